@@ -321,6 +321,7 @@ type TensorProto struct {
 	VariantVal        []*VariantTensorDataProto `protobuf:"bytes,15,rep,name=variant_val,json=variantVal,proto3" json:"variant_val,omitempty"`
 	Uint32Val         []uint32                  `protobuf:"varint,16,rep,packed,name=uint32_val,json=uint32Val,proto3" json:"uint32_val,omitempty"`
 	Uint64Val         []uint64                  `protobuf:"varint,17,rep,packed,name=uint64_val,json=uint64Val,proto3" json:"uint64_val,omitempty"`
+	Float8Val         []byte                    `protobuf:"bytes,18,opt,name=float8_val,json=float8Val,proto3" json:"float8_val,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -470,6 +471,13 @@ func (x *TensorProto) GetUint32Val() []uint32 {
 func (x *TensorProto) GetUint64Val() []uint64 {
 	if x != nil {
 		return x.Uint64Val
+	}
+	return nil
+}
+
+func (x *TensorProto) GetFloat8Val() []byte {
+	if x != nil {
+		return x.Float8Val
 	}
 	return nil
 }
@@ -734,7 +742,7 @@ const file_troupe_tfpb_tensor_proto_rawDesc = "" +
 	"\funknown_rank\x18\x03 \x01(\bR\vunknownRank\x1a-\n" +
 	"\x03Dim\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xa5\x05\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xc4\x05\n" +
 	"\vTensorProto\x12)\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x13.troupe.tf.DataTypeR\x05dtype\x12>\n" +
 	"\ftensor_shape\x18\x02 \x01(\v2\x1b.troupe.tf.TensorShapeProtoR\vtensorShape\x12%\n" +
@@ -758,7 +766,9 @@ const file_troupe_tfpb_tensor_proto_rawDesc = "" +
 	"\n" +
 	"uint32_val\x18\x10 \x03(\rR\tuint32Val\x12\x1d\n" +
 	"\n" +
-	"uint64_val\x18\x11 \x03(\x04R\tuint64Val\"\xed\x02\n" +
+	"uint64_val\x18\x11 \x03(\x04R\tuint64Val\x12\x1d\n" +
+	"\n" +
+	"float8_val\x18\x12 \x01(\fR\tfloat8Val\"\xed\x02\n" +
 	"\x13ResourceHandleProto\x12\x16\n" +
 	"\x06device\x18\x01 \x01(\tR\x06device\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x12\n" +

@@ -1,0 +1,89 @@
+package kit
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+func isHalf(dtype tensor.DType) bool { return dtype == tensor.Float16 || dtype == tensor.BFloat16 }
+
+// ViaFloat32 returns a factory that serves float16 and bfloat16 with a float32
+// kernel, by widening its inputs and rounding its outputs.
+func ViaFloat32(factory Factory) Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		kernel, err := factory(widened(n))
+		if err != nil {
+			return nil, err
+		}
+		return func(c *op.Context) error {
+			inputs, outputs := slices.Clone(c.Inputs), make([]*tensor.Tensor, c.Outputs())
+			for i, input := range inputs {
+				if isHalf(input.DType()) {
+					inputs[i] = c.Temp(tensor.Float32, input.Shape())
+					Widen(tensor.MustData[float32](inputs[i]), input)
+				}
+			}
+			if err := (&op.Context{Env: c.Env}).Call(kernel, inputs, outputs); err != nil {
+				return err
+			}
+			for i, output := range outputs {
+				if isHalf(n.OutputTypes[i]) {
+					Narrow(c.NewOutput(i, n.OutputTypes[i], output.Shape()), tensor.MustData[float32](output))
+				} else {
+					c.SetOutput(i, output)
+				}
+				output.Release()
+			}
+			return nil
+		}, nil
+	}
+}
+
+func widened(n *op.Node) *op.Node {
+	wide := *n
+	wide.Attrs, wide.InputTypes, wide.OutputTypes = maps.Clone(n.Attrs), slices.Clone(n.InputTypes), slices.Clone(n.OutputTypes)
+	for name := range n.Attrs {
+		if isHalf(n.Type(name)) {
+			wide.Attrs[name] = op.Attr(tensor.Float32)
+		}
+	}
+	for _, types := range [][]tensor.DType{wide.InputTypes, wide.OutputTypes} {
+		for i, dtype := range types {
+			if isHalf(dtype) {
+				types[i] = tensor.Float32
+			}
+		}
+	}
+	return &wide
+}
+
+// Widen converts the elements of a float16 or bfloat16 tensor.
+func Widen(to []float32, from *tensor.Tensor) {
+	if from.DType() == tensor.Float16 {
+		for i, h := range tensor.MustData[tensor.F16](from) {
+			to[i] = h.Float32()
+		}
+		return
+	}
+	for i, h := range tensor.MustData[tensor.BF16](from) {
+		to[i] = h.Float32()
+	}
+}
+
+// Narrow rounds numbers into a float16 or bfloat16 tensor.
+func Narrow(to *tensor.Tensor, from []float32) {
+	if to.DType() == tensor.Float16 {
+		halves := tensor.MustData[tensor.F16](to)
+		for i, f := range from {
+			halves[i] = tensor.ToF16(f)
+		}
+		return
+	}
+	halves := tensor.MustData[tensor.BF16](to)
+	for i, f := range from {
+		halves[i] = tensor.ToBF16(f)
+	}
+}

@@ -1,0 +1,88 @@
+package kit
+
+import (
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// AppendInts appends the elements of an integer tensor of any rank. With a small
+// array of the caller's to append to, it doesn't allocate.
+func AppendInts(to []int, t *tensor.Tensor) []int {
+	switch t.DType() {
+	case tensor.Int32:
+		return appendInts[int32](to, t)
+	case tensor.Int8:
+		return appendInts[int8](to, t)
+	case tensor.Int16:
+		return appendInts[int16](to, t)
+	case tensor.Uint8:
+		return appendInts[uint8](to, t)
+	case tensor.Uint16:
+		return appendInts[uint16](to, t)
+	case tensor.Uint32:
+		return appendInts[uint32](to, t)
+	case tensor.Uint64:
+		return appendInts[uint64](to, t)
+	}
+	return appendInts[int64](to, t)
+}
+
+func appendInts[T Integer](to []int, t *tensor.Tensor) []int {
+	for _, value := range tensor.MustData[T](t) {
+		to = append(to, int(value))
+	}
+	return to
+}
+
+// Ints returns the elements of an integer tensor of any rank.
+func Ints(t *tensor.Tensor) []int { return AppendInts(make([]int, 0, t.Size()), t) }
+
+// Int returns the value of an integer input that must be a scalar. The error calls it what.
+func Int(t *tensor.Tensor, what string) (int, error) {
+	if t.Rank() != 0 {
+		return 0, notScalar(t, what)
+	}
+	var one [1]int
+	return AppendInts(one[:0], t)[0], nil
+}
+
+// Scalar returns the value of an input that must be a scalar. The error calls it what.
+func Scalar[T tensor.Element](t *tensor.Tensor, what string) (value T, err error) {
+	if t.Rank() != 0 {
+		return value, notScalar(t, what)
+	}
+	return tensor.MustData[T](t)[0], nil
+}
+
+func notScalar(t *tensor.Tensor, what string) error {
+	return errs.Invalid("%s must be a scalar, but has shape %v", what, t.Shape())
+}
+
+// Axis returns an axis of a tensor of this rank, counting from the end if it is negative.
+func Axis(axis, rank int) (int, error) {
+	if axis < -rank || axis >= rank {
+		return 0, errs.Invalid("axis %d is not in [%d, %d)", axis, -rank, rank)
+	}
+	if axis < 0 {
+		axis += rank
+	}
+	return axis, nil
+}
+
+// IntOutput sets an output of type int32 or int64 to values, which must fit the shape.
+func IntOutput(c *op.Context, i int, dtype tensor.DType, shape tensor.Shape, values ...int) error {
+	if dtype == tensor.Int64 {
+		return setInts(op.Output[int64](c, i, shape), values)
+	}
+	return setInts(op.Output[int32](c, i, shape), values)
+}
+
+func setInts[T int32 | int64](to []T, values []int) error {
+	for i, value := range values {
+		if to[i] = T(value); int(to[i]) != value {
+			return errs.Invalid("%d doesn't fit in %v", value, tensor.DTypeOf[T]())
+		}
+	}
+	return nil
+}

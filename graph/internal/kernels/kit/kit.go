@@ -1,0 +1,78 @@
+// Package kit holds what the families of built-in kernels share.
+package kit
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Sets of element types, for generic kernels.
+type (
+	// Signed is a signed integer.
+	Signed interface{ int8 | int16 | int32 | int64 }
+	// Unsigned is an unsigned integer.
+	Unsigned interface {
+		uint8 | uint16 | uint32 | uint64
+	}
+	// Integer is any integer.
+	Integer interface{ Signed | Unsigned }
+	// Float is a float that Go computes with. See [ViaFloat32] for the others.
+	Float interface{ float32 | float64 }
+	// Complex is a complex number.
+	Complex interface{ complex64 | complex128 }
+	// Real is an ordered number.
+	Real interface{ Integer | Float }
+	// Number is any number that Go computes with.
+	Number interface{ Real | Complex }
+)
+
+// Factory prepares a node's kernel.
+type Factory = func(*op.Node) (op.Kernel, error)
+
+// Plain returns the factory of a kernel that reads no attribute.
+func Plain(kernel op.Kernel) Factory {
+	return func(*op.Node) (op.Kernel, error) { return kernel, nil }
+}
+
+// Factories are an op's factories for each element type.
+type Factories map[tensor.DType]Factory
+
+// ByType returns a factory that chooses by the type attribute of this name. Unless
+// they have their own, float16 and bfloat16 use that of float32, through [ViaFloat32].
+func ByType(attr string, factories Factories) Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		dtype := n.Type(attr)
+		if factory := factories[dtype]; factory != nil {
+			return factory(n)
+		}
+		if factory := factories[tensor.Float32]; factory != nil && isHalf(dtype) {
+			return ViaFloat32(factory)(n)
+		}
+		return nil, Unsupported(attr, dtype)
+	}
+}
+
+// Unsupported returns the error for a type that an op has no kernel for.
+func Unsupported(attr string, dtype tensor.DType) error {
+	return errs.New(codes.InvalidArgument, "there is no kernel for %s = %v", attr, dtype)
+}
+
+// Free is the cost of an op that touches no more than a few elements.
+func Free([]*tensor.Tensor) int { return 0 }
+
+// Linear is the cost of an op that does little with each element of its inputs.
+func Linear(inputs []*tensor.Tensor) int {
+	elements := 0
+	for _, input := range inputs {
+		elements += input.Size()
+	}
+	return elements
+}
+
+// PerElement returns the cost of an op that takes so many nanoseconds for each element of its inputs.
+func PerElement(nanoseconds int) func([]*tensor.Tensor) int {
+	return func(inputs []*tensor.Tensor) int { return nanoseconds * Linear(inputs) }
+}

@@ -1,0 +1,165 @@
+package op
+
+import (
+	"errors"
+	"io/fs"
+	"runtime/debug"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// ErrAborted is what a kernel returns when it stops because its step has. The
+// step's caller never sees it, but the cause of the abort.
+var ErrAborted = errors.New("the step was aborted")
+
+// Env is what a device lends to the kernels of one step. The runtime makes it.
+type Env struct {
+	Device        string // its full name
+	Pool          *tensor.Pool
+	Threads       Threads
+	Files         Files
+	Resources     *Resources // the client's state on this device
+	StepResources Resources  // state that ends with the step
+	Aborted       atomic.Bool
+}
+
+// Threads runs loops on several cores.
+type Threads interface {
+	// Threads returns the most threads that work on one loop.
+	Threads() int
+	// For calls body for each i below n. Calls that overlap have different
+	// values of worker, all below Threads.
+	For(n int, body func(worker, i int))
+}
+
+// Files are the files that a graph may read.
+type Files interface {
+	// Open opens a file by the path that a graph gives for it.
+	Open(path string) (fs.File, error)
+}
+
+// Context is a kernel's view of one call.
+//
+// The kernel must not write to an input, and must not use one after it returns,
+// except as an output. To hold one for longer, in a resource or inside a variant,
+// it holds what [tensor.Tensor.Keep] returns. A kernel that may take more than
+// a few milliseconds uses [Context.Parallel] or polls Aborted.
+type Context struct {
+	*Env
+	Inputs []*tensor.Tensor
+
+	outputs []*tensor.Tensor
+	temps   []*tensor.Tensor
+}
+
+// refusal unwinds a kernel whose allocation failed.
+type refusal struct{ error }
+
+// Call runs a kernel, and turns its panic into an error. The kernel fills outputs,
+// which must be nil beforehand, and the caller becomes a holder of each.
+func (c *Context) Call(kernel Kernel, inputs, outputs []*tensor.Tensor) (err error) {
+	c.Inputs, c.outputs = inputs, outputs
+	defer func() {
+		if value := recover(); value != nil {
+			err = panicked(value)
+		}
+	}()
+	err = kernel(c)
+	for i, temp := range c.temps {
+		temp.Release()
+		c.temps[i] = nil
+	}
+	c.temps = c.temps[:0]
+	return err
+}
+
+func panicked(value any) error {
+	if refused, ok := value.(refusal); ok {
+		return refused.error
+	}
+	return errs.New(codes.Internal, "the kernel panicked: %v\n%s", value, debug.Stack())
+}
+
+// Outputs returns how many outputs the kernel must set.
+func (c *Context) Outputs() int { return len(c.outputs) }
+
+// SetOutput makes t an output. It may be an input, a view or any other tensor.
+func (c *Context) SetOutput(i int, t *tensor.Tensor) {
+	t.Retain(1)
+	c.outputs[i] = t
+}
+
+// NewOutput allocates an output. Its elements may be anything, so the kernel must
+// set them all. If the shape is invalid or too large, the kernel ends there with
+// that error, after its deferred calls.
+func (c *Context) NewOutput(i int, dtype tensor.DType, shape tensor.Shape) *tensor.Tensor {
+	c.outputs[i] = c.allocate(dtype, shape)
+	return c.outputs[i]
+}
+
+// Output is [Context.NewOutput] for a kernel that wants only the elements.
+func Output[T tensor.Element](c *Context, i int, shape tensor.Shape) []T {
+	return tensor.MustData[T](c.NewOutput(i, tensor.DTypeOf[T](), shape))
+}
+
+// OverwriteInput is [Context.NewOutput] for a kernel that can work in place. The
+// output is the first of the candidates that has its type and shape and no other
+// use, if there is one. The candidates must be among the inputs.
+func (c *Context) OverwriteInput(i int, dtype tensor.DType, shape tensor.Shape, candidates ...*tensor.Tensor) *tensor.Tensor {
+	for _, input := range candidates {
+		if input.Exclusive() && input.DType() == dtype && input.Shape().Equal(shape) {
+			c.SetOutput(i, input)
+			return input
+		}
+	}
+	return c.NewOutput(i, dtype, shape)
+}
+
+// Temp allocates as [Context.NewOutput] does, but the tensor is released when the
+// kernel returns. It may still be made an output, or kept.
+func (c *Context) Temp(dtype tensor.DType, shape tensor.Shape) *tensor.Tensor {
+	t := c.allocate(dtype, shape)
+	c.temps = append(c.temps, t)
+	return t
+}
+
+func (c *Context) allocate(dtype tensor.DType, shape tensor.Shape) *tensor.Tensor {
+	t, err := c.Pool.Get(dtype, shape)
+	if err != nil {
+		panic(refusal{err})
+	}
+	return t
+}
+
+// ChunkCost is about the least work, in nanoseconds, that is worth another thread.
+const ChunkCost = 1 << 15
+
+// Parallel calls body on ranges that together cover 0 to n-1, on several threads
+// if the work is worth it; cost is that of one item. The ranges don't depend on
+// the number of threads, so neither does the result. If the step is aborted it
+// skips the rest and returns [ErrAborted]. Body must not allocate through c.
+func (c *Context) Parallel(n, cost int, body func(first, end int)) error {
+	chunk := max(ChunkCost/max(cost, 1), 1)
+	if n <= chunk {
+		body(0, n)
+		return nil
+	}
+	return c.Each((n+chunk-1)/chunk, func(_, i int) { body(i*chunk, min(i*chunk+chunk, n)) })
+}
+
+// Each is [Threads.For], but stops as [Context.Parallel] does.
+func (c *Context) Each(n int, body func(worker, i int)) error {
+	c.Threads.For(n, func(worker, i int) {
+		if !c.Aborted.Load() {
+			body(worker, i)
+		}
+	})
+	if c.Aborted.Load() {
+		return ErrAborted
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+// Package op defines operations: their signatures, shape functions and kernels,
+// and the registry in which a runtime finds them.
+package op
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// Op describes an operation to a [Registry].
+type Op struct {
+	// Signature names the op, its inputs and outputs, and then any attributes and flags:
+	//
+	//	MatMul(a: T, b: T) -> (product: T) {transpose_a: bool = false, transpose_b: bool = false}
+	//	Pack(values: N * T) -> (output: T) {N: int >= 1, axis: int = 0}
+	//	Assign(ref: &T, value: T) -> (output_ref: &T) {use_locking: bool = true}
+	//	Print(data: U...) -> () {style: plain|'very loud' = plain, sizes: list(int) = [1, 2]} stateful
+	//
+	// An argument's type is a dtype or an attribute's name. "N * T" is N tensors of
+	// type T, "U..." is a tensor for each type in the list U, and "&" marks a reference.
+	// The attributes that arguments name need declaring only to limit them or give a default.
+	//
+	// An attribute is an int, float, bool, string, type, shape, tensor or func, a
+	// list(...) of one of those, or a choice among dtypes or among strings.
+	// A shape's default is "?" or sizes such as [-1, 3].
+	//
+	// The flags are stateful, commutative, aggregate, allows_uninitialized_input and
+	// distributed_communication. An op is stateful if it has an effect, or if equal
+	// inputs may give other outputs.
+	Signature string
+
+	// Shape infers the outputs' shapes. If it is nil they are unknown.
+	Shape ShapeFunc
+
+	// Kernel prepares to run one node. It reads the attributes, once, and refuses
+	// any that it can't serve.
+	Kernel func(*Node) (Kernel, error)
+
+	// Cost estimates a call's work, in about as many nanoseconds. Cheap nodes run
+	// back to back on one thread, and costly ones side by side. If it is nil the
+	// cost is [Unbounded].
+	Cost func(inputs []*tensor.Tensor) int
+}
+
+// Unbounded is the cost of a kernel that might block. It never runs on a caller's
+// goroutine, so a call can end at its deadline even if the kernel doesn't.
+const Unbounded = math.MaxInt
+
+// Kernel computes a node's outputs. It may be called by many steps at once.
+type Kernel func(*Context) error
+
+// Def is a registered op, or a function's signature. It must not be changed.
+type Def struct {
+	Op
+	Proto *tfpb.OpDef
+}
+
+// Registry is a set of ops. It is safe for concurrent use, and the zero value is empty.
+type Registry struct {
+	mu   sync.RWMutex
+	defs map[string]*Def
+}
+
+// Add registers all the ops, or none if one has a bad signature or a name in use.
+func (r *Registry) Add(ops ...Op) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	added := make(map[string]*Def, len(ops))
+	for _, o := range ops {
+		signature, err := ParseSignature(o.Signature)
+		if err != nil {
+			return err
+		}
+		name := signature.GetName()
+		if r.defs[name] != nil || added[name] != nil {
+			return errs.New(codes.AlreadyExists, "op %q is already registered", name)
+		}
+		added[name] = &Def{Op: o, Proto: signature}
+	}
+	if r.defs == nil {
+		r.defs = added
+	} else {
+		maps.Copy(r.defs, added)
+	}
+	return nil
+}
+
+// Find returns the op of this name, or nil.
+func (r *Registry) Find(name string) *Def {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.defs[name]
+}
+
+// Names returns the name of every op, in order.
+func (r *Registry) Names() []string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Sorted(maps.Keys(r.defs))
+}
+
+// Clone returns a registry with the same ops, which can be added to separately.
+func (r *Registry) Clone() *Registry {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return &Registry{defs: maps.Clone(r.defs)}
+}

@@ -1,0 +1,216 @@
+package tensor
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"unsafe"
+
+	"github.com/x448/float16"
+
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// DType is the type of a tensor's elements. Its values are those of [tfpb.DataType].
+type DType int32
+
+// The types that a tensor can have. Those of less than 16 bits that Go lacks
+// take a byte an element, which [Tensor.Bytes] gives.
+const (
+	Invalid    = DType(tfpb.DataType_DT_INVALID)
+	Bool       = DType(tfpb.DataType_DT_BOOL)
+	Int8       = DType(tfpb.DataType_DT_INT8)
+	Int16      = DType(tfpb.DataType_DT_INT16)
+	Int32      = DType(tfpb.DataType_DT_INT32)
+	Int64      = DType(tfpb.DataType_DT_INT64)
+	Uint8      = DType(tfpb.DataType_DT_UINT8)
+	Uint16     = DType(tfpb.DataType_DT_UINT16)
+	Uint32     = DType(tfpb.DataType_DT_UINT32)
+	Uint64     = DType(tfpb.DataType_DT_UINT64)
+	Float16    = DType(tfpb.DataType_DT_HALF)
+	BFloat16   = DType(tfpb.DataType_DT_BFLOAT16)
+	Float32    = DType(tfpb.DataType_DT_FLOAT)
+	Float64    = DType(tfpb.DataType_DT_DOUBLE)
+	Complex64  = DType(tfpb.DataType_DT_COMPLEX64)
+	Complex128 = DType(tfpb.DataType_DT_COMPLEX128)
+	String     = DType(tfpb.DataType_DT_STRING)
+	Resource   = DType(tfpb.DataType_DT_RESOURCE)
+	Variant    = DType(tfpb.DataType_DT_VARIANT)
+
+	Int4              = DType(tfpb.DataType_DT_INT4)
+	Uint4             = DType(tfpb.DataType_DT_UINT4)
+	Float8E5M2        = DType(tfpb.DataType_DT_FLOAT8_E5M2)
+	Float8E4M3FN      = DType(tfpb.DataType_DT_FLOAT8_E4M3FN)
+	Float8E4M3FNUZ    = DType(tfpb.DataType_DT_FLOAT8_E4M3FNUZ)
+	Float8E4M3B11FNUZ = DType(tfpb.DataType_DT_FLOAT8_E4M3B11FNUZ)
+	Float8E5M2FNUZ    = DType(tfpb.DataType_DT_FLOAT8_E5M2FNUZ)
+)
+
+const refOffset = 100
+
+var elementSizes = [...]uintptr{
+	Bool: 1, Int8: 1, Int16: 2, Int32: 4, Int64: 8, Uint8: 1, Uint16: 2, Uint32: 4, Uint64: 8,
+	Float16: 2, BFloat16: 2, Float32: 4, Float64: 8, Complex64: 8, Complex128: 16,
+	String: unsafe.Sizeof(""), Resource: unsafe.Sizeof(Handle{}), Variant: unsafe.Sizeof(Box{}),
+	Int4: 1, Uint4: 1, Float8E5M2: 1, Float8E4M3FN: 1, Float8E4M3FNUZ: 1, Float8E4M3B11FNUZ: 1, Float8E5M2FNUZ: 1,
+}
+
+// Size returns the bytes that an element takes in memory, or 0 if no tensor can have this type.
+func (d DType) Size() int {
+	if d < 0 || int(d) >= len(elementSizes) {
+		return 0
+	}
+	return int(elementSizes[d])
+}
+
+// IsPlain reports whether elements are just their bytes: not strings, resources or variants.
+func (d DType) IsPlain() bool { return d != String && d != Resource && d != Variant && d.Size() > 0 }
+
+// IsRef reports whether d is the type of an edge that refers to a TensorFlow 1 variable.
+func (d DType) IsRef() bool { return d > refOffset }
+
+// Ref returns the type of a reference to a variable of type d.
+func (d DType) Ref() DType { return d.Base() + refOffset }
+
+// Base returns the type that d refers to, or d if it is no reference.
+func (d DType) Base() DType {
+	if d.IsRef() {
+		return d - refOffset
+	}
+	return d
+}
+
+// String returns the name that NumPy and TensorFlow's Python use, such as "float32".
+func (d DType) String() string {
+	if d.IsRef() {
+		return d.Base().String() + "_ref"
+	}
+	switch d {
+	case Float16:
+		return "float16"
+	case Float32:
+		return "float32"
+	case Float64:
+		return "float64"
+	}
+	if name, ok := tfpb.DataType_name[int32(d)]; ok {
+		return strings.ToLower(strings.TrimPrefix(name, "DT_"))
+	}
+	return fmt.Sprintf("dtype(%d)", int32(d))
+}
+
+// ParseDType returns the type that [DType.String] calls name.
+func ParseDType(name string) (DType, bool) {
+	for d := Invalid + 1; int(d) < len(elementSizes); d++ {
+		if d.String() == name {
+			return d, true
+		}
+	}
+	return Invalid, false
+}
+
+// Element is a Go type that a tensor can hold.
+type Element interface {
+	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 |
+		F16 | BF16 | float32 | float64 | complex64 | complex128 | string | Handle | Box
+}
+
+// DTypeOf returns the DType whose elements are T.
+func DTypeOf[T Element]() DType {
+	switch any((*T)(nil)).(type) {
+	case *float32:
+		return Float32
+	case *int32:
+		return Int32
+	case *int64:
+		return Int64
+	case *bool:
+		return Bool
+	case *float64:
+		return Float64
+	case *int8:
+		return Int8
+	case *int16:
+		return Int16
+	case *uint8:
+		return Uint8
+	case *uint16:
+		return Uint16
+	case *uint32:
+		return Uint32
+	case *uint64:
+		return Uint64
+	case *F16:
+		return Float16
+	case *BF16:
+		return BFloat16
+	case *complex64:
+		return Complex64
+	case *complex128:
+		return Complex128
+	case *string:
+		return String
+	case *Handle:
+		return Resource
+	default:
+		return Variant
+	}
+}
+
+// F16 is the bits of an IEEE 754 half-precision number: an element of type [Float16].
+type F16 uint16
+
+// ToF16 rounds to the nearest F16, and to the even one on a tie.
+func ToF16(f float32) F16 { return F16(float16.Fromfloat32(f)) }
+
+// Float32 returns the same number, exactly.
+func (h F16) Float32() float32 { return float16.Float16(h).Float32() }
+
+func (h F16) String() string { return fmt.Sprint(h.Float32()) }
+
+// BF16 is the upper half of a float32's bits: an element of type [BFloat16].
+type BF16 uint16
+
+// ToBF16 rounds to the nearest BF16, and to the even one on a tie.
+func ToBF16(f float32) BF16 {
+	bits := math.Float32bits(f)
+	if math.IsNaN(float64(f)) {
+		return BF16(bits>>16 | 0x40) // Rounding could turn a NaN into an infinity.
+	}
+	return BF16((bits + 0x7fff + bits>>16&1) >> 16)
+}
+
+// Float32 returns the same number, exactly.
+func (b BF16) Float32() float32 { return math.Float32frombits(uint32(b) << 16) }
+
+func (b BF16) String() string { return fmt.Sprint(b.Float32()) }
+
+// Handle is an element of type [Resource]: the name of a variable, a table or
+// other state. It may travel anywhere, but only its own device can look it up.
+type Handle struct {
+	Device    string
+	Container string
+	Name      string
+	Kind      string // what it names, such as "variable"
+}
+
+// Box is an element of type [Variant]. It holds a tensor list, an optional or
+// another value that never changes once boxed. The zero Box is empty.
+type Box struct{ Value Boxed }
+
+// Boxed is a value that a [Box] can hold.
+type Boxed interface {
+	// Encode returns the form in which the value is stored or sent.
+	Encode() *Encoded
+}
+
+// Encoded is a boxed value as it is stored or sent. One that was read or received
+// stays in this form until a kernel that knows its Type decodes it.
+type Encoded struct {
+	Type     string
+	Metadata []byte
+	Tensors  []*Tensor
+}
+
+// Encode returns e.
+func (e *Encoded) Encode() *Encoded { return e }

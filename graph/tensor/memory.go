@@ -1,0 +1,150 @@
+package tensor
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tensortroupe/troupe/internal/race"
+)
+
+// block is memory whose holders are counted, so that it can be written in place
+// when there is one and reused when there is none. Views share their tensor's.
+type block struct {
+	holders atomic.Int32
+	home    *sync.Pool // nil if the memory is left to the garbage collector
+	memory  unsafe.Pointer
+	tensor  Tensor
+}
+
+// frozen stands for all memory that never changes. Its holders are not counted.
+var frozen = new(block)
+
+const (
+	smallestBlock     = 64
+	classesPerOctave  = 4 // so at most a fifth of a block is wasted
+	sizeClassCount    = 30 * classesPerOctave
+	poisonForUnsetUse = 0xA5
+)
+
+// Pool recycles the memory of tensors. Only the runtime and its kernels need one.
+// The zero value is ready, and it is safe for concurrent use.
+//
+// A tensor from a pool counts its holders. Each calls [Tensor.Release] when done,
+// or never does and leaves the memory to the garbage collector. For tensors from
+// elsewhere, counting does nothing.
+type Pool struct {
+	classes [sizeClassCount]sync.Pool
+}
+
+// sizeClass returns the smallest class that holds so many bytes, and its capacity.
+func sizeClass(bytes int) (class, capacity int) {
+	if bytes <= smallestBlock {
+		return 0, smallestBlock
+	}
+	shift := bits.Len(uint(bytes-1)) - 3
+	steps := (bytes-1)>>shift + 1 // from 5 to 8
+	return (shift-4)*classesPerOctave + steps - 4, steps << shift
+}
+
+// Get returns a tensor whose one holder is the caller. If its type is plain,
+// its elements are unset and may be anything.
+func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
+	if err := checkAllocation(dtype, shape); err != nil {
+		return nil, err
+	}
+	if !dtype.IsPlain() {
+		return newCounted(dtype, shape), nil
+	}
+	class, capacity := sizeClass(shape.Size() * dtype.Size())
+	b, ok := p.classes[class].Get().(*block)
+	if !ok {
+		b = &block{home: &p.classes[class], memory: allocate(Uint8, capacity)}
+	}
+	b.holders.Store(1)
+	t := b.tensor.init(dtype, shape, b.memory, b)
+	t.poison()
+	return t, nil
+}
+
+func newCounted(dtype DType, shape Shape) *Tensor {
+	b := &block{memory: allocate(dtype, shape.Size())}
+	b.holders.Store(1)
+	return b.tensor.init(dtype, shape, b.memory, b)
+}
+
+// poison makes a read of unset or released memory show in tests.
+func (t *Tensor) poison() {
+	if race.Enabled {
+		fill(t.Bytes(), poisonForUnsetUse)
+	}
+}
+
+func fill[T any](data []T, value T) {
+	if len(data) == 0 {
+		return
+	}
+	data[0] = value
+	for done := 1; done < len(data); done *= 2 {
+		copy(data[done:], data[:done])
+	}
+}
+
+func (t *Tensor) counted() bool { return t.block != nil && t.block != frozen }
+
+// Retain adds holders for the length of a step. To hold t for longer, see [Tensor.Keep].
+func (t *Tensor) Retain(holders int) {
+	if t.counted() {
+		t.block.holders.Add(int32(holders))
+	}
+}
+
+// Release removes a holder, which must not use t again.
+func (t *Tensor) Release() {
+	if !t.counted() {
+		return
+	}
+	b := t.block
+	switch left := b.holders.Add(-1); {
+	case left < 0:
+		panic("tensor: released more often than held")
+	case left == 0 && b.home != nil:
+		t.poison()
+		b.home.Put(b)
+	}
+}
+
+// Exclusive reports whether t has just one holder, which may then write to it.
+func (t *Tensor) Exclusive() bool { return t.counted() && t.block.holders.Load() == 1 }
+
+// Keep returns t's value in a tensor that the caller may hold for any time. That
+// is t itself, unless its memory is someone else's to change, as a feed's is.
+func (t *Tensor) Keep() *Tensor {
+	if t.block != nil {
+		t.Retain(1)
+		return t
+	}
+	kept := newCounted(t.dtype, t.shape)
+	Copy(kept, 0, t, 0, t.size)
+	return kept
+}
+
+// Detach releases t and returns its value in a tensor that is the caller's alone,
+// and is never recycled. It copies only if t has other holders.
+func (t *Tensor) Detach() *Tensor {
+	if t.Exclusive() {
+		t.block = nil
+		return t
+	}
+	defer t.Release()
+	return t.Clone()
+}
+
+// Freeze promises that nobody will write to t's memory again, which lets Troupe
+// keep it without a copy. The caller must be its only user. It returns t.
+func (t *Tensor) Freeze() *Tensor {
+	t.Retain(1) // Never released, so never recycled.
+	t.block = frozen
+	return t
+}

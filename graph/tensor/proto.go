@@ -1,0 +1,212 @@
+package tensor
+
+import (
+	"encoding/binary"
+	"slices"
+	"unsafe"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// Proto returns a copy of t as TensorFlow stores it.
+func (t *Tensor) Proto() *tfpb.TensorProto {
+	p := &tfpb.TensorProto{Dtype: tfpb.DataType(t.dtype), TensorShape: Ranked(t.shape...).Proto()}
+	switch t.dtype {
+	case String:
+		for _, s := range elements[string](t) {
+			p.StringVal = append(p.StringVal, []byte(s))
+		}
+	case Resource:
+		for _, h := range elements[Handle](t) {
+			p.ResourceHandleVal = append(p.ResourceHandleVal,
+				&tfpb.ResourceHandleProto{Device: h.Device, Container: h.Container, Name: h.Name, MaybeTypeName: h.Kind})
+		}
+	case Variant:
+		for _, box := range elements[Box](t) {
+			p.VariantVal = append(p.VariantVal, box.proto())
+		}
+	default:
+		p.TensorContent = slices.Clone(t.Bytes())
+	}
+	return p
+}
+
+func (b Box) proto() *tfpb.VariantTensorDataProto {
+	if b.Value == nil {
+		return &tfpb.VariantTensorDataProto{}
+	}
+	encoded := b.Value.Encode()
+	p := &tfpb.VariantTensorDataProto{TypeName: encoded.Type, Metadata: encoded.Metadata}
+	for _, t := range encoded.Tensors {
+		p.Tensors = append(p.Tensors, t.Proto())
+	}
+	return p
+}
+
+// FromProto returns a copy of the tensor that p describes.
+func FromProto(p *tfpb.TensorProto) (*Tensor, error) {
+	dtype, partial := DType(p.GetDtype()), ShapeFromProto(p.GetTensorShape())
+	shape, ok := partial.Full()
+	if !ok {
+		return nil, errs.Invalid("a tensor's shape must be known, but is %v", partial)
+	}
+	if err := checkAllocation(dtype, shape); err != nil {
+		return nil, err
+	}
+	content := p.GetTensorContent()
+	if size := shape.Size(); len(content) > 0 && (len(content) < size || dtype.IsPlain() && len(content) != size*dtype.Size()) {
+		return nil, errs.Invalid("%d bytes don't make a tensor of %v%v", len(content), dtype, shape)
+	}
+	t := new(Tensor).init(dtype, shape, allocate(dtype, shape.Size()), nil)
+	read := t.readValues
+	if len(content) > 0 {
+		read = t.readContent
+	}
+	if err := read(p); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Tensor) readContent(p *tfpb.TensorProto) error {
+	if t.dtype.IsPlain() {
+		copy(t.Bytes(), p.GetTensorContent())
+		return nil
+	}
+	records, ok := splitRecords(p.GetTensorContent(), t.size)
+	if !ok {
+		return errs.Invalid("the content of a tensor of %v%v is not that many records", t.dtype, t.shape)
+	}
+	values := &tfpb.TensorProto{StringVal: records}
+	var err error
+	switch t.dtype {
+	case Resource:
+		values.ResourceHandleVal, err = parseEach[tfpb.ResourceHandleProto](records)
+	case Variant:
+		values.VariantVal, err = parseEach[tfpb.VariantTensorDataProto](records)
+	}
+	if err != nil {
+		return errs.Invalid("an element of a %v tensor is damaged: %w", t.dtype, err)
+	}
+	return t.readValues(values)
+}
+
+// splitRecords reads count lengths as varints, and then the records of those lengths.
+func splitRecords(content []byte, count int) ([][]byte, bool) {
+	lengths := make([]uint64, count)
+	for i := range lengths {
+		length, width := binary.Uvarint(content)
+		if width <= 0 {
+			return nil, false
+		}
+		lengths[i], content = length, content[width:]
+	}
+	records := make([][]byte, count)
+	for i, length := range lengths {
+		if length > uint64(len(content)) {
+			return nil, false
+		}
+		records[i], content = content[:length], content[length:]
+	}
+	return records, len(content) == 0
+}
+
+func parseEach[M any, P interface {
+	*M
+	proto.Message
+}](records [][]byte) ([]P, error) {
+	parsed := make([]P, len(records))
+	for i, record := range records {
+		parsed[i] = new(M)
+		if err := proto.Unmarshal(record, parsed[i]); err != nil {
+			return nil, err
+		}
+	}
+	return parsed, nil
+}
+
+func (t *Tensor) readValues(p *tfpb.TensorProto) (err error) {
+	switch t.dtype {
+	case Bool:
+		spread(t, p.GetBoolVal(), same)
+	case Int8, Uint8, Int4, Uint4:
+		spread(t, p.GetIntVal(), narrow[uint8])
+	case Int16, Uint16:
+		spread(t, p.GetIntVal(), narrow[uint16])
+	case Int32:
+		spread(t, p.GetIntVal(), same)
+	case Int64:
+		spread(t, p.GetInt64Val(), same)
+	case Uint32:
+		spread(t, p.GetUint32Val(), same)
+	case Uint64:
+		spread(t, p.GetUint64Val(), same)
+	case Float16, BFloat16:
+		spread(t, p.GetHalfVal(), narrow[uint16])
+	case Float32:
+		spread(t, p.GetFloatVal(), same)
+	case Float64:
+		spread(t, p.GetDoubleVal(), same)
+	case Complex64:
+		spread(t, pairs(p.GetScomplexVal()), same)
+	case Complex128:
+		spread(t, pairs(p.GetDcomplexVal()), same)
+	case String:
+		spread(t, p.GetStringVal(), func(b []byte) string { return string(b) })
+	case Resource:
+		spread(t, p.GetResourceHandleVal(), func(h *tfpb.ResourceHandleProto) Handle {
+			return Handle{Device: h.GetDevice(), Container: h.GetContainer(), Name: h.GetName(), Kind: h.GetMaybeTypeName()}
+		})
+	case Variant:
+		spread(t, p.GetVariantVal(), func(v *tfpb.VariantTensorDataProto) (box Box) {
+			if err == nil {
+				box, err = boxFromProto(v)
+			}
+			return box
+		})
+	default:
+		spread(t, p.GetFloat8Val(), same)
+	}
+	return err
+}
+
+// spread fills t from values, of which the last repeats. None leaves zeros.
+func spread[V, T any](t *Tensor, values []V, convert func(V) T) {
+	data := elements[T](t)
+	given := min(len(values), len(data))
+	for i, value := range values[:given] {
+		data[i] = convert(value)
+	}
+	if given > 0 {
+		fill(data[given:], data[given-1])
+	}
+}
+
+func same[T any](value T) T { return value }
+
+func narrow[T uint8 | uint16](value int32) T { return T(value) }
+
+func pairs[T any](parts []T) [][2]T {
+	if len(parts) < 2 {
+		return nil
+	}
+	return unsafe.Slice((*[2]T)(pointerTo(parts)), len(parts)/2)
+}
+
+func boxFromProto(p *tfpb.VariantTensorDataProto) (Box, error) {
+	if p.GetTypeName() == "" {
+		return Box{}, nil
+	}
+	encoded := &Encoded{Type: p.GetTypeName(), Metadata: slices.Clone(p.GetMetadata())}
+	for _, part := range p.GetTensors() {
+		t, err := FromProto(part)
+		if err != nil {
+			return Box{}, err
+		}
+		encoded.Tensors = append(encoded.Tensors, t.Freeze())
+	}
+	return Box{encoded}, nil
+}

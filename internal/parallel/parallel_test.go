@@ -1,0 +1,51 @@
+package parallel
+
+import (
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestConcurrentLoopsVisitEachIndexOnceAndNeverShareAWorker(t *testing.T) {
+	pool := NewPool(4)
+	var callers sync.WaitGroup
+	for n := range 50 {
+		callers.Go(func() {
+			visits, busy := make([]int, n), make([]atomic.Bool, pool.Threads())
+			pool.For(n, func(worker, i int) {
+				if busy[worker].Swap(true) {
+					t.Errorf("two calls overlap on worker %d", worker)
+				}
+				visits[i]++
+				busy[worker].Store(false)
+			})
+			for i, count := range visits {
+				if count != 1 {
+					t.Errorf("index %d of %d was visited %d times", i, n, count)
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestAHelpersPanicReachesTheCaller(t *testing.T) {
+	defer func() {
+		if value := recover(); value != "boom" {
+			t.Errorf("recovered %v", value)
+		}
+	}()
+	helped := make(chan struct{})
+	NewPool(2).For(2, func(worker, _ int) {
+		if worker == 0 {
+			<-helped
+			return
+		}
+		close(helped)
+		panic("boom")
+	})
+}
