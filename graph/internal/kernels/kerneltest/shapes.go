@@ -87,5 +87,5 @@ func forgetSome(fact op.Fact, random *rand.Rand) op.Fact {
 
 func admits(fact op.Fact, t *tensor.Tensor) bool {
 	return fact.Shape.Admits(t.Shape()) && (fact.Ints == nil ||
-		slices.EqualFunc(fact.Ints, op.FactOf(t).Ints, func(inferred, real int) bool { return inferred == op.UnknownInt || inferred == real }))
+		slices.EqualFunc(fact.Ints, op.FactOf(t).Ints, func(inferred, seen int) bool { return inferred == op.UnknownInt || inferred == seen }))
 }
