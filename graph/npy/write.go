@@ -1,0 +1,69 @@
+package npy
+
+import (
+	"bufio"
+	"io"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Write writes a tensor in the .npy format. Strings become an array of bytes
+// (type S), and bfloat16, which NumPy lacks, becomes float32. Resources, variants
+// and NumPy's other missing types are refused before anything is written.
+func Write(w io.Writer, t *tensor.Tensor) error {
+	if err := checkWritable(t); err != nil {
+		return err
+	}
+	switch t.DType() {
+	case tensor.String:
+		return writeStrings(w, t)
+	case tensor.BFloat16:
+		wide := make([]float32, t.Size())
+		for i, narrow := range tensor.MustData[tensor.BF16](t) {
+			wide[i] = narrow.Float32()
+		}
+		return writeNumbers(w, tensor.Of(wide), t.Shape())
+	}
+	return writeNumbers(w, t, t.Shape())
+}
+
+func checkWritable(t *tensor.Tensor) error {
+	if err := t.Err(); err != nil {
+		return err
+	}
+	if dtype := t.DType(); numericCodes[dtype] == "" && dtype != tensor.String && dtype != tensor.BFloat16 {
+		return errs.New(codes.Unimplemented, "NumPy has no type for a %v tensor", dtype)
+	}
+	return nil
+}
+
+func writeNumbers(w io.Writer, numbers *tensor.Tensor, shape tensor.Shape) error {
+	h := header{dtype: numbers.DType(), shape: shape, width: numbers.DType().Size()}
+	if _, err := w.Write(h.encode()); err != nil {
+		return err
+	}
+	_, err := w.Write(numbers.Bytes())
+	return err
+}
+
+func writeStrings(w io.Writer, t *tensor.Tensor) error {
+	h := header{dtype: tensor.String, shape: t.Shape(), width: 1}
+	for _, s := range tensor.MustData[string](t) {
+		h.width = max(h.width, len(s))
+	}
+	buffered := bufio.NewWriter(w)
+	if _, err := buffered.Write(h.encode()); err != nil {
+		return err
+	}
+	padded := make([]byte, h.width)
+	for _, s := range tensor.MustData[string](t) {
+		clear(padded[copy(padded, s):])
+		if _, err := buffered.Write(padded); err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
