@@ -1,0 +1,20 @@
+//go:build !amd64 || purego
+
+package gemm
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+)
+
+func (s *strip[T]) multiply(simd.Path) { s.multiplyGo() }
+
+func dots[T kit.Number](_ simd.Path, y, x, matrix []T, stride int) { dotsGo(y, x, matrix, stride) }
+
+func pack[T any](path simd.Path, to []T, toPanel int, from []T, fromRow, depth, cols int) {
+	packGo(to, toPanel, tilings[path].cols, from, fromRow, depth, cols)
+}
+
+func transpose[T any](_ simd.Path, to []T, toRow int, from []T, fromRow, rows, cols int) {
+	transposeGo(to, toRow, from, fromRow, rows, cols)
+}

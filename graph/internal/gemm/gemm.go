@@ -1,0 +1,96 @@
+// Package gemm multiplies matrices: float32 in assembly where the processor
+// allows, and everything else with the same blocking round plain Go.
+//
+// C is cut into pieces, which threads take in any order and compute alone:
+//
+//	for each block of the depth K
+//		pack the block of B into panels, two vectors wide    stays in the L2 cache
+//		for each strip of a few rows of A                    stays in the L1 cache
+//			for each panel                                   a tile of C, in registers
+//
+// The micro-kernel takes strides, so it reads an operand where it lies unless
+// packing pays: A nearly always, and B if it is small or meets few rows.
+//
+// The order in which an element's terms are added depends on the product's sizes
+// and layout, but never on the pieces, so any number of threads gives the same bits.
+package gemm
+
+//go:generate go run ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg gemm
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// Matrix is an operand, stored by rows that are Stride apart.
+type Matrix[T kit.Number] struct {
+	Data       []T
+	Stride     int
+	Transposed bool // the operand is the transpose of what is stored
+}
+
+// Block is a rectangle of a matrix.
+type Block struct{ Row, Rows, Col, Cols int }
+
+// Product is C = A × B, where A is M by K and B is K by N. C must not overlap
+// either, and what it holds beforehand doesn't matter.
+type Product[T kit.Number] struct {
+	M, N, K int
+	A, B    Matrix[T]
+	C       []T
+	CStride int
+
+	// Gather, if set, stands for the Data of an A that is stored nowhere, such as a
+	// convolution's patches. It writes a block of the matrix as it would be stored,
+	// with no gap between rows. Several threads call it at once.
+	Gather func(to []T, block Block)
+}
+
+// Cost estimates the nanoseconds that so many multiplications take in a product of some type.
+func Cost(dtype tensor.DType, multiplications float64) int {
+	path := simd.Go
+	if dtype == tensor.Float32 {
+		path, _ = simd.Chosen() // No kernel is made if there is an error.
+	}
+	return int(min(multiplications/float64(tilings[path].speed), op.Unbounded>>16))
+}
+
+// Multiply computes a product on c's threads, with a path that the processor supports.
+// It returns [op.ErrAborted] soon after the step is, and panics if a slice is too short.
+func Multiply[T kit.Number](c *op.Context, path simd.Path, p Product[T]) error {
+	return MultiplyBatch(c, path, p, 1, nil)
+}
+
+// MultiplyBatch computes count products like p. Their results follow each other
+// in C, and starts tells where the operands of each begin in their Data.
+func MultiplyBatch[T kit.Number](c *op.Context, path simd.Path, p Product[T], count int, starts func(i int) (a, b int)) error {
+	if count == 0 || p.M == 0 || p.N == 0 {
+		return nil
+	}
+	if p.K == 0 {
+		clearRows(p.C, p.CStride, count*p.M, p.N)
+		return nil
+	}
+	if tensor.DTypeOf[T]() != tensor.Float32 {
+		path = simd.Go
+	}
+	j := job[T]{Product: p, path: path, count: count, starts: starts, aborted: &c.Aborted}
+	j.plan(c.Threads.Threads())
+	if j.scratchA+j.scratchB == 0 {
+		return j.run(c, nil)
+	}
+	scratch, err := c.Pool.Get(tensor.DTypeOf[T](), tensor.Shape{j.workers, j.scratchA + j.scratchB})
+	if err != nil {
+		return err
+	}
+	defer scratch.Release()
+	return j.run(c, tensor.MustData[T](scratch))
+}
+
+func clearRows[T any](data []T, stride, rows, cols int) {
+	for i := range rows {
+		clear(data[i*stride:][:cols])
+	}
+}

@@ -1,0 +1,157 @@
+package gemm
+
+import (
+	"sync/atomic"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+)
+
+// job is a batch of products and the plan for them. Its threads only read it.
+type job[T kit.Number] struct {
+	Product[T]
+	layout
+	path    simd.Path
+	count   int
+	starts  func(i int) (a, b int)
+	flipped bool // A and B have changed places
+	aborted *atomic.Bool
+}
+
+// strip is one call of the micro-kernel: a few rows of A times a block of B.
+type strip[T kit.Number] struct {
+	a           []T
+	aRow, aStep int // from an element to the one below, and to the one on its right
+	b           []T
+	bStep       int // from a row to the next
+	bPanel      int // from a panel to the next
+	c           []T
+	cRow        int
+
+	rows, cols, depth int
+	add               bool // to what c holds, instead of replacing it
+}
+
+func (j *job[T]) run(c *op.Context, scratch []T) error {
+	pieces := j.count * j.down * j.across
+	if j.workers > 1 {
+		shared := *j // Only a job that is shared moves to the heap.
+		return c.Each(ceilDiv(pieces, j.share), func(worker, i int) {
+			own := scratch[worker*(shared.scratchA+shared.scratchB):]
+			shared.compute(i*shared.share, min((i+1)*shared.share, pieces), own)
+		})
+	}
+	if j.compute(0, pieces, scratch); j.aborted.Load() {
+		return op.ErrAborted
+	}
+	return nil
+}
+
+func (j *job[T]) compute(first, end int, scratch []T) {
+	for i := first; i < end && !j.aborted.Load(); i++ {
+		product, within := i/(j.down*j.across), i%(j.down*j.across)
+		row, col := within/j.across*j.rows, within%j.across*j.cols
+		a, b, c := j.operands(product)
+		j.piece(a, b, c, Block{row, min(j.rows, j.M-row), col, min(j.cols, j.N-col)}, scratch)
+	}
+}
+
+// operands returns the matrices of one product. It checks their lengths, since assembly won't.
+func (j *job[T]) operands(product int) (a, b, c []T) {
+	var aStart, bStart int
+	if j.starts != nil {
+		if aStart, bStart = j.starts(product); j.flipped {
+			aStart, bStart = bStart, aStart
+		}
+	}
+	a, b, c = j.A.Data[aStart:], j.B.Data[bStart:], j.C[product*j.M*j.CStride:]
+	if j.Gather == nil {
+		_ = a[j.A.index(j.M-1, j.K-1)]
+	}
+	_, _ = b[j.B.index(j.K-1, j.N-1)], c[(j.M-1)*j.CStride+j.N-1]
+	return a, b, c
+}
+
+func (m *Matrix[T]) index(row, col int) int {
+	if m.Transposed {
+		return col*m.Stride + row
+	}
+	return row*m.Stride + col
+}
+
+// piece computes a block of C from start to finish.
+func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
+	var s strip[T]
+	s.cRow, s.cols = j.CStride, piece.Cols
+	for k := 0; k < j.K; k += j.depth {
+		s.depth, s.add = min(j.depth, j.K-k), k > 0
+		j.fetchB(&s, b[j.B.index(k, piece.Col):], scratch[j.scratchA:])
+		for row, end := piece.Row, piece.Row+piece.Rows; row < end; row += j.band {
+			if j.aborted.Load() {
+				return
+			}
+			rows := min(j.band, end-row)
+			j.fetchA(&s, a, Block{row, rows, k, s.depth}, scratch)
+			s.c = c[row*j.CStride+piece.Col:]
+			j.multiplyBand(&s, rows)
+		}
+	}
+}
+
+// fetchA points s at a block of A.
+func (j *job[T]) fetchA(s *strip[T], a []T, block Block, scratch []T) {
+	if j.A.Transposed {
+		block = Block{block.Col, block.Cols, block.Row, block.Rows}
+	}
+	s.a, s.aRow, s.aStep = scratch, block.Cols, 1
+	switch {
+	case j.Gather != nil:
+		j.Gather(scratch[:block.Rows*block.Cols], block)
+	case j.scratchA > 0:
+		copyRows(scratch, block.Cols, a[block.Row*j.A.Stride+block.Col:], j.A.Stride, block.Rows, block.Cols)
+	default:
+		s.a, s.aRow = a[block.Row*j.A.Stride+block.Col:], j.A.Stride
+	}
+	if j.A.Transposed {
+		s.aRow, s.aStep = s.aStep, s.aRow
+	}
+}
+
+// fetchB points s at the block of B that begins at b.
+func (j *job[T]) fetchB(s *strip[T], b, scratch []T) {
+	width := tilings[j.path].cols
+	if j.method != packed {
+		s.b, s.bStep, s.bPanel = b, j.B.Stride, width
+		return
+	}
+	// A spare row keeps the panels from all starting in one set of the cache.
+	s.b, s.bStep, s.bPanel = scratch, width, (s.depth+1)*width
+	if !j.B.Transposed {
+		pack(j.path, scratch, s.bPanel, b, j.B.Stride, s.depth, s.cols)
+		return
+	}
+	for col, panel := 0, 0; col < s.cols; col, panel = col+width, panel+s.bPanel {
+		transpose(j.path, scratch[panel:], width, b[col*j.B.Stride:], j.B.Stride, min(width, s.cols-col), s.depth)
+	}
+}
+
+// multiplyBand multiplies the blocks that s points at, a strip at a time.
+func (j *job[T]) multiplyBand(s *strip[T], rows int) {
+	if j.method == dotted {
+		if !s.add {
+			clearRows(s.c, s.cRow, rows, s.cols)
+		}
+		for i := range rows {
+			dots(j.path, s.c[i*s.cRow:][:s.cols], s.a[i*s.aRow:][:s.depth], s.b, s.bStep)
+		}
+		return
+	}
+	for height := tilings[j.path].rows; ; s.a, s.c = s.a[height*s.aRow:], s.c[height*s.cRow:] {
+		s.rows = min(height, rows)
+		s.multiply(j.path)
+		if rows -= height; rows <= 0 {
+			return
+		}
+	}
+}

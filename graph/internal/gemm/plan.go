@@ -1,0 +1,144 @@
+package gemm
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+)
+
+// tiling describes a path's micro-kernel.
+type tiling struct {
+	rows, cols int // of a tile, and so the height of a strip and the width of a panel
+	speed      int // about how many multiplications it does in a nanosecond
+}
+
+var tilings = [...]tiling{
+	simd.Go:     {rows: 4, cols: 8, speed: 2},
+	simd.AVX2:   {rows: 6, cols: 16, speed: 40},
+	simd.AVX512: {rows: 12, cols: 32, speed: 64},
+}
+
+// Sizes are in elements.
+const (
+	blockDepth   = 256      // a strip and a panel fit in the L1 cache together
+	blockSize    = 64 << 10 // a block of B takes half of a small L2 cache
+	blockCols    = 1024
+	pieceRows    = 1536
+	smallOperand = 8 << 10 // is cached well however it is laid out
+
+	// Streaming reads this many rows of B side by side, which the prefetcher can follow.
+	streamDepth = 16
+	dotsDepth   = 4096
+	dotsRows    = 4
+
+	// A is taken this many rows at a time: whole strips for every path.
+	bandRows = 12
+	// A transposed band's columns are three cache lines apart, and so use every set.
+	transposedBandRows = 48
+
+	cacheLine = 16
+
+	// Pieces this costly are cut further, up to a number for each thread, in case one is slow.
+	costlyPiece     = 8 * op.ChunkCost
+	piecesPerThread = 4
+)
+
+// method is a way to read B.
+type method int
+
+const (
+	packed  method = iota // copied into panels
+	inPlace               // by the micro-kernel, where it lies
+	dotted                // transposed, as dot products with each row of A
+)
+
+// layout is how a job is cut up.
+type layout struct {
+	method             method
+	depth, band        int // the most of K and of M that are taken at a time
+	rows, cols         int // of a piece
+	down, across       int // pieces in one product
+	share              int // pieces that a thread takes at once
+	workers            int
+	scratchA, scratchB int // for each worker; 0 for an operand that is read in place
+}
+
+func (j *job[T]) plan(threads int) {
+	if j.N == 1 && j.M > 1 && j.CStride == 1 && j.Gather == nil {
+		j.flip()
+	}
+	j.chooseMethod()
+	j.cut(threads)
+	j.band = bandRows
+	if j.A.Transposed {
+		j.band = transposedBandRows
+	}
+	farApart := j.A.Transposed && j.A.Stride > 1 && (j.method == dotted || j.depth*j.A.Stride > smallOperand)
+	if j.Gather != nil || farApart {
+		j.scratchA = roundUp(min(j.band, j.M)*j.depth, cacheLine)
+	}
+	if j.method == packed {
+		j.scratchB = roundUp(j.cols*(j.depth+1), cacheLine)
+	}
+}
+
+// flip turns a product with one column into its transpose, which has one row and fills the vectors.
+func (j *job[T]) flip() {
+	j.A, j.B = j.B, j.A
+	j.A.Transposed, j.B.Transposed = !j.A.Transposed, !j.B.Transposed
+	j.M, j.N, j.CStride, j.flipped = 1, j.M, j.M, true
+}
+
+// chooseMethod settles the order of additions, so it must not know the number of threads.
+func (j *job[T]) chooseMethod() {
+	depth := blockDepth
+	switch {
+	case j.B.Transposed && (j.M == 1 || j.M <= dotsRows && !j.A.Transposed):
+		j.method, depth = dotted, dotsDepth
+	case j.B.Transposed:
+		j.method = packed
+	case min(j.K, depth)*j.B.Stride <= smallOperand:
+		j.method = inPlace
+	case j.M <= bandRows:
+		j.method, depth = inPlace, streamDepth
+	}
+	if j.depth = j.K; j.K > depth {
+		j.depth = roundUp(ceilDiv(j.K, ceilDiv(j.K, depth)), 8)
+	}
+}
+
+// cut divides C into pieces whose blocks fit the cache, and then into enough for the threads.
+func (j *job[T]) cut(threads int) {
+	tile := tilings[j.path]
+	// Few rows take about as long as a whole strip, because they wait for B.
+	cost := func() int { return max(j.rows, tile.rows) * j.cols * j.K / tile.speed }
+	divide := func(down, across int) {
+		j.rows, j.cols = roundUp(ceilDiv(j.M, down), tile.rows), roundUp(ceilDiv(j.N, across), tile.cols)
+		j.down, j.across = ceilDiv(j.M, j.rows), ceilDiv(j.N, j.cols)
+	}
+	down, across := ceilDiv(j.M, pieceRows), ceilDiv(j.N, blockCols)
+	if j.method == packed {
+		across = max(across, ceilDiv(j.N*j.depth, blockSize))
+	}
+	for divide(down, across); threads > 1 && cost() > op.ChunkCost; divide(down, across) {
+		pieces := j.count * j.down * j.across
+		if pieces >= piecesPerThread*threads || pieces%threads == 0 && cost() < costlyPiece {
+			break
+		}
+		// Each piece fetches its own rows of A and columns of B, so squares waste least.
+		if j.rows > tile.rows && (j.rows > j.cols || j.cols == tile.cols) {
+			down++
+		} else if j.cols > tile.cols {
+			across++
+		} else {
+			break
+		}
+	}
+	const pieceOverhead = 32
+	j.share, j.workers = ceilDiv(op.ChunkCost, cost()+pieceOverhead), 1
+	if j.count*j.down*j.across > j.share {
+		j.workers = threads
+	}
+}
+
+func ceilDiv(n, by int) int   { return (n + by - 1) / by }
+func roundUp(n, unit int) int { return ceilDiv(n, unit) * unit }

@@ -1,0 +1,61 @@
+// Package simd chooses the vector instructions that kernels run with.
+package simd
+
+import (
+	"os"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/cpu"
+
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Path is a set of instructions. Each includes those before it.
+type Path int
+
+// The paths, narrowest first.
+const (
+	Go     Path = iota // no assembly
+	AVX2               // with FMA
+	AVX512             // F, DQ, BW and VL
+)
+
+// limitVariable is the environment variable that names the widest path to use.
+const limitVariable = "TROUPE_SIMD"
+
+func names() []string { return []string{Go: "go", AVX2: "avx2", AVX512: "avx512"} }
+
+func (p Path) String() string { return names()[p] }
+
+// Supported returns the paths that this build can run on this processor, narrowest first.
+func Supported() []Path {
+	x86 := &cpu.X86
+	switch {
+	case !hasAssembly || !x86.HasAVX2 || !x86.HasFMA:
+		return []Path{Go}
+	case !x86.HasAVX512F || !x86.HasAVX512DQ || !x86.HasAVX512BW || !x86.HasAVX512VL:
+		return []Path{Go, AVX2}
+	}
+	return []Path{Go, AVX2, AVX512}
+}
+
+var chosen = sync.OnceValues(func() (Path, error) {
+	return choose(slices.Max(Supported()), os.Getenv(limitVariable))
+})
+
+// Chosen returns the widest supported path that TROUPE_SIMD allows, or an error
+// if the variable names no path. It is read once.
+func Chosen() (Path, error) { return chosen() }
+
+func choose(widest Path, limit string) (Path, error) {
+	if limit == "" {
+		return widest, nil
+	}
+	allowed := slices.Index(names(), limit)
+	if allowed < 0 {
+		return Go, errs.Invalid("%s can't be %q; the choices are %s", limitVariable, limit, wording.Choices(names()))
+	}
+	return min(widest, Path(allowed)), nil
+}
