@@ -1,0 +1,103 @@
+package list
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func creationOps() []op.Op {
+	return []op.Op{{
+		Signature: `EmptyTensorList(element_shape: shape_type, max_num_elements: int32) -> (handle: variant)
+			{element_dtype: type, shape_type: int32|int64}`,
+		Shape: newListShape(0), Kernel: itemless("max_num_elements", limited), Cost: kit.Free,
+	}, {
+		Signature: `TensorListReserve(element_shape: shape_type, num_elements: int32) -> (handle: variant)
+			{element_dtype: type, shape_type: int32|int64}`,
+		Shape: newListShape(0), Kernel: itemless("num_elements", reserved), Cost: kit.Free,
+	}, {
+		Signature: `TensorListFromTensor(tensor: element_dtype, element_shape: shape_type) -> (output_handle: variant)
+			{shape_type: int32|int64}`,
+		Shape: newListShape(1), Kernel: kit.Plain(fromTensor), Cost: fromTensorCost,
+	}}
+}
+
+// newListShape returns the shape function of an op that makes a list, given which input is element_shape.
+func newListShape(input int) op.ShapeFunc {
+	return func(in *op.Inference) error {
+		in.Outputs[0] = listFact(in, in.Inputs[input].AsShape())
+		return nil
+	}
+}
+
+// itemless returns the factory of an op that makes a list from an element_shape and a count.
+func itemless(countName string, finish func(empty *boxed.List, count int) (*boxed.List, error)) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		dtype := n.Type("element_dtype")
+		return func(c *op.Context) error {
+			shape, err := elementShape(c.Inputs[0])
+			if err != nil {
+				return err
+			}
+			count, err := kit.Int(c.Inputs[1], countName)
+			if err != nil {
+				return err
+			}
+			l, err := finish(boxed.NewList(dtype, shape, nil), count)
+			if err != nil {
+				return err
+			}
+			outputBox(c, l)
+			return nil
+		}, nil
+	}
+}
+
+func limited(empty *boxed.List, limit int) (*boxed.List, error) {
+	empty.Limit = limit
+	return empty, nil
+}
+
+func reserved(empty *boxed.List, length int) (*boxed.List, error) {
+	if err := boxed.CheckLength(length); err != nil {
+		return nil, err
+	}
+	return empty.Resized(length), nil
+}
+
+func fromTensorCost(inputs []*tensor.Tensor) int {
+	if inputs[0].Rank() == 0 {
+		return 0
+	}
+	return itemCost * min(inputs[0].Shape()[0], op.Unbounded/itemCost)
+}
+
+// fromTensor makes a list of views of a tensor's rows.
+func fromTensor(c *op.Context) error {
+	shape, err := elementShape(c.Inputs[1])
+	if err != nil {
+		return err
+	}
+	whole := c.Inputs[0]
+	if whole.Rank() == 0 || !shape.Admits(whole.Shape()[1:]) {
+		return errs.Invalid("a tensor of shape %v has no rows of shape %v", whole.Shape(), shape)
+	}
+	length, row := whole.Shape()[0], whole.Shape()[1:]
+	if err := boxed.CheckLength(length); err != nil {
+		return err
+	}
+	whole = whole.Keep()
+	items, stride := make([]*tensor.Tensor, length), row.Size()
+	for i := range items {
+		if c.Aborted.Load() {
+			return op.ErrAborted
+		}
+		if items[i], err = whole.View(i*stride, row); err != nil {
+			return err
+		}
+	}
+	outputBox(c, boxed.NewList(whole.DType(), shape, items))
+	return nil
+}

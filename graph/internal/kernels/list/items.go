@@ -1,0 +1,130 @@
+package list
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func itemOps() []op.Op {
+	return []op.Op{{
+		Signature: "TensorListGetItem(input_handle: variant, index: int32, element_shape: int32) -> (item: element_dtype)",
+		Shape:     getItemShape, Kernel: onList(getItem), Cost: kit.Free,
+	}, {
+		Signature: `TensorListSetItem(input_handle: variant, index: int32, item: element_dtype) -> (output_handle: variant)
+			{resize_if_index_out_of_bounds: bool = false}`,
+		Shape: sameListShape, Kernel: setItem, Cost: kit.Free,
+	}, {
+		Signature: "TensorListPushBack(input_handle: variant, tensor: element_dtype) -> (output_handle: variant)",
+		Shape:     sameListShape, Kernel: onList(pushBack), Cost: kit.Free,
+	}, {
+		Signature: "TensorListPopBack(input_handle: variant, element_shape: int32) -> (output_handle: variant, tensor: element_dtype)",
+		Shape:     popBackShape, Kernel: onList(popBack), Cost: kit.Free,
+	}}
+}
+
+func sameListShape(in *op.Inference) error {
+	in.Outputs[0] = listFact(in, heldShape(in))
+	return nil
+}
+
+// getItemShape allows an element_shape that disagrees with the list, since an item that is set ignores it.
+func getItemShape(in *op.Inference) error {
+	in.Outputs[0].Shape = heldShape(in)
+	if merged, err := heldShape(in).Merge(in.Inputs[2].AsShape()); err == nil {
+		in.Outputs[0].Shape = merged
+	}
+	return nil
+}
+
+func popBackShape(in *op.Inference) error {
+	in.Outputs[1].Shape = heldShape(in)
+	return sameListShape(in)
+}
+
+func outOfRange(l *boxed.List, index int) error {
+	return errs.Invalid("index %d is outside a list of %d items", index, l.Len())
+}
+
+func getItem(c *op.Context, l *boxed.List) error {
+	index, err := kit.Int(c.Inputs[1], "index")
+	if err != nil {
+		return err
+	}
+	if index < 0 || index >= l.Len() {
+		return outOfRange(l, index)
+	}
+	if item := l.At(index); item != nil {
+		c.SetOutput(0, item)
+		return nil
+	}
+	known, err := requestedShape(l, c.Inputs[2])
+	if err != nil {
+		return err
+	}
+	shape, full := known.Full()
+	if !full {
+		if shape, err = commonShape(l, known); err != nil {
+			return err
+		}
+	}
+	clear(c.NewOutput(0, l.DType, shape).Bytes())
+	return nil
+}
+
+func setItem(n *op.Node) (op.Kernel, error) {
+	grows := n.Bool("resize_if_index_out_of_bounds")
+	return onList(func(c *op.Context, l *boxed.List) error {
+		index, err := kit.Int(c.Inputs[1], "index")
+		if err != nil {
+			return err
+		}
+		if index < 0 || index >= l.Len() && !grows {
+			return outOfRange(l, index)
+		}
+		return outputWith(c, l, index, c.Inputs[2])
+	})(n)
+}
+
+func pushBack(c *op.Context, l *boxed.List) error {
+	if l.Limit != boxed.NoLimit && l.Len() >= l.Limit {
+		return errs.Invalid("the list is full: its max_num_elements is %d", l.Limit)
+	}
+	return outputWith(c, l, l.Len(), c.Inputs[1])
+}
+
+// outputWith outputs the list with an input as one of its items.
+func outputWith(c *op.Context, l *boxed.List, index int, item *tensor.Tensor) error {
+	if !l.Shape.Admits(item.Shape()) {
+		return errs.Invalid("an item of shape %v doesn't fit a list whose items have shape %v", item.Shape(), l.Shape)
+	}
+	if err := boxed.CheckLength(index + 1); err != nil {
+		return err
+	}
+	outputBox(c, l.With(index, item.Keep()))
+	return nil
+}
+
+func popBack(c *op.Context, l *boxed.List) error {
+	last := l.Len() - 1
+	if last < 0 {
+		return errs.Invalid("the list is empty, so nothing can be popped")
+	}
+	if item := l.At(last); item != nil {
+		c.SetOutput(1, item)
+	} else {
+		known, err := requestedShape(l, c.Inputs[1])
+		if err != nil {
+			return err
+		}
+		shape, err := fullShape(known)
+		if err != nil {
+			return err
+		}
+		clear(c.NewOutput(1, l.DType, shape).Bytes())
+	}
+	outputBox(c, l.Resized(last))
+	return nil
+}

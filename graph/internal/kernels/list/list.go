@@ -1,0 +1,99 @@
+// Package list holds the ops on tensor lists and optionals, whose values are in package boxed.
+package list
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// itemCost is about the nanoseconds that a list spends on an item, whatever its size.
+const itemCost = 64
+
+// Ops returns the family's ops.
+func Ops() []op.Op { return slices.Concat(creationOps(), itemOps(), stackOps(), optionalOps()) }
+
+// onList returns the factory of a kernel whose first input is a list of element_dtype.
+func onList(kernel func(*op.Context, *boxed.List) error) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		dtype := n.Type("element_dtype")
+		return func(c *op.Context) error {
+			l, err := boxed.In[*boxed.List](c.Inputs[0])
+			if err != nil {
+				return err
+			}
+			if l.DType != dtype {
+				return errs.Invalid("the list holds %v, not %v", l.DType, dtype)
+			}
+			return kernel(c, l)
+		}, nil
+	}
+}
+
+// outputBox makes a value the first output.
+func outputBox(c *op.Context, value tensor.Boxed) {
+	op.Output[tensor.Box](c, 0, nil)[0].Value = value
+}
+
+// elementShape reads an element_shape input, in which -1 is an unknown size or, as a scalar, an unknown rank.
+func elementShape(t *tensor.Tensor) (tensor.PartialShape, error) {
+	if t.Rank() <= 1 && t.Size() <= tensor.MaxRank {
+		dims := kit.Ints(t)
+		if t.Rank() == 0 && dims[0] == tensor.Unknown {
+			return tensor.PartialShape{}, nil
+		}
+		if t.Rank() == 1 && !slices.ContainsFunc(dims, func(size int) bool { return size < tensor.Unknown }) {
+			return tensor.Ranked(dims...), nil
+		}
+	}
+	return tensor.PartialShape{}, errs.Invalid("element_shape must be -1, or a vector of up to %d sizes or -1s, but is %v", tensor.MaxRank, t)
+}
+
+// requestedShape returns what a list and an element_shape input together say of its items.
+func requestedShape(l *boxed.List, input *tensor.Tensor) (tensor.PartialShape, error) {
+	shape, err := elementShape(input)
+	if err != nil {
+		return shape, err
+	}
+	merged, err := l.Shape.Merge(shape)
+	if err != nil {
+		return merged, errs.Invalid("element_shape is %v, but the list's items have shape %v", shape, l.Shape)
+	}
+	return merged, nil
+}
+
+// commonShape returns the one shape that agrees with known and with every item that is set.
+func commonShape(l *boxed.List, known tensor.PartialShape) (tensor.Shape, error) {
+	for item := range l.SetItems() {
+		if !known.Admits(item.Shape()) {
+			return nil, errs.Invalid("the list's items must all have shape %v, but one has %v", known, item.Shape())
+		}
+		known = tensor.Ranked(item.Shape()...)
+	}
+	return fullShape(known)
+}
+
+func fullShape(known tensor.PartialShape) (tensor.Shape, error) {
+	shape, ok := known.Full()
+	if !ok {
+		return nil, errs.Invalid("the shape of an unset item is known only as %v: give all of element_shape", known)
+	}
+	return shape, nil
+}
+
+// listFact is what is known of a list whose items have this shape.
+func listFact(in *op.Inference, items tensor.PartialShape) op.Fact {
+	return op.Fact{Shape: tensor.Ranked(), Holds: []tensor.Spec{{DType: in.Type("element_dtype"), Shape: items}}}
+}
+
+// heldShape returns what is known of the items of the list that is the first input.
+func heldShape(in *op.Inference) tensor.PartialShape {
+	if holds := in.Inputs[0].Holds; len(holds) > 0 {
+		return holds[0].Shape
+	}
+	return tensor.PartialShape{}
+}

@@ -1,0 +1,152 @@
+package state
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// anonymous is the shared_name with which TensorFlow asks for a new variable on every call.
+const anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
+
+func resourceOps() []op.Op {
+	return []op.Op{{
+		Signature: `VarHandleOp() -> (resource: resource) {container: string = '', shared_name: string = '',
+			debug_name: string = '', dtype: type, shape: shape, allowed_devices: list(string) = []} stateful`,
+		Shape: handleShape, Kernel: varHandle, Cost: kit.Free,
+	}, {
+		Signature: "ReadVariableOp(resource: resource) -> (value: dtype) stateful",
+		Shape:     heldShape, Kernel: readVariable, Cost: kit.Free,
+	}, {
+		Signature: "AssignVariableOp(resource: resource, value: dtype) -> () {validate_shape: bool = false} stateful",
+		Kernel:    assignVariable, Cost: kit.Free,
+	}, {
+		Signature: "AssignAddVariableOp(resource: resource, value: dtype) -> () stateful",
+		Kernel:    accumulate(false), Cost: kit.Linear,
+	}, {
+		Signature: "AssignSubVariableOp(resource: resource, value: dtype) -> () stateful",
+		Kernel:    accumulate(true), Cost: kit.Linear,
+	}, {
+		Signature: "VarIsInitializedOp(resource: resource) -> (is_initialized: bool) stateful",
+		Shape:     op.ScalarShape, Kernel: kit.Plain(isInitialized), Cost: kit.Free,
+	}}
+}
+
+func handleShape(in *op.Inference) error {
+	in.Outputs[0] = op.Fact{Shape: tensor.Ranked(), Holds: []tensor.Spec{{DType: in.Type("dtype"), Shape: in.Shape("shape")}}}
+	return nil
+}
+
+func varHandle(n *op.Node) (op.Kernel, error) {
+	handle := handleOf(n)
+	if handle.Name == anonymous {
+		prefix := n.Name
+		return func(c *op.Context) error {
+			fresh := handle
+			fresh.Name = c.Resources.UniqueName(prefix)
+			op.Output[tensor.Handle](c, 0, nil)[0] = fresh
+			return nil
+		}, nil
+	}
+	output := tensor.Scalar(handle).Freeze()
+	return func(c *op.Context) error {
+		c.SetOutput(0, output)
+		return nil
+	}, nil
+}
+
+// heldShape gives a variable's value. Any further specs describe what that value holds in turn.
+func heldShape(in *op.Inference) error {
+	if holds := in.Inputs[0].Holds; len(holds) > 0 && holds[0].DType == in.Type("dtype") {
+		in.Outputs[0].Shape = holds[0].Shape
+		if len(holds) > 1 {
+			in.Outputs[0].Holds = holds[1:]
+		}
+	}
+	return nil
+}
+
+func readVariable(n *op.Node) (op.Kernel, error) {
+	dtype := n.Type("dtype")
+	return func(c *op.Context) error {
+		h, err := handleIn(c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		v, err := op.Resource[*op.Variable](c, h, nil)
+		if err != nil {
+			// An update says NOT_FOUND here, but TensorFlow's read has this code.
+			return errs.New(codes.FailedPrecondition, "the variable can't be read: %w", err)
+		}
+		value, err := v.Read()
+		if err != nil {
+			return err
+		}
+		defer value.Release()
+		if err := checkType(v, value, dtype); err != nil {
+			return err
+		}
+		c.SetOutput(0, value)
+		return nil
+	}, nil
+}
+
+func assignVariable(n *op.Node) (op.Kernel, error) {
+	keepShape := n.Bool("validate_shape")
+	return func(c *op.Context) error {
+		h, err := handleIn(c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		v, err := findOrCreate(c, h)
+		if err != nil {
+			return err
+		}
+		return assign(v, c.Inputs[1], keepShape)
+	}, nil
+}
+
+// accumulate returns the factory of an op that adds its second input to a variable, or subtracts it.
+func accumulate(subtract bool) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		dtype := n.InputTypes[1]
+		loop := kit.SumLoopFor(dtype, subtract)
+		if loop == nil {
+			return nil, kit.Unsupported("dtype", dtype)
+		}
+		return func(c *op.Context) error {
+			v, err := variableIn(c, c.Inputs[0])
+			if err != nil {
+				return err
+			}
+			return update(c, dtype, func() error { return applyDelta(c, loop, v, c.Inputs[1]) }, v)
+		}, nil
+	}
+}
+
+func applyDelta(c *op.Context, loop kit.SumLoop, v *op.Variable, delta *tensor.Tensor) error {
+	if err := checkShape(v, delta); err != nil {
+		return err
+	}
+	if value := v.Value; value.Size() <= op.ChunkCost {
+		loop(value, value, delta, 0, value.Size()) // Spares a small update the closure.
+	} else {
+		sweep(c, value.Size(), 1, func(first, end int) { loop(value, value, delta, first, end) })
+	}
+	return nil
+}
+
+// isInitialized never fails: as in TensorFlow, whatever can't be found is not initialized.
+func isInitialized(c *op.Context) error {
+	initialized := false
+	if v, err := variableIn(c, c.Inputs[0]); err == nil {
+		v.Lock()
+		initialized = v.Value != nil
+		v.Unlock()
+	}
+	op.Output[bool](c, 0, nil)[0] = initialized
+	return nil
+}

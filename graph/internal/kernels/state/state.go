@@ -1,0 +1,55 @@
+// Package state holds the ops on variables, both resource and reference.
+//
+// A node is compiled into many programs, and its device may restart, so no kernel
+// remembers a variable: each call finds it in the device's resources.
+package state
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Ops returns the family's ops.
+func Ops() []op.Op { return slices.Concat(resourceOps(), referenceOps()) }
+
+// handleOf returns the handle of the variable that a node declares.
+func handleOf(n *op.Node) tensor.Handle {
+	return tensor.Handle{
+		Device:    n.Device,
+		Container: cmp.Or(n.Str("container"), "localhost"),
+		Name:      cmp.Or(n.Str("shared_name"), n.Name),
+		Kind:      "variable",
+	}
+}
+
+// findOrCreate returns a handle's variable, which is uninitialized if it is new.
+func findOrCreate(c *op.Context, h tensor.Handle) (*op.Variable, error) {
+	return op.Resource(c, h, func() *op.Variable { return &op.Variable{Name: h.Name} })
+}
+
+// handleIn returns the handle in a resource input. TensorFlow ignores any after the first.
+func handleIn(t *tensor.Tensor) (tensor.Handle, error) {
+	if t.Size() == 0 {
+		return tensor.Handle{}, errs.Invalid("the resource input holds no handle: its shape is %v", t.Shape())
+	}
+	return tensor.MustData[tensor.Handle](t)[0], nil
+}
+
+// variableIn returns the variable of a handle or a reference. A handle's must exist, or it is NOT_FOUND.
+func variableIn(c *op.Context, t *tensor.Tensor) (*op.Variable, error) {
+	if t.DType() == tensor.Resource {
+		h, err := handleIn(t)
+		if err != nil {
+			return nil, err
+		}
+		return op.Resource[*op.Variable](c, h, nil)
+	}
+	if v := op.Referent(t); v != nil {
+		return v, nil
+	}
+	return nil, errs.Invalid("the input must refer to a variable, but is a value of %v%v", t.DType(), t.Shape())
+}

@@ -1,0 +1,105 @@
+package state
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// assign gives v a value, which it shares with the value's other holders.
+func assign(v *op.Variable, value *tensor.Tensor, keepShape bool) error {
+	v.Lock()
+	defer v.Unlock()
+	old := v.Value
+	if old == nil {
+		v.Value = value.Keep()
+		return nil
+	}
+	if err := checkType(v, old, value.DType()); err != nil {
+		return err
+	}
+	if keepShape {
+		if err := checkShape(v, value); err != nil {
+			return err
+		}
+	}
+	v.Value = value.Keep()
+	old.Release()
+	return nil
+}
+
+func checkType(v *op.Variable, held *tensor.Tensor, dtype tensor.DType) error {
+	if held.DType() != dtype {
+		return errs.Invalid("variable %q holds %v, not %v", v.Name, held.DType(), dtype)
+	}
+	return nil
+}
+
+// checkShape checks an operand against a variable that is locked.
+func checkShape(v *op.Variable, operand *tensor.Tensor) error {
+	if !v.Value.Shape().Equal(operand.Shape()) {
+		return errs.Invalid("variable %q has shape %v, but was given shape %v", v.Name, v.Value.Shape(), operand.Shape())
+	}
+	return nil
+}
+
+// update calls change with the variables locked, and each one's Value of the given
+// type and free to be written. An update is all or nothing, so change must check
+// its operands before it writes, and must loop with [sweep].
+func update(c *op.Context, dtype tensor.DType, change func() error, variables ...*op.Variable) error {
+	// Updates lock in one order, so that they can't deadlock. A variable may be named twice.
+	locked := append(make([]*op.Variable, 0, 4), variables...)
+	slices.SortFunc(locked, byAddress)
+	locked = slices.Compact(locked)
+	for _, v := range locked {
+		v.Lock()
+	}
+	defer unlock(locked)
+	for _, v := range locked {
+		if err := makeWritable(c, v, dtype); err != nil {
+			return err
+		}
+	}
+	return change()
+}
+
+func byAddress(a, b *op.Variable) int {
+	return cmp.Compare(reflect.ValueOf(a).Pointer(), reflect.ValueOf(b).Pointer())
+}
+
+func unlock(variables []*op.Variable) {
+	for _, v := range variables {
+		v.Unlock()
+	}
+}
+
+// makeWritable replaces a value that a reader still holds with a copy.
+func makeWritable(c *op.Context, v *op.Variable, dtype tensor.DType) error {
+	shared := v.Value
+	if shared == nil {
+		return errs.New(codes.FailedPrecondition, "variable %q can't be updated before it is initialized", v.Name)
+	}
+	if err := checkType(v, shared, dtype); err != nil || shared.Exclusive() {
+		return err
+	}
+	own, err := c.Pool.Get(dtype, shared.Shape())
+	if err != nil {
+		return err
+	}
+	sweep(c, own.Size(), 1, func(first, end int) { tensor.Copy(own, first, shared, first, end-first) })
+	v.Value = own
+	shared.Release()
+	return nil
+}
+
+// sweep is [op.Context.Parallel] for a loop that must finish even if the step is aborted.
+func sweep(c *op.Context, n, cost int, body func(first, end int)) {
+	chunk := max(op.ChunkCost/cost, 1)
+	c.Threads.For((n+chunk-1)/chunk, func(_, i int) { body(i*chunk, min(i*chunk+chunk, n)) })
+}

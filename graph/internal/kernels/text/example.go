@@ -1,0 +1,195 @@
+package text
+
+import (
+	"cmp"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const (
+	// recordsPerRun is how many records one thread parses at a time.
+	recordsPerRun = 128
+	// maxCells bounds records × features, since each pair takes memory even if it is empty.
+	maxCells = 1 << 28
+)
+
+func exampleOps() []op.Op {
+	return []op.Op{{
+		Signature: `ParseExample(serialized: string, names: string, sparse_keys: Nsparse * string, dense_keys: Ndense * string,
+				dense_defaults: Tdense...)
+			-> (sparse_indices: Nsparse * int64, sparse_values: sparse_types..., sparse_shapes: Nsparse * int64, dense_values: Tdense...)
+			{Nsparse: int >= 0, Ndense: int >= 0, sparse_types: list(float32|int64|string) >= 0,
+				Tdense: list(float32|int64|string) >= 0, dense_shapes: list(shape) >= 0}`,
+		Shape: parseExampleShape, Kernel: parseExample, Cost: textCost,
+	}, {
+		Signature: `ParseExampleV2(serialized: string, names: string, sparse_keys: string, dense_keys: string, ragged_keys: string,
+				dense_defaults: Tdense...)
+			-> (sparse_indices: num_sparse * int64, sparse_values: sparse_types..., sparse_shapes: num_sparse * int64,
+				dense_values: Tdense..., ragged_values: ragged_value_types..., ragged_row_splits: ragged_split_types...)
+			{Tdense: list(float32|int64|string) >= 0, num_sparse: int >= 0, sparse_types: list(float32|int64|string) >= 0,
+				ragged_value_types: list(float32|int64|string) >= 0, ragged_split_types: list(int32|int64) >= 0,
+				dense_shapes: list(shape) >= 0}`,
+		Shape:  func(in *op.Inference) error { return inferFeatures(in, in.Inputs[0].Shape) },
+		Kernel: parseExampleV2, Cost: textCost,
+	}}
+}
+
+// The inputs that both ops start with.
+const (
+	serializedInput = iota
+	namesInput
+	firstKeyInput
+)
+
+func parseExampleShape(in *op.Inference) error {
+	batch, err := in.InputOfRank(serializedInput, 1)
+	if err != nil {
+		return err
+	}
+	return inferFeatures(in, batch)
+}
+
+func inferFeatures(in *op.Inference, batch tensor.PartialShape) error {
+	features, err := featuresOf(in.Node)
+	for _, f := range features {
+		f.infer(in.Outputs, batch)
+	}
+	return err
+}
+
+// parseExample takes a batch of records, and a scalar for each key.
+func parseExample(n *op.Node) (op.Kernel, error) {
+	features, err := featuresOf(n)
+	if err != nil {
+		return nil, err
+	}
+	if keys, defaults := n.Int("Ndense"), len(n.Types("Tdense")); keys != defaults {
+		return nil, errs.Invalid("there are %d dense_keys for %d dense features", keys, defaults)
+	}
+	return func(c *op.Context) (err error) {
+		if serialized := c.Inputs[serializedInput]; serialized.Rank() != 1 {
+			return errs.Invalid("serialized must be a vector, but has shape %v", serialized.Shape())
+		}
+		keys := make([]string, len(features))
+		for i := range keys {
+			if keys[i], err = kit.Scalar[string](c.Inputs[firstKeyInput+i], "a key"); err != nil {
+				return err
+			}
+		}
+		return parse(c, features, keys)
+	}, nil
+}
+
+// parseExampleV2 takes one record or a batch, and a vector of keys for each kind of feature.
+func parseExampleV2(n *op.Node) (op.Kernel, error) {
+	features, err := featuresOf(n)
+	if err != nil {
+		return nil, err
+	}
+	counts := []int{n.Int("num_sparse"), len(n.Types("Tdense")), len(n.Types("ragged_value_types"))}
+	arguments := n.Def.Proto.GetInputArg()[firstKeyInput:]
+	return func(c *op.Context) error {
+		keys := make([]string, 0, len(features))
+		for i, count := range counts {
+			input := c.Inputs[firstKeyInput+i]
+			if input.Size() != count {
+				return errs.Invalid("%s must hold %d keys, but has shape %v", arguments[i].GetName(), count, input.Shape())
+			}
+			keys = append(keys, tensor.MustData[string](input)...)
+		}
+		return parse(c, features, keys)
+	}, nil
+}
+
+// request is one call's features, with their keys.
+type request struct {
+	inputs   []*tensor.Tensor
+	features []feature
+	keys     []string
+	slots    map[string]int // for each key, the first feature that has it
+	slotOf   []int          // for each feature, the slot of its key
+}
+
+func parse(c *op.Context, features []feature, keys []string) error {
+	r, err := newRequest(c.Inputs, features, keys)
+	if err != nil {
+		return err
+	}
+	serialized := c.Inputs[serializedInput]
+	runs := make([][]column, max((serialized.Size()+recordsPerRun-1)/recordsPerRun, 1))
+	failures := make([]error, len(runs))
+	if err := c.Each(len(runs), func(_, i int) {
+		runs[i], failures[i] = r.parseRun(i*recordsPerRun, min((i+1)*recordsPerRun, serialized.Size()))
+	}); err != nil {
+		return err
+	}
+	if err := cmp.Or(failures...); err != nil {
+		return err
+	}
+	for i, whole := range runs[0] {
+		for _, run := range runs[1:] {
+			whole.extend(run[i])
+		}
+		if err := whole.output(c, serialized.Shape()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func newRequest(inputs []*tensor.Tensor, features []feature, keys []string) (*request, error) {
+	serialized, names := inputs[serializedInput], inputs[namesInput]
+	switch {
+	case serialized.Rank() > 1:
+		return nil, errs.Invalid("serialized must be a scalar or a vector, but has shape %v", serialized.Shape())
+	case names.Size() > 0 && !names.Shape().Equal(serialized.Shape()):
+		return nil, errs.Invalid("names must be empty or have serialized's shape %v, but has %v", serialized.Shape(), names.Shape())
+	case serialized.Size()*len(features) > maxCells:
+		return nil, errs.New(codes.ResourceExhausted, "%d features of %d records are too many to parse at once", len(features), serialized.Size())
+	}
+	r := &request{inputs: inputs, features: features, keys: keys, slots: make(map[string]int, len(keys)), slotOf: make([]int, len(keys))}
+	for i, key := range keys {
+		if err := features[i].checkFallback(key, inputs); err != nil {
+			return nil, err
+		}
+		slot, seen := r.slots[key]
+		if !seen {
+			slot, r.slots[key] = i, i
+		}
+		r.slotOf[i] = slot
+	}
+	return r, nil
+}
+
+// parseRun returns a column for each feature of the records first to end-1.
+func (r *request) parseRun(first, end int) ([]column, error) {
+	columns, found := make([]column, len(r.features)), make([][]byte, len(r.features))
+	for i := range columns {
+		columns[i] = newColumn(&r.features[i], r.features[i].fallback(r.inputs), end-first)
+	}
+	records := tensor.MustData[string](r.inputs[serializedInput])
+	for record := first; record < end; record++ {
+		if err := findFeatures(records[record], r.slots, found); err != nil {
+			return nil, errs.Invalid("%s: %w", r.describe(record), err)
+		}
+		for i, col := range columns {
+			if err := col.add(found[r.slotOf[i]]); err != nil {
+				return nil, errs.Invalid("feature %q of %s: %w", r.keys[i], r.describe(record), err)
+			}
+		}
+	}
+	return columns, nil
+}
+
+func (r *request) describe(record int) string {
+	if names := tensor.MustData[string](r.inputs[namesInput]); len(names) > 0 {
+		return fmt.Sprintf("record %d (%q)", record, names[record])
+	}
+	return fmt.Sprintf("record %d", record)
+}

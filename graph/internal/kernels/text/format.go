@@ -1,0 +1,79 @@
+package text
+
+import (
+	"strconv"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+const formatCost = 4 * stringCost
+
+func formatOps() []op.Op {
+	return []op.Op{{
+		Signature: `AsString(input: T) -> (output: string)
+			{precision: int = -1, scientific: bool = false, shortest: bool = false, width: int = -1, fill: string = ''}`,
+		Shape: op.SameShape,
+		Kernel: kit.ByType("T", kit.Factories{
+			tensor.Int8: asString(appendSigned[int8]), tensor.Uint8: asString(appendUnsigned[uint8]),
+			tensor.Int16: asString(appendSigned[int16]), tensor.Uint16: asString(appendUnsigned[uint16]),
+			tensor.Int32: asString(appendSigned[int32]), tensor.Uint32: asString(appendUnsigned[uint32]),
+			tensor.Int64: asString(appendSigned[int64]), tensor.Uint64: asString(appendUnsigned[uint64]),
+			tensor.Float32: asString(appendFloat[float32]), tensor.Complex64: asString(appendComplex[complex64]),
+			tensor.Float64: asString(appendFloat[float64]), tensor.Complex128: asString(appendComplex[complex128]),
+			tensor.Bool: asString(appendBool), tensor.String: asString(appendString),
+		}),
+		Cost: kit.PerElement(formatCost),
+	}}
+}
+
+func asString[T tensor.Element](write func([]byte, T, *style) []byte) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		s, err := styleOf(n)
+		if err != nil {
+			return nil, err
+		}
+		length := max(s.width, s.precision)
+		return func(c *op.Context) error {
+			values := tensor.MustData[T](c.Inputs[0])
+			if err := checkRoom(len(values), length); err != nil {
+				return err
+			}
+			texts := op.Output[string](c, 0, c.Inputs[0].Shape())
+			return c.Parallel(len(values), formatCost+length, func(first, end int) {
+				buffer := make([]byte, 0, 32)
+				for i := first; i < end; i++ {
+					buffer = write(buffer[:0], values[i], s)
+					texts[i] = string(buffer)
+				}
+			})
+		}, nil
+	}
+}
+
+func appendSigned[T kit.Signed](to []byte, value T, s *style) []byte {
+	return s.pad(strconv.AppendInt(s.appendPlus(to, value < 0), int64(value), 10), len(to), true)
+}
+
+func appendUnsigned[T kit.Unsigned](to []byte, value T, s *style) []byte {
+	return s.pad(strconv.AppendUint(to, uint64(value), 10), len(to), true)
+}
+
+func appendFloat[T kit.Float](to []byte, value T, s *style) []byte {
+	return s.appendFloat(to, float64(value))
+}
+
+func appendComplex[T kit.Complex](to []byte, value T, s *style) []byte {
+	z := complex128(value)
+	to = s.appendFloat(append(to, '('), real(z))
+	to = s.appendFloat(append(to, ','), imag(z))
+	return append(to, ')')
+}
+
+// appendBool ignores the width, as TensorFlow does.
+func appendBool(to []byte, value bool, _ *style) []byte { return strconv.AppendBool(to, value) }
+
+func appendString(to []byte, value string, s *style) []byte {
+	return s.pad(append(to, value...), len(to), false)
+}

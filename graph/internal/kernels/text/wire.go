@@ -1,0 +1,125 @@
+package text
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"unsafe"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// An Example is read straight from its wire form. That skips the features that
+// nobody asked for, and builds no message or map for the rest.
+
+// The fields of a Feature, each a list of one type.
+const (
+	bytesList protowire.Number = 1
+	floatList protowire.Number = 2
+	int64List protowire.Number = 3
+)
+
+var errMalformed = errors.New("it is not a serialized Example")
+
+// fields steps through the fields of a message.
+type fields struct {
+	rest   []byte
+	number protowire.Number
+	kind   protowire.Type
+	value  []byte // without its tag or length
+	err    error
+}
+
+func (f *fields) next() bool {
+	if len(f.rest) == 0 {
+		return false
+	}
+	var tag, size int
+	if f.number, f.kind, tag = protowire.ConsumeTag(f.rest); tag < 0 {
+		f.err = errMalformed
+		return false
+	}
+	body := f.rest[tag:]
+	if f.kind == protowire.BytesType {
+		f.value, size = protowire.ConsumeBytes(body)
+	} else {
+		size = protowire.ConsumeFieldValue(f.number, f.kind, body)
+		f.value = body[:max(size, 0)]
+	}
+	if size < 0 {
+		f.err = errMalformed
+		return false
+	}
+	f.rest = body[size:]
+	return true
+}
+
+// holdsBytes reports whether the field has this number, and is a message, a string or a packed list.
+func (f *fields) holdsBytes(number protowire.Number) bool {
+	return f.number == number && f.kind == protowire.BytesType
+}
+
+// findFeatures sets found[slots[key]] to the Feature of each key, or to nil. Records
+// may be concatenated, and then the last Feature that holds a list counts.
+func findFeatures(record string, slots map[string]int, found [][]byte) error {
+	clear(found)
+	example := fields{rest: unsafe.Slice(unsafe.StringData(record), len(record))} // It is only read.
+	for example.next() {
+		if !example.holdsBytes(1) {
+			continue
+		}
+		features := fields{rest: example.value}
+		for features.next() {
+			if !features.holdsBytes(1) {
+				continue
+			}
+			key, feature, err := readEntry(features.value)
+			if err != nil {
+				return err
+			}
+			if slot, wanted := slots[string(key)]; wanted && len(feature) > 0 {
+				found[slot] = feature
+			}
+		}
+		if features.err != nil {
+			return features.err
+		}
+	}
+	return example.err
+}
+
+func readEntry(entry []byte) (key, feature []byte, err error) {
+	f := fields{rest: entry}
+	for f.next() {
+		if f.holdsBytes(1) {
+			key = f.value
+		} else if f.holdsBytes(2) {
+			feature = f.value
+		}
+	}
+	return key, feature, f.err
+}
+
+// The decoders append what one field of a list holds: one value, or several that are packed.
+
+func decodeStrings(to []string, kind protowire.Type, value []byte) ([]string, bool) {
+	return append(to, string(value)), kind == protowire.BytesType
+}
+
+func decodeFloats(to []float32, kind protowire.Type, value []byte) ([]float32, bool) {
+	for ; len(value) >= 4; value = value[4:] {
+		to = append(to, math.Float32frombits(binary.LittleEndian.Uint32(value)))
+	}
+	return to, len(value) == 0 && (kind == protowire.BytesType || kind == protowire.Fixed32Type)
+}
+
+func decodeInts(to []int64, kind protowire.Type, value []byte) ([]int64, bool) {
+	for len(value) > 0 {
+		number, size := protowire.ConsumeVarint(value)
+		if size < 0 {
+			return to, false
+		}
+		to, value = append(to, int64(number)), value[size:]
+	}
+	return to, kind == protowire.BytesType || kind == protowire.VarintType
+}
