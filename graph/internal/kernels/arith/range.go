@@ -1,0 +1,115 @@
+package arith
+
+import (
+	"math"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func ranges[T kit.Real]() []row {
+	const signature = "Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx) {Tidx: type = int32}"
+	r := rowOf[T](signature, inferRange, rangeCost, kit.Plain(rangeKernel[T]))
+	r.attr = "Tidx"
+	return []row{r}
+}
+
+func rangeKernel[T kit.Real](c *op.Context) error {
+	start, delta, length, err := readRange[T](c.Inputs)
+	if err != nil {
+		return err
+	}
+	out := op.Output[T](c, 0, tensor.Shape{length})
+	if worthSharing(length, 1) {
+		return c.Parallel(length, 1, func(first, end int) { countUp(out[first:end], first, start, delta) })
+	}
+	countUp(out, 0, start, delta)
+	return nil
+}
+
+func countUp[T kit.Real](out []T, first int, start, delta T) {
+	for i := range out {
+		out[i] = start + T(T(first+i)*delta) // The conversion rounds, where some processors would fuse.
+	}
+}
+
+func readRange[T kit.Real](inputs []*tensor.Tensor) (start, delta T, length int, err error) {
+	var values [3]T
+	for i, name := range [...]string{"start", "limit", "delta"} {
+		if inputs[i].Rank() > 1 || inputs[i].Size() != 1 { // Old graphs give vectors of one.
+			return 0, 0, 0, errs.Invalid("%s must be a scalar, but has shape %v", name, inputs[i].Shape())
+		}
+		values[i] = tensor.MustData[T](inputs[i])[0]
+	}
+	length, err = rangeLength(values[0], values[1], values[2])
+	return values[0], values[2], length, err
+}
+
+func rangeLength[T kit.Real](start, limit, delta T) (int, error) {
+	if !(delta > 0 && start <= limit || delta < 0 && start >= limit) {
+		return 0, errs.Invalid("steps of %v don't lead from %v to %v", delta, start, limit)
+	}
+	length := uint64(math.MaxUint64)
+	switch any(delta).(type) {
+	case float32, float64:
+		if steps := math.Ceil(float64((limit - start) / delta)); steps < math.MaxInt {
+			length = uint64(steps)
+		}
+	default:
+		span, step := uint64(limit)-uint64(start), uint64(delta) // The span may not fit in T.
+		if delta < 0 {
+			span, step = -span, -step
+		}
+		length = span/step + min(span%step, 1)
+	}
+	if length > math.MaxInt {
+		return 0, errs.Invalid("there are too many steps of %v from %v to %v", delta, start, limit)
+	}
+	return int(length), nil
+}
+
+// knownLength returns the length of a range of one of the usual types, or else Unknown.
+func knownLength(inputs []*tensor.Tensor) (length int, err error) {
+	switch inputs[0].DType() {
+	case tensor.Int32:
+		_, _, length, err = readRange[int32](inputs)
+	case tensor.Int64:
+		_, _, length, err = readRange[int64](inputs)
+	case tensor.Float32:
+		_, _, length, err = readRange[float32](inputs)
+	case tensor.Float64:
+		_, _, length, err = readRange[float64](inputs)
+	default:
+		length = tensor.Unknown
+	}
+	return length, err
+}
+
+func rangeCost(inputs []*tensor.Tensor) int {
+	length, _ := knownLength(inputs) // A range that is refused has length 0.
+	if length == tensor.Unknown {
+		return op.ChunkCost
+	}
+	return min(length, tensor.MaxBytes)
+}
+
+func inferRange(in *op.Inference) error {
+	in.Outputs[0].Shape = tensor.OfRank(1)
+	values := make([]*tensor.Tensor, len(in.Inputs))
+	for i, input := range in.Inputs {
+		values[i] = input.Value
+		if value, ok := input.Int(); ok {
+			values[i] = tensor.Scalar(int64(value))
+		}
+		if values[i] == nil || values[i].DType() != values[0].DType() {
+			return nil
+		}
+	}
+	length, err := knownLength(values)
+	if err == nil {
+		in.Outputs[0].Shape = tensor.Ranked(length)
+	}
+	return err
+}

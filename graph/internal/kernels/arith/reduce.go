@@ -1,0 +1,141 @@
+package arith
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// reducer is an op that combines elements along some axes. It keeps its totals in
+// a type of their own, so that a long float32 sum loses nothing to rounding.
+type reducer[T, Total tensor.Element] struct {
+	identity Total
+	elements foldLoop[T, Total]
+	partials foldLoop[Total, Total]
+	// finish sets the output from totals of count elements each.
+	finish func(out []T, totals []Total, count int)
+}
+
+func (r reducer[T, Total]) row(name string) row {
+	signature := name + "(input: T, reduction_indices: Tidx) -> (output: T) {keep_dims: bool = false, Tidx: int32|int64 = int32}"
+	return rowOf[T](signature, inferReduction, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+		keepDims := n.Bool("keep_dims")
+		return func(c *op.Context) error { return r.run(c, keepDims) }, nil
+	})
+}
+
+func (r reducer[T, Total]) run(c *op.Context, keepDims bool) error {
+	input := c.Inputs[0]
+	var indices, dims [usualRank]int
+	var reduced axisSet
+	if err := reduced.add(kit.AppendInts(indices[:0], c.Inputs[1]), input.Rank()); err != nil {
+		return err
+	}
+	shape := reduced.appendShape(dims[:0], input.Shape(), keepDims)
+	if input.Size() > 0 && shape.Size() == input.Size() {
+		view, err := input.Reshape(shape)
+		if err == nil {
+			c.SetOutput(0, view)
+		}
+		return err
+	}
+	out := op.Output[T](c, 0, shape)
+	if len(out) == 0 {
+		return nil
+	}
+	totals, err := r.totals(c, input, &reduced, len(out))
+	if err == nil {
+		r.finish(out, totals, input.Size()/len(out))
+	}
+	return err
+}
+
+// totals shrinks one axis at a time, until none is left to reduce.
+func (r reducer[T, Total]) totals(c *op.Context, input *tensor.Tensor, reduced *axisSet, count int) ([]Total, error) {
+	if input.Size() == 0 {
+		totals := scratch[Total](c, count)
+		fill(totals, r.identity)
+		return totals, nil
+	}
+	var buffer [usualRank]reductionAxis
+	axes := reduced.merge(buffer[:0], input.Shape())
+	totals, err := runPass(c, nextPass(axes), tensor.MustData[T](input), r.identity, r.elements)
+	for err == nil && len(totals) > count {
+		totals, err = runPass(c, nextPass(axes), totals, r.identity, r.partials)
+	}
+	return totals, err
+}
+
+func scratch[T tensor.Element](c *op.Context, size int) []T {
+	return tensor.MustData[T](c.Temp(tensor.DTypeOf[T](), tensor.Shape{size}))
+}
+
+// A pass works on tiles of at most these sizes. They fix the order of the
+// arithmetic, so the result doesn't depend on how the tiles are shared out.
+const (
+	tileRun    = 4096 // consecutive elements that go into one total
+	tileHeight = 256  // rows that go into one row of totals
+	tileWidth  = 1024 // totals in that row
+)
+
+// pass sees its input as [outer, length, inner], and folds each block of the
+// middle axis to give [outer, blocks, inner].
+type pass struct{ outer, length, inner, block, blocks int }
+
+// nextPass plans a pass over the longest axis to reduce, which leaves the least to
+// store, and shortens that axis to what will be left of it.
+func nextPass(axes []reductionAxis) pass {
+	p, longest := pass{outer: 1, inner: 1, block: tileHeight}, 0
+	for i, axis := range axes {
+		if axis.reduced && axis.size >= p.length {
+			longest, p.length = i, axis.size
+		}
+	}
+	for _, axis := range axes[:longest] {
+		p.outer *= axis.size
+	}
+	for _, axis := range axes[longest+1:] {
+		p.inner *= axis.size
+	}
+	if p.inner == 1 {
+		p.block = tileRun
+	}
+	p.blocks = (p.length + p.block - 1) / p.block
+	axes[longest].size = p.blocks
+	return p
+}
+
+func runPass[T, Total tensor.Element](c *op.Context, p pass, x []T, identity Total, loop foldLoop[T, Total]) ([]Total, error) {
+	totals := scratch[Total](c, p.outer*p.blocks*p.inner)
+	fill(totals, identity)
+	across := (p.inner + tileWidth - 1) / tileWidth
+	tiles := p.outer * p.blocks * across
+	if worthSharing(len(x), 1) {
+		return totals, c.Parallel(tiles, len(x)/tiles, func(first, end int) { foldTiles(p, across, totals, x, loop, first, end) })
+	}
+	foldTiles(p, across, totals, x, loop, 0, tiles)
+	return totals, nil
+}
+
+// foldTiles folds the tiles from first to end-1, of which each block has so many across.
+func foldTiles[T, Total any](p pass, across int, totals []Total, x []T, loop foldLoop[T, Total], first, end int) {
+	line, left := first/across, first%across*tileWidth // A line is a row of totals.
+	slab, top := line/p.blocks, line%p.blocks*p.block
+	for range end - first {
+		height, width := min(p.block, p.length-top), min(tileWidth, p.inner-left)
+		into, from := totals[line*p.inner+left:][:width], (slab*p.length+top)*p.inner+left
+		if p.inner == 1 {
+			loop(into, x[from:from+height])
+		} else {
+			for stop := from + height*p.inner; from < stop; from += p.inner {
+				loop(into, x[from:from+width])
+			}
+		}
+		if left += width; left == p.inner {
+			line, left, top = line+1, 0, top+height
+		}
+		if top == p.length {
+			slab, top = slab+1, 0
+		}
+	}
+}

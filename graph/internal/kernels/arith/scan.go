@@ -1,0 +1,68 @@
+package arith
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+func scans[T kit.Number]() []row { return []row{scanOp("Cumsum", 0, runningSum[T])} }
+
+func runningSum[T kit.Number](y []T, stride int, reverse bool) {
+	running(func(a, b T) T { return a + b })(y, stride, reverse)
+}
+
+// scan is an op that gives the running totals along an axis.
+type scan[T kit.Number] struct {
+	identity           T
+	loop               scanLoop[T]
+	exclusive, reverse bool
+}
+
+const scanCost = 2
+
+func scanOp[T kit.Number](name string, identity T, loop scanLoop[T]) row {
+	signature := name + "(x: T, axis: Tidx) -> (out: T) {exclusive: bool = false, reverse: bool = false, Tidx: int32|int64 = int32}"
+	return rowOf[T](signature, op.SameShape, kit.PerElement(scanCost), func(n *op.Node) (op.Kernel, error) {
+		s := &scan[T]{identity, loop, n.Bool("exclusive"), n.Bool("reverse")}
+		return s.run, nil
+	})
+}
+
+func (s *scan[T]) run(c *op.Context) error {
+	input := c.Inputs[0]
+	axis, err := kit.Int(c.Inputs[1], "axis")
+	if err != nil {
+		return err
+	}
+	if axis, err = kit.Axis(axis, input.Rank()); err != nil {
+		return err
+	}
+	y, x := tensor.MustData[T](c.OverwriteInput(0, input.DType(), input.Shape(), input)), tensor.MustData[T](input)
+	size, stride := input.Shape()[axis:].Size(), input.Shape()[axis+1:].Size()
+	if worthSharing(len(x), scanCost) {
+		return c.Parallel(len(x)/size, size*scanCost, func(first, end int) {
+			s.slabs(y[first*size:end*size], x[first*size:end*size], size, stride)
+		})
+	}
+	s.slabs(y, x, size, stride)
+	return nil
+}
+
+// slabs scans each size elements of x, in which a step along the axis moves by stride.
+// An exclusive scan is an inclusive one of the input shifted by a step.
+func (s *scan[T]) slabs(y, x []T, size, stride int) {
+	for ; len(x) > 0; y, x = y[size:], x[size:] {
+		switch {
+		case !s.exclusive:
+			copy(y[:size], x)
+		case s.reverse:
+			copy(y, x[stride:size])
+			fill(y[size-stride:size], s.identity)
+		default:
+			copy(y[stride:size], x)
+			fill(y[:stride], s.identity)
+		}
+		s.loop(y[:size], stride, s.reverse)
+	}
+}

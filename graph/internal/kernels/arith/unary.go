@@ -1,0 +1,36 @@
+package arith
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// unary is an op that maps each element of its input.
+type unary[T, R tensor.Element] struct {
+	loop unaryLoop[T, R]
+	cost int // nanoseconds for an element
+}
+
+func unaryOp[T, R tensor.Element](signature string, cost int, loop unaryLoop[T, R]) row {
+	return rowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(unary[T, R]{loop, cost}.kernel()))
+}
+
+func (u unary[T, R]) kernel() op.Kernel {
+	dtype := tensor.DTypeOf[R]()
+	return func(c *op.Context) error {
+		x := c.Inputs[0]
+		return u.apply(c, c.OverwriteInput(0, dtype, x.Shape(), x), x)
+	}
+}
+
+func (u unary[T, R]) apply(c *op.Context, to, from *tensor.Tensor) error {
+	y, x := tensor.MustData[R](to), tensor.MustData[T](from)
+	if worthSharing(len(y), u.cost) {
+		return c.Parallel(len(y), u.cost, func(first, end int) { u.loop(y[first:end], x[first:end]) })
+	}
+	if len(y) > 0 {
+		u.loop(y, x)
+	}
+	return nil
+}

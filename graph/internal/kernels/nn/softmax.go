@@ -1,0 +1,77 @@
+package nn
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const softmaxCost = 5
+
+// lastAxisOp returns an op that maps each row of logits. A row is never empty, and
+// may be the same slice as its result.
+func lastAxisOp(signature string, single func(y, x []float32), double func(y, x []float64)) op.Op {
+	return op.Op{
+		Signature: signature,
+		Shape: func(in *op.Inference) error {
+			if logits := in.Inputs[0].Shape; logits.HasRank && len(logits.Dims) == 0 {
+				return scalarLogits()
+			}
+			return op.SameShape(in)
+		},
+		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: byRows(single), tensor.Float64: byRows(double)}),
+		Cost:   kit.PerElement(softmaxCost),
+	}
+}
+
+func scalarLogits() error { return errs.Invalid("the logits must have an axis, but are a scalar") }
+
+func byRows[T kit.Float](row func(y, x []T)) kit.Factory {
+	rows := func(y, x []T, width int) {
+		for ; len(x) > 0; y, x = y[width:], x[width:] {
+			row(y[:width], x[:width])
+		}
+	}
+	return kit.Plain(func(c *op.Context) error {
+		logits := c.Inputs[0]
+		if logits.Rank() == 0 {
+			return scalarLogits()
+		}
+		y, x := tensor.MustData[T](c.OverwriteInput(0, logits.DType(), logits.Shape(), logits)), tensor.MustData[T](logits)
+		width := logits.Shape()[logits.Rank()-1]
+		if len(x)*softmaxCost <= op.ChunkCost { // Spares allocating the closure.
+			rows(y, x, width)
+			return nil
+		}
+		return c.Parallel(len(x)/width, width*softmaxCost, func(first, end int) {
+			rows(y[first*width:end*width], x[first*width:end*width], width)
+		})
+	})
+}
+
+func softmax[T kit.Float](y, x []T) {
+	shiftToZero(y, x)
+	kit.Exp(y, y)
+	sum := 0.0
+	for _, e := range y {
+		sum += float64(e)
+	}
+	scale := T(1 / sum)
+	for i := range y {
+		y[i] *= scale
+	}
+}
+
+// shiftToZero subtracts the largest logit from each, so that no exponential overflows.
+func shiftToZero[T kit.Float](y, x []T) {
+	largest := x[0]
+	for _, logit := range x {
+		if logit > largest {
+			largest = logit
+		}
+	}
+	for i, logit := range x[:len(y)] {
+		y[i] = logit - largest
+	}
+}
