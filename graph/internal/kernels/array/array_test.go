@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -148,12 +149,18 @@ func TestBadInputs(t *testing.T) {
 		"axis 1 is given twice":    of("ReverseV2", nil, count(2, 3), vec(1, -1)),
 		"the square of block_size": of("DepthToSpace", op.With("block_size", 2), count(1, 1, 1, 6)),
 		"must have rank 4":         of("DepthToSpace", op.With("block_size", 2), count(4, 4)),
-		"must be NHWC":             of("DepthToSpace", op.With("block_size", 2, "data_format", "NCHW"), count(1, 4, 1, 1)),
 	} {
 		d.Fails(codes.InvalidArgument, words, test.name, test.attrs, test.inputs...)
 	}
+	d.Fails(codes.NotFound, "must be NHWC", "DepthToSpace", op.With("block_size", 2, "data_format", "NCHW"), count(1, 4, 1, 1))
 	d.Fails(codes.ResourceExhausted, "over the limit", "Fill", nil, vec64(huge), num(1))
 	d.Fails(codes.ResourceExhausted, "over the limit", "Tile", nil, count(2), vec64(1<<40))
+}
+
+func TestZerosLikeReachesIntoVariants(t *testing.T) {
+	optional := tensor.Scalar(tensor.Box{Value: &boxed.Optional{Present: true, Components: tensors{vec(1, 2)}}})
+	output := kerneltest.New(t, Ops()).Run("ZerosLike", nil, optional)[0]
+	kerneltest.Near(t, tensor.MustData[tensor.Box](output)[0].Value.(*boxed.Optional).Components[0], vec(0, 0), 0)
 }
 
 // prepared returns a function that runs the call as an executor would, and shows look the outputs.

@@ -60,6 +60,7 @@ func (loopsOf[T]) copy(target, source *tensor.Tensor, to, from int, axes [3]stri
 	dst, src := elements[T](target), elements[T](source)
 	planes, rows, columns := axes[0], axes[1], axes[2]
 	long := columns.to == 1 && columns.count >= shortRun
+	inOrder := rows.count == 1 || rows.count*columns.count <= 2*shortRun || abs(columns.from) == 1 && columns.count >= shortRun
 	for range planes.count {
 		switch {
 		case long && columns.from == 1:
@@ -70,7 +71,7 @@ func (loopsOf[T]) copy(target, source *tensor.Tensor, to, from int, axes [3]stri
 			for i := range rows.count {
 				repeat(dst[to+i*rows.to:][:columns.count], src[from+i*rows.from])
 			}
-		case rows.count == 1 || abs(columns.from) == 1 && columns.count >= shortRun:
+		case inOrder:
 			copyEach(dst, src, to, from, rows, columns)
 		default:
 			copyTiles(dst, src, to, from, rows, columns)

@@ -1,6 +1,8 @@
 package array
 
 import (
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -117,7 +119,7 @@ func reverse(c *op.Context) error {
 
 func depthToSpace(n *op.Node) (op.Kernel, error) {
 	if format := n.Str("data_format"); format != "NHWC" {
-		return nil, errs.Invalid("data_format must be NHWC on a CPU, but is %s", format)
+		return nil, errs.New(codes.NotFound, "there is no kernel for data_format = %s: it must be NHWC", format)
 	}
 	block := n.Int("block_size")
 	return func(c *op.Context) error {

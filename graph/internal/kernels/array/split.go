@@ -88,14 +88,14 @@ func divided(room, dims []int, given, count int) (shape []int, axis int, err err
 	if axis, err = kit.Axis(given, len(dims)); err != nil {
 		return nil, 0, err
 	}
-	shape = append(room, dims...)
+	room = append(room, dims...)
 	if size := dims[axis]; size != tensor.Unknown {
 		if size%count != 0 {
 			return nil, 0, errs.Invalid("axis %d has size %d, which doesn't split into %d equal parts", axis, size, count)
 		}
-		shape[axis] = size / count
+		room[axis] = size / count
 	}
-	return shape, axis, nil
+	return room, axis, nil
 }
 
 func inferSplit(in *op.Inference) error {
