@@ -13,16 +13,16 @@ func floatFunctions[T kit.Float]() []row {
 	return []row{
 		unaryOp("Sqrt"+unaryArgs, 2, sqrt[T]),
 		unaryOp("Rsqrt"+unaryArgs, 3, rsqrt[T]),
-		unaryOp("Exp"+unaryArgs, 4, kit.Exp[T]),
+		unaryOp("Exp"+unaryArgs, 6, kit.Exp[T]),
 		unaryOp("Sin"+unaryArgs, 10, inFloat64[T](math.Sin)),
 		unaryOp("Cos"+unaryArgs, 10, inFloat64[T](math.Cos)),
 		unaryOp("Tanh"+unaryArgs, 8, inFloat64[T](math.Tanh)),
-		unaryOp("Sigmoid"+unaryArgs, 5, sigmoid[T]),
+		unaryOp("Sigmoid"+unaryArgs, 7, sigmoid[T]),
 		gradientOp("TanhGrad"+gradientArgs, 1, tanhGradient[T]),
 	}
 }
 
-func float32Functions() []row { return []row{unaryOp("Tanh"+unaryArgs, 5, tanhFloat32)} }
+func float32Functions() []row { return []row{unaryOp("Tanh"+unaryArgs, 5, kit.TanhFloat32)} }
 
 func complexFunctions[T kit.Complex]() []row {
 	return []row{
@@ -53,16 +53,6 @@ func sigmoid[T kit.Float](y, x []T) {
 	negate(y, x)
 	kit.Exp(y, y)
 	each(func(e T) T { return 1 / (1 + e) })(y, y)
-}
-
-func tanhFloat32(y, x []float32) {
-	each(func(a float32) float32 {
-		if a*a < 1e-8 { // Here tanh a rounds to a, and e-1 would lose it.
-			return a
-		}
-		e := kit.CoarseExp(2 * float64(a))
-		return float32((e - 1) / (e + 1))
-	})(y, x)
 }
 
 // complexTanh is [cmplx.Tanh], but for a real part so large that that would divide infinities.

@@ -31,7 +31,7 @@ func rangeKernel[T kit.Real](c *op.Context) error {
 
 func countUp[T kit.Real](out []T, first int, start, delta T) {
 	for i := range out {
-		out[i] = start + T(T(first+i)*delta) // The conversion rounds, where some processors would fuse.
+		out[i] = start + T(T(first+i)*delta) //nolint:unconvert // It rounds, where some processors would fuse.
 	}
 }
 
@@ -48,7 +48,7 @@ func readRange[T kit.Real](inputs []*tensor.Tensor) (start, delta T, length int,
 }
 
 func rangeLength[T kit.Real](start, limit, delta T) (int, error) {
-	if !(delta > 0 && start <= limit || delta < 0 && start >= limit) {
+	if leads := delta > 0 && start <= limit || delta < 0 && start >= limit; !leads {
 		return 0, errs.Invalid("steps of %v don't lead from %v to %v", delta, start, limit)
 	}
 	length := uint64(math.MaxUint64)

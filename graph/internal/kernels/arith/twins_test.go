@@ -1,7 +1,6 @@
 package arith
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -120,14 +119,4 @@ func TestLongFloat32SumsAreAccurate(t *testing.T) {
 	d, tenths := kerneltest.New(t, Ops()), filled[float32](tensor.Shape{500000, 2}, 0.1)
 	kerneltest.Near(t, d.Run("Sum", nil, tenths, i32(0, 1))[0], tensor.Scalar[float32](100000), 0)
 	kerneltest.Near(t, d.Run("Mean", nil, tenths, i32(0))[0], f32(0.1, 0.1), 0)
-}
-
-func TestTanhKeepsItsRelativeAccuracy(t *testing.T) {
-	for x := float32(-1e-30); x > -100; x *= 1.01 {
-		got := []float32{x}
-		tanhFloat32(got, got)
-		if want := math.Tanh(float64(x)); math.Abs(float64(got[0])/want-1) > 1.2e-7 {
-			t.Fatalf("tanh %v = %v, want %v", x, got[0], want)
-		}
-	}
 }

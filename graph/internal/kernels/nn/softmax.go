@@ -7,7 +7,7 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-const softmaxCost = 5
+const softmaxCost = 8
 
 // lastAxisOp returns an op that maps each row of logits. A row is never empty, and
 // may be the same slice as its result.
