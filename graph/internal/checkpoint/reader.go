@@ -1,0 +1,228 @@
+// Package checkpoint reads TensorFlow's V2 checkpoints, which it calls tensor bundles.
+//
+// A checkpoint is the files that share a prefix. PREFIX.index is a LevelDB table that
+// says where each tensor is, and shards such as PREFIX.data-00000-of-00002 hold the
+// bytes. A tensor is stored whole, or as slices that may be in different shards.
+package checkpoint
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// IndexSuffix follows the prefix in the name of a checkpoint's index.
+const IndexSuffix = ".index"
+
+const formatVersion = 1
+
+// Reader finds the tensors of one checkpoint. It is not safe for concurrent use,
+// but what it finds may be read concurrently.
+type Reader struct {
+	files  op.Files
+	prefix string
+	header tfpb.BundleHeaderProto
+	index  map[string][]byte
+	shards map[int32]*shard // those that have been opened
+}
+
+type shard struct {
+	io.ReaderAt
+	io.Closer
+	path string
+	size int64
+}
+
+// Open reads the index of the checkpoint with this prefix.
+func Open(files op.Files, prefix string) (*Reader, error) {
+	r := &Reader{files: files, prefix: prefix, shards: map[int32]*shard{}}
+	contents, err := fs.ReadFile(files, r.indexPath())
+	if err != nil {
+		return nil, fmt.Errorf("can't read checkpoint %q: %w", prefix, err)
+	}
+	if r.index, err = parseIndex(contents); err != nil {
+		return nil, errs.New(codes.DataLoss, "%s is damaged: %w", r.indexPath(), err)
+	}
+	if proto.Unmarshal(r.index[headerKey], &r.header) != nil || r.header.GetNumShards() < 1 {
+		return nil, errs.New(codes.DataLoss, "%s is damaged: it has no valid header", r.indexPath())
+	}
+	if r.header.GetEndianness() != tfpb.BundleHeaderProto_LITTLE {
+		return nil, errs.New(codes.Unimplemented, "checkpoint %q is big-endian: save it again on a little-endian machine", prefix)
+	}
+	if version := r.header.GetVersion(); version.GetMinConsumer() > formatVersion || slices.Contains(version.GetBadConsumers(), formatVersion) {
+		return nil, errs.Invalid("checkpoint %q needs a reader newer than version %d of the format", prefix, formatVersion)
+	}
+	return r, nil
+}
+
+func (r *Reader) indexPath() string { return r.prefix + IndexSuffix }
+
+// Close closes the shards, after which nothing that was found can be read.
+func (r *Reader) Close() (err error) {
+	for _, s := range r.shards {
+		err = errors.Join(err, s.Close())
+	}
+	clear(r.shards)
+	return err
+}
+
+// Specs returns the type and shape of every tensor, by name.
+func (r *Reader) Specs() (map[string]tensor.Spec, error) {
+	specs := map[string]tensor.Spec{}
+	for _, name := range r.names() {
+		entry, shape, err := r.entry(name, name)
+		if err != nil {
+			return nil, err
+		}
+		specs[name] = tensor.Spec{DType: tensor.DType(entry.GetDtype()), Shape: shape.Partial()}
+	}
+	return specs, nil
+}
+
+func (r *Reader) names() []string {
+	var names []string
+	for key := range r.index {
+		if key != headerKey && !strings.HasPrefix(key, sliceKeyPrefix) {
+			names = append(names, key)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// entry returns what the index says under one of a tensor's keys.
+func (r *Reader) entry(name, key string) (*tfpb.BundleEntryProto, tensor.Shape, error) {
+	entry := &tfpb.BundleEntryProto{}
+	if value, ok := r.index[key]; !ok || proto.Unmarshal(value, entry) != nil {
+		return nil, nil, damaged(r.indexPath(), name, "an entry is missing or malformed")
+	}
+	shape, ok := tensor.ShapeFromProto(entry.GetShape()).Full()
+	if !ok || shape.Check() != nil {
+		return nil, nil, damaged(r.indexPath(), name, "its shape is invalid")
+	}
+	return entry, shape, nil
+}
+
+func damaged(path, name, format string, args ...any) error {
+	return errs.New(codes.DataLoss, "%s is damaged at tensor %q: %s", path, name, fmt.Sprintf(format, args...))
+}
+
+// Find locates a slice of a tensor, or all of it if the slice is nil. It checks
+// that the shards are large enough to hold it, so its shape is safe to allocate.
+func (r *Reader) Find(name string, slice *Slice) (*Stored, error) {
+	if _, ok := r.index[name]; !ok || name == headerKey {
+		return nil, errs.New(codes.NotFound, "checkpoint %q has no tensor %q; it has %s", r.prefix, name, wording.Choices(r.names()))
+	}
+	entry, whole, err := r.entry(name, name)
+	if err != nil {
+		return nil, err
+	}
+	stored := &Stored{name: name, dtype: tensor.DType(entry.GetDtype()), slice: allOf(whole)}
+	if !stored.dtype.IsPlain() && stored.dtype != tensor.String {
+		return nil, errs.New(codes.Unimplemented, "tensor %q is of type %v, which can't be read from a checkpoint", name, stored.dtype)
+	}
+	if slice != nil {
+		if !slice.whole.Equal(whole) {
+			return nil, errs.Invalid("the slice is of a tensor of shape %v, but %q was saved with shape %v", slice.whole, name, whole)
+		}
+		stored.slice = *slice
+	}
+	if len(entry.GetSlices()) == 0 {
+		err = r.addPiece(stored, name, allOf(whole))
+	} else {
+		err = r.addSlices(stored, entry.GetSlices())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return stored, nil
+}
+
+// addSlices adds the saved slices, which must cover what is wanted exactly once.
+func (r *Reader) addSlices(stored *Stored, saved []*tfpb.TensorSliceProto) error {
+	for _, extents := range saved {
+		slice, ok := sliceFromProto(stored.slice.whole, extents)
+		if !ok || slices.ContainsFunc(stored.pieces, func(p piece) bool { return p.slice.overlaps(slice) }) {
+			return damaged(r.indexPath(), stored.name, "its slices overlap, or lie outside it")
+		}
+		if err := r.addPiece(stored, sliceKey(stored.name, extents), slice); err != nil {
+			return err
+		}
+	}
+	missing := stored.Shape().Size()
+	for _, p := range stored.pieces {
+		missing -= p.slice.intersect(stored.slice).shape.Size()
+	}
+	if missing > 0 {
+		return errs.Invalid("checkpoint %q has only some slices of %q, and lacks %d of the elements wanted", r.prefix, stored.name, missing)
+	}
+	return nil
+}
+
+// addPiece adds the slice that is saved under a key, if any of it is wanted.
+func (r *Reader) addPiece(stored *Stored, key string, slice Slice) error {
+	if !slice.overlaps(stored.slice) {
+		return nil
+	}
+	entry, shape, err := r.entry(stored.name, key)
+	if err != nil {
+		return err
+	}
+	if tensor.DType(entry.GetDtype()) != stored.dtype || !shape.Equal(slice.shape) || !fits(stored.dtype, shape, entry.GetSize()) {
+		return damaged(r.indexPath(), stored.name, "its entry of %d bytes doesn't hold %v%v", entry.GetSize(), stored.dtype, slice.shape)
+	}
+	if entry.GetShardId() < 0 || entry.GetShardId() >= r.header.GetNumShards() || entry.GetOffset() < 0 {
+		return damaged(r.indexPath(), stored.name, "there is no offset %d in shard %d of %d", entry.GetOffset(), entry.GetShardId(), r.header.GetNumShards())
+	}
+	s, err := r.shard(entry.GetShardId())
+	if err != nil {
+		return fmt.Errorf("can't read tensor %q: %w", stored.name, err)
+	}
+	if entry.GetSize() > s.size-entry.GetOffset() {
+		return damaged(s.path, stored.name, "the file is truncated: it has %d bytes, but the tensor takes %d from offset %d", s.size, entry.GetSize(), entry.GetOffset())
+	}
+	stored.pieces = append(stored.pieces, piece{slice: slice, shard: s, entry: entry})
+	return nil
+}
+
+// fits reports whether a tensor can be stored in so many bytes.
+func fits(dtype tensor.DType, shape tensor.Shape, bytes int64) bool {
+	elements, width := int64(shape.Size()), int64(dtype.Size())
+	if dtype == tensor.String {
+		return elements < bytes
+	}
+	return bytes%width == 0 && bytes/width == elements
+}
+
+func (r *Reader) shard(id int32) (*shard, error) {
+	if s := r.shards[id]; s != nil {
+		return s, nil
+	}
+	path := fmt.Sprintf("%s.data-%05d-of-%05d", r.prefix, id, r.header.GetNumShards())
+	file, err := r.files.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	readerAt, ok := file.(io.ReaderAt)
+	if err == nil && !ok {
+		err = errs.New(codes.Unimplemented, "%s is in a file system whose files lack io.ReaderAt: copy the checkpoint to a folder, or embed it", path)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	r.shards[id] = &shard{ReaderAt: readerAt, Closer: file, path: path, size: info.Size()}
+	return r.shards[id], nil
+}
