@@ -1,0 +1,110 @@
+package conv
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func depthwiseOps() []op.Op {
+	return []op.Op{{
+		Signature: "DepthwiseConv2dNative(input: T, filter: T) -> (output: T) " +
+			"{strides: list(int), " + paddingAttrs + ", " + formatAttr + ", " + dilationsAttr + "}",
+		Shape:  depthwiseShape,
+		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: depthwise[float32], tensor.Float64: depthwise[float64]}),
+		Cost:   func(inputs []*tensor.Tensor) int { return int(min(filterMultiplications(inputs), op.Unbounded>>16)) },
+	}}
+}
+
+// depthwise checks the shapes of images and a filter, in which any size may be unknown.
+// The multiplier is how many outputs each channel has.
+func (s *sliding) depthwise(image, filter []int) (g geometry, multiplier int, err error) {
+	if err = s.checkRank("the filter", filter); err != nil {
+		return g, 0, err
+	}
+	if g, err = s.over(image, filter); err != nil {
+		return g, 0, err
+	}
+	depth := filter[s.rank-2]
+	if g.channels != depth && g.channels != tensor.Unknown && depth != tensor.Unknown {
+		return g, 0, errs.Invalid("the input has %d channels, but the filter has %d", g.channels, depth)
+	}
+	g.channels = max(g.channels, depth)
+	return g, filter[s.rank-1], nil
+}
+
+func depthwiseShape(in *op.Inference) error {
+	return inferFiltered(in, func(s *sliding, image, filter []int) ([]int, error) {
+		g, multiplier, err := s.depthwise(image, filter)
+		switch {
+		case err != nil:
+			return nil, err
+		case g.channels == tensor.Unknown || multiplier == tensor.Unknown:
+			return g.appendShape(nil, tensor.Unknown), nil
+		}
+		return g.appendShape(nil, g.channels*multiplier), nil
+	})
+}
+
+func depthwise[T kit.Float](n *op.Node) (op.Kernel, error) {
+	s, err := readFilterSliding(n, 4, codes.InvalidArgument)
+	if err != nil {
+		return nil, err
+	}
+	if s.strides[1] != s.strides[2] {
+		return nil, errs.Invalid("the strides of rows and columns must be equal, but are %d and %d", s.strides[1], s.strides[2])
+	}
+	return inFormat[T](s, imageToImage(), func(c *op.Context) error {
+		g, multiplier, err := s.depthwise(c.Inputs[0].Shape(), c.Inputs[1].Shape())
+		if err != nil {
+			return err
+		}
+		input, filter, width := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1]), g.channels*multiplier
+		output := newImages[T](c, &g, width)
+		if len(input) == 0 || len(filter) == 0 || len(output) == 0 {
+			clear(output)
+			return nil
+		}
+		return c.Parallel(g.outputs(), len(filter), func(first, end int) {
+			taps := make([]tap, 0, usualTaps)
+			for w := g.windowAt(first); w.output < end; w.next() {
+				taps = w.appendTaps(taps[:0])
+				filterPixel(output[w.output*width:][:width], input, filter, taps, multiplier)
+			}
+		})
+	}), nil
+}
+
+// filterPixel computes all the channels of one output pixel.
+func filterPixel[T kit.Float](out, input, filter []T, taps []tap, multiplier int) {
+	width, done := len(out), 0
+	for ; multiplier == 1 && done+8 <= width; done += 8 {
+		var s0, s1, s2, s3, s4, s5, s6, s7 T // Named, so that they stay in registers.
+		for _, t := range taps {
+			i, j := t.pixel*width+done, t.index*width+done
+			x, f := input[i:i+8:i+8], filter[j:j+8:j+8]
+			s0 += x[0] * f[0]
+			s1 += x[1] * f[1]
+			s2 += x[2] * f[2]
+			s3 += x[3] * f[3]
+			s4 += x[4] * f[4]
+			s5 += x[5] * f[5]
+			s6 += x[6] * f[6]
+			s7 += x[7] * f[7]
+		}
+		o := out[done : done+8 : done+8]
+		o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7] = s0, s1, s2, s3, s4, s5, s6, s7
+	}
+	for channel, channels := done, width/multiplier; channel < channels; channel++ {
+		for i := channel * multiplier; i < (channel+1)*multiplier; i++ {
+			var sum T
+			for _, t := range taps {
+				sum += input[t.pixel*channels+channel] * filter[t.index*width+i]
+			}
+			out[i] = sum
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package conv
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// pooling is a pool's attributes.
+type pooling struct {
+	*sliding
+	size []int // of the window, along every axis
+}
+
+// readPooling reads the attributes of a pool. Only some may pool channels in place of pixels.
+func readPooling(n *op.Node, rank int, mayPoolChannels bool) (pooling, error) {
+	s, err := readSliding(n, rank)
+	if err != nil {
+		return pooling{}, err
+	}
+	p := pooling{sliding: s}
+	if p.size, err = s.readLengths(n, "ksize"); err != nil {
+		return p, err
+	}
+	switch channels := p.channelsPooled(); {
+	case p.size[0] != 1 || s.strides[0] != 1:
+		return p, errs.New(codes.Unimplemented, "ksize and strides must be 1 for the batch")
+	case channels > 1 && !mayPoolChannels:
+		return p, errs.New(codes.Unimplemented, "ksize must be 1 for the channels")
+	case channels > 1 && (tensor.Shape(p.size).Size() != channels || s.strides[rank-1] != channels):
+		return p, errs.New(codes.Unimplemented, "a window over channels must cover one pixel, and be as long as its stride")
+	}
+	for i, size := range p.size {
+		if pad := max(s.before[i], s.after[i]); pad >= size {
+			return p, errs.Invalid("padding of %d must be shorter than the window's %d", pad, size)
+		}
+	}
+	return p, nil
+}
+
+func (p pooling) channelsPooled() int { return p.size[p.rank-1] }
+
+// place puts the window on images whose channels are last, and appends the output's
+// shape. Any size may be unknown.
+func (p pooling) place(shape, image []int) (geometry, []int, error) {
+	taps := p.channelsPooled()
+	if taps == 1 {
+		g, err := p.over(image, p.size[1:])
+		if err != nil {
+			return g, nil, err
+		}
+		return g, g.appendShape(shape, g.channels), nil
+	}
+	if err := p.checkRank("the input", image); err != nil {
+		return geometry{}, nil, err
+	}
+	pixels, channels := image[:p.rank-1], image[p.rank-1]
+	if channels == tensor.Unknown {
+		return geometry{}, append(append(shape, pixels...), tensor.Unknown), nil
+	}
+	if channels%taps != 0 {
+		return geometry{}, nil, errs.New(codes.Unimplemented, "the input's %d channels are not a multiple of the window's %d", channels, taps)
+	}
+	// Each pixel is taken as an image of one row, whose columns are the channels.
+	along := axis{in: channels, out: channels / taps, taps: taps, stride: taps, dilation: 1}
+	g := geometry{rank: p.rank, images: tensor.Shape(pixels).Size(), channels: 1, axes: [...]axis{unitAxis, unitAxis, along}}
+	return g, append(append(shape, pixels...), along.out), nil
+}
+
+func poolShape(in *op.Inference) error {
+	p, err := readPooling(in.Node, 4, true)
+	if err != nil {
+		return err
+	}
+	image, err := p.knownImage(in, 0)
+	if err != nil {
+		return err
+	}
+	_, dims, err := p.place(nil, image)
+	if err == nil {
+		p.inferImage(in, dims)
+	}
+	return err
+}
+
+// reducer computes all the channels of one output pixel from the input pixels at the taps.
+type reducer[T any] func(out, input []T, taps []tap)
+
+// pool returns the kernel that reduces every window.
+func pool[T tensor.Element](n *op.Node, mayPoolChannels bool, reduce reducer[T]) (op.Kernel, error) {
+	p, err := readPooling(n, 4, mayPoolChannels)
+	if err != nil {
+		return nil, err
+	}
+	return inFormat[T](p.sliding, imageToImage(), func(c *op.Context) error {
+		var room [spatialAxes + 2]int
+		g, shape, err := p.place(room[:0], c.Inputs[0].Shape())
+		if err != nil {
+			return err
+		}
+		input, output := tensor.MustData[T](c.Inputs[0]), op.Output[T](c, 0, shape)
+		if len(output) == 0 {
+			return nil
+		}
+		return c.Parallel(g.outputs(), min(g.taps(), len(input))*g.channels, func(first, end int) {
+			taps := make([]tap, 0, usualTaps)
+			for w := g.windowAt(first); w.output < end; w.next() {
+				taps = w.appendTaps(taps[:0])
+				reduce(output[w.output*g.channels:][:g.channels], input, taps)
+			}
+		})
+	}), nil
+}

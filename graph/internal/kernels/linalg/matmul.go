@@ -1,0 +1,234 @@
+package linalg
+
+import (
+	"math/cmplx"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// batching is what an op makes of the axes before its matrices.
+type batching int
+
+const (
+	noBatch batching = iota
+	equalBatches
+	broadcastBatches
+)
+
+func matMulOps() []op.Op {
+	const batchAttrs = " {adj_x: bool = false, adj_y: bool = false, grad_x: bool = false, grad_y: bool = false}"
+	return []op.Op{
+		noBatch.op("MatMul(a: T, b: T) -> (product: T) "+
+			"{transpose_a: bool = false, transpose_b: bool = false, grad_a: bool = false, grad_b: bool = false}", "T"),
+		equalBatches.op("BatchMatMul(x: T, y: T) -> (output: T)"+batchAttrs, "T"),
+		broadcastBatches.op("BatchMatMulV2(x: T, y: T) -> (output: T)"+batchAttrs, "T"),
+		broadcastBatches.op("BatchMatMulV3(x: Ta, y: Tb) -> (output: Tout)"+batchAttrs, "Tout"),
+	}
+}
+
+func (b batching) op(signature, typeAttr string) op.Op {
+	typed := kit.ByType(typeAttr, kit.Factories{
+		tensor.Float32: matMulKernel[float32](b), tensor.Float64: matMulKernel[float64](b),
+		tensor.Int16: matMulKernel[int16](b), tensor.Int32: matMulKernel[int32](b), tensor.Int64: matMulKernel[int64](b),
+		tensor.Complex64: matMulKernel[complex64](b), tensor.Complex128: matMulKernel[complex128](b),
+	})
+	return op.Op{
+		Signature: signature,
+		Shape:     func(in *op.Inference) error { return b.read(in.Node).infer(in) },
+		Kernel: func(n *op.Node) (op.Kernel, error) {
+			x, y, out := n.InputTypes[0], n.InputTypes[1], n.OutputTypes[0]
+			if (x != out || y != out) && (!isByte(x) || !isByte(y) || out != tensor.Int32) {
+				return nil, errs.Invalid("there is no kernel for %v × %v = %v: the types must be equal, or bytes that give int32", x, y, out)
+			}
+			return typed(n)
+		},
+		Cost: matMulCost,
+	}
+}
+
+func isByte(dtype tensor.DType) bool { return dtype == tensor.Int8 || dtype == tensor.Uint8 }
+
+// matMul is a node's attributes.
+type matMul struct {
+	batching     batching
+	flipX, flipY bool // transpose, and in a batch op conjugate too
+}
+
+func (b batching) read(n *op.Node) matMul {
+	if b == noBatch {
+		return matMul{b, n.Bool("transpose_a"), n.Bool("transpose_b")}
+	}
+	return matMul{b, n.Bool("adj_x"), n.Bool("adj_y")}
+}
+
+func (m matMul) infer(in *op.Inference) error {
+	x, y := in.Inputs[0].Shape, in.Inputs[1].Shape
+	rank := max(len(x.Dims), len(y.Dims), 2)
+	switch {
+	case x.HasRank && y.HasRank:
+	case m.batching == broadcastBatches, m.batching == equalBatches && !x.HasRank && !y.HasRank:
+		return nil
+	default:
+		if !x.HasRank {
+			x = tensor.OfRank(rank)
+		}
+		if !y.HasRank {
+			y = tensor.OfRank(rank)
+		}
+	}
+	dims, _, err := m.appendShape(nil, x.Dims, y.Dims)
+	if err == nil {
+		in.Outputs[0].Shape = tensor.Ranked(dims...)
+	}
+	return err
+}
+
+// appendShape appends the product's shape, and returns how many terms each element has.
+// Any size may be unknown.
+func (m matMul) appendShape(shape, x, y []int) (_ []int, terms int, err error) {
+	refuse := func(why string) ([]int, int, error) {
+		return nil, 0, errs.Invalid("can't multiply shapes %s and %s: %s", tensor.Ranked(x...).String(), tensor.Ranked(y...).String(), why)
+	}
+	switch {
+	case m.batching == noBatch && (len(x) != 2 || len(y) != 2):
+		return refuse("both must have rank 2")
+	case len(x) < 2 || len(y) < 2:
+		return refuse("both must have rank 2 or more")
+	case m.batching == equalBatches && len(x) != len(y):
+		return refuse("their ranks differ")
+	}
+	for fromEnd := max(len(x), len(y)); fromEnd > 2; fromEnd-- {
+		size, ok := m.batching.join(sizeFromEnd(x, fromEnd), sizeFromEnd(y, fromEnd))
+		if !ok {
+			return refuse("their batch sizes differ")
+		}
+		shape = append(shape, size)
+	}
+	rows, xTerms := matrixSizes(x, m.flipX)
+	yTerms, cols := matrixSizes(y, m.flipY)
+	if terms, ok := equalBatches.join(xTerms, yTerms); ok {
+		return append(shape, rows, cols), terms, nil
+	}
+	return refuse("their inner sizes differ")
+}
+
+// join returns the size that two operands' sizes give, if they go together.
+func (b batching) join(x, y int) (int, bool) {
+	switch {
+	case b == broadcastBatches && x == 1:
+		return y, true
+	case b == broadcastBatches && y == 1:
+		return x, true
+	}
+	return max(x, y), x == y || x == tensor.Unknown || y == tensor.Unknown
+}
+
+// sizeFromEnd counts the last axis as 1, and takes axes before the first to have size 1.
+func sizeFromEnd(shape []int, fromEnd int) int {
+	if fromEnd > len(shape) {
+		return 1
+	}
+	return shape[len(shape)-fromEnd]
+}
+
+func matrixSizes(shape []int, flip bool) (rows, cols int) {
+	if flip {
+		return sizeFromEnd(shape, 1), sizeFromEnd(shape, 2)
+	}
+	return sizeFromEnd(shape, 2), sizeFromEnd(shape, 1)
+}
+
+func matMulKernel[T kit.Number](b batching) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		m := b.read(n)
+		path, err := simd.Chosen()
+		return func(c *op.Context) error { return multiply[T](c, m, path) }, err
+	}
+}
+
+func multiply[T kit.Number](c *op.Context, m matMul, path simd.Path) error {
+	x, y := c.Inputs[0].Shape(), c.Inputs[1].Shape()
+	var room [6]int
+	shape, terms, err := m.appendShape(room[:0], x, y)
+	if err != nil {
+		return err
+	}
+	p := gemm.Product[T]{
+		M: sizeFromEnd(shape, 2), N: sizeFromEnd(shape, 1), K: terms,
+		A: operand[T](c, c.Inputs[0], m.flipX, m.batching), B: operand[T](c, c.Inputs[1], m.flipY, m.batching),
+		C: op.Output[T](c, 0, shape), CStride: sizeFromEnd(shape, 1),
+	}
+	count := tensor.Shape(shape[:len(shape)-2]).Size()
+	if count == 1 || !m.flipX && y[:len(y)-2].Size() == 1 { // Matrices that share B stack into one.
+		p.M *= count
+		return gemm.Multiply(c, path, p)
+	}
+	batch, xSize, ySize := slices.Clone(shape[:len(shape)-2]), p.M*p.K, p.K*p.N
+	return gemm.MultiplyBatch(c, path, p, count, func(i int) (a, b int) {
+		return source(i, batch, x[:len(x)-2]) * xSize, source(i, batch, y[:len(y)-2]) * ySize
+	})
+}
+
+// source returns which of an operand's matrices is broadcast to place i of the batch.
+func source(i int, batch, own []int) int {
+	index, stride := 0, 1
+	for fromEnd := 1; fromEnd <= len(own); fromEnd++ {
+		size := sizeFromEnd(batch, fromEnd)
+		if sizeFromEnd(own, fromEnd) > 1 {
+			index += i % size * stride
+			stride *= size
+		}
+		i /= size
+	}
+	return index
+}
+
+// operand returns an input's matrices, widened or conjugated if they must be.
+func operand[T kit.Number](c *op.Context, t *tensor.Tensor, flip bool, b batching) gemm.Matrix[T] {
+	adjoint := flip && b != noBatch
+	switch dtype := t.DType(); {
+	case dtype == tensor.Int8:
+		t = converted(c, t, func(v int8) int32 { return int32(v) })
+	case dtype == tensor.Uint8:
+		t = converted(c, t, func(v uint8) int32 { return int32(v) })
+	case dtype == tensor.Complex64 && adjoint:
+		t = converted(c, t, func(v complex64) complex64 { return complex(real(v), -imag(v)) })
+	case dtype == tensor.Complex128 && adjoint:
+		t = converted(c, t, cmplx.Conj)
+	}
+	return gemm.Matrix[T]{Data: tensor.MustData[T](t), Stride: sizeFromEnd(t.Shape(), 1), Transposed: flip}
+}
+
+func converted[From, To tensor.Element](c *op.Context, t *tensor.Tensor, convert func(From) To) *tensor.Tensor {
+	result := c.Temp(tensor.DTypeOf[To](), t.Shape())
+	to := tensor.MustData[To](result)
+	for i, value := range tensor.MustData[From](t) {
+		to[i] = convert(value)
+	}
+	return result
+}
+
+// matMulCost can't see the attributes, so it takes the costliest way in which the matrices fit.
+func matMulCost(inputs []*tensor.Tensor) int {
+	x, y := inputs[0].Shape(), inputs[1].Shape()
+	multiplications := 0.0
+	for _, flipX := range [...]bool{false, true} {
+		for _, flipY := range [...]bool{false, true} {
+			rows, terms := matrixSizes(x, flipX)
+			if yTerms, cols := matrixSizes(y, flipY); terms == yTerms {
+				multiplications = max(multiplications, float64(rows)*float64(cols)*float64(terms+1))
+			}
+		}
+	}
+	for fromEnd := max(len(x), len(y)); fromEnd > 2; fromEnd-- {
+		multiplications *= float64(max(sizeFromEnd(x, fromEnd), sizeFromEnd(y, fromEnd)))
+	}
+	const readPerNanosecond = 8
+	return gemm.Cost(inputs[0].DType(), multiplications) + kit.Linear(inputs)/readPerNanosecond
+}
