@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-NUMERIC_CODES = "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split()
+NUMERIC_CODES = ["b1", "f2", "f4", "f8", "c8", "c16"]
+NUMERIC_CODES += [f"{kind}{width}" for kind in "iu" for width in (1, 2, 4, 8)]
 
 
 def arrays() -> dict[str, np.ndarray]:

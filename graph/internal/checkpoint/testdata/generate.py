@@ -4,13 +4,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import tensorflow as tf
+import tensorflow as tf  # type: ignore[import-untyped]
 
 HERE = Path(__file__).parent
-NUMERIC_TYPES = (
-    "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 "
-    "float16 bfloat16 float32 float64 complex64 complex128"
-).split()
+NUMERIC_TYPES = ["bool", "bfloat16", "complex64", "complex128"]
+NUMERIC_TYPES += [f"float{bits}" for bits in (16, 32, 64)]
+NUMERIC_TYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 
 # A tensor's name, the slice of it that is saved, and that slice's values.
 Piece = tuple[str, str, object]
