@@ -1,0 +1,82 @@
+package savedmodel
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+const (
+	binaryFile = "saved_model.pb"
+	textFile   = "saved_model.pbtxt"
+	assetType  = "/tensorflow.AssetFileDef" // the end of an Any's URL
+)
+
+func readProto(fsys fs.FS) (*tfpb.SavedModel, error) {
+	name, unmarshal := binaryFile, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal
+	contents, err := fs.ReadFile(fsys, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		name, unmarshal = textFile, unmarshalText
+		contents, err = fs.ReadFile(fsys, name)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, notASavedModel(fsys)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("can't read the SavedModel: %w", err)
+	}
+	saved := &tfpb.SavedModel{}
+	if err := unmarshal(contents, saved); err != nil {
+		return nil, errs.New(codes.DataLoss, "%s is truncated or damaged: %w", name, err)
+	}
+	if len(saved.GetMetaGraphs()) == 0 {
+		return nil, errs.New(codes.DataLoss, "%s holds no graph: it is truncated, or is not a SavedModel", name)
+	}
+	return saved, nil
+}
+
+func notASavedModel(fsys fs.FS) error {
+	entries, err := fs.ReadDir(fsys, ".")
+	if err != nil {
+		return fmt.Errorf("can't read the SavedModel's folder: %w", err)
+	}
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return errs.New(codes.NotFound, "%w: a SavedModel's folder holds %s or %s, but this one's files are %s",
+		fs.ErrNotExist, binaryFile, textFile, wording.Choices(names))
+}
+
+func unmarshalText(contents []byte, m proto.Message) error {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), contents)
+	if err != nil {
+		return err
+	}
+	return prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: anyTypes{new(protoregistry.Types)}}.Unmarshal(text, m)
+}
+
+// anyTypes resolves the types of expanded Any messages, which have TensorFlow's
+// names. All but assets are read as empty.
+type anyTypes struct{ *protoregistry.Types }
+
+func (anyTypes) FindMessageByURL(url string) (protoreflect.MessageType, error) {
+	if strings.HasSuffix(url, assetType) {
+		return new(tfpb.AssetFileDef).ProtoReflect().Type(), nil
+	}
+	return new(emptypb.Empty).ProtoReflect().Type(), nil
+}

@@ -1,0 +1,103 @@
+// Package savedmodel reads the folders that TensorFlow 1 and 2 export models to:
+// a graph, the signatures by which to call it, and the steps that make it ready.
+package savedmodel
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+const (
+	defaultTag       = "serve"
+	checkpointPrefix = "variables/variables"
+)
+
+// Model is one of the graphs of a SavedModel.
+type Model struct {
+	Graph      *tfpb.GraphDef
+	Tags       []string
+	Signatures map[string]Signature
+
+	fsys          fs.FS
+	hasCheckpoint bool
+	saver         *tfpb.SaverDef    // nil if there is none
+	initOp        string            // empty if there is none
+	assets        map[string]string // from the tensor that is fed a path to the file's name
+}
+
+// Read reads the SavedModel at the root of fsys, from saved_model.pb or else
+// saved_model.pbtxt. It chooses the graph whose set of tags equals tags, or is
+// "serve" if none are given. Fields that Troupe doesn't know are skipped.
+func Read(fsys fs.FS, tags ...string) (*Model, error) {
+	saved, err := readProto(fsys)
+	if err != nil {
+		return nil, err
+	}
+	if len(tags) == 0 {
+		tags = []string{defaultTag}
+	}
+	meta, err := choose(saved.GetMetaGraphs(), tags)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{Graph: meta.GetGraphDef(), Tags: meta.GetMetaInfoDef().GetTags(), fsys: fsys, saver: meta.GetSaverDef()}
+	if m.Graph == nil {
+		return nil, errs.New(codes.DataLoss, "the SavedModel has the tags %q but no graph for them", m.Tags)
+	}
+	if m.Signatures, err = signaturesOf(meta); err != nil {
+		return nil, err
+	}
+	if m.initOp, err = initOpOf(meta); err != nil {
+		return nil, err
+	}
+	if m.assets, err = assetsOf(meta); err != nil {
+		return nil, err
+	}
+	_, err = fs.Stat(fsys, checkpointPrefix+checkpoint.IndexSuffix)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("can't read the SavedModel's checkpoint: %w", err)
+	}
+	m.hasCheckpoint = err == nil
+	return m, nil
+}
+
+func choose(graphs []*tfpb.MetaGraphDef, tags []string) (*tfpb.MetaGraphDef, error) {
+	wanted := tagSet(tags)
+	var choices []string
+	for _, meta := range graphs {
+		has := tagSet(meta.GetMetaInfoDef().GetTags())
+		if slices.Equal(has, wanted) {
+			return meta, nil
+		}
+		choices = append(choices, strings.Join(has, ","))
+	}
+	return nil, errs.New(codes.NotFound, "the SavedModel has no graph with the tags %q; its sets of tags are %s",
+		strings.Join(wanted, ","), wording.Choices(choices))
+}
+
+func tagSet(tags []string) []string { return slices.Compact(slices.Sorted(slices.Values(tags))) }
+
+// Variables lists the tensors in the model's checkpoint, by their keys there, as
+// tf.train.list_variables does. A model without a checkpoint has none.
+func (m *Model) Variables() (map[string]tensor.Spec, error) {
+	if !m.hasCheckpoint {
+		return map[string]tensor.Spec{}, nil
+	}
+	reader, err := checkpoint.Open(m.fsys, checkpointPrefix)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	return reader.Specs()
+}
