@@ -67,9 +67,9 @@ func (j *job[T]) operands(product int) (a, b, c []T) {
 	}
 	a, b, c = j.A.Data[aStart:], j.B.Data[bStart:], j.C[product*j.M*j.CStride:]
 	if j.Gather == nil {
-		_ = a[j.A.index(j.M-1, j.K-1)]
+		_ = &a[j.A.index(j.M-1, j.K-1)]
 	}
-	_, _ = b[j.B.index(j.K-1, j.N-1)], c[(j.M-1)*j.CStride+j.N-1]
+	_, _ = &b[j.B.index(j.K-1, j.N-1)], &c[(j.M-1)*j.CStride+j.N-1]
 	return a, b, c
 }
 
@@ -109,7 +109,9 @@ func (j *job[T]) fetchA(s *strip[T], a []T, block Block, scratch []T) {
 	case j.Gather != nil:
 		j.Gather(scratch[:block.Rows*block.Cols], block)
 	case j.scratchA > 0:
-		copyRows(scratch, block.Cols, a[block.Row*j.A.Stride+block.Col:], j.A.Stride, block.Rows, block.Cols)
+		transpose(j.path, scratch, block.Rows, a[block.Row*j.A.Stride+block.Col:], j.A.Stride, block.Rows, block.Cols)
+		s.aRow = block.Rows
+		return
 	default:
 		s.a, s.aRow = a[block.Row*j.A.Stride+block.Col:], j.A.Stride
 	}

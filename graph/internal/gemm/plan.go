@@ -32,8 +32,8 @@ const (
 
 	// A is taken this many rows at a time: whole strips for every path.
 	bandRows = 12
-	// A transposed band's columns are three cache lines apart, and so use every set.
-	transposedBandRows = 48
+	// A transposed A is read in longer runs. They are an odd number of cache lines, and so use every set.
+	transposedBandRows = 144
 
 	cacheLine = 16
 
@@ -124,13 +124,14 @@ func (j *job[T]) cut(threads int) {
 		if pieces >= piecesPerThread*threads || pieces%threads == 0 && cost() < costlyPiece {
 			break
 		}
-		// Each piece fetches its own rows of A and columns of B, so squares waste least.
-		if j.rows > tile.rows && (j.rows > j.cols || j.cols == tile.cols) {
-			down++
-		} else if j.cols > tile.cols {
-			across++
-		} else {
+		if j.rows == tile.rows && j.cols == tile.cols {
 			break
+		}
+		// Each piece fetches its own rows of A and columns of B, so squares waste least.
+		if j.rows > j.cols || j.cols == tile.cols {
+			down++
+		} else {
+			across++
 		}
 	}
 	const pieceOverhead = 32

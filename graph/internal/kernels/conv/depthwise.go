@@ -69,10 +69,8 @@ func depthwise[T kit.Float](n *op.Node) (op.Kernel, error) {
 			return nil
 		}
 		return c.Parallel(g.outputs(), len(filter), func(first, end int) {
-			taps := make([]tap, 0, usualTaps)
-			for w := g.windowAt(first); w.output < end; w.next() {
-				taps = w.appendTaps(taps[:0])
-				filterPixel(output[w.output*width:][:width], input, filter, taps, multiplier)
+			for pixel, taps := range g.windows(first, end) {
+				filterPixel(output[pixel*width:][:width], input, filter, taps, multiplier)
 			}
 		})
 	}), nil

@@ -1,6 +1,10 @@
 package conv
 
-import "github.com/tensortroupe/troupe/graph/tensor"
+import (
+	"iter"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
 
 // axis is a window's path along one spatial axis. A tap is a place in the window.
 type axis struct {
@@ -134,5 +138,14 @@ func (w *window) appendRuns(taps []tap, length int) []tap {
 	return taps
 }
 
-// appendTaps appends the taps that fall on the image, in order.
-func (w *window) appendTaps(taps []tap) []tap { return w.appendRuns(taps, 1) }
+// windows yields output pixels first to end-1, each with the taps that fall on the image. It reuses the slice.
+func (g *geometry) windows(first, end int) iter.Seq2[int, []tap] {
+	return func(yield func(int, []tap) bool) {
+		taps := make([]tap, 0, usualTaps)
+		for w := g.windowAt(first); w.output < end; w.next() {
+			if taps = w.appendRuns(taps[:0], 1); !yield(w.output, taps) {
+				return
+			}
+		}
+	}
+}

@@ -85,8 +85,8 @@ func poolShape(in *op.Inference) error {
 	return err
 }
 
-// reducer computes all the channels of one output pixel from the input pixels at the taps.
-type reducer[T any] func(out, input []T, taps []tap)
+// reducer computes output pixels first to end-1.
+type reducer[T any] func(g *geometry, output, input []T, first, end int)
 
 // pool returns the kernel that reduces every window.
 func pool[T tensor.Element](n *op.Node, mayPoolChannels bool, reduce reducer[T]) (op.Kernel, error) {
@@ -105,11 +105,7 @@ func pool[T tensor.Element](n *op.Node, mayPoolChannels bool, reduce reducer[T])
 			return nil
 		}
 		return c.Parallel(g.outputs(), min(g.taps(), len(input))*g.channels, func(first, end int) {
-			taps := make([]tap, 0, usualTaps)
-			for w := g.windowAt(first); w.output < end; w.next() {
-				taps = w.appendTaps(taps[:0])
-				reduce(output[w.output*g.channels:][:g.channels], input, taps)
-			}
+			reduce(&g, output, input, first, end)
 		})
 	}), nil
 }

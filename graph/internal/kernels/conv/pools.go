@@ -44,20 +44,23 @@ func poolOps() []op.Op {
 
 // maxPool, like TensorFlow's, passes over NaN and gives nothing below the lowest finite number.
 func maxPool[T kit.Real](lowest T) kit.Factory {
-	return func(n *op.Node) (op.Kernel, error) {
-		return pool(n, true, func(out, input []T, taps []tap) { maxPixel(out, input, taps, lowest) })
-	}
+	return func(n *op.Node) (op.Kernel, error) { return pool(n, true, maxima[T]{lowest}.reduce) }
 }
 
-func maxPixel[T kit.Real](out, input []T, taps []tap, lowest T) {
-	for i := range out {
-		out[i] = lowest
-	}
-	for _, t := range taps {
-		for i, value := range input[t.pixel*len(out):][:len(out)] {
-			// This branch is predictable, as one that compares the numbers would not be.
-			if !isNaN(value) {
-				out[i] = max(out[i], value)
+type maxima[T kit.Real] struct{ lowest T }
+
+func (m maxima[T]) reduce(g *geometry, output, input []T, first, end int) {
+	for pixel, taps := range g.windows(first, end) {
+		out := output[pixel*g.channels:][:g.channels]
+		for i := range out {
+			out[i] = m.lowest
+		}
+		for _, t := range taps {
+			for i, value := range input[t.pixel*len(out):][:len(out)] {
+				// This branch is predictable, as one that compares the numbers would not be.
+				if !isNaN(value) {
+					out[i] = max(out[i], value)
+				}
 			}
 		}
 	}
@@ -66,17 +69,20 @@ func maxPixel[T kit.Real](out, input []T, taps []tap, lowest T) {
 func isNaN[T kit.Real](value T) bool { return math.IsNaN(float64(value)) }
 
 // avgPool leaves the padding out of each average.
-func avgPool[T kit.Float](n *op.Node) (op.Kernel, error) { return pool(n, false, averagePixel[T]) }
+func avgPool[T kit.Float](n *op.Node) (op.Kernel, error) { return pool(n, false, average[T]) }
 
-func averagePixel[T kit.Float](out, input []T, taps []tap) {
-	clear(out)
-	for _, t := range taps {
-		for i, value := range input[t.pixel*len(out):][:len(out)] {
-			out[i] += value
+func average[T kit.Float](g *geometry, output, input []T, first, end int) {
+	for pixel, taps := range g.windows(first, end) {
+		out := output[pixel*g.channels:][:g.channels]
+		clear(out)
+		for _, t := range taps {
+			for i, value := range input[t.pixel*len(out):][:len(out)] {
+				out[i] += value
+			}
 		}
-	}
-	for i := range out {
-		out[i] /= T(len(taps))
+		for i := range out {
+			out[i] /= T(len(taps))
+		}
 	}
 }
 
@@ -102,10 +108,11 @@ func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
 		}
 		// Windows overlap, so threads can share the work only by whole images.
 		err = c.Parallel(g.images, len(input)/g.images*4, func(first, end int) {
-			taps := make([]tap, 0, usualTaps)
-			for w := g.windowAt(first * g.outputsPerImage()); w.image < end && !c.Aborted.Load(); w.next() {
-				taps = w.appendTaps(taps[:0])
-				addAtMaxima(output, input, gradient[w.output*g.channels:][:g.channels], taps)
+			for pixel, taps := range g.windows(first*g.outputsPerImage(), end*g.outputsPerImage()) {
+				if c.Aborted.Load() {
+					return
+				}
+				addAtMaxima(output, input, gradient[pixel*g.channels:][:g.channels], taps)
 			}
 		})
 		if c.Aborted.Load() {
