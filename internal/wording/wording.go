@@ -2,7 +2,9 @@
 package wording
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -33,4 +35,30 @@ func Keys[V any](m map[string]V) string {
 		names = append(names, name)
 	}
 	return Choices(names)
+}
+
+// Nearest lists the names that a mistyped one most resembles, as [Choices] does.
+func Nearest(typed string, all iter.Seq[string]) string {
+	names := slices.Sorted(all)
+	if len(names) <= mostChoices {
+		return Choices(names)
+	}
+	likeness := make(map[string]float64, len(names))
+	for _, name := range names {
+		likeness[name] = sharedPairs(strings.ToLower(typed), strings.ToLower(name))
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(likeness[b], likeness[a]) })
+	const shown = mostChoices / 2
+	return fmt.Sprintf("%s and %d more", Choices(names[:shown]), len(names)-shown)
+}
+
+// sharedPairs is the share of pairs of neighbouring letters that two words have in common.
+func sharedPairs(a, b string) float64 {
+	shared := 0
+	for i := 2; i <= len(a); i++ {
+		if strings.Contains(b, a[i-2:i]) {
+			shared++
+		}
+	}
+	return float64(shared) / float64(len(a)+len(b))
 }

@@ -1,0 +1,155 @@
+package actors
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tensortroupe/troupe/actors/internal/executor"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// mostIdleTrees bounds a program's free list. More calls than this can run at once, on trees that are then dropped.
+const mostIdleTrees = 64
+
+// Program is a registered program. It is safe for concurrent use.
+type Program struct {
+	task  *Task
+	pid   *actor.PID
+	gone  <-chan struct{}
+	feeds []tensor.Spec
+	names []string
+
+	// The free list is not behind the program's mailbox, since all callers would queue there.
+	mu   sync.Mutex
+	idle []*call
+}
+
+// call is a caller's side of a leading tree, and its message to that tree.
+type call struct {
+	step, proxy *actor.PID
+	lender      lender
+
+	feeds, results []*tensor.Tensor
+	begun          bool
+	answered       chan struct{} // gets a value for each success
+	gone           chan struct{} // closed when the tree has ended, with its cause
+	cause          error
+}
+
+func newCall(o *outline) *call {
+	return &call{results: make([]*tensor.Tensor, o.fetches), answered: make(chan struct{}, 1), gone: make(chan struct{})}
+}
+
+// lender lets a waiting caller be one partition's first worker, so that a small step never changes thread.
+type lender struct{ run atomic.Pointer[executor.Run] }
+
+var unavailable = new(executor.Run)
+
+// offer reports whether the caller will do the run's work.
+func (l *lender) offer(run *executor.Run) bool { return l != nil && l.run.CompareAndSwap(nil, run) }
+
+// during makes the caller available while it does something, and then does any work that it was offered.
+func (l *lender) during(action func()) {
+	l.run.Store(nil)
+	action()
+	if run := l.run.Swap(unavailable); run != nil {
+		run.Work()
+	}
+}
+
+// Run runs one step, with feeds in the order of the program's request, and appends
+// the fetches to results. If the step fails anywhere, the error is its first cause.
+func (p *Program) Run(ctx context.Context, feeds, results []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	if err := p.checkFeeds(feeds); err != nil {
+		return nil, err
+	}
+	for {
+		if err := ctx.Err(); err != nil {
+			return nil, errs.From(err)
+		}
+		c, wasIdle, err := p.takeTree(ctx)
+		if err != nil {
+			return nil, errs.From(err)
+		}
+		succeeded, reusable := p.runOn(ctx, c, feeds)
+		if succeeded {
+			for _, result := range c.results {
+				results = append(results, result.Detach())
+			}
+			p.returnTree(c, reusable)
+			return results, nil
+		}
+		if c.begun || !wasIdle { // Otherwise the tree had failed while it was idle, and nothing has run.
+			return nil, c.cause
+		}
+	}
+}
+
+func (p *Program) checkFeeds(feeds []*tensor.Tensor) error {
+	if len(feeds) != len(p.feeds) {
+		return errs.Invalid("the program takes %d feeds, but was given %d", len(p.feeds), len(feeds))
+	}
+	for i, feed := range feeds {
+		if err := feed.Err(); err != nil {
+			return errs.Invalid("feed %q: %w", p.names[i], err)
+		}
+		if want := p.feeds[i]; feed.DType() != want.DType && want.DType != tensor.Invalid || !want.Shape.Admits(feed.Shape()) {
+			return errs.Invalid("feed %q must be %v, but is %v%v", p.names[i], want, feed.DType(), feed.Shape())
+		}
+	}
+	return nil
+}
+
+func (p *Program) runOn(ctx context.Context, c *call, feeds []*tensor.Tensor) (succeeded, reusable bool) {
+	t := p.task
+	c.feeds, c.begun = append(c.feeds[:0], feeds...), false
+	stop := func() bool { return true }
+	if ctx.Done() != nil {
+		stop = t.scheduler.OnDone(ctx, func() {
+			t.root.Send(c.proxy, failure{ctx.Err()})
+			t.root.Send(c.step, callerGone{})
+		})
+	}
+	c.lender.during(func() { t.root.Send(c.step, c) })
+	// The end of ctx fails the tree, and only the tree ends this wait: its workers may be reading the feeds.
+	succeeded, err := t.scheduler.Wait(context.Background(), c.answered, c.gone)
+	if err != nil {
+		c.begun, c.cause = true, err
+	}
+	return succeeded, stop()
+}
+
+func (p *Program) takeTree(ctx context.Context) (c *call, wasIdle bool, err error) {
+	p.mu.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		c, p.idle[last], p.idle = p.idle[last], nil, p.idle[:last]
+	}
+	p.mu.Unlock()
+	if c != nil {
+		return c, true, nil
+	}
+	grown := newPromise[*call]()
+	p.task.root.Send(p.pid, growTree{grown})
+	c, err = await(context.WithoutCancel(ctx), p.task, grown, p.gone) // It is prompt, and the tree must not be orphaned.
+	return c, false, err
+}
+
+func (p *Program) returnTree(c *call, reusable bool) {
+	clear(c.feeds)
+	clear(c.results)
+	p.mu.Lock()
+	if reusable = reusable && len(p.idle) < mostIdleTrees; reusable {
+		p.idle = append(p.idle, c)
+	}
+	p.mu.Unlock()
+	if !reusable {
+		p.task.root.Stop(c.step)
+	}
+}
+
+// Close fails the program's running steps, and frees it on every task. Variables stay.
+func (p *Program) Close() { p.task.root.Stop(p.pid) }

@@ -1,0 +1,131 @@
+package actors
+
+import (
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// A device that fails this often stays down until its oldest failure is out of the window.
+const (
+	restartBudget = 3
+	restartWindow = time.Minute
+)
+
+// Messages to a device, by way of its task.
+type (
+	// borrow asks for a lease.
+	borrow struct {
+		device    string
+		context   uint64
+		partition *actor.PID
+	}
+	// forget says that a context has stopped.
+	forget struct {
+		context uint64
+		pid     *actor.PID
+	}
+)
+
+// lease lets a partition use its client's state on a device, with no message to
+// the device, for as long as that actor lives.
+type lease struct {
+	device    *actor.PID
+	resources *op.Resources
+}
+
+// deviceActor owns each client's variables and other resources on one device.
+// They are lost if it dies. Its task restarts it when it is next needed.
+type deviceActor struct {
+	resources map[uint64]*op.Resources // by context
+}
+
+func (d *deviceActor) receive(ctx actor.Context, message any) {
+	switch m := message.(type) {
+	case borrow:
+		if d.resources[m.context] == nil {
+			d.resources[m.context] = new(op.Resources)
+		}
+		ctx.Send(m.partition, lease{ctx.Self(), d.resources[m.context]})
+	case forget:
+		if resources := d.resources[m.context]; resources != nil {
+			resources.Clear()
+			delete(d.resources, m.context)
+		}
+	case failure:
+		fail(ctx, m.cause)
+	}
+}
+
+// deviceSlot is what a task knows of one of its devices.
+type deviceSlot struct {
+	pid      *actor.PID // nil while it is down
+	failures []time.Time
+}
+
+// deviceFound tells a partition which actor to watch. Its lease may never come if that one dies.
+type deviceFound struct{ pid *actor.PID }
+
+func (t *taskActor) lend(ctx actor.Context, m borrow) {
+	pid, err := t.device(ctx, m.device)
+	if err != nil {
+		ctx.Send(m.partition, failure{err})
+		return
+	}
+	ctx.Send(m.partition, deviceFound{pid})
+	ctx.Send(pid, m)
+}
+
+func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
+	if !slices.Contains(t.hello.GetDevices(), name) {
+		return nil, errs.Invalid("there is no device %q; this task has %s", name, wording.Choices(t.hello.GetDevices()))
+	}
+	if t.slots[name] == nil {
+		t.slots[name] = new(deviceSlot)
+	}
+	slot := t.slots[name]
+	if slot.pid == nil {
+		slot.failures = slices.DeleteFunc(slot.failures, func(at time.Time) bool { return t.scheduler.Now().Sub(at) > restartWindow })
+		if len(slot.failures) > restartBudget {
+			return nil, errs.New(codes.Unavailable, "%s has failed %d times in %v, and is down for now", name, len(slot.failures), restartWindow)
+		}
+		slot.pid = spawn(ctx, "device", &deviceActor{resources: map[uint64]*op.Resources{}})
+	}
+	return slot.pid, nil
+}
+
+// deviceFailed reports whether the child was a device.
+func (t *taskActor) deviceFailed(child *actor.PID, cause error) bool {
+	for name, slot := range t.slots {
+		if slot.pid != nil && slot.pid.Equal(child) {
+			t.log.Error().Err(cause).Str("device", name).Msg("the device failed, and has lost its variables")
+			slot.pid, slot.failures = nil, append(slot.failures, t.scheduler.Now())
+			return true
+		}
+	}
+	return false
+}
+
+func (t *taskActor) forget(ctx actor.Context, m forget) {
+	if pid := t.contexts[m.context]; pid != nil && pid.Equal(m.pid) {
+		delete(t.contexts, m.context)
+	}
+	for _, name := range t.hello.GetDevices() {
+		if slot := t.slots[name]; slot != nil && slot.pid != nil {
+			ctx.Send(slot.pid, m)
+		}
+	}
+}
+
+type noFiles struct{}
+
+func (noFiles) Open(path string) (fs.File, error) {
+	return nil, errs.New(codes.PermissionDenied, "%q is not open to graphs: this task was given no folder", path)
+}

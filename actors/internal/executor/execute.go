@@ -1,0 +1,90 @@
+package executor
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// execute runs a ready node, or sets it going. The driver calls it.
+func (r *Run) execute(t Ticket) error {
+	n, inputs, dead := t.node, t.inputs(), t.isDead()
+	if n.derefs != nil && !dead {
+		if err := dereference(inputs, n.derefs); err != nil {
+			return err
+		}
+	}
+	outputs := r.outputs[:len(n.outputs)]
+	switch {
+	case n.kind == recv: // The sender knows nothing of a dead control input here, so the value must still be taken.
+		r.underway++
+		r.host.Recv(n.port, t.place(), t)
+		return nil
+	case n.kind == send && dead:
+		r.host.Send(n.port, t.place(), nil)
+	case n.kind == retval && dead:
+		return errs.Invalid("it can't be fetched, since it is on a branch that was not taken")
+	case dead:
+	case n.kind == send:
+		r.host.Send(n.port, t.place(), inputs[0].Keep())
+	case n.kind == retval:
+		r.Results[n.port], inputs[0] = inputs[0], nil
+	case n.kind == arg:
+		outputs[0] = r.args[n.port]
+		outputs[0].Retain(1)
+	default:
+		if cost := n.costOf(inputs); cost >= op.ChunkCost {
+			r.schedule(t, cost)
+			return nil
+		}
+		if err := call(&r.context, t, outputs); err != nil {
+			return err
+		}
+	}
+	r.flow.complete(t, outputs, dead)
+	for i := range outputs {
+		outputs[i] = nil
+	}
+	return nil
+}
+
+func (n *node) costOf(inputs []*tensor.Tensor) int {
+	if n.cost == nil {
+		return op.Unbounded
+	}
+	return n.cost(inputs)
+}
+
+func dereference(inputs []*tensor.Tensor, which []int) (err error) {
+	for _, i := range which {
+		if inputs[i] == nil { // A Merge's dead input.
+			continue
+		}
+		variable := op.Referent(inputs[i])
+		if variable == nil {
+			return errs.New(codes.Internal, "input %d should be a reference, but is %v", i, inputs[i].DType())
+		}
+		if inputs[i], err = variable.Read(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// call runs a node's kernel, and holds it to its signature.
+func call(c *op.Context, t Ticket, outputs []*tensor.Tensor) error {
+	if err := c.Call(t.node.kernel, t.inputs(), outputs); err != nil {
+		return err
+	}
+	for i, value := range outputs {
+		switch want := t.node.outputs[i].dtype; {
+		case value == nil && t.node.kind != branch:
+			return errs.New(codes.Internal, "the kernel did not set output %d", i)
+		case value != nil && value.DType() != want && want != tensor.Invalid:
+			return errs.New(codes.Internal, "the kernel's output %d is %v, but its signature says %v", i, value.DType(), want)
+		}
+	}
+	return nil
+}

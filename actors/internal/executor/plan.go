@@ -1,0 +1,226 @@
+// Package executor runs one partition of a graph with TensorFlow's dataflow rules:
+// a node runs when its inputs are there, once in each iteration of each frame, and
+// a dead input makes its outputs dead. A nil tensor is a dead one.
+//
+// A [Plan] is a partition, prepared. A [Run] is the state of a step of it.
+package executor
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Plan is a partition with its kernels made and its edges resolved. It never changes.
+type Plan struct {
+	Sends, Recvs  []Route
+	Args, Results int
+
+	layouts    []*layout // the first is for what is in no loop
+	sources    []*node
+	maxOutputs int
+}
+
+// Route is the way that a _Send or _Recv node's tensors take.
+type Route struct {
+	Key      string // distinct within a program
+	From, To string // devices
+	DType    tensor.DType
+}
+
+type kind uint8
+
+const (
+	compute kind = iota
+	trigger      // runs even if a control input is dead
+	branch       // leaves some outputs dead
+	merge
+	enter
+	invariant
+	exit
+	nextIteration
+	arg
+	retval
+	send
+	recv
+)
+
+type node struct {
+	kind     kind
+	kernel   op.Kernel
+	cost     func([]*tensor.Tensor) int
+	index    int // of its counter in an iteration
+	first    int // its inputs are an iteration's slots from first to end-1
+	end      int
+	outputs  []output
+	controls []*node // the nodes that wait for it
+	derefs   []int   // the inputs that come as references but are wanted as values
+
+	port          int     // its place among the plan's arguments, results, sends or receives, or its frame's exits
+	enters        *layout // for an Enter
+	forwardInputs int32   // for a Merge: its inputs but the back edges
+
+	name, op string
+}
+
+type output struct {
+	dtype tensor.DType // Invalid if it can't be checked
+	edges []edge
+}
+
+type edge struct {
+	to   *node
+	slot int
+}
+
+// layout is the part of a plan that is in one frame.
+type layout struct {
+	index    int
+	nameHash uint64
+	parallel int
+	counters []counter // as each iteration starts
+	slots    int
+	enters   int
+	exits    []*node
+}
+
+// Prepare makes the plan of a partition.
+func Prepare(g *graph.Graph) (*Plan, error) {
+	scopes, err := g.Scopes()
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{Plan: &Plan{maxOutputs: 1}, byFrame: map[*graph.Frame]*layout{}}
+	p.layoutOf(nil)
+	nodes := make([]node, len(g.Nodes()))
+	for id, source := range g.Nodes() {
+		if err := p.prepare(&nodes[id], source, scopes[id]); err != nil {
+			return nil, errs.AtNode(err, source.Name, source.Op)
+		}
+	}
+	for id, source := range g.Nodes() {
+		n := &nodes[id]
+		for i, input := range source.Inputs {
+			from := &nodes[input.Node.ID()].outputs[input.Index]
+			from.edges = append(from.edges, edge{n, n.first + i})
+			if input.DType().IsRef() && !source.InputTypes[i].IsRef() {
+				n.derefs = append(n.derefs, i)
+			}
+		}
+		for _, control := range source.Controls {
+			nodes[control.ID()].controls = append(nodes[control.ID()].controls, n)
+		}
+	}
+	return p.Plan, p.checkPorts(nodes)
+}
+
+type planner struct {
+	*Plan
+	byFrame map[*graph.Frame]*layout
+}
+
+func (p *planner) layoutOf(frame *graph.Frame) *layout {
+	if p.byFrame[frame] == nil {
+		l := &layout{index: len(p.layouts), parallel: 1}
+		if frame != nil {
+			l.nameHash, l.parallel = hashFrameName(frame.Name), frame.ParallelIterations
+		}
+		p.byFrame[frame], p.layouts = l, append(p.layouts, l)
+	}
+	return p.byFrame[frame]
+}
+
+func (p *planner) prepare(n *node, source *graph.Node, scope graph.Scope) (err error) {
+	if source.Def == nil {
+		return errs.New(codes.Unimplemented, "op %q is not registered on this task", source.Op)
+	}
+	l := p.layoutOf(scope.Runs)
+	*n = node{name: source.Name, op: source.Op, cost: source.Def.Cost, index: len(l.counters), first: l.slots}
+	l.slots += len(source.Inputs)
+	n.end = l.slots
+	for _, dtype := range source.OutputTypes {
+		if dtype.IsRef() {
+			dtype = tensor.Invalid
+		}
+		n.outputs = append(n.outputs, output{dtype: dtype})
+	}
+	p.maxOutputs = max(p.maxOutputs, len(n.outputs))
+	p.classify(n, source, scope)
+
+	waitsFor := len(source.Inputs) + len(source.Controls)
+	if n.kind == merge {
+		waitsFor = 1 + len(source.Controls)
+	}
+	l.counters = append(l.counters, counter{waiting: int32(waitsFor)})
+	if waitsFor == 0 {
+		p.sources = append(p.sources, n)
+	}
+	switch {
+	case n.kind >= arg:
+		return nil
+	case source.Def.Kernel == nil:
+		return errs.New(codes.Unimplemented, "op %q has no kernel", source.Op)
+	}
+	n.kernel, err = makeKernel(source)
+	return err
+}
+
+func makeKernel(source *graph.Node) (kernel op.Kernel, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = errs.New(codes.Internal, "preparing the kernel panicked: %v", value)
+		}
+	}()
+	return source.Def.Kernel(&source.Node)
+}
+
+func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
+	route := Route{Key: source.Str("tensor_name"), From: source.Str("send_device"), To: source.Str("recv_device")}
+	switch role := source.Role(); {
+	case role == graph.Switch:
+		n.kind = branch
+	case role == graph.Merge:
+		n.kind = merge
+		for _, input := range source.Inputs {
+			if input.Node.Role() != graph.NextIteration {
+				n.forwardInputs++
+			}
+		}
+	case role == graph.Enter:
+		n.kind, n.enters = enter, p.layoutOf(scope.Outputs)
+		if n.enters.enters++; source.IsInvariant() {
+			n.kind = invariant
+		}
+	case role == graph.Exit:
+		l := p.layoutOf(scope.Runs)
+		n.kind, n.port, l.exits = exit, len(l.exits), append(l.exits, n)
+	case role == graph.NextIteration:
+		n.kind = nextIteration
+	case source.Op == "ControlTrigger":
+		n.kind = trigger
+	case source.Op == "_Arg":
+		n.kind, n.port = arg, source.Int("index")
+		p.Args++
+	case source.Op == "_Retval":
+		n.kind, n.port, n.name, n.op = retval, source.Int("index"), source.Inputs[0].Node.Name, source.Inputs[0].Node.Op
+		p.Results++
+	case source.Op == "_Send":
+		route.DType = source.InputTypes[0]
+		n.kind, n.port, p.Sends = send, len(p.Sends), append(p.Sends, route)
+	case source.Op == "_Recv":
+		route.DType = source.OutputTypes[0]
+		n.kind, n.port, p.Recvs = recv, len(p.Recvs), append(p.Recvs, route)
+	}
+}
+
+func (p *planner) checkPorts(nodes []node) error {
+	for i := range nodes {
+		if n := &nodes[i]; n.kind == arg && n.port >= p.Args || n.kind == retval && n.port >= p.Results {
+			return errs.AtNode(errs.Invalid("its index, %d, is out of range", n.port), n.name, n.op)
+		}
+	}
+	return nil
+}

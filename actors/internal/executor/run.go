@@ -1,0 +1,259 @@
+package executor
+
+import (
+	"runtime/debug"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors/internal/queue"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Host is what a run needs from its partition. Workers call it, and it must not block.
+type Host interface {
+	// Go starts a worker.
+	Go(func())
+	// Send takes over a holding of value, for the plan's Sends[port].
+	Send(port int, at Place, value *tensor.Tensor)
+	// Recv asks that the value for the plan's Recvs[port] be given to [Run.Deliver].
+	Recv(port int, at Place, ticket Ticket)
+	// Succeeded is called when the last worker has left a finished step.
+	Succeeded()
+	// Failed is called at once, and at most once. The run can't be used again.
+	Failed(error)
+}
+
+// Run executes a plan, one step at a time.
+//
+// At any moment at most one worker drives: it owns the dataflow, and runs cheap
+// nodes as they become ready, with no lock or hand-off. Costly nodes become jobs.
+// A worker stops driving to run one, and starts another worker if more are
+// waiting. Results of jobs, and received tensors, reach the driver through an inbox.
+type Run struct {
+	// Results holds the step's results once it has succeeded.
+	Results []*tensor.Tensor
+
+	plan *Plan
+	env  *op.Env
+	host Host
+
+	// The driver's.
+	flow     dataflow
+	args     []*tensor.Tensor
+	context  op.Context
+	outputs  []*tensor.Tensor
+	reading  []arrival
+	underway int // jobs and receives whose results have not been read
+
+	mu       sync.Mutex
+	inbox    []arrival
+	jobs     queue.Queue[Ticket]
+	fresh    bool // the step has started, and nobody has driven yet
+	driving  bool
+	finished bool
+	workers  int
+	summoned int // workers that have been started and have yet to look for work
+	busy     int // workers in jobs of bounded cost
+	onQuiet  func()
+}
+
+// arrival is the outcome of a job, or else a received value.
+type arrival struct {
+	Ticket
+	outputs []*tensor.Tensor
+	value   *tensor.Tensor
+}
+
+// NewRun returns an idle run, which uses env for all its steps.
+func NewRun(plan *Plan, env *op.Env, host Host) *Run {
+	return &Run{
+		Results: make([]*tensor.Tensor, plan.Results),
+		plan:    plan, env: env, host: host,
+		flow: newDataflow(plan), context: op.Context{Env: env}, outputs: make([]*tensor.Tensor, plan.maxOutputs),
+	}
+}
+
+// Start begins a step, for which someone must then call Work. The arguments stay the caller's.
+func (r *Run) Start(args []*tensor.Tensor) {
+	r.args = args
+	r.flow.start(r.plan)
+	r.mu.Lock()
+	r.fresh, r.finished = true, false
+	r.workers++
+	r.summoned++
+	r.mu.Unlock()
+}
+
+// Deliver takes over a holding of the value that a ticket waits for.
+func (r *Run) Deliver(ticket Ticket, value *tensor.Tensor) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.inbox = append(r.inbox, arrival{Ticket: ticket, value: value})
+	if !r.driving {
+		r.summon()
+	}
+}
+
+// Abort stops the run for good. It calls quiet as soon as no worker is in it, which may be at once.
+func (r *Run) Abort(quiet func()) {
+	r.env.Aborted.Store(true)
+	r.mu.Lock()
+	working := r.workers > 0
+	if working {
+		r.onQuiet = quiet
+	}
+	r.mu.Unlock()
+	if !working {
+		quiet()
+	}
+}
+
+// summon starts a worker, unless one is on its way. The lock is held.
+func (r *Run) summon() {
+	if r.summoned == 0 && !r.env.Aborted.Load() {
+		r.workers++
+		r.summoned++
+		r.host.Go(r.Work)
+	}
+}
+
+// Work works until there is nothing to do but wait.
+func (r *Run) Work() {
+	r.mu.Lock()
+	r.summoned--
+	for !r.env.Aborted.Load() {
+		if !r.driving && (r.fresh || len(r.inbox) > 0) {
+			r.driving, r.fresh = true, false
+			r.mu.Unlock()
+			r.drive()
+			r.mu.Lock()
+			r.driving, r.finished = false, r.flow.finished
+		} else if r.hasRoomForJob() {
+			job := r.jobs.Pop()
+			if r.busy++; r.hasRoomForJob() {
+				r.summon()
+			}
+			r.mu.Unlock()
+			done := r.runJob(job)
+			r.mu.Lock()
+			r.busy--
+			r.inbox = append(r.inbox, done)
+		} else {
+			break
+		}
+	}
+	r.leave()
+}
+
+func (r *Run) hasRoomForJob() bool { return r.jobs.Len() > 0 && r.busy < r.env.Threads.Threads() }
+
+// leave unlocks the run, and the worker must not touch it again: it may be in its next step.
+func (r *Run) leave() {
+	r.workers--
+	last, quiet, succeeded := r.workers == 0, r.onQuiet, r.finished && !r.env.Aborted.Load()
+	if last {
+		r.onQuiet, r.finished = nil, false
+	}
+	r.mu.Unlock()
+	switch {
+	case last && quiet != nil:
+		quiet()
+	case last && succeeded:
+		r.args = nil
+		r.env.StepResources.Clear()
+		r.host.Succeeded()
+	}
+}
+
+// schedule takes a costly node from the driver. One that might block gets a worker
+// of its own, since the driver may be a caller that has to return at its deadline.
+func (r *Run) schedule(job Ticket, cost int) {
+	r.underway++
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if cost != op.Unbounded {
+		r.jobs.Push(job)
+		return
+	}
+	r.workers++
+	r.host.Go(func() {
+		done := r.runJob(job)
+		r.mu.Lock()
+		r.inbox = append(r.inbox, done)
+		r.summoned++
+		r.mu.Unlock()
+		r.Work()
+	})
+}
+
+func (r *Run) runJob(job Ticket) arrival {
+	done := arrival{Ticket: job, outputs: make([]*tensor.Tensor, len(job.node.outputs))}
+	if r.env.Aborted.Load() {
+		return done
+	}
+	if err := call(&op.Context{Env: r.env}, job, done.outputs); err != nil {
+		r.fail(job.node, err)
+	}
+	return done
+}
+
+// lookUpEvery is how many nodes the driver runs between looks at the inbox and the jobs.
+const lookUpEvery = 256
+
+// drive runs cheap nodes until none is ready.
+func (r *Run) drive() {
+	defer func() {
+		if value := recover(); value != nil {
+			r.fail(nil, errs.New(codes.Internal, "the executor panicked: %v\n%s", value, debug.Stack()))
+		}
+	}()
+	if r.underway > 0 {
+		r.readInbox(false)
+	}
+	for count := 1; r.flow.ready.Len() > 0 && !r.env.Aborted.Load(); count++ {
+		ticket := r.flow.ready.Pop()
+		if err := r.execute(ticket); err != nil {
+			r.fail(ticket.node, err)
+		}
+		if longRun := count%lookUpEvery == 0; r.underway > 0 && (longRun || r.flow.ready.Len() == 0) {
+			r.readInbox(longRun)
+		}
+	}
+	if r.underway == 0 && !r.flow.finished && !r.env.Aborted.Load() {
+		r.fail(nil, errs.Invalid("the graph can't finish: a loop waits for an Enter node that will never run"))
+	}
+}
+
+// readInbox also finds a worker for waiting jobs, if the driver may not get to them soon.
+func (r *Run) readInbox(longRun bool) {
+	r.mu.Lock()
+	r.inbox, r.reading = r.reading[:0], r.inbox
+	if longRun && r.hasRoomForJob() {
+		r.summon()
+	}
+	r.mu.Unlock()
+	for _, a := range r.reading {
+		r.underway--
+		if a.node.kind == recv {
+			r.flow.complete(a.Ticket, []*tensor.Tensor{a.value}, a.value == nil)
+		} else {
+			r.flow.complete(a.Ticket, a.outputs, false)
+		}
+	}
+	clear(r.reading)
+}
+
+func (r *Run) fail(n *node, err error) {
+	if r.env.Aborted.Swap(true) {
+		return
+	}
+	cause := errs.From(err)
+	if n != nil {
+		cause = errs.AtNode(err, n.name, n.op)
+	}
+	cause.Device = r.env.Device
+	r.host.Failed(cause)
+}

@@ -1,0 +1,75 @@
+package actors
+
+import (
+	"fmt"
+
+	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+const (
+	// largestUrgent is the most bytes of tensors that a frame can have and still go ahead of bulk ones.
+	largestUrgent = 64 << 10
+	// ticksOfSilence is how many heartbeats must be missed. They are counted, not
+	// timed, so that a pause of this process is not blamed on the other.
+	ticksOfSilence = 5
+)
+
+// lanes numbers the frames of one link, and notices when some are lost or none comes.
+type lanes struct {
+	sent, received [2]uint64 // urgent, then bulk
+	silentTicks    int
+}
+
+func laneOf(frame network.Frame) int {
+	if frame.GetBulk() {
+		return 1
+	}
+	return 0
+}
+
+// stamp gives a frame its lane and number.
+func (l *lanes) stamp(frame network.Frame) network.Frame {
+	frame.Bulk = frame.Bulk || isLarge(frame.Values)
+	l.sent[laneOf(frame)]++
+	frame.Sequence = l.sent[laneOf(frame)]
+	return frame
+}
+
+func isLarge(values []*tensor.Tensor) bool {
+	bytes := 0
+	for _, value := range values {
+		bytes += value.Size() * value.DType().Size()
+		switch value.DType() {
+		case tensor.Variant:
+			return true // Only encoding it would tell.
+		case tensor.String:
+			for _, s := range tensor.MustData[string](value) {
+				if bytes += len(s); bytes > largestUrgent {
+					break
+				}
+			}
+		}
+	}
+	return bytes > largestUrgent
+}
+
+// check reports whether a frame is new. It is an error if one before it never came.
+func (l *lanes) check(frame network.Frame) (isNew bool, err error) {
+	l.silentTicks = 0
+	last := &l.received[laneOf(frame)]
+	switch sequence := frame.GetSequence(); {
+	case sequence <= *last:
+		return false, nil
+	case sequence > *last+1:
+		return false, fmt.Errorf("frame %d came after frame %d", sequence, *last)
+	}
+	*last++
+	return true, nil
+}
+
+// tick reports whether the link has been silent for too long.
+func (l *lanes) tick() bool {
+	l.silentTicks++
+	return l.silentTicks > ticksOfSilence
+}

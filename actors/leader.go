@@ -1,0 +1,188 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// patienceAfterCancel is how long a call whose context has ended waits for other
+// tasks to say that they have stopped. Other failures wait until they do, or are lost.
+const patienceAfterCancel = 50 * time.Millisecond
+
+// outline is a program as its client sees it.
+type outline struct {
+	local     *share // never nil, but may have no parts
+	remote    []*share
+	addresses map[device.Name]string
+	fetches   int
+}
+
+// Messages to a leading step.
+type (
+	// opened says that a proxy has asked another task for a twin of the tree.
+	opened struct {
+		proxy *proxyActor
+		link  *peer
+	}
+	outOfPatience struct{}
+)
+
+// leader is the role of the tree that a caller uses. It runs a step on all the tasks, and answers.
+type leader struct {
+	*outline
+	call    *call
+	waiting bool // the call came before the tree was ready
+
+	twins   []*twin
+	scratch []*tensor.Tensor
+	gaveUp  bool
+	cancel  func()
+}
+
+// twin is the tree's counterpart on another task.
+type twin struct {
+	*share
+	proxy   *proxyActor
+	link    *peer // nil until it has been opened
+	stopped bool
+}
+
+func newLeadingStep(p *programActor, id uint64, c *call) *stepActor {
+	return &stepActor{program: p, task: p.context.task, id: id, role: &leader{outline: p.leads, call: c, cancel: func() {}}}
+}
+
+func (l *leader) spawnProxies(ctx actor.Context, s *stepActor) error {
+	l.call.step, l.call.proxy = ctx.Self(), spawn(ctx, "proxy", callerProxy{})
+	for _, share := range l.remote {
+		open := &wire.Open{Addresses: map[string]string{}}
+		for _, task := range share.sendsTo {
+			open.Addresses[task.String()] = l.addresses[task]
+		}
+		proxy := s.spawnProxy(ctx, &proxyActor{task: share.task, address: l.addresses[share.task], open: open})
+		l.twins = append(l.twins, &twin{share: share, proxy: proxy})
+		s.opening++ // for its Ready frame
+	}
+	return nil
+}
+
+func (l *leader) ready(ctx actor.Context, s *stepActor) {
+	if l.waiting {
+		l.begin(ctx, s)
+	}
+}
+
+func (l *leader) receive(ctx actor.Context, s *stepActor, message any) {
+	switch m := message.(type) {
+	case *call:
+		if l.waiting = true; s.opening == 0 && s.cause == nil {
+			l.begin(ctx, s)
+		}
+	case *arrival:
+		if i := slices.IndexFunc(l.twins, func(t *twin) bool { return t.link == m.from }); i >= 0 {
+			l.hear(ctx, s, l.twins[i], m)
+		}
+	case opened:
+		l.twins[slices.IndexFunc(l.twins, func(t *twin) bool { return t.proxy == m.proxy })].link = m.link
+		ctx.Watch(m.link.pid)
+	case *actor.Terminated:
+		s.stopIfSettled(ctx)
+	case callerGone:
+		self := ctx.Self()
+		l.cancel = s.task.scheduler.After(patienceAfterCancel, func() { s.task.root.Send(self, outOfPatience{}) })
+	case outOfPatience:
+		l.gaveUp = true
+		s.stopIfSettled(ctx)
+	case *actor.Stopping:
+		if s.cause == nil {
+			s.cause = s.task.at(errClosed)
+		}
+		l.cancel()
+		for _, t := range l.twins {
+			if t.link != nil {
+				ctx.Unwatch(t.link.pid)
+			}
+		}
+	}
+}
+
+func (l *leader) begin(ctx actor.Context, s *stepActor) {
+	l.waiting, l.call.begun = false, true
+	s.number++
+	s.running = len(l.twins)
+	for _, t := range l.twins {
+		feeds := make([]*tensor.Tensor, len(t.feeds))
+		for i, place := range t.feeds {
+			feeds[i] = l.call.feeds[place].Keep() // A link may still be sending it after a failed call has returned.
+		}
+		ctx.Send(t.proxy.pid, s.frame(&wire.Frame{Step: s.number, Body: &wire.Frame_Run{Run: &wire.Run{}}}, feeds...))
+	}
+	l.scratch = l.scratch[:0]
+	for _, place := range l.local.feeds {
+		l.scratch = append(l.scratch, l.call.feeds[place])
+	}
+	s.startPartitions(ctx, l.scratch, &l.call.lender)
+}
+
+func (l *leader) hear(ctx actor.Context, s *stepActor, t *twin, m *arrival) {
+	switch body := m.GetBody().(type) {
+	case *wire.Frame_Done:
+		if m.GetStep() != s.number || len(m.Values) != len(t.fetches) || s.running == 0 {
+			ctx.Send(t.proxy.pid, failure{errs.Invalid("task %v sent results that don't fit the step", t.task)})
+			return
+		}
+		for i, place := range t.fetches {
+			l.call.results[place] = m.Values[i]
+		}
+		s.countDone(ctx)
+	case *wire.Frame_Ready:
+		if err := s.program.context.guests.confirm(t.task, body.Ready.GetContextIncarnation()); err != nil {
+			ctx.Send(t.proxy.pid, failure{err})
+			return
+		}
+		s.countReady(ctx)
+	case *wire.Frame_Failed:
+		ctx.Send(t.proxy.pid, failure{body.Failed.Err()})
+	case *wire.Frame_Stopped:
+		t.stopped, s.awaited = true, append(s.awaited, body.Stopped.GetAwaited()...)
+		s.stopIfSettled(ctx)
+	}
+}
+
+func (l *leader) succeeded(_ actor.Context, s *stepActor) {
+	clear(l.scratch)
+	l.scratch = s.takeResults(l.scratch[:0])
+	for i, place := range l.local.fetches {
+		l.call.results[place] = l.scratch[i]
+	}
+	clear(l.scratch)
+	l.call.answered <- struct{}{}
+}
+
+func (l *leader) settled() bool {
+	return l.gaveUp || !slices.ContainsFunc(l.twins, func(t *twin) bool { return t.link != nil && !t.stopped && !t.link.isLost() })
+}
+
+func (l *leader) ended(s *stepActor) {
+	const mostShown = 8
+	cause := errs.From(s.cause)
+	if errors.Is(cause, context.DeadlineExceeded) && len(s.awaited) > 0 {
+		slices.Sort(s.awaited)
+		cause.Message += "; the step was waiting for " + strings.Join(s.awaited[:min(len(s.awaited), mostShown)], ", ")
+		if more := len(s.awaited) - mostShown; more > 0 {
+			cause.Message += fmt.Sprintf(" and %d more", more)
+		}
+	}
+	l.call.cause = cause
+	close(l.call.gone)
+}

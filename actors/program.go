@@ -1,0 +1,155 @@
+package actors
+
+import (
+	"slices"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// Messages to a program, and from one to its context.
+type (
+	// growTree asks for a new tree that a caller in this process will use.
+	growTree struct{ grown *promise[*call] }
+	// prepared is the outcome of reading a Define frame.
+	prepared struct {
+		plans []plan
+		err   error
+	}
+	treeStopped    struct{ id uint64 }
+	programStopped struct{ id uint64 }
+)
+
+// programActor owns the step trees of one program on this task, and routes frames
+// to them. On the client's task it leads: its trees coordinate. On any other it
+// follows: it asks for its partitions, and grows a tree for each of the leader's.
+type programActor struct {
+	context *contextActor
+	id      uint64
+	plans   []plan
+	trees   map[uint64]*actor.PID
+	gone    chan struct{}
+
+	// The leader's.
+	leads    *outline
+	lastTree uint64
+
+	// A follower's.
+	asked     *peer      // who has been sent Describe
+	waiting   []*arrival // Open frames that came before the partitions
+	preparing bool
+	defined   bool
+	broken    error // why the partitions can't run here
+}
+
+func newProgram(c *contextActor, id uint64, leads *outline) *programActor {
+	return &programActor{context: c, id: id, leads: leads, trees: map[uint64]*actor.PID{}, gone: make(chan struct{})}
+}
+
+func (p *programActor) receive(ctx actor.Context, message any) {
+	switch m := message.(type) {
+	case *arrival:
+		p.route(ctx, m)
+	case growTree:
+		p.lastTree++
+		c := newCall(p.leads)
+		p.trees[p.lastTree] = spawn(ctx, "step", newLeadingStep(p, p.lastTree, c))
+		m.grown.settle(c, nil)
+	case prepared:
+		p.plans, p.broken, p.defined = m.plans, m.err, true
+		for _, open := range p.waiting {
+			p.follow(ctx, open)
+		}
+		p.waiting = nil
+	case treeStopped:
+		delete(p.trees, m.id)
+	case *actor.Stopped:
+		for _, open := range p.waiting {
+			refuse(open, p.context.task.closing())
+		}
+		p.context.guests.drop(p.context.id, p.id)
+		ctx.Send(ctx.Parent(), programStopped{p.id})
+		close(p.gone)
+	}
+}
+
+func (p *programActor) route(ctx actor.Context, m *arrival) {
+	switch tree := p.trees[m.GetTree()]; {
+	case tree != nil:
+		ctx.Send(tree, m)
+	case p.leads != nil && m.GetDescribe() != nil:
+		p.describe(m)
+	case p.leads == nil && m.GetOpen() != nil:
+		p.follow(ctx, m)
+	case p.leads == nil && m.GetDefine() != nil && !p.preparing:
+		p.preparing = true
+		p.prepare(ctx.Self(), m)
+	case m.GetAbort() != nil:
+		if i := slices.IndexFunc(p.waiting, func(open *arrival) bool { return open.GetTree() == m.GetTree() }); i >= 0 {
+			refuse(p.waiting[i], errAborted)
+			p.waiting = slices.Delete(p.waiting, i, i+1)
+		}
+	default: // Its tree has failed.
+		m.Release()
+	}
+}
+
+func (p *programActor) follow(ctx actor.Context, open *arrival) {
+	switch {
+	case p.broken != nil:
+		refuse(open, p.broken)
+	case p.defined:
+		p.trees[open.GetTree()] = spawn(ctx, "step", newFollowingStep(p, open))
+	default:
+		p.waiting = append(p.waiting, open)
+		if p.asked != open.from {
+			p.asked = open.from
+			open.from.send(p.frame(&wire.Frame{Body: &wire.Frame_Describe{Describe: &wire.Describe{}}}))
+		}
+	}
+}
+
+func (p *programActor) frame(f *wire.Frame) network.Frame {
+	f.Context, f.Program = p.context.id, p.id
+	return network.Frame{Frame: f}
+}
+
+// refuse answers an Open frame as a tree that failed at once would.
+func refuse(open *arrival, cause error) {
+	for _, f := range []*wire.Frame{{Body: &wire.Frame_Failed{Failed: wire.Failure(cause)}}, {Body: &wire.Frame_Stopped{Stopped: &wire.Stopped{}}}} {
+		f.Context, f.Program, f.Tree = open.GetContext(), open.GetProgram(), open.GetTree()
+		open.from.send(network.Frame{Frame: f})
+	}
+}
+
+func (p *programActor) describe(m *arrival) {
+	i := slices.IndexFunc(p.leads.remote, func(s *share) bool { return s.task == m.from.expected })
+	if i < 0 {
+		return
+	}
+	task := p.context.task
+	task.scheduler.Go(func() {
+		define, graphs, err := p.leads.remote[i].encode()
+		if err != nil {
+			task.root.Send(m.from.pid, failure{err})
+			return
+		}
+		frame := p.frame(&wire.Frame{Body: &wire.Frame_Define{Define: define}})
+		frame.Values = graphs
+		m.from.send(frame)
+	})
+}
+
+func (p *programActor) prepare(self *actor.PID, m *arrival) {
+	task := p.context.task
+	task.scheduler.Go(func() {
+		var outcome prepared
+		parts, err := decodeParts(m.GetDefine(), m.Values)
+		if outcome.err = err; err == nil {
+			outcome.plans, outcome.err = task.prepare(parts)
+		}
+		task.root.Send(self, outcome)
+	})
+}

@@ -1,0 +1,105 @@
+package actors
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensortroupe/troupe/actors/internal/executor"
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// share is one task's part of a program. Its feeds, and its fetches, are those of its parts in order.
+type share struct {
+	task           device.Name
+	parts          []compile.Part
+	feeds, fetches []int // their places in the request
+	sendsTo        []device.Name
+}
+
+func sharesOf(program *compile.Program) []*share {
+	var shares []*share
+	for _, part := range program.Parts {
+		i := slices.IndexFunc(shares, func(s *share) bool { return s.task == part.Device.Task() })
+		if i < 0 {
+			i, shares = len(shares), append(shares, &share{task: part.Device.Task()})
+		}
+		s := shares[i]
+		s.parts, s.feeds, s.fetches = append(s.parts, part), append(s.feeds, part.Feeds...), append(s.fetches, part.Fetches...)
+		for _, n := range part.Graph.GetNode() {
+			if n.GetOp() == "_Send" {
+				if to := taskOf(string(n.GetAttr()["recv_device"].GetS())); to != s.task && !slices.Contains(s.sendsTo, to) {
+					s.sendsTo = append(s.sendsTo, to)
+				}
+			}
+		}
+	}
+	return shares
+}
+
+// taskOf returns the zero Name, which is no task's, for a bad name.
+func taskOf(deviceName string) device.Name {
+	name, _ := device.Parse(deviceName)
+	return name.Task()
+}
+
+// encode returns the body and the tensors of a Define frame.
+func (s *share) encode() (*wire.Define, []*tensor.Tensor, error) {
+	define, graphs := new(wire.Define), make([]*tensor.Tensor, len(s.parts))
+	for i, part := range s.parts {
+		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(part.Graph)
+		if err != nil {
+			return nil, nil, err
+		}
+		define.Devices, graphs[i] = append(define.Devices, part.Device.String()), tensor.Of(data)
+	}
+	return define, graphs, nil
+}
+
+func decodeParts(define *wire.Define, graphs []*tensor.Tensor) ([]compile.Part, error) {
+	if len(graphs) != len(define.GetDevices()) {
+		return nil, errs.Invalid("a program has %d graphs for %d devices", len(graphs), len(define.GetDevices()))
+	}
+	parts := make([]compile.Part, len(graphs))
+	for i, name := range define.GetDevices() {
+		var err error
+		if parts[i].Device, err = device.Parse(name); err != nil {
+			return nil, err
+		}
+		parts[i].Graph = new(tfpb.GraphDef)
+		if err := proto.Unmarshal(graphs[i].Bytes(), parts[i].Graph); err != nil {
+			return nil, errs.Invalid("the partition for %s is damaged: %w", name, err)
+		}
+	}
+	return parts, nil
+}
+
+// plan is a partition that is ready to run on this task.
+type plan struct {
+	*executor.Plan
+	device string
+}
+
+// prepare makes kernels, which can take long, so no actor calls it.
+func (t *Task) prepare(parts []compile.Part) ([]plan, error) {
+	plans := make([]plan, len(parts))
+	for i, part := range parts {
+		plans[i].device = part.Device.String()
+		g, err := graph.Import(part.Graph, t.ops)
+		if err == nil {
+			plans[i].Plan, err = executor.Prepare(g)
+		}
+		if err != nil {
+			cause := t.at(err)
+			cause.Device = plans[i].device
+			return nil, cause
+		}
+	}
+	return plans, nil
+}

@@ -1,0 +1,239 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// errAborted is the cause on the tasks that only follow another's failure. No caller sees it.
+var errAborted = errs.New(codes.Canceled, "the step failed on another task")
+
+// Messages to a step from its children.
+type (
+	childReady struct{}
+	// childDone says that a partition has finished the step.
+	childDone struct{}
+	// stalled says what a key was still waiting for when it was stopped.
+	stalled struct{ description string }
+	// childrenGone comes after all that the children sent while they stopped.
+	childrenGone struct{}
+)
+
+// role is what differs between the tree that coordinates a step and its twins on other tasks.
+type role interface {
+	// spawnProxies is called first.
+	spawnProxies(ctx actor.Context, s *stepActor) error
+	// ready is called when the tree can run its first step.
+	ready(ctx actor.Context, s *stepActor)
+	// receive gets the messages that the step itself doesn't know. On Stopping it sees that the tree has a cause.
+	receive(ctx actor.Context, s *stepActor, message any)
+	// succeeded is called when a step has finished.
+	succeeded(ctx actor.Context, s *stepActor)
+	// settled reports whether a failed tree has nothing more to wait for from other tasks.
+	settled() bool
+	// ended is called, from any goroutine, when the tree has stopped and its workers have left.
+	ended(s *stepActor)
+}
+
+// stepActor supervises one tree, which runs one step at a time and any number in
+// turn. When any child fails it keeps that first cause and stops all the others.
+// It is never restarted: its program grows another.
+type stepActor struct {
+	program *programActor
+	task    *Task
+	id      uint64
+	pid     *actor.PID
+	role    role
+
+	partitions []*partitionActor
+	proxies    []*proxyActor
+	keys       map[string]*actor.PID
+
+	opening int    // how many children and tasks have yet to be ready
+	number  uint64 // of the newest step
+	running int    // how many partitions and tasks have yet to finish it
+
+	cause        *errs.Error // set once, before any child is stopped
+	awaited      []string
+	childrenGone bool
+}
+
+func (s *stepActor) receive(ctx actor.Context, message any) {
+	switch m := message.(type) {
+	case childDone:
+		s.countDone(ctx)
+	case *arrival:
+		if value := m.GetValue(); value != nil {
+			s.deliver(ctx, m, value)
+		} else {
+			s.role.receive(ctx, s, m)
+		}
+	case *actor.Started:
+		s.pid = ctx.Self()
+		s.task.running.add()
+		if err := s.spawnChildren(ctx); err != nil {
+			s.abort(ctx, err)
+		}
+	case childReady:
+		s.countReady(ctx)
+	case stalled:
+		s.awaited = append(s.awaited, m.description)
+	case *actor.Terminated:
+		s.role.receive(ctx, s, m)
+		s.noticeChildrenGone(ctx)
+	case childrenGone:
+		s.childrenGone = true
+		s.stopIfSettled(ctx)
+	case *actor.Stopped:
+		ctx.Send(ctx.Parent(), treeStopped{s.id})
+		s.afterWorkers(func() {
+			s.role.ended(s)
+			s.task.running.done()
+		})
+	default:
+		s.role.receive(ctx, s, m)
+	}
+}
+
+func (s *stepActor) spawnChildren(ctx actor.Context) error {
+	s.keys = map[string]*actor.PID{}
+	if err := s.role.spawnProxies(ctx, s); err != nil {
+		return err
+	}
+	for _, plan := range s.program.plans {
+		p := &partitionActor{step: s, plan: plan}
+		s.partitions, s.opening = append(s.partitions, p), s.opening+1
+		spawn(ctx, "partition", p)
+		for port, route := range plan.Recvs {
+			s.keys[route.Key] = p.keys[port]
+		}
+	}
+	for _, p := range s.partitions {
+		if err := p.findReceivers(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stepActor) spawnProxy(ctx actor.Context, p *proxyActor) *proxyActor {
+	p.step = s
+	s.proxies, s.opening = append(s.proxies, p), s.opening+1
+	p.pid = spawn(ctx, "proxy", p)
+	return p
+}
+
+func (s *stepActor) proxyFor(task device.Name) *proxyActor {
+	if i := slices.IndexFunc(s.proxies, func(p *proxyActor) bool { return p.task == task }); i >= 0 {
+		return s.proxies[i]
+	}
+	return nil
+}
+
+func (s *stepActor) countReady(ctx actor.Context) {
+	if s.opening--; s.opening == 0 && s.cause == nil {
+		s.role.ready(ctx, s)
+	}
+}
+
+// startPartitions deals out the feeds, which are in the order of the partitions.
+func (s *stepActor) startPartitions(ctx actor.Context, feeds []*tensor.Tensor, lender *lender) {
+	s.running += len(s.partitions)
+	for _, p := range s.partitions {
+		p.next = begin{number: s.number, args: feeds[:p.Args], lender: lender}
+		feeds = feeds[p.Args:]
+		ctx.Send(p.pid, &p.next)
+	}
+}
+
+// takeResults appends the partitions' results, and with them their holdings.
+func (s *stepActor) takeResults(results []*tensor.Tensor) []*tensor.Tensor {
+	for _, p := range s.partitions {
+		results = append(results, p.run.Results...)
+		clear(p.run.Results)
+	}
+	return results
+}
+
+func (s *stepActor) countDone(ctx actor.Context) {
+	if s.running--; s.running == 0 && s.cause == nil {
+		s.role.succeeded(ctx, s)
+	}
+}
+
+func (s *stepActor) deliver(ctx actor.Context, m *arrival, value *wire.Value) {
+	key := s.keys[value.GetKey()]
+	if key == nil || len(m.Values) > 1 {
+		s.abort(ctx, errs.Invalid("a _Send node on another task sent %q, which no _Recv node here receives", value.GetKey()))
+		return
+	}
+	offer := &offer{slot: slot{step: m.GetStep()}}
+	offer.Frame, offer.Iteration = value.GetFrame(), value.GetIteration()
+	if len(m.Values) == 1 {
+		offer.value = m.Values[0]
+	}
+	ctx.Send(key, offer)
+}
+
+// frame addresses a frame to this tree's twins.
+func (s *stepActor) frame(f *wire.Frame, values ...*tensor.Tensor) network.Frame {
+	f.Context, f.Program, f.Tree = s.program.context.id, s.program.id, s.id
+	return network.Frame{Frame: f, Values: values}
+}
+
+func (s *stepActor) childFailed(ctx actor.Context, _ *actor.PID, cause error) { s.abort(ctx, cause) }
+
+func (s *stepActor) abort(ctx actor.Context, cause error) {
+	if s.cause != nil {
+		return
+	}
+	s.cause = s.task.at(cause)
+	if s.running > 0 && !errors.Is(cause, context.Canceled) {
+		s.task.log.Info().Uint64("step", s.number).Str("device", s.cause.Device).Err(s.cause).Msg("step failed")
+	}
+	ctx.(actor.Supervisor).StopChildren(slices.Clone(ctx.Children())...)
+	s.noticeChildrenGone(ctx)
+}
+
+func (s *stepActor) noticeChildrenGone(ctx actor.Context) {
+	if s.cause != nil && len(ctx.Children()) == 0 {
+		ctx.Send(ctx.Self(), childrenGone{})
+	}
+}
+
+func (s *stepActor) stopIfSettled(ctx actor.Context) {
+	if s.childrenGone && s.role.settled() {
+		ctx.Stop(ctx.Self())
+	}
+}
+
+// afterWorkers calls then once the partitions' workers have left. If one outstays
+// the grace period it is abandoned, and its device is failed, since the kernel may hold its variables.
+func (s *stepActor) afterWorkers(then func()) {
+	left := &latch{open: then}
+	defer left.done()
+	for _, p := range s.partitions {
+		if p.run == nil {
+			continue
+		}
+		left.add()
+		cancel := s.task.scheduler.After(s.task.timeouts.Grace, func() {
+			s.task.root.Send(p.lease.device, failure{errs.New(codes.Internal, "a kernel went on for %v after its step had failed", s.task.timeouts.Grace)})
+			p.quiet.settle(struct{}{}, nil)
+		})
+		p.quiet.then(func() {
+			cancel()
+			left.done()
+		})
+	}
+}

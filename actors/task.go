@@ -1,0 +1,241 @@
+package actors
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/parallel"
+	"github.com/tensortroupe/troupe/internal/sched"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// Config describes a task. Only Name and Ops are required.
+type Config struct {
+	Name     device.Name
+	Ops      *op.Registry
+	Devices  int             // how many CPU devices; at least 1
+	Files    op.Files        // what its kernels may read; by default, nothing
+	Network  network.Network // needed to reach other tasks
+	Timeouts Timeouts
+	Log      zerolog.Logger
+
+	System    *actor.ActorSystem // by default, one of its own
+	Scheduler sched.Scheduler    // by default, the real one
+}
+
+// Timeouts bound every wait for something that may never come. Zero means the default.
+type Timeouts struct {
+	// Connect is how long another task may take to start answering. The default is 10 s.
+	Connect time.Duration
+	// Silence is how long a link may be silent before it counts as lost. The default is 2 s.
+	Silence time.Duration
+	// Lease is how long a client's variables outlive its link. The default is 10 s.
+	Lease time.Duration
+	// Grace is how long a kernel may go on after its step has failed. After that it
+	// is abandoned, and its device restarts. The default is 5 s.
+	Grace time.Duration
+}
+
+// Task is a running task: the root of a tree of actors. It is safe for concurrent use.
+type Task struct {
+	name      device.Name
+	hello     *wire.Hello
+	devices   []device.Name
+	ops       *op.Registry
+	files     op.Files
+	network   network.Network
+	timeouts  Timeouts
+	log       zerolog.Logger
+	scheduler sched.Scheduler
+	pool      tensor.Pool
+	threads   *parallel.Pool
+
+	root    *actor.RootContext
+	pid     *actor.PID
+	gone    chan struct{} // closed when its actors have stopped
+	quiet   chan struct{} // closed when their kernels have too
+	running latch
+}
+
+// Start starts a task.
+func Start(config Config) *Task {
+	t := &Task{
+		name: config.Name, ops: config.Ops, network: config.Network,
+		files:     cmp.Or[op.Files](config.Files, noFiles{}),
+		scheduler: cmp.Or[sched.Scheduler](config.Scheduler, sched.System{}),
+		log:       config.Log.With().Stringer("task", config.Name).Logger(),
+		timeouts: Timeouts{
+			Connect: cmp.Or(config.Timeouts.Connect, 10*time.Second), Silence: cmp.Or(config.Timeouts.Silence, 2*time.Second),
+			Lease: cmp.Or(config.Timeouts.Lease, 10*time.Second), Grace: cmp.Or(config.Timeouts.Grace, 5*time.Second),
+		},
+		gone: make(chan struct{}), quiet: make(chan struct{}),
+	}
+	t.threads = parallel.NewPool(t.scheduler.Threads())
+	t.running.open = func() { close(t.quiet) }
+	t.hello = &wire.Hello{Protocol: wire.Protocol, Task: t.name.String(), Incarnation: t.scheduler.Random()}
+	for i := range max(config.Devices, 1) {
+		t.devices = append(t.devices, t.name.Device(device.CPU, i))
+		t.hello.Devices = append(t.hello.Devices, t.devices[i].String())
+	}
+	if config.System == nil {
+		config.System = NewSystem(config.Log)
+	}
+	t.root = config.System.Root
+	// Without a guardian, a root actor that fails is restarted.
+	guardian := actor.NewOneForOneStrategy(0, 0, func(any) actor.Directive { return actor.StopDirective })
+	t.pid = t.root.SpawnPrefix(props(&taskActor{
+		Task: t, dialled: map[string]*peer{}, contexts: map[uint64]*actor.PID{}, slots: map[string]*deviceSlot{},
+	}, actor.WithGuardian(guardian)), "task")
+	return t
+}
+
+// Accept is the task's [network.Acceptor].
+func (t *Task) Accept(link network.Link) network.Receiver {
+	p := newPeer(t, "", link)
+	t.root.Send(t.pid, adopt{p})
+	return p.receiver(0)
+}
+
+// Close fails the task's running steps, frees all that it holds, and ends its links.
+// It returns when its kernels have stopped, or have been abandoned.
+func (t *Task) Close() {
+	t.root.Stop(t.pid)
+	_, _ = t.scheduler.Wait(context.Background(), t.quiet, nil) // The grace period bounds it.
+}
+
+// at fills in where an error happened, unless it says so already.
+func (t *Task) at(err error) *errs.Error {
+	e := errs.From(err)
+	e.Task = cmp.Or(e.Task, t.hello.GetTask())
+	return e
+}
+
+func (t *Task) closing() *errs.Error {
+	return t.at(errs.New(codes.Unavailable, "task %v is closing", t.name))
+}
+
+// Messages to the task actor.
+type (
+	// dial asks for the peer at an address.
+	dial struct {
+		task    device.Name
+		address string
+		reply   func(*peer)
+	}
+	// adopt hands over the peer of a link that another task made.
+	adopt struct{ peer *peer }
+	// openContext hands over the context of a client in this process.
+	openContext struct {
+		context *contextActor
+		opened  *promise[*actor.PID]
+	}
+	// arrival is a frame on its way down the tree.
+	arrival struct {
+		network.Frame
+		from *peer
+	}
+)
+
+// taskActor routes frames, and owns the peers, devices and contexts. If it dies the task is over.
+type taskActor struct {
+	*Task
+	dialled  map[string]*peer // by address
+	peers    []*peer
+	contexts map[uint64]*actor.PID
+	slots    map[string]*deviceSlot
+}
+
+func (t *taskActor) receive(ctx actor.Context, message any) {
+	switch m := message.(type) {
+	case *arrival:
+		t.route(ctx, m)
+	case dial:
+		if p := t.dialled[m.address]; p == nil || p.isLost() {
+			t.dialled[m.address] = newPeer(t.Task, m.address, nil)
+			t.dialled[m.address].expected = m.task
+			t.startPeer(ctx, t.dialled[m.address])
+		}
+		m.reply(t.dialled[m.address])
+	case adopt:
+		t.startPeer(ctx, m.peer)
+	case openContext:
+		t.contexts[m.context.id] = spawn(ctx, "context", m.context)
+		m.opened.settle(t.contexts[m.context.id], nil)
+	case borrow:
+		t.lend(ctx, m)
+	case forget:
+		t.forget(ctx, m)
+	case *actor.Terminated:
+		t.prunePeers()
+	case *actor.Stopping:
+		for _, p := range t.peers {
+			p.setCause(t.closing())
+		}
+		for _, id := range slices.Sorted(maps.Keys(t.contexts)) { // Before the devices and links that they use.
+			ctx.Stop(t.contexts[id])
+		}
+	case *actor.Stopped:
+		close(t.gone)
+		t.running.done()
+	}
+}
+
+func (t *taskActor) route(ctx actor.Context, m *arrival) {
+	id := m.GetContext()
+	if t.contexts[id] == nil && m.GetOpen() != nil {
+		t.contexts[id] = spawn(ctx, "context", newContext(t.Task, id))
+	}
+	if pid := t.contexts[id]; pid != nil {
+		ctx.Send(pid, m)
+	} else {
+		m.Release()
+	}
+}
+
+func (t *taskActor) startPeer(ctx actor.Context, p *peer) {
+	t.peers = append(t.peers, p)
+	spawn(ctx, "peer", &peerActor{peer: p})
+}
+
+func (t *taskActor) prunePeers() {
+	live := t.peers[:0]
+	for _, p := range t.peers {
+		if !p.isLost() {
+			live = append(live, p)
+		} else if t.dialled[p.address] == p {
+			delete(t.dialled, p.address)
+		}
+	}
+	clear(t.peers[len(live):])
+	t.peers = live
+}
+
+func (t *taskActor) childFailed(ctx actor.Context, child *actor.PID, cause error) {
+	defer ctx.Stop(child)
+	if t.deviceFailed(child, cause) {
+		return
+	}
+	for _, p := range t.peers {
+		if p.pid.Equal(child) {
+			p.setCause(cause)
+			return
+		}
+	}
+	// A context failed, which is a bug. Frames may be lost with it, and only the end of a link tells of that.
+	t.log.Error().Err(cause).Msg("a client's context failed")
+	for _, p := range t.peers {
+		ctx.Send(p.pid, failure{cause})
+	}
+}

@@ -1,0 +1,110 @@
+package tcp
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// On a connection, a frame is its length in four bytes, then the wire.Frame, then
+// the bytes of each plain tensor. Large tensors bypass the buffers, and so go
+// straight between their own memory and the socket.
+const (
+	lengthBytes = 4
+	bufferSize  = 16 << 10
+	maxFrame    = math.MaxInt32 // protobuf's own limit
+)
+
+func writeFrame(w *bufio.Writer, frame network.Frame) error {
+	for _, value := range frame.Values {
+		if value.DType().IsPlain() {
+			frame.Tensors = append(frame.Tensors, &tfpb.TensorProto{Dtype: tfpb.DataType(value.DType()), TensorShape: tensor.Ranked(value.Shape()...).Proto()})
+		} else {
+			frame.Tensors = append(frame.Tensors, value.Proto())
+		}
+	}
+	data, err := proto.MarshalOptions{}.MarshalAppend(append(w.AvailableBuffer(), make([]byte, lengthBytes)...), frame.Frame)
+	if err != nil {
+		return err
+	}
+	length := len(data) - lengthBytes
+	if length > maxFrame {
+		return fmt.Errorf("%d bytes of strings or variants are too many for one message", length)
+	}
+	binary.LittleEndian.PutUint32(data, uint32(length))
+	_, err = w.Write(data)
+	for _, value := range frame.Values {
+		_, err = w.Write(value.Bytes()) // The writer keeps its first error.
+	}
+	return err
+}
+
+func readFrame(r *bufio.Reader, pool *tensor.Pool) (network.Frame, error) {
+	frame := network.Frame{Frame: new(wire.Frame)}
+	if err := readMessage(r, frame.Frame); err != nil {
+		return frame, err
+	}
+	for _, head := range frame.Tensors {
+		value, err := readTensor(r, head, pool)
+		if err != nil {
+			return frame, err
+		}
+		frame.Values = append(frame.Values, value)
+	}
+	frame.Tensors = nil
+	return frame, nil
+}
+
+func readMessage(r *bufio.Reader, message proto.Message) error {
+	data, err := r.Peek(lengthBytes)
+	if err != nil {
+		return err
+	}
+	length := int64(binary.LittleEndian.Uint32(data))
+	if length > maxFrame {
+		return fmt.Errorf("a frame claims to have %d bytes", length)
+	}
+	total := lengthBytes + int(length)
+	if total > r.Size() {
+		var long bytes.Buffer // It grows as bytes come, whatever the length claims.
+		if _, err := io.CopyN(&long, r, int64(total)); err != nil {
+			return err
+		}
+		return proto.Unmarshal(long.Bytes()[lengthBytes:], message)
+	}
+	if data, err = r.Peek(total); err != nil {
+		return err
+	}
+	if err := proto.Unmarshal(data[lengthBytes:], message); err != nil {
+		return err
+	}
+	_, err = r.Discard(total)
+	return err
+}
+
+func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor.Tensor, error) {
+	dtype := tensor.DType(head.GetDtype())
+	if !dtype.IsPlain() {
+		value, err := tensor.FromProto(head)
+		if err != nil {
+			return nil, err
+		}
+		return value.Freeze(), nil
+	}
+	value, err := pool.Get(dtype, tensor.ShapeFromProto(head.GetTensorShape()).Dims)
+	if err != nil {
+		return nil, err
+	}
+	_, err = io.ReadFull(r, value.Bytes())
+	return value, err
+}

@@ -1,0 +1,124 @@
+package tcp
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/tensortroupe/troupe/actors/network"
+)
+
+// lastWords is how long an ending link may go on sending, or reading, what was already on its way.
+const lastWords = 20 * time.Millisecond
+
+// link is a connection for each lane. Its context ends when either breaks, or when it is closed.
+type link struct {
+	network *Network
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	lanes   [laneCount]lane
+}
+
+const (
+	urgentLane = iota
+	bulkLane
+	laneCount
+)
+
+// lane holds the frames that wait for a connection's writer.
+type lane struct {
+	mu     sync.Mutex
+	queued []network.Frame
+	wake   chan struct{}
+}
+
+func (n *Network) newLink() *link {
+	l := &link{network: n}
+	l.ctx, l.end = context.WithCancelCause(n.ctx)
+	for i := range l.lanes {
+		l.lanes[i].wake = make(chan struct{}, 1)
+	}
+	return l
+}
+
+func (l *link) Send(frame network.Frame) {
+	lane := &l.lanes[urgentLane]
+	if frame.GetBulk() {
+		lane = &l.lanes[bulkLane]
+	}
+	lane.mu.Lock()
+	lane.queued = append(lane.queued, frame)
+	lane.mu.Unlock()
+	select {
+	case lane.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (l *link) Close() { l.end(net.ErrClosed) }
+
+// run carries frames until the link ends, and then closes the connections and tells the receiver.
+func (l *link) run(conns [laneCount]net.Conn, receiver network.Receiver) {
+	var writers, readers sync.WaitGroup
+	for i, conn := range conns {
+		writers.Go(func() { l.end(l.lanes[i].write(conn, l.ctx.Done())) })
+		readers.Go(func() { l.end(l.read(conn, receiver)) })
+	}
+	<-l.ctx.Done()
+	for _, conn := range conns {
+		conn.SetDeadline(time.Now().Add(lastWords)) //nolint:errcheck // It fails only if the connection has ended too.
+	}
+	writers.Wait()
+	if !errors.Is(context.Cause(l.ctx), net.ErrClosed) {
+		readers.Wait() // One lane may end before the other's last frames are read.
+	}
+	for _, conn := range conns {
+		conn.Close()
+	}
+	readers.Wait()
+	receiver.Lost(context.Cause(l.ctx))
+}
+
+// write sends all that has been queued at each turn, so a burst of frames takes one system call.
+func (q *lane) write(conn net.Conn, ended <-chan struct{}) error {
+	w := bufio.NewWriterSize(conn, bufferSize)
+	var batch []network.Frame
+	for last := false; !last; {
+		select {
+		case <-q.wake:
+		case <-ended:
+			last = true
+		}
+		q.mu.Lock()
+		batch, q.queued = q.queued, batch[:0]
+		q.mu.Unlock()
+		for _, frame := range batch {
+			if err := writeFrame(w, frame); err != nil {
+				return err
+			}
+			frame.Release()
+		}
+		clear(batch)
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *link) read(conn net.Conn, receiver network.Receiver) error {
+	r := bufio.NewReaderSize(conn, bufferSize)
+	for {
+		frame, err := readFrame(r, &l.network.pool)
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return errors.New("the other side closed the connection")
+		} else if err != nil {
+			return err
+		}
+		receiver.Received(frame)
+	}
+}

@@ -1,0 +1,183 @@
+// Package tcp carries frames between tasks over TCP.
+//
+// A link is two connections, one for each lane. Each starts with a preamble: four
+// magic bytes, which tell it from other protocols on the port; its lane; and a
+// random id, which pairs it with the other.
+package tcp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+const (
+	magic = "TRUP"
+	// pairingTime is how long an accepted connection may take to give its preamble and be joined by its other lane.
+	pairingTime = 10 * time.Second
+	// acceptRetry is the pause after a failure such as running out of file descriptors.
+	acceptRetry = 50 * time.Millisecond
+)
+
+type linkID [16]byte
+
+// Network is a [network.Network]. It is safe for concurrent use.
+type Network struct {
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	pool     tensor.Pool
+	listener net.Listener
+
+	mu       sync.Mutex
+	running  sync.WaitGroup
+	unpaired map[linkID]chan net.Conn
+}
+
+// New returns a network that can dial.
+func New() *Network {
+	n := &Network{unpaired: map[linkID]chan net.Conn{}}
+	n.ctx, n.cancel = context.WithCancelCause(context.Background())
+	return n
+}
+
+// start runs f unless the network is closed, and reports whether it does.
+func (n *Network) start(f func()) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	open := n.ctx.Err() == nil
+	if open {
+		n.running.Go(f)
+	}
+	return open
+}
+
+// Dial implements [network.Network].
+func (n *Network) Dial(address string, receiver network.Receiver) network.Link {
+	l := n.newLink()
+	n.start(func() {
+		if conns, err := dialLanes(l.ctx, address); err != nil {
+			receiver.Lost(err)
+		} else {
+			l.run(conns, receiver)
+		}
+	})
+	return l
+}
+
+func dialLanes(ctx context.Context, address string) (conns [laneCount]net.Conn, err error) {
+	var id linkID
+	rand.Read(id[:])
+	for lane := range conns {
+		if conns[lane], err = new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+			_, err = conns[lane].Write(append(append([]byte(magic), byte(lane)), id[:]...))
+		}
+		if err != nil {
+			closeAll(conns)
+			return conns, err
+		}
+	}
+	return conns, nil
+}
+
+func closeAll(conns [laneCount]net.Conn) {
+	for _, conn := range conns {
+		if conn != nil {
+			conn.Close()
+		}
+	}
+}
+
+// Serve accepts links until StopServing or Close. It may be called once.
+func (n *Network) Serve(listener net.Listener, accept network.Acceptor) {
+	n.listener = listener
+	n.start(func() {
+		for {
+			conn, err := listener.Accept()
+			switch {
+			case errors.Is(err, net.ErrClosed) || err != nil && n.ctx.Err() != nil:
+				return
+			case err != nil:
+				time.Sleep(acceptRetry)
+			case !n.start(func() { n.admit(conn, accept) }):
+				conn.Close()
+			}
+		}
+	})
+}
+
+// admit runs a link if conn is its urgent lane, and hands conn over if it is its bulk one.
+func (n *Network) admit(conn net.Conn, accept network.Acceptor) {
+	ctx, cancel := context.WithTimeout(n.ctx, pairingTime)
+	defer cancel()
+	keep := context.AfterFunc(ctx, func() { conn.Close() })
+	var preamble [len(magic) + 1 + len(linkID{})]byte
+	_, err := io.ReadFull(conn, preamble[:])
+	lane := preamble[len(magic)]
+	if !keep() || err != nil || string(preamble[:len(magic)]) != magic || lane >= laneCount {
+		conn.Close()
+		return
+	}
+	other, paired := n.pair(ctx, linkID(preamble[len(magic)+1:]), lane, conn)
+	if !paired {
+		conn.Close()
+	} else if lane == urgentLane {
+		conns, l := [laneCount]net.Conn{urgentLane: conn, bulkLane: other}, n.newLink()
+		defer l.Close()
+		if receiver := accept(l); receiver != nil {
+			l.run(conns, receiver)
+		} else {
+			closeAll(conns)
+		}
+	}
+}
+
+// pair passes a link's bulk connection to the goroutine of its urgent one.
+func (n *Network) pair(ctx context.Context, id linkID, lane byte, conn net.Conn) (bulk net.Conn, paired bool) {
+	n.mu.Lock()
+	if n.unpaired[id] == nil {
+		n.unpaired[id] = make(chan net.Conn)
+	}
+	give, take := n.unpaired[id], n.unpaired[id]
+	n.mu.Unlock()
+	defer func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		delete(n.unpaired, id)
+	}()
+	if lane == urgentLane {
+		give = nil
+	} else {
+		take = nil
+	}
+	select {
+	case give <- conn:
+		return nil, true
+	case bulk = <-take:
+		return bulk, true
+	case <-ctx.Done():
+		return nil, false
+	}
+}
+
+// StopServing frees the port. Links stay up.
+func (n *Network) StopServing() {
+	if n.listener != nil {
+		n.listener.Close()
+	}
+}
+
+// Close ends every link, and returns when the network has no goroutine or socket left.
+func (n *Network) Close() {
+	n.StopServing()
+	n.mu.Lock()
+	n.cancel(net.ErrClosed)
+	n.mu.Unlock()
+	n.running.Wait()
+}

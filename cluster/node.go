@@ -1,0 +1,168 @@
+// Package cluster runs tasks as nodes on a network. Nodes may start and close in
+// any order, in one process or many.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/cluster/internal/tcp"
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/internal/files"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// clientJob is the job of a node that uses a cluster without being in it.
+const clientJob = "troupe_client"
+
+// maxDevices is the most devices that a node can have.
+const maxDevices = 1024
+
+// Config describes a node.
+type Config struct {
+	// Spec is the cluster. Without one the node stands alone, as /job:localhost/replica:0/task:0.
+	Spec Spec
+	// Job and Task say which of the cluster's tasks the node is. Without a Job it is
+	// only a client: it listens on nothing, and nothing is placed on it.
+	Job  string
+	Task int
+
+	Devices  int          // how many CPU devices; by default 1
+	Ops      *op.Registry // by default the built-in ops
+	Files    []string     // the folders that graphs may read
+	Timeouts actors.Timeouts
+	Log      zerolog.Logger // the zero value is silent
+
+	// Listener, if set, is used instead of listening on the task's address. The node closes it.
+	Listener net.Listener
+	// System, if set, hosts the node's actors. Nodes in one process can share one.
+	System *actor.ActorSystem
+}
+
+// Node is a running task. It is safe for concurrent use.
+type Node struct {
+	name    device.Name
+	members []actors.Member
+	task    *actors.Task
+	network *tcp.Network
+	sandbox files.Sandbox
+	roots   []*os.Root
+	closed  sync.Once
+}
+
+// Start starts a node. It doesn't wait for the others: each is dialled when a step first needs it.
+func Start(config Config) (_ *Node, err error) {
+	n := &Node{name: device.Task("localhost", 0), members: config.Spec.members(), network: tcp.New()}
+	defer func() {
+		if err != nil {
+			n.closeRoots()
+			if config.Listener != nil {
+				config.Listener.Close()
+			}
+		}
+	}()
+	if config.Devices < 0 || config.Devices > maxDevices {
+		return nil, errs.Invalid("a node can have from 1 to %d devices, not %d", maxDevices, config.Devices)
+	}
+	if err := n.allow(config.Files); err != nil {
+		return nil, err
+	}
+	if config.Spec != nil || config.Job != "" {
+		if err := n.join(&config); err != nil {
+			return nil, err
+		}
+	}
+	if config.Ops == nil {
+		config.Ops = graph.NewRegistry()
+	}
+	n.task = actors.Start(actors.Config{
+		Name: n.name, Ops: config.Ops, Devices: config.Devices, Files: &n.sandbox,
+		Network: n.network, Timeouts: config.Timeouts, Log: config.Log, System: config.System,
+	})
+	if config.Listener != nil {
+		n.network.Serve(config.Listener, n.task.Accept)
+	}
+	return n, nil
+}
+
+// join gives the node its name and, if it is a member, a listener.
+func (n *Node) join(config *Config) error {
+	if err := config.Spec.check(); err != nil {
+		return err
+	}
+	n.name = device.Task(cmp.Or(config.Job, clientJob), config.Task)
+	if config.Job == "" {
+		return nil
+	}
+	address, err := config.Spec.address(config.Job, config.Task)
+	if err != nil {
+		return err
+	}
+	own := slices.IndexFunc(n.members, func(m actors.Member) bool { return m.Task == n.name })
+	n.members = slices.Concat(n.members[own:own+1], n.members[:own], n.members[own+1:])
+	if config.Listener == nil {
+		if config.Listener, err = net.Listen("tcp", address); err != nil {
+			return errs.New(codes.Unavailable, "%v can't listen on %s: %w; free that address, or give the task another", n.name, address, errors.Unwrap(err))
+		}
+	}
+	return nil
+}
+
+func (n *Node) allow(dirs []string) error {
+	for _, dir := range dirs {
+		absolute, err := filepath.Abs(dir)
+		if err != nil {
+			return err
+		}
+		root, err := os.OpenRoot(absolute)
+		if err != nil {
+			return errs.New(errs.Code(err), "a folder for graphs to read: %w", err)
+		}
+		n.roots = append(n.roots, root)
+		n.sandbox.Mount(absolute, root.FS())
+	}
+	return nil
+}
+
+// Name returns the name of the node's task.
+func (n *Node) Name() device.Name { return n.name }
+
+// NewSession returns a client of the node's cluster. Package troupe makes one for each model.
+func (n *Node) NewSession(ctx context.Context) (*actors.Session, error) {
+	return n.task.NewSession(ctx, n.members...)
+}
+
+// Mount lets graphs on this node read fsys, at the paths under an absolute folder name.
+func (n *Node) Mount(dir string, fsys fs.FS) (unmount func()) { return n.sandbox.Mount(dir, fsys) }
+
+// Close fails the node's running steps, frees its variables and its port, and
+// returns when its goroutines have ended. It may be called again.
+func (n *Node) Close() error {
+	n.closed.Do(func() {
+		n.network.StopServing()
+		n.task.Close()
+		n.network.Close()
+		n.closeRoots()
+	})
+	return nil
+}
+
+func (n *Node) closeRoots() {
+	for _, root := range n.roots {
+		root.Close()
+	}
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/internal/jsonfile"
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// maxTasks is the most tasks that a job can have.
+const maxTasks = 1 << 16
+
+// Spec lists the "host:port" address of each task of each job. An empty address leaves a task number unused.
+type Spec map[string][]string
+
+// ParseConfig reads TF_CONFIG's JSON. It fills in Spec, and Job and Task if they are given:
+//
+//	{"cluster": {"worker": ["10.0.0.1:2222", "10.0.0.2:2222"]}, "task": {"type": "worker", "index": 0}}
+func ParseConfig(data []byte) (Config, error) {
+	var file struct {
+		Cluster map[string]json.RawMessage
+		Task    struct {
+			Type  string
+			Index int
+		}
+	}
+	if err := jsonfile.Decode(data, &file, false); err != nil {
+		return Config{}, err
+	}
+	config := Config{Spec: Spec{}, Job: file.Task.Type, Task: file.Task.Index}
+	for job, tasks := range file.Cluster {
+		addresses, ok := parseAddresses(tasks)
+		if !ok {
+			return Config{}, errs.Invalid(`job %q must be a list of addresses, or an object such as {"0": "host:port"}`, job)
+		}
+		config.Spec[job] = addresses
+	}
+	return config, config.Spec.check()
+}
+
+func parseAddresses(data json.RawMessage) (addresses []string, ok bool) {
+	if json.Unmarshal(data, &addresses) != nil {
+		var sparse map[int]string
+		if json.Unmarshal(data, &sparse) != nil {
+			return nil, false
+		}
+		addresses = nil
+		for _, index := range slices.Sorted(maps.Keys(sparse)) {
+			if index < 0 || index >= maxTasks {
+				return nil, false
+			}
+			addresses = append(append(addresses, make([]string, index-len(addresses))...), sparse[index])
+		}
+	}
+	for i, address := range addresses {
+		addresses[i] = strings.TrimSpace(address)
+	}
+	return addresses, true
+}
+
+func (s Spec) check() error {
+	members := s.members()
+	if len(members) == 0 {
+		return errs.Invalid(`the cluster has no task; it should look like {"cluster": {"worker": ["127.0.0.1:2222"]}}`)
+	}
+	owners := map[string]device.Name{}
+	for _, m := range members {
+		if err := checkJob(m.Task.Job()); err != nil {
+			return err
+		}
+		_, port, err := net.SplitHostPort(m.Address)
+		if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil {
+			return errs.Invalid("the address of %v must be HOST:PORT, but is %q", m.Task, m.Address)
+		}
+		if other, taken := owners[m.Address]; taken {
+			return errs.Invalid("%v and %v have the same address, %s", other, m.Task, m.Address)
+		}
+		owners[m.Address] = m.Task
+	}
+	return nil
+}
+
+func checkJob(job string) error {
+	if name, err := device.Parse("/job:" + job); err != nil || name.Job() != job || job == clientJob {
+		return errs.Invalid("%q can't be the name of a job, which is a letter and then letters, digits and underscores, and not %q", job, clientJob)
+	}
+	return nil
+}
+
+// members returns the tasks, starting with where unplaced nodes belong: the chief first, and parameter servers last.
+func (s Spec) members() []actors.Member {
+	rank := map[string]int{"chief": -1, "master": -1, "ps": 1}
+	var members []actors.Member
+	for _, job := range slices.SortedFunc(maps.Keys(s), func(a, b string) int { return cmp.Or(rank[a]-rank[b], strings.Compare(a, b)) }) {
+		for index, address := range s[job] {
+			if address != "" {
+				members = append(members, actors.Member{Task: device.Task(job, index), Address: address})
+			}
+		}
+	}
+	return members
+}
+
+func (s Spec) address(job string, task int) (string, error) {
+	addresses, ok := s[job]
+	if !ok {
+		return "", errs.Invalid("the cluster has no job %q; it has %s", job, wording.Keys(s))
+	}
+	if task < 0 || task >= len(addresses) || addresses[task] == "" {
+		return "", errs.Invalid("job %q has no task %d; its tasks go from 0 to %d", job, task, len(addresses)-1)
+	}
+	return addresses[task], nil
+}

@@ -1,0 +1,122 @@
+// Package compile turns a graph, and what is asked of it, into a program: one
+// partition for each device, with functions inlined and transfers made explicit.
+package compile
+
+import (
+	"context"
+	"sync"
+
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// Request is what a step asks of a graph.
+type Request struct {
+	Feeds   []string // tensors whose values are given
+	Fetches []string // tensors to return
+	Targets []string // nodes to run for their effects
+}
+
+// Program serves one request.
+type Program struct {
+	Request Request
+	Feeds   []tensor.Spec // what each feed must be
+	Parts   []Part        // in order of device name
+}
+
+// Part is what one device does for a program.
+type Part struct {
+	Device  device.Name
+	Graph   *tfpb.GraphDef
+	Feeds   []int // for the index of each _Arg node, its place among the request's feeds
+	Fetches []int // likewise for _Retval nodes
+}
+
+// Options say where a graph is to run.
+type Options struct {
+	Cluster   Cluster
+	Placement Placement
+	// Soft lets a node run elsewhere when the device that it requests doesn't exist.
+	Soft bool
+}
+
+// Compiler compiles requests of one graph. It places a node on the same device
+// for all of them, so that they share its state. It is safe for concurrent use.
+type Compiler struct {
+	source  *graph.Graph
+	options Options
+	ties    func() map[string]*group
+}
+
+// New returns a compiler. The graph must not change afterwards.
+func New(g *graph.Graph, options Options) *Compiler {
+	return &Compiler{source: g, options: options, ties: sync.OnceValue(func() map[string]*group { return tiesOf(g) })}
+}
+
+// unit is a request on its way through the passes.
+type unit struct {
+	*Compiler
+	ctx     context.Context
+	request Request
+	graph   *graph.Graph
+	roots   []*graph.Node // the nodes that must run
+	devices map[string]Device
+	program Program
+}
+
+type pass struct {
+	name string
+	run  func(*unit) error
+}
+
+// The passes, in order. Those that don't depend on a cluster come first.
+var (
+	frontPasses = []pass{
+		{"feed and fetch", (*unit).feedAndFetch},
+		{"prune", (*unit).prune},
+		{"inline and lower", (*unit).expand},
+		{"prune", (*unit).prune}, // A function may compute results that its caller doesn't use.
+	}
+	backPasses = []pass{
+		{"check", (*unit).check},
+		{"place", (*unit).place},
+		{"partition", (*unit).partition},
+	}
+)
+
+func (u *unit) run(passes []pass) error {
+	for _, p := range passes {
+		if err := u.ctx.Err(); err != nil {
+			return err
+		}
+		if err := p.run(u); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Compile returns the program for a request.
+func (c *Compiler) Compile(ctx context.Context, request Request) (*Program, error) {
+	u := &unit{Compiler: c, ctx: ctx, request: request, graph: c.source.Clone()}
+	if err := u.run(frontPasses); err != nil {
+		return nil, err
+	}
+	if err := u.run(backPasses); err != nil {
+		return nil, err
+	}
+	u.program.Request = request
+	return &u.program, nil
+}
+
+// Flatten returns the nodes that a request would run, with functions inlined.
+// Unlike a program, it may have ops that are missing.
+func Flatten(ctx context.Context, g *graph.Graph, request Request) (*graph.Graph, error) {
+	u := &unit{ctx: ctx, request: request, graph: g.Clone()}
+	if err := u.run(frontPasses); err != nil {
+		return nil, err
+	}
+	return u.graph, nil
+}

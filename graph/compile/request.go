@@ -1,0 +1,197 @@
+package compile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// feeds maps each fed tensor to the _Arg node that replaces it.
+type feeds map[graph.Output]*graph.Node
+
+func (f feeds) output(o graph.Output) graph.Output {
+	if arg := f[o]; arg != nil {
+		return arg.Out(0)
+	}
+	return o
+}
+
+// node returns what waiting for n means. A fed placeholder has nothing else to do.
+func (f feeds) node(n *graph.Node) *graph.Node {
+	if arg := f[n.Out(0)]; arg != nil && isPlaceholder(n) {
+		return arg
+	}
+	return n
+}
+
+func isPlaceholder(n *graph.Node) bool {
+	return n.Op == "Placeholder" || n.Op == "PlaceholderWithDefault"
+}
+
+// feedAndFetch cuts the graph at the feeds, and finds the roots.
+func (u *unit) feedAndFetch() error {
+	if len(u.request.Fetches)+len(u.request.Targets) == 0 {
+		return errs.Invalid("a step needs a fetch or a target; the graph ends in %s", wording.Choices(sinks(u.graph)))
+	}
+	fed, err := u.feed()
+	if err != nil {
+		return err
+	}
+	for i, name := range u.request.Fetches {
+		output, err := u.graph.Output(name)
+		if err != nil {
+			return fmt.Errorf("fetch %q: %w", name, err)
+		}
+		retval, err := u.graph.Add(output.Node.Name+"/_fetch", "_Retval", op.With("index", i), fed.output(output))
+		if err != nil {
+			return err
+		}
+		u.roots = append(u.roots, retval)
+	}
+	for _, name := range u.request.Targets {
+		nodeName, _, _ := strings.Cut(name, ":")
+		target, err := u.graph.Lookup(nodeName)
+		if err != nil {
+			return fmt.Errorf("target %q: %w", name, err)
+		}
+		u.roots = append(u.roots, fed.node(target))
+	}
+	return nil
+}
+
+func (u *unit) feed() (feeds, error) {
+	fed := feeds{}
+	for i, name := range u.request.Feeds {
+		output, err := u.graph.Output(name)
+		if err != nil {
+			return nil, errs.New(codes.NotFound, "feed %q: %w; its placeholders are %s", name, err, wording.Choices(placeholders(u.graph)))
+		}
+		if fed[output] != nil {
+			return nil, errs.Invalid("%q is fed twice", output.String())
+		}
+		spec := u.specOf(output)
+		if fed[output], err = u.graph.Add(output.Node.Name+"/_feed", "_Arg", op.With("T", spec.DType, "index", i)); err != nil {
+			return nil, err
+		}
+		fed[output].Device = output.Node.Device
+		u.program.Feeds = append(u.program.Feeds, spec)
+	}
+	for _, n := range u.graph.Nodes() {
+		for i, input := range n.Inputs {
+			n.Inputs[i] = fed.output(input)
+		}
+		for i, control := range n.Controls {
+			n.Controls[i] = fed.node(control)
+		}
+	}
+	return fed, nil
+}
+
+// specOf returns what a tensor may be fed. If its op is unknown, a consumer tells its type.
+func (u *unit) specOf(output graph.Output) tensor.Spec {
+	spec := tensor.Spec{DType: output.DType().Base()}
+	if isPlaceholder(output.Node) {
+		spec.Shape = output.Node.Shape("shape")
+	}
+	if output.Node.Def == nil {
+		for _, n := range u.graph.Nodes() {
+			if i := slices.Index(n.Inputs, output); i >= 0 && i < len(n.InputTypes) {
+				spec.DType = n.InputTypes[i].Base()
+			}
+		}
+	}
+	return spec
+}
+
+func placeholders(g *graph.Graph) (names []string) {
+	for _, n := range g.Nodes() {
+		if isPlaceholder(n) {
+			names = append(names, n.Out(0).String())
+		}
+	}
+	return names
+}
+
+func sinks(g *graph.Graph) (names []string) {
+	for id, count := range consumerCounts(g) {
+		if count == 0 {
+			names = append(names, g.Nodes()[id].Name)
+		}
+	}
+	return names
+}
+
+func consumerCounts(g *graph.Graph) []int {
+	counts := make([]int, len(g.Nodes()))
+	for _, n := range g.Nodes() {
+		for source := range n.Sources {
+			counts[source.ID()]++
+		}
+	}
+	return counts
+}
+
+// prune removes what the roots don't need. An effect that is needed now stays
+// needed, even if a later pass finds that nothing uses its result.
+func (u *unit) prune() error {
+	u.graph.Prune(u.roots)
+	for _, n := range u.graph.Nodes() {
+		if hasEffect(n) && !isExpandable(u.graph, n) {
+			u.roots = append(u.roots, n)
+		}
+	}
+	return nil
+}
+
+func hasEffect(n *graph.Node) bool {
+	return n.IsStateful() && n.Op != "_Arg" && n.Op != "VarHandleOp" && n.Op != "ReadVariableOp"
+}
+
+// check refuses a graph that could not run.
+func (u *unit) check() error {
+	if missing := MissingOps(u.graph); len(missing) > 0 {
+		return missingOpsError(missing)
+	}
+	if err := u.graph.Validate(); err != nil {
+		return err
+	}
+	scopes, err := u.graph.Scopes()
+	if err != nil {
+		return err
+	}
+	for _, n := range u.graph.Nodes() {
+		if frame := scopes[n.ID()].Runs; n.Op == "_Retval" && frame != nil {
+			return errs.Invalid("%q can't be fetched, since it is in %v", n.Inputs[0].String(), frame)
+		}
+	}
+	return nil
+}
+
+// MissingOps returns the ops of a graph's nodes that are not registered, in order.
+func MissingOps(g *graph.Graph) []string {
+	missing := map[string]bool{}
+	for _, n := range g.Nodes() {
+		if n.Def == nil {
+			missing[n.Op] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(missing))
+}
+
+func missingOpsError(missing []string) error {
+	advice := "register them, or export the model without them"
+	if slices.Contains(missing, "XlaCallModule") {
+		advice = "XlaCallModule holds compiled StableHLO rather than TensorFlow ops, so export the model without XLA " +
+			"(for Keras, with the TensorFlow backend)"
+	}
+	return errs.New(codes.Unimplemented, "the model needs ops that Troupe lacks: %q; %s", missing, advice)
+}

@@ -1,0 +1,187 @@
+// Package graph holds dataflow graphs: reading, building, checking and writing
+// them, and the functions that they call.
+package graph
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// Graph is a set of nodes with distinct names. It may be read concurrently.
+type Graph struct {
+	Library  *Library
+	Versions *tfpb.VersionDef
+
+	nodes    []*Node
+	byName   map[string]*Node
+	suffixes map[string]int // the last one tried for each name that was taken
+}
+
+// Node is a node of a graph. If its op is neither registered nor a function, it
+// has no Def and no types: that is an error only if the node has to run.
+type Node struct {
+	op.Node
+	Op       string
+	Inputs   []Output
+	Controls []*Node // the nodes that must run first
+
+	id int
+}
+
+// Output is one of a node's results.
+type Output struct {
+	Node  *Node
+	Index int
+}
+
+// New returns an empty graph.
+func New(library *Library) *Graph {
+	return &Graph{Library: library, byName: map[string]*Node{}, suffixes: map[string]int{}}
+}
+
+// Nodes returns the nodes, in the order that they were added. The caller must not change the slice.
+func (g *Graph) Nodes() []*Node { return g.nodes }
+
+// Node returns the node of this name, or nil.
+func (g *Graph) Node(name string) *Node { return g.byName[name] }
+
+// Add adds a node, with the type attributes that its inputs imply. If the name
+// is taken it gets a suffix.
+func (g *Graph) Add(name, opName string, attrs op.Attrs, inputs ...Output) (*Node, error) {
+	def := g.Library.Find(opName)
+	if def == nil {
+		return nil, errs.AtNode(errs.Invalid("there is no op or function called %q", opName), name, opName)
+	}
+	types := make([]tensor.DType, len(inputs))
+	for i, input := range inputs {
+		types[i] = input.DType()
+	}
+	attrs, err := def.InferAttrs(attrs, types)
+	if err != nil {
+		return nil, errs.AtNode(err, name, opName)
+	}
+	bound, err := def.Bind(name, attrs)
+	if err != nil {
+		return nil, errs.AtNode(err, name, opName)
+	}
+	return g.adopt(&Node{Node: bound, Op: opName, Inputs: slices.Clone(inputs)}), nil
+}
+
+// Copy adds a copy of a node, which may be another graph's. Its edges still lead
+// where the original's do, so the caller must mend them. If the name is taken it gets a suffix.
+func (g *Graph) Copy(name string, original *Node) *Node {
+	n := *original
+	n.Name, n.Inputs, n.Controls, n.Attrs = name, slices.Clone(n.Inputs), slices.Clone(n.Controls), maps.Clone(n.Attrs)
+	return g.adopt(&n)
+}
+
+func (g *Graph) adopt(n *Node) *Node {
+	for wanted := n.Name; g.byName[n.Name] != nil; {
+		g.suffixes[wanted]++
+		n.Name = wanted + "_" + strconv.Itoa(g.suffixes[wanted])
+	}
+	n.id = len(g.nodes)
+	g.nodes, g.byName[n.Name] = append(g.nodes, n), n
+	return n
+}
+
+// Clone returns a copy of the graph. Each node has its original's ID.
+func (g *Graph) Clone() *Graph {
+	clone := New(g.Library)
+	clone.Versions = g.Versions
+	for _, n := range g.nodes {
+		clone.Copy(n.Name, n)
+	}
+	for _, n := range clone.nodes {
+		n.Rewire(func(source *Node) *Node { return clone.nodes[source.id] })
+	}
+	return clone
+}
+
+// Prune removes every node but the roots and those that they need.
+func (g *Graph) Prune(roots []*Node) {
+	needed := make([]bool, len(g.nodes))
+	for stack := slices.Clone(roots); len(stack) > 0; {
+		n := stack[len(stack)-1]
+		stack = stack[:len(stack)-1]
+		if !needed[n.id] {
+			needed[n.id] = true
+			stack = slices.AppendSeq(stack, n.Sources)
+		}
+	}
+	kept := make([]*Node, 0, len(g.nodes))
+	for id, n := range g.nodes {
+		if needed[id] {
+			n.id = len(kept)
+			kept = append(kept, n)
+		} else {
+			delete(g.byName, n.Name)
+		}
+	}
+	g.nodes = kept
+}
+
+// ID returns the node's place in [Graph.Nodes]. Pruning changes it.
+func (n *Node) ID() int { return n.id }
+
+// Out returns one of the node's outputs.
+func (n *Node) Out(index int) Output { return Output{n, index} }
+
+// Sources yields the node behind each input, and then each control input.
+func (n *Node) Sources(yield func(*Node) bool) {
+	for _, input := range n.Inputs {
+		if !yield(input.Node) {
+			return
+		}
+	}
+	for _, control := range n.Controls {
+		if !yield(control) {
+			return
+		}
+	}
+}
+
+// Rewire replaces the node behind each input and control input.
+func (n *Node) Rewire(replace func(*Node) *Node) {
+	for i, input := range n.Inputs {
+		n.Inputs[i].Node = replace(input.Node)
+	}
+	for i, control := range n.Controls {
+		n.Controls[i] = replace(control)
+	}
+}
+
+// After adds control inputs, but none that is nil or there already. It returns n.
+func (n *Node) After(controls ...*Node) *Node {
+	for _, control := range controls {
+		if control != nil && !slices.Contains(n.Controls, control) {
+			n.Controls = append(n.Controls, control)
+		}
+	}
+	return n
+}
+
+// IsStateful reports whether the node's op is known to be stateful.
+func (n *Node) IsStateful() bool { return n.Def != nil && n.Def.Proto.GetIsStateful() }
+
+// Errorf returns an INVALID_ARGUMENT error that names the node.
+func (n *Node) Errorf(format string, args ...any) error {
+	return errs.AtNode(errs.Invalid(format, args...), n.Name, n.Op)
+}
+
+// DType returns the output's type, which is Invalid if the node's op is unknown.
+func (o Output) DType() tensor.DType {
+	if o.Node == nil || o.Index >= len(o.Node.OutputTypes) {
+		return tensor.Invalid
+	}
+	return o.Node.OutputTypes[o.Index]
+}
+
+// String returns the output's name, such as "x:0".
+func (o Output) String() string { return o.Node.Name + ":" + strconv.Itoa(o.Index) }

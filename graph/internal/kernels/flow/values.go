@@ -1,0 +1,92 @@
+// Package flow holds the ops that shape a graph rather than compute: constants
+// and feeds, branches and loops, calls and transfers. The compiler or the executor
+// gives meaning to those that have no kernel.
+package flow
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Ops returns the family.
+func Ops() []op.Op {
+	ops := slices.Concat(valueOps(), controlOps(), functionOps(), transferOps())
+	for i := range ops {
+		ops[i].Cost = kit.Free
+	}
+	return ops
+}
+
+func valueOps() []op.Op {
+	return []op.Op{
+		{Signature: "NoOp() -> ()", Kernel: kit.Plain(forward)},
+		{Signature: "Const() -> (output: dtype) {value: tensor}", Shape: constFact, Kernel: constant},
+		{Signature: "Placeholder() -> (output: dtype) {shape: shape = ?}", Shape: shapeFromAttr, Kernel: unfed},
+		{Signature: "PlaceholderWithDefault(input: dtype) -> (output: dtype) {shape: shape}", Shape: shapeFromAttr, Kernel: kit.Plain(forward)},
+		identity("Identity(input: T) -> (output: T)"),
+		identity("IdentityN(input: T...) -> (output: T...) {T: list(type) >= 1}"),
+		identity("RefIdentity(input: &T) -> (output: &T) allows_uninitialized_input"),
+	}
+}
+
+func identity(signature string) op.Op {
+	return op.Op{Signature: signature, Shape: forwardFacts, Kernel: kit.Plain(forward)}
+}
+
+func forward(c *op.Context) error {
+	for i, input := range c.Inputs {
+		c.SetOutput(i, input)
+	}
+	return nil
+}
+
+func forwardFacts(in *op.Inference) error {
+	copy(in.Outputs, in.Inputs)
+	return nil
+}
+
+func constant(n *op.Node) (op.Kernel, error) {
+	value, err := n.Tensor("value")
+	if err != nil {
+		return nil, err
+	}
+	if value.DType() != n.Type("dtype") {
+		return nil, errs.Invalid("its value is %v, but its dtype is %v", value.DType(), n.Type("dtype"))
+	}
+	value.Freeze()
+	return func(c *op.Context) error {
+		c.SetOutput(0, value)
+		return nil
+	}, nil
+}
+
+// largestKnownValue keeps shape inference from decoding a model's weights.
+const largestKnownValue = 1024
+
+func constFact(in *op.Inference) error {
+	shape := tensor.ShapeFromProto(in.Attrs["value"].GetTensor().GetTensorShape())
+	in.Outputs[0].Shape = shape
+	if full, ok := shape.Full(); !ok || full.Size() > largestKnownValue {
+		return nil
+	}
+	value, err := in.Tensor("value")
+	if err == nil {
+		in.Outputs[0] = op.FactOf(value)
+	}
+	return err
+}
+
+func shapeFromAttr(in *op.Inference) error {
+	in.Outputs[0].Shape = in.Shape("shape")
+	return nil
+}
+
+// unfed fails when it runs rather than when it is prepared, since it may be on a branch that is never taken.
+func unfed(n *op.Node) (op.Kernel, error) {
+	err := errs.Invalid("this placeholder must be fed a tensor of %v", tensor.Spec{DType: n.Type("dtype"), Shape: n.Shape("shape")})
+	return func(*op.Context) error { return err }, nil
+}

@@ -1,0 +1,40 @@
+package graph
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/flow"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/list"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/nn"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/saver"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/state"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/text"
+	"github.com/tensortroupe/troupe/graph/op"
+)
+
+// NewRegistry returns a registry of the built-in ops, to which more can be added.
+func NewRegistry() *op.Registry { return builtIn().Clone() }
+
+var builtIn = sync.OnceValue(func() *op.Registry {
+	ops := new(op.Registry)
+	if err := ops.Add(slices.Concat(
+		arith.Ops(),
+		array.Ops(),
+		conv.Ops(),
+		flow.Ops(),
+		linalg.Ops(),
+		list.Ops(),
+		nn.Ops(),
+		saver.Ops(),
+		state.Ops(),
+		text.Ops(),
+	)...); err != nil {
+		panic(err) // Every test would show this.
+	}
+	return ops
+})

@@ -1,0 +1,81 @@
+// Package sched is the seam between the actors and time, goroutines and chance.
+// Behind it stands either the system or a simulation on one thread.
+package sched
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/binary"
+	"runtime"
+	"time"
+)
+
+// Scheduler decides when things happen.
+type Scheduler interface {
+	Now() time.Time
+	// Go runs f apart from its caller.
+	Go(f func())
+	// After runs f later, unless cancel is called first.
+	After(d time.Duration, f func()) (cancel func())
+	// OnDone is [context.AfterFunc].
+	OnDone(ctx context.Context, f func()) (stop func() bool)
+	// Wait receives from wanted and returns true, or else returns false when
+	// otherwise is closed, or an error when ctx ends.
+	Wait(ctx context.Context, wanted, otherwise <-chan struct{}) (bool, error)
+	// Random returns a number that a stranger can't guess.
+	Random() uint64
+	// Threads returns how many things can run at once.
+	Threads() int
+}
+
+// System is the real scheduler.
+type System struct{}
+
+// Now implements [Scheduler].
+func (System) Now() time.Time { return time.Now() }
+
+// Go implements [Scheduler].
+func (System) Go(f func()) { go f() }
+
+// After implements [Scheduler].
+func (System) After(d time.Duration, f func()) func() {
+	timer := time.AfterFunc(d, f)
+	return func() { timer.Stop() }
+}
+
+// OnDone implements [Scheduler].
+func (System) OnDone(ctx context.Context, f func()) func() bool { return context.AfterFunc(ctx, f) }
+
+// Wait implements [Scheduler].
+func (System) Wait(ctx context.Context, wanted, otherwise <-chan struct{}) (bool, error) {
+	if received(wanted) {
+		return true, nil
+	}
+	select {
+	case <-wanted:
+		return true, nil
+	case <-otherwise:
+		return received(wanted), nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+}
+
+func received(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+// Random implements [Scheduler].
+func (System) Random() uint64 {
+	var bytes [8]byte
+	rand.Read(bytes[:])
+	return binary.LittleEndian.Uint64(bytes[:])
+}
+
+// Threads implements [Scheduler].
+func (System) Threads() int { return runtime.GOMAXPROCS(0) }
