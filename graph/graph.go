@@ -104,6 +104,17 @@ func (g *Graph) Clone() *Graph {
 	return clone
 }
 
+// Sinks returns the nodes that no other needs.
+func (g *Graph) Sinks() []*Node {
+	needed := make([]bool, len(g.nodes))
+	for _, n := range g.nodes {
+		for source := range n.Sources {
+			needed[source.id] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *Node) bool { return needed[n.id] })
+}
+
 // Prune removes every node but the roots and those that they need.
 func (g *Graph) Prune(roots []*Node) {
 	needed := make([]bool, len(g.nodes))

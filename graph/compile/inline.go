@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -131,7 +132,7 @@ func (e *expander) replace(n *graph.Node, at site, expand func(*expander, site) 
 		return errs.New(codes.ResourceExhausted, "with its functions inlined, the graph is over the limit of %d nodes", maxExpandedNodes)
 	}
 	if len(n.Inputs) != len(n.InputTypes) { // An unknown op upstream hid some.
-		return missingOpsError(MissingOps(e.graph))
+		return cmp.Or(CheckOps(e.graph), errs.Invalid("it has %d inputs, but needs %d", len(n.Inputs), len(n.InputTypes)))
 	}
 	e.err = nil
 	x, err := expand(e, e.enter(n, at))
@@ -296,7 +297,6 @@ func (e *expander) copyBody(at site, scope string, f *function, args []graph.Out
 		}
 	}
 	inside := site{stack: append(slices.Clip(at.stack), f.Name), pivot: at.pivot, inputsWait: at.inputsWait, rawFlow: f.rawFlow}
-	consumers := consumerCounts(f.Graph)
 	for id, original := range f.Nodes() {
 		n := b.nodes[id]
 		if n == nil {
@@ -308,12 +308,14 @@ func (e *expander) copyBody(at site, scope string, f *function, args []graph.Out
 		} else if !slices.ContainsFunc(slices.Collect(original.Sources), isInBody) {
 			at.guard(n)
 		}
-		// Old functions list no control outputs. Among raw control flow, an effect
-		// may be dead or in a loop, so nothing can wait for it.
-		if loose := consumers[id] == 0 && hasEffect(n) && !slices.Contains(f.Effects, original); loose && f.rawFlow {
-			e.effects = append(e.effects, n)
-		} else if loose {
-			b.effects = append(b.effects, n)
+	}
+	for _, sink := range f.Sinks() { // Old functions list no control outputs.
+		switch {
+		case !hasEffect(sink) || slices.Contains(f.Effects, sink):
+		case f.rawFlow: // It may be dead or in a loop, so nothing can wait for it.
+			e.effects = append(e.effects, b.nodes[sink.ID()])
+		default:
+			b.effects = append(b.effects, b.nodes[sink.ID()])
 		}
 	}
 	for _, effect := range f.Effects {

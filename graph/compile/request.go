@@ -122,22 +122,10 @@ func placeholders(g *graph.Graph) (names []string) {
 }
 
 func sinks(g *graph.Graph) (names []string) {
-	for id, count := range consumerCounts(g) {
-		if count == 0 {
-			names = append(names, g.Nodes()[id].Name)
-		}
+	for _, n := range g.Sinks() {
+		names = append(names, n.Name)
 	}
 	return names
-}
-
-func consumerCounts(g *graph.Graph) []int {
-	counts := make([]int, len(g.Nodes()))
-	for _, n := range g.Nodes() {
-		for source := range n.Sources {
-			counts[source.ID()]++
-		}
-	}
-	return counts
 }
 
 // prune removes what the roots don't need. An effect that is needed now stays
@@ -158,8 +146,8 @@ func hasEffect(n *graph.Node) bool {
 
 // check refuses a graph that could not run.
 func (u *unit) check() error {
-	if missing := MissingOps(u.graph); len(missing) > 0 {
-		return missingOpsError(missing)
+	if err := CheckOps(u.graph); err != nil {
+		return err
 	}
 	if err := u.graph.Validate(); err != nil {
 		return err
@@ -187,7 +175,12 @@ func MissingOps(g *graph.Graph) []string {
 	return slices.Sorted(maps.Keys(missing))
 }
 
-func missingOpsError(missing []string) error {
+// CheckOps returns an UNIMPLEMENTED error that lists a graph's [MissingOps], if it has any.
+func CheckOps(g *graph.Graph) error {
+	missing := MissingOps(g)
+	if len(missing) == 0 {
+		return nil
+	}
 	advice := "register them, or export the model without them"
 	if slices.Contains(missing, "XlaCallModule") {
 		advice = "XlaCallModule holds compiled StableHLO rather than TensorFlow ops, so export the model without XLA " +

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensortroupe/troupe"
+)
+
+// timing is what --json prints.
+type timing struct {
+	Runs   int     `json:"runs"`
+	Median float64 `json:"median_s"`
+	P99    float64 `json:"p99_s"`
+}
+
+func benchCommand() *cobra.Command {
+	var (
+		runtime runtimeFlags
+		work    workFlags
+		seconds float64
+		asJSON  bool
+	)
+	command := &cobra.Command{
+		Use:   "bench (MODEL | --plan FILE)",
+		Short: "Time one step of a model, or the last step of a plan",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if seconds <= 0 {
+				return errors.New("--seconds must be positive")
+			}
+			plan, err := work.read(args)
+			if err != nil {
+				return err
+			}
+			options, err := runtime.options(plan)
+			if err != nil {
+				return err
+			}
+			t, err := bench(command.Context(), &runtime, plan, options, toDuration(seconds))
+			if err != nil {
+				return failure{err}
+			}
+			if asJSON {
+				return json.NewEncoder(command.OutOrStdout()).Encode(t)
+			}
+			_, err = fmt.Fprintf(command.OutOrStdout(), "%d runs: median %v, 99th percentile %v\n", t.Runs, toDuration(t.Median), toDuration(t.P99))
+			return err
+		},
+	}
+	work.addTo(command)
+	runtime.addTo(command)
+	command.Flags().Float64Var(&seconds, "seconds", 2, "time the step for this long, after a quarter as long to warm up")
+	command.Flags().BoolVar(&asJSON, "json", false, "print runs, median_s and p99_s as JSON")
+	return command
+}
+
+func toDuration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+
+func bench(ctx context.Context, flags *runtimeFlags, plan *troupe.Plan, options []troupe.Option, length time.Duration) (timing, error) {
+	model, err := troupe.Load(ctx, plan.ModelPath(), options...)
+	if err != nil {
+		return timing{}, err
+	}
+	defer model.Close()
+	last := len(plan.Steps) - 1
+	for i := range last {
+		if _, err := flags.runPlanned(ctx, model, plan, i); err != nil {
+			return timing{}, fmt.Errorf("step %d: %w", i, err)
+		}
+	}
+	step, err := plan.ReadStep(last)
+	if err != nil {
+		return timing{}, err
+	}
+	var times []time.Duration
+	for _, phase := range []time.Duration{length / 4, length} {
+		times = times[:0]
+		for start, elapsed := time.Now(), time.Duration(0); elapsed < phase || len(times) == 0; {
+			before := time.Since(start)
+			if _, err := flags.runStep(ctx, model, step); err != nil {
+				return timing{}, err
+			}
+			elapsed = time.Since(start)
+			times = append(times, elapsed-before)
+		}
+	}
+	slices.Sort(times)
+	return timing{Runs: len(times), Median: times[len(times)/2].Seconds(), P99: times[len(times)*99/100].Seconds()}, nil
+}

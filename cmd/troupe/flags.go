@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/graph/compile"
+)
+
+// runtimeFlags say where and how a model runs.
+type runtimeFlags struct {
+	cluster string
+	tasks   int
+	devices int
+	place   string
+	soft    bool
+	tags    []string
+	files   []string
+	timeout time.Duration
+}
+
+func (f *runtimeFlags) addTo(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.cluster, "cluster", "", "join the running nodes that this TF_CONFIG `FILE` lists")
+	flags.IntVar(&f.tasks, "tasks", 0, "start `N` worker tasks in this process, unless the plan has a cluster")
+	flags.IntVar(&f.devices, "devices", 0, "give each task in this process `N` CPU devices (default 1, or the plan's)")
+	flags.StringVar(&f.place, "place", "requested", "`HOW` to place nodes that ask for no device: requested or scatter:SEED")
+	flags.BoolVar(&f.soft, "soft", false, "run a node elsewhere if its device doesn't exist")
+	flags.StringSliceVar(&f.tags, "tags", nil, "choose the SavedModel's graph with these `TAGS` (default serve)")
+	flags.StringArrayVar(&f.files, "files", nil, "let graphs in this process read this `DIR`")
+	flags.DurationVar(&f.timeout, "timeout", 0, "a deadline for each step, such as 500ms")
+	command.MarkFlagsMutuallyExclusive("cluster", "tasks")
+}
+
+func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
+	placement, err := compile.ParsePlacement(f.place)
+	if err != nil {
+		return nil, err
+	}
+	if f.tasks < 0 || f.devices < 0 || f.timeout < 0 {
+		return nil, errors.New("--tasks, --devices and --timeout can't be negative")
+	}
+	options := []troupe.Option{
+		troupe.WithPlacement(placement), troupe.WithTags(f.tags...), troupe.WithFiles(f.files...),
+		troupe.WithDevices(max(f.devices, plan.Devices)),
+	}
+	if f.soft {
+		options = append(options, troupe.WithSoftPlacement())
+	}
+	switch {
+	case f.cluster != "":
+		config, err := readCluster(f.cluster)
+		return append(options, troupe.WithCluster(config.Spec)), err
+	case len(plan.Cluster) > 0:
+		options = append(options, troupe.WithLocalCluster(plan.Cluster))
+	case f.tasks > 0:
+		options = append(options, troupe.WithLocalCluster(map[string]int{"worker": f.tasks}))
+	}
+	return options, nil
+}
+
+// runStep runs a step once, within the time-out.
+func (f *runtimeFlags) runStep(ctx context.Context, model *troupe.Model, step troupe.Step) (troupe.Tensors, error) {
+	if f.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, f.timeout)
+		defer cancel()
+	}
+	return model.Run(ctx, step)
+}
+
+// runPlanned runs a plan's step as often as it says, and returns the last results.
+func (f *runtimeFlags) runPlanned(ctx context.Context, model *troupe.Model, plan *troupe.Plan, index int) (results troupe.Tensors, err error) {
+	step, err := plan.ReadStep(index)
+	for run := 0; err == nil && run < max(plan.Steps[index].Repeat, 1); run++ {
+		results, err = f.runStep(ctx, model, step)
+	}
+	return results, err
+}
+
+func readCluster(path string) (cluster.Config, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return cluster.Config{}, fmt.Errorf("cluster file: %w", err)
+	}
+	config, err := cluster.ParseConfig(data)
+	if err != nil {
+		return config, fmt.Errorf("cluster file %q: %w", path, err)
+	}
+	return config, nil
+}
+
+// workFlags say what to run: a plan, or one step of a model.
+type workFlags struct {
+	plan  string
+	step  troupe.PlanStep
+	feeds []string
+}
+
+func (f *workFlags) addTo(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&f.plan, "plan", "", "run the steps of this JSON `FILE`")
+	flags.StringVar(&f.step.Signature, "signature", "", "call this `SIGNATURE` (default serving_default, without --fetch and --target)")
+	flags.StringArrayVar(&f.feeds, "feed", nil, "feed a tensor: `NAME=FILE`.npy or NAME=FILE.npz[KEY]")
+	flags.StringArrayVar(&f.step.Fetches, "fetch", nil, "return this `TENSOR`")
+	flags.StringArrayVar(&f.step.Targets, "target", nil, "run this `NODE` for its effect")
+	for _, name := range []string{"signature", "feed", "fetch", "target"} {
+		command.MarkFlagsMutuallyExclusive("plan", name)
+	}
+}
+
+func (f *workFlags) read(args []string) (*troupe.Plan, error) {
+	if (f.plan == "") == (len(args) == 0) {
+		return nil, errors.New("give either a MODEL or --plan")
+	}
+	if f.plan != "" {
+		return troupe.ReadPlan(f.plan)
+	}
+	step := f.step
+	step.Feeds = map[string]string{}
+	for _, feed := range f.feeds {
+		name, source, ok := strings.Cut(feed, "=")
+		if !ok || step.Feeds[name] != "" {
+			return nil, fmt.Errorf("--feed %q must be NAME=FILE, and no NAME may come twice", feed)
+		}
+		step.Feeds[name] = source
+	}
+	if info, err := os.Stat(args[0]); err == nil && info.IsDir() && step.Signature == "" && len(step.Fetches)+len(step.Targets) == 0 {
+		step.Signature = "serving_default"
+	}
+	return &troupe.Plan{Model: args[0], Steps: []troupe.PlanStep{step}}, nil
+}
+
+// plain returns a name from a model as it is, unless it needs quoting to be safe on a terminal.
+func plain(name string) string {
+	if quoted := strconv.Quote(name); name == "" || quoted[1:len(quoted)-1] != name {
+		return quoted
+	}
+	return name
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/mattn/go-isatty"
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/tensortroupe/troupe/cluster"
+)
+
+func nodeCommand() *cobra.Command {
+	var (
+		file, level string
+		given       cluster.Config
+	)
+	command := &cobra.Command{
+		Use:     "node",
+		Short:   "Serve as one task of a cluster, until SIGTERM or SIGINT",
+		Long:    "Serve as one task of a cluster, until SIGTERM or SIGINT. What the flags don't say comes from TF_CONFIG.",
+		Example: "  troupe node --cluster cluster.json --job worker --task 0",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := readNodeConfig(file)
+			if err != nil {
+				return err
+			}
+			if command.Flags().Changed("job") {
+				config.Job = given.Job
+			}
+			if command.Flags().Changed("task") {
+				config.Task = given.Task
+			}
+			if config.Job == "" {
+				return errors.New("say which task this is, with --job and --task or in TF_CONFIG")
+			}
+			config.Devices, config.Files = given.Devices, given.Files
+			if config.Log, err = newLogger(command.ErrOrStderr(), level); err != nil {
+				return err
+			}
+			node, err := cluster.Start(config)
+			if err != nil {
+				return failure{err}
+			}
+			config.Log.Info().Stringer("task", node.Name()).Str("address", config.Spec[config.Job][config.Task]).Msg("listening")
+			<-command.Context().Done()
+			return node.Close()
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&file, "cluster", "", "the cluster, as a `FILE` in TF_CONFIG's format")
+	flags.StringVar(&given.Job, "job", "", "this task's `JOB`")
+	flags.IntVar(&given.Task, "task", 0, "this task's `INDEX` in its job")
+	flags.IntVar(&given.Devices, "devices", 1, "have `N` CPU devices")
+	flags.StringArrayVar(&given.Files, "files", nil, "let graphs read this `DIR`")
+	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
+	return command
+}
+
+func readNodeConfig(file string) (cluster.Config, error) {
+	if file != "" {
+		return readCluster(file)
+	}
+	text := os.Getenv("TF_CONFIG")
+	if text == "" {
+		return cluster.Config{}, errors.New("give the cluster, with --cluster or in TF_CONFIG")
+	}
+	config, err := cluster.ParseConfig([]byte(text))
+	if err != nil {
+		return config, fmt.Errorf("TF_CONFIG: %w", err)
+	}
+	return config, nil
+}
+
+// newLogger writes for people on a terminal, and JSON elsewhere.
+func newLogger(w io.Writer, levelName string) (zerolog.Logger, error) {
+	level, err := zerolog.ParseLevel(levelName)
+	if err != nil {
+		return zerolog.Nop(), fmt.Errorf("--log-level can't be %q; the choices are debug, info, warn and error", levelName)
+	}
+	if file, ok := w.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
+		w = zerolog.ConsoleWriter{Out: w}
+	}
+	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger(), nil
+}

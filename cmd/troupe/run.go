@@ -1,0 +1,148 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/graph/npy"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+type runner struct {
+	*cobra.Command
+	runtime   runtimeFlags
+	work      workFlags
+	out       string
+	keepGoing bool
+	statuses  []status
+}
+
+// status is a step's entry in results.json.
+type status struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func runCommand() *cobra.Command {
+	r := &runner{Command: &cobra.Command{
+		Use:   "run (MODEL | --plan FILE)",
+		Short: "Run one step of a model, or a plan of several, and print the results",
+		Example: "  troupe run testdata/digits --feed image=testdata/digits_sample.npz --tasks 3 --place scatter:1\n" +
+			"  troupe run graph.pb --feed x=x.npy --fetch y:0 --out results",
+		Args: cobra.MaximumNArgs(1),
+	}}
+	r.RunE = func(_ *cobra.Command, args []string) error { return r.run(args) }
+	r.work.addTo(r.Command)
+	r.runtime.addTo(r.Command)
+	r.Flags().StringVar(&r.out, "out", "", "write results.json, and K.npz for each step K, to this `DIR`")
+	r.Flags().BoolVar(&r.keepGoing, "keep-going", false, "go on after a step fails")
+	return r.Command
+}
+
+func (r *runner) run(args []string) error {
+	plan, err := r.work.read(args)
+	if err != nil {
+		return err
+	}
+	options, err := r.runtime.options(plan)
+	if err != nil {
+		return err
+	}
+	if r.out != "" {
+		if err := os.MkdirAll(r.out, 0o777); err != nil {
+			return err
+		}
+	}
+	if model, err := troupe.Load(r.Context(), plan.ModelPath(), options...); err != nil {
+		for range plan.Steps {
+			err = r.record(nil, err)
+		}
+		r.PrintErrf("troupe: %s\n", describe(err))
+	} else {
+		defer model.Close()
+		r.runSteps(model, plan)
+	}
+	if err := r.writeStatuses(); err != nil {
+		return failure{err}
+	}
+	if slices.ContainsFunc(r.statuses, func(s status) bool { return s.Code != "OK" }) {
+		return errReported
+	}
+	return nil
+}
+
+func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan) {
+	out := r.OutOrStdout()
+	for i, step := range plan.Steps {
+		var label, indent string
+		if r.work.plan != "" {
+			label, indent = fmt.Sprintf("step %d: ", i), "  "
+			if step.Name != "" {
+				label = fmt.Sprintf("step %d (%s): ", i, plain(step.Name))
+			}
+		}
+		results, err := r.runtime.runPlanned(r.Context(), model, plan, i)
+		if err = r.record(results, err); err != nil {
+			r.PrintErrf("troupe: %s%s\n", label, describe(err))
+			if !r.keepGoing || r.Context().Err() != nil {
+				return
+			}
+			continue
+		}
+		if label != "" {
+			fmt.Fprintln(out, label+"OK")
+		}
+		for _, name := range slices.Sorted(maps.Keys(results)) {
+			fmt.Fprintf(out, "%s%s = %v\n", indent, plain(name), results[name])
+		}
+	}
+}
+
+// record notes the next step's outcome and saves its results. It returns the step's error, or else that of saving.
+func (r *runner) record(results troupe.Tensors, err error) error {
+	if r.out != "" {
+		path := filepath.Join(r.out, fmt.Sprintf("%d.npz", len(r.statuses)))
+		if err == nil {
+			err = writeArchive(path, results)
+		}
+		if err != nil { // An earlier run's results must not pass for this one's.
+			if removeErr := os.Remove(path); !errors.Is(removeErr, fs.ErrNotExist) {
+				err = errors.Join(err, removeErr)
+			}
+		}
+	}
+	s := status{Code: errs.CodeName(errs.Code(err))}
+	if err != nil {
+		s.Message = err.Error()
+	}
+	r.statuses = append(r.statuses, s)
+	return err
+}
+
+func writeArchive(path string, results troupe.Tensors) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(npy.WriteArchive(file, results), file.Close())
+}
+
+func (r *runner) writeStatuses() error {
+	if r.out == "" {
+		return nil
+	}
+	text, err := json.MarshalIndent(r.statuses, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(r.out, "results.json"), append(text, '\n'), 0o666)
+}

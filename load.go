@@ -1,0 +1,168 @@
+package troupe
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/savedmodel"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// Load is [Runtime.Load] on a runtime of the model's own, which closes with it.
+func Load(ctx context.Context, path string, options ...Option) (*Model, error) {
+	return loadAlone(ctx, options, func(rt *Runtime) (*Model, error) { return rt.Load(ctx, path) })
+}
+
+// LoadFS is [Runtime.LoadFS] on a runtime of the model's own, which closes with it.
+func LoadFS(ctx context.Context, fsys fs.FS, name string, options ...Option) (*Model, error) {
+	return loadAlone(ctx, options, func(rt *Runtime) (*Model, error) { return rt.LoadFS(ctx, fsys, name) })
+}
+
+func loadAlone(ctx context.Context, options []Option, load func(*Runtime) (*Model, error)) (*Model, error) {
+	rt, err := New(ctx, options...)
+	if err != nil {
+		return nil, err
+	}
+	m, err := load(rt)
+	if err != nil {
+		rt.Close()
+		return nil, err
+	}
+	m.ownsRuntime = true
+	return m, nil
+}
+
+// Load loads a SavedModel's folder, with its variables and assets, or a file that
+// holds a GraphDef in binary or text form. Each model has variables of its own.
+func (rt *Runtime) Load(ctx context.Context, path string, options ...ModelOption) (*Model, error) {
+	s := rt.settingsFor(options)
+	source, err := readPath(path, s.tags)
+	if err != nil {
+		return nil, err
+	}
+	return rt.load(ctx, source, s)
+}
+
+// LoadFS is [Runtime.Load] from a file system, such as one made by go:embed.
+// Tasks in other processes can't read such a model's assets.
+func (rt *Runtime) LoadFS(ctx context.Context, fsys fs.FS, name string, options ...ModelOption) (*Model, error) {
+	s := rt.settingsFor(options)
+	mountPoint, err := filepath.Abs("/troupe-fs-" + rand.Text())
+	if err != nil {
+		return nil, err
+	}
+	source, err := read(fsys, name, mountPoint, s.tags)
+	if err != nil {
+		return nil, loadError(name, err)
+	}
+	return rt.load(ctx, source, s)
+}
+
+// LoadGraph loads a graph, which must not change afterwards.
+func (rt *Runtime) LoadGraph(ctx context.Context, def *tfpb.GraphDef, options ...ModelOption) (*Model, error) {
+	return rt.load(ctx, &source{def: def}, rt.settingsFor(options))
+}
+
+func (rt *Runtime) settingsFor(options []ModelOption) modelSettings {
+	s := rt.defaults
+	for _, option := range options {
+		if option != nil {
+			option(&s)
+		}
+	}
+	return s
+}
+
+// source is a model that has been read.
+type source struct {
+	def *tfpb.GraphDef
+
+	// For a SavedModel.
+	saved *savedmodel.Model
+	files fs.FS
+	dir   string // by which its graph finds those files
+}
+
+func readPath(name string, tags []string) (*source, error) {
+	absolute, err := filepath.Abs(name)
+	if err != nil {
+		return nil, err
+	}
+	dir, base := filepath.Dir(absolute), filepath.Base(absolute)
+	if dir == absolute {
+		base = "."
+	}
+	s, err := read(os.DirFS(dir), base, dir, tags)
+	if err != nil {
+		return nil, loadError(name, err)
+	}
+	return s, nil
+}
+
+func loadError(name string, err error) error { return fmt.Errorf("model %q: %w", name, errs.From(err)) }
+
+// read reads the model at name in fsys, whose root graphs know as root.
+func read(fsys fs.FS, name, root string, tags []string) (*source, error) {
+	info, err := fs.Stat(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	if base := path.Base(name); !info.IsDir() && (base == "saved_model.pb" || base == "saved_model.pbtxt") {
+		name = path.Dir(name)
+	} else if !info.IsDir() {
+		return readGraphDef(fsys, name)
+	}
+	s := &source{dir: filepath.Join(root, filepath.FromSlash(name))}
+	if s.files, err = fs.Sub(fsys, name); err != nil {
+		return nil, err
+	}
+	if s.saved, err = savedmodel.Read(s.files, tags...); err != nil {
+		return nil, err
+	}
+	s.def = s.saved.Graph
+	return s, nil
+}
+
+func readGraphDef(fsys fs.FS, name string) (*source, error) {
+	data, err := fs.ReadFile(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	def, err := graph.Parse(data)
+	return &source{def: def}, err
+}
+
+func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) (*Model, error) {
+	g, err := graph.Import(s.def, rt.ops)
+	if err != nil {
+		return nil, err
+	}
+	session, err := rt.home.NewSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	settings.Cluster, settings.Soft = session, settings.Soft || s.saved != nil
+	m := &Model{runtime: rt, session: session, compiler: compile.New(g, settings.Options), unmount: func() {}}
+	m.programs.init()
+	rt.remember(m)
+	if s.saved == nil {
+		return m, nil
+	}
+	m.signatures, m.unmount = s.saved.Signatures, rt.mount(s.dir, s.files)
+	for _, step := range s.saved.Startup(s.dir) {
+		if _, err := m.Run(ctx, Step{Feeds: step.Feeds, Targets: step.Targets}); err != nil {
+			m.Close()
+			return nil, withAllMissingOps(ctx, g, s, err)
+		}
+	}
+	m.programs.evictIdle(0) // Those won't run again.
+	return m, nil
+}

@@ -1,0 +1,170 @@
+package troupe
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/savedmodel"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Tensors are tensors by name.
+type Tensors map[string]*tensor.Tensor
+
+// Step is one run of a model. A tensor's name is "node:1", or "node" for its first output.
+type Step struct {
+	// Signature, if set, makes the names of Feeds and Fetches that signature's keys.
+	// With no Fetches, all its outputs are then returned.
+	Signature string
+	Feeds     Tensors  // Troupe doesn't write to them, or use them after the step
+	Fetches   []string // tensors to return
+	Targets   []string // nodes to run for their effects
+}
+
+// Model is a loaded graph and its variables. Any number of goroutines can run steps of it at once.
+type Model struct {
+	runtime     *Runtime
+	ownsRuntime bool
+	session     *actors.Session
+	compiler    *compile.Compiler
+	signatures  map[string]savedmodel.Signature
+	programs    programCache
+	unmount     func()
+	closed      sync.Once
+}
+
+// Signatures returns a SavedModel's signatures by name. The caller must not change them.
+func (m *Model) Signatures() map[string]savedmodel.Signature { return m.signatures }
+
+// Call runs a SavedModel's signature, and returns all its outputs by key.
+func (m *Model) Call(ctx context.Context, signature string, inputs Tensors) (Tensors, error) {
+	if signature == "" {
+		return nil, m.noSuchSignature(signature)
+	}
+	return m.Run(ctx, Step{Signature: signature, Feeds: inputs})
+}
+
+// Run runs a step, and returns its fetches under the names that it gave. They are
+// the caller's own. The first step of each kind compiles the graph for it.
+//
+// If the step fails on any task, it stops on all, and the error is its first cause.
+func (m *Model) Run(ctx context.Context, step Step) (Tensors, error) {
+	var few [2][8]*tensor.Tensor // Most steps then allocate only their results.
+	p, err := m.programs.acquire(ctx, step, m.prepare)
+	if err != nil {
+		return nil, err
+	}
+	defer m.programs.release(p)
+	feeds := few[0][:0]
+	for _, key := range p.feedKeys {
+		feeds = append(feeds, step.Feeds[key])
+	}
+	results, err := p.Run(ctx, append(feeds, p.defaults...), few[1][:0])
+	if err != nil {
+		return nil, err
+	}
+	fetched := make(Tensors, len(results))
+	for i, key := range p.fetchKeys {
+		fetched[key] = results[i]
+	}
+	return fetched, nil
+}
+
+// Compile returns the partitions that a step would run on each device. Only the names of its feeds matter.
+func (m *Model) Compile(ctx context.Context, step Step) (*compile.Program, error) {
+	b, err := m.bind(step)
+	if err != nil {
+		return nil, err
+	}
+	return m.compiler.Compile(ctx, b.request)
+}
+
+// binding relates a step's names to the graph's.
+type binding struct {
+	request   compile.Request
+	feedKeys  []string
+	defaults  []*tensor.Tensor // for the request's other feeds
+	fetchKeys []string
+}
+
+func (m *Model) bind(step Step) (binding, error) {
+	b := binding{feedKeys: slices.Sorted(maps.Keys(step.Feeds)), fetchKeys: slices.Clone(step.Fetches)}
+	b.request.Targets = slices.Clone(step.Targets)
+	if step.Signature == "" {
+		b.request.Feeds, b.request.Fetches = b.feedKeys, b.fetchKeys
+		return b, nil
+	}
+	signature, ok := m.signatures[step.Signature]
+	if !ok {
+		return b, m.noSuchSignature(step.Signature)
+	}
+	if len(b.fetchKeys) == 0 {
+		b.fetchKeys = slices.Sorted(maps.Keys(signature.Outputs))
+	}
+	var err error
+	if b.request.Feeds, err = endpoints(step.Signature, "input", signature.Inputs, b.feedKeys); err != nil {
+		return b, err
+	}
+	if b.request.Fetches, err = endpoints(step.Signature, "output", signature.Outputs, b.fetchKeys); err != nil {
+		return b, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(signature.Defaults)) {
+		if input, ok := signature.Inputs[key]; ok && !slices.Contains(b.feedKeys, key) {
+			b.request.Feeds, b.defaults = append(b.request.Feeds, input.Name), append(b.defaults, signature.Defaults[key])
+		}
+	}
+	return b, nil
+}
+
+func endpoints(signature, kind string, all map[string]savedmodel.Endpoint, keys []string) ([]string, error) {
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		endpoint, ok := all[key]
+		if !ok {
+			return nil, errs.Invalid("signature %q has no %s %q; its %ss are %s", signature, kind, key, kind, wording.Keys(all))
+		}
+		names[i] = endpoint.Name
+	}
+	return names, nil
+}
+
+func (m *Model) noSuchSignature(name string) error {
+	return errs.New(codes.NotFound, "the model has no signature %q; it has %s", name, wording.Keys(m.signatures))
+}
+
+func (m *Model) prepare(ctx context.Context, step Step, p *program) (err error) {
+	if p.binding, err = m.bind(step); err != nil {
+		return err
+	}
+	compiled, err := m.compiler.Compile(ctx, p.request)
+	if err != nil {
+		return errs.From(err)
+	}
+	compiled.Request.Feeds = slices.Concat(p.feedKeys, p.request.Feeds[len(p.feedKeys):]) // Errors then use the caller's names.
+	p.Program, err = m.session.Register(ctx, compiled)
+	return err
+}
+
+// Close waits for the steps in flight, refuses new ones, and frees the model's
+// variables on every task. To end those steps instead, end their contexts or close
+// the runtime. It may be called again.
+func (m *Model) Close() error {
+	m.closed.Do(func() {
+		m.programs.close()
+		m.session.Close()
+		m.unmount()
+		m.runtime.forget(m)
+		if m.ownsRuntime {
+			m.runtime.Close()
+		}
+	})
+	return nil
+}

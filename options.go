@@ -1,0 +1,91 @@
+package troupe
+
+import (
+	"github.com/rs/zerolog"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/op"
+)
+
+// Option is a setting of a [Runtime].
+type Option interface{ apply(*settings) }
+
+// ModelOption is a setting of a [Model]. It is also an [Option].
+type ModelOption func(*modelSettings)
+
+type settings struct {
+	node      cluster.Config
+	localJobs map[string]int
+	ops       []op.Op
+	model     modelSettings
+}
+
+type modelSettings struct {
+	compile.Options
+	tags []string
+}
+
+type runtimeOption func(*settings)
+
+func (o runtimeOption) apply(s *settings) { o(s) }
+
+func (o ModelOption) apply(s *settings) { o(&s.model) }
+
+// WithCluster runs models on nodes that were started elsewhere.
+func WithCluster(spec cluster.Spec) Option {
+	return runtimeOption(func(s *settings) { s.node.Spec = spec })
+}
+
+// AsTask makes the runtime one of the tasks of its cluster, rather than just a
+// client. It listens on that task's address, and unplaced nodes run on it.
+func AsTask(job string, task int) Option {
+	return runtimeOption(func(s *settings) { s.node.Job, s.node.Task = job, task })
+}
+
+// WithLocalCluster starts so many tasks of each job inside this process, on loopback, and runs models on them.
+func WithLocalCluster(jobs map[string]int) Option {
+	return runtimeOption(func(s *settings) { s.localJobs = jobs })
+}
+
+// WithDevices gives each task in this process so many CPU devices. They share the cores.
+func WithDevices(count int) Option {
+	return runtimeOption(func(s *settings) { s.node.Devices = count })
+}
+
+// WithOps registers ops beside the built-in ones. A node that is to run them must register them too.
+func WithOps(ops ...op.Op) Option {
+	return runtimeOption(func(s *settings) { s.ops = append(s.ops, ops...) })
+}
+
+// WithFiles lets graphs in this process read these folders, beside those of their own models.
+func WithFiles(dirs ...string) Option {
+	return runtimeOption(func(s *settings) { s.node.Files = append(s.node.Files, dirs...) })
+}
+
+// WithTimeouts sets how long the runtime waits for other tasks, and for kernels that have been told to stop.
+func WithTimeouts(timeouts actors.Timeouts) Option {
+	return runtimeOption(func(s *settings) { s.node.Timeouts = timeouts })
+}
+
+// WithLogger gives the runtime a log. Without one it is silent.
+func WithLogger(log zerolog.Logger) Option {
+	return runtimeOption(func(s *settings) { s.node.Log = log })
+}
+
+// WithPlacement says where the nodes that request no device go.
+func WithPlacement(placement compile.Placement) ModelOption {
+	return func(s *modelSettings) { s.Placement = placement }
+}
+
+// WithSoftPlacement runs a node elsewhere if the device that it requests doesn't
+// exist. SavedModels are always placed so.
+func WithSoftPlacement() ModelOption {
+	return func(s *modelSettings) { s.Soft = true }
+}
+
+// WithTags chooses among a SavedModel's graphs. The default is "serve".
+func WithTags(tags ...string) ModelOption {
+	return func(s *modelSettings) { s.tags = tags }
+}

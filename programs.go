@@ -1,0 +1,140 @@
+package troupe
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// mostPrograms is how many kinds of step a model keeps compiled. Past it, the one that was used longest ago goes.
+const mostPrograms = 128
+
+// program is a compiled kind of step.
+type program struct {
+	binding
+	*actors.Program
+	key     string
+	settled chan struct{} // closed when it has been compiled, or has failed to be
+
+	// The cache's lock guards the rest.
+	isReady bool
+	users   int
+	lastUse uint64
+}
+
+// programCache compiles each kind of step once, and counts the steps in flight.
+type programCache struct {
+	mu       sync.Mutex
+	byKey    map[string]*program
+	uses     uint64
+	isClosed bool
+	inFlight sync.WaitGroup
+}
+
+func (c *programCache) init() { c.byKey = map[string]*program{} }
+
+func appendKey(key []byte, step Step) []byte {
+	var few [8]string
+	feeds := few[:0]
+	for name := range step.Feeds {
+		feeds = append(feeds, name)
+	}
+	slices.Sort(feeds)
+	for _, names := range [...][]string{{step.Signature}, feeds, step.Fetches, step.Targets} {
+		for _, name := range names {
+			key = append(binary.AppendUvarint(key, uint64(len(name))+1), name...)
+		}
+		key = append(key, 0)
+	}
+	return key
+}
+
+// acquire returns a step's program, which the caller must release.
+func (c *programCache) acquire(ctx context.Context, step Step, prepare func(context.Context, Step, *program) error) (*program, error) {
+	var short [256]byte
+	key := appendKey(short[:0], step)
+	for {
+		c.mu.Lock()
+		p := c.byKey[string(key)]
+		switch {
+		case c.isClosed:
+			c.mu.Unlock()
+			return nil, errs.New(codes.Canceled, "the model is closed")
+		case p == nil:
+			p = &program{key: string(key), settled: make(chan struct{})}
+			c.byKey[p.key] = p
+			c.use(p)
+			c.mu.Unlock()
+			return c.settle(p, prepare(ctx, step, p))
+		case p.isReady:
+			c.use(p)
+			c.mu.Unlock()
+			return p, nil
+		}
+		c.mu.Unlock()
+		select {
+		case <-p.settled: // If it failed, that may have been its caller's deadline, so try again.
+		case <-ctx.Done():
+			return nil, errs.From(ctx.Err())
+		}
+	}
+}
+
+func (c *programCache) use(p *program) {
+	c.uses++
+	p.users, p.lastUse = p.users+1, c.uses
+	c.inFlight.Add(1)
+}
+
+func (c *programCache) settle(p *program, err error) (*program, error) {
+	c.mu.Lock()
+	if p.isReady = err == nil; err != nil {
+		delete(c.byKey, p.key)
+	}
+	c.mu.Unlock()
+	close(p.settled)
+	if err != nil {
+		c.release(p)
+		return nil, err
+	}
+	c.evictIdle(mostPrograms)
+	return p, nil
+}
+
+func (c *programCache) release(p *program) {
+	c.mu.Lock()
+	p.users--
+	c.mu.Unlock()
+	c.inFlight.Done()
+}
+
+// evictIdle closes programs that no step is using, until only so many are left.
+func (c *programCache) evictIdle(keep int) {
+	var evicted []*program
+	c.mu.Lock()
+	for _, p := range slices.SortedFunc(maps.Values(c.byKey), func(a, b *program) int { return cmp.Compare(a.lastUse, b.lastUse) }) {
+		if len(c.byKey) > keep && p.users == 0 {
+			delete(c.byKey, p.key)
+			evicted = append(evicted, p)
+		}
+	}
+	c.mu.Unlock()
+	for _, p := range evicted {
+		p.Close()
+	}
+}
+
+func (c *programCache) close() {
+	c.mu.Lock()
+	c.isClosed = true
+	c.mu.Unlock()
+	c.inFlight.Wait()
+}
