@@ -109,8 +109,9 @@ func notFound(h tensor.Handle) error {
 // otherwise replaces it. Either is done with the lock held.
 type Variable struct {
 	sync.Mutex
-	Name  string
-	Value *tensor.Tensor // nil until it is assigned
+	Name     string
+	Declared tensor.PartialShape // what a first value is checked against
+	Value    *tensor.Tensor      // nil until it is assigned
 }
 
 // Read returns the value, and makes the caller a holder of it.

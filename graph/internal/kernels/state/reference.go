@@ -1,8 +1,12 @@
 package state
 
 import (
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 func referenceOps() []op.Op {
@@ -10,21 +14,45 @@ func referenceOps() []op.Op {
 		Signature: "VariableV2() -> (ref: &dtype) {shape: shape, container: string = '', shared_name: string = ''} stateful",
 		Shape:     declaredShape, Kernel: referenceVariable, Cost: kit.Free,
 	}, {
+		Signature: "Variable() -> (ref: &dtype) {shape: shape, container: string = '', shared_name: string = ''} stateful",
+		Shape:     declaredShape, Kernel: referenceVariable, Cost: kit.Free,
+	}, {
+		Signature: "IsVariableInitialized(ref: &dtype) -> (is_initialized: bool) allows_uninitialized_input",
+		Shape:     op.ScalarShape, Kernel: kit.Plain(isInitialized), Cost: kit.Free,
+	}, {
+		Signature: "AssignAdd(ref: &T, value: T) -> (output_ref: &T) {use_locking: bool = false}",
+		Shape:     op.SameShape, Kernel: accumulate(false), Cost: kit.Linear,
+	}, {
+		Signature: "AssignSub(ref: &T, value: T) -> (output_ref: &T) {use_locking: bool = false}",
+		Shape:     op.SameShape, Kernel: accumulate(true), Cost: kit.Linear,
+	}, {
+		Signature: "CountUpTo(ref: &T) -> (output: T) {limit: int, T: int32|int64}",
+		Shape:     op.ScalarShape, Kernel: counter(), Cost: kit.Free,
+	}, {
 		Signature: `Assign(ref: &T, value: T) -> (output_ref: &T)
 			{validate_shape: bool = true, use_locking: bool = true} allows_uninitialized_input`,
 		Shape: assignedShape, Kernel: assignReference, Cost: kit.Free,
 	}}
 }
 
+// declared returns a variable's shape. The first version of the op wrote an unknown shape as a scalar's.
+func declared(n *op.Node) tensor.PartialShape {
+	shape := n.Shape("shape")
+	if len(shape.Dims) == 0 && n.Def.Proto.GetName() == "Variable" {
+		return tensor.PartialShape{}
+	}
+	return shape
+}
+
 func declaredShape(in *op.Inference) error {
-	in.Outputs[0].Shape = in.Shape("shape")
+	in.Outputs[0].Shape = declared(in.Node)
 	return nil
 }
 
 func referenceVariable(n *op.Node) (op.Kernel, error) {
-	handle := handleOf(n)
+	handle, shape := handleOf(n), declared(n)
 	return func(c *op.Context) error {
-		v, err := findOrCreate(c, handle)
+		v, err := findOrCreate(c, handle, shape)
 		if err != nil {
 			return err
 		}
@@ -55,5 +83,30 @@ func assignReference(n *op.Node) (op.Kernel, error) {
 		}
 		c.SetOutput(0, c.Inputs[0])
 		return nil
+	}, nil
+}
+
+func counter() kit.Factory {
+	return kit.ByType("T", kit.Factories{tensor.Int32: countUpTo[int32], tensor.Int64: countUpTo[int64]})
+}
+
+func countUpTo[T int32 | int64](n *op.Node) (op.Kernel, error) {
+	limit := n.Int("limit")
+	return func(c *op.Context) error {
+		v, err := variableIn(c, c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		return update(c, tensor.DTypeOf[T](), func() error {
+			count, err := kit.Scalar[T](v.Value, "a counter")
+			if err != nil {
+				return err
+			}
+			if int(count) >= limit {
+				return errs.New(codes.OutOfRange, "variable %q has reached its limit of %d", v.Name, limit)
+			}
+			op.Output[T](c, 0, nil)[0], tensor.MustData[T](v.Value)[0] = count, count+1
+			return nil
+		}, v)
 	}, nil
 }

@@ -32,6 +32,19 @@ func resourceOps() []op.Op {
 	}, {
 		Signature: "VarIsInitializedOp(resource: resource) -> (is_initialized: bool) stateful",
 		Shape:     op.ScalarShape, Kernel: kit.Plain(isInitialized), Cost: kit.Free,
+	}, {
+		Signature: "VariableShape(input: resource) -> (output: out_type) {out_type: int32|int64 = int32} stateful",
+		Shape:     inferVariableShape, Kernel: variableShape, Cost: kit.Free,
+	}, {
+		Signature: "DestroyResourceOp(resource: resource) -> () {ignore_lookup_error: bool = true} stateful",
+		Kernel:    destroy, Cost: kit.Free,
+	}, {
+		// No read copies here, so there is nothing to disable.
+		Signature: "DisableCopyOnRead(resource: resource) -> () stateful",
+		Kernel:    kit.Plain(mustExist), Cost: kit.Free,
+	}, {
+		Signature: "ResourceCountUpTo(resource: resource) -> (output: T) {limit: int, T: int32|int64} stateful",
+		Shape:     op.ScalarShape, Kernel: counter(), Cost: kit.Free,
 	}}
 }
 
@@ -101,7 +114,7 @@ func assignVariable(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		v, err := findOrCreate(c, h)
+		v, err := findOrCreate(c, h, tensor.PartialShape{})
 		if err != nil {
 			return err
 		}
@@ -122,6 +135,7 @@ func accumulate(subtract bool) kit.Factory {
 			if err != nil {
 				return err
 			}
+			forwardReference(c)
 			return update(c, dtype, func() error { return applyDelta(c, loop, v, c.Inputs[1]) }, v)
 		}, nil
 	}
@@ -149,4 +163,51 @@ func isInitialized(c *op.Context) error {
 	}
 	op.Output[bool](c, 0, nil)[0] = initialized
 	return nil
+}
+
+func inferVariableShape(in *op.Inference) error {
+	in.Outputs[0].Shape = tensor.OfRank(1)
+	if holds := in.Inputs[0].Holds; len(holds) > 0 && holds[0].Shape.HasRank {
+		in.Outputs[0].Shape = tensor.Ranked(len(holds[0].Shape.Dims))
+	}
+	return nil
+}
+
+func variableShape(n *op.Node) (op.Kernel, error) {
+	dtype := n.Type("out_type")
+	return func(c *op.Context) error {
+		v, err := variableIn(c, c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		value, err := v.Read()
+		if err != nil {
+			return err
+		}
+		defer value.Release()
+		return kit.IntOutput(c, 0, dtype, tensor.Shape{value.Rank()}, value.Shape()...)
+	}, nil
+}
+
+// destroy removes a resource of any kind.
+func destroy(n *op.Node) (op.Kernel, error) {
+	mayBeAbsent := n.Bool("ignore_lookup_error")
+	return func(c *op.Context) error {
+		h, err := handleIn(c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		if err = c.DeleteResource(h); mayBeAbsent && errs.Code(err) == codes.NotFound {
+			return nil
+		}
+		return err
+	}, nil
+}
+
+func mustExist(c *op.Context) error {
+	_, err := variableIn(c, c.Inputs[0])
+	if errs.Code(err) == codes.NotFound {
+		return errs.New(codes.FailedPrecondition, "the variable can't be read: %w", err)
+	}
+	return err
 }

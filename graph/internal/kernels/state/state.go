@@ -14,7 +14,9 @@ import (
 )
 
 // Ops returns the family's ops.
-func Ops() []op.Op { return slices.Concat(resourceOps(), referenceOps()) }
+func Ops() []op.Op {
+	return slices.Concat(resourceOps(), referenceOps(), optimizerOps(), scatterOps())
+}
 
 // handleOf returns the handle of the variable that a node declares.
 func handleOf(n *op.Node) tensor.Handle {
@@ -27,8 +29,8 @@ func handleOf(n *op.Node) tensor.Handle {
 }
 
 // findOrCreate returns a handle's variable, which is uninitialized if it is new.
-func findOrCreate(c *op.Context, h tensor.Handle) (*op.Variable, error) {
-	return op.Resource(c, h, func() *op.Variable { return &op.Variable{Name: h.Name} })
+func findOrCreate(c *op.Context, h tensor.Handle, declared tensor.PartialShape) (*op.Variable, error) {
+	return op.Resource(c, h, func() *op.Variable { return &op.Variable{Name: h.Name, Declared: declared} })
 }
 
 // handleIn returns the handle in a resource input. TensorFlow ignores any after the first.
@@ -52,4 +54,11 @@ func variableIn(c *op.Context, t *tensor.Tensor) (*op.Variable, error) {
 		return v, nil
 	}
 	return nil, errs.Invalid("the input must refer to a variable, but is a value of %v%v", t.DType(), t.Shape())
+}
+
+// forwardReference gives an op on a reference its output, which is its first input. An op on a resource has none.
+func forwardReference(c *op.Context) {
+	if c.Outputs() > 0 {
+		c.SetOutput(0, c.Inputs[0])
+	}
 }

@@ -18,6 +18,9 @@ func assign(v *op.Variable, value *tensor.Tensor, keepShape bool) error {
 	defer v.Unlock()
 	old := v.Value
 	if old == nil {
+		if keepShape && !v.Declared.Admits(value.Shape()) {
+			return errs.Invalid("variable %q is declared with shape %v, but was given shape %v", v.Name, v.Declared, value.Shape())
+		}
 		v.Value = value.Keep()
 		return nil
 	}

@@ -1,0 +1,211 @@
+package state
+
+import (
+	"strings"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const (
+	maxVariables = 4
+	maxScalars   = 6
+)
+
+// formula updates a run of weights, and their slots, from their gradient.
+type formula[T tensor.Element] func(run[T], settings)
+
+// run is corresponding elements of an optimizer's variables and of the gradient.
+type run[T tensor.Element] struct {
+	variables [maxVariables][]T
+	gradient  []T
+}
+
+// settings are an optimizer's scalar inputs in order, and then zeros, with its bool attribute.
+type settings struct {
+	scalars [maxScalars]float64
+	option  bool
+}
+
+// part returns n elements of the variables from at, with those of the gradient from from.
+func (r run[T]) part(at, from, n int) run[T] {
+	for i, v := range r.variables {
+		if v != nil {
+			r.variables[i] = v[at : at+n]
+		}
+	}
+	r.gradient = r.gradient[from : from+n]
+	return r
+}
+
+// forHalves computes in float32, and rounds once.
+func forHalves[H tensor.F16 | tensor.BF16](f formula[float32], widen func(H) float32, round func(float32) H) formula[H] {
+	widened := func(halves []H) []float32 {
+		wide := make([]float32, len(halves))
+		for i, h := range halves {
+			wide[i] = widen(h)
+		}
+		return wide
+	}
+	return func(r run[H], s settings) {
+		wide := run[float32]{gradient: widened(r.gradient)}
+		for i, v := range r.variables {
+			wide.variables[i] = widened(v)
+		}
+		f(wide, s)
+		for i, v := range wide.variables {
+			for j, value := range v {
+				r.variables[i][j] = round(value)
+			}
+		}
+	}
+}
+
+// limit is what a scalar input must be. The zero value allows any number.
+type limit string
+
+const (
+	positive             limit = "positive"
+	positiveUnlessOption limit = "positive, or zero with multiply_linear_by_lr"
+	notNegative          limit = "zero or more"
+	notPositive          limit = "zero or less"
+)
+
+func (l limit) allows(value float64, option bool) bool {
+	switch l {
+	case positive:
+		return value > 0
+	case positiveUnlessOption:
+		return value > 0 || value == 0 && option
+	case notNegative:
+		return value >= 0
+	case notPositive:
+		return value <= 0
+	}
+	return true
+}
+
+// layout says where an optimizer's op has each of its inputs. The variables come first.
+type layout struct {
+	variables int
+	gradient  int
+	indices   int // 0 in a dense form
+	scalars   []scalarInput
+}
+
+type scalarInput struct {
+	name  string
+	input int
+	limit limit
+}
+
+func layoutOf(variables, operands []string, limits map[string]limit) *layout {
+	l := &layout{variables: len(variables)}
+	for i, name := range operands {
+		switch input := len(variables) + i; name {
+		case "grad", "delta":
+			l.gradient = input
+		case "indices":
+			l.indices = input
+		default:
+			l.scalars = append(l.scalars, scalarInput{name, input, limits[name]})
+		}
+	}
+	return l
+}
+
+func (l *layout) settings(inputs []*tensor.Tensor, option bool) (settings, error) {
+	s := settings{option: option}
+	for i, scalar := range l.scalars {
+		t := inputs[scalar.input]
+		if t.Rank() != 0 {
+			return s, errs.Invalid("%s must be a scalar, but has shape %v", scalar.name, t.Shape())
+		}
+		if s.scalars[i] = number(t); !scalar.limit.allows(s.scalars[i], option) {
+			return s, errs.Invalid("%s must be %s, but is %v", scalar.name, scalar.limit, t.At(0))
+		}
+	}
+	return s, nil
+}
+
+func number(t *tensor.Tensor) float64 {
+	switch t.DType() {
+	case tensor.Float32:
+		return float64(tensor.MustData[float32](t)[0])
+	case tensor.Float64:
+		return tensor.MustData[float64](t)[0]
+	case tensor.Int64:
+		return float64(tensor.MustData[int64](t)[0])
+	}
+	var wide [1]float32
+	kit.Widen(wide[:], t)
+	return float64(wide[0])
+}
+
+// applying returns the factory of an optimizer's op, which locks whatever use_locking says.
+func applying[T tensor.Element](o *optimizer, inputs *layout, f formula[T]) kit.Factory {
+	optionName, _, _ := strings.Cut(o.option, ":")
+	return func(n *op.Node) (op.Kernel, error) {
+		option, dtype := n.Bool(optionName), n.Type("T")
+		return func(c *op.Context) (err error) {
+			variables := make([]*op.Variable, inputs.variables, maxVariables)
+			for i := range variables {
+				if variables[i], err = variableIn(c, c.Inputs[i]); err != nil {
+					return err
+				}
+			}
+			forwardReference(c)
+			return update(c, dtype, func() error {
+				s, err := inputs.settings(c.Inputs, option)
+				if err != nil {
+					return err
+				}
+				weights, gradient := variables[0], c.Inputs[inputs.gradient]
+				all := run[T]{gradient: tensor.MustData[T](gradient)}
+				for i, v := range variables {
+					if err := checkShape(v, weights.Value); err != nil {
+						return err
+					}
+					all.variables[i] = tensor.MustData[T](v.Value)
+				}
+				if inputs.indices != 0 {
+					return applyToRows(f, all, s, weights, gradient, c.Inputs[inputs.indices])
+				}
+				if err := checkShape(weights, gradient); err != nil {
+					return err
+				}
+				if size := gradient.Size(); size*o.cost <= op.ChunkCost {
+					f(all, s)
+				} else {
+					applyInParallel(c, f, all, s, o.cost)
+				}
+				return nil
+			}, variables...)
+		}, nil
+	}
+}
+
+// applyInParallel stands apart so that only a large update pays for a closure.
+func applyInParallel[T tensor.Element](c *op.Context, f formula[T], all run[T], s settings, cost int) {
+	sweep(c, len(all.gradient), cost, func(first, end int) { f(all.part(first, first, end-first), s) })
+}
+
+// applyToRows works in order, so a row that is named twice is updated twice.
+func applyToRows[T tensor.Element](f formula[T], all run[T], s settings, weights *op.Variable, gradient, indices *tensor.Tensor) error {
+	if indices.Rank() != 1 {
+		return errs.Invalid("indices must be a vector, but have shape %v", indices.Shape())
+	}
+	target, err := rowsAt(weights, indices)
+	if err != nil {
+		return err
+	}
+	if !gradient.Shape().Equal(target.shape) {
+		return errs.Invalid("the gradient of these rows of variable %q must have shape %v, but has %v", weights.Name, target.shape, gradient.Shape())
+	}
+	for i, offset := range target.offsets {
+		f(all.part(offset, i*target.width, target.width), s)
+	}
+	return nil
+}

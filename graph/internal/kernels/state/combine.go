@@ -1,0 +1,160 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// combination is what a scatter does with an element and its update. It ends the op's name.
+type combination string
+
+const (
+	replace  combination = "Update"
+	add      combination = "Add"
+	subtract combination = "Sub"
+	multiply combination = "Mul"
+	divide   combination = "Div"
+	least    combination = "Min"
+	greatest combination = "Max"
+)
+
+// scatterLoop changes the selected elements of value. If updates is a scalar, it serves them all.
+type scatterLoop func(value, updates *tensor.Tensor, target selection) error
+
+// loopFor returns nil for a type that can't be combined in this way.
+func (how combination) loopFor(dtype tensor.DType) scatterLoop {
+	if how == replace {
+		return replaceRuns
+	}
+	switch dtype {
+	case tensor.Float32:
+		return overRuns(realRun[float32](how))
+	case tensor.Float64:
+		return overRuns(realRun[float64](how))
+	case tensor.Float16:
+		return overRuns(halfRun(realRun[float32](how), tensor.F16.Float32, tensor.ToF16))
+	case tensor.BFloat16:
+		return overRuns(halfRun(realRun[float32](how), tensor.BF16.Float32, tensor.ToBF16))
+	case tensor.Complex64:
+		return overRuns(numberRun[complex64](how))
+	case tensor.Complex128:
+		return overRuns(numberRun[complex128](how))
+	case tensor.Int8:
+		return integerLoop[int8](how)
+	case tensor.Int16:
+		return integerLoop[int16](how)
+	case tensor.Int32:
+		return integerLoop[int32](how)
+	case tensor.Int64:
+		return integerLoop[int64](how)
+	case tensor.Uint8:
+		return integerLoop[uint8](how)
+	case tensor.Uint16:
+		return integerLoop[uint16](how)
+	case tensor.Uint32:
+		return integerLoop[uint32](how)
+	case tensor.Uint64:
+		return integerLoop[uint64](how)
+	}
+	return nil
+}
+
+func replaceRuns(value, updates *tensor.Tensor, target selection) error {
+	for i, offset := range target.offsets {
+		if updates.Rank() == 0 {
+			for j := range target.width {
+				tensor.Copy(value, offset+j, updates, 0, 1)
+			}
+		} else if offset != skipped {
+			tensor.Copy(value, offset, updates, i*target.width, target.width)
+		}
+	}
+	return nil
+}
+
+func overRuns[T tensor.Element](combine func(run, updates []T)) scatterLoop {
+	if combine == nil {
+		return nil
+	}
+	return func(value, updates *tensor.Tensor, target selection) error {
+		to, from, stride := tensor.MustData[T](value), tensor.MustData[T](updates), target.width
+		if updates.Rank() == 0 && len(target.offsets) > 0 {
+			from, stride = slices.Repeat(from, target.width), 0
+		}
+		for i, offset := range target.offsets {
+			if offset != skipped {
+				combine(to[offset:][:target.width], from[i*stride:][:target.width])
+			}
+		}
+		return nil
+	}
+}
+
+func integerLoop[T kit.Integer](how combination) scatterLoop {
+	loop := overRuns(realRun[T](how))
+	return func(value, updates *tensor.Tensor, target selection) error {
+		if how == divide && slices.Contains(tensor.MustData[T](updates), 0) {
+			return errs.Invalid("integers can't be divided by zero, which is among the updates")
+		}
+		return loop(value, updates, target)
+	}
+}
+
+func halfRun[H tensor.F16 | tensor.BF16](combine func(run, updates []float32), widen func(H) float32, round func(float32) H) func(run, updates []H) {
+	return func(run, updates []H) {
+		pair := make([]float32, 2)
+		for i, u := range updates {
+			pair[0], pair[1] = widen(run[i]), widen(u)
+			combine(pair[:1], pair[1:])
+			run[i] = round(pair[0])
+		}
+	}
+}
+
+// realRun ignores an update that is NaN when it compares, as TensorFlow does.
+func realRun[T kit.Real](how combination) func(run, updates []T) {
+	if how != least && how != greatest {
+		return numberRun[T](how)
+	}
+	lower := how == least
+	return func(run, updates []T) {
+		for i, u := range updates {
+			if lower && u < run[i] || !lower && u > run[i] {
+				run[i] = u
+			}
+		}
+	}
+}
+
+func numberRun[T kit.Number](how combination) func(run, updates []T) {
+	switch how {
+	case add:
+		return func(run, updates []T) {
+			for i, u := range updates {
+				run[i] += u
+			}
+		}
+	case subtract:
+		return func(run, updates []T) {
+			for i, u := range updates {
+				run[i] -= u
+			}
+		}
+	case multiply:
+		return func(run, updates []T) {
+			for i, u := range updates {
+				run[i] *= u
+			}
+		}
+	case divide:
+		return func(run, updates []T) {
+			for i, u := range updates {
+				run[i] /= u
+			}
+		}
+	}
+	return nil
+}
