@@ -31,6 +31,15 @@ func Parse(data []byte) (*tfpb.GraphDef, error) {
 	return def, nil
 }
 
+// ParseFunction reads a FunctionDef as [Parse] reads a GraphDef.
+func ParseFunction(data []byte) (*tfpb.FunctionDef, error) {
+	def := new(tfpb.FunctionDef)
+	if err := unmarshal(data, def, func() bool { return def.GetSignature().GetName() != "" }); err != nil {
+		return nil, errs.New(codes.InvalidArgument, "not a FunctionDef: %w", err)
+	}
+	return def, nil
+}
+
 // unmarshal reads either form of a message. Text can be valid binary by chance,
 // as a run of unknown fields, so a form counts only if it gives some content.
 func unmarshal(data []byte, message proto.Message, hasContent func() bool) error {

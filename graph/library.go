@@ -47,6 +47,20 @@ func (l *Library) With(functions ...*tfpb.FunctionDef) (*Library, error) {
 	return larger, nil
 }
 
+// Without returns a library that lacks a function.
+func (l *Library) Without(name string) (*Library, error) {
+	if l.functions[name] == nil {
+		return nil, l.noSuchFunction(name)
+	}
+	smaller := &Library{ops: l.ops, functions: maps.Clone(l.functions)}
+	delete(smaller.functions, name)
+	return smaller, nil
+}
+
+func (l *Library) noSuchFunction(name string) error {
+	return errs.New(codes.NotFound, "there is no function %q; the library has %s", name, wording.Nearest(name, maps.Keys(l.functions)))
+}
+
 // Find returns the op or the signature of the function of this name, or nil.
 func (l *Library) Find(name string) *op.Def {
 	if function := l.functions[name]; function != nil {
@@ -100,8 +114,7 @@ type Function struct {
 func (l *Library) Instantiate(callee *tfpb.NameAttrList) (*Function, error) {
 	def := l.functions[callee.GetName()]
 	if def == nil {
-		return nil, errs.New(codes.NotFound, "there is no function %q; the library has %s",
-			callee.GetName(), wording.Nearest(callee.GetName(), maps.Keys(l.functions)))
+		return nil, l.noSuchFunction(callee.GetName())
 	}
 	f := &instantiation{Function: Function{Graph: New(l), Name: callee.GetName()}, def: def, args: map[string][]Output{}}
 	if err := f.build(callee.GetAttr()); err != nil {

@@ -23,7 +23,9 @@ type Request struct {
 type Program struct {
 	Request Request
 	Feeds   []tensor.Spec // what each feed must be
-	Parts   []Part        // in order of device name
+	// Function is the function's name, if the program is a call of one.
+	Function string
+	Parts    []Part // in order of device name
 }
 
 // Part is what one device does for a program.
@@ -34,9 +36,15 @@ type Part struct {
 	Fetches []int // likewise for _Retval nodes
 }
 
-// Options say where a graph is to run.
+// Options say where and how a graph is to run.
 type Options struct {
-	Cluster   Cluster
+	Config
+	Cluster Cluster
+	Passes  *Passes // may be nil
+}
+
+// Config is the settings that passes can see.
+type Config struct {
 	Placement Placement
 	// Soft lets a node run elsewhere when the device that it requests doesn't exist.
 	Soft bool
@@ -62,6 +70,7 @@ type unit struct {
 	request Request
 	graph   *graph.Graph
 	roots   []*graph.Node // the nodes that must run
+	packed  []packedArg
 	devices map[string]Device
 	program Program
 }
@@ -80,9 +89,15 @@ var (
 		{"prune", (*unit).prune}, // A function may compute results that its caller doesn't use.
 	}
 	backPasses = []pass{
+		{"unpack", (*unit).unpack},
+		{"function passes", (*unit).runFunctionPasses},
+		BeforePlacement.row(),
 		{"check", (*unit).check},
 		{"place", (*unit).place},
+		AfterPlacement.row(),
+		AfterOptimization.row(),
 		{"partition", (*unit).partition},
+		AfterPartitioning.row(),
 	}
 )
 
@@ -100,14 +115,17 @@ func (u *unit) run(passes []pass) error {
 
 // Compile returns the program for a request.
 func (c *Compiler) Compile(ctx context.Context, request Request) (*Program, error) {
-	u := &unit{Compiler: c, ctx: ctx, request: request, graph: c.source.Clone()}
+	return (&unit{Compiler: c, ctx: ctx, request: request, graph: c.source.Clone()}).compile()
+}
+
+func (u *unit) compile() (*Program, error) {
+	u.program.Request = u.request
 	if err := u.run(frontPasses); err != nil {
 		return nil, err
 	}
 	if err := u.run(backPasses); err != nil {
 		return nil, err
 	}
-	u.program.Request = request
 	return &u.program, nil
 }
 

@@ -2,6 +2,7 @@
 package device
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -150,4 +151,12 @@ func mergePart[T comparable](a, b T, agree *bool) T {
 func (n Name) Matches(other Name) bool {
 	_, agree := n.Merge(other)
 	return agree
+}
+
+// Compare orders names by job, replica, task, type and index, with numbers in their own order.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(
+		cmp.Compare(n.job, other.job), cmp.Compare(n.replica, other.replica), cmp.Compare(n.task, other.task),
+		cmp.Compare(n.kind, other.kind), cmp.Compare(n.index, other.index),
+	)
 }

@@ -22,6 +22,7 @@ type Env struct {
 	Pool          *tensor.Pool
 	Threads       Threads
 	Files         Files
+	Collectives   Collectives
 	Resources     *Resources // the client's state on this device
 	StepResources Resources  // state that ends with the step
 	Aborted       atomic.Bool
