@@ -23,6 +23,7 @@ type runtimeFlags struct {
 	devices int
 	place   string
 	soft    bool
+	check   bool
 	tags    []string
 	files   []string
 	timeout time.Duration
@@ -35,6 +36,7 @@ func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags.IntVar(&f.devices, "devices", 0, "give each task in this process `N` CPU devices (default 1, or the plan's)")
 	flags.StringVar(&f.place, "place", "requested", "`HOW` to place nodes that ask for no device: requested or scatter:SEED")
 	flags.BoolVar(&f.soft, "soft", false, "run a node elsewhere if its device doesn't exist")
+	flags.BoolVar(&f.check, "check", false, "validate the graph after each pass of the compiler")
 	flags.StringSliceVar(&f.tags, "tags", nil, "choose the SavedModel's graph with these `TAGS` (default serve)")
 	flags.StringArrayVar(&f.files, "files", nil, "let graphs in this process read this `DIR`")
 	flags.DurationVar(&f.timeout, "timeout", 0, "a deadline for each step, such as 500ms")
@@ -52,6 +54,9 @@ func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
 	options := []troupe.Option{
 		troupe.WithPlacement(placement), troupe.WithTags(f.tags...), troupe.WithFiles(f.files...),
 		troupe.WithDevices(max(f.devices, plan.Devices)),
+	}
+	if f.check {
+		options = append(options, troupe.WithChecks())
 	}
 	if f.soft {
 		options = append(options, troupe.WithSoftPlacement())

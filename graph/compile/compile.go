@@ -25,7 +25,8 @@ type Program struct {
 	Feeds   []tensor.Spec // what each feed must be
 	// Function is the function's name, if the program is a call of one.
 	Function string
-	Parts    []Part // in order of device name
+	Parts    []Part      // in order of device name
+	Trace    []PassTrace // in order, if [Config.Trace] is set
 }
 
 // Part is what one device does for a program.
@@ -48,6 +49,10 @@ type Config struct {
 	Placement Placement
 	// Soft lets a node run elsewhere when the device that it requests doesn't exist.
 	Soft bool
+	// Check validates the graph after each pass, so that a fault is blamed on the pass that made it.
+	Check bool
+	// Trace fills [Program.Trace].
+	Trace bool
 }
 
 // Compiler compiles requests of one graph. It places a node on the same device
@@ -73,6 +78,7 @@ type unit struct {
 	packed  []packedArg
 	devices map[string]Device
 	program Program
+	checked bool // set once the graph is known to be one that could run
 }
 
 type pass struct {
@@ -106,7 +112,7 @@ func (u *unit) run(passes []pass) error {
 		if err := u.ctx.Err(); err != nil {
 			return err
 		}
-		if err := p.run(u); err != nil {
+		if err := u.watch(p); err != nil {
 			return err
 		}
 	}
@@ -132,7 +138,7 @@ func (u *unit) compile() (*Program, error) {
 // Flatten returns the nodes that a request would run, with functions inlined.
 // Unlike a program, it may have ops that are missing.
 func Flatten(ctx context.Context, g *graph.Graph, request Request) (*graph.Graph, error) {
-	u := &unit{ctx: ctx, request: request, graph: g.Clone()}
+	u := &unit{Compiler: &Compiler{}, ctx: ctx, request: request, graph: g.Clone()}
 	if err := u.run(frontPasses); err != nil {
 		return nil, err
 	}

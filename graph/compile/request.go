@@ -161,6 +161,7 @@ func (u *unit) check() error {
 			return errs.Invalid("%q can't be fetched, since it is in %v", n.Inputs[0].String(), frame)
 		}
 	}
+	u.checked = true
 	return nil
 }
 
