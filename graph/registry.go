@@ -13,6 +13,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/nn"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/saver"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/state"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/tensorarray"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/text"
 	"github.com/tensortroupe/troupe/graph/op"
 )
@@ -32,6 +33,7 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 		nn.Ops(),
 		saver.Ops(),
 		state.Ops(),
+		tensorarray.Ops(),
 		text.Ops(),
 	)...); err != nil {
 		panic(err) // Every test would show this.

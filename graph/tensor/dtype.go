@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/x448/float16"
@@ -210,7 +211,23 @@ type Encoded struct {
 	Type     string
 	Metadata []byte
 	Tensors  []*Tensor
+
+	decoded atomic.Pointer[Boxed]
 }
 
 // Encode returns e.
 func (e *Encoded) Encode() *Encoded { return e }
+
+// Decoded returns what decode makes of e. It remembers a success, so that a value
+// is not decoded again for each use.
+func (e *Encoded) Decoded(decode func(*Encoded) (Boxed, error)) (Boxed, error) {
+	if known := e.decoded.Load(); known != nil {
+		return *known, nil
+	}
+	value, err := decode(e)
+	if err != nil {
+		return nil, err
+	}
+	e.decoded.Store(&value)
+	return value, nil
+}

@@ -16,11 +16,11 @@ func creationOps() []op.Op {
 	}, {
 		Signature: `TensorListReserve(element_shape: shape_type, num_elements: int32) -> (handle: variant)
 			{element_dtype: type, shape_type: int32|int64}`,
-		Shape: newListShape(0), Kernel: itemless("num_elements", reserved), Cost: kit.Free,
+		Shape: newListShape(0), Kernel: itemless("num_elements", resized), Cost: kit.Free,
 	}, {
 		Signature: `TensorListFromTensor(tensor: element_dtype, element_shape: shape_type) -> (output_handle: variant)
 			{shape_type: int32|int64}`,
-		Shape: newListShape(1), Kernel: kit.Plain(fromTensor), Cost: fromTensorCost,
+		Shape: newListShape(1), Kernel: kit.Plain(fromTensor), Cost: rowsCost(0),
 	}}
 }
 
@@ -60,44 +60,43 @@ func limited(empty *boxed.List, limit int) (*boxed.List, error) {
 	return empty, nil
 }
 
-func reserved(empty *boxed.List, length int) (*boxed.List, error) {
+func resized(l *boxed.List, length int) (*boxed.List, error) {
 	if err := boxed.CheckLength(length); err != nil {
 		return nil, err
 	}
-	return empty.Resized(length), nil
+	return l.Resized(length), nil
 }
 
-func fromTensorCost(inputs []*tensor.Tensor) int {
-	if inputs[0].Rank() == 0 {
-		return 0
+// rowsCost returns the cost of an op that makes an item for each row of an input.
+func rowsCost(input int) func([]*tensor.Tensor) int {
+	return func(inputs []*tensor.Tensor) int {
+		if inputs[input].Rank() == 0 {
+			return 0
+		}
+		return itemCost * min(inputs[input].Shape()[0], op.Unbounded/itemCost)
 	}
-	return itemCost * min(inputs[0].Shape()[0], op.Unbounded/itemCost)
+}
+
+// shapeOfRows reads an element_shape input that must fit a tensor's rows.
+func shapeOfRows(whole, input *tensor.Tensor) (tensor.PartialShape, error) {
+	shape, err := elementShape(input)
+	if err == nil && (whole.Rank() == 0 || !shape.Admits(whole.Shape()[1:])) {
+		err = errs.Invalid("a tensor of shape %v has no rows of shape %v", whole.Shape(), shape)
+	}
+	return shape, err
 }
 
 // fromTensor makes a list of views of a tensor's rows.
 func fromTensor(c *op.Context) error {
-	shape, err := elementShape(c.Inputs[1])
+	whole := c.Inputs[0]
+	shape, err := shapeOfRows(whole, c.Inputs[1])
 	if err != nil {
 		return err
 	}
-	whole := c.Inputs[0]
-	if whole.Rank() == 0 || !shape.Admits(whole.Shape()[1:]) {
-		return errs.Invalid("a tensor of shape %v has no rows of shape %v", whole.Shape(), shape)
-	}
-	length, row := whole.Shape()[0], whole.Shape()[1:]
-	if err := boxed.CheckLength(length); err != nil {
+	rows, err := boxed.Rows(whole.Keep())
+	if err != nil {
 		return err
 	}
-	whole = whole.Keep()
-	items, stride := make([]*tensor.Tensor, length), row.Size()
-	for i := range items {
-		if c.Aborted.Load() {
-			return op.ErrAborted
-		}
-		if items[i], err = whole.View(i*stride, row); err != nil {
-			return err
-		}
-	}
-	outputBox(c, boxed.NewList(whole.DType(), shape, items))
+	outputBox(c, boxed.NewList(whole.DType(), shape, rows))
 	return nil
 }

@@ -97,14 +97,22 @@ func pushBack(c *op.Context, l *boxed.List) error {
 
 // outputWith outputs the list with an input as one of its items.
 func outputWith(c *op.Context, l *boxed.List, index int, item *tensor.Tensor) error {
-	if !l.Shape.Admits(item.Shape()) {
-		return errs.Invalid("an item of shape %v doesn't fit a list whose items have shape %v", item.Shape(), l.Shape)
-	}
-	if err := boxed.CheckLength(index + 1); err != nil {
+	changed, err := with(l, index, item.Keep())
+	if err != nil {
 		return err
 	}
-	outputBox(c, l.With(index, item.Keep()))
+	outputBox(c, changed)
 	return nil
+}
+
+func with(l *boxed.List, index int, item *tensor.Tensor) (*boxed.List, error) {
+	if !l.Shape.Admits(item.Shape()) {
+		return nil, errs.Invalid("an item of shape %v doesn't fit a list whose items have shape %v", item.Shape(), l.Shape)
+	}
+	if err := boxed.CheckLength(index + 1); err != nil {
+		return nil, err
+	}
+	return l.With(index, item), nil
 }
 
 func popBack(c *op.Context, l *boxed.List) error {

@@ -15,23 +15,30 @@ import (
 const itemCost = 64
 
 // Ops returns the family's ops.
-func Ops() []op.Op { return slices.Concat(creationOps(), itemOps(), stackOps(), optionalOps()) }
+func Ops() []op.Op {
+	return slices.Concat(creationOps(), itemOps(), sizeOps(), stackOps(), concatOps(), scatterOps(), optionalOps())
+}
 
 // onList returns the factory of a kernel whose first input is a list of element_dtype.
 func onList(kernel func(*op.Context, *boxed.List) error) kit.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.Type("element_dtype")
 		return func(c *op.Context) error {
-			l, err := boxed.In[*boxed.List](c.Inputs[0])
+			l, err := listIn(c.Inputs[0], dtype)
 			if err != nil {
 				return err
-			}
-			if l.DType != dtype {
-				return errs.Invalid("the list holds %v, not %v", l.DType, dtype)
 			}
 			return kernel(c, l)
 		}, nil
 	}
+}
+
+func listIn(t *tensor.Tensor, dtype tensor.DType) (*boxed.List, error) {
+	l, err := boxed.In[*boxed.List](t)
+	if err == nil && l.DType != dtype {
+		return nil, errs.Invalid("the list holds %v, not %v", l.DType, dtype)
+	}
+	return l, err
 }
 
 // outputBox makes a value the first output.
@@ -83,6 +90,16 @@ func fullShape(known tensor.PartialShape) (tensor.Shape, error) {
 		return nil, errs.Invalid("the shape of an unset item is known only as %v: give all of element_shape", known)
 	}
 	return shape, nil
+}
+
+func isScalar(shape tensor.PartialShape) bool { return shape.HasRank && len(shape.Dims) == 0 }
+
+// rowOf returns a shape without its first axis. It knows nothing of a scalar's.
+func rowOf(shape tensor.PartialShape) tensor.PartialShape {
+	if len(shape.Dims) == 0 {
+		return tensor.PartialShape{}
+	}
+	return tensor.Ranked(shape.Dims[1:]...)
 }
 
 // listFact is what is known of a list whose items have this shape.

@@ -16,6 +16,9 @@ func optionalOps() []op.Op {
 		Signature: "OptionalNone() -> (optional: variant)",
 		Shape:     op.ScalarShape, Kernel: kit.Plain(none), Cost: kit.Free,
 	}, {
+		Signature: "OptionalHasValue(optional: variant) -> (has_value: bool)",
+		Shape:     op.ScalarShape, Kernel: kit.Plain(hasValue), Cost: kit.Free,
+	}, {
 		Signature: `OptionalGetValue(optional: variant) -> (components: output_types...)
 			{output_types: list(type) >= 1, output_shapes: list(shape) >= 1}`,
 		Shape: getValueShape, Kernel: getValue, Cost: kit.Free,
@@ -42,6 +45,15 @@ func fromValue(c *op.Context) error {
 
 func none(c *op.Context) error {
 	outputBox(c, &boxed.Optional{})
+	return nil
+}
+
+func hasValue(c *op.Context) error {
+	optional, err := boxed.In[*boxed.Optional](c.Inputs[0])
+	if err != nil {
+		return err
+	}
+	op.Output[bool](c, 0, nil)[0] = optional.Present
 	return nil
 }
 

@@ -50,7 +50,7 @@ func declaredShape(in *op.Inference) error {
 }
 
 func referenceVariable(n *op.Node) (op.Kernel, error) {
-	handle, shape := handleOf(n), declared(n)
+	handle, shape := kit.DeclaredHandle(n, kind), declared(n)
 	return func(c *op.Context) error {
 		v, err := findOrCreate(c, handle, shape)
 		if err != nil {

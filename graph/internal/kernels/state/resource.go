@@ -54,7 +54,7 @@ func handleShape(in *op.Inference) error {
 }
 
 func varHandle(n *op.Node) (op.Kernel, error) {
-	handle := handleOf(n)
+	handle := kit.DeclaredHandle(n, kind)
 	if handle.Name == anonymous {
 		prefix := n.Name
 		return func(c *op.Context) error {
@@ -71,21 +71,26 @@ func varHandle(n *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-// heldShape gives a variable's value. Any further specs describe what that value holds in turn.
-func heldShape(in *op.Inference) error {
+// heldFact describes a variable's value. Any further specs describe what that value holds in turn.
+func heldFact(in *op.Inference) (value op.Fact) {
 	if holds := in.Inputs[0].Holds; len(holds) > 0 && holds[0].DType == in.Type("dtype") {
-		in.Outputs[0].Shape = holds[0].Shape
+		value.Shape = holds[0].Shape
 		if len(holds) > 1 {
-			in.Outputs[0].Holds = holds[1:]
+			value.Holds = holds[1:]
 		}
 	}
+	return value
+}
+
+func heldShape(in *op.Inference) error {
+	in.Outputs[0] = heldFact(in)
 	return nil
 }
 
 func readVariable(n *op.Node) (op.Kernel, error) {
 	dtype := n.Type("dtype")
 	return func(c *op.Context) error {
-		h, err := handleIn(c.Inputs[0])
+		h, err := kit.HandleIn(c.Inputs[0])
 		if err != nil {
 			return err
 		}
@@ -110,7 +115,7 @@ func readVariable(n *op.Node) (op.Kernel, error) {
 func assignVariable(n *op.Node) (op.Kernel, error) {
 	keepShape := n.Bool("validate_shape")
 	return func(c *op.Context) error {
-		h, err := handleIn(c.Inputs[0])
+		h, err := kit.HandleIn(c.Inputs[0])
 		if err != nil {
 			return err
 		}
@@ -193,7 +198,7 @@ func variableShape(n *op.Node) (op.Kernel, error) {
 func destroy(n *op.Node) (op.Kernel, error) {
 	mayBeAbsent := n.Bool("ignore_lookup_error")
 	return func(c *op.Context) error {
-		h, err := handleIn(c.Inputs[0])
+		h, err := kit.HandleIn(c.Inputs[0])
 		if err != nil {
 			return err
 		}

@@ -5,27 +5,19 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
+const kind = "variable"
+
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	return slices.Concat(resourceOps(), referenceOps(), optimizerOps(), scatterOps())
-}
-
-// handleOf returns the handle of the variable that a node declares.
-func handleOf(n *op.Node) tensor.Handle {
-	return tensor.Handle{
-		Device:    n.Device,
-		Container: cmp.Or(n.Str("container"), "localhost"),
-		Name:      cmp.Or(n.Str("shared_name"), n.Name),
-		Kind:      "variable",
-	}
+	return slices.Concat(resourceOps(), referenceOps(), optimizerOps(), scatterOps(), gatherOps())
 }
 
 // findOrCreate returns a handle's variable, which is uninitialized if it is new.
@@ -33,22 +25,10 @@ func findOrCreate(c *op.Context, h tensor.Handle, declared tensor.PartialShape) 
 	return op.Resource(c, h, func() *op.Variable { return &op.Variable{Name: h.Name, Declared: declared} })
 }
 
-// handleIn returns the handle in a resource input. TensorFlow ignores any after the first.
-func handleIn(t *tensor.Tensor) (tensor.Handle, error) {
-	if t.Size() == 0 {
-		return tensor.Handle{}, errs.Invalid("the resource input holds no handle: its shape is %v", t.Shape())
-	}
-	return tensor.MustData[tensor.Handle](t)[0], nil
-}
-
 // variableIn returns the variable of a handle or a reference. A handle's must exist, or it is NOT_FOUND.
 func variableIn(c *op.Context, t *tensor.Tensor) (*op.Variable, error) {
 	if t.DType() == tensor.Resource {
-		h, err := handleIn(t)
-		if err != nil {
-			return nil, err
-		}
-		return op.Resource[*op.Variable](c, h, nil)
+		return kit.ResourceIn[*op.Variable](c, t)
 	}
 	if v := op.Referent(t); v != nil {
 		return v, nil

@@ -14,7 +14,7 @@ func Open(box tensor.Box) (tensor.Boxed, error) {
 	if e == nil || e.Type != listType && e.Type != optionalType {
 		return box.Value, nil
 	}
-	value, err := decode(e)
+	value, err := e.Decoded(decode)
 	if err != nil {
 		return nil, errs.New(errs.Code(err), "an encoded %s is damaged: %w", e.Type, err)
 	}

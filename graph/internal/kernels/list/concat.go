@@ -1,0 +1,134 @@
+package list
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func concatOps() []op.Op {
+	return []op.Op{{
+		Signature: "TensorListConcat(input_handle: variant) -> (tensor: element_dtype, lengths: int64) {element_shape: shape = ?}",
+		Shape:     concatShape, Kernel: concat, Cost: wholeListCost,
+	}, {
+		Signature: `TensorListConcatV2(input_handle: variant, element_shape: shape_type, leading_dims: int64)
+			-> (tensor: element_dtype, lengths: int64) {shape_type: int32|int64}`,
+		Shape: concatShape, Kernel: onList(concatV2), Cost: wholeListCost,
+	}, {
+		Signature: "TensorListConcatLists(input_a: variant, input_b: variant) -> (output: variant) {element_dtype: type}",
+		Shape:     batchShape, Kernel: concatLists, Cost: func(inputs []*tensor.Tensor) int { return wholeListCost(inputs[1:]) },
+	}}
+}
+
+func concatShape(in *op.Inference) error {
+	requested := in.Shape("element_shape")
+	if len(in.Inputs) > 1 {
+		requested = in.Inputs[1].AsShape()
+	}
+	row, err := rowOf(heldShape(in)).Merge(rowOf(requested))
+	in.Outputs[0].Shape, in.Outputs[1].Shape = boxed.WithRows(tensor.Unknown, row), tensor.OfRank(1)
+	return err
+}
+
+func concat(n *op.Node) (op.Kernel, error) {
+	requested := n.Shape("element_shape")
+	return onList(func(c *op.Context, l *boxed.List) error { return concatItems(c, l, requested, nil) })(n)
+}
+
+func concatV2(c *op.Context, l *boxed.List) error {
+	requested, err := elementShape(c.Inputs[1])
+	if err != nil {
+		return err
+	}
+	return concatItems(c, l, requested, tensor.MustData[int64](c.Inputs[2]))
+}
+
+func concatItems(c *op.Context, l *boxed.List, requested tensor.PartialShape, leading []int64) error {
+	row, usualLength, err := commonRow(l, requested)
+	if err != nil {
+		return err
+	}
+	lengths, total := op.Output[int64](c, 1, tensor.Shape{l.Len()}), 0
+	for i := range lengths {
+		length := usualLength
+		if item := l.At(i); item != nil {
+			length = item.Shape()[0]
+		} else if length == tensor.Unknown && i < len(leading) {
+			length = int(leading[i])
+		}
+		if length < 0 || length > math.MaxInt-total {
+			return errs.Invalid("item %d is unset, and neither element_shape nor leading_dims gives it a valid number of rows", i)
+		}
+		lengths[i], total = int64(length), total+length
+	}
+	joined, at := c.NewOutput(0, l.DType, append(tensor.Shape{total}, row...)), 0
+	for i, length := range lengths {
+		if c.Aborted.Load() {
+			return op.ErrAborted
+		}
+		size := int(length) * row.Size()
+		copyItem(joined, at, l.At(i), size)
+		at += size
+	}
+	return nil
+}
+
+// commonRow returns the shape that the rows of all items have, and how many rows
+// an unset item has, if that is known. As in TensorFlow, the other items can tell
+// that only when they are needed for the rows' shape too.
+func commonRow(l *boxed.List, requested tensor.PartialShape) (row tensor.Shape, length int, err error) {
+	known, err := rowOf(l.Shape).Merge(rowOf(requested))
+	if err != nil || isScalar(l.Shape) || isScalar(requested) {
+		return nil, 0, errs.Invalid("items of shape %v can't be joined by their rows, with element_shape %v", l.Shape, requested)
+	}
+	_, given := known.Full()
+	fewest, most := math.MaxInt, 0
+	for item := range l.SetItems() {
+		shape := item.Shape()
+		if len(shape) == 0 || !known.Admits(shape[1:]) {
+			return nil, 0, errs.Invalid("the list's items must have rows of shape %v, but one has shape %v", known, shape)
+		}
+		known, fewest, most = tensor.Ranked(shape[1:]...), min(fewest, shape[0]), max(most, shape[0])
+	}
+	if length = l.Shape.Dim(0); length == tensor.Unknown && !given && fewest == most {
+		length = most
+	}
+	row, err = fullShape(known)
+	return row, length, err
+}
+
+func concatLists(n *op.Node) (op.Kernel, error) {
+	dtype := n.Type("element_dtype")
+	return func(c *op.Context) error {
+		if a, b := c.Inputs[0].Shape(), c.Inputs[1].Shape(); !a.Equal(b) {
+			return errs.Invalid("the tensors of lists must have one shape, but have %v and %v", a, b)
+		}
+		return mapLists(c, dtype, func(i int, head *boxed.List) (*boxed.List, error) {
+			tail, err := listAt(c.Inputs[1], i, dtype)
+			if err != nil {
+				return nil, err
+			}
+			return joinLists(head, tail)
+		})
+	}, nil
+}
+
+func joinLists(head, tail *boxed.List) (*boxed.List, error) {
+	if head.Shape.HasRank != tail.Shape.HasRank || !slices.Equal(head.Shape.Dims, tail.Shape.Dims) {
+		return nil, errs.Invalid("lists with items of shapes %v and %v can't be joined", head.Shape, tail.Shape)
+	}
+	joined, err := resized(head, head.Len()+tail.Len())
+	if err != nil {
+		return nil, err
+	}
+	for i := range tail.Len() {
+		if item := tail.At(i); item != nil {
+			joined = joined.With(head.Len()+i, item)
+		}
+	}
+	return joined, nil
+}

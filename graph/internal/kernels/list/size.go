@@ -1,0 +1,66 @@
+package list
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// sizeOps take a list of any type.
+func sizeOps() []op.Op {
+	return []op.Op{{
+		Signature: "TensorListLength(input_handle: variant) -> (length: int32)",
+		Shape:     op.ScalarShape, Kernel: kit.Plain(countItems), Cost: kit.Free,
+	}, {
+		Signature: "TensorListElementShape(input_handle: variant) -> (element_shape: shape_type) {shape_type: int32|int64}",
+		Shape:     func(*op.Inference) error { return nil }, Kernel: declaredShape, Cost: kit.Free,
+	}, {
+		Signature: "TensorListResize(input_handle: variant, size: int32) -> (output_handle: variant)",
+		Shape:     resizeShape, Kernel: kit.Plain(resize), Cost: kit.Free,
+	}}
+}
+
+func countItems(c *op.Context) error {
+	l, err := boxed.In[*boxed.List](c.Inputs[0])
+	if err != nil {
+		return err
+	}
+	op.Output[int32](c, 0, nil)[0] = int32(l.Len())
+	return nil
+}
+
+func declaredShape(n *op.Node) (op.Kernel, error) {
+	dtype := n.Type("shape_type")
+	return func(c *op.Context) error {
+		l, err := boxed.In[*boxed.List](c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		if !l.Shape.HasRank {
+			return kit.IntOutput(c, 0, dtype, nil, tensor.Unknown)
+		}
+		return kit.IntOutput(c, 0, dtype, tensor.Shape{len(l.Shape.Dims)}, l.Shape.Dims...)
+	}, nil
+}
+
+func resizeShape(in *op.Inference) error {
+	in.Outputs[0] = op.Fact{Shape: tensor.Ranked(), Holds: in.Inputs[0].Holds}
+	return nil
+}
+
+func resize(c *op.Context) error {
+	l, err := boxed.In[*boxed.List](c.Inputs[0])
+	if err != nil {
+		return err
+	}
+	length, err := kit.Int(c.Inputs[1], "size")
+	if err != nil {
+		return err
+	}
+	if l, err = resized(l, length); err != nil {
+		return err
+	}
+	outputBox(c, l)
+	return nil
+}

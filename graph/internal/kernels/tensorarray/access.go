@@ -1,0 +1,209 @@
+package tensorarray
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// elementCost is about the nanoseconds that an array spends on an element, whatever its size.
+const elementCost = 128
+
+// accessOps read and write elements.
+func accessOps() []op.Op {
+	return []op.Op{{
+		Signature: "TensorArrayWriteV3(handle: resource, index: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful",
+		Shape:     op.ScalarShape, Kernel: kit.Plain(locked(write)), Cost: kit.Free,
+	}, {
+		Signature: "TensorArrayScatterV3(handle: resource, indices: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful",
+		Shape:     op.ScalarShape, Kernel: kit.Plain(locked(scatter)), Cost: elementsCost(1),
+	}, {
+		Signature: "TensorArraySplitV3(handle: resource, value: T, lengths: int64, flow_in: float32) -> (flow_out: float32) stateful",
+		Shape:     op.ScalarShape, Kernel: kit.Plain(locked(split)), Cost: elementsCost(2),
+	}, {
+		Signature: "TensorArrayReadV3(handle: resource, index: int32, flow_in: float32) -> (value: dtype) stateful",
+		Shape:     readShape, Kernel: reading(read), Cost: kit.Free,
+	}, {
+		Signature: "TensorArrayGatherV3(handle: resource, indices: int32, flow_in: float32) -> (value: dtype) {element_shape: shape = ?} stateful",
+		Shape:     gatherShape, Kernel: gather, Cost: elementsCost(1),
+	}, {
+		Signature: `TensorArrayConcatV3(handle: resource, flow_in: float32) -> (value: dtype, lengths: int64)
+			{element_shape_except0: shape = ?} stateful`,
+		Shape: concatShape, Kernel: concat,
+		Cost: func([]*tensor.Tensor) int { return op.ChunkCost }, // A guess, as a handle tells nothing.
+	}}
+}
+
+func elementsCost(input int) func([]*tensor.Tensor) int {
+	return func(inputs []*tensor.Tensor) int { return elementCost * inputs[input].Size() }
+}
+
+func write(c *op.Context, a *array) error {
+	index, err := kit.Int(c.Inputs[1], "index")
+	if err != nil {
+		return err
+	}
+	outputFlow(c)
+	return a.write(c, index, c.Inputs[2])
+}
+
+func scatter(c *op.Context, a *array) error {
+	whole := c.Inputs[2].Keep()
+	defer whole.Release()
+	rows, indices, err := boxed.RowsFor(whole, c.Inputs[1])
+	if err != nil {
+		return err
+	}
+	for i, index := range indices {
+		if err := a.write(c, int(index), rows[i]); err != nil {
+			return err
+		}
+	}
+	outputFlow(c)
+	return nil
+}
+
+func split(c *op.Context, a *array) error {
+	whole := c.Inputs[1].Keep()
+	defer whole.Release()
+	pieces, err := boxed.Pieces(whole, c.Inputs[2])
+	if err != nil {
+		return err
+	}
+	if len(pieces) < a.size {
+		return errs.Invalid("%d pieces don't fill tensor array %q, of size %d", len(pieces), a.name, a.size)
+	}
+	for i, piece := range pieces {
+		if err := a.write(c, i, piece); err != nil {
+			return err
+		}
+	}
+	a.pieces = len(pieces)
+	outputFlow(c)
+	return nil
+}
+
+// reading returns the factory of a kernel that reads an array of dtype.
+func reading(kernel func(*op.Context, *array) error) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		dtype := n.Type("dtype")
+		return locked(func(c *op.Context, a *array) error {
+			if err := a.checkType(dtype); err != nil {
+				return err
+			}
+			return kernel(c, a)
+		}), nil
+	}
+}
+
+func heldShape(in *op.Inference) tensor.PartialShape {
+	if holds := in.Inputs[0].Holds; len(holds) > 0 {
+		return holds[0].Shape
+	}
+	return tensor.PartialShape{}
+}
+
+func readShape(in *op.Inference) error {
+	in.Outputs[0].Shape = heldShape(in)
+	return nil
+}
+
+func read(c *op.Context, a *array) error {
+	index, err := kit.Int(c.Inputs[1], "index")
+	if err != nil {
+		return err
+	}
+	value, err := a.take(c, index)
+	if err != nil {
+		return err
+	}
+	c.SetOutput(0, value)
+	value.Release()
+	return nil
+}
+
+func gatherShape(in *op.Inference) error {
+	element, err := heldShape(in).Merge(in.Shape("element_shape"))
+	in.Outputs[0].Shape = boxed.WithRows(in.Inputs[1].Shape.Dim(0), element)
+	return err
+}
+
+func gather(n *op.Node) (op.Kernel, error) {
+	requested := n.Shape("element_shape")
+	return reading(func(c *op.Context, a *array) error {
+		indices := c.Inputs[1]
+		if indices.Rank() != 1 {
+			return errs.Invalid("indices must be a vector, but have shape %v", indices.Shape())
+		}
+		known, err := a.shape.Merge(requested)
+		if err != nil {
+			return errs.Invalid("element_shape is %v, but tensor array %q has elements of shape %v", requested, a.name, a.shape)
+		}
+		a.shape = known
+		elements := make([]*tensor.Tensor, indices.Size())
+		for i, index := range tensor.MustData[int32](indices) {
+			if elements[i], err = a.take(c, int(index)); err != nil {
+				return err
+			}
+			shape := elements[i].Shape()
+			if !known.Admits(shape) {
+				return errs.Invalid("the elements must all have shape %v, but element %d has %v", known, index, shape)
+			}
+			known = tensor.Ranked(shape...)
+		}
+		return outputJoined(c, a.dtype, len(elements), known, elements)
+	})(n)
+}
+
+func concatShape(in *op.Inference) error {
+	in.Outputs[0].Shape, in.Outputs[1].Shape = boxed.WithRows(tensor.Unknown, in.Shape("element_shape_except0")), tensor.OfRank(1)
+	return nil
+}
+
+func concat(n *op.Node) (op.Kernel, error) {
+	requested := n.Shape("element_shape_except0")
+	return reading(func(c *op.Context, a *array) (err error) {
+		count := a.size
+		if a.isGradient && a.pieces > 0 { // The gradient of a split has nothing of the elements added after it.
+			count = a.pieces
+		}
+		if err := boxed.CheckLength(count); err != nil {
+			return err
+		}
+		elements, lengths := make([]*tensor.Tensor, count), op.Output[int64](c, 1, tensor.Shape{count})
+		row, rows := requested, 0
+		for i := range elements {
+			if c.Aborted.Load() {
+				return op.ErrAborted
+			}
+			if elements[i], err = a.take(c, i); err != nil {
+				return err
+			}
+			shape := elements[i].Shape()
+			if len(shape) == 0 || !row.Admits(shape[1:]) {
+				return errs.Invalid("the elements must have rows of shape %v, but element %d has shape %v", row, i, shape)
+			}
+			row, rows, lengths[i] = tensor.Ranked(shape[1:]...), rows+shape[0], int64(shape[0])
+		}
+		return outputJoined(c, a.dtype, rows, row, elements)
+	})(n)
+}
+
+// outputJoined copies elements one after another into the first output, and releases them.
+func outputJoined(c *op.Context, dtype tensor.DType, rows int, row tensor.PartialShape, elements []*tensor.Tensor) error {
+	shape, known := boxed.WithRows(rows, row).Full()
+	if !known {
+		return errs.New(codes.Unimplemented, "with no elements to read their shape must be given, but it is known only as %v", row)
+	}
+	joined, at := c.NewOutput(0, dtype, shape), 0
+	for _, element := range elements {
+		tensor.Copy(joined, at, element, 0, element.Size())
+		at += element.Size()
+		element.Release()
+	}
+	return nil
+}

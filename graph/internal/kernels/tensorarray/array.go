@@ -1,0 +1,119 @@
+package tensorarray
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// array is a row of cells, each written once and, by default, read once.
+type array struct {
+	guarded
+	shape  tensor.PartialShape // of each element
+	size   int
+	cells  map[int]cell
+	pieces int // how many a split made, or 0
+
+	grows       bool
+	readsOnce   bool
+	learnsShape bool // from the first element
+	isGradient  bool // so writes to one cell add up
+	hasSums     bool
+}
+
+type cell struct {
+	value   *tensor.Tensor // nil for zeros, and once it is read if the array reads once
+	shape   tensor.Shape
+	written bool
+	read    bool
+}
+
+func (a *array) outside(index int) error {
+	return errs.Invalid("index %d is outside tensor array %q, of size %d", index, a.name, a.size)
+}
+
+func (a *array) write(c *op.Context, index int, value *tensor.Tensor) error {
+	if index < 0 || index >= a.size && !a.grows || index == math.MaxInt32 {
+		return a.outside(index)
+	}
+	if err := a.checkType(value.DType()); err != nil {
+		return err
+	}
+	old, shape := a.cells[index], value.Shape()
+	switch {
+	case !a.shape.Admits(shape):
+		return errs.Invalid("tensor array %q has elements of shape %v, not %v", a.name, a.shape, shape)
+	case old.read:
+		return errs.Invalid("element %d of tensor array %q can't be written after it is read", index, a.name)
+	case old.written && !a.isGradient:
+		return errs.Invalid("element %d of tensor array %q can't be written twice", index, a.name)
+	case old.written && !old.shape.Equal(shape):
+		return errs.Invalid("element %d of tensor array %q has shape %v, so shape %v can't be added to it", index, a.name, old.shape, shape)
+	}
+	if old.value != nil {
+		add := kit.SumLoopFor(a.dtype, false)
+		if add == nil {
+			return errs.Invalid("tensor array %q can't add up gradients of %v", a.name, a.dtype)
+		}
+		sum := c.Temp(a.dtype, shape)
+		add(sum, old.value, value, 0, sum.Size())
+		old.value.Release()
+		value, a.hasSums = sum, true
+	}
+	shape = slices.Clone(shape) // It outlives the tensor, which may be recycled.
+	if a.learnsShape {
+		a.shape = tensor.Ranked(shape...)
+	}
+	a.cells[index], a.size = cell{value: value.Keep(), shape: shape, written: true}, max(a.size, index+1)
+	return nil
+}
+
+// take reads an element, which is zeros if it has no value, and makes the caller a holder of it.
+func (a *array) take(c *op.Context, index int) (*tensor.Tensor, error) {
+	if index < 0 || index >= a.size {
+		return nil, a.outside(index)
+	}
+	found := a.cells[index]
+	if found.read && a.readsOnce {
+		return nil, errs.Invalid("element %d of tensor array %q can't be read twice, unless clear_after_read is false", index, a.name)
+	}
+	if found.value == nil {
+		shape, known := a.shape.Full()
+		if found.written {
+			shape = found.shape
+		} else if !known {
+			return nil, errs.Invalid("element %d of tensor array %q was never written, and its shape is known only as %v", index, a.name, a.shape)
+		}
+		found.value = c.Temp(a.dtype, shape).Keep()
+		clear(found.value.Bytes())
+	}
+	value := found.value
+	if found.read = true; a.readsOnce {
+		found.value = nil
+	} else {
+		value.Retain(1)
+	}
+	a.cells[index] = found
+	return value, nil
+}
+
+// gradient returns an array of zeros like the elements of a, with some axes in front.
+func (a *array) gradient(name string, front tensor.Shape) *array {
+	g := &array{
+		guarded: guarded{name: name, dtype: a.dtype},
+		size:    a.size, cells: make(map[int]cell, len(a.cells)), pieces: a.pieces, readsOnce: true, isGradient: true,
+	}
+	if a.shape.HasRank {
+		g.shape = tensor.Ranked(slices.Concat([]int(front), a.shape.Dims)...)
+	}
+	for index, forward := range a.cells {
+		if forward.written {
+			g.cells[index] = cell{shape: slices.Concat(front, forward.shape), written: true}
+		}
+	}
+	return g
+}

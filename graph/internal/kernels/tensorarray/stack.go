@@ -1,0 +1,85 @@
+package tensorarray
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// stack carries a loop's values to the loop of its gradient, which wants them in reverse.
+type stack struct {
+	guarded
+	limit  int // negative for none
+	values []*tensor.Tensor
+}
+
+func stackOps() []op.Op {
+	return []op.Op{{
+		Signature: "StackV2(max_size: int32) -> (handle: resource) {elem_type: type, stack_name: string = ''} stateful",
+		Shape:     op.ScalarShape, Kernel: newStack, Cost: kit.Free,
+	}, {
+		Signature: "StackPushV2(handle: resource, elem: T) -> (output: T) {swap_memory: bool = false} stateful",
+		Shape:     pushShape, Kernel: kit.Plain(locked(push)), Cost: kit.Free,
+	}, {
+		Signature: "StackPopV2(handle: resource) -> (elem: elem_type) stateful",
+		Shape:     unknownShape, Kernel: pop, Cost: kit.Free,
+	}, {
+		Signature: "StackCloseV2(handle: resource) -> () stateful",
+		Kernel:    kit.Plain(locked(closeStack)), Cost: kit.Free,
+	}}
+}
+
+func newStack(n *op.Node) (op.Kernel, error) {
+	name, dtype := cmp.Or(n.Str("stack_name"), n.Name), n.Type("elem_type")
+	return func(c *op.Context) error {
+		limit, err := kit.Int(c.Inputs[0], "max_size")
+		if err != nil {
+			return err
+		}
+		return outputNew(c, "stack", name, &stack{guarded: guarded{name: name, dtype: dtype}, limit: limit})
+	}, nil
+}
+
+func pushShape(in *op.Inference) error {
+	in.Outputs[0].Shape = in.Inputs[1].Shape
+	return nil
+}
+
+func push(c *op.Context, s *stack) error {
+	value := c.Inputs[1]
+	if err := s.checkType(value.DType()); err != nil {
+		return err
+	}
+	if len(s.values) == s.limit {
+		return errs.Invalid("stack %q is full: its max_size is %d", s.name, s.limit)
+	}
+	s.values = append(s.values, value.Keep())
+	c.SetOutput(0, value)
+	return nil
+}
+
+func pop(n *op.Node) (op.Kernel, error) {
+	dtype := n.Type("elem_type")
+	return locked(func(c *op.Context, s *stack) error {
+		if err := s.checkType(dtype); err != nil {
+			return err
+		}
+		top := len(s.values) - 1
+		if top < 0 {
+			return errs.Invalid("stack %q is empty, so nothing can be popped", s.name)
+		}
+		c.SetOutput(0, s.values[top])
+		s.values[top].Release()
+		s.values = slices.Delete(s.values, top, top+1)
+		return nil
+	}), nil
+}
+
+func closeStack(_ *op.Context, s *stack) error {
+	s.closed, s.values = true, nil
+	return nil
+}

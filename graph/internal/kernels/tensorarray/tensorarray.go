@@ -1,0 +1,60 @@
+// Package tensorarray holds the tensor arrays and stacks with which TensorFlow 1
+// keeps a loop's values. Unlike lists they change in place, and they end with their step.
+package tensorarray
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Ops returns the family's ops.
+func Ops() []op.Op { return slices.Concat(lifeOps(), accessOps(), stackOps()) }
+
+// outputNew stores a resource under a new name, and makes its handle the first output.
+func outputNew[T any](c *op.Context, kind, prefix string, resource T) error {
+	h := tensor.Handle{Device: c.Device, Container: op.StepContainer, Name: c.StepResources.UniqueName(prefix), Kind: kind}
+	op.Output[tensor.Handle](c, 0, nil)[0] = h
+	_, err := op.Resource(c, h, func() T { return resource })
+	return err
+}
+
+// guarded is what arrays and stacks have in common.
+type guarded struct {
+	sync.Mutex
+	name   string
+	dtype  tensor.DType
+	closed bool
+}
+
+func (g *guarded) guard() *guarded { return g }
+
+func (g *guarded) checkType(dtype tensor.DType) error {
+	if dtype != g.dtype {
+		return errs.Invalid("%q holds %v, not %v", g.name, g.dtype, dtype)
+	}
+	return nil
+}
+
+// locked returns the kernel that runs f with the lock of the resource in its first input.
+func locked[T interface{ guard() *guarded }](f func(*op.Context, T) error) op.Kernel {
+	return func(c *op.Context) error {
+		resource, err := kit.ResourceIn[T](c, c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		g := resource.guard()
+		g.Lock()
+		defer g.Unlock()
+		if g.closed {
+			return errs.Invalid("%q has been closed", g.name)
+		}
+		return f(c, resource)
+	}
+}
+
+func unknownShape(*op.Inference) error { return nil }
