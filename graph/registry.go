@@ -6,6 +6,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/array"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/collective"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/flow"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
@@ -26,6 +27,7 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 	if err := ops.Add(slices.Concat(
 		arith.Ops(),
 		array.Ops(),
+		collective.Ops(),
 		conv.Ops(),
 		flow.Ops(),
 		linalg.Ops(),

@@ -1,0 +1,168 @@
+package collective
+
+import (
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// role is what one node does in a collective.
+type role struct {
+	// what describes the collective, whether or not the inputs are valid.
+	what func(*op.Context) string
+	// play checks the inputs and sets the output. It runs once the group has
+	// formed, so that a member whose input is bad fails the others at once.
+	play                  func(*member) error
+	needsSource, isSource bool
+}
+
+func ofInput(name string) func(*op.Context) string {
+	return func(c *op.Context) string { return describe(name, c.Inputs[0].DType(), c.Inputs[0].Shape()) }
+}
+
+// longestTimeout, in seconds, keeps a timeout within what a Duration holds.
+const longestTimeout = 1 << 30
+
+func define(signature string, shape op.ShapeFunc, cast func(*op.Node) (role, error)) op.Op {
+	return op.Op{
+		Signature: signature + common,
+		Shape:     shape,
+		Cost:      func([]*tensor.Tensor) int { return op.Unbounded },
+		Kernel: func(n *op.Node) (op.Kernel, error) {
+			if !n.Type("T").IsPlain() {
+				return nil, kit.Unsupported("T", n.Type("T"))
+			}
+			r, err := cast(n)
+			if err != nil {
+				return nil, err
+			}
+			fixed := op.Collective{
+				GroupSize: n.Int("group_size"), GroupKey: n.Int("group_key"), InstanceKey: n.Int("instance_key"),
+				NeedsSource: r.needsSource, IsSource: r.isSource,
+			}
+			if seconds := float64(n.Float("timeout_seconds")); seconds > 0 {
+				fixed.Timeout = max(time.Duration(min(seconds, longestTimeout)*float64(time.Second)), 1)
+			}
+			first, _, keysAreInputs := n.InputRange("group_size")
+			return func(c *op.Context) error {
+				collective := fixed
+				if keysAreInputs {
+					if err := readKeys(&collective, c.Inputs[first:]); err != nil {
+						return err
+					}
+				}
+				collective.What = r.what(c)
+				return takePart(c, collective, r.play)
+			}, nil
+		},
+	}
+}
+
+func readKeys(to *op.Collective, inputs []*tensor.Tensor) (err error) {
+	if to.GroupSize, err = kit.Int(inputs[0], "group_size"); err != nil {
+		return err
+	}
+	if to.GroupKey, err = kit.Int(inputs[1], "group_key"); err != nil {
+		return err
+	}
+	to.InstanceKey, err = kit.Int(inputs[2], "instance_key")
+	return err
+}
+
+// member is one kernel's part in a collective that has formed.
+type member struct {
+	*op.Context
+	group      op.Group
+	rank, size int
+	lent       []*tensor.Tensor
+}
+
+// takePart joins a collective, plays its part, and leaves however that ends.
+func takePart(c *op.Context, collective op.Collective, play func(*member) error) (err error) {
+	if collective.GroupSize < 1 {
+		return errs.Invalid("group_size must be at least 1, but is %d", collective.GroupSize)
+	}
+	if c.Collectives == nil {
+		return errs.New(codes.FailedPrecondition, "a collective can run only in a step on a device")
+	}
+	group, err := c.Collectives.Join(collective)
+	if err != nil {
+		return err
+	}
+	m := &member{Context: c, group: group, rank: group.Rank(), size: collective.GroupSize}
+	defer func() {
+		if value := recover(); value != nil {
+			_ = m.leave(errs.New(codes.Internal, "%s failed on %s: %v", collective.What, c.Device, value))
+			panic(value)
+		}
+		err = m.leave(err)
+	}()
+	return play(m)
+}
+
+func (m *member) leave(cause error) error {
+	err := m.group.Leave(cause)
+	if err != nil {
+		for _, t := range m.lent {
+			t.Retain(1) // A borrower may still be reading it, so it must never be recycled.
+		}
+	}
+	return err
+}
+
+func (m *member) lend(to, tag int, t *tensor.Tensor) {
+	m.lent = append(m.lent, t)
+	m.group.Lend(to, tag, t)
+}
+
+// borrow calls use with a loan, once it has checked that it is as large as like and of its type.
+func (m *member) borrow(from, tag int, like *tensor.Tensor, use func(*tensor.Tensor) error) error {
+	var failure error
+	if err := m.group.Borrow(from, tag, func(t *tensor.Tensor) {
+		if t.DType() != like.DType() || t.Size() != like.Size() {
+			failure = errs.New(codes.Internal, "member %d sent %d elements of %v, but member %d expects %d of %v",
+				from, t.Size(), t.DType(), m.rank, like.Size(), like.DType())
+			return
+		}
+		failure = use(t)
+	}); err != nil {
+		return err
+	}
+	return failure
+}
+
+// fetch copies a loan into out.
+func (m *member) fetch(from, tag int, out *tensor.Tensor) error {
+	return m.borrow(from, tag, out, func(t *tensor.Tensor) error {
+		copyAll(out, t)
+		return nil
+	})
+}
+
+// absorb sets out to the merger of own and a loan.
+func (m *member) absorb(r reduction, from, tag int, out, own *tensor.Tensor) error {
+	return m.borrow(from, tag, out, func(t *tensor.Tensor) error { return r.merge(m.Context, out, own, t) })
+}
+
+func copyAll(to, from *tensor.Tensor) { tensor.Copy(to, 0, from, 0, to.Size()) }
+
+// wrap returns the rank that is i places round the ring from rank 0.
+func (m *member) wrap(i int) int { return (i%m.size + m.size) % m.size }
+
+// chunks divides t as evenly as it can among the members, and returns a flat view
+// of the chunks of ranks first to end-1.
+func (m *member) chunks(t *tensor.Tensor, first, end int) *tensor.Tensor {
+	start := func(rank int) int { return t.Size()/m.size*rank + min(rank, t.Size()%m.size) }
+	view, _ := t.View(start(first), tensor.Shape{start(end) - start(first)}) // It is within t.
+	return view
+}
+
+func (m *member) chunk(t *tensor.Tensor, rank int) *tensor.Tensor {
+	rank = m.wrap(rank)
+	return m.chunks(t, rank, rank+1)
+}

@@ -1,0 +1,108 @@
+package collective
+
+import (
+	"fmt"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// reduction is how the members' values become one.
+type reduction struct {
+	name    string // such as "(Add, Div)"
+	loop    kit.SumLoop
+	divides bool
+	divide  func(t *tensor.Tensor, by int)
+}
+
+func newReduction(n *op.Node) (reduction, error) {
+	var r reduction
+	merge, final := n.Str("merge_op"), n.Str("final_op")
+	switch n.Type("T") {
+	case tensor.Float32:
+		r = reductionOf[float32](merge)
+	case tensor.Float64:
+		r = reductionOf[float64](merge)
+	case tensor.Int32:
+		r = reductionOf[int32](merge)
+	case tensor.Int64:
+		r = reductionOf[int64](merge)
+	case tensor.Float16:
+		r = halfReduction(merge, tensor.F16.Float32, tensor.ToF16)
+	case tensor.BFloat16:
+		r = halfReduction(merge, tensor.BF16.Float32, tensor.ToBF16)
+	default:
+		return r, kit.Unsupported("T", n.Type("T"))
+	}
+	if merge == "Add" {
+		r.loop = kit.SumLoopFor(n.Type("T"), false)
+	}
+	r.name, r.divides = fmt.Sprintf("(%s, %s)", merge, final), final == "Div"
+	return r, nil
+}
+
+func (r reduction) merge(c *op.Context, out, a, b *tensor.Tensor) error {
+	return c.Parallel(out.Size(), 1, func(first, end int) { r.loop(out, a, b, first, end) })
+}
+
+func (r reduction) finish(t *tensor.Tensor, members int) {
+	if r.divides {
+		r.divide(t, members)
+	}
+}
+
+// combine sets z from x and y by any merge but Add, whose loops are in kit.
+func combine[T kit.Real](merge string, z, x, y []T) {
+	x, y = x[:len(z)], y[:len(z)]
+	switch merge {
+	case "Mul":
+		for i := range z {
+			z[i] = x[i] * y[i]
+		}
+	case "Min":
+		for i := range z {
+			z[i] = min(x[i], y[i])
+		}
+	case "Max":
+		for i := range z {
+			z[i] = max(x[i], y[i])
+		}
+	}
+}
+
+func reductionOf[T kit.Real](merge string) reduction {
+	data := tensor.MustData[T]
+	return reduction{
+		loop: func(out, a, b *tensor.Tensor, first, end int) {
+			combine(merge, data(out)[first:end], data(a)[first:end], data(b)[first:end])
+		},
+		divide: func(t *tensor.Tensor, by int) {
+			values := data(t)
+			for i := range values {
+				values[i] /= T(by)
+			}
+		},
+	}
+}
+
+// halfReduction rounds after each merge, so that halves travel as halves.
+func halfReduction[T tensor.F16 | tensor.BF16](merge string, widen func(T) float32, round func(float32) T) reduction {
+	data := tensor.MustData[T]
+	return reduction{
+		loop: func(out, a, b *tensor.Tensor, first, end int) {
+			z, x, y := data(out), data(a), data(b)
+			for i := first; i < end; i++ {
+				pair := []float32{widen(x[i]), widen(y[i])}
+				combine(merge, pair[:1], pair[:1], pair[1:])
+				z[i] = round(pair[0])
+			}
+		},
+		divide: func(t *tensor.Tensor, by int) {
+			values := data(t)
+			for i, value := range values {
+				values[i] = round(widen(value) / float32(by))
+			}
+		},
+	}
+}
