@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/infer"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/wording"
@@ -79,7 +80,8 @@ func (u *unit) feed() (feeds, error) {
 			return nil, errs.Invalid("%q is fed twice", output.String())
 		}
 		spec := u.specOf(output)
-		if fed[output], err = u.graph.Add(output.Node.Name+"/_feed", "_Arg", op.With("T", spec.DType, "index", i)); err != nil {
+		attrs := op.With("T", spec.DType, "index", i, infer.FeedShapeAttr, spec.Shape)
+		if fed[output], err = u.graph.Add(output.Node.Name+"/_feed", "_Arg", attrs); err != nil {
 			return nil, err
 		}
 		fed[output].Device = output.Node.Device

@@ -1,0 +1,162 @@
+package infer
+
+import (
+	"container/heap"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// engine is the state of one call of [Graph].
+type engine struct {
+	Options
+	library   *graph.Library
+	functions map[string]*function // by name and attributes; nil if it can't be instantiated
+	calls     []string             // the functions that are being followed
+	budget    int                  // how many more nodes of functions may be visited
+	env       *op.Env              // for the kernels that it runs
+	panicked  error                // the first shape function to
+}
+
+// body is a graph or a function, laid out for solving.
+type body struct {
+	order     []*graph.Node
+	consumers [][]int // by ID, the places in order of the nodes that take its outputs
+}
+
+func newBody(g *graph.Graph) (*body, error) {
+	order, err := g.Sorted()
+	if err != nil {
+		return nil, err
+	}
+	b := &body{order: order, consumers: make([][]int, len(order))}
+	for place, n := range order {
+		for _, input := range n.Inputs {
+			b.consumers[input.Node.ID()] = append(b.consumers[input.Node.ID()], place)
+		}
+	}
+	return b, nil
+}
+
+// solution is what is known of a body, given its arguments.
+type solution struct {
+	*body
+	args   []op.Fact   // nil for a whole graph
+	facts  [][]op.Fact // by ID; nil until the node is first visited
+	faults map[*graph.Node]error
+}
+
+func (s *solution) fact(o graph.Output) op.Fact { return factAt(s.facts[o.Node.ID()], o.Index) }
+
+// solve visits the nodes in order. A loop starts from what enters it; when a back
+// edge brings something else, the nodes that this affects are visited again,
+// earliest first. A Merge only ever forgets, so that soon ends.
+func (e *engine) solve(b *body, args []op.Fact) *solution {
+	s := &solution{body: b, args: args, facts: make([][]op.Fact, len(b.order)), faults: map[*graph.Node]error{}}
+	stale, isStale := &places{}, make([]bool, len(b.order))
+	for reached := 0; reached < len(b.order) || stale.Len() > 0; {
+		place := reached
+		if stale.Len() > 0 {
+			place = heap.Pop(stale).(int)
+			isStale[place] = false
+		} else {
+			reached++
+		}
+		n := b.order[place]
+		if !e.visit(s, n) {
+			continue
+		}
+		for _, consumer := range b.consumers[n.ID()] {
+			if consumer < reached && !isStale[consumer] {
+				isStale[consumer] = true
+				heap.Push(stale, consumer)
+			}
+		}
+	}
+	return s
+}
+
+// visit infers a node's outputs, and reports whether that is news.
+func (e *engine) visit(s *solution, n *graph.Node) bool {
+	outputs, err := e.outputsOf(s, n)
+	delete(s.faults, n)
+	if err != nil {
+		s.faults[n], outputs = err, nil
+	}
+	if len(outputs) != len(n.OutputTypes) || outputs == nil {
+		outputs = make([]op.Fact, len(n.OutputTypes))
+	}
+	for i, dtype := range n.OutputTypes {
+		if dtype.IsRef() && !e.AssumeValidFeeds {
+			outputs[i] = op.Fact{} // It may be assigned again before its consumer reads it.
+		}
+		outputs[i] = withValue(outputs[i], dtype)
+	}
+	before := s.facts[n.ID()]
+	s.facts[n.ID()] = outputs
+	return before == nil || !slices.EqualFunc(before, outputs, same)
+}
+
+// outputsOf returns nil if it knows nothing.
+func (e *engine) outputsOf(s *solution, n *graph.Node) ([]op.Fact, error) {
+	switch {
+	case n.Def == nil || len(n.Inputs) != len(n.InputTypes):
+		return nil, nil
+	case n.Role() == graph.Merge:
+		return []op.Fact{s.merged(n), {Shape: tensor.Ranked()}}, nil
+	case n.Op == "_Arg" && s.args != nil:
+		return []op.Fact{factAt(s.args, n.Int("index"))}, nil
+	case n.Op == "_Arg":
+		return []op.Fact{{Shape: n.Shape(FeedShapeAttr)}}, nil
+	case isPlaceholder(n) && !e.AssumeValidFeeds:
+		return nil, nil
+	case n.Op == "VarHandleOp" && !e.AssumeValidFeeds:
+		return []op.Fact{{Shape: tensor.Ranked(), Holds: []tensor.Spec{{DType: n.Type("dtype")}}}}, nil
+	}
+	inputs := make([]op.Fact, len(n.Inputs))
+	for i, input := range n.Inputs {
+		inputs[i] = s.fact(input)
+	}
+	if follow := e.followerOf(n); follow != nil {
+		return follow(inputs)
+	}
+	return e.apply(n, inputs)
+}
+
+func isPlaceholder(n *graph.Node) bool {
+	return n.Op == "Placeholder" || n.Op == "PlaceholderV2" || n.Op == "PlaceholderWithDefault"
+}
+
+// merged returns what is true of every input that a Merge has been offered so far.
+func (s *solution) merged(n *graph.Node) op.Fact {
+	var offers []op.Fact
+	if before := s.facts[n.ID()]; before != nil {
+		offers = append(offers, before[0])
+	}
+	for _, input := range n.Inputs {
+		if s.facts[input.Node.ID()] != nil {
+			offers = append(offers, s.fact(input))
+		}
+	}
+	fact := factAt(offers, 0)
+	for _, offer := range offers {
+		fact = either(fact, offer)
+	}
+	return fact
+}
+
+// places is a heap, with the least on top.
+type places []int
+
+func (p *places) Len() int           { return len(*p) }
+func (p *places) Less(i, j int) bool { return (*p)[i] < (*p)[j] }
+func (p *places) Swap(i, j int)      { (*p)[i], (*p)[j] = (*p)[j], (*p)[i] }
+func (p *places) Push(place any)     { *p = append(*p, place.(int)) }
+
+func (p *places) Pop() any {
+	last := (*p)[len(*p)-1]
+	*p = (*p)[:len(*p)-1]
+	return last
+}
