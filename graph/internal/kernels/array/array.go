@@ -19,5 +19,8 @@ const usualRank = 8
 
 // Ops returns the ops of this family.
 func Ops() []op.Op {
-	return slices.Concat(shapeOps(), fillOps(), joinOps(), splitOps(), sliceOps(), gatherOps(), padOps(), reorderOps())
+	return slices.Concat(
+		shapeOps(), broadcastOps(), fillOps(), joinOps(), splitOps(), sliceOps(), gatherOps(), scatterOps(), partitionOps(),
+		padOps(), mirrorOps(), reorderOps(), blockOps(), diagonalOps(), positionOps(), setOps(),
+	)
 }

@@ -184,12 +184,12 @@ func (test call) prepared(t testing.TB, look func(outputs tensors)) func() {
 }
 
 func TestConsecutiveElementsAreNotCopied(t *testing.T) {
-	x := count(4, 1, 3)
+	x := count(4, 1, smallView)
 	for _, test := range []call{
 		of("Reshape", nil, x, vec(-1)),
 		of("Squeeze", nil, x),
 		of("Pack", nil, x),
-		of("ConcatV2", nil, count(0, 1, 3), x, num(0)),
+		of("ConcatV2", nil, count(0, 1, smallView), x, num(0)),
 		of("Unpack", op.With("num", 4), x),
 		of("Split", op.With("num_split", 2), num(0), x),
 		of("StridedSlice", nil, x, vec(1), vec(3), vec(1)),

@@ -4,9 +4,10 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// fillOps make tensors whose elements are all the same.
+// fillOps make tensors whose elements are all, or nearly all, the same.
 func fillOps() []op.Op {
 	return []op.Op{{
 		Signature: "Fill(dims: index_type, value: T) -> (output: T) {index_type: int32|int64 = int32}",
@@ -15,6 +16,19 @@ func fillOps() []op.Op {
 	}, {
 		Signature: "ZerosLike(x: T) -> (y: T)",
 		Shape:     inferLike, Kernel: kit.Plain(zerosLike), Cost: zerosLikeCost,
+	}, {
+		Signature: "OnesLike(x: T) -> (y: T)",
+		Shape:     op.SameShape, Kernel: onesLike, Cost: copiesInputs,
+	}, {
+		Signature: "Empty(shape: int32) -> (output: dtype) {init: bool = false} stateful",
+		Shape:     inferFromSizes, Kernel: empty,
+		Cost: func(inputs []*tensor.Tensor) int { return writeCost(1, inputs[0], tensor.Float32) },
+	}, {
+		Signature: "OneHot(indices: TI, depth: int32, on_value: T, off_value: T) -> (output: T) {axis: int = -1, TI: uint8|int8|int32|int64 = int64}",
+		Shape:     inferOneHot, Kernel: oneHot,
+		Cost: func(inputs []*tensor.Tensor) int {
+			return kit.Linear(inputs) + writeCost(inputs[0].Size(), inputs[1], inputs[2].DType())
+		},
 	}}
 }
 
@@ -27,8 +41,12 @@ func fill(c *op.Context) error {
 	if err := checkSingle(value, "value"); err != nil {
 		return err
 	}
-	output := c.NewOutput(0, value.DType(), shape)
-	return move{axes: []stride{{count: output.Size(), to: 1}}}.run(c, output, value)
+	return setAll(c, c.NewOutput(0, value.DType(), shape), value)
+}
+
+// setAll sets every element of t to value.
+func setAll(c *op.Context, t, value *tensor.Tensor) error {
+	return move{axes: []stride{{count: t.Size(), to: 1}}}.run(c, t, value)
 }
 
 // inferFromSizes is the shape function of an op whose first input spells its output's shape.
@@ -83,4 +101,93 @@ func zeroBytes(c *op.Context, t *tensor.Tensor) error {
 	return c.Parallel((len(bytes)+page-1)/page, copyCost(page, tensor.Uint8), func(first, end int) {
 		clear(bytes[first*page : min(end*page, len(bytes))])
 	})
+}
+
+// outputZeros sets the output to zeros, which the kernel may go on to change.
+func outputZeros(c *op.Context, dtype tensor.DType, shape tensor.Shape) (*tensor.Tensor, error) {
+	output := c.NewOutput(0, dtype, shape)
+	return output, zeroBytes(c, output)
+}
+
+// empty gives zeros even if it needn't, as recycled memory holds other steps' data.
+func empty(n *op.Node) (op.Kernel, error) {
+	dtype := n.Type("dtype")
+	return func(c *op.Context) error {
+		shape, err := readVector(make([]int, 0, usualRank), c.Inputs[0], "shape")
+		if err == nil {
+			_, err = outputZeros(c, dtype, shape)
+		}
+		return err
+	}, nil
+}
+
+func onesLike(n *op.Node) (op.Kernel, error) {
+	for _, one := range []*tensor.Tensor{
+		tensor.Scalar[float32](1), tensor.Scalar[float64](1), tensor.Scalar(tensor.ToF16(1)), tensor.Scalar(tensor.ToBF16(1)),
+		tensor.Scalar[int8](1), tensor.Scalar[int16](1), tensor.Scalar[int32](1), tensor.Scalar[int64](1),
+		tensor.Scalar[uint8](1), tensor.Scalar[uint16](1), tensor.Scalar[uint32](1), tensor.Scalar[uint64](1),
+		tensor.Scalar[complex64](1), tensor.Scalar[complex128](1), tensor.Scalar(true),
+	} {
+		if one.DType() == n.Type("T") {
+			return func(c *op.Context) error {
+				x := c.Inputs[0]
+				return setAll(c, c.OverwriteInput(0, x.DType(), x.Shape(), x), one)
+			}, nil
+		}
+	}
+	return nil, kit.Unsupported("T", n.Type("T"))
+}
+
+func oneHot(n *op.Node) (op.Kernel, error) {
+	given := n.Int("axis")
+	return func(c *op.Context) error {
+		indices, on, off := c.Inputs[0], c.Inputs[2], c.Inputs[3]
+		depth, err := kit.Int(c.Inputs[1], "depth")
+		if err != nil {
+			return err
+		}
+		if depth < 0 {
+			return errs.Invalid("depth must not be negative, but is %d", depth)
+		}
+		if on.Rank() != 0 || off.Rank() != 0 {
+			return errs.Invalid("on_value and off_value must be scalars, but have shapes %v and %v", on.Shape(), off.Shape())
+		}
+		axis, err := hotAxis(given, indices.Rank())
+		if err != nil {
+			return err
+		}
+		output := c.NewOutput(0, on.DType(), withAxis(make([]int, 0, usualRank), indices.Shape(), axis, depth))
+		if err := setAll(c, output, off); err != nil {
+			return err
+		}
+		all, width := wideIndices(c, indices), indices.Shape()[axis:].Size()
+		for first := 0; first < len(all); first += width {
+			for i, index := range all[first:][:width] {
+				if uint64(index) < uint64(depth) {
+					tensor.Copy(output, first*depth+int(index)*width+i, on, 0, 1)
+				}
+			}
+		}
+		return nil
+	}, nil
+}
+
+func hotAxis(given, rank int) (int, error) {
+	if given < -1 || given > rank {
+		return 0, errs.Invalid("axis %d is neither -1 nor in [0, %d]", given, rank)
+	}
+	return kit.Axis(given, rank+1)
+}
+
+func inferOneHot(in *op.Inference) error {
+	indices := in.Inputs[0].Shape
+	if !indices.HasRank {
+		return nil
+	}
+	depth, ok := in.Inputs[1].Int()
+	if !ok || depth < 0 {
+		depth = tensor.Unknown
+	}
+	axis, err := hotAxis(in.Int("axis"), len(indices.Dims))
+	return setShape(in, withAxis(nil, indices.Dims, axis, depth), err)
 }

@@ -13,6 +13,16 @@ func gatherOps() []op.Op {
 		Signature: "GatherV2(params: Tparams, indices: Tindices, axis: Taxis) -> (output: Tparams) " +
 			"{batch_dims: int = 0, Tindices: int16|int32|int64, Taxis: int32|int64}",
 		Shape: inferGather, Kernel: gather, Cost: gatherCost,
+	}, {
+		Signature: "Gather(params: Tparams, indices: Tindices) -> (output: Tparams) {validate_indices: bool = true, Tindices: int32|int64}",
+		Shape: func(in *op.Inference) error {
+			return inferWith(in, inferGather, in.Inputs[0], in.Inputs[1], op.Fact{Ints: []int{0}})
+		},
+		Kernel: kit.Plain(func(c *op.Context) error { return gatherOn(c, 0, 0) }),
+		Cost:   func(inputs []*tensor.Tensor) int { return gatherCostOn(inputs, 0) },
+	}, {
+		Signature: "GatherNd(params: Tparams, indices: Tindices) -> (output: Tparams) {Tindices: int16|int32|int64, " + policyAttr + "}",
+		Shape:     inferGatherNd, Kernel: gatherNd, Cost: gatherNdCost,
 	}}
 }
 
@@ -36,60 +46,46 @@ func (g gathering) run(c *op.Context, target, source *tensor.Tensor) error {
 	return c.Parallel(count, cost, func(first, end int) { l.gather(target, source, g, first, end) })
 }
 
-// checkedIndices returns the elements of an integer tensor, which must be in [0, limit).
-func checkedIndices(c *op.Context, t *tensor.Tensor, limit int) ([]int64, error) {
-	var indices []int64
-	switch t.DType() {
-	case tensor.Int16:
-		indices = widen[int16](c, t)
-	case tensor.Int32:
-		indices = widen[int32](c, t)
-	default:
-		indices = tensor.MustData[int64](t)
+// outputRows sets an output to the given rows of source, each of width elements.
+func outputRows(c *op.Context, i int, shape tensor.Shape, source *tensor.Tensor, rows []int64, width int) error {
+	output := c.NewOutput(i, source.DType(), shape)
+	if output.Size() == 0 {
+		return nil
 	}
-	for i, index := range indices {
-		if uint64(index) >= uint64(limit) {
-			return nil, errs.Invalid("element %d of indices is %d, which is not in [0, %d)", i, index, limit)
-		}
-	}
-	return indices, nil
-}
-
-func widen[T int16 | int32](c *op.Context, t *tensor.Tensor) []int64 {
-	wide := tensor.MustData[int64](c.Temp(tensor.Int64, t.Shape()))
-	for i, index := range tensor.MustData[T](t) {
-		wide[i] = int64(index)
-	}
-	return wide
+	return gathering{indices: rows, tables: 1, rows: source.Size() / width, picks: len(rows), width: width}.run(c, output, source)
 }
 
 func gather(n *op.Node) (op.Kernel, error) {
 	batchDims := n.Int("batch_dims")
 	return func(c *op.Context) error {
-		params, indices := c.Inputs[0], c.Inputs[1]
 		given, err := kit.Int(c.Inputs[2], "axis")
 		if err != nil {
 			return err
 		}
-		dims := params.Shape()
-		batch, axis, err := gatherAxes(len(dims), indices.Rank(), batchDims, given)
-		if err != nil {
-			return err
-		}
-		shape, err := gathered(make([]int, 0, usualRank), dims, indices.Shape(), batch, axis)
-		if err != nil {
-			return err
-		}
-		output := c.NewOutput(0, params.DType(), shape)
-		if output.Size() == 0 {
-			return nil
-		}
-		g := gathering{tables: dims[batch:axis].Size(), rows: dims[axis], picks: indices.Shape()[batch:].Size(), width: dims[axis+1:].Size()}
-		if g.indices, err = checkedIndices(c, indices, g.rows); err != nil {
-			return err
-		}
-		return g.run(c, output, params)
+		return gatherOn(c, batchDims, given)
 	}, nil
+}
+
+func gatherOn(c *op.Context, batchDims, givenAxis int) error {
+	params, indices := c.Inputs[0], c.Inputs[1]
+	dims := params.Shape()
+	batch, axis, err := gatherAxes(len(dims), indices.Rank(), batchDims, givenAxis)
+	if err != nil {
+		return err
+	}
+	shape, err := gathered(make([]int, 0, usualRank), dims, indices.Shape(), batch, axis)
+	if err != nil {
+		return err
+	}
+	output := c.NewOutput(0, params.DType(), shape)
+	if output.Size() == 0 {
+		return nil
+	}
+	g := gathering{tables: dims[batch:axis].Size(), rows: dims[axis], picks: indices.Shape()[batch:].Size(), width: dims[axis+1:].Size()}
+	if g.indices, err = checkedIndices(c, indices, g.rows, "indices"); err != nil {
+		return err
+	}
+	return g.run(c, output, params)
 }
 
 // gatherAxes returns the number of batch axes and the axis to gather on, neither negative.
@@ -155,15 +151,70 @@ func inferGather(in *op.Inference) error {
 
 // gatherCost follows the output's size, as a few rows of a large table are cheap.
 func gatherCost(inputs []*tensor.Tensor) int {
-	params, picks := inputs[0], inputs[1].Size()
 	given, err := kit.Int(inputs[2], "axis")
-	if err != nil || params.Size() == 0 {
-		return 0
-	}
-	axis, err := kit.Axis(given, params.Rank())
 	if err != nil {
 		return 0
 	}
-	elements := min(float64(picks)*float64(params.Size()/params.Shape()[axis]), tensor.MaxBytes)
-	return lookupCost*picks + copyCost(int(elements), params.DType())
+	return gatherCostOn(inputs, given)
+}
+
+func gatherCostOn(inputs []*tensor.Tensor, givenAxis int) int {
+	params := inputs[0]
+	axis, err := kit.Axis(givenAxis, params.Rank())
+	if err != nil || params.Size() == 0 {
+		return 0
+	}
+	return rowsCost(inputs[1].Size(), params.Size()/params.Shape()[axis], params.DType())
+}
+
+// rowsCost is the cost of finding and copying so many rows.
+func rowsCost(rows, width int, dtype tensor.DType) int {
+	return lookupCost*min(rows, tensor.MaxBytes) + copyCost(int(min(float64(rows)*float64(width), tensor.MaxBytes)), dtype)
+}
+
+func gatherNd(n *op.Node) (op.Kernel, error) {
+	policy, err := policyOf(n)
+	return func(c *op.Context) error {
+		params, indices := c.Inputs[0], c.Inputs[1]
+		shape, depth, err := addressed(make([]int, 0, usualRank), params.Shape(), indices.Shape())
+		if err != nil {
+			return err
+		}
+		if params.Size() == 0 && indices.Shape()[:indices.Rank()-1].Size() > 0 {
+			return errs.Invalid("there is nothing to gather from params of shape %v", params.Shape())
+		}
+		rows, err := policy.rowsAt(c, indices, params.Shape()[:depth])
+		if err != nil {
+			return err
+		}
+		width := params.Shape()[depth:].Size()
+		if policy == refuseBadIndices {
+			return outputRows(c, 0, shape, params, rows, width)
+		}
+		output, err := outputZeros(c, params.DType(), shape)
+		for i, row := range rows {
+			if row != noRow {
+				tensor.Copy(output, i*width, params, int(row)*width, width)
+			}
+		}
+		return err
+	}, err
+}
+
+func inferGatherNd(in *op.Inference) error {
+	params, indices := in.Inputs[0].Shape, in.Inputs[1].Shape
+	if !params.HasRank || indices.Dim(-1) == tensor.Unknown {
+		return nil
+	}
+	dims, _, err := addressed(nil, params.Dims, indices.Dims)
+	return setShape(in, dims, err)
+}
+
+func gatherNdCost(inputs []*tensor.Tensor) int {
+	params, indices := inputs[0], inputs[1]
+	_, depth, err := addressed(make([]int, 0, usualRank), params.Shape(), indices.Shape())
+	if err != nil {
+		return 0
+	}
+	return indices.Size() + rowsCost(indices.Shape()[:indices.Rank()-1].Size(), params.Shape()[depth:].Size(), params.DType())
 }

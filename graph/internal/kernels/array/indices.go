@@ -22,8 +22,8 @@ func readInts(room []int, t *tensor.Tensor) []int {
 
 // readVector is [readInts] for an input that must be a vector. The error calls it what.
 func readVector(room []int, t *tensor.Tensor, what string) ([]int, error) {
-	if t.Rank() != 1 {
-		return nil, errs.Invalid("%s must be a vector, but has shape %v", what, t.Shape())
+	if err := checkVector(t, what); err != nil {
+		return nil, err
 	}
 	return readInts(room, t), nil
 }
@@ -40,6 +40,14 @@ func readSizes(room []int, t *tensor.Tensor, what string) ([]int, error) {
 func checkSingle(t *tensor.Tensor, what string) error {
 	if t.Rank() > 1 || t.Size() != 1 {
 		return errs.Invalid("%s must be a scalar, but has shape %v", what, t.Shape())
+	}
+	return nil
+}
+
+// checkVector refuses an input of any other rank. The error calls it what.
+func checkVector(t *tensor.Tensor, what string) error {
+	if t.Rank() != 1 {
+		return errs.Invalid("%s must be a vector, but has shape %v", what, t.Shape())
 	}
 	return nil
 }
@@ -82,6 +90,14 @@ func setShape(in *op.Inference, dims []int, err error) error {
 	return nil
 }
 
+// inferVectors is the shape function of an op whose outputs are vectors of any length.
+func inferVectors(in *op.Inference) error { return setShape(in, []int{tensor.Unknown}, nil) }
+
+// inferWith runs a shape function on other inputs, which is how an op's old version shares its successor's.
+func inferWith(in *op.Inference, infer op.ShapeFunc, inputs ...op.Fact) error {
+	return infer(&op.Inference{Node: in.Node, Inputs: inputs, Outputs: in.Outputs})
+}
+
 // mergeSizes returns what two accounts of one size say, and whether they agree.
 func mergeSizes(a, b int) (int, bool) {
 	return max(a, b), a == b || a == tensor.Unknown || b == tensor.Unknown
@@ -118,4 +134,57 @@ func writeCost(size int, factors *tensor.Tensor, dtype tensor.DType) int {
 		elements = min(elements*float64(max(factor, 0)), tensor.MaxBytes)
 	}
 	return copyCost(int(elements), dtype)
+}
+
+// wideIndices returns the elements of a tensor of indices, which the caller must not change.
+func wideIndices(c *op.Context, t *tensor.Tensor) []int64 {
+	switch t.DType() {
+	case tensor.Int32:
+		return widen[int32](c, t)
+	case tensor.Int16:
+		return widen[int16](c, t)
+	case tensor.Uint16:
+		return widen[uint16](c, t)
+	case tensor.Int8:
+		return widen[int8](c, t)
+	case tensor.Uint8:
+		return widen[uint8](c, t)
+	}
+	return tensor.MustData[int64](t)
+}
+
+func widen[T kit.Integer](c *op.Context, t *tensor.Tensor) []int64 {
+	wide := tempIndices(c, t.Size())
+	for i, index := range tensor.MustData[T](t) {
+		wide[i] = int64(index)
+	}
+	return wide
+}
+
+// tempIndices returns room for indices that lasts until the kernel returns.
+func tempIndices(c *op.Context, count int) []int64 {
+	return tensor.MustData[int64](c.Temp(tensor.Int64, tensor.Shape{count}))
+}
+
+// checkedIndices is [wideIndices] for indices that must be in [0, limit). The error calls them what.
+func checkedIndices(c *op.Context, t *tensor.Tensor, limit int, what string) ([]int64, error) {
+	indices := wideIndices(c, t)
+	for i, index := range indices {
+		if uint64(index) >= uint64(limit) {
+			return nil, errs.Invalid("element %d of %s is %d, which is not in [0, %d)", i, what, index, limit)
+		}
+	}
+	return indices, nil
+}
+
+// outputIndices sets an output of type int32 or int64 to indices that fit in it.
+func outputIndices(c *op.Context, i int, dtype tensor.DType, shape tensor.Shape, indices []int64) {
+	if dtype == tensor.Int64 {
+		copy(op.Output[int64](c, i, shape), indices)
+		return
+	}
+	narrow := op.Output[int32](c, i, shape)
+	for j, index := range indices {
+		narrow[j] = int32(index)
+	}
 }

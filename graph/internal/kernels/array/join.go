@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
@@ -16,33 +17,34 @@ func joinOps() []op.Op {
 		Shape:     inferPack, Kernel: pack, Cost: copiesInputs,
 	}, {
 		Signature: "ConcatV2(values: N * T, axis: Tidx) -> (output: T) {N: int >= 2, Tidx: int32|int64 = int32}",
-		Shape:     inferConcat, Kernel: kit.Plain(concat), Cost: copiesInputs,
+		Shape:     inferConcat, Cost: copiesInputs,
+		Kernel: kit.Plain(func(c *op.Context) error { return concat(c, c.Inputs[:len(c.Inputs)-1], c.Inputs[len(c.Inputs)-1]) }),
+	}, {
+		Signature: "Concat(concat_dim: int32, values: N * T) -> (output: T) {N: int >= 2}",
+		Shape: func(in *op.Inference) error {
+			return inferWith(in, inferConcat, slices.Concat(in.Inputs[1:], in.Inputs[:1])...)
+		},
+		Kernel: kit.Plain(func(c *op.Context) error { return concat(c, c.Inputs[1:], c.Inputs[0]) }), Cost: copiesInputs,
+	}, {
+		Signature: "ConcatOffset(concat_dim: int32, shape: N * shape_type) -> (offset: N * shape_type) {N: int >= 2, shape_type: int32|int64 = int32}",
+		Shape:     func(in *op.Inference) error { return inferWith(in, op.SameShape, in.Inputs[1]) },
+		Kernel:    kit.Plain(concatOffset), Cost: kit.Free,
 	}}
 }
 
 // join sets the output to the parts, side by side on an axis of its shape.
 func join(c *op.Context, shape tensor.Shape, axis int, parts []*tensor.Tensor) error {
 	size := shape.Size()
-	if shape.Check() == nil {
-		for _, part := range parts {
-			if part.Size() == size {
-				return outputView(c, 0, shape, part, 0)
-			}
+	for _, part := range parts {
+		if part.Size() == size && shape.Check() == nil {
+			return outputView(c, 0, shape, part, 0)
 		}
 	}
 	output := c.NewOutput(0, parts[0].DType(), shape)
-	rows, to := shape[:axis].Size(), 0
-	if rows == 1 && copyCost(size, output.DType()) <= op.ChunkCost {
-		for _, part := range parts {
-			tensor.Copy(output, to, part, 0, part.Size())
-			to += part.Size()
-		}
-		return nil
-	}
+	rows, length, to := shape[:axis].Size(), shape[axis:].Size(), 0
 	for _, part := range parts {
-		width := part.Size() / rows
-		m := move{to: to, axes: []stride{{rows, width, size / rows}, {width, 1, 1}}}
-		if err := m.run(c, output, part); err != nil {
+		width := part.Shape()[axis:].Size()
+		if err := copyRows(c, output, to, part, 0, stride{rows, width, length}, width); err != nil {
 			return err
 		}
 		to += width
@@ -112,8 +114,7 @@ func inferPack(in *op.Inference) (err error) {
 	return nil
 }
 
-func concat(c *op.Context) error {
-	parts, given := c.Inputs[:len(c.Inputs)-1], c.Inputs[len(c.Inputs)-1]
+func concat(c *op.Context, parts []*tensor.Tensor, given *tensor.Tensor) error {
 	if err := checkSingle(given, "axis"); err != nil {
 		return err
 	}
@@ -179,6 +180,37 @@ func inferConcat(in *op.Inference) error {
 	in.Outputs[0].Shape = tensor.Ranked(dims...)
 	if rank == 1 {
 		in.Outputs[0].Ints = joinedEntries(parts)
+	}
+	return nil
+}
+
+// concatOffset gives the coordinates at which each part starts in the joined tensor.
+func concatOffset(c *op.Context) error {
+	given, err := kit.Int(c.Inputs[0], "concat_dim")
+	if err != nil {
+		return err
+	}
+	shapes := c.Inputs[1:]
+	joined := readInts(make([]int, 0, usualRank), shapes[0])
+	axis, err := kit.Axis(given, len(joined))
+	if err != nil {
+		return err
+	}
+	joined[axis] = 0
+	offset := append(make([]int, 0, usualRank), joined...)
+	clear(offset)
+	for i, shape := range shapes {
+		part, err := readVector(make([]int, 0, usualRank), shape, "each shape")
+		if err != nil {
+			return err
+		}
+		offset[axis] = joined[axis]
+		if err := cmp.Or(tensor.Shape(part).Check(), extend(joined, part, axis)); err != nil {
+			return err
+		}
+		if err := kit.IntOutput(c, i, shape.DType(), shape.Shape(), offset...); err != nil {
+			return err
+		}
 	}
 	return nil
 }

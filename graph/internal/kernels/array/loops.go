@@ -21,6 +21,8 @@ type loops interface {
 	copy(target, source *tensor.Tensor, to, from int, axes [3]stride)
 	// gather writes rows first to end-1 of the target.
 	gather(target, source *tensor.Tensor, g gathering, first, end int)
+	// scatter is the [update] that replaces rows.
+	scatter(target, source *tensor.Tensor, rows []int64, width int)
 }
 
 func loopsFor(dtype tensor.DType) loops {
@@ -168,5 +170,18 @@ func pickRows[T any](dst, table []T, indices []int64, width int) {
 	}
 	for i, index := range indices {
 		copy(dst[i*width:][:width], table[int(index)*width:])
+	}
+}
+
+func (loopsOf[T]) scatter(target, source *tensor.Tensor, rows []int64, width int) {
+	dst, src := elements[T](target), elements[T](source)
+	for i, row := range rows {
+		switch {
+		case row == noRow:
+		case width == 1:
+			dst[row] = src[i]
+		default:
+			copy(dst[int(row)*width:][:width], src[i*width:])
+		}
 	}
 }

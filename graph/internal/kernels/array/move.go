@@ -30,11 +30,30 @@ func whole(room []stride, shape tensor.Shape) move {
 	return move{axes: room}
 }
 
+// between is [whole] for a target of the same rank but other sizes.
+func between(room []stride, source, target tensor.Shape) move {
+	m, step := whole(room, source), 1
+	for i := len(target) - 1; i >= 0; i-- {
+		m.axes[i].to = step
+		step *= target[i]
+	}
+	return m
+}
+
+// clone returns the same move with its axes in room, to be changed or run on its own.
+func (m move) clone(room []stride) move { return move{m.from, m.to, append(room, m.axes...)} }
+
 // narrow makes m read only a part of one axis.
 func (m *move) narrow(axis int, part cut) {
 	a := &m.axes[axis]
 	m.from += part.start * a.from
 	a.count, a.from = part.count, a.from*part.step
+}
+
+// carry is [move.narrow], and makes m write that part from index start of the axis.
+func (m *move) carry(axis int, part cut, start int) {
+	m.to += start * m.axes[axis].to
+	m.narrow(axis, part)
 }
 
 // pack makes m write consecutive elements, and returns how many.
@@ -86,14 +105,49 @@ func (m move) output(c *op.Context, i int, shape tensor.Shape, source *tensor.Te
 	return m.run(c, c.NewOutput(i, source.DType(), shape), source)
 }
 
+// smallView is the most bytes that are copied rather than viewed. A view's header
+// is garbage to collect, while a copy comes from the pool, header and all.
+const smallView = 256
+
 // outputView sets an output to consecutive elements of source.
-func outputView(c *op.Context, i int, shape tensor.Shape, source *tensor.Tensor, offset int) (err error) {
-	if !shape.Equal(source.Shape()) {
-		if source, err = source.View(offset, shape); err != nil {
-			return err
-		}
+func outputView(c *op.Context, i int, shape tensor.Shape, source *tensor.Tensor, offset int) error {
+	if shape.Equal(source.Shape()) {
+		c.SetOutput(i, source)
+		return nil
 	}
-	c.SetOutput(i, source)
+	if dtype, size := source.DType(), shape.Size(); size*dtype.Size() <= smallView && dtype.IsPlain() {
+		copy(c.NewOutput(i, dtype, shape).Bytes(), source.Bytes()[offset*dtype.Size():])
+		return nil
+	}
+	view, err := source.View(offset, shape)
+	if err == nil {
+		c.SetOutput(i, view)
+	}
+	return err
+}
+
+// outputCopy sets the output to an input's value, in memory that the kernel may go on to change.
+func outputCopy(c *op.Context, input *tensor.Tensor) (*tensor.Tensor, error) {
+	output := c.OverwriteInput(0, input.DType(), input.Shape(), input)
+	if output == input {
+		return output, nil
+	}
+	return output, move{axes: []stride{{input.Size(), 1, 1}}}.run(c, output, input)
+}
+
+// copyRows runs the move of so many rows of consecutive elements. Joins and splits
+// in a recurrent loop have a few short rows, which cost less to copy than to plan.
+func copyRows(c *op.Context, target *tensor.Tensor, to int, source *tensor.Tensor, from int, rows stride, width int) error {
+	const fewRows = 32
+	dtype := source.DType()
+	if rows.count > fewRows || !dtype.IsPlain() || copyCost(rows.count*width, dtype) > op.ChunkCost {
+		return move{from, to, []stride{rows, {width, 1, 1}}}.run(c, target, source)
+	}
+	dst, src, size := target.Bytes(), source.Bytes(), dtype.Size()
+	for range rows.count {
+		copy(dst[to*size:][:width*size], src[from*size:])
+		to, from = to+rows.to, from+rows.from
+	}
 	return nil
 }
 

@@ -13,6 +13,9 @@ func padOps() []op.Op {
 		Signature: "Pad(input: T, paddings: Tpaddings) -> (output: T) {Tpaddings: int32|int64 = int32}",
 		Shape:     inferPad, Kernel: pad, Cost: padCost,
 	}, {
+		Signature: "PadV2(input: T, paddings: Tpaddings, constant_values: T) -> (output: T) {Tpaddings: int32|int64 = int32}",
+		Shape:     inferPad, Kernel: kit.Plain(padWithInput), Cost: padCost,
+	}, {
 		Signature: "Tile(input: T, multiples: Tmultiples) -> (output: T) {Tmultiples: int32|int64 = int32}",
 		Shape:     inferTile, Kernel: kit.Plain(tile),
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(inputs[0].Size(), inputs[1], inputs[0].DType()) },
@@ -25,6 +28,14 @@ func pad(n *op.Node) (op.Kernel, error) {
 		return nil, err
 	}
 	return func(c *op.Context) error { return padWith(c, zero) }, nil
+}
+
+func padWithInput(c *op.Context) error {
+	value := c.Inputs[2]
+	if value.Rank() != 0 {
+		return errs.Invalid("constant_values must be a scalar, but has shape %v", value.Shape())
+	}
+	return padWith(c, value)
 }
 
 // padWith surrounds the first input with a value, as widely as the second says. It writes each element once.
@@ -68,20 +79,31 @@ func (m move) paint(c *op.Context, t *tensor.Tensor, axis int, part cut, value *
 
 // readPaddings returns the padded shape and the margins before and after each axis, in the room given.
 func readPaddings(shape, margins []int, input, paddings *tensor.Tensor) (tensor.Shape, []int, error) {
-	if !paddings.Shape().Equal(tensor.Shape{input.Rank(), 2}) {
-		return nil, nil, errs.Invalid("paddings must have shape [%d,2], a pair for each axis, but have %v", input.Rank(), paddings.Shape())
+	margins, err := readMargins(margins, paddings, input.Rank(), "paddings")
+	if err != nil {
+		return nil, nil, err
 	}
-	margins = readInts(margins, paddings)
-	shape, err := padded(shape, input.Shape(), margins)
+	shape, err = padded(shape, input.Shape(), margins)
 	return shape, margins, err
+}
+
+// readMargins returns a pair of widths for each of so many axes. The error calls them what.
+func readMargins(room []int, t *tensor.Tensor, axes int, what string) ([]int, error) {
+	if !t.Shape().Equal(tensor.Shape{axes, 2}) {
+		return nil, errs.Invalid("%s must have shape [%d,2], a pair for each axis, but have %v", what, axes, t.Shape())
+	}
+	room = readInts(room, t)
+	for i, margin := range room {
+		if margin < 0 {
+			return nil, errs.Invalid("%s must not be negative, but axis %d has %d", what, i/2, margin)
+		}
+	}
+	return room, nil
 }
 
 func padded(room, dims, margins []int) (shape []int, err error) {
 	for axis, size := range dims {
 		for _, margin := range margins[2*axis:][:2] {
-			if margin < 0 {
-				return nil, errs.Invalid("paddings must not be negative, but axis %d has %d", axis, margin)
-			}
 			if size, err = addSizes(size, margin); err != nil {
 				return nil, err
 			}
@@ -91,7 +113,26 @@ func padded(room, dims, margins []int) (shape []int, err error) {
 	return room, nil
 }
 
-func inferPad(in *op.Inference) error {
+// cropped undoes [padded].
+func cropped(room, dims, margins []int) ([]int, error) {
+	for axis, size := range dims {
+		before, after := margins[2*axis], margins[2*axis+1]
+		switch {
+		case size == tensor.Unknown || before < 0 || after < 0:
+			room = append(room, tensor.Unknown)
+		case before > size || after > size-before:
+			return nil, errs.Invalid("margins of %d and %d can't be cut from a size of %d", before, after, size)
+		default:
+			room = append(room, size-before-after)
+		}
+	}
+	return room, nil
+}
+
+func inferPad(in *op.Inference) error { return inferMargins(in, padded) }
+
+// inferMargins infers the shape of an op that resizes its first input by the margins in its second.
+func inferMargins(in *op.Inference, resized func(room, dims, margins []int) ([]int, error)) error {
 	input, paddings := in.Inputs[0].Shape, in.Inputs[1]
 	rank := paddings.Shape.Dim(0)
 	if input.HasRank {
@@ -106,7 +147,7 @@ func inferPad(in *op.Inference) error {
 	if paddings.Value == nil || !input.HasRank {
 		return setShape(in, tensor.OfRank(rank).Dims, nil)
 	}
-	dims, err := padded(nil, input.Dims, readInts(nil, paddings.Value))
+	dims, err := resized(nil, input.Dims, readInts(nil, paddings.Value))
 	return setShape(in, dims, err)
 }
 

@@ -1,7 +1,9 @@
 package array
 
 import (
-	"google.golang.org/grpc/codes"
+	"cmp"
+	"math/cmplx"
+	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -18,8 +20,17 @@ func reorderOps() []op.Op {
 		Signature: "ReverseV2(tensor: T, axis: Tidx) -> (output: T) {Tidx: int32|int64 = int32}",
 		Shape:     op.SameShape, Kernel: kit.Plain(reverse), Cost: kit.Linear,
 	}, {
-		Signature: "DepthToSpace(input: T) -> (output: T) {block_size: int >= 2, data_format: NHWC|NCHW|NCHW_VECT_C = NHWC}",
-		Shape:     inferDepthToSpace, Kernel: depthToSpace, Cost: kit.Linear,
+		Signature: "ConjugateTranspose(x: T, perm: Tperm) -> (y: T) {Tperm: int32|int64 = int32}",
+		Shape:     inferTranspose, Kernel: kit.Plain(conjugateTranspose), Cost: kit.Linear,
+	}, {
+		Signature: "Reverse(tensor: T, dims: bool) -> (output: T)",
+		Shape:     op.SameShape, Kernel: kit.Plain(reverseMarked), Cost: kit.Linear,
+	}, {
+		Signature: "ReverseSequence(input: T, seq_lengths: Tlen) -> (output: T) {seq_dim: int, batch_dim: int = 0, Tlen: int32|int64 = int64}",
+		Shape:     op.SameShape, Kernel: reverseSequence, Cost: kit.Linear,
+	}, {
+		Signature: "Roll(input: T, shift: Tshift, axis: Taxis) -> (output: T) {Tshift: int32|int64, Taxis: int32|int64}",
+		Shape:     op.SameShape, Kernel: kit.Plain(roll), Cost: kit.Linear,
 	}}
 }
 
@@ -53,8 +64,30 @@ func outputPermuted(c *op.Context, shape tensor.Shape, source *tensor.Tensor, di
 	return move{axes: axes}.output(c, 0, shape, source)
 }
 
-func transpose(c *op.Context) error {
+func transpose(c *op.Context) error { return outputTransposed(c, c.Inputs[0]) }
+
+func conjugateTranspose(c *op.Context) error {
 	x := c.Inputs[0]
+	switch x.DType() {
+	case tensor.Complex64:
+		x = conjugated[complex64](c, x)
+	case tensor.Complex128:
+		x = conjugated[complex128](c, x)
+	}
+	return outputTransposed(c, x)
+}
+
+func conjugated[T kit.Complex](c *op.Context, x *tensor.Tensor) *tensor.Tensor {
+	t := c.Temp(x.DType(), x.Shape())
+	conjugates := tensor.MustData[T](t)
+	for i, z := range tensor.MustData[T](x) {
+		conjugates[i] = T(cmplx.Conj(complex128(z)))
+	}
+	return t
+}
+
+// outputTransposed sets the output to x, with its axes in the order that the second input gives.
+func outputTransposed(c *op.Context, x *tensor.Tensor) error {
 	perm, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "perm")
 	if err != nil {
 		return err
@@ -117,54 +150,84 @@ func reverse(c *op.Context) error {
 	return m.output(c, 0, shape, input)
 }
 
-func depthToSpace(n *op.Node) (op.Kernel, error) {
-	if format := n.Str("data_format"); format != "NHWC" {
-		return nil, errs.New(codes.NotFound, "there is no kernel for data_format = %s: it must be NHWC", format)
+func reverseMarked(c *op.Context) error {
+	input, marks := c.Inputs[0], c.Inputs[1]
+	shape := input.Shape()
+	if len(shape) > 0 && !marks.Shape().Equal(tensor.Shape{len(shape)}) {
+		return errs.Invalid("dims must have an entry for each of %d axes, but has shape %v", len(shape), marks.Shape())
 	}
-	block := n.Int("block_size")
+	m := whole(make([]stride, 0, usualRank), shape)
+	for axis, size := range shape {
+		if tensor.MustData[bool](marks)[axis] {
+			m.narrow(axis, cut{size - 1, -1, size})
+		}
+	}
+	return m.output(c, 0, shape, input)
+}
+
+func reverseSequence(n *op.Node) (op.Kernel, error) {
+	batch, time := n.Int("batch_dim"), n.Int("seq_dim")
 	return func(c *op.Context) error {
 		input := c.Inputs[0]
-		dims := input.Shape()
-		shape, err := spreadDepth(make([]int, 0, usualRank), dims, block)
+		shape := input.Shape()
+		if batch == time || min(batch, time) < 0 || max(batch, time) >= len(shape) {
+			return errs.Invalid("batch_dim and seq_dim must be two axes in [0, %d), but are %d and %d", len(shape), batch, time)
+		}
+		if !c.Inputs[1].Shape().Equal(shape[batch:][:1]) {
+			return errs.Invalid("seq_lengths must have an entry for each of %d sequences, but has shape %v", shape[batch], c.Inputs[1].Shape())
+		}
+		lengths, err := checkedIndices(c, c.Inputs[1], shape[time]+1, "seq_lengths")
 		if err != nil {
 			return err
 		}
-		cells := []int{dims[0] * dims[1], dims[2], block, block * shape[3]}
-		return outputPermuted(c, shape, input, cells, []int{0, 2, 1, 3})
+		output := c.NewOutput(0, input.DType(), shape)
+		for i, length := range lengths {
+			rest, length := whole(make([]stride, 0, usualRank), shape), int(length)
+			rest.carry(batch, cut{i, 1, 1}, i)
+			sequence := rest.clone(make([]stride, 0, usualRank))
+			sequence.narrow(time, cut{length - 1, -1, length})
+			rest.carry(time, cut{length, 1, shape[time] - length}, length)
+			if err := cmp.Or(sequence.run(c, output, input), rest.run(c, output, input)); err != nil {
+				return err
+			}
+		}
+		return nil
 	}, nil
 }
 
-// spreadDepth returns the shape of images whose every pixel has become a square with sides of block.
-func spreadDepth(room, dims []int, block int) ([]int, error) {
-	if len(dims) != 4 {
-		return nil, errs.Invalid("the input must have rank 4, but has rank %d", len(dims))
+func roll(c *op.Context) error {
+	input, shift, axis := c.Inputs[0], c.Inputs[1], c.Inputs[2]
+	if shift.Rank() > 1 || !shift.Shape().Equal(axis.Shape()) {
+		return errs.Invalid("shift and axis must be scalars, or vectors of one length, but have shapes %v and %v", shift.Shape(), axis.Shape())
 	}
-	depth := dims[3]
-	if depth != tensor.Unknown {
-		if depth%block != 0 || depth/block%block != 0 {
-			return nil, errs.Invalid("depth %d must be a multiple of the square of block_size %d", depth, block)
-		}
-		depth = depth / block / block
-	}
-	room = append(room, dims[0])
-	for _, side := range dims[1:3] {
-		size, err := multiplySizes(side, block)
+	shape, amounts := input.Shape(), readInts(make([]int, 0, usualRank), shift)
+	shifts := append(make([]int, 0, usualRank), shape...)
+	clear(shifts)
+	for i, given := range readInts(make([]int, 0, usualRank), axis) {
+		axis, err := kit.Axis(given, len(shape))
 		if err != nil {
-			return nil, err
+			return err
 		}
-		room = append(room, size)
+		if size := shape[axis]; input.Size() > 0 {
+			shifts[axis] = (shifts[axis] + amounts[i]%size + size) % size
+		}
 	}
-	return append(room, depth), nil
+	return whole(make([]stride, 0, usualRank), shape).rotate(c, c.NewOutput(0, input.DType(), shape), input, shifts)
 }
 
-func inferDepthToSpace(in *op.Inference) error {
-	if in.Str("data_format") != "NHWC" {
-		return nil
+// rotate runs m with its leading axes shifted. Each shift swaps the two parts of its axis.
+func (m move) rotate(c *op.Context, target, source *tensor.Tensor, shifts []int) error {
+	for axis, shift := range slices.Backward(shifts) {
+		if shift == 0 {
+			continue
+		}
+		stays := m.axes[axis].count - shift
+		wrapped := m.clone(nil)
+		wrapped.carry(axis, cut{stays, 1, shift}, 0)
+		m.carry(axis, cut{0, 1, stays}, shift)
+		if err := wrapped.rotate(c, target, source, shifts[:axis]); err != nil {
+			return err
+		}
 	}
-	input, err := in.InputOfRank(0, 4)
-	if err != nil {
-		return err
-	}
-	dims, err := spreadDepth(nil, input.Dims, in.Int("block_size"))
-	return setShape(in, dims, err)
+	return m.run(c, target, source)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// shapeOps read or change a shape, and touch no element.
+// shapeOps read or change a shape, and leave the bytes in their order.
 func shapeOps() []op.Op {
 	return []op.Op{{
 		Signature: "Shape(input: T) -> (output: out_type) {out_type: int32|int64 = int32}",
@@ -23,6 +23,18 @@ func shapeOps() []op.Op {
 	}, {
 		Signature: "Squeeze(input: T) -> (output: T) {squeeze_dims: list(int) >= 0 = []}",
 		Shape:     inferSqueeze, Kernel: squeeze, Cost: kit.Free,
+	}, {
+		Signature: "ExpandDims(input: T, dim: Tdim) -> (output: T) {Tdim: int32|int64 = int32}",
+		Shape:     inferExpandDims, Kernel: kit.Plain(expandDims), Cost: kit.Free,
+	}, {
+		Signature: "Size(input: T) -> (output: out_type) {out_type: int32|int64 = int32}",
+		Shape:     inferSize, Kernel: measure((*tensor.Tensor).Size), Cost: kit.Free,
+	}, {
+		Signature: "Rank(input: T) -> (output: int32)",
+		Shape:     inferRank, Kernel: measure((*tensor.Tensor).Rank), Cost: kit.Free,
+	}, {
+		Signature: "Bitcast(input: T) -> (output: type)",
+		Shape:     inferBitcast, Kernel: bitcast, Cost: copiesInputs,
 	}}
 }
 
@@ -178,4 +190,89 @@ func inferSqueeze(in *op.Inference) error {
 	}
 	setReshaped(in, dims)
 	return nil
+}
+
+func expandDims(c *op.Context) error {
+	input, dim := c.Inputs[0], c.Inputs[1]
+	if dim.Size() != 1 {
+		return errs.Invalid("dim must be one number, but has shape %v", dim.Shape())
+	}
+	axis, err := kit.Axis(readInts(make([]int, 0, 1), dim)[0], input.Rank()+1)
+	if err != nil {
+		return err
+	}
+	return outputView(c, 0, withAxis(make([]int, 0, usualRank), input.Shape(), axis, 1), input, 0)
+}
+
+func inferExpandDims(in *op.Inference) error {
+	input := in.Inputs[0].Shape
+	if !input.HasRank {
+		return nil
+	}
+	given, ok := in.Inputs[1].Int()
+	if !ok {
+		return setShape(in, tensor.OfRank(len(input.Dims)+1).Dims, nil)
+	}
+	axis, err := kit.Axis(given, len(input.Dims)+1)
+	if err == nil {
+		setReshaped(in, withAxis(nil, input.Dims, axis, 1))
+	}
+	return err
+}
+
+func measure(of func(*tensor.Tensor) int) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		dtype := n.OutputTypes[0]
+		return func(c *op.Context) error { return kit.IntOutput(c, 0, dtype, nil, of(c.Inputs[0])) }, nil
+	}
+}
+
+func inferSize(in *op.Inference) error {
+	if shape, ok := in.Inputs[0].Shape.Full(); ok && shape.Check() == nil {
+		in.Outputs[0].Ints = []int{shape.Size()}
+	}
+	return op.ScalarShape(in)
+}
+
+func inferRank(in *op.Inference) error {
+	if shape := in.Inputs[0].Shape; shape.HasRank {
+		in.Outputs[0].Ints = []int{len(shape.Dims)}
+	}
+	return op.ScalarShape(in)
+}
+
+func bitcast(n *op.Node) (op.Kernel, error) {
+	from, to := n.Type("T"), n.Type("type")
+	return func(c *op.Context) error {
+		shape, err := recut(make([]int, 0, usualRank), c.Inputs[0].Shape(), from, to)
+		if err == nil {
+			copy(c.NewOutput(0, to, shape).Bytes(), c.Inputs[0].Bytes())
+		}
+		return err
+	}, nil
+}
+
+// recut returns the shape of the same bytes as elements of another type. The last axis counts the pieces of a wider one.
+func recut(room, dims []int, from, to tensor.DType) ([]int, error) {
+	switch {
+	case !from.IsPlain() || !to.IsPlain() || from == tensor.Bool || to == tensor.Bool:
+		return nil, errs.Invalid("only numbers can be bitcast, not %v to %v", from, to)
+	case from.Size() == to.Size():
+		return append(room, dims...), nil
+	case from.Size() > to.Size():
+		return append(append(room, dims...), from.Size()/to.Size()), nil
+	}
+	pieces, last := to.Size()/from.Size(), len(dims)-1
+	if last < 0 || dims[last] != pieces && dims[last] != tensor.Unknown {
+		return nil, errs.Invalid("to make %v of %v, the last axis must have size %d, but the shape is %s", to, from, pieces, tensor.Ranked(dims...).String())
+	}
+	return append(room, dims[:last]...), nil
+}
+
+func inferBitcast(in *op.Inference) error {
+	if !in.Inputs[0].Shape.HasRank {
+		return nil
+	}
+	dims, err := recut(nil, in.Inputs[0].Shape.Dims, in.Type("T"), in.Type("type"))
+	return setShape(in, dims, err)
 }

@@ -1,6 +1,9 @@
 package array
 
 import (
+	"cmp"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -18,6 +21,13 @@ func sliceOps() []op.Op {
 			"{Index: int32|int64, " + maskAttrs + "}",
 		Shape: inferFromSizes, Kernel: stridedSliceGrad,
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(1, inputs[0], inputs[4].DType()) },
+	}, {
+		Signature: "TensorStridedSliceUpdate(input: T, begin: Index, end: Index, strides: Index, value: T) -> (output: T) " +
+			"{Index: int32|int64, " + maskAttrs + "}",
+		Shape: op.SameShape, Kernel: stridedSliceUpdate, Cost: copiesInputs,
+	}, {
+		Signature: "Slice(input: T, begin: Index, size: Index) -> (output: T) {Index: int32|int64}",
+		Shape:     inferSlice, Kernel: kit.Plain(slice), Cost: copiesInputs,
 	}}
 }
 
@@ -44,10 +54,36 @@ func (m masks) selection(axes []stride, shape, dims []int, bounds []*tensor.Tens
 	return selected, shape, nil
 }
 
+// leadingRows returns the rows that x[i] or x[i:j] selects, if the slice is a valid one
+// of those. Most are, such as a size taken from a shape or a step from a sequence.
+func (m masks) leadingRows(dims []int, bounds []*tensor.Tensor) (cut, bool) {
+	if len(dims) == 0 || m.ellipsis|m.newAxis != 0 {
+		return cut{}, false
+	}
+	var numbers [3]int
+	for i, bound := range bounds {
+		if bound.DType() != tensor.Int32 || bound.Rank() != 1 || bound.Size() != 1 {
+			return cut{}, false
+		}
+		numbers[i] = int(tensor.MustData[int32](bound)[0])
+	}
+	begin, end, step := numbers[0], numbers[1], numbers[2]
+	if m.shrink&1 == 0 {
+		return indexRange(dims[0], begin, end, 1, m.begin&1 != 0, m.end&1 != 0), step == 1
+	}
+	part, err := oneIndex(dims[0], begin, 1, 0)
+	return part, step == 1 && err == nil
+}
+
 func stridedSlice(n *op.Node) (op.Kernel, error) {
 	m := masksOf(n)
 	return func(c *op.Context) error {
 		input := c.Inputs[0]
+		if part, ok := m.leadingRows(input.Shape(), c.Inputs[1:]); ok {
+			shape := append(make(tensor.Shape, 0, usualRank), input.Shape()...)
+			shape[0] = part.count
+			return outputView(c, 0, shape[m.shrink&1:], input, part.start*shape[1:].Size())
+		}
 		selected, shape, err := m.selection(make([]stride, 0, usualRank), make([]int, 0, usualRank), input.Shape(), c.Inputs[1:])
 		if err != nil {
 			return err
@@ -119,4 +155,92 @@ func stridedSliceGrad(n *op.Node) (op.Kernel, error) {
 		}
 		return selected.inverse().run(c, output, dy)
 	}, nil
+}
+
+func stridedSliceUpdate(n *op.Node) (op.Kernel, error) {
+	m := masksOf(n)
+	return func(c *op.Context) error {
+		input := c.Inputs[0]
+		selected, shape, err := m.selection(make([]stride, 0, usualRank), make([]int, 0, usualRank), input.Shape(), c.Inputs[1:])
+		if err != nil {
+			return err
+		}
+		value, err := broadcastValue(c, c.Inputs[4], shape)
+		if err != nil {
+			return err
+		}
+		output, err := outputCopy(c, input)
+		if err != nil {
+			return err
+		}
+		selected.pack()
+		return selected.inverse().run(c, output, value)
+	}, nil
+}
+
+// broadcastValue returns the elements that assigning value to a slice of this shape writes.
+func broadcastValue(c *op.Context, value *tensor.Tensor, shape tensor.Shape) (*tensor.Tensor, error) {
+	dims := value.Shape()
+	for len(dims) > len(shape) && dims[0] == 1 {
+		dims = dims[1:]
+	}
+	m, err := stretched(make([]stride, 0, usualRank), dims, shape)
+	if err != nil || value.Size() == shape.Size() {
+		return value, err
+	}
+	full := c.Temp(value.DType(), shape)
+	return full, m.run(c, full, value)
+}
+
+func slice(c *op.Context) error {
+	input := c.Inputs[0]
+	if err := cmp.Or(checkVector(c.Inputs[1], "begin"), checkVector(c.Inputs[2], "size")); err != nil {
+		return err
+	}
+	begin := readInts(make([]int, 0, usualRank), c.Inputs[1])
+	shape, err := sliced(make([]int, 0, usualRank), input.Shape(), begin, readInts(make([]int, 0, usualRank), c.Inputs[2]))
+	if err != nil {
+		return err
+	}
+	m := whole(make([]stride, 0, usualRank), input.Shape())
+	for axis, size := range shape {
+		m.narrow(axis, cut{begin[axis], 1, size})
+	}
+	return m.output(c, 0, shape, input)
+}
+
+// sliced returns the sizes of a slice, with each -1 replaced by all that is left of its axis.
+func sliced(room, dims, begin, sizes []int) ([]int, error) {
+	if len(begin) != len(dims) || len(sizes) != len(dims) {
+		return nil, errs.Invalid("begin and size must have an entry for each of %d axes, but have %d and %d", len(dims), len(begin), len(sizes))
+	}
+	for axis, size := range sizes {
+		if start := begin[axis]; start != op.UnknownInt && size != op.UnknownInt && dims[axis] != tensor.Unknown {
+			if start < 0 || start > dims[axis] || size < -1 || size > dims[axis]-start {
+				return nil, errs.Invalid("a slice of size %d from index %d is outside axis %d, which has size %d", size, start, axis, dims[axis])
+			}
+			if size == -1 {
+				size = dims[axis] - start
+			}
+		}
+		room = append(room, max(size, tensor.Unknown))
+	}
+	return room, nil
+}
+
+func inferSlice(in *op.Inference) error {
+	input := in.Inputs[0]
+	dims, sizes, ok := perAxis(input, in.Inputs[2])
+	if !ok {
+		return nil
+	}
+	begin, ok := entries(in.Inputs[1])
+	if !ok {
+		begin = unknownInts(len(dims))
+	}
+	shape, err := sliced(nil, dims, begin, sizes)
+	if len(shape) == 1 && shape[0] > 0 && begin[0] >= 0 && input.Ints != nil {
+		in.Outputs[0].Ints = input.Ints[begin[0]:][:shape[0]:shape[0]]
+	}
+	return setShape(in, shape, err)
 }

@@ -1,6 +1,8 @@
 package array
 
 import (
+	"slices"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -15,15 +17,29 @@ func splitOps() []op.Op {
 	}, {
 		Signature: "Split(split_dim: int32, value: T) -> (output: num_split * T) {num_split: int >= 1}",
 		Shape:     inferSplit, Kernel: kit.Plain(split), Cost: copiesInputs,
+	}, {
+		Signature: "SplitV(value: T, size_splits: Tlen, split_dim: int32) -> (output: num_split * T) {num_split: int >= 1, Tlen: int8|int32|int64 = int64}",
+		Shape:     inferSplitV, Kernel: kit.Plain(splitV), Cost: copiesInputs,
 	}}
+}
+
+// outputColumns sets an output to width columns of value, seen as so many rows of a given length.
+func outputColumns(c *op.Context, i int, shape tensor.Shape, value *tensor.Tensor, rows, length, first, width int) error {
+	switch {
+	case rows == 0 || width == 0:
+		c.NewOutput(i, value.DType(), shape)
+		return nil
+	case rows == 1 || width == length:
+		return outputView(c, i, shape, value, first)
+	}
+	return copyRows(c, c.NewOutput(i, value.DType(), shape), 0, value, first, stride{rows, length, width}, width)
 }
 
 // deal divides value evenly on an axis among the outputs, each of which has the given shape.
 func deal(c *op.Context, shape tensor.Shape, value *tensor.Tensor, axis int) error {
 	rows, width := shape[:axis].Size(), shape[axis:].Size()
 	for i := range c.Outputs() {
-		m := move{from: i * width, axes: []stride{{count: rows, from: width * c.Outputs()}, {count: width, from: 1}}}
-		if err := m.output(c, i, shape, value); err != nil {
+		if err := outputColumns(c, i, shape, value, rows, width*c.Outputs(), i*width, width); err != nil {
 			return err
 		}
 	}
@@ -110,4 +126,90 @@ func inferSplit(in *op.Inference) error {
 	dims, _, err := divided(nil, value.Shape.Dims, given, len(in.Outputs))
 	dealEntries(in, value.Ints)
 	return setShape(in, dims, err)
+}
+
+func splitV(c *op.Context) error {
+	value := c.Inputs[0]
+	sizes, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "size_splits")
+	if err != nil {
+		return err
+	}
+	if err := checkSingle(c.Inputs[2], "split_dim"); err != nil {
+		return err
+	}
+	shape := append(make(tensor.Shape, 0, usualRank), value.Shape()...)
+	axis, err := kit.Axis(readInts(make([]int, 0, 1), c.Inputs[2])[0], len(shape))
+	if err != nil {
+		return err
+	}
+	if err := completeSplit(sizes, shape[axis], c.Outputs()); err != nil {
+		return err
+	}
+	rows, length, first := shape[:axis].Size(), shape[axis:].Size(), 0
+	for i, size := range sizes {
+		shape[axis] = size
+		width := shape[axis:].Size()
+		if err := outputColumns(c, i, shape, value, rows, length, first, width); err != nil {
+			return err
+		}
+		first += width
+	}
+	return nil
+}
+
+// completeSplit checks that count sizes add up to total, and replaces a -1 with what the others leave.
+func completeSplit(sizes []int, total, count int) (err error) {
+	if len(sizes) != count {
+		return errs.Invalid("size_splits must have an entry for each of %d outputs, but has %d", count, len(sizes))
+	}
+	open, taken := slices.Index(sizes, -1), 0
+	for i, size := range sizes {
+		switch {
+		case i == open:
+			continue
+		case size == op.UnknownInt:
+			sizes[i] = tensor.Unknown
+		case size < 0:
+			return errs.Invalid("one of size_splits may be -1 and no other negative, but entry %d is %d", i, size)
+		}
+		if taken, err = addSizes(taken, size); err != nil {
+			return err
+		}
+	}
+	switch {
+	case taken == tensor.Unknown || total == tensor.Unknown:
+	case taken > total || taken < total && open < 0:
+		return errs.Invalid("size_splits add up to %d, but the axis has size %d", taken, total)
+	case open >= 0:
+		sizes[open] = total - taken
+	}
+	return nil
+}
+
+func inferSplitV(in *op.Inference) error {
+	value := in.Inputs[0].Shape
+	if !value.HasRank {
+		return nil
+	}
+	given, ok := in.Inputs[2].Int()
+	if !ok {
+		return setShape(in, tensor.OfRank(len(value.Dims)).Dims, nil)
+	}
+	axis, err := kit.Axis(given, len(value.Dims))
+	if err != nil {
+		return err
+	}
+	sizes := slices.Clone(in.Inputs[1].Ints)
+	if sizes == nil {
+		sizes = unknownInts(len(in.Outputs))
+	}
+	if err := completeSplit(sizes, value.Dims[axis], len(in.Outputs)); err != nil {
+		return err
+	}
+	for i, size := range sizes {
+		dims := slices.Clone(value.Dims)
+		dims[axis] = size
+		in.Outputs[i].Shape = tensor.Ranked(dims...)
+	}
+	return nil
 }

@@ -1,6 +1,6 @@
 // Package flow holds the ops that shape a graph rather than compute: constants
-// and feeds, branches and loops, calls and transfers. The compiler or the executor
-// gives meaning to those that have no kernel.
+// and feeds, checks, branches and loops, calls and transfers. The compiler or the
+// executor gives meaning to those that have no kernel.
 package flow
 
 import (
@@ -14,7 +14,7 @@ import (
 
 // Ops returns the family.
 func Ops() []op.Op {
-	ops := slices.Concat(valueOps(), controlOps(), functionOps(), transferOps())
+	ops := slices.Concat(valueOps(), checkOps(), controlOps(), functionOps(), transferOps())
 	for i := range ops {
 		ops[i].Cost = kit.Free
 	}
@@ -26,10 +26,17 @@ func valueOps() []op.Op {
 		{Signature: "NoOp() -> ()", Kernel: kit.Plain(forward)},
 		{Signature: "Const() -> (output: dtype) {value: tensor}", Shape: constFact, Kernel: constant},
 		{Signature: "Placeholder() -> (output: dtype) {shape: shape = ?}", Shape: shapeFromAttr, Kernel: unfed},
+		{Signature: "PlaceholderV2() -> (output: dtype) {shape: shape}", Shape: shapeFromAttr, Kernel: unfed},
 		{Signature: "PlaceholderWithDefault(input: dtype) -> (output: dtype) {shape: shape}", Shape: shapeFromAttr, Kernel: kit.Plain(forward)},
 		identity("Identity(input: T) -> (output: T)"),
 		identity("IdentityN(input: T...) -> (output: T...) {T: list(type) >= 1}"),
 		identity("RefIdentity(input: &T) -> (output: &T) allows_uninitialized_input"),
+		identity("StopGradient(input: T) -> (output: T)"),
+		identity("PreventGradient(input: T) -> (output: T) {message: string = ''}"),
+		identity("GuaranteeConst(input: T) -> (output: T) stateful"),
+		// Nothing writes to a tensor that has another holder, so a copy would guard against nothing.
+		identity("Snapshot(input: T) -> (output: T)"),
+		identity("DeepCopy(x: T) -> (y: T) stateful"),
 	}
 }
 
@@ -37,8 +44,9 @@ func identity(signature string) op.Op {
 	return op.Op{Signature: signature, Shape: forwardFacts, Kernel: kit.Plain(forward)}
 }
 
+// forward sets each output to the input at the same place.
 func forward(c *op.Context) error {
-	for i, input := range c.Inputs {
+	for i, input := range c.Inputs[:c.Outputs()] {
 		c.SetOutput(i, input)
 	}
 	return nil

@@ -1,0 +1,63 @@
+package array
+
+import (
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const policyAttr = "bad_indices_policy: string = ''"
+
+// indexPolicy is what an op does with coordinates that are outside its tensor.
+type indexPolicy bool
+
+const (
+	refuseBadIndices indexPolicy = false
+	ignoreBadIndices indexPolicy = true
+)
+
+// noRow stands for coordinates that are ignored.
+const noRow = -1
+
+func policyOf(n *op.Node) (indexPolicy, error) {
+	switch name := n.Str("bad_indices_policy"); name {
+	case "", "DEFAULT", "ERROR":
+		return refuseBadIndices, nil
+	case "IGNORE":
+		return ignoreBadIndices, nil
+	default:
+		return refuseBadIndices, errs.Invalid("bad_indices_policy can't be %q; the choices are DEFAULT, ERROR and IGNORE", name)
+	}
+}
+
+// addressed returns the shape of what indices pick from a tensor of shape dims, and
+// their depth: their last axis holds a coordinate on each of that many leading axes.
+func addressed(room, dims, indices []int) (shape tensor.Shape, depth int, err error) {
+	if len(dims) == 0 || len(indices) == 0 {
+		return nil, 0, errs.Invalid("neither the tensor nor its indices may be a scalar, but they have ranks %d and %d", len(dims), len(indices))
+	}
+	last := len(indices) - 1
+	if depth = indices[last]; depth > len(dims) {
+		return nil, 0, errs.Invalid("each index has %d coordinates, but the tensor has rank %d", depth, len(dims))
+	}
+	return append(append(room, indices[:last]...), dims[depth:]...), depth, nil
+}
+
+// rowsAt turns the coordinates on the last axis of indices into row-major offsets in a tensor of shape dims.
+func (p indexPolicy) rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.Shape) ([]int64, error) {
+	coordinates, rows := wideIndices(c, indices), tempIndices(c, indices.Shape()[:indices.Rank()-1].Size())
+	for i := range rows {
+		at, row := coordinates[i*len(dims):][:len(dims)], int64(0)
+		for axis, size := range dims {
+			if uint64(at[axis]) >= uint64(size) {
+				row = noRow
+				break
+			}
+			row = row*int64(size) + at[axis]
+		}
+		if rows[i] = row; row == noRow && p == refuseBadIndices {
+			return nil, errs.Invalid("index %d is %v, which is outside axes of sizes %s", i, at, dims.String())
+		}
+	}
+	return rows, nil
+}

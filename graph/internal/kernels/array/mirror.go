@@ -1,0 +1,134 @@
+package array
+
+import (
+	"cmp"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// mirrorOps pad a tensor with reflections of its edges, or fold those back.
+func mirrorOps() []op.Op {
+	const signature = "(input: T, paddings: Tpaddings) -> (output: T) {Tpaddings: int32|int64 = int32, mode: REFLECT|SYMMETRIC}"
+	return []op.Op{{
+		Signature: "MirrorPad" + signature,
+		Shape:     inferPad, Kernel: mirrorPad, Cost: padCost,
+	}, {
+		Signature: "MirrorPadGrad" + signature,
+		Shape:     func(in *op.Inference) error { return inferMargins(in, cropped) },
+		Kernel:    combining(sum, mirrorPadGrad), Cost: kit.PerElement(4),
+	}}
+}
+
+// mirror is how many elements at an edge its reflection leaves out: 1 or 0.
+type mirror int
+
+func mirrorOf(n *op.Node) mirror {
+	if n.Str("mode") == "REFLECT" {
+		return 1
+	}
+	return 0
+}
+
+func (skip mirror) check(dims, margins []int) error {
+	for i, margin := range margins {
+		if limit := dims[i/2] - int(skip); margin > limit {
+			return errs.Invalid("axis %d has %d elements to mirror, but a padding of %d", i/2, limit, margin)
+		}
+	}
+	return nil
+}
+
+func mirrorPad(n *op.Node) (op.Kernel, error) {
+	skip := mirrorOf(n)
+	return func(c *op.Context) error {
+		input := c.Inputs[0]
+		dims := input.Shape()
+		shape, margins, err := readPaddings(make([]int, 0, usualRank), make([]int, 0, 2*usualRank), input, c.Inputs[1])
+		if err != nil {
+			return err
+		}
+		if err := skip.check(dims, margins); err != nil {
+			return err
+		}
+		output := c.NewOutput(0, input.DType(), shape)
+		inside := between(make([]stride, 0, usualRank), dims, shape)
+		for axis, size := range dims {
+			inside.carry(axis, cut{0, 1, size}, margins[2*axis])
+		}
+		err = inside.run(c, output, input)
+		for axis := len(dims) - 1; axis >= 0 && err == nil; axis-- {
+			err = skip.reflect(c, output, dims, margins, axis)
+		}
+		return err
+	}, nil
+}
+
+// reflect fills the margins of one axis of t from within t, once those of the later axes are filled.
+func (skip mirror) reflect(c *op.Context, t *tensor.Tensor, dims, margins []int, axis int) error {
+	filled := whole(make([]stride, 0, usualRank), t.Shape())
+	for outer, size := range dims[:axis] {
+		filled.carry(outer, cut{margins[2*outer], 1, size}, margins[2*outer])
+	}
+	before, after := margins[2*axis], margins[2*axis+1]
+	end := before + dims[axis]
+	head := filled.clone(make([]stride, 0, usualRank))
+	head.carry(axis, cut{2*before - 1 + int(skip), -1, before}, 0)
+	filled.carry(axis, cut{end - 1 - int(skip), -1, after}, end)
+	return cmp.Or(head.run(c, t, t), filled.run(c, t, t))
+}
+
+func mirrorPadGrad(add update) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		skip := mirrorOf(n)
+		return func(c *op.Context) error {
+			t := c.Inputs[0]
+			margins, err := readMargins(make([]int, 0, 2*usualRank), c.Inputs[1], t.Rank(), "paddings")
+			if err != nil {
+				return err
+			}
+			dims, err := cropped(make([]int, 0, usualRank), t.Shape(), margins)
+			if err != nil {
+				return err
+			}
+			if err = skip.check(dims, margins); err != nil {
+				return err
+			}
+			for axis := 0; axis < len(dims) && err == nil; axis++ {
+				if dims[axis] < t.Shape()[axis] {
+					t, err = skip.fold(c, add, t, axis, margins[2*axis], dims[axis])
+				}
+			}
+			c.SetOutput(0, t)
+			return err
+		}, nil
+	}
+}
+
+// fold returns size indices of an axis of t, from index before, with the others added where they were mirrored from.
+func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, before, size int) (*tensor.Tensor, error) {
+	shape := append(make(tensor.Shape, 0, usualRank), t.Shape()...)
+	length := shape[axis]
+	shape[axis] = size
+	folded := c.Temp(t.DType(), shape)
+	if err := zeroBytes(c, folded); err != nil || folded.Size() == 0 {
+		return folded, err
+	}
+	rows := tempIndices(c, shape[:axis].Size()*length)
+	for i := range length {
+		origin := i - before
+		if origin < 0 {
+			origin = int(skip) - 1 - origin
+		} else if origin >= size {
+			origin = 2*size - 1 - int(skip) - origin
+		}
+		rows[i] = int64(origin)
+	}
+	for i := length; i < len(rows); i++ {
+		rows[i] = rows[i-length] + int64(size)
+	}
+	add(folded, t, rows, shape[axis+1:].Size())
+	return folded, nil
+}

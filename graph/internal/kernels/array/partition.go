@@ -1,0 +1,125 @@
+package array
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// partitionOps sort rows among several tensors, and interleave them again.
+func partitionOps() []op.Op {
+	const stitchSignature = "(indices: N * int32, data: N * T) -> (merged: T) {N: int >= 1}"
+	return []op.Op{{
+		Signature: "DynamicPartition(data: T, partitions: int32) -> (outputs: num_partitions * T) {num_partitions: int >= 1}",
+		Shape:     inferPartition, Kernel: kit.Plain(partition), Cost: kit.Linear,
+	}, {
+		Signature: "DynamicStitch" + stitchSignature,
+		Shape:     inferStitch, Kernel: kit.Plain(stitch), Cost: kit.Linear,
+	}, {
+		Signature: "ParallelDynamicStitch" + stitchSignature,
+		Shape:     inferStitch, Kernel: kit.Plain(stitch), Cost: kit.Linear,
+	}}
+}
+
+// rowShape returns the shape of the part of data that each element of indices stands for.
+func rowShape(data, indices *tensor.Tensor) (tensor.Shape, error) {
+	if data.Rank() < indices.Rank() || !data.Shape()[:indices.Rank()].Equal(indices.Shape()) {
+		return nil, errs.Invalid("the shape of the data, %v, must start with that of its indices, %v", data.Shape(), indices.Shape())
+	}
+	return data.Shape()[indices.Rank():], nil
+}
+
+// inferRows gives the outputs count rows of the shape that [rowShape] would find, if it is known.
+func inferRows(in *op.Inference, count int, data, indices tensor.PartialShape) {
+	if data.HasRank && indices.HasRank && len(indices.Dims) <= len(data.Dims) {
+		for i := range in.Outputs {
+			in.Outputs[i].Shape = tensor.Ranked(withAxis(nil, data.Dims[len(indices.Dims):], 0, count)...)
+		}
+	}
+}
+
+func partition(c *op.Context) error {
+	data := c.Inputs[0]
+	row, err := rowShape(data, c.Inputs[1])
+	if err != nil {
+		return err
+	}
+	partitions, err := checkedIndices(c, c.Inputs[1], c.Outputs(), "partitions")
+	if err != nil {
+		return err
+	}
+	next := tempIndices(c, c.Outputs()+1) // where each partition's next row goes, in a counting sort
+	clear(next)
+	for _, p := range partitions {
+		next[p+1]++
+	}
+	for p := range c.Outputs() {
+		next[p+1] += next[p]
+	}
+	order := tempIndices(c, len(partitions))
+	for i, p := range partitions {
+		order[next[p]] = int64(i)
+		next[p]++
+	}
+	first := int64(0)
+	for i, end := range next[:c.Outputs()] {
+		shape := withAxis(make([]int, 0, usualRank), row, 0, int(end-first))
+		if err := outputRows(c, i, shape, data, order[first:end], row.Size()); err != nil {
+			return err
+		}
+		first = end
+	}
+	return nil
+}
+
+func inferPartition(in *op.Inference) error {
+	inferRows(in, tensor.Unknown, in.Inputs[0].Shape, in.Inputs[1].Shape)
+	return nil
+}
+
+// stitch lets the later of two rows with one index win, and leaves zeros where no row goes.
+func stitch(c *op.Context) error {
+	indices, data := c.Inputs[:len(c.Inputs)/2], c.Inputs[len(c.Inputs)/2:]
+	var row tensor.Shape
+	count := 0
+	for i, part := range data {
+		shape, err := rowShape(part, indices[i])
+		if err != nil {
+			return err
+		}
+		if i > 0 && !shape.Equal(row) {
+			return errs.Invalid("all rows must have one shape, but those of data 0 have %v and those of data %d have %v", row, i, shape)
+		}
+		row = shape
+		for _, index := range tensor.MustData[int32](indices[i]) {
+			if index < 0 {
+				return errs.Invalid("indices must not be negative, but those of data %d include %d", i, index)
+			}
+			count = max(count, int(index)+1)
+		}
+	}
+	output, err := outputZeros(c, data[0].DType(), withAxis(make([]int, 0, usualRank), row, 0, count))
+	for i, part := range data {
+		loopsFor(part.DType()).scatter(output, part, wideIndices(c, indices[i]), row.Size())
+	}
+	return err
+}
+
+func inferStitch(in *op.Inference) error {
+	indices, data := in.Inputs[:len(in.Inputs)/2], in.Inputs[len(in.Inputs)/2:]
+	count := 0
+	for _, part := range indices {
+		if part.Value == nil {
+			count = tensor.Unknown
+			break
+		}
+		count = max(count, slices.Max(append(kit.Ints(part.Value), -1))+1)
+	}
+	for i, part := range data {
+		inferRows(in, count, part.Shape, indices[i].Shape)
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package array
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// positionOps work out where elements are, rather than move them.
+func positionOps() []op.Op {
+	return []op.Op{{
+		Signature: "Where(input: T) -> (index: int64) {T: type = bool}",
+		Shape:     inferWhere, Cost: kit.PerElement(2),
+		Kernel: kit.ByType("T", kit.Factories{
+			tensor.Bool: kit.Plain(where[bool]),
+			tensor.Int8: kit.Plain(where[uint8]), tensor.Uint8: kit.Plain(where[uint8]),
+			tensor.Int16: kit.Plain(where[uint16]), tensor.Uint16: kit.Plain(where[uint16]),
+			tensor.Int32: kit.Plain(where[uint32]), tensor.Uint32: kit.Plain(where[uint32]),
+			tensor.Int64: kit.Plain(where[uint64]), tensor.Uint64: kit.Plain(where[uint64]),
+			tensor.Float32: kit.Plain(where[float32]), tensor.Complex64: kit.Plain(where[complex64]),
+			tensor.Float64: kit.Plain(where[float64]), tensor.Complex128: kit.Plain(where[complex128]),
+		}),
+	}, {
+		Signature: "InvertPermutation(x: T) -> (y: T) {T: int32|int64 = int32}",
+		Shape:     op.SameShape, Kernel: kit.Plain(invertPermutation), Cost: kit.PerElement(2),
+	}, {
+		Signature: "UnravelIndex(indices: Tidx, dims: Tidx) -> (output: Tidx) {Tidx: int32|int64 = int32}",
+		Shape:     inferUnravelIndex, Kernel: kit.Plain(unravelIndex), Cost: kit.PerElement(16),
+	}}
+}
+
+// where lists the coordinates of the elements that are not zero.
+func where[T kit.Number | bool](c *op.Context) error {
+	var zero T
+	values, dims := elements[T](c.Inputs[0]), c.Inputs[0].Shape()
+	if len(dims) == 0 {
+		return errs.Invalid("the input must have at least one axis, but is a scalar")
+	}
+	count := 0
+	for _, value := range values {
+		if value != zero {
+			count++
+		}
+	}
+	found, last := op.Output[int64](c, 0, tensor.Shape{count, len(dims)}), len(dims)-1
+	row := tempIndices(c, last)
+	clear(row)
+	for ; len(found) > 0; values = values[dims[last]:] {
+		for i, value := range values[:dims[last]] {
+			if value != zero {
+				for axis, coordinate := range row {
+					found[axis] = coordinate
+				}
+				found[last], found = int64(i), found[last+1:]
+			}
+		}
+		advance(row, dims)
+	}
+	return nil
+}
+
+// advance steps coordinates on the leading axes of dims to the next in row-major order.
+func advance(at []int64, dims []int) {
+	for axis := len(at) - 1; axis >= 0; axis-- {
+		if at[axis]++; at[axis] < int64(dims[axis]) {
+			return
+		}
+		at[axis] = 0
+	}
+}
+
+func inferWhere(in *op.Inference) error {
+	rank := tensor.Unknown
+	if input := in.Inputs[0].Shape; input.HasRank {
+		rank = len(input.Dims)
+	}
+	return setShape(in, []int{tensor.Unknown, rank}, nil)
+}
+
+func invertPermutation(c *op.Context) error {
+	x := c.Inputs[0]
+	order, err := checkedIndices(c, x, x.Size(), "the permutation")
+	if err := cmp.Or(checkVector(x, "the permutation"), err); err != nil {
+		return err
+	}
+	inverse := tempIndices(c, len(order))
+	repeat(inverse, noRow)
+	for i, index := range order {
+		if inverse[index] != noRow {
+			return errs.Invalid("the permutation has %d twice, as elements %d and %d", index, inverse[index], i)
+		}
+		inverse[index] = int64(i)
+	}
+	outputIndices(c, 0, x.DType(), x.Shape(), inverse)
+	return nil
+}
+
+func unravelIndex(c *op.Context) error {
+	indices := c.Inputs[0]
+	if indices.Rank() > 1 {
+		return errs.Invalid("indices must be a scalar or a vector, but have shape %v", indices.Shape())
+	}
+	dims, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "dims")
+	if err := cmp.Or(err, tensor.Shape(dims).Check()); err != nil {
+		return err
+	}
+	offsets, err := checkedIndices(c, indices, tensor.Shape(dims).Size(), "indices")
+	if err != nil {
+		return err
+	}
+	coordinates := tempIndices(c, len(dims)*len(offsets))
+	for i, offset := range offsets {
+		for axis, size := range slices.Backward(dims) {
+			coordinates[axis*len(offsets)+i], offset = offset%int64(size), offset/int64(size)
+		}
+	}
+	outputIndices(c, 0, indices.DType(), withAxis(make([]int, 0, 2), indices.Shape(), 0, len(dims)), coordinates)
+	return nil
+}
+
+func inferUnravelIndex(in *op.Inference) error {
+	if indices := in.Inputs[0].Shape; indices.HasRank {
+		return setShape(in, withAxis(nil, indices.Dims, 0, in.Inputs[1].Shape.Dim(0)), nil)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package array
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// scatterOps change the parts of a tensor that coordinates name.
+func scatterOps() []op.Op {
+	tensorScatter := func(name, indexTypes string, factory kit.Factory) op.Op {
+		return op.Op{
+			Signature: name + "(tensor: T, indices: Tindices, updates: T) -> (output: T) {Tindices: " + indexTypes + ", " + policyAttr + "}",
+			Shape:     op.SameShape, Kernel: factory, Cost: kit.Linear,
+		}
+	}
+	return []op.Op{
+		{
+			Signature: "ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> (output: T) {Tindices: int16|int32|int64, " + policyAttr + "}",
+			Shape:     func(in *op.Inference) error { return inferWith(in, inferFromSizes, in.Inputs[2]) },
+			Kernel:    combining(sum, scatterOnZeros),
+			Cost: func(inputs []*tensor.Tensor) int {
+				return kit.Linear(inputs) + writeCost(1, inputs[2], inputs[1].DType())
+			},
+		},
+		tensorScatter("TensorScatterUpdate", "int16|int32|int64|uint16", func(n *op.Node) (op.Kernel, error) {
+			return scatterOnCopy(loopsFor(n.Type("T")).scatter)(n)
+		}),
+		tensorScatter("TensorScatterAdd", "int32|int64", combining(sum, scatterOnCopy)),
+		tensorScatter("TensorScatterSub", "int32|int64", combining(difference, scatterOnCopy)),
+		tensorScatter("TensorScatterMin", "int32|int64", combining(minimum, scatterOnCopy)),
+		tensorScatter("TensorScatterMax", "int32|int64", combining(maximum, scatterOnCopy)),
+	}
+}
+
+func scatterOnZeros(apply update) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		policy, err := policyOf(n)
+		return func(c *op.Context) error {
+			shape, err := readVector(make([]int, 0, usualRank), c.Inputs[2], "shape")
+			if err != nil {
+				return err
+			}
+			output, err := outputZeros(c, c.Inputs[1].DType(), shape)
+			if err != nil {
+				return err
+			}
+			return scatter(c, apply, policy, output, c.Inputs[0], c.Inputs[1])
+		}, err
+	}
+}
+
+func scatterOnCopy(apply update) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		policy, err := policyOf(n)
+		return func(c *op.Context) error {
+			output, err := outputCopy(c, c.Inputs[0])
+			if err != nil {
+				return err
+			}
+			return scatter(c, apply, policy, output, c.Inputs[1], c.Inputs[2])
+		}, err
+	}
+}
+
+// scatter runs on one thread, so that updates to one place combine in their order.
+func scatter(c *op.Context, apply update, policy indexPolicy, target, indices, updates *tensor.Tensor) error {
+	shape, depth, err := addressed(make([]int, 0, usualRank), target.Shape(), indices.Shape())
+	switch {
+	case err != nil:
+		return err
+	case indices.Size() == 0 && updates.Size() == 0:
+		return nil
+	case indices.Rank() < 2 || depth == 0:
+		return errs.Invalid("indices must be at least a matrix, with coordinates in each row, but have shape %v", indices.Shape())
+	case !shape.Equal(updates.Shape()):
+		return errs.Invalid("indices of shape %v into a tensor of shape %v need updates of shape %s, not %v",
+			indices.Shape(), target.Shape(), shape.String(), updates.Shape())
+	}
+	rows, err := policy.rowsAt(c, indices, target.Shape()[:depth])
+	if err == nil {
+		apply(target, updates, rows, target.Shape()[depth:].Size())
+	}
+	return err
+}

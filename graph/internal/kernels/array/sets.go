@@ -1,0 +1,184 @@
+package array
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// hashCost is about how many nanoseconds it takes to look up an element.
+const hashCost = 30
+
+// setOps tell equal elements from distinct ones. A NaN is distinct from everything.
+func setOps() []op.Op {
+	const (
+		indexAttr = "out_idx: int32|int64 = int32"
+		axisAttr  = "Taxis: int32|int64 = int64, "
+	)
+	uniqueOp := func(signature string) op.Op {
+		return op.Op{Signature: signature, Shape: inferUnique, Kernel: byNumbering(unique), Cost: kit.PerElement(hashCost)}
+	}
+	return []op.Op{
+		uniqueOp("Unique(x: T) -> (y: T, idx: out_idx) {" + indexAttr + "}"),
+		uniqueOp("UniqueV2(x: T, axis: Taxis) -> (y: T, idx: out_idx) {" + axisAttr + indexAttr + "}"),
+		uniqueOp("UniqueWithCounts(x: T) -> (y: T, idx: out_idx, count: out_idx) {" + indexAttr + "}"),
+		uniqueOp("UniqueWithCountsV2(x: T, axis: Taxis) -> (y: T, idx: out_idx, count: out_idx) {" + axisAttr + indexAttr + "}"),
+		{
+			Signature: "ListDiff(x: T, y: T) -> (out: T, idx: out_idx) {" + indexAttr + "}",
+			Shape:     inferVectors, Kernel: byNumbering(listDiff), Cost: kit.PerElement(hashCost),
+		},
+	}
+}
+
+// numbering gives each element of the parts a number: that of an equal one before it, or else the next from 0.
+type numbering func(c *op.Context, parts []*tensor.Tensor) ([]int64, error)
+
+func byNumbering(kernel func(c *op.Context, number numbering, indexType tensor.DType) error) kit.Factory {
+	with := func(number numbering) kit.Factory {
+		return func(n *op.Node) (op.Kernel, error) {
+			indexType := n.Type("out_idx")
+			return func(c *op.Context) error { return kernel(c, number, indexType) }, nil
+		}
+	}
+	return kit.ByType("T", kit.Factories{
+		tensor.Bool: with(numberElements[uint8]), tensor.String: with(numberElements[string]),
+		tensor.Int8: with(numberElements[uint8]), tensor.Uint8: with(numberElements[uint8]),
+		tensor.Int16: with(numberElements[uint16]), tensor.Uint16: with(numberElements[uint16]),
+		tensor.Int32: with(numberElements[uint32]), tensor.Uint32: with(numberElements[uint32]),
+		tensor.Int64: with(numberElements[uint64]), tensor.Uint64: with(numberElements[uint64]),
+		tensor.Float32: with(numberElements[float32]), tensor.Float64: with(numberElements[float64]),
+	})
+}
+
+func numberElements[T kit.Real | string](c *op.Context, parts []*tensor.Tensor) ([]int64, error) {
+	const likelyDistinct = 1 << 12
+	count := kit.Linear(parts)
+	numbers, seen := tempIndices(c, count)[:0], make(map[T]int64, min(count, likelyDistinct))
+	for _, part := range parts {
+		for _, value := range elements[T](part) {
+			if c.Aborted.Load() {
+				return nil, op.ErrAborted
+			}
+			number, ok := seen[value]
+			if !ok {
+				number = int64(len(seen))
+				seen[value] = number
+			}
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers, nil
+}
+
+// numberSlices numbers the slices across an axis of a tensor, given the numbers of its elements.
+func numberSlices(c *op.Context, numbers []int64, shape tensor.Shape, axis int) ([]int64, error) {
+	keys := c.Temp(tensor.String, shape[axis:][:1])
+	width, length := shape[axis+1:].Size(), shape[axis:].Size()
+	var key []byte
+	for i := range shape[axis] {
+		key = key[:0]
+		for first := i * width; first < len(numbers); first += length {
+			for _, number := range numbers[first:][:width] {
+				key = binary.AppendUvarint(key, uint64(number))
+			}
+		}
+		tensor.MustData[string](keys)[i] = string(key)
+	}
+	return numberElements[string](c, []*tensor.Tensor{keys})
+}
+
+// uniqueAxis returns the axis across which slices are compared. Without one, x must be a vector.
+func uniqueAxis(inputs []*tensor.Tensor) (int, error) {
+	if len(inputs) == 1 || inputs[1].Shape().Equal(tensor.Shape{0}) {
+		return 0, checkVector(inputs[0], "x")
+	}
+	if !inputs[1].Shape().Equal(tensor.Shape{1}) {
+		return 0, errs.Invalid("axis must be a vector of at most one entry, but has shape %v", inputs[1].Shape())
+	}
+	return kit.Axis(readInts(make([]int, 0, 1), inputs[1])[0], inputs[0].Rank())
+}
+
+func unique(c *op.Context, number numbering, indexType tensor.DType) error {
+	x := c.Inputs[0]
+	axis, err := uniqueAxis(c.Inputs)
+	if err != nil {
+		return err
+	}
+	numbers, err := number(c, c.Inputs[:1])
+	if err == nil && x.Size() != x.Shape()[axis] {
+		numbers, err = numberSlices(c, numbers, x.Shape(), axis)
+	}
+	if err != nil {
+		return err
+	}
+	firsts, counts := tempIndices(c, len(numbers))[:0], tempIndices(c, len(numbers))[:0]
+	for i, number := range numbers {
+		if int(number) == len(firsts) {
+			firsts, counts = append(firsts, int64(i)), append(counts, 0)
+		}
+		counts[number]++
+	}
+	outputIndices(c, 1, indexType, tensor.Shape{len(numbers)}, numbers)
+	if c.Outputs() > 2 {
+		outputIndices(c, 2, indexType, tensor.Shape{len(counts)}, counts)
+	}
+	shape := append(make(tensor.Shape, 0, usualRank), x.Shape()...)
+	shape[axis] = len(firsts)
+	y := c.NewOutput(0, x.DType(), shape)
+	if y.Size() == 0 {
+		return nil
+	}
+	return gathering{firsts, shape[:axis].Size(), len(numbers), len(firsts), shape[axis+1:].Size()}.run(c, y, x)
+}
+
+func inferUnique(in *op.Inference) error {
+	for i := range in.Outputs {
+		in.Outputs[i].Shape = tensor.OfRank(1)
+	}
+	x, given, known := in.Inputs[0].Shape, 0, true
+	if len(in.Inputs) > 1 && len(x.Dims) != 1 {
+		given, known = in.Inputs[1].Int()
+		if in.Outputs[0].Shape = x; x.HasRank {
+			in.Outputs[0].Shape = tensor.OfRank(len(x.Dims))
+		}
+	}
+	if !x.HasRank || !known {
+		return nil
+	}
+	axis, err := kit.Axis(given, len(x.Dims))
+	if err != nil {
+		return err
+	}
+	dims := slices.Clone(x.Dims)
+	dims[axis] = tensor.Unknown
+	in.Outputs[0].Shape, in.Outputs[1].Shape = tensor.Ranked(dims...), tensor.Ranked(x.Dims[axis])
+	return nil
+}
+
+// listDiff keeps the elements of x that y lacks: those that are numbered after all of y's.
+func listDiff(c *op.Context, number numbering, indexType tensor.DType) error {
+	x, y := c.Inputs[0], c.Inputs[1]
+	if err := cmp.Or(checkVector(x, "x"), checkVector(y, "y")); err != nil {
+		return err
+	}
+	numbers, err := number(c, []*tensor.Tensor{y, x})
+	if err != nil {
+		return err
+	}
+	lastOfY, kept := int64(-1), tempIndices(c, x.Size())[:0]
+	for _, number := range numbers[:y.Size()] {
+		lastOfY = max(lastOfY, number)
+	}
+	for i, number := range numbers[y.Size():] {
+		if number > lastOfY {
+			kept = append(kept, int64(i))
+		}
+	}
+	outputIndices(c, 1, indexType, tensor.Shape{len(kept)}, kept)
+	return outputRows(c, 0, tensor.Shape{len(kept)}, x, kept, 1)
+}

@@ -1,0 +1,83 @@
+package array
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// update changes row rows[i] of target by row i of source, in order, and skips [noRow].
+type update func(target, source *tensor.Tensor, rows []int64, width int)
+
+// combination is how an [update] computes a row from the old and the new.
+type combination int
+
+const (
+	sum combination = iota
+	difference
+	minimum
+	maximum
+)
+
+// combining returns a factory that gives build the update for the node's type T.
+func combining(how combination, build func(update) kit.Factory) kit.Factory {
+	factories := kit.Factories{
+		tensor.Int8: build(realUpdate[int8](how)), tensor.Uint8: build(realUpdate[uint8](how)),
+		tensor.Int16: build(realUpdate[int16](how)), tensor.Uint16: build(realUpdate[uint16](how)),
+		tensor.Int32: build(realUpdate[int32](how)), tensor.Uint32: build(realUpdate[uint32](how)),
+		tensor.Int64: build(realUpdate[int64](how)), tensor.Uint64: build(realUpdate[uint64](how)),
+		tensor.Float32: build(realUpdate[float32](how)), tensor.Float64: build(realUpdate[float64](how)),
+	}
+	switch how {
+	case sum:
+		factories[tensor.Complex64], factories[tensor.Complex128] = build(addRows[complex64]), build(addRows[complex128])
+		factories[tensor.Bool], factories[tensor.String] = build(orRows), build(addRows[string])
+	case difference:
+		factories[tensor.Complex64], factories[tensor.Complex128] = build(subtractRows[complex64]), build(subtractRows[complex128])
+	}
+	return kit.ByType("T", factories)
+}
+
+func realUpdate[T kit.Real](how combination) update {
+	return [...]update{sum: addRows[T], difference: subtractRows[T], minimum: lowerRows[T], maximum: raiseRows[T]}[how]
+}
+
+// eachElement is the loop of an [update]. It is inlined, and combine with it.
+func eachElement[T any](dst, src []T, rows []int64, width int, combine func(old *T, given T)) {
+	for i, row := range rows {
+		if row != noRow {
+			old := dst[int(row)*width:]
+			for j, given := range src[i*width:][:width] {
+				combine(&old[j], given)
+			}
+		}
+	}
+}
+
+func addRows[T kit.Number | string](target, source *tensor.Tensor, rows []int64, width int) {
+	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) { *old += given })
+}
+
+func subtractRows[T kit.Number](target, source *tensor.Tensor, rows []int64, width int) {
+	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) { *old -= given })
+}
+
+func orRows(target, source *tensor.Tensor, rows []int64, width int) {
+	eachElement(tensor.MustData[bool](target), tensor.MustData[bool](source), rows, width, func(old *bool, given bool) { *old = *old || given })
+}
+
+// lowerRows keeps the old element if either is NaN, as TensorFlow does and Go's min doesn't. So does raiseRows.
+func lowerRows[T kit.Real](target, source *tensor.Tensor, rows []int64, width int) {
+	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) {
+		if given < *old {
+			*old = given
+		}
+	})
+}
+
+func raiseRows[T kit.Real](target, source *tensor.Tensor, rows []int64, width int) {
+	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) {
+		if given > *old {
+			*old = given
+		}
+	})
+}

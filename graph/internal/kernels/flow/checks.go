@@ -1,0 +1,74 @@
+package flow
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// checkOps stop a step whose values are wrong, or are there to show them. The
+// host's streams and files are its own, so those that would print or log don't.
+func checkOps() []op.Op {
+	return []op.Op{
+		{Signature: "Assert(condition: bool, data: T...) -> () {T: list(type) >= 1, summarize: int = 3} stateful", Kernel: assert},
+		{Signature: "EnsureShape(input: T) -> (output: T) {shape: shape}", Shape: ensuredFact, Kernel: ensureShape},
+		identity("Print(input: T, data: U...) -> (output: T) " +
+			"{U: list(type) >= 0, message: string = '', first_n: int = -1, summarize: int = 3} stateful"),
+		identity("PrintV2(input: string) -> () {output_stream: string = 'stderr', end: string = '\n'} stateful"),
+		identity("DebugIdentityV2(input: T) -> (output: T) {tfdbg_context_id: string = '', op_name: string = '', output_slot: int = -1, " +
+			"tensor_debug_mode: int = -1, debug_urls: list(string) = [], circular_buffer_size: int = 1000, tfdbg_run_id: string = ''} stateful"),
+	}
+}
+
+// mostSummarized bounds a failed assertion's message, which may have to cross the network.
+const mostSummarized = 1000
+
+func assert(n *op.Node) (op.Kernel, error) {
+	limit := n.Int("summarize")
+	if limit < 0 || limit > mostSummarized {
+		limit = mostSummarized
+	}
+	return func(c *op.Context) error {
+		holds, err := kit.Scalar[bool](c.Inputs[0], "the condition")
+		if holds || err != nil {
+			return err
+		}
+		var summaries []string
+		for _, data := range c.Inputs[1:] {
+			summaries = append(summaries, summary(data, limit))
+		}
+		return errs.Invalid("assertion failed: %s", strings.Join(summaries, " "))
+	}, nil
+}
+
+// summary shows the first elements of t. Strings are not quoted, as they are the words of the message.
+func summary(t *tensor.Tensor, limit int) string {
+	var words []string
+	for i := range min(t.Size(), limit) {
+		words = append(words, fmt.Sprint(t.At(i)))
+	}
+	if t.Size() > limit {
+		words = append(words, "...")
+	}
+	return "[" + strings.Join(words, " ") + "]"
+}
+
+func ensureShape(n *op.Node) (op.Kernel, error) {
+	want := n.Shape("shape")
+	return func(c *op.Context) error {
+		if got := c.Inputs[0].Shape(); !want.Admits(got) {
+			return errs.Invalid("the input must have shape %v, but has %v", want, got)
+		}
+		return forward(c)
+	}, nil
+}
+
+func ensuredFact(in *op.Inference) (err error) {
+	in.Outputs[0] = in.Inputs[0]
+	in.Outputs[0].Shape, err = in.Shape("shape").Merge(in.Inputs[0].Shape)
+	return err
+}
