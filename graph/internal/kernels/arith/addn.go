@@ -10,12 +10,12 @@ import (
 
 const addNSignature = "AddN(inputs: N * T) -> (sum: T) {N: int >= 1} commutative aggregate"
 
-func addNOp[T kit.Number](add binaryLoop[T, T]) row {
-	return rowOf[T](addNSignature, inferAddN, kit.Linear, addNFactory(func(c *op.Context) error {
+func addNOp[T kit.Number](add binaryLoop[T, T]) kit.Row {
+	return kit.RowOf[T](addNSignature, inferAddN, kit.Linear, addNFactory(func(c *op.Context) error {
 		terms := c.Inputs
 		// A later term would be overwritten before it is read.
 		sum := tensor.MustData[T](c.OverwriteInput(0, terms[0].DType(), terms[0].Shape(), terms[:2]...))
-		if worthSharing(len(sum), len(terms)) {
+		if kit.WorthSharing(len(sum), len(terms)) {
 			return c.Parallel(len(sum), len(terms), func(first, end int) { addTerms(add, sum, terms, first, end) })
 		}
 		if len(sum) > 0 {
@@ -33,8 +33,8 @@ func addTerms[T kit.Number](add binaryLoop[T, T], sum []T, terms []*tensor.Tenso
 	}
 }
 
-func variantArithmetic() []row {
-	return []row{rowOf[tensor.Box](addNSignature, inferAddN, kit.Linear, addNFactory(addBoxes))}
+func variantArithmetic() []kit.Row {
+	return []kit.Row{kit.RowOf[tensor.Box](addNSignature, inferAddN, kit.Linear, addNFactory(addBoxes))}
 }
 
 func addBoxes(c *op.Context) error {

@@ -15,66 +15,44 @@ import (
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	return append(merge(slices.Concat(
-		integerOps[int8, int64](), integerOps[int16, int64](), integerOps[int32, int64](), integerOps[int64, int64](),
+	return append(kit.MergeRows(slices.Concat(
+		signedOps[int8](), signedOps[int16](), signedOps[int32](), signedOps[int64](),
 		integerOps[uint8, uint64](), integerOps[uint16, uint64](), integerOps[uint32, uint64](), integerOps[uint64, uint64](),
-		floatOps[float32](), floatOps[float64](),
-		complexOps[complex64](), complexOps[complex128](),
-		float32Functions(), equalities[bool](), equalities[string](), logic(), stringArithmetic(), variantArithmetic(),
+		floatOps[float32](), floatOps[float64](), float32Functions(),
+		complexOps[complex64, float32](), complexOps[complex128, float64](),
+		equalities[bool](), selections[bool](), logic(),
+		equalities[string](), selections[string](), stringArithmetic(),
+		selections[tensor.F16](), selections[tensor.BF16](), selections[tensor.Handle](), selections[tensor.Box](), variantArithmetic(),
 	)), castOp())
 }
 
-func numberOps[T kit.Number]() []row {
-	return slices.Concat(arithmetic[T](), equalities[T](), scans[T]())
+func numberOps[T kit.Number]() []kit.Row {
+	return slices.Concat(arithmetic[T](), equalities[T](), selections[T](), products[T](), scans[T]())
 }
 
 // realOps are the ops on ordered numbers. Wide is the type in which they are summed.
-func realOps[T, Wide kit.Real]() []row {
-	return slices.Concat(numberOps[T](), orderings[T](), rectifiers[T](), realReductions[T, Wide](), ranges[T]())
+func realOps[T, Wide kit.Real]() []kit.Row {
+	return slices.Concat(numberOps[T](), realArithmetic[T](), orderings[T](), rectifiers[T](), realReductions[T, Wide](), ranges[T]())
 }
 
-func integerOps[T, Wide kit.Integer]() []row {
-	return slices.Concat(realOps[T, Wide](), integerDivision[T]())
+func integerOps[T, Wide kit.Integer]() []kit.Row {
+	return slices.Concat(realOps[T, Wide](), integerDivision[T](), bitwise[T]())
 }
 
-func floatOps[T kit.Float]() []row {
-	return slices.Concat(realOps[T, float64](), floatDivision[T](), floatFunctions[T](), leakyRectifiers[T]())
+func signedOps[T kit.Signed]() []kit.Row {
+	return slices.Concat(integerOps[T, int64](), signs[T](), integerFunctions[T]())
 }
 
-func complexOps[T kit.Complex]() []row {
-	return slices.Concat(numberOps[T](), complexDivision[T](), complexFunctions[T](), complexReductions[T]())
+func floatOps[T kit.Float]() []kit.Row {
+	return slices.Concat(
+		realOps[T, float64](), signs[T](), fieldDivision[T](1), floatDivision[T](), floatFunctions[T](), floatGradients[T](),
+		roundings[T](), floatChecks[T](), activations[T](), floatReductions[T](), floatScans[T](), spacings[T](),
+	)
 }
 
-// row is an op with a kernel for one element type.
-type row struct {
-	op.Op
-	dtype tensor.DType
-	attr  string // the attribute that gives the type, if the op has one
+// complexOps are the ops on complex numbers made of two Parts.
+func complexOps[T kit.Complex, Part kit.Float]() []kit.Row {
+	return slices.Concat(
+		numberOps[T](), fieldDivision[T](8), complexFunctions[T](), complexGradients[T](), complexParts[T, Part](), complexReductions[T](),
+	)
 }
-
-// rowOf returns the row for an op whose attribute "T" is T.
-func rowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost func([]*tensor.Tensor) int, kernel kit.Factory) row {
-	return row{op.Op{Signature: signature, Shape: shape, Kernel: kernel, Cost: cost}, tensor.DTypeOf[T](), "T"}
-}
-
-// merge makes one op of all the rows that have one signature. The first gives its shape function and cost.
-func merge(rows []row) []op.Op {
-	var ops []op.Op
-	kernels := make(map[string]kit.Factories)
-	for _, r := range rows {
-		if kernels[r.Signature] == nil {
-			kernels[r.Signature] = make(kit.Factories)
-			merged := r.Op
-			if r.attr != "" {
-				merged.Kernel = kit.ByType(r.attr, kernels[r.Signature])
-			}
-			ops = append(ops, merged)
-		}
-		kernels[r.Signature][r.dtype] = r.Kernel
-	}
-	return ops
-}
-
-// worthSharing reports whether [op.Context.Parallel] might split some work. A kernel
-// asks first, because the closure that Parallel takes costs an allocation.
-func worthSharing(items, cost int) bool { return items*cost > op.ChunkCost }

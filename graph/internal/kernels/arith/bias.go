@@ -9,9 +9,13 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func biasAddOp[T kit.Number](add binaryLoop[T, T]) row {
-	const signature = "BiasAdd(value: T, bias: T) -> (output: T) {data_format: NHWC|NCHW = NHWC}"
-	return rowOf[T](signature, inferBiasAdd, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+const (
+	biasArgs   = "(value: T, bias: T) -> (output: T)"
+	formatAttr = " {data_format: NHWC|NCHW = NHWC}"
+)
+
+func biasAddOp[T kit.Number](signature string, add binaryLoop[T, T]) kit.Row {
+	return kit.RowOf[T](signature, inferBiasAdd, kit.Linear, func(n *op.Node) (op.Kernel, error) {
 		adder, channelsFirst := binary[T, T]{add, 1}, hasChannelsFirst(n)
 		return func(c *op.Context) error {
 			value, bias := c.Inputs[0], c.Inputs[1]
@@ -64,4 +68,35 @@ func inferBiasAdd(in *op.Inference) error {
 		return badBias(value, bias)
 	}
 	return nil
+}
+
+// biasGradientOp returns the row for the op that sums over every axis but the channels'.
+func biasGradientOp[T, Total tensor.Element](sum reducer[T, Total]) kit.Row {
+	return kit.RowOf[T]("BiasAddGrad(out_backprop: T) -> (output: T)"+formatAttr, inferBiasGradient, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+		channelsFirst := hasChannelsFirst(n)
+		return func(c *op.Context) error {
+			rank := c.Inputs[0].Rank()
+			axis, err := channelAxis(rank, channelsFirst)
+			if err != nil {
+				return err
+			}
+			var reduced axisSet
+			kit.SetAll(reduced[:rank], true)
+			reduced[axis] = false
+			return sum.reduce(c, &reduced, false)
+		}, nil
+	})
+}
+
+func inferBiasGradient(in *op.Inference) error {
+	in.Outputs[0].Shape = tensor.OfRank(1)
+	gradient := in.Inputs[0].Shape
+	if !gradient.HasRank {
+		return nil
+	}
+	axis, err := channelAxis(len(gradient.Dims), hasChannelsFirst(in.Node))
+	if err == nil {
+		in.Outputs[0].Shape = tensor.Ranked(gradient.Dims[axis])
+	}
+	return err
 }

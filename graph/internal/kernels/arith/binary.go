@@ -14,14 +14,14 @@ type binary[T, R tensor.Element] struct {
 }
 
 // binaryOp returns the row for an op that broadcasts its inputs.
-func binaryOp[T, R tensor.Element](signature string, cost int, loop binaryLoop[T, R]) row {
-	return rowOf[T](signature, inferBroadcast, broadcastCost(cost), kit.Plain(binary[T, R]{loop, cost}.kernel()))
+func binaryOp[T, R tensor.Element](signature string, cost int, loop binaryLoop[T, R]) kit.Row {
+	return kit.RowOf[T](signature, inferBroadcast, broadcastCost(cost), kit.Plain(binary[T, R]{loop, cost}.kernel()))
 }
 
 // checkedOp is binaryOp for a loop that can't take every y. Check refuses those that it can't.
-func checkedOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, T], check func(y []T) error) row {
+func checkedOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, T], check func(y []T) error) kit.Row {
 	kernel := binary[T, T]{loop, cost}.kernel()
-	return rowOf[T](signature, inferBroadcast, broadcastCost(cost), kit.Plain(func(c *op.Context) error {
+	return kit.RowOf[T](signature, inferBroadcast, broadcastCost(cost), kit.Plain(func(c *op.Context) error {
 		if c.Inputs[0].Size() > 0 {
 			if err := check(tensor.MustData[T](c.Inputs[1])); err != nil {
 				return err
@@ -32,9 +32,9 @@ func checkedOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, 
 }
 
 // gradientOp returns the row for an op that pairs up the elements of two inputs of one size.
-func gradientOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, T]) row {
+func gradientOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, T]) kit.Row {
 	kernel := binary[T, T]{loop, cost}.pairingKernel(func(x, y tensor.Shape) bool { return x.Size() == y.Size() })
-	return rowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(kernel))
+	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(kernel))
 }
 
 // pairingKernel is for inputs that are not broadcast, and whose shapes must match.
@@ -75,7 +75,7 @@ func (b binary[T, R]) kernel() op.Kernel {
 // flat sets out from inputs that each have its size or one element.
 func (b binary[T, R]) flat(c *op.Context, out, left, right *tensor.Tensor) error {
 	z, x, y := tensor.MustData[R](out), tensor.MustData[T](left), tensor.MustData[T](right)
-	if worthSharing(len(z), b.cost) {
+	if kit.WorthSharing(len(z), b.cost) {
 		return c.Parallel(len(z), b.cost, func(first, end int) { b.loop(z[first:end], part(x, first, end), part(y, first, end)) })
 	}
 	if len(z) > 0 {
@@ -99,7 +99,7 @@ func (b binary[T, R]) strided(c *op.Context, out, left, right *tensor.Tensor, ri
 	var buffer [usualRank]broadcastAxis
 	axes := mergeBroadcastAxes(buffer[:0], out.Shape(), left.Shape(), rightShape)
 	z, x, y := tensor.MustData[R](out), tensor.MustData[T](left), tensor.MustData[T](right)
-	if worthSharing(len(z), b.cost) {
+	if kit.WorthSharing(len(z), b.cost) {
 		shared := append([]broadcastAxis(nil), axes...) // Keeps the buffer on the stack.
 		return c.Parallel(len(z), b.cost, func(first, end int) { b.rows(shared, z[first:end], x, y, first) })
 	}

@@ -41,25 +41,35 @@ func notBroadcastable(x, y fmt.Stringer) error {
 }
 
 func inferBroadcast(in *op.Inference) error {
-	x, y := in.Inputs[0].Shape, in.Inputs[1].Shape
-	if !x.HasRank || !y.HasRank {
-		return nil
+	shape := tensor.Ranked()
+	for _, input := range in.Inputs {
+		if !input.Shape.HasRank {
+			return nil
+		}
+		dims, ok := broadcast(nil, shape.Dims, input.Shape.Dims)
+		if !ok {
+			return notBroadcastable(shape, input.Shape)
+		}
+		shape = tensor.Ranked(dims...)
 	}
-	dims, ok := broadcast(nil, x.Dims, y.Dims)
-	if !ok {
-		return notBroadcastable(x, y)
-	}
-	in.Outputs[0].Shape = tensor.Ranked(dims...)
+	in.Outputs[0].Shape = shape
 	return nil
 }
 
 // broadcastCost goes by the size of the output, which may far exceed the inputs'.
 func broadcastCost(nanoseconds int) func([]*tensor.Tensor) int {
 	return func(inputs []*tensor.Tensor) int {
-		x, y := inputs[0].Shape(), inputs[1].Shape()
+		rank := 0
+		for _, input := range inputs {
+			rank = max(rank, input.Rank())
+		}
 		cost := float64(nanoseconds)
-		for back := max(len(x), len(y)); back > 0; back-- {
-			cost *= float64(max(dimFromEnd(x, back), dimFromEnd(y, back)))
+		for back := rank; back > 0; back-- {
+			size := 0
+			for _, input := range inputs {
+				size = max(size, dimFromEnd(input.Shape(), back))
+			}
+			cost *= float64(size)
 		}
 		if cost < tensor.MaxBytes {
 			return int(cost)

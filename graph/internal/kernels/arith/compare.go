@@ -4,6 +4,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 const comparisonArgs = "(x: T, y: T) -> (z: bool)"
@@ -11,39 +12,36 @@ const comparisonArgs = "(x: T, y: T) -> (z: bool)"
 // equatable is a type whose values == compares as TensorFlow does.
 type equatable interface{ kit.Number | bool | string }
 
-func equalities[T equatable]() []row {
-	return []row{equalityOp("Equal", equal[T], false)}
+func equalities[T equatable]() []kit.Row {
+	return []kit.Row{equalityOp("Equal", equal[T], false), equalityOp("NotEqual", notEqual[T], true)}
 }
 
-func orderings[T kit.Real]() []row {
-	return []row{
+func orderings[T kit.Real]() []kit.Row {
+	return []kit.Row{
 		binaryOp("Greater"+comparisonArgs, 1, greater[T]),
 		binaryOp("GreaterEqual"+comparisonArgs, 1, greaterEqual[T]),
 		binaryOp("Less"+comparisonArgs, 1, less[T]),
+		binaryOp("LessEqual"+comparisonArgs, 1, lessEqual[T]),
 		binaryOp("Maximum"+binaryArgs, 1, maximum[T]),
+		binaryOp("Minimum"+binaryArgs, 1, minimum[T]),
+		clipOp[T](),
 	}
-}
-
-func logic() []row {
-	rows := []row{binaryOp("LogicalAnd(x: bool, y: bool) -> (z: bool) commutative", 1, and)}
-	for i := range rows {
-		rows[i].attr = ""
-	}
-	return rows
 }
 
 func equal[T equatable](z []bool, x, y []T)       { zip(func(a, b T) bool { return a == b })(z, x, y) }
+func notEqual[T equatable](z []bool, x, y []T)    { zip(func(a, b T) bool { return a != b })(z, x, y) }
 func greater[T kit.Real](z []bool, x, y []T)      { zip(func(a, b T) bool { return a > b })(z, x, y) }
 func greaterEqual[T kit.Real](z []bool, x, y []T) { zip(func(a, b T) bool { return a >= b })(z, x, y) }
 func less[T kit.Real](z []bool, x, y []T)         { greater(z, y, x) }
+func lessEqual[T kit.Real](z []bool, x, y []T)    { greaterEqual(z, y, x) }
 func maximum[T kit.Real](z, x, y []T)             { zip(func(a, b T) T { return max(a, b) })(z, x, y) }
-func and(z, x, y []bool)                          { zip(func(a, b bool) bool { return a && b })(z, x, y) }
+func minimum[T kit.Real](z, x, y []T)             { zip(func(a, b T) T { return min(a, b) })(z, x, y) }
 
 // equalityOp returns the row for a comparison that can be told to give a scalar,
 // ifIncompatible, rather than fail when the shapes don't broadcast.
-func equalityOp[T equatable](name string, loop binaryLoop[T, bool], ifIncompatible bool) row {
+func equalityOp[T equatable](name string, loop binaryLoop[T, bool], ifIncompatible bool) kit.Row {
 	signature := name + comparisonArgs + " {incompatible_shape_error: bool = true} commutative"
-	return rowOf[T](signature, inferEquality, broadcastCost(1), func(n *op.Node) (op.Kernel, error) {
+	return kit.RowOf[T](signature, inferEquality, broadcastCost(1), func(n *op.Node) (op.Kernel, error) {
 		strict := binary[T, bool]{loop, 1}.kernel()
 		if n.Bool("incompatible_shape_error") {
 			return strict, nil
@@ -74,4 +72,30 @@ func inferEquality(in *op.Inference) error {
 		}
 	}
 	return nil
+}
+
+func clipOp[T kit.Real]() kit.Row {
+	const signature = "ClipByValue(t: T, clip_value_min: T, clip_value_max: T) -> (output: T)"
+	ceiling, floor := binary[T, T]{atMost[T], 1}, binary[T, T]{atLeast[T], 1}
+	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(2), kit.Plain(func(c *op.Context) error {
+		x := c.Inputs[0]
+		for _, bound := range c.Inputs[1:] {
+			if bound.Rank() > 0 && !bound.Shape().Equal(x.Shape()) {
+				return errs.Invalid("a bound must be a scalar or have the input's shape %v, but has shape %v", x.Shape(), bound.Shape())
+			}
+		}
+		out := c.OverwriteInput(0, x.DType(), x.Shape(), x)
+		if err := ceiling.flat(c, out, x, c.Inputs[2]); err != nil {
+			return err
+		}
+		return floor.flat(c, out, out, c.Inputs[1])
+	}))
+}
+
+// atMost and atLeast differ from minimum and maximum in that a bound that is NaN does nothing.
+func atMost[T kit.Real](z, x, y []T) {
+	zip(func(a, bound T) T { return either(a > bound, bound, a) })(z, x, y)
+}
+func atLeast[T kit.Real](z, x, y []T) {
+	zip(func(a, bound T) T { return either(a < bound, bound, a) })(z, x, y)
 }

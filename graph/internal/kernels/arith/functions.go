@@ -2,38 +2,56 @@ package arith
 
 import (
 	"math"
-	"math/cmplx"
+	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-const gradientArgs = "(y: T, dy: T) -> (z: T)"
-
-func floatFunctions[T kit.Float]() []row {
-	return []row{
+func floatFunctions[T kit.Float]() []kit.Row {
+	function := func(name string, cost int, f func(float64) float64) kit.Row {
+		return unaryOp(name+unaryArgs, cost, inFloat64[T](f))
+	}
+	return []kit.Row{
 		unaryOp("Sqrt"+unaryArgs, 2, sqrt[T]),
 		unaryOp("Rsqrt"+unaryArgs, 3, rsqrt[T]),
 		unaryOp("Exp"+unaryArgs, 6, kit.Exp[T]),
-		unaryOp("Sin"+unaryArgs, 10, inFloat64[T](math.Sin)),
-		unaryOp("Cos"+unaryArgs, 10, inFloat64[T](math.Cos)),
-		unaryOp("Tanh"+unaryArgs, 8, inFloat64[T](math.Tanh)),
 		unaryOp("Sigmoid"+unaryArgs, 7, sigmoid[T]),
-		gradientOp("TanhGrad"+gradientArgs, 1, tanhGradient[T]),
+		function("Expm1", 15, math.Expm1), function("Log", 12, math.Log), function("Log1p", 15, math.Log1p),
+		function("Sin", 10, math.Sin), function("Cos", 10, math.Cos), function("Tan", 12, math.Tan),
+		function("Asin", 15, math.Asin), function("Acos", 15, math.Acos), function("Atan", 10, math.Atan),
+		function("Sinh", 15, math.Sinh), function("Cosh", 15, math.Cosh), function("Tanh", 8, math.Tanh),
+		function("Asinh", 25, math.Asinh), function("Acosh", 25, math.Acosh), function("Atanh", 20, math.Atanh),
+		function("Erf", 10, math.Erf), function("Erfc", 10, math.Erfc), function("Erfinv", 20, math.Erfinv),
+		function("Lgamma", 30, logGamma), function("Digamma", 40, digamma),
+		binaryOp("Pow"+binaryArgs, 30, pairInFloat64[T](power)),
+		binaryOp("Atan2(y: T, x: T) -> (z: T)", 20, pairInFloat64[T](math.Atan2)),
+		binaryOp("Xlogy"+binaryArgs, 15, pairInFloat64[T](func(x, y float64) float64 { return unlessZero(x, x*math.Log(y)) })),
+		binaryOp("Xlog1py"+binaryArgs, 15, pairInFloat64[T](func(x, y float64) float64 { return unlessZero(x, x*math.Log1p(y)) })),
 	}
 }
 
-func float32Functions() []row { return []row{unaryOp("Tanh"+unaryArgs, 5, kit.TanhFloat32)} }
+func float32Functions() []kit.Row {
+	return []kit.Row{
+		unaryOp("Tanh"+unaryArgs, 5, kit.TanhFloat32),
+		unaryOp("Erf"+unaryArgs, 8, erfFloat32),
+		unaryOp("Erfc"+unaryArgs, 10, erfcFloat32),
+	}
+}
 
-func complexFunctions[T kit.Complex]() []row {
-	return []row{
-		complexOp[T]("Sqrt", cmplx.Sqrt),
-		complexOp[T]("Rsqrt", func(a complex128) complex128 { return 1 / cmplx.Sqrt(a) }),
-		complexOp[T]("Exp", cmplx.Exp),
-		complexOp[T]("Sin", cmplx.Sin),
-		complexOp[T]("Cos", cmplx.Cos),
-		complexOp[T]("Tanh", complexTanh),
-		complexOp[T]("Sigmoid", func(a complex128) complex128 { return 1 / (1 + cmplx.Exp(-a)) }),
-		gradientOp("TanhGrad"+gradientArgs, 4, complexTanhGradient[T]),
+func integerFunctions[T kit.Signed]() []kit.Row {
+	return []kit.Row{
+		checkedOp("Pow"+binaryArgs, 5, zip(integerPower[T]), noNegativePowers[T]),
+		unaryOp("Round"+unaryArgs, 1, func(y, x []T) { copy(y, x) }),
+	}
+}
+
+func roundings[T kit.Float]() []kit.Row {
+	return []kit.Row{
+		unaryOp("Floor"+unaryArgs, 2, floor[T]),
+		unaryOp("Ceil"+unaryArgs, 2, ceil[T]),
+		unaryOp("Round"+unaryArgs, 2, round[T]),
+		unaryOp("Rint"+unaryArgs, 2, round[T]),
 	}
 }
 
@@ -42,10 +60,14 @@ func inFloat64[T kit.Float](f func(float64) float64) unaryLoop[T, T] {
 	return each(func(a T) T { return T(f(float64(a))) })
 }
 
-func complexOp[T kit.Complex](name string, f func(complex128) complex128) row {
-	return unaryOp(name+unaryArgs, 40, each(func(a T) T { return T(f(complex128(a))) }))
+// pairInFloat64 is [inFloat64] for a function of two numbers.
+func pairInFloat64[T kit.Float](f func(a, b float64) float64) binaryLoop[T, T] {
+	return zip(func(a, b T) T { return T(f(float64(a), float64(b))) })
 }
 
+func floor[T kit.Float](y, x []T) { each(func(a T) T { return T(math.Floor(float64(a))) })(y, x) }
+func ceil[T kit.Float](y, x []T)  { each(func(a T) T { return T(math.Ceil(float64(a))) })(y, x) }
+func round[T kit.Float](y, x []T) { each(func(a T) T { return T(math.RoundToEven(float64(a))) })(y, x) }
 func sqrt[T kit.Float](y, x []T)  { each(func(a T) T { return T(math.Sqrt(float64(a))) })(y, x) }
 func rsqrt[T kit.Float](y, x []T) { each(func(a T) T { return 1 / T(math.Sqrt(float64(a))) })(y, x) }
 
@@ -55,18 +77,30 @@ func sigmoid[T kit.Float](y, x []T) {
 	each(func(e T) T { return 1 / (1 + e) })(y, y)
 }
 
-// complexTanh is [cmplx.Tanh], but for a real part so large that that would divide infinities.
-func complexTanh(a complex128) complex128 {
-	if math.Abs(real(a)) > 300 {
-		return complex(math.Copysign(1, real(a)), 0)
+// power is [math.Pow], with a short way to the squares and cubes that models mostly want.
+func power(base, exponent float64) float64 {
+	switch exponent {
+	case 2:
+		return base * base
+	case 3:
+		return base * base * base
 	}
-	return cmplx.Tanh(a)
+	return math.Pow(base, exponent)
 }
 
-func tanhGradient[T kit.Float](z, y, dy []T) {
-	zip(func(y, dy T) T { return dy * (1 - y*y) })(z, y, dy)
+func integerPower[T kit.Signed](base, exponent T) T {
+	result := T(1)
+	for ; exponent > 0; base, exponent = base*base, exponent>>1 {
+		if exponent&1 == 1 {
+			result *= base
+		}
+	}
+	return result
 }
 
-func complexTanhGradient[T kit.Complex](z, y, dy []T) {
-	zip(func(y, dy T) T { return dy * T(cmplx.Conj(complex128(1-y*y))) })(z, y, dy)
+func noNegativePowers[T kit.Signed](exponents []T) error {
+	if i := slices.IndexFunc(exponents, func(exponent T) bool { return exponent < 0 }); i >= 0 {
+		return errs.Invalid("an integer can't be raised to the negative power %d", exponents[i])
+	}
+	return nil
 }

@@ -94,8 +94,15 @@ func running[T any](combine func(a, b T) T) scanLoop[T] {
 	}
 }
 
-func fill[T any](data []T, value T) {
-	for i := range data {
-		data[i] = value
+// either chooses without a branch, which on data would be mispredicted half the time.
+func either[T any](condition bool, ifTrue, ifFalse T) T {
+	choices := [2]T{ifFalse, ifTrue}
+	return choices[bit(condition)]
+}
+
+func bit(b bool) uint8 {
+	if b {
+		return 1
 	}
+	return 0
 }

@@ -1,6 +1,7 @@
 package arith
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
@@ -9,11 +10,11 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func ranges[T kit.Real]() []row {
+func ranges[T kit.Real]() []kit.Row {
 	const signature = "Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx) {Tidx: type = int32}"
-	r := rowOf[T](signature, inferRange, rangeCost, kit.Plain(rangeKernel[T]))
-	r.attr = "Tidx"
-	return []row{r}
+	r := kit.RowOf[T](signature, inferRange, rangeCost, kit.Plain(rangeKernel[T]))
+	r.Attr = "Tidx"
+	return []kit.Row{r}
 }
 
 func rangeKernel[T kit.Real](c *op.Context) error {
@@ -21,9 +22,12 @@ func rangeKernel[T kit.Real](c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	out := op.Output[T](c, 0, tensor.Shape{length})
-	if worthSharing(length, 1) {
-		return c.Parallel(length, 1, func(first, end int) { countUp(out[first:end], first, start, delta) })
+	return fillSteps(c, op.Output[T](c, 0, tensor.Shape{length}), start, delta)
+}
+
+func fillSteps[T kit.Real](c *op.Context, out []T, start, delta T) error {
+	if kit.WorthSharing(len(out), 1) {
+		return c.Parallel(len(out), 1, func(first, end int) { countUp(out[first:end], first, start, delta) })
 	}
 	countUp(out, 0, start, delta)
 	return nil
@@ -112,4 +116,39 @@ func inferRange(in *op.Inference) error {
 		in.Outputs[0].Shape = tensor.Ranked(length)
 	}
 	return err
+}
+
+func spacings[T kit.Float]() []kit.Row {
+	const signature = "LinSpace(start: T, stop: T, num: Tidx) -> (output: T) {Tidx: int32|int64 = int32}"
+	return []kit.Row{kit.RowOf[T](signature, inferLinSpace, linSpaceCost, kit.Plain(linSpace[T]))}
+}
+
+func linSpace[T kit.Float](c *op.Context) error {
+	start, startErr := kit.Scalar[T](c.Inputs[0], "start")
+	stop, stopErr := kit.Scalar[T](c.Inputs[1], "stop")
+	count, countErr := kit.Int(c.Inputs[2], "num")
+	if err := cmp.Or(startErr, stopErr, countErr); err != nil {
+		return err
+	}
+	if count <= 0 {
+		return errs.Invalid("num must be positive, but is %d", count)
+	}
+	out := op.Output[T](c, 0, tensor.Shape{count})
+	err := fillSteps(c, out, start, (stop-start)/T(count-1))
+	out[count-1] = stop
+	out[0] = start
+	return err
+}
+
+func linSpaceCost(inputs []*tensor.Tensor) int {
+	count, _ := kit.Int(inputs[2], "num") // One that is refused reads as 0.
+	return min(max(count, 0), tensor.MaxBytes)
+}
+
+func inferLinSpace(in *op.Inference) error {
+	in.Outputs[0].Shape = tensor.OfRank(1)
+	if count, ok := in.Inputs[2].Int(); ok && count > 0 {
+		in.Outputs[0].Shape = tensor.Ranked(count)
+	}
+	return nil
 }

@@ -14,25 +14,36 @@ type reducer[T, Total tensor.Element] struct {
 	partials foldLoop[Total, Total]
 	// finish sets the output from totals of count elements each.
 	finish func(out []T, totals []Total, count int)
+	// norm is set if even a single element is not its own result.
+	norm bool
 }
 
-func (r reducer[T, Total]) row(name string) row {
-	signature := name + "(input: T, reduction_indices: Tidx) -> (output: T) {keep_dims: bool = false, Tidx: int32|int64 = int32}"
-	return rowOf[T](signature, inferReduction, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+const reductionAttrs = " {keep_dims: bool = false, Tidx: int32|int64 = int32}"
+
+func (r reducer[T, Total]) named(name string) kit.Row {
+	return r.withSignature(name + "(input: T, reduction_indices: Tidx) -> (output: T)" + reductionAttrs)
+}
+
+func (r reducer[T, Total]) withSignature(signature string) kit.Row {
+	return kit.RowOf[T](signature, inferReduction, kit.Linear, func(n *op.Node) (op.Kernel, error) {
 		keepDims := n.Bool("keep_dims")
-		return func(c *op.Context) error { return r.run(c, keepDims) }, nil
+		return func(c *op.Context) error {
+			var indices [usualRank]int
+			var reduced axisSet
+			if err := reduced.add(kit.AppendInts(indices[:0], c.Inputs[1]), c.Inputs[0].Rank()); err != nil {
+				return err
+			}
+			return r.reduce(c, &reduced, keepDims)
+		}, nil
 	})
 }
 
-func (r reducer[T, Total]) run(c *op.Context, keepDims bool) error {
+// reduce sets the output from the first input.
+func (r reducer[T, Total]) reduce(c *op.Context, reduced *axisSet, keepDims bool) error {
 	input := c.Inputs[0]
-	var indices, dims [usualRank]int
-	var reduced axisSet
-	if err := reduced.add(kit.AppendInts(indices[:0], c.Inputs[1]), input.Rank()); err != nil {
-		return err
-	}
+	var dims [usualRank]int
 	shape := reduced.appendShape(dims[:0], input.Shape(), keepDims)
-	if input.Size() > 0 && shape.Size() == input.Size() {
+	if !r.norm && input.Size() > 0 && shape.Size() == input.Size() {
 		view, err := input.Reshape(shape)
 		if err == nil {
 			c.SetOutput(0, view)
@@ -43,7 +54,7 @@ func (r reducer[T, Total]) run(c *op.Context, keepDims bool) error {
 	if len(out) == 0 {
 		return nil
 	}
-	totals, err := r.totals(c, input, &reduced, len(out))
+	totals, err := r.totals(c, input, reduced, len(out))
 	if err == nil {
 		r.finish(out, totals, input.Size()/len(out))
 	}
@@ -53,21 +64,20 @@ func (r reducer[T, Total]) run(c *op.Context, keepDims bool) error {
 // totals shrinks one axis at a time, until none is left to reduce.
 func (r reducer[T, Total]) totals(c *op.Context, input *tensor.Tensor, reduced *axisSet, count int) ([]Total, error) {
 	if input.Size() == 0 {
-		totals := scratch[Total](c, count)
-		fill(totals, r.identity)
+		totals := kit.TempSlice[Total](c, count)
+		kit.SetAll(totals, r.identity)
 		return totals, nil
 	}
 	var buffer [usualRank]reductionAxis
 	axes := reduced.merge(buffer[:0], input.Shape())
+	if input.Size() == count { // No axis shrinks, so a pass gets one of size 1.
+		axes = append(axes[:0], reductionAxis{1, true}, reductionAxis{count, false})
+	}
 	totals, err := runPass(c, nextPass(axes), tensor.MustData[T](input), r.identity, r.elements)
 	for err == nil && len(totals) > count {
 		totals, err = runPass(c, nextPass(axes), totals, r.identity, r.partials)
 	}
 	return totals, err
-}
-
-func scratch[T tensor.Element](c *op.Context, size int) []T {
-	return tensor.MustData[T](c.Temp(tensor.DTypeOf[T](), tensor.Shape{size}))
 }
 
 // A pass works on tiles of at most these sizes. They fix the order of the
@@ -106,11 +116,11 @@ func nextPass(axes []reductionAxis) pass {
 }
 
 func runPass[T, Total tensor.Element](c *op.Context, p pass, x []T, identity Total, loop foldLoop[T, Total]) ([]Total, error) {
-	totals := scratch[Total](c, p.outer*p.blocks*p.inner)
-	fill(totals, identity)
+	totals := kit.TempSlice[Total](c, p.outer*p.blocks*p.inner)
+	kit.SetAll(totals, identity)
 	across := (p.inner + tileWidth - 1) / tileWidth
 	tiles := p.outer * p.blocks * across
-	if worthSharing(len(x), 1) {
+	if kit.WorthSharing(len(x), 1) {
 		return totals, c.Parallel(tiles, len(x)/tiles, func(first, end int) { foldTiles(p, across, totals, x, loop, first, end) })
 	}
 	foldTiles(p, across, totals, x, loop, 0, tiles)

@@ -1,30 +1,50 @@
 package arith
 
 import (
+	"math"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-func scans[T kit.Number]() []row { return []row{scanOp("Cumsum", 0, runningSum[T])} }
+func scans[T kit.Number]() []kit.Row {
+	return []kit.Row{scanOp("Cumsum", 2, 0, runningSum[T]), scanOp("Cumprod", 2, 1, runningProduct[T])}
+}
+
+func floatScans[T kit.Float]() []kit.Row {
+	return []kit.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), running(logOfSum[T]))}
+}
 
 func runningSum[T kit.Number](y []T, stride int, reverse bool) {
 	running(func(a, b T) T { return a + b })(y, stride, reverse)
+}
+
+func runningProduct[T kit.Number](y []T, stride int, reverse bool) {
+	running(func(a, b T) T { return a * b })(y, stride, reverse)
+}
+
+// logOfSum returns log(e^a + e^b), with no exponential that could overflow.
+func logOfSum[T kit.Float](a, b T) T {
+	low, high := float64(min(a, b)), float64(max(a, b))
+	if math.IsInf(low, -1) {
+		return T(high)
+	}
+	return T(high + math.Log1p(math.Exp(low-high)))
 }
 
 // scan is an op that gives the running totals along an axis.
 type scan[T kit.Number] struct {
 	identity           T
 	loop               scanLoop[T]
+	cost               int // nanoseconds for an element
 	exclusive, reverse bool
 }
 
-const scanCost = 2
-
-func scanOp[T kit.Number](name string, identity T, loop scanLoop[T]) row {
+func scanOp[T kit.Number](name string, cost int, identity T, loop scanLoop[T]) kit.Row {
 	signature := name + "(x: T, axis: Tidx) -> (out: T) {exclusive: bool = false, reverse: bool = false, Tidx: int32|int64 = int32}"
-	return rowOf[T](signature, op.SameShape, kit.PerElement(scanCost), func(n *op.Node) (op.Kernel, error) {
-		s := &scan[T]{identity, loop, n.Bool("exclusive"), n.Bool("reverse")}
+	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(cost), func(n *op.Node) (op.Kernel, error) {
+		s := &scan[T]{identity, loop, cost, n.Bool("exclusive"), n.Bool("reverse")}
 		return s.run, nil
 	})
 }
@@ -40,8 +60,8 @@ func (s *scan[T]) run(c *op.Context) error {
 	}
 	y, x := tensor.MustData[T](c.OverwriteInput(0, input.DType(), input.Shape(), input)), tensor.MustData[T](input)
 	size, stride := input.Shape()[axis:].Size(), input.Shape()[axis+1:].Size()
-	if worthSharing(len(x), scanCost) {
-		return c.Parallel(len(x)/size, size*scanCost, func(first, end int) {
+	if kit.WorthSharing(len(x), s.cost) {
+		return c.Parallel(len(x)/size, size*s.cost, func(first, end int) {
 			s.slabs(y[first*size:end*size], x[first*size:end*size], size, stride)
 		})
 	}
@@ -58,10 +78,10 @@ func (s *scan[T]) slabs(y, x []T, size, stride int) {
 			copy(y[:size], x)
 		case s.reverse:
 			copy(y, x[stride:size])
-			fill(y[size-stride:size], s.identity)
+			kit.SetAll(y[size-stride:size], s.identity)
 		default:
 			copy(y[stride:size], x)
-			fill(y[:stride], s.identity)
+			kit.SetAll(y[:stride], s.identity)
 		}
 		s.loop(y[:size], stride, s.reverse)
 	}

@@ -12,8 +12,8 @@ type unary[T, R tensor.Element] struct {
 	cost int // nanoseconds for an element
 }
 
-func unaryOp[T, R tensor.Element](signature string, cost int, loop unaryLoop[T, R]) row {
-	return rowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(unary[T, R]{loop, cost}.kernel()))
+func unaryOp[T, R tensor.Element](signature string, cost int, loop unaryLoop[T, R]) kit.Row {
+	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(unary[T, R]{loop, cost}.kernel()))
 }
 
 func (u unary[T, R]) kernel() op.Kernel {
@@ -26,7 +26,7 @@ func (u unary[T, R]) kernel() op.Kernel {
 
 func (u unary[T, R]) apply(c *op.Context, to, from *tensor.Tensor) error {
 	y, x := tensor.MustData[R](to), tensor.MustData[T](from)
-	if worthSharing(len(y), u.cost) {
+	if kit.WorthSharing(len(y), u.cost) {
 		return c.Parallel(len(y), u.cost, func(first, end int) { u.loop(y[first:end], x[first:end]) })
 	}
 	if len(y) > 0 {

@@ -1,0 +1,107 @@
+package arith
+
+import (
+	"math"
+	"math/cmplx"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func complexFunctions[T kit.Complex]() []kit.Row {
+	function := func(name string, f func(complex128) complex128) kit.Row {
+		return unaryOp(name+unaryArgs, 40, each(func(a T) T { return T(f(complex128(a))) }))
+	}
+	pair := func(signature string, f func(a, b complex128) complex128) kit.Row {
+		return binaryOp(signature, 60, zip(func(a, b T) T { return T(f(complex128(a), complex128(b))) }))
+	}
+	return []kit.Row{
+		function("Sqrt", cmplx.Sqrt), function("Exp", cmplx.Exp), function("Log", cmplx.Log),
+		function("Expm1", complexExpm1), function("Log1p", complexLog1p),
+		function("Sin", cmplx.Sin), function("Cos", cmplx.Cos), function("Tan", cmplx.Tan),
+		function("Asin", cmplx.Asin), function("Acos", cmplx.Acos), function("Atan", cmplx.Atan),
+		function("Sinh", cmplx.Sinh), function("Cosh", cmplx.Cosh), function("Tanh", complexTanh),
+		function("Asinh", cmplx.Asinh), function("Acosh", cmplx.Acosh), function("Atanh", cmplx.Atanh),
+		function("Rsqrt", func(a complex128) complex128 { return 1 / cmplx.Sqrt(a) }),
+		function("Sigmoid", func(a complex128) complex128 { return 1 / (1 + cmplx.Exp(-a)) }),
+		function("Sign", func(a complex128) complex128 { return unlessZero(a, a/complex(cmplx.Abs(a), 0)) }),
+		pair("Pow"+binaryArgs, func(a, b complex128) complex128 { return cmplx.Exp(b * cmplx.Log(a)) }),
+		pair("Xlogy"+binaryArgs, func(a, b complex128) complex128 { return unlessZero(a, a*cmplx.Log(b)) }),
+		pair("Xlog1py"+binaryArgs, func(a, b complex128) complex128 { return unlessZero(a, a*complexLog1p(b)) }),
+		pair(squaredDifferenceSignature, func(a, b complex128) complex128 { return complex(squaredModulus(a-b), 0) }),
+	}
+}
+
+// complexTanh is [cmplx.Tanh], but for a real part so large that that would divide infinities.
+func complexTanh(a complex128) complex128 {
+	if math.Abs(real(a)) > 300 {
+		return complex(math.Copysign(1, real(a)), 0)
+	}
+	return cmplx.Tanh(a)
+}
+
+func complexExpm1(a complex128) complex128 {
+	sin, cos := math.Sincos(imag(a))
+	half := math.Sin(imag(a) / 2)
+	return complex(math.Expm1(real(a))*cos-2*half*half, math.Exp(real(a))*sin)
+}
+
+func complexLog1p(a complex128) complex128 {
+	if cmplx.Abs(a) < 0.5 { // Adding 1 would lose digits.
+		return complex(math.Log1p(2*real(a)+squaredModulus(a))/2, cmplx.Phase(1+a))
+	}
+	return cmplx.Log(1 + a)
+}
+
+func squaredModulus(a complex128) float64 { return real(a)*real(a) + imag(a)*imag(a) }
+
+// complexParts are the ops that take a complex number apart, or make one.
+func complexParts[T kit.Complex, Part kit.Float]() []kit.Row {
+	const (
+		partArgs  = "(input: T) -> (output: Tout)"
+		partAttrs = " {T: complex64|complex128 = complex64, Tout: float32|float64 = float32}"
+		joinAttrs = " {T: float32|float64 = float32, Tout: complex64|complex128 = complex64}"
+	)
+	return []kit.Row{
+		giving[Part](unaryOp("Real"+partArgs+partAttrs, 1, realPart[T, Part])),
+		giving[Part](unaryOp("Imag"+partArgs+partAttrs, 1, imaginaryPart[T, Part])),
+		giving[Part](unaryOp("Angle"+partArgs+partAttrs, 20, each(func(a T) Part { return Part(cmplx.Phase(complex128(a))) }))),
+		giving[Part](unaryOp("ComplexAbs(x: T) -> (y: Tout)"+partAttrs, 8, modulus[T, Part])),
+		giving[T](binaryOp("Complex(real: T, imag: T) -> (out: Tout)"+joinAttrs, 1, joinParts[T, Part])),
+		unaryOp("Conj(input: T) -> (output: T) {T: type = complex64}", 1, conjugate[T]),
+	}
+}
+
+// giving makes a row refuse a node whose attribute "Tout" is not R.
+func giving[R tensor.Element](r kit.Row) kit.Row {
+	factory, want := r.Kernel, tensor.DTypeOf[R]()
+	r.Kernel = func(n *op.Node) (op.Kernel, error) {
+		if got := n.Type("Tout"); got != want {
+			return nil, errs.Invalid("with T = %v, Tout must be %v, not %v", n.Type("T"), want, got)
+		}
+		return factory(n)
+	}
+	return r
+}
+
+func realPart[T kit.Complex, Part kit.Float](y []Part, x []T) {
+	each(func(a T) Part { return Part(real(complex128(a))) })(y, x)
+}
+
+func imaginaryPart[T kit.Complex, Part kit.Float](y []Part, x []T) {
+	each(func(a T) Part { return Part(imag(complex128(a))) })(y, x)
+}
+
+func modulus[T kit.Complex, Part kit.Float](y []Part, x []T) {
+	each(func(a T) Part { return Part(cmplx.Abs(complex128(a))) })(y, x)
+}
+
+func joinParts[T kit.Complex, Part kit.Float](z []T, x, y []Part) {
+	zip(func(a, b Part) T { return T(complex(float64(a), float64(b))) })(z, x, y)
+}
+
+func conjugate[T kit.Complex](y, x []T) {
+	each(func(a T) T { return T(cmplx.Conj(complex128(a))) })(y, x)
+}

@@ -1,0 +1,70 @@
+package arith
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func floatChecks[T kit.Float]() []kit.Row {
+	const (
+		predicateArgs = "(x: T) -> (y: bool)"
+		checkArgs     = "(tensor: T) -> (output: T) {message: string} stateful"
+		approximately = "ApproximateEqual" + comparisonArgs + " {tolerance: float = 1e-5} commutative"
+	)
+	return []kit.Row{
+		unaryOp("IsNan"+predicateArgs, 1, findNaNs[T]),
+		unaryOp("IsInf"+predicateArgs, 1, findInfinities[T]),
+		unaryOp("IsFinite"+predicateArgs, 1, findFinite[T]),
+		kit.RowOf[T]("CheckNumerics"+checkArgs, op.SameShape, kit.Linear, checkNumerics[T]),
+		kit.RowOf[T]("CheckNumericsV2"+checkArgs, op.SameShape, kit.Linear, checkNumerics[T]),
+		kit.RowOf[T](approximately, inferCommonShape, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+			tolerance := T(n.Float("tolerance"))
+			near := zip(func(a, b T) bool { return max(a-b, b-a) <= tolerance })
+			return binary[T, bool]{near, 2}.pairingKernel(tensor.Shape.Equal), nil
+		}),
+	}
+}
+
+func isNaN[T kit.Real](a T) bool     { return math.IsNaN(float64(a)) }
+func isFinite[T kit.Float](a T) bool { return a*0 == 0 }
+
+func findNaNs[T kit.Float](y []bool, x []T)   { each(func(a T) bool { return isNaN(a) })(y, x) }
+func findFinite[T kit.Float](y []bool, x []T) { each(func(a T) bool { return isFinite(a) })(y, x) }
+
+func findInfinities[T kit.Float](y []bool, x []T) {
+	each(func(a T) bool { return math.IsInf(float64(a), 0) })(y, x)
+}
+
+func checkNumerics[T kit.Float](n *op.Node) (op.Kernel, error) {
+	message := n.Str("message")
+	return func(c *op.Context) error {
+		x := tensor.MustData[T](c.Inputs[0])
+		for i, a := range x {
+			if !isFinite(a) {
+				return errs.Invalid("%s: the tensor holds %s, first at element %d", message, describeNonFinite(x[i:]), i)
+			}
+		}
+		c.SetOutput(0, c.Inputs[0])
+		return nil
+	}, nil
+}
+
+func describeNonFinite[T kit.Float](x []T) string {
+	var found []string
+	if slices.Contains(x, T(math.Inf(-1))) {
+		found = append(found, "-Inf")
+	}
+	if slices.Contains(x, T(math.Inf(1))) {
+		found = append(found, "+Inf")
+	}
+	if slices.ContainsFunc(x, isNaN) {
+		found = append(found, "NaN")
+	}
+	return strings.Join(found, " and ")
+}

@@ -1,0 +1,68 @@
+package kit
+
+import (
+	"math"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// Row is an op with a kernel for one element type. A generic function lists the
+// rows of a type, and [MergeRows] joins the lists.
+type Row struct {
+	op.Op
+	DType tensor.DType
+	Attr  string // the attribute that gives the type, if the op has one
+}
+
+// RowOf returns the row for an op whose attribute "T" is T.
+func RowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost func([]*tensor.Tensor) int, kernel Factory) Row {
+	return Row{op.Op{Signature: signature, Shape: shape, Kernel: kernel, Cost: cost}, tensor.DTypeOf[T](), "T"}
+}
+
+// MergeRows makes one op of all the rows that have one signature. The first gives its
+// shape function and cost. Of two kernels for one type, the later wins.
+func MergeRows(rows []Row) []op.Op {
+	var ops []op.Op
+	kernels := make(map[string]Factories)
+	for _, r := range rows {
+		if kernels[r.Signature] == nil {
+			kernels[r.Signature] = make(Factories)
+			merged := r.Op
+			if r.Attr != "" {
+				merged.Kernel = ByType(r.Attr, kernels[r.Signature])
+			}
+			ops = append(ops, merged)
+		}
+		kernels[r.Signature][r.DType] = r.Kernel
+	}
+	return ops
+}
+
+// WorthSharing reports whether [op.Context.Parallel] might split some work. A kernel
+// asks first, because the closure that Parallel takes costs an allocation.
+func WorthSharing(items, cost int) bool { return items*cost > op.ChunkCost }
+
+// TempSlice is [op.Context.Temp] for a kernel that wants only so many elements.
+func TempSlice[T tensor.Element](c *op.Context, size int) []T {
+	return tensor.MustData[T](c.Temp(tensor.DTypeOf[T](), tensor.Shape{size}))
+}
+
+// SetAll sets every element to value.
+func SetAll[T any](data []T, value T) {
+	for i := range data {
+		data[i] = value
+	}
+}
+
+// Extremes returns the least and the greatest value of a type, which for a float are the infinities.
+func Extremes[T Real]() (least, greatest T) {
+	switch any(least).(type) {
+	case float32, float64:
+		return T(math.Inf(-1)), T(math.Inf(1))
+	}
+	for greatest*2+1 > greatest {
+		greatest = greatest*2 + 1
+	}
+	return greatest + 1, greatest // It wraps.
+}
