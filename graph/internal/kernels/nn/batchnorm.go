@@ -20,14 +20,22 @@ func batchNormOp(name, statisticsType, moreOutputs, formats string) op.Op {
 			-> (y: T, batch_mean: %[2]s, batch_variance: %[2]s, reserve_space_1: %[2]s, reserve_space_2: %[2]s%s)
 			{epsilon: float = 0.0001, exponential_avg_factor: float = 1, data_format: %s = NHWC, is_training: bool = true}`,
 			name, statisticsType, moreOutputs, formats),
-		Shape: inferBatchNorm,
-		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: func(n *op.Node) (op.Kernel, error) {
-			if dtype := n.Type(statisticsType); dtype != tensor.Float32 {
-				return nil, kit.Unsupported(statisticsType, dtype)
-			}
-			return newBatchNorm(n).run, nil
-		}}),
-		Cost: kit.PerElement(2),
+		Shape:  inferBatchNorm,
+		Kernel: batchNormFactory(statisticsType, batchNorm.run),
+		Cost:   kit.PerElement(2),
+	}
+}
+
+func batchNormFactory(statisticsType string, run func(batchNorm, *op.Context) error) kit.Factory {
+	typed := kit.ByType("T", kit.Factories{tensor.Float32: func(n *op.Node) (op.Kernel, error) {
+		b := newBatchNorm(n)
+		return func(c *op.Context) error { return run(b, c) }, nil
+	}})
+	return func(n *op.Node) (op.Kernel, error) {
+		if dtype := n.Type(statisticsType); dtype != tensor.Float32 {
+			return nil, kit.Unsupported(statisticsType, dtype)
+		}
+		return typed(n)
 	}
 }
 
@@ -77,10 +85,14 @@ func (b batchNorm) layout(inputs []*tensor.Tensor) (channelLayout, error) {
 	}
 	for i, name := range [...]string{"scale", "offset", "mean", "variance"} {
 		if vector := inputs[i+1]; vector.Rank() != 1 || b.reads(i+1) && vector.Size() != shape[axis] {
-			return channelLayout{}, errs.Invalid("%s must be a vector for the %d channels of x, but has shape %v", name, shape[axis], vector.Shape())
+			return channelLayout{}, notPerChannel(name, shape[axis], vector)
 		}
 	}
 	return channelLayout{channels: shape[axis], run: shape[axis+1:].Size()}, nil
+}
+
+func notPerChannel(name string, channels int, vector *tensor.Tensor) error {
+	return errs.Invalid("%s must be a vector for the %d channels of x, but has shape %v", name, channels, vector.Shape())
 }
 
 func (b batchNorm) run(c *op.Context) error {
@@ -139,7 +151,7 @@ func (b batchNorm) normalize(c *op.Context, l channelLayout, y, x, mean, varianc
 	for i, scale := range floats(c.Inputs[1]) {
 		gain[i] = scale / float32(math.Sqrt(float64(variance[i]+b.epsilon)))
 	}
-	if len(x) <= op.ChunkCost { // Spares allocating the closure.
+	if !kit.WorthSharing(len(x), 1) {
 		l.affine(y, x, mean, gain, offset, 0, len(x))
 		return nil
 	}
@@ -147,27 +159,38 @@ func (b batchNorm) normalize(c *op.Context, l channelLayout, y, x, mean, varianc
 }
 
 func inferBatchNorm(in *op.Inference) error {
-	b, x, perChannel := newBatchNorm(in.Node), in.Inputs[0].Shape, tensor.OfRank(1)
-	for i := 1; i < len(in.Inputs) && b.reads(i); i++ {
-		var err error
-		if perChannel, err = perChannel.Merge(in.Inputs[i].Shape); err != nil {
-			return err
-		}
+	b := newBatchNorm(in.Node)
+	vectors := in.Inputs[1:]
+	if !b.reads(3) {
+		vectors = vectors[:2]
 	}
-	if x.HasRank {
-		axis, err := b.channelAxis(len(x.Dims))
-		if err != nil {
-			return err
-		}
-		if perChannel, err = perChannel.Merge(tensor.Ranked(x.Dims[axis])); err != nil {
-			return err
-		}
-		x.Dims = slices.Clone(x.Dims)
-		x.Dims[axis] = perChannel.Dims[0]
-	}
+	x, perChannel, err := b.mergeChannels(in.Inputs[0].Shape, vectors)
 	in.Outputs[0].Shape = x
 	for i := runningMean; i <= savedVariance; i++ {
 		in.Outputs[i].Shape = perChannel
 	}
-	return nil
+	return err
+}
+
+// mergeChannels shares what is known of the number of channels between x and some vectors.
+func (b batchNorm) mergeChannels(x tensor.PartialShape, vectors []op.Fact) (_, perChannel tensor.PartialShape, err error) {
+	perChannel = tensor.OfRank(1)
+	for _, vector := range vectors {
+		if perChannel, err = perChannel.Merge(vector.Shape); err != nil {
+			return x, perChannel, err
+		}
+	}
+	if !x.HasRank {
+		return x, perChannel, nil
+	}
+	axis, err := b.channelAxis(len(x.Dims))
+	if err != nil {
+		return x, perChannel, err
+	}
+	if perChannel, err = perChannel.Merge(tensor.Ranked(x.Dims[axis])); err != nil {
+		return x, perChannel, err
+	}
+	x.Dims = slices.Clone(x.Dims)
+	x.Dims[axis] = perChannel.Dims[0]
+	return x, perChannel, nil
 }

@@ -3,8 +3,8 @@ package nn
 import (
 	"math"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // channelLayout sees a tensor as rows in which each channel has a run of
@@ -36,55 +36,70 @@ func (l channelLayout) spans(first, end int, body func(channel, first, end int))
 // and measured from the channel's first element, the squares lose nothing that a
 // float32 would show.
 func (l channelLayout) moments(c *op.Context, mean, variance, x []float32) error {
-	// The blocks depend on the shape alone, and are tall enough that their sums take little room.
-	block := max(op.ChunkCost, 32*l.channels)
-	blocks := (len(x) + block - 1) / block
-	scratch := tensor.MustData[float64](c.Temp(tensor.Float64, tensor.Shape{1 + 2*blocks, l.channels}))
-	clear(scratch)
-	origins, partials := scratch[:l.channels], scratch[l.channels:]
+	origins := kit.TempSlice[float64](c, l.channels)
 	for channel := range origins {
-		if first := float64(x[channel*l.run]); !math.IsInf(first, 0) {
-			origins[channel] = first
+		if origins[channel] = float64(x[channel*l.run]); math.IsInf(origins[channel], 0) {
+			origins[channel] = 0
 		}
 	}
-	if blocks == 1 {
-		l.addPowers(partials, origins, x, 0, len(x))
-	} else if err := c.Each(blocks, func(_, i int) {
-		l.addPowers(partials[2*i*l.channels:], origins, x, i*block, min(i*block+block, len(x)))
-	}); err != nil {
+	sums, squares, err := l.comoments(c, centered{x, origins}, centered{x, origins})
+	if err != nil {
 		return err
 	}
 	count := float64(len(x) / l.channels)
 	for channel, origin := range origins {
-		var sum, squares float64
-		for i := channel; i < len(partials); i += 2 * l.channels {
-			sum, squares = sum+partials[i], squares+partials[i+l.channels]
-		}
-		shift := sum / count
-		mean[channel], variance[channel] = float32(origin+shift), float32(max(squares/count-shift*shift, 0))
+		shift := sums[channel] / count
+		mean[channel], variance[channel] = float32(origin+shift), float32(max(squares[channel]/count-shift*shift, 0))
 	}
 	return nil
 }
 
-// addPowers adds to each channel's sum of distances from its origin, and to the sums of their squares, which follow.
-func (l channelLayout) addPowers(totals, origins []float64, x []float32, first, end int) {
+// centered is a tensor's elements, each measured from its channel's origin.
+type centered struct {
+	values  []float32
+	origins []float64
+}
+
+// comoments returns each channel's sum of a, and its sum of a × b.
+func (l channelLayout) comoments(c *op.Context, a, b centered) (sums, products []float64, err error) {
+	// The blocks depend on the shape alone, and are tall enough that their sums take little room.
+	size, block, width := len(a.values), max(op.ChunkCost, 32*l.channels), 2*l.channels
+	blocks := (size + block - 1) / block
+	partials := kit.TempSlice[float64](c, blocks*width)
+	clear(partials)
+	if blocks == 1 {
+		l.addProducts(partials, a, b, 0, size)
+	} else {
+		err = c.Each(blocks, func(_, i int) { l.addProducts(partials[i*width:], a, b, i*block, min(i*block+block, size)) })
+	}
+	for later := partials[width:]; len(later) > 0; later = later[width:] {
+		for i, partial := range later[:width] {
+			partials[i] += partial
+		}
+	}
+	return partials[:l.channels], partials[l.channels:width], err
+}
+
+// addProducts adds to each channel's sum of a, and to the sums of a × b, which follow.
+func (l channelLayout) addProducts(totals []float64, a, b centered, first, end int) {
 	l.spans(first, end, func(channel, first, end int) {
-		part, sums, squares, origins := x[first:end], totals[channel:], totals[l.channels+channel:], origins[channel:]
+		x, sums, products := a.values[first:end], totals[channel:], totals[l.channels+channel:]
+		y, xOrigins, yOrigins := b.values[first:][:len(x)], a.origins[channel:], b.origins[channel:]
 		if l.run == 1 {
-			sums, squares, origins = sums[:len(part)], squares[:len(part)], origins[:len(part)]
-			for i, value := range part {
-				distance := float64(value) - origins[i]
+			sums, products, xOrigins, yOrigins = sums[:len(x)], products[:len(x)], xOrigins[:len(x)], yOrigins[:len(x)]
+			for i, value := range x {
+				distance := float64(value) - xOrigins[i]
 				sums[i] += distance
-				squares[i] += distance * distance
+				products[i] += distance * (float64(y[i]) - yOrigins[i])
 			}
 			return
 		}
-		sum, square, origin := sums[0], squares[0], origins[0]
-		for _, value := range part {
-			distance := float64(value) - origin
-			sum, square = sum+distance, square+distance*distance
+		sum, product, xOrigin, yOrigin := sums[0], products[0], xOrigins[0], yOrigins[0]
+		for i, value := range x {
+			distance := float64(value) - xOrigin
+			sum, product = sum+distance, product+distance*(float64(y[i])-yOrigin)
 		}
-		sums[0], squares[0] = sum, square
+		sums[0], products[0] = sum, product
 	})
 }
 
@@ -103,6 +118,24 @@ func (l channelLayout) affine(y, x, mean, gain, offset []float32, first, end int
 		m, g, o := mean[channel], gain[channel], offset[channel]
 		for i, value := range from {
 			to[i] = (value-m)*g + o
+		}
+	})
+}
+
+// addScaled adds x × gain to y. Gain has an entry for each channel.
+func (l channelLayout) addScaled(y, x, gain []float32, first, end int) {
+	l.spans(first, end, func(channel, first, end int) {
+		from := x[first:end]
+		to := y[first:][:len(from)]
+		if l.run == 1 {
+			for i, g := range gain[channel:][:len(from)] {
+				to[i] += from[i] * g
+			}
+			return
+		}
+		g := gain[channel]
+		for i, value := range from {
+			to[i] += value * g
 		}
 	})
 }

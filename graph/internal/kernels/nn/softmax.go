@@ -1,6 +1,9 @@
 package nn
 
 import (
+	"math"
+	"slices"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -40,7 +43,7 @@ func byRows[T kit.Float](row func(y, x []T)) kit.Factory {
 		}
 		y, x := tensor.MustData[T](c.OverwriteInput(0, logits.DType(), logits.Shape(), logits)), tensor.MustData[T](logits)
 		width := logits.Shape()[logits.Rank()-1]
-		if len(x)*softmaxCost <= op.ChunkCost { // Spares allocating the closure.
+		if !kit.WorthSharing(len(x), softmaxCost) {
 			rows(y, x, width)
 			return nil
 		}
@@ -52,15 +55,39 @@ func byRows[T kit.Float](row func(y, x []T)) kit.Factory {
 
 func softmax[T kit.Float](y, x []T) {
 	shiftToZero(y, x)
+	exponentiate(y)
+}
+
+// exponentiate turns shifted logits into probabilities, and returns the sum that it divided by.
+func exponentiate[T kit.Float](y []T) float64 {
 	kit.Exp(y, y)
-	sum := 0.0
-	for _, e := range y {
-		sum += float64(e)
-	}
-	scale := T(1 / sum)
+	total := sum(y)
+	scale := T(1 / total)
 	for i := range y {
 		y[i] *= scale
 	}
+	return total
+}
+
+func logSoftmax[T kit.Float](y, x []T) {
+	shiftToZero(y, x)
+	var buffer [64]T
+	total := 0.0
+	for part := range slices.Chunk(y, len(buffer)) {
+		kit.Exp(buffer[:], part)
+		total += sum(buffer[:len(part)])
+	}
+	shift := T(math.Log(total))
+	for i := range y {
+		y[i] -= shift
+	}
+}
+
+func sum[T kit.Float](x []T) (total float64) {
+	for _, value := range x {
+		total += float64(value)
+	}
+	return total
 }
 
 // shiftToZero subtracts the largest logit from each, so that no exponential overflows.
