@@ -1,0 +1,96 @@
+package linalg
+
+import (
+	"math"
+	"sync/atomic"
+
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+func einsumOp() op.Op {
+	return op.Op{
+		Signature: "Einsum(inputs: N * T) -> (output: T) {equation: string, N: int >= 1}",
+		Shape:     inferEinsum,
+		Kernel: kit.ByType("T", kit.Factories{
+			tensor.Float32: einsumKernel[float32], tensor.Float64: einsumKernel[float64],
+			tensor.Int32: einsumKernel[int32], tensor.Int64: einsumKernel[int64],
+			tensor.Complex64: einsumKernel[complex64], tensor.Complex128: einsumKernel[complex128],
+		}),
+		Cost: einsumCost,
+	}
+}
+
+// einsumCost can't see the equation, so it takes the smaller of two inputs to be a square matrix.
+func einsumCost(inputs []*tensor.Tensor) int {
+	if len(inputs) != 2 {
+		return kit.Linear(inputs)
+	}
+	x, y := float64(inputs[0].Size()), float64(inputs[1].Size())
+	return gemm.Cost(inputs[0].DType(), max(x, y)*math.Sqrt(min(x, y))) + kit.Linear(inputs)
+}
+
+func einsumKernel[T kit.Number](n *op.Node) (op.Kernel, error) {
+	e, err := parseEquation(n.Str("equation"), len(n.InputTypes))
+	if err != nil {
+		return nil, err
+	}
+	path, err := simd.Chosen()
+	var latest atomic.Pointer[einsumPlan] // A node's shapes seldom change.
+	return func(c *op.Context) (err error) {
+		p := latest.Load()
+		if !p.serves(c.Inputs) {
+			if p, err = planEinsum(e, c.Inputs); err != nil {
+				return err
+			}
+			latest.Store(p)
+		}
+		out := op.Output[T](c, 0, p.shape)
+		switch {
+		case p.zero:
+			clear(out)
+			return nil
+		case p.single != nil:
+			return runTransfer(c, p.single, out, tensor.MustData[T](c.Inputs[0]))
+		}
+		return contract(c, &p.pair, path, out)
+	}, err
+}
+
+func contract[T kit.Number](c *op.Context, p *contraction, path simd.Path, out []T) (err error) {
+	products := count(p.batch)
+	product := gemm.Product[T]{M: p.m, N: p.n, K: p.k, C: out, CStride: p.n}
+	if product.A, err = matrices[T](c, &p.a, products*p.m*p.k); err != nil {
+		return err
+	}
+	if product.B, err = matrices[T](c, &p.b, products*p.k*p.n); err != nil {
+		return err
+	}
+	if p.unpack != nil {
+		product.C = kit.TempSlice[T](c, products*p.m*p.n)
+	}
+	if products == 1 {
+		err = gemm.Multiply(c, path, product)
+	} else {
+		err = gemm.MultiplyBatch(c, path, product, products, func(i int) (a, b int) {
+			return p.start(&p.a, i, p.m*p.k), p.start(&p.b, i, p.k*p.n)
+		})
+	}
+	if err != nil || p.unpack == nil {
+		return err
+	}
+	return runTransfer(c, p.unpack, out, product.C)
+}
+
+// matrices returns a factor's, which together have size elements.
+func matrices[T kit.Number](c *op.Context, f *factor, size int) (m gemm.Matrix[T], err error) {
+	m = gemm.Matrix[T]{Data: tensor.MustData[T](c.Inputs[f.input]), Stride: f.stride, Transposed: f.transposed}
+	if f.pack != nil {
+		packed := kit.TempSlice[T](c, size)
+		m.Data, err = packed, runTransfer(c, f.pack, packed, m.Data)
+	}
+	return m, err
+}
