@@ -12,7 +12,9 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/list"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/nn"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/order"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/saver"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/state"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/tensorarray"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/text"
@@ -33,7 +35,9 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 		linalg.Ops(),
 		list.Ops(),
 		nn.Ops(),
+		order.Ops(),
 		saver.Ops(),
+		segment.Ops(),
 		state.Ops(),
 		tensorarray.Ops(),
 		text.Ops(),

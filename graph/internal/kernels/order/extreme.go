@@ -1,0 +1,129 @@
+package order
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// extremes returns ArgMax and ArgMin for a dtype whose elements can be read as T.
+func extremes[T kit.Real](dtype tensor.DType, elements func(*tensor.Tensor) []T) []kit.Row {
+	const args = "(input: T, dimension: Tidx) -> (output: output_type) " +
+		"{Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64}"
+	row := func(name string, e extreme[T]) kit.Row {
+		r := kit.RowOf[T](name+args, inferExtreme, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+			outputType := n.Type("output_type")
+			return func(c *op.Context) error { return e.run(c, elements(c.Inputs[0]), outputType) }, nil
+		})
+		r.DType = dtype
+		return r
+	}
+	least, greatest := kit.Extremes[T]()
+	return []kit.Row{row("ArgMax", extreme[T]{true, least}), row("ArgMin", extreme[T]{false, greatest})}
+}
+
+// extreme finds the first of the largest or smallest elements along an axis. It passes over NaN.
+type extreme[T kit.Real] struct {
+	largest bool
+	worst   T
+}
+
+func (e extreme[T]) beats(a, b T) bool { return e.largest && a > b || !e.largest && a < b }
+
+func (e extreme[T]) run(c *op.Context, x []T, outputType tensor.DType) error {
+	shape := c.Inputs[0].Shape()
+	axis, err := kit.Int(c.Inputs[1], "dimension")
+	if err != nil {
+		return err
+	}
+	if axis, err = kit.Axis(axis, len(shape)); err != nil {
+		return err
+	}
+	length, stride := shape[axis], shape[axis+1:].Size()
+	if length == 0 {
+		return errs.Invalid("axis %d of shape %v is empty, so it has no extreme", axis, shape)
+	}
+	if err := checkPositions(outputType, length-1); err != nil {
+		return err
+	}
+	var dims [usualRank]int
+	positions := c.Temp(tensor.Int64, append(append(dims[:0], shape[:axis]...), shape[axis+1:]...))
+	out := tensor.MustData[int64](positions)
+	if !kit.WorthSharing(len(x), 1) {
+		e.find(out, x, length, stride, 0, len(out))
+	} else if err := e.share(c, out, x, length, stride); err != nil {
+		return err
+	}
+	outputPositions(c, 0, outputType, positions)
+	return nil
+}
+
+// lanes is how many neighboring outputs are worked out together when the axis is not the last.
+const lanes = 64
+
+func (e extreme[T]) share(c *op.Context, out []int64, x []T, length, stride int) error {
+	grain := min(stride, lanes)
+	return c.Parallel((len(out)+grain-1)/grain, grain*length, func(first, end int) {
+		e.find(out, x, length, stride, first*grain, min(end*grain, len(out)))
+	})
+}
+
+// find sets the outputs from first to end-1. A step along the axis moves by stride.
+func (e extreme[T]) find(out []int64, x []T, length, stride, first, end int) {
+	if stride == 1 {
+		for i := first; i < end; i++ {
+			out[i] = e.inRow(x[i*length:][:length])
+		}
+		return
+	}
+	for first < end {
+		column := first % stride
+		width := min(end-first, stride-column, lanes)
+		e.inColumns(out[first:first+width], x[(first-column)*length+column:], length, stride)
+		first += width
+	}
+}
+
+func (e extreme[T]) inRow(row []T) int64 {
+	best, at := e.worst, 0
+	for i, value := range row {
+		if e.beats(value, best) {
+			best, at = value, i
+		}
+	}
+	return int64(at)
+}
+
+func (e extreme[T]) inColumns(out []int64, x []T, length, stride int) {
+	var buffer [lanes]T
+	best := buffer[:len(out)]
+	kit.SetAll(best, e.worst)
+	clear(out)
+	for i := range length {
+		for j, value := range x[i*stride:][:len(out)] {
+			if e.beats(value, best[j]) {
+				best[j], out[j] = value, int64(i)
+			}
+		}
+	}
+}
+
+func inferExtreme(in *op.Inference) error {
+	input := in.Inputs[0].Shape
+	if !input.HasRank {
+		return nil
+	}
+	axis, known := in.Inputs[1].Int()
+	if !known {
+		in.Outputs[0].Shape = tensor.OfRank(max(len(input.Dims)-1, 0))
+		return nil
+	}
+	axis, err := kit.Axis(axis, len(input.Dims))
+	if err == nil {
+		in.Outputs[0].Shape = tensor.Ranked(slices.Concat(input.Dims[:axis], input.Dims[axis+1:])...)
+	}
+	return err
+}

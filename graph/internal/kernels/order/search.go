@@ -1,0 +1,97 @@
+package order
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const searchCost = 16
+
+func searches[T kit.Real]() []kit.Row {
+	const args = "(sorted_inputs: T, values: T) -> (output: out_type) {out_type: int32|int64 = int32}"
+	cost := func(inputs []*tensor.Tensor) int { return searchCost * inputs[len(inputs)-1].Size() }
+	return []kit.Row{
+		kit.RowOf[T]("LowerBound"+args, inferBound, cost, bounds[T](false)),
+		kit.RowOf[T]("UpperBound"+args, inferBound, cost, bounds[T](true)),
+		kit.RowOf[T]("Bucketize(input: T) -> (output: int32) {T: int32|int64|float32|float64, boundaries: list(float)}",
+			op.SameShape, cost, bucketize[T]),
+	}
+}
+
+// bound returns where a value would go in a sorted list: before its equals or, if upper,
+// after them. NaN counts as the equal of everything.
+func bound[T kit.Real](sorted []T, value T, upper bool) int {
+	low, high := 0, len(sorted)
+	for low < high {
+		middle := (low + high) / 2
+		if sorted[middle] < value || upper && !(value < sorted[middle]) {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low
+}
+
+func bounds[T kit.Real](upper bool) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		outputType := n.Type("out_type")
+		return func(c *op.Context) error {
+			lists, shape := c.Inputs[0].Shape(), c.Inputs[1].Shape()
+			if len(lists) != 2 || len(shape) != 2 || lists[0] != shape[0] {
+				return errs.Invalid("sorted_inputs and values must be matrices with as many rows, but have shapes %v and %v", lists, shape)
+			}
+			length, width := lists[1], shape[1]
+			if err := checkPositions(outputType, length); err != nil {
+				return err
+			}
+			positions := c.Temp(tensor.Int64, shape)
+			sorted, values, out := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1]), tensor.MustData[int64](positions)
+			err := c.Parallel(len(out), searchCost, func(first, end int) {
+				for i := first; i < end; i++ {
+					out[i] = int64(bound(sorted[i/width*length:][:length], values[i], upper))
+				}
+			})
+			outputPositions(c, 0, outputType, positions)
+			return err
+		}, nil
+	}
+}
+
+func inferBound(in *op.Inference) (err error) {
+	if _, err = in.InputOfRank(0, 2); err == nil {
+		in.Outputs[0].Shape, err = in.InputOfRank(1, 2)
+	}
+	return err
+}
+
+func bucketize[T kit.Real](n *op.Node) (op.Kernel, error) {
+	boundaries := n.Floats("boundaries")
+	if !slices.IsSorted(boundaries) {
+		return nil, errs.Invalid("the boundaries must be sorted, but are %v", boundaries)
+	}
+	if n.Type("T") == tensor.Float64 {
+		return bucketKernel[T, float64](boundaries), nil
+	}
+	return bucketKernel[T, float32](boundaries), nil
+}
+
+// bucketKernel compares in type Common. For integers TensorFlow uses float32, although that rounds them.
+func bucketKernel[T kit.Real, Common kit.Float](boundaries []float32) op.Kernel {
+	edges := make([]Common, len(boundaries))
+	for i, boundary := range boundaries {
+		edges[i] = Common(boundary)
+	}
+	return func(c *op.Context) error {
+		x, out := tensor.MustData[T](c.Inputs[0]), op.Output[int32](c, 0, c.Inputs[0].Shape())
+		return c.Parallel(len(x), searchCost, func(first, end int) {
+			for i := first; i < end; i++ {
+				out[i] = int32(bound(edges, Common(x[i]), true))
+			}
+		})
+	}
+}

@@ -1,0 +1,156 @@
+package order
+
+import (
+	"cmp"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const topKCost = 8
+
+// topKs sort their results even if the attribute "sorted" leaves the order open.
+func topKs[T kit.Real]() []kit.Row {
+	factory := func(n *op.Node) (op.Kernel, error) {
+		count, indexType := countOf(n, 1), n.OutputTypes[1]
+		return func(c *op.Context) error {
+			k, err := count(c)
+			if err != nil {
+				return err
+			}
+			return topK[T](c, k, indexType)
+		}, nil
+	}
+	return []kit.Row{
+		kit.RowOf[T]("TopK(input: T) -> (values: T, indices: int32) {k: int >= 0, sorted: bool = true}",
+			inferTopK, kit.PerElement(topKCost), factory),
+		kit.RowOf[T](`TopKV2(input: T, k: Tk) -> (values: T, indices: index_type)
+			{sorted: bool = true, Tk: int16|int32|int64 = int32, index_type: int16|int32|int64 = int32}`,
+			inferTopK, kit.PerElement(topKCost), factory),
+	}
+}
+
+// countOf returns a reader of k, which is an attribute of the versions that lack this input.
+func countOf(n *op.Node, input int) func(*op.Context) (int, error) {
+	if input < len(n.InputTypes) {
+		return func(c *op.Context) (int, error) { return kit.Int(c.Inputs[input], "k") }
+	}
+	k := n.Int("k")
+	return func(*op.Context) (int, error) { return k, nil }
+}
+
+// appendTopShape appends the shape of the top k, or of an unknown number of them.
+func appendTopShape(shape, input []int, k int) ([]int, error) {
+	last := len(input) - 1
+	switch {
+	case last < 0:
+		return nil, errs.Invalid("the input must have an axis, but is a scalar")
+	case input[last] != tensor.Unknown && k > input[last]:
+		return nil, errs.Invalid("k is %d, but the last axis has only %d elements", k, input[last])
+	}
+	return append(append(shape, input[:last]...), k), nil
+}
+
+func inferTopK(in *op.Inference) error {
+	k, known := in.Int("k"), true
+	if len(in.Inputs) > 1 {
+		k, known = in.Inputs[1].Int()
+	}
+	if !known || k < 0 {
+		k = tensor.Unknown
+	}
+	if !in.Inputs[0].Shape.HasRank {
+		return nil
+	}
+	dims, err := appendTopShape(nil, in.Inputs[0].Shape.Dims, k)
+	if err == nil {
+		in.Outputs[0].Shape, in.Outputs[1].Shape = tensor.Ranked(dims...), tensor.Ranked(dims...)
+	}
+	return err
+}
+
+func topK[T kit.Real](c *op.Context, k int, indexType tensor.DType) error {
+	if k < 0 {
+		return errs.Invalid("k must not be negative, but is %d", k)
+	}
+	input := c.Inputs[0]
+	var dims [usualRank]int
+	shape, err := appendTopShape(dims[:0], input.Shape(), k)
+	if err != nil {
+		return err
+	}
+	width := input.Shape()[input.Rank()-1]
+	if err := checkPositions(indexType, width-1); err != nil {
+		return err
+	}
+	positions := c.Temp(tensor.Int64, shape)
+	x, values, places := tensor.MustData[T](input), op.Output[T](c, 0, shape), tensor.MustData[int64](positions)
+	if k == 0 || !kit.WorthSharing(len(x), topKCost) {
+		rankRows(values, places, x, k, width)
+	} else if err := c.Parallel(len(x)/width, width*topKCost, func(first, end int) {
+		rankRows(values[first*k:end*k], places[first*k:end*k], x[first*width:], k, width)
+	}); err != nil {
+		return err
+	}
+	outputPositions(c, 1, indexType, positions)
+	return nil
+}
+
+func rankRows[T kit.Real](values []T, places []int64, x []T, k, width int) {
+	for ; len(values) > 0; values, places, x = values[k:], places[k:], x[width:] {
+		leaders[T]{values[:k], places[:k]}.take(x[:width])
+	}
+}
+
+// leaders are the best elements of a row so far, as a heap with the worst of them at its
+// root. Of equal elements the earlier is the better, and NaN is worse than any number.
+type leaders[T kit.Real] struct {
+	values []T
+	places []int64
+}
+
+// take leaves the best of a row, best first.
+func (l leaders[T]) take(row []T) {
+	k := copy(l.values, row)
+	for i := range k {
+		l.places[i] = int64(i)
+	}
+	for i := k/2 - 1; i >= 0; i-- {
+		l.sink(i, k)
+	}
+	for i := k; i < len(row); i++ {
+		if cmp.Less(l.values[0], row[i]) {
+			l.values[0], l.places[0] = row[i], int64(i)
+			l.sink(0, k)
+		}
+	}
+	for size := k - 1; size > 0; size-- {
+		l.swap(0, size)
+		l.sink(0, size)
+	}
+}
+
+// sink moves entry i down to its place among the first size.
+func (l leaders[T]) sink(i, size int) {
+	for child := 2*i + 1; child < size; i, child = child, 2*child+1 {
+		if child+1 < size && l.worse(child+1, child) {
+			child++
+		}
+		if !l.worse(child, i) {
+			return
+		}
+		l.swap(i, child)
+	}
+}
+
+func (l leaders[T]) worse(i, j int) bool {
+	a, b := l.values[i], l.values[j]
+	return cmp.Less(a, b) || !cmp.Less(b, a) && l.places[i] > l.places[j]
+}
+
+func (l leaders[T]) swap(i, j int) {
+	l.values[i], l.values[j] = l.values[j], l.values[i]
+	l.places[i], l.places[j] = l.places[j], l.places[i]
+}

@@ -1,0 +1,149 @@
+// Package segment holds the ops that combine rows by the numbers that they are
+// given: segment reductions, sorted, unsorted and sparse, and counts in bins.
+package segment
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Ops returns the family's ops.
+func Ops() []op.Op {
+	return kit.MergeRows(slices.Concat(
+		integerOps[int8](), integerOps[int16](), integerOps[int32](), integerOps[int64](),
+		integerOps[uint8](), integerOps[uint16](), integerOps[uint32](), integerOps[uint64](),
+		floatOps[float32](math.MaxFloat32), floatOps[float64](math.MaxFloat64),
+		halfExtremes(tensor.Float16, tensor.F16(0x7bff).Float32()), halfExtremes(tensor.BFloat16, tensor.BF16(0x7f7f).Float32()),
+		complexOps[complex64](), complexOps[complex128](),
+	))
+}
+
+func numberOps[T kit.Number](mean func([]T, int)) []kit.Row {
+	return []kit.Row{
+		sorted[T]{loop: add[T]}.row("SegmentSum"),
+		sorted[T]{loop: add[T], finish: mean}.row("SegmentMean"),
+		sorted[T]{loop: multiply[T], identity: 1, absent: 1}.row("SegmentProd"),
+		unsortedOp("UnsortedSegmentSum", "int16|int32|int64", add[T], 0),
+		unsortedOp("UnsortedSegmentProd", "int32|int64", multiply[T], 1),
+	}
+}
+
+func realOps[T kit.Real]() []kit.Row {
+	least, greatest := kit.Extremes[T]()
+	return slices.Concat(numberOps(divideReals[T]), sparseOps[T]("Sum", nil), binCounts[T](), []kit.Row{
+		sorted[T]{loop: keepLargest[T], identity: least}.row("SegmentMax"),
+		sorted[T]{loop: keepSmallest[T], identity: greatest}.row("SegmentMin"),
+	})
+}
+
+func integerOps[T kit.Integer]() []kit.Row {
+	return slices.Concat(realOps[T](), unsortedExtremes(kit.Extremes[T]()))
+}
+
+func floatOps[T kit.Float](largestFinite T) []kit.Row {
+	return slices.Concat(
+		realOps[T](), unsortedExtremes(-largestFinite, largestFinite),
+		sparseOps("Mean", divideReals[T]), sparseOps("SqrtN", divideByRoot[T]),
+		sparseGradients[T]("Sum", nil), sparseGradients("Mean", divideReals[T]), sparseGradients("SqrtN", divideByRoot[T]),
+	)
+}
+
+func complexOps[T kit.Complex]() []kit.Row { return numberOps(divideComplex[T]) }
+
+// usualRank sizes the buffers that spare a kernel an allocation. Higher ranks spill to the heap.
+const usualRank = 8
+
+// int64s returns the elements of a tensor of indices, which the caller must not change.
+func int64s(c *op.Context, t *tensor.Tensor) []int64 {
+	switch t.DType() {
+	case tensor.Int16:
+		return widened[int16](c, t)
+	case tensor.Int32:
+		return widened[int32](c, t)
+	}
+	return tensor.MustData[int64](t)
+}
+
+func widened[T kit.Signed](c *op.Context, t *tensor.Tensor) []int64 {
+	wide := kit.TempSlice[int64](c, t.Size())
+	for i, value := range tensor.MustData[T](t) {
+		wide[i] = int64(value)
+	}
+	return wide
+}
+
+// checkRange returns an error unless every value is at least 0 and below the limit.
+func checkRange(values []int64, limit int, what string) error {
+	for i, value := range values {
+		if value < 0 || value >= int64(limit) {
+			return outOfRange(what, i, value, limit)
+		}
+	}
+	return nil
+}
+
+func outOfRange(what string, i int, value int64, limit int) error {
+	return errs.Invalid("%s[%d] is %d, which is not in [0, %d)", what, i, value, limit)
+}
+
+// readCount returns an input that says how many rows or bins the output has.
+func readCount(t *tensor.Tensor, what string) (int, error) {
+	count, err := kit.Int(t, what)
+	if err == nil && count < 0 {
+		return 0, errs.Invalid("%s must not be negative, but is %d", what, count)
+	}
+	return count, err
+}
+
+// knownCount is [readCount] before a graph runs.
+func knownCount(fact op.Fact) int {
+	if count, ok := fact.Int(); ok && count >= 0 {
+		return count
+	}
+	return tensor.Unknown
+}
+
+// outputRows allocates the first output, with so many rows of a shape.
+func outputRows[T tensor.Element](c *op.Context, count int, row tensor.Shape) []T {
+	var dims [usualRank]int
+	return op.Output[T](c, 0, append(append(dims[:0], count), row...))
+}
+
+// inferRows infers an output with so many rows like those of the first input.
+func inferRows(in *op.Inference, count int) error {
+	data := in.Inputs[0].Shape
+	if !data.HasRank {
+		return nil
+	}
+	if len(data.Dims) == 0 {
+		return scalarData()
+	}
+	in.Outputs[0].Shape = tensor.Ranked(append([]int{count}, data.Dims[1:]...)...)
+	return nil
+}
+
+func scalarData() error { return errs.Invalid("the data must have an axis, but is a scalar") }
+
+// rowsCost is the cost of an op that works on rows of its first input: one for each
+// element of the second, and one for each that the last input asks for.
+func rowsCost(inputs []*tensor.Tensor) int {
+	data, last := inputs[0], inputs[len(inputs)-1]
+	rows, width := float64(inputs[1].Size()), 1
+	if data.Rank() > 0 {
+		width += data.Shape()[1:].Size()
+	}
+	if last.Size() > 0 { // It is a count, or else sorted ids.
+		switch last.DType() {
+		case tensor.Int32:
+			rows += float64(max(tensor.MustData[int32](last)[last.Size()-1], 0))
+		case tensor.Int64:
+			rows += float64(max(tensor.MustData[int64](last)[last.Size()-1], 0))
+		}
+	}
+	return int(min(rows*float64(width), tensor.MaxBytes))
+}

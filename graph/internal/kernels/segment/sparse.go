@@ -1,0 +1,134 @@
+package segment
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const (
+	sparseArgs  = "indices: Tidx, segment_ids: Tsegmentids"
+	sparseAttrs = "Tidx: int32|int64 = int32, Tsegmentids: int32|int64 = int32"
+)
+
+// sparseOps sum the rows that indices picks, by sorted segments, and then finish each sum.
+func sparseOps[T kit.Real](name string, finish func([]T, int)) []kit.Row {
+	const attrs = sparseAttrs + ", sparse_gradient: bool = false"
+	kernel := kit.Plain(func(c *op.Context) error {
+		indices, ids, err := readPairs(c)
+		if err != nil {
+			return err
+		}
+		count := tensor.Unknown
+		if len(c.Inputs) > 3 {
+			count, err = readCount(c.Inputs[3], "num_segments")
+		}
+		if err = cmp.Or(err, checkRange(indices, c.Inputs[0].Shape()[0], "indices")); err != nil {
+			return err
+		}
+		return sorted[T]{loop: add[T], finish: finish}.reduce(c, ids, indices, count)
+	})
+	name = "SparseSegment" + name
+	return []kit.Row{
+		kit.RowOf[T](name+"(data: T, "+sparseArgs+") -> (output: T) {"+attrs+"}", inferSparse, rowsCost, kernel),
+		kit.RowOf[T](name+"WithNumSegments(data: T, "+sparseArgs+", num_segments: Tnumsegments) -> (output: T) "+
+			"{Tnumsegments: int32|int64 = int32, "+attrs+"}", inferSparse, rowsCost, kernel),
+	}
+}
+
+// readPairs returns the indices and segment ids of a sparse op, whose first input must have rows.
+func readPairs(c *op.Context) (indices, ids []int64, err error) {
+	if c.Inputs[0].Rank() == 0 {
+		return nil, nil, scalarData()
+	}
+	if a, b := c.Inputs[1].Shape(), c.Inputs[2].Shape(); len(a) != 1 || !a.Equal(b) {
+		return nil, nil, errs.Invalid("indices and segment_ids must be vectors of one length, but have shapes %v and %v", a, b)
+	}
+	return int64s(c, c.Inputs[1]), int64s(c, c.Inputs[2]), nil
+}
+
+func inferSparse(in *op.Inference) error {
+	if len(in.Inputs) > 3 {
+		return inferRows(in, knownCount(in.Inputs[3]))
+	}
+	return inferRows(in, tensor.Unknown)
+}
+
+// sparseGradients send each segment's gradient back to the rows that it summed. The
+// second version gives only those rows, and says which they are.
+func sparseGradients[T kit.Float](name string, finish func([]T, int)) []kit.Row {
+	kernel := kit.Plain(func(c *op.Context) error { return sparseGradient(c, finish) })
+	inferV2 := func(in *op.Inference) error {
+		in.Outputs[1].Shape = tensor.OfRank(1)
+		return inferRows(in, tensor.Unknown)
+	}
+	name = "SparseSegment" + name
+	return []kit.Row{
+		kit.RowOf[T](name+"Grad(grad: T, "+sparseArgs+", output_dim0: int32) -> (output: T) {"+sparseAttrs+"}",
+			inferSparse, rowsCost, kernel),
+		kit.RowOf[T](name+"GradV2(grad: T, "+sparseArgs+", dense_output_dim0: int32) -> (output: T, sorted_unique_indices: Tidx) {"+sparseAttrs+"}",
+			inferV2, rowsCost, kernel),
+	}
+}
+
+func sparseGradient[T kit.Float](c *op.Context, finish func([]T, int)) error {
+	indices, ids, err := readPairs(c)
+	if err != nil {
+		return err
+	}
+	segments, row := c.Inputs[0].Shape()[0], c.Inputs[0].Shape()[1:]
+	count, err := readCount(c.Inputs[3], "the output's number of rows")
+	if err = cmp.Or(err, checkRange(indices, count, "indices"), checkRange(ids, segments, "segment_ids")); err != nil {
+		return err
+	}
+	if c.Outputs() > 1 {
+		indices, count = compact(c, indices)
+	}
+	out, gradient := outputRows[T](c, count, row), tensor.MustData[T](c.Inputs[0])
+	clear(out)
+	if finish != nil && len(gradient) > 0 {
+		gradient = shares(c, gradient, segments, ids, finish)
+	}
+	return routing[T]{out, gradient, indices, ids, row.Size()}.run(c, add[T])
+}
+
+// compact sets the second output to the distinct indices, in order. It returns the
+// place of each index among those, and how many they are.
+func compact(c *op.Context, indices []int64) (places []int64, count int) {
+	distinct, places := kit.TempSlice[int64](c, len(indices)), kit.TempSlice[int64](c, len(indices))
+	copy(distinct, indices)
+	slices.Sort(distinct)
+	distinct = slices.Compact(distinct)
+	for i, index := range indices {
+		place, _ := slices.BinarySearch(distinct, index)
+		places[i] = int64(place)
+	}
+	shape := tensor.Shape{len(distinct)}
+	if c.Inputs[1].DType() == tensor.Int64 {
+		copy(op.Output[int64](c, 1, shape), distinct)
+	} else {
+		narrow := op.Output[int32](c, 1, shape)
+		for i, index := range distinct {
+			narrow[i] = int32(index)
+		}
+	}
+	return places, len(distinct)
+}
+
+// shares returns the part of each segment's gradient that goes to one of its rows.
+func shares[T kit.Float](c *op.Context, gradient []T, segments int, ids []int64, finish func([]T, int)) []T {
+	counts, scaled, width := kit.TempSlice[int64](c, segments), kit.TempSlice[T](c, len(gradient)), len(gradient)/segments
+	clear(counts)
+	for _, id := range ids {
+		counts[id]++
+	}
+	copy(scaled, gradient)
+	for id, count := range counts {
+		finish(scaled[id*width:][:width], max(int(count), 1))
+	}
+	return scaled
+}

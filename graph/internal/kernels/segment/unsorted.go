@@ -1,0 +1,63 @@
+package segment
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// unsortedExtremes start from the finite ends of a type, which a segment with no rows keeps.
+func unsortedExtremes[T kit.Real](least, greatest T) []kit.Row {
+	return []kit.Row{
+		unsortedOp("UnsortedSegmentMax", "int32|int64", keepLargest[T], least),
+		unsortedOp("UnsortedSegmentMin", "int32|int64", keepSmallest[T], greatest),
+	}
+}
+
+// halfExtremes can't leave it to float32, whose ends would round to infinities.
+func halfExtremes(dtype tensor.DType, largestFinite float32) []kit.Row {
+	rows := unsortedExtremes(-largestFinite, largestFinite)
+	for i, r := range rows {
+		rows[i].DType, rows[i].Kernel = dtype, kit.ViaFloat32(r.Kernel)
+	}
+	return rows
+}
+
+// unsortedOp returns a reduction whose ids have any order and rank. Rows with negative ids are dropped.
+func unsortedOp[T kit.Number](name, idTypes string, loop combineLoop[T], identity T) kit.Row {
+	signature := name + "(data: T, segment_ids: Tindices, num_segments: Tnumsegments) -> (output: T) " +
+		"{Tindices: " + idTypes + ", Tnumsegments: int32|int64 = int32}"
+	return kit.RowOf[T](signature, inferUnsorted, rowsCost, kit.Plain(func(c *op.Context) error {
+		shape, leading := c.Inputs[0].Shape(), c.Inputs[1].Shape()
+		count, err := readCount(c.Inputs[2], "num_segments")
+		if err != nil {
+			return err
+		}
+		if !leading.Equal(shape[:min(len(leading), len(shape))]) {
+			return errs.Invalid("the data's shape %v must start with that of segment_ids, %v", shape, leading)
+		}
+		ids, row := int64s(c, c.Inputs[1]), shape[len(leading):]
+		width := row.Size()
+		for i, id := range ids {
+			if id >= int64(count) && width > 0 {
+				return outOfRange("segment_ids", i, id, count)
+			}
+		}
+		out := outputRows[T](c, count, row)
+		kit.SetAll(out, identity)
+		return routing[T]{out, tensor.MustData[T](c.Inputs[0]), ids, nil, width}.run(c, loop)
+	}))
+}
+
+func inferUnsorted(in *op.Inference) error {
+	data, ids := in.Inputs[0].Shape, in.Inputs[1].Shape
+	if !data.HasRank || !ids.HasRank {
+		return nil
+	}
+	if _, err := ids.Merge(tensor.Ranked(data.Dims[:min(len(ids.Dims), len(data.Dims))]...)); err != nil {
+		return err
+	}
+	in.Outputs[0].Shape = tensor.Ranked(append([]int{knownCount(in.Inputs[2])}, data.Dims[len(ids.Dims):]...)...)
+	return nil
+}
