@@ -16,6 +16,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/saver"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/state"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/table"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/tensorarray"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/text"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -39,6 +40,7 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 		saver.Ops(),
 		segment.Ops(),
 		state.Ops(),
+		table.Ops(),
 		tensorarray.Ops(),
 		text.Ops(),
 	)...); err != nil {

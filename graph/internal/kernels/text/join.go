@@ -1,8 +1,10 @@
 package text
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -12,6 +14,9 @@ func joinOps() []op.Op {
 	return []op.Op{{
 		Signature: "StringJoin(inputs: N * string) -> (output: string) {N: int >= 0, separator: string = ''}",
 		Shape:     joinShape, Kernel: join, Cost: textCost,
+	}, {
+		Signature: "ReduceJoin(inputs: string, reduction_indices: int32) -> (output: string) {keep_dims: bool = false, separator: string = ''}",
+		Shape:     reduceJoinShape, Kernel: reduceJoin, Cost: textCost,
 	}}
 }
 
@@ -81,4 +86,77 @@ func joinRange(joined []string, inputs []*tensor.Tensor, separator string, repea
 		}
 		joined[i] = text.String()[start:]
 	}
+}
+
+// reduced returns the shape that is left when some axes are joined, and makes those axes count from the start.
+func reduced(dims, axes []int, keep bool) (left []int, err error) {
+	for i, given := range axes {
+		if axes[i], err = kit.Axis(given, len(dims)); err != nil {
+			return nil, err
+		}
+		if slices.Contains(axes[:i], axes[i]) {
+			return nil, errs.Invalid("reduction_indices name axis %d twice", axes[i])
+		}
+	}
+	for axis, size := range dims {
+		if !slices.Contains(axes, axis) {
+			left = append(left, size)
+		} else if keep {
+			left = append(left, 1)
+		}
+	}
+	return left, nil
+}
+
+func reduceJoinShape(in *op.Inference) error {
+	input, axes := in.Inputs[0].Shape, in.Inputs[1].Ints
+	if !input.HasRank || axes == nil || slices.Contains(axes, op.UnknownInt) {
+		return nil
+	}
+	left, err := reduced(input.Dims, slices.Clone(axes), in.Bool("keep_dims"))
+	in.Outputs[0].Shape = tensor.Ranked(left...)
+	return err
+}
+
+func reduceJoin(n *op.Node) (op.Kernel, error) {
+	keep, separator := n.Bool("keep_dims"), n.Str("separator")
+	return func(c *op.Context) error {
+		texts, dims, axes := tensor.MustData[string](c.Inputs[0]), c.Inputs[0].Shape(), kit.Ints(c.Inputs[1])
+		shape, err := reduced(dims, axes, keep)
+		if err != nil {
+			return err
+		}
+		joined := op.Output[string](c, 0, shape)
+		if err := checkRoom(len(texts), len(separator)); err != nil || len(texts) == 0 {
+			return err
+		}
+		var others []int
+		for axis := range slices.Backward(dims) {
+			if !slices.Contains(axes, axis) {
+				others = append(others, axis)
+			}
+		}
+		starts, steps := offsetsAlong(dims, others), offsetsAlong(dims, axes)
+		return c.Parallel(len(joined), stringCost*len(steps), func(first, end int) {
+			parts := make([]string, len(steps))
+			for i := first; i < end; i++ {
+				for j, step := range steps {
+					parts[j] = texts[starts[i]+step]
+				}
+				joined[i] = strings.Join(parts, separator)
+			}
+		})
+	}, nil
+}
+
+// offsetsAlong lists the offsets that some axes reach, with the first of them varying fastest.
+func offsetsAlong(dims tensor.Shape, axes []int) []int {
+	offsets := []int{0}
+	for _, axis := range axes {
+		inner, stride := len(offsets), dims[axis+1:].Size()
+		for i := range inner * (dims[axis] - 1) {
+			offsets = append(offsets, offsets[i]+stride)
+		}
+	}
+	return offsets
 }

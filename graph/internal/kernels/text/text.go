@@ -15,7 +15,9 @@ import (
 const stringCost = 32
 
 // Ops returns the family's ops.
-func Ops() []op.Op { return slices.Concat(formatOps(), joinOps(), exampleOps()) }
+func Ops() []op.Op {
+	return slices.Concat(formatOps(), templateOps(), joinOps(), splitOps(), gramOps(), eachOps(), regexOps(), byteOps(), exampleOps())
+}
 
 // checkRoom refuses an output of so many strings of this length, if it is more than a tensor may take.
 func checkRoom(count, length int) error {

@@ -1,0 +1,41 @@
+package kit
+
+import (
+	"io"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// ReadFile returns the contents of the file that a scalar input names.
+func ReadFile(c *op.Context, filename *tensor.Tensor) (string, error) {
+	path, err := Scalar[string](filename, "filename")
+	if err != nil {
+		return "", err
+	}
+	file, err := c.Files.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", errs.New(codes.FailedPrecondition, "%s is not a regular file", path)
+	case info.Size() > tensor.MaxBytes:
+		return "", errs.New(codes.ResourceExhausted, "%s is over the limit of %d GiB", path, tensor.MaxBytes>>30)
+	}
+	var contents strings.Builder
+	contents.Grow(int(info.Size()))
+	_, err = io.Copy(&contents, file)
+	return contents.String(), err
+}
+
+// Blocking is the cost of an op that waits for a file.
+func Blocking([]*tensor.Tensor) int { return op.Unbounded }

@@ -1,0 +1,46 @@
+package kit
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// ParseNumber reads a decimal number, which may have spaces around it. A float
+// that is too large is an infinity, and an integer that is too large is an error.
+func ParseNumber[T Real](text string) (T, error) {
+	var (
+		value T
+		err   error
+	)
+	dtype, digits := tensor.DTypeOf[T](), TrimSpace(text)
+	switch width := 8 * dtype.Size(); dtype {
+	case tensor.Float32, tensor.Float64:
+		var f float64
+		if f, err = strconv.ParseFloat(digits, width); errors.Is(err, strconv.ErrRange) {
+			err = nil
+		}
+		value = T(f)
+	case tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64:
+		var i int64
+		i, err = strconv.ParseInt(digits, 10, width)
+		value = T(i)
+	default:
+		var u uint64
+		u, err = strconv.ParseUint(digits, 10, width)
+		value = T(u)
+	}
+	if err != nil {
+		return 0, errs.Invalid("%.100q is not a number of type %v", text, dtype)
+	}
+	return value, nil
+}
+
+// Spaces are the characters that TensorFlow takes for white space.
+const Spaces = " \t\n\v\f\r"
+
+// TrimSpace removes [Spaces] from both ends of a string.
+func TrimSpace(text string) string { return strings.Trim(text, Spaces) }

@@ -1,0 +1,116 @@
+package text
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// byteOps treat strings as bytes.
+func byteOps() []op.Op {
+	return []op.Op{{
+		Signature: "EncodeBase64(input: string) -> (output: string) {pad: bool = false}",
+		Shape:     op.SameShape, Kernel: encodeBase64, Cost: textCost,
+	}, {
+		Signature: "DecodeBase64(input: string) -> (output: string)",
+		Shape:     op.SameShape, Kernel: tryEach(decodeBase64), Cost: textCost,
+	}, {
+		Signature: "DecodeRaw(bytes: string) -> (output: out_type) {little_endian: bool = true}",
+		Shape:     rawShape, Kernel: decodeRaw, Cost: textCost,
+	}, {
+		Signature: "DecodePaddedRaw(input_bytes: string, fixed_length: int32) -> (output: out_type) {little_endian: bool = true}",
+		Shape:     rawShape, Kernel: decodeRaw, Cost: textCost,
+	}, {
+		Signature: "ReadFile(filename: string) -> (contents: string)",
+		Shape:     op.ScalarShape, Kernel: kit.Plain(readFile), Cost: kit.Blocking,
+	}}
+}
+
+func encodeBase64(n *op.Node) (op.Kernel, error) {
+	encoding := base64.RawURLEncoding
+	if n.Bool("pad") {
+		encoding = base64.URLEncoding
+	}
+	return each(func(text string) string { return encoding.EncodeToString([]byte(text)) }), nil
+}
+
+func decodeBase64(text string) (string, error) {
+	encoding := base64.RawURLEncoding
+	if strings.HasSuffix(text, "=") {
+		encoding = base64.URLEncoding
+	}
+	decoded, err := encoding.DecodeString(text)
+	if err != nil {
+		return "", errs.Invalid("the input must be base64 with - and _ for + and /: %w", err)
+	}
+	return string(decoded), nil
+}
+
+func rawShape(in *op.Inference) error {
+	if input := in.Inputs[0].Shape; input.HasRank {
+		in.Outputs[0].Shape = tensor.Ranked(append(slices.Clone(input.Dims), tensor.Unknown)...)
+	}
+	return nil
+}
+
+func decodeRaw(n *op.Node) (op.Kernel, error) {
+	dtype, swap := n.Type("out_type"), !n.Bool("little_endian")
+	if !dtype.IsPlain() {
+		return nil, kit.Unsupported("out_type", dtype)
+	}
+	word := dtype.Size()
+	if dtype == tensor.Complex64 || dtype == tensor.Complex128 {
+		word /= 2
+	}
+	return func(c *op.Context) error {
+		length, err := rawLength(c.Inputs)
+		if err != nil {
+			return err
+		}
+		if length%dtype.Size() != 0 {
+			return errs.Invalid("%d bytes are not a whole number of %v", length, dtype)
+		}
+		raw := c.NewOutput(0, dtype, append(slices.Clone(c.Inputs[0].Shape()), length/dtype.Size())).Bytes()
+		for i, text := range tensor.MustData[string](c.Inputs[0]) {
+			row := raw[i*length:][:length]
+			clear(row[copy(row, text):])
+		}
+		if dtype == tensor.Bool {
+			for i, b := range raw {
+				raw[i] = min(b, 1)
+			}
+		} else if swap {
+			for number := range slices.Chunk(raw, word) {
+				slices.Reverse(number)
+			}
+		}
+		return nil
+	}, nil
+}
+
+// rawLength returns how many bytes to take of each string: fixed_length, or else all.
+func rawLength(inputs []*tensor.Tensor) (length int, err error) {
+	if len(inputs) > 1 {
+		if length, err = kit.Int(inputs[1], "fixed_length"); err == nil && length <= 0 {
+			err = errs.Invalid("fixed_length must be positive, but is %d", length)
+		}
+		return length, err
+	}
+	for i, text := range tensor.MustData[string](inputs[0]) {
+		if i > 0 && len(text) != length {
+			return 0, errs.Invalid("the strings must have one length, but string %d has %d bytes and the first has %d", i, len(text), length)
+		}
+		length = len(text)
+	}
+	return length, nil
+}
+
+func readFile(c *op.Context) (err error) {
+	op.Output[string](c, 0, nil)[0], err = kit.ReadFile(c, c.Inputs[0])
+	return err
+}

@@ -1,0 +1,104 @@
+package text
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// maxGramWidth keeps the arithmetic on widths from overflowing.
+const maxGramWidth = 1 << 20
+
+func gramOps() []op.Op {
+	return []op.Op{{
+		Signature: `StringNGrams(data: string, data_splits: Tsplits) -> (ngrams: string, ngrams_splits: Tsplits)
+			{separator: string, ngram_widths: list(int) >= 0, left_pad: string, right_pad: string, pad_width: int,
+			preserve_short_sequences: bool, Tsplits: int32|int64 = int64}`,
+		Shape: gramsShape, Kernel: nGrams, Cost: func(inputs []*tensor.Tensor) int { return 4 * textCost(inputs) },
+	}}
+}
+
+func gramsShape(in *op.Inference) error {
+	in.Outputs[0].Shape, in.Outputs[1].Shape = tensor.OfRank(1), in.Inputs[1].Shape
+	return nil
+}
+
+// grammar says which n-grams a sequence has.
+type grammar struct {
+	separator, left, right string
+	widths                 []int
+	pad                    int // negative for as much as each width can use
+	keepShort              bool
+}
+
+// window is a width of n-gram, and the padding at each end of the sequence that it slides over.
+type window struct{ width, pad int }
+
+func (w window) count(length int) int { return max(length+2*w.pad-w.width+1, 0) }
+
+// windows returns those that fit a sequence of this length.
+func (g *grammar) windows(length int) (fitting []window) {
+	for _, width := range g.widths {
+		w := window{width, width - 1}
+		if g.pad >= 0 {
+			w.pad = min(g.pad, w.pad)
+		}
+		if w.count(length) > 0 {
+			fitting = append(fitting, w)
+		}
+	}
+	if fitting == nil && g.keepShort && length > 0 {
+		pad := max(g.pad, 0)
+		return []window{{length + 2*pad, pad}}
+	}
+	return fitting
+}
+
+func (g *grammar) appendGrams(grams, sequence []string) []string {
+	for _, w := range g.windows(len(sequence)) {
+		padded := slices.Concat(slices.Repeat([]string{g.left}, w.pad), sequence, slices.Repeat([]string{g.right}, w.pad))
+		for i := range w.count(len(sequence)) {
+			grams = append(grams, strings.Join(padded[i:i+w.width], g.separator))
+		}
+	}
+	return grams
+}
+
+func nGrams(n *op.Node) (op.Kernel, error) {
+	g := &grammar{n.Str("separator"), n.Str("left_pad"), n.Str("right_pad"), n.Ints("ngram_widths"), n.Int("pad_width"), n.Bool("preserve_short_sequences")}
+	if g.pad > maxGramWidth || slices.ContainsFunc(g.widths, func(width int) bool { return width < 1 || width > maxGramWidth }) {
+		return nil, errs.Invalid("ngram_widths must be positive, and they and pad_width at most %d, but they are %v and %d", maxGramWidth, g.widths, g.pad)
+	}
+	// What the longest n-gram takes beside its words.
+	overhead := (slices.Max(append([]int{1}, g.widths...)) + max(g.pad, 0)) * (len(g.separator) + max(len(g.left), len(g.right)))
+	return func(c *op.Context) error {
+		words, splits := tensor.MustData[string](c.Inputs[0]), kit.Ints(c.Inputs[1])
+		ends := make([]int, len(splits))
+		if len(splits) > 0 && (splits[0] != 0 || !slices.IsSorted(splits) || splits[len(splits)-1] != len(words)) {
+			return errs.Invalid("data_splits must rise from 0 to the %d strings of data, but are %v", len(words), c.Inputs[1])
+		}
+		total := 0
+		for i := 1; i < len(splits) && len(words) > 0; i++ { // With no words at all, TensorFlow doesn't pad.
+			length := splits[i] - splits[i-1]
+			for _, w := range g.windows(length) {
+				total += w.count(length)
+			}
+			ends[i] = total
+		}
+		if err := checkRoom(total, overhead); err != nil {
+			return err
+		}
+		grams := op.Output[string](c, 0, tensor.Shape{total})[:0]
+		for i := 1; len(grams) < total; i++ {
+			if c.Aborted.Load() {
+				return op.ErrAborted
+			}
+			grams = g.appendGrams(grams, words[splits[i-1]:splits[i]])
+		}
+		return kit.IntOutput(c, 1, c.Inputs[1].DType(), c.Inputs[1].Shape(), ends...)
+	}, nil
+}
