@@ -30,12 +30,9 @@ func sameListShape(in *op.Inference) error {
 	return nil
 }
 
-// getItemShape allows an element_shape that disagrees with the list, since an item that is set ignores it.
+// getItemShape learns nothing from element_shape, since an item that is set ignores it.
 func getItemShape(in *op.Inference) error {
 	in.Outputs[0].Shape = heldShape(in)
-	if merged, err := heldShape(in).Merge(in.Inputs[2].AsShape()); err == nil {
-		in.Outputs[0].Shape = merged
-	}
 	return nil
 }
 

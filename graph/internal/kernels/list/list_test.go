@@ -157,7 +157,7 @@ func TestAListCarriesItsItemsShape(t *testing.T) {
 	fact = infer("TensorListPushBack", []*tensor.Tensor{list, floats()}, fact, op.Fact{})
 	item := infer("TensorListGetItem", []*tensor.Tensor{list, scalar(0), anyShape}, fact, op.Fact{}, op.FactOf(ints(2, -1)))
 	stacked := infer("TensorListStack", []*tensor.Tensor{list, anyShape}, fact, op.FactOf(anyShape))
-	if item.Shape.String() != "[2,3]" || stacked.Shape.String() != "[?,?,3]" {
+	if item.Shape.String() != "[?,3]" || stacked.Shape.String() != "[?,?,3]" {
 		t.Errorf("an item is %v, and the stack %v", item.Shape, stacked.Shape)
 	}
 }
