@@ -43,8 +43,18 @@ func (g *group) absorb(other *group, want device.Name) {
 
 // tiesOf returns the groups of a whole graph, by node name. A request that
 // initializes a variable doesn't show what else it must be beside; this does.
-// Faults are left for the requests that meet them.
 func tiesOf(source *graph.Graph) map[string]*group {
+	g, groups := groupWhole(source)
+	ties := make(map[string]*group, len(groups))
+	for _, n := range g.Nodes() {
+		ties[n.Name] = groups[n.ID()]
+	}
+	return ties
+}
+
+// groupWhole returns a whole graph with its functions inlined, and each node's
+// group by ID. Faults are left for the requests that meet them.
+func groupWhole(source *graph.Graph) (*graph.Graph, []*group) {
 	g := source.Clone()
 	ignore := func(error) error { return nil }
 	_ = newExpander(g).expandAll(ignore)
@@ -54,11 +64,7 @@ func tiesOf(source *graph.Graph) map[string]*group {
 		}
 	}
 	groups, _ := colocate(g, nil, ignore)
-	ties := make(map[string]*group, len(groups))
-	for _, n := range g.Nodes() {
-		ties[n.Name] = groups[n.ID()]
-	}
-	return ties
+	return g, groups
 }
 
 // colocation finds the groups of one graph.

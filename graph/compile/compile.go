@@ -61,6 +61,7 @@ type Compiler struct {
 	source  *graph.Graph
 	options Options
 	ties    func() map[string]*group
+	homes   homes
 }
 
 // New returns a compiler. The graph must not change afterwards.
@@ -99,9 +100,11 @@ var (
 		{"function passes", (*unit).runFunctionPasses},
 		BeforePlacement.row(),
 		{"check", (*unit).check},
+		{"check shapes", (*unit).checkShapes},
 		{"place", (*unit).place},
 		AfterPlacement.row(),
 		AfterOptimization.row(),
+		{"verify facts", (*unit).verifyFacts},
 		{"partition", (*unit).partition},
 		AfterPartitioning.row(),
 	}

@@ -35,9 +35,13 @@ type Device struct {
 // Placement is a way to place the nodes that request no device. The zero value
 // puts them on the first device, as TensorFlow does.
 type Placement struct {
-	scatter bool
-	seed    uint64
+	auto, scatter bool
+	seed          uint64
 }
+
+// Auto spreads such nodes over all the devices. It evens out the weights first,
+// and then the work, and cuts the graph where few bytes cross.
+func Auto() Placement { return Placement{auto: true} }
 
 // Scatter puts each such node, with what must stay beside it, on a random device.
 // That makes a test of everything distributed, not a fast program.
@@ -45,20 +49,25 @@ func Scatter(seed uint64) Placement { return Placement{scatter: true, seed: seed
 
 // ParsePlacement reads what [Placement.String] writes.
 func ParsePlacement(text string) (Placement, error) {
-	if text == (Placement{}).String() {
-		return Placement{}, nil
+	for _, p := range []Placement{{}, Auto()} {
+		if text == p.String() {
+			return p, nil
+		}
 	}
 	digits, isScatter := strings.CutPrefix(text, "scatter:")
 	seed, err := strconv.ParseUint(digits, 10, 64)
 	if !isScatter || err != nil {
-		return Placement{}, errs.Invalid(`there is no placement %q; the choices are "requested" and "scatter:SEED"`, text)
+		return Placement{}, errs.Invalid(`there is no placement %q; the choices are "requested", "auto" and "scatter:SEED"`, text)
 	}
 	return Scatter(seed), nil
 }
 
-// String returns "requested" or "scatter:SEED".
+// String returns "requested", "auto" or "scatter:SEED".
 func (p Placement) String() string {
-	if p.scatter {
+	switch {
+	case p.auto:
+		return "auto"
+	case p.scatter:
 		return "scatter:" + strconv.FormatUint(p.seed, 10)
 	}
 	return "requested"
@@ -76,6 +85,9 @@ func (u *unit) place() error {
 	}
 	u.devices = map[string]Device{}
 	p := &placer{unit: u, groups: groups, chosen: map[*group]string{}, firstMatch: map[device.Name]string{}}
+	if p.homes, err = u.autoHomes(groups); err != nil {
+		return err
+	}
 	var generators []*graph.Node
 	for _, n := range order {
 		if p.isFree(n) && len(n.Inputs) == 0 && len(n.OutputTypes) == 1 && !holdsState(n) {
@@ -107,6 +119,7 @@ func (u *unit) hasOneDevice() bool {
 type placer struct {
 	*unit
 	groups     []*group
+	homes      map[*group]device.Name // for automatic placement
 	chosen     map[*group]string
 	firstMatch map[device.Name]string
 }
@@ -174,6 +187,9 @@ func (p *placer) choose(g *group) (string, error) {
 		wishes = append(wishes, g.want.Task(), device.Name{})
 	}
 	for _, wish := range wishes {
+		if home, ok := p.homes[g]; ok && home.Matches(wish) {
+			wish = home
+		}
 		if name, err := p.first(wish); name != "" || err != nil {
 			return name, err
 		}

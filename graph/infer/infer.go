@@ -97,3 +97,14 @@ func describe(dtype tensor.DType, fact op.Fact, withValue bool) *tfpb.OpInfo_Ten
 	}
 	return described
 }
+
+// Weights returns what a node keeps from step to step, if it is a variable or a constant.
+func (p *Properties) Weights(n *graph.Node) (tensor.Spec, bool) {
+	switch fact := p.Fact(n.Out(0)); {
+	case n.Op == "VarHandleOp" && len(fact.Holds) > 0:
+		return fact.Holds[0], true
+	case n.Op == "Const" || n.Op == "Variable" || n.Op == "VariableV2":
+		return tensor.Spec{DType: n.Out(0).DType().Base(), Shape: fact.Shape}, true
+	}
+	return tensor.Spec{}, false
+}

@@ -14,7 +14,7 @@ import (
 
 // Ops returns the family.
 func Ops() []op.Op {
-	ops := slices.Concat(valueOps(), checkOps(), controlOps(), functionOps(), transferOps())
+	ops := slices.Concat(valueOps(), checkOps(), controlOps(), functionOps(), transferOps(), verifyOps())
 	for i := range ops {
 		ops[i].Cost = kit.Free
 	}

@@ -1,0 +1,142 @@
+package compile
+
+import (
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/tensortroupe/troupe/graph/device"
+)
+
+// Automatic placement lines a whole graph up as layers, and cuts the line into a
+// stretch for each device. It looks at no request, so they all find a variable in one place.
+const (
+	// weightSlack is how far over an even share of the weights a device may go, to even out work or to cut fewer bytes.
+	weightSlack = 1.25
+	// byteCost is about the nanoseconds that a byte takes to cross.
+	byteCost = 1
+	// resolution is how many places to cut are weighed, for each of weights and work.
+	resolution = 128
+)
+
+// homes is the device of each node of a whole graph, by name. It is chosen once, and
+// stays if the cluster grows, since variables don't move.
+type homes struct {
+	mu     sync.Mutex
+	byName map[string]device.Name
+}
+
+// autoHomes returns the device that automatic placement gives each group that it knows of.
+func (u *unit) autoHomes(groups []*group) (map[*group]device.Name, error) {
+	if !u.options.Placement.auto || u.source == nil || u.hasOneDevice() {
+		return nil, nil
+	}
+	byName, err := u.homesByName()
+	if err != nil {
+		return nil, err
+	}
+	byGroup := map[*group]device.Name{}
+	for _, n := range u.graph.Nodes() {
+		g := groups[n.ID()]
+		_, settled := byGroup[g]
+		if home, ok := byName[n.Name]; ok && (!settled || holdsState(n)) {
+			byGroup[g] = home
+		}
+	}
+	return byGroup, nil
+}
+
+func (u *unit) homesByName() (map[string]device.Name, error) {
+	var devices []device.Name
+	for _, task := range u.options.Cluster.Tasks() {
+		found, err := u.options.Cluster.Devices(u.ctx, task)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range found {
+			devices = append(devices, d.Name)
+		}
+	}
+	u.homes.mu.Lock()
+	defer u.homes.mu.Unlock()
+	if u.homes.byName == nil && len(devices) > 0 {
+		layers, err := layersOf(u.source, len(devices))
+		if err != nil {
+			return nil, err
+		}
+		u.homes.byName = map[string]device.Name{}
+		for i, stretch := range cutLine(layers, len(devices)) {
+			for _, l := range stretch {
+				for _, name := range l.nodes {
+					u.homes.byName[name] = devices[i]
+				}
+			}
+		}
+	}
+	return u.homes.byName, nil
+}
+
+// gap is a place between two layers, or at an end of the line.
+type gap struct {
+	layers        int     // how many come before it
+	weights, work float64 // of those
+	crossing      float64 // the bytes that a cut here would send
+}
+
+// gapsOf returns both ends, and the narrowest gap in each of some even stretches between them.
+func gapsOf(layers []*layer) []gap {
+	all := make([]gap, len(layers)+1)
+	for i, l := range layers {
+		all[i+1] = gap{i + 1, all[i].weights + l.weights, all[i].work + l.work, all[i].crossing + l.widening}
+	}
+	end := all[len(layers)]
+	end.crossing = 0 // but for rounding
+	stretch := func(g gap) int { return int(resolution * (g.weights/max(end.weights, 1) + g.work/max(end.work, 1))) }
+	gaps := []gap{all[0]}
+	for _, g := range all[1:max(len(layers), 1)] {
+		switch last := &gaps[len(gaps)-1]; {
+		case len(gaps) == 1 || stretch(g) != stretch(*last):
+			gaps = append(gaps, g)
+		case g.crossing < last.crossing:
+			*last = g
+		}
+	}
+	return append(gaps, end)
+}
+
+// price is what is wrong with some cuts. Too many weights on a device outweigh any time.
+type price struct{ overweight, time float64 }
+
+func (p price) isBelow(q price) bool {
+	return p.overweight < q.overweight || p.overweight == q.overweight && p.time < q.time
+}
+
+// cutLine returns the layers of each device, some of which may get none. Time is
+// that of the crossing bytes, plus a sum of squares that is least when work is even.
+func cutLine(layers []*layer, devices int) [][]*layer {
+	gaps := gapsOf(layers)
+	end := gaps[len(gaps)-1]
+	best := slices.Repeat([]price{{math.Inf(1), 0}}, len(gaps)) // for the devices so far to take all before each gap
+	best[0] = price{}
+	starts := make([][]int, devices) // the gap where that device's stretch then starts
+	for d := range starts {
+		starts[d] = make([]int, len(gaps))
+		for to := len(gaps) - 1; to > 0; to-- {
+			starts[d][to] = to
+			for from := range to {
+				over := max(gaps[to].weights-gaps[from].weights-end.weights*weightSlack/float64(devices), 0)
+				work := gaps[to].work - gaps[from].work
+				p := price{best[from].overweight + over*over, best[from].time + work*work/max(end.work, 1) + gaps[from].crossing*byteCost}
+				if p.isBelow(best[to]) {
+					best[to], starts[d][to] = p, from
+				}
+			}
+		}
+	}
+	stretches := make([][]*layer, devices)
+	for d, to := devices-1, len(gaps)-1; d >= 0; d-- {
+		from := starts[d][to]
+		stretches[d], to = layers[gaps[from].layers:gaps[to].layers], from
+	}
+	return stretches
+}
