@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,13 +21,14 @@ type Builder struct {
 	ops       *op.Registry
 	functions []*tfpb.FunctionDef
 	drafts    []*draft
-	args      []Value
+	args      int
 }
 
 type draft struct {
 	name, op, device string
 	attrs            op.Attrs
 	inputs, controls []Value
+	err              error // why a constant's value can't be used
 }
 
 // Value is an output of a node that is being built. Its methods that return a
@@ -51,7 +53,7 @@ func (b *Builder) Op(name string, inputs ...Value) Value {
 // Const adds a constant.
 func (b *Builder) Const(value *tensor.Tensor) Value {
 	v := b.Op("Const").With("value", value)
-	if value != nil {
+	if v.draft.err = value.Err(); v.draft.err == nil {
 		v.With("dtype", value.DType())
 	}
 	return v
@@ -64,9 +66,8 @@ func (b *Builder) Placeholder(name string, dtype tensor.DType) Value {
 
 // Arg adds the next argument of a function.
 func (b *Builder) Arg(name string, dtype tensor.DType) Value {
-	arg := b.Op("_Arg").Named(name).With("T", dtype).With("index", len(b.args))
-	b.args = append(b.args, arg)
-	return arg
+	b.args++
+	return b.Op("_Arg").Named(name).With("T", dtype).With("index", b.args-1)
 }
 
 // Named names the node.
@@ -143,8 +144,8 @@ func (b *Builder) build() (*Graph, built, error) {
 	}
 	g, nodes := New(library), built{}
 	for _, d := range b.drafts {
-		if g.Node(d.name) != nil {
-			return nil, nil, errs.Invalid("two nodes are called %q", d.name)
+		if err := cmp.Or(d.err, g.checkNewName(d.name, d.op)); err != nil {
+			return nil, nil, errs.AtNode(err, d.name, d.op)
 		}
 		inputs := make([]Output, len(d.inputs))
 		for i, input := range d.inputs {

@@ -54,7 +54,7 @@ func unmarshal(data []byte, message proto.Message, hasContent func() bool) error
 		return err
 	}
 	if !hasContent() {
-		return errors.New("it is empty")
+		return errors.New("it is empty, or holds something else")
 	}
 	return nil
 }
@@ -99,11 +99,8 @@ func (g *Graph) upgradePlaceholders() {
 func (g *Graph) addDefs(defs []*tfpb.NodeDef, given op.Attrs) error {
 	for _, def := range defs {
 		n := &Node{Op: def.GetOp(), Node: op.Node{Name: def.GetName()}}
-		switch {
-		case n.Name == "" || strings.HasPrefix(n.Name, "^") || strings.Contains(n.Name, ":"):
-			return errs.Invalid("%q can't be the name of a node (%s)", n.Name, n.Op)
-		case g.byName[n.Name] != nil:
-			return errs.Invalid("two nodes are called %q", n.Name)
+		if err := g.checkNewName(n.Name, n.Op); err != nil {
+			return err
 		}
 		attrs, err := substitute(def.GetAttr(), given)
 		if signature := g.Library.Find(n.Op); err == nil && signature != nil {
@@ -116,6 +113,16 @@ func (g *Graph) addDefs(defs []*tfpb.NodeDef, given op.Attrs) error {
 		}
 		n.Device = def.GetDevice()
 		g.adopt(n)
+	}
+	return nil
+}
+
+func (g *Graph) checkNewName(name, opName string) error {
+	switch {
+	case name == "" || strings.HasPrefix(name, "^") || strings.Contains(name, ":"):
+		return errs.Invalid("%q can't be the name of a node (%s)", name, opName)
+	case g.byName[name] != nil:
+		return errs.Invalid("two nodes are called %q", name)
 	}
 	return nil
 }

@@ -137,6 +137,11 @@ func (f *instantiation) build(attrs op.Attrs) error {
 	if err := f.addDefs(f.def.GetNodeDef(), signature.Attrs); err != nil {
 		return err
 	}
+	for _, n := range f.nodes {
+		if n.Op == "_Arg" || n.Op == "_Retval" {
+			return n.Errorf("a body can't have this op: arguments and results belong in the signature")
+		}
+	}
 	for _, arg := range f.def.GetSignature().GetInputArg() {
 		first, end, _ := signature.InputRange(arg.GetName())
 		f.args[arg.GetName()] = []Output{}
@@ -166,7 +171,11 @@ func (f *instantiation) build(attrs op.Attrs) error {
 
 func (f *instantiation) findResults(types []tensor.DType) error {
 	for _, arg := range f.def.GetSignature().GetOutputArg() {
-		outputs, err := f.resolve(f.def.GetRet()[arg.GetName()])
+		source, ok := f.def.GetRet()[arg.GetName()]
+		if !ok {
+			return errs.Invalid("nothing is returned for output %q", arg.GetName())
+		}
+		outputs, err := f.resolve(source)
 		if err != nil {
 			return errs.Invalid("output %q: %w", arg.GetName(), err)
 		}
@@ -202,7 +211,7 @@ func (f *instantiation) resolve(name string) ([]Output, error) {
 		}
 		first, end, ok := n.OutputRange(parts[1])
 		if !ok {
-			return nil, errs.Invalid("%s has no output called %q", n.Op, parts[1])
+			return nil, errs.Invalid("%s has no output called %q; it has %s", n.Op, parts[1], wording.Choices(outputNames(n.Def)))
 		}
 		outputs, parts = nil, parts[2:]
 		for i := first; i < end; i++ {
@@ -217,6 +226,13 @@ func (f *instantiation) resolve(name string) ([]Output, error) {
 		return nil, errs.Invalid("it must end in a number below %d", len(outputs))
 	}
 	return outputs[index : index+1], nil
+}
+
+func outputNames(def *op.Def) (names []string) {
+	for _, arg := range def.Proto.GetOutputArg() {
+		names = append(names, arg.GetName())
+	}
+	return names
 }
 
 // substitute returns attrs with each placeholder replaced by its value in given,
