@@ -16,6 +16,12 @@ import (
 
 const scatterSeeds = 30
 
+var soft = compile.Config{Soft: true}
+
+func placing(placement compile.Placement) compile.Options {
+	return compile.Options{Config: compile.Config{Placement: placement}}
+}
+
 func variable(b *graph.Builder, opName, name string) graph.Value {
 	return b.Op(opName).Named(name).With("dtype", tensor.Float32).With("shape", tensor.Shape{})
 }
@@ -48,10 +54,10 @@ func TestAnUnknownDeviceIsAnErrorUnlessPlacementIsSoft(t *testing.T) {
 	} {
 		_, err := compilerOf(t, lone(c.requested), compile.Options{}).Compile(t.Context(), targets("n"))
 		expect.Error(t, err, codes.InvalidArgument, `node "n"`, "there is no device", c.choice)
-		program := compiled(t, compilerOf(t, lone(c.requested), compile.Options{Soft: true}), targets("n"))
+		program := compiled(t, compilerOf(t, lone(c.requested), compile.Options{Config: soft}), targets("n"))
 		expect.Equal(t, c.requested, devicesOf(program)["n"], c.soft)
 	}
-	_, err := compilerOf(t, lone("worker1"), compile.Options{Soft: true}).Compile(t.Context(), targets("n"))
+	_, err := compilerOf(t, lone("worker1"), compile.Options{Config: soft}).Compile(t.Context(), targets("n"))
 	expect.Error(t, err, codes.InvalidArgument, `node "n"`, "not a device name")
 }
 
@@ -83,7 +89,7 @@ func TestTiedNodesShareADevice(t *testing.T) {
 		b := graph.NewBuilder(ops)
 		n := tie(b).Node()
 		for _, placement := range []compile.Placement{{}, compile.Scatter(1), compile.Scatter(2)} {
-			program := compiled(t, compilerOf(t, b, compile.Options{Placement: placement}), targets(n))
+			program := compiled(t, compilerOf(t, b, placing(placement)), targets(n))
 			expect.Equal(t, fmt.Sprint(name, " with ", placement), devicesOf(program)[n], cpu(2, 1))
 		}
 	}
@@ -119,7 +125,7 @@ func TestTasksThatAProgramDoesNotNeedAreNeverAsked(t *testing.T) {
 
 func TestSoftPlacementDoesNotHideATaskThatIsDown(t *testing.T) {
 	cluster := &fakeCluster{err: errs.New(codes.Unavailable, "no answer")}
-	_, err := compilerOf(t, lone("/task:1"), compile.Options{Cluster: cluster, Soft: true}).Compile(t.Context(), targets("n"))
+	_, err := compilerOf(t, lone("/task:1"), compile.Options{Cluster: cluster, Config: soft}).Compile(t.Context(), targets("n"))
 	expect.Error(t, err, codes.Unavailable, "no answer")
 }
 
@@ -136,7 +142,7 @@ func TestScatterKeepsAVariableOnOneDeviceForEveryRequest(t *testing.T) {
 	homes := map[string]bool{}
 	for seed := range uint64(scatterSeeds) {
 		where := func(node string, request compile.Request) string { // A new compiler each time, as another client would have.
-			return devicesOf(compiled(t, compilerOf(t, b, compile.Options{Placement: compile.Scatter(seed)}), request))[node]
+			return devicesOf(compiled(t, compilerOf(t, b, placing(compile.Scatter(seed))), request))[node]
 		}
 		home := where("v", targets("assign"))
 		homes[home] = true
