@@ -14,6 +14,9 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
+// objectGraphKey is where a checkpoint keeps the layout of its Python objects, which is no variable.
+const objectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH"
+
 // Summary describes a model.
 type Summary struct {
 	// Signatures are a SavedModel's. A plain graph has one, named "", from its
@@ -48,6 +51,7 @@ func Inspect(ctx context.Context, path string, options ...Option) (*Summary, err
 		if summary.Variables, err = s.saved.Variables(); err != nil {
 			return nil, loadError(path, err)
 		}
+		delete(summary.Variables, objectGraphKey)
 	}
 	needed, err := neededNodes(ctx, g, s)
 	if err != nil {
@@ -81,27 +85,52 @@ func (s *Summary) describeGraph(g *graph.Graph) {
 	}
 }
 
-// neededNodes returns what a SavedModel's startup and signatures run, or all of a plain graph.
+// neededNodes returns the nodes that any of a model's requests would run. It is only for counting: its edges are unusable.
 func neededNodes(ctx context.Context, g *graph.Graph, s *source) (*graph.Graph, error) {
-	var request compile.Request
-	if s.saved == nil {
-		for _, n := range g.Nodes() {
-			request.Targets = append(request.Targets, n.Name)
+	needed := graph.New(g.Library)
+	for _, request := range requestsOf(g, s) {
+		if len(request.Fetches)+len(request.Targets) == 0 {
+			continue
 		}
-		return compile.Flatten(ctx, g, request)
+		flat, err := compile.Flatten(ctx, g, request)
+		if err != nil {
+			return nil, err
+		}
+		for _, n := range flat.Nodes() {
+			if needed.Node(n.Name) == nil {
+				needed.Copy(n.Name, n)
+			}
+		}
+	}
+	return needed, nil
+}
+
+// requestsOf returns a SavedModel's startup and signatures, or one request for all of a plain graph.
+// Their feeds matter, since what comes before a fed tensor never runs.
+func requestsOf(g *graph.Graph, s *source) (requests []compile.Request) {
+	if s.saved == nil {
+		var whole compile.Request
+		for _, n := range g.Nodes() {
+			whole.Targets = append(whole.Targets, n.Name)
+		}
+		return append(requests, whole)
 	}
 	for _, step := range s.saved.Startup(s.dir) {
-		request.Targets = append(request.Targets, step.Targets...)
+		requests = append(requests, compile.Request{Feeds: slices.Sorted(maps.Keys(step.Feeds)), Targets: step.Targets})
 	}
-	for _, signature := range s.saved.Signatures {
-		for output := range maps.Values(signature.Outputs) {
-			request.Fetches = append(request.Fetches, output.Name)
-		}
+	for _, name := range slices.Sorted(maps.Keys(s.saved.Signatures)) {
+		signature := s.saved.Signatures[name]
+		requests = append(requests, compile.Request{Feeds: tensorNames(signature.Inputs), Fetches: tensorNames(signature.Outputs)})
 	}
-	if slices.Sort(request.Fetches); len(request.Fetches)+len(request.Targets) == 0 {
-		return graph.New(g.Library), nil
+	return requests
+}
+
+func tensorNames(endpoints map[string]savedmodel.Endpoint) (names []string) {
+	for _, endpoint := range endpoints {
+		names = append(names, endpoint.Name)
 	}
-	return compile.Flatten(ctx, g, request)
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // withAllMissingOps widens a failure to start a model, if it was for want of ops, to

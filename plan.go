@@ -55,6 +55,9 @@ func (p *Plan) check() error {
 	if p.Model == "" || len(p.Steps) == 0 {
 		return errs.Invalid(`it needs a "model" and some "steps"`)
 	}
+	if p.Devices < 0 {
+		return errs.Invalid("a task can't have %d devices", p.Devices)
+	}
 	for i, step := range p.Steps {
 		if step.Repeat < 0 {
 			return errs.Invalid("step %d can't be repeated %d times", i, step.Repeat)
