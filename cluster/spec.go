@@ -27,18 +27,18 @@ type Spec map[string][]string
 //	{"cluster": {"worker": ["10.0.0.1:2222", "10.0.0.2:2222"]}, "task": {"type": "worker", "index": 0}}
 func ParseConfig(data []byte) (Config, error) {
 	var file struct {
-		Cluster map[string]json.RawMessage
+		Cluster map[string]json.RawMessage `json:"cluster"`
 		Task    struct {
-			Type  string
-			Index int
-		}
+			Type  string `json:"type"`
+			Index int    `json:"index"`
+		} `json:"task"`
 	}
 	if err := jsonfile.Decode(data, &file, false); err != nil {
 		return Config{}, err
 	}
 	config := Config{Spec: Spec{}, Job: file.Task.Type, Task: file.Task.Index}
-	for job, tasks := range file.Cluster {
-		addresses, ok := parseAddresses(tasks)
+	for _, job := range slices.Sorted(maps.Keys(file.Cluster)) {
+		addresses, ok := parseAddresses(file.Cluster[job])
 		if !ok {
 			return Config{}, errs.Invalid(`job %q must be a list of addresses, or an object such as {"0": "host:port"}`, job)
 		}
@@ -116,7 +116,13 @@ func (s Spec) address(job string, task int) (string, error) {
 		return "", errs.Invalid("the cluster has no job %q; it has %s", job, wording.Keys(s))
 	}
 	if task < 0 || task >= len(addresses) || addresses[task] == "" {
-		return "", errs.Invalid("job %q has no task %d; its tasks go from 0 to %d", job, task, len(addresses)-1)
+		var tasks []string
+		for index, address := range addresses {
+			if address != "" {
+				tasks = append(tasks, strconv.Itoa(index))
+			}
+		}
+		return "", errs.Invalid("job %q has no task %d; it has %s", job, task, wording.Choices(tasks))
 	}
 	return addresses[task], nil
 }

@@ -2,6 +2,7 @@
 package files
 
 import (
+	"errors"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -50,7 +51,11 @@ func (s *Sandbox) Open(path string) (fs.File, error) {
 	var dirs []string
 	for _, m := range slices.Backward(mounts) {
 		if within, err := filepath.Rel(m.dir, absolute); err == nil && filepath.IsLocal(within) {
-			return m.fsys.Open(filepath.ToSlash(within))
+			file, err := m.fsys.Open(filepath.ToSlash(within))
+			if failed, ok := errors.AsType[*fs.PathError](err); ok { // It names only the part within the mount.
+				return nil, &fs.PathError{Op: "open", Path: path, Err: failed.Err}
+			}
+			return file, err
 		}
 		dirs = append(dirs, m.dir)
 	}
