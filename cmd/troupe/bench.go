@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/tensortroupe/troupe"
 )
+
+const longestBench = 24 * time.Hour
 
 // timing is what --json prints.
 type timing struct {
@@ -32,8 +33,8 @@ func benchCommand() *cobra.Command {
 		Short: "Time one step of a model, or the last step of a plan",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if seconds <= 0 {
-				return errors.New("--seconds must be positive")
+			if inRange := seconds > 0 && seconds <= longestBench.Seconds(); !inRange { // NaN is not.
+				return fmt.Errorf("--seconds must be above 0 and at most %v", longestBench.Seconds())
 			}
 			plan, err := work.read(args)
 			if err != nil {

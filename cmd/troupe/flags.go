@@ -139,10 +139,15 @@ func (f *workFlags) read(args []string) (*troupe.Plan, error) {
 		}
 		step.Feeds[name] = source
 	}
-	if info, err := os.Stat(args[0]); err == nil && info.IsDir() && step.Signature == "" && len(step.Fetches)+len(step.Targets) == 0 {
+	if isSavedModel(args[0]) && step.Signature == "" && len(step.Fetches)+len(step.Targets) == 0 {
 		step.Signature = "serving_default"
 	}
 	return &troupe.Plan{Model: args[0], Steps: []troupe.PlanStep{step}}, nil
+}
+
+func isSavedModel(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (info.IsDir() || info.Name() == "saved_model.pb" || info.Name() == "saved_model.pbtxt")
 }
 
 // plain returns a name from a model as it is, unless it needs quoting to be safe on a terminal.

@@ -88,6 +88,9 @@ func printPlacement(ctx context.Context, w io.Writer, path string, options []tro
 	defer model.Close()
 	for _, name := range sortedKeys(s.Signatures) {
 		step := troupe.Step{Signature: name, Feeds: troupe.Tensors{}, Fetches: sortedKeys(s.Signatures[name].Outputs)}
+		if len(step.Fetches) == 0 { // A graph may end only in effects.
+			continue
+		}
 		for key := range s.Signatures[name].Inputs {
 			step.Feeds[key] = nil
 		}

@@ -71,7 +71,7 @@ func (r *runner) run(args []string) error {
 		defer model.Close()
 		r.runSteps(model, plan)
 	}
-	if err := r.writeStatuses(); err != nil {
+	if err := r.conclude(len(plan.Steps)); err != nil {
 		return failure{err}
 	}
 	if slices.ContainsFunc(r.statuses, func(s status) bool { return s.Code != "OK" }) {
@@ -109,16 +109,8 @@ func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan) {
 
 // record notes the next step's outcome and saves its results. It returns the step's error, or else that of saving.
 func (r *runner) record(results troupe.Tensors, err error) error {
-	if r.out != "" {
-		path := filepath.Join(r.out, fmt.Sprintf("%d.npz", len(r.statuses)))
-		if err == nil {
-			err = writeArchive(path, results)
-		}
-		if err != nil { // An earlier run's results must not pass for this one's.
-			if removeErr := os.Remove(path); !errors.Is(removeErr, fs.ErrNotExist) {
-				err = errors.Join(err, removeErr)
-			}
-		}
+	if r.out != "" && err == nil {
+		err = writeArchive(r.archivePath(len(r.statuses)), results)
 	}
 	s := status{Code: errs.CodeName(errs.Code(err))}
 	if err != nil {
@@ -126,6 +118,10 @@ func (r *runner) record(results troupe.Tensors, err error) error {
 	}
 	r.statuses = append(r.statuses, s)
 	return err
+}
+
+func (r *runner) archivePath(step int) string {
+	return filepath.Join(r.out, fmt.Sprintf("%d.npz", step))
 }
 
 func writeArchive(path string, results troupe.Tensors) error {
@@ -136,9 +132,19 @@ func writeArchive(path string, results troupe.Tensors) error {
 	return errors.Join(npy.WriteArchive(file, results), file.Close())
 }
 
-func (r *runner) writeStatuses() error {
+// conclude writes the statuses. It removes the archive of each step that failed or
+// never ran, so that an earlier run's results can't pass for this one's.
+func (r *runner) conclude(steps int) error {
 	if r.out == "" {
 		return nil
+	}
+	for i := range steps {
+		if i < len(r.statuses) && r.statuses[i].Code == "OK" {
+			continue
+		}
+		if err := os.Remove(r.archivePath(i)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	text, err := json.MarshalIndent(r.statuses, "", " ")
 	if err != nil {
