@@ -151,6 +151,7 @@ func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) 
 	}
 	settings.Cluster, settings.Soft = session, settings.Soft || s.saved != nil
 	m := &Model{runtime: rt, session: session, compiler: compile.New(g, settings.Options), unmount: func() {}}
+	m.origin = origin{s, settings.Options}
 	m.programs.init()
 	rt.remember(m)
 	if s.saved == nil {

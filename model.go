@@ -35,6 +35,7 @@ type Model struct {
 	ownsRuntime bool
 	session     *actors.Session
 	compiler    *compile.Compiler
+	origin      origin
 	signatures  map[string]savedmodel.Signature
 	programs    programCache
 	unmount     func()

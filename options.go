@@ -59,7 +59,7 @@ func WithOps(ops ...op.Op) Option {
 	return runtimeOption(func(s *settings) { s.ops = append(s.ops, ops...) })
 }
 
-// WithFiles lets graphs in this process read these folders, beside those of their own models.
+// WithFiles lets graphs in this process read and write in these folders. Their own models' folders they can only read.
 func WithFiles(dirs ...string) Option {
 	return runtimeOption(func(s *settings) { s.node.Files = append(s.node.Files, dirs...) })
 }

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"io/fs"
 	"slices"
 	"time"
 
@@ -122,10 +121,4 @@ func (t *taskActor) forget(ctx actor.Context, m forget) {
 			ctx.Send(slot.pid, m)
 		}
 	}
-}
-
-type noFiles struct{}
-
-func (noFiles) Open(path string) (fs.File, error) {
-	return nil, errs.New(codes.PermissionDenied, "%q is not open to graphs: this task was given no folder", path)
 }

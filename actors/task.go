@@ -15,6 +15,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -26,7 +27,7 @@ type Config struct {
 	Name     device.Name
 	Ops      *op.Registry
 	Devices  int             // how many CPU devices; at least 1
-	Files    op.Files        // what its kernels may read; by default, nothing
+	Files    op.Files        // what its kernels may use; by default, nothing
 	Network  network.Network // needed to reach other tasks
 	Timeouts Timeouts
 	Log      zerolog.Logger
@@ -73,7 +74,7 @@ type Task struct {
 func Start(config Config) *Task {
 	t := &Task{
 		name: config.Name, ops: config.Ops, network: config.Network,
-		files:     cmp.Or[op.Files](config.Files, noFiles{}),
+		files:     cmp.Or[op.Files](config.Files, new(files.Sandbox)),
 		scheduler: cmp.Or[sched.Scheduler](config.Scheduler, sched.System{}),
 		log:       config.Log.With().Stringer("task", config.Name).Logger(),
 		timeouts: Timeouts{

@@ -43,7 +43,7 @@ type Config struct {
 
 	Devices  int          // how many CPU devices; by default 1
 	Ops      *op.Registry // by default the built-in ops
-	Files    []string     // the folders that graphs may read
+	Files    []string     // the folders that graphs may read and write
 	Timeouts actors.Timeouts
 	Log      zerolog.Logger // the zero value is silent
 
@@ -130,10 +130,10 @@ func (n *Node) allow(dirs []string) error {
 		}
 		root, err := os.OpenRoot(absolute)
 		if err != nil {
-			return errs.New(errs.Code(err), "a folder for graphs to read: %w", err)
+			return errs.New(errs.Code(err), "a folder for graphs to use: %w", err)
 		}
 		n.roots = append(n.roots, root)
-		n.sandbox.Mount(absolute, root.FS())
+		n.sandbox.Mount(absolute, files.Folder(root))
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags.BoolVar(&f.soft, "soft", false, "run a node elsewhere if its device doesn't exist")
 	flags.BoolVar(&f.check, "check", false, "validate the graph after each pass of the compiler, and inferred shapes as it runs")
 	flags.StringSliceVar(&f.tags, "tags", nil, "choose the SavedModel's graph with these `TAGS` (default serve)")
-	flags.StringArrayVar(&f.files, "files", nil, "let graphs in this process read this `DIR`")
+	flags.StringArrayVar(&f.files, "files", nil, "let graphs in this process read and write in this `DIR`")
 	flags.DurationVar(&f.timeout, "timeout", 0, "a deadline for each step, such as 500ms")
 	command.MarkFlagsMutuallyExclusive("cluster", "tasks")
 }

@@ -56,7 +56,7 @@ func nodeCommand() *cobra.Command {
 	flags.StringVar(&given.Job, "job", "", "this task's `JOB`")
 	flags.IntVar(&given.Task, "task", 0, "this task's `INDEX` in its job")
 	flags.IntVar(&given.Devices, "devices", 1, "have `N` CPU devices")
-	flags.StringArrayVar(&given.Files, "files", nil, "let graphs read this `DIR`")
+	flags.StringArrayVar(&given.Files, "files", nil, "let graphs read and write in this `DIR`")
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
 	return command
 }

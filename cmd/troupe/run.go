@@ -14,6 +14,7 @@ import (
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/graph/npy"
+	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -22,6 +23,7 @@ type runner struct {
 	runtime   runtimeFlags
 	work      workFlags
 	out       string
+	save      string
 	keepGoing bool
 	statuses  []status
 }
@@ -44,6 +46,7 @@ func runCommand() *cobra.Command {
 	r.work.addTo(r.Command)
 	r.runtime.addTo(r.Command)
 	r.Flags().StringVar(&r.out, "out", "", "write results.json, and K.npz for each step K, to this `DIR`")
+	r.Flags().StringVar(&r.save, "save", "", "if every step succeeds, write the model and its variables to this `DIR` as a SavedModel")
 	r.Flags().BoolVar(&r.keepGoing, "keep-going", false, "go on after a step fails")
 	return r.Command
 }
@@ -57,12 +60,18 @@ func (r *runner) run(args []string) error {
 	if err != nil {
 		return err
 	}
+	if r.save != "" { // Say so now, rather than after hours of training.
+		if err := savedmodel.CheckDestination(r.save); err != nil {
+			return failure{err}
+		}
+	}
 	if r.out != "" {
 		if err := os.MkdirAll(r.out, 0o777); err != nil {
 			return err
 		}
 	}
-	if model, err := troupe.Load(r.Context(), plan.ModelPath(), options...); err != nil {
+	model, err := troupe.Load(r.Context(), plan.ModelPath(), options...)
+	if err != nil {
 		for range plan.Steps {
 			err = r.record(nil, err)
 		}
@@ -76,6 +85,11 @@ func (r *runner) run(args []string) error {
 	}
 	if slices.ContainsFunc(r.statuses, func(s status) bool { return s.Code != "OK" }) {
 		return errReported
+	}
+	if r.save != "" {
+		if err := model.Save(r.Context(), r.save); err != nil {
+			return failure{err}
+		}
 	}
 	return nil
 }

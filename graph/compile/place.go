@@ -22,7 +22,7 @@ type Cluster interface {
 	// called only for tasks that a program would use.
 	Devices(ctx context.Context, task device.Name) ([]Device, error)
 	// Client returns the caller's own device, which need not be on one of the
-	// tasks. Checkpoints are read there, so that tasks need no shared disk.
+	// tasks. Checkpoints are read and written there, so that tasks need no shared disk.
 	Client() Device
 }
 
@@ -138,7 +138,7 @@ func followsInput(n *graph.Node) bool {
 func (p *placer) place(n *graph.Node) (err error) {
 	g := p.groups[n.ID()]
 	switch {
-	case n.Op == "RestoreV2":
+	case n.Op == "RestoreV2" || n.Op == "SaveV2" || n.Op == "MergeV2Checkpoints":
 		n.Device = p.use(p.options.Cluster.Client())
 		return nil
 	case p.isFree(n) && followsInput(n) && p.isOnATask(n.Inputs[0].Node):

@@ -2,6 +2,7 @@ package op
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"runtime/debug"
 	"sync/atomic"
@@ -37,10 +38,17 @@ type Threads interface {
 	For(n int, body func(worker, i int))
 }
 
-// Files are the files that a graph may read.
+// Files are the files that a graph may use, by the paths that it gives for them.
+// Any other gives PERMISSION_DENIED.
 type Files interface {
-	// Open opens a file by the path that a graph gives for it.
+	// Open opens a file to read.
 	Open(path string) (fs.File, error)
+	// Create makes a file that doesn't exist yet, and any folders above it. Its Close syncs it.
+	Create(path string) (io.WriteCloser, error)
+	// Rename moves a file, over any that has the new name, and syncs the move.
+	Rename(from, to string) error
+	// Remove removes a file or an empty folder.
+	Remove(path string) error
 }
 
 // Context is a kernel's view of one call.

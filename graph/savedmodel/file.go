@@ -26,25 +26,34 @@ const (
 	assetType  = "/tensorflow.AssetFileDef" // the end of an Any's URL
 )
 
-func readProto(fsys fs.FS) (*tfpb.SavedModel, error) {
-	name, unmarshal := binaryFile, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal
-	contents, err := fs.ReadFile(fsys, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		name, unmarshal = textFile, unmarshalText
-		contents, err = fs.ReadFile(fsys, name)
+// graphFile is saved_model.pb or saved_model.pbtxt. A save writes the same bytes
+// again, since they hold much that Troupe doesn't read and TensorFlow needs.
+type graphFile struct {
+	name     string
+	contents []byte
+}
+
+func readGraphFile(fsys fs.FS) (graphFile, error) {
+	for _, name := range []string{binaryFile, textFile} {
+		if contents, err := fs.ReadFile(fsys, name); err == nil {
+			return graphFile{name, contents}, nil
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return graphFile{}, fmt.Errorf("can't read the SavedModel: %w", err)
+		}
 	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, notASavedModel(fsys)
+	return graphFile{}, notASavedModel(fsys)
+}
+
+func (f graphFile) parse() (*tfpb.SavedModel, error) {
+	saved, unmarshal := &tfpb.SavedModel{}, proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal
+	if f.name == textFile {
+		unmarshal = unmarshalText
 	}
-	if err != nil {
-		return nil, fmt.Errorf("can't read the SavedModel: %w", err)
-	}
-	saved := &tfpb.SavedModel{}
-	if err := unmarshal(contents, saved); err != nil {
-		return nil, errs.New(codes.DataLoss, "%s is truncated or damaged: %w", name, err)
+	if err := unmarshal(f.contents, saved); err != nil {
+		return nil, errs.New(codes.DataLoss, "%s is truncated or damaged: %w", f.name, err)
 	}
 	if len(saved.GetMetaGraphs()) == 0 {
-		return nil, errs.New(codes.DataLoss, "%s holds no graph: it is truncated, or is not a SavedModel", name)
+		return nil, errs.New(codes.DataLoss, "%s holds no graph: it is truncated, or is not a SavedModel", f.name)
 	}
 	return saved, nil
 }

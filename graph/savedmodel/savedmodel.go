@@ -1,4 +1,4 @@
-// Package savedmodel reads the folders that TensorFlow 1 and 2 export models to:
+// Package savedmodel reads and writes the folders that TensorFlow 1 and 2 export models to:
 // a graph, the signatures by which to call it, and the steps that make it ready.
 package savedmodel
 
@@ -29,18 +29,24 @@ type Model struct {
 	Tags       []string
 	Signatures map[string]Signature
 
-	fsys          fs.FS
-	hasCheckpoint bool
-	saver         *tfpb.SaverDef    // nil if there is none
-	initOp        string            // empty if there is none
-	assets        map[string]string // from the tensor that is fed a path to the file's name
+	fsys           fs.FS // nil if it was made from a plain graph
+	file           graphFile
+	hasOtherGraphs bool
+	hasCheckpoint  bool
+	saver          *tfpb.SaverDef    // nil if there is none
+	initOp         string            // empty if there is none
+	assets         map[string]string // from the tensor that is fed a path to the file's name
 }
 
 // Read reads the SavedModel at the root of fsys, from saved_model.pb or else
 // saved_model.pbtxt. It chooses the graph whose set of tags equals tags, or is
 // "serve" if none are given. Fields that Troupe doesn't know are skipped.
 func Read(fsys fs.FS, tags ...string) (*Model, error) {
-	saved, err := readProto(fsys)
+	file, err := readGraphFile(fsys)
+	if err != nil {
+		return nil, err
+	}
+	saved, err := file.parse()
 	if err != nil {
 		return nil, err
 	}
@@ -52,6 +58,7 @@ func Read(fsys fs.FS, tags ...string) (*Model, error) {
 		return nil, err
 	}
 	m := &Model{Graph: meta.GetGraphDef(), Tags: meta.GetMetaInfoDef().GetTags(), fsys: fsys, saver: meta.GetSaverDef()}
+	m.file, m.hasOtherGraphs = file, len(saved.GetMetaGraphs()) > 1
 	if m.Graph == nil {
 		return nil, errs.New(codes.DataLoss, "the SavedModel has the tags %q but no graph for them", m.Tags)
 	}
@@ -69,6 +76,12 @@ func Read(fsys fs.FS, tags ...string) (*Model, error) {
 		return nil, fmt.Errorf("can't read the SavedModel's checkpoint: %w", err)
 	}
 	m.hasCheckpoint = err == nil
+	if shards, _ := fs.Glob(fsys, checkpointPrefix+"*"); !m.hasCheckpoint && len(shards) > 0 && m.saver != nil {
+		if m.saver.GetVersion() != tfpb.SaverDef_V2 {
+			return nil, errs.New(codes.Unimplemented, "%s is a V1 checkpoint, from before TensorFlow 0.12: load the model in TensorFlow, and export it again", shards[0])
+		}
+		return nil, errs.New(codes.DataLoss, "the checkpoint has %s, but lacks %s", shards[0], checkpointPrefix+checkpoint.IndexSuffix)
+	}
 	return m, nil
 }
 

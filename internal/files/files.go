@@ -1,8 +1,9 @@
-// Package files confines a graph's file ops to chosen folders.
+// Package files confines a graph's file ops to chosen folders, and writes so that a crash loses nothing.
 package files
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -14,19 +15,31 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// Sandbox opens the files under its mounts, and no others. It is safe for
-// concurrent use, and the zero value has no mount.
+// Sandbox is an [FS] that reaches what is under its mounts, and nothing else.
+// A relative path starts at the working folder. It is safe for concurrent use, and
+// the zero value has no mount.
 type Sandbox struct {
 	mu     sync.RWMutex
 	mounts []*mount
 }
+
+// FS is a file system that can be written to. Kernels know it as op.Files.
+type FS interface {
+	fs.FS
+	Create(path string) (io.WriteCloser, error)
+	Rename(from, to string) error
+	Remove(path string) error
+}
+
+// Writable marks a file system that may be written to once it is mounted. Any other is only read.
+type Writable struct{ FS }
 
 type mount struct {
 	dir  string
 	fsys fs.FS
 }
 
-// Mount makes the paths under an absolute folder name lead into fsys.
+// Mount makes the paths under an absolute folder name lead into fsys, and no longer into earlier mounts.
 func (s *Sandbox) Mount(dir string, fsys fs.FS) (unmount func()) {
 	m := &mount{dir, fsys}
 	s.mu.Lock()
@@ -39,26 +52,85 @@ func (s *Sandbox) Mount(dir string, fsys fs.FS) (unmount func()) {
 	}
 }
 
-// Open opens a file. A relative path starts at the working folder.
-func (s *Sandbox) Open(path string) (fs.File, error) {
+// find returns the mount that a path leads into, and its name there.
+func (s *Sandbox) find(path string, toWrite bool) (*mount, string, error) {
 	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, "", err
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var dirs []string
+	for _, m := range slices.Backward(s.mounts) {
+		_, writable := m.fsys.(Writable)
+		within, err := filepath.Rel(m.dir, absolute)
+		holds, allowed := err == nil && filepath.IsLocal(within), writable || !toWrite
+		switch {
+		case holds && allowed:
+			return m, filepath.ToSlash(within), nil
+		case holds:
+			return nil, "", errs.New(codes.PermissionDenied, "%q is in a model's folder, which graphs may only read", path)
+		case allowed:
+			dirs = append(dirs, m.dir)
+		}
+	}
+	verb := "read"
+	if toWrite {
+		verb = "write to"
+	}
+	return nil, "", errs.New(codes.PermissionDenied, "%q is outside the folders that graphs may %s on this task (%s); allow more with --files",
+		path, verb, wording.Choices(dirs))
+}
+
+// Open opens a file to read.
+func (s *Sandbox) Open(path string) (fs.File, error) {
+	m, name, err := s.find(path, false)
 	if err != nil {
 		return nil, err
 	}
-	s.mu.RLock()
-	mounts := slices.Clone(s.mounts)
-	s.mu.RUnlock()
-	var dirs []string
-	for _, m := range slices.Backward(mounts) {
-		if within, err := filepath.Rel(m.dir, absolute); err == nil && filepath.IsLocal(within) {
-			file, err := m.fsys.Open(filepath.ToSlash(within))
-			if failed, ok := errors.AsType[*fs.PathError](err); ok { // It names only the part within the mount.
-				return nil, &fs.PathError{Op: "open", Path: path, Err: failed.Err}
-			}
-			return file, err
-		}
-		dirs = append(dirs, m.dir)
+	file, err := m.fsys.Open(name)
+	return file, named("open", path, err)
+}
+
+// named puts the whole path in an error that has only the part within a mount.
+func named(action, path string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return errs.New(errs.Code(err), "%w", &fs.PathError{Op: action, Path: path, Err: failed.Err})
 	}
-	return nil, errs.New(codes.PermissionDenied, "%q is outside the folders that graphs may read on this task (%s); allow more with --files",
-		path, wording.Choices(dirs))
+	return err
+}
+
+// Create makes a file in a writable mount.
+func (s *Sandbox) Create(path string) (io.WriteCloser, error) {
+	m, name, err := s.find(path, true)
+	if err != nil {
+		return nil, err
+	}
+	file, err := m.fsys.(Writable).Create(name)
+	return file, named("create", path, err)
+}
+
+// Rename moves a file within a writable mount.
+func (s *Sandbox) Rename(from, to string) error {
+	m, oldName, err := s.find(from, true)
+	if err != nil {
+		return err
+	}
+	other, newName, err := s.find(to, true)
+	if err != nil {
+		return err
+	}
+	if other != m {
+		return errs.New(codes.PermissionDenied, "%q can't be moved to %q, which is under another of the folders given with --files", from, to)
+	}
+	return m.fsys.(Writable).Rename(oldName, newName)
+}
+
+// Remove removes a file or an empty folder from a writable mount.
+func (s *Sandbox) Remove(path string) error {
+	m, name, err := s.find(path, true)
+	if err != nil {
+		return err
+	}
+	return m.fsys.(Writable).Remove(name)
 }

@@ -46,7 +46,7 @@ func fixtures() fstest.MapFS {
 	return files
 }
 
-func read(files op.Files, prefix, name, slice string) (*tensor.Tensor, error) {
+func read(files fs.FS, prefix, name, slice string) (*tensor.Tensor, error) {
 	r, err := Open(files, prefix)
 	if err != nil {
 		return nil, err

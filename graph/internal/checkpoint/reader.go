@@ -1,4 +1,4 @@
-// Package checkpoint reads TensorFlow's V2 checkpoints, which it calls tensor bundles.
+// Package checkpoint reads and writes TensorFlow's V2 checkpoints, which it calls tensor bundles.
 //
 // A checkpoint is the files that share a prefix. PREFIX.index is a LevelDB table that
 // says where each tensor is, and shards such as PREFIX.data-00000-of-00002 hold the
@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -31,7 +30,7 @@ const formatVersion = 1
 // Reader finds the tensors of one checkpoint. It is not safe for concurrent use,
 // but what it finds may be read concurrently.
 type Reader struct {
-	files  op.Files
+	files  fs.FS
 	prefix string
 	header tfpb.BundleHeaderProto
 	index  map[string][]byte
@@ -46,7 +45,7 @@ type shard struct {
 }
 
 // Open reads the index of the checkpoint with this prefix.
-func Open(files op.Files, prefix string) (*Reader, error) {
+func Open(files fs.FS, prefix string) (*Reader, error) {
 	r := &Reader{files: files, prefix: prefix, shards: map[int32]*shard{}}
 	contents, err := fs.ReadFile(files, r.indexPath())
 	if err != nil {
@@ -206,11 +205,15 @@ func fits(dtype tensor.DType, shape tensor.Shape, bytes int64) bool {
 	return bytes%width == 0 && bytes/width == elements
 }
 
+func shardPath(prefix string, id, shards int) string {
+	return fmt.Sprintf("%s.data-%05d-of-%05d", prefix, id, shards)
+}
+
 func (r *Reader) shard(id int32) (*shard, error) {
 	if s := r.shards[id]; s != nil {
 		return s, nil
 	}
-	path := fmt.Sprintf("%s.data-%05d-of-%05d", r.prefix, id, r.header.GetNumShards())
+	path := shardPath(r.prefix, int(id), int(r.header.GetNumShards()))
 	file, err := r.files.Open(path)
 	if err != nil {
 		return nil, err

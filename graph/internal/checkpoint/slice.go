@@ -17,6 +17,8 @@ type Slice struct {
 	whole tensor.Shape // the tensor's
 	start []int
 	shape tensor.Shape
+
+	extents *tfpb.TensorSliceProto // as they were spelled, which makes the key of a saved slice
 }
 
 // ParseSlice reads a slice as graphs spell it: the tensor's sizes, and then a start
@@ -82,6 +84,7 @@ func sliceFromProto(whole tensor.Shape, p *tfpb.TensorSliceProto) (Slice, bool) 
 		return Slice{}, false
 	}
 	s := allOf(whole)
+	s.extents = p
 	for axis, extent := range p.GetExtent() {
 		start, length := int(extent.GetStart()), int(lengthOf(extent))
 		if length == wholeAxis {

@@ -106,11 +106,8 @@ func decodeStrings(to []string, data []byte) (sum util.CRC, ok bool) {
 	fields, lengths := &cursor{rest: data}, make([]uint64, len(to))
 	fixed := make([]byte, 0, 4*len(to))
 	for i := range lengths {
-		if lengths[i] = fields.varint(); lengths[i] > math.MaxUint32 {
-			fixed = binary.LittleEndian.AppendUint64(fixed, lengths[i])
-		} else {
-			fixed = binary.LittleEndian.AppendUint32(fixed, uint32(lengths[i]))
-		}
+		lengths[i] = fields.varint()
+		fixed = appendFixed(fixed, lengths[i])
 	}
 	sum = util.NewCRC(fixed).Update(fields.rest)
 	fields.take(4) // The sum covers these bytes and the lengths, so it vouches for both.
@@ -118,4 +115,11 @@ func decodeStrings(to []string, data []byte) (sum util.CRC, ok bool) {
 		to[i] = string(fields.take(length))
 	}
 	return sum, !fields.failed && len(fields.rest) == 0
+}
+
+func appendFixed(fixed []byte, length uint64) []byte {
+	if length > math.MaxUint32 {
+		return binary.LittleEndian.AppendUint64(fixed, length)
+	}
+	return binary.LittleEndian.AppendUint32(fixed, uint32(length))
 }

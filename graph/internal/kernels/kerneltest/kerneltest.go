@@ -17,6 +17,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -31,15 +32,16 @@ type Device struct {
 	ops op.Registry
 }
 
-type allFiles struct{}
+// allFiles reads any file, and writes none.
+type allFiles struct{ files.Sandbox }
 
-func (allFiles) Open(path string) (fs.File, error) { return os.Open(path) }
+func (*allFiles) Open(path string) (fs.File, error) { return os.Open(path) }
 
 // New returns a device with these families of ops.
 func New(t testing.TB, families ...[]op.Op) *Device {
 	t.Helper()
 	d := &Device{t: t, Env: &op.Env{
-		Device: DeviceName, Pool: new(tensor.Pool), Threads: parallel.NewPool(3), Files: allFiles{}, Resources: new(op.Resources),
+		Device: DeviceName, Pool: new(tensor.Pool), Threads: parallel.NewPool(3), Files: new(allFiles), Resources: new(op.Resources),
 	}}
 	if err := d.ops.Add(slices.Concat(families...)...); err != nil {
 		t.Fatal(err)

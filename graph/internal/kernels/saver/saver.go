@@ -4,45 +4,23 @@ package saver
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // Ops returns the family's ops.
-func Ops() []op.Op {
-	return []op.Op{{
-		Signature: "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> (tensors: dtypes...) {dtypes: list(type) >= 1} stateful",
-		Shape:     restoreShape,
-		Kernel: func(n *op.Node) (op.Kernel, error) {
-			return func(c *op.Context) error { return restore(c, n.OutputTypes) }, nil
-		},
-		Cost: waitsForFiles,
-	}}
-}
+func Ops() []op.Op { return append(saveOps(), restoreOp()) }
 
 func waitsForFiles([]*tensor.Tensor) int { return op.Unbounded }
 
-func restoreShape(in *op.Inference) error {
-	for _, list := range in.Inputs[1:] {
-		if err := checkList(list.Shape, len(in.Outputs)); err != nil {
-			return err
-		}
+// arguments returns the inputs with which a save or a restore of so many tensors starts.
+func arguments(c *op.Context, count int) (prefix string, names, slices []string, err error) {
+	if c.Inputs[0].Size() != 1 {
+		return "", nil, nil, errs.Invalid("prefix must be one string, but has shape %v", c.Inputs[0].Shape())
 	}
-	if in.Inputs[2].Value == nil {
-		return nil
-	}
-	for i, text := range tensor.MustData[string](in.Inputs[2].Value) {
-		slice, err := checkpoint.ParseSlice(text)
-		if err != nil {
-			return err
-		}
-		if slice != nil {
-			in.Outputs[i].Shape = slice.Shape().Partial()
-		}
-	}
-	return nil
+	err = cmp.Or(checkList(c.Inputs[1].Shape().Partial(), count), checkList(c.Inputs[2].Shape().Partial(), count))
+	return tensor.MustData[string](c.Inputs[0])[0], tensor.MustData[string](c.Inputs[1]), tensor.MustData[string](c.Inputs[2]), err
 }
 
 func checkList(shape tensor.PartialShape, count int) error {
@@ -50,48 +28,4 @@ func checkList(shape tensor.PartialShape, count int) error {
 		return errs.Invalid("tensor_names and shape_and_slices must be vectors with an entry for each of the %d dtypes, but one has shape %v", count, shape)
 	}
 	return nil
-}
-
-// restore reads straight into its outputs. They come from the pool, so a variable keeps them without a copy.
-func restore(c *op.Context, dtypes []tensor.DType) error {
-	prefix, names, slices := c.Inputs[0], c.Inputs[1], c.Inputs[2]
-	if prefix.Size() != 1 {
-		return errs.Invalid("prefix must be one string, but has shape %v", prefix.Shape())
-	}
-	if err := cmp.Or(checkList(names.Shape().Partial(), len(dtypes)), checkList(slices.Shape().Partial(), len(dtypes))); err != nil {
-		return err
-	}
-	reader, err := checkpoint.Open(c.Files, tensor.MustData[string](prefix)[0])
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-
-	stored, outputs := make([]*checkpoint.Stored, len(dtypes)), make([]*tensor.Tensor, len(dtypes))
-	for i, dtype := range dtypes {
-		if stored[i], err = find(reader, tensor.MustData[string](names)[i], tensor.MustData[string](slices)[i], dtype); err != nil {
-			return err
-		}
-		outputs[i] = c.NewOutput(i, dtype, stored[i].Shape())
-	}
-	failures := make([]error, len(dtypes))
-	if err := c.Each(len(dtypes), func(_, i int) { failures[i] = stored[i].ReadInto(outputs[i], &c.Aborted) }); err != nil {
-		return err
-	}
-	return cmp.Or(failures...)
-}
-
-func find(reader *checkpoint.Reader, name, shapeAndSlice string, dtype tensor.DType) (*checkpoint.Stored, error) {
-	slice, err := checkpoint.ParseSlice(shapeAndSlice)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := reader.Find(name, slice)
-	if err != nil {
-		return nil, err
-	}
-	if stored.DType() != dtype {
-		return nil, errs.Invalid("tensor %q was saved as %v, and can't be restored as %v", name, stored.DType(), dtype)
-	}
-	return stored, nil
 }

@@ -1,0 +1,84 @@
+package saver
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func saveOps() []op.Op {
+	return []op.Op{{
+		Signature: "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes...) -> () {dtypes: list(type) >= 1} stateful",
+		Kernel:    kit.Plain(save), Cost: waitsForFiles,
+	}, {
+		Signature: `MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string) -> ()
+			{delete_old_dirs: bool = true, allow_missing_files: bool = false} stateful`,
+		Kernel: merge, Cost: waitsForFiles,
+	}}
+}
+
+func save(c *op.Context) error {
+	values := c.Inputs[3:]
+	prefix, names, slices, err := arguments(c, len(values))
+	if err != nil {
+		return err
+	}
+	items := make([]checkpoint.Item, len(values))
+	for i, value := range values {
+		items[i] = checkpoint.Item{Name: names[i], Value: value}
+		if items[i].Slice, err = checkpoint.ParseSlice(slices[i]); err != nil {
+			return err
+		}
+	}
+	return checkpoint.Write(c.Files, prefix, items, &c.Aborted)
+}
+
+func merge(n *op.Node) (op.Kernel, error) {
+	deleteOldDirs, allowMissing := n.Bool("delete_old_dirs"), n.Bool("allow_missing_files")
+	return func(c *op.Context) error {
+		if c.Inputs[0].Rank() != 1 {
+			return errs.Invalid("checkpoint_prefixes must be a vector, but has shape %v", c.Inputs[0].Shape())
+		}
+		prefixes := tensor.MustData[string](c.Inputs[0])
+		destination, err := kit.Scalar[string](c.Inputs[1], "destination_prefix")
+		if err != nil {
+			return err
+		}
+		parts, err := openParts(c.Files, prefixes, allowMissing)
+		if err != nil {
+			return err
+		}
+		if err := checkpoint.Merge(c.Files, parts, destination); err != nil {
+			return err
+		}
+		for _, prefix := range prefixes {
+			if dir := filepath.Dir(prefix); deleteOldDirs && dir != filepath.Dir(destination) {
+				_ = c.Files.Remove(dir) // A folder that holds anything else stays.
+			}
+		}
+		return nil
+	}, nil
+}
+
+func openParts(files fs.FS, prefixes []string, allowMissing bool) (parts []*checkpoint.Reader, err error) {
+	for _, prefix := range prefixes {
+		switch part, err := checkpoint.Open(files, prefix); {
+		case err == nil:
+			parts = append(parts, part)
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		case !allowMissing:
+			return nil, errs.Invalid("there is no checkpoint %q to merge, and allow_missing_files is false", prefix)
+		}
+	}
+	if len(parts) == 0 {
+		return nil, errs.Invalid("there is no checkpoint to merge among %q", prefixes)
+	}
+	return parts, nil
+}

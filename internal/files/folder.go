@@ -1,0 +1,100 @@
+package files
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"runtime"
+	"syscall"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Folder returns the files under a root. No link leads out of it.
+func Folder(root *os.Root) Writable { return Writable{folder{root}} }
+
+type folder struct{ root *os.Root }
+
+func (f folder) Open(name string) (fs.File, error) {
+	file, err := f.root.FS().Open(name)
+	return file, coded(err)
+}
+
+func (f folder) Create(name string) (io.WriteCloser, error) {
+	if err := f.root.MkdirAll(path.Dir(name), 0o777); err != nil {
+		return nil, coded(err)
+	}
+	file, err := f.root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, coded(err)
+	}
+	return durable{file, f, name}, nil
+}
+
+func (f folder) Rename(from, to string) error {
+	if err := f.root.Rename(from, to); err != nil {
+		return coded(err)
+	}
+	return f.syncFoldersOf(to)
+}
+
+func (f folder) Remove(name string) error { return coded(f.root.Remove(name)) }
+
+// syncFoldersOf makes a name survive a crash, with those of the folders above it, which may be new too.
+func (f folder) syncFoldersOf(name string) error {
+	for name != "." {
+		name = path.Dir(name)
+		if err := syncFolder(f.root.Open(name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func syncFolder(dir *os.File, err error) error {
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if runtime.GOOS == "windows" { // It has no such call.
+		return nil
+	}
+	return coded(dir.Sync())
+}
+
+// durable is a new file, which is on the disk once it has been closed.
+type durable struct {
+	file   *os.File
+	folder folder
+	name   string
+}
+
+func (d durable) Write(data []byte) (int, error) {
+	n, err := d.file.Write(data)
+	return n, coded(err)
+}
+
+func (d durable) Close() error {
+	if err := errors.Join(d.file.Sync(), d.file.Close()); err != nil {
+		return coded(err)
+	}
+	return d.folder.syncFoldersOf(d.name)
+}
+
+// coded gives the failures of a disk the codes that TensorFlow gives them.
+func coded(err error) error {
+	var errno syscall.Errno
+	switch {
+	case err == nil:
+		return nil
+	case !errors.As(err, &errno) && errs.Code(err) == codes.Unknown: // The root itself refused, as it does a link that leads out.
+		return errs.New(codes.PermissionDenied, "%w", err)
+	case errno == syscall.ENOSPC || errno == syscall.EDQUOT || errno == syscall.EFBIG:
+		return errs.New(codes.ResourceExhausted, "%w", err)
+	}
+	return err
+}
