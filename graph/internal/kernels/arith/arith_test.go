@@ -66,7 +66,7 @@ func TestResults(t *testing.T) {
 		{"Tanh", nil, list(f32(-inf, inf, nan, 0.5)), f32(-1, 1, nan, 0.46211716)},
 		{"Tanh", nil, list(vec(-400 + 1i)), vec(-1 + 0i)},
 		{"TanhGrad", nil, list(f32(0.5), f32(2)), f32(1.5)},
-		{"TanhGrad", nil, list(vec(1+1i), vec(2+0i)), vec(2 + 4i)},
+		{"TanhGrad", nil, list(vec(1+1i), vec(2+0i)), vec(2 - 4i)},
 		{"Sigmoid", nil, list(f32(-inf, -200, 0, 1, inf, nan)), f32(0, 0, 0.5, 0.7310586, 1, nan)},
 		{"Relu", nil, list(f32(nan, -1, 2)), f32(nan, 0, 2)},
 		{"LeakyRelu", op.With("alpha", 2.0), list(f32(nan, -1, 2)), f32(nan, -2, 2)},

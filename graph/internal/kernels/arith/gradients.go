@@ -9,7 +9,8 @@ func floatGradients[T kit.Float]() []kit.Row {
 	return gradients(1, func(loop binaryLoop[T, T]) binaryLoop[T, T] { return loop })
 }
 
-// complexGradients are the same formulas, at the conjugate of y.
+// complexGradients are the same formulas, at the conjugate of y. For Tanh and Sigmoid,
+// though, TensorFlow leaves it to the graph to conjugate.
 func complexGradients[T kit.Complex]() []kit.Row {
 	return gradients(8, func(loop binaryLoop[T, T]) binaryLoop[T, T] {
 		return func(z, y, dy []T) {
@@ -24,8 +25,8 @@ func complexGradients[T kit.Complex]() []kit.Row {
 
 func gradients[T inexact](cost int, adapt func(binaryLoop[T, T]) binaryLoop[T, T]) []kit.Row {
 	return []kit.Row{
-		gradientOp("TanhGrad"+gradientArgs, cost, adapt(tanhGradient[T])),
-		gradientOp("SigmoidGrad"+gradientArgs, cost, adapt(sigmoidGradient[T])),
+		gradientOp("TanhGrad"+gradientArgs, cost, tanhGradient[T]),
+		gradientOp("SigmoidGrad"+gradientArgs, cost, sigmoidGradient[T]),
 		gradientOp("SqrtGrad"+gradientArgs, cost, adapt(sqrtGradient[T])),
 		gradientOp("RsqrtGrad"+gradientArgs, cost, adapt(rsqrtGradient[T])),
 		gradientOp("ReciprocalGrad"+gradientArgs, cost, adapt(reciprocalGradient[T])),
