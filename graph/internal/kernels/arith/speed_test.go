@@ -34,15 +34,19 @@ func TestSmallCallsDoNotAllocate(t *testing.T) {
 		t.Skip("the race detector makes pools drop their memory")
 	}
 	for name, inputs := range map[string][]*tensor.Tensor{
-		"AddV2":   list(zeros(16), zeros(16)),
-		"Mul":     list(zeros(4, 1), zeros(4)),
-		"Less":    list(zeros(16), zeros()),
-		"Tanh":    list(zeros(16)),
-		"AddN":    list(zeros(16), zeros(16), zeros(16)),
-		"BiasAdd": list(zeros(4, 4), zeros(4)),
-		"Sum":     list(zeros(2, 3, 4), i32(0, 2)),
-		"Cumsum":  list(zeros(16), tensor.Scalar[int32](0)),
-		"Range":   list(i32(0), i32(9), i32(1)),
+		"AddV2":       list(zeros(16), zeros(16)),
+		"Mul":         list(zeros(4, 1), zeros(4)),
+		"Less":        list(zeros(16), zeros()),
+		"Tanh":        list(zeros(16)),
+		"AddN":        list(zeros(16), zeros(16), zeros(16)),
+		"BiasAdd":     list(zeros(4, 4), zeros(4)),
+		"Sum":         list(zeros(2, 3, 4), i32(0, 2)),
+		"Cumsum":      list(zeros(16), tensor.Scalar[int32](0)),
+		"Range":       list(i32(0), i32(9), i32(1)),
+		"Erfc":        list(zeros(16)),
+		"ReluGrad":    list(zeros(16), zeros(16)),
+		"BiasAddGrad": list(zeros(4, 4)),
+		"SelectV2":    list(vec(true, false), zeros(4, 2), zeros()),
 	} {
 		if allocations := testing.AllocsPerRun(100, caller(t, name, nil, inputs)); allocations > 0 {
 			t.Errorf("%s allocates %v times a call", name, allocations)
