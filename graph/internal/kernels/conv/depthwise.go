@@ -10,13 +10,36 @@ import (
 )
 
 func depthwiseOps() []op.Op {
+	const attrs = " -> (output: T) {strides: list(int), " + paddingAttrs + ", " + formatAttr + ", " + dilationsAttr + "}"
+	gradientCost := kit.PerElement(9) // Most filters are 3 by 3.
 	return []op.Op{{
-		Signature: "DepthwiseConv2dNative(input: T, filter: T) -> (output: T) " +
-			"{strides: list(int), " + paddingAttrs + ", " + formatAttr + ", " + dilationsAttr + "}",
-		Shape:  depthwiseShape,
-		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: depthwise[float32], tensor.Float64: depthwise[float64]}),
-		Cost:   func(inputs []*tensor.Tensor) int { return int(min(filterMultiplications(inputs), op.Unbounded>>16)) },
+		Signature: "DepthwiseConv2dNative(input: T, filter: T)" + attrs,
+		Shape:     depthwiseShape,
+		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: depthwise[float32], tensor.Float64: depthwise[float64]}),
+		Cost:      func(inputs []*tensor.Tensor) int { return int(min(filterMultiplications(inputs), op.Unbounded>>16)) },
+	}, {
+		Signature: "DepthwiseConv2dNativeBackpropInput(input_sizes: int32, filter: T, out_backprop: T)" + attrs,
+		Shape:     spelledShape(0, 4),
+		Kernel: kit.ByType("T", kit.Factories{
+			tensor.Float32: depthwiseInputGradient[float32], tensor.Float64: depthwiseInputGradient[float64],
+		}),
+		Cost: gradientCost,
+	}, {
+		Signature: "DepthwiseConv2dNativeBackpropFilter(input: T, filter_sizes: int32, out_backprop: T)" + attrs,
+		Shape:     spelledShape(1, 4),
+		Kernel: kit.ByType("T", kit.Factories{
+			tensor.Float32: depthwiseFilterGradient[float32], tensor.Float64: depthwiseFilterGradient[float64],
+		}),
+		Cost: gradientCost,
 	}}
+}
+
+func readDepthwise(n *op.Node) (*sliding, error) {
+	s, err := readFilterSliding(n, codes.InvalidArgument)
+	if err == nil && s.strides[1] != s.strides[2] {
+		return nil, errs.Invalid("the strides of rows and columns must be equal, but are %d and %d", s.strides[1], s.strides[2])
+	}
+	return s, err
 }
 
 // depthwise checks the shapes of images and a filter, in which any size may be unknown.
@@ -37,7 +60,7 @@ func (s *sliding) depthwise(image, filter []int) (g geometry, multiplier int, er
 }
 
 func depthwiseShape(in *op.Inference) error {
-	return inferFiltered(in, func(s *sliding, image, filter []int) ([]int, error) {
+	return inferFiltered(in, 0, func(s *sliding, image, filter []int) ([]int, error) {
 		g, multiplier, err := s.depthwise(image, filter)
 		switch {
 		case err != nil:
@@ -50,30 +73,31 @@ func depthwiseShape(in *op.Inference) error {
 }
 
 func depthwise[T kit.Float](n *op.Node) (op.Kernel, error) {
-	s, err := readFilterSliding(n, 4, codes.InvalidArgument)
+	s, err := readDepthwise(n)
 	if err != nil {
 		return nil, err
-	}
-	if s.strides[1] != s.strides[2] {
-		return nil, errs.Invalid("the strides of rows and columns must be equal, but are %d and %d", s.strides[1], s.strides[2])
 	}
 	return inFormat[T](s, imageToImage(), func(c *op.Context) error {
 		g, multiplier, err := s.depthwise(c.Inputs[0].Shape(), c.Inputs[1].Shape())
 		if err != nil {
 			return err
 		}
-		input, filter, width := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1]), g.channels*multiplier
-		output := newImages[T](c, &g, width)
-		if len(input) == 0 || len(filter) == 0 || len(output) == 0 {
-			clear(output)
-			return nil
-		}
-		return c.Parallel(g.outputs(), len(filter), func(first, end int) {
-			for pixel, taps := range g.windows(first, end) {
-				filterPixel(output[pixel*width:][:width], input, filter, taps, multiplier)
-			}
-		})
+		input, filter := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1])
+		return filterImages(c, &g, newImages[T](c, &g, g.channels*multiplier), input, filter, multiplier)
 	}), nil
+}
+
+func filterImages[T kit.Float](c *op.Context, g *geometry, output, input, filter []T, multiplier int) error {
+	if len(input) == 0 || len(filter) == 0 || len(output) == 0 {
+		clear(output)
+		return nil
+	}
+	width := g.channels * multiplier
+	return c.Parallel(g.outputs(), len(filter), func(first, end int) {
+		for pixel, taps := range g.windows(first, end) {
+			filterPixel(output[pixel*width:][:width], input, filter, taps, multiplier)
+		}
+	})
 }
 
 // filterPixel computes all the channels of one output pixel.

@@ -73,7 +73,7 @@ func (g *geometry) appendShape(shape tensor.Shape, channels int) tensor.Shape {
 // pointwise reports whether each output pixel sees just the input pixel of the same number.
 func (g *geometry) pointwise() bool {
 	for _, a := range g.axes {
-		if a.taps != 1 || a.stride != 1 || a.in != a.out {
+		if a.taps != 1 || a.stride != 1 || a.in != a.out || a.before != 0 {
 			return false
 		}
 	}

@@ -3,6 +3,7 @@ package conv
 import (
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -15,8 +16,8 @@ type pooling struct {
 }
 
 // readPooling reads the attributes of a pool. Only some may pool channels in place of pixels.
-func readPooling(n *op.Node, rank int, mayPoolChannels bool) (pooling, error) {
-	s, err := readSliding(n, rank)
+func readPooling(n *op.Node, mayPoolChannels bool) (pooling, error) {
+	s, err := readSliding(n)
 	if err != nil {
 		return pooling{}, err
 	}
@@ -29,7 +30,7 @@ func readPooling(n *op.Node, rank int, mayPoolChannels bool) (pooling, error) {
 		return p, errs.New(codes.Unimplemented, "ksize and strides must be 1 for the batch")
 	case channels > 1 && !mayPoolChannels:
 		return p, errs.New(codes.Unimplemented, "ksize must be 1 for the channels")
-	case channels > 1 && (tensor.Shape(p.size).Size() != channels || s.strides[rank-1] != channels):
+	case channels > 1 && (tensor.Shape(p.size).Size() != channels || s.strides[s.rank-1] != channels):
 		return p, errs.New(codes.Unimplemented, "a window over channels must cover one pixel, and be as long as its stride")
 	}
 	for i, size := range p.size {
@@ -70,7 +71,7 @@ func (p pooling) place(shape, image []int) (geometry, []int, error) {
 }
 
 func poolShape(in *op.Inference) error {
-	p, err := readPooling(in.Node, 4, true)
+	p, err := readPooling(in.Node, true)
 	if err != nil {
 		return err
 	}
@@ -85,12 +86,35 @@ func poolShape(in *op.Inference) error {
 	return err
 }
 
+// poolCost supposes that windows seldom overlap much.
+func poolCost(inputs []*tensor.Tensor) int { return 4 * kit.Linear(inputs) }
+
+// spread zeroes the gradient of a pool's input, and then visits every window to add to it.
+// Windows overlap, so threads can share the work only by whole images.
+func spread[T kit.Real](c *op.Context, g *geometry, output, gradient []T, add func(gradient []T, taps []tap)) error {
+	if clear(output); len(output) == 0 || len(gradient) == 0 {
+		return nil
+	}
+	err := c.Parallel(g.images, len(output)/g.images*4, func(first, end int) {
+		for pixel, taps := range g.windows(first*g.outputsPerImage(), end*g.outputsPerImage()) {
+			if c.Aborted.Load() {
+				return
+			}
+			add(gradient[pixel*g.channels:][:g.channels], taps)
+		}
+	})
+	if c.Aborted.Load() {
+		return op.ErrAborted
+	}
+	return err
+}
+
 // reducer computes output pixels first to end-1.
 type reducer[T any] func(g *geometry, output, input []T, first, end int)
 
 // pool returns the kernel that reduces every window.
 func pool[T tensor.Element](n *op.Node, mayPoolChannels bool, reduce reducer[T]) (op.Kernel, error) {
-	p, err := readPooling(n, 4, mayPoolChannels)
+	p, err := readPooling(n, mayPoolChannels)
 	if err != nil {
 		return nil, err
 	}

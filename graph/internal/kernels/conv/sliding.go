@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -25,9 +27,10 @@ type sliding struct {
 	before, after      []int // explicit padding
 }
 
-// readSliding reads the attributes of an op on images of this rank, which counts the batch and the channels.
-func readSliding(n *op.Node, rank int) (*sliding, error) {
-	format := n.Str("data_format")
+// readSliding reads the attributes of an op on images. Its format names each axis, and is NHWC if it has none.
+func readSliding(n *op.Node) (*sliding, error) {
+	format := cmp.Or(n.Str("data_format"), "NHWC")
+	rank := len(format)
 	if format == "NCHW_VECT_C" {
 		return nil, errs.Invalid("there is no kernel for data_format %s; use NHWC or NCHW", format)
 	}
@@ -78,8 +81,8 @@ func (s *sliding) readPadding(n *op.Node) error {
 
 // readFilterSliding is readSliding for a convolution. TensorFlow's ops differ in
 // the code with which they refuse to stride over images or channels.
-func readFilterSliding(n *op.Node, rank int, refusal codes.Code) (*sliding, error) {
-	s, err := readSliding(n, rank)
+func readFilterSliding(n *op.Node, refusal codes.Code) (*sliding, error) {
+	s, err := readSliding(n)
 	if err == nil && (!onlySpatial(s.strides, 1) || !onlySpatial(s.dilations, 1)) {
 		return nil, errs.New(refusal, "strides and dilations must be 1 for the batch and the channels")
 	}
@@ -103,6 +106,14 @@ func (s *sliding) toOwnFormat(list []int) []int {
 		return list
 	}
 	return slices.Concat(list[:1], list[len(list)-1:], list[1:len(list)-1])
+}
+
+// withAttrs returns a copy of a node with some attributes added or replaced.
+func withAttrs(n *op.Node, namesAndValues ...any) *op.Node {
+	changed := *n
+	changed.Attrs = maps.Clone(n.Attrs)
+	maps.Copy(changed.Attrs, op.With(namesAndValues...))
+	return &changed
 }
 
 // checkRank checks the rank of an image or a filter. The error calls it what.

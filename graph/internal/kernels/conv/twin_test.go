@@ -29,6 +29,16 @@ func (g grid) each(visit func(i, j, k, l int)) {
 	}
 }
 
+func vector(values ...int) *tensor.Tensor {
+	narrow := make([]int32, len(values))
+	for i, value := range values {
+		narrow[i] = int32(value)
+	}
+	return tensor.Of(narrow)
+}
+
+func sizesOf(t *tensor.Tensor) *tensor.Tensor { return vector(t.Shape()...) }
+
 func newRandom() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
 // trial is a random window on random images.
@@ -129,7 +139,7 @@ func TestConvolutionsAgreeWithPlainLoops(t *testing.T) {
 		r := newTrial(random, 1+random.IntN(3), "SAME", "VALID", "EXPLICIT")
 		groups, depth, each := 1+random.IntN(2)*random.IntN(3), 1+random.IntN(1<<random.IntN(7)), 1+random.IntN(1<<random.IntN(6))
 		input, filter := r.input(groups*depth), r.filled(r.size[0], r.size[1], depth, groups*each)
-		output, filterGradient := r.output(groups*each), zeros(filter.Shape()...)
+		output, filterGradient, inputGradient := r.output(groups*each), zeros(filter.Shape()...), zeros(input.Shape()...)
 		gradient := r.filled(output.Shape()...)
 		output.each(func(n, row, col, f int) {
 			r.eachTap(row, col, func(i, j, y, x int) {
@@ -137,13 +147,15 @@ func TestConvolutionsAgreeWithPlainLoops(t *testing.T) {
 					value := *input.at(n, y, x, f/each*depth+c)
 					*output.at(n, row, col, f) += value * *filter.at(i, j, c, f)
 					*filterGradient.at(i, j, c, f) += value * *gradient.at(n, row, col, f)
+					*inputGradient.at(n, y, x, f/each*depth+c) += *filter.at(i, j, c, f) * *gradient.at(n, row, col, f)
 				}
 			})
 		})
 		attrs := r.attrs("dilations", r.list(r.dilation))
 		d.Gives(r.formatted(output), "Conv2D", attrs, r.formatted(input), filter.Tensor)
-		sizes := tensor.Of([]int32{int32(r.size[0]), int32(r.size[1]), int32(depth), int32(groups * each)})
-		d.Gives(filterGradient.Tensor, "Conv2DBackpropFilter", attrs, r.formatted(input), sizes, r.formatted(gradient))
+		x, dy := r.formatted(input), r.formatted(gradient)
+		d.Gives(filterGradient.Tensor, "Conv2DBackpropFilter", attrs, x, sizesOf(filter.Tensor), dy)
+		d.Gives(r.formatted(inputGradient), "Conv2DBackpropInput", attrs, sizesOf(x), filter.Tensor, dy)
 	}
 }
 
@@ -156,12 +168,19 @@ func TestDepthwiseAgreesWithPlainLoops(t *testing.T) {
 		}
 		channels, multiplier := 1+random.IntN(40), 1+random.IntN(2)*random.IntN(3)
 		input, filter, output := r.input(channels), r.filled(r.size[0], r.size[1], channels, multiplier), r.output(channels*multiplier)
+		gradient, filterGradient, inputGradient := r.filled(output.Shape()...), zeros(filter.Shape()...), zeros(input.Shape()...)
 		output.each(func(n, row, col, f int) {
 			r.eachTap(row, col, func(i, j, y, x int) {
-				*output.at(n, row, col, f) += *input.at(n, y, x, f/multiplier) * *filter.at(i, j, f/multiplier, f%multiplier)
+				c, m := f/multiplier, f%multiplier
+				*output.at(n, row, col, f) += *input.at(n, y, x, c) * *filter.at(i, j, c, m)
+				*filterGradient.at(i, j, c, m) += *input.at(n, y, x, c) * *gradient.at(n, row, col, f)
+				*inputGradient.at(n, y, x, c) += *filter.at(i, j, c, m) * *gradient.at(n, row, col, f)
 			})
 		})
-		d.Gives(r.formatted(output), "DepthwiseConv2dNative", r.attrs("dilations", r.list(r.dilation)), r.formatted(input), filter.Tensor)
+		attrs, x, dy := r.attrs("dilations", r.list(r.dilation)), r.formatted(input), r.formatted(gradient)
+		d.Gives(r.formatted(output), "DepthwiseConv2dNative", attrs, x, filter.Tensor)
+		d.Gives(filterGradient.Tensor, "DepthwiseConv2dNativeBackpropFilter", attrs, x, sizesOf(filter.Tensor), dy)
+		d.Gives(r.formatted(inputGradient), "DepthwiseConv2dNativeBackpropInput", attrs, sizesOf(x), filter.Tensor, dy)
 	}
 }
 
@@ -170,7 +189,7 @@ func TestPoolsAgreeWithPlainLoops(t *testing.T) {
 	for range 100 {
 		r, channels := newTrial(random, 1, "SAME", "VALID", "EXPLICIT"), 1+random.IntN(40)
 		input, maxima, means := r.input(channels), r.output(channels), r.output(channels)
-		gradient, routed := r.filled(maxima.Shape()...), zeros(input.Shape()...)
+		gradient, routed, shared := r.filled(maxima.Shape()...), zeros(input.Shape()...), zeros(input.Shape()...)
 		maxima.each(func(n, row, col, c int) {
 			var sum, count float32
 			var winner *float32
@@ -183,12 +202,18 @@ func TestPoolsAgreeWithPlainLoops(t *testing.T) {
 			})
 			*maxima.at(n, row, col, c), *means.at(n, row, col, c) = largest, sum/count
 			*winner += *gradient.at(n, row, col, c)
+			r.eachTap(row, col, func(_, _, y, x int) { *shared.at(n, y, x, c) += *gradient.at(n, row, col, c) / count })
 		})
 		attrs, x := r.attrs("ksize", r.list(r.size)), r.formatted(input)
 		d.Gives(r.formatted(maxima), "MaxPool", attrs, x)
 		d.Gives(r.formatted(routed), "MaxPoolGrad", attrs, x, r.formatted(maxima), r.formatted(gradient))
 		if r.padding != "EXPLICIT" {
 			d.Gives(r.formatted(means), "AvgPool", attrs, x)
+			d.Gives(r.formatted(shared), "AvgPoolGrad", attrs, sizesOf(x), r.formatted(gradient))
+			size, strides := vector(r.list(r.size)...), vector(r.list(r.stride)...)
+			attrs = op.With("padding", r.padding, "data_format", r.format)
+			d.Gives(r.formatted(maxima), "MaxPoolV2", attrs, x, size, strides)
+			d.Gives(r.formatted(routed), "MaxPoolGradV2", attrs, x, r.formatted(maxima), r.formatted(gradient), size, strides)
 		}
 	}
 }

@@ -1,0 +1,193 @@
+package conv
+
+import (
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func gradientOps() []op.Op {
+	ofFilter := kit.ByType("T", kit.Factories{tensor.Float32: filterGradient[float32], tensor.Float64: filterGradient[float64]})
+	ofInput := kit.ByType("T", kit.Factories{
+		tensor.Float32: inputGradient[float32], tensor.Float64: inputGradient[float64], tensor.Int32: inputGradient[int32],
+	})
+	return []op.Op{{
+		Signature: "Conv2DBackpropFilter(input: T, filter_sizes: int32, out_backprop: T) -> (output: T) {" + conv2DAttrs + "}",
+		Shape:     spelledShape(1, 4), Kernel: ofFilter, Cost: filterGradientCost,
+	}, {
+		Signature: "Conv3DBackpropFilterV2(input: T, filter_sizes: int32, out_backprop: T) -> (output: T) {" + conv3DAttrs + "}",
+		Shape:     spelledShape(1, 5), Kernel: ofFilter, Cost: filterGradientCost,
+	}, {
+		Signature: "Conv2DBackpropInput(input_sizes: int32, filter: T, out_backprop: T) -> (output: T) {" + conv2DAttrs + "}",
+		Shape:     inputGradientShape, Kernel: ofInput, Cost: inputGradientCost,
+	}, {
+		Signature: "Conv3DBackpropInputV2(input_sizes: Tshape, filter: T, out_backprop: T) -> (output: T) " +
+			"{" + conv3DAttrs + ", Tshape: int32|int64 = int32}",
+		Shape: spelledShape(0, 5), Kernel: ofInput, Cost: inputGradientCost,
+	}}
+}
+
+// spelledShape is the shape function of an op that is told its output's shape by an input.
+func spelledShape(input, rank int) op.ShapeFunc {
+	return func(in *op.Inference) error {
+		shape, err := in.Inputs[input].AsShape().Merge(tensor.OfRank(rank))
+		in.Outputs[0].Shape = shape
+		return err
+	}
+}
+
+// spelledSize is the number of elements in a shape that has not been checked yet.
+func spelledSize(sizes *tensor.Tensor) float64 {
+	var room [spatialAxes + 2]int
+	dims, size := kit.AppendInts(room[:0], sizes), 1.0
+	for _, dim := range dims[:min(len(dims), len(room))] {
+		size *= float64(max(dim, 0))
+	}
+	return size
+}
+
+// readShape returns the shape of images or a filter that an input spells. The error calls it what.
+func (s *sliding) readShape(what string, sizes *tensor.Tensor) (tensor.Shape, error) {
+	if sizes.Rank() != 1 {
+		return nil, errs.Invalid("%s must be a vector, but has shape %v", what, sizes.Shape())
+	}
+	shape := tensor.Shape(kit.Ints(sizes))
+	if err := shape.Check(); err != nil {
+		return nil, err
+	}
+	return shape, s.checkRank("the tensor that "+what+" describes", shape)
+}
+
+// checkOutput checks that a gradient's input has the shape of the forward op's output.
+func (g *geometry) checkOutput(what string, t *tensor.Tensor, channels int) error {
+	var room [spatialAxes + 2]int
+	if want := g.appendShape(room[:0], channels); !t.Shape().Equal(want) {
+		return errs.Invalid("%s must have shape %s, but has %v (with the channels last)", what, want.String(), t.Shape())
+	}
+	return nil
+}
+
+// convolutionBehind returns the convolution whose output has a gradient.
+func (s *sliding) convolutionBehind(gradient *tensor.Tensor, image, filter []int) (convolution, error) {
+	v, err := s.convolution(image, filter)
+	if err != nil {
+		return v, err
+	}
+	return v, v.checkOutput("out_backprop", gradient, v.filters)
+}
+
+// gradientCost is the work of either gradient, from the output's gradient and the filter's size and outputs.
+func gradientCost(inputs []*tensor.Tensor, weights float64, filters int) int {
+	return kit.Linear(inputs) + gemm.Cost(inputs[2].DType(), float64(inputs[2].Size())*weights/float64(max(filters, 1)))
+}
+
+func filterGradientCost(inputs []*tensor.Tensor) int {
+	var room [spatialAxes + 2]int
+	return gradientCost(inputs, spelledSize(inputs[1]), tensor.Ranked(kit.AppendInts(room[:0], inputs[1])...).Dim(-1))
+}
+
+func inputGradientCost(inputs []*tensor.Tensor) int {
+	return gradientCost(inputs, float64(inputs[1].Size()), tensor.Ranked(inputs[1].Shape()...).Dim(-1))
+}
+
+// filterGradient multiplies the transpose of each group's patches by its channels of the output's gradient.
+func filterGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
+	s, err := readFilterSliding(n, codes.InvalidArgument)
+	if err != nil {
+		return nil, err
+	}
+	path, err := simd.Chosen()
+	return inFormat[T](s, images{inputs: []int{0, 2}}, func(c *op.Context) error {
+		filter, err := s.readShape("filter_sizes", c.Inputs[1])
+		if err != nil {
+			return err
+		}
+		v, err := s.convolutionBehind(c.Inputs[2], c.Inputs[0].Shape(), filter)
+		if err != nil {
+			return err
+		}
+		input, gradient := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
+		return multiplyPatches(c, path, &v, input, true, gradient, op.Output[T](c, 0, filter))
+	}), err
+}
+
+// inputGradientShape allows for input_sizes that are only the height and the width.
+func inputGradientShape(in *op.Inference) error {
+	return inferFiltered(in, 2, func(s *sliding, gradient, filter []int) ([]int, error) {
+		sizes := in.Inputs[0].AsShape()
+		if len(sizes.Dims) == 2 {
+			return []int{gradient[0], sizes.Dims[0], sizes.Dims[1], filter[2]}, nil
+		}
+		sizes, err := sizes.Merge(tensor.OfRank(s.rank))
+		if err != nil {
+			return nil, err
+		}
+		image := s.toChannelsLast(sizes.Dims)
+		image[0] = max(image[0], gradient[0])
+		return image, nil
+	})
+}
+
+// inputShape returns the shape of the images whose gradient is wanted, with the channels last.
+func (s *sliding) inputShape(sizes, filter, gradient *tensor.Tensor) (tensor.Shape, error) {
+	if sizes.Shape().Equal(tensor.Shape{2}) && filter.Rank() == 4 && gradient.Rank() == 4 {
+		sides := kit.Ints(sizes)
+		shape := tensor.Shape{gradient.Shape()[0], sides[0], sides[1], filter.Shape()[2]}
+		return shape, shape.Check()
+	}
+	shape, err := s.readShape("input_sizes", sizes)
+	if err != nil {
+		return nil, err
+	}
+	return s.toChannelsLast(shape), nil
+}
+
+// inputGradient convolves the output's gradient once for each [phase].
+func inputGradient[T kit.Real](n *op.Node) (op.Kernel, error) {
+	s, err := readFilterSliding(n, codes.InvalidArgument)
+	if err != nil {
+		return nil, err
+	}
+	path, err := simd.Chosen()
+	return inFormat[T](s, images{inputs: []int{2}, output: true}, func(c *op.Context) error {
+		image, err := s.inputShape(c.Inputs[0], c.Inputs[1], c.Inputs[2])
+		if err != nil {
+			return err
+		}
+		v, err := s.convolutionBehind(c.Inputs[2], image, c.Inputs[1].Shape())
+		if err != nil {
+			return err
+		}
+		filter, gradient, output := tensor.MustData[T](c.Inputs[1]), tensor.MustData[T](c.Inputs[2]), op.Output[T](c, 0, image)
+		if len(gradient) == 0 || len(output) == 0 {
+			clear(output)
+			return nil
+		}
+		turned := temp[T](c, len(filter))
+		return byPhases(c, &v.geometry, output, func(p *phase, result []T) error {
+			back := convolution{geometry: p.geometry, depth: v.filters / v.groups(), filters: v.channels}
+			back.channels = v.filters
+			turnFilter(&v, turned, filter, p.sources)
+			return multiplyPatches(c, path, &back, gradient, false, turned, result)
+		})
+	}), err
+}
+
+// turnFilter makes a filter of some taps of another, with the inputs and outputs of each group exchanged.
+func turnFilter[T any](v *convolution, turned, filter []T, taps []int) {
+	weights, each := v.depth*v.filters, v.filters/v.groups()
+	for i, tap := range taps {
+		from, to := filter[tap*weights:][:weights], turned[i*weights:][:weights]
+		for f := range v.filters {
+			row := to[f%each*v.channels+f/each*v.depth:][:v.depth]
+			for channel := range row {
+				row[channel] = from[channel*v.filters+f]
+			}
+		}
+	}
+}

@@ -1,0 +1,189 @@
+package conv
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+func maxPoolOps() []op.Op {
+	const anyFormat = "data_format: NHWC|NCHW|NCHW_VECT_C = NHWC"
+	forward := kit.ByType("T", kit.Factories{
+		tensor.Float32: maxPool[float32](-math.MaxFloat32), tensor.Float64: maxPool[float64](-math.MaxFloat64),
+		tensor.Int8: maxPool[int8](math.MinInt8), tensor.Int16: maxPool[int16](math.MinInt16),
+		tensor.Int32: maxPool[int32](math.MinInt32), tensor.Int64: maxPool[int64](math.MinInt64),
+		tensor.Uint8: maxPool[uint8](0), tensor.Uint16: maxPool[uint16](0),
+	})
+	backward := kit.ByType("T", kit.Factories{
+		tensor.Float32: maxPoolGrad[float32], tensor.Float64: maxPoolGrad[float64],
+		tensor.Int8: maxPoolGrad[int8], tensor.Int16: maxPoolGrad[int16],
+		tensor.Int32: maxPoolGrad[int32], tensor.Int64: maxPoolGrad[int64],
+		tensor.Uint8: maxPoolGrad[uint8], tensor.Uint16: maxPoolGrad[uint16],
+		tensor.Uint32: maxPoolGrad[uint32], tensor.Uint64: maxPoolGrad[uint64],
+	})
+	return []op.Op{{
+		Signature: "MaxPool(input: T) -> (output: T) {T: type = float32, " + pool2DAttrs + ", " + paddingAttrs + ", " + anyFormat + "}",
+		Shape:     poolShape, Kernel: forward, Cost: poolCost,
+	}, {
+		Signature: "MaxPoolV2(input: T, ksize: int32, strides: int32) -> (output: T) " +
+			"{T: type = float32, padding: SAME|VALID, " + anyFormat + "}",
+		Shape: maxPoolV2Shape, Kernel: windowFromInputs(forward), Cost: poolCost,
+	}, {
+		Signature: "MaxPool3D(input: T) -> (output: T) {" + pool3DAttrs + "}",
+		Shape:     poolShape, Kernel: forward, Cost: poolCost,
+	}, {
+		Signature: "MaxPoolWithArgmax(input: T) -> (output: T, argmax: Targmax) " +
+			"{" + pool2DAttrs + ", Targmax: int32|int64 = int64, padding: SAME|VALID, include_batch_in_index: bool = false}",
+		Shape: func(in *op.Inference) error {
+			err := poolShape(in)
+			in.Outputs[1].Shape = in.Outputs[0].Shape
+			return err
+		},
+		Kernel: kit.ByType("T", kit.Factories{
+			tensor.Float32: maxPoolWithArgmax[float32], tensor.Float64: maxPoolWithArgmax[float64],
+			tensor.Int32: maxPoolWithArgmax[int32], tensor.Int64: maxPoolWithArgmax[int64], tensor.Uint8: maxPoolWithArgmax[uint8],
+		}),
+		Cost: poolCost,
+	}, {
+		Signature: "MaxPoolGrad(orig_input: T, orig_output: T, grad: T) -> (output: T) " +
+			"{" + pool2DAttrs + ", " + paddingAttrs + ", " + formatAttr + ", T: type = float32}",
+		Shape: op.SameShape, Kernel: backward, Cost: poolCost,
+	}, {
+		Signature: "MaxPoolGradV2(orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32) -> (output: T) " +
+			"{padding: SAME|VALID, " + formatAttr + ", T: type = float32}",
+		Shape: op.SameShape, Kernel: windowFromInputs(backward), Cost: poolCost,
+	}, {
+		Signature: "MaxPool3DGrad(orig_input: TInput, orig_output: TInput, grad: T) -> (output: T) " +
+			"{" + pool3DAttrs + ", T: type = float32, TInput: type = float32}",
+		Shape: op.SameShape,
+		Kernel: func(n *op.Node) (op.Kernel, error) {
+			if dtype := n.Type("TInput"); dtype != n.Type("T") {
+				return nil, kit.Unsupported("TInput", dtype)
+			}
+			return backward(n)
+		},
+		Cost: poolCost,
+	}}
+}
+
+// maxPool, like TensorFlow's, passes over NaN and gives nothing below the lowest finite number.
+func maxPool[T kit.Real](lowest T) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) { return pool(n, true, maxima[T]{lowest}.reduce) }
+}
+
+type maxima[T kit.Real] struct{ lowest T }
+
+func (m maxima[T]) reduce(g *geometry, output, input []T, first, end int) {
+	for pixel, taps := range g.windows(first, end) {
+		out := output[pixel*g.channels:][:g.channels]
+		for i := range out {
+			out[i] = m.lowest
+		}
+		for _, t := range taps {
+			for i, value := range input[t.pixel*len(out):][:len(out)] {
+				// This branch is predictable, as one that compares the numbers would not be.
+				if !isNaN(value) {
+					out[i] = max(out[i], value)
+				}
+			}
+		}
+	}
+}
+
+func isNaN[T kit.Real](value T) bool { return math.IsNaN(float64(value)) }
+
+func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
+	p, err := readPooling(n, false)
+	if err != nil {
+		return nil, err
+	}
+	return inFormat[T](p.sliding, images{inputs: []int{0, 1, 2}, output: true}, func(c *op.Context) error {
+		g, err := p.over(c.Inputs[0].Shape(), p.size[1:])
+		if err != nil {
+			return err
+		}
+		for i, name := range [...]string{"orig_output", "grad"} {
+			if err := g.checkOutput(name, c.Inputs[i+1], g.channels); err != nil {
+				return err
+			}
+		}
+		input, gradient := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
+		output := op.Output[T](c, 0, c.Inputs[0].Shape())
+		return spread(c, &g, output, gradient, func(gradient []T, taps []tap) {
+			for channel, value := range gradient {
+				output[firstLargest(input, taps, len(gradient), channel)] += value
+			}
+		})
+	}), nil
+}
+
+// firstLargest returns where in the input one channel of a window is first at its largest.
+func firstLargest[T kit.Real](input []T, taps []tap, channels, channel int) int {
+	best := taps[0].pixel*channels + channel
+	largest := input[best]
+	for _, t := range taps[1:] {
+		if i := t.pixel*channels + channel; input[i] > largest {
+			best, largest = i, input[i]
+		}
+	}
+	return best
+}
+
+func maxPoolWithArgmax[T kit.Real](n *op.Node) (op.Kernel, error) {
+	p, err := readPooling(n, false)
+	if err != nil {
+		return nil, err
+	}
+	if dtype := n.Type("Targmax"); dtype != tensor.Int64 {
+		return nil, kit.Unsupported("Targmax", dtype)
+	}
+	countImages := n.Bool("include_batch_in_index")
+	return func(c *op.Context) error {
+		g, shape, err := p.place(nil, c.Inputs[0].Shape())
+		if err != nil {
+			return err
+		}
+		input, output, places := tensor.MustData[T](c.Inputs[0]), op.Output[T](c, 0, shape), op.Output[int64](c, 1, shape)
+		if len(output) == 0 {
+			return nil
+		}
+		period := len(input)
+		if !countImages {
+			period /= g.images
+		}
+		return c.Parallel(g.outputs(), min(g.taps(), len(input))*g.channels, func(first, end int) {
+			for pixel, taps := range g.windows(first, end) {
+				for channel := range g.channels {
+					i, best := pixel*g.channels+channel, firstLargest(input, taps, g.channels, channel)
+					output[i], places[i] = input[best], int64(best%period)
+				}
+			}
+		})
+	}, nil
+}
+
+// windowFromInputs serves an op whose last two inputs are the ksize and strides that a factory wants as attributes.
+func windowFromInputs(factory kit.Factory) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		return func(c *op.Context) error {
+			window := c.Inputs[len(c.Inputs)-2:]
+			kernel, err := factory(withAttrs(n, "ksize", kit.Ints(window[0]), "strides", kit.Ints(window[1])))
+			if err != nil {
+				return err
+			}
+			return kernel(c)
+		}, nil
+	}
+}
+
+func maxPoolV2Shape(in *op.Inference) error {
+	size, strides := in.Inputs[1].Ints, in.Inputs[2].Ints
+	if size == nil || strides == nil || slices.Contains(size, op.UnknownInt) || slices.Contains(strides, op.UnknownInt) {
+		in.Outputs[0].Shape = tensor.OfRank(4)
+		return nil
+	}
+	return poolShape(&op.Inference{Node: withAttrs(in.Node, "ksize", size, "strides", strides), Inputs: in.Inputs, Outputs: in.Outputs})
+}

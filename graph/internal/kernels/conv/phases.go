@@ -1,0 +1,115 @@
+package conv
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// A phase is the input pixels that are a whole number of strides apart. The same taps
+// fall on all of them, so their gradient is a convolution of the output's gradient with
+// those taps in reverse, at a stride of 1. No work goes on zeros between the strides,
+// and no two threads add to one pixel.
+type phase struct {
+	geometry                  // of that convolution, but for its channels
+	start    [spatialAxes]int // the first input pixel
+	sources  []int            // for each of its taps, that of the filter
+}
+
+// axisPhase is a phase along one axis.
+type axisPhase struct {
+	axis
+	start            int
+	lastTap, tapStep int
+}
+
+// phases returns those that any tap falls on.
+func (a *axis) phases() []axisPhase {
+	var phases []axisPhase
+	common := gcd(a.stride, a.dilation)
+	step := a.stride / common
+	for first := range min(step, a.taps) {
+		start := ((first*a.dilation-a.before)%a.stride + a.stride) % a.stride
+		if start >= a.in {
+			continue
+		}
+		taps := ceilDiv(a.taps-first, step)
+		last := first + (taps-1)*step
+		phases = append(phases, axisPhase{start: start, lastTap: last, tapStep: step, axis: axis{
+			in: a.out, out: ceilDiv(a.in-start, a.stride), taps: taps, stride: 1,
+			dilation: a.dilation / common, before: (last*a.dilation - a.before - start) / a.stride,
+		}})
+	}
+	return phases
+}
+
+func gcd(a, b int) int {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func (g *geometry) phases() []phase {
+	phases := []phase{{geometry: *g, sources: []int{0}}}
+	for i, a := range g.axes {
+		var finer []phase
+		for _, along := range a.phases() {
+			for _, p := range phases {
+				sources := make([]int, 0, len(p.sources)*along.taps)
+				for _, outer := range p.sources {
+					for tap := range along.taps {
+						sources = append(sources, outer*a.taps+along.lastTap-tap*along.tapStep)
+					}
+				}
+				p.axes[i], p.start[i], p.sources = along.axis, along.start, sources
+				finer = append(finer, p)
+			}
+		}
+		phases = finer
+	}
+	return phases
+}
+
+// byPhases fills the gradient of g's input with what compute gives for each phase.
+func byPhases[T kit.Real](c *op.Context, g *geometry, output []T, compute func(p *phase, result []T) error) error {
+	phases, covered, largest := g.phases(), 0, 0
+	for _, p := range phases {
+		size := p.outputs() * g.channels
+		covered, largest = covered+size, max(largest, size)
+	}
+	if largest == len(output) {
+		return compute(&phases[0], output)
+	}
+	if covered < len(output) {
+		clear(output)
+	}
+	scratch := temp[T](c, largest)
+	for i := range phases {
+		result := scratch[:phases[i].outputs()*g.channels]
+		if err := compute(&phases[i], result); err != nil {
+			return err
+		}
+		interleave(g, &phases[i], output, result)
+	}
+	return nil
+}
+
+// interleave copies a phase's pixels to their places in the input.
+func interleave[T any](g *geometry, p *phase, input, pixels []T) {
+	z, y, x := &g.axes[planes], &g.axes[rows], &g.axes[cols]
+	for image := range g.images {
+		for plane := p.start[planes]; plane < z.in; plane += z.stride {
+			for row := p.start[rows]; row < y.in; row += y.stride {
+				line := input[((image*z.in+plane)*y.in+row)*x.in*g.channels:]
+				for col := p.start[cols]; col < x.in; col += x.stride {
+					pixels = pixels[copy(line[col*g.channels:], pixels[:g.channels]):]
+				}
+			}
+		}
+	}
+}
+
+func temp[T tensor.Element](c *op.Context, dims ...int) []T {
+	return tensor.MustData[T](c.Temp(tensor.DTypeOf[T](), dims))
+}
