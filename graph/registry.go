@@ -9,12 +9,15 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/collective"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/flow"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/image"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/list"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/nn"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/order"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/random"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/saver"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/signal"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/state"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/table"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/tensorarray"
@@ -33,12 +36,15 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 		collective.Ops(),
 		conv.Ops(),
 		flow.Ops(),
+		image.Ops(),
 		linalg.Ops(),
 		list.Ops(),
 		nn.Ops(),
 		order.Ops(),
+		random.Ops(),
 		saver.Ops(),
 		segment.Ops(),
+		signal.Ops(),
 		state.Ops(),
 		table.Ops(),
 		tensorarray.Ops(),

@@ -1,0 +1,98 @@
+// Package image holds the ops that decode, resize, warp and recolour images, and that choose among detected boxes.
+package image
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Ops returns the family's ops.
+func Ops() []op.Op { return slices.Concat(resizeOps(), warpOps(), boxOps(), colorOps(), codecOps()) }
+
+// batch is the shape of some images.
+type batch struct{ count, height, width, channels int }
+
+func (b batch) shape() tensor.Shape { return tensor.Shape{b.count, b.height, b.width, b.channels} }
+
+// line is the number of elements in a row of an image.
+func (b batch) line() int { return b.width * b.channels }
+
+// batchOf returns the shape of an input that holds images, which must have pixels.
+func batchOf(t *tensor.Tensor) (batch, error) {
+	s := t.Shape()
+	if len(s) != 4 || s[1] == 0 || s[2] == 0 {
+		return batch{}, errs.Invalid("images must have shape [batch, height, width, channels] and at least one pixel, but have %v", s)
+	}
+	return batch{s[0], s[1], s[2], s[3]}, nil
+}
+
+// resized returns the shape of an input's images, and that with the height and width that another input gives.
+func resized(images, size *tensor.Tensor) (from, to batch, err error) {
+	if from, err = batchOf(images); err != nil {
+		return from, to, err
+	}
+	sides := tensor.MustData[int32](size)
+	if size.Rank() != 1 || len(sides) != 2 || sides[0] <= 0 || sides[1] <= 0 {
+		return from, to, errs.Invalid("the new size must be a positive height and width, but is %v", size)
+	}
+	return from, batch{from.count, int(sides[0]), int(sides[1]), from.channels}, nil
+}
+
+// resizedShape is the shape function of an op that gives images the size in an input.
+func resizedShape(sizeAt int) op.ShapeFunc {
+	return func(in *op.Inference) error {
+		images, err := in.InputOfRank(0, 4)
+		if err != nil {
+			return err
+		}
+		size, err := in.Inputs[sizeAt].AsShape().Merge(tensor.OfRank(2))
+		in.Outputs[0].Shape = tensor.Ranked(images.Dim(0), size.Dim(0), size.Dim(1), images.Dim(3))
+		return err
+	}
+}
+
+// resizedCost is the cost of such an op, which makes an image for each row of the input at countAt.
+func resizedCost(countAt, sizeAt, nanoseconds int) func([]*tensor.Tensor) int {
+	return func(inputs []*tensor.Tensor) int {
+		_, to, err := resized(inputs[0], inputs[sizeAt])
+		if err != nil {
+			return 0
+		}
+		count := max(tensor.Ranked(inputs[countAt].Shape()...).Dim(0), 0)
+		elements := float64(count) * float64(to.height) * float64(to.width) * float64(to.channels)
+		return kit.Linear(inputs) + int(min(elements*float64(nanoseconds), op.Unbounded>>16))
+	}
+}
+
+// ofAnyPixels serves images of every real type with a kernel that reads float32 ones.
+func ofAnyPixels(factory kit.Factory) kit.Factory {
+	return kit.ByType("T", kit.Factories{
+		tensor.Float32: factory, tensor.Float64: converted[float64](factory),
+		tensor.Int8: converted[int8](factory), tensor.Int16: converted[int16](factory),
+		tensor.Int32: converted[int32](factory), tensor.Int64: converted[int64](factory),
+		tensor.Uint8: converted[uint8](factory), tensor.Uint16: converted[uint16](factory),
+	})
+}
+
+func converted[T kit.Real](factory kit.Factory) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		kernel, err := factory(n)
+		return func(c *op.Context) error {
+			inputs := slices.Clone(c.Inputs)
+			inputs[0] = c.Temp(tensor.Float32, inputs[0].Shape())
+			convert(tensor.MustData[float32](inputs[0]), tensor.MustData[T](c.Inputs[0]))
+			c.Inputs = inputs
+			return kernel(c)
+		}, err
+	}
+}
+
+func convert[To, From kit.Real](to []To, from []From) {
+	for i, value := range from {
+		to[i] = To(value)
+	}
+}

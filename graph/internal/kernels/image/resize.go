@@ -1,0 +1,227 @@
+package image
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// maxSide is the longest side whose pixels a float32 can number. It also bounds the tables of a resize.
+const maxSide = 1 << 24
+
+func resizeOps() []op.Op {
+	const (
+		attrs   = " {align_corners: bool = false, half_pixel_centers: bool = false}"
+		toFloat = "(images: T, size: int32) -> (resized_images: float32)"
+	)
+	return []op.Op{{
+		Signature: "ResizeBilinear" + toFloat + attrs,
+		Shape:     resizedShape(1),
+		Kernel: func(n *op.Node) (op.Kernel, error) {
+			if n.Type("T") == tensor.Uint8 { // A photograph is large, and most of it is never read.
+				return resize(bilinear[uint8])(n)
+			}
+			return ofAnyPixels(resize(bilinear[float32]))(n)
+		},
+		Cost: resizedCost(0, 1, 2),
+	}, {
+		Signature: "ResizeBicubic" + toFloat + attrs,
+		Shape:     resizedShape(1), Kernel: ofAnyPixels(resize(filter(cubicTaps).apply)), Cost: resizedCost(0, 1, 16),
+	}, {
+		Signature: "ResizeArea" + toFloat + " {align_corners: bool = false}",
+		Shape:     resizedShape(1), Kernel: ofAnyPixels(resize(filter(areaTaps).apply)), Cost: resizedCost(0, 1, 8),
+	}, {
+		Signature: "ResizeNearestNeighbor(images: T, size: int32) -> (resized_images: T)" + attrs,
+		Shape:     resizedShape(1),
+		Kernel: func(n *op.Node) (op.Kernel, error) {
+			if !n.Type("T").IsPlain() {
+				return nil, kit.Unsupported("T", n.Type("T"))
+			}
+			return resize(nearest)(n)
+		},
+		Cost: resizedCost(0, 1, 1),
+	}, {
+		Signature: "ResizeBilinearGrad(grads: float32, original_image: T) -> (output: T)" + attrs,
+		Shape: func(in *op.Inference) (err error) {
+			in.Outputs[0].Shape, err = in.InputOfRank(1, 4)
+			return err
+		},
+		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: bilinearGradient[float32], tensor.Float64: bilinearGradient[float64]}),
+		Cost:   kit.PerElement(4),
+	}, {
+		Signature: "ResizeNearestNeighborGrad(grads: T, size: int32) -> (output: T)" + attrs,
+		Shape:     resizedShape(1),
+		Kernel: kit.ByType("T", kit.Factories{
+			tensor.Float32: resize(nearestGradient[float32]), tensor.Float64: resize(nearestGradient[float64]),
+			tensor.Int8: resize(nearestGradient[int8]), tensor.Uint8: resize(nearestGradient[uint8]), tensor.Int32: resize(nearestGradient[int32]),
+		}),
+		Cost: resizedCost(0, 1, 1),
+	}}
+}
+
+// resizing is the shapes of some images before and after, and the two axes between them.
+type resizing struct {
+	from, to   batch
+	rows, cols axis
+}
+
+func (s sampling) resizing(from, to batch) (*resizing, error) {
+	if side := max(from.height, from.width, to.height, to.width); side > maxSide {
+		return nil, errs.Invalid("an image's side of %d is over the limit of %d", side, maxSide)
+	}
+	return &resizing{from, to, s.along(from.height, to.height), s.along(from.width, to.width)}, nil
+}
+
+// resize returns the factory of an op on images and a size. Its method fills an output that is not empty.
+func resize(method func(c *op.Context, r *resizing, out *tensor.Tensor) error) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		s, err := readSampling(n)
+		return func(c *op.Context) error {
+			from, to, err := resized(c.Inputs[0], c.Inputs[1])
+			if err != nil {
+				return err
+			}
+			if from.channels == 0 {
+				return errs.Invalid("images of shape %v have no channels", from.shape())
+			}
+			r, err := s.resizing(from, to)
+			if err != nil {
+				return err
+			}
+			if from == to && c.Inputs[0].DType() == n.OutputTypes[0] {
+				c.SetOutput(0, c.Inputs[0])
+				return nil
+			}
+			if out := c.NewOutput(0, n.OutputTypes[0], to.shape()); out.Size() > 0 {
+				return method(c, r, out)
+			}
+			return nil
+		}, err
+	}
+}
+
+// lineOf returns a row of an image in a batch.
+func lineOf[T any](data []T, b batch, image, row int) []T {
+	return data[(image*b.height+row)*b.line():][:b.line()]
+}
+
+// nearest copies pixels as bytes, and so serves every plain type.
+func nearest(c *op.Context, r *resizing, out *tensor.Tensor) error {
+	from, to := r.from, r.to
+	pixel := from.channels * out.DType().Size()
+	from.channels, to.channels = pixel, pixel
+	input, output, cols := c.Inputs[0].Bytes(), out.Bytes(), table(to.width, r.cols.nearest)
+	return c.Parallel(to.count*to.height, to.line()/8+4*to.width, func(first, end int) {
+		for i := first; i < end; i++ {
+			image, row := i/to.height, i%to.height
+			source, line := lineOf(input, from, image, r.rows.nearest(row)), lineOf(output, to, image, row)
+			for x, col := range cols {
+				copy(line[x*pixel:], source[col*pixel:][:pixel])
+			}
+		}
+	})
+}
+
+func bilinear[T kit.Real](c *op.Context, r *resizing, out *tensor.Tensor) error {
+	input, output, cols := tensor.MustData[T](c.Inputs[0]), tensor.MustData[float32](out), table(r.to.width, r.cols.linear)
+	return c.Parallel(r.to.count*r.to.height, 2*r.to.line(), func(first, end int) {
+		for i := first; i < end; i++ {
+			image, row := i/r.to.height, i%r.to.height
+			y, line := r.rows.linear(row), lineOf(output, r.to, image, row)
+			top, bottom := lineOf(input, r.from, image, y.low), lineOf(input, r.from, image, y.high)
+			for col, x := range cols {
+				blendPixel(line[col*r.to.channels:][:r.to.channels], top, bottom, x, y.fraction)
+			}
+		}
+	})
+}
+
+// blendPixel interpolates along two rows, and then between them.
+func blendPixel[T kit.Real](pixel []float32, top, bottom []T, x blend, down float32) {
+	n := len(pixel)
+	topLeft, topRight, bottomLeft, bottomRight := top[x.low*n:][:n], top[x.high*n:][:n], bottom[x.low*n:][:n], bottom[x.high*n:][:n]
+	for i := range pixel {
+		above := float32(topLeft[i]) + (float32(topRight[i])-float32(topLeft[i]))*x.fraction
+		below := float32(bottomLeft[i]) + (float32(bottomRight[i])-float32(bottomLeft[i]))*x.fraction
+		pixel[i] = above + (below-above)*down
+	}
+}
+
+func addScaled[To, From kit.Real](sums []To, terms []From, weight float32) {
+	for i, term := range terms[:len(sums)] {
+		sums[i] += To(term) * To(weight)
+	}
+}
+
+// apply makes each new pixel the weighted sum of its taps.
+func (f filter) apply(c *op.Context, r *resizing, out *tensor.Tensor) error {
+	input, output, cols, n := tensor.MustData[float32](c.Inputs[0]), tensor.MustData[float32](out), r.cols.taps(f), r.to.channels
+	return c.Parallel(r.to.count*r.to.height, 16*r.to.line()+len(input)/r.to.count/r.to.height, func(first, end int) {
+		for i := first; i < end; i++ {
+			image, row := i/r.to.height, i%r.to.height
+			line := lineOf(output, r.to, image, row)
+			clear(line)
+			for _, y := range f(r.rows, row) {
+				source := lineOf(input, r.from, image, y.pixel)
+				for col, taps := range cols {
+					for _, x := range taps {
+						addScaled(line[col*n:][:n], source[x.pixel*n:], x.weight*y.weight)
+					}
+				}
+			}
+		}
+	})
+}
+
+// spread is the gradient of [filter.apply]. Taps overlap, so threads share the work by whole images.
+func spread[To, From kit.Real](c *op.Context, f filter, r *resizing, output []To, gradient []From) error {
+	if clear(output); len(output) == 0 || len(gradient) == 0 {
+		return nil
+	}
+	rows, cols, n := r.rows.taps(f), r.cols.taps(f), r.to.channels
+	return c.Parallel(r.to.count, 4*r.to.height*r.to.line(), func(first, end int) {
+		for i := first * r.to.height; i < end*r.to.height; i++ {
+			image, row := i/r.to.height, i%r.to.height
+			line := lineOf(gradient, r.to, image, row)
+			for _, y := range rows[row] {
+				target := lineOf(output, r.from, image, y.pixel)
+				for col, taps := range cols {
+					for _, x := range taps {
+						addScaled(target[x.pixel*n:][:n], line[col*n:], x.weight*y.weight)
+					}
+				}
+			}
+		}
+	})
+}
+
+func nearestGradient[T kit.Real](c *op.Context, back *resizing, out *tensor.Tensor) error {
+	r, err := back.rows.resizing(back.to, back.from)
+	if err != nil {
+		return err
+	}
+	return spread(c, nearestTaps, r, tensor.MustData[T](out), tensor.MustData[T](c.Inputs[0]))
+}
+
+func bilinearGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
+	s, err := readSampling(n)
+	return func(c *op.Context) error {
+		to, err := batchOf(c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		from, err := batchOf(c.Inputs[1])
+		if err != nil {
+			return err
+		}
+		if from.count != to.count || from.channels != to.channels {
+			return errs.Invalid("grads of shape %v can't come from resizing images of shape %v", to.shape(), from.shape())
+		}
+		r, err := s.resizing(from, to)
+		if err != nil {
+			return err
+		}
+		return spread(c, linearTaps, r, op.Output[T](c, 0, from.shape()), tensor.MustData[float32](c.Inputs[0]))
+	}, err
+}

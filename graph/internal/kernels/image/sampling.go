@@ -1,0 +1,138 @@
+package image
+
+import (
+	"math"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// sampling is how the pixels of a resized image line up with those of the original.
+// Positions are float32, as in TensorFlow, whose rounding decides which pixel is nearest.
+type sampling struct{ alignCorners, halfPixel bool }
+
+func readSampling(n *op.Node) (sampling, error) {
+	s := sampling{n.Bool("align_corners"), n.Bool("half_pixel_centers")}
+	if s.alignCorners && s.halfPixel {
+		return s, errs.Invalid("align_corners and half_pixel_centers can't both be set")
+	}
+	return s, nil
+}
+
+// axis is a sampling from one length to another.
+type axis struct {
+	sampling
+	from, to int
+	scale    float32
+}
+
+func (s sampling) along(from, to int) axis {
+	if s.alignCorners && to > 1 {
+		return axis{s, from, to, float32(from-1) / float32(to-1)}
+	}
+	return axis{s, from, to, float32(from) / float32(to)}
+}
+
+// position returns where a new pixel lies among the old.
+func (a axis) position(i int) float32 {
+	if a.halfPixel {
+		return float32((float32(i)+0.5)*a.scale) - 0.5
+	}
+	return float32(i) * a.scale
+}
+
+func (a axis) clamp(i int) int { return min(max(i, 0), a.from-1) }
+
+func floor(x float32) int { return int(math.Floor(float64(x))) }
+func ceil(x float32) int  { return int(math.Ceil(float64(x))) }
+func round(x float32) int { return int(math.Round(float64(x))) }
+
+// table returns what f gives for each of so many new pixels.
+func table[T any](n int, f func(i int) T) []T {
+	entries := make([]T, n)
+	for i := range entries {
+		entries[i] = f(i)
+	}
+	return entries
+}
+
+func (a axis) nearest(i int) int {
+	switch {
+	case a.halfPixel:
+		return a.clamp(floor((float32(i) + 0.5) * a.scale))
+	case a.alignCorners:
+		return a.clamp(round(a.position(i)))
+	}
+	return a.clamp(floor(a.position(i)))
+}
+
+// blend is a point some fraction of the way from one pixel to the next.
+type blend struct {
+	low, high int
+	fraction  float32
+}
+
+func blendAt(position float32, length int) blend {
+	low := floor(position)
+	return blend{min(max(low, 0), length-1), min(ceil(position), length-1), position - float32(low)}
+}
+
+func (a axis) linear(i int) blend { return blendAt(a.position(i), a.from) }
+
+// tap is an old pixel's share in a new one.
+type tap struct {
+	pixel  int
+	weight float32
+}
+
+// filter returns the taps of a new pixel.
+type filter func(a axis, i int) []tap
+
+func (a axis) taps(f filter) [][]tap { return table(a.to, func(i int) []tap { return f(a, i) }) }
+
+func nearestTaps(a axis, i int) []tap { return []tap{{a.nearest(i), 1}} }
+
+func linearTaps(a axis, i int) []tap {
+	b := a.linear(i)
+	return []tap{{b.low, 1 - b.fraction}, {b.high, b.fraction}}
+}
+
+// cubicTaps is Keys's cubic convolution. TensorFlow's two samplings differ in its
+// parameter, and in whether a pixel beyond the edge repeats the edge or is left out.
+func cubicTaps(a axis, i int) []tap {
+	const steps = 1024 // TensorFlow rounds the position, to look the weights up.
+	position, sharpness := a.position(i), -0.75
+	if a.halfPixel {
+		sharpness = -0.5
+	}
+	base := floor(position)
+	fraction := math.RoundToEven(float64(position-float32(base))*steps) / steps
+	taps, total := make([]tap, 4), float32(0)
+	for k := range taps {
+		pixel, x := base+k-1, math.Abs(float64(k-1)-fraction)
+		weight := ((sharpness+2)*x-(sharpness+3))*x*x + 1
+		if x > 1 {
+			weight = sharpness * (((x-5)*x+8)*x - 4)
+		}
+		if a.halfPixel && pixel != a.clamp(pixel) {
+			weight = 0
+		}
+		taps[k] = tap{a.clamp(pixel), float32(weight)}
+		total += float32(weight)
+	}
+	for k := range taps {
+		taps[k].weight /= total
+	}
+	return taps
+}
+
+// areaTaps weighs each old pixel by how much of it a new one covers.
+func areaTaps(a axis, i int) []tap {
+	var taps []tap
+	start, end := a.position(i), a.position(i+1)
+	for pixel := floor(start); pixel < ceil(end); pixel++ {
+		covered := min(end, float32(pixel+1)) - max(start, float32(pixel))
+		taps = append(taps, tap{a.clamp(pixel), covered / a.scale})
+	}
+	return taps
+}

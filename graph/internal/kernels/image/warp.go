@@ -1,0 +1,224 @@
+package image
+
+import (
+	"math"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func warpOps() []op.Op {
+	const (
+		inputs  = "(images: dtype, transforms: float32, output_shape: int32"
+		results = ") -> (transformed_images: dtype) {interpolation: string, fill_mode: string = CONSTANT}"
+	)
+	transform := kit.ByType("dtype", kit.Factories{
+		tensor.Float32: project[float32], tensor.Float64: project[float64],
+		tensor.Uint8: project[uint8], tensor.Int32: project[int32], tensor.Int64: project[int64],
+	})
+	return []op.Op{{
+		Signature: "CropAndResize(image: T, boxes: float32, box_ind: int32, crop_size: int32) -> (crops: float32) " +
+			"{method: bilinear|nearest = bilinear, extrapolation_value: float = 0}",
+		Shape: func(in *op.Inference) error {
+			if err := resizedShape(3)(in); err != nil {
+				return err
+			}
+			in.Outputs[0].Shape.Dims[0] = tensor.Unknown
+			if count := in.Inputs[2].Shape; len(count.Dims) == 1 {
+				in.Outputs[0].Shape.Dims[0] = count.Dims[0]
+			}
+			return nil
+		},
+		Kernel: ofAnyPixels(cropAndResize), Cost: resizedCost(1, 3, 4),
+	}, {
+		Signature: "ImageProjectiveTransformV2" + inputs + results,
+		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 16),
+	}, {
+		Signature: "ImageProjectiveTransformV3" + inputs + ", fill_value: float32" + results,
+		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 16),
+	}}
+}
+
+// checkCrops checks that each box is four finite numbers, and is on one of so many images.
+func checkCrops(boxes, owners *tensor.Tensor, images int) error {
+	if boxes.Size()+owners.Size() > 0 && (owners.Rank() != 1 || !boxes.Shape().Equal(tensor.Shape{owners.Size(), 4})) {
+		return errs.Invalid("boxes and box_ind must have shapes [n,4] and [n], but have %v and %v", boxes.Shape(), owners.Shape())
+	}
+	for _, owner := range tensor.MustData[int32](owners) {
+		if owner < 0 || int(owner) >= images {
+			return errs.New(codes.OutOfRange, "box_ind holds %d, which is not in [0, %d)", owner, images)
+		}
+	}
+	for _, edge := range tensor.MustData[float32](boxes) {
+		if math.IsNaN(float64(edge)) || math.IsInf(float64(edge), 0) {
+			return errs.Invalid("boxes must be finite, but hold %v", edge)
+		}
+	}
+	return nil
+}
+
+// cropPosition returns where the ith of n samples from start to end, which are
+// fractions of a length, lies, and whether that is on the image.
+func cropPosition(start, end float32, i, n, length int) (float32, bool) {
+	last := float32(length - 1)
+	position := 0.5 * (start + end) * last
+	if n > 1 {
+		position = float32(start*last) + float32(float32(i)*((end-start)*last/float32(n-1)))
+	}
+	return position, position >= 0 && position <= last
+}
+
+func cropAndResize(n *op.Node) (op.Kernel, error) {
+	blended, outside := n.Str("method") == "bilinear", n.Float("extrapolation_value")
+	return func(c *op.Context) error {
+		from, to, err := resized(c.Inputs[0], c.Inputs[3])
+		if err != nil {
+			return err
+		}
+		if err := checkCrops(c.Inputs[1], c.Inputs[2], from.count); err != nil {
+			return err
+		}
+		input, boxes, owners := tensor.MustData[float32](c.Inputs[0]), tensor.MustData[float32](c.Inputs[1]), tensor.MustData[int32](c.Inputs[2])
+		to.count = len(owners)
+		output := op.Output[float32](c, 0, to.shape())
+		if len(output) == 0 {
+			return nil
+		}
+		return c.Parallel(to.count*to.height, 4*to.line(), func(first, end int) {
+			for i := first; i < end; i++ {
+				crop, row := i/to.height, i%to.height
+				b, image, line := boxes[4*crop:], int(owners[crop]), lineOf(output, to, crop, row)
+				y, rowInside := cropPosition(b[0], b[2], row, to.height, from.height)
+				for col := range to.width {
+					pixel := line[col*to.channels:][:to.channels]
+					switch x, inside := cropPosition(b[1], b[3], col, to.width, from.width); {
+					case !rowInside || !inside:
+						fill(pixel, outside)
+					case blended:
+						down := blendAt(y, from.height)
+						top, bottom := lineOf(input, from, image, down.low), lineOf(input, from, image, down.high)
+						blendPixel(pixel, top, bottom, blendAt(x, from.width), down.fraction)
+					default:
+						copy(pixel, lineOf(input, from, image, round(y))[round(x)*to.channels:])
+					}
+				}
+			}
+		})
+	}, nil
+}
+
+func fill[T any](data []T, value T) {
+	for i := range data {
+		data[i] = value
+	}
+}
+
+// fillModes bring a position beyond an image of some length back onto it, or leave it there.
+var fillModes = map[string]func(x, length float32) float32{
+	"CONSTANT": func(x, _ float32) float32 { return x },
+	"NEAREST":  clampTo,
+	"REFLECT": func(x, length float32) float32 {
+		if x < 0 {
+			x = -x - 1
+		}
+		if x -= 2 * length * trunc(x/(2*length)); x >= length {
+			x = 2*length - x - 1
+		}
+		return clampTo(x, length)
+	},
+	"WRAP": func(x, length float32) float32 {
+		switch { // TensorFlow counts the turns by the last position, not by the length.
+		case length == 1:
+		case x < 0:
+			x += length * (trunc(-x/(length-1)) + 1)
+		case x > length-1:
+			x -= length * trunc(x/(length-1))
+		}
+		return clampTo(x, length)
+	},
+}
+
+func clampTo(x, length float32) float32 { return min(max(x, 0), length-1) }
+func trunc(x float32) float32           { return float32(math.Trunc(float64(x))) }
+
+// canvas is an image that has one colour all round it.
+type canvas[T kit.Real] struct {
+	batch
+	pixels, outside []T
+}
+
+func (v *canvas[T]) at(row, col int) []T {
+	if row < 0 || row >= v.height || col < 0 || col >= v.width {
+		return v.outside
+	}
+	return v.pixels[(row*v.width+col)*v.channels:][:v.channels]
+}
+
+func (v *canvas[T]) blend(pixel []T, y, x float32) {
+	row, col := floor(y), floor(x)
+	down, right := y-float32(row), x-float32(col)
+	topLeft, topRight, bottomLeft, bottomRight := v.at(row, col), v.at(row, col+1), v.at(row+1, col), v.at(row+1, col+1)
+	for i := range pixel {
+		above := (1-right)*float32(topLeft[i]) + right*float32(topRight[i])
+		below := (1-right)*float32(bottomLeft[i]) + right*float32(bottomRight[i])
+		pixel[i] = T((1-down)*above + down*below)
+	}
+}
+
+// project takes each new pixel from where a homography sends it.
+func project[T kit.Real](n *op.Node) (op.Kernel, error) {
+	interpolation, bringBack := n.Str("interpolation"), fillModes[n.Str("fill_mode")]
+	if interpolation != "NEAREST" && interpolation != "BILINEAR" {
+		return nil, errs.Invalid("interpolation can't be %q; the choices are NEAREST and BILINEAR", interpolation)
+	}
+	if bringBack == nil {
+		return nil, errs.Invalid("fill_mode can't be %q; the choices are CONSTANT, NEAREST, REFLECT and WRAP", n.Str("fill_mode"))
+	}
+	blended := interpolation == "BILINEAR"
+	return func(c *op.Context) error {
+		from, to, err := resized(c.Inputs[0], c.Inputs[2])
+		if err != nil {
+			return err
+		}
+		if shape := c.Inputs[1].Shape(); len(shape) != 2 || shape[0] != 1 && shape[0] != from.count || shape[1] != 8 {
+			return errs.Invalid("transforms must have shape [1,8] or [%d,8], but has %v", from.count, shape)
+		}
+		var background float32
+		if len(c.Inputs) > 3 {
+			if background, err = kit.Scalar[float32](c.Inputs[3], "fill_value"); err != nil {
+				return err
+			}
+		}
+		input, transforms, output := tensor.MustData[T](c.Inputs[0]), tensor.MustData[float32](c.Inputs[1]), op.Output[T](c, 0, to.shape())
+		if len(output) == 0 {
+			return nil
+		}
+		outside := slices.Repeat([]T{T(background)}, to.channels)
+		return c.Parallel(to.count*to.height, 16*to.line(), func(first, end int) {
+			for i := first; i < end; i++ {
+				image, row := i/to.height, i%to.height
+				t, line := transforms[8*image%len(transforms):], lineOf(output, to, image, row)
+				source := canvas[T]{from, input[image*from.height*from.line():], outside}
+				for col := range to.width {
+					pixel, u, v := line[col*to.channels:][:to.channels], float32(col), float32(row)
+					depth := t[6]*u + t[7]*v + 1
+					x := bringBack((t[0]*u+t[1]*v+t[2])/depth, float32(from.width))
+					y := bringBack((t[3]*u+t[4]*v+t[5])/depth, float32(from.height))
+					switch {
+					case depth == 0:
+						copy(pixel, outside)
+					case blended:
+						source.blend(pixel, y, x)
+					default:
+						copy(pixel, source.at(round(y), round(x)))
+					}
+				}
+			}
+		})
+	}, nil
+}

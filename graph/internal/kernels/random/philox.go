@@ -1,0 +1,57 @@
+package random
+
+import "math/bits"
+
+// philox is the generator Philox4x32-10 of Salmon and others, "Parallel random numbers: as easy
+// as 1, 2, 3". Each block is a cipher of a 128-bit counter, so skipping ahead costs nothing.
+type philox struct {
+	key       uint64
+	low, high uint64 // the counter
+}
+
+type block = [4]uint32
+
+// skipped returns the generator as it will be after so many blocks.
+func (p philox) skipped(blocks uint64) philox {
+	var carry uint64
+	p.low, carry = bits.Add64(p.low, blocks, 0)
+	p.high += carry
+	return p
+}
+
+func (p *philox) next() block {
+	a, b, c, d := uint32(p.low), uint32(p.low>>32), uint32(p.high), uint32(p.high>>32)
+	k0, k1 := uint32(p.key), uint32(p.key>>32)
+	for range 10 {
+		x, y := uint64(a)*0xD2511F53, uint64(c)*0xCD9E8D57
+		a, b, c, d = uint32(y>>32)^b^k0, uint32(y), uint32(x>>32)^d^k1, uint32(x)
+		k0, k1 = k0+0x9E3779B9, k1+0xBB67AE85
+	}
+	*p = p.skipped(1)
+	return block{a, b, c, d}
+}
+
+// fill sets words, whose length is a multiple of 4, to the next blocks.
+func (p *philox) fill(words []uint32) {
+	for ; len(words) >= 4; words = words[4:] {
+		*(*block)(words) = p.next()
+	}
+}
+
+// wordReader hands out a generator's blocks a word at a time.
+type wordReader struct {
+	philox
+	block block
+	used  uint
+}
+
+func (w *wordReader) word() uint32 {
+	i := w.used % 4
+	if i == 0 {
+		w.block = w.next()
+	}
+	w.used++
+	return w.block[i]
+}
+
+func join(low, high uint32) uint64 { return uint64(low) | uint64(high)<<32 }

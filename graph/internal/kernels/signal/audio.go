@@ -1,0 +1,202 @@
+package signal
+
+import (
+	"math"
+	"math/bits"
+	"sync"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+func audioOps() []op.Op {
+	return []op.Op{{
+		Signature: "AudioSpectrogram(input: float32) -> (spectrogram: float32) {window_size: int, stride: int, magnitude_squared: bool = false}",
+		Shape: func(in *op.Inference) error {
+			f, err := readFraming(in.Node)
+			if err != nil {
+				return err
+			}
+			audio, err := in.InputOfRank(0, 2)
+			in.Outputs[0].Shape = tensor.Ranked(audio.Dim(1), f.frames(audio.Dim(0)), f.bins())
+			return err
+		},
+		Kernel: spectrogram, Cost: kit.PerElement(50),
+	}, {
+		Signature: "Mfcc(spectrogram: float32, sample_rate: int32) -> (output: float32) {upper_frequency_limit: float = 4000, " +
+			"lower_frequency_limit: float = 20, filterbank_channel_count: int = 40, dct_coefficient_count: int = 13}",
+		Shape: func(in *op.Inference) error {
+			power, err := in.InputOfRank(0, 3)
+			in.Outputs[0].Shape = tensor.Ranked(power.Dim(0), power.Dim(1), max(in.Int("dct_coefficient_count"), tensor.Unknown))
+			return err
+		},
+		Kernel: mfcc, Cost: kit.PerElement(10),
+	}}
+}
+
+// framing is how a sound is cut into frames, each padded to a power of two.
+type framing struct{ window, stride, padded int }
+
+func readFraming(n *op.Node) (framing, error) {
+	window, stride := n.Int("window_size"), n.Int("stride")
+	if window < 2 || window > maxLength || stride < 1 {
+		return framing{}, errs.Invalid("window_size must be from 2 to %d and stride at least 1, but they are %d and %d", maxLength, window, stride)
+	}
+	return framing{window, stride, 1 << bits.Len(uint(window-1))}, nil
+}
+
+func (f framing) bins() int { return f.padded/2 + 1 }
+
+func (f framing) frames(samples int) int {
+	if samples < f.window {
+		return min(samples, 0) // That keeps Unknown.
+	}
+	return 1 + (samples-f.window)/f.stride
+}
+
+func spectrogram(n *op.Node) (op.Kernel, error) {
+	f, err := readFraming(n)
+	squared, plans := n.Bool("magnitude_squared"), new(plans)
+	hannWindow := sync.OnceValue(func() []float64 {
+		weights := make([]float64, f.window)
+		for i := range weights {
+			weights[i] = 0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/float64(f.window))
+		}
+		return weights
+	})
+	return func(c *op.Context) error {
+		shape, audio := c.Inputs[0].Shape(), tensor.MustData[float32](c.Inputs[0])
+		if len(shape) != 2 {
+			return errs.Invalid("the input must have shape [samples, channels], but has %v", shape)
+		}
+		channels, frames := shape[1], f.frames(shape[0])
+		output := op.Output[float32](c, 0, tensor.Shape{channels, frames, f.bins()})
+		if len(output) == 0 {
+			return nil
+		}
+		return c.Parallel(channels*frames, transformCost(f.padded), func(first, end int) {
+			p := plans.get(f.padded, true)
+			defer plans.put(p)
+			for line := first; line < end; line++ {
+				frame, out := audio[line%frames*f.stride*channels+line/frames:], output[line*f.bins():]
+				for i, weight := range hannWindow() {
+					p.samples[i] = float64(frame[i*channels]) * weight
+				}
+				for i, bin := range p.ofReal.Coefficients(p.line, p.samples) {
+					if out[i] = float32(real(bin)*real(bin) + imag(bin)*imag(bin)); !squared {
+						out[i] = float32(math.Sqrt(float64(out[i])))
+					}
+				}
+			}
+		})
+	}, err
+}
+
+// maxBands bounds the table of cosines.
+const maxBands = 1 << 12
+
+// cepstrum turns a power spectrum into mel-frequency cepstral coefficients.
+type cepstrum struct {
+	lowest, highest     float64 // in hertz
+	bands, coefficients int
+	cosines             []float64 // a row for each coefficient
+}
+
+func readCepstrum(n *op.Node) (*cepstrum, error) {
+	m := &cepstrum{
+		lowest: float64(n.Float("lower_frequency_limit")), highest: float64(n.Float("upper_frequency_limit")),
+		bands: n.Int("filterbank_channel_count"), coefficients: n.Int("dct_coefficient_count"),
+	}
+	if !(0 <= m.lowest && m.lowest < m.highest) {
+		return nil, errs.Invalid("the frequency limits must rise from 0 or more, but are %v and %v", m.lowest, m.highest)
+	}
+	if m.coefficients < 1 || m.coefficients > m.bands || m.bands > maxBands {
+		return nil, errs.Invalid("dct_coefficient_count must be from 1 to filterbank_channel_count, and that at most %d, but they are %d and %d",
+			maxBands, m.coefficients, m.bands)
+	}
+	m.cosines = make([]float64, m.coefficients*m.bands)
+	for i := range m.cosines {
+		k, band, bands := float64(i/m.bands), float64(i%m.bands), float64(m.bands)
+		m.cosines[i] = math.Sqrt(2/bands) * math.Cos(k*math.Pi/bands*(band+0.5))
+	}
+	return m, nil
+}
+
+func mel(hertz float64) float64 { return 1127 * math.Log1p(hertz/700) }
+
+// share is a bin between the peaks of two triangular bands, and how far it is towards the upper.
+// Bands are numbered from 1, so that the limits have numbers too.
+type share struct {
+	bin, lower int
+	fraction   float64
+}
+
+// shares places the bins that are within the limits.
+func (m *cepstrum) shares(bins, rate int) ([]share, error) {
+	if bins < 2 || rate <= 0 {
+		return nil, errs.Invalid("there must be at least 2 bins and a positive sample_rate, but there are %d and %d", bins, rate)
+	}
+	binWidth, spacing := 0.5*float64(rate)/float64(bins-1), (mel(m.highest)-mel(m.lowest))/float64(m.bands+1)
+	if m.highest/binWidth >= float64(bins) {
+		return nil, errs.Invalid("upper_frequency_limit is %v, but a sample_rate of %d holds only half of that rate", m.highest, rate)
+	}
+	var shares []share
+	for bin := int(1.5 + m.lowest/binWidth); bin <= int(m.highest/binWidth); bin++ {
+		place := (mel(float64(bin)*binWidth) - mel(m.lowest)) / spacing
+		lower := min(int(place), m.bands)
+		shares = append(shares, share{bin, lower, place - float64(lower)})
+	}
+	return shares, nil
+}
+
+// compute takes room for the bands and the two limits.
+func (m *cepstrum) compute(out, power []float32, shares []share, room []float64) {
+	const quietest = 1e-12
+	clear(room)
+	for _, s := range shares {
+		magnitude := math.Sqrt(float64(power[s.bin]))
+		room[s.lower] += magnitude * (1 - s.fraction)
+		room[s.lower+1] += magnitude * s.fraction
+	}
+	bands := room[1 : m.bands+1]
+	for i, energy := range bands {
+		bands[i] = math.Log(max(energy, quietest))
+	}
+	for k := range m.coefficients {
+		sum := 0.0
+		for i, cosine := range m.cosines[k*m.bands:][:m.bands] {
+			sum += cosine * bands[i]
+		}
+		out[k] = float32(sum)
+	}
+}
+
+func mfcc(n *op.Node) (op.Kernel, error) {
+	m, err := readCepstrum(n)
+	return func(c *op.Context) error {
+		shape, power := c.Inputs[0].Shape(), tensor.MustData[float32](c.Inputs[0])
+		if len(shape) != 3 {
+			return errs.Invalid("the spectrogram must have shape [channels, frames, bins], but has %v", shape)
+		}
+		rate, err := kit.Int(c.Inputs[1], "sample_rate")
+		if err != nil {
+			return err
+		}
+		output, bins := op.Output[float32](c, 0, tensor.Shape{shape[0], shape[1], m.coefficients}), shape[2]
+		if len(output) == 0 {
+			return nil
+		}
+		shares, err := m.shares(bins, rate)
+		if err != nil {
+			return err
+		}
+		return c.Parallel(shape[0]*shape[1], 4*bins+len(m.cosines), func(first, end int) {
+			room := make([]float64, m.bands+2)
+			for frame := first; frame < end; frame++ {
+				m.compute(output[frame*m.coefficients:], power[frame*bins:], shares, room)
+			}
+		})
+	}, err
+}
