@@ -9,6 +9,8 @@ import (
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/draw"
+	"github.com/tensortroupe/troupe/graph/infer"
 	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -23,6 +25,9 @@ type Summary struct {
 	// placeholders to the tensors that nothing uses.
 	Signatures map[string]savedmodel.Signature
 	Variables  map[string]tensor.Spec
+	// Tensors are those that the signatures compute, with functions inlined, each after
+	// its inputs. Their shapes are inferred from those that inputs and variables declare.
+	Tensors []savedmodel.Endpoint
 	// Ops counts the nodes that loading and calling the model would run, by op.
 	Ops map[string]int
 	// Missing are those of the ops that are not registered, in order.
@@ -45,7 +50,9 @@ func Inspect(ctx context.Context, path string, options ...Option) (*Summary, err
 	}
 	summary := &Summary{Ops: map[string]int{}}
 	if s.saved == nil {
-		summary.describeGraph(g)
+		if err := summary.describeGraph(g); err != nil {
+			return nil, err
+		}
 	} else {
 		summary.Signatures = s.saved.Signatures
 		if summary.Variables, err = s.saved.Variables(); err != nil {
@@ -53,10 +60,19 @@ func Inspect(ctx context.Context, path string, options ...Option) (*Summary, err
 		}
 		delete(summary.Variables, objectGraphKey)
 	}
-	needed, err := neededNodes(ctx, g, s)
+	flats, err := flatten(ctx, g, s)
 	if err != nil {
 		return nil, err
 	}
+	for _, flat := range flats {
+		if s.saved != nil && !slices.ContainsFunc(flat.Nodes(), func(n *graph.Node) bool { return n.Op == "_Retval" }) {
+			continue // It is part of the startup.
+		}
+		if err := summary.addTensors(flat); err != nil {
+			return nil, err
+		}
+	}
+	needed := neededNodes(flats)
 	for _, n := range needed.Nodes() {
 		if n.Op != "_Arg" && n.Op != "_Retval" {
 			summary.Ops[n.Op]++
@@ -66,7 +82,42 @@ func Inspect(ctx context.Context, path string, options ...Option) (*Summary, err
 	return summary, nil
 }
 
-func (s *Summary) describeGraph(g *graph.Graph) {
+func declaredShapes(g *graph.Graph) (*infer.Properties, error) {
+	return infer.Graph(g, infer.Options{AssumeValidFeeds: true, Aggressive: true, KeepGoing: true})
+}
+
+func endpointOf(output graph.Output, properties *infer.Properties) savedmodel.Endpoint {
+	return savedmodel.Endpoint{Name: output.String(), Spec: tensor.Spec{DType: output.DType().Base(), Shape: properties.Fact(output).Shape}}
+}
+
+func (s *Summary) addTensors(g *graph.Graph) error {
+	order, err := g.Sorted()
+	if err != nil {
+		return err
+	}
+	properties, err := declaredShapes(g)
+	if err != nil {
+		return err
+	}
+	listed := make(map[string]bool, len(s.Tensors))
+	for _, t := range s.Tensors {
+		listed[t.Name] = true
+	}
+	for _, n := range order {
+		for i := range n.OutputTypes {
+			if t := endpointOf(n.Out(i), properties); !listed[t.Name] {
+				s.Tensors = append(s.Tensors, t)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Summary) describeGraph(g *graph.Graph) error {
+	properties, err := declaredShapes(g)
+	if err != nil {
+		return err
+	}
 	whole := savedmodel.Signature{Inputs: map[string]savedmodel.Endpoint{}, Outputs: map[string]savedmodel.Endpoint{}}
 	s.Signatures, s.Variables = map[string]savedmodel.Signature{"": whole}, map[string]tensor.Spec{}
 	for _, n := range g.Nodes() {
@@ -80,14 +131,14 @@ func (s *Summary) describeGraph(g *graph.Graph) {
 	}
 	for _, n := range g.Sinks() {
 		if output := n.Out(0); len(n.OutputTypes) > 0 && !output.DType().IsRef() {
-			whole.Outputs[output.String()] = savedmodel.Endpoint{Name: output.String(), Spec: tensor.Spec{DType: output.DType()}}
+			whole.Outputs[output.String()] = endpointOf(output, properties)
 		}
 	}
+	return nil
 }
 
-// neededNodes returns the nodes that any of a model's requests would run. It is only for counting: its edges are unusable.
-func neededNodes(ctx context.Context, g *graph.Graph, s *source) (*graph.Graph, error) {
-	needed := graph.New(g.Library)
+// flatten returns what each of a model's requests would run.
+func flatten(ctx context.Context, g *graph.Graph, s *source) (flats []*graph.Graph, err error) {
 	for _, request := range requestsOf(g, s) {
 		if len(request.Fetches)+len(request.Targets) == 0 {
 			continue
@@ -96,13 +147,22 @@ func neededNodes(ctx context.Context, g *graph.Graph, s *source) (*graph.Graph, 
 		if err != nil {
 			return nil, err
 		}
+		flats = append(flats, flat)
+	}
+	return flats, nil
+}
+
+// neededNodes returns the nodes that are in any of some graphs. It is only for counting: its edges are unusable.
+func neededNodes(flats []*graph.Graph) *graph.Graph {
+	needed := graph.New(nil)
+	for _, flat := range flats {
 		for _, n := range flat.Nodes() {
 			if needed.Node(n.Name) == nil {
 				needed.Copy(n.Name, n)
 			}
 		}
 	}
-	return needed, nil
+	return needed
 }
 
 // requestsOf returns a SavedModel's startup and signatures, or one request for all of a plain graph.
@@ -133,14 +193,20 @@ func tensorNames(endpoints map[string]savedmodel.Endpoint) (names []string) {
 	return slices.Compact(names)
 }
 
+// Survey returns what each device holds in a program that [Model.Compile] made, and
+// what crosses between them. The result can also draw itself.
+func (m *Model) Survey(program *compile.Program) (*draw.Layout, error) {
+	return draw.Survey(program, m.runtime.ops)
+}
+
 // withAllMissingOps widens a failure to start a model, if it was for want of ops, to
 // those that its signatures lack too. Its user then learns of them all at once.
 func withAllMissingOps(ctx context.Context, g *graph.Graph, s *source, err error) error {
 	if errs.Code(err) != codes.Unimplemented {
 		return err
 	}
-	if needed, flattenErr := neededNodes(ctx, g, s); flattenErr == nil {
-		if missing := compile.CheckOps(needed); missing != nil {
+	if flats, flattenErr := flatten(ctx, g, s); flattenErr == nil {
+		if missing := compile.CheckOps(neededNodes(flats)); missing != nil {
 			return missing
 		}
 	}
