@@ -31,11 +31,12 @@ func floatChecks[T kit.Float]() []kit.Row {
 	}
 }
 
-func isNaN[T kit.Real](a T) bool     { return math.IsNaN(float64(a)) }
-func isFinite[T kit.Float](a T) bool { return a*0 == 0 }
+func isNaN[T kit.Real](a T) bool { return math.IsNaN(float64(a)) }
 
-func findNaNs[T kit.Float](y []bool, x []T)   { each(func(a T) bool { return isNaN(a) })(y, x) }
-func findFinite[T kit.Float](y []bool, x []T) { each(func(a T) bool { return isFinite(a) })(y, x) }
+func findNaNs[T kit.Float](y []bool, x []T) {
+	each(func(a T) bool { return math.IsNaN(float64(a)) })(y, x)
+}
+func findFinite[T kit.Float](y []bool, x []T) { each(func(a T) bool { return a*0 == 0 })(y, x) }
 
 func findInfinities[T kit.Float](y []bool, x []T) {
 	each(func(a T) bool { return math.IsInf(float64(a), 0) })(y, x)
@@ -46,7 +47,7 @@ func checkNumerics[T kit.Float](n *op.Node) (op.Kernel, error) {
 	return func(c *op.Context) error {
 		x := tensor.MustData[T](c.Inputs[0])
 		for i, a := range x {
-			if !isFinite(a) {
+			if a*0 != 0 { // It is NaN or infinite.
 				return errs.Invalid("%s: the tensor holds %s, first at element %d", message, describeNonFinite(x[i:]), i)
 			}
 		}

@@ -27,15 +27,12 @@ func batchNormOp(name, statisticsType, moreOutputs, formats string) op.Op {
 }
 
 func batchNormFactory(statisticsType string, run func(batchNorm, *op.Context) error) kit.Factory {
-	typed := kit.ByType("T", kit.Factories{tensor.Float32: func(n *op.Node) (op.Kernel, error) {
-		b := newBatchNorm(n)
-		return func(c *op.Context) error { return run(b, c) }, nil
-	}})
 	return func(n *op.Node) (op.Kernel, error) {
 		if dtype := n.Type(statisticsType); dtype != tensor.Float32 {
 			return nil, kit.Unsupported(statisticsType, dtype)
 		}
-		return typed(n)
+		b := newBatchNorm(n)
+		return kit.ByType("T", kit.Factories{tensor.Float32: kit.Plain(func(c *op.Context) error { return run(b, c) })})(n)
 	}
 }
 

@@ -28,7 +28,7 @@ func bound[T kit.Real](sorted []T, value T, upper bool) int {
 	low, high := 0, len(sorted)
 	for low < high {
 		middle := (low + high) / 2
-		if sorted[middle] < value || upper && !(value < sorted[middle]) {
+		if before, after := value < sorted[middle], value > sorted[middle]; after || upper && !before {
 			low = middle + 1
 		} else {
 			high = middle
