@@ -18,6 +18,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/saver"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/signal"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/sparse"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/state"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/table"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/tensorarray"
@@ -45,6 +46,7 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 		saver.Ops(),
 		segment.Ops(),
 		signal.Ops(),
+		sparse.Ops(),
 		state.Ops(),
 		table.Ops(),
 		tensorarray.Ops(),

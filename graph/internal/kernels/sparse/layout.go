@@ -1,0 +1,166 @@
+package sparse
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// layoutOps lay a sparse tensor's values out anew.
+func layoutOps() []op.Op {
+	return []op.Op{{
+		Signature: "SparseToDense(sparse_indices: Tindices, output_shape: Tindices, sparse_values: T, default_value: T) -> (dense: T) " +
+			"{validate_indices: bool = true, Tindices: int32|int64}",
+		Shape:  func(in *op.Inference) error { return setShapes(in, in.Inputs[1].AsShape()) },
+		Kernel: toDense,
+		Cost:   func(inputs []*tensor.Tensor) int { return 4*kit.Linear(inputs) + fillCost(inputs[1]) },
+	}, {
+		Signature: "SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64) -> (output_indices: int64, output_shape: int64)",
+		Shape: func(in *op.Inference) error {
+			rank := in.Inputs[2].Shape.Dim(0)
+			return setShapes(in, tensor.Ranked(in.Inputs[0].Shape.Dim(0), rank), tensor.Ranked(rank))
+		},
+		Kernel: kit.Plain(reshape), Cost: kit.PerElement(8),
+	}, {
+		Signature: "SparseReorder(input_indices: int64, input_values: T, input_shape: int64) -> (output_indices: int64, output_values: T)",
+		Shape:     func(in *op.Inference) error { return setShapes(in, in.Inputs[0].Shape, in.Inputs[1].Shape) },
+		Kernel:    kit.Plain(reorder), Cost: kit.PerElement(50),
+	}}
+}
+
+// fillCost is the cost of filling a tensor of the given sizes, which may be invalid.
+func fillCost(sizes *tensor.Tensor) int {
+	elements := 1.0
+	for _, size := range kit.Ints(sizes) {
+		elements = min(elements*math.Abs(float64(size)), tensor.MaxBytes)
+	}
+	return int(elements)
+}
+
+// offsetsOf returns where each of count rows of coordinates lies in a tensor of this shape.
+func offsetsOf(c *op.Context, coordinates []int64, count int, shape tensor.Shape) ([]int64, error) {
+	offsets := scratch(c, count)
+	for i := range offsets {
+		at := coordinates[i*len(shape):][:len(shape)]
+		for axis, size := range shape {
+			if uint64(at[axis]) >= uint64(size) {
+				return nil, errs.Invalid("index %d is %v, which is outside shape %v", i, at, shape)
+			}
+			offsets[i] = offsets[i]*int64(size) + at[axis]
+		}
+	}
+	return offsets, nil
+}
+
+func toDense(n *op.Node) (op.Kernel, error) {
+	mustAscend := n.Bool("validate_indices")
+	return func(c *op.Context) error {
+		indices, sizes, values, fallback := c.Inputs[0], c.Inputs[1], c.Inputs[2], c.Inputs[3]
+		if err := cmp.Or(checkRank(sizes, 1, "output_shape"), checkRank(fallback, 0, "default_value")); err != nil {
+			return err
+		}
+		asMatrix := slices.Concat(indices.Shape(), []int{1, 1})
+		count, shape := asMatrix[0], tensor.Shape(kit.Ints(sizes))
+		switch {
+		case indices.Rank() > 2 || asMatrix[1] != len(shape):
+			return errs.Invalid("sparse_indices must have a row of %d coordinates for each value, but have shape %v", len(shape), indices.Shape())
+		case values.Rank() != 0 && !values.Shape().Equal(tensor.Shape{count}):
+			return errs.Invalid("sparse_values must be a scalar or a vector of %d, but have shape %v", count, values.Shape())
+		}
+		dense := outputFilled(c, 0, shape, fallback)
+		offsets, err := offsetsOf(c, int64s(c, indices), count, shape)
+		if err != nil {
+			return err
+		}
+		for i := 1; mustAscend && i < count; i++ {
+			if offsets[i] <= offsets[i-1] {
+				return errs.Invalid("index %d repeats or comes before the one above it; SparseReorder sorts them", i)
+			}
+		}
+		if values.Rank() == 1 {
+			place(dense, values, offsets)
+			return nil
+		}
+		for _, offset := range offsets {
+			tensor.Copy(dense, int(offset), values, 0, 1)
+		}
+		return nil
+	}, nil
+}
+
+// reshape doesn't check the indices against the shape. Nor does TensorFlow.
+func reshape(c *op.Context) error {
+	indices := c.Inputs[0]
+	if err := cmp.Or(checkRank(indices, 2, "input_indices"), checkRank(c.Inputs[1], 1, "input_shape"), checkRank(c.Inputs[2], 1, "new_shape")); err != nil {
+		return err
+	}
+	from, to := tensor.Shape(kit.Ints(c.Inputs[1])), tensor.Shape(kit.Ints(c.Inputs[2]))
+	count := indices.Shape()[0]
+	if indices.Shape()[1] != len(from) || count > 0 && from.Size() == 0 {
+		return errs.Invalid("input_indices of shape %v can't be those of a tensor of shape %v", indices.Shape(), from)
+	}
+	if err := complete(to, from); err != nil {
+		return err
+	}
+	if err := kit.IntOutput(c, 1, tensor.Int64, tensor.Shape{len(to)}, to...); err != nil || to.Equal(from) {
+		c.SetOutput(0, indices)
+		return err
+	}
+	old, moved := tensor.MustData[int64](indices), op.Output[int64](c, 0, tensor.Shape{count, len(to)})
+	for i := 0; i < count && len(to) > 0; i++ {
+		var offset int64
+		for axis, size := range from {
+			offset = offset*int64(size) + old[i*len(from)+axis]
+		}
+		at := moved[i*len(to):]
+		for axis := len(to) - 1; axis > 0; axis-- {
+			at[axis], offset = offset%int64(to[axis]), offset/int64(to[axis])
+		}
+		at[0] = offset
+	}
+	return nil
+}
+
+// complete replaces a -1 in shape so that it has as many elements as from, and checks that it has.
+func complete(shape, from tensor.Shape) error {
+	known, open := slices.Clone(shape), slices.Index(shape, -1)
+	if open >= 0 {
+		known[open] = 1
+	}
+	if err := cmp.Or(from.Check(), known.Check()); err != nil {
+		return err
+	}
+	switch size := known.Size(); {
+	case open >= 0 && size > 0 && from.Size()%size == 0:
+		shape[open] = from.Size() / size
+	case open >= 0 || size != from.Size():
+		return errs.Invalid("a sparse tensor of shape %v can't take shape %v", from, shape)
+	}
+	return nil
+}
+
+func reorder(c *op.Context) error {
+	indices, values := c.Inputs[0], c.Inputs[1]
+	if err := checkSparse(indices, values, c.Inputs[2]); err != nil {
+		return err
+	}
+	coordinates, rank := tensor.MustData[int64](indices), c.Inputs[2].Size()
+	row := func(i int64) []int64 { return coordinates[int(i)*rank:][:rank] }
+	order := scratch(c, values.Size())
+	for i := range order {
+		order[i] = int64(i)
+	}
+	slices.SortFunc(order, func(a, b int64) int { return cmp.Or(slices.Compare(row(a), row(b)), cmp.Compare(a, b)) })
+	sorted, offsets := op.Output[int64](c, 0, indices.Shape()), scratch(c, len(order))
+	for to, from := range order {
+		copy(sorted[to*rank:], row(from))
+		offsets[from] = int64(to)
+	}
+	place(c.NewOutput(1, values.DType(), values.Shape()), values, offsets)
+	return nil
+}

@@ -1,0 +1,91 @@
+// Package sparse holds the ops on tensors that leave elements out.
+//
+// A sparse tensor is a vector of values, a matrix with the coordinates of each in a
+// row, and a dense shape. A ragged tensor is a tensor of values and, for each axis
+// whose rows differ in length, the splits: where each row starts, and the last one ends.
+package sparse
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Ops returns the ops of this family.
+func Ops() []op.Op {
+	return slices.Concat(layoutOps(), emptyRowOps(), productOps(), raggedOps(), paddingOps())
+}
+
+// int64s returns the elements of an int32 or int64 tensor, which the caller must not change.
+func int64s(c *op.Context, t *tensor.Tensor) []int64 {
+	if t.DType() == tensor.Int64 {
+		return tensor.MustData[int64](t)
+	}
+	wide := scratch(c, t.Size())
+	for i, narrow := range tensor.MustData[int32](t) {
+		wide[i] = int64(narrow)
+	}
+	return wide
+}
+
+// scratch returns zeros that last until the kernel returns.
+func scratch(c *op.Context, count int) []int64 {
+	zeros := tensor.MustData[int64](c.Temp(tensor.Int64, tensor.Shape{count}))
+	clear(zeros)
+	return zeros
+}
+
+// checkRank refuses an input of any other rank. The error calls it what.
+func checkRank(t *tensor.Tensor, rank int, what string) error {
+	if t.Rank() != rank {
+		return errs.Invalid("%s must have rank %d, but has shape %v", what, rank, t.Shape())
+	}
+	return nil
+}
+
+// checkSparse checks that three tensors have the shapes of a sparse tensor's parts.
+func checkSparse(indices, values, shape *tensor.Tensor) error {
+	if err := cmp.Or(checkRank(values, 1, "the vector of values"), checkRank(shape, 1, "the dense shape")); err != nil {
+		return err
+	}
+	if !indices.Shape().Equal(tensor.Shape{values.Size(), shape.Size()}) {
+		return errs.Invalid("%d values in a tensor of rank %d need indices of shape [%[1]d,%[2]d], not %[3]v", values.Size(), shape.Size(), indices.Shape())
+	}
+	return nil
+}
+
+// repeatStart fills t with copies of its first so many elements.
+func repeatStart(t *tensor.Tensor, done int) {
+	for ; done < t.Size(); done *= 2 {
+		tensor.Copy(t, done, t, 0, min(done, t.Size()-done))
+	}
+}
+
+// outputFilled sets an output to copies of a scalar.
+func outputFilled(c *op.Context, i int, shape tensor.Shape, value *tensor.Tensor) *tensor.Tensor {
+	output := c.NewOutput(i, value.DType(), shape)
+	tensor.Copy(output, 0, value, 0, min(output.Size(), 1))
+	repeatStart(output, 1)
+	return output
+}
+
+// place copies each element of values to its offset in target, a run of consecutive ones at a time.
+func place(target, values *tensor.Tensor, offsets []int64) {
+	for first, end := 0, 1; first < len(offsets); end++ {
+		if end == len(offsets) || offsets[end] != offsets[end-1]+1 {
+			tensor.Copy(target, int(offsets[first]), values, first, end-first)
+			first = end
+		}
+	}
+}
+
+// setShapes gives each output its shape.
+func setShapes(in *op.Inference, shapes ...tensor.PartialShape) error {
+	for i, shape := range shapes {
+		in.Outputs[i].Shape = shape
+	}
+	return nil
+}
