@@ -13,7 +13,10 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-type tensors = []*tensor.Tensor
+type (
+	tensors = []*tensor.Tensor
+	dims    = tensor.Shape
+)
 
 func vec(values ...int32) *tensor.Tensor { return tensor.Of(values) }
 
@@ -45,12 +48,13 @@ type call struct {
 
 func of(name string, attrs op.Attrs, inputs ...*tensor.Tensor) call { return call{name, attrs, inputs} }
 
+type answer struct {
+	call
+	want tensors
+}
+
 func TestAnswers(t *testing.T) {
-	type dims = tensor.Shape
-	for i, test := range []struct {
-		call
-		want tensors
-	}{
+	checkAnswers(t, []answer{
 		{of("Shape", nil, num(1)), tensors{vec()}},
 		{of("ShapeN", op.With("out_type", tensor.Int64), count(2, 0), count(3)), tensors{vec64(2, 0), vec64(3)}},
 		{of("Reshape", nil, count(2, 3), vec(-1, 2)), tensors{count(3, 2)}},
@@ -95,7 +99,12 @@ func TestAnswers(t *testing.T) {
 		{of("Transpose", nil, count(2, 3), vec(-1, 0)), tensors{shaped(dims{3, 2}, 0, 3, 1, 4, 2, 5)}},
 		{of("ReverseV2", nil, count(2, 2), vec(-1)), tensors{shaped(dims{2, 2}, 1, 0, 3, 2)}},
 		{of("DepthToSpace", op.With("block_size", 2), count(1, 1, 2, 4)), tensors{shaped(dims{1, 2, 4, 1}, 0, 1, 4, 5, 2, 3, 6, 7)}},
-	} {
+	})
+}
+
+func checkAnswers(t *testing.T, answers []answer) {
+	t.Helper()
+	for i, test := range answers {
 		t.Run(test.name+strconv.Itoa(i), func(t *testing.T) {
 			got := kerneltest.New(t, Ops()).Run(test.name, test.attrs, test.inputs...)
 			if len(got) != len(test.want) {
@@ -108,10 +117,18 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
-func TestBadInputs(t *testing.T) {
+// checkRefusals checks that each call fails, with its words in the message.
+func checkRefusals(t *testing.T, calls map[string]call) {
+	t.Helper()
 	d := kerneltest.New(t, Ops())
+	for words, test := range calls {
+		d.Fails(codes.InvalidArgument, words, test.name, test.attrs, test.inputs...)
+	}
+}
+
+func TestBadInputs(t *testing.T) {
 	const huge = math.MaxInt64
-	for words, test := range map[string]call{
+	checkRefusals(t, map[string]call{
 		"doesn't fit in int32":     of("Shape", nil, count(0, 1<<40)),
 		"don't fit shape [4,2]":    of("Reshape", nil, count(6), vec(4, 2)),
 		"don't fit shape [4,-1]":   of("Reshape", nil, count(6), vec(4, -1)),
@@ -149,9 +166,8 @@ func TestBadInputs(t *testing.T) {
 		"axis 1 is given twice":    of("ReverseV2", nil, count(2, 3), vec(1, -1)),
 		"the square of block_size": of("DepthToSpace", op.With("block_size", 2), count(1, 1, 1, 6)),
 		"must have rank 4":         of("DepthToSpace", op.With("block_size", 2), count(4, 4)),
-	} {
-		d.Fails(codes.InvalidArgument, words, test.name, test.attrs, test.inputs...)
-	}
+	})
+	d := kerneltest.New(t, Ops())
 	d.Fails(codes.NotFound, "must be NHWC", "DepthToSpace", op.With("block_size", 2, "data_format", "NCHW"), count(1, 4, 1, 1))
 	d.Fails(codes.ResourceExhausted, "over the limit", "Fill", nil, vec64(huge), num(1))
 	d.Fails(codes.ResourceExhausted, "over the limit", "Tile", nil, count(2), vec64(1<<40))
@@ -193,6 +209,11 @@ func TestConsecutiveElementsAreNotCopied(t *testing.T) {
 		of("Unpack", op.With("num", 4), x),
 		of("Split", op.With("num_split", 2), num(0), x),
 		of("StridedSlice", nil, x, vec(1), vec(3), vec(1)),
+		of("StridedSlice", nil, x, vec(1, 0), vec(3, 1), vec(1, 1)),
+		of("Slice", nil, x, vec(1, 0, 0), vec(2, -1, -1)),
+		of("SplitV", op.With("num_split", 2), x, vec(1, 3), num(0)),
+		of("ExpandDims", nil, x, num(0)),
+		of("BroadcastTo", nil, x, vec(1, 4, 1, smallView)),
 		of("Pad", nil, x, tensor.Of(make([]int32, 6), 3, 2)),
 		of("Tile", nil, x, vec(1, 1, 1)),
 		of("Transpose", nil, x, vec(1, 0, 2)),

@@ -65,6 +65,16 @@ func TestPartialShapes(t *testing.T) {
 		{"[?,6,0]", "Tile", nil, []op.Fact{sized(2, 3, -1), listing(unknown, 2, 0)}},
 		{"[3,?]", "Transpose", nil, []op.Fact{sized(-1, 3), listing(1, 0)}},
 		{"[?,?,10,3]", "DepthToSpace", op.With("block_size", 2), []op.Fact{sized(-1, -1, 5, 12)}},
+		{"[?,1,3]", "ExpandDims", nil, []op.Fact{sized(-1, 3), op.FactOf(num(1))}},
+		{"[2,4]", "Slice", nil, []op.Fact{sized(-1, 5), listing(unknown, 1), listing(2, -1)}},
+		{"[?,3]", "SplitV", op.With("num_split", 2), []op.Fact{sized(-1, 5), listing(-1, 2), op.FactOf(num(1))}},
+		{"[?,3]", "BroadcastTo", nil, []op.Fact{sized(1, 3), sized(2)}},
+		{"[?,7]", "GatherNd", nil, []op.Fact{sized(4, 5, 7), sized(-1, 2)}},
+		{"[?,9]", "OneHot", nil, []op.Fact{sized(-1), op.FactOf(num(9)), nothing, nothing}},
+		{"[?,2]", "Where", nil, []op.Fact{sized(-1, 3)}},
+		{"[?,3]", "DynamicPartition", op.With("num_partitions", 2), []op.Fact{sized(5, 3), sized(5)}},
+		{"[?,3,8]", "SpaceToBatchND", nil, []op.Fact{sized(-1, 5, 8), listing(2), op.FactOf(count(1, 2))}},
+		{"[?,2,4]", "MatrixDiagPartV3", nil, []op.Fact{sized(-1, 4, 5), listing(0, 1), nothing}},
 	} {
 		if got := inferred(t, test.name, test.attrs, test.facts...).Shape.String(); got != test.want {
 			t.Errorf("%s of %v has shape %s, want %s", test.name, test.facts, got, test.want)

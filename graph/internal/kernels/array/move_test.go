@@ -170,8 +170,55 @@ func (r trial) gather() {
 	})
 }
 
+func (r trial) roll() {
+	shape, axes := r.x.Shape(), r.Perm(r.x.Rank())
+	shifts := make([]int, len(axes))
+	for i := range shifts {
+		shifts[i] = r.IntN(200) - 100
+	}
+	r.check("Roll", r.Run("Roll", nil, r.x, indices(shifts), indices(axes))[0], shape, func(at []int) []int {
+		for i, axis := range axes {
+			at[axis] = (at[axis] - shifts[i] + 100*shape[axis]) % shape[axis]
+		}
+		return at
+	})
+}
+
+func (r trial) mirror() {
+	shape, margins := slices.Clone(r.x.Shape()), make([]int, 2*r.x.Rank())
+	for i := range margins {
+		margins[i] = r.IntN(min(r.x.Shape()[i/2], 4))
+		shape[i/2] += margins[i]
+	}
+	got := r.Run("MirrorPad", op.With("mode", "REFLECT"), r.x, indices(margins, len(shape), 2))[0]
+	r.check("MirrorPad", got, shape, func(at []int) []int {
+		for axis, size := range r.x.Shape() {
+			at[axis] = size - 1 - abs(size-1-abs(at[axis]-margins[2*axis]))
+		}
+		return at
+	})
+}
+
+func (r trial) blocks() {
+	if r.x.Rank() < 2 {
+		return
+	}
+	shape, block, before := slices.Clone(r.x.Shape()), 1+r.IntN(3), r.IntN(4)
+	batch, side := shape[0], shape[1]
+	shape[0], shape[1] = batch*block, (before+side)/block+1
+	margins := indices([]int{before, shape[1]*block - side - before}, 1, 2)
+	got := r.Run("SpaceToBatchND", nil, r.x, indices([]int{block}), margins)[0]
+	r.check("SpaceToBatchND", got, shape, func(at []int) []int {
+		if at[0], at[1] = at[0]%batch, at[1]*block+at[0]/batch-before; at[1] < 0 || at[1] >= side {
+			return nil
+		}
+		return at
+	})
+	r.check("BatchToSpaceND", r.Run("BatchToSpaceND", nil, got, indices([]int{block}), margins)[0], r.x.Shape(), slices.Clone)
+}
+
 func (r trial) all() {
-	for _, check := range []func(){r.transpose, r.reverse, r.tile, r.pad, r.slice, r.concatAndSplit, r.gather} {
+	for _, check := range []func(){r.transpose, r.reverse, r.tile, r.pad, r.slice, r.concatAndSplit, r.gather, r.roll, r.mirror, r.blocks} {
 		check()
 	}
 }
@@ -230,6 +277,17 @@ func smallCalls() []call {
 		of("Transpose", nil, x, vec(0, 3, 1, 2)),
 		of("ReverseV2", nil, x, vec(1)),
 		of("DepthToSpace", op.With("block_size", 2), x),
+		of("Reshape", nil, x, vec(-1)),
+		of("ExpandDims", nil, count(2, 3), num(0)),
+		of("StridedSlice", op.With("shrink_axis_mask", 1), vec(8, 9), vec(0), vec(1), vec(1)),
+		of("Unpack", op.With("num", 2), x),
+		of("Slice", nil, x, vec(0, 1, 0, 0), vec(2, 1, 2, 4)),
+		of("SplitV", op.With("num_split", 2), x, vec(1, 3), num(3)),
+		of("BroadcastTo", nil, count(4), vec(3, 4)),
+		of("BroadcastGradientArgs", nil, vec(3, 4), vec(4)),
+		of("GatherNd", nil, x, count(1, 2)),
+		of("TensorScatterAdd", nil, count(3), count(2, 1), count(2)),
+		of("OneHot", nil, vec(1), num(3), num(1), num(0)),
 	}
 }
 
@@ -247,7 +305,6 @@ func TestSmallCallsDoNotAllocate(t *testing.T) {
 func BenchmarkOps(b *testing.B) {
 	matrix, images := count(1024, 1024), count(8, 64, 64, 32)
 	for _, test := range append(smallCalls(),
-		of("Reshape", nil, count(2, 3), vec(-1)),
 		of("Transpose", nil, matrix, vec(1, 0)),
 		of("Transpose", nil, images, vec(0, 3, 1, 2)),
 		of("Transpose", nil, count(8, 224, 224, 3), vec(0, 3, 1, 2)),
