@@ -107,12 +107,11 @@ func (b *band) around(room, dims []int) (tensor.Shape, error) {
 // reading returns the move that packs one diagonal of each of so many matrices.
 func (b band) reading(room []stride, diagonal, matrices int, align alignment) move {
 	longest, length := b.longest(), b.length(diagonal)
-	m := move{from: max(-diagonal, 0)*b.columns + max(diagonal, 0), to: (b.high - diagonal) * longest}
+	from, to := max(-diagonal, 0)*b.columns+max(diagonal, 0), (b.high-diagonal)*longest
 	if diagonal > 0 && align.above || diagonal < 0 && align.below {
-		m.to += longest - length
+		to += longest - length
 	}
-	m.axes = append(room, stride{matrices, b.rows * b.columns, b.count() * longest}, stride{length, b.columns + 1, 1})
-	return m
+	return move{from, to, append(room, stride{matrices, b.rows * b.columns, b.count() * longest}, stride{length, b.columns + 1, 1})}
 }
 
 // read copies the band of matrices to packed, whose padding it leaves as it is.

@@ -95,10 +95,10 @@ func (d direction) resized(room, dims []int, b blocking) (shape []int, places in
 			return nil, 0, err
 		}
 	}
-	if shape = append(room, dims...); d == toBatch {
-		return shape, places, b.shrink(shape, places)
+	if room = append(room, dims...); d == toBatch {
+		return room, places, b.shrink(room, places)
 	}
-	return shape, places, b.grow(shape, places)
+	return room, places, b.grow(room, places)
 }
 
 // shrink changes the shape of a space to that of its batch.

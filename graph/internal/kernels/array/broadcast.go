@@ -59,7 +59,7 @@ func broadcastTo(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.output(c, 0, shape, c.Inputs[0])
+	return m.output(c, shape, c.Inputs[0])
 }
 
 func inferBroadcastTo(in *op.Inference) error {

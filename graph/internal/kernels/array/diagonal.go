@@ -227,7 +227,7 @@ func tensorDiagPart(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	return move{axes: []stride{{count: shape.Size(), from: shape.Size() + 1}}}.output(c, 0, shape, c.Inputs[0])
+	return move{axes: []stride{{count: shape.Size(), from: shape.Size() + 1}}}.output(c, shape, c.Inputs[0])
 }
 
 // halved returns the shape that dims repeat.

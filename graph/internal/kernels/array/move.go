@@ -91,18 +91,18 @@ func merged(axes []stride) []stride {
 	return axes[:kept]
 }
 
-// output sets an output to the elements that m reads, in the order that it reads
+// output sets the output to the elements that m reads, in the order that it reads
 // them. If they are consecutive it is a view.
-func (m move) output(c *op.Context, i int, shape tensor.Shape, source *tensor.Tensor) error {
+func (m move) output(c *op.Context, shape tensor.Shape, source *tensor.Tensor) error {
 	if m.pack() == 0 {
-		c.NewOutput(i, source.DType(), shape)
+		c.NewOutput(0, source.DType(), shape)
 		return nil
 	}
 	m.axes = merged(m.axes)
 	if len(m.axes) == 0 || len(m.axes) == 1 && m.axes[0].from == 1 {
-		return outputView(c, i, shape, source, m.from)
+		return outputView(c, 0, shape, source, m.from)
 	}
-	return m.run(c, c.NewOutput(i, source.DType(), shape), source)
+	return m.run(c, c.NewOutput(0, source.DType(), shape), source)
 }
 
 // smallView is the most bytes that are copied rather than viewed. A view's header

@@ -176,7 +176,7 @@ func tile(c *op.Context) error {
 	for i, a := range whole(make([]stride, 0, usualRank), input.Shape()).axes {
 		axes = append(axes, stride{count: multiples[i]}, a)
 	}
-	return move{axes: axes}.output(c, 0, shape, input)
+	return move{axes: axes}.output(c, shape, input)
 }
 
 func tiled(room, dims, multiples []int) ([]int, error) {

@@ -52,9 +52,7 @@ func where[T kit.Number | bool](c *op.Context) error {
 	for ; len(found) > 0; values = values[dims[last]:] {
 		for i, value := range values[:dims[last]] {
 			if value != zero {
-				for axis, coordinate := range row {
-					found[axis] = coordinate
-				}
+				copy(found, row)
 				found[last], found = int64(i), found[last+1:]
 			}
 		}

@@ -61,7 +61,7 @@ func outputPermuted(c *op.Context, shape tensor.Shape, source *tensor.Tensor, di
 		}
 		axes = append(axes, original[axis])
 	}
-	return move{axes: axes}.output(c, 0, shape, source)
+	return move{axes: axes}.output(c, shape, source)
 }
 
 func transpose(c *op.Context) error { return outputTransposed(c, c.Inputs[0]) }
@@ -147,7 +147,7 @@ func reverse(c *op.Context) error {
 		}
 		m.narrow(axis, cut{shape[axis] - 1, -1, shape[axis]})
 	}
-	return m.output(c, 0, shape, input)
+	return m.output(c, shape, input)
 }
 
 func reverseMarked(c *op.Context) error {
@@ -162,7 +162,7 @@ func reverseMarked(c *op.Context) error {
 			m.narrow(axis, cut{size - 1, -1, size})
 		}
 	}
-	return m.output(c, 0, shape, input)
+	return m.output(c, shape, input)
 }
 
 func reverseSequence(n *op.Node) (op.Kernel, error) {

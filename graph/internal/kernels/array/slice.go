@@ -88,7 +88,7 @@ func stridedSlice(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		return selected.output(c, 0, shape, input)
+		return selected.output(c, shape, input)
 	}, nil
 }
 
@@ -206,7 +206,7 @@ func slice(c *op.Context) error {
 	for axis, size := range shape {
 		m.narrow(axis, cut{begin[axis], 1, size})
 	}
-	return m.output(c, 0, shape, input)
+	return m.output(c, shape, input)
 }
 
 // sliced returns the sizes of a slice, with each -1 replaced by all that is left of its axis.

@@ -26,7 +26,7 @@ func ranges[T int32 | int64 | kit.Float](steps func(start, limit, delta T) float
 				if delta == 0 {
 					return errs.Invalid("the delta of range %d must not be 0", row)
 				}
-				if !(delta > 0 && limit < start || delta < 0 && limit > start) {
+				if backwards := delta > 0 && limit < start || delta < 0 && limit > start; !backwards {
 					length = steps(start, limit, delta)
 				}
 				if math.IsNaN(length) || length+float64(s[row]) > tensor.MaxBytes {
