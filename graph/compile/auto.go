@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -65,8 +66,8 @@ func (u *unit) homesByName() (map[string]device.Name, error) {
 			return nil, err
 		}
 		u.homes.byName = map[string]device.Name{}
-		for i, stretch := range cutLine(layers, len(devices)) {
-			for _, l := range stretch {
+		for i, share := range spread(layers, len(devices)) {
+			for _, l := range share {
 				for _, name := range l.nodes {
 					u.homes.byName[name] = devices[i]
 				}
@@ -74,6 +75,37 @@ func (u *unit) homesByName() (map[string]device.Name, error) {
 		}
 	}
 	return u.homes.byName, nil
+}
+
+// spread returns each device's layers. Those that trade with no other, such as variables
+// that are only saved and restored, can go anywhere: they fill in, heaviest first.
+func spread(layers []*layer, devices int) [][]*layer {
+	var line, loose []*layer
+	for _, l := range layers {
+		if l.linked {
+			line = append(line, l)
+		} else {
+			loose = append(loose, l)
+		}
+	}
+	shares, weights, work := make([][]*layer, devices), make([]float64, devices), make([]float64, devices)
+	give := func(d int, l *layer) {
+		shares[d], weights[d], work[d] = append(shares[d], l), weights[d]+l.weights, work[d]+l.work
+	}
+	for d, stretch := range cutLine(line, devices) {
+		for _, l := range stretch {
+			give(d, l)
+		}
+	}
+	slices.SortStableFunc(loose, func(a, b *layer) int { return cmp.Or(cmp.Compare(b.weights, a.weights), cmp.Compare(b.work, a.work)) })
+	for _, l := range loose {
+		load := weights
+		if l.weights == 0 {
+			load = work
+		}
+		give(slices.Index(load, slices.Min(load)), l)
+	}
+	return shares
 }
 
 // gap is a place between two layers, or at an end of the line.
@@ -90,7 +122,6 @@ func gapsOf(layers []*layer) []gap {
 		all[i+1] = gap{i + 1, all[i].weights + l.weights, all[i].work + l.work, all[i].crossing + l.widening}
 	}
 	end := all[len(layers)]
-	end.crossing = 0 // but for rounding
 	stretch := func(g gap) int { return int(resolution * (g.weights/max(end.weights, 1) + g.work/max(end.work, 1))) }
 	gaps := []gap{all[0]}
 	for _, g := range all[1:max(len(layers), 1)] {

@@ -14,6 +14,7 @@ type layer struct {
 	nodes         []string
 	weights, work float64 // in bytes and nanoseconds
 	widening      float64 // how many more bytes flow past its end than past its start
+	linked        bool    // it trades more than scalars with another layer
 }
 
 // layering merges the colocation groups of a whole graph until each is a layer.
@@ -23,6 +24,7 @@ type layering struct {
 	order     []*graph.Node
 	consumers [][]*graph.Node    // by ID, those that wait for it included
 	weights   map[*group]float64 // has just the groups that are layers
+	line      map[*group]int     // each layer's place
 }
 
 // layersOf returns a whole graph's layers, in the order that data flows through them.
@@ -50,7 +52,7 @@ func layersOf(source *graph.Graph, devices int) ([]*layer, error) {
 	if len(l.weights) < devices {
 		l.startFromWork(work, devices)
 	}
-	line := l.lineUp()
+	l.line = l.lineUp()
 	for range 2 { // A node with no neighbour in a layer may have one after a sweep.
 		for _, n := range l.order {
 			l.joinNearest(n)
@@ -59,7 +61,7 @@ func layersOf(source *graph.Graph, devices int) ([]*layer, error) {
 			l.joinNearest(n)
 		}
 	}
-	return l.describe(line, work), nil
+	return l.describe(work), nil
 }
 
 func (l *layering) isLayer(g *group) bool {
@@ -76,9 +78,7 @@ func (l *layering) add(layer, other *group) {
 	}
 }
 
-// startFromWeights makes a layer of each variable and large constant, with the nodes
-// that take its value. A node that takes several joins them, unless together they
-// are too heavy to place well; it then goes with the heaviest.
+// startFromWeights makes a layer of each variable and large constant, with the nodes that take its value.
 func (l *layering) startFromWeights(devices int) {
 	isWeight, total := make([]bool, len(l.order)), 0.0
 	for _, n := range l.order {
@@ -88,22 +88,31 @@ func (l *layering) startFromWeights(devices int) {
 		}
 	}
 	for _, n := range l.order {
-		var taken []*graph.Node
-		for _, input := range n.Inputs {
-			if isWeight[input.Node.ID()] {
-				taken = append(taken, input.Node)
-			}
+		taken := slices.DeleteFunc(slices.Clone(n.Inputs), func(input graph.Output) bool { return !isWeight[input.Node.ID()] })
+		if len(taken) > 0 && !isCheckpointOp(n) {
+			isWeight[n.ID()] = passesOn(n) && taken[0] == n.Inputs[0]
+			l.joinWeights(n, taken, total/float64(2*devices))
 		}
-		if len(taken) == 0 || isCheckpointOp(n) {
-			continue
+	}
+}
+
+func passesOn(n *graph.Node) bool {
+	return n.Op == "ReadVariableOp" || n.Op == "Identity" || n.Role() == graph.Enter || n.Role() == graph.Switch
+}
+
+// joinWeights puts a node with the heaviest weight that it takes, and brings the others along
+// while the layer stays light enough to place well. A bias then joins the product that it is added to.
+func (l *layering) joinWeights(n *graph.Node, taken []graph.Output, heaviest float64) {
+	const biasRatio = 8
+	weigh := func(n *graph.Node) float64 { return l.weights[l.of(n)] }
+	slices.SortStableFunc(taken, func(a, b graph.Output) int { return cmp.Compare(weigh(b.Node), weigh(a.Node)) })
+	for _, weight := range taken {
+		if weigh(n) == 0 || weigh(n)+weigh(weight.Node) <= heaviest {
+			l.add(l.of(weight.Node), l.of(n))
 		}
-		isWeight[n.ID()] = n.Op == "ReadVariableOp" || n.Op == "Identity" || n.Role() == graph.Enter || n.Role() == graph.Switch && taken[0] == n.Inputs[0].Node
-		slices.SortStableFunc(taken, func(a, b *graph.Node) int { return cmp.Compare(l.weights[l.of(b)], l.weights[l.of(a)]) })
-		for _, weight := range taken {
-			if own := l.weights[l.of(n)]; own == 0 || own+l.weights[l.of(weight)] <= total/float64(2*devices) {
-				l.add(l.of(weight), l.of(n))
-			}
-		}
+	}
+	if product := n.Inputs[0].Node; len(l.Fact(taken[0]).Shape.Dims) == 1 && weigh(product) >= biasRatio*weigh(n) {
+		l.add(l.of(product), l.of(n))
 	}
 }
 
@@ -158,30 +167,28 @@ func (l *layering) lineUp() map[*group]int {
 	return line
 }
 
-// joinNearest adds a node that is in no layer to the one with which it trades the most bytes.
+// joinNearest adds a node that is in no layer to the one with which it trades the most
+// bytes. Among equals that is the latest that it waits for, so data never turns back.
 func (l *layering) joinNearest(n *graph.Node) {
 	if l.isLayer(l.of(n)) || isCheckpointOp(n) {
 		return
 	}
-	var nearest *group
 	traded := map[*group]float64{}
-	trade := func(neighbour *graph.Node, bytes float64) {
-		if g := l.of(neighbour); l.isLayer(g) {
-			if traded[g] += bytes; nearest == nil || traded[g] > traded[nearest] {
-				nearest = g
-			}
-		}
-	}
 	for _, input := range n.Inputs {
-		trade(input.Node, l.bytes(input))
+		traded[l.of(input.Node)] += l.bytes(input)
+	}
+	var nearest *group
+	for source := range n.Sources {
+		g := l.of(source)
+		if l.isLayer(g) && (nearest == nil || cmp.Or(cmp.Compare(traded[g], traded[nearest]), l.line[g]-l.line[nearest]) > 0) {
+			nearest = g
+		}
 	}
 	for _, consumer := range l.consumers[n.ID()] {
-		if !isExpandable(l.graph, consumer) {
-			trade(consumer, max(l.bytes(n.Out(0))-traded[l.of(consumer)], 0))
+		if g := l.of(consumer); l.isLayer(g) && (nearest == nil || traded[g]+l.bytes(n.Out(0)) > traded[nearest]) {
+			nearest = g
+			break
 		}
-	}
-	for _, control := range n.Controls {
-		trade(control, 0)
 	}
 	if nearest != nil {
 		l.add(nearest, l.of(n))
@@ -189,31 +196,34 @@ func (l *layering) joinNearest(n *graph.Node) {
 }
 
 // describe returns the layers in line. What is in none goes with the first.
-func (l *layering) describe(line map[*group]int, work []float64) []*layer {
-	layers := make([]*layer, max(len(line), 1))
+func (l *layering) describe(work []float64) []*layer {
+	layers := make([]*layer, max(len(l.line), 1))
 	for i := range layers {
 		layers[i] = &layer{}
 	}
+	for g, place := range l.line {
+		layers[place].weights = l.weights[g]
+	}
 	spans := map[graph.Output][2]int{} // the first and last layers that have each tensor
-	var tensors []graph.Output
 	for _, n := range l.order {
-		place := line[l.of(n)]
-		own := layers[place]
-		own.nodes, own.work, own.weights = append(own.nodes, n.Name), own.work+work[n.ID()], max(own.weights, l.weights[l.of(n)])
+		to := l.line[l.of(n)]
+		layers[to].nodes, layers[to].work = append(layers[to].nodes, n.Name), layers[to].work+work[n.ID()]
 		for _, input := range n.Inputs {
-			if !l.isLayer(l.of(n)) || !l.isLayer(l.of(input.Node)) {
+			from, shape := l.line[l.of(input.Node)], l.Fact(input).Shape
+			if from == to || !l.isLayer(l.of(n)) || !l.isLayer(l.of(input.Node)) || shape.HasRank && len(shape.Dims) == 0 {
 				continue
 			}
+			layers[from].linked, layers[to].linked = true, true
 			span, seen := spans[input]
-			if from := line[l.of(input.Node)]; !seen {
-				span, tensors = [2]int{from, from}, append(tensors, input)
+			if !seen {
+				span = [2]int{from, from}
 			}
-			spans[input] = [2]int{min(span[0], place), max(span[1], place)}
+			spans[input] = [2]int{min(span[0], to), max(span[1], to)}
 		}
 	}
-	for _, o := range tensors {
-		layers[spans[o][0]].widening += l.bytes(o)
-		layers[spans[o][1]].widening -= l.bytes(o)
+	for o, span := range spans { // Whole numbers add up alike in any order.
+		layers[span[0]].widening += l.bytes(o)
+		layers[span[1]].widening -= l.bytes(o)
 	}
 	return layers
 }

@@ -1,6 +1,7 @@
 package draw
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/tensortroupe/troupe/graph"
@@ -37,8 +38,10 @@ const deepest = 64
 func (l *Layout) picture(mostBoxes int) *picture {
 	p := &picture{Layout: l, owners: map[*graph.Node]*graph.Node{}, transfers: map[*graph.Node]Cut{}}
 	p.hideTransfers()
-	if p.fillBoxes(func(name string) string { return name }); len(p.boxes) > mostBoxes {
-		p.hideWeights()
+	p.fillBoxes(func(name string) string { return name })
+	collapses := len(p.boxes) > mostBoxes
+	if collapses {
+		p.hideSuppliers()
 		fill := func(parts int) { p.fillBoxes(func(name string) string { return leading(name, parts) }) }
 		tooDeep := sort.Search(deepest, func(parts int) bool {
 			fill(parts)
@@ -46,7 +49,9 @@ func (l *Layout) picture(mostBoxes int) *picture {
 		})
 		fill(max(tooDeep-1, 0))
 	}
-	p.drawArrows()
+	if p.drawArrows(); collapses {
+		p.thinControlArrows()
+	}
 	return p
 }
 
@@ -82,17 +87,31 @@ func (p *picture) hideTransfers() {
 	}
 }
 
-// hideWeights puts constants, variables and their reads in the box of their first consumer.
-func (p *picture) hideWeights() {
+// hideSuppliers puts constants, variables, their reads and NoOps in the box of their first consumer.
+func (p *picture) hideSuppliers() {
 	for _, n := range p.order {
-		for _, input := range n.Inputs {
-			source := input.Node
-			isWeight := len(source.Inputs) == 0 && source.Op != "_Arg" || source.Op == "ReadVariableOp"
-			if isWeight && p.owners[source] == nil && p.transfers[n].source == nil && source.Device == n.Device {
+		for source := range n.Sources {
+			supplies := len(source.Inputs) == 0 && source.Op != "_Arg" || source.Op == "ReadVariableOp"
+			takes := n.Op != "NoOp" || source.Op == "NoOp"
+			if supplies && takes && p.owners[source] == nil && p.transfers[n].source == nil && source.Device == n.Device {
 				p.owners[source] = n
 			}
 		}
 	}
+}
+
+// thinControlArrows leaves one from each device to each other, since a function's end waits for every read in it.
+func (p *picture) thinControlArrows() {
+	shown := map[[2]int]bool{}
+	p.arrows = slices.DeleteFunc(p.arrows, func(a *arrow) bool {
+		devices := [2]int{p.boxes[a.from].device, p.boxes[a.to].device}
+		if a.data {
+			return false
+		}
+		isSpare := shown[devices] || len(a.cuts) == 0
+		shown[devices] = true
+		return isSpare
+	})
 }
 
 func (p *picture) fillBoxes(prefixOf func(name string) string) {

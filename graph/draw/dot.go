@@ -99,7 +99,7 @@ func (p *picture) detail(n *graph.Node) string {
 
 // shorten drops outer scopes from a long name.
 func shorten(name string) string {
-	const longest = 32
+	const longest = 24
 	rest := name
 	for len(rest) > longest {
 		_, inner, ok := strings.Cut(rest, "/")
