@@ -1,4 +1,4 @@
-"""Trains a small network on handwritten digits, and exports it as a SavedModel."""
+"""Trains a small network on handwritten digits, and exports it before and after."""
 
 import argparse
 from itertools import chain, pairwise
@@ -42,6 +42,16 @@ class Digits(tf.Module):
     def classify(self, image: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"scores": tf.nn.softmax(self.logits(image))}
 
+    def descend(self, image: tf.Tensor, label: tf.Tensor) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            logits = self.logits(image)
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits)
+            loss = tf.reduce_mean(losses)
+        gradients = tape.gradient(loss, self.variables)
+        for weights, gradient in zip(self.variables, gradients, strict=True):
+            weights.assign_sub(LEARNING_RATE * gradient)
+        return {"loss": loss}
+
 
 def variable(value: np.ndarray, name: str) -> tf.Variable:
     return tf.Variable(value.astype(np.float32), name=name)
@@ -50,25 +60,17 @@ def variable(value: np.ndarray, name: str) -> tf.Variable:
 def train(
     model: Digits, images: np.ndarray, labels: np.ndarray, random: np.random.Generator
 ) -> None:
-    @tf.function
-    def descend(image: tf.Tensor, label: tf.Tensor) -> None:
-        with tf.GradientTape() as tape:
-            logits = model.logits(image)
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(label, logits)
-            loss = tf.reduce_mean(losses)
-        gradients = tape.gradient(loss, model.variables)
-        for weights, gradient in zip(model.variables, gradients, strict=True):
-            weights.assign_sub(LEARNING_RATE * gradient)
-
+    descend = tf.function(model.descend)
     for _ in range(EPOCHS):
         order = random.permutation(len(images))
         for batch in np.array_split(order, len(images) // BATCH_SIZE):
             descend(images[batch], labels[batch])
 
 
-def export(model: Digits, folder: Path) -> None:
+def export(model: Digits, folder: Path, **signatures: object) -> None:
     """Saves the model without the devices that TensorFlow pins its file ops to."""
-    tf.saved_model.save(model, str(folder), signatures=model.classify)
+    signatures["serving_default"] = model.classify
+    tf.saved_model.save(model, str(folder), signatures=signatures)
     file = folder / "saved_model.pb"
     saved = saved_model_pb2.SavedModel.FromString(file.read_bytes())
     graph = saved.meta_graphs[0].graph_def
@@ -79,10 +81,19 @@ def export(model: Digits, folder: Path) -> None:
     (folder / "assets").rmdir()
 
 
+def export_untrained(folder: Path) -> None:
+    model = Digits(np.random.default_rng(SEED))
+    batch = (
+        tf.TensorSpec([None, 64], tf.float32, "image"),
+        tf.TensorSpec([None], tf.int32, "label"),
+    )
+    export(model, folder, train=tf.function(model.descend, input_signature=batch))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", type=Path, help="digits.npz; the model and a sample go beside it"
+        "data", type=Path, help="digits.npz; the models and a sample go beside it"
     )
     path: Path = parser.parse_args().data
     data = np.load(path)
@@ -98,6 +109,7 @@ def main() -> None:
         raise SystemExit(f"that is under {LEAST_ACCURACY:.0%}, so nothing was written")
 
     export(model, path.with_name("digits"))
+    export_untrained(path.with_name("digits_untrained"))
     sample = images[:SAMPLE_SIZE]
     np.savez_compressed(
         path.with_name("digits_sample.npz"),
