@@ -93,7 +93,11 @@ func decode(n *op.Node) (op.Kernel, error) {
 		case tensor.Uint8:
 			return render(c, p, func(sample uint16) uint8 { return uint8(sample >> 8) })
 		case tensor.Uint16:
-			return render(c, p, func(sample uint16) uint16 { return sample })
+			mask := uint16(0xff00) // TensorFlow stretches only a PNG's samples to the whole range.
+			if strings.HasPrefix(contents, pngMagic) {
+				mask = 0xffff
+			}
+			return render(c, p, func(sample uint16) uint16 { return sample & mask })
 		}
 		return render(c, p, func(sample uint16) float32 { return float32(sample) / math.MaxUint16 })
 	}, nil

@@ -10,7 +10,8 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// readJPEG gives pixels within a few levels of TensorFlow's: the format leaves the rounding to each decoder.
+// readJPEG is accurate whatever the dct_method. The format leaves the rounding to each decoder,
+// so its pixels differ from TensorFlow's by a few levels.
 func (d decoding) readJPEG(contents string) (picture, error) {
 	if d.channels == 4 {
 		return picture{}, errs.Invalid("channels must be 0, 1 or 3 for a JPEG, but is 4")

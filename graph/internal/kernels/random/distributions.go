@@ -23,10 +23,8 @@ var (
 	}}
 	normal          = floats(normalCost, direct(normalCost, normalFloats), direct(normalCost, normalDoubles))
 	truncatedNormal = floats(truncatedCost, truncated[float32], truncated[float64])
-	uniformInt      = distribution{uniformCost, map[tensor.DType]sampler{
-		tensor.Int32: between[int32], tensor.Int64: between[int64], tensor.Uint32: between[uint32], tensor.Uint64: between[uint64],
-	}}
-	anyInt = distribution{uniformCost, map[tensor.DType]sampler{
+	uniformInt      = distribution{uniformCost, map[tensor.DType]sampler{tensor.Int32: between[int32], tensor.Int64: between[int64]}}
+	anyInt          = distribution{uniformCost, map[tensor.DType]sampler{
 		tensor.Int32: direct(uniformCost, integers[int32]), tensor.Int64: direct(uniformCost, integers[int64]),
 		tensor.Uint32: direct(uniformCost, integers[uint32]), tensor.Uint64: direct(uniformCost, integers[uint64]),
 	}}
@@ -145,11 +143,7 @@ func truncated[T kit.Float](c *op.Context, start philox, t *tensor.Tensor) error
 	})
 }
 
-type integer interface {
-	int32 | int64 | uint32 | uint64
-}
-
-func integers[T integer](out []T, words []uint32) {
+func integers[T kit.Integer](out []T, words []uint32) {
 	if perBlock[T]() == 4 {
 		for i := range out {
 			out[i] = T(words[i])
@@ -162,7 +156,7 @@ func integers[T integer](out []T, words []uint32) {
 }
 
 // between draws integers from a range, which the last two inputs give.
-func between[T integer](c *op.Context, p philox, t *tensor.Tensor) error {
+func between[T int32 | int64](c *op.Context, p philox, t *tensor.Tensor) error {
 	low, err := kit.Scalar[T](c.Inputs[len(c.Inputs)-2], "minval")
 	if err != nil {
 		return err

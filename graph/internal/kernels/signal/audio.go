@@ -133,22 +133,18 @@ type share struct {
 	fraction   float64
 }
 
-// shares places the bins that are within the limits.
-func (m *cepstrum) shares(bins, rate int) ([]share, error) {
-	if bins < 2 || rate <= 0 {
-		return nil, errs.Invalid("there must be at least 2 bins and a positive sample_rate, but there are %d and %d", bins, rate)
-	}
+// shares places the bins that are within the limits, if the spectrum reaches the upper one.
+func (m *cepstrum) shares(bins, rate int) (shares []share, ok bool) {
 	binWidth, spacing := 0.5*float64(rate)/float64(bins-1), (mel(m.highest)-mel(m.lowest))/float64(m.bands+1)
 	if m.highest/binWidth >= float64(bins) {
-		return nil, errs.Invalid("upper_frequency_limit is %v, but a sample_rate of %d holds only half of that rate", m.highest, rate)
+		return nil, false
 	}
-	var shares []share
 	for bin := int(1.5 + m.lowest/binWidth); bin <= int(m.highest/binWidth); bin++ {
 		place := (mel(float64(bin)*binWidth) - mel(m.lowest)) / spacing
 		lower := min(int(place), m.bands)
 		shares = append(shares, share{bin, lower, place - float64(lower)})
 	}
-	return shares, nil
+	return shares, true
 }
 
 // compute takes room for the bands and the two limits.
@@ -188,9 +184,13 @@ func mfcc(n *op.Node) (op.Kernel, error) {
 		if len(output) == 0 {
 			return nil
 		}
-		shares, err := m.shares(bins, rate)
-		if err != nil {
-			return err
+		if bins < 2 || rate <= 0 {
+			return errs.Invalid("there must be at least 2 bins and a positive sample_rate, but there are %d and %d", bins, rate)
+		}
+		shares, ok := m.shares(bins, rate)
+		if !ok { // TensorFlow gives zeros, and no error.
+			clear(output)
+			return nil
 		}
 		return c.Parallel(shape[0]*shape[1], 4*bins+len(m.cosines), func(first, end int) {
 			room := make([]float64, m.bands+2)
