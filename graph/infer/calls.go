@@ -14,7 +14,8 @@ import (
 // A function is solved afresh for each call, so a few that each call the next twice
 // are any amount of work. Past these limits, a call's results are unknown.
 const (
-	callBudget   = 1 << 20 // nodes
+	firstBudget  = 1 << 16 // nodes to visit in functions
+	visitsEach   = 32      // added to that for each node of each function
 	maxCallDepth = 100
 )
 
@@ -111,7 +112,7 @@ func (e *engine) instantiate(callee *tfpb.NameAttrList) *function {
 		return nil
 	}
 	if b, err := newBody(instance.Graph); err == nil {
-		e.functions[string(key)] = &function{b, instance.Results}
+		e.functions[string(key)], e.budget = &function{b, instance.Results}, e.budget+visitsEach*len(b.order)
 	}
 	return e.functions[string(key)]
 }

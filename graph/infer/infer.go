@@ -45,7 +45,7 @@ func Graph(g *graph.Graph, options Options) (*Properties, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{Options: options, library: g.Library, functions: map[string]*function{}, budget: callBudget}
+	e := &engine{Options: options, library: g.Library, functions: map[string]*function{}, budget: firstBudget}
 	s := e.solve(whole, nil)
 	if !options.KeepGoing {
 		if e.panicked != nil {

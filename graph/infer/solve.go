@@ -17,7 +17,7 @@ type engine struct {
 	calls     []string             // the functions that are being followed
 	budget    int                  // how many more nodes of functions may be visited
 	env       *op.Env              // for the kernels that it runs
-	panicked  error                // the first shape function to
+	panicked  error                // the first panic of a shape function
 }
 
 // body is a graph or a function, laid out for solving.
