@@ -7,6 +7,7 @@ import (
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/optimize"
 )
 
 // Option is a setting of a [Runtime].
@@ -16,10 +17,12 @@ type Option interface{ apply(*settings) }
 type ModelOption func(*modelSettings)
 
 type settings struct {
-	node      cluster.Config
-	localJobs map[string]int
-	ops       []op.Op
-	model     modelSettings
+	node        cluster.Config
+	localJobs   map[string]int
+	ops         []op.Op
+	deviceTypes []op.DeviceType
+	plugins     []optimize.Plugin
+	model       modelSettings
 }
 
 type modelSettings struct {

@@ -70,7 +70,7 @@ func settingsOf(options []Option) (*settings, error) {
 			option.apply(s)
 		}
 	}
-	return s, s.node.Ops.Add(s.ops...)
+	return s, s.register()
 }
 
 // mount lets the tasks in this process read a model's folder.

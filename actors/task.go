@@ -88,7 +88,12 @@ func Start(config Config) *Task {
 	t.hello = &wire.Hello{Protocol: wire.Protocol, Task: t.name.String(), Incarnation: t.scheduler.Random()}
 	for i := range max(config.Devices, 1) {
 		t.devices = append(t.devices, t.name.Device(device.CPU, i))
-		t.hello.Devices = append(t.hello.Devices, t.devices[i].String())
+	}
+	for _, kind := range config.Ops.DeviceTypes() {
+		t.devices = append(t.devices, t.name.Device(kind, 0))
+	}
+	for _, name := range t.devices {
+		t.hello.Devices = append(t.hello.Devices, name.String())
 	}
 	if config.System == nil {
 		config.System = NewSystem(config.Log)

@@ -35,6 +35,12 @@ func (n *Node) Role() Role {
 // IsInvariant reports whether the node is an Enter whose value every iteration sees.
 func (n *Node) IsInvariant() bool { return n.Role() == Enter && n.Bool("is_constant") }
 
+// IsLoopHead reports whether the node has a value in only some of its loop's iterations.
+func (n *Node) IsLoopHead() bool {
+	role := n.Role()
+	return role == NextIteration || role == Enter && !n.IsInvariant()
+}
+
 // Frame is a loop. The frame of what is in no loop is nil.
 type Frame struct {
 	Name               string

@@ -54,6 +54,14 @@ func (g *Graph) Node(name string) *Node { return g.byName[name] }
 // Add adds a node, with the type attributes that its inputs imply. If the name
 // is taken it gets a suffix.
 func (g *Graph) Add(name, opName string, attrs op.Attrs, inputs ...Output) (*Node, error) {
+	n, err := g.bind(name, opName, attrs, inputs)
+	if err != nil {
+		return nil, err
+	}
+	return g.adopt(n), nil
+}
+
+func (g *Graph) bind(name, opName string, attrs op.Attrs, inputs []Output) (*Node, error) {
 	def := g.Library.Find(opName)
 	if def == nil {
 		return nil, errs.AtNode(errs.Invalid("there is no op or function called %q", opName), name, opName)
@@ -70,7 +78,7 @@ func (g *Graph) Add(name, opName string, attrs op.Attrs, inputs ...Output) (*Nod
 	if err != nil {
 		return nil, errs.AtNode(err, name, opName)
 	}
-	return g.adopt(&Node{Node: bound, Op: opName, Inputs: slices.Clone(inputs)}), nil
+	return &Node{Node: bound, Op: opName, Inputs: slices.Clone(inputs)}, nil
 }
 
 // Copy adds a copy of a node, which may be another graph's. Its edges still lead

@@ -9,6 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/collective"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/flow"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/fused"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/image"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/list"
@@ -37,6 +38,7 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 		collective.Ops(),
 		conv.Ops(),
 		flow.Ops(),
+		fused.Ops(ops),
 		image.Ops(),
 		linalg.Ops(),
 		list.Ops(),

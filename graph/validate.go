@@ -46,23 +46,28 @@ func (g *Graph) checkInputs(n *Node) error {
 // Sorted returns the nodes with each after its sources, the back edges of loops
 // aside. If there is no such order, the error shows a cycle.
 func (g *Graph) Sorted() ([]*Node, error) {
-	waiting, consumers := make([]int, len(g.nodes)), make([][]*Node, len(g.nodes))
-	order := make([]*Node, 0, len(g.nodes))
-	for _, n := range g.nodes {
+	// The edges from each node are a list, threaded through one slice. Place 0 ends a list.
+	type edge struct{ consumer, next int32 }
+	waiting, firstEdge := make([]int32, len(g.nodes)), make([]int32, len(g.nodes))
+	edges, order := make([]edge, 1, 2*len(g.nodes)+1), make([]*Node, 0, len(g.nodes))
+	for _, n := range slices.Backward(g.nodes) { // So that each list is in the nodes' order.
 		for source := range n.Sources {
 			if !isBackEdge(source, n) {
 				waiting[n.id]++
-				consumers[source.id] = append(consumers[source.id], n)
+				edges = append(edges, edge{int32(n.id), firstEdge[source.id]})
+				firstEdge[source.id] = int32(len(edges) - 1)
 			}
 		}
 		if waiting[n.id] == 0 {
 			order = append(order, n)
 		}
 	}
+	slices.Reverse(order)
 	for next := 0; next < len(order); next++ {
-		for _, consumer := range consumers[order[next].id] {
-			if waiting[consumer.id]--; waiting[consumer.id] == 0 {
-				order = append(order, consumer)
+		for at := firstEdge[order[next].id]; at != 0; at = edges[at].next {
+			id := edges[at].consumer
+			if waiting[id]--; waiting[id] == 0 {
+				order = append(order, g.nodes[id])
 			}
 		}
 	}
@@ -73,7 +78,7 @@ func (g *Graph) Sorted() ([]*Node, error) {
 }
 
 func isBackEdge(source, consumer *Node) bool {
-	return source.Role() == NextIteration && consumer.Role() == Merge
+	return consumer.Role() == Merge && source.Role() == NextIteration
 }
 
 // cycleAmong follows stuck sources, of which every stuck node has one, until it comes round.

@@ -14,19 +14,21 @@ import (
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/optimize"
 )
 
 // runtimeFlags say where and how a model runs.
 type runtimeFlags struct {
-	cluster string
-	tasks   int
-	devices int
-	place   string
-	soft    bool
-	check   bool
-	tags    []string
-	files   []string
-	timeout time.Duration
+	cluster    string
+	tasks      int
+	devices    int
+	place      string
+	soft       bool
+	noOptimize bool
+	check      bool
+	tags       []string
+	files      []string
+	timeout    time.Duration
 }
 
 func (f *runtimeFlags) addTo(command *cobra.Command) {
@@ -36,6 +38,7 @@ func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags.IntVar(&f.devices, "devices", 0, "give each task in this process `N` CPU devices (default 1, or the plan's)")
 	flags.StringVar(&f.place, "place", "requested", "`HOW` to place nodes that ask for no device: requested, auto or scatter:SEED")
 	flags.BoolVar(&f.soft, "soft", false, "run a node elsewhere if its device doesn't exist")
+	flags.BoolVar(&f.noOptimize, "no-optimize", false, "turn off all the graph optimizers")
 	flags.BoolVar(&f.check, "check", false, "validate the graph after each pass of the compiler, and inferred shapes as it runs")
 	flags.StringSliceVar(&f.tags, "tags", nil, "choose the SavedModel's graph with these `TAGS` (default serve)")
 	flags.StringArrayVar(&f.files, "files", nil, "let graphs in this process read and write in this `DIR`")
@@ -54,6 +57,9 @@ func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
 	options := []troupe.Option{
 		troupe.WithPlacement(placement), troupe.WithTags(f.tags...), troupe.WithFiles(f.files...),
 		troupe.WithDevices(max(f.devices, plan.Devices)),
+	}
+	if f.noOptimize {
+		options = append(options, troupe.WithOptimizers(optimize.None()))
 	}
 	if f.check {
 		options = append(options, troupe.WithChecks())

@@ -54,7 +54,7 @@ func (u *unit) homesByName() (map[string]device.Name, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, d := range found {
+		for _, d := range cpus(found) {
 			devices = append(devices, d.Name)
 		}
 	}

@@ -4,10 +4,13 @@ package compile
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/infer"
+	"github.com/tensortroupe/troupe/graph/optimize"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -41,7 +44,8 @@ type Part struct {
 type Options struct {
 	Config
 	Cluster Cluster
-	Passes  *Passes // may be nil
+	Passes  *Passes           // may be nil
+	Plugins *optimize.Plugins // may be nil
 }
 
 // Config is the settings that passes can see.
@@ -49,6 +53,10 @@ type Config struct {
 	Placement Placement
 	// Soft lets a node run elsewhere when the device that it requests doesn't exist.
 	Soft bool
+	// Optimizers turns built-in optimizers off. They all run by default.
+	Optimizers optimize.Switches
+	// Keep names nodes that optimizers must preserve, in the programs that have them.
+	Keep []string
 	// Check validates the graph after each pass, so that a fault is blamed on the pass that made it.
 	Check bool
 	// Trace fills [Program.Trace].
@@ -72,14 +80,16 @@ func New(g *graph.Graph, options Options) *Compiler {
 // unit is a request on its way through the passes.
 type unit struct {
 	*Compiler
-	ctx     context.Context
-	request Request
-	graph   *graph.Graph
-	roots   []*graph.Node // the nodes that must run
-	packed  []packedArg
-	devices map[string]Device
-	program Program
-	checked bool // set once the graph is known to be one that could run
+	ctx        context.Context
+	request    Request
+	graph      *graph.Graph
+	roots      []*graph.Node // the nodes that must run
+	targets    []string      // the nodes that stand for the request's
+	packed     []packedArg
+	devices    map[string]Device
+	program    Program
+	properties *infer.Properties // nil once a user's pass may have made them untrue
+	checked    bool              // set once the graph is known to be one that could run
 }
 
 type pass struct {
@@ -95,14 +105,17 @@ var (
 		{"inline and lower", (*unit).expand},
 		{"prune", (*unit).prune}, // A function may compute results that its caller doesn't use.
 	}
-	backPasses = []pass{
+	placingPasses = []pass{
 		{"unpack", (*unit).unpack},
 		{"function passes", (*unit).runFunctionPasses},
 		BeforePlacement.row(),
 		{"check", (*unit).check},
 		{"check shapes", (*unit).checkShapes},
-		{"place", (*unit).place},
+		{"place", (*unit).placeByKernels},
 		AfterPlacement.row(),
+	}
+	// The optimizers come here. Which of them run depends on the devices.
+	finalPasses = []pass{
 		AfterOptimization.row(),
 		{"verify facts", (*unit).verifyFacts},
 		{"partition", (*unit).partition},
@@ -129,10 +142,14 @@ func (c *Compiler) Compile(ctx context.Context, request Request) (*Program, erro
 
 func (u *unit) compile() (*Program, error) {
 	u.program.Request = u.request
-	if err := u.run(frontPasses); err != nil {
+	if err := u.run(slices.Concat(frontPasses, placingPasses)); err != nil {
 		return nil, err
 	}
-	if err := u.run(backPasses); err != nil {
+	optimizers, err := u.optimizers()
+	if err != nil {
+		return nil, err
+	}
+	if err := u.run(append(optimizers, finalPasses...)); err != nil {
 		return nil, err
 	}
 	return &u.program, nil

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph"
@@ -11,14 +12,22 @@ import (
 // gatherLoopHeads moves a loop's Enter and NextIteration nodes to their Merge.
 // Those edges each carry a value in only some iterations, and a _Recv would wait in the others.
 func (p *partitioner) gatherLoopHeads() {
-	for _, n := range p.graph.Nodes() {
-		if n.Role() != graph.Merge {
-			continue
-		}
-		for _, input := range n.Inputs {
-			head := input.Node
-			if head.Role() == graph.NextIteration || head.Role() == graph.Enter && !head.IsInvariant() {
-				p.move(head, n)
+	for head, merge := range loopHeads(p.graph) {
+		p.move(head, merge)
+	}
+}
+
+// loopHeads yields each such node with its Merge.
+func loopHeads(g *graph.Graph) iter.Seq2[*graph.Node, *graph.Node] {
+	return func(yield func(head, merge *graph.Node) bool) {
+		for _, n := range g.Nodes() {
+			if n.Role() != graph.Merge {
+				continue
+			}
+			for _, input := range n.Inputs {
+				if input.Node.IsLoopHead() && !yield(input.Node, n) {
+					return
+				}
 			}
 		}
 	}

@@ -52,7 +52,17 @@ type site struct {
 
 type function struct {
 	*graph.Function
-	rawFlow bool
+	rawFlow  bool
+	unlisted []*graph.Node // effects that nothing waits for: old functions list no control outputs
+}
+
+func newFunction(body *graph.Function) *function {
+	listed := make([]bool, len(body.Nodes()))
+	for _, effect := range body.Effects {
+		listed[effect.ID()] = true
+	}
+	unlisted := slices.DeleteFunc(body.Sinks(), func(n *graph.Node) bool { return !hasEffect(n) || listed[n.ID()] })
+	return &function{body, hasRawFlow(body.Graph), unlisted}
 }
 
 func isExpandable(g *graph.Graph, n *graph.Node) bool { return expansionFor(g, n) != nil }
@@ -80,6 +90,9 @@ func (u *unit) expand() error {
 	e := newExpander(u.graph)
 	if err := e.expandAll(func(err error) error { return err }); err != nil {
 		return err
+	}
+	for i, name := range u.targets {
+		u.targets[i] = e.control(u.graph.Node(name)).Name
 	}
 	for i, root := range u.roots {
 		u.roots[i] = e.control(root)
@@ -243,7 +256,7 @@ func (e *expander) instantiate(at site, callee *tfpb.NameAttrList, args, results
 		if err != nil {
 			return nil, err
 		}
-		f = &function{body, hasRawFlow(body.Graph)}
+		f = newFunction(body)
 		e.functions[string(key)] = f
 	}
 	if got := typesOf(f.Args, func(arg *graph.Node) graph.Output { return arg.Out(0) }); !got.fit(args) {
@@ -305,17 +318,15 @@ func (e *expander) copyBody(at site, scope string, f *function, args []graph.Out
 		e.connect(at, b, n, original)
 		if isExpandable(e.graph, n) {
 			e.sites[n] = inside
-		} else if !slices.ContainsFunc(slices.Collect(original.Sources), isInBody) {
+		} else if takesOnlyArgs(original) {
 			at.guard(n)
 		}
 	}
-	for _, sink := range f.Sinks() { // Old functions list no control outputs.
-		switch {
-		case !hasEffect(sink) || slices.Contains(f.Effects, sink):
-		case f.rawFlow: // It may be dead or in a loop, so nothing can wait for it.
-			e.effects = append(e.effects, b.nodes[sink.ID()])
-		default:
-			b.effects = append(b.effects, b.nodes[sink.ID()])
+	for _, effect := range f.unlisted {
+		if f.rawFlow { // It may be dead or in a loop, so nothing can wait for it.
+			e.effects = append(e.effects, b.nodes[effect.ID()])
+		} else {
+			b.effects = append(b.effects, b.nodes[effect.ID()])
 		}
 	}
 	for _, effect := range f.Effects {
@@ -325,6 +336,15 @@ func (e *expander) copyBody(at site, scope string, f *function, args []graph.Out
 }
 
 func isInBody(n *graph.Node) bool { return n.Op != "_Arg" }
+
+func takesOnlyArgs(n *graph.Node) bool {
+	for source := range n.Sources {
+		if isInBody(source) {
+			return false
+		}
+	}
+	return true
+}
 
 func (e *expander) connect(at site, b *body, n, original *graph.Node) {
 	for i, input := range original.Inputs {

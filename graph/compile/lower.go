@@ -99,9 +99,11 @@ func (e *expander) lowerWhile(at site) (expansion, error) {
 		return expansion{}, errs.Invalid("a loop needs at least one value, and a test with one result")
 	}
 	carried := carriedValues(step)
+	driver := drivingValue(test, carried)
 	values := make([]graph.Output, len(n.Inputs))
 	for i, input := range n.Inputs {
-		attrs := op.With("frame_name", n.Name, "is_constant", !slices.Contains(carried, i), "parallel_iterations", n.Int("parallel_iterations"))
+		_, isCarried := slices.BinarySearch(carried, i)
+		attrs := op.With("frame_name", n.Name, "is_constant", !isCarried, "parallel_iterations", n.Int("parallel_iterations"))
 		values[i] = at.guard(e.add(at, "enter", "Enter", attrs, input)).Out(0)
 	}
 	merges := make([]*graph.Node, len(values))
@@ -110,7 +112,7 @@ func (e *expander) lowerWhile(at site) (expansion, error) {
 		values[i] = merges[i].Out(0)
 	}
 
-	verdict, _ := e.inline(at.within(merges[carried[0]]), "test/", test, values)
+	verdict, _ := e.inline(at.within(merges[driver]), "test/", test, values)
 	goOn := e.add(at, "go_on", "LoopCond", nil, e.add(at, "predicate", "ToBool", nil, verdict[0]).Out(0)).Out(0)
 	results := make([]graph.Output, len(values))
 	for _, i := range carried {
@@ -118,30 +120,59 @@ func (e *expander) lowerWhile(at site) (expansion, error) {
 		results[i], values[i] = e.add(at, "exit", "Exit", nil, s.Out(0)).Out(0), s.Out(1)
 	}
 
-	next, _ := e.inline(at.within(e.add(at, "pivot", "Identity", nil, values[carried[0]])), "body/", step, values)
+	next, _ := e.inline(at.within(e.add(at, "pivot", "Identity", nil, values[driver])), "body/", step, values)
 	for i, input := range n.Inputs {
 		if merges[i] != nil {
 			merges[i].Inputs[1] = e.add(at, "next", "NextIteration", nil, next[i]).Out(0)
 		} else {
-			results[i] = e.follow(at, "unchanged", input).After(results[carried[0]].Node).Out(0)
+			results[i] = e.follow(at, "unchanged", input).After(results[driver].Node).Out(0)
 		}
 	}
-	return e.conclude(at, results, nil), nil
+	var awaited []graph.Output
+	for i, result := range results {
+		if i == driver || !isCounter(step, i) {
+			awaited = append(awaited, result)
+		}
+	}
+	return expansion{results, e.conclude(at, awaited, nil).finished}, nil
+}
+
+// drivingValue returns the carried value whose Merge and Switch stand for an iteration.
+// One that the test reads must be computed anyway, and comes before the verdict.
+func drivingValue(test *function, carried []int) int {
+	uses := test.Uses()
+	return carried[max(slices.IndexFunc(carried, func(i int) bool { return uses[test.Args[i].ID()] > 0 }), 0)]
+}
+
+// isCounter reports whether a body just adds a scalar to an int32 value. That can't fail,
+// so it need not run unless it is used. TensorFlow gives every loop such a count of its iterations.
+func isCounter(step *function, i int) bool {
+	sum := step.origin(i)
+	if sum.Op != "AddV2" || len(sum.Controls) > 0 || sum.Inputs[0].Node != step.Args[i] || sum.Type("T") != tensor.Int32 {
+		return false
+	}
+	one := sum.Inputs[1].Node
+	return one.Op == "Const" && len(one.Controls) == 0 && len(one.Attrs["value"].GetTensor().GetTensorShape().GetDim()) == 0
 }
 
 // carriedValues returns which values a loop's body changes. The first is always
-// carried, since its Merge and Switch drive the loop.
+// carried, since some Merge and Switch must drive the loop.
 func carriedValues(step *function) []int {
 	carried := []int{0}
 	for i := 1; i < len(step.Results); i++ {
-		result := step.Results[i]
-		// An Identity with control inputs may be all that keeps them, unless the function lists its effects.
-		for result.Node.Op == "Identity" && (len(result.Node.Controls) == 0 || len(step.Effects) > 0) {
-			result = result.Node.Inputs[0]
-		}
-		if result.Node != step.Args[i] {
+		if step.origin(i) != step.Args[i] {
 			carried = append(carried, i)
 		}
 	}
 	return carried
+}
+
+// origin returns the node that a result comes from, by way of any Identity nodes.
+func (f *function) origin(result int) *graph.Node {
+	n := f.Results[result].Node
+	// An Identity with control inputs may be all that keeps them, unless the function lists its effects.
+	for n.Op == "Identity" && (len(n.Controls) == 0 || len(f.Effects) > 0) {
+		n = n.Inputs[0].Node
+	}
+	return n
 }

@@ -193,17 +193,27 @@ func (p *partitioner) receive(source graph.Output, consumer *graph.Node) *graph.
 // elsewhere, at the time when that consumer would have: once its other inputs are there.
 func (p *partitioner) readReferencesAtHome() {
 	for _, n := range p.graph.Nodes() {
+		var others []*graph.Node
 		for i, input := range n.Inputs {
 			if !input.DType().IsRef() || !p.isCut(input.Node, n) || n.Role() == graph.Merge {
 				continue
 			}
-			read := p.add(input.Node, p.NewName(input.Node.Name), "Identity", nil, input).After(n.Controls...)
-			for _, other := range n.Inputs {
-				if !other.DType().IsRef() {
-					read.After(other.Node)
-				}
+			read := p.add(input.Node, p.NewName(input.Node.Name), "Identity", nil, input)
+			if others == nil {
+				others = otherSources(n)
 			}
-			n.Inputs[i] = read.Out(0)
+			read.Controls, n.Inputs[i] = slices.Clone(others), read.Out(0)
 		}
 	}
+}
+
+// otherSources returns what a node waits for, apart from references.
+func otherSources(n *graph.Node) []*graph.Node {
+	sources := append([]*graph.Node{}, n.Controls...)
+	for _, input := range n.Inputs {
+		if !input.DType().IsRef() {
+			sources = append(sources, input.Node)
+		}
+	}
+	return distinct(sources)
 }

@@ -189,7 +189,7 @@ func (u *unit) runPhase(phase Phase, devices []device.Name) (err error) {
 	if u.roots, err = state.run(u.ctx, passes); err != nil {
 		return err
 	}
-	u.graph = state.Graph
+	u.graph, u.properties = state.Graph, nil
 	for _, n := range u.graph.Nodes() {
 		if _, known := u.devices[n.Device]; u.devices != nil && !known {
 			return n.Errorf("a pass put it on %q, which is not one of the program's devices", n.Device)

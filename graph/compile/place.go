@@ -229,6 +229,7 @@ func (p *placer) scatter(g *group) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	devices = cpus(devices)
 	return p.use(devices[random.IntN(len(devices))]), nil
 }
 

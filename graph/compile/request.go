@@ -64,7 +64,7 @@ func (u *unit) feedAndFetch() error {
 		if err != nil {
 			return fmt.Errorf("target %q: %w", name, err)
 		}
-		u.roots = append(u.roots, fed.node(target))
+		u.roots, u.targets = append(u.roots, fed.node(target)), append(u.targets, fed.node(target).Name)
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/optimize"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -26,7 +27,7 @@ func chain() *graph.Builder {
 }
 
 func TestAProgramHasOnlyWhatItsRequestNeeds(t *testing.T) {
-	c := compilerOf(t, chain(), compile.Options{})
+	c := compilerOf(t, chain(), compile.Options{Config: compile.Config{Optimizers: optimize.None()}})
 	for want, request := range map[string]compile.Request{
 		"[x y y/_fetch]":             {Fetches: []string{"y"}},
 		"[first x/_feed y z]":        {Feeds: []string{"x"}, Targets: []string{"z:0"}},

@@ -7,8 +7,8 @@ import (
 )
 
 // checkShapes refuses a graph with a node that is sure to run, and whose inputs can't fit it.
-func (u *unit) checkShapes() error {
-	_, err := infer.Graph(u.graph, infer.Options{})
+func (u *unit) checkShapes() (err error) {
+	u.properties, err = infer.Graph(u.graph, infer.Options{})
 	return err
 }
 

@@ -61,12 +61,16 @@ type Kernel func(*Context) error
 type Def struct {
 	Op
 	Proto *tfpb.OpDef
+
+	deviceTypes []string // those that have a kernel of their own for it
+	lacksCPU    bool     // set if only they do
 }
 
 // Registry is a set of ops. It is safe for concurrent use, and the zero value is empty.
 type Registry struct {
-	mu   sync.RWMutex
-	defs map[string]*Def
+	mu          sync.RWMutex
+	defs        map[string]*Def
+	deviceTypes []string
 }
 
 // Add registers all the ops, or none if one has a bad signature or a name in use.
@@ -111,5 +115,5 @@ func (r *Registry) Names() []string {
 func (r *Registry) Clone() *Registry {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return &Registry{defs: maps.Clone(r.defs)}
+	return &Registry{defs: maps.Clone(r.defs), deviceTypes: r.deviceTypes}
 }

@@ -1,0 +1,147 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/internal/rewrite"
+	"github.com/tensortroupe/troupe/graph/optimize"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// optimizers returns the rows for the built-in optimizers that are switched on, and then for the plug-ins.
+func (u *unit) optimizers() ([]pass, error) {
+	if err := u.options.Optimizers.Check(); err != nil {
+		return nil, err
+	}
+	plugins, switches := u.options.Plugins.For(u.options.Optimizers, u.deviceTypes()...)
+	for head, merge := range loopHeads(u.graph) { // Partitioning would, and the optimizers must see which edges will cross.
+		head.Device = merge.Device
+	}
+	g := &rewrite.Graph{Graph: u.graph, Roots: u.roots, Preserved: map[*graph.Node]bool{}, Properties: u.properties}
+	for _, n := range u.preserved(len(plugins) > 0) {
+		g.Preserved[n], g.Roots = true, append(g.Roots, n)
+	}
+	var rows []pass
+	for _, p := range rewrite.Passes() {
+		if switches[p.Optimizer] != optimize.Off {
+			rows = append(rows, pass{string(p.Optimizer), func(u *unit) error {
+				err := g.Run(p)
+				u.roots = g.Roots
+				return err
+			}})
+		}
+	}
+	for _, plugin := range plugins {
+		rows = append(rows, pass{"plug-in " + plugin.Name, func(u *unit) error { return u.runPlugin(plugin) }})
+	}
+	return rows, nil
+}
+
+func (u *unit) deviceTypes() []string {
+	used := map[string]bool{}
+	for _, n := range u.graph.Nodes() {
+		used[n.Device] = true
+	}
+	var kinds []string
+	for name := range used {
+		kinds = append(kinds, u.devices[name].Name.Type())
+	}
+	return kinds
+}
+
+// preserved returns the nodes that someone will look for by name after the built-in optimizers.
+func (u *unit) preserved(forPlugins bool) []*graph.Node {
+	names := u.options.Keep
+	if forPlugins {
+		item := u.item()
+		names = slices.Concat(names, item.Fetches, item.Feeds, item.InitOps)
+	}
+	return u.nodesNamed(names)
+}
+
+// nodesNamed returns those of the nodes that the graph has.
+func (u *unit) nodesNamed(names []string) (nodes []*graph.Node) {
+	for _, name := range names {
+		if n := u.graph.Node(name); n != nil {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func namesOf(nodes []*graph.Node) (names []string) {
+	for _, n := range nodes {
+		names = append(names, n.Name)
+	}
+	return names
+}
+
+// ports returns the _Arg or the _Retval nodes, in the request's order.
+func ports(g *graph.Graph, opName string) []*graph.Node {
+	nodes := slices.DeleteFunc(slices.Clone(g.Nodes()), func(n *graph.Node) bool { return n.Op != opName })
+	slices.SortFunc(nodes, func(a, b *graph.Node) int { return a.Int("index") - b.Int("index") })
+	return nodes
+}
+
+func (u *unit) item() *optimize.Item {
+	item := &optimize.Item{Graph: u.graph, Feeds: namesOf(ports(u.graph, "_Arg")), InitOps: namesOf(u.nodesNamed(u.targets))}
+	for _, result := range ports(u.graph, "_Retval") {
+		item.Fetches = append(item.Fetches, result.Inputs[0].Node.Name)
+	}
+	named := map[string]bool{}
+	for _, name := range item.Preserved() {
+		named[name] = true
+	}
+	others := distinct(append(withoutResults(u.roots), u.nodesNamed(u.options.Keep)...))
+	item.Kept = slices.DeleteFunc(namesOf(others), func(name string) bool { return named[name] })
+	return item
+}
+
+func (u *unit) runPlugin(plugin optimize.Plugin) error {
+	item := u.item()
+	preserved, before := item.Preserved(), portSignatures(u.graph)
+	optimized, err := plugin.Run(u.ctx, item)
+	if err != nil {
+		return err
+	}
+	u.graph = optimized
+	u.roots = append(u.nodesNamed(preserved), ports(optimized, "_Retval")...)
+	optimized.Prune(u.roots)
+	if !slices.Equal(portSignatures(optimized), before) {
+		return plugin.Blame(errs.Invalid("it changed the graph's _Arg or _Retval nodes"))
+	}
+	for _, check := range []func() error{u.check, u.checkDevices} {
+		if err := check(); err != nil {
+			return plugin.Blame(err)
+		}
+	}
+	return nil
+}
+
+// portSignature is what a step's caller relies on in an _Arg or a _Retval node.
+type portSignature struct {
+	op, dtype string
+	index     int
+}
+
+func portSignatures(g *graph.Graph) (signatures []portSignature) {
+	for _, n := range append(ports(g, "_Arg"), ports(g, "_Retval")...) {
+		signatures = append(signatures, portSignature{n.Op, n.Type("T").String(), n.Int("index")})
+	}
+	return signatures
+}
+
+// checkDevices checks that what was done after placement can run where it is.
+func (u *unit) checkDevices() error {
+	for _, n := range u.graph.Nodes() {
+		d, known := u.devices[n.Device]
+		if !known {
+			return n.Errorf("it is on %q, which is not one of the program's devices", n.Device)
+		}
+		if kind := d.Name.Type(); !n.Def.RunsOn(kind) {
+			return n.Errorf("it has no kernel for devices of type %s", kind)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package rewrite
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+const (
+	mostComparedBytes = 4 << 10 // of a constant; larger ones are weights, and all but never equal
+	mostLookalikes    = 8       // nodes with one op and the same edges that a new one is compared with
+)
+
+// mergeDuplicates leaves one of each set of nodes that must give the same outputs on the same device.
+func mergeDuplicates(g *Graph) {
+	twins := make([]*graph.Node, len(g.Nodes())) // by ID
+	seen := make(map[uint64][]*graph.Node, len(g.order))
+	seed, key := maphash.MakeSeed(), []byte(nil)
+	resolve := func(n *graph.Node) *graph.Node {
+		if twin := twins[n.ID()]; twin != nil {
+			return twin
+		}
+		return n
+	}
+	for _, n := range g.order {
+		n.Rewire(resolve)
+		if n.Controls = distinct(n.Controls); !isMergeable(n) || g.Preserved[n] {
+			continue
+		}
+		key = appendKey(key[:0], n)
+		hash := maphash.Bytes(seed, key)
+		lookalikes := seen[hash]
+		if i := slices.IndexFunc(lookalikes, func(other *graph.Node) bool { return isDuplicate(n, other) }); i >= 0 {
+			twins[n.ID()], g.changed = lookalikes[i], true
+		} else if len(lookalikes) < mostLookalikes {
+			seen[hash] = append(lookalikes, n)
+		}
+	}
+	for i, root := range g.Roots {
+		g.Roots[i] = resolve(root)
+	}
+}
+
+func isMergeable(n *graph.Node) bool {
+	switch role := n.Role(); {
+	case n.IsStateful() || readsReference(n) || n.Op == "Placeholder" || n.Op == "LoopCond":
+		return false
+	case n.Op == "Const":
+		return proto.Size(n.Attrs["value"]) <= mostComparedBytes
+	case role != graph.Ordinary:
+		return role == graph.Switch || n.IsInvariant()
+	}
+	return len(n.OutputTypes) > 0 && !slices.Contains(n.InputTypes, tensor.Resource) || n.Op == "NoOp"
+}
+
+// appendKey appends what duplicates share. Of the attributes, that is only a constant's value: they seldom differ alone.
+func appendKey(key []byte, n *graph.Node) []byte {
+	key = append(append(key, n.Op...), n.Device...)
+	for _, input := range canonicalInputs(n) {
+		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(input.Node.ID())), uint64(input.Index))
+	}
+	for _, control := range n.Controls {
+		key = binary.AppendUvarint(key, uint64(control.ID()))
+	}
+	if n.Op == "Const" {
+		key = appendEncoding(key, n.Attrs["value"])
+	}
+	return key
+}
+
+// appendEncoding tells 0 from -0, which proto.Equal doesn't.
+func appendEncoding(to []byte, value *tfpb.AttrValue) []byte {
+	to, _ = proto.MarshalOptions{Deterministic: true}.MarshalAppend(to, value) // A tensor always encodes.
+	return to
+}
+
+// canonicalInputs orders the inputs of the ops that give the same bits either way round.
+func canonicalInputs(n *graph.Node) []graph.Output {
+	if (n.Op == "AddV2" || n.Op == "Mul") && n.Inputs[0].Node.ID() > n.Inputs[1].Node.ID() {
+		return []graph.Output{n.Inputs[1], n.Inputs[0]}
+	}
+	return n.Inputs
+}
+
+func isDuplicate(a, b *graph.Node) bool {
+	if a.Op != b.Op || a.Device != b.Device || !slices.Equal(canonicalInputs(a), canonicalInputs(b)) || !slices.Equal(a.Controls, b.Controls) {
+		return false
+	}
+	if a.Op == "Const" && !slices.Equal(appendEncoding(nil, a.Attrs["value"]), appendEncoding(nil, b.Attrs["value"])) {
+		return false
+	}
+	return maps.EqualFunc(meaningfulAttrs(a), meaningfulAttrs(b), func(x, y *tfpb.AttrValue) bool { return x == y || proto.Equal(x, y) })
+}
+
+func meaningfulAttrs(n *graph.Node) op.Attrs {
+	attrs := maps.Clone(n.Attrs)
+	delete(attrs, "_class")
+	delete(attrs, "_output_shapes")
+	return attrs
+}

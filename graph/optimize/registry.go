@@ -1,0 +1,70 @@
+package optimize
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Plugins is a registry of plug-ins. It is safe for concurrent use.
+type Plugins struct {
+	log     zerolog.Logger
+	mu      sync.Mutex
+	plugins []Plugin
+}
+
+// NewPlugins returns an empty registry, which logs a warning when switches disagree.
+func NewPlugins(log zerolog.Logger) *Plugins { return &Plugins{log: log} }
+
+// Add registers a plug-in, for the programs that are compiled from now on.
+func (r *Plugins) Add(p Plugin) error {
+	p.Name, p.Switches = cmp.Or(p.Name, p.DeviceType), maps.Clone(p.Switches)
+	switch {
+	case p.DeviceType == "":
+		return p.Blame(errs.New(codes.FailedPrecondition, "its DeviceType must be set"))
+	case p.Optimize == nil:
+		return p.Blame(errs.New(codes.FailedPrecondition, "its Optimize function must be set"))
+	case p.Timeout < 0:
+		return p.Blame(errs.Invalid("its Timeout can't be negative"))
+	}
+	if err := p.Switches.Check(); err != nil {
+		return p.Blame(err)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if slices.ContainsFunc(r.plugins, func(other Plugin) bool { return other.Name == p.Name }) {
+		return p.Blame(errs.New(codes.AlreadyExists, "one of that name is already registered"))
+	}
+	r.plugins = append(r.plugins, p)
+	return nil
+}
+
+// For returns the plug-ins for some device types, in the order that they were added,
+// and their switches merged with the user's. Where two disagree, off wins. A nil registry is empty.
+func (r *Plugins) For(user Switches, deviceTypes ...string) ([]Plugin, Switches) {
+	if r == nil {
+		return nil, user
+	}
+	r.mu.Lock()
+	chosen := slices.DeleteFunc(slices.Clone(r.plugins), func(p Plugin) bool { return !slices.Contains(deviceTypes, p.DeviceType) })
+	r.mu.Unlock()
+	merged := Switches{}
+	for _, name := range BuiltIn() {
+		var wishes [Off + 1][]string // who wants each position
+		for _, p := range append([]Plugin{{Name: "the model's options", Switches: user}}, chosen...) {
+			if wish := min(p.Switches[name], Off); wish != Default {
+				wishes[wish], merged[name] = append(wishes[wish], p.Name), max(merged[name], wish)
+			}
+		}
+		if len(wishes[On]) > 0 && len(wishes[Off]) > 0 {
+			r.log.Warn().Str("optimizer", string(name)).Strs("on", wishes[On]).Strs("off", wishes[Off]).Msg("switches disagree, so the optimizer is off")
+		}
+	}
+	return chosen, merged
+}
