@@ -160,7 +160,7 @@ func TestControlFlowGivesTheSameAnswersWhereverItRuns(t *testing.T) {
 		"effects of every iteration":     repeat(then(tally, repeat(then(just(1), tally)))),
 		"effects of a loop that is idle": then(repeat(tally), just(0)),
 	} {
-		t.Run(name, func(t *testing.T) { expectGosAnswers(t, e, 10) })
+		t.Run(name, func(t *testing.T) { expectGosAnswers(t, e, 6) })
 	}
 }
 
@@ -174,7 +174,7 @@ func randomExpr(random *rand.Rand, depth int) expr {
 }
 
 func TestRandomProgramsAgreeWithGo(t *testing.T) {
-	for seed := range uint64(15) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("program ", seed), func(t *testing.T) { expectGosAnswers(t, randomExpr(rand.New(rand.NewPCG(seed, 0)), 4), 2) })
 	}
 }

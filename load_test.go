@@ -36,7 +36,7 @@ func TestDigitsGetTensorFlowsScoresOnOneDevice(t *testing.T) {
 		model, err := troupe.Load(t.Context(), path)
 		expect.OK(t, err)
 		expectTensorFlowsScores(t, model)
-		expect.Equal(t, "the input", model.Signatures()[serving].Inputs["image"].Spec.String(), "float32[?,64]")
+		expect.Equal(t, "the input", model.Signatures()[serving].Inputs["image"].String(), "float32[?,64]")
 		expect.OK(t, model.Close())
 	}
 }
@@ -171,7 +171,7 @@ func TestAModelCompiledByXLAIsRefusedWithAdvice(t *testing.T) {
 func TestInspectDescribesASavedModel(t *testing.T) {
 	summary, err := troupe.Inspect(t.Context(), digits)
 	expect.OK(t, err)
-	expect.Equal(t, "the output", summary.Signatures[serving].Outputs["scores"].Spec.String(), "float32[?,10]")
+	expect.Equal(t, "the output", summary.Signatures[serving].Outputs["scores"].String(), "float32[?,10]")
 	expect.Equal(t, "variables", len(summary.Variables), 6)
 	expect.Equal(t, "matrix products", summary.Ops["MatMul"], 3)
 	expect.Equal(t, "ops that only save", summary.Ops["SaveV2"], 0)

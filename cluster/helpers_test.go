@@ -25,10 +25,10 @@ func listen(t *testing.T, address string) net.Listener {
 	return listener
 }
 
-// workers returns the settings of so many tasks. Each holds its port already, so that nothing else can take it.
-func workers(t *testing.T, count int, ops *op.Registry) []cluster.Config {
+// twoWorkers returns the settings of two tasks. Each holds its port already, so that nothing else can take it.
+func twoWorkers(t *testing.T, ops *op.Registry) []cluster.Config {
 	t.Helper()
-	spec, configs := cluster.Spec{}, make([]cluster.Config, count)
+	spec, configs := cluster.Spec{}, make([]cluster.Config, 2)
 	for task := range configs {
 		listener := listen(t, "127.0.0.1:0")
 		spec["worker"] = append(spec["worker"], listener.Addr().String())

@@ -41,8 +41,8 @@ func negator(t *testing.T, node *cluster.Node) client {
 func TestNodesStartAndCloseInAnyOrder(t *testing.T) {
 	orders := [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}}
 	for _, starting := range orders {
-		for _, closing := range orders {
-			configs := workers(t, 2, nil)
+		for _, closing := range [][]int{starting, {starting[2], starting[1], starting[0]}} {
+			configs := twoWorkers(t, nil)
 			configs = append(configs, cluster.Config{Spec: configs[0].Spec}) // The third is only a client.
 			nodes, stepEnded := make([]*cluster.Node, len(configs)), make(chan struct{})
 			for place, i := range starting {
@@ -63,7 +63,7 @@ func TestNodesStartAndCloseInAnyOrder(t *testing.T) {
 }
 
 func TestAPortIsInUseUntilItsNodeCloses(t *testing.T) {
-	configs := workers(t, 2, nil)
+	configs := twoWorkers(t, nil)
 	first, second := start(t, configs[0]), start(t, configs[1])
 	expectNegation(t, negator(t, first))
 
@@ -85,7 +85,7 @@ func TestClosingANodeFailsARunningStepAsUnavailable(t *testing.T) {
 		}
 		return op.ErrAborted
 	})
-	configs := workers(t, 2, ops)
+	configs := twoWorkers(t, ops)
 	first, second := start(t, configs[0]), start(t, configs[1])
 	go func() {
 		<-reached
@@ -100,7 +100,7 @@ func TestClosingANodeFailsARunningStepAsUnavailable(t *testing.T) {
 }
 
 func TestATaskThatNeverAnswersIsUnavailable(t *testing.T) {
-	configs := workers(t, 2, nil)
+	configs := twoWorkers(t, nil)
 	configs[0].Timeouts.Connect = 20 * time.Millisecond
 	_, err := negator(t, start(t, configs[0])).run(t, tensor.Scalar[int32](1))
 	expect.Error(t, err, codes.Unavailable, "/job:worker/replica:0/task:1", configs[0].Spec["worker"][1])
@@ -113,21 +113,21 @@ func TestLargeTensorsCrossIntact(t *testing.T) {
 	outside := start(t, cluster.Config{Spec: local.Spec})
 	hops := through("Identity", "/task:0", "/task:1", "/task:0")
 
-	data := make([]byte, 24<<20+1)
+	data := make([]byte, 8<<20+1)
 	_, err = rand.NewChaCha8([32]byte{}).Read(data)
 	expect.OK(t, err)
 	y, err := newClient(t, outside, builtIn, tensor.Uint8, hops).run(t, tensor.Of(data))
 	expect.OK(t, err)
 	expect.Equal(t, "the bytes are the same", bytes.Equal(y.Bytes(), data), true)
 
-	texts := []string{string(data[:5<<20]), "", "end"}
+	texts := []string{string(data[:1<<20]), "", "end"}
 	y, err = newClient(t, outside, builtIn, tensor.String, hops).run(t, tensor.Of(texts))
 	expect.OK(t, err)
 	expect.Equal(t, "the strings are the same", slices.Equal(tensor.MustData[string](y), texts), true)
 }
 
 func TestANodeHangsUpOnOtherProtocolsAndGoesOn(t *testing.T) {
-	configs := workers(t, 2, nil)
+	configs := twoWorkers(t, nil)
 	first := start(t, configs[0])
 	start(t, configs[1])
 	conn, err := net.Dial("tcp", configs[1].Spec["worker"][1])

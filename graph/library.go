@@ -91,8 +91,10 @@ func (l *Library) usedBy(nodes []*tfpb.NodeDef) []*tfpb.FunctionDef {
 			}
 		}
 	}
-	for i := 0; i < len(pending); i++ {
-		use(pending[i].GetOp(), pending[i].GetAttr())
+	for len(pending) > 0 {
+		n := pending[0]
+		pending = pending[1:]
+		use(n.GetOp(), n.GetAttr())
 	}
 	var functions []*tfpb.FunctionDef
 	for _, name := range slices.Sorted(maps.Keys(used)) {
