@@ -150,6 +150,19 @@ func TestAPlainGraphGetsASaver(t *testing.T) {
 	})
 }
 
+func TestOnlyTroupeSeesTheDevicesOfASavedPlainGraph(t *testing.T) {
+	const second = "/job:worker/task:1"
+	b, dir := newBuilder(t), t.TempDir()
+	constant(b, 1).On(second)
+	expect.OK(t, load(t, newRuntime(t, threeWorkers), b).Save(t.Context(), dir))
+	written := &tfpb.SavedModel{}
+	expect.OK(t, proto.Unmarshal([]byte(filestest.Contents(t, dir)["saved_model.pb"]), written))
+	expect.Equal(t, "the device that TensorFlow reads", written.GetMetaGraphs()[0].GetGraphDef().GetNode()[0].GetDevice(), "")
+	saved, err := savedmodel.Read(os.DirFS(dir))
+	expect.OK(t, err)
+	expect.Equal(t, "the device that Troupe reads", saved.Graph.GetNode()[0].GetDevice(), second)
+}
+
 func TestSavingOneGraphKeepsTheVariablesOfAnother(t *testing.T) {
 	dir, both := t.TempDir(), load(t, newRuntime(t), counters(t))
 	setCounters(t, both, 1)

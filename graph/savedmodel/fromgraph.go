@@ -27,10 +27,12 @@ func FromGraph(def *tfpb.GraphDef) (*Model, error) {
 	if slices.ContainsFunc(def.GetNode(), isVariable) {
 		m.saver = addSaver(m.Graph)
 	}
+	portable := proto.CloneOf(m.Graph)
+	hideDevices(portable)
 	var err error
 	m.file.contents, err = proto.MarshalOptions{Deterministic: true}.Marshal(&tfpb.SavedModel{
 		SavedModelSchemaVersion: 1,
-		MetaGraphs:              []*tfpb.MetaGraphDef{{MetaInfoDef: &tfpb.MetaGraphDef_MetaInfoDef{Tags: m.Tags}, GraphDef: m.Graph, SaverDef: m.saver}},
+		MetaGraphs:              []*tfpb.MetaGraphDef{{MetaInfoDef: &tfpb.MetaGraphDef_MetaInfoDef{Tags: m.Tags}, GraphDef: portable, SaverDef: m.saver}},
 	})
 	return m, err
 }

@@ -62,6 +62,7 @@ func Read(fsys fs.FS, tags ...string) (*Model, error) {
 	if m.Graph == nil {
 		return nil, errs.New(codes.DataLoss, "the SavedModel has the tags %q but no graph for them", m.Tags)
 	}
+	revealDevices(m.Graph)
 	if m.Signatures, err = signaturesOf(meta); err != nil {
 		return nil, err
 	}
