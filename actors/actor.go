@@ -4,6 +4,10 @@
 //	├─ peer                       each link to another task
 //	├─ device                     each device, with its variables
 //	└─ context                    each client
+//	   ├─ handle                  each tensor that another task can name
+//	   ├─ stream                  each device's eager operations, in order
+//	   ├─ dispatcher              on the client's own task, hands those out
+//	   ├─ buffers ─ key           what a member of a collective lends
 //	   └─ program                 each compiled request
 //	      └─ step                 runs one step at a time, and supervises it
 //	         ├─ partition ─ key   each local subgraph, and each key that it receives on
@@ -14,9 +18,7 @@
 package actors
 
 import (
-	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,25 +50,46 @@ type supervisor interface {
 	childFailed(ctx actor.Context, child *actor.PID, cause error)
 }
 
+// kind is a kind of actor, for naming and counting them.
+type kind uint8
+
+const (
+	otherKind kind = iota
+	handleKind
+	keyKind
+	kindCount
+)
+
 // shell makes an actor of a behaviour, and sees that it can always be stopped.
 type shell struct {
 	behaviour
+	count    *atomic.Int64
 	stopping bool
 }
 
-func props(b behaviour, options ...actor.PropsOption) *actor.Props {
-	s := &shell{behaviour: b}
+func (t *Task) props(b behaviour, options ...actor.PropsOption) *actor.Props {
+	s := &shell{behaviour: b, count: &t.actors[otherKind]}
+	switch b.(type) {
+	case *handleActor:
+		s.count = &t.actors[handleKind]
+	case *keyActor, *bufferKey:
+		s.count = &t.actors[keyKind]
+	}
+	s.count.Add(1)
 	return actor.PropsFromProducer(func() actor.Actor { return s }, append(options, actor.WithMailbox(mailbox.Inline))...)
 }
 
-func spawn(parent actor.Context, kind string, b behaviour) *actor.PID {
-	return parent.SpawnPrefix(props(b), kind)
+func (t *Task) spawn(parent actor.Context, name string, b behaviour) *actor.PID {
+	return parent.SpawnPrefix(t.props(b), name)
 }
 
 func (s *shell) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
-	case *actor.Stopping, *actor.Stopped:
+	case *actor.Stopping:
 		s.stopping = true
+		s.receiveWhileStopping(ctx, message)
+	case *actor.Stopped:
+		s.count.Add(-1)
 		s.receiveWhileStopping(ctx, message)
 	default:
 		if !s.stopping { // A child that was spawned now would never be stopped.
@@ -91,11 +114,11 @@ func (s *shell) HandleFailure(_ *actor.ActorSystem, self actor.Supervisor, child
 	if !ok {
 		cause = errs.From(errs.New(codes.Internal, "actor %s panicked: %v", child.Id, reason))
 	}
-	if parent, ok := s.behaviour.(supervisor); s.stopping {
-		return
-	} else if ok {
+	switch parent, supervises := s.behaviour.(supervisor); {
+	case s.stopping:
+	case supervises:
 		parent.childFailed(self.(actor.Context), child, cause)
-	} else {
+	default:
 		self.EscalateFailure(cause, nil)
 	}
 }
@@ -107,72 +130,3 @@ func fail(ctx actor.Context, cause error) {
 
 // failure tells an actor to fail.
 type failure struct{ cause error }
-
-// promise is a result that one party settles, once, and any others can await.
-type promise[T any] struct {
-	settled chan struct{}
-	value   T
-	err     error
-
-	mu        sync.Mutex
-	isSettled bool
-	callbacks []func()
-}
-
-func newPromise[T any]() *promise[T] { return &promise[T]{settled: make(chan struct{})} }
-
-// settle does nothing the second time.
-func (p *promise[T]) settle(value T, err error) {
-	p.mu.Lock()
-	if p.isSettled {
-		p.mu.Unlock()
-		return
-	}
-	callbacks := p.callbacks
-	p.value, p.err, p.isSettled, p.callbacks = value, err, true, nil
-	close(p.settled)
-	p.mu.Unlock()
-	for _, callback := range callbacks {
-		callback()
-	}
-}
-
-// then calls back when the promise is settled, which may be at once.
-func (p *promise[T]) then(callback func()) {
-	p.mu.Lock()
-	later := !p.isSettled
-	if later {
-		p.callbacks = append(p.callbacks, callback)
-	}
-	p.mu.Unlock()
-	if !later {
-		callback()
-	}
-}
-
-// await waits for a promise, unless the actor that would settle it is gone first.
-func await[T any](ctx context.Context, t *Task, p *promise[T], gone <-chan struct{}) (none T, err error) {
-	switch settled, err := t.scheduler.Wait(ctx, p.settled, gone); {
-	case err != nil:
-		return none, err
-	case !settled:
-		return none, errClosed
-	}
-	return p.value, p.err
-}
-
-var errClosed = errs.New(codes.Canceled, "the model, or its runtime, is closed")
-
-// latch acts once, when all that was added to it is done.
-type latch struct {
-	pending atomic.Int64 // less one, for its owner
-	open    func()
-}
-
-func (l *latch) add() { l.pending.Add(1) }
-
-func (l *latch) done() {
-	if l.pending.Add(-1) == -1 {
-		l.open()
-	}
-}

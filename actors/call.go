@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -17,11 +16,12 @@ const mostIdleTrees = 64
 
 // Program is a registered program. It is safe for concurrent use.
 type Program struct {
-	task  *Task
-	pid   *actor.PID
-	gone  <-chan struct{}
-	feeds []tensor.Spec
-	names []string
+	task    *Task
+	context *contextActor
+	pid     *actor.PID
+	gone    <-chan struct{}
+	feeds   []tensor.Spec
+	names   []string
 
 	// The free list is not behind the program's mailbox, since all callers would queue there.
 	mu   sync.Mutex
@@ -31,9 +31,10 @@ type Program struct {
 // call is a caller's side of a leading tree, and its message to that tree.
 type call struct {
 	step, proxy *actor.PID
-	lender      lender
+	lender      lender[executor.Run]
 
 	feeds, results []*tensor.Tensor
+	number         uint64 // if it is an eager call, which has neither
 	begun          bool
 	answered       chan struct{} // gets a value for each success
 	gone           chan struct{} // closed when the tree has ended, with its cause
@@ -44,29 +45,16 @@ func newCall(o *outline) *call {
 	return &call{results: make([]*tensor.Tensor, o.fetches), answered: make(chan struct{}, 1), gone: make(chan struct{})}
 }
 
-// lender lets a waiting caller be one partition's first worker, so that a small step never changes thread.
-type lender struct{ run atomic.Pointer[executor.Run] }
-
-var unavailable = new(executor.Run)
-
-// offer reports whether the caller will do the run's work.
-func (l *lender) offer(run *executor.Run) bool { return l != nil && l.run.CompareAndSwap(nil, run) }
-
-// during makes the caller available while it does something, and then does any work that it was offered.
-func (l *lender) during(action func()) {
-	l.run.Store(nil)
-	action()
-	if run := l.run.Swap(unavailable); run != nil {
-		run.Work()
-	}
-}
-
 // Run runs one step, with feeds in the order of the program's request, and appends
 // the fetches to results. If the step fails anywhere, the error is its first cause.
 func (p *Program) Run(ctx context.Context, feeds, results []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	if err := p.checkFeeds(feeds); err != nil {
 		return nil, err
 	}
+	return p.run(ctx, 0, feeds, results)
+}
+
+func (p *Program) run(ctx context.Context, number uint64, feeds, results []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	for {
 		if err := ctx.Err(); err != nil {
 			return nil, errs.From(err)
@@ -75,10 +63,11 @@ func (p *Program) Run(ctx context.Context, feeds, results []*tensor.Tensor) ([]*
 		if err != nil {
 			return nil, errs.From(err)
 		}
+		c.number = number
 		succeeded, reusable := p.runOn(ctx, c, feeds)
 		if succeeded {
-			for _, result := range c.results {
-				results = append(results, result.Detach())
+			for i := 0; number == 0 && i < len(c.results); i++ {
+				results = append(results, c.results[i].Detach())
 			}
 			p.returnTree(c, reusable)
 			return results, nil
@@ -110,11 +99,15 @@ func (p *Program) runOn(ctx context.Context, c *call, feeds []*tensor.Tensor) (s
 	stop := func() bool { return true }
 	if ctx.Done() != nil {
 		stop = t.scheduler.OnDone(ctx, func() {
-			t.root.Send(c.proxy, failure{ctx.Err()})
-			t.root.Send(c.step, callerGone{})
+			p.context.rounds.explain(ctx.Err(), func(cause error) {
+				t.root.Send(c.proxy, failure{cause})
+				t.root.Send(c.step, callerGone{})
+			})
 		})
 	}
-	c.lender.during(func() { t.root.Send(c.step, c) })
+	if run := c.lender.during(func() { t.root.Send(c.step, c) }); run != nil {
+		run.Work()
+	}
 	// The end of ctx fails the tree, and only the tree ends this wait: its workers may be reading the feeds.
 	succeeded, err := t.scheduler.Wait(context.Background(), c.answered, c.gone)
 	if err != nil {
@@ -132,7 +125,7 @@ func (p *Program) takeTree(ctx context.Context) (c *call, wasIdle bool, err erro
 	if c != nil {
 		return c, true, nil
 	}
-	grown := newPromise[*call]()
+	grown := new(promise[*call])
 	p.task.root.Send(p.pid, growTree{grown})
 	c, err = await(context.WithoutCancel(ctx), p.task, grown, p.gone) // It is prompt, and the tree must not be orphaned.
 	return c, false, err

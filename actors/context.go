@@ -1,93 +1,192 @@
 package actors
 
 import (
-	"slices"
-	"sync"
+	"context"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
 
+var errMalformed = errs.New(codes.Internal, "another task sent a malformed message")
+
+// restarted is the error for what a client had on a task that no longer knows it.
+func restarted(task device.Name) error {
+	return &errs.Error{
+		Code: codes.Aborted, Task: task.String(),
+		Message: "task " + task.String() + " restarted, or gave up on this client: its variables and handles are lost, but new work will run",
+	}
+}
+
 // Messages to a context.
 type (
-	// register hands over a program of the client in this process.
-	register struct {
-		program    *programActor
-		registered *promise[*actor.PID]
+	// adoptChild hands over an actor that was made outside the tree.
+	adoptChild struct {
+		name    string
+		child   behaviour
+		adopted func(*actor.PID)
 	}
 	leaseEnded struct{ of *peer }
 )
 
-// contextActor owns one client's programs on this task, and its variables here end
+// contextActor owns all that one client has on this task, and its variables here end
 // with it. On the client's own task it lives until it is closed. On any other, the
-// first Open frame makes it, and it outlives the client's link by a lease.
+// client's first frame makes it, and it outlives the client's link by a lease.
 type contextActor struct {
 	task        *Task
 	id          uint64
 	incarnation uint64
-	programs    map[uint64]*actor.PID
+	pid         *actor.PID
 	gone        chan struct{}
-
-	// On the client's own task.
-	guests guests
-
-	// On any other.
-	client      *peer
+	session     *Session             // nil on any task but the client's
+	client      atomic.Pointer[peer] // the newest link to the client's task
 	cancelLease func()
+	guests      guests
+	components  components
+
+	programs  map[uint64]*actor.PID
+	delegated map[uint64]*Program // those that it coordinates for the client
+	handles   handleTable
+	streams   map[string]*actor.PID
+	kernels   kernelCache
+	buffers   map[uint64]*Buffers // by ticket
+	rounds    rounds
 }
 
-func newContext(t *Task, id uint64) *contextActor {
-	return &contextActor{
-		task: t, id: id, incarnation: t.scheduler.Random(), programs: map[uint64]*actor.PID{},
-		gone: make(chan struct{}), cancelLease: func() {},
+func newContext(t *Task, id uint64, session *Session) *contextActor {
+	c := &contextActor{
+		task: t, id: id, incarnation: t.scheduler.Random(), session: session, gone: make(chan struct{}), cancelLease: func() {},
+		programs: map[uint64]*actor.PID{}, delegated: map[uint64]*Program{}, streams: map[string]*actor.PID{}, buffers: map[uint64]*Buffers{},
 	}
+	c.handles, c.rounds = handleTable{task: t, live: map[handleID]*handleActor{}}, rounds{context: c, expected: map[int64][]string{}}
+	if session != nil {
+		c.client.Store(t.self)
+	}
+	return c
 }
 
 func (c *contextActor) receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
+	case *item:
+		ctx.Send(c.stream(ctx, m.stream), m)
 	case *arrival:
 		c.route(ctx, m)
-	case register:
-		c.programs[m.program.id] = spawn(ctx, "program", m.program)
-		m.registered.settle(c.programs[m.program.id], nil)
+	case cancelItem:
+		c.cancel(ctx, m)
+	case handleMessage:
+		m.apply(ctx, &c.handles)
+	case roundMessage:
+		m.apply(&c.rounds)
+	case openBuffers:
+		m.buffers.pid = c.task.spawn(ctx, "buffers", &buffersActor{Buffers: m.buffers})
+		c.buffers[m.buffers.ticket] = m.buffers
+		m.opened.settle(struct{}{}, nil)
+	case closeBuffers:
+		delete(c.buffers, m.buffers.ticket)
+		ctx.Send(m.buffers.pid, m)
+	case adoptChild:
+		c.adopt(ctx, m)
 	case programStopped:
 		delete(c.programs, m.id)
+		delete(c.delegated, m.id)
+	default:
+		c.live(ctx, m)
+	}
+}
+
+// live deals with the context's own start, lease and end.
+func (c *contextActor) live(ctx actor.Context, message any) {
+	client := c.client.Load()
+	switch m := message.(type) {
+	case *actor.Started:
+		c.pid = ctx.Self()
 	case *actor.Terminated:
-		if client := c.client; client != nil && m.Who.Equal(client.pid) {
-			self := ctx.Self()
-			c.cancelLease = c.task.scheduler.After(c.task.timeouts.Lease, func() { c.task.root.Send(self, leaseEnded{client}) })
+		if c.session == nil && m.Who.Equal(client.pid) {
+			c.cancelLease = c.task.scheduler.After(c.task.timeouts.Lease, func() { c.task.root.Send(c.pid, leaseEnded{client}) })
 		}
 	case leaseEnded:
-		if m.of == c.client {
-			ctx.Stop(ctx.Self())
+		if m.of == client {
+			ctx.Stop(c.pid)
 		}
 	case *actor.Stopped:
 		c.cancelLease()
-		if c.client != nil {
-			ctx.Unwatch(c.client.pid)
+		c.rounds.close()
+		if c.session != nil {
+			c.guests.drop(c.id, 0)
+		} else if client != nil {
+			ctx.Unwatch(client.pid)
 		}
-		c.guests.drop(c.id, 0)
-		ctx.Send(c.task.pid, forget{c.id, ctx.Self()})
+		ctx.Send(c.task.pid, forget{c.id, c.pid})
 		close(c.gone)
 	}
 }
 
+func (c *contextActor) adopt(ctx actor.Context, m adoptChild) {
+	pid := c.task.spawn(ctx, m.name, m.child)
+	if p, ok := m.child.(*programActor); ok {
+		c.programs[p.id] = pid
+	}
+	m.adopted(pid)
+}
+
+// spawnChild is how those outside the tree add to it.
+func (c *contextActor) spawnChild(name string, child behaviour, then func(*actor.PID)) error {
+	adopted := new(promise[struct{}])
+	c.task.root.Send(c.pid, adoptChild{name, child, func(pid *actor.PID) {
+		then(pid)
+		adopted.settle(struct{}{}, nil)
+	}})
+	_, err := await(context.Background(), c.task, adopted, c.gone) // It is prompt, and the child must not be orphaned.
+	return err
+}
+
 func (c *contextActor) route(ctx actor.Context, m *arrival) {
-	id := m.GetProgram()
-	if m.GetOpen() != nil {
-		c.attach(ctx, m.from)
-		if c.programs[id] == nil {
-			c.programs[id] = spawn(ctx, "program", newProgram(c, id, nil))
+	if m.isFromClient() && c.session == nil && c.client.Swap(m.from) != m.from {
+		c.cancelLease()
+		ctx.Watch(m.from.pid)
+	}
+	switch body := m.GetBody().(type) {
+	case *wire.Frame_Operation:
+		c.accept(ctx, m, body.Operation)
+	case *wire.Frame_Release:
+		for _, h := range body.Release.GetHandles() {
+			c.handles.delete(ctx, idOf(h))
 		}
+	case *wire.Frame_Read:
+		if body.Read.GetContextIncarnation() != c.incarnation {
+			m.refuse(restarted(c.task.name))
+			return
+		}
+		ctx.Send(c.handles.await(ctx, idOf(body.Read.GetHandle())).pid, m)
+	case *wire.Frame_Cancel:
+		c.cancel(ctx, cancelItem{body.Cancel.GetStream(), body.Cancel.GetId(), body.Cancel.GetCause().Err()})
+	case *wire.Frame_Attach:
+		m.answer(&wire.Frame{Body: &wire.Frame_Ready{Ready: &wire.Ready{ContextIncarnation: c.incarnation}}})
+	case *wire.Frame_Delegate:
+		c.acceptDelegation(m, body.Delegate)
+	case *wire.Frame_Join:
+		c.rounds.join(m, body.Join)
+	case *wire.Frame_Leave:
+		c.rounds.leave(body.Leave)
+	case *wire.Frame_Borrow:
+		c.lend(m, body.Borrow)
+	default:
+		c.routeToProgram(ctx, m)
+	}
+}
+
+func (c *contextActor) routeToProgram(ctx actor.Context, m *arrival) {
+	id := m.GetProgram()
+	if m.GetOpen() != nil && c.programs[id] == nil {
+		c.programs[id] = c.task.spawn(ctx, "program", newProgram(c, id, nil))
 	}
 	switch pid := c.programs[id]; {
 	case m.GetDrop() != nil && id == 0:
-		ctx.Stop(ctx.Self())
+		ctx.Stop(c.pid)
 	case pid == nil:
 		m.Release()
 	case m.GetDrop() != nil:
@@ -97,62 +196,20 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 	}
 }
 
-// attach renews the lease, which lasts as long as the client's newest link.
-func (c *contextActor) attach(ctx actor.Context, client *peer) {
-	if c.client != client {
-		c.cancelLease()
-		c.client = client
-		ctx.Watch(client.pid)
+// childFailed lets a handle's failure be that handle's error. Any other is the context's.
+func (c *contextActor) childFailed(ctx actor.Context, child *actor.PID, cause error) {
+	if !c.handles.replaceFailed(ctx, child, cause) {
+		fail(ctx, cause)
 	}
 }
 
-// guests records the other tasks on which a client has a context. Its steps share it.
-type guests struct {
-	mu    sync.Mutex
-	tasks []guest
-}
-
-type guest struct {
-	task        device.Name
-	link        *peer
-	incarnation uint64 // zero until it has said
-}
-
-func (g *guests) find(task device.Name) *guest {
-	i := slices.IndexFunc(g.tasks, func(other guest) bool { return other.task == task })
-	if i < 0 {
-		i, g.tasks = len(g.tasks), append(g.tasks, guest{task: task})
+// linkTo returns the link to a task that holds some of the client's state. Workers call it.
+func (c *contextActor) linkTo(ctx context.Context, task device.Name, address string) (*peer, error) {
+	switch client := c.client.Load(); {
+	case task == c.task.name:
+		return c.task.self, nil
+	case c.session == nil && client.up.value.GetTask() == task.String(): // It may have no address.
+		return client, nil
 	}
-	return &g.tasks[i]
-}
-
-func (g *guests) visit(task device.Name, link *peer) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.find(task).link = link
-}
-
-// confirm returns an error, once, if the client's context on a task is not the one that it was.
-func (g *guests) confirm(task device.Name, incarnation uint64) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	known := g.find(task)
-	before := known.incarnation
-	if known.incarnation = incarnation; before == 0 || before == incarnation {
-		return nil
-	}
-	return &errs.Error{
-		Code: codes.Aborted, Task: task.String(),
-		Message: "task " + task.String() + " restarted, or gave up on this client, and has lost its variables; later steps will run",
-	}
-}
-
-// drop tells each task to forget a program or, for 0, the whole context.
-func (g *guests) drop(context, program uint64) {
-	g.mu.Lock()
-	tasks := slices.Clone(g.tasks)
-	g.mu.Unlock()
-	for _, task := range tasks {
-		task.link.send(network.Frame{Frame: &wire.Frame{Context: context, Program: program, Body: &wire.Frame_Drop{Drop: &wire.Drop{}}}})
-	}
+	return c.task.connect(ctx, task, address)
 }

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -22,9 +23,9 @@ const (
 type (
 	// borrow asks for a lease.
 	borrow struct {
-		device    string
-		context   uint64
-		partition *actor.PID
+		device   string
+		context  uint64
+		borrower *actor.PID
 	}
 	// forget says that a context has stopped.
 	forget struct {
@@ -33,11 +34,50 @@ type (
 	}
 )
 
-// lease lets a partition use its client's state on a device, with no message to
+// lease lets a partition or a stream use its client's state on a device, with no message to
 // the device, for as long as that actor lives.
 type lease struct {
 	device    *actor.PID
 	resources *op.Resources
+}
+
+// withinGrace calls then when the aborted kernels that use a lease have left. If one outstays the
+// grace period it is abandoned, and its device is failed, since the kernel may hold its variables.
+func (t *Task) withinGrace(left *promise[struct{}], l lease, then func()) {
+	cancel := t.scheduler.After(t.timeouts.Grace, func() {
+		if l.device != nil {
+			t.root.Send(l.device, failure{errs.New(codes.Internal, "a kernel went on for %v after its step had failed", t.timeouts.Grace)})
+		}
+		left.settle(struct{}{}, nil)
+	})
+	left.then(func() {
+		cancel()
+		then()
+	})
+}
+
+// workplace is what kernels on one device need, until it is aborted.
+type workplace struct {
+	*op.Env
+	ctx    context.Context // for their waits
+	cancel context.CancelCauseFunc
+}
+
+func (c *contextActor) newWorkplace(device string, l lease, step func() stepID) workplace {
+	t := c.task
+	w := workplace{Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources}}
+	w.ctx, w.cancel = context.WithCancelCause(context.Background())
+	w.Collectives = &joiner{c, w.ctx, device, step}
+	return w
+}
+
+func (w workplace) abort(cause error) {
+	w.cancel(cause) // First, so that whoever sees the flag finds the cause.
+	w.Aborted.Store(true)
+}
+
+func deviceStopped(device string) error {
+	return &errs.Error{Code: codes.Aborted, Device: device, Message: "the device has stopped, and has lost its variables"}
 }
 
 // deviceActor owns each client's variables and other resources on one device.
@@ -52,7 +92,7 @@ func (d *deviceActor) receive(ctx actor.Context, message any) {
 		if d.resources[m.context] == nil {
 			d.resources[m.context] = new(op.Resources)
 		}
-		ctx.Send(m.partition, lease{ctx.Self(), d.resources[m.context]})
+		ctx.Send(m.borrower, lease{ctx.Self(), d.resources[m.context]})
 	case forget:
 		if resources := d.resources[m.context]; resources != nil {
 			resources.Clear()
@@ -69,16 +109,16 @@ type deviceSlot struct {
 	failures []time.Time
 }
 
-// deviceFound tells a partition which actor to watch. Its lease may never come if that one dies.
+// deviceFound tells a borrower which actor to watch. Its lease may never come if that one dies.
 type deviceFound struct{ pid *actor.PID }
 
 func (t *taskActor) lend(ctx actor.Context, m borrow) {
 	pid, err := t.device(ctx, m.device)
 	if err != nil {
-		ctx.Send(m.partition, failure{err})
+		ctx.Send(m.borrower, failure{err})
 		return
 	}
-	ctx.Send(m.partition, deviceFound{pid})
+	ctx.Send(m.borrower, deviceFound{pid})
 	ctx.Send(pid, m)
 }
 
@@ -95,7 +135,7 @@ func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
 		if len(slot.failures) > restartBudget {
 			return nil, errs.New(codes.Unavailable, "%s has failed %d times in %v, and is down for now", name, len(slot.failures), restartWindow)
 		}
-		slot.pid = spawn(ctx, "device", &deviceActor{resources: map[uint64]*op.Resources{}})
+		slot.pid = t.spawn(ctx, "device", &deviceActor{resources: map[uint64]*op.Resources{}})
 	}
 	return slot.pid, nil
 }

@@ -56,11 +56,11 @@ func (f *follower) receive(ctx actor.Context, s *stepActor, message any) {
 		for _, p := range s.partitions {
 			feeds += p.Args
 		}
-		if s.opening > 0 || s.running > 0 || len(m.Values) != feeds || len(s.partitions) == 0 {
+		if s.opening > 0 || s.running > 0 || len(m.Values) != feeds && m.GetRun().GetCall() == 0 || len(s.partitions) == 0 {
 			ctx.Send(f.coordinator.pid, failure{errs.Invalid("the coordinator sent a step that doesn't fit the program")})
 			return
 		}
-		s.number, f.feeds = m.GetStep(), m.Frame
+		s.number, s.call, f.feeds = m.GetStep(), m.GetRun().GetCall(), m.Frame
 		s.startPartitions(ctx, m.Values, nil)
 	}
 }

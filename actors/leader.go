@@ -26,6 +26,7 @@ type outline struct {
 	remote    []*share
 	addresses map[device.Name]string
 	fetches   int
+	function  string
 }
 
 // Messages to a leading step.
@@ -63,9 +64,9 @@ func newLeadingStep(p *programActor, id uint64, c *call) *stepActor {
 }
 
 func (l *leader) spawnProxies(ctx actor.Context, s *stepActor) error {
-	l.call.step, l.call.proxy = ctx.Self(), spawn(ctx, "proxy", callerProxy{})
+	l.call.step, l.call.proxy = ctx.Self(), s.task.spawn(ctx, "proxy", callerProxy{})
 	for _, share := range l.remote {
-		open := &wire.Open{Addresses: map[string]string{}}
+		open := &wire.Open{Addresses: map[string]string{}, Delegated: s.program.context.session == nil}
 		for _, task := range share.sendsTo {
 			open.Addresses[task.String()] = l.addresses[task]
 		}
@@ -119,35 +120,45 @@ func (l *leader) receive(ctx actor.Context, s *stepActor, message any) {
 func (l *leader) begin(ctx actor.Context, s *stepActor) {
 	l.waiting, l.call.begun = false, true
 	s.number++
-	s.running = len(l.twins)
+	s.running, s.call = len(l.twins), l.call.number
 	for _, t := range l.twins {
-		feeds := make([]*tensor.Tensor, len(t.feeds))
-		for i, place := range t.feeds {
-			feeds[i] = l.call.feeds[place].Keep() // A link may still be sending it after a failed call has returned.
+		feeds := l.appendFeeds(nil, t.share)
+		for i, feed := range feeds {
+			feeds[i] = feed.Keep() // A link may still be sending it after a failed call has returned.
 		}
-		ctx.Send(t.proxy.pid, s.frame(&wire.Frame{Step: s.number, Body: &wire.Frame_Run{Run: &wire.Run{}}}, feeds...))
+		ctx.Send(t.proxy.pid, s.frame(&wire.Frame{Step: s.number, Body: &wire.Frame_Run{Run: &wire.Run{Call: s.call}}}, feeds...))
 	}
-	l.scratch = l.scratch[:0]
-	for _, place := range l.local.feeds {
-		l.scratch = append(l.scratch, l.call.feeds[place])
-	}
+	l.scratch = l.appendFeeds(l.scratch[:0], l.local)
 	s.startPartitions(ctx, l.scratch, &l.call.lender)
+}
+
+func (l *leader) appendFeeds(feeds []*tensor.Tensor, of *share) []*tensor.Tensor {
+	if l.call.number == 0 {
+		for _, place := range of.feeds {
+			feeds = append(feeds, l.call.feeds[place])
+		}
+	}
+	return feeds
+}
+
+func (l *leader) putResults(results []*tensor.Tensor, of *share) {
+	for i, result := range results {
+		l.call.results[of.fetches[i]] = result
+	}
 }
 
 func (l *leader) hear(ctx actor.Context, s *stepActor, t *twin, m *arrival) {
 	switch body := m.GetBody().(type) {
 	case *wire.Frame_Done:
-		if m.GetStep() != s.number || len(m.Values) != len(t.fetches) || s.running == 0 {
+		if m.GetStep() != s.number || s.running == 0 || s.call == 0 && len(m.Values) != len(t.fetches) {
 			ctx.Send(t.proxy.pid, failure{errs.Invalid("task %v sent results that don't fit the step", t.task)})
 			return
 		}
-		for i, place := range t.fetches {
-			l.call.results[place] = m.Values[i]
-		}
+		l.putResults(m.Values, t.share)
 		s.countDone(ctx)
 	case *wire.Frame_Ready:
-		if err := s.program.context.guests.confirm(t.task, body.Ready.GetContextIncarnation()); err != nil {
-			ctx.Send(t.proxy.pid, failure{err})
+		if c := s.program.context; c.session != nil && !c.guests.confirm(t.task, body.Ready.GetContextIncarnation()) {
+			ctx.Send(t.proxy.pid, failure{restarted(t.task)})
 			return
 		}
 		s.countReady(ctx)
@@ -162,9 +173,7 @@ func (l *leader) hear(ctx actor.Context, s *stepActor, t *twin, m *arrival) {
 func (l *leader) succeeded(_ actor.Context, s *stepActor) {
 	clear(l.scratch)
 	l.scratch = s.takeResults(l.scratch[:0])
-	for i, place := range l.local.fetches {
-		l.call.results[place] = l.scratch[i]
-	}
+	l.putResults(l.scratch, l.local)
 	clear(l.scratch)
 	l.call.answered <- struct{}{}
 }

@@ -1,11 +1,11 @@
 package actors
 
 import (
+	"slices"
+
 	"github.com/asynkron/protoactor-go/actor"
-	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors/internal/executor"
-	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
@@ -16,8 +16,10 @@ type (
 	begin struct {
 		number uint64
 		args   []*tensor.Tensor
-		lender *lender // nil if no caller is waiting on this task
+		caller *lender[executor.Run] // nil if none is waiting on this task
+		call   uint64                // if set, the arguments and results are traded with this call's component
 	}
+	argsReady struct{}
 	// succeeded comes from the last worker to leave a step.
 	succeeded struct{}
 )
@@ -34,8 +36,10 @@ type partitionActor struct {
 	receivers []receiver   // by _Send node
 	device    *actor.PID
 	lease     lease
-	run       *executor.Run      // nil until it has its lease
-	quiet     *promise[struct{}] // settled when it has been stopped and its workers have left
+	workplace workplace
+	component *component        // of the running step, if it is an eager call
+	run       *executor.Run     // nil until it has its lease
+	quiet     promise[struct{}] // settled when it has been stopped and its workers have left
 }
 
 // receiver is where a _Send node's tensors go: to a key in this tree, or to the proxy of another task.
@@ -47,37 +51,65 @@ type receiver struct {
 func (p *partitionActor) receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case *begin:
-		p.run.Start(m.args)
-		if !m.lender.offer(p.run) {
-			p.Go(p.run.Work)
+		if m.call == 0 {
+			p.start(m.args)
+			return
+		}
+		p.component = p.step.program.context.components.open(m.call, p.plan.device)
+		p.component.args.then(func() { p.step.task.root.Send(p.pid, argsReady{}) })
+	case argsReady:
+		if args := p.component.args.value; len(args) == p.Args {
+			p.start(args)
+		} else {
+			fail(ctx, errs.Invalid("a call has %d arguments on %s, but its program takes %d", len(args), p.plan.device, p.Args))
 		}
 	case succeeded:
+		if p.component != nil {
+			p.component.finish(slices.Clone(p.run.Results))
+			p.component = nil
+		}
 		ctx.Send(ctx.Parent(), childDone{})
 	case *actor.Started:
-		p.pid, p.quiet = ctx.Self(), newPromise[struct{}]()
+		p.pid = ctx.Self()
 		for _, route := range p.Recvs {
-			p.keys = append(p.keys, spawn(ctx, "key", &keyActor{route: route, partition: p}))
+			p.keys = append(p.keys, p.step.task.spawn(ctx, "key", &keyActor{route: route, partition: p}))
 		}
 		ctx.Send(p.step.task.pid, borrow{p.plan.device, p.step.program.context.id, p.pid})
 	case deviceFound:
 		p.device = m.pid
 		ctx.Watch(m.pid)
 	case lease:
-		t := p.step.task
-		p.lease = m
-		p.run = executor.NewRun(p.Plan, &op.Env{Device: p.plan.device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: m.resources}, p)
+		p.lease, p.workplace = m, p.step.program.context.newWorkplace(p.plan.device, m, func() stepID {
+			return stepID{p.step.program.id, p.step.id, p.next.number}
+		})
+		p.run = executor.NewRun(p.Plan, p.workplace.Env, p)
 		ctx.Send(ctx.Parent(), childReady{})
 	case *actor.Terminated:
-		fail(ctx, &errs.Error{Code: codes.Aborted, Device: p.plan.device, Message: "the device has stopped, and has lost its variables"})
+		fail(ctx, deviceStopped(p.plan.device))
 	case failure:
 		fail(ctx, m.cause)
 	case *actor.Stopping:
-		if p.device != nil {
-			ctx.Unwatch(p.device)
-		}
-		if p.run != nil {
-			p.run.Abort(func() { p.quiet.settle(struct{}{}, nil) })
-		}
+		p.stop(ctx)
+	}
+}
+
+func (p *partitionActor) start(args []*tensor.Tensor) {
+	p.run.Start(args)
+	if !p.next.caller.offer(p.run) {
+		p.Go(p.run.Work)
+	}
+}
+
+func (p *partitionActor) stop(ctx actor.Context) {
+	if p.device != nil {
+		ctx.Unwatch(p.device)
+	}
+	if p.component != nil {
+		p.step.program.context.components.close(p.next.call, p.plan.device)
+	}
+	if p.run != nil {
+		p.run.Abort(func() { p.quiet.settle(struct{}{}, nil) })
+		p.workplace.abort(errAborted)
 	}
 }
 

@@ -30,13 +30,14 @@ type peer struct {
 	accepted network.Link // nil if this side dials
 	pid      *actor.PID   // set before started is settled
 
-	started *promise[struct{}]
-	up      *promise[*wire.Hello]
-	cause   atomic.Pointer[errs.Error] // set before the actor stops
+	started   promise[struct{}]
+	up        promise[*wire.Hello]
+	cause     atomic.Pointer[errs.Error] // set before the actor stops
+	questions questions
 }
 
 func newPeer(t *Task, address string, accepted network.Link) *peer {
-	return &peer{task: t, address: address, accepted: accepted, started: newPromise[struct{}](), up: newPromise[*wire.Hello]()}
+	return &peer{task: t, address: address, accepted: accepted}
 }
 
 func (p *peer) setCause(cause error) { p.cause.CompareAndSwap(nil, errs.From(cause)) }
@@ -44,7 +45,22 @@ func (p *peer) setCause(cause error) { p.cause.CompareAndSwap(nil, errs.From(cau
 func (p *peer) isLost() bool { return p.cause.Load() != nil }
 
 // send may be called from anywhere, once the link is up.
-func (p *peer) send(frame network.Frame) { p.task.root.Send(p.pid, frame) }
+func (p *peer) send(frame network.Frame) {
+	if p == p.task.self {
+		p.pass(&arrival{frame, p})
+	} else {
+		p.task.root.Send(p.pid, frame)
+	}
+}
+
+// pass hands on a frame that has arrived: an answer to whoever asked, and any other to the task.
+func (p *peer) pass(m *arrival) {
+	if m.GetAnswers() != 0 {
+		p.questions.answer(m)
+	} else {
+		p.task.root.Send(p.task.pid, m)
+	}
+}
 
 // linkEvents passes on what happens on one attempt at the link.
 type linkEvents struct {
@@ -145,7 +161,7 @@ func (p *peerActor) arrive(ctx actor.Context, m *arrival) {
 	case p.hello == nil:
 		p.meet(ctx, m.GetHello())
 	default:
-		ctx.Send(p.task.pid, m)
+		p.pass(m)
 	}
 }
 
@@ -195,4 +211,5 @@ func (p *peerActor) stop() {
 	p.setCause(errClosed)
 	p.link.Close()
 	p.up.settle(nil, p.cause.Load())
+	p.questions.close(p.cause.Load())
 }

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"context"
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -55,7 +56,7 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 	case growTree:
 		p.lastTree++
 		c := newCall(p.leads)
-		p.trees[p.lastTree] = spawn(ctx, "step", newLeadingStep(p, p.lastTree, c))
+		p.trees[p.lastTree] = p.context.task.spawn(ctx, "step", newLeadingStep(p, p.lastTree, c))
 		m.grown.settle(c, nil)
 	case prepared:
 		p.plans, p.broken, p.defined = m.plans, m.err, true
@@ -67,7 +68,7 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 		delete(p.trees, m.id)
 	case *actor.Stopped:
 		for _, open := range p.waiting {
-			refuse(open, p.context.task.closing())
+			open.refuse(p.context.task.closing())
 		}
 		p.context.guests.drop(p.context.id, p.id)
 		ctx.Send(ctx.Parent(), programStopped{p.id})
@@ -88,7 +89,7 @@ func (p *programActor) route(ctx actor.Context, m *arrival) {
 		p.prepare(ctx.Self(), m)
 	case m.GetAbort() != nil:
 		if i := slices.IndexFunc(p.waiting, func(open *arrival) bool { return open.GetTree() == m.GetTree() }); i >= 0 {
-			refuse(p.waiting[i], errAborted)
+			p.waiting[i].refuse(errAborted)
 			p.waiting = slices.Delete(p.waiting, i, i+1)
 		}
 	default: // Its tree has failed.
@@ -99,9 +100,9 @@ func (p *programActor) route(ctx actor.Context, m *arrival) {
 func (p *programActor) follow(ctx actor.Context, open *arrival) {
 	switch {
 	case p.broken != nil:
-		refuse(open, p.broken)
+		open.refuse(p.broken)
 	case p.defined:
-		p.trees[open.GetTree()] = spawn(ctx, "step", newFollowingStep(p, open))
+		p.trees[open.GetTree()] = p.context.task.spawn(ctx, "step", newFollowingStep(p, open))
 	default:
 		p.waiting = append(p.waiting, open)
 		if p.asked != open.from {
@@ -116,14 +117,6 @@ func (p *programActor) frame(f *wire.Frame) network.Frame {
 	return network.Frame{Frame: f}
 }
 
-// refuse answers an Open frame as a tree that failed at once would.
-func refuse(open *arrival, cause error) {
-	for _, f := range []*wire.Frame{{Body: &wire.Frame_Failed{Failed: wire.Failure(cause)}}, {Body: &wire.Frame_Stopped{Stopped: &wire.Stopped{}}}} {
-		f.Context, f.Program, f.Tree = open.GetContext(), open.GetProgram(), open.GetTree()
-		open.from.send(network.Frame{Frame: f})
-	}
-}
-
 func (p *programActor) describe(m *arrival) {
 	i := slices.IndexFunc(p.leads.remote, func(s *share) bool { return s.task == m.from.expected })
 	if i < 0 {
@@ -131,7 +124,7 @@ func (p *programActor) describe(m *arrival) {
 	}
 	task := p.context.task
 	task.scheduler.Go(func() {
-		define, graphs, err := p.leads.remote[i].encode()
+		define, graphs, err := encodeParts(p.leads.remote[i].parts, p.leads.function)
 		if err != nil {
 			task.root.Send(m.from.pid, failure{err})
 			return
@@ -148,7 +141,7 @@ func (p *programActor) prepare(self *actor.PID, m *arrival) {
 		var outcome prepared
 		parts, err := decodeParts(m.GetDefine(), m.Values)
 		if outcome.err = err; err == nil {
-			outcome.plans, outcome.err = task.prepare(parts)
+			outcome.plans, outcome.err = task.prepare(context.Background(), parts, m.GetDefine().GetFunction())
 		}
 		task.root.Send(self, outcome)
 	})

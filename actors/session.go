@@ -2,7 +2,6 @@ package actors
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/wire"
 )
 
 // Member is a task of a cluster, and its address on the network.
@@ -24,59 +24,64 @@ type Member struct {
 type Session struct {
 	task        *Task
 	context     *contextActor
-	pid         *actor.PID
-	tasks       []device.Name
-	addresses   map[device.Name]string
+	view        atomic.Pointer[view]
 	lastProgram atomic.Uint64
 }
 
-// NewSession returns a client of a cluster, whose first member is where unplaced
-// nodes go. The task itself may be a member. With no members it is the only one.
+// view is a cluster as a client sees it. It never changes, but is replaced.
+type view struct {
+	tasks     []device.Name
+	addresses map[device.Name]string
+}
+
+// NewSession returns a client of a cluster: see [Session.SetMembers].
 func (t *Task) NewSession(ctx context.Context, members ...Member) (*Session, error) {
-	if len(members) == 0 {
-		members = []Member{{Task: t.name}}
-	}
-	s := &Session{task: t, context: newContext(t, t.scheduler.Random()), addresses: map[device.Name]string{}}
-	for _, member := range members {
-		s.tasks, s.addresses[member.Task] = append(s.tasks, member.Task), member.Address
-	}
-	opened := newPromise[*actor.PID]()
+	s := &Session{task: t}
+	s.context = newContext(t, t.scheduler.Random(), s)
+	s.SetMembers(members...)
+	opened := new(promise[*actor.PID])
 	t.root.Send(t.pid, openContext{s.context, opened})
-	var err error
-	if s.pid, err = await(context.WithoutCancel(ctx), t, opened, t.gone); err != nil {
+	if _, err := await(context.WithoutCancel(ctx), t, opened, t.gone); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
+// SetMembers sets the cluster for the programs that are registered from now on.
+// Unplaced nodes go to the first member. The session's own task may be a member,
+// and with no members it is the only one.
+func (s *Session) SetMembers(members ...Member) {
+	if len(members) == 0 {
+		members = []Member{{Task: s.task.name}}
+	}
+	v := &view{addresses: map[device.Name]string{}}
+	for _, member := range members {
+		v.tasks, v.addresses[member.Task] = append(v.tasks, member.Task), member.Address
+	}
+	s.view.Store(v)
+}
+
 // Tasks implements [compile.Cluster].
-func (s *Session) Tasks() []device.Name { return s.tasks }
+func (s *Session) Tasks() []device.Name { return s.view.Load().tasks }
 
 // Client implements [compile.Cluster].
 func (s *Session) Client() compile.Device {
-	return compile.Device{Name: s.task.devices[0], Incarnation: s.task.hello.GetIncarnation()}
+	return compile.Device{Name: s.task.devices[0], Incarnation: s.task.Incarnation()}
 }
 
 // Devices implements [compile.Cluster].
 func (s *Session) Devices(ctx context.Context, task device.Name) ([]compile.Device, error) {
-	hello := s.task.hello
-	if task != s.task.name {
-		if s.addresses[task] == "" || s.task.network == nil {
-			return nil, errs.Invalid("task %v is not in the cluster", task)
-		}
-		dialled := newPromise[*peer]()
-		s.task.root.Send(s.task.pid, dial{task, s.addresses[task], func(link *peer) { dialled.settle(link, nil) }})
-		link, err := await(ctx, s.task, dialled, s.task.gone)
-		if err == nil {
-			hello, err = await(ctx, s.task, link.up, s.context.gone)
-		}
-		if err != nil && ctx.Err() != nil {
-			return nil, fmt.Errorf("%w while waiting for task %v at %s", err, task, s.addresses[task])
-		} else if err != nil {
-			return nil, err
-		}
+	if task == s.task.name {
+		return devicesIn(s.task.hello, task)
 	}
-	var devices []compile.Device
+	link, err := s.task.connect(ctx, task, s.view.Load().addresses[task])
+	if err != nil {
+		return nil, err
+	}
+	return devicesIn(link.up.value, task)
+}
+
+func devicesIn(hello *wire.Hello, task device.Name) (devices []compile.Device, err error) {
 	for _, spelled := range hello.GetDevices() {
 		if name, err := device.Parse(spelled); err == nil && name.Task() == task {
 			devices = append(devices, compile.Device{Name: name, Incarnation: hello.GetIncarnation()})
@@ -91,31 +96,44 @@ func (s *Session) Devices(ctx context.Context, task device.Name) ([]compile.Devi
 // Register makes a compiled program ready to run. Other tasks get their
 // partitions when they first need them, and again if they restart.
 func (s *Session) Register(ctx context.Context, compiled *compile.Program) (*Program, error) {
+	return s.context.register(ctx, s.lastProgram.Add(1), compiled, s.view.Load().addresses, nil)
+}
+
+// register makes a program that this task coordinates. The context calls adopted, if it is given.
+func (c *contextActor) register(
+	ctx context.Context, id uint64, compiled *compile.Program, addresses map[device.Name]string, adopted func(*Program),
+) (*Program, error) {
 	if len(compiled.Parts) == 0 {
 		return nil, errs.Invalid("the program has nothing to run")
 	}
 	shares := sharesOf(compiled)
-	o := &outline{local: &share{task: s.task.name}, remote: shares, addresses: s.addresses, fetches: len(compiled.Request.Fetches)}
-	if i := slices.IndexFunc(shares, func(sh *share) bool { return sh.task == s.task.name }); i >= 0 {
+	o := &outline{
+		local: &share{task: c.task.name}, remote: shares, addresses: addresses,
+		fetches: len(compiled.Request.Fetches), function: compiled.Function,
+	}
+	if i := slices.IndexFunc(shares, func(s *share) bool { return s.task == c.task.name }); i >= 0 {
 		o.local = shares[i]
 		o.remote = slices.Delete(shares, i, i+1)
 	}
-	program := newProgram(s.context, s.lastProgram.Add(1), o)
+	owner := newProgram(c, id, o)
 	var err error
-	if program.plans, err = s.task.prepare(o.local.parts); err != nil {
+	if owner.plans, err = c.task.prepare(ctx, o.local.parts, o.function); err != nil {
 		return nil, err
 	}
-	registered := newPromise[*actor.PID]()
-	s.task.root.Send(s.pid, register{program, registered})
-	pid, err := await(context.WithoutCancel(ctx), s.task, registered, s.context.gone)
+	p := &Program{task: c.task, context: c, gone: owner.gone, feeds: compiled.Feeds, names: compiled.Request.Feeds}
+	err = c.spawnChild("program", owner, func(pid *actor.PID) {
+		if p.pid = pid; adopted != nil {
+			adopted(p)
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &Program{task: s.task, pid: pid, gone: program.gone, feeds: compiled.Feeds, names: compiled.Request.Feeds}, nil
+	return p, nil
 }
 
 // Close fails the session's running steps, and frees its programs and variables on every task.
 func (s *Session) Close() {
-	s.task.root.Stop(s.pid)
+	s.task.root.Stop(s.context.pid)
 	_, _ = s.task.scheduler.Wait(context.Background(), s.context.gone, nil) // Stopping waits for nothing.
 }

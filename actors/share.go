@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"context"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -49,10 +50,10 @@ func taskOf(deviceName string) device.Name {
 	return name.Task()
 }
 
-// encode returns the body and the tensors of a Define frame.
-func (s *share) encode() (*wire.Define, []*tensor.Tensor, error) {
-	define, graphs := new(wire.Define), make([]*tensor.Tensor, len(s.parts))
-	for i, part := range s.parts {
+// encodeParts returns the body and the tensors of a Define frame.
+func encodeParts(parts []compile.Part, function string) (*wire.Define, []*tensor.Tensor, error) {
+	define, graphs := &wire.Define{Function: function}, make([]*tensor.Tensor, len(parts))
+	for i, part := range parts {
 		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(part.Graph)
 		if err != nil {
 			return nil, nil, err
@@ -87,11 +88,14 @@ type plan struct {
 }
 
 // prepare makes kernels, which can take long, so no actor calls it.
-func (t *Task) prepare(parts []compile.Part) ([]plan, error) {
+func (t *Task) prepare(ctx context.Context, parts []compile.Part, function string) ([]plan, error) {
 	plans := make([]plan, len(parts))
 	for i, part := range parts {
 		plans[i].device = part.Device.String()
 		g, err := graph.Import(part.Graph, t.ops)
+		if err == nil && function != "" {
+			g, err = t.passes.RunOnComponent(ctx, g, t.devices)
+		}
 		if err == nil {
 			plans[i].Plan, err = executor.Prepare(g)
 		}

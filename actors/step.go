@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/actors/internal/executor"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -61,6 +62,7 @@ type stepActor struct {
 
 	opening int    // how many children and tasks have yet to be ready
 	number  uint64 // of the newest step
+	call    uint64 // the eager call that it is, if it is one
 	running int    // how many partitions and tasks have yet to finish it
 
 	cause        *errs.Error // set once, before any child is stopped
@@ -113,7 +115,7 @@ func (s *stepActor) spawnChildren(ctx actor.Context) error {
 	for _, plan := range s.program.plans {
 		p := &partitionActor{step: s, plan: plan}
 		s.partitions, s.opening = append(s.partitions, p), s.opening+1
-		spawn(ctx, "partition", p)
+		s.task.spawn(ctx, "partition", p)
 		for port, route := range plan.Recvs {
 			s.keys[route.Key] = p.keys[port]
 		}
@@ -129,7 +131,7 @@ func (s *stepActor) spawnChildren(ctx actor.Context) error {
 func (s *stepActor) spawnProxy(ctx actor.Context, p *proxyActor) *proxyActor {
 	p.step = s
 	s.proxies, s.opening = append(s.proxies, p), s.opening+1
-	p.pid = spawn(ctx, "proxy", p)
+	p.pid = s.task.spawn(ctx, "proxy", p)
 	return p
 }
 
@@ -147,11 +149,13 @@ func (s *stepActor) countReady(ctx actor.Context) {
 }
 
 // startPartitions deals out the feeds, which are in the order of the partitions.
-func (s *stepActor) startPartitions(ctx actor.Context, feeds []*tensor.Tensor, lender *lender) {
+func (s *stepActor) startPartitions(ctx actor.Context, feeds []*tensor.Tensor, caller *lender[executor.Run]) {
 	s.running += len(s.partitions)
 	for _, p := range s.partitions {
-		p.next = begin{number: s.number, args: feeds[:p.Args], lender: lender}
-		feeds = feeds[p.Args:]
+		p.next = begin{number: s.number, call: s.call, caller: caller}
+		if s.call == 0 {
+			p.next.args, feeds = feeds[:p.Args], feeds[p.Args:]
+		}
 		ctx.Send(p.pid, &p.next)
 	}
 }
@@ -159,7 +163,9 @@ func (s *stepActor) startPartitions(ctx actor.Context, feeds []*tensor.Tensor, l
 // takeResults appends the partitions' results, and with them their holdings.
 func (s *stepActor) takeResults(results []*tensor.Tensor) []*tensor.Tensor {
 	for _, p := range s.partitions {
-		results = append(results, p.run.Results...)
+		if s.call == 0 {
+			results = append(results, p.run.Results...)
+		}
 		clear(p.run.Results)
 	}
 	return results
@@ -217,23 +223,14 @@ func (s *stepActor) stopIfSettled(ctx actor.Context) {
 	}
 }
 
-// afterWorkers calls then once the partitions' workers have left. If one outstays
-// the grace period it is abandoned, and its device is failed, since the kernel may hold its variables.
+// afterWorkers calls then once the partitions' workers have left, or been abandoned.
 func (s *stepActor) afterWorkers(then func()) {
 	left := &latch{open: then}
 	defer left.done()
 	for _, p := range s.partitions {
-		if p.run == nil {
-			continue
+		if p.run != nil {
+			left.add()
+			s.task.withinGrace(&p.quiet, p.lease, left.done)
 		}
-		left.add()
-		cancel := s.task.scheduler.After(s.task.timeouts.Grace, func() {
-			s.task.root.Send(p.lease.device, failure{errs.New(codes.Internal, "a kernel went on for %v after its step had failed", s.task.timeouts.Grace)})
-			p.quiet.settle(struct{}{}, nil)
-		})
-		p.quiet.then(func() {
-			cancel()
-			left.done()
-		})
 	}
 }

@@ -3,8 +3,10 @@ package actors
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -12,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -26,6 +29,7 @@ import (
 type Config struct {
 	Name     device.Name
 	Ops      *op.Registry
+	Passes   *compile.Passes // its function passes run on the components that come here
 	Devices  int             // how many CPU devices; at least 1
 	Files    op.Files        // what its kernels may use; by default, nothing
 	Network  network.Network // needed to reach other tasks
@@ -55,6 +59,7 @@ type Task struct {
 	hello     *wire.Hello
 	devices   []device.Name
 	ops       *op.Registry
+	passes    *compile.Passes
 	files     op.Files
 	network   network.Network
 	timeouts  Timeouts
@@ -68,12 +73,15 @@ type Task struct {
 	gone    chan struct{} // closed when its actors have stopped
 	quiet   chan struct{} // closed when their kernels have too
 	running latch
+	self    *peer // for questions that turn out to be for this task
+	tickets atomic.Uint64
+	actors  [kindCount]atomic.Int64
 }
 
 // Start starts a task.
 func Start(config Config) *Task {
 	t := &Task{
-		name: config.Name, ops: config.Ops, network: config.Network,
+		name: config.Name, ops: config.Ops, passes: config.Passes, network: config.Network,
 		files:     cmp.Or[op.Files](config.Files, new(files.Sandbox)),
 		scheduler: cmp.Or[sched.Scheduler](config.Scheduler, sched.System{}),
 		log:       config.Log.With().Stringer("task", config.Name).Logger(),
@@ -98,10 +106,10 @@ func Start(config Config) *Task {
 	if config.System == nil {
 		config.System = NewSystem(config.Log)
 	}
-	t.root = config.System.Root
+	t.root, t.self = config.System.Root, &peer{task: t}
 	// Without a guardian, a root actor that fails is restarted.
 	guardian := actor.NewOneForOneStrategy(0, 0, func(any) actor.Directive { return actor.StopDirective })
-	t.pid = t.root.SpawnPrefix(props(&taskActor{
+	t.pid = t.root.SpawnPrefix(t.props(&taskActor{
 		Task: t, dialled: map[string]*peer{}, contexts: map[uint64]*actor.PID{}, slots: map[string]*deviceSlot{},
 	}, actor.WithGuardian(guardian)), "task")
 	return t
@@ -112,6 +120,39 @@ func (t *Task) Accept(link network.Link) network.Receiver {
 	p := newPeer(t, "", link)
 	t.root.Send(t.pid, adopt{p})
 	return p.receiver(0)
+}
+
+// Incarnation returns a number that differs each time that a task starts. Its devices share it.
+func (t *Task) Incarnation() uint64 { return t.hello.GetIncarnation() }
+
+// Stats counts what is alive on a task.
+type Stats struct {
+	Actors  int // of every kind
+	Handles int // that other tasks can name
+	Keys    int // of rendezvous, in running and idle step trees and in collectives
+}
+
+// Stats counts what is alive on the task.
+func (t *Task) Stats() Stats {
+	handles, keys := int(t.actors[handleKind].Load()), int(t.actors[keyKind].Load())
+	return Stats{Actors: int(t.actors[otherKind].Load()) + handles + keys, Handles: handles, Keys: keys}
+}
+
+// connect returns the link to a task, once it is up.
+func (t *Task) connect(ctx context.Context, task device.Name, address string) (*peer, error) {
+	if address == "" || t.network == nil {
+		return nil, errs.Invalid("task %v is not in the cluster", task)
+	}
+	dialled := new(promise[*peer])
+	t.root.Send(t.pid, dial{task, address, func(link *peer) { dialled.settle(link, nil) }})
+	link, err := await(ctx, t, dialled, t.gone)
+	if err == nil {
+		_, err = await(ctx, t, &link.up, t.gone)
+	}
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("%w while waiting for task %v at %s", err, task, address)
+	}
+	return link, err
 }
 
 // Close fails the task's running steps, frees all that it holds, and ends its links.
@@ -147,11 +188,6 @@ type (
 		context *contextActor
 		opened  *promise[*actor.PID]
 	}
-	// arrival is a frame on its way down the tree.
-	arrival struct {
-		network.Frame
-		from *peer
-	}
 )
 
 // taskActor routes frames, and owns the peers, devices and contexts. If it dies the task is over.
@@ -168,7 +204,7 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 	case *arrival:
 		t.route(ctx, m)
 	case dial:
-		if p := t.dialled[m.address]; p == nil || p.isLost() {
+		if p := t.dialled[m.address]; p == nil || p.isLost() || p.expected != m.task {
 			t.dialled[m.address] = newPeer(t.Task, m.address, nil)
 			t.dialled[m.address].expected = m.task
 			t.startPeer(ctx, t.dialled[m.address])
@@ -177,8 +213,11 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 	case adopt:
 		t.startPeer(ctx, m.peer)
 	case openContext:
-		t.contexts[m.context.id] = spawn(ctx, "context", m.context)
+		t.contexts[m.context.id] = t.spawn(ctx, "context", m.context)
 		m.opened.settle(t.contexts[m.context.id], nil)
+	case openBuffers:
+		m.buffers.pid = t.spawn(ctx, "buffers", &buffersActor{Buffers: m.buffers})
+		m.opened.settle(struct{}{}, nil)
 	case borrow:
 		t.lend(ctx, m)
 	case forget:
@@ -193,6 +232,7 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 			ctx.Stop(t.contexts[id])
 		}
 	case *actor.Stopped:
+		t.self.questions.close(errClosed)
 		close(t.gone)
 		t.running.done()
 	}
@@ -200,19 +240,19 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 
 func (t *taskActor) route(ctx actor.Context, m *arrival) {
 	id := m.GetContext()
-	if t.contexts[id] == nil && m.GetOpen() != nil {
-		t.contexts[id] = spawn(ctx, "context", newContext(t.Task, id))
+	if t.contexts[id] == nil && m.isFromClient() {
+		t.contexts[id] = t.spawn(ctx, "context", newContext(t.Task, id, nil))
 	}
 	if pid := t.contexts[id]; pid != nil {
 		ctx.Send(pid, m)
 	} else {
-		m.Release()
+		m.refuse(restarted(t.name))
 	}
 }
 
 func (t *taskActor) startPeer(ctx actor.Context, p *peer) {
 	t.peers = append(t.peers, p)
-	spawn(ctx, "peer", &peerActor{peer: p})
+	t.spawn(ctx, "peer", &peerActor{peer: p})
 }
 
 func (t *taskActor) prunePeers() {

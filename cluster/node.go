@@ -4,13 +4,11 @@ package cluster
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -20,6 +18,7 @@ import (
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster/internal/tcp"
 	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/internal/files"
@@ -41,9 +40,10 @@ type Config struct {
 	Job  string
 	Task int
 
-	Devices  int          // how many CPU devices; by default 1
-	Ops      *op.Registry // by default the built-in ops
-	Files    []string     // the folders that graphs may read and write
+	Devices  int             // how many CPU devices; by default 1
+	Ops      *op.Registry    // by default the built-in ops
+	Passes   *compile.Passes // its function passes run on the components that come to the node
+	Files    []string        // the folders that graphs may read and write
 	Timeouts actors.Timeouts
 	Log      zerolog.Logger // the zero value is silent
 
@@ -56,7 +56,6 @@ type Config struct {
 // Node is a running task. It is safe for concurrent use.
 type Node struct {
 	name    device.Name
-	members []actors.Member
 	task    *actors.Task
 	network *tcp.Network
 	sandbox files.Sandbox
@@ -66,7 +65,7 @@ type Node struct {
 
 // Start starts a node. It doesn't wait for the others: each is dialled when a step first needs it.
 func Start(config Config) (_ *Node, err error) {
-	n := &Node{name: device.Task("localhost", 0), members: config.Spec.members(), network: tcp.New()}
+	n := &Node{name: device.Task("localhost", 0), network: tcp.New()}
 	defer func() {
 		if err != nil {
 			n.closeRoots()
@@ -90,7 +89,7 @@ func Start(config Config) (_ *Node, err error) {
 		config.Ops = graph.NewRegistry()
 	}
 	n.task = actors.Start(actors.Config{
-		Name: n.name, Ops: config.Ops, Devices: config.Devices, Files: &n.sandbox,
+		Name: n.name, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: n.network, Timeouts: config.Timeouts, Log: config.Log, System: config.System,
 	})
 	if config.Listener != nil {
@@ -112,8 +111,6 @@ func (n *Node) join(config *Config) error {
 	if err != nil {
 		return err
 	}
-	own := slices.IndexFunc(n.members, func(m actors.Member) bool { return m.Task == n.name })
-	n.members = slices.Concat(n.members[own:own+1], n.members[:own], n.members[own+1:])
 	if config.Listener == nil {
 		if config.Listener, err = net.Listen("tcp", address); err != nil {
 			return errs.New(codes.Unavailable, "%v can't listen on %s: %w; free that address, or give the task another", n.name, address, errors.Unwrap(err))
@@ -141,10 +138,8 @@ func (n *Node) allow(dirs []string) error {
 // Name returns the name of the node's task.
 func (n *Node) Name() device.Name { return n.name }
 
-// NewSession returns a client of the node's cluster. Package troupe makes one for each model.
-func (n *Node) NewSession(ctx context.Context) (*actors.Session, error) {
-	return n.task.NewSession(ctx, n.members...)
-}
+// Task returns the node's actors, on which package troupe builds its clients.
+func (n *Node) Task() *actors.Task { return n.task }
 
 // Mount lets graphs on this node read fsys, at the paths under an absolute folder name.
 func (n *Node) Mount(dir string, fsys fs.FS) (unmount func()) { return n.sandbox.Mount(dir, fsys) }

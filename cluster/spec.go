@@ -14,6 +14,7 @@ import (
 	"github.com/tensortroupe/troupe/internal/jsonfile"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 
 // maxTasks is the most tasks that a job can have.
@@ -49,16 +50,12 @@ func ParseConfig(data []byte) (Config, error) {
 
 func parseAddresses(data json.RawMessage) (addresses []string, ok bool) {
 	if json.Unmarshal(data, &addresses) != nil {
-		var sparse map[int]string
+		var sparse map[int32]string
 		if json.Unmarshal(data, &sparse) != nil {
 			return nil, false
 		}
-		addresses = nil
-		for _, index := range slices.Sorted(maps.Keys(sparse)) {
-			if index < 0 || index >= maxTasks {
-				return nil, false
-			}
-			addresses = append(append(addresses, make([]string, index-len(addresses))...), sparse[index])
+		if addresses, ok = dense(sparse); !ok {
+			return nil, false
 		}
 	}
 	for i, address := range addresses {
@@ -94,6 +91,38 @@ func checkJob(job string) error {
 		return errs.Invalid("%q can't be the name of a job, which is a letter and then letters, digits and underscores, and not %q", job, clientJob)
 	}
 	return nil
+}
+
+// FromServerDef is [ParseConfig] for the message that TensorFlow's servers take.
+func FromServerDef(def *tfpb.ServerDef) (Config, error) {
+	config := Config{Spec: Spec{}, Job: def.GetJobName(), Task: int(def.GetTaskIndex())}
+	for _, job := range def.GetCluster().GetJob() {
+		addresses, ok := dense(job.GetTasks())
+		if !ok {
+			return Config{}, errs.Invalid("the tasks of job %q must be numbered from 0 to %d", job.GetName(), maxTasks-1)
+		}
+		config.Spec[job.GetName()] = addresses
+	}
+	return config, config.Spec.check()
+}
+
+func dense(sparse map[int32]string) (addresses []string, ok bool) {
+	for _, index := range slices.Sorted(maps.Keys(sparse)) {
+		if index < 0 || index >= maxTasks {
+			return nil, false
+		}
+		addresses = append(append(addresses, make([]string, int(index)-len(addresses))...), sparse[index])
+	}
+	return addresses, true
+}
+
+// Members returns the cluster as a client on the given task sees it: with that task first, if it is a member.
+func (s Spec) Members(client device.Name) ([]actors.Member, error) {
+	members := s.members()
+	if own := slices.IndexFunc(members, func(m actors.Member) bool { return m.Task == client }); own > 0 {
+		members = slices.Concat(members[own:own+1], members[:own], members[own+1:])
+	}
+	return members, s.check()
 }
 
 // members returns the tasks, starting with where unplaced nodes belong: the chief first, and parameter servers last.

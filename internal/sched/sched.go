@@ -28,6 +28,14 @@ type Scheduler interface {
 	Threads() int
 }
 
+// OnCollected calls f once object is garbage. A simulation never does, since it would not happen again in a replay.
+func OnCollected[T any](s Scheduler, object *T, f func()) runtime.Cleanup {
+	if _, isSystem := s.(System); !isSystem {
+		return runtime.Cleanup{}
+	}
+	return runtime.AddCleanup(object, func(f func()) { f() }, f)
+}
+
 // System is the real scheduler.
 type System struct{}
 

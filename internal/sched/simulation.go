@@ -47,8 +47,8 @@ func (s *Simulation) Random() uint64 { return s.random.Uint64() }
 // Threads implements [Scheduler].
 func (s *Simulation) Threads() int { return 1 }
 
-// Go implements [Scheduler]. The function must not wait.
-func (s *Simulation) Go(f func()) { s.After(0, f) }
+// Go implements [Scheduler].
+func (s *Simulation) Go(f func()) { s.Spawn(f) }
 
 // After implements [Scheduler].
 func (s *Simulation) After(d time.Duration, f func()) func() {
@@ -71,7 +71,8 @@ func (s *Simulation) OnDone(ctx context.Context, f func()) func() bool {
 // Spawn runs a function that may wait, as a caller's goroutine would. The channel is closed when it returns.
 func (s *Simulation) Spawn(f func()) <-chan struct{} {
 	finished := make(chan struct{})
-	next, _ := iter.Pull(func(yield func(func() bool) bool) {
+	var next func() (func() bool, bool)
+	start := func(yield func(func() bool) bool) {
 		defer close(finished)
 		var suspend func(func() bool)
 		suspend = func(until func() bool) {
@@ -80,7 +81,7 @@ func (s *Simulation) Spawn(f func()) <-chan struct{} {
 		}
 		s.suspend = suspend
 		f()
-	})
+	}
 	var resume func()
 	resume = func() {
 		until, waiting := next()
@@ -89,7 +90,10 @@ func (s *Simulation) Spawn(f func()) <-chan struct{} {
 			s.watchers = append(s.watchers, &watcher{until, resume})
 		}
 	}
-	s.Go(resume)
+	s.After(0, func() {
+		next, _ = iter.Pull(start)
+		resume()
+	})
 	return finished
 }
 

@@ -37,6 +37,9 @@ type Frame struct {
 	Tree     uint64 `protobuf:"varint,5,opt,name=tree,proto3" json:"tree,omitempty"`
 	// Counts a tree's steps from 1.
 	Step uint64 `protobuf:"varint,6,opt,name=step,proto3" json:"step,omitempty"`
+	// A question has a number, which its answer repeats. The answer's body may be Failed.
+	Question uint64 `protobuf:"varint,11,opt,name=question,proto3" json:"question,omitempty"`
+	Answers  uint64 `protobuf:"varint,12,opt,name=answers,proto3" json:"answers,omitempty"`
 	// The tensors that come with the frame. Over TCP, one of a plain type has no
 	// content here: its bytes follow the frame.
 	Tensors []*tfpb.TensorProto `protobuf:"bytes,7,rep,name=tensors,proto3" json:"tensors,omitempty"`
@@ -55,6 +58,17 @@ type Frame struct {
 	//	*Frame_Abort
 	//	*Frame_Stopped
 	//	*Frame_Drop
+	//	*Frame_Attach
+	//	*Frame_Operation
+	//	*Frame_Completed
+	//	*Frame_Cancel
+	//	*Frame_Release
+	//	*Frame_Read
+	//	*Frame_Delegate
+	//	*Frame_Join
+	//	*Frame_Joined
+	//	*Frame_Leave
+	//	*Frame_Borrow
 	Body          isFrame_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -128,6 +142,20 @@ func (x *Frame) GetTree() uint64 {
 func (x *Frame) GetStep() uint64 {
 	if x != nil {
 		return x.Step
+	}
+	return 0
+}
+
+func (x *Frame) GetQuestion() uint64 {
+	if x != nil {
+		return x.Question
+	}
+	return 0
+}
+
+func (x *Frame) GetAnswers() uint64 {
+	if x != nil {
+		return x.Answers
 	}
 	return 0
 }
@@ -263,6 +291,105 @@ func (x *Frame) GetDrop() *Drop {
 	return nil
 }
 
+func (x *Frame) GetAttach() *Attach {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Attach); ok {
+			return x.Attach
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetOperation() *Operation {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Operation); ok {
+			return x.Operation
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetCompleted() *Completed {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Completed); ok {
+			return x.Completed
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetCancel() *Cancel {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Cancel); ok {
+			return x.Cancel
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetRelease() *Release {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Release); ok {
+			return x.Release
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetRead() *Read {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Read); ok {
+			return x.Read
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetDelegate() *Delegate {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Delegate); ok {
+			return x.Delegate
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetJoin() *Join {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Join); ok {
+			return x.Join
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetJoined() *Joined {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Joined); ok {
+			return x.Joined
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetLeave() *Leave {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Leave); ok {
+			return x.Leave
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetBorrow() *Borrow {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Borrow); ok {
+			return x.Borrow
+		}
+	}
+	return nil
+}
+
 type isFrame_Body interface {
 	isFrame_Body()
 }
@@ -319,6 +446,50 @@ type Frame_Drop struct {
 	Drop *Drop `protobuf:"bytes,25,opt,name=drop,proto3,oneof"`
 }
 
+type Frame_Attach struct {
+	Attach *Attach `protobuf:"bytes,26,opt,name=attach,proto3,oneof"`
+}
+
+type Frame_Operation struct {
+	Operation *Operation `protobuf:"bytes,13,opt,name=operation,proto3,oneof"`
+}
+
+type Frame_Completed struct {
+	Completed *Completed `protobuf:"bytes,14,opt,name=completed,proto3,oneof"`
+}
+
+type Frame_Cancel struct {
+	Cancel *Cancel `protobuf:"bytes,27,opt,name=cancel,proto3,oneof"`
+}
+
+type Frame_Release struct {
+	Release *Release `protobuf:"bytes,28,opt,name=release,proto3,oneof"`
+}
+
+type Frame_Read struct {
+	Read *Read `protobuf:"bytes,29,opt,name=read,proto3,oneof"`
+}
+
+type Frame_Delegate struct {
+	Delegate *Delegate `protobuf:"bytes,30,opt,name=delegate,proto3,oneof"`
+}
+
+type Frame_Join struct {
+	Join *Join `protobuf:"bytes,31,opt,name=join,proto3,oneof"`
+}
+
+type Frame_Joined struct {
+	Joined *Joined `protobuf:"bytes,32,opt,name=joined,proto3,oneof"`
+}
+
+type Frame_Leave struct {
+	Leave *Leave `protobuf:"bytes,33,opt,name=leave,proto3,oneof"`
+}
+
+type Frame_Borrow struct {
+	Borrow *Borrow `protobuf:"bytes,34,opt,name=borrow,proto3,oneof"`
+}
+
 func (*Frame_Hello) isFrame_Body() {}
 
 func (*Frame_Heartbeat) isFrame_Body() {}
@@ -344,6 +515,28 @@ func (*Frame_Abort) isFrame_Body() {}
 func (*Frame_Stopped) isFrame_Body() {}
 
 func (*Frame_Drop) isFrame_Body() {}
+
+func (*Frame_Attach) isFrame_Body() {}
+
+func (*Frame_Operation) isFrame_Body() {}
+
+func (*Frame_Completed) isFrame_Body() {}
+
+func (*Frame_Cancel) isFrame_Body() {}
+
+func (*Frame_Release) isFrame_Body() {}
+
+func (*Frame_Read) isFrame_Body() {}
+
+func (*Frame_Delegate) isFrame_Body() {}
+
+func (*Frame_Join) isFrame_Body() {}
+
+func (*Frame_Joined) isFrame_Body() {}
+
+func (*Frame_Leave) isFrame_Body() {}
+
+func (*Frame_Borrow) isFrame_Body() {}
 
 // The first frame in each direction.
 type Hello struct {
@@ -456,7 +649,9 @@ func (*Heartbeat) Descriptor() ([]byte, []int) {
 type Open struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The address of each task that the receiver sends tensors to.
-	Addresses     map[string]string `protobuf:"bytes,1,rep,name=addresses,proto3" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Addresses map[string]string `protobuf:"bytes,1,rep,name=addresses,proto3" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Set if the coordinator is not the client itself.
+	Delegated     bool `protobuf:"varint,2,opt,name=delegated,proto3" json:"delegated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -498,6 +693,13 @@ func (x *Open) GetAddresses() map[string]string {
 	return nil
 }
 
+func (x *Open) GetDelegated() bool {
+	if x != nil {
+		return x.Delegated
+	}
+	return false
+}
+
 // To a coordinator: this program is new here.
 type Describe struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -537,8 +739,10 @@ func (*Describe) Descriptor() ([]byte, []int) {
 
 // The answer to Describe. Each tensor is a partition, as a serialized GraphDef.
 type Define struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Devices       []string               `protobuf:"bytes,1,rep,name=devices,proto3" json:"devices,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Devices []string               `protobuf:"bytes,1,rep,name=devices,proto3" json:"devices,omitempty"`
+	// The function's name, if the program is a call of one.
+	Function      string `protobuf:"bytes,2,opt,name=function,proto3" json:"function,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -580,7 +784,14 @@ func (x *Define) GetDevices() []string {
 	return nil
 }
 
-// To a coordinator: the tree can run.
+func (x *Define) GetFunction() string {
+	if x != nil {
+		return x.Function
+	}
+	return ""
+}
+
+// To a coordinator: the tree can run. Also the answer to Attach.
 type Ready struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Differs if the context has been made again, and so has lost its variables.
@@ -628,7 +839,10 @@ func (x *Ready) GetContextIncarnation() uint64 {
 
 // From a coordinator: run a step. The tensors are its feeds.
 type Run struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If set, there are no tensors here or in Done: each partition trades with its
+	// device's Component operation of this call.
+	Call          uint64 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -661,6 +875,13 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Run) GetCall() uint64 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
 }
 
 // What a _Send node sent. With no tensor, it is dead.
@@ -966,18 +1187,1008 @@ func (*Drop) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{13}
 }
 
+// A question from a client: make my context, if need be, and tie its lease to this link.
+type Attach struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attach) Reset() {
+	*x = Attach{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attach) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attach) ProtoMessage() {}
+
+func (x *Attach) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attach.ProtoReflect.Descriptor instead.
+func (*Attach) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{14}
+}
+
+// A tensor that a task holds for a client. The client chooses the numbers, so it can name one before it is made.
+type Handle struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Op            uint64                 `protobuf:"varint,1,opt,name=op,proto3" json:"op,omitempty"`
+	Output        uint32                 `protobuf:"varint,2,opt,name=output,proto3" json:"output,omitempty"`
+	Device        string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
+	Dtype         tfpb.DataType          `protobuf:"varint,4,opt,name=dtype,proto3,enum=troupe.tf.DataType" json:"dtype,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Handle) Reset() {
+	*x = Handle{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Handle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Handle) ProtoMessage() {}
+
+func (x *Handle) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Handle.ProtoReflect.Descriptor instead.
+func (*Handle) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Handle) GetOp() uint64 {
+	if x != nil {
+		return x.Op
+	}
+	return 0
+}
+
+func (x *Handle) GetOutput() uint32 {
+	if x != nil {
+		return x.Output
+	}
+	return 0
+}
+
+func (x *Handle) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *Handle) GetDtype() tfpb.DataType {
+	if x != nil {
+		return x.Dtype
+	}
+	return tfpb.DataType(0)
+}
+
+// A question from a client: run this after my earlier operations in its stream.
+type Operation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// A device's name or, for a lead, that of the program.
+	Stream  string    `protobuf:"bytes,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	Inputs  []*Handle `protobuf:"bytes,3,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	Outputs uint32    `protobuf:"varint,4,opt,name=outputs,proto3" json:"outputs,omitempty"`
+	// Asks for the outputs in the answer, if they are small.
+	ReturnSmall bool `protobuf:"varint,5,opt,name=return_small,json=returnSmall,proto3" json:"return_small,omitempty"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*Operation_Node
+	//	*Operation_Fetch_
+	//	*Operation_Put_
+	//	*Operation_Component
+	//	*Operation_Lead
+	Kind          isOperation_Kind `protobuf_oneof:"kind"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation) Reset() {
+	*x = Operation{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation) ProtoMessage() {}
+
+func (x *Operation) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation.ProtoReflect.Descriptor instead.
+func (*Operation) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Operation) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Operation) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *Operation) GetInputs() []*Handle {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Operation) GetOutputs() uint32 {
+	if x != nil {
+		return x.Outputs
+	}
+	return 0
+}
+
+func (x *Operation) GetReturnSmall() bool {
+	if x != nil {
+		return x.ReturnSmall
+	}
+	return false
+}
+
+func (x *Operation) GetKind() isOperation_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *Operation) GetNode() []byte {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_Node); ok {
+			return x.Node
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetFetch() *Operation_Fetch {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_Fetch_); ok {
+			return x.Fetch
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetPut() *Operation_Put {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_Put_); ok {
+			return x.Put
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetComponent() uint64 {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_Component); ok {
+			return x.Component
+		}
+	}
+	return 0
+}
+
+func (x *Operation) GetLead() uint64 {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_Lead); ok {
+			return x.Lead
+		}
+	}
+	return 0
+}
+
+type isOperation_Kind interface {
+	isOperation_Kind()
+}
+
+type Operation_Node struct {
+	// A serialized NodeDef, which is also the key of its kernel.
+	Node []byte `protobuf:"bytes,6,opt,name=node,proto3,oneof"`
+}
+
+type Operation_Fetch_ struct {
+	Fetch *Operation_Fetch `protobuf:"bytes,7,opt,name=fetch,proto3,oneof"`
+}
+
+type Operation_Put_ struct {
+	Put *Operation_Put `protobuf:"bytes,8,opt,name=put,proto3,oneof"`
+}
+
+type Operation_Component struct {
+	// Be one device's part in the call of this number.
+	Component uint64 `protobuf:"varint,9,opt,name=component,proto3,oneof"`
+}
+
+type Operation_Lead struct {
+	// Coordinate a call of this program. The call's number is the operation's.
+	Lead uint64 `protobuf:"varint,10,opt,name=lead,proto3,oneof"`
+}
+
+func (*Operation_Node) isOperation_Kind() {}
+
+func (*Operation_Fetch_) isOperation_Kind() {}
+
+func (*Operation_Put_) isOperation_Kind() {}
+
+func (*Operation_Component) isOperation_Kind() {}
+
+func (*Operation_Lead) isOperation_Kind() {}
+
+// The answer to an Operation.
+type Completed struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Shapes        []*tfpb.TensorShapeProto `protobuf:"bytes,1,rep,name=shapes,proto3" json:"shapes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Completed) Reset() {
+	*x = Completed{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Completed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Completed) ProtoMessage() {}
+
+func (x *Completed) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Completed.ProtoReflect.Descriptor instead.
+func (*Completed) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Completed) GetShapes() []*tfpb.TensorShapeProto {
+	if x != nil {
+		return x.Shapes
+	}
+	return nil
+}
+
+// From a client: end an operation with this error, if it has not ended.
+type Cancel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Stream        string                 `protobuf:"bytes,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	Cause         *Failed                `protobuf:"bytes,3,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Cancel) Reset() {
+	*x = Cancel{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Cancel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Cancel) ProtoMessage() {}
+
+func (x *Cancel) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
+func (*Cancel) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Cancel) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Cancel) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *Cancel) GetCause() *Failed {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+// From a client: it has no more use for these.
+type Release struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Handles       []*Handle              `protobuf:"bytes,1,rep,name=handles,proto3" json:"handles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Release) Reset() {
+	*x = Release{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Release) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Release) ProtoMessage() {}
+
+func (x *Release) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Release.ProtoReflect.Descriptor instead.
+func (*Release) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Release) GetHandles() []*Handle {
+	if x != nil {
+		return x.Handles
+	}
+	return nil
+}
+
+// A question: what is this handle's tensor? The answer waits until there is one.
+type Read struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Handle *Handle                `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
+	// Of the context that made the handle.
+	ContextIncarnation uint64 `protobuf:"fixed64,2,opt,name=context_incarnation,json=contextIncarnation,proto3" json:"context_incarnation,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *Read) Reset() {
+	*x = Read{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Read) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Read) ProtoMessage() {}
+
+func (x *Read) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Read.ProtoReflect.Descriptor instead.
+func (*Read) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Read) GetHandle() *Handle {
+	if x != nil {
+		return x.Handle
+	}
+	return nil
+}
+
+func (x *Read) GetContextIncarnation() uint64 {
+	if x != nil {
+		return x.ContextIncarnation
+	}
+	return 0
+}
+
+// A question from a client: be ready to coordinate this program. The tensors are as for Define.
+type Delegate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Define        *Define                `protobuf:"bytes,1,opt,name=define,proto3" json:"define,omitempty"`
+	Addresses     map[string]string      `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delegate) Reset() {
+	*x = Delegate{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delegate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delegate) ProtoMessage() {}
+
+func (x *Delegate) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delegate.ProtoReflect.Descriptor instead.
+func (*Delegate) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Delegate) GetDefine() *Define {
+	if x != nil {
+		return x.Define
+	}
+	return nil
+}
+
+func (x *Delegate) GetAddresses() map[string]string {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+// A question to a client's task, which forms its collectives: who else is in this one?
+type Join struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	GroupKey    int64                  `protobuf:"varint,1,opt,name=group_key,json=groupKey,proto3" json:"group_key,omitempty"`
+	GroupSize   int64                  `protobuf:"varint,2,opt,name=group_size,json=groupSize,proto3" json:"group_size,omitempty"`
+	InstanceKey int64                  `protobuf:"varint,3,opt,name=instance_key,json=instanceKey,proto3" json:"instance_key,omitempty"`
+	What        string                 `protobuf:"bytes,4,opt,name=what,proto3" json:"what,omitempty"`
+	NeedsSource bool                   `protobuf:"varint,5,opt,name=needs_source,json=needsSource,proto3" json:"needs_source,omitempty"`
+	IsSource    bool                   `protobuf:"varint,6,opt,name=is_source,json=isSource,proto3" json:"is_source,omitempty"`
+	TimeoutNs   int64                  `protobuf:"varint,7,opt,name=timeout_ns,json=timeoutNs,proto3" json:"timeout_ns,omitempty"`
+	Member      *Member                `protobuf:"bytes,8,opt,name=member,proto3" json:"member,omitempty"`
+	// A question that is answered only if the collective fails after it has formed.
+	Alarm uint64 `protobuf:"varint,9,opt,name=alarm,proto3" json:"alarm,omitempty"`
+	// The member's step. They are zero for an eager op.
+	Program       uint64 `protobuf:"varint,10,opt,name=program,proto3" json:"program,omitempty"`
+	Tree          uint64 `protobuf:"varint,11,opt,name=tree,proto3" json:"tree,omitempty"`
+	Step          uint64 `protobuf:"varint,12,opt,name=step,proto3" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Join) Reset() {
+	*x = Join{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Join) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Join) ProtoMessage() {}
+
+func (x *Join) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Join.ProtoReflect.Descriptor instead.
+func (*Join) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Join) GetGroupKey() int64 {
+	if x != nil {
+		return x.GroupKey
+	}
+	return 0
+}
+
+func (x *Join) GetGroupSize() int64 {
+	if x != nil {
+		return x.GroupSize
+	}
+	return 0
+}
+
+func (x *Join) GetInstanceKey() int64 {
+	if x != nil {
+		return x.InstanceKey
+	}
+	return 0
+}
+
+func (x *Join) GetWhat() string {
+	if x != nil {
+		return x.What
+	}
+	return ""
+}
+
+func (x *Join) GetNeedsSource() bool {
+	if x != nil {
+		return x.NeedsSource
+	}
+	return false
+}
+
+func (x *Join) GetIsSource() bool {
+	if x != nil {
+		return x.IsSource
+	}
+	return false
+}
+
+func (x *Join) GetTimeoutNs() int64 {
+	if x != nil {
+		return x.TimeoutNs
+	}
+	return 0
+}
+
+func (x *Join) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+func (x *Join) GetAlarm() uint64 {
+	if x != nil {
+		return x.Alarm
+	}
+	return 0
+}
+
+func (x *Join) GetProgram() uint64 {
+	if x != nil {
+		return x.Program
+	}
+	return 0
+}
+
+func (x *Join) GetTree() uint64 {
+	if x != nil {
+		return x.Tree
+	}
+	return 0
+}
+
+func (x *Join) GetStep() uint64 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+// A device in a collective.
+type Member struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Device string                 `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
+	// Names the member's table of buffers on its task.
+	Ticket        uint64 `protobuf:"varint,2,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Address       string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Member) Reset() {
+	*x = Member{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Member) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Member) ProtoMessage() {}
+
+func (x *Member) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Member.ProtoReflect.Descriptor instead.
+func (*Member) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Member) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *Member) GetTicket() uint64 {
+	if x != nil {
+		return x.Ticket
+	}
+	return 0
+}
+
+func (x *Member) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+// The answer to Join.
+type Joined struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Members       []*Member              `protobuf:"bytes,1,rep,name=members,proto3" json:"members,omitempty"`
+	Source        uint32                 `protobuf:"varint,2,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Joined) Reset() {
+	*x = Joined{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Joined) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Joined) ProtoMessage() {}
+
+func (x *Joined) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Joined.ProtoReflect.Descriptor instead.
+func (*Joined) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Joined) GetMembers() []*Member {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Joined) GetSource() uint32 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+// To a client's task: a member has finished with its collective.
+type Leave struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Member *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	// Why, if it has given up.
+	Cause         *Failed `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Leave) Reset() {
+	*x = Leave{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Leave) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Leave) ProtoMessage() {}
+
+func (x *Leave) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Leave.ProtoReflect.Descriptor instead.
+func (*Leave) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Leave) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+func (x *Leave) GetCause() *Failed {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+// A question to another member of a collective: what have you lent under this key?
+type Borrow struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ticket        uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Borrow) Reset() {
+	*x = Borrow{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Borrow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Borrow) ProtoMessage() {}
+
+func (x *Borrow) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Borrow.ProtoReflect.Descriptor instead.
+func (*Borrow) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Borrow) GetTicket() uint64 {
+	if x != nil {
+		return x.Ticket
+	}
+	return 0
+}
+
+func (x *Borrow) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+// Take a tensor from another task.
+type Operation_Fetch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Read          *Read                  `protobuf:"bytes,1,opt,name=read,proto3" json:"read,omitempty"`
+	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation_Fetch) Reset() {
+	*x = Operation_Fetch{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation_Fetch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation_Fetch) ProtoMessage() {}
+
+func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation_Fetch.ProtoReflect.Descriptor instead.
+func (*Operation_Fetch) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16, 0}
+}
+
+func (x *Operation_Fetch) GetRead() *Read {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *Operation_Fetch) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+// Take the frame's tensor.
+type Operation_Put struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation_Put) Reset() {
+	*x = Operation_Put{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation_Put) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation_Put) ProtoMessage() {}
+
+func (x *Operation_Put) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation_Put.ProtoReflect.Descriptor instead.
+func (*Operation_Put) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16, 1}
+}
+
 var File_troupe_wire_wire_proto protoreflect.FileDescriptor
 
 const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\n" +
-	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\x9b\x06\n" +
+	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xe2\n" +
+	"\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04bulk\x18\x01 \x01(\bR\x04bulk\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
 	"\acontext\x18\x03 \x01(\x06R\acontext\x12\x18\n" +
 	"\aprogram\x18\x04 \x01(\x04R\aprogram\x12\x12\n" +
 	"\x04tree\x18\x05 \x01(\x04R\x04tree\x12\x12\n" +
-	"\x04step\x18\x06 \x01(\x04R\x04step\x120\n" +
+	"\x04step\x18\x06 \x01(\x04R\x04step\x12\x1a\n" +
+	"\bquestion\x18\v \x01(\x04R\bquestion\x12\x18\n" +
+	"\aanswers\x18\f \x01(\x04R\aanswers\x120\n" +
 	"\atensors\x18\a \x03(\v2\x16.troupe.tf.TensorProtoR\atensors\x12*\n" +
 	"\x05hello\x18\x10 \x01(\v2\x12.troupe.wire.HelloH\x00R\x05hello\x126\n" +
 	"\theartbeat\x18\x11 \x01(\v2\x16.troupe.wire.HeartbeatH\x00R\theartbeat\x12'\n" +
@@ -992,26 +2203,40 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x06failed\x18\x16 \x01(\v2\x13.troupe.wire.FailedH\x00R\x06failed\x12*\n" +
 	"\x05abort\x18\x17 \x01(\v2\x12.troupe.wire.AbortH\x00R\x05abort\x120\n" +
 	"\astopped\x18\x18 \x01(\v2\x14.troupe.wire.StoppedH\x00R\astopped\x12'\n" +
-	"\x04drop\x18\x19 \x01(\v2\x11.troupe.wire.DropH\x00R\x04dropB\x06\n" +
+	"\x04drop\x18\x19 \x01(\v2\x11.troupe.wire.DropH\x00R\x04drop\x12-\n" +
+	"\x06attach\x18\x1a \x01(\v2\x13.troupe.wire.AttachH\x00R\x06attach\x126\n" +
+	"\toperation\x18\r \x01(\v2\x16.troupe.wire.OperationH\x00R\toperation\x126\n" +
+	"\tcompleted\x18\x0e \x01(\v2\x16.troupe.wire.CompletedH\x00R\tcompleted\x12-\n" +
+	"\x06cancel\x18\x1b \x01(\v2\x13.troupe.wire.CancelH\x00R\x06cancel\x120\n" +
+	"\arelease\x18\x1c \x01(\v2\x14.troupe.wire.ReleaseH\x00R\arelease\x12'\n" +
+	"\x04read\x18\x1d \x01(\v2\x11.troupe.wire.ReadH\x00R\x04read\x123\n" +
+	"\bdelegate\x18\x1e \x01(\v2\x15.troupe.wire.DelegateH\x00R\bdelegate\x12'\n" +
+	"\x04join\x18\x1f \x01(\v2\x11.troupe.wire.JoinH\x00R\x04join\x12-\n" +
+	"\x06joined\x18  \x01(\v2\x13.troupe.wire.JoinedH\x00R\x06joined\x12*\n" +
+	"\x05leave\x18! \x01(\v2\x12.troupe.wire.LeaveH\x00R\x05leave\x12-\n" +
+	"\x06borrow\x18\" \x01(\v2\x13.troupe.wire.BorrowH\x00R\x06borrowB\x06\n" +
 	"\x04body\"s\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\x06R\vincarnation\x12\x18\n" +
 	"\adevices\x18\x04 \x03(\tR\adevices\"\v\n" +
-	"\tHeartbeat\"\x84\x01\n" +
+	"\tHeartbeat\"\xa2\x01\n" +
 	"\x04Open\x12>\n" +
-	"\taddresses\x18\x01 \x03(\v2 .troupe.wire.Open.AddressesEntryR\taddresses\x1a<\n" +
+	"\taddresses\x18\x01 \x03(\v2 .troupe.wire.Open.AddressesEntryR\taddresses\x12\x1c\n" +
+	"\tdelegated\x18\x02 \x01(\bR\tdelegated\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\n" +
 	"\n" +
-	"\bDescribe\"\"\n" +
+	"\bDescribe\">\n" +
 	"\x06Define\x12\x18\n" +
-	"\adevices\x18\x01 \x03(\tR\adevices\"8\n" +
+	"\adevices\x18\x01 \x03(\tR\adevices\x12\x1a\n" +
+	"\bfunction\x18\x02 \x01(\tR\bfunction\"8\n" +
 	"\x05Ready\x12/\n" +
-	"\x13context_incarnation\x18\x01 \x01(\x06R\x12contextIncarnation\"\x05\n" +
-	"\x03Run\"M\n" +
+	"\x13context_incarnation\x18\x01 \x01(\x06R\x12contextIncarnation\"\x19\n" +
+	"\x03Run\x12\x12\n" +
+	"\x04call\x18\x01 \x01(\x04R\x04call\"M\n" +
 	"\x05Value\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05frame\x18\x02 \x01(\x04R\x05frame\x12\x1c\n" +
@@ -1027,7 +2252,76 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x05Abort\"#\n" +
 	"\aStopped\x12\x18\n" +
 	"\aawaited\x18\x01 \x03(\tR\aawaited\"\x06\n" +
-	"\x04DropB.Z,github.com/tensortroupe/troupe/messages/wireb\x06proto3"
+	"\x04Drop\"\b\n" +
+	"\x06Attach\"s\n" +
+	"\x06Handle\x12\x0e\n" +
+	"\x02op\x18\x01 \x01(\x04R\x02op\x12\x16\n" +
+	"\x06output\x18\x02 \x01(\rR\x06output\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\x12)\n" +
+	"\x05dtype\x18\x04 \x01(\x0e2\x13.troupe.tf.DataTypeR\x05dtype\"\xa8\x03\n" +
+	"\tOperation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
+	"\x06stream\x18\x02 \x01(\tR\x06stream\x12+\n" +
+	"\x06inputs\x18\x03 \x03(\v2\x13.troupe.wire.HandleR\x06inputs\x12\x18\n" +
+	"\aoutputs\x18\x04 \x01(\rR\aoutputs\x12!\n" +
+	"\freturn_small\x18\x05 \x01(\bR\vreturnSmall\x12\x14\n" +
+	"\x04node\x18\x06 \x01(\fH\x00R\x04node\x124\n" +
+	"\x05fetch\x18\a \x01(\v2\x1c.troupe.wire.Operation.FetchH\x00R\x05fetch\x12.\n" +
+	"\x03put\x18\b \x01(\v2\x1a.troupe.wire.Operation.PutH\x00R\x03put\x12\x1e\n" +
+	"\tcomponent\x18\t \x01(\x04H\x00R\tcomponent\x12\x14\n" +
+	"\x04lead\x18\n" +
+	" \x01(\x04H\x00R\x04lead\x1aH\n" +
+	"\x05Fetch\x12%\n" +
+	"\x04read\x18\x01 \x01(\v2\x11.troupe.wire.ReadR\x04read\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x1a\x05\n" +
+	"\x03PutB\x06\n" +
+	"\x04kind\"@\n" +
+	"\tCompleted\x123\n" +
+	"\x06shapes\x18\x01 \x03(\v2\x1b.troupe.tf.TensorShapeProtoR\x06shapes\"[\n" +
+	"\x06Cancel\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
+	"\x06stream\x18\x02 \x01(\tR\x06stream\x12)\n" +
+	"\x05cause\x18\x03 \x01(\v2\x13.troupe.wire.FailedR\x05cause\"8\n" +
+	"\aRelease\x12-\n" +
+	"\ahandles\x18\x01 \x03(\v2\x13.troupe.wire.HandleR\ahandles\"d\n" +
+	"\x04Read\x12+\n" +
+	"\x06handle\x18\x01 \x01(\v2\x13.troupe.wire.HandleR\x06handle\x12/\n" +
+	"\x13context_incarnation\x18\x02 \x01(\x06R\x12contextIncarnation\"\xb9\x01\n" +
+	"\bDelegate\x12+\n" +
+	"\x06define\x18\x01 \x01(\v2\x13.troupe.wire.DefineR\x06define\x12B\n" +
+	"\taddresses\x18\x02 \x03(\v2$.troupe.wire.Delegate.AddressesEntryR\taddresses\x1a<\n" +
+	"\x0eAddressesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdd\x02\n" +
+	"\x04Join\x12\x1b\n" +
+	"\tgroup_key\x18\x01 \x01(\x03R\bgroupKey\x12\x1d\n" +
+	"\n" +
+	"group_size\x18\x02 \x01(\x03R\tgroupSize\x12!\n" +
+	"\finstance_key\x18\x03 \x01(\x03R\vinstanceKey\x12\x12\n" +
+	"\x04what\x18\x04 \x01(\tR\x04what\x12!\n" +
+	"\fneeds_source\x18\x05 \x01(\bR\vneedsSource\x12\x1b\n" +
+	"\tis_source\x18\x06 \x01(\bR\bisSource\x12\x1d\n" +
+	"\n" +
+	"timeout_ns\x18\a \x01(\x03R\ttimeoutNs\x12+\n" +
+	"\x06member\x18\b \x01(\v2\x13.troupe.wire.MemberR\x06member\x12\x14\n" +
+	"\x05alarm\x18\t \x01(\x04R\x05alarm\x12\x18\n" +
+	"\aprogram\x18\n" +
+	" \x01(\x04R\aprogram\x12\x12\n" +
+	"\x04tree\x18\v \x01(\x04R\x04tree\x12\x12\n" +
+	"\x04step\x18\f \x01(\x04R\x04step\"R\n" +
+	"\x06Member\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\tR\x06device\x12\x16\n" +
+	"\x06ticket\x18\x02 \x01(\x04R\x06ticket\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\"O\n" +
+	"\x06Joined\x12-\n" +
+	"\amembers\x18\x01 \x03(\v2\x13.troupe.wire.MemberR\amembers\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\rR\x06source\"_\n" +
+	"\x05Leave\x12+\n" +
+	"\x06member\x18\x01 \x01(\v2\x13.troupe.wire.MemberR\x06member\x12)\n" +
+	"\x05cause\x18\x02 \x01(\v2\x13.troupe.wire.FailedR\x05cause\"2\n" +
+	"\x06Borrow\x12\x16\n" +
+	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03keyB.Z,github.com/tensortroupe/troupe/messages/wireb\x06proto3"
 
 var (
 	file_troupe_wire_wire_proto_rawDescOnce sync.Once
@@ -1041,27 +2335,45 @@ func file_troupe_wire_wire_proto_rawDescGZIP() []byte {
 	return file_troupe_wire_wire_proto_rawDescData
 }
 
-var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_troupe_wire_wire_proto_goTypes = []any{
-	(*Frame)(nil),            // 0: troupe.wire.Frame
-	(*Hello)(nil),            // 1: troupe.wire.Hello
-	(*Heartbeat)(nil),        // 2: troupe.wire.Heartbeat
-	(*Open)(nil),             // 3: troupe.wire.Open
-	(*Describe)(nil),         // 4: troupe.wire.Describe
-	(*Define)(nil),           // 5: troupe.wire.Define
-	(*Ready)(nil),            // 6: troupe.wire.Ready
-	(*Run)(nil),              // 7: troupe.wire.Run
-	(*Value)(nil),            // 8: troupe.wire.Value
-	(*Done)(nil),             // 9: troupe.wire.Done
-	(*Failed)(nil),           // 10: troupe.wire.Failed
-	(*Abort)(nil),            // 11: troupe.wire.Abort
-	(*Stopped)(nil),          // 12: troupe.wire.Stopped
-	(*Drop)(nil),             // 13: troupe.wire.Drop
-	nil,                      // 14: troupe.wire.Open.AddressesEntry
-	(*tfpb.TensorProto)(nil), // 15: troupe.tf.TensorProto
+	(*Frame)(nil),                 // 0: troupe.wire.Frame
+	(*Hello)(nil),                 // 1: troupe.wire.Hello
+	(*Heartbeat)(nil),             // 2: troupe.wire.Heartbeat
+	(*Open)(nil),                  // 3: troupe.wire.Open
+	(*Describe)(nil),              // 4: troupe.wire.Describe
+	(*Define)(nil),                // 5: troupe.wire.Define
+	(*Ready)(nil),                 // 6: troupe.wire.Ready
+	(*Run)(nil),                   // 7: troupe.wire.Run
+	(*Value)(nil),                 // 8: troupe.wire.Value
+	(*Done)(nil),                  // 9: troupe.wire.Done
+	(*Failed)(nil),                // 10: troupe.wire.Failed
+	(*Abort)(nil),                 // 11: troupe.wire.Abort
+	(*Stopped)(nil),               // 12: troupe.wire.Stopped
+	(*Drop)(nil),                  // 13: troupe.wire.Drop
+	(*Attach)(nil),                // 14: troupe.wire.Attach
+	(*Handle)(nil),                // 15: troupe.wire.Handle
+	(*Operation)(nil),             // 16: troupe.wire.Operation
+	(*Completed)(nil),             // 17: troupe.wire.Completed
+	(*Cancel)(nil),                // 18: troupe.wire.Cancel
+	(*Release)(nil),               // 19: troupe.wire.Release
+	(*Read)(nil),                  // 20: troupe.wire.Read
+	(*Delegate)(nil),              // 21: troupe.wire.Delegate
+	(*Join)(nil),                  // 22: troupe.wire.Join
+	(*Member)(nil),                // 23: troupe.wire.Member
+	(*Joined)(nil),                // 24: troupe.wire.Joined
+	(*Leave)(nil),                 // 25: troupe.wire.Leave
+	(*Borrow)(nil),                // 26: troupe.wire.Borrow
+	nil,                           // 27: troupe.wire.Open.AddressesEntry
+	(*Operation_Fetch)(nil),       // 28: troupe.wire.Operation.Fetch
+	(*Operation_Put)(nil),         // 29: troupe.wire.Operation.Put
+	nil,                           // 30: troupe.wire.Delegate.AddressesEntry
+	(*tfpb.TensorProto)(nil),      // 31: troupe.tf.TensorProto
+	(tfpb.DataType)(0),            // 32: troupe.tf.DataType
+	(*tfpb.TensorShapeProto)(nil), // 33: troupe.tf.TensorShapeProto
 }
 var file_troupe_wire_wire_proto_depIdxs = []int32{
-	15, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
+	31, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
 	1,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
 	2,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
 	3,  // 3: troupe.wire.Frame.open:type_name -> troupe.wire.Open
@@ -1075,12 +2387,38 @@ var file_troupe_wire_wire_proto_depIdxs = []int32{
 	11, // 11: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
 	12, // 12: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
 	13, // 13: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
-	14, // 14: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 14: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
+	16, // 15: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
+	17, // 16: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
+	18, // 17: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
+	19, // 18: troupe.wire.Frame.release:type_name -> troupe.wire.Release
+	20, // 19: troupe.wire.Frame.read:type_name -> troupe.wire.Read
+	21, // 20: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
+	22, // 21: troupe.wire.Frame.join:type_name -> troupe.wire.Join
+	24, // 22: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
+	25, // 23: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
+	26, // 24: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
+	27, // 25: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
+	32, // 26: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
+	15, // 27: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
+	28, // 28: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
+	29, // 29: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
+	33, // 30: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
+	10, // 31: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
+	15, // 32: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
+	15, // 33: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
+	5,  // 34: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
+	30, // 35: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
+	23, // 36: troupe.wire.Join.member:type_name -> troupe.wire.Member
+	23, // 37: troupe.wire.Joined.members:type_name -> troupe.wire.Member
+	23, // 38: troupe.wire.Leave.member:type_name -> troupe.wire.Member
+	10, // 39: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
+	20, // 40: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_troupe_wire_wire_proto_init() }
@@ -1102,6 +2440,24 @@ func file_troupe_wire_wire_proto_init() {
 		(*Frame_Abort)(nil),
 		(*Frame_Stopped)(nil),
 		(*Frame_Drop)(nil),
+		(*Frame_Attach)(nil),
+		(*Frame_Operation)(nil),
+		(*Frame_Completed)(nil),
+		(*Frame_Cancel)(nil),
+		(*Frame_Release)(nil),
+		(*Frame_Read)(nil),
+		(*Frame_Delegate)(nil),
+		(*Frame_Join)(nil),
+		(*Frame_Joined)(nil),
+		(*Frame_Leave)(nil),
+		(*Frame_Borrow)(nil),
+	}
+	file_troupe_wire_wire_proto_msgTypes[16].OneofWrappers = []any{
+		(*Operation_Node)(nil),
+		(*Operation_Fetch_)(nil),
+		(*Operation_Put_)(nil),
+		(*Operation_Component)(nil),
+		(*Operation_Lead)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1109,7 +2465,7 @@ func file_troupe_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_wire_wire_proto_rawDesc), len(file_troupe_wire_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

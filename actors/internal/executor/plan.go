@@ -158,23 +158,23 @@ func (p *planner) prepare(n *node, source *graph.Node, scope graph.Scope) (err e
 	if waitsFor == 0 {
 		p.sources = append(p.sources, n)
 	}
-	switch {
-	case n.kind >= arg:
-		return nil
-	case source.Def.Kernel == nil:
-		return errs.New(codes.Unimplemented, "op %q has no kernel", source.Op)
+	if n.kind < arg {
+		n.kernel, err = NewKernel(&source.Node)
 	}
-	n.kernel, err = makeKernel(source)
 	return err
 }
 
-func makeKernel(source *graph.Node) (kernel op.Kernel, err error) {
+// NewKernel prepares a node's kernel.
+func NewKernel(n *op.Node) (kernel op.Kernel, err error) {
+	if n.Def.Kernel == nil {
+		return nil, errs.New(codes.Unimplemented, "op %q has no kernel", n.Def.Proto.GetName())
+	}
 	defer func() {
 		if value := recover(); value != nil {
 			err = errs.New(codes.Internal, "preparing the kernel panicked: %v", value)
 		}
 	}()
-	return source.Def.Kernel(&source.Node)
+	return n.Def.Kernel(n)
 }
 
 func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {

@@ -1,0 +1,60 @@
+package actors
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// guests records the other tasks on which a context has had something made. Its steps share it.
+type guests struct {
+	mu    sync.Mutex
+	tasks []guest
+}
+
+type guest struct {
+	task        device.Name
+	link        *peer
+	incarnation uint64 // of its context; zero until it has said
+}
+
+func (g *guests) find(task device.Name) *guest {
+	i := slices.IndexFunc(g.tasks, func(other guest) bool { return other.task == task })
+	if i < 0 {
+		i, g.tasks = len(g.tasks), append(g.tasks, guest{task: task})
+	}
+	return &g.tasks[i]
+}
+
+func (g *guests) visit(task device.Name, link *peer) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.find(task).link = link
+}
+
+// confirm returns false, once, if the client's context on a task is not the one that it was.
+func (g *guests) confirm(task device.Name, incarnation uint64) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	known := g.find(task)
+	before := known.incarnation
+	known.incarnation = incarnation
+	return before == 0 || before == incarnation
+}
+
+// drop tells each task to forget a program or, for 0, the whole context.
+func (g *guests) drop(context, program uint64) {
+	g.mu.Lock()
+	tasks := slices.Clone(g.tasks)
+	g.mu.Unlock()
+	for _, task := range tasks {
+		task.link.send(dropFrame(context, program))
+	}
+}
+
+func dropFrame(context, program uint64) network.Frame {
+	return network.Frame{Frame: &wire.Frame{Context: context, Program: program, Body: &wire.Frame_Drop{Drop: &wire.Drop{}}}}
+}

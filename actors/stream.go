@@ -1,0 +1,275 @@
+package actors
+
+import (
+	"context"
+	"strings"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tensortroupe/troupe/actors/internal/queue"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// item is an eager operation on the task that runs it, and its message to a stream.
+type item struct {
+	id              uint64
+	stream          string
+	inputs, outputs []*cell // it is a user of each
+	action          action
+	reporter        interface{ report(error) }
+	caller          *lender[item]
+
+	// Set by the stream as it starts.
+	owner *streamActor
+	place workplace
+}
+
+// action is what an item does with its inputs. It makes the item a holder of each output.
+type action interface {
+	perform(w workplace, inputs, outputs []*tensor.Tensor) error
+	// isBrief reports whether it will end by itself, and soon if it is aborted.
+	isBrief(inputs []*tensor.Tensor) bool
+}
+
+// Messages to a stream.
+type (
+	cancelItem struct {
+		stream string
+		id     uint64
+		cause  error
+	}
+	itemDone struct{ worker *lender[item] }
+)
+
+// streamActor runs one client's operations on one device, one at a time and in the
+// order that they came. A stream of calls to a program has no device. Workers do the
+// running. A failed operation doesn't stop it: its outputs carry the error on.
+type streamActor struct {
+	context *contextActor
+	name    string
+	pid     *actor.PID
+
+	device   *actor.PID
+	lease    lease
+	place    workplace // empty until it has a lease
+	borrowed bool
+
+	queue   queue.Queue[*item]
+	waiting map[uint64]*item // the queued items that have not been cancelled
+	running *item
+	quiet   promise[struct{}] // settled when it has stopped and its worker has left
+	workers latch
+}
+
+func (c *contextActor) stream(ctx actor.Context, name string) *actor.PID {
+	if c.streams[name] == nil {
+		c.streams[name] = c.task.spawn(ctx, "stream", &streamActor{context: c, name: name, waiting: map[uint64]*item{}})
+	}
+	return c.streams[name]
+}
+
+func (c *contextActor) cancel(ctx actor.Context, m cancelItem) {
+	if stream := c.streams[m.stream]; stream != nil {
+		ctx.Send(stream, m)
+	}
+}
+
+func (s *streamActor) receive(ctx actor.Context, message any) {
+	switch m := message.(type) {
+	case *item:
+		s.queue.Push(m)
+		s.waiting[m.id] = m
+		s.startNext(ctx, nil)
+	case itemDone:
+		if s.running = nil; s.place.Env != nil && s.place.Aborted.Load() {
+			s.settleIn(s.lease)
+		}
+		s.startNext(ctx, m.worker)
+	case cancelItem:
+		s.cancel(m.id, m.cause)
+	case *actor.Started:
+		s.pid, s.workers.open = ctx.Self(), func() { s.quiet.settle(struct{}{}, nil) }
+		if !strings.HasPrefix(s.name, "/") {
+			s.settleIn(lease{})
+		}
+	case deviceFound:
+		s.device = m.pid
+		ctx.Watch(m.pid)
+	case lease:
+		if m.device == s.device {
+			s.settleIn(m)
+			s.startNext(ctx, nil)
+		}
+	case *actor.Terminated:
+		s.failAll(deviceStopped(s.name))
+	case failure: // There is no lease to be had.
+		s.failAll(m.cause)
+	case *actor.Stopping:
+		s.stop(ctx)
+	}
+}
+
+func (s *streamActor) settleIn(l lease) {
+	s.lease, s.place = l, s.context.newWorkplace(s.name, l, func() stepID { return stepID{} })
+}
+
+func (s *streamActor) startNext(ctx actor.Context, worker *lender[item]) {
+	for s.running == nil && s.queue.Len() > 0 {
+		if s.place.Env == nil {
+			if !s.borrowed {
+				s.borrowed = true
+				ctx.Send(s.context.task.pid, borrow{s.name, s.context.id, s.pid})
+			}
+			return
+		}
+		next := s.queue.Pop()
+		if s.waiting[next.id] != next {
+			continue
+		}
+		delete(s.waiting, next.id)
+		s.running, next.owner, next.place = next, s, s.place
+		s.workers.add()
+		if !worker.offer(next) && !next.caller.offer(next) {
+			s.context.task.scheduler.Go(next.work)
+		}
+	}
+}
+
+func (s *streamActor) cancel(id uint64, cause error) {
+	if queued := s.waiting[id]; queued != nil {
+		delete(s.waiting, id)
+		queued.finish(nil, cause)
+	} else if s.running != nil && s.running.id == id {
+		s.running.place.abort(cause)
+	}
+}
+
+// failAll fails what the stream has now. Later items ask for the device again.
+func (s *streamActor) failAll(cause error) {
+	if s.running != nil {
+		s.cancel(s.running.id, cause)
+	}
+	for s.queue.Len() > 0 {
+		s.cancel(s.queue.Pop().id, cause)
+	}
+	s.device, s.place, s.borrowed = nil, workplace{}, false
+}
+
+func (s *streamActor) stop(ctx actor.Context) {
+	t := s.context.task
+	if s.device != nil {
+		ctx.Unwatch(s.device)
+	}
+	if s.context.session != nil {
+		s.failAll(errClosed)
+	} else {
+		s.failAll(t.closing())
+	}
+	t.running.add()
+	t.withinGrace(&s.quiet, s.lease, t.running.done)
+	s.workers.done()
+}
+
+// work runs the item, and then those that its stream has ready.
+func (it *item) work() {
+	worker := new(lender[item])
+	for it != nil {
+		s := it.owner
+		it.execute(false)
+		it = worker.during(func() { s.leave(worker) })
+	}
+}
+
+// workForCaller runs just this item, unless it might keep the caller past its deadline.
+func (it *item) workForCaller() {
+	if s := it.owner; it.execute(true) {
+		s.leave(nil)
+	} else {
+		s.context.task.scheduler.Go(it.work)
+	}
+}
+
+func (s *streamActor) leave(worker *lender[item]) {
+	s.context.task.root.Send(s.pid, itemDone{worker})
+	s.workers.done()
+}
+
+// execute reports whether it ran the item.
+func (it *item) execute(onlyIfBrief bool) bool {
+	t := it.owner.context.task
+	tensors := make([]*tensor.Tensor, len(it.inputs)+len(it.outputs))
+	inputs, outputs := tensors[:len(it.inputs):len(it.inputs)], tensors[len(it.inputs):]
+	var err error
+	for i := 0; err == nil && i < len(inputs); i++ {
+		if onlyIfBrief && !it.inputs[i].isSettled.Load() {
+			return false
+		}
+		inputs[i], err = await(it.place.ctx, t, &it.inputs[i].promise, nil)
+	}
+	if err == nil {
+		if onlyIfBrief && !it.action.isBrief(inputs) {
+			return false
+		}
+		err = it.perform(inputs, outputs)
+	}
+	if err != nil && it.place.ctx.Err() != nil {
+		err = context.Cause(it.place.ctx)
+	}
+	if err != nil {
+		err = t.at(err)
+	}
+	it.finish(outputs, err)
+	return true
+}
+
+func (it *item) perform(inputs, outputs []*tensor.Tensor) error {
+	for _, input := range inputs {
+		input.Retain(1) // So that no kernel takes it for its own to overwrite.
+	}
+	err := it.action.perform(it.place, inputs, outputs)
+	for _, input := range inputs {
+		input.Release()
+	}
+	it.place.StepResources.Clear()
+	return err
+}
+
+func (it *item) finish(outputs []*tensor.Tensor, err error) {
+	for i, output := range it.outputs {
+		if err != nil {
+			output.settle(nil, err)
+		} else {
+			output.settle(outputs[i], nil)
+		}
+	}
+	it.reporter.report(err)
+	releaseCells(it.inputs)
+	releaseCells(it.outputs)
+}
+
+// kernelAction runs one op.
+type kernelAction struct {
+	node   op.Node
+	kernel op.Kernel
+}
+
+func (k *kernelAction) isBrief(inputs []*tensor.Tensor) bool {
+	return k.node.Def.Cost != nil && k.node.Def.Cost(inputs) != op.Unbounded
+}
+
+func (k *kernelAction) perform(w workplace, inputs, outputs []*tensor.Tensor) error {
+	err := (&op.Context{Env: w.Env}).Call(k.kernel, inputs, outputs)
+	for i := 0; err == nil && i < len(outputs); i++ {
+		if outputs[i] == nil || outputs[i].DType() != k.node.OutputTypes[i] {
+			err = errs.Invalid("it gave no %v as output %d", k.node.OutputTypes[i], i)
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	cause := errs.AtNode(err, k.node.Name, k.node.Def.Proto.GetName())
+	cause.Device = w.Device
+	return cause
+}

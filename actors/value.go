@@ -1,0 +1,192 @@
+package actors
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/sched"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// compositeType is the type of the device that packed handles live on.
+const compositeType = "COMPOSITE"
+
+var errReleased = errs.Invalid("the handle is nil, or has been released")
+
+// site is a device, with its name spelled once.
+type site struct {
+	name device.Name
+	text string
+}
+
+func siteOf(name device.Name) *site { return &site{name, name.String()} }
+
+// value is the client's record of an eager tensor. If that is in this process the cell
+// holds it. Otherwise the cell tells when it has been made, and may hold a small copy.
+type value struct {
+	cell
+	eager      *Eager
+	dtype      tensor.DType
+	site       *site        // nil for a tensor that was put on no device
+	at         *outpost     // nil in this process
+	shape      tensor.Shape // of a remote one, once the cell is settled
+	components []*value     // of a packed handle
+
+	// The dispatcher's.
+	id      handleID
+	mirrors []*value // copies on other tasks
+}
+
+func (e *Eager) newValue(dtype tensor.DType, where *site, at *outpost) *value {
+	v := &value{eager: e, dtype: dtype, site: where, at: at}
+	v.owner = v
+	v.acquire()
+	return v
+}
+
+func (v *value) free() {
+	releaseValues(v.components)
+	releaseValues(v.mirrors)
+	if v.at != nil {
+		v.eager.tell(freed{v})
+	}
+}
+
+func releaseValues(values []*value) {
+	for _, v := range values {
+		v.release()
+	}
+}
+
+// home returns the value's device or, if it has none, the host's CPU.
+func (v *value) home() *site {
+	if v.site == nil {
+		return v.eager.host
+	}
+	return v.site
+}
+
+func (v *value) wire(id handleID) *wire.Handle {
+	return &wire.Handle{Op: id.op, Output: id.output, Device: v.home().text, Dtype: tfpb.DataType(v.dtype)}
+}
+
+// Handle is a tensor on a device, which may be on another task and may not have been
+// computed yet. It never changes, and is safe for concurrent use. Release it when
+// done; one that is forgotten is released when the garbage collector finds it.
+type Handle struct {
+	value    *value
+	released atomic.Bool
+	cleanup  runtime.Cleanup
+}
+
+// newHandle takes over a use of v.
+func newHandle(v *value) *Handle {
+	h := &Handle{value: v}
+	if v.at != nil || v.eager.hasCluster.Load() { // Otherwise there is nothing but memory to free.
+		h.cleanup = sched.OnCollected(v.eager.task.scheduler, h, v.release)
+	}
+	return h
+}
+
+// use returns the handle's value, which the caller must release.
+func (h *Handle) use() (*value, error) {
+	if h == nil || h.value == nil {
+		return nil, errReleased
+	}
+	defer runtime.KeepAlive(h)
+	for users := &h.value.users; !h.released.Load(); {
+		if n := users.Load(); n > 0 && users.CompareAndSwap(n, n+1) {
+			return h.value, nil
+		}
+	}
+	return nil, errReleased
+}
+
+// Release gives up the handle. Operations that already have it still run. It may be called again.
+func (h *Handle) Release() {
+	if h != nil && h.value != nil && !h.released.Swap(true) {
+		h.cleanup.Stop()
+		h.value.release()
+	}
+}
+
+// DType returns the type of the tensor's elements.
+func (h *Handle) DType() tensor.DType { return h.value.dtype }
+
+// Device returns the full name of the handle's device, or "" if it was put on none.
+func (h *Handle) Device() string {
+	if h.value.site == nil {
+		return ""
+	}
+	return h.value.site.text
+}
+
+// BackingDevice returns the device that holds the tensor: the handle's own, or else this process's CPU.
+func (h *Handle) BackingDevice() string { return h.value.home().text }
+
+// wait returns the handle's value once it has been computed. The caller must release it.
+func (h *Handle) wait(ctx context.Context) (*value, error) {
+	v, err := h.use()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := await(ctx, v.eager.task, &v.promise, v.eager.context.gone); err != nil {
+		v.release()
+		return nil, errs.From(err)
+	}
+	return v, nil
+}
+
+// Shape waits for the tensor to be computed, and returns its shape or its error.
+func (h *Handle) Shape(ctx context.Context) (tensor.Shape, error) {
+	v, err := h.wait(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer v.release()
+	if v.cell.value != nil {
+		return v.cell.value.Shape().Partial().Dims, nil
+	}
+	return v.shape.Partial().Dims, nil
+}
+
+// Tensor waits for the tensor to be computed, and returns a copy that is the caller's own, or its error.
+func (h *Handle) Tensor(ctx context.Context) (*tensor.Tensor, error) {
+	v, err := h.wait(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer v.release()
+	switch {
+	case v.cell.value != nil:
+		return v.cell.value.Clone(), nil
+	case v.components != nil:
+		return nil, errs.Invalid("a packed handle has no tensor of its own")
+	}
+	if err := v.eager.checkAlive(ctx, v); err != nil {
+		return nil, err
+	}
+	read := &wire.Read{Handle: v.wire(v.id), ContextIncarnation: v.at.incarnation}
+	t, err := v.at.link.Load().inquireTensor(ctx, &wire.Frame{Context: v.eager.context.id, Body: &wire.Frame_Read{Read: read}})
+	if err != nil {
+		return nil, errs.From(err)
+	}
+	return t.Detach(), nil
+}
+
+// CopyTo returns a handle to the same tensor on a device. It goes there directly, not through this process.
+func (h *Handle) CopyTo(ctx context.Context, device string) (*Handle, error) {
+	if h == nil || h.value == nil {
+		return nil, errReleased
+	}
+	copies, err := h.value.eager.run(ctx, Op{Name: "Identity", Device: device, isCopy: true}, []*Handle{h})
+	if err != nil {
+		return nil, err
+	}
+	return copies[0], nil
+}
