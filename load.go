@@ -145,7 +145,7 @@ func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) 
 	if err != nil {
 		return nil, err
 	}
-	session, err := rt.home.NewSession(ctx)
+	session, err := rt.newSession(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -164,6 +164,6 @@ func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) 
 			return nil, withAllMissingOps(ctx, g, s, err)
 		}
 	}
-	m.programs.evictIdle(0) // Those won't run again.
+	m.programs.evict(0) // Those won't run again.
 	return m, nil
 }

@@ -1,6 +1,8 @@
 package troupe
 
 import (
+	"net"
+
 	"github.com/rs/zerolog"
 
 	"github.com/tensortroupe/troupe/actors"
@@ -23,6 +25,7 @@ type settings struct {
 	deviceTypes []op.DeviceType
 	plugins     []optimize.Plugin
 	model       modelSettings
+	eager       actors.EagerOptions
 }
 
 type modelSettings struct {
@@ -45,6 +48,11 @@ func WithCluster(spec cluster.Spec) Option {
 // client. It listens on that task's address, and unplaced nodes run on it.
 func AsTask(job string, task int) Option {
 	return runtimeOption(func(s *settings) { s.node.Job, s.node.Task = job, task })
+}
+
+// WithListener gives a runtime that is a task its listener, which it closes, instead of having it open one.
+func WithListener(listener net.Listener) Option {
+	return runtimeOption(func(s *settings) { s.node.Listener = listener })
 }
 
 // WithLocalCluster starts so many tasks of each job inside this process, on loopback, and runs models on them.

@@ -25,9 +25,10 @@ type program struct {
 	settled chan struct{} // closed when it has been compiled, or has failed to be
 
 	// The cache's lock guards the rest.
-	isReady bool
-	users   int
-	lastUse uint64
+	isReady   bool
+	isEvicted bool
+	users     int
+	lastUse   uint64
 }
 
 // programCache compiles each kind of step once, and counts the steps in flight.
@@ -96,7 +97,7 @@ func (c *programCache) use(p *program) {
 
 func (c *programCache) settle(p *program, err error) (*program, error) {
 	c.mu.Lock()
-	if p.isReady = err == nil; err != nil {
+	if p.isReady = err == nil; err != nil && !p.isEvicted {
 		delete(c.byKey, p.key)
 	}
 	c.mu.Unlock()
@@ -105,24 +106,30 @@ func (c *programCache) settle(p *program, err error) (*program, error) {
 		c.release(p)
 		return nil, err
 	}
-	c.evictIdle(mostPrograms)
+	c.evict(mostPrograms)
 	return p, nil
 }
 
 func (c *programCache) release(p *program) {
 	c.mu.Lock()
 	p.users--
+	isOver := p.users == 0 && p.isReady && p.isEvicted
 	c.mu.Unlock()
+	if isOver {
+		p.Close()
+	}
 	c.inFlight.Done()
 }
 
-// evictIdle closes programs that no step is using, until only so many are left.
-func (c *programCache) evictIdle(keep int) {
+// evict forgets programs until only so many are left. Each is closed once no step is using it.
+func (c *programCache) evict(keep int) {
 	var evicted []*program
 	c.mu.Lock()
 	for _, p := range slices.SortedFunc(maps.Values(c.byKey), func(a, b *program) int { return cmp.Compare(a.lastUse, b.lastUse) }) {
-		if len(c.byKey) > keep && p.users == 0 {
+		if p.isEvicted = len(c.byKey) > keep; p.isEvicted {
 			delete(c.byKey, p.key)
+		}
+		if p.isEvicted && p.users == 0 {
 			evicted = append(evicted, p)
 		}
 	}

@@ -15,10 +15,12 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -30,8 +32,13 @@ type Runtime struct {
 	home     *cluster.Node
 	local    cluster.Local // the tasks that it started
 
-	mu     sync.Mutex
-	models []*Model
+	eager        *actors.Eager
+	eagerSession *actors.Session
+	lastVariable atomic.Uint64
+
+	mu      sync.Mutex
+	members []actors.Member
+	models  []*Model
 }
 
 // New returns a runtime. Without options it has one CPU device, in this process.
@@ -60,11 +67,70 @@ func New(ctx context.Context, options ...Option) (*Runtime, error) {
 		rt.local.Close()
 		return nil, err
 	}
+	if err := rt.startEager(ctx, s); err != nil {
+		rt.home.Close()
+		rt.local.Close()
+		return nil, err
+	}
 	return rt, nil
 }
 
+func (rt *Runtime) startEager(ctx context.Context, s *settings) (err error) {
+	if s.node.Spec != nil {
+		if rt.members, err = s.node.Spec.Members(rt.home.Name()); err != nil {
+			return err
+		}
+	}
+	if rt.eagerSession, err = rt.newSession(ctx); err != nil {
+		return err
+	}
+	s.eager.Compile = s.model.Options
+	rt.eager, err = rt.eagerSession.NewEager(s.eager)
+	return err
+}
+
+func (rt *Runtime) newSession(ctx context.Context) (*actors.Session, error) {
+	rt.mu.Lock()
+	members := rt.members
+	rt.mu.Unlock()
+	return rt.home.Task().NewSession(ctx, members...)
+}
+
+// Passes returns the runtime's registry of passes, which the tasks that it started share.
+func (rt *Runtime) Passes() *compile.Passes { return rt.defaults.Passes }
+
+// Stats counts what is alive on the runtime's own task.
+func (rt *Runtime) Stats() actors.Stats { return rt.home.Task().Stats() }
+
+// UpdateCluster adds, removes or replaces tasks. Handles and variables on the others
+// are unharmed. A model that is loaded keeps its placement: it finds its tasks at
+// their new addresses, and doesn't spread to new ones.
+func (rt *Runtime) UpdateCluster(spec cluster.Spec) error {
+	members, err := spec.Members(rt.home.Name())
+	if err != nil {
+		return err
+	}
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	rt.members = members
+	rt.eager.SetMembers(members...)
+	for _, m := range rt.models {
+		var kept []actors.Member
+		for _, task := range m.session.Tasks() {
+			kept = append(kept, actors.Member{Task: task})
+			if i := slices.IndexFunc(members, func(member actors.Member) bool { return member.Task == task }); i >= 0 {
+				kept[len(kept)-1] = members[i]
+			}
+		}
+		m.session.SetMembers(kept...)
+		m.programs.evict(0)
+	}
+	return nil
+}
+
 func settingsOf(options []Option) (*settings, error) {
-	s := &settings{node: cluster.Config{Ops: graph.NewRegistry()}}
+	s := &settings{node: cluster.Config{Ops: graph.NewRegistry(), Passes: new(compile.Passes)}}
+	s.model.Passes = s.node.Passes
 	for _, option := range options {
 		if option != nil {
 			option.apply(s)
@@ -107,6 +173,7 @@ func (rt *Runtime) Close() error {
 	for _, m := range models {
 		m.session.Close() // While the links are still up to say so.
 	}
+	rt.eagerSession.Close()
 	rt.home.Close()
 	return rt.local.Close()
 }
