@@ -37,7 +37,7 @@ type Runtime struct {
 	lastVariable atomic.Uint64
 
 	mu      sync.Mutex
-	members []actors.Member
+	members []actors.Member // nil until the cluster is updated
 	models  []*Model
 }
 
@@ -76,11 +76,6 @@ func New(ctx context.Context, options ...Option) (*Runtime, error) {
 }
 
 func (rt *Runtime) startEager(ctx context.Context, s *settings) (err error) {
-	if s.node.Spec != nil {
-		if rt.members, err = s.node.Spec.Members(rt.home.Name()); err != nil {
-			return err
-		}
-	}
 	if rt.eagerSession, err = rt.newSession(ctx); err != nil {
 		return err
 	}
@@ -90,17 +85,20 @@ func (rt *Runtime) startEager(ctx context.Context, s *settings) (err error) {
 }
 
 func (rt *Runtime) newSession(ctx context.Context) (*actors.Session, error) {
+	session, err := rt.home.NewSession(ctx)
 	rt.mu.Lock()
-	members := rt.members
-	rt.mu.Unlock()
-	return rt.home.Task().NewSession(ctx, members...)
+	defer rt.mu.Unlock()
+	if err == nil && rt.members != nil {
+		session.SetMembers(rt.members...)
+	}
+	return session, err
 }
 
 // Passes returns the runtime's registry of passes, which the tasks that it started share.
 func (rt *Runtime) Passes() *compile.Passes { return rt.defaults.Passes }
 
 // Stats counts what is alive on the runtime's own task.
-func (rt *Runtime) Stats() actors.Stats { return rt.home.Task().Stats() }
+func (rt *Runtime) Stats() actors.Stats { return rt.home.Stats() }
 
 // UpdateCluster adds, removes or replaces tasks. Handles and variables on the others
 // are unharmed. A model that is loaded keeps its placement: it finds its tasks at

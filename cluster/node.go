@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"net"
@@ -56,6 +57,7 @@ type Config struct {
 // Node is a running task. It is safe for concurrent use.
 type Node struct {
 	name    device.Name
+	members []actors.Member
 	task    *actors.Task
 	network *tcp.Network
 	sandbox files.Sandbox
@@ -99,13 +101,10 @@ func Start(config Config) (_ *Node, err error) {
 }
 
 // join gives the node its name and, if it is a member, a listener.
-func (n *Node) join(config *Config) error {
-	if err := config.Spec.check(); err != nil {
-		return err
-	}
+func (n *Node) join(config *Config) (err error) {
 	n.name = device.Task(cmp.Or(config.Job, clientJob), config.Task)
-	if config.Job == "" {
-		return nil
+	if n.members, err = config.Spec.Members(n.name); err != nil || config.Job == "" {
+		return err
 	}
 	address, err := config.Spec.address(config.Job, config.Task)
 	if err != nil {
@@ -138,8 +137,13 @@ func (n *Node) allow(dirs []string) error {
 // Name returns the name of the node's task.
 func (n *Node) Name() device.Name { return n.name }
 
-// Task returns the node's actors, on which package troupe builds its clients.
-func (n *Node) Task() *actors.Task { return n.task }
+// NewSession returns a client of the node's cluster. Package troupe makes one for each model.
+func (n *Node) NewSession(ctx context.Context) (*actors.Session, error) {
+	return n.task.NewSession(ctx, n.members...)
+}
+
+// Stats counts what is alive on the node.
+func (n *Node) Stats() actors.Stats { return n.task.Stats() }
 
 // Mount lets graphs on this node read fsys, at the paths under an absolute folder name.
 func (n *Node) Mount(dir string, fsys fs.FS) (unmount func()) { return n.sandbox.Mount(dir, fsys) }
