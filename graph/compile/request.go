@@ -184,10 +184,5 @@ func CheckOps(g *graph.Graph) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	advice := "register them, or export the model without them"
-	if slices.Contains(missing, "XlaCallModule") {
-		advice = "XlaCallModule holds compiled StableHLO rather than TensorFlow ops, so export the model without XLA " +
-			"(for Keras, with the TensorFlow backend)"
-	}
-	return errs.New(codes.Unimplemented, "the model needs ops that Troupe lacks: %q; %s", missing, advice)
+	return errs.New(codes.Unimplemented, "the model needs ops that Troupe lacks: %q; %s", missing, adviceFor(missing))
 }

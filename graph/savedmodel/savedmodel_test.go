@@ -177,3 +177,9 @@ func TestErrorsNameTheCause(t *testing.T) {
 	refuses(t, serving(`signature_def { key: "s" value { defaults { key: "k" value { dtype: DT_INT32 tensor_content: "x" } } } }`),
 		codes.InvalidArgument, `input "k" of signature "s"`)
 }
+
+func TestAV1CheckpointIsRefused(t *testing.T) {
+	fsys := serving(`saver_def { restore_op_name: "restore" version: V1 }`)
+	fsys["variables/variables-00000-of-00001"] = &fstest.MapFile{}
+	refuses(t, fsys, codes.Unimplemented, "V1 checkpoint")
+}
