@@ -30,6 +30,6 @@ func transferOps() []op.Op {
 		{Signature: "_Arg() -> (output: T) {index: int >= 0} stateful"},
 		{Signature: "_Retval(input: T) -> () {index: int >= 0} stateful"},
 		{Signature: "_Send(tensor: T) -> ()" + route},
-		{Signature: "_Recv() -> (tensor: tensor_type)" + route},
+		{Signature: "_Recv() -> (tensor: tensor_type)" + route + " distributed_communication"},
 	}
 }

@@ -11,10 +11,9 @@ import (
 
 // extremes returns ArgMax and ArgMin for a dtype whose elements can be read as T.
 func extremes[T kit.Real](dtype tensor.DType, elements func(*tensor.Tensor) []T) []kit.Row {
-	const args = "(input: T, dimension: Tidx) -> (output: output_type) " +
-		"{Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64}"
-	row := func(name string, e extreme[T]) kit.Row {
-		r := kit.RowOf[T](name+args, inferExtreme, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+	const args = "(input: T, dimension: Tidx) -> (output: output_type) "
+	row := func(name, attrs string, e extreme[T]) kit.Row {
+		r := kit.RowOf[T](name+args+attrs, inferExtreme, kit.Linear, func(n *op.Node) (op.Kernel, error) {
 			outputType := n.Type("output_type")
 			return func(c *op.Context) error { return e.run(c, elements(c.Inputs[0]), outputType) }, nil
 		})
@@ -22,7 +21,10 @@ func extremes[T kit.Real](dtype tensor.DType, elements func(*tensor.Tensor) []T)
 		return r
 	}
 	least, greatest := kit.Extremes[T]()
-	return []kit.Row{row("ArgMax", extreme[T]{true, least}), row("ArgMin", extreme[T]{false, greatest})}
+	return []kit.Row{
+		row("ArgMax", "{Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64}", extreme[T]{true, least}),
+		row("ArgMin", "{Tidx: int32|int64 = int32, output_type: int32|int64 = int64}", extreme[T]{false, greatest}),
+	}
 }
 
 // extreme finds the first of the largest or smallest elements along an axis. It passes over NaN.

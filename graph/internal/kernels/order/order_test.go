@@ -28,7 +28,7 @@ func matrix[T tensor.Element](rows int, values ...T) *tensor.Tensor {
 func TestResults(t *testing.T) {
 	d, edges := kerneltest.New(t, Ops()), matrix(4, nan, 1, 2, 1, nan, 2, nan, nan, nan, -inf, -inf, -inf)
 	d.Gives(tensor.Of([]int64{2, 2, 0, 0}), "ArgMax", nil, edges, scalar(1))
-	d.Gives(tensor.Of([]int16{1, 0, 0, 0}), "ArgMin", op.With("output_type", tensor.Int16), edges, scalar(-1))
+	d.Gives(tensor.Of([]int32{1, 0, 0, 0}), "ArgMin", op.With("output_type", tensor.Int32), edges, scalar(-1))
 	d.Gives(tensor.Scalar[int64](1), "ArgMax", nil, tensor.Of([]bool{false, true, true}), scalar(0))
 	d.Gives(tensor.Of([]float32{3}), "TopK", op.With("k", 1), tensor.Of([]float32{1, nan, 3, 2}))
 	d.Gives(matrix[float32](4), "TopKV2", nil, edges, scalar(0))
