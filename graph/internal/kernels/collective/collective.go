@@ -48,7 +48,7 @@ func Ops() []op.Op {
 }
 
 func declaredShape(in *op.Inference) error {
-	in.Outputs[0].Shape = in.Attrs.Shape("shape")
+	in.Outputs[0].Shape = in.Shape("shape")
 	return nil
 }
 
@@ -152,7 +152,7 @@ func allToAll(*op.Node) (role, error) {
 func send(n *op.Node) (role, error) {
 	var declared tensor.PartialShape
 	if len(n.InputTypes) == 1 {
-		declared = n.Attrs.Shape("shape")
+		declared = n.Shape("shape")
 	}
 	return role{what: ofInput("broadcast"), needsSource: true, isSource: true, play: func(m *member) error {
 		in := m.Inputs[0]
@@ -165,7 +165,7 @@ func send(n *op.Node) (role, error) {
 }
 
 func receiveDeclared(n *op.Node) (role, error) {
-	declared := n.Attrs.Shape("shape")
+	declared := n.Shape("shape")
 	return receive(n.Type("T"), func(*op.Context) (tensor.Shape, error) {
 		if shape, ok := declared.Full(); ok {
 			return shape, nil

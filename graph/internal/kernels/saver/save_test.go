@@ -13,8 +13,9 @@ import (
 )
 
 func TestShardsAreSavedMergedAndRestored(t *testing.T) {
-	d, dir, model := kerneltest.New(t, Ops()), "", tensor.Scalar("model")
-	d.Files, dir = filestest.Folder(t)
+	d, model := kerneltest.New(t, Ops()), tensor.Scalar("model")
+	folder, dir := filestest.Folder(t)
+	d.Files = folder
 	d.Run("SaveV2", nil, tensor.Scalar("temp/a"), list("w", "name"), list("2 2 -:0,1", ""), tensor.Of([]int32{1, 3}, 2, 1), tensor.Scalar("é"))
 	d.Run("SaveV2", nil, tensor.Scalar("temp/b"), list("w"), list("2 2 -:1,1"), tensor.Of([]int32{2, 4}, 2, 1))
 
