@@ -316,10 +316,15 @@ func (e *expander) copyBody(at site, scope string, f *function, args []graph.Out
 			continue
 		}
 		e.connect(at, b, n, original)
-		if isExpandable(e.graph, n) {
+		switch isFirst := takesOnlyArgs(original); {
+		case !isExpandable(e.graph, n):
+			if isFirst {
+				at.guard(n)
+			}
+		case f.rawFlow && !isFirst: // It may be in a loop that the pivot is not in, and will wait for all its inputs.
+			e.sites[n] = site{stack: inside.stack, rawFlow: true}
+		default:
 			e.sites[n] = inside
-		} else if takesOnlyArgs(original) {
-			at.guard(n)
 		}
 	}
 	for _, effect := range f.unlisted {
