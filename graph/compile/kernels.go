@@ -36,6 +36,11 @@ func (u *unit) placeByKernels() error {
 			return err
 		}
 	}
+	for _, result := range resultsOf(u.graph) { // It follows an input that has moved.
+		if from := result.Inputs[0].Node.Device; u.devices[from].Name.Task() == u.devices[result.Device].Name.Task() {
+			result.Device = from
+		}
+	}
 	return nil
 }
 
