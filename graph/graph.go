@@ -102,7 +102,7 @@ func (g *Graph) adopt(n *Node) *Node {
 // Clone returns a copy of the graph. Each node has its original's ID.
 func (g *Graph) Clone() *Graph {
 	clone := New(g.Library)
-	clone.Versions = g.Versions
+	clone.Versions, clone.nodes, clone.byName = g.Versions, make([]*Node, 0, len(g.nodes)), make(map[string]*Node, len(g.nodes))
 	for _, n := range g.nodes {
 		clone.Copy(n.Name, n)
 	}
