@@ -157,11 +157,7 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 			c.handles.delete(ctx, idOf(h))
 		}
 	case *wire.Frame_Read:
-		if body.Read.GetContextIncarnation() != c.incarnation {
-			m.refuse(restarted(c.task.name))
-			return
-		}
-		ctx.Send(c.handles.await(ctx, idOf(body.Read.GetHandle())).pid, m)
+		c.read(ctx, m, body.Read)
 	case *wire.Frame_Cancel:
 		c.cancel(ctx, cancelItem{body.Cancel.GetStream(), body.Cancel.GetId(), body.Cancel.GetCause().Err()})
 	case *wire.Frame_Attach:
@@ -176,6 +172,17 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 		c.lend(m, body.Borrow)
 	default:
 		c.routeToProgram(ctx, m)
+	}
+}
+
+func (c *contextActor) read(ctx actor.Context, m *arrival, read *wire.Read) {
+	switch id := idOf(read.GetHandle()); {
+	case read.GetContextIncarnation() != c.incarnation:
+		m.refuse(restarted(c.task.name))
+	case c.session != nil && c.handles.live[id] == nil: // A client publishes a handle before it names it.
+		m.refuse(errs.New(codes.NotFound, "%v has no handle (%d, %d)", c.task.name, id.op, id.output))
+	default:
+		ctx.Send(c.handles.await(ctx, id).pid, m)
 	}
 }
 

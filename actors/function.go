@@ -142,6 +142,9 @@ func (e *Eager) compile(ctx context.Context, f *function, call compile.Call) (er
 	if f.compiled, err = compile.Function(ctx, library, call, options); err != nil {
 		return err
 	}
+	if err := checkRoutes(f.compiled.Parts); err != nil {
+		return err
+	}
 	for _, part := range f.compiled.Parts {
 		f.sites = append(f.sites, siteOf(part.Device))
 	}

@@ -30,7 +30,7 @@ type programActor struct {
 	context *contextActor
 	id      uint64
 	plans   []plan
-	trees   map[uint64]*actor.PID
+	trees   map[uint64]*stepActor
 	gone    chan struct{}
 
 	// The leader's.
@@ -46,7 +46,7 @@ type programActor struct {
 }
 
 func newProgram(c *contextActor, id uint64, leads *outline) *programActor {
-	return &programActor{context: c, id: id, leads: leads, trees: map[uint64]*actor.PID{}, gone: make(chan struct{})}
+	return &programActor{context: c, id: id, leads: leads, trees: map[uint64]*stepActor{}, gone: make(chan struct{})}
 }
 
 func (p *programActor) receive(ctx actor.Context, message any) {
@@ -56,7 +56,7 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 	case growTree:
 		p.lastTree++
 		c := newCall(p.leads)
-		p.trees[p.lastTree] = p.context.task.spawn(ctx, "step", newLeadingStep(p, p.lastTree, c))
+		p.grow(ctx, newLeadingStep(p, p.lastTree, c))
 		m.grown.settle(c, nil)
 	case prepared:
 		p.plans, p.broken, p.defined = m.plans, m.err, true
@@ -76,10 +76,25 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 	}
 }
 
+func (p *programActor) grow(ctx actor.Context, tree *stepActor) {
+	p.trees[tree.id] = tree
+	p.context.task.spawn(ctx, "step", tree)
+}
+
+// childFailed stops a step's supervisor that has itself failed, which is a bug. Only its own step suffers.
+func (p *programActor) childFailed(ctx actor.Context, child *actor.PID, cause error) {
+	for _, tree := range p.trees {
+		if tree.pid.Equal(child) {
+			tree.crash.Store(p.context.task.at(cause))
+		}
+	}
+	ctx.Stop(child)
+}
+
 func (p *programActor) route(ctx actor.Context, m *arrival) {
 	switch tree := p.trees[m.GetTree()]; {
 	case tree != nil:
-		ctx.Send(tree, m)
+		ctx.Send(tree.pid, m)
 	case p.leads != nil && m.GetDescribe() != nil:
 		p.describe(m)
 	case p.leads == nil && m.GetOpen() != nil:
@@ -102,7 +117,7 @@ func (p *programActor) follow(ctx actor.Context, open *arrival) {
 	case p.broken != nil:
 		open.refuse(p.broken)
 	case p.defined:
-		p.trees[open.GetTree()] = p.context.task.spawn(ctx, "step", newFollowingStep(p, open))
+		p.grow(ctx, newFollowingStep(p, open))
 	default:
 		p.waiting = append(p.waiting, open)
 		if p.asked != open.from {

@@ -96,6 +96,9 @@ func devicesIn(hello *wire.Hello, task device.Name) (devices []compile.Device, e
 // Register makes a compiled program ready to run. Other tasks get their
 // partitions when they first need them, and again if they restart.
 func (s *Session) Register(ctx context.Context, compiled *compile.Program) (*Program, error) {
+	if err := checkRoutes(compiled.Parts); err != nil {
+		return nil, err
+	}
 	return s.context.register(ctx, s.lastProgram.Add(1), compiled, s.view.Load().addresses, nil)
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -42,6 +43,26 @@ func sharesOf(program *compile.Program) []*share {
 		}
 	}
 	return shares
+}
+
+// checkRoutes refuses a program that would wait for ever. Only a graph's own _Recv nodes can make one.
+func checkRoutes(parts []compile.Part) error {
+	sent := map[string]bool{}
+	for _, kind := range []string{"_Send", "_Recv"} {
+		for _, part := range parts {
+			for _, n := range part.Graph.GetNode() {
+				if n.GetOp() != kind {
+					continue
+				}
+				key := op.Attrs(n.GetAttr()).Str("tensor_name")
+				if kind == "_Recv" && !sent[key] {
+					return errs.AtNode(errs.Invalid("it waits for %q, which no _Send node of this step sends", key), n.GetName(), kind)
+				}
+				sent[key] = kind == "_Send"
+			}
+		}
+	}
+	return nil
 }
 
 // taskOf returns the zero Name, which is no task's, for a bad name.

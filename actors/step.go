@@ -1,9 +1,11 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/grpc/codes"
@@ -65,7 +67,8 @@ type stepActor struct {
 	call    uint64 // the eager call that it is, if it is one
 	running int    // how many partitions and tasks have yet to finish it
 
-	cause        *errs.Error // set once, before any child is stopped
+	cause        *errs.Error                // set once, before any child is stopped
+	crash        atomic.Pointer[errs.Error] // the supervisor's own failure, from its program
 	awaited      []string
 	childrenGone bool
 }
@@ -96,6 +99,9 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 	case childrenGone:
 		s.childrenGone = true
 		s.stopIfSettled(ctx)
+	case *actor.Stopping:
+		s.cause = cmp.Or(s.cause, s.crash.Load())
+		s.role.receive(ctx, s, m)
 	case *actor.Stopped:
 		ctx.Send(ctx.Parent(), treeStopped{s.id})
 		s.afterWorkers(func() {
