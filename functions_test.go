@@ -228,3 +228,26 @@ func TestAKernelsFailureInACallIsTheCallsError(t *testing.T) {
 		expectFloats(t, runOp(t, c.Op("Neg"), c.put(ones(1), 1)), -1)
 	})
 }
+
+func TestACallThatWouldInlineToAnyNumberOfNodesIsRefusedAndHoldsUpNothingElse(t *testing.T) {
+	var functions []*tfpb.FunctionDef
+	callee := "Neg"
+	for depth := range 40 {
+		b := graph.NewBuilder(builtIn, functions...)
+		name := fmt.Sprint("Twice", depth)
+		functions, callee = append(functions, functionOf(t, b, name, b.Op(callee, b.Op(callee, b.Arg("x", tensor.Int32))))), name
+	}
+	b := graph.NewBuilder(builtIn, functions...)
+	b.Op(callee, constant(b, 7).Named("seven")).Named("huge")
+	model := load(t, newRuntime(t, threeWorkers), b)
+	expect.Equal(t, "seven", fetch(t, model, "seven", nil).At(0), any(int32(7)))
+	_, err := model.Run(t.Context(), targets("huge"))
+	expect.Error(t, err, codes.ResourceExhausted, "limit of 2000000 nodes")
+}
+
+func TestAGraphsOwnArgNodeIsRefused(t *testing.T) {
+	b := newBuilder(t)
+	b.Arg("x", tensor.Int32)
+	_, err := load(t, newRuntime(t), b).Run(t.Context(), troupe.Step{Fetches: []string{"x"}})
+	expect.Error(t, err, codes.InvalidArgument, `"x" (_Arg)`, "Placeholder")
+}

@@ -70,7 +70,7 @@ func (m *Model) Run(ctx context.Context, step Step) (Tensors, error) {
 	}
 	results, err := p.Run(ctx, append(feeds, p.defaults...), few[1][:0])
 	if err != nil {
-		return nil, err
+		return nil, p.explain(err)
 	}
 	fetched := make(Tensors, len(results))
 	for i, key := range p.fetchKeys {
@@ -94,11 +94,12 @@ type binding struct {
 	feedKeys  []string
 	defaults  []*tensor.Tensor // for the request's other feeds
 	fetchKeys []string
+	explain   func(error) error // puts an error in the step's own terms
 }
 
 func (m *Model) bind(step Step) (binding, error) {
 	b := binding{feedKeys: slices.Sorted(maps.Keys(step.Feeds)), fetchKeys: slices.Clone(step.Fetches)}
-	b.request.Targets = slices.Clone(step.Targets)
+	b.request.Targets, b.explain = slices.Clone(step.Targets), func(err error) error { return err }
 	if step.Signature == "" {
 		b.request.Feeds, b.request.Fetches = b.feedKeys, b.fetchKeys
 		return b, nil
@@ -121,6 +122,15 @@ func (m *Model) bind(step Step) (binding, error) {
 		if input, ok := signature.Inputs[key]; ok && !slices.Contains(b.feedKeys, key) {
 			b.request.Feeds, b.defaults = append(b.request.Feeds, input.Name), append(b.defaults, signature.Defaults[key])
 		}
+	}
+	b.explain = func(err error) error {
+		for _, key := range slices.Sorted(maps.Keys(signature.Inputs)) {
+			input := signature.Inputs[key]
+			if cause := errs.From(err); cause.Op == "Placeholder" && cause.Node+":0" == input.Name {
+				return errs.Invalid("signature %q needs its input %q, of %v; its inputs are %s", step.Signature, key, input.Spec, wording.Keys(signature.Inputs))
+			}
+		}
+		return err
 	}
 	return b, nil
 }

@@ -171,6 +171,7 @@ func TestWhatADeadClientHeldIsFreedWhenItsLeaseEnds(t *testing.T) {
 	expect.OK(t, err)
 	_, err = eager.Put(t.Context(), tensor.Scalar(1.5), worker(0))
 	expect.OK(t, err)
+	w.Sleep(time.Second)
 	w.lose = func(string, network.Frame) bool { return true }
 	w.Sleep(10 * time.Second)
 	expect.Equal(t, "handles during the lease", w.workers[0].Stats().Handles, 1)

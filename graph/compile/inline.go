@@ -25,6 +25,7 @@ const (
 type expander struct {
 	graph     *graph.Graph
 	functions map[string]*function
+	sizes     inlinedSizes
 	sites     map[*graph.Node]site // where each call that came out of a body stands
 	replaced  map[*graph.Node]expansion
 	effects   []*graph.Node // must run, whatever becomes of their calls' results
@@ -104,7 +105,10 @@ func (u *unit) expand() error {
 }
 
 func newExpander(g *graph.Graph) *expander {
-	return &expander{graph: g, functions: map[string]*function{}, sites: map[*graph.Node]site{}, replaced: map[*graph.Node]expansion{}}
+	return &expander{
+		graph: g, sizes: inlinedSizes{g.Library, map[string]int{}},
+		functions: map[string]*function{}, sites: map[*graph.Node]site{}, replaced: map[*graph.Node]expansion{},
+	}
 }
 
 // expandAll leaves the expanded nodes in the graph, unused. A node that can't be
@@ -141,7 +145,7 @@ func (e *expander) expandAll(refuse func(error) error) error {
 }
 
 func (e *expander) replace(n *graph.Node, at site, expand func(*expander, site) (expansion, error)) error {
-	if len(e.graph.Nodes()) > maxExpandedNodes {
+	if len(e.graph.Nodes())+e.sizes.of(n.Op, n.Attrs) > maxExpandedNodes {
 		return errs.New(codes.ResourceExhausted, "with its functions inlined, the graph is over the limit of %d nodes", maxExpandedNodes)
 	}
 	if len(n.Inputs) != len(n.InputTypes) { // An unknown op upstream hid some.

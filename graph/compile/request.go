@@ -43,6 +43,11 @@ func (u *unit) feedAndFetch() error {
 	if len(u.request.Fetches)+len(u.request.Targets) == 0 {
 		return errs.Invalid("a step needs a fetch or a target; the graph ends in %s", wording.Choices(sinks(u.graph)))
 	}
+	for _, n := range u.graph.Nodes() {
+		if n.Op == "_Arg" || n.Op == "_Retval" {
+			return n.Errorf("only the compiler may add such a node; a graph takes its inputs by Placeholder, and gives them by fetches")
+		}
+	}
 	fed, err := u.feed()
 	if err != nil {
 		return err
