@@ -25,13 +25,13 @@ func weights(b *graph.Builder, name string, dims ...int) graph.Value {
 }
 
 // perceptron adds layers w0, w1 and so on between these widths, from "x" to "y".
-func perceptron(b *graph.Builder, widths ...int) {
+func perceptron(b *graph.Builder, widths ...int) graph.Value {
 	x := b.Placeholder("x", tensor.Float32).With("shape", tensor.Ranked(tensor.Unknown, widths[0]))
 	for i, width := range widths[1:] {
 		name := fmt.Sprint("w", i)
-		x = b.Op("Relu", b.Op("MatMul", x, weights(b, name, widths[i], width)).Named(name+"/product"))
+		x = b.Op("Sin", b.Op("MatMul", x, weights(b, name, widths[i], width)).Named(name+"/product"))
 	}
-	x.Named("y")
+	return x.Named("y")
 }
 
 var predict = compile.Request{Feeds: []string{"x"}, Fetches: []string{"y"}}
@@ -91,6 +91,25 @@ func TestAutoCutsWhereFewBytesCross(t *testing.T) {
 	expect.Equal(t, "it spreads", len(slices.Compact(slices.Sorted(maps.Values(devices)))) >= 5, true)
 }
 
+func TestAutoKeepsAnOptimizersMomentsBesideTheirWeights(t *testing.T) {
+	b := graph.NewBuilder(ops)
+	x := b.Placeholder("x", tensor.Float32).With("shape", tensor.Ranked(tensor.Unknown, 64))
+	var values []graph.Value
+	for i := range 12 {
+		values = append(values, weights(b, fmt.Sprint("w", i), 64, 64))
+		x = b.Op("MatMul", x, values[i])
+	}
+	request := compile.Request{Feeds: []string{"x"}}
+	for i, w := range values {
+		gradient := b.Op("Mul", w, b.Op("Sum", x, b.Const(tensor.Of([]int32{0, 1}, 2))))
+		request.Fetches = append(request.Fetches, b.Op("AddV2", weights(b, fmt.Sprint("m", i), 64, 64), gradient).Node())
+	}
+	devices := devicesOf(compiled(t, compilerOf(t, b, automatically), request))
+	for i := range values {
+		expect.Equal(t, fmt.Sprint("moment ", i), devices[fmt.Sprint("m", i)], devices[fmt.Sprint("w", i)])
+	}
+}
+
 func TestAutoSpreadsWorkWithoutWeightsAndObeysRequests(t *testing.T) {
 	b := graph.NewBuilder(ops)
 	var request compile.Request
@@ -103,6 +122,15 @@ func TestAutoSpreadsWorkWithoutWeightsAndObeysRequests(t *testing.T) {
 	expect.Equal(t, "the devices", len(program.Parts), 6)
 	expect.Equal(t, "the tensors that cross", transfers(program), 0)
 	expect.Equal(t, "the pinned node's device", devicesOf(program)["pinned"], cpu(2, 1))
+}
+
+func TestAutoLeavesACollectiveWhereItAsksToBe(t *testing.T) {
+	b := graph.NewBuilder(ops)
+	last, key := perceptron(b, slices.Repeat([]int{64}, 7)...), b.Const(tensor.Scalar[int32](1))
+	b.Op("CollectiveGatherV2", last, key, key, key).Named("gather").On("/device:CPU:1")
+	devices := devicesOf(compiled(t, compilerOf(t, b, automatically), compile.Request{Feeds: []string{"x"}, Fetches: []string{"gather"}}))
+	expect.Equal(t, "the last layer's device", devices["w5"], cpu(2, 1))
+	expect.Equal(t, "the collective's", devices["gather"], cpu(0, 1))
 }
 
 func TestAutoChoosesAgainAfterATaskWasDown(t *testing.T) {

@@ -2,10 +2,12 @@ package compile
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/infer"
+	"github.com/tensortroupe/troupe/graph/op"
 )
 
 // layer is some weights, the nodes that read and use them, and the weightless
@@ -61,6 +63,7 @@ func layersOf(source *graph.Graph, devices int) ([]*layer, error) {
 			l.joinNearest(n)
 		}
 	}
+	l.bringSlotsForward()
 	return l.describe(work), nil
 }
 
@@ -129,7 +132,7 @@ func (l *layering) startFromWork(work []float64, devices int) {
 		total += w
 	}
 	for _, n := range l.order {
-		if work[n.ID()] > total/float64(resolution*devices) && !l.isLayer(l.of(n)) {
+		if work[n.ID()] > max(total/float64(resolution*devices), op.ChunkCost) && !l.isLayer(l.of(n)) {
 			l.weights[l.of(n)] = 0
 		}
 	}
@@ -195,6 +198,44 @@ func (l *layering) joinNearest(n *graph.Node) {
 	}
 }
 
+// bringSlotsForward moves an optimizer's moments, which are first used at the end of a step, to just
+// after their weights. Such layers trade tensors of the very shape that both of them hold.
+func (l *layering) bringSlotsForward() {
+	type holding struct {
+		layer *group
+		shape string
+	}
+	holds, kin := map[holding]bool{}, map[*group]*group{}
+	for _, n := range l.order {
+		if spec, _ := l.Weights(n); l.held(n) > 0 && l.isLayer(l.of(n)) {
+			holds[holding{l.of(n), spec.Shape.String()}] = true
+		}
+	}
+	for g := range l.line {
+		kin[g] = &group{}
+	}
+	for _, n := range l.order {
+		for _, input := range n.Inputs {
+			from, to := l.of(input.Node), l.of(n)
+			if from == to {
+				continue
+			}
+			if shape := l.Fact(input).Shape.String(); holds[holding{from, shape}] && holds[holding{to, shape}] && kin[from].root() != kin[to].root() {
+				kin[from].root().absorb(kin[to].root(), from.want)
+			}
+		}
+	}
+	line := slices.SortedFunc(maps.Keys(l.line), func(a, b *group) int { return l.line[a] - l.line[b] })
+	first := map[*group]int{} // the earliest place among each set of kin
+	for place, g := range slices.Backward(line) {
+		first[kin[g].root()] = place
+	}
+	slices.SortStableFunc(line, func(a, b *group) int { return first[kin[a].root()] - first[kin[b].root()] })
+	for place, g := range line {
+		l.line[g] = place
+	}
+}
+
 // describe returns the layers in line. What is in none goes with the first.
 func (l *layering) describe(work []float64) []*layer {
 	layers := make([]*layer, max(len(l.line), 1))
@@ -204,10 +245,19 @@ func (l *layering) describe(work []float64) []*layer {
 	for g, place := range l.line {
 		layers[place].weights = l.weights[g]
 	}
+	// A collective's rank comes from its device, so its colocation group is left to its request.
+	fixed := map[*group]bool{}
+	for _, n := range l.order {
+		if n.Def != nil && n.Def.Proto.GetIsDistributedCommunication() && !isExpandable(l.graph, n) {
+			fixed[l.groups[n.ID()]] = true
+		}
+	}
 	spans := map[graph.Output][2]int{} // the first and last layers that have each tensor
 	for _, n := range l.order {
 		to := l.line[l.of(n)]
-		layers[to].nodes, layers[to].work = append(layers[to].nodes, n.Name), layers[to].work+work[n.ID()]
+		if layers[to].work += work[n.ID()]; !fixed[l.groups[n.ID()]] {
+			layers[to].nodes = append(layers[to].nodes, n.Name)
+		}
 		for _, input := range n.Inputs {
 			from, shape := l.line[l.of(input.Node)], l.Fact(input).Shape
 			if from == to || !l.isLayer(l.of(n)) || !l.isLayer(l.of(input.Node)) || shape.HasRank && len(shape.Dims) == 0 {

@@ -163,7 +163,7 @@ func (p *placer) placeGenerators(generators []*graph.Node) error {
 		}
 	}
 	for _, n := range generators {
-		if user := consumer[n]; user != nil && !(n.IsStateful() && n.Op != "_Arg") {
+		if user := consumer[n]; user != nil && (!n.IsStateful() || n.Op == "_Arg") {
 			n.Device = user.Device
 		} else if err := p.place(n); err != nil {
 			return err
