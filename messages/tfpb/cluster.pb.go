@@ -25,12 +25,13 @@ const (
 
 // A cluster, and which of its tasks a server is.
 type ServerDef struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       *ClusterDef            `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	JobName       string                 `protobuf:"bytes,2,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
-	TaskIndex     int32                  `protobuf:"varint,3,opt,name=task_index,json=taskIndex,proto3" json:"task_index,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state                protoimpl.MessageState `protogen:"open.v1"`
+	Cluster              *ClusterDef            `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	JobName              string                 `protobuf:"bytes,2,opt,name=job_name,json=jobName,proto3" json:"job_name,omitempty"`
+	TaskIndex            int32                  `protobuf:"varint,3,opt,name=task_index,json=taskIndex,proto3" json:"task_index,omitempty"`
+	DefaultSessionConfig *ConfigProto           `protobuf:"bytes,4,opt,name=default_session_config,json=defaultSessionConfig,proto3" json:"default_session_config,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *ServerDef) Reset() {
@@ -82,6 +83,13 @@ func (x *ServerDef) GetTaskIndex() int32 {
 		return x.TaskIndex
 	}
 	return 0
+}
+
+func (x *ServerDef) GetDefaultSessionConfig() *ConfigProto {
+	if x != nil {
+		return x.DefaultSessionConfig
+	}
+	return nil
 }
 
 // The jobs of a cluster.
@@ -182,16 +190,173 @@ func (x *JobDef) GetTasks() map[int32]string {
 	return nil
 }
 
+// The settings of a session or an eager context.
+type ConfigProto struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If there are any, only the devices that match one can be used, and the master's.
+	DeviceFilters        []string `protobuf:"bytes,4,rep,name=device_filters,json=deviceFilters,proto3" json:"device_filters,omitempty"`
+	AllowSoftPlacement   bool     `protobuf:"varint,7,opt,name=allow_soft_placement,json=allowSoftPlacement,proto3" json:"allow_soft_placement,omitempty"`
+	OperationTimeoutInMs int64    `protobuf:"varint,11,opt,name=operation_timeout_in_ms,json=operationTimeoutInMs,proto3" json:"operation_timeout_in_ms,omitempty"`
+	// Takes the place of the master's own cluster.
+	ClusterDef          *ClusterDef `protobuf:"bytes,14,opt,name=cluster_def,json=clusterDef,proto3" json:"cluster_def,omitempty"`
+	IsolateSessionState bool        `protobuf:"varint,15,opt,name=isolate_session_state,json=isolateSessionState,proto3" json:"isolate_session_state,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
+}
+
+func (x *ConfigProto) Reset() {
+	*x = ConfigProto{}
+	mi := &file_troupe_tfpb_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfigProto) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfigProto) ProtoMessage() {}
+
+func (x *ConfigProto) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_tfpb_cluster_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfigProto.ProtoReflect.Descriptor instead.
+func (*ConfigProto) Descriptor() ([]byte, []int) {
+	return file_troupe_tfpb_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ConfigProto) GetDeviceFilters() []string {
+	if x != nil {
+		return x.DeviceFilters
+	}
+	return nil
+}
+
+func (x *ConfigProto) GetAllowSoftPlacement() bool {
+	if x != nil {
+		return x.AllowSoftPlacement
+	}
+	return false
+}
+
+func (x *ConfigProto) GetOperationTimeoutInMs() int64 {
+	if x != nil {
+		return x.OperationTimeoutInMs
+	}
+	return 0
+}
+
+func (x *ConfigProto) GetClusterDef() *ClusterDef {
+	if x != nil {
+		return x.ClusterDef
+	}
+	return nil
+}
+
+func (x *ConfigProto) GetIsolateSessionState() bool {
+	if x != nil {
+		return x.IsolateSessionState
+	}
+	return false
+}
+
+// A device of a running task.
+type DeviceAttributes struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Name               string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	DeviceType         string                 `protobuf:"bytes,2,opt,name=device_type,json=deviceType,proto3" json:"device_type,omitempty"`
+	MemoryLimit        int64                  `protobuf:"varint,4,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
+	Incarnation        uint64                 `protobuf:"fixed64,6,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	PhysicalDeviceDesc string                 `protobuf:"bytes,7,opt,name=physical_device_desc,json=physicalDeviceDesc,proto3" json:"physical_device_desc,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *DeviceAttributes) Reset() {
+	*x = DeviceAttributes{}
+	mi := &file_troupe_tfpb_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeviceAttributes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeviceAttributes) ProtoMessage() {}
+
+func (x *DeviceAttributes) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_tfpb_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeviceAttributes.ProtoReflect.Descriptor instead.
+func (*DeviceAttributes) Descriptor() ([]byte, []int) {
+	return file_troupe_tfpb_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DeviceAttributes) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DeviceAttributes) GetDeviceType() string {
+	if x != nil {
+		return x.DeviceType
+	}
+	return ""
+}
+
+func (x *DeviceAttributes) GetMemoryLimit() int64 {
+	if x != nil {
+		return x.MemoryLimit
+	}
+	return 0
+}
+
+func (x *DeviceAttributes) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *DeviceAttributes) GetPhysicalDeviceDesc() string {
+	if x != nil {
+		return x.PhysicalDeviceDesc
+	}
+	return ""
+}
+
 var File_troupe_tfpb_cluster_proto protoreflect.FileDescriptor
 
 const file_troupe_tfpb_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x19troupe/tfpb/cluster.proto\x12\ttroupe.tf\"v\n" +
+	"\x19troupe/tfpb/cluster.proto\x12\ttroupe.tf\"\xc4\x01\n" +
 	"\tServerDef\x12/\n" +
 	"\acluster\x18\x01 \x01(\v2\x15.troupe.tf.ClusterDefR\acluster\x12\x19\n" +
 	"\bjob_name\x18\x02 \x01(\tR\ajobName\x12\x1d\n" +
 	"\n" +
-	"task_index\x18\x03 \x01(\x05R\ttaskIndex\"1\n" +
+	"task_index\x18\x03 \x01(\x05R\ttaskIndex\x12L\n" +
+	"\x16default_session_config\x18\x04 \x01(\v2\x16.troupe.tf.ConfigProtoR\x14defaultSessionConfig\"1\n" +
 	"\n" +
 	"ClusterDef\x12#\n" +
 	"\x03job\x18\x01 \x03(\v2\x11.troupe.tf.JobDefR\x03job\"\x8a\x01\n" +
@@ -201,7 +366,21 @@ const file_troupe_tfpb_cluster_proto_rawDesc = "" +
 	"\n" +
 	"TasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B.Z,github.com/tensortroupe/troupe/messages/tfpbb\x06proto3"
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x02\n" +
+	"\vConfigProto\x12%\n" +
+	"\x0edevice_filters\x18\x04 \x03(\tR\rdeviceFilters\x120\n" +
+	"\x14allow_soft_placement\x18\a \x01(\bR\x12allowSoftPlacement\x125\n" +
+	"\x17operation_timeout_in_ms\x18\v \x01(\x03R\x14operationTimeoutInMs\x126\n" +
+	"\vcluster_def\x18\x0e \x01(\v2\x15.troupe.tf.ClusterDefR\n" +
+	"clusterDef\x122\n" +
+	"\x15isolate_session_state\x18\x0f \x01(\bR\x13isolateSessionState\"\xbe\x01\n" +
+	"\x10DeviceAttributes\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
+	"\vdevice_type\x18\x02 \x01(\tR\n" +
+	"deviceType\x12!\n" +
+	"\fmemory_limit\x18\x04 \x01(\x03R\vmemoryLimit\x12 \n" +
+	"\vincarnation\x18\x06 \x01(\x06R\vincarnation\x120\n" +
+	"\x14physical_device_desc\x18\a \x01(\tR\x12physicalDeviceDescB.Z,github.com/tensortroupe/troupe/messages/tfpbb\x06proto3"
 
 var (
 	file_troupe_tfpb_cluster_proto_rawDescOnce sync.Once
@@ -215,22 +394,26 @@ func file_troupe_tfpb_cluster_proto_rawDescGZIP() []byte {
 	return file_troupe_tfpb_cluster_proto_rawDescData
 }
 
-var file_troupe_tfpb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_troupe_tfpb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_troupe_tfpb_cluster_proto_goTypes = []any{
-	(*ServerDef)(nil),  // 0: troupe.tf.ServerDef
-	(*ClusterDef)(nil), // 1: troupe.tf.ClusterDef
-	(*JobDef)(nil),     // 2: troupe.tf.JobDef
-	nil,                // 3: troupe.tf.JobDef.TasksEntry
+	(*ServerDef)(nil),        // 0: troupe.tf.ServerDef
+	(*ClusterDef)(nil),       // 1: troupe.tf.ClusterDef
+	(*JobDef)(nil),           // 2: troupe.tf.JobDef
+	(*ConfigProto)(nil),      // 3: troupe.tf.ConfigProto
+	(*DeviceAttributes)(nil), // 4: troupe.tf.DeviceAttributes
+	nil,                      // 5: troupe.tf.JobDef.TasksEntry
 }
 var file_troupe_tfpb_cluster_proto_depIdxs = []int32{
 	1, // 0: troupe.tf.ServerDef.cluster:type_name -> troupe.tf.ClusterDef
-	2, // 1: troupe.tf.ClusterDef.job:type_name -> troupe.tf.JobDef
-	3, // 2: troupe.tf.JobDef.tasks:type_name -> troupe.tf.JobDef.TasksEntry
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	3, // 1: troupe.tf.ServerDef.default_session_config:type_name -> troupe.tf.ConfigProto
+	2, // 2: troupe.tf.ClusterDef.job:type_name -> troupe.tf.JobDef
+	5, // 3: troupe.tf.JobDef.tasks:type_name -> troupe.tf.JobDef.TasksEntry
+	1, // 4: troupe.tf.ConfigProto.cluster_def:type_name -> troupe.tf.ClusterDef
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_troupe_tfpb_cluster_proto_init() }
@@ -244,7 +427,7 @@ func file_troupe_tfpb_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_tfpb_cluster_proto_rawDesc), len(file_troupe_tfpb_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
