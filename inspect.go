@@ -123,7 +123,7 @@ func (s *Summary) describeGraph(g *graph.Graph) error {
 	for _, n := range g.Nodes() {
 		name, spec := n.Out(0).String(), tensor.Spec{DType: n.Type("dtype"), Shape: n.Shape("shape")}
 		switch n.Op {
-		case "Placeholder":
+		case "Placeholder", "PlaceholderV2":
 			whole.Inputs[name] = savedmodel.Endpoint{Name: name, Spec: spec}
 		case "VarHandleOp", "VariableV2", "Variable":
 			s.Variables[n.Name] = spec

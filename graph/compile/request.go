@@ -35,7 +35,7 @@ func (f feeds) node(n *graph.Node) *graph.Node {
 }
 
 func isPlaceholder(n *graph.Node) bool {
-	return n.Op == "Placeholder" || n.Op == "PlaceholderWithDefault"
+	return n.Op == "Placeholder" || n.Op == "PlaceholderV2" || n.Op == "PlaceholderWithDefault"
 }
 
 // feedAndFetch cuts the graph at the feeds, and finds the roots.

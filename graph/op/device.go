@@ -21,7 +21,7 @@ type DeviceType struct {
 
 // portable lists the ops that only pass tensors on or look at their shapes, and so run on any device.
 var portable = []string{
-	"_Arg", "_Retval", "_Send", "_Recv", "_Verify", "Const", "Placeholder", "PlaceholderWithDefault", "NoOp", "Identity", "IdentityN",
+	"_Arg", "_Retval", "_Send", "_Recv", "_Verify", "Const", "Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "NoOp", "Identity", "IdentityN",
 	"Switch", "_SwitchN", "Merge", "Enter", "Exit", "NextIteration", "LoopCond", "ControlTrigger", "ToBool",
 	"RefIdentity", "RefSwitch", "RefMerge", "RefEnter", "RefExit", "RefNextIteration", "Shape", "Size", "Rank",
 }

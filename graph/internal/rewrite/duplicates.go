@@ -51,7 +51,7 @@ func mergeDuplicates(g *Graph) {
 
 func isMergeable(n *graph.Node) bool {
 	switch role := n.Role(); {
-	case n.IsStateful() || readsReference(n) || n.Op == "Placeholder" || n.Op == "LoopCond":
+	case n.IsStateful() || readsReference(n) || n.Op == "Placeholder" || n.Op == "PlaceholderV2" || n.Op == "LoopCond":
 		return false
 	case n.Op == "Const":
 		return proto.Size(n.Attrs["value"]) <= mostComparedBytes
