@@ -108,7 +108,7 @@ func notFound(h tensor.Handle) error {
 // its Value, so an update writes in place only if the Value is exclusive, and
 // otherwise replaces it. Either is done with the lock held.
 type Variable struct {
-	sync.Mutex
+	sync.RWMutex
 	Name     string
 	Declared tensor.PartialShape // what a first value is checked against
 	Value    *tensor.Tensor      // nil until it is assigned
@@ -116,8 +116,8 @@ type Variable struct {
 
 // Read returns the value, and makes the caller a holder of it.
 func (v *Variable) Read() (*tensor.Tensor, error) {
-	v.Lock()
-	defer v.Unlock()
+	v.RLock()
+	defer v.RUnlock()
 	if v.Value == nil {
 		return nil, errs.New(codes.FailedPrecondition, "variable %q is not initialized: run its initializer first", v.Name)
 	}

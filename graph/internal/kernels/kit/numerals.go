@@ -2,6 +2,7 @@ package kit
 
 import (
 	"errors"
+	"math"
 	"strconv"
 	"strings"
 
@@ -9,7 +10,7 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// ParseNumber reads a decimal number, which may have spaces around it. A float
+// ParseNumber reads a number, which may have spaces around it. A float
 // that is too large is an infinity, and an integer that is too large is an error.
 func ParseNumber[T Real](text string) (T, error) {
 	var (
@@ -20,9 +21,7 @@ func ParseNumber[T Real](text string) (T, error) {
 	switch width := 8 * dtype.Size(); dtype {
 	case tensor.Float32, tensor.Float64:
 		var f float64
-		if f, err = strconv.ParseFloat(digits, width); errors.Is(err, strconv.ErrRange) {
-			err = nil
-		}
+		f, err = parseFloat(digits, width)
 		value = T(f)
 	case tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64:
 		var i int64
@@ -30,13 +29,30 @@ func ParseNumber[T Real](text string) (T, error) {
 		value = T(i)
 	default:
 		var u uint64
-		u, err = strconv.ParseUint(digits, 10, width)
+		u, err = strconv.ParseUint(strings.TrimPrefix(digits, "+"), 10, width)
 		value = T(u)
 	}
 	if err != nil {
 		return 0, errs.Invalid("%.100q is not a number of type %v", text, dtype)
 	}
 	return value, nil
+}
+
+// parseFloat takes C's spellings: no underscores, a sign on NaN, and hexadecimal without an exponent.
+func parseFloat(text string, width int) (float64, error) {
+	switch lower := strings.ToLower(text); {
+	case strings.Contains(lower, "_"):
+		return 0, strconv.ErrSyntax
+	case lower == "-nan" || lower == "+nan":
+		return math.NaN(), nil
+	case strings.Contains(lower, "0x") && !strings.Contains(lower, "p"):
+		text += "p0"
+	}
+	f, err := strconv.ParseFloat(text, width)
+	if errors.Is(err, strconv.ErrRange) {
+		return f, nil
+	}
+	return f, err
 }
 
 // Spaces are the characters that TensorFlow takes for white space.

@@ -35,7 +35,7 @@ func concatShape(in *op.Inference) error {
 }
 
 func concat(n *op.Node) (op.Kernel, error) {
-	requested := n.Shape("element_shape")
+	requested := boxed.WithRows(tensor.Unknown, rowOf(n.Shape("element_shape"))) // This version ignores the first size.
 	return onList(func(c *op.Context, l *boxed.List) error { return concatItems(c, l, requested, nil) })(n)
 }
 
@@ -57,7 +57,7 @@ func concatItems(c *op.Context, l *boxed.List, requested tensor.PartialShape, le
 		length := usualLength
 		if item := l.At(i); item != nil {
 			length = item.Shape()[0]
-		} else if length == tensor.Unknown && i < len(leading) {
+		} else if i < len(leading) {
 			length = int(leading[i])
 		}
 		if length < 0 || length > math.MaxInt-total {
@@ -78,26 +78,28 @@ func concatItems(c *op.Context, l *boxed.List, requested tensor.PartialShape, le
 }
 
 // commonRow returns the shape that the rows of all items have, and how many rows
-// an unset item has, if that is known. As in TensorFlow, the other items can tell
-// that only when they are needed for the rows' shape too.
+// an item has if the shapes say so or the items that are set agree.
 func commonRow(l *boxed.List, requested tensor.PartialShape) (row tensor.Shape, length int, err error) {
-	known, err := rowOf(l.Shape).Merge(rowOf(requested))
-	if err != nil || isScalar(l.Shape) || isScalar(requested) {
+	known, err := l.Shape.Merge(requested)
+	if err != nil || isScalar(known) {
 		return nil, 0, errs.Invalid("items of shape %v can't be joined by their rows, with element_shape %v", l.Shape, requested)
 	}
-	_, given := known.Full()
+	length = known.Dim(0)
 	fewest, most := math.MaxInt, 0
 	for item := range l.SetItems() {
 		shape := item.Shape()
-		if len(shape) == 0 || !known.Admits(shape[1:]) {
-			return nil, 0, errs.Invalid("the list's items must have rows of shape %v, but one has shape %v", known, shape)
+		if len(shape) == 0 || !known.Admits(shape) {
+			return nil, 0, errs.Invalid("the list's items must have rows, and shape %v, but one has shape %v", known, shape)
 		}
-		known, fewest, most = tensor.Ranked(shape[1:]...), min(fewest, shape[0]), max(most, shape[0])
+		if _, full := rowOf(known).Full(); !full {
+			known = boxed.WithRows(length, tensor.Ranked(shape[1:]...))
+		}
+		fewest, most = min(fewest, shape[0]), max(most, shape[0])
 	}
-	if length = l.Shape.Dim(0); length == tensor.Unknown && !given && fewest == most {
+	if fewest == most {
 		length = most
 	}
-	row, err = fullShape(known)
+	row, err = fullShape(rowOf(known))
 	return row, length, err
 }
 

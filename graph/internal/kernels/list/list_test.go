@@ -161,3 +161,60 @@ func TestAListCarriesItsItemsShape(t *testing.T) {
 		t.Errorf("an item is %v, and the stack %v", item.Shape, stacked.Shape)
 	}
 }
+
+func TestScatterGatherAndResize(t *testing.T) {
+	inBothForms(t, func(t *testing.T, d device) {
+		l := d.variant("TensorListScatterV2", nil, pairs(1, 2, 3, 4), ints(2, 0), anyShape, scalar(4))
+		d.Gives(scalar(4), "TensorListLength", nil, l)
+		d.Gives(anyShape, "TensorListElementShape", op.With("shape_type", tensor.Int32), l)
+		d.Gives(pairs(1, 2, 0, 0, 1, 2), "TensorListGather", ofFloats, l, ints(2, 1, 2), anyShape)
+		d.Fails(codes.InvalidArgument, "index 4", "TensorListGather", ofFloats, l, ints(4), anyShape)
+		d.Fails(codes.InvalidArgument, "index 2", "TensorListScatterV2", nil, pairs(1, 2), ints(2), anyShape, scalar(2))
+		d.Fails(codes.InvalidArgument, "each row", "TensorListScatter", nil, pairs(1, 2), ints(0, 1), anyShape)
+		d.Fails(codes.ResourceExhausted, "limit", "TensorListScatter", nil, pairs(1, 2), ints(math.MaxInt32), anyShape)
+
+		short := d.variant("TensorListResize", nil, l, scalar(1))
+		longer := d.variant("TensorListScatterIntoExistingList", nil, short, pairs(5, 6), ints(3))
+		d.Gives(pairs(3, 4, 0, 0, 0, 0, 5, 6), "TensorListStack", ofFloats, longer, anyShape)
+		d.Gives(pairs(3, 4, 3, 4), "TensorListStack", ofFloats, d.variant("TensorListConcatLists", ofFloats, short, short), anyShape)
+
+		batch, _ := short.Reshape(tensor.Shape{1})
+		pushed, _ := d.variant("TensorListPushBackBatch", nil, batch, pairs(7, 8)).Reshape(nil)
+		d.Gives(pairs(3, 4, 7, 8), "TensorListStack", ofFloats, pushed, anyShape)
+	})
+}
+
+func TestSplitAndConcat(t *testing.T) {
+	longs := func(values ...int64) *tensor.Tensor { return tensor.Of(values) }
+	inBothForms(t, func(t *testing.T, d device) {
+		whole := pairs(1, 2, 3, 4, 5, 6)
+		l := d.variant("TensorListSplit", nil, whole, ints(-1, 2), longs(1, 0, 2))
+		joined := d.Run("TensorListConcat", ofFloats, l)
+		kerneltest.Near(t, joined[0], whole, 0)
+		kerneltest.Near(t, joined[1], longs(1, 0, 2), 0)
+		d.Fails(codes.InvalidArgument, "add up to 2", "TensorListSplit", nil, whole, anyShape, longs(2))
+		d.Fails(codes.InvalidArgument, "length 0 is -1", "TensorListSplit", nil, whole, anyShape, longs(-1, 4))
+
+		gap := d.variant("TensorListResize", nil, l, scalar(4))
+		d.Gives(pairs(1, 2, 3, 4, 5, 6, 0, 0), "TensorListConcatV2", ofFloats, gap, anyShape, longs(9, 9, 9, 1))
+		d.Fails(codes.InvalidArgument, "item 3 is unset", "TensorListConcatV2", ofFloats, gap, anyShape, longs())
+		alike := d.variant("TensorListResize", nil, d.variant("TensorListResize", nil, l, scalar(1)), scalar(2))
+		d.Gives(pairs(1, 2, 0, 0), "TensorListConcatV2", ofFloats, alike, anyShape, longs())
+	})
+}
+
+func TestOptionalHasValue(t *testing.T) {
+	inBothForms(t, func(_ *testing.T, d device) {
+		d.Gives(tensor.Scalar(false), "OptionalHasValue", nil, d.variant("OptionalNone", nil))
+		d.Gives(tensor.Scalar(true), "OptionalHasValue", nil, d.variant("OptionalFromValue", nil, floats(1)))
+	})
+}
+
+func TestAReceivedListIsDecodedOnce(t *testing.T) {
+	d := device{kerneltest.New(t, Ops()), t, true}
+	received := d.variant("TensorListFromTensor", nil, pairs(1, 2), anyShape)
+	first, err := listIn(received, tensor.Float32)
+	if second, _ := listIn(received, tensor.Float32); err != nil || first != second {
+		t.Errorf("got two lists, or %v", err)
+	}
+}

@@ -3,6 +3,8 @@ package state
 import (
 	"strings"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -152,7 +154,9 @@ func applying[T tensor.Element](o *optimizer, inputs *layout, f formula[T]) kit.
 		return func(c *op.Context) (err error) {
 			variables := make([]*op.Variable, inputs.variables, maxVariables)
 			for i := range variables {
-				if variables[i], err = variableIn(c, c.Inputs[i]); err != nil {
+				if variables[i], err = variableIn(c, c.Inputs[i]); errs.Code(err) == codes.NotFound {
+					return errs.New(codes.Internal, "the variable can't be updated: %w", err) // TensorFlow's code.
+				} else if err != nil {
 					return err
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -123,7 +124,13 @@ func (o *optimizer) op(form forms) op.Op {
 		Signature: o.signature(form, variables, operands),
 		Shape:     op.SameShape,
 		Kernel: kit.ByType("T", kit.Factories{
-			tensor.Float32:  applying(o, inputs, o.single),
+			tensor.Float32: func(n *op.Node) (op.Kernel, error) {
+				path, err := simd.Chosen()
+				if err != nil {
+					return nil, err
+				}
+				return applying(o, inputs, vectorized(o.name, path, o.single))(n)
+			},
 			tensor.Float64:  applying(o, inputs, o.double),
 			tensor.Float16:  applying(o, inputs, forHalves(o.single, tensor.F16.Float32, tensor.ToF16)),
 			tensor.BFloat16: applying(o, inputs, forHalves(o.single, tensor.BF16.Float32, tensor.ToBF16)),

@@ -17,7 +17,7 @@ const kind = "variable"
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	return slices.Concat(resourceOps(), referenceOps(), optimizerOps(), scatterOps(), gatherOps())
+	return slices.Concat(resourceOps(), referenceOps(), optimizerOps(), scatterOps(), partOps())
 }
 
 // findOrCreate returns a handle's variable, which is uninitialized if it is new.

@@ -44,6 +44,14 @@ func checkType(v *op.Variable, held *tensor.Tensor, dtype tensor.DType) error {
 	return nil
 }
 
+// checkValue checks that a variable that is locked has a value, of this type.
+func checkValue(v *op.Variable, dtype tensor.DType) error {
+	if v.Value == nil {
+		return errs.New(codes.FailedPrecondition, "variable %q is not initialized: run its initializer first", v.Name)
+	}
+	return checkType(v, v.Value, dtype)
+}
+
 // checkShape checks an operand against a variable that is locked.
 func checkShape(v *op.Variable, operand *tensor.Tensor) error {
 	if !v.Value.Shape().Equal(operand.Shape()) {
@@ -85,10 +93,7 @@ func unlock(variables []*op.Variable) {
 // makeWritable replaces a value that a reader still holds with a copy.
 func makeWritable(c *op.Context, v *op.Variable, dtype tensor.DType) error {
 	shared := v.Value
-	if shared == nil {
-		return errs.New(codes.FailedPrecondition, "variable %q can't be updated before it is initialized", v.Name)
-	}
-	if err := checkType(v, shared, dtype); err != nil || shared.Exclusive() {
+	if err := checkValue(v, dtype); err != nil || shared.Exclusive() {
 		return err
 	}
 	own, err := c.Pool.Get(dtype, shared.Shape())

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -92,7 +94,7 @@ func joinRange(joined []string, inputs []*tensor.Tensor, separator string, repea
 func reduced(dims, axes []int, keep bool) (left []int, err error) {
 	for i, given := range axes {
 		if axes[i], err = kit.Axis(given, len(dims)); err != nil {
-			return nil, err
+			return nil, errs.New(codes.OutOfRange, "reduction_indices: %w", err)
 		}
 		if slices.Contains(axes[:i], axes[i]) {
 			return nil, errs.Invalid("reduction_indices name axis %d twice", axes[i])

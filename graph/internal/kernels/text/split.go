@@ -91,11 +91,11 @@ func splitAtAny(n *op.Node) (op.Kernel, error) {
 // splitAtSeparator splits at runs of white space if the separator is empty.
 func splitAtSeparator(n *op.Node) (op.Kernel, error) {
 	limit := n.Int("maxsplit")
-	if limit <= 0 {
+	if limit < 0 {
 		limit = math.MaxInt
 	}
 	return splitting(func(tokens []string, text, separator string) []string {
-		if separator == "" {
+		if separator == "" && limit > 0 {
 			return appendWords(tokens, text, limit)
 		}
 		for range limit {
