@@ -55,6 +55,16 @@ func WithListener(listener net.Listener) Option {
 	return runtimeOption(func(s *settings) { s.node.Listener = listener })
 }
 
+// WithTLS secures every connection with mutual TLS: see [cluster.LoadTLS].
+func WithTLS(credentials *cluster.TLS) Option {
+	return runtimeOption(func(s *settings) { s.node.TLS = credentials })
+}
+
+// WithInsecure lets a runtime that is a task listen without TLS on an address that is not loopback.
+func WithInsecure() Option {
+	return runtimeOption(func(s *settings) { s.node.Insecure = true })
+}
+
 // WithLocalCluster starts so many tasks of each job inside this process, on loopback, and runs models on them.
 func WithLocalCluster(jobs map[string]int) Option {
 	return runtimeOption(func(s *settings) { s.localJobs = jobs })

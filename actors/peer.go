@@ -144,6 +144,8 @@ func (p *peerActor) lost(ctx actor.Context, m linkLost) {
 	case m.attempt != p.attempt:
 	case p.hello != nil || p.accepted != nil:
 		p.fail(ctx, codes.Unavailable, "was lost: %v", m.err)
+	case errs.Code(m.err) == codes.Unauthenticated: // Trying again wouldn't help.
+		p.fail(ctx, codes.Unauthenticated, "can't be used: %v", m.err)
 	default: // Tasks may start in any order.
 		p.link.Close()
 		p.cancel[1] = p.after(min(firstRetry<<min(p.attempt, 16), longestRetry), redial{})

@@ -48,6 +48,12 @@ type Config struct {
 	Timeouts actors.Timeouts
 	Log      zerolog.Logger // the zero value is silent
 
+	// TLS, if set, secures every connection that the node makes or accepts.
+	TLS *TLS
+	// Insecure lets the node listen without TLS on an address that is not loopback.
+	Insecure bool
+	// Listen, if set, is the "host:port" to listen on. Others still dial the task's address.
+	Listen string
 	// Listener, if set, is used instead of listening on the task's address. The node closes it.
 	Listener net.Listener
 	// System, if set, hosts the node's actors. Nodes in one process can share one.
@@ -57,6 +63,7 @@ type Config struct {
 // Node is a running task. It is safe for concurrent use.
 type Node struct {
 	name    device.Name
+	address net.Addr
 	members []actors.Member
 	task    *actors.Task
 	network *tcp.Network
@@ -79,11 +86,21 @@ func Start(config Config) (_ *Node, err error) {
 	if config.Devices < 0 || config.Devices > maxDevices {
 		return nil, errs.Invalid("a node can have from 1 to %d devices, not %d", maxDevices, config.Devices)
 	}
+	n.network.Log = config.Log
+	if n.network.TLS, err = config.TLS.config(); err != nil {
+		return nil, err
+	}
 	if err := n.allow(config.Files); err != nil {
 		return nil, err
 	}
 	if config.Spec != nil || config.Job != "" {
 		if err := n.join(&config); err != nil {
+			return nil, err
+		}
+	}
+	if config.Listener != nil {
+		n.address = config.Listener.Addr()
+		if err := config.checkExposure(n.address); err != nil {
 			return nil, err
 		}
 	}
@@ -111,10 +128,25 @@ func (n *Node) join(config *Config) (err error) {
 		return err
 	}
 	if config.Listener == nil {
-		if config.Listener, err = net.Listen("tcp", address); err != nil {
-			return errs.New(codes.Unavailable, "%v can't listen on %s: %w; free that address, or give the task another", n.name, address, errors.Unwrap(err))
-		}
+		err = n.listen(config, cmp.Or(config.Listen, address))
 	}
+	return err
+}
+
+// listen resolves the address once, so that what is bound is what was checked.
+func (n *Node) listen(config *Config, address string) error {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return errs.Invalid("%v can't listen on %q: %w", n.name, address, err)
+	}
+	if err := config.checkExposure(resolved); err != nil {
+		return err
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return errs.New(codes.Unavailable, "%v can't listen on %s: %w; free that address, or give the task another", n.name, address, errors.Unwrap(err))
+	}
+	config.Listener = listener
 	return nil
 }
 
@@ -136,6 +168,9 @@ func (n *Node) allow(dirs []string) error {
 
 // Name returns the name of the node's task.
 func (n *Node) Name() device.Name { return n.name }
+
+// Address returns where the node listens, or nil if it is only a client.
+func (n *Node) Address() net.Addr { return n.address }
 
 // NewSession returns a client of the node's cluster. Package troupe makes one for each model.
 func (n *Node) NewSession(ctx context.Context) (*actors.Session, error) {

@@ -29,6 +29,7 @@ type runtimeFlags struct {
 	tags       []string
 	files      []string
 	timeout    time.Duration
+	links      linkFlags
 }
 
 func (f *runtimeFlags) addTo(command *cobra.Command) {
@@ -43,6 +44,7 @@ func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags.StringSliceVar(&f.tags, "tags", nil, "choose the SavedModel's graph with these `TAGS` (default serve)")
 	flags.StringArrayVar(&f.files, "files", nil, "let graphs in this process read and write in this `DIR`")
 	flags.DurationVar(&f.timeout, "timeout", 0, "a deadline for each step, such as 500ms")
+	f.links.addTo(command)
 	command.MarkFlagsMutuallyExclusive("cluster", "tasks")
 }
 
@@ -54,7 +56,12 @@ func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
 	if f.tasks < 0 || f.devices < 0 || f.timeout < 0 {
 		return nil, errors.New("--tasks, --devices and --timeout can't be negative")
 	}
+	credentials, timeouts, err := f.links.read()
+	if err != nil {
+		return nil, err
+	}
 	options := []troupe.Option{
+		troupe.WithTLS(credentials), troupe.WithTimeouts(timeouts),
 		troupe.WithPlacement(placement), troupe.WithTags(f.tags...), troupe.WithFiles(f.files...),
 		troupe.WithDevices(max(f.devices, plan.Devices)),
 	}

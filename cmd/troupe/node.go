@@ -17,6 +17,7 @@ func nodeCommand() *cobra.Command {
 	var (
 		file, level string
 		given       cluster.Config
+		links       linkFlags
 	)
 	command := &cobra.Command{
 		Use:     "node",
@@ -39,6 +40,10 @@ func nodeCommand() *cobra.Command {
 				return errors.New("say which task this is, with --job and --task or in TF_CONFIG")
 			}
 			config.Devices, config.Files = given.Devices, given.Files
+			config.Listen, config.Insecure = given.Listen, given.Insecure
+			if config.TLS, config.Timeouts, err = links.read(); err != nil {
+				return err
+			}
 			if config.Log, err = newLogger(command.ErrOrStderr(), level); err != nil {
 				return err
 			}
@@ -46,7 +51,7 @@ func nodeCommand() *cobra.Command {
 			if err != nil {
 				return failure{err}
 			}
-			config.Log.Info().Stringer("task", node.Name()).Str("address", config.Spec[config.Job][config.Task]).Msg("listening")
+			config.Log.Info().Stringer("task", node.Name()).Stringer("address", node.Address()).Msg("listening")
 			<-command.Context().Done()
 			return node.Close()
 		},
@@ -58,6 +63,10 @@ func nodeCommand() *cobra.Command {
 	flags.IntVar(&given.Devices, "devices", 1, "have `N` CPU devices")
 	flags.StringArrayVar(&given.Files, "files", nil, "let graphs read and write in this `DIR`")
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
+	flags.StringVar(&given.Listen, "listen", "", "listen on this `HOST:PORT` instead of the task's address")
+	flags.BoolVar(&given.Insecure, "insecure", false, "listen without TLS even on an address that is not loopback")
+	links.addTo(command)
+	command.MarkFlagsMutuallyExclusive("insecure", "tls-cert")
 	return command
 }
 

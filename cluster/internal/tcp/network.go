@@ -2,17 +2,21 @@
 //
 // A link is two connections, one for each lane. Each starts with a preamble: four
 // magic bytes, which tell it from other protocols on the port; its lane; and a
-// random id, which pairs it with the other.
+// random id, which pairs it with the other. The node answers with a welcome, or
+// says that only one side has TLS. With TLS, all of this goes inside it.
 package tcp
 
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
 	"sync"
 	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -30,6 +34,10 @@ type linkID [16]byte
 
 // Network is a [network.Network]. It is safe for concurrent use.
 type Network struct {
+	// Set these before the first Dial or Serve.
+	TLS *tls.Config    // for both ends of every connection; nil means none
+	Log zerolog.Logger // is told of connections that are refused
+
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	pool     tensor.Pool
@@ -62,7 +70,7 @@ func (n *Network) start(f func()) bool {
 func (n *Network) Dial(address string, receiver network.Receiver) network.Link {
 	l := n.newLink()
 	n.start(func() {
-		if conns, err := dialLanes(l.ctx, address); err != nil {
+		if conns, err := n.dialLanes(l.ctx, address); err != nil {
 			receiver.Lost(err)
 		} else {
 			l.run(conns, receiver)
@@ -71,12 +79,13 @@ func (n *Network) Dial(address string, receiver network.Receiver) network.Link {
 	return l
 }
 
-func dialLanes(ctx context.Context, address string) (conns [laneCount]net.Conn, err error) {
+func (n *Network) dialLanes(ctx context.Context, address string) (conns [laneCount]net.Conn, err error) {
 	var id linkID
 	rand.Read(id[:])
 	for lane := range conns {
 		if conns[lane], err = new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
-			_, err = conns[lane].Write(append(append([]byte(magic), byte(lane)), id[:]...))
+			conns[lane] = n.secureDialled(conns[lane], address)
+			err = introduce(ctx, conns[lane], byte(lane), id)
 		}
 		if err != nil {
 			closeAll(conns)
@@ -84,6 +93,20 @@ func dialLanes(ctx context.Context, address string) (conns [laneCount]net.Conn, 
 		}
 	}
 	return conns, nil
+}
+
+// introduce sends the preamble, and waits for the welcome.
+func introduce(ctx context.Context, conn net.Conn, lane byte, id linkID) error {
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	var answer [len(welcome)]byte
+	_, err := conn.Write(append(append([]byte(magic), lane), id[:]...))
+	if err == nil {
+		_, err = io.ReadFull(conn, answer[:])
+	}
+	if string(answer[:]) != welcome {
+		return refusal(string(answer[:]), err)
+	}
+	return nil
 }
 
 func closeAll(conns [laneCount]net.Conn) {
@@ -112,18 +135,27 @@ func (n *Network) Serve(listener net.Listener, accept network.Acceptor) {
 	})
 }
 
-// admit runs a link if conn is its urgent lane, and hands conn over if it is its bulk one.
-func (n *Network) admit(conn net.Conn, accept network.Acceptor) {
+// admit runs a link if the connection is its urgent lane, and hands it over if it is its bulk one.
+func (n *Network) admit(raw net.Conn, accept network.Acceptor) {
 	ctx, cancel := context.WithTimeout(n.ctx, pairingTime)
 	defer cancel()
-	keep := context.AfterFunc(ctx, func() { conn.Close() })
+	keep := context.AfterFunc(ctx, func() { raw.Close() })
+	conn := n.secureAccepted(ctx, raw)
+	if conn == nil {
+		raw.Close()
+		return
+	}
 	var preamble [len(magic) + 1 + len(linkID{})]byte
 	_, err := io.ReadFull(conn, preamble[:])
+	if string(preamble[:len(tlsHandshake)]) == tlsHandshake {
+		n.refuse(conn, lacksTLS, errors.New("it uses TLS, and this node has none"))
+	}
 	lane := preamble[len(magic)]
 	if !keep() || err != nil || string(preamble[:len(magic)]) != magic || lane >= laneCount {
 		conn.Close()
 		return
 	}
+	io.WriteString(conn, welcome) //nolint:errcheck // The link's reader finds out too.
 	other, paired := n.pair(ctx, linkID(preamble[len(magic)+1:]), lane, conn)
 	if !paired {
 		conn.Close()

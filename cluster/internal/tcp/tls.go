@@ -1,0 +1,92 @@
+package tcp
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// The answers to a preamble. Each is as long as the header of a TLS record, which
+// is all that package tls shows of an answer that it doesn't understand.
+const (
+	welcome  = magic + "+"
+	needsTLS = magic + "S"
+	lacksTLS = magic + "P"
+)
+
+// tlsHandshake is how the first record of a TLS client starts.
+const tlsHandshake = "\x16\x03"
+
+// secured is a TLS connection that closes at once. A plain tls.Conn says goodbye first,
+// which takes seconds if the peer is frozen. Frames have lengths, so a cut is seen without that.
+type secured struct{ *tls.Conn }
+
+func (s secured) Close() error { return s.NetConn().Close() }
+
+// secureDialled returns conn under TLS, if the network uses it. The first write shakes hands.
+func (n *Network) secureDialled(conn net.Conn, address string) net.Conn {
+	if n.TLS == nil {
+		return conn
+	}
+	config := n.TLS.Clone()
+	config.ServerName, _, _ = net.SplitHostPort(address) // It has been dialled.
+	return secured{tls.Client(conn, config)}
+}
+
+// secureAccepted returns conn under TLS, if the network uses it, or nil if the other side is refused.
+func (n *Network) secureAccepted(ctx context.Context, conn net.Conn) net.Conn {
+	if n.TLS == nil {
+		return conn
+	}
+	server := tls.Server(conn, n.TLS)
+	err := server.HandshakeContext(ctx)
+	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && string(header.RecordHeader[:len(magic)]) == magic {
+		n.refuse(conn, needsTLS, errors.New("it doesn't use TLS"))
+	} else if err != nil {
+		n.refuse(conn, "", err)
+	} else {
+		return secured{server}
+	}
+	return nil
+}
+
+// refuse answers, and waits for the other side to hang up: closing with bytes unread could destroy the answer.
+func (n *Network) refuse(conn net.Conn, answer string, cause error) {
+	if !errors.Is(cause, io.EOF) { // A probe of the port is no news.
+		n.Log.Warn().Stringer("from", conn.RemoteAddr()).Err(cause).Msg("refused a connection")
+	}
+	if _, err := io.WriteString(conn, answer); err == nil {
+		io.CopyN(io.Discard, conn, bufferSize) //nolint:errcheck // Any end will do.
+	}
+}
+
+// refusal explains why a node didn't welcome a preamble. The error is
+// UNAUTHENTICATED if it is a matter of TLS, which dialling again wouldn't mend.
+func refusal(answer string, err error) error {
+	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		answer = string(header.RecordHeader[:])
+	}
+	distrust, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	alert, failed := errors.AsType[*net.OpError](err)
+	switch {
+	case answer == needsTLS:
+		return errs.New(codes.Unauthenticated, "it requires TLS, and this side has none: give --tls-cert, --tls-key and --tls-ca")
+	case answer == lacksTLS:
+		return errs.New(codes.Unauthenticated, "it has no TLS, and this side requires it: start it with --tls-cert, --tls-key and --tls-ca")
+	case distrusted:
+		return errs.New(codes.Unauthenticated, "this side doesn't trust its certificate, which must name its host and be signed by --tls-ca (%w)", distrust.Err)
+	case failed && alert.Op == "remote error":
+		return errs.New(codes.Unauthenticated, "it doesn't trust this side's certificate, which must be signed by its --tls-ca (%w)", alert.Err)
+	case errors.Is(err, io.EOF):
+		return errors.New("it hung up without an answer")
+	case err != nil:
+		return err
+	}
+	return errors.New("what answers there is not a Troupe node")
+}
