@@ -3,6 +3,7 @@ package troupe
 import (
 	"net"
 
+	"github.com/asynkron/protoactor-go/actor"
 	"github.com/rs/zerolog"
 
 	"github.com/tensortroupe/troupe/actors"
@@ -21,6 +22,7 @@ type ModelOption func(*modelSettings)
 type settings struct {
 	node        cluster.Config
 	localJobs   map[string]int
+	discovery   cluster.Discovery
 	ops         []op.Op
 	deviceTypes []op.DeviceType
 	plugins     []optimize.Plugin
@@ -63,6 +65,16 @@ func WithTLS(credentials *cluster.TLS) Option {
 // WithInsecure lets a runtime that is a task listen without TLS on an address that is not loopback.
 func WithInsecure() Option {
 	return runtimeOption(func(s *settings) { s.node.Insecure = true })
+}
+
+// WithNetwork carries the runtime's links over a network, which it closes, instead of over TCP.
+func WithNetwork(network cluster.Network) Option {
+	return runtimeOption(func(s *settings) { s.node.Network = network })
+}
+
+// WithActorSystem runs the runtime's actors in an application's own system.
+func WithActorSystem(system *actor.ActorSystem) Option {
+	return runtimeOption(func(s *settings) { s.node.System = system })
 }
 
 // WithLocalCluster starts so many tasks of each job inside this process, on loopback, and runs models on them.

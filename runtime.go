@@ -32,6 +32,8 @@ type Runtime struct {
 	home     *cluster.Node
 	local    cluster.Local // the tasks that it started
 
+	stopFollowing func() // ends its discovery
+
 	eager        *actors.Eager
 	eagerSession *actors.Session
 	lastVariable atomic.Uint64
@@ -51,10 +53,19 @@ func New(ctx context.Context, options ...Option) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	rt := &Runtime{defaults: s.model, ops: s.node.Ops}
-	s.node.System = actors.NewSystem(s.node.Log)
+	if s.discovery != nil {
+		return newFollowing(ctx, s)
+	}
+	return start(ctx, s)
+}
+
+func start(ctx context.Context, s *settings) (_ *Runtime, err error) {
+	rt := &Runtime{defaults: s.model, ops: s.node.Ops, stopFollowing: func() {}}
+	if s.node.System == nil {
+		s.node.System = actors.NewSystem(s.node.Log)
+	}
 	if s.localJobs != nil {
-		if s.node.Spec != nil || s.node.Job != "" {
+		if s.node.Spec != nil || s.node.Job != "" || s.node.Network != nil {
 			return nil, errs.Invalid("a runtime can start a local cluster or join another, but not both")
 		}
 		local, err := cluster.StartLocal(s.localJobs, s.node)
@@ -165,6 +176,7 @@ func (rt *Runtime) forget(m *Model) {
 // Close fails the calls in flight with CANCELLED, and frees every model, here and
 // on the cluster. It leaves no goroutine or socket, and may be called again.
 func (rt *Runtime) Close() error {
+	rt.stopFollowing()
 	rt.mu.Lock()
 	models := slices.Clone(rt.models)
 	rt.mu.Unlock()

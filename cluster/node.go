@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/cluster/internal/tcp"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -56,6 +57,8 @@ type Config struct {
 	Listen string
 	// Listener, if set, is used instead of listening on the task's address. The node closes it.
 	Listener net.Listener
+	// Network, if set, carries the links instead of TCP. The node opens no port, and closes it.
+	Network Network
 	// System, if set, hosts the node's actors. Nodes in one process can share one.
 	System *actor.ActorSystem
 }
@@ -67,6 +70,7 @@ type Node struct {
 	members []actors.Member
 	task    *actors.Task
 	network *tcp.Network
+	custom  Network // nil if it uses TCP
 	sandbox files.Sandbox
 	roots   []*os.Root
 	closed  sync.Once
@@ -74,7 +78,7 @@ type Node struct {
 
 // Start starts a node. It doesn't wait for the others: each is dialled when a step first needs it.
 func Start(config Config) (_ *Node, err error) {
-	n := &Node{name: device.Task("localhost", 0), network: tcp.New()}
+	n := &Node{name: device.Task("localhost", 0), network: tcp.New(), custom: config.Network}
 	defer func() {
 		if err != nil {
 			n.closeRoots()
@@ -85,6 +89,9 @@ func Start(config Config) (_ *Node, err error) {
 	}()
 	if config.Devices < 0 || config.Devices > maxDevices {
 		return nil, errs.Invalid("a node can have from 1 to %d devices, not %d", maxDevices, config.Devices)
+	}
+	if n.custom != nil && config.TLS != nil {
+		return nil, errs.Invalid("a node's TLS is for its own connections: secure the network that it was given instead")
 	}
 	n.network.Log = config.Log
 	if n.network.TLS, err = config.TLS.config(); err != nil {
@@ -109,10 +116,13 @@ func Start(config Config) (_ *Node, err error) {
 	}
 	n.task = actors.Start(actors.Config{
 		Name: n.name, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
-		Network: n.network, Timeouts: config.Timeouts, Log: config.Log, System: config.System,
+		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
 	})
 	if config.Listener != nil {
 		n.network.Serve(config.Listener, n.task.Accept)
+	}
+	if n.custom != nil && config.Job != "" {
+		n.custom.Serve(n.task.Accept)
 	}
 	return n, nil
 }
@@ -127,7 +137,7 @@ func (n *Node) join(config *Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if config.Listener == nil {
+	if config.Listener == nil && n.custom == nil {
 		err = n.listen(config, cmp.Or(config.Listen, address))
 	}
 	return err
@@ -190,6 +200,9 @@ func (n *Node) Close() error {
 		n.network.StopServing()
 		n.task.Close()
 		n.network.Close()
+		if n.custom != nil {
+			n.custom.Close()
+		}
 		n.closeRoots()
 	})
 	return nil

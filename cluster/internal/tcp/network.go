@@ -37,6 +37,8 @@ type Network struct {
 	// Set these before the first Dial or Serve.
 	TLS *tls.Config    // for both ends of every connection; nil means none
 	Log zerolog.Logger // is told of connections that are refused
+	// Connect makes one lane's connection; by default, over TCP.
+	Connect func(ctx context.Context, address string) (net.Conn, error)
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -50,7 +52,7 @@ type Network struct {
 
 // New returns a network that can dial.
 func New() *Network {
-	n := &Network{unpaired: map[linkID]chan net.Conn{}}
+	n := &Network{Connect: connect, unpaired: map[linkID]chan net.Conn{}}
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	return n
 }
@@ -79,11 +81,15 @@ func (n *Network) Dial(address string, receiver network.Receiver) network.Link {
 	return l
 }
 
+func connect(ctx context.Context, address string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
 func (n *Network) dialLanes(ctx context.Context, address string) (conns [laneCount]net.Conn, err error) {
 	var id linkID
 	rand.Read(id[:])
 	for lane := range conns {
-		if conns[lane], err = new(net.Dialer).DialContext(ctx, "tcp", address); err == nil {
+		if conns[lane], err = n.Connect(ctx, address); err == nil {
 			conns[lane] = n.secureDialled(conns[lane], address)
 			err = introduce(ctx, conns[lane], byte(lane), id)
 		}
