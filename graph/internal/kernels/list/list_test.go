@@ -163,7 +163,7 @@ func TestAListCarriesItsItemsShape(t *testing.T) {
 }
 
 func TestScatterGatherAndResize(t *testing.T) {
-	inBothForms(t, func(t *testing.T, d device) {
+	inBothForms(t, func(_ *testing.T, d device) {
 		l := d.variant("TensorListScatterV2", nil, pairs(1, 2, 3, 4), ints(2, 0), anyShape, scalar(4))
 		d.Gives(scalar(4), "TensorListLength", nil, l)
 		d.Gives(anyShape, "TensorListElementShape", op.With("shape_type", tensor.Int32), l)
