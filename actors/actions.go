@@ -137,7 +137,7 @@ func (c *contextActor) fetch(f *wire.Operation_Fetch) action {
 
 // lead coordinates a call. Its arguments and results stay on their devices, with its components.
 func (p *Program) lead(call uint64) action {
-	return giving(func(w workplace) ([]*tensor.Tensor, error) { return p.run(w.ctx, call, nil, nil) })
+	return giving(func(w workplace) ([]*tensor.Tensor, error) { return p.run(w.ctx, call, nil, nil, nil) })
 }
 
 // component holds its device's place in the order of operations while a call's partition runs there.

@@ -35,6 +35,7 @@ type call struct {
 
 	feeds, results []*tensor.Tensor
 	number         uint64 // if it is an eager call, which has neither
+	exchange       Exchange
 	begun          bool
 	answered       chan struct{} // gets a value for each success
 	gone           chan struct{} // closed when the tree has ended, with its cause
@@ -51,10 +52,10 @@ func (p *Program) Run(ctx context.Context, feeds, results []*tensor.Tensor) ([]*
 	if err := p.checkFeeds(feeds); err != nil {
 		return nil, err
 	}
-	return p.run(ctx, 0, feeds, results)
+	return p.run(ctx, 0, nil, feeds, results)
 }
 
-func (p *Program) run(ctx context.Context, number uint64, feeds, results []*tensor.Tensor) ([]*tensor.Tensor, error) {
+func (p *Program) run(ctx context.Context, number uint64, exchange Exchange, feeds, results []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	for {
 		if err := ctx.Err(); err != nil {
 			return nil, errs.From(err)
@@ -63,7 +64,7 @@ func (p *Program) run(ctx context.Context, number uint64, feeds, results []*tens
 		if err != nil {
 			return nil, errs.From(err)
 		}
-		c.number = number
+		c.number, c.exchange = number, exchange
 		succeeded, reusable := p.runOn(ctx, c, feeds)
 		if succeeded {
 			for i := 0; number == 0 && i < len(c.results); i++ {

@@ -47,6 +47,7 @@ type contextActor struct {
 	cancelLease func()
 	guests      guests
 	components  components
+	tenancy
 
 	programs  map[uint64]*actor.PID
 	delegated map[uint64]*Program // those that it coordinates for the client

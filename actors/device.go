@@ -66,6 +66,9 @@ type workplace struct {
 func (c *contextActor) newWorkplace(device string, l lease, step func() stepID) workplace {
 	t := c.task
 	w := workplace{Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources}}
+	if c.isShared {
+		w.Generators = &c.generators
+	}
 	w.ctx, w.cancel = context.WithCancelCause(context.Background())
 	w.Collectives = &joiner{c, w.ctx, device, step}
 	return w
@@ -98,6 +101,8 @@ func (d *deviceActor) receive(ctx actor.Context, message any) {
 			resources.Clear()
 			delete(d.resources, m.context)
 		}
+	case emptying:
+		m.apply(d.resources[sharedState])
 	case failure:
 		fail(ctx, m.cause)
 	}

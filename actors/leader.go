@@ -27,6 +27,7 @@ type outline struct {
 	addresses map[device.Name]string
 	fetches   int
 	function  string
+	exchanges bool // its _Send and _Recv nodes use each call's [Exchange]
 }
 
 // Messages to a leading step.
@@ -66,7 +67,7 @@ func newLeadingStep(p *programActor, id uint64, c *call) *stepActor {
 func (l *leader) spawnProxies(ctx actor.Context, s *stepActor) error {
 	l.call.step, l.call.proxy = ctx.Self(), s.task.spawn(ctx, "proxy", callerProxy{})
 	for _, share := range l.remote {
-		open := &wire.Open{Addresses: map[string]string{}, Delegated: s.program.context.session == nil}
+		open := &wire.Open{Addresses: map[string]string{}, Delegated: s.program.context.session == nil, Shared: s.program.context.isShared}
 		for _, task := range share.sendsTo {
 			open.Addresses[task.String()] = l.addresses[task]
 		}

@@ -34,6 +34,7 @@ type partitionActor struct {
 
 	keys      []*actor.PID // by _Recv node
 	receivers []receiver   // by _Send node
+	exchanger *call        // takes their place, if the program is a visitor's
 	device    *actor.PID
 	lease     lease
 	workplace workplace
@@ -74,7 +75,7 @@ func (p *partitionActor) receive(ctx actor.Context, message any) {
 		for _, route := range p.Recvs {
 			p.keys = append(p.keys, p.step.task.spawn(ctx, "key", &keyActor{route: route, partition: p}))
 		}
-		ctx.Send(p.step.task.pid, borrow{p.plan.device, p.step.program.context.id, p.pid})
+		ctx.Send(p.step.task.pid, p.step.program.context.borrowing(p.plan.device, p.pid))
 	case deviceFound:
 		p.device = m.pid
 		ctx.Watch(m.pid)
@@ -115,6 +116,9 @@ func (p *partitionActor) stop(ctx actor.Context) {
 
 // findReceivers is called by the step, once all its children are there.
 func (p *partitionActor) findReceivers() error {
+	if p.exchanger = p.step.exchanger(); p.exchanger != nil {
+		return nil
+	}
 	for _, route := range p.Sends {
 		to := receiver{pid: p.step.keys[route.Key]}
 		if proxy := p.step.proxyFor(taskOf(route.To)); proxy != nil {
@@ -133,6 +137,10 @@ func (p *partitionActor) findReceivers() error {
 func (p *partitionActor) Go(work func()) { p.step.task.scheduler.Go(work) }
 
 func (p *partitionActor) Send(port int, at executor.Place, value *tensor.Tensor) {
+	if p.exchanger != nil {
+		p.exchanger.exchange.Send(transferOf(p.Sends[port], at), value)
+		return
+	}
 	to := p.receivers[port]
 	if !to.isRemote {
 		p.step.task.root.Send(to.pid, &offer{slot{p.next.number, at}, value})
@@ -150,6 +158,9 @@ func (p *partitionActor) Send(port int, at executor.Place, value *tensor.Tensor)
 
 func (p *partitionActor) Recv(port int, at executor.Place, ticket executor.Ticket) {
 	p.step.task.root.Send(p.keys[port], &request{slot{p.next.number, at}, ticket})
+	if p.exchanger != nil {
+		p.pull(port, slot{p.next.number, at})
+	}
 }
 
 func (p *partitionActor) Succeeded() { p.step.task.root.Send(p.pid, succeeded{}) }

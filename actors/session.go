@@ -36,8 +36,13 @@ type view struct {
 
 // NewSession returns a client of a cluster: see [Session.SetMembers].
 func (t *Task) NewSession(ctx context.Context, members ...Member) (*Session, error) {
+	return t.newSession(ctx, false, "", members)
+}
+
+func (t *Task) newSession(ctx context.Context, isShared bool, alias string, members []Member) (*Session, error) {
 	s := &Session{task: t}
 	s.context = newContext(t, t.scheduler.Random(), s)
+	s.context.isShared, s.context.alias = isShared, alias
 	s.SetMembers(members...)
 	opened := new(promise[*actor.PID])
 	t.root.Send(t.pid, openContext{s.context, opened})

@@ -120,7 +120,7 @@ func (s *streamActor) startNext(ctx actor.Context, worker *lender[item]) {
 		if s.place.Env == nil {
 			if !s.borrowed {
 				s.borrowed = true
-				ctx.Send(s.context.task.pid, borrow{s.name, s.context.id, s.pid})
+				ctx.Send(s.context.task.pid, s.context.borrowing(s.name, s.pid))
 			}
 			return
 		}

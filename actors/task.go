@@ -239,9 +239,15 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 }
 
 func (t *taskActor) route(ctx actor.Context, m *arrival) {
+	if m.GetEmpty() != nil {
+		t.empty(ctx, m)
+		return
+	}
 	id := m.GetContext()
 	if t.contexts[id] == nil && m.isFromClient() {
-		t.contexts[id] = t.spawn(ctx, "context", newContext(t.Task, id, nil))
+		c := newContext(t.Task, id, nil)
+		c.isShared = m.GetOpen().GetShared()
+		t.contexts[id] = t.spawn(ctx, "context", c)
 	}
 	if pid := t.contexts[id]; pid != nil {
 		ctx.Send(pid, m)

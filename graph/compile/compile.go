@@ -53,6 +53,8 @@ type Config struct {
 	Placement Placement
 	// Soft lets a node run elsewhere when the device that it requests doesn't exist.
 	Soft bool
+	// FilesInPlace places the ops that read and write checkpoints like any other, and not on the client.
+	FilesInPlace bool
 	// Optimizers turns built-in optimizers off. They all run by default.
 	Optimizers optimize.Switches
 	// Keep names nodes that optimizers must preserve, in the programs that have them.

@@ -138,7 +138,7 @@ func followsInput(n *graph.Node) bool {
 func (p *placer) place(n *graph.Node) (err error) {
 	g := p.groups[n.ID()]
 	switch {
-	case n.Op == "RestoreV2" || n.Op == "SaveV2" || n.Op == "MergeV2Checkpoints":
+	case !p.options.FilesInPlace && (n.Op == "RestoreV2" || n.Op == "SaveV2" || n.Op == "MergeV2Checkpoints"):
 		n.Device = p.use(p.options.Cluster.Client())
 		return nil
 	case p.isFree(n) && followsInput(n) && p.isOnATask(n.Inputs[0].Node):

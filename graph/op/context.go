@@ -25,6 +25,7 @@ type Env struct {
 	Files         Files
 	Collectives   Collectives
 	Resources     *Resources // the client's state on this device
+	Generators    *Resources // if set, has the [RandomContainer], which is then not shared with the rest
 	StepResources Resources  // state that ends with the step
 	Aborted       atomic.Bool
 }

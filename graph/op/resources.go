@@ -1,6 +1,7 @@
 package op
 
 import (
+	"maps"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,9 @@ import (
 
 // StepContainer is the container of resources that end with their step.
 const StepContainer = "__step"
+
+// RandomContainer is the container of the counters of random ops.
+const RandomContainer = "__random"
 
 // Resources is a table of variables and other state. It is safe for concurrent
 // use, and the zero value is empty. Each resource guards its own contents.
@@ -36,12 +40,21 @@ func (r *Resources) Clear() {
 	r.mu.Unlock()
 }
 
+// Empty forgets the resources in one container.
+func (r *Resources) Empty(container string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.byName, func(name resourceName, _ any) bool { return name.container == container })
+}
+
 func (e *Env) tableOf(h tensor.Handle) (*Resources, error) {
 	switch {
 	case h.Device != e.Device:
 		return nil, errs.Invalid("resource %q is on %s, and can't be used on %s", h.Name, h.Device, e.Device)
 	case h.Container == StepContainer:
 		return &e.StepResources, nil
+	case h.Container == RandomContainer && e.Generators != nil:
+		return e.Generators, nil
 	}
 	return e.Resources, nil
 }

@@ -69,6 +69,7 @@ type Frame struct {
 	//	*Frame_Joined
 	//	*Frame_Leave
 	//	*Frame_Borrow
+	//	*Frame_Empty
 	Body          isFrame_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -390,6 +391,15 @@ func (x *Frame) GetBorrow() *Borrow {
 	return nil
 }
 
+func (x *Frame) GetEmpty() *Empty {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Empty); ok {
+			return x.Empty
+		}
+	}
+	return nil
+}
+
 type isFrame_Body interface {
 	isFrame_Body()
 }
@@ -490,6 +500,10 @@ type Frame_Borrow struct {
 	Borrow *Borrow `protobuf:"bytes,34,opt,name=borrow,proto3,oneof"`
 }
 
+type Frame_Empty struct {
+	Empty *Empty `protobuf:"bytes,40,opt,name=empty,proto3,oneof"`
+}
+
 func (*Frame_Hello) isFrame_Body() {}
 
 func (*Frame_Heartbeat) isFrame_Body() {}
@@ -537,6 +551,8 @@ func (*Frame_Joined) isFrame_Body() {}
 func (*Frame_Leave) isFrame_Body() {}
 
 func (*Frame_Borrow) isFrame_Body() {}
+
+func (*Frame_Empty) isFrame_Body() {}
 
 // The first frame in each direction.
 type Hello struct {
@@ -651,7 +667,9 @@ type Open struct {
 	// The address of each task that the receiver sends tensors to.
 	Addresses map[string]string `protobuf:"bytes,1,rep,name=addresses,proto3" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Set if the coordinator is not the client itself.
-	Delegated     bool `protobuf:"varint,2,opt,name=delegated,proto3" json:"delegated,omitempty"`
+	Delegated bool `protobuf:"varint,2,opt,name=delegated,proto3" json:"delegated,omitempty"`
+	// Set if the client uses the variables that belong to the devices, rather than its own.
+	Shared        bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -696,6 +714,13 @@ func (x *Open) GetAddresses() map[string]string {
 func (x *Open) GetDelegated() bool {
 	if x != nil {
 		return x.Delegated
+	}
+	return false
+}
+
+func (x *Open) GetShared() bool {
+	if x != nil {
+		return x.Shared
 	}
 	return false
 }
@@ -1187,6 +1212,51 @@ func (*Drop) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{13}
 }
 
+// A question: empty these containers of the variables that belong to your devices.
+type Empty struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Containers    []string               `protobuf:"bytes,1,rep,name=containers,proto3" json:"containers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Empty) Reset() {
+	*x = Empty{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Empty) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Empty) ProtoMessage() {}
+
+func (x *Empty) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Empty.ProtoReflect.Descriptor instead.
+func (*Empty) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Empty) GetContainers() []string {
+	if x != nil {
+		return x.Containers
+	}
+	return nil
+}
+
 // A question from a client: make my context, if need be, and tie its lease to this link.
 type Attach struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1196,7 +1266,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1278,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1291,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{14}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
 }
 
 // A tensor that a task holds for a client. The client chooses the numbers, so it can name one before it is made.
@@ -1237,7 +1307,7 @@ type Handle struct {
 
 func (x *Handle) Reset() {
 	*x = Handle{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1319,7 @@ func (x *Handle) String() string {
 func (*Handle) ProtoMessage() {}
 
 func (x *Handle) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1332,7 @@ func (x *Handle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handle.ProtoReflect.Descriptor instead.
 func (*Handle) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Handle) GetOp() uint64 {
@@ -1317,7 +1387,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1399,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1412,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -1479,7 +1549,7 @@ type Completed struct {
 
 func (x *Completed) Reset() {
 	*x = Completed{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1491,7 +1561,7 @@ func (x *Completed) String() string {
 func (*Completed) ProtoMessage() {}
 
 func (x *Completed) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1504,7 +1574,7 @@ func (x *Completed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completed.ProtoReflect.Descriptor instead.
 func (*Completed) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Completed) GetShapes() []*tfpb.TensorShapeProto {
@@ -1526,7 +1596,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1608,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1621,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Cancel) GetId() uint64 {
@@ -1585,7 +1655,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1667,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1680,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Release) GetHandles() []*Handle {
@@ -1632,7 +1702,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1714,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1727,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Read) GetHandle() *Handle {
@@ -1685,7 +1755,7 @@ type Delegate struct {
 
 func (x *Delegate) Reset() {
 	*x = Delegate{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +1767,7 @@ func (x *Delegate) String() string {
 func (*Delegate) ProtoMessage() {}
 
 func (x *Delegate) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +1780,7 @@ func (x *Delegate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegate.ProtoReflect.Descriptor instead.
 func (*Delegate) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Delegate) GetDefine() *Define {
@@ -1750,7 +1820,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1762,7 +1832,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1775,7 +1845,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Join) GetGroupKey() int64 {
@@ -1875,7 +1945,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1887,7 +1957,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1900,7 +1970,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Member) GetDevice() string {
@@ -1935,7 +2005,7 @@ type Joined struct {
 
 func (x *Joined) Reset() {
 	*x = Joined{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1947,7 +2017,7 @@ func (x *Joined) String() string {
 func (*Joined) ProtoMessage() {}
 
 func (x *Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1960,7 +2030,7 @@ func (x *Joined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Joined.ProtoReflect.Descriptor instead.
 func (*Joined) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Joined) GetMembers() []*Member {
@@ -1989,7 +2059,7 @@ type Leave struct {
 
 func (x *Leave) Reset() {
 	*x = Leave{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2001,7 +2071,7 @@ func (x *Leave) String() string {
 func (*Leave) ProtoMessage() {}
 
 func (x *Leave) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2014,7 +2084,7 @@ func (x *Leave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leave.ProtoReflect.Descriptor instead.
 func (*Leave) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Leave) GetMember() *Member {
@@ -2042,7 +2112,7 @@ type Borrow struct {
 
 func (x *Borrow) Reset() {
 	*x = Borrow{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2054,7 +2124,7 @@ func (x *Borrow) String() string {
 func (*Borrow) ProtoMessage() {}
 
 func (x *Borrow) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,7 +2137,7 @@ func (x *Borrow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Borrow.ProtoReflect.Descriptor instead.
 func (*Borrow) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Borrow) GetTicket() uint64 {
@@ -2095,7 +2165,7 @@ type Operation_Fetch struct {
 
 func (x *Operation_Fetch) Reset() {
 	*x = Operation_Fetch{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2107,7 +2177,7 @@ func (x *Operation_Fetch) String() string {
 func (*Operation_Fetch) ProtoMessage() {}
 
 func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2120,7 +2190,7 @@ func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Fetch.ProtoReflect.Descriptor instead.
 func (*Operation_Fetch) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16, 0}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *Operation_Fetch) GetRead() *Read {
@@ -2146,7 +2216,7 @@ type Operation_Put struct {
 
 func (x *Operation_Put) Reset() {
 	*x = Operation_Put{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	mi := &file_troupe_wire_wire_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2158,7 +2228,7 @@ func (x *Operation_Put) String() string {
 func (*Operation_Put) ProtoMessage() {}
 
 func (x *Operation_Put) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	mi := &file_troupe_wire_wire_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2171,15 +2241,14 @@ func (x *Operation_Put) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Put.ProtoReflect.Descriptor instead.
 func (*Operation_Put) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16, 1}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17, 1}
 }
 
 var File_troupe_wire_wire_proto protoreflect.FileDescriptor
 
 const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\n" +
-	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xe2\n" +
-	"\n" +
+	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\x8e\v\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04bulk\x18\x01 \x01(\bR\x04bulk\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -2214,17 +2283,19 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x04join\x18\x1f \x01(\v2\x11.troupe.wire.JoinH\x00R\x04join\x12-\n" +
 	"\x06joined\x18  \x01(\v2\x13.troupe.wire.JoinedH\x00R\x06joined\x12*\n" +
 	"\x05leave\x18! \x01(\v2\x12.troupe.wire.LeaveH\x00R\x05leave\x12-\n" +
-	"\x06borrow\x18\" \x01(\v2\x13.troupe.wire.BorrowH\x00R\x06borrowB\x06\n" +
+	"\x06borrow\x18\" \x01(\v2\x13.troupe.wire.BorrowH\x00R\x06borrow\x12*\n" +
+	"\x05empty\x18( \x01(\v2\x12.troupe.wire.EmptyH\x00R\x05emptyB\x06\n" +
 	"\x04body\"s\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\x06R\vincarnation\x12\x18\n" +
 	"\adevices\x18\x04 \x03(\tR\adevices\"\v\n" +
-	"\tHeartbeat\"\xa2\x01\n" +
+	"\tHeartbeat\"\xba\x01\n" +
 	"\x04Open\x12>\n" +
 	"\taddresses\x18\x01 \x03(\v2 .troupe.wire.Open.AddressesEntryR\taddresses\x12\x1c\n" +
-	"\tdelegated\x18\x02 \x01(\bR\tdelegated\x1a<\n" +
+	"\tdelegated\x18\x02 \x01(\bR\tdelegated\x12\x16\n" +
+	"\x06shared\x18\x03 \x01(\bR\x06shared\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\n" +
@@ -2252,7 +2323,11 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x05Abort\"#\n" +
 	"\aStopped\x12\x18\n" +
 	"\aawaited\x18\x01 \x03(\tR\aawaited\"\x06\n" +
-	"\x04Drop\"\b\n" +
+	"\x04Drop\"'\n" +
+	"\x05Empty\x12\x1e\n" +
+	"\n" +
+	"containers\x18\x01 \x03(\tR\n" +
+	"containers\"\b\n" +
 	"\x06Attach\"s\n" +
 	"\x06Handle\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\x04R\x02op\x12\x16\n" +
@@ -2335,7 +2410,7 @@ func file_troupe_wire_wire_proto_rawDescGZIP() []byte {
 	return file_troupe_wire_wire_proto_rawDescData
 }
 
-var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Frame)(nil),                 // 0: troupe.wire.Frame
 	(*Hello)(nil),                 // 1: troupe.wire.Hello
@@ -2351,29 +2426,30 @@ var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Abort)(nil),                 // 11: troupe.wire.Abort
 	(*Stopped)(nil),               // 12: troupe.wire.Stopped
 	(*Drop)(nil),                  // 13: troupe.wire.Drop
-	(*Attach)(nil),                // 14: troupe.wire.Attach
-	(*Handle)(nil),                // 15: troupe.wire.Handle
-	(*Operation)(nil),             // 16: troupe.wire.Operation
-	(*Completed)(nil),             // 17: troupe.wire.Completed
-	(*Cancel)(nil),                // 18: troupe.wire.Cancel
-	(*Release)(nil),               // 19: troupe.wire.Release
-	(*Read)(nil),                  // 20: troupe.wire.Read
-	(*Delegate)(nil),              // 21: troupe.wire.Delegate
-	(*Join)(nil),                  // 22: troupe.wire.Join
-	(*Member)(nil),                // 23: troupe.wire.Member
-	(*Joined)(nil),                // 24: troupe.wire.Joined
-	(*Leave)(nil),                 // 25: troupe.wire.Leave
-	(*Borrow)(nil),                // 26: troupe.wire.Borrow
-	nil,                           // 27: troupe.wire.Open.AddressesEntry
-	(*Operation_Fetch)(nil),       // 28: troupe.wire.Operation.Fetch
-	(*Operation_Put)(nil),         // 29: troupe.wire.Operation.Put
-	nil,                           // 30: troupe.wire.Delegate.AddressesEntry
-	(*tfpb.TensorProto)(nil),      // 31: troupe.tf.TensorProto
-	(tfpb.DataType)(0),            // 32: troupe.tf.DataType
-	(*tfpb.TensorShapeProto)(nil), // 33: troupe.tf.TensorShapeProto
+	(*Empty)(nil),                 // 14: troupe.wire.Empty
+	(*Attach)(nil),                // 15: troupe.wire.Attach
+	(*Handle)(nil),                // 16: troupe.wire.Handle
+	(*Operation)(nil),             // 17: troupe.wire.Operation
+	(*Completed)(nil),             // 18: troupe.wire.Completed
+	(*Cancel)(nil),                // 19: troupe.wire.Cancel
+	(*Release)(nil),               // 20: troupe.wire.Release
+	(*Read)(nil),                  // 21: troupe.wire.Read
+	(*Delegate)(nil),              // 22: troupe.wire.Delegate
+	(*Join)(nil),                  // 23: troupe.wire.Join
+	(*Member)(nil),                // 24: troupe.wire.Member
+	(*Joined)(nil),                // 25: troupe.wire.Joined
+	(*Leave)(nil),                 // 26: troupe.wire.Leave
+	(*Borrow)(nil),                // 27: troupe.wire.Borrow
+	nil,                           // 28: troupe.wire.Open.AddressesEntry
+	(*Operation_Fetch)(nil),       // 29: troupe.wire.Operation.Fetch
+	(*Operation_Put)(nil),         // 30: troupe.wire.Operation.Put
+	nil,                           // 31: troupe.wire.Delegate.AddressesEntry
+	(*tfpb.TensorProto)(nil),      // 32: troupe.tf.TensorProto
+	(tfpb.DataType)(0),            // 33: troupe.tf.DataType
+	(*tfpb.TensorShapeProto)(nil), // 34: troupe.tf.TensorShapeProto
 }
 var file_troupe_wire_wire_proto_depIdxs = []int32{
-	31, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
+	32, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
 	1,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
 	2,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
 	3,  // 3: troupe.wire.Frame.open:type_name -> troupe.wire.Open
@@ -2387,38 +2463,39 @@ var file_troupe_wire_wire_proto_depIdxs = []int32{
 	11, // 11: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
 	12, // 12: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
 	13, // 13: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
-	14, // 14: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
-	16, // 15: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
-	17, // 16: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
-	18, // 17: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
-	19, // 18: troupe.wire.Frame.release:type_name -> troupe.wire.Release
-	20, // 19: troupe.wire.Frame.read:type_name -> troupe.wire.Read
-	21, // 20: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
-	22, // 21: troupe.wire.Frame.join:type_name -> troupe.wire.Join
-	24, // 22: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
-	25, // 23: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
-	26, // 24: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
-	27, // 25: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
-	32, // 26: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
-	15, // 27: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
-	28, // 28: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
-	29, // 29: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
-	33, // 30: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
-	10, // 31: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
-	15, // 32: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
-	15, // 33: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
-	5,  // 34: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
-	30, // 35: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
-	23, // 36: troupe.wire.Join.member:type_name -> troupe.wire.Member
-	23, // 37: troupe.wire.Joined.members:type_name -> troupe.wire.Member
-	23, // 38: troupe.wire.Leave.member:type_name -> troupe.wire.Member
-	10, // 39: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
-	20, // 40: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	15, // 14: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
+	17, // 15: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
+	18, // 16: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
+	19, // 17: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
+	20, // 18: troupe.wire.Frame.release:type_name -> troupe.wire.Release
+	21, // 19: troupe.wire.Frame.read:type_name -> troupe.wire.Read
+	22, // 20: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
+	23, // 21: troupe.wire.Frame.join:type_name -> troupe.wire.Join
+	25, // 22: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
+	26, // 23: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
+	27, // 24: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
+	14, // 25: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
+	28, // 26: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
+	33, // 27: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
+	16, // 28: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
+	29, // 29: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
+	30, // 30: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
+	34, // 31: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
+	10, // 32: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
+	16, // 33: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
+	16, // 34: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
+	5,  // 35: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
+	31, // 36: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
+	24, // 37: troupe.wire.Join.member:type_name -> troupe.wire.Member
+	24, // 38: troupe.wire.Joined.members:type_name -> troupe.wire.Member
+	24, // 39: troupe.wire.Leave.member:type_name -> troupe.wire.Member
+	10, // 40: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
+	21, // 41: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_troupe_wire_wire_proto_init() }
@@ -2451,8 +2528,9 @@ func file_troupe_wire_wire_proto_init() {
 		(*Frame_Joined)(nil),
 		(*Frame_Leave)(nil),
 		(*Frame_Borrow)(nil),
+		(*Frame_Empty)(nil),
 	}
-	file_troupe_wire_wire_proto_msgTypes[16].OneofWrappers = []any{
+	file_troupe_wire_wire_proto_msgTypes[17].OneofWrappers = []any{
 		(*Operation_Node)(nil),
 		(*Operation_Fetch_)(nil),
 		(*Operation_Put_)(nil),
@@ -2465,7 +2543,7 @@ func file_troupe_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_wire_wire_proto_rawDesc), len(file_troupe_wire_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,6 +29,8 @@ type Route struct {
 	Key      string // distinct within a program
 	From, To string // devices
 	DType    tensor.DType
+
+	Incarnation uint64 // of the sender
 }
 
 type kind uint8
@@ -179,6 +181,7 @@ func NewKernel(n *op.Node) (kernel op.Kernel, err error) {
 
 func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
 	route := Route{Key: source.Str("tensor_name"), From: source.Str("send_device"), To: source.Str("recv_device")}
+	route.Incarnation = uint64(source.Attrs["send_device_incarnation"].GetI())
 	switch role := source.Role(); {
 	case role == graph.Switch:
 		n.kind = branch

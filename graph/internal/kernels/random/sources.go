@@ -36,7 +36,7 @@ func fromAttrs(n *op.Node) source {
 	// Nodes of different graphs may have one name.
 	name := fmt.Sprintf("%s/%s/%d/%d", n.Name, n.Def.Proto.GetName(), start.key, start.high)
 	return func(c *op.Context, blocks int) (philox, error) {
-		s, err := op.Resource(c, tensor.Handle{Device: c.Device, Container: "__random", Name: name}, func() *stream { return new(stream) })
+		s, err := op.Resource(c, tensor.Handle{Device: c.Device, Container: op.RandomContainer, Name: name}, func() *stream { return new(stream) })
 		if err != nil {
 			return philox{}, err
 		}

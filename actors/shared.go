@@ -1,0 +1,70 @@
+package actors
+
+import (
+	"context"
+	"strings"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// sharedState stands for a context where a device keeps the variables that are its own.
+const sharedState = 0
+
+// tenancy is how a context uses its task's devices. With the zero value it has
+// variables of its own, and knows the devices by their own names.
+type tenancy struct {
+	isShared   bool
+	generators op.Resources // a sharing context's random ops still start afresh
+	alias      string       // what the client calls this task
+}
+
+func (c *contextActor) borrowing(device string, borrower *actor.PID) borrow {
+	if rest, ok := strings.CutPrefix(device, c.alias); ok && c.alias != "" {
+		device = c.task.hello.GetTask() + rest
+	}
+	if c.isShared {
+		return borrow{device, sharedState, borrower}
+	}
+	return borrow{device, c.id, borrower}
+}
+
+// NewSharedSession is [Task.NewSession] for a client whose variables belong to their
+// devices, as those of TensorFlow's sessions do. All such clients see them, and they outlive it.
+func (t *Task) NewSharedSession(ctx context.Context, members ...Member) (*Session, error) {
+	return t.newSession(ctx, true, "", members)
+}
+
+// EmptyContainers frees what shared sessions have put in some containers on one task.
+func (t *Task) EmptyContainers(ctx context.Context, on Member, containers []string) (err error) {
+	link := t.self
+	if on.Task != t.name {
+		if link, err = t.connect(ctx, on.Task, on.Address); err != nil {
+			return err
+		}
+	}
+	_, err = link.inquire(ctx, &wire.Frame{Body: &wire.Frame_Empty{Empty: &wire.Empty{Containers: containers}}})
+	return err
+}
+
+// emptying tells a device to empty containers of its own variables.
+type emptying []string
+
+func (containers emptying) apply(resources *op.Resources) {
+	for i := 0; resources != nil && i < len(containers); i++ {
+		resources.Empty(containers[i])
+	}
+}
+
+// empty need not wait for the devices: a later client's lease comes after this in their mailboxes.
+func (t *taskActor) empty(ctx actor.Context, m *arrival) {
+	for _, name := range t.hello.GetDevices() {
+		if slot := t.slots[name]; slot != nil && slot.pid != nil {
+			ctx.Send(slot.pid, emptying(m.GetEmpty().GetContainers()))
+		}
+	}
+	m.Release()
+	m.answer(new(wire.Frame))
+}
