@@ -2,6 +2,8 @@ package actors
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -108,6 +110,10 @@ func (c *contextActor) live(ctx actor.Context, message any) {
 	case *actor.Terminated:
 		if c.session == nil && m.Who.Equal(client.pid) {
 			c.cancelLease = c.task.scheduler.After(c.task.timeouts.Lease, func() { c.task.root.Send(c.pid, leaseEnded{client}) })
+		}
+	case drain:
+		for _, id := range slices.Sorted(maps.Keys(c.programs)) {
+			ctx.Send(c.programs[id], m)
 		}
 	case leaseEnded:
 		if m.of == client {

@@ -46,6 +46,9 @@ func (f *follower) receive(ctx actor.Context, s *stepActor, message any) {
 	if _, stopping := message.(*actor.Stopping); stopping && s.cause == nil {
 		s.cause = s.task.closing()
 	}
+	if message == (drain{}) {
+		f.link.send(s.frame(&wire.Frame{Body: &wire.Frame_Draining{Draining: &wire.Draining{}}}))
+	}
 	m, ok := message.(*arrival)
 	switch {
 	case !ok || m.from != f.link || s.cause != nil:

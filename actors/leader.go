@@ -49,6 +49,7 @@ type leader struct {
 	twins   []*twin
 	scratch []*tensor.Tensor
 	gaveUp  bool
+	retired error // why the tree must stop after the running step
 	cancel  func()
 }
 
@@ -99,6 +100,8 @@ func (l *leader) receive(ctx actor.Context, s *stepActor, message any) {
 		ctx.Watch(m.link.pid)
 	case *actor.Terminated:
 		s.stopIfSettled(ctx)
+	case drain:
+		l.retire(ctx, s, s.task.closing())
 	case callerGone:
 		self := ctx.Self()
 		l.cancel = s.task.scheduler.After(patienceAfterCancel, func() { s.task.root.Send(self, outOfPatience{}) })
@@ -165,18 +168,30 @@ func (l *leader) hear(ctx actor.Context, s *stepActor, t *twin, m *arrival) {
 		s.countReady(ctx)
 	case *wire.Frame_Failed:
 		ctx.Send(t.proxy.pid, failure{body.Failed.Err()})
+	case *wire.Frame_Draining:
+		l.retire(ctx, s, closing(m.from.up.value))
 	case *wire.Frame_Stopped:
 		t.stopped, s.awaited = true, append(s.awaited, body.Stopped.GetAwaited()...)
 		s.stopIfSettled(ctx)
 	}
 }
 
-func (l *leader) succeeded(_ actor.Context, s *stepActor) {
+// retire stops the tree as soon as no step is running on it.
+func (l *leader) retire(ctx actor.Context, s *stepActor, cause error) {
+	if l.retired = cause; s.running == 0 {
+		s.abort(ctx, cause)
+	}
+}
+
+func (l *leader) succeeded(ctx actor.Context, s *stepActor) {
 	clear(l.scratch)
 	l.scratch = s.takeResults(l.scratch[:0])
 	l.putResults(l.scratch, l.local)
 	clear(l.scratch)
 	l.call.answered <- struct{}{}
+	if l.retired != nil {
+		s.abort(ctx, l.retired)
+	}
 }
 
 func (l *leader) settled() bool {

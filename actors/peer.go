@@ -195,13 +195,23 @@ func (p *peerActor) tick(ctx actor.Context) {
 func (p *peerActor) fail(ctx actor.Context, code codes.Code, format string, args ...any) {
 	name, who := p.expected.String(), fmt.Sprintf("task %v at %s", p.expected, p.address)
 	if p.accepted != nil {
-		name = p.hello.GetTask()
-		who = fmt.Sprintf("the link from %q", name)
+		name, who = p.hello.GetTask(), nameOf(p.hello)
 	}
 	cause := &errs.Error{Code: code, Task: name, Message: who + " " + fmt.Sprintf(format, args...)}
 	p.task.log.Debug().Err(cause).Msg("link ended")
 	p.setCause(cause)
 	fail(ctx, cause)
+}
+
+// nameOf says who sent a greeting, which is nil if none has come.
+func nameOf(hello *wire.Hello) string {
+	switch {
+	case hello == nil:
+		return "a task that dialled"
+	case hello.GetAddress() == "":
+		return "task " + hello.GetTask()
+	}
+	return fmt.Sprintf("task %s at %s", hello.GetTask(), hello.GetAddress())
 }
 
 func (p *peerActor) stop() {

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -64,6 +65,10 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 			p.follow(ctx, open)
 		}
 		p.waiting = nil
+	case drain:
+		for _, id := range slices.Sorted(maps.Keys(p.trees)) {
+			ctx.Send(p.trees[id].pid, m)
+		}
 	case treeStopped:
 		delete(p.trees, m.id)
 	case *actor.Stopped:

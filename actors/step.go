@@ -86,6 +86,7 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 	case *actor.Started:
 		s.pid = ctx.Self()
 		s.task.running.add()
+		s.task.drainage.trees.add()
 		if err := s.spawnChildren(ctx); err != nil {
 			s.abort(ctx, err)
 		}
@@ -106,6 +107,7 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 		ctx.Send(ctx.Parent(), treeStopped{s.id})
 		s.afterWorkers(func() {
 			s.role.ended(s)
+			s.task.drainage.trees.done()
 			s.task.running.done()
 		})
 	default:
@@ -117,6 +119,9 @@ func (s *stepActor) spawnChildren(ctx actor.Context) error {
 	s.keys = map[string]*actor.PID{}
 	if err := s.role.spawnProxies(ctx, s); err != nil {
 		return err
+	}
+	if s.task.drainage.begun.Load() {
+		return s.task.closing()
 	}
 	for _, plan := range s.program.plans {
 		p := &partitionActor{step: s, plan: plan}

@@ -28,6 +28,7 @@ import (
 // Config describes a task. Only Name and Ops are required.
 type Config struct {
 	Name     device.Name
+	Address  string // where others reach it, for messages
 	Ops      *op.Registry
 	Passes   *compile.Passes // its function passes run on the components that come here
 	Devices  int             // how many CPU devices; at least 1
@@ -68,14 +69,15 @@ type Task struct {
 	pool      tensor.Pool
 	threads   *parallel.Pool
 
-	root    *actor.RootContext
-	pid     *actor.PID
-	gone    chan struct{} // closed when its actors have stopped
-	quiet   chan struct{} // closed when their kernels have too
-	running latch
-	self    *peer // for questions that turn out to be for this task
-	tickets atomic.Uint64
-	actors  [kindCount]atomic.Int64
+	root     *actor.RootContext
+	pid      *actor.PID
+	gone     chan struct{} // closed when its actors have stopped
+	quiet    chan struct{} // closed when their kernels have too
+	running  latch
+	drainage drainage
+	self     *peer // for questions that turn out to be for this task
+	tickets  atomic.Uint64
+	actors   [kindCount]atomic.Int64
 }
 
 // Start starts a task.
@@ -93,7 +95,8 @@ func Start(config Config) *Task {
 	}
 	t.threads = parallel.NewPool(t.scheduler.Threads())
 	t.running.open = func() { close(t.quiet) }
-	t.hello = &wire.Hello{Protocol: wire.Protocol, Task: t.name.String(), Incarnation: t.scheduler.Random()}
+	t.drainage.trees.open = func() { t.drainage.emptied.settle(struct{}{}, nil) }
+	t.hello = &wire.Hello{Protocol: wire.Protocol, Task: t.name.String(), Address: config.Address, Incarnation: t.scheduler.Random()}
 	for i := range max(config.Devices, 1) {
 		t.devices = append(t.devices, t.name.Device(device.CPU, i))
 	}
@@ -169,8 +172,10 @@ func (t *Task) at(err error) *errs.Error {
 	return e
 }
 
-func (t *Task) closing() *errs.Error {
-	return t.at(errs.New(codes.Unavailable, "task %v is closing", t.name))
+func (t *Task) closing() *errs.Error { return closing(t.hello) }
+
+func closing(task *wire.Hello) *errs.Error {
+	return &errs.Error{Code: codes.Unavailable, Task: task.GetTask(), Message: nameOf(task) + " is closing"}
 }
 
 // Messages to the task actor.
@@ -220,6 +225,10 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 		m.opened.settle(struct{}{}, nil)
 	case borrow:
 		t.lend(ctx, m)
+	case drain:
+		for _, id := range slices.Sorted(maps.Keys(t.contexts)) {
+			ctx.Send(t.contexts[id], m)
+		}
 	case forget:
 		t.forget(ctx, m)
 	case *actor.Terminated:

@@ -67,6 +67,7 @@ type Config struct {
 type Node struct {
 	name    device.Name
 	address net.Addr
+	dialled string // the address that others know it by
 	members []actors.Member
 	task    *actors.Task
 	network *tcp.Network
@@ -115,7 +116,7 @@ func Start(config Config) (_ *Node, err error) {
 		config.Ops = graph.NewRegistry()
 	}
 	n.task = actors.Start(actors.Config{
-		Name: n.name, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
+		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
 	})
 	if config.Listener != nil {
@@ -133,12 +134,11 @@ func (n *Node) join(config *Config) (err error) {
 	if n.members, err = config.Spec.Members(n.name); err != nil || config.Job == "" {
 		return err
 	}
-	address, err := config.Spec.address(config.Job, config.Task)
-	if err != nil {
+	if n.dialled, err = config.Spec.address(config.Job, config.Task); err != nil {
 		return err
 	}
 	if config.Listener == nil && n.custom == nil {
-		err = n.listen(config, cmp.Or(config.Listen, address))
+		err = n.listen(config, cmp.Or(config.Listen, n.dialled))
 	}
 	return err
 }
@@ -192,6 +192,9 @@ func (n *Node) Stats() actors.Stats { return n.task.Stats() }
 
 // Mount lets graphs on this node read fsys, at the paths under an absolute folder name.
 func (n *Node) Mount(dir string, fsys fs.FS) (unmount func()) { return n.sandbox.Mount(dir, fsys) }
+
+// Drain makes the node refuse new steps, and returns when its running ones have ended, or with ctx's error.
+func (n *Node) Drain(ctx context.Context) error { return n.task.Drain(ctx) }
 
 // Close fails the node's running steps, frees its variables and its port, and
 // returns when its goroutines have ended. It may be called again.

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
@@ -17,6 +19,7 @@ func nodeCommand() *cobra.Command {
 	var (
 		file, level string
 		given       cluster.Config
+		drain       time.Duration
 		links       linkFlags
 	)
 	command := &cobra.Command{
@@ -53,7 +56,7 @@ func nodeCommand() *cobra.Command {
 			}
 			config.Log.Info().Stringer("task", node.Name()).Stringer("address", node.Address()).Msg("listening")
 			<-command.Context().Done()
-			return node.Close()
+			return drainAndClose(node, drain, config.Log)
 		},
 	}
 	flags := command.Flags()
@@ -65,9 +68,21 @@ func nodeCommand() *cobra.Command {
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
 	flags.StringVar(&given.Listen, "listen", "", "listen on this `HOST:PORT` instead of the task's address")
 	flags.BoolVar(&given.Insecure, "insecure", false, "listen without TLS even on an address that is not loopback")
+	flags.DurationVar(&drain, "drain", 5*time.Second, "how long running steps may go on after SIGTERM or SIGINT")
 	links.addTo(command)
 	command.MarkFlagsMutuallyExclusive("insecure", "tls-cert")
 	return command
+}
+
+// drainAndClose closes the node once its steps have ended, or have had their time.
+func drainAndClose(node *cluster.Node, drain time.Duration, log zerolog.Logger) error {
+	ctx, cancel := context.WithTimeout(context.Background(), drain)
+	defer cancel()
+	log.Info().Stringer("for", drain).Msg("draining")
+	if node.Drain(ctx) != nil {
+		log.Warn().Msg("closing with steps still running")
+	}
+	return node.Close()
 }
 
 func readNodeConfig(file string) (cluster.Config, error) {

@@ -58,6 +58,7 @@ type Frame struct {
 	//	*Frame_Abort
 	//	*Frame_Stopped
 	//	*Frame_Drop
+	//	*Frame_Draining
 	//	*Frame_Attach
 	//	*Frame_Operation
 	//	*Frame_Completed
@@ -292,6 +293,15 @@ func (x *Frame) GetDrop() *Drop {
 	return nil
 }
 
+func (x *Frame) GetDraining() *Draining {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Draining); ok {
+			return x.Draining
+		}
+	}
+	return nil
+}
+
 func (x *Frame) GetAttach() *Attach {
 	if x != nil {
 		if x, ok := x.Body.(*Frame_Attach); ok {
@@ -456,6 +466,10 @@ type Frame_Drop struct {
 	Drop *Drop `protobuf:"bytes,25,opt,name=drop,proto3,oneof"`
 }
 
+type Frame_Draining struct {
+	Draining *Draining `protobuf:"bytes,45,opt,name=draining,proto3,oneof"`
+}
+
 type Frame_Attach struct {
 	Attach *Attach `protobuf:"bytes,26,opt,name=attach,proto3,oneof"`
 }
@@ -530,6 +544,8 @@ func (*Frame_Stopped) isFrame_Body() {}
 
 func (*Frame_Drop) isFrame_Body() {}
 
+func (*Frame_Draining) isFrame_Body() {}
+
 func (*Frame_Attach) isFrame_Body() {}
 
 func (*Frame_Operation) isFrame_Body() {}
@@ -560,8 +576,10 @@ type Hello struct {
 	Protocol uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	Task     string                 `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
 	// Differs each time that the task starts.
-	Incarnation   uint64   `protobuf:"fixed64,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Devices       []string `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
+	Incarnation uint64   `protobuf:"fixed64,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Devices     []string `protobuf:"bytes,4,rep,name=devices,proto3" json:"devices,omitempty"`
+	// Where others reach the task, for messages. A client has none.
+	Address       string `protobuf:"bytes,8,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -622,6 +640,13 @@ func (x *Hello) GetDevices() []string {
 		return x.Devices
 	}
 	return nil
+}
+
+func (x *Hello) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
 }
 
 // A sign of life, on each lane.
@@ -1257,6 +1282,43 @@ func (x *Empty) GetContainers() []string {
 	return nil
 }
 
+// To a coordinator: this task is about to close, so stop the tree once no step is running on it.
+type Draining struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Draining) Reset() {
+	*x = Draining{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Draining) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Draining) ProtoMessage() {}
+
+func (x *Draining) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Draining.ProtoReflect.Descriptor instead.
+func (*Draining) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
+}
+
 // A question from a client: make my context, if need be, and tie its lease to this link.
 type Attach struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1266,7 +1328,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1340,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1353,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
 }
 
 // A tensor that a task holds for a client. The client chooses the numbers, so it can name one before it is made.
@@ -1307,7 +1369,7 @@ type Handle struct {
 
 func (x *Handle) Reset() {
 	*x = Handle{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1319,7 +1381,7 @@ func (x *Handle) String() string {
 func (*Handle) ProtoMessage() {}
 
 func (x *Handle) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1332,7 +1394,7 @@ func (x *Handle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handle.ProtoReflect.Descriptor instead.
 func (*Handle) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Handle) GetOp() uint64 {
@@ -1387,7 +1449,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1399,7 +1461,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1412,7 +1474,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -1549,7 +1611,7 @@ type Completed struct {
 
 func (x *Completed) Reset() {
 	*x = Completed{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1561,7 +1623,7 @@ func (x *Completed) String() string {
 func (*Completed) ProtoMessage() {}
 
 func (x *Completed) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1574,7 +1636,7 @@ func (x *Completed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completed.ProtoReflect.Descriptor instead.
 func (*Completed) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Completed) GetShapes() []*tfpb.TensorShapeProto {
@@ -1596,7 +1658,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1608,7 +1670,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1621,7 +1683,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Cancel) GetId() uint64 {
@@ -1655,7 +1717,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1667,7 +1729,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1680,7 +1742,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Release) GetHandles() []*Handle {
@@ -1702,7 +1764,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1776,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1789,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Read) GetHandle() *Handle {
@@ -1755,7 +1817,7 @@ type Delegate struct {
 
 func (x *Delegate) Reset() {
 	*x = Delegate{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1767,7 +1829,7 @@ func (x *Delegate) String() string {
 func (*Delegate) ProtoMessage() {}
 
 func (x *Delegate) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1780,7 +1842,7 @@ func (x *Delegate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegate.ProtoReflect.Descriptor instead.
 func (*Delegate) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Delegate) GetDefine() *Define {
@@ -1820,7 +1882,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1894,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1907,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Join) GetGroupKey() int64 {
@@ -1945,7 +2007,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1957,7 +2019,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1970,7 +2032,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Member) GetDevice() string {
@@ -2005,7 +2067,7 @@ type Joined struct {
 
 func (x *Joined) Reset() {
 	*x = Joined{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2017,7 +2079,7 @@ func (x *Joined) String() string {
 func (*Joined) ProtoMessage() {}
 
 func (x *Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2030,7 +2092,7 @@ func (x *Joined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Joined.ProtoReflect.Descriptor instead.
 func (*Joined) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Joined) GetMembers() []*Member {
@@ -2059,7 +2121,7 @@ type Leave struct {
 
 func (x *Leave) Reset() {
 	*x = Leave{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2071,7 +2133,7 @@ func (x *Leave) String() string {
 func (*Leave) ProtoMessage() {}
 
 func (x *Leave) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2084,7 +2146,7 @@ func (x *Leave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leave.ProtoReflect.Descriptor instead.
 func (*Leave) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Leave) GetMember() *Member {
@@ -2112,7 +2174,7 @@ type Borrow struct {
 
 func (x *Borrow) Reset() {
 	*x = Borrow{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[27]
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2186,7 @@ func (x *Borrow) String() string {
 func (*Borrow) ProtoMessage() {}
 
 func (x *Borrow) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[27]
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2199,7 @@ func (x *Borrow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Borrow.ProtoReflect.Descriptor instead.
 func (*Borrow) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Borrow) GetTicket() uint64 {
@@ -2165,7 +2227,7 @@ type Operation_Fetch struct {
 
 func (x *Operation_Fetch) Reset() {
 	*x = Operation_Fetch{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	mi := &file_troupe_wire_wire_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2177,7 +2239,7 @@ func (x *Operation_Fetch) String() string {
 func (*Operation_Fetch) ProtoMessage() {}
 
 func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	mi := &file_troupe_wire_wire_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2190,7 +2252,7 @@ func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Fetch.ProtoReflect.Descriptor instead.
 func (*Operation_Fetch) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17, 0}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *Operation_Fetch) GetRead() *Read {
@@ -2216,7 +2278,7 @@ type Operation_Put struct {
 
 func (x *Operation_Put) Reset() {
 	*x = Operation_Put{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[30]
+	mi := &file_troupe_wire_wire_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2228,7 +2290,7 @@ func (x *Operation_Put) String() string {
 func (*Operation_Put) ProtoMessage() {}
 
 func (x *Operation_Put) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[30]
+	mi := &file_troupe_wire_wire_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2241,14 +2303,14 @@ func (x *Operation_Put) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Put.ProtoReflect.Descriptor instead.
 func (*Operation_Put) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17, 1}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18, 1}
 }
 
 var File_troupe_wire_wire_proto protoreflect.FileDescriptor
 
 const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\n" +
-	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\x8e\v\n" +
+	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xc3\v\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04bulk\x18\x01 \x01(\bR\x04bulk\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -2272,7 +2334,8 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x06failed\x18\x16 \x01(\v2\x13.troupe.wire.FailedH\x00R\x06failed\x12*\n" +
 	"\x05abort\x18\x17 \x01(\v2\x12.troupe.wire.AbortH\x00R\x05abort\x120\n" +
 	"\astopped\x18\x18 \x01(\v2\x14.troupe.wire.StoppedH\x00R\astopped\x12'\n" +
-	"\x04drop\x18\x19 \x01(\v2\x11.troupe.wire.DropH\x00R\x04drop\x12-\n" +
+	"\x04drop\x18\x19 \x01(\v2\x11.troupe.wire.DropH\x00R\x04drop\x123\n" +
+	"\bdraining\x18- \x01(\v2\x15.troupe.wire.DrainingH\x00R\bdraining\x12-\n" +
 	"\x06attach\x18\x1a \x01(\v2\x13.troupe.wire.AttachH\x00R\x06attach\x126\n" +
 	"\toperation\x18\r \x01(\v2\x16.troupe.wire.OperationH\x00R\toperation\x126\n" +
 	"\tcompleted\x18\x0e \x01(\v2\x16.troupe.wire.CompletedH\x00R\tcompleted\x12-\n" +
@@ -2285,12 +2348,13 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x05leave\x18! \x01(\v2\x12.troupe.wire.LeaveH\x00R\x05leave\x12-\n" +
 	"\x06borrow\x18\" \x01(\v2\x13.troupe.wire.BorrowH\x00R\x06borrow\x12*\n" +
 	"\x05empty\x18( \x01(\v2\x12.troupe.wire.EmptyH\x00R\x05emptyB\x06\n" +
-	"\x04body\"s\n" +
+	"\x04body\"\x8d\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\tR\x04task\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\x06R\vincarnation\x12\x18\n" +
-	"\adevices\x18\x04 \x03(\tR\adevices\"\v\n" +
+	"\adevices\x18\x04 \x03(\tR\adevices\x12\x18\n" +
+	"\aaddress\x18\b \x01(\tR\aaddress\"\v\n" +
 	"\tHeartbeat\"\xba\x01\n" +
 	"\x04Open\x12>\n" +
 	"\taddresses\x18\x01 \x03(\v2 .troupe.wire.Open.AddressesEntryR\taddresses\x12\x1c\n" +
@@ -2327,7 +2391,9 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x05Empty\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x01 \x03(\tR\n" +
-	"containers\"\b\n" +
+	"containers\"\n" +
+	"\n" +
+	"\bDraining\"\b\n" +
 	"\x06Attach\"s\n" +
 	"\x06Handle\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\x04R\x02op\x12\x16\n" +
@@ -2410,7 +2476,7 @@ func file_troupe_wire_wire_proto_rawDescGZIP() []byte {
 	return file_troupe_wire_wire_proto_rawDescData
 }
 
-var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Frame)(nil),                 // 0: troupe.wire.Frame
 	(*Hello)(nil),                 // 1: troupe.wire.Hello
@@ -2427,29 +2493,30 @@ var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Stopped)(nil),               // 12: troupe.wire.Stopped
 	(*Drop)(nil),                  // 13: troupe.wire.Drop
 	(*Empty)(nil),                 // 14: troupe.wire.Empty
-	(*Attach)(nil),                // 15: troupe.wire.Attach
-	(*Handle)(nil),                // 16: troupe.wire.Handle
-	(*Operation)(nil),             // 17: troupe.wire.Operation
-	(*Completed)(nil),             // 18: troupe.wire.Completed
-	(*Cancel)(nil),                // 19: troupe.wire.Cancel
-	(*Release)(nil),               // 20: troupe.wire.Release
-	(*Read)(nil),                  // 21: troupe.wire.Read
-	(*Delegate)(nil),              // 22: troupe.wire.Delegate
-	(*Join)(nil),                  // 23: troupe.wire.Join
-	(*Member)(nil),                // 24: troupe.wire.Member
-	(*Joined)(nil),                // 25: troupe.wire.Joined
-	(*Leave)(nil),                 // 26: troupe.wire.Leave
-	(*Borrow)(nil),                // 27: troupe.wire.Borrow
-	nil,                           // 28: troupe.wire.Open.AddressesEntry
-	(*Operation_Fetch)(nil),       // 29: troupe.wire.Operation.Fetch
-	(*Operation_Put)(nil),         // 30: troupe.wire.Operation.Put
-	nil,                           // 31: troupe.wire.Delegate.AddressesEntry
-	(*tfpb.TensorProto)(nil),      // 32: troupe.tf.TensorProto
-	(tfpb.DataType)(0),            // 33: troupe.tf.DataType
-	(*tfpb.TensorShapeProto)(nil), // 34: troupe.tf.TensorShapeProto
+	(*Draining)(nil),              // 15: troupe.wire.Draining
+	(*Attach)(nil),                // 16: troupe.wire.Attach
+	(*Handle)(nil),                // 17: troupe.wire.Handle
+	(*Operation)(nil),             // 18: troupe.wire.Operation
+	(*Completed)(nil),             // 19: troupe.wire.Completed
+	(*Cancel)(nil),                // 20: troupe.wire.Cancel
+	(*Release)(nil),               // 21: troupe.wire.Release
+	(*Read)(nil),                  // 22: troupe.wire.Read
+	(*Delegate)(nil),              // 23: troupe.wire.Delegate
+	(*Join)(nil),                  // 24: troupe.wire.Join
+	(*Member)(nil),                // 25: troupe.wire.Member
+	(*Joined)(nil),                // 26: troupe.wire.Joined
+	(*Leave)(nil),                 // 27: troupe.wire.Leave
+	(*Borrow)(nil),                // 28: troupe.wire.Borrow
+	nil,                           // 29: troupe.wire.Open.AddressesEntry
+	(*Operation_Fetch)(nil),       // 30: troupe.wire.Operation.Fetch
+	(*Operation_Put)(nil),         // 31: troupe.wire.Operation.Put
+	nil,                           // 32: troupe.wire.Delegate.AddressesEntry
+	(*tfpb.TensorProto)(nil),      // 33: troupe.tf.TensorProto
+	(tfpb.DataType)(0),            // 34: troupe.tf.DataType
+	(*tfpb.TensorShapeProto)(nil), // 35: troupe.tf.TensorShapeProto
 }
 var file_troupe_wire_wire_proto_depIdxs = []int32{
-	32, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
+	33, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
 	1,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
 	2,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
 	3,  // 3: troupe.wire.Frame.open:type_name -> troupe.wire.Open
@@ -2463,39 +2530,40 @@ var file_troupe_wire_wire_proto_depIdxs = []int32{
 	11, // 11: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
 	12, // 12: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
 	13, // 13: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
-	15, // 14: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
-	17, // 15: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
-	18, // 16: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
-	19, // 17: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
-	20, // 18: troupe.wire.Frame.release:type_name -> troupe.wire.Release
-	21, // 19: troupe.wire.Frame.read:type_name -> troupe.wire.Read
-	22, // 20: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
-	23, // 21: troupe.wire.Frame.join:type_name -> troupe.wire.Join
-	25, // 22: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
-	26, // 23: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
-	27, // 24: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
-	14, // 25: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
-	28, // 26: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
-	33, // 27: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
-	16, // 28: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
-	29, // 29: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
-	30, // 30: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
-	34, // 31: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
-	10, // 32: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
-	16, // 33: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
-	16, // 34: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
-	5,  // 35: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
-	31, // 36: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
-	24, // 37: troupe.wire.Join.member:type_name -> troupe.wire.Member
-	24, // 38: troupe.wire.Joined.members:type_name -> troupe.wire.Member
-	24, // 39: troupe.wire.Leave.member:type_name -> troupe.wire.Member
-	10, // 40: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
-	21, // 41: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	15, // 14: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
+	16, // 15: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
+	18, // 16: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
+	19, // 17: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
+	20, // 18: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
+	21, // 19: troupe.wire.Frame.release:type_name -> troupe.wire.Release
+	22, // 20: troupe.wire.Frame.read:type_name -> troupe.wire.Read
+	23, // 21: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
+	24, // 22: troupe.wire.Frame.join:type_name -> troupe.wire.Join
+	26, // 23: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
+	27, // 24: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
+	28, // 25: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
+	14, // 26: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
+	29, // 27: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
+	34, // 28: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
+	17, // 29: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
+	30, // 30: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
+	31, // 31: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
+	35, // 32: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
+	10, // 33: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
+	17, // 34: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
+	17, // 35: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
+	5,  // 36: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
+	32, // 37: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
+	25, // 38: troupe.wire.Join.member:type_name -> troupe.wire.Member
+	25, // 39: troupe.wire.Joined.members:type_name -> troupe.wire.Member
+	25, // 40: troupe.wire.Leave.member:type_name -> troupe.wire.Member
+	10, // 41: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
+	22, // 42: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_troupe_wire_wire_proto_init() }
@@ -2517,6 +2585,7 @@ func file_troupe_wire_wire_proto_init() {
 		(*Frame_Abort)(nil),
 		(*Frame_Stopped)(nil),
 		(*Frame_Drop)(nil),
+		(*Frame_Draining)(nil),
 		(*Frame_Attach)(nil),
 		(*Frame_Operation)(nil),
 		(*Frame_Completed)(nil),
@@ -2530,7 +2599,7 @@ func file_troupe_wire_wire_proto_init() {
 		(*Frame_Borrow)(nil),
 		(*Frame_Empty)(nil),
 	}
-	file_troupe_wire_wire_proto_msgTypes[17].OneofWrappers = []any{
+	file_troupe_wire_wire_proto_msgTypes[18].OneofWrappers = []any{
 		(*Operation_Node)(nil),
 		(*Operation_Fetch_)(nil),
 		(*Operation_Put_)(nil),
@@ -2543,7 +2612,7 @@ func file_troupe_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_wire_wire_proto_rawDesc), len(file_troupe_wire_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
