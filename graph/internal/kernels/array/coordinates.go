@@ -1,6 +1,7 @@
 package array
 
 import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -45,7 +46,7 @@ func addressed(room, dims, indices []int) (shape tensor.Shape, depth int, err er
 
 // rowsAt turns the coordinates on the last axis of indices into row-major offsets in a tensor of shape dims.
 func (p indexPolicy) rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.Shape) ([]int64, error) {
-	coordinates, rows := wideIndices(c, indices), tempIndices(c, indices.Shape()[:indices.Rank()-1].Size())
+	coordinates, rows := kit.WideIndices(c, indices), kit.TempSlice[int64](c, indices.Shape()[:indices.Rank()-1].Size())
 	for i := range rows {
 		at, row := coordinates[i*len(dims):][:len(dims)], int64(0)
 		for axis, size := range dims {

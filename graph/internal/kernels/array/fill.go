@@ -160,7 +160,7 @@ func oneHot(n *op.Node) (op.Kernel, error) {
 		if err := setAll(c, output, off); err != nil {
 			return err
 		}
-		all, width := wideIndices(c, indices), indices.Shape()[axis:].Size()
+		all, width := kit.WideIndices(c, indices), indices.Shape()[axis:].Size()
 		for first := 0; first < len(all); first += width {
 			for i, index := range all[first:][:width] {
 				if uint64(index) < uint64(depth) {

@@ -54,7 +54,7 @@ func TestBadIndices(t *testing.T) {
 		"index 1 is [-1]":           of("ScatterNd", nil, column(0, -1), vec(1, 1), vec(2)),
 		"updates of shape [1,2]":    of("TensorScatterAdd", nil, count(3, 2), column(1), count(1, 3)),
 		"at least a matrix":         of("TensorScatterUpdate", nil, count(3), vec(1), num(1)),
-		"of partitions is 2":        of("DynamicPartition", op.With("num_partitions", 2), count(2), vec(0, 2)),
+		"partitions[1] is 2":        of("DynamicPartition", op.With("num_partitions", 2), count(2), vec(0, 2)),
 		"must start with":           of("DynamicPartition", op.With("num_partitions", 2), count(2), vec(0)),
 		"must not be negative":      of("DynamicStitch", nil, vec(-1), vec(1)),
 		"all rows must have":        of("DynamicStitch", nil, vec(0), vec(1), count(1, 2), count(1, 3)),

@@ -136,45 +136,10 @@ func writeCost(size int, factors *tensor.Tensor, dtype tensor.DType) int {
 	return copyCost(int(elements), dtype)
 }
 
-// wideIndices returns the elements of a tensor of indices, which the caller must not change.
-func wideIndices(c *op.Context, t *tensor.Tensor) []int64 {
-	switch t.DType() {
-	case tensor.Int32:
-		return widen[int32](c, t)
-	case tensor.Int16:
-		return widen[int16](c, t)
-	case tensor.Uint16:
-		return widen[uint16](c, t)
-	case tensor.Int8:
-		return widen[int8](c, t)
-	case tensor.Uint8:
-		return widen[uint8](c, t)
-	}
-	return tensor.MustData[int64](t)
-}
-
-func widen[T kit.Integer](c *op.Context, t *tensor.Tensor) []int64 {
-	wide := tempIndices(c, t.Size())
-	for i, index := range tensor.MustData[T](t) {
-		wide[i] = int64(index)
-	}
-	return wide
-}
-
-// tempIndices returns room for indices that lasts until the kernel returns.
-func tempIndices(c *op.Context, count int) []int64 {
-	return tensor.MustData[int64](c.Temp(tensor.Int64, tensor.Shape{count}))
-}
-
-// checkedIndices is [wideIndices] for indices that must be in [0, limit). The error calls them what.
+// checkedIndices is [kit.WideIndices] for indices that must be in [0, limit). The error calls them what.
 func checkedIndices(c *op.Context, t *tensor.Tensor, limit int, what string) ([]int64, error) {
-	indices := wideIndices(c, t)
-	for i, index := range indices {
-		if uint64(index) >= uint64(limit) {
-			return nil, errs.Invalid("element %d of %s is %d, which is not in [0, %d)", i, what, index, limit)
-		}
-	}
-	return indices, nil
+	indices := kit.WideIndices(c, t)
+	return indices, kit.CheckIndices(indices, limit, what)
 }
 
 // outputIndices sets an output of type int32 or int64 to indices that fit in it.

@@ -88,7 +88,7 @@ func TestBadLayouts(t *testing.T) {
 		"constant_values must be":     of("PadV2", nil, count(1), pair(1, 1), count(1)),
 		"2 elements to mirror":        of("MirrorPad", op.With("mode", "REFLECT"), count(3), pair(3, 0)),
 		"can't be cut":                of("MirrorPadGrad", op.With("mode", "REFLECT"), count(3), pair(2, 2)),
-		"of seq_lengths is 4":         of("ReverseSequence", op.With("seq_dim", 1), count(1, 3), vec(4)),
+		"seq_lengths[0] is 4":         of("ReverseSequence", op.With("seq_dim", 1), count(1, 3), vec(4)),
 		"must be two axes":            of("ReverseSequence", op.With("seq_dim", 0), count(1, 3), vec(1)),
 		"vectors of one length":       of("Roll", nil, count(3), vec(1, 1), vec(0)),
 		"into blocks of 2":            of("SpaceToDepth", op.With("block_size", 2), count(1, 3, 2, 1)),

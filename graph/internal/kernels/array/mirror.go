@@ -116,7 +116,7 @@ func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, befor
 	if err := zeroBytes(c, folded); err != nil || folded.Size() == 0 {
 		return folded, err
 	}
-	rows := tempIndices(c, shape[:axis].Size()*length)
+	rows := kit.TempSlice[int64](c, shape[:axis].Size()*length)
 	for i := range length {
 		origin := i - before
 		if origin < 0 {

@@ -51,7 +51,7 @@ func partition(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	next := tempIndices(c, c.Outputs()+1) // where each partition's next row goes, in a counting sort
+	next := kit.TempSlice[int64](c, c.Outputs()+1) // where each partition's next row goes, in a counting sort
 	clear(next)
 	for _, p := range partitions {
 		next[p+1]++
@@ -59,7 +59,7 @@ func partition(c *op.Context) error {
 	for p := range c.Outputs() {
 		next[p+1] += next[p]
 	}
-	order := tempIndices(c, len(partitions))
+	order := kit.TempSlice[int64](c, len(partitions))
 	for i, p := range partitions {
 		order[next[p]] = int64(i)
 		next[p]++
@@ -103,7 +103,7 @@ func stitch(c *op.Context) error {
 	}
 	output, err := outputZeros(c, data[0].DType(), withAxis(make([]int, 0, usualRank), row, 0, count))
 	for i, part := range data {
-		loopsFor(part.DType()).scatter(output, part, wideIndices(c, indices[i]), row.Size())
+		loopsFor(part.DType()).scatter(output, part, kit.WideIndices(c, indices[i]), row.Size())
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func where[T kit.Number | bool](c *op.Context) error {
 		}
 	}
 	found, last := op.Output[int64](c, 0, tensor.Shape{count, len(dims)}), len(dims)-1
-	row := tempIndices(c, last)
+	row := kit.TempSlice[int64](c, last)
 	clear(row)
 	for ; len(found) > 0; values = values[dims[last]:] {
 		for i, value := range values[:dims[last]] {
@@ -85,7 +85,7 @@ func invertPermutation(c *op.Context) error {
 	if err := cmp.Or(checkVector(x, "the permutation"), err); err != nil {
 		return err
 	}
-	inverse := tempIndices(c, len(order))
+	inverse := kit.TempSlice[int64](c, len(order))
 	repeat(inverse, noRow)
 	for i, index := range order {
 		if inverse[index] != noRow {
@@ -110,7 +110,7 @@ func unravelIndex(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	coordinates := tempIndices(c, len(dims)*len(offsets))
+	coordinates := kit.TempSlice[int64](c, len(dims)*len(offsets))
 	for i, offset := range offsets {
 		for axis, size := range slices.Backward(dims) {
 			coordinates[axis*len(offsets)+i], offset = offset%int64(size), offset/int64(size)

@@ -58,7 +58,7 @@ func byNumbering(kernel func(c *op.Context, number numbering, indexType tensor.D
 func numberElements[T kit.Real | string](c *op.Context, parts []*tensor.Tensor) ([]int64, error) {
 	const likelyDistinct = 1 << 12
 	count := kit.Linear(parts)
-	numbers, seen := tempIndices(c, count)[:0], make(map[T]int64, min(count, likelyDistinct))
+	numbers, seen := kit.TempSlice[int64](c, count)[:0], make(map[T]int64, min(count, likelyDistinct))
 	for _, part := range parts {
 		for _, value := range elements[T](part) {
 			if c.Aborted.Load() {
@@ -116,7 +116,7 @@ func unique(c *op.Context, number numbering, indexType tensor.DType) error {
 	if err != nil {
 		return err
 	}
-	firsts, counts := tempIndices(c, len(numbers))[:0], tempIndices(c, len(numbers))[:0]
+	firsts, counts := kit.TempSlice[int64](c, len(numbers))[:0], kit.TempSlice[int64](c, len(numbers))[:0]
 	for i, number := range numbers {
 		if int(number) == len(firsts) {
 			firsts, counts = append(firsts, int64(i)), append(counts, 0)
@@ -170,7 +170,7 @@ func listDiff(c *op.Context, number numbering, indexType tensor.DType) error {
 	if err != nil {
 		return err
 	}
-	lastOfY, kept := int64(-1), tempIndices(c, x.Size())[:0]
+	lastOfY, kept := int64(-1), kit.TempSlice[int64](c, x.Size())[:0]
 	for _, number := range numbers[:y.Size()] {
 		lastOfY = max(lastOfY, number)
 	}

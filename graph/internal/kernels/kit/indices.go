@@ -8,7 +8,7 @@ import (
 
 // AppendInts appends the elements of an integer tensor of any rank. With a small
 // array of the caller's to append to, it doesn't allocate.
-func AppendInts(to []int, t *tensor.Tensor) []int {
+func AppendInts[I int | int64](to []I, t *tensor.Tensor) []I {
 	switch t.DType() {
 	case tensor.Int32:
 		return appendInts[int32](to, t)
@@ -28,9 +28,9 @@ func AppendInts(to []int, t *tensor.Tensor) []int {
 	return appendInts[int64](to, t)
 }
 
-func appendInts[T Integer](to []int, t *tensor.Tensor) []int {
+func appendInts[T Integer, I int | int64](to []I, t *tensor.Tensor) []I {
 	for _, value := range tensor.MustData[T](t) {
-		to = append(to, int(value))
+		to = append(to, I(value))
 	}
 	return to
 }

@@ -56,7 +56,7 @@ func countInBins[T kit.Real](c *op.Context, batch tensor.Shape, binary bool) err
 		return err
 	}
 	var dims [2]int
-	values, weights := int64s(c, c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
+	values, weights := kit.WideIndices(c, c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
 	out := op.Output[T](c, 0, append(append(dims[:0], batch...), size))
 	clear(out)
 	for i, width := 0, len(values)/max(batch.Size(), 1); i < len(values); out = out[size:] {

@@ -58,39 +58,6 @@ func complexOps[T kit.Complex]() []kit.Row { return numberOps(divideComplex[T]) 
 // usualRank sizes the buffers that spare a kernel an allocation. Higher ranks spill to the heap.
 const usualRank = 8
 
-// int64s returns the elements of a tensor of indices, which the caller must not change.
-func int64s(c *op.Context, t *tensor.Tensor) []int64 {
-	switch t.DType() {
-	case tensor.Int16:
-		return widened[int16](c, t)
-	case tensor.Int32:
-		return widened[int32](c, t)
-	}
-	return tensor.MustData[int64](t)
-}
-
-func widened[T kit.Signed](c *op.Context, t *tensor.Tensor) []int64 {
-	wide := kit.TempSlice[int64](c, t.Size())
-	for i, value := range tensor.MustData[T](t) {
-		wide[i] = int64(value)
-	}
-	return wide
-}
-
-// checkRange returns an error unless every value is at least 0 and below the limit.
-func checkRange(values []int64, limit int, what string) error {
-	for i, value := range values {
-		if value < 0 || value >= int64(limit) {
-			return outOfRange(what, i, value, limit)
-		}
-	}
-	return nil
-}
-
-func outOfRange(what string, i int, value int64, limit int) error {
-	return errs.Invalid("%s[%d] is %d, which is not in [0, %d)", what, i, value, limit)
-}
-
 // readCount returns an input that says how many rows or bins the output has.
 func readCount(t *tensor.Tensor, what string) (int, error) {
 	count, err := kit.Int(t, what)

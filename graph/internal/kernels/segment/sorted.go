@@ -28,7 +28,7 @@ func (s sorted[T]) row(name string) kit.Row {
 		if !ids.Shape().Equal(data.Shape()[:1]) {
 			return errs.Invalid("segment_ids must have an entry for each row of shape %v, but has shape %v", data.Shape(), ids.Shape())
 		}
-		return s.reduce(c, int64s(c, ids), nil, tensor.Unknown)
+		return s.reduce(c, kit.WideIndices(c, ids), nil, tensor.Unknown)
 	}))
 }
 
@@ -45,7 +45,7 @@ func (s sorted[T]) reduce(c *op.Context, ids, picked []int64, count int) error {
 	if count == tensor.Unknown {
 		count = int(last + 1)
 	} else if last >= int64(count) {
-		return outOfRange("segment_ids", len(ids)-1, last, count)
+		return kit.BadIndex("segment_ids", len(ids)-1, last, count)
 	}
 	data := c.Inputs[0]
 	width, out := data.Shape()[1:].Size(), outputRows[T](c, count, data.Shape()[1:])

@@ -27,7 +27,7 @@ func sparseOps[T kit.Real](name string, finish func([]T, int)) []kit.Row {
 		if len(c.Inputs) > 3 {
 			count, err = readCount(c.Inputs[3], "num_segments")
 		}
-		if err = cmp.Or(err, checkRange(indices, c.Inputs[0].Shape()[0], "indices")); err != nil {
+		if err = cmp.Or(err, kit.CheckIndices(indices, c.Inputs[0].Shape()[0], "indices")); err != nil {
 			return err
 		}
 		return sorted[T]{loop: add[T], finish: finish}.reduce(c, ids, indices, count)
@@ -48,7 +48,7 @@ func readPairs(c *op.Context) (indices, ids []int64, err error) {
 	if a, b := c.Inputs[1].Shape(), c.Inputs[2].Shape(); len(a) != 1 || !a.Equal(b) {
 		return nil, nil, errs.Invalid("indices and segment_ids must be vectors of one length, but have shapes %v and %v", a, b)
 	}
-	return int64s(c, c.Inputs[1]), int64s(c, c.Inputs[2]), nil
+	return kit.WideIndices(c, c.Inputs[1]), kit.WideIndices(c, c.Inputs[2]), nil
 }
 
 func inferSparse(in *op.Inference) error {
@@ -82,7 +82,7 @@ func sparseGradient[T kit.Float](c *op.Context, finish func([]T, int)) error {
 	}
 	segments, row := c.Inputs[0].Shape()[0], c.Inputs[0].Shape()[1:]
 	count, err := readCount(c.Inputs[3], "the output's number of rows")
-	if err = cmp.Or(err, checkRange(indices, count, "indices"), checkRange(ids, segments, "segment_ids")); err != nil {
+	if err = cmp.Or(err, kit.CheckIndices(indices, count, "indices"), kit.CheckIndices(ids, segments, "segment_ids")); err != nil {
 		return err
 	}
 	if c.Outputs() > 1 {

@@ -37,11 +37,11 @@ func unsortedOp[T kit.Number](name, idTypes string, loop combineLoop[T], identit
 		if !leading.Equal(shape[:min(len(leading), len(shape))]) {
 			return errs.Invalid("the data's shape %v must start with that of segment_ids, %v", shape, leading)
 		}
-		ids, row := int64s(c, c.Inputs[1]), shape[len(leading):]
+		ids, row := kit.WideIndices(c, c.Inputs[1]), shape[len(leading):]
 		width := row.Size()
 		for i, id := range ids {
 			if id >= int64(count) && width > 0 {
-				return outOfRange("segment_ids", i, id, count)
+				return kit.BadIndex("segment_ids", i, id, count)
 			}
 		}
 		out := outputRows[T](c, count, row)

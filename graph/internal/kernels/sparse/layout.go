@@ -73,7 +73,7 @@ func toDense(n *op.Node) (op.Kernel, error) {
 			return errs.Invalid("sparse_values must be a scalar or a vector of %d, but have shape %v", count, values.Shape())
 		}
 		dense := outputFilled(c, 0, shape, fallback)
-		offsets, err := offsetsOf(c, int64s(c, indices), count, shape)
+		offsets, err := offsetsOf(c, kit.WideIndices(c, indices), count, shape)
 		if err != nil {
 			return err
 		}

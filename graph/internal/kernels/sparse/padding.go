@@ -87,14 +87,14 @@ func asSplits(c *op.Context, partitions []*tensor.Tensor, kinds []string, counte
 			}
 		}
 		if levels = append(levels, level); level.Size() > 0 {
-			rows = int(int64s(c, level)[level.Size()-1])
+			rows = int(kit.WideIndices(c, level)[level.Size()-1])
 		}
 	}
 	return levels, nil
 }
 
 func splitsOfRowIDs(c *op.Context, t *tensor.Tensor, rows int) (*tensor.Tensor, error) {
-	ids := int64s(c, t)
+	ids := kit.WideIndices(c, t)
 	if t.Rank() != 1 || rows < 0 || !slices.IsSorted(ids) || len(ids) > 0 && (ids[0] < 0 || ids[len(ids)-1] >= int64(rows)) {
 		return nil, errs.Invalid("row ids must be an ascending vector in [0, %d), but are %v", rows, t)
 	}

@@ -48,7 +48,7 @@ func product[T kit.Number](conj func(T) T) kit.Factory {
 			if len(shapeA) != 2 || shapeA[1-ofA] != shapeB[ofB] {
 				return errs.Invalid("matrices of shapes %v and %v can't be multiplied with adjoint_a = %t and adjoint_b = %t", shapeA, shapeB, ofA == 1, ofB == 1)
 			}
-			width, coordinates := shapeB[1-ofB], int64s(c, c.Inputs[0])
+			width, coordinates := shapeB[1-ofB], kit.WideIndices(c, c.Inputs[0])
 			sums := op.Output[T](c, 0, tensor.Shape{shapeA[ofA], width})
 			if clear(sums); len(sums) == 0 || c.Inputs[3].Size() == 0 {
 				return nil

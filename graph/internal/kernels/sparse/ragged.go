@@ -47,7 +47,7 @@ func (s splits) longest() int {
 
 // readSplits returns splits that ascend from 0, and divide no more than so many items.
 func readSplits(c *op.Context, t *tensor.Tensor, items int) (splits, error) {
-	s := int64s(c, t)
+	s := kit.WideIndices(c, t)
 	switch {
 	case t.Rank() != 1 || len(s) == 0:
 		return nil, errs.Invalid("row splits must be a vector of at least one entry, but have shape %v", t.Shape())
@@ -115,7 +115,7 @@ func gather(c *op.Context) error {
 		return errs.Invalid("OUTPUT_RAGGED_RANK must be %d for indices of rank %d, but is %d", want, indices.Rank(), c.Outputs()-1)
 	}
 	spans := make([]span, indices.Size())
-	for i, row := range int64s(c, indices) {
+	for i, row := range kit.WideIndices(c, indices) {
 		if rows := params.levels[0].rows(); uint64(row) >= uint64(rows) {
 			return errs.Invalid("element %d of indices is %d, which is not in [0, %d)", i, row, rows)
 		}

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -19,21 +20,9 @@ func Ops() []op.Op {
 	return slices.Concat(layoutOps(), emptyRowOps(), productOps(), raggedOps(), paddingOps())
 }
 
-// int64s returns the elements of an int32 or int64 tensor, which the caller must not change.
-func int64s(c *op.Context, t *tensor.Tensor) []int64 {
-	if t.DType() == tensor.Int64 {
-		return tensor.MustData[int64](t)
-	}
-	wide := scratch(c, t.Size())
-	for i, narrow := range tensor.MustData[int32](t) {
-		wide[i] = int64(narrow)
-	}
-	return wide
-}
-
 // scratch returns zeros that last until the kernel returns.
 func scratch(c *op.Context, count int) []int64 {
-	zeros := tensor.MustData[int64](c.Temp(tensor.Int64, tensor.Shape{count}))
+	zeros := kit.TempSlice[int64](c, count)
 	clear(zeros)
 	return zeros
 }
