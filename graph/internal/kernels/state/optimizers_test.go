@@ -36,8 +36,7 @@ func valueOf(t *testing.T, d *kerneltest.Device, variable *tensor.Tensor) *tenso
 
 // trainOnce runs one form of an optimizer on fixed numbers, and returns its variables.
 // A sparse form gets the rows of the same gradient, in reverse.
-func trainOnce(t *testing.T, o optimizer, form forms, option bool) (values []*tensor.Tensor) {
-	d := kerneltest.New(t, Ops())
+func trainOnce(t *testing.T, d *kerneltest.Device, o optimizer, form forms, option bool) (values []*tensor.Tensor) {
 	var inputs []*tensor.Tensor
 	for _, name := range strings.Fields(o.variables) {
 		start := floats(1, 2)
@@ -102,12 +101,13 @@ func TestEachFormOfEachOptimizer(t *testing.T) {
 	}
 	for _, o := range optimizers() {
 		t.Run(o.name, func(t *testing.T) {
+			d := kerneltest.New(t, optimizerOps(), resourceOps())
 			for i, option := range []bool{false, true}[:len(weights[o.name])/2] {
-				dense := trainOnce(t, o, 0, option)
+				dense := trainOnce(t, d, o, 0, option)
 				kerneltest.Near(t, dense[0], floats(weights[o.name][2*i:][:2]...), 1e-5)
 				for _, form := range []forms{withReference, withSparse, allForms} {
 					if o.forms&form == form {
-						for j, value := range trainOnce(t, o, form, option) {
+						for j, value := range trainOnce(t, d, o, form, option) {
 							kerneltest.Near(t, value, dense[j], 0)
 						}
 					}
