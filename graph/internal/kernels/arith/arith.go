@@ -18,7 +18,7 @@ func Ops() []op.Op {
 	return append(kit.MergeRows(slices.Concat(
 		signedOps[int8](), signedOps[int16](), signedOps[int32](), signedOps[int64](),
 		integerOps[uint8, uint64](), integerOps[uint16, uint64](), integerOps[uint32, uint64](), integerOps[uint64, uint64](),
-		floatOps[float32](), floatOps[float64](), float32Functions(),
+		vectorOps(), floatOps[float64](),
 		complexOps[complex64, float32](), complexOps[complex128, float64](),
 		equalities[bool](), selections[bool](), logic(),
 		equalities[string](), selections[string](), stringArithmetic(),

@@ -31,14 +31,6 @@ func floatFunctions[T kit.Float]() []kit.Row {
 	}
 }
 
-func float32Functions() []kit.Row {
-	return []kit.Row{
-		unaryOp("Tanh"+unaryArgs, 5, kit.TanhFloat32),
-		unaryOp("Erf"+unaryArgs, 8, erfFloat32),
-		unaryOp("Erfc"+unaryArgs, 10, erfcFloat32),
-	}
-}
-
 func integerFunctions[T kit.Signed]() []kit.Row {
 	return []kit.Row{
 		checkedOp("Pow"+binaryArgs, 5, zip(integerPower[T]), noNegativePowers[T]),

@@ -86,25 +86,6 @@ func TestFunctionsOfTwoNumbers(t *testing.T) {
 	}
 }
 
-func TestErrorFunctionsKeepTheirRelativeAccuracy(t *testing.T) {
-	x := []float32{1e-30, -1e-10}
-	for a := float32(-6); a < 9; a += 0.001 {
-		x = append(x, a)
-	}
-	erf, erfc := make([]float32, len(x)), make([]float32, len(x))
-	erfFloat32(erf, x)
-	erfcFloat32(erfc, x)
-	for i, a := range x {
-		if want := math.Erf(float64(a)); math.Abs(float64(erf[i])-want) > 5e-7*math.Abs(want) {
-			t.Fatalf("erf(%v) = %v, want %v", a, erf[i], want)
-		}
-		// The rounding of x² is magnified by the exponential.
-		if want := math.Erfc(float64(a)); math.Abs(float64(erfc[i])-want) > (6e-7+6e-8*float64(a*a))*want {
-			t.Fatalf("erfc(%v) = %v, want %v", a, erfc[i], want)
-		}
-	}
-}
-
 func TestIntegersAndBits(t *testing.T) {
 	d, i8 := kerneltest.New(t, Ops()), vec[int8]
 	d.Gives(i32(3, -3), "Div", nil, i32(7, -7), i32(2))

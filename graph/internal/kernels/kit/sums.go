@@ -1,6 +1,9 @@
 package kit
 
-import "github.com/tensortroupe/troupe/graph/tensor"
+import (
+	"github.com/tensortroupe/troupe/graph/internal/vector"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
 
 // SumLoop sets the elements first to end-1 of out to those of a plus, or minus,
 // those of b. The tensors have one type and size, and out may be either of the others.
@@ -10,7 +13,7 @@ type SumLoop func(out, a, b *tensor.Tensor, first, end int)
 func SumLoopFor(dtype tensor.DType, subtract bool) SumLoop {
 	switch dtype {
 	case tensor.Float32:
-		return numberSums[float32](subtract)
+		return vectorSums(subtract)
 	case tensor.Float64:
 		return numberSums[float64](subtract)
 	case tensor.Int8:
@@ -43,6 +46,14 @@ func SumLoopFor(dtype tensor.DType, subtract bool) SumLoop {
 
 func sumOperands[T tensor.Element](out, a, b *tensor.Tensor, first, end int) (z, x, y []T) {
 	return tensor.MustData[T](out)[first:end], tensor.MustData[T](a)[first:end], tensor.MustData[T](b)[first:end]
+}
+
+func vectorSums(subtract bool) SumLoop {
+	loop := vector.Add
+	if subtract {
+		loop = vector.Subtract
+	}
+	return func(out, a, b *tensor.Tensor, first, end int) { loop(sumOperands[float32](out, a, b, first, end)) }
 }
 
 func numberSums[T Number](subtract bool) SumLoop {

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-const softmaxCost = 8
+const softmaxCost = 2
 
 // lastAxisOp returns an op that maps each row of logits. A row is never empty, and
 // may be the same slice as its result.
@@ -62,6 +63,10 @@ func softmax[T kit.Float](y, x []T) {
 func exponentiate[T kit.Float](y []T) float64 {
 	kit.Exp(y, y)
 	total := sum(y)
+	if singles, ok := any(y).([]float32); ok {
+		vector.Multiply(singles, singles, []float32{float32(1 / total)})
+		return total
+	}
 	scale := T(1 / total)
 	for i := range y {
 		y[i] *= scale
@@ -84,6 +89,9 @@ func logSoftmax[T kit.Float](y, x []T) {
 }
 
 func sum[T kit.Float](x []T) (total float64) {
+	if singles, ok := any(x).([]float32); ok {
+		return vector.Sum(singles)
+	}
 	for _, value := range x {
 		total += float64(value)
 	}
@@ -92,6 +100,10 @@ func sum[T kit.Float](x []T) (total float64) {
 
 // shiftToZero subtracts the largest logit from each, so that no exponential overflows.
 func shiftToZero[T kit.Float](y, x []T) {
+	if singles, ok := any(x).([]float32); ok {
+		vector.Subtract(any(y).([]float32), singles, []float32{vector.Largest(singles)})
+		return
+	}
 	largest := x[0]
 	for _, logit := range x {
 		if logit > largest {

@@ -1,0 +1,51 @@
+package arith
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
+	"github.com/tensortroupe/troupe/graph/op"
+)
+
+// vectorOps are the float32 ops, with package vector's loops in place of those that it has.
+func vectorOps() []kit.Row {
+	rows := floatOps[float32]()
+	for i, row := range rows {
+		name, _, _ := strings.Cut(row.Signature, "(")
+		if f, ok := vector.Functions[name]; ok {
+			rows[i].Kernel = kit.Plain(vectorKernel(f))
+			if f.Unary != nil {
+				rows[i].Cost = kit.Linear
+			}
+		}
+	}
+	sum := summing(sumSingles, sumReals[float64, float64], narrowReals[float32, float64])
+	return slices.Concat(rows, []kit.Row{
+		addNOp(vector.Add),
+		biasAddOp("BiasAdd"+biasArgs+formatAttr, vector.Add),
+		biasAddOp("BiasAddV1"+biasArgs, vector.Add),
+		backpropOp("ReluGrad"+backpropArgs, 1, vector.ReluGradient),
+		gradientOp("TanhGrad"+gradientArgs, 1, vector.TanhGradient),
+		gradientOp("SigmoidGrad"+gradientArgs, 1, vector.SigmoidGradient),
+		sum.named("Sum"),
+		biasGradientOp(sum),
+		summing(sumSingles, sumReals[float64, float64], averageReals[float32, float64]).named("Mean"),
+	})
+}
+
+func vectorKernel(f vector.Function) op.Kernel {
+	if f.Unary != nil {
+		return unary[float32, float32]{f.Unary, 1}.kernel()
+	}
+	return binary[float32, float32]{f.Binary, 1}.kernel()
+}
+
+func sumSingles(totals []float64, x []float32) {
+	if len(totals) > 1 {
+		vector.Accumulate(totals, x)
+	} else {
+		totals[0] += vector.Sum(x)
+	}
+}
