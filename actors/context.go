@@ -156,6 +156,10 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 		c.cancelLease()
 		ctx.Watch(m.from.pid)
 	}
+	if m.Refused != nil && (m.GetOperation() != nil || m.GetDelegate() != nil) {
+		m.refuse(c.task.at(m.Refused))
+		return
+	}
 	switch body := m.GetBody().(type) {
 	case *wire.Frame_Operation:
 		c.accept(ctx, m, body.Operation)
@@ -202,7 +206,7 @@ func (c *contextActor) routeToProgram(ctx actor.Context, m *arrival) {
 	case m.GetDrop() != nil && id == 0:
 		ctx.Stop(c.pid)
 	case pid == nil:
-		m.Release()
+		m.refuse(errAborted)
 	case m.GetDrop() != nil:
 		ctx.Stop(pid)
 	default:

@@ -1,7 +1,10 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -21,6 +24,7 @@ type (
 	offer struct {
 		slot
 		value *tensor.Tensor // nil if it is dead
+		receipt func() // if set, its sender is waiting to hear that it has been taken
 	}
 	request struct {
 		slot
@@ -57,7 +61,7 @@ func meet[Mine, Theirs any](mine *map[slot]*Mine, theirs map[slot]*Theirs, at sl
 	return nil
 }
 
-// keyActor is the rendezvous for one _Recv node. A Send never waits for it, and
+// keyActor is the rendezvous for one _Recv node. A tensor
 // may come before this task has begun the step. What it holds is lost with its tree.
 type keyActor struct {
 	route     executor.Route
@@ -75,15 +79,29 @@ func (k *keyActor) receive(ctx actor.Context, message any) {
 		if err != nil {
 			fail(ctx, errs.Invalid("receiving %q from %s: %w", k.route.Key, k.route.From, err))
 		} else if waiting != nil {
-			k.partition.run.Deliver(waiting.ticket, m.value)
+			k.handOver(m, waiting)
 		}
 	case *request:
 		if sent := k.request(m); sent != nil {
-			k.partition.run.Deliver(m.ticket, sent.value)
+			k.handOver(sent, m)
 		}
 	case *actor.Stopping:
+		for _, o := range slices.SortedFunc(maps.Values(k.offers), func(a, b *offer) int { return cmp.Compare(a.Iteration, b.Iteration) }) {
+			o.acknowledge()
+		}
 		if len(k.requests) > 0 {
 			ctx.Send(k.partition.step.pid, stalled{fmt.Sprintf("%q from %s", k.route.Key, k.route.From)})
 		}
+	}
+}
+
+func (k *keyActor) handOver(o *offer, r *request) {
+	k.partition.run.Deliver(r.ticket, o.value)
+	o.acknowledge()
+}
+
+func (o *offer) acknowledge() {
+	if o.receipt != nil {
+		o.receipt()
 	}
 }

@@ -45,8 +45,28 @@ type partitionActor struct {
 
 // receiver is where a _Send node's tensors go: to a key in this tree, or to the proxy of another task.
 type receiver struct {
-	pid      *actor.PID
-	isRemote bool
+	pid    *actor.PID
+	proxy  *proxyActor // nil in this tree
+	unpaid int         // the bytes sent since the last receipt was asked for
+}
+
+// In a loop, a sender asks for a receipt after so many bytes, with each value counted as at least
+// a 64th of that. Its iteration doesn't end until the receiver has taken that value, so a slow
+// receiver slows its sender. That can't deadlock: a receiver needs only earlier iterations to get there.
+const receiptBytes = 1 << 20
+
+func (r *receiver) wantsReceipt(at executor.Place, value *tensor.Tensor) bool {
+	if at.Frame == 0 {
+		return false
+	}
+	if r.unpaid += receiptBytes / 64; value != nil {
+		r.unpaid += value.Size() * value.DType().Size()
+	}
+	due := r.unpaid >= receiptBytes
+	if due {
+		r.unpaid = 0
+	}
+	return due
 }
 
 func (p *partitionActor) receive(ctx actor.Context, message any) {
@@ -122,7 +142,7 @@ func (p *partitionActor) findReceivers() error {
 	for _, route := range p.Sends {
 		to := receiver{pid: p.step.keys[route.Key]}
 		if proxy := p.step.proxyFor(taskOf(route.To)); proxy != nil {
-			to = receiver{proxy.pid, true}
+			to = receiver{pid: proxy.pid, proxy: proxy}
 		}
 		if to.pid == nil {
 			return errs.Invalid("a _Send node sends %q to %q, where no _Recv node receives it", route.Key, route.To)
@@ -136,15 +156,19 @@ func (p *partitionActor) findReceivers() error {
 
 func (p *partitionActor) Go(work func()) { p.step.task.scheduler.Go(work) }
 
-func (p *partitionActor) Send(port int, at executor.Place, value *tensor.Tensor) {
+func (p *partitionActor) Send(port int, at executor.Place, value *tensor.Tensor, ticket executor.Ticket) (done bool) {
 	if p.exchanger != nil {
 		p.exchanger.exchange.Send(transferOf(p.Sends[port], at), value)
-		return
+		return true
 	}
-	to := p.receivers[port]
-	if !to.isRemote {
-		p.step.task.root.Send(to.pid, &offer{slot{p.next.number, at}, value})
-		return
+	to := &p.receivers[port]
+	var receipt func()
+	if to.wantsReceipt(at, value) {
+		receipt = func() { p.run.Deliver(ticket, nil) }
+	}
+	if to.proxy == nil {
+		p.step.task.root.Send(to.pid, &offer{slot{p.next.number, at}, value, receipt})
+		return receipt == nil
 	}
 	frame := p.step.frame(&wire.Frame{
 		Step: p.next.number,
@@ -153,7 +177,11 @@ func (p *partitionActor) Send(port int, at executor.Place, value *tensor.Tensor)
 	if value != nil {
 		frame.Values = []*tensor.Tensor{value}
 	}
+	if receipt != nil { // Even a refusal will do: the failure behind it comes by the supervisor.
+		frame.Question = to.proxy.link.questions.expect(func(*arrival, error) { receipt() })
+	}
 	p.step.task.root.Send(to.pid, frame)
+	return receipt == nil
 }
 
 func (p *partitionActor) Recv(port int, at executor.Place, ticket executor.Ticket) {

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -113,7 +114,7 @@ func (p *programActor) route(ctx actor.Context, m *arrival) {
 			p.waiting = slices.Delete(p.waiting, i, i+1)
 		}
 	default: // Its tree has failed.
-		m.Release()
+		m.refuse(errAborted)
 	}
 }
 
@@ -160,7 +161,7 @@ func (p *programActor) prepare(self *actor.PID, m *arrival) {
 	task.scheduler.Go(func() {
 		var outcome prepared
 		parts, err := decodeParts(m.GetDefine(), m.Values)
-		if outcome.err = err; err == nil {
+		if outcome.err = cmp.Or(m.Refused, err); outcome.err == nil {
 			outcome.plans, outcome.err = task.prepare(context.Background(), parts, m.GetDefine().GetFunction())
 		}
 		task.root.Send(self, outcome)

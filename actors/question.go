@@ -85,6 +85,8 @@ func (q *questions) answer(m *arrival) {
 	switch l := q.forget(m.GetAnswers()); {
 	case l == nil:
 		m.Release()
+	case m.Refused != nil:
+		l(nil, m.from.task.at(m.Refused))
 	case m.GetFailed() != nil:
 		l(nil, m.GetFailed().Err())
 	default:

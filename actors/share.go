@@ -118,7 +118,7 @@ func (t *Task) prepare(ctx context.Context, parts []compile.Part, function strin
 			g, err = t.passes.RunOnComponent(ctx, g, t.devices)
 		}
 		if err == nil {
-			plans[i].Plan, err = executor.Prepare(g)
+			plans[i].Plan, err = t.plan(g)
 		}
 		if err != nil {
 			cause := t.at(err)
@@ -127,4 +127,22 @@ func (t *Task) prepare(ctx context.Context, parts []compile.Part, function strin
 		}
 	}
 	return plans, nil
+}
+
+// plan makes sure that there is room for a partition's constants, which can be far larger than its GraphDef.
+func (t *Task) plan(g *graph.Graph) (*executor.Plan, error) {
+	if t.pool.Limit == nil {
+		return executor.Prepare(g)
+	}
+	bytes := 0
+	for _, n := range g.Nodes() {
+		value := n.Attrs["value"].GetTensor()
+		if shape, ok := tensor.ShapeFromProto(value.GetTensorShape()).Full(); ok && shape.Check() == nil {
+			bytes += min(shape.Size(), tensor.MaxBytes) * tensor.DType(value.GetDtype()).Size()
+		}
+	}
+	if refused := t.pool.Limit(bytes, func() {}); refused != nil {
+		return nil, refused
+	}
+	return executor.Prepare(g)
 }

@@ -78,11 +78,7 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 	case childDone:
 		s.countDone(ctx)
 	case *arrival:
-		if value := m.GetValue(); value != nil {
-			s.deliver(ctx, m, value)
-		} else {
-			s.role.receive(ctx, s, m)
-		}
+		s.arrive(ctx, m)
 	case *actor.Started:
 		s.pid = ctx.Self()
 		s.task.running.add()
@@ -188,6 +184,20 @@ func (s *stepActor) countDone(ctx actor.Context) {
 	}
 }
 
+func (s *stepActor) arrive(ctx actor.Context, m *arrival) {
+	switch value := m.GetValue(); {
+	case m.Refused != nil:
+		s.abort(ctx, m.Refused)
+		m.refuse(errAborted)
+	case value == nil:
+		s.role.receive(ctx, s, m)
+	case s.cause != nil:
+		m.refuse(errAborted)
+	default:
+		s.deliver(ctx, m, value)
+	}
+}
+
 func (s *stepActor) deliver(ctx actor.Context, m *arrival, value *wire.Value) {
 	key := s.keys[value.GetKey()]
 	if key == nil || len(m.Values) > 1 {
@@ -198,6 +208,9 @@ func (s *stepActor) deliver(ctx actor.Context, m *arrival, value *wire.Value) {
 	offer.Frame, offer.Iteration = value.GetFrame(), value.GetIteration()
 	if len(m.Values) == 1 {
 		offer.value = m.Values[0]
+	}
+	if m.GetQuestion() != 0 {
+		offer.receipt = func() { m.answer(new(wire.Frame)) }
 	}
 	ctx.Send(key, offer)
 }

@@ -35,6 +35,7 @@ type Config struct {
 	Files    op.Files        // what its kernels may use; by default, nothing
 	Network  network.Network // needed to reach other tasks
 	Timeouts Timeouts
+	Memory func(bytes int, allocate func()) error // if set, it is asked for room: see [tensor.Pool]
 	Log      zerolog.Logger
 
 	System    *actor.ActorSystem // by default, one of its own
@@ -93,6 +94,7 @@ func Start(config Config) *Task {
 		},
 		gone: make(chan struct{}), quiet: make(chan struct{}),
 	}
+	t.pool.Limit = config.Memory
 	t.threads = parallel.NewPool(t.scheduler.Threads())
 	t.running.open = func() { close(t.quiet) }
 	t.drainage.trees.open = func() { t.drainage.emptied.settle(struct{}{}, nil) }

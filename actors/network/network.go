@@ -12,6 +12,8 @@ import (
 type Frame struct {
 	*wire.Frame
 	Values []*tensor.Tensor
+	// Refused is set, and Values is not, if the receiver had no room for the tensors.
+	Refused error
 }
 
 // Release releases the frame's tensors.

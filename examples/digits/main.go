@@ -9,7 +9,6 @@ import (
 	"io"
 	"log"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,8 +89,8 @@ func printWork(w io.Writer, part compile.Part) {
 	var computed []string
 	for _, node := range part.Graph.GetNode() {
 		counts[node.GetOp()]++
-		if slices.Contains([]string{"Mul", "MatMul", "BiasAdd", "AddV2", "Relu", "Softmax"}, node.GetOp()) {
-			computed = append(computed, path.Base(node.GetName()))
+		if slices.Contains([]string{"Mul", "MatMul", "_FusedMatMul", "BiasAdd", "AddV2", "Relu", "Softmax"}, node.GetOp()) {
+			computed = append(computed, strings.TrimPrefix(node.GetOp(), "_"))
 		}
 	}
 	fmt.Fprintf(w, "\n%v\n  held %d of the variables, made %d receives and %d sends, and computed %s\n",

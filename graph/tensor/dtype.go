@@ -116,46 +116,29 @@ type Element interface {
 		F16 | BF16 | float32 | float64 | complex64 | complex128 | string | Handle | Box
 }
 
+// witnesses has a nil pointer to each type's element. Checking one's type is a single comparison.
+var witnesses = [witnessMask + 1]any{
+	Bool: (*bool)(nil), Int8: (*int8)(nil), Int16: (*int16)(nil), Int32: (*int32)(nil), Int64: (*int64)(nil),
+	Uint8: (*uint8)(nil), Uint16: (*uint16)(nil), Uint32: (*uint32)(nil), Uint64: (*uint64)(nil),
+	Float16: (*F16)(nil), BFloat16: (*BF16)(nil), Float32: (*float32)(nil), Float64: (*float64)(nil),
+	Complex64: (*complex64)(nil), Complex128: (*complex128)(nil), String: (*string)(nil), Resource: (*Handle)(nil), Variant: (*Box)(nil),
+}
+
+// witnessMask covers every type that a tensor can have.
+const witnessMask = 31
+
+func holds[T Element](d DType) bool {
+	_, ok := witnesses[d&witnessMask].(*T)
+	return ok
+}
+
 // DTypeOf returns the DType whose elements are T.
 func DTypeOf[T Element]() DType {
-	switch any((*T)(nil)).(type) {
-	case *float32:
-		return Float32
-	case *int32:
-		return Int32
-	case *int64:
-		return Int64
-	case *bool:
-		return Bool
-	case *float64:
-		return Float64
-	case *int8:
-		return Int8
-	case *int16:
-		return Int16
-	case *uint8:
-		return Uint8
-	case *uint16:
-		return Uint16
-	case *uint32:
-		return Uint32
-	case *uint64:
-		return Uint64
-	case *F16:
-		return Float16
-	case *BF16:
-		return BFloat16
-	case *complex64:
-		return Complex64
-	case *complex128:
-		return Complex128
-	case *string:
-		return String
-	case *Handle:
-		return Resource
-	default:
-		return Variant
+	d := Float32 // The commonest types come first.
+	for !holds[T](d) {
+		d++
 	}
+	return d
 }
 
 // F16 is the bits of an IEEE 754 half-precision number: an element of type [Float16].

@@ -35,6 +35,9 @@ const (
 // or never does and leaves the memory to the garbage collector. For tensors from
 // elsewhere, counting does nothing.
 type Pool struct {
+	// Limit, if set, is asked whenever the pool needs new memory. It either calls allocate or refuses.
+	Limit func(bytes int, allocate func()) error
+
 	classes [sizeClassCount]sync.Pool
 }
 
@@ -54,18 +57,33 @@ func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
 	if err := checkAllocation(dtype, shape); err != nil {
 		return nil, err
 	}
-	if !dtype.IsPlain() {
-		return newCounted(dtype, shape), nil
-	}
+	var b *block
 	class, capacity := sizeClass(shape.Size() * dtype.Size())
-	b, ok := p.classes[class].Get().(*block)
-	if !ok {
-		b = &block{home: &p.classes[class], memory: allocate(Uint8, capacity)}
+	if dtype.IsPlain() {
+		b, _ = p.classes[class].Get().(*block)
+	}
+	if b == nil {
+		var err error
+		if b, err = p.newBlock(dtype, shape.Size(), class, capacity); err != nil {
+			return nil, err
+		}
 	}
 	b.holders.Store(1)
 	t := b.tensor.init(dtype, shape, b.memory, b)
 	t.poison()
 	return t, nil
+}
+
+func (p *Pool) newBlock(dtype DType, size, class, capacity int) (*block, error) {
+	b := new(block)
+	if dtype.IsPlain() {
+		b.home, dtype, size = &p.classes[class], Uint8, capacity
+	}
+	if p.Limit == nil {
+		b.memory = allocate(dtype, size)
+		return b, nil
+	}
+	return b, p.Limit(capacity, func() { b.memory = allocate(dtype, size) })
 }
 
 func newCounted(dtype DType, shape Shape) *Tensor {

@@ -109,7 +109,7 @@ func Scalar[T Element](value T) *Tensor {
 
 // Data returns t's elements, not a copy of them, or an error if they are not of type T.
 func Data[T Element](t *Tensor) ([]T, error) {
-	if t == nil || t.dtype != DTypeOf[T]() {
+	if t == nil || !holds[T](t.dtype) {
 		return nil, t.notOfType(DTypeOf[T]())
 	}
 	return elements[T](t), nil
@@ -118,10 +118,20 @@ func Data[T Element](t *Tensor) ([]T, error) {
 // MustData is [Data] for a tensor whose type is certain, such as a kernel's input.
 // It panics where Data returns an error.
 func MustData[T Element](t *Tensor) []T {
-	if t == nil || t.dtype != DTypeOf[T]() {
-		panic(t.notOfType(DTypeOf[T]()))
+	if _, ok := witnesses[t.dtype&witnessMask].(*T); !ok { // As holds does, but small enough to be inlined.
+		panic(wrongType{t, (*T)(nil)})
 	}
-	return elements[T](t)
+	return unsafe.Slice((*T)(t.data), t.size)
+}
+
+// wrongType is MustData's panic.
+type wrongType struct {
+	tensor  *Tensor
+	witness any
+}
+
+func (w wrongType) Error() string {
+	return w.tensor.notOfType(DType(slices.Index(witnesses[:], w.witness))).Error()
 }
 
 func elements[T any](t *Tensor) []T { return unsafe.Slice((*T)(t.data), t.size) }

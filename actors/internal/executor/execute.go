@@ -22,13 +22,18 @@ func (r *Run) execute(t Ticket) error {
 		r.underway++
 		r.host.Recv(n.port, t.place(), t)
 		return nil
-	case n.kind == send && dead:
-		r.host.Send(n.port, t.place(), nil)
+	case n.kind == send:
+		var value *tensor.Tensor
+		if !dead {
+			value = inputs[0].Keep()
+		}
+		if !r.host.Send(n.port, t.place(), value, t) {
+			r.underway++
+			return nil
+		}
 	case n.kind == retval && dead:
 		return errs.Invalid("it can't be fetched, since it is on a branch that was not taken")
 	case dead:
-	case n.kind == send:
-		r.host.Send(n.port, t.place(), inputs[0].Keep())
 	case n.kind == retval:
 		r.Results[n.port], inputs[0] = inputs[0], nil
 	case n.kind == arg:

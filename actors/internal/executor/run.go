@@ -16,8 +16,9 @@ import (
 type Host interface {
 	// Go starts a worker.
 	Go(func())
-	// Send takes over a holding of value, for the plan's Sends[port].
-	Send(port int, at Place, value *tensor.Tensor)
+	// Send takes over a holding of value, for the plan's Sends[port]. If it is not done
+	// at once, the node's iteration stays open until the ticket is given to [Run.Deliver].
+	Send(port int, at Place, value *tensor.Tensor, ticket Ticket) (done bool)
 	// Recv asks that the value for the plan's Recvs[port] be given to [Run.Deliver].
 	Recv(port int, at Place, ticket Ticket)
 	// Succeeded is called when the last worker has left a finished step.
@@ -240,7 +241,7 @@ func (r *Run) readInbox(longRun bool) {
 		if a.node.kind == recv {
 			r.flow.complete(a.Ticket, []*tensor.Tensor{a.value}, a.value == nil)
 		} else {
-			r.flow.complete(a.Ticket, a.outputs, false)
+			r.flow.complete(a.Ticket, a.outputs, a.isDead())
 		}
 	}
 	clear(r.reading)

@@ -4,14 +4,17 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
@@ -56,14 +59,23 @@ func readFrame(r *bufio.Reader, pool *tensor.Pool) (network.Frame, error) {
 	}
 	for _, head := range frame.Tensors {
 		value, err := readTensor(r, head, pool)
-		if err != nil {
+		if refusal, ok := errors.AsType[noRoom](err); ok {
+			frame.Refused = refusal.error
+		} else if err != nil {
 			return frame, err
+		} else {
+			frame.Values = append(frame.Values, value)
 		}
-		frame.Values = append(frame.Values, value)
 	}
-	frame.Tensors = nil
+	if frame.Tensors = nil; frame.Refused != nil {
+		frame.Release()
+		frame.Values = nil
+	}
 	return frame, nil
 }
+
+// noRoom is why a tensor was skipped. Its step fails, but the link goes on.
+type noRoom struct{ error }
 
 func readMessage(r *bufio.Reader, message proto.Message) error {
 	data, err := r.Peek(lengthBytes)
@@ -101,8 +113,14 @@ func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor
 		}
 		return value.Freeze(), nil
 	}
-	value, err := pool.Get(dtype, tensor.ShapeFromProto(head.GetTensorShape()).Dims)
-	if err != nil {
+	shape := tensor.Shape(tensor.ShapeFromProto(head.GetTensorShape()).Dims)
+	value, err := pool.Get(dtype, shape)
+	if errs.Code(err) == codes.ResourceExhausted && shape.Size() <= tensor.MaxBytes/dtype.Size() {
+		if _, skipErr := io.CopyN(io.Discard, r, int64(shape.Size()*dtype.Size())); skipErr != nil {
+			return nil, skipErr
+		}
+		return nil, noRoom{err}
+	} else if err != nil {
 		return nil, err
 	}
 	_, err = io.ReadFull(r, value.Bytes())

@@ -122,3 +122,6 @@ func (l *link) read(conn net.Conn, receiver network.Receiver) error {
 		receiver.Received(frame)
 	}
 }
+
+// LimitMemory has the network ask before it takes memory for a tensor that arrives. It must be called before any link is made.
+func (n *Network) LimitMemory(limit func(bytes int, allocate func()) error) { n.pool.Limit = limit }

@@ -1,0 +1,63 @@
+// Package budget keeps a process's heap under a limit, by refusing allocations.
+//
+// It measures the heap rather than counting tensors, so all that a node holds counts:
+// variables, programs, queued frames, and what a failed step left to the collector.
+package budget
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// The heap is measured again each time that this share of the limit has been allocated.
+const measurements = 32
+
+// Budget is a limit on the heap. A nil one allows everything.
+type Budget struct {
+	limit  int64
+	credit atomic.Int64 // what may be allocated before the next measurement
+	mu     sync.Mutex
+}
+
+// New returns a budget of so many bytes, or nil for 0.
+func New(limit int64) *Budget {
+	if limit == 0 {
+		return nil
+	}
+	return &Budget{limit: limit}
+}
+
+// Allocate calls allocate if there is room for so many more bytes, and otherwise returns RESOURCE_EXHAUSTED.
+func (b *Budget) Allocate(bytes int, allocate func()) error {
+	if b == nil || b.credit.Add(-int64(bytes)) >= 0 {
+		allocate()
+		return nil
+	}
+	b.mu.Lock() // Held while allocating, so that two large requests can't both be given the same room.
+	defer b.mu.Unlock()
+	room := b.limit - heapBytes()
+	// Garbage is no reason to refuse. Pooled memory is freed only by a second collection.
+	for tries := 0; room < int64(bytes) && int64(bytes) <= b.limit && tries < 2; tries++ {
+		runtime.GC()
+		room = b.limit - heapBytes()
+	}
+	if room < int64(bytes) {
+		b.credit.Store(0)
+		return errs.New(codes.ResourceExhausted, "%d more bytes would go over the memory budget of %d, of which %d are in use", bytes, b.limit, b.limit-room)
+	}
+	allocate()
+	b.credit.Store(min(room-int64(bytes), b.limit/measurements))
+	return nil
+}
+
+func heapBytes() int64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}
