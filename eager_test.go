@@ -17,7 +17,6 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
-	"github.com/tensortroupe/troupe/internal/race"
 )
 
 func ones(count int) *tensor.Tensor { return tensor.Of(slices.Repeat([]float32{1}, count)) }
@@ -300,10 +299,6 @@ func liveHeap() int64 {
 }
 
 func TestManyRemoteOpsLeaveNothingBehind(t *testing.T) {
-	count := 100_000
-	if race.Enabled {
-		count /= 20
-	}
 	c := newTasks(t, 3, nil, troupe.WithAsync())
 	one := c.put(ones(1), 1)
 	add := func(count int) {
@@ -321,13 +316,12 @@ func TestManyRemoteOpsLeaveNothingBehind(t *testing.T) {
 	stats := func() []actors.Stats { return []actors.Stats{c.Stats(), c.nodes[1].Stats(), c.nodes[2].Stats()} }
 	add(5000)
 	baseline, heap := stats(), liveHeap()
-	add(count)
+	add(scaled(100_000))
 	expect.Equal(t, "what is alive", stats(), baseline)
-	// The actor system's registry grows a table for each of its 32,768 shards the first time that a name falls in it.
-	if grown := liveHeap() - heap; grown > 24<<20 {
-		t.Errorf("the heap grew by %d bytes", grown)
-	} else {
-		t.Logf("the heap grew by %d bytes", grown)
+	grown := liveHeap() - heap
+	// Tables and queues keep the size that the most ops in flight gave them.
+	if t.Logf("the heap grew by %d KiB", grown>>10); grown > 4*slack {
+		t.Fail()
 	}
 	runtime.KeepAlive(one)
 }

@@ -7,6 +7,7 @@ require (
 	github.com/bufbuild/protocompile v0.14.1
 	github.com/dchest/siphash v1.2.3
 	github.com/dgryski/go-farm v0.0.0-20240924180020-3414d57e47da
+	github.com/dustin/go-humanize v1.1.0
 	github.com/golang/snappy v0.0.4
 	github.com/mattn/go-isatty v0.0.20
 	github.com/mmcloughlin/avo v0.6.0

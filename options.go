@@ -102,6 +102,11 @@ func WithTimeouts(timeouts actors.Timeouts) Option {
 	return runtimeOption(func(s *settings) { s.node.Timeouts = timeouts })
 }
 
+// WithMemory fails a step with RESOURCE_EXHAUSTED if it would take this process's whole heap past so many bytes.
+func WithMemory(bytes int64) Option {
+	return runtimeOption(func(s *settings) { s.node.Memory = bytes })
+}
+
 // WithLogger gives the runtime a log. Without one it is silent.
 func WithLogger(log zerolog.Logger) Option {
 	return runtimeOption(func(s *settings) { s.node.Log = log })

@@ -19,6 +19,7 @@ package actors
 
 import (
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -34,10 +35,15 @@ import (
 func NewSystem(log zerolog.Logger) *actor.ActorSystem {
 	// Below this level Proto.Actor logs every failure, and the whole of each dead letter.
 	log = log.Level(max(log.GetLevel(), zerolog.WarnLevel))
-	return actor.NewActorSystem(
+	system := actor.NewActorSystem(
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(zerolog.NewSlogHandler(log)) }),
 		actor.WithDeadLetterThrottleInterval(time.Millisecond), // A goroutine lives this long after each.
 	)
+	// The registry of names has 32,768 tables. Each takes memory for good once a name falls
+	// in it, 16 MB in all, which looks like a leak. The 32 of its first bucket are plenty.
+	names := system.ProcessRegistry.LocalPIDs
+	names.LocalPIDs = slices.Clone(names.LocalPIDs[:1])
+	return system
 }
 
 // behaviour is what one kind of actor does with its messages.

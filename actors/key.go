@@ -23,8 +23,8 @@ type slot struct {
 type (
 	offer struct {
 		slot
-		value *tensor.Tensor // nil if it is dead
-		receipt func() // if set, its sender is waiting to hear that it has been taken
+		value   *tensor.Tensor // nil if it is dead
+		receipt func()         // if set, its sender is waiting to hear that it has been taken
 	}
 	request struct {
 		slot

@@ -35,7 +35,7 @@ type Config struct {
 	Files    op.Files        // what its kernels may use; by default, nothing
 	Network  network.Network // needed to reach other tasks
 	Timeouts Timeouts
-	Memory func(bytes int, allocate func()) error // if set, it is asked for room: see [tensor.Pool]
+	Memory   func(bytes int, allocate func()) error // if set, it is asked for room: see [tensor.Pool]
 	Log      zerolog.Logger
 
 	System    *actor.ActorSystem // by default, one of its own

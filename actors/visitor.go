@@ -202,7 +202,7 @@ func (p *partitionActor) pull(port int, at slot) {
 		if err != nil {
 			root.Send(proxy, failure{err})
 		} else {
-			root.Send(key, &offer{at, value})
+			root.Send(key, &offer{slot: at, value: value})
 		}
 	})
 }

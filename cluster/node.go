@@ -23,6 +23,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -42,10 +43,12 @@ type Config struct {
 	Job  string
 	Task int
 
-	Devices  int             // how many CPU devices; by default 1
-	Ops      *op.Registry    // by default the built-in ops
-	Passes   *compile.Passes // its function passes run on the components that come to the node
-	Files    []string        // the folders that graphs may read and write
+	Devices int             // how many CPU devices; by default 1
+	Ops     *op.Registry    // by default the built-in ops
+	Passes  *compile.Passes // its function passes run on the components that come to the node
+	Files   []string        // the folders that graphs may read and write
+	// Memory is how many bytes the process's whole heap may take, if it is not 0. A step that needs more gets RESOURCE_EXHAUSTED.
+	Memory   int64
 	Timeouts actors.Timeouts
 	Log      zerolog.Logger // the zero value is silent
 
@@ -115,9 +118,12 @@ func Start(config Config) (_ *Node, err error) {
 	if config.Ops == nil {
 		config.Ops = graph.NewRegistry()
 	}
+	memory := budget.New(config.Memory)
+	n.network.LimitMemory(memory)
 	n.task = actors.Start(actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
+		Memory: memory,
 	})
 	if config.Listener != nil {
 		n.network.Serve(config.Listener, n.task.Accept)

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -17,10 +19,10 @@ import (
 
 func nodeCommand() *cobra.Command {
 	var (
-		file, level string
-		given       cluster.Config
-		drain       time.Duration
-		links       linkFlags
+		file, level, memory string
+		given               cluster.Config
+		drain               time.Duration
+		links               linkFlags
 	)
 	command := &cobra.Command{
 		Use:     "node",
@@ -47,6 +49,9 @@ func nodeCommand() *cobra.Command {
 			if config.TLS, config.Timeouts, err = links.read(); err != nil {
 				return err
 			}
+			if config.Memory, err = parseMemory(memory); err != nil {
+				return err
+			}
 			if config.Log, err = newLogger(command.ErrOrStderr(), level); err != nil {
 				return err
 			}
@@ -65,6 +70,7 @@ func nodeCommand() *cobra.Command {
 	flags.IntVar(&given.Task, "task", 0, "this task's `INDEX` in its job")
 	flags.IntVar(&given.Devices, "devices", 1, "have `N` CPU devices")
 	flags.StringArrayVar(&given.Files, "files", nil, "let graphs read and write in this `DIR`")
+	flags.StringVar(&memory, "memory", "0", "fail a step that would take the node past this `SIZE`, such as 4GiB; 0 is no limit")
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
 	flags.StringVar(&given.Listen, "listen", "", "listen on this `HOST:PORT` instead of the task's address")
 	flags.BoolVar(&given.Insecure, "insecure", false, "listen without TLS even on an address that is not loopback")
@@ -83,6 +89,14 @@ func drainAndClose(node *cluster.Node, drain time.Duration, log zerolog.Logger) 
 		log.Warn().Msg("closing with steps still running")
 	}
 	return node.Close()
+}
+
+func parseMemory(text string) (int64, error) {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes > math.MaxInt64 {
+		return 0, fmt.Errorf("--memory must be a size such as 512MB or 4GiB, not %q", text)
+	}
+	return int64(bytes), nil
 }
 
 func readNodeConfig(file string) (cluster.Config, error) {

@@ -18,24 +18,23 @@ import (
 // The heap is measured again each time that this share of the limit has been allocated.
 const measurements = 32
 
-// Budget is a limit on the heap. A nil one allows everything.
-type Budget struct {
+type budget struct {
 	limit  int64
 	credit atomic.Int64 // what may be allocated before the next measurement
 	mu     sync.Mutex
 }
 
-// New returns a budget of so many bytes, or nil for 0.
-func New(limit int64) *Budget {
+// New returns a function that calls allocate if the heap has room for so many more bytes,
+// and otherwise returns RESOURCE_EXHAUSTED. For a limit of 0 it returns nil.
+func New(limit int64) func(bytes int, allocate func()) error {
 	if limit == 0 {
 		return nil
 	}
-	return &Budget{limit: limit}
+	return (&budget{limit: limit}).allocate
 }
 
-// Allocate calls allocate if there is room for so many more bytes, and otherwise returns RESOURCE_EXHAUSTED.
-func (b *Budget) Allocate(bytes int, allocate func()) error {
-	if b == nil || b.credit.Add(-int64(bytes)) >= 0 {
+func (b *budget) allocate(bytes int, allocate func()) error {
+	if b.credit.Add(-int64(bytes)) >= 0 {
 		allocate()
 		return nil
 	}

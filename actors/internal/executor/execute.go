@@ -36,6 +36,8 @@ func (r *Run) execute(t Ticket) error {
 	case dead:
 	case n.kind == retval:
 		r.Results[n.port], inputs[0] = inputs[0], nil
+	case n.kind == forward || n.kind >= enter && n.kind <= nextIteration:
+		outputs[0], inputs[0] = inputs[0], nil
 	case n.kind == arg:
 		outputs[0] = r.args[n.port]
 		outputs[0].Retain(1)
@@ -44,7 +46,7 @@ func (r *Run) execute(t Ticket) error {
 			r.schedule(t, cost)
 			return nil
 		}
-		if err := call(&r.context, t, outputs); err != nil {
+		if err := n.call(&r.context, inputs, outputs); err != nil {
 			return err
 		}
 	}
@@ -79,13 +81,13 @@ func dereference(inputs []*tensor.Tensor, which []int) (err error) {
 }
 
 // call runs a node's kernel, and holds it to its signature.
-func call(c *op.Context, t Ticket, outputs []*tensor.Tensor) error {
-	if err := c.Call(t.node.kernel, t.inputs(), outputs); err != nil {
+func (n *node) call(c *op.Context, inputs, outputs []*tensor.Tensor) error {
+	if err := c.Call(n.kernel, inputs, outputs); err != nil {
 		return err
 	}
 	for i, value := range outputs {
-		switch want := t.node.outputs[i].dtype; {
-		case value == nil && t.node.kind != branch:
+		switch want := n.outputs[i].dtype; {
+		case value == nil && n.kind != branch && n.kind != wholeLoop:
 			return errs.New(codes.Internal, "the kernel did not set output %d", i)
 		case value != nil && value.DType() != want && want != tensor.Invalid:
 			return errs.New(codes.Internal, "the kernel's output %d is %v, but its signature says %v", i, value.DType(), want)

@@ -36,9 +36,11 @@ type Route struct {
 type kind uint8
 
 const (
-	compute kind = iota
-	trigger      // runs even if a control input is dead
-	branch       // leaves some outputs dead
+	compute   kind = iota
+	trigger        // runs even if a control input is dead
+	forward        // its output is its input
+	wholeLoop      // runs even if inputs are dead, and leaves some outputs dead
+	branch         // leaves some outputs dead
 	merge
 	enter
 	invariant
@@ -59,6 +61,7 @@ type node struct {
 	end      int
 	outputs  []output
 	controls []*node // the nodes that wait for it
+	waitsFor []int   // the indices of its control inputs
 	derefs   []int   // the inputs that come as references but are wanted as values
 
 	port          int     // its place among the plan's arguments, results, sends or receives, or its frame's exits
@@ -84,6 +87,7 @@ type layout struct {
 	nameHash uint64
 	parallel int
 	counters []counter // as each iteration starts
+	nodes    []*node
 	slots    int
 	enters   int
 	exits    []*node
@@ -95,33 +99,45 @@ func Prepare(g *graph.Graph) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{Plan: &Plan{maxOutputs: 1}, byFrame: map[*graph.Frame]*layout{}}
+	p := &planner{Plan: &Plan{maxOutputs: 1}, byFrame: map[*graph.Frame]*layout{}, loops: map[*graph.Frame]*loop{}}
 	p.layoutOf(nil)
-	nodes := make([]node, len(g.Nodes()))
+	p.findLoops(g, scopes)
+	// A node at the edge of a loop that runs as a whole has a half on each side.
+	consumers, producers := make([]*node, len(g.Nodes())), make([]*node, len(g.Nodes()))
 	for id, source := range g.Nodes() {
-		if err := p.prepare(&nodes[id], source, scopes[id]); err != nil {
+		if consumers[id], err = p.prepare(source, scopes[id]); err != nil {
 			return nil, errs.AtNode(err, source.Name, source.Op)
 		}
+		producers[id] = p.farHalf(consumers[id], source, scopes[id])
 	}
 	for id, source := range g.Nodes() {
-		n := &nodes[id]
+		n := consumers[id]
 		for i, input := range source.Inputs {
-			from := &nodes[input.Node.ID()].outputs[input.Index]
-			from.edges = append(from.edges, edge{n, n.first + i})
+			connect(producers[input.Node.ID()], input.Index, n, i)
 			if input.DType().IsRef() && !source.InputTypes[i].IsRef() {
 				n.derefs = append(n.derefs, i)
 			}
 		}
 		for _, control := range source.Controls {
-			nodes[control.ID()].controls = append(nodes[control.ID()].controls, n)
+			from := producers[control.ID()]
+			from.controls, n.waitsFor = append(from.controls, n), append(n.waitsFor, from.index)
 		}
 	}
-	return p.Plan, p.checkPorts(nodes)
+	for _, l := range p.inOrder {
+		l.schedule()
+	}
+	return p.Plan, p.checkPorts(consumers)
+}
+
+func connect(from *node, output int, to *node, input int) {
+	from.outputs[output].edges = append(from.outputs[output].edges, edge{to, to.first + input})
 }
 
 type planner struct {
 	*Plan
 	byFrame map[*graph.Frame]*layout
+	loops   map[*graph.Frame]*loop // the frames that run as a whole
+	inOrder []*loop
 }
 
 func (p *planner) layoutOf(frame *graph.Frame) *layout {
@@ -135,35 +151,38 @@ func (p *planner) layoutOf(frame *graph.Frame) *layout {
 	return p.byFrame[frame]
 }
 
-func (p *planner) prepare(n *node, source *graph.Node, scope graph.Scope) (err error) {
-	if source.Def == nil {
-		return errs.New(codes.Unimplemented, "op %q is not registered on this task", source.Op)
+// add gives a node its slots and its counter in a frame.
+func (p *planner) add(n *node, frame *graph.Frame, inputs, waitsFor int) *node {
+	l := p.layoutOf(frame)
+	n.index, n.first, n.end = len(l.counters), l.slots, l.slots+inputs
+	l.slots, l.counters, l.nodes = n.end, append(l.counters, counter{waiting: int32(waitsFor)}), append(l.nodes, n)
+	p.maxOutputs = max(p.maxOutputs, len(n.outputs))
+	if waitsFor == 0 && frame == nil {
+		p.sources = append(p.sources, n)
 	}
-	l := p.layoutOf(scope.Runs)
-	*n = node{name: source.Name, op: source.Op, cost: source.Def.Cost, index: len(l.counters), first: l.slots}
-	l.slots += len(source.Inputs)
-	n.end = l.slots
+	return n
+}
+
+func (p *planner) prepare(source *graph.Node, scope graph.Scope) (n *node, err error) {
+	if source.Def == nil {
+		return nil, errs.New(codes.Unimplemented, "op %q is not registered on this task", source.Op)
+	}
+	n = &node{name: source.Name, op: source.Op, cost: source.Def.Cost}
 	for _, dtype := range source.OutputTypes {
 		if dtype.IsRef() {
 			dtype = tensor.Invalid
 		}
 		n.outputs = append(n.outputs, output{dtype: dtype})
 	}
-	p.maxOutputs = max(p.maxOutputs, len(n.outputs))
 	p.classify(n, source, scope)
-
 	waitsFor := len(source.Inputs) + len(source.Controls)
 	if n.kind == merge {
 		waitsFor = 1 + len(source.Controls)
 	}
-	l.counters = append(l.counters, counter{waiting: int32(waitsFor)})
-	if waitsFor == 0 {
-		p.sources = append(p.sources, n)
-	}
 	if n.kind < arg {
 		n.kernel, err = NewKernel(&source.Node)
 	}
-	return err
+	return p.add(n, scope.Runs, len(source.Inputs), waitsFor), err
 }
 
 // NewKernel prepares a node's kernel.
@@ -192,6 +211,8 @@ func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
 				n.forwardInputs++
 			}
 		}
+	case role == graph.Enter && p.loops[scope.Outputs] != nil, source.Op == "Identity", source.Op == "LoopCond":
+		n.kind = forward
 	case role == graph.Enter:
 		n.kind, n.enters = enter, p.layoutOf(scope.Outputs)
 		if n.enters.enters++; source.IsInvariant() {
@@ -219,9 +240,9 @@ func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
 	}
 }
 
-func (p *planner) checkPorts(nodes []node) error {
-	for i := range nodes {
-		if n := &nodes[i]; n.kind == arg && n.port >= p.Args || n.kind == retval && n.port >= p.Results {
+func (p *planner) checkPorts(nodes []*node) error {
+	for _, n := range nodes {
+		if n.kind == arg && n.port >= p.Args || n.kind == retval && n.port >= p.Results {
 			return errs.AtNode(errs.Invalid("its index, %d, is out of range", n.port), n.name, n.op)
 		}
 	}

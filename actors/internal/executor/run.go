@@ -195,7 +195,7 @@ func (r *Run) runJob(job Ticket) arrival {
 	if r.env.Aborted.Load() {
 		return done
 	}
-	if err := call(&op.Context{Env: r.env}, job, done.outputs); err != nil {
+	if err := job.node.call(&op.Context{Env: r.env}, job.inputs(), done.outputs); err != nil {
 		r.fail(job.node, err)
 	}
 	return done
