@@ -6,7 +6,10 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/tfpb"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
 
@@ -67,4 +70,19 @@ func (t *taskActor) empty(ctx actor.Context, m *arrival) {
 	}
 	m.Release()
 	m.answer(new(wire.Frame))
+}
+
+// Timeouts returns the task's, with their defaults filled in.
+func (t *Task) Timeouts() Timeouts { return t.timeouts }
+
+// Devices returns the task's devices. The caller must not change the slice.
+func (t *Task) Devices() []device.Name { return t.devices }
+
+// Import returns a frozen copy of the tensor that p describes, if the task has room for it.
+func (t *Task) Import(p *tfpb.TensorProto) (*tensor.Tensor, error) {
+	value, err := tensor.FromProto(p)
+	if err != nil {
+		return nil, err
+	}
+	return value.Freeze(), nil
 }

@@ -62,6 +62,8 @@ type Config struct {
 	Listener net.Listener
 	// Network, if set, carries the links instead of TCP. The node opens no port, and closes it.
 	Network Network
+	// Service, if set, serves gRPC on the node's port. Package tfgrpc has one.
+	Service func(Host) Service
 	// System, if set, hosts the node's actors. Nodes in one process can share one.
 	System *actor.ActorSystem
 }
@@ -75,6 +77,7 @@ type Node struct {
 	task    *actors.Task
 	network *tcp.Network
 	custom  Network // nil if it uses TCP
+	service Service // nil if it has none
 	sandbox files.Sandbox
 	roots   []*os.Root
 	closed  sync.Once
@@ -126,6 +129,7 @@ func Start(config Config) (_ *Node, err error) {
 		Memory: memory,
 	})
 	if config.Listener != nil {
+		n.startService(&config)
 		n.network.Serve(config.Listener, n.task.Accept)
 	}
 	if n.custom != nil && config.Job != "" {
@@ -207,6 +211,9 @@ func (n *Node) Drain(ctx context.Context) error { return n.task.Drain(ctx) }
 func (n *Node) Close() error {
 	n.closed.Do(func() {
 		n.network.StopServing()
+		if n.service != nil {
+			n.service.Close()
+		}
 		n.task.Close()
 		n.network.Close()
 		if n.custom != nil {

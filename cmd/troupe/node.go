@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/cluster/tfgrpc"
 )
 
 func nodeCommand() *cobra.Command {
@@ -55,6 +56,7 @@ func nodeCommand() *cobra.Command {
 			if config.Log, err = newLogger(command.ErrOrStderr(), level); err != nil {
 				return err
 			}
+			config.Service = tfgrpc.Serve
 			node, err := cluster.Start(config)
 			if err != nil {
 				return failure{err}

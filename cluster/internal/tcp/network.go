@@ -7,12 +7,14 @@
 package tcp
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,6 +39,8 @@ type Network struct {
 	// Set these before the first Dial or Serve.
 	TLS *tls.Config    // for both ends of every connection; nil means none
 	Log zerolog.Logger // is told of connections that are refused
+	// Others, if set, takes over each connection that speaks HTTP/2. It is secured already.
+	Others func(net.Conn)
 	// Connect makes one lane's connection; by default, over TCP.
 	Connect func(ctx context.Context, address string) (net.Conn, error)
 
@@ -155,6 +159,10 @@ func (n *Network) admit(raw net.Conn, accept network.Acceptor) {
 	_, err := io.ReadFull(conn, preamble[:])
 	if string(preamble[:len(tlsHandshake)]) == tlsHandshake {
 		n.refuse(conn, lacksTLS, errors.New("it uses TLS, and this node has none"))
+	}
+	if n.Others != nil && err == nil && strings.HasPrefix(http2Preface, string(preamble[:])) && keep() {
+		n.Others(resumed{conn, io.MultiReader(bytes.NewReader(preamble[:]), conn)})
+		return
 	}
 	lane := preamble[len(magic)]
 	if !keep() || err != nil || string(preamble[:len(magic)]) != magic || lane >= laneCount {

@@ -1,0 +1,35 @@
+package cluster
+
+import (
+	"context"
+	"net"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/op"
+)
+
+// Service serves gRPC on a node's port, beside the node's own links.
+type Service interface {
+	// Accept takes over a connection, which the node's TLS has secured if it has any.
+	Accept(net.Conn)
+	// Close ends the connections, and returns when their calls have.
+	Close()
+}
+
+// Host is what a node lends to its [Service].
+type Host struct {
+	Name    device.Name
+	Members []actors.Member // with the node itself first
+	Task    *actors.Task
+	Ops     *op.Registry
+	// Dial makes a connection, under the node's TLS.
+	Dial func(ctx context.Context, address string) (net.Conn, error)
+}
+
+func (n *Node) startService(config *Config) {
+	if config.Service != nil {
+		n.service = config.Service(Host{Name: n.name, Members: n.members, Task: n.task, Ops: config.Ops, Dial: n.network.DialOther})
+		n.network.Others = n.service.Accept
+	}
+}

@@ -1,0 +1,163 @@
+package tfgrpc
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// functions are a context's, and what has been compiled of them. The client registers every
+// function on every task, even those that it runs itself, so none is checked until it is called.
+type functions struct {
+	mu     sync.Mutex
+	defs   map[string]*tfpb.FunctionDef
+	counts map[string]int
+	plans  memo[plan]
+}
+
+// plan is how one kind of call runs.
+type plan struct {
+	function string
+	view     *view // that it was split for; nil for a component that came split
+	results  int
+	pieces   []piece
+}
+
+// piece is one device's part of a plan.
+type piece struct {
+	compile.Part
+	local *actors.Component // if it runs on this task
+	name  string            // otherwise, what its task knows it as
+}
+
+func (f *functions) register(r *tfpb.RegisterFunctionOp) error {
+	name := r.GetFunctionDef().GetSignature().GetName()
+	if name == "" {
+		return errs.Invalid("a function has no name")
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.defs == nil {
+		f.defs, f.counts = map[string]*tfpb.FunctionDef{}, map[string]int{}
+	}
+	for _, def := range append(r.GetLibrary().GetFunction(), r.GetFunctionDef()) {
+		for _, n := range def.GetNodeDef() {
+			n.Op = usualName(n.GetOp())
+		}
+		if name := def.GetSignature().GetName(); name != "" {
+			f.defs[name] = def
+			f.counts[name]++
+		}
+	}
+	return nil
+}
+
+func (f *functions) remove(name string) {
+	f.mu.Lock()
+	isLast := f.counts[name] <= 1
+	if isLast {
+		delete(f.counts, name)
+		delete(f.defs, name)
+	} else {
+		f.counts[name]--
+	}
+	f.mu.Unlock()
+	if isLast {
+		f.forgetPlans(func(p *plan) bool { return p.function == name })
+	}
+}
+
+func (f *functions) has(name string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.defs[name] != nil
+}
+
+func (f *functions) library(ops *op.Registry) (*graph.Library, error) {
+	f.mu.Lock()
+	defs := slices.Collect(maps.Values(f.defs))
+	f.mu.Unlock()
+	return graph.NewLibrary(ops, slices.DeleteFunc(defs, func(def *tfpb.FunctionDef) bool { return ops.Find(def.GetSignature().GetName()) != nil })...)
+}
+
+func (f *functions) forgetPlans(matches func(*plan) bool) {
+	for _, p := range f.plans.evict(matches) {
+		p.close()
+	}
+}
+
+func (p *plan) close() {
+	for _, piece := range p.pieces {
+		if piece.local != nil {
+			piece.local.Close()
+		}
+	}
+}
+
+// planKey tells apart the calls that need plans of their own, as far as the operation itself says.
+func planKey(o *tfpb.Operation) (string, error) {
+	key, err := deterministic.Marshal(&tfpb.NodeDef{Op: o.GetName(), Device: o.GetDevice(), Attr: o.GetAttrs()})
+	return string(key), err
+}
+
+// runComponent runs this task's part of a function that another has split. If that fails, so does its step here.
+func (c *eagerContext) runComponent(ctx context.Context, o *tfpb.Operation, numbers []int32) (shapes []*tfpb.TensorShapeProto, err error) {
+	p, err := c.componentPlan(ctx, o)
+	if err == nil {
+		shapes, err = c.runPiece(ctx, p.pieces[0].local, o, numbers)
+	}
+	if err != nil && ctx.Err() == nil { // A coordinator that cancels has a cause already, and cleans up without waiting.
+		c.server.steps.fail(c, o.GetFuncStepId(), err)
+	}
+	return shapes, err
+}
+
+func (c *eagerContext) componentPlan(ctx context.Context, o *tfpb.Operation) (*plan, error) {
+	key, err := planKey(o)
+	if err != nil {
+		return nil, err
+	}
+	return c.functions.plans.get(ctx, "component "+key, func() (*plan, error) {
+		on, err := c.device(o.GetDevice())
+		if err != nil {
+			return nil, err
+		}
+		library, err := c.functions.library(c.server.Ops)
+		if err != nil {
+			return nil, err
+		}
+		part, err := compile.Component(ctx, library, &tfpb.NameAttrList{Name: o.GetName(), Attr: o.GetAttrs()}, on)
+		if err != nil {
+			return nil, err
+		}
+		local, err := c.visitor.Register(ctx, o.GetName(), part)
+		return &plan{function: o.GetName(), pieces: []piece{{local: local}}}, err
+	})
+}
+
+func (c *eagerContext) runPiece(ctx context.Context, local *actors.Component, o *tfpb.Operation, numbers []int32) ([]*tfpb.TensorShapeProto, error) {
+	args, err := c.inputs(o)
+	if err != nil {
+		return nil, err
+	}
+	defer release(args)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // Ends the receives of a step that has failed.
+	var results []*tensor.Tensor
+	if results, err = local.Run(ctx, exchange{c, ctx, o.GetFuncStepId()}, args); err != nil {
+		return nil, err
+	}
+	for _, result := range results {
+		result.Freeze()
+	}
+	return c.keepAll(o.GetId(), numbers, results)
+}

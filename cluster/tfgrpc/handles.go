@@ -1,0 +1,190 @@
+package tfgrpc
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// handleID is the client's name for a tensor.
+type handleID struct {
+	op     int64
+	output int32
+}
+
+func idOf(h *tfpb.RemoteTensorHandle) handleID { return handleID{h.GetOpId(), h.GetOutputNum()} }
+
+// handles says more about those that stand for resources. The tensors themselves are with the visitor's handle actors.
+type handles struct {
+	mu     sync.Mutex
+	notes  map[handleID]*note
+	owners map[tensor.Handle]int // how many handles each anonymous resource has
+}
+
+// note is one of these.
+type note struct {
+	packed    *tfpb.SendPackedHandleOp
+	foreign   *tfpb.TensorProto // another task's resource, which must go back there just as it came
+	anonymous *tensor.Handle    // a resource here that goes with its last handle
+}
+
+func (h *handles) note(id handleID, n *note) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.notes == nil {
+		h.notes, h.owners = map[handleID]*note{}, map[tensor.Handle]int{}
+	}
+	if h.notes[id] = n; n.anonymous != nil {
+		h.owners[*n.anonymous]++
+	}
+}
+
+func (h *handles) find(id handleID) note {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return *cmp.Or(h.notes[id], &note{})
+}
+
+// drop returns the resource that has now lost its last handle, if there is one.
+func (h *handles) drop(id handleID) *tensor.Handle {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	n := h.notes[id]
+	if delete(h.notes, id); n == nil || n.anonymous == nil {
+		return nil
+	}
+	if h.owners[*n.anonymous]--; h.owners[*n.anonymous] > 0 {
+		return nil
+	}
+	delete(h.owners, *n.anonymous)
+	return n.anonymous
+}
+
+// resourceIn returns the resource that a tensor names, if it names just one.
+func resourceIn(t *tensor.Tensor) *tensor.Handle {
+	if t.DType() != tensor.Resource || t.Size() != 1 {
+		return nil
+	}
+	return new(tensor.MustData[tensor.Handle](t)[0])
+}
+
+// keep takes over a holding of the value.
+func (c *eagerContext) keep(id handleID, value *tensor.Tensor) error {
+	// Only a name that the device has made up has this mark.
+	if r := resourceIn(value); r != nil && c.isOwn(r.Device) && strings.Contains(r.Name, "#") {
+		c.handles.note(id, &note{anonymous: r})
+	}
+	return c.visitor.Keep(uint64(id.op), uint32(id.output), value)
+}
+
+// keepAll keeps an operation's outputs under the given numbers, or else in order, and returns their shapes.
+func (c *eagerContext) keepAll(op int64, numbers []int32, values []*tensor.Tensor) ([]*tfpb.TensorShapeProto, error) {
+	if numbers != nil && len(numbers) != len(values) {
+		return nil, errs.Invalid("the function has %d results, but there are numbers for %d", len(values), len(numbers))
+	}
+	shapes := make([]*tfpb.TensorShapeProto, len(values))
+	for i, value := range values {
+		id := handleID{op, int32(i)}
+		if numbers != nil {
+			id.output = numbers[i]
+		}
+		shapes[i] = tensor.Ranked(value.Shape()...).Proto()
+		if err := c.keep(id, value); err != nil {
+			return nil, err
+		}
+	}
+	return shapes, nil
+}
+
+func (c *eagerContext) keepSent(sent *tfpb.SendTensorOp) error {
+	for i, p := range sent.GetTensors() {
+		id := handleID{sent.GetOpId(), int32(i)}
+		value, err := c.server.Task.Import(p)
+		if err != nil {
+			return err
+		}
+		if r := resourceIn(value); r != nil && !c.isOwn(r.Device) {
+			c.handles.note(id, &note{foreign: p})
+		}
+		if err := c.keep(id, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *eagerContext) forget(ctx context.Context, id handleID) error {
+	if orphan := c.handles.drop(id); orphan != nil {
+		destroy := &tfpb.Operation{Name: "DestroyResourceOp", Device: orphan.Device}
+		if _, err := c.compute(ctx, destroy, []*tensor.Tensor{tensor.Scalar(*orphan)}); err != nil {
+			return err
+		}
+	}
+	return c.visitor.Forget(uint64(id.op), uint32(id.output))
+}
+
+// inputs returns a holding of each of an operation's inputs, which must all be on this task.
+func (c *eagerContext) inputs(o *tfpb.Operation) ([]*tensor.Tensor, error) {
+	inputs := make([]*tensor.Tensor, 0, len(o.GetOpInputs()))
+	for i, input := range o.GetOpInputs() {
+		value, err := c.lookUp(c.unpack(input, o.GetDevice()))
+		if h := input.GetRemoteHandle(); value == nil && err == nil {
+			err = errs.Invalid("input %d of %s is output %d of operation %d, which %v doesn't have: that failed, or it has been released",
+				i, o.GetName(), h.GetOutputNum(), h.GetOpId(), c.name)
+		}
+		if err != nil {
+			release(inputs)
+			return nil, err
+		}
+		inputs = append(inputs, value)
+	}
+	return inputs, nil
+}
+
+// lookUp returns a holding of an input's tensor, or nil if this task doesn't have it.
+func (c *eagerContext) lookUp(input *tfpb.Operation_Input) (*tensor.Tensor, error) {
+	if h := input.GetRemoteHandle(); h != nil {
+		return c.visitor.Find(uint64(h.GetOpId()), uint32(h.GetOutputNum()))
+	}
+	return c.server.Task.Import(input.GetTensor())
+}
+
+// members returns those of a packed handle, or nil for any other input.
+func (c *eagerContext) members(input *tfpb.Operation_Input) (members []*tfpb.Operation_Input) {
+	if input.GetRemoteHandle().GetDtype() != tfpb.DataType_DT_RESOURCE {
+		return nil
+	}
+	for _, member := range c.handles.find(idOf(input.GetRemoteHandle())).packed.GetHandles() {
+		if h := member.GetRemoteHandle(); h != nil {
+			members = append(members, &tfpb.Operation_Input{Item: &tfpb.Operation_Input_RemoteHandle{RemoteHandle: h}})
+		} else {
+			members = append(members, inline(member.GetLocalHandle().GetTensor()))
+		}
+	}
+	return members
+}
+
+// unpack returns a packed handle's member on a device, and any other input as it is.
+func (c *eagerContext) unpack(input *tfpb.Operation_Input, on string) *tfpb.Operation_Input {
+	for _, member := range c.members(input) {
+		if member.GetRemoteHandle().GetDevice() == on {
+			return member
+		}
+	}
+	return input
+}
+
+func inline(p *tfpb.TensorProto) *tfpb.Operation_Input {
+	return &tfpb.Operation_Input{Item: &tfpb.Operation_Input_Tensor{Tensor: p}}
+}
+
+func release(values []*tensor.Tensor) {
+	for _, value := range values {
+		value.Release()
+	}
+}

@@ -1,0 +1,113 @@
+package tfgrpc
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// peers are a context's connections to the other tasks of its cluster, the client among them.
+type peers struct {
+	mu        sync.Mutex
+	byAddress map[string]*grpc.ClientConn
+	closed    bool
+}
+
+// redial soon finds a task that has come back.
+var redial = grpc.ConnectParams{
+	Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 2, MaxDelay: 250 * time.Millisecond},
+	MinConnectTimeout: 10 * time.Second,
+}
+
+func (p *peers) connect(s *server, address string) (conn *grpc.ClientConn, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return nil, errs.New(codes.Aborted, "the context has been closed")
+	}
+	if conn = p.byAddress[address]; conn != nil {
+		return conn, nil
+	}
+	conn, err = grpc.NewClient("passthrough:///"+address,
+		grpc.WithContextDialer(s.Dial), grpc.WithTransportCredentials(insecure.NewCredentials()), // Dial has secured it.
+		grpc.WithUserAgent(description), grpc.WithConnectParams(redial), grpc.WithDisableRetry(),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)),
+	)
+	if err != nil {
+		return nil, errs.Invalid("%q is not an address: %w", address, err)
+	}
+	if p.byAddress == nil {
+		p.byAddress = map[string]*grpc.ClientConn{}
+	}
+	p.byAddress[address] = conn
+	return conn, nil
+}
+
+func (p *peers) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closed = true
+	for _, conn := range p.byAddress {
+		conn.Close()
+	}
+}
+
+var errSilent = errors.New("silent")
+
+// ask calls a method on the task of a device. The call may take any time, but only while that task shows signs of life.
+func (c *eagerContext) ask(ctx context.Context, on, method string, request, response any) error {
+	name, _ := device.Parse(on)
+	task := name.Task()
+	address := c.view.Load().addresses[task]
+	if address == "" {
+		return errs.Invalid("%q is on no task of the context's cluster", on)
+	}
+	conn, err := c.peers.connect(c.server, address)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := c.server.Task.Timeouts().Silence
+	defer time.AfterFunc(silence/4, func() { cancel(watch(ctx, conn, silence)) }).Stop()
+	switch failure := status.Convert(conn.Invoke(ctx, "/"+method, request, response)); {
+	case failure.Code() == codes.OK:
+		return nil
+	case errors.Is(context.Cause(ctx), errSilent):
+		return errs.New(codes.Unavailable, "task %v at %s has been silent for %v", task, address, silence)
+	case failure.Code() == codes.Unavailable:
+		return errs.New(codes.Unavailable, "task %v at %s: %s", task, address, failure.Message())
+	default:
+		return errs.New(failure.Code(), "%s", failure.Message())
+	}
+}
+
+// watch returns when ctx ends, or a task takes too long to give its status.
+// HTTP/2's pings would do, but TensorFlow hangs up on those who send many.
+func watch(ctx context.Context, conn *grpc.ClientConn, silence time.Duration) error {
+	for {
+		probe, cancel := context.WithTimeout(ctx, silence)
+		err := conn.Invoke(probe, "/"+workerService+"/GetStatus", new(tfpb.Nothing), new(tfpb.Nothing))
+		cancel()
+		if status.Code(err) == codes.DeadlineExceeded && ctx.Err() == nil {
+			return errSilent
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(silence / 4):
+		}
+	}
+}

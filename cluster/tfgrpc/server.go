@@ -1,0 +1,177 @@
+// Package tfgrpc lets an unmodified TensorFlow program use Troupe's nodes as its cluster.
+// It translates TensorFlow's MasterService, EagerService and WorkerService into calls
+// on the node's actors: a session is an [actors.Session], and an eager context is an [actors.Visitor].
+//
+//	config.Service = tfgrpc.Serve
+//	node, err := cluster.Start(config)
+package tfgrpc
+
+import (
+	"context"
+	"math"
+	"net"
+	"runtime/debug"
+	"strings"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// The services' names on the wire.
+const (
+	masterService = "tensorflow.MasterService"
+	workerService = "tensorflow.WorkerService"
+	eagerService  = "tensorflow.eager.EagerService"
+)
+
+const (
+	// largestMessage is protobuf's limit. A tensor is always one message.
+	largestMessage = math.MaxInt32
+	// window is HTTP/2's. Fixing it spares the pings that would tune it.
+	window = 16 << 20
+	// longestStatus keeps a message, once escaped, within the trailers that TensorFlow accepts.
+	longestStatus = 2500
+	// description marks the devices of Troupe's nodes, and the calls that those make.
+	description = "troupe"
+)
+
+// server is one node's three services.
+type server struct {
+	cluster.Host
+	grpc     *grpc.Server
+	listener handover
+	serving  sync.WaitGroup
+
+	sessions registry[string, *session]
+	contexts registry[uint64, *eagerContext]
+	steps    steps
+}
+
+// Serve starts TensorFlow's services on a node. It is for [cluster.Config.Service].
+func Serve(host cluster.Host) cluster.Service {
+	s := &server{Host: host, listener: handover{conns: make(chan net.Conn), closed: make(chan struct{})}}
+	s.grpc = grpc.NewServer(
+		grpc.MaxRecvMsgSize(largestMessage), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.StatsHandler(connections{}), grpc.UnknownServiceHandler(unserved), grpc.WaitForHandlers(true),
+	)
+	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: masterService, Methods: []grpc.MethodDesc{
+		unary("CreateSession", s.createSession), unary("ExtendSession", s.extendSession), unary("CloseSession", s.closeSession),
+		unary("RunStep", s.runStep), unary("ListDevices", s.listDevices), unary("Reset", s.reset),
+		unary("MakeCallable", s.makeCallable), unary("RunCallable", s.runCallable), unary("ReleaseCallable", s.releaseCallable),
+	}}, nil)
+	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: workerService, Methods: []grpc.MethodDesc{
+		unary("GetStatus", s.getStatus), unary("RecvTensor", s.recvTensor),
+	}}, nil)
+	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: eagerService, Methods: []grpc.MethodDesc{
+		unary("CreateContext", s.createContext), unary("UpdateContext", s.updateContext), unary("CloseContext", s.closeContext),
+		unary("KeepAlive", s.keepAlive), unary("WaitQueueDone", s.waitQueueDone),
+		unary("Enqueue", s.enqueue), unary("RunComponentFunction", s.runComponentFunction),
+	}, Streams: []grpc.StreamDesc{
+		{StreamName: "StreamingEnqueue", Handler: s.streamingEnqueue, ServerStreams: true, ClientStreams: true},
+	}}, nil)
+	s.serving.Go(func() { _ = s.grpc.Serve(&s.listener) }) // Only Close ends the listener.
+	return s
+}
+
+// Accept implements [cluster.Service].
+func (s *server) Accept(conn net.Conn) {
+	select {
+	case s.listener.conns <- conn:
+	case <-s.listener.closed:
+		conn.Close()
+	}
+}
+
+// Close implements [cluster.Service].
+func (s *server) Close() {
+	s.grpc.Stop()
+	s.sessions.closeAll()
+	s.contexts.closeAll()
+	s.serving.Wait()
+}
+
+// handover is a listener for the connections that the node has accepted.
+type handover struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func (h *handover) Accept() (net.Conn, error) {
+	select {
+	case conn := <-h.conns:
+		return conn, nil
+	case <-h.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (h *handover) Close() error {
+	h.once.Do(func() { close(h.closed) })
+	return nil
+}
+
+func (*handover) Addr() net.Addr { return new(net.TCPAddr) }
+
+func unary[Request, Response any](name string, serve func(context.Context, *Request) (*Response, error)) grpc.MethodDesc {
+	return grpc.MethodDesc{MethodName: name, Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (_ any, err error) {
+		request := new(Request)
+		if err := decode(request); err != nil {
+			return nil, err
+		}
+		defer toStatus(&err)
+		return serve(ctx, request)
+	}}
+}
+
+func unserved(_ any, stream grpc.ServerStream) error {
+	method, _ := grpc.MethodFromServerStream(stream)
+	return status.Errorf(codes.Unimplemented, "this is a Troupe node, which doesn't serve %s", method)
+}
+
+// toStatus is deferred. It turns a handler's error, or its panic, into a gRPC status.
+func toStatus(err *error) {
+	if value := recover(); value != nil {
+		*err = errs.New(codes.Internal, "serving the call panicked: %v\n%s", value, debug.Stack())
+	}
+	if *err != nil {
+		*err = status.Error(errs.Code(*err), explain(*err, longestStatus))
+	}
+}
+
+// explain ends an error's message with its node, in the form by which Python finds the op.
+func explain(err error, longest int) string {
+	message := err.Error()
+	if len(message) > longest {
+		message = message[:longest] + "..."
+	}
+	if node := errs.From(err).Node; node != "" {
+		message += "\n\t [[{{node " + node + "}}]]"
+	}
+	return strings.ToValidUTF8(message, "?")
+}
+
+func attributesOf(d compile.Device) *tfpb.DeviceAttributes {
+	const nominalMemory = 256 << 20 // What TensorFlow says of any CPU.
+	return &tfpb.DeviceAttributes{
+		Name: d.Name.String(), DeviceType: d.Name.Type(), Incarnation: d.Incarnation, MemoryLimit: nominalMemory, PhysicalDeviceDesc: description,
+	}
+}
+
+// ownDevices describes the node's CPUs, as those of the given task.
+func (s *server) ownDevices(task device.Name) (devices []*tfpb.DeviceAttributes) {
+	for i, name := range s.Task.Devices() {
+		if name.Type() == device.CPU { // They come first.
+			devices = append(devices, attributesOf(compile.Device{Name: task.Device(device.CPU, i), Incarnation: s.Task.Incarnation()}))
+		}
+	}
+	return devices
+}

@@ -1,0 +1,127 @@
+package tfgrpc
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
+)
+
+// session is a graph that only grows, and the programs that have been compiled from it.
+type session struct {
+	*actors.Session
+	server   *server
+	config   *tfpb.ConfigProto
+	lease    lease
+	programs memo[actors.Program]
+
+	mu           sync.Mutex
+	def          *tfpb.GraphDef
+	version      int64
+	compiler     *compile.Compiler
+	callables    map[int64]*callable
+	lastCallable int64
+}
+
+// callable is a kind of step.
+type callable struct {
+	compile.Request
+	options *tfpb.RunOptions
+}
+
+func (s *session) close() {
+	s.lease.stop()
+	s.Close()
+}
+
+func (s *session) extend(more *tfpb.GraphDef, version int64) (int64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if version != s.version {
+		return 0, errs.New(codes.Aborted, "the session's graph is at version %d, but the extension is for version %d", s.version, version)
+	}
+	if err := s.grow(more); err != nil {
+		return 0, err
+	}
+	s.version++
+	return s.version, nil
+}
+
+// grow leaves the programs as they are, since no node of theirs can change.
+func (s *session) grow(more *tfpb.GraphDef) error {
+	def := &tfpb.GraphDef{
+		Node:     slices.Concat(s.def.GetNode(), more.GetNode()),
+		Library:  &tfpb.FunctionDefLibrary{Function: slices.Clone(s.def.GetLibrary().GetFunction())},
+		Versions: cmp.Or(more.GetVersions(), s.def.GetVersions()),
+	}
+	known := map[string]bool{}
+	for _, function := range def.Library.Function {
+		known[function.GetSignature().GetName()] = true
+	}
+	for _, function := range more.GetLibrary().GetFunction() { // Each extension repeats the library.
+		if !known[function.GetSignature().GetName()] {
+			def.Library.Function = append(def.Library.Function, function)
+		}
+	}
+	g, err := graph.Import(def, s.server.Ops)
+	if err != nil {
+		return err
+	}
+	config := compile.Config{Soft: s.config.GetAllowSoftPlacement(), FilesInPlace: true}
+	s.def, s.compiler = def, compile.New(g, compile.Options{Config: config, Cluster: s.Session})
+	return nil
+}
+
+func (s *session) program(ctx context.Context, request compile.Request) (*actors.Program, error) {
+	return s.programs.get(ctx, fmt.Sprintf("%q", request), func() (*actors.Program, error) {
+		s.mu.Lock()
+		compiler := s.compiler
+		s.mu.Unlock()
+		compiled, err := compiler.Compile(ctx, request)
+		if err != nil {
+			return nil, err
+		}
+		return s.Register(ctx, compiled)
+	})
+}
+
+func (s *session) run(ctx context.Context, step *callable, feeds []*tfpb.TensorProto) ([]*tfpb.TensorProto, error) {
+	if limit := cmp.Or(step.options.GetTimeoutInMs(), s.config.GetOperationTimeoutInMs()); limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, duration(limit, time.Millisecond))
+		defer cancel()
+	}
+	program, err := s.program(ctx, step.Request)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]*tensor.Tensor, len(feeds))
+	for i, feed := range feeds {
+		if values[i], err = s.server.Task.Import(feed); err != nil {
+			return nil, err
+		}
+	}
+	results, err := program.Run(ctx, values, nil)
+	fetched := make([]*tfpb.TensorProto, len(results))
+	for i, result := range results {
+		fetched[i] = result.Proto()
+	}
+	return fetched, err
+}
+
+// duration doesn't overflow: anything longer than a century is a century.
+func duration(count int64, unit time.Duration) time.Duration {
+	const century = 100 * 365 * 24 * time.Hour
+	return time.Duration(min(count, int64(century/unit))) * unit
+}
