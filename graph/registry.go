@@ -16,6 +16,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/nn"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/order"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/random"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/remapped"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/saver"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/signal"
@@ -55,6 +56,9 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 		text.Ops(),
 	)...); err != nil {
 		panic(err) // Every test would show this.
+	}
+	if err := ops.Add(remapped.Ops(ops)...); err != nil { // They are made of the others.
+		panic(err)
 	}
 	return ops
 })
