@@ -64,7 +64,7 @@ func (f *follower) receive(ctx actor.Context, s *stepActor, message any) {
 			return
 		}
 		s.number, s.call, f.feeds = m.GetStep(), m.GetRun().GetCall(), m.Frame
-		s.startPartitions(ctx, m.Values, nil)
+		s.startPartitions(ctx, m.Values, &m.reader)
 	}
 }
 

@@ -23,8 +23,9 @@ type slot struct {
 type (
 	offer struct {
 		slot
-		value   *tensor.Tensor // nil if it is dead
-		receipt func()         // if set, its sender is waiting to hear that it has been taken
+		value   *tensor.Tensor        // nil if it is dead
+		reader  *lender[executor.Run] // of the link that it came by, if any
+		receipt func()                // if set, its sender is waiting to hear that it has been taken
 	}
 	request struct {
 		slot
@@ -96,7 +97,7 @@ func (k *keyActor) receive(ctx actor.Context, message any) {
 }
 
 func (k *keyActor) handOver(o *offer, r *request) {
-	k.partition.run.Deliver(r.ticket, o.value)
+	k.partition.run.Deliver(r.ticket, o.value, o.reader.offer)
 	o.acknowledge()
 }
 

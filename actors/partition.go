@@ -16,7 +16,7 @@ type (
 	begin struct {
 		number uint64
 		args   []*tensor.Tensor
-		caller *lender[executor.Run] // nil if none is waiting on this task
+		caller *lender[executor.Run] // the caller, or else the reader of the coordinator's link
 		call   uint64                // if set, the arguments and results are traded with this call's component
 	}
 	argsReady struct{}
@@ -164,10 +164,10 @@ func (p *partitionActor) Send(port int, at executor.Place, value *tensor.Tensor,
 	to := &p.receivers[port]
 	var receipt func()
 	if to.wantsReceipt(at, value) {
-		receipt = func() { p.run.Deliver(ticket, nil) }
+		receipt = func() { p.run.Deliver(ticket, nil, nil) }
 	}
 	if to.proxy == nil {
-		p.step.task.root.Send(to.pid, &offer{slot{p.next.number, at}, value, receipt})
+		p.step.task.root.Send(to.pid, &offer{slot: slot{p.next.number, at}, value: value, receipt: receipt})
 		return receipt == nil
 	}
 	frame := p.step.frame(&wire.Frame{

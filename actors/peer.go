@@ -47,7 +47,7 @@ func (p *peer) isLost() bool { return p.cause.Load() != nil }
 // send may be called from anywhere, once the link is up.
 func (p *peer) send(frame network.Frame) {
 	if p == p.task.self {
-		p.pass(&arrival{frame, p})
+		p.pass(&arrival{Frame: frame, from: p})
 	} else {
 		p.task.root.Send(p.pid, frame)
 	}
@@ -70,7 +70,13 @@ type linkEvents struct {
 
 func (p *peer) receiver(attempt int) network.Receiver { return linkEvents{p, attempt} }
 
-func (e linkEvents) Received(frame network.Frame) { e.tell(&arrival{frame, e.peer}) }
+// Received lends the link's goroutine to the step that the frame is for, so that a small one wakes no other.
+func (e linkEvents) Received(frame network.Frame) {
+	m := &arrival{Frame: frame, from: e.peer}
+	if run := m.reader.during(func() { e.tell(m) }); run != nil {
+		run.WorkBriefly()
+	}
+}
 
 func (e linkEvents) Lost(err error) { e.tell(linkLost{e.attempt, err}) }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/tensortroupe/troupe/actors/internal/executor"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/wire"
@@ -14,7 +15,8 @@ import (
 // arrival is a frame on its way down the tree.
 type arrival struct {
 	network.Frame
-	from *peer
+	from   *peer
+	reader lender[executor.Run]
 }
 
 // isFromClient reports whether the frame makes its context, and renews its lease.

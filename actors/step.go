@@ -204,7 +204,7 @@ func (s *stepActor) deliver(ctx actor.Context, m *arrival, value *wire.Value) {
 		s.abort(ctx, errs.Invalid("a _Send node on another task sent %q, which no _Recv node here receives", value.GetKey()))
 		return
 	}
-	offer := &offer{slot: slot{step: m.GetStep()}}
+	offer := &offer{slot: slot{step: m.GetStep()}, reader: &m.reader}
 	offer.Frame, offer.Iteration = value.GetFrame(), value.GetIteration()
 	if len(m.Values) == 1 {
 		offer.value = m.Values[0]

@@ -61,7 +61,6 @@ type node struct {
 	end      int
 	outputs  []output
 	controls []*node // the nodes that wait for it
-	waitsFor []int   // the indices of its control inputs
 	derefs   []int   // the inputs that come as references but are wanted as values
 
 	port          int     // its place among the plan's arguments, results, sends or receives, or its frame's exits
@@ -87,7 +86,6 @@ type layout struct {
 	nameHash uint64
 	parallel int
 	counters []counter // as each iteration starts
-	nodes    []*node
 	slots    int
 	enters   int
 	exits    []*node
@@ -99,34 +97,46 @@ func Prepare(g *graph.Graph) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{Plan: &Plan{maxOutputs: 1}, byFrame: map[*graph.Frame]*layout{}, loops: map[*graph.Frame]*loop{}}
+	p := &planner{Plan: &Plan{maxOutputs: 1}, byFrame: map[*graph.Frame]*layout{}}
+	if p.loops, err = findLoops(g, scopes); err != nil {
+		return nil, err
+	}
 	p.layoutOf(nil)
-	p.findLoops(g, scopes)
-	// A node at the edge of a loop that runs as a whole has a half on each side.
-	consumers, producers := make([]*node, len(g.Nodes())), make([]*node, len(g.Nodes()))
+	nodes := make([]*node, len(g.Nodes()))
 	for id, source := range g.Nodes() {
-		if consumers[id], err = p.prepare(source, scopes[id]); err != nil {
+		if nodes[id], err = p.prepare(source, scopes[id]); err != nil {
 			return nil, errs.AtNode(err, source.Name, source.Op)
 		}
-		producers[id] = p.farHalf(consumers[id], source, scopes[id])
 	}
 	for id, source := range g.Nodes() {
-		n := consumers[id]
-		for i, input := range source.Inputs {
-			connect(producers[input.Node.ID()], input.Index, n, i)
-			if input.DType().IsRef() && !source.InputTypes[i].IsRef() {
-				n.derefs = append(n.derefs, i)
-			}
-		}
-		for _, control := range source.Controls {
-			from := producers[control.ID()]
-			from.controls, n.waitsFor = append(from.controls, n), append(n.waitsFor, from.index)
+		if scope := scopes[id]; p.loops[scope.Runs] == nil {
+			p.wire(nodes, source, scope)
 		}
 	}
-	for _, l := range p.inOrder {
-		l.schedule()
+	return p.Plan, p.checkPorts(nodes)
+}
+
+// wire connects a node to its sources. The last Enter of a whole loop connects that too.
+func (p *planner) wire(nodes []*node, source *graph.Node, scope graph.Scope) {
+	n := nodes[source.ID()]
+	for i, input := range source.Inputs {
+		connect(nodes[input.Node.ID()], input.Index, n, i)
+		if input.DType().IsRef() && !source.InputTypes[i].IsRef() {
+			n.derefs = append(n.derefs, i)
+		}
 	}
-	return p.Plan, p.checkPorts(consumers)
+	for _, control := range source.Controls {
+		nodes[control.ID()].controls = append(nodes[control.ID()].controls, n)
+	}
+	if l := p.loops[scope.Outputs]; l != nil && source == l.enters[len(l.enters)-1] {
+		p.add(l.node, scope.Runs, len(l.enters), len(l.enters))
+		for i, enter := range l.enters {
+			connect(nodes[enter.ID()], 0, l.node, i)
+		}
+		for i, exit := range l.exits {
+			connect(l.node, i, nodes[exit.ID()], 0)
+		}
+	}
 }
 
 func connect(from *node, output int, to *node, input int) {
@@ -136,8 +146,7 @@ func connect(from *node, output int, to *node, input int) {
 type planner struct {
 	*Plan
 	byFrame map[*graph.Frame]*layout
-	loops   map[*graph.Frame]*loop // the frames that run as a whole
-	inOrder []*loop
+	loops   map[*graph.Frame]*whole
 }
 
 func (p *planner) layoutOf(frame *graph.Frame) *layout {
@@ -155,34 +164,65 @@ func (p *planner) layoutOf(frame *graph.Frame) *layout {
 func (p *planner) add(n *node, frame *graph.Frame, inputs, waitsFor int) *node {
 	l := p.layoutOf(frame)
 	n.index, n.first, n.end = len(l.counters), l.slots, l.slots+inputs
-	l.slots, l.counters, l.nodes = n.end, append(l.counters, counter{waiting: int32(waitsFor)}), append(l.nodes, n)
+	l.slots, l.counters = n.end, append(l.counters, counter{waiting: int32(waitsFor)})
 	p.maxOutputs = max(p.maxOutputs, len(n.outputs))
-	if waitsFor == 0 && frame == nil {
+	if waitsFor == 0 {
 		p.sources = append(p.sources, n)
 	}
 	return n
 }
 
-func (p *planner) prepare(source *graph.Node, scope graph.Scope) (n *node, err error) {
+// prepare returns nil for a node inside a whole loop. That loop's Enter and Exit nodes just forward, outside it.
+func (p *planner) prepare(source *graph.Node, scope graph.Scope) (*node, error) {
+	isInside, leadsInside := p.loops[scope.Runs] != nil, p.loops[scope.Outputs] != nil
+	if isInside && leadsInside {
+		return nil, nil
+	}
+	n, err := newNode(source)
+	if err != nil {
+		return nil, err
+	}
+	frame, waitsFor := scope.Runs, len(source.Inputs)+len(source.Controls)
+	switch {
+	case isInside:
+		n.kind, frame = forward, scope.Outputs
+	case leadsInside:
+		n.kind = forward
+	default:
+		p.classify(n, source, scope)
+	}
+	if n.kind == merge {
+		waitsFor = 1 + len(source.Controls)
+	}
+	return p.add(n, frame, len(source.Inputs), waitsFor), nil
+}
+
+// newNode returns a node with its kernel, and its kind if that doesn't depend on its frame.
+func newNode(source *graph.Node) (n *node, err error) {
 	if source.Def == nil {
 		return nil, errs.New(codes.Unimplemented, "op %q is not registered on this task", source.Op)
 	}
-	n = &node{name: source.Name, op: source.Op, cost: source.Def.Cost}
+	n = &node{name: source.Name, op: source.Op, cost: source.Def.Cost, kind: kindsByOp[source.Op]}
 	for _, dtype := range source.OutputTypes {
 		if dtype.IsRef() {
 			dtype = tensor.Invalid
 		}
 		n.outputs = append(n.outputs, output{dtype: dtype})
 	}
-	p.classify(n, source, scope)
-	waitsFor := len(source.Inputs) + len(source.Controls)
-	if n.kind == merge {
-		waitsFor = 1 + len(source.Controls)
+	switch source.Role() {
+	case graph.Switch:
+		n.kind = branch
+	case graph.Merge:
+		n.kind = merge
 	}
 	if n.kind < arg {
 		n.kernel, err = NewKernel(&source.Node)
 	}
-	return p.add(n, scope.Runs, len(source.Inputs), waitsFor), err
+	return n, err
+}
+
+var kindsByOp = map[string]kind{
+	"Identity": forward, "LoopCond": forward, "ControlTrigger": trigger, "_Arg": arg, "_Retval": retval, "_Send": send, "_Recv": recv,
 }
 
 // NewKernel prepares a node's kernel.
@@ -202,17 +242,12 @@ func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
 	route := Route{Key: source.Str("tensor_name"), From: source.Str("send_device"), To: source.Str("recv_device")}
 	route.Incarnation = uint64(source.Attrs["send_device_incarnation"].GetI())
 	switch role := source.Role(); {
-	case role == graph.Switch:
-		n.kind = branch
 	case role == graph.Merge:
-		n.kind = merge
 		for _, input := range source.Inputs {
 			if input.Node.Role() != graph.NextIteration {
 				n.forwardInputs++
 			}
 		}
-	case role == graph.Enter && p.loops[scope.Outputs] != nil, source.Op == "Identity", source.Op == "LoopCond":
-		n.kind = forward
 	case role == graph.Enter:
 		n.kind, n.enters = enter, p.layoutOf(scope.Outputs)
 		if n.enters.enters++; source.IsInvariant() {
@@ -223,26 +258,24 @@ func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
 		n.kind, n.port, l.exits = exit, len(l.exits), append(l.exits, n)
 	case role == graph.NextIteration:
 		n.kind = nextIteration
-	case source.Op == "ControlTrigger":
-		n.kind = trigger
-	case source.Op == "_Arg":
-		n.kind, n.port = arg, source.Int("index")
+	case n.kind == arg:
+		n.port = source.Int("index")
 		p.Args++
-	case source.Op == "_Retval":
-		n.kind, n.port, n.name, n.op = retval, source.Int("index"), source.Inputs[0].Node.Name, source.Inputs[0].Node.Op
+	case n.kind == retval:
+		n.port, n.name, n.op = source.Int("index"), source.Inputs[0].Node.Name, source.Inputs[0].Node.Op
 		p.Results++
-	case source.Op == "_Send":
+	case n.kind == send:
 		route.DType = source.InputTypes[0]
-		n.kind, n.port, p.Sends = send, len(p.Sends), append(p.Sends, route)
-	case source.Op == "_Recv":
+		n.port, p.Sends = len(p.Sends), append(p.Sends, route)
+	case n.kind == recv:
 		route.DType = source.OutputTypes[0]
-		n.kind, n.port, p.Recvs = recv, len(p.Recvs), append(p.Recvs, route)
+		n.port, p.Recvs = len(p.Recvs), append(p.Recvs, route)
 	}
 }
 
 func (p *planner) checkPorts(nodes []*node) error {
 	for _, n := range nodes {
-		if n.kind == arg && n.port >= p.Args || n.kind == retval && n.port >= p.Results {
+		if n != nil && (n.kind == arg && n.port >= p.Args || n.kind == retval && n.port >= p.Results) {
 			return errs.AtNode(errs.Invalid("its index, %d, is out of range", n.port), n.name, n.op)
 		}
 	}

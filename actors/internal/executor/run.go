@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"math"
 	"runtime/debug"
 	"sync"
 
@@ -52,7 +53,7 @@ type Run struct {
 	mu       sync.Mutex
 	inbox    []arrival
 	jobs     queue.Queue[Ticket]
-	fresh    bool // the step has started, and nobody has driven yet
+	hasReady bool // nodes were left ready by Start, or by the last driver
 	driving  bool
 	finished bool
 	workers  int
@@ -82,19 +83,20 @@ func (r *Run) Start(args []*tensor.Tensor) {
 	r.args = args
 	r.flow.start(r.plan)
 	r.mu.Lock()
-	r.fresh, r.finished = true, false
+	r.hasReady, r.finished = true, false
 	r.workers++
 	r.summoned++
 	r.mu.Unlock()
 }
 
-// Deliver takes over a holding of the value that a ticket waits for.
-func (r *Run) Deliver(ticket Ticket, value *tensor.Tensor) {
+// Deliver takes over a holding of the value that a ticket waits for. If a worker is
+// needed, it first asks volunteer, which may be nil, to see that WorkBriefly is called.
+func (r *Run) Deliver(ticket Ticket, value *tensor.Tensor, volunteer func(*Run) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.inbox = append(r.inbox, arrival{Ticket: ticket, value: value})
 	if !r.driving {
-		r.summon()
+		r.summon(volunteer)
 	}
 }
 
@@ -113,12 +115,42 @@ func (r *Run) Abort(quiet func()) {
 }
 
 // summon starts a worker, unless one is on its way. The lock is held.
-func (r *Run) summon() {
-	if r.summoned == 0 && !r.env.Aborted.Load() {
-		r.workers++
-		r.summoned++
+func (r *Run) summon(volunteer func(*Run) bool) {
+	if r.summoned > 0 || r.env.Aborted.Load() {
+		return
+	}
+	r.workers++
+	if r.summoned++; volunteer == nil || !volunteer(r) {
 		r.host.Go(r.Work)
 	}
+}
+
+// briefWork is the most nodes that WorkBriefly runs.
+const briefWork = 64
+
+// WorkBriefly is Work for a goroutine that has other duties, such as reading a link.
+// It runs a few cheap nodes, and leaves anything more to a worker of the run's own.
+func (r *Run) WorkBriefly() {
+	r.mu.Lock()
+	r.summoned--
+	if r.needsDriver() {
+		r.takeTurn(briefWork)
+	}
+	if r.needsDriver() || r.hasRoomForJob() {
+		r.summon(nil)
+	}
+	r.leave()
+}
+
+func (r *Run) needsDriver() bool { return !r.driving && (r.hasReady || len(r.inbox) > 0) }
+
+// takeTurn unlocks the run while it drives.
+func (r *Run) takeTurn(mostNodes int) {
+	r.driving = true
+	r.mu.Unlock()
+	r.drive(mostNodes)
+	r.mu.Lock()
+	r.driving, r.hasReady, r.finished = false, r.flow.ready.Len() > 0, r.flow.finished
 }
 
 // Work works until there is nothing to do but wait.
@@ -126,16 +158,12 @@ func (r *Run) Work() {
 	r.mu.Lock()
 	r.summoned--
 	for !r.env.Aborted.Load() {
-		if !r.driving && (r.fresh || len(r.inbox) > 0) {
-			r.driving, r.fresh = true, false
-			r.mu.Unlock()
-			r.drive()
-			r.mu.Lock()
-			r.driving, r.finished = false, r.flow.finished
+		if r.needsDriver() {
+			r.takeTurn(math.MaxInt)
 		} else if r.hasRoomForJob() {
 			job := r.jobs.Pop()
 			if r.busy++; r.hasRoomForJob() {
-				r.summon()
+				r.summon(nil)
 			}
 			r.mu.Unlock()
 			done := r.runJob(job)
@@ -205,7 +233,7 @@ func (r *Run) runJob(job Ticket) arrival {
 const lookUpEvery = 256
 
 // drive runs cheap nodes until none is ready.
-func (r *Run) drive() {
+func (r *Run) drive(mostNodes int) {
 	defer func() {
 		if value := recover(); value != nil {
 			r.fail(nil, errs.New(codes.Internal, "the executor panicked: %v\n%s", value, debug.Stack()))
@@ -214,7 +242,7 @@ func (r *Run) drive() {
 	if r.underway > 0 {
 		r.readInbox(false)
 	}
-	for count := 1; r.flow.ready.Len() > 0 && !r.env.Aborted.Load(); count++ {
+	for count := 1; r.flow.ready.Len() > 0 && count <= mostNodes && !r.env.Aborted.Load(); count++ {
 		ticket := r.flow.ready.Pop()
 		if err := r.execute(ticket); err != nil {
 			r.fail(ticket.node, err)
@@ -223,7 +251,7 @@ func (r *Run) drive() {
 			r.readInbox(longRun)
 		}
 	}
-	if r.underway == 0 && !r.flow.finished && !r.env.Aborted.Load() {
+	if r.underway+r.flow.ready.Len() == 0 && !r.flow.finished && !r.env.Aborted.Load() {
 		r.fail(nil, errs.Invalid("the graph can't finish: a loop waits for an Enter node that will never run"))
 	}
 }
@@ -233,7 +261,7 @@ func (r *Run) readInbox(longRun bool) {
 	r.mu.Lock()
 	r.inbox, r.reading = r.reading[:0], r.inbox
 	if longRun && r.hasRoomForJob() {
-		r.summon()
+		r.summon(nil)
 	}
 	r.mu.Unlock()
 	for _, a := range r.reading {

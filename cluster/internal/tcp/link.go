@@ -23,19 +23,6 @@ type link struct {
 	lanes   [laneCount]lane
 }
 
-const (
-	urgentLane = iota
-	bulkLane
-	laneCount
-)
-
-// lane holds the frames that wait for a connection's writer.
-type lane struct {
-	mu     sync.Mutex
-	queued []network.Frame
-	wake   chan struct{}
-}
-
 func (n *Network) newLink() *link {
 	l := &link{network: n}
 	l.ctx, l.end = context.WithCancelCause(n.ctx)
@@ -46,16 +33,10 @@ func (n *Network) newLink() *link {
 }
 
 func (l *link) Send(frame network.Frame) {
-	lane := &l.lanes[urgentLane]
 	if frame.GetBulk() {
-		lane = &l.lanes[bulkLane]
-	}
-	lane.mu.Lock()
-	lane.queued = append(lane.queued, frame)
-	lane.mu.Unlock()
-	select {
-	case lane.wake <- struct{}{}:
-	default:
+		l.lanes[bulkLane].send(frame)
+	} else {
+		l.lanes[urgentLane].send(frame)
 	}
 }
 
@@ -64,6 +45,7 @@ func (l *link) Close() { l.end(net.ErrClosed) }
 // run carries frames until the link ends, and then closes the connections and tells the receiver.
 func (l *link) run(conns [laneCount]net.Conn, receiver network.Receiver) {
 	var writers, readers sync.WaitGroup
+	l.lanes[urgentLane].allowDirectWrites(conns[urgentLane])
 	for i, conn := range conns {
 		writers.Go(func() { l.end(l.lanes[i].write(conn, l.ctx.Done())) })
 		readers.Go(func() { l.end(l.read(conn, receiver)) })
@@ -81,33 +63,6 @@ func (l *link) run(conns [laneCount]net.Conn, receiver network.Receiver) {
 	}
 	readers.Wait()
 	receiver.Lost(context.Cause(l.ctx))
-}
-
-// write sends all that has been queued at each turn, so a burst of frames takes one system call.
-func (q *lane) write(conn net.Conn, ended <-chan struct{}) error {
-	w := bufio.NewWriterSize(conn, bufferSize)
-	var batch []network.Frame
-	for last := false; !last; {
-		select {
-		case <-q.wake:
-		case <-ended:
-			last = true
-		}
-		q.mu.Lock()
-		batch, q.queued = q.queued, batch[:0]
-		q.mu.Unlock()
-		for _, frame := range batch {
-			if err := writeFrame(w, frame); err != nil {
-				return err
-			}
-			frame.Release()
-		}
-		clear(batch)
-		if err := w.Flush(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (l *link) read(conn net.Conn, receiver network.Receiver) error {
