@@ -11,7 +11,9 @@ import (
 )
 
 // Ops returns the family's ops.
-func Ops() []op.Op { return slices.Concat(resizeOps(), warpOps(), boxOps(), colorOps(), codecOps()) }
+func Ops() []op.Op {
+	return slices.Concat(resizeOps(), scaleOps(), warpOps(), boxOps(), colorOps(), codecOps())
+}
 
 // batch is the shape of some images.
 type batch struct{ count, height, width, channels int }

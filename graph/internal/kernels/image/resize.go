@@ -43,12 +43,10 @@ func resizeOps() []op.Op {
 		Cost: resizedCost(0, 1, 1),
 	}, {
 		Signature: "ResizeBilinearGrad(grads: float32, original_image: T) -> (output: T)" + attrs,
-		Shape: func(in *op.Inference) (err error) {
-			in.Outputs[0].Shape, err = in.InputOfRank(1, 4)
-			return err
-		},
-		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: bilinearGradient[float32], tensor.Float64: bilinearGradient[float64]}),
-		Cost:   kit.PerElement(4),
+		Shape:     originalShape, Kernel: filter(linearTaps).gradient(), Cost: kit.PerElement(4),
+	}, {
+		Signature: "ResizeBicubicGrad(grads: float32, original_image: T) -> (output: T)" + attrs,
+		Shape:     originalShape, Kernel: filter(cubicTaps).gradient(), Cost: kit.PerElement(16),
 	}, {
 		Signature: "ResizeNearestNeighborGrad(grads: T, size: int32) -> (output: T)" + attrs,
 		Shape:     resizedShape(1),
@@ -66,11 +64,15 @@ type resizing struct {
 	rows, cols axis
 }
 
-func (s sampling) resizing(from, to batch) (*resizing, error) {
+func checkSides(from, to batch) error {
 	if side := max(from.height, from.width, to.height, to.width); side > maxSide {
-		return nil, errs.Invalid("an image's side of %d is over the limit of %d", side, maxSide)
+		return errs.Invalid("an image's side of %d is over the limit of %d", side, maxSide)
 	}
-	return &resizing{from, to, s.along(from.height, to.height), s.along(from.width, to.width)}, nil
+	return nil
+}
+
+func (s sampling) resizing(from, to batch) (*resizing, error) {
+	return &resizing{from, to, s.along(from.height, to.height), s.along(from.width, to.width)}, checkSides(from, to)
 }
 
 // resize returns the factory of an op on images and a size. Its method fills an output that is not empty.
@@ -204,24 +206,40 @@ func nearestGradient[T kit.Real](c *op.Context, back *resizing, out *tensor.Tens
 	return spread(c, nearestTaps, r, tensor.MustData[T](out), tensor.MustData[T](c.Inputs[0]))
 }
 
-func bilinearGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
-	s, err := readSampling(n)
-	return func(c *op.Context) error {
-		to, err := batchOf(c.Inputs[0])
-		if err != nil {
-			return err
-		}
-		from, err := batchOf(c.Inputs[1])
-		if err != nil {
-			return err
-		}
-		if from.count != to.count || from.channels != to.channels {
-			return errs.Invalid("grads of shape %v can't come from resizing images of shape %v", to.shape(), from.shape())
-		}
-		r, err := s.resizing(from, to)
-		if err != nil {
-			return err
-		}
-		return spread(c, linearTaps, r, op.Output[T](c, 0, from.shape()), tensor.MustData[float32](c.Inputs[0]))
-	}, err
+// originalShape is the shape function of a gradient whose second input is the original images.
+func originalShape(in *op.Inference) (err error) {
+	in.Outputs[0].Shape, err = in.InputOfRank(1, 4)
+	return err
+}
+
+// gradientBatches returns, for such an op, the shapes of the original images and of the resized ones.
+func gradientBatches(c *op.Context) (from, to batch, err error) {
+	if to, err = batchOf(c.Inputs[0]); err != nil {
+		return from, to, err
+	}
+	if from, err = batchOf(c.Inputs[1]); err == nil && (from.count != to.count || from.channels != to.channels) {
+		err = errs.Invalid("grads of shape %v can't come from resizing images of shape %v", to.shape(), from.shape())
+	}
+	return from, to, err
+}
+
+func (f filter) gradient() kit.Factory {
+	return kit.ByType("T", kit.Factories{tensor.Float32: filterGradient[float32](f), tensor.Float64: filterGradient[float64](f)})
+}
+
+func filterGradient[T kit.Float](f filter) kit.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		s, err := readSampling(n)
+		return func(c *op.Context) error {
+			from, to, err := gradientBatches(c)
+			if err != nil {
+				return err
+			}
+			r, err := s.resizing(from, to)
+			if err != nil {
+				return err
+			}
+			return spread(c, f, r, op.Output[T](c, 0, from.shape()), tensor.MustData[float32](c.Inputs[0]))
+		}, err
+	}
 }

@@ -9,4 +9,4 @@ import (
 )
 
 // Ops returns the family's ops.
-func Ops() []op.Op { return slices.Concat(fillOps(), choiceOps(), stateOps()) }
+func Ops() []op.Op { return slices.Concat(fillOps(), gammaOps(), choiceOps(), stateOps()) }

@@ -1,6 +1,8 @@
 package segment
 
 import (
+	"slices"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -12,13 +14,14 @@ func binCounts[T kit.Real]() []kit.Row {
 		weightTypes = "T: int32|int64|float32|float64"
 		flat        = "Bincount(arr: int32, size: int32, weights: T) -> (bins: T) {" + weightTypes + "}"
 		dense       = "DenseBincount(input: Tidx, size: Tidx, weights: T) -> (output: T) {Tidx: int32|int64, " + weightTypes + ", binary_output: bool = false}"
+		ragged      = "RaggedBincount(splits: int64, values: Tidx, size: Tidx, weights: T) -> (output: T) {Tidx: int32|int64, " + weightTypes + ", binary_output: bool = false}"
 	)
 	return []kit.Row{
 		kit.RowOf[T](flat, inferBincount, binCountCost, kit.Plain(func(c *op.Context) error {
 			if values, weights := c.Inputs[0], c.Inputs[2]; weights.Size() > 0 && weights.Size() != values.Size() {
 				return badWeights(values, weights)
 			}
-			return countInBins[T](c, nil, false)
+			return countInBins[T](c, nil, nil, false)
 		})),
 		kit.RowOf[T](dense, inferDenseBincount, binCountCost, func(n *op.Node) (op.Kernel, error) {
 			binary := n.Bool("binary_output")
@@ -31,10 +34,25 @@ func binCounts[T kit.Real]() []kit.Row {
 				if err != nil {
 					return err
 				}
-				return countInBins[T](c, batch, binary)
+				return countInBins[T](c, batch, nil, binary)
 			}, nil
 		}),
+		kit.RowOf[T](ragged, inferRaggedBincount, raggedBinCountCost, raggedBincount[T]),
 	}
+}
+
+func raggedBincount[T kit.Real](n *op.Node) (op.Kernel, error) {
+	binary := n.Bool("binary_output")
+	return func(c *op.Context) error {
+		splits, values, weights := tensor.MustData[int64](c.Inputs[0]), c.Inputs[1], c.Inputs[3]
+		if len(splits) == 0 || splits[0] != 0 || !slices.IsSorted(splits) || splits[len(splits)-1] != int64(values.Size()) {
+			return errs.Invalid("splits must ascend from 0 to the %d values, but are %v", values.Size(), c.Inputs[0])
+		}
+		if weights.Size() > 0 && weights.Size() != values.Size() {
+			return badWeights(values, weights)
+		}
+		return countInBins[T](c, tensor.Shape{len(splits) - 1}, splits[1:], binary)
+	}, nil
 }
 
 func badWeights(values, weights *tensor.Tensor) error {
@@ -50,17 +68,23 @@ func batchOf(dims []int) ([]int, error) {
 }
 
 // countInBins adds each value's weight, or 1, to its bin. Values beyond the last bin are dropped.
-func countInBins[T kit.Real](c *op.Context, batch tensor.Shape, binary bool) error {
-	size, err := readCount(c.Inputs[1], "size")
+// The values, size and weights are the last three inputs. Rows are equally long, unless ends tells where each ends.
+func countInBins[T kit.Real](c *op.Context, batch tensor.Shape, ends []int64, binary bool) error {
+	inputs := c.Inputs[len(c.Inputs)-3:]
+	size, err := readCount(inputs[1], "size")
 	if err != nil {
 		return err
 	}
 	var dims [2]int
-	values, weights := kit.WideIndices(c, c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
+	values, weights := kit.WideIndices(c, inputs[0]), tensor.MustData[T](inputs[2])
 	out := op.Output[T](c, 0, append(append(dims[:0], batch...), size))
 	clear(out)
 	for i, width := 0, len(values)/max(batch.Size(), 1); i < len(values); out = out[size:] {
-		for end := i + width; i < end; i++ {
+		end := i + width
+		if len(ends) > 0 {
+			end, ends = int(ends[0]), ends[1:]
+		}
+		for ; i < end; i++ {
 			switch bin := values[i]; {
 			case bin < 0:
 				return errs.Invalid("the input must not be negative, but element %d is %d", i, bin)
@@ -84,6 +108,16 @@ func binCountCost(inputs []*tensor.Tensor) int {
 		bins *= float64(inputs[0].Shape()[0])
 	}
 	return kit.Linear(inputs) + int(min(bins, tensor.MaxBytes))
+}
+
+func raggedBinCountCost(inputs []*tensor.Tensor) int {
+	size, _ := readCount(inputs[2], "size")
+	return kit.Linear(inputs) + int(min(float64(size)*float64(inputs[0].Size()), tensor.MaxBytes))
+}
+
+func inferRaggedBincount(in *op.Inference) error {
+	in.Outputs[0].Shape = tensor.Ranked(tensor.Unknown, knownCount(in.Inputs[2]))
+	return nil
 }
 
 func inferBincount(in *op.Inference) error {

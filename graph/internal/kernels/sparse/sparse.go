@@ -17,7 +17,7 @@ import (
 
 // Ops returns the ops of this family.
 func Ops() []op.Op {
-	return slices.Concat(layoutOps(), emptyRowOps(), productOps(), raggedOps(), paddingOps())
+	return slices.Concat(layoutOps(), emptyRowOps(), productOps(), crossOps(), raggedOps(), paddingOps())
 }
 
 // scratch returns zeros that last until the kernel returns.

@@ -16,7 +16,7 @@ const stringCost = 32
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	return slices.Concat(formatOps(), templateOps(), joinOps(), splitOps(), gramOps(), eachOps(), regexOps(), byteOps(), exampleOps())
+	return slices.Concat(formatOps(), templateOps(), joinOps(), splitOps(), gramOps(), eachOps(), regexOps(), byteOps(), unicodeOps(), exampleOps())
 }
 
 // checkRoom refuses an output of so many strings of this length, if it is more than a tensor may take.
