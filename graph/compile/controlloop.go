@@ -38,7 +38,7 @@ func loopHeads(g *graph.Graph) iter.Seq2[*graph.Node, *graph.Node] {
 func (p *partitioner) copyInvariants() {
 	p.moveInvariantsToUse()
 	copies := map[transfer]*graph.Node{}
-	for id := 0; id < len(p.graph.Nodes()); id++ { // A copy's own input may be an outer loop's invariant.
+	for id := 0; id < len(p.graph.Nodes()); id++ { //nolint:intrange // It grows: a copy's own input may be an outer loop's invariant.
 		n := p.graph.Nodes()[id]
 		n.Rewire(func(source *graph.Node) *graph.Node {
 			if !isPortableInvariant(source) || !p.isCut(source, n) {

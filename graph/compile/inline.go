@@ -115,7 +115,7 @@ func newExpander(g *graph.Graph) *expander {
 // expanded ends the work if refuse returns an error, and otherwise stays as it is.
 func (e *expander) expandAll(refuse func(error) error) error {
 	top := site{rawFlow: hasRawFlow(e.graph)}
-	for i := 0; i < len(e.graph.Nodes()); i++ { // Expanding adds nodes.
+	for i := 0; i < len(e.graph.Nodes()); i++ { //nolint:intrange // Expanding adds nodes.
 		n := e.graph.Nodes()[i]
 		expand := expansionFor(e.graph, n)
 		if expand == nil {

@@ -20,6 +20,7 @@ func removeCallGlue(g *Graph) {
 		case n.Op == "ToBool" && n.Inputs[0].DType() == tensor.Bool:
 			if shape := g.fact(n.Inputs[0]).Shape; shape.HasRank && len(shape.Dims) == 0 {
 				g.forward(n, n.Inputs[0])
+				n.Device = n.Inputs[0].Node.Device // It has no work left that would be worth a transfer.
 			}
 		case n.Op == "IdentityN" && len(n.Inputs) <= widestIdentity && !readsReference(n) && !g.Preserved[n]:
 			for i, input := range n.Inputs {
