@@ -248,6 +248,25 @@ func TestAnOpThatOnlyADeviceTypeHasGoesThere(t *testing.T) {
 	expect.Equal(t, "its device", whereItRuns(programOf(t, model, troupe.Step{Fetches: []string{"y"}}))["Minus"], "NPU")
 }
 
+func TestAnEagerOpNeedsAKernelForItsDevice(t *testing.T) {
+	const npu = "/device:NPU:0"
+	rt := newRuntime(t, troupe.WithDeviceType(subtracter))
+	x, err := rt.Put(t.Context(), tensor.Scalar(int32(3)), npu)
+	expect.OK(t, err)
+	compute := func(name string, inputs ...*troupe.Handle) (*tensor.Tensor, error) {
+		y, err := rt.Op(name).On(npu).Run(t.Context(), inputs...)
+		if err != nil {
+			return nil, err
+		}
+		return y.Tensor(t.Context())
+	}
+	difference, err := compute("AddV2", x, x)
+	expect.OK(t, err)
+	expectInts(t, "the device's own sum", difference, 0)
+	_, err = compute("Neg", x)
+	expect.Error(t, err, codes.InvalidArgument, "no kernel for devices of type NPU")
+}
+
 func TestABadDeviceTypeIsRefused(t *testing.T) {
 	for words, c := range map[string]struct {
 		kind op.DeviceType

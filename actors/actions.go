@@ -258,7 +258,9 @@ func (t *Task) newKernel(device string, node []byte) (k *kernelAction, err error
 		err = errs.New(codes.Unimplemented, "the op is not registered on this task")
 	} else if k.node, err = signature.Bind(def.GetName(), def.GetAttr()); err == nil {
 		k.node.Device = device
-		k.kernel, err = executor.NewKernel(&k.node)
+		if err = k.node.CheckDevice(); err == nil {
+			k.kernel, err = executor.NewKernel(&k.node)
+		}
 	}
 	if err != nil {
 		cause := errs.AtNode(err, def.GetName(), def.GetOp())

@@ -78,3 +78,12 @@ func (d *Def) withKernel(kind string, factory func(*Node) (Kernel, error)) *Def 
 func (d *Def) RunsOn(kind string) bool {
 	return kind == device.CPU && d.Kernel != nil && !d.lacksCPU || slices.Contains(d.deviceTypes, kind) || slices.Contains(portable, d.Proto.GetName())
 }
+
+// CheckDevice returns an error if the node is on a registered type of device that can't run it.
+func (n *Node) CheckDevice() error {
+	name, err := device.Parse(n.Device)
+	if kind := name.Type(); kind != device.CPU && kind != "" && !n.Def.RunsOn(kind) {
+		return errs.Invalid("it has no kernel for devices of type %s", kind)
+	}
+	return err
+}
