@@ -148,7 +148,7 @@ func (p *peerActor) greet() {
 func (p *peerActor) lost(ctx actor.Context, m linkLost) {
 	switch {
 	case m.attempt != p.attempt:
-	case p.hello != nil || p.accepted != nil:
+	case p.hello != nil || p.accepted != nil || errors.Is(m.err, network.ErrSilent):
 		p.fail(ctx, codes.Unavailable, "was lost: %v", m.err)
 	case errs.Code(m.err) == codes.Unauthenticated: // Trying again wouldn't help.
 		p.fail(ctx, codes.Unauthenticated, "can't be used: %v", m.err)

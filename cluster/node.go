@@ -128,6 +128,7 @@ func Start(config Config) (_ *Node, err error) {
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
 		Memory: memory,
 	})
+	n.network.Silence = n.task.Timeouts().Silence
 	if config.Listener != nil {
 		n.startService(&config)
 		n.network.Serve(config.Listener, n.task.Accept)

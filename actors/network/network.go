@@ -3,6 +3,8 @@
 package network
 
 import (
+	"errors"
+
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
@@ -22,6 +24,10 @@ func (f Frame) Release() {
 		value.Release()
 	}
 }
+
+// ErrSilent is why a link is lost if the other side took the connection and then said nothing.
+// Such a task is frozen, not starting, so there is no point in dialling again.
+var ErrSilent = errors.New("it takes connections, but is silent")
 
 // Network makes links.
 type Network interface {

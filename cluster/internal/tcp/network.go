@@ -39,6 +39,8 @@ type Network struct {
 	// Set these before the first Dial or Serve.
 	TLS *tls.Config    // for both ends of every connection; nil means none
 	Log zerolog.Logger // is told of connections that are refused
+	// Silence, if set, is how long a task that has taken a connection may take to welcome it.
+	Silence time.Duration
 	// Others, if set, takes over each connection that speaks HTTP/2. It is secured already.
 	Others func(net.Conn)
 	// Connect makes one lane's connection; by default, over TCP.
@@ -95,7 +97,7 @@ func (n *Network) dialLanes(ctx context.Context, address string) (conns [laneCou
 	for lane := range conns {
 		if conns[lane], err = n.Connect(ctx, address); err == nil {
 			conns[lane] = n.secureDialled(conns[lane], address)
-			err = introduce(ctx, conns[lane], byte(lane), id)
+			err = n.introduce(ctx, conns[lane], byte(lane), id)
 		}
 		if err != nil {
 			closeAll(conns)
@@ -106,12 +108,20 @@ func (n *Network) dialLanes(ctx context.Context, address string) (conns [laneCou
 }
 
 // introduce sends the preamble, and waits for the welcome.
-func introduce(ctx context.Context, conn net.Conn, lane byte, id linkID) error {
+func (n *Network) introduce(ctx context.Context, conn net.Conn, lane byte, id linkID) error {
+	if n.Silence > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, n.Silence, network.ErrSilent)
+		defer cancel()
+	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	var answer [len(welcome)]byte
 	_, err := conn.Write(append(append([]byte(magic), lane), id[:]...))
 	if err == nil {
 		_, err = io.ReadFull(conn, answer[:])
+	}
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
 	}
 	if string(answer[:]) != welcome {
 		return refusal(string(answer[:]), err)
