@@ -137,6 +137,7 @@ func (p *partitionActor) stop(ctx actor.Context) {
 // findReceivers is called by the step, once all its children are there.
 func (p *partitionActor) findReceivers() error {
 	if p.exchanger = p.step.exchanger(); p.exchanger != nil {
+		p.receivers = make([]receiver, len(p.Sends))
 		return nil
 	}
 	for _, route := range p.Sends {
@@ -157,14 +158,14 @@ func (p *partitionActor) findReceivers() error {
 func (p *partitionActor) Go(work func()) { p.step.task.scheduler.Go(work) }
 
 func (p *partitionActor) Send(port int, at executor.Place, value *tensor.Tensor, ticket executor.Ticket) (done bool) {
-	if p.exchanger != nil {
-		p.exchanger.exchange.Send(transferOf(p.Sends[port], at), value)
-		return true
-	}
 	to := &p.receivers[port]
 	var receipt func()
 	if to.wantsReceipt(at, value) {
 		receipt = func() { p.run.Deliver(ticket, nil, nil) }
+	}
+	if p.exchanger != nil {
+		p.exchanger.exchange.Send(transferOf(p.Sends[port], at), value, receipt)
+		return receipt == nil
 	}
 	if to.proxy == nil {
 		p.step.task.root.Send(to.pid, &offer{slot: slot{p.next.number, at}, value: value, receipt: receipt})

@@ -79,8 +79,14 @@ func (t *Task) Timeouts() Timeouts { return t.timeouts }
 func (t *Task) Devices() []device.Name { return t.devices }
 
 // Import returns a frozen copy of the tensor that p describes, if the task has room for it.
-func (t *Task) Import(p *tfpb.TensorProto) (*tensor.Tensor, error) {
-	value, err := tensor.FromProto(p)
+func (t *Task) Import(p *tfpb.TensorProto) (value *tensor.Tensor, err error) {
+	read := func() { value, err = tensor.FromProto(p) }
+	// A few bytes can stand for a large tensor. Reading refuses an unknown or impossible shape before it allocates.
+	if shape, ok := tensor.ShapeFromProto(p.GetTensorShape()).Full(); t.pool.Limit == nil || !ok || shape.Check() != nil {
+		read()
+	} else if refused := t.pool.Limit(min(shape.Size(), tensor.MaxBytes)*tensor.DType(p.GetDtype()).Size(), read); refused != nil {
+		return nil, refused
+	}
 	if err != nil {
 		return nil, err
 	}

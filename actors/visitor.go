@@ -138,8 +138,8 @@ func transferOf(route executor.Route, at executor.Place) Transfer {
 
 // Exchange carries the tensors of one step of a [Component]. A nil tensor is a dead one. Its methods must not block.
 type Exchange interface {
-	// Send takes over a holding of the value.
-	Send(t Transfer, value *tensor.Tensor)
+	// Send takes over a holding of the value. It calls receipt, unless that is nil, once the value is taken or dropped.
+	Send(t Transfer, value *tensor.Tensor, receipt func())
 	// Recv calls deliver once, with a holding of the value or with why it will never come.
 	Recv(t Transfer, deliver func(*tensor.Tensor, error))
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net"
 
+	"github.com/rs/zerolog"
+
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -23,13 +25,14 @@ type Host struct {
 	Members []actors.Member // with the node itself first
 	Task    *actors.Task
 	Ops     *op.Registry
+	Log     zerolog.Logger
 	// Dial makes a connection, under the node's TLS.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 }
 
 func (n *Node) startService(config *Config) {
 	if config.Service != nil {
-		n.service = config.Service(Host{Name: n.name, Members: n.members, Task: n.task, Ops: config.Ops, Dial: n.network.DialOther})
+		n.service = config.Service(Host{Name: n.name, Members: n.members, Task: n.task, Ops: config.Ops, Log: config.Log, Dial: n.network.DialOther})
 		n.network.Others = n.service.Accept
 	}
 }

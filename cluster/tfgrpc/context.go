@@ -133,7 +133,10 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 		return nil, err
 	}
 	s.contexts.add(c.id, c)
-	c.lease.start(ctx, func() { s.contexts.remove(c.id, c) })
+	c.lease.start(ctx, func() {
+		s.contexts.remove(c.id, c)
+		s.Log.Info().Uint64("context", c.id).Msg("freed the context of a TensorFlow client that has gone")
+	})
 	return &tfpb.CreateContextResponse{DeviceAttributes: s.ownDevices(name)}, nil
 }
 

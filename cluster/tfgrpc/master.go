@@ -40,7 +40,10 @@ func (s *server) createSession(ctx context.Context, r *tfpb.CreateSessionRequest
 	}
 	handle := rand.Text()
 	s.sessions.add(handle, created)
-	created.lease.start(ctx, func() { s.sessions.remove(handle, created) })
+	created.lease.start(ctx, func() {
+		s.sessions.remove(handle, created)
+		s.Log.Info().Msg("freed the session of a TensorFlow client that has gone")
+	})
 	return &tfpb.CreateSessionResponse{SessionHandle: handle}, nil
 }
 

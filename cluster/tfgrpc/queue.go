@@ -147,7 +147,7 @@ func (c *eagerContext) transfer(ctx context.Context, name string, attrs op.Attrs
 		if len(inputs) != 1 {
 			return nil, errs.Invalid("_Send takes 1 input, but was given %d", len(inputs))
 		}
-		e.Send(t, inputs[0].Keep())
+		e.Send(t, inputs[0].Keep(), nil)
 		return nil, nil
 	}
 	value, err := e.pull(t)

@@ -51,10 +51,22 @@ type steps struct {
 
 // step is in the table for as long as it holds something, has someone waiting, or has failed.
 type step struct {
-	owner   *eagerContext             // nil until something has been sent, or it has failed
-	sent    map[string]*tensor.Tensor // nil for a dead one
+	owner   *eagerContext // nil until something has been sent, or it has failed
+	sent    map[string]parcel
 	waiting map[string]chan delivery
 	failure error
+}
+
+// parcel is what a _Send node has sent.
+type parcel struct {
+	value   *tensor.Tensor // nil if it is dead
+	receipt func()         // if set, its loop is waiting to hear that it has gone
+}
+
+func (p parcel) acknowledge() {
+	if p.receipt != nil {
+		p.receipt()
+	}
 }
 
 type delivery struct {
@@ -71,7 +83,7 @@ func (s *steps) with(id int64, f func(*step)) {
 		if s.byID == nil {
 			s.byID = map[int64]*step{}
 		}
-		found = &step{sent: map[string]*tensor.Tensor{}, waiting: map[string]chan delivery{}}
+		found = &step{sent: map[string]parcel{}, waiting: map[string]chan delivery{}}
 		s.byID[id] = found
 	}
 	if f(found); len(found.sent)+len(found.waiting) == 0 && found.failure == nil {
@@ -80,14 +92,16 @@ func (s *steps) with(id int64, f func(*step)) {
 }
 
 // put takes over a holding of the value.
-func (s *steps) put(owner *eagerContext, id int64, key string, value *tensor.Tensor) {
+func (s *steps) put(owner *eagerContext, id int64, key string, p parcel) {
 	s.with(id, func(st *step) {
 		if waiter := st.waiting[key]; waiter != nil {
 			delete(st.waiting, key)
-			waiter <- delivery{value: value}
+			waiter <- delivery{value: p.value}
 		} else if st.failure == nil && !owner.closed.Load() {
-			st.owner, st.sent[key] = owner, value
+			st.owner, st.sent[key] = owner, p
+			return
 		}
+		p.acknowledge()
 	})
 }
 
@@ -95,10 +109,11 @@ func (s *steps) put(owner *eagerContext, id int64, key string, value *tensor.Ten
 func (s *steps) take(ctx context.Context, id int64, key string) (*tensor.Tensor, error) {
 	waiter := make(chan delivery, 1)
 	s.with(id, func(st *step) {
-		switch value, isSent := st.sent[key]; {
+		switch p, isSent := st.sent[key]; {
 		case isSent:
 			delete(st.sent, key)
-			waiter <- delivery{value: value}
+			waiter <- delivery{value: p.value}
+			p.acknowledge()
 		case st.failure != nil:
 			waiter <- delivery{err: st.failure}
 		case st.waiting[key] != nil:
@@ -157,6 +172,9 @@ func (st *step) end(cause error) {
 	for _, waiter := range st.waiting {
 		waiter <- delivery{err: cause}
 	}
+	for _, p := range st.sent {
+		p.acknowledge()
+	}
 	clear(st.waiting)
 	clear(st.sent)
 }
@@ -168,8 +186,8 @@ type exchange struct {
 	step int64
 }
 
-func (e exchange) Send(t actors.Transfer, value *tensor.Tensor) {
-	e.server.steps.put(e.eagerContext, e.step, keyOf(t), value)
+func (e exchange) Send(t actors.Transfer, value *tensor.Tensor, receipt func()) {
+	e.server.steps.put(e.eagerContext, e.step, keyOf(t), parcel{value, receipt})
 }
 
 func (e exchange) Recv(t actors.Transfer, deliver func(*tensor.Tensor, error)) {

@@ -14,7 +14,7 @@ import (
 
 // renamed lists the ops that oneDNN only gives a prefix.
 var renamed = map[string][]string{
-	"_Mkl": {"MatMul", "BatchMatMul", "BatchMatMulV2", "Einsum", "Softmax", "Transpose", "ConjugateTranspose"},
+	"_Mkl": {"MatMul", "BatchMatMul", "BatchMatMulV2", "Einsum", "Transpose", "ConjugateTranspose"},
 	"_MklNative": {
 		"Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter", "Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2",
 		"DepthwiseConv2dNative", "DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter",
@@ -37,6 +37,7 @@ func Ops(registry *op.Registry) []op.Op {
 			f.rename(prefix+name, name, same(name))
 		}
 	}
+	f.add("_MklSoftmax(logits: T) -> (softmax: T) {T: type = float32}", "Softmax", 1, same("Softmax"))
 	f.rename("_EagerConst", "Identity", same("Identity"))
 	f.addPools()
 	f.addProducts()
