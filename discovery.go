@@ -21,8 +21,8 @@ func newFollowing(ctx context.Context, s *settings) (*Runtime, error) {
 	if s.node.Spec != nil || s.localJobs != nil {
 		return nil, errs.Invalid("a runtime can discover its cluster or be given one, but not both")
 	}
-	following, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	keep := context.AfterFunc(ctx, cancel)
+	following, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	keep := context.AfterFunc(ctx, func() { cancel(ctx.Err()) })
 	var (
 		rt      *Runtime
 		err     error
@@ -30,7 +30,7 @@ func newFollowing(ctx context.Context, s *settings) (*Runtime, error) {
 		ended   = make(chan struct{})
 		failure error
 	)
-	stop := func() { cancel(); <-ended }
+	stop := func() { cancel(nil); <-ended }
 	go func() {
 		defer close(ended)
 		failure = s.discovery(following, func(spec cluster.Spec) {

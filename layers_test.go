@@ -96,6 +96,13 @@ func TestTheLibraryLeavesOutTheCommandsDependencies(t *testing.T) {
 	listed, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
 	expect.OK(t, err)
 	dependencies := strings.Fields(string(listed))
+	for _, dependency := range dependencies {
+		for _, unwanted := range []string{"go.etcd.io/", "go.uber.org/zap", "protoactor-go/remote", "protoactor-go/cluster"} {
+			if strings.Contains(dependency, unwanted) {
+				t.Errorf("the library depends on %s", dependency)
+			}
+		}
+	}
 	for dependency, want := range map[string]bool{module + "/actors": true, "github.com/spf13/cobra": false, "testing": false} {
 		expect.Equal(t, "use of "+dependency, slices.Contains(dependencies, dependency), want)
 	}

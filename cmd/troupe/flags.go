@@ -30,12 +30,13 @@ type runtimeFlags struct {
 	files      []string
 	timeout    time.Duration
 	links      linkFlags
+	etcd       etcdFlags
 }
 
 func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.cluster, "cluster", "", "join the running nodes that this TF_CONFIG `FILE` lists")
-	flags.IntVar(&f.tasks, "tasks", 0, "start `N` worker tasks in this process, unless the plan has a cluster")
+	flags.IntVar(&f.tasks, "tasks", 0, "start `N` worker tasks in this process (with --etcd, wait for them), unless the plan has a cluster")
 	flags.IntVar(&f.devices, "devices", 0, "give each task in this process `N` CPU devices (default 1, or the plan's)")
 	flags.StringVar(&f.place, "place", "requested", "`HOW` to place nodes that ask for no device: requested, auto or scatter:SEED")
 	flags.BoolVar(&f.soft, "soft", false, "run a node elsewhere if its device doesn't exist")
@@ -45,6 +46,7 @@ func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags.StringArrayVar(&f.files, "files", nil, "let graphs in this process read and write in this `DIR`")
 	flags.DurationVar(&f.timeout, "timeout", 0, "a deadline for each step, such as 500ms")
 	f.links.addTo(command)
+	f.etcd.addTo(command)
 	command.MarkFlagsMutuallyExclusive("cluster", "tasks")
 }
 
@@ -75,6 +77,8 @@ func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
 		options = append(options, troupe.WithSoftPlacement())
 	}
 	switch {
+	case f.etcd.isSet():
+		options = append(options, f.etcd.discovery(plan, f.tasks, timeouts.Connect))
 	case f.cluster != "":
 		config, err := readCluster(f.cluster)
 		return append(options, troupe.WithCluster(config.Spec)), err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ func nodeCommand() *cobra.Command {
 		given               cluster.Config
 		drain               time.Duration
 		links               linkFlags
+		registry            etcdFlags
 	)
 	command := &cobra.Command{
 		Use:     "node",
@@ -33,6 +35,9 @@ func nodeCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			config, err := readNodeConfig(file)
+			if registry.isSet() {
+				config, err = registry.nodeConfig(given.Job, given.Task)
+			}
 			if err != nil {
 				return err
 			}
@@ -62,8 +67,7 @@ func nodeCommand() *cobra.Command {
 				return failure{err}
 			}
 			config.Log.Info().Stringer("task", node.Name()).Stringer("address", node.Address()).Msg("listening")
-			<-command.Context().Done()
-			return drainAndClose(node, drain, config.Log)
+			return cmp.Or(registry.serve(command.Context(), node, config), drainAndClose(node, drain, config.Log))
 		},
 	}
 	flags := command.Flags()
@@ -78,6 +82,7 @@ func nodeCommand() *cobra.Command {
 	flags.BoolVar(&given.Insecure, "insecure", false, "listen without TLS even on an address that is not loopback")
 	flags.DurationVar(&drain, "drain", 5*time.Second, "how long running steps may go on after SIGTERM or SIGINT")
 	links.addTo(command)
+	registry.addToNode(command)
 	command.MarkFlagsMutuallyExclusive("insecure", "tls-cert")
 	return command
 }

@@ -1,0 +1,139 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/cluster/internal/roster"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// expiryLag is how long after its time etcd may take to end a lease.
+const expiryLag = 2 * time.Second
+
+// Hold claims a task's name for the node at an address, and keeps it until the
+// context ends. It then gives the name up, and returns nil.
+//
+// If another node has the name, Hold waits out that node's lease, and fails with
+// ALREADY_EXISTS if it is renewed. It fails with UNAVAILABLE if etcd doesn't answer
+// at first. Later it outlasts any outage, and claims the name again if it was lost.
+func (r Registry) Hold(ctx context.Context, job string, task int, address string) error {
+	h := holder{Registry: r.withDefaults(), claim: roster.Claim{Task: roster.Task{Job: job, Index: task}, Address: address}}
+	h.key, h.task = h.Prefix+h.claim.Task.String(), device.Task(job, task)
+	err := h.claim.Check()
+	if err != nil {
+		return err
+	}
+	if h.client, err = h.connect(); err != nil {
+		return err
+	}
+	defer h.client.Close()
+	defer h.release(ctx)
+	for lastAnswer := time.Now(); ; {
+		revision, err := h.assert(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case err == nil:
+			lastAnswer = time.Now()
+		case errs.Code(err) == codes.AlreadyExists:
+			return err
+		case !h.hasHeld && time.Since(lastAnswer) >= h.Wait:
+			return errs.New(codes.Unavailable, "%v can't claim its name: %s did not answer in %v: %v", h.task, h.name(), h.Wait, err)
+		default:
+			h.rivalEnds = time.Time{} // When etcd comes back, it starts every lease afresh.
+			h.Log.Warn().Err(err).Stringer("task", h.task).Msg("can't renew the claim in etcd")
+		}
+		awaitChange(ctx, h.client, h.key, revision, h.Lease/3)
+	}
+}
+
+// holder is the state of one call of Hold.
+type holder struct {
+	Registry
+	claim  roster.Claim
+	task   device.Name
+	key    string
+	client *clientv3.Client
+
+	lease   clientv3.LeaseID
+	hasHeld bool
+
+	rival     clientv3.LeaseID
+	rivalEnds time.Time // when a dead rival's lease is sure to be over; zero if there is no rival
+}
+
+// assert renews the lease, and takes the name if it is free. It returns the revision that it saw.
+func (h *holder) assert(ctx context.Context) (revision int64, err error) {
+	asked := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, min(requestTime, h.Wait))
+	defer cancel()
+	if err := h.renew(ctx); err != nil {
+		return 0, err
+	}
+	found, err := h.client.Get(ctx, h.key)
+	if err != nil {
+		return 0, err
+	}
+	if len(found.Kvs) == 0 {
+		return found.Header.Revision, h.take(ctx)
+	}
+	entry := found.Kvs[0]
+	switch lease := clientv3.LeaseID(entry.Lease); {
+	case lease == h.lease:
+		h.hasHeld = true
+	case lease != h.rival || h.rivalEnds.IsZero():
+		rival, err := h.client.TimeToLive(ctx, lease)
+		if err != nil {
+			return 0, err
+		}
+		h.rival, h.rivalEnds = lease, time.Now().Add(time.Duration(rival.GrantedTTL)*time.Second+expiryLag)
+		h.Log.Info().Stringer("task", h.task).Bytes("holder", entry.Value).Msg("waiting out another node's lease")
+	case asked.After(h.rivalEnds):
+		return 0, errs.New(codes.AlreadyExists, "%v belongs to the live node at %s, says %s; stop that node, or give this one another task",
+			h.task, entry.Value, h.name())
+	}
+	return found.Header.Revision, nil
+}
+
+func (h *holder) renew(ctx context.Context) error {
+	if h.lease != clientv3.NoLease {
+		if _, err := h.client.KeepAliveOnce(ctx, h.lease); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			return err
+		}
+	}
+	granted, err := h.client.Grant(ctx, int64(h.Lease/time.Second))
+	if err == nil {
+		h.lease = granted.ID
+	}
+	return err
+}
+
+// take claims the name, unless another node has just done so.
+func (h *holder) take(ctx context.Context) error {
+	taken, err := h.client.Txn(ctx).
+		If(clientv3.Compare(clientv3.CreateRevision(h.key), "=", 0)).
+		Then(clientv3.OpPut(h.key, h.claim.Address, clientv3.WithLease(h.lease))).
+		Commit()
+	if err == nil && taken.Succeeded {
+		h.hasHeld = true
+		h.Log.Info().Stringer("task", h.task).Str("address", h.claim.Address).Msg("claimed")
+	}
+	h.rivalEnds = time.Time{}
+	return err
+}
+
+// release frees the name at once for a successor.
+func (h *holder) release(ctx context.Context) {
+	if h.lease != clientv3.NoLease {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		h.client.Revoke(ctx, h.lease) //nolint:errcheck // The lease runs out anyway.
+	}
+}
