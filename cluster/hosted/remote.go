@@ -1,0 +1,69 @@
+package hosted
+
+import (
+	"context"
+	"time"
+
+	"github.com/asynkron/protoactor-go/remote"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	// largestBatch keeps a batch of pieces to half of gRPC's limit, however many links two systems share.
+	largestBatch = (2 << 20) / pieceSize
+	// firstQueueSize is only a capacity to start with. Remote's own takes 16 MB for each peer.
+	firstQueueSize = 1024
+	// dialTime is how long remote may keep messages for a system that doesn't answer.
+	dialTime = 10 * time.Second
+)
+
+// ConfigureRemote is [remote.Configure] with the settings that make remote safe to
+// depend on. Use the function that it returns in place of [remote.Remote.Shutdown],
+// which can take 20 s beside a frozen peer, and can panic if two systems close together.
+func ConfigureRemote(host string, port int, options ...remote.ConfigOption) (config *remote.Config, shutdown func(*remote.Remote)) {
+	open, cancel := context.WithCancel(context.Background())
+	config = remote.Configure(host, port, options...)
+	config.MaxRetryCount = 1 // Each retry sleeps 2 s and leaks a connection. gRPC retries instead.
+	config.EndpointWriterBatchSize = min(config.EndpointWriterBatchSize, largestBatch)
+	config.EndpointWriterQueueSize = min(config.EndpointWriterQueueSize, firstQueueSize)
+	retries := backoff.DefaultConfig
+	retries.BaseDelay, retries.MaxDelay = 10*time.Millisecond, 250*time.Millisecond
+	config.DialOptions = append(config.DialOptions,
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: dialTime}),
+		grpc.WithChainStreamInterceptor(awaitPeer(open)))
+	config.ServerOptions = append(config.ServerOptions, grpc.ChainUnaryInterceptor(refuseCall), grpc.ChainStreamInterceptor(survivePanic))
+	return config, func(r *remote.Remote) {
+		cancel()
+		r.Shutdown(false)
+		defer r.Shutdown(false)
+		defer func() { _ = recover() }() // It may tell a connection to close that has just done so.
+		r.Shutdown(true)
+	}
+}
+
+// awaitPeer makes remote's streams wait for a system that starts late, and end with the context.
+func awaitPeer(open context.Context) grpc.StreamClientInterceptor {
+	return func(_ context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, start grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+		ctx, cancel := context.WithCancel(open)
+		defer time.AfterFunc(dialTime, cancel).Stop()
+		return start(ctx, desc, conn, method, append(options, grpc.WaitForReady(true), grpc.OnFinish(func(error) { cancel() }))...)
+	}
+}
+
+// refuseCall stands in for remote's two unary methods, which only panic.
+func refuseCall(_ context.Context, _ any, info *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
+	return nil, status.Errorf(codes.Unimplemented, "this system doesn't serve %s", info.FullMethod)
+}
+
+// survivePanic ends a connection, and not the process, at a message whose type this program lacks.
+func survivePanic(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = status.Errorf(codes.InvalidArgument, "remote could not read a message: %v", reason)
+		}
+	}()
+	return handle(server, stream)
+}
