@@ -69,12 +69,13 @@ const (
 // shell makes an actor of a behaviour, and sees that it can always be stopped.
 type shell struct {
 	behaviour
+	mailbox  *mailbox.Inline
 	count    *atomic.Int64
 	stopping bool
 }
 
 func (t *Task) props(b behaviour, options ...actor.PropsOption) *actor.Props {
-	s := &shell{behaviour: b, count: &t.actors[otherKind]}
+	s := &shell{behaviour: b, mailbox: mailbox.New(), count: &t.actors[otherKind]}
 	switch b.(type) {
 	case *handleActor:
 		s.count = &t.actors[handleKind]
@@ -82,7 +83,7 @@ func (t *Task) props(b behaviour, options ...actor.PropsOption) *actor.Props {
 		s.count = &t.actors[keyKind]
 	}
 	s.count.Add(1)
-	return actor.PropsFromProducer(func() actor.Actor { return s }, append(options, actor.WithMailbox(mailbox.Inline))...)
+	return actor.PropsFromProducer(func() actor.Actor { return s }, append(options, actor.WithMailbox(func() actor.Mailbox { return s.mailbox }))...)
 }
 
 func (t *Task) spawn(parent actor.Context, name string, b behaviour) *actor.PID {
@@ -93,6 +94,7 @@ func (s *shell) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *actor.Stopping:
 		s.stopping = true
+		s.mailbox.Close()
 		s.receiveWhileStopping(ctx, message)
 	case *actor.Stopped:
 		s.count.Add(-1)

@@ -7,10 +7,17 @@ import (
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
+
+// mostTrees bounds the steps of one program that run at once, and with them every mailbox below it.
+const mostTrees = 16384
+
+var errTooManySteps = errs.New(codes.ResourceExhausted, "%d steps of this kind are running already, which is the limit", mostTrees)
 
 // Messages to a program, and from one to its context.
 type (
@@ -56,6 +63,10 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 	case *arrival:
 		p.route(ctx, m)
 	case growTree:
+		if len(p.trees) >= mostTrees {
+			m.grown.settle(nil, errTooManySteps)
+			return
+		}
 		p.lastTree++
 		c := newCall(p.leads)
 		p.grow(ctx, newLeadingStep(p, p.lastTree, c))
@@ -122,6 +133,8 @@ func (p *programActor) follow(ctx actor.Context, open *arrival) {
 	switch {
 	case p.broken != nil:
 		open.refuse(p.broken)
+	case len(p.trees)+len(p.waiting) >= mostTrees:
+		open.refuse(errTooManySteps)
 	case p.defined:
 		p.grow(ctx, newFollowingStep(p, open))
 	default:

@@ -6,9 +6,14 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/asynkron/protoactor-go/eventstream"
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/actors/internal/executor"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
 
@@ -43,6 +48,24 @@ func (m *arrival) refuse(cause error) {
 			m.from.send(network.Frame{Frame: f})
 		}
 	}
+}
+
+// Undelivered implements [mailbox.Returnable], so that nobody waits for an actor that has stopped.
+func (m *arrival) Undelivered() {
+	t := m.from.task
+	m.refuse(t.at(errs.New(codes.Unavailable, "task %v is closing, or has just dropped this client's work", t.name)))
+}
+
+// returnDeadLetters does the same for the arrivals that find their actor gone altogether.
+func (t *Task) returnDeadLetters(events *eventstream.EventStream) (stop func()) {
+	subscription := events.Subscribe(func(event any) {
+		if letter, ok := event.(*actor.DeadLetterEvent); ok {
+			if m, ok := letter.Message.(*arrival); ok && m.from.task == t {
+				m.Undelivered()
+			}
+		}
+	})
+	return func() { events.Unsubscribe(subscription) }
 }
 
 // listener is told, once, the answer to a question or why none will come. It must not block.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -242,4 +243,21 @@ func TestAtADeadlineACollectiveListsWhoNeverJoined(t *testing.T) {
 	shape, err := results[1].Shape(t.Context())
 	expect.OK(t, err)
 	expect.Equal(t, "shape", shape, tensor.Shape{3})
+}
+
+func TestPastItsLimitOfClientsATaskRefusesTheNextAndServesTheRest(t *testing.T) {
+	w := newWorld(t, 1, 1, increment)
+	first := w.program(w.chain("Increment", 0))
+	w.expectStep(first, 0, 1)
+	var err error
+	for clients := 1; err == nil; clients++ {
+		w.session, err = w.client.NewSession(t.Context(), actors.Member{Task: device.Task("worker", 0), Address: address(0)})
+		expect.OK(t, err)
+		eager, eagerErr := w.session.NewEager(actors.EagerOptions{})
+		expect.OK(t, eagerErr)
+		_, err = eager.Run(t.Context(), actors.Op{Name: "NoOp", Device: worker(0)})
+		expect.Equal(t, "whether it was refused", err != nil, clients == 4096)
+	}
+	expect.Error(t, err, codes.ResourceExhausted, "4096")
+	w.expectStep(first, 1, 2)
 }

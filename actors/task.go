@@ -96,7 +96,6 @@ func Start(config Config) *Task {
 	}
 	t.pool.Limit = config.Memory
 	t.threads = parallel.NewPool(t.scheduler.Threads())
-	t.running.open = func() { close(t.quiet) }
 	t.drainage.trees.open = func() { t.drainage.emptied.settle(struct{}{}, nil) }
 	t.hello = &wire.Hello{Protocol: wire.Protocol, Task: t.name.String(), Address: config.Address, Incarnation: t.scheduler.Random()}
 	for i := range max(config.Devices, 1) {
@@ -112,6 +111,11 @@ func Start(config Config) *Task {
 		config.System = NewSystem(config.Log)
 	}
 	t.root, t.self = config.System.Root, &peer{task: t}
+	stopReturning := t.returnDeadLetters(config.System.EventStream)
+	t.running.open = func() {
+		stopReturning()
+		close(t.quiet)
+	}
 	// Without a guardian, a root actor that fails is restarted.
 	guardian := actor.NewOneForOneStrategy(0, 0, func(any) actor.Directive { return actor.StopDirective })
 	t.pid = t.root.SpawnPrefix(t.props(&taskActor{
@@ -180,6 +184,12 @@ func closing(task *wire.Hello) *errs.Error {
 	return &errs.Error{Code: codes.Unavailable, Task: task.GetTask(), Message: nameOf(task) + " is closing"}
 }
 
+// How many links other tasks may have made to a task, and how many contexts it keeps for them.
+const (
+	mostLinks    = 16384
+	mostContexts = 4096
+)
+
 // Messages to the task actor.
 type (
 	// dial asks for the peer at an address.
@@ -218,7 +228,11 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 		}
 		m.reply(t.dialled[m.address])
 	case adopt:
-		t.startPeer(ctx, m.peer)
+		if len(t.peers) < mostLinks {
+			t.startPeer(ctx, m.peer)
+		} else {
+			m.peer.accepted.Close()
+		}
 	case openContext:
 		t.contexts[m.context.id] = t.spawn(ctx, "context", m.context)
 		m.opened.settle(t.contexts[m.context.id], nil)
@@ -256,6 +270,10 @@ func (t *taskActor) route(ctx actor.Context, m *arrival) {
 	}
 	id := m.GetContext()
 	if t.contexts[id] == nil && m.isFromClient() {
+		if len(t.contexts) >= mostContexts {
+			m.refuse(t.at(errs.New(codes.ResourceExhausted, "task %v serves %d models and runtimes already, which is its limit", t.name, mostContexts)))
+			return
+		}
 		c := newContext(t.Task, id, nil)
 		c.isShared = m.GetOpen().GetShared()
 		t.contexts[id] = t.spawn(ctx, "context", c)

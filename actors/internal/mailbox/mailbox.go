@@ -14,31 +14,43 @@ import (
 	"github.com/tensortroupe/troupe/actors/internal/queue"
 )
 
-type inline struct {
+// Inline is a mailbox. Its actor has handled Started by the time that it is spawned.
+type Inline struct {
 	invoker actor.MessageInvoker
 
 	mu           sync.Mutex
 	system, user queue.Queue[any]
 	busy         bool // someone is delivering, or the actor has not started
 	suspended    bool
+	closed       bool // set and read by whoever is delivering
 }
 
-// Inline returns a mailbox. Its actor has handled Started by the time that it is spawned.
-func Inline() actor.Mailbox { return &inline{busy: true} }
+// Returnable is a message whose sender must be told if its actor stops without it.
+type Returnable interface{ Undelivered() }
 
-func (m *inline) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
+// New returns a mailbox.
+func New() *Inline { return &Inline{busy: true} }
+
+// Close is for the actor to call when it starts to stop. From then on it gets only system messages.
+func (m *Inline) Close() { m.closed = true }
+
+// RegisterHandlers implements [actor.Mailbox].
+func (m *Inline) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
 	m.invoker = invoker
 }
 
-func (m *inline) Start() { m.drain() }
+// Start implements [actor.Mailbox].
+func (m *Inline) Start() { m.drain() }
 
-func (m *inline) UserMessageCount() int {
+// UserMessageCount implements [actor.Mailbox].
+func (m *Inline) UserMessageCount() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.user.Len()
 }
 
-func (m *inline) PostUserMessage(message any) {
+// PostUserMessage implements [actor.Mailbox].
+func (m *Inline) PostUserMessage(message any) {
 	m.mu.Lock()
 	if m.busy || m.suspended {
 		m.user.Push(message)
@@ -51,7 +63,8 @@ func (m *inline) PostUserMessage(message any) {
 	m.drain()
 }
 
-func (m *inline) PostSystemMessage(message any) {
+// PostSystemMessage implements [actor.Mailbox].
+func (m *Inline) PostSystemMessage(message any) {
 	m.mu.Lock()
 	m.system.Push(message)
 	wasBusy := m.busy
@@ -63,7 +76,7 @@ func (m *inline) PostSystemMessage(message any) {
 }
 
 // drain delivers messages, system ones first, until there is none, and then gives up the mailbox.
-func (m *inline) drain() {
+func (m *Inline) drain() {
 	for {
 		message, isSystem, ok := m.next()
 		if !ok {
@@ -73,7 +86,7 @@ func (m *inline) drain() {
 	}
 }
 
-func (m *inline) next() (message any, isSystem, ok bool) {
+func (m *Inline) next() (message any, isSystem, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for m.system.Len() > 0 {
@@ -86,22 +99,27 @@ func (m *inline) next() (message any, isSystem, ok bool) {
 			return message, true, true
 		}
 	}
-	if m.user.Len() > 0 && !m.suspended {
+	if m.suspended = m.suspended && !m.closed; m.user.Len() > 0 && !m.suspended {
 		return m.user.Pop(), false, true
 	}
 	m.busy = false
 	return nil, false, false
 }
 
-func (m *inline) deliver(message any, isSystem bool) {
+func (m *Inline) deliver(message any, isSystem bool) {
 	defer func() {
 		if reason := recover(); reason != nil {
 			m.invoker.EscalateFailure(reason, message)
 		}
 	}()
-	if isSystem {
+	switch {
+	case isSystem:
 		m.invoker.InvokeSystemMessage(message)
-	} else {
+	case !m.closed:
 		m.invoker.InvokeUserMessage(message)
+	default:
+		if returnable, ok := message.(Returnable); ok {
+			returnable.Undelivered()
+		}
 	}
 }

@@ -1,0 +1,45 @@
+package tcp
+
+import (
+	"bufio"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+func TestFramesStayWholeAndInOrderWhenTheSocketFillsDuringADirectWrite(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	expect.OK(t, err)
+	defer listener.Close()
+	near, err := net.Dial("tcp", listener.Addr().String())
+	expect.OK(t, err)
+	defer near.Close()
+	far, err := listener.Accept()
+	expect.OK(t, err)
+	defer far.Close()
+
+	const frames, size = 400, 60_000 // Far more than the socket's buffers hold.
+	q := &lane{wake: make(chan struct{}, 1)}
+	q.allowDirectWrites(near)
+	for i := range frames {
+		values := make([]uint8, size)
+		values[size-1], q.lastSent = uint8(i), time.Time{}
+		q.send(network.Frame{Frame: &wire.Frame{Sequence: uint64(i)}, Values: []*tensor.Tensor{tensor.Of(values)}})
+	}
+	expect.Equal(t, "whether a direct write was cut short", len(q.unsent) > 0, q.direct != nil)
+	ended, written := make(chan struct{}), make(chan error)
+	close(ended)
+	go func() { written <- q.write(near, ended) }()
+	r := bufio.NewReaderSize(far, bufferSize)
+	for i := range frames {
+		frame, err := readFrame(r, new(tensor.Pool))
+		expect.OK(t, err)
+		expect.Equal(t, "number and last byte", []any{frame.GetSequence(), frame.Values[0].At(size - 1)}, []any{uint64(i), uint8(i)})
+	}
+	expect.OK(t, <-written)
+}
