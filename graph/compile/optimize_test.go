@@ -77,8 +77,8 @@ var rewrites = map[optimize.Optimizer][]rewriteCase{
 		}},
 	},
 	optimize.CommonSubgraphElimination: {
-		{"equal sums", "AddV2 Const Sub", func(s sketch) graph.Value {
-			return s.Op("Sub", s.Op("AddV2", s.x, s.number(2)), s.Op("AddV2", s.number(2), s.x))
+		{"equal sums", "AddV2 Const Pow", func(s sketch) graph.Value {
+			return s.Op("Pow", s.Op("AddV2", s.x, s.number(2)), s.Op("AddV2", s.number(2), s.x))
 		}},
 	},
 	optimize.ArithmeticOptimization: {
@@ -114,6 +114,17 @@ var rewrites = map[optimize.Optimizer][]rewriteCase{
 		}},
 	},
 	optimize.Remapping: {
+		{"a formula", "_FusedElementwise", func(s sketch) graph.Value {
+			e := s.Op("Exp", s.x)
+			return s.Op("Mul", s.Op("Sub", e, s.x), s.Op("Tanh", e))
+		}},
+		{"a formula whose part is used elsewhere", "Exp Sin _FusedElementwise", func(s sketch) graph.Value {
+			e := s.Op("Exp", s.x)
+			return s.Op("Mul", s.Op("Sin", e), s.Op("Tanh", e))
+		}},
+		{"a formula that waits", "Effect _FusedElementwise^", func(s sketch) graph.Value {
+			return s.Op("Tanh", s.Op("Exp", s.x).After(s.Op("Effect")))
+		}},
 		{"a dense layer", "Floats _FusedMatMul", func(s sketch) graph.Value {
 			return s.Op("Relu", s.Op("BiasAdd", s.Op("MatMul", s.x, s.x), s.Op("Floats")))
 		}},
@@ -167,17 +178,19 @@ func TestOptimizersLeaveAloneWhatWouldChangeAStep(t *testing.T) {
 		},
 		"a product with two users": func(s sketch) graph.Value {
 			product := s.Op("MatMul", s.x, s.x)
-			return s.Op("Sub", s.Op("Relu", product), product)
+			return s.Op("Pow", s.Op("Relu", product), product)
 		},
 		"a batch norm in training": func(s sketch) graph.Value {
 			v := s.Op("Floats")
 			return s.Op("FusedBatchNormV3", s.Op("Conv2D", v, v).With("strides", []int{1, 1, 1, 1}).With("padding", "SAME"), v, v, v, v)
 		},
 		"work on two devices": func(s sketch) graph.Value {
-			return s.Op("Sub", s.Op("Relu", s.Op("MatMul", s.x, s.x).On(cpu(1, 0))), s.Op("MatMul", s.x, s.x))
+			return s.Op("Pow", s.Op("Relu", s.Op("MatMul", s.x, s.x).On(cpu(1, 0))), s.Op("MatMul", s.x, s.x))
 		},
-		"a stop on another device": func(s sketch) graph.Value { return s.Op("Exp", s.Op("Identity", s.Op("Sin", s.x)).On(cpu(1, 0))) },
-		"a kept node":              func(s sketch) graph.Value { return s.Op("Exp", s.Op("Identity", s.x).Named("kept")) },
+		"a stop on another device":   func(s sketch) graph.Value { return s.Op("Exp", s.Op("Identity", s.Op("Sin", s.x)).On(cpu(1, 0))) },
+		"a kept node":                func(s sketch) graph.Value { return s.Op("Exp", s.Op("Identity", s.x).Named("kept")) },
+		"a formula on two devices":   func(s sketch) graph.Value { return s.Op("Exp", s.Op("Tanh", s.x).On(cpu(1, 0))).On(cpu(2, 0)) },
+		"a formula with a kept node": func(s sketch) graph.Value { return s.Op("Exp", s.Op("Tanh", s.x).Named("kept")) },
 	} {
 		s := newSketch()
 		y := build(s)

@@ -36,7 +36,8 @@ func Passes() []Pass {
 		{optimize.ConstantFolding, copyConstantsToDevices},
 		{optimize.LoopOptimization, hoistConstants},
 		{optimize.CommonSubgraphElimination, mergeDuplicates},
-		{optimize.Remapping, fuse}, // Last, since it hides ops from the others.
+		{optimize.Remapping, fuse}, // Fusion comes last, since it hides ops from the others.
+		{optimize.Remapping, fuseElementwise},
 	}
 }
 

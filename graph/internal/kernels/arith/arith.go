@@ -23,7 +23,7 @@ func Ops() []op.Op {
 		equalities[bool](), selections[bool](), logic(),
 		equalities[string](), selections[string](), stringArithmetic(),
 		selections[tensor.F16](), selections[tensor.BF16](), selections[tensor.Handle](), selections[tensor.Box](), variantArithmetic(),
-	)), castOp())
+	)), castOp(), formulaOp())
 }
 
 func numberOps[T kit.Number]() []kit.Row {
