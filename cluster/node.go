@@ -129,6 +129,9 @@ func Start(config Config) (_ *Node, err error) {
 		Memory: memory,
 	})
 	n.network.Silence = n.task.Timeouts().Silence
+	if custom, ok := n.custom.(LimitedNetwork); ok {
+		custom.Limit(memory, n.network.Silence)
+	}
 	if config.Listener != nil {
 		n.startService(&config)
 		n.network.Serve(config.Listener, n.task.Accept)

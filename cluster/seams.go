@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"time"
 
 	"github.com/tensortroupe/troupe/actors/network"
 )
@@ -13,6 +14,13 @@ type Network interface {
 	Serve(network.Acceptor)
 	// Close ends every link, and returns when the network's goroutines have ended.
 	Close()
+}
+
+// LimitedNetwork is a [Network] that keeps to its node's limits. It is told them before any link is made.
+type LimitedNetwork interface {
+	Network
+	// Limit gives what to ask before taking memory for a tensor, and how long a link may be silent.
+	Limit(memory func(bytes int, allocate func()) error, silence time.Duration)
 }
 
 // Discovery finds a cluster's tasks. It calls update once the cluster is complete,

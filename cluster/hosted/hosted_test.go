@@ -169,6 +169,31 @@ func TestARuntimeFollowsTheMembersThatHostTasks(t *testing.T) {
 	expectSquares(t, run)
 }
 
+func TestATensorThatArrivesCountsAgainstTheMemoryBudget(t *testing.T) {
+	places := hostedPlaces(t, 3)
+	startWorker(t, places[1], 1)
+	spec := cluster.Spec{"worker": {places[0].address, places[1].address}}
+	var asked atomic.Int64
+	startWorker(t, place{Network: watched{places[0].Network.(*hosted.Network), &asked}, address: places[0].address}, 0)
+	_, err := relay(t, startClient(t, places[2], troupe.WithCluster(spec)), "Neg", tensor.Int32)(tensor.Of(make([]int32, 1<<20)))
+	expect.OK(t, err)
+	expect.Equal(t, "the budget was asked for the tensor", asked.Load() >= 4<<20, true)
+}
+
+// watched counts the bytes that a network asks its node's budget for.
+type watched struct {
+	*hosted.Network
+	asked *atomic.Int64
+}
+
+func (w watched) Limit(_ func(int, func()) error, silence time.Duration) {
+	w.Network.Limit(func(bytes int, allocate func()) error {
+		w.asked.Add(int64(bytes))
+		allocate()
+		return nil
+	}, silence)
+}
+
 func TestASystemNeedsAnAddressAndHostsOneTaskAtATime(t *testing.T) {
 	_, err := hosted.NewNetwork(actors.NewSystem(zerolog.Nop()))
 	expect.Error(t, err, codes.FailedPrecondition, "start its remote")

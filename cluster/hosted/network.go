@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/internal/tcp"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
@@ -32,7 +33,7 @@ const (
 	backlog = 256
 )
 
-// Network is a cluster.Network whose addresses are those of actor systems. It frames
+// Network is a [cluster.Network] whose addresses are those of actor systems. It frames
 // links as TCP does, but each lane is a stream of messages between two actors.
 type Network struct {
 	system       *actor.ActorSystem
@@ -46,6 +47,8 @@ type Network struct {
 	streams  map[uint64]*stream // nil once it is closed
 	listener *listener          // nil until it serves
 }
+
+var _ cluster.LimitedNetwork = (*Network)(nil)
 
 // NewNetwork returns the network of a system whose remote has started. A system can have one at a time.
 func NewNetwork(system *actor.ActorSystem) (*Network, error) {
@@ -69,6 +72,12 @@ func NewNetwork(system *actor.ActorSystem) (*Network, error) {
 // Dial implements [network.Network].
 func (n *Network) Dial(address string, receiver network.Receiver) network.Link {
 	return n.links.Dial(address, receiver)
+}
+
+// Limit implements [cluster.LimitedNetwork].
+func (n *Network) Limit(memory func(bytes int, allocate func()) error, silence time.Duration) {
+	n.links.LimitMemory(memory)
+	n.links.Silence = silence
 }
 
 // Serve accepts links until Close. It may be called once.

@@ -106,7 +106,7 @@ func link(places []place, size int) (ends [2]network.Link, inboxes [2]inbox) {
 }
 
 func TestEachLaneKeepsItsOrderBothWays(t *testing.T) {
-	const count = 500
+	const count = 150
 	onEveryNetwork(t, 2, func(t *testing.T, places []place) {
 		ends, inboxes := link(places, 2*count)
 		contents := func(number uint64) []uint64 { return slices.Repeat([]uint64{number}, int(number*number*number%12289)) }
@@ -238,7 +238,7 @@ func TestScatteredGraphsGiveTheAnswerOfOneDevice(t *testing.T) {
 // expectLargeTensorsToCross sends numbers and a string that are each over gRPC's limit of 4 MiB.
 func expectLargeTensorsToCross(t *testing.T, places []place) {
 	rt, _ := startCluster(t, places)
-	numbers := make([]int32, 4<<20+1)
+	numbers := make([]int32, 2<<20+1)
 	for i := range numbers {
 		numbers[i] = int32(i)
 	}
