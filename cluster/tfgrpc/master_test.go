@@ -112,6 +112,8 @@ func TestFiltersHideDevices(t *testing.T) {
 	filtered := a.session(counter(t), &tfpb.ConfigProto{DeviceFilters: []string{"/job:ps"}})
 	expect.Equal(t, "the cluster's devices", list(""), []string{cpu0, cpu1})
 	expect.Equal(t, "the session's devices", list(filtered.handle), []string{cpu0})
+	alone := &tfpb.ClusterDef{Job: []*tfpb.JobDef{{Name: "worker", Tasks: map[int32]string{0: a.node.Address().String()}}}}
+	expect.Equal(t, "the devices of a session's own cluster", list(a.session(nil, &tfpb.ConfigProto{ClusterDef: alone}).handle), []string{cpu0})
 	_, err := filtered.twice()
 	expect.Error(t, err, codes.InvalidArgument, "there is no device", cpu1)
 }
