@@ -97,6 +97,16 @@ func (p *Program) checkFeeds(feeds []*tensor.Tensor) error {
 func (p *Program) runOn(ctx context.Context, c *call, feeds []*tensor.Tensor) (succeeded, reusable bool) {
 	t := p.task
 	c.feeds, c.begun = append(c.feeds[:0], feeds...), false
+	run := c.lender.during(func() { t.root.Send(c.step, c) })
+	if run != nil && run.Sprint() { // Watching a context costs as much as the rest of so small a step.
+		run.Work()
+		select {
+		case <-c.answered:
+			return true, true
+		default:
+			run = nil
+		}
+	}
 	stop := func() bool { return true }
 	if ctx.Done() != nil {
 		stop = t.scheduler.OnDone(ctx, func() {
@@ -106,7 +116,7 @@ func (p *Program) runOn(ctx context.Context, c *call, feeds []*tensor.Tensor) (s
 			})
 		})
 	}
-	if run := c.lender.during(func() { t.root.Send(c.step, c) }); run != nil {
+	if run != nil {
 		run.Work()
 	}
 	// The end of ctx fails the tree, and only the tree ends this wait: its workers may be reading the feeds.

@@ -142,6 +142,16 @@ func (r *Run) WorkBriefly() {
 	r.leave()
 }
 
+// Sprint runs a few cheap nodes, and reports whether that was all. Work must still be called.
+func (r *Run) Sprint() (finished bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.needsDriver() {
+		r.takeTurn(briefWork)
+	}
+	return r.finished
+}
+
 func (r *Run) needsDriver() bool { return !r.driving && (r.hasReady || len(r.inbox) > 0) }
 
 // takeTurn unlocks the run while it drives.
