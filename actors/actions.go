@@ -27,11 +27,11 @@ const (
 
 // accept turns an Operation frame into an item for its stream.
 func (c *contextActor) accept(ctx actor.Context, m *arrival, o *wire.Operation) {
-	if o.GetOutputs() > mostOutputs {
+	if o.GetOutputs() > mostOutputs || m.from.isLost() {
 		m.refuse(errMalformed)
 		return
 	}
-	it := &item{id: o.GetId(), stream: o.GetStream(), action: c.actionOf(o, m.Values)}
+	it := &item{id: o.GetId(), stream: o.GetStream(), link: m.from, action: c.actionOf(o, m.Values)}
 	it.reporter = remoteItem{it, m}
 	for _, input := range o.GetInputs() {
 		it.inputs = append(it.inputs, c.handles.await(ctx, idOf(input)).cell.acquire())

@@ -46,6 +46,7 @@ type contextActor struct {
 	gone        chan struct{}
 	session     *Session             // nil on any task but the client's
 	client      atomic.Pointer[peer] // the newest link to the client's task
+	links       []*peer              // those from the client that have not been seen to end
 	cancelLease func()
 	guests      guests
 	components  components
@@ -108,6 +109,7 @@ func (c *contextActor) live(ctx actor.Context, message any) {
 	case *actor.Started:
 		c.pid = ctx.Self()
 	case *actor.Terminated:
+		c.noticeLostLinks(ctx)
 		if c.session == nil && m.Who.Equal(client.pid) {
 			c.cancelLease = c.task.scheduler.After(c.task.timeouts.Lease, func() { c.task.root.Send(c.pid, leaseEnded{client}) })
 		}
@@ -155,6 +157,7 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 	if m.isFromClient() && c.session == nil && c.client.Swap(m.from) != m.from {
 		c.cancelLease()
 		ctx.Watch(m.from.pid)
+		c.links = append(c.links, m.from)
 	}
 	if m.Refused != nil && (m.GetOperation() != nil || m.GetDelegate() != nil) {
 		m.refuse(c.task.at(m.Refused))
@@ -167,6 +170,7 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 		for _, h := range body.Release.GetHandles() {
 			c.handles.delete(ctx, idOf(h))
 		}
+		m.answer(new(wire.Frame))
 	case *wire.Frame_Read:
 		c.read(ctx, m, body.Read)
 	case *wire.Frame_Cancel:

@@ -36,6 +36,11 @@ type (
 	}
 	freed         struct{ value *value }
 	flushReleases struct{ at *outpost }
+	// unreleased returns a batch whose link broke. It goes again on the next one.
+	unreleased struct {
+		at      *outpost
+		handles []*wire.Handle
+	}
 )
 
 // dispatcher numbers a client's operations and sends their pieces to their streams,
@@ -77,7 +82,14 @@ func (d *dispatcher) receive(ctx actor.Context, message any) {
 	case cancelAll:
 		for _, o := range slices.SortedFunc(maps.Keys(d.unfinished), func(a, b *operation) int { return cmp.Compare(a.number, b.number) }) {
 			d.unfinished[o] = false // Its error has been told.
-			d.cancel(ctx, o, m.cause)
+			for _, copying := range append(o.copies, o) {
+				d.cancel(ctx, copying, m.cause)
+			}
+		}
+	case unreleased:
+		m.at.released = append(m.at.released, m.handles...)
+		if !m.at.link.Load().isLost() {
+			d.flush(m.at)
 		}
 	case freed:
 		d.release(m.value)
@@ -136,6 +148,7 @@ func (d *dispatcher) bring(ctx actor.Context, v *value, p *piece) *value {
 		mirror.acquire()
 		v.mirrors = append(v.mirrors, mirror)
 	}
+	p.operation.copies = append(p.operation.copies, copying)
 	d.start(ctx, copying)
 	return mirror
 }
@@ -235,8 +248,8 @@ func (d *dispatcher) send(ctx actor.Context, p *piece) {
 	for i, output := range p.outputs {
 		output.id = handleID{p.id, uint32(i)}
 	}
-	p.link = p.at.link.Load()
-	p.link.ask(frame, p.answered)
+	p.sentOn = p.at.link.Load()
+	p.sentOn.ask(frame, p.answered)
 }
 
 // answered may be called from anywhere.
@@ -290,7 +303,7 @@ func (d *dispatcher) cancel(ctx actor.Context, o *operation, cause error) {
 			continue
 		}
 		cancel := &wire.Cancel{Id: p.id, Stream: p.stream, Cause: wire.Failure(cause)}
-		p.link.send(network.Frame{Frame: &wire.Frame{Context: d.context.id, Body: &wire.Frame_Cancel{Cancel: cancel}}})
+		p.sentOn.send(network.Frame{Frame: &wire.Frame{Context: d.context.id, Body: &wire.Frame_Cancel{Cancel: cancel}}})
 	}
 }
 
@@ -306,8 +319,15 @@ func (d *dispatcher) release(v *value) {
 }
 
 func (d *dispatcher) flush(at *outpost) {
-	if len(at.released) > 0 {
-		at.link.Load().send(network.Frame{Frame: &wire.Frame{Context: d.context.id, Body: &wire.Frame_Release{Release: &wire.Release{Handles: at.released}}}})
-		at.released = nil
+	batch, link := at.released, at.link.Load()
+	if len(batch) == 0 || link.isLost() {
+		return
 	}
+	at.released = nil
+	link.ask(network.Frame{Frame: &wire.Frame{Context: d.context.id, Body: &wire.Frame_Release{Release: &wire.Release{Handles: batch}}}},
+		func(_ *arrival, err error) {
+			if err != nil && link.isLost() {
+				d.tell(unreleased{at, batch})
+			}
+		})
 }

@@ -287,7 +287,7 @@ func (e *Eager) Wait(ctx context.Context) error {
 		})
 		_, err = await(context.Background(), e.task, explained, e.context.gone)
 	}
-	if first := e.firstError.Swap(nil); first != nil && err == nil {
+	if first := e.firstError.Swap(nil); first != nil {
 		return first
 	}
 	return err

@@ -58,6 +58,8 @@ func (e *Eager) planCall(ctx context.Context, work *operation, s *signature, whe
 
 func (e *Eager) addComponents(ctx context.Context, work *operation, f *function, s *signature, feeds []*value) (err error) {
 	work.outputs = make([]*value, len(s.node.OutputTypes))
+	whole := new(promise[struct{}]) // Not the operation's own, through which a result would keep its arguments alive.
+	work.outcome.then(func() { whole.settle(struct{}{}, work.outcome.err) })
 	for i, part := range f.compiled.Parts {
 		p := &piece{eager: e, site: f.sites[i], component: true}
 		if p.at, err = e.outpost(ctx, part.Device.Task()); err != nil {
@@ -72,6 +74,7 @@ func (e *Eager) addComponents(ctx context.Context, work *operation, f *function,
 		work.add(p)
 		for _, fetch := range part.Fetches {
 			work.outputs[fetch] = p.addOutput(s.node.OutputTypes[fetch])
+			work.outputs[fetch].whole = whole
 		}
 	}
 	return nil

@@ -79,8 +79,9 @@ func (h *handleActor) receive(ctx actor.Context, message any) {
 	case disown:
 		if !h.cell.isSettled.Load() { // Then the operation that was to make it never came, or the client has given up.
 			h.answer(errReleased)
+		} else {
+			h.answer(h.cell.err)
 		}
-		h.answer(h.cell.err)
 		h.named = false
 		h.cell.release()
 		if h.shared {

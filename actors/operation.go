@@ -35,6 +35,7 @@ type operation struct {
 	// The dispatcher's.
 	number    uint64
 	cancelled bool
+	copies    []*operation // that bring its inputs
 }
 
 // piece is the part of an operation that one stream runs. It is a user of its inputs and outputs.
@@ -52,8 +53,8 @@ type piece struct {
 	component bool
 	copied    *value // one that is on another task
 
-	isCopy bool  // so its output need not come back
-	link   *peer // that it was sent on
+	isCopy bool // so its output need not come back
+	sentOn *peer
 }
 
 func (o *operation) add(p *piece) {

@@ -47,12 +47,13 @@ func (e *Eager) outpost(ctx context.Context, task device.Name) (*outpost, error)
 	incarnation := answer.GetReady().GetContextIncarnation()
 	e.context.guests.confirm(task, incarnation) // A restart shows in the handles that it killed, not in the next call.
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	if o = e.outposts[task]; o == nil || o.incarnation != incarnation || o.address != address {
 		o = &outpost{task: task, address: address, incarnation: incarnation}
 		e.outposts[task] = o
 	}
 	o.link.Store(link)
+	e.mu.Unlock()
+	e.tell(flushReleases{o})
 	return o, nil
 }
 

@@ -51,7 +51,6 @@ type programActor struct {
 	waiting   []*arrival // Open frames that came before the partitions
 	preparing bool
 	defined   bool
-	broken    error // why the partitions can't run here
 }
 
 func newProgram(c *contextActor, id uint64, leads *outline) *programActor {
@@ -72,11 +71,15 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 		p.grow(ctx, newLeadingStep(p, p.lastTree, c))
 		m.grown.settle(c, nil)
 	case prepared:
-		p.plans, p.broken, p.defined = m.plans, m.err, true
-		for _, open := range p.waiting {
-			p.follow(ctx, open)
+		waiting := p.waiting // After a failure, which may pass, the next Open asks again.
+		p.plans, p.defined, p.preparing, p.asked, p.waiting = m.plans, m.err == nil, m.err == nil, nil, nil
+		for _, open := range waiting {
+			if m.err != nil {
+				open.refuse(m.err)
+			} else {
+				p.follow(ctx, open)
+			}
 		}
-		p.waiting = nil
 	case drain:
 		for _, id := range slices.Sorted(maps.Keys(p.trees)) {
 			ctx.Send(p.trees[id].pid, m)
@@ -131,8 +134,6 @@ func (p *programActor) route(ctx actor.Context, m *arrival) {
 
 func (p *programActor) follow(ctx actor.Context, open *arrival) {
 	switch {
-	case p.broken != nil:
-		open.refuse(p.broken)
 	case len(p.trees)+len(p.waiting) >= mostTrees:
 		open.refuse(errTooManySteps)
 	case p.defined:

@@ -31,8 +31,9 @@ func (m *arrival) isFromClient() bool {
 
 // answer takes over a holding of each value.
 func (m *arrival) answer(f *wire.Frame, values ...*tensor.Tensor) {
-	f.Answers = m.GetQuestion()
-	m.from.send(network.Frame{Frame: f, Values: values})
+	if f.Answers = m.GetQuestion(); f.Answers != 0 {
+		m.from.send(network.Frame{Frame: f, Values: values})
+	}
 }
 
 // refuse drops the frame, and tells its sender why if that one is waiting.

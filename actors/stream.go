@@ -2,10 +2,13 @@ package actors
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tensortroupe/troupe/actors/internal/executor"
 	"github.com/tensortroupe/troupe/actors/internal/queue"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -20,6 +23,7 @@ type item struct {
 	action          action
 	reporter        interface{ report(error) }
 	caller          *lender[item]
+	link            *peer // that it came by; nil if it is from this process
 
 	// Set by the stream as it starts.
 	owner *streamActor
@@ -40,7 +44,8 @@ type (
 		id     uint64
 		cause  error
 	}
-	itemDone struct{ worker *lender[item] }
+	itemDone  struct{ worker *lender[item] }
+	linkEnded struct{ link *peer }
 )
 
 // streamActor runs one client's operations on one device, one at a time and in the
@@ -76,6 +81,20 @@ func (c *contextActor) cancel(ctx actor.Context, m cancelItem) {
 	}
 }
 
+// noticeLostLinks cancels the items that came by a link that has ended. The client has
+// failed them, and can no longer cancel them, so they could hold their devices for ever.
+func (c *contextActor) noticeLostLinks(ctx actor.Context) {
+	c.links = slices.DeleteFunc(c.links, func(link *peer) bool {
+		if !link.isLost() {
+			return false
+		}
+		for _, name := range slices.Sorted(maps.Keys(c.streams)) {
+			ctx.Send(c.streams[name], linkEnded{link})
+		}
+		return true
+	})
+}
+
 func (s *streamActor) receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case *item:
@@ -89,6 +108,15 @@ func (s *streamActor) receive(ctx actor.Context, message any) {
 		s.startNext(ctx, m.worker)
 	case cancelItem:
 		s.cancel(m.id, m.cause)
+	case linkEnded:
+		for _, id := range slices.Sorted(maps.Keys(s.waiting)) {
+			if s.waiting[id].link == m.link {
+				s.cancel(id, m.link.cause.Load())
+			}
+		}
+		if s.running != nil && s.running.link == m.link {
+			s.cancel(s.running.id, m.link.cause.Load())
+		}
 	case *actor.Started:
 		s.pid, s.workers.open = ctx.Self(), func() { s.quiet.settle(struct{}{}, nil) }
 		if !strings.HasPrefix(s.name, "/") {
@@ -256,7 +284,8 @@ type kernelAction struct {
 }
 
 func (k *kernelAction) isBrief(inputs []*tensor.Tensor) bool {
-	return k.node.Def.Cost != nil && k.node.Def.Cost(inputs) != op.Unbounded
+	cost, known := executor.CostOf(k.node.Def, inputs)
+	return known && cost != op.Unbounded
 }
 
 func (k *kernelAction) perform(w workplace, inputs, outputs []*tensor.Tensor) error {

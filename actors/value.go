@@ -32,10 +32,11 @@ type value struct {
 	cell
 	eager      *Eager
 	dtype      tensor.DType
-	site       *site        // nil for a tensor that was put on no device
-	at         *outpost     // nil in this process
-	shape      tensor.Shape // of a remote one, once the cell is settled
-	components []*value     // of a packed handle
+	site       *site              // nil for a tensor that was put on no device
+	at         *outpost           // nil in this process
+	shape      tensor.Shape       // of a remote one, once the cell is settled
+	whole      *promise[struct{}] // for a function's result, the outcome of the whole call
+	components []*value           // of a packed handle
 
 	// The dispatcher's.
 	id      handleID
@@ -95,7 +96,7 @@ func newHandle(v *value) *Handle {
 
 // use returns the handle's value, which the caller must release.
 func (h *Handle) use() (*value, error) {
-	if h == nil || h.value == nil {
+	if h.isNil() {
 		return nil, errReleased
 	}
 	defer runtime.KeepAlive(h)
@@ -109,25 +110,37 @@ func (h *Handle) use() (*value, error) {
 
 // Release gives up the handle. Operations that already have it still run. It may be called again.
 func (h *Handle) Release() {
-	if h != nil && h.value != nil && !h.released.Swap(true) {
+	if !h.isNil() && !h.released.Swap(true) {
 		h.cleanup.Stop()
 		h.value.release()
 	}
 }
 
 // DType returns the type of the tensor's elements.
-func (h *Handle) DType() tensor.DType { return h.value.dtype }
+func (h *Handle) DType() tensor.DType {
+	if h.isNil() {
+		return tensor.Invalid
+	}
+	return h.value.dtype
+}
+
+func (h *Handle) isNil() bool { return h == nil || h.value == nil }
 
 // Device returns the full name of the handle's device, or "" if it was put on none.
 func (h *Handle) Device() string {
-	if h.value.site == nil {
+	if h.isNil() || h.value.site == nil {
 		return ""
 	}
 	return h.value.site.text
 }
 
 // BackingDevice returns the device that holds the tensor: the handle's own, or else this process's CPU.
-func (h *Handle) BackingDevice() string { return h.value.home().text }
+func (h *Handle) BackingDevice() string {
+	if h.isNil() {
+		return ""
+	}
+	return h.value.home().text
+}
 
 // wait returns the handle's value once it has been computed. The caller must release it.
 func (h *Handle) wait(ctx context.Context) (*value, error) {
@@ -135,7 +148,10 @@ func (h *Handle) wait(ctx context.Context) (*value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := await(ctx, v.eager.task, &v.promise, v.eager.context.gone); err != nil {
+	if _, err = await(ctx, v.eager.task, &v.promise, v.eager.context.gone); err == nil && v.whole != nil {
+		_, err = await(ctx, v.eager.task, v.whole, v.eager.context.gone)
+	}
+	if err != nil {
 		v.release()
 		return nil, errs.From(err)
 	}
@@ -181,7 +197,7 @@ func (h *Handle) Tensor(ctx context.Context) (*tensor.Tensor, error) {
 
 // CopyTo returns a handle to the same tensor on a device. It goes there directly, not through this process.
 func (h *Handle) CopyTo(ctx context.Context, device string) (*Handle, error) {
-	if h == nil || h.value == nil {
+	if h.isNil() {
 		return nil, errReleased
 	}
 	copies, err := h.value.eager.run(ctx, Op{Name: "Identity", Device: device, isCopy: true}, []*Handle{h})

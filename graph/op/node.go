@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/wording"
@@ -55,6 +56,9 @@ func checkAttr(attr *tfpb.OpDef_AttrDef, attrs Attrs) error {
 	emptyList := (kind == "list" || kind == "nothing") && strings.HasPrefix(attr.GetType(), "list")
 	if kind != attr.GetType() && !emptyList {
 		return errs.Invalid("attribute %q must be %s, but is %s", name, attr.GetType(), kind)
+	}
+	if (name == "shared_name" || name == "container") && !utf8.Valid(value.GetS()) { // A handle could not be sent.
+		return errs.Invalid("attribute %q must be UTF-8, but is %q", name, value.GetS())
 	}
 	if kind == "int" {
 		amount = attrs.Int(name)

@@ -51,7 +51,7 @@ type Op struct {
 }
 
 // Unbounded is the cost of a kernel that might block. It never runs on a caller's
-// goroutine, so a call can end at its deadline even if the kernel doesn't.
+// goroutine, so a call still ends, after a grace period, even if the kernel doesn't.
 const Unbounded = math.MaxInt
 
 // Kernel computes a node's outputs. It may be called by many steps at once.

@@ -1707,7 +1707,7 @@ func (x *Cancel) GetCause() *Failed {
 	return nil
 }
 
-// From a client: it has no more use for these.
+// A question from a client, whose answer is empty: it has no more use for these.
 type Release struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Handles       []*Handle              `protobuf:"bytes,1,rep,name=handles,proto3" json:"handles,omitempty"`

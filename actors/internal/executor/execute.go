@@ -64,6 +64,12 @@ func (n *node) costOf(inputs []*tensor.Tensor) int {
 	return n.cost(inputs)
 }
 
+// CostOf asks an op for the cost of a call. It is not known if the op has no Cost, or that panics.
+func CostOf(def *op.Def, inputs []*tensor.Tensor) (cost int, known bool) {
+	defer func() { known = recover() == nil }()
+	return def.Cost(inputs), true
+}
+
 func dereference(inputs []*tensor.Tensor, which []int) (err error) {
 	for _, i := range which {
 		if inputs[i] == nil { // A Merge's dead input.

@@ -57,17 +57,17 @@ func findLoops(g *graph.Graph, scopes []graph.Scope) (map[*graph.Frame]*whole, e
 func waits(n *graph.Node) bool {
 	return n.Def == nil || n.Def.Kernel == nil || n.Def.Cost == nil || n.Op == "ControlTrigger" ||
 		slices.ContainsFunc(n.Inputs, func(input graph.Output) bool { return input.DType().IsRef() }) ||
-		slices.ContainsFunc(n.OutputTypes, tensor.DType.IsRef) || n.IsStateful() && isUnbounded(n)
+		slices.ContainsFunc(n.OutputTypes, tensor.DType.IsRef) || isUnbounded(n)
 }
 
 // isUnbounded asks for the cost of a call on scalars. An op that might block says so whatever its inputs.
-func isUnbounded(n *graph.Node) (unbounded bool) {
-	defer func() { unbounded = recover() != nil || unbounded }()
+func isUnbounded(n *graph.Node) bool {
 	inputs := make([]*tensor.Tensor, len(n.InputTypes))
 	for i, dtype := range n.InputTypes {
 		inputs[i], _ = tensor.New(dtype, nil)
 	}
-	return n.Def.Cost(inputs) == op.Unbounded
+	cost, known := CostOf(n.Def, inputs)
+	return !known || cost == op.Unbounded
 }
 
 // operand is a register, and whether it is read only in the body.
