@@ -3,6 +3,8 @@
 package gemm
 
 import (
+	"unsafe"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
@@ -10,15 +12,45 @@ import (
 // first returns the address of a slice for assembly, which only float32 reaches.
 func first[T any](data []T) *float32 { return any(&data[0]).(*float32) }
 
+// record returns the address of a slice of structs for assembly.
+func record[T any](data []T) *byte { return (*byte)(unsafe.Pointer(unsafe.SliceData(data))) }
+
 func (s *strip[T]) multiply(path simd.Path) {
-	switch path {
-	case simd.AVX512:
-		stripAVX512(first(s.c), s.cRow, first(s.a), s.aRow, s.aStep, first(s.b), s.bStep, s.bPanel, s.rows, s.cols, s.depth, s.add)
-	case simd.AVX2:
-		stripAVX2(first(s.c), s.cRow, first(s.a), s.aRow, s.aStep, first(s.b), s.bStep, s.bPanel, s.rows, s.cols, s.depth, s.add)
-	default:
+	if path == simd.Go {
 		s.multiplyGo()
+		return
 	}
+	c, a, b, steps := first(s.c), first(s.a), first(s.b), record(s.steps)
+	ahead := b
+	if len(s.ahead) > 0 {
+		ahead = first(s.ahead)
+	}
+	if path == simd.AVX512 {
+		stripAVX512(c, s.cRow, s.rows, s.cols, steps, len(s.steps), s.offset, s.col, a, s.aRow, s.aStep, b, s.bStep, s.bPanel, ahead, s.depth, s.add)
+	} else {
+		stripAVX2(c, s.cRow, s.rows, s.cols, steps, len(s.steps), s.offset, s.col, a, s.aRow, s.aStep, b, s.bStep, s.bPanel, ahead, s.depth, s.add)
+	}
+}
+
+func (s *Stencil) reduce(o *output[float32], in []float32, taps []Tap) {
+	c, steps, weights := &o.c[0], record(o.steps), &s.Weights[0]
+	switch s.Path {
+	case simd.AVX512:
+		stencilAVX512(c, o.cRow, o.rows, o.cols, steps, len(o.steps), o.offset, o.col, &in[0], s.InStride, weights, record(taps), len(taps), int(s.Reduction))
+	case simd.AVX2:
+		stencilAVX2(c, o.cRow, o.rows, o.cols, steps, len(o.steps), o.offset, o.col, &in[0], s.InStride, weights, record(taps), len(taps), int(s.Reduction))
+	default:
+		s.reduceGo(o, in, taps)
+	}
+}
+
+// routeVectors is [Route] for as many columns as fill vectors, and returns how many that is.
+func routeVectors(path simd.Path, sums, in, gradient []float32, taps []Tap) int {
+	if path == simd.Go || len(taps) == 0 {
+		return 0
+	}
+	routeAVX2(&sums[0], &in[0], &gradient[0], len(gradient), record(taps), len(taps))
+	return len(gradient) &^ 7
 }
 
 func dots[T kit.Number](path simd.Path, y, x, matrix []T, stride int) {

@@ -9,6 +9,10 @@ import (
 
 func (s *strip[T]) multiply(simd.Path) { s.multiplyGo() }
 
+func (s *Stencil) reduce(o *output[float32], in []float32, taps []Tap) { s.reduceGo(o, in, taps) }
+
+func routeVectors(_ simd.Path, _, _, _ []float32, _ []Tap) int { return 0 }
+
 func dots[T kit.Number](_ simd.Path, y, x, matrix []T, stride int) { dotsGo(y, x, matrix, stride) }
 
 func pack[T any](path simd.Path, to []T, toPanel int, from []T, fromRow, depth, cols int) {

@@ -46,6 +46,15 @@ type Product[T kit.Number] struct {
 	// convolution's patches. It writes a block of the matrix as it would be stored,
 	// with no gap between rows. Several threads call it at once.
 	Gather func(to []T, block Block)
+
+	// Epilogue is applied to C. A batch can't have one.
+	Epilogue Epilogue
+
+	// Cache, if set, may keep B packed for later products. B must then be all of Weights.
+	Cache   *Cache
+	Weights *tensor.Tensor
+	// Prepared, if set, is what [Prepare] made of B, and stands for it. In a batch, starts tells where in it each B begins.
+	Prepared []T
 }
 
 // Cost estimates the nanoseconds that so many multiplications take in a product of some type.
@@ -71,11 +80,14 @@ func MultiplyBatch[T kit.Number](c *op.Context, path simd.Path, p Product[T], co
 	}
 	if p.K == 0 {
 		clearRows(p.C, p.CStride, count*p.M, p.N)
+		zeros := output[T]{c: p.C, cRow: p.CStride, rows: p.M, cols: p.N, steps: p.Epilogue}
+		zeros.finishGo()
 		return nil
 	}
 	if tensor.DTypeOf[T]() != tensor.Float32 {
 		path = simd.Go
 	}
+	p.Epilogue.check((p.M-1)*p.CStride+p.N, p.N)
 	j := job[T]{Product: p, path: path, count: count, starts: starts, aborted: &c.Aborted}
 	j.plan(c.Threads.Threads())
 	if j.scratchA+j.scratchB == 0 {

@@ -21,16 +21,17 @@ type job[T kit.Number] struct {
 
 // strip is one call of the micro-kernel: a few rows of A times a block of B.
 type strip[T kit.Number] struct {
+	output[T]
 	a           []T
 	aRow, aStep int // from an element to the one below, and to the one on its right
 	b           []T
 	bStep       int // from a row to the next
 	bPanel      int // from a panel to the next
-	c           []T
-	cRow        int
+	depth       int
+	add         bool // to what c holds, instead of replacing it
 
-	rows, cols, depth int
-	add               bool // to what c holds, instead of replacing it
+	// The assembly prefetches from the start of ahead, a quarter as much as it reads of B.
+	ahead []T
 }
 
 func (j *job[T]) run(c *op.Context, scratch []T) error {
@@ -65,11 +66,18 @@ func (j *job[T]) operands(product int) (a, b, c []T) {
 			aStart, bStart = bStart, aStart
 		}
 	}
-	a, b, c = j.A.Data[aStart:], j.B.Data[bStart:], j.C[product*j.M*j.CStride:]
+	a, c = j.A.Data[aStart:], j.C[product*j.M*j.CStride:]
 	if j.Gather == nil {
 		_ = &a[j.A.index(j.M-1, j.K-1)]
 	}
-	_, _ = &b[j.B.index(j.K-1, j.N-1)], &c[(j.M-1)*j.CStride+j.N-1]
+	if j.Prepared != nil {
+		b = j.Prepared[bStart:]
+		_ = &b[j.preparedAt(j.K-1, roundUp(j.N, tilings[j.path].cols))-1]
+	} else {
+		b = j.B.Data[bStart:]
+		_ = &b[j.B.index(j.K-1, j.N-1)]
+	}
+	_ = &c[(j.M-1)*j.CStride+j.N-1]
 	return a, b, c
 }
 
@@ -83,17 +91,21 @@ func (m *Matrix[T]) index(row, col int) int {
 // piece computes a block of C from start to finish.
 func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
 	var s strip[T]
-	s.cRow, s.cols = j.CStride, piece.Cols
+	s.cRow, s.cols, s.col = j.CStride, piece.Cols, piece.Col
 	for k := 0; k < j.K; k += j.depth {
 		s.depth, s.add = min(j.depth, j.K-k), k > 0
-		j.fetchB(&s, b[j.B.index(k, piece.Col):], scratch[j.scratchA:])
+		if k+s.depth == j.K {
+			s.steps = j.Epilogue
+		}
+		j.fetchB(&s, b, k, scratch[j.scratchA:])
 		for row, end := piece.Row, piece.Row+piece.Rows; row < end; row += j.band {
 			if j.aborted.Load() {
 				return
 			}
 			rows := min(j.band, end-row)
 			j.fetchA(&s, a, Block{row, rows, k, s.depth}, scratch)
-			s.c = c[row*j.CStride+piece.Col:]
+			s.offset = row*j.CStride + piece.Col
+			s.c = c[s.offset:]
 			j.multiplyBand(&s, rows)
 		}
 	}
@@ -120,21 +132,18 @@ func (j *job[T]) fetchA(s *strip[T], a []T, block Block, scratch []T) {
 	}
 }
 
-// fetchB points s at the block of B that begins at b.
-func (j *job[T]) fetchB(s *strip[T], b, scratch []T) {
+// fetchB points s at the block of B that begins at row k.
+func (j *job[T]) fetchB(s *strip[T], b []T, k int, scratch []T) {
 	width := tilings[j.path].cols
-	if j.method != packed {
-		s.b, s.bStep, s.bPanel = b, j.B.Stride, width
-		return
-	}
-	// A spare row keeps the panels from all starting in one set of the cache.
-	s.b, s.bStep, s.bPanel = scratch, width, (s.depth+1)*width
-	if !j.B.Transposed {
-		pack(j.path, scratch, s.bPanel, b, j.B.Stride, s.depth, s.cols)
-		return
-	}
-	for col, panel := 0, 0; col < s.cols; col, panel = col+width, panel+s.bPanel {
-		transpose(j.path, scratch[panel:], width, b[col*j.B.Stride:], j.B.Stride, min(width, s.cols-col), s.depth)
+	switch {
+	case j.method != packed:
+		s.b, s.bStep, s.bPanel = b[j.B.index(k, s.col):], j.B.Stride, width
+	case j.Prepared != nil:
+		s.b, s.bStep, s.bPanel = b[j.preparedAt(k, s.col):], width, panelSize(j.path, j.depth)
+		s.ahead = j.blockAfter(b, k, s.col)
+	default:
+		s.b, s.bStep, s.bPanel = scratch, width, panelSize(j.path, j.depth)
+		packBlock(j.path, scratch, j.depth, &j.B, b[j.B.index(k, s.col):], s.depth, s.cols)
 	}
 }
 
@@ -147,11 +156,14 @@ func (j *job[T]) multiplyBand(s *strip[T], rows int) {
 		for i := range rows {
 			dots(j.path, s.c[i*s.cRow:][:s.cols], s.a[i*s.aRow:][:s.depth], s.b, s.bStep)
 		}
+		s.rows = rows
+		s.finishGo()
 		return
 	}
 	for height := tilings[j.path].rows; ; s.a, s.c = s.a[height*s.aRow:], s.c[height*s.cRow:] {
 		s.rows = min(height, rows)
 		s.multiply(j.path)
+		s.offset, s.ahead = s.offset+height*s.cRow, s.ahead[min(s.depth*s.cols/4, len(s.ahead)):]
 		if rows -= height; rows <= 0 {
 			return
 		}

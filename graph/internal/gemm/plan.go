@@ -63,10 +63,12 @@ type layout struct {
 }
 
 func (j *job[T]) plan(threads int) {
-	if j.N == 1 && j.M > 1 && j.CStride == 1 && j.Gather == nil {
+	if j.N == 1 && j.M > 1 && j.CStride == 1 && j.Gather == nil && j.Prepared == nil && j.Epilogue == nil {
 		j.flip()
 	}
-	j.chooseMethod()
+	if j.chooseMethod(); j.method == packed && j.Prepared == nil {
+		j.usePrepared()
+	}
 	j.cut(threads)
 	j.band = bandRows
 	if j.A.Transposed {
@@ -76,7 +78,7 @@ func (j *job[T]) plan(threads int) {
 	if j.Gather != nil || farApart {
 		j.scratchA = roundUp(min(j.band, j.M)*j.depth, cacheLine)
 	}
-	if j.method == packed {
+	if j.method == packed && j.Prepared == nil {
 		j.scratchB = roundUp(j.cols*(j.depth+1), cacheLine)
 	}
 }
@@ -92,6 +94,8 @@ func (j *job[T]) flip() {
 func (j *job[T]) chooseMethod() {
 	depth := blockDepth
 	switch {
+	case j.Prepared != nil:
+		j.method = packed
 	case j.B.Transposed && (j.M == 1 || j.M <= dotsRows && !j.A.Transposed):
 		j.method, depth = dotted, dotsDepth
 	case j.B.Transposed:
@@ -101,9 +105,15 @@ func (j *job[T]) chooseMethod() {
 	case j.M <= bandRows:
 		j.method, depth = inPlace, streamDepth
 	}
-	if j.depth = j.K; j.K > depth {
-		j.depth = roundUp(ceilDiv(j.K, ceilDiv(j.K, depth)), 8)
+	j.depth = evenDepth(j.K, depth)
+}
+
+// evenDepth returns the depth of blocks that are about equal, and no deeper than most.
+func evenDepth(k, most int) int {
+	if k <= most {
+		return k
 	}
+	return roundUp(ceilDiv(k, ceilDiv(k, most)), 8)
 }
 
 // cut divides C into pieces whose blocks fit the cache, and then into enough for the threads.

@@ -5,7 +5,10 @@
 package gemm
 
 //go:noescape
-func stripAVX2(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, rows int, cols int, depth int, add bool)
+func stripAVX2(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, depth int, add bool)
+
+//go:noescape
+func stencilAVX2(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, in *float32, inRow int, weights *float32, taps *byte, tapCount int, reduction int)
 
 //go:noescape
 func dotsAVX2(y *float32, x *float32, matrix *float32, stride int, rows int, depth int)
@@ -14,7 +17,10 @@ func dotsAVX2(y *float32, x *float32, matrix *float32, stride int, rows int, dep
 func packAVX2(to *float32, toPanel int, from *float32, fromRow int, depth int, panels int)
 
 //go:noescape
-func stripAVX512(c *float32, cRow int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, rows int, cols int, depth int, add bool)
+func stripAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, depth int, add bool)
+
+//go:noescape
+func stencilAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, in *float32, inRow int, weights *float32, taps *byte, tapCount int, reduction int)
 
 //go:noescape
 func dotsAVX512(y *float32, x *float32, matrix *float32, stride int, rows int, depth int)
@@ -24,3 +30,6 @@ func packAVX512(to *float32, toPanel int, from *float32, fromRow int, depth int,
 
 //go:noescape
 func transposeAVX2(to *float32, toRow int, from *float32, fromRow int, cols int)
+
+//go:noescape
+func routeAVX2(to *float32, in *float32, gradient *float32, cols int, taps *byte, tapCount int)

@@ -29,6 +29,7 @@ func (s *strip[T]) multiplyGo() {
 			}
 		}
 	}
+	s.finishGo()
 }
 
 // eightSums multiplies a row by a whole panel. The sums are named so that they stay in registers.
@@ -66,11 +67,22 @@ func dotsGo[T kit.Number](y, x, matrix []T, stride int) {
 // packGo copies a block into panels of the given width. The last may be left part empty.
 func packGo[T any](to []T, toPanel, width int, from []T, fromRow, depth, cols int) {
 	for col, panel := 0, 0; col < cols; col, panel = col+width, panel+toPanel {
-		copyRows(to[panel:], width, from[col:], fromRow, depth, min(width, cols-col))
+		CopyRows(to[panel:], width, from[col:], fromRow, depth, min(width, cols-col))
 	}
 }
 
-func copyRows[T any](to []T, toRow int, from []T, fromRow, rows, cols int) {
+// CopyRows copies a block between matrices whose rows are so far apart.
+func CopyRows[T any](to []T, toRow int, from []T, fromRow, rows, cols int) {
+	const short = 8
+	if short <= cols && cols <= 2*short { // Two moves that overlap cost less than a call.
+		for i := range rows {
+			to, from := to[i*toRow:][:cols], from[i*fromRow:][:cols]
+			head, tail := [short]T(from), [short]T(from[cols-short:])
+			*(*[short]T)(to) = head
+			*(*[short]T)(to[cols-short:]) = tail
+		}
+		return
+	}
 	for i := range rows {
 		copy(to[i*toRow:][:cols], from[i*fromRow:])
 	}

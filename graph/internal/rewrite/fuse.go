@@ -25,6 +25,7 @@ func fuse(g *Graph) {
 	}
 	for _, n := range g.order {
 		f.varies[n.ID()] = n.Op == "_Arg" || n.Role() == graph.Merge || slices.ContainsFunc(n.Inputs, f.isVarying)
+		f.absorbPadding(n)
 		f.extend(n)
 	}
 	for i := range g.Roots {
@@ -62,11 +63,8 @@ func (f *fuser) extend(n *graph.Node) {
 		attrs["fused_ops"], attrs["num_args"] = op.Attr(append(product.Strs("fused_ops"), stage)), op.Attr(len(inputs)-2)
 		delete(attrs, "grad_a")
 		delete(attrs, "grad_b")
-		switch fusedForms[product.Op] {
-		case "_FusedConv2D":
+		if fusedForms[product.Op] == "_FusedConv2D" {
 			attrs["TArgs"], attrs["num_host_args"] = op.Attr(slices.Repeat(n.OutputTypes[:1], len(inputs)-2)), op.Attr(0)
-		case "_FusedDepthwiseConv2dNative":
-			delete(attrs, "explicit_paddings")
 		}
 		switch stage {
 		case "FusedBatchNorm":
@@ -100,7 +98,7 @@ func (f *fuser) canAbsorb(product, n *graph.Node) bool {
 	if form == "" || f.uses[product.ID()] != 1 || f.Preserved[product] || product.Device != n.Device || product.Type("T") != tensor.Float32 {
 		return false
 	}
-	if form == "_FusedDepthwiseConv2dNative" && product.Str("padding") == "EXPLICIT" || product.Int("num_host_args") > 0 {
+	if product.Int("num_host_args") > 0 {
 		return false
 	}
 	def := f.Library.Find(form)

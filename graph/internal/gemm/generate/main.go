@@ -1,5 +1,5 @@
 // Command generate writes package gemm's assembly. Each routine is described once,
-// and emitted for every instruction set. Its plain twin is in twin.go.
+// and emitted for every instruction set. Each has a plain twin in that package.
 package main
 
 import (
@@ -19,9 +19,11 @@ func main() {
 	avx512 := target{program: shared, name: "AVX512", register: reg.S512, tileRows: 12, hasMaskRegisters: true}
 	for _, t := range []target{avx2, avx512} {
 		t.strip()
+		t.stencil()
 		t.dots()
 		t.pack()
 	}
 	avx2.transpose()
+	avx2.route()
 	asm.Generate()
 }

@@ -99,25 +99,43 @@ func filterMultiplications(inputs []*tensor.Tensor) float64 {
 	return float64(inputs[0].Size()) * float64(inputs[1].Size()/max(depth, 1))
 }
 
-// convolve multiplies each group's patches by its columns of the filter.
 func convolve[T kit.Real](n *op.Node) (op.Kernel, error) {
-	s, err := readFilterSliding(n, codes.Unimplemented)
+	s, kernel, err := convolveAndFinish[T](n)
 	if err != nil {
 		return nil, err
 	}
+	return inFormat[T](s, imageToImage(), kernel.Plain()), nil
+}
+
+// Convolution returns the kernel of a float32 Conv2D whose channels are last.
+func Convolution(n *op.Node) (gemm.Kernel, error) {
+	_, kernel, err := convolveAndFinish[float32](n)
+	return kernel, err
+}
+
+// convolveAndFinish multiplies each group's patches by its columns of the filter.
+func convolveAndFinish[T kit.Real](n *op.Node) (*sliding, gemm.Kernel, error) {
+	s, err := readFilterSliding(n, codes.Unimplemented)
+	if err != nil {
+		return nil, nil, err
+	}
 	path, err := simd.Chosen()
-	return inFormat[T](s, imageToImage(), func(c *op.Context) error {
-		v, err := s.convolution(c.Inputs[0].Shape(), c.Inputs[1].Shape())
+	cache := new(gemm.Cache)
+	return s, func(c *op.Context, plan gemm.Planner) error {
+		input, filter := c.Inputs[0], c.Inputs[1]
+		v, err := s.convolution(input.Shape(), filter.Shape())
 		if err != nil {
 			return err
 		}
-		input, filter := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1])
 		output := newImages[T](c, &v.geometry, v.filters)
-		return multiplyPatches(c, path, &v, input, false, filter, output)
-	}), err
+		return patchProduct[T]{
+			path: path, input: tensor.MustData[T](input), right: tensor.MustData[T](filter), result: tensor.MustData[T](output),
+			epilogue: plan.For(c, output), cache: cache, weights: filter,
+		}.multiply(c, &v)
+	}, err
 }
 
-func newImages[T tensor.Element](c *op.Context, g *geometry, channels int) []T {
+func newImages[T tensor.Element](c *op.Context, g *geometry, channels int) *tensor.Tensor {
 	var room [spatialAxes + 2]int
-	return op.Output[T](c, 0, g.appendShape(room[:0], channels))
+	return c.NewOutput(0, tensor.DTypeOf[T](), g.appendShape(room[:0], channels))
 }

@@ -3,7 +3,9 @@ package conv
 import (
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -73,30 +75,52 @@ func depthwiseShape(in *op.Inference) error {
 }
 
 func depthwise[T kit.Float](n *op.Node) (op.Kernel, error) {
-	s, err := readDepthwise(n)
+	s, kernel, err := depthwiseAndFinish[T](n)
 	if err != nil {
 		return nil, err
 	}
-	return inFormat[T](s, imageToImage(), func(c *op.Context) error {
+	return inFormat[T](s, imageToImage(), kernel.Plain()), nil
+}
+
+// Depthwise returns the kernel of a float32 DepthwiseConv2dNative whose channels are last.
+func Depthwise(n *op.Node) (gemm.Kernel, error) {
+	_, kernel, err := depthwiseAndFinish[float32](n)
+	return kernel, err
+}
+
+func depthwiseAndFinish[T kit.Float](n *op.Node) (*sliding, gemm.Kernel, error) {
+	s, err := readDepthwise(n)
+	return s, func(c *op.Context, plan gemm.Planner) error {
 		g, multiplier, err := s.depthwise(c.Inputs[0].Shape(), c.Inputs[1].Shape())
 		if err != nil {
 			return err
 		}
-		input, filter := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1])
-		return filterImages(c, &g, newImages[T](c, &g, g.channels*multiplier), input, filter, multiplier)
-	}), nil
+		input, filter, output := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1]), newImages[T](c, &g, g.channels*multiplier)
+		return filterImages(c, &g, tensor.MustData[T](output), input, filter, multiplier, plan.For(c, output))
+	}, err
 }
 
-func filterImages[T kit.Float](c *op.Context, g *geometry, output, input, filter []T, multiplier int) error {
+func filterImages[T kit.Float](c *op.Context, g *geometry, output, input, filter []T, multiplier int, epilogue gemm.Epilogue) error {
+	width := g.channels * multiplier
 	if len(input) == 0 || len(filter) == 0 || len(output) == 0 {
 		clear(output)
+		gemm.FinishRows(epilogue, output, width, 0, g.outputs())
 		return nil
 	}
-	width := g.channels * multiplier
+	path, err := simd.Chosen()
+	if err != nil {
+		return err
+	}
+	if floats, ok := any(output).([]float32); ok && multiplier == 1 && path != simd.Go {
+		return slide(c, g, gemm.Stencil{
+			Path: path, Reduction: gemm.ByColumn, In: any(input).([]float32), Out: floats, Weights: any(filter).([]float32), Epilogue: epilogue,
+		}, width)
+	}
 	return c.Parallel(g.outputs(), len(filter), func(first, end int) {
 		for pixel, taps := range g.windows(first, end) {
 			filterPixel(output[pixel*width:][:width], input, filter, taps, multiplier)
 		}
+		gemm.FinishRows(epilogue, output, width, first, end)
 	})
 }
 

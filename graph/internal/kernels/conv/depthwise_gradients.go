@@ -42,10 +42,10 @@ func depthwiseInputGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
 			}
 			back, weights := p.geometry, turned[:len(p.sources)*width]
 			if back.channels = width; multiplier == 1 {
-				return filterImages(c, &back, result, gradient, weights, 1)
+				return filterImages(c, &back, result, gradient, weights, 1, nil)
 			}
 			terms := temp[T](c, len(result), multiplier)
-			err := filterImages(c, &back, terms, gradient, weights, 1)
+			err := filterImages(c, &back, terms, gradient, weights, 1, nil)
 			sumRuns(result, terms, multiplier)
 			return err
 		})

@@ -112,7 +112,7 @@ func filterGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		input, gradient := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
-		return multiplyPatches(c, path, &v, input, true, gradient, op.Output[T](c, 0, filter))
+		return patchProduct[T]{path: path, input: input, transposed: true, right: gradient, result: op.Output[T](c, 0, filter)}.multiply(c, &v)
 	}), err
 }
 
@@ -173,7 +173,7 @@ func inputGradient[T kit.Real](n *op.Node) (op.Kernel, error) {
 			back := convolution{geometry: p.geometry, depth: v.filters / v.groups(), filters: v.channels}
 			back.channels = v.filters
 			turnFilter(&v, turned, filter, p.sources)
-			return multiplyPatches(c, path, &back, gradient, false, turned, result)
+			return patchProduct[T]{path: path, input: gradient, right: turned, result: result}.multiply(c, &back)
 		})
 	}), err
 }

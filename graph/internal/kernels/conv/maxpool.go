@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -12,7 +13,7 @@ import (
 func maxPoolOps() []op.Op {
 	const anyFormat = "data_format: NHWC|NCHW|NCHW_VECT_C = NHWC"
 	forward := kit.ByType("T", kit.Factories{
-		tensor.Float32: maxPool[float32](-math.MaxFloat32), tensor.Float64: maxPool[float64](-math.MaxFloat64),
+		tensor.Float32: maxPoolFloats, tensor.Float64: maxPool[float64](-math.MaxFloat64),
 		tensor.Int8: maxPool[int8](math.MinInt8), tensor.Int16: maxPool[int16](math.MinInt16),
 		tensor.Int32: maxPool[int32](math.MinInt32), tensor.Int64: maxPool[int64](math.MinInt64),
 		tensor.Uint8: maxPool[uint8](0), tensor.Uint16: maxPool[uint16](0),
@@ -100,6 +101,7 @@ func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
+	path, err := simd.Chosen()
 	return inFormat[T](p.sliding, images{inputs: []int{0, 1, 2}, output: true}, func(c *op.Context) error {
 		g, err := p.over(c.Inputs[0].Shape(), p.size[1:])
 		if err != nil {
@@ -112,12 +114,19 @@ func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
 		}
 		input, gradient := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
 		output := op.Output[T](c, 0, c.Inputs[0].Shape())
-		return spread(c, &g, output, gradient, func(gradient []T, taps []tap) {
-			for channel, value := range gradient {
-				output[firstLargest(input, taps, len(gradient), channel)] += value
-			}
-		})
-	}), nil
+		if sums, ok := any(output).([]float32); ok {
+			input := tensor.MustData[float32](c.Inputs[0])
+			return spread(c, &g, sums, any(gradient).([]float32), func(gradient []float32, taps []tap) { routeFloats(path, sums, input, gradient, taps) })
+		}
+		return spread(c, &g, output, gradient, func(gradient []T, taps []tap) { route(output, input, gradient, taps) })
+	}), err
+}
+
+// route adds each channel of a window's gradient to the output, where that channel was largest.
+func route[T kit.Real](output, input, gradient []T, taps []tap) {
+	for channel, value := range gradient {
+		output[firstLargest(input, taps, len(gradient), channel)] += value
+	}
 }
 
 // firstLargest returns where in the input one channel of a window is first at its largest.

@@ -5,6 +5,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // patches is a matrix with a row for each output pixel, and a column for each tap
@@ -14,49 +15,71 @@ type patches[T kit.Number] struct {
 	input []T // from the group's first channel
 }
 
-// multiplyPatches multiplies each group's patches, or their transpose, by the group's
+// patchProduct is each group's patches, or their transpose, times the group's
 // columns of right. That and the result have a column for each output channel.
-func multiplyPatches[T kit.Number](c *op.Context, path simd.Path, v *convolution, input []T, transposed bool, right, result []T) error {
-	if len(input) == 0 || len(right) == 0 || len(result) == 0 {
-		clear(result)
+type patchProduct[T kit.Number] struct {
+	path                 simd.Path
+	input, right, result []T
+	transposed           bool
+
+	epilogue gemm.Epilogue
+	cache    *gemm.Cache    // may be nil
+	weights  *tensor.Tensor // with a cache, the tensor that right is
+}
+
+func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
+	if len(m.input) == 0 || len(m.right) == 0 || len(m.result) == 0 {
+		clear(m.result)
+		gemm.FinishRows(m.epilogue, m.result, v.filters, 0, v.outputs())
 		return nil
 	}
+	if floats, ok := any(&m).(*patchProduct[float32]); ok && !m.transposed {
+		if tiles, worthwhile := v.tiling(); worthwhile {
+			return convolveByTiles(c, v, tiles, floats)
+		}
+	}
 	p := gemm.Product[T]{M: v.outputs(), N: v.filters / v.groups(), K: v.taps() * v.depth, CStride: v.filters}
-	if transposed {
+	if m.transposed {
 		p.M, p.K = p.K, p.M
 	}
+	if v.groups() == 1 {
+		p.Cache, p.Weights = m.cache, m.weights
+	}
 	for group := range v.groups() {
-		p.A = gemm.Matrix[T]{Data: input[group*v.depth:], Stride: v.channels, Transposed: transposed}
+		p.A = gemm.Matrix[T]{Data: m.input[group*v.depth:], Stride: v.channels, Transposed: m.transposed}
 		if !v.pointwise() {
 			p.Gather = (&patches[T]{*v, p.A.Data}).gather
 		}
-		p.B, p.C = gemm.Matrix[T]{Data: right[group*p.N:], Stride: v.filters}, result[group*p.N:]
-		if err := gemm.Multiply(c, path, p); err != nil {
+		p.B, p.C = gemm.Matrix[T]{Data: m.right[group*p.N:], Stride: v.filters}, m.result[group*p.N:]
+		p.Epilogue = m.epilogue.From(group * p.N)
+		if err := gemm.Multiply(c, m.path, p); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// gather copies a stretch of windows at a time, since they have the same runs but for a shift.
 func (p *patches[T]) gather(to []T, block gemm.Block) {
 	// Without gaps between taps or channels, a row of the window is one run of the input.
-	unbroken, taps := p.axes[cols].dilation == 1 && p.depth == p.channels, p.taps()
-	runs := make([]tap, 0, usualTaps)
-	for w := p.windowAt(block.Row); len(to) > 0; w.next() {
-		row, length := to[:block.Cols], 1
+	unbroken, shift := p.axes[cols].dilation == 1 && p.depth == p.channels, p.axes[cols].stride*p.channels
+	runs, end := make([]tap, 0, usualTaps), block.Row+block.Rows
+	for w := p.windowAt(block.Row); w.output < end; {
+		count, length := min(w.stretch(), end-w.output), 1
 		if unbroken {
 			length = w.spans[cols].count
 		}
-		if w.covered() < taps {
-			clear(row)
+		if w.covered() < p.taps() {
+			clear(to[:count*block.Cols])
 		}
 		runs = w.appendRuns(runs[:0], length)
 		for _, run := range runs {
 			start := run.index*p.depth - block.Col
-			if first, end := max(start, 0), min(start+length*p.depth, len(row)); first < end {
-				copy(row[first:end], p.input[run.pixel*p.channels+first-start:])
+			if first, last := max(start, 0), min(start+length*p.depth, block.Cols); first < last {
+				gemm.CopyRows(to[first:], block.Cols, p.input[run.pixel*p.channels+first-start:], shift, count, last-first)
 			}
 		}
-		to = to[block.Cols:]
+		to = to[count*block.Cols:]
+		w.skip(count)
 	}
 }

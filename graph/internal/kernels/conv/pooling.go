@@ -92,10 +92,12 @@ func poolCost(inputs []*tensor.Tensor) int { return 4 * kit.Linear(inputs) }
 // spread zeroes the gradient of a pool's input, and then visits every window to add to it.
 // Windows overlap, so threads can share the work only by whole images.
 func spread[T kit.Real](c *op.Context, g *geometry, output, gradient []T, add func(gradient []T, taps []tap)) error {
-	if clear(output); len(output) == 0 || len(gradient) == 0 {
+	if len(output) == 0 || len(gradient) == 0 {
+		clear(output)
 		return nil
 	}
 	err := c.Parallel(g.images, len(output)/g.images*4, func(first, end int) {
+		clear(output[first*(len(output)/g.images) : end*(len(output)/g.images)])
 		for pixel, taps := range g.windows(first*g.outputsPerImage(), end*g.outputsPerImage()) {
 			if c.Aborted.Load() {
 				return
@@ -114,6 +116,15 @@ type reducer[T any] func(g *geometry, output, input []T, first, end int)
 
 // pool returns the kernel that reduces every window.
 func pool[T tensor.Element](n *op.Node, mayPoolChannels bool, reduce reducer[T]) (op.Kernel, error) {
+	return poolWith(n, mayPoolChannels, func(c *op.Context, g geometry, output, input []T) error {
+		return c.Parallel(g.outputs(), min(g.taps(), len(input))*g.channels, func(first, end int) {
+			reduce(&g, output, input, first, end)
+		})
+	})
+}
+
+// poolWith returns the kernel that has fill compute any output that is not empty.
+func poolWith[T tensor.Element](n *op.Node, mayPoolChannels bool, fill func(c *op.Context, g geometry, output, input []T) error) (op.Kernel, error) {
 	p, err := readPooling(n, mayPoolChannels)
 	if err != nil {
 		return nil, err
@@ -128,8 +139,6 @@ func pool[T tensor.Element](n *op.Node, mayPoolChannels bool, reduce reducer[T])
 		if len(output) == 0 {
 			return nil
 		}
-		return c.Parallel(g.outputs(), min(g.taps(), len(input))*g.channels, func(first, end int) {
-			reduce(&g, output, input, first, end)
-		})
+		return fill(c, g, output, input)
 	}), nil
 }

@@ -3,146 +3,95 @@ package fused
 import (
 	"math"
 	"slices"
+	"sync"
 
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// epilogue is the stages that can be done in one pass over a float32 product,
-// with its channels last. They give the bits that their own kernels would.
-type epilogue []step
+// translation turns as many of a node's first stages as it can into a product's epilogue,
+// which gives the bits that their own kernels would. It serves one call at a time.
+type translation struct {
+	stages  []stage
+	epsilon float32
+	plan    gemm.Planner // the method, bound once
 
-type step struct {
-	action  action
-	operand int     // among the node's inputs; a batch norm's first
-	scalar  float32 // the epsilon or the slope
+	steps gemm.Epilogue
+	done  int // stages
 }
 
-type action uint8
-
-const (
-	addBias action = iota
-	add
-	multiply
-	normalize
-	relu
-	relu6
-	leakyRelu
-)
-
-var actions = map[string]action{
-	"BiasAdd": addBias, "AddV2": add, "Mul": multiply, "FusedBatchNorm": normalize, "Relu": relu, "Relu6": relu6, "LeakyRelu": leakyRelu,
-}
-
-// epilogueOf returns as many of the first stages as have a step.
-func epilogueOf(n *op.Node, stages []stage) (e epilogue) {
-	if n.Type("T") != tensor.Float32 || n.Str("data_format") == "NCHW" {
-		return nil
-	}
-	for _, s := range stages {
-		action, ok := actions[s.op]
-		if !ok || action == normalize && len(e) > 0 { // There is room for one batch norm's gains.
-			break
+// withEpilogue returns the kernel that runs a product and the stages after it.
+func withEpilogue(product gemm.Kernel, stages []stage, epsilon float32) op.Kernel {
+	translations := sync.Pool{New: func() any {
+		t := &translation{stages: stages, epsilon: epsilon}
+		t.plan = t.translate
+		return t
+	}}
+	return func(c *op.Context) error {
+		t := translations.Get().(*translation)
+		err := product(c, t.plan)
+		done := t.done
+		clear(t.steps)
+		t.steps, t.done = t.steps[:0], 0
+		if translations.Put(t); err != nil {
+			return err
 		}
-		scalar := n.Float("leakyrelu_alpha")
-		if action == normalize {
-			scalar = n.Float("epsilon")
-		}
-		e = append(e, step{action, s.first, scalar})
+		return runStages(c, stages[done:])
 	}
-	return e
 }
 
-// fitting returns how many of the steps can be done in place. What is left has
-// operands that broadcast in some other way, or are wrong.
-func (e epilogue) fitting(y *tensor.Tensor, inputs []*tensor.Tensor) int {
-	if y.Size() == 0 || !y.Exclusive() {
-		return 0
+func (t *translation) translate(c *op.Context, output *tensor.Tensor) gemm.Epilogue {
+	for t.done < len(t.stages) && t.add(c, &t.stages[t.done], output.Shape()) {
+		t.done++
 	}
-	for i, s := range e {
-		if !s.fits(y.Shape(), inputs[s.operand:]) {
-			return i
-		}
-	}
-	return len(e)
+	return t.steps
 }
 
-func (s step) fits(shape tensor.Shape, operands []*tensor.Tensor) bool {
-	channels := shape[len(shape)-1:]
-	switch s.action {
-	case addBias:
-		return operands[0].Shape().Equal(channels)
-	case normalize:
-		return len(shape) == 4 && !slices.ContainsFunc(operands[:4], func(t *tensor.Tensor) bool { return !t.Shape().Equal(channels) })
-	case add, multiply:
-		own := operands[0].Shape()
-		isRow := len(own) > 0 && len(own) <= len(shape) && own[len(own)-1] == channels[0] && own.Size() == channels[0]
-		return isRow || own.Equal(shape)
+// add reports false for a stage that has no steps, or whose operands broadcast in some other way or are wrong.
+func (t *translation) add(c *op.Context, s *stage, shape tensor.Shape) bool {
+	operands, channels := c.Inputs[s.first:s.end], shape[len(shape)-1:]
+	notChannels := func(operand *tensor.Tensor) bool { return !operand.Shape().Equal(channels) }
+	switch s.op {
+	case "BiasAdd":
+		return !notChannels(operands[0]) && t.combine(gemm.Add, operands[0], shape)
+	case "AddV2":
+		return t.combine(gemm.Add, operands[0], shape)
+	case "Mul":
+		return t.combine(gemm.Scale, operands[0], shape)
+	case "FusedBatchNorm":
+		if len(shape) != 4 || slices.ContainsFunc(operands, notChannels) {
+			return false
+		}
+		t.normalize(c, floats(operands[0]), floats(operands[1]), floats(operands[2]), floats(operands[3]))
+	case "Relu":
+		t.steps = append(t.steps, gemm.Step{Action: gemm.Rectify})
+	case "Relu6":
+		t.steps = append(t.steps, gemm.Step{Action: gemm.Rectify}, gemm.Step{Action: gemm.Cap, Limit: 6})
+	default:
+		return false
 	}
 	return true
 }
 
-// blockSize is how many elements take all the steps together. They fill half of a small L1 cache.
-const blockSize = 4096
+func (t *translation) combine(action gemm.Action, operand *tensor.Tensor, shape tensor.Shape) bool {
+	own, channels := operand.Shape(), shape[len(shape)-1]
+	isRow := len(own) > 0 && len(own) <= len(shape) && own[len(own)-1] == channels && operand.Size() == channels
+	if !isRow && !own.Equal(shape) {
+		return false
+	}
+	t.steps = append(t.steps, gemm.Step{Action: action, Data: floats(operand), Whole: !isRow})
+	return true
+}
 
-func (e epilogue) apply(c *op.Context, output *tensor.Tensor) error {
-	if len(e) == 0 {
-		return nil
+func (t *translation) normalize(c *op.Context, scales, offsets, means, variances []float32) {
+	both := floats(c.Temp(tensor.Float32, tensor.Shape{2, len(means)}))
+	shifts, gains := both[:len(means)], both[len(means):]
+	for i, variance := range variances {
+		shifts[i], gains[i] = -means[i], scales[i]/float32(math.Sqrt(float64(variance+t.epsilon)))
 	}
-	y, channels := floats(output), output.Shape()[output.Rank()-1]
-	var gains []float32
-	if s := e[0]; s.action == normalize {
-		gains = floats(c.Temp(tensor.Float32, tensor.Shape{channels}))
-		for i, variance := range floats(c.Inputs[s.operand+3]) {
-			gains[i] = floats(c.Inputs[s.operand])[i] / float32(math.Sqrt(float64(variance+s.scalar)))
-		}
-	}
-	p := pass{e, c.Inputs, y, gains, channels}
-	if len(y) <= op.ChunkCost { // Spares allocating the closure.
-		p.rows(0, len(y)/channels)
-		return nil
-	}
-	return c.Parallel(len(y)/channels, channels, func(first, end int) { p.rows(first, end) })
+	t.steps = append(t.steps,
+		gemm.Step{Action: gemm.Add, Data: shifts}, gemm.Step{Action: gemm.Scale, Data: gains}, gemm.Step{Action: gemm.Add, Data: offsets})
 }
 
 func floats(t *tensor.Tensor) []float32 { return tensor.MustData[float32](t) }
-
-// pass is one call's use of an epilogue.
-type pass struct {
-	steps    epilogue
-	inputs   []*tensor.Tensor
-	y, gains []float32
-	channels int
-}
-
-func (p pass) rows(first, end int) {
-	size := max(blockSize/p.channels, 1) * p.channels
-	for start := first * p.channels; start < end*p.channels; start += size {
-		block := p.y[start:min(start+size, end*p.channels)]
-		for _, s := range p.steps {
-			switch s.action {
-			case addBias, add:
-				addRows(block, p.operand(s.operand, start, len(block)))
-			case multiply:
-				multiplyRows(block, p.operand(s.operand, start, len(block)))
-			case normalize:
-				normalizeRows(block, floats(p.inputs[s.operand+2]), p.gains, floats(p.inputs[s.operand+1]))
-			case relu:
-				rectify(block)
-			case relu6:
-				rectifyToSix(block)
-			case leakyRelu:
-				leak(block, s.scalar)
-			}
-		}
-	}
-}
-
-// operand returns what repeats along a block: a row, or the block's own part of a whole tensor.
-func (p pass) operand(input, start, size int) []float32 {
-	x := floats(p.inputs[input])
-	if len(x) == p.channels {
-		return x
-	}
-	return x[start : start+size]
-}

@@ -1,5 +1,5 @@
 // Package fused holds products and convolutions that go on to add a bias,
-// normalize and activate, while their output is in the cache.
+// normalize and activate, while their output is in the registers.
 package fused
 
 import (
@@ -9,6 +9,9 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/wording"
@@ -22,13 +25,13 @@ func Ops(registry *op.Registry) []op.Op {
 		sliding = "strides: list(int), dilations: list(int) = [1, 1, 1, 1], "
 	)
 	return []op.Op{
-		family{registry, "MatMul"}.op("_FusedMatMul(a: T, b: T, args: num_args * T) -> (product: T) " +
+		family{registry, "MatMul", linalg.MatMul}.op("_FusedMatMul(a: T, b: T, args: num_args * T) -> (product: T) " +
 			"{transpose_a: bool = false, transpose_b: bool = false, " + common),
-		family{registry, "Conv2D"}.op("_FusedConv2D(input: T, filter: T, args: TArgs..., host_args: num_host_args * float32) -> (output: T) " +
+		family{registry, "Conv2D", conv.Convolution}.op("_FusedConv2D(input: T, filter: T, args: TArgs..., host_args: num_host_args * float32) -> (output: T) " +
 			"{TArgs: list(type) >= 1, num_host_args: int >= 0 = 0, padding: SAME|VALID|EXPLICIT, explicit_paddings: list(int) = [], " +
 			"data_format: NHWC|NCHW|NCHW_VECT_C = NHWC, filter_format: HWIO|OIHW|OIHW_VECT_I = HWIO, use_cudnn_on_gpu: bool = true, " + sliding + common),
-		family{registry, "DepthwiseConv2dNative"}.op("_FusedDepthwiseConv2dNative(input: T, filter: T, args: num_args * T) -> (output: T) " +
-			"{padding: SAME|VALID, data_format: NHWC|NCHW = NHWC, " + sliding + common),
+		family{registry, "DepthwiseConv2dNative", conv.Depthwise}.op("_FusedDepthwiseConv2dNative(input: T, filter: T, args: num_args * T) -> (output: T) " +
+			"{padding: SAME|VALID|EXPLICIT, explicit_paddings: list(int) = [], data_format: NHWC|NCHW = NHWC, " + sliding + common),
 	}
 }
 
@@ -36,6 +39,8 @@ func Ops(registry *op.Registry) []op.Op {
 type family struct {
 	registry *op.Registry
 	product  string
+	// finishing makes the product's kernel for float32 with the channels last.
+	finishing func(*op.Node) (gemm.Kernel, error)
 }
 
 // factors is how many inputs a product has. The rest are its stages' operands.
@@ -127,23 +132,25 @@ func (f family) kernel(n *op.Node) (op.Kernel, error) {
 			return nil, err
 		}
 	}
-	product, rest := stages[0].kernel, stages[1:]
-	quick := epilogueOf(n, rest)
+	if n.Type("T") == tensor.Float32 && n.Str("data_format") != "NCHW" {
+		product, err := f.finishing(&stages[0].Node)
+		return withEpilogue(product, stages[1:], n.Float("epsilon")), err
+	}
 	return func(c *op.Context) error {
-		y, err := c.Begin(product, factors)
-		if err != nil {
+		if _, err := c.Begin(stages[0].kernel, factors); err != nil {
 			return err
 		}
-		done := quick.fitting(y, c.Inputs)
-		if err := quick[:done].apply(c, y); err != nil {
-			return err
-		}
-		for i := done; i < len(rest); i++ {
-			s := &rest[i]
-			if err := c.Then(s.kernel, len(s.OutputTypes), c.Inputs[s.first:s.end]...); err != nil {
-				return err
-			}
-		}
-		return nil
+		return runStages(c, stages[1:])
 	}, nil
+}
+
+// runStages passes the output through each stage's own kernel.
+func runStages(c *op.Context, stages []stage) error {
+	for i := range stages {
+		s := &stages[i]
+		if err := c.Then(s.kernel, len(s.OutputTypes), c.Inputs[s.first:s.end]...); err != nil {
+			return err
+		}
+	}
+	return nil
 }

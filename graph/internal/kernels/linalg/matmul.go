@@ -146,27 +146,37 @@ func matrixSizes(shape []int, flip bool) (rows, cols int) {
 
 func matMulKernel[T kit.Number](b batching) kit.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
-		m := b.read(n)
-		path, err := simd.Chosen()
-		return func(c *op.Context) error { return multiply[T](c, m, path) }, err
+		kernel, err := multiplier[T](b.read(n))
+		return kernel.Plain(), err
 	}
 }
 
-func multiply[T kit.Number](c *op.Context, m matMul, path simd.Path) error {
+// MatMul returns the kernel of a float32 MatMul.
+func MatMul(n *op.Node) (gemm.Kernel, error) { return multiplier[float32](noBatch.read(n)) }
+
+func multiplier[T kit.Number](m matMul) (gemm.Kernel, error) {
+	path, err := simd.Chosen()
+	cache := new(gemm.Cache)
+	return func(c *op.Context, plan gemm.Planner) error { return multiply[T](c, m, path, cache, plan) }, err
+}
+
+func multiply[T kit.Number](c *op.Context, m matMul, path simd.Path, cache *gemm.Cache, plan gemm.Planner) error {
 	x, y := c.Inputs[0].Shape(), c.Inputs[1].Shape()
 	var room [6]int
 	shape, terms, err := m.appendShape(room[:0], x, y)
 	if err != nil {
 		return err
 	}
+	output := c.NewOutput(0, tensor.DTypeOf[T](), shape)
 	p := gemm.Product[T]{
 		M: sizeFromEnd(shape, 2), N: sizeFromEnd(shape, 1), K: terms,
 		A: operand[T](c, c.Inputs[0], m.flipX, m.batching), B: operand[T](c, c.Inputs[1], m.flipY, m.batching),
-		C: op.Output[T](c, 0, shape), CStride: sizeFromEnd(shape, 1),
+		C: tensor.MustData[T](output), CStride: sizeFromEnd(shape, 1),
 	}
 	count := tensor.Shape(shape[:len(shape)-2]).Size()
 	if count == 1 || !m.flipX && y[:len(y)-2].Size() == 1 { // Matrices that share B stack into one.
 		p.M *= count
+		p.Epilogue, p.Cache, p.Weights = plan.For(c, output), cache, c.Inputs[1]
 		return gemm.Multiply(c, path, p)
 	}
 	batch, xSize, ySize := slices.Clone(shape[:len(shape)-2]), p.M*p.K, p.K*p.N

@@ -1,0 +1,97 @@
+package gemm
+
+import (
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// Cache holds what one kernel has made from its weights, for as long as they don't change.
+// The zero value is ready, and it is safe for concurrent use.
+//
+// It is a holder of the weights, so their memory is neither written nor recycled, and its
+// address stands for their value. That makes the next update of a variable copy it. So the
+// cache first waits to see an address several times, and longer after each entry that didn't pay.
+type Cache struct {
+	entry atomic.Pointer[entry]
+
+	mutex     sync.Mutex
+	candidate uintptr // only compared, so that it holds nothing
+	sightings int
+	letdowns  int
+}
+
+type entry struct {
+	weights *tensor.Tensor
+	form    Form
+	made    []float32
+	uses    atomic.Int32 // up to worthwhileUses
+}
+
+// Form tells apart the things that can be made from the same memory.
+type Form [4]int
+
+const (
+	worthwhileUses = 8
+	mostLetdowns   = 5 // Each makes the wait four times as long.
+)
+
+func addressOf(t *tensor.Tensor) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(t.Bytes()))) }
+
+// Get returns what build makes from the weights, or nil if that is not worth keeping yet.
+func (c *Cache) Get(weights *tensor.Tensor, form Form, size int, build func(to []float32)) []float32 {
+	if e := c.entry.Load(); e != nil && addressOf(e.weights) == addressOf(weights) && e.form == form {
+		if e.uses.Load() < worthwhileUses {
+			e.uses.Add(1)
+		}
+		return e.made
+	}
+	if !c.mutex.TryLock() {
+		return nil
+	}
+	defer c.mutex.Unlock()
+	c.evict()
+	if !c.seenEnough(weights) {
+		return nil
+	}
+	kept := weights.Keep()
+	if kept != weights { // A feed can change where it lies.
+		c.letdowns = mostLetdowns
+		return nil
+	}
+	e := &entry{weights: kept, form: form, made: aligned(size)}
+	build(e.made)
+	c.entry.Store(e)
+	return e.made
+}
+
+// aligned returns a slice that starts a cache line.
+func aligned(size int) []float32 {
+	data := make([]float32, size+cacheLine)
+	start := uintptr(unsafe.Pointer(&data[0])) / unsafe.Sizeof(data[0])
+	return data[-start%cacheLine:][:size]
+}
+
+// evict leaves the old weights to the garbage collector, since another call may be looking at them.
+func (c *Cache) evict() {
+	switch e := c.entry.Swap(nil); {
+	case e == nil:
+	case e.uses.Load() < worthwhileUses:
+		c.letdowns = min(c.letdowns+1, mostLetdowns)
+	default:
+		c.letdowns = 0
+	}
+}
+
+func (c *Cache) seenEnough(weights *tensor.Tensor) bool {
+	if address := addressOf(weights); address != c.candidate || weights.Exclusive() {
+		c.candidate, c.sightings = address, 0
+	}
+	if c.sightings++; c.sightings < 2<<(2*c.letdowns) {
+		return false
+	}
+	c.sightings = 0
+	return true
+}

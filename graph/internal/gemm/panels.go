@@ -1,0 +1,72 @@
+package gemm
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+)
+
+// PreparedSize returns how many elements [Prepare] writes for a B of k by n.
+func PreparedSize(path simd.Path, k, n int) int {
+	depth := evenDepth(k, blockDepth)
+	return ceilDiv(k, depth) * (depth + 1) * roundUp(n, tilings[path].cols)
+}
+
+// Prepare packs B once for many products, in the blocks that each would have packed for itself.
+func Prepare(path simd.Path, to []float32, b Matrix[float32], k, n int) {
+	_, _ = &b.Data[b.index(k-1, n-1)], &to[PreparedSize(path, k, n)-1]
+	depth, cols := evenDepth(k, blockDepth), roundUp(n, tilings[path].cols)
+	for row := 0; row < k; row += depth {
+		packBlock(path, to[row/depth*(depth+1)*cols:], depth, &b, b.Data[b.index(row, 0):], min(depth, k-row), n)
+	}
+}
+
+// panelSize has a spare row, which keeps the panels from all starting in one set of the cache.
+func panelSize(path simd.Path, depth int) int { return (depth + 1) * tilings[path].cols }
+
+// packBlock copies the block of b that begins at from into panels with room for some depth.
+func packBlock[T kit.Number](path simd.Path, to []T, room int, b *Matrix[T], from []T, depth, cols int) {
+	width, size := tilings[path].cols, panelSize(path, room)
+	if !b.Transposed {
+		pack(path, to, size, from, b.Stride, depth, cols)
+		return
+	}
+	for col, panel := 0, 0; col < cols; col, panel = col+width, panel+size {
+		transpose(path, to[panel:], width, from[col*b.Stride:], b.Stride, min(width, cols-col), depth)
+	}
+}
+
+// preparedAt returns where the panel with a row and a column of B begins.
+func (j *job[T]) preparedAt(k, col int) int {
+	return (k/j.depth*roundUp(j.N, tilings[j.path].cols) + col) * (j.depth + 1)
+}
+
+// blockAfter returns the block that this thread is likely to need after the one at a row and a column.
+// A model's weights are seldom in the cache, so it is fetched while this one is used.
+func (j *job[T]) blockAfter(b []T, k, col int) []T {
+	start := j.preparedAt(k+j.depth, col)
+	switch next := col + j.workers*j.cols; {
+	case k+j.depth < j.K:
+	case next < j.N:
+		start = j.preparedAt(0, next)
+	default:
+		start = j.preparedAt(k+j.depth, 0) // In a batch, the next B.
+	}
+	return b[min(start, len(b)):min(start+j.cols*j.depth, len(b))]
+}
+
+// usePrepared takes B's panels from the product's cache, if they are there or worth putting there.
+func (j *job[T]) usePrepared() {
+	if j.Cache == nil || j.count > 1 || j.flipped {
+		return
+	}
+	b, ok := any(&j.B).(*Matrix[float32])
+	if !ok {
+		return
+	}
+	form := Form{j.K, j.N, b.Stride}
+	if b.Transposed {
+		form[3] = 1
+	}
+	panels := j.Cache.Get(j.Weights, form, PreparedSize(j.path, j.K, j.N), func(to []float32) { Prepare(j.path, to, *b, j.K, j.N) })
+	*any(&j.Prepared).(*[]float32) = panels
+}

@@ -1,0 +1,72 @@
+package conv
+
+import (
+	"math"
+
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+)
+
+// stencilSpeed is about how many elements a stencil reads in a nanosecond.
+func stencilSpeed(path simd.Path) int {
+	if path == simd.Go {
+		return 1
+	}
+	return 12
+}
+
+// stretch returns how many windows, from this one along its row, have the same taps on the image.
+func (w *window) stretch() int {
+	x := &w.axes[cols]
+	if w.spans[cols].count < x.taps {
+		return 1
+	}
+	lastWhole := (x.in - 1 + x.before - (x.taps-1)*x.dilation) / x.stride
+	return min(lastWhole+1, x.out) - w.at[cols]
+}
+
+// skip moves on by some windows, all but the last of which are in this row.
+func (w *window) skip(count int) {
+	w.output += count - 1
+	w.at[cols] += count - 1
+	w.next()
+}
+
+// slide applies a stencil, whose rows are pixels, to every window. Weights for each tap are so far apart.
+func slide(c *op.Context, g *geometry, s gemm.Stencil, weightStride int) error {
+	s.Cols, s.InStride, s.OutStride = g.channels, g.axes[cols].stride*g.channels, g.channels
+	return c.Parallel(g.outputs(), min(g.taps(), len(s.In))*g.channels/stencilSpeed(s.Path)+1, func(first, end int) {
+		s, taps, offsets := s, make([]tap, 0, usualTaps), make([]gemm.Tap, 0, usualTaps)
+		for w := g.windowAt(first); w.output < end; {
+			count := min(w.stretch(), end-w.output)
+			taps = w.appendRuns(taps[:0], 1)
+			s.Apply(w.output*g.channels, count, appendOffsets(offsets, taps, g.channels, weightStride))
+			w.skip(count)
+		}
+	})
+}
+
+func appendOffsets(offsets []gemm.Tap, taps []tap, channels, weightStride int) []gemm.Tap {
+	for _, t := range taps {
+		offsets = append(offsets, gemm.Tap{Input: t.pixel * channels, Weight: t.index * weightStride})
+	}
+	return offsets
+}
+
+// maxPoolFloats is [maxPool] in vectors.
+func maxPoolFloats(n *op.Node) (op.Kernel, error) {
+	path, err := simd.Chosen()
+	if err != nil {
+		return nil, err
+	}
+	lowest := []float32{-math.MaxFloat32}
+	return poolWith(n, true, func(c *op.Context, g geometry, output, input []float32) error {
+		return slide(c, &g, gemm.Stencil{Path: path, Reduction: gemm.Largest, In: input, Out: output, Weights: lowest}, 0)
+	})
+}
+
+// routeFloats is [route] in vectors.
+func routeFloats(path simd.Path, output, input, gradient []float32, taps []tap) {
+	gemm.Route(path, output, input, gradient, appendOffsets(make([]gemm.Tap, 0, usualTaps), taps, len(gradient), 0))
+}

@@ -1,0 +1,204 @@
+package conv
+
+import (
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/parallel"
+)
+
+// Winograd's F(2×2, 3×3) makes a tile of 2 by 2 output pixels with 16 multiplications for each pair
+// of channels, not 36. The filter and each tile's 4 by 4 input pixels go to a basis of 16 points,
+// in which the convolution is one matrix product for each point, and the products come back.
+const (
+	tileSide  = 2
+	pointSide = 4
+	points    = pointSide * pointSide
+
+	// With fewer channels or tiles, changing the basis costs more than it saves.
+	fewestChannels = 32
+	fewestTiles    = 32
+
+	// A batch of tiles has about this many elements in the new basis, so that they stay in the L2 cache,
+	// but enough tiles to pay for fetching the filter.
+	batchElements = 128 << 10
+	batchTiles    = 48
+
+	// rowGap is left between rows, so that they don't all start in one set of the cache.
+	rowGap = 16
+)
+
+// basis is a linear map between squares of pixels or points.
+type basis struct {
+	terms   [][]term // for each place in the result
+	weights []float32
+}
+
+type term struct{ row, col, weight int }
+
+// newBasis returns the map that applies a matrix along both axes.
+func newBasis(matrix ...[]float32) (b basis) {
+	for _, down := range matrix {
+		for _, across := range matrix {
+			var terms []term
+			for row, y := range down {
+				for col, x := range across {
+					if x*y != 0 {
+						terms, b.weights = append(terms, term{row, col, len(b.weights)}), append(b.weights, x*y)
+					}
+				}
+			}
+			b.terms = append(b.terms, terms)
+		}
+	}
+	return b
+}
+
+var (
+	inputBasis  = newBasis([]float32{1, 0, -1, 0}, []float32{0, 1, 1, 0}, []float32{0, -1, 1, 0}, []float32{0, 1, 0, -1})
+	filterBasis = newBasis([]float32{1, 0, 0}, []float32{0.5, 0.5, 0.5}, []float32{0.5, -0.5, 0.5}, []float32{0, 0, 1})
+	outputBasis = newBasis([]float32{1, 1, 1, 0}, []float32{0, 1, -1, -1})
+)
+
+const mostTerms = 9
+
+// appendTaps appends the taps for one place in the result, given where the square starts and how it is laid out.
+func (b *basis) appendTaps(taps []gemm.Tap, place, start, rowStride, colStride int) []gemm.Tap {
+	for _, t := range b.terms[place] {
+		taps = append(taps, gemm.Tap{Input: start + t.row*rowStride + t.col*colStride, Weight: t.weight})
+	}
+	return taps
+}
+
+// tiling returns the windows that are the inputs of v's tiles, and whether to compute v by tiles.
+func (v *convolution) tiling() (tiles geometry, worthwhile bool) {
+	if v.depth != v.channels || min(v.depth, v.filters) < fewestChannels || v.axes[planes] != unitAxis {
+		return tiles, false
+	}
+	tiles = v.geometry
+	for i := rows; i <= cols; i++ {
+		a := &tiles.axes[i]
+		if a.taps != 3 || a.stride != 1 || a.dilation != 1 {
+			return tiles, false
+		}
+		a.out, a.taps, a.stride = ceilDiv(a.out, tileSide), pointSide, tileSide
+	}
+	// Tiles that overhang small images waste some of the gain.
+	return tiles, tiles.outputs() >= fewestTiles && tiles.outputs() <= v.outputs()*3/8
+}
+
+// winograd is one convolution by tiles. A line is a row of tiles, numbered through all the images.
+type winograd struct {
+	convolution
+	tiles         geometry
+	path          simd.Path
+	input, output []float32
+	filter        []float32 // for each point, a prepared matrix
+	epilogue      gemm.Epilogue
+}
+
+func convolveByTiles(c *op.Context, v *convolution, tiles geometry, p *patchProduct[float32]) error {
+	w := &winograd{convolution: *v, tiles: tiles, path: p.path, input: p.input, output: p.result, epilogue: p.epilogue}
+	size := points * gemm.PreparedSize(w.path, w.depth, w.filters)
+	transform := func(to []float32) { w.transformFilter(c, to, p.right) }
+	if p.cache != nil {
+		w.filter = p.cache.Get(p.weights, gemm.Form{w.depth, w.filters, points, -1}, size, transform)
+	}
+	if w.filter == nil {
+		w.filter = temp[float32](c, size)
+		transform(w.filter)
+	}
+
+	lines, across, threads := tiles.images*tiles.axes[rows].out, tiles.axes[cols].out, c.Threads.Threads()
+	perTile := points * (w.depth + w.filters + 2*rowGap)
+	batches := ceilDiv(lines, ceilDiv(max(batchElements/perTile, batchTiles), across))
+	if threads > 1 && batches < 2*threads { // The threads share each stage instead.
+		return w.batch(c, 0, lines, temp[float32](c, lines*across, perTile))
+	}
+	batches = min(ceilDiv(batches, threads)*threads, lines)
+	each := ceilDiv(lines, batches) * across * perTile
+	scratch, alone := temp[float32](c, threads, each), &op.Context{Env: &op.Env{Threads: parallel.NewPool(1)}}
+	return c.Each(batches, func(worker, i int) {
+		// Nothing aborts this context, and a prepared product allocates nothing, so it can't fail.
+		_ = w.batch(alone, i*lines/batches, (i+1)*lines/batches, scratch[worker*each:])
+	})
+}
+
+// transformFilter ignores an abort, since a cache may keep what it makes.
+func (w *winograd) transformFilter(c *op.Context, to, filter []float32) {
+	size := w.depth * w.filters
+	scratch := tensor.MustData[float32](c.Temp(tensor.Float32, tensor.Shape{c.Threads.Threads(), size}))
+	c.Threads.For(points, func(worker, point int) {
+		s := gemm.Stencil{Path: w.path, Reduction: gemm.ByTap, Cols: size, In: filter, Out: scratch[worker*size:], Weights: filterBasis.weights}
+		s.Apply(0, 1, filterBasis.appendTaps(make([]gemm.Tap, 0, mostTerms), point, 0, 3*size, size))
+		gemm.Prepare(w.path, to[point*len(to)/points:], gemm.Matrix[float32]{Data: s.Out, Stride: w.filters}, w.depth, w.filters)
+	})
+}
+
+// batch computes lines first to end-1.
+func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error {
+	across := w.tiles.axes[cols].out
+	p := gemm.Product[float32]{M: (end - first) * across, N: w.filters, K: w.depth, CStride: w.filters + rowGap, Prepared: w.filter}
+	p.A = gemm.Matrix[float32]{Data: scratch, Stride: w.depth + rowGap}
+	inputs, products, inputPlane, productPlane := scratch, scratch[points*p.M*p.A.Stride:], p.M*p.A.Stride, p.M*p.CStride
+	p.C = products
+	cost := 4 * points * across / stencilSpeed(w.path)
+	err := c.Parallel(end-first, cost*w.depth, func(from, to int) {
+		for line := from; line < to; line++ {
+			w.transformInput(first+line, inputs[line*across*(w.depth+rowGap):], inputPlane)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	err = gemm.MultiplyBatch(c, w.path, p, points, func(point int) (a, b int) { return point * inputPlane, point * len(w.filter) / points })
+	if err != nil {
+		return err
+	}
+	return c.Parallel(end-first, cost*w.filters, func(from, to int) {
+		for line := from; line < to; line++ {
+			w.transformOutput(first+line, products[line*across*(w.filters+rowGap):], productPlane)
+		}
+	})
+}
+
+// transformInput writes a row for each of a line's tiles, in a matrix for each point. Those are a plane apart.
+func (w *winograd) transformInput(line int, to []float32, plane int) {
+	s := gemm.Stencil{
+		Path: w.path, Reduction: gemm.ByTap, Cols: w.depth, Weights: inputBasis.weights,
+		In: w.input, InStride: tileSide * w.depth, Out: to, OutStride: w.depth + rowGap,
+	}
+	across, rowStride := w.tiles.axes[cols].out, w.axes[cols].in*w.depth
+	taps := make([]gemm.Tap, 0, mostTerms)
+	for at := w.tiles.windowAt(line * across); at.output < (line+1)*across; {
+		count, y, x := at.stretch(), at.spans[rows], at.spans[cols]
+		start := (at.image*w.axes[rows].in+y.in-y.first)*rowStride + (x.in-x.first)*w.depth
+		for point, terms := range inputBasis.terms {
+			taps = taps[:0]
+			for _, t := range terms {
+				if y.includes(t.row) && x.includes(t.col) {
+					taps = append(taps, gemm.Tap{Input: start + t.row*rowStride + t.col*w.depth, Weight: t.weight})
+				}
+			}
+			s.Apply(point*plane+at.at[cols]*s.OutStride, count, taps)
+		}
+		at.skip(count)
+	}
+}
+
+// transformOutput writes a line's output pixels, from products that are laid out as transformInput's rows are.
+func (w *winograd) transformOutput(line int, from []float32, plane int) {
+	s := gemm.Stencil{
+		Path: w.path, Reduction: gemm.ByTap, Cols: w.filters, Weights: outputBasis.weights, Epilogue: w.epilogue,
+		In: from, InStride: w.filters + rowGap, Out: w.output, OutStride: tileSide * w.filters,
+	}
+	height, width, down := w.axes[rows].out, w.axes[cols].out, w.tiles.axes[rows].out
+	taps := make([]gemm.Tap, 0, mostTerms)
+	for place := range outputBasis.terms {
+		if row, col := line%down*tileSide+place/tileSide, place%tileSide; row < height && col < width {
+			pixel := (line/down*height+row)*width + col
+			s.Apply(pixel*w.filters, ceilDiv(width-col, tileSide), outputBasis.appendTaps(taps, place, 0, pointSide*plane, plane))
+		}
+	}
+}
