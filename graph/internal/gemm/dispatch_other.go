@@ -7,8 +7,6 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
-func (s *strip[T]) multiply(simd.Path) { s.multiplyGo() }
-
 func (s *Stencil) reduce(o *output[float32], in []float32, taps []Tap) { s.reduceGo(o, in, taps) }
 
 func routeVectors(_ simd.Path, _, _, _ []float32, _ []Tap) int { return 0 }

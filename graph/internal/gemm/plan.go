@@ -13,6 +13,7 @@ type tiling struct {
 
 var tilings = [...]tiling{
 	simd.Go:     {rows: 4, cols: 8, speed: 2},
+	simd.NEON:   {rows: 6, cols: 16, speed: 20},
 	simd.AVX2:   {rows: 6, cols: 16, speed: 40},
 	simd.AVX512: {rows: 12, cols: 32, speed: 64},
 }

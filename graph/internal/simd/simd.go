@@ -3,6 +3,7 @@ package simd
 
 import (
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -12,12 +13,13 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// Path is a set of instructions. Each includes those before it.
+// Path is a set of instructions. Those of amd64 each include the one before.
 type Path int
 
 // The paths, narrowest first.
 const (
 	Go     Path = iota // no assembly
+	NEON               // arm64's
 	AVX2               // with FMA
 	AVX512             // F, DQ, BW and VL
 )
@@ -25,7 +27,7 @@ const (
 // limitVariable is the environment variable that names the widest path to use.
 const limitVariable = "TROUPE_SIMD"
 
-func names() []string { return []string{Go: "go", AVX2: "avx2", AVX512: "avx512"} }
+func names() []string { return []string{Go: "go", NEON: "neon", AVX2: "avx2", AVX512: "avx512"} }
 
 func (p Path) String() string { return names()[p] }
 
@@ -33,7 +35,9 @@ func (p Path) String() string { return names()[p] }
 func Supported() []Path {
 	x86 := &cpu.X86
 	switch {
-	case !hasAssembly || !x86.HasAVX2 || !x86.HasFMA:
+	case hasAssembly && runtime.GOARCH == "arm64":
+		return []Path{Go, NEON}
+	case !hasAssembly || runtime.GOARCH != "amd64" || !x86.HasAVX2 || !x86.HasFMA:
 		return []Path{Go}
 	case !x86.HasAVX512F || !x86.HasAVX512DQ || !x86.HasAVX512BW || !x86.HasAVX512VL:
 		return []Path{Go, AVX2}
@@ -42,20 +46,20 @@ func Supported() []Path {
 }
 
 var chosen = sync.OnceValues(func() (Path, error) {
-	return choose(slices.Max(Supported()), os.Getenv(limitVariable))
+	return choose(Supported(), os.Getenv(limitVariable))
 })
 
 // Chosen returns the widest supported path that TROUPE_SIMD allows, or an error
 // if the variable names no path. It is read once.
 func Chosen() (Path, error) { return chosen() }
 
-func choose(widest Path, limit string) (Path, error) {
+func choose(supported []Path, limit string) (Path, error) {
 	if limit == "" {
-		return widest, nil
+		return slices.Max(supported), nil
 	}
 	allowed := slices.Index(names(), limit)
 	if allowed < 0 {
 		return Go, errs.Invalid("%s can't be %q; the choices are %s", limitVariable, limit, wording.Choices(names()))
 	}
-	return min(widest, Path(allowed)), nil
+	return slices.Max(slices.DeleteFunc(supported, func(p Path) bool { return p > Path(allowed) })), nil
 }

@@ -111,7 +111,7 @@ func filterImages[T kit.Float](c *op.Context, g *geometry, output, input, filter
 	if err != nil {
 		return err
 	}
-	if floats, ok := any(output).([]float32); ok && multiplier == 1 && path != simd.Go {
+	if floats, ok := any(output).([]float32); ok && multiplier == 1 && path >= simd.AVX2 {
 		return slide(c, g, gemm.Stencil{
 			Path: path, Reduction: gemm.ByColumn, In: any(input).([]float32), Out: floats, Weights: any(filter).([]float32), Epilogue: epilogue,
 		}, width)

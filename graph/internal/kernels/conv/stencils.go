@@ -10,7 +10,7 @@ import (
 
 // stencilSpeed is about how many elements a stencil reads in a nanosecond.
 func stencilSpeed(path simd.Path) int {
-	if path == simd.Go {
+	if path < simd.AVX2 {
 		return 1
 	}
 	return 12
