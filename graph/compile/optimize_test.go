@@ -133,6 +133,11 @@ var rewrites = map[optimize.Optimizer][]rewriteCase{
 			conv := s.Op("Conv2D", v, v).With("strides", []int{1, 1, 1, 1}).With("padding", "SAME")
 			return s.Op("Relu6", s.Op("FusedBatchNormV3", conv, v, v, v, v).With("is_training", false))
 		}},
+		{"padding", "Conv2D Floats", func(s sketch) graph.Value {
+			v := s.Op("Floats")
+			padded := s.Op("Pad", v, s.Const(tensor.Of([]int32{0, 0, 1, 2, 3, 4, 0, 0}, 4, 2)))
+			return s.Op("Conv2D", padded, v).With("strides", []int{1, 1, 1, 1}).With("padding", "VALID")
+		}},
 		{"a batch norm as arithmetic", "Floats _FusedDepthwiseConv2dNative", func(s sketch) graph.Value {
 			v := s.Op("Floats")
 			conv := s.Op("DepthwiseConv2dNative", v, v).With("strides", []int{1, 1, 1, 1}).With("padding", "SAME")

@@ -36,7 +36,11 @@ func (p *Pool) For(n int, body func(worker, i int)) {
 		}
 		return
 	}
-	l := &loop{n: int64(n), body: body, done: make(chan struct{})}
+	l := &loop{shares: make([]share, min(n, p.threads)), body: body, done: make(chan struct{})}
+	for i := range l.shares {
+		l.shares[i].next.Store(int64(i * n / len(l.shares)))
+		l.shares[i].end = int64((i + 1) * n / len(l.shares))
+	}
 	l.unfinished.Store(int64(n))
 	p.offered.Store(l)
 	p.recruit(min(n, p.threads) - 1)
@@ -87,18 +91,29 @@ func spinUntil(ready func() bool) bool {
 }
 
 type loop struct {
-	n          int64
+	shares     []share
 	body       func(worker, i int)
-	next       atomic.Int64
 	unfinished atomic.Int64
 	joined     atomic.Int32
 	panicked   atomic.Pointer[any]
 	done       chan struct{}
 }
 
+// share is the consecutive calls that one worker starts with. A model's next loop then
+// tends to give it the same part of a tensor, which is still in its core's cache.
+type share struct {
+	next atomic.Int64
+	end  int64
+	_    [48]byte // fills a cache line
+}
+
+// work does the worker's own share, and then helps with the others.
 func (l *loop) work(worker int) {
-	for i := l.next.Add(1) - 1; i < l.n; i = l.next.Add(1) - 1 {
-		l.call(worker, int(i))
+	for turn := range l.shares {
+		s := &l.shares[(worker+turn)%len(l.shares)]
+		for i := s.next.Add(1) - 1; i < s.end; i = s.next.Add(1) - 1 {
+			l.call(worker, int(i))
+		}
 	}
 }
 

@@ -44,7 +44,7 @@ func (j *job[T]) preparedAt(k, col int) int {
 // A model's weights are seldom in the cache, so it is fetched while this one is used.
 func (j *job[T]) blockAfter(b []T, k, col int) []T {
 	start := j.preparedAt(k+j.depth, col)
-	switch next := col + j.workers*j.cols; {
+	switch next := col + j.cols; {
 	case k+j.depth < j.K:
 	case next < j.N:
 		start = j.preparedAt(0, next)
@@ -68,5 +68,7 @@ func (j *job[T]) usePrepared() {
 		form[3] = 1
 	}
 	panels := j.Cache.Get(j.Weights, form, PreparedSize(j.path, j.K, j.N), func(to []float32) { Prepare(j.path, to, *b, j.K, j.N) })
-	*any(&j.Prepared).(*[]float32) = panels
+	if panels != nil {
+		*any(&j.Prepared).(*[]float32), j.method = panels, packed
+	}
 }

@@ -20,11 +20,12 @@ var tilings = [...]tiling{
 
 // Sizes are in elements.
 const (
-	blockDepth   = 256      // a strip and a panel fit in the L1 cache together
-	blockSize    = 64 << 10 // a block of B takes half of a small L2 cache
-	blockCols    = 1024
-	pieceRows    = 1536
-	smallOperand = 8 << 10 // is cached well however it is laid out
+	blockDepth    = 256      // a strip and a panel fit in the L1 cache together
+	blockSize     = 64 << 10 // a block of B takes half of a small L2 cache
+	blockCols     = 1024
+	pieceRows     = 1536
+	smallOperand  = 8 << 10   // is cached well however it is laid out
+	cachedOperand = 128 << 10 // may stay in the L2 cache from one product to the next
 
 	// Streaming reads this many rows of B side by side, which the prefetcher can follow.
 	streamDepth = 16
@@ -49,6 +50,7 @@ type method int
 const (
 	packed  method = iota // copied into panels
 	inPlace               // by the micro-kernel, where it lies
+	glanced               // in place, since few rows can't pay for packing it, unless it is packed already
 	dotted                // transposed, as dot products with each row of A
 )
 
@@ -67,7 +69,7 @@ func (j *job[T]) plan(threads int) {
 	if j.N == 1 && j.M > 1 && j.CStride == 1 && j.Gather == nil && j.Prepared == nil && j.Epilogue == nil {
 		j.flip()
 	}
-	if j.chooseMethod(); j.method == packed && j.Prepared == nil {
+	if j.chooseMethod(); j.Prepared == nil && (j.method == packed || j.method == glanced) {
 		j.usePrepared()
 	}
 	j.cut(threads)
@@ -103,6 +105,8 @@ func (j *job[T]) chooseMethod() {
 		j.method = packed
 	case min(j.K, depth)*j.B.Stride <= smallOperand:
 		j.method = inPlace
+	case j.M <= bandRows && j.K*j.B.Stride <= cachedOperand:
+		j.method = glanced
 	case j.M <= bandRows:
 		j.method, depth = inPlace, streamDepth
 	}

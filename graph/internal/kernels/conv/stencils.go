@@ -33,10 +33,24 @@ func (w *window) skip(count int) {
 	w.next()
 }
 
+// inEqualParts is [op.Context.Parallel] for a loop whose result doesn't depend on its ranges.
+// It can therefore give each thread as much, which matters when there are only a few.
+func inEqualParts(c *op.Context, n, cost int, body func(first, end int)) error {
+	const leastShared = op.ChunkCost / 4 // Between a model's layers, the helpers are awake.
+	if n <= leastShared/max(cost, 1) {
+		body(0, n)
+		return nil
+	}
+	threads := c.Threads.Threads()
+	parts := ceilDiv(ceilDiv(n, max(op.ChunkCost/max(cost, 1), 1)), threads) * threads
+	size := ceilDiv(n, parts)
+	return c.Each(ceilDiv(n, size), func(_, i int) { body(i*size, min(i*size+size, n)) })
+}
+
 // slide applies a stencil, whose rows are pixels, to every window. Weights for each tap are so far apart.
 func slide(c *op.Context, g *geometry, s gemm.Stencil, weightStride int) error {
 	s.Cols, s.InStride, s.OutStride = g.channels, g.axes[cols].stride*g.channels, g.channels
-	return c.Parallel(g.outputs(), min(g.taps(), len(s.In))*g.channels/stencilSpeed(s.Path)+1, func(first, end int) {
+	return inEqualParts(c, g.outputs(), min(g.taps(), len(s.In))*g.channels/stencilSpeed(s.Path)+1, func(first, end int) {
 		s, taps, offsets := s, make([]tap, 0, usualTaps), make([]gemm.Tap, 0, usualTaps)
 		for w := g.windowAt(first); w.output < end; {
 			count := min(w.stretch(), end-w.output)

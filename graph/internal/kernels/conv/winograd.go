@@ -144,7 +144,7 @@ func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error
 	inputs, products, inputPlane, productPlane := scratch, scratch[points*p.M*p.A.Stride:], p.M*p.A.Stride, p.M*p.CStride
 	p.C = products
 	cost := 4 * points * across / stencilSpeed(w.path)
-	err := c.Parallel(end-first, cost*w.depth, func(from, to int) {
+	err := inEqualParts(c, end-first, cost*w.depth, func(from, to int) {
 		for line := from; line < to; line++ {
 			w.transformInput(first+line, inputs[line*across*(w.depth+rowGap):], inputPlane)
 		}
@@ -156,7 +156,7 @@ func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error
 	if err != nil {
 		return err
 	}
-	return c.Parallel(end-first, cost*w.filters, func(from, to int) {
+	return inEqualParts(c, end-first, cost*w.filters, func(from, to int) {
 		for line := from; line < to; line++ {
 			w.transformOutput(first+line, products[line*across*(w.filters+rowGap):], productPlane)
 		}
