@@ -57,6 +57,9 @@ type Product[T kit.Number] struct {
 	Prepared []T
 }
 
+// Unread is the attribute of a node whose product nothing reads. Its kernel checks the operands, and may give zeros.
+const Unread = "_unread"
+
 // Cost estimates the nanoseconds that so many multiplications take in a product of some type.
 func Cost(dtype tensor.DType, multiplications float64) int {
 	path := simd.Go

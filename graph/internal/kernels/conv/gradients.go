@@ -154,6 +154,7 @@ func inputGradient[T kit.Real](n *op.Node) (op.Kernel, error) {
 		return nil, err
 	}
 	path, err := simd.Chosen()
+	unread := n.Bool(gemm.Unread)
 	return inFormat[T](s, images{inputs: []int{2}, output: true}, func(c *op.Context) error {
 		image, err := s.inputShape(c.Inputs[0], c.Inputs[1], c.Inputs[2])
 		if err != nil {
@@ -164,7 +165,7 @@ func inputGradient[T kit.Real](n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		filter, gradient, output := tensor.MustData[T](c.Inputs[1]), tensor.MustData[T](c.Inputs[2]), op.Output[T](c, 0, image)
-		if len(gradient) == 0 || len(output) == 0 {
+		if unread || len(gradient) == 0 || len(output) == 0 {
 			clear(output)
 			return nil
 		}

@@ -58,13 +58,14 @@ func isByte(dtype tensor.DType) bool { return dtype == tensor.Int8 || dtype == t
 type matMul struct {
 	batching     batching
 	flipX, flipY bool // transpose, and in a batch op conjugate too
+	unread       bool
 }
 
 func (b batching) read(n *op.Node) matMul {
 	if b == noBatch {
-		return matMul{b, n.Bool("transpose_a"), n.Bool("transpose_b")}
+		return matMul{b, n.Bool("transpose_a"), n.Bool("transpose_b"), n.Bool(gemm.Unread)}
 	}
-	return matMul{b, n.Bool("adj_x"), n.Bool("adj_y")}
+	return matMul{b, n.Bool("adj_x"), n.Bool("adj_y"), false}
 }
 
 func (m matMul) infer(in *op.Inference) error {
@@ -166,6 +167,9 @@ func multiply[T kit.Number](c *op.Context, m matMul, path simd.Path, cache *gemm
 	shape, terms, err := m.appendShape(room[:0], x, y)
 	if err != nil {
 		return err
+	}
+	if m.unread {
+		terms = 0
 	}
 	output := c.NewOutput(0, tensor.DTypeOf[T](), shape)
 	p := gemm.Product[T]{
