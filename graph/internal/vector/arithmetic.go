@@ -80,7 +80,7 @@ func Abs(y, x []float32) {
 		absAVX2(y, x)
 		return
 	}
-	each(func(a float32) float32 { return abs(a) })(y, x)
+	each(abs)(y, x)
 }
 
 func abs(a float32) float32 { return math.Float32frombits(math.Float32bits(a) &^ (1 << 31)) }
