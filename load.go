@@ -12,6 +12,7 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/savedmodel"
+	"github.com/tensortroupe/troupe/internal/protofile"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -132,7 +133,7 @@ func read(fsys fs.FS, name, root string, tags []string) (*source, error) {
 }
 
 func readGraphDef(fsys fs.FS, name string) (*source, error) {
-	data, err := fs.ReadFile(fsys, name)
+	data, err := protofile.Read(fsys, name)
 	if err != nil {
 		return nil, err
 	}

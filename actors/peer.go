@@ -204,7 +204,11 @@ func (p *peerActor) fail(ctx actor.Context, code codes.Code, format string, args
 		name, who = p.hello.GetTask(), nameOf(p.hello)
 	}
 	cause := &errs.Error{Code: code, Task: name, Message: who + " " + fmt.Sprintf(format, args...)}
-	p.task.log.Debug().Err(cause).Msg("link ended")
+	if code == codes.Unavailable { // as when any client leaves
+		p.task.log.Debug().Err(cause).Msg("link ended")
+	} else {
+		p.task.log.Warn().Err(cause).Msg("link refused")
+	}
 	p.setCause(cause)
 	fail(ctx, cause)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/protofile"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -49,6 +50,9 @@ func unmarshal(data []byte, message proto.Message, hasContent func() bool) error
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || !utf8.Valid(text) || bytes.ContainsAny(text, "\x00\x01\x12") {
 		return errors.New("it is cut short, damaged or another kind of file")
+	}
+	if err := protofile.CheckText(text); err != nil {
+		return err
 	}
 	if err := (prototext.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(text, message); err != nil {
 		return err
@@ -102,7 +106,7 @@ func (g *Graph) addDefs(defs []*tfpb.NodeDef, given op.Attrs) error {
 		if err := g.checkNewName(n.Name, n.Op); err != nil {
 			return err
 		}
-		attrs, err := substitute(def.GetAttr(), given)
+		attrs, err := substitute(def.GetAttr(), given, 0)
 		if signature := g.Library.Find(n.Op); err == nil && signature != nil {
 			n.Node, err = signature.Bind(n.Name, attrs)
 		} else {

@@ -239,10 +239,14 @@ func outputNames(def *op.Def) (names []string) {
 
 // substitute returns attrs with each placeholder replaced by its value in given,
 // in the attributes of function values too.
-func substitute(attrs, given op.Attrs) (op.Attrs, error) {
+func substitute(attrs, given op.Attrs, depth int) (op.Attrs, error) {
+	const maxDepth = 32
+	if depth > maxDepth {
+		return nil, errs.New(codes.ResourceExhausted, "function attributes nest deeper than the limit of %d", maxDepth)
+	}
 	var changed op.Attrs
 	for name, value := range attrs {
-		replacement, err := substituteValue(value, given)
+		replacement, err := substituteValue(value, given, depth)
 		if err != nil {
 			return nil, err
 		}
@@ -259,7 +263,7 @@ func substitute(attrs, given op.Attrs) (op.Attrs, error) {
 	return changed, nil
 }
 
-func substituteValue(value *tfpb.AttrValue, given op.Attrs) (*tfpb.AttrValue, error) {
+func substituteValue(value *tfpb.AttrValue, given op.Attrs, depth int) (*tfpb.AttrValue, error) {
 	if name := value.GetPlaceholder(); name != "" {
 		if given[name] == nil {
 			return nil, errs.Invalid("there is no value for the attribute placeholder %q", name)
@@ -271,7 +275,7 @@ func substituteValue(value *tfpb.AttrValue, given op.Attrs) (*tfpb.AttrValue, er
 		callees = append(callees, value.GetFunc())
 	}
 	for i, callee := range callees {
-		attrs, err := substitute(callee.GetAttr(), given)
+		attrs, err := substitute(callee.GetAttr(), given, depth+1)
 		if err != nil {
 			return nil, err
 		}

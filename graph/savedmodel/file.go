@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/tensortroupe/troupe/internal/protofile"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -35,7 +36,7 @@ type graphFile struct {
 
 func readGraphFile(fsys fs.FS) (graphFile, error) {
 	for _, name := range []string{binaryFile, textFile} {
-		if contents, err := fs.ReadFile(fsys, name); err == nil {
+		if contents, err := protofile.Read(fsys, name); err == nil {
 			return graphFile{name, contents}, nil
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return graphFile{}, fmt.Errorf("can't read the SavedModel: %w", err)
@@ -74,6 +75,9 @@ func notASavedModel(fsys fs.FS) error {
 func unmarshalText(contents []byte, m proto.Message) error {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), contents)
 	if err != nil {
+		return err
+	}
+	if err := protofile.CheckText(text); err != nil {
 		return err
 	}
 	return prototext.UnmarshalOptions{DiscardUnknown: true, Resolver: anyTypes{new(protoregistry.Types)}}.Unmarshal(text, m)

@@ -77,8 +77,8 @@ func Read(fsys fs.FS, tags ...string) (*Model, error) {
 		return nil, fmt.Errorf("can't read the SavedModel's checkpoint: %w", err)
 	}
 	m.hasCheckpoint = err == nil
-	if shards, _ := fs.Glob(fsys, checkpointPrefix+"*"); !m.hasCheckpoint && len(shards) > 0 && m.saver != nil {
-		if m.saver.GetVersion() != tfpb.SaverDef_V2 {
+	if shards, _ := fs.Glob(fsys, checkpointPrefix+"*"); !m.hasCheckpoint && len(shards) > 0 {
+		if !strings.HasPrefix(shards[0], checkpointPrefix+".data-") && m.saver.GetVersion() != tfpb.SaverDef_V2 {
 			return nil, errs.New(codes.Unimplemented, "%s is a V1 checkpoint, which Troupe can't read: load the model in TensorFlow, and export it with a V2 saver", shards[0])
 		}
 		return nil, errs.New(codes.DataLoss, "the checkpoint has %s, but lacks %s", shards[0], checkpointPrefix+checkpoint.IndexSuffix)

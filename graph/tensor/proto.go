@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -47,7 +48,15 @@ func (b Box) proto() *tfpb.VariantTensorDataProto {
 }
 
 // FromProto returns a copy of the tensor that p describes.
-func FromProto(p *tfpb.TensorProto) (*Tensor, error) {
+func FromProto(p *tfpb.TensorProto) (*Tensor, error) { return fromProto(p, 0) }
+
+// maxNesting is how many variants deep a tensor may lie.
+const maxNesting = 32
+
+func fromProto(p *tfpb.TensorProto, depth int) (*Tensor, error) {
+	if depth > maxNesting {
+		return nil, errs.New(codes.ResourceExhausted, "variants nest deeper than the limit of %d", maxNesting)
+	}
 	dtype, partial := DType(p.GetDtype()), ShapeFromProto(p.GetTensorShape())
 	shape, ok := partial.Full()
 	if !ok {
@@ -65,13 +74,13 @@ func FromProto(p *tfpb.TensorProto) (*Tensor, error) {
 	if len(content) > 0 {
 		read = t.readContent
 	}
-	if err := read(p); err != nil {
+	if err := read(p, depth); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-func (t *Tensor) readContent(p *tfpb.TensorProto) error {
+func (t *Tensor) readContent(p *tfpb.TensorProto, depth int) error {
 	if t.dtype.IsPlain() {
 		copy(t.Bytes(), p.GetTensorContent())
 		return nil
@@ -91,7 +100,7 @@ func (t *Tensor) readContent(p *tfpb.TensorProto) error {
 	if err != nil {
 		return errs.Invalid("an element of a %v tensor is damaged: %w", t.dtype, err)
 	}
-	return t.readValues(values)
+	return t.readValues(values, depth)
 }
 
 // splitRecords reads count lengths as varints, and then the records of those lengths.
@@ -128,7 +137,7 @@ func parseEach[M any, P interface {
 	return parsed, nil
 }
 
-func (t *Tensor) readValues(p *tfpb.TensorProto) (err error) {
+func (t *Tensor) readValues(p *tfpb.TensorProto, depth int) (err error) {
 	switch t.dtype {
 	case Bool:
 		spread(t, p.GetBoolVal(), same)
@@ -163,7 +172,7 @@ func (t *Tensor) readValues(p *tfpb.TensorProto) (err error) {
 	case Variant:
 		spread(t, p.GetVariantVal(), func(v *tfpb.VariantTensorDataProto) (box Box) {
 			if err == nil {
-				box, err = boxFromProto(v)
+				box, err = boxFromProto(v, depth)
 			}
 			return box
 		})
@@ -196,13 +205,13 @@ func pairs[T any](parts []T) [][2]T {
 	return unsafe.Slice((*[2]T)(pointerTo(parts)), len(parts)/2)
 }
 
-func boxFromProto(p *tfpb.VariantTensorDataProto) (Box, error) {
+func boxFromProto(p *tfpb.VariantTensorDataProto, depth int) (Box, error) {
 	if p.GetTypeName() == "" {
 		return Box{}, nil
 	}
 	encoded := &Encoded{Type: p.GetTypeName(), Metadata: slices.Clone(p.GetMetadata())}
 	for _, part := range p.GetTensors() {
-		t, err := FromProto(part)
+		t, err := fromProto(part, depth+1)
 		if err != nil {
 			return Box{}, err
 		}

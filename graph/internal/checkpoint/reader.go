@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/protofile"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -47,7 +48,7 @@ type shard struct {
 // Open reads the index of the checkpoint with this prefix.
 func Open(files fs.FS, prefix string) (*Reader, error) {
 	r := &Reader{files: files, prefix: prefix, shards: map[int32]*shard{}}
-	contents, err := fs.ReadFile(files, r.indexPath())
+	contents, err := protofile.Read(files, r.indexPath())
 	if err != nil {
 		return nil, fmt.Errorf("can't read checkpoint %q: %w", prefix, err)
 	}

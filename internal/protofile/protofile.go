@@ -1,0 +1,65 @@
+// Package protofile reads the files that hold a model's messages, within limits.
+package protofile
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"math"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const (
+	// maxBytes is protobuf's own limit, so TensorFlow writes nothing larger.
+	maxBytes = math.MaxInt32
+	// maxTextNesting is far more than any real file has.
+	maxTextNesting = 1000
+)
+
+// Read returns a file's contents. It refuses one of 2 GiB or more without reading it.
+func Read(fsys fs.FS, name string) ([]byte, error) {
+	info, err := fs.Stat(fsys, name)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > maxBytes {
+		return nil, errs.New(codes.ResourceExhausted, "%s has %d bytes, but must be under 2 GiB", name, info.Size())
+	}
+	return fs.ReadFile(fsys, name)
+}
+
+// CheckText refuses a message in text form that nests too deeply. Package prototext skips
+// unknown fields by a recursion with no limit, and Go can't survive a stack that overflows.
+func CheckText(text []byte) error {
+	for depth := 0; len(text) > 0; {
+		c := text[0]
+		switch text = text[1:]; c {
+		case '#':
+			_, text, _ = bytes.Cut(text, []byte("\n"))
+		case '"', '\'':
+			text = afterString(text, c)
+		case '{', '<', '[':
+			if depth++; depth > maxTextNesting {
+				return fmt.Errorf("it nests deeper than the limit of %d", maxTextNesting)
+			}
+		case '}', '>', ']':
+			depth--
+		}
+	}
+	return nil
+}
+
+func afterString(text []byte, quote byte) []byte {
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case quote:
+			return text[i+1:]
+		}
+	}
+	return nil
+}
