@@ -83,7 +83,7 @@ func (d DType) Base() DType {
 
 // String returns the name that NumPy and TensorFlow's Python use, such as "float32".
 func (d DType) String() string {
-	if d.IsRef() {
+	if d.IsRef() && !d.Base().IsRef() { // A number from a damaged file can be of any size.
 		return d.Base().String() + "_ref"
 	}
 	switch d {
