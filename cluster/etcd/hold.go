@@ -25,7 +25,7 @@ const expiryLag = 2 * time.Second
 // at first. Later it outlasts any outage, and claims the name again if it was lost.
 func (r Registry) Hold(ctx context.Context, job string, task int, address string) error {
 	h := holder{Registry: r.withDefaults(), claim: roster.Claim{Task: roster.Task{Job: job, Index: task}, Address: address}}
-	h.key, h.task = h.Prefix+h.claim.Task.String(), device.Task(job, task)
+	h.key, h.task = h.Prefix+h.claim.String(), device.Task(job, task)
 	err := h.claim.Check()
 	if err != nil {
 		return err

@@ -44,7 +44,7 @@ func Parse(task, address string) (Claim, bool) {
 	job, index, _ := strings.Cut(task, "/")
 	number, _ := strconv.Atoi(index) // The comparison catches what is not a number.
 	claim := Claim{Task{job, number}, address}
-	return claim, claim.Task.String() == task && claim.Check() == nil
+	return claim, claim.String() == task && claim.Check() == nil
 }
 
 // Check says why a claim could not be part of a cluster.
