@@ -235,8 +235,8 @@ func (d *dispatcher) send(ctx actor.Context, p *piece) {
 	switch v := p.copied; {
 	case v == nil:
 		p.describe(o)
-	case v.at == nil && v.isSettled.Load() && v.err == nil && !isLarge([]*tensor.Tensor{v.cell.value}):
-		o.Kind, frame.Values = &wire.Operation_Put_{Put: &wire.Operation_Put{}}, []*tensor.Tensor{v.cell.value.Keep()}
+	case v.at == nil && v.isSettled.Load() && v.err == nil && !isLarge([]*tensor.Tensor{v.value}):
+		o.Kind, frame.Values = &wire.Operation_Put_{Put: &wire.Operation_Put{}}, []*tensor.Tensor{v.value.Keep()}
 	default: // A large tensor would take the bulk lane, and so its place in the order would be lost.
 		o.Kind = &wire.Operation_Fetch_{Fetch: d.fetch(ctx, p)}
 	}

@@ -93,7 +93,7 @@ func TestASerializedHandleIsFoundUntilItIsDeletedAndThenOutlivesItsName(t *testi
 	m := newMaster(t)
 	v := m.constant(tensor.Scalar(1.5))
 	name, withdraw := m.name(v, nil)
-	expect.Equal(t, "whether reading gives the same tensor", m.read(name).value.Values[0] == v.cell.value, true)
+	expect.Equal(t, "whether reading gives the same tensor", m.read(name).value.Values[0] == v.value, true)
 	var found *cell
 	m.inActor(func(ctx actor.Context, table *handleTable) { found = table.await(ctx, idOf(name)).cell.acquire() })
 	v.release()

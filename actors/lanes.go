@@ -13,12 +13,16 @@ const (
 	// ticksOfSilence is how many heartbeats must be missed. They are counted, not
 	// timed, so that a pause of this process is not blamed on the other.
 	ticksOfSilence = 5
+	// ticksOfStall is the same for the bulk lane alone, which the encoding of a large frame can hold up.
+	ticksOfStall = 5 * ticksOfSilence
 )
 
 // lanes numbers the frames of one link, and notices when some are lost or none comes.
 type lanes struct {
 	sent, received [2]uint64 // urgent, then bulk
 	silentTicks    int
+	bulkBytes      uint64
+	stalledTicks   int
 }
 
 func laneOf(frame network.Frame) int {
@@ -72,4 +76,17 @@ func (l *lanes) check(frame network.Frame) (isNew bool, err error) {
 func (l *lanes) tick() bool {
 	l.silentTicks++
 	return l.silentTicks > ticksOfSilence
+}
+
+// tickBulk reports whether no byte has come on the bulk lane, not even of a heartbeat, for too long.
+func (l *lanes) tickBulk(link network.Link) bool {
+	metered, ok := link.(network.Metered)
+	if !ok {
+		return false
+	}
+	if bytes := metered.BulkBytes(); bytes != l.bulkBytes {
+		l.bulkBytes, l.stalledTicks = bytes, 0
+	}
+	l.stalledTicks++
+	return l.stalledTicks > ticksOfStall
 }

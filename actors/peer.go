@@ -192,6 +192,10 @@ func (p *peerActor) tick(ctx actor.Context) {
 		p.fail(ctx, codes.Unavailable, "has been silent for %v", p.task.timeouts.Silence)
 		return
 	}
+	if p.lanes.tickBulk(p.link) {
+		p.fail(ctx, codes.Unavailable, "has been silent on its bulk connection for %v", p.task.timeouts.Silence*ticksOfStall/ticksOfSilence)
+		return
+	}
 	for _, bulk := range []bool{false, true} {
 		p.link.Send(p.lanes.stamp(network.Frame{Frame: &wire.Frame{Bulk: bulk, Body: &wire.Frame_Heartbeat{Heartbeat: &wire.Heartbeat{}}}}))
 	}

@@ -165,8 +165,8 @@ func (h *Handle) Shape(ctx context.Context) (tensor.Shape, error) {
 		return nil, err
 	}
 	defer v.release()
-	if v.cell.value != nil {
-		return v.cell.value.Shape().Partial().Dims, nil
+	if v.value != nil {
+		return v.value.Shape().Partial().Dims, nil
 	}
 	return v.shape.Partial().Dims, nil
 }
@@ -179,8 +179,8 @@ func (h *Handle) Tensor(ctx context.Context) (*tensor.Tensor, error) {
 	}
 	defer v.release()
 	switch {
-	case v.cell.value != nil:
-		return v.cell.value.Clone(), nil
+	case v.value != nil:
+		return v.value.Clone(), nil
 	case v.components != nil:
 		return nil, errs.Invalid("a packed handle has no tensor of its own")
 	}

@@ -48,6 +48,13 @@ type Link interface {
 	Close()
 }
 
+// Metered is a [Link] whose bulk lane can stall by itself. A large frame takes any time to
+// arrive, so only a count of bytes tells that from silence.
+type Metered interface {
+	// BulkBytes returns how many have come on that lane.
+	BulkBytes() uint64
+}
+
 // Receiver is told what happens on a link, perhaps from several goroutines.
 type Receiver interface {
 	Received(Frame)

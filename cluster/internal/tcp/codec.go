@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -107,6 +108,9 @@ func readMessage(r *bufio.Reader, message proto.Message) error {
 func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor.Tensor, error) {
 	dtype := tensor.DType(head.GetDtype())
 	if !dtype.IsPlain() {
+		if !isSpelledOut(head) {
+			return nil, errors.New("a tensor has fewer elements than its shape claims")
+		}
 		value, err := tensor.FromProto(head)
 		if err != nil {
 			return nil, err
@@ -125,4 +129,21 @@ func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor
 	}
 	_, err = io.ReadFull(r, value.Bytes())
 	return value, err
+}
+
+// isSpelledOut reports whether a tensor has all its elements, as a sender's does, and so takes little more memory than its frame did.
+func isSpelledOut(p *tfpb.TensorProto) bool {
+	shape, known := tensor.ShapeFromProto(p.GetTensorShape()).Full()
+	if !known || shape.Check() != nil {
+		return false
+	}
+	if tensor.DType(p.GetDtype()).IsPlain() {
+		return shape.Size() <= len(p.GetTensorContent())
+	}
+	for _, variant := range p.GetVariantVal() {
+		if slices.ContainsFunc(variant.GetTensors(), func(part *tfpb.TensorProto) bool { return !isSpelledOut(part) }) {
+			return false
+		}
+	}
+	return len(p.GetTensorContent()) == 0 && shape.Size() == len(p.GetStringVal())+len(p.GetResourceHandleVal())+len(p.GetVariantVal())
 }

@@ -6,9 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/messages/tfpb"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
 
@@ -42,4 +45,13 @@ func TestFramesStayWholeAndInOrderWhenTheSocketFillsDuringADirectWrite(t *testin
 		expect.Equal(t, "number and last byte", []any{frame.GetSequence(), frame.Values[0].At(size - 1)}, []any{uint64(i), uint8(i)})
 	}
 	expect.OK(t, <-written)
+}
+
+func TestATensorOfStringsThatOverstatesItsSizeIsRefusedBeforeItIsMade(t *testing.T) {
+	huge := &tfpb.TensorProto{Dtype: tfpb.DataType_DT_STRING, TensorShape: tensor.Ranked(1 << 29).Proto()}
+	boxed := &tfpb.TensorProto{Dtype: tfpb.DataType_DT_VARIANT, VariantVal: []*tfpb.VariantTensorDataProto{{TypeName: "x", Tensors: []*tfpb.TensorProto{huge}}}}
+	for _, head := range []*tfpb.TensorProto{huge, boxed} {
+		_, err := readTensor(nil, head, nil)
+		expect.Error(t, err, codes.Unknown, "fewer elements")
+	}
 }

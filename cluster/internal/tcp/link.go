@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tensortroupe/troupe/actors/network"
@@ -17,10 +18,11 @@ const lastWords = 20 * time.Millisecond
 
 // link is a connection for each lane. Its context ends when either breaks, or when it is closed.
 type link struct {
-	network *Network
-	ctx     context.Context
-	end     context.CancelCauseFunc
-	lanes   [laneCount]lane
+	network   *Network
+	ctx       context.Context
+	end       context.CancelCauseFunc
+	lanes     [laneCount]lane
+	bulkBytes atomic.Uint64
 }
 
 func (n *Network) newLink() *link {
@@ -48,8 +50,9 @@ func (l *link) run(conns [laneCount]net.Conn, receiver network.Receiver) {
 	l.lanes[urgentLane].allowDirectWrites(conns[urgentLane])
 	for i, conn := range conns {
 		writers.Go(func() { l.end(l.lanes[i].write(conn, l.ctx.Done())) })
-		readers.Go(func() { l.end(l.read(conn, receiver)) })
 	}
+	readers.Go(func() { l.end(l.read(conns[urgentLane], receiver)) })
+	readers.Go(func() { l.end(l.read(countingReader{conns[bulkLane], &l.bulkBytes}, receiver)) })
 	<-l.ctx.Done()
 	for _, conn := range conns {
 		conn.SetDeadline(time.Now().Add(lastWords)) //nolint:errcheck // It fails only if the connection has ended too.
@@ -65,7 +68,21 @@ func (l *link) run(conns [laneCount]net.Conn, receiver network.Receiver) {
 	receiver.Lost(context.Cause(l.ctx))
 }
 
-func (l *link) read(conn net.Conn, receiver network.Receiver) error {
+// BulkBytes implements [network.Metered].
+func (l *link) BulkBytes() uint64 { return l.bulkBytes.Load() }
+
+type countingReader struct {
+	io.Reader
+	count *atomic.Uint64
+}
+
+func (r countingReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.count.Add(uint64(n))
+	return n, err
+}
+
+func (l *link) read(conn io.Reader, receiver network.Receiver) error {
 	r := bufio.NewReaderSize(conn, bufferSize)
 	for {
 		frame, err := readFrame(r, &l.network.pool)
