@@ -108,7 +108,7 @@ func readMessage(r *bufio.Reader, message proto.Message) error {
 func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor.Tensor, error) {
 	dtype := tensor.DType(head.GetDtype())
 	if !dtype.IsPlain() {
-		if !isSpelledOut(head) {
+		if dtype.Size() > 0 && !isSpelledOut(head) {
 			return nil, errors.New("a tensor has fewer elements than its shape claims")
 		}
 		value, err := tensor.FromProto(head)
