@@ -97,7 +97,7 @@ func TestAWaitThatReachesItsDeadlineStillReturnsAnEarlierFailure(t *testing.T) {
 	w.cut(func() {
 		_, err := w.Run(t.Context(), actors.Op{Name: "Increment"}, x)
 		expect.OK(t, err)
-		expect.Error(t, w.Eager.Wait(w.within(time.Second)), codes.DataLoss, "the first cause")
+		expect.Error(t, w.Wait(w.within(time.Second)), codes.DataLoss, "the first cause")
 	})
 }
 

@@ -17,9 +17,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func listen(t *testing.T, address string) net.Listener {
+func listen(t *testing.T) net.Listener {
 	t.Helper()
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	expect.OK(t, err)
 	t.Cleanup(func() { listener.Close() })
 	return listener
@@ -30,7 +30,7 @@ func twoWorkers(t *testing.T, ops *op.Registry) []cluster.Config {
 	t.Helper()
 	spec, configs := cluster.Spec{}, make([]cluster.Config, 2)
 	for task := range configs {
-		listener := listen(t, "127.0.0.1:0")
+		listener := listen(t)
 		spec["worker"] = append(spec["worker"], listener.Addr().String())
 		configs[task] = cluster.Config{Spec: spec, Job: "worker", Task: task, Listener: listener, Ops: ops}
 	}

@@ -36,7 +36,7 @@ func TestOnlyLoopbackIsServedWithoutTLSUnlessInsecure(t *testing.T) {
 	credentials := &cluster.TLS{Certificate: tls.Certificate{PrivateKey: ed25519.PrivateKey{}}, Authorities: x509.NewCertPool()}
 	for host, isLoopback := range map[string]bool{"127.0.0.1": true, "127.1.2.3": true, "::1": true, "": false, "0.0.0.0": false, "::": false, "192.0.2.1": false} {
 		for _, config := range []cluster.Config{{}, {Insecure: true}, {TLS: credentials}} {
-			config.Ops, config.Listener = builtIn, disguised{listen(t, "127.0.0.1:0"), net.ParseIP(host)}
+			config.Ops, config.Listener = builtIn, disguised{listen(t), net.ParseIP(host)}
 			node, err := cluster.Start(config)
 			if isLoopback || config.Insecure || config.TLS != nil {
 				expect.OK(t, err)
@@ -51,7 +51,7 @@ func TestOnlyLoopbackIsServedWithoutTLSUnlessInsecure(t *testing.T) {
 }
 
 func TestANodeListensOnItsOwnAddressOrElseOnListen(t *testing.T) {
-	own := listen(t, "127.0.0.1:0")
+	own := listen(t)
 	config := cluster.Config{Spec: cluster.Spec{"worker": {own.Addr().String()}}, Job: "worker", Listen: "127.0.0.1:0"}
 	start(t, config) // Its own address is taken.
 	own.Close()
@@ -68,7 +68,7 @@ func TestAHundredNodesOnOnePortLeaveNoGoroutineOrSocket(t *testing.T) {
 		expect.OK(t, err)
 		return len(entries)
 	}
-	listener := listen(t, "127.0.0.1:0")
+	listener := listen(t)
 	spec := cluster.Spec{"worker": {listener.Addr().String()}}
 	listener.Close()
 	goroutines, files := goleak.IgnoreCurrent(), openFiles()

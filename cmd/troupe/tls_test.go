@@ -15,15 +15,15 @@ import (
 	"github.com/tensortroupe/troupe/internal/expect"
 )
 
-func tlsFlags(authority, holder string) string {
-	return fmt.Sprintf(" --tls-ca %s/ca.pem --tls-cert %s.pem --tls-key %[2]s.key", authority, holder)
+func tlsFlags(holder string) string {
+	return fmt.Sprintf(" --tls-ca ours/ca.pem --tls-cert %s.pem --tls-key %[1]s.key", holder)
 }
 
 func TestEveryCommandAndBothLanesWorkOverTLS(t *testing.T) {
 	workIn(t, map[string]string{"plan.json": planOf(setStep, addStep, getStep)})
 	invoke(t, 0, "certs ours")
-	r := startRig(t, strings.Fields(tlsFlags("ours", "ours/node"))...)
-	flags := " --cluster " + clusterFile(t, r.spec) + tlsFlags("ours", "ours/client")
+	r := startRig(t, strings.Fields(tlsFlags("ours/node"))...)
+	flags := " --cluster " + clusterFile(t, r.spec) + tlsFlags("ours/client")
 	stdout, _ := invoke(t, 0, "run --plan plan.json --place scatter:1"+flags)
 	expect.Contains(t, stdout, "get = int32[] 15")
 	invoke(t, 0, "bench --plan plan.json --seconds 0.01"+flags)
@@ -53,13 +53,13 @@ func TestAMismatchOfTLSIsNamedWithoutWaiting(t *testing.T) {
 	workIn(t, map[string]string{"plan.json": planOf(setStep)})
 	invoke(t, 0, "certs ours")
 	invoke(t, 0, "certs theirs")
-	ours := tlsFlags("ours", "ours/node")
+	ours := tlsFlags("ours/node")
 	for _, c := range []struct{ node, client, told, logged string }{
 		{ours, "", "it requires TLS", "it doesn't use TLS"},
 		{"", ours, "it has no TLS", "this node has none"},
-		{ours, tlsFlags("ours", "theirs/client"), "it doesn't trust this side's certificate", "unknown authority"},
-		{tlsFlags("ours", "theirs/node"), ours, "this side doesn't trust its certificate", "bad certificate"},
-		{tlsFlags("ours", "ours/client"), ours, "must name its host", "bad certificate"},
+		{ours, tlsFlags("theirs/client"), "it doesn't trust this side's certificate", "unknown authority"},
+		{tlsFlags("theirs/node"), ours, "this side doesn't trust its certificate", "bad certificate"},
+		{tlsFlags("ours/client"), ours, "must name its host", "bad certificate"},
 	} {
 		r := newRig(t)
 		r.start(0, strings.Fields(c.node)...)

@@ -22,7 +22,7 @@ func findLoops(g *graph.Graph, scopes []graph.Scope) (map[*graph.Frame]*whole, e
 	}
 	order, err := orderLoops(g, scopes)
 	if err != nil { // Some loop's input comes from its own result, which only the dataflow can run.
-		return nil, nil //nolint:nilerr // That is no fault.
+		return nil, nil
 	}
 	plans, refused := map[*graph.Frame]*loopPlanner{}, map[*graph.Frame]bool{}
 	var frames []*graph.Frame

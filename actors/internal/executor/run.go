@@ -167,10 +167,10 @@ func (r *Run) takeTurn(mostNodes int) {
 func (r *Run) Work() {
 	r.mu.Lock()
 	r.summoned--
-	for !r.env.Aborted.Load() {
+	for !r.env.Aborted.Load() && (r.needsDriver() || r.hasRoomForJob()) {
 		if r.needsDriver() {
 			r.takeTurn(math.MaxInt)
-		} else if r.hasRoomForJob() {
+		} else {
 			job := r.jobs.Pop()
 			if r.busy++; r.hasRoomForJob() {
 				r.summon(nil)
@@ -180,8 +180,6 @@ func (r *Run) Work() {
 			r.mu.Lock()
 			r.busy--
 			r.inbox = append(r.inbox, done)
-		} else {
-			break
 		}
 	}
 	r.leave()
