@@ -18,6 +18,7 @@ func (e *Eager) Exchange(ctx context.Context, name string, attrs op.Attrs, handl
 		return nil, err
 	}
 	defer releaseValues(members)
+	watchAll(handles)
 	return e.collective(ctx, members, func(rank int, keys []*value) (Op, []*value) {
 		attrs := maps.Clone(attrs)
 		if attrs == nil {
@@ -39,6 +40,7 @@ func (e *Eager) Broadcast(ctx context.Context, source *Handle, devices ...string
 		return nil, err
 	}
 	defer members[0].release()
+	source.watch()
 	dims := make([]int64, len(shape))
 	for i, dim := range shape {
 		dims[i] = int64(dim)

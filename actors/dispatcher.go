@@ -218,7 +218,7 @@ func (d *dispatcher) startHere(ctx actor.Context, p *piece) {
 	case len(p.operation.pieces) == 1:
 		p.caller = &p.operation.caller
 	}
-	cells := make([]*cell, 0, len(p.inputs)+len(p.outputs))
+	cells := p.fewCells[:0]
 	for _, input := range p.inputs {
 		cells = append(cells, &input.cell)
 	}

@@ -40,7 +40,6 @@ type Eager struct {
 	options    EagerOptions
 	host       *site
 	dispatcher *actor.PID
-	hasCluster atomic.Bool
 	inFlight   atomic.Int64
 	firstError atomic.Pointer[errs.Error] // since the last Wait
 	lastGroup  atomic.Int32
@@ -73,7 +72,6 @@ func (s *Session) NewEager(options EagerOptions) (*Eager, error) {
 		task: s.task, session: s, context: s.context, options: options, host: siteOf(s.task.devices[0]), library: library,
 		outposts: map[device.Name]*outpost{}, sites: map[string]*site{}, signatures: map[string]*signature{},
 	}
-	e.noticeCluster()
 	if err := s.context.spawnChild("dispatcher", newDispatcher(e), func(pid *actor.PID) { e.dispatcher = pid }); err != nil {
 		return nil, err
 	}
@@ -85,17 +83,10 @@ func (e *Eager) tell(message any) { e.task.root.Send(e.dispatcher, message) }
 // SetMembers changes the cluster. Handles on the tasks that stay are unharmed.
 func (e *Eager) SetMembers(members ...Member) {
 	e.session.SetMembers(members...)
-	e.noticeCluster()
 	e.mu.Lock()
 	clear(e.sites)
 	e.mu.Unlock()
 	e.forgetSignatures()
-}
-
-func (e *Eager) noticeCluster() {
-	if !slices.Equal(e.session.Tasks(), []device.Name{e.task.name}) {
-		e.hasCluster.Store(true)
-	}
 }
 
 // AddFunctions adds functions, which can then be run like ops.
@@ -145,6 +136,7 @@ func (e *Eager) Pack(handles ...*Handle) (*Handle, error) {
 	if err != nil {
 		return nil, err
 	}
+	watchAll(handles)
 	packed := e.newValue(tensor.Resource, siteOf(e.task.name.Device(compositeType, 0)), nil)
 	packed.components = components
 	packed.settle(nil, nil)
@@ -207,9 +199,13 @@ func (e *Eager) run(ctx context.Context, o Op, handles []*Handle) ([]*Handle, er
 	}
 	defer releaseValues(inputs)
 	work := new(operation)
+	work.pieces, work.outputs = work.onePiece[:0], work.oneOutput[:0]
 	if err := e.plan(ctx, work, o, inputs); err != nil {
 		work.discard()
 		return nil, err
+	}
+	if slices.ContainsFunc(work.pieces, func(p *piece) bool { return p.at != nil }) {
+		watchAll(handles)
 	}
 	return e.submit(ctx, work)
 }
@@ -252,7 +248,11 @@ func (e *Eager) isClosed() bool {
 
 func (e *Eager) runAndWait(ctx context.Context, work *operation) error {
 	lent := work.caller.during(func() { e.tell(work) })
-	if ctx.Done() != nil {
+	if lent != nil && lent.isTiny() { // Watching a context costs more than such an op.
+		lent.workForCaller()
+		lent = nil
+	}
+	if ctx.Done() != nil && !work.outcome.isSettled.Load() {
 		stop := e.task.scheduler.OnDone(ctx, func() {
 			e.context.rounds.explain(ctx.Err(), func(cause error) {
 				work.outcome.settle(struct{}{}, cause)

@@ -32,6 +32,10 @@ type operation struct {
 	caller     lender[item]
 	afterwards []func()
 
+	// Room for what most operations have, to save allocating it.
+	onePiece  [1]*piece
+	oneOutput [1]*value
+
 	// The dispatcher's.
 	number    uint64
 	cancelled bool
@@ -53,8 +57,10 @@ type piece struct {
 	component bool
 	copied    *value // one that is on another task
 
-	isCopy bool // so its output need not come back
-	sentOn *peer
+	fewValues [3]*value // room for most ops' inputs and output
+	fewCells  [3]*cell
+	isCopy    bool // so its output need not come back
+	sentOn    *peer
 }
 
 func (o *operation) add(p *piece) {
@@ -112,7 +118,8 @@ func (e *Eager) plan(ctx context.Context, work *operation, o Op, inputs []*value
 	if i := slices.IndexFunc(inputs, isOneResource); i >= 0 && !o.isCopy && !e.options.Explicit {
 		where = inputs[i].home()
 	}
-	p := &piece{eager: e, site: where, signature: s, inputs: slices.Clone(inputs), isCopy: o.isCopy}
+	p := &piece{eager: e, site: where, signature: s, isCopy: o.isCopy}
+	p.inputs, p.outputs = append(p.fewValues[:0:2], inputs...), p.fewValues[2:2]
 	if err := e.chooseInputs(ctx, p, e.options.Explicit && !o.isCopy); err != nil {
 		return errs.AtNode(err, s.node.Name, o.Name)
 	}

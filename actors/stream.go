@@ -25,6 +25,8 @@ type item struct {
 	caller          *lender[item]
 	link            *peer // that it came by; nil if it is from this process
 
+	fewTensors [3]*tensor.Tensor // room for most ops' inputs and output
+
 	// Set by the stream as it starts.
 	owner *streamActor
 	place workplace
@@ -98,6 +100,10 @@ func (c *contextActor) noticeLostLinks(ctx actor.Context) {
 func (s *streamActor) receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case *item:
+		if s.running == nil && s.queue.Len() == 0 && s.place.Env != nil {
+			s.start(m, nil)
+			return
+		}
 		s.queue.Push(m)
 		s.waiting[m.id] = m
 		s.startNext(ctx, nil)
@@ -152,16 +158,18 @@ func (s *streamActor) startNext(ctx actor.Context, worker *lender[item]) {
 			}
 			return
 		}
-		next := s.queue.Pop()
-		if s.waiting[next.id] != next {
-			continue
+		if next := s.queue.Pop(); s.waiting[next.id] == next {
+			delete(s.waiting, next.id)
+			s.start(next, worker)
 		}
-		delete(s.waiting, next.id)
-		s.running, next.owner, next.place = next, s, s.place
-		s.workers.add()
-		if !worker.offer(next) && !next.caller.offer(next) {
-			s.context.task.scheduler.Go(next.work)
-		}
+	}
+}
+
+func (s *streamActor) start(it *item, worker *lender[item]) {
+	s.running, it.owner, it.place = it, s, s.place
+	s.workers.add()
+	if !worker.offer(it) && !it.caller.offer(it) {
+		s.context.task.scheduler.Go(it.work)
 	}
 }
 
@@ -210,6 +218,23 @@ func (it *item) work() {
 	}
 }
 
+// isTiny reports whether the item is a kernel whose inputs are there, and whose cost is not worth a thread.
+func (it *item) isTiny() bool {
+	k, isKernel := it.action.(*kernelAction)
+	inputs := it.fewTensors[:0]
+	for _, input := range it.inputs {
+		if !input.isSettled.Load() || input.err != nil {
+			return false
+		}
+		inputs = append(inputs, input.value)
+	}
+	if !isKernel {
+		return false
+	}
+	cost, known := executor.CostOf(k.node.Def, inputs)
+	return known && cost < op.ChunkCost
+}
+
 // workForCaller runs just this item, unless it might keep the caller past its deadline.
 func (it *item) workForCaller() {
 	if s := it.owner; it.execute(true) {
@@ -227,7 +252,7 @@ func (s *streamActor) leave(worker *lender[item]) {
 // execute reports whether it ran the item.
 func (it *item) execute(onlyIfBrief bool) bool {
 	t := it.owner.context.task
-	tensors := make([]*tensor.Tensor, len(it.inputs)+len(it.outputs))
+	tensors := append(it.fewTensors[:0], make([]*tensor.Tensor, len(it.inputs)+len(it.outputs))...)
 	inputs, outputs := tensors[:len(it.inputs):len(it.inputs)], tensors[len(it.inputs):]
 	var err error
 	for i := 0; err == nil && i < len(inputs); i++ {

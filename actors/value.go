@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/device"
@@ -82,16 +83,29 @@ func (v *value) wire(id handleID) *wire.Handle {
 type Handle struct {
 	value    *value
 	released atomic.Bool
+	watched  sync.Once
 	cleanup  runtime.Cleanup
 }
 
 // newHandle takes over a use of v.
 func newHandle(v *value) *Handle {
 	h := &Handle{value: v}
-	if v.at != nil || v.eager.hasCluster.Load() { // Otherwise there is nothing but memory to free.
-		h.cleanup = sched.OnCollected(v.eager.task.scheduler, h, v.release)
+	if v.at != nil || v.components != nil {
+		h.watch()
 	}
 	return h
+}
+
+// watch has the handle released when it is collected. That is costly, and a local
+// one needs it only once it may have mirrors: until then there is just memory to free.
+func (h *Handle) watch() {
+	h.watched.Do(func() { h.cleanup = sched.OnCollected(h.value.eager.task.scheduler, h, h.value.release) })
+}
+
+func watchAll(handles []*Handle) {
+	for _, h := range handles {
+		h.watch()
+	}
 }
 
 // use returns the handle's value, which the caller must release.
@@ -111,6 +125,7 @@ func (h *Handle) use() (*value, error) {
 // Release gives up the handle. Operations that already have it still run. It may be called again.
 func (h *Handle) Release() {
 	if !h.isNil() && !h.released.Swap(true) {
+		h.watched.Do(func() {})
 		h.cleanup.Stop()
 		h.value.release()
 	}
