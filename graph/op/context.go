@@ -73,12 +73,13 @@ type refusal struct{ error }
 // which must be nil beforehand, and the caller becomes a holder of each.
 func (c *Context) Call(kernel Kernel, inputs, outputs []*tensor.Tensor) (err error) {
 	c.Inputs, c.outputs = inputs, outputs
+	returned := false
 	defer func() {
-		if value := recover(); value != nil {
-			err = panicked(value)
+		if !returned { // Even a recover that finds nothing costs a tenth of a small kernel.
+			err = panicked(recover())
 		}
 	}()
-	err = kernel(c)
+	err, returned = kernel(c), true
 	for i, temp := range c.temps {
 		temp.Release()
 		c.temps[i] = nil
