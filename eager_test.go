@@ -306,7 +306,9 @@ func TestManyRemoteOpsLeaveNothingBehind(t *testing.T) {
 		for i := range count {
 			next := runOp(t, c.Op("AddV2").On(taskDevice(1+i/100%2)), sum, one)
 			sum.Release()
-			sum = next
+			if sum = next; i%200 == 0 { // Tables keep the size that the most ops in flight gave them, which would pass for growth.
+				expect.OK(t, c.Wait(t.Context()))
+			}
 		}
 		expectFloats(t, sum, float32(count))
 		sum.Release()
@@ -319,8 +321,7 @@ func TestManyRemoteOpsLeaveNothingBehind(t *testing.T) {
 	add(scaled(100_000))
 	expect.Equal(t, "what is alive", stats(), baseline)
 	grown := liveHeap() - heap
-	// Tables and queues keep the size that the most ops in flight gave them.
-	if t.Logf("the heap grew by %d KiB", grown>>10); grown > 4*slack {
+	if t.Logf("the heap grew by %d KiB", grown>>10); grown > slack {
 		t.Fail()
 	}
 	runtime.KeepAlive(one)

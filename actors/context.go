@@ -125,7 +125,7 @@ func (c *contextActor) live(ctx actor.Context, message any) {
 		c.cancelLease()
 		c.rounds.close()
 		if c.session != nil {
-			c.guests.drop(c.id, 0)
+			c.guests.depart(c.task, c.id)
 		} else if client != nil {
 			ctx.Unwatch(client.pid)
 		}
@@ -208,6 +208,7 @@ func (c *contextActor) routeToProgram(ctx actor.Context, m *arrival) {
 	}
 	switch pid := c.programs[id]; {
 	case m.GetDrop() != nil && id == 0:
+		m.answer(new(wire.Frame))
 		ctx.Stop(c.pid)
 	case pid == nil:
 		m.refuse(errAborted)

@@ -3,6 +3,7 @@ package actors
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/device"
@@ -11,8 +12,9 @@ import (
 
 // guests records the other tasks on which a context has had something made. Its steps share it.
 type guests struct {
-	mu    sync.Mutex
-	tasks []guest
+	mu       sync.Mutex
+	tasks    []guest
+	departed promise[struct{}]
 }
 
 type guest struct {
@@ -45,12 +47,33 @@ func (g *guests) confirm(task device.Name, incarnation uint64) bool {
 	return before == 0 || before == incarnation
 }
 
-// drop tells each task to forget a program or, for 0, the whole context.
-func (g *guests) drop(context, program uint64) {
+// patienceAtDeparture is how long a closing client waits for other tasks to confirm. Their leases do the rest.
+const patienceAtDeparture = 100 * time.Millisecond
+
+// depart tells each task to forget the context, and settles departed once they have
+// heard. A link that closed sooner could lose the news.
+func (g *guests) depart(t *Task, context uint64) {
+	cancel := t.scheduler.After(patienceAtDeparture, func() { g.departed.settle(struct{}{}, nil) })
+	heard := &latch{open: func() {
+		cancel()
+		g.departed.settle(struct{}{}, nil)
+	}}
+	defer heard.done()
+	for _, task := range g.all() {
+		heard.add()
+		task.link.ask(dropFrame(context, 0), func(*arrival, error) { heard.done() })
+	}
+}
+
+func (g *guests) all() []guest {
 	g.mu.Lock()
-	tasks := slices.Clone(g.tasks)
-	g.mu.Unlock()
-	for _, task := range tasks {
+	defer g.mu.Unlock()
+	return slices.Clone(g.tasks)
+}
+
+// drop tells each task to forget a program.
+func (g *guests) drop(context, program uint64) {
+	for _, task := range g.all() {
 		task.link.send(dropFrame(context, program))
 	}
 }

@@ -144,4 +144,5 @@ func (c *contextActor) register(
 func (s *Session) Close() {
 	s.task.root.Stop(s.context.pid)
 	_, _ = s.task.scheduler.Wait(context.Background(), s.context.gone, nil) // Stopping waits for nothing.
+	_, _ = await(context.Background(), s.task, &s.context.guests.departed, nil)
 }
