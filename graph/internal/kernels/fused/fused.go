@@ -31,7 +31,8 @@ func Ops(registry *op.Registry) []op.Op {
 			"{TArgs: list(type) >= 1, num_host_args: int >= 0 = 0, padding: SAME|VALID|EXPLICIT, explicit_paddings: list(int) = [], " +
 			"data_format: NHWC|NCHW|NCHW_VECT_C = NHWC, filter_format: HWIO|OIHW|OIHW_VECT_I = HWIO, use_cudnn_on_gpu: bool = true, " + sliding + common),
 		family{registry, "DepthwiseConv2dNative", conv.Depthwise}.op("_FusedDepthwiseConv2dNative(input: T, filter: T, args: num_args * T) -> (output: T) " +
-			"{padding: SAME|VALID|EXPLICIT, explicit_paddings: list(int) = [], data_format: NHWC|NCHW = NHWC, " + sliding + common),
+			// EXPLICIT is Troupe's addition. It reads explicit_paddings, which TensorFlow's signature lacks.
+			"{padding: SAME|VALID|EXPLICIT, data_format: NHWC|NCHW = NHWC, " + sliding + common),
 	}
 }
 

@@ -29,12 +29,26 @@ type family struct {
 	ops      []op.Op
 }
 
+// Attributes that only steer TensorFlow's own kernels.
+const (
+	constantFilter = "is_filter_const: bool = false, "
+	cudnn          = "use_cudnn_on_gpu: bool = true, "
+)
+
+// differences are the replacements that turn an original's signature into its renamed one's.
+var differences = map[string][]string{
+	"_MklNativeConv2D":                {"{", "{" + constantFilter},
+	"_MklNativeConv3D":                {"{", "{" + constantFilter},
+	"_MklNativeDepthwiseConv2dNative": {"{", "{" + constantFilter},
+	"_MklNativeAvgPool3D":             {"input: T", "value: T"},
+}
+
 // Ops returns the family, as far as the registry has the ops that it is made of.
 func Ops(registry *op.Registry) []op.Op {
 	f := &family{registry: registry}
 	for _, prefix := range []string{"_Mkl", "_MklNative"} {
 		for _, name := range renamed[prefix] {
-			f.rename(prefix+name, name, same(name))
+			f.rename(prefix+name, name, same(name), differences[prefix+name]...)
 		}
 	}
 	f.add("_MklSoftmax(logits: T) -> (softmax: T) {T: type = float32}", "Softmax", 1, same("Softmax"))
@@ -52,9 +66,9 @@ func Ops(registry *op.Registry) []op.Op {
 		}
 		return []value{y}
 	})
-	for _, name := range []string{"_MklSwish", "_MklFusedMish"} {
-		f.addCheap(name+"(features: T) -> (activations: T) {T: type = float32}", func(r *recipe) []value { return []value{r.activate(name, 0)} })
-	}
+	activation := func(r *recipe) []value { return []value{r.activate(r.Def.Proto.GetName(), 0)} }
+	f.addCheap("_MklSwish(features: T) -> (activations: T) {T: type = float32}", activation)
+	f.addCheap("_MklFusedMish(features: T) -> (activations: T)", activation)
 	return f.ops
 }
 
@@ -86,13 +100,14 @@ func (f *family) addCheap(signature string, c cook) {
 
 // addPools adds those whose gradient takes a workspace, in which oneDNN notes the maxima. Ours finds them again.
 func (f *family) addPools() {
+	const workspace = "{workspace_enabled: bool = false, "
 	for _, name := range []string{"MaxPool", "MaxPool3D"} {
 		f.rename("_MklNative"+name, name, func(r *recipe) []value {
 			return []value{r.like(name, nil, 0), r.constant(tensor.Of([]uint8{}))}
-		}, "(output: T)", "(output: T, workspace: uint8)")
+		}, "(output: T)", "(output: T, workspace: uint8)", "{", workspace)
 		f.rename("_MklNative"+name+"Grad", name+"Grad", func(r *recipe) []value {
 			return []value{r.like(name+"Grad", nil, 0, 1, 2)}
-		}, "grad: T)", "grad: T, workspace: uint8)")
+		}, "grad: T)", "grad: T, workspace: uint8)", "{", workspace)
 	}
 }
 
@@ -100,27 +115,27 @@ func (f *family) addProducts() {
 	const (
 		stages  = "num_args: int >= 0, fused_ops: list(string) = [], epsilon: float = 0.0001, leakyrelu_alpha: float = 0.2}"
 		sliding = "strides: list(int), padding: string, data_format: string = NHWC, dilations: list(int) = [1, 1, 1, 1]"
-		padded  = sliding + ", Tpaddings: int32|int64 = int32"
+		padded  = constantFilter + sliding + ", Tpaddings: int32|int64 = int32"
 	)
 	for _, product := range []string{"MatMul", "Conv2D", "DepthwiseConv2dNative"} {
 		f.rename("_MklNativeFused"+product, "_Fused"+product, func(r *recipe) []value {
 			return []value{r.fuse(product, 0, r.Strs("fused_ops"), span(2, len(r.InputTypes)-2))}
-		})
+		}, "{", "{"+constantFilter)
 	}
 	f.add("_MklFusedBatchMatMulV2(x: T, y: T, args: num_args * T) -> (output: T) {adj_x: bool = false, adj_y: bool = false, "+stages,
 		"BatchMatMulV2", 2, staged("BatchMatMulV2"))
 	f.add("_MklNativeFusedConv3D(input: T, filter: T, args: num_args * T) -> (output: T) {strides: list(int), padding: string, "+
-		"data_format: string = NDHWC, dilations: list(int) = [1, 1, 1, 1, 1], padding_list: list(int) = [], "+stages, "Conv3D", 2, staged("Conv3D"))
-	f.add("_MklNativeConv2DWithBias(input: T, filter: T, bias: T) -> (output: T) {explicit_paddings: list(int) = [], "+sliding+"}", "Conv2D", 2,
+		"data_format: string = NDHWC, dilations: list(int) = [1, 1, 1, 1, 1], padding_list: list(int) = [], "+constantFilter+stages, "Conv3D", 2, staged("Conv3D"))
+	f.add("_MklNativeConv2DWithBias(input: T, filter: T, bias: T) -> (output: T) {explicit_paddings: list(int) = [], "+constantFilter+cudnn+sliding+"}", "Conv2D", 2,
 		func(r *recipe) []value { return []value{r.fuse("Conv2D", 0, []string{"BiasAdd"}, []value{2})} })
-	f.add("_MklNativePadWithConv2D(input: T, filter: T, paddings: Tpaddings) -> (output: T) {"+padded+"}", "Conv2D", 2,
+	f.add("_MklNativePadWithConv2D(input: T, filter: T, paddings: Tpaddings) -> (output: T) {"+cudnn+padded+"}", "Conv2D", 2,
 		func(r *recipe) []value { return []value{r.like("Conv2D", nil, r.apply("Pad", 0, 2), 1)} })
 	f.add("_MklNativePadWithFusedConv2D(input: T, filter: T, args: num_args * T, paddings: Tpaddings) -> (output: T) {"+padded+", "+stages, "Conv2D", 2,
 		func(r *recipe) []value {
 			count := r.Int("num_args")
 			return []value{r.fuse("Conv2D", r.apply("Pad", 0, value(2+count)), r.Strs("fused_ops"), span(2, count))}
 		})
-	f.add("_MklNativeConv2DBackpropFilterWithBias(input: T, filter_sizes: int32, out_backprop: T) -> (output: T, bias_grad: T) {"+sliding+"}",
+	f.add("_MklNativeConv2DBackpropFilterWithBias(input: T, filter_sizes: int32, out_backprop: T) -> (output: T, bias_grad: T) {"+cudnn+sliding+"}",
 		"Conv2DBackpropFilter", 3, func(r *recipe) []value {
 			return []value{r.like("Conv2DBackpropFilter", nil, 0, 1, 2), r.like("BiasAddGrad", nil, 2)}
 		})
