@@ -127,6 +127,8 @@ func unary[Request, Response any](name string, serve func(context.Context, *Requ
 		if err := decode(request); err != nil {
 			return nil, err
 		}
+		ctx, cancel := aheadOfDeadline(ctx)
+		defer cancel()
 		defer toStatus(&err)
 		return serve(ctx, request)
 	}}
