@@ -22,6 +22,7 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -32,7 +33,8 @@ type Runtime struct {
 	home     *cluster.Node
 	local    cluster.Local // the tasks that it started
 
-	stopFollowing func() // ends its discovery
+	scheduler     sched.Scheduler // for every wait, so that the runtime can be simulated
+	stopFollowing func()          // ends its discovery
 
 	eager        *actors.Eager
 	eagerSession *actors.Session
@@ -90,7 +92,7 @@ func (rt *Runtime) startEager(ctx context.Context, s *settings) (err error) {
 	if rt.eagerSession, err = rt.newSession(ctx); err != nil {
 		return err
 	}
-	s.eager.Compile = s.model.Options
+	rt.scheduler, s.eager.Compile = rt.eagerSession.Scheduler(), s.model.Options
 	rt.eager, err = rt.eagerSession.NewEager(s.eager)
 	return err
 }

@@ -259,6 +259,9 @@ func (t *Task) newKernel(device string, node []byte) (k *kernelAction, err error
 	} else if k.node, err = signature.Bind(def.GetName(), def.GetAttr()); err == nil {
 		k.node.Device = device
 		if err = k.node.CheckDevice(); err == nil {
+			if t.probe != nil {
+				k.node.Def = t.probe.Op(&k.node)
+			}
 			k.kernel, err = executor.NewKernel(&k.node)
 		}
 	}

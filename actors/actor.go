@@ -56,48 +56,56 @@ type supervisor interface {
 	childFailed(ctx actor.Context, child *actor.PID, cause error)
 }
 
-// kind is a kind of actor, for naming and counting them.
-type kind uint8
+// census counts a task's actors.
+type census struct{ handles, keys, others atomic.Int64 }
 
-const (
-	otherKind kind = iota
-	handleKind
-	keyKind
-	kindCount
-)
+func (c *census) of(kind string) *atomic.Int64 {
+	switch kind {
+	case "handle":
+		return &c.handles
+	case "key":
+		return &c.keys
+	}
+	return &c.others
+}
 
 // shell makes an actor of a behaviour, and sees that it can always be stopped.
 type shell struct {
 	behaviour
+	task     *Task
+	kind     string
 	mailbox  *mailbox.Inline
-	count    *atomic.Int64
+	fate     Fate // nil unless the task has a probe
 	stopping bool
 }
 
-func (t *Task) props(b behaviour, options ...actor.PropsOption) *actor.Props {
-	s := &shell{behaviour: b, mailbox: mailbox.New(), count: &t.actors[otherKind]}
-	switch b.(type) {
-	case *handleActor:
-		s.count = &t.actors[handleKind]
-	case *keyActor, *bufferKey:
-		s.count = &t.actors[keyKind]
-	}
-	s.count.Add(1)
+func (t *Task) props(kind string, b behaviour, options ...actor.PropsOption) *actor.Props {
+	s := &shell{behaviour: b, task: t, kind: kind, mailbox: mailbox.New()}
+	t.census.of(kind).Add(1)
 	return actor.PropsFromProducer(func() actor.Actor { return s }, append(options, actor.WithMailbox(func() actor.Mailbox { return s.mailbox }))...)
 }
 
-func (t *Task) spawn(parent actor.Context, name string, b behaviour) *actor.PID {
-	return parent.SpawnPrefix(t.props(b), name)
+func (t *Task) spawn(parent actor.Context, kind string, b behaviour) *actor.PID {
+	return parent.SpawnPrefix(t.props(kind, b), kind)
 }
 
 func (s *shell) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
+	case *actor.Started:
+		if s.task.probe != nil {
+			s.introduce(ctx.Self())
+		}
+		s.receive(ctx, message)
+	case crash:
+		fail(ctx, message.cause)
 	case *actor.Stopping:
 		s.stopping = true
 		s.mailbox.Close()
 		s.receiveWhileStopping(ctx, message)
 	case *actor.Stopped:
-		s.count.Add(-1)
+		if s.task.census.of(s.kind).Add(-1); s.fate != nil {
+			s.fate.Stopped()
+		}
 		s.receiveWhileStopping(ctx, message)
 	default:
 		if !s.stopping { // A child that was spawned now would never be stopped.
@@ -127,12 +135,15 @@ func (s *shell) HandleFailure(_ *actor.ActorSystem, self actor.Supervisor, child
 	case supervises:
 		parent.childFailed(self.(actor.Context), child, cause)
 	default:
-		self.EscalateFailure(cause, nil)
+		fail(self.(actor.Context), cause)
 	}
 }
 
 // fail fails the actor. It gets no more messages but those of its stopping.
 func fail(ctx actor.Context, cause error) {
+	if fate := ctx.Actor().(*shell).fate; fate != nil {
+		fate.Failed(cause)
+	}
 	ctx.(actor.Supervisor).EscalateFailure(errs.From(cause), nil)
 }
 

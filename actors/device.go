@@ -65,7 +65,7 @@ type workplace struct {
 
 func (c *contextActor) newWorkplace(device string, l lease, step func() stepID) workplace {
 	t := c.task
-	w := workplace{Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources}}
+	w := workplace{Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources, Random: t.scheduler.Random}}
 	if c.isShared {
 		w.Generators = &c.generators
 	}
@@ -86,6 +86,7 @@ func deviceStopped(device string) error {
 // deviceActor owns each client's variables and other resources on one device.
 // They are lost if it dies. Its task restarts it when it is next needed.
 type deviceActor struct {
+	name      string
 	resources map[uint64]*op.Resources // by context
 }
 
@@ -140,7 +141,7 @@ func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
 		if len(slot.failures) > restartBudget {
 			return nil, errs.New(codes.Unavailable, "%s has failed %d times in %v, and is down for now", name, len(slot.failures), restartWindow)
 		}
-		slot.pid = t.spawn(ctx, "device", &deviceActor{resources: map[uint64]*op.Resources{}})
+		slot.pid = t.spawn(ctx, "device", &deviceActor{name: name, resources: map[uint64]*op.Resources{}})
 	}
 	return slot.pid, nil
 }

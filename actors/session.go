@@ -9,6 +9,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
@@ -65,6 +66,9 @@ func (s *Session) SetMembers(members ...Member) {
 	}
 	s.view.Store(v)
 }
+
+// Scheduler returns what a client must wait through, so that it can be simulated.
+func (s *Session) Scheduler() sched.Scheduler { return s.task.scheduler }
 
 // Tasks implements [compile.Cluster].
 func (s *Session) Tasks() []device.Name { return s.view.Load().tasks }

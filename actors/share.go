@@ -131,6 +131,11 @@ func (t *Task) prepare(ctx context.Context, parts []compile.Part, function strin
 
 // plan makes sure that there is room for a partition's constants, which can be far larger than its GraphDef.
 func (t *Task) plan(g *graph.Graph) (*executor.Plan, error) {
+	for i := 0; t.probe != nil && i < len(g.Nodes()); i++ {
+		if n := g.Nodes()[i]; n.Def != nil {
+			n.Def = t.probe.Op(&n.Node)
+		}
+	}
 	if t.pool.Limit == nil {
 		return executor.Prepare(g)
 	}

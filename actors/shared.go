@@ -41,14 +41,8 @@ func (t *Task) NewSharedSession(ctx context.Context, members ...Member) (*Sessio
 }
 
 // EmptyContainers frees what shared sessions have put in some containers on one task.
-func (t *Task) EmptyContainers(ctx context.Context, on Member, containers []string) (err error) {
-	link := t.self
-	if on.Task != t.name {
-		if link, err = t.connect(ctx, on.Task, on.Address); err != nil {
-			return err
-		}
-	}
-	_, err = link.inquire(ctx, &wire.Frame{Body: &wire.Frame_Empty{Empty: &wire.Empty{Containers: containers}}})
+func (t *Task) EmptyContainers(ctx context.Context, on Member, containers []string) error {
+	_, err := t.inquire(ctx, on, &wire.Frame{Body: &wire.Frame_Empty{Empty: &wire.Empty{Containers: containers}}})
 	return err
 }
 

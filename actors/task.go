@@ -38,8 +38,10 @@ type Config struct {
 	Memory   func(bytes int, allocate func()) error // if set, it is asked for room: see [tensor.Pool]
 	Log      zerolog.Logger
 
-	System    *actor.ActorSystem // by default, one of its own
-	Scheduler sched.Scheduler    // by default, the real one
+	Answerers map[string]Answerer // of the queries of [Task.Ask], by topic
+	Probe     Probe               // nil but in a fault experiment
+	System    *actor.ActorSystem  // by default, one of its own
+	Scheduler sched.Scheduler     // by default, the real one
 }
 
 // Timeouts bound every wait for something that may never come. Zero means the default.
@@ -69,6 +71,8 @@ type Task struct {
 	scheduler sched.Scheduler
 	pool      tensor.Pool
 	threads   *parallel.Pool
+	probe     Probe
+	answerers map[string]Answerer
 
 	root     *actor.RootContext
 	pid      *actor.PID
@@ -78,13 +82,16 @@ type Task struct {
 	drainage drainage
 	self     *peer // for questions that turn out to be for this task
 	tickets  atomic.Uint64
-	actors   [kindCount]atomic.Int64
+	queries  atomic.Int32 // being answered
+	census   census
+	lifetime context.Context // ends as gone is closed
+	end      context.CancelFunc
 }
 
 // Start starts a task.
 func Start(config Config) *Task {
 	t := &Task{
-		name: config.Name, ops: config.Ops, passes: config.Passes, network: config.Network,
+		name: config.Name, ops: config.Ops, passes: config.Passes, network: config.Network, probe: config.Probe, answerers: config.Answerers,
 		files:     cmp.Or[op.Files](config.Files, new(files.Sandbox)),
 		scheduler: cmp.Or[sched.Scheduler](config.Scheduler, sched.System{}),
 		log:       config.Log.With().Stringer("task", config.Name).Logger(),
@@ -94,6 +101,7 @@ func Start(config Config) *Task {
 		},
 		gone: make(chan struct{}), quiet: make(chan struct{}),
 	}
+	t.lifetime, t.end = context.WithCancel(context.Background())
 	t.pool.Limit = config.Memory
 	t.threads = parallel.NewPool(t.scheduler.Threads())
 	t.drainage.trees.open = func() { t.drainage.emptied.settle(struct{}{}, nil) }
@@ -118,7 +126,7 @@ func Start(config Config) *Task {
 	}
 	// Without a guardian, a root actor that fails is restarted.
 	guardian := actor.NewOneForOneStrategy(0, 0, func(any) actor.Directive { return actor.StopDirective })
-	t.pid = t.root.SpawnPrefix(t.props(&taskActor{
+	t.pid = t.root.SpawnPrefix(t.props("task", &taskActor{
 		Task: t, dialled: map[string]*peer{}, contexts: map[uint64]*actor.PID{}, slots: map[string]*deviceSlot{},
 	}, actor.WithGuardian(guardian)), "task")
 	return t
@@ -143,8 +151,8 @@ type Stats struct {
 
 // Stats counts what is alive on the task.
 func (t *Task) Stats() Stats {
-	handles, keys := int(t.actors[handleKind].Load()), int(t.actors[keyKind].Load())
-	return Stats{Actors: int(t.actors[otherKind].Load()) + handles + keys, Handles: handles, Keys: keys}
+	handles, keys := int(t.census.handles.Load()), int(t.census.keys.Load())
+	return Stats{Actors: int(t.census.others.Load()) + handles + keys, Handles: handles, Keys: keys}
 }
 
 // connect returns the link to a task, once it is up.
@@ -258,6 +266,7 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 		}
 	case *actor.Stopped:
 		t.self.questions.close(errClosed)
+		t.end()
 		close(t.gone)
 		t.running.done()
 	}
@@ -266,6 +275,10 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 func (t *taskActor) route(ctx actor.Context, m *arrival) {
 	if m.GetEmpty() != nil {
 		t.empty(ctx, m)
+		return
+	}
+	if query := m.GetQuery(); query != nil {
+		t.answerQuery(m, query)
 		return
 	}
 	id := m.GetContext()

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/cluster/internal/lab"
 	"github.com/tensortroupe/troupe/cluster/internal/tcp"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -66,6 +67,8 @@ type Config struct {
 	Service func(Host) Service
 	// System, if set, hosts the node's actors. Nodes in one process can share one.
 	System *actor.ActorSystem
+	// Faults, if set, lets experiments on the network inject faults. It comes from chaos.Allow.
+	Faults lab.Hooks
 }
 
 // Node is a running task. It is safe for concurrent use.
@@ -123,21 +126,24 @@ func Start(config Config) (_ *Node, err error) {
 	}
 	memory := budget.New(config.Memory)
 	n.network.LimitMemory(memory)
-	n.task = actors.Start(actors.Config{
+	hooks, task := config.hooks(), actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
-		Memory: memory,
-	})
+		Memory: memory, Answerers: map[string]actors.Answerer{},
+	}
+	install(hooks, &task)
+	n.task = actors.Start(task)
+	accept := intercepting(hooks, n.task.Accept)
 	n.network.Silence = n.task.Timeouts().Silence
 	if custom, ok := n.custom.(LimitedNetwork); ok {
 		custom.Limit(memory, n.network.Silence)
 	}
 	if config.Listener != nil {
 		n.startService(&config)
-		n.network.Serve(config.Listener, n.task.Accept)
+		n.network.Serve(config.Listener, accept)
 	}
 	if n.custom != nil && config.Job != "" {
-		n.custom.Serve(n.task.Accept)
+		n.custom.Serve(accept)
 	}
 	return n, nil
 }

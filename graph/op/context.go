@@ -24,9 +24,10 @@ type Env struct {
 	Threads       Threads
 	Files         Files
 	Collectives   Collectives
-	Resources     *Resources // the client's state on this device
-	Generators    *Resources // if set, has the [RandomContainer], which is then not shared with the rest
-	StepResources Resources  // state that ends with the step
+	Resources     *Resources    // the client's state on this device
+	Generators    *Resources    // if set, has the [RandomContainer], which is then not shared with the rest
+	StepResources Resources     // state that ends with the step
+	Random        func() uint64 // seeds the random ops that were given no seed; nil outside a task
 	Aborted       atomic.Bool
 }
 

@@ -71,6 +71,7 @@ type Frame struct {
 	//	*Frame_Leave
 	//	*Frame_Borrow
 	//	*Frame_Empty
+	//	*Frame_Query
 	Body          isFrame_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -410,6 +411,15 @@ func (x *Frame) GetEmpty() *Empty {
 	return nil
 }
 
+func (x *Frame) GetQuery() *Query {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Query); ok {
+			return x.Query
+		}
+	}
+	return nil
+}
+
 type isFrame_Body interface {
 	isFrame_Body()
 }
@@ -518,6 +528,10 @@ type Frame_Empty struct {
 	Empty *Empty `protobuf:"bytes,40,opt,name=empty,proto3,oneof"`
 }
 
+type Frame_Query struct {
+	Query *Query `protobuf:"bytes,41,opt,name=query,proto3,oneof"`
+}
+
 func (*Frame_Hello) isFrame_Body() {}
 
 func (*Frame_Heartbeat) isFrame_Body() {}
@@ -569,6 +583,8 @@ func (*Frame_Leave) isFrame_Body() {}
 func (*Frame_Borrow) isFrame_Body() {}
 
 func (*Frame_Empty) isFrame_Body() {}
+
+func (*Frame_Query) isFrame_Body() {}
 
 // The first frame in each direction.
 type Hello struct {
@@ -1282,6 +1298,59 @@ func (x *Empty) GetContainers() []string {
 	return nil
 }
 
+// A question about the task itself, and its answer. Each topic has its own form of text.
+type Query struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Text          []byte                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Query) Reset() {
+	*x = Query{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Query) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Query) ProtoMessage() {}
+
+func (x *Query) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Query.ProtoReflect.Descriptor instead.
+func (*Query) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Query) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Query) GetText() []byte {
+	if x != nil {
+		return x.Text
+	}
+	return nil
+}
+
 // To a coordinator: this task is about to close, so stop the tree once no step is running on it.
 type Draining struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1291,7 +1360,7 @@ type Draining struct {
 
 func (x *Draining) Reset() {
 	*x = Draining{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1372,7 @@ func (x *Draining) String() string {
 func (*Draining) ProtoMessage() {}
 
 func (x *Draining) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1385,7 @@ func (x *Draining) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Draining.ProtoReflect.Descriptor instead.
 func (*Draining) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
 }
 
 // A question from a client: make my context, if need be, and tie its lease to this link.
@@ -1328,7 +1397,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1409,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1422,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
 }
 
 // A tensor that a task holds for a client. The client chooses the numbers, so it can name one before it is made.
@@ -1369,7 +1438,7 @@ type Handle struct {
 
 func (x *Handle) Reset() {
 	*x = Handle{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1450,7 @@ func (x *Handle) String() string {
 func (*Handle) ProtoMessage() {}
 
 func (x *Handle) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1463,7 @@ func (x *Handle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handle.ProtoReflect.Descriptor instead.
 func (*Handle) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Handle) GetOp() uint64 {
@@ -1449,7 +1518,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1530,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1543,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -1611,7 +1680,7 @@ type Completed struct {
 
 func (x *Completed) Reset() {
 	*x = Completed{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1623,7 +1692,7 @@ func (x *Completed) String() string {
 func (*Completed) ProtoMessage() {}
 
 func (x *Completed) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1636,7 +1705,7 @@ func (x *Completed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completed.ProtoReflect.Descriptor instead.
 func (*Completed) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Completed) GetShapes() []*tfpb.TensorShapeProto {
@@ -1658,7 +1727,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +1739,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,7 +1752,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Cancel) GetId() uint64 {
@@ -1717,7 +1786,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +1798,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +1811,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Release) GetHandles() []*Handle {
@@ -1764,7 +1833,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +1845,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +1858,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Read) GetHandle() *Handle {
@@ -1817,7 +1886,7 @@ type Delegate struct {
 
 func (x *Delegate) Reset() {
 	*x = Delegate{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +1898,7 @@ func (x *Delegate) String() string {
 func (*Delegate) ProtoMessage() {}
 
 func (x *Delegate) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +1911,7 @@ func (x *Delegate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegate.ProtoReflect.Descriptor instead.
 func (*Delegate) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Delegate) GetDefine() *Define {
@@ -1882,7 +1951,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1894,7 +1963,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1907,7 +1976,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Join) GetGroupKey() int64 {
@@ -2007,7 +2076,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2019,7 +2088,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2101,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Member) GetDevice() string {
@@ -2067,7 +2136,7 @@ type Joined struct {
 
 func (x *Joined) Reset() {
 	*x = Joined{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2079,7 +2148,7 @@ func (x *Joined) String() string {
 func (*Joined) ProtoMessage() {}
 
 func (x *Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2092,7 +2161,7 @@ func (x *Joined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Joined.ProtoReflect.Descriptor instead.
 func (*Joined) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Joined) GetMembers() []*Member {
@@ -2121,7 +2190,7 @@ type Leave struct {
 
 func (x *Leave) Reset() {
 	*x = Leave{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[27]
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2202,7 @@ func (x *Leave) String() string {
 func (*Leave) ProtoMessage() {}
 
 func (x *Leave) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[27]
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2215,7 @@ func (x *Leave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leave.ProtoReflect.Descriptor instead.
 func (*Leave) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Leave) GetMember() *Member {
@@ -2174,7 +2243,7 @@ type Borrow struct {
 
 func (x *Borrow) Reset() {
 	*x = Borrow{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2186,7 +2255,7 @@ func (x *Borrow) String() string {
 func (*Borrow) ProtoMessage() {}
 
 func (x *Borrow) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2199,7 +2268,7 @@ func (x *Borrow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Borrow.ProtoReflect.Descriptor instead.
 func (*Borrow) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{28}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Borrow) GetTicket() uint64 {
@@ -2227,7 +2296,7 @@ type Operation_Fetch struct {
 
 func (x *Operation_Fetch) Reset() {
 	*x = Operation_Fetch{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[30]
+	mi := &file_troupe_wire_wire_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2239,7 +2308,7 @@ func (x *Operation_Fetch) String() string {
 func (*Operation_Fetch) ProtoMessage() {}
 
 func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[30]
+	mi := &file_troupe_wire_wire_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2252,7 +2321,7 @@ func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Fetch.ProtoReflect.Descriptor instead.
 func (*Operation_Fetch) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18, 0}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *Operation_Fetch) GetRead() *Read {
@@ -2278,7 +2347,7 @@ type Operation_Put struct {
 
 func (x *Operation_Put) Reset() {
 	*x = Operation_Put{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[31]
+	mi := &file_troupe_wire_wire_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2359,7 @@ func (x *Operation_Put) String() string {
 func (*Operation_Put) ProtoMessage() {}
 
 func (x *Operation_Put) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[31]
+	mi := &file_troupe_wire_wire_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,14 +2372,14 @@ func (x *Operation_Put) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Put.ProtoReflect.Descriptor instead.
 func (*Operation_Put) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18, 1}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19, 1}
 }
 
 var File_troupe_wire_wire_proto protoreflect.FileDescriptor
 
 const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\n" +
-	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xc3\v\n" +
+	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xef\v\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04bulk\x18\x01 \x01(\bR\x04bulk\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -2347,7 +2416,8 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x06joined\x18  \x01(\v2\x13.troupe.wire.JoinedH\x00R\x06joined\x12*\n" +
 	"\x05leave\x18! \x01(\v2\x12.troupe.wire.LeaveH\x00R\x05leave\x12-\n" +
 	"\x06borrow\x18\" \x01(\v2\x13.troupe.wire.BorrowH\x00R\x06borrow\x12*\n" +
-	"\x05empty\x18( \x01(\v2\x12.troupe.wire.EmptyH\x00R\x05emptyB\x06\n" +
+	"\x05empty\x18( \x01(\v2\x12.troupe.wire.EmptyH\x00R\x05empty\x12*\n" +
+	"\x05query\x18) \x01(\v2\x12.troupe.wire.QueryH\x00R\x05queryB\x06\n" +
 	"\x04body\"\x8d\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
@@ -2391,7 +2461,10 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x05Empty\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x01 \x03(\tR\n" +
-	"containers\"\n" +
+	"containers\"1\n" +
+	"\x05Query\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\fR\x04text\"\n" +
 	"\n" +
 	"\bDraining\"\b\n" +
 	"\x06Attach\"s\n" +
@@ -2476,7 +2549,7 @@ func file_troupe_wire_wire_proto_rawDescGZIP() []byte {
 	return file_troupe_wire_wire_proto_rawDescData
 }
 
-var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Frame)(nil),                 // 0: troupe.wire.Frame
 	(*Hello)(nil),                 // 1: troupe.wire.Hello
@@ -2493,30 +2566,31 @@ var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Stopped)(nil),               // 12: troupe.wire.Stopped
 	(*Drop)(nil),                  // 13: troupe.wire.Drop
 	(*Empty)(nil),                 // 14: troupe.wire.Empty
-	(*Draining)(nil),              // 15: troupe.wire.Draining
-	(*Attach)(nil),                // 16: troupe.wire.Attach
-	(*Handle)(nil),                // 17: troupe.wire.Handle
-	(*Operation)(nil),             // 18: troupe.wire.Operation
-	(*Completed)(nil),             // 19: troupe.wire.Completed
-	(*Cancel)(nil),                // 20: troupe.wire.Cancel
-	(*Release)(nil),               // 21: troupe.wire.Release
-	(*Read)(nil),                  // 22: troupe.wire.Read
-	(*Delegate)(nil),              // 23: troupe.wire.Delegate
-	(*Join)(nil),                  // 24: troupe.wire.Join
-	(*Member)(nil),                // 25: troupe.wire.Member
-	(*Joined)(nil),                // 26: troupe.wire.Joined
-	(*Leave)(nil),                 // 27: troupe.wire.Leave
-	(*Borrow)(nil),                // 28: troupe.wire.Borrow
-	nil,                           // 29: troupe.wire.Open.AddressesEntry
-	(*Operation_Fetch)(nil),       // 30: troupe.wire.Operation.Fetch
-	(*Operation_Put)(nil),         // 31: troupe.wire.Operation.Put
-	nil,                           // 32: troupe.wire.Delegate.AddressesEntry
-	(*tfpb.TensorProto)(nil),      // 33: troupe.tf.TensorProto
-	(tfpb.DataType)(0),            // 34: troupe.tf.DataType
-	(*tfpb.TensorShapeProto)(nil), // 35: troupe.tf.TensorShapeProto
+	(*Query)(nil),                 // 15: troupe.wire.Query
+	(*Draining)(nil),              // 16: troupe.wire.Draining
+	(*Attach)(nil),                // 17: troupe.wire.Attach
+	(*Handle)(nil),                // 18: troupe.wire.Handle
+	(*Operation)(nil),             // 19: troupe.wire.Operation
+	(*Completed)(nil),             // 20: troupe.wire.Completed
+	(*Cancel)(nil),                // 21: troupe.wire.Cancel
+	(*Release)(nil),               // 22: troupe.wire.Release
+	(*Read)(nil),                  // 23: troupe.wire.Read
+	(*Delegate)(nil),              // 24: troupe.wire.Delegate
+	(*Join)(nil),                  // 25: troupe.wire.Join
+	(*Member)(nil),                // 26: troupe.wire.Member
+	(*Joined)(nil),                // 27: troupe.wire.Joined
+	(*Leave)(nil),                 // 28: troupe.wire.Leave
+	(*Borrow)(nil),                // 29: troupe.wire.Borrow
+	nil,                           // 30: troupe.wire.Open.AddressesEntry
+	(*Operation_Fetch)(nil),       // 31: troupe.wire.Operation.Fetch
+	(*Operation_Put)(nil),         // 32: troupe.wire.Operation.Put
+	nil,                           // 33: troupe.wire.Delegate.AddressesEntry
+	(*tfpb.TensorProto)(nil),      // 34: troupe.tf.TensorProto
+	(tfpb.DataType)(0),            // 35: troupe.tf.DataType
+	(*tfpb.TensorShapeProto)(nil), // 36: troupe.tf.TensorShapeProto
 }
 var file_troupe_wire_wire_proto_depIdxs = []int32{
-	33, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
+	34, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
 	1,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
 	2,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
 	3,  // 3: troupe.wire.Frame.open:type_name -> troupe.wire.Open
@@ -2530,40 +2604,41 @@ var file_troupe_wire_wire_proto_depIdxs = []int32{
 	11, // 11: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
 	12, // 12: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
 	13, // 13: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
-	15, // 14: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
-	16, // 15: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
-	18, // 16: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
-	19, // 17: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
-	20, // 18: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
-	21, // 19: troupe.wire.Frame.release:type_name -> troupe.wire.Release
-	22, // 20: troupe.wire.Frame.read:type_name -> troupe.wire.Read
-	23, // 21: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
-	24, // 22: troupe.wire.Frame.join:type_name -> troupe.wire.Join
-	26, // 23: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
-	27, // 24: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
-	28, // 25: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
+	16, // 14: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
+	17, // 15: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
+	19, // 16: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
+	20, // 17: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
+	21, // 18: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
+	22, // 19: troupe.wire.Frame.release:type_name -> troupe.wire.Release
+	23, // 20: troupe.wire.Frame.read:type_name -> troupe.wire.Read
+	24, // 21: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
+	25, // 22: troupe.wire.Frame.join:type_name -> troupe.wire.Join
+	27, // 23: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
+	28, // 24: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
+	29, // 25: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
 	14, // 26: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
-	29, // 27: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
-	34, // 28: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
-	17, // 29: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
-	30, // 30: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
-	31, // 31: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
-	35, // 32: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
-	10, // 33: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
-	17, // 34: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
-	17, // 35: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
-	5,  // 36: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
-	32, // 37: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
-	25, // 38: troupe.wire.Join.member:type_name -> troupe.wire.Member
-	25, // 39: troupe.wire.Joined.members:type_name -> troupe.wire.Member
-	25, // 40: troupe.wire.Leave.member:type_name -> troupe.wire.Member
-	10, // 41: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
-	22, // 42: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	15, // 27: troupe.wire.Frame.query:type_name -> troupe.wire.Query
+	30, // 28: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
+	35, // 29: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
+	18, // 30: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
+	31, // 31: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
+	32, // 32: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
+	36, // 33: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
+	10, // 34: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
+	18, // 35: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
+	18, // 36: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
+	5,  // 37: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
+	33, // 38: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
+	26, // 39: troupe.wire.Join.member:type_name -> troupe.wire.Member
+	26, // 40: troupe.wire.Joined.members:type_name -> troupe.wire.Member
+	26, // 41: troupe.wire.Leave.member:type_name -> troupe.wire.Member
+	10, // 42: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
+	23, // 43: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_troupe_wire_wire_proto_init() }
@@ -2598,8 +2673,9 @@ func file_troupe_wire_wire_proto_init() {
 		(*Frame_Leave)(nil),
 		(*Frame_Borrow)(nil),
 		(*Frame_Empty)(nil),
+		(*Frame_Query)(nil),
 	}
-	file_troupe_wire_wire_proto_msgTypes[18].OneofWrappers = []any{
+	file_troupe_wire_wire_proto_msgTypes[19].OneofWrappers = []any{
 		(*Operation_Node)(nil),
 		(*Operation_Fetch_)(nil),
 		(*Operation_Put_)(nil),
@@ -2612,7 +2688,7 @@ func file_troupe_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_wire_wire_proto_rawDesc), len(file_troupe_wire_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -92,6 +92,9 @@ type layout struct {
 }
 
 // Prepare makes the plan of a partition.
+//
+// A fault experiment wraps kernels by giving their nodes other Defs. So a short cut that goes
+// round a node's kernel must be chosen by its Def being the registry's own, and not by its op's name.
 func Prepare(g *graph.Graph) (*Plan, error) {
 	scopes, err := g.Scopes()
 	if err != nil {
