@@ -82,7 +82,7 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 	case *actor.Started:
 		s.pid = ctx.Self()
 		s.task.running.add()
-		s.task.drainage.trees.add()
+		s.task.drainage.work.add()
 		if err := s.spawnChildren(ctx); err != nil {
 			s.abort(ctx, err)
 		}
@@ -103,7 +103,7 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 		ctx.Send(ctx.Parent(), treeStopped{s.id})
 		s.afterWorkers(func() {
 			s.role.ended(s)
-			s.task.drainage.trees.done()
+			s.task.drainage.work.done()
 			s.task.running.done()
 		})
 	default:

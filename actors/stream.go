@@ -27,9 +27,8 @@ type item struct {
 
 	fewTensors [3]*tensor.Tensor // room for most ops' inputs and output
 
-	// Set by the stream as it starts.
 	owner *streamActor
-	place workplace
+	place workplace // set as it starts
 }
 
 // action is what an item does with its inputs. It makes the item a holder of each output.
@@ -100,13 +99,7 @@ func (c *contextActor) noticeLostLinks(ctx actor.Context) {
 func (s *streamActor) receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case *item:
-		if s.running == nil && s.queue.Len() == 0 && s.place.Env != nil {
-			s.start(m, nil)
-			return
-		}
-		s.queue.Push(m)
-		s.waiting[m.id] = m
-		s.startNext(ctx, nil)
+		s.admit(ctx, m)
 	case itemDone:
 		if s.running = nil; s.place.Env != nil && s.place.Aborted.Load() {
 			s.settleIn(s.lease)
@@ -145,6 +138,23 @@ func (s *streamActor) receive(ctx actor.Context, message any) {
 	}
 }
 
+// admit starts or queues an item. A task that drains waits for it from now until it finishes.
+func (s *streamActor) admit(ctx actor.Context, it *item) {
+	t := s.context.task
+	it.owner = s
+	t.drainage.work.add()
+	switch {
+	case t.drainage.begun.Load():
+		it.finish(nil, t.closing())
+	case s.running == nil && s.queue.Len() == 0 && s.place.Env != nil:
+		s.start(it, nil)
+	default:
+		s.queue.Push(it)
+		s.waiting[it.id] = it
+		s.startNext(ctx, nil)
+	}
+}
+
 func (s *streamActor) settleIn(l lease) {
 	s.lease, s.place = l, s.context.newWorkplace(s.name, l, func() stepID { return stepID{} })
 }
@@ -166,7 +176,7 @@ func (s *streamActor) startNext(ctx actor.Context, worker *lender[item]) {
 }
 
 func (s *streamActor) start(it *item, worker *lender[item]) {
-	s.running, it.owner, it.place = it, s, s.place
+	s.running, it.place = it, s.place
 	s.workers.add()
 	if !worker.offer(it) && !it.caller.offer(it) {
 		s.context.task.scheduler.Go(it.work)
@@ -300,6 +310,7 @@ func (it *item) finish(outputs []*tensor.Tensor, err error) {
 	it.reporter.report(err)
 	releaseCells(it.inputs)
 	releaseCells(it.outputs)
+	it.owner.context.task.drainage.work.done()
 }
 
 // kernelAction runs one op.

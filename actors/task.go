@@ -104,7 +104,7 @@ func Start(config Config) *Task {
 	t.lifetime, t.end = context.WithCancel(context.Background())
 	t.pool.Limit = config.Memory
 	t.threads = parallel.NewPool(t.scheduler.Threads())
-	t.drainage.trees.open = func() { t.drainage.emptied.settle(struct{}{}, nil) }
+	t.drainage.work.open = func() { t.drainage.emptied.settle(struct{}{}, nil) }
 	t.hello = &wire.Hello{Protocol: wire.Protocol, Task: t.name.String(), Address: config.Address, Incarnation: t.scheduler.Random()}
 	for i := range max(config.Devices, 1) {
 		t.devices = append(t.devices, t.name.Device(device.CPU, i))
