@@ -104,7 +104,7 @@ func Start(config Config) (_ *Node, err error) {
 		return nil, errs.Invalid("a node's TLS is for its own connections: secure the network that it was given instead")
 	}
 	n.network.Log = config.Log
-	if n.network.TLS, err = config.TLS.config(); err != nil {
+	if n.network.TLS, err = config.TLS.Config(); err != nil {
 		return nil, err
 	}
 	if err := n.allow(config.Files); err != nil {

@@ -35,8 +35,8 @@ func LoadTLS(certificateFile, keyFile, authoritiesFile string) (*TLS, error) {
 	return t, nil
 }
 
-// config serves for both ends of a connection. It is nil if t is.
-func (t *TLS) config() (*tls.Config, error) {
+// Config returns settings that serve for both ends of a connection. They are nil if t is.
+func (t *TLS) Config() (*tls.Config, error) {
 	if t == nil {
 		return nil, nil
 	}

@@ -8,19 +8,14 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/internal/roster"
-	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // The defaults of a [Registry].
@@ -54,23 +49,6 @@ func (r Registry) name() string {
 	return fmt.Sprintf("etcd at %s (under %s)", strings.Join(r.Endpoints, ","), r.Prefix)
 }
 
-// connect doesn't wait for etcd to answer.
-func (r Registry) connect() (*clientv3.Client, error) {
-	if len(r.Endpoints) == 0 || slices.Contains(r.Endpoints, "") {
-		return nil, errs.Invalid("each of etcd's endpoints must be HOST:PORT or a URL, but they are %q", r.Endpoints)
-	}
-	if r.Lease <= 0 || r.Wait < 0 {
-		return nil, errs.Invalid("etcd's lease and wait can't be negative")
-	}
-	retries := backoff.DefaultConfig // Its pauses grow to two minutes, which no lease outlasts.
-	retries.BaseDelay, retries.MaxDelay = 50*time.Millisecond, 500*time.Millisecond
-	return clientv3.New(clientv3.Config{
-		Endpoints: r.Endpoints, TLS: r.TLS, Logger: zap.NewNop(),
-		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: requestTime,
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: requestTime})},
-	})
-}
-
 // Discover returns a discovery of so many tasks of each job. With no counts it
 // takes every task that comes, and waits only for the first.
 func (r Registry) Discover(counts map[string]int) cluster.Discovery {
@@ -84,7 +62,7 @@ func (r Registry) watch(ctx context.Context, report func([]roster.Claim)) error 
 		return err
 	}
 	defer client.Close()
-	for ctx.Err() == nil {
+	for {
 		claims, revision, err := r.list(ctx, client)
 		if err == nil {
 			report(claims)
@@ -92,16 +70,18 @@ func (r Registry) watch(ctx context.Context, report func([]roster.Claim)) error 
 			r.Log.Warn().Err(err).Msg("can't read the cluster from etcd")
 		}
 		awaitChange(ctx, client, r.Prefix, revision, requestTime, clientv3.WithPrefix())
+		if ctx.Err() != nil {
+			return err
+		}
 	}
-	return nil
 }
 
-func (r Registry) list(ctx context.Context, client *clientv3.Client) (claims []roster.Claim, revision int64, err error) {
+func (r Registry) list(ctx context.Context, client *connection) (claims []roster.Claim, revision int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTime)
 	defer cancel()
 	listed, err := client.Get(ctx, r.Prefix, clientv3.WithPrefix())
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, client.explain(err)
 	}
 	for _, entry := range listed.Kvs {
 		if claim, ok := roster.Parse(string(entry.Key[len(r.Prefix):]), string(entry.Value)); ok {
@@ -109,21 +89,4 @@ func (r Registry) list(ctx context.Context, client *clientv3.Client) (claims []r
 		}
 	}
 	return claims, listed.Header.Revision, nil
-}
-
-// awaitChange returns when a key changes after a revision, or after a while. Callers then read
-// afresh, so that a compaction, or an etcd that comes back empty, needs no handling of its own.
-// Revision 0 means that the last read failed, and makes it a short pause.
-func awaitChange(ctx context.Context, client *clientv3.Client, key string, revision int64, most time.Duration, options ...clientv3.OpOption) {
-	if revision == 0 {
-		most = 100 * time.Millisecond
-	}
-	ctx, cancel := context.WithTimeout(ctx, most)
-	defer cancel()
-	if revision != 0 {
-		if change := <-client.Watch(ctx, key, append(options, clientv3.WithRev(revision+1))...); len(change.Events) > 0 {
-			return
-		}
-	}
-	<-ctx.Done()
 }

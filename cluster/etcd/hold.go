@@ -45,10 +45,10 @@ func (r Registry) Hold(ctx context.Context, job string, task int, address string
 		case errs.Code(err) == codes.AlreadyExists:
 			return err
 		case !h.hasHeld && time.Since(lastAnswer) >= h.Wait:
-			return errs.New(codes.Unavailable, "%v can't claim its name: %s did not answer in %v: %v", h.task, h.name(), h.Wait, err)
+			return errs.New(codes.Unavailable, "%v can't claim its name: %s did not answer in %v: %v", h.task, h.name(), h.Wait, h.client.explain(err))
 		default:
 			h.rivalEnds = time.Time{} // When etcd comes back, it starts every lease afresh.
-			h.Log.Warn().Err(err).Stringer("task", h.task).Msg("can't renew the claim in etcd")
+			h.Log.Warn().Err(h.client.explain(err)).Stringer("task", h.task).Msg("can't renew the claim in etcd")
 		}
 		awaitChange(ctx, h.client, h.key, revision, h.Lease/3)
 	}
@@ -60,7 +60,7 @@ type holder struct {
 	claim  roster.Claim
 	task   device.Name
 	key    string
-	client *clientv3.Client
+	client *connection
 
 	lease   clientv3.LeaseID
 	hasHeld bool

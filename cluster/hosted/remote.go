@@ -2,12 +2,14 @@ package hosted
 
 import (
 	"context"
+	"crypto/tls"
 	"time"
 
 	"github.com/asynkron/protoactor-go/remote"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 )
 
@@ -41,6 +43,16 @@ func ConfigureRemote(host string, port int, options ...remote.ConfigOption) (con
 		defer r.Shutdown(false)
 		defer func() { _ = recover() }() // It may tell a connection to close that has just done so.
 		r.Shutdown(true)
+	}
+}
+
+// WithTLS is an option for [ConfigureRemote] that secures both the connections that remote
+// makes and those that it accepts. [cluster.TLS.Config] gives settings for mutual TLS.
+func WithTLS(config *tls.Config) remote.ConfigOption {
+	secure := credentials.NewTLS(config)
+	return func(c *remote.Config) {
+		c.DialOptions = append(c.DialOptions, grpc.WithTransportCredentials(secure))
+		c.ServerOptions = append(c.ServerOptions, grpc.Creds(secure))
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
@@ -20,6 +21,8 @@ import (
 type etcdFlags struct {
 	etcd.Registry
 	address string // a node's own
+
+	certificate, key, authority string
 }
 
 func (f *etcdFlags) isSet() bool { return len(f.Endpoints) > 0 }
@@ -28,7 +31,26 @@ func (f *etcdFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringSliceVar(&f.Endpoints, "etcd", nil, "keep the cluster's addresses in the etcd at these `ENDPOINTS`")
 	flags.StringVar(&f.Prefix, "etcd-prefix", etcd.DefaultPrefix, "the cluster's `PREFIX` in etcd")
+	flags.StringVar(&f.certificate, "etcd-cert", "", "use mutual TLS with etcd, with the certificate in this PEM `FILE`")
+	flags.StringVar(&f.key, "etcd-key", "", "that certificate's key, as a PEM `FILE`")
+	flags.StringVar(&f.authority, "etcd-ca", "", "trust only an etcd that an authority in this PEM `FILE` signed")
+	command.MarkFlagsRequiredTogether("etcd-cert", "etcd-key", "etcd-ca")
 	command.MarkFlagsMutuallyExclusive("etcd", "cluster")
+	command.PreRunE = func(*cobra.Command, []string) error { return f.readTLS() }
+}
+
+func (f *etcdFlags) readTLS() error {
+	if f.certificate == "" || f.key == "" || f.authority == "" { // If only some are given, cobra says so.
+		return nil
+	}
+	credentials, err := cluster.LoadTLS(f.certificate, f.key, f.authority)
+	if err != nil {
+		return err
+	}
+	if f.TLS, err = credentials.Config(); err == nil {
+		f.TLS.MinVersion = tls.VersionTLS12 // Older releases of etcd go no higher.
+	}
+	return err
 }
 
 func (f *etcdFlags) addToNode(command *cobra.Command) {

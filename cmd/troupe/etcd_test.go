@@ -2,10 +2,12 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tensortroupe/troupe/internal/etcdtest"
 	"github.com/tensortroupe/troupe/internal/expect"
@@ -39,8 +41,45 @@ func TestNodesRunAndBenchMeetInEtcd(t *testing.T) {
 	expect.Contains(t, stderr, "ALREADY_EXISTS", "/job:ps/replica:0/task:0 belongs to the live node at 127.0.0.1:")
 }
 
+func TestEtcdIsReachedOverMutualTLSAndAMismatchIsNamed(t *testing.T) {
+	workIn(t, map[string]string{"plan.json": planOf(setStep, addStep, getStep)})
+	invoke(t, 0, "certs ours")
+	invoke(t, 0, "certs theirs")
+	server := etcdtest.StartSecured(t, "ours/node.pem", "ours/node.key", "ours/ca.pem")
+	as := func(holder, authority string) string {
+		return fmt.Sprintf(" --etcd %s --etcd-cert %s.pem --etcd-key %[2]s.key --etcd-ca %s/ca.pem", server.Endpoint, holder, authority)
+	}
+	const node, run = "node --address 127.0.0.1:0 --job worker", "run --plan plan.json"
+	ctx, stop := context.WithCancel(t.Context())
+	status := make(chan int)
+	go func() { status <- execute(ctx, strings.Fields(node+as("ours/node", "ours")), io.Discard, io.Discard) }()
+	defer func() {
+		stop()
+		expect.Equal(t, "the node's exit status", <-status, 0)
+	}()
+	stdout, _ := invoke(t, 0, run+as("ours/client", "ours"))
+	expect.Contains(t, stdout, "get = int32[] 15")
+
+	for call, want := range map[string]string{
+		run + as("ours/client", "theirs"):                                                "unknown authority",
+		node + as("ours/node", "theirs"):                                                 "unknown authority",
+		run + as("theirs/client", "ours"):                                                "tls: ",
+		run + " --etcd " + server.Endpoint:                                               "connection error",
+		run + strings.Replace(as("ours/client", "ours"), "--etcd ", "--etcd http://", 1): "would go without the TLS",
+	} {
+		for patience := 100 * time.Millisecond; ; patience *= 2 { // A busy machine may need longer to be refused.
+			_, stderr := invoke(t, 1, fmt.Sprint(call, " --connect-timeout ", patience))
+			if strings.Contains(stderr, want) || patience > 5*time.Second {
+				expect.Contains(t, stderr, server.Endpoint, want)
+				break
+			}
+		}
+	}
+}
+
 func TestANodeInEtcdMustSayWhoAndWhereItIs(t *testing.T) {
 	for flags, want := range map[string]string{
+		"--job worker --address 127.0.0.1:0 --etcd-ca ca.pem": "missing [etcd-cert etcd-key]",
 		"--job worker":                                 "missing [address]",
 		"--job worker --address 0.0.0.0:2222":          "that others can dial",
 		"--job worker --address :2222":                 "that others can dial",

@@ -3,12 +3,14 @@ package etcdtest
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"os/exec"
 	"runtime"
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -24,19 +26,34 @@ type Server struct {
 
 	t       *testing.T
 	peer    string
+	scheme  string
+	flags   []string
 	process *exec.Cmd
 }
 
 // Start starts an etcd, or skips the test if the program is not installed.
 func Start(t *testing.T) *Server {
 	t.Helper()
+	return start(t, "http://", nil)
+}
+
+// StartSecured starts an etcd that insists on mutual TLS. It and its Client have the certificate in these PEM files.
+func StartSecured(t *testing.T, certificate, key, authority string) *Server {
+	t.Helper()
+	config, err := transport.TLSInfo{CertFile: certificate, KeyFile: key, TrustedCAFile: authority}.ClientConfig()
+	expect.OK(t, err)
+	return start(t, "https://", config, "--client-cert-auth", "--cert-file", certificate, "--key-file", key, "--trusted-ca-file", authority)
+}
+
+func start(t *testing.T, scheme string, config *tls.Config, flags ...string) *Server {
+	t.Helper()
 	if _, err := exec.LookPath("etcd"); err != nil {
 		t.Skip("this test needs the etcd program, which is in Debian's package etcd-server")
 	}
 	addresses := freeAddresses(t, 2)
-	s := &Server{t: t, Endpoint: addresses[0], peer: addresses[1]}
+	s := &Server{t: t, Endpoint: addresses[0], peer: addresses[1], scheme: scheme, flags: flags}
 	eager := grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: time.Minute}
-	client, err := clientv3.New(clientv3.Config{Endpoints: addresses[:1], Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithConnectParams(eager)}})
+	client, err := clientv3.New(clientv3.Config{Endpoints: addresses[:1], TLS: config, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithConnectParams(eager)}})
 	expect.OK(t, err)
 	s.Client = client
 	t.Cleanup(func() { client.Close() })
@@ -59,10 +76,11 @@ func freeAddresses(t *testing.T, count int) (addresses []string) {
 // StartEmpty starts a killed server again, without its data, and waits until it answers.
 func (s *Server) StartEmpty() {
 	s.t.Helper()
-	clients, peers := "http://"+s.Endpoint, "http://"+s.peer
+	clients, peers := s.scheme+s.Endpoint, "http://"+s.peer
 	process := exec.Command("etcd", "--data-dir", s.t.TempDir(), "--heartbeat-interval", "10", "--election-timeout", "100",
 		"--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
+	process.Args = append(process.Args, s.flags...)
 	process.Env = []string{"ETCD_UNSUPPORTED_ARCH=" + runtime.GOARCH} // And none of the user's settings.
 	expect.OK(s.t, process.Start())
 	s.process = process

@@ -2,6 +2,7 @@
 package roster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -70,6 +71,7 @@ func specOf(addresses map[Task]string) cluster.Spec {
 type Source struct {
 	Name string
 	// Watch reports all the claims, at first and whenever they may have changed, until the context ends.
+	// It then returns why its last try failed, if it did.
 	Watch func(ctx context.Context, report func([]Claim)) error
 }
 
@@ -96,12 +98,14 @@ func Discover(source Source, counts map[string]int, wait time.Duration) cluster.
 			}
 		})
 		switch {
-		case err != nil || v.isComplete:
+		case err != nil && watching.Err() == nil:
 			return err
+		case v.isComplete:
+			return nil
 		case ctx.Err() != nil:
 			return fmt.Errorf("%w while waiting for the tasks in %s", errs.From(context.Cause(ctx)), source.Name)
 		case v.addresses == nil:
-			return errs.New(codes.Unavailable, "%s did not answer in %v", source.Name, wait)
+			return errs.New(codes.Unavailable, "%s did not answer in %v: %v", source.Name, wait, cmp.Or(err, watching.Err()))
 		}
 		return errs.New(codes.Unavailable, "after %v, %s has no single holder for %s", wait, source.Name, wording.Choices(v.missing()))
 	}
