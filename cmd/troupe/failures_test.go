@@ -5,9 +5,12 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
+	"net"
 	"os"
 	"regexp"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -75,6 +78,40 @@ func freeze(tb testing.TB, flags ...string) trial {
 	return trial{r, l, l.spin(tb.Context()), func() { r.nodes[1].signal(syscall.SIGSTOP) }}
 }
 
+// muffled swallows what is written to it while it is muted.
+type muffled struct {
+	io.Writer
+	muted *atomic.Bool
+}
+
+func (m muffled) Write(p []byte) (int, error) {
+	if m.muted.Load() {
+		return len(p), nil
+	}
+	return m.Writer.Write(p)
+}
+
+// mute silences one direction of the link that task 0 makes to task 1, until it is unmuted. The client's links are spared.
+func mute(tb testing.TB, towardsTask1 bool, flags ...string) (_ trial, unmute func()) {
+	var clientIsLinked, muted atomic.Bool
+	r := startRigBehind(tb, func(to, from net.Conn, inward bool) {
+		defer to.Close()
+		var w io.Writer = to
+		if clientIsLinked.Load() && inward == towardsTask1 {
+			w = muffled{to, &muted}
+		}
+		_, _ = io.Copy(w, from) // Any end will do.
+	}, flags...)
+	rt := r.client()
+	_, err := rt.Put(tb.Context(), tensor.Of(make([]byte, 1<<20)), worker(1)) // It takes both of the client's connections.
+	expect.OK(tb, err)
+	clientIsLinked.Store(true)
+	model, err := rt.LoadGraph(tb.Context(), loopGraph(tb, smallLap))
+	expect.OK(tb, err)
+	l := looper{model, tb}
+	return trial{r, l, l.spin(tb.Context()), func() { muted.Store(true) }}, func() { muted.Store(false) }
+}
+
 func cancelIn(tb testing.TB, body lap) trial {
 	r := startRig(tb)
 	l := r.load(body)
@@ -104,6 +141,20 @@ func TestAFrozenTaskIsNamedAndWorksWhenItThaws(t *testing.T) {
 	expect.Error(t, <-trial.ended, codes.Unavailable, trial.victim(), "silent for 1s")
 	trial.nodes[1].signal(syscall.SIGCONT)
 	trial.looper.expectBothTasksToWork()
+}
+
+func TestALinkBetweenNodesThatGoesSilentOneWayIsNamedAndMadeAgain(t *testing.T) {
+	t.Parallel()
+	for phrase, towardsTask1 := range map[string]bool{"has been silent for 1s": false, "was lost": true} { // Whoever hears nothing hangs up.
+		t.Run(phrase, func(t *testing.T) {
+			t.Parallel()
+			trial, unmute := mute(t, towardsTask1, "--silence", "1s")
+			trial.strike()
+			expect.Error(t, <-trial.ended, codes.Unavailable, trial.victim(), phrase)
+			unmute()
+			trial.looper.expectBothTasksToWork()
+		})
+	}
 }
 
 func TestATaskThatNeverStartsFailsOnlyTheWorkThatNeedsIt(t *testing.T) {
@@ -249,6 +300,7 @@ func BenchmarkDetection(b *testing.B) {
 		{"kill_in_transfer", codes.Unavailable, killInATransfer},
 		{"kill_in_collective", codes.Unavailable, killInACollective},
 		{"SIGSTOP", codes.Unavailable, func(tb testing.TB) trial { return freeze(tb) }},
+		{"silent_one_way", codes.Unavailable, func(tb testing.TB) trial { trial, _ := mute(tb, true); return trial }},
 		{"never_starts", codes.Unavailable, neverStarts},
 		{"cancel_in_loop", codes.Canceled, func(tb testing.TB) trial { return cancelIn(tb, smallLap) }},
 		{"cancel_in_MatMul", codes.Canceled, func(tb testing.TB) trial { return cancelIn(tb, matMulLap) }},

@@ -148,40 +148,43 @@ func (r *rig) client(options ...troupe.Option) *troupe.Runtime {
 	return rt
 }
 
-// startRelayedRig puts a relay at task 1's address, which holds up each connection
-// once it has carried a MiB one way. The channel is closed when it first does.
-func startRelayedRig(tb testing.TB, flags ...string) (*rig, <-chan struct{}) {
+// startRigBehind puts a relay at task 1's address, which calls carry for each direction of each connection.
+func startRigBehind(tb testing.TB, carry func(to, from net.Conn, inward bool), flags ...string) *rig {
 	front, err := net.Listen("tcp", "127.0.0.1:0")
 	expect.OK(tb, err)
 	free := freeAddresses(tb, 2)
 	r := &rig{TB: tb, spec: cluster.Spec{"worker": {free[0], front.Addr().String()}}}
-	midway := make(chan struct{})
-	reached := sync.OnceFunc(func() { close(midway) })
 	var running sync.WaitGroup
 	tb.Cleanup(func() {
 		front.Close()
 		running.Wait()
 	})
-	carry := func(to, from net.Conn) {
-		defer to.Close()
-		if _, err := io.CopyN(to, from, 1<<20); err == nil {
-			reached()
-			<-tb.Context().Done()
-		}
-	}
 	running.Go(func() {
 		for near, err := front.Accept(); err == nil; near, err = front.Accept() {
 			if far, err := net.Dial("tcp", free[1]); err != nil {
 				near.Close()
 			} else {
-				running.Go(func() { carry(far, near) })
-				running.Go(func() { carry(near, far) })
+				running.Go(func() { carry(far, near, true) })
+				running.Go(func() { carry(near, far, false) })
 			}
 		}
 	})
 	r.start(0, flags...)
 	r.start(1, append(flags, "--listen", free[1])...)
-	return r, midway
+	return r
+}
+
+// startRelayedRig's relay holds up each connection once it has carried a MiB one way. The channel is closed when it first does.
+func startRelayedRig(tb testing.TB, flags ...string) (*rig, <-chan struct{}) {
+	midway := make(chan struct{})
+	reached := sync.OnceFunc(func() { close(midway) })
+	return startRigBehind(tb, func(to, from net.Conn, _ bool) {
+		defer to.Close()
+		if _, err := io.CopyN(to, from, 1<<20); err == nil {
+			reached()
+			<-tb.Context().Done()
+		}
+	}, flags...), midway
 }
 
 // lap is the body of a loop. It turns a zero on task 0 into another, by way of task 1.
