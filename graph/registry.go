@@ -20,6 +20,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/saver"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/signal"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/snapshot"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/sparse"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/state"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/table"
@@ -49,6 +50,7 @@ var builtIn = sync.OnceValue(func() *op.Registry {
 		saver.Ops(),
 		segment.Ops(),
 		signal.Ops(),
+		snapshot.Ops(),
 		sparse.Ops(),
 		state.Ops(),
 		table.Ops(),

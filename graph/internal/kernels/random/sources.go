@@ -31,7 +31,7 @@ type stream struct{ used atomic.Uint64 }
 func fromAttrs(n *op.Node) source {
 	start := philox{key: uint64(n.Int("seed")), high: uint64(n.Int("seed2"))}
 	if start == (philox{}) {
-		return func(*op.Context, int) (philox, error) { return philox{key: rand.Uint64(), high: rand.Uint64()}, nil }
+		return unseeded
 	}
 	// Nodes of different graphs may have one name.
 	name := fmt.Sprintf("%s/%s/%d/%d", n.Name, n.Def.Proto.GetName(), start.key, start.high)
@@ -42,6 +42,15 @@ func fromAttrs(n *op.Node) source {
 		}
 		return start.skipped(s.used.Add(uint64(blocks)) - uint64(blocks)), nil
 	}
+}
+
+// unseeded asks the task, so that a simulation can replay what it drew.
+func unseeded(c *op.Context, _ int) (philox, error) {
+	draw := c.Random
+	if draw == nil {
+		draw = rand.Uint64
+	}
+	return philox{key: draw(), high: draw()}, nil
 }
 
 // fromSeed is the source of an op that has an input named seed.

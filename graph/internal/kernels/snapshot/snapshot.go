@@ -1,0 +1,133 @@
+// Package snapshot holds the ops by which a supervised run copies, replaces and
+// guards all that its model has on a device. No model holds them.
+//
+// A device's state is a vector of variants, one for each resource. That form is
+// part of the checkpoint's format: see docs/recovery.md.
+package snapshot
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/random"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/table"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// Ops returns the family's ops.
+func Ops() []op.Op {
+	return []op.Op{
+		{Signature: "_SaveState() -> (state: variant) stateful", Kernel: kit.Plain(save)},
+		{Signature: "_RestoreState(term: uint64, state: variant) -> () stateful", Kernel: kit.Plain(restore)},
+		{Signature: "_CheckState(term: uint64) -> () stateful", Kernel: kit.Plain(check), Cost: kit.Free},
+	}
+}
+
+// kind is a type of resource that a checkpoint can hold.
+type kind struct {
+	name     string
+	snapshot func(resource any) []*tensor.Tensor // nil for a resource of another kind
+	revive   func(name string, parts []*tensor.Tensor) (any, error)
+}
+
+var kinds = []kind{
+	{"variable", snapshotVariable, reviveVariable},
+	{"random", random.Snapshot, random.Revive},
+	{"table", table.Snapshot, table.Revive},
+}
+
+// namesKind is the record of how many anonymous resources have been made.
+const namesKind = "names"
+
+func snapshotVariable(resource any) []*tensor.Tensor {
+	v, ok := resource.(*op.Variable)
+	if !ok {
+		return nil
+	}
+	value, err := v.Read()
+	if err != nil {
+		return []*tensor.Tensor{} // One that was never assigned is as good as absent.
+	}
+	return []*tensor.Tensor{value.Detach()}
+}
+
+func reviveVariable(name string, parts []*tensor.Tensor) (any, error) {
+	return &op.Variable{Name: name, Value: parts[0]}, nil // It is frozen, so an update replaces it.
+}
+
+func save(c *op.Context) error {
+	contents := c.Resources.Contents()
+	records := []tensor.Box{record(namesKind, op.Entry{}, tensor.Scalar(contents.Unique))}
+	for _, entry := range contents.Entries {
+		if entry.Container == tenureContainer {
+			continue
+		}
+		name, parts := snapshot(entry.Resource)
+		if parts == nil {
+			return errs.New(codes.Unimplemented,
+				"resource %q is a %T, which a checkpoint can't hold: it holds variables, tables and the counters of random ops", entry.Name, entry.Resource)
+		}
+		if len(parts) > 0 {
+			records = append(records, record(name, entry, parts...))
+		}
+	}
+	c.SetOutput(0, tensor.Of(records).Freeze())
+	return nil
+}
+
+func snapshot(resource any) (kindName string, parts []*tensor.Tensor) {
+	for _, k := range kinds {
+		if parts := k.snapshot(resource); parts != nil {
+			return k.name, parts
+		}
+	}
+	return "", nil
+}
+
+func record(kindName string, entry op.Entry, parts ...*tensor.Tensor) tensor.Box {
+	tensors := append([]*tensor.Tensor{tensor.Of([]string{entry.Container, entry.Name})}, parts...)
+	for _, t := range tensors {
+		t.Freeze()
+	}
+	return tensor.Box{Value: &tensor.Encoded{Type: kindName, Tensors: tensors}}
+}
+
+func restore(c *op.Context) error {
+	var contents op.Contents
+	for i, box := range tensor.MustData[tensor.Box](c.Inputs[1]) {
+		if err := revive(&contents, box); err != nil {
+			return errs.New(codes.DataLoss, "record %d of the checkpoint can't be used: %w", i, err)
+		}
+	}
+	return takeOver(c, contents)
+}
+
+func revive(contents *op.Contents, box tensor.Box) (err error) {
+	if box.Value == nil {
+		return errs.Invalid("it is empty")
+	}
+	r := box.Value.Encode()
+	if len(r.Tensors) < 2 || r.Tensors[0].DType() != tensor.String || r.Tensors[0].Size() != 2 {
+		return errs.Invalid("it lacks a name or a value")
+	}
+	if r.Type == namesKind {
+		contents.Unique, err = kit.Scalar[uint64](r.Tensors[1], "the count of names")
+		return err
+	}
+	i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == r.Type })
+	if i < 0 {
+		return errs.Invalid("it is of an unknown kind, %q", r.Type)
+	}
+	names := tensor.MustData[string](r.Tensors[0])
+	resource, err := kinds[i].revive(names[1], r.Tensors[1:])
+	if err != nil {
+		return fmt.Errorf("%s %q: %w", r.Type, names[1], err)
+	}
+	contents.Entries = append(contents.Entries, op.Entry{Container: names[0], Name: names[1], Resource: resource})
+	return nil
+}

@@ -1,0 +1,75 @@
+package table
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// The parts of a table's snapshot. Only a dense table has those from partEmptyKey on.
+const (
+	partKeys = iota
+	partValues
+	partMutable
+	partReady
+	partEmptyKey
+	partDeletedKey
+	partBuckets
+	partMaxLoad
+	denseParts
+)
+
+// Snapshot returns a copy of a table, with its rows in order, or nil if the resource is not one.
+func Snapshot(resource any) []*tensor.Tensor {
+	t, ok := resource.(*table)
+	if !ok {
+		return nil
+	}
+	t.RLock()
+	defer t.RUnlock()
+	e := t.entries
+	parts := []*tensor.Tensor{e.keys.first(e.count, t.key), e.values.first(e.count, t.value), tensor.Scalar(t.mutable), tensor.Scalar(t.ready)}
+	if b := t.buckets; b != nil {
+		parts = append(parts, b.emptyKey.Clone(), tensor.Scalar(b.deleted), tensor.Scalar(int64(b.count)), tensor.Scalar(b.maxLoad))
+	}
+	return parts
+}
+
+// first returns a copy of so many rows.
+func (c *column) first(count int, f field) *tensor.Tensor {
+	rows, _ := tensor.New(f.dtype, append(tensor.Shape{count}, f.shape...)) // The column is at least as large.
+	if count > 0 {
+		tensor.Copy(rows, 0, c.rows, 0, rows.Size())
+	}
+	return rows
+}
+
+// Revive makes a table of a [Snapshot].
+func Revive(name string, parts []*tensor.Tensor) (any, error) {
+	if len(parts) != partEmptyKey && len(parts) != denseParts || parts[partKeys].Rank() == 0 || parts[partValues].Rank() == 0 {
+		return nil, errs.Invalid("it lacks the parts of a table")
+	}
+	fieldOf := func(rows *tensor.Tensor) field { return field{rows.DType(), slices.Clone(rows.Shape()[1:])} }
+	t := &table{schema: schema{name: name, key: fieldOf(parts[partKeys]), value: fieldOf(parts[partValues])}}
+	var faults [4]error
+	t.mutable, faults[0] = kit.Scalar[bool](parts[partMutable], "mutable")
+	t.ready, faults[1] = kit.Scalar[bool](parts[partReady], "ready")
+	faults[2] = t.putAll(newEntries(&t.schema), parts[partKeys], parts[partValues])
+	if len(parts) == denseParts {
+		t.buckets, faults[3] = reviveBuckets(parts)
+	}
+	return t, errors.Join(faults[:]...)
+}
+
+func reviveBuckets(parts []*tensor.Tensor) (*buckets, error) {
+	empty := parts[partEmptyKey]
+	b := &buckets{empty: spell(empty, 0, empty.Size()), emptyKey: empty}
+	var faults [3]error
+	b.deleted, faults[0] = kit.Scalar[string](parts[partDeletedKey], "the deleted key")
+	b.count, faults[1] = kit.Int(parts[partBuckets], "the number of buckets")
+	b.maxLoad, faults[2] = kit.Scalar[float32](parts[partMaxLoad], "the load factor")
+	return b, errors.Join(faults[:]...)
+}
