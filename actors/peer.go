@@ -115,10 +115,12 @@ func (p *peerActor) receive(ctx actor.Context, message any) {
 	case *actor.Started:
 		p.pid, p.link = ctx.Self(), p.accepted
 		p.cancel[0] = p.after(p.task.timeouts.Connect, connectEnded{})
-		p.started.settle(struct{}{}, nil) // First, so that no answer to the greeting can overtake an earlier frame.
-		p.greet()
+		if p.accepted == nil {
+			p.dial()
+		}
+		p.started.settle(struct{}{}, nil)
 	case redial:
-		p.greet()
+		p.dial()
 	case linkLost:
 		p.lost(ctx, m)
 	case connectEnded:
@@ -138,10 +140,14 @@ func (p *peerActor) after(d time.Duration, message any) (cancel func()) {
 	return p.task.scheduler.After(d, func() { p.task.root.Send(p.pid, message) })
 }
 
+func (p *peerActor) dial() {
+	p.lanes, p.link = lanes{}, p.task.network.Dial(p.address, p.receiver(p.attempt))
+	p.greet()
+}
+
+// greet is done first by the side that dialled, which then says nothing until it has been
+// answered. Were both to greet at once, a frame on the bulk lane could overtake a greeting.
 func (p *peerActor) greet() {
-	if p.accepted == nil {
-		p.lanes, p.link = lanes{}, p.task.network.Dial(p.address, p.receiver(p.attempt))
-	}
 	p.link.Send(p.lanes.stamp(network.Frame{Frame: &wire.Frame{Body: &wire.Frame_Hello{Hello: p.task.hello}}}))
 }
 
@@ -163,17 +169,22 @@ func (p *peerActor) arrive(ctx actor.Context, m *arrival) {
 	isNew, err := p.lanes.check(m.Frame)
 	switch {
 	case err != nil:
-		p.fail(ctx, codes.Unavailable, "was lost: %v", err)
+		p.giveUp(ctx, "was lost: %v", err)
 	case !isNew || m.GetHeartbeat() != nil:
 		m.Release()
 	case p.hello == nil:
 		p.meet(ctx, m.GetHello())
+	case m.GetGoodbye() != nil:
+		p.fail(ctx, codes.Unavailable, "ended the link, since to it %s %s", nameOf(p.task.hello), m.GetGoodbye().GetReason())
 	default:
 		p.pass(m)
 	}
 }
 
 func (p *peerActor) meet(ctx actor.Context, hello *wire.Hello) {
+	if p.accepted != nil {
+		p.greet()
+	}
 	switch {
 	case hello.GetProtocol() != wire.Protocol:
 		p.fail(ctx, codes.FailedPrecondition, "speaks version %d of Troupe's protocol, but this task speaks %d", hello.GetProtocol(), wire.Protocol)
@@ -189,17 +200,24 @@ func (p *peerActor) meet(ctx actor.Context, hello *wire.Hello) {
 
 func (p *peerActor) tick(ctx actor.Context) {
 	if p.lanes.tick() {
-		p.fail(ctx, codes.Unavailable, "has been silent for %v", p.task.timeouts.Silence)
+		p.giveUp(ctx, "has been silent for %v", p.task.timeouts.Silence)
 		return
 	}
 	if p.lanes.tickBulk(p.link) {
-		p.fail(ctx, codes.Unavailable, "has been silent on its bulk connection for %v", p.task.timeouts.Silence*ticksOfStall/ticksOfSilence)
+		p.giveUp(ctx, "has been silent on its bulk connection for %v", p.task.timeouts.Silence*ticksOfStall/ticksOfSilence)
 		return
 	}
 	for _, bulk := range []bool{false, true} {
 		p.link.Send(p.lanes.stamp(network.Frame{Frame: &wire.Frame{Bulk: bulk, Body: &wire.Frame_Heartbeat{Heartbeat: &wire.Heartbeat{}}}}))
 	}
 	p.cancel[1] = p.after(p.task.timeouts.Silence/ticksOfSilence, tick{})
+}
+
+// giveUp fails a link that may still work the other way. The other side would otherwise know only that it was closed.
+func (p *peerActor) giveUp(ctx actor.Context, format string, args ...any) {
+	goodbye := &wire.Goodbye{Reason: fmt.Sprintf(format, args...)}
+	p.link.Send(p.lanes.stamp(network.Frame{Frame: &wire.Frame{Body: &wire.Frame_Goodbye{Goodbye: goodbye}}}))
+	p.fail(ctx, codes.Unavailable, format, args...)
 }
 
 func (p *peerActor) fail(ctx actor.Context, code codes.Code, format string, args ...any) {

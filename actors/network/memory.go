@@ -3,6 +3,7 @@ package network
 import (
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -58,6 +59,7 @@ type memoryEnd struct {
 	address  string
 	other    *memoryEnd
 	receiver Receiver
+	isMute   atomic.Bool   // its last frame was lost, and so the news of its closing will be
 	lanes    [2]memoryLane // towards the other end
 }
 
@@ -76,7 +78,7 @@ func (e *memoryEnd) Send(frame Frame) {
 	if e.network.Delay != nil {
 		delay = e.network.Delay(e.address, frame)
 	}
-	if delay < 0 {
+	if e.isMute.Store(delay < 0); delay < 0 {
 		return
 	}
 	arrived := Frame{Frame: proto.CloneOf(frame.Frame)}
@@ -96,6 +98,9 @@ func (e *memoryEnd) Send(frame Frame) {
 }
 
 func (e *memoryEnd) Close() {
+	if e.isMute.Load() {
+		return
+	}
 	e.post(false, 0, func() {
 		if e.other.receiver != nil {
 			e.other.receiver.Lost(errors.New("connection closed"))

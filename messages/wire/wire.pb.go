@@ -32,9 +32,11 @@ type Frame struct {
 	Bulk bool `protobuf:"varint,1,opt,name=bulk,proto3" json:"bulk,omitempty"`
 	// Counts from 1 in each lane.
 	Sequence uint64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	Context  uint64 `protobuf:"fixed64,3,opt,name=context,proto3" json:"context,omitempty"`
-	Program  uint64 `protobuf:"varint,4,opt,name=program,proto3" json:"program,omitempty"`
-	Tree     uint64 `protobuf:"varint,5,opt,name=tree,proto3" json:"tree,omitempty"`
+	// Set if the bytes of a bulk frame's tensors have a checksum, as those of any other frame do.
+	Checked bool   `protobuf:"varint,15,opt,name=checked,proto3" json:"checked,omitempty"`
+	Context uint64 `protobuf:"fixed64,3,opt,name=context,proto3" json:"context,omitempty"`
+	Program uint64 `protobuf:"varint,4,opt,name=program,proto3" json:"program,omitempty"`
+	Tree    uint64 `protobuf:"varint,5,opt,name=tree,proto3" json:"tree,omitempty"`
 	// Counts a tree's steps from 1.
 	Step uint64 `protobuf:"varint,6,opt,name=step,proto3" json:"step,omitempty"`
 	// A question has a number, which its answer repeats. The answer's body may be Failed.
@@ -47,6 +49,7 @@ type Frame struct {
 	//
 	//	*Frame_Hello
 	//	*Frame_Heartbeat
+	//	*Frame_Goodbye
 	//	*Frame_Open
 	//	*Frame_Describe
 	//	*Frame_Define
@@ -121,6 +124,13 @@ func (x *Frame) GetSequence() uint64 {
 	return 0
 }
 
+func (x *Frame) GetChecked() bool {
+	if x != nil {
+		return x.Checked
+	}
+	return false
+}
+
 func (x *Frame) GetContext() uint64 {
 	if x != nil {
 		return x.Context
@@ -190,6 +200,15 @@ func (x *Frame) GetHeartbeat() *Heartbeat {
 	if x != nil {
 		if x, ok := x.Body.(*Frame_Heartbeat); ok {
 			return x.Heartbeat
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetGoodbye() *Goodbye {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Goodbye); ok {
+			return x.Goodbye
 		}
 	}
 	return nil
@@ -432,6 +451,10 @@ type Frame_Heartbeat struct {
 	Heartbeat *Heartbeat `protobuf:"bytes,17,opt,name=heartbeat,proto3,oneof"`
 }
 
+type Frame_Goodbye struct {
+	Goodbye *Goodbye `protobuf:"bytes,42,opt,name=goodbye,proto3,oneof"`
+}
+
 type Frame_Open struct {
 	Open *Open `protobuf:"bytes,18,opt,name=open,proto3,oneof"`
 }
@@ -536,6 +559,8 @@ func (*Frame_Hello) isFrame_Body() {}
 
 func (*Frame_Heartbeat) isFrame_Body() {}
 
+func (*Frame_Goodbye) isFrame_Body() {}
+
 func (*Frame_Open) isFrame_Body() {}
 
 func (*Frame_Describe) isFrame_Body() {}
@@ -586,7 +611,7 @@ func (*Frame_Empty) isFrame_Body() {}
 
 func (*Frame_Query) isFrame_Body() {}
 
-// The first frame in each direction.
+// The first frame in each direction. The side that dialled sends it first.
 type Hello struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Protocol uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -702,6 +727,52 @@ func (*Heartbeat) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{2}
 }
 
+// The last frame on a link that its sender has given up.
+type Goodbye struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it holds against the receiver, such as "has been silent for 2s".
+	Reason        string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Goodbye) Reset() {
+	*x = Goodbye{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Goodbye) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Goodbye) ProtoMessage() {}
+
+func (x *Goodbye) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
+func (*Goodbye) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Goodbye) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // From a coordinator: make this tree, and its program and context if need be.
 type Open struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -717,7 +788,7 @@ type Open struct {
 
 func (x *Open) Reset() {
 	*x = Open{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[3]
+	mi := &file_troupe_wire_wire_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +800,7 @@ func (x *Open) String() string {
 func (*Open) ProtoMessage() {}
 
 func (x *Open) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[3]
+	mi := &file_troupe_wire_wire_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +813,7 @@ func (x *Open) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Open.ProtoReflect.Descriptor instead.
 func (*Open) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{3}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Open) GetAddresses() map[string]string {
@@ -775,7 +846,7 @@ type Describe struct {
 
 func (x *Describe) Reset() {
 	*x = Describe{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[4]
+	mi := &file_troupe_wire_wire_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +858,7 @@ func (x *Describe) String() string {
 func (*Describe) ProtoMessage() {}
 
 func (x *Describe) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[4]
+	mi := &file_troupe_wire_wire_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +871,7 @@ func (x *Describe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Describe.ProtoReflect.Descriptor instead.
 func (*Describe) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{4}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{5}
 }
 
 // The answer to Describe. Each tensor is a partition, as a serialized GraphDef.
@@ -815,7 +886,7 @@ type Define struct {
 
 func (x *Define) Reset() {
 	*x = Define{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[5]
+	mi := &file_troupe_wire_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +898,7 @@ func (x *Define) String() string {
 func (*Define) ProtoMessage() {}
 
 func (x *Define) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[5]
+	mi := &file_troupe_wire_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +911,7 @@ func (x *Define) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Define.ProtoReflect.Descriptor instead.
 func (*Define) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{5}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Define) GetDevices() []string {
@@ -868,7 +939,7 @@ type Ready struct {
 
 func (x *Ready) Reset() {
 	*x = Ready{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[6]
+	mi := &file_troupe_wire_wire_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -880,7 +951,7 @@ func (x *Ready) String() string {
 func (*Ready) ProtoMessage() {}
 
 func (x *Ready) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[6]
+	mi := &file_troupe_wire_wire_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +964,7 @@ func (x *Ready) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ready.ProtoReflect.Descriptor instead.
 func (*Ready) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{6}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Ready) GetContextIncarnation() uint64 {
@@ -915,7 +986,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[7]
+	mi := &file_troupe_wire_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +998,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[7]
+	mi := &file_troupe_wire_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1011,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{7}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Run) GetCall() uint64 {
@@ -962,7 +1033,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[8]
+	mi := &file_troupe_wire_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +1045,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[8]
+	mi := &file_troupe_wire_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +1058,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{8}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Value) GetKey() string {
@@ -1020,7 +1091,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[9]
+	mi := &file_troupe_wire_wire_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1103,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[9]
+	mi := &file_troupe_wire_wire_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1116,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{9}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{10}
 }
 
 // To a coordinator: the tree has failed here, and is stopping.
@@ -1063,7 +1134,7 @@ type Failed struct {
 
 func (x *Failed) Reset() {
 	*x = Failed{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[10]
+	mi := &file_troupe_wire_wire_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1146,7 @@ func (x *Failed) String() string {
 func (*Failed) ProtoMessage() {}
 
 func (x *Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[10]
+	mi := &file_troupe_wire_wire_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1159,7 @@ func (x *Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failed.ProtoReflect.Descriptor instead.
 func (*Failed) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{10}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Failed) GetCode() uint32 {
@@ -1142,7 +1213,7 @@ type Abort struct {
 
 func (x *Abort) Reset() {
 	*x = Abort{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[11]
+	mi := &file_troupe_wire_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1225,7 @@ func (x *Abort) String() string {
 func (*Abort) ProtoMessage() {}
 
 func (x *Abort) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[11]
+	mi := &file_troupe_wire_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1238,7 @@ func (x *Abort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abort.ProtoReflect.Descriptor instead.
 func (*Abort) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{11}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{12}
 }
 
 // To a coordinator, once for each Open: the tree is gone, and none of its kernels is running.
@@ -1181,7 +1252,7 @@ type Stopped struct {
 
 func (x *Stopped) Reset() {
 	*x = Stopped{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[12]
+	mi := &file_troupe_wire_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1264,7 @@ func (x *Stopped) String() string {
 func (*Stopped) ProtoMessage() {}
 
 func (x *Stopped) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[12]
+	mi := &file_troupe_wire_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1277,7 @@ func (x *Stopped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stopped.ProtoReflect.Descriptor instead.
 func (*Stopped) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{12}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stopped) GetAwaited() []string {
@@ -1225,7 +1296,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[13]
+	mi := &file_troupe_wire_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1308,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[13]
+	mi := &file_troupe_wire_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1321,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{13}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{14}
 }
 
 // A question: empty these containers of the variables that belong to your devices.
@@ -1263,7 +1334,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1346,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1359,7 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{14}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Empty) GetContainers() []string {
@@ -1309,7 +1380,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1321,7 +1392,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1334,7 +1405,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Query) GetTopic() string {
@@ -1360,7 +1431,7 @@ type Draining struct {
 
 func (x *Draining) Reset() {
 	*x = Draining{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1372,7 +1443,7 @@ func (x *Draining) String() string {
 func (*Draining) ProtoMessage() {}
 
 func (x *Draining) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1385,7 +1456,7 @@ func (x *Draining) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Draining.ProtoReflect.Descriptor instead.
 func (*Draining) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
 }
 
 // A question from a client: make my context, if need be, and tie its lease to this link.
@@ -1397,7 +1468,7 @@ type Attach struct {
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1409,7 +1480,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1422,7 +1493,7 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
 // A tensor that a task holds for a client. The client chooses the numbers, so it can name one before it is made.
@@ -1438,7 +1509,7 @@ type Handle struct {
 
 func (x *Handle) Reset() {
 	*x = Handle{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1521,7 @@ func (x *Handle) String() string {
 func (*Handle) ProtoMessage() {}
 
 func (x *Handle) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1534,7 @@ func (x *Handle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handle.ProtoReflect.Descriptor instead.
 func (*Handle) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Handle) GetOp() uint64 {
@@ -1518,7 +1589,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1530,7 +1601,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1543,7 +1614,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -1680,7 +1751,7 @@ type Completed struct {
 
 func (x *Completed) Reset() {
 	*x = Completed{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +1763,7 @@ func (x *Completed) String() string {
 func (*Completed) ProtoMessage() {}
 
 func (x *Completed) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +1776,7 @@ func (x *Completed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completed.ProtoReflect.Descriptor instead.
 func (*Completed) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Completed) GetShapes() []*tfpb.TensorShapeProto {
@@ -1727,7 +1798,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1739,7 +1810,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1752,7 +1823,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Cancel) GetId() uint64 {
@@ -1786,7 +1857,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1798,7 +1869,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1811,7 +1882,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Release) GetHandles() []*Handle {
@@ -1833,7 +1904,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +1916,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +1929,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Read) GetHandle() *Handle {
@@ -1886,7 +1957,7 @@ type Delegate struct {
 
 func (x *Delegate) Reset() {
 	*x = Delegate{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +1969,7 @@ func (x *Delegate) String() string {
 func (*Delegate) ProtoMessage() {}
 
 func (x *Delegate) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +1982,7 @@ func (x *Delegate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegate.ProtoReflect.Descriptor instead.
 func (*Delegate) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Delegate) GetDefine() *Define {
@@ -1951,7 +2022,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2034,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2047,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Join) GetGroupKey() int64 {
@@ -2076,7 +2147,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2088,7 +2159,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2101,7 +2172,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Member) GetDevice() string {
@@ -2136,7 +2207,7 @@ type Joined struct {
 
 func (x *Joined) Reset() {
 	*x = Joined{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[27]
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2148,7 +2219,7 @@ func (x *Joined) String() string {
 func (*Joined) ProtoMessage() {}
 
 func (x *Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[27]
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2161,7 +2232,7 @@ func (x *Joined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Joined.ProtoReflect.Descriptor instead.
 func (*Joined) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Joined) GetMembers() []*Member {
@@ -2190,7 +2261,7 @@ type Leave struct {
 
 func (x *Leave) Reset() {
 	*x = Leave{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2202,7 +2273,7 @@ func (x *Leave) String() string {
 func (*Leave) ProtoMessage() {}
 
 func (x *Leave) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2215,7 +2286,7 @@ func (x *Leave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leave.ProtoReflect.Descriptor instead.
 func (*Leave) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{28}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Leave) GetMember() *Member {
@@ -2243,7 +2314,7 @@ type Borrow struct {
 
 func (x *Borrow) Reset() {
 	*x = Borrow{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	mi := &file_troupe_wire_wire_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2255,7 +2326,7 @@ func (x *Borrow) String() string {
 func (*Borrow) ProtoMessage() {}
 
 func (x *Borrow) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	mi := &file_troupe_wire_wire_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2268,7 +2339,7 @@ func (x *Borrow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Borrow.ProtoReflect.Descriptor instead.
 func (*Borrow) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{29}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Borrow) GetTicket() uint64 {
@@ -2296,7 +2367,7 @@ type Operation_Fetch struct {
 
 func (x *Operation_Fetch) Reset() {
 	*x = Operation_Fetch{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[31]
+	mi := &file_troupe_wire_wire_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2308,7 +2379,7 @@ func (x *Operation_Fetch) String() string {
 func (*Operation_Fetch) ProtoMessage() {}
 
 func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[31]
+	mi := &file_troupe_wire_wire_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2321,7 +2392,7 @@ func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Fetch.ProtoReflect.Descriptor instead.
 func (*Operation_Fetch) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19, 0}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *Operation_Fetch) GetRead() *Read {
@@ -2347,7 +2418,7 @@ type Operation_Put struct {
 
 func (x *Operation_Put) Reset() {
 	*x = Operation_Put{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[32]
+	mi := &file_troupe_wire_wire_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2359,7 +2430,7 @@ func (x *Operation_Put) String() string {
 func (*Operation_Put) ProtoMessage() {}
 
 func (x *Operation_Put) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[32]
+	mi := &file_troupe_wire_wire_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2372,17 +2443,18 @@ func (x *Operation_Put) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Put.ProtoReflect.Descriptor instead.
 func (*Operation_Put) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19, 1}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20, 1}
 }
 
 var File_troupe_wire_wire_proto protoreflect.FileDescriptor
 
 const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\n" +
-	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xef\v\n" +
+	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xbb\f\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04bulk\x18\x01 \x01(\bR\x04bulk\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
+	"\achecked\x18\x0f \x01(\bR\achecked\x12\x18\n" +
 	"\acontext\x18\x03 \x01(\x06R\acontext\x12\x18\n" +
 	"\aprogram\x18\x04 \x01(\x04R\aprogram\x12\x12\n" +
 	"\x04tree\x18\x05 \x01(\x04R\x04tree\x12\x12\n" +
@@ -2391,7 +2463,8 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\aanswers\x18\f \x01(\x04R\aanswers\x120\n" +
 	"\atensors\x18\a \x03(\v2\x16.troupe.tf.TensorProtoR\atensors\x12*\n" +
 	"\x05hello\x18\x10 \x01(\v2\x12.troupe.wire.HelloH\x00R\x05hello\x126\n" +
-	"\theartbeat\x18\x11 \x01(\v2\x16.troupe.wire.HeartbeatH\x00R\theartbeat\x12'\n" +
+	"\theartbeat\x18\x11 \x01(\v2\x16.troupe.wire.HeartbeatH\x00R\theartbeat\x120\n" +
+	"\agoodbye\x18* \x01(\v2\x14.troupe.wire.GoodbyeH\x00R\agoodbye\x12'\n" +
 	"\x04open\x18\x12 \x01(\v2\x11.troupe.wire.OpenH\x00R\x04open\x123\n" +
 	"\bdescribe\x18\x13 \x01(\v2\x15.troupe.wire.DescribeH\x00R\bdescribe\x12-\n" +
 	"\x06define\x18\x14 \x01(\v2\x13.troupe.wire.DefineH\x00R\x06define\x12*\n" +
@@ -2425,7 +2498,9 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\vincarnation\x18\x03 \x01(\x06R\vincarnation\x12\x18\n" +
 	"\adevices\x18\x04 \x03(\tR\adevices\x12\x18\n" +
 	"\aaddress\x18\b \x01(\tR\aaddress\"\v\n" +
-	"\tHeartbeat\"\xba\x01\n" +
+	"\tHeartbeat\"!\n" +
+	"\aGoodbye\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\"\xba\x01\n" +
 	"\x04Open\x12>\n" +
 	"\taddresses\x18\x01 \x03(\v2 .troupe.wire.Open.AddressesEntryR\taddresses\x12\x1c\n" +
 	"\tdelegated\x18\x02 \x01(\bR\tdelegated\x12\x16\n" +
@@ -2549,96 +2624,98 @@ func file_troupe_wire_wire_proto_rawDescGZIP() []byte {
 	return file_troupe_wire_wire_proto_rawDescData
 }
 
-var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Frame)(nil),                 // 0: troupe.wire.Frame
 	(*Hello)(nil),                 // 1: troupe.wire.Hello
 	(*Heartbeat)(nil),             // 2: troupe.wire.Heartbeat
-	(*Open)(nil),                  // 3: troupe.wire.Open
-	(*Describe)(nil),              // 4: troupe.wire.Describe
-	(*Define)(nil),                // 5: troupe.wire.Define
-	(*Ready)(nil),                 // 6: troupe.wire.Ready
-	(*Run)(nil),                   // 7: troupe.wire.Run
-	(*Value)(nil),                 // 8: troupe.wire.Value
-	(*Done)(nil),                  // 9: troupe.wire.Done
-	(*Failed)(nil),                // 10: troupe.wire.Failed
-	(*Abort)(nil),                 // 11: troupe.wire.Abort
-	(*Stopped)(nil),               // 12: troupe.wire.Stopped
-	(*Drop)(nil),                  // 13: troupe.wire.Drop
-	(*Empty)(nil),                 // 14: troupe.wire.Empty
-	(*Query)(nil),                 // 15: troupe.wire.Query
-	(*Draining)(nil),              // 16: troupe.wire.Draining
-	(*Attach)(nil),                // 17: troupe.wire.Attach
-	(*Handle)(nil),                // 18: troupe.wire.Handle
-	(*Operation)(nil),             // 19: troupe.wire.Operation
-	(*Completed)(nil),             // 20: troupe.wire.Completed
-	(*Cancel)(nil),                // 21: troupe.wire.Cancel
-	(*Release)(nil),               // 22: troupe.wire.Release
-	(*Read)(nil),                  // 23: troupe.wire.Read
-	(*Delegate)(nil),              // 24: troupe.wire.Delegate
-	(*Join)(nil),                  // 25: troupe.wire.Join
-	(*Member)(nil),                // 26: troupe.wire.Member
-	(*Joined)(nil),                // 27: troupe.wire.Joined
-	(*Leave)(nil),                 // 28: troupe.wire.Leave
-	(*Borrow)(nil),                // 29: troupe.wire.Borrow
-	nil,                           // 30: troupe.wire.Open.AddressesEntry
-	(*Operation_Fetch)(nil),       // 31: troupe.wire.Operation.Fetch
-	(*Operation_Put)(nil),         // 32: troupe.wire.Operation.Put
-	nil,                           // 33: troupe.wire.Delegate.AddressesEntry
-	(*tfpb.TensorProto)(nil),      // 34: troupe.tf.TensorProto
-	(tfpb.DataType)(0),            // 35: troupe.tf.DataType
-	(*tfpb.TensorShapeProto)(nil), // 36: troupe.tf.TensorShapeProto
+	(*Goodbye)(nil),               // 3: troupe.wire.Goodbye
+	(*Open)(nil),                  // 4: troupe.wire.Open
+	(*Describe)(nil),              // 5: troupe.wire.Describe
+	(*Define)(nil),                // 6: troupe.wire.Define
+	(*Ready)(nil),                 // 7: troupe.wire.Ready
+	(*Run)(nil),                   // 8: troupe.wire.Run
+	(*Value)(nil),                 // 9: troupe.wire.Value
+	(*Done)(nil),                  // 10: troupe.wire.Done
+	(*Failed)(nil),                // 11: troupe.wire.Failed
+	(*Abort)(nil),                 // 12: troupe.wire.Abort
+	(*Stopped)(nil),               // 13: troupe.wire.Stopped
+	(*Drop)(nil),                  // 14: troupe.wire.Drop
+	(*Empty)(nil),                 // 15: troupe.wire.Empty
+	(*Query)(nil),                 // 16: troupe.wire.Query
+	(*Draining)(nil),              // 17: troupe.wire.Draining
+	(*Attach)(nil),                // 18: troupe.wire.Attach
+	(*Handle)(nil),                // 19: troupe.wire.Handle
+	(*Operation)(nil),             // 20: troupe.wire.Operation
+	(*Completed)(nil),             // 21: troupe.wire.Completed
+	(*Cancel)(nil),                // 22: troupe.wire.Cancel
+	(*Release)(nil),               // 23: troupe.wire.Release
+	(*Read)(nil),                  // 24: troupe.wire.Read
+	(*Delegate)(nil),              // 25: troupe.wire.Delegate
+	(*Join)(nil),                  // 26: troupe.wire.Join
+	(*Member)(nil),                // 27: troupe.wire.Member
+	(*Joined)(nil),                // 28: troupe.wire.Joined
+	(*Leave)(nil),                 // 29: troupe.wire.Leave
+	(*Borrow)(nil),                // 30: troupe.wire.Borrow
+	nil,                           // 31: troupe.wire.Open.AddressesEntry
+	(*Operation_Fetch)(nil),       // 32: troupe.wire.Operation.Fetch
+	(*Operation_Put)(nil),         // 33: troupe.wire.Operation.Put
+	nil,                           // 34: troupe.wire.Delegate.AddressesEntry
+	(*tfpb.TensorProto)(nil),      // 35: troupe.tf.TensorProto
+	(tfpb.DataType)(0),            // 36: troupe.tf.DataType
+	(*tfpb.TensorShapeProto)(nil), // 37: troupe.tf.TensorShapeProto
 }
 var file_troupe_wire_wire_proto_depIdxs = []int32{
-	34, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
+	35, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
 	1,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
 	2,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
-	3,  // 3: troupe.wire.Frame.open:type_name -> troupe.wire.Open
-	4,  // 4: troupe.wire.Frame.describe:type_name -> troupe.wire.Describe
-	5,  // 5: troupe.wire.Frame.define:type_name -> troupe.wire.Define
-	6,  // 6: troupe.wire.Frame.ready:type_name -> troupe.wire.Ready
-	7,  // 7: troupe.wire.Frame.run:type_name -> troupe.wire.Run
-	8,  // 8: troupe.wire.Frame.value:type_name -> troupe.wire.Value
-	9,  // 9: troupe.wire.Frame.done:type_name -> troupe.wire.Done
-	10, // 10: troupe.wire.Frame.failed:type_name -> troupe.wire.Failed
-	11, // 11: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
-	12, // 12: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
-	13, // 13: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
-	16, // 14: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
-	17, // 15: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
-	19, // 16: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
-	20, // 17: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
-	21, // 18: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
-	22, // 19: troupe.wire.Frame.release:type_name -> troupe.wire.Release
-	23, // 20: troupe.wire.Frame.read:type_name -> troupe.wire.Read
-	24, // 21: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
-	25, // 22: troupe.wire.Frame.join:type_name -> troupe.wire.Join
-	27, // 23: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
-	28, // 24: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
-	29, // 25: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
-	14, // 26: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
-	15, // 27: troupe.wire.Frame.query:type_name -> troupe.wire.Query
-	30, // 28: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
-	35, // 29: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
-	18, // 30: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
-	31, // 31: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
-	32, // 32: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
-	36, // 33: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
-	10, // 34: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
-	18, // 35: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
-	18, // 36: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
-	5,  // 37: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
-	33, // 38: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
-	26, // 39: troupe.wire.Join.member:type_name -> troupe.wire.Member
-	26, // 40: troupe.wire.Joined.members:type_name -> troupe.wire.Member
-	26, // 41: troupe.wire.Leave.member:type_name -> troupe.wire.Member
-	10, // 42: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
-	23, // 43: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	3,  // 3: troupe.wire.Frame.goodbye:type_name -> troupe.wire.Goodbye
+	4,  // 4: troupe.wire.Frame.open:type_name -> troupe.wire.Open
+	5,  // 5: troupe.wire.Frame.describe:type_name -> troupe.wire.Describe
+	6,  // 6: troupe.wire.Frame.define:type_name -> troupe.wire.Define
+	7,  // 7: troupe.wire.Frame.ready:type_name -> troupe.wire.Ready
+	8,  // 8: troupe.wire.Frame.run:type_name -> troupe.wire.Run
+	9,  // 9: troupe.wire.Frame.value:type_name -> troupe.wire.Value
+	10, // 10: troupe.wire.Frame.done:type_name -> troupe.wire.Done
+	11, // 11: troupe.wire.Frame.failed:type_name -> troupe.wire.Failed
+	12, // 12: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
+	13, // 13: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
+	14, // 14: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
+	17, // 15: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
+	18, // 16: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
+	20, // 17: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
+	21, // 18: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
+	22, // 19: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
+	23, // 20: troupe.wire.Frame.release:type_name -> troupe.wire.Release
+	24, // 21: troupe.wire.Frame.read:type_name -> troupe.wire.Read
+	25, // 22: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
+	26, // 23: troupe.wire.Frame.join:type_name -> troupe.wire.Join
+	28, // 24: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
+	29, // 25: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
+	30, // 26: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
+	15, // 27: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
+	16, // 28: troupe.wire.Frame.query:type_name -> troupe.wire.Query
+	31, // 29: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
+	36, // 30: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
+	19, // 31: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
+	32, // 32: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
+	33, // 33: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
+	37, // 34: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
+	11, // 35: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
+	19, // 36: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
+	19, // 37: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
+	6,  // 38: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
+	34, // 39: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
+	27, // 40: troupe.wire.Join.member:type_name -> troupe.wire.Member
+	27, // 41: troupe.wire.Joined.members:type_name -> troupe.wire.Member
+	27, // 42: troupe.wire.Leave.member:type_name -> troupe.wire.Member
+	11, // 43: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
+	24, // 44: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_troupe_wire_wire_proto_init() }
@@ -2649,6 +2726,7 @@ func file_troupe_wire_wire_proto_init() {
 	file_troupe_wire_wire_proto_msgTypes[0].OneofWrappers = []any{
 		(*Frame_Hello)(nil),
 		(*Frame_Heartbeat)(nil),
+		(*Frame_Goodbye)(nil),
 		(*Frame_Open)(nil),
 		(*Frame_Describe)(nil),
 		(*Frame_Define)(nil),
@@ -2675,7 +2753,7 @@ func file_troupe_wire_wire_proto_init() {
 		(*Frame_Empty)(nil),
 		(*Frame_Query)(nil),
 	}
-	file_troupe_wire_wire_proto_msgTypes[19].OneofWrappers = []any{
+	file_troupe_wire_wire_proto_msgTypes[20].OneofWrappers = []any{
 		(*Operation_Node)(nil),
 		(*Operation_Fetch_)(nil),
 		(*Operation_Put_)(nil),
@@ -2688,7 +2766,7 @@ func file_troupe_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_wire_wire_proto_rawDesc), len(file_troupe_wire_wire_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
