@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math"
 	"slices"
@@ -20,14 +21,33 @@ import (
 	"github.com/tensortroupe/troupe/messages/wire"
 )
 
-// On a connection, a frame is its length in four bytes, then the wire.Frame, then
-// the bytes of each plain tensor. Large tensors bypass the buffers, and so go
-// straight between their own memory and the socket.
+// On a connection, a frame is the length of its wire.Frame and that one's checksum, in four bytes
+// each; then the wire.Frame; then the bytes of each plain tensor, and their checksum if they
+// have one. Large tensors bypass the buffers, and so go straight between their own memory and the socket.
 const (
 	lengthBytes = 4
+	headBytes   = lengthBytes + crc32.Size
 	bufferSize  = 16 << 10
 	maxFrame    = math.MaxInt32 // protobuf's own limit
 )
+
+var errDamaged = errors.New("a frame was damaged on its way: its checksum is wrong")
+
+func checksum(sum uint32, data []byte) uint32 {
+	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), data)
+}
+
+// checksTensors reports whether a frame's tensors have a checksum. Large ones are spared that second pass over their bytes.
+func checksTensors(frame *wire.Frame) bool {
+	return len(frame.GetTensors()) > 0 && (!frame.GetBulk() || frame.GetChecked())
+}
+
+func checksumOf(values []*tensor.Tensor) (sum uint32) {
+	for _, value := range values {
+		sum = checksum(sum, value.Bytes())
+	}
+	return sum
+}
 
 func writeFrame(w *bufio.Writer, frame network.Frame) error {
 	for _, value := range frame.Values {
@@ -37,18 +57,22 @@ func writeFrame(w *bufio.Writer, frame network.Frame) error {
 			frame.Tensors = append(frame.Tensors, value.Proto())
 		}
 	}
-	data, err := proto.MarshalOptions{}.MarshalAppend(append(w.AvailableBuffer(), make([]byte, lengthBytes)...), frame.Frame)
+	data, err := proto.MarshalOptions{}.MarshalAppend(append(w.AvailableBuffer(), make([]byte, headBytes)...), frame.Frame)
 	if err != nil {
 		return err
 	}
-	length := len(data) - lengthBytes
+	length := len(data) - headBytes
 	if length > maxFrame {
 		return fmt.Errorf("%d bytes of strings or variants are too many for one message", length)
 	}
 	binary.LittleEndian.PutUint32(data, uint32(length))
+	binary.LittleEndian.PutUint32(data[lengthBytes:], checksum(0, data[headBytes:]))
 	_, err = w.Write(data)
 	for _, value := range frame.Values {
 		_, err = w.Write(value.Bytes()) // The writer keeps its first error.
+	}
+	if checksTensors(frame.Frame) {
+		_, err = w.Write(binary.LittleEndian.AppendUint32(w.AvailableBuffer(), checksumOf(frame.Values)))
 	}
 	return err
 }
@@ -68,11 +92,28 @@ func readFrame(r *bufio.Reader, pool *tensor.Pool) (network.Frame, error) {
 			frame.Values = append(frame.Values, value)
 		}
 	}
+	if checksTensors(frame.Frame) {
+		if err := verifyTensors(r, frame); err != nil {
+			return frame, err
+		}
+	}
 	if frame.Tensors = nil; frame.Refused != nil {
 		frame.Release()
 		frame.Values = nil
 	}
 	return frame, nil
+}
+
+func verifyTensors(r *bufio.Reader, frame network.Frame) error {
+	sum, err := r.Peek(crc32.Size)
+	if err != nil {
+		return err
+	}
+	if frame.Refused == nil && binary.LittleEndian.Uint32(sum) != checksumOf(frame.Values) {
+		return errDamaged
+	}
+	_, err = r.Discard(crc32.Size)
+	return err
 }
 
 // noRoom is why a tensor was skipped. Its step fails, but the link goes on.
@@ -87,22 +128,29 @@ func readMessage(r *bufio.Reader, message proto.Message) error {
 	if length > maxFrame {
 		return fmt.Errorf("a frame claims to have %d bytes", length)
 	}
-	total := lengthBytes + int(length)
+	total := headBytes + int(length)
 	if total > r.Size() {
 		var long bytes.Buffer // It grows as bytes come, whatever the length claims.
 		if _, err := io.CopyN(&long, r, int64(total)); err != nil {
 			return err
 		}
-		return proto.Unmarshal(long.Bytes()[lengthBytes:], message)
+		return unmarshal(long.Bytes(), message)
 	}
 	if data, err = r.Peek(total); err != nil {
 		return err
 	}
-	if err := proto.Unmarshal(data[lengthBytes:], message); err != nil {
+	if err := unmarshal(data, message); err != nil {
 		return err
 	}
 	_, err = r.Discard(total)
 	return err
+}
+
+func unmarshal(data []byte, message proto.Message) error {
+	if binary.LittleEndian.Uint32(data[lengthBytes:]) != checksum(0, data[headBytes:]) {
+		return errDamaged
+	}
+	return proto.Unmarshal(data[headBytes:], message)
 }
 
 func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor.Tensor, error) {

@@ -33,6 +33,12 @@ func encode(t *testing.T, frames ...network.Frame) []byte {
 	return stream.Bytes()
 }
 
+// sealed gives any bytes the head of a frame.
+func sealed(message []byte) []byte {
+	head := binary.LittleEndian.AppendUint32(nil, uint32(len(message)))
+	return append(binary.LittleEndian.AppendUint32(head, checksum(0, message)), message...)
+}
+
 func readerOf(data []byte) *bufio.Reader {
 	return bufio.NewReaderSize(bytes.NewReader(data), bufferSize)
 }
@@ -86,7 +92,7 @@ func TestADamagedFrameIsAnError(t *testing.T) {
 	for want, data := range map[string][]byte{
 		"claims to have 4294967295 bytes": {0xff, 0xff, 0xff, 0xff},
 		"EOF":                             binary.LittleEndian.AppendUint32(nil, maxFrame),
-		"cannot parse":                    {2, 0, 0, 0, 0xff, 0xff},
+		"cannot parse":                    sealed([]byte{0xff, 0xff}),
 		"over the limit":                  claiming(tfpb.DataType_DT_FLOAT, 1<<20, 1<<20),
 		"negative":                        claiming(tfpb.DataType_DT_FLOAT, -1),
 		"not supported":                   claiming(99),
@@ -94,5 +100,24 @@ func TestADamagedFrameIsAnError(t *testing.T) {
 		if _, err := readFrame(readerOf(data), new(tensor.Pool)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestAnyFlippedBitIsAnError(t *testing.T) {
+	var codec Codec
+	for _, bulk := range []bool{false, true} {
+		frame := valueFrame(tensor.Scalar("text"), tensor.Of([]int32{1, 2, 3}))
+		frame.Bulk = bulk
+		data, err := codec.Encode(frame)
+		expect.OK(t, err)
+		for bit := range 8 * len(data) {
+			data[bit/8] ^= 1 << (bit % 8)
+			if _, err := codec.Decode(data); err == nil {
+				t.Errorf("bit %d of a frame was flipped unnoticed", bit)
+			}
+			data[bit/8] ^= 1 << (bit % 8)
+		}
+		_, err = codec.Decode(data)
+		expect.OK(t, err)
 	}
 }

@@ -3,6 +3,7 @@ package tcp
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"testing"
 
 	"github.com/tensortroupe/troupe/actors/network"
@@ -21,9 +22,13 @@ func FuzzAFrameThatIsReadCanBeWrittenAndReadAgain(f *testing.F) {
 	}
 	boxed := tensor.Scalar(tensor.Box{Value: &tensor.Encoded{Type: "box", Tensors: []*tensor.Tensor{tensor.Scalar(1.5)}}})
 	for _, value := range []*tensor.Tensor{tensor.Of([]int32{1, 2}, 2, 1), tensor.Of([]string{"a", ""}), tensor.Scalar(tensor.Handle{Name: "v"}), boxed} {
-		f.Add(write(f, network.Frame{Frame: &wire.Frame{Step: 1, Body: &wire.Frame_Run{Run: &wire.Run{}}}, Values: []*tensor.Tensor{value}}))
+		f.Add(write(f, network.Frame{Frame: &wire.Frame{Bulk: true, Body: &wire.Frame_Run{Run: &wire.Run{}}}, Values: []*tensor.Tensor{value}}))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
+		if len(data) >= headBytes { // A stranger can get the checksum right.
+			end := min(headBytes+int(binary.LittleEndian.Uint32(data)), len(data))
+			data = append(sealed(data[headBytes:end]), data[end:]...)
+		}
 		var pool tensor.Pool
 		frame, err := readFrame(bufio.NewReader(bytes.NewReader(data)), &pool)
 		if err != nil {
