@@ -28,6 +28,13 @@ type Scheduler interface {
 	Threads() int
 }
 
+// Sleep waits for some time, or until ctx ends.
+func Sleep(ctx context.Context, s Scheduler, d time.Duration) {
+	passed := make(chan struct{})
+	defer s.After(d, func() { close(passed) })()
+	_, _ = s.Wait(ctx, passed, nil) // The caller has the context too.
+}
+
 // OnCollected calls f once object is garbage. A simulation never does, since it would not happen again in a replay.
 func OnCollected[T any](s Scheduler, object *T, f func()) runtime.Cleanup {
 	if _, isSystem := s.(System); !isSystem {

@@ -4,143 +4,83 @@ import (
 	"container/heap"
 	"context"
 	"errors"
-	"iter"
 	"math/rand/v2"
-	"slices"
 	"time"
 )
 
 // ErrStalled ends a simulated wait that nothing else was going to end.
 var ErrStalled = errors.New("the simulation stalled: what was waited for never happened")
 
-// patience is the most simulated time that a wait can take. Heartbeats would keep one going for ever.
-const patience = 10 * time.Minute
+// patience is the most simulated time that the driver's wait can take. Heartbeats would keep one going for ever.
+const patience = time.Hour
 
-// Simulation is a [Scheduler] that runs everything on the goroutine that waits,
-// on a clock that jumps to the next event. Events of one instant run in an order
-// that the seed decides. It is not safe for concurrent use: see [Simulation.Spawn].
+// Simulation runs everything on its driver, the goroutine that waits, with a clock that jumps
+// to the next event. Events of one instant run in an order that the seed decides. It is a
+// [Scheduler] itself, and can have more: see [Simulation.NewProcess]. It is not safe for concurrent use.
 type Simulation struct {
-	random   *rand.Rand
-	now      time.Duration
-	events   events
-	watchers []*watcher
-	suspend  func(until func() bool) // nil unless a spawned function is running
-}
-
-// watcher is an action that waits for a condition.
-type watcher struct {
-	ready func() bool
-	act   func()
+	*Process
+	random    *rand.Rand
+	now       time.Duration
+	events    events
+	processes []*Process
+	stirred   *Process                // the one whose waits may be over, beside the simulation's own
+	suspend   func(until func() bool) // nil unless a spawned function is running
+	isOver    bool
 }
 
 // NewSimulation returns a simulation with nothing to do.
 func NewSimulation(seed uint64) *Simulation {
-	return &Simulation{random: rand.New(rand.NewPCG(seed, 0))}
+	s := &Simulation{random: rand.New(rand.NewPCG(seed, 0))}
+	s.Process = s.NewProcess(0)
+	s.stirred = s.Process
+	return s
 }
 
-// Now implements [Scheduler].
-func (s *Simulation) Now() time.Time { return time.Unix(0, 0).Add(s.now) }
-
-// Random implements [Scheduler], though anyone with the seed can guess it.
-func (s *Simulation) Random() uint64 { return s.random.Uint64() }
-
-// Threads implements [Scheduler].
-func (s *Simulation) Threads() int { return 1 }
-
-// Go implements [Scheduler].
-func (s *Simulation) Go(f func()) { s.Spawn(f) }
-
-// After implements [Scheduler].
-func (s *Simulation) After(d time.Duration, f func()) func() {
-	e := &event{at: s.now + d, rank: s.random.Uint64(), run: f}
-	heap.Push(&s.events, e)
-	return func() { e.run = nil }
-}
-
-// OnDone implements [Scheduler].
-func (s *Simulation) OnDone(ctx context.Context, f func()) func() bool {
-	w := &watcher{func() bool { return ctx.Err() != nil }, f}
-	s.watchers = append(s.watchers, w)
-	return func() bool {
-		before := len(s.watchers)
-		s.watchers = slices.DeleteFunc(s.watchers, func(other *watcher) bool { return other == w })
-		return len(s.watchers) < before
-	}
-}
-
-// Spawn runs a function that may wait, as a caller's goroutine would. The channel is closed when it returns.
-func (s *Simulation) Spawn(f func()) <-chan struct{} {
-	finished := make(chan struct{})
-	var next func() (func() bool, bool)
-	start := func(yield func(func() bool) bool) {
-		defer close(finished)
-		var suspend func(func() bool)
-		suspend = func(until func() bool) {
-			yield(until)
-			s.suspend = suspend
-		}
-		s.suspend = suspend
-		f()
-	}
-	var resume func()
-	resume = func() {
-		until, waiting := next()
-		s.suspend = nil
-		if waiting {
-			s.watchers = append(s.watchers, &watcher{until, resume})
-		}
-	}
-	s.After(0, func() {
-		next, _ = iter.Pull(start)
-		resume()
-	})
-	return finished
-}
-
-// Wait implements [Scheduler].
-func (s *Simulation) Wait(ctx context.Context, wanted, otherwise <-chan struct{}) (got bool, err error) {
-	deadline := s.now + patience
-	over := func() bool {
-		if got = got || received(wanted); got || received(otherwise) {
-			return true
-		}
-		if err = ctx.Err(); err == nil && s.now > deadline {
-			err = ErrStalled
-		}
-		return err != nil
-	}
-	if s.suspend != nil {
-		if !over() {
-			s.suspend(over)
-		}
-		return got, err
-	}
-	for !over() {
-		if !s.step() {
-			return false, ErrStalled
-		}
-	}
-	return got, err
+// NewProcess returns a scheduler whose goroutines each start within some delay. Only its own events may
+// end its waits, as when processes share nothing but a network. A thousand then cost no more than three.
+func (s *Simulation) NewProcess(startsWithin time.Duration) *Process {
+	p := &Process{simulation: s, startsWithin: startsWithin}
+	s.processes = append(s.processes, p)
+	return p
 }
 
 // Sleep lets simulated time pass.
-func (s *Simulation) Sleep(d time.Duration) {
-	passed := make(chan struct{})
-	s.After(d, func() { close(passed) })
-	_, _ = s.Wait(context.Background(), passed, nil) // The timer ends it.
+func (s *Simulation) Sleep(d time.Duration) { Sleep(context.Background(), s, d) }
+
+// End fails every wait, now and later, so that no goroutine outlives the simulation. It returns how many there were.
+func (s *Simulation) End() (waits int) {
+	s.isOver, s.events = true, nil
+	for _, p := range s.processes {
+		p.Thaw()
+		for s.events = nil; p.wakeOne(); {
+			waits++
+		}
+	}
+	return waits
+}
+
+// drive steps until something is over.
+func (s *Simulation) drive(isOver func() bool) error {
+	for deadline := s.now + patience; !isOver(); {
+		if !s.step() || s.now > deadline {
+			return ErrStalled
+		}
+	}
+	return nil
 }
 
 // step does the next thing, and reports whether there was one.
 func (s *Simulation) step() bool {
-	if i := slices.IndexFunc(s.watchers, func(w *watcher) bool { return w.ready() }); i >= 0 {
-		w := s.watchers[i]
-		s.watchers = slices.Delete(s.watchers, i, i+1)
-		w.act()
+	if s.stirred.wakeOne() || s.stirred != s.Process && s.wakeOne() {
 		return true
 	}
 	for len(s.events) > 0 {
-		if e := heap.Pop(&s.events).(*event); e.run != nil {
-			s.now = e.at
+		switch e := heap.Pop(&s.events).(*event); {
+		case e.run == nil:
+		case e.owner.isFrozen:
+			e.owner.held = append(e.owner.held, e)
+		default:
+			s.now, s.stirred = e.at, e.owner
 			e.run()
 			return true
 		}
@@ -149,9 +89,10 @@ func (s *Simulation) step() bool {
 }
 
 type event struct {
-	at   time.Duration
-	rank uint64
-	run  func() // nil if cancelled
+	at    time.Duration
+	rank  uint64
+	owner *Process
+	run   func() // nil if cancelled
 }
 
 type events []*event

@@ -1,0 +1,131 @@
+package sched
+
+import (
+	"container/heap"
+	"context"
+	"iter"
+	"slices"
+	"time"
+)
+
+// Process is a [Scheduler] within a [Simulation].
+type Process struct {
+	simulation   *Simulation
+	startsWithin time.Duration
+	watchers     []*watcher
+	isFrozen     bool
+	held         []*event // that came due while it was frozen
+}
+
+// watcher is an action that waits for a condition.
+type watcher struct {
+	ready func() bool
+	act   func()
+}
+
+// Now implements [Scheduler].
+func (p *Process) Now() time.Time { return time.Unix(0, 0).Add(p.simulation.now) }
+
+// Random implements [Scheduler], though anyone with the seed can guess it.
+func (p *Process) Random() uint64 { return p.simulation.random.Uint64() }
+
+// Threads implements [Scheduler].
+func (p *Process) Threads() int { return 1 }
+
+// Go implements [Scheduler].
+func (p *Process) Go(f func()) { p.Spawn(f) }
+
+// After implements [Scheduler].
+func (p *Process) After(d time.Duration, f func()) func() {
+	e := &event{at: p.simulation.now + max(d, 0), rank: p.Random(), owner: p, run: f}
+	heap.Push(&p.simulation.events, e)
+	return func() { e.run = nil }
+}
+
+// OnDone implements [Scheduler].
+func (p *Process) OnDone(ctx context.Context, f func()) func() bool {
+	w := &watcher{func() bool { return ctx.Err() != nil }, f}
+	p.watchers = append(p.watchers, w)
+	return func() bool {
+		before := len(p.watchers)
+		p.watchers = slices.DeleteFunc(p.watchers, func(other *watcher) bool { return other == w })
+		return len(p.watchers) < before
+	}
+}
+
+// Spawn runs a function that may wait, as a caller's goroutine would. The channel is closed when it returns.
+func (p *Process) Spawn(f func()) <-chan struct{} {
+	s, finished := p.simulation, make(chan struct{})
+	var next func() (func() bool, bool)
+	start := func(yield func(func() bool) bool) {
+		defer close(finished)
+		var suspend func(func() bool)
+		suspend = func(until func() bool) {
+			yield(until)
+			s.suspend = suspend
+		}
+		s.suspend = suspend
+		f()
+	}
+	var resume func()
+	resume = func() {
+		until, waiting := next()
+		s.suspend = nil
+		if waiting {
+			p.watchers = append(p.watchers, &watcher{until, resume})
+		}
+	}
+	const scales = 12 // Most start at once, and a few lose a race with the network.
+	p.After(p.startsWithin>>(p.Random()%scales), func() {
+		next, _ = iter.Pull(start)
+		resume()
+	})
+	return finished
+}
+
+// Wait implements [Scheduler].
+func (p *Process) Wait(ctx context.Context, wanted, otherwise <-chan struct{}) (got bool, err error) {
+	s := p.simulation
+	isOver := func() bool {
+		if got = got || received(wanted); got || received(otherwise) {
+			return true
+		}
+		if err = ctx.Err(); err == nil && s.isOver {
+			err = ErrStalled
+		}
+		return err != nil
+	}
+	if s.suspend == nil {
+		if stalled := s.drive(isOver); stalled != nil {
+			return false, stalled
+		}
+	} else if !isOver() {
+		s.suspend(isOver)
+	}
+	return got, err
+}
+
+// Freeze stops the process, as SIGSTOP would.
+func (p *Process) Freeze() { p.isFrozen = true }
+
+// Thaw lets the process go on, with all that came due meanwhile in its order.
+func (p *Process) Thaw() {
+	for i, e := range p.held {
+		e.at, e.rank = p.simulation.now, uint64(i)
+		heap.Push(&p.simulation.events, e)
+	}
+	p.isFrozen, p.held = false, nil
+	p.After(0, func() {}) // A wait may have ended just before the freeze.
+}
+
+// wakeOne ends a wait that is over, and reports whether there was one.
+func (p *Process) wakeOne() bool {
+	i := slices.IndexFunc(p.watchers, func(w *watcher) bool { return w.ready() })
+	if i < 0 || p.isFrozen {
+		return false
+	}
+	w := p.watchers[i]
+	p.watchers = slices.Delete(p.watchers, i, i+1)
+	w.act()
+	return true
+}
