@@ -96,6 +96,8 @@ func (s *shell) Receive(ctx actor.Context) {
 			s.introduce(ctx.Self())
 		}
 		s.receive(ctx, message)
+	case *look:
+		s.show(ctx, message)
 	case crash:
 		fail(ctx, message.cause)
 	case *actor.Stopping:

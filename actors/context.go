@@ -50,6 +50,7 @@ type contextActor struct {
 	cancelLease func()
 	guests      guests
 	components  components
+	recorder    atomic.Pointer[recorder] // nil until a profiled program comes
 	tenancy
 
 	programs  map[uint64]*actor.PID
@@ -66,7 +67,7 @@ func newContext(t *Task, id uint64, session *Session) *contextActor {
 		task: t, id: id, incarnation: t.scheduler.Random(), session: session, gone: make(chan struct{}), cancelLease: func() {},
 		programs: map[uint64]*actor.PID{}, delegated: map[uint64]*Program{}, streams: map[string]*actor.PID{}, buffers: map[uint64]*Buffers{},
 	}
-	c.handles, c.rounds = handleTable{task: t, live: map[handleID]*handleActor{}}, rounds{context: c, expected: map[int64][]string{}}
+	c.handles, c.rounds = handleTable{task: t, client: c.shortID(), live: map[handleID]*handleActor{}}, rounds{context: c, expected: map[int64][]string{}}
 	if session != nil {
 		c.client.Store(t.self)
 	}
@@ -185,6 +186,8 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 		c.rounds.leave(body.Leave)
 	case *wire.Frame_Borrow:
 		c.lend(m, body.Borrow)
+	case *wire.Frame_Trace:
+		c.answerTrace(m, body.Trace)
 	default:
 		c.routeToProgram(ctx, m)
 	}

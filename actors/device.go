@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/op"
@@ -79,8 +80,12 @@ func (w workplace) abort(cause error) {
 	w.Aborted.Store(true)
 }
 
+var errDeviceStopped = errs.New(codes.Aborted, "the device has stopped, and has lost its variables")
+
 func deviceStopped(device string) error {
-	return &errs.Error{Code: codes.Aborted, Device: device, Message: "the device has stopped, and has lost its variables"}
+	cause := errs.From(errDeviceStopped)
+	cause.Device = device
+	return cause
 }
 
 // deviceActor owns each client's variables and other resources on one device.
@@ -150,7 +155,9 @@ func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
 func (t *taskActor) deviceFailed(child *actor.PID, cause error) bool {
 	for name, slot := range t.slots {
 		if slot.pid != nil && slot.pid.Equal(child) {
-			t.log.Error().Err(cause).Str("device", name).Msg("the device failed, and has lost its variables")
+			placed := t.at(cause)
+			placed.Device = name
+			t.report(zerolog.ErrorLevel, "device", placed, "the device failed, and has lost its variables")
 			slot.pid, slot.failures = nil, append(slot.failures, t.scheduler.Now())
 			return true
 		}

@@ -57,6 +57,8 @@ type (
 // who wait for the tensor, and stops when the client and every operation have let go.
 type handleActor struct {
 	task    *Task
+	client  string // its short ID
+	id      handleID
 	pid     *actor.PID
 	cell    *cell
 	shared  bool // the cell is that of a handle in this process, which may outlive this name
@@ -111,8 +113,9 @@ func (h *handleActor) answer(err error) {
 
 // handleTable is a context's handle manager. Only the context touches it.
 type handleTable struct {
-	task *Task
-	live map[handleID]*handleActor
+	task   *Task
+	client string // its short ID
+	live   map[handleID]*handleActor
 }
 
 // handleMessage asks a context to change its handle table.
@@ -122,14 +125,14 @@ type handleMessage struct {
 
 // publish gives a name to the cell of a handle in this process, and takes over a use of it.
 func (t *handleTable) publish(ctx actor.Context, id handleID, c *cell) {
-	t.live[id] = &handleActor{task: t.task, cell: c, shared: true}
+	t.live[id] = &handleActor{task: t.task, client: t.client, id: id, cell: c, shared: true}
 	t.task.spawn(ctx, "handle", t.live[id])
 }
 
 // await returns the handle of this name. One that is asked for before its operation has come is made now.
 func (t *handleTable) await(ctx actor.Context, id handleID) *handleActor {
 	if t.live[id] == nil {
-		h := &handleActor{task: t.task, cell: new(cell).acquire()}
+		h := &handleActor{task: t.task, client: t.client, id: id, cell: new(cell).acquire()}
 		h.cell.owner, t.live[id] = h, h
 		t.task.spawn(ctx, "handle", h)
 	}

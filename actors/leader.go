@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -167,7 +168,9 @@ func (l *leader) hear(ctx actor.Context, s *stepActor, t *twin, m *arrival) {
 		}
 		s.countReady(ctx)
 	case *wire.Frame_Failed:
-		ctx.Send(t.proxy.pid, failure{body.Failed.Err()})
+		cause := body.Failed.Err()
+		s.heard = cmp.Or(s.heard, cause)
+		ctx.Send(t.proxy.pid, failure{cause})
 	case *wire.Frame_Draining:
 		l.retire(ctx, s, closing(m.from.up.value))
 	case *wire.Frame_Stopped:

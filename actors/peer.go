@@ -192,6 +192,7 @@ func (p *peerActor) meet(ctx actor.Context, hello *wire.Hello) {
 		p.fail(ctx, codes.FailedPrecondition, "says that it is %q: give every task the same cluster", hello.GetTask())
 	default:
 		p.hello = hello
+		p.task.journal.noteMet(hello.GetTask())
 		p.cancel[0]()
 		p.cancel[1] = p.after(p.task.timeouts.Silence/ticksOfSilence, tick{})
 		p.up.settle(hello, nil)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors/network"
@@ -36,11 +37,12 @@ type (
 // to them. On the client's task it leads: its trees coordinate. On any other it
 // follows: it asks for its partitions, and grows a tree for each of the leader's.
 type programActor struct {
-	context *contextActor
-	id      uint64
-	plans   []plan
-	trees   map[uint64]*stepActor
-	gone    chan struct{}
+	context  *contextActor
+	id       uint64
+	plans    []plan
+	trees    map[uint64]*stepActor
+	gone     chan struct{}
+	recorder *recorder // nil unless it is profiled
 
 	// The leader's.
 	leads    *outline
@@ -164,6 +166,7 @@ func (p *programActor) describe(m *arrival) {
 			task.root.Send(m.from.pid, failure{err})
 			return
 		}
+		define.Profiled = p.recorder != nil
 		frame := p.frame(&wire.Frame{Body: &wire.Frame_Define{Define: define}})
 		frame.Values = graphs
 		m.from.send(frame)
@@ -172,11 +175,17 @@ func (p *programActor) describe(m *arrival) {
 
 func (p *programActor) prepare(self *actor.PID, m *arrival) {
 	task := p.context.task
+	if m.GetDefine().GetProfiled() {
+		p.recorder = p.context.recording()
+	}
 	task.scheduler.Go(func() {
 		var outcome prepared
 		parts, err := decodeParts(m.GetDefine(), m.Values)
 		if outcome.err = cmp.Or(m.Refused, err); outcome.err == nil {
-			outcome.plans, outcome.err = task.prepare(context.Background(), parts, m.GetDefine().GetFunction())
+			outcome.plans, outcome.err = task.prepare(context.Background(), parts, m.GetDefine().GetFunction(), p.recorder)
+		}
+		if outcome.err != nil {
+			task.report(zerolog.WarnLevel, "program", task.at(outcome.err), "refused a program")
 		}
 		task.root.Send(self, outcome)
 	})

@@ -30,6 +30,9 @@ type proxyActor struct {
 func (p *proxyActor) receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case network.Frame:
+		if r := p.step.program.recorder; r != nil {
+			r.crossed(p.step, wire.Recording_Site_DEPARTURE, p.task.String(), m)
+		}
 		ctx.Send(p.link.pid, m)
 	case *actor.Started:
 		p.connect(ctx)

@@ -57,11 +57,14 @@ func (m *arrival) Undelivered() {
 	m.refuse(t.at(errs.New(codes.Unavailable, "task %v is closing, or has just dropped this client's work", t.name)))
 }
 
-// returnDeadLetters does the same for the arrivals that find their actor gone altogether.
+// returnDeadLetters does the same for the arrivals and looks that find their actor gone altogether.
 func (t *Task) returnDeadLetters(events *eventstream.EventStream) (stop func()) {
 	subscription := events.Subscribe(func(event any) {
 		if letter, ok := event.(*actor.DeadLetterEvent); ok {
 			if m, ok := letter.Message.(*arrival); ok && m.from.task == t {
+				m.Undelivered()
+			}
+			if m, ok := letter.Message.(*look); ok && m.task == t {
 				m.Undelivered()
 			}
 		}

@@ -27,6 +27,7 @@ type Session struct {
 	context     *contextActor
 	view        atomic.Pointer[view]
 	lastProgram atomic.Uint64
+	isProfiling atomic.Bool
 }
 
 // view is a cluster as a client sees it. It never changes, but is replaced.
@@ -128,8 +129,11 @@ func (c *contextActor) register(
 		o.remote = slices.Delete(shares, i, i+1)
 	}
 	owner := newProgram(c, id, o)
+	if c.session != nil && c.session.isProfiling.Load() {
+		owner.recorder = c.recording()
+	}
 	var err error
-	if owner.plans, err = c.task.prepare(ctx, o.local.parts, o.function); err != nil {
+	if owner.plans, err = c.task.prepare(ctx, o.local.parts, o.function, owner.recorder); err != nil {
 		return nil, err
 	}
 	p := &Program{task: c.task, context: c, gone: owner.gone, feeds: compiled.Feeds, names: compiled.Request.Feeds}

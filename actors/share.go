@@ -109,7 +109,7 @@ type plan struct {
 }
 
 // prepare makes kernels, which can take long, so no actor calls it.
-func (t *Task) prepare(ctx context.Context, parts []compile.Part, function string) ([]plan, error) {
+func (t *Task) prepare(ctx context.Context, parts []compile.Part, function string, r *recorder) ([]plan, error) {
 	plans := make([]plan, len(parts))
 	for i, part := range parts {
 		plans[i].device = part.Device.String()
@@ -118,7 +118,7 @@ func (t *Task) prepare(ctx context.Context, parts []compile.Part, function strin
 			g, err = t.passes.RunOnComponent(ctx, g, t.devices)
 		}
 		if err == nil {
-			plans[i].Plan, err = t.plan(g)
+			plans[i].Plan, err = t.plan(g, plans[i].device, r)
 		}
 		if err != nil {
 			cause := t.at(err)
@@ -130,10 +130,13 @@ func (t *Task) prepare(ctx context.Context, parts []compile.Part, function strin
 }
 
 // plan makes sure that there is room for a partition's constants, which can be far larger than its GraphDef.
-func (t *Task) plan(g *graph.Graph) (*executor.Plan, error) {
-	for i := 0; t.probe != nil && i < len(g.Nodes()); i++ {
-		if n := g.Nodes()[i]; n.Def != nil {
+func (t *Task) plan(g *graph.Graph, device string, r *recorder) (*executor.Plan, error) {
+	for _, n := range g.Nodes() {
+		if n.Def != nil && t.probe != nil {
 			n.Def = t.probe.Op(&n.Node)
+		}
+		if n.Def != nil && r != nil {
+			n.Def = r.timed(&n.Node, device)
 		}
 	}
 	if t.pool.Limit == nil {

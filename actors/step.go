@@ -2,8 +2,6 @@ package actors
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -66,9 +64,11 @@ type stepActor struct {
 	number  uint64 // of the newest step
 	call    uint64 // the eager call that it is, if it is one
 	running int    // how many partitions and tasks have yet to finish it
+	tallied uint64 // how many steps its task knows of
 
 	cause        *errs.Error                // set once, before any child is stopped
 	crash        atomic.Pointer[errs.Error] // the supervisor's own failure, from its program
+	heard        error                      // the first cause that a twin gave
 	awaited      []string
 	childrenGone bool
 }
@@ -100,6 +100,7 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 		s.cause = cmp.Or(s.cause, s.crash.Load())
 		s.role.receive(ctx, s, m)
 	case *actor.Stopped:
+		s.tally()
 		ctx.Send(ctx.Parent(), treeStopped{s.id})
 		s.afterWorkers(func() {
 			s.role.ended(s)
@@ -185,6 +186,9 @@ func (s *stepActor) countDone(ctx actor.Context) {
 }
 
 func (s *stepActor) arrive(ctx actor.Context, m *arrival) {
+	if r := s.program.recorder; r != nil {
+		r.crossed(s, wire.Recording_Site_ARRIVAL, m.from.up.value.GetTask(), m.Frame)
+	}
 	switch value := m.GetValue(); {
 	case m.Refused != nil:
 		s.abort(ctx, m.Refused)
@@ -228,9 +232,7 @@ func (s *stepActor) abort(ctx actor.Context, cause error) {
 		return
 	}
 	s.cause = s.task.at(cause)
-	if s.running > 0 && !errors.Is(cause, context.Canceled) {
-		s.task.log.Info().Uint64("step", s.number).Str("device", s.cause.Device).Err(s.cause).Msg("step failed")
-	}
+	s.report()
 	ctx.(actor.Supervisor).StopChildren(slices.Clone(ctx.Children())...)
 	s.noticeChildrenGone(ctx)
 }

@@ -275,7 +275,9 @@ func (it *item) execute(onlyIfBrief bool) bool {
 		if onlyIfBrief && !it.action.isBrief(inputs) {
 			return false
 		}
-		err = it.perform(inputs, outputs)
+		if err = it.perform(inputs, outputs); err != nil {
+			it.reportKernel(err)
+		}
 	}
 	if err != nil && it.place.ctx.Err() != nil {
 		err = context.Cause(it.place.ctx)

@@ -74,6 +74,10 @@ type Task struct {
 	probe     Probe
 	answerers map[string]Answerer
 
+	started    time.Time
+	journal    journal
+	stepsBegun atomic.Uint64 // as far as the trees have tallied them
+
 	root     *actor.RootContext
 	pid      *actor.PID
 	gone     chan struct{} // closed when its actors have stopped
@@ -102,7 +106,7 @@ func Start(config Config) *Task {
 		gone: make(chan struct{}), quiet: make(chan struct{}),
 	}
 	t.lifetime, t.end = context.WithCancel(context.Background())
-	t.pool.Limit = config.Memory
+	t.pool.Limit, t.started = config.Memory, t.scheduler.Now()
 	t.threads = parallel.NewPool(t.scheduler.Threads())
 	t.drainage.work.open = func() { t.drainage.emptied.settle(struct{}{}, nil) }
 	t.hello = &wire.Hello{Protocol: wire.Protocol, Task: t.name.String(), Address: config.Address, Incarnation: t.scheduler.Random()}

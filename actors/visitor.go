@@ -158,7 +158,7 @@ func (v *Visitor) Register(ctx context.Context, function string, part compile.Pa
 	}
 	owner := newProgram(c, v.session.lastProgram.Add(1), &outline{local: local, fetches: len(part.Fetches), function: function, exchanges: true})
 	var err error
-	if owner.plans, err = v.task.prepare(ctx, []compile.Part{part}, function); err != nil {
+	if owner.plans, err = v.task.prepare(ctx, []compile.Part{part}, function, nil); err != nil {
 		return nil, err
 	}
 	p := &Program{task: v.task, context: c, gone: owner.gone}

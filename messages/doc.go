@@ -1,6 +1,6 @@
 // Package messages is Troupe's lowest layer: what is said. Its packages hold
-// TensorFlow's schemas (tfpb), the protocol between tasks (wire) and errors
-// with codes (errs).
+// TensorFlow's schemas (tfpb), the protocol between tasks (wire), errors
+// with codes (errs) and what tasks say of themselves (status).
 package messages
 
 //go:generate go run ./internal/generate

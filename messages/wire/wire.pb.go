@@ -24,6 +24,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Recording_Site_Kind int32
+
+const (
+	Recording_Site_KERNEL    Recording_Site_Kind = 0
+	Recording_Site_DEPARTURE Recording_Site_Kind = 1
+	Recording_Site_ARRIVAL   Recording_Site_Kind = 2
+)
+
+// Enum value maps for Recording_Site_Kind.
+var (
+	Recording_Site_Kind_name = map[int32]string{
+		0: "KERNEL",
+		1: "DEPARTURE",
+		2: "ARRIVAL",
+	}
+	Recording_Site_Kind_value = map[string]int32{
+		"KERNEL":    0,
+		"DEPARTURE": 1,
+		"ARRIVAL":   2,
+	}
+)
+
+func (x Recording_Site_Kind) Enum() *Recording_Site_Kind {
+	p := new(Recording_Site_Kind)
+	*p = x
+	return p
+}
+
+func (x Recording_Site_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Recording_Site_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_troupe_wire_wire_proto_enumTypes[0].Descriptor()
+}
+
+func (Recording_Site_Kind) Type() protoreflect.EnumType {
+	return &file_troupe_wire_wire_proto_enumTypes[0]
+}
+
+func (x Recording_Site_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Recording_Site_Kind.Descriptor instead.
+func (Recording_Site_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32, 0, 0}
+}
+
 // One message on a link. Its address is a path down the receiver's supervision
 // tree; the parts that a message doesn't need are zero.
 type Frame struct {
@@ -75,6 +124,7 @@ type Frame struct {
 	//	*Frame_Borrow
 	//	*Frame_Empty
 	//	*Frame_Query
+	//	*Frame_Trace
 	Body          isFrame_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -439,6 +489,15 @@ func (x *Frame) GetQuery() *Query {
 	return nil
 }
 
+func (x *Frame) GetTrace() *Trace {
+	if x != nil {
+		if x, ok := x.Body.(*Frame_Trace); ok {
+			return x.Trace
+		}
+	}
+	return nil
+}
+
 type isFrame_Body interface {
 	isFrame_Body()
 }
@@ -555,6 +614,10 @@ type Frame_Query struct {
 	Query *Query `protobuf:"bytes,41,opt,name=query,proto3,oneof"`
 }
 
+type Frame_Trace struct {
+	Trace *Trace `protobuf:"bytes,50,opt,name=trace,proto3,oneof"`
+}
+
 func (*Frame_Hello) isFrame_Body() {}
 
 func (*Frame_Heartbeat) isFrame_Body() {}
@@ -610,6 +673,8 @@ func (*Frame_Borrow) isFrame_Body() {}
 func (*Frame_Empty) isFrame_Body() {}
 
 func (*Frame_Query) isFrame_Body() {}
+
+func (*Frame_Trace) isFrame_Body() {}
 
 // The first frame in each direction. The side that dialled sends it first.
 type Hello struct {
@@ -879,7 +944,9 @@ type Define struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Devices []string               `protobuf:"bytes,1,rep,name=devices,proto3" json:"devices,omitempty"`
 	// The function's name, if the program is a call of one.
-	Function      string `protobuf:"bytes,2,opt,name=function,proto3" json:"function,omitempty"`
+	Function string `protobuf:"bytes,2,opt,name=function,proto3" json:"function,omitempty"`
+	// Asks for a record of its kernels and transfers: see Trace.
+	Profiled      bool `protobuf:"varint,3,opt,name=profiled,proto3" json:"profiled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -926,6 +993,13 @@ func (x *Define) GetFunction() string {
 		return x.Function
 	}
 	return ""
+}
+
+func (x *Define) GetProfiled() bool {
+	if x != nil {
+		return x.Profiled
+	}
+	return false
 }
 
 // To a coordinator: the tree can run. Also the answer to Attach.
@@ -2356,6 +2430,123 @@ func (x *Borrow) GetKey() string {
 	return ""
 }
 
+// A question from a client, and its answer: what does your clock say?
+type Trace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Also asks for what the client's profiled programs have done. If they have
+	// done anything, the answer's tensor is a serialized Recording.
+	Take bool `protobuf:"varint,1,opt,name=take,proto3" json:"take,omitempty"`
+	// Since the task started.
+	ClockNs       int64 `protobuf:"varint,2,opt,name=clock_ns,json=clockNs,proto3" json:"clock_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trace) Reset() {
+	*x = Trace{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trace) ProtoMessage() {}
+
+func (x *Trace) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trace.ProtoReflect.Descriptor instead.
+func (*Trace) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Trace) GetTake() bool {
+	if x != nil {
+		return x.Take
+	}
+	return false
+}
+
+func (x *Trace) GetClockNs() int64 {
+	if x != nil {
+		return x.ClockNs
+	}
+	return 0
+}
+
+// What a client's profiled programs have done on one task.
+type Recording struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sites         []*Recording_Site      `protobuf:"bytes,1,rep,name=sites,proto3" json:"sites,omitempty"`
+	Events        []*Recording_Event     `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	Dropped       uint64                 `protobuf:"varint,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recording) Reset() {
+	*x = Recording{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recording) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recording) ProtoMessage() {}
+
+func (x *Recording) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recording.ProtoReflect.Descriptor instead.
+func (*Recording) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Recording) GetSites() []*Recording_Site {
+	if x != nil {
+		return x.Sites
+	}
+	return nil
+}
+
+func (x *Recording) GetEvents() []*Recording_Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *Recording) GetDropped() uint64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
 // Take a tensor from another task.
 type Operation_Fetch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2367,7 +2558,7 @@ type Operation_Fetch struct {
 
 func (x *Operation_Fetch) Reset() {
 	*x = Operation_Fetch{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[32]
+	mi := &file_troupe_wire_wire_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2379,7 +2570,7 @@ func (x *Operation_Fetch) String() string {
 func (*Operation_Fetch) ProtoMessage() {}
 
 func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[32]
+	mi := &file_troupe_wire_wire_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2418,7 +2609,7 @@ type Operation_Put struct {
 
 func (x *Operation_Put) Reset() {
 	*x = Operation_Put{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[33]
+	mi := &file_troupe_wire_wire_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2430,7 +2621,7 @@ func (x *Operation_Put) String() string {
 func (*Operation_Put) ProtoMessage() {}
 
 func (x *Operation_Put) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[33]
+	mi := &file_troupe_wire_wire_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2446,11 +2637,190 @@ func (*Operation_Put) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20, 1}
 }
 
+// A node, or a key to or from another task. Its totals include the dropped events.
+type Recording_Site struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          Recording_Site_Kind    `protobuf:"varint,1,opt,name=kind,proto3,enum=troupe.wire.Recording_Site_Kind" json:"kind,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Op            string                 `protobuf:"bytes,3,opt,name=op,proto3" json:"op,omitempty"`
+	Device        string                 `protobuf:"bytes,4,opt,name=device,proto3" json:"device,omitempty"`
+	Peer          string                 `protobuf:"bytes,5,opt,name=peer,proto3" json:"peer,omitempty"`
+	Count         int64                  `protobuf:"varint,6,opt,name=count,proto3" json:"count,omitempty"`
+	TotalNs       int64                  `protobuf:"varint,7,opt,name=total_ns,json=totalNs,proto3" json:"total_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recording_Site) Reset() {
+	*x = Recording_Site{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recording_Site) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recording_Site) ProtoMessage() {}
+
+func (x *Recording_Site) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recording_Site.ProtoReflect.Descriptor instead.
+func (*Recording_Site) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32, 0}
+}
+
+func (x *Recording_Site) GetKind() Recording_Site_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Recording_Site_KERNEL
+}
+
+func (x *Recording_Site) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Recording_Site) GetOp() string {
+	if x != nil {
+		return x.Op
+	}
+	return ""
+}
+
+func (x *Recording_Site) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *Recording_Site) GetPeer() string {
+	if x != nil {
+		return x.Peer
+	}
+	return ""
+}
+
+func (x *Recording_Site) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Recording_Site) GetTotalNs() int64 {
+	if x != nil {
+		return x.TotalNs
+	}
+	return 0
+}
+
+type Recording_Event struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Site  uint32                 `protobuf:"varint,1,opt,name=site,proto3" json:"site,omitempty"`
+	// By the task's clock.
+	StartNs    int64 `protobuf:"varint,2,opt,name=start_ns,json=startNs,proto3" json:"start_ns,omitempty"`
+	DurationNs int64 `protobuf:"varint,3,opt,name=duration_ns,json=durationNs,proto3" json:"duration_ns,omitempty"`
+	// The same for a departure and its arrival.
+	Transfer      uint64 `protobuf:"fixed64,4,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	Bytes         int64  `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Step          string `protobuf:"bytes,6,opt,name=step,proto3" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recording_Event) Reset() {
+	*x = Recording_Event{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recording_Event) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recording_Event) ProtoMessage() {}
+
+func (x *Recording_Event) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recording_Event.ProtoReflect.Descriptor instead.
+func (*Recording_Event) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32, 1}
+}
+
+func (x *Recording_Event) GetSite() uint32 {
+	if x != nil {
+		return x.Site
+	}
+	return 0
+}
+
+func (x *Recording_Event) GetStartNs() int64 {
+	if x != nil {
+		return x.StartNs
+	}
+	return 0
+}
+
+func (x *Recording_Event) GetDurationNs() int64 {
+	if x != nil {
+		return x.DurationNs
+	}
+	return 0
+}
+
+func (x *Recording_Event) GetTransfer() uint64 {
+	if x != nil {
+		return x.Transfer
+	}
+	return 0
+}
+
+func (x *Recording_Event) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *Recording_Event) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
 var File_troupe_wire_wire_proto protoreflect.FileDescriptor
 
 const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\n" +
-	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xbb\f\n" +
+	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xe7\f\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04bulk\x18\x01 \x01(\bR\x04bulk\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -2490,7 +2860,8 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x05leave\x18! \x01(\v2\x12.troupe.wire.LeaveH\x00R\x05leave\x12-\n" +
 	"\x06borrow\x18\" \x01(\v2\x13.troupe.wire.BorrowH\x00R\x06borrow\x12*\n" +
 	"\x05empty\x18( \x01(\v2\x12.troupe.wire.EmptyH\x00R\x05empty\x12*\n" +
-	"\x05query\x18) \x01(\v2\x12.troupe.wire.QueryH\x00R\x05queryB\x06\n" +
+	"\x05query\x18) \x01(\v2\x12.troupe.wire.QueryH\x00R\x05query\x12*\n" +
+	"\x05trace\x182 \x01(\v2\x12.troupe.wire.TraceH\x00R\x05traceB\x06\n" +
 	"\x04body\"\x8d\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x12\n" +
@@ -2509,10 +2880,11 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\n" +
 	"\n" +
-	"\bDescribe\">\n" +
+	"\bDescribe\"Z\n" +
 	"\x06Define\x12\x18\n" +
 	"\adevices\x18\x01 \x03(\tR\adevices\x12\x1a\n" +
-	"\bfunction\x18\x02 \x01(\tR\bfunction\"8\n" +
+	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1a\n" +
+	"\bprofiled\x18\x03 \x01(\bR\bprofiled\"8\n" +
 	"\x05Ready\x12/\n" +
 	"\x13context_incarnation\x18\x01 \x01(\x06R\x12contextIncarnation\"\x19\n" +
 	"\x03Run\x12\x12\n" +
@@ -2610,7 +2982,35 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x05cause\x18\x02 \x01(\v2\x13.troupe.wire.FailedR\x05cause\"2\n" +
 	"\x06Borrow\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\tR\x03keyB.Z,github.com/tensortroupe/troupe/messages/wireb\x06proto3"
+	"\x03key\x18\x02 \x01(\tR\x03key\"6\n" +
+	"\x05Trace\x12\x12\n" +
+	"\x04take\x18\x01 \x01(\bR\x04take\x12\x19\n" +
+	"\bclock_ns\x18\x02 \x01(\x03R\aclockNs\"\x9e\x04\n" +
+	"\tRecording\x121\n" +
+	"\x05sites\x18\x01 \x03(\v2\x1b.troupe.wire.Recording.SiteR\x05sites\x124\n" +
+	"\x06events\x18\x02 \x03(\v2\x1c.troupe.wire.Recording.EventR\x06events\x12\x18\n" +
+	"\adropped\x18\x03 \x01(\x04R\adropped\x1a\xed\x01\n" +
+	"\x04Site\x124\n" +
+	"\x04kind\x18\x01 \x01(\x0e2 .troupe.wire.Recording.Site.KindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02op\x18\x03 \x01(\tR\x02op\x12\x16\n" +
+	"\x06device\x18\x04 \x01(\tR\x06device\x12\x12\n" +
+	"\x04peer\x18\x05 \x01(\tR\x04peer\x12\x14\n" +
+	"\x05count\x18\x06 \x01(\x03R\x05count\x12\x19\n" +
+	"\btotal_ns\x18\a \x01(\x03R\atotalNs\".\n" +
+	"\x04Kind\x12\n" +
+	"\n" +
+	"\x06KERNEL\x10\x00\x12\r\n" +
+	"\tDEPARTURE\x10\x01\x12\v\n" +
+	"\aARRIVAL\x10\x02\x1a\x9d\x01\n" +
+	"\x05Event\x12\x12\n" +
+	"\x04site\x18\x01 \x01(\rR\x04site\x12\x19\n" +
+	"\bstart_ns\x18\x02 \x01(\x03R\astartNs\x12\x1f\n" +
+	"\vduration_ns\x18\x03 \x01(\x03R\n" +
+	"durationNs\x12\x1a\n" +
+	"\btransfer\x18\x04 \x01(\x06R\btransfer\x12\x14\n" +
+	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\x12\x12\n" +
+	"\x04step\x18\x06 \x01(\tR\x04stepB.Z,github.com/tensortroupe/troupe/messages/wireb\x06proto3"
 
 var (
 	file_troupe_wire_wire_proto_rawDescOnce sync.Once
@@ -2624,98 +3024,108 @@ func file_troupe_wire_wire_proto_rawDescGZIP() []byte {
 	return file_troupe_wire_wire_proto_rawDescData
 }
 
-var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_troupe_wire_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_troupe_wire_wire_proto_goTypes = []any{
-	(*Frame)(nil),                 // 0: troupe.wire.Frame
-	(*Hello)(nil),                 // 1: troupe.wire.Hello
-	(*Heartbeat)(nil),             // 2: troupe.wire.Heartbeat
-	(*Goodbye)(nil),               // 3: troupe.wire.Goodbye
-	(*Open)(nil),                  // 4: troupe.wire.Open
-	(*Describe)(nil),              // 5: troupe.wire.Describe
-	(*Define)(nil),                // 6: troupe.wire.Define
-	(*Ready)(nil),                 // 7: troupe.wire.Ready
-	(*Run)(nil),                   // 8: troupe.wire.Run
-	(*Value)(nil),                 // 9: troupe.wire.Value
-	(*Done)(nil),                  // 10: troupe.wire.Done
-	(*Failed)(nil),                // 11: troupe.wire.Failed
-	(*Abort)(nil),                 // 12: troupe.wire.Abort
-	(*Stopped)(nil),               // 13: troupe.wire.Stopped
-	(*Drop)(nil),                  // 14: troupe.wire.Drop
-	(*Empty)(nil),                 // 15: troupe.wire.Empty
-	(*Query)(nil),                 // 16: troupe.wire.Query
-	(*Draining)(nil),              // 17: troupe.wire.Draining
-	(*Attach)(nil),                // 18: troupe.wire.Attach
-	(*Handle)(nil),                // 19: troupe.wire.Handle
-	(*Operation)(nil),             // 20: troupe.wire.Operation
-	(*Completed)(nil),             // 21: troupe.wire.Completed
-	(*Cancel)(nil),                // 22: troupe.wire.Cancel
-	(*Release)(nil),               // 23: troupe.wire.Release
-	(*Read)(nil),                  // 24: troupe.wire.Read
-	(*Delegate)(nil),              // 25: troupe.wire.Delegate
-	(*Join)(nil),                  // 26: troupe.wire.Join
-	(*Member)(nil),                // 27: troupe.wire.Member
-	(*Joined)(nil),                // 28: troupe.wire.Joined
-	(*Leave)(nil),                 // 29: troupe.wire.Leave
-	(*Borrow)(nil),                // 30: troupe.wire.Borrow
-	nil,                           // 31: troupe.wire.Open.AddressesEntry
-	(*Operation_Fetch)(nil),       // 32: troupe.wire.Operation.Fetch
-	(*Operation_Put)(nil),         // 33: troupe.wire.Operation.Put
-	nil,                           // 34: troupe.wire.Delegate.AddressesEntry
-	(*tfpb.TensorProto)(nil),      // 35: troupe.tf.TensorProto
-	(tfpb.DataType)(0),            // 36: troupe.tf.DataType
-	(*tfpb.TensorShapeProto)(nil), // 37: troupe.tf.TensorShapeProto
+	(Recording_Site_Kind)(0),      // 0: troupe.wire.Recording.Site.Kind
+	(*Frame)(nil),                 // 1: troupe.wire.Frame
+	(*Hello)(nil),                 // 2: troupe.wire.Hello
+	(*Heartbeat)(nil),             // 3: troupe.wire.Heartbeat
+	(*Goodbye)(nil),               // 4: troupe.wire.Goodbye
+	(*Open)(nil),                  // 5: troupe.wire.Open
+	(*Describe)(nil),              // 6: troupe.wire.Describe
+	(*Define)(nil),                // 7: troupe.wire.Define
+	(*Ready)(nil),                 // 8: troupe.wire.Ready
+	(*Run)(nil),                   // 9: troupe.wire.Run
+	(*Value)(nil),                 // 10: troupe.wire.Value
+	(*Done)(nil),                  // 11: troupe.wire.Done
+	(*Failed)(nil),                // 12: troupe.wire.Failed
+	(*Abort)(nil),                 // 13: troupe.wire.Abort
+	(*Stopped)(nil),               // 14: troupe.wire.Stopped
+	(*Drop)(nil),                  // 15: troupe.wire.Drop
+	(*Empty)(nil),                 // 16: troupe.wire.Empty
+	(*Query)(nil),                 // 17: troupe.wire.Query
+	(*Draining)(nil),              // 18: troupe.wire.Draining
+	(*Attach)(nil),                // 19: troupe.wire.Attach
+	(*Handle)(nil),                // 20: troupe.wire.Handle
+	(*Operation)(nil),             // 21: troupe.wire.Operation
+	(*Completed)(nil),             // 22: troupe.wire.Completed
+	(*Cancel)(nil),                // 23: troupe.wire.Cancel
+	(*Release)(nil),               // 24: troupe.wire.Release
+	(*Read)(nil),                  // 25: troupe.wire.Read
+	(*Delegate)(nil),              // 26: troupe.wire.Delegate
+	(*Join)(nil),                  // 27: troupe.wire.Join
+	(*Member)(nil),                // 28: troupe.wire.Member
+	(*Joined)(nil),                // 29: troupe.wire.Joined
+	(*Leave)(nil),                 // 30: troupe.wire.Leave
+	(*Borrow)(nil),                // 31: troupe.wire.Borrow
+	(*Trace)(nil),                 // 32: troupe.wire.Trace
+	(*Recording)(nil),             // 33: troupe.wire.Recording
+	nil,                           // 34: troupe.wire.Open.AddressesEntry
+	(*Operation_Fetch)(nil),       // 35: troupe.wire.Operation.Fetch
+	(*Operation_Put)(nil),         // 36: troupe.wire.Operation.Put
+	nil,                           // 37: troupe.wire.Delegate.AddressesEntry
+	(*Recording_Site)(nil),        // 38: troupe.wire.Recording.Site
+	(*Recording_Event)(nil),       // 39: troupe.wire.Recording.Event
+	(*tfpb.TensorProto)(nil),      // 40: troupe.tf.TensorProto
+	(tfpb.DataType)(0),            // 41: troupe.tf.DataType
+	(*tfpb.TensorShapeProto)(nil), // 42: troupe.tf.TensorShapeProto
 }
 var file_troupe_wire_wire_proto_depIdxs = []int32{
-	35, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
-	1,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
-	2,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
-	3,  // 3: troupe.wire.Frame.goodbye:type_name -> troupe.wire.Goodbye
-	4,  // 4: troupe.wire.Frame.open:type_name -> troupe.wire.Open
-	5,  // 5: troupe.wire.Frame.describe:type_name -> troupe.wire.Describe
-	6,  // 6: troupe.wire.Frame.define:type_name -> troupe.wire.Define
-	7,  // 7: troupe.wire.Frame.ready:type_name -> troupe.wire.Ready
-	8,  // 8: troupe.wire.Frame.run:type_name -> troupe.wire.Run
-	9,  // 9: troupe.wire.Frame.value:type_name -> troupe.wire.Value
-	10, // 10: troupe.wire.Frame.done:type_name -> troupe.wire.Done
-	11, // 11: troupe.wire.Frame.failed:type_name -> troupe.wire.Failed
-	12, // 12: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
-	13, // 13: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
-	14, // 14: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
-	17, // 15: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
-	18, // 16: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
-	20, // 17: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
-	21, // 18: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
-	22, // 19: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
-	23, // 20: troupe.wire.Frame.release:type_name -> troupe.wire.Release
-	24, // 21: troupe.wire.Frame.read:type_name -> troupe.wire.Read
-	25, // 22: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
-	26, // 23: troupe.wire.Frame.join:type_name -> troupe.wire.Join
-	28, // 24: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
-	29, // 25: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
-	30, // 26: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
-	15, // 27: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
-	16, // 28: troupe.wire.Frame.query:type_name -> troupe.wire.Query
-	31, // 29: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
-	36, // 30: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
-	19, // 31: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
-	32, // 32: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
-	33, // 33: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
-	37, // 34: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
-	11, // 35: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
-	19, // 36: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
-	19, // 37: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
-	6,  // 38: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
-	34, // 39: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
-	27, // 40: troupe.wire.Join.member:type_name -> troupe.wire.Member
-	27, // 41: troupe.wire.Joined.members:type_name -> troupe.wire.Member
-	27, // 42: troupe.wire.Leave.member:type_name -> troupe.wire.Member
-	11, // 43: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
-	24, // 44: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	40, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
+	2,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
+	3,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
+	4,  // 3: troupe.wire.Frame.goodbye:type_name -> troupe.wire.Goodbye
+	5,  // 4: troupe.wire.Frame.open:type_name -> troupe.wire.Open
+	6,  // 5: troupe.wire.Frame.describe:type_name -> troupe.wire.Describe
+	7,  // 6: troupe.wire.Frame.define:type_name -> troupe.wire.Define
+	8,  // 7: troupe.wire.Frame.ready:type_name -> troupe.wire.Ready
+	9,  // 8: troupe.wire.Frame.run:type_name -> troupe.wire.Run
+	10, // 9: troupe.wire.Frame.value:type_name -> troupe.wire.Value
+	11, // 10: troupe.wire.Frame.done:type_name -> troupe.wire.Done
+	12, // 11: troupe.wire.Frame.failed:type_name -> troupe.wire.Failed
+	13, // 12: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
+	14, // 13: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
+	15, // 14: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
+	18, // 15: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
+	19, // 16: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
+	21, // 17: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
+	22, // 18: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
+	23, // 19: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
+	24, // 20: troupe.wire.Frame.release:type_name -> troupe.wire.Release
+	25, // 21: troupe.wire.Frame.read:type_name -> troupe.wire.Read
+	26, // 22: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
+	27, // 23: troupe.wire.Frame.join:type_name -> troupe.wire.Join
+	29, // 24: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
+	30, // 25: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
+	31, // 26: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
+	16, // 27: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
+	17, // 28: troupe.wire.Frame.query:type_name -> troupe.wire.Query
+	32, // 29: troupe.wire.Frame.trace:type_name -> troupe.wire.Trace
+	34, // 30: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
+	41, // 31: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
+	20, // 32: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
+	35, // 33: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
+	36, // 34: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
+	42, // 35: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
+	12, // 36: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
+	20, // 37: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
+	20, // 38: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
+	7,  // 39: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
+	37, // 40: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
+	28, // 41: troupe.wire.Join.member:type_name -> troupe.wire.Member
+	28, // 42: troupe.wire.Joined.members:type_name -> troupe.wire.Member
+	28, // 43: troupe.wire.Leave.member:type_name -> troupe.wire.Member
+	12, // 44: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
+	38, // 45: troupe.wire.Recording.sites:type_name -> troupe.wire.Recording.Site
+	39, // 46: troupe.wire.Recording.events:type_name -> troupe.wire.Recording.Event
+	25, // 47: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
+	0,  // 48: troupe.wire.Recording.Site.kind:type_name -> troupe.wire.Recording.Site.Kind
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_troupe_wire_wire_proto_init() }
@@ -2752,6 +3162,7 @@ func file_troupe_wire_wire_proto_init() {
 		(*Frame_Borrow)(nil),
 		(*Frame_Empty)(nil),
 		(*Frame_Query)(nil),
+		(*Frame_Trace)(nil),
 	}
 	file_troupe_wire_wire_proto_msgTypes[20].OneofWrappers = []any{
 		(*Operation_Node)(nil),
@@ -2765,13 +3176,14 @@ func file_troupe_wire_wire_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_wire_wire_proto_rawDesc), len(file_troupe_wire_wire_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   35,
+			NumEnums:      1,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_troupe_wire_wire_proto_goTypes,
 		DependencyIndexes: file_troupe_wire_wire_proto_depIdxs,
+		EnumInfos:         file_troupe_wire_wire_proto_enumTypes,
 		MessageInfos:      file_troupe_wire_wire_proto_msgTypes,
 	}.Build()
 	File_troupe_wire_wire_proto = out.File
