@@ -21,6 +21,7 @@ type loop struct {
 	registers  int
 	invariants int // the registers below this one are never written or released
 	widest     int
+	impure     bool // it has state, a branch or a loop inside, and so can't be a [steadyLoop]
 }
 
 type instruction struct {
@@ -31,6 +32,8 @@ type instruction struct {
 	ran      int   // the register that says that it was live, or -1
 	shared   []int // those of its inputs that are needed later, so that its kernel must not overwrite them
 	spent    []int // the registers that it is the last to need
+
+	replayer func(output *tensor.Tensor, inputs []*tensor.Tensor) func() // may be nil
 }
 
 type move struct {
@@ -55,7 +58,10 @@ func (l *loop) run(c *op.Context) error {
 			value.Retain(1) // With the caller's holding, that keeps an invariant from being overwritten.
 		}
 	}
-	for {
+	for iteration := 0; ; iteration++ {
+		if iteration == iterationsBeforeRehearsal && !l.impure {
+			l.runSteadily(m)
+		}
 		if err := m.execute(l.test); err != nil {
 			return err
 		}

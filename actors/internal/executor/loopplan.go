@@ -30,7 +30,7 @@ func findLoops(g *graph.Graph, scopes []graph.Scope) (map[*graph.Frame]*whole, e
 		scope := scopes[n.ID()]
 		if n.Role() == graph.Enter {
 			if plans[scope.Outputs] == nil {
-				plans[scope.Outputs], frames = &loopPlanner{scopes: scopes, frame: scope.Outputs}, append(frames, scope.Outputs)
+				plans[scope.Outputs], frames = &loopPlanner{library: g.Library, scopes: scopes, frame: scope.Outputs}, append(frames, scope.Outputs)
 			}
 			plans[scope.Outputs].enters = append(plans[scope.Outputs].enters, n)
 		}
@@ -82,6 +82,7 @@ const ranIndex = -1
 type loopPlanner struct {
 	loop
 	whole
+	library   *graph.Library
 	scopes    []graph.Scope
 	frame     *graph.Frame
 	nodes     []*graph.Node // in order
@@ -205,6 +206,9 @@ func (p *loopPlanner) addKernel(source *graph.Node) {
 		return
 	}
 	in, inBody := instruction{node: n}, false
+	if p.impure = p.impure || n.kind == branch || n.kind == merge || !isPure(source, p.library); !p.impure {
+		in.replayer = source.Replayer()
+	}
 	in.inputs, in.controls = p.read(source.Inputs, &inBody), p.read(controlsOf(source), &inBody)
 	for _, input := range source.Inputs { // The last test would have to run such a Merge, and all that follows it.
 		p.irregular = p.irregular || n.kind == merge && p.operands[input].inBody != inBody
@@ -219,6 +223,7 @@ func (p *loopPlanner) addKernel(source *graph.Node) {
 // addInner adds a nested loop, once all its Enter nodes are there.
 func (p *loopPlanner) addInner(inner *whole) {
 	in, inBody := instruction{node: inner.node, ran: -1}, false
+	p.impure = true
 	for _, enter := range inner.enters {
 		in.inputs = append(in.inputs, p.read([]graph.Output{enter.Out(0)}, &inBody)...)
 	}

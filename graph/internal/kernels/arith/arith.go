@@ -14,8 +14,10 @@ import (
 )
 
 // Ops returns the family's ops.
-func Ops() []op.Op {
-	return append(kit.MergeRows(slices.Concat(
+func Ops() []op.Op { return append(kit.MergeRows(allRows()), castOp(), formulaOp()) }
+
+func allRows() []kit.Row {
+	return slices.Concat(
 		signedOps[int8](), signedOps[int16](), signedOps[int32](), signedOps[int64](),
 		integerOps[uint8, uint64](), integerOps[uint16, uint64](), integerOps[uint32, uint64](), integerOps[uint64, uint64](),
 		vectorOps(), floatOps[float64](),
@@ -23,7 +25,7 @@ func Ops() []op.Op {
 		equalities[bool](), selections[bool](), logic(),
 		equalities[string](), selections[string](), stringArithmetic(),
 		selections[tensor.F16](), selections[tensor.BF16](), selections[tensor.Handle](), selections[tensor.Box](), variantArithmetic(),
-	)), castOp(), formulaOp())
+	)
 }
 
 func numberOps[T kit.Number]() []kit.Row {

@@ -15,7 +15,10 @@ type binary[T, R tensor.Element] struct {
 
 // binaryOp returns the row for an op that broadcasts its inputs.
 func binaryOp[T, R tensor.Element](signature string, cost int, loop binaryLoop[T, R]) kit.Row {
-	return kit.RowOf[T](signature, inferBroadcast, broadcastCost(cost), kit.Plain(binary[T, R]{loop, cost}.kernel()))
+	b := binary[T, R]{loop, cost}
+	row := kit.RowOf[T](signature, inferBroadcast, broadcastCost(cost), kit.Plain(b.kernel()))
+	row.Replay = b.replay
+	return row
 }
 
 // checkedOp is binaryOp for a loop that can't take every y. Check refuses those that it can't.

@@ -10,12 +10,14 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
+const formulaName = "_FusedElementwise"
+
 // formulaOp does the work of several element-wise nodes, and gives their bits and their errors.
 // Values are numbered: first the inputs, and then the result of each of ops, of which the last
 // is the output. Each op takes the next one or two numbers from operands.
 func formulaOp() op.Op {
 	return op.Op{
-		Signature: "_FusedElementwise(inputs: N * float32) -> (output: float32) {N: int >= 1, ops: list(string) >= 1, nodes: list(string), operands: list(int)}",
+		Signature: formulaName + "(inputs: N * float32) -> (output: float32) {N: int >= 1, ops: list(string) >= 1, nodes: list(string), operands: list(int)}",
 		Shape: func(in *op.Inference) error {
 			_ = inferBroadcast(in) // The kernel can tell which node's shapes clash.
 			return nil

@@ -13,7 +13,10 @@ type unary[T, R tensor.Element] struct {
 }
 
 func unaryOp[T, R tensor.Element](signature string, cost int, loop unaryLoop[T, R]) kit.Row {
-	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(unary[T, R]{loop, cost}.kernel()))
+	u := unary[T, R]{loop, cost}
+	row := kit.RowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(u.kernel()))
+	row.Replay = u.replay
+	return row
 }
 
 func (u unary[T, R]) kernel() op.Kernel {

@@ -15,7 +15,7 @@ func vectorOps() []kit.Row {
 	for i, row := range rows {
 		name, _, _ := strings.Cut(row.Signature, "(")
 		if f, ok := vector.Functions[name]; ok {
-			rows[i].Kernel = kit.Plain(vectorKernel(f))
+			rows[i].Kernel, rows[i].Replay = kit.Plain(vectorKernel(f)), vectorReplayer(f)
 			if f.Unary != nil {
 				rows[i].Cost = kit.Linear
 			}
@@ -40,6 +40,13 @@ func vectorKernel(f vector.Function) op.Kernel {
 		return unary[float32, float32]{f.Unary, 1}.kernel()
 	}
 	return binary[float32, float32]{f.Binary, 1}.kernel()
+}
+
+func vectorReplayer(f vector.Function) kit.Replayer {
+	if f.Unary != nil {
+		return unary[float32, float32]{f.Unary, 1}.replay
+	}
+	return binary[float32, float32]{f.Binary, 1}.replay
 }
 
 func sumSingles(totals []float64, x []float32) {

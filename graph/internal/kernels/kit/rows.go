@@ -13,11 +13,17 @@ type Row struct {
 	op.Op
 	DType tensor.DType
 	Attr  string // the attribute that gives the type, if the op has one
+
+	Replay Replayer // may be nil
 }
+
+// Replayer takes the tensors of a call that succeeded, and returns a function that computes the
+// output again, with the kernel's bits, from whatever the inputs then hold. It may return nil.
+type Replayer = func(output *tensor.Tensor, inputs []*tensor.Tensor) func()
 
 // RowOf returns the row for an op whose attribute "T" is T.
 func RowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost func([]*tensor.Tensor) int, kernel Factory) Row {
-	return Row{op.Op{Signature: signature, Shape: shape, Kernel: kernel, Cost: cost}, tensor.DTypeOf[T](), "T"}
+	return Row{Op: op.Op{Signature: signature, Shape: shape, Kernel: kernel, Cost: cost}, DType: tensor.DTypeOf[T](), Attr: "T"}
 }
 
 // MergeRows makes one op of all the rows that have one signature. The first gives its
