@@ -3,6 +3,7 @@ package parallel
 
 import (
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -18,6 +19,7 @@ type Pool struct {
 	threads int
 	helpers atomic.Int32         // running or lingering
 	offered atomic.Pointer[loop] // the newest loop that could use help
+	spare   sync.Pool            // of loops that everyone has left
 }
 
 // NewPool returns a pool that runs a loop on at most this many threads, the caller's included.
@@ -36,20 +38,55 @@ func (p *Pool) For(n int, body func(worker, i int)) {
 		}
 		return
 	}
-	l := &loop{shares: make([]share, min(n, p.threads)), body: body, done: make(chan struct{})}
+	l := p.open(n, body)
+	p.offered.Store(l)
+	p.recruit(len(l.shares) - 1)
+	l.work(0)
+	p.offered.CompareAndSwap(l, nil)
+	l.wait()
+	panicked := l.panicked.Load()
+	if p.leave(l); panicked != nil {
+		panic(*panicked)
+	}
+}
+
+// open returns a loop with the caller in it.
+func (p *Pool) open(n int, body func(worker, i int)) *loop {
+	l, ok := p.spare.Get().(*loop)
+	if !ok {
+		l = &loop{shares: make([]share, p.threads), done: make(chan struct{}, 1)}
+	}
+	l.shares, l.body = l.shares[:min(n, p.threads)], body
 	for i := range l.shares {
 		l.shares[i].next.Store(int64(i * n / len(l.shares)))
 		l.shares[i].end = int64((i + 1) * n / len(l.shares))
 	}
 	l.unfinished.Store(int64(n))
-	p.offered.Store(l)
-	p.recruit(min(n, p.threads) - 1)
-	l.work(0)
-	p.offered.CompareAndSwap(l, nil)
-	l.wait()
-	if value := l.panicked.Load(); value != nil {
-		panic(*value)
+	l.joined.Store(0)
+	l.present.Store(1)
+	return l
+}
+
+// enter fails for a loop that everyone has left. One that has been opened again will do as well as the one that was offered.
+func (l *loop) enter() bool {
+	for present := l.present.Load(); present > 0; present = l.present.Load() {
+		if l.present.CompareAndSwap(present, present+1) {
+			return true
+		}
 	}
+	return false
+}
+
+func (p *Pool) leave(l *loop) {
+	if l.present.Add(-1) > 0 || l.panicked.Load() != nil {
+		return
+	}
+	select {
+	case <-l.done:
+	default:
+	}
+	l.body = nil
+	p.spare.Put(l)
 }
 
 func (p *Pool) recruit(wanted int) {
@@ -62,26 +99,23 @@ func (p *Pool) recruit(wanted int) {
 
 func (p *Pool) help() {
 	defer p.helpers.Add(-1)
-	var last *loop
-	fresh := func() bool {
+	for spinUntil(func() bool { return p.offered.Load() != nil }) {
 		l := p.offered.Load()
-		if l == nil || l == last {
-			return false
+		if l == nil || !l.enter() {
+			continue
 		}
-		last = l
-		return true
-	}
-	for spinUntil(fresh) {
-		if worker := int(last.joined.Add(1)); worker < p.threads {
-			last.work(worker)
+		if worker := int(l.joined.Add(1)); worker < p.threads {
+			l.work(worker)
 		}
+		p.offered.CompareAndSwap(l, nil) // It has no calls left to give, or no room.
+		p.leave(l)
 	}
 }
 
 // spinUntil reports whether ready came true within the lingering time.
 func spinUntil(ready func() bool) bool {
 	for start := time.Now(); time.Since(start) < linger; runtime.Gosched() {
-		for range 256 {
+		for range 1024 {
 			if ready() {
 				return true
 			}
@@ -94,9 +128,10 @@ type loop struct {
 	shares     []share
 	body       func(worker, i int)
 	unfinished atomic.Int64
-	joined     atomic.Int32
+	joined     atomic.Int32 // helpers, ever
+	present    atomic.Int32 // the caller and the helpers, now
 	panicked   atomic.Pointer[any]
-	done       chan struct{}
+	done       chan struct{} // gets a value if a helper is the last to finish
 }
 
 // share is the consecutive calls that one worker starts with. A model's next loop then
@@ -109,10 +144,19 @@ type share struct {
 
 // work does the worker's own share, and then helps with the others.
 func (l *loop) work(worker int) {
+	var calls int64
+	defer func() {
+		if calls > 0 && l.unfinished.Add(-calls) == 0 && worker > 0 {
+			l.done <- struct{}{}
+		}
+	}()
 	for turn := range l.shares {
 		s := &l.shares[(worker+turn)%len(l.shares)]
-		for i := s.next.Add(1) - 1; i < s.end; i = s.next.Add(1) - 1 {
-			l.call(worker, int(i))
+		for s.next.Load() < s.end { // Only reading another's share leaves it in that core's cache.
+			if i := s.next.Add(1) - 1; i < s.end {
+				calls++
+				l.call(worker, int(i))
+			}
 		}
 	}
 }
@@ -121,9 +165,6 @@ func (l *loop) call(worker, i int) {
 	defer func() {
 		if value := recover(); value != nil {
 			l.panicked.CompareAndSwap(nil, new(value))
-		}
-		if l.unfinished.Add(-1) == 0 {
-			close(l.done)
 		}
 	}()
 	if l.panicked.Load() == nil {

@@ -49,3 +49,16 @@ func TestAHelpersPanicReachesTheCaller(t *testing.T) {
 		panic("boom")
 	})
 }
+
+func TestLoopsInQuickSuccessionEachFinishTheirOwnCalls(t *testing.T) {
+	pool := NewPool(3)
+	for round := range 20_000 {
+		visits := make([]int, 2+round%4)
+		pool.For(len(visits), func(_, i int) { visits[i]++ })
+		for i, count := range visits {
+			if count != 1 {
+				t.Fatalf("in round %d, index %d was visited %d times", round, i, count)
+			}
+		}
+	}
+}
