@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"math/bits"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -26,6 +27,9 @@ const (
 	classesPerOctave  = 4 // so at most a fifth of a block is wasted
 	sizeClassCount    = 30 * classesPerOctave
 	poisonForUnsetUse = 0xA5
+
+	// From this size, new memory costs enough to be worth avoiding, or at least not clearing.
+	largeBlock = 64 << 10
 )
 
 // Pool recycles the memory of tensors. Only the runtime and its kernels need one.
@@ -61,6 +65,9 @@ func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
 	class, capacity := sizeClass(shape.Size() * dtype.Size())
 	if dtype.IsPlain() {
 		b, _ = p.classes[class].Get().(*block)
+		if b == nil && capacity >= largeBlock {
+			b = p.borrow(class)
+		}
 	}
 	if b == nil {
 		var err error
@@ -74,20 +81,43 @@ func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
 	return t, nil
 }
 
+// borrow returns an idle block that is up to twice as large as a class's own, or nil.
+// Layers of many sizes then need little more memory than the largest do.
+func (p *Pool) borrow(class int) *block {
+	for larger := class + 1; larger <= class+classesPerOctave && larger < sizeClassCount; larger++ {
+		if b, ok := p.classes[larger].Get().(*block); ok {
+			return b
+		}
+	}
+	return nil
+}
+
 func (p *Pool) newBlock(dtype DType, size, class, capacity int) (*block, error) {
 	b := new(block)
 	if dtype.IsPlain() {
 		b.home, dtype, size = &p.classes[class], Uint8, capacity
 	}
 	if p.Limit == nil {
-		b.memory = allocate(dtype, size)
+		b.memory = allocateUnset(dtype, size)
 		return b, nil
 	}
-	return b, p.Limit(capacity, func() { b.memory = allocate(dtype, size) })
+	return b, p.Limit(capacity, func() { b.memory = allocateUnset(dtype, size) })
+}
+
+// allocateUnset spares a large result a pass of one thread over all its memory. A Builder
+// is the one way to have Go not clear what it allocates, and so much is aligned to a page.
+func allocateUnset(dtype DType, size int) unsafe.Pointer {
+	if !dtype.IsPlain() || size*dtype.Size() < largeBlock {
+		return allocate(dtype, size)
+	}
+	var memory strings.Builder
+	memory.Grow(size * dtype.Size())
+	memory.WriteByte(0) // An empty string need not point anywhere.
+	return unsafe.Pointer(unsafe.StringData(memory.String()))
 }
 
 func newCounted(dtype DType, shape Shape) *Tensor {
-	b := &block{memory: allocate(dtype, shape.Size())}
+	b := &block{memory: allocateUnset(dtype, shape.Size())}
 	b.holders.Store(1)
 	return b.tensor.init(dtype, shape, b.memory, b)
 }

@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -63,6 +64,35 @@ func (s *Stored) ReadInto(dst *tensor.Tensor, aborted *atomic.Bool) error {
 		}
 	}
 	return nil
+}
+
+// Likeness is equal for tensors that are very likely equal. It is zero if the index can't tell.
+type Likeness struct {
+	dtype    tensor.DType
+	shape    string
+	checksum uint32
+}
+
+// Likeness returns what the index says of the tensor's value.
+func (s *Stored) Likeness() Likeness {
+	if len(s.pieces) != 1 || !s.dtype.IsPlain() || !s.pieces[0].slice.shape.Equal(s.slice.shape) {
+		return Likeness{}
+	}
+	return Likeness{s.dtype, s.slice.shape.String(), s.pieces[0].entry.GetCrc32C()}
+}
+
+// Repeats reports whether the stored bytes are those of value, which was read from a tensor
+// of the same [Likeness]. If they can't be read it says no, and [Stored.ReadInto] says why.
+func (s *Stored) Repeats(value *tensor.Tensor, buffer []byte, aborted *atomic.Bool) bool {
+	p := s.pieces[0]
+	source := io.NewSectionReader(p.shard, p.entry.GetOffset(), p.entry.GetSize())
+	for want := range slices.Chunk(value.Bytes(), len(buffer)) {
+		got := buffer[:len(want)]
+		if _, err := io.ReadFull(source, got); err != nil || aborted.Load() || !bytes.Equal(got, want) {
+			return false
+		}
+	}
+	return true
 }
 
 func (p piece) isOneRunOf(wanted Slice) bool {

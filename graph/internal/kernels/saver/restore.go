@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -53,18 +54,68 @@ func restore(c *op.Context, dtypes []tensor.DType) error {
 	}
 	defer reader.Close()
 
-	stored, outputs := make([]*checkpoint.Stored, len(dtypes)), make([]*tensor.Tensor, len(dtypes))
+	stored := make([]*checkpoint.Stored, len(dtypes))
 	for i, dtype := range dtypes {
 		if stored[i], err = find(reader, names[i], slices[i], dtype); err != nil {
 			return err
 		}
-		outputs[i] = c.NewOutput(i, dtype, stored[i].Shape())
 	}
-	failures := make([]error, len(dtypes))
-	if err := c.Each(len(dtypes), func(_, i int) { failures[i] = stored[i].ReadInto(outputs[i], &c.Aborted) }); err != nil {
+	r := restoration{Context: c, stored: stored, values: make([]*tensor.Tensor, len(stored))}
+	originals, repeats := findRepeats(stored)
+	if err := r.read(originals); err != nil {
 		return err
 	}
-	return cmp.Or(failures...)
+	return r.read(r.share(repeats))
+}
+
+// repeat is an output that seems to have the value of an earlier one.
+// Keras saves each weight of an exported model twice, under two names.
+type repeat struct{ output, original int }
+
+func findRepeats(stored []*checkpoint.Stored) (originals []int, repeats []repeat) {
+	first := map[checkpoint.Likeness]int{}
+	for i, s := range stored {
+		likeness := s.Likeness()
+		if original, seen := first[likeness]; seen && likeness != (checkpoint.Likeness{}) {
+			repeats = append(repeats, repeat{i, original})
+		} else {
+			first[likeness], originals = i, append(originals, i)
+		}
+	}
+	return originals, repeats
+}
+
+// restoration is one call of the kernel. Its slices are by output.
+type restoration struct {
+	*op.Context
+	stored []*checkpoint.Stored
+	values []*tensor.Tensor
+}
+
+func (r restoration) read(outputs []int) error {
+	for _, i := range outputs {
+		r.values[i] = r.NewOutput(i, r.stored[i].DType(), r.stored[i].Shape())
+	}
+	failures := make([]error, len(outputs))
+	err := r.Each(len(outputs), func(_, j int) { failures[j] = r.stored[outputs[j]].ReadInto(r.values[outputs[j]], &r.Aborted) })
+	return cmp.Or(err, cmp.Or(failures...))
+}
+
+// share gives each true repeat its original's memory, which an update of either will copy. It returns the others.
+func (r restoration) share(repeats []repeat) (others []int) {
+	const bufferBytes = 64 << 10
+	buffers, same := kit.TempSlice[uint8](r.Context, r.Threads.Threads()*bufferBytes), make([]bool, len(repeats))
+	r.Threads.For(len(repeats), func(worker, j int) {
+		same[j] = r.stored[repeats[j].output].Repeats(r.values[repeats[j].original], buffers[worker*bufferBytes:][:bufferBytes], &r.Aborted)
+	})
+	for j, seeming := range repeats {
+		if same[j] {
+			r.SetOutput(seeming.output, r.values[seeming.original])
+		} else {
+			others = append(others, seeming.output)
+		}
+	}
+	return others
 }
 
 func find(reader *checkpoint.Reader, name, shapeAndSlice string, dtype tensor.DType) (*checkpoint.Stored, error) {
