@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -42,7 +43,8 @@ func loadAlone(ctx context.Context, options []Option, load func(*Runtime) (*Mode
 }
 
 // Load loads a SavedModel's folder, with its variables and assets, or a file that
-// holds a GraphDef in binary or text form. Each model has variables of its own.
+// holds a GraphDef in binary or text form. Of a folder of numbered versions, it loads
+// the highest. Each model has variables of its own.
 func (rt *Runtime) Load(ctx context.Context, path string, options ...ModelOption) (*Model, error) {
 	s := rt.settingsFor(options)
 	source, err := readPath(path, s.tags)
@@ -116,9 +118,12 @@ func read(fsys fs.FS, name, root string, tags []string) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if base := path.Base(name); !info.IsDir() && (base == "saved_model.pb" || base == "saved_model.pbtxt") {
+	switch {
+	case info.IsDir():
+		name = newestVersion(fsys, name)
+	case slices.Contains(savedModelFiles, path.Base(name)):
 		name = path.Dir(name)
-	} else if !info.IsDir() {
+	default:
 		return readGraphDef(fsys, name)
 	}
 	s := &source{dir: filepath.Join(root, filepath.FromSlash(name))}
@@ -133,6 +138,9 @@ func read(fsys fs.FS, name, root string, tags []string) (*source, error) {
 }
 
 func readGraphDef(fsys fs.FS, name string) (*source, error) {
+	if err := refuseOtherFormats(fsys, name); err != nil {
+		return nil, err
+	}
 	data, err := protofile.Read(fsys, name)
 	if err != nil {
 		return nil, err

@@ -1,14 +1,15 @@
 package troupe
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/npy"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/jsonfile"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -25,14 +26,33 @@ type Plan struct {
 	Dir string `json:"-"`
 }
 
-// PlanStep is a [Step] whose feeds are in files.
+// PlanStep is a [Step] whose feeds have yet to be read.
 type PlanStep struct {
-	Name      string            `json:"name,omitempty"`
-	Signature string            `json:"signature,omitempty"`
-	Feeds     map[string]string `json:"feeds,omitempty"` // each is FILE.npy or FILE.npz[KEY]
-	Fetches   []string          `json:"fetches,omitempty"`
-	Targets   []string          `json:"targets,omitempty"`
-	Repeat    int               `json:"repeat,omitempty"` // how many times to run it; 0 means once
+	Name      string    `json:"name,omitempty"`
+	Signature string    `json:"signature,omitempty"`
+	Feeds     PlanFeeds `json:"feeds,omitempty"`
+	Fetches   []string  `json:"fetches,omitempty"`
+	Targets   []string  `json:"targets,omitempty"`
+	Repeat    int       `json:"repeat,omitempty"` // how many times to run it; 0 means once
+}
+
+// PlanFeeds says where each input comes from: a .npy, .npz, .json or .csv file, perhaps
+// with [KEY] after it, or a value in JSON, such as 0.5 or [[1, 2]].
+type PlanFeeds map[string]string
+
+// UnmarshalJSON takes a value that is not a string as its own text.
+func (f *PlanFeeds) UnmarshalJSON(data []byte) error {
+	var values map[string]json.RawMessage
+	if json.Unmarshal(data, &values) != nil {
+		return errs.Invalid(`"feeds" must be an object, such as {"x": "x.npy"}, but is %.40s`, data)
+	}
+	*f = PlanFeeds{}
+	for name, value := range values {
+		source := string(value)
+		_ = json.Unmarshal(value, &source) // Only a string changes it.
+		(*f)[name] = source
+	}
+	return nil
 }
 
 // ReadPlan reads a plan's file.
@@ -59,7 +79,7 @@ func (p *Plan) check() error {
 		return errs.Invalid("a task can't have %d devices", p.Devices)
 	}
 	for i, step := range p.Steps {
-		if step.Repeat < 0 {
+		if step.Repeat < 0 || step.Repeat > math.MaxInt32 {
 			return errs.Invalid("step %d can't be repeated %d times", i, step.Repeat)
 		}
 	}
@@ -70,44 +90,43 @@ func (p *Plan) check() error {
 func (p *Plan) ModelPath() string { return p.resolve(p.Model) }
 
 func (p *Plan) resolve(path string) string {
+	path = filepath.FromSlash(strings.ReplaceAll(strings.TrimSpace(path), `\`, "/")) // It may have been written on Windows.
 	if filepath.IsAbs(path) {
 		return path
 	}
 	return filepath.Join(p.Dir, path)
 }
 
-// ReadStep returns one of the steps, with its feeds read.
-func (p *Plan) ReadStep(index int) (Step, error) {
+// ReadStep is [Plan.ReadStepFor] with no model. Arrays keep their types, and text gives int32, float32, bool or string.
+func (p *Plan) ReadStep(index int) (Step, error) { return p.ReadStepFor(nil, index) }
+
+// ReadStepFor returns one of the steps, with its feeds read and given the types that a model takes.
+func (p *Plan) ReadStepFor(model *Model, index int) (Step, error) {
 	if index < 0 || index >= len(p.Steps) {
 		return Step{}, errs.Invalid("the plan has no step %d: it has %d", index, len(p.Steps))
 	}
 	planned := p.Steps[index]
 	step := Step{Signature: planned.Signature, Feeds: Tensors{}, Fetches: planned.Fetches, Targets: planned.Targets}
 	for _, name := range slices.Sorted(maps.Keys(planned.Feeds)) {
+		f := feed{name: name}
 		var err error
-		if step.Feeds[name], err = p.readFeed(planned.Feeds[name], name); err != nil {
-			return Step{}, fmt.Errorf("feed %q from %q: %w", name, planned.Feeds[name], errs.From(err))
+		if model != nil {
+			if f.Spec, err = model.inputSpec(step.Signature, name); err != nil {
+				return Step{}, err
+			}
+		}
+		if step.Feeds[name], err = f.read(planned.Feeds[name], p.resolve); err != nil {
+			return Step{}, fmt.Errorf("feed %q from %.200q: %w", name, planned.Feeds[name], errs.From(err))
 		}
 	}
 	return step, nil
 }
 
-// readFeed takes an archive's member to have the feed's own name, unless the source gives a key.
-func (p *Plan) readFeed(source, key string) (*tensor.Tensor, error) {
-	if path, member, ok := strings.Cut(source, ".npz["); ok && strings.HasSuffix(member, "]") {
-		source, key = path+".npz", strings.TrimSuffix(member, "]")
+// inputSpec returns what a feed must be. Its type is invalid if that can't be told.
+func (m *Model) inputSpec(signature, name string) (tensor.Spec, error) {
+	if signature != "" {
+		_, err := m.bind(Step{Signature: signature, Feeds: Tensors{name: nil}})
+		return m.signatures[signature].Inputs[name].Spec, err
 	}
-	file, err := os.Open(p.resolve(source))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if !strings.HasSuffix(source, ".npz") {
-		return npy.Read(file)
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	return npy.ReadMember(file, info.Size(), key)
+	return m.compiler.FeedSpec(name)
 }

@@ -72,11 +72,11 @@ func bench(ctx context.Context, flags *runtimeFlags, plan *troupe.Plan, options 
 	defer model.Close()
 	last := len(plan.Steps) - 1
 	for i := range last {
-		if _, err := flags.runPlanned(ctx, model, plan, i); err != nil {
+		if _, err := flags.runPlanned(ctx, model, plan, i, func() {}); err != nil {
 			return timing{}, fmt.Errorf("step %d: %w", i, err)
 		}
 	}
-	step, err := plan.ReadStep(last)
+	step, err := plan.ReadStepFor(model, last)
 	if err != nil {
 		return timing{}, err
 	}

@@ -100,13 +100,26 @@ func (f *runtimeFlags) runStep(ctx context.Context, model *troupe.Model, step tr
 	return model.Run(ctx, step)
 }
 
-// runPlanned runs a plan's step as often as it says, and returns the last results.
-func (f *runtimeFlags) runPlanned(ctx context.Context, model *troupe.Model, plan *troupe.Plan, index int) (results troupe.Tensors, err error) {
-	step, err := plan.ReadStep(index)
-	for run := 0; err == nil && run < max(plan.Steps[index].Repeat, 1); run++ {
+// runPlanned runs a plan's step as often as it says, and returns the last results. It calls ran after each run.
+func (f *runtimeFlags) runPlanned(ctx context.Context, model *troupe.Model, plan *troupe.Plan, index int, ran func()) (results troupe.Tensors, err error) {
+	step, err := plan.ReadStepFor(model, index)
+	for run := 0; err == nil && run < runsOf(plan.Steps[index]); run++ {
 		results, err = f.runStep(ctx, model, step)
+		ran()
 	}
 	return results, err
+}
+
+func runsOf(step troupe.PlanStep) int { return max(step.Repeat, 1) }
+
+// runEnds returns how many runs are done at the end of each of a plan's steps.
+func runEnds(plan *troupe.Plan) []int {
+	ends, runs := make([]int, len(plan.Steps)), 0
+	for i, step := range plan.Steps {
+		runs += runsOf(step)
+		ends[i] = runs
+	}
+	return ends
 }
 
 func readCluster(path string) (cluster.Config, error) {
@@ -132,7 +145,7 @@ func (f *workFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.plan, "plan", "", "run the steps of this JSON `FILE`")
 	flags.StringVar(&f.step.Signature, "signature", "", "call this `SIGNATURE` (default serving_default, without --fetch and --target)")
-	flags.StringArrayVar(&f.feeds, "feed", nil, "feed a tensor: `NAME=FILE`.npy or NAME=FILE.npz[KEY]")
+	flags.StringArrayVar(&f.feeds, "feed", nil, "feed `NAME=SOURCE`: a .npy, .npz, .json or .csv file, FILE[KEY], or a value such as 0.5 or [1,2]")
 	flags.StringArrayVar(&f.step.Fetches, "fetch", nil, "return this `TENSOR`")
 	flags.StringArrayVar(&f.step.Targets, "target", nil, "run this `NODE` for its effect")
 	for _, name := range []string{"signature", "feed", "fetch", "target"} {
@@ -151,8 +164,8 @@ func (f *workFlags) read(args []string) (*troupe.Plan, error) {
 	step.Feeds = map[string]string{}
 	for _, feed := range f.feeds {
 		name, source, ok := strings.Cut(feed, "=")
-		if !ok || step.Feeds[name] != "" {
-			return nil, fmt.Errorf("--feed %q must be NAME=FILE, and no NAME may come twice", feed)
+		if name = strings.TrimSpace(name); !ok || step.Feeds[name] != "" {
+			return nil, fmt.Errorf("--feed %q must be NAME=FILE or NAME=VALUE, and no NAME may come twice", feed)
 		}
 		step.Feeds[name] = source
 	}

@@ -25,7 +25,10 @@ type runner struct {
 	out       string
 	save      string
 	keepGoing bool
+	recovery  recoveryFlags
+	progress  *meter
 	statuses  []status
+	hasFailed bool
 }
 
 // status is a step's entry in results.json.
@@ -48,6 +51,8 @@ func runCommand() *cobra.Command {
 	r.Flags().StringVar(&r.out, "out", "", "write results.json, and K.npz for each step K, to this `DIR`")
 	r.Flags().StringVar(&r.save, "save", "", "if every step succeeds, write the model and its variables to this `DIR` as a SavedModel")
 	r.Flags().BoolVar(&r.keepGoing, "keep-going", false, "go on after a step fails")
+	r.recovery.addTo(r.Command)
+	r.MarkFlagsMutuallyExclusive("checkpoint", "keep-going")
 	return r.Command
 }
 
@@ -58,6 +63,9 @@ func (r *runner) run(args []string) error {
 	}
 	options, err := r.runtime.options(plan)
 	if err != nil {
+		return err
+	}
+	if err := r.recovery.check(r.Command); err != nil {
 		return err
 	}
 	if r.save != "" { // Say so now, rather than after hours of training.
@@ -83,7 +91,7 @@ func (r *runner) run(args []string) error {
 	if err := r.conclude(len(plan.Steps)); err != nil {
 		return failure{err}
 	}
-	if slices.ContainsFunc(r.statuses, func(s status) bool { return s.Code != "OK" }) {
+	if r.hasFailed {
 		return errReported
 	}
 	if r.save != "" {
@@ -95,30 +103,50 @@ func (r *runner) run(args []string) error {
 }
 
 func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan) {
-	out := r.OutOrStdout()
-	for i, step := range plan.Steps {
-		var label, indent string
-		if r.work.plan != "" {
-			label, indent = fmt.Sprintf("step %d: ", i), "  "
-			if step.Name != "" {
-				label = fmt.Sprintf("step %d (%s): ", i, plain(step.Name))
-			}
-		}
-		results, err := r.runtime.runPlanned(r.Context(), model, plan, i)
-		if err = r.record(results, err); err != nil {
-			r.PrintErrf("troupe: %s%s\n", label, describe(err))
-			if !r.keepGoing || r.Context().Err() != nil {
-				return
-			}
-			continue
-		}
-		if label != "" {
-			fmt.Fprintln(out, label+"OK")
-		}
-		for _, name := range slices.Sorted(maps.Keys(results)) {
-			fmt.Fprintf(out, "%s%s = %v\n", indent, plain(name), results[name])
-		}
+	ends := runEnds(plan)
+	r.progress = newMeter(r.ErrOrStderr(), ends[len(ends)-1])
+	defer r.progress.hide()
+	if r.recovery.dir != "" {
+		r.runSupervised(model, plan, ends)
+		return
 	}
+	for i := range plan.Steps {
+		results, err := r.runtime.runPlanned(r.Context(), model, plan, i, r.progress.advance)
+		if r.report(plan, results, err) != nil && (!r.keepGoing || r.Context().Err() != nil) {
+			return
+		}
+		r.progress.done = ends[i]
+	}
+}
+
+// label is what starts a line about the next step.
+func (r *runner) label(plan *troupe.Plan) string {
+	switch i := len(r.statuses); {
+	case r.work.plan == "":
+		return ""
+	case plan.Steps[i].Name == "":
+		return fmt.Sprintf("step %d: ", i)
+	default:
+		return fmt.Sprintf("step %d (%s): ", i, plain(plan.Steps[i].Name))
+	}
+}
+
+// report records the next step's outcome, and prints it.
+func (r *runner) report(plan *troupe.Plan, results troupe.Tensors, err error) error {
+	r.progress.hide()
+	out, label, indent := r.OutOrStdout(), r.label(plan), ""
+	if err = r.record(results, err); err != nil {
+		r.PrintErrf("troupe: %s%s\n", label, describe(err))
+		return err
+	}
+	if label != "" {
+		fmt.Fprintln(out, label+"OK")
+		indent = "  "
+	}
+	for _, name := range slices.Sorted(maps.Keys(results)) {
+		fmt.Fprintf(out, "%s%s = %v\n", indent, plain(name), results[name])
+	}
+	return nil
 }
 
 // record notes the next step's outcome and saves its results. It returns the step's error, or else that of saving.
@@ -128,7 +156,7 @@ func (r *runner) record(results troupe.Tensors, err error) error {
 	}
 	s := status{Code: errs.CodeName(errs.Code(err))}
 	if err != nil {
-		s.Message = err.Error()
+		s.Message, r.hasFailed = err.Error(), true
 	}
 	r.statuses = append(r.statuses, s)
 	return err
@@ -147,13 +175,14 @@ func writeArchive(path string, results troupe.Tensors) error {
 }
 
 // conclude writes the statuses. It removes the archive of each step that failed or
-// never ran, so that an earlier run's results can't pass for this one's.
+// never ran, so that an earlier run's results can't pass for this one's. With
+// checkpoints it removes none, since they may be of steps that are not run again.
 func (r *runner) conclude(steps int) error {
 	if r.out == "" {
 		return nil
 	}
 	for i := range steps {
-		if i < len(r.statuses) && r.statuses[i].Code == "OK" {
+		if r.recovery.dir != "" || i < len(r.statuses) && r.statuses[i].Code == "OK" {
 			continue
 		}
 		if err := os.Remove(r.archivePath(i)); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -51,6 +51,12 @@ func ReadMember(r io.ReaderAt, size int64, key string) (*tensor.Tensor, error) {
 	return t, nil
 }
 
+// Keys lists the arrays of a .npz archive of size bytes, in order.
+func Keys(r io.ReaderAt, size int64) ([]string, error) {
+	members, err := listMembers(r, size)
+	return slices.Sorted(maps.Keys(members)), err
+}
+
 func listMembers(r io.ReaderAt, size int64) (map[string]*zip.File, error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // Keys are never used as paths.

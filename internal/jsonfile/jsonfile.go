@@ -24,6 +24,7 @@ func Decode(data []byte, value any, strict bool) error {
 		return errs.Invalid("not text: %w", err)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber() // A float64 would round a large integer.
 	if strict {
 		decoder.DisallowUnknownFields()
 	}

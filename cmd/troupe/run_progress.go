@@ -1,0 +1,52 @@
+package main
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/mattn/go-isatty"
+	"github.com/schollz/progressbar/v3"
+)
+
+const (
+	// quietStart is how long a plan runs before it counts as long.
+	quietStart   = time.Second
+	redrawPeriod = 100 * time.Millisecond
+)
+
+// meter shows on a terminal how many of a long plan's runs are done.
+type meter struct {
+	terminal    io.Writer // nil if there is none
+	done, total int
+	due         time.Time                // when to draw next
+	bar         *progressbar.ProgressBar // nil until it is first drawn
+	isShown     bool
+}
+
+func newMeter(w io.Writer, total int) *meter {
+	m := &meter{total: total, due: time.Now().Add(quietStart)}
+	if file, ok := w.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
+		m.terminal = w
+	}
+	return m
+}
+
+func (m *meter) advance() {
+	if m.done++; m.terminal == nil || m.done >= m.total || time.Now().Before(m.due) {
+		return
+	}
+	if m.bar == nil {
+		m.bar = progressbar.NewOptions(m.total, progressbar.OptionSetWriter(m.terminal), progressbar.OptionShowCount(), progressbar.OptionSetWidth(30))
+	}
+	_ = m.bar.Set(m.done) // It is only a courtesy.
+	m.due, m.isShown = time.Now().Add(redrawPeriod), true
+}
+
+// hide clears the line, for something else to be printed.
+func (m *meter) hide() {
+	if m.isShown {
+		_ = m.bar.Clear()
+		m.isShown = false
+	}
+}

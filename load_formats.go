@@ -1,0 +1,79 @@
+package troupe
+
+import (
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+var savedModelFiles = []string{"saved_model.pb", "saved_model.pbtxt"}
+
+func holdsSavedModel(fsys fs.FS, dir string) bool {
+	return slices.ContainsFunc(savedModelFiles, func(file string) bool {
+		_, err := fs.Stat(fsys, path.Join(dir, file))
+		return err == nil
+	})
+}
+
+// newestVersion returns the model with the highest number in a folder that is laid out for TensorFlow Serving, or else that folder.
+func newestVersion(fsys fs.FS, dir string) string {
+	if holdsSavedModel(fsys, dir) {
+		return dir
+	}
+	entries, _ := fs.ReadDir(fsys, dir) // Reading it as a SavedModel says what is wrong.
+	newest, highest := dir, uint64(0)
+	for _, entry := range entries {
+		version := path.Join(dir, entry.Name())
+		if number, err := strconv.ParseUint(entry.Name(), 10, 64); err == nil && number >= highest && holdsSavedModel(fsys, version) {
+			newest, highest = version, number
+		}
+	}
+	return newest
+}
+
+// otherFormats are what people have in place of a SavedModel. The first to match by extension or by magic counts.
+var otherFormats = []struct {
+	extensions   []string
+	magic        string
+	magicAt      int
+	what, advice string
+}{
+	{[]string{".keras"}, "", 0, "a Keras model", exportFromKeras},
+	{[]string{".h5", ".hdf5"}, "\x89HDF", 0, "a Keras model or its weights, in HDF5", exportFromKeras},
+	{[]string{".tflite"}, "TFL3", 4, "a TensorFlow Lite model",
+		`it can't be converted back, so export the model that it was made from, with tf.saved_model.save(model, "DIR") or Keras's model.export("DIR")`},
+	{[]string{".onnx"}, "", 0, "an ONNX model",
+		`export the model that it was made from with tf.saved_model.save(model, "DIR"), or convert it with a tool such as onnx2tf`},
+	{[]string{".pt", ".pth"}, "", 0, "a PyTorch model", "export it to ONNX, and convert that to a SavedModel with a tool such as onnx2tf"},
+	{[]string{".index", ".ckpt"}, "", 0, "a checkpoint, which has no graph",
+		`restore it in TensorFlow, and export the model with tf.saved_model.save(model, "DIR")`},
+	{[]string{".zip", ".tar"}, "PK\x03\x04", 0, "an archive", unpackIt},
+	{[]string{".gz", ".tgz"}, "\x1f\x8b\x08", 0, "a compressed archive", unpackIt},
+}
+
+const (
+	exportFromKeras = `export a SavedModel in Python with keras.models.load_model("FILE").export("DIR")`
+	unpackIt        = "unpack it, and load the SavedModel's folder that it holds"
+)
+
+func refuseOtherFormats(fsys fs.FS, name string) error {
+	file, err := fsys.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var start [8]byte
+	_, _ = io.ReadFull(file, start[:]) // A short file has no magic.
+	extension := strings.ToLower(path.Ext(name))
+	for _, format := range otherFormats {
+		if slices.Contains(format.extensions, extension) || format.magic != "" && strings.HasPrefix(string(start[format.magicAt:]), format.magic) {
+			return errs.Invalid("it is %s, and Troupe loads SavedModels and GraphDefs: %s", format.what, format.advice)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,241 @@
+package troupe
+
+import (
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// row is a line of a table that has something in it, without the empty cells at its end.
+type row struct {
+	line  int
+	cells []string
+}
+
+// fromCSV reads a table, with a row for each example. In plain text, spaces may part its numbers.
+func (f feed) fromCSV(data []byte, isPlainText bool) (*tensor.Tensor, error) {
+	f.DType = cmp.Or(f.DType, tensor.Float32)
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil {
+		return nil, errs.Invalid("it is not text: %w", err)
+	}
+	rows, err := readRows(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), isPlainText && f.DType != tensor.String)
+	if err != nil {
+		return nil, err
+	}
+	header, rows := f.cutHeader(rows)
+	if len(rows) == 0 {
+		return nil, errs.Invalid("it has no row of %v values", f.DType)
+	}
+	if header == nil && mayBeNumberedHeader(rows) {
+		return nil, errs.Invalid("line %d could be data, or the numbers that pandas heads its columns with: remove it, or put a row of names above it", rows[0].line)
+	}
+	columns, err := f.columns(header, rows)
+	if err != nil {
+		return nil, err
+	}
+	var texts []string
+	for _, r := range rows {
+		for _, column := range columns {
+			if column >= len(r.cells) || r.cells[column] == "" && f.DType != tensor.String {
+				return nil, errs.Invalid("line %d has no value in column %d", r.line, column+1)
+			}
+			texts = append(texts, r.cells[column])
+		}
+	}
+	place := func(i int) string {
+		return fmt.Sprintf("line %d, column %d", rows[i/len(columns)].line, columns[i%len(columns)]+1)
+	}
+	if f.DType == tensor.String {
+		if i := slices.IndexFunc(texts, func(text string) bool { return !utf8.ValidString(text) }); i >= 0 {
+			return nil, errs.Invalid(`%s, %.40q, is not UTF-8: save the file as "CSV UTF-8"`, place(i), texts[i])
+		}
+	} else if err := useDecimalPoints(texts, place); err != nil {
+		return nil, err
+	}
+	return parseElements(f.DType, f.shapeOfTable(len(rows), len(columns)), texts, place)
+}
+
+// readRows parts cells by whichever separator splits the most rows. A comma
+// comes last, since in a file with another it may be a decimal point.
+func readRows(text string, spacesToo bool) (best []row, err error) {
+	mostSplit := 0
+	for _, separator := range []rune{'\t', ';', ','} {
+		rows, failure := splitRows(text, separator)
+		split := 0
+		for _, r := range rows {
+			split += min(len(r.cells)-1, 1)
+		}
+		if isMost := split > mostSplit && 2*split >= len(rows); isMost || separator == ',' && mostSplit == 0 {
+			best, err, mostSplit = rows, failure, split
+		}
+	}
+	for i := 0; spacesToo && mostSplit == 0 && i < len(best); i++ {
+		best[i].cells = strings.Fields(strings.TrimPrefix(best[i].cells[0], "# ")) // NumPy marks a header so.
+	}
+	return best, err
+}
+
+// splitRows returns the rows before any error, too.
+func splitRows(text string, separator rune) (rows []row, _ error) {
+	reader := csv.NewReader(strings.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	for {
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return rows, errs.Invalid("%w", err)
+		}
+		used := 0
+		for i, cell := range cells {
+			if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
+				used = i + 1
+			}
+		}
+		if line, _ := reader.FieldPos(0); used > 0 && (line > 1 || !strings.HasPrefix(cells[0], "sep=")) { // Excel's hint
+			rows = append(rows, row{line, cells[:used]})
+		}
+	}
+}
+
+// cutHeader returns the names of the columns, if the table has them, and the rows below.
+// Numbers start at the first row that has one. Strings have a header only if it has the feed's key.
+func (f feed) cutHeader(rows []row) (header []string, _ []row) {
+	isNamed := func(r row) bool {
+		return slices.ContainsFunc(f.columnNames(), func(name string) bool { return indexOfName(r.cells, name) >= 0 })
+	}
+	above := 0
+	if f.DType != tensor.String {
+		for above < len(rows) && (!slices.ContainsFunc(rows[above].cells, isData) || isNumbering(rows[above].cells, "")) {
+			above++
+		}
+	}
+	if named := slices.IndexFunc(rows[:min(len(rows), max(above, mostTitleRows+1))], isNamed); named >= 0 {
+		above = named + 1
+	}
+	if above == 0 {
+		return nil, rows
+	}
+	return rows[above-1].cells, rows[above:]
+}
+
+// mostTitleRows is how far down a header is looked for by name.
+const mostTitleRows = 3
+
+var numberOrGap = regexp.MustCompile(`(?i)^([-+−]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?|n/?a|null|none|#n/a)$`)
+
+// isData reports whether a cell is a value, or stands for a missing one, and so is no part of a header.
+func isData(cell string) bool { return isValue(cell) || numberOrGap.MatchString(cell) }
+
+// isNumbering reports whether cells count from 0, after those given.
+func isNumbering(cells []string, before ...string) bool {
+	want := before
+	for len(want) < max(len(cells), len(before)+1) {
+		want = append(want, strconv.Itoa(len(want)-len(before)))
+	}
+	return slices.Equal(cells, want)
+}
+
+func mayBeNumberedHeader(rows []row) bool {
+	isWhole := func(cell string) bool { return !strings.ContainsAny(cell, ".,") }
+	return len(rows) > 1 && len(rows[0].cells) > 1 && isNumbering(rows[0].cells) && !slices.ContainsFunc(rows[1].cells, isWhole)
+}
+
+// columnNames returns the names in FILE[A,B], or else those that the feed's own column may have.
+func (f feed) columnNames() []string {
+	if f.key == "" {
+		return f.keys()
+	}
+	return strings.Split(f.key, ",")
+}
+
+func indexOfName(header []string, name string) int {
+	name = strings.TrimSpace(name)
+	if i := slices.Index(header, name); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(header, func(cell string) bool { return strings.EqualFold(cell, name) })
+}
+
+// columns returns those that the source names, or else the one with the feed's name, or else all.
+func (f feed) columns(header []string, rows []row) (columns []int, _ error) {
+	for _, name := range f.columnNames() {
+		switch i := indexOfName(header, name); {
+		case i >= 0 && f.key == "":
+			return []int{i}, nil
+		case i >= 0:
+			columns = append(columns, i)
+		case f.key != "":
+			if header == nil {
+				header = rows[0].cells
+			}
+			return nil, errs.New(codes.NotFound, "it has no column %q; its first row has %s", name, wording.Choices(header))
+		}
+	}
+	width := max(len(header), len(rows[0].cells))
+	if i := slices.IndexFunc(rows, func(r row) bool { return len(r.cells) > width }); i >= 0 {
+		return nil, errs.Invalid("line %d has %d values, but the rows above have %d", rows[i].line, len(rows[i].cells), width)
+	}
+	for column := 0; f.key == "" && column < width; column++ {
+		isMargin := !slices.ContainsFunc(rows, func(r row) bool { return column >= len(r.cells) || r.cells[column] != "" })
+		isIndex := column == 0 && len(header) == width && header[0] == "" // as pandas and R write it
+		if !isIndex && (!isMargin || len(columns) > 0) {
+			columns = append(columns, column)
+		}
+	}
+	return columns, nil
+}
+
+var mayHaveThousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2},\d{3}$`)
+
+// useDecimalPoints rewrites 1,5 as 1.5, if the numbers leave no doubt that their commas mean that.
+func useDecimalPoints(texts []string, place func(i int) string) error {
+	hasComma := func(text string) bool { return strings.Contains(text, ",") && isData(text) }
+	first := slices.IndexFunc(texts, hasComma)
+	if first < 0 {
+		return nil
+	}
+	isSure := slices.ContainsFunc(texts, func(text string) bool { return hasComma(text) && !mayHaveThousands.MatchString(text) })
+	if !isSure || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, ".") || strings.Count(text, ",") > 1 }) {
+		return errs.Invalid("%s, %.40q, may have a decimal comma or a separator of thousands: save numbers with a decimal point and no separator", place(first), texts[first])
+	}
+	for i, text := range texts {
+		texts[i] = strings.Replace(text, ",", ".", 1)
+	}
+	return nil
+}
+
+// shapeOfTable returns the shape that the feed takes, if the table can be read as that, and otherwise the table's own.
+func (f feed) shapeOfTable(rows, columns int) tensor.Shape {
+	shapes := []tensor.Shape{{rows, columns}}
+	if rows == 1 || columns == 1 {
+		shapes = append(shapes, tensor.Shape{rows * columns}, tensor.Shape{})
+	}
+	if f.Shape.HasRank && len(f.Shape.Dims) > 0 {
+		if example, known := tensor.Ranked(f.Shape.Dims[1:]...).Full(); known && example.Check() == nil {
+			shapes = append(shapes, append(tensor.Shape{rows}, example...))
+		}
+	}
+	for _, shape := range shapes {
+		if shape.Check() == nil && shape.Size() == rows*columns && f.Shape.Admits(shape) {
+			return shape
+		}
+	}
+	return shapes[0]
+}
