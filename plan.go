@@ -48,7 +48,8 @@ func (f *PlanFeeds) UnmarshalJSON(data []byte) error {
 	}
 	*f = PlanFeeds{}
 	for name, value := range values {
-		source := string(value)
+		compact, _ := json.Marshal(value) // It has been parsed.
+		source := string(compact)
 		_ = json.Unmarshal(value, &source) // Only a string changes it.
 		(*f)[name] = source
 	}

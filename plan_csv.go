@@ -49,6 +49,9 @@ func (f feed) fromCSV(data []byte, isPlainText bool) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+	if last := rows[len(rows)-1]; strings.EqualFold(last.cells[0], "total") && !slices.Contains(columns, 0) {
+		return nil, errs.Invalid("line %d is a total, and not an example: remove it", last.line)
+	}
 	var texts []string
 	for _, r := range rows {
 		for _, column := range columns {
@@ -68,7 +71,11 @@ func (f feed) fromCSV(data []byte, isPlainText bool) (*tensor.Tensor, error) {
 	} else if err := useDecimalPoints(texts, place); err != nil {
 		return nil, err
 	}
-	return parseElements(f.DType, f.shapeOfTable(len(rows), len(columns)), texts, place)
+	t, err := parseElements(f.DType, f.shapeOfTable(len(rows), len(columns)), texts, place)
+	if err != nil && f.key == "" && header != nil && len(columns) > 1 {
+		return nil, fmt.Errorf("%w; FILE[A,B] takes only some of the columns %s", err, wording.Choices(header))
+	}
+	return t, err
 }
 
 // readRows parts cells by whichever separator splits the most rows. A comma
@@ -202,7 +209,7 @@ func (f feed) columns(header []string, rows []row) (columns []int, _ error) {
 	return columns, nil
 }
 
-var mayHaveThousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2},\d{3}$`)
+var mayHaveThousands = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$`)
 
 // useDecimalPoints rewrites 1,5 as 1.5, if the numbers leave no doubt that their commas mean that.
 func useDecimalPoints(texts []string, place func(i int) string) error {
@@ -212,7 +219,11 @@ func useDecimalPoints(texts []string, place func(i int) string) error {
 		return nil
 	}
 	isSure := slices.ContainsFunc(texts, func(text string) bool { return hasComma(text) && !mayHaveThousands.MatchString(text) })
-	if !isSure || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, ".") || strings.Count(text, ",") > 1 }) {
+	clash := slices.IndexFunc(texts, func(text string) bool { return strings.Contains(text, ".") || strings.Count(text, ",") > 1 })
+	if isSure && clash >= 0 {
+		return errs.Invalid("%s, %.40q, has a separator of thousands, or another decimal mark than the rest: save numbers with one mark and no separator", place(clash), texts[clash])
+	}
+	if !isSure {
 		return errs.Invalid("%s, %.40q, may have a decimal comma or a separator of thousands: save numbers with a decimal point and no separator", place(first), texts[first])
 	}
 	for i, text := range texts {

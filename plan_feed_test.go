@@ -143,6 +143,9 @@ func TestAFeedThatCantBeUsedSaysWhy(t *testing.T) {
 		{"float32=a.csv", "a,b,c\n1,2\n3,4\n", "line 2 has no value in column 3"},
 		{"float32=a.csv", "NA,NA\n3,4\n", `line 1, column 1, "NA", is not`},
 		{"float32=a.csv", "1,234;2\n", "decimal comma or a separator of thousands"},
+		{"float32=a.csv", "1,5;1.250,75\n", `column 2, "1.250,75", has a separator of thousands`},
+		{"vector=a.csv", "id,vector\na,1\nTotal,1\n", "line 3 is a total"},
+		{"float32=a.csv", "a,note\n1,good\n", `FILE[A,B] takes only some of the columns "a", "note"`},
 		{"float32=a.csv", "0,1\n0.5,1.5\n", "pandas"},
 		{"float32=a.csv", "1,\"2\n", "line 1"},
 		{"string=a.csv", "caf\xe9\n", "not UTF-8"},
@@ -197,6 +200,16 @@ func TestAnotherKindOfModelIsNamed(t *testing.T) {
 		_, err := rt.LoadFS(t.Context(), fstest.MapFS{name: {Data: []byte(c[0])}}, name)
 		expect.Error(t, err, codes.InvalidArgument, name, c[1], c[2])
 	}
+}
+
+func TestACommentThatWouldSwallowNodesIsRefused(t *testing.T) {
+	const text = "node { name: 'a' op: 'NoOp' }\n# and\nnode { name: 'b' op: 'NoOp' }\n"
+	rt, dir := newRuntime(t), t.TempDir()
+	_, err := rt.Load(t.Context(), writeFile(t, dir, "g.pbtxt", strings.ReplaceAll(text, "\n", "\r")))
+	expect.Error(t, err, codes.InvalidArgument, "CR alone")
+	model, err := rt.Load(t.Context(), writeFile(t, dir, "g.pbtxt", strings.ReplaceAll(text, "\n", "\r\n")))
+	expect.OK(t, err)
+	run(t, model, targets("b"))
 }
 
 func FuzzAFeedIsReadOrRefused(f *testing.F) {

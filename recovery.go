@@ -57,6 +57,7 @@ const (
 // counters of its seeded random ops. Other callers may run steps that change none.
 //
 // It calls the sequence's and the recovery's functions on the caller's goroutine.
+// Closing the model ends it with CANCELLED.
 func (m *Model) Supervise(ctx context.Context, steps Sequence, recovery Recovery) error {
 	if steps.Step == nil {
 		return errs.Invalid("the sequence needs a Step function")

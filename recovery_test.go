@@ -187,6 +187,23 @@ func TestTheWaitForATaskIsBounded(t *testing.T) {
 	}
 }
 
+func TestClosingEndsASupervisedRun(t *testing.T) {
+	for _, closesRuntime := range []bool{false, true} {
+		rt := newRuntime(t, threeWorkers)
+		model := load(t, rt, statefulGraph(t, "", ""), troupe.WithPlacement(compile.Scatter(1)))
+		course := newCourse(9, 0, func(i int) error {
+			switch {
+			case i < 2:
+				return nil
+			case closesRuntime:
+				return rt.Close()
+			}
+			return model.Close()
+		})
+		expect.Error(t, course.runOn(t, model), codes.Canceled, "closed")
+	}
+}
+
 func TestOtherErrorsEndASupervisedRunAtOnce(t *testing.T) {
 	busy := errs.New(codes.Unavailable, "the database is busy")
 	gate := newGate()

@@ -3,6 +3,7 @@ package protofile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math"
@@ -31,14 +32,17 @@ func Read(fsys fs.FS, name string) ([]byte, error) {
 	return fs.ReadFile(fsys, name)
 }
 
-// CheckText refuses a message in text form that nests too deeply. Package prototext skips
-// unknown fields by a recursion with no limit, and Go can't survive a stack that overflows.
+// CheckText refuses a message in text form that nests too deeply, or would be misread. Package prototext
+// skips unknown fields by a recursion with no limit, and Go can't survive a stack that overflows.
 func CheckText(text []byte) error {
 	for depth := 0; len(text) > 0; {
 		c := text[0]
 		switch text = text[1:]; c {
 		case '#':
-			_, text, _ = bytes.Cut(text, []byte("\n"))
+			var comment []byte
+			if comment, text, _ = bytes.Cut(text, []byte("\n")); bytes.Contains(bytes.TrimSpace(comment), []byte("\r")) {
+				return errors.New("a line ends with CR alone, so a comment would swallow the next: save it with LF or CRLF line endings")
+			}
 		case '"', '\'':
 			text = afterString(text, c)
 		case '{', '<', '[':
