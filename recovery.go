@@ -238,6 +238,9 @@ func (s *supervisor) waitOut(ctx context.Context, cause error, began time.Time) 
 	}
 	s.state.unregister() // A task may come back at another address.
 	s.pause = min(max(2*s.pause, firstPause), longestPause)
+	if errs.Code(cause) == codes.Aborted { // What restarted is back already.
+		s.pause = firstPause
+	}
 	s.isWaiting, s.waited = true, s.waited+s.pause
 	passed := make(chan struct{})
 	defer scheduler.After(s.pause, func() { close(passed) })()

@@ -89,7 +89,7 @@ func TestTrainingEndsWithTheSameBitsThoughNodesAreKilled(t *testing.T) {
 }
 
 func TestTheSameCommandResumesAfterItWasKilled(t *testing.T) {
-	workIn(t, map[string]string{"plan.json": trainingPlan(strings.Repeat("x", 4<<20))}) // No pipe holds that, so the client can't get past it.
+	workIn(t, map[string]string{"plan.json": trainingPlan(strings.Repeat("x", 1<<18))}) // No pipe holds that, so the client can't get past it.
 	invoke(t, 0, "run --plan plan.json --out calm --save calm_model")
 
 	const line = "run --plan plan.json --tasks 2 --place scatter:1 --out rough --save rough_model --checkpoint kept --checkpoint-every 5"
