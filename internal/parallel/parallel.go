@@ -113,15 +113,18 @@ func (p *Pool) help() {
 }
 
 // spinUntil reports whether ready came true within the lingering time.
+// It looks before it reads the clock, since a busy machine can take all that time from it.
 func spinUntil(ready func() bool) bool {
-	for start := time.Now(); time.Since(start) < linger; runtime.Gosched() {
+	for start := time.Now(); ; runtime.Gosched() {
 		for range 1024 {
 			if ready() {
 				return true
 			}
 		}
+		if time.Since(start) >= linger {
+			return false
+		}
 	}
-	return false
 }
 
 type loop struct {
@@ -172,6 +175,7 @@ func (l *loop) call(worker, i int) {
 	}
 }
 
+// wait sleeps only after it has seen calls unfinished. Those are a helper's, so done will get its value.
 func (l *loop) wait() {
 	if !spinUntil(func() bool { return l.unfinished.Load() == 0 }) {
 		<-l.done
