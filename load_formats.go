@@ -52,14 +52,10 @@ var otherFormats = []struct {
 	{[]string{".pt", ".pth"}, "", 0, "a PyTorch model", "export it to ONNX, and convert that to a SavedModel with a tool such as onnx2tf"},
 	{[]string{".index", ".ckpt"}, "", 0, "a checkpoint, which has no graph",
 		`restore it in TensorFlow, and export the model with tf.saved_model.save(model, "DIR")`},
-	{[]string{".zip", ".tar"}, "PK\x03\x04", 0, "an archive", unpackIt},
-	{[]string{".gz", ".tgz"}, "\x1f\x8b\x08", 0, "a compressed archive", unpackIt},
+	{[]string{".zip", ".tar", ".gz", ".tgz"}, "", 0, "an archive", "unpack it, and load the SavedModel's folder that it holds"},
 }
 
-const (
-	exportFromKeras = `export a SavedModel in Python with keras.models.load_model("FILE").export("DIR")`
-	unpackIt        = "unpack it, and load the SavedModel's folder that it holds"
-)
+const exportFromKeras = `export a SavedModel in Python with keras.models.load_model("FILE").export("DIR")`
 
 func refuseOtherFormats(fsys fs.FS, name string) error {
 	file, err := fsys.Open(name)

@@ -195,7 +195,7 @@ func TestAnotherKindOfModelIsNamed(t *testing.T) {
 		"weights": {"\x89HDF\r\n\x1a\n", "HDF5", ".export("},
 		"m.pb":    {"\x1c\x00\x00\x00TFL3", "TensorFlow Lite", "tf.saved_model.save"},
 		"m.onnx":  {"\x08\x07", "ONNX", "tf.saved_model.save"},
-		"m.bin":   {"PK\x03\x04", "an archive", "unpack"},
+		"m.zip":   {"PK\x03\x04", "an archive", "unpack"},
 	} {
 		_, err := rt.LoadFS(t.Context(), fstest.MapFS{name: {Data: []byte(c[0])}}, name)
 		expect.Error(t, err, codes.InvalidArgument, name, c[1], c[2])
