@@ -150,6 +150,7 @@ func ToF16(f float32) F16 { return F16(float16.Fromfloat32(f)) }
 // Float32 returns the same number, exactly.
 func (h F16) Float32() float32 { return float16.Float16(h).Float32() }
 
+// String returns the number in decimal.
 func (h F16) String() string { return fmt.Sprint(h.Float32()) }
 
 // BF16 is the upper half of a float32's bits: an element of type [BFloat16].
@@ -167,6 +168,7 @@ func ToBF16(f float32) BF16 {
 // Float32 returns the same number, exactly.
 func (b BF16) Float32() float32 { return math.Float32frombits(uint32(b) << 16) }
 
+// String returns the number in decimal.
 func (b BF16) String() string { return fmt.Sprint(b.Float32()) }
 
 // Handle is an element of type [Resource]: the name of a variable, a table or

@@ -55,7 +55,24 @@ func (t *Tensor) At(offset int) any {
 
 // String returns the type, the shape and the elements on one line, such as
 // "int32[2,2] [[1 2] [3 4]]". The middle of a large tensor is left out.
-func (t *Tensor) String() string {
+func (t *Tensor) String() string { return t.describe(formatElement) }
+
+// Format implements [fmt.Formatter]. A verb for numbers, such as %.2f, applies to each element.
+func (t *Tensor) Format(f fmt.State, verb rune) {
+	format := fmt.FormatString(f, verb)
+	if strings.ContainsRune("vsq", verb) {
+		fmt.Fprintf(f, format, t.String())
+		return
+	}
+	fmt.Fprint(f, t.describe(func(element any) string {
+		if half, ok := element.(interface{ Float32() float32 }); ok {
+			element = half.Float32()
+		}
+		return fmt.Sprintf(format, element)
+	}))
+}
+
+func (t *Tensor) describe(format func(element any) string) string {
 	if err := t.Err(); err != nil {
 		return "invalid tensor: " + err.Error()
 	}
@@ -64,13 +81,13 @@ func (t *Tensor) String() string {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "%v%v ", t.dtype, t.shape)
-	t.print(&text, 0, t.shape)
+	t.print(&text, format, 0, t.shape)
 	return text.String()
 }
 
-func (t *Tensor) print(text *strings.Builder, offset int, shape Shape) {
+func (t *Tensor) print(text *strings.Builder, format func(any) string, offset int, shape Shape) {
 	if len(shape) == 0 {
-		text.WriteString(formatElement(t.At(offset)))
+		text.WriteString(format(t.At(offset)))
 		return
 	}
 	text.WriteByte('[')
@@ -82,7 +99,7 @@ func (t *Tensor) print(text *strings.Builder, offset int, shape Shape) {
 			text.WriteString("... ")
 			i = shape[0] - printedEdge
 		}
-		t.print(text, offset+i*shape[1:].Size(), shape[1:])
+		t.print(text, format, offset+i*shape[1:].Size(), shape[1:])
 	}
 	text.WriteByte(']')
 }

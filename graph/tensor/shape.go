@@ -50,6 +50,7 @@ func (s Shape) Equal(other Shape) bool { return slices.Equal(s, other) }
 // Partial returns s as a fully known PartialShape.
 func (s Shape) Partial() PartialShape { return Ranked(slices.Clone(s)...) }
 
+// String returns the sizes, such as "[2,3]".
 func (s Shape) String() string { return formatDims(s, strconv.Itoa) }
 
 func formatDims(dims []int, format func(int) string) string {
@@ -172,4 +173,5 @@ type Spec struct {
 	Shape PartialShape
 }
 
+// String returns the type and the shape, such as "float32[?,64]".
 func (s Spec) String() string { return s.DType.String() + s.Shape.String() }

@@ -1,8 +1,10 @@
 // Package tensor holds n-dimensional arrays, laid out in row-major order.
 //
 // A tensor made by [Of] shares its slice, and [Data] returns a view: neither copies.
-// Troupe never writes to a tensor that it is given, and a tensor that it returns
-// is the caller's alone.
+// [From] and [As] copy from and to nested slices. Troupe never writes to a tensor
+// that it is given, and a tensor that it returns is the caller's alone.
+//
+// Only kernels need a [Pool], and the methods that count a tensor's holders.
 package tensor
 
 import (
