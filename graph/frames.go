@@ -48,6 +48,7 @@ type Frame struct {
 	ParallelIterations int
 }
 
+// String describes the frame, for messages.
 func (f *Frame) String() string {
 	if f == nil {
 		return "no loop"

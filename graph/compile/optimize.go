@@ -6,7 +6,6 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/internal/rewrite"
 	"github.com/tensortroupe/troupe/graph/optimize"
-	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // optimizers returns the rows for the built-in optimizers that are switched on, and then for the plug-ins.
@@ -96,40 +95,6 @@ func (u *unit) item() *optimize.Item {
 	others := distinct(append(withoutResults(u.roots), u.nodesNamed(u.options.Keep)...))
 	item.Kept = slices.DeleteFunc(namesOf(others), func(name string) bool { return named[name] })
 	return item
-}
-
-func (u *unit) runPlugin(plugin optimize.Plugin) error {
-	item := u.item()
-	preserved, before := item.Preserved(), portSignatures(u.graph)
-	optimized, err := plugin.Run(u.ctx, item)
-	if err != nil {
-		return err
-	}
-	u.graph = optimized
-	u.roots = append(u.nodesNamed(preserved), ports(optimized, "_Retval")...)
-	optimized.Prune(u.roots)
-	if !slices.Equal(portSignatures(optimized), before) {
-		return plugin.Blame(errs.Invalid("it changed the graph's _Arg or _Retval nodes"))
-	}
-	for _, check := range []func() error{u.check, u.checkDevices} {
-		if err := check(); err != nil {
-			return plugin.Blame(err)
-		}
-	}
-	return nil
-}
-
-// portSignature is what a step's caller relies on in an _Arg or a _Retval node.
-type portSignature struct {
-	op, dtype string
-	index     int
-}
-
-func portSignatures(g *graph.Graph) (signatures []portSignature) {
-	for _, n := range append(ports(g, "_Arg"), ports(g, "_Retval")...) {
-		signatures = append(signatures, portSignature{n.Op, n.Type("T").String(), n.Int("index")})
-	}
-	return signatures
 }
 
 // checkDevices checks that what was done after placement can run where it is.

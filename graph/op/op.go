@@ -79,7 +79,7 @@ func (r *Registry) Add(ops ...Op) error {
 	defer r.mu.Unlock()
 	added := make(map[string]*Def, len(ops))
 	for _, o := range ops {
-		signature, err := ParseSignature(o.Signature)
+		signature, err := parseSignature(o.Signature)
 		if err != nil {
 			return err
 		}

@@ -17,8 +17,8 @@ var (
 	attrKinds      = []string{"int", "float", "bool", "string", "type", "shape", "tensor", "func"}
 )
 
-// ParseSignature reads a signature in the form that [Op] describes.
-func ParseSignature(signature string) (*tfpb.OpDef, error) {
+// parseSignature reads a signature in the form that [Op] describes.
+func parseSignature(signature string) (*tfpb.OpDef, error) {
 	p := &signatureParser{tokens: signatureToken.FindAllString(signature, -1), def: &tfpb.OpDef{}}
 	p.parse()
 	if p.wanted != "" {

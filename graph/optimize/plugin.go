@@ -1,16 +1,11 @@
 package optimize
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/tensortroupe/troupe/graph"
-	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // Plugin is an optimizer of a user's own. It runs after the built-in ones, on each
@@ -45,70 +40,4 @@ type Item struct {
 // their meaning: the fetches, feeds, init ops and kept ops, sorted.
 func (item *Item) Preserved() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(item.Fetches, item.Feeds, item.InitOps, item.Kept))))
-}
-
-// Run returns the graph that the plug-in makes of an item, if it is valid. An
-// error names the plug-in. The item may then still be in use, and must be left alone.
-func (p Plugin) Run(ctx context.Context, item *Item) (*graph.Graph, error) {
-	timeout := cmp.Or(p.Timeout, time.Minute)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errs.New(codes.DeadlineExceeded, "it took longer than its limit of %v", timeout))
-	defer cancel()
-	var optimized *graph.Graph
-	done := make(chan error, 1)
-	go func() {
-		err := errs.New(codes.Internal, "it ended its goroutine")
-		defer func() {
-			if value := recover(); value != nil {
-				err = errs.New(codes.Internal, "it panicked: %v", value)
-			}
-			done <- err
-		}()
-		optimized, err = p.run(ctx, item)
-	}()
-	select {
-	case err := <-done:
-		if err != nil {
-			return nil, p.Blame(err)
-		}
-		return optimized, nil
-	case <-ctx.Done():
-		return nil, p.Blame(context.Cause(ctx))
-	}
-}
-
-// Blame returns an error that names the plug-in, with the code of its cause.
-func (p Plugin) Blame(cause error) error {
-	return fmt.Errorf("optimizer plug-in %q: %w", cmp.Or(p.Name, p.DeviceType), errs.From(cause))
-}
-
-func (p Plugin) run(ctx context.Context, item *Item) (optimized *graph.Graph, err error) {
-	var state any
-	if p.Create != nil {
-		if state, err = p.Create(); err != nil {
-			return nil, err
-		}
-	}
-	if p.Destroy != nil {
-		defer p.Destroy(state)
-	}
-	preserved := item.Preserved()
-	if optimized, err = p.Optimize(ctx, state, item); err != nil {
-		return nil, err
-	}
-	if optimized == nil {
-		return nil, errs.Invalid("it returned no graph")
-	}
-	for _, name := range preserved {
-		if optimized.Node(name) == nil {
-			return nil, errs.Invalid("it dropped node %q, which must be preserved", name)
-		}
-	}
-	// A round trip checks each node against its signature, whatever was done to its fields.
-	if err = optimized.Validate(); err == nil {
-		optimized, err = graph.Import(optimized.Def(), optimized.Library.Ops())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("it returned an invalid graph: %w", err)
-	}
-	return optimized, nil
 }

@@ -2,6 +2,7 @@ package optimize
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -25,21 +26,28 @@ func NewPlugins(log zerolog.Logger) *Plugins { return &Plugins{log: log} }
 // Add registers a plug-in, for the programs that are compiled from now on.
 func (r *Plugins) Add(p Plugin) error {
 	p.Name, p.Switches = cmp.Or(p.Name, p.DeviceType), maps.Clone(p.Switches)
+	if err := r.add(p); err != nil {
+		return fmt.Errorf("optimizer plug-in %q: %w", p.Name, err)
+	}
+	return nil
+}
+
+func (r *Plugins) add(p Plugin) error {
 	switch {
 	case p.DeviceType == "":
-		return p.Blame(errs.New(codes.FailedPrecondition, "its DeviceType must be set"))
+		return errs.New(codes.FailedPrecondition, "its DeviceType must be set")
 	case p.Optimize == nil:
-		return p.Blame(errs.New(codes.FailedPrecondition, "its Optimize function must be set"))
+		return errs.New(codes.FailedPrecondition, "its Optimize function must be set")
 	case p.Timeout < 0:
-		return p.Blame(errs.Invalid("its Timeout can't be negative"))
+		return errs.Invalid("its Timeout can't be negative")
 	}
 	if err := p.Switches.Check(); err != nil {
-		return p.Blame(err)
+		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if slices.ContainsFunc(r.plugins, func(other Plugin) bool { return other.Name == p.Name }) {
-		return p.Blame(errs.New(codes.AlreadyExists, "one of that name is already registered"))
+		return errs.New(codes.AlreadyExists, "one of that name is already registered")
 	}
 	r.plugins = append(r.plugins, p)
 	return nil
