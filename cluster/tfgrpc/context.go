@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -100,6 +98,8 @@ func (c *eagerContext) device(name string) (device.Name, error) {
 	return want, errs.Invalid("there is no device %q on %v, which has %d of type CPU", name, c.name, len(own))
 }
 
+func (c *eagerContext) leased() *lease { return &c.lease }
+
 func (c *eagerContext) close() {
 	c.closed.Store(true)
 	c.lease.stop()
@@ -132,21 +132,12 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 	if c.visitor, err = s.Task.NewVisitor(ctx, name); err != nil {
 		return nil, err
 	}
-	s.contexts.add(c.id, c)
-	c.lease.start(ctx, func() {
-		s.contexts.remove(c.id, c)
-		s.Log.Info().Uint64("context", c.id).Msg("freed the context of a TensorFlow client that has gone")
-	})
+	s.contexts.admit(ctx, s.Log.With().Uint64("context", c.id).Logger(), "context", c.id, c)
 	return &tfpb.CreateContextResponse{DeviceAttributes: s.ownDevices(name)}, nil
 }
 
 func (s *server) context(ctx context.Context, id uint64) (*eagerContext, error) {
-	c := s.contexts.find(id)
-	if c == nil {
-		return nil, errs.New(codes.Aborted, "%v has no context %d: it was closed, its client was away too long, or the task restarted", s.Name, id)
-	}
-	c.lease.renew(ctx)
-	return c, nil
+	return s.contexts.use(ctx, s.Name, "context", id)
 }
 
 func (s *server) updateContext(ctx context.Context, r *tfpb.UpdateContextRequest) (*tfpb.UpdateContextResponse, error) {

@@ -39,11 +39,7 @@ func (s *server) createSession(ctx context.Context, r *tfpb.CreateSessionRequest
 		return nil, err
 	}
 	handle := rand.Text()
-	s.sessions.add(handle, created)
-	created.lease.start(ctx, func() {
-		s.sessions.remove(handle, created)
-		s.Log.Info().Msg("freed the session of a TensorFlow client that has gone")
-	})
+	s.sessions.admit(ctx, s.Log, "session", handle, created)
 	return &tfpb.CreateSessionResponse{SessionHandle: handle}, nil
 }
 
@@ -72,12 +68,7 @@ func (s *server) membersFor(given *tfpb.ClusterDef, filters []string) ([]actors.
 }
 
 func (s *server) session(ctx context.Context, handle string) (*session, error) {
-	found := s.sessions.find(handle)
-	if found == nil {
-		return nil, errs.New(codes.Aborted, "%v has no session %q: it was closed or reset, its client was away too long, or the task restarted", s.Name, handle)
-	}
-	found.lease.renew(ctx)
-	return found, nil
+	return s.sessions.use(ctx, s.Name, "session", handle)
 }
 
 func (s *server) extendSession(ctx context.Context, r *tfpb.ExtendSessionRequest) (*tfpb.ExtendSessionResponse, error) {

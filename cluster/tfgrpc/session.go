@@ -40,6 +40,8 @@ type callable struct {
 	options *tfpb.RunOptions
 }
 
+func (s *session) leased() *lease { return &s.lease }
+
 func (s *session) close() {
 	s.lease.stop()
 	s.Close()

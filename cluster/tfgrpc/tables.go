@@ -5,12 +5,19 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // registry holds a node's sessions, or its contexts. Whoever takes one out closes it.
 type registry[Key comparable, Client interface {
 	comparable
 	close()
+	leased() *lease
 }] struct {
 	mu    sync.Mutex
 	byKey map[Key]Client
@@ -20,6 +27,25 @@ func (r *registry[Key, Client]) find(key Key) Client {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.byKey[key]
+}
+
+// use returns a client and renews its lease, or says why it may have gone.
+func (r *registry[Key, Client]) use(ctx context.Context, task device.Name, kind string, key Key) (none Client, _ error) {
+	client := r.find(key)
+	if client == none {
+		return none, errs.New(codes.Aborted, "%v has no %s %v: it was closed or reset, its client was away too long, or the task restarted", task, kind, key)
+	}
+	client.leased().renew(ctx)
+	return client, nil
+}
+
+// admit adds a client, until its lease ends.
+func (r *registry[Key, Client]) admit(ctx context.Context, log zerolog.Logger, kind string, key Key, client Client) {
+	r.add(key, client)
+	client.leased().start(ctx, func() {
+		r.remove(key, client)
+		log.Info().Msgf("freed the %s of a TensorFlow client that has gone", kind)
+	})
 }
 
 // add closes any client that had the key.

@@ -75,17 +75,22 @@ func (s sampling) resizing(from, to batch) (*resizing, error) {
 	return &resizing{from, to, s.along(from.height, to.height), s.along(from.width, to.width)}, checkSides(from, to)
 }
 
+// resizeBatches returns the shapes before and after, for an op whose first inputs are images and a size.
+func resizeBatches(c *op.Context) (from, to batch, err error) {
+	if from, to, err = resized(c.Inputs[0], c.Inputs[1]); err == nil && from.channels == 0 {
+		err = errs.Invalid("images of shape %v have no channels", from.shape())
+	}
+	return from, to, err
+}
+
 // resize returns the factory of an op on images and a size. Its method fills an output that is not empty.
 func resize(method func(c *op.Context, r *resizing, out *tensor.Tensor) error) kit.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		s, err := readSampling(n)
 		return func(c *op.Context) error {
-			from, to, err := resized(c.Inputs[0], c.Inputs[1])
+			from, to, err := resizeBatches(c)
 			if err != nil {
 				return err
-			}
-			if from.channels == 0 {
-				return errs.Invalid("images of shape %v have no channels", from.shape())
 			}
 			r, err := s.resizing(from, to)
 			if err != nil {
@@ -156,6 +161,15 @@ func addScaled[To, From kit.Real](sums []To, terms []From, weight float32) {
 	}
 }
 
+// addTaps adds to each pixel of a line, of n channels, its taps in another.
+func addTaps(line, source []float32, cols [][]tap, n int, weight float32) {
+	for col, taps := range cols {
+		for _, x := range taps {
+			addScaled(line[col*n:][:n], source[x.pixel*n:], x.weight*weight)
+		}
+	}
+}
+
 // apply makes each new pixel the weighted sum of its taps.
 func (f filter) apply(c *op.Context, r *resizing, out *tensor.Tensor) error {
 	input, output, cols, n := tensor.MustData[float32](c.Inputs[0]), tensor.MustData[float32](out), r.cols.taps(f), r.to.channels
@@ -165,12 +179,7 @@ func (f filter) apply(c *op.Context, r *resizing, out *tensor.Tensor) error {
 			line := lineOf(output, r.to, image, row)
 			clear(line)
 			for _, y := range f(r.rows, row) {
-				source := lineOf(input, r.from, image, y.pixel)
-				for col, taps := range cols {
-					for _, x := range taps {
-						addScaled(line[col*n:][:n], source[x.pixel*n:], x.weight*y.weight)
-					}
-				}
+				addTaps(line, lineOf(input, r.from, image, y.pixel), cols, n, y.weight)
 			}
 		}
 	})

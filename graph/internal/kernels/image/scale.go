@@ -119,12 +119,9 @@ func (s scaler) along(from, to int, scale, shift float32) [][]tap {
 func scaleAndTranslate(n *op.Node) (op.Kernel, error) {
 	s, err := readScaler(n)
 	return func(c *op.Context) error {
-		from, to, err := resized(c.Inputs[0], c.Inputs[1])
+		from, to, err := resizeBatches(c)
 		if err != nil {
 			return err
-		}
-		if from.channels == 0 {
-			return errs.Invalid("images of shape %v have no channels", from.shape())
 		}
 		rows, cols, err := s.taps(c, from, to)
 		if err != nil {
@@ -176,11 +173,7 @@ func resample(c *op.Context, from, to batch, rows, cols [][]tap) error {
 			}
 			line := lineOf(output, to, image, row)
 			clear(line)
-			for col, taps := range cols {
-				for _, x := range taps {
-					addScaled(line[col*n:][:n], blended[x.pixel*n:], x.weight)
-				}
-			}
+			addTaps(line, blended, cols, n, 1)
 		}
 	})
 }
