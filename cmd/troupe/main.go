@@ -38,10 +38,14 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
 		Use:           "troupe",
 		Short:         "Run TensorFlow models, on one device or across machines",
+		Version:       describeVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(runCommand(), nodeCommand(), certsCommand(), inspectCommand(), benchCommand())
+	root.AddCommand(versionCommand())
+	root.SetVersionTemplate("{{.Version}}")
+	completeFlags(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
