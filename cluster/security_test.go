@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/internal/tcp"
@@ -48,6 +49,18 @@ func TestOnlyLoopbackIsServedWithoutTLSUnlessInsecure(t *testing.T) {
 	}
 	_, err := cluster.Start(cluster.Config{TLS: &cluster.TLS{Certificate: credentials.Certificate}})
 	expect.Error(t, err, codes.InvalidArgument, "authorities")
+}
+
+func TestARuntimeThatIsATaskNeedsTheSameLeave(t *testing.T) {
+	serve := func(leave troupe.Option) (*troupe.Runtime, error) {
+		return troupe.New(t.Context(), leave, troupe.WithCluster(cluster.Spec{"worker": {"127.0.0.1:0"}}), troupe.AsTask("worker", 0),
+			troupe.WithListener(disguised{listen(t), net.IPv4zero}))
+	}
+	_, err := serve(nil)
+	expect.Error(t, err, codes.FailedPrecondition, "not a loopback address")
+	rt, err := serve(troupe.WithInsecure())
+	expect.OK(t, err)
+	rt.Close()
 }
 
 func TestANodeListensOnItsOwnAddressOrElseOnListen(t *testing.T) {

@@ -1,0 +1,37 @@
+package actors_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// Package troupe does this for its users, and package cluster gives the task a network.
+func ExampleStart() {
+	task := actors.Start(actors.Config{Name: device.Task("worker", 0), Ops: graph.NewRegistry()})
+	defer task.Close()
+	ctx := context.Background()
+	session, err := task.NewSession(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	eager, err := session.NewEager(actors.EagerOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	x, err := eager.Put(ctx, tensor.Scalar[int32](3), "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	results, err := eager.Run(ctx, actors.Op{Name: "Square"}, x)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(results[0].Tensor(ctx))
+	// Output: int32[] 9 <nil>
+}

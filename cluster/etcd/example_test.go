@@ -1,0 +1,32 @@
+package etcd_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/cluster/etcd"
+)
+
+// A node holds its task's name for as long as it serves. This needs an etcd on port 2379.
+func ExampleRegistry_Hold() {
+	node, err := cluster.Start(cluster.Config{Spec: cluster.Spec{"worker": {"127.0.0.1:0"}}, Job: "worker"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer node.Close()
+	registry := etcd.Registry{Endpoints: []string{"127.0.0.1:2379"}}
+	fmt.Println(registry.Hold(context.Background(), "worker", 0, node.Address().String()))
+}
+
+// A client waits for a worker, and then follows it and its replacements. This needs an etcd on port 2379.
+func ExampleRegistry_Discover() {
+	registry := etcd.Registry{Endpoints: []string{"127.0.0.1:2379"}}
+	model, err := troupe.Load(context.Background(), "../../testdata/digits", troupe.WithDiscovery(registry.Discover(map[string]int{"worker": 1})))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer model.Close()
+}

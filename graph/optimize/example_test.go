@@ -1,0 +1,52 @@
+package optimize_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/optimize"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+func ExamplePlugin() {
+	squares := optimize.Plugin{
+		DeviceType: device.CPU,
+		Optimize: func(_ context.Context, _ any, item *optimize.Item) (*graph.Graph, error) {
+			for _, n := range item.Graph.Nodes() {
+				if n.Op == "Mul" && n.Inputs[0] == n.Inputs[1] {
+					fmt.Println(n.Name, "becomes a Square")
+					if err := item.Graph.Replace(n, "Square", nil, n.Inputs[0]); err != nil {
+						return nil, err
+					}
+				}
+			}
+			return item.Graph, nil
+		},
+	}
+
+	b := graph.NewBuilder(graph.NewRegistry())
+	x := b.Placeholder("x", tensor.Float32)
+	b.Op("Mul", x, x).Named("y")
+	def, err := b.Graph()
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+	rt, err := troupe.New(ctx, troupe.WithPlugins(squares), troupe.WithOptimizers(optimize.None()))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rt.Close()
+	model, err := rt.LoadGraph(ctx, def)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(model.Run(ctx, troupe.Step{Feeds: troupe.Tensors{"x": tensor.Scalar[float32](3)}, Fetches: []string{"y"}}))
+	// Output:
+	// y becomes a Square
+	// map[y:float32[] 9] <nil>
+}
