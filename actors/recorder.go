@@ -38,7 +38,7 @@ type event struct {
 	site            uint32
 	start, duration time.Duration
 	transfer        uint64
-	bytes           int
+	bytes           int64
 	step            string
 }
 
@@ -124,7 +124,7 @@ func (r *recorder) encode() ([]byte, error) {
 	recording := &wire.Recording{Sites: r.sites, Dropped: uint64(r.recorded - len(r.events))}
 	for _, e := range r.events {
 		recording.Events = append(recording.Events, &wire.Recording_Event{
-			Site: e.site, StartNs: int64(e.start), DurationNs: int64(e.duration), Transfer: e.transfer, Bytes: int64(e.bytes), Step: e.step,
+			Site: e.site, StartNs: int64(e.start), DurationNs: int64(e.duration), Transfer: e.transfer, Bytes: e.bytes, Step: e.step,
 		})
 	}
 	return proto.Marshal(recording)

@@ -123,9 +123,9 @@ func (h *handleActor) show(seen *sight) {
 	seen.handle.State = seen.State
 }
 
-func bytesOf(values ...*tensor.Tensor) (bytes int) {
+func bytesOf(values ...*tensor.Tensor) (bytes int64) {
 	for _, value := range values {
-		bytes += value.Size() * value.DType().Size()
+		bytes += int64(value.Size() * value.DType().Size())
 	}
 	return bytes
 }

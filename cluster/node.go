@@ -81,6 +81,7 @@ type Node struct {
 	network *tcp.Network
 	custom  Network // nil if it uses TCP
 	service Service // nil if it has none
+	memory  int64   // its limit
 	sandbox files.Sandbox
 	roots   []*os.Root
 	closed  sync.Once
@@ -88,7 +89,7 @@ type Node struct {
 
 // Start starts a node. It doesn't wait for the others: each is dialled when a step first needs it.
 func Start(config Config) (_ *Node, err error) {
-	n := &Node{name: device.Task("localhost", 0), network: tcp.New(), custom: config.Network}
+	n := &Node{name: device.Task("localhost", 0), network: tcp.New(), custom: config.Network, memory: config.Memory}
 	defer func() {
 		if err != nil {
 			n.closeRoots()
@@ -103,7 +104,6 @@ func Start(config Config) (_ *Node, err error) {
 	if n.custom != nil && config.TLS != nil {
 		return nil, errs.Invalid("a node's TLS is for its own connections: secure the network that it was given instead")
 	}
-	n.network.Log = config.Log
 	if n.network.TLS, err = config.TLS.Config(); err != nil {
 		return nil, err
 	}
@@ -129,8 +129,10 @@ func Start(config Config) (_ *Node, err error) {
 	hooks, task := config.hooks(), actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
-		Memory: memory, Answerers: map[string]actors.Answerer{},
+		Memory: memory, Answerers: map[string]actors.Answerer{statusTopic: n.answerStatus},
 	}
+	config.Log = config.Log.With().Stringer("task", n.name).Logger() // The task adds that field itself.
+	n.network.Log = config.Log
 	install(hooks, &task)
 	n.task = actors.Start(task)
 	accept := intercepting(hooks, n.task.Accept)

@@ -42,7 +42,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), nodeCommand(), certsCommand(), inspectCommand(), benchCommand())
+	root.AddCommand(runCommand(), nodeCommand(), statusCommand(), certsCommand(), inspectCommand(), benchCommand())
 	root.AddCommand(versionCommand())
 	root.SetVersionTemplate("{{.Version}}")
 	completeFlags(root)

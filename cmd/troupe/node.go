@@ -22,6 +22,7 @@ import (
 func nodeCommand() *cobra.Command {
 	var (
 		file, level, memory string
+		page                string
 		given               cluster.Config
 		drain               time.Duration
 		links               linkFlags
@@ -66,8 +67,15 @@ func nodeCommand() *cobra.Command {
 			if err != nil {
 				return failure{err}
 			}
-			config.Log.Info().Stringer("task", node.Name()).Stringer("address", node.Address()).Msg("listening")
-			return cmp.Or(registry.serve(command.Context(), node, config), drainAndClose(node, drain, config.Log))
+			log := config.Log.With().Stringer("task", node.Name()).Logger()
+			stopHTTP, err := serveHTTP(page, node, config, log)
+			if err != nil {
+				node.Close()
+				return failure{err}
+			}
+			defer stopHTTP()
+			log.Info().Stringer("address", node.Address()).Msg("listening")
+			return cmp.Or(registry.serve(command.Context(), node, config), drainAndClose(node, drain, log))
 		},
 	}
 	flags := command.Flags()
@@ -79,6 +87,7 @@ func nodeCommand() *cobra.Command {
 	flags.StringVar(&memory, "memory", "0", "fail a step that would take the node past this `SIZE`, such as 4GiB; 0 is no limit")
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
 	flags.StringVar(&given.Listen, "listen", "", "listen on this `HOST:PORT` instead of the task's address")
+	flags.StringVar(&page, "http", "", "serve a status page, metrics, health and pprof on this `HOST:PORT`")
 	flags.BoolVar(&given.Insecure, "insecure", false, "listen without TLS even on an address that is not loopback")
 	flags.DurationVar(&drain, "drain", 5*time.Second, "how long running steps may go on after SIGTERM or SIGINT")
 	links.addTo(command)
@@ -128,7 +137,7 @@ func newLogger(w io.Writer, levelName string) (zerolog.Logger, error) {
 		return zerolog.Nop(), fmt.Errorf("--log-level can't be %q; the choices are debug, info, warn and error", levelName)
 	}
 	if file, ok := w.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
-		w = zerolog.ConsoleWriter{Out: w}
+		w = zerolog.ConsoleWriter{Out: w, TimeFormat: time.TimeOnly, FieldsOrder: []string{"task", "step", "device", "node", "op", "code"}}
 	}
 	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger(), nil
 }

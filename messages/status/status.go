@@ -87,7 +87,7 @@ type Handle struct {
 	ID    string `json:"id"`
 	State string `json:"state"`          // "pending", "ready", "failed" or "released"
 	Type  string `json:"type,omitempty"` // such as "float32[2,3]", if it is ready
-	Bytes int    `json:"bytes"`          // without the contents of strings and variants
+	Bytes int64  `json:"bytes"`          // without the contents of strings and variants
 }
 
 // Failure is the failure of a step, an eager op or a device.

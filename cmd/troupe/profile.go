@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/actors/profile"
+)
+
+// mostOpsShown is the length of the table of costs.
+const mostOpsShown = 10
+
+const profileFlag = "profile"
+
+func addProfileFlag(command *cobra.Command) {
+	command.Flags().String(profileFlag, "", "write every task's kernels and transfers to this `FILE`, for Perfetto, and print the costliest ops")
+}
+
+// profiled calls run, and takes a profile of it if the command was asked for one.
+func profiled(command *cobra.Command, model *troupe.Model, run func()) error {
+	path := command.Flag(profileFlag).Value.String()
+	if path == "" {
+		run()
+		return nil
+	}
+	file, err := os.Create(path) // First, so that a wrong path doesn't cost the run.
+	if err != nil {
+		return fmt.Errorf("--profile: %w", err)
+	}
+	p, lacking := model.Profile(context.WithoutCancel(command.Context()), run) // An interrupted run has a profile too.
+	if p == nil {
+		return errors.Join(lacking, file.Close())
+	}
+	if err := errors.Join(p.WriteTrace(file), file.Close()); err != nil {
+		return fmt.Errorf("--profile: %w", err)
+	}
+	printCosts(command.OutOrStdout(), p, path)
+	return lacking
+}
+
+func printCosts(out io.Writer, p *profile.Profile, path string) {
+	var total time.Duration
+	for _, cost := range p.Ops {
+		total += cost.Total
+	}
+	fmt.Fprintf(out, "\n%s has %d kernel calls and %d transfers", plain(path), len(p.Kernels), len(p.Transfers))
+	if p.Dropped > 0 {
+		fmt.Fprint(out, ", the latest of each task; the table counts them all")
+	}
+	fmt.Fprint(out, ".\n")
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "op\tcalls\ttotal\teach\tshare")
+	for _, cost := range p.Ops[:min(len(p.Ops), mostOpsShown)] {
+		each := cost.Total / time.Duration(max(cost.Calls, 1))
+		fmt.Fprintf(table, "%s\t%d\t%v\t%v\t%.1f%%\n", plain(cost.Op), cost.Calls, rounded(cost.Total), rounded(each), 100*float64(cost.Total)/float64(max(total, 1)))
+	}
+	table.Flush()
+}
+
+// rounded keeps three digits.
+func rounded(d time.Duration) time.Duration {
+	unit := time.Nanosecond
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
