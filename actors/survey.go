@@ -65,10 +65,10 @@ func (t *Task) Status(ctx context.Context) (*status.Task, error) {
 		Devices: slices.Clone(t.hello.GetDevices()), Peers: []status.Peer{}, Steps: []status.Step{}, Handles: []status.Handle{},
 	}}
 	root, err := s.visit(ctx, t.pid, true, nil)
-	if err != nil {
-		return nil, errs.From(err)
-	}
-	if root == nil {
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, errs.From(ctx.Err())
+	case err != nil || root == nil:
 		return nil, t.closing()
 	}
 	alive := t.Stats()
@@ -95,7 +95,7 @@ func (s *survey) visit(ctx context.Context, pid *actor.PID, inTree bool, step *s
 	}
 	l := &look{task: s.task}
 	s.task.root.Send(pid, l)
-	seen, err := await(ctx, s.task, &l.seen, nil)
+	seen, err := await(ctx, s.task, &l.seen, s.task.gone) // A task that has gone returns no dead letters.
 	if seen == nil {
 		return nil, err
 	}
