@@ -21,7 +21,13 @@ const mostOpsShown = 10
 const profileFlag = "profile"
 
 func addProfileFlag(command *cobra.Command) {
-	command.Flags().String(profileFlag, "", "write every task's kernels and transfers to this `FILE`, for Perfetto, and print the costliest ops")
+	path := command.Flags().String(profileFlag, "", "write every task's kernels and transfers to this `FILE`, for Perfetto, and print the costliest ops")
+	command.PreRunE = func(*cobra.Command, []string) error { // So that a wrong path doesn't cost the run.
+		if *path == "" {
+			return nil
+		}
+		return writeTrace(*path, new(profile.Profile))
+	}
 }
 
 // profiled calls run, and takes a profile of it if the command was asked for one.
@@ -31,19 +37,26 @@ func profiled(command *cobra.Command, model *troupe.Model, run func()) error {
 		run()
 		return nil
 	}
-	file, err := os.Create(path) // First, so that a wrong path doesn't cost the run.
+	p, lacking := model.Profile(context.WithoutCancel(command.Context()), run) // An interrupted run has a profile too.
+	if lacking != nil {
+		command.PrintErrf("troupe: %v\n", lacking)
+	}
+	if err := writeTrace(path, p); err != nil {
+		return failure{err}
+	}
+	printCosts(command.OutOrStdout(), p, path)
+	return nil
+}
+
+func writeTrace(path string, p *profile.Profile) error {
+	file, err := os.Create(path)
+	if err == nil {
+		err = errors.Join(p.WriteTrace(file), file.Close())
+	}
 	if err != nil {
 		return fmt.Errorf("--profile: %w", err)
 	}
-	p, lacking := model.Profile(context.WithoutCancel(command.Context()), run) // An interrupted run has a profile too.
-	if p == nil {
-		return errors.Join(lacking, file.Close())
-	}
-	if err := errors.Join(p.WriteTrace(file), file.Close()); err != nil {
-		return fmt.Errorf("--profile: %w", err)
-	}
-	printCosts(command.OutOrStdout(), p, path)
-	return lacking
+	return nil
 }
 
 func printCosts(out io.Writer, p *profile.Profile, path string) {

@@ -52,6 +52,7 @@ func runCommand() *cobra.Command {
 	r.Flags().StringVar(&r.save, "save", "", "if every step succeeds, write the model and its variables to this `DIR` as a SavedModel")
 	r.Flags().BoolVar(&r.keepGoing, "keep-going", false, "go on after a step fails")
 	r.recovery.addTo(r.Command)
+	addProfileFlag(r.Command)
 	r.MarkFlagsMutuallyExclusive("checkpoint", "keep-going")
 	return r.Command
 }
@@ -86,7 +87,7 @@ func (r *runner) run(args []string) error {
 		r.PrintErrf("troupe: %s\n", describe(err))
 	} else {
 		defer model.Close()
-		r.runSteps(model, plan)
+		err = profiled(r.Command, model, func() { r.runSteps(model, plan) })
 	}
 	if err := r.conclude(len(plan.Steps)); err != nil {
 		return failure{err}
@@ -99,7 +100,7 @@ func (r *runner) run(args []string) error {
 			return failure{err}
 		}
 	}
-	return nil
+	return err
 }
 
 func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan) {
