@@ -145,12 +145,16 @@ func TestAFrozenTaskIsNamedAndWorksWhenItThaws(t *testing.T) {
 
 func TestALinkBetweenNodesThatGoesSilentOneWayIsNamedAndMadeAgain(t *testing.T) {
 	t.Parallel()
-	for phrase, towardsTask1 := range map[string]bool{"has been silent for 1s": false, "was lost": true} { // Whoever hears nothing hangs up.
-		t.Run(phrase, func(t *testing.T) {
+	for name, towardsTask1 := range map[string]bool{"from task 1": false, "towards task 1": true} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			trial, unmute := mute(t, towardsTask1, "--silence", "1s")
 			trial.strike()
-			expect.Error(t, <-trial.ended, codes.Unavailable, trial.victim(), phrase)
+			err := <-trial.ended
+			expect.Error(t, err, codes.Unavailable, trial.victim())
+			if !towardsTask1 { // Otherwise task 1 hangs up, and the end of its bulk connection may overtake its reason.
+				expect.Error(t, err, codes.Unavailable, "has been silent for 1s")
+			}
 			unmute()
 			trial.looper.expectBothTasksToWork()
 		})
