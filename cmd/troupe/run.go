@@ -79,6 +79,11 @@ func (r *runner) run(args []string) error {
 			return err
 		}
 	}
+	return r.runPlan(plan, options)
+}
+
+func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
+	var profileErr error
 	model, err := troupe.Load(r.Context(), plan.ModelPath(), options...)
 	if err != nil {
 		for range plan.Steps {
@@ -87,7 +92,10 @@ func (r *runner) run(args []string) error {
 		r.PrintErrf("troupe: %s\n", describe(err))
 	} else {
 		defer model.Close()
-		err = profiled(r.Command, model, func() { r.runSteps(model, plan) })
+		profileErr = profiled(r.Command, model, func() { r.runSteps(model, plan) })
+	}
+	if len(r.statuses) == 0 { // Nothing ran, so nothing must be saved.
+		return profileErr
 	}
 	if err := r.conclude(len(plan.Steps)); err != nil {
 		return failure{err}
@@ -100,7 +108,10 @@ func (r *runner) run(args []string) error {
 			return failure{err}
 		}
 	}
-	return err
+	if profileErr != nil {
+		return failure{profileErr}
+	}
+	return nil
 }
 
 func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan) {

@@ -100,3 +100,11 @@ func TestInspectListsWhatAModelHasAndLacks(t *testing.T) {
 		expect.Contains(t, strings.Join(strings.Fields(stdout), " "), want...)
 	}
 }
+
+func TestARunThatCantWriteItsProfileSavesNothing(t *testing.T) {
+	workIn(t, nil)
+	_, stderr := invoke(t, 2, "run digits --feed image=digits_sample.npz --profile absent/trace.json --save saved")
+	expect.Contains(t, stderr, "--profile")
+	_, err := os.Stat("saved")
+	expect.Equal(t, "whether nothing was saved", os.IsNotExist(err), true)
+}
