@@ -1,0 +1,60 @@
+package troupe_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"testing"
+
+	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/expect"
+)
+
+func ExampleRuntime_ClusterStatus() {
+	ctx := context.Background()
+	rt, err := troupe.New(ctx, troupe.WithLocalCluster(map[string]int{"worker": 2}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer rt.Close()
+	for _, task := range rt.ClusterStatus(ctx).Tasks {
+		if task.Error != nil {
+			fmt.Println(task.Name, "doesn't answer:", task.Error)
+			continue
+		}
+		fmt.Println(task.Name, "has", task.Status.Counts.Steps, "steps in progress")
+	}
+	// Output:
+	// /job:worker/replica:0/task:0 has 0 steps in progress
+	// /job:worker/replica:0/task:1 has 0 steps in progress
+}
+
+func TestAClustersStatusIsOfTheTasksThatRunModelsNow(t *testing.T) {
+	own := newRuntime(t).ClusterStatus(t.Context()).Tasks
+	expect.Equal(t, "the tasks of a runtime that stands alone", fmt.Sprint(len(own), own[0].Status.Name), "1/job:localhost/replica:0/task:0")
+
+	rt := newRuntime(t, threeWorkers)
+	before := rt.ClusterStatus(t.Context()).Tasks
+	expect.OK(t, rt.UpdateCluster(cluster.Spec{"worker": {"", before[1].Address}}))
+	after := rt.ClusterStatus(t.Context()).Tasks
+	expect.Equal(t, "the tasks after an update", fmt.Sprint(len(after), after[0].Status.Name), "1/job:worker/replica:0/task:1")
+}
+
+func TestAProfileHasJustTheStepsThatRanDuringIt(t *testing.T) {
+	b := newBuilder(t)
+	b.Op("Neg", b.Placeholder("x", tensor.Int32)).Named("y")
+	everywhere(t, b, 1, func(t *testing.T, model *troupe.Model) {
+		step := func() {
+			_, err := model.Run(t.Context(), troupe.Step{Feeds: troupe.Tensors{"x": tensor.Scalar[int32](1)}, Fetches: []string{"y"}})
+			expect.OK(t, err)
+		}
+		for range 2 {
+			step()
+			p, err := model.Profile(t.Context(), func() { step(); step() })
+			expect.OK(t, err)
+			expect.Equal(t, "the costliest op", fmt.Sprintln(len(p.Kernels), p.Ops[0].Op, p.Ops[0].Calls), "2 Neg 2\n")
+		}
+	})
+}
