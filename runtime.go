@@ -17,6 +17,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rs/zerolog"
+
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph"
@@ -34,7 +36,8 @@ type Runtime struct {
 	local    cluster.Local // the tasks that it started
 
 	scheduler     sched.Scheduler // for every wait, so that the runtime can be simulated
-	stopFollowing func()          // ends its discovery
+	isClosing     atomic.Bool
+	stopFollowing func() // ends its discovery
 
 	eager        *actors.Eager
 	eagerSession *actors.Session
@@ -70,6 +73,7 @@ func start(ctx context.Context, s *settings) (_ *Runtime, err error) {
 		if s.node.Spec != nil || s.node.Job != "" || s.node.Network != nil {
 			return nil, errs.Invalid("a runtime can start a local cluster or join another, but not both")
 		}
+		s.node.Log = s.node.Log.Hook(zerolog.HookFunc(rt.hushIfClosing))
 		local, err := cluster.StartLocal(s.localJobs, s.node)
 		if err != nil {
 			return nil, err
@@ -86,6 +90,13 @@ func start(ctx context.Context, s *settings) (_ *Runtime, err error) {
 		return nil, err
 	}
 	return rt, nil
+}
+
+// hushIfClosing keeps the tasks of a local cluster from warning that they lose each other as they close.
+func (rt *Runtime) hushIfClosing(line *zerolog.Event, level zerolog.Level, _ string) {
+	if level < zerolog.ErrorLevel && rt.isClosing.Load() {
+		line.Discard()
+	}
 }
 
 func (rt *Runtime) startEager(ctx context.Context, s *settings) (err error) {
@@ -178,6 +189,7 @@ func (rt *Runtime) forget(m *Model) {
 // Close fails the calls in flight with CANCELLED, and frees every model, here and
 // on the cluster. It leaves no goroutine or socket, and may be called again.
 func (rt *Runtime) Close() error {
+	rt.isClosing.Store(true)
 	rt.stopFollowing()
 	rt.mu.Lock()
 	models := slices.Clone(rt.models)

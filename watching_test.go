@@ -4,7 +4,10 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"strings"
 	"testing"
+
+	"github.com/rs/zerolog"
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster"
@@ -57,4 +60,17 @@ func TestAProfileHasJustTheStepsThatRanDuringIt(t *testing.T) {
 			expect.Equal(t, "the costliest op", fmt.Sprintln(len(p.Kernels), p.Ops[0].Op, p.Ops[0].Calls), "2 Neg 2\n")
 		}
 	})
+}
+
+func TestALocalClusterLogsOneLineForAFailedStepAndNoneForItsClosing(t *testing.T) {
+	var lines strings.Builder
+	rt := newRuntime(t, threeWorkers, troupe.WithLogger(zerolog.New(zerolog.SyncWriter(&lines)).Level(zerolog.InfoLevel)))
+	b := newBuilder(t)
+	x := b.Op("Neg", b.Placeholder("x", tensor.Int32)).On("/task:0")
+	b.Op("Neg", b.Op("Div", x, x).On("/task:1").Named("ratio")).On("/task:2").Named("y")
+	_, err := load(t, rt, b).Run(t.Context(), troupe.Step{Feeds: troupe.Tensors{"x": tensor.Scalar[int32](0)}, Fetches: []string{"y"}})
+	expect.Contains(t, fmt.Sprint(err), "zero")
+	expect.OK(t, rt.Close())
+	expect.Equal(t, "lines in "+lines.String(), strings.Count(lines.String(), "\n"), 1)
+	expect.Contains(t, lines.String(), `"task":"/job:worker/replica:0/task:1"`, `"node":"ratio"`)
 }

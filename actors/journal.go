@@ -92,13 +92,33 @@ func (s *stepActor) report() {
 	step := s.name(s.number)
 	t.record("step", step, cause)
 	switch {
-	case isUnavailable && cause.Task != t.hello.GetTask():
-		if t.journal.noteLost(cause.Task) {
-			describe(t.log.Warn(), step, cause).Str("peer", cause.Task).Msg("another task is unavailable, and steps that need it fail")
-		}
+	case (isUnavailable || cause.Code == codes.Unauthenticated) && cause.Task != t.hello.GetTask():
+		t.logLost(step, cause)
 	case !hasStopped && (s.heard == nil || !errors.Is(cause, s.heard)):
 		describe(t.log.Warn(), step, cause).Msg("step failed")
 	}
+}
+
+// report tells of the end of a link.
+func (p *peerActor) report(cause *errs.Error) {
+	switch t := p.task; {
+	case cause.Code != codes.Unavailable:
+		t.journal.noteLost(cause.Task)
+		t.report(zerolog.WarnLevel, "link", cause, "link refused")
+	case p.hello.GetAddress() == "": // A client has left, or whoever dialled will tell.
+		t.log.Debug().Err(cause).Msg("link ended")
+	case t.logLost("", cause):
+		t.record("link", "", cause)
+	}
+}
+
+// logLost reports whether the loss is news.
+func (t *Task) logLost(step string, cause *errs.Error) bool {
+	isNews := t.journal.noteLost(cause.Task)
+	if isNews {
+		describe(t.log.Warn(), step, cause).Str("peer", cause.Task).Msg("another task is unavailable")
+	}
+	return isNews
 }
 
 // reportKernel tells of an item's error if that is its own kernel's, and not one that it passes on.

@@ -25,7 +25,7 @@ type logLine struct{ Level, Task, Step, Device, Node, Peer, Code, Error string }
 
 func newLoggedWorld(t *testing.T, seed uint64, ops ...op.Op) *loggedWorld {
 	w := &loggedWorld{world: newWorld(t, seed, 0, ops...)}
-	w.client, w.workers = w.startLogged(device.Task("chief", 0)), make([]*actors.Task, 3)
+	w.client, w.workers = w.startLogged(device.Task("chief", 0), ""), make([]*actors.Task, 3)
 	var members []actors.Member
 	for task := range w.workers {
 		w.startLoggedWorker(task)
@@ -37,15 +37,15 @@ func newLoggedWorld(t *testing.T, seed uint64, ops ...op.Op) *loggedWorld {
 	return w
 }
 
-func (w *loggedWorld) startLogged(name device.Name) *actors.Task {
+func (w *loggedWorld) startLogged(name device.Name, address string) *actors.Task {
 	log := zerolog.New(&w.log).Level(zerolog.InfoLevel)
-	task := actors.Start(actors.Config{Name: name, Ops: w.ops, Network: w.network, Scheduler: w.Simulation, System: system, Log: log})
+	task := actors.Start(actors.Config{Name: name, Address: address, Ops: w.ops, Network: w.network, Scheduler: w.Simulation, System: system, Log: log})
 	w.t.Cleanup(task.Close)
 	return task
 }
 
 func (w *loggedWorld) startLoggedWorker(task int) {
-	w.workers[task] = w.startLogged(device.Task("worker", task))
+	w.workers[task] = w.startLogged(device.Task("worker", task), address(task))
 	w.network.Listen(address(task), w.workers[task].Accept)
 }
 
@@ -98,9 +98,19 @@ func TestEachLossOfATaskIsLoggedOnceByEachThatMissesIt(t *testing.T) {
 				byTask[line.Task]++
 				expect.Equal(t, "what is blamed", []string{line.Peer, line.Code}, []string{worker(1), "UNAVAILABLE"})
 			}
-			expect.Equal(t, "lines from the client", byTask["/job:chief/replica:0/task:0"], 1)
-			expect.Equal(t, "whether its neighbour wrote more than one", byTask[worker(0)] > 1, false)
+			expect.Equal(t, "lines from each task", byTask, map[string]int{"/job:chief/replica:0/task:0": 1, worker(0): 1})
 			w.startLoggedWorker(1)
 		}
 	}
+}
+
+func TestATaskThatOnlyReceivesFromALostOneLogsItsLoss(t *testing.T) {
+	w := newLoggedWorld(t, 1, increment)
+	w.expectStep(w.program(w.chain("Increment", 1, 2)), 0, 2)
+	w.client.Close()
+	expect.Equal(t, "the log of a client that leaves", w.lines(), nil)
+	w.stopWorker(1)
+	lines := w.lines()
+	expect.Equal(t, "the log", lines, []logLine{{Level: "warn", Task: worker(2), Peer: worker(1), Code: "UNAVAILABLE", Error: lines[0].Error}})
+	expect.Equal(t, "what failed", statusOf(t, w.workers[2]).Failures[0].What, "link")
 }

@@ -227,11 +227,7 @@ func (p *peerActor) fail(ctx actor.Context, code codes.Code, format string, args
 		name, who = p.hello.GetTask(), nameOf(p.hello)
 	}
 	cause := &errs.Error{Code: code, Task: name, Message: who + " " + fmt.Sprintf(format, args...)}
-	if code == codes.Unavailable { // as when any client leaves
-		p.task.log.Debug().Err(cause).Msg("link ended")
-	} else {
-		p.task.log.Warn().Err(cause).Msg("link refused")
-	}
+	p.report(cause)
 	p.setCause(cause)
 	fail(ctx, cause)
 }

@@ -50,6 +50,6 @@ func (s snapshot) Collect(out chan<- prometheus.Metric) {
 	add(prometheus.CounterValue, "steps_begun_total", "Steps that the task has had a part in.", float64(s.Counts.StepsBegun), nil)
 	for code := codes.Unknown; code <= codes.Unauthenticated; code++ { // Zeros too, or a rate would miss the first of each.
 		name := errs.CodeName(code)
-		add(prometheus.CounterValue, "failures_total", "Failures of steps, eager ops, programs and devices.", float64(s.Counts.Failures[name]), prometheus.Labels{"code": name})
+		add(prometheus.CounterValue, "failures_total", "Failures of steps, eager ops, programs, links and devices.", float64(s.Counts.Failures[name]), prometheus.Labels{"code": name})
 	}
 }

@@ -90,10 +90,10 @@ type Handle struct {
 	Bytes int64  `json:"bytes"`          // without the contents of strings and variants
 }
 
-// Failure is the failure of a step, an eager op or a device.
+// Failure is the failure of a step, an eager op, a program, a link or a device.
 type Failure struct {
 	Time  time.Time `json:"time"`
-	What  string    `json:"what"`           // "step", "op", "program" or "device"
+	What  string    `json:"what"`           // "step", "op", "program", "link" or "device"
 	Step  string    `json:"step,omitempty"` // its ID
 	Cause Error     `json:"cause"`          // the first, which may have been on another task
 }
