@@ -5,7 +5,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"log"
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -18,7 +17,7 @@ var embedded embed.FS
 func ExampleLoadFS() {
 	model, err := troupe.LoadFS(context.Background(), embedded, "testdata/digits")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer model.Close()
 	signature := model.Signatures()["serving_default"]
@@ -30,7 +29,7 @@ func ExampleLoadFS() {
 func ExampleModel_Call_deadline() {
 	model, err := troupe.Load(context.Background(), "testdata/digits", troupe.WithLocalCluster(map[string]int{"worker": 2}))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer model.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), 0)
@@ -44,16 +43,16 @@ func ExampleRuntime_Op() {
 	ctx := context.Background()
 	rt, err := troupe.New(ctx)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer rt.Close()
 	x, err := rt.Put(ctx, tensor.From([][]float32{{1, 2}, {3, 4}}), "")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	product, err := rt.Op("MatMul").With("transpose_b", true).Run(ctx, x, x)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(product.Tensor(ctx))
 	// Output: float32[2,2] [[5 11] [11 25]] <nil>
@@ -63,12 +62,12 @@ func ExampleWithMemory() {
 	ctx := context.Background()
 	rt, err := troupe.New(ctx, troupe.WithMemory(4<<30))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer rt.Close()
 	shape, err := rt.Put(ctx, tensor.From([]int32{2048, 1024, 1024}), "")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, err = rt.Op("RandomUniform").With("dtype", tensor.Float32).Run(ctx, shape)
 	fmt.Println(errs.Code(err))

@@ -3,7 +3,6 @@ package actors_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/graph"
@@ -18,19 +17,19 @@ func ExampleStart() {
 	ctx := context.Background()
 	session, err := task.NewSession(ctx)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	eager, err := session.NewEager(actors.EagerOptions{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	x, err := eager.Put(ctx, tensor.Scalar[int32](3), "")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	results, err := eager.Run(ctx, actors.Op{Name: "Square"}, x)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(results[0].Tensor(ctx))
 	// Output: int32[] 9 <nil>

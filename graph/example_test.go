@@ -2,7 +2,6 @@ package graph_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -14,7 +13,7 @@ func ExampleBuilder() {
 	b.Op("AddV2", b.Op("Square", x).Named("square"), x).On("/task:1").Named("y")
 	def, err := b.Graph()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, node := range def.GetNode() {
 		fmt.Println(node.GetName(), "=", node.GetOp(), node.GetInput())
@@ -30,11 +29,11 @@ func ExampleImport() {
 		node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }
 		node { name: "y" op: "Neg" input: "x" attr { key: "T" value { type: DT_INT32 } } }`))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	g, err := graph.Import(def, graph.NewRegistry())
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, sink := range g.Sinks() {
 		fmt.Println(sink.Out(0), "is the", sink.Out(0).DType(), sink.Op, "of", sink.Inputs[0])

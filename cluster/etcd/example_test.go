@@ -3,7 +3,6 @@ package etcd_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster"
@@ -14,7 +13,7 @@ import (
 func ExampleRegistry_Hold() {
 	node, err := cluster.Start(cluster.Config{Spec: cluster.Spec{"worker": {"127.0.0.1:0"}}, Job: "worker"})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer node.Close()
 	registry := etcd.Registry{Endpoints: []string{"127.0.0.1:2379"}}
@@ -26,7 +25,7 @@ func ExampleRegistry_Discover() {
 	registry := etcd.Registry{Endpoints: []string{"127.0.0.1:2379"}}
 	model, err := troupe.Load(context.Background(), "../../testdata/digits", troupe.WithDiscovery(registry.Discover(map[string]int{"worker": 1})))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer model.Close()
 }

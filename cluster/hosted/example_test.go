@@ -5,7 +5,6 @@ package hosted_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/asynkron/protoactor-go/remote"
 	"github.com/rs/zerolog"
@@ -27,18 +26,18 @@ func Example() {
 
 	links, err := hosted.NewNetwork(system)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	ctx := context.Background()
 	rt, err := troupe.New(ctx, troupe.WithActorSystem(system), troupe.WithNetwork(links),
 		troupe.WithCluster(cluster.Spec{"worker": {system.Address()}}), troupe.AsTask("worker", 0))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer rt.Close()
 	x, err := rt.Put(ctx, tensor.Scalar[int32](7), "/job:worker")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(x.Device())
 	// Output: /job:worker/replica:0/task:0/device:CPU:0

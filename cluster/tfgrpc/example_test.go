@@ -3,7 +3,6 @@ package tfgrpc_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -16,20 +15,20 @@ import (
 func ExampleServe() {
 	node, err := cluster.Start(cluster.Config{Spec: cluster.Spec{"worker": {"127.0.0.1:0"}}, Job: "worker", Service: tfgrpc.Serve})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer node.Close()
 
 	// This is what TensorFlow asks when it connects to a cluster.
 	conn, err := grpc.NewClient(node.Address().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer conn.Close()
 	var status tfpb.GetStatusResponse
 	err = conn.Invoke(context.Background(), "/tensorflow.WorkerService/GetStatus", new(tfpb.Nothing), &status)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(status.GetDeviceAttributes()[0].GetName())
 	// Output: /job:worker/replica:0/task:0/device:CPU:0

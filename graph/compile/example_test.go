@@ -3,7 +3,6 @@ package compile_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -20,7 +19,7 @@ func ExamplePass() {
 	ctx := context.Background()
 	rt, err := troupe.New(ctx)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer rt.Close()
 	err = rt.Passes().Add(compile.Pass{Name: "no softmax", Phase: compile.BeforePlacement, Run: func(_ context.Context, s *compile.State) error {
@@ -30,11 +29,11 @@ func ExamplePass() {
 		return nil
 	}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	model, err := rt.Load(ctx, "../../testdata/digits")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	_, err = model.Call(ctx, "serving_default", troupe.Tensors{"image": tensor.From([1][64]float32{})})
 	fmt.Println(errs.Code(err))
@@ -48,15 +47,15 @@ func ExamplePartition() {
 	b.Op("Neg", b.Placeholder("x", tensor.Float32).On(first)).On(second)
 	def, err := b.Graph()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	g, err := graph.Import(def, ops)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	parts, err := compile.Partition(g, compile.PartitionOptions{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, name := range []string{first, second} {
 		for _, node := range parts[name].GetNode() {

@@ -2,7 +2,6 @@ package device_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/tensortroupe/troupe/graph/device"
 )
@@ -10,7 +9,7 @@ import (
 func ExampleParse() {
 	requested, err := device.Parse("/job:worker/cpu:1")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(requested.Merge(device.Task("worker", 2)))
 	fmt.Println(requested.Matches(device.Task("ps", 0)))

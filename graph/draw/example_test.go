@@ -3,7 +3,6 @@ package draw_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/graph"
@@ -17,25 +16,25 @@ func ExampleLayout() {
 	b.Op("Neg", b.Op("Exp", x).Named("e").On("/cpu:0")).Named("y").On("/cpu:1")
 	def, err := b.Graph()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	ctx := context.Background()
 	rt, err := troupe.New(ctx, troupe.WithDevices(2))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer rt.Close()
 	model, err := rt.LoadGraph(ctx, def)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	program, err := model.Compile(ctx, troupe.Step{Feeds: troupe.Tensors{"x": nil}, Fetches: []string{"y"}})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	layout, err := model.Survey(program)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	for _, cut := range layout.Cuts {
 		fmt.Println(cut.Name, cut.Spec, "crosses, in", cut.Size)

@@ -2,7 +2,6 @@ package infer_test
 
 import (
 	"fmt"
-	"log"
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/infer"
@@ -16,15 +15,15 @@ func ExampleGraph() {
 	b.Op("MatMul", x, b.Const(tensor.From([3][5]float32{}))).Named("y")
 	def, err := b.Graph()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	g, err := graph.Import(def, ops)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	properties, err := infer.Graph(g, infer.Options{AssumeValidFeeds: true})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(properties.Fact(g.Node("y").Out(0)).Shape)
 	// Output: [?,5]

@@ -3,7 +3,6 @@ package op_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"strings"
 
 	"github.com/tensortroupe/troupe"
@@ -30,16 +29,16 @@ func ExampleOp() {
 	ctx := context.Background()
 	rt, err := troupe.New(ctx, troupe.WithOps(shout))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer rt.Close()
 	text, err := rt.Put(ctx, tensor.Of([]string{"go", "stop"}), "")
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	loud, err := rt.Op("Shout").With("marks", 2).Run(ctx, text)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(loud.Tensor(ctx))
 	// Output: string[2] ["GO!!" "STOP!!"] <nil>

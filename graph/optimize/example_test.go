@@ -3,7 +3,6 @@ package optimize_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/graph"
@@ -33,17 +32,17 @@ func ExamplePlugin() {
 	b.Op("Mul", x, x).Named("y")
 	def, err := b.Graph()
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	ctx := context.Background()
 	rt, err := troupe.New(ctx, troupe.WithPlugins(squares), troupe.WithOptimizers(optimize.None()))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer rt.Close()
 	model, err := rt.LoadGraph(ctx, def)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(model.Run(ctx, troupe.Step{Feeds: troupe.Tensors{"x": tensor.Scalar[float32](3)}, Fetches: []string{"y"}}))
 	// Output:

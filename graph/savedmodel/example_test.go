@@ -2,7 +2,6 @@ package savedmodel_test
 
 import (
 	"fmt"
-	"log"
 	"os"
 
 	"github.com/tensortroupe/troupe/graph/savedmodel"
@@ -11,7 +10,7 @@ import (
 func ExampleRead() {
 	model, err := savedmodel.Read(os.DirFS("../../testdata/digits"))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	fmt.Println(model.Tags, model.Signatures["serving_default"].Inputs["image"].Spec)
 	// Output: [serve] float32[?,64]
