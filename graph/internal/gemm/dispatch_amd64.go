@@ -21,14 +21,14 @@ func (s *strip[T]) multiply(path simd.Path) {
 		return
 	}
 	c, a, b, steps := first(s.c), first(s.a), first(s.b), record(s.steps)
-	ahead := b
+	ahead, step := a, 0
 	if len(s.ahead) > 0 {
-		ahead = first(s.ahead)
+		ahead, step = first(s.ahead), tilings[path].cols*int(unsafe.Sizeof(*a))
 	}
 	if path == simd.AVX512 {
-		stripAVX512(c, s.cRow, s.rows, s.cols, steps, len(s.steps), s.offset, s.col, a, s.aRow, s.aStep, b, s.bStep, s.bPanel, ahead, s.depth, s.add)
+		stripAVX512(c, s.cRow, s.rows, s.cols, steps, len(s.steps), s.offset, s.col, a, s.aRow, s.aStep, b, s.bStep, s.bPanel, ahead, step, s.depth, s.add)
 	} else {
-		stripAVX2(c, s.cRow, s.rows, s.cols, steps, len(s.steps), s.offset, s.col, a, s.aRow, s.aStep, b, s.bStep, s.bPanel, ahead, s.depth, s.add)
+		stripAVX2(c, s.cRow, s.rows, s.cols, steps, len(s.steps), s.offset, s.col, a, s.aRow, s.aStep, b, s.bStep, s.bPanel, ahead, step, s.depth, s.add)
 	}
 }
 
@@ -44,13 +44,34 @@ func (s *Stencil) reduce(o *output[float32], in []float32, taps []Tap) {
 	}
 }
 
-// routeVectors is [Route] for as many columns as fill vectors, and returns how many that is.
-func routeVectors(path simd.Path, sums, in, gradient []float32, taps []Tap) int {
-	if path == simd.Go || len(taps) == 0 {
+func (l *Lift) lift(offset, corner, squares int, present Block) {
+	switch {
+	case l.Path == simd.Go:
+		l.liftGo(offset, corner, squares, present)
+	case l.Gradient:
+		liftGradientAVX2(&l.Out[offset], l.OutSquare, l.OutPoint, &l.In[0], corner, l.InSquare, l.InRow, squares, l.Cols, present.mask())
+	default:
+		liftInputAVX2(&l.Out[offset], l.OutSquare, l.OutPoint, &l.In[0], corner, l.InSquare, l.InRow, squares, l.Cols, present.mask())
+	}
+}
+
+// routeVectors is [Stencil.Route] for as many columns as fill vectors, and returns how many that is.
+func (s *Stencil) routeVectors(gradient []float32, rows int, taps []Tap) int {
+	if s.Path == simd.Go || len(taps) == 0 {
 		return 0
 	}
-	routeAVX2(&sums[0], &in[0], &gradient[0], len(gradient), record(taps), len(taps))
-	return len(gradient) &^ 7
+	routeAVX2(&s.Out[0], &s.In[0], &gradient[0], s.InStride, rows, s.Cols, record(taps), len(taps))
+	return s.Cols &^ 7
+}
+
+// CopyRows copies a block between matrices whose rows are so far apart.
+func CopyRows[T any](path simd.Path, to []T, toRow int, from []T, fromRow, rows, cols int) {
+	if _, isFloat := any(&to[0]).(*float32); !isFloat || path == simd.Go || cols < 8 {
+		copyRowsGo(to, toRow, from, fromRow, rows, cols)
+		return
+	}
+	_, _ = &to[(rows-1)*toRow+cols-1], &from[(rows-1)*fromRow+cols-1]
+	copyRowsAVX2(first(to), toRow, first(from), fromRow, rows, cols)
 }
 
 func dots[T kit.Number](path simd.Path, y, x, matrix []T, stride int) {

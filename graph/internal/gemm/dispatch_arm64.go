@@ -45,13 +45,13 @@ func wholeTile(s *strip[float32], c []float32, cRow int, b []float32, bStep int)
 // raggedTile works on whole copies, since NEON has no masks.
 func raggedTile(s *strip[float32], c, b []float32, cols int) {
 	var sums [neonRows * neonCols]float32
-	CopyRows(sums[:], neonCols, c, s.cRow, s.rows, cols)
+	copyRowsGo(sums[:], neonCols, c, s.cRow, s.rows, cols)
 	if len(b) >= (s.depth-1)*s.bStep+neonCols { // What lies beyond the columns reaches no sum that is kept.
 		wholeTile(s, sums[:], neonCols, b, s.bStep)
 	} else {
 		var panel [blockDepth * neonCols]float32
-		CopyRows(panel[:], neonCols, b, s.bStep, s.depth, cols)
+		copyRowsGo(panel[:], neonCols, b, s.bStep, s.depth, cols)
 		wholeTile(s, sums[:], neonCols, panel[:], neonCols)
 	}
-	CopyRows(c, s.cRow, sums[:], neonCols, s.rows, cols)
+	copyRowsGo(c, s.cRow, sums[:], neonCols, s.rows, cols)
 }

@@ -9,7 +9,16 @@ import (
 
 func (s *Stencil) reduce(o *output[float32], in []float32, taps []Tap) { s.reduceGo(o, in, taps) }
 
-func routeVectors(_ simd.Path, _, _, _ []float32, _ []Tap) int { return 0 }
+func (l *Lift) lift(offset, corner, squares int, present Block) {
+	l.liftGo(offset, corner, squares, present)
+}
+
+func (s *Stencil) routeVectors([]float32, int, []Tap) int { return 0 }
+
+// CopyRows copies a block between matrices whose rows are so far apart.
+func CopyRows[T any](_ simd.Path, to []T, toRow int, from []T, fromRow, rows, cols int) {
+	copyRowsGo(to, toRow, from, fromRow, rows, cols)
+}
 
 func dots[T kit.Number](_ simd.Path, y, x, matrix []T, stride int) { dotsGo(y, x, matrix, stride) }
 

@@ -35,12 +35,15 @@ type Matrix[T kit.Number] struct {
 type Block struct{ Row, Rows, Col, Cols int }
 
 // Product is C = A × B, where A is M by K and B is K by N. C must not overlap
-// either, and what it holds beforehand doesn't matter.
+// either, and what it holds beforehand matters only to Accumulate.
 type Product[T kit.Number] struct {
 	M, N, K int
 	A, B    Matrix[T]
 	C       []T
 	CStride int
+
+	// Accumulate adds the product to what C holds. K must not be 0.
+	Accumulate bool
 
 	// Gather, if set, stands for the Data of an A that is stored nowhere, such as a
 	// convolution's patches. It writes a block of the matrix as it would be stored,

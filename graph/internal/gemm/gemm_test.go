@@ -189,7 +189,7 @@ func TestGatherStandsForA(t *testing.T) {
 			want, a := e.byGonum(), e.A
 			e.A = Matrix[float32]{Transposed: a.Transposed}
 			e.Gather = func(to []float32, b Block) {
-				CopyRows(to, b.Cols, a.Data[b.Row*a.Stride+b.Col:], a.Stride, b.Rows, b.Cols)
+				copyRowsGo(to, b.Cols, a.Data[b.Row*a.Stride+b.Col:], a.Stride, b.Rows, b.Cols)
 			}
 			e.mustMatch(t, e.result(t, c, path), want, 0)
 		}

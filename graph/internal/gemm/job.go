@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
@@ -35,18 +36,38 @@ type strip[T kit.Number] struct {
 }
 
 func (j *job[T]) run(c *op.Context, scratch []T) error {
-	pieces := j.count * j.down * j.across
-	if j.workers > 1 {
-		shared := *j // Only a job that is shared moves to the heap.
-		return c.Each(ceilDiv(pieces, j.share), func(worker, i int) {
-			own := scratch[worker*(shared.scratchA+shared.scratchB):]
-			shared.compute(i*shared.share, min((i+1)*shared.share, pieces), own)
-		})
+	if j.workers == 1 {
+		j.compute(0, j.pieces(), scratch)
+	} else {
+		s, ok := sharedJobs.Get().(*sharedJob[T])
+		if !ok {
+			s = new(sharedJob[T])
+			s.body = s.work
+		}
+		s.job, s.scratch = *j, scratch
+		c.Threads.For(ceilDiv(j.pieces(), j.share), s.body)
+		s.job, s.scratch = job[T]{}, nil
+		sharedJobs.Put(s)
 	}
-	if j.compute(0, pieces, scratch); j.aborted.Load() {
+	if j.aborted.Load() {
 		return op.ErrAborted
 	}
 	return nil
+}
+
+func (j *job[T]) pieces() int { return j.count * j.down * j.across }
+
+// sharedJob is a job's copy on the heap, where other threads can see it.
+type sharedJob[T kit.Number] struct {
+	job[T]
+	scratch []T
+	body    func(worker, i int) // work, bound once
+}
+
+var sharedJobs sync.Pool
+
+func (s *sharedJob[T]) work(worker, i int) {
+	s.compute(i*s.share, min((i+1)*s.share, s.pieces()), s.scratch[worker*(s.scratchA+s.scratchB):])
 }
 
 func (j *job[T]) compute(first, end int, scratch []T) {
@@ -93,7 +114,7 @@ func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
 	var s strip[T]
 	s.cRow, s.cols, s.col = j.CStride, piece.Cols, piece.Col
 	for k := 0; k < j.K; k += j.depth {
-		s.depth, s.add = min(j.depth, j.K-k), k > 0
+		s.depth, s.add = min(j.depth, j.K-k), k > 0 || j.Accumulate
 		if k+s.depth == j.K {
 			s.steps = j.Epilogue
 		}

@@ -23,7 +23,7 @@ const (
 	blockDepth    = 256      // a strip and a panel fit in the L1 cache together
 	blockSize     = 64 << 10 // a block of B takes half of a small L2 cache
 	blockCols     = 1024
-	pieceRows     = 1536
+	pieceRows     = 6144
 	smallOperand  = 8 << 10   // is cached well however it is laid out
 	cachedOperand = 128 << 10 // may stay in the L2 cache from one product to the next
 
@@ -32,13 +32,15 @@ const (
 	dotsDepth   = 4096
 	dotsRows    = 4
 
-	// A is taken this many rows at a time: whole strips for every path.
+	// A is taken this many rows at a time, or a multiple if they are short: whole strips for every path.
 	bandRows = 12
 	// A transposed A is read in longer runs. They are an odd number of cache lines, and so use every set.
 	transposedBandRows = 144
 
 	cacheLine = 16
 
+	// A product this costly is shared. Between a model's layers, the helpers are awake.
+	leastShared = op.ChunkCost / 4
 	// Pieces this costly are cut further, up to a number for each thread, in case one is slow.
 	costlyPiece     = 8 * op.ChunkCost
 	piecesPerThread = 4
@@ -73,9 +75,8 @@ func (j *job[T]) plan(threads int) {
 		j.usePrepared()
 	}
 	j.cut(threads)
-	j.band = bandRows
-	if j.A.Transposed {
-		j.band = transposedBandRows
+	if j.band = transposedBandRows; !j.A.Transposed {
+		j.band = bandRows * (blockDepth / min(j.depth, blockDepth))
 	}
 	farApart := j.A.Transposed && j.A.Stride > 1 && (j.method == dotted || j.depth*j.A.Stride > smallOperand)
 	if j.Gather != nil || farApart {
@@ -124,22 +125,25 @@ func evenDepth(k, most int) int {
 // cut divides C into pieces whose blocks fit the cache, and then into enough for the threads.
 func (j *job[T]) cut(threads int) {
 	tile := tilings[j.path]
-	// Few rows take about as long as a whole strip, because they wait for B.
-	cost := func() int { return max(j.rows, tile.rows) * j.cols * j.K / tile.speed }
+	// Few rows take about as long as half a strip, because they wait for B.
+	cost := func() int { return max(j.rows, tile.rows/2) * j.cols * j.K / tile.speed }
 	divide := func(down, across int) {
-		j.rows, j.cols = roundUp(ceilDiv(j.M, down), tile.rows), roundUp(ceilDiv(j.N, across), tile.cols)
+		j.rows, j.cols = min(roundUp(ceilDiv(j.M, down), tile.rows), j.M), roundUp(ceilDiv(j.N, across), tile.cols)
 		j.down, j.across = ceilDiv(j.M, j.rows), ceilDiv(j.N, j.cols)
 	}
 	down, across := ceilDiv(j.M, pieceRows), ceilDiv(j.N, blockCols)
 	if j.method == packed {
 		across = max(across, ceilDiv(j.N*j.depth, blockSize))
 	}
-	for divide(down, across); threads > 1 && cost() > op.ChunkCost; divide(down, across) {
-		pieces := j.count * j.down * j.across
-		if pieces >= piecesPerThread*threads || pieces%threads == 0 && cost() < costlyPiece {
+	enough := piecesPerThread * threads
+	if j.method == packed && j.Prepared == nil { // Each piece packs for itself.
+		enough /= 2
+	}
+	for divide(down, across); threads > 1 && cost() > leastShared; divide(down, across) {
+		if pieces := j.pieces(); pieces >= piecesPerThread*threads || pieces%threads == 0 && (pieces >= enough || cost() < costlyPiece) {
 			break
 		}
-		if j.rows == tile.rows && j.cols == tile.cols {
+		if j.rows <= tile.rows && j.cols == tile.cols {
 			break
 		}
 		// Each piece fetches its own rows of A and columns of B, so squares waste least.
@@ -150,8 +154,8 @@ func (j *job[T]) cut(threads int) {
 		}
 	}
 	const pieceOverhead = 32
-	j.share, j.workers = ceilDiv(op.ChunkCost, cost()+pieceOverhead), 1
-	if j.count*j.down*j.across > j.share {
+	j.share, j.workers = ceilDiv(leastShared/2, cost()+pieceOverhead), 1
+	if j.pieces() > j.share && j.pieces()*(cost()+pieceOverhead) > leastShared {
 		j.workers = threads
 	}
 }

@@ -5,7 +5,7 @@
 package gemm
 
 //go:noescape
-func stripAVX2(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, depth int, add bool)
+func stripAVX2(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, aheadStep int, depth int, add bool)
 
 //go:noescape
 func stencilAVX2(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, in *float32, inRow int, weights *float32, taps *byte, tapCount int, reduction int)
@@ -17,7 +17,7 @@ func dotsAVX2(y *float32, x *float32, matrix *float32, stride int, rows int, dep
 func packAVX2(to *float32, toPanel int, from *float32, fromRow int, depth int, panels int)
 
 //go:noescape
-func stripAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, depth int, add bool)
+func stripAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, aheadStep int, depth int, add bool)
 
 //go:noescape
 func stencilAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, in *float32, inRow int, weights *float32, taps *byte, tapCount int, reduction int)
@@ -32,4 +32,13 @@ func packAVX512(to *float32, toPanel int, from *float32, fromRow int, depth int,
 func transposeAVX2(to *float32, toRow int, from *float32, fromRow int, cols int)
 
 //go:noescape
-func routeAVX2(to *float32, in *float32, gradient *float32, cols int, taps *byte, tapCount int)
+func copyRowsAVX2(to *float32, toRow int, from *float32, fromRow int, rows int, cols int)
+
+//go:noescape
+func routeAVX2(to *float32, in *float32, gradient *float32, inRow int, rows int, cols int, taps *byte, tapCount int)
+
+//go:noescape
+func liftInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+
+//go:noescape
+func liftGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)

@@ -22,9 +22,9 @@ DATA laneNumbers<>+56(SB)/4, $0x0000000e
 DATA laneNumbers<>+60(SB)/4, $0x0000000f
 GLOBL laneNumbers<>(SB), RODATA|NOPTR, $64
 
-// func stripAVX2(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, depth int, add bool)
+// func stripAVX2(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, aheadStep int, depth int, add bool)
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·stripAVX2(SB), NOSPLIT, $0-129
+TEXT ·stripAVX2(SB), NOSPLIT, $0-137
 	MOVQ b+88(FP), AX
 	MOVQ ahead+112(FP), CX
 	MOVQ aRow+72(FP), DX
@@ -81,7 +81,7 @@ loop2:
 	LEAQ       (R10)(DX*2), R11
 	ADDQ       DX, R11
 	MOVQ       AX, R12
-	MOVQ       depth+120(FP), R13
+	MOVQ       depth+128(FP), R13
 	CMPQ       BX, $0x00000004
 	JNE        skip4
 	SUBQ       $0x00000004, R13
@@ -175,7 +175,7 @@ loop5:
 	ADDQ         $0x00000010, R10
 	ADDQ         $0x00000010, R11
 	PREFETCHT1   (CX)
-	ADDQ         $0x00000040, CX
+	ADDQ         aheadStep+120(FP), CX
 	SUBQ         $0x00000004, R13
 	JGE          loop5
 
@@ -215,7 +215,7 @@ loop7:
 
 done8:
 	ADDQ    $0x00000001, R13
-	MOVBQZX add+128(FP), R10
+	MOVBQZX add+136(FP), R10
 	CMPQ    R10, $0x00000000
 	JE      skip9
 	MOVQ    R8, R10
@@ -247,69 +247,114 @@ skip9:
 
 loop10:
 	MOVQ    (R10), R12
-	CMPQ    R12, $0x00000001
-	JG      skip12
+	CMPQ    R12, $0x00000000
+	JNE     skip13
+	MOVQ    R8, R12
+	SUBQ    c+0(FP), R12
+	ADDQ    8(R10), R12
+	MOVBQZX 32(R10), R13
+	CMPQ    R13, $0x00000000
+	JNE     skip15
 	MOVQ    col+56(FP), R13
-	SHLQ    $0x02, R13
-	XORQ    R14, R14
-	MOVBQZX 32(R10), R15
-	CMPQ    R15, $0x00000000
-	JE      skip13
-	MOVQ    offset+48(FP), R13
-	SHLQ    $0x02, R13
-	MOVQ    cRow+8(FP), R14
-	SHLQ    $0x02, R14
-
-skip13:
-	ADDQ   8(R10), R13
-	ADDQ   R8, R13
-	MOVQ   c+0(FP), R15
-	SUBQ   R15, R13
-	CMPQ   R12, $0x00000000
-	JNE    skip14
-	VADDPS (R13), Y4, Y4
-	VADDPS 32(R13), Y5, Y5
-	ADDQ   R14, R13
-	VADDPS (R13), Y6, Y6
-	VADDPS 32(R13), Y7, Y7
-	ADDQ   R14, R13
-	VADDPS (R13), Y8, Y8
-	VADDPS 32(R13), Y9, Y9
-	ADDQ   R14, R13
-	VADDPS (R13), Y10, Y10
-	VADDPS 32(R13), Y11, Y11
-	ADDQ   R14, R13
-	VADDPS (R13), Y12, Y12
-	VADDPS 32(R13), Y13, Y13
-	ADDQ   R14, R13
-	VADDPS (R13), Y14, Y14
-	VADDPS 32(R13), Y15, Y15
-
-skip14:
-	CMPQ   R12, $0x00000001
-	JNE    skip15
-	VMULPS (R13), Y4, Y4
-	VMULPS 32(R13), Y5, Y5
-	ADDQ   R14, R13
-	VMULPS (R13), Y6, Y6
-	VMULPS 32(R13), Y7, Y7
-	ADDQ   R14, R13
-	VMULPS (R13), Y8, Y8
-	VMULPS 32(R13), Y9, Y9
-	ADDQ   R14, R13
-	VMULPS (R13), Y10, Y10
-	VMULPS 32(R13), Y11, Y11
-	ADDQ   R14, R13
-	VMULPS (R13), Y12, Y12
-	VMULPS 32(R13), Y13, Y13
-	ADDQ   R14, R13
-	VMULPS (R13), Y14, Y14
-	VMULPS 32(R13), Y15, Y15
+	VMOVUPS (R12)(R13*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y8, Y8
+	VADDPS  Y1, Y10, Y10
+	VADDPS  Y1, Y12, Y12
+	VADDPS  Y1, Y14, Y14
+	VMOVUPS 32(R12)(R13*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y9, Y9
+	VADDPS  Y1, Y11, Y11
+	VADDPS  Y1, Y13, Y13
+	VADDPS  Y1, Y15, Y15
+	JMP     chosen14
 
 skip15:
-skip12:
+	MOVQ   offset+48(FP), R13
+	SHLQ   $0x02, R13
+	ADDQ   R13, R12
+	MOVQ   cRow+8(FP), R13
+	SHLQ   $0x02, R13
+	VADDPS (R12), Y4, Y4
+	VADDPS 32(R12), Y5, Y5
+	ADDQ   R13, R12
+	VADDPS (R12), Y6, Y6
+	VADDPS 32(R12), Y7, Y7
+	ADDQ   R13, R12
+	VADDPS (R12), Y8, Y8
+	VADDPS 32(R12), Y9, Y9
+	ADDQ   R13, R12
+	VADDPS (R12), Y10, Y10
+	VADDPS 32(R12), Y11, Y11
+	ADDQ   R13, R12
+	VADDPS (R12), Y12, Y12
+	VADDPS 32(R12), Y13, Y13
+	ADDQ   R13, R12
+	VADDPS (R12), Y14, Y14
+	VADDPS 32(R12), Y15, Y15
+
+chosen14:
+	JMP chosen12
+
+skip13:
+	CMPQ    R12, $0x00000001
+	JNE     skip16
+	MOVQ    R8, R12
+	SUBQ    c+0(FP), R12
+	ADDQ    8(R10), R12
+	MOVBQZX 32(R10), R13
+	CMPQ    R13, $0x00000000
+	JNE     skip18
+	MOVQ    col+56(FP), R13
+	VMOVUPS (R12)(R13*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y8, Y8
+	VMULPS  Y1, Y10, Y10
+	VMULPS  Y1, Y12, Y12
+	VMULPS  Y1, Y14, Y14
+	VMOVUPS 32(R12)(R13*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y9, Y9
+	VMULPS  Y1, Y11, Y11
+	VMULPS  Y1, Y13, Y13
+	VMULPS  Y1, Y15, Y15
+	JMP     chosen17
+
+skip18:
+	MOVQ   offset+48(FP), R13
+	SHLQ   $0x02, R13
+	ADDQ   R13, R12
+	MOVQ   cRow+8(FP), R13
+	SHLQ   $0x02, R13
+	VMULPS (R12), Y4, Y4
+	VMULPS 32(R12), Y5, Y5
+	ADDQ   R13, R12
+	VMULPS (R12), Y6, Y6
+	VMULPS 32(R12), Y7, Y7
+	ADDQ   R13, R12
+	VMULPS (R12), Y8, Y8
+	VMULPS 32(R12), Y9, Y9
+	ADDQ   R13, R12
+	VMULPS (R12), Y10, Y10
+	VMULPS 32(R12), Y11, Y11
+	ADDQ   R13, R12
+	VMULPS (R12), Y12, Y12
+	VMULPS 32(R12), Y13, Y13
+	ADDQ   R13, R12
+	VMULPS (R12), Y14, Y14
+	VMULPS 32(R12), Y15, Y15
+
+chosen17:
+	JMP chosen12
+
+skip16:
 	CMPQ   R12, $0x00000002
-	JNE    skip16
+	JNE    skip19
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -335,10 +380,9 @@ skip12:
 	VADDPS Y14, Y1, Y14
 	VMAXPS Y15, Y1, Y15
 	VADDPS Y15, Y1, Y15
+	JMP    chosen12
 
-skip16:
-	CMPQ         R12, $0x00000003
-	JNE          skip17
+skip19:
 	VBROADCASTSS 36(R10), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -353,7 +397,7 @@ skip16:
 	VMINPS       Y14, Y1, Y14
 	VMINPS       Y15, Y1, Y15
 
-skip17:
+chosen12:
 	ADDQ $0x00000028, R10
 	SUBQ $0x00000001, R11
 	JGE  loop10
@@ -388,7 +432,7 @@ done11:
 done3:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip18
+	JLE          skip20
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -410,11 +454,11 @@ done3:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done20
+	JL     done22
 
-loop19:
+loop21:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -439,13 +483,13 @@ loop19:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop19
+	JGE          loop21
 
-done20:
+done22:
 	ADDQ       $0x00000001, R9
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip21
+	JE         skip23
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -473,89 +517,134 @@ done20:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y15, Y15
 
-skip21:
+skip23:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done23
+	JL   done25
 
-loop22:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip24
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip25
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip25:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop24:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip26
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip27
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip29
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y8, Y8
+	VADDPS     Y1, Y10, Y10
+	VADDPS     Y1, Y12, Y12
+	VADDPS     Y1, Y14, Y14
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VADDPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
-	ADDQ       SI, BX
-	VADDPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
-	ADDQ       SI, BX
-	VADDPS     (BX), Y12, Y12
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y13, Y13
-	ADDQ       SI, BX
-	VADDPS     (BX), Y14, Y14
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y15, Y15
+	JMP        chosen28
+
+skip29:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VADDPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y11, Y11
+	ADDQ       BX, DX
+	VADDPS     (DX), Y12, Y12
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y13, Y13
+	ADDQ       BX, DX
+	VADDPS     (DX), Y14, Y14
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y15, Y15
 
-skip26:
-	CMPQ       DX, $0x00000001
-	JNE        skip27
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
-	VMULPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
-	VMULPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VMULPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
-	VMULPS     Y1, Y9, Y9
-	ADDQ       SI, BX
-	VMULPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
-	VMULPS     Y1, Y11, Y11
-	ADDQ       SI, BX
-	VMULPS     (BX), Y12, Y12
-	VMASKMOVPS 32(BX), Y0, Y1
-	VMULPS     Y1, Y13, Y13
-	ADDQ       SI, BX
-	VMULPS     (BX), Y14, Y14
-	VMASKMOVPS 32(BX), Y0, Y1
-	VMULPS     Y1, Y15, Y15
+chosen28:
+	JMP chosen26
 
 skip27:
-skip24:
+	CMPQ       DX, $0x00000001
+	JNE        skip30
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip32
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMULPS     Y1, Y8, Y8
+	VMULPS     Y1, Y10, Y10
+	VMULPS     Y1, Y12, Y12
+	VMULPS     Y1, Y14, Y14
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	VMULPS     Y1, Y7, Y7
+	VMULPS     Y1, Y9, Y9
+	VMULPS     Y1, Y11, Y11
+	VMULPS     Y1, Y13, Y13
+	VMULPS     Y1, Y15, Y15
+	JMP        chosen31
+
+skip32:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMULPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VMULPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y11, Y11
+	ADDQ       BX, DX
+	VMULPS     (DX), Y12, Y12
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y13, Y13
+	ADDQ       BX, DX
+	VMULPS     (DX), Y14, Y14
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y15, Y15
+
+chosen31:
+	JMP chosen26
+
+skip30:
 	CMPQ   DX, $0x00000002
-	JNE    skip28
+	JNE    skip33
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -581,10 +670,9 @@ skip24:
 	VADDPS Y14, Y1, Y14
 	VMAXPS Y15, Y1, Y15
 	VADDPS Y15, Y1, Y15
+	JMP    chosen26
 
-skip28:
-	CMPQ         DX, $0x00000003
-	JNE          skip29
+skip33:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -599,12 +687,12 @@ skip28:
 	VMINPS       Y14, Y1, Y14
 	VMINPS       Y15, Y1, Y15
 
-skip29:
+chosen26:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop22
+	JGE  loop24
 
-done23:
+done25:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -629,9 +717,9 @@ done23:
 	VZEROUPPER
 	RET
 
-skip18:
+skip20:
 	CMPQ         R9, $0x00000000
-	JLE          skip30
+	JLE          skip34
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -647,11 +735,11 @@ skip18:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done32
+	JL     done36
 
-loop31:
+loop35:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -669,13 +757,13 @@ loop31:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop31
+	JGE          loop35
 
-done32:
+done36:
 	ADDQ       $0x00000001, R9
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip33
+	JE         skip37
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -697,77 +785,108 @@ done32:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y8, Y8
 
-skip33:
+skip37:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done35
+	JL   done39
 
-loop34:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip36
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip37
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip37:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop38:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip38
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip41
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip43
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y6, Y6
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y8, Y8
+	JMP        chosen42
+
+skip43:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y8, Y8
 
-skip38:
+chosen42:
+	JMP chosen40
+
+skip41:
 	CMPQ       DX, $0x00000001
-	JNE        skip39
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip44
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip46
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y6, Y6
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y8, Y8
+	JMP        chosen45
+
+skip46:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y8, Y8
 
-skip39:
-skip36:
+chosen45:
+	JMP chosen40
+
+skip44:
 	CMPQ   DX, $0x00000002
-	JNE    skip40
+	JNE    skip47
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -781,10 +900,9 @@ skip36:
 	VADDPS Y7, Y1, Y7
 	VMAXPS Y8, Y1, Y8
 	VADDPS Y8, Y1, Y8
+	JMP    chosen40
 
-skip40:
-	CMPQ         DX, $0x00000003
-	JNE          skip41
+skip47:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
@@ -793,12 +911,12 @@ skip40:
 	VMINPS       Y7, Y1, Y7
 	VMINPS       Y8, Y1, Y8
 
-skip41:
+chosen40:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop34
+	JGE  loop38
 
-done35:
+done39:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -817,17 +935,17 @@ done35:
 	VZEROUPPER
 	RET
 
-skip30:
+skip34:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ R10, $0x00000005
-	JNE  skip42
+	JNE  skip48
 	SUBQ $0x00000010, R9
-	JL   done44
+	JL   done50
 
-loop43:
+loop49:
 	// A tile of 5 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -843,11 +961,11 @@ loop43:
 	LEAQ   (CX)(DX*2), R10
 	ADDQ   DX, R10
 	MOVQ   AX, R11
-	MOVQ   depth+120(FP), R12
+	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done46
+	JL     done52
 
-loop45:
+loop51:
 	VMOVUPS      (R11), Y2
 	VMOVUPS      32(R11), Y3
 	VBROADCASTSS (CX), Y1
@@ -869,13 +987,13 @@ loop45:
 	ADDQ         BX, CX
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R12
-	JGE          loop45
+	JGE          loop51
 
-done46:
+done52:
 	ADDQ    $0x00000001, R12
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip47
+	JE      skip53
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -894,71 +1012,112 @@ done46:
 	VADDPS  (CX), Y12, Y12
 	VADDPS  32(CX), Y13, Y13
 
-skip47:
+skip53:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done49
+	JL   done55
 
-loop48:
+loop54:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip50
+	CMPQ    R11, $0x00000000
+	JNE     skip57
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip59
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip51
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y8, Y8
+	VADDPS  Y1, Y10, Y10
+	VADDPS  Y1, Y12, Y12
+	VMOVUPS 32(R11)(R12*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y9, Y9
+	VADDPS  Y1, Y11, Y11
+	VADDPS  Y1, Y13, Y13
+	JMP     chosen58
 
-skip51:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip52
-	VADDPS (R12), Y4, Y4
-	VADDPS 32(R12), Y5, Y5
-	ADDQ   R13, R12
-	VADDPS (R12), Y6, Y6
-	VADDPS 32(R12), Y7, Y7
-	ADDQ   R13, R12
-	VADDPS (R12), Y8, Y8
-	VADDPS 32(R12), Y9, Y9
-	ADDQ   R13, R12
-	VADDPS (R12), Y10, Y10
-	VADDPS 32(R12), Y11, Y11
-	ADDQ   R13, R12
-	VADDPS (R12), Y12, Y12
-	VADDPS 32(R12), Y13, Y13
+skip59:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Y4, Y4
+	VADDPS 32(R11), Y5, Y5
+	ADDQ   R12, R11
+	VADDPS (R11), Y6, Y6
+	VADDPS 32(R11), Y7, Y7
+	ADDQ   R12, R11
+	VADDPS (R11), Y8, Y8
+	VADDPS 32(R11), Y9, Y9
+	ADDQ   R12, R11
+	VADDPS (R11), Y10, Y10
+	VADDPS 32(R11), Y11, Y11
+	ADDQ   R12, R11
+	VADDPS (R11), Y12, Y12
+	VADDPS 32(R11), Y13, Y13
 
-skip52:
-	CMPQ   R11, $0x00000001
-	JNE    skip53
-	VMULPS (R12), Y4, Y4
-	VMULPS 32(R12), Y5, Y5
-	ADDQ   R13, R12
-	VMULPS (R12), Y6, Y6
-	VMULPS 32(R12), Y7, Y7
-	ADDQ   R13, R12
-	VMULPS (R12), Y8, Y8
-	VMULPS 32(R12), Y9, Y9
-	ADDQ   R13, R12
-	VMULPS (R12), Y10, Y10
-	VMULPS 32(R12), Y11, Y11
-	ADDQ   R13, R12
-	VMULPS (R12), Y12, Y12
-	VMULPS 32(R12), Y13, Y13
+chosen58:
+	JMP chosen56
 
-skip53:
-skip50:
+skip57:
+	CMPQ    R11, $0x00000001
+	JNE     skip60
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip62
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y8, Y8
+	VMULPS  Y1, Y10, Y10
+	VMULPS  Y1, Y12, Y12
+	VMOVUPS 32(R11)(R12*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y9, Y9
+	VMULPS  Y1, Y11, Y11
+	VMULPS  Y1, Y13, Y13
+	JMP     chosen61
+
+skip62:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Y4, Y4
+	VMULPS 32(R11), Y5, Y5
+	ADDQ   R12, R11
+	VMULPS (R11), Y6, Y6
+	VMULPS 32(R11), Y7, Y7
+	ADDQ   R12, R11
+	VMULPS (R11), Y8, Y8
+	VMULPS 32(R11), Y9, Y9
+	ADDQ   R12, R11
+	VMULPS (R11), Y10, Y10
+	VMULPS 32(R11), Y11, Y11
+	ADDQ   R12, R11
+	VMULPS (R11), Y12, Y12
+	VMULPS 32(R11), Y13, Y13
+
+chosen61:
+	JMP chosen56
+
+skip60:
 	CMPQ   R11, $0x00000002
-	JNE    skip54
+	JNE    skip63
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -980,10 +1139,9 @@ skip50:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
+	JMP    chosen56
 
-skip54:
-	CMPQ         R11, $0x00000003
-	JNE          skip55
+skip63:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -996,12 +1154,12 @@ skip54:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-skip55:
+chosen56:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop48
+	JGE  loop54
 
-done49:
+done55:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -1023,12 +1181,12 @@ done49:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop43
+	JGE     loop49
 
-done44:
+done50:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip56
+	JLE          skip64
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -1048,11 +1206,11 @@ done44:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done58
+	JL     done66
 
-loop57:
+loop65:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -1074,13 +1232,13 @@ loop57:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop57
+	JGE          loop65
 
-done58:
+done66:
 	ADDQ       $0x00000001, R9
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip59
+	JE         skip67
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -1104,81 +1262,122 @@ done58:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y13, Y13
 
-skip59:
+skip67:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done61
+	JL   done69
 
-loop60:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip62
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip63
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip63:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop68:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip64
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip71
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip73
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y8, Y8
+	VADDPS     Y1, Y10, Y10
+	VADDPS     Y1, Y12, Y12
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VADDPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
-	ADDQ       SI, BX
-	VADDPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
-	ADDQ       SI, BX
-	VADDPS     (BX), Y12, Y12
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y13, Y13
+	JMP        chosen72
+
+skip73:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VADDPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y11, Y11
+	ADDQ       BX, DX
+	VADDPS     (DX), Y12, Y12
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y13, Y13
 
-skip64:
+chosen72:
+	JMP chosen70
+
+skip71:
 	CMPQ       DX, $0x00000001
-	JNE        skip65
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip74
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip76
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMULPS     Y1, Y8, Y8
+	VMULPS     Y1, Y10, Y10
+	VMULPS     Y1, Y12, Y12
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VMULPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
-	ADDQ       SI, BX
-	VMULPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y11, Y11
-	ADDQ       SI, BX
-	VMULPS     (BX), Y12, Y12
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y13, Y13
+	JMP        chosen75
+
+skip76:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMULPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VMULPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y11, Y11
+	ADDQ       BX, DX
+	VMULPS     (DX), Y12, Y12
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y13, Y13
 
-skip65:
-skip62:
+chosen75:
+	JMP chosen70
+
+skip74:
 	CMPQ   DX, $0x00000002
-	JNE    skip66
+	JNE    skip77
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -1200,10 +1399,9 @@ skip62:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
+	JMP    chosen70
 
-skip66:
-	CMPQ         DX, $0x00000003
-	JNE          skip67
+skip77:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -1216,12 +1414,12 @@ skip66:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-skip67:
+chosen70:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop60
+	JGE  loop68
 
-done61:
+done69:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -1243,9 +1441,9 @@ done61:
 	VZEROUPPER
 	RET
 
-skip56:
+skip64:
 	CMPQ         R9, $0x00000000
-	JLE          skip68
+	JLE          skip78
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -1260,11 +1458,11 @@ skip56:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done70
+	JL     done80
 
-loop69:
+loop79:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -1280,13 +1478,13 @@ loop69:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop69
+	JGE          loop79
 
-done70:
+done80:
 	ADDQ       $0x00000001, R9
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip71
+	JE         skip81
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -1305,71 +1503,100 @@ done70:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-skip71:
+skip81:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done73
+	JL   done83
 
-loop72:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip74
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip75
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip75:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop82:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip76
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip85
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip87
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y6, Y6
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	JMP        chosen86
+
+skip87:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-skip76:
+chosen86:
+	JMP chosen84
+
+skip85:
 	CMPQ       DX, $0x00000001
-	JNE        skip77
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip88
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip90
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y6, Y6
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	JMP        chosen89
+
+skip90:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
 
-skip77:
-skip74:
+chosen89:
+	JMP chosen84
+
+skip88:
 	CMPQ   DX, $0x00000002
-	JNE    skip78
+	JNE    skip91
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -1381,10 +1608,9 @@ skip74:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
+	JMP    chosen84
 
-skip78:
-	CMPQ         DX, $0x00000003
-	JNE          skip79
+skip91:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
@@ -1392,12 +1618,12 @@ skip78:
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-skip79:
+chosen84:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop72
+	JGE  loop82
 
-done73:
+done83:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -1414,17 +1640,17 @@ done73:
 	VZEROUPPER
 	RET
 
-skip68:
+skip78:
 	VZEROUPPER
 	RET
 
-skip42:
+skip48:
 	CMPQ R10, $0x00000004
-	JNE  skip80
+	JNE  skip92
 	SUBQ $0x00000010, R9
-	JL   done82
+	JL   done94
 
-loop81:
+loop93:
 	// A tile of 4 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -1438,11 +1664,11 @@ loop81:
 	LEAQ   (CX)(DX*2), R10
 	ADDQ   DX, R10
 	MOVQ   AX, R11
-	MOVQ   depth+120(FP), R12
+	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done84
+	JL     done96
 
-loop83:
+loop95:
 	VMOVUPS      (R11), Y2
 	VMOVUPS      32(R11), Y3
 	VBROADCASTSS (CX), Y1
@@ -1461,13 +1687,13 @@ loop83:
 	ADDQ         BX, CX
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R12
-	JGE          loop83
+	JGE          loop95
 
-done84:
+done96:
 	ADDQ    $0x00000001, R12
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip85
+	JE      skip97
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -1483,65 +1709,102 @@ done84:
 	VADDPS  (CX), Y10, Y10
 	VADDPS  32(CX), Y11, Y11
 
-skip85:
+skip97:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done87
+	JL   done99
 
-loop86:
+loop98:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip88
+	CMPQ    R11, $0x00000000
+	JNE     skip101
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip103
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip89
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y8, Y8
+	VADDPS  Y1, Y10, Y10
+	VMOVUPS 32(R11)(R12*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y9, Y9
+	VADDPS  Y1, Y11, Y11
+	JMP     chosen102
 
-skip89:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip90
-	VADDPS (R12), Y4, Y4
-	VADDPS 32(R12), Y5, Y5
-	ADDQ   R13, R12
-	VADDPS (R12), Y6, Y6
-	VADDPS 32(R12), Y7, Y7
-	ADDQ   R13, R12
-	VADDPS (R12), Y8, Y8
-	VADDPS 32(R12), Y9, Y9
-	ADDQ   R13, R12
-	VADDPS (R12), Y10, Y10
-	VADDPS 32(R12), Y11, Y11
+skip103:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Y4, Y4
+	VADDPS 32(R11), Y5, Y5
+	ADDQ   R12, R11
+	VADDPS (R11), Y6, Y6
+	VADDPS 32(R11), Y7, Y7
+	ADDQ   R12, R11
+	VADDPS (R11), Y8, Y8
+	VADDPS 32(R11), Y9, Y9
+	ADDQ   R12, R11
+	VADDPS (R11), Y10, Y10
+	VADDPS 32(R11), Y11, Y11
 
-skip90:
-	CMPQ   R11, $0x00000001
-	JNE    skip91
-	VMULPS (R12), Y4, Y4
-	VMULPS 32(R12), Y5, Y5
-	ADDQ   R13, R12
-	VMULPS (R12), Y6, Y6
-	VMULPS 32(R12), Y7, Y7
-	ADDQ   R13, R12
-	VMULPS (R12), Y8, Y8
-	VMULPS 32(R12), Y9, Y9
-	ADDQ   R13, R12
-	VMULPS (R12), Y10, Y10
-	VMULPS 32(R12), Y11, Y11
+chosen102:
+	JMP chosen100
 
-skip91:
-skip88:
+skip101:
+	CMPQ    R11, $0x00000001
+	JNE     skip104
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip106
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y8, Y8
+	VMULPS  Y1, Y10, Y10
+	VMOVUPS 32(R11)(R12*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y9, Y9
+	VMULPS  Y1, Y11, Y11
+	JMP     chosen105
+
+skip106:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Y4, Y4
+	VMULPS 32(R11), Y5, Y5
+	ADDQ   R12, R11
+	VMULPS (R11), Y6, Y6
+	VMULPS 32(R11), Y7, Y7
+	ADDQ   R12, R11
+	VMULPS (R11), Y8, Y8
+	VMULPS 32(R11), Y9, Y9
+	ADDQ   R12, R11
+	VMULPS (R11), Y10, Y10
+	VMULPS 32(R11), Y11, Y11
+
+chosen105:
+	JMP chosen100
+
+skip104:
 	CMPQ   R11, $0x00000002
-	JNE    skip92
+	JNE    skip107
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -1559,10 +1822,9 @@ skip88:
 	VADDPS Y10, Y1, Y10
 	VMAXPS Y11, Y1, Y11
 	VADDPS Y11, Y1, Y11
+	JMP    chosen100
 
-skip92:
-	CMPQ         R11, $0x00000003
-	JNE          skip93
+skip107:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -1573,12 +1835,12 @@ skip92:
 	VMINPS       Y10, Y1, Y10
 	VMINPS       Y11, Y1, Y11
 
-skip93:
+chosen100:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop86
+	JGE  loop98
 
-done87:
+done99:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -1597,12 +1859,12 @@ done87:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop81
+	JGE     loop93
 
-done82:
+done94:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip94
+	JLE          skip108
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -1620,11 +1882,11 @@ done82:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done96
+	JL     done110
 
-loop95:
+loop109:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -1643,13 +1905,13 @@ loop95:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop95
+	JGE          loop109
 
-done96:
+done110:
 	ADDQ       $0x00000001, R9
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip97
+	JE         skip111
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -1669,73 +1931,110 @@ done96:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
 
-skip97:
+skip111:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done99
+	JL   done113
 
-loop98:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip100
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip101
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip101:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop112:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip102
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip115
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip117
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y8, Y8
+	VADDPS     Y1, Y10, Y10
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VADDPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
-	ADDQ       SI, BX
-	VADDPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y11, Y11
+	JMP        chosen116
+
+skip117:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VADDPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
 
-skip102:
+chosen116:
+	JMP chosen114
+
+skip115:
 	CMPQ       DX, $0x00000001
-	JNE        skip103
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip118
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip120
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMULPS     Y1, Y8, Y8
+	VMULPS     Y1, Y10, Y10
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VMULPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
-	ADDQ       SI, BX
-	VMULPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y11, Y11
+	JMP        chosen119
+
+skip120:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMULPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VMULPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y11, Y11
 
-skip103:
-skip100:
+chosen119:
+	JMP chosen114
+
+skip118:
 	CMPQ   DX, $0x00000002
-	JNE    skip104
+	JNE    skip121
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -1753,10 +2052,9 @@ skip100:
 	VADDPS Y10, Y1, Y10
 	VMAXPS Y11, Y1, Y11
 	VADDPS Y11, Y1, Y11
+	JMP    chosen114
 
-skip104:
-	CMPQ         DX, $0x00000003
-	JNE          skip105
+skip121:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -1767,12 +2065,12 @@ skip104:
 	VMINPS       Y10, Y1, Y10
 	VMINPS       Y11, Y1, Y11
 
-skip105:
+chosen114:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop98
+	JGE  loop112
 
-done99:
+done113:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -1791,9 +2089,9 @@ done99:
 	VZEROUPPER
 	RET
 
-skip94:
+skip108:
 	CMPQ         R9, $0x00000000
-	JLE          skip106
+	JLE          skip122
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -1807,11 +2105,11 @@ skip94:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done108
+	JL     done124
 
-loop107:
+loop123:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -1825,13 +2123,13 @@ loop107:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop107
+	JGE          loop123
 
-done108:
+done124:
 	ADDQ       $0x00000001, R9
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip109
+	JE         skip125
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -1847,65 +2145,92 @@ done108:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y6, Y6
 
-skip109:
+skip125:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done111
+	JL   done127
 
-loop110:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip112
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip113
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip113:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop126:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip114
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip129
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip131
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	JMP        chosen130
+
+skip131:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y6, Y6
 
-skip114:
+chosen130:
+	JMP chosen128
+
+skip129:
 	CMPQ       DX, $0x00000001
-	JNE        skip115
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip132
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip134
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y6, Y6
+	JMP        chosen133
+
+skip134:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y6, Y6
 
-skip115:
-skip112:
+chosen133:
+	JMP chosen128
+
+skip132:
 	CMPQ   DX, $0x00000002
-	JNE    skip116
+	JNE    skip135
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -1915,22 +2240,21 @@ skip112:
 	VADDPS Y5, Y1, Y5
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
+	JMP    chosen128
 
-skip116:
-	CMPQ         DX, $0x00000003
-	JNE          skip117
+skip135:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 
-skip117:
+chosen128:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop110
+	JGE  loop126
 
-done111:
+done127:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -1945,17 +2269,17 @@ done111:
 	VZEROUPPER
 	RET
 
-skip106:
+skip122:
 	VZEROUPPER
 	RET
 
-skip80:
+skip92:
 	CMPQ R10, $0x00000003
-	JNE  skip118
+	JNE  skip136
 	SUBQ $0x00000010, R9
-	JL   done120
+	JL   done138
 
-loop119:
+loop137:
 	// A tile of 3 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -1965,11 +2289,11 @@ loop119:
 	VXORPS Y9, Y9, Y9
 	MOVQ   a+64(FP), CX
 	MOVQ   AX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done122
+	JL     done140
 
-loop121:
+loop139:
 	VMOVUPS      (R10), Y2
 	VMOVUPS      32(R10), Y3
 	VBROADCASTSS (CX), Y1
@@ -1984,13 +2308,13 @@ loop121:
 	ADDQ         SI, R10
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop121
+	JGE          loop139
 
-done122:
+done140:
 	ADDQ    $0x00000001, R11
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip123
+	JE      skip141
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -2003,59 +2327,92 @@ done122:
 	VADDPS  (CX), Y8, Y8
 	VADDPS  32(CX), Y9, Y9
 
-skip123:
+skip141:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done125
+	JL   done143
 
-loop124:
+loop142:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip126
+	CMPQ    R11, $0x00000000
+	JNE     skip145
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip147
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip127
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y8, Y8
+	VMOVUPS 32(R11)(R12*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y9, Y9
+	JMP     chosen146
 
-skip127:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip128
-	VADDPS (R12), Y4, Y4
-	VADDPS 32(R12), Y5, Y5
-	ADDQ   R13, R12
-	VADDPS (R12), Y6, Y6
-	VADDPS 32(R12), Y7, Y7
-	ADDQ   R13, R12
-	VADDPS (R12), Y8, Y8
-	VADDPS 32(R12), Y9, Y9
+skip147:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Y4, Y4
+	VADDPS 32(R11), Y5, Y5
+	ADDQ   R12, R11
+	VADDPS (R11), Y6, Y6
+	VADDPS 32(R11), Y7, Y7
+	ADDQ   R12, R11
+	VADDPS (R11), Y8, Y8
+	VADDPS 32(R11), Y9, Y9
 
-skip128:
-	CMPQ   R11, $0x00000001
-	JNE    skip129
-	VMULPS (R12), Y4, Y4
-	VMULPS 32(R12), Y5, Y5
-	ADDQ   R13, R12
-	VMULPS (R12), Y6, Y6
-	VMULPS 32(R12), Y7, Y7
-	ADDQ   R13, R12
-	VMULPS (R12), Y8, Y8
-	VMULPS 32(R12), Y9, Y9
+chosen146:
+	JMP chosen144
 
-skip129:
-skip126:
+skip145:
+	CMPQ    R11, $0x00000001
+	JNE     skip148
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip150
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y8, Y8
+	VMOVUPS 32(R11)(R12*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y9, Y9
+	JMP     chosen149
+
+skip150:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Y4, Y4
+	VMULPS 32(R11), Y5, Y5
+	ADDQ   R12, R11
+	VMULPS (R11), Y6, Y6
+	VMULPS 32(R11), Y7, Y7
+	ADDQ   R12, R11
+	VMULPS (R11), Y8, Y8
+	VMULPS 32(R11), Y9, Y9
+
+chosen149:
+	JMP chosen144
+
+skip148:
 	CMPQ   R11, $0x00000002
-	JNE    skip130
+	JNE    skip151
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -2069,10 +2426,9 @@ skip126:
 	VADDPS Y8, Y1, Y8
 	VMAXPS Y9, Y1, Y9
 	VADDPS Y9, Y1, Y9
+	JMP    chosen144
 
-skip130:
-	CMPQ         R11, $0x00000003
-	JNE          skip131
+skip151:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -2081,12 +2437,12 @@ skip130:
 	VMINPS       Y8, Y1, Y8
 	VMINPS       Y9, Y1, Y9
 
-skip131:
+chosen144:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop124
+	JGE  loop142
 
-done125:
+done143:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -2102,12 +2458,12 @@ done125:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop119
+	JGE     loop137
 
-done120:
+done138:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip132
+	JLE          skip152
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -2121,11 +2477,11 @@ done120:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DI
+	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done134
+	JL     done154
 
-loop133:
+loop153:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -2140,13 +2496,13 @@ loop133:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DI
-	JGE          loop133
+	JGE          loop153
 
-done134:
+done154:
 	ADDQ       $0x00000001, DI
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip135
+	JE         skip155
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -2162,65 +2518,98 @@ done134:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
 
-skip135:
+skip155:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done137
+	JL   done157
 
-loop136:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip138
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip139
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip139:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop156:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip140
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip159
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip161
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y8, Y8
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VADDPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y9, Y9
+	JMP        chosen160
+
+skip161:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
 
-skip140:
+chosen160:
+	JMP chosen158
+
+skip159:
 	CMPQ       DX, $0x00000001
-	JNE        skip141
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip162
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip164
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMULPS     Y1, Y8, Y8
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       SI, BX
-	VMULPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y9, Y9
+	JMP        chosen163
+
+skip164:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMULPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
 
-skip141:
-skip138:
+chosen163:
+	JMP chosen158
+
+skip162:
 	CMPQ   DX, $0x00000002
-	JNE    skip142
+	JNE    skip165
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -2234,10 +2623,9 @@ skip138:
 	VADDPS Y8, Y1, Y8
 	VMAXPS Y9, Y1, Y9
 	VADDPS Y9, Y1, Y9
+	JMP    chosen158
 
-skip142:
-	CMPQ         DX, $0x00000003
-	JNE          skip143
+skip165:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -2246,12 +2634,12 @@ skip142:
 	VMINPS       Y8, Y1, Y8
 	VMINPS       Y9, Y1, Y9
 
-skip143:
+chosen158:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop136
+	JGE  loop156
 
-done137:
+done157:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -2267,9 +2655,9 @@ done137:
 	VZEROUPPER
 	RET
 
-skip132:
+skip152:
 	CMPQ         R9, $0x00000000
-	JLE          skip144
+	JLE          skip166
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -2280,11 +2668,11 @@ skip132:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DI
+	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done146
+	JL     done168
 
-loop145:
+loop167:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -2295,13 +2683,13 @@ loop145:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DI
-	JGE          loop145
+	JGE          loop167
 
-done146:
+done168:
 	ADDQ       $0x00000001, DI
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip147
+	JE         skip169
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -2314,59 +2702,84 @@ done146:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 
-skip147:
+skip169:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done149
+	JL   done171
 
-loop148:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip150
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip151
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip151:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop170:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip152
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip173
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip175
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	JMP        chosen174
+
+skip175:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 
-skip152:
+chosen174:
+	JMP chosen172
+
+skip173:
 	CMPQ       DX, $0x00000001
-	JNE        skip153
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip176
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip178
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	JMP        chosen177
+
+skip178:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 
-skip153:
-skip150:
+chosen177:
+	JMP chosen172
+
+skip176:
 	CMPQ   DX, $0x00000002
-	JNE    skip154
+	JNE    skip179
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -2374,21 +2787,20 @@ skip150:
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
+	JMP    chosen172
 
-skip154:
-	CMPQ         DX, $0x00000003
-	JNE          skip155
+skip179:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-skip155:
+chosen172:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop148
+	JGE  loop170
 
-done149:
+done171:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -2401,17 +2813,17 @@ done149:
 	VZEROUPPER
 	RET
 
-skip144:
+skip166:
 	VZEROUPPER
 	RET
 
-skip118:
+skip136:
 	CMPQ R10, $0x00000002
-	JNE  skip156
+	JNE  skip180
 	SUBQ $0x00000020, R9
-	JL   done158
+	JL   done182
 
-loop157:
+loop181:
 	// A tile of 2 by 32.
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -2423,11 +2835,11 @@ loop157:
 	VXORPS Y13, Y13, Y13
 	MOVQ   a+64(FP), CX
 	MOVQ   AX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done160
+	JL     done184
 
-loop159:
+loop183:
 	VMOVUPS      (R10), Y2
 	VMOVUPS      32(R10), Y3
 	VMOVUPS      (R10)(DI*1), Y4
@@ -2445,13 +2857,13 @@ loop159:
 	ADDQ         SI, R10
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop159
+	JGE          loop183
 
-done160:
+done184:
 	ADDQ    $0x00000001, R11
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip161
+	JE      skip185
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -2465,61 +2877,102 @@ done160:
 	VADDPS  64(CX), Y12, Y12
 	VADDPS  96(CX), Y13, Y13
 
-skip161:
+skip185:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done163
+	JL   done187
 
-loop162:
+loop186:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip164
+	CMPQ    R11, $0x00000000
+	JNE     skip189
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip191
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip165
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Y1
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y10, Y10
+	VMOVUPS 32(R11)(R12*4), Y1
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y11, Y11
+	VMOVUPS 64(R11)(R12*4), Y1
+	VADDPS  Y1, Y8, Y8
+	VADDPS  Y1, Y12, Y12
+	VMOVUPS 96(R11)(R12*4), Y1
+	VADDPS  Y1, Y9, Y9
+	VADDPS  Y1, Y13, Y13
+	JMP     chosen190
 
-skip165:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip166
-	VADDPS (R12), Y6, Y6
-	VADDPS 32(R12), Y7, Y7
-	VADDPS 64(R12), Y8, Y8
-	VADDPS 96(R12), Y9, Y9
-	ADDQ   R13, R12
-	VADDPS (R12), Y10, Y10
-	VADDPS 32(R12), Y11, Y11
-	VADDPS 64(R12), Y12, Y12
-	VADDPS 96(R12), Y13, Y13
+skip191:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Y6, Y6
+	VADDPS 32(R11), Y7, Y7
+	VADDPS 64(R11), Y8, Y8
+	VADDPS 96(R11), Y9, Y9
+	ADDQ   R12, R11
+	VADDPS (R11), Y10, Y10
+	VADDPS 32(R11), Y11, Y11
+	VADDPS 64(R11), Y12, Y12
+	VADDPS 96(R11), Y13, Y13
 
-skip166:
-	CMPQ   R11, $0x00000001
-	JNE    skip167
-	VMULPS (R12), Y6, Y6
-	VMULPS 32(R12), Y7, Y7
-	VMULPS 64(R12), Y8, Y8
-	VMULPS 96(R12), Y9, Y9
-	ADDQ   R13, R12
-	VMULPS (R12), Y10, Y10
-	VMULPS 32(R12), Y11, Y11
-	VMULPS 64(R12), Y12, Y12
-	VMULPS 96(R12), Y13, Y13
+chosen190:
+	JMP chosen188
 
-skip167:
-skip164:
+skip189:
+	CMPQ    R11, $0x00000001
+	JNE     skip192
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip194
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Y1
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y10, Y10
+	VMOVUPS 32(R11)(R12*4), Y1
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y11, Y11
+	VMOVUPS 64(R11)(R12*4), Y1
+	VMULPS  Y1, Y8, Y8
+	VMULPS  Y1, Y12, Y12
+	VMOVUPS 96(R11)(R12*4), Y1
+	VMULPS  Y1, Y9, Y9
+	VMULPS  Y1, Y13, Y13
+	JMP     chosen193
+
+skip194:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Y6, Y6
+	VMULPS 32(R11), Y7, Y7
+	VMULPS 64(R11), Y8, Y8
+	VMULPS 96(R11), Y9, Y9
+	ADDQ   R12, R11
+	VMULPS (R11), Y10, Y10
+	VMULPS 32(R11), Y11, Y11
+	VMULPS 64(R11), Y12, Y12
+	VMULPS 96(R11), Y13, Y13
+
+chosen193:
+	JMP chosen188
+
+skip192:
 	CMPQ   R11, $0x00000002
-	JNE    skip168
+	JNE    skip195
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
@@ -2537,10 +2990,9 @@ skip164:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
+	JMP    chosen188
 
-skip168:
-	CMPQ         R11, $0x00000003
-	JNE          skip169
+skip195:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
@@ -2551,12 +3003,12 @@ skip168:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-skip169:
+chosen188:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop162
+	JGE  loop186
 
-done163:
+done187:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -2573,14 +3025,14 @@ done163:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*2), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop157
+	JGE     loop181
 
-done158:
+done182:
 	ADDQ $0x00000020, R9
 	SUBQ $0x00000010, R9
-	JL   done171
+	JL   done197
 
-loop170:
+loop196:
 	// A tile of 2 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -2588,11 +3040,11 @@ loop170:
 	VXORPS Y7, Y7, Y7
 	MOVQ   a+64(FP), CX
 	MOVQ   AX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done173
+	JL     done199
 
-loop172:
+loop198:
 	VMOVUPS      (R10), Y2
 	VMOVUPS      32(R10), Y3
 	VBROADCASTSS (CX), Y1
@@ -2604,13 +3056,13 @@ loop172:
 	ADDQ         SI, R10
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop172
+	JGE          loop198
 
-done173:
+done199:
 	ADDQ    $0x00000001, R11
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip174
+	JE      skip200
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -2620,53 +3072,82 @@ done173:
 	VADDPS  (CX), Y6, Y6
 	VADDPS  32(CX), Y7, Y7
 
-skip174:
+skip200:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done176
+	JL   done202
 
-loop175:
+loop201:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip177
+	CMPQ    R11, $0x00000000
+	JNE     skip204
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip206
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip178
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VMOVUPS 32(R11)(R12*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	JMP     chosen205
 
-skip178:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip179
-	VADDPS (R12), Y4, Y4
-	VADDPS 32(R12), Y5, Y5
-	ADDQ   R13, R12
-	VADDPS (R12), Y6, Y6
-	VADDPS 32(R12), Y7, Y7
+skip206:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Y4, Y4
+	VADDPS 32(R11), Y5, Y5
+	ADDQ   R12, R11
+	VADDPS (R11), Y6, Y6
+	VADDPS 32(R11), Y7, Y7
 
-skip179:
-	CMPQ   R11, $0x00000001
-	JNE    skip180
-	VMULPS (R12), Y4, Y4
-	VMULPS 32(R12), Y5, Y5
-	ADDQ   R13, R12
-	VMULPS (R12), Y6, Y6
-	VMULPS 32(R12), Y7, Y7
+chosen205:
+	JMP chosen203
 
-skip180:
-skip177:
+skip204:
+	CMPQ    R11, $0x00000001
+	JNE     skip207
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip209
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMOVUPS 32(R11)(R12*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	JMP     chosen208
+
+skip209:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Y4, Y4
+	VMULPS 32(R11), Y5, Y5
+	ADDQ   R12, R11
+	VMULPS (R11), Y6, Y6
+	VMULPS 32(R11), Y7, Y7
+
+chosen208:
+	JMP chosen203
+
+skip207:
 	CMPQ   R11, $0x00000002
-	JNE    skip181
+	JNE    skip210
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -2676,22 +3157,21 @@ skip177:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
+	JMP    chosen203
 
-skip181:
-	CMPQ         R11, $0x00000003
-	JNE          skip182
+skip210:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-skip182:
+chosen203:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop175
+	JGE  loop201
 
-done176:
+done202:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -2704,12 +3184,12 @@ done176:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop170
+	JGE     loop196
 
-done171:
+done197:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip183
+	JLE          skip211
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -2721,11 +3201,11 @@ done171:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DI
+	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done185
+	JL     done213
 
-loop184:
+loop212:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -2737,13 +3217,13 @@ loop184:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DI
-	JGE          loop184
+	JGE          loop212
 
-done185:
+done213:
 	ADDQ       $0x00000001, DI
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip186
+	JE         skip214
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -2755,57 +3235,86 @@ done185:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-skip186:
+skip214:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done188
+	JL   done216
 
-loop187:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip189
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip190
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip190:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop215:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip191
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip218
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip220
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	JMP        chosen219
+
+skip220:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-skip191:
+chosen219:
+	JMP chosen217
+
+skip218:
 	CMPQ       DX, $0x00000001
-	JNE        skip192
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip221
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip223
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       SI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	JMP        chosen222
+
+skip223:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
 
-skip192:
-skip189:
+chosen222:
+	JMP chosen217
+
+skip221:
 	CMPQ   DX, $0x00000002
-	JNE    skip193
+	JNE    skip224
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -2815,22 +3324,21 @@ skip189:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
+	JMP    chosen217
 
-skip193:
-	CMPQ         DX, $0x00000003
-	JNE          skip194
+skip224:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-skip194:
+chosen217:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop187
+	JGE  loop215
 
-done188:
+done216:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -2843,9 +3351,9 @@ done188:
 	VZEROUPPER
 	RET
 
-skip183:
+skip211:
 	CMPQ         R9, $0x00000000
-	JLE          skip195
+	JLE          skip225
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -2855,11 +3363,11 @@ skip183:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DI
+	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done197
+	JL     done227
 
-loop196:
+loop226:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -2868,13 +3376,13 @@ loop196:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DI
-	JGE          loop196
+	JGE          loop226
 
-done197:
+done227:
 	ADDQ       $0x00000001, DI
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip198
+	JE         skip228
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -2884,72 +3392,94 @@ done197:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
 
-skip198:
+skip228:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done200
+	JL   done230
 
-loop199:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip201
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip202
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip202:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop229:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip203
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip232
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip234
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	JMP        chosen233
+
+skip234:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
 
-skip203:
+chosen233:
+	JMP chosen231
+
+skip232:
 	CMPQ       DX, $0x00000001
-	JNE        skip204
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip235
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip237
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       SI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	JMP        chosen236
+
+skip237:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
 
-skip204:
-skip201:
+chosen236:
+	JMP chosen231
+
+skip235:
 	CMPQ   DX, $0x00000002
-	JNE    skip205
+	JNE    skip238
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
+	JMP    chosen231
 
-skip205:
-	CMPQ         DX, $0x00000003
-	JNE          skip206
+skip238:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 
-skip206:
+chosen231:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop199
+	JGE  loop229
 
-done200:
+done230:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -2960,15 +3490,15 @@ done200:
 	VZEROUPPER
 	RET
 
-skip195:
+skip225:
 	VZEROUPPER
 	RET
 
-skip156:
+skip180:
 	SUBQ $0x00000040, R9
-	JL   done208
+	JL   done240
 
-loop207:
+loop239:
 	// A tile of 1 by 64.
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -2982,11 +3512,11 @@ loop207:
 	MOVQ   AX, DX
 	LEAQ   (DX)(DI*2), R10
 	ADDQ   DI, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done210
+	JL     done242
 
-loop209:
+loop241:
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  (DX), Y1, Y6
 	VFMADD231PS  32(DX), Y1, Y7
@@ -3000,13 +3530,13 @@ loop209:
 	ADDQ         SI, R10
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop209
+	JGE          loop241
 
-done210:
+done242:
 	ADDQ    $0x00000001, R11
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip211
+	JE      skip243
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
@@ -3019,59 +3549,108 @@ done210:
 	VADDPS  192(CX), Y12, Y12
 	VADDPS  224(CX), Y13, Y13
 
-skip211:
+skip243:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done213
+	JL   done245
 
-loop212:
+loop244:
 	MOVQ    (CX), R10
-	CMPQ    R10, $0x00000001
-	JG      skip214
+	CMPQ    R10, $0x00000000
+	JNE     skip247
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip249
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(CX), R12
-	CMPQ    R12, $0x00000000
-	JE      skip215
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Y1
+	VADDPS  Y1, Y6, Y6
+	VMOVUPS 32(R10)(R11*4), Y1
+	VADDPS  Y1, Y7, Y7
+	VMOVUPS 64(R10)(R11*4), Y1
+	VADDPS  Y1, Y8, Y8
+	VMOVUPS 96(R10)(R11*4), Y1
+	VADDPS  Y1, Y9, Y9
+	VMOVUPS 128(R10)(R11*4), Y1
+	VADDPS  Y1, Y10, Y10
+	VMOVUPS 160(R10)(R11*4), Y1
+	VADDPS  Y1, Y11, Y11
+	VMOVUPS 192(R10)(R11*4), Y1
+	VADDPS  Y1, Y12, Y12
+	VMOVUPS 224(R10)(R11*4), Y1
+	VADDPS  Y1, Y13, Y13
+	JMP     chosen248
 
-skip215:
-	ADDQ   8(CX), R11
-	ADDQ   R8, R11
-	MOVQ   c+0(FP), R12
-	SUBQ   R12, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip216
-	VADDPS (R11), Y6, Y6
-	VADDPS 32(R11), Y7, Y7
-	VADDPS 64(R11), Y8, Y8
-	VADDPS 96(R11), Y9, Y9
-	VADDPS 128(R11), Y10, Y10
-	VADDPS 160(R11), Y11, Y11
-	VADDPS 192(R11), Y12, Y12
-	VADDPS 224(R11), Y13, Y13
+skip249:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Y6, Y6
+	VADDPS 32(R10), Y7, Y7
+	VADDPS 64(R10), Y8, Y8
+	VADDPS 96(R10), Y9, Y9
+	VADDPS 128(R10), Y10, Y10
+	VADDPS 160(R10), Y11, Y11
+	VADDPS 192(R10), Y12, Y12
+	VADDPS 224(R10), Y13, Y13
 
-skip216:
-	CMPQ   R10, $0x00000001
-	JNE    skip217
-	VMULPS (R11), Y6, Y6
-	VMULPS 32(R11), Y7, Y7
-	VMULPS 64(R11), Y8, Y8
-	VMULPS 96(R11), Y9, Y9
-	VMULPS 128(R11), Y10, Y10
-	VMULPS 160(R11), Y11, Y11
-	VMULPS 192(R11), Y12, Y12
-	VMULPS 224(R11), Y13, Y13
+chosen248:
+	JMP chosen246
 
-skip217:
-skip214:
+skip247:
+	CMPQ    R10, $0x00000001
+	JNE     skip250
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip252
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y6, Y6
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y7, Y7
+	VMOVUPS 64(R10)(R11*4), Y1
+	VMULPS  Y1, Y8, Y8
+	VMOVUPS 96(R10)(R11*4), Y1
+	VMULPS  Y1, Y9, Y9
+	VMOVUPS 128(R10)(R11*4), Y1
+	VMULPS  Y1, Y10, Y10
+	VMOVUPS 160(R10)(R11*4), Y1
+	VMULPS  Y1, Y11, Y11
+	VMOVUPS 192(R10)(R11*4), Y1
+	VMULPS  Y1, Y12, Y12
+	VMOVUPS 224(R10)(R11*4), Y1
+	VMULPS  Y1, Y13, Y13
+	JMP     chosen251
+
+skip252:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+	VMULPS 64(R10), Y8, Y8
+	VMULPS 96(R10), Y9, Y9
+	VMULPS 128(R10), Y10, Y10
+	VMULPS 160(R10), Y11, Y11
+	VMULPS 192(R10), Y12, Y12
+	VMULPS 224(R10), Y13, Y13
+
+chosen251:
+	JMP chosen246
+
+skip250:
 	CMPQ   R10, $0x00000002
-	JNE    skip218
+	JNE    skip253
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
@@ -3089,10 +3668,9 @@ skip214:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
+	JMP    chosen246
 
-skip218:
-	CMPQ         R10, $0x00000003
-	JNE          skip219
+skip253:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
@@ -3103,12 +3681,12 @@ skip218:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-skip219:
+chosen246:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop212
+	JGE  loop244
 
-done213:
+done245:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -3124,103 +3702,127 @@ done213:
 	ADDQ    $0x00000100, R8
 	LEAQ    (AX)(DI*4), AX
 	SUBQ    $0x00000040, R9
-	JGE     loop207
+	JGE     loop239
 
-done208:
+done240:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000010, R9
-	JL   done221
+	JL   done255
 
-loop220:
+loop254:
 	// A tile of 1 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   a+64(FP), CX
 	MOVQ   AX, DX
-	MOVQ   depth+120(FP), R10
+	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done223
+	JL     done257
 
-loop222:
+loop256:
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  (DX), Y1, Y4
 	VFMADD231PS  32(DX), Y1, Y5
 	ADDQ         SI, DX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R10
-	JGE          loop222
+	JGE          loop256
 
-done223:
+done257:
 	ADDQ    $0x00000001, R10
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip224
+	JE      skip258
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
 	VADDPS  (CX), Y4, Y4
 	VADDPS  32(CX), Y5, Y5
 
-skip224:
+skip258:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done226
+	JL   done260
 
-loop225:
+loop259:
 	MOVQ    (CX), R10
-	CMPQ    R10, $0x00000001
-	JG      skip227
+	CMPQ    R10, $0x00000000
+	JNE     skip262
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip264
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(CX), R12
-	CMPQ    R12, $0x00000000
-	JE      skip228
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VMOVUPS 32(R10)(R11*4), Y1
+	VADDPS  Y1, Y5, Y5
+	JMP     chosen263
 
-skip228:
-	ADDQ   8(CX), R11
-	ADDQ   R8, R11
-	MOVQ   c+0(FP), R12
-	SUBQ   R12, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip229
-	VADDPS (R11), Y4, Y4
-	VADDPS 32(R11), Y5, Y5
+skip264:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Y4, Y4
+	VADDPS 32(R10), Y5, Y5
 
-skip229:
-	CMPQ   R10, $0x00000001
-	JNE    skip230
-	VMULPS (R11), Y4, Y4
-	VMULPS 32(R11), Y5, Y5
+chosen263:
+	JMP chosen261
 
-skip230:
-skip227:
+skip262:
+	CMPQ    R10, $0x00000001
+	JNE     skip265
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip267
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y5, Y5
+	JMP     chosen266
+
+skip267:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Y4, Y4
+	VMULPS 32(R10), Y5, Y5
+
+chosen266:
+	JMP chosen261
+
+skip265:
 	CMPQ   R10, $0x00000002
-	JNE    skip231
+	JNE    skip268
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
+	JMP    chosen261
 
-skip231:
-	CMPQ         R10, $0x00000003
-	JNE          skip232
+skip268:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-skip232:
+chosen261:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop225
+	JGE  loop259
 
-done226:
+done260:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -3230,12 +3832,12 @@ done226:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop220
+	JGE     loop254
 
-done221:
+done255:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip233
+	JLE          skip269
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -3245,11 +3847,11 @@ done221:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DX
+	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done235
+	JL     done271
 
-loop234:
+loop270:
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  (AX), Y1, Y4
@@ -3257,13 +3859,13 @@ loop234:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DX
-	JGE          loop234
+	JGE          loop270
 
-done235:
+done271:
 	ADDQ       $0x00000001, DX
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip236
+	JE         skip272
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -3271,68 +3873,92 @@ done235:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 
-skip236:
+skip272:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done238
+	JL   done274
 
-loop237:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip239
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), SI
-	CMPQ    SI, $0x00000000
-	JE      skip240
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip240:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), SI
-	SUBQ       SI, BX
+loop273:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip241
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip276
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip278
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	JMP        chosen277
+
+skip278:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 
-skip241:
+chosen277:
+	JMP chosen275
+
+skip276:
 	CMPQ       DX, $0x00000001
-	JNE        skip242
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip279
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip281
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	JMP        chosen280
+
+skip281:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 
-skip242:
-skip239:
+chosen280:
+	JMP chosen275
+
+skip279:
 	CMPQ   DX, $0x00000002
-	JNE    skip243
+	JNE    skip282
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
+	JMP    chosen275
 
-skip243:
-	CMPQ         DX, $0x00000003
-	JNE          skip244
+skip282:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-skip244:
+chosen275:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop237
+	JGE  loop273
 
-done238:
+done274:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -3342,9 +3968,9 @@ done238:
 	VZEROUPPER
 	RET
 
-skip233:
+skip269:
 	CMPQ         R9, $0x00000000
-	JLE          skip245
+	JLE          skip283
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -3353,87 +3979,107 @@ skip233:
 	// A tile of 1 by 8.
 	VXORPS Y3, Y3, Y3
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DX
+	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done247
+	JL     done285
 
-loop246:
+loop284:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DX
-	JGE          loop246
+	JGE          loop284
 
-done247:
+done285:
 	ADDQ       $0x00000001, DX
-	MOVBQZX    add+128(FP), AX
+	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip248
+	JE         skip286
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y3, Y3
 
-skip248:
+skip286:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done250
+	JL   done288
 
-loop249:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip251
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), SI
-	CMPQ    SI, $0x00000000
-	JE      skip252
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip252:
-	ADDQ       8(AX), BX
-	ADDQ       R8, BX
-	MOVQ       c+0(FP), SI
-	SUBQ       SI, BX
+loop287:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip253
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip290
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip292
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	JMP        chosen291
+
+skip292:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y3, Y3
 
-skip253:
+chosen291:
+	JMP chosen289
+
+skip290:
 	CMPQ       DX, $0x00000001
-	JNE        skip254
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip293
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip295
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	JMP        chosen294
+
+skip295:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y3, Y3
 
-skip254:
-skip251:
+chosen294:
+	JMP chosen289
+
+skip293:
 	CMPQ   DX, $0x00000002
-	JNE    skip255
+	JNE    skip296
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
+	JMP    chosen289
 
-skip255:
-	CMPQ         DX, $0x00000003
-	JNE          skip256
+skip296:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 
-skip256:
+chosen289:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop249
+	JGE  loop287
 
-done250:
+done288:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -3442,7 +4088,7 @@ done250:
 	VZEROUPPER
 	RET
 
-skip245:
+skip283:
 	VZEROUPPER
 	RET
 
@@ -3458,11 +4104,11 @@ TEXT ·stencilAVX2(SB), NOSPLIT, $0-112
 	MOVQ cols+24(FP), DI
 	MOVQ rows+16(FP), R8
 	CMPQ R8, $0x00000006
-	JNE  skip257
+	JNE  skip297
 	SUBQ $0x00000010, DI
-	JL   done259
+	JL   done299
 
-loop258:
+loop298:
 	// A tile of 6 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -3477,13 +4123,13 @@ loop258:
 	VXORPS Y14, Y14, Y14
 	VXORPS Y15, Y15, Y15
 	CMPQ   BX, $0x00000000
-	JNE    skip260
+	JNE    skip301
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done262
+	JL     done303
 
-loop261:
+loop302:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -3506,21 +4152,22 @@ loop261:
 	VFMADD231PS 32(R12)(CX*2), Y3, Y15
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop261
+	JGE         loop302
 
-done262:
+done303:
 	ADDQ $0x00000001, R9
+	JMP  chosen300
 
-skip260:
+skip301:
 	CMPQ BX, $0x00000001
-	JNE  skip263
+	JNE  skip304
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done265
+	JL   done306
 
-loop264:
+loop305:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -3545,14 +4192,13 @@ loop264:
 	VFMADD231PS  32(R11), Y2, Y15
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop264
+	JGE          loop305
 
-done265:
+done306:
 	ADDQ $0x00000001, R10
+	JMP  chosen300
 
-skip263:
-	CMPQ         BX, $0x00000002
-	JNE          skip266
+skip304:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -3569,9 +4215,9 @@ skip263:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done268
+	JL           done308
 
-loop267:
+loop307:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -3605,82 +4251,127 @@ loop267:
 	VMAXPS  Y15, Y1, Y15
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop267
+	JGE     loop307
 
-done268:
+done308:
 	ADDQ $0x00000001, R9
 
-skip266:
+chosen300:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done270
+	JL   done310
 
-loop269:
+loop309:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip271
+	CMPQ    R10, $0x00000000
+	JNE     skip312
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip314
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip272
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y8, Y8
+	VADDPS  Y1, Y10, Y10
+	VADDPS  Y1, Y12, Y12
+	VADDPS  Y1, Y14, Y14
+	VMOVUPS 32(R10)(R11*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y9, Y9
+	VADDPS  Y1, Y11, Y11
+	VADDPS  Y1, Y13, Y13
+	VADDPS  Y1, Y15, Y15
+	JMP     chosen313
 
-skip272:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip273
-	VADDPS (R11), Y4, Y4
-	VADDPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VADDPS (R11), Y6, Y6
-	VADDPS 32(R11), Y7, Y7
-	ADDQ   R12, R11
-	VADDPS (R11), Y8, Y8
-	VADDPS 32(R11), Y9, Y9
-	ADDQ   R12, R11
-	VADDPS (R11), Y10, Y10
-	VADDPS 32(R11), Y11, Y11
-	ADDQ   R12, R11
-	VADDPS (R11), Y12, Y12
-	VADDPS 32(R11), Y13, Y13
-	ADDQ   R12, R11
-	VADDPS (R11), Y14, Y14
-	VADDPS 32(R11), Y15, Y15
+skip314:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Y4, Y4
+	VADDPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VADDPS (R10), Y6, Y6
+	VADDPS 32(R10), Y7, Y7
+	ADDQ   R11, R10
+	VADDPS (R10), Y8, Y8
+	VADDPS 32(R10), Y9, Y9
+	ADDQ   R11, R10
+	VADDPS (R10), Y10, Y10
+	VADDPS 32(R10), Y11, Y11
+	ADDQ   R11, R10
+	VADDPS (R10), Y12, Y12
+	VADDPS 32(R10), Y13, Y13
+	ADDQ   R11, R10
+	VADDPS (R10), Y14, Y14
+	VADDPS 32(R10), Y15, Y15
 
-skip273:
-	CMPQ   R10, $0x00000001
-	JNE    skip274
-	VMULPS (R11), Y4, Y4
-	VMULPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VMULPS (R11), Y6, Y6
-	VMULPS 32(R11), Y7, Y7
-	ADDQ   R12, R11
-	VMULPS (R11), Y8, Y8
-	VMULPS 32(R11), Y9, Y9
-	ADDQ   R12, R11
-	VMULPS (R11), Y10, Y10
-	VMULPS 32(R11), Y11, Y11
-	ADDQ   R12, R11
-	VMULPS (R11), Y12, Y12
-	VMULPS 32(R11), Y13, Y13
-	ADDQ   R12, R11
-	VMULPS (R11), Y14, Y14
-	VMULPS 32(R11), Y15, Y15
+chosen313:
+	JMP chosen311
 
-skip274:
-skip271:
+skip312:
+	CMPQ    R10, $0x00000001
+	JNE     skip315
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip317
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y8, Y8
+	VMULPS  Y1, Y10, Y10
+	VMULPS  Y1, Y12, Y12
+	VMULPS  Y1, Y14, Y14
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y9, Y9
+	VMULPS  Y1, Y11, Y11
+	VMULPS  Y1, Y13, Y13
+	VMULPS  Y1, Y15, Y15
+	JMP     chosen316
+
+skip317:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Y4, Y4
+	VMULPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+	ADDQ   R11, R10
+	VMULPS (R10), Y8, Y8
+	VMULPS 32(R10), Y9, Y9
+	ADDQ   R11, R10
+	VMULPS (R10), Y10, Y10
+	VMULPS 32(R10), Y11, Y11
+	ADDQ   R11, R10
+	VMULPS (R10), Y12, Y12
+	VMULPS 32(R10), Y13, Y13
+	ADDQ   R11, R10
+	VMULPS (R10), Y14, Y14
+	VMULPS 32(R10), Y15, Y15
+
+chosen316:
+	JMP chosen311
+
+skip315:
 	CMPQ   R10, $0x00000002
-	JNE    skip275
+	JNE    skip318
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -3706,10 +4397,9 @@ skip271:
 	VADDPS Y14, Y1, Y14
 	VMAXPS Y15, Y1, Y15
 	VADDPS Y15, Y1, Y15
+	JMP    chosen311
 
-skip275:
-	CMPQ         R10, $0x00000003
-	JNE          skip276
+skip318:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -3724,12 +4414,12 @@ skip275:
 	VMINPS       Y14, Y1, Y14
 	VMINPS       Y15, Y1, Y15
 
-skip276:
+chosen311:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop269
+	JGE  loop309
 
-done270:
+done310:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -3755,12 +4445,12 @@ done270:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop258
+	JGE     loop298
 
-done259:
+done299:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip277
+	JLE          skip319
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -3780,94 +4470,94 @@ done259:
 	VXORPS Y14, Y14, Y14
 	VXORPS Y15, Y15, Y15
 	CMPQ   BX, $0x00000000
-	JNE    skip278
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done280
+	JNE    skip321
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done323
 
-loop279:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS     (R10), Y2
-	VFMADD231PS (R9), Y2, Y4
-	VFMADD231PS (R9)(CX*1), Y2, Y6
-	VFMADD231PS (R9)(CX*2), Y2, Y8
-	VFMADD231PS (R11), Y2, Y10
-	VFMADD231PS (R11)(CX*1), Y2, Y12
-	VFMADD231PS (R11)(CX*2), Y2, Y14
-	VMASKMOVPS  32(R10), Y0, Y3
-	VMASKMOVPS  32(R9), Y0, Y1
+loop322:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS     (R9), Y2
+	VFMADD231PS (R8), Y2, Y4
+	VFMADD231PS (R8)(CX*1), Y2, Y6
+	VFMADD231PS (R8)(CX*2), Y2, Y8
+	VFMADD231PS (R10), Y2, Y10
+	VFMADD231PS (R10)(CX*1), Y2, Y12
+	VFMADD231PS (R10)(CX*2), Y2, Y14
+	VMASKMOVPS  32(R9), Y0, Y3
+	VMASKMOVPS  32(R8), Y0, Y1
 	VFMADD231PS Y1, Y3, Y5
-	VMASKMOVPS  32(R9)(CX*1), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y3, Y7
-	VMASKMOVPS  32(R9)(CX*2), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y3, Y9
-	VMASKMOVPS  32(R11), Y0, Y1
+	VMASKMOVPS  32(R10), Y0, Y1
 	VFMADD231PS Y1, Y3, Y11
-	VMASKMOVPS  32(R11)(CX*1), Y0, Y1
+	VMASKMOVPS  32(R10)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y3, Y13
-	VMASKMOVPS  32(R11)(CX*2), Y0, Y1
+	VMASKMOVPS  32(R10)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y3, Y15
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop279
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop322
 
-done280:
-	ADDQ $0x00000001, R8
+done323:
+	ADDQ $0x00000001, DI
+	JMP  chosen320
 
-skip278:
+skip321:
 	CMPQ BX, $0x00000001
-	JNE  skip281
+	JNE  skip324
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done283
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done326
 
-loop282:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VFMADD231PS  (R9), Y2, Y4
-	VMASKMOVPS   32(R9), Y0, Y1
+loop325:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VFMADD231PS  (R8), Y2, Y4
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y6
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y6
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y7
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y8
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y8
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y9
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y10
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y10
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y11
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y12
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y12
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y13
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y14
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y14
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y15
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop282
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop325
 
-done283:
-	ADDQ $0x00000001, R8
+done326:
+	ADDQ $0x00000001, DI
+	JMP  chosen320
 
-skip281:
-	CMPQ         BX, $0x00000002
-	JNE          skip284
+skip324:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -3884,9 +4574,9 @@ skip281:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done286
+	JL           done328
 
-loop285:
+loop327:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -3920,94 +4610,139 @@ loop285:
 	VMAXPS     Y15, Y1, Y15
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop285
+	JGE        loop327
 
-done286:
+done328:
 	ADDQ $0x00000001, BX
 
-skip284:
+chosen320:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done288
+	JL   done330
 
-loop287:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip289
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip290
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip290:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop329:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip291
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip332
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip334
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y8, Y8
+	VADDPS     Y1, Y10, Y10
+	VADDPS     Y1, Y12, Y12
+	VADDPS     Y1, Y14, Y14
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VADDPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
-	ADDQ       DI, BX
-	VADDPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
-	ADDQ       DI, BX
-	VADDPS     (BX), Y12, Y12
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y13, Y13
-	ADDQ       DI, BX
-	VADDPS     (BX), Y14, Y14
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y15, Y15
+	JMP        chosen333
+
+skip334:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VADDPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y11, Y11
+	ADDQ       BX, DX
+	VADDPS     (DX), Y12, Y12
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y13, Y13
+	ADDQ       BX, DX
+	VADDPS     (DX), Y14, Y14
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y15, Y15
 
-skip291:
+chosen333:
+	JMP chosen331
+
+skip332:
 	CMPQ       DX, $0x00000001
-	JNE        skip292
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip335
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip337
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMULPS     Y1, Y8, Y8
+	VMULPS     Y1, Y10, Y10
+	VMULPS     Y1, Y12, Y12
+	VMULPS     Y1, Y14, Y14
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VMULPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
-	ADDQ       DI, BX
-	VMULPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y11, Y11
-	ADDQ       DI, BX
-	VMULPS     (BX), Y12, Y12
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y13, Y13
-	ADDQ       DI, BX
-	VMULPS     (BX), Y14, Y14
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y15, Y15
+	JMP        chosen336
+
+skip337:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMULPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VMULPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y11, Y11
+	ADDQ       BX, DX
+	VMULPS     (DX), Y12, Y12
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y13, Y13
+	ADDQ       BX, DX
+	VMULPS     (DX), Y14, Y14
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y15, Y15
 
-skip292:
-skip289:
+chosen336:
+	JMP chosen331
+
+skip335:
 	CMPQ   DX, $0x00000002
-	JNE    skip293
+	JNE    skip338
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -4033,10 +4768,9 @@ skip289:
 	VADDPS Y14, Y1, Y14
 	VMAXPS Y15, Y1, Y15
 	VADDPS Y15, Y1, Y15
+	JMP    chosen331
 
-skip293:
-	CMPQ         DX, $0x00000003
-	JNE          skip294
+skip338:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -4051,12 +4785,12 @@ skip293:
 	VMINPS       Y14, Y1, Y14
 	VMINPS       Y15, Y1, Y15
 
-skip294:
+chosen331:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop287
+	JGE  loop329
 
-done288:
+done330:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -4081,9 +4815,9 @@ done288:
 	VZEROUPPER
 	RET
 
-skip277:
+skip319:
 	CMPQ         DI, $0x00000000
-	JLE          skip295
+	JLE          skip339
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -4097,81 +4831,81 @@ skip277:
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	CMPQ   BX, $0x00000000
-	JNE    skip296
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done298
+	JNE    skip341
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done343
 
-loop297:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMASKMOVPS  (R10), Y0, Y2
-	VMASKMOVPS  (R9), Y0, Y1
+loop342:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMASKMOVPS  (R9), Y0, Y2
+	VMASKMOVPS  (R8), Y0, Y1
 	VFMADD231PS Y1, Y2, Y3
-	VMASKMOVPS  (R9)(CX*1), Y0, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y2, Y4
-	VMASKMOVPS  (R9)(CX*2), Y0, Y1
+	VMASKMOVPS  (R8)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y2, Y5
-	VMASKMOVPS  (R11), Y0, Y1
+	VMASKMOVPS  (R10), Y0, Y1
 	VFMADD231PS Y1, Y2, Y6
-	VMASKMOVPS  (R11)(CX*1), Y0, Y1
+	VMASKMOVPS  (R10)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y2, Y7
-	VMASKMOVPS  (R11)(CX*2), Y0, Y1
+	VMASKMOVPS  (R10)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y2, Y8
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop297
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop342
 
-done298:
-	ADDQ $0x00000001, R8
+done343:
+	ADDQ $0x00000001, DI
+	JMP  chosen340
 
-skip296:
+skip341:
 	CMPQ BX, $0x00000001
-	JNE  skip299
+	JNE  skip344
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done301
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done346
 
-loop300:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VMASKMOVPS   (R9), Y0, Y1
+loop345:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y3
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y4
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y6
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y7
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y8
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop300
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop345
 
-done301:
-	ADDQ $0x00000001, R8
+done346:
+	ADDQ $0x00000001, DI
+	JMP  chosen340
 
-skip299:
-	CMPQ         BX, $0x00000002
-	JNE          skip302
+skip344:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
@@ -4182,9 +4916,9 @@ skip299:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done304
+	JL           done348
 
-loop303:
+loop347:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -4206,82 +4940,113 @@ loop303:
 	VMAXPS     Y8, Y1, Y8
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop303
+	JGE        loop347
 
-done304:
+done348:
 	ADDQ $0x00000001, BX
 
-skip302:
+chosen340:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done306
+	JL   done350
 
-loop305:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip307
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip308
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip308:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop349:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip309
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip352
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip354
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y6, Y6
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y8, Y8
+	JMP        chosen353
+
+skip354:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y8, Y8
 
-skip309:
+chosen353:
+	JMP chosen351
+
+skip352:
 	CMPQ       DX, $0x00000001
-	JNE        skip310
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip355
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip357
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y6, Y6
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y8, Y8
+	JMP        chosen356
+
+skip357:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y8, Y8
 
-skip310:
-skip307:
+chosen356:
+	JMP chosen351
+
+skip355:
 	CMPQ   DX, $0x00000002
-	JNE    skip311
+	JNE    skip358
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -4295,10 +5060,9 @@ skip307:
 	VADDPS Y7, Y1, Y7
 	VMAXPS Y8, Y1, Y8
 	VADDPS Y8, Y1, Y8
+	JMP    chosen351
 
-skip311:
-	CMPQ         DX, $0x00000003
-	JNE          skip312
+skip358:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
@@ -4307,12 +5071,12 @@ skip311:
 	VMINPS       Y7, Y1, Y7
 	VMINPS       Y8, Y1, Y8
 
-skip312:
+chosen351:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop305
+	JGE  loop349
 
-done306:
+done350:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -4331,17 +5095,17 @@ done306:
 	VZEROUPPER
 	RET
 
-skip295:
+skip339:
 	VZEROUPPER
 	RET
 
-skip257:
+skip297:
 	CMPQ R8, $0x00000005
-	JNE  skip313
+	JNE  skip359
 	SUBQ $0x00000010, DI
-	JL   done315
+	JL   done361
 
-loop314:
+loop360:
 	// A tile of 5 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -4354,13 +5118,13 @@ loop314:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	CMPQ   BX, $0x00000000
-	JNE    skip316
+	JNE    skip363
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done318
+	JL     done365
 
-loop317:
+loop364:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -4381,21 +5145,22 @@ loop317:
 	VFMADD231PS 32(R12)(CX*1), Y3, Y13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop317
+	JGE         loop364
 
-done318:
+done365:
 	ADDQ $0x00000001, R9
+	JMP  chosen362
 
-skip316:
+skip363:
 	CMPQ BX, $0x00000001
-	JNE  skip319
+	JNE  skip366
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done321
+	JL   done368
 
-loop320:
+loop367:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -4417,14 +5182,13 @@ loop320:
 	VFMADD231PS  32(R11), Y2, Y13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop320
+	JGE          loop367
 
-done321:
+done368:
 	ADDQ $0x00000001, R10
+	JMP  chosen362
 
-skip319:
-	CMPQ         BX, $0x00000002
-	JNE          skip322
+skip366:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -4439,9 +5203,9 @@ skip319:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done324
+	JL           done370
 
-loop323:
+loop369:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -4470,76 +5234,117 @@ loop323:
 	VMAXPS  Y13, Y1, Y13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop323
+	JGE     loop369
 
-done324:
+done370:
 	ADDQ $0x00000001, R9
 
-skip322:
+chosen362:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done326
+	JL   done372
 
-loop325:
+loop371:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip327
+	CMPQ    R10, $0x00000000
+	JNE     skip374
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip376
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip328
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y8, Y8
+	VADDPS  Y1, Y10, Y10
+	VADDPS  Y1, Y12, Y12
+	VMOVUPS 32(R10)(R11*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y9, Y9
+	VADDPS  Y1, Y11, Y11
+	VADDPS  Y1, Y13, Y13
+	JMP     chosen375
 
-skip328:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip329
-	VADDPS (R11), Y4, Y4
-	VADDPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VADDPS (R11), Y6, Y6
-	VADDPS 32(R11), Y7, Y7
-	ADDQ   R12, R11
-	VADDPS (R11), Y8, Y8
-	VADDPS 32(R11), Y9, Y9
-	ADDQ   R12, R11
-	VADDPS (R11), Y10, Y10
-	VADDPS 32(R11), Y11, Y11
-	ADDQ   R12, R11
-	VADDPS (R11), Y12, Y12
-	VADDPS 32(R11), Y13, Y13
+skip376:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Y4, Y4
+	VADDPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VADDPS (R10), Y6, Y6
+	VADDPS 32(R10), Y7, Y7
+	ADDQ   R11, R10
+	VADDPS (R10), Y8, Y8
+	VADDPS 32(R10), Y9, Y9
+	ADDQ   R11, R10
+	VADDPS (R10), Y10, Y10
+	VADDPS 32(R10), Y11, Y11
+	ADDQ   R11, R10
+	VADDPS (R10), Y12, Y12
+	VADDPS 32(R10), Y13, Y13
 
-skip329:
-	CMPQ   R10, $0x00000001
-	JNE    skip330
-	VMULPS (R11), Y4, Y4
-	VMULPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VMULPS (R11), Y6, Y6
-	VMULPS 32(R11), Y7, Y7
-	ADDQ   R12, R11
-	VMULPS (R11), Y8, Y8
-	VMULPS 32(R11), Y9, Y9
-	ADDQ   R12, R11
-	VMULPS (R11), Y10, Y10
-	VMULPS 32(R11), Y11, Y11
-	ADDQ   R12, R11
-	VMULPS (R11), Y12, Y12
-	VMULPS 32(R11), Y13, Y13
+chosen375:
+	JMP chosen373
 
-skip330:
-skip327:
+skip374:
+	CMPQ    R10, $0x00000001
+	JNE     skip377
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip379
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y8, Y8
+	VMULPS  Y1, Y10, Y10
+	VMULPS  Y1, Y12, Y12
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y9, Y9
+	VMULPS  Y1, Y11, Y11
+	VMULPS  Y1, Y13, Y13
+	JMP     chosen378
+
+skip379:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Y4, Y4
+	VMULPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+	ADDQ   R11, R10
+	VMULPS (R10), Y8, Y8
+	VMULPS 32(R10), Y9, Y9
+	ADDQ   R11, R10
+	VMULPS (R10), Y10, Y10
+	VMULPS 32(R10), Y11, Y11
+	ADDQ   R11, R10
+	VMULPS (R10), Y12, Y12
+	VMULPS 32(R10), Y13, Y13
+
+chosen378:
+	JMP chosen373
+
+skip377:
 	CMPQ   R10, $0x00000002
-	JNE    skip331
+	JNE    skip380
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -4561,10 +5366,9 @@ skip327:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
+	JMP    chosen373
 
-skip331:
-	CMPQ         R10, $0x00000003
-	JNE          skip332
+skip380:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -4577,12 +5381,12 @@ skip331:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-skip332:
+chosen373:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop325
+	JGE  loop371
 
-done326:
+done372:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -4605,12 +5409,12 @@ done326:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop314
+	JGE     loop360
 
-done315:
+done361:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip333
+	JLE          skip381
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -4628,87 +5432,87 @@ done315:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	CMPQ   BX, $0x00000000
-	JNE    skip334
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done336
+	JNE    skip383
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done385
 
-loop335:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS     (R10), Y2
-	VFMADD231PS (R9), Y2, Y4
-	VFMADD231PS (R9)(CX*1), Y2, Y6
-	VFMADD231PS (R9)(CX*2), Y2, Y8
-	VFMADD231PS (R11), Y2, Y10
-	VFMADD231PS (R11)(CX*1), Y2, Y12
-	VMASKMOVPS  32(R10), Y0, Y3
-	VMASKMOVPS  32(R9), Y0, Y1
+loop384:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS     (R9), Y2
+	VFMADD231PS (R8), Y2, Y4
+	VFMADD231PS (R8)(CX*1), Y2, Y6
+	VFMADD231PS (R8)(CX*2), Y2, Y8
+	VFMADD231PS (R10), Y2, Y10
+	VFMADD231PS (R10)(CX*1), Y2, Y12
+	VMASKMOVPS  32(R9), Y0, Y3
+	VMASKMOVPS  32(R8), Y0, Y1
 	VFMADD231PS Y1, Y3, Y5
-	VMASKMOVPS  32(R9)(CX*1), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y3, Y7
-	VMASKMOVPS  32(R9)(CX*2), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y3, Y9
-	VMASKMOVPS  32(R11), Y0, Y1
+	VMASKMOVPS  32(R10), Y0, Y1
 	VFMADD231PS Y1, Y3, Y11
-	VMASKMOVPS  32(R11)(CX*1), Y0, Y1
+	VMASKMOVPS  32(R10)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y3, Y13
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop335
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop384
 
-done336:
-	ADDQ $0x00000001, R8
+done385:
+	ADDQ $0x00000001, DI
+	JMP  chosen382
 
-skip334:
+skip383:
 	CMPQ BX, $0x00000001
-	JNE  skip337
+	JNE  skip386
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done339
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done388
 
-loop338:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VFMADD231PS  (R9), Y2, Y4
-	VMASKMOVPS   32(R9), Y0, Y1
+loop387:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VFMADD231PS  (R8), Y2, Y4
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y6
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y6
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y7
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y8
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y8
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y9
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y10
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y10
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y11
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y12
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y12
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y13
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop338
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop387
 
-done339:
-	ADDQ $0x00000001, R8
+done388:
+	ADDQ $0x00000001, DI
+	JMP  chosen382
 
-skip337:
-	CMPQ         BX, $0x00000002
-	JNE          skip340
+skip386:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -4723,9 +5527,9 @@ skip337:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done342
+	JL           done390
 
-loop341:
+loop389:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -4754,86 +5558,127 @@ loop341:
 	VMAXPS     Y13, Y1, Y13
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop341
+	JGE        loop389
 
-done342:
+done390:
 	ADDQ $0x00000001, BX
 
-skip340:
+chosen382:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done344
+	JL   done392
 
-loop343:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip345
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip346
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip346:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop391:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip347
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip394
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip396
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y8, Y8
+	VADDPS     Y1, Y10, Y10
+	VADDPS     Y1, Y12, Y12
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VADDPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
-	ADDQ       DI, BX
-	VADDPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
-	ADDQ       DI, BX
-	VADDPS     (BX), Y12, Y12
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y13, Y13
+	JMP        chosen395
+
+skip396:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VADDPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y11, Y11
+	ADDQ       BX, DX
+	VADDPS     (DX), Y12, Y12
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y13, Y13
 
-skip347:
+chosen395:
+	JMP chosen393
+
+skip394:
 	CMPQ       DX, $0x00000001
-	JNE        skip348
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip397
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip399
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMULPS     Y1, Y8, Y8
+	VMULPS     Y1, Y10, Y10
+	VMULPS     Y1, Y12, Y12
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VMULPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
-	ADDQ       DI, BX
-	VMULPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y11, Y11
-	ADDQ       DI, BX
-	VMULPS     (BX), Y12, Y12
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y13, Y13
+	JMP        chosen398
+
+skip399:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMULPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VMULPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y11, Y11
+	ADDQ       BX, DX
+	VMULPS     (DX), Y12, Y12
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y13, Y13
 
-skip348:
-skip345:
+chosen398:
+	JMP chosen393
+
+skip397:
 	CMPQ   DX, $0x00000002
-	JNE    skip349
+	JNE    skip400
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -4855,10 +5700,9 @@ skip345:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
+	JMP    chosen393
 
-skip349:
-	CMPQ         DX, $0x00000003
-	JNE          skip350
+skip400:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -4871,12 +5715,12 @@ skip349:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-skip350:
+chosen393:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop343
+	JGE  loop391
 
-done344:
+done392:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -4898,9 +5742,9 @@ done344:
 	VZEROUPPER
 	RET
 
-skip333:
+skip381:
 	CMPQ         DI, $0x00000000
-	JLE          skip351
+	JLE          skip401
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -4913,76 +5757,76 @@ skip333:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   BX, $0x00000000
-	JNE    skip352
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done354
+	JNE    skip403
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done405
 
-loop353:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMASKMOVPS  (R10), Y0, Y2
-	VMASKMOVPS  (R9), Y0, Y1
+loop404:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMASKMOVPS  (R9), Y0, Y2
+	VMASKMOVPS  (R8), Y0, Y1
 	VFMADD231PS Y1, Y2, Y3
-	VMASKMOVPS  (R9)(CX*1), Y0, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y2, Y4
-	VMASKMOVPS  (R9)(CX*2), Y0, Y1
+	VMASKMOVPS  (R8)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y2, Y5
-	VMASKMOVPS  (R11), Y0, Y1
+	VMASKMOVPS  (R10), Y0, Y1
 	VFMADD231PS Y1, Y2, Y6
-	VMASKMOVPS  (R11)(CX*1), Y0, Y1
+	VMASKMOVPS  (R10)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y2, Y7
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop353
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop404
 
-done354:
-	ADDQ $0x00000001, R8
+done405:
+	ADDQ $0x00000001, DI
+	JMP  chosen402
 
-skip352:
+skip403:
 	CMPQ BX, $0x00000001
-	JNE  skip355
+	JNE  skip406
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done357
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done408
 
-loop356:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VMASKMOVPS   (R9), Y0, Y1
+loop407:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y3
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y4
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y6
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y7
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop356
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop407
 
-done357:
-	ADDQ $0x00000001, R8
+done408:
+	ADDQ $0x00000001, DI
+	JMP  chosen402
 
-skip355:
-	CMPQ         BX, $0x00000002
-	JNE          skip358
+skip406:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
@@ -4992,9 +5836,9 @@ skip355:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done360
+	JL           done410
 
-loop359:
+loop409:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -5013,76 +5857,105 @@ loop359:
 	VMAXPS     Y7, Y1, Y7
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop359
+	JGE        loop409
 
-done360:
+done410:
 	ADDQ $0x00000001, BX
 
-skip358:
+chosen402:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done362
+	JL   done412
 
-loop361:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip363
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip364
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip364:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop411:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip365
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip414
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip416
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y6, Y6
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	JMP        chosen415
+
+skip416:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-skip365:
+chosen415:
+	JMP chosen413
+
+skip414:
 	CMPQ       DX, $0x00000001
-	JNE        skip366
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip417
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip419
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y6, Y6
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	JMP        chosen418
+
+skip419:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
 
-skip366:
-skip363:
+chosen418:
+	JMP chosen413
+
+skip417:
 	CMPQ   DX, $0x00000002
-	JNE    skip367
+	JNE    skip420
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -5094,10 +5967,9 @@ skip363:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
+	JMP    chosen413
 
-skip367:
-	CMPQ         DX, $0x00000003
-	JNE          skip368
+skip420:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
@@ -5105,12 +5977,12 @@ skip367:
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-skip368:
+chosen413:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop361
+	JGE  loop411
 
-done362:
+done412:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -5127,17 +5999,17 @@ done362:
 	VZEROUPPER
 	RET
 
-skip351:
+skip401:
 	VZEROUPPER
 	RET
 
-skip313:
+skip359:
 	CMPQ R8, $0x00000004
-	JNE  skip369
+	JNE  skip421
 	SUBQ $0x00000010, DI
-	JL   done371
+	JL   done423
 
-loop370:
+loop422:
 	// A tile of 4 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -5148,13 +6020,13 @@ loop370:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	CMPQ   BX, $0x00000000
-	JNE    skip372
+	JNE    skip425
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done374
+	JL     done427
 
-loop373:
+loop426:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -5173,21 +6045,22 @@ loop373:
 	VFMADD231PS 32(R12), Y3, Y11
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop373
+	JGE         loop426
 
-done374:
+done427:
 	ADDQ $0x00000001, R9
+	JMP  chosen424
 
-skip372:
+skip425:
 	CMPQ BX, $0x00000001
-	JNE  skip375
+	JNE  skip428
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done377
+	JL   done430
 
-loop376:
+loop429:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -5206,14 +6079,13 @@ loop376:
 	VFMADD231PS  32(R11), Y2, Y11
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop376
+	JGE          loop429
 
-done377:
+done430:
 	ADDQ $0x00000001, R10
+	JMP  chosen424
 
-skip375:
-	CMPQ         BX, $0x00000002
-	JNE          skip378
+skip428:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -5226,9 +6098,9 @@ skip375:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done380
+	JL           done432
 
-loop379:
+loop431:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -5252,70 +6124,107 @@ loop379:
 	VMAXPS  Y11, Y1, Y11
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop379
+	JGE     loop431
 
-done380:
+done432:
 	ADDQ $0x00000001, R9
 
-skip378:
+chosen424:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done382
+	JL   done434
 
-loop381:
+loop433:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip383
+	CMPQ    R10, $0x00000000
+	JNE     skip436
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip438
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip384
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y8, Y8
+	VADDPS  Y1, Y10, Y10
+	VMOVUPS 32(R10)(R11*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y9, Y9
+	VADDPS  Y1, Y11, Y11
+	JMP     chosen437
 
-skip384:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip385
-	VADDPS (R11), Y4, Y4
-	VADDPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VADDPS (R11), Y6, Y6
-	VADDPS 32(R11), Y7, Y7
-	ADDQ   R12, R11
-	VADDPS (R11), Y8, Y8
-	VADDPS 32(R11), Y9, Y9
-	ADDQ   R12, R11
-	VADDPS (R11), Y10, Y10
-	VADDPS 32(R11), Y11, Y11
+skip438:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Y4, Y4
+	VADDPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VADDPS (R10), Y6, Y6
+	VADDPS 32(R10), Y7, Y7
+	ADDQ   R11, R10
+	VADDPS (R10), Y8, Y8
+	VADDPS 32(R10), Y9, Y9
+	ADDQ   R11, R10
+	VADDPS (R10), Y10, Y10
+	VADDPS 32(R10), Y11, Y11
 
-skip385:
-	CMPQ   R10, $0x00000001
-	JNE    skip386
-	VMULPS (R11), Y4, Y4
-	VMULPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VMULPS (R11), Y6, Y6
-	VMULPS 32(R11), Y7, Y7
-	ADDQ   R12, R11
-	VMULPS (R11), Y8, Y8
-	VMULPS 32(R11), Y9, Y9
-	ADDQ   R12, R11
-	VMULPS (R11), Y10, Y10
-	VMULPS 32(R11), Y11, Y11
+chosen437:
+	JMP chosen435
 
-skip386:
-skip383:
+skip436:
+	CMPQ    R10, $0x00000001
+	JNE     skip439
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip441
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y8, Y8
+	VMULPS  Y1, Y10, Y10
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y9, Y9
+	VMULPS  Y1, Y11, Y11
+	JMP     chosen440
+
+skip441:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Y4, Y4
+	VMULPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+	ADDQ   R11, R10
+	VMULPS (R10), Y8, Y8
+	VMULPS 32(R10), Y9, Y9
+	ADDQ   R11, R10
+	VMULPS (R10), Y10, Y10
+	VMULPS 32(R10), Y11, Y11
+
+chosen440:
+	JMP chosen435
+
+skip439:
 	CMPQ   R10, $0x00000002
-	JNE    skip387
+	JNE    skip442
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -5333,10 +6242,9 @@ skip383:
 	VADDPS Y10, Y1, Y10
 	VMAXPS Y11, Y1, Y11
 	VADDPS Y11, Y1, Y11
+	JMP    chosen435
 
-skip387:
-	CMPQ         R10, $0x00000003
-	JNE          skip388
+skip442:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -5347,12 +6255,12 @@ skip387:
 	VMINPS       Y10, Y1, Y10
 	VMINPS       Y11, Y1, Y11
 
-skip388:
+chosen435:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop381
+	JGE  loop433
 
-done382:
+done434:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -5372,12 +6280,12 @@ done382:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop370
+	JGE     loop422
 
-done371:
+done423:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip389
+	JLE          skip443
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -5393,80 +6301,80 @@ done371:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	CMPQ   BX, $0x00000000
-	JNE    skip390
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done392
+	JNE    skip445
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done447
 
-loop391:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS     (R10), Y2
-	VFMADD231PS (R9), Y2, Y4
-	VFMADD231PS (R9)(CX*1), Y2, Y6
-	VFMADD231PS (R9)(CX*2), Y2, Y8
-	VFMADD231PS (R11), Y2, Y10
-	VMASKMOVPS  32(R10), Y0, Y3
-	VMASKMOVPS  32(R9), Y0, Y1
+loop446:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS     (R9), Y2
+	VFMADD231PS (R8), Y2, Y4
+	VFMADD231PS (R8)(CX*1), Y2, Y6
+	VFMADD231PS (R8)(CX*2), Y2, Y8
+	VFMADD231PS (R10), Y2, Y10
+	VMASKMOVPS  32(R9), Y0, Y3
+	VMASKMOVPS  32(R8), Y0, Y1
 	VFMADD231PS Y1, Y3, Y5
-	VMASKMOVPS  32(R9)(CX*1), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y3, Y7
-	VMASKMOVPS  32(R9)(CX*2), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y3, Y9
-	VMASKMOVPS  32(R11), Y0, Y1
+	VMASKMOVPS  32(R10), Y0, Y1
 	VFMADD231PS Y1, Y3, Y11
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop391
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop446
 
-done392:
-	ADDQ $0x00000001, R8
+done447:
+	ADDQ $0x00000001, DI
+	JMP  chosen444
 
-skip390:
+skip445:
 	CMPQ BX, $0x00000001
-	JNE  skip393
+	JNE  skip448
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done395
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done450
 
-loop394:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VFMADD231PS  (R9), Y2, Y4
-	VMASKMOVPS   32(R9), Y0, Y1
+loop449:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VFMADD231PS  (R8), Y2, Y4
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y6
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y6
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y7
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y8
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y8
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y9
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y10
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y10
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y11
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop394
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop449
 
-done395:
-	ADDQ $0x00000001, R8
+done450:
+	ADDQ $0x00000001, DI
+	JMP  chosen444
 
-skip393:
-	CMPQ         BX, $0x00000002
-	JNE          skip396
+skip448:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -5479,9 +6387,9 @@ skip393:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done398
+	JL           done452
 
-loop397:
+loop451:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -5505,78 +6413,115 @@ loop397:
 	VMAXPS     Y11, Y1, Y11
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop397
+	JGE        loop451
 
-done398:
+done452:
 	ADDQ $0x00000001, BX
 
-skip396:
+chosen444:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done400
+	JL   done454
 
-loop399:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip401
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip402
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip402:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop453:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip403
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip456
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip458
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y8, Y8
+	VADDPS     Y1, Y10, Y10
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VADDPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
-	ADDQ       DI, BX
-	VADDPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y11, Y11
+	JMP        chosen457
+
+skip458:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VADDPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
 
-skip403:
+chosen457:
+	JMP chosen455
+
+skip456:
 	CMPQ       DX, $0x00000001
-	JNE        skip404
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip459
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip461
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMULPS     Y1, Y8, Y8
+	VMULPS     Y1, Y10, Y10
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VMULPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
-	ADDQ       DI, BX
-	VMULPS     (BX), Y10, Y10
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y11, Y11
+	JMP        chosen460
+
+skip461:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMULPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y9, Y9
+	ADDQ       BX, DX
+	VMULPS     (DX), Y10, Y10
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y11, Y11
 
-skip404:
-skip401:
+chosen460:
+	JMP chosen455
+
+skip459:
 	CMPQ   DX, $0x00000002
-	JNE    skip405
+	JNE    skip462
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -5594,10 +6539,9 @@ skip401:
 	VADDPS Y10, Y1, Y10
 	VMAXPS Y11, Y1, Y11
 	VADDPS Y11, Y1, Y11
+	JMP    chosen455
 
-skip405:
-	CMPQ         DX, $0x00000003
-	JNE          skip406
+skip462:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -5608,12 +6552,12 @@ skip405:
 	VMINPS       Y10, Y1, Y10
 	VMINPS       Y11, Y1, Y11
 
-skip406:
+chosen455:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop399
+	JGE  loop453
 
-done400:
+done454:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -5632,9 +6576,9 @@ done400:
 	VZEROUPPER
 	RET
 
-skip389:
+skip443:
 	CMPQ         DI, $0x00000000
-	JLE          skip407
+	JLE          skip463
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -5646,71 +6590,71 @@ skip389:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	CMPQ   BX, $0x00000000
-	JNE    skip408
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done410
+	JNE    skip465
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done467
 
-loop409:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMASKMOVPS  (R10), Y0, Y2
-	VMASKMOVPS  (R9), Y0, Y1
+loop466:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMASKMOVPS  (R9), Y0, Y2
+	VMASKMOVPS  (R8), Y0, Y1
 	VFMADD231PS Y1, Y2, Y3
-	VMASKMOVPS  (R9)(CX*1), Y0, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y2, Y4
-	VMASKMOVPS  (R9)(CX*2), Y0, Y1
+	VMASKMOVPS  (R8)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y2, Y5
-	VMASKMOVPS  (R11), Y0, Y1
+	VMASKMOVPS  (R10), Y0, Y1
 	VFMADD231PS Y1, Y2, Y6
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop409
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop466
 
-done410:
-	ADDQ $0x00000001, R8
+done467:
+	ADDQ $0x00000001, DI
+	JMP  chosen464
 
-skip408:
+skip465:
 	CMPQ BX, $0x00000001
-	JNE  skip411
+	JNE  skip468
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done413
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done470
 
-loop412:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VMASKMOVPS   (R9), Y0, Y1
+loop469:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y3
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y4
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y6
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop412
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop469
 
-done413:
-	ADDQ $0x00000001, R8
+done470:
+	ADDQ $0x00000001, DI
+	JMP  chosen464
 
-skip411:
-	CMPQ         BX, $0x00000002
-	JNE          skip414
+skip468:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
@@ -5719,9 +6663,9 @@ skip411:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done416
+	JL           done472
 
-loop415:
+loop471:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -5737,70 +6681,97 @@ loop415:
 	VMAXPS     Y6, Y1, Y6
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop415
+	JGE        loop471
 
-done416:
+done472:
 	ADDQ $0x00000001, BX
 
-skip414:
+chosen464:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done418
+	JL   done474
 
-loop417:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip419
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip420
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip420:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop473:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip421
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip476
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip478
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	JMP        chosen477
+
+skip478:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y6, Y6
 
-skip421:
+chosen477:
+	JMP chosen475
+
+skip476:
 	CMPQ       DX, $0x00000001
-	JNE        skip422
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip479
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip481
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y6, Y6
+	JMP        chosen480
+
+skip481:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y6, Y6
 
-skip422:
-skip419:
+chosen480:
+	JMP chosen475
+
+skip479:
 	CMPQ   DX, $0x00000002
-	JNE    skip423
+	JNE    skip482
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -5810,22 +6781,21 @@ skip419:
 	VADDPS Y5, Y1, Y5
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
+	JMP    chosen475
 
-skip423:
-	CMPQ         DX, $0x00000003
-	JNE          skip424
+skip482:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 
-skip424:
+chosen475:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop417
+	JGE  loop473
 
-done418:
+done474:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -5840,17 +6810,17 @@ done418:
 	VZEROUPPER
 	RET
 
-skip407:
+skip463:
 	VZEROUPPER
 	RET
 
-skip369:
+skip421:
 	CMPQ R8, $0x00000003
-	JNE  skip425
+	JNE  skip483
 	SUBQ $0x00000010, DI
-	JL   done427
+	JL   done485
 
-loop426:
+loop484:
 	// A tile of 3 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -5859,13 +6829,13 @@ loop426:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	CMPQ   BX, $0x00000000
-	JNE    skip428
+	JNE    skip487
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done430
+	JL     done489
 
-loop429:
+loop488:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -5880,21 +6850,22 @@ loop429:
 	VFMADD231PS 32(R10)(CX*2), Y3, Y9
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop429
+	JGE         loop488
 
-done430:
+done489:
 	ADDQ $0x00000001, R9
+	JMP  chosen486
 
-skip428:
+skip487:
 	CMPQ BX, $0x00000001
-	JNE  skip431
+	JNE  skip490
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done433
+	JL   done492
 
-loop432:
+loop491:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -5910,14 +6881,13 @@ loop432:
 	VFMADD231PS  32(R11), Y2, Y9
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop432
+	JGE          loop491
 
-done433:
+done492:
 	ADDQ $0x00000001, R10
+	JMP  chosen486
 
-skip431:
-	CMPQ         BX, $0x00000002
-	JNE          skip434
+skip490:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -5928,9 +6898,9 @@ skip431:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done436
+	JL           done494
 
-loop435:
+loop493:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -5949,64 +6919,97 @@ loop435:
 	VMAXPS  Y9, Y1, Y9
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop435
+	JGE     loop493
 
-done436:
+done494:
 	ADDQ $0x00000001, R9
 
-skip434:
+chosen486:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done438
+	JL   done496
 
-loop437:
+loop495:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip439
+	CMPQ    R10, $0x00000000
+	JNE     skip498
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip500
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip440
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y8, Y8
+	VMOVUPS 32(R10)(R11*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y9, Y9
+	JMP     chosen499
 
-skip440:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip441
-	VADDPS (R11), Y4, Y4
-	VADDPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VADDPS (R11), Y6, Y6
-	VADDPS 32(R11), Y7, Y7
-	ADDQ   R12, R11
-	VADDPS (R11), Y8, Y8
-	VADDPS 32(R11), Y9, Y9
+skip500:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Y4, Y4
+	VADDPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VADDPS (R10), Y6, Y6
+	VADDPS 32(R10), Y7, Y7
+	ADDQ   R11, R10
+	VADDPS (R10), Y8, Y8
+	VADDPS 32(R10), Y9, Y9
 
-skip441:
-	CMPQ   R10, $0x00000001
-	JNE    skip442
-	VMULPS (R11), Y4, Y4
-	VMULPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VMULPS (R11), Y6, Y6
-	VMULPS 32(R11), Y7, Y7
-	ADDQ   R12, R11
-	VMULPS (R11), Y8, Y8
-	VMULPS 32(R11), Y9, Y9
+chosen499:
+	JMP chosen497
 
-skip442:
-skip439:
+skip498:
+	CMPQ    R10, $0x00000001
+	JNE     skip501
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip503
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y8, Y8
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y9, Y9
+	JMP     chosen502
+
+skip503:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Y4, Y4
+	VMULPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+	ADDQ   R11, R10
+	VMULPS (R10), Y8, Y8
+	VMULPS 32(R10), Y9, Y9
+
+chosen502:
+	JMP chosen497
+
+skip501:
 	CMPQ   R10, $0x00000002
-	JNE    skip443
+	JNE    skip504
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -6020,10 +7023,9 @@ skip439:
 	VADDPS Y8, Y1, Y8
 	VMAXPS Y9, Y1, Y9
 	VADDPS Y9, Y1, Y9
+	JMP    chosen497
 
-skip443:
-	CMPQ         R10, $0x00000003
-	JNE          skip444
+skip504:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -6032,12 +7034,12 @@ skip443:
 	VMINPS       Y8, Y1, Y8
 	VMINPS       Y9, Y1, Y9
 
-skip444:
+chosen497:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop437
+	JGE  loop495
 
-done438:
+done496:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -6054,12 +7056,12 @@ done438:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop426
+	JGE     loop484
 
-done427:
+done485:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip445
+	JLE          skip505
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -6073,71 +7075,71 @@ done427:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	CMPQ   BX, $0x00000000
-	JNE    skip446
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done448
+	JNE    skip507
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done509
 
-loop447:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	VMOVUPS     (R10), Y2
-	VFMADD231PS (R9), Y2, Y4
-	VFMADD231PS (R9)(CX*1), Y2, Y6
-	VFMADD231PS (R9)(CX*2), Y2, Y8
-	VMASKMOVPS  32(R10), Y0, Y3
-	VMASKMOVPS  32(R9), Y0, Y1
+loop508:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMOVUPS     (R9), Y2
+	VFMADD231PS (R8), Y2, Y4
+	VFMADD231PS (R8)(CX*1), Y2, Y6
+	VFMADD231PS (R8)(CX*2), Y2, Y8
+	VMASKMOVPS  32(R9), Y0, Y3
+	VMASKMOVPS  32(R8), Y0, Y1
 	VFMADD231PS Y1, Y3, Y5
-	VMASKMOVPS  32(R9)(CX*1), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y3, Y7
-	VMASKMOVPS  32(R9)(CX*2), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y3, Y9
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop447
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop508
 
-done448:
-	ADDQ $0x00000001, R8
+done509:
+	ADDQ $0x00000001, DI
+	JMP  chosen506
 
-skip446:
+skip507:
 	CMPQ BX, $0x00000001
-	JNE  skip449
+	JNE  skip510
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done451
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done512
 
-loop450:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VFMADD231PS  (R9), Y2, Y4
-	VMASKMOVPS   32(R9), Y0, Y1
+loop511:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VFMADD231PS  (R8), Y2, Y4
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y6
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y6
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y7
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y8
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y8
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y9
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop450
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop511
 
-done451:
-	ADDQ $0x00000001, R8
+done512:
+	ADDQ $0x00000001, DI
+	JMP  chosen506
 
-skip449:
-	CMPQ         BX, $0x00000002
-	JNE          skip452
+skip510:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -6148,9 +7150,9 @@ skip449:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done454
+	JL           done514
 
-loop453:
+loop513:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -6169,70 +7171,103 @@ loop453:
 	VMAXPS     Y9, Y1, Y9
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop453
+	JGE        loop513
 
-done454:
+done514:
 	ADDQ $0x00000001, BX
 
-skip452:
+chosen506:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done456
+	JL   done516
 
-loop455:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip457
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip458
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip458:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop515:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip459
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip518
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip520
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y8, Y8
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VADDPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y9, Y9
+	JMP        chosen519
+
+skip520:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VADDPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
 
-skip459:
+chosen519:
+	JMP chosen517
+
+skip518:
 	CMPQ       DX, $0x00000001
-	JNE        skip460
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip521
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip523
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMULPS     Y1, Y8, Y8
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
-	ADDQ       DI, BX
-	VMULPS     (BX), Y8, Y8
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y9, Y9
+	JMP        chosen522
+
+skip523:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMULPS     (DX), Y8, Y8
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
 
-skip460:
-skip457:
+chosen522:
+	JMP chosen517
+
+skip521:
 	CMPQ   DX, $0x00000002
-	JNE    skip461
+	JNE    skip524
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -6246,10 +7281,9 @@ skip457:
 	VADDPS Y8, Y1, Y8
 	VMAXPS Y9, Y1, Y9
 	VADDPS Y9, Y1, Y9
+	JMP    chosen517
 
-skip461:
-	CMPQ         DX, $0x00000003
-	JNE          skip462
+skip524:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -6258,12 +7292,12 @@ skip461:
 	VMINPS       Y8, Y1, Y8
 	VMINPS       Y9, Y1, Y9
 
-skip462:
+chosen517:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop455
+	JGE  loop515
 
-done456:
+done516:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -6279,9 +7313,9 @@ done456:
 	VZEROUPPER
 	RET
 
-skip445:
+skip505:
 	CMPQ         DI, $0x00000000
-	JLE          skip463
+	JLE          skip525
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -6292,64 +7326,64 @@ skip445:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	CMPQ   BX, $0x00000000
-	JNE    skip464
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done466
+	JNE    skip527
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done529
 
-loop465:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	VMASKMOVPS  (R10), Y0, Y2
-	VMASKMOVPS  (R9), Y0, Y1
+loop528:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMASKMOVPS  (R9), Y0, Y2
+	VMASKMOVPS  (R8), Y0, Y1
 	VFMADD231PS Y1, Y2, Y3
-	VMASKMOVPS  (R9)(CX*1), Y0, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y2, Y4
-	VMASKMOVPS  (R9)(CX*2), Y0, Y1
+	VMASKMOVPS  (R8)(CX*2), Y0, Y1
 	VFMADD231PS Y1, Y2, Y5
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop465
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop528
 
-done466:
-	ADDQ $0x00000001, R8
+done529:
+	ADDQ $0x00000001, DI
+	JMP  chosen526
 
-skip464:
+skip527:
 	CMPQ BX, $0x00000001
-	JNE  skip467
+	JNE  skip530
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done469
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done532
 
-loop468:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VMASKMOVPS   (R9), Y0, Y1
+loop531:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y3
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y4
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop468
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop531
 
-done469:
-	ADDQ $0x00000001, R8
+done532:
+	ADDQ $0x00000001, DI
+	JMP  chosen526
 
-skip467:
-	CMPQ         BX, $0x00000002
-	JNE          skip470
+skip530:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
@@ -6357,9 +7391,9 @@ skip467:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done472
+	JL           done534
 
-loop471:
+loop533:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -6372,64 +7406,89 @@ loop471:
 	VMAXPS     Y5, Y1, Y5
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop471
+	JGE        loop533
 
-done472:
+done534:
 	ADDQ $0x00000001, BX
 
-skip470:
+chosen526:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done474
+	JL   done536
 
-loop473:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip475
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip476
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip476:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop535:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip477
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip538
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip540
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	JMP        chosen539
+
+skip540:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 
-skip477:
+chosen539:
+	JMP chosen537
+
+skip538:
 	CMPQ       DX, $0x00000001
-	JNE        skip478
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip541
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip543
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	JMP        chosen542
+
+skip543:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 
-skip478:
-skip475:
+chosen542:
+	JMP chosen537
+
+skip541:
 	CMPQ   DX, $0x00000002
-	JNE    skip479
+	JNE    skip544
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -6437,21 +7496,20 @@ skip475:
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
+	JMP    chosen537
 
-skip479:
-	CMPQ         DX, $0x00000003
-	JNE          skip480
+skip544:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-skip480:
+chosen537:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop473
+	JGE  loop535
 
-done474:
+done536:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -6464,17 +7522,17 @@ done474:
 	VZEROUPPER
 	RET
 
-skip463:
+skip525:
 	VZEROUPPER
 	RET
 
-skip425:
+skip483:
 	CMPQ R8, $0x00000002
-	JNE  skip481
+	JNE  skip545
 	SUBQ $0x00000020, DI
-	JL   done483
+	JL   done547
 
-loop482:
+loop546:
 	// A tile of 2 by 32.
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -6485,13 +7543,13 @@ loop482:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	CMPQ   BX, $0x00000000
-	JNE    skip484
+	JNE    skip549
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done486
+	JL     done551
 
-loop485:
+loop550:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -6510,21 +7568,22 @@ loop485:
 	VFMADD231PS 96(R10)(CX*1), Y5, Y13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop485
+	JGE         loop550
 
-done486:
+done551:
 	ADDQ $0x00000001, R9
+	JMP  chosen548
 
-skip484:
+skip549:
 	CMPQ BX, $0x00000001
-	JNE  skip487
+	JNE  skip552
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done489
+	JL   done554
 
-loop488:
+loop553:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -6541,14 +7600,13 @@ loop488:
 	VFMADD231PS  96(R11), Y2, Y13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop488
+	JGE          loop553
 
-done489:
+done554:
 	ADDQ $0x00000001, R10
+	JMP  chosen548
 
-skip487:
-	CMPQ         BX, $0x00000002
-	JNE          skip490
+skip552:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y6
 	VBROADCASTSS (R8), Y7
@@ -6561,9 +7619,9 @@ skip487:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done492
+	JL           done556
 
-loop491:
+loop555:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -6585,66 +7643,107 @@ loop491:
 	VMAXPS  Y13, Y1, Y13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop491
+	JGE     loop555
 
-done492:
+done556:
 	ADDQ $0x00000001, R9
 
-skip490:
+chosen548:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done494
+	JL   done558
 
-loop493:
+loop557:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip495
+	CMPQ    R10, $0x00000000
+	JNE     skip560
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip562
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip496
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Y1
+	VADDPS  Y1, Y6, Y6
+	VADDPS  Y1, Y10, Y10
+	VMOVUPS 32(R10)(R11*4), Y1
+	VADDPS  Y1, Y7, Y7
+	VADDPS  Y1, Y11, Y11
+	VMOVUPS 64(R10)(R11*4), Y1
+	VADDPS  Y1, Y8, Y8
+	VADDPS  Y1, Y12, Y12
+	VMOVUPS 96(R10)(R11*4), Y1
+	VADDPS  Y1, Y9, Y9
+	VADDPS  Y1, Y13, Y13
+	JMP     chosen561
 
-skip496:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip497
-	VADDPS (R11), Y6, Y6
-	VADDPS 32(R11), Y7, Y7
-	VADDPS 64(R11), Y8, Y8
-	VADDPS 96(R11), Y9, Y9
-	ADDQ   R12, R11
-	VADDPS (R11), Y10, Y10
-	VADDPS 32(R11), Y11, Y11
-	VADDPS 64(R11), Y12, Y12
-	VADDPS 96(R11), Y13, Y13
+skip562:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Y6, Y6
+	VADDPS 32(R10), Y7, Y7
+	VADDPS 64(R10), Y8, Y8
+	VADDPS 96(R10), Y9, Y9
+	ADDQ   R11, R10
+	VADDPS (R10), Y10, Y10
+	VADDPS 32(R10), Y11, Y11
+	VADDPS 64(R10), Y12, Y12
+	VADDPS 96(R10), Y13, Y13
 
-skip497:
-	CMPQ   R10, $0x00000001
-	JNE    skip498
-	VMULPS (R11), Y6, Y6
-	VMULPS 32(R11), Y7, Y7
-	VMULPS 64(R11), Y8, Y8
-	VMULPS 96(R11), Y9, Y9
-	ADDQ   R12, R11
-	VMULPS (R11), Y10, Y10
-	VMULPS 32(R11), Y11, Y11
-	VMULPS 64(R11), Y12, Y12
-	VMULPS 96(R11), Y13, Y13
+chosen561:
+	JMP chosen559
 
-skip498:
-skip495:
+skip560:
+	CMPQ    R10, $0x00000001
+	JNE     skip563
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip565
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y6, Y6
+	VMULPS  Y1, Y10, Y10
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y7, Y7
+	VMULPS  Y1, Y11, Y11
+	VMOVUPS 64(R10)(R11*4), Y1
+	VMULPS  Y1, Y8, Y8
+	VMULPS  Y1, Y12, Y12
+	VMOVUPS 96(R10)(R11*4), Y1
+	VMULPS  Y1, Y9, Y9
+	VMULPS  Y1, Y13, Y13
+	JMP     chosen564
+
+skip565:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+	VMULPS 64(R10), Y8, Y8
+	VMULPS 96(R10), Y9, Y9
+	ADDQ   R11, R10
+	VMULPS (R10), Y10, Y10
+	VMULPS 32(R10), Y11, Y11
+	VMULPS 64(R10), Y12, Y12
+	VMULPS 96(R10), Y13, Y13
+
+chosen564:
+	JMP chosen559
+
+skip563:
 	CMPQ   R10, $0x00000002
-	JNE    skip499
+	JNE    skip566
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
@@ -6662,10 +7761,9 @@ skip495:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
+	JMP    chosen559
 
-skip499:
-	CMPQ         R10, $0x00000003
-	JNE          skip500
+skip566:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
@@ -6676,12 +7774,12 @@ skip499:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-skip500:
+chosen559:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop493
+	JGE  loop557
 
-done494:
+done558:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -6699,27 +7797,27 @@ done494:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop482
+	JGE     loop546
 
-done483:
+done547:
 	ADDQ $0x00000020, DI
 	SUBQ $0x00000010, DI
-	JL   done502
+	JL   done568
 
-loop501:
+loop567:
 	// A tile of 2 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   BX, $0x00000000
-	JNE    skip503
+	JNE    skip570
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done505
+	JL     done572
 
-loop504:
+loop571:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -6732,21 +7830,22 @@ loop504:
 	VFMADD231PS 32(R10)(CX*1), Y3, Y7
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop504
+	JGE         loop571
 
-done505:
+done572:
 	ADDQ $0x00000001, R9
+	JMP  chosen569
 
-skip503:
+skip570:
 	CMPQ BX, $0x00000001
-	JNE  skip506
+	JNE  skip573
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done508
+	JL   done575
 
-loop507:
+loop574:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -6759,14 +7858,13 @@ loop507:
 	VFMADD231PS  32(R11), Y2, Y7
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop507
+	JGE          loop574
 
-done508:
+done575:
 	ADDQ $0x00000001, R10
+	JMP  chosen569
 
-skip506:
-	CMPQ         BX, $0x00000002
-	JNE          skip509
+skip573:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -6775,9 +7873,9 @@ skip506:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done511
+	JL           done577
 
-loop510:
+loop576:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -6791,58 +7889,87 @@ loop510:
 	VMAXPS  Y7, Y1, Y7
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop510
+	JGE     loop576
 
-done511:
+done577:
 	ADDQ $0x00000001, R9
 
-skip509:
+chosen569:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done513
+	JL   done579
 
-loop512:
+loop578:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip514
+	CMPQ    R10, $0x00000000
+	JNE     skip581
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip583
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip515
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VADDPS  Y1, Y6, Y6
+	VMOVUPS 32(R10)(R11*4), Y1
+	VADDPS  Y1, Y5, Y5
+	VADDPS  Y1, Y7, Y7
+	JMP     chosen582
 
-skip515:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip516
-	VADDPS (R11), Y4, Y4
-	VADDPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VADDPS (R11), Y6, Y6
-	VADDPS 32(R11), Y7, Y7
+skip583:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Y4, Y4
+	VADDPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VADDPS (R10), Y6, Y6
+	VADDPS 32(R10), Y7, Y7
 
-skip516:
-	CMPQ   R10, $0x00000001
-	JNE    skip517
-	VMULPS (R11), Y4, Y4
-	VMULPS 32(R11), Y5, Y5
-	ADDQ   R12, R11
-	VMULPS (R11), Y6, Y6
-	VMULPS 32(R11), Y7, Y7
+chosen582:
+	JMP chosen580
 
-skip517:
-skip514:
+skip581:
+	CMPQ    R10, $0x00000001
+	JNE     skip584
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip586
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMULPS  Y1, Y6, Y6
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y5, Y5
+	VMULPS  Y1, Y7, Y7
+	JMP     chosen585
+
+skip586:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Y4, Y4
+	VMULPS 32(R10), Y5, Y5
+	ADDQ   R11, R10
+	VMULPS (R10), Y6, Y6
+	VMULPS 32(R10), Y7, Y7
+
+chosen585:
+	JMP chosen580
+
+skip584:
 	CMPQ   R10, $0x00000002
-	JNE    skip518
+	JNE    skip587
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -6852,22 +7979,21 @@ skip514:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
+	JMP    chosen580
 
-skip518:
-	CMPQ         R10, $0x00000003
-	JNE          skip519
+skip587:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-skip519:
+chosen580:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop512
+	JGE  loop578
 
-done513:
+done579:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -6881,12 +8007,12 @@ done513:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop501
+	JGE     loop567
 
-done502:
+done568:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip520
+	JLE          skip588
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -6898,64 +8024,64 @@ done502:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   BX, $0x00000000
-	JNE    skip521
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done523
+	JNE    skip590
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done592
 
-loop522:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	VMOVUPS     (R10), Y2
-	VFMADD231PS (R9), Y2, Y4
-	VFMADD231PS (R9)(CX*1), Y2, Y6
-	VMASKMOVPS  32(R10), Y0, Y3
-	VMASKMOVPS  32(R9), Y0, Y1
+loop591:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMOVUPS     (R9), Y2
+	VFMADD231PS (R8), Y2, Y4
+	VFMADD231PS (R8)(CX*1), Y2, Y6
+	VMASKMOVPS  32(R9), Y0, Y3
+	VMASKMOVPS  32(R8), Y0, Y1
 	VFMADD231PS Y1, Y3, Y5
-	VMASKMOVPS  32(R9)(CX*1), Y0, Y1
+	VMASKMOVPS  32(R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y3, Y7
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop522
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop591
 
-done523:
-	ADDQ $0x00000001, R8
+done592:
+	ADDQ $0x00000001, DI
+	JMP  chosen589
 
-skip521:
+skip590:
 	CMPQ BX, $0x00000001
-	JNE  skip524
+	JNE  skip593
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done526
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done595
 
-loop525:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VFMADD231PS  (R9), Y2, Y4
-	VMASKMOVPS   32(R9), Y0, Y1
+loop594:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VFMADD231PS  (R8), Y2, Y4
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Y2, Y6
-	VMASKMOVPS   32(R9), Y0, Y1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Y2, Y6
+	VMASKMOVPS   32(R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y7
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop525
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop594
 
-done526:
-	ADDQ $0x00000001, R8
+done595:
+	ADDQ $0x00000001, DI
+	JMP  chosen589
 
-skip524:
-	CMPQ         BX, $0x00000002
-	JNE          skip527
+skip593:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -6964,9 +8090,9 @@ skip524:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done529
+	JL           done597
 
-loop528:
+loop596:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -6980,62 +8106,91 @@ loop528:
 	VMAXPS     Y7, Y1, Y7
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop528
+	JGE        loop596
 
-done529:
+done597:
 	ADDQ $0x00000001, BX
 
-skip527:
+chosen589:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done531
+	JL   done599
 
-loop530:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip532
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip533
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip533:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop598:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip534
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip601
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip603
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y6, Y6
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VADDPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	JMP        chosen602
+
+skip603:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VADDPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-skip534:
+chosen602:
+	JMP chosen600
+
+skip601:
 	CMPQ       DX, $0x00000001
-	JNE        skip535
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip604
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip606
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y6, Y6
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
-	ADDQ       DI, BX
-	VMULPS     (BX), Y6, Y6
-	VMASKMOVPS 32(BX), Y0, Y1
+	VMULPS     Y1, Y7, Y7
+	JMP        chosen605
+
+skip606:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMULPS     (DX), Y6, Y6
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
 
-skip535:
-skip532:
+chosen605:
+	JMP chosen600
+
+skip604:
 	CMPQ   DX, $0x00000002
-	JNE    skip536
+	JNE    skip607
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -7045,22 +8200,21 @@ skip532:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
+	JMP    chosen600
 
-skip536:
-	CMPQ         DX, $0x00000003
-	JNE          skip537
+skip607:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-skip537:
+chosen600:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop530
+	JGE  loop598
 
-done531:
+done599:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -7073,9 +8227,9 @@ done531:
 	VZEROUPPER
 	RET
 
-skip520:
+skip588:
 	CMPQ         DI, $0x00000000
-	JLE          skip538
+	JLE          skip608
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -7085,68 +8239,68 @@ skip520:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	CMPQ   BX, $0x00000000
-	JNE    skip539
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done541
+	JNE    skip610
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done612
 
-loop540:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	VMASKMOVPS  (R10), Y0, Y2
-	VMASKMOVPS  (R9), Y0, Y1
+loop611:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMASKMOVPS  (R9), Y0, Y2
+	VMASKMOVPS  (R8), Y0, Y1
 	VFMADD231PS Y1, Y2, Y3
-	VMASKMOVPS  (R9)(CX*1), Y0, Y1
+	VMASKMOVPS  (R8)(CX*1), Y0, Y1
 	VFMADD231PS Y1, Y2, Y4
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop540
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop611
 
-done541:
-	ADDQ $0x00000001, R8
+done612:
+	ADDQ $0x00000001, DI
+	JMP  chosen609
 
-skip539:
+skip610:
 	CMPQ BX, $0x00000001
-	JNE  skip542
+	JNE  skip613
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done544
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done615
 
-loop543:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Y2
-	VMASKMOVPS   (R9), Y0, Y1
+loop614:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Y2
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y3
-	ADDQ         CX, R9
-	VMASKMOVPS   (R9), Y0, Y1
+	ADDQ         CX, R8
+	VMASKMOVPS   (R8), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y4
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop543
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop614
 
-done544:
-	ADDQ $0x00000001, R8
+done615:
+	ADDQ $0x00000001, DI
+	JMP  chosen609
 
-skip542:
-	CMPQ         BX, $0x00000002
-	JNE          skip545
+skip613:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done547
+	JL           done617
 
-loop546:
+loop616:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -7156,77 +8310,99 @@ loop546:
 	VMAXPS     Y4, Y1, Y4
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop546
+	JGE        loop616
 
-done547:
+done617:
 	ADDQ $0x00000001, BX
 
-skip545:
+chosen609:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done549
+	JL   done619
 
-loop548:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip550
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip551
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip551:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), R8
-	SUBQ       R8, BX
+loop618:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip552
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip621
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip623
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	JMP        chosen622
+
+skip623:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
 
-skip552:
+chosen622:
+	JMP chosen620
+
+skip621:
 	CMPQ       DX, $0x00000001
-	JNE        skip553
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip624
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip626
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
-	ADDQ       DI, BX
-	VMASKMOVPS (BX), Y0, Y1
+	VMULPS     Y1, Y4, Y4
+	JMP        chosen625
+
+skip626:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
 
-skip553:
-skip550:
+chosen625:
+	JMP chosen620
+
+skip624:
 	CMPQ   DX, $0x00000002
-	JNE    skip554
+	JNE    skip627
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
+	JMP    chosen620
 
-skip554:
-	CMPQ         DX, $0x00000003
-	JNE          skip555
+skip627:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 
-skip555:
+chosen620:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop548
+	JGE  loop618
 
-done549:
+done619:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -7237,15 +8413,15 @@ done549:
 	VZEROUPPER
 	RET
 
-skip538:
+skip608:
 	VZEROUPPER
 	RET
 
-skip481:
+skip545:
 	SUBQ $0x00000040, DI
-	JL   done557
+	JL   done629
 
-loop556:
+loop628:
 	// A tile of 1 by 64.
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -7256,13 +8432,13 @@ loop556:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	CMPQ   BX, $0x00000000
-	JNE    skip558
+	JNE    skip631
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done560
+	JL     done633
 
-loop559:
+loop632:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -7285,21 +8461,22 @@ loop559:
 	VFMADD231PS 224(R9), Y5, Y13
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop559
+	JGE         loop632
 
-done560:
+done633:
 	ADDQ $0x00000001, R8
+	JMP  chosen630
 
-skip558:
+skip631:
 	CMPQ BX, $0x00000001
-	JNE  skip561
+	JNE  skip634
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done563
+	JL   done636
 
-loop562:
+loop635:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -7315,14 +8492,13 @@ loop562:
 	VFMADD231PS  224(R10), Y2, Y13
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop562
+	JGE          loop635
 
-done563:
+done636:
 	ADDQ $0x00000001, R9
+	JMP  chosen630
 
-skip561:
-	CMPQ         BX, $0x00000002
-	JNE          skip564
+skip634:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Y6
 	VBROADCASTSS (CX), Y7
@@ -7335,9 +8511,9 @@ skip561:
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done566
+	JL           done638
 
-loop565:
+loop637:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Y1
@@ -7358,64 +8534,113 @@ loop565:
 	VMAXPS  Y13, Y1, Y13
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop565
+	JGE     loop637
 
-done566:
+done638:
 	ADDQ $0x00000001, R8
 
-skip564:
+chosen630:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done568
+	JL   done640
 
-loop567:
+loop639:
 	MOVQ    (CX), R9
-	CMPQ    R9, $0x00000001
-	JG      skip569
+	CMPQ    R9, $0x00000000
+	JNE     skip642
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip644
 	MOVQ    col+56(FP), R10
-	SHLQ    $0x02, R10
-	XORQ    R11, R11
-	MOVBQZX 32(CX), R11
-	CMPQ    R11, $0x00000000
-	JE      skip570
-	MOVQ    offset+48(FP), R10
-	SHLQ    $0x02, R10
-	MOVQ    cRow+8(FP), R11
-	SHLQ    $0x02, R11
+	VMOVUPS (R9)(R10*4), Y1
+	VADDPS  Y1, Y6, Y6
+	VMOVUPS 32(R9)(R10*4), Y1
+	VADDPS  Y1, Y7, Y7
+	VMOVUPS 64(R9)(R10*4), Y1
+	VADDPS  Y1, Y8, Y8
+	VMOVUPS 96(R9)(R10*4), Y1
+	VADDPS  Y1, Y9, Y9
+	VMOVUPS 128(R9)(R10*4), Y1
+	VADDPS  Y1, Y10, Y10
+	VMOVUPS 160(R9)(R10*4), Y1
+	VADDPS  Y1, Y11, Y11
+	VMOVUPS 192(R9)(R10*4), Y1
+	VADDPS  Y1, Y12, Y12
+	VMOVUPS 224(R9)(R10*4), Y1
+	VADDPS  Y1, Y13, Y13
+	JMP     chosen643
 
-skip570:
-	ADDQ   8(CX), R10
-	ADDQ   SI, R10
-	MOVQ   c+0(FP), R11
-	SUBQ   R11, R10
-	CMPQ   R9, $0x00000000
-	JNE    skip571
-	VADDPS (R10), Y6, Y6
-	VADDPS 32(R10), Y7, Y7
-	VADDPS 64(R10), Y8, Y8
-	VADDPS 96(R10), Y9, Y9
-	VADDPS 128(R10), Y10, Y10
-	VADDPS 160(R10), Y11, Y11
-	VADDPS 192(R10), Y12, Y12
-	VADDPS 224(R10), Y13, Y13
+skip644:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Y6, Y6
+	VADDPS 32(R9), Y7, Y7
+	VADDPS 64(R9), Y8, Y8
+	VADDPS 96(R9), Y9, Y9
+	VADDPS 128(R9), Y10, Y10
+	VADDPS 160(R9), Y11, Y11
+	VADDPS 192(R9), Y12, Y12
+	VADDPS 224(R9), Y13, Y13
 
-skip571:
-	CMPQ   R9, $0x00000001
-	JNE    skip572
-	VMULPS (R10), Y6, Y6
-	VMULPS 32(R10), Y7, Y7
-	VMULPS 64(R10), Y8, Y8
-	VMULPS 96(R10), Y9, Y9
-	VMULPS 128(R10), Y10, Y10
-	VMULPS 160(R10), Y11, Y11
-	VMULPS 192(R10), Y12, Y12
-	VMULPS 224(R10), Y13, Y13
+chosen643:
+	JMP chosen641
 
-skip572:
-skip569:
+skip642:
+	CMPQ    R9, $0x00000001
+	JNE     skip645
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip647
+	MOVQ    col+56(FP), R10
+	VMOVUPS (R9)(R10*4), Y1
+	VMULPS  Y1, Y6, Y6
+	VMOVUPS 32(R9)(R10*4), Y1
+	VMULPS  Y1, Y7, Y7
+	VMOVUPS 64(R9)(R10*4), Y1
+	VMULPS  Y1, Y8, Y8
+	VMOVUPS 96(R9)(R10*4), Y1
+	VMULPS  Y1, Y9, Y9
+	VMOVUPS 128(R9)(R10*4), Y1
+	VMULPS  Y1, Y10, Y10
+	VMOVUPS 160(R9)(R10*4), Y1
+	VMULPS  Y1, Y11, Y11
+	VMOVUPS 192(R9)(R10*4), Y1
+	VMULPS  Y1, Y12, Y12
+	VMOVUPS 224(R9)(R10*4), Y1
+	VMULPS  Y1, Y13, Y13
+	JMP     chosen646
+
+skip647:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
+	VMULPS (R9), Y6, Y6
+	VMULPS 32(R9), Y7, Y7
+	VMULPS 64(R9), Y8, Y8
+	VMULPS 96(R9), Y9, Y9
+	VMULPS 128(R9), Y10, Y10
+	VMULPS 160(R9), Y11, Y11
+	VMULPS 192(R9), Y12, Y12
+	VMULPS 224(R9), Y13, Y13
+
+chosen646:
+	JMP chosen641
+
+skip645:
 	CMPQ   R9, $0x00000002
-	JNE    skip573
+	JNE    skip648
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
@@ -7433,10 +8658,9 @@ skip569:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
+	JMP    chosen641
 
-skip573:
-	CMPQ         R9, $0x00000003
-	JNE          skip574
+skip648:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
@@ -7447,12 +8671,12 @@ skip573:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-skip574:
+chosen641:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop567
+	JGE  loop639
 
-done568:
+done640:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -7469,25 +8693,25 @@ done568:
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x00000040, DI
-	JGE     loop556
+	JGE     loop628
 
-done557:
+done629:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000010, DI
-	JL   done576
+	JL   done650
 
-loop575:
+loop649:
 	// A tile of 1 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	CMPQ   BX, $0x00000000
-	JNE    skip577
+	JNE    skip652
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done579
+	JL     done654
 
-loop578:
+loop653:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -7498,21 +8722,22 @@ loop578:
 	VFMADD231PS 32(R9), Y3, Y5
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop578
+	JGE         loop653
 
-done579:
+done654:
 	ADDQ $0x00000001, R8
+	JMP  chosen651
 
-skip577:
+skip652:
 	CMPQ BX, $0x00000001
-	JNE  skip580
+	JNE  skip655
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done582
+	JL   done657
 
-loop581:
+loop656:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -7522,23 +8747,22 @@ loop581:
 	VFMADD231PS  32(R10), Y2, Y5
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop581
+	JGE          loop656
 
-done582:
+done657:
 	ADDQ $0x00000001, R9
+	JMP  chosen651
 
-skip580:
-	CMPQ         BX, $0x00000002
-	JNE          skip583
+skip655:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Y4
 	VBROADCASTSS (CX), Y5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done585
+	JL           done659
 
-loop584:
+loop658:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Y1
@@ -7547,71 +8771,95 @@ loop584:
 	VMAXPS  Y5, Y1, Y5
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop584
+	JGE     loop658
 
-done585:
+done659:
 	ADDQ $0x00000001, R8
 
-skip583:
+chosen651:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done587
+	JL   done661
 
-loop586:
+loop660:
 	MOVQ    (CX), R9
-	CMPQ    R9, $0x00000001
-	JG      skip588
+	CMPQ    R9, $0x00000000
+	JNE     skip663
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip665
 	MOVQ    col+56(FP), R10
-	SHLQ    $0x02, R10
-	XORQ    R11, R11
-	MOVBQZX 32(CX), R11
-	CMPQ    R11, $0x00000000
-	JE      skip589
-	MOVQ    offset+48(FP), R10
-	SHLQ    $0x02, R10
-	MOVQ    cRow+8(FP), R11
-	SHLQ    $0x02, R11
+	VMOVUPS (R9)(R10*4), Y1
+	VADDPS  Y1, Y4, Y4
+	VMOVUPS 32(R9)(R10*4), Y1
+	VADDPS  Y1, Y5, Y5
+	JMP     chosen664
 
-skip589:
-	ADDQ   8(CX), R10
-	ADDQ   SI, R10
-	MOVQ   c+0(FP), R11
-	SUBQ   R11, R10
-	CMPQ   R9, $0x00000000
-	JNE    skip590
-	VADDPS (R10), Y4, Y4
-	VADDPS 32(R10), Y5, Y5
+skip665:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Y4, Y4
+	VADDPS 32(R9), Y5, Y5
 
-skip590:
-	CMPQ   R9, $0x00000001
-	JNE    skip591
-	VMULPS (R10), Y4, Y4
-	VMULPS 32(R10), Y5, Y5
+chosen664:
+	JMP chosen662
 
-skip591:
-skip588:
+skip663:
+	CMPQ    R9, $0x00000001
+	JNE     skip666
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip668
+	MOVQ    col+56(FP), R10
+	VMOVUPS (R9)(R10*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMOVUPS 32(R9)(R10*4), Y1
+	VMULPS  Y1, Y5, Y5
+	JMP     chosen667
+
+skip668:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
+	VMULPS (R9), Y4, Y4
+	VMULPS 32(R9), Y5, Y5
+
+chosen667:
+	JMP chosen662
+
+skip666:
 	CMPQ   R9, $0x00000002
-	JNE    skip592
+	JNE    skip669
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
+	JMP    chosen662
 
-skip592:
-	CMPQ         R9, $0x00000003
-	JNE          skip593
+skip669:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-skip593:
+chosen662:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop586
+	JGE  loop660
 
-done587:
+done661:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -7622,12 +8870,12 @@ done587:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop575
+	JGE     loop649
 
-done576:
+done650:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip594
+	JLE          skip670
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -7637,66 +8885,66 @@ done576:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	CMPQ   BX, $0x00000000
-	JNE    skip595
+	JNE    skip672
 	MOVQ   taps+88(FP), CX
-	MOVQ   tapCount+96(FP), DI
-	SUBQ   $0x00000001, DI
-	JL     done597
+	MOVQ   tapCount+96(FP), BX
+	SUBQ   $0x00000001, BX
+	JL     done674
 
-loop596:
-	MOVQ        (CX), R8
-	LEAQ        (AX)(R8*4), R8
-	MOVQ        8(CX), R9
-	LEAQ        (DX)(R9*4), R9
-	VMOVUPS     (R9), Y2
-	VFMADD231PS (R8), Y2, Y4
-	VMASKMOVPS  32(R9), Y0, Y3
-	VMASKMOVPS  32(R8), Y0, Y1
+loop673:
+	MOVQ        (CX), DI
+	LEAQ        (AX)(DI*4), DI
+	MOVQ        8(CX), R8
+	LEAQ        (DX)(R8*4), R8
+	VMOVUPS     (R8), Y2
+	VFMADD231PS (DI), Y2, Y4
+	VMASKMOVPS  32(R8), Y0, Y3
+	VMASKMOVPS  32(DI), Y0, Y1
 	VFMADD231PS Y1, Y3, Y5
 	ADDQ        $0x00000010, CX
-	SUBQ        $0x00000001, DI
-	JGE         loop596
+	SUBQ        $0x00000001, BX
+	JGE         loop673
 
-done597:
-	ADDQ $0x00000001, DI
+done674:
+	ADDQ $0x00000001, BX
+	JMP  chosen671
 
-skip595:
+skip672:
 	CMPQ BX, $0x00000001
-	JNE  skip598
+	JNE  skip675
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
-	MOVQ tapCount+96(FP), DI
-	SUBQ $0x00000001, DI
-	JL   done600
+	MOVQ tapCount+96(FP), BX
+	SUBQ $0x00000001, BX
+	JL   done677
 
-loop599:
-	MOVQ         (DX), R8
-	LEAQ         (AX)(R8*4), R8
-	MOVQ         8(DX), R9
-	LEAQ         (CX)(R9*4), R9
-	VBROADCASTSS (R9), Y2
-	VFMADD231PS  (R8), Y2, Y4
-	VMASKMOVPS   32(R8), Y0, Y1
+loop676:
+	MOVQ         (DX), DI
+	LEAQ         (AX)(DI*4), DI
+	MOVQ         8(DX), R8
+	LEAQ         (CX)(R8*4), R8
+	VBROADCASTSS (R8), Y2
+	VFMADD231PS  (DI), Y2, Y4
+	VMASKMOVPS   32(DI), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y5
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000001, DI
-	JGE          loop599
+	SUBQ         $0x00000001, BX
+	JGE          loop676
 
-done600:
-	ADDQ $0x00000001, DI
+done677:
+	ADDQ $0x00000001, BX
+	JMP  chosen671
 
-skip598:
-	CMPQ         BX, $0x00000002
-	JNE          skip601
+skip675:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Y4
 	VBROADCASTSS (CX), Y5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done603
+	JL           done679
 
-loop602:
+loop678:
 	MOVQ       (CX), BX
 	LEAQ       (AX)(BX*4), BX
 	VMOVUPS    (BX), Y1
@@ -7705,73 +8953,97 @@ loop602:
 	VMAXPS     Y5, Y1, Y5
 	ADDQ       $0x00000010, CX
 	SUBQ       $0x00000001, DX
-	JGE        loop602
+	JGE        loop678
 
-done603:
+done679:
 	ADDQ $0x00000001, DX
 
-skip601:
+chosen671:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done605
+	JL   done681
 
-loop604:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip606
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip607
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip607:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop680:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip608
-	VADDPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip683
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip685
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VADDPS     Y1, Y4, Y4
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	JMP        chosen684
+
+skip685:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 
-skip608:
+chosen684:
+	JMP chosen682
+
+skip683:
 	CMPQ       DX, $0x00000001
-	JNE        skip609
-	VMULPS     (BX), Y4, Y4
-	VMASKMOVPS 32(BX), Y0, Y1
+	JNE        skip686
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip688
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	JMP        chosen687
+
+skip688:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMULPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 
-skip609:
-skip606:
+chosen687:
+	JMP chosen682
+
+skip686:
 	CMPQ   DX, $0x00000002
-	JNE    skip610
+	JNE    skip689
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
+	JMP    chosen682
 
-skip610:
-	CMPQ         DX, $0x00000003
-	JNE          skip611
+skip689:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-skip611:
+chosen682:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop604
+	JGE  loop680
 
-done605:
+done681:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -7781,9 +9053,9 @@ done605:
 	VZEROUPPER
 	RET
 
-skip594:
+skip670:
 	CMPQ         DI, $0x00000000
-	JLE          skip612
+	JLE          skip690
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -7792,130 +9064,150 @@ skip594:
 	// A tile of 1 by 8.
 	VXORPS Y3, Y3, Y3
 	CMPQ   BX, $0x00000000
-	JNE    skip613
+	JNE    skip692
 	MOVQ   taps+88(FP), CX
-	MOVQ   tapCount+96(FP), DI
-	SUBQ   $0x00000001, DI
-	JL     done615
+	MOVQ   tapCount+96(FP), BX
+	SUBQ   $0x00000001, BX
+	JL     done694
 
-loop614:
-	MOVQ        (CX), R8
-	LEAQ        (AX)(R8*4), R8
-	MOVQ        8(CX), R9
-	LEAQ        (DX)(R9*4), R9
-	VMASKMOVPS  (R9), Y0, Y2
-	VMASKMOVPS  (R8), Y0, Y1
+loop693:
+	MOVQ        (CX), DI
+	LEAQ        (AX)(DI*4), DI
+	MOVQ        8(CX), R8
+	LEAQ        (DX)(R8*4), R8
+	VMASKMOVPS  (R8), Y0, Y2
+	VMASKMOVPS  (DI), Y0, Y1
 	VFMADD231PS Y1, Y2, Y3
 	ADDQ        $0x00000010, CX
-	SUBQ        $0x00000001, DI
-	JGE         loop614
+	SUBQ        $0x00000001, BX
+	JGE         loop693
 
-done615:
-	ADDQ $0x00000001, DI
+done694:
+	ADDQ $0x00000001, BX
+	JMP  chosen691
 
-skip613:
+skip692:
 	CMPQ BX, $0x00000001
-	JNE  skip616
+	JNE  skip695
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
-	MOVQ tapCount+96(FP), DI
-	SUBQ $0x00000001, DI
-	JL   done618
+	MOVQ tapCount+96(FP), BX
+	SUBQ $0x00000001, BX
+	JL   done697
 
-loop617:
-	MOVQ         (DX), R8
-	LEAQ         (AX)(R8*4), R8
-	MOVQ         8(DX), R9
-	LEAQ         (CX)(R9*4), R9
-	VBROADCASTSS (R9), Y2
-	VMASKMOVPS   (R8), Y0, Y1
+loop696:
+	MOVQ         (DX), DI
+	LEAQ         (AX)(DI*4), DI
+	MOVQ         8(DX), R8
+	LEAQ         (CX)(R8*4), R8
+	VBROADCASTSS (R8), Y2
+	VMASKMOVPS   (DI), Y0, Y1
 	VFMADD231PS  Y1, Y2, Y3
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000001, DI
-	JGE          loop617
+	SUBQ         $0x00000001, BX
+	JGE          loop696
 
-done618:
-	ADDQ $0x00000001, DI
+done697:
+	ADDQ $0x00000001, BX
+	JMP  chosen691
 
-skip616:
-	CMPQ         BX, $0x00000002
-	JNE          skip619
+skip695:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Y3
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done621
+	JL           done699
 
-loop620:
+loop698:
 	MOVQ       (CX), BX
 	LEAQ       (AX)(BX*4), BX
 	VMASKMOVPS (BX), Y0, Y1
 	VMAXPS     Y3, Y1, Y3
 	ADDQ       $0x00000010, CX
 	SUBQ       $0x00000001, DX
-	JGE        loop620
+	JGE        loop698
 
-done621:
+done699:
 	ADDQ $0x00000001, DX
 
-skip619:
+chosen691:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done623
+	JL   done701
 
-loop622:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip624
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip625
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip625:
-	ADDQ       8(AX), BX
-	ADDQ       SI, BX
-	MOVQ       c+0(FP), DI
-	SUBQ       DI, BX
+loop700:
+	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip626
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip703
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip705
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	JMP        chosen704
+
+skip705:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
 	VADDPS     Y1, Y3, Y3
 
-skip626:
+chosen704:
+	JMP chosen702
+
+skip703:
 	CMPQ       DX, $0x00000001
-	JNE        skip627
-	VMASKMOVPS (BX), Y0, Y1
+	JNE        skip706
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip708
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	JMP        chosen707
+
+skip708:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y3, Y3
 
-skip627:
-skip624:
+chosen707:
+	JMP chosen702
+
+skip706:
 	CMPQ   DX, $0x00000002
-	JNE    skip628
+	JNE    skip709
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
+	JMP    chosen702
 
-skip628:
-	CMPQ         DX, $0x00000003
-	JNE          skip629
+skip709:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 
-skip629:
+chosen702:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop622
+	JGE  loop700
 
-done623:
+done701:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -7924,7 +9216,7 @@ done623:
 	VZEROUPPER
 	RET
 
-skip612:
+skip690:
 	VZEROUPPER
 	RET
 
@@ -7937,9 +9229,9 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DX
 	MOVQ rows+32(FP), BX
 	SUBQ $0x00000008, BX
-	JL   done631
+	JL   done711
 
-loop630:
+loop710:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -7956,9 +9248,9 @@ loop630:
 	ADDQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	SUBQ   $0x00000008, R10
-	JL     done633
+	JL     done713
 
-loop632:
+loop712:
 	VMOVUPS     (SI), Y1
 	VMOVUPS     (DI), Y2
 	VFMADD231PS Y2, Y1, Y3
@@ -7981,12 +9273,12 @@ loop632:
 	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000020, R9
 	SUBQ        $0x00000008, R10
-	JGE         loop632
+	JGE         loop712
 
-done633:
+done713:
 	ADDQ         $0x00000008, R10
 	CMPQ         R10, $0x00000000
-	JE           skip634
+	JE           skip714
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -8008,7 +9300,7 @@ done633:
 	VMASKMOVPS   (R9)(DX*1), Y0, Y2
 	VFMADD231PS  Y2, Y1, Y10
 
-skip634:
+skip714:
 	VEXTRACTF128 $0x01, Y3, X2
 	VADDPS       X2, X3, X3
 	VMOVHLPS     X3, X3, X2
@@ -8076,34 +9368,34 @@ skip634:
 	ADDQ         $0x00000020, AX
 	LEAQ         (CX)(DX*8), CX
 	SUBQ         $0x00000008, BX
-	JGE          loop630
+	JGE          loop710
 
-done631:
+done711:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000001, BX
-	JL   done636
+	JL   done716
 
-loop635:
+loop715:
 	VXORPS Y3, Y3, Y3
 	MOVQ   x+8(FP), SI
 	MOVQ   CX, DI
 	MOVQ   depth+40(FP), R8
 	SUBQ   $0x00000008, R8
-	JL     done638
+	JL     done718
 
-loop637:
+loop717:
 	VMOVUPS     (SI), Y1
 	VMOVUPS     (DI), Y2
 	VFMADD231PS Y2, Y1, Y3
 	ADDQ        $0x00000020, SI
 	ADDQ        $0x00000020, DI
 	SUBQ        $0x00000008, R8
-	JGE         loop637
+	JGE         loop717
 
-done638:
+done718:
 	ADDQ         $0x00000008, R8
 	CMPQ         R8, $0x00000000
-	JE           skip639
+	JE           skip719
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -8111,7 +9403,7 @@ done638:
 	VMASKMOVPS   (DI), Y0, Y2
 	VFMADD231PS  Y2, Y1, Y3
 
-skip639:
+skip719:
 	VEXTRACTF128 $0x01, Y3, X2
 	VADDPS       X2, X3, X3
 	VMOVHLPS     X3, X3, X2
@@ -8123,15 +9415,15 @@ skip639:
 	ADDQ         $0x00000004, AX
 	LEAQ         (CX)(DX*1), CX
 	SUBQ         $0x00000001, BX
-	JGE          loop635
+	JGE          loop715
 
-done636:
+done716:
 	ADDQ $0x00000001, BX
 	VZEROUPPER
 	RET
 
 // func packAVX2(to *float32, toPanel int, from *float32, fromRow int, depth int, panels int)
-// Requires: AVX
+// Requires: AVX, MMX+
 TEXT ·packAVX2(SB), NOSPLIT, $0-48
 	MOVQ to+0(FP), AX
 	MOVQ toPanel+8(FP), CX
@@ -8141,40 +9433,41 @@ TEXT ·packAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x02, BX
 	MOVQ depth+32(FP), SI
 	SUBQ $0x00000001, SI
-	JL   done641
+	JL   done721
 
-loop640:
+loop720:
 	MOVQ AX, DI
 	MOVQ DX, R8
 	MOVQ panels+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done643
+	JL   done723
 
-loop642:
-	VMOVUPS (R8), Y1
-	VMOVUPS Y1, (DI)
-	VMOVUPS 32(R8), Y2
-	VMOVUPS Y2, 32(DI)
-	ADDQ    $0x00000040, R8
-	ADDQ    CX, DI
-	SUBQ    $0x00000001, R9
-	JGE     loop642
+loop722:
+	PREFETCHT0 (R8)(BX*4)
+	VMOVUPS    (R8), Y1
+	VMOVUPS    Y1, (DI)
+	VMOVUPS    32(R8), Y2
+	VMOVUPS    Y2, 32(DI)
+	ADDQ       $0x00000040, R8
+	ADDQ       CX, DI
+	SUBQ       $0x00000001, R9
+	JGE        loop722
 
-done643:
+done723:
 	ADDQ $0x00000001, R9
 	ADDQ $0x00000040, AX
 	ADDQ BX, DX
 	SUBQ $0x00000001, SI
-	JGE  loop640
+	JGE  loop720
 
-done641:
+done721:
 	ADDQ $0x00000001, SI
 	VZEROUPPER
 	RET
 
-// func stripAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, depth int, add bool)
+// func stripAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, aheadStep int, depth int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·stripAVX512(SB), NOSPLIT, $0-129
+TEXT ·stripAVX512(SB), NOSPLIT, $0-137
 	MOVQ b+88(FP), AX
 	MOVQ ahead+112(FP), CX
 	MOVQ aRow+72(FP), DX
@@ -8189,11 +9482,11 @@ TEXT ·stripAVX512(SB), NOSPLIT, $0-129
 	MOVQ cols+24(FP), R9
 	MOVQ rows+16(FP), R10
 	CMPQ R10, $0x0000000c
-	JNE  skip644
+	JNE  skip724
 	SUBQ $0x00000020, R9
-	JL   done646
+	JL   done726
 
-loop645:
+loop725:
 	// A tile of 12 by 32.
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
@@ -8265,13 +9558,13 @@ loop645:
 	LEAQ       (R12)(DX*2), R13
 	ADDQ       DX, R13
 	MOVQ       AX, R14
-	MOVQ       depth+120(FP), R15
+	MOVQ       depth+128(FP), R15
 	CMPQ       BX, $0x00000004
-	JNE        skip647
+	JNE        skip727
 	SUBQ       $0x00000004, R15
-	JL         done649
+	JL         done729
 
-loop648:
+loop728:
 	VMOVUPS      (R14), Z2
 	VMOVUPS      64(R14), Z3
 	VBROADCASTSS (R10), Z1
@@ -8434,18 +9727,18 @@ loop648:
 	ADDQ         $0x00000010, R13
 	PREFETCHT1   (CX)
 	PREFETCHT1   64(CX)
-	ADDQ         $0x00000080, CX
+	ADDQ         aheadStep+120(FP), CX
 	SUBQ         $0x00000004, R15
-	JGE          loop648
+	JGE          loop728
 
-done649:
+done729:
 	ADDQ $0x00000004, R15
 
-skip647:
+skip727:
 	SUBQ $0x00000001, R15
-	JL   done651
+	JL   done731
 
-loop650:
+loop730:
 	VMOVUPS      (R14), Z2
 	VMOVUPS      64(R14), Z3
 	VBROADCASTSS (R10), Z1
@@ -8490,13 +9783,13 @@ loop650:
 	ADDQ         BX, R12
 	ADDQ         BX, R13
 	SUBQ         $0x00000001, R15
-	JGE          loop650
+	JGE          loop730
 
-done651:
+done731:
 	ADDQ    $0x00000001, R15
-	MOVBQZX add+128(FP), R10
+	MOVBQZX add+136(FP), R10
 	CMPQ    R10, $0x00000000
-	JE      skip652
+	JE      skip732
 	MOVQ    R8, R10
 	MOVQ    cRow+8(FP), R11
 	SHLQ    $0x02, R11
@@ -8536,113 +9829,182 @@ done651:
 	VADDPS  (R10), Z26, Z26
 	VADDPS  64(R10), Z27, Z27
 
-skip652:
+skip732:
 	MOVQ steps+32(FP), R10
 	MOVQ stepCount+40(FP), R11
 	SUBQ $0x00000001, R11
-	JL   done654
+	JL   done734
 
-loop653:
+loop733:
 	MOVQ    (R10), R12
-	CMPQ    R12, $0x00000001
-	JG      skip655
+	CMPQ    R12, $0x00000000
+	JNE     skip736
+	MOVQ    R8, R12
+	SUBQ    c+0(FP), R12
+	ADDQ    8(R10), R12
+	MOVBQZX 32(R10), R13
+	CMPQ    R13, $0x00000000
+	JNE     skip738
 	MOVQ    col+56(FP), R13
-	SHLQ    $0x02, R13
-	XORQ    R14, R14
-	MOVBQZX 32(R10), R15
-	CMPQ    R15, $0x00000000
-	JE      skip656
-	MOVQ    offset+48(FP), R13
-	SHLQ    $0x02, R13
-	MOVQ    cRow+8(FP), R14
-	SHLQ    $0x02, R14
+	VMOVUPS (R12)(R13*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VADDPS  Z1, Z14, Z14
+	VADDPS  Z1, Z16, Z16
+	VADDPS  Z1, Z18, Z18
+	VADDPS  Z1, Z20, Z20
+	VADDPS  Z1, Z22, Z22
+	VADDPS  Z1, Z24, Z24
+	VADDPS  Z1, Z26, Z26
+	VMOVUPS 64(R12)(R13*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	VADDPS  Z1, Z15, Z15
+	VADDPS  Z1, Z17, Z17
+	VADDPS  Z1, Z19, Z19
+	VADDPS  Z1, Z21, Z21
+	VADDPS  Z1, Z23, Z23
+	VADDPS  Z1, Z25, Z25
+	VADDPS  Z1, Z27, Z27
+	JMP     chosen737
 
-skip656:
-	ADDQ   8(R10), R13
-	ADDQ   R8, R13
-	MOVQ   c+0(FP), R15
-	SUBQ   R15, R13
-	CMPQ   R12, $0x00000000
-	JNE    skip657
-	VADDPS (R13), Z4, Z4
-	VADDPS 64(R13), Z5, Z5
-	ADDQ   R14, R13
-	VADDPS (R13), Z6, Z6
-	VADDPS 64(R13), Z7, Z7
-	ADDQ   R14, R13
-	VADDPS (R13), Z8, Z8
-	VADDPS 64(R13), Z9, Z9
-	ADDQ   R14, R13
-	VADDPS (R13), Z10, Z10
-	VADDPS 64(R13), Z11, Z11
-	ADDQ   R14, R13
-	VADDPS (R13), Z12, Z12
-	VADDPS 64(R13), Z13, Z13
-	ADDQ   R14, R13
-	VADDPS (R13), Z14, Z14
-	VADDPS 64(R13), Z15, Z15
-	ADDQ   R14, R13
-	VADDPS (R13), Z16, Z16
-	VADDPS 64(R13), Z17, Z17
-	ADDQ   R14, R13
-	VADDPS (R13), Z18, Z18
-	VADDPS 64(R13), Z19, Z19
-	ADDQ   R14, R13
-	VADDPS (R13), Z20, Z20
-	VADDPS 64(R13), Z21, Z21
-	ADDQ   R14, R13
-	VADDPS (R13), Z22, Z22
-	VADDPS 64(R13), Z23, Z23
-	ADDQ   R14, R13
-	VADDPS (R13), Z24, Z24
-	VADDPS 64(R13), Z25, Z25
-	ADDQ   R14, R13
-	VADDPS (R13), Z26, Z26
-	VADDPS 64(R13), Z27, Z27
+skip738:
+	MOVQ   offset+48(FP), R13
+	SHLQ   $0x02, R13
+	ADDQ   R13, R12
+	MOVQ   cRow+8(FP), R13
+	SHLQ   $0x02, R13
+	VADDPS (R12), Z4, Z4
+	VADDPS 64(R12), Z5, Z5
+	ADDQ   R13, R12
+	VADDPS (R12), Z6, Z6
+	VADDPS 64(R12), Z7, Z7
+	ADDQ   R13, R12
+	VADDPS (R12), Z8, Z8
+	VADDPS 64(R12), Z9, Z9
+	ADDQ   R13, R12
+	VADDPS (R12), Z10, Z10
+	VADDPS 64(R12), Z11, Z11
+	ADDQ   R13, R12
+	VADDPS (R12), Z12, Z12
+	VADDPS 64(R12), Z13, Z13
+	ADDQ   R13, R12
+	VADDPS (R12), Z14, Z14
+	VADDPS 64(R12), Z15, Z15
+	ADDQ   R13, R12
+	VADDPS (R12), Z16, Z16
+	VADDPS 64(R12), Z17, Z17
+	ADDQ   R13, R12
+	VADDPS (R12), Z18, Z18
+	VADDPS 64(R12), Z19, Z19
+	ADDQ   R13, R12
+	VADDPS (R12), Z20, Z20
+	VADDPS 64(R12), Z21, Z21
+	ADDQ   R13, R12
+	VADDPS (R12), Z22, Z22
+	VADDPS 64(R12), Z23, Z23
+	ADDQ   R13, R12
+	VADDPS (R12), Z24, Z24
+	VADDPS 64(R12), Z25, Z25
+	ADDQ   R13, R12
+	VADDPS (R12), Z26, Z26
+	VADDPS 64(R12), Z27, Z27
 
-skip657:
-	CMPQ   R12, $0x00000001
-	JNE    skip658
-	VMULPS (R13), Z4, Z4
-	VMULPS 64(R13), Z5, Z5
-	ADDQ   R14, R13
-	VMULPS (R13), Z6, Z6
-	VMULPS 64(R13), Z7, Z7
-	ADDQ   R14, R13
-	VMULPS (R13), Z8, Z8
-	VMULPS 64(R13), Z9, Z9
-	ADDQ   R14, R13
-	VMULPS (R13), Z10, Z10
-	VMULPS 64(R13), Z11, Z11
-	ADDQ   R14, R13
-	VMULPS (R13), Z12, Z12
-	VMULPS 64(R13), Z13, Z13
-	ADDQ   R14, R13
-	VMULPS (R13), Z14, Z14
-	VMULPS 64(R13), Z15, Z15
-	ADDQ   R14, R13
-	VMULPS (R13), Z16, Z16
-	VMULPS 64(R13), Z17, Z17
-	ADDQ   R14, R13
-	VMULPS (R13), Z18, Z18
-	VMULPS 64(R13), Z19, Z19
-	ADDQ   R14, R13
-	VMULPS (R13), Z20, Z20
-	VMULPS 64(R13), Z21, Z21
-	ADDQ   R14, R13
-	VMULPS (R13), Z22, Z22
-	VMULPS 64(R13), Z23, Z23
-	ADDQ   R14, R13
-	VMULPS (R13), Z24, Z24
-	VMULPS 64(R13), Z25, Z25
-	ADDQ   R14, R13
-	VMULPS (R13), Z26, Z26
-	VMULPS 64(R13), Z27, Z27
+chosen737:
+	JMP chosen735
 
-skip658:
-skip655:
+skip736:
+	CMPQ    R12, $0x00000001
+	JNE     skip739
+	MOVQ    R8, R12
+	SUBQ    c+0(FP), R12
+	ADDQ    8(R10), R12
+	MOVBQZX 32(R10), R13
+	CMPQ    R13, $0x00000000
+	JNE     skip741
+	MOVQ    col+56(FP), R13
+	VMOVUPS (R12)(R13*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMULPS  Z1, Z14, Z14
+	VMULPS  Z1, Z16, Z16
+	VMULPS  Z1, Z18, Z18
+	VMULPS  Z1, Z20, Z20
+	VMULPS  Z1, Z22, Z22
+	VMULPS  Z1, Z24, Z24
+	VMULPS  Z1, Z26, Z26
+	VMOVUPS 64(R12)(R13*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	VMULPS  Z1, Z15, Z15
+	VMULPS  Z1, Z17, Z17
+	VMULPS  Z1, Z19, Z19
+	VMULPS  Z1, Z21, Z21
+	VMULPS  Z1, Z23, Z23
+	VMULPS  Z1, Z25, Z25
+	VMULPS  Z1, Z27, Z27
+	JMP     chosen740
+
+skip741:
+	MOVQ   offset+48(FP), R13
+	SHLQ   $0x02, R13
+	ADDQ   R13, R12
+	MOVQ   cRow+8(FP), R13
+	SHLQ   $0x02, R13
+	VMULPS (R12), Z4, Z4
+	VMULPS 64(R12), Z5, Z5
+	ADDQ   R13, R12
+	VMULPS (R12), Z6, Z6
+	VMULPS 64(R12), Z7, Z7
+	ADDQ   R13, R12
+	VMULPS (R12), Z8, Z8
+	VMULPS 64(R12), Z9, Z9
+	ADDQ   R13, R12
+	VMULPS (R12), Z10, Z10
+	VMULPS 64(R12), Z11, Z11
+	ADDQ   R13, R12
+	VMULPS (R12), Z12, Z12
+	VMULPS 64(R12), Z13, Z13
+	ADDQ   R13, R12
+	VMULPS (R12), Z14, Z14
+	VMULPS 64(R12), Z15, Z15
+	ADDQ   R13, R12
+	VMULPS (R12), Z16, Z16
+	VMULPS 64(R12), Z17, Z17
+	ADDQ   R13, R12
+	VMULPS (R12), Z18, Z18
+	VMULPS 64(R12), Z19, Z19
+	ADDQ   R13, R12
+	VMULPS (R12), Z20, Z20
+	VMULPS 64(R12), Z21, Z21
+	ADDQ   R13, R12
+	VMULPS (R12), Z22, Z22
+	VMULPS 64(R12), Z23, Z23
+	ADDQ   R13, R12
+	VMULPS (R12), Z24, Z24
+	VMULPS 64(R12), Z25, Z25
+	ADDQ   R13, R12
+	VMULPS (R12), Z26, Z26
+	VMULPS 64(R12), Z27, Z27
+
+chosen740:
+	JMP chosen735
+
+skip739:
 	CMPQ   R12, $0x00000002
-	JNE    skip659
+	JNE    skip742
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -8692,10 +10054,9 @@ skip655:
 	VADDPS Z26, Z1, Z26
 	VMAXPS Z27, Z1, Z27
 	VADDPS Z27, Z1, Z27
+	JMP    chosen735
 
-skip659:
-	CMPQ         R12, $0x00000003
-	JNE          skip660
+skip742:
 	VBROADCASTSS 36(R10), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -8722,12 +10083,12 @@ skip659:
 	VMINPS       Z26, Z1, Z26
 	VMINPS       Z27, Z1, Z27
 
-skip660:
+chosen735:
 	ADDQ $0x00000028, R10
 	SUBQ $0x00000001, R11
-	JGE  loop653
+	JGE  loop733
 
-done654:
+done734:
 	ADDQ    $0x00000001, R11
 	MOVQ    R8, R10
 	MOVQ    cRow+8(FP), R11
@@ -8770,12 +10131,12 @@ done654:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop645
+	JGE     loop725
 
-done646:
+done726:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip661
+	JLE          skip743
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -8813,11 +10174,11 @@ done646:
 	ADDQ   DX, R9
 	LEAQ   (R9)(DX*2), R10
 	ADDQ   DX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done663
+	JL     done745
 
-loop662:
+loop744:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -8862,13 +10223,13 @@ loop662:
 	ADDQ         BX, R9
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop662
+	JGE          loop744
 
-done663:
+done745:
 	ADDQ      $0x00000001, R11
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip664
+	JE        skip746
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -8920,137 +10281,206 @@ done663:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z27, Z27
 
-skip664:
+skip746:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done666
+	JL   done748
 
-loop665:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip667
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip668
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip668:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop747:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip669
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip750
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip752
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VADDPS    Z1, Z14, Z14
+	VADDPS    Z1, Z16, Z16
+	VADDPS    Z1, Z18, Z18
+	VADDPS    Z1, Z20, Z20
+	VADDPS    Z1, Z22, Z22
+	VADDPS    Z1, Z24, Z24
+	VADDPS    Z1, Z26, Z26
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VADDPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VADDPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VADDPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z19, Z19
-	ADDQ      SI, BX
-	VADDPS    (BX), Z20, Z20
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z21, Z21
-	ADDQ      SI, BX
-	VADDPS    (BX), Z22, Z22
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z23, Z23
-	ADDQ      SI, BX
-	VADDPS    (BX), Z24, Z24
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z25, Z25
-	ADDQ      SI, BX
-	VADDPS    (BX), Z26, Z26
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z27, Z27
+	JMP       chosen751
+
+skip752:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VADDPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VADDPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VADDPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z19, Z19
+	ADDQ      BX, DX
+	VADDPS    (DX), Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z21, Z21
+	ADDQ      BX, DX
+	VADDPS    (DX), Z22, Z22
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z23, Z23
+	ADDQ      BX, DX
+	VADDPS    (DX), Z24, Z24
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z25, Z25
+	ADDQ      BX, DX
+	VADDPS    (DX), Z26, Z26
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z27, Z27
 
-skip669:
+chosen751:
+	JMP chosen749
+
+skip750:
 	CMPQ      DX, $0x00000001
-	JNE       skip670
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip753
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip755
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMULPS    Z1, Z14, Z14
+	VMULPS    Z1, Z16, Z16
+	VMULPS    Z1, Z18, Z18
+	VMULPS    Z1, Z20, Z20
+	VMULPS    Z1, Z22, Z22
+	VMULPS    Z1, Z24, Z24
+	VMULPS    Z1, Z26, Z26
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMULPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VMULPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VMULPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z19, Z19
-	ADDQ      SI, BX
-	VMULPS    (BX), Z20, Z20
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z21, Z21
-	ADDQ      SI, BX
-	VMULPS    (BX), Z22, Z22
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z23, Z23
-	ADDQ      SI, BX
-	VMULPS    (BX), Z24, Z24
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z25, Z25
-	ADDQ      SI, BX
-	VMULPS    (BX), Z26, Z26
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z27, Z27
+	JMP       chosen754
+
+skip755:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMULPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VMULPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VMULPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z19, Z19
+	ADDQ      BX, DX
+	VMULPS    (DX), Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z21, Z21
+	ADDQ      BX, DX
+	VMULPS    (DX), Z22, Z22
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z23, Z23
+	ADDQ      BX, DX
+	VMULPS    (DX), Z24, Z24
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z25, Z25
+	ADDQ      BX, DX
+	VMULPS    (DX), Z26, Z26
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z27, Z27
 
-skip670:
-skip667:
+chosen754:
+	JMP chosen749
+
+skip753:
 	CMPQ   DX, $0x00000002
-	JNE    skip671
+	JNE    skip756
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -9100,10 +10530,9 @@ skip667:
 	VADDPS Z26, Z1, Z26
 	VMAXPS Z27, Z1, Z27
 	VADDPS Z27, Z1, Z27
+	JMP    chosen749
 
-skip671:
-	CMPQ         DX, $0x00000003
-	JNE          skip672
+skip756:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -9130,12 +10559,12 @@ skip671:
 	VMINPS       Z26, Z1, Z26
 	VMINPS       Z27, Z1, Z27
 
-skip672:
+chosen749:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop665
+	JGE  loop747
 
-done666:
+done748:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -9178,9 +10607,9 @@ done666:
 	VZEROUPPER
 	RET
 
-skip661:
+skip743:
 	CMPQ         R9, $0x00000000
-	JLE          skip673
+	JLE          skip757
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -9206,11 +10635,11 @@ skip661:
 	ADDQ   DX, R9
 	LEAQ   (R9)(DX*2), R10
 	ADDQ   DX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done675
+	JL     done759
 
-loop674:
+loop758:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -9242,13 +10671,13 @@ loop674:
 	ADDQ         BX, R9
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop674
+	JGE          loop758
 
-done675:
+done759:
 	ADDQ      $0x00000001, R11
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip676
+	JE        skip760
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -9288,113 +10717,156 @@ done675:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z14, Z14
 
-skip676:
+skip760:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done678
+	JL   done762
 
-loop677:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip679
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip680
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip680:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop761:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip681
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip764
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip766
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z10, Z10
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z12, Z12
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z14, Z14
+	JMP       chosen765
+
+skip766:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z10, Z10
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z12, Z12
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z14, Z14
 
-skip681:
+chosen765:
+	JMP chosen763
+
+skip764:
 	CMPQ      DX, $0x00000001
-	JNE       skip682
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip767
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip769
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z10, Z10
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z12, Z12
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z14, Z14
+	JMP       chosen768
+
+skip769:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z10, Z10
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z12, Z12
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z14, Z14
 
-skip682:
-skip679:
+chosen768:
+	JMP chosen763
+
+skip767:
 	CMPQ   DX, $0x00000002
-	JNE    skip683
+	JNE    skip770
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -9420,10 +10892,9 @@ skip679:
 	VADDPS Z13, Z1, Z13
 	VMAXPS Z14, Z1, Z14
 	VADDPS Z14, Z1, Z14
+	JMP    chosen763
 
-skip683:
-	CMPQ         DX, $0x00000003
-	JNE          skip684
+skip770:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -9438,12 +10909,12 @@ skip683:
 	VMINPS       Z13, Z1, Z13
 	VMINPS       Z14, Z1, Z14
 
-skip684:
+chosen763:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop677
+	JGE  loop761
 
-done678:
+done762:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -9474,17 +10945,17 @@ done678:
 	VZEROUPPER
 	RET
 
-skip673:
+skip757:
 	VZEROUPPER
 	RET
 
-skip644:
+skip724:
 	CMPQ R10, $0x0000000b
-	JNE  skip685
+	JNE  skip771
 	SUBQ $0x00000020, R9
-	JL   done687
+	JL   done773
 
-loop686:
+loop772:
 	// A tile of 11 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -9516,11 +10987,11 @@ loop686:
 	LEAQ   (R11)(DX*2), R12
 	ADDQ   DX, R12
 	MOVQ   AX, R13
-	MOVQ   depth+120(FP), R14
+	MOVQ   depth+128(FP), R14
 	SUBQ   $0x00000001, R14
-	JL     done689
+	JL     done775
 
-loop688:
+loop774:
 	VMOVUPS      (R13), Z2
 	VMOVUPS      64(R13), Z3
 	VBROADCASTSS (CX), Z1
@@ -9562,13 +11033,13 @@ loop688:
 	ADDQ         BX, R11
 	ADDQ         BX, R12
 	SUBQ         $0x00000001, R14
-	JGE          loop688
+	JGE          loop774
 
-done689:
+done775:
 	ADDQ    $0x00000001, R14
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip690
+	JE      skip776
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -9605,107 +11076,172 @@ done689:
 	VADDPS  (CX), Z24, Z24
 	VADDPS  64(CX), Z25, Z25
 
-skip690:
+skip776:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done692
+	JL   done778
 
-loop691:
+loop777:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip693
+	CMPQ    R11, $0x00000000
+	JNE     skip780
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip782
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip694
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VADDPS  Z1, Z14, Z14
+	VADDPS  Z1, Z16, Z16
+	VADDPS  Z1, Z18, Z18
+	VADDPS  Z1, Z20, Z20
+	VADDPS  Z1, Z22, Z22
+	VADDPS  Z1, Z24, Z24
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	VADDPS  Z1, Z15, Z15
+	VADDPS  Z1, Z17, Z17
+	VADDPS  Z1, Z19, Z19
+	VADDPS  Z1, Z21, Z21
+	VADDPS  Z1, Z23, Z23
+	VADDPS  Z1, Z25, Z25
+	JMP     chosen781
 
-skip694:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip695
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VADDPS (R12), Z12, Z12
-	VADDPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VADDPS (R12), Z14, Z14
-	VADDPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VADDPS (R12), Z16, Z16
-	VADDPS 64(R12), Z17, Z17
-	ADDQ   R13, R12
-	VADDPS (R12), Z18, Z18
-	VADDPS 64(R12), Z19, Z19
-	ADDQ   R13, R12
-	VADDPS (R12), Z20, Z20
-	VADDPS 64(R12), Z21, Z21
-	ADDQ   R13, R12
-	VADDPS (R12), Z22, Z22
-	VADDPS 64(R12), Z23, Z23
-	ADDQ   R13, R12
-	VADDPS (R12), Z24, Z24
-	VADDPS 64(R12), Z25, Z25
+skip782:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VADDPS (R11), Z14, Z14
+	VADDPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VADDPS (R11), Z16, Z16
+	VADDPS 64(R11), Z17, Z17
+	ADDQ   R12, R11
+	VADDPS (R11), Z18, Z18
+	VADDPS 64(R11), Z19, Z19
+	ADDQ   R12, R11
+	VADDPS (R11), Z20, Z20
+	VADDPS 64(R11), Z21, Z21
+	ADDQ   R12, R11
+	VADDPS (R11), Z22, Z22
+	VADDPS 64(R11), Z23, Z23
+	ADDQ   R12, R11
+	VADDPS (R11), Z24, Z24
+	VADDPS 64(R11), Z25, Z25
 
-skip695:
-	CMPQ   R11, $0x00000001
-	JNE    skip696
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VMULPS (R12), Z12, Z12
-	VMULPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VMULPS (R12), Z14, Z14
-	VMULPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VMULPS (R12), Z16, Z16
-	VMULPS 64(R12), Z17, Z17
-	ADDQ   R13, R12
-	VMULPS (R12), Z18, Z18
-	VMULPS 64(R12), Z19, Z19
-	ADDQ   R13, R12
-	VMULPS (R12), Z20, Z20
-	VMULPS 64(R12), Z21, Z21
-	ADDQ   R13, R12
-	VMULPS (R12), Z22, Z22
-	VMULPS 64(R12), Z23, Z23
-	ADDQ   R13, R12
-	VMULPS (R12), Z24, Z24
-	VMULPS 64(R12), Z25, Z25
+chosen781:
+	JMP chosen779
 
-skip696:
-skip693:
+skip780:
+	CMPQ    R11, $0x00000001
+	JNE     skip783
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip785
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMULPS  Z1, Z14, Z14
+	VMULPS  Z1, Z16, Z16
+	VMULPS  Z1, Z18, Z18
+	VMULPS  Z1, Z20, Z20
+	VMULPS  Z1, Z22, Z22
+	VMULPS  Z1, Z24, Z24
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	VMULPS  Z1, Z15, Z15
+	VMULPS  Z1, Z17, Z17
+	VMULPS  Z1, Z19, Z19
+	VMULPS  Z1, Z21, Z21
+	VMULPS  Z1, Z23, Z23
+	VMULPS  Z1, Z25, Z25
+	JMP     chosen784
+
+skip785:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VMULPS (R11), Z14, Z14
+	VMULPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VMULPS (R11), Z16, Z16
+	VMULPS 64(R11), Z17, Z17
+	ADDQ   R12, R11
+	VMULPS (R11), Z18, Z18
+	VMULPS 64(R11), Z19, Z19
+	ADDQ   R12, R11
+	VMULPS (R11), Z20, Z20
+	VMULPS 64(R11), Z21, Z21
+	ADDQ   R12, R11
+	VMULPS (R11), Z22, Z22
+	VMULPS 64(R11), Z23, Z23
+	ADDQ   R12, R11
+	VMULPS (R11), Z24, Z24
+	VMULPS 64(R11), Z25, Z25
+
+chosen784:
+	JMP chosen779
+
+skip783:
 	CMPQ   R11, $0x00000002
-	JNE    skip697
+	JNE    skip786
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -9751,10 +11287,9 @@ skip693:
 	VADDPS Z24, Z1, Z24
 	VMAXPS Z25, Z1, Z25
 	VADDPS Z25, Z1, Z25
+	JMP    chosen779
 
-skip697:
-	CMPQ         R11, $0x00000003
-	JNE          skip698
+skip786:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -9779,12 +11314,12 @@ skip697:
 	VMINPS       Z24, Z1, Z24
 	VMINPS       Z25, Z1, Z25
 
-skip698:
+chosen779:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop691
+	JGE  loop777
 
-done692:
+done778:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -9824,12 +11359,12 @@ done692:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop686
+	JGE     loop772
 
-done687:
+done773:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip699
+	JLE          skip787
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -9865,11 +11400,11 @@ done687:
 	ADDQ   DX, R9
 	LEAQ   (R9)(DX*2), R10
 	ADDQ   DX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done701
+	JL     done789
 
-loop700:
+loop788:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -9911,13 +11446,13 @@ loop700:
 	ADDQ         BX, R9
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop700
+	JGE          loop788
 
-done701:
+done789:
 	ADDQ      $0x00000001, R11
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip702
+	JE        skip790
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -9965,129 +11500,194 @@ done701:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z25, Z25
 
-skip702:
+skip790:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done704
+	JL   done792
 
-loop703:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip705
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip706
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip706:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop791:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip707
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip794
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip796
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VADDPS    Z1, Z14, Z14
+	VADDPS    Z1, Z16, Z16
+	VADDPS    Z1, Z18, Z18
+	VADDPS    Z1, Z20, Z20
+	VADDPS    Z1, Z22, Z22
+	VADDPS    Z1, Z24, Z24
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VADDPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VADDPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VADDPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z19, Z19
-	ADDQ      SI, BX
-	VADDPS    (BX), Z20, Z20
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z21, Z21
-	ADDQ      SI, BX
-	VADDPS    (BX), Z22, Z22
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z23, Z23
-	ADDQ      SI, BX
-	VADDPS    (BX), Z24, Z24
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z25, Z25
+	JMP       chosen795
+
+skip796:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VADDPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VADDPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VADDPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z19, Z19
+	ADDQ      BX, DX
+	VADDPS    (DX), Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z21, Z21
+	ADDQ      BX, DX
+	VADDPS    (DX), Z22, Z22
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z23, Z23
+	ADDQ      BX, DX
+	VADDPS    (DX), Z24, Z24
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z25, Z25
 
-skip707:
+chosen795:
+	JMP chosen793
+
+skip794:
 	CMPQ      DX, $0x00000001
-	JNE       skip708
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip797
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip799
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMULPS    Z1, Z14, Z14
+	VMULPS    Z1, Z16, Z16
+	VMULPS    Z1, Z18, Z18
+	VMULPS    Z1, Z20, Z20
+	VMULPS    Z1, Z22, Z22
+	VMULPS    Z1, Z24, Z24
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMULPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VMULPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VMULPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z19, Z19
-	ADDQ      SI, BX
-	VMULPS    (BX), Z20, Z20
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z21, Z21
-	ADDQ      SI, BX
-	VMULPS    (BX), Z22, Z22
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z23, Z23
-	ADDQ      SI, BX
-	VMULPS    (BX), Z24, Z24
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z25, Z25
+	JMP       chosen798
+
+skip799:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMULPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VMULPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VMULPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z19, Z19
+	ADDQ      BX, DX
+	VMULPS    (DX), Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z21, Z21
+	ADDQ      BX, DX
+	VMULPS    (DX), Z22, Z22
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z23, Z23
+	ADDQ      BX, DX
+	VMULPS    (DX), Z24, Z24
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z25, Z25
 
-skip708:
-skip705:
+chosen798:
+	JMP chosen793
+
+skip797:
 	CMPQ   DX, $0x00000002
-	JNE    skip709
+	JNE    skip800
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -10133,10 +11733,9 @@ skip705:
 	VADDPS Z24, Z1, Z24
 	VMAXPS Z25, Z1, Z25
 	VADDPS Z25, Z1, Z25
+	JMP    chosen793
 
-skip709:
-	CMPQ         DX, $0x00000003
-	JNE          skip710
+skip800:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -10161,12 +11760,12 @@ skip709:
 	VMINPS       Z24, Z1, Z24
 	VMINPS       Z25, Z1, Z25
 
-skip710:
+chosen793:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop703
+	JGE  loop791
 
-done704:
+done792:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -10206,9 +11805,9 @@ done704:
 	VZEROUPPER
 	RET
 
-skip699:
+skip787:
 	CMPQ         R9, $0x00000000
-	JLE          skip711
+	JLE          skip801
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -10233,11 +11832,11 @@ skip699:
 	ADDQ   DX, R9
 	LEAQ   (R9)(DX*2), R10
 	ADDQ   DX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done713
+	JL     done803
 
-loop712:
+loop802:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -10267,13 +11866,13 @@ loop712:
 	ADDQ         BX, R9
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop712
+	JGE          loop802
 
-done713:
+done803:
 	ADDQ      $0x00000001, R11
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip714
+	JE        skip804
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -10310,107 +11909,148 @@ done713:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip714:
+skip804:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done716
+	JL   done806
 
-loop715:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip717
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip718
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip718:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop805:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip719
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip808
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip810
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z10, Z10
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z12, Z12
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	JMP       chosen809
+
+skip810:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z10, Z10
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z12, Z12
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip719:
+chosen809:
+	JMP chosen807
+
+skip808:
 	CMPQ      DX, $0x00000001
-	JNE       skip720
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip811
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip813
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z10, Z10
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z12, Z12
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	JMP       chosen812
+
+skip813:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z10, Z10
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z12, Z12
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-skip720:
-skip717:
+chosen812:
+	JMP chosen807
+
+skip811:
 	CMPQ   DX, $0x00000002
-	JNE    skip721
+	JNE    skip814
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -10434,10 +12074,9 @@ skip717:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen807
 
-skip721:
-	CMPQ         DX, $0x00000003
-	JNE          skip722
+skip814:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -10451,12 +12090,12 @@ skip721:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip722:
+chosen807:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop715
+	JGE  loop805
 
-done716:
+done806:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -10485,17 +12124,17 @@ done716:
 	VZEROUPPER
 	RET
 
-skip711:
+skip801:
 	VZEROUPPER
 	RET
 
-skip685:
+skip771:
 	CMPQ R10, $0x0000000a
-	JNE  skip723
+	JNE  skip815
 	SUBQ $0x00000020, R9
-	JL   done725
+	JL   done817
 
-loop724:
+loop816:
 	// A tile of 10 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -10525,11 +12164,11 @@ loop724:
 	LEAQ   (R11)(DX*2), R12
 	ADDQ   DX, R12
 	MOVQ   AX, R13
-	MOVQ   depth+120(FP), R14
+	MOVQ   depth+128(FP), R14
 	SUBQ   $0x00000001, R14
-	JL     done727
+	JL     done819
 
-loop726:
+loop818:
 	VMOVUPS      (R13), Z2
 	VMOVUPS      64(R13), Z3
 	VBROADCASTSS (CX), Z1
@@ -10568,13 +12207,13 @@ loop726:
 	ADDQ         BX, R11
 	ADDQ         BX, R12
 	SUBQ         $0x00000001, R14
-	JGE          loop726
+	JGE          loop818
 
-done727:
+done819:
 	ADDQ    $0x00000001, R14
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip728
+	JE      skip820
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -10608,101 +12247,162 @@ done727:
 	VADDPS  (CX), Z22, Z22
 	VADDPS  64(CX), Z23, Z23
 
-skip728:
+skip820:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done730
+	JL   done822
 
-loop729:
+loop821:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip731
+	CMPQ    R11, $0x00000000
+	JNE     skip824
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip826
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip732
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VADDPS  Z1, Z14, Z14
+	VADDPS  Z1, Z16, Z16
+	VADDPS  Z1, Z18, Z18
+	VADDPS  Z1, Z20, Z20
+	VADDPS  Z1, Z22, Z22
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	VADDPS  Z1, Z15, Z15
+	VADDPS  Z1, Z17, Z17
+	VADDPS  Z1, Z19, Z19
+	VADDPS  Z1, Z21, Z21
+	VADDPS  Z1, Z23, Z23
+	JMP     chosen825
 
-skip732:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip733
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VADDPS (R12), Z12, Z12
-	VADDPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VADDPS (R12), Z14, Z14
-	VADDPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VADDPS (R12), Z16, Z16
-	VADDPS 64(R12), Z17, Z17
-	ADDQ   R13, R12
-	VADDPS (R12), Z18, Z18
-	VADDPS 64(R12), Z19, Z19
-	ADDQ   R13, R12
-	VADDPS (R12), Z20, Z20
-	VADDPS 64(R12), Z21, Z21
-	ADDQ   R13, R12
-	VADDPS (R12), Z22, Z22
-	VADDPS 64(R12), Z23, Z23
+skip826:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VADDPS (R11), Z14, Z14
+	VADDPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VADDPS (R11), Z16, Z16
+	VADDPS 64(R11), Z17, Z17
+	ADDQ   R12, R11
+	VADDPS (R11), Z18, Z18
+	VADDPS 64(R11), Z19, Z19
+	ADDQ   R12, R11
+	VADDPS (R11), Z20, Z20
+	VADDPS 64(R11), Z21, Z21
+	ADDQ   R12, R11
+	VADDPS (R11), Z22, Z22
+	VADDPS 64(R11), Z23, Z23
 
-skip733:
-	CMPQ   R11, $0x00000001
-	JNE    skip734
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VMULPS (R12), Z12, Z12
-	VMULPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VMULPS (R12), Z14, Z14
-	VMULPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VMULPS (R12), Z16, Z16
-	VMULPS 64(R12), Z17, Z17
-	ADDQ   R13, R12
-	VMULPS (R12), Z18, Z18
-	VMULPS 64(R12), Z19, Z19
-	ADDQ   R13, R12
-	VMULPS (R12), Z20, Z20
-	VMULPS 64(R12), Z21, Z21
-	ADDQ   R13, R12
-	VMULPS (R12), Z22, Z22
-	VMULPS 64(R12), Z23, Z23
+chosen825:
+	JMP chosen823
 
-skip734:
-skip731:
+skip824:
+	CMPQ    R11, $0x00000001
+	JNE     skip827
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip829
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMULPS  Z1, Z14, Z14
+	VMULPS  Z1, Z16, Z16
+	VMULPS  Z1, Z18, Z18
+	VMULPS  Z1, Z20, Z20
+	VMULPS  Z1, Z22, Z22
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	VMULPS  Z1, Z15, Z15
+	VMULPS  Z1, Z17, Z17
+	VMULPS  Z1, Z19, Z19
+	VMULPS  Z1, Z21, Z21
+	VMULPS  Z1, Z23, Z23
+	JMP     chosen828
+
+skip829:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VMULPS (R11), Z14, Z14
+	VMULPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VMULPS (R11), Z16, Z16
+	VMULPS 64(R11), Z17, Z17
+	ADDQ   R12, R11
+	VMULPS (R11), Z18, Z18
+	VMULPS 64(R11), Z19, Z19
+	ADDQ   R12, R11
+	VMULPS (R11), Z20, Z20
+	VMULPS 64(R11), Z21, Z21
+	ADDQ   R12, R11
+	VMULPS (R11), Z22, Z22
+	VMULPS 64(R11), Z23, Z23
+
+chosen828:
+	JMP chosen823
+
+skip827:
 	CMPQ   R11, $0x00000002
-	JNE    skip735
+	JNE    skip830
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -10744,10 +12444,9 @@ skip731:
 	VADDPS Z22, Z1, Z22
 	VMAXPS Z23, Z1, Z23
 	VADDPS Z23, Z1, Z23
+	JMP    chosen823
 
-skip735:
-	CMPQ         R11, $0x00000003
-	JNE          skip736
+skip830:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -10770,12 +12469,12 @@ skip735:
 	VMINPS       Z22, Z1, Z22
 	VMINPS       Z23, Z1, Z23
 
-skip736:
+chosen823:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop729
+	JGE  loop821
 
-done730:
+done822:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -10812,12 +12511,12 @@ done730:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop724
+	JGE     loop816
 
-done725:
+done817:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip737
+	JLE          skip831
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -10851,11 +12550,11 @@ done725:
 	ADDQ   DX, R9
 	LEAQ   (R9)(DX*2), R10
 	ADDQ   DX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done739
+	JL     done833
 
-loop738:
+loop832:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -10894,13 +12593,13 @@ loop738:
 	ADDQ         BX, R9
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop738
+	JGE          loop832
 
-done739:
+done833:
 	ADDQ      $0x00000001, R11
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip740
+	JE        skip834
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -10944,121 +12643,182 @@ done739:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z23, Z23
 
-skip740:
+skip834:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done742
+	JL   done836
 
-loop741:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip743
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip744
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip744:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop835:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip745
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip838
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip840
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VADDPS    Z1, Z14, Z14
+	VADDPS    Z1, Z16, Z16
+	VADDPS    Z1, Z18, Z18
+	VADDPS    Z1, Z20, Z20
+	VADDPS    Z1, Z22, Z22
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VADDPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VADDPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VADDPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z19, Z19
-	ADDQ      SI, BX
-	VADDPS    (BX), Z20, Z20
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z21, Z21
-	ADDQ      SI, BX
-	VADDPS    (BX), Z22, Z22
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z23, Z23
+	JMP       chosen839
+
+skip840:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VADDPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VADDPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VADDPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z19, Z19
+	ADDQ      BX, DX
+	VADDPS    (DX), Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z21, Z21
+	ADDQ      BX, DX
+	VADDPS    (DX), Z22, Z22
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z23, Z23
 
-skip745:
+chosen839:
+	JMP chosen837
+
+skip838:
 	CMPQ      DX, $0x00000001
-	JNE       skip746
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip841
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip843
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMULPS    Z1, Z14, Z14
+	VMULPS    Z1, Z16, Z16
+	VMULPS    Z1, Z18, Z18
+	VMULPS    Z1, Z20, Z20
+	VMULPS    Z1, Z22, Z22
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMULPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VMULPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VMULPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z19, Z19
-	ADDQ      SI, BX
-	VMULPS    (BX), Z20, Z20
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z21, Z21
-	ADDQ      SI, BX
-	VMULPS    (BX), Z22, Z22
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z23, Z23
+	JMP       chosen842
+
+skip843:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMULPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VMULPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VMULPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z19, Z19
+	ADDQ      BX, DX
+	VMULPS    (DX), Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z21, Z21
+	ADDQ      BX, DX
+	VMULPS    (DX), Z22, Z22
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z23, Z23
 
-skip746:
-skip743:
+chosen842:
+	JMP chosen837
+
+skip841:
 	CMPQ   DX, $0x00000002
-	JNE    skip747
+	JNE    skip844
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -11100,10 +12860,9 @@ skip743:
 	VADDPS Z22, Z1, Z22
 	VMAXPS Z23, Z1, Z23
 	VADDPS Z23, Z1, Z23
+	JMP    chosen837
 
-skip747:
-	CMPQ         DX, $0x00000003
-	JNE          skip748
+skip844:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -11126,12 +12885,12 @@ skip747:
 	VMINPS       Z22, Z1, Z22
 	VMINPS       Z23, Z1, Z23
 
-skip748:
+chosen837:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop741
+	JGE  loop835
 
-done742:
+done836:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -11168,9 +12927,9 @@ done742:
 	VZEROUPPER
 	RET
 
-skip737:
+skip831:
 	CMPQ         R9, $0x00000000
-	JLE          skip749
+	JLE          skip845
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -11194,11 +12953,11 @@ skip737:
 	ADDQ   DX, R9
 	LEAQ   (R9)(DX*2), R10
 	ADDQ   DX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done751
+	JL     done847
 
-loop750:
+loop846:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -11226,13 +12985,13 @@ loop750:
 	ADDQ         BX, R9
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop750
+	JGE          loop846
 
-done751:
+done847:
 	ADDQ      $0x00000001, R11
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip752
+	JE        skip848
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -11266,101 +13025,140 @@ done751:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z12, Z12
 
-skip752:
+skip848:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done754
+	JL   done850
 
-loop753:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip755
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip756
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip756:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop849:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip757
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip852
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip854
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z10, Z10
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z12, Z12
+	JMP       chosen853
+
+skip854:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z10, Z10
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z12, Z12
 
-skip757:
+chosen853:
+	JMP chosen851
+
+skip852:
 	CMPQ      DX, $0x00000001
-	JNE       skip758
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip855
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip857
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z10, Z10
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z12, Z12
+	JMP       chosen856
+
+skip857:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z10, Z10
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z12, Z12
 
-skip758:
-skip755:
+chosen856:
+	JMP chosen851
+
+skip855:
 	CMPQ   DX, $0x00000002
-	JNE    skip759
+	JNE    skip858
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -11382,10 +13180,9 @@ skip755:
 	VADDPS Z11, Z1, Z11
 	VMAXPS Z12, Z1, Z12
 	VADDPS Z12, Z1, Z12
+	JMP    chosen851
 
-skip759:
-	CMPQ         DX, $0x00000003
-	JNE          skip760
+skip858:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -11398,12 +13195,12 @@ skip759:
 	VMINPS       Z11, Z1, Z11
 	VMINPS       Z12, Z1, Z12
 
-skip760:
+chosen851:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop753
+	JGE  loop849
 
-done754:
+done850:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -11430,17 +13227,17 @@ done754:
 	VZEROUPPER
 	RET
 
-skip749:
+skip845:
 	VZEROUPPER
 	RET
 
-skip723:
+skip815:
 	CMPQ R10, $0x00000009
-	JNE  skip761
+	JNE  skip859
 	SUBQ $0x00000020, R9
-	JL   done763
+	JL   done861
 
-loop762:
+loop860:
 	// A tile of 9 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -11466,11 +13263,11 @@ loop762:
 	LEAQ   (R10)(DX*2), R11
 	ADDQ   DX, R11
 	MOVQ   AX, R12
-	MOVQ   depth+120(FP), R13
+	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done765
+	JL     done863
 
-loop764:
+loop862:
 	VMOVUPS      (R12), Z2
 	VMOVUPS      64(R12), Z3
 	VBROADCASTSS (CX), Z1
@@ -11505,13 +13302,13 @@ loop764:
 	ADDQ         BX, R10
 	ADDQ         BX, R11
 	SUBQ         $0x00000001, R13
-	JGE          loop764
+	JGE          loop862
 
-done765:
+done863:
 	ADDQ    $0x00000001, R13
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip766
+	JE      skip864
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -11542,95 +13339,152 @@ done765:
 	VADDPS  (CX), Z20, Z20
 	VADDPS  64(CX), Z21, Z21
 
-skip766:
+skip864:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done768
+	JL   done866
 
-loop767:
+loop865:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip769
+	CMPQ    R11, $0x00000000
+	JNE     skip868
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip870
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip770
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VADDPS  Z1, Z14, Z14
+	VADDPS  Z1, Z16, Z16
+	VADDPS  Z1, Z18, Z18
+	VADDPS  Z1, Z20, Z20
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	VADDPS  Z1, Z15, Z15
+	VADDPS  Z1, Z17, Z17
+	VADDPS  Z1, Z19, Z19
+	VADDPS  Z1, Z21, Z21
+	JMP     chosen869
 
-skip770:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip771
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VADDPS (R12), Z12, Z12
-	VADDPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VADDPS (R12), Z14, Z14
-	VADDPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VADDPS (R12), Z16, Z16
-	VADDPS 64(R12), Z17, Z17
-	ADDQ   R13, R12
-	VADDPS (R12), Z18, Z18
-	VADDPS 64(R12), Z19, Z19
-	ADDQ   R13, R12
-	VADDPS (R12), Z20, Z20
-	VADDPS 64(R12), Z21, Z21
+skip870:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VADDPS (R11), Z14, Z14
+	VADDPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VADDPS (R11), Z16, Z16
+	VADDPS 64(R11), Z17, Z17
+	ADDQ   R12, R11
+	VADDPS (R11), Z18, Z18
+	VADDPS 64(R11), Z19, Z19
+	ADDQ   R12, R11
+	VADDPS (R11), Z20, Z20
+	VADDPS 64(R11), Z21, Z21
 
-skip771:
-	CMPQ   R11, $0x00000001
-	JNE    skip772
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VMULPS (R12), Z12, Z12
-	VMULPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VMULPS (R12), Z14, Z14
-	VMULPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VMULPS (R12), Z16, Z16
-	VMULPS 64(R12), Z17, Z17
-	ADDQ   R13, R12
-	VMULPS (R12), Z18, Z18
-	VMULPS 64(R12), Z19, Z19
-	ADDQ   R13, R12
-	VMULPS (R12), Z20, Z20
-	VMULPS 64(R12), Z21, Z21
+chosen869:
+	JMP chosen867
 
-skip772:
-skip769:
+skip868:
+	CMPQ    R11, $0x00000001
+	JNE     skip871
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip873
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMULPS  Z1, Z14, Z14
+	VMULPS  Z1, Z16, Z16
+	VMULPS  Z1, Z18, Z18
+	VMULPS  Z1, Z20, Z20
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	VMULPS  Z1, Z15, Z15
+	VMULPS  Z1, Z17, Z17
+	VMULPS  Z1, Z19, Z19
+	VMULPS  Z1, Z21, Z21
+	JMP     chosen872
+
+skip873:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VMULPS (R11), Z14, Z14
+	VMULPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VMULPS (R11), Z16, Z16
+	VMULPS 64(R11), Z17, Z17
+	ADDQ   R12, R11
+	VMULPS (R11), Z18, Z18
+	VMULPS 64(R11), Z19, Z19
+	ADDQ   R12, R11
+	VMULPS (R11), Z20, Z20
+	VMULPS 64(R11), Z21, Z21
+
+chosen872:
+	JMP chosen867
+
+skip871:
 	CMPQ   R11, $0x00000002
-	JNE    skip773
+	JNE    skip874
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -11668,10 +13522,9 @@ skip769:
 	VADDPS Z20, Z1, Z20
 	VMAXPS Z21, Z1, Z21
 	VADDPS Z21, Z1, Z21
+	JMP    chosen867
 
-skip773:
-	CMPQ         R11, $0x00000003
-	JNE          skip774
+skip874:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -11692,12 +13545,12 @@ skip773:
 	VMINPS       Z20, Z1, Z20
 	VMINPS       Z21, Z1, Z21
 
-skip774:
+chosen867:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop767
+	JGE  loop865
 
-done768:
+done866:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -11731,12 +13584,12 @@ done768:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop762
+	JGE     loop860
 
-done763:
+done861:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip775
+	JLE          skip875
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -11766,11 +13619,11 @@ done763:
 	ADDQ   DX, DI
 	LEAQ   (DI)(DX*2), R9
 	ADDQ   DX, R9
-	MOVQ   depth+120(FP), R10
+	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done777
+	JL     done877
 
-loop776:
+loop876:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -11805,13 +13658,13 @@ loop776:
 	ADDQ         BX, DI
 	ADDQ         BX, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop776
+	JGE          loop876
 
-done777:
+done877:
 	ADDQ      $0x00000001, R10
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip778
+	JE        skip878
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -11851,113 +13704,170 @@ done777:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z21, Z21
 
-skip778:
+skip878:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done780
+	JL   done880
 
-loop779:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip781
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip782
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip782:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop879:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip783
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip882
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip884
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VADDPS    Z1, Z14, Z14
+	VADDPS    Z1, Z16, Z16
+	VADDPS    Z1, Z18, Z18
+	VADDPS    Z1, Z20, Z20
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VADDPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VADDPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VADDPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z19, Z19
-	ADDQ      SI, BX
-	VADDPS    (BX), Z20, Z20
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z21, Z21
+	JMP       chosen883
+
+skip884:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VADDPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VADDPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VADDPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z19, Z19
+	ADDQ      BX, DX
+	VADDPS    (DX), Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z21, Z21
 
-skip783:
+chosen883:
+	JMP chosen881
+
+skip882:
 	CMPQ      DX, $0x00000001
-	JNE       skip784
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip885
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip887
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMULPS    Z1, Z14, Z14
+	VMULPS    Z1, Z16, Z16
+	VMULPS    Z1, Z18, Z18
+	VMULPS    Z1, Z20, Z20
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMULPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VMULPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VMULPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z19, Z19
-	ADDQ      SI, BX
-	VMULPS    (BX), Z20, Z20
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z21, Z21
+	JMP       chosen886
+
+skip887:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMULPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VMULPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VMULPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z19, Z19
+	ADDQ      BX, DX
+	VMULPS    (DX), Z20, Z20
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z21, Z21
 
-skip784:
-skip781:
+chosen886:
+	JMP chosen881
+
+skip885:
 	CMPQ   DX, $0x00000002
-	JNE    skip785
+	JNE    skip888
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -11995,10 +13905,9 @@ skip781:
 	VADDPS Z20, Z1, Z20
 	VMAXPS Z21, Z1, Z21
 	VADDPS Z21, Z1, Z21
+	JMP    chosen881
 
-skip785:
-	CMPQ         DX, $0x00000003
-	JNE          skip786
+skip888:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -12019,12 +13928,12 @@ skip785:
 	VMINPS       Z20, Z1, Z20
 	VMINPS       Z21, Z1, Z21
 
-skip786:
+chosen881:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop779
+	JGE  loop879
 
-done780:
+done880:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -12058,9 +13967,9 @@ done780:
 	VZEROUPPER
 	RET
 
-skip775:
+skip875:
 	CMPQ         R9, $0x00000000
-	JLE          skip787
+	JLE          skip889
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -12081,11 +13990,11 @@ skip775:
 	ADDQ   DX, DI
 	LEAQ   (DI)(DX*2), R9
 	ADDQ   DX, R9
-	MOVQ   depth+120(FP), R10
+	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done789
+	JL     done891
 
-loop788:
+loop890:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -12110,13 +14019,13 @@ loop788:
 	ADDQ         BX, DI
 	ADDQ         BX, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop788
+	JGE          loop890
 
-done789:
+done891:
 	ADDQ      $0x00000001, R10
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip790
+	JE        skip892
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -12147,95 +14056,132 @@ done789:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip790:
+skip892:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done792
+	JL   done894
 
-loop791:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip793
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip794
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip794:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop893:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip795
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip896
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip898
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z10, Z10
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	JMP       chosen897
+
+skip898:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z10, Z10
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip795:
+chosen897:
+	JMP chosen895
+
+skip896:
 	CMPQ      DX, $0x00000001
-	JNE       skip796
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip899
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip901
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z10, Z10
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	JMP       chosen900
+
+skip901:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z10, Z10
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z11, Z11
 
-skip796:
-skip793:
+chosen900:
+	JMP chosen895
+
+skip899:
 	CMPQ   DX, $0x00000002
-	JNE    skip797
+	JNE    skip902
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -12255,10 +14201,9 @@ skip793:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
+	JMP    chosen895
 
-skip797:
-	CMPQ         DX, $0x00000003
-	JNE          skip798
+skip902:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -12270,12 +14215,12 @@ skip797:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-skip798:
+chosen895:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop791
+	JGE  loop893
 
-done792:
+done894:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -12300,17 +14245,17 @@ done792:
 	VZEROUPPER
 	RET
 
-skip787:
+skip889:
 	VZEROUPPER
 	RET
 
-skip761:
+skip859:
 	CMPQ R10, $0x00000008
-	JNE  skip799
+	JNE  skip903
 	SUBQ $0x00000020, R9
-	JL   done801
+	JL   done905
 
-loop800:
+loop904:
 	// A tile of 8 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -12334,11 +14279,11 @@ loop800:
 	LEAQ   (R10)(DX*2), R11
 	ADDQ   DX, R11
 	MOVQ   AX, R12
-	MOVQ   depth+120(FP), R13
+	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done803
+	JL     done907
 
-loop802:
+loop906:
 	VMOVUPS      (R12), Z2
 	VMOVUPS      64(R12), Z3
 	VBROADCASTSS (CX), Z1
@@ -12370,13 +14315,13 @@ loop802:
 	ADDQ         BX, R10
 	ADDQ         BX, R11
 	SUBQ         $0x00000001, R13
-	JGE          loop802
+	JGE          loop906
 
-done803:
+done907:
 	ADDQ    $0x00000001, R13
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip804
+	JE      skip908
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -12404,89 +14349,142 @@ done803:
 	VADDPS  (CX), Z18, Z18
 	VADDPS  64(CX), Z19, Z19
 
-skip804:
+skip908:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done806
+	JL   done910
 
-loop805:
+loop909:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip807
+	CMPQ    R11, $0x00000000
+	JNE     skip912
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip914
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip808
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VADDPS  Z1, Z14, Z14
+	VADDPS  Z1, Z16, Z16
+	VADDPS  Z1, Z18, Z18
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	VADDPS  Z1, Z15, Z15
+	VADDPS  Z1, Z17, Z17
+	VADDPS  Z1, Z19, Z19
+	JMP     chosen913
 
-skip808:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip809
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VADDPS (R12), Z12, Z12
-	VADDPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VADDPS (R12), Z14, Z14
-	VADDPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VADDPS (R12), Z16, Z16
-	VADDPS 64(R12), Z17, Z17
-	ADDQ   R13, R12
-	VADDPS (R12), Z18, Z18
-	VADDPS 64(R12), Z19, Z19
+skip914:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VADDPS (R11), Z14, Z14
+	VADDPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VADDPS (R11), Z16, Z16
+	VADDPS 64(R11), Z17, Z17
+	ADDQ   R12, R11
+	VADDPS (R11), Z18, Z18
+	VADDPS 64(R11), Z19, Z19
 
-skip809:
-	CMPQ   R11, $0x00000001
-	JNE    skip810
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VMULPS (R12), Z12, Z12
-	VMULPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VMULPS (R12), Z14, Z14
-	VMULPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VMULPS (R12), Z16, Z16
-	VMULPS 64(R12), Z17, Z17
-	ADDQ   R13, R12
-	VMULPS (R12), Z18, Z18
-	VMULPS 64(R12), Z19, Z19
+chosen913:
+	JMP chosen911
 
-skip810:
-skip807:
+skip912:
+	CMPQ    R11, $0x00000001
+	JNE     skip915
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip917
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMULPS  Z1, Z14, Z14
+	VMULPS  Z1, Z16, Z16
+	VMULPS  Z1, Z18, Z18
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	VMULPS  Z1, Z15, Z15
+	VMULPS  Z1, Z17, Z17
+	VMULPS  Z1, Z19, Z19
+	JMP     chosen916
+
+skip917:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VMULPS (R11), Z14, Z14
+	VMULPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VMULPS (R11), Z16, Z16
+	VMULPS 64(R11), Z17, Z17
+	ADDQ   R12, R11
+	VMULPS (R11), Z18, Z18
+	VMULPS 64(R11), Z19, Z19
+
+chosen916:
+	JMP chosen911
+
+skip915:
 	CMPQ   R11, $0x00000002
-	JNE    skip811
+	JNE    skip918
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -12520,10 +14518,9 @@ skip807:
 	VADDPS Z18, Z1, Z18
 	VMAXPS Z19, Z1, Z19
 	VADDPS Z19, Z1, Z19
+	JMP    chosen911
 
-skip811:
-	CMPQ         R11, $0x00000003
-	JNE          skip812
+skip918:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -12542,12 +14539,12 @@ skip811:
 	VMINPS       Z18, Z1, Z18
 	VMINPS       Z19, Z1, Z19
 
-skip812:
+chosen911:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop805
+	JGE  loop909
 
-done806:
+done910:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -12578,12 +14575,12 @@ done806:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop800
+	JGE     loop904
 
-done801:
+done905:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip813
+	JLE          skip919
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -12611,11 +14608,11 @@ done801:
 	ADDQ   DX, DI
 	LEAQ   (DI)(DX*2), R9
 	ADDQ   DX, R9
-	MOVQ   depth+120(FP), R10
+	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done815
+	JL     done921
 
-loop814:
+loop920:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -12647,13 +14644,13 @@ loop814:
 	ADDQ         BX, DI
 	ADDQ         BX, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop814
+	JGE          loop920
 
-done815:
+done921:
 	ADDQ      $0x00000001, R10
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip816
+	JE        skip922
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -12689,105 +14686,158 @@ done815:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z19, Z19
 
-skip816:
+skip922:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done818
+	JL   done924
 
-loop817:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip819
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip820
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip820:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop923:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip821
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip926
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip928
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VADDPS    Z1, Z14, Z14
+	VADDPS    Z1, Z16, Z16
+	VADDPS    Z1, Z18, Z18
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VADDPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VADDPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VADDPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z19, Z19
+	JMP       chosen927
+
+skip928:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VADDPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VADDPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VADDPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z19, Z19
 
-skip821:
+chosen927:
+	JMP chosen925
+
+skip926:
 	CMPQ      DX, $0x00000001
-	JNE       skip822
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip929
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip931
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMULPS    Z1, Z14, Z14
+	VMULPS    Z1, Z16, Z16
+	VMULPS    Z1, Z18, Z18
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMULPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VMULPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z17, Z17
-	ADDQ      SI, BX
-	VMULPS    (BX), Z18, Z18
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z19, Z19
+	JMP       chosen930
+
+skip931:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMULPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VMULPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z17, Z17
+	ADDQ      BX, DX
+	VMULPS    (DX), Z18, Z18
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z19, Z19
 
-skip822:
-skip819:
+chosen930:
+	JMP chosen925
+
+skip929:
 	CMPQ   DX, $0x00000002
-	JNE    skip823
+	JNE    skip932
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -12821,10 +14871,9 @@ skip819:
 	VADDPS Z18, Z1, Z18
 	VMAXPS Z19, Z1, Z19
 	VADDPS Z19, Z1, Z19
+	JMP    chosen925
 
-skip823:
-	CMPQ         DX, $0x00000003
-	JNE          skip824
+skip932:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -12843,12 +14892,12 @@ skip823:
 	VMINPS       Z18, Z1, Z18
 	VMINPS       Z19, Z1, Z19
 
-skip824:
+chosen925:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop817
+	JGE  loop923
 
-done818:
+done924:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -12879,9 +14928,9 @@ done818:
 	VZEROUPPER
 	RET
 
-skip813:
+skip919:
 	CMPQ         R9, $0x00000000
-	JLE          skip825
+	JLE          skip933
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -12901,11 +14950,11 @@ skip813:
 	ADDQ   DX, DI
 	LEAQ   (DI)(DX*2), R9
 	ADDQ   DX, R9
-	MOVQ   depth+120(FP), R10
+	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done827
+	JL     done935
 
-loop826:
+loop934:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -12928,13 +14977,13 @@ loop826:
 	ADDQ         BX, DI
 	ADDQ         BX, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop826
+	JGE          loop934
 
-done827:
+done935:
 	ADDQ      $0x00000001, R10
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip828
+	JE        skip936
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -12962,89 +15011,124 @@ done827:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-skip828:
+skip936:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done830
+	JL   done938
 
-loop829:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip831
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip832
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip832:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop937:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip833
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip940
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip942
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z10, Z10
+	JMP       chosen941
+
+skip942:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-skip833:
+chosen941:
+	JMP chosen939
+
+skip940:
 	CMPQ      DX, $0x00000001
-	JNE       skip834
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip943
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip945
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z10, Z10
+	JMP       chosen944
+
+skip945:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z10, Z10
 
-skip834:
-skip831:
+chosen944:
+	JMP chosen939
+
+skip943:
 	CMPQ   DX, $0x00000002
-	JNE    skip835
+	JNE    skip946
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -13062,10 +15146,9 @@ skip831:
 	VADDPS Z9, Z1, Z9
 	VMAXPS Z10, Z1, Z10
 	VADDPS Z10, Z1, Z10
+	JMP    chosen939
 
-skip835:
-	CMPQ         DX, $0x00000003
-	JNE          skip836
+skip946:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -13076,12 +15159,12 @@ skip835:
 	VMINPS       Z9, Z1, Z9
 	VMINPS       Z10, Z1, Z10
 
-skip836:
+chosen939:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop829
+	JGE  loop937
 
-done830:
+done938:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -13104,17 +15187,17 @@ done830:
 	VZEROUPPER
 	RET
 
-skip825:
+skip933:
 	VZEROUPPER
 	RET
 
-skip799:
+skip903:
 	CMPQ R10, $0x00000007
-	JNE  skip837
+	JNE  skip947
 	SUBQ $0x00000020, R9
-	JL   done839
+	JL   done949
 
-loop838:
+loop948:
 	// A tile of 7 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -13136,11 +15219,11 @@ loop838:
 	LEAQ   (R10)(DX*2), R11
 	ADDQ   DX, R11
 	MOVQ   AX, R12
-	MOVQ   depth+120(FP), R13
+	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done841
+	JL     done951
 
-loop840:
+loop950:
 	VMOVUPS      (R12), Z2
 	VMOVUPS      64(R12), Z3
 	VBROADCASTSS (CX), Z1
@@ -13169,13 +15252,13 @@ loop840:
 	ADDQ         BX, R10
 	ADDQ         BX, R11
 	SUBQ         $0x00000001, R13
-	JGE          loop840
+	JGE          loop950
 
-done841:
+done951:
 	ADDQ    $0x00000001, R13
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip842
+	JE      skip952
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -13200,83 +15283,132 @@ done841:
 	VADDPS  (CX), Z16, Z16
 	VADDPS  64(CX), Z17, Z17
 
-skip842:
+skip952:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done844
+	JL   done954
 
-loop843:
+loop953:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip845
+	CMPQ    R11, $0x00000000
+	JNE     skip956
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip958
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip846
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VADDPS  Z1, Z14, Z14
+	VADDPS  Z1, Z16, Z16
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	VADDPS  Z1, Z15, Z15
+	VADDPS  Z1, Z17, Z17
+	JMP     chosen957
 
-skip846:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip847
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VADDPS (R12), Z12, Z12
-	VADDPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VADDPS (R12), Z14, Z14
-	VADDPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VADDPS (R12), Z16, Z16
-	VADDPS 64(R12), Z17, Z17
+skip958:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VADDPS (R11), Z14, Z14
+	VADDPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VADDPS (R11), Z16, Z16
+	VADDPS 64(R11), Z17, Z17
 
-skip847:
-	CMPQ   R11, $0x00000001
-	JNE    skip848
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VMULPS (R12), Z12, Z12
-	VMULPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VMULPS (R12), Z14, Z14
-	VMULPS 64(R12), Z15, Z15
-	ADDQ   R13, R12
-	VMULPS (R12), Z16, Z16
-	VMULPS 64(R12), Z17, Z17
+chosen957:
+	JMP chosen955
 
-skip848:
-skip845:
+skip956:
+	CMPQ    R11, $0x00000001
+	JNE     skip959
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip961
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMULPS  Z1, Z14, Z14
+	VMULPS  Z1, Z16, Z16
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	VMULPS  Z1, Z15, Z15
+	VMULPS  Z1, Z17, Z17
+	JMP     chosen960
+
+skip961:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VMULPS (R11), Z14, Z14
+	VMULPS 64(R11), Z15, Z15
+	ADDQ   R12, R11
+	VMULPS (R11), Z16, Z16
+	VMULPS 64(R11), Z17, Z17
+
+chosen960:
+	JMP chosen955
+
+skip959:
 	CMPQ   R11, $0x00000002
-	JNE    skip849
+	JNE    skip962
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -13306,10 +15438,9 @@ skip845:
 	VADDPS Z16, Z1, Z16
 	VMAXPS Z17, Z1, Z17
 	VADDPS Z17, Z1, Z17
+	JMP    chosen955
 
-skip849:
-	CMPQ         R11, $0x00000003
-	JNE          skip850
+skip962:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -13326,12 +15457,12 @@ skip849:
 	VMINPS       Z16, Z1, Z16
 	VMINPS       Z17, Z1, Z17
 
-skip850:
+chosen955:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop843
+	JGE  loop953
 
-done844:
+done954:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -13359,12 +15490,12 @@ done844:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop838
+	JGE     loop948
 
-done839:
+done949:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip851
+	JLE          skip963
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -13390,11 +15521,11 @@ done839:
 	ADDQ   DX, DI
 	LEAQ   (DI)(DX*2), R9
 	ADDQ   DX, R9
-	MOVQ   depth+120(FP), R10
+	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done853
+	JL     done965
 
-loop852:
+loop964:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -13423,13 +15554,13 @@ loop852:
 	ADDQ         BX, DI
 	ADDQ         BX, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop852
+	JGE          loop964
 
-done853:
+done965:
 	ADDQ      $0x00000001, R10
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip854
+	JE        skip966
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -13461,97 +15592,146 @@ done853:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z17, Z17
 
-skip854:
+skip966:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done856
+	JL   done968
 
-loop855:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip857
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip858
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip858:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop967:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip859
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip970
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip972
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VADDPS    Z1, Z14, Z14
+	VADDPS    Z1, Z16, Z16
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VADDPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VADDPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z17, Z17
+	JMP       chosen971
+
+skip972:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VADDPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VADDPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z17, Z17
 
-skip859:
+chosen971:
+	JMP chosen969
+
+skip970:
 	CMPQ      DX, $0x00000001
-	JNE       skip860
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip973
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip975
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMULPS    Z1, Z14, Z14
+	VMULPS    Z1, Z16, Z16
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMULPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z15, Z15
-	ADDQ      SI, BX
-	VMULPS    (BX), Z16, Z16
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z17, Z17
+	JMP       chosen974
+
+skip975:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMULPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z15, Z15
+	ADDQ      BX, DX
+	VMULPS    (DX), Z16, Z16
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z17, Z17
 
-skip860:
-skip857:
+chosen974:
+	JMP chosen969
+
+skip973:
 	CMPQ   DX, $0x00000002
-	JNE    skip861
+	JNE    skip976
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -13581,10 +15761,9 @@ skip857:
 	VADDPS Z16, Z1, Z16
 	VMAXPS Z17, Z1, Z17
 	VADDPS Z17, Z1, Z17
+	JMP    chosen969
 
-skip861:
-	CMPQ         DX, $0x00000003
-	JNE          skip862
+skip976:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -13601,12 +15780,12 @@ skip861:
 	VMINPS       Z16, Z1, Z16
 	VMINPS       Z17, Z1, Z17
 
-skip862:
+chosen969:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop855
+	JGE  loop967
 
-done856:
+done968:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -13634,9 +15813,9 @@ done856:
 	VZEROUPPER
 	RET
 
-skip851:
+skip963:
 	CMPQ         R9, $0x00000000
-	JLE          skip863
+	JLE          skip977
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -13655,11 +15834,11 @@ skip851:
 	ADDQ   DX, DI
 	LEAQ   (DI)(DX*2), R9
 	ADDQ   DX, R9
-	MOVQ   depth+120(FP), R10
+	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done865
+	JL     done979
 
-loop864:
+loop978:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -13680,13 +15859,13 @@ loop864:
 	ADDQ         BX, DI
 	ADDQ         BX, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop864
+	JGE          loop978
 
-done865:
+done979:
 	ADDQ      $0x00000001, R10
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip866
+	JE        skip980
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -13711,83 +15890,116 @@ done865:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip866:
+skip980:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done868
+	JL   done982
 
-loop867:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip869
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip870
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip870:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop981:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip871
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip984
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip986
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	JMP       chosen985
+
+skip986:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip871:
+chosen985:
+	JMP chosen983
+
+skip984:
 	CMPQ      DX, $0x00000001
-	JNE       skip872
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip987
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip989
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z8, Z8
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	JMP       chosen988
+
+skip989:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z8, Z8
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-skip872:
-skip869:
+chosen988:
+	JMP chosen983
+
+skip987:
 	CMPQ   DX, $0x00000002
-	JNE    skip873
+	JNE    skip990
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -13803,10 +16015,9 @@ skip869:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
+	JMP    chosen983
 
-skip873:
-	CMPQ         DX, $0x00000003
-	JNE          skip874
+skip990:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -13816,12 +16027,12 @@ skip873:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-skip874:
+chosen983:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop867
+	JGE  loop981
 
-done868:
+done982:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -13842,17 +16053,17 @@ done868:
 	VZEROUPPER
 	RET
 
-skip863:
+skip977:
 	VZEROUPPER
 	RET
 
-skip837:
+skip947:
 	CMPQ R10, $0x00000006
-	JNE  skip875
+	JNE  skip991
 	SUBQ $0x00000020, R9
-	JL   done877
+	JL   done993
 
-loop876:
+loop992:
 	// A tile of 6 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -13870,11 +16081,11 @@ loop876:
 	LEAQ   (CX)(DX*2), R10
 	ADDQ   DX, R10
 	MOVQ   AX, R11
-	MOVQ   depth+120(FP), R12
+	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done879
+	JL     done995
 
-loop878:
+loop994:
 	VMOVUPS      (R11), Z2
 	VMOVUPS      64(R11), Z3
 	VBROADCASTSS (CX), Z1
@@ -13899,13 +16110,13 @@ loop878:
 	ADDQ         BX, CX
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R12
-	JGE          loop878
+	JGE          loop994
 
-done879:
+done995:
 	ADDQ    $0x00000001, R12
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip880
+	JE      skip996
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -13927,77 +16138,122 @@ done879:
 	VADDPS  (CX), Z14, Z14
 	VADDPS  64(CX), Z15, Z15
 
-skip880:
+skip996:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done882
+	JL   done998
 
-loop881:
+loop997:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip883
+	CMPQ    R11, $0x00000000
+	JNE     skip1000
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1002
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip884
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VADDPS  Z1, Z14, Z14
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	VADDPS  Z1, Z15, Z15
+	JMP     chosen1001
 
-skip884:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip885
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VADDPS (R12), Z12, Z12
-	VADDPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VADDPS (R12), Z14, Z14
-	VADDPS 64(R12), Z15, Z15
+skip1002:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VADDPS (R11), Z14, Z14
+	VADDPS 64(R11), Z15, Z15
 
-skip885:
-	CMPQ   R11, $0x00000001
-	JNE    skip886
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VMULPS (R12), Z12, Z12
-	VMULPS 64(R12), Z13, Z13
-	ADDQ   R13, R12
-	VMULPS (R12), Z14, Z14
-	VMULPS 64(R12), Z15, Z15
+chosen1001:
+	JMP chosen999
 
-skip886:
-skip883:
+skip1000:
+	CMPQ    R11, $0x00000001
+	JNE     skip1003
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1005
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMULPS  Z1, Z14, Z14
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	VMULPS  Z1, Z15, Z15
+	JMP     chosen1004
+
+skip1005:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+	ADDQ   R12, R11
+	VMULPS (R11), Z14, Z14
+	VMULPS 64(R11), Z15, Z15
+
+chosen1004:
+	JMP chosen999
+
+skip1003:
 	CMPQ   R11, $0x00000002
-	JNE    skip887
+	JNE    skip1006
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14023,10 +16279,9 @@ skip883:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
+	JMP    chosen999
 
-skip887:
-	CMPQ         R11, $0x00000003
-	JNE          skip888
+skip1006:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -14041,12 +16296,12 @@ skip887:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-skip888:
+chosen999:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop881
+	JGE  loop997
 
-done882:
+done998:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -14071,12 +16326,12 @@ done882:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop876
+	JGE     loop992
 
-done877:
+done993:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip889
+	JLE          skip1007
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14098,11 +16353,11 @@ done877:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done891
+	JL     done1009
 
-loop890:
+loop1008:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -14127,13 +16382,13 @@ loop890:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop890
+	JGE          loop1008
 
-done891:
+done1009:
 	ADDQ      $0x00000001, R9
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip892
+	JE        skip1010
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -14161,89 +16416,134 @@ done891:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-skip892:
+skip1010:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done894
+	JL   done1012
 
-loop893:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip895
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip896
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip896:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1011:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip897
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1014
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1016
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VADDPS    Z1, Z14, Z14
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VADDPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z15, Z15
+	JMP       chosen1015
+
+skip1016:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VADDPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-skip897:
+chosen1015:
+	JMP chosen1013
+
+skip1014:
 	CMPQ      DX, $0x00000001
-	JNE       skip898
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1017
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1019
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMULPS    Z1, Z14, Z14
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      SI, BX
-	VMULPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z15, Z15
+	JMP       chosen1018
+
+skip1019:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMULPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z15, Z15
 
-skip898:
-skip895:
+chosen1018:
+	JMP chosen1013
+
+skip1017:
 	CMPQ   DX, $0x00000002
-	JNE    skip899
+	JNE    skip1020
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14269,10 +16569,9 @@ skip895:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
+	JMP    chosen1013
 
-skip899:
-	CMPQ         DX, $0x00000003
-	JNE          skip900
+skip1020:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -14287,12 +16586,12 @@ skip899:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-skip900:
+chosen1013:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop893
+	JGE  loop1011
 
-done894:
+done1012:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -14317,9 +16616,9 @@ done894:
 	VZEROUPPER
 	RET
 
-skip889:
+skip1007:
 	CMPQ         R9, $0x00000000
-	JLE          skip901
+	JLE          skip1021
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14335,11 +16634,11 @@ skip889:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done903
+	JL     done1023
 
-loop902:
+loop1022:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -14357,13 +16656,13 @@ loop902:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop902
+	JGE          loop1022
 
-done903:
+done1023:
 	ADDQ      $0x00000001, R9
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip904
+	JE        skip1024
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -14385,77 +16684,108 @@ done903:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-skip904:
+skip1024:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done906
+	JL   done1026
 
-loop905:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip907
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip908
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip908:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1025:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip909
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1028
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1030
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z8, Z8
+	JMP       chosen1029
+
+skip1030:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-skip909:
+chosen1029:
+	JMP chosen1027
+
+skip1028:
 	CMPQ      DX, $0x00000001
-	JNE       skip910
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1031
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1033
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z8, Z8
+	JMP       chosen1032
+
+skip1033:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z8, Z8
 
-skip910:
-skip907:
+chosen1032:
+	JMP chosen1027
+
+skip1031:
 	CMPQ   DX, $0x00000002
-	JNE    skip911
+	JNE    skip1034
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -14469,10 +16799,9 @@ skip907:
 	VADDPS Z7, Z1, Z7
 	VMAXPS Z8, Z1, Z8
 	VADDPS Z8, Z1, Z8
+	JMP    chosen1027
 
-skip911:
-	CMPQ         DX, $0x00000003
-	JNE          skip912
+skip1034:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -14481,12 +16810,12 @@ skip911:
 	VMINPS       Z7, Z1, Z7
 	VMINPS       Z8, Z1, Z8
 
-skip912:
+chosen1027:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop905
+	JGE  loop1025
 
-done906:
+done1026:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -14505,17 +16834,17 @@ done906:
 	VZEROUPPER
 	RET
 
-skip901:
+skip1021:
 	VZEROUPPER
 	RET
 
-skip875:
+skip991:
 	CMPQ R10, $0x00000005
-	JNE  skip913
+	JNE  skip1035
 	SUBQ $0x00000020, R9
-	JL   done915
+	JL   done1037
 
-loop914:
+loop1036:
 	// A tile of 5 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -14531,11 +16860,11 @@ loop914:
 	LEAQ   (CX)(DX*2), R10
 	ADDQ   DX, R10
 	MOVQ   AX, R11
-	MOVQ   depth+120(FP), R12
+	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done917
+	JL     done1039
 
-loop916:
+loop1038:
 	VMOVUPS      (R11), Z2
 	VMOVUPS      64(R11), Z3
 	VBROADCASTSS (CX), Z1
@@ -14557,13 +16886,13 @@ loop916:
 	ADDQ         BX, CX
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R12
-	JGE          loop916
+	JGE          loop1038
 
-done917:
+done1039:
 	ADDQ    $0x00000001, R12
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip918
+	JE      skip1040
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -14582,71 +16911,112 @@ done917:
 	VADDPS  (CX), Z12, Z12
 	VADDPS  64(CX), Z13, Z13
 
-skip918:
+skip1040:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done920
+	JL   done1042
 
-loop919:
+loop1041:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip921
+	CMPQ    R11, $0x00000000
+	JNE     skip1044
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1046
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip922
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	JMP     chosen1045
 
-skip922:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip923
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VADDPS (R12), Z12, Z12
-	VADDPS 64(R12), Z13, Z13
+skip1046:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VADDPS (R11), Z12, Z12
+	VADDPS 64(R11), Z13, Z13
 
-skip923:
-	CMPQ   R11, $0x00000001
-	JNE    skip924
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
-	ADDQ   R13, R12
-	VMULPS (R12), Z12, Z12
-	VMULPS 64(R12), Z13, Z13
+chosen1045:
+	JMP chosen1043
 
-skip924:
-skip921:
+skip1044:
+	CMPQ    R11, $0x00000001
+	JNE     skip1047
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1049
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	JMP     chosen1048
+
+skip1049:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	ADDQ   R12, R11
+	VMULPS (R11), Z12, Z12
+	VMULPS 64(R11), Z13, Z13
+
+chosen1048:
+	JMP chosen1043
+
+skip1047:
 	CMPQ   R11, $0x00000002
-	JNE    skip925
+	JNE    skip1050
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14668,10 +17038,9 @@ skip921:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen1043
 
-skip925:
-	CMPQ         R11, $0x00000003
-	JNE          skip926
+skip1050:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -14684,12 +17053,12 @@ skip925:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip926:
+chosen1043:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop919
+	JGE  loop1041
 
-done920:
+done1042:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -14711,12 +17080,12 @@ done920:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop914
+	JGE     loop1036
 
-done915:
+done1037:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip927
+	JLE          skip1051
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14736,11 +17105,11 @@ done915:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done929
+	JL     done1053
 
-loop928:
+loop1052:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -14762,13 +17131,13 @@ loop928:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop928
+	JGE          loop1052
 
-done929:
+done1053:
 	ADDQ      $0x00000001, R9
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip930
+	JE        skip1054
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -14792,81 +17161,122 @@ done929:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip930:
+skip1054:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done932
+	JL   done1056
 
-loop931:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip933
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip934
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip934:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1055:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip935
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1058
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1060
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	JMP       chosen1059
+
+skip1060:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip935:
+chosen1059:
+	JMP chosen1057
+
+skip1058:
 	CMPQ      DX, $0x00000001
-	JNE       skip936
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1061
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1063
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      SI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	JMP       chosen1062
+
+skip1063:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-skip936:
-skip933:
+chosen1062:
+	JMP chosen1057
+
+skip1061:
 	CMPQ   DX, $0x00000002
-	JNE    skip937
+	JNE    skip1064
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14888,10 +17298,9 @@ skip933:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen1057
 
-skip937:
-	CMPQ         DX, $0x00000003
-	JNE          skip938
+skip1064:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -14904,12 +17313,12 @@ skip937:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip938:
+chosen1057:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop931
+	JGE  loop1055
 
-done932:
+done1056:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -14931,9 +17340,9 @@ done932:
 	VZEROUPPER
 	RET
 
-skip927:
+skip1051:
 	CMPQ         R9, $0x00000000
-	JLE          skip939
+	JLE          skip1065
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14948,11 +17357,11 @@ skip927:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done941
+	JL     done1067
 
-loop940:
+loop1066:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -14968,13 +17377,13 @@ loop940:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop940
+	JGE          loop1066
 
-done941:
+done1067:
 	ADDQ      $0x00000001, R9
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip942
+	JE        skip1068
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -14993,71 +17402,100 @@ done941:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip942:
+skip1068:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done944
+	JL   done1070
 
-loop943:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip945
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip946
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip946:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1069:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip947
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1072
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1074
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	JMP       chosen1073
+
+skip1074:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip947:
+chosen1073:
+	JMP chosen1071
+
+skip1072:
 	CMPQ      DX, $0x00000001
-	JNE       skip948
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1075
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1077
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	JMP       chosen1076
+
+skip1077:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-skip948:
-skip945:
+chosen1076:
+	JMP chosen1071
+
+skip1075:
 	CMPQ   DX, $0x00000002
-	JNE    skip949
+	JNE    skip1078
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -15069,10 +17507,9 @@ skip945:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
+	JMP    chosen1071
 
-skip949:
-	CMPQ         DX, $0x00000003
-	JNE          skip950
+skip1078:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -15080,12 +17517,12 @@ skip949:
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-skip950:
+chosen1071:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop943
+	JGE  loop1069
 
-done944:
+done1070:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -15102,17 +17539,17 @@ done944:
 	VZEROUPPER
 	RET
 
-skip939:
+skip1065:
 	VZEROUPPER
 	RET
 
-skip913:
+skip1035:
 	CMPQ R10, $0x00000004
-	JNE  skip951
+	JNE  skip1079
 	SUBQ $0x00000020, R9
-	JL   done953
+	JL   done1081
 
-loop952:
+loop1080:
 	// A tile of 4 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -15126,11 +17563,11 @@ loop952:
 	LEAQ   (CX)(DX*2), R10
 	ADDQ   DX, R10
 	MOVQ   AX, R11
-	MOVQ   depth+120(FP), R12
+	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done955
+	JL     done1083
 
-loop954:
+loop1082:
 	VMOVUPS      (R11), Z2
 	VMOVUPS      64(R11), Z3
 	VBROADCASTSS (CX), Z1
@@ -15149,13 +17586,13 @@ loop954:
 	ADDQ         BX, CX
 	ADDQ         BX, R10
 	SUBQ         $0x00000001, R12
-	JGE          loop954
+	JGE          loop1082
 
-done955:
+done1083:
 	ADDQ    $0x00000001, R12
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip956
+	JE      skip1084
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -15171,65 +17608,102 @@ done955:
 	VADDPS  (CX), Z10, Z10
 	VADDPS  64(CX), Z11, Z11
 
-skip956:
+skip1084:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done958
+	JL   done1086
 
-loop957:
+loop1085:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip959
+	CMPQ    R11, $0x00000000
+	JNE     skip1088
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1090
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip960
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	JMP     chosen1089
 
-skip960:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip961
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
+skip1090:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
 
-skip961:
-	CMPQ   R11, $0x00000001
-	JNE    skip962
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
+chosen1089:
+	JMP chosen1087
 
-skip962:
-skip959:
+skip1088:
+	CMPQ    R11, $0x00000001
+	JNE     skip1091
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1093
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	JMP     chosen1092
+
+skip1093:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+
+chosen1092:
+	JMP chosen1087
+
+skip1091:
 	CMPQ   R11, $0x00000002
-	JNE    skip963
+	JNE    skip1094
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -15247,10 +17721,9 @@ skip959:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
+	JMP    chosen1087
 
-skip963:
-	CMPQ         R11, $0x00000003
-	JNE          skip964
+skip1094:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15261,12 +17734,12 @@ skip963:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-skip964:
+chosen1087:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop957
+	JGE  loop1085
 
-done958:
+done1086:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -15285,12 +17758,12 @@ done958:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop952
+	JGE     loop1080
 
-done953:
+done1081:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip965
+	JLE          skip1095
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15308,11 +17781,11 @@ done953:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done967
+	JL     done1097
 
-loop966:
+loop1096:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -15331,13 +17804,13 @@ loop966:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop966
+	JGE          loop1096
 
-done967:
+done1097:
 	ADDQ      $0x00000001, R9
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip968
+	JE        skip1098
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -15357,73 +17830,110 @@ done967:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip968:
+skip1098:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done970
+	JL   done1100
 
-loop969:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip971
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip972
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip972:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1099:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip973
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1102
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1104
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	JMP       chosen1103
+
+skip1104:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip973:
+chosen1103:
+	JMP chosen1101
+
+skip1102:
 	CMPQ      DX, $0x00000001
-	JNE       skip974
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1105
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1107
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      SI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	JMP       chosen1106
+
+skip1107:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z11, Z11
 
-skip974:
-skip971:
+chosen1106:
+	JMP chosen1101
+
+skip1105:
 	CMPQ   DX, $0x00000002
-	JNE    skip975
+	JNE    skip1108
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -15441,10 +17951,9 @@ skip971:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
+	JMP    chosen1101
 
-skip975:
-	CMPQ         DX, $0x00000003
-	JNE          skip976
+skip1108:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15455,12 +17964,12 @@ skip975:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-skip976:
+chosen1101:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop969
+	JGE  loop1099
 
-done970:
+done1100:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -15479,9 +17988,9 @@ done970:
 	VZEROUPPER
 	RET
 
-skip965:
+skip1095:
 	CMPQ         R9, $0x00000000
-	JLE          skip977
+	JLE          skip1109
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15495,11 +18004,11 @@ skip965:
 	MOVQ   a+64(FP), CX
 	LEAQ   (CX)(DX*2), DI
 	ADDQ   DX, DI
-	MOVQ   depth+120(FP), R9
+	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done979
+	JL     done1111
 
-loop978:
+loop1110:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -15513,13 +18022,13 @@ loop978:
 	ADDQ         BX, CX
 	ADDQ         BX, DI
 	SUBQ         $0x00000001, R9
-	JGE          loop978
+	JGE          loop1110
 
-done979:
+done1111:
 	ADDQ      $0x00000001, R9
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip980
+	JE        skip1112
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -15535,65 +18044,92 @@ done979:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip980:
+skip1112:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done982
+	JL   done1114
 
-loop981:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip983
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip984
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip984:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1113:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip985
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1116
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1118
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	JMP       chosen1117
+
+skip1118:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip985:
+chosen1117:
+	JMP chosen1115
+
+skip1116:
 	CMPQ      DX, $0x00000001
-	JNE       skip986
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1119
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1121
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	JMP       chosen1120
+
+skip1121:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z6, Z6
 
-skip986:
-skip983:
+chosen1120:
+	JMP chosen1115
+
+skip1119:
 	CMPQ   DX, $0x00000002
-	JNE    skip987
+	JNE    skip1122
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -15603,22 +18139,21 @@ skip983:
 	VADDPS Z5, Z1, Z5
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
+	JMP    chosen1115
 
-skip987:
-	CMPQ         DX, $0x00000003
-	JNE          skip988
+skip1122:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 
-skip988:
+chosen1115:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop981
+	JGE  loop1113
 
-done982:
+done1114:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -15633,17 +18168,17 @@ done982:
 	VZEROUPPER
 	RET
 
-skip977:
+skip1109:
 	VZEROUPPER
 	RET
 
-skip951:
+skip1079:
 	CMPQ R10, $0x00000003
-	JNE  skip989
+	JNE  skip1123
 	SUBQ $0x00000020, R9
-	JL   done991
+	JL   done1125
 
-loop990:
+loop1124:
 	// A tile of 3 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -15653,11 +18188,11 @@ loop990:
 	VXORPS Z9, Z9, Z9
 	MOVQ   a+64(FP), CX
 	MOVQ   AX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done993
+	JL     done1127
 
-loop992:
+loop1126:
 	VMOVUPS      (R10), Z2
 	VMOVUPS      64(R10), Z3
 	VBROADCASTSS (CX), Z1
@@ -15672,13 +18207,13 @@ loop992:
 	ADDQ         SI, R10
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop992
+	JGE          loop1126
 
-done993:
+done1127:
 	ADDQ    $0x00000001, R11
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip994
+	JE      skip1128
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -15691,59 +18226,92 @@ done993:
 	VADDPS  (CX), Z8, Z8
 	VADDPS  64(CX), Z9, Z9
 
-skip994:
+skip1128:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done996
+	JL   done1130
 
-loop995:
+loop1129:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip997
+	CMPQ    R11, $0x00000000
+	JNE     skip1132
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1134
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip998
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	JMP     chosen1133
 
-skip998:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip999
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VADDPS (R12), Z8, Z8
-	VADDPS 64(R12), Z9, Z9
+skip1134:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VADDPS (R11), Z8, Z8
+	VADDPS 64(R11), Z9, Z9
 
-skip999:
-	CMPQ   R11, $0x00000001
-	JNE    skip1000
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	ADDQ   R13, R12
-	VMULPS (R12), Z8, Z8
-	VMULPS 64(R12), Z9, Z9
+chosen1133:
+	JMP chosen1131
 
-skip1000:
-skip997:
+skip1132:
+	CMPQ    R11, $0x00000001
+	JNE     skip1135
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1137
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	JMP     chosen1136
+
+skip1137:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	ADDQ   R12, R11
+	VMULPS (R11), Z8, Z8
+	VMULPS 64(R11), Z9, Z9
+
+chosen1136:
+	JMP chosen1131
+
+skip1135:
 	CMPQ   R11, $0x00000002
-	JNE    skip1001
+	JNE    skip1138
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -15757,10 +18325,9 @@ skip997:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
+	JMP    chosen1131
 
-skip1001:
-	CMPQ         R11, $0x00000003
-	JNE          skip1002
+skip1138:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15769,12 +18336,12 @@ skip1001:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-skip1002:
+chosen1131:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop995
+	JGE  loop1129
 
-done996:
+done1130:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -15790,12 +18357,12 @@ done996:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop990
+	JGE     loop1124
 
-done991:
+done1125:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1003
+	JLE          skip1139
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15809,11 +18376,11 @@ done991:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DI
+	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1005
+	JL     done1141
 
-loop1004:
+loop1140:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -15828,13 +18395,13 @@ loop1004:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DI
-	JGE          loop1004
+	JGE          loop1140
 
-done1005:
+done1141:
 	ADDQ      $0x00000001, DI
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1006
+	JE        skip1142
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -15850,65 +18417,98 @@ done1005:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip1006:
+skip1142:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1008
+	JL   done1144
 
-loop1007:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1009
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip1010
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip1010:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1143:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1011
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1146
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1148
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	JMP       chosen1147
+
+skip1148:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip1011:
+chosen1147:
+	JMP chosen1145
+
+skip1146:
 	CMPQ      DX, $0x00000001
-	JNE       skip1012
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1149
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1151
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      SI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	JMP       chosen1150
+
+skip1151:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-skip1012:
-skip1009:
+chosen1150:
+	JMP chosen1145
+
+skip1149:
 	CMPQ   DX, $0x00000002
-	JNE    skip1013
+	JNE    skip1152
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -15922,10 +18522,9 @@ skip1009:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
+	JMP    chosen1145
 
-skip1013:
-	CMPQ         DX, $0x00000003
-	JNE          skip1014
+skip1152:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15934,12 +18533,12 @@ skip1013:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-skip1014:
+chosen1145:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1007
+	JGE  loop1143
 
-done1008:
+done1144:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -15955,9 +18554,9 @@ done1008:
 	VZEROUPPER
 	RET
 
-skip1003:
+skip1139:
 	CMPQ         R9, $0x00000000
-	JLE          skip1015
+	JLE          skip1153
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15968,11 +18567,11 @@ skip1003:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DI
+	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1017
+	JL     done1155
 
-loop1016:
+loop1154:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -15983,13 +18582,13 @@ loop1016:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DI
-	JGE          loop1016
+	JGE          loop1154
 
-done1017:
+done1155:
 	ADDQ      $0x00000001, DI
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1018
+	JE        skip1156
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16002,59 +18601,84 @@ done1017:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1018:
+skip1156:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1020
+	JL   done1158
 
-loop1019:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1021
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip1022
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip1022:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1157:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1023
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1160
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1162
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	JMP       chosen1161
+
+skip1162:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1023:
+chosen1161:
+	JMP chosen1159
+
+skip1160:
 	CMPQ      DX, $0x00000001
-	JNE       skip1024
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1163
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1165
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	JMP       chosen1164
+
+skip1165:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-skip1024:
-skip1021:
+chosen1164:
+	JMP chosen1159
+
+skip1163:
 	CMPQ   DX, $0x00000002
-	JNE    skip1025
+	JNE    skip1166
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -16062,21 +18686,20 @@ skip1021:
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
+	JMP    chosen1159
 
-skip1025:
-	CMPQ         DX, $0x00000003
-	JNE          skip1026
+skip1166:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-skip1026:
+chosen1159:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1019
+	JGE  loop1157
 
-done1020:
+done1158:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -16089,17 +18712,17 @@ done1020:
 	VZEROUPPER
 	RET
 
-skip1015:
+skip1153:
 	VZEROUPPER
 	RET
 
-skip989:
+skip1123:
 	CMPQ R10, $0x00000002
-	JNE  skip1027
+	JNE  skip1167
 	SUBQ $0x00000040, R9
-	JL   done1029
+	JL   done1169
 
-loop1028:
+loop1168:
 	// A tile of 2 by 64.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -16111,11 +18734,11 @@ loop1028:
 	VXORPS Z13, Z13, Z13
 	MOVQ   a+64(FP), CX
 	MOVQ   AX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1031
+	JL     done1171
 
-loop1030:
+loop1170:
 	VMOVUPS      (R10), Z2
 	VMOVUPS      64(R10), Z3
 	VMOVUPS      (R10)(DI*1), Z4
@@ -16133,13 +18756,13 @@ loop1030:
 	ADDQ         SI, R10
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop1030
+	JGE          loop1170
 
-done1031:
+done1171:
 	ADDQ    $0x00000001, R11
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1032
+	JE      skip1172
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -16153,61 +18776,102 @@ done1031:
 	VADDPS  128(CX), Z12, Z12
 	VADDPS  192(CX), Z13, Z13
 
-skip1032:
+skip1172:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1034
+	JL   done1174
 
-loop1033:
+loop1173:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip1035
+	CMPQ    R11, $0x00000000
+	JNE     skip1176
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1178
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip1036
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z10, Z10
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z11, Z11
+	VMOVUPS 128(R11)(R12*4), Z1
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z12, Z12
+	VMOVUPS 192(R11)(R12*4), Z1
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z13, Z13
+	JMP     chosen1177
 
-skip1036:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip1037
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
-	VADDPS 128(R12), Z8, Z8
-	VADDPS 192(R12), Z9, Z9
-	ADDQ   R13, R12
-	VADDPS (R12), Z10, Z10
-	VADDPS 64(R12), Z11, Z11
-	VADDPS 128(R12), Z12, Z12
-	VADDPS 192(R12), Z13, Z13
+skip1178:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
+	VADDPS 128(R11), Z8, Z8
+	VADDPS 192(R11), Z9, Z9
+	ADDQ   R12, R11
+	VADDPS (R11), Z10, Z10
+	VADDPS 64(R11), Z11, Z11
+	VADDPS 128(R11), Z12, Z12
+	VADDPS 192(R11), Z13, Z13
 
-skip1037:
-	CMPQ   R11, $0x00000001
-	JNE    skip1038
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
-	VMULPS 128(R12), Z8, Z8
-	VMULPS 192(R12), Z9, Z9
-	ADDQ   R13, R12
-	VMULPS (R12), Z10, Z10
-	VMULPS 64(R12), Z11, Z11
-	VMULPS 128(R12), Z12, Z12
-	VMULPS 192(R12), Z13, Z13
+chosen1177:
+	JMP chosen1175
 
-skip1038:
-skip1035:
+skip1176:
+	CMPQ    R11, $0x00000001
+	JNE     skip1179
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1181
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z10, Z10
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z11, Z11
+	VMOVUPS 128(R11)(R12*4), Z1
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z12, Z12
+	VMOVUPS 192(R11)(R12*4), Z1
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z13, Z13
+	JMP     chosen1180
+
+skip1181:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+	VMULPS 128(R11), Z8, Z8
+	VMULPS 192(R11), Z9, Z9
+	ADDQ   R12, R11
+	VMULPS (R11), Z10, Z10
+	VMULPS 64(R11), Z11, Z11
+	VMULPS 128(R11), Z12, Z12
+	VMULPS 192(R11), Z13, Z13
+
+chosen1180:
+	JMP chosen1175
+
+skip1179:
 	CMPQ   R11, $0x00000002
-	JNE    skip1039
+	JNE    skip1182
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -16225,10 +18889,9 @@ skip1035:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen1175
 
-skip1039:
-	CMPQ         R11, $0x00000003
-	JNE          skip1040
+skip1182:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -16239,12 +18902,12 @@ skip1039:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip1040:
+chosen1175:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1033
+	JGE  loop1173
 
-done1034:
+done1174:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -16261,14 +18924,14 @@ done1034:
 	ADDQ    $0x00000100, R8
 	LEAQ    (AX)(DI*2), AX
 	SUBQ    $0x00000040, R9
-	JGE     loop1028
+	JGE     loop1168
 
-done1029:
+done1169:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000020, R9
-	JL   done1042
+	JL   done1184
 
-loop1041:
+loop1183:
 	// A tile of 2 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -16276,11 +18939,11 @@ loop1041:
 	VXORPS Z7, Z7, Z7
 	MOVQ   a+64(FP), CX
 	MOVQ   AX, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1044
+	JL     done1186
 
-loop1043:
+loop1185:
 	VMOVUPS      (R10), Z2
 	VMOVUPS      64(R10), Z3
 	VBROADCASTSS (CX), Z1
@@ -16292,13 +18955,13 @@ loop1043:
 	ADDQ         SI, R10
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop1043
+	JGE          loop1185
 
-done1044:
+done1186:
 	ADDQ    $0x00000001, R11
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1045
+	JE      skip1187
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -16308,53 +18971,82 @@ done1044:
 	VADDPS  (CX), Z6, Z6
 	VADDPS  64(CX), Z7, Z7
 
-skip1045:
+skip1187:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1047
+	JL   done1189
 
-loop1046:
+loop1188:
 	MOVQ    (CX), R11
-	CMPQ    R11, $0x00000001
-	JG      skip1048
+	CMPQ    R11, $0x00000000
+	JNE     skip1191
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1193
 	MOVQ    col+56(FP), R12
-	SHLQ    $0x02, R12
-	XORQ    R13, R13
-	MOVBQZX 32(CX), R14
-	CMPQ    R14, $0x00000000
-	JE      skip1049
-	MOVQ    offset+48(FP), R12
-	SHLQ    $0x02, R12
-	MOVQ    cRow+8(FP), R13
-	SHLQ    $0x02, R13
+	VMOVUPS (R11)(R12*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VMOVUPS 64(R11)(R12*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	JMP     chosen1192
 
-skip1049:
-	ADDQ   8(CX), R12
-	ADDQ   R8, R12
-	MOVQ   c+0(FP), R14
-	SUBQ   R14, R12
-	CMPQ   R11, $0x00000000
-	JNE    skip1050
-	VADDPS (R12), Z4, Z4
-	VADDPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VADDPS (R12), Z6, Z6
-	VADDPS 64(R12), Z7, Z7
+skip1193:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VADDPS (R11), Z4, Z4
+	VADDPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VADDPS (R11), Z6, Z6
+	VADDPS 64(R11), Z7, Z7
 
-skip1050:
-	CMPQ   R11, $0x00000001
-	JNE    skip1051
-	VMULPS (R12), Z4, Z4
-	VMULPS 64(R12), Z5, Z5
-	ADDQ   R13, R12
-	VMULPS (R12), Z6, Z6
-	VMULPS 64(R12), Z7, Z7
+chosen1192:
+	JMP chosen1190
 
-skip1051:
-skip1048:
+skip1191:
+	CMPQ    R11, $0x00000001
+	JNE     skip1194
+	MOVQ    R8, R11
+	SUBQ    c+0(FP), R11
+	ADDQ    8(CX), R11
+	MOVBQZX 32(CX), R12
+	CMPQ    R12, $0x00000000
+	JNE     skip1196
+	MOVQ    col+56(FP), R12
+	VMOVUPS (R11)(R12*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMOVUPS 64(R11)(R12*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	JMP     chosen1195
+
+skip1196:
+	MOVQ   offset+48(FP), R12
+	SHLQ   $0x02, R12
+	ADDQ   R12, R11
+	MOVQ   cRow+8(FP), R12
+	SHLQ   $0x02, R12
+	VMULPS (R11), Z4, Z4
+	VMULPS 64(R11), Z5, Z5
+	ADDQ   R12, R11
+	VMULPS (R11), Z6, Z6
+	VMULPS 64(R11), Z7, Z7
+
+chosen1195:
+	JMP chosen1190
+
+skip1194:
 	CMPQ   R11, $0x00000002
-	JNE    skip1052
+	JNE    skip1197
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -16364,22 +19056,21 @@ skip1048:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
+	JMP    chosen1190
 
-skip1052:
-	CMPQ         R11, $0x00000003
-	JNE          skip1053
+skip1197:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-skip1053:
+chosen1190:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1046
+	JGE  loop1188
 
-done1047:
+done1189:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -16392,12 +19083,12 @@ done1047:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1041
+	JGE     loop1183
 
-done1042:
+done1184:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1054
+	JLE          skip1198
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -16409,11 +19100,11 @@ done1042:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DI
+	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1056
+	JL     done1200
 
-loop1055:
+loop1199:
 	VMOVUPS      (AX), Z2
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
@@ -16425,13 +19116,13 @@ loop1055:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DI
-	JGE          loop1055
+	JGE          loop1199
 
-done1056:
+done1200:
 	ADDQ      $0x00000001, DI
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1057
+	JE        skip1201
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16443,57 +19134,86 @@ done1056:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip1057:
+skip1201:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1059
+	JL   done1203
 
-loop1058:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1060
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip1061
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip1061:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1202:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1062
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1205
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1207
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	JMP       chosen1206
+
+skip1207:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip1062:
+chosen1206:
+	JMP chosen1204
+
+skip1205:
 	CMPQ      DX, $0x00000001
-	JNE       skip1063
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1208
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1210
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      SI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	JMP       chosen1209
+
+skip1210:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-skip1063:
-skip1060:
+chosen1209:
+	JMP chosen1204
+
+skip1208:
 	CMPQ   DX, $0x00000002
-	JNE    skip1064
+	JNE    skip1211
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -16503,22 +19223,21 @@ skip1060:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
+	JMP    chosen1204
 
-skip1064:
-	CMPQ         DX, $0x00000003
-	JNE          skip1065
+skip1211:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-skip1065:
+chosen1204:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1058
+	JGE  loop1202
 
-done1059:
+done1203:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -16531,9 +19250,9 @@ done1059:
 	VZEROUPPER
 	RET
 
-skip1054:
+skip1198:
 	CMPQ         R9, $0x00000000
-	JLE          skip1066
+	JLE          skip1212
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -16543,11 +19262,11 @@ skip1054:
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DI
+	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1068
+	JL     done1214
 
-loop1067:
+loop1213:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
@@ -16556,13 +19275,13 @@ loop1067:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DI
-	JGE          loop1067
+	JGE          loop1213
 
-done1068:
+done1214:
 	ADDQ      $0x00000001, DI
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1069
+	JE        skip1215
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16572,72 +19291,94 @@ done1068:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-skip1069:
+skip1215:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1071
+	JL   done1217
 
-loop1070:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1072
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip1073
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip1073:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1216:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1074
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1219
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1221
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	JMP       chosen1220
+
+skip1221:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-skip1074:
+chosen1220:
+	JMP chosen1218
+
+skip1219:
 	CMPQ      DX, $0x00000001
-	JNE       skip1075
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1222
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1224
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      SI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	JMP       chosen1223
+
+skip1224:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z4, Z4
 
-skip1075:
-skip1072:
+chosen1223:
+	JMP chosen1218
+
+skip1222:
 	CMPQ   DX, $0x00000002
-	JNE    skip1076
+	JNE    skip1225
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
+	JMP    chosen1218
 
-skip1076:
-	CMPQ         DX, $0x00000003
-	JNE          skip1077
+skip1225:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 
-skip1077:
+chosen1218:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1070
+	JGE  loop1216
 
-done1071:
+done1217:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -16648,15 +19389,15 @@ done1071:
 	VZEROUPPER
 	RET
 
-skip1066:
+skip1212:
 	VZEROUPPER
 	RET
 
-skip1027:
+skip1167:
 	SUBQ $0x00000080, R9
-	JL   done1079
+	JL   done1227
 
-loop1078:
+loop1226:
 	// A tile of 1 by 128.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -16670,11 +19411,11 @@ loop1078:
 	MOVQ   AX, DX
 	LEAQ   (DX)(DI*2), R10
 	ADDQ   DI, R10
-	MOVQ   depth+120(FP), R11
+	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1081
+	JL     done1229
 
-loop1080:
+loop1228:
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (DX), Z1, Z6
 	VFMADD231PS  64(DX), Z1, Z7
@@ -16688,13 +19429,13 @@ loop1080:
 	ADDQ         SI, R10
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop1080
+	JGE          loop1228
 
-done1081:
+done1229:
 	ADDQ    $0x00000001, R11
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1082
+	JE      skip1230
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
@@ -16707,59 +19448,108 @@ done1081:
 	VADDPS  384(CX), Z12, Z12
 	VADDPS  448(CX), Z13, Z13
 
-skip1082:
+skip1230:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done1084
+	JL   done1232
 
-loop1083:
+loop1231:
 	MOVQ    (CX), R10
-	CMPQ    R10, $0x00000001
-	JG      skip1085
+	CMPQ    R10, $0x00000000
+	JNE     skip1234
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1236
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(CX), R12
-	CMPQ    R12, $0x00000000
-	JE      skip1086
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z6, Z6
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z7, Z7
+	VMOVUPS 128(R10)(R11*4), Z1
+	VADDPS  Z1, Z8, Z8
+	VMOVUPS 192(R10)(R11*4), Z1
+	VADDPS  Z1, Z9, Z9
+	VMOVUPS 256(R10)(R11*4), Z1
+	VADDPS  Z1, Z10, Z10
+	VMOVUPS 320(R10)(R11*4), Z1
+	VADDPS  Z1, Z11, Z11
+	VMOVUPS 384(R10)(R11*4), Z1
+	VADDPS  Z1, Z12, Z12
+	VMOVUPS 448(R10)(R11*4), Z1
+	VADDPS  Z1, Z13, Z13
+	JMP     chosen1235
 
-skip1086:
-	ADDQ   8(CX), R11
-	ADDQ   R8, R11
-	MOVQ   c+0(FP), R12
-	SUBQ   R12, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip1087
-	VADDPS (R11), Z6, Z6
-	VADDPS 64(R11), Z7, Z7
-	VADDPS 128(R11), Z8, Z8
-	VADDPS 192(R11), Z9, Z9
-	VADDPS 256(R11), Z10, Z10
-	VADDPS 320(R11), Z11, Z11
-	VADDPS 384(R11), Z12, Z12
-	VADDPS 448(R11), Z13, Z13
+skip1236:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	VADDPS 128(R10), Z8, Z8
+	VADDPS 192(R10), Z9, Z9
+	VADDPS 256(R10), Z10, Z10
+	VADDPS 320(R10), Z11, Z11
+	VADDPS 384(R10), Z12, Z12
+	VADDPS 448(R10), Z13, Z13
 
-skip1087:
-	CMPQ   R10, $0x00000001
-	JNE    skip1088
-	VMULPS (R11), Z6, Z6
-	VMULPS 64(R11), Z7, Z7
-	VMULPS 128(R11), Z8, Z8
-	VMULPS 192(R11), Z9, Z9
-	VMULPS 256(R11), Z10, Z10
-	VMULPS 320(R11), Z11, Z11
-	VMULPS 384(R11), Z12, Z12
-	VMULPS 448(R11), Z13, Z13
+chosen1235:
+	JMP chosen1233
 
-skip1088:
-skip1085:
+skip1234:
+	CMPQ    R10, $0x00000001
+	JNE     skip1237
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1239
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z6, Z6
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z7, Z7
+	VMOVUPS 128(R10)(R11*4), Z1
+	VMULPS  Z1, Z8, Z8
+	VMOVUPS 192(R10)(R11*4), Z1
+	VMULPS  Z1, Z9, Z9
+	VMOVUPS 256(R10)(R11*4), Z1
+	VMULPS  Z1, Z10, Z10
+	VMOVUPS 320(R10)(R11*4), Z1
+	VMULPS  Z1, Z11, Z11
+	VMOVUPS 384(R10)(R11*4), Z1
+	VMULPS  Z1, Z12, Z12
+	VMOVUPS 448(R10)(R11*4), Z1
+	VMULPS  Z1, Z13, Z13
+	JMP     chosen1238
+
+skip1239:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	VMULPS 128(R10), Z8, Z8
+	VMULPS 192(R10), Z9, Z9
+	VMULPS 256(R10), Z10, Z10
+	VMULPS 320(R10), Z11, Z11
+	VMULPS 384(R10), Z12, Z12
+	VMULPS 448(R10), Z13, Z13
+
+chosen1238:
+	JMP chosen1233
+
+skip1237:
 	CMPQ   R10, $0x00000002
-	JNE    skip1089
+	JNE    skip1240
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -16777,10 +19567,9 @@ skip1085:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen1233
 
-skip1089:
-	CMPQ         R10, $0x00000003
-	JNE          skip1090
+skip1240:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -16791,12 +19580,12 @@ skip1089:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip1090:
+chosen1233:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop1083
+	JGE  loop1231
 
-done1084:
+done1232:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -16812,103 +19601,127 @@ done1084:
 	ADDQ    $0x00000200, R8
 	LEAQ    (AX)(DI*4), AX
 	SUBQ    $0x00000080, R9
-	JGE     loop1078
+	JGE     loop1226
 
-done1079:
+done1227:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000020, R9
-	JL   done1092
+	JL   done1242
 
-loop1091:
+loop1241:
 	// A tile of 1 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	MOVQ   a+64(FP), CX
 	MOVQ   AX, DX
-	MOVQ   depth+120(FP), R10
+	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done1094
+	JL     done1244
 
-loop1093:
+loop1243:
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (DX), Z1, Z4
 	VFMADD231PS  64(DX), Z1, Z5
 	ADDQ         SI, DX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, R10
-	JGE          loop1093
+	JGE          loop1243
 
-done1094:
+done1244:
 	ADDQ    $0x00000001, R10
-	MOVBQZX add+128(FP), CX
+	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1095
+	JE      skip1245
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
 	VADDPS  (CX), Z4, Z4
 	VADDPS  64(CX), Z5, Z5
 
-skip1095:
+skip1245:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done1097
+	JL   done1247
 
-loop1096:
+loop1246:
 	MOVQ    (CX), R10
-	CMPQ    R10, $0x00000001
-	JG      skip1098
+	CMPQ    R10, $0x00000000
+	JNE     skip1249
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1251
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(CX), R12
-	CMPQ    R12, $0x00000000
-	JE      skip1099
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z5, Z5
+	JMP     chosen1250
 
-skip1099:
-	ADDQ   8(CX), R11
-	ADDQ   R8, R11
-	MOVQ   c+0(FP), R12
-	SUBQ   R12, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip1100
-	VADDPS (R11), Z4, Z4
-	VADDPS 64(R11), Z5, Z5
+skip1251:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
 
-skip1100:
-	CMPQ   R10, $0x00000001
-	JNE    skip1101
-	VMULPS (R11), Z4, Z4
-	VMULPS 64(R11), Z5, Z5
+chosen1250:
+	JMP chosen1248
 
-skip1101:
-skip1098:
+skip1249:
+	CMPQ    R10, $0x00000001
+	JNE     skip1252
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1254
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z5, Z5
+	JMP     chosen1253
+
+skip1254:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+
+chosen1253:
+	JMP chosen1248
+
+skip1252:
 	CMPQ   R10, $0x00000002
-	JNE    skip1102
+	JNE    skip1255
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
+	JMP    chosen1248
 
-skip1102:
-	CMPQ         R10, $0x00000003
-	JNE          skip1103
+skip1255:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-skip1103:
+chosen1248:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop1096
+	JGE  loop1246
 
-done1097:
+done1247:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -16918,12 +19731,12 @@ done1097:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1091
+	JGE     loop1241
 
-done1092:
+done1242:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1104
+	JLE          skip1256
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -16933,11 +19746,11 @@ done1092:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DX
+	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done1106
+	JL     done1258
 
-loop1105:
+loop1257:
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (AX), Z1, Z4
@@ -16945,13 +19758,13 @@ loop1105:
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DX
-	JGE          loop1105
+	JGE          loop1257
 
-done1106:
+done1258:
 	ADDQ      $0x00000001, DX
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1107
+	JE        skip1259
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16959,68 +19772,92 @@ done1106:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1107:
+skip1259:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1109
+	JL   done1261
 
-loop1108:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1110
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), SI
-	CMPQ    SI, $0x00000000
-	JE      skip1111
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip1111:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), SI
-	SUBQ      SI, BX
+loop1260:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1112
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1263
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1265
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	JMP       chosen1264
+
+skip1265:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1112:
+chosen1264:
+	JMP chosen1262
+
+skip1263:
 	CMPQ      DX, $0x00000001
-	JNE       skip1113
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1266
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1268
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	JMP       chosen1267
+
+skip1268:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-skip1113:
-skip1110:
+chosen1267:
+	JMP chosen1262
+
+skip1266:
 	CMPQ   DX, $0x00000002
-	JNE    skip1114
+	JNE    skip1269
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
+	JMP    chosen1262
 
-skip1114:
-	CMPQ         DX, $0x00000003
-	JNE          skip1115
+skip1269:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-skip1115:
+chosen1262:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1108
+	JGE  loop1260
 
-done1109:
+done1261:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -17030,9 +19867,9 @@ done1109:
 	VZEROUPPER
 	RET
 
-skip1104:
+skip1256:
 	CMPQ         R9, $0x00000000
-	JLE          skip1116
+	JLE          skip1270
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -17041,87 +19878,107 @@ skip1104:
 	// A tile of 1 by 16.
 	VXORPS Z3, Z3, Z3
 	MOVQ   a+64(FP), CX
-	MOVQ   depth+120(FP), DX
+	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done1118
+	JL     done1272
 
-loop1117:
+loop1271:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
 	ADDQ         SI, AX
 	ADDQ         BX, CX
 	SUBQ         $0x00000001, DX
-	JGE          loop1117
+	JGE          loop1271
 
-done1118:
+done1272:
 	ADDQ      $0x00000001, DX
-	MOVBQZX   add+128(FP), AX
+	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1119
+	JE        skip1273
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1119:
+skip1273:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1121
+	JL   done1275
 
-loop1120:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1122
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    SI, SI
-	MOVBQZX 32(AX), SI
-	CMPQ    SI, $0x00000000
-	JE      skip1123
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), SI
-	SHLQ    $0x02, SI
-
-skip1123:
-	ADDQ      8(AX), BX
-	ADDQ      R8, BX
-	MOVQ      c+0(FP), SI
-	SUBQ      SI, BX
+loop1274:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1124
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1277
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1279
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	JMP       chosen1278
+
+skip1279:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1124:
+chosen1278:
+	JMP chosen1276
+
+skip1277:
 	CMPQ      DX, $0x00000001
-	JNE       skip1125
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1280
+	MOVQ      R8, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1282
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	JMP       chosen1281
+
+skip1282:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z3, Z3
 
-skip1125:
-skip1122:
+chosen1281:
+	JMP chosen1276
+
+skip1280:
 	CMPQ   DX, $0x00000002
-	JNE    skip1126
+	JNE    skip1283
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
+	JMP    chosen1276
 
-skip1126:
-	CMPQ         DX, $0x00000003
-	JNE          skip1127
+skip1283:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 
-skip1127:
+chosen1276:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1120
+	JGE  loop1274
 
-done1121:
+done1275:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -17130,7 +19987,7 @@ done1121:
 	VZEROUPPER
 	RET
 
-skip1116:
+skip1270:
 	VZEROUPPER
 	RET
 
@@ -17146,11 +20003,11 @@ TEXT ·stencilAVX512(SB), NOSPLIT, $0-112
 	MOVQ cols+24(FP), DI
 	MOVQ rows+16(FP), R8
 	CMPQ R8, $0x00000006
-	JNE  skip1128
+	JNE  skip1284
 	SUBQ $0x00000020, DI
-	JL   done1130
+	JL   done1286
 
-loop1129:
+loop1285:
 	// A tile of 6 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -17165,13 +20022,13 @@ loop1129:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   BX, $0x00000000
-	JNE    skip1131
+	JNE    skip1288
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1133
+	JL     done1290
 
-loop1132:
+loop1289:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -17194,21 +20051,22 @@ loop1132:
 	VFMADD231PS 64(R12)(CX*2), Z3, Z15
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1132
+	JGE         loop1289
 
-done1133:
+done1290:
 	ADDQ $0x00000001, R9
+	JMP  chosen1287
 
-skip1131:
+skip1288:
 	CMPQ BX, $0x00000001
-	JNE  skip1134
+	JNE  skip1291
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1136
+	JL   done1293
 
-loop1135:
+loop1292:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -17233,14 +20091,13 @@ loop1135:
 	VFMADD231PS  64(R11), Z2, Z15
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1135
+	JGE          loop1292
 
-done1136:
+done1293:
 	ADDQ $0x00000001, R10
+	JMP  chosen1287
 
-skip1134:
-	CMPQ         BX, $0x00000002
-	JNE          skip1137
+skip1291:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -17257,9 +20114,9 @@ skip1134:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1139
+	JL           done1295
 
-loop1138:
+loop1294:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -17293,82 +20150,127 @@ loop1138:
 	VMAXPS  Z15, Z1, Z15
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1138
+	JGE     loop1294
 
-done1139:
+done1295:
 	ADDQ $0x00000001, R9
 
-skip1137:
+chosen1287:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1141
+	JL   done1297
 
-loop1140:
+loop1296:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip1142
+	CMPQ    R10, $0x00000000
+	JNE     skip1299
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1301
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip1143
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VADDPS  Z1, Z14, Z14
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	VADDPS  Z1, Z15, Z15
+	JMP     chosen1300
 
-skip1143:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip1144
-	VADDPS (R11), Z4, Z4
-	VADDPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VADDPS (R11), Z6, Z6
-	VADDPS 64(R11), Z7, Z7
-	ADDQ   R12, R11
-	VADDPS (R11), Z8, Z8
-	VADDPS 64(R11), Z9, Z9
-	ADDQ   R12, R11
-	VADDPS (R11), Z10, Z10
-	VADDPS 64(R11), Z11, Z11
-	ADDQ   R12, R11
-	VADDPS (R11), Z12, Z12
-	VADDPS 64(R11), Z13, Z13
-	ADDQ   R12, R11
-	VADDPS (R11), Z14, Z14
-	VADDPS 64(R11), Z15, Z15
+skip1301:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VADDPS (R10), Z8, Z8
+	VADDPS 64(R10), Z9, Z9
+	ADDQ   R11, R10
+	VADDPS (R10), Z10, Z10
+	VADDPS 64(R10), Z11, Z11
+	ADDQ   R11, R10
+	VADDPS (R10), Z12, Z12
+	VADDPS 64(R10), Z13, Z13
+	ADDQ   R11, R10
+	VADDPS (R10), Z14, Z14
+	VADDPS 64(R10), Z15, Z15
 
-skip1144:
-	CMPQ   R10, $0x00000001
-	JNE    skip1145
-	VMULPS (R11), Z4, Z4
-	VMULPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VMULPS (R11), Z6, Z6
-	VMULPS 64(R11), Z7, Z7
-	ADDQ   R12, R11
-	VMULPS (R11), Z8, Z8
-	VMULPS 64(R11), Z9, Z9
-	ADDQ   R12, R11
-	VMULPS (R11), Z10, Z10
-	VMULPS 64(R11), Z11, Z11
-	ADDQ   R12, R11
-	VMULPS (R11), Z12, Z12
-	VMULPS 64(R11), Z13, Z13
-	ADDQ   R12, R11
-	VMULPS (R11), Z14, Z14
-	VMULPS 64(R11), Z15, Z15
+chosen1300:
+	JMP chosen1298
 
-skip1145:
-skip1142:
+skip1299:
+	CMPQ    R10, $0x00000001
+	JNE     skip1302
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1304
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMULPS  Z1, Z14, Z14
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	VMULPS  Z1, Z15, Z15
+	JMP     chosen1303
+
+skip1304:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+	ADDQ   R11, R10
+	VMULPS (R10), Z10, Z10
+	VMULPS 64(R10), Z11, Z11
+	ADDQ   R11, R10
+	VMULPS (R10), Z12, Z12
+	VMULPS 64(R10), Z13, Z13
+	ADDQ   R11, R10
+	VMULPS (R10), Z14, Z14
+	VMULPS 64(R10), Z15, Z15
+
+chosen1303:
+	JMP chosen1298
+
+skip1302:
 	CMPQ   R10, $0x00000002
-	JNE    skip1146
+	JNE    skip1305
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -17394,10 +20296,9 @@ skip1142:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
+	JMP    chosen1298
 
-skip1146:
-	CMPQ         R10, $0x00000003
-	JNE          skip1147
+skip1305:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -17412,12 +20313,12 @@ skip1146:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-skip1147:
+chosen1298:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1140
+	JGE  loop1296
 
-done1141:
+done1297:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -17443,12 +20344,12 @@ done1141:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1129
+	JGE     loop1285
 
-done1130:
+done1286:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1148
+	JLE          skip1306
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -17468,94 +20369,94 @@ done1130:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   BX, $0x00000000
-	JNE    skip1149
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1151
+	JNE    skip1308
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1310
 
-loop1150:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS     (R10), Z2
-	VFMADD231PS (R9), Z2, Z4
-	VFMADD231PS (R9)(CX*1), Z2, Z6
-	VFMADD231PS (R9)(CX*2), Z2, Z8
-	VFMADD231PS (R11), Z2, Z10
-	VFMADD231PS (R11)(CX*1), Z2, Z12
-	VFMADD231PS (R11)(CX*2), Z2, Z14
-	VMOVUPS.Z   64(R10), K1, Z3
-	VMOVUPS.Z   64(R9), K1, Z1
+loop1309:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS     (R9), Z2
+	VFMADD231PS (R8), Z2, Z4
+	VFMADD231PS (R8)(CX*1), Z2, Z6
+	VFMADD231PS (R8)(CX*2), Z2, Z8
+	VFMADD231PS (R10), Z2, Z10
+	VFMADD231PS (R10)(CX*1), Z2, Z12
+	VFMADD231PS (R10)(CX*2), Z2, Z14
+	VMOVUPS.Z   64(R9), K1, Z3
+	VMOVUPS.Z   64(R8), K1, Z1
 	VFMADD231PS Z1, Z3, Z5
-	VMOVUPS.Z   64(R9)(CX*1), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z3, Z7
-	VMOVUPS.Z   64(R9)(CX*2), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z3, Z9
-	VMOVUPS.Z   64(R11), K1, Z1
+	VMOVUPS.Z   64(R10), K1, Z1
 	VFMADD231PS Z1, Z3, Z11
-	VMOVUPS.Z   64(R11)(CX*1), K1, Z1
+	VMOVUPS.Z   64(R10)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z3, Z13
-	VMOVUPS.Z   64(R11)(CX*2), K1, Z1
+	VMOVUPS.Z   64(R10)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z3, Z15
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1150
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1309
 
-done1151:
-	ADDQ $0x00000001, R8
+done1310:
+	ADDQ $0x00000001, DI
+	JMP  chosen1307
 
-skip1149:
+skip1308:
 	CMPQ BX, $0x00000001
-	JNE  skip1152
+	JNE  skip1311
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1154
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1313
 
-loop1153:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VFMADD231PS  (R9), Z2, Z4
-	VMOVUPS.Z    64(R9), K1, Z1
+loop1312:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VFMADD231PS  (R8), Z2, Z4
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z6
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z6
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z8
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z8
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z9
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z10
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z10
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z11
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z12
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z12
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z13
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z14
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z14
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z15
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1153
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1312
 
-done1154:
-	ADDQ $0x00000001, R8
+done1313:
+	ADDQ $0x00000001, DI
+	JMP  chosen1307
 
-skip1152:
-	CMPQ         BX, $0x00000002
-	JNE          skip1155
+skip1311:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -17572,9 +20473,9 @@ skip1152:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1157
+	JL           done1315
 
-loop1156:
+loop1314:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -17608,94 +20509,139 @@ loop1156:
 	VMAXPS    Z15, Z1, Z15
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1156
+	JGE       loop1314
 
-done1157:
+done1315:
 	ADDQ $0x00000001, BX
 
-skip1155:
+chosen1307:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1159
+	JL   done1317
 
-loop1158:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1160
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1161
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1161:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1316:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1162
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1319
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1321
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VADDPS    Z1, Z14, Z14
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      DI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      DI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z13, Z13
-	ADDQ      DI, BX
-	VADDPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z15, Z15
+	JMP       chosen1320
+
+skip1321:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VADDPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-skip1162:
+chosen1320:
+	JMP chosen1318
+
+skip1319:
 	CMPQ      DX, $0x00000001
-	JNE       skip1163
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1322
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1324
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMULPS    Z1, Z14, Z14
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      DI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      DI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z13, Z13
-	ADDQ      DI, BX
-	VMULPS    (BX), Z14, Z14
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z15, Z15
+	JMP       chosen1323
+
+skip1324:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	ADDQ      BX, DX
+	VMULPS    (DX), Z14, Z14
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z15, Z15
 
-skip1163:
-skip1160:
+chosen1323:
+	JMP chosen1318
+
+skip1322:
 	CMPQ   DX, $0x00000002
-	JNE    skip1164
+	JNE    skip1325
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -17721,10 +20667,9 @@ skip1160:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
+	JMP    chosen1318
 
-skip1164:
-	CMPQ         DX, $0x00000003
-	JNE          skip1165
+skip1325:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -17739,12 +20684,12 @@ skip1164:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-skip1165:
+chosen1318:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1158
+	JGE  loop1316
 
-done1159:
+done1317:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -17769,9 +20714,9 @@ done1159:
 	VZEROUPPER
 	RET
 
-skip1148:
+skip1306:
 	CMPQ         DI, $0x00000000
-	JLE          skip1166
+	JLE          skip1326
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -17785,81 +20730,81 @@ skip1148:
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
 	CMPQ   BX, $0x00000000
-	JNE    skip1167
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1169
+	JNE    skip1328
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1330
 
-loop1168:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS.Z   (R10), K1, Z2
-	VMOVUPS.Z   (R9), K1, Z1
+loop1329:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS.Z   (R9), K1, Z2
+	VMOVUPS.Z   (R8), K1, Z1
 	VFMADD231PS Z1, Z2, Z3
-	VMOVUPS.Z   (R9)(CX*1), K1, Z1
+	VMOVUPS.Z   (R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z2, Z4
-	VMOVUPS.Z   (R9)(CX*2), K1, Z1
+	VMOVUPS.Z   (R8)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z2, Z5
-	VMOVUPS.Z   (R11), K1, Z1
+	VMOVUPS.Z   (R10), K1, Z1
 	VFMADD231PS Z1, Z2, Z6
-	VMOVUPS.Z   (R11)(CX*1), K1, Z1
+	VMOVUPS.Z   (R10)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z2, Z7
-	VMOVUPS.Z   (R11)(CX*2), K1, Z1
+	VMOVUPS.Z   (R10)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z2, Z8
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1168
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1329
 
-done1169:
-	ADDQ $0x00000001, R8
+done1330:
+	ADDQ $0x00000001, DI
+	JMP  chosen1327
 
-skip1167:
+skip1328:
 	CMPQ BX, $0x00000001
-	JNE  skip1170
+	JNE  skip1331
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1172
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1333
 
-loop1171:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VMOVUPS.Z    (R9), K1, Z1
+loop1332:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z3
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z4
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z6
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z8
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1171
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1332
 
-done1172:
-	ADDQ $0x00000001, R8
+done1333:
+	ADDQ $0x00000001, DI
+	JMP  chosen1327
 
-skip1170:
-	CMPQ         BX, $0x00000002
-	JNE          skip1173
+skip1331:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -17870,9 +20815,9 @@ skip1170:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1175
+	JL           done1335
 
-loop1174:
+loop1334:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -17894,82 +20839,113 @@ loop1174:
 	VMAXPS    Z8, Z1, Z8
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1174
+	JGE       loop1334
 
-done1175:
+done1335:
 	ADDQ $0x00000001, BX
 
-skip1173:
+chosen1327:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1177
+	JL   done1337
 
-loop1176:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1178
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1179
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1179:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1336:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1180
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1339
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1341
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z8, Z8
+	JMP       chosen1340
+
+skip1341:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-skip1180:
+chosen1340:
+	JMP chosen1338
+
+skip1339:
 	CMPQ      DX, $0x00000001
-	JNE       skip1181
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1342
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1344
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z8, Z8
+	JMP       chosen1343
+
+skip1344:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z8, Z8
 
-skip1181:
-skip1178:
+chosen1343:
+	JMP chosen1338
+
+skip1342:
 	CMPQ   DX, $0x00000002
-	JNE    skip1182
+	JNE    skip1345
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -17983,10 +20959,9 @@ skip1178:
 	VADDPS Z7, Z1, Z7
 	VMAXPS Z8, Z1, Z8
 	VADDPS Z8, Z1, Z8
+	JMP    chosen1338
 
-skip1182:
-	CMPQ         DX, $0x00000003
-	JNE          skip1183
+skip1345:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -17995,12 +20970,12 @@ skip1182:
 	VMINPS       Z7, Z1, Z7
 	VMINPS       Z8, Z1, Z8
 
-skip1183:
+chosen1338:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1176
+	JGE  loop1336
 
-done1177:
+done1337:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -18019,17 +20994,17 @@ done1177:
 	VZEROUPPER
 	RET
 
-skip1166:
+skip1326:
 	VZEROUPPER
 	RET
 
-skip1128:
+skip1284:
 	CMPQ R8, $0x00000005
-	JNE  skip1184
+	JNE  skip1346
 	SUBQ $0x00000020, DI
-	JL   done1186
+	JL   done1348
 
-loop1185:
+loop1347:
 	// A tile of 5 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -18042,13 +21017,13 @@ loop1185:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1187
+	JNE    skip1350
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1189
+	JL     done1352
 
-loop1188:
+loop1351:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -18069,21 +21044,22 @@ loop1188:
 	VFMADD231PS 64(R12)(CX*1), Z3, Z13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1188
+	JGE         loop1351
 
-done1189:
+done1352:
 	ADDQ $0x00000001, R9
+	JMP  chosen1349
 
-skip1187:
+skip1350:
 	CMPQ BX, $0x00000001
-	JNE  skip1190
+	JNE  skip1353
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1192
+	JL   done1355
 
-loop1191:
+loop1354:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -18105,14 +21081,13 @@ loop1191:
 	VFMADD231PS  64(R11), Z2, Z13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1191
+	JGE          loop1354
 
-done1192:
+done1355:
 	ADDQ $0x00000001, R10
+	JMP  chosen1349
 
-skip1190:
-	CMPQ         BX, $0x00000002
-	JNE          skip1193
+skip1353:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -18127,9 +21102,9 @@ skip1190:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1195
+	JL           done1357
 
-loop1194:
+loop1356:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -18158,76 +21133,117 @@ loop1194:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1194
+	JGE     loop1356
 
-done1195:
+done1357:
 	ADDQ $0x00000001, R9
 
-skip1193:
+chosen1349:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1197
+	JL   done1359
 
-loop1196:
+loop1358:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip1198
+	CMPQ    R10, $0x00000000
+	JNE     skip1361
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1363
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip1199
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VADDPS  Z1, Z12, Z12
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	VADDPS  Z1, Z13, Z13
+	JMP     chosen1362
 
-skip1199:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip1200
-	VADDPS (R11), Z4, Z4
-	VADDPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VADDPS (R11), Z6, Z6
-	VADDPS 64(R11), Z7, Z7
-	ADDQ   R12, R11
-	VADDPS (R11), Z8, Z8
-	VADDPS 64(R11), Z9, Z9
-	ADDQ   R12, R11
-	VADDPS (R11), Z10, Z10
-	VADDPS 64(R11), Z11, Z11
-	ADDQ   R12, R11
-	VADDPS (R11), Z12, Z12
-	VADDPS 64(R11), Z13, Z13
+skip1363:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VADDPS (R10), Z8, Z8
+	VADDPS 64(R10), Z9, Z9
+	ADDQ   R11, R10
+	VADDPS (R10), Z10, Z10
+	VADDPS 64(R10), Z11, Z11
+	ADDQ   R11, R10
+	VADDPS (R10), Z12, Z12
+	VADDPS 64(R10), Z13, Z13
 
-skip1200:
-	CMPQ   R10, $0x00000001
-	JNE    skip1201
-	VMULPS (R11), Z4, Z4
-	VMULPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VMULPS (R11), Z6, Z6
-	VMULPS 64(R11), Z7, Z7
-	ADDQ   R12, R11
-	VMULPS (R11), Z8, Z8
-	VMULPS 64(R11), Z9, Z9
-	ADDQ   R12, R11
-	VMULPS (R11), Z10, Z10
-	VMULPS 64(R11), Z11, Z11
-	ADDQ   R12, R11
-	VMULPS (R11), Z12, Z12
-	VMULPS 64(R11), Z13, Z13
+chosen1362:
+	JMP chosen1360
 
-skip1201:
-skip1198:
+skip1361:
+	CMPQ    R10, $0x00000001
+	JNE     skip1364
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1366
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMULPS  Z1, Z12, Z12
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	VMULPS  Z1, Z13, Z13
+	JMP     chosen1365
+
+skip1366:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+	ADDQ   R11, R10
+	VMULPS (R10), Z10, Z10
+	VMULPS 64(R10), Z11, Z11
+	ADDQ   R11, R10
+	VMULPS (R10), Z12, Z12
+	VMULPS 64(R10), Z13, Z13
+
+chosen1365:
+	JMP chosen1360
+
+skip1364:
 	CMPQ   R10, $0x00000002
-	JNE    skip1202
+	JNE    skip1367
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18249,10 +21265,9 @@ skip1198:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen1360
 
-skip1202:
-	CMPQ         R10, $0x00000003
-	JNE          skip1203
+skip1367:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18265,12 +21280,12 @@ skip1202:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip1203:
+chosen1360:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1196
+	JGE  loop1358
 
-done1197:
+done1359:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -18293,12 +21308,12 @@ done1197:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1185
+	JGE     loop1347
 
-done1186:
+done1348:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1204
+	JLE          skip1368
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -18316,87 +21331,87 @@ done1186:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1205
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1207
+	JNE    skip1370
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1372
 
-loop1206:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS     (R10), Z2
-	VFMADD231PS (R9), Z2, Z4
-	VFMADD231PS (R9)(CX*1), Z2, Z6
-	VFMADD231PS (R9)(CX*2), Z2, Z8
-	VFMADD231PS (R11), Z2, Z10
-	VFMADD231PS (R11)(CX*1), Z2, Z12
-	VMOVUPS.Z   64(R10), K1, Z3
-	VMOVUPS.Z   64(R9), K1, Z1
+loop1371:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS     (R9), Z2
+	VFMADD231PS (R8), Z2, Z4
+	VFMADD231PS (R8)(CX*1), Z2, Z6
+	VFMADD231PS (R8)(CX*2), Z2, Z8
+	VFMADD231PS (R10), Z2, Z10
+	VFMADD231PS (R10)(CX*1), Z2, Z12
+	VMOVUPS.Z   64(R9), K1, Z3
+	VMOVUPS.Z   64(R8), K1, Z1
 	VFMADD231PS Z1, Z3, Z5
-	VMOVUPS.Z   64(R9)(CX*1), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z3, Z7
-	VMOVUPS.Z   64(R9)(CX*2), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z3, Z9
-	VMOVUPS.Z   64(R11), K1, Z1
+	VMOVUPS.Z   64(R10), K1, Z1
 	VFMADD231PS Z1, Z3, Z11
-	VMOVUPS.Z   64(R11)(CX*1), K1, Z1
+	VMOVUPS.Z   64(R10)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z3, Z13
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1206
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1371
 
-done1207:
-	ADDQ $0x00000001, R8
+done1372:
+	ADDQ $0x00000001, DI
+	JMP  chosen1369
 
-skip1205:
+skip1370:
 	CMPQ BX, $0x00000001
-	JNE  skip1208
+	JNE  skip1373
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1210
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1375
 
-loop1209:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VFMADD231PS  (R9), Z2, Z4
-	VMOVUPS.Z    64(R9), K1, Z1
+loop1374:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VFMADD231PS  (R8), Z2, Z4
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z6
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z6
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z8
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z8
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z9
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z10
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z10
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z11
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z12
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z12
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z13
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1209
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1374
 
-done1210:
-	ADDQ $0x00000001, R8
+done1375:
+	ADDQ $0x00000001, DI
+	JMP  chosen1369
 
-skip1208:
-	CMPQ         BX, $0x00000002
-	JNE          skip1211
+skip1373:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -18411,9 +21426,9 @@ skip1208:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1213
+	JL           done1377
 
-loop1212:
+loop1376:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -18442,86 +21457,127 @@ loop1212:
 	VMAXPS    Z13, Z1, Z13
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1212
+	JGE       loop1376
 
-done1213:
+done1377:
 	ADDQ $0x00000001, BX
 
-skip1211:
+chosen1369:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1215
+	JL   done1379
 
-loop1214:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1216
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1217
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1217:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1378:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1218
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1381
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1383
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VADDPS    Z1, Z12, Z12
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      DI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z11, Z11
-	ADDQ      DI, BX
-	VADDPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z13, Z13
+	JMP       chosen1382
+
+skip1383:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VADDPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip1218:
+chosen1382:
+	JMP chosen1380
+
+skip1381:
 	CMPQ      DX, $0x00000001
-	JNE       skip1219
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1384
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1386
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMULPS    Z1, Z12, Z12
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      DI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z11, Z11
-	ADDQ      DI, BX
-	VMULPS    (BX), Z12, Z12
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z13, Z13
+	JMP       chosen1385
+
+skip1386:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	ADDQ      BX, DX
+	VMULPS    (DX), Z12, Z12
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-skip1219:
-skip1216:
+chosen1385:
+	JMP chosen1380
+
+skip1384:
 	CMPQ   DX, $0x00000002
-	JNE    skip1220
+	JNE    skip1387
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18543,10 +21599,9 @@ skip1216:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen1380
 
-skip1220:
-	CMPQ         DX, $0x00000003
-	JNE          skip1221
+skip1387:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18559,12 +21614,12 @@ skip1220:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip1221:
+chosen1380:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1214
+	JGE  loop1378
 
-done1215:
+done1379:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -18586,9 +21641,9 @@ done1215:
 	VZEROUPPER
 	RET
 
-skip1204:
+skip1368:
 	CMPQ         DI, $0x00000000
-	JLE          skip1222
+	JLE          skip1388
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -18601,76 +21656,76 @@ skip1204:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1223
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1225
+	JNE    skip1390
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1392
 
-loop1224:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS.Z   (R10), K1, Z2
-	VMOVUPS.Z   (R9), K1, Z1
+loop1391:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS.Z   (R9), K1, Z2
+	VMOVUPS.Z   (R8), K1, Z1
 	VFMADD231PS Z1, Z2, Z3
-	VMOVUPS.Z   (R9)(CX*1), K1, Z1
+	VMOVUPS.Z   (R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z2, Z4
-	VMOVUPS.Z   (R9)(CX*2), K1, Z1
+	VMOVUPS.Z   (R8)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z2, Z5
-	VMOVUPS.Z   (R11), K1, Z1
+	VMOVUPS.Z   (R10), K1, Z1
 	VFMADD231PS Z1, Z2, Z6
-	VMOVUPS.Z   (R11)(CX*1), K1, Z1
+	VMOVUPS.Z   (R10)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z2, Z7
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1224
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1391
 
-done1225:
-	ADDQ $0x00000001, R8
+done1392:
+	ADDQ $0x00000001, DI
+	JMP  chosen1389
 
-skip1223:
+skip1390:
 	CMPQ BX, $0x00000001
-	JNE  skip1226
+	JNE  skip1393
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1228
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1395
 
-loop1227:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VMOVUPS.Z    (R9), K1, Z1
+loop1394:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z3
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z4
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z6
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1227
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1394
 
-done1228:
-	ADDQ $0x00000001, R8
+done1395:
+	ADDQ $0x00000001, DI
+	JMP  chosen1389
 
-skip1226:
-	CMPQ         BX, $0x00000002
-	JNE          skip1229
+skip1393:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -18680,9 +21735,9 @@ skip1226:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1231
+	JL           done1397
 
-loop1230:
+loop1396:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -18701,76 +21756,105 @@ loop1230:
 	VMAXPS    Z7, Z1, Z7
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1230
+	JGE       loop1396
 
-done1231:
+done1397:
 	ADDQ $0x00000001, BX
 
-skip1229:
+chosen1389:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1233
+	JL   done1399
 
-loop1232:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1234
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1235
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1235:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1398:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1236
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1401
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1403
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z6, Z6
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	JMP       chosen1402
+
+skip1403:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip1236:
+chosen1402:
+	JMP chosen1400
+
+skip1401:
 	CMPQ      DX, $0x00000001
-	JNE       skip1237
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1404
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1406
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z6, Z6
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	JMP       chosen1405
+
+skip1406:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-skip1237:
-skip1234:
+chosen1405:
+	JMP chosen1400
+
+skip1404:
 	CMPQ   DX, $0x00000002
-	JNE    skip1238
+	JNE    skip1407
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -18782,10 +21866,9 @@ skip1234:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
+	JMP    chosen1400
 
-skip1238:
-	CMPQ         DX, $0x00000003
-	JNE          skip1239
+skip1407:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -18793,12 +21876,12 @@ skip1238:
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-skip1239:
+chosen1400:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1232
+	JGE  loop1398
 
-done1233:
+done1399:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -18815,17 +21898,17 @@ done1233:
 	VZEROUPPER
 	RET
 
-skip1222:
+skip1388:
 	VZEROUPPER
 	RET
 
-skip1184:
+skip1346:
 	CMPQ R8, $0x00000004
-	JNE  skip1240
+	JNE  skip1408
 	SUBQ $0x00000020, DI
-	JL   done1242
+	JL   done1410
 
-loop1241:
+loop1409:
 	// A tile of 4 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -18836,13 +21919,13 @@ loop1241:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 	CMPQ   BX, $0x00000000
-	JNE    skip1243
+	JNE    skip1412
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1245
+	JL     done1414
 
-loop1244:
+loop1413:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -18861,21 +21944,22 @@ loop1244:
 	VFMADD231PS 64(R12), Z3, Z11
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1244
+	JGE         loop1413
 
-done1245:
+done1414:
 	ADDQ $0x00000001, R9
+	JMP  chosen1411
 
-skip1243:
+skip1412:
 	CMPQ BX, $0x00000001
-	JNE  skip1246
+	JNE  skip1415
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1248
+	JL   done1417
 
-loop1247:
+loop1416:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -18894,14 +21978,13 @@ loop1247:
 	VFMADD231PS  64(R11), Z2, Z11
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1247
+	JGE          loop1416
 
-done1248:
+done1417:
 	ADDQ $0x00000001, R10
+	JMP  chosen1411
 
-skip1246:
-	CMPQ         BX, $0x00000002
-	JNE          skip1249
+skip1415:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -18914,9 +21997,9 @@ skip1246:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1251
+	JL           done1419
 
-loop1250:
+loop1418:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -18940,70 +22023,107 @@ loop1250:
 	VMAXPS  Z11, Z1, Z11
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1250
+	JGE     loop1418
 
-done1251:
+done1419:
 	ADDQ $0x00000001, R9
 
-skip1249:
+chosen1411:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1253
+	JL   done1421
 
-loop1252:
+loop1420:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip1254
+	CMPQ    R10, $0x00000000
+	JNE     skip1423
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1425
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip1255
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	JMP     chosen1424
 
-skip1255:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip1256
-	VADDPS (R11), Z4, Z4
-	VADDPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VADDPS (R11), Z6, Z6
-	VADDPS 64(R11), Z7, Z7
-	ADDQ   R12, R11
-	VADDPS (R11), Z8, Z8
-	VADDPS 64(R11), Z9, Z9
-	ADDQ   R12, R11
-	VADDPS (R11), Z10, Z10
-	VADDPS 64(R11), Z11, Z11
+skip1425:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VADDPS (R10), Z8, Z8
+	VADDPS 64(R10), Z9, Z9
+	ADDQ   R11, R10
+	VADDPS (R10), Z10, Z10
+	VADDPS 64(R10), Z11, Z11
 
-skip1256:
-	CMPQ   R10, $0x00000001
-	JNE    skip1257
-	VMULPS (R11), Z4, Z4
-	VMULPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VMULPS (R11), Z6, Z6
-	VMULPS 64(R11), Z7, Z7
-	ADDQ   R12, R11
-	VMULPS (R11), Z8, Z8
-	VMULPS 64(R11), Z9, Z9
-	ADDQ   R12, R11
-	VMULPS (R11), Z10, Z10
-	VMULPS 64(R11), Z11, Z11
+chosen1424:
+	JMP chosen1422
 
-skip1257:
-skip1254:
+skip1423:
+	CMPQ    R10, $0x00000001
+	JNE     skip1426
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1428
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	JMP     chosen1427
+
+skip1428:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+	ADDQ   R11, R10
+	VMULPS (R10), Z10, Z10
+	VMULPS 64(R10), Z11, Z11
+
+chosen1427:
+	JMP chosen1422
+
+skip1426:
 	CMPQ   R10, $0x00000002
-	JNE    skip1258
+	JNE    skip1429
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -19021,10 +22141,9 @@ skip1254:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
+	JMP    chosen1422
 
-skip1258:
-	CMPQ         R10, $0x00000003
-	JNE          skip1259
+skip1429:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -19035,12 +22154,12 @@ skip1258:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-skip1259:
+chosen1422:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1252
+	JGE  loop1420
 
-done1253:
+done1421:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -19060,12 +22179,12 @@ done1253:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1241
+	JGE     loop1409
 
-done1242:
+done1410:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1260
+	JLE          skip1430
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -19081,80 +22200,80 @@ done1242:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 	CMPQ   BX, $0x00000000
-	JNE    skip1261
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1263
+	JNE    skip1432
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1434
 
-loop1262:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS     (R10), Z2
-	VFMADD231PS (R9), Z2, Z4
-	VFMADD231PS (R9)(CX*1), Z2, Z6
-	VFMADD231PS (R9)(CX*2), Z2, Z8
-	VFMADD231PS (R11), Z2, Z10
-	VMOVUPS.Z   64(R10), K1, Z3
-	VMOVUPS.Z   64(R9), K1, Z1
+loop1433:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS     (R9), Z2
+	VFMADD231PS (R8), Z2, Z4
+	VFMADD231PS (R8)(CX*1), Z2, Z6
+	VFMADD231PS (R8)(CX*2), Z2, Z8
+	VFMADD231PS (R10), Z2, Z10
+	VMOVUPS.Z   64(R9), K1, Z3
+	VMOVUPS.Z   64(R8), K1, Z1
 	VFMADD231PS Z1, Z3, Z5
-	VMOVUPS.Z   64(R9)(CX*1), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z3, Z7
-	VMOVUPS.Z   64(R9)(CX*2), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z3, Z9
-	VMOVUPS.Z   64(R11), K1, Z1
+	VMOVUPS.Z   64(R10), K1, Z1
 	VFMADD231PS Z1, Z3, Z11
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1262
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1433
 
-done1263:
-	ADDQ $0x00000001, R8
+done1434:
+	ADDQ $0x00000001, DI
+	JMP  chosen1431
 
-skip1261:
+skip1432:
 	CMPQ BX, $0x00000001
-	JNE  skip1264
+	JNE  skip1435
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1266
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1437
 
-loop1265:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VFMADD231PS  (R9), Z2, Z4
-	VMOVUPS.Z    64(R9), K1, Z1
+loop1436:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VFMADD231PS  (R8), Z2, Z4
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z6
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z6
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z8
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z8
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z9
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z10
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z10
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z11
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1265
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1436
 
-done1266:
-	ADDQ $0x00000001, R8
+done1437:
+	ADDQ $0x00000001, DI
+	JMP  chosen1431
 
-skip1264:
-	CMPQ         BX, $0x00000002
-	JNE          skip1267
+skip1435:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -19167,9 +22286,9 @@ skip1264:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1269
+	JL           done1439
 
-loop1268:
+loop1438:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -19193,78 +22312,115 @@ loop1268:
 	VMAXPS    Z11, Z1, Z11
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1268
+	JGE       loop1438
 
-done1269:
+done1439:
 	ADDQ $0x00000001, BX
 
-skip1267:
+chosen1431:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1271
+	JL   done1441
 
-loop1270:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1272
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1273
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1273:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1440:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1274
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1443
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1445
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z9, Z9
-	ADDQ      DI, BX
-	VADDPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+	JMP       chosen1444
+
+skip1445:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip1274:
+chosen1444:
+	JMP chosen1442
+
+skip1443:
 	CMPQ      DX, $0x00000001
-	JNE       skip1275
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1446
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1448
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z9, Z9
-	ADDQ      DI, BX
-	VMULPS    (BX), Z10, Z10
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+	JMP       chosen1447
+
+skip1448:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z11, Z11
 
-skip1275:
-skip1272:
+chosen1447:
+	JMP chosen1442
+
+skip1446:
 	CMPQ   DX, $0x00000002
-	JNE    skip1276
+	JNE    skip1449
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -19282,10 +22438,9 @@ skip1272:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
+	JMP    chosen1442
 
-skip1276:
-	CMPQ         DX, $0x00000003
-	JNE          skip1277
+skip1449:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -19296,12 +22451,12 @@ skip1276:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-skip1277:
+chosen1442:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1270
+	JGE  loop1440
 
-done1271:
+done1441:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -19320,9 +22475,9 @@ done1271:
 	VZEROUPPER
 	RET
 
-skip1260:
+skip1430:
 	CMPQ         DI, $0x00000000
-	JLE          skip1278
+	JLE          skip1450
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -19334,71 +22489,71 @@ skip1260:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	CMPQ   BX, $0x00000000
-	JNE    skip1279
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1281
+	JNE    skip1452
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1454
 
-loop1280:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	LEAQ        (R9)(CX*2), R11
-	ADDQ        CX, R11
-	VMOVUPS.Z   (R10), K1, Z2
-	VMOVUPS.Z   (R9), K1, Z1
+loop1453:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS.Z   (R9), K1, Z2
+	VMOVUPS.Z   (R8), K1, Z1
 	VFMADD231PS Z1, Z2, Z3
-	VMOVUPS.Z   (R9)(CX*1), K1, Z1
+	VMOVUPS.Z   (R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z2, Z4
-	VMOVUPS.Z   (R9)(CX*2), K1, Z1
+	VMOVUPS.Z   (R8)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z2, Z5
-	VMOVUPS.Z   (R11), K1, Z1
+	VMOVUPS.Z   (R10), K1, Z1
 	VFMADD231PS Z1, Z2, Z6
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1280
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1453
 
-done1281:
-	ADDQ $0x00000001, R8
+done1454:
+	ADDQ $0x00000001, DI
+	JMP  chosen1451
 
-skip1279:
+skip1452:
 	CMPQ BX, $0x00000001
-	JNE  skip1282
+	JNE  skip1455
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1284
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1457
 
-loop1283:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VMOVUPS.Z    (R9), K1, Z1
+loop1456:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z3
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z4
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z6
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1283
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1456
 
-done1284:
-	ADDQ $0x00000001, R8
+done1457:
+	ADDQ $0x00000001, DI
+	JMP  chosen1451
 
-skip1282:
-	CMPQ         BX, $0x00000002
-	JNE          skip1285
+skip1455:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -19407,9 +22562,9 @@ skip1282:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1287
+	JL           done1459
 
-loop1286:
+loop1458:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -19425,70 +22580,97 @@ loop1286:
 	VMAXPS    Z6, Z1, Z6
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1286
+	JGE       loop1458
 
-done1287:
+done1459:
 	ADDQ $0x00000001, BX
 
-skip1285:
+chosen1451:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1289
+	JL   done1461
 
-loop1288:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1290
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1291
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1291:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1460:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1292
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1463
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1465
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	JMP       chosen1464
+
+skip1465:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip1292:
+chosen1464:
+	JMP chosen1462
+
+skip1463:
 	CMPQ      DX, $0x00000001
-	JNE       skip1293
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1466
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1468
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	JMP       chosen1467
+
+skip1468:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z6, Z6
 
-skip1293:
-skip1290:
+chosen1467:
+	JMP chosen1462
+
+skip1466:
 	CMPQ   DX, $0x00000002
-	JNE    skip1294
+	JNE    skip1469
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -19498,22 +22680,21 @@ skip1290:
 	VADDPS Z5, Z1, Z5
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
+	JMP    chosen1462
 
-skip1294:
-	CMPQ         DX, $0x00000003
-	JNE          skip1295
+skip1469:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 
-skip1295:
+chosen1462:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1288
+	JGE  loop1460
 
-done1289:
+done1461:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -19528,17 +22709,17 @@ done1289:
 	VZEROUPPER
 	RET
 
-skip1278:
+skip1450:
 	VZEROUPPER
 	RET
 
-skip1240:
+skip1408:
 	CMPQ R8, $0x00000003
-	JNE  skip1296
+	JNE  skip1470
 	SUBQ $0x00000020, DI
-	JL   done1298
+	JL   done1472
 
-loop1297:
+loop1471:
 	// A tile of 3 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -19547,13 +22728,13 @@ loop1297:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	CMPQ   BX, $0x00000000
-	JNE    skip1299
+	JNE    skip1474
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1301
+	JL     done1476
 
-loop1300:
+loop1475:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -19568,21 +22749,22 @@ loop1300:
 	VFMADD231PS 64(R10)(CX*2), Z3, Z9
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1300
+	JGE         loop1475
 
-done1301:
+done1476:
 	ADDQ $0x00000001, R9
+	JMP  chosen1473
 
-skip1299:
+skip1474:
 	CMPQ BX, $0x00000001
-	JNE  skip1302
+	JNE  skip1477
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1304
+	JL   done1479
 
-loop1303:
+loop1478:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -19598,14 +22780,13 @@ loop1303:
 	VFMADD231PS  64(R11), Z2, Z9
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1303
+	JGE          loop1478
 
-done1304:
+done1479:
 	ADDQ $0x00000001, R10
+	JMP  chosen1473
 
-skip1302:
-	CMPQ         BX, $0x00000002
-	JNE          skip1305
+skip1477:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -19616,9 +22797,9 @@ skip1302:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1307
+	JL           done1481
 
-loop1306:
+loop1480:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -19637,64 +22818,97 @@ loop1306:
 	VMAXPS  Z9, Z1, Z9
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1306
+	JGE     loop1480
 
-done1307:
+done1481:
 	ADDQ $0x00000001, R9
 
-skip1305:
+chosen1473:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1309
+	JL   done1483
 
-loop1308:
+loop1482:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip1310
+	CMPQ    R10, $0x00000000
+	JNE     skip1485
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1487
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip1311
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	JMP     chosen1486
 
-skip1311:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip1312
-	VADDPS (R11), Z4, Z4
-	VADDPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VADDPS (R11), Z6, Z6
-	VADDPS 64(R11), Z7, Z7
-	ADDQ   R12, R11
-	VADDPS (R11), Z8, Z8
-	VADDPS 64(R11), Z9, Z9
+skip1487:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VADDPS (R10), Z8, Z8
+	VADDPS 64(R10), Z9, Z9
 
-skip1312:
-	CMPQ   R10, $0x00000001
-	JNE    skip1313
-	VMULPS (R11), Z4, Z4
-	VMULPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VMULPS (R11), Z6, Z6
-	VMULPS 64(R11), Z7, Z7
-	ADDQ   R12, R11
-	VMULPS (R11), Z8, Z8
-	VMULPS 64(R11), Z9, Z9
+chosen1486:
+	JMP chosen1484
 
-skip1313:
-skip1310:
+skip1485:
+	CMPQ    R10, $0x00000001
+	JNE     skip1488
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1490
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	JMP     chosen1489
+
+skip1490:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+
+chosen1489:
+	JMP chosen1484
+
+skip1488:
 	CMPQ   R10, $0x00000002
-	JNE    skip1314
+	JNE    skip1491
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -19708,10 +22922,9 @@ skip1310:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
+	JMP    chosen1484
 
-skip1314:
-	CMPQ         R10, $0x00000003
-	JNE          skip1315
+skip1491:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -19720,12 +22933,12 @@ skip1314:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-skip1315:
+chosen1484:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1308
+	JGE  loop1482
 
-done1309:
+done1483:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -19742,12 +22955,12 @@ done1309:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1297
+	JGE     loop1471
 
-done1298:
+done1472:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1316
+	JLE          skip1492
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -19761,71 +22974,71 @@ done1298:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	CMPQ   BX, $0x00000000
-	JNE    skip1317
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1319
+	JNE    skip1494
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1496
 
-loop1318:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	VMOVUPS     (R10), Z2
-	VFMADD231PS (R9), Z2, Z4
-	VFMADD231PS (R9)(CX*1), Z2, Z6
-	VFMADD231PS (R9)(CX*2), Z2, Z8
-	VMOVUPS.Z   64(R10), K1, Z3
-	VMOVUPS.Z   64(R9), K1, Z1
+loop1495:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMOVUPS     (R9), Z2
+	VFMADD231PS (R8), Z2, Z4
+	VFMADD231PS (R8)(CX*1), Z2, Z6
+	VFMADD231PS (R8)(CX*2), Z2, Z8
+	VMOVUPS.Z   64(R9), K1, Z3
+	VMOVUPS.Z   64(R8), K1, Z1
 	VFMADD231PS Z1, Z3, Z5
-	VMOVUPS.Z   64(R9)(CX*1), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z3, Z7
-	VMOVUPS.Z   64(R9)(CX*2), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z3, Z9
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1318
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1495
 
-done1319:
-	ADDQ $0x00000001, R8
+done1496:
+	ADDQ $0x00000001, DI
+	JMP  chosen1493
 
-skip1317:
+skip1494:
 	CMPQ BX, $0x00000001
-	JNE  skip1320
+	JNE  skip1497
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1322
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1499
 
-loop1321:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VFMADD231PS  (R9), Z2, Z4
-	VMOVUPS.Z    64(R9), K1, Z1
+loop1498:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VFMADD231PS  (R8), Z2, Z4
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z6
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z6
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z8
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z8
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z9
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1321
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1498
 
-done1322:
-	ADDQ $0x00000001, R8
+done1499:
+	ADDQ $0x00000001, DI
+	JMP  chosen1493
 
-skip1320:
-	CMPQ         BX, $0x00000002
-	JNE          skip1323
+skip1497:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -19836,9 +23049,9 @@ skip1320:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1325
+	JL           done1501
 
-loop1324:
+loop1500:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -19857,70 +23070,103 @@ loop1324:
 	VMAXPS    Z9, Z1, Z9
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1324
+	JGE       loop1500
 
-done1325:
+done1501:
 	ADDQ $0x00000001, BX
 
-skip1323:
+chosen1493:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1327
+	JL   done1503
 
-loop1326:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1328
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1329
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1329:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1502:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1330
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1505
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1507
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VADDPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VADDPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	JMP       chosen1506
+
+skip1507:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip1330:
+chosen1506:
+	JMP chosen1504
+
+skip1505:
 	CMPQ      DX, $0x00000001
-	JNE       skip1331
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1508
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1510
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
 	VMULPS    Z1, Z7, Z7
-	ADDQ      DI, BX
-	VMULPS    (BX), Z8, Z8
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	JMP       chosen1509
+
+skip1510:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-skip1331:
-skip1328:
+chosen1509:
+	JMP chosen1504
+
+skip1508:
 	CMPQ   DX, $0x00000002
-	JNE    skip1332
+	JNE    skip1511
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -19934,10 +23180,9 @@ skip1328:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
+	JMP    chosen1504
 
-skip1332:
-	CMPQ         DX, $0x00000003
-	JNE          skip1333
+skip1511:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -19946,12 +23191,12 @@ skip1332:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-skip1333:
+chosen1504:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1326
+	JGE  loop1502
 
-done1327:
+done1503:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -19967,9 +23212,9 @@ done1327:
 	VZEROUPPER
 	RET
 
-skip1316:
+skip1492:
 	CMPQ         DI, $0x00000000
-	JLE          skip1334
+	JLE          skip1512
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -19980,64 +23225,64 @@ skip1316:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1335
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1337
+	JNE    skip1514
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1516
 
-loop1336:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	VMOVUPS.Z   (R10), K1, Z2
-	VMOVUPS.Z   (R9), K1, Z1
+loop1515:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMOVUPS.Z   (R9), K1, Z2
+	VMOVUPS.Z   (R8), K1, Z1
 	VFMADD231PS Z1, Z2, Z3
-	VMOVUPS.Z   (R9)(CX*1), K1, Z1
+	VMOVUPS.Z   (R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z2, Z4
-	VMOVUPS.Z   (R9)(CX*2), K1, Z1
+	VMOVUPS.Z   (R8)(CX*2), K1, Z1
 	VFMADD231PS Z1, Z2, Z5
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1336
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1515
 
-done1337:
-	ADDQ $0x00000001, R8
+done1516:
+	ADDQ $0x00000001, DI
+	JMP  chosen1513
 
-skip1335:
+skip1514:
 	CMPQ BX, $0x00000001
-	JNE  skip1338
+	JNE  skip1517
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1340
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1519
 
-loop1339:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VMOVUPS.Z    (R9), K1, Z1
+loop1518:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z3
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z4
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1339
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1518
 
-done1340:
-	ADDQ $0x00000001, R8
+done1519:
+	ADDQ $0x00000001, DI
+	JMP  chosen1513
 
-skip1338:
-	CMPQ         BX, $0x00000002
-	JNE          skip1341
+skip1517:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -20045,9 +23290,9 @@ skip1338:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1343
+	JL           done1521
 
-loop1342:
+loop1520:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -20060,64 +23305,89 @@ loop1342:
 	VMAXPS    Z5, Z1, Z5
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1342
+	JGE       loop1520
 
-done1343:
+done1521:
 	ADDQ $0x00000001, BX
 
-skip1341:
+chosen1513:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1345
+	JL   done1523
 
-loop1344:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1346
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1347
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1347:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1522:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1348
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1525
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1527
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VADDPS    Z1, Z4, Z4
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	JMP       chosen1526
+
+skip1527:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1348:
+chosen1526:
+	JMP chosen1524
+
+skip1525:
 	CMPQ      DX, $0x00000001
-	JNE       skip1349
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1528
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1530
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
 	VMULPS    Z1, Z4, Z4
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	JMP       chosen1529
+
+skip1530:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-skip1349:
-skip1346:
+chosen1529:
+	JMP chosen1524
+
+skip1528:
 	CMPQ   DX, $0x00000002
-	JNE    skip1350
+	JNE    skip1531
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -20125,21 +23395,20 @@ skip1346:
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
+	JMP    chosen1524
 
-skip1350:
-	CMPQ         DX, $0x00000003
-	JNE          skip1351
+skip1531:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-skip1351:
+chosen1524:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1344
+	JGE  loop1522
 
-done1345:
+done1523:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -20152,17 +23421,17 @@ done1345:
 	VZEROUPPER
 	RET
 
-skip1334:
+skip1512:
 	VZEROUPPER
 	RET
 
-skip1296:
+skip1470:
 	CMPQ R8, $0x00000002
-	JNE  skip1352
+	JNE  skip1532
 	SUBQ $0x00000040, DI
-	JL   done1354
+	JL   done1534
 
-loop1353:
+loop1533:
 	// A tile of 2 by 64.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -20173,13 +23442,13 @@ loop1353:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1355
+	JNE    skip1536
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1357
+	JL     done1538
 
-loop1356:
+loop1537:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -20198,21 +23467,22 @@ loop1356:
 	VFMADD231PS 192(R10)(CX*1), Z5, Z13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1356
+	JGE         loop1537
 
-done1357:
+done1538:
 	ADDQ $0x00000001, R9
+	JMP  chosen1535
 
-skip1355:
+skip1536:
 	CMPQ BX, $0x00000001
-	JNE  skip1358
+	JNE  skip1539
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1360
+	JL   done1541
 
-loop1359:
+loop1540:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -20229,14 +23499,13 @@ loop1359:
 	VFMADD231PS  192(R11), Z2, Z13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1359
+	JGE          loop1540
 
-done1360:
+done1541:
 	ADDQ $0x00000001, R10
+	JMP  chosen1535
 
-skip1358:
-	CMPQ         BX, $0x00000002
-	JNE          skip1361
+skip1539:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z6
 	VBROADCASTSS (R8), Z7
@@ -20249,9 +23518,9 @@ skip1358:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1363
+	JL           done1543
 
-loop1362:
+loop1542:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -20273,66 +23542,107 @@ loop1362:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1362
+	JGE     loop1542
 
-done1363:
+done1543:
 	ADDQ $0x00000001, R9
 
-skip1361:
+chosen1535:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1365
+	JL   done1545
 
-loop1364:
+loop1544:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip1366
+	CMPQ    R10, $0x00000000
+	JNE     skip1547
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1549
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip1367
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z10, Z10
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z11, Z11
+	VMOVUPS 128(R10)(R11*4), Z1
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z12, Z12
+	VMOVUPS 192(R10)(R11*4), Z1
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z13, Z13
+	JMP     chosen1548
 
-skip1367:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip1368
-	VADDPS (R11), Z6, Z6
-	VADDPS 64(R11), Z7, Z7
-	VADDPS 128(R11), Z8, Z8
-	VADDPS 192(R11), Z9, Z9
-	ADDQ   R12, R11
-	VADDPS (R11), Z10, Z10
-	VADDPS 64(R11), Z11, Z11
-	VADDPS 128(R11), Z12, Z12
-	VADDPS 192(R11), Z13, Z13
+skip1549:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	VADDPS 128(R10), Z8, Z8
+	VADDPS 192(R10), Z9, Z9
+	ADDQ   R11, R10
+	VADDPS (R10), Z10, Z10
+	VADDPS 64(R10), Z11, Z11
+	VADDPS 128(R10), Z12, Z12
+	VADDPS 192(R10), Z13, Z13
 
-skip1368:
-	CMPQ   R10, $0x00000001
-	JNE    skip1369
-	VMULPS (R11), Z6, Z6
-	VMULPS 64(R11), Z7, Z7
-	VMULPS 128(R11), Z8, Z8
-	VMULPS 192(R11), Z9, Z9
-	ADDQ   R12, R11
-	VMULPS (R11), Z10, Z10
-	VMULPS 64(R11), Z11, Z11
-	VMULPS 128(R11), Z12, Z12
-	VMULPS 192(R11), Z13, Z13
+chosen1548:
+	JMP chosen1546
 
-skip1369:
-skip1366:
+skip1547:
+	CMPQ    R10, $0x00000001
+	JNE     skip1550
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1552
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z10, Z10
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z11, Z11
+	VMOVUPS 128(R10)(R11*4), Z1
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z12, Z12
+	VMOVUPS 192(R10)(R11*4), Z1
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z13, Z13
+	JMP     chosen1551
+
+skip1552:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	VMULPS 128(R10), Z8, Z8
+	VMULPS 192(R10), Z9, Z9
+	ADDQ   R11, R10
+	VMULPS (R10), Z10, Z10
+	VMULPS 64(R10), Z11, Z11
+	VMULPS 128(R10), Z12, Z12
+	VMULPS 192(R10), Z13, Z13
+
+chosen1551:
+	JMP chosen1546
+
+skip1550:
 	CMPQ   R10, $0x00000002
-	JNE    skip1370
+	JNE    skip1553
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -20350,10 +23660,9 @@ skip1366:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen1546
 
-skip1370:
-	CMPQ         R10, $0x00000003
-	JNE          skip1371
+skip1553:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -20364,12 +23673,12 @@ skip1370:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip1371:
+chosen1546:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1364
+	JGE  loop1544
 
-done1365:
+done1545:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -20387,27 +23696,27 @@ done1365:
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x00000040, DI
-	JGE     loop1353
+	JGE     loop1533
 
-done1354:
+done1534:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, DI
-	JL   done1373
+	JL   done1555
 
-loop1372:
+loop1554:
 	// A tile of 2 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1374
+	JNE    skip1557
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1376
+	JL     done1559
 
-loop1375:
+loop1558:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -20420,21 +23729,22 @@ loop1375:
 	VFMADD231PS 64(R10)(CX*1), Z3, Z7
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1375
+	JGE         loop1558
 
-done1376:
+done1559:
 	ADDQ $0x00000001, R9
+	JMP  chosen1556
 
-skip1374:
+skip1557:
 	CMPQ BX, $0x00000001
-	JNE  skip1377
+	JNE  skip1560
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1379
+	JL   done1562
 
-loop1378:
+loop1561:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -20447,14 +23757,13 @@ loop1378:
 	VFMADD231PS  64(R11), Z2, Z7
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1378
+	JGE          loop1561
 
-done1379:
+done1562:
 	ADDQ $0x00000001, R10
+	JMP  chosen1556
 
-skip1377:
-	CMPQ         BX, $0x00000002
-	JNE          skip1380
+skip1560:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -20463,9 +23772,9 @@ skip1377:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1382
+	JL           done1564
 
-loop1381:
+loop1563:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -20479,58 +23788,87 @@ loop1381:
 	VMAXPS  Z7, Z1, Z7
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1381
+	JGE     loop1563
 
-done1382:
+done1564:
 	ADDQ $0x00000001, R9
 
-skip1380:
+chosen1556:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1384
+	JL   done1566
 
-loop1383:
+loop1565:
 	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000001
-	JG      skip1385
+	CMPQ    R10, $0x00000000
+	JNE     skip1568
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1570
 	MOVQ    col+56(FP), R11
-	SHLQ    $0x02, R11
-	XORQ    R12, R12
-	MOVBQZX 32(R8), R13
-	CMPQ    R13, $0x00000000
-	JE      skip1386
-	MOVQ    offset+48(FP), R11
-	SHLQ    $0x02, R11
-	MOVQ    cRow+8(FP), R12
-	SHLQ    $0x02, R12
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	JMP     chosen1569
 
-skip1386:
-	ADDQ   8(R8), R11
-	ADDQ   SI, R11
-	MOVQ   c+0(FP), R13
-	SUBQ   R13, R11
-	CMPQ   R10, $0x00000000
-	JNE    skip1387
-	VADDPS (R11), Z4, Z4
-	VADDPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VADDPS (R11), Z6, Z6
-	VADDPS 64(R11), Z7, Z7
+skip1570:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
 
-skip1387:
-	CMPQ   R10, $0x00000001
-	JNE    skip1388
-	VMULPS (R11), Z4, Z4
-	VMULPS 64(R11), Z5, Z5
-	ADDQ   R12, R11
-	VMULPS (R11), Z6, Z6
-	VMULPS 64(R11), Z7, Z7
+chosen1569:
+	JMP chosen1567
 
-skip1388:
-skip1385:
+skip1568:
+	CMPQ    R10, $0x00000001
+	JNE     skip1571
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1573
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	JMP     chosen1572
+
+skip1573:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+
+chosen1572:
+	JMP chosen1567
+
+skip1571:
 	CMPQ   R10, $0x00000002
-	JNE    skip1389
+	JNE    skip1574
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -20540,22 +23878,21 @@ skip1385:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
+	JMP    chosen1567
 
-skip1389:
-	CMPQ         R10, $0x00000003
-	JNE          skip1390
+skip1574:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-skip1390:
+chosen1567:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1383
+	JGE  loop1565
 
-done1384:
+done1566:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -20569,12 +23906,12 @@ done1384:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1372
+	JGE     loop1554
 
-done1373:
+done1555:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1391
+	JLE          skip1575
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -20586,64 +23923,64 @@ done1373:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1392
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1394
+	JNE    skip1577
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1579
 
-loop1393:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	VMOVUPS     (R10), Z2
-	VFMADD231PS (R9), Z2, Z4
-	VFMADD231PS (R9)(CX*1), Z2, Z6
-	VMOVUPS.Z   64(R10), K1, Z3
-	VMOVUPS.Z   64(R9), K1, Z1
+loop1578:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMOVUPS     (R9), Z2
+	VFMADD231PS (R8), Z2, Z4
+	VFMADD231PS (R8)(CX*1), Z2, Z6
+	VMOVUPS.Z   64(R9), K1, Z3
+	VMOVUPS.Z   64(R8), K1, Z1
 	VFMADD231PS Z1, Z3, Z5
-	VMOVUPS.Z   64(R9)(CX*1), K1, Z1
+	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z3, Z7
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1393
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1578
 
-done1394:
-	ADDQ $0x00000001, R8
+done1579:
+	ADDQ $0x00000001, DI
+	JMP  chosen1576
 
-skip1392:
+skip1577:
 	CMPQ BX, $0x00000001
-	JNE  skip1395
+	JNE  skip1580
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1397
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1582
 
-loop1396:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VFMADD231PS  (R9), Z2, Z4
-	VMOVUPS.Z    64(R9), K1, Z1
+loop1581:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VFMADD231PS  (R8), Z2, Z4
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R9
-	VFMADD231PS  (R9), Z2, Z6
-	VMOVUPS.Z    64(R9), K1, Z1
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z6
+	VMOVUPS.Z    64(R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1396
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1581
 
-done1397:
-	ADDQ $0x00000001, R8
+done1582:
+	ADDQ $0x00000001, DI
+	JMP  chosen1576
 
-skip1395:
-	CMPQ         BX, $0x00000002
-	JNE          skip1398
+skip1580:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -20652,9 +23989,9 @@ skip1395:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1400
+	JL           done1584
 
-loop1399:
+loop1583:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -20668,62 +24005,91 @@ loop1399:
 	VMAXPS    Z7, Z1, Z7
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1399
+	JGE       loop1583
 
-done1400:
+done1584:
 	ADDQ $0x00000001, BX
 
-skip1398:
+chosen1576:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1402
+	JL   done1586
 
-loop1401:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1403
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1404
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1404:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1585:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1405
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1588
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1590
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VADDPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	JMP       chosen1589
+
+skip1590:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip1405:
+chosen1589:
+	JMP chosen1587
+
+skip1588:
 	CMPQ      DX, $0x00000001
-	JNE       skip1406
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1591
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1593
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	ADDQ      DI, BX
-	VMULPS    (BX), Z6, Z6
-	VMOVUPS.Z 64(BX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	JMP       chosen1592
+
+skip1593:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-skip1406:
-skip1403:
+chosen1592:
+	JMP chosen1587
+
+skip1591:
 	CMPQ   DX, $0x00000002
-	JNE    skip1407
+	JNE    skip1594
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -20733,22 +24099,21 @@ skip1403:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
+	JMP    chosen1587
 
-skip1407:
-	CMPQ         DX, $0x00000003
-	JNE          skip1408
+skip1594:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-skip1408:
+chosen1587:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1401
+	JGE  loop1585
 
-done1402:
+done1586:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -20761,9 +24126,9 @@ done1402:
 	VZEROUPPER
 	RET
 
-skip1391:
+skip1575:
 	CMPQ         DI, $0x00000000
-	JLE          skip1409
+	JLE          skip1595
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -20773,68 +24138,68 @@ skip1391:
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	CMPQ   BX, $0x00000000
-	JNE    skip1410
-	MOVQ   taps+88(FP), DI
-	MOVQ   tapCount+96(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1412
+	JNE    skip1597
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1599
 
-loop1411:
-	MOVQ        (DI), R9
-	LEAQ        (AX)(R9*4), R9
-	MOVQ        8(DI), R10
-	LEAQ        (DX)(R10*4), R10
-	VMOVUPS.Z   (R10), K1, Z2
-	VMOVUPS.Z   (R9), K1, Z1
+loop1598:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMOVUPS.Z   (R9), K1, Z2
+	VMOVUPS.Z   (R8), K1, Z1
 	VFMADD231PS Z1, Z2, Z3
-	VMOVUPS.Z   (R9)(CX*1), K1, Z1
+	VMOVUPS.Z   (R8)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z2, Z4
-	ADDQ        $0x00000010, DI
-	SUBQ        $0x00000001, R8
-	JGE         loop1411
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1598
 
-done1412:
-	ADDQ $0x00000001, R8
+done1599:
+	ADDQ $0x00000001, DI
+	JMP  chosen1596
 
-skip1410:
+skip1597:
 	CMPQ BX, $0x00000001
-	JNE  skip1413
+	JNE  skip1600
 	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), DI
-	MOVQ tapCount+96(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1415
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1602
 
-loop1414:
-	MOVQ         (DI), R9
-	LEAQ         (AX)(R9*4), R9
-	MOVQ         8(DI), R10
-	LEAQ         (DX)(R10*4), R10
-	VBROADCASTSS (R10), Z2
-	VMOVUPS.Z    (R9), K1, Z1
+loop1601:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z3
-	ADDQ         CX, R9
-	VMOVUPS.Z    (R9), K1, Z1
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z4
-	ADDQ         $0x00000010, DI
-	SUBQ         $0x00000001, R8
-	JGE          loop1414
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1601
 
-done1415:
-	ADDQ $0x00000001, R8
+done1602:
+	ADDQ $0x00000001, DI
+	JMP  chosen1596
 
-skip1413:
-	CMPQ         BX, $0x00000002
-	JNE          skip1416
+skip1600:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1418
+	JL           done1604
 
-loop1417:
+loop1603:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -20844,77 +24209,99 @@ loop1417:
 	VMAXPS    Z4, Z1, Z4
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1417
+	JGE       loop1603
 
-done1418:
+done1604:
 	ADDQ $0x00000001, BX
 
-skip1416:
+chosen1596:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1420
+	JL   done1606
 
-loop1419:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1421
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), R8
-	CMPQ    R8, $0x00000000
-	JE      skip1422
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1422:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), R8
-	SUBQ      R8, BX
+loop1605:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1423
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1608
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1610
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	JMP       chosen1609
+
+skip1610:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-skip1423:
+chosen1609:
+	JMP chosen1607
+
+skip1608:
 	CMPQ      DX, $0x00000001
-	JNE       skip1424
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1611
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1613
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	ADDQ      DI, BX
-	VMOVUPS.Z (BX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	JMP       chosen1612
+
+skip1613:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z4, Z4
 
-skip1424:
-skip1421:
+chosen1612:
+	JMP chosen1607
+
+skip1611:
 	CMPQ   DX, $0x00000002
-	JNE    skip1425
+	JNE    skip1614
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
+	JMP    chosen1607
 
-skip1425:
-	CMPQ         DX, $0x00000003
-	JNE          skip1426
+skip1614:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 
-skip1426:
+chosen1607:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1419
+	JGE  loop1605
 
-done1420:
+done1606:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -20925,15 +24312,15 @@ done1420:
 	VZEROUPPER
 	RET
 
-skip1409:
+skip1595:
 	VZEROUPPER
 	RET
 
-skip1352:
+skip1532:
 	SUBQ $0x00000080, DI
-	JL   done1428
+	JL   done1616
 
-loop1427:
+loop1615:
 	// A tile of 1 by 128.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -20944,13 +24331,13 @@ loop1427:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1429
+	JNE    skip1618
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done1431
+	JL     done1620
 
-loop1430:
+loop1619:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -20973,21 +24360,22 @@ loop1430:
 	VFMADD231PS 448(R9), Z5, Z13
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop1430
+	JGE         loop1619
 
-done1431:
+done1620:
 	ADDQ $0x00000001, R8
+	JMP  chosen1617
 
-skip1429:
+skip1618:
 	CMPQ BX, $0x00000001
-	JNE  skip1432
+	JNE  skip1621
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1434
+	JL   done1623
 
-loop1433:
+loop1622:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -21003,14 +24391,13 @@ loop1433:
 	VFMADD231PS  448(R10), Z2, Z13
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop1433
+	JGE          loop1622
 
-done1434:
+done1623:
 	ADDQ $0x00000001, R9
+	JMP  chosen1617
 
-skip1432:
-	CMPQ         BX, $0x00000002
-	JNE          skip1435
+skip1621:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z6
 	VBROADCASTSS (CX), Z7
@@ -21023,9 +24410,9 @@ skip1432:
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done1437
+	JL           done1625
 
-loop1436:
+loop1624:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Z1
@@ -21046,64 +24433,113 @@ loop1436:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop1436
+	JGE     loop1624
 
-done1437:
+done1625:
 	ADDQ $0x00000001, R8
 
-skip1435:
+chosen1617:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done1439
+	JL   done1627
 
-loop1438:
+loop1626:
 	MOVQ    (CX), R9
-	CMPQ    R9, $0x00000001
-	JG      skip1440
+	CMPQ    R9, $0x00000000
+	JNE     skip1629
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip1631
 	MOVQ    col+56(FP), R10
-	SHLQ    $0x02, R10
-	XORQ    R11, R11
-	MOVBQZX 32(CX), R11
-	CMPQ    R11, $0x00000000
-	JE      skip1441
-	MOVQ    offset+48(FP), R10
-	SHLQ    $0x02, R10
-	MOVQ    cRow+8(FP), R11
-	SHLQ    $0x02, R11
+	VMOVUPS (R9)(R10*4), Z1
+	VADDPS  Z1, Z6, Z6
+	VMOVUPS 64(R9)(R10*4), Z1
+	VADDPS  Z1, Z7, Z7
+	VMOVUPS 128(R9)(R10*4), Z1
+	VADDPS  Z1, Z8, Z8
+	VMOVUPS 192(R9)(R10*4), Z1
+	VADDPS  Z1, Z9, Z9
+	VMOVUPS 256(R9)(R10*4), Z1
+	VADDPS  Z1, Z10, Z10
+	VMOVUPS 320(R9)(R10*4), Z1
+	VADDPS  Z1, Z11, Z11
+	VMOVUPS 384(R9)(R10*4), Z1
+	VADDPS  Z1, Z12, Z12
+	VMOVUPS 448(R9)(R10*4), Z1
+	VADDPS  Z1, Z13, Z13
+	JMP     chosen1630
 
-skip1441:
-	ADDQ   8(CX), R10
-	ADDQ   SI, R10
-	MOVQ   c+0(FP), R11
-	SUBQ   R11, R10
-	CMPQ   R9, $0x00000000
-	JNE    skip1442
-	VADDPS (R10), Z6, Z6
-	VADDPS 64(R10), Z7, Z7
-	VADDPS 128(R10), Z8, Z8
-	VADDPS 192(R10), Z9, Z9
-	VADDPS 256(R10), Z10, Z10
-	VADDPS 320(R10), Z11, Z11
-	VADDPS 384(R10), Z12, Z12
-	VADDPS 448(R10), Z13, Z13
+skip1631:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Z6, Z6
+	VADDPS 64(R9), Z7, Z7
+	VADDPS 128(R9), Z8, Z8
+	VADDPS 192(R9), Z9, Z9
+	VADDPS 256(R9), Z10, Z10
+	VADDPS 320(R9), Z11, Z11
+	VADDPS 384(R9), Z12, Z12
+	VADDPS 448(R9), Z13, Z13
 
-skip1442:
-	CMPQ   R9, $0x00000001
-	JNE    skip1443
-	VMULPS (R10), Z6, Z6
-	VMULPS 64(R10), Z7, Z7
-	VMULPS 128(R10), Z8, Z8
-	VMULPS 192(R10), Z9, Z9
-	VMULPS 256(R10), Z10, Z10
-	VMULPS 320(R10), Z11, Z11
-	VMULPS 384(R10), Z12, Z12
-	VMULPS 448(R10), Z13, Z13
+chosen1630:
+	JMP chosen1628
 
-skip1443:
-skip1440:
+skip1629:
+	CMPQ    R9, $0x00000001
+	JNE     skip1632
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip1634
+	MOVQ    col+56(FP), R10
+	VMOVUPS (R9)(R10*4), Z1
+	VMULPS  Z1, Z6, Z6
+	VMOVUPS 64(R9)(R10*4), Z1
+	VMULPS  Z1, Z7, Z7
+	VMOVUPS 128(R9)(R10*4), Z1
+	VMULPS  Z1, Z8, Z8
+	VMOVUPS 192(R9)(R10*4), Z1
+	VMULPS  Z1, Z9, Z9
+	VMOVUPS 256(R9)(R10*4), Z1
+	VMULPS  Z1, Z10, Z10
+	VMOVUPS 320(R9)(R10*4), Z1
+	VMULPS  Z1, Z11, Z11
+	VMOVUPS 384(R9)(R10*4), Z1
+	VMULPS  Z1, Z12, Z12
+	VMOVUPS 448(R9)(R10*4), Z1
+	VMULPS  Z1, Z13, Z13
+	JMP     chosen1633
+
+skip1634:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
+	VMULPS (R9), Z6, Z6
+	VMULPS 64(R9), Z7, Z7
+	VMULPS 128(R9), Z8, Z8
+	VMULPS 192(R9), Z9, Z9
+	VMULPS 256(R9), Z10, Z10
+	VMULPS 320(R9), Z11, Z11
+	VMULPS 384(R9), Z12, Z12
+	VMULPS 448(R9), Z13, Z13
+
+chosen1633:
+	JMP chosen1628
+
+skip1632:
 	CMPQ   R9, $0x00000002
-	JNE    skip1444
+	JNE    skip1635
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -21121,10 +24557,9 @@ skip1440:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
+	JMP    chosen1628
 
-skip1444:
-	CMPQ         R9, $0x00000003
-	JNE          skip1445
+skip1635:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -21135,12 +24570,12 @@ skip1444:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-skip1445:
+chosen1628:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop1438
+	JGE  loop1626
 
-done1439:
+done1627:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -21157,25 +24592,25 @@ done1439:
 	ADDQ    $0x00000200, AX
 	ADDQ    $0x00000200, DX
 	SUBQ    $0x00000080, DI
-	JGE     loop1427
+	JGE     loop1615
 
-done1428:
+done1616:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000020, DI
-	JL   done1447
+	JL   done1637
 
-loop1446:
+loop1636:
 	// A tile of 1 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1448
+	JNE    skip1639
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done1450
+	JL     done1641
 
-loop1449:
+loop1640:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -21186,21 +24621,22 @@ loop1449:
 	VFMADD231PS 64(R9), Z3, Z5
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop1449
+	JGE         loop1640
 
-done1450:
+done1641:
 	ADDQ $0x00000001, R8
+	JMP  chosen1638
 
-skip1448:
+skip1639:
 	CMPQ BX, $0x00000001
-	JNE  skip1451
+	JNE  skip1642
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1453
+	JL   done1644
 
-loop1452:
+loop1643:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -21210,23 +24646,22 @@ loop1452:
 	VFMADD231PS  64(R10), Z2, Z5
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop1452
+	JGE          loop1643
 
-done1453:
+done1644:
 	ADDQ $0x00000001, R9
+	JMP  chosen1638
 
-skip1451:
-	CMPQ         BX, $0x00000002
-	JNE          skip1454
+skip1642:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z4
 	VBROADCASTSS (CX), Z5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done1456
+	JL           done1646
 
-loop1455:
+loop1645:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Z1
@@ -21235,71 +24670,95 @@ loop1455:
 	VMAXPS  Z5, Z1, Z5
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop1455
+	JGE     loop1645
 
-done1456:
+done1646:
 	ADDQ $0x00000001, R8
 
-skip1454:
+chosen1638:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done1458
+	JL   done1648
 
-loop1457:
+loop1647:
 	MOVQ    (CX), R9
-	CMPQ    R9, $0x00000001
-	JG      skip1459
+	CMPQ    R9, $0x00000000
+	JNE     skip1650
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip1652
 	MOVQ    col+56(FP), R10
-	SHLQ    $0x02, R10
-	XORQ    R11, R11
-	MOVBQZX 32(CX), R11
-	CMPQ    R11, $0x00000000
-	JE      skip1460
-	MOVQ    offset+48(FP), R10
-	SHLQ    $0x02, R10
-	MOVQ    cRow+8(FP), R11
-	SHLQ    $0x02, R11
+	VMOVUPS (R9)(R10*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VMOVUPS 64(R9)(R10*4), Z1
+	VADDPS  Z1, Z5, Z5
+	JMP     chosen1651
 
-skip1460:
-	ADDQ   8(CX), R10
-	ADDQ   SI, R10
-	MOVQ   c+0(FP), R11
-	SUBQ   R11, R10
-	CMPQ   R9, $0x00000000
-	JNE    skip1461
-	VADDPS (R10), Z4, Z4
-	VADDPS 64(R10), Z5, Z5
+skip1652:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
+	VADDPS (R9), Z4, Z4
+	VADDPS 64(R9), Z5, Z5
 
-skip1461:
-	CMPQ   R9, $0x00000001
-	JNE    skip1462
-	VMULPS (R10), Z4, Z4
-	VMULPS 64(R10), Z5, Z5
+chosen1651:
+	JMP chosen1649
 
-skip1462:
-skip1459:
+skip1650:
+	CMPQ    R9, $0x00000001
+	JNE     skip1653
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip1655
+	MOVQ    col+56(FP), R10
+	VMOVUPS (R9)(R10*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMOVUPS 64(R9)(R10*4), Z1
+	VMULPS  Z1, Z5, Z5
+	JMP     chosen1654
+
+skip1655:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
+	VMULPS (R9), Z4, Z4
+	VMULPS 64(R9), Z5, Z5
+
+chosen1654:
+	JMP chosen1649
+
+skip1653:
 	CMPQ   R9, $0x00000002
-	JNE    skip1463
+	JNE    skip1656
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
+	JMP    chosen1649
 
-skip1463:
-	CMPQ         R9, $0x00000003
-	JNE          skip1464
+skip1656:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-skip1464:
+chosen1649:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop1457
+	JGE  loop1647
 
-done1458:
+done1648:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -21310,12 +24769,12 @@ done1458:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1446
+	JGE     loop1636
 
-done1447:
+done1637:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1465
+	JLE          skip1657
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -21325,66 +24784,66 @@ done1447:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1466
+	JNE    skip1659
 	MOVQ   taps+88(FP), CX
-	MOVQ   tapCount+96(FP), DI
-	SUBQ   $0x00000001, DI
-	JL     done1468
+	MOVQ   tapCount+96(FP), BX
+	SUBQ   $0x00000001, BX
+	JL     done1661
 
-loop1467:
-	MOVQ        (CX), R8
-	LEAQ        (AX)(R8*4), R8
-	MOVQ        8(CX), R9
-	LEAQ        (DX)(R9*4), R9
-	VMOVUPS     (R9), Z2
-	VFMADD231PS (R8), Z2, Z4
-	VMOVUPS.Z   64(R9), K1, Z3
-	VMOVUPS.Z   64(R8), K1, Z1
+loop1660:
+	MOVQ        (CX), DI
+	LEAQ        (AX)(DI*4), DI
+	MOVQ        8(CX), R8
+	LEAQ        (DX)(R8*4), R8
+	VMOVUPS     (R8), Z2
+	VFMADD231PS (DI), Z2, Z4
+	VMOVUPS.Z   64(R8), K1, Z3
+	VMOVUPS.Z   64(DI), K1, Z1
 	VFMADD231PS Z1, Z3, Z5
 	ADDQ        $0x00000010, CX
-	SUBQ        $0x00000001, DI
-	JGE         loop1467
+	SUBQ        $0x00000001, BX
+	JGE         loop1660
 
-done1468:
-	ADDQ $0x00000001, DI
+done1661:
+	ADDQ $0x00000001, BX
+	JMP  chosen1658
 
-skip1466:
+skip1659:
 	CMPQ BX, $0x00000001
-	JNE  skip1469
+	JNE  skip1662
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
-	MOVQ tapCount+96(FP), DI
-	SUBQ $0x00000001, DI
-	JL   done1471
+	MOVQ tapCount+96(FP), BX
+	SUBQ $0x00000001, BX
+	JL   done1664
 
-loop1470:
-	MOVQ         (DX), R8
-	LEAQ         (AX)(R8*4), R8
-	MOVQ         8(DX), R9
-	LEAQ         (CX)(R9*4), R9
-	VBROADCASTSS (R9), Z2
-	VFMADD231PS  (R8), Z2, Z4
-	VMOVUPS.Z    64(R8), K1, Z1
+loop1663:
+	MOVQ         (DX), DI
+	LEAQ         (AX)(DI*4), DI
+	MOVQ         8(DX), R8
+	LEAQ         (CX)(R8*4), R8
+	VBROADCASTSS (R8), Z2
+	VFMADD231PS  (DI), Z2, Z4
+	VMOVUPS.Z    64(DI), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000001, DI
-	JGE          loop1470
+	SUBQ         $0x00000001, BX
+	JGE          loop1663
 
-done1471:
-	ADDQ $0x00000001, DI
+done1664:
+	ADDQ $0x00000001, BX
+	JMP  chosen1658
 
-skip1469:
-	CMPQ         BX, $0x00000002
-	JNE          skip1472
+skip1662:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z4
 	VBROADCASTSS (CX), Z5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done1474
+	JL           done1666
 
-loop1473:
+loop1665:
 	MOVQ      (CX), BX
 	LEAQ      (AX)(BX*4), BX
 	VMOVUPS   (BX), Z1
@@ -21393,73 +24852,97 @@ loop1473:
 	VMAXPS    Z5, Z1, Z5
 	ADDQ      $0x00000010, CX
 	SUBQ      $0x00000001, DX
-	JGE       loop1473
+	JGE       loop1665
 
-done1474:
+done1666:
 	ADDQ $0x00000001, DX
 
-skip1472:
+chosen1658:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1476
+	JL   done1668
 
-loop1475:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1477
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip1478
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1478:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1667:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1479
-	VADDPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1670
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1672
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	JMP       chosen1671
+
+skip1672:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1479:
+chosen1671:
+	JMP chosen1669
+
+skip1670:
 	CMPQ      DX, $0x00000001
-	JNE       skip1480
-	VMULPS    (BX), Z4, Z4
-	VMOVUPS.Z 64(BX), K1, Z1
+	JNE       skip1673
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1675
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	JMP       chosen1674
+
+skip1675:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-skip1480:
-skip1477:
+chosen1674:
+	JMP chosen1669
+
+skip1673:
 	CMPQ   DX, $0x00000002
-	JNE    skip1481
+	JNE    skip1676
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
+	JMP    chosen1669
 
-skip1481:
-	CMPQ         DX, $0x00000003
-	JNE          skip1482
+skip1676:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-skip1482:
+chosen1669:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1475
+	JGE  loop1667
 
-done1476:
+done1668:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -21469,9 +24952,9 @@ done1476:
 	VZEROUPPER
 	RET
 
-skip1465:
+skip1657:
 	CMPQ         DI, $0x00000000
-	JLE          skip1483
+	JLE          skip1677
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -21480,130 +24963,150 @@ skip1465:
 	// A tile of 1 by 16.
 	VXORPS Z3, Z3, Z3
 	CMPQ   BX, $0x00000000
-	JNE    skip1484
+	JNE    skip1679
 	MOVQ   taps+88(FP), CX
-	MOVQ   tapCount+96(FP), DI
-	SUBQ   $0x00000001, DI
-	JL     done1486
+	MOVQ   tapCount+96(FP), BX
+	SUBQ   $0x00000001, BX
+	JL     done1681
 
-loop1485:
-	MOVQ        (CX), R8
-	LEAQ        (AX)(R8*4), R8
-	MOVQ        8(CX), R9
-	LEAQ        (DX)(R9*4), R9
-	VMOVUPS.Z   (R9), K1, Z2
-	VMOVUPS.Z   (R8), K1, Z1
+loop1680:
+	MOVQ        (CX), DI
+	LEAQ        (AX)(DI*4), DI
+	MOVQ        8(CX), R8
+	LEAQ        (DX)(R8*4), R8
+	VMOVUPS.Z   (R8), K1, Z2
+	VMOVUPS.Z   (DI), K1, Z1
 	VFMADD231PS Z1, Z2, Z3
 	ADDQ        $0x00000010, CX
-	SUBQ        $0x00000001, DI
-	JGE         loop1485
+	SUBQ        $0x00000001, BX
+	JGE         loop1680
 
-done1486:
-	ADDQ $0x00000001, DI
+done1681:
+	ADDQ $0x00000001, BX
+	JMP  chosen1678
 
-skip1484:
+skip1679:
 	CMPQ BX, $0x00000001
-	JNE  skip1487
+	JNE  skip1682
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
-	MOVQ tapCount+96(FP), DI
-	SUBQ $0x00000001, DI
-	JL   done1489
+	MOVQ tapCount+96(FP), BX
+	SUBQ $0x00000001, BX
+	JL   done1684
 
-loop1488:
-	MOVQ         (DX), R8
-	LEAQ         (AX)(R8*4), R8
-	MOVQ         8(DX), R9
-	LEAQ         (CX)(R9*4), R9
-	VBROADCASTSS (R9), Z2
-	VMOVUPS.Z    (R8), K1, Z1
+loop1683:
+	MOVQ         (DX), DI
+	LEAQ         (AX)(DI*4), DI
+	MOVQ         8(DX), R8
+	LEAQ         (CX)(R8*4), R8
+	VBROADCASTSS (R8), Z2
+	VMOVUPS.Z    (DI), K1, Z1
 	VFMADD231PS  Z1, Z2, Z3
 	ADDQ         $0x00000010, DX
-	SUBQ         $0x00000001, DI
-	JGE          loop1488
+	SUBQ         $0x00000001, BX
+	JGE          loop1683
 
-done1489:
-	ADDQ $0x00000001, DI
+done1684:
+	ADDQ $0x00000001, BX
+	JMP  chosen1678
 
-skip1487:
-	CMPQ         BX, $0x00000002
-	JNE          skip1490
+skip1682:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z3
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done1492
+	JL           done1686
 
-loop1491:
+loop1685:
 	MOVQ      (CX), BX
 	LEAQ      (AX)(BX*4), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VMAXPS    Z3, Z1, Z3
 	ADDQ      $0x00000010, CX
 	SUBQ      $0x00000001, DX
-	JGE       loop1491
+	JGE       loop1685
 
-done1492:
+done1686:
 	ADDQ $0x00000001, DX
 
-skip1490:
+chosen1678:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1494
+	JL   done1688
 
-loop1493:
-	MOVQ    (AX), DX
-	CMPQ    DX, $0x00000001
-	JG      skip1495
-	MOVQ    col+56(FP), BX
-	SHLQ    $0x02, BX
-	XORQ    DI, DI
-	MOVBQZX 32(AX), DI
-	CMPQ    DI, $0x00000000
-	JE      skip1496
-	MOVQ    offset+48(FP), BX
-	SHLQ    $0x02, BX
-	MOVQ    cRow+8(FP), DI
-	SHLQ    $0x02, DI
-
-skip1496:
-	ADDQ      8(AX), BX
-	ADDQ      SI, BX
-	MOVQ      c+0(FP), DI
-	SUBQ      DI, BX
+loop1687:
+	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1497
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1690
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1692
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	JMP       chosen1691
+
+skip1692:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1497:
+chosen1691:
+	JMP chosen1689
+
+skip1690:
 	CMPQ      DX, $0x00000001
-	JNE       skip1498
-	VMOVUPS.Z (BX), K1, Z1
+	JNE       skip1693
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1695
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	JMP       chosen1694
+
+skip1695:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z3, Z3
 
-skip1498:
-skip1495:
+chosen1694:
+	JMP chosen1689
+
+skip1693:
 	CMPQ   DX, $0x00000002
-	JNE    skip1499
+	JNE    skip1696
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
+	JMP    chosen1689
 
-skip1499:
-	CMPQ         DX, $0x00000003
-	JNE          skip1500
+skip1696:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 
-skip1500:
+chosen1689:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1493
+	JGE  loop1687
 
-done1494:
+done1688:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -21612,7 +25115,7 @@ done1494:
 	VZEROUPPER
 	RET
 
-skip1483:
+skip1677:
 	VZEROUPPER
 	RET
 
@@ -21625,9 +25128,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DX
 	MOVQ rows+32(FP), BX
 	SUBQ $0x00000008, BX
-	JL   done1502
+	JL   done1698
 
-loop1501:
+loop1697:
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -21644,9 +25147,9 @@ loop1501:
 	ADDQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	SUBQ   $0x00000010, R10
-	JL     done1504
+	JL     done1700
 
-loop1503:
+loop1699:
 	VMOVUPS     (SI), Z1
 	VMOVUPS     (DI), Z2
 	VFMADD231PS Z2, Z1, Z3
@@ -21669,12 +25172,12 @@ loop1503:
 	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000040, R9
 	SUBQ        $0x00000010, R10
-	JGE         loop1503
+	JGE         loop1699
 
-done1504:
+done1700:
 	ADDQ         $0x00000010, R10
 	CMPQ         R10, $0x00000000
-	JE           skip1505
+	JE           skip1701
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
@@ -21696,7 +25199,7 @@ done1504:
 	VMOVUPS.Z    (R9)(DX*1), K1, Z2
 	VFMADD231PS  Z2, Z1, Z10
 
-skip1505:
+skip1701:
 	VEXTRACTF64X4 $0x01, Z3, Y2
 	VADDPS        Y2, Y3, Y3
 	VEXTRACTF128  $0x01, Y3, X2
@@ -21780,34 +25283,34 @@ skip1505:
 	ADDQ          $0x00000020, AX
 	LEAQ          (CX)(DX*8), CX
 	SUBQ          $0x00000008, BX
-	JGE           loop1501
+	JGE           loop1697
 
-done1502:
+done1698:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000001, BX
-	JL   done1507
+	JL   done1703
 
-loop1506:
+loop1702:
 	VXORPS Z3, Z3, Z3
 	MOVQ   x+8(FP), SI
 	MOVQ   CX, DI
 	MOVQ   depth+40(FP), R8
 	SUBQ   $0x00000010, R8
-	JL     done1509
+	JL     done1705
 
-loop1508:
+loop1704:
 	VMOVUPS     (SI), Z1
 	VMOVUPS     (DI), Z2
 	VFMADD231PS Z2, Z1, Z3
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, DI
 	SUBQ        $0x00000010, R8
-	JGE         loop1508
+	JGE         loop1704
 
-done1509:
+done1705:
 	ADDQ         $0x00000010, R8
 	CMPQ         R8, $0x00000000
-	JE           skip1510
+	JE           skip1706
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
@@ -21815,7 +25318,7 @@ done1509:
 	VMOVUPS.Z    (DI), K1, Z2
 	VFMADD231PS  Z2, Z1, Z3
 
-skip1510:
+skip1706:
 	VEXTRACTF64X4 $0x01, Z3, Y2
 	VADDPS        Y2, Y3, Y3
 	VEXTRACTF128  $0x01, Y3, X2
@@ -21829,15 +25332,15 @@ skip1510:
 	ADDQ          $0x00000004, AX
 	LEAQ          (CX)(DX*1), CX
 	SUBQ          $0x00000001, BX
-	JGE           loop1506
+	JGE           loop1702
 
-done1507:
+done1703:
 	ADDQ $0x00000001, BX
 	VZEROUPPER
 	RET
 
 // func packAVX512(to *float32, toPanel int, from *float32, fromRow int, depth int, panels int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·packAVX512(SB), NOSPLIT, $0-48
 	MOVQ to+0(FP), AX
 	MOVQ toPanel+8(FP), CX
@@ -21847,33 +25350,35 @@ TEXT ·packAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, BX
 	MOVQ depth+32(FP), SI
 	SUBQ $0x00000001, SI
-	JL   done1512
+	JL   done1708
 
-loop1511:
+loop1707:
 	MOVQ AX, DI
 	MOVQ DX, R8
 	MOVQ panels+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1514
+	JL   done1710
 
-loop1513:
-	VMOVUPS (R8), Z1
-	VMOVUPS Z1, (DI)
-	VMOVUPS 64(R8), Z2
-	VMOVUPS Z2, 64(DI)
-	ADDQ    $0x00000080, R8
-	ADDQ    CX, DI
-	SUBQ    $0x00000001, R9
-	JGE     loop1513
+loop1709:
+	PREFETCHT0 (R8)(BX*4)
+	PREFETCHT0 64(R8)(BX*4)
+	VMOVUPS    (R8), Z1
+	VMOVUPS    Z1, (DI)
+	VMOVUPS    64(R8), Z2
+	VMOVUPS    Z2, 64(DI)
+	ADDQ       $0x00000080, R8
+	ADDQ       CX, DI
+	SUBQ       $0x00000001, R9
+	JGE        loop1709
 
-done1514:
+done1710:
 	ADDQ $0x00000001, R9
 	ADDQ $0x00000080, AX
 	ADDQ BX, DX
 	SUBQ $0x00000001, SI
-	JGE  loop1511
+	JGE  loop1707
 
-done1512:
+done1708:
 	ADDQ $0x00000001, SI
 	VZEROUPPER
 	RET
@@ -21893,9 +25398,9 @@ TEXT ·transposeAVX2(SB), NOSPLIT, $0-40
 	ADDQ BX, DI
 	MOVQ cols+32(FP), R8
 	SUBQ $0x00000004, R8
-	JL   done1516
+	JL   done1712
 
-loop1515:
+loop1711:
 	VMOVUPS     (DX), X1
 	VINSERTF128 $0x01, (SI)(BX*1), Y1, Y1
 	VMOVUPS     (DX)(BX*1), X2
@@ -21924,79 +25429,1223 @@ loop1515:
 	ADDQ        $0x00000010, SI
 	ADDQ        $0x00000010, DI
 	SUBQ        $0x00000004, R8
-	JGE         loop1515
+	JGE         loop1711
 
-done1516:
+done1712:
 	ADDQ $0x00000004, R8
 	VZEROUPPER
 	RET
 
-// func routeAVX2(to *float32, in *float32, gradient *float32, cols int, taps *byte, tapCount int)
-// Requires: AVX, AVX2
-TEXT ·routeAVX2(SB), NOSPLIT, $0-48
+// func copyRowsAVX2(to *float32, toRow int, from *float32, fromRow int, rows int, cols int)
+// Requires: AVX
+TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
 	MOVQ to+0(FP), AX
-	MOVQ in+8(FP), CX
-	MOVQ gradient+16(FP), DX
-	MOVQ cols+24(FP), BX
-	SUBQ $0x00000008, BX
-	JL   done1518
-
-loop1517:
-	MOVQ         tapCount+40(FP), SI
-	DECQ         SI
-	VMOVQ        SI, X2
-	VPBROADCASTD X2, Y2
-	MOVQ         taps+32(FP), SI
-	MOVQ         (SI), SI
-	LEAQ         (CX)(SI*4), SI
-	VMOVUPS      (SI), Y1
-	MOVQ         taps+32(FP), SI
-	MOVQ         tapCount+40(FP), DI
-	SUBQ         $0x00000001, DI
-	JL           done1520
-
-loop1519:
-	VMOVQ        DI, X4
-	VPBROADCASTD X4, Y4
-	MOVQ         (SI), R8
-	LEAQ         (CX)(R8*4), R8
-	VMOVUPS      (R8), Y3
-	VCMPPS       $0x1e, Y1, Y3, Y5
-	VMAXPS       Y1, Y3, Y1
-	VBLENDVPS    Y5, Y4, Y2, Y2
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000001, DI
-	JGE          loop1519
-
-done1520:
-	ADDQ $0x00000001, DI
-	MOVQ taps+32(FP), SI
-	MOVQ tapCount+40(FP), DI
+	MOVQ toRow+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ from+16(FP), DX
+	MOVQ fromRow+24(FP), BX
+	SHLQ $0x02, BX
+	MOVQ cols+40(FP), SI
+	SHLQ $0x02, SI
+	SUBQ $0x00000020, SI
+	MOVQ rows+32(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1522
+	JL   done1714
 
-loop1521:
-	VMOVQ        DI, X4
-	VPBROADCASTD X4, Y4
-	MOVQ         (SI), R8
-	LEAQ         (AX)(R8*4), R8
-	VPCMPEQD     Y4, Y2, Y5
-	VANDPS       (DX), Y5, Y3
-	VADDPS       (R8), Y3, Y3
-	VMOVUPS      Y3, (R8)
-	ADDQ         $0x00000010, SI
-	SUBQ         $0x00000001, DI
-	JGE          loop1521
+loop1713:
+	XORQ R8, R8
 
-done1522:
+more1715:
+	VMOVUPS (DX)(R8*1), Y1
+	VMOVUPS Y1, (AX)(R8*1)
+	ADDQ    $0x00000020, R8
+	CMPQ    R8, SI
+	JL      more1715
+	VMOVUPS (DX)(SI*1), Y1
+	VMOVUPS Y1, (AX)(SI*1)
+	ADDQ    CX, AX
+	ADDQ    BX, DX
+	SUBQ    $0x00000001, DI
+	JGE     loop1713
+
+done1714:
 	ADDQ $0x00000001, DI
-	ADDQ $0x00000020, AX
-	ADDQ $0x00000020, CX
-	ADDQ $0x00000020, DX
-	SUBQ $0x00000008, BX
-	JGE  loop1517
+	VZEROUPPER
+	RET
 
-done1518:
-	ADDQ $0x00000008, BX
+// func routeAVX2(to *float32, in *float32, gradient *float32, inRow int, rows int, cols int, taps *byte, tapCount int)
+// Requires: AVX, AVX2
+TEXT ·routeAVX2(SB), NOSPLIT, $0-64
+	VPCMPEQD Y7, Y7, Y7
+	MOVQ     to+0(FP), AX
+	MOVQ     in+8(FP), CX
+	MOVQ     gradient+16(FP), DX
+	MOVQ     rows+32(FP), BX
+	SUBQ     $0x00000001, BX
+	JL       done1717
+
+loop1716:
+	MOVQ AX, SI
+	MOVQ CX, DI
+	MOVQ DX, R8
+	MOVQ cols+40(FP), R9
+	SUBQ $0x00000008, R9
+	JL   done1719
+
+loop1718:
+	VXORPS  Y2, Y2, Y2
+	MOVQ    taps+48(FP), R10
+	MOVQ    (R10), R10
+	LEAQ    (DI)(R10*4), R10
+	VMOVUPS (R10), Y1
+	MOVQ    taps+48(FP), R10
+	VXORPS  Y4, Y4, Y4
+	MOVQ    tapCount+56(FP), R11
+	SUBQ    $0x00000001, R11
+	JL      done1721
+
+loop1720:
+	MOVQ      (R10), R12
+	LEAQ      (DI)(R12*4), R12
+	VMOVUPS   (R12), Y3
+	VCMPPS    $0x1e, Y1, Y3, Y5
+	VMAXPS    Y1, Y3, Y1
+	VBLENDVPS Y5, Y4, Y2, Y2
+	VPSUBD    Y7, Y4, Y4
+	ADDQ      $0x00000010, R10
+	SUBQ      $0x00000001, R11
+	JGE       loop1720
+
+done1721:
+	ADDQ    $0x00000001, R11
+	VMOVUPS (R8), Y6
+	MOVQ    taps+48(FP), R10
+	VXORPS  Y4, Y4, Y4
+	MOVQ    tapCount+56(FP), R11
+	SUBQ    $0x00000001, R11
+	JL      done1723
+
+loop1722:
+	MOVQ     (R10), R12
+	LEAQ     (SI)(R12*4), R12
+	VPCMPEQD Y4, Y2, Y5
+	VANDPS   Y6, Y5, Y3
+	VADDPS   (R12), Y3, Y3
+	VMOVUPS  Y3, (R12)
+	VPSUBD   Y7, Y4, Y4
+	ADDQ     $0x00000010, R10
+	SUBQ     $0x00000001, R11
+	JGE      loop1722
+
+done1723:
+	ADDQ $0x00000001, R11
+	ADDQ $0x00000020, SI
+	ADDQ $0x00000020, DI
+	ADDQ $0x00000020, R8
+	SUBQ $0x00000008, R9
+	JGE  loop1718
+
+done1719:
+	ADDQ $0x00000008, R9
+	MOVQ inRow+24(FP), SI
+	SHLQ $0x02, SI
+	ADDQ SI, AX
+	MOVQ inRow+24(FP), SI
+	SHLQ $0x02, SI
+	ADDQ SI, CX
+	MOVQ cols+40(FP), SI
+	SHLQ $0x02, SI
+	ADDQ SI, DX
+	SUBQ $0x00000001, BX
+	JGE  loop1716
+
+done1717:
+	ADDQ $0x00000001, BX
+	VZEROUPPER
+	RET
+
+// func liftInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// Requires: AVX, AVX2
+TEXT ·liftInputAVX2(SB), NOSPLIT, $0-80
+	MOVQ toPoint+16(FP), AX
+	SHLQ $0x02, AX
+	MOVQ fromRow+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ cols+64(FP), DX
+	SHLQ $0x02, DX
+	MOVQ mask+72(FP), BX
+	MOVQ to+0(FP), SI
+	MOVQ from+24(FP), DI
+	MOVQ corner+32(FP), R8
+	SHLQ $0x02, R8
+	ADDQ R8, DI
+	MOVQ squares+56(FP), R8
+	SUBQ $0x00000001, R8
+	JL   done1725
+
+loop1724:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ cols+64(FP), R11
+	SUBQ $0x00000008, R11
+	JL   done1727
+
+loop1726:
+	MOVQ    R9, R12
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1728
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1728:
+	TESTQ   $0x00000002, BX
+	JE      absent1729
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1729:
+	TESTQ   $0x00000004, BX
+	JE      absent1730
+	VMOVUPS (R13)(DX*2), Y1
+	VADDPS  Y1, Y5, Y5
+
+absent1730:
+	TESTQ   $0x00000008, BX
+	JE      absent1731
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y1
+	VADDPS  Y1, Y6, Y6
+
+absent1731:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1732
+	VMOVUPS (R13), Y1
+	VSUBPS  Y1, Y3, Y3
+
+absent1732:
+	TESTQ   $0x00000200, BX
+	JE      absent1733
+	VMOVUPS (R13)(DX*1), Y1
+	VSUBPS  Y1, Y4, Y4
+
+absent1733:
+	TESTQ   $0x00000400, BX
+	JE      absent1734
+	VMOVUPS (R13)(DX*2), Y1
+	VSUBPS  Y1, Y5, Y5
+
+absent1734:
+	TESTQ   $0x00000800, BX
+	JE      absent1735
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y1
+	VSUBPS  Y1, Y6, Y6
+
+absent1735:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VSUBPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VSUBPS  Y6, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1736
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1736:
+	TESTQ   $0x00000020, BX
+	JE      absent1737
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1737:
+	TESTQ   $0x00000040, BX
+	JE      absent1738
+	VMOVUPS (R13)(DX*2), Y1
+	VADDPS  Y1, Y5, Y5
+
+absent1738:
+	TESTQ   $0x00000080, BX
+	JE      absent1739
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y1
+	VADDPS  Y1, Y6, Y6
+
+absent1739:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1740
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1740:
+	TESTQ   $0x00000200, BX
+	JE      absent1741
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1741:
+	TESTQ   $0x00000400, BX
+	JE      absent1742
+	VMOVUPS (R13)(DX*2), Y1
+	VADDPS  Y1, Y5, Y5
+
+absent1742:
+	TESTQ   $0x00000800, BX
+	JE      absent1743
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y1
+	VADDPS  Y1, Y6, Y6
+
+absent1743:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VSUBPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VSUBPS  Y6, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1744
+	VMOVUPS (R13), Y1
+	VSUBPS  Y1, Y3, Y3
+
+absent1744:
+	TESTQ   $0x00000020, BX
+	JE      absent1745
+	VMOVUPS (R13)(DX*1), Y1
+	VSUBPS  Y1, Y4, Y4
+
+absent1745:
+	TESTQ   $0x00000040, BX
+	JE      absent1746
+	VMOVUPS (R13)(DX*2), Y1
+	VSUBPS  Y1, Y5, Y5
+
+absent1746:
+	TESTQ   $0x00000080, BX
+	JE      absent1747
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y1
+	VSUBPS  Y1, Y6, Y6
+
+absent1747:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1748
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1748:
+	TESTQ   $0x00000200, BX
+	JE      absent1749
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1749:
+	TESTQ   $0x00000400, BX
+	JE      absent1750
+	VMOVUPS (R13)(DX*2), Y1
+	VADDPS  Y1, Y5, Y5
+
+absent1750:
+	TESTQ   $0x00000800, BX
+	JE      absent1751
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y1
+	VADDPS  Y1, Y6, Y6
+
+absent1751:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VSUBPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VSUBPS  Y6, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1752
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1752:
+	TESTQ   $0x00000020, BX
+	JE      absent1753
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1753:
+	TESTQ   $0x00000040, BX
+	JE      absent1754
+	VMOVUPS (R13)(DX*2), Y1
+	VADDPS  Y1, Y5, Y5
+
+absent1754:
+	TESTQ   $0x00000080, BX
+	JE      absent1755
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y1
+	VADDPS  Y1, Y6, Y6
+
+absent1755:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00001000, BX
+	JE      absent1756
+	VMOVUPS (R13), Y1
+	VSUBPS  Y1, Y3, Y3
+
+absent1756:
+	TESTQ   $0x00002000, BX
+	JE      absent1757
+	VMOVUPS (R13)(DX*1), Y1
+	VSUBPS  Y1, Y4, Y4
+
+absent1757:
+	TESTQ   $0x00004000, BX
+	JE      absent1758
+	VMOVUPS (R13)(DX*2), Y1
+	VSUBPS  Y1, Y5, Y5
+
+absent1758:
+	TESTQ   $0x00008000, BX
+	JE      absent1759
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y1
+	VSUBPS  Y1, Y6, Y6
+
+absent1759:
+	ADDQ    CX, R13
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VSUBPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VADDPS  Y5, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VSUBPS  Y6, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x00000008, R11
+	JGE     loop1726
+
+done1727:
+	ADDQ         $0x00000008, R11
+	CMPQ         R11, $0x00000000
+	JE           skip1760
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	MOVQ         R10, R11
+	TESTQ        $0x00000001, BX
+	JE           absent1761
+	VMASKMOVPS   (R11), Y0, Y1
+	VADDPS       Y1, Y3, Y3
+
+absent1761:
+	TESTQ      $0x00000002, BX
+	JE         absent1762
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1762:
+	TESTQ      $0x00000004, BX
+	JE         absent1763
+	VMASKMOVPS (R11)(DX*2), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+absent1763:
+	TESTQ      $0x00000008, BX
+	JE         absent1764
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+
+absent1764:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent1765
+	VMASKMOVPS (R11), Y0, Y1
+	VSUBPS     Y1, Y3, Y3
+
+absent1765:
+	TESTQ      $0x00000200, BX
+	JE         absent1766
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VSUBPS     Y1, Y4, Y4
+
+absent1766:
+	TESTQ      $0x00000400, BX
+	JE         absent1767
+	VMASKMOVPS (R11)(DX*2), Y0, Y1
+	VSUBPS     Y1, Y5, Y5
+
+absent1767:
+	TESTQ      $0x00000800, BX
+	JE         absent1768
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y1
+	VSUBPS     Y1, Y6, Y6
+
+absent1768:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VSUBPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VADDPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VADDPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VSUBPS     Y6, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	MOVQ       R10, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1769
+	VMASKMOVPS (R11), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+
+absent1769:
+	TESTQ      $0x00000020, BX
+	JE         absent1770
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1770:
+	TESTQ      $0x00000040, BX
+	JE         absent1771
+	VMASKMOVPS (R11)(DX*2), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+absent1771:
+	TESTQ      $0x00000080, BX
+	JE         absent1772
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+
+absent1772:
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent1773
+	VMASKMOVPS (R11), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+
+absent1773:
+	TESTQ      $0x00000200, BX
+	JE         absent1774
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1774:
+	TESTQ      $0x00000400, BX
+	JE         absent1775
+	VMASKMOVPS (R11)(DX*2), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+absent1775:
+	TESTQ      $0x00000800, BX
+	JE         absent1776
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+
+absent1776:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VSUBPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VADDPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VADDPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VSUBPS     Y6, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	MOVQ       R10, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1777
+	VMASKMOVPS (R11), Y0, Y1
+	VSUBPS     Y1, Y3, Y3
+
+absent1777:
+	TESTQ      $0x00000020, BX
+	JE         absent1778
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VSUBPS     Y1, Y4, Y4
+
+absent1778:
+	TESTQ      $0x00000040, BX
+	JE         absent1779
+	VMASKMOVPS (R11)(DX*2), Y0, Y1
+	VSUBPS     Y1, Y5, Y5
+
+absent1779:
+	TESTQ      $0x00000080, BX
+	JE         absent1780
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y1
+	VSUBPS     Y1, Y6, Y6
+
+absent1780:
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent1781
+	VMASKMOVPS (R11), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+
+absent1781:
+	TESTQ      $0x00000200, BX
+	JE         absent1782
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1782:
+	TESTQ      $0x00000400, BX
+	JE         absent1783
+	VMASKMOVPS (R11)(DX*2), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+absent1783:
+	TESTQ      $0x00000800, BX
+	JE         absent1784
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+
+absent1784:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VSUBPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VADDPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VADDPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VSUBPS     Y6, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	ADDQ       CX, R10
+	TESTQ      $0x00000010, BX
+	JE         absent1785
+	VMASKMOVPS (R10), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+
+absent1785:
+	TESTQ      $0x00000020, BX
+	JE         absent1786
+	VMASKMOVPS (R10)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1786:
+	TESTQ      $0x00000040, BX
+	JE         absent1787
+	VMASKMOVPS (R10)(DX*2), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+absent1787:
+	TESTQ      $0x00000080, BX
+	JE         absent1788
+	LEAQ       (R10)(DX*2), R11
+	ADDQ       DX, R11
+	VMASKMOVPS (R11), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+
+absent1788:
+	ADDQ       CX, R10
+	ADDQ       CX, R10
+	TESTQ      $0x00001000, BX
+	JE         absent1789
+	VMASKMOVPS (R10), Y0, Y1
+	VSUBPS     Y1, Y3, Y3
+
+absent1789:
+	TESTQ      $0x00002000, BX
+	JE         absent1790
+	VMASKMOVPS (R10)(DX*1), Y0, Y1
+	VSUBPS     Y1, Y4, Y4
+
+absent1790:
+	TESTQ      $0x00004000, BX
+	JE         absent1791
+	VMASKMOVPS (R10)(DX*2), Y0, Y1
+	VSUBPS     Y1, Y5, Y5
+
+absent1791:
+	TESTQ      $0x00008000, BX
+	JE         absent1792
+	LEAQ       (R10)(DX*2), R11
+	ADDQ       DX, R11
+	VMASKMOVPS (R11), Y0, Y1
+	VSUBPS     Y1, Y6, Y6
+
+absent1792:
+	ADDQ       CX, R10
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VSUBPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VADDPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VADDPS     Y5, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VSUBPS     Y6, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+
+skip1760:
+	MOVQ toSquare+8(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, SI
+	MOVQ fromSquare+40(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, DI
+	SUBQ $0x00000001, R8
+	JGE  loop1724
+
+done1725:
+	ADDQ $0x00000001, R8
+	VZEROUPPER
+	RET
+
+// func liftGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// Requires: AVX, AVX2
+TEXT ·liftGradientAVX2(SB), NOSPLIT, $0-80
+	MOVQ toPoint+16(FP), AX
+	SHLQ $0x02, AX
+	MOVQ fromRow+48(FP), CX
+	SHLQ $0x02, CX
+	MOVQ cols+64(FP), DX
+	SHLQ $0x02, DX
+	MOVQ mask+72(FP), BX
+	MOVQ to+0(FP), SI
+	MOVQ from+24(FP), DI
+	MOVQ corner+32(FP), R8
+	SHLQ $0x02, R8
+	ADDQ R8, DI
+	MOVQ squares+56(FP), R8
+	SUBQ $0x00000001, R8
+	JL   done1794
+
+loop1793:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ cols+64(FP), R11
+	SUBQ $0x00000008, R11
+	JL   done1796
+
+loop1795:
+	MOVQ    R9, R12
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1797
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1797:
+	TESTQ   $0x00000002, BX
+	JE      absent1798
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1798:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1799
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1799:
+	TESTQ   $0x00000002, BX
+	JE      absent1800
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1800:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1801
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1801:
+	TESTQ   $0x00000020, BX
+	JE      absent1802
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1802:
+	ADDQ    CX, R13
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1803
+	VMOVUPS (R13), Y1
+	VADDPS  Y1, Y3, Y3
+
+absent1803:
+	TESTQ   $0x00000002, BX
+	JE      absent1804
+	VMOVUPS (R13)(DX*1), Y1
+	VADDPS  Y1, Y4, Y4
+
+absent1804:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1805
+	VMOVUPS (R13), Y1
+	VSUBPS  Y1, Y3, Y3
+
+absent1805:
+	TESTQ   $0x00000020, BX
+	JE      absent1806
+	VMOVUPS (R13)(DX*1), Y1
+	VSUBPS  Y1, Y4, Y4
+
+absent1806:
+	ADDQ    CX, R13
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1807
+	VMOVUPS (R13), Y1
+	VSUBPS  Y1, Y3, Y3
+
+absent1807:
+	TESTQ   $0x00000020, BX
+	JE      absent1808
+	VMOVUPS (R13)(DX*1), Y1
+	VSUBPS  Y1, Y4, Y4
+
+absent1808:
+	ADDQ    CX, R13
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VADDPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VADDPS  Y3, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y2, Y2, Y2
+	VSUBPS  Y4, Y2, Y2
+	VMOVUPS Y2, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x00000008, R11
+	JGE     loop1795
+
+done1796:
+	ADDQ         $0x00000008, R11
+	CMPQ         R11, $0x00000000
+	JE           skip1809
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         R10, R11
+	TESTQ        $0x00000001, BX
+	JE           absent1810
+	VMASKMOVPS   (R11), Y0, Y1
+	VADDPS       Y1, Y3, Y3
+
+absent1810:
+	TESTQ      $0x00000002, BX
+	JE         absent1811
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1811:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	MOVQ       R10, R11
+	TESTQ      $0x00000001, BX
+	JE         absent1812
+	VMASKMOVPS (R11), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+
+absent1812:
+	TESTQ      $0x00000002, BX
+	JE         absent1813
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1813:
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1814
+	VMASKMOVPS (R11), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+
+absent1814:
+	TESTQ      $0x00000020, BX
+	JE         absent1815
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1815:
+	ADDQ       CX, R11
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	MOVQ       R10, R11
+	TESTQ      $0x00000001, BX
+	JE         absent1816
+	VMASKMOVPS (R11), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+
+absent1816:
+	TESTQ      $0x00000002, BX
+	JE         absent1817
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+absent1817:
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1818
+	VMASKMOVPS (R11), Y0, Y1
+	VSUBPS     Y1, Y3, Y3
+
+absent1818:
+	TESTQ      $0x00000020, BX
+	JE         absent1819
+	VMASKMOVPS (R11)(DX*1), Y0, Y1
+	VSUBPS     Y1, Y4, Y4
+
+absent1819:
+	ADDQ       CX, R11
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	ADDQ       CX, R10
+	TESTQ      $0x00000010, BX
+	JE         absent1820
+	VMASKMOVPS (R10), Y0, Y1
+	VSUBPS     Y1, Y3, Y3
+
+absent1820:
+	TESTQ      $0x00000020, BX
+	JE         absent1821
+	VMASKMOVPS (R10)(DX*1), Y0, Y1
+	VSUBPS     Y1, Y4, Y4
+
+absent1821:
+	ADDQ       CX, R10
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VADDPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VADDPS     Y3, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y2, Y2, Y2
+	VSUBPS     Y4, Y2, Y2
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       AX, R9
+
+skip1809:
+	MOVQ toSquare+8(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, SI
+	MOVQ fromSquare+40(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, DI
+	SUBQ $0x00000001, R8
+	JGE  loop1793
+
+done1794:
+	ADDQ $0x00000001, R8
 	VZEROUPPER
 	RET

@@ -93,19 +93,25 @@ func (r Reduction) include(out, in, weights []float32) {
 	}
 }
 
-// Route is the gradient of one row of a [Largest] stencil. It adds each column of the
-// gradient to sums, which is laid out as the input is, where that column is first at its largest.
-func Route(path simd.Path, sums, in, gradient []float32, taps []Tap) {
+// Route is the gradient of some rows of a [Largest] stencil, whose Out is here laid out as its In is.
+// It adds each element of the gradient to Out, at the tap where that column is first at its largest.
+func (s *Stencil) Route(gradient []float32, taps []Tap) {
+	rows := len(gradient) / s.Cols
 	for _, t := range taps {
-		_, _ = sums[t.Input:][len(gradient)-1], in[t.Input:][len(gradient)-1]
+		last := (rows-1)*s.InStride + s.Cols - 1
+		_, _ = s.Out[t.Input:][last], s.In[t.Input:][last]
 	}
-	for col := routeVectors(path, sums, in, gradient, taps); col < len(gradient); col++ {
-		best := taps[0].Input + col
-		for _, t := range taps[1:] {
-			if in[t.Input+col] > in[best] {
-				best = t.Input + col
+	done := s.routeVectors(gradient, rows, taps)
+	for row := 0; row < rows && done < s.Cols; row++ {
+		in, sums := s.In[row*s.InStride:], s.Out[row*s.InStride:]
+		for col := done; col < s.Cols; col++ {
+			best := taps[0].Input + col
+			for _, t := range taps[1:] {
+				if in[t.Input+col] > in[best] {
+					best = t.Input + col
+				}
 			}
+			sums[best] += gradient[row*s.Cols+col]
 		}
-		sums[best] += gradient[col]
 	}
 }

@@ -116,10 +116,47 @@ func TestRouteAgreesWithItsTwin(t *testing.T) {
 			for i := range taps {
 				taps[i].Input = taps[i].Input % 10 * cols
 			}
-			in, gradient, before := filled(random, 10*cols, awkward(random)), filled(random, cols, awkward(random)), filled(random, 12*cols, integers(random))
-			got, want := slices.Clone(before), slices.Clone(before)
-			Route(path, got, in, gradient, taps)
-			Route(simd.Go, want, in, gradient, taps)
+			rows, stride := 1+random.IntN(3), (1+random.IntN(3))*cols
+			in, gradient, before := filled(random, 16*cols, awkward(random)), filled(random, rows*cols, awkward(random)), filled(random, 18*cols, integers(random))
+			on := func(path simd.Path) []float32 {
+				s := Stencil{Path: path, Cols: cols, In: in, InStride: stride, Out: slices.Clone(before)}
+				s.Route(gradient, taps)
+				return s.Out
+			}
+			mustBeIdentical(t, on(path), on(simd.Go))
+		}
+	})
+}
+
+func TestLiftsAgreeWithTheirTwin(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		for trial := range 300 {
+			squares, cols, side := 1+random.IntN(3), 1+random.IntN(80), 4-trial%2*2
+			present := Block{Row: random.IntN(side), Col: random.IntN(side)}
+			present.Rows, present.Cols = 1+random.IntN(side-present.Row), 1+random.IntN(side-present.Col)
+			l := Lift{Gradient: side == 2, Cols: cols, InSquare: 2 * cols, InRow: 9 * cols, OutSquare: cols + random.IntN(9)}
+			l.OutPoint = squares*l.OutSquare + random.IntN(9)
+			l.In = filled(random, (squares-1)*l.InSquare+(present.Rows-1)*l.InRow+present.Cols*cols, awkward(random))
+			on := func(path simd.Path) []float32 {
+				l.Path, l.Out = path, slices.Repeat([]float32{guard}, 16*l.OutPoint+64)
+				l.Apply(3, -present.Row*l.InRow-present.Col*cols, squares, present)
+				return l.Out
+			}
+			mustBeIdentical(t, on(path), on(simd.Go))
+		}
+	})
+}
+
+func TestCopyRowsCopiesJustItsBlock(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		for cols := 1; cols < 40; cols++ {
+			rows, toRow, fromRow := 1+random.IntN(4), cols+random.IntN(3), random.IntN(2*cols)
+			from, got := filled(random, (rows-1)*fromRow+cols, awkward(random)), slices.Repeat([]float32{guard}, rows*toRow+16)
+			want := slices.Clone(got)
+			for i := range rows {
+				copy(want[1+i*toRow:], from[i*fromRow:][:cols])
+			}
+			CopyRows(path, got[1:], toRow, from, fromRow, rows, cols)
 			mustBeIdentical(t, got, want)
 		}
 	})

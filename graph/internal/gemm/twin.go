@@ -67,12 +67,11 @@ func dotsGo[T kit.Number](y, x, matrix []T, stride int) {
 // packGo copies a block into panels of the given width. The last may be left part empty.
 func packGo[T any](to []T, toPanel, width int, from []T, fromRow, depth, cols int) {
 	for col, panel := 0, 0; col < cols; col, panel = col+width, panel+toPanel {
-		CopyRows(to[panel:], width, from[col:], fromRow, depth, min(width, cols-col))
+		copyRowsGo(to[panel:], width, from[col:], fromRow, depth, min(width, cols-col))
 	}
 }
 
-// CopyRows copies a block between matrices whose rows are so far apart.
-func CopyRows[T any](to []T, toRow int, from []T, fromRow, rows, cols int) {
+func copyRowsGo[T any](to []T, toRow int, from []T, fromRow, rows, cols int) {
 	const short = 8
 	if short <= cols && cols <= 2*short { // Two moves that overlap cost less than a call.
 		for i := range rows {

@@ -24,6 +24,10 @@ func main() {
 		t.pack()
 	}
 	avx2.transpose()
+	avx2.copyRows()
 	avx2.route()
+	// These matrices must agree with lift.go.
+	avx2.lift("liftInput", [][]int{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}})
+	avx2.lift("liftGradient", [][]int{{1, 0}, {1, 1}, {1, -1}, {0, -1}})
 	asm.Generate()
 }

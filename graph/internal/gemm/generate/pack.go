@@ -6,6 +6,9 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
+// rowsAhead is how far packing prefetches. Rows are often a page apart, which the processor won't cross by itself.
+const rowsAhead = 4
+
 // pack emits the copy of a block's rows into whole panels. It reads in the order
 // of memory, since the source is the side that is not in cache.
 func (t target) pack() {
@@ -16,6 +19,9 @@ func (t target) pack() {
 	t.countDown(depth, 1, func() {
 		write, read := copyOf(to), copyOf(from)
 		t.countDown(argument("panels"), 1, func() {
+			for line := 0; line < panelVectors*t.vectorSize(); line += cacheLine {
+				asm.PREFETCHT0(at(read).Idx(fromRow, rowsAhead).Offset(line))
+			}
 			for j, carrier := range carriers {
 				asm.VMOVUPS(at(read).Offset(j*t.vectorSize()), carrier)
 				asm.VMOVUPS(carrier, at(write).Offset(j*t.vectorSize()))
@@ -56,6 +62,32 @@ func (t target) transpose() {
 			asm.ADDQ(toRow, to)
 		}
 		from.advance(constant(4 * floatSize))
+	})
+	leave()
+}
+
+// copyRows emits the copy of a block whose rows fill a vector. A row's last vector may overlap the one before.
+func (t target) copyRows() {
+	function("copyRows"+t.name, "func(to *float32, toRow int, from *float32, fromRow, rows, cols int)")
+	to, toRow, from, fromRow, last := argument("to"), stride("toRow"), argument("from"), stride("fromRow"), stride("cols")
+	asm.SUBQ(constant(t.vectorSize()), last)
+	free := vectors{spec: t.register}
+	carrier := free.take(1)[0]
+	move := func(offset reg.Register) {
+		asm.VMOVUPS(at(from).Idx(offset, 1), carrier)
+		asm.VMOVUPS(carrier, at(to).Idx(offset, 1))
+	}
+	t.countDown(argument("rows"), 1, func() {
+		offset, more := asm.GP64(), t.label("more")
+		asm.XORQ(offset, offset)
+		asm.Label(more)
+		move(offset)
+		asm.ADDQ(constant(t.vectorSize()), offset)
+		asm.CMPQ(offset, last)
+		asm.JL(operand.LabelRef(more))
+		move(last)
+		asm.ADDQ(toRow, to)
+		asm.ADDQ(fromRow, from)
 	})
 	leave()
 }

@@ -10,7 +10,6 @@ import (
 const (
 	stencilRows                  = 6
 	tapInput, tapWeight, tapSize = 0, 8, 16
-	byColumn, byTap, largest     = 0, 1, 2
 )
 
 // stencil is the registers that last for a whole call.
@@ -21,10 +20,8 @@ func (t target) stencil() {
 	function("stencil"+t.name, "func("+sweepArguments+", in *float32, inRow int, weights *float32, taps *byte, tapCount, reduction int)")
 	s := stencil{argument("in"), stride("inRow"), argument("weights"), argument("reduction")}
 	tiles := t.newSweep()
-	tiles.compute = func(t tile) {
-		t.unless(s.reduction, asm.JNE, byColumn, func() { s.weighColumns(t) })
-		t.unless(s.reduction, asm.JNE, byTap, func() { s.weighTaps(t) })
-		t.unless(s.reduction, asm.JNE, largest, func() { s.keepLargest(t) })
+	tiles.compute = func(t tile) { // The reductions are in the order of their numbers.
+		t.choose(s.reduction, func() { s.weighColumns(t) }, func() { s.weighTaps(t) }, func() { s.keepLargest(t) })
 	}
 	tiles.advance = func(panels int) {
 		asm.ADDQ(constant(panels*panelVectors*t.vectorSize()), s.in)
@@ -84,46 +81,51 @@ func (s stencil) keepLargest(t tile) {
 	})
 }
 
-// route emits the gradient of one window's maxima, for whole vectors of columns.
+// route emits the gradient of some windows' maxima, for whole vectors of columns.
 // A first pass finds the tap at which each column is largest, and a second adds there.
 func (t target) route() {
-	function("route"+t.name, "func(to, in, gradient *float32, cols int, taps *byte, tapCount int)")
-	to, in, gradient := argument("to"), argument("in"), argument("gradient")
+	function("route"+t.name, "func(to, in, gradient *float32, inRow, rows, cols int, taps *byte, tapCount int)")
 	free := vectors{spec: t.register}
-	v := free.take(5)
-	best, bestTap, value, thisTap, chosen := v[0], v[1], v[2], v[3], v[4]
+	v := free.take(7)
+	best, bestTap, value, thisTap, chosen, share, minusOne := v[0], v[1], v[2], v[3], v[4], v[5], v[6]
+	asm.VPCMPEQD(minusOne, minusOne, minusOne)
 	eachTap := func(body func(index operand.Mem)) {
-		tap, left := argument("taps"), argument("tapCount")
-		t.countDown(left, 1, func() {
-			asm.VMOVQ(left, resized(thisTap, reg.S128))
-			asm.VPBROADCASTD(resized(thisTap, reg.S128), thisTap)
+		tap := argument("taps")
+		asm.VXORPS(thisTap, thisTap, thisTap)
+		t.countDown(argument("tapCount"), 1, func() {
 			body(at(tap).Offset(tapInput))
+			asm.VPSUBD(minusOne, thisTap, thisTap)
 			asm.ADDQ(constant(tapSize), tap)
 		})
 	}
-	t.countDown(argument("cols"), t.lanes(), func() {
-		last := argument("tapCount") // Taps are numbered by how many follow them.
-		asm.DECQ(last)
-		asm.VMOVQ(last, resized(bestTap, reg.S128))
-		asm.VPBROADCASTD(resized(bestTap, reg.S128), bestTap)
-		asm.VMOVUPS(at(element(in, at(argument("taps")).Offset(tapInput))), best)
-		eachTap(func(index operand.Mem) {
-			const greater = 0x1E
-			asm.VMOVUPS(at(element(in, index)), value)
-			asm.VCMPPS(operand.U8(greater), best, value, chosen)
-			asm.VMAXPS(best, value, best)
-			asm.VBLENDVPS(chosen, thisTap, bestTap, bestTap)
+	toRow, inRow, gradientRow := argument("to"), argument("in"), argument("gradient")
+	t.countDown(argument("rows"), 1, func() {
+		to, in, gradient := copyOf(toRow), copyOf(inRow), copyOf(gradientRow)
+		t.countDown(argument("cols"), t.lanes(), func() {
+			asm.VXORPS(bestTap, bestTap, bestTap)
+			asm.VMOVUPS(at(element(in, at(argument("taps")).Offset(tapInput))), best)
+			eachTap(func(index operand.Mem) {
+				const greater = 0x1E
+				asm.VMOVUPS(at(element(in, index)), value)
+				asm.VCMPPS(operand.U8(greater), best, value, chosen)
+				asm.VMAXPS(best, value, best)
+				asm.VBLENDVPS(chosen, thisTap, bestTap, bestTap)
+			})
+			asm.VMOVUPS(at(gradient), share)
+			eachTap(func(index operand.Mem) {
+				sum := at(element(to, index))
+				asm.VPCMPEQD(thisTap, bestTap, chosen)
+				asm.VANDPS(share, chosen, value)
+				asm.VADDPS(sum, value, value)
+				asm.VMOVUPS(value, sum)
+			})
+			for _, pointer := range []reg.Register{to, in, gradient} {
+				asm.ADDQ(constant(t.vectorSize()), pointer)
+			}
 		})
-		eachTap(func(index operand.Mem) {
-			sum := at(element(to, index))
-			asm.VPCMPEQD(thisTap, bestTap, chosen)
-			asm.VANDPS(at(gradient), chosen, value)
-			asm.VADDPS(sum, value, value)
-			asm.VMOVUPS(value, sum)
-		})
-		for _, pointer := range []reg.Register{to, in, gradient} {
-			asm.ADDQ(constant(t.vectorSize()), pointer)
-		}
+		asm.ADDQ(stride("inRow"), toRow)
+		asm.ADDQ(stride("inRow"), inRow)
+		asm.ADDQ(stride("cols"), gradientRow)
 	})
 	leave()
 }

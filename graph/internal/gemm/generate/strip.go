@@ -22,7 +22,7 @@ type strip struct {
 
 // strip emits the micro-kernel.
 func (t target) strip() {
-	function("strip"+t.name, "func("+sweepArguments+", a *float32, aRow, aStep int, b *float32, bStep, bPanel int, ahead *float32, depth int, add bool)")
+	function("strip"+t.name, "func("+sweepArguments+", a *float32, aRow, aStep int, b *float32, bStep, bPanel int, ahead *float32, aheadStep, depth int, add bool)")
 	s := strip{
 		b: argument("b"), ahead: argument("ahead"),
 		aRow: stride("aRow"), aStep: stride("aStep"), bStep: stride("bStep"), bPanel: stride("bPanel"),
@@ -59,12 +59,12 @@ func (s strip) multiply(t tile) {
 	t.unless(argument("add"), asm.JE, 0, func() { t.combine(asm.VADDPS, copyOf(t.c), stride("cRow")) })
 }
 
-// prefetch brings some more of what is needed later into the L2 cache.
+// prefetch brings some more of what is needed later into the L2 cache. If there is none, its step is 0 bytes.
 func (s strip) prefetch(bytes int) {
 	for line := 0; line < bytes; line += cacheLine {
 		asm.PREFETCHT1(at(s.ahead).Offset(line))
 	}
-	asm.ADDQ(constant(bytes), s.ahead)
+	asm.ADDQ(inMemory("aheadStep"), s.ahead)
 }
 
 // step adds the outer product of a column of A and a row of B, and moves to B's next row.

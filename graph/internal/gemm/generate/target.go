@@ -105,6 +105,15 @@ func leave() {
 
 func argument(name string) reg.Register { return asm.Load(asm.Param(name), asm.GP64()) }
 
+// inMemory is an argument that there is no register for.
+func inMemory(name string) operand.Mem {
+	resolved, err := asm.Param(name).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return resolved.Addr
+}
+
 // stride loads an argument that counts floats, as bytes.
 func stride(name string) reg.Register {
 	bytes := argument(name)
@@ -147,6 +156,19 @@ func (p *program) unless(value reg.Register, jump func(operand.Op), limit int, b
 	jump(operand.LabelRef(skip))
 	body()
 	asm.Label(skip)
+}
+
+// choose emits cases, of which the one that value numbers is taken.
+func (p *program) choose(value reg.Register, cases ...func()) {
+	done := p.label("chosen")
+	for i, body := range cases[:len(cases)-1] {
+		p.unless(value, asm.JNE, i, func() {
+			body()
+			asm.JMP(operand.LabelRef(done))
+		})
+	}
+	cases[len(cases)-1]()
+	asm.Label(done)
 }
 
 // lines addresses evenly spaced lines of memory. A pointer reaches three of them,

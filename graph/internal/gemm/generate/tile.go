@@ -115,12 +115,8 @@ func (t tile) combine(instruction func(...operand.Op), pointer, rowSize reg.Regi
 	})
 }
 
-// The layout of a Step, and its actions. They must agree with epilogue.go.
-const (
-	stepAction, stepData, stepWhole, stepLimit, stepSize = 0, 8, 32, 36, 40
-
-	add, multiply, rectify, limit = 0, 1, 2, 3
-)
+// The layout of a Step. It must agree with epilogue.go, as must the order of the actions below.
+const stepAction, stepData, stepWhole, stepLimit, stepSize = 0, 8, 32, 36, 40
 
 // epilogue emits a loop over the steps. Each is applied to the whole tile, so choosing it costs little.
 func (t tile) epilogue() {
@@ -128,39 +124,40 @@ func (t tile) epilogue() {
 	t.countDown(argument("stepCount"), 1, func() {
 		action := asm.GP64()
 		asm.MOVQ(at(step).Offset(stepAction), action)
-		t.unless(action, asm.JG, multiply, func() {
-			data, rowSize := t.operandOf(step)
-			t.unless(action, asm.JNE, add, func() { t.combine(asm.VADDPS, data, rowSize) })
-			t.unless(action, asm.JNE, multiply, func() { t.combine(asm.VMULPS, data, rowSize) })
-		})
-		// With the sum in this place, a NaN comes through.
-		t.unless(action, asm.JNE, rectify, func() {
-			asm.VXORPS(t.fromA, t.fromA, t.fromA)
-			t.eachSum(func(sum reg.Register) {
-				asm.VMAXPS(sum, t.fromA, sum)
-				asm.VADDPS(sum, t.fromA, sum) // So does -0, which this makes 0.
+		t.choose(action,
+			func() { t.combineStep(asm.VADDPS, step) },
+			func() { t.combineStep(asm.VMULPS, step) },
+			func() {
+				asm.VXORPS(t.fromA, t.fromA, t.fromA)
+				t.eachSum(func(sum reg.Register) {
+					asm.VMAXPS(sum, t.fromA, sum) // With the sum in this place, a NaN comes through.
+					asm.VADDPS(sum, t.fromA, sum) // So does -0, which this makes 0.
+				})
+			},
+			func() {
+				asm.VBROADCASTSS(at(step).Offset(stepLimit), t.fromA)
+				t.eachSum(func(sum reg.Register) { asm.VMINPS(sum, t.fromA, sum) })
 			})
-		})
-		t.unless(action, asm.JNE, limit, func() {
-			asm.VBROADCASTSS(at(step).Offset(stepLimit), t.fromA)
-			t.eachSum(func(sum reg.Register) { asm.VMINPS(sum, t.fromA, sum) })
-		})
 		asm.ADDQ(constant(stepSize), step)
 	})
 }
 
-// operandOf returns the tile's place in a step's operand, and the distance between its rows there.
-func (t tile) operandOf(step reg.Register) (data, rowSize reg.Register) {
-	data, rowSize = stride("col"), asm.GP64()
-	asm.XORQ(rowSize, rowSize)
-	whole := asm.GP64()
-	asm.MOVBQZX(at(step).Offset(stepWhole), whole)
-	t.unless(whole, asm.JE, 0, func() {
-		asm.MOVQ(stride("offset"), data)
-		asm.MOVQ(stride("cRow"), rowSize)
-	})
+// combineStep applies an instruction to the sums and a step's operand.
+func (t tile) combineStep(instruction func(...operand.Op), step reg.Register) {
+	data, whole := copyOf(t.c), asm.GP64()
+	asm.SUBQ(inMemory("c"), data)
 	asm.ADDQ(at(step).Offset(stepData), data)
-	asm.ADDQ(t.c, data)
-	asm.SUBQ(argument("c"), data)
-	return data, rowSize
+	asm.MOVBQZX(at(step).Offset(stepWhole), whole)
+	t.choose(whole, func() {
+		col := argument("col")
+		for j := range t.width() {
+			t.load(at(data).Idx(col, floatSize).Offset(j*t.vectorSize()), t.fromA, t.masked(j))
+			for _, sums := range t.sums {
+				instruction(t.fromA, sums[j], sums[j])
+			}
+		}
+	}, func() {
+		asm.ADDQ(stride("offset"), data)
+		t.combine(instruction, data, stride("cRow"))
+	})
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -74,7 +75,7 @@ func extractPatches(n *op.Node) (op.Kernel, error) {
 			return nil
 		}
 		g.channels *= dtype.Size()
-		p, width := patches[byte]{convolution{geometry: g, depth: g.channels}, c.Inputs[0].Bytes()}, g.taps()*g.channels
+		p, width := patches[byte]{convolution{geometry: g, depth: g.channels}, simd.Go, c.Inputs[0].Bytes()}, g.taps()*g.channels
 		return c.Parallel(g.outputs(), width, func(first, end int) {
 			p.gather(output[first*width:end*width], gemm.Block{Row: first, Rows: end - first, Cols: width})
 		})

@@ -23,8 +23,6 @@ type span struct {
 	in           int // where the first one falls
 }
 
-func (s span) includes(tap int) bool { return tap >= s.first && tap < s.first+s.count }
-
 func (a *axis) span(out int) span {
 	origin, first, end := out*a.stride-a.before, 0, a.taps
 	if origin < 0 {

@@ -115,8 +115,7 @@ func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
 		input, gradient := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
 		output := op.Output[T](c, 0, c.Inputs[0].Shape())
 		if sums, ok := any(output).([]float32); ok {
-			input := tensor.MustData[float32](c.Inputs[0])
-			return spread(c, &g, sums, any(gradient).([]float32), func(gradient []float32, taps []tap) { routeFloats(path, sums, input, gradient, taps) })
+			return routeFloats(c, path, &g, sums, any(input).([]float32), any(gradient).([]float32))
 		}
 		return spread(c, &g, output, gradient, func(gradient []T, taps []tap) { route(output, input, gradient, taps) })
 	}), err

@@ -12,6 +12,7 @@ import (
 // and channel of one group. It is never stored whole: gemm asks for small blocks.
 type patches[T kit.Number] struct {
 	convolution
+	path  simd.Path
 	input []T // from the group's first channel
 }
 
@@ -33,9 +34,12 @@ func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
 		gemm.FinishRows(m.epilogue, m.result, v.filters, 0, v.outputs())
 		return nil
 	}
-	if floats, ok := any(&m).(*patchProduct[float32]); ok && !m.transposed {
-		if tiles, worthwhile := v.tiling(); worthwhile {
-			return convolveByTiles(c, v, tiles, floats)
+	if floats, ok := any(&m).(*patchProduct[float32]); ok {
+		switch tiles, worthwhile := v.tiling(); {
+		case worthwhile && !m.transposed:
+			return convolveByTiles(c, v, tiles, *floats)
+		case worthwhile && tiles.outputs() >= fewestGradientTiles:
+			return filterGradientByTiles(c, v, tiles, *floats)
 		}
 	}
 	p := gemm.Product[T]{M: v.outputs(), N: v.filters / v.groups(), K: v.taps() * v.depth, CStride: v.filters}
@@ -48,7 +52,7 @@ func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
 	for group := range v.groups() {
 		p.A = gemm.Matrix[T]{Data: m.input[group*v.depth:], Stride: v.channels, Transposed: m.transposed}
 		if !v.pointwise() {
-			p.Gather = (&patches[T]{*v, p.A.Data}).gather
+			p.Gather = (&patches[T]{*v, m.path, p.A.Data}).gather
 		}
 		p.B, p.C = gemm.Matrix[T]{Data: m.right[group*p.N:], Stride: v.filters}, m.result[group*p.N:]
 		p.Epilogue = m.epilogue.From(group * p.N)
@@ -76,7 +80,7 @@ func (p *patches[T]) gather(to []T, block gemm.Block) {
 		for _, run := range runs {
 			start := run.index*p.depth - block.Col
 			if first, last := max(start, 0), min(start+length*p.depth, block.Cols); first < last {
-				gemm.CopyRows(to[first:], block.Cols, p.input[run.pixel*p.channels+first-start:], shift, count, last-first)
+				gemm.CopyRows(p.path, to[first:], block.Cols, p.input[run.pixel*p.channels+first-start:], shift, count, last-first)
 			}
 		}
 		to = to[count*block.Cols:]

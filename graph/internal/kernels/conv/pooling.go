@@ -90,20 +90,27 @@ func poolShape(in *op.Inference) error {
 func poolCost(inputs []*tensor.Tensor) int { return 4 * kit.Linear(inputs) }
 
 // spread zeroes the gradient of a pool's input, and then visits every window to add to it.
-// Windows overlap, so threads can share the work only by whole images.
 func spread[T kit.Real](c *op.Context, g *geometry, output, gradient []T, add func(gradient []T, taps []tap)) error {
-	if len(output) == 0 || len(gradient) == 0 {
-		clear(output)
-		return nil
-	}
-	err := c.Parallel(g.images, len(output)/g.images*4, func(first, end int) {
-		clear(output[first*(len(output)/g.images) : end*(len(output)/g.images)])
-		for pixel, taps := range g.windows(first*g.outputsPerImage(), end*g.outputsPerImage()) {
+	return spreadByImages(c, g, output, func(first, end int) {
+		for pixel, taps := range g.windows(first, end) {
 			if c.Aborted.Load() {
 				return
 			}
 			add(gradient[pixel*g.channels:][:g.channels], taps)
 		}
+	})
+}
+
+// spreadByImages zeroes the gradient of a pool's input, and has add add that of windows first to end-1.
+// Windows overlap, so threads can share the work only by whole images.
+func spreadByImages[T kit.Real](c *op.Context, g *geometry, output []T, add func(first, end int)) error {
+	if len(output) == 0 || g.outputs() == 0 {
+		clear(output)
+		return nil
+	}
+	err := c.Parallel(g.images, len(output)/g.images*4, func(first, end int) {
+		clear(output[first*(len(output)/g.images) : end*(len(output)/g.images)])
+		add(first*g.outputsPerImage(), end*g.outputsPerImage())
 	})
 	if c.Aborted.Load() {
 		return op.ErrAborted

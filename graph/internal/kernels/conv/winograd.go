@@ -56,7 +56,6 @@ func newBasis(matrix ...[]float32) (b basis) {
 }
 
 var (
-	inputBasis  = newBasis([]float32{1, 0, -1, 0}, []float32{0, 1, 1, 0}, []float32{0, -1, 1, 0}, []float32{0, 1, 0, -1})
 	filterBasis = newBasis([]float32{1, 0, 0}, []float32{0.5, 0.5, 0.5}, []float32{0.5, -0.5, 0.5}, []float32{0, 0, 1})
 	outputBasis = newBasis([]float32{1, 1, 1, 0}, []float32{0, 1, -1, -1})
 )
@@ -98,7 +97,7 @@ type winograd struct {
 	epilogue      gemm.Epilogue
 }
 
-func convolveByTiles(c *op.Context, v *convolution, tiles geometry, p *patchProduct[float32]) error {
+func convolveByTiles(c *op.Context, v *convolution, tiles geometry, p patchProduct[float32]) error {
 	w := &winograd{convolution: *v, tiles: tiles, path: p.path, input: p.input, output: p.result, epilogue: p.epilogue}
 	size := points * gemm.PreparedSize(w.path, w.depth, w.filters)
 	transform := func(to []float32) { w.transformFilter(c, to, p.right) }
@@ -146,7 +145,7 @@ func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error
 	cost := 4 * points * across / stencilSpeed(w.path)
 	err := inEqualParts(c, end-first, cost*w.depth, func(from, to int) {
 		for line := from; line < to; line++ {
-			w.transformInput(first+line, inputs[line*across*(w.depth+rowGap):], inputPlane)
+			liftLine(w.path, &w.tiles, w.input, first+line, inputs[line*across*(w.depth+rowGap):], inputPlane)
 		}
 	})
 	if err != nil {
@@ -163,31 +162,23 @@ func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error
 	})
 }
 
-// transformInput writes a row for each of a line's tiles, in a matrix for each point. Those are a plane apart.
-func (w *winograd) transformInput(line int, to []float32, plane int) {
-	s := gemm.Stencil{
-		Path: w.path, Reduction: gemm.ByTap, Cols: w.depth, Weights: inputBasis.weights,
-		In: w.input, InStride: tileSide * w.depth, Out: to, OutStride: w.depth + rowGap,
+// liftLine writes a row for each of a line's tiles, in a matrix for each point. Those are a plane apart.
+// The tiles are windows on the images.
+func liftLine(path simd.Path, tiles *geometry, images []float32, line int, to []float32, plane int) {
+	x, channels := &tiles.axes[cols], tiles.channels
+	l := gemm.Lift{
+		Path: path, Gradient: x.taps == tileSide, Cols: channels,
+		In: images, InSquare: tileSide * channels, InRow: x.in * channels, Out: to, OutSquare: channels + rowGap, OutPoint: plane,
 	}
-	across, rowStride := w.tiles.axes[cols].out, w.axes[cols].in*w.depth
-	taps := make([]gemm.Tap, 0, mostTerms)
-	for at := w.tiles.windowAt(line * across); at.output < (line+1)*across; {
-		count, y, x := at.stretch(), at.spans[rows], at.spans[cols]
-		start := (at.image*w.axes[rows].in+y.in-y.first)*rowStride + (x.in-x.first)*w.depth
-		for point, terms := range inputBasis.terms {
-			taps = taps[:0]
-			for _, t := range terms {
-				if y.includes(t.row) && x.includes(t.col) {
-					taps = append(taps, gemm.Tap{Input: start + t.row*rowStride + t.col*w.depth, Weight: t.weight})
-				}
-			}
-			s.Apply(point*plane+at.at[cols]*s.OutStride, count, taps)
-		}
+	for at := tiles.windowAt(line * x.out); at.output < (line+1)*x.out; {
+		count, down, across := at.stretch(), at.spans[rows], at.spans[cols]
+		corner := (at.image*tiles.axes[rows].in+down.in-down.first)*l.InRow + (across.in-across.first)*channels
+		l.Apply(at.at[cols]*l.OutSquare, corner, count, gemm.Block{Row: down.first, Rows: down.count, Col: across.first, Cols: across.count})
 		at.skip(count)
 	}
 }
 
-// transformOutput writes a line's output pixels, from products that are laid out as transformInput's rows are.
+// transformOutput writes a line's output pixels, from products that are laid out as liftLine's rows are.
 func (w *winograd) transformOutput(line int, from []float32, plane int) {
 	s := gemm.Stencil{
 		Path: w.path, Reduction: gemm.ByTap, Cols: w.filters, Weights: outputBasis.weights, Epilogue: w.epilogue,

@@ -59,3 +59,18 @@ func TestTilesAgreeWithPatches(t *testing.T) {
 		}
 	}
 }
+
+func TestAFiltersGradientByTilesAgreesWithPatches(t *testing.T) {
+	d, random := kerneltest.New(t, Ops()), newRandom()
+	for range 6 {
+		r := trial{random: random, images: 4, stride: [2]int{1, 1}, padding: "EXPLICIT", format: "NHWC"}
+		for axis := range 2 { // Even with no padding, that makes enough tiles.
+			r.in[axis], r.before[axis], r.after[axis] = 14+random.IntN(4), random.IntN(5), random.IntN(5)
+		}
+		depth, filters := fewestChannels+random.IntN(9), fewestChannels+random.IntN(9)
+		input, sizes := r.input(depth), tensor.Of([]int32{3, 3, int32(depth), int32(filters)})
+		gradient := r.filled(d.Run("Conv2D", r.attrs(), input.Tensor, blank(3, 3, depth, filters))[0].Shape()...)
+		want := d.Run("Conv2DBackpropFilter", r.attrs(), widened(input), sizes, widened(gradient))[0]
+		kerneltest.Near(t, widened(grid{d.Run("Conv2DBackpropFilter", r.attrs(), input.Tensor, sizes, gradient.Tensor)[0]}), want, 0)
+	}
+}
