@@ -36,11 +36,10 @@ func (f *etcdFlags) addTo(command *cobra.Command) {
 	flags.StringVar(&f.authority, "etcd-ca", "", "trust only an etcd that an authority in this PEM `FILE` signed")
 	command.MarkFlagsRequiredTogether("etcd-cert", "etcd-key", "etcd-ca")
 	command.MarkFlagsMutuallyExclusive("etcd", "cluster")
-	command.PreRunE = func(*cobra.Command, []string) error { return f.readTLS() }
 }
 
 func (f *etcdFlags) readTLS() error {
-	if f.certificate == "" || f.key == "" || f.authority == "" { // If only some are given, cobra says so.
+	if f.certificate+f.key+f.authority == "" {
 		return nil
 	}
 	credentials, err := cluster.LoadTLS(f.certificate, f.key, f.authority)
@@ -68,7 +67,12 @@ func (f *etcdFlags) discovery(plan *troupe.Plan, workers int, wait time.Duration
 		counts = map[string]int{"worker": workers}
 	}
 	f.Wait = wait
-	return troupe.WithDiscovery(f.Discover(counts))
+	return troupe.WithDiscovery(func(ctx context.Context, update func(cluster.Spec)) error {
+		if err := f.readTLS(); err != nil {
+			return err
+		}
+		return f.Discover(counts)(ctx, update)
+	})
 }
 
 // nodeConfig returns a cluster of this one task. A node needs no other address: its clients pass them on.
@@ -83,7 +87,7 @@ func (f *etcdFlags) nodeConfig(job string, task int) (cluster.Config, error) {
 	if task < 0 || task > math.MaxUint16 {
 		return cluster.Config{}, fmt.Errorf("--task must be from 0 to %d, not %d", math.MaxUint16, task)
 	}
-	return cluster.Config{Spec: cluster.Spec{job: append(make([]string, task), f.address)}, Job: job, Task: task}, nil
+	return cluster.Config{Spec: cluster.Spec{job: append(make([]string, task), f.address)}, Job: job, Task: task}, f.readTLS()
 }
 
 // serve returns when the context ends. With etcd it holds the node's name until then, or fails.

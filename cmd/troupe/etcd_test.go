@@ -60,6 +60,9 @@ func TestEtcdIsReachedOverMutualTLSAndAMismatchIsNamed(t *testing.T) {
 	stdout, _ := invoke(t, 0, run+as("ours/client", "ours"))
 	expect.Contains(t, stdout, "get = int32[] 15")
 
+	_, stderr := invoke(t, 1, run+as("absent", "ours"))
+	expect.Contains(t, stderr, "INVALID_ARGUMENT", `"absent.pem"`)
+
 	for call, want := range map[string]string{
 		run + as("ours/client", "theirs"):                                                "unknown authority",
 		node + as("ours/node", "theirs"):                                                 "unknown authority",
