@@ -289,6 +289,7 @@ func (d *dataflow) newIteration(f *frame, number uint64) *iteration {
 	}
 	it.frame, it.number, it.next = f, number, nil
 	copy(it.counters, f.counters)
+	copy(it.slots, f.presets)
 	if f.oldest == nil {
 		f.oldest = it
 	} else {

@@ -85,7 +85,8 @@ type layout struct {
 	index    int
 	nameHash uint64
 	parallel int
-	counters []counter // as each iteration starts
+	counters []counter        // as each iteration starts
+	presets  []*tensor.Tensor // its slots then, if any is filled
 	slots    int
 	enters   int
 	exits    []*node
@@ -116,6 +117,7 @@ func Prepare(g *graph.Graph) (*Plan, error) {
 			p.wire(nodes, source, scope)
 		}
 	}
+	p.presetConstants(g, nodes)
 	return p.Plan, p.checkPorts(nodes)
 }
 

@@ -13,14 +13,28 @@ import (
 //
 // It is a holder of the weights, so their memory is neither written nor recycled, and its
 // address stands for their value. That makes the next update of a variable copy it. So the
-// cache first waits to see an address several times, and longer after each entry that didn't pay.
+// cache first waits to see the same [sighting] several times, and longer after each entry that didn't pay.
 type Cache struct {
 	entry atomic.Pointer[entry]
 
 	mutex     sync.Mutex
-	candidate uintptr // only compared, so that it holds nothing
+	candidate sighting
 	sightings int
 	letdowns  int
+}
+
+// sighting is a glance at some weights. Training changes them where they lie, but that nearly always shows in a sample.
+type sighting struct {
+	address uintptr // only compared, so that it holds nothing
+	sample  [8]byte
+}
+
+func glanceAt(weights *tensor.Tensor) sighting {
+	s, data, width := sighting{address: addressOf(weights)}, weights.Bytes(), weights.DType().Size()
+	for i := range s.sample {
+		s.sample[i] = data[i*weights.Size()/len(s.sample)*width] // A number's first byte is its finest.
+	}
+	return s
 }
 
 type entry struct {
@@ -86,8 +100,8 @@ func (c *Cache) evict() {
 }
 
 func (c *Cache) seenEnough(weights *tensor.Tensor) bool {
-	if address := addressOf(weights); address != c.candidate || weights.Exclusive() {
-		c.candidate, c.sightings = address, 0
+	if seen := glanceAt(weights); seen != c.candidate || weights.Exclusive() {
+		c.candidate, c.sightings = seen, 0
 	}
 	if c.sightings++; c.sightings < 2<<(2*c.letdowns) {
 		return false

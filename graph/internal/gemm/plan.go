@@ -131,6 +131,10 @@ func (j *job[T]) cut(threads int) {
 		j.rows, j.cols = min(roundUp(ceilDiv(j.M, down), tile.rows), j.M), roundUp(ceilDiv(j.N, across), tile.cols)
 		j.down, j.across = ceilDiv(j.M, j.rows), ceilDiv(j.N, j.cols)
 	}
+	if j.rows, j.cols = j.M, roundUp(j.N, tile.cols); j.count == 1 && j.N*j.depth <= blockSize && cost() <= leastShared {
+		j.down, j.across, j.workers = 1, 1, 1 // So small a product notices even these divisions.
+		return
+	}
 	down, across := ceilDiv(j.M, pieceRows), ceilDiv(j.N, blockCols)
 	if j.method == packed {
 		across = max(across, ceilDiv(j.N*j.depth, blockSize))

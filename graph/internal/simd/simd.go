@@ -5,7 +5,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"sync"
 
 	"golang.org/x/sys/cpu"
 
@@ -45,13 +44,11 @@ func Supported() []Path {
 	return []Path{Go, AVX2, AVX512}
 }
 
-var chosen = sync.OnceValues(func() (Path, error) {
-	return choose(Supported(), os.Getenv(limitVariable))
-})
+var chosen, badLimit = choose(Supported(), os.Getenv(limitVariable))
 
 // Chosen returns the widest supported path that TROUPE_SIMD allows, or an error
 // if the variable names no path. It is read once.
-func Chosen() (Path, error) { return chosen() }
+func Chosen() (Path, error) { return chosen, badLimit }
 
 func choose(supported []Path, limit string) (Path, error) {
 	if limit == "" {

@@ -231,13 +231,18 @@ func converted[From, To tensor.Element](c *op.Context, t *tensor.Tensor, convert
 // matMulCost can't see the attributes, so it takes the costliest way in which the matrices fit.
 func matMulCost(inputs []*tensor.Tensor) int {
 	x, y := inputs[0].Shape(), inputs[1].Shape()
-	multiplications := 0.0
-	for _, flipX := range [...]bool{false, true} {
-		for _, flipY := range [...]bool{false, true} {
-			rows, terms := matrixSizes(x, flipX)
-			if yTerms, cols := matrixSizes(y, flipY); terms == yTerms {
-				multiplications = max(multiplications, float64(rows)*float64(cols)*float64(terms+1))
-			}
+	xRows, xCols := matrixSizes(x, false)
+	yRows, yCols := matrixSizes(y, false)
+	ifEqual := func(terms, yTerms, rows, cols int) float64 {
+		if terms != yTerms {
+			return 0
+		}
+		return float64(rows) * float64(cols) * float64(terms+1)
+	}
+	multiplications := ifEqual(xCols, yRows, xRows, yCols)
+	for _, flipped := range [...]float64{ifEqual(xRows, yRows, xCols, yCols), ifEqual(xCols, yCols, xRows, yRows), ifEqual(xRows, yCols, xCols, yRows)} {
+		if flipped > multiplications {
+			multiplications = flipped
 		}
 	}
 	for fromEnd := max(len(x), len(y)); fromEnd > 2; fromEnd-- {

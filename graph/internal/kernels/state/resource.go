@@ -103,12 +103,11 @@ func readVariable(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		defer value.Release()
-		if err := checkType(v, value, dtype); err != nil {
-			return err
+		if err = checkType(v, value, dtype); err == nil {
+			c.SetOutput(0, value)
 		}
-		c.SetOutput(0, value)
-		return nil
+		value.Release()
+		return err
 	}, nil
 }
 
