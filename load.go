@@ -161,7 +161,7 @@ func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) 
 	settings.Cluster, settings.Soft = session, settings.Soft || s.saved != nil
 	m := &Model{runtime: rt, session: session, compiler: compile.New(g, settings.Options), unmount: func() {}}
 	m.origin = origin{s, settings.Options}
-	m.programs.init()
+	m.programs.init(rt.scheduler)
 	rt.remember(m)
 	if s.saved == nil {
 		return m, nil

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -33,14 +34,19 @@ type program struct {
 
 // programCache compiles each kind of step once, and counts the steps in flight.
 type programCache struct {
+	scheduler sched.Scheduler
+	drained   chan struct{} // closed when it is, and no step is in flight
+
 	mu       sync.Mutex
 	byKey    map[string]*program
 	uses     uint64
 	isClosed bool
-	inFlight sync.WaitGroup
+	inFlight int
 }
 
-func (c *programCache) init() { c.byKey = map[string]*program{} }
+func (c *programCache) init(scheduler sched.Scheduler) {
+	c.scheduler, c.drained, c.byKey = scheduler, make(chan struct{}), map[string]*program{}
+}
 
 func appendKey(key []byte, step Step) []byte {
 	var few [8]string
@@ -81,10 +87,8 @@ func (c *programCache) acquire(ctx context.Context, step Step, prepare func(cont
 			return p, nil
 		}
 		c.mu.Unlock()
-		select {
-		case <-p.settled: // If it failed, that may have been its caller's deadline, so try again.
-		case <-ctx.Done():
-			return nil, errs.From(ctx.Err())
+		if _, err := c.scheduler.Wait(ctx, p.settled, nil); err != nil { // If it failed, that may have been its caller's deadline, so try again.
+			return nil, errs.From(err)
 		}
 	}
 }
@@ -92,7 +96,7 @@ func (c *programCache) acquire(ctx context.Context, step Step, prepare func(cont
 func (c *programCache) use(p *program) {
 	c.uses++
 	p.users, p.lastUse = p.users+1, c.uses
-	c.inFlight.Add(1)
+	c.inFlight++
 }
 
 func (c *programCache) settle(p *program, err error) (*program, error) {
@@ -113,12 +117,15 @@ func (c *programCache) settle(p *program, err error) (*program, error) {
 func (c *programCache) release(p *program) {
 	c.mu.Lock()
 	p.users--
-	isOver := p.users == 0 && p.isReady && p.isEvicted
+	c.inFlight--
+	isOver, isLast := p.users == 0 && p.isReady && p.isEvicted, c.isClosed && c.inFlight == 0
 	c.mu.Unlock()
 	if isOver {
 		p.Close()
 	}
-	c.inFlight.Done()
+	if isLast {
+		close(c.drained)
+	}
 }
 
 // evict forgets programs until only so many are left. Each is closed once no step is using it.
@@ -139,9 +146,13 @@ func (c *programCache) evict(keep int) {
 	}
 }
 
+// close must be called only once.
 func (c *programCache) close() {
 	c.mu.Lock()
 	c.isClosed = true
+	isBusy := c.inFlight > 0
 	c.mu.Unlock()
-	c.inFlight.Wait()
+	if isBusy {
+		_, _ = c.scheduler.Wait(context.Background(), c.drained, nil) // Every step ends.
+	}
 }

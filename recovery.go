@@ -76,8 +76,6 @@ func (m *Model) Supervise(ctx context.Context, steps Sequence, recovery Recovery
 		err := s.advance(ctx)
 		if lost, ok := err.(loss); ok { //nolint:errorlint // Only its own are waited out, and not the caller's.
 			err = s.waitOut(ctx, lost.error, began)
-		} else {
-			s.isWaiting = false
 		}
 		if err != nil {
 			return err
@@ -193,7 +191,7 @@ func (s *supervisor) save(ctx context.Context) error {
 		return s.judge(err, false)
 	}
 	s.last, s.hasChanged = s.checkpointOf(states), false
-	s.waited, s.pause = 0, 0
+	s.isWaiting, s.waited, s.pause = false, 0, 0
 	return s.shelf.put(ctx, s.last)
 }
 
@@ -217,7 +215,7 @@ func (s *supervisor) step(ctx context.Context) error {
 	if s.next <= s.reported {
 		return nil
 	}
-	s.reported, s.waited, s.pause = s.next, 0, 0
+	s.reported, s.isWaiting, s.waited, s.pause = s.next, false, 0, 0
 	if s.Done == nil {
 		return nil
 	}

@@ -65,6 +65,7 @@ func (c *contextActor) actionOf(o *wire.Operation, values []*tensor.Tensor) acti
 		if program := c.delegated[kind.Lead]; program != nil {
 			return program.lead(o.GetId())
 		}
+		return giving(func(workplace) ([]*tensor.Tensor, error) { return nil, c.task.justDropped() })
 	}
 	return giving(func(workplace) ([]*tensor.Tensor, error) { return nil, errMalformed })
 }
@@ -204,7 +205,10 @@ func (c *contextActor) acceptDelegation(m *arrival, d *wire.Delegate) {
 		parts, err := decodeParts(d.GetDefine(), m.Values)
 		if err == nil {
 			compiled := &compile.Program{Parts: parts, Function: d.GetDefine().GetFunction()}
-			_, err = c.register(context.Background(), m.GetProgram(), compiled, addresses, func(p *Program) { c.delegated[m.GetProgram()] = p })
+			_, err = c.register(context.Background(), m.GetProgram(), compiled, addresses, func(p *Program) {
+				c.delegated[m.GetProgram()] = p
+				c.task.root.Send(p.pid, m.from)
+			})
 		}
 		if err != nil {
 			m.refuse(err)

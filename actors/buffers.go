@@ -63,6 +63,9 @@ type party struct {
 	handedOver atomic.Bool
 }
 
+// Undelivered implements [mailbox.Returnable].
+func (p *party) Undelivered() { p.outcome.settle(nil, errBuffersClosed) }
+
 func (p *party) side() int {
 	if p.loan != nil {
 		return 0
@@ -134,17 +137,32 @@ func (b *buffersActor) receive(ctx actor.Context, message any) {
 			b.dismiss(ctx, m.party.key, failure{m.cause})
 		}
 	case failure:
-		if b.aborted == nil {
-			b.aborted = m.cause
-		}
-		for _, name := range slices.Sorted(maps.Keys(b.keys)) {
-			b.dismiss(ctx, name, failure{b.aborted})
-		}
+		b.abort(ctx, m.cause)
 	case closeBuffers:
 		ctx.Stop(ctx.Self())
 	case *actor.Stopped:
 		close(b.gone)
 	}
+}
+
+func (b *buffersActor) abort(ctx actor.Context, cause error) {
+	if b.aborted == nil {
+		b.aborted = cause
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.keys)) {
+		b.dismiss(ctx, name, failure{b.aborted})
+	}
+}
+
+// childFailed lets a key's failure be that of its collective, and no other's.
+func (b *buffersActor) childFailed(ctx actor.Context, child *actor.PID, cause error) {
+	for _, key := range b.keys {
+		if key.pid.Equal(child) {
+			key.first.outcome.settle(nil, b.task.at(cause))
+		}
+	}
+	ctx.Stop(child)
+	b.abort(ctx, b.task.at(cause))
 }
 
 func (b *buffersActor) admit(ctx actor.Context, p *party) {

@@ -16,14 +16,6 @@ import (
 
 var errMalformed = errs.New(codes.Internal, "another task sent a malformed message")
 
-// restarted is the error for what a client had on a task that no longer knows it.
-func restarted(task device.Name) error {
-	return &errs.Error{
-		Code: codes.Aborted, Task: task.String(),
-		Message: "task " + task.String() + " restarted, or gave up on this client: its variables and handles are lost, but new work will run",
-	}
-}
-
 // Messages to a context.
 type (
 	// adoptChild hands over an actor that was made outside the tree.
@@ -49,6 +41,7 @@ type contextActor struct {
 	links       []*peer              // those from the client that have not been seen to end
 	cancelLease func()
 	guests      guests
+	ledger      ledger
 	components  components
 	recorder    atomic.Pointer[recorder] // nil until a profiled program comes
 	tenancy

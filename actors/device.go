@@ -27,6 +27,7 @@ type (
 		device   string
 		context  uint64
 		borrower *actor.PID
+		losses   uint64 // the task fills it in
 	}
 	// forget says that a context has stopped.
 	forget struct {
@@ -40,6 +41,7 @@ type (
 type lease struct {
 	device    *actor.PID
 	resources *op.Resources
+	losses    uint64 // how often the device has failed while it held some of the client's state
 }
 
 // withinGrace calls then when the aborted kernels that use a lease have left. If one outstays the
@@ -62,11 +64,12 @@ type workplace struct {
 	*op.Env
 	ctx    context.Context // for their waits
 	cancel context.CancelCauseFunc
+	lease  lease
 }
 
 func (c *contextActor) newWorkplace(device string, l lease, step func() stepID) workplace {
 	t := c.task
-	w := workplace{Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources, Random: t.scheduler.Random}}
+	w := workplace{lease: l, Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources, Random: t.scheduler.Random}}
 	if c.isShared {
 		w.Generators = &c.generators
 	}
@@ -101,7 +104,7 @@ func (d *deviceActor) receive(ctx actor.Context, message any) {
 		if d.resources[m.context] == nil {
 			d.resources[m.context] = new(op.Resources)
 		}
-		ctx.Send(m.borrower, lease{ctx.Self(), d.resources[m.context]})
+		ctx.Send(m.borrower, lease{ctx.Self(), d.resources[m.context], m.losses})
 	case forget:
 		if resources := d.resources[m.context]; resources != nil {
 			resources.Clear()
@@ -117,7 +120,9 @@ func (d *deviceActor) receive(ctx actor.Context, message any) {
 // deviceSlot is what a task knows of one of its devices.
 type deviceSlot struct {
 	pid      *actor.PID // nil while it is down
+	actor    *deviceActor
 	failures []time.Time
+	losses   map[uint64]uint64 // by context
 }
 
 // deviceFound tells a borrower which actor to watch. Its lease may never come if that one dies.
@@ -130,6 +135,7 @@ func (t *taskActor) lend(ctx actor.Context, m borrow) {
 		return
 	}
 	ctx.Send(m.borrower, deviceFound{pid})
+	m.losses = t.slots[m.device].losses[m.context]
 	ctx.Send(pid, m)
 }
 
@@ -138,7 +144,7 @@ func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
 		return nil, errs.Invalid("there is no device %q; this task has %s", name, wording.Choices(t.hello.GetDevices()))
 	}
 	if t.slots[name] == nil {
-		t.slots[name] = new(deviceSlot)
+		t.slots[name] = &deviceSlot{losses: map[uint64]uint64{}}
 	}
 	slot := t.slots[name]
 	if slot.pid == nil {
@@ -146,7 +152,8 @@ func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
 		if len(slot.failures) > restartBudget {
 			return nil, errs.New(codes.Unavailable, "%s has failed %d times in %v, and is down for now", name, len(slot.failures), restartWindow)
 		}
-		slot.pid = t.spawn(ctx, "device", &deviceActor{name: name, resources: map[uint64]*op.Resources{}})
+		slot.actor = &deviceActor{name: name, resources: map[uint64]*op.Resources{}}
+		slot.pid = t.spawn(ctx, "device", slot.actor)
 	}
 	return slot.pid, nil
 }
@@ -158,7 +165,12 @@ func (t *taskActor) deviceFailed(child *actor.PID, cause error) bool {
 			placed := t.at(cause)
 			placed.Device = name
 			t.report(zerolog.ErrorLevel, "device", placed, "the device failed, and has lost its variables")
-			slot.pid, slot.failures = nil, append(slot.failures, t.scheduler.Now())
+			for client, resources := range slot.actor.resources { // It is suspended.
+				if client != sharedState && !resources.IsEmpty() {
+					slot.losses[client]++
+				}
+			}
+			slot.pid, slot.actor, slot.failures = nil, nil, append(slot.failures, t.scheduler.Now())
 			return true
 		}
 	}
@@ -170,8 +182,10 @@ func (t *taskActor) forget(ctx actor.Context, m forget) {
 		delete(t.contexts, m.context)
 	}
 	for _, name := range t.hello.GetDevices() {
-		if slot := t.slots[name]; slot != nil && slot.pid != nil {
-			ctx.Send(slot.pid, m)
+		if slot := t.slots[name]; slot != nil {
+			if delete(slot.losses, m.context); slot.pid != nil {
+				ctx.Send(slot.pid, m)
+			}
 		}
 	}
 }

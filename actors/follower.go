@@ -38,8 +38,7 @@ func (f *follower) spawnProxies(ctx actor.Context, s *stepActor) error {
 }
 
 func (f *follower) ready(ctx actor.Context, s *stepActor) {
-	ready := &wire.Ready{ContextIncarnation: s.program.context.incarnation}
-	ctx.Send(f.coordinator.pid, s.frame(&wire.Frame{Body: &wire.Frame_Ready{Ready: ready}}))
+	ctx.Send(f.coordinator.pid, s.frame(&wire.Frame{Body: &wire.Frame_Ready{Ready: s.readiness()}}))
 }
 
 func (f *follower) receive(ctx actor.Context, s *stepActor, message any) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -21,7 +22,7 @@ type function struct {
 	compiled *compile.Program
 	sites    []*site  // of its parts
 	program  *Program // if the client coordinates it
-	leader   *outpost // otherwise
+	link     *peer    // otherwise: that to its coordinator, with which it ends
 }
 
 // planCall adds a piece that leads the call, and a component for each of its devices.
@@ -83,7 +84,7 @@ func (e *Eager) addComponents(ctx context.Context, work *operation, f *function,
 // function returns a call's program, of which the caller becomes a user.
 func (e *Eager) function(ctx context.Context, s *signature, call compile.Call, leader *outpost) (*function, error) {
 	var spelled strings.Builder
-	fmt.Fprintf(&spelled, "%p %v", leader, call.Device)
+	fmt.Fprint(&spelled, leader != nil, call.Device)
 	for _, arg := range call.Args {
 		fmt.Fprint(&spelled, arg.Devices)
 	}
@@ -104,17 +105,26 @@ func (e *Eager) function(ctx context.Context, s *signature, call compile.Call, l
 }
 
 func (e *Eager) findFunction(s *signature, key string, leader *outpost) (f *function, isNew bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if f = s.calls[key]; f != nil && (!f.ready.isSettled.Load() || f.ready.err == nil) {
-		f.users.add()
-		return f, false
+	var link *peer
+	if leader != nil {
+		link = leader.link.Load()
 	}
-	f = &function{id: e.session.lastProgram.Add(1), leader: leader}
+	e.mu.Lock()
+	known := s.calls[key]
+	if known != nil && known.link == link && (!known.ready.isSettled.Load() || known.ready.err == nil) {
+		known.users.add()
+		e.mu.Unlock()
+		return known, false
+	}
+	f = &function{id: e.session.lastProgram.Add(1), link: link}
 	f.users.open = func() { e.drop(f) }
 	if s.calls != nil {
 		s.calls[key] = f
 		f.users.add()
+	}
+	e.mu.Unlock()
+	if known != nil {
+		known.users.done()
 	}
 	return f, true
 }
@@ -133,8 +143,8 @@ func (c callCluster) Client() compile.Device { return c.client }
 func (e *Eager) compile(ctx context.Context, f *function, call compile.Call) (err error) {
 	view, options := e.session.view.Load(), e.options.Compile
 	cluster := callCluster{e.session, view.tasks, e.session.Client()}
-	if f.leader != nil {
-		cluster.client = compile.Device{Name: call.Device, Incarnation: f.leader.link.Load().up.value.GetIncarnation()}
+	if f.link != nil {
+		cluster.client = compile.Device{Name: call.Device, Incarnation: f.link.up.value.GetIncarnation()}
 	} else if !slices.Contains(view.tasks, e.task.name) {
 		cluster.tasks = append(slices.Clip(view.tasks), e.task.name)
 	}
@@ -151,7 +161,7 @@ func (e *Eager) compile(ctx context.Context, f *function, call compile.Call) (er
 	for _, part := range f.compiled.Parts {
 		f.sites = append(f.sites, siteOf(part.Device))
 	}
-	if f.leader == nil {
+	if f.link == nil {
 		f.program, err = e.context.register(ctx, f.id, f.compiled, view.addresses, nil)
 		return err
 	}
@@ -167,14 +177,21 @@ func (e *Eager) delegate(ctx context.Context, f *function, view *view) error {
 	for _, part := range f.compiled.Parts {
 		delegate.Addresses[part.Device.Task().String()] = view.addresses[part.Device.Task()]
 	}
-	_, err = f.leader.link.Load().inquire(ctx, &wire.Frame{Context: e.context.id, Program: f.id, Body: &wire.Frame_Delegate{Delegate: delegate}}, graphs...)
+	answered := new(promise[struct{}])
+	frame := &wire.Frame{Context: e.context.id, Program: f.id, Body: &wire.Frame_Delegate{Delegate: delegate}}
+	f.users.add() // Even if the caller gives up, the word to drop it must not overtake it.
+	f.link.ask(network.Frame{Frame: frame, Values: graphs}, func(_ *arrival, err error) {
+		answered.settle(struct{}{}, err)
+		f.users.done()
+	})
+	_, err = await(ctx, e.task, answered, nil)
 	return err
 }
 
 func (e *Eager) drop(f *function) {
 	if f.program != nil {
 		f.program.Close()
-	} else if f.leader != nil {
-		f.leader.link.Load().send(dropFrame(e.context.id, f.id))
+	} else if f.link != nil {
+		f.link.send(dropFrame(e.context.id, f.id))
 	}
 }

@@ -18,33 +18,18 @@ type guests struct {
 }
 
 type guest struct {
-	task        device.Name
-	link        *peer
-	incarnation uint64 // of its context; zero until it has said
-}
-
-func (g *guests) find(task device.Name) *guest {
-	i := slices.IndexFunc(g.tasks, func(other guest) bool { return other.task == task })
-	if i < 0 {
-		i, g.tasks = len(g.tasks), append(g.tasks, guest{task: task})
-	}
-	return &g.tasks[i]
+	task device.Name
+	link *peer
 }
 
 func (g *guests) visit(task device.Name, link *peer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.find(task).link = link
-}
-
-// confirm returns false, once, if the client's context on a task is not the one that it was.
-func (g *guests) confirm(task device.Name, incarnation uint64) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	known := g.find(task)
-	before := known.incarnation
-	known.incarnation = incarnation
-	return before == 0 || before == incarnation
+	if i := slices.IndexFunc(g.tasks, func(other guest) bool { return other.task == task }); i >= 0 {
+		g.tasks[i].link = link
+	} else {
+		g.tasks = append(g.tasks, guest{task, link})
+	}
 }
 
 // patienceAtDeparture is how long a closing client waits for other tasks to confirm. Their leases do the rest.

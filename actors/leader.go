@@ -81,8 +81,17 @@ func (l *leader) spawnProxies(ctx actor.Context, s *stepActor) error {
 }
 
 func (l *leader) ready(ctx actor.Context, s *stepActor) {
-	if l.waiting {
+	if l.passOnNews(ctx, s, s.task.name, s.readiness()); l.waiting && s.cause == nil {
 		l.begin(ctx, s)
+	}
+}
+
+// passOnNews fails a new tree that finds the client's state to be lost. One that has failed already leaves that to the next.
+func (l *leader) passOnNews(ctx actor.Context, s *stepActor, task device.Name, ready *wire.Ready) {
+	if c := s.program.context; c.session != nil && s.cause == nil {
+		if loss := c.ledger.news(task, ready); loss != nil {
+			s.abort(ctx, loss)
+		}
 	}
 }
 
@@ -162,10 +171,7 @@ func (l *leader) hear(ctx actor.Context, s *stepActor, t *twin, m *arrival) {
 		l.putResults(m.Values, t.share)
 		s.countDone(ctx)
 	case *wire.Frame_Ready:
-		if c := s.program.context; c.session != nil && !c.guests.confirm(t.task, body.Ready.GetContextIncarnation()) {
-			ctx.Send(t.proxy.pid, failure{restarted(t.task)})
-			return
-		}
+		l.passOnNews(ctx, s, t.task, body.Ready)
 		s.countReady(ctx)
 	case *wire.Frame_Failed:
 		cause := body.Failed.Err()

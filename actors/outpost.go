@@ -45,7 +45,7 @@ func (e *Eager) outpost(ctx context.Context, task device.Name) (*outpost, error)
 		return nil, errs.From(err)
 	}
 	incarnation := answer.GetReady().GetContextIncarnation()
-	e.context.guests.confirm(task, incarnation) // A restart shows in the handles that it killed, not in the next call.
+	_ = e.context.ledger.news(task, answer.GetReady()) // A restart shows in the handles that it killed, not in the next call.
 	e.mu.Lock()
 	if o = e.outposts[task]; o == nil || o.incarnation != incarnation || o.address != address {
 		o = &outpost{task: task, address: address, incarnation: incarnation}

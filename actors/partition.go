@@ -108,7 +108,7 @@ func (p *partitionActor) receive(ctx actor.Context, message any) {
 	case *actor.Terminated:
 		fail(ctx, deviceStopped(p.plan.device))
 	case failure:
-		fail(ctx, m.cause)
+		fail(ctx, p.lease.explain(m.cause))
 	case *actor.Stopping:
 		p.stop(ctx)
 	}

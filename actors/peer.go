@@ -130,6 +130,7 @@ func (p *peerActor) receive(ctx actor.Context, message any) {
 	case tick:
 		p.tick(ctx)
 	case failure:
+		p.sayGoodbye(m.cause.Error())
 		fail(ctx, m.cause)
 	case *actor.Stopping:
 		p.stop()
@@ -175,7 +176,7 @@ func (p *peerActor) arrive(ctx actor.Context, m *arrival) {
 	case p.hello == nil:
 		p.meet(ctx, m.GetHello())
 	case m.GetGoodbye() != nil:
-		p.fail(ctx, codes.Unavailable, "ended the link, since to it %s %s", nameOf(p.task.hello), m.GetGoodbye().GetReason())
+		p.fail(ctx, codes.Unavailable, "ended the link: %s", m.GetGoodbye().GetReason())
 	default:
 		p.pass(m)
 	}
@@ -216,9 +217,12 @@ func (p *peerActor) tick(ctx actor.Context) {
 
 // giveUp fails a link that may still work the other way. The other side would otherwise know only that it was closed.
 func (p *peerActor) giveUp(ctx actor.Context, format string, args ...any) {
-	goodbye := &wire.Goodbye{Reason: fmt.Sprintf(format, args...)}
-	p.link.Send(p.lanes.stamp(network.Frame{Frame: &wire.Frame{Body: &wire.Frame_Goodbye{Goodbye: goodbye}}}))
+	p.sayGoodbye("to it, " + nameOf(p.hello) + " " + fmt.Sprintf(format, args...))
 	p.fail(ctx, codes.Unavailable, format, args...)
+}
+
+func (p *peerActor) sayGoodbye(reason string) {
+	p.link.Send(p.lanes.stamp(network.Frame{Frame: &wire.Frame{Body: &wire.Frame_Goodbye{Goodbye: &wire.Goodbye{Reason: []byte(reason)}}}}))
 }
 
 func (p *peerActor) fail(ctx actor.Context, code codes.Code, format string, args ...any) {

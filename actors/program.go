@@ -36,6 +36,9 @@ type (
 // programActor owns the step trees of one program on this task, and routes frames
 // to them. On the client's task it leads: its trees coordinate. On any other it
 // follows: it asks for its partitions, and grows a tree for each of the leader's.
+//
+// One that another task asked for ends with the links that it was asked on, since the
+// word to drop it may be lost with them. It is asked for again if it is needed.
 type programActor struct {
 	context  *contextActor
 	id       uint64
@@ -43,6 +46,7 @@ type programActor struct {
 	trees    map[uint64]*stepActor
 	gone     chan struct{}
 	recorder *recorder // nil unless it is profiled
+	patrons  []*peer   // those links
 
 	// The leader's.
 	leads    *outline
@@ -88,13 +92,35 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 		}
 	case treeStopped:
 		delete(p.trees, m.id)
+	case *peer:
+		p.serve(ctx, m)
+	case *actor.Terminated:
+		p.noticeLostPatrons(ctx)
 	case *actor.Stopped:
+		for _, link := range p.patrons {
+			ctx.Unwatch(link.pid)
+		}
 		for _, open := range p.waiting {
 			open.refuse(p.context.task.closing())
 		}
 		p.context.guests.drop(p.context.id, p.id)
 		ctx.Send(ctx.Parent(), programStopped{p.id})
 		close(p.gone)
+	}
+}
+
+func (p *programActor) serve(ctx actor.Context, link *peer) {
+	if !slices.Contains(p.patrons, link) {
+		p.patrons = append(p.patrons, link)
+		ctx.Watch(link.pid)
+	}
+}
+
+func (p *programActor) noticeLostPatrons(ctx actor.Context) {
+	if len(p.patrons) > 0 {
+		if p.patrons = slices.DeleteFunc(p.patrons, (*peer).isLost); len(p.patrons) == 0 {
+			ctx.Stop(ctx.Self())
+		}
 	}
 }
 
@@ -120,6 +146,7 @@ func (p *programActor) route(ctx actor.Context, m *arrival) {
 	case p.leads != nil && m.GetDescribe() != nil:
 		p.describe(m)
 	case p.leads == nil && m.GetOpen() != nil:
+		p.serve(ctx, m.from)
 		p.follow(ctx, m)
 	case p.leads == nil && m.GetDefine() != nil && !p.preparing:
 		p.preparing = true

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
@@ -22,6 +23,11 @@ func (t *Task) Ask(ctx context.Context, of Member, topic string, query []byte) (
 		return nil, errs.From(err)
 	}
 	return answer.GetQuery().GetText(), nil
+}
+
+// Ask is [Task.Ask] for one of the session's tasks.
+func (s *Session) Ask(ctx context.Context, task device.Name, topic string, query []byte) ([]byte, error) {
+	return s.task.Ask(ctx, Member{task, s.view.Load().addresses[task]}, topic, query)
 }
 
 func (t *Task) inquire(ctx context.Context, of Member, question *wire.Frame) (_ *arrival, err error) {

@@ -52,9 +52,10 @@ func (m *arrival) refuse(cause error) {
 }
 
 // Undelivered implements [mailbox.Returnable], so that nobody waits for an actor that has stopped.
-func (m *arrival) Undelivered() {
-	t := m.from.task
-	m.refuse(t.at(errs.New(codes.Unavailable, "task %v is closing, or has just dropped this client's work", t.name)))
+func (m *arrival) Undelivered() { m.refuse(m.from.task.justDropped()) }
+
+func (t *Task) justDropped() error {
+	return t.at(errs.New(codes.Unavailable, "task %v is closing, or has just dropped this client's work", t.name))
 }
 
 // returnDeadLetters does the same for the arrivals and looks that find their actor gone altogether.

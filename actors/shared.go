@@ -29,9 +29,9 @@ func (c *contextActor) borrowing(device string, borrower *actor.PID) borrow {
 		device = c.task.hello.GetTask() + rest
 	}
 	if c.isShared {
-		return borrow{device, sharedState, borrower}
+		return borrow{device: device, context: sharedState, borrower: borrower}
 	}
-	return borrow{device, c.id, borrower}
+	return borrow{device: device, context: c.id, borrower: borrower}
 }
 
 // NewSharedSession is [Task.NewSession] for a client whose variables belong to their

@@ -338,5 +338,5 @@ func (k *kernelAction) perform(w workplace, inputs, outputs []*tensor.Tensor) er
 	}
 	cause := errs.AtNode(err, k.node.Name, k.node.Def.Proto.GetName())
 	cause.Device = w.Device
-	return cause
+	return w.lease.explain(cause)
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 
 	"google.golang.org/grpc/codes"
@@ -12,12 +11,11 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// hooks returns nil unless the node is part of a fault experiment.
-func (c *Config) hooks() lab.Hooks {
-	if carrier, ok := c.Network.(lab.Carrier); ok {
-		return cmp.Or(c.Faults, carrier.Hooks())
+// unpack takes an experiment's hooks from the network that they came in, which is how they pass through package troupe.
+func (c *Config) unpack() {
+	if carrier, ok := c.Network.(interface{ Unpack() (lab.Hooks, Network) }); ok {
+		c.Faults, c.Network = carrier.Unpack()
 	}
-	return c.Faults
 }
 
 // install puts an experiment's hooks into a task that is about to start.

@@ -89,6 +89,7 @@ type Node struct {
 
 // Start starts a node. It doesn't wait for the others: each is dialled when a step first needs it.
 func Start(config Config) (_ *Node, err error) {
+	config.unpack()
 	n := &Node{name: device.Task("localhost", 0), network: tcp.New(), custom: config.Network, memory: config.Memory}
 	defer func() {
 		if err != nil {
@@ -126,7 +127,7 @@ func Start(config Config) (_ *Node, err error) {
 	}
 	memory := budget.New(config.Memory)
 	n.network.LimitMemory(memory)
-	hooks, task := config.hooks(), actors.Config{
+	hooks, task := config.Faults, actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
 		Memory: memory, Answerers: map[string]actors.Answerer{statusTopic: n.answerStatus},

@@ -10,7 +10,6 @@ import (
 	"context"
 	"math"
 	"net"
-	"runtime/debug"
 	"strings"
 	"sync"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -142,7 +142,7 @@ func unserved(_ any, stream grpc.ServerStream) error {
 // toStatus is deferred. It turns a handler's error, or its panic, into a gRPC status.
 func toStatus(err *error) {
 	if value := recover(); value != nil {
-		*err = errs.New(codes.Internal, "serving the call panicked: %v\n%s", value, debug.Stack())
+		*err = errs.New(codes.Internal, "serving the call panicked: %s", wording.Panic(value))
 	}
 	if *err != nil {
 		*err = status.Error(errs.Code(*err), explain(*err, longestStatus))

@@ -50,7 +50,8 @@ func (f *runtimeFlags) addTo(command *cobra.Command) {
 	command.MarkFlagsMutuallyExclusive("cluster", "tasks")
 }
 
-func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
+// modelOptions are those that don't depend on where the tasks are.
+func (f *runtimeFlags) modelOptions() ([]troupe.Option, error) {
 	placement, err := compile.ParsePlacement(f.place)
 	if err != nil {
 		return nil, err
@@ -58,15 +59,7 @@ func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
 	if f.tasks < 0 || f.devices < 0 || f.timeout < 0 {
 		return nil, errors.New("--tasks, --devices and --timeout can't be negative")
 	}
-	credentials, timeouts, err := f.links.read()
-	if err != nil {
-		return nil, err
-	}
-	options := []troupe.Option{
-		troupe.WithTLS(credentials), troupe.WithTimeouts(timeouts),
-		troupe.WithPlacement(placement), troupe.WithTags(f.tags...), troupe.WithFiles(f.files...),
-		troupe.WithDevices(max(f.devices, plan.Devices)),
-	}
+	options := []troupe.Option{troupe.WithPlacement(placement), troupe.WithTags(f.tags...)}
 	if f.noOptimize {
 		options = append(options, troupe.WithOptimizers(optimize.None()))
 	}
@@ -76,6 +69,20 @@ func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
 	if f.soft {
 		options = append(options, troupe.WithSoftPlacement())
 	}
+	return options, nil
+}
+
+func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
+	options, err := f.modelOptions()
+	if err != nil {
+		return nil, err
+	}
+	credentials, timeouts, err := f.links.read()
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, troupe.WithTLS(credentials), troupe.WithTimeouts(timeouts),
+		troupe.WithFiles(f.files...), troupe.WithDevices(max(f.devices, plan.Devices)))
 	switch {
 	case f.etcd.isSet():
 		options = append(options, f.etcd.discovery(plan, f.tasks, timeouts.Connect))

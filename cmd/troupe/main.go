@@ -42,7 +42,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), nodeCommand(), statusCommand(), certsCommand(), inspectCommand(), benchCommand())
+	root.AddCommand(runCommand(), nodeCommand(), statusCommand(), certsCommand(), inspectCommand(), benchCommand(), chaosCommand())
 	root.AddCommand(versionCommand())
 	root.SetVersionTemplate("{{.Version}}")
 	completeFlags(root)

@@ -16,11 +16,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/cluster/chaos"
 	"github.com/tensortroupe/troupe/cluster/tfgrpc"
 )
 
 func nodeCommand() *cobra.Command {
 	var (
+		allowFaults         bool
 		file, level, memory string
 		page                string
 		given               cluster.Config
@@ -62,6 +64,11 @@ func nodeCommand() *cobra.Command {
 			if config.Log, err = newLogger(command.ErrOrStderr(), level); err != nil {
 				return err
 			}
+			if allowFaults {
+				if err := chaos.Allow(&config); err != nil {
+					return err
+				}
+			}
 			config.Service = tfgrpc.Serve
 			node, err := cluster.Start(config)
 			if err != nil {
@@ -90,6 +97,7 @@ func nodeCommand() *cobra.Command {
 	flags.StringVar(&page, "http", "", "serve a status page, metrics, health and pprof on this `HOST:PORT`")
 	flags.BoolVar(&given.Insecure, "insecure", false, "listen without TLS even on an address that is not loopback")
 	flags.DurationVar(&drain, "drain", 5*time.Second, "how long running steps may go on after SIGTERM or SIGINT")
+	flags.BoolVar(&allowFaults, "allow-faults", false, "let whoever can connect inject faults, with troupe chaos --cluster")
 	links.addTo(command)
 	registry.addToNode(command)
 	command.MarkFlagsMutuallyExclusive("insecure", "tls-cert")

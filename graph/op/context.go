@@ -4,12 +4,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"runtime/debug"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -93,7 +93,7 @@ func panicked(value any) error {
 	if refused, ok := value.(refusal); ok {
 		return refused.error
 	}
-	return errs.New(codes.Internal, "the kernel panicked: %v\n%s", value, debug.Stack())
+	return errs.New(codes.Internal, "the kernel panicked: %s", wording.Panic(value))
 }
 
 // Outputs returns how many outputs the kernel must set.

@@ -40,6 +40,13 @@ func (r *Resources) Clear() {
 	r.mu.Unlock()
 }
 
+// IsEmpty reports whether the table has no resource.
+func (r *Resources) IsEmpty() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.byName) == 0
+}
+
 // Empty forgets the resources in one container.
 func (r *Resources) Empty(container string) {
 	r.mu.Lock()

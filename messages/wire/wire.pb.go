@@ -794,9 +794,8 @@ func (*Heartbeat) Descriptor() ([]byte, []int) {
 
 // The last frame on a link that its sender has given up.
 type Goodbye struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// What it holds against the receiver, such as "has been silent for 2s".
-	Reason        string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reason        []byte                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -831,11 +830,11 @@ func (*Goodbye) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Goodbye) GetReason() string {
+func (x *Goodbye) GetReason() []byte {
 	if x != nil {
 		return x.Reason
 	}
-	return ""
+	return nil
 }
 
 // From a coordinator: make this tree, and its program and context if need be.
@@ -1007,8 +1006,10 @@ type Ready struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Differs if the context has been made again, and so has lost its variables.
 	ContextIncarnation uint64 `protobuf:"fixed64,1,opt,name=context_incarnation,json=contextIncarnation,proto3" json:"context_incarnation,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// How often each of the tree's devices has failed while it held some of them.
+	Losses        map[string]uint64 `protobuf:"bytes,2,rep,name=losses,proto3" json:"losses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ready) Reset() {
@@ -1046,6 +1047,13 @@ func (x *Ready) GetContextIncarnation() uint64 {
 		return x.ContextIncarnation
 	}
 	return 0
+}
+
+func (x *Ready) GetLosses() map[string]uint64 {
+	if x != nil {
+		return x.Losses
+	}
+	return nil
 }
 
 // From a coordinator: run a step. The tensors are its feeds.
@@ -2558,7 +2566,7 @@ type Operation_Fetch struct {
 
 func (x *Operation_Fetch) Reset() {
 	*x = Operation_Fetch{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[34]
+	mi := &file_troupe_wire_wire_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2570,7 +2578,7 @@ func (x *Operation_Fetch) String() string {
 func (*Operation_Fetch) ProtoMessage() {}
 
 func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[34]
+	mi := &file_troupe_wire_wire_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2609,7 +2617,7 @@ type Operation_Put struct {
 
 func (x *Operation_Put) Reset() {
 	*x = Operation_Put{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[35]
+	mi := &file_troupe_wire_wire_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2621,7 +2629,7 @@ func (x *Operation_Put) String() string {
 func (*Operation_Put) ProtoMessage() {}
 
 func (x *Operation_Put) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[35]
+	mi := &file_troupe_wire_wire_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2653,7 +2661,7 @@ type Recording_Site struct {
 
 func (x *Recording_Site) Reset() {
 	*x = Recording_Site{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[37]
+	mi := &file_troupe_wire_wire_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2665,7 +2673,7 @@ func (x *Recording_Site) String() string {
 func (*Recording_Site) ProtoMessage() {}
 
 func (x *Recording_Site) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[37]
+	mi := &file_troupe_wire_wire_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2746,7 +2754,7 @@ type Recording_Event struct {
 
 func (x *Recording_Event) Reset() {
 	*x = Recording_Event{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[38]
+	mi := &file_troupe_wire_wire_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2758,7 +2766,7 @@ func (x *Recording_Event) String() string {
 func (*Recording_Event) ProtoMessage() {}
 
 func (x *Recording_Event) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[38]
+	mi := &file_troupe_wire_wire_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2871,7 +2879,7 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\aaddress\x18\b \x01(\tR\aaddress\"\v\n" +
 	"\tHeartbeat\"!\n" +
 	"\aGoodbye\x12\x16\n" +
-	"\x06reason\x18\x01 \x01(\tR\x06reason\"\xba\x01\n" +
+	"\x06reason\x18\x01 \x01(\fR\x06reason\"\xba\x01\n" +
 	"\x04Open\x12>\n" +
 	"\taddresses\x18\x01 \x03(\v2 .troupe.wire.Open.AddressesEntryR\taddresses\x12\x1c\n" +
 	"\tdelegated\x18\x02 \x01(\bR\tdelegated\x12\x16\n" +
@@ -2884,9 +2892,13 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x06Define\x12\x18\n" +
 	"\adevices\x18\x01 \x03(\tR\adevices\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1a\n" +
-	"\bprofiled\x18\x03 \x01(\bR\bprofiled\"8\n" +
+	"\bprofiled\x18\x03 \x01(\bR\bprofiled\"\xab\x01\n" +
 	"\x05Ready\x12/\n" +
-	"\x13context_incarnation\x18\x01 \x01(\x06R\x12contextIncarnation\"\x19\n" +
+	"\x13context_incarnation\x18\x01 \x01(\x06R\x12contextIncarnation\x126\n" +
+	"\x06losses\x18\x02 \x03(\v2\x1e.troupe.wire.Ready.LossesEntryR\x06losses\x1a9\n" +
+	"\vLossesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x19\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x04R\x04call\"M\n" +
 	"\x05Value\x12\x10\n" +
@@ -3025,7 +3037,7 @@ func file_troupe_wire_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_troupe_wire_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_troupe_wire_wire_proto_goTypes = []any{
 	(Recording_Site_Kind)(0),      // 0: troupe.wire.Recording.Site.Kind
 	(*Frame)(nil),                 // 1: troupe.wire.Frame
@@ -3062,17 +3074,18 @@ var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Trace)(nil),                 // 32: troupe.wire.Trace
 	(*Recording)(nil),             // 33: troupe.wire.Recording
 	nil,                           // 34: troupe.wire.Open.AddressesEntry
-	(*Operation_Fetch)(nil),       // 35: troupe.wire.Operation.Fetch
-	(*Operation_Put)(nil),         // 36: troupe.wire.Operation.Put
-	nil,                           // 37: troupe.wire.Delegate.AddressesEntry
-	(*Recording_Site)(nil),        // 38: troupe.wire.Recording.Site
-	(*Recording_Event)(nil),       // 39: troupe.wire.Recording.Event
-	(*tfpb.TensorProto)(nil),      // 40: troupe.tf.TensorProto
-	(tfpb.DataType)(0),            // 41: troupe.tf.DataType
-	(*tfpb.TensorShapeProto)(nil), // 42: troupe.tf.TensorShapeProto
+	nil,                           // 35: troupe.wire.Ready.LossesEntry
+	(*Operation_Fetch)(nil),       // 36: troupe.wire.Operation.Fetch
+	(*Operation_Put)(nil),         // 37: troupe.wire.Operation.Put
+	nil,                           // 38: troupe.wire.Delegate.AddressesEntry
+	(*Recording_Site)(nil),        // 39: troupe.wire.Recording.Site
+	(*Recording_Event)(nil),       // 40: troupe.wire.Recording.Event
+	(*tfpb.TensorProto)(nil),      // 41: troupe.tf.TensorProto
+	(tfpb.DataType)(0),            // 42: troupe.tf.DataType
+	(*tfpb.TensorShapeProto)(nil), // 43: troupe.tf.TensorShapeProto
 }
 var file_troupe_wire_wire_proto_depIdxs = []int32{
-	40, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
+	41, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
 	2,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
 	3,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
 	4,  // 3: troupe.wire.Frame.goodbye:type_name -> troupe.wire.Goodbye
@@ -3103,29 +3116,30 @@ var file_troupe_wire_wire_proto_depIdxs = []int32{
 	17, // 28: troupe.wire.Frame.query:type_name -> troupe.wire.Query
 	32, // 29: troupe.wire.Frame.trace:type_name -> troupe.wire.Trace
 	34, // 30: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
-	41, // 31: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
-	20, // 32: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
-	35, // 33: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
-	36, // 34: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
-	42, // 35: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
-	12, // 36: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
-	20, // 37: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
-	20, // 38: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
-	7,  // 39: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
-	37, // 40: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
-	28, // 41: troupe.wire.Join.member:type_name -> troupe.wire.Member
-	28, // 42: troupe.wire.Joined.members:type_name -> troupe.wire.Member
-	28, // 43: troupe.wire.Leave.member:type_name -> troupe.wire.Member
-	12, // 44: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
-	38, // 45: troupe.wire.Recording.sites:type_name -> troupe.wire.Recording.Site
-	39, // 46: troupe.wire.Recording.events:type_name -> troupe.wire.Recording.Event
-	25, // 47: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
-	0,  // 48: troupe.wire.Recording.Site.kind:type_name -> troupe.wire.Recording.Site.Kind
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	35, // 31: troupe.wire.Ready.losses:type_name -> troupe.wire.Ready.LossesEntry
+	42, // 32: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
+	20, // 33: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
+	36, // 34: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
+	37, // 35: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
+	43, // 36: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
+	12, // 37: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
+	20, // 38: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
+	20, // 39: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
+	7,  // 40: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
+	38, // 41: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
+	28, // 42: troupe.wire.Join.member:type_name -> troupe.wire.Member
+	28, // 43: troupe.wire.Joined.members:type_name -> troupe.wire.Member
+	28, // 44: troupe.wire.Leave.member:type_name -> troupe.wire.Member
+	12, // 45: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
+	39, // 46: troupe.wire.Recording.sites:type_name -> troupe.wire.Recording.Site
+	40, // 47: troupe.wire.Recording.events:type_name -> troupe.wire.Recording.Event
+	25, // 48: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
+	0,  // 49: troupe.wire.Recording.Site.kind:type_name -> troupe.wire.Recording.Site.Kind
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_troupe_wire_wire_proto_init() }
@@ -3177,7 +3191,7 @@ func file_troupe_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_wire_wire_proto_rawDesc), len(file_troupe_wire_wire_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"math"
-	"runtime/debug"
 	"sync"
 
 	"google.golang.org/grpc/codes"
@@ -10,6 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/actors/internal/queue"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -244,7 +244,7 @@ const lookUpEvery = 256
 func (r *Run) drive(mostNodes int) {
 	defer func() {
 		if value := recover(); value != nil {
-			r.fail(nil, errs.New(codes.Internal, "the executor panicked: %v\n%s", value, debug.Stack()))
+			r.fail(nil, errs.New(codes.Internal, "the executor panicked: %s", wording.Panic(value)))
 		}
 	}()
 	if r.underway > 0 {

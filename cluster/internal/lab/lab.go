@@ -20,6 +20,3 @@ type Hooks interface {
 	// Answerer returns what answers the queries of [Topic], or nil to refuse them.
 	Answerer() actors.Answerer
 }
-
-// Carrier is a network that brings its node's hooks, for a node that package troupe starts.
-type Carrier interface{ Hooks() Hooks }

@@ -1,0 +1,133 @@
+package chaos
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/cluster/internal/lab"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/internal/sched"
+)
+
+// host is an injector's place inside one life of one task: its [lab.Hooks].
+type host struct {
+	in       *injector
+	task     string
+	clock    sched.Scheduler
+	answerer actors.Answerer
+	isDead   atomic.Bool // so what is left of it, while it closes, is no part of the run
+	census
+}
+
+func (in *injector) newHost(task string, clock sched.Scheduler) *host {
+	h := &host{in: in, task: task, clock: clock, census: census{counts: map[string]int{}}}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.hosts[task] = h
+	return h
+}
+
+// carrier brings a host's hooks to the node of a runtime, in the guise of its network. That may be nil, for TCP.
+type carrier struct {
+	cluster.Network
+	host *host
+}
+
+func (c carrier) Unpack() (lab.Hooks, cluster.Network) { return c.host, c.Network }
+
+func (h *host) Scheduler() sched.Scheduler { return h.clock }
+
+func (h *host) Answerer() actors.Answerer { return h.answerer }
+
+func (h *host) meet(o occasion) (*Fault, strike) {
+	if o.task = h.task; h.isDead.Load() {
+		return nil, strike{}
+	}
+	return h.in.meet(o)
+}
+
+func (h *host) note(event func() Event) {
+	if !h.isDead.Load() {
+		h.in.note(func() Event {
+			e := event()
+			e.Task = h.task
+			return e
+		})
+	}
+}
+
+// Op implements [actors.Probe].
+func (h *host) Op(n *op.Node) *op.Def {
+	original, name := n.Def, n.Def.Proto.GetName()
+	if original.Kernel == nil || strings.HasSuffix(name, "Switch") || strings.HasSuffix(name, "Merge") { // They are the executor's own.
+		return original
+	}
+	wrapped, o := *original, occasion{class: onKernel, task: h.task, device: n.Device, op: name, node: n.Name}
+	if h.in.mayHold(o) {
+		wrapped.Cost = nil // A kernel that waits needs a worker of its own.
+	}
+	wrapped.Kernel = func(n *op.Node) (op.Kernel, error) {
+		kernel, err := original.Kernel(n)
+		return func(c *op.Context) error {
+			if err := h.beforeKernel(o); err != nil {
+				return err
+			}
+			return kernel(c)
+		}, err
+	}
+	return &wrapped
+}
+
+// mayHold reports whether any fault could make a node's kernel wait.
+func (in *injector) mayHold(o occasion) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.ContainsFunc(in.Faults, func(f Fault) bool {
+		return f.Do == Slow && is(f.Task, o.task) || f.Do == StallKernel && f.couldMeet(o)
+	})
+}
+
+func (h *host) beforeKernel(o occasion) error {
+	h.note(func() Event { return Event{Kind: KernelEvent, Text: o.node + " (" + o.op + ")"} })
+	switch f, s := h.meet(o); {
+	case f == nil:
+	case f.Do == FailKernel:
+		return s.cause(codes.Internal, "the kernel failed")
+	case f.Do == PanicKernel:
+		panic(s.cause(codes.Internal, "a panic"))
+	default:
+		sched.Sleep(context.Background(), h.clock, f.For)
+	}
+	if _, by, isSlow := h.in.conditionOn(h.task, Slow); isSlow {
+		sched.Sleep(context.Background(), h.clock, by)
+	}
+	return h.lackOfMemory()
+}
+
+func (h *host) lackOfMemory() error {
+	if c, _, isFull := h.in.conditionOn(h.task, ExhaustMemory); isFull {
+		return c.cause(codes.ResourceExhausted, "the task is out of memory")
+	}
+	return nil
+}
+
+// addPass adds the pass that [FailPass] fails: on the client for each program, and elsewhere for each part of a function.
+func (h *host) addPass(passes *compile.Passes) error {
+	phase := compile.EachFunction
+	if h.task == client {
+		phase = compile.BeforePlacement
+	}
+	return passes.Add(compile.Pass{Name: "chaos", Phase: phase, Run: func(context.Context, *compile.State) error {
+		if f, s := h.meet(occasion{class: onPass}); f != nil {
+			return s.cause(codes.Internal, "the pass failed")
+		}
+		return nil
+	}})
+}

@@ -1,0 +1,79 @@
+package chaos
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// occasion is something that happens on a task, which a fault may match.
+type occasion struct {
+	class            class
+	task, from       string // a message's receiver and sender
+	device, op, node string
+	key, message     string
+	iteration        int
+	step             int           // -1 before the first
+	since            time.Duration // the start of that step, or else of the run
+}
+
+// bareAnswer is the kind of a message that has no body.
+const bareAnswer = "answer"
+
+func arrivalOf(frame *wire.Frame, from, to string) occasion {
+	o := occasion{class: onMessage, task: to, from: from, message: bareAnswer}
+	reflected := frame.ProtoReflect()
+	if body := reflected.WhichOneof(reflected.Descriptor().Oneofs().Get(0)); body != nil {
+		o.message = string(body.Name())
+	}
+	o.key, o.iteration = frame.GetValue().GetKey()+frame.GetBorrow().GetKey(), int(frame.GetValue().GetIteration())
+	return o
+}
+
+func (o occasion) isHeartbeat() bool { return o.message == "heartbeat" }
+
+// matches leaves time and counts aside.
+func (f *Fault) matches(o occasion) bool {
+	switch {
+	case f.waitsFor() != o.class, f.Step != nil && *f.Step != o.step, f.Iteration != nil && *f.Iteration != o.iteration:
+		return false
+	case f.Task == "" && o.task == client && f.Do.isOneOf(Crash, Restart, Freeze):
+		return false
+	case o.class != onMessage:
+		return f.couldMeet(o)
+	}
+	return f.isOnLink(o.from, o.task) && fits(f.Key, o.key) && (f.Key == "" || o.key != "") &&
+		fits(f.Message, o.message) && (!o.isHeartbeat() || f.Message == o.message)
+}
+
+// couldMeet leaves aside all that differs between one run of a node and the next.
+func (f *Fault) couldMeet(o occasion) bool {
+	return is(f.Task, o.task) && (o.class != onKernel || f.isOnDevice(o.device)) && fits(f.Op, o.op) && fits(f.Node, o.node)
+}
+
+func (f *Fault) isOnDevice(device string) bool {
+	return fits(f.Device, device) || fits("*:"+f.Device, device)
+}
+
+func (f *Fault) isOnLink(from, to string) bool {
+	return is(f.From, from) && is(f.To, to) && (is(f.Task, from) && is(f.Peer, to) || is(f.Task, to) && is(f.Peer, from))
+}
+
+func is(wanted, task string) bool { return wanted == "" || wanted == task }
+
+// fits reports whether a name fits a pattern, if there is one. Path patterns won't do: names have slashes and brackets.
+func fits(pattern, name string) bool {
+	head, tail, isWild := strings.Cut(pattern, "*")
+	if !isWild {
+		return is(pattern, name)
+	}
+	rest, ok := strings.CutPrefix(name, head)
+	for parts := strings.Split(tail, "*"); ok; parts = parts[1:] {
+		if len(parts) == 1 {
+			return strings.HasSuffix(rest, parts[0])
+		}
+		_, rest, ok = strings.Cut(rest, parts[0])
+	}
+	return false
+}

@@ -1,0 +1,35 @@
+package chaos
+
+import (
+	"context"
+	"io/fs"
+	"sync"
+
+	"google.golang.org/grpc/codes"
+)
+
+// memoryStore is a [troupe.CheckpointStore] whose writes can be torn.
+type memoryStore struct {
+	host  *host
+	mu    sync.Mutex
+	files map[string][]byte
+}
+
+func (m *memoryStore) ReadFile(_ context.Context, name string) ([]byte, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if data, ok := m.files[name]; ok {
+		return data, nil
+	}
+	return nil, fs.ErrNotExist
+}
+
+func (m *memoryStore) WriteFile(_ context.Context, name string, data []byte) (err error) {
+	if f, s := m.host.meet(occasion{class: onCheckpoint}); f != nil {
+		data, err = data[:m.host.clock.Random()%uint64(len(data)+1)], s.cause(codes.ResourceExhausted, "the disk is full")
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.files[name] = data
+	return err
+}

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tensortroupe/troupe/cluster/chaos"
+	"github.com/tensortroupe/troupe/cluster/chaos/workloads"
+)
+
+// subjectFlags say what a fault experiment runs, and on which cluster.
+type subjectFlags struct {
+	runtime  runtimeFlags
+	work     workFlags
+	workload string
+}
+
+func (f *subjectFlags) addTo(command *cobra.Command) {
+	f.work.addTo(command)
+	f.runtime.addTo(command)
+	flags := command.Flags()
+	flags.StringVar(&f.workload, "workload", "", "run the built-in workload of this `NAME`: "+strings.Join(workloads.Names(), ", "))
+	flags.Lookup("tasks").Usage = "have `N` worker tasks, unless the plan has a cluster (default 3)"
+	flags.Lookup("cluster").Usage = "use the running nodes in this TF_CONFIG `FILE`, which were started with --allow-faults"
+	command.MarkFlagsMutuallyExclusive("workload", "plan")
+}
+
+// read returns the workload and, if the flags name any, its running nodes. A scenario's own workload is the default.
+func (f *subjectFlags) read(args []string, scenario chaos.Scenario) (w chaos.Workload, nodes chaos.Nodes, err error) {
+	const defaultTasks = 3
+	options, err := f.runtime.modelOptions()
+	if err != nil {
+		return w, nodes, err
+	}
+	if f.runtime.etcd.isSet() {
+		return w, nodes, errors.New("an experiment can't use --etcd: give its nodes with --cluster")
+	}
+	jobs := map[string]int{"worker": cmp.Or(f.runtime.tasks, scenario.Tasks, defaultTasks)}
+	if f.runtime.cluster != "" {
+		config, err := readCluster(f.runtime.cluster)
+		if err != nil {
+			return w, nodes, err
+		}
+		nodes.Cluster, jobs = config.Spec, map[string]int{}
+		for job, addresses := range config.Spec {
+			jobs[job] = len(addresses)
+		}
+	}
+	if w, err = f.readWork(args, scenario, jobs["worker"]); err != nil {
+		return w, nodes, err
+	}
+	if len(w.Cluster) == 0 || nodes.Cluster != nil {
+		w.Cluster = jobs
+	}
+	w.Options, w.Devices, w.Files = append(options, w.Options...), max(w.Devices, f.runtime.devices), f.runtime.files
+	if nodes.TLS, w.Timeouts, err = f.runtime.links.read(); err == nil && nodes.TLS != nil && nodes.Cluster == nil {
+		err = errors.New("an experiment uses TLS only with --cluster")
+	}
+	return w, nodes, err
+}
+
+func (f *subjectFlags) readWork(args []string, scenario chaos.Scenario, workers int) (chaos.Workload, error) {
+	if f.workload+f.work.plan == "" && len(args) == 0 {
+		f.workload, f.work.plan = scenario.Workload, scenario.Plan
+	}
+	hasModel := f.work.plan != "" || len(args) > 0
+	switch {
+	case hasModel == (f.workload != ""):
+		return chaos.Workload{}, errors.New(`give one of a MODEL, --plan and --workload, or a scenario with a "plan" or a "workload"`)
+	case !hasModel:
+		return workloads.New(f.workload, workers)
+	}
+	plan, err := f.work.read(args)
+	if err != nil {
+		return chaos.Workload{}, err
+	}
+	return chaos.FromPlan(plan), nil
+}
+
+// absolutePlan is for a scenario that may be saved anywhere.
+func (f *subjectFlags) absolutePlan() string {
+	if path, err := filepath.Abs(f.work.plan); err == nil && f.work.plan != "" {
+		return path
+	}
+	return f.work.plan
+}
