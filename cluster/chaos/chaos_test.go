@@ -159,6 +159,11 @@ func TestEachFaultHasItsEffect(t *testing.T) {
 
 const client = "client"
 
+func TestWorkThatFaultsKeepHoldingUpIsNoHang(t *testing.T) {
+	result := expectClean(t, labOf(t, "chain", 3), faults(chaos.Fault{Do: chaos.StallKernel, Op: "AddV2", For: 5 * time.Minute, Count: 3}))
+	expect.Equal(t, "the step's time", result.Attempts()[0].Took.Truncate(time.Minute), 15*time.Minute)
+}
+
 func TestAHealedLinkDeliversWhatItHeld(t *testing.T) {
 	result := expectClean(t, labOf(t, "chain", 3), faults(
 		chaos.Fault{Do: chaos.Cut, Task: "/job:worker/task:1", Step: new(1)},

@@ -110,11 +110,20 @@ func (c *conductor) watch(what string) {
 	for _, f := range c.result.Scenario.Faults {
 		limit += f.For + f.By
 	}
+	c.watchAgain(what, limit, 1)
+}
+
+// watchAgain gives more time to work that goes on, but that faults keep holding up.
+func (c *conductor) watchAgain(what string, limit time.Duration, period int) {
+	const mostPeriods = 20
+	holds := c.in.holds.Load()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stopWatching()
 	c.stopWatching = c.in.clock.After(limit, func() {
-		if c.violate(Ends, "%s has not ended after %v", what, limit); !c.hasHung() {
+		if c.in.holds.Load() > holds && period < mostPeriods {
+			c.watchAgain(what, limit, period+1)
+		} else if c.violate(Ends, "%s has not ended after %v", what, limit*time.Duration(period)); !c.hasHung() {
 			close(c.hung)
 		}
 	})

@@ -51,6 +51,9 @@ func (g *gate) arrive(frame network.Frame, transit time.Duration) {
 	o, sent := arrivalOf(frame.Frame, from, h.task), h.clock.Now().Add(-transit)
 	deliver := func(frame network.Frame, wait time.Duration) {
 		_, slowness, _ := h.in.conditionOn(h.task, Slow)
+		if wait+slowness > 0 && !o.isHeartbeat() {
+			h.in.holds.Add(1)
+		}
 		g.enqueue(frame.GetBulk(), wait+slowness, func() { g.deliver(frame, o, sent) })
 	}
 	switch f, _ := h.meet(o); {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -103,12 +104,17 @@ func (h *host) beforeKernel(o occasion) error {
 	case f.Do == PanicKernel:
 		panic(s.cause(codes.Internal, "a panic"))
 	default:
-		sched.Sleep(context.Background(), h.clock, f.For)
+		h.hold(f.For)
 	}
 	if _, by, isSlow := h.in.conditionOn(h.task, Slow); isSlow {
-		sched.Sleep(context.Background(), h.clock, by)
+		h.hold(by)
 	}
 	return h.lackOfMemory()
+}
+
+func (h *host) hold(d time.Duration) {
+	h.in.holds.Add(1)
+	sched.Sleep(context.Background(), h.clock, d)
 }
 
 func (h *host) lackOfMemory() error {

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -45,6 +46,8 @@ const injected = "injected fault"
 type injector struct {
 	clock sched.Scheduler
 	stage stage // nil on a real node, which leaves faults on the cluster to the experiment
+
+	holds atomic.Int64 // how many kernels and messages have been made to wait, heartbeats aside
 
 	mu sync.Mutex
 	board
