@@ -62,7 +62,7 @@ func TestALongPureLoopGivesTheBitsOfOneWithState(t *testing.T) {
 		},
 		"a swap":    func(_ *graph.Builder, _, x, y graph.Value) (_, _ graph.Value) { return y, x },
 		"a shift":   func(b *graph.Builder, _, x, y graph.Value) (_, _ graph.Value) { return y, b.Op("Sub", y, x) },
-		"one value": func(b *graph.Builder, _, x, y graph.Value) (_, _ graph.Value) { x = b.Op("Cos", y); return x, x },
+		"one value": func(b *graph.Builder, _, _, y graph.Value) (_, _ graph.Value) { z := b.Op("Cos", y); return z, z },
 		"a product of carried values": func(b *graph.Builder, i, x, y graph.Value) (_, _ graph.Value) {
 			wide := b.Op("Tile", b.Op("Reshape", y, b.Const(tensor.Of([]int32{1, 3}))), b.Const(tensor.Of([]int32{16, 1})))
 			product := b.Op("MatMul", wide, wide).With("transpose_b", true)

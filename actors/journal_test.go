@@ -91,7 +91,7 @@ func TestEachLossOfATaskIsLoggedOnceByEachThatMissesIt(t *testing.T) {
 				steps = append(steps, w.Spawn(func() { _, _ = runStep(t.Context(), p, -1) }))
 			}
 			w.Sleep(50 * latency)
-			w.stopWorker(1)
+			w.stopSecondWorker()
 			w.join(steps...)
 			byTask := map[string]int{}
 			for _, line := range w.lines() {
@@ -109,7 +109,7 @@ func TestATaskThatOnlyReceivesFromALostOneLogsItsLoss(t *testing.T) {
 	w.expectStep(w.program(w.chain("Increment", 1, 2)), 0, 2)
 	w.client.Close()
 	expect.Equal(t, "the log of a client that leaves", w.lines(), nil)
-	w.stopWorker(1)
+	w.stopSecondWorker()
 	lines := w.lines()
 	expect.Equal(t, "the log", lines, []logLine{{Level: "warn", Task: worker(2), Peer: worker(1), Code: "UNAVAILABLE", Error: lines[0].Error}})
 	expect.Equal(t, "what failed", statusOf(t, w.workers[2]).Failures[0].What, "link")

@@ -21,7 +21,7 @@ func TestAProfilePutsEveryTaskOnOneClock(t *testing.T) {
 	slow.Cost = nil
 	w = newWorld(t, 1, 2, slow, increment)
 	w.Sleep(time.Hour)
-	w.stopWorker(1)
+	w.stopSecondWorker()
 	w.startWorker(1) // Its clock is an hour behind.
 	unprofiled := w.program(w.chain("Increment", 0, 1))
 	p, err := w.session.Profile(t.Context(), func() {
@@ -54,7 +54,7 @@ func TestAProfileLacksOnlyALostTask(t *testing.T) {
 	w := newWorld(t, 1, 2, increment)
 	p, err := w.session.Profile(t.Context(), func() {
 		w.expectStep(w.program(w.chain("Increment", 0, 1)), 1, 3)
-		w.stopWorker(1)
+		w.stopSecondWorker()
 	})
 	expect.Error(t, err, codes.Unavailable, "lacks task "+worker(1))
 	expect.Equal(t, "the kernels", fmt.Sprint(len(p.Kernels), p.Kernels[0].Task), fmt.Sprint(1, worker(0)))

@@ -143,9 +143,9 @@ func (p *peer) ask(frame network.Frame, l listener) uint64 {
 }
 
 // inquire asks a question and waits for the answer.
-func (p *peer) inquire(ctx context.Context, f *wire.Frame, values ...*tensor.Tensor) (*arrival, error) {
+func (p *peer) inquire(ctx context.Context, f *wire.Frame) (*arrival, error) {
 	answered := new(promise[*arrival])
-	defer p.questions.forget(p.ask(network.Frame{Frame: f, Values: values}, func(m *arrival, err error) { answered.settle(m, err) }))
+	defer p.questions.forget(p.ask(network.Frame{Frame: f}, func(m *arrival, err error) { answered.settle(m, err) }))
 	return await(ctx, p.task, answered, nil)
 }
 

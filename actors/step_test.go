@@ -89,7 +89,7 @@ func TestADeadlineStopsAnEndlessLoopAndSaysWhatWasAwaited(t *testing.T) {
 func TestALostTaskFailsTheStepAtOnce(t *testing.T) {
 	w := newWorld(t, 1, 2)
 	p := w.program(w.countDown())
-	w.After(time.Second, func() { w.Go(func() { w.stopWorker(1) }) })
+	w.After(time.Second, func() { w.Go(func() { w.stopSecondWorker() }) })
 	w.expectTime("the step", time.Second, time.Second+10*latency, func() {
 		_, err := runStep(t.Context(), p, -1)
 		expect.Error(t, err, codes.Unavailable, worker(1))
@@ -143,7 +143,7 @@ func TestWhicheverFrameIsLostTheStepEnds(t *testing.T) {
 
 func TestATaskThatNeverStartsHoldsUpOnlyTheWorkThatNeedsIt(t *testing.T) {
 	w := newWorld(t, 1, 2, increment)
-	w.stopWorker(1)
+	w.stopSecondWorker()
 	w.expectTime("work on the other", 0, time.Second/10, func() { w.expectStep(w.program(w.chain("Increment", 0)), 1, 2) })
 	w.expectTime("work on it", 10*time.Second, 11*time.Second, func() {
 		_, err := w.register(w.chain("Increment", 0, 1))
@@ -157,7 +157,7 @@ func TestARestartIsReportedOnceAndProgramsRegisterAgain(t *testing.T) {
 	w := newWorld(t, 1, 2, increment)
 	p := w.program(w.chain("Increment", 0, 1, 0))
 	w.expectStep(p, 0, 3)
-	w.stopWorker(1)
+	w.stopSecondWorker()
 	w.startWorker(1)
 	w.Sleep(time.Second)
 	_, err := runStep(t.Context(), p, 0)

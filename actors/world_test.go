@@ -86,9 +86,9 @@ func (w *world) startWorker(task int) {
 	w.network.Listen(address(task), w.workers[task].Accept)
 }
 
-func (w *world) stopWorker(task int) {
-	w.network.Listen(address(task), nil)
-	w.workers[task].Close()
+func (w *world) stopSecondWorker() {
+	w.network.Listen(address(1), nil)
+	w.workers[1].Close()
 }
 
 func (w *world) builder() *graph.Builder { return graph.NewBuilder(w.ops) }

@@ -236,7 +236,8 @@ func (r *realStage) merge(from *remote, o order, d dispatch) []strike {
 
 // listen hears of a task's strikes as they happen, since some call for a signal.
 func (r *realStage) listen(to *remote) {
-	for !r.in.isStopped() && r.order(to, false) == nil {
+	for err := error(nil); err == nil && !r.in.isStopped(); {
+		err = r.order(to, false)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -110,10 +110,12 @@ func (d dealer) timed(f Fault) (Fault, bool) {
 		f.Task = ""
 	case f.Do == Slow:
 		f.By = time.Duration(1+d.IntN(500)) * 100 * time.Microsecond
-	case f.Do == Cut && d.oneIn(2):
-		f.Task, f.From, f.To = "", o.from, o.task
-	case f.Do == Cut && d.oneIn(2):
-		f.Peer = o.from
+	case f.Do == Cut:
+		if d.oneIn(2) {
+			f.Task, f.From, f.To = "", o.from, o.task
+		} else if d.oneIn(2) {
+			f.Peer = o.from
+		}
 	case f.Task == client && (f.Do.isOneOf(Crash, Restart) || f.Do == Freeze && f.For == 0 || classes[f.Do] == onActor && !d.oneIn(4)):
 		f.Task = o.from
 	}
