@@ -4,7 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -12,6 +16,7 @@ import (
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -142,6 +147,74 @@ func TestARestartedDeviceIsRestored(t *testing.T) {
 	expect.OK(t, course.runOn(t, model))
 	expect.Equal(t, "the sums", course.sums, plainSums(t, 9))
 	expect.Equal(t, "the steps that it went back to", slices.Compact(course.restored), []int{5})
+}
+
+// breakableListener hands over each connection that it accepts, for a test to close.
+type breakableListener struct {
+	net.Listener
+	accepted chan net.Conn
+}
+
+func (l breakableListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err == nil {
+		l.accepted <- conn
+	}
+	return conn, err
+}
+
+// A client that has lost its link can't wait for the step's kernels, and an abort doesn't stop one that has begun.
+func TestAKernelOfAnAbortedStepCannotChangeWhatIsRestored(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	expect.OK(t, err)
+	links := breakableListener{listener, make(chan net.Conn, 16)}
+	var hasStraggled atomic.Bool
+	aborted, resumed, left := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	increment := op.Op{Signature: "Increment(v: resource) -> () stateful", Kernel: func(*op.Node) (op.Kernel, error) {
+		return func(c *op.Context) error {
+			if !hasStraggled.Swap(true) {
+				defer close(left)
+				(<-links.accepted).Close()
+				until(c.Aborted.Load)
+				close(aborted)
+				<-resumed
+			}
+			v, err := op.Resource[*op.Variable](c, tensor.MustData[tensor.Handle](c.Inputs[0])[0], nil)
+			if err != nil {
+				return err
+			}
+			v.Lock()
+			defer v.Unlock()
+			v.Value = tensor.Scalar(v.Value.At(0).(int32) + 1)
+			return nil
+		}, nil
+	}}
+	spec, ops := cluster.Spec{"worker": {listener.Addr().String()}}, graph.NewRegistry()
+	expect.OK(t, ops.Add(increment))
+	node, err := cluster.Start(cluster.Config{Spec: spec, Job: "worker", Listener: links, Ops: ops})
+	expect.OK(t, err)
+	defer node.Close()
+
+	b := graph.NewBuilder(ops)
+	v := variable(b)
+	b.Op("AssignVariableOp", v, constant(b, 0)).Named("init")
+	b.Op("Increment", v).Named("increment")
+	read(b, v).Named("count")
+	model := load(t, newRuntime(t, troupe.WithCluster(spec), troupe.WithOps(increment)), b)
+	run(t, model, targets("init"))
+
+	resume := sync.OnceFunc(func() { close(resumed); <-left })
+	expect.OK(t, model.Supervise(t.Context(),
+		troupe.Sequence{Steps: 1, Step: func(int) (troupe.Step, error) { return targets("increment"), nil }},
+		troupe.Recovery{
+			OnLoss: func(cause error) {
+				if <-aborted; strings.Contains(cause.Error(), "still running") {
+					resume()
+				}
+			},
+			OnRestore: func(int) { resume() },
+		}))
+	expect.Equal(t, "the count", fetch(t, model, "count", nil).At(0), any(int32(1)))
 }
 
 func TestStepsThatChangeNothingAreTriedAgainWithNoCheckpoint(t *testing.T) {

@@ -129,7 +129,10 @@ func (p *partitionActor) stop(ctx actor.Context) {
 		p.step.program.context.components.close(p.next.call, p.plan.device)
 	}
 	if p.run != nil {
-		p.run.Abort(func() { p.quiet.settle(struct{}{}, nil) })
+		p.run.Abort(func() {
+			p.workplace.StepResources.Clear() // A restore waits for this.
+			p.quiet.settle(struct{}{}, nil)
+		})
 		p.workplace.abort(errAborted)
 	}
 }

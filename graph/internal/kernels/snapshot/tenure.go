@@ -55,9 +55,10 @@ func lockTenure(c *op.Context) (*tenure, term, error) {
 // presence is what a step that was let in keeps among the resources that end with it.
 type presence struct{}
 
+// hasEnded reports whether a step's kernels have all left. An abort is not enough, since one may have begun.
 func hasEnded(step *op.Env) bool {
 	_, err := op.Resource[presence](&op.Context{Env: step}, tenureHandle(step, op.StepContainer), nil)
-	return err != nil || step.Aborted.Load()
+	return err != nil
 }
 
 func check(c *op.Context) error {
