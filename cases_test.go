@@ -46,7 +46,7 @@ func replay(t *testing.T, rt *troupe.Runtime, plan *troupe.Plan, options ...trou
 
 	got := troupe.Tensors{}
 	for i := range plan.Steps {
-		step, err := plan.ReadStep(i)
+		step, err := plan.ReadStepFor(nil, i)
 		expect.OK(t, err)
 		for name, result := range run(t, model, step) {
 			got[fmt.Sprintf("%d/%s", i, name)] = result

@@ -97,8 +97,11 @@ func WithFiles(dirs ...string) Option {
 	return runtimeOption(func(s *settings) { s.node.Files = append(s.node.Files, dirs...) })
 }
 
+// Timeouts bound every wait for something that may never come. Zero means the default.
+type Timeouts = actors.Timeouts
+
 // WithTimeouts sets how long the runtime waits for other tasks, and for kernels that have been told to stop.
-func WithTimeouts(timeouts actors.Timeouts) Option {
+func WithTimeouts(timeouts Timeouts) Option {
 	return runtimeOption(func(s *settings) { s.node.Timeouts = timeouts })
 }
 

@@ -98,10 +98,8 @@ func (p *Plan) resolve(path string) string {
 	return filepath.Join(p.Dir, path)
 }
 
-// ReadStep is [Plan.ReadStepFor] with no model. Arrays keep their types, and text gives int32, float32, bool or string.
-func (p *Plan) ReadStep(index int) (Step, error) { return p.ReadStepFor(nil, index) }
-
 // ReadStepFor returns one of the steps, with its feeds read and given the types that a model takes.
+// If the model is nil, arrays keep their types, and text gives int32, float32, bool or string.
 func (p *Plan) ReadStepFor(model *Model, index int) (Step, error) {
 	if index < 0 || index >= len(p.Steps) {
 		return Step{}, errs.Invalid("the plan has no step %d: it has %d", index, len(p.Steps))

@@ -170,7 +170,7 @@ func TestAPlanCanHoldValues(t *testing.T) {
 	writeFile(t, dir, "data/d.csv", "1")
 	plan, err := troupe.ReadPlan(writeFile(t, dir, "plan.json", `{"model": "m", "steps": [{"feeds": {"a": 1.0, "b": [1, 2], "c": ["x"], "d": " data\\d.csv"}}]}`))
 	expect.OK(t, err)
-	step, err := plan.ReadStep(0)
+	step, err := plan.ReadStepFor(nil, 0)
 	expect.OK(t, err)
 	for name, want := range map[string]string{"a": "float32[] 1", "b": "int32[2] [1 2]", "c": `string[1] ["x"]`, "d": "float32[1,1] [[1]]"} {
 		expect.Equal(t, name, step.Feeds[name].String(), want)

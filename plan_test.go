@@ -68,7 +68,7 @@ func TestAPlansFeedsComeFromArraysAndArchives(t *testing.T) {
 	writeFile(t, dir, "many.npz", archive.String())
 	readFeed := func(name, source string) (*tensor.Tensor, error) {
 		plan := troupe.Plan{Dir: dir, Steps: []troupe.PlanStep{{Feeds: map[string]string{name: source}}}}
-		step, err := plan.ReadStep(0)
+		step, err := plan.ReadStepFor(nil, 0)
 		return step.Feeds[name], err
 	}
 	for source, want := range map[string]int32{"one.npy": 1, absolute: 1, "many.npz": 2, "many.npz[y]": 3} {
@@ -80,6 +80,6 @@ func TestAPlansFeedsComeFromArraysAndArchives(t *testing.T) {
 		_, err := readFeed("x", source)
 		expect.Error(t, err, codes.NotFound, fmt.Sprintf(`feed "x" from %q`, source), want)
 	}
-	_, err := new(troupe.Plan).ReadStep(0)
+	_, err := new(troupe.Plan).ReadStepFor(nil, 0)
 	expect.Error(t, err, codes.InvalidArgument, "no step 0")
 }

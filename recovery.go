@@ -75,7 +75,7 @@ func (m *Model) Supervise(ctx context.Context, steps Sequence, recovery Recovery
 		began := s.state.scheduler.Now()
 		err := s.advance(ctx)
 		if lost, ok := err.(loss); ok { //nolint:errorlint // Only its own are waited out, and not the caller's.
-			err = s.waitOut(ctx, lost.error, began)
+			err = s.waitOut(ctx, lost.cause, began)
 		}
 		if err != nil {
 			return err
@@ -105,7 +105,9 @@ type supervisor struct {
 }
 
 // loss is an error that may pass, once a task or a device is back.
-type loss struct{ error }
+type loss struct{ cause error }
+
+func (l loss) Error() string { return l.cause.Error() }
 
 // open reads the store's checkpoint, if it has one.
 func (s *supervisor) open(ctx context.Context) (err error) {

@@ -15,7 +15,6 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe"
-	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -134,7 +133,7 @@ func TestARestartedDeviceIsRestored(t *testing.T) {
 	})
 	b := statefulGraph(t, "/cpu:0", "/cpu:1", stubborn)
 	b.Op("Stubborn").On("/cpu:1").Named("stubborn")
-	model := load(t, newRuntime(t, troupe.WithOps(stubborn), troupe.WithDevices(2), troupe.WithTimeouts(actors.Timeouts{Grace: time.Nanosecond})), b)
+	model := load(t, newRuntime(t, troupe.WithOps(stubborn), troupe.WithDevices(2), troupe.WithTimeouts(troupe.Timeouts{Grace: time.Nanosecond})), b)
 	course := newCourse(9, 4, func(i int) error {
 		if i == 4 {
 			ctx, cancel := context.WithCancel(t.Context())
@@ -246,7 +245,7 @@ func TestStepsThatChangeNothingAreTriedAgainWithNoCheckpoint(t *testing.T) {
 
 func TestTheWaitForATaskIsBounded(t *testing.T) {
 	for _, cancels := range []bool{false, true} {
-		c := newTasks(t, 2, nil, troupe.WithTimeouts(actors.Timeouts{Connect: 200 * time.Millisecond}))
+		c := newTasks(t, 2, nil, troupe.WithTimeouts(troupe.Timeouts{Connect: 200 * time.Millisecond}))
 		model := load(t, c.Runtime, statefulGraph(t, taskDevice(0), taskDevice(1)))
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()

@@ -121,8 +121,11 @@ func (rt *Runtime) newSession(ctx context.Context) (*actors.Session, error) {
 // Passes returns the runtime's registry of passes, which the tasks that it started share.
 func (rt *Runtime) Passes() *compile.Passes { return rt.defaults.Passes }
 
+// Stats counts the actors, handles and keys that are alive on a task.
+type Stats = actors.Stats
+
 // Stats counts what is alive on the runtime's own task.
-func (rt *Runtime) Stats() actors.Stats { return rt.home.Stats() }
+func (rt *Runtime) Stats() Stats { return rt.home.Stats() }
 
 // UpdateCluster adds, removes or replaces tasks. Handles and variables on the others
 // are unharmed. A model that is loaded keeps its placement: it finds its tasks at

@@ -15,6 +15,10 @@
 //
 // It opens no socket and reads no clock: a [network.Network] and a scheduler do
 // that for it. Most programs use it through package troupe and package cluster.
+//
+// A [Task] is the root. A [Session] is a client of a cluster, which runs a [Program]
+// or, through [Eager], single ops. A [Visitor] is a client that speaks TensorFlow's
+// protocol, and a [Probe] is how package chaos looks in.
 package actors
 
 import (

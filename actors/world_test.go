@@ -18,6 +18,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/memnet"
 	"github.com/tensortroupe/troupe/internal/sched"
 )
 
@@ -31,7 +32,7 @@ const latency = time.Millisecond
 type world struct {
 	*sched.Simulation
 	t       *testing.T
-	network *network.Memory
+	network *memnet.Network
 	ops     *op.Registry
 	client  *actors.Task
 	workers []*actors.Task
@@ -49,7 +50,7 @@ func newWorld(t *testing.T, seed uint64, workers int, ops ...op.Op) *world {
 	t.Helper()
 	w := &world{Simulation: sched.NewSimulation(seed), t: t, ops: graph.NewRegistry(), workers: make([]*actors.Task, workers)}
 	expect.OK(t, w.ops.Add(ops...))
-	w.network = network.NewMemory(w)
+	w.network = memnet.New(w)
 	w.network.Delay = func(address string, frame network.Frame) time.Duration {
 		if frame.GetHeartbeat() == nil {
 			w.frames = append(w.frames, address+" "+strings.TrimPrefix(fmt.Sprintf("%T", frame.GetBody()), "*wire.Frame_"))

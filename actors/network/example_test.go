@@ -1,30 +1,42 @@
 package network_test
 
 import (
+	"context"
 	"fmt"
 
+	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/sched"
-	"github.com/tensortroupe/troupe/messages/wire"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// inbox is a receiver that passes on the frames that it is given.
-type inbox chan network.Frame
+// void is the least that a network can be: one on which no task ever answers. It is its own link.
+type void struct{}
 
-func (in inbox) Received(frame network.Frame) { in <- frame }
+func (void) Dial(address string, receiver network.Receiver) network.Link {
+	fmt.Println("dialling", address)
+	go receiver.Lost(network.ErrSilent) // Not on the caller's goroutine.
+	return void{}
+}
 
-func (inbox) Lost(error) {}
+func (void) Serve(network.Acceptor) {}
 
-func ExampleMemory() {
-	memory, arrived := network.NewMemory(sched.System{}), make(inbox, 1)
-	memory.Listen("worker:1", func(network.Link) network.Receiver { return arrived })
+func (void) Send(frame network.Frame) { frame.Release() }
 
-	link := memory.Dial("worker:1", make(inbox))
-	defer link.Close()
-	link.Send(network.Frame{Frame: &wire.Frame{Step: 12}, Values: []*tensor.Tensor{tensor.Scalar("hello")}})
+func (void) Close() {}
 
-	frame := <-arrived
-	fmt.Println(frame.GetStep(), frame.Values[0])
-	// Output: 12 string[] "hello"
+// A runtime takes any network in place of TCP.
+func ExampleNetwork() {
+	ctx := context.Background()
+	rt, err := troupe.New(ctx, troupe.WithNetwork(void{}), troupe.WithCluster(cluster.Spec{"worker": {"nowhere:1"}}))
+	if err != nil {
+		panic(err)
+	}
+	defer rt.Close()
+	_, err = rt.Put(ctx, tensor.Scalar("hello"), "/job:worker")
+	fmt.Println(errs.CodeName(errs.Code(err)))
+	// Output:
+	// dialling nowhere:1
+	// UNAVAILABLE
 }

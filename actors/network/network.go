@@ -1,5 +1,5 @@
-// Package network is the seam between a task's actors and other tasks. Package
-// cluster implements it over TCP, and [Memory] implements it for simulations.
+// Package network is the seam between a task's actors and other tasks. Package cluster
+// implements it over TCP, and package hosted over Proto.Actor's remote.
 package network
 
 import (

@@ -3,10 +3,13 @@ package etcd_test
 import (
 	"context"
 	"fmt"
+	"net"
+	"time"
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/etcd"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // A node holds its task's name for as long as it serves. This needs an etcd on port 2379.
@@ -28,4 +31,17 @@ func ExampleRegistry_Discover() {
 		panic(err)
 	}
 	defer model.Close()
+}
+
+// The wait for etcd is bounded. Here its port is open, but nothing answers.
+func ExampleRegistry_wait() {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		panic(err)
+	}
+	defer silent.Close()
+	registry := etcd.Registry{Endpoints: []string{silent.Addr().String()}, Wait: 50 * time.Millisecond}
+	_, err = troupe.New(context.Background(), troupe.WithDiscovery(registry.Discover(nil)))
+	fmt.Println(errs.CodeName(errs.Code(err)))
+	// Output: UNAVAILABLE
 }

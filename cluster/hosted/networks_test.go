@@ -23,6 +23,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/optimize"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/memnet"
 	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
@@ -63,7 +64,7 @@ func tcpPlaces(t *testing.T, count int) (places []place) {
 }
 
 type memoryNetwork struct {
-	*network.Memory
+	*memnet.Network
 	address string
 }
 
@@ -72,7 +73,7 @@ func (n memoryNetwork) Serve(accept network.Acceptor) { n.Listen(n.address, acce
 func (n memoryNetwork) Close() { n.Listen(n.address, nil) }
 
 func memoryPlaces(_ *testing.T, count int) (places []place) {
-	memory := network.NewMemory(sched.System{})
+	memory := memnet.New(sched.System{})
 	for i := range count {
 		address := fmt.Sprint("memory:", i)
 		places = append(places, place{Network: memoryNetwork{memory, address}, address: address})

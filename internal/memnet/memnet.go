@@ -1,4 +1,5 @@
-package network
+// Package memnet is a network in memory, for tests. It can delay or lose any frame.
+package memnet
 
 import (
 	"errors"
@@ -8,42 +9,42 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tensortroupe/troupe/actors/internal/queue"
+	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/sched"
 )
 
-// Memory is a network within one process, on a scheduler's clock.
-type Memory struct {
+// Network is a network within one process, on a scheduler's clock.
+type Network struct {
 	// Delay returns how long a frame takes, or a negative time to lose it. The
 	// address is the one that was dialled. Nil means that frames take no time.
-	Delay func(address string, frame Frame) time.Duration
+	Delay func(address string, frame network.Frame) time.Duration
 
 	scheduler sched.Scheduler
 	mu        sync.Mutex
-	acceptors map[string]Acceptor
+	acceptors map[string]network.Acceptor
 }
 
-// NewMemory returns a network on which nobody listens.
-func NewMemory(scheduler sched.Scheduler) *Memory {
-	return &Memory{scheduler: scheduler, acceptors: map[string]Acceptor{}}
+// New returns a network on which nobody listens.
+func New(scheduler sched.Scheduler) *Network {
+	return &Network{scheduler: scheduler, acceptors: map[string]network.Acceptor{}}
 }
 
 // Listen says who accepts links to an address. Nil means nobody.
-func (m *Memory) Listen(address string, accept Acceptor) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.acceptors[address] = accept
+func (n *Network) Listen(address string, accept network.Acceptor) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.acceptors[address] = accept
 }
 
-// Dial implements [Network].
-func (m *Memory) Dial(address string, receiver Receiver) Link {
-	near, far := &memoryEnd{network: m, address: address, receiver: receiver}, &memoryEnd{network: m, address: address}
+// Dial implements [network.Network].
+func (n *Network) Dial(address string, receiver network.Receiver) network.Link {
+	near, far := &end{network: n, address: address, receiver: receiver}, &end{network: n, address: address}
 	near.other, far.other = far, near
 	near.post(false, 0, func() {
-		m.mu.Lock()
-		accept := m.acceptors[address]
-		m.mu.Unlock()
+		n.mu.Lock()
+		accept := n.acceptors[address]
+		n.mu.Unlock()
 		if accept != nil {
 			far.receiver = accept(far)
 		}
@@ -54,25 +55,25 @@ func (m *Memory) Dial(address string, receiver Receiver) Link {
 	return near
 }
 
-type memoryEnd struct {
-	network  *Memory
+type end struct {
+	network  *Network
 	address  string
-	other    *memoryEnd
-	receiver Receiver
-	isMute   atomic.Bool   // its last frame was lost, and so the news of its closing will be
-	lanes    [2]memoryLane // towards the other end
+	other    *end
+	receiver network.Receiver
+	isMute   atomic.Bool // its last frame was lost, and so the news of its closing will be
+	lanes    [2]lane     // towards the other end
 }
 
-// memoryLane keeps its events in order, whatever order their timers fire in.
-type memoryLane struct {
+// lane keeps its events in order, whatever order their timers fire in.
+type lane struct {
 	mu       sync.Mutex
-	events   queue.Queue[func()]
+	events   []func()
 	lastDue  time.Time
 	due      int
 	emptying bool
 }
 
-func (e *memoryEnd) Send(frame Frame) {
+func (e *end) Send(frame network.Frame) {
 	defer frame.Release()
 	var delay time.Duration
 	if e.network.Delay != nil {
@@ -81,7 +82,7 @@ func (e *memoryEnd) Send(frame Frame) {
 	if e.isMute.Store(delay < 0); delay < 0 {
 		return
 	}
-	arrived := Frame{Frame: proto.CloneOf(frame.Frame)}
+	arrived := network.Frame{Frame: proto.CloneOf(frame.Frame)}
 	for _, value := range frame.Values {
 		copied, err := tensor.FromProto(value.Proto())
 		if err != nil {
@@ -97,7 +98,7 @@ func (e *memoryEnd) Send(frame Frame) {
 	})
 }
 
-func (e *memoryEnd) Close() {
+func (e *end) Close() {
 	if e.isMute.Load() {
 		return
 	}
@@ -108,7 +109,7 @@ func (e *memoryEnd) Close() {
 	})
 }
 
-func (e *memoryEnd) post(bulk bool, delay time.Duration, event func()) {
+func (e *end) post(bulk bool, delay time.Duration, event func()) {
 	lane, clock := &e.lanes[0], e.network.scheduler
 	if bulk {
 		lane = &e.lanes[1]
@@ -117,18 +118,19 @@ func (e *memoryEnd) post(bulk bool, delay time.Duration, event func()) {
 	defer lane.mu.Unlock()
 	delay = max(delay, lane.lastDue.Sub(clock.Now()), 0)
 	lane.lastDue = clock.Now().Add(delay)
-	lane.events.Push(event)
+	lane.events = append(lane.events, event)
 	clock.After(delay, lane.deliverNext)
 }
 
-func (l *memoryLane) deliverNext() {
+func (l *lane) deliverNext() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.due++; l.emptying {
 		return
 	}
 	for l.emptying = true; l.due > 0; l.due-- {
-		event := l.events.Pop()
+		event := l.events[0]
+		l.events = l.events[1:]
 		l.mu.Unlock()
 		event()
 		l.mu.Lock()
