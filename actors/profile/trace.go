@@ -15,7 +15,7 @@ import (
 // is a process. Each of its devices, and each task that it receives from, has as many threads as keep its events apart.
 func (p *Profile) WriteTrace(w io.Writer) error {
 	t := &tracer{out: bufio.NewWriter(w), processes: map[string]int{}, tracks: map[track][]*thread{}}
-	t.out.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
+	fmt.Fprint(t.out, `{"displayTimeUnit":"ns","traceEvents":[`)
 	for _, k := range p.Kernels {
 		t.processes[k.Task] = 0
 	}
@@ -34,7 +34,7 @@ func (p *Profile) WriteTrace(w io.Writer) error {
 	for _, s := range p.Transfers {
 		t.span(track{s.To, "from " + s.From}, s.Start, s.Duration, event{Name: s.Key, Category: "transfer", Args: args{"step": s.Step, "bytes": s.Bytes}})
 	}
-	t.out.WriteString("\n]}\n")
+	fmt.Fprint(t.out, "\n]}\n")
 	return t.out.Flush() // It has the error of any write.
 }
 
@@ -81,8 +81,7 @@ func (t *tracer) span(on track, start, duration time.Duration, e event) {
 
 func (t *tracer) write(e event) {
 	text, _ := json.Marshal(e) // It has only strings and numbers.
-	t.out.WriteString(t.separator + "\n")
-	t.out.Write(text)
+	fmt.Fprintf(t.out, "%s\n%s", t.separator, text)
 	t.separator = ","
 }
 
