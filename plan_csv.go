@@ -145,9 +145,9 @@ func (f feed) cutHeader(rows []row) (header []string, _ []row) {
 // mostTitleRows is how far down a header is looked for by name.
 const mostTitleRows = 3
 
-var numberOrGap = regexp.MustCompile(`(?i)^([-+−]?[\d.,]*\d[\d.,]*(e[-+]?\d+)?|n/?a|null|none|#n/a)$`)
+var numberOrGap = regexp.MustCompile(`(?i)^([-+−]?\p{Sc}?[\d.,]*\d[\d.,]*(e[-+]?\d+| ?[%\p{Sc}])?|n/?a|null|none|[-?]|#n/a|#[a-z/0]+[!?])$`)
 
-// isData reports whether a cell is a value, or stands for a missing one, and so is no part of a header.
+// isData reports whether a cell is a value, an amount, a spreadsheet's error or the mark of a gap, and so is no part of a header.
 func isData(cell string) bool { return isValue(cell) || numberOrGap.MatchString(cell) }
 
 // isNumbering reports whether cells count from 0, after those given.
