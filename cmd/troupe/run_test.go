@@ -108,3 +108,13 @@ func TestARunThatCantWriteItsProfileSavesNothing(t *testing.T) {
 	_, err := os.Stat("saved")
 	expect.Equal(t, "whether nothing was saved", os.IsNotExist(err), true)
 }
+
+func TestTheManualsPlanTrainsTheDigits(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/models.md")
+	expect.OK(t, err)
+	plan, err := os.ReadFile("../../testdata/digits_plan.json")
+	expect.OK(t, err)
+	expect.Contains(t, string(manual), string(plan))
+	stdout, _ := invoke(t, 0, "run --plan ../../testdata/digits_plan.json")
+	expect.Contains(t, stdout, "loss = float32[] 0.01", "step 1 (check): OK")
+}
