@@ -27,10 +27,11 @@ const (
 
 // accept turns an Operation frame into an item for its stream.
 func (c *contextActor) accept(ctx actor.Context, m *arrival, o *wire.Operation) {
-	if o.GetOutputs() > mostOutputs || m.from.isLost() {
+	if o.GetOutputs() > mostOutputs || m.from.isLost() || c.handles.isPast(o.GetId()) {
 		m.refuse(errMalformed)
 		return
 	}
+	c.handles.newest = o.GetId()
 	it := &item{id: o.GetId(), stream: o.GetStream(), link: m.from, action: c.actionOf(o, m.Values)}
 	it.reporter = remoteItem{it, m}
 	for _, input := range o.GetInputs() {

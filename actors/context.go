@@ -163,6 +163,7 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 	case *wire.Frame_Release:
 		for _, h := range body.Release.GetHandles() {
 			c.handles.delete(ctx, idOf(h))
+			c.handles.newest = max(c.handles.newest, h.GetOp())
 		}
 		m.answer(new(wire.Frame))
 	case *wire.Frame_Read:
@@ -192,6 +193,8 @@ func (c *contextActor) read(ctx actor.Context, m *arrival, read *wire.Read) {
 		m.refuse(restarted(c.task.name))
 	case c.session != nil && c.handles.live[id] == nil: // A client publishes a handle before it names it.
 		m.refuse(errs.New(codes.NotFound, "%v has no handle (%d, %d)", c.task.name, id.op, id.output))
+	case c.handles.isPast(id.op) && c.handles.live[id] == nil:
+		m.refuse(errReleased)
 	default:
 		ctx.Send(c.handles.await(ctx, id).pid, m)
 	}

@@ -1,11 +1,13 @@
 package actors
 
 import (
+	"cmp"
 	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
 
@@ -64,6 +66,7 @@ type handleActor struct {
 	shared  bool // the cell is that of a handle in this process, which may outlive this name
 	readers []*arrival
 	named   bool
+	cause   *errs.Error // of its own failure, for those who wait
 }
 
 func (h *handleActor) free() { h.task.root.Stop(h.pid) }
@@ -92,7 +95,7 @@ func (h *handleActor) receive(ctx actor.Context, message any) {
 	case failure:
 		fail(ctx, m.cause)
 	case *actor.Stopping:
-		h.answer(h.task.closing())
+		h.answer(cmp.Or(h.cause, h.task.closing()))
 		if h.named {
 			h.cell.release()
 		}
@@ -116,7 +119,12 @@ type handleTable struct {
 	task   *Task
 	client string // its short ID
 	live   map[handleID]*handleActor
+	newest uint64 // the last operation that a remote client has sent or released. They come in order
 }
+
+// isPast reports whether an operation has come, or never will. What names one so late was
+// overtaken on another link, and must make no handle, since no release would follow.
+func (t *handleTable) isPast(op uint64) bool { return op <= t.newest }
 
 // handleMessage asks a context to change its handle table.
 type handleMessage struct {
@@ -152,8 +160,9 @@ func (t *handleTable) replaceFailed(ctx actor.Context, child *actor.PID, cause e
 	for id, h := range t.live {
 		if h.pid.Equal(child) {
 			delete(t.live, id)
+			h.cause = t.task.at(cause) // It is suspended.
 			ctx.Stop(child)
-			t.await(ctx, id).cell.settle(nil, t.task.at(cause))
+			t.await(ctx, id).cell.settle(nil, h.cause)
 			return true
 		}
 	}

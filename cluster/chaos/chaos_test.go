@@ -139,6 +139,7 @@ func TestEachFaultHasItsEffect(t *testing.T) {
 		{"chain", chaos.Fault{Do: chaos.StallKernel, Task: two, For: time.Minute}, codes.OK, "", time.Minute},
 		{"counters", chaos.Fault{Do: chaos.CrashDevice, Task: one, Step: new(2)}, codes.Aborted, "lost its variables", 0},
 		{"chain", chaos.Fault{Do: chaos.CrashKey, To: one, Key: "*", Message: "value"}, codes.Internal, "key's actor crashed", 0},
+		{"all-reduce", chaos.Fault{Do: chaos.CrashKey, Task: two, Step: new(1)}, codes.Internal, "key's actor crashed", 0}, // and ends no link
 		{"eager", chaos.Fault{Do: chaos.CrashHandle, Task: "worker:0", Step: new(0)}, codes.Internal, "handle's actor crashed", 0},
 		{"packed-function", chaos.Fault{Do: chaos.FailPass, Task: two}, codes.Internal, `pass "chaos"`, 0},
 		{"training", chaos.Fault{Do: chaos.FailCheckpoint, Skip: 1}, codes.ResourceExhausted, "can't write the checkpoint", 0},

@@ -1,5 +1,4 @@
 # The failure of a collective's key must not take its client's context, and every link, with it.
 workload: all-reduce
-seed: 0
 faults:
   - {do: crash-key, task: 'worker:2', step: 1}

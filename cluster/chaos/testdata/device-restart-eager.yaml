@@ -1,5 +1,4 @@
-# The same, for an eager variable.
+# A device that has lost an eager variable must say that it restarted.
 workload: eager
-seed: 0
 faults:
   - {do: crash-device, task: 'worker:1', step: 2}

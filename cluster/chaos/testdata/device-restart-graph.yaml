@@ -1,5 +1,5 @@
 # A device that failed between steps must say so, and not just lack its variables.
 workload: counters
-seed: 0
+seed: 21
 faults:
-  - {do: crash-device, task: 'worker:1', step: 2}
+  - {do: crash-device, task: 'worker:0', step: 1, at: 1.775ms}
