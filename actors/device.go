@@ -122,7 +122,23 @@ type deviceSlot struct {
 	pid      *actor.PID // nil while it is down
 	actor    *deviceActor
 	failures []time.Time
-	losses   map[uint64]uint64 // by context
+	losses   map[uint64]*losses // by context
+}
+
+// losses counts how often a device has failed while it held some of a client's state.
+type losses struct {
+	count uint64
+	last  *op.Resources // as it last failed, if that was empty: a kernel that was under way may yet fill it
+}
+
+func (l *losses) settle() uint64 {
+	if l == nil {
+		return 0
+	}
+	if l.last != nil && !l.last.IsEmpty() {
+		l.count, l.last = l.count+1, nil
+	}
+	return l.count
 }
 
 // deviceFound tells a borrower which actor to watch. Its lease may never come if that one dies.
@@ -135,7 +151,7 @@ func (t *taskActor) lend(ctx actor.Context, m borrow) {
 		return
 	}
 	ctx.Send(m.borrower, deviceFound{pid})
-	m.losses = t.slots[m.device].losses[m.context]
+	m.losses = t.slots[m.device].losses[m.context].settle()
 	ctx.Send(pid, m)
 }
 
@@ -144,7 +160,7 @@ func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
 		return nil, errs.Invalid("there is no device %q; this task has %s", name, wording.Choices(t.hello.GetDevices()))
 	}
 	if t.slots[name] == nil {
-		t.slots[name] = &deviceSlot{losses: map[uint64]uint64{}}
+		t.slots[name] = &deviceSlot{losses: map[uint64]*losses{}}
 	}
 	slot := t.slots[name]
 	if slot.pid == nil {
@@ -166,8 +182,9 @@ func (t *taskActor) deviceFailed(child *actor.PID, cause error) bool {
 			placed.Device = name
 			t.report(zerolog.ErrorLevel, "device", placed, "the device failed, and has lost its variables")
 			for client, resources := range slot.actor.resources { // It is suspended.
-				if client != sharedState && !resources.IsEmpty() {
-					slot.losses[client]++
+				if client != sharedState {
+					slot.losses[client] = &losses{slot.losses[client].settle(), resources}
+					slot.losses[client].settle()
 				}
 			}
 			slot.pid, slot.actor, slot.failures = nil, nil, append(slot.failures, t.scheduler.Now())
