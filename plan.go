@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/jsonfile"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -127,5 +129,13 @@ func (m *Model) inputSpec(signature, name string) (tensor.Spec, error) {
 		_, err := m.bind(Step{Signature: signature, Feeds: Tensors{name: nil}})
 		return m.signatures[signature].Inputs[name].Spec, err
 	}
-	return m.compiler.FeedSpec(name)
+	spec, err := m.compiler.FeedSpec(name)
+	if errs.Code(err) == codes.NotFound {
+		for _, other := range slices.Sorted(maps.Keys(m.signatures)) {
+			if _, isInput := m.signatures[other].Inputs[name]; isInput {
+				return spec, errs.New(codes.NotFound, "%q is no node, but an input of signature %q: give that as the step's signature", name, other)
+			}
+		}
+	}
+	return spec, err
 }

@@ -119,6 +119,7 @@ func TestAFailureExitsWithOneAndOneLine(t *testing.T) {
 		"run digits --feed image=absent.npy":     `NOT_FOUND: feed "image" from "absent.npy"`,
 		"run digits --feed image=three.npy":      "must be float32[?,64], but is int32[]",
 		"run digits --feed image=counter.pbtxt":  `INVALID_ARGUMENT: feed "image" from "counter.pbtxt"`,
+		"run digits --fetch scores" + image:      `an input of signature "serving_default"`,
 		"run digits --timeout 1ns" + image:       "DEADLINE_EXCEEDED",
 		"run counter.pbtxt":                      `needs a fetch or a target; the graph ends in "add", "get", "set"`,
 		"run counter.pbtxt --fetch get":          "FAILED_PRECONDITION",
