@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tensortroupe/troupe/graph/internal/pages"
 	"github.com/tensortroupe/troupe/internal/race"
 )
 
@@ -113,7 +114,9 @@ func allocateUnset(dtype DType, size int) unsafe.Pointer {
 	var memory strings.Builder
 	memory.Grow(size * dtype.Size())
 	memory.WriteByte(0) // An empty string need not point anywhere.
-	return unsafe.Pointer(unsafe.StringData(memory.String()))
+	data := unsafe.Pointer(unsafe.StringData(memory.String()))
+	pages.PreferHuge(data, size*dtype.Size())
+	return data
 }
 
 func newCounted(dtype DType, shape Shape) *Tensor {

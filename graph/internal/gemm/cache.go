@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tensortroupe/troupe/graph/internal/pages"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
@@ -84,6 +85,7 @@ func (c *Cache) Get(weights *tensor.Tensor, form Form, size int, build func(to [
 // aligned returns a slice that starts a cache line.
 func aligned(size int) []float32 {
 	data := make([]float32, size+cacheLine)
+	pages.PreferHuge(unsafe.Pointer(&data[0]), size*int(unsafe.Sizeof(data[0])))
 	start := uintptr(unsafe.Pointer(&data[0])) / unsafe.Sizeof(data[0])
 	return data[-start%cacheLine:][:size]
 }
