@@ -7,14 +7,21 @@ import (
 
 // PreparedSize returns how many elements [Prepare] writes for a B of k by n.
 func PreparedSize(path simd.Path, k, n int) int {
-	depth := evenDepth(k, blockDepth)
+	return preparedSize(path, k, n, evenDepth(k, blockDepth))
+}
+
+func preparedSize(path simd.Path, k, n, depth int) int {
 	return ceilDiv(k, depth) * (depth + 1) * roundUp(n, tilings[path].cols)
 }
 
-// Prepare packs B once for many products, in the blocks that each would have packed for itself.
+// Prepare packs B once for many products.
 func Prepare(path simd.Path, to []float32, b Matrix[float32], k, n int) {
-	_, _ = &b.Data[b.index(k-1, n-1)], &to[PreparedSize(path, k, n)-1]
-	depth, cols := evenDepth(k, blockDepth), roundUp(n, tilings[path].cols)
+	prepare(path, to, b, k, n, evenDepth(k, blockDepth))
+}
+
+func prepare(path simd.Path, to []float32, b Matrix[float32], k, n, depth int) {
+	_, _ = &b.Data[b.index(k-1, n-1)], &to[preparedSize(path, k, n, depth)-1]
+	cols := roundUp(n, tilings[path].cols)
 	for row := 0; row < k; row += depth {
 		packBlock(path, to[row/depth*(depth+1)*cols:], depth, &b, b.Data[b.index(row, 0):], min(depth, k-row), n)
 	}
@@ -63,11 +70,13 @@ func (j *job[T]) usePrepared() {
 	if !ok {
 		return
 	}
-	form := Form{j.K, j.N, b.Stride}
+	form := Form{j.K, j.N, b.Stride, j.depth}
 	if b.Transposed {
-		form[3] = 1
+		form[2] = -b.Stride
 	}
-	panels := j.Cache.Get(j.Weights, form, PreparedSize(j.path, j.K, j.N), func(to []float32) { Prepare(j.path, to, *b, j.K, j.N) })
+	panels := j.Cache.Get(j.Weights, form, preparedSize(j.path, j.K, j.N, j.depth), func(to []float32) {
+		prepare(j.path, to, *b, j.K, j.N, j.depth)
+	})
 	if panels != nil {
 		*any(&j.Prepared).(*[]float32), j.method = panels, packed
 	}

@@ -9,23 +9,26 @@ import (
 type tiling struct {
 	rows, cols int // of a tile, and so the height of a strip and the width of a panel
 	speed      int // about how many multiplications it does in a nanosecond
+	tallBlock  int // the size of a block of B that meets many rows
 }
 
 var tilings = [...]tiling{
-	simd.Go:     {rows: 4, cols: 8, speed: 2},
-	simd.NEON:   {rows: 6, cols: 16, speed: 20},
-	simd.AVX2:   {rows: 6, cols: 16, speed: 40},
-	simd.AVX512: {rows: 12, cols: 32, speed: 64},
+	simd.Go:     {rows: 4, cols: 8, speed: 2, tallBlock: 128 << 10},
+	simd.NEON:   {rows: 6, cols: 16, speed: 20, tallBlock: 128 << 10},
+	simd.AVX2:   {rows: 6, cols: 16, speed: 40, tallBlock: 256 << 10}, // It is slow enough to be fed from the L3 cache.,
+	simd.AVX512: {rows: 12, cols: 32, speed: 64, tallBlock: 128 << 10},
 }
 
 // Sizes are in elements.
 const (
 	blockDepth    = 256      // a strip and a panel fit in the L1 cache together
 	blockSize     = 64 << 10 // a block of B takes half of a small L2 cache
+	deepDepth     = 1024     // C is then visited less often, which pays unless A has to be copied
+	tallRows      = 512      // so many rows of A leave the cache, and wider blocks fetch them less often
 	blockCols     = 1024
 	pieceRows     = 6144
-	smallOperand  = 8 << 10   // is cached well however it is laid out
-	cachedOperand = 128 << 10 // may stay in the L2 cache from one product to the next
+	smallOperand  = 8 << 10 // is cached well however it is laid out
+	cachedOperand = 1 << 20 // may stay in some cache from one product to the next
 
 	// Streaming reads this many rows of B side by side, which the prefetcher can follow.
 	streamDepth = 16
@@ -96,20 +99,20 @@ func (j *job[T]) flip() {
 
 // chooseMethod settles the order of additions, so it must not know the number of threads.
 func (j *job[T]) chooseMethod() {
+	j.method = packed
 	depth := blockDepth
 	switch {
 	case j.Prepared != nil:
-		j.method = packed
 	case j.B.Transposed && (j.M == 1 || j.M <= dotsRows && !j.A.Transposed):
 		j.method, depth = dotted, dotsDepth
-	case j.B.Transposed:
-		j.method = packed
-	case min(j.K, depth)*j.B.Stride <= smallOperand:
+	case !j.B.Transposed && min(j.K, depth)*j.B.Stride <= smallOperand:
 		j.method = inPlace
-	case j.M <= bandRows && j.K*j.B.Stride <= cachedOperand:
+	case !j.B.Transposed && j.M <= bandRows && j.K*j.B.Stride <= cachedOperand:
 		j.method = glanced
-	case j.M <= bandRows:
+	case !j.B.Transposed && j.M <= bandRows:
 		j.method, depth = inPlace, streamDepth
+	case j.Gather == nil && !j.A.Transposed:
+		depth = deepDepth
 	}
 	j.depth = evenDepth(j.K, depth)
 }
@@ -137,7 +140,11 @@ func (j *job[T]) cut(threads int) {
 	}
 	down, across := ceilDiv(j.M, pieceRows), ceilDiv(j.N, blockCols)
 	if j.method == packed {
-		across = max(across, ceilDiv(j.N*j.depth, blockSize))
+		size := blockSize
+		if j.M >= tallRows && j.depth > blockDepth {
+			size = tile.tallBlock
+		}
+		across = max(across, ceilDiv(j.N*j.depth, size))
 	}
 	enough := piecesPerThread * threads
 	if j.method == packed && j.Prepared == nil { // Each piece packs for itself.
