@@ -107,7 +107,7 @@ func (m move) output(c *op.Context, shape tensor.Shape, source *tensor.Tensor) e
 
 // smallView is the most bytes that are copied rather than viewed. A view's header
 // is garbage to collect, while a copy comes from the pool, header and all.
-const smallView = 256
+const smallView = 1024
 
 // outputView sets an output to consecutive elements of source.
 func outputView(c *op.Context, i int, shape tensor.Shape, source *tensor.Tensor, offset int) error {
