@@ -1,7 +1,6 @@
 package op
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,15 +10,11 @@ import (
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 
-var (
-	signatureToken = regexp.MustCompile(`->|>=|\.\.\.|'[^']*'|-?\d[\d.]*(?:e[-+]?\d+)?|-?\w+|\S`)
-	identifier     = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	attrKinds      = []string{"int", "float", "bool", "string", "type", "shape", "tensor", "func"}
-)
+var attrKinds = []string{"int", "float", "bool", "string", "type", "shape", "tensor", "func"}
 
 // parseSignature reads a signature in the form that [Op] describes.
 func parseSignature(signature string) (*tfpb.OpDef, error) {
-	p := &signatureParser{tokens: signatureToken.FindAllString(signature, -1), def: &tfpb.OpDef{}}
+	p := &signatureParser{tokens: tokensOf(signature), def: &tfpb.OpDef{}}
 	p.parse()
 	if p.wanted != "" {
 		return nil, errs.Invalid("signature %q: expected %s, found %q", signature, p.wanted, p.found)
@@ -134,7 +129,7 @@ func (p *signatureParser) kind() (kind string, allowed *tfpb.AttrValue) {
 	for p.accept("|") {
 		choices = append(choices, p.value(kind))
 	}
-	if kind == "string" && len(choices) == 1 && identifier.MatchString(first) {
+	if kind == "string" && len(choices) == 1 && isName(first) {
 		p.fail("a kind of attribute: "+strings.Join(attrKinds, ", ")+", a list or a choice", first)
 	}
 	return kind, listOf(choices)
@@ -188,7 +183,7 @@ func (p *signatureParser) integer() int {
 
 func (p *signatureParser) name() string {
 	word := p.next()
-	if !identifier.MatchString(word) {
+	if !isName(word) {
 		p.fail("a name", word)
 	}
 	return word

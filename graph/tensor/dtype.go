@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -102,13 +103,17 @@ func (d DType) String() string {
 
 // ParseDType returns the type that [DType.String] calls name.
 func ParseDType(name string) (DType, bool) {
-	for d := Invalid + 1; int(d) < len(elementSizes); d++ {
-		if d.String() == name {
-			return d, true
-		}
-	}
-	return Invalid, false
+	d, ok := dtypesByName()[name]
+	return d, ok
 }
+
+var dtypesByName = sync.OnceValue(func() map[string]DType {
+	byName := map[string]DType{}
+	for d := Invalid + 1; int(d) < len(elementSizes); d++ {
+		byName[d.String()] = d
+	}
+	return byName
+})
 
 // Element is a Go type that a tensor can hold.
 type Element interface {
