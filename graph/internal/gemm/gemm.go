@@ -41,6 +41,7 @@ type Product[T kit.Number] struct {
 	A, B    Matrix[T]
 	C       []T
 	CStride int
+	CGap    int // is left between the results of a batch
 
 	// Accumulate adds the product to what C holds. K must not be 0.
 	Accumulate bool
@@ -85,7 +86,9 @@ func MultiplyBatch[T kit.Number](c *op.Context, path simd.Path, p Product[T], co
 		return nil
 	}
 	if p.K == 0 {
-		clearRows(p.C, p.CStride, count*p.M, p.N)
+		for i := range count {
+			clearRows(p.C[i*(p.M*p.CStride+p.CGap):], p.CStride, p.M, p.N)
+		}
 		zeros := output[T]{c: p.C, cRow: p.CStride, rows: p.M, cols: p.N, steps: p.Epilogue}
 		zeros.finishGo()
 		return nil

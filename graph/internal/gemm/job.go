@@ -87,7 +87,7 @@ func (j *job[T]) operands(product int) (a, b, c []T) {
 			aStart, bStart = bStart, aStart
 		}
 	}
-	a, c = j.A.Data[aStart:], j.C[product*j.M*j.CStride:]
+	a, c = j.A.Data[aStart:], j.C[product*(j.M*j.CStride+j.CGap):]
 	if j.Gather == nil {
 		_ = &a[j.A.index(j.M-1, j.K-1)]
 	}

@@ -25567,692 +25567,757 @@ done1717:
 // func liftInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
 // Requires: AVX, AVX2
 TEXT ·liftInputAVX2(SB), NOSPLIT, $0-80
-	MOVQ toPoint+16(FP), AX
-	SHLQ $0x02, AX
-	MOVQ fromRow+48(FP), CX
-	SHLQ $0x02, CX
-	MOVQ cols+64(FP), DX
-	SHLQ $0x02, DX
-	MOVQ mask+72(FP), BX
-	MOVQ to+0(FP), SI
-	MOVQ from+24(FP), DI
-	MOVQ corner+32(FP), R8
-	SHLQ $0x02, R8
-	ADDQ R8, DI
-	MOVQ squares+56(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1725
+	MOVQ   toPoint+16(FP), AX
+	SHLQ   $0x02, AX
+	MOVQ   fromRow+48(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   cols+64(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   mask+72(FP), BX
+	VXORPS Y1, Y1, Y1
+	MOVQ   to+0(FP), SI
+	MOVQ   from+24(FP), DI
+	MOVQ   corner+32(FP), R8
+	SHLQ   $0x02, R8
+	ADDQ   R8, DI
+	MOVQ   squares+56(FP), R8
+	SUBQ   $0x00000001, R8
+	JL     done1725
 
 loop1724:
 	MOVQ SI, R9
 	MOVQ DI, R10
 	MOVQ cols+64(FP), R11
+	CMPQ BX, $0x0000ffff
+	JNE  skip1726
 	SUBQ $0x00000008, R11
-	JL   done1727
+	JL   done1728
 
-loop1726:
+loop1727:
 	MOVQ    R9, R12
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
 	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1728
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1728:
-	TESTQ   $0x00000002, BX
-	JE      absent1729
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1729:
-	TESTQ   $0x00000004, BX
-	JE      absent1730
-	VMOVUPS (R13)(DX*2), Y1
-	VADDPS  Y1, Y5, Y5
-
-absent1730:
-	TESTQ   $0x00000008, BX
-	JE      absent1731
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
-	VMOVUPS (R14), Y1
-	VADDPS  Y1, Y6, Y6
-
-absent1731:
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	VADDPS  (R13)(DX*2), Y1, Y6
+	VADDPS  (R14), Y1, Y7
 	ADDQ    CX, R13
 	ADDQ    CX, R13
-	TESTQ   $0x00000100, BX
-	JE      absent1732
-	VMOVUPS (R13), Y1
-	VSUBPS  Y1, Y3, Y3
-
-absent1732:
-	TESTQ   $0x00000200, BX
-	JE      absent1733
-	VMOVUPS (R13)(DX*1), Y1
-	VSUBPS  Y1, Y4, Y4
-
-absent1733:
-	TESTQ   $0x00000400, BX
-	JE      absent1734
-	VMOVUPS (R13)(DX*2), Y1
-	VSUBPS  Y1, Y5, Y5
-
-absent1734:
-	TESTQ   $0x00000800, BX
-	JE      absent1735
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
-	VMOVUPS (R14), Y1
-	VSUBPS  Y1, Y6, Y6
-
-absent1735:
+	VSUBPS  (R13), Y4, Y4
+	VSUBPS  (R13)(DX*1), Y5, Y5
+	VSUBPS  (R13)(DX*2), Y6, Y6
+	VSUBPS  (R14), Y7, Y7
 	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VSUBPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VSUBPS  Y6, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
 	MOVQ    R10, R13
 	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1736
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1736:
-	TESTQ   $0x00000020, BX
-	JE      absent1737
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1737:
-	TESTQ   $0x00000040, BX
-	JE      absent1738
-	VMOVUPS (R13)(DX*2), Y1
-	VADDPS  Y1, Y5, Y5
-
-absent1738:
-	TESTQ   $0x00000080, BX
-	JE      absent1739
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
-	VMOVUPS (R14), Y1
-	VADDPS  Y1, Y6, Y6
-
-absent1739:
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	VADDPS  (R13)(DX*2), Y1, Y6
+	VADDPS  (R14), Y1, Y7
 	ADDQ    CX, R13
-	TESTQ   $0x00000100, BX
-	JE      absent1740
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1740:
-	TESTQ   $0x00000200, BX
-	JE      absent1741
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1741:
-	TESTQ   $0x00000400, BX
-	JE      absent1742
-	VMOVUPS (R13)(DX*2), Y1
-	VADDPS  Y1, Y5, Y5
-
-absent1742:
-	TESTQ   $0x00000800, BX
-	JE      absent1743
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
-	VMOVUPS (R14), Y1
-	VADDPS  Y1, Y6, Y6
-
-absent1743:
+	VADDPS  (R13), Y4, Y4
+	VADDPS  (R13)(DX*1), Y5, Y5
+	VADDPS  (R13)(DX*2), Y6, Y6
+	VADDPS  (R14), Y7, Y7
 	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VSUBPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VSUBPS  Y6, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
 	MOVQ    R10, R13
 	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1744
-	VMOVUPS (R13), Y1
-	VSUBPS  Y1, Y3, Y3
-
-absent1744:
-	TESTQ   $0x00000020, BX
-	JE      absent1745
-	VMOVUPS (R13)(DX*1), Y1
-	VSUBPS  Y1, Y4, Y4
-
-absent1745:
-	TESTQ   $0x00000040, BX
-	JE      absent1746
-	VMOVUPS (R13)(DX*2), Y1
-	VSUBPS  Y1, Y5, Y5
-
-absent1746:
-	TESTQ   $0x00000080, BX
-	JE      absent1747
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
-	VMOVUPS (R14), Y1
-	VSUBPS  Y1, Y6, Y6
-
-absent1747:
+	VSUBPS  (R13), Y1, Y4
+	VSUBPS  (R13)(DX*1), Y1, Y5
+	VSUBPS  (R13)(DX*2), Y1, Y6
+	VSUBPS  (R14), Y1, Y7
 	ADDQ    CX, R13
-	TESTQ   $0x00000100, BX
-	JE      absent1748
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1748:
-	TESTQ   $0x00000200, BX
-	JE      absent1749
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1749:
-	TESTQ   $0x00000400, BX
-	JE      absent1750
-	VMOVUPS (R13)(DX*2), Y1
-	VADDPS  Y1, Y5, Y5
-
-absent1750:
-	TESTQ   $0x00000800, BX
-	JE      absent1751
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
-	VMOVUPS (R14), Y1
-	VADDPS  Y1, Y6, Y6
-
-absent1751:
+	VADDPS  (R13), Y4, Y4
+	VADDPS  (R13)(DX*1), Y5, Y5
+	VADDPS  (R13)(DX*2), Y6, Y6
+	VADDPS  (R14), Y7, Y7
 	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VSUBPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VSUBPS  Y6, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
 	MOVQ    R10, R13
 	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1752
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1752:
-	TESTQ   $0x00000020, BX
-	JE      absent1753
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1753:
-	TESTQ   $0x00000040, BX
-	JE      absent1754
-	VMOVUPS (R13)(DX*2), Y1
-	VADDPS  Y1, Y5, Y5
-
-absent1754:
-	TESTQ   $0x00000080, BX
-	JE      absent1755
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
-	VMOVUPS (R14), Y1
-	VADDPS  Y1, Y6, Y6
-
-absent1755:
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	VADDPS  (R13)(DX*2), Y1, Y6
+	VADDPS  (R14), Y1, Y7
 	ADDQ    CX, R13
 	ADDQ    CX, R13
-	TESTQ   $0x00001000, BX
-	JE      absent1756
-	VMOVUPS (R13), Y1
-	VSUBPS  Y1, Y3, Y3
-
-absent1756:
-	TESTQ   $0x00002000, BX
-	JE      absent1757
-	VMOVUPS (R13)(DX*1), Y1
-	VSUBPS  Y1, Y4, Y4
-
-absent1757:
-	TESTQ   $0x00004000, BX
-	JE      absent1758
-	VMOVUPS (R13)(DX*2), Y1
-	VSUBPS  Y1, Y5, Y5
-
-absent1758:
-	TESTQ   $0x00008000, BX
-	JE      absent1759
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
-	VMOVUPS (R14), Y1
-	VSUBPS  Y1, Y6, Y6
-
-absent1759:
-	ADDQ    CX, R13
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VSUBPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  (R13), Y4, Y4
+	VSUBPS  (R13)(DX*1), Y5, Y5
+	VSUBPS  (R13)(DX*2), Y6, Y6
+	VSUBPS  (R14), Y7, Y7
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VADDPS  Y5, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VSUBPS  Y6, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
 	ADDQ    $0x00000020, R9
 	ADDQ    $0x00000020, R10
 	SUBQ    $0x00000008, R11
-	JGE     loop1726
+	JGE     loop1727
 
-done1727:
+done1728:
+	ADDQ $0x00000008, R11
+
+skip1726:
+	SUBQ $0x00000008, R11
+	JL   done1730
+
+loop1729:
+	MOVQ    R9, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1731
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1731:
+	TESTQ   $0x00000002, BX
+	JE      absent1732
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1732:
+	TESTQ   $0x00000004, BX
+	JE      absent1733
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent1733:
+	TESTQ   $0x00000008, BX
+	JE      absent1734
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent1734:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1735
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent1735:
+	TESTQ   $0x00000200, BX
+	JE      absent1736
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent1736:
+	TESTQ   $0x00000400, BX
+	JE      absent1737
+	VMOVUPS (R13)(DX*2), Y2
+	VSUBPS  Y2, Y6, Y6
+
+absent1737:
+	TESTQ   $0x00000800, BX
+	JE      absent1738
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VSUBPS  Y2, Y7, Y7
+
+absent1738:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1739
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1739:
+	TESTQ   $0x00000020, BX
+	JE      absent1740
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1740:
+	TESTQ   $0x00000040, BX
+	JE      absent1741
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent1741:
+	TESTQ   $0x00000080, BX
+	JE      absent1742
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent1742:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1743
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1743:
+	TESTQ   $0x00000200, BX
+	JE      absent1744
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1744:
+	TESTQ   $0x00000400, BX
+	JE      absent1745
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent1745:
+	TESTQ   $0x00000800, BX
+	JE      absent1746
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent1746:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1747
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent1747:
+	TESTQ   $0x00000020, BX
+	JE      absent1748
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent1748:
+	TESTQ   $0x00000040, BX
+	JE      absent1749
+	VMOVUPS (R13)(DX*2), Y2
+	VSUBPS  Y2, Y6, Y6
+
+absent1749:
+	TESTQ   $0x00000080, BX
+	JE      absent1750
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VSUBPS  Y2, Y7, Y7
+
+absent1750:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1751
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1751:
+	TESTQ   $0x00000200, BX
+	JE      absent1752
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1752:
+	TESTQ   $0x00000400, BX
+	JE      absent1753
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent1753:
+	TESTQ   $0x00000800, BX
+	JE      absent1754
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent1754:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1755
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1755:
+	TESTQ   $0x00000020, BX
+	JE      absent1756
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1756:
+	TESTQ   $0x00000040, BX
+	JE      absent1757
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent1757:
+	TESTQ   $0x00000080, BX
+	JE      absent1758
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent1758:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00001000, BX
+	JE      absent1759
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent1759:
+	TESTQ   $0x00002000, BX
+	JE      absent1760
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent1760:
+	TESTQ   $0x00004000, BX
+	JE      absent1761
+	VMOVUPS (R13)(DX*2), Y2
+	VSUBPS  Y2, Y6, Y6
+
+absent1761:
+	TESTQ   $0x00008000, BX
+	JE      absent1762
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VSUBPS  Y2, Y7, Y7
+
+absent1762:
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x00000008, R11
+	JGE     loop1729
+
+done1730:
 	ADDQ         $0x00000008, R11
 	CMPQ         R11, $0x00000000
-	JE           skip1760
+	JE           skip1763
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
 	VXORPS       Y5, Y5, Y5
 	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
 	MOVQ         R10, R11
 	TESTQ        $0x00000001, BX
-	JE           absent1761
-	VMASKMOVPS   (R11), Y0, Y1
-	VADDPS       Y1, Y3, Y3
-
-absent1761:
-	TESTQ      $0x00000002, BX
-	JE         absent1762
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-
-absent1762:
-	TESTQ      $0x00000004, BX
-	JE         absent1763
-	VMASKMOVPS (R11)(DX*2), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-
-absent1763:
-	TESTQ      $0x00000008, BX
-	JE         absent1764
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y1
-	VADDPS     Y1, Y6, Y6
+	JE           absent1764
+	VMASKMOVPS   (R11), Y0, Y2
+	VADDPS       Y2, Y4, Y4
 
 absent1764:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	TESTQ      $0x00000100, BX
+	TESTQ      $0x00000002, BX
 	JE         absent1765
-	VMASKMOVPS (R11), Y0, Y1
-	VSUBPS     Y1, Y3, Y3
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
 
 absent1765:
-	TESTQ      $0x00000200, BX
+	TESTQ      $0x00000004, BX
 	JE         absent1766
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VSUBPS     Y1, Y4, Y4
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
 
 absent1766:
-	TESTQ      $0x00000400, BX
+	TESTQ      $0x00000008, BX
 	JE         absent1767
-	VMASKMOVPS (R11)(DX*2), Y0, Y1
-	VSUBPS     Y1, Y5, Y5
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
 
 absent1767:
-	TESTQ      $0x00000800, BX
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
 	JE         absent1768
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y1
-	VSUBPS     Y1, Y6, Y6
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
 
 absent1768:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VSUBPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VSUBPS     Y6, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	MOVQ       R10, R11
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
+	TESTQ      $0x00000200, BX
 	JE         absent1769
-	VMASKMOVPS (R11), Y0, Y1
-	VADDPS     Y1, Y3, Y3
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
 
 absent1769:
-	TESTQ      $0x00000020, BX
+	TESTQ      $0x00000400, BX
 	JE         absent1770
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VSUBPS     Y2, Y6, Y6
 
 absent1770:
-	TESTQ      $0x00000040, BX
+	TESTQ      $0x00000800, BX
 	JE         absent1771
-	VMASKMOVPS (R11)(DX*2), Y0, Y1
-	VADDPS     Y1, Y5, Y5
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VSUBPS     Y2, Y7, Y7
 
 absent1771:
-	TESTQ      $0x00000080, BX
-	JE         absent1772
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y1
-	VADDPS     Y1, Y6, Y6
-
-absent1772:
-	ADDQ       CX, R11
-	TESTQ      $0x00000100, BX
-	JE         absent1773
-	VMASKMOVPS (R11), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-
-absent1773:
-	TESTQ      $0x00000200, BX
-	JE         absent1774
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-
-absent1774:
-	TESTQ      $0x00000400, BX
-	JE         absent1775
-	VMASKMOVPS (R11)(DX*2), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-
-absent1775:
-	TESTQ      $0x00000800, BX
-	JE         absent1776
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y1
-	VADDPS     Y1, Y6, Y6
-
-absent1776:
 	ADDQ       CX, R11
 	ADDQ       CX, R11
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VSUBPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VSUBPS     Y6, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
 	MOVQ       R10, R11
 	ADDQ       CX, R11
 	TESTQ      $0x00000010, BX
-	JE         absent1777
-	VMASKMOVPS (R11), Y0, Y1
-	VSUBPS     Y1, Y3, Y3
+	JE         absent1772
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
 
-absent1777:
+absent1772:
 	TESTQ      $0x00000020, BX
-	JE         absent1778
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VSUBPS     Y1, Y4, Y4
+	JE         absent1773
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
 
-absent1778:
+absent1773:
 	TESTQ      $0x00000040, BX
-	JE         absent1779
-	VMASKMOVPS (R11)(DX*2), Y0, Y1
-	VSUBPS     Y1, Y5, Y5
+	JE         absent1774
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
 
-absent1779:
+absent1774:
 	TESTQ      $0x00000080, BX
-	JE         absent1780
+	JE         absent1775
 	LEAQ       (R11)(DX*2), R12
 	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y1
-	VSUBPS     Y1, Y6, Y6
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
 
-absent1780:
+absent1775:
 	ADDQ       CX, R11
 	TESTQ      $0x00000100, BX
-	JE         absent1781
-	VMASKMOVPS (R11), Y0, Y1
-	VADDPS     Y1, Y3, Y3
+	JE         absent1776
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
 
-absent1781:
+absent1776:
 	TESTQ      $0x00000200, BX
-	JE         absent1782
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
+	JE         absent1777
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
 
-absent1782:
+absent1777:
 	TESTQ      $0x00000400, BX
-	JE         absent1783
-	VMASKMOVPS (R11)(DX*2), Y0, Y1
-	VADDPS     Y1, Y5, Y5
+	JE         absent1778
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
 
-absent1783:
+absent1778:
 	TESTQ      $0x00000800, BX
-	JE         absent1784
+	JE         absent1779
 	LEAQ       (R11)(DX*2), R12
 	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y1
-	VADDPS     Y1, Y6, Y6
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
 
-absent1784:
+absent1779:
 	ADDQ       CX, R11
 	ADDQ       CX, R11
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VSUBPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VSUBPS     Y6, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y3, Y3, Y3
 	VXORPS     Y4, Y4, Y4
 	VXORPS     Y5, Y5, Y5
 	VXORPS     Y6, Y6, Y6
-	ADDQ       CX, R10
+	VXORPS     Y7, Y7, Y7
+	MOVQ       R10, R11
+	ADDQ       CX, R11
 	TESTQ      $0x00000010, BX
+	JE         absent1780
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent1780:
+	TESTQ      $0x00000020, BX
+	JE         absent1781
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent1781:
+	TESTQ      $0x00000040, BX
+	JE         absent1782
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VSUBPS     Y2, Y6, Y6
+
+absent1782:
+	TESTQ      $0x00000080, BX
+	JE         absent1783
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VSUBPS     Y2, Y7, Y7
+
+absent1783:
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent1784
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent1784:
+	TESTQ      $0x00000200, BX
 	JE         absent1785
-	VMASKMOVPS (R10), Y0, Y1
-	VADDPS     Y1, Y3, Y3
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
 
 absent1785:
-	TESTQ      $0x00000020, BX
+	TESTQ      $0x00000400, BX
 	JE         absent1786
-	VMASKMOVPS (R10)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
 
 absent1786:
-	TESTQ      $0x00000040, BX
+	TESTQ      $0x00000800, BX
 	JE         absent1787
-	VMASKMOVPS (R10)(DX*2), Y0, Y1
-	VADDPS     Y1, Y5, Y5
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
 
 absent1787:
-	TESTQ      $0x00000080, BX
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	ADDQ       CX, R10
+	TESTQ      $0x00000010, BX
 	JE         absent1788
-	LEAQ       (R10)(DX*2), R11
-	ADDQ       DX, R11
-	VMASKMOVPS (R11), Y0, Y1
-	VADDPS     Y1, Y6, Y6
+	VMASKMOVPS (R10), Y0, Y2
+	VADDPS     Y2, Y4, Y4
 
 absent1788:
+	TESTQ      $0x00000020, BX
+	JE         absent1789
+	VMASKMOVPS (R10)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent1789:
+	TESTQ      $0x00000040, BX
+	JE         absent1790
+	VMASKMOVPS (R10)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
+
+absent1790:
+	TESTQ      $0x00000080, BX
+	JE         absent1791
+	LEAQ       (R10)(DX*2), R11
+	ADDQ       DX, R11
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y7, Y7
+
+absent1791:
 	ADDQ       CX, R10
 	ADDQ       CX, R10
 	TESTQ      $0x00001000, BX
-	JE         absent1789
-	VMASKMOVPS (R10), Y0, Y1
-	VSUBPS     Y1, Y3, Y3
-
-absent1789:
-	TESTQ      $0x00002000, BX
-	JE         absent1790
-	VMASKMOVPS (R10)(DX*1), Y0, Y1
-	VSUBPS     Y1, Y4, Y4
-
-absent1790:
-	TESTQ      $0x00004000, BX
-	JE         absent1791
-	VMASKMOVPS (R10)(DX*2), Y0, Y1
-	VSUBPS     Y1, Y5, Y5
-
-absent1791:
-	TESTQ      $0x00008000, BX
 	JE         absent1792
-	LEAQ       (R10)(DX*2), R11
-	ADDQ       DX, R11
-	VMASKMOVPS (R11), Y0, Y1
-	VSUBPS     Y1, Y6, Y6
+	VMASKMOVPS (R10), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
 
 absent1792:
+	TESTQ      $0x00002000, BX
+	JE         absent1793
+	VMASKMOVPS (R10)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent1793:
+	TESTQ      $0x00004000, BX
+	JE         absent1794
+	VMASKMOVPS (R10)(DX*2), Y0, Y2
+	VSUBPS     Y2, Y6, Y6
+
+absent1794:
+	TESTQ      $0x00008000, BX
+	JE         absent1795
+	LEAQ       (R10)(DX*2), R11
+	ADDQ       DX, R11
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y7, Y7
+
+absent1795:
 	ADDQ       CX, R10
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VSUBPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VADDPS     Y5, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VSUBPS     Y6, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
 
-skip1760:
+skip1763:
 	MOVQ toSquare+8(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, SI
@@ -26270,372 +26335,397 @@ done1725:
 // func liftGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
 // Requires: AVX, AVX2
 TEXT ·liftGradientAVX2(SB), NOSPLIT, $0-80
-	MOVQ toPoint+16(FP), AX
-	SHLQ $0x02, AX
-	MOVQ fromRow+48(FP), CX
-	SHLQ $0x02, CX
-	MOVQ cols+64(FP), DX
-	SHLQ $0x02, DX
-	MOVQ mask+72(FP), BX
-	MOVQ to+0(FP), SI
-	MOVQ from+24(FP), DI
-	MOVQ corner+32(FP), R8
-	SHLQ $0x02, R8
-	ADDQ R8, DI
-	MOVQ squares+56(FP), R8
-	SUBQ $0x00000001, R8
-	JL   done1794
+	MOVQ   toPoint+16(FP), AX
+	SHLQ   $0x02, AX
+	MOVQ   fromRow+48(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   cols+64(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   mask+72(FP), BX
+	VXORPS Y1, Y1, Y1
+	MOVQ   to+0(FP), SI
+	MOVQ   from+24(FP), DI
+	MOVQ   corner+32(FP), R8
+	SHLQ   $0x02, R8
+	ADDQ   R8, DI
+	MOVQ   squares+56(FP), R8
+	SUBQ   $0x00000001, R8
+	JL     done1797
 
-loop1793:
+loop1796:
 	MOVQ SI, R9
 	MOVQ DI, R10
 	MOVQ cols+64(FP), R11
+	CMPQ BX, $0x00000033
+	JNE  skip1798
 	SUBQ $0x00000008, R11
-	JL   done1796
+	JL   done1800
 
-loop1795:
+loop1799:
 	MOVQ    R9, R12
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
 	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1797
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1797:
-	TESTQ   $0x00000002, BX
-	JE      absent1798
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1798:
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
 	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VMOVUPS Y4, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
 	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1799
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1799:
-	TESTQ   $0x00000002, BX
-	JE      absent1800
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1800:
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
 	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1801
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1801:
-	TESTQ   $0x00000020, BX
-	JE      absent1802
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1802:
-	ADDQ    CX, R13
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  (R13), Y4, Y4
+	VADDPS  (R13)(DX*1), Y5, Y5
+	VMOVUPS Y4, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
 	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1803
-	VMOVUPS (R13), Y1
-	VADDPS  Y1, Y3, Y3
-
-absent1803:
-	TESTQ   $0x00000002, BX
-	JE      absent1804
-	VMOVUPS (R13)(DX*1), Y1
-	VADDPS  Y1, Y4, Y4
-
-absent1804:
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
 	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1805
-	VMOVUPS (R13), Y1
-	VSUBPS  Y1, Y3, Y3
-
-absent1805:
-	TESTQ   $0x00000020, BX
-	JE      absent1806
-	VMOVUPS (R13)(DX*1), Y1
-	VSUBPS  Y1, Y4, Y4
-
-absent1806:
-	ADDQ    CX, R13
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  (R13), Y4, Y4
+	VSUBPS  (R13)(DX*1), Y5, Y5
+	VMOVUPS Y4, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y3, Y3, Y3
-	VXORPS  Y4, Y4, Y4
 	MOVQ    R10, R13
 	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1807
-	VMOVUPS (R13), Y1
-	VSUBPS  Y1, Y3, Y3
-
-absent1807:
-	TESTQ   $0x00000020, BX
-	JE      absent1808
-	VMOVUPS (R13)(DX*1), Y1
-	VSUBPS  Y1, Y4, Y4
-
-absent1808:
-	ADDQ    CX, R13
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  (R13), Y1, Y4
+	VSUBPS  (R13)(DX*1), Y1, Y5
+	VMOVUPS Y4, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VADDPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VADDPS  Y3, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
-	VXORPS  Y2, Y2, Y2
-	VSUBPS  Y4, Y2, Y2
-	VMOVUPS Y2, (R12)
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
 	ADDQ    AX, R12
 	ADDQ    $0x00000020, R9
 	ADDQ    $0x00000020, R10
 	SUBQ    $0x00000008, R11
-	JGE     loop1795
+	JGE     loop1799
 
-done1796:
+done1800:
+	ADDQ $0x00000008, R11
+
+skip1798:
+	SUBQ $0x00000008, R11
+	JL   done1802
+
+loop1801:
+	MOVQ    R9, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1803
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1803:
+	TESTQ   $0x00000002, BX
+	JE      absent1804
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1804:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1805
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1805:
+	TESTQ   $0x00000002, BX
+	JE      absent1806
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1806:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1807
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1807:
+	TESTQ   $0x00000020, BX
+	JE      absent1808
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1808:
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1809
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1809:
+	TESTQ   $0x00000002, BX
+	JE      absent1810
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1810:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1811
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent1811:
+	TESTQ   $0x00000020, BX
+	JE      absent1812
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent1812:
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1813
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent1813:
+	TESTQ   $0x00000020, BX
+	JE      absent1814
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent1814:
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x00000008, R11
+	JGE     loop1801
+
+done1802:
 	ADDQ         $0x00000008, R11
 	CMPQ         R11, $0x00000000
-	JE           skip1809
+	JE           skip1815
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VXORPS       Y3, Y3, Y3
 	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
 	MOVQ         R10, R11
 	TESTQ        $0x00000001, BX
-	JE           absent1810
-	VMASKMOVPS   (R11), Y0, Y1
-	VADDPS       Y1, Y3, Y3
-
-absent1810:
-	TESTQ      $0x00000002, BX
-	JE         absent1811
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-
-absent1811:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	MOVQ       R10, R11
-	TESTQ      $0x00000001, BX
-	JE         absent1812
-	VMASKMOVPS (R11), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-
-absent1812:
-	TESTQ      $0x00000002, BX
-	JE         absent1813
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-
-absent1813:
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
-	JE         absent1814
-	VMASKMOVPS (R11), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-
-absent1814:
-	TESTQ      $0x00000020, BX
-	JE         absent1815
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-
-absent1815:
-	ADDQ       CX, R11
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	MOVQ       R10, R11
-	TESTQ      $0x00000001, BX
-	JE         absent1816
-	VMASKMOVPS (R11), Y0, Y1
-	VADDPS     Y1, Y3, Y3
+	JE           absent1816
+	VMASKMOVPS   (R11), Y0, Y2
+	VADDPS       Y2, Y4, Y4
 
 absent1816:
 	TESTQ      $0x00000002, BX
 	JE         absent1817
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VADDPS     Y1, Y4, Y4
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
 
 absent1817:
 	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
+	ADDQ       CX, R11
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       R10, R11
+	TESTQ      $0x00000001, BX
 	JE         absent1818
-	VMASKMOVPS (R11), Y0, Y1
-	VSUBPS     Y1, Y3, Y3
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
 
 absent1818:
-	TESTQ      $0x00000020, BX
+	TESTQ      $0x00000002, BX
 	JE         absent1819
-	VMASKMOVPS (R11)(DX*1), Y0, Y1
-	VSUBPS     Y1, Y4, Y4
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
 
 absent1819:
 	ADDQ       CX, R11
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y3, Y3, Y3
-	VXORPS     Y4, Y4, Y4
-	ADDQ       CX, R10
 	TESTQ      $0x00000010, BX
 	JE         absent1820
-	VMASKMOVPS (R10), Y0, Y1
-	VSUBPS     Y1, Y3, Y3
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
 
 absent1820:
 	TESTQ      $0x00000020, BX
 	JE         absent1821
-	VMASKMOVPS (R10)(DX*1), Y0, Y1
-	VSUBPS     Y1, Y4, Y4
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
 
 absent1821:
+	ADDQ       CX, R11
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       R10, R11
+	TESTQ      $0x00000001, BX
+	JE         absent1822
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent1822:
+	TESTQ      $0x00000002, BX
+	JE         absent1823
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent1823:
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1824
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent1824:
+	TESTQ      $0x00000020, BX
+	JE         absent1825
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent1825:
+	ADDQ       CX, R11
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
 	ADDQ       CX, R10
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	TESTQ      $0x00000010, BX
+	JE         absent1826
+	VMASKMOVPS (R10), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent1826:
+	TESTQ      $0x00000020, BX
+	JE         absent1827
+	VMASKMOVPS (R10)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent1827:
+	ADDQ       CX, R10
+	VMASKMOVPS Y4, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VADDPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VADDPS     Y3, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
-	VXORPS     Y2, Y2, Y2
-	VSUBPS     Y4, Y2, Y2
-	VMASKMOVPS Y2, Y0, (R9)
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
 
-skip1809:
+skip1815:
 	MOVQ toSquare+8(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, SI
@@ -26643,9 +26733,9 @@ skip1809:
 	SHLQ $0x02, R9
 	ADDQ R9, DI
 	SUBQ $0x00000001, R8
-	JGE  loop1793
+	JGE  loop1796
 
-done1794:
+done1797:
 	ADDQ $0x00000001, R8
 	VZEROUPPER
 	RET

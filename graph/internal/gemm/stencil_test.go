@@ -134,6 +134,9 @@ func TestLiftsAgreeWithTheirTwin(t *testing.T) {
 			squares, cols, side := 1+random.IntN(3), 1+random.IntN(80), 4-trial%2*2
 			present := Block{Row: random.IntN(side), Col: random.IntN(side)}
 			present.Rows, present.Cols = 1+random.IntN(side-present.Row), 1+random.IntN(side-present.Col)
+			if trial%5 == 0 {
+				present = Block{Rows: side, Cols: side}
+			}
 			l := Lift{Gradient: side == 2, Cols: cols, InSquare: 2 * cols, InRow: 9 * cols, OutSquare: cols + random.IntN(9)}
 			l.OutPoint = squares*l.OutSquare + random.IntN(9)
 			l.In = filled(random, (squares-1)*l.InSquare+(present.Rows-1)*l.InRow+present.Cols*cols, awkward(random))

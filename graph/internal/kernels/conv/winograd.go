@@ -110,13 +110,13 @@ func convolveByTiles(c *op.Context, v *convolution, tiles geometry, p patchProdu
 	}
 
 	lines, across, threads := tiles.images*tiles.axes[rows].out, tiles.axes[cols].out, c.Threads.Threads()
-	perTile := points * (w.depth + w.filters + 2*rowGap)
+	perTile := points * (w.depth + w.filters + 2*rowGap) // One more tile is room for the gaps between planes.
 	batches := ceilDiv(lines, ceilDiv(max(batchElements/perTile, batchTiles), across))
 	if threads > 1 && batches < 2*threads { // The threads share each stage instead.
-		return w.batch(c, 0, lines, temp[float32](c, lines*across, perTile))
+		return w.batch(c, 0, lines, temp[float32](c, lines*across+1, perTile))
 	}
 	batches = min(ceilDiv(batches, threads)*threads, lines)
-	each := ceilDiv(lines, batches) * across * perTile
+	each := (ceilDiv(lines, batches)*across + 1) * perTile
 	scratch, alone := temp[float32](c, threads, each), &op.Context{Env: &op.Env{Threads: parallel.NewPool(1)}}
 	return c.Each(batches, func(worker, i int) {
 		// Nothing aborts this context, and a prepared product allocates nothing, so it can't fail.
@@ -135,13 +135,17 @@ func (w *winograd) transformFilter(c *op.Context, to, filter []float32) {
 	})
 }
 
+// oddLines rounds a plane's size up to an odd number of cache lines, so that each plane starts in another set.
+func oddLines(size int) int { return (ceilDiv(size, rowGap) | 1) * rowGap }
+
 // batch computes lines first to end-1.
 func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error {
 	across := w.tiles.axes[cols].out
 	p := gemm.Product[float32]{M: (end - first) * across, N: w.filters, K: w.depth, CStride: w.filters + rowGap, Prepared: w.filter}
 	p.A = gemm.Matrix[float32]{Data: scratch, Stride: w.depth + rowGap}
-	inputs, products, inputPlane, productPlane := scratch, scratch[points*p.M*p.A.Stride:], p.M*p.A.Stride, p.M*p.CStride
-	p.C = products
+	inputPlane, productPlane := oddLines(p.M*p.A.Stride), oddLines(p.M*p.CStride)
+	inputs, products := scratch, scratch[points*inputPlane:]
+	p.C, p.CGap = products, productPlane-p.M*p.CStride
 	cost := 4 * points * across / stencilSpeed(w.path)
 	err := inEqualParts(c, end-first, cost*w.depth, func(from, to int) {
 		for line := from; line < to; line++ {

@@ -25,7 +25,7 @@ func filterGradientByTiles(c *op.Context, v *convolution, tiles geometry, p patc
 	}
 	lines, across, size := tiles.images*tiles.axes[rows].out, tiles.axes[cols].out, v.depth*v.filters
 	batch, inputRow, gradientRow := min(max(gradientBatchTiles/across, 1), lines), v.depth+rowGap, v.filters+rowGap
-	inputPlane, gradientPlane := batch*across*inputRow+rowGap, batch*across*gradientRow+rowGap
+	inputPlane, gradientPlane := oddLines(batch*across*inputRow), oddLines(batch*across*gradientRow)
 	inputs, gradients, sums := temp[float32](c, points, inputPlane), temp[float32](c, points, gradientPlane), temp[float32](c, points, size)
 	product := gemm.Product[float32]{
 		M: v.depth, N: v.filters, C: sums, CStride: v.filters,
