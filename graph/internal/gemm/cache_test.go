@@ -10,7 +10,7 @@ import (
 
 func TestCachedPanelsDoNotChangeTheBits(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
-		for i, size := range [][3]int{{13, 300, 270}, {40, 65, 530}, {25, 1100, 20}, {30, 33, 7}, {1, 200, 300}, {530, 40, 1100}, {20, 70, 2100}} {
+		for i, size := range [][3]int{{13, 300, 270}, {40, 65, 530}, {25, 1100, 20}, {30, 33, 7}, {1, 200, 300}, {530, 40, 1100}, {20, 70, 2100}, {49, 330, 160}, {75, 200, 96}} {
 			e := newExample(random, size[0], size[1], size[2], false, i%2 == 1, fractions(random))
 			want := e.result(t, newContext(1), path)
 			e.Cache, e.Weights = new(Cache), tensor.Of(e.B.Data).Freeze()

@@ -4,7 +4,7 @@
 // C is cut into pieces, which threads take in any order and compute alone:
 //
 //	for each block of the depth K
-//		pack the block of B into panels, two vectors wide    stays in the L2 cache
+//		pack the block of B into panels, two vectors wide    stays in the L2 or L3 cache
 //		for each strip of a few rows of A                    stays in the L1 cache
 //			for each panel                                   a tile of C, in registers
 //
@@ -61,6 +61,10 @@ type Product[T kit.Number] struct {
 	Prepared []T
 }
 
+// FewRows is the most rows of A for which a row of C has the bits that it would have alone,
+// if neither operand is transposed and B has several columns.
+const FewRows = bandRows
+
 // Unread is the attribute of a node whose product nothing reads. Its kernel checks the operands, and may give zeros.
 const Unread = "_unread"
 
@@ -97,8 +101,15 @@ func MultiplyBatch[T kit.Number](c *op.Context, path simd.Path, p Product[T], co
 		path = simd.Go
 	}
 	p.Epilogue.check((p.M-1)*p.CStride+p.N, p.N)
+	if starts == nil && count == 1 && p.isLongSum() {
+		return multiplyInParts(c, path, p)
+	}
 	j := job[T]{Product: p, path: path, count: count, starts: starts, aborted: &c.Aborted}
-	j.plan(c.Threads.Threads())
+	return j.perform(c, c.Threads.Threads())
+}
+
+func (j *job[T]) perform(c *op.Context, threads int) error {
+	j.plan(threads)
 	if j.scratchA+j.scratchB == 0 {
 		return j.run(c, nil)
 	}

@@ -168,7 +168,7 @@ func TestNaNAndInfinitySpreadAsInTheTwin(t *testing.T) {
 
 func TestThreadsDoNotChangeTheBits(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
-		for _, size := range [][3]int{{131, 150, 300}, {1, 1100, 700}, {3, 901, 530}, {1100, 1, 700}, {1700, 20, 70}} {
+		for _, size := range [][3]int{{131, 150, 300}, {1, 1100, 700}, {3, 901, 530}, {1100, 1, 700}, {1700, 20, 70}, {19, 21, 6500}} {
 			for flips := range 4 {
 				e := newExample(random, size[0], size[1], size[2], flips&1 != 0, flips&2 != 0, fractions(random))
 				alone := e.result(t, newContext(1), path)
@@ -192,6 +192,36 @@ func TestGatherStandsForA(t *testing.T) {
 				copyRowsGo(to, b.Cols, a.Data[b.Row*a.Stride+b.Col:], a.Stride, b.Rows, b.Cols)
 			}
 			e.mustMatch(t, e.result(t, c, path), want, 0)
+		}
+	})
+}
+
+func TestALongSumMayGatherA(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		e := newExample(random, 27, 9, 3*leastPartDepth+5, true, false, integers(random))
+		want, a := e.byGonum(), e.A
+		e.A = Matrix[float32]{Transposed: true}
+		e.Gather = func(to []float32, b Block) {
+			copyRowsGo(to, b.Cols, a.Data[b.Row*a.Stride+b.Col:], a.Stride, b.Rows, b.Cols)
+		}
+		e.mustMatch(t, e.result(t, newContext(2), path), want, 0)
+	})
+}
+
+func TestFewRowsHaveTheBitsOfEachAlone(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		for _, size := range [][2]int{{2, 700}, {37, 50}, {70, 600}, {cachedOperand/700 + 1, 700}} {
+			c, e := newContext(2), newExample(random, FewRows, size[0], size[1], false, false, fractions(random))
+			alone := e.after(func() {
+				for i := range e.M {
+					row := e.Product
+					row.M, row.A.Data, row.C = 1, e.A.Data[i*e.A.Stride:], e.C[i*e.CStride:]
+					if err := Multiply(c, path, row); err != nil {
+						t.Fatal(err)
+					}
+				}
+			})
+			mustBeIdentical(t, e.result(t, c, path), alone)
 		}
 	})
 }

@@ -28,7 +28,7 @@ const (
 	blockCols     = 1024
 	pieceRows     = 6144
 	smallOperand  = 8 << 10 // is cached well however it is laid out
-	cachedOperand = 1 << 20 // may stay in some cache from one product to the next
+	cachedOperand = 2 << 20 // may stay in some cache from one product to the next
 
 	// Streaming reads this many rows of B side by side, which the prefetcher can follow.
 	streamDepth = 16
@@ -47,6 +47,8 @@ const (
 	// Pieces this costly are cut further, up to a number for each thread, in case one is slow.
 	costlyPiece     = 8 * op.ChunkCost
 	piecesPerThread = 4
+	// So many rows pay for fetching a block of B.
+	leastOwnRows = 24
 )
 
 // method is a way to read B.
@@ -132,6 +134,9 @@ func (j *job[T]) cut(threads int) {
 	cost := func() int { return max(j.rows, tile.rows/2) * j.cols * j.K / tile.speed }
 	divide := func(down, across int) {
 		j.rows, j.cols = min(roundUp(ceilDiv(j.M, down), tile.rows), j.M), roundUp(ceilDiv(j.N, across), tile.cols)
+		if even := ceilDiv(j.M, down); down == threads && even >= leastOwnRows && (j.rows-even)*16 > even { // A short strip costs less than waiting.
+			j.rows = even
+		}
 		j.down, j.across = ceilDiv(j.M, j.rows), ceilDiv(j.N, j.cols)
 	}
 	if j.rows, j.cols = j.M, roundUp(j.N, tile.cols); j.count == 1 && j.N*j.depth <= blockSize && cost() <= leastShared {
@@ -150,6 +155,10 @@ func (j *job[T]) cut(threads int) {
 	if j.method == packed && j.Prepared == nil { // Each piece packs for itself.
 		enough /= 2
 	}
+	stride := 1
+	if j.keepsRows(threads) {
+		down, stride = roundUp(down, threads), threads
+	}
 	for divide(down, across); threads > 1 && cost() > leastShared; divide(down, across) {
 		if pieces := j.pieces(); pieces >= piecesPerThread*threads || pieces%threads == 0 && (pieces >= enough || cost() < costlyPiece) {
 			break
@@ -158,8 +167,8 @@ func (j *job[T]) cut(threads int) {
 			break
 		}
 		// Each piece fetches its own rows of A and columns of B, so squares waste least.
-		if j.rows > j.cols || j.cols == tile.cols {
-			down++
+		if j.rows > j.cols || j.cols == tile.cols || stride > 1 && j.rows >= 2*leastOwnRows {
+			down += stride
 		} else {
 			across++
 		}
@@ -169,6 +178,13 @@ func (j *job[T]) cut(threads int) {
 	if j.pieces() > j.share && j.pieces()*(cost()+pieceOverhead) > leastShared {
 		j.workers = threads
 	}
+}
+
+// keepsRows reports whether each thread should have rows of its own, and read all of B. The layers before
+// and after then give it the same rows, and what another core has just written is far slower to fetch than weights.
+func (j *job[T]) keepsRows(threads int) bool {
+	const remoteCost = 4
+	return j.Prepared != nil && j.count == 1 && j.M >= threads*leastOwnRows && j.K*j.N <= remoteCost*j.M*(j.K+j.N)
 }
 
 func ceilDiv(n, by int) int   { return (n + by - 1) / by }
