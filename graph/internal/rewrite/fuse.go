@@ -16,6 +16,7 @@ const mostFusedOps = 6
 // only user. The fused node has the last one's name.
 func fuse(g *Graph) {
 	markUnread(g)
+	lookAhead(g)
 	f := &fuser{Graph: g, uses: g.Uses(), varies: make([]bool, len(g.Nodes())), sideUsed: map[*graph.Node]bool{}, absorbedBy: map[*graph.Node]*graph.Node{}}
 	for _, n := range g.order {
 		for _, input := range n.Inputs {

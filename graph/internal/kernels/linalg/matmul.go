@@ -29,6 +29,7 @@ func matMulOps() []op.Op {
 		equalBatches.op("BatchMatMul(x: T, y: T) -> (output: T)"+batchAttrs, "T"),
 		broadcastBatches.op("BatchMatMulV2(x: T, y: T) -> (output: T)"+batchAttrs, "T"),
 		broadcastBatches.op("BatchMatMulV3(x: Ta, y: Tb) -> (output: Tout)"+batchAttrs, "Tout"),
+		itemProductOp(),
 	}
 }
 

@@ -1,0 +1,31 @@
+package rewrite
+
+import (
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// lookAhead finds the products of a list's items with weights, where a loop is given both from
+// outside. It shows each the list, so that it can multiply several items at once.
+func lookAhead(g *Graph) {
+	for _, n := range g.order {
+		if n.Op != "MatMul" || n.Type("T") != tensor.Float32 || n.Bool("transpose_a") || n.Bool("transpose_b") || n.Bool(gemm.Unread) {
+			continue
+		}
+		get, weights := n.Inputs[0].Node, n.Inputs[1].Node
+		if weights.Op == "ReadVariableOp" {
+			weights = weights.Inputs[0].Node
+		}
+		if get.Op != "TensorListGetItem" || !entersEachIteration(get.Inputs[0].Node) || !entersEachIteration(weights) {
+			continue
+		}
+		hasRoom := g.fact(n.Inputs[0]).Shape.Dim(0) <= gemm.FewRows/2 // So has an unknown size.
+		if hasRoom && get.Device == n.Device && g.deviceType(n) == device.CPU && !readsReference(n) && !readsReference(get) {
+			g.replace(n, "_MatMulOfItem", nil, n.Inputs[0], n.Inputs[1], get.Inputs[0], get.Inputs[1])
+		}
+	}
+}
+
+func entersEachIteration(n *graph.Node) bool { return n.Role() == graph.Enter && n.IsInvariant() }
