@@ -15,8 +15,8 @@ import (
 )
 
 // recurrentLayer is a graph whose "sum" mixes the products of the feed "w" with n items of the feed "x".
-// Iteration i takes item i × stride, modulo period. If it learns, it first changes the weights.
-func recurrentLayer(t *testing.T, stride, period int32, learns bool) *tfpb.GraphDef {
+// Iteration i takes item i × stride, modulo 29. If it learns, it first changes the weights.
+func recurrentLayer(t *testing.T, stride int32, learns bool) *tfpb.GraphDef {
 	function := func(name string, results func(b *graph.Builder, args []graph.Value) []graph.Value) *tfpb.FunctionDef {
 		b := graph.NewBuilder(builtIn)
 		def, err := b.Function(name, results(b, []graph.Value{
@@ -31,7 +31,7 @@ func recurrentLayer(t *testing.T, stride, period int32, learns bool) *tfpb.Graph
 		}),
 		function("step", func(b *graph.Builder, args []graph.Value) []graph.Value {
 			i, sum, list, v := args[0], args[2], args[3], args[4]
-			index := b.Op("FloorMod", b.Op("Mul", i, constant(b, stride)), constant(b, period))
+			index := b.Op("FloorMod", b.Op("Mul", i, constant(b, stride)), constant(b, 29))
 			weights := b.Op("ReadVariableOp", v).With("dtype", tensor.Float32)
 			if learns {
 				weights.After(b.Op("AssignAddVariableOp", v, b.Const(noise(300, 40))).After(b.Op("Identity", sum)))
@@ -57,8 +57,8 @@ func recurrentStep(n int32, x, w *tensor.Tensor) troupe.Step {
 func TestMultiplyingItemsAheadChangesNoBit(t *testing.T) {
 	rt := newRuntime(t)
 	for name, def := range map[string]*tfpb.GraphDef{
-		"in order": recurrentLayer(t, 1, 29, false), "backwards": recurrentLayer(t, -1, 29, false),
-		"skipping": recurrentLayer(t, 3, 29, false), "learning": recurrentLayer(t, 1, 29, true),
+		"in order": recurrentLayer(t, 1, false), "backwards": recurrentLayer(t, -1, false),
+		"skipping": recurrentLayer(t, 3, false), "learning": recurrentLayer(t, 1, true),
 	} {
 		ahead, err := rt.LoadGraph(t.Context(), def)
 		expect.OK(t, err)
@@ -79,7 +79,7 @@ func TestMultiplyingItemsAheadChangesNoBit(t *testing.T) {
 }
 
 func TestMultiplyingItemsAheadKeepsTheErrors(t *testing.T) {
-	model, err := newRuntime(t).LoadGraph(t.Context(), recurrentLayer(t, 1, 29, false))
+	model, err := newRuntime(t).LoadGraph(t.Context(), recurrentLayer(t, 1, false))
 	expect.OK(t, err)
 	_, err = model.Run(t.Context(), recurrentStep(9, noise(8, 1, 3), noise(3, 4)))
 	expect.Error(t, err, codes.InvalidArgument, "item", "index 8 is outside")
