@@ -142,6 +142,17 @@ func TestRandomProductsAgreeWithGonum(t *testing.T) {
 	})
 }
 
+func TestRowsThatCollideInTheCacheAgreeWithGonum(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		for _, k := range []int{3, 100, cacheWay, 2 * cacheWay} {
+			e := newExample(random, 29, 70, 2*cacheWay, false, false, integers(random))
+			e.K, e.A.Stride = k, 2*cacheWay
+			e.A.Data = slices.DeleteFunc(e.A.Data, func(x float32) bool { return x == guard })
+			e.mustMatch(t, e.result(t, newContext(1), path), e.byGonum(), 0)
+		}
+	})
+}
+
 // Gonum skips zeros in A, so it is no oracle for zero times infinity.
 func TestNaNAndInfinitySpreadAsInTheTwin(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {

@@ -31,9 +31,11 @@ type strip[T kit.Number] struct {
 	depth       int
 	add         bool // to what c holds, instead of replacing it
 
-	// The assembly prefetches from the start of ahead, a quarter as much as it reads of B.
-	ahead []T
+	ahead []T // the assembly prefetches from its start
 }
+
+// aheadShare is how many elements of B the assembly reads for each that it prefetches.
+const aheadShare = 4
 
 func (j *job[T]) run(c *op.Context, scratch []T) error {
 	if j.workers == 1 {
@@ -125,6 +127,9 @@ func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
 			}
 			rows := min(j.band, end-row)
 			j.fetchA(&s, a, Block{row, rows, k, s.depth}, scratch)
+			if j.prefetchesA(row - piece.Row) {
+				s.ahead = a[min(j.A.index(row+rows, k), len(a)):]
+			}
 			s.offset = row*j.CStride + piece.Col
 			s.c = c[s.offset:]
 			j.multiplyBand(&s, rows)
@@ -138,19 +143,30 @@ func (j *job[T]) fetchA(s *strip[T], a []T, block Block, scratch []T) {
 		block = Block{block.Col, block.Cols, block.Row, block.Rows}
 	}
 	s.a, s.aRow, s.aStep = scratch, block.Cols, 1
+	start := block.Row*j.A.Stride + block.Col
 	switch {
 	case j.Gather != nil:
 		j.Gather(scratch[:block.Rows*block.Cols], block)
-	case j.scratchA > 0:
-		transpose(j.path, scratch, block.Rows, a[block.Row*j.A.Stride+block.Col:], j.A.Stride, block.Rows, block.Cols)
+	case j.scratchA == 0:
+		s.a, s.aRow = a[start:], j.A.Stride
+	case j.A.Transposed:
+		transpose(j.path, scratch, block.Rows, a[start:], j.A.Stride, block.Rows, block.Cols)
 		s.aRow = block.Rows
 		return
 	default:
-		s.a, s.aRow = a[block.Row*j.A.Stride+block.Col:], j.A.Stride
+		s.aRow = block.Cols + cacheLine
+		CopyRows(j.path, scratch, s.aRow, a[start:], j.A.Stride, block.Rows, block.Cols)
 	}
 	if j.A.Transposed {
 		s.aRow, s.aStep = s.aStep, s.aRow
 	}
+}
+
+// prefetchesA reports whether the micro-kernel should fetch A's next band, when it has done so many rows of a block.
+// With kept panels, the first strips fetch the next block of those.
+func (j *job[T]) prefetchesA(done int) bool {
+	tile := tilings[j.path]
+	return tile.waitsForA && j.Gather == nil && !j.A.Transposed && (j.Prepared == nil || done >= aheadShare*tile.rows)
 }
 
 // fetchB points s at the block of B that begins at row k.
@@ -184,7 +200,7 @@ func (j *job[T]) multiplyBand(s *strip[T], rows int) {
 	for height := tilings[j.path].rows; ; s.a, s.c = s.a[height*s.aRow:], s.c[height*s.cRow:] {
 		s.rows = min(height, rows)
 		s.multiply(j.path)
-		s.offset, s.ahead = s.offset+height*s.cRow, s.ahead[min(s.depth*s.cols/4, len(s.ahead)):]
+		s.offset, s.ahead = s.offset+height*s.cRow, s.ahead[min(s.depth*s.cols/aheadShare, len(s.ahead)):]
 		if rows -= height; rows <= 0 {
 			return
 		}

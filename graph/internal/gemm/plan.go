@@ -7,16 +7,17 @@ import (
 
 // tiling describes a path's micro-kernel.
 type tiling struct {
-	rows, cols int // of a tile, and so the height of a strip and the width of a panel
-	speed      int // about how many multiplications it does in a nanosecond
-	tallBlock  int // the size of a block of B that meets many rows
+	rows, cols int  // of a tile, and so the height of a strip and the width of a panel
+	speed      int  // about how many multiplications it does in a nanosecond
+	tallBlock  int  // the size of a block of B that meets many rows
+	waitsForA  bool // it outruns the processor's prefetcher
 }
 
 var tilings = [...]tiling{
 	simd.Go:     {rows: 4, cols: 8, speed: 2, tallBlock: 128 << 10},
 	simd.NEON:   {rows: 6, cols: 16, speed: 20, tallBlock: 128 << 10},
-	simd.AVX2:   {rows: 6, cols: 16, speed: 40, tallBlock: 256 << 10}, // It is slow enough to be fed from the L3 cache.,
-	simd.AVX512: {rows: 12, cols: 32, speed: 64, tallBlock: 128 << 10},
+	simd.AVX2:   {rows: 6, cols: 16, speed: 40, tallBlock: 256 << 10}, // It is slow enough to be fed from the L3 cache.
+	simd.AVX512: {rows: 12, cols: 32, speed: 64, tallBlock: 128 << 10, waitsForA: true},
 }
 
 // Sizes are in elements.
@@ -41,6 +42,8 @@ const (
 	transposedBandRows = 144
 
 	cacheLine = 16
+	// The L1 cache holds so many lines from addresses that differ by multiples of a way.
+	cacheWays, cacheWay = 8, 1024
 
 	// A product this costly is shared. Between a model's layers, the helpers are awake.
 	leastShared = op.ChunkCost / 4
@@ -84,12 +87,18 @@ func (j *job[T]) plan(threads int) {
 		j.band = bandRows * (blockDepth / min(j.depth, blockDepth))
 	}
 	farApart := j.A.Transposed && j.A.Stride > 1 && (j.method == dotted || j.depth*j.A.Stride > smallOperand)
-	if j.Gather != nil || farApart {
-		j.scratchA = roundUp(min(j.band, j.M)*j.depth, cacheLine)
+	if j.Gather != nil || farApart || j.rowsCollide() {
+		j.scratchA = roundUp(min(j.band, j.M)*(j.depth+cacheLine), cacheLine)
 	}
 	if j.method == packed && j.Prepared == nil {
 		j.scratchB = roundUp(j.cols*(j.depth+1), cacheLine)
 	}
+}
+
+// rowsCollide reports whether the rows of a strip of A would push each other out of the L1 cache, for one panel after another.
+func (j *job[T]) rowsCollide() bool {
+	tile := tilings[j.path]
+	return !j.A.Transposed && j.A.Stride%cacheWay == 0 && min(tile.rows, j.M) > cacheWays && j.cols > tile.cols
 }
 
 // flip turns a product with one column into its transpose, which has one row and fills the vectors.

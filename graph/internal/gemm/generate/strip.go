@@ -7,8 +7,9 @@ import (
 )
 
 const (
-	unroll    = 4
-	cacheLine = 64
+	unroll     = 4
+	cacheLine  = 64
+	stepsAhead = 8 // so many rows of B are on their way to the L1 cache
 
 	// sweepArguments are those that every sweep has.
 	sweepArguments = "c *float32, cRow, rows, cols int, steps *byte, stepCount, offset, col int"
@@ -81,6 +82,12 @@ func (s strip) step(t tile, a lines, aOffset int, b lines) {
 		asm.VBROADCASTSS(a.at(i).Offset(aOffset), t.fromA)
 		for j, sum := range sums {
 			asm.VFMADD231PS(row[j], t.fromA, sum)
+		}
+	}
+	if t.width() == panelVectors {
+		// The processor's own prefetcher is late for a panel in the L2 cache, and gives up on rows that lie far apart.
+		for line := 0; line < panelVectors*t.vectorSize(); line += cacheLine {
+			asm.PREFETCHT0(b.at(0).Idx(s.bStep, stepsAhead).Offset(line))
 		}
 	}
 	b.advance(s.bStep)
