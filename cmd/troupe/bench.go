@@ -12,7 +12,13 @@ import (
 	"github.com/tensortroupe/troupe"
 )
 
-const longestBench = 24 * time.Hour
+const (
+	longestBench = 24 * time.Hour
+
+	// However slow a step is. The first call compiles it, and the next ones pack its weights and fill the pools.
+	fewestWarmUps = 4
+	fewestRuns    = 5
+)
 
 // timing is what --json prints.
 type timing struct {
@@ -57,7 +63,7 @@ func benchCommand() *cobra.Command {
 	}
 	work.addTo(command)
 	runtime.addTo(command)
-	command.Flags().Float64Var(&seconds, "seconds", 2, "time the step for this long, after a quarter as long to warm up")
+	command.Flags().Float64Var(&seconds, "seconds", 2, "time the step for this long and at least five times, after warming up")
 	command.Flags().BoolVar(&asJSON, "json", false, "print runs, median_s and p99_s as JSON")
 	return command
 }
@@ -80,17 +86,21 @@ func bench(ctx context.Context, flags *runtimeFlags, plan *troupe.Plan, options 
 	if err != nil {
 		return timing{}, err
 	}
-	var times []time.Duration
-	for _, phase := range []time.Duration{length / 4, length} {
-		times = times[:0]
-		for start, elapsed := time.Now(), time.Duration(0); elapsed < phase || len(times) == 0; {
+	repeat := func(length time.Duration, fewest int) (times []time.Duration, err error) {
+		for start, elapsed := time.Now(), time.Duration(0); err == nil && (elapsed < length || len(times) < fewest); {
 			before := time.Since(start)
-			if _, err := flags.runStep(ctx, model, step); err != nil {
-				return timing{}, err
-			}
+			_, err = flags.runStep(ctx, model, step)
 			elapsed = time.Since(start)
 			times = append(times, elapsed-before)
 		}
+		return times, err
+	}
+	if _, err := repeat(length/4, fewestWarmUps); err != nil {
+		return timing{}, err
+	}
+	times, err := repeat(length, fewestRuns)
+	if err != nil {
+		return timing{}, err
 	}
 	slices.Sort(times)
 	return timing{Runs: len(times), Median: times[len(times)/2].Seconds(), P99: times[len(times)*99/100].Seconds()}, nil

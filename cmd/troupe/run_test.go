@@ -73,10 +73,10 @@ func TestAPlanStartsTheClusterThatItsModelNeeds(t *testing.T) {
 
 func TestBenchTimesAPlansLastStep(t *testing.T) {
 	workIn(t, map[string]string{"plan.json": planOf(setStep, getStep)})
-	stdout, _ := invoke(t, 0, "bench --plan plan.json --seconds 0.01 --json")
+	stdout, _ := invoke(t, 0, "bench --plan plan.json --seconds 1e-9 --json")
 	var got map[string]float64
 	expect.OK(t, json.Unmarshal([]byte(stdout), &got))
-	if len(got) != 3 || got["runs"] < 1 || got["p99_s"] <= 0 || got["median_s"] > got["p99_s"] {
+	if len(got) != 3 || got["runs"] != fewestRuns || got["p99_s"] <= 0 || got["median_s"] > got["p99_s"] {
 		t.Errorf("got %s", stdout)
 	}
 	stdout, _ = invoke(t, 0, "bench --plan plan.json --seconds 0.01")
