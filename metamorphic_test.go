@@ -13,6 +13,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/optimize"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/race"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -213,7 +214,11 @@ func outcomes(t *testing.T, rt *troupe.Runtime, def *tfpb.GraphDef, options ...t
 
 func TestRandomGraphsGiveOneAnswerHoweverTheyAreOptimizedAndPlaced(t *testing.T) {
 	alone, spread := newRuntime(t), newRuntime(t, threeWorkers)
-	for seed := range uint64(21) {
+	seeds := uint64(21)
+	if race.Enabled {
+		seeds = 7
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			def, off, scattered := randomGraph(t, seed), troupe.WithOptimizers(optimize.None()), troupe.WithPlacement(compile.Scatter(seed))
 			without := optimize.BuiltIn()[int(seed)%len(optimize.BuiltIn())]
