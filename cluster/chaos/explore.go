@@ -51,6 +51,8 @@ func (l *Lab) Explore(ctx context.Context, seeds Seeds, visit func(*Result)) (su
 		result *Result
 		err    error
 	}
+	// Runs leave much garbage in a small heap. These untouched bytes make collections rarer, and change no setting of the process.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
