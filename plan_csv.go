@@ -2,10 +2,7 @@ package troupe
 
 import (
 	"cmp"
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,12 +18,6 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// row is a line of a table that has something in it, without the empty cells at its end.
-type row struct {
-	line  int
-	cells []string
-}
-
 // fromCSV reads a table, with a row for each example. In plain text, spaces may part its numbers.
 func (f feed) fromCSV(data []byte, isPlainText bool) (*tensor.Tensor, error) {
 	f.DType = cmp.Or(f.DType, tensor.Float32)
@@ -34,22 +25,21 @@ func (f feed) fromCSV(data []byte, isPlainText bool) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, errs.Invalid("it is not text: %w", err)
 	}
-	rows, err := readRows(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), isPlainText && f.DType != tensor.String)
+	header, rows, err := f.readTable(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), isPlainText)
 	if err != nil {
 		return nil, err
 	}
-	header, rows := f.cutHeader(rows)
 	if len(rows) == 0 {
 		return nil, errs.Invalid("it has no row of %v values", f.DType)
 	}
-	if header == nil && mayBeNumberedHeader(rows) {
+	if header.cells == nil && mayBeNumberedHeader(rows) {
 		return nil, errs.Invalid("line %d could be data, or the numbers that pandas heads its columns with: remove it, or put a row of names above it", rows[0].line)
 	}
 	columns, err := f.columns(header, rows)
 	if err != nil {
 		return nil, err
 	}
-	if last := rows[len(rows)-1]; strings.EqualFold(last.cells[0], "total") && !slices.Contains(columns, 0) {
+	if last := rows[len(rows)-1]; totalLabel.MatchString(last.cells[0]) && !slices.Contains(columns, 0) {
 		return nil, errs.Invalid("line %d is a total, and not an example: remove it", last.line)
 	}
 	var texts []string
@@ -72,80 +62,61 @@ func (f feed) fromCSV(data []byte, isPlainText bool) (*tensor.Tensor, error) {
 		return nil, err
 	}
 	t, err := parseElements(f.DType, f.shapeOfTable(len(rows), len(columns)), texts, place)
-	if err != nil && f.key == "" && header != nil && len(columns) > 1 {
-		return nil, fmt.Errorf("%w; FILE[A,B] takes only some of the columns %s", err, wording.Choices(header))
+	if err != nil && f.key == "" && header.cells != nil && len(columns) > 1 {
+		return nil, fmt.Errorf("%w; FILE[A,B] takes only some of the columns %s", err, wording.Choices(header.cells))
 	}
 	return t, err
 }
 
-// readRows parts cells by whichever separator splits the most rows. A comma
-// comes last, since in a file with another it may be a decimal point.
-func readRows(text string, spacesToo bool) (best []row, err error) {
-	mostSplit := 0
-	for _, separator := range []rune{'\t', ';', ','} {
-		rows, failure := splitRows(text, separator)
-		split := 0
-		for _, r := range rows {
-			split += min(len(r.cells)-1, 1)
-		}
-		if isMost := split > mostSplit && 2*split >= len(rows); isMost || separator == ',' && mostSplit == 0 {
-			best, err, mostSplit = rows, failure, split
+var totalLabel = regexp.MustCompile(`(?i)^((grand|sub) ?)?(totals?|sum):?$`)
+
+// readTable returns the names of the columns, if the table has them, and the rows below.
+func (f feed) readTable(text string, isPlainText bool) (header row, rows []row, err error) {
+	if rows, err = readRows(text, isPlainText && f.DType != tensor.String); err == nil {
+		header, rows, err = f.cutHeader(rows)
+	}
+	if header.width == 1 && f.isNamedIn(header) && firstWiderThan(1, rows) >= 0 { // In one column, commas are part of the cells.
+		if rows, err = splitRows(text, '\t'); err == nil {
+			return f.cutHeader(rows)
 		}
 	}
-	for i := 0; spacesToo && mostSplit == 0 && i < len(best); i++ {
-		best[i].cells = strings.Fields(strings.TrimPrefix(best[i].cells[0], "# ")) // NumPy marks a header so.
-	}
-	return best, err
+	return header, rows, err
 }
 
-// splitRows returns the rows before any error, too.
-func splitRows(text string, separator rune) (rows []row, _ error) {
-	reader := csv.NewReader(strings.NewReader(text))
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
-	for {
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		} else if err != nil {
-			return rows, errs.Invalid("%w", err)
-		}
-		used := 0
-		for i, cell := range cells {
-			if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
-				used = i + 1
-			}
-		}
-		if line, _ := reader.FieldPos(0); used > 0 && (line > 1 || !strings.HasPrefix(cells[0], "sep=")) { // Excel's hint
-			rows = append(rows, row{line, cells[:used]})
-		}
-	}
+func firstWiderThan(width int, rows []row) int {
+	return slices.IndexFunc(rows, func(r row) bool { return len(r.cells) > width })
 }
 
-// cutHeader returns the names of the columns, if the table has them, and the rows below.
-// Numbers start at the first row that has one. Strings have a header only if it has the feed's key.
-func (f feed) cutHeader(rows []row) (header []string, _ []row) {
-	isNamed := func(r row) bool {
-		return slices.ContainsFunc(f.columnNames(), func(name string) bool { return indexOfName(r.cells, name) >= 0 })
+func (f feed) isNamedIn(r row) bool {
+	return slices.ContainsFunc(f.columnNames(), func(name string) bool { return indexOfName(r.cells, name) >= 0 })
+}
+
+// cutHeader parts the header from the rows below. Numbers start at the first row
+// that has one. Strings have a header only if it has the feed's key.
+func (f feed) cutHeader(rows []row) (header row, _ []row, _ error) {
+	isHeading := func(r row) bool {
+		return !r.isGap() && !slices.ContainsFunc(r.cells, isData) || isNumbering(r.cells, "")
 	}
 	above := 0
-	if f.DType != tensor.String {
-		for above < len(rows) && (!slices.ContainsFunc(rows[above].cells, isData) || isNumbering(rows[above].cells, "")) {
-			above++
-		}
+	for f.DType != tensor.String && above < len(rows) && isHeading(rows[above]) {
+		above++
 	}
-	if named := slices.IndexFunc(rows[:min(len(rows), max(above, mostTitleRows+1))], isNamed); named >= 0 {
+	if named := slices.IndexFunc(rows[:min(len(rows), max(above, mostTitleRows+1))], f.isNamedIn); named >= 0 {
+		if f.DType == tensor.String && f.key == "" && firstWiderThan(len(rows[named].cells)-1, rows[:named]) >= 0 {
+			return header, nil, errs.Invalid("line %d has the input's name, so it could be a header or an example: put the header in the first row", rows[named].line)
+		}
 		above = named + 1
 	}
 	if above == 0 {
-		return nil, rows
+		return header, rows, nil
 	}
-	return rows[above-1].cells, rows[above:]
+	return rows[above-1], rows[above:], nil
 }
 
 // mostTitleRows is how far down a header is looked for by name.
 const mostTitleRows = 3
 
-var numberOrGap = regexp.MustCompile(`(?i)^([-+−]?\p{Sc}?[\d.,]*\d[\d.,]*(e[-+]?\d+| ?[%\p{Sc}])?|n/?a|null|none|[-?]|#n/a|#[a-z/0]+[!?])$`)
+var numberOrGap = regexp.MustCompile(`(?i)^([-+−<>(]?\p{Sc}?[\d.,]*\d[\d.,'\p{Zs}]*(e[-+]?\d+|[%\p{Sc}])?\)?|n/?a|null|none|[-?]|#n/a|#[a-z/0]+[!?])$`)
 
 // isData reports whether a cell is a value, an amount, a spreadsheet's error or the mark of a gap, and so is no part of a header.
 func isData(cell string) bool { return isValue(cell) || numberOrGap.MatchString(cell) }
@@ -181,7 +152,16 @@ func indexOfName(header []string, name string) int {
 }
 
 // columns returns those that the source names, or else the one with the feed's name, or else all.
-func (f feed) columns(header []string, rows []row) (columns []int, _ error) {
+func (f feed) columns(heading row, rows []row) (columns []int, _ error) {
+	header, width := heading.cells, max(len(heading.cells), len(rows[0].cells))
+	if f.isNamedIn(heading) { // Notes in a column with no name do no harm then.
+		width = heading.width
+	} else if len(header) > 1 { // It is no mere title, so what lies beyond it may have shifted the rest.
+		width = min(width, heading.width)
+	}
+	if i := firstWiderThan(width, rows); i >= 0 {
+		return nil, errs.Invalid("line %d has %d values, but the rows above have %d", rows[i].line, len(rows[i].cells), width)
+	}
 	for _, name := range f.columnNames() {
 		switch i := indexOfName(header, name); {
 		case i >= 0 && f.key == "":
@@ -194,10 +174,6 @@ func (f feed) columns(header []string, rows []row) (columns []int, _ error) {
 			}
 			return nil, errs.New(codes.NotFound, "it has no column %q; its first row has %s", name, wording.Choices(header))
 		}
-	}
-	width := max(len(header), len(rows[0].cells))
-	if i := slices.IndexFunc(rows, func(r row) bool { return len(r.cells) > width }); i >= 0 {
-		return nil, errs.Invalid("line %d has %d values, but the rows above have %d", rows[i].line, len(rows[i].cells), width)
 	}
 	for column := 0; f.key == "" && column < width; column++ {
 		isMargin := !slices.ContainsFunc(rows, func(r row) bool { return column >= len(r.cells) || r.cells[column] != "" })
