@@ -56,6 +56,7 @@ func ReadScenario(path string) (Scenario, error) {
 	if err != nil {
 		return Scenario{}, fmt.Errorf("scenario %q: %w", path, err)
 	}
+	s.Plan = filepath.FromSlash(strings.ReplaceAll(s.Plan, `\`, "/")) // It may have been written on Windows.
 	if s.Plan != "" && !filepath.IsAbs(s.Plan) {
 		s.Plan = filepath.Join(filepath.Dir(path), s.Plan)
 	}
@@ -79,6 +80,8 @@ func ParseScenario(data []byte) (s Scenario, err error) {
 	}
 	return s, decodeFields(document.Content[0], reflect.ValueOf(&s).Elem())
 }
+
+var zeroMeansDefault = []string{"count", "probability", "latency", "gbps"}
 
 // decodeFields fills in a struct key by key, so that a mistake can be put in the file's own terms.
 func decodeFields(node *yaml.Node, target reflect.Value) error {
@@ -104,6 +107,14 @@ func decodeFields(node *yaml.Node, target reflect.Value) error {
 		seen[key.Value] = true
 		if err := decodeField(key.Value, value, field.Addr().Interface()); err != nil {
 			return err
+		}
+		if field.IsZero() && slices.Contains(zeroMeansDefault, key.Value) {
+			return errs.Invalid("line %d: %q must be above 0; without it, the default holds", key.Line, key.Value)
+		}
+		if s, ok := target.Interface().(Scenario); ok {
+			if err := s.checkWorld(); err != nil {
+				return fmt.Errorf("line %d: %w", key.Line, err)
+			}
 		}
 	}
 	return nil
@@ -146,15 +157,25 @@ func decodeFaults(nodes []*yaml.Node, faults *[]Fault) error {
 	return nil
 }
 
-// checked returns a copy that spells its tasks in short, or the first mistake.
-func (s Scenario) checked(tasks []string) (Scenario, error) {
+// checkWorld returns the first mistake that is in no single fault.
+func (s Scenario) checkWorld() error {
 	switch {
 	case len(s.Faults) > mostFaults:
-		return s, errs.Invalid("a scenario can have %d faults, not %d", mostFaults, len(s.Faults))
-	case s.Timeout < 0 || s.Latency < 0 || s.Latency > longestLatency:
-		return s, errs.Invalid(`"timeout" can't be negative, and "latency" must be from 0 to %v`, longestLatency)
+		return errs.Invalid("a scenario can have %d faults, not %d", mostFaults, len(s.Faults))
+	case s.Timeout < 0:
+		return errs.Invalid(`"timeout" can't be negative`)
+	case s.Latency < 0 || s.Latency > longestLatency:
+		return errs.Invalid(`"latency" can't be negative, or over %v`, longestLatency)
 	case s.Gbps != 0 && !(s.Gbps >= leastGbps):
-		return s, errs.Invalid(`"gbps" must be at least %v`, leastGbps)
+		return errs.Invalid(`"gbps" must be at least %v`, leastGbps)
+	}
+	return nil
+}
+
+// checked returns a copy that spells its tasks in short, or the first mistake.
+func (s Scenario) checked(tasks []string) (Scenario, error) {
+	if err := s.checkWorld(); err != nil {
+		return s, err
 	}
 	s.Faults = slices.Clone(s.Faults)
 	for i := range s.Faults {

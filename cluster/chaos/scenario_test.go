@@ -2,6 +2,8 @@ package chaos_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -40,6 +42,14 @@ func TestAScenarioMeansTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestAScenariosPlanMayHaveAWindowsPath(t *testing.T) {
+	dir := t.TempDir()
+	expect.OK(t, os.WriteFile(filepath.Join(dir, "s.yaml"), []byte(`plan: plans\a.json`), 0o666))
+	got, err := chaos.ReadScenario(filepath.Join(dir, "s.yaml"))
+	expect.OK(t, err)
+	expect.Equal(t, "the plan", got.Plan, filepath.Join(dir, "plans", "a.json"))
+}
+
 func TestARandomScenarioIsPrintedAsOneThatRunsTheSame(t *testing.T) {
 	lab := labOf(t, "nested-loops", 3)
 	for seed := range uint64(5) {
@@ -75,6 +85,11 @@ func TestAMistakeInAScenarioNamesItsLine(t *testing.T) {
 		"- {do: drop, do: corrupt}":                 "given twice",
 		"- {do: freeze, task: 'worker:0', for: 9h}": "at most",
 		"- {do: fail-kernel, to: 'worker:0'}":       "acts on no link",
+		"- {do: drop, probability: 0}":              "above 0",
+		"- {do: drop, count: 0}":                    "above 0",
+		"latency: 3s":                               "over 1s",
+		"gbps: 0.00001":                             "at least",
+		"timeout: -1s":                              "negative",
 		"- drop":                                    "keys with values",
 		"---\nfaults: []":                           "more after the end",
 		"\t- {do: drop}":                            "cannot start any token",

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -105,6 +106,10 @@ func parseSeeds(text string) (seeds chaos.Seeds, err error) {
 func (e *experiment) runOne(lab *chaos.Lab, nodes chaos.Nodes, scenario chaos.Scenario) (summary chaos.Summary, err error) {
 	if e.scenario == "" {
 		scenario = lab.Random(e.seed)
+		scenario.Faults = slices.DeleteFunc(scenario.Faults, func(f chaos.Fault) bool {
+			isSignal := f.Do == chaos.Crash || f.Do == chaos.Restart || f.Do == chaos.Freeze
+			return isSignal && (nodes.Cluster != nil || e.processes && f.Task == "client") // Only processes that we started get one.
+		})
 	} else if e.Flags().Changed("seed") {
 		scenario.Seed = e.seed
 	}

@@ -31,3 +31,11 @@ func TestANodeTakesFaultsOnlyIfItIsStartedToAllowThem(t *testing.T) {
 	expect.Equal(t, "the counts", summaryOf(t, stdout), chaos.Summary{Runs: 1, Faults: 1, FailedCleanly: 1})
 	expect.Contains(t, stderr, "injected fault 0", worker(1))
 }
+
+func TestASeedDrawsNoSignalForNodesThatAreRunning(t *testing.T) {
+	workIn(t, nil)
+	simulated, _ := invoke(t, 0, "chaos --workload chain --tasks 2 --seed 1")
+	expect.Contains(t, simulated, "do: crash,")
+	stdout, _ := invoke(t, 0, "chaos --workload chain --seed 1 --json --cluster "+clusterFile(t, startRig(t, "--allow-faults").spec))
+	expect.Equal(t, "the runs", summaryOf(t, stdout).Runs, 1)
+}
