@@ -70,6 +70,11 @@ func (r *runner) run(args []string) error {
 		return err
 	}
 	if r.save != "" { // Say so now, rather than after hours of training.
+		for _, flag := range []string{"out", "checkpoint"} {
+			if path := r.Flag(flag).Value.String(); path != "" && isWithin(path, r.save) {
+				return fmt.Errorf("--%s can't be in the folder of --save, which holds the model alone", flag)
+			}
+		}
 		if err := savedmodel.CheckDestination(r.save); err != nil {
 			return failure{err}
 		}
@@ -80,6 +85,13 @@ func (r *runner) run(args []string) error {
 		}
 	}
 	return r.runPlan(plan, options)
+}
+
+func isWithin(path, folder string) bool {
+	path, _ = filepath.Abs(path) // With no working folder, writing fails anyway.
+	folder, _ = filepath.Abs(folder)
+	relative, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {

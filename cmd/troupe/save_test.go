@@ -17,3 +17,13 @@ func TestRunSavesOnlyIfEveryStepSucceeds(t *testing.T) {
 	expect.Equal(t, "the steps that ran", stdout, "")
 	expect.Contains(t, stderr, "FAILED_PRECONDITION", "not a SavedModel")
 }
+
+func TestRunRefusesAtOnceToWriteOtherFilesWhereItSaves(t *testing.T) {
+	workIn(t, map[string]string{"plan.json": planOf(setStep, addStep)})
+	for _, flags := range []string{"--out saved", "--checkpoint ./saved/kept"} {
+		stdout, stderr := invoke(t, 2, "run --plan plan.json --save saved "+flags)
+		expect.Equal(t, "the output", stdout, "")
+		expect.Contains(t, stderr, "can't be in the folder of --save")
+	}
+	invoke(t, 0, "run --plan plan.json --out results --save results/model")
+}
