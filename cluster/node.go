@@ -125,7 +125,7 @@ func Start(config Config) (_ *Node, err error) {
 	if config.Ops == nil {
 		config.Ops = graph.NewRegistry()
 	}
-	memory := budget.New(config.Memory)
+	memory := budget.New(n.name.String(), config.Memory)
 	n.network.LimitMemory(memory)
 	hooks, task := config.Faults, actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,

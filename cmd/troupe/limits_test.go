@@ -36,7 +36,7 @@ func TestANodesProcessKeepsToItsMemoryAndItsFoldersAndLives(t *testing.T) {
 		return err
 	}
 	expect.Error(t, read(other), codes.PermissionDenied, other)
-	expect.Error(t, fill(100<<20), codes.ResourceExhausted, "memory budget")
+	expect.Error(t, fill(100<<20), codes.ResourceExhausted, "memory budget of /job:worker/replica:0/task:")
 	expect.OK(t, read(allowed))
 	expect.OK(t, fill(1<<20))
 }

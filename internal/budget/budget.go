@@ -19,18 +19,19 @@ import (
 const measurements = 32
 
 type budget struct {
+	owner  string
 	limit  int64
 	credit atomic.Int64 // what may be allocated before the next measurement
 	mu     sync.Mutex
 }
 
 // New returns a function that calls allocate if the heap has room for so many more bytes,
-// and otherwise returns RESOURCE_EXHAUSTED. For a limit of 0 it returns nil.
-func New(limit int64) func(bytes int, allocate func()) error {
+// and otherwise returns RESOURCE_EXHAUSTED, naming the owner. For a limit of 0 it returns nil.
+func New(owner string, limit int64) func(bytes int, allocate func()) error {
 	if limit == 0 {
 		return nil
 	}
-	return (&budget{limit: limit}).allocate
+	return (&budget{owner: owner, limit: limit}).allocate
 }
 
 func (b *budget) allocate(bytes int, allocate func()) error {
@@ -48,7 +49,7 @@ func (b *budget) allocate(bytes int, allocate func()) error {
 	}
 	if room < int64(bytes) {
 		b.credit.Store(0)
-		return errs.New(codes.ResourceExhausted, "%d more bytes would go over the memory budget of %d, of which %d are in use", bytes, b.limit, b.limit-room)
+		return errs.New(codes.ResourceExhausted, "%d more bytes would go over the memory budget of %s, which is %d, with %d in use", bytes, b.owner, b.limit, b.limit-room)
 	}
 	allocate()
 	b.credit.Store(min(room-int64(bytes), b.limit/measurements))
