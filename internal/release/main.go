@@ -23,8 +23,11 @@ import (
 
 var (
 	platforms = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
-	// extras go beside the command, at the paths that the README's commands use.
-	extras      = []string{"README.md", "docs", "testdata/README.md", "testdata/digits", "testdata/digits_untrained", "testdata/digits_sample.npz", "testdata/digits_plan.json"}
+	// extras go beside the command, at the paths that the manual's commands use.
+	extras = []string{
+		"README.md", "docs", "examples/scenarios", "testdata/README.md", "testdata/checkpoint1",
+		"testdata/digits", "testdata/digits_untrained", "testdata/digits_sample.npz", "testdata/digits_plan.json",
+	}
 	versionForm = regexp.MustCompile(`^v\d+\.\d+\.\d+(-[\w.-]+)?$`)
 )
 
