@@ -47,6 +47,7 @@ type contextActor struct {
 	tenancy
 
 	programs  map[uint64]*actor.PID
+	opens     map[uint64]int      // the Open frames passed to each
 	delegated map[uint64]*Program // those that it coordinates for the client
 	handles   handleTable
 	streams   map[string]*actor.PID
@@ -58,7 +59,8 @@ type contextActor struct {
 func newContext(t *Task, id uint64, session *Session) *contextActor {
 	c := &contextActor{
 		task: t, id: id, incarnation: t.scheduler.Random(), session: session, gone: make(chan struct{}), cancelLease: func() {},
-		programs: map[uint64]*actor.PID{}, delegated: map[uint64]*Program{}, streams: map[string]*actor.PID{}, buffers: map[uint64]*Buffers{},
+		programs: map[uint64]*actor.PID{}, opens: map[uint64]int{}, delegated: map[uint64]*Program{},
+		streams: map[string]*actor.PID{}, buffers: map[uint64]*Buffers{},
 	}
 	c.handles, c.rounds = handleTable{task: t, client: c.shortID(), live: map[handleID]*handleActor{}}, rounds{context: c, expected: map[int64][]string{}}
 	if session != nil {
@@ -88,9 +90,14 @@ func (c *contextActor) receive(ctx actor.Context, message any) {
 		ctx.Send(m.buffers.pid, m)
 	case adoptChild:
 		c.adopt(ctx, m)
+	case deserted:
+		// An Open from a new link may be on its way to the program, which only this actor knows.
+		if isSought := m.pid.Equal(c.programs[m.id]) && c.opens[m.id] > m.opens; !isSought {
+			c.forgetProgram(m.id, m.pid)
+			ctx.Stop(m.pid)
+		}
 	case programStopped:
-		delete(c.programs, m.id)
-		delete(c.delegated, m.id)
+		c.forgetProgram(m.id, m.pid)
 	default:
 		c.live(ctx, m)
 	}
@@ -134,6 +141,15 @@ func (c *contextActor) adopt(ctx actor.Context, m adoptChild) {
 		c.programs[p.id] = pid
 	}
 	m.adopted(pid)
+}
+
+// forgetProgram spares a newer program with the same id.
+func (c *contextActor) forgetProgram(id uint64, pid *actor.PID) {
+	if pid.Equal(c.programs[id]) {
+		delete(c.programs, id)
+		delete(c.opens, id)
+		delete(c.delegated, id)
+	}
 }
 
 // spawnChild is how those outside the tree add to it.
@@ -202,8 +218,10 @@ func (c *contextActor) read(ctx actor.Context, m *arrival, read *wire.Read) {
 
 func (c *contextActor) routeToProgram(ctx actor.Context, m *arrival) {
 	id := m.GetProgram()
-	if m.GetOpen() != nil && c.programs[id] == nil {
-		c.programs[id] = c.task.spawn(ctx, "program", newProgram(c, id, nil))
+	if m.GetOpen() != nil {
+		if c.opens[id]++; c.programs[id] == nil {
+			c.programs[id] = c.task.spawn(ctx, "program", newProgram(c, id, nil))
+		}
 	}
 	switch pid := c.programs[id]; {
 	case m.GetDrop() != nil && id == 0:

@@ -30,7 +30,16 @@ type (
 		err   error
 	}
 	treeStopped    struct{ id uint64 }
-	programStopped struct{ id uint64 }
+	programStopped struct {
+		id  uint64
+		pid *actor.PID
+	}
+	// deserted says that all of a program's links are lost, and how many Open frames it had by then.
+	deserted struct {
+		id    uint64
+		pid   *actor.PID
+		opens int
+	}
 )
 
 // programActor owns the step trees of one program on this task, and routes frames
@@ -47,6 +56,7 @@ type programActor struct {
 	gone     chan struct{}
 	recorder *recorder // nil unless it is profiled
 	patrons  []*peer   // those links
+	opens    int       // frames received
 
 	// The leader's.
 	leads    *outline
@@ -104,7 +114,7 @@ func (p *programActor) receive(ctx actor.Context, message any) {
 			open.refuse(p.context.task.closing())
 		}
 		p.context.guests.drop(p.context.id, p.id)
-		ctx.Send(ctx.Parent(), programStopped{p.id})
+		ctx.Send(ctx.Parent(), programStopped{p.id, ctx.Self()})
 		close(p.gone)
 	}
 }
@@ -119,7 +129,7 @@ func (p *programActor) serve(ctx actor.Context, link *peer) {
 func (p *programActor) noticeLostPatrons(ctx actor.Context) {
 	if len(p.patrons) > 0 {
 		if p.patrons = slices.DeleteFunc(p.patrons, (*peer).isLost); len(p.patrons) == 0 {
-			ctx.Stop(ctx.Self())
+			ctx.Send(ctx.Parent(), deserted{p.id, ctx.Self(), p.opens})
 		}
 	}
 }
@@ -140,6 +150,9 @@ func (p *programActor) childFailed(ctx actor.Context, child *actor.PID, cause er
 }
 
 func (p *programActor) route(ctx actor.Context, m *arrival) {
+	if m.GetOpen() != nil {
+		p.opens++
+	}
 	switch tree := p.trees[m.GetTree()]; {
 	case tree != nil:
 		ctx.Send(tree.pid, m)
