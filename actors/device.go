@@ -48,7 +48,7 @@ type lease struct {
 // grace period it is abandoned, and its device is failed, since the kernel may hold its variables.
 func (t *Task) withinGrace(left *promise[struct{}], l lease, then func()) {
 	cancel := t.scheduler.After(t.timeouts.Grace, func() {
-		if l.device != nil {
+		if l.device != nil && !left.isSettled.Load() { // On a busy machine, the cancel below can come too late.
 			t.root.Send(l.device, failure{errs.New(codes.Internal, "a kernel went on for %v after its step had failed", t.timeouts.Grace)})
 		}
 		left.settle(struct{}{}, nil)
