@@ -84,9 +84,15 @@ func (g *Graph) bind(name, opName string, attrs op.Attrs, inputs []Output) (*Nod
 // Copy adds a copy of a node, which may be another graph's. Its edges still lead
 // where the original's do, so the caller must mend them. If the name is taken it gets a suffix.
 func (g *Graph) Copy(name string, original *Node) *Node {
-	n := *original
-	n.Name, n.Inputs, n.Controls, n.Attrs = name, slices.Clone(n.Inputs), slices.Clone(n.Controls), maps.Clone(n.Attrs)
-	return g.adopt(&n)
+	n := original.clone()
+	n.Name = name
+	return g.adopt(n)
+}
+
+func (n *Node) clone() *Node {
+	clone := *n
+	clone.Inputs, clone.Controls, clone.Attrs = slices.Clone(n.Inputs), slices.Clone(n.Controls), maps.Clone(n.Attrs)
+	return &clone
 }
 
 func (g *Graph) adopt(n *Node) *Node {
@@ -102,9 +108,10 @@ func (g *Graph) adopt(n *Node) *Node {
 // Clone returns a copy of the graph. Each node has its original's ID.
 func (g *Graph) Clone() *Graph {
 	clone := New(g.Library)
-	clone.Versions, clone.nodes, clone.byName = g.Versions, make([]*Node, 0, len(g.nodes)), make(map[string]*Node, len(g.nodes))
-	for _, n := range g.nodes {
-		clone.Copy(n.Name, n)
+	clone.Versions, clone.nodes, clone.byName = g.Versions, make([]*Node, len(g.nodes)), make(map[string]*Node, len(g.nodes))
+	for id, n := range g.nodes {
+		clone.nodes[id] = n.clone()
+		clone.byName[n.Name] = clone.nodes[id]
 	}
 	for _, n := range clone.nodes {
 		n.Rewire(func(source *Node) *Node { return clone.nodes[source.id] })
@@ -125,16 +132,21 @@ func (g *Graph) Sinks() []*Node {
 
 // Prune removes every node but the roots and those that they need.
 func (g *Graph) Prune(roots []*Node) {
-	needed := make([]bool, len(g.nodes))
+	needed, count := make([]bool, len(g.nodes)), 0
 	for stack := slices.Clone(roots); len(stack) > 0; {
 		n := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
 		if !needed[n.id] {
-			needed[n.id] = true
-			stack = slices.AppendSeq(stack, n.Sources)
+			needed[n.id], count = true, count+1
+			for source := range n.Sources {
+				stack = append(stack, source)
+			}
 		}
 	}
-	kept := make([]*Node, 0, len(g.nodes))
+	if count == len(g.nodes) {
+		return
+	}
+	kept := make([]*Node, 0, count)
 	for id, n := range g.nodes {
 		if needed[id] {
 			n.id = len(kept)

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph"
@@ -23,6 +24,7 @@ type group struct {
 	// anchored is set if want comes from a node that holds state. Nodes that use
 	// the state go there, whatever they ask for.
 	anchored bool
+	chosen   string // its device, once it is placed
 }
 
 func (g *group) root() *group {
@@ -41,26 +43,30 @@ func (g *group) absorb(other *group, want device.Name) {
 	other.merged = g
 }
 
-// tiesOf returns the groups of a whole graph, by node name. A request that
-// initializes a variable doesn't show what else it must be beside; this does.
+// tiesOf returns the group of each node of a whole graph that is tied to others, by name. A
+// request that initializes a variable doesn't show what else it must be beside; this does.
 func tiesOf(source *graph.Graph) map[string]*group {
 	g, groups := groupWhole(source)
-	ties := make(map[string]*group, len(groups))
-	for _, n := range g.Nodes() {
-		ties[n.Name] = groups[n.ID()]
+	ties := map[string]*group{}
+	for id, member := range groups {
+		if member.size > 1 {
+			ties[g.Nodes()[id].Name] = member
+		}
 	}
 	return ties
 }
 
-// groupWhole returns a whole graph with its functions inlined, and each node's
-// group by ID. Faults are left for the requests that meet them.
+// groupWhole returns a whole graph with its functions inlined, which must not be changed,
+// and each node's group by ID. Faults are left for the requests that meet them.
 func groupWhole(source *graph.Graph) (*graph.Graph, []*group) {
-	g := source.Clone()
-	ignore := func(error) error { return nil }
-	_ = newExpander(g).expandAll(ignore)
-	for _, n := range g.Nodes() {
-		if isExpandable(g, n) {
-			n.Inputs, n.OutputTypes = nil, nil // A call's resources may be anywhere.
+	g, ignore := source, func(error) error { return nil }
+	if slices.ContainsFunc(g.Nodes(), func(n *graph.Node) bool { return isExpandable(g, n) }) {
+		g = source.Clone()
+		_ = newExpander(g).expandAll(ignore)
+		for _, n := range g.Nodes() {
+			if isExpandable(g, n) {
+				n.Inputs, n.OutputTypes = nil, nil // A call's resources may be anywhere.
+			}
 		}
 	}
 	groups, _ := colocate(g, nil, ignore)
@@ -77,10 +83,11 @@ type colocation struct {
 // have one. A fault ends the work if refuse returns an error, and is otherwise passed over.
 func colocate(g *graph.Graph, ties map[string]*group, refuse func(error) error) ([]*group, error) {
 	c := &colocation{graph: g, groups: make([]*group, len(g.Nodes()))}
-	copies, namesakes := map[*group]*group{}, map[[2]string]*graph.Node{}
+	singles, copies, namesakes := make([]group, len(g.Nodes())), map[*group]*group{}, map[[2]string]*graph.Node{}
 	start := func(n *graph.Node) error {
 		want, err := device.Parse(n.Device)
-		c.groups[n.ID()] = &group{name: n.Name, size: 1, want: want, anchored: holdsState(n) && want != device.Name{}}
+		singles[n.ID()] = group{name: n.Name, size: 1, want: want, anchored: want != device.Name{} && holdsState(n)}
+		c.groups[n.ID()] = &singles[n.ID()]
 		if tie := ties[n.Name]; tie != nil {
 			if copies[tie] == nil {
 				copies[tie] = new(*tie)
@@ -94,8 +101,8 @@ func colocate(g *graph.Graph, ties map[string]*group, refuse func(error) error) 
 	}
 	// Unplaced nodes that name one resource would meet on the default device, so scattering must not part them.
 	joinNamesakes := func(n *graph.Node) error {
-		key := [2]string{n.Str("container"), n.Str("shared_name")}
-		if holdsState(n) && key[1] != "" && n.Device == "" {
+		if holdsState(n) && n.Str("shared_name") != "" && n.Device == "" {
+			key := [2]string{n.Str("container"), n.Str("shared_name")}
 			if namesakes[key] != nil {
 				c.joinIfAgreed(namesakes[key], n)
 			}

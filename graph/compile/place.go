@@ -84,7 +84,7 @@ func (u *unit) place() error {
 		return err
 	}
 	u.devices = map[string]Device{}
-	p := &placer{unit: u, groups: groups, chosen: map[*group]string{}, firstMatch: map[device.Name]string{}}
+	p := &placer{unit: u, groups: groups, firstMatch: map[device.Name]string{}}
 	if p.homes, err = u.autoHomes(groups); err != nil {
 		return err
 	}
@@ -120,7 +120,6 @@ type placer struct {
 	*unit
 	groups     []*group
 	homes      map[*group]device.Name // for automatic placement
-	chosen     map[*group]string
 	firstMatch map[device.Name]string
 }
 
@@ -142,28 +141,28 @@ func (p *placer) place(n *graph.Node) (err error) {
 		n.Device = p.use(p.options.Cluster.Client())
 		return nil
 	case p.isFree(n) && followsInput(n) && p.isOnATask(n.Inputs[0].Node):
-		p.chosen[g] = n.Inputs[0].Node.Device
-	case p.chosen[g] == "":
-		p.chosen[g], err = p.choose(g)
+		g.chosen = n.Inputs[0].Node.Device
+	case g.chosen == "":
+		g.chosen, err = p.choose(g)
 	}
-	if n.Device = p.chosen[g]; err != nil {
+	if n.Device = g.chosen; err != nil {
 		return errs.AtNode(err, n.Name, n.Op)
 	}
 	return nil
 }
 
-func (p *placer) isOnATask(n *graph.Node) bool { return p.chosen[p.groups[n.ID()]] != "" }
+func (p *placer) isOnATask(n *graph.Node) bool { return p.groups[n.ID()].chosen != "" }
 
 // placeGenerators puts constants and feeds beside their first consumers, so that they need not cross.
 func (p *placer) placeGenerators(generators []*graph.Node) error {
-	consumer := map[*graph.Node]*graph.Node{}
+	consumer := make([]*graph.Node, len(p.graph.Nodes())) // by ID
 	for _, n := range slices.Backward(p.graph.Nodes()) {
 		for _, input := range n.Inputs {
-			consumer[input.Node] = n
+			consumer[input.Node.ID()] = n
 		}
 	}
 	for _, n := range generators {
-		if user := consumer[n]; user != nil && (!n.IsStateful() || n.Op == "_Arg") {
+		if user := consumer[n.ID()]; user != nil && (!n.IsStateful() || n.Op == "_Arg") {
 			n.Device = user.Device
 		} else if err := p.place(n); err != nil {
 			return err

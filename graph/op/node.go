@@ -66,7 +66,7 @@ func checkAttr(attr *tfpb.OpDef_AttrDef, attrs Attrs) error {
 	if attr.GetHasMinimum() && int64(amount) < attr.GetMinimum() {
 		return errs.Invalid("attribute %q must be at least %d, but is %d", name, attr.GetMinimum(), amount)
 	}
-	if attr.GetAllowedValues() == nil {
+	if attr.GetAllowedValues() == nil || kind == "type" && slices.Contains(attr.GetAllowedValues().GetList().GetType(), value.GetType()) {
 		return nil
 	}
 	allowed := spell(attr.GetAllowedValues())
@@ -177,22 +177,21 @@ func (d *Def) InferAttrs(attrs Attrs, inputs []tensor.DType) (Attrs, error) {
 		if count < 0 || count > len(inputs) {
 			return nil, errs.Invalid("argument %q can't have %d tensors", arg.GetName(), count)
 		}
-		types := convertAll(inputs[:count], tensor.DType.Base)
-		inputs = inputs[count:]
-		inferred.setIfAbsent(arg.GetNumberAttr(), count)
-		inferred.setIfAbsent(arg.GetTypeListAttr(), types)
-		if count > 0 {
-			inferred.setIfAbsent(arg.GetTypeAttr(), types[0])
+		if name := arg.GetNumberAttr(); inferred.lacks(name) {
+			inferred[name] = Attr(count)
 		}
+		if name := arg.GetTypeListAttr(); inferred.lacks(name) {
+			inferred[name] = Attr(convertAll(inputs[:count], tensor.DType.Base))
+		}
+		if name := arg.GetTypeAttr(); inferred.lacks(name) && count > 0 {
+			inferred[name] = Attr(inputs[0].Base())
+		}
+		inputs = inputs[count:]
 	}
 	return inferred, nil
 }
 
-func (a Attrs) setIfAbsent(name string, value any) {
-	if name != "" && a[name] == nil {
-		a[name] = Attr(value)
-	}
-}
+func (a Attrs) lacks(name string) bool { return name != "" && a[name] == nil }
 
 func findAttr(def *tfpb.OpDef, name string) *tfpb.OpDef_AttrDef {
 	for _, attr := range def.GetAttr() {

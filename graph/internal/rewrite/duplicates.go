@@ -3,13 +3,11 @@ package rewrite
 import (
 	"encoding/binary"
 	"hash/maphash"
-	"maps"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/graph"
-	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -78,7 +76,7 @@ func appendKey(key []byte, n *graph.Node) []byte {
 
 // appendEncoding tells 0 from -0, which proto.Equal doesn't.
 func appendEncoding(to []byte, value *tfpb.AttrValue) []byte {
-	to, _ = proto.MarshalOptions{Deterministic: true}.MarshalAppend(to, value) // A tensor always encodes.
+	to, _ = proto.MarshalOptions{Deterministic: true}.MarshalAppend(to, value) // It was decoded, or made from a valid value.
 	return to
 }
 
@@ -94,15 +92,22 @@ func isDuplicate(a, b *graph.Node) bool {
 	if a.Op != b.Op || a.Device != b.Device || !slices.Equal(canonicalInputs(a), canonicalInputs(b)) || !slices.Equal(a.Controls, b.Controls) {
 		return false
 	}
-	if a.Op == "Const" && !slices.Equal(appendEncoding(nil, a.Attrs["value"]), appendEncoding(nil, b.Attrs["value"])) {
-		return false
+	for name, value := range a.Attrs {
+		if !isNote(name) && !isSameAttr(value, b.Attrs[name]) {
+			return false
+		}
 	}
-	return maps.EqualFunc(meaningfulAttrs(a), meaningfulAttrs(b), func(x, y *tfpb.AttrValue) bool { return x == y || proto.Equal(x, y) })
+	for name := range b.Attrs {
+		if !isNote(name) && a.Attrs[name] == nil {
+			return false
+		}
+	}
+	return true
 }
 
-func meaningfulAttrs(n *graph.Node) op.Attrs {
-	attrs := maps.Clone(n.Attrs)
-	delete(attrs, "_class")
-	delete(attrs, "_output_shapes")
-	return attrs
+// isNote reports whether an attribute has no bearing on a placed node's outputs.
+func isNote(name string) bool { return name == "_class" || name == "_output_shapes" }
+
+func isSameAttr(a, b *tfpb.AttrValue) bool {
+	return a == b || b != nil && slices.Equal(appendEncoding(nil, a), appendEncoding(nil, b))
 }
