@@ -27,6 +27,7 @@ type master struct {
 
 func newMaster(t *testing.T) *master {
 	clock := sched.NewSimulation(1)
+	t.Cleanup(func() { clock.End() })
 	task := Start(Config{Name: device.Task("master", 0), Ops: graph.NewRegistry(), Scheduler: clock})
 	t.Cleanup(task.Close)
 	session, err := task.NewSession(t.Context())

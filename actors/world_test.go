@@ -49,6 +49,7 @@ func address(task int) string { return fmt.Sprintf("host%d:1", task) }
 func newWorld(t *testing.T, seed uint64, workers int, ops ...op.Op) *world {
 	t.Helper()
 	w := &world{Simulation: sched.NewSimulation(seed), t: t, ops: graph.NewRegistry(), workers: make([]*actors.Task, workers)}
+	t.Cleanup(func() { w.End() })
 	expect.OK(t, w.ops.Add(ops...))
 	w.network = memnet.New(w)
 	w.network.Delay = func(address string, frame network.Frame) time.Duration {

@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -152,7 +153,7 @@ func (g *gate) pump(l *lane) {
 	for {
 		g.mu.Lock()
 		if g.isLost || len(l.held) == 0 {
-			l.held, l.isBusy = nil, false
+			l.held, l.isBusy = slices.Delete(l.held, 0, len(l.held)), false
 			g.mu.Unlock()
 			return
 		}
@@ -166,7 +167,7 @@ func (g *gate) pump(l *lane) {
 			return
 		}
 		g.mu.Lock()
-		l.held = l.held[1:]
+		l.held = slices.Delete(l.held, 0, 1)
 		g.mu.Unlock()
 		first.pass()
 	}

@@ -46,7 +46,7 @@ func (r *Registry) AddDeviceType(kind DeviceType) error {
 		}
 		extended[name] = r.defs[name].withKernel(kind.Name, kind.Kernels[name])
 	}
-	maps.Copy(r.defs, extended)
+	r.put(extended)
 	r.deviceTypes = append(slices.Clip(r.deviceTypes), kind.Name)
 	return nil
 }

@@ -69,7 +69,7 @@ type Def struct {
 // Registry is a set of ops. It is safe for concurrent use, and the zero value is empty.
 type Registry struct {
 	mu          sync.RWMutex
-	defs        map[string]*Def
+	defs        map[string]*Def // never changed, since clones share it
 	deviceTypes []string
 }
 
@@ -89,12 +89,18 @@ func (r *Registry) Add(ops ...Op) error {
 		}
 		added[name] = &Def{Op: o, Proto: signature}
 	}
-	if r.defs == nil {
-		r.defs = added
-	} else {
-		maps.Copy(r.defs, added)
-	}
+	r.put(added)
 	return nil
+}
+
+// put takes over the map of definitions, which replace those of their names.
+func (r *Registry) put(defs map[string]*Def) {
+	for name, def := range r.defs {
+		if defs[name] == nil {
+			defs[name] = def
+		}
+	}
+	r.defs = defs
 }
 
 // Find returns the op of this name, or nil.
@@ -115,5 +121,5 @@ func (r *Registry) Names() []string {
 func (r *Registry) Clone() *Registry {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return &Registry{defs: maps.Clone(r.defs), deviceTypes: r.deviceTypes}
+	return &Registry{defs: r.defs, deviceTypes: r.deviceTypes}
 }

@@ -3,7 +3,6 @@ package sched
 import (
 	"container/heap"
 	"context"
-	"iter"
 	"slices"
 	"time"
 )
@@ -55,32 +54,33 @@ func (p *Process) OnDone(ctx context.Context, f func()) func() bool {
 
 // Spawn runs a function that may wait, as a caller's goroutine would. The channel is closed when it returns.
 func (p *Process) Spawn(f func()) <-chan struct{} {
-	s, finished := p.simulation, make(chan struct{})
-	var next func() (func() bool, bool)
-	start := func(yield func(func() bool) bool) {
-		defer close(finished)
-		var suspend func(func() bool)
-		suspend = func(until func() bool) {
-			yield(until)
-			s.suspend = suspend
-		}
-		s.suspend = suspend
-		f()
-	}
-	var resume func()
-	resume = func() {
-		until, waiting := next()
-		s.suspend = nil
-		if waiting {
-			p.watchers = append(p.watchers, &watcher{until, resume})
-		}
-	}
+	finished := make(chan struct{})
 	const scales = 12 // Most start at once, and a few lose a race with the network.
 	p.After(p.startsWithin>>(p.Random()%scales), func() {
-		next, _ = iter.Pull(start)
-		resume()
+		c := p.simulation.idleCoroutine()
+		c.job = func() {
+			defer close(finished)
+			f()
+		}
+		p.resume(c)
 	})
 	return finished
+}
+
+// resume runs a coroutine until it waits, or its job is done.
+func (p *Process) resume(c *coroutine) {
+	s := p.simulation
+	s.running = c
+	until, _ := c.next()
+	s.running = nil
+	switch {
+	case until != nil:
+		p.watchers = append(p.watchers, &watcher{until, func() { p.resume(c) }})
+	case s.isOver:
+		c.stop()
+	default:
+		s.idle = append(s.idle, c)
+	}
 }
 
 // Wait implements [Scheduler].
@@ -95,12 +95,12 @@ func (p *Process) Wait(ctx context.Context, wanted, otherwise <-chan struct{}) (
 		}
 		return err != nil
 	}
-	if s.suspend == nil {
+	if s.running == nil {
 		if stalled := s.drive(isOver); stalled != nil {
 			return false, stalled
 		}
 	} else if !isOver() {
-		s.suspend(isOver)
+		s.running.suspend(isOver)
 	}
 	return got, err
 }

@@ -23,8 +23,9 @@ type Simulation struct {
 	now       time.Duration
 	events    events
 	processes []*Process
-	stirred   *Process                // the one whose waits may be over, beside the simulation's own
-	suspend   func(until func() bool) // nil unless a spawned function is running
+	stirred   *Process   // the one whose waits may be over, beside the simulation's own
+	running   *coroutine // nil unless a spawned function is running
+	idle      []*coroutine
 	isOver    bool
 }
 
@@ -56,6 +57,10 @@ func (s *Simulation) End() (waits int) {
 			waits++
 		}
 	}
+	for _, c := range s.idle {
+		c.stop()
+	}
+	s.idle = nil
 	return waits
 }
 
