@@ -84,10 +84,198 @@ loop2:
 	MOVQ       depth+128(FP), R13
 	CMPQ       BX, $0x00000004
 	JNE        skip4
-	SUBQ       $0x00000004, R13
-	JL         done6
+	CMPQ       SI, $0x00000040
+	JNE        skip5
+	SUBQ       $0x00000008, R13
+	JL         done7
 
-loop5:
+loop6:
+	VMOVUPS      (R12), Y2
+	VMOVUPS      32(R12), Y3
+	VBROADCASTSS (R10), Y1
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS (R10)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS (R10)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y3, Y1, Y9
+	VBROADCASTSS (R11), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS (R11)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y12
+	VFMADD231PS  Y3, Y1, Y13
+	VBROADCASTSS (R11)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	PREFETCHT0   (R12)(SI*8)
+	VMOVUPS      64(R12), Y2
+	VMOVUPS      96(R12), Y3
+	VBROADCASTSS 4(R10), Y1
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS 4(R10)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 4(R10)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y3, Y1, Y9
+	VBROADCASTSS 4(R11), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 4(R11)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y12
+	VFMADD231PS  Y3, Y1, Y13
+	VBROADCASTSS 4(R11)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	PREFETCHT0   64(R12)(SI*8)
+	VMOVUPS      128(R12), Y2
+	VMOVUPS      160(R12), Y3
+	VBROADCASTSS 8(R10), Y1
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS 8(R10)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 8(R10)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y3, Y1, Y9
+	VBROADCASTSS 8(R11), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 8(R11)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y12
+	VFMADD231PS  Y3, Y1, Y13
+	VBROADCASTSS 8(R11)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	PREFETCHT0   128(R12)(SI*8)
+	VMOVUPS      192(R12), Y2
+	VMOVUPS      224(R12), Y3
+	VBROADCASTSS 12(R10), Y1
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS 12(R10)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 12(R10)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y3, Y1, Y9
+	VBROADCASTSS 12(R11), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 12(R11)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y12
+	VFMADD231PS  Y3, Y1, Y13
+	VBROADCASTSS 12(R11)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	PREFETCHT0   192(R12)(SI*8)
+	PREFETCHT1   (CX)
+	ADDQ         aheadStep+120(FP), CX
+	VMOVUPS      256(R12), Y2
+	VMOVUPS      288(R12), Y3
+	VBROADCASTSS 16(R10), Y1
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS 16(R10)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 16(R10)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y3, Y1, Y9
+	VBROADCASTSS 16(R11), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 16(R11)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y12
+	VFMADD231PS  Y3, Y1, Y13
+	VBROADCASTSS 16(R11)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	PREFETCHT0   256(R12)(SI*8)
+	VMOVUPS      320(R12), Y2
+	VMOVUPS      352(R12), Y3
+	VBROADCASTSS 20(R10), Y1
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS 20(R10)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 20(R10)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y3, Y1, Y9
+	VBROADCASTSS 20(R11), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 20(R11)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y12
+	VFMADD231PS  Y3, Y1, Y13
+	VBROADCASTSS 20(R11)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	PREFETCHT0   320(R12)(SI*8)
+	VMOVUPS      384(R12), Y2
+	VMOVUPS      416(R12), Y3
+	VBROADCASTSS 24(R10), Y1
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS 24(R10)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 24(R10)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y3, Y1, Y9
+	VBROADCASTSS 24(R11), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 24(R11)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y12
+	VFMADD231PS  Y3, Y1, Y13
+	VBROADCASTSS 24(R11)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	PREFETCHT0   384(R12)(SI*8)
+	VMOVUPS      448(R12), Y2
+	VMOVUPS      480(R12), Y3
+	VBROADCASTSS 28(R10), Y1
+	VFMADD231PS  Y2, Y1, Y4
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS 28(R10)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y6
+	VFMADD231PS  Y3, Y1, Y7
+	VBROADCASTSS 28(R10)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y8
+	VFMADD231PS  Y3, Y1, Y9
+	VBROADCASTSS 28(R11), Y1
+	VFMADD231PS  Y2, Y1, Y10
+	VFMADD231PS  Y3, Y1, Y11
+	VBROADCASTSS 28(R11)(DX*1), Y1
+	VFMADD231PS  Y2, Y1, Y12
+	VFMADD231PS  Y3, Y1, Y13
+	VBROADCASTSS 28(R11)(DX*2), Y1
+	VFMADD231PS  Y2, Y1, Y14
+	VFMADD231PS  Y3, Y1, Y15
+	PREFETCHT0   448(R12)(SI*8)
+	PREFETCHT1   (CX)
+	ADDQ         aheadStep+120(FP), CX
+	ADDQ         $0x00000020, R10
+	ADDQ         $0x00000020, R11
+	ADDQ         $0x00000200, R12
+	SUBQ         $0x00000008, R13
+	JGE          loop6
+
+done7:
+	ADDQ $0x00000008, R13
+
+skip5:
+	SUBQ $0x00000004, R13
+	JL   done9
+
+loop8:
 	VMOVUPS      (R12), Y2
 	VMOVUPS      32(R12), Y3
 	VBROADCASTSS (R10), Y1
@@ -181,16 +369,16 @@ loop5:
 	PREFETCHT1   (CX)
 	ADDQ         aheadStep+120(FP), CX
 	SUBQ         $0x00000004, R13
-	JGE          loop5
+	JGE          loop8
 
-done6:
+done9:
 	ADDQ $0x00000004, R13
 
 skip4:
 	SUBQ $0x00000001, R13
-	JL   done8
+	JL   done11
 
-loop7:
+loop10:
 	VMOVUPS      (R12), Y2
 	VMOVUPS      32(R12), Y3
 	VBROADCASTSS (R10), Y1
@@ -212,17 +400,17 @@ loop7:
 	VFMADD231PS  Y2, Y1, Y14
 	VFMADD231PS  Y3, Y1, Y15
 	PREFETCHT0   (R12)(SI*8)
-	ADDQ         SI, R12
 	ADDQ         BX, R10
 	ADDQ         BX, R11
+	ADDQ         SI, R12
 	SUBQ         $0x00000001, R13
-	JGE          loop7
+	JGE          loop10
 
-done8:
+done11:
 	ADDQ    $0x00000001, R13
 	MOVBQZX add+136(FP), R10
 	CMPQ    R10, $0x00000000
-	JE      skip9
+	JE      skip12
 	MOVQ    R8, R10
 	MOVQ    cRow+8(FP), R11
 	SHLQ    $0x02, R11
@@ -244,22 +432,22 @@ done8:
 	VADDPS  (R10), Y14, Y14
 	VADDPS  32(R10), Y15, Y15
 
-skip9:
+skip12:
 	MOVQ steps+32(FP), R10
 	MOVQ stepCount+40(FP), R11
 	SUBQ $0x00000001, R11
-	JL   done11
+	JL   done14
 
-loop10:
+loop13:
 	MOVQ    (R10), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip13
+	JNE     skip16
 	MOVQ    R8, R12
 	SUBQ    c+0(FP), R12
 	ADDQ    8(R10), R12
 	MOVBQZX 32(R10), R13
 	CMPQ    R13, $0x00000000
-	JNE     skip15
+	JNE     skip18
 	MOVQ    col+56(FP), R13
 	VMOVUPS (R12)(R13*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -275,9 +463,9 @@ loop10:
 	VADDPS  Y1, Y11, Y11
 	VADDPS  Y1, Y13, Y13
 	VADDPS  Y1, Y15, Y15
-	JMP     chosen14
+	JMP     chosen17
 
-skip15:
+skip18:
 	MOVQ   offset+48(FP), R13
 	SHLQ   $0x02, R13
 	ADDQ   R13, R12
@@ -301,18 +489,18 @@ skip15:
 	VADDPS (R12), Y14, Y14
 	VADDPS 32(R12), Y15, Y15
 
-chosen14:
-	JMP chosen12
+chosen17:
+	JMP chosen15
 
-skip13:
+skip16:
 	CMPQ    R12, $0x00000001
-	JNE     skip16
+	JNE     skip19
 	MOVQ    R8, R12
 	SUBQ    c+0(FP), R12
 	ADDQ    8(R10), R12
 	MOVBQZX 32(R10), R13
 	CMPQ    R13, $0x00000000
-	JNE     skip18
+	JNE     skip21
 	MOVQ    col+56(FP), R13
 	VMOVUPS (R12)(R13*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -328,9 +516,9 @@ skip13:
 	VMULPS  Y1, Y11, Y11
 	VMULPS  Y1, Y13, Y13
 	VMULPS  Y1, Y15, Y15
-	JMP     chosen17
+	JMP     chosen20
 
-skip18:
+skip21:
 	MOVQ   offset+48(FP), R13
 	SHLQ   $0x02, R13
 	ADDQ   R13, R12
@@ -354,12 +542,12 @@ skip18:
 	VMULPS (R12), Y14, Y14
 	VMULPS 32(R12), Y15, Y15
 
-chosen17:
-	JMP chosen12
+chosen20:
+	JMP chosen15
 
-skip16:
+skip19:
 	CMPQ   R12, $0x00000002
-	JNE    skip19
+	JNE    skip22
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -385,9 +573,9 @@ skip16:
 	VADDPS Y14, Y1, Y14
 	VMAXPS Y15, Y1, Y15
 	VADDPS Y15, Y1, Y15
-	JMP    chosen12
+	JMP    chosen15
 
-skip19:
+skip22:
 	VBROADCASTSS 36(R10), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -402,12 +590,12 @@ skip19:
 	VMINPS       Y14, Y1, Y14
 	VMINPS       Y15, Y1, Y15
 
-chosen12:
+chosen15:
 	ADDQ $0x00000028, R10
 	SUBQ $0x00000001, R11
-	JGE  loop10
+	JGE  loop13
 
-done11:
+done14:
 	ADDQ    $0x00000001, R11
 	MOVQ    R8, R10
 	MOVQ    cRow+8(FP), R11
@@ -437,7 +625,7 @@ done11:
 done3:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip20
+	JLE          skip23
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -461,9 +649,9 @@ done3:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done22
+	JL     done25
 
-loop21:
+loop24:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -485,17 +673,17 @@ loop21:
 	VFMADD231PS  Y2, Y1, Y14
 	VFMADD231PS  Y3, Y1, Y15
 	PREFETCHT0   (AX)(SI*8)
-	ADDQ         SI, AX
 	ADDQ         BX, CX
 	ADDQ         BX, DI
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, R9
-	JGE          loop21
+	JGE          loop24
 
-done22:
+done25:
 	ADDQ       $0x00000001, R9
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip23
+	JE         skip26
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -523,22 +711,22 @@ done22:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y15, Y15
 
-skip23:
+skip26:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done25
+	JL   done28
 
-loop24:
+loop27:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip27
+	JNE        skip30
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip29
+	JNE        skip32
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -554,9 +742,9 @@ loop24:
 	VADDPS     Y1, Y11, Y11
 	VADDPS     Y1, Y13, Y13
 	VADDPS     Y1, Y15, Y15
-	JMP        chosen28
+	JMP        chosen31
 
-skip29:
+skip32:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -586,18 +774,18 @@ skip29:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y15, Y15
 
-chosen28:
-	JMP chosen26
+chosen31:
+	JMP chosen29
 
-skip27:
+skip30:
 	CMPQ       DX, $0x00000001
-	JNE        skip30
+	JNE        skip33
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip32
+	JNE        skip35
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -613,9 +801,9 @@ skip27:
 	VMULPS     Y1, Y11, Y11
 	VMULPS     Y1, Y13, Y13
 	VMULPS     Y1, Y15, Y15
-	JMP        chosen31
+	JMP        chosen34
 
-skip32:
+skip35:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -645,12 +833,12 @@ skip32:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y15, Y15
 
-chosen31:
-	JMP chosen26
+chosen34:
+	JMP chosen29
 
-skip30:
+skip33:
 	CMPQ   DX, $0x00000002
-	JNE    skip33
+	JNE    skip36
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -676,9 +864,9 @@ skip30:
 	VADDPS Y14, Y1, Y14
 	VMAXPS Y15, Y1, Y15
 	VADDPS Y15, Y1, Y15
-	JMP    chosen26
+	JMP    chosen29
 
-skip33:
+skip36:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -693,12 +881,12 @@ skip33:
 	VMINPS       Y14, Y1, Y14
 	VMINPS       Y15, Y1, Y15
 
-chosen26:
+chosen29:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop24
+	JGE  loop27
 
-done25:
+done28:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -723,9 +911,9 @@ done25:
 	VZEROUPPER
 	RET
 
-skip20:
+skip23:
 	CMPQ         R9, $0x00000000
-	JLE          skip34
+	JLE          skip37
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -743,9 +931,9 @@ skip20:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done36
+	JL     done39
 
-loop35:
+loop38:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -759,17 +947,17 @@ loop35:
 	VFMADD231PS  Y2, Y1, Y7
 	VBROADCASTSS (DI)(DX*2), Y1
 	VFMADD231PS  Y2, Y1, Y8
-	ADDQ         SI, AX
 	ADDQ         BX, CX
 	ADDQ         BX, DI
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, R9
-	JGE          loop35
+	JGE          loop38
 
-done36:
+done39:
 	ADDQ       $0x00000001, R9
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip37
+	JE         skip40
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -791,61 +979,15 @@ done36:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y8, Y8
 
-skip37:
+skip40:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done39
+	JL   done42
 
-loop38:
+loop41:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip41
-	MOVQ       R8, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip43
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	VADDPS     Y1, Y5, Y5
-	VADDPS     Y1, Y6, Y6
-	VADDPS     Y1, Y7, Y7
-	VADDPS     Y1, Y8, Y8
-	JMP        chosen42
-
-skip43:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y6, Y6
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y7, Y7
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y8, Y8
-
-chosen42:
-	JMP chosen40
-
-skip41:
-	CMPQ       DX, $0x00000001
 	JNE        skip44
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
@@ -855,15 +997,61 @@ skip41:
 	JNE        skip46
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y5, Y5
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y7, Y7
+	VADDPS     Y1, Y8, Y8
+	JMP        chosen45
+
+skip46:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y8, Y8
+
+chosen45:
+	JMP chosen43
+
+skip44:
+	CMPQ       DX, $0x00000001
+	JNE        skip47
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip49
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
 	VMULPS     Y1, Y4, Y4
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y6, Y6
 	VMULPS     Y1, Y7, Y7
 	VMULPS     Y1, Y8, Y8
-	JMP        chosen45
+	JMP        chosen48
 
-skip46:
+skip49:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -887,12 +1075,12 @@ skip46:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y8, Y8
 
-chosen45:
-	JMP chosen40
+chosen48:
+	JMP chosen43
 
-skip44:
+skip47:
 	CMPQ   DX, $0x00000002
-	JNE    skip47
+	JNE    skip50
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -906,9 +1094,9 @@ skip44:
 	VADDPS Y7, Y1, Y7
 	VMAXPS Y8, Y1, Y8
 	VADDPS Y8, Y1, Y8
-	JMP    chosen40
+	JMP    chosen43
 
-skip47:
+skip50:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
@@ -917,12 +1105,12 @@ skip47:
 	VMINPS       Y7, Y1, Y7
 	VMINPS       Y8, Y1, Y8
 
-chosen40:
+chosen43:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop38
+	JGE  loop41
 
-done39:
+done42:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -941,17 +1129,17 @@ done39:
 	VZEROUPPER
 	RET
 
-skip34:
+skip37:
 	VZEROUPPER
 	RET
 
 skip1:
 	CMPQ R10, $0x00000005
-	JNE  skip48
+	JNE  skip51
 	SUBQ $0x00000010, R9
-	JL   done50
+	JL   done53
 
-loop49:
+loop52:
 	// A tile of 5 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -969,9 +1157,9 @@ loop49:
 	MOVQ   AX, R11
 	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done52
+	JL     done55
 
-loop51:
+loop54:
 	VMOVUPS      (R11), Y2
 	VMOVUPS      32(R11), Y3
 	VBROADCASTSS (CX), Y1
@@ -990,17 +1178,17 @@ loop51:
 	VFMADD231PS  Y2, Y1, Y12
 	VFMADD231PS  Y3, Y1, Y13
 	PREFETCHT0   (R11)(SI*8)
-	ADDQ         SI, R11
 	ADDQ         BX, CX
 	ADDQ         BX, R10
+	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
-	JGE          loop51
+	JGE          loop54
 
-done52:
+done55:
 	ADDQ    $0x00000001, R12
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip53
+	JE      skip56
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -1019,22 +1207,22 @@ done52:
 	VADDPS  (CX), Y12, Y12
 	VADDPS  32(CX), Y13, Y13
 
-skip53:
+skip56:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done55
+	JL   done58
 
-loop54:
+loop57:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip57
+	JNE     skip60
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip59
+	JNE     skip62
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -1048,9 +1236,9 @@ loop54:
 	VADDPS  Y1, Y9, Y9
 	VADDPS  Y1, Y11, Y11
 	VADDPS  Y1, Y13, Y13
-	JMP     chosen58
+	JMP     chosen61
 
-skip59:
+skip62:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -1071,18 +1259,18 @@ skip59:
 	VADDPS (R11), Y12, Y12
 	VADDPS 32(R11), Y13, Y13
 
-chosen58:
-	JMP chosen56
+chosen61:
+	JMP chosen59
 
-skip57:
+skip60:
 	CMPQ    R11, $0x00000001
-	JNE     skip60
+	JNE     skip63
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip62
+	JNE     skip65
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -1096,9 +1284,9 @@ skip57:
 	VMULPS  Y1, Y9, Y9
 	VMULPS  Y1, Y11, Y11
 	VMULPS  Y1, Y13, Y13
-	JMP     chosen61
+	JMP     chosen64
 
-skip62:
+skip65:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -1119,12 +1307,12 @@ skip62:
 	VMULPS (R11), Y12, Y12
 	VMULPS 32(R11), Y13, Y13
 
-chosen61:
-	JMP chosen56
+chosen64:
+	JMP chosen59
 
-skip60:
+skip63:
 	CMPQ   R11, $0x00000002
-	JNE    skip63
+	JNE    skip66
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -1146,9 +1334,9 @@ skip60:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
-	JMP    chosen56
+	JMP    chosen59
 
-skip63:
+skip66:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -1161,12 +1349,12 @@ skip63:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-chosen56:
+chosen59:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop54
+	JGE  loop57
 
-done55:
+done58:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -1188,12 +1376,12 @@ done55:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop49
+	JGE     loop52
 
-done50:
+done53:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip64
+	JLE          skip67
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -1215,9 +1403,9 @@ done50:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done66
+	JL     done69
 
-loop65:
+loop68:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -1236,17 +1424,17 @@ loop65:
 	VFMADD231PS  Y2, Y1, Y12
 	VFMADD231PS  Y3, Y1, Y13
 	PREFETCHT0   (AX)(SI*8)
-	ADDQ         SI, AX
 	ADDQ         BX, CX
 	ADDQ         BX, DI
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, R9
-	JGE          loop65
+	JGE          loop68
 
-done66:
+done69:
 	ADDQ       $0x00000001, R9
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip67
+	JE         skip70
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -1270,22 +1458,22 @@ done66:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y13, Y13
 
-skip67:
+skip70:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done69
+	JL   done72
 
-loop68:
+loop71:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip71
+	JNE        skip74
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip73
+	JNE        skip76
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -1299,9 +1487,9 @@ loop68:
 	VADDPS     Y1, Y9, Y9
 	VADDPS     Y1, Y11, Y11
 	VADDPS     Y1, Y13, Y13
-	JMP        chosen72
+	JMP        chosen75
 
-skip73:
+skip76:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -1327,18 +1515,18 @@ skip73:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y13, Y13
 
-chosen72:
-	JMP chosen70
+chosen75:
+	JMP chosen73
 
-skip71:
+skip74:
 	CMPQ       DX, $0x00000001
-	JNE        skip74
+	JNE        skip77
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip76
+	JNE        skip79
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -1352,9 +1540,9 @@ skip71:
 	VMULPS     Y1, Y9, Y9
 	VMULPS     Y1, Y11, Y11
 	VMULPS     Y1, Y13, Y13
-	JMP        chosen75
+	JMP        chosen78
 
-skip76:
+skip79:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -1380,12 +1568,12 @@ skip76:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y13, Y13
 
-chosen75:
-	JMP chosen70
+chosen78:
+	JMP chosen73
 
-skip74:
+skip77:
 	CMPQ   DX, $0x00000002
-	JNE    skip77
+	JNE    skip80
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -1407,9 +1595,9 @@ skip74:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
-	JMP    chosen70
+	JMP    chosen73
 
-skip77:
+skip80:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -1422,12 +1610,12 @@ skip77:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-chosen70:
+chosen73:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop68
+	JGE  loop71
 
-done69:
+done72:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -1449,9 +1637,9 @@ done69:
 	VZEROUPPER
 	RET
 
-skip64:
+skip67:
 	CMPQ         R9, $0x00000000
-	JLE          skip78
+	JLE          skip81
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -1468,9 +1656,9 @@ skip64:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done80
+	JL     done83
 
-loop79:
+loop82:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -1482,17 +1670,17 @@ loop79:
 	VFMADD231PS  Y2, Y1, Y6
 	VBROADCASTSS (DI)(DX*1), Y1
 	VFMADD231PS  Y2, Y1, Y7
-	ADDQ         SI, AX
 	ADDQ         BX, CX
 	ADDQ         BX, DI
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, R9
-	JGE          loop79
+	JGE          loop82
 
-done80:
+done83:
 	ADDQ       $0x00000001, R9
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip81
+	JE         skip84
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -1511,57 +1699,15 @@ done80:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-skip81:
+skip84:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done83
+	JL   done86
 
-loop82:
+loop85:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip85
-	MOVQ       R8, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip87
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	VADDPS     Y1, Y5, Y5
-	VADDPS     Y1, Y6, Y6
-	VADDPS     Y1, Y7, Y7
-	JMP        chosen86
-
-skip87:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y6, Y6
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y7, Y7
-
-chosen86:
-	JMP chosen84
-
-skip85:
-	CMPQ       DX, $0x00000001
 	JNE        skip88
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
@@ -1571,14 +1717,56 @@ skip85:
 	JNE        skip90
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y5, Y5
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y7, Y7
+	JMP        chosen89
+
+skip90:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+
+chosen89:
+	JMP chosen87
+
+skip88:
+	CMPQ       DX, $0x00000001
+	JNE        skip91
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip93
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
 	VMULPS     Y1, Y4, Y4
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y6, Y6
 	VMULPS     Y1, Y7, Y7
-	JMP        chosen89
+	JMP        chosen92
 
-skip90:
+skip93:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -1599,12 +1787,12 @@ skip90:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
 
-chosen89:
-	JMP chosen84
+chosen92:
+	JMP chosen87
 
-skip88:
+skip91:
 	CMPQ   DX, $0x00000002
-	JNE    skip91
+	JNE    skip94
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -1616,9 +1804,9 @@ skip88:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
-	JMP    chosen84
+	JMP    chosen87
 
-skip91:
+skip94:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
@@ -1626,12 +1814,12 @@ skip91:
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-chosen84:
+chosen87:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop82
+	JGE  loop85
 
-done83:
+done86:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -1648,17 +1836,17 @@ done83:
 	VZEROUPPER
 	RET
 
-skip78:
+skip81:
 	VZEROUPPER
 	RET
 
-skip48:
+skip51:
 	CMPQ R10, $0x00000004
-	JNE  skip92
+	JNE  skip95
 	SUBQ $0x00000010, R9
-	JL   done94
+	JL   done97
 
-loop93:
+loop96:
 	// A tile of 4 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -1674,9 +1862,9 @@ loop93:
 	MOVQ   AX, R11
 	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done96
+	JL     done99
 
-loop95:
+loop98:
 	VMOVUPS      (R11), Y2
 	VMOVUPS      32(R11), Y3
 	VBROADCASTSS (CX), Y1
@@ -1692,17 +1880,17 @@ loop95:
 	VFMADD231PS  Y2, Y1, Y10
 	VFMADD231PS  Y3, Y1, Y11
 	PREFETCHT0   (R11)(SI*8)
-	ADDQ         SI, R11
 	ADDQ         BX, CX
 	ADDQ         BX, R10
+	ADDQ         SI, R11
 	SUBQ         $0x00000001, R12
-	JGE          loop95
+	JGE          loop98
 
-done96:
+done99:
 	ADDQ    $0x00000001, R12
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip97
+	JE      skip100
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -1718,22 +1906,22 @@ done96:
 	VADDPS  (CX), Y10, Y10
 	VADDPS  32(CX), Y11, Y11
 
-skip97:
+skip100:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done99
+	JL   done102
 
-loop98:
+loop101:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip101
+	JNE     skip104
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip103
+	JNE     skip106
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -1745,9 +1933,9 @@ loop98:
 	VADDPS  Y1, Y7, Y7
 	VADDPS  Y1, Y9, Y9
 	VADDPS  Y1, Y11, Y11
-	JMP     chosen102
+	JMP     chosen105
 
-skip103:
+skip106:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -1765,18 +1953,18 @@ skip103:
 	VADDPS (R11), Y10, Y10
 	VADDPS 32(R11), Y11, Y11
 
-chosen102:
-	JMP chosen100
+chosen105:
+	JMP chosen103
 
-skip101:
+skip104:
 	CMPQ    R11, $0x00000001
-	JNE     skip104
+	JNE     skip107
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip106
+	JNE     skip109
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -1788,9 +1976,9 @@ skip101:
 	VMULPS  Y1, Y7, Y7
 	VMULPS  Y1, Y9, Y9
 	VMULPS  Y1, Y11, Y11
-	JMP     chosen105
+	JMP     chosen108
 
-skip106:
+skip109:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -1808,12 +1996,12 @@ skip106:
 	VMULPS (R11), Y10, Y10
 	VMULPS 32(R11), Y11, Y11
 
-chosen105:
-	JMP chosen100
+chosen108:
+	JMP chosen103
 
-skip104:
+skip107:
 	CMPQ   R11, $0x00000002
-	JNE    skip107
+	JNE    skip110
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -1831,9 +2019,9 @@ skip104:
 	VADDPS Y10, Y1, Y10
 	VMAXPS Y11, Y1, Y11
 	VADDPS Y11, Y1, Y11
-	JMP    chosen100
+	JMP    chosen103
 
-skip107:
+skip110:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -1844,12 +2032,12 @@ skip107:
 	VMINPS       Y10, Y1, Y10
 	VMINPS       Y11, Y1, Y11
 
-chosen100:
+chosen103:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop98
+	JGE  loop101
 
-done99:
+done102:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -1868,12 +2056,12 @@ done99:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop93
+	JGE     loop96
 
-done94:
+done97:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip108
+	JLE          skip111
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -1893,9 +2081,9 @@ done94:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done110
+	JL     done113
 
-loop109:
+loop112:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -1911,17 +2099,17 @@ loop109:
 	VFMADD231PS  Y2, Y1, Y10
 	VFMADD231PS  Y3, Y1, Y11
 	PREFETCHT0   (AX)(SI*8)
-	ADDQ         SI, AX
 	ADDQ         BX, CX
 	ADDQ         BX, DI
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, R9
-	JGE          loop109
+	JGE          loop112
 
-done110:
+done113:
 	ADDQ       $0x00000001, R9
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip111
+	JE         skip114
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -1941,22 +2129,22 @@ done110:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
 
-skip111:
+skip114:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done113
+	JL   done116
 
-loop112:
+loop115:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip115
+	JNE        skip118
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip117
+	JNE        skip120
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -1968,9 +2156,9 @@ loop112:
 	VADDPS     Y1, Y7, Y7
 	VADDPS     Y1, Y9, Y9
 	VADDPS     Y1, Y11, Y11
-	JMP        chosen116
+	JMP        chosen119
 
-skip117:
+skip120:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -1992,18 +2180,18 @@ skip117:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
 
-chosen116:
-	JMP chosen114
+chosen119:
+	JMP chosen117
 
-skip115:
+skip118:
 	CMPQ       DX, $0x00000001
-	JNE        skip118
+	JNE        skip121
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip120
+	JNE        skip123
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -2015,9 +2203,9 @@ skip115:
 	VMULPS     Y1, Y7, Y7
 	VMULPS     Y1, Y9, Y9
 	VMULPS     Y1, Y11, Y11
-	JMP        chosen119
+	JMP        chosen122
 
-skip120:
+skip123:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -2039,12 +2227,12 @@ skip120:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y11, Y11
 
-chosen119:
-	JMP chosen114
+chosen122:
+	JMP chosen117
 
-skip118:
+skip121:
 	CMPQ   DX, $0x00000002
-	JNE    skip121
+	JNE    skip124
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -2062,9 +2250,9 @@ skip118:
 	VADDPS Y10, Y1, Y10
 	VMAXPS Y11, Y1, Y11
 	VADDPS Y11, Y1, Y11
-	JMP    chosen114
+	JMP    chosen117
 
-skip121:
+skip124:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -2075,12 +2263,12 @@ skip121:
 	VMINPS       Y10, Y1, Y10
 	VMINPS       Y11, Y1, Y11
 
-chosen114:
+chosen117:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop112
+	JGE  loop115
 
-done113:
+done116:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -2099,9 +2287,9 @@ done113:
 	VZEROUPPER
 	RET
 
-skip108:
+skip111:
 	CMPQ         R9, $0x00000000
-	JLE          skip122
+	JLE          skip125
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -2117,9 +2305,9 @@ skip108:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done124
+	JL     done127
 
-loop123:
+loop126:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -2129,17 +2317,17 @@ loop123:
 	VFMADD231PS  Y2, Y1, Y5
 	VBROADCASTSS (DI), Y1
 	VFMADD231PS  Y2, Y1, Y6
-	ADDQ         SI, AX
 	ADDQ         BX, CX
 	ADDQ         BX, DI
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, R9
-	JGE          loop123
+	JGE          loop126
 
-done124:
+done127:
 	ADDQ       $0x00000001, R9
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip125
+	JE         skip128
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -2155,53 +2343,15 @@ done124:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y6, Y6
 
-skip125:
+skip128:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done127
+	JL   done130
 
-loop126:
+loop129:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip129
-	MOVQ       R8, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip131
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	VADDPS     Y1, Y5, Y5
-	VADDPS     Y1, Y6, Y6
-	JMP        chosen130
-
-skip131:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y6, Y6
-
-chosen130:
-	JMP chosen128
-
-skip129:
-	CMPQ       DX, $0x00000001
 	JNE        skip132
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
@@ -2211,13 +2361,51 @@ skip129:
 	JNE        skip134
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y5, Y5
+	VADDPS     Y1, Y6, Y6
+	JMP        chosen133
+
+skip134:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+
+chosen133:
+	JMP chosen131
+
+skip132:
+	CMPQ       DX, $0x00000001
+	JNE        skip135
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip137
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
 	VMULPS     Y1, Y4, Y4
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y6, Y6
-	JMP        chosen133
+	JMP        chosen136
 
-skip134:
+skip137:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -2235,12 +2423,12 @@ skip134:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y6, Y6
 
-chosen133:
-	JMP chosen128
+chosen136:
+	JMP chosen131
 
-skip132:
+skip135:
 	CMPQ   DX, $0x00000002
-	JNE    skip135
+	JNE    skip138
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -2250,21 +2438,21 @@ skip132:
 	VADDPS Y5, Y1, Y5
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
-	JMP    chosen128
+	JMP    chosen131
 
-skip135:
+skip138:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 
-chosen128:
+chosen131:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop126
+	JGE  loop129
 
-done127:
+done130:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -2279,17 +2467,17 @@ done127:
 	VZEROUPPER
 	RET
 
-skip122:
+skip125:
 	VZEROUPPER
 	RET
 
-skip92:
+skip95:
 	CMPQ R10, $0x00000003
-	JNE  skip136
+	JNE  skip139
 	SUBQ $0x00000010, R9
-	JL   done138
+	JL   done141
 
-loop137:
+loop140:
 	// A tile of 3 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -2301,9 +2489,9 @@ loop137:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done140
+	JL     done143
 
-loop139:
+loop142:
 	VMOVUPS      (R10), Y2
 	VMOVUPS      32(R10), Y3
 	VBROADCASTSS (CX), Y1
@@ -2316,16 +2504,16 @@ loop139:
 	VFMADD231PS  Y2, Y1, Y8
 	VFMADD231PS  Y3, Y1, Y9
 	PREFETCHT0   (R10)(SI*8)
-	ADDQ         SI, R10
 	ADDQ         BX, CX
+	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop139
+	JGE          loop142
 
-done140:
+done143:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip141
+	JE      skip144
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -2338,22 +2526,22 @@ done140:
 	VADDPS  (CX), Y8, Y8
 	VADDPS  32(CX), Y9, Y9
 
-skip141:
+skip144:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done143
+	JL   done146
 
-loop142:
+loop145:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip145
+	JNE     skip148
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip147
+	JNE     skip150
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -2363,9 +2551,9 @@ loop142:
 	VADDPS  Y1, Y5, Y5
 	VADDPS  Y1, Y7, Y7
 	VADDPS  Y1, Y9, Y9
-	JMP     chosen146
+	JMP     chosen149
 
-skip147:
+skip150:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -2380,18 +2568,18 @@ skip147:
 	VADDPS (R11), Y8, Y8
 	VADDPS 32(R11), Y9, Y9
 
-chosen146:
-	JMP chosen144
+chosen149:
+	JMP chosen147
 
-skip145:
+skip148:
 	CMPQ    R11, $0x00000001
-	JNE     skip148
+	JNE     skip151
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip150
+	JNE     skip153
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -2401,9 +2589,9 @@ skip145:
 	VMULPS  Y1, Y5, Y5
 	VMULPS  Y1, Y7, Y7
 	VMULPS  Y1, Y9, Y9
-	JMP     chosen149
+	JMP     chosen152
 
-skip150:
+skip153:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -2418,12 +2606,12 @@ skip150:
 	VMULPS (R11), Y8, Y8
 	VMULPS 32(R11), Y9, Y9
 
-chosen149:
-	JMP chosen144
+chosen152:
+	JMP chosen147
 
-skip148:
+skip151:
 	CMPQ   R11, $0x00000002
-	JNE    skip151
+	JNE    skip154
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -2437,9 +2625,9 @@ skip148:
 	VADDPS Y8, Y1, Y8
 	VMAXPS Y9, Y1, Y9
 	VADDPS Y9, Y1, Y9
-	JMP    chosen144
+	JMP    chosen147
 
-skip151:
+skip154:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -2448,12 +2636,12 @@ skip151:
 	VMINPS       Y8, Y1, Y8
 	VMINPS       Y9, Y1, Y9
 
-chosen144:
+chosen147:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop142
+	JGE  loop145
 
-done143:
+done146:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -2469,12 +2657,12 @@ done143:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop137
+	JGE     loop140
 
-done138:
+done141:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip152
+	JLE          skip155
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -2490,9 +2678,9 @@ done138:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done154
+	JL     done157
 
-loop153:
+loop156:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -2505,16 +2693,16 @@ loop153:
 	VFMADD231PS  Y2, Y1, Y8
 	VFMADD231PS  Y3, Y1, Y9
 	PREFETCHT0   (AX)(SI*8)
-	ADDQ         SI, AX
 	ADDQ         BX, CX
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, DI
-	JGE          loop153
+	JGE          loop156
 
-done154:
+done157:
 	ADDQ       $0x00000001, DI
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip155
+	JE         skip158
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -2530,22 +2718,22 @@ done154:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
 
-skip155:
+skip158:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done157
+	JL   done160
 
-loop156:
+loop159:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip159
+	JNE        skip162
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip161
+	JNE        skip164
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -2555,9 +2743,9 @@ loop156:
 	VADDPS     Y1, Y5, Y5
 	VADDPS     Y1, Y7, Y7
 	VADDPS     Y1, Y9, Y9
-	JMP        chosen160
+	JMP        chosen163
 
-skip161:
+skip164:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -2575,18 +2763,18 @@ skip161:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
 
-chosen160:
-	JMP chosen158
+chosen163:
+	JMP chosen161
 
-skip159:
+skip162:
 	CMPQ       DX, $0x00000001
-	JNE        skip162
+	JNE        skip165
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip164
+	JNE        skip167
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -2596,9 +2784,9 @@ skip159:
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y7, Y7
 	VMULPS     Y1, Y9, Y9
-	JMP        chosen163
+	JMP        chosen166
 
-skip164:
+skip167:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -2616,12 +2804,12 @@ skip164:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
 
-chosen163:
-	JMP chosen158
+chosen166:
+	JMP chosen161
 
-skip162:
+skip165:
 	CMPQ   DX, $0x00000002
-	JNE    skip165
+	JNE    skip168
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -2635,9 +2823,9 @@ skip162:
 	VADDPS Y8, Y1, Y8
 	VMAXPS Y9, Y1, Y9
 	VADDPS Y9, Y1, Y9
-	JMP    chosen158
+	JMP    chosen161
 
-skip165:
+skip168:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -2646,12 +2834,12 @@ skip165:
 	VMINPS       Y8, Y1, Y8
 	VMINPS       Y9, Y1, Y9
 
-chosen158:
+chosen161:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop156
+	JGE  loop159
 
-done157:
+done160:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -2667,9 +2855,9 @@ done157:
 	VZEROUPPER
 	RET
 
-skip152:
+skip155:
 	CMPQ         R9, $0x00000000
-	JLE          skip166
+	JLE          skip169
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -2682,9 +2870,9 @@ skip152:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done168
+	JL     done171
 
-loop167:
+loop170:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
@@ -2692,16 +2880,16 @@ loop167:
 	VFMADD231PS  Y2, Y1, Y4
 	VBROADCASTSS (CX)(DX*2), Y1
 	VFMADD231PS  Y2, Y1, Y5
-	ADDQ         SI, AX
 	ADDQ         BX, CX
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, DI
-	JGE          loop167
+	JGE          loop170
 
-done168:
+done171:
 	ADDQ       $0x00000001, DI
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip169
+	JE         skip172
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -2714,49 +2902,15 @@ done168:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 
-skip169:
+skip172:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done171
+	JL   done174
 
-loop170:
+loop173:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip173
-	MOVQ       R8, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip175
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	VADDPS     Y1, Y5, Y5
-	JMP        chosen174
-
-skip175:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-
-chosen174:
-	JMP chosen172
-
-skip173:
-	CMPQ       DX, $0x00000001
 	JNE        skip176
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
@@ -2766,12 +2920,46 @@ skip173:
 	JNE        skip178
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VMULPS     Y1, Y3, Y3
-	VMULPS     Y1, Y4, Y4
-	VMULPS     Y1, Y5, Y5
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y5, Y5
 	JMP        chosen177
 
 skip178:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+chosen177:
+	JMP chosen175
+
+skip176:
+	CMPQ       DX, $0x00000001
+	JNE        skip179
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip181
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y5, Y5
+	JMP        chosen180
+
+skip181:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -2786,12 +2974,12 @@ skip178:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 
-chosen177:
-	JMP chosen172
+chosen180:
+	JMP chosen175
 
-skip176:
+skip179:
 	CMPQ   DX, $0x00000002
-	JNE    skip179
+	JNE    skip182
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -2799,20 +2987,20 @@ skip176:
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
-	JMP    chosen172
+	JMP    chosen175
 
-skip179:
+skip182:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-chosen172:
+chosen175:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop170
+	JGE  loop173
 
-done171:
+done174:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -2825,17 +3013,17 @@ done171:
 	VZEROUPPER
 	RET
 
-skip166:
+skip169:
 	VZEROUPPER
 	RET
 
-skip136:
+skip139:
 	CMPQ R10, $0x00000002
-	JNE  skip180
+	JNE  skip183
 	SUBQ $0x00000020, R9
-	JL   done182
+	JL   done185
 
-loop181:
+loop184:
 	// A tile of 2 by 32.
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -2849,9 +3037,9 @@ loop181:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done184
+	JL     done187
 
-loop183:
+loop186:
 	VMOVUPS      (R10), Y2
 	VMOVUPS      32(R10), Y3
 	VMOVUPS      (R10)(DI*1), Y4
@@ -2866,16 +3054,16 @@ loop183:
 	VFMADD231PS  Y3, Y1, Y11
 	VFMADD231PS  Y4, Y1, Y12
 	VFMADD231PS  Y5, Y1, Y13
-	ADDQ         SI, R10
 	ADDQ         BX, CX
+	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop183
+	JGE          loop186
 
-done184:
+done187:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip185
+	JE      skip188
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -2889,22 +3077,22 @@ done184:
 	VADDPS  64(CX), Y12, Y12
 	VADDPS  96(CX), Y13, Y13
 
-skip185:
+skip188:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done187
+	JL   done190
 
-loop186:
+loop189:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip189
+	JNE     skip192
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip191
+	JNE     skip194
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VADDPS  Y1, Y6, Y6
@@ -2918,9 +3106,9 @@ loop186:
 	VMOVUPS 96(R11)(R12*4), Y1
 	VADDPS  Y1, Y9, Y9
 	VADDPS  Y1, Y13, Y13
-	JMP     chosen190
+	JMP     chosen193
 
-skip191:
+skip194:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -2936,18 +3124,18 @@ skip191:
 	VADDPS 64(R11), Y12, Y12
 	VADDPS 96(R11), Y13, Y13
 
-chosen190:
-	JMP chosen188
+chosen193:
+	JMP chosen191
 
-skip189:
+skip192:
 	CMPQ    R11, $0x00000001
-	JNE     skip192
+	JNE     skip195
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip194
+	JNE     skip197
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VMULPS  Y1, Y6, Y6
@@ -2961,9 +3149,9 @@ skip189:
 	VMOVUPS 96(R11)(R12*4), Y1
 	VMULPS  Y1, Y9, Y9
 	VMULPS  Y1, Y13, Y13
-	JMP     chosen193
+	JMP     chosen196
 
-skip194:
+skip197:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -2979,12 +3167,12 @@ skip194:
 	VMULPS 64(R11), Y12, Y12
 	VMULPS 96(R11), Y13, Y13
 
-chosen193:
-	JMP chosen188
+chosen196:
+	JMP chosen191
 
-skip192:
+skip195:
 	CMPQ   R11, $0x00000002
-	JNE    skip195
+	JNE    skip198
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
@@ -3002,9 +3190,9 @@ skip192:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
-	JMP    chosen188
+	JMP    chosen191
 
-skip195:
+skip198:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
@@ -3015,12 +3203,12 @@ skip195:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-chosen188:
+chosen191:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop186
+	JGE  loop189
 
-done187:
+done190:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -3037,14 +3225,14 @@ done187:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*2), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop181
+	JGE     loop184
 
-done182:
+done185:
 	ADDQ $0x00000020, R9
 	SUBQ $0x00000010, R9
-	JL   done197
+	JL   done200
 
-loop196:
+loop199:
 	// A tile of 2 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -3054,9 +3242,9 @@ loop196:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done199
+	JL     done202
 
-loop198:
+loop201:
 	VMOVUPS      (R10), Y2
 	VMOVUPS      32(R10), Y3
 	VBROADCASTSS (CX), Y1
@@ -3066,16 +3254,16 @@ loop198:
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
 	PREFETCHT0   (R10)(SI*8)
-	ADDQ         SI, R10
 	ADDQ         BX, CX
+	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop198
+	JGE          loop201
 
-done199:
+done202:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip200
+	JE      skip203
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -3085,22 +3273,22 @@ done199:
 	VADDPS  (CX), Y6, Y6
 	VADDPS  32(CX), Y7, Y7
 
-skip200:
+skip203:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done202
+	JL   done205
 
-loop201:
+loop204:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip204
+	JNE     skip207
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip206
+	JNE     skip209
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -3108,9 +3296,9 @@ loop201:
 	VMOVUPS 32(R11)(R12*4), Y1
 	VADDPS  Y1, Y5, Y5
 	VADDPS  Y1, Y7, Y7
-	JMP     chosen205
+	JMP     chosen208
 
-skip206:
+skip209:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -3122,18 +3310,18 @@ skip206:
 	VADDPS (R11), Y6, Y6
 	VADDPS 32(R11), Y7, Y7
 
-chosen205:
-	JMP chosen203
+chosen208:
+	JMP chosen206
 
-skip204:
+skip207:
 	CMPQ    R11, $0x00000001
-	JNE     skip207
+	JNE     skip210
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip209
+	JNE     skip212
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -3141,9 +3329,9 @@ skip204:
 	VMOVUPS 32(R11)(R12*4), Y1
 	VMULPS  Y1, Y5, Y5
 	VMULPS  Y1, Y7, Y7
-	JMP     chosen208
+	JMP     chosen211
 
-skip209:
+skip212:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -3155,12 +3343,12 @@ skip209:
 	VMULPS (R11), Y6, Y6
 	VMULPS 32(R11), Y7, Y7
 
-chosen208:
-	JMP chosen203
+chosen211:
+	JMP chosen206
 
-skip207:
+skip210:
 	CMPQ   R11, $0x00000002
-	JNE    skip210
+	JNE    skip213
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -3170,21 +3358,21 @@ skip207:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
-	JMP    chosen203
+	JMP    chosen206
 
-skip210:
+skip213:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-chosen203:
+chosen206:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop201
+	JGE  loop204
 
-done202:
+done205:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -3197,12 +3385,12 @@ done202:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop196
+	JGE     loop199
 
-done197:
+done200:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip211
+	JLE          skip214
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -3216,9 +3404,9 @@ done197:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done213
+	JL     done216
 
-loop212:
+loop215:
 	VMOVUPS      (AX), Y2
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
@@ -3228,16 +3416,16 @@ loop212:
 	VFMADD231PS  Y2, Y1, Y6
 	VFMADD231PS  Y3, Y1, Y7
 	PREFETCHT0   (AX)(SI*8)
-	ADDQ         SI, AX
 	ADDQ         BX, CX
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, DI
-	JGE          loop212
+	JGE          loop215
 
-done213:
+done216:
 	ADDQ       $0x00000001, DI
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip214
+	JE         skip217
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -3249,22 +3437,22 @@ done213:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-skip214:
+skip217:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done216
+	JL   done219
 
-loop215:
+loop218:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip218
+	JNE        skip221
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip220
+	JNE        skip223
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -3272,9 +3460,9 @@ loop215:
 	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 	VADDPS     Y1, Y7, Y7
-	JMP        chosen219
+	JMP        chosen222
 
-skip220:
+skip223:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -3288,18 +3476,18 @@ skip220:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-chosen219:
-	JMP chosen217
+chosen222:
+	JMP chosen220
 
-skip218:
+skip221:
 	CMPQ       DX, $0x00000001
-	JNE        skip221
+	JNE        skip224
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip223
+	JNE        skip226
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -3307,9 +3495,9 @@ skip218:
 	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y7, Y7
-	JMP        chosen222
+	JMP        chosen225
 
-skip223:
+skip226:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -3323,12 +3511,12 @@ skip223:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
 
-chosen222:
-	JMP chosen217
+chosen225:
+	JMP chosen220
 
-skip221:
+skip224:
 	CMPQ   DX, $0x00000002
-	JNE    skip224
+	JNE    skip227
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -3338,21 +3526,21 @@ skip221:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
-	JMP    chosen217
+	JMP    chosen220
 
-skip224:
+skip227:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-chosen217:
+chosen220:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop215
+	JGE  loop218
 
-done216:
+done219:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -3365,9 +3553,9 @@ done216:
 	VZEROUPPER
 	RET
 
-skip211:
+skip214:
 	CMPQ         R9, $0x00000000
-	JLE          skip225
+	JLE          skip228
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -3379,24 +3567,24 @@ skip211:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done227
+	JL     done230
 
-loop226:
+loop229:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
 	VBROADCASTSS (CX)(DX*1), Y1
 	VFMADD231PS  Y2, Y1, Y4
-	ADDQ         SI, AX
 	ADDQ         BX, CX
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, DI
-	JGE          loop226
+	JGE          loop229
 
-done227:
+done230:
 	ADDQ       $0x00000001, DI
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip228
+	JE         skip231
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -3406,45 +3594,15 @@ done227:
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y4, Y4
 
-skip228:
+skip231:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done230
+	JL   done233
 
-loop229:
+loop232:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip232
-	MOVQ       R8, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip234
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	JMP        chosen233
-
-skip234:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-
-chosen233:
-	JMP chosen231
-
-skip232:
-	CMPQ       DX, $0x00000001
 	JNE        skip235
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
@@ -3454,11 +3612,41 @@ skip232:
 	JNE        skip237
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VMULPS     Y1, Y3, Y3
-	VMULPS     Y1, Y4, Y4
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
 	JMP        chosen236
 
 skip237:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+chosen236:
+	JMP chosen234
+
+skip235:
+	CMPQ       DX, $0x00000001
+	JNE        skip238
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip240
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	VMULPS     Y1, Y4, Y4
+	JMP        chosen239
+
+skip240:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -3470,30 +3658,30 @@ skip237:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
 
-chosen236:
-	JMP chosen231
+chosen239:
+	JMP chosen234
 
-skip235:
+skip238:
 	CMPQ   DX, $0x00000002
-	JNE    skip238
+	JNE    skip241
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
-	JMP    chosen231
+	JMP    chosen234
 
-skip238:
+skip241:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 
-chosen231:
+chosen234:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop229
+	JGE  loop232
 
-done230:
+done233:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -3504,15 +3692,15 @@ done230:
 	VZEROUPPER
 	RET
 
-skip225:
+skip228:
 	VZEROUPPER
 	RET
 
-skip180:
+skip183:
 	SUBQ $0x00000040, R9
-	JL   done240
+	JL   done243
 
-loop239:
+loop242:
 	// A tile of 1 by 64.
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -3528,9 +3716,9 @@ loop239:
 	ADDQ   DI, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done242
+	JL     done245
 
-loop241:
+loop244:
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  (DX), Y1, Y6
 	VFMADD231PS  32(DX), Y1, Y7
@@ -3540,17 +3728,17 @@ loop241:
 	VFMADD231PS  32(DX)(DI*2), Y1, Y11
 	VFMADD231PS  (R10), Y1, Y12
 	VFMADD231PS  32(R10), Y1, Y13
+	ADDQ         BX, CX
 	ADDQ         SI, DX
 	ADDQ         SI, R10
-	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop241
+	JGE          loop244
 
-done242:
+done245:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip243
+	JE      skip246
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
@@ -3563,22 +3751,22 @@ done242:
 	VADDPS  192(CX), Y12, Y12
 	VADDPS  224(CX), Y13, Y13
 
-skip243:
+skip246:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done245
+	JL   done248
 
-loop244:
+loop247:
 	MOVQ    (CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip247
+	JNE     skip250
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip249
+	JNE     skip252
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VADDPS  Y1, Y6, Y6
@@ -3596,9 +3784,9 @@ loop244:
 	VADDPS  Y1, Y12, Y12
 	VMOVUPS 224(R10)(R11*4), Y1
 	VADDPS  Y1, Y13, Y13
-	JMP     chosen248
+	JMP     chosen251
 
-skip249:
+skip252:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -3613,18 +3801,18 @@ skip249:
 	VADDPS 192(R10), Y12, Y12
 	VADDPS 224(R10), Y13, Y13
 
-chosen248:
-	JMP chosen246
+chosen251:
+	JMP chosen249
 
-skip247:
+skip250:
 	CMPQ    R10, $0x00000001
-	JNE     skip250
+	JNE     skip253
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip252
+	JNE     skip255
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VMULPS  Y1, Y6, Y6
@@ -3642,9 +3830,9 @@ skip247:
 	VMULPS  Y1, Y12, Y12
 	VMOVUPS 224(R10)(R11*4), Y1
 	VMULPS  Y1, Y13, Y13
-	JMP     chosen251
+	JMP     chosen254
 
-skip252:
+skip255:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -3659,12 +3847,12 @@ skip252:
 	VMULPS 192(R10), Y12, Y12
 	VMULPS 224(R10), Y13, Y13
 
-chosen251:
-	JMP chosen246
+chosen254:
+	JMP chosen249
 
-skip250:
+skip253:
 	CMPQ   R10, $0x00000002
-	JNE    skip253
+	JNE    skip256
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
@@ -3682,9 +3870,9 @@ skip250:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
-	JMP    chosen246
+	JMP    chosen249
 
-skip253:
+skip256:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
@@ -3695,12 +3883,12 @@ skip253:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-chosen246:
+chosen249:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop244
+	JGE  loop247
 
-done245:
+done248:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -3716,14 +3904,14 @@ done245:
 	ADDQ    $0x00000100, R8
 	LEAQ    (AX)(DI*4), AX
 	SUBQ    $0x00000040, R9
-	JGE     loop239
+	JGE     loop242
 
-done240:
+done243:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000010, R9
-	JL   done255
+	JL   done258
 
-loop254:
+loop257:
 	// A tile of 1 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -3731,66 +3919,38 @@ loop254:
 	MOVQ   AX, DX
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done257
+	JL     done260
 
-loop256:
+loop259:
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  (DX), Y1, Y4
 	VFMADD231PS  32(DX), Y1, Y5
 	PREFETCHT0   (DX)(SI*8)
-	ADDQ         SI, DX
 	ADDQ         BX, CX
+	ADDQ         SI, DX
 	SUBQ         $0x00000001, R10
-	JGE          loop256
+	JGE          loop259
 
-done257:
+done260:
 	ADDQ    $0x00000001, R10
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip258
+	JE      skip261
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
 	VADDPS  (CX), Y4, Y4
 	VADDPS  32(CX), Y5, Y5
 
-skip258:
+skip261:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done260
+	JL   done263
 
-loop259:
+loop262:
 	MOVQ    (CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip262
-	MOVQ    R8, R10
-	SUBQ    c+0(FP), R10
-	ADDQ    8(CX), R10
-	MOVBQZX 32(CX), R11
-	CMPQ    R11, $0x00000000
-	JNE     skip264
-	MOVQ    col+56(FP), R11
-	VMOVUPS (R10)(R11*4), Y1
-	VADDPS  Y1, Y4, Y4
-	VMOVUPS 32(R10)(R11*4), Y1
-	VADDPS  Y1, Y5, Y5
-	JMP     chosen263
-
-skip264:
-	MOVQ   offset+48(FP), R11
-	SHLQ   $0x02, R11
-	ADDQ   R11, R10
-	MOVQ   cRow+8(FP), R11
-	SHLQ   $0x02, R11
-	VADDPS (R10), Y4, Y4
-	VADDPS 32(R10), Y5, Y5
-
-chosen263:
-	JMP chosen261
-
-skip262:
-	CMPQ    R10, $0x00000001
 	JNE     skip265
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
@@ -3800,9 +3960,9 @@ skip262:
 	JNE     skip267
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
-	VMULPS  Y1, Y4, Y4
+	VADDPS  Y1, Y4, Y4
 	VMOVUPS 32(R10)(R11*4), Y1
-	VMULPS  Y1, Y5, Y5
+	VADDPS  Y1, Y5, Y5
 	JMP     chosen266
 
 skip267:
@@ -3811,33 +3971,61 @@ skip267:
 	ADDQ   R11, R10
 	MOVQ   cRow+8(FP), R11
 	SHLQ   $0x02, R11
+	VADDPS (R10), Y4, Y4
+	VADDPS 32(R10), Y5, Y5
+
+chosen266:
+	JMP chosen264
+
+skip265:
+	CMPQ    R10, $0x00000001
+	JNE     skip268
+	MOVQ    R8, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(CX), R10
+	MOVBQZX 32(CX), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip270
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMOVUPS 32(R10)(R11*4), Y1
+	VMULPS  Y1, Y5, Y5
+	JMP     chosen269
+
+skip270:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
 	VMULPS (R10), Y4, Y4
 	VMULPS 32(R10), Y5, Y5
 
-chosen266:
-	JMP chosen261
+chosen269:
+	JMP chosen264
 
-skip265:
+skip268:
 	CMPQ   R10, $0x00000002
-	JNE    skip268
+	JNE    skip271
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
-	JMP    chosen261
+	JMP    chosen264
 
-skip268:
+skip271:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-chosen261:
+chosen264:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop259
+	JGE  loop262
 
-done260:
+done263:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -3847,12 +4035,12 @@ done260:
 	ADDQ    $0x00000040, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000010, R9
-	JGE     loop254
+	JGE     loop257
 
-done255:
+done258:
 	ADDQ         $0x00000010, R9
 	CMPQ         R9, $0x00000008
-	JLE          skip269
+	JLE          skip272
 	SUBQ         $0x00000008, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -3864,24 +4052,24 @@ done255:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done271
+	JL     done274
 
-loop270:
+loop273:
 	VMASKMOVPS   32(AX), Y0, Y3
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  (AX), Y1, Y4
 	VFMADD231PS  Y3, Y1, Y5
 	PREFETCHT0   (AX)(SI*8)
-	ADDQ         SI, AX
 	ADDQ         BX, CX
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, DX
-	JGE          loop270
+	JGE          loop273
 
-done271:
+done274:
 	ADDQ       $0x00000001, DX
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip272
+	JE         skip275
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
@@ -3889,44 +4077,15 @@ done271:
 	VMASKMOVPS 32(AX), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 
-skip272:
+skip275:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done274
+	JL   done277
 
-loop273:
+loop276:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip276
-	MOVQ       R8, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip278
-	MOVQ       col+56(FP), BX
-	VMOVUPS    (DX)(BX*4), Y1
-	VADDPS     Y1, Y4, Y4
-	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-	JMP        chosen277
-
-skip278:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VADDPS     (DX), Y4, Y4
-	VMASKMOVPS 32(DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-
-chosen277:
-	JMP chosen275
-
-skip276:
-	CMPQ       DX, $0x00000001
 	JNE        skip279
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
@@ -3936,12 +4095,41 @@ skip276:
 	JNE        skip281
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
-	VMULPS     Y1, Y4, Y4
+	VADDPS     Y1, Y4, Y4
 	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
-	VMULPS     Y1, Y5, Y5
+	VADDPS     Y1, Y5, Y5
 	JMP        chosen280
 
 skip281:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+chosen280:
+	JMP chosen278
+
+skip279:
+	CMPQ       DX, $0x00000001
+	JNE        skip282
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip284
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	JMP        chosen283
+
+skip284:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -3951,30 +4139,30 @@ skip281:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 
-chosen280:
-	JMP chosen275
+chosen283:
+	JMP chosen278
 
-skip279:
+skip282:
 	CMPQ   DX, $0x00000002
-	JNE    skip282
+	JNE    skip285
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
-	JMP    chosen275
+	JMP    chosen278
 
-skip282:
+skip285:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-chosen275:
+chosen278:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop273
+	JGE  loop276
 
-done274:
+done277:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -3984,9 +4172,9 @@ done274:
 	VZEROUPPER
 	RET
 
-skip269:
+skip272:
 	CMPQ         R9, $0x00000000
-	JLE          skip283
+	JLE          skip286
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Y0
@@ -3997,63 +4185,37 @@ skip269:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done285
+	JL     done288
 
-loop284:
+loop287:
 	VMASKMOVPS   (AX), Y0, Y2
 	VBROADCASTSS (CX), Y1
 	VFMADD231PS  Y2, Y1, Y3
-	ADDQ         SI, AX
 	ADDQ         BX, CX
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, DX
-	JGE          loop284
+	JGE          loop287
 
-done285:
+done288:
 	ADDQ       $0x00000001, DX
 	MOVBQZX    add+136(FP), AX
 	CMPQ       AX, $0x00000000
-	JE         skip286
+	JE         skip289
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
 	VMASKMOVPS (AX), Y0, Y1
 	VADDPS     Y1, Y3, Y3
 
-skip286:
+skip289:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done288
+	JL   done291
 
-loop287:
+loop290:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip290
-	MOVQ       R8, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip292
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	JMP        chosen291
-
-skip292:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-
-chosen291:
-	JMP chosen289
-
-skip290:
-	CMPQ       DX, $0x00000001
 	JNE        skip293
 	MOVQ       R8, DX
 	SUBQ       c+0(FP), DX
@@ -4063,7 +4225,7 @@ skip290:
 	JNE        skip295
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VMULPS     Y1, Y3, Y3
+	VADDPS     Y1, Y3, Y3
 	JMP        chosen294
 
 skip295:
@@ -4073,29 +4235,55 @@ skip295:
 	MOVQ       cRow+8(FP), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y1
-	VMULPS     Y1, Y3, Y3
+	VADDPS     Y1, Y3, Y3
 
 chosen294:
-	JMP chosen289
+	JMP chosen292
 
 skip293:
+	CMPQ       DX, $0x00000001
+	JNE        skip296
+	MOVQ       R8, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip298
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	JMP        chosen297
+
+skip298:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+
+chosen297:
+	JMP chosen292
+
+skip296:
 	CMPQ   DX, $0x00000002
-	JNE    skip296
+	JNE    skip299
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
-	JMP    chosen289
+	JMP    chosen292
 
-skip296:
+skip299:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 
-chosen289:
+chosen292:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop287
+	JGE  loop290
 
-done288:
+done291:
 	ADDQ       $0x00000001, CX
 	MOVQ       R8, AX
 	MOVQ       cRow+8(FP), CX
@@ -4104,7 +4292,7 @@ done288:
 	VZEROUPPER
 	RET
 
-skip283:
+skip286:
 	VZEROUPPER
 	RET
 
@@ -4120,11 +4308,11 @@ TEXT ·stencilAVX2(SB), NOSPLIT, $0-112
 	MOVQ cols+24(FP), DI
 	MOVQ rows+16(FP), R8
 	CMPQ R8, $0x00000006
-	JNE  skip297
+	JNE  skip300
 	SUBQ $0x00000010, DI
-	JL   done299
+	JL   done302
 
-loop298:
+loop301:
 	// A tile of 6 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -4139,13 +4327,13 @@ loop298:
 	VXORPS Y14, Y14, Y14
 	VXORPS Y15, Y15, Y15
 	CMPQ   BX, $0x00000000
-	JNE    skip301
+	JNE    skip304
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done303
+	JL     done306
 
-loop302:
+loop305:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -4168,22 +4356,22 @@ loop302:
 	VFMADD231PS 32(R12)(CX*2), Y3, Y15
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop302
+	JGE         loop305
 
-done303:
+done306:
 	ADDQ $0x00000001, R9
-	JMP  chosen300
+	JMP  chosen303
 
-skip301:
+skip304:
 	CMPQ BX, $0x00000001
-	JNE  skip304
+	JNE  skip307
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done306
+	JL   done309
 
-loop305:
+loop308:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -4208,13 +4396,13 @@ loop305:
 	VFMADD231PS  32(R11), Y2, Y15
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop305
+	JGE          loop308
 
-done306:
+done309:
 	ADDQ $0x00000001, R10
-	JMP  chosen300
+	JMP  chosen303
 
-skip304:
+skip307:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -4231,9 +4419,9 @@ skip304:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done308
+	JL           done311
 
-loop307:
+loop310:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -4267,27 +4455,27 @@ loop307:
 	VMAXPS  Y15, Y1, Y15
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop307
+	JGE     loop310
 
-done308:
+done311:
 	ADDQ $0x00000001, R9
 
-chosen300:
+chosen303:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done310
+	JL   done313
 
-loop309:
+loop312:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip312
+	JNE     skip315
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip314
+	JNE     skip317
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -4303,9 +4491,9 @@ loop309:
 	VADDPS  Y1, Y11, Y11
 	VADDPS  Y1, Y13, Y13
 	VADDPS  Y1, Y15, Y15
-	JMP     chosen313
+	JMP     chosen316
 
-skip314:
+skip317:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -4329,18 +4517,18 @@ skip314:
 	VADDPS (R10), Y14, Y14
 	VADDPS 32(R10), Y15, Y15
 
-chosen313:
-	JMP chosen311
+chosen316:
+	JMP chosen314
 
-skip312:
+skip315:
 	CMPQ    R10, $0x00000001
-	JNE     skip315
+	JNE     skip318
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip317
+	JNE     skip320
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -4356,9 +4544,9 @@ skip312:
 	VMULPS  Y1, Y11, Y11
 	VMULPS  Y1, Y13, Y13
 	VMULPS  Y1, Y15, Y15
-	JMP     chosen316
+	JMP     chosen319
 
-skip317:
+skip320:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -4382,12 +4570,12 @@ skip317:
 	VMULPS (R10), Y14, Y14
 	VMULPS 32(R10), Y15, Y15
 
-chosen316:
-	JMP chosen311
+chosen319:
+	JMP chosen314
 
-skip315:
+skip318:
 	CMPQ   R10, $0x00000002
-	JNE    skip318
+	JNE    skip321
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -4413,9 +4601,9 @@ skip315:
 	VADDPS Y14, Y1, Y14
 	VMAXPS Y15, Y1, Y15
 	VADDPS Y15, Y1, Y15
-	JMP    chosen311
+	JMP    chosen314
 
-skip318:
+skip321:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -4430,12 +4618,12 @@ skip318:
 	VMINPS       Y14, Y1, Y14
 	VMINPS       Y15, Y1, Y15
 
-chosen311:
+chosen314:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop309
+	JGE  loop312
 
-done310:
+done313:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -4461,12 +4649,12 @@ done310:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop298
+	JGE     loop301
 
-done299:
+done302:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip319
+	JLE          skip322
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -4486,13 +4674,13 @@ done299:
 	VXORPS Y14, Y14, Y14
 	VXORPS Y15, Y15, Y15
 	CMPQ   BX, $0x00000000
-	JNE    skip321
+	JNE    skip324
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done323
+	JL     done326
 
-loop322:
+loop325:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -4521,22 +4709,22 @@ loop322:
 	VFMADD231PS Y1, Y3, Y15
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop322
+	JGE         loop325
 
-done323:
+done326:
 	ADDQ $0x00000001, DI
-	JMP  chosen320
+	JMP  chosen323
 
-skip321:
+skip324:
 	CMPQ BX, $0x00000001
-	JNE  skip324
+	JNE  skip327
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done326
+	JL   done329
 
-loop325:
+loop328:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -4567,13 +4755,13 @@ loop325:
 	VFMADD231PS  Y1, Y2, Y15
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop325
+	JGE          loop328
 
-done326:
+done329:
 	ADDQ $0x00000001, DI
-	JMP  chosen320
+	JMP  chosen323
 
-skip324:
+skip327:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -4590,9 +4778,9 @@ skip324:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done328
+	JL           done331
 
-loop327:
+loop330:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -4626,27 +4814,27 @@ loop327:
 	VMAXPS     Y15, Y1, Y15
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop327
+	JGE        loop330
 
-done328:
+done331:
 	ADDQ $0x00000001, BX
 
-chosen320:
+chosen323:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done330
+	JL   done333
 
-loop329:
+loop332:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip332
+	JNE        skip335
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip334
+	JNE        skip337
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -4662,9 +4850,9 @@ loop329:
 	VADDPS     Y1, Y11, Y11
 	VADDPS     Y1, Y13, Y13
 	VADDPS     Y1, Y15, Y15
-	JMP        chosen333
+	JMP        chosen336
 
-skip334:
+skip337:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -4694,18 +4882,18 @@ skip334:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y15, Y15
 
-chosen333:
-	JMP chosen331
+chosen336:
+	JMP chosen334
 
-skip332:
+skip335:
 	CMPQ       DX, $0x00000001
-	JNE        skip335
+	JNE        skip338
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip337
+	JNE        skip340
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -4721,9 +4909,9 @@ skip332:
 	VMULPS     Y1, Y11, Y11
 	VMULPS     Y1, Y13, Y13
 	VMULPS     Y1, Y15, Y15
-	JMP        chosen336
+	JMP        chosen339
 
-skip337:
+skip340:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -4753,12 +4941,12 @@ skip337:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y15, Y15
 
-chosen336:
-	JMP chosen331
+chosen339:
+	JMP chosen334
 
-skip335:
+skip338:
 	CMPQ   DX, $0x00000002
-	JNE    skip338
+	JNE    skip341
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -4784,9 +4972,9 @@ skip335:
 	VADDPS Y14, Y1, Y14
 	VMAXPS Y15, Y1, Y15
 	VADDPS Y15, Y1, Y15
-	JMP    chosen331
+	JMP    chosen334
 
-skip338:
+skip341:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -4801,12 +4989,12 @@ skip338:
 	VMINPS       Y14, Y1, Y14
 	VMINPS       Y15, Y1, Y15
 
-chosen331:
+chosen334:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop329
+	JGE  loop332
 
-done330:
+done333:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -4831,9 +5019,9 @@ done330:
 	VZEROUPPER
 	RET
 
-skip319:
+skip322:
 	CMPQ         DI, $0x00000000
-	JLE          skip339
+	JLE          skip342
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -4847,13 +5035,13 @@ skip319:
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
 	CMPQ   BX, $0x00000000
-	JNE    skip341
+	JNE    skip344
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done343
+	JL     done346
 
-loop342:
+loop345:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -4875,22 +5063,22 @@ loop342:
 	VFMADD231PS Y1, Y2, Y8
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop342
+	JGE         loop345
 
-done343:
+done346:
 	ADDQ $0x00000001, DI
-	JMP  chosen340
+	JMP  chosen343
 
-skip341:
+skip344:
 	CMPQ BX, $0x00000001
-	JNE  skip344
+	JNE  skip347
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done346
+	JL   done349
 
-loop345:
+loop348:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -4915,13 +5103,13 @@ loop345:
 	VFMADD231PS  Y1, Y2, Y8
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop345
+	JGE          loop348
 
-done346:
+done349:
 	ADDQ $0x00000001, DI
-	JMP  chosen340
+	JMP  chosen343
 
-skip344:
+skip347:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
@@ -4932,9 +5120,9 @@ skip344:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done348
+	JL           done351
 
-loop347:
+loop350:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -4956,66 +5144,20 @@ loop347:
 	VMAXPS     Y8, Y1, Y8
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop347
+	JGE        loop350
 
-done348:
+done351:
 	ADDQ $0x00000001, BX
 
-chosen340:
+chosen343:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done350
+	JL   done353
 
-loop349:
+loop352:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip352
-	MOVQ       SI, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip354
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	VADDPS     Y1, Y5, Y5
-	VADDPS     Y1, Y6, Y6
-	VADDPS     Y1, Y7, Y7
-	VADDPS     Y1, Y8, Y8
-	JMP        chosen353
-
-skip354:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y6, Y6
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y7, Y7
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y8, Y8
-
-chosen353:
-	JMP chosen351
-
-skip352:
-	CMPQ       DX, $0x00000001
 	JNE        skip355
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
@@ -5025,15 +5167,61 @@ skip352:
 	JNE        skip357
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y5, Y5
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y7, Y7
+	VADDPS     Y1, Y8, Y8
+	JMP        chosen356
+
+skip357:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y8, Y8
+
+chosen356:
+	JMP chosen354
+
+skip355:
+	CMPQ       DX, $0x00000001
+	JNE        skip358
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip360
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
 	VMULPS     Y1, Y4, Y4
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y6, Y6
 	VMULPS     Y1, Y7, Y7
 	VMULPS     Y1, Y8, Y8
-	JMP        chosen356
+	JMP        chosen359
 
-skip357:
+skip360:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -5057,12 +5245,12 @@ skip357:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y8, Y8
 
-chosen356:
-	JMP chosen351
+chosen359:
+	JMP chosen354
 
-skip355:
+skip358:
 	CMPQ   DX, $0x00000002
-	JNE    skip358
+	JNE    skip361
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -5076,9 +5264,9 @@ skip355:
 	VADDPS Y7, Y1, Y7
 	VMAXPS Y8, Y1, Y8
 	VADDPS Y8, Y1, Y8
-	JMP    chosen351
+	JMP    chosen354
 
-skip358:
+skip361:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
@@ -5087,12 +5275,12 @@ skip358:
 	VMINPS       Y7, Y1, Y7
 	VMINPS       Y8, Y1, Y8
 
-chosen351:
+chosen354:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop349
+	JGE  loop352
 
-done350:
+done353:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -5111,17 +5299,17 @@ done350:
 	VZEROUPPER
 	RET
 
-skip339:
+skip342:
 	VZEROUPPER
 	RET
 
-skip297:
+skip300:
 	CMPQ R8, $0x00000005
-	JNE  skip359
+	JNE  skip362
 	SUBQ $0x00000010, DI
-	JL   done361
+	JL   done364
 
-loop360:
+loop363:
 	// A tile of 5 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -5134,13 +5322,13 @@ loop360:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	CMPQ   BX, $0x00000000
-	JNE    skip363
+	JNE    skip366
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done365
+	JL     done368
 
-loop364:
+loop367:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -5161,22 +5349,22 @@ loop364:
 	VFMADD231PS 32(R12)(CX*1), Y3, Y13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop364
+	JGE         loop367
 
-done365:
+done368:
 	ADDQ $0x00000001, R9
-	JMP  chosen362
+	JMP  chosen365
 
-skip363:
+skip366:
 	CMPQ BX, $0x00000001
-	JNE  skip366
+	JNE  skip369
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done368
+	JL   done371
 
-loop367:
+loop370:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -5198,13 +5386,13 @@ loop367:
 	VFMADD231PS  32(R11), Y2, Y13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop367
+	JGE          loop370
 
-done368:
+done371:
 	ADDQ $0x00000001, R10
-	JMP  chosen362
+	JMP  chosen365
 
-skip366:
+skip369:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -5219,9 +5407,9 @@ skip366:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done370
+	JL           done373
 
-loop369:
+loop372:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -5250,27 +5438,27 @@ loop369:
 	VMAXPS  Y13, Y1, Y13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop369
+	JGE     loop372
 
-done370:
+done373:
 	ADDQ $0x00000001, R9
 
-chosen362:
+chosen365:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done372
+	JL   done375
 
-loop371:
+loop374:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip374
+	JNE     skip377
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip376
+	JNE     skip379
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -5284,9 +5472,9 @@ loop371:
 	VADDPS  Y1, Y9, Y9
 	VADDPS  Y1, Y11, Y11
 	VADDPS  Y1, Y13, Y13
-	JMP     chosen375
+	JMP     chosen378
 
-skip376:
+skip379:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -5307,18 +5495,18 @@ skip376:
 	VADDPS (R10), Y12, Y12
 	VADDPS 32(R10), Y13, Y13
 
-chosen375:
-	JMP chosen373
+chosen378:
+	JMP chosen376
 
-skip374:
+skip377:
 	CMPQ    R10, $0x00000001
-	JNE     skip377
+	JNE     skip380
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip379
+	JNE     skip382
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -5332,9 +5520,9 @@ skip374:
 	VMULPS  Y1, Y9, Y9
 	VMULPS  Y1, Y11, Y11
 	VMULPS  Y1, Y13, Y13
-	JMP     chosen378
+	JMP     chosen381
 
-skip379:
+skip382:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -5355,12 +5543,12 @@ skip379:
 	VMULPS (R10), Y12, Y12
 	VMULPS 32(R10), Y13, Y13
 
-chosen378:
-	JMP chosen373
+chosen381:
+	JMP chosen376
 
-skip377:
+skip380:
 	CMPQ   R10, $0x00000002
-	JNE    skip380
+	JNE    skip383
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -5382,9 +5570,9 @@ skip377:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
-	JMP    chosen373
+	JMP    chosen376
 
-skip380:
+skip383:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -5397,12 +5585,12 @@ skip380:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-chosen373:
+chosen376:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop371
+	JGE  loop374
 
-done372:
+done375:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -5425,12 +5613,12 @@ done372:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop360
+	JGE     loop363
 
-done361:
+done364:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip381
+	JLE          skip384
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -5448,13 +5636,13 @@ done361:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	CMPQ   BX, $0x00000000
-	JNE    skip383
+	JNE    skip386
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done385
+	JL     done388
 
-loop384:
+loop387:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -5480,22 +5668,22 @@ loop384:
 	VFMADD231PS Y1, Y3, Y13
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop384
+	JGE         loop387
 
-done385:
+done388:
 	ADDQ $0x00000001, DI
-	JMP  chosen382
+	JMP  chosen385
 
-skip383:
+skip386:
 	CMPQ BX, $0x00000001
-	JNE  skip386
+	JNE  skip389
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done388
+	JL   done391
 
-loop387:
+loop390:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -5522,13 +5710,13 @@ loop387:
 	VFMADD231PS  Y1, Y2, Y13
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop387
+	JGE          loop390
 
-done388:
+done391:
 	ADDQ $0x00000001, DI
-	JMP  chosen382
+	JMP  chosen385
 
-skip386:
+skip389:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -5543,9 +5731,9 @@ skip386:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done390
+	JL           done393
 
-loop389:
+loop392:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -5574,27 +5762,27 @@ loop389:
 	VMAXPS     Y13, Y1, Y13
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop389
+	JGE        loop392
 
-done390:
+done393:
 	ADDQ $0x00000001, BX
 
-chosen382:
+chosen385:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done392
+	JL   done395
 
-loop391:
+loop394:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip394
+	JNE        skip397
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip396
+	JNE        skip399
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -5608,9 +5796,9 @@ loop391:
 	VADDPS     Y1, Y9, Y9
 	VADDPS     Y1, Y11, Y11
 	VADDPS     Y1, Y13, Y13
-	JMP        chosen395
+	JMP        chosen398
 
-skip396:
+skip399:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -5636,18 +5824,18 @@ skip396:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y13, Y13
 
-chosen395:
-	JMP chosen393
+chosen398:
+	JMP chosen396
 
-skip394:
+skip397:
 	CMPQ       DX, $0x00000001
-	JNE        skip397
+	JNE        skip400
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip399
+	JNE        skip402
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -5661,9 +5849,9 @@ skip394:
 	VMULPS     Y1, Y9, Y9
 	VMULPS     Y1, Y11, Y11
 	VMULPS     Y1, Y13, Y13
-	JMP        chosen398
+	JMP        chosen401
 
-skip399:
+skip402:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -5689,12 +5877,12 @@ skip399:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y13, Y13
 
-chosen398:
-	JMP chosen393
+chosen401:
+	JMP chosen396
 
-skip397:
+skip400:
 	CMPQ   DX, $0x00000002
-	JNE    skip400
+	JNE    skip403
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -5716,9 +5904,9 @@ skip397:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
-	JMP    chosen393
+	JMP    chosen396
 
-skip400:
+skip403:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -5731,12 +5919,12 @@ skip400:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-chosen393:
+chosen396:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop391
+	JGE  loop394
 
-done392:
+done395:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -5758,9 +5946,9 @@ done392:
 	VZEROUPPER
 	RET
 
-skip381:
+skip384:
 	CMPQ         DI, $0x00000000
-	JLE          skip401
+	JLE          skip404
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -5773,13 +5961,13 @@ skip381:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   BX, $0x00000000
-	JNE    skip403
+	JNE    skip406
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done405
+	JL     done408
 
-loop404:
+loop407:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -5799,22 +5987,22 @@ loop404:
 	VFMADD231PS Y1, Y2, Y7
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop404
+	JGE         loop407
 
-done405:
+done408:
 	ADDQ $0x00000001, DI
-	JMP  chosen402
+	JMP  chosen405
 
-skip403:
+skip406:
 	CMPQ BX, $0x00000001
-	JNE  skip406
+	JNE  skip409
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done408
+	JL   done411
 
-loop407:
+loop410:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -5836,13 +6024,13 @@ loop407:
 	VFMADD231PS  Y1, Y2, Y7
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop407
+	JGE          loop410
 
-done408:
+done411:
 	ADDQ $0x00000001, DI
-	JMP  chosen402
+	JMP  chosen405
 
-skip406:
+skip409:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
@@ -5852,9 +6040,9 @@ skip406:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done410
+	JL           done413
 
-loop409:
+loop412:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -5873,62 +6061,20 @@ loop409:
 	VMAXPS     Y7, Y1, Y7
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop409
+	JGE        loop412
 
-done410:
+done413:
 	ADDQ $0x00000001, BX
 
-chosen402:
+chosen405:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done412
+	JL   done415
 
-loop411:
+loop414:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip414
-	MOVQ       SI, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip416
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	VADDPS     Y1, Y5, Y5
-	VADDPS     Y1, Y6, Y6
-	VADDPS     Y1, Y7, Y7
-	JMP        chosen415
-
-skip416:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y6, Y6
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y7, Y7
-
-chosen415:
-	JMP chosen413
-
-skip414:
-	CMPQ       DX, $0x00000001
 	JNE        skip417
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
@@ -5938,14 +6084,56 @@ skip414:
 	JNE        skip419
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y5, Y5
+	VADDPS     Y1, Y6, Y6
+	VADDPS     Y1, Y7, Y7
+	JMP        chosen418
+
+skip419:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y7, Y7
+
+chosen418:
+	JMP chosen416
+
+skip417:
+	CMPQ       DX, $0x00000001
+	JNE        skip420
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip422
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
 	VMULPS     Y1, Y4, Y4
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y6, Y6
 	VMULPS     Y1, Y7, Y7
-	JMP        chosen418
+	JMP        chosen421
 
-skip419:
+skip422:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -5966,12 +6154,12 @@ skip419:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
 
-chosen418:
-	JMP chosen413
+chosen421:
+	JMP chosen416
 
-skip417:
+skip420:
 	CMPQ   DX, $0x00000002
-	JNE    skip420
+	JNE    skip423
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -5983,9 +6171,9 @@ skip417:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
-	JMP    chosen413
+	JMP    chosen416
 
-skip420:
+skip423:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
@@ -5993,12 +6181,12 @@ skip420:
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-chosen413:
+chosen416:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop411
+	JGE  loop414
 
-done412:
+done415:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -6015,17 +6203,17 @@ done412:
 	VZEROUPPER
 	RET
 
-skip401:
+skip404:
 	VZEROUPPER
 	RET
 
-skip359:
+skip362:
 	CMPQ R8, $0x00000004
-	JNE  skip421
+	JNE  skip424
 	SUBQ $0x00000010, DI
-	JL   done423
+	JL   done426
 
-loop422:
+loop425:
 	// A tile of 4 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -6036,13 +6224,13 @@ loop422:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	CMPQ   BX, $0x00000000
-	JNE    skip425
+	JNE    skip428
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done427
+	JL     done430
 
-loop426:
+loop429:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -6061,22 +6249,22 @@ loop426:
 	VFMADD231PS 32(R12), Y3, Y11
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop426
+	JGE         loop429
 
-done427:
+done430:
 	ADDQ $0x00000001, R9
-	JMP  chosen424
+	JMP  chosen427
 
-skip425:
+skip428:
 	CMPQ BX, $0x00000001
-	JNE  skip428
+	JNE  skip431
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done430
+	JL   done433
 
-loop429:
+loop432:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -6095,13 +6283,13 @@ loop429:
 	VFMADD231PS  32(R11), Y2, Y11
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop429
+	JGE          loop432
 
-done430:
+done433:
 	ADDQ $0x00000001, R10
-	JMP  chosen424
+	JMP  chosen427
 
-skip428:
+skip431:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -6114,9 +6302,9 @@ skip428:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done432
+	JL           done435
 
-loop431:
+loop434:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -6140,27 +6328,27 @@ loop431:
 	VMAXPS  Y11, Y1, Y11
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop431
+	JGE     loop434
 
-done432:
+done435:
 	ADDQ $0x00000001, R9
 
-chosen424:
+chosen427:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done434
+	JL   done437
 
-loop433:
+loop436:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip436
+	JNE     skip439
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip438
+	JNE     skip441
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -6172,9 +6360,9 @@ loop433:
 	VADDPS  Y1, Y7, Y7
 	VADDPS  Y1, Y9, Y9
 	VADDPS  Y1, Y11, Y11
-	JMP     chosen437
+	JMP     chosen440
 
-skip438:
+skip441:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -6192,18 +6380,18 @@ skip438:
 	VADDPS (R10), Y10, Y10
 	VADDPS 32(R10), Y11, Y11
 
-chosen437:
-	JMP chosen435
+chosen440:
+	JMP chosen438
 
-skip436:
+skip439:
 	CMPQ    R10, $0x00000001
-	JNE     skip439
+	JNE     skip442
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip441
+	JNE     skip444
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -6215,9 +6403,9 @@ skip436:
 	VMULPS  Y1, Y7, Y7
 	VMULPS  Y1, Y9, Y9
 	VMULPS  Y1, Y11, Y11
-	JMP     chosen440
+	JMP     chosen443
 
-skip441:
+skip444:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -6235,12 +6423,12 @@ skip441:
 	VMULPS (R10), Y10, Y10
 	VMULPS 32(R10), Y11, Y11
 
-chosen440:
-	JMP chosen435
+chosen443:
+	JMP chosen438
 
-skip439:
+skip442:
 	CMPQ   R10, $0x00000002
-	JNE    skip442
+	JNE    skip445
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -6258,9 +6446,9 @@ skip439:
 	VADDPS Y10, Y1, Y10
 	VMAXPS Y11, Y1, Y11
 	VADDPS Y11, Y1, Y11
-	JMP    chosen435
+	JMP    chosen438
 
-skip442:
+skip445:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -6271,12 +6459,12 @@ skip442:
 	VMINPS       Y10, Y1, Y10
 	VMINPS       Y11, Y1, Y11
 
-chosen435:
+chosen438:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop433
+	JGE  loop436
 
-done434:
+done437:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -6296,12 +6484,12 @@ done434:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop422
+	JGE     loop425
 
-done423:
+done426:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip443
+	JLE          skip446
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -6317,13 +6505,13 @@ done423:
 	VXORPS Y10, Y10, Y10
 	VXORPS Y11, Y11, Y11
 	CMPQ   BX, $0x00000000
-	JNE    skip445
+	JNE    skip448
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done447
+	JL     done450
 
-loop446:
+loop449:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -6346,22 +6534,22 @@ loop446:
 	VFMADD231PS Y1, Y3, Y11
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop446
+	JGE         loop449
 
-done447:
+done450:
 	ADDQ $0x00000001, DI
-	JMP  chosen444
+	JMP  chosen447
 
-skip445:
+skip448:
 	CMPQ BX, $0x00000001
-	JNE  skip448
+	JNE  skip451
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done450
+	JL   done453
 
-loop449:
+loop452:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -6384,13 +6572,13 @@ loop449:
 	VFMADD231PS  Y1, Y2, Y11
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop449
+	JGE          loop452
 
-done450:
+done453:
 	ADDQ $0x00000001, DI
-	JMP  chosen444
+	JMP  chosen447
 
-skip448:
+skip451:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -6403,9 +6591,9 @@ skip448:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done452
+	JL           done455
 
-loop451:
+loop454:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -6429,27 +6617,27 @@ loop451:
 	VMAXPS     Y11, Y1, Y11
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop451
+	JGE        loop454
 
-done452:
+done455:
 	ADDQ $0x00000001, BX
 
-chosen444:
+chosen447:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done454
+	JL   done457
 
-loop453:
+loop456:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip456
+	JNE        skip459
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip458
+	JNE        skip461
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -6461,9 +6649,9 @@ loop453:
 	VADDPS     Y1, Y7, Y7
 	VADDPS     Y1, Y9, Y9
 	VADDPS     Y1, Y11, Y11
-	JMP        chosen457
+	JMP        chosen460
 
-skip458:
+skip461:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -6485,18 +6673,18 @@ skip458:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y11, Y11
 
-chosen457:
-	JMP chosen455
+chosen460:
+	JMP chosen458
 
-skip456:
+skip459:
 	CMPQ       DX, $0x00000001
-	JNE        skip459
+	JNE        skip462
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip461
+	JNE        skip464
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -6508,9 +6696,9 @@ skip456:
 	VMULPS     Y1, Y7, Y7
 	VMULPS     Y1, Y9, Y9
 	VMULPS     Y1, Y11, Y11
-	JMP        chosen460
+	JMP        chosen463
 
-skip461:
+skip464:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -6532,12 +6720,12 @@ skip461:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y11, Y11
 
-chosen460:
-	JMP chosen455
+chosen463:
+	JMP chosen458
 
-skip459:
+skip462:
 	CMPQ   DX, $0x00000002
-	JNE    skip462
+	JNE    skip465
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -6555,9 +6743,9 @@ skip459:
 	VADDPS Y10, Y1, Y10
 	VMAXPS Y11, Y1, Y11
 	VADDPS Y11, Y1, Y11
-	JMP    chosen455
+	JMP    chosen458
 
-skip462:
+skip465:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -6568,12 +6756,12 @@ skip462:
 	VMINPS       Y10, Y1, Y10
 	VMINPS       Y11, Y1, Y11
 
-chosen455:
+chosen458:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop453
+	JGE  loop456
 
-done454:
+done457:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -6592,9 +6780,9 @@ done454:
 	VZEROUPPER
 	RET
 
-skip443:
+skip446:
 	CMPQ         DI, $0x00000000
-	JLE          skip463
+	JLE          skip466
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -6606,13 +6794,13 @@ skip443:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	CMPQ   BX, $0x00000000
-	JNE    skip465
+	JNE    skip468
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done467
+	JL     done470
 
-loop466:
+loop469:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -6630,22 +6818,22 @@ loop466:
 	VFMADD231PS Y1, Y2, Y6
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop466
+	JGE         loop469
 
-done467:
+done470:
 	ADDQ $0x00000001, DI
-	JMP  chosen464
+	JMP  chosen467
 
-skip465:
+skip468:
 	CMPQ BX, $0x00000001
-	JNE  skip468
+	JNE  skip471
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done470
+	JL   done473
 
-loop469:
+loop472:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -6664,13 +6852,13 @@ loop469:
 	VFMADD231PS  Y1, Y2, Y6
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop469
+	JGE          loop472
 
-done470:
+done473:
 	ADDQ $0x00000001, DI
-	JMP  chosen464
+	JMP  chosen467
 
-skip468:
+skip471:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
@@ -6679,9 +6867,9 @@ skip468:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done472
+	JL           done475
 
-loop471:
+loop474:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -6697,58 +6885,20 @@ loop471:
 	VMAXPS     Y6, Y1, Y6
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop471
+	JGE        loop474
 
-done472:
+done475:
 	ADDQ $0x00000001, BX
 
-chosen464:
+chosen467:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done474
+	JL   done477
 
-loop473:
+loop476:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip476
-	MOVQ       SI, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip478
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	VADDPS     Y1, Y5, Y5
-	VADDPS     Y1, Y6, Y6
-	JMP        chosen477
-
-skip478:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y6, Y6
-
-chosen477:
-	JMP chosen475
-
-skip476:
-	CMPQ       DX, $0x00000001
 	JNE        skip479
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
@@ -6758,13 +6908,51 @@ skip476:
 	JNE        skip481
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y5, Y5
+	VADDPS     Y1, Y6, Y6
+	JMP        chosen480
+
+skip481:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y6, Y6
+
+chosen480:
+	JMP chosen478
+
+skip479:
+	CMPQ       DX, $0x00000001
+	JNE        skip482
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip484
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y3, Y3
 	VMULPS     Y1, Y4, Y4
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y6, Y6
-	JMP        chosen480
+	JMP        chosen483
 
-skip481:
+skip484:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -6782,12 +6970,12 @@ skip481:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y6, Y6
 
-chosen480:
-	JMP chosen475
+chosen483:
+	JMP chosen478
 
-skip479:
+skip482:
 	CMPQ   DX, $0x00000002
-	JNE    skip482
+	JNE    skip485
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -6797,21 +6985,21 @@ skip479:
 	VADDPS Y5, Y1, Y5
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
-	JMP    chosen475
+	JMP    chosen478
 
-skip482:
+skip485:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 
-chosen475:
+chosen478:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop473
+	JGE  loop476
 
-done474:
+done477:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -6826,17 +7014,17 @@ done474:
 	VZEROUPPER
 	RET
 
-skip463:
+skip466:
 	VZEROUPPER
 	RET
 
-skip421:
+skip424:
 	CMPQ R8, $0x00000003
-	JNE  skip483
+	JNE  skip486
 	SUBQ $0x00000010, DI
-	JL   done485
+	JL   done488
 
-loop484:
+loop487:
 	// A tile of 3 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -6845,13 +7033,13 @@ loop484:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	CMPQ   BX, $0x00000000
-	JNE    skip487
+	JNE    skip490
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done489
+	JL     done492
 
-loop488:
+loop491:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -6866,22 +7054,22 @@ loop488:
 	VFMADD231PS 32(R10)(CX*2), Y3, Y9
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop488
+	JGE         loop491
 
-done489:
+done492:
 	ADDQ $0x00000001, R9
-	JMP  chosen486
+	JMP  chosen489
 
-skip487:
+skip490:
 	CMPQ BX, $0x00000001
-	JNE  skip490
+	JNE  skip493
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done492
+	JL   done495
 
-loop491:
+loop494:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -6897,13 +7085,13 @@ loop491:
 	VFMADD231PS  32(R11), Y2, Y9
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop491
+	JGE          loop494
 
-done492:
+done495:
 	ADDQ $0x00000001, R10
-	JMP  chosen486
+	JMP  chosen489
 
-skip490:
+skip493:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -6914,9 +7102,9 @@ skip490:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done494
+	JL           done497
 
-loop493:
+loop496:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -6935,27 +7123,27 @@ loop493:
 	VMAXPS  Y9, Y1, Y9
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop493
+	JGE     loop496
 
-done494:
+done497:
 	ADDQ $0x00000001, R9
 
-chosen486:
+chosen489:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done496
+	JL   done499
 
-loop495:
+loop498:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip498
+	JNE     skip501
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip500
+	JNE     skip503
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -6965,9 +7153,9 @@ loop495:
 	VADDPS  Y1, Y5, Y5
 	VADDPS  Y1, Y7, Y7
 	VADDPS  Y1, Y9, Y9
-	JMP     chosen499
+	JMP     chosen502
 
-skip500:
+skip503:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -6982,18 +7170,18 @@ skip500:
 	VADDPS (R10), Y8, Y8
 	VADDPS 32(R10), Y9, Y9
 
-chosen499:
-	JMP chosen497
+chosen502:
+	JMP chosen500
 
-skip498:
+skip501:
 	CMPQ    R10, $0x00000001
-	JNE     skip501
+	JNE     skip504
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip503
+	JNE     skip506
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -7003,9 +7191,9 @@ skip498:
 	VMULPS  Y1, Y5, Y5
 	VMULPS  Y1, Y7, Y7
 	VMULPS  Y1, Y9, Y9
-	JMP     chosen502
+	JMP     chosen505
 
-skip503:
+skip506:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -7020,12 +7208,12 @@ skip503:
 	VMULPS (R10), Y8, Y8
 	VMULPS 32(R10), Y9, Y9
 
-chosen502:
-	JMP chosen497
+chosen505:
+	JMP chosen500
 
-skip501:
+skip504:
 	CMPQ   R10, $0x00000002
-	JNE    skip504
+	JNE    skip507
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -7039,9 +7227,9 @@ skip501:
 	VADDPS Y8, Y1, Y8
 	VMAXPS Y9, Y1, Y9
 	VADDPS Y9, Y1, Y9
-	JMP    chosen497
+	JMP    chosen500
 
-skip504:
+skip507:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -7050,12 +7238,12 @@ skip504:
 	VMINPS       Y8, Y1, Y8
 	VMINPS       Y9, Y1, Y9
 
-chosen497:
+chosen500:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop495
+	JGE  loop498
 
-done496:
+done499:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -7072,12 +7260,12 @@ done496:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop484
+	JGE     loop487
 
-done485:
+done488:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip505
+	JLE          skip508
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -7091,13 +7279,13 @@ done485:
 	VXORPS Y8, Y8, Y8
 	VXORPS Y9, Y9, Y9
 	CMPQ   BX, $0x00000000
-	JNE    skip507
+	JNE    skip510
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done509
+	JL     done512
 
-loop508:
+loop511:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -7115,22 +7303,22 @@ loop508:
 	VFMADD231PS Y1, Y3, Y9
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop508
+	JGE         loop511
 
-done509:
+done512:
 	ADDQ $0x00000001, DI
-	JMP  chosen506
+	JMP  chosen509
 
-skip507:
+skip510:
 	CMPQ BX, $0x00000001
-	JNE  skip510
+	JNE  skip513
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done512
+	JL   done515
 
-loop511:
+loop514:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -7149,13 +7337,13 @@ loop511:
 	VFMADD231PS  Y1, Y2, Y9
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop511
+	JGE          loop514
 
-done512:
+done515:
 	ADDQ $0x00000001, DI
-	JMP  chosen506
+	JMP  chosen509
 
-skip510:
+skip513:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -7166,9 +7354,9 @@ skip510:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done514
+	JL           done517
 
-loop513:
+loop516:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -7187,27 +7375,27 @@ loop513:
 	VMAXPS     Y9, Y1, Y9
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop513
+	JGE        loop516
 
-done514:
+done517:
 	ADDQ $0x00000001, BX
 
-chosen506:
+chosen509:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done516
+	JL   done519
 
-loop515:
+loop518:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip518
+	JNE        skip521
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip520
+	JNE        skip523
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -7217,9 +7405,9 @@ loop515:
 	VADDPS     Y1, Y5, Y5
 	VADDPS     Y1, Y7, Y7
 	VADDPS     Y1, Y9, Y9
-	JMP        chosen519
+	JMP        chosen522
 
-skip520:
+skip523:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -7237,18 +7425,18 @@ skip520:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y9, Y9
 
-chosen519:
-	JMP chosen517
+chosen522:
+	JMP chosen520
 
-skip518:
+skip521:
 	CMPQ       DX, $0x00000001
-	JNE        skip521
+	JNE        skip524
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip523
+	JNE        skip526
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -7258,9 +7446,9 @@ skip518:
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y7, Y7
 	VMULPS     Y1, Y9, Y9
-	JMP        chosen522
+	JMP        chosen525
 
-skip523:
+skip526:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -7278,12 +7466,12 @@ skip523:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y9, Y9
 
-chosen522:
-	JMP chosen517
+chosen525:
+	JMP chosen520
 
-skip521:
+skip524:
 	CMPQ   DX, $0x00000002
-	JNE    skip524
+	JNE    skip527
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -7297,9 +7485,9 @@ skip521:
 	VADDPS Y8, Y1, Y8
 	VMAXPS Y9, Y1, Y9
 	VADDPS Y9, Y1, Y9
-	JMP    chosen517
+	JMP    chosen520
 
-skip524:
+skip527:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
@@ -7308,12 +7496,12 @@ skip524:
 	VMINPS       Y8, Y1, Y8
 	VMINPS       Y9, Y1, Y9
 
-chosen517:
+chosen520:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop515
+	JGE  loop518
 
-done516:
+done519:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -7329,9 +7517,9 @@ done516:
 	VZEROUPPER
 	RET
 
-skip505:
+skip508:
 	CMPQ         DI, $0x00000000
-	JLE          skip525
+	JLE          skip528
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -7342,13 +7530,13 @@ skip505:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	CMPQ   BX, $0x00000000
-	JNE    skip527
+	JNE    skip530
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done529
+	JL     done532
 
-loop528:
+loop531:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -7362,22 +7550,22 @@ loop528:
 	VFMADD231PS Y1, Y2, Y5
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop528
+	JGE         loop531
 
-done529:
+done532:
 	ADDQ $0x00000001, DI
-	JMP  chosen526
+	JMP  chosen529
 
-skip527:
+skip530:
 	CMPQ BX, $0x00000001
-	JNE  skip530
+	JNE  skip533
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done532
+	JL   done535
 
-loop531:
+loop534:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -7393,13 +7581,13 @@ loop531:
 	VFMADD231PS  Y1, Y2, Y5
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop531
+	JGE          loop534
 
-done532:
+done535:
 	ADDQ $0x00000001, DI
-	JMP  chosen526
+	JMP  chosen529
 
-skip530:
+skip533:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
@@ -7407,9 +7595,9 @@ skip530:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done534
+	JL           done537
 
-loop533:
+loop536:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -7422,54 +7610,20 @@ loop533:
 	VMAXPS     Y5, Y1, Y5
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop533
+	JGE        loop536
 
-done534:
+done537:
 	ADDQ $0x00000001, BX
 
-chosen526:
+chosen529:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done536
+	JL   done539
 
-loop535:
+loop538:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip538
-	MOVQ       SI, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip540
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	VADDPS     Y1, Y5, Y5
-	JMP        chosen539
-
-skip540:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-
-chosen539:
-	JMP chosen537
-
-skip538:
-	CMPQ       DX, $0x00000001
 	JNE        skip541
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
@@ -7479,12 +7633,46 @@ skip538:
 	JNE        skip543
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VMULPS     Y1, Y3, Y3
-	VMULPS     Y1, Y4, Y4
-	VMULPS     Y1, Y5, Y5
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
+	VADDPS     Y1, Y5, Y5
 	JMP        chosen542
 
 skip543:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+chosen542:
+	JMP chosen540
+
+skip541:
+	CMPQ       DX, $0x00000001
+	JNE        skip544
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip546
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	VMULPS     Y1, Y4, Y4
+	VMULPS     Y1, Y5, Y5
+	JMP        chosen545
+
+skip546:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -7499,12 +7687,12 @@ skip543:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 
-chosen542:
-	JMP chosen537
+chosen545:
+	JMP chosen540
 
-skip541:
+skip544:
 	CMPQ   DX, $0x00000002
-	JNE    skip544
+	JNE    skip547
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
@@ -7512,20 +7700,20 @@ skip541:
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
-	JMP    chosen537
+	JMP    chosen540
 
-skip544:
+skip547:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-chosen537:
+chosen540:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop535
+	JGE  loop538
 
-done536:
+done539:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -7538,17 +7726,17 @@ done536:
 	VZEROUPPER
 	RET
 
-skip525:
+skip528:
 	VZEROUPPER
 	RET
 
-skip483:
+skip486:
 	CMPQ R8, $0x00000002
-	JNE  skip545
+	JNE  skip548
 	SUBQ $0x00000020, DI
-	JL   done547
+	JL   done550
 
-loop546:
+loop549:
 	// A tile of 2 by 32.
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -7559,13 +7747,13 @@ loop546:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	CMPQ   BX, $0x00000000
-	JNE    skip549
+	JNE    skip552
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done551
+	JL     done554
 
-loop550:
+loop553:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -7584,22 +7772,22 @@ loop550:
 	VFMADD231PS 96(R10)(CX*1), Y5, Y13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop550
+	JGE         loop553
 
-done551:
+done554:
 	ADDQ $0x00000001, R9
-	JMP  chosen548
+	JMP  chosen551
 
-skip549:
+skip552:
 	CMPQ BX, $0x00000001
-	JNE  skip552
+	JNE  skip555
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done554
+	JL   done557
 
-loop553:
+loop556:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -7616,13 +7804,13 @@ loop553:
 	VFMADD231PS  96(R11), Y2, Y13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop553
+	JGE          loop556
 
-done554:
+done557:
 	ADDQ $0x00000001, R10
-	JMP  chosen548
+	JMP  chosen551
 
-skip552:
+skip555:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y6
 	VBROADCASTSS (R8), Y7
@@ -7635,9 +7823,9 @@ skip552:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done556
+	JL           done559
 
-loop555:
+loop558:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -7659,27 +7847,27 @@ loop555:
 	VMAXPS  Y13, Y1, Y13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop555
+	JGE     loop558
 
-done556:
+done559:
 	ADDQ $0x00000001, R9
 
-chosen548:
+chosen551:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done558
+	JL   done561
 
-loop557:
+loop560:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip560
+	JNE     skip563
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip562
+	JNE     skip565
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VADDPS  Y1, Y6, Y6
@@ -7693,9 +7881,9 @@ loop557:
 	VMOVUPS 96(R10)(R11*4), Y1
 	VADDPS  Y1, Y9, Y9
 	VADDPS  Y1, Y13, Y13
-	JMP     chosen561
+	JMP     chosen564
 
-skip562:
+skip565:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -7711,18 +7899,18 @@ skip562:
 	VADDPS 64(R10), Y12, Y12
 	VADDPS 96(R10), Y13, Y13
 
-chosen561:
-	JMP chosen559
+chosen564:
+	JMP chosen562
 
-skip560:
+skip563:
 	CMPQ    R10, $0x00000001
-	JNE     skip563
+	JNE     skip566
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip565
+	JNE     skip568
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VMULPS  Y1, Y6, Y6
@@ -7736,9 +7924,9 @@ skip560:
 	VMOVUPS 96(R10)(R11*4), Y1
 	VMULPS  Y1, Y9, Y9
 	VMULPS  Y1, Y13, Y13
-	JMP     chosen564
+	JMP     chosen567
 
-skip565:
+skip568:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -7754,12 +7942,12 @@ skip565:
 	VMULPS 64(R10), Y12, Y12
 	VMULPS 96(R10), Y13, Y13
 
-chosen564:
-	JMP chosen559
+chosen567:
+	JMP chosen562
 
-skip563:
+skip566:
 	CMPQ   R10, $0x00000002
-	JNE    skip566
+	JNE    skip569
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
@@ -7777,9 +7965,9 @@ skip563:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
-	JMP    chosen559
+	JMP    chosen562
 
-skip566:
+skip569:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
@@ -7790,12 +7978,12 @@ skip566:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-chosen559:
+chosen562:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop557
+	JGE  loop560
 
-done558:
+done561:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -7813,27 +8001,27 @@ done558:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop546
+	JGE     loop549
 
-done547:
+done550:
 	ADDQ $0x00000020, DI
 	SUBQ $0x00000010, DI
-	JL   done568
+	JL   done571
 
-loop567:
+loop570:
 	// A tile of 2 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   BX, $0x00000000
-	JNE    skip570
+	JNE    skip573
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done572
+	JL     done575
 
-loop571:
+loop574:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -7846,22 +8034,22 @@ loop571:
 	VFMADD231PS 32(R10)(CX*1), Y3, Y7
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop571
+	JGE         loop574
 
-done572:
+done575:
 	ADDQ $0x00000001, R9
-	JMP  chosen569
+	JMP  chosen572
 
-skip570:
+skip573:
 	CMPQ BX, $0x00000001
-	JNE  skip573
+	JNE  skip576
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done575
+	JL   done578
 
-loop574:
+loop577:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -7874,13 +8062,13 @@ loop574:
 	VFMADD231PS  32(R11), Y2, Y7
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop574
+	JGE          loop577
 
-done575:
+done578:
 	ADDQ $0x00000001, R10
-	JMP  chosen569
+	JMP  chosen572
 
-skip573:
+skip576:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Y4
 	VBROADCASTSS (R8), Y5
@@ -7889,9 +8077,9 @@ skip573:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done577
+	JL           done580
 
-loop576:
+loop579:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Y1
@@ -7905,27 +8093,27 @@ loop576:
 	VMAXPS  Y7, Y1, Y7
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop576
+	JGE     loop579
 
-done577:
+done580:
 	ADDQ $0x00000001, R9
 
-chosen569:
+chosen572:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done579
+	JL   done582
 
-loop578:
+loop581:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip581
+	JNE     skip584
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip583
+	JNE     skip586
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VADDPS  Y1, Y4, Y4
@@ -7933,9 +8121,9 @@ loop578:
 	VMOVUPS 32(R10)(R11*4), Y1
 	VADDPS  Y1, Y5, Y5
 	VADDPS  Y1, Y7, Y7
-	JMP     chosen582
+	JMP     chosen585
 
-skip583:
+skip586:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -7947,18 +8135,18 @@ skip583:
 	VADDPS (R10), Y6, Y6
 	VADDPS 32(R10), Y7, Y7
 
-chosen582:
-	JMP chosen580
+chosen585:
+	JMP chosen583
 
-skip581:
+skip584:
 	CMPQ    R10, $0x00000001
-	JNE     skip584
+	JNE     skip587
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip586
+	JNE     skip589
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Y1
 	VMULPS  Y1, Y4, Y4
@@ -7966,9 +8154,9 @@ skip581:
 	VMOVUPS 32(R10)(R11*4), Y1
 	VMULPS  Y1, Y5, Y5
 	VMULPS  Y1, Y7, Y7
-	JMP     chosen585
+	JMP     chosen588
 
-skip586:
+skip589:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -7980,12 +8168,12 @@ skip586:
 	VMULPS (R10), Y6, Y6
 	VMULPS 32(R10), Y7, Y7
 
-chosen585:
-	JMP chosen580
+chosen588:
+	JMP chosen583
 
-skip584:
+skip587:
 	CMPQ   R10, $0x00000002
-	JNE    skip587
+	JNE    skip590
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -7995,21 +8183,21 @@ skip584:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
-	JMP    chosen580
+	JMP    chosen583
 
-skip587:
+skip590:
 	VBROADCASTSS 36(R8), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-chosen580:
+chosen583:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop578
+	JGE  loop581
 
-done579:
+done582:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -8023,12 +8211,12 @@ done579:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop567
+	JGE     loop570
 
-done568:
+done571:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip588
+	JLE          skip591
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -8040,13 +8228,13 @@ done568:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	CMPQ   BX, $0x00000000
-	JNE    skip590
+	JNE    skip593
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done592
+	JL     done595
 
-loop591:
+loop594:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -8061,22 +8249,22 @@ loop591:
 	VFMADD231PS Y1, Y3, Y7
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop591
+	JGE         loop594
 
-done592:
+done595:
 	ADDQ $0x00000001, DI
-	JMP  chosen589
+	JMP  chosen592
 
-skip590:
+skip593:
 	CMPQ BX, $0x00000001
-	JNE  skip593
+	JNE  skip596
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done595
+	JL   done598
 
-loop594:
+loop597:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -8091,13 +8279,13 @@ loop594:
 	VFMADD231PS  Y1, Y2, Y7
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop594
+	JGE          loop597
 
-done595:
+done598:
 	ADDQ $0x00000001, DI
-	JMP  chosen589
+	JMP  chosen592
 
-skip593:
+skip596:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y4
 	VBROADCASTSS (DX), Y5
@@ -8106,9 +8294,9 @@ skip593:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done597
+	JL           done600
 
-loop596:
+loop599:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMOVUPS    (DI), Y1
@@ -8122,27 +8310,27 @@ loop596:
 	VMAXPS     Y7, Y1, Y7
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop596
+	JGE        loop599
 
-done597:
+done600:
 	ADDQ $0x00000001, BX
 
-chosen589:
+chosen592:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done599
+	JL   done602
 
-loop598:
+loop601:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip601
+	JNE        skip604
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip603
+	JNE        skip606
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VADDPS     Y1, Y4, Y4
@@ -8150,9 +8338,9 @@ loop598:
 	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VADDPS     Y1, Y5, Y5
 	VADDPS     Y1, Y7, Y7
-	JMP        chosen602
+	JMP        chosen605
 
-skip603:
+skip606:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -8166,18 +8354,18 @@ skip603:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VADDPS     Y1, Y7, Y7
 
-chosen602:
-	JMP chosen600
+chosen605:
+	JMP chosen603
 
-skip601:
+skip604:
 	CMPQ       DX, $0x00000001
-	JNE        skip604
+	JNE        skip607
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
 	ADDQ       8(AX), DX
 	MOVBQZX    32(AX), BX
 	CMPQ       BX, $0x00000000
-	JNE        skip606
+	JNE        skip609
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
 	VMULPS     Y1, Y4, Y4
@@ -8185,9 +8373,9 @@ skip601:
 	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 	VMULPS     Y1, Y7, Y7
-	JMP        chosen605
+	JMP        chosen608
 
-skip606:
+skip609:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -8201,12 +8389,12 @@ skip606:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y7, Y7
 
-chosen605:
-	JMP chosen600
+chosen608:
+	JMP chosen603
 
-skip604:
+skip607:
 	CMPQ   DX, $0x00000002
-	JNE    skip607
+	JNE    skip610
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
@@ -8216,21 +8404,21 @@ skip604:
 	VADDPS Y6, Y1, Y6
 	VMAXPS Y7, Y1, Y7
 	VADDPS Y7, Y1, Y7
-	JMP    chosen600
+	JMP    chosen603
 
-skip607:
+skip610:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
 
-chosen600:
+chosen603:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop598
+	JGE  loop601
 
-done599:
+done602:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -8243,9 +8431,9 @@ done599:
 	VZEROUPPER
 	RET
 
-skip588:
+skip591:
 	CMPQ         DI, $0x00000000
-	JLE          skip608
+	JLE          skip611
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -8255,13 +8443,13 @@ skip588:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	CMPQ   BX, $0x00000000
-	JNE    skip610
+	JNE    skip613
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done612
+	JL     done615
 
-loop611:
+loop614:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -8273,22 +8461,22 @@ loop611:
 	VFMADD231PS Y1, Y2, Y4
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop611
+	JGE         loop614
 
-done612:
+done615:
 	ADDQ $0x00000001, DI
-	JMP  chosen609
+	JMP  chosen612
 
-skip610:
+skip613:
 	CMPQ BX, $0x00000001
-	JNE  skip613
+	JNE  skip616
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done615
+	JL   done618
 
-loop614:
+loop617:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -8301,22 +8489,22 @@ loop614:
 	VFMADD231PS  Y1, Y2, Y4
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop614
+	JGE          loop617
 
-done615:
+done618:
 	ADDQ $0x00000001, DI
-	JMP  chosen609
+	JMP  chosen612
 
-skip613:
+skip616:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Y3
 	VBROADCASTSS (DX), Y4
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done617
+	JL           done620
 
-loop616:
+loop619:
 	MOVQ       (DX), DI
 	LEAQ       (AX)(DI*4), DI
 	VMASKMOVPS (DI), Y0, Y1
@@ -8326,50 +8514,20 @@ loop616:
 	VMAXPS     Y4, Y1, Y4
 	ADDQ       $0x00000010, DX
 	SUBQ       $0x00000001, BX
-	JGE        loop616
+	JGE        loop619
 
-done617:
+done620:
 	ADDQ $0x00000001, BX
 
-chosen609:
+chosen612:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done619
+	JL   done622
 
-loop618:
+loop621:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip621
-	MOVQ       SI, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip623
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	VADDPS     Y1, Y4, Y4
-	JMP        chosen622
-
-skip623:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	ADDQ       BX, DX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y4, Y4
-
-chosen622:
-	JMP chosen620
-
-skip621:
-	CMPQ       DX, $0x00000001
 	JNE        skip624
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
@@ -8379,11 +8537,41 @@ skip621:
 	JNE        skip626
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VMULPS     Y1, Y3, Y3
-	VMULPS     Y1, Y4, Y4
+	VADDPS     Y1, Y3, Y3
+	VADDPS     Y1, Y4, Y4
 	JMP        chosen625
 
 skip626:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y3, Y3
+	ADDQ       BX, DX
+	VMASKMOVPS (DX), Y0, Y1
+	VADDPS     Y1, Y4, Y4
+
+chosen625:
+	JMP chosen623
+
+skip624:
+	CMPQ       DX, $0x00000001
+	JNE        skip627
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip629
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	VMULPS     Y1, Y4, Y4
+	JMP        chosen628
+
+skip629:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -8395,30 +8583,30 @@ skip626:
 	VMASKMOVPS (DX), Y0, Y1
 	VMULPS     Y1, Y4, Y4
 
-chosen625:
-	JMP chosen620
+chosen628:
+	JMP chosen623
 
-skip624:
+skip627:
 	CMPQ   DX, $0x00000002
-	JNE    skip627
+	JNE    skip630
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
-	JMP    chosen620
+	JMP    chosen623
 
-skip627:
+skip630:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 	VMINPS       Y4, Y1, Y4
 
-chosen620:
+chosen623:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop618
+	JGE  loop621
 
-done619:
+done622:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -8429,15 +8617,15 @@ done619:
 	VZEROUPPER
 	RET
 
-skip608:
+skip611:
 	VZEROUPPER
 	RET
 
-skip545:
+skip548:
 	SUBQ $0x00000040, DI
-	JL   done629
+	JL   done632
 
-loop628:
+loop631:
 	// A tile of 1 by 64.
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -8448,13 +8636,13 @@ loop628:
 	VXORPS Y12, Y12, Y12
 	VXORPS Y13, Y13, Y13
 	CMPQ   BX, $0x00000000
-	JNE    skip631
+	JNE    skip634
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done633
+	JL     done636
 
-loop632:
+loop635:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -8477,22 +8665,22 @@ loop632:
 	VFMADD231PS 224(R9), Y5, Y13
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop632
+	JGE         loop635
 
-done633:
+done636:
 	ADDQ $0x00000001, R8
-	JMP  chosen630
+	JMP  chosen633
 
-skip631:
+skip634:
 	CMPQ BX, $0x00000001
-	JNE  skip634
+	JNE  skip637
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done636
+	JL   done639
 
-loop635:
+loop638:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -8508,13 +8696,13 @@ loop635:
 	VFMADD231PS  224(R10), Y2, Y13
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop635
+	JGE          loop638
 
-done636:
+done639:
 	ADDQ $0x00000001, R9
-	JMP  chosen630
+	JMP  chosen633
 
-skip634:
+skip637:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Y6
 	VBROADCASTSS (CX), Y7
@@ -8527,9 +8715,9 @@ skip634:
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done638
+	JL           done641
 
-loop637:
+loop640:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Y1
@@ -8550,27 +8738,27 @@ loop637:
 	VMAXPS  Y13, Y1, Y13
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop637
+	JGE     loop640
 
-done638:
+done641:
 	ADDQ $0x00000001, R8
 
-chosen630:
+chosen633:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done640
+	JL   done643
 
-loop639:
+loop642:
 	MOVQ    (CX), R9
 	CMPQ    R9, $0x00000000
-	JNE     skip642
+	JNE     skip645
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip644
+	JNE     skip647
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Y1
 	VADDPS  Y1, Y6, Y6
@@ -8588,9 +8776,9 @@ loop639:
 	VADDPS  Y1, Y12, Y12
 	VMOVUPS 224(R9)(R10*4), Y1
 	VADDPS  Y1, Y13, Y13
-	JMP     chosen643
+	JMP     chosen646
 
-skip644:
+skip647:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -8605,18 +8793,18 @@ skip644:
 	VADDPS 192(R9), Y12, Y12
 	VADDPS 224(R9), Y13, Y13
 
-chosen643:
-	JMP chosen641
+chosen646:
+	JMP chosen644
 
-skip642:
+skip645:
 	CMPQ    R9, $0x00000001
-	JNE     skip645
+	JNE     skip648
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip647
+	JNE     skip650
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Y1
 	VMULPS  Y1, Y6, Y6
@@ -8634,9 +8822,9 @@ skip642:
 	VMULPS  Y1, Y12, Y12
 	VMOVUPS 224(R9)(R10*4), Y1
 	VMULPS  Y1, Y13, Y13
-	JMP     chosen646
+	JMP     chosen649
 
-skip647:
+skip650:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -8651,12 +8839,12 @@ skip647:
 	VMULPS 192(R9), Y12, Y12
 	VMULPS 224(R9), Y13, Y13
 
-chosen646:
-	JMP chosen641
+chosen649:
+	JMP chosen644
 
-skip645:
+skip648:
 	CMPQ   R9, $0x00000002
-	JNE    skip648
+	JNE    skip651
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y6, Y1, Y6
 	VADDPS Y6, Y1, Y6
@@ -8674,9 +8862,9 @@ skip645:
 	VADDPS Y12, Y1, Y12
 	VMAXPS Y13, Y1, Y13
 	VADDPS Y13, Y1, Y13
-	JMP    chosen641
+	JMP    chosen644
 
-skip648:
+skip651:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y6, Y1, Y6
 	VMINPS       Y7, Y1, Y7
@@ -8687,12 +8875,12 @@ skip648:
 	VMINPS       Y12, Y1, Y12
 	VMINPS       Y13, Y1, Y13
 
-chosen641:
+chosen644:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop639
+	JGE  loop642
 
-done640:
+done643:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -8709,25 +8897,25 @@ done640:
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x00000040, DI
-	JGE     loop628
+	JGE     loop631
 
-done629:
+done632:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000010, DI
-	JL   done650
+	JL   done653
 
-loop649:
+loop652:
 	// A tile of 1 by 16.
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	CMPQ   BX, $0x00000000
-	JNE    skip652
+	JNE    skip655
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done654
+	JL     done657
 
-loop653:
+loop656:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -8738,22 +8926,22 @@ loop653:
 	VFMADD231PS 32(R9), Y3, Y5
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop653
+	JGE         loop656
 
-done654:
+done657:
 	ADDQ $0x00000001, R8
-	JMP  chosen651
+	JMP  chosen654
 
-skip652:
+skip655:
 	CMPQ BX, $0x00000001
-	JNE  skip655
+	JNE  skip658
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done657
+	JL   done660
 
-loop656:
+loop659:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -8763,22 +8951,22 @@ loop656:
 	VFMADD231PS  32(R10), Y2, Y5
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop656
+	JGE          loop659
 
-done657:
+done660:
 	ADDQ $0x00000001, R9
-	JMP  chosen651
+	JMP  chosen654
 
-skip655:
+skip658:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Y4
 	VBROADCASTSS (CX), Y5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done659
+	JL           done662
 
-loop658:
+loop661:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Y1
@@ -8787,48 +8975,20 @@ loop658:
 	VMAXPS  Y5, Y1, Y5
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop658
+	JGE     loop661
 
-done659:
+done662:
 	ADDQ $0x00000001, R8
 
-chosen651:
+chosen654:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done661
+	JL   done664
 
-loop660:
+loop663:
 	MOVQ    (CX), R9
 	CMPQ    R9, $0x00000000
-	JNE     skip663
-	MOVQ    SI, R9
-	SUBQ    c+0(FP), R9
-	ADDQ    8(CX), R9
-	MOVBQZX 32(CX), R10
-	CMPQ    R10, $0x00000000
-	JNE     skip665
-	MOVQ    col+56(FP), R10
-	VMOVUPS (R9)(R10*4), Y1
-	VADDPS  Y1, Y4, Y4
-	VMOVUPS 32(R9)(R10*4), Y1
-	VADDPS  Y1, Y5, Y5
-	JMP     chosen664
-
-skip665:
-	MOVQ   offset+48(FP), R10
-	SHLQ   $0x02, R10
-	ADDQ   R10, R9
-	MOVQ   cRow+8(FP), R10
-	SHLQ   $0x02, R10
-	VADDPS (R9), Y4, Y4
-	VADDPS 32(R9), Y5, Y5
-
-chosen664:
-	JMP chosen662
-
-skip663:
-	CMPQ    R9, $0x00000001
 	JNE     skip666
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
@@ -8838,9 +8998,9 @@ skip663:
 	JNE     skip668
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Y1
-	VMULPS  Y1, Y4, Y4
+	VADDPS  Y1, Y4, Y4
 	VMOVUPS 32(R9)(R10*4), Y1
-	VMULPS  Y1, Y5, Y5
+	VADDPS  Y1, Y5, Y5
 	JMP     chosen667
 
 skip668:
@@ -8849,33 +9009,61 @@ skip668:
 	ADDQ   R10, R9
 	MOVQ   cRow+8(FP), R10
 	SHLQ   $0x02, R10
+	VADDPS (R9), Y4, Y4
+	VADDPS 32(R9), Y5, Y5
+
+chosen667:
+	JMP chosen665
+
+skip666:
+	CMPQ    R9, $0x00000001
+	JNE     skip669
+	MOVQ    SI, R9
+	SUBQ    c+0(FP), R9
+	ADDQ    8(CX), R9
+	MOVBQZX 32(CX), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip671
+	MOVQ    col+56(FP), R10
+	VMOVUPS (R9)(R10*4), Y1
+	VMULPS  Y1, Y4, Y4
+	VMOVUPS 32(R9)(R10*4), Y1
+	VMULPS  Y1, Y5, Y5
+	JMP     chosen670
+
+skip671:
+	MOVQ   offset+48(FP), R10
+	SHLQ   $0x02, R10
+	ADDQ   R10, R9
+	MOVQ   cRow+8(FP), R10
+	SHLQ   $0x02, R10
 	VMULPS (R9), Y4, Y4
 	VMULPS 32(R9), Y5, Y5
 
-chosen667:
-	JMP chosen662
+chosen670:
+	JMP chosen665
 
-skip666:
+skip669:
 	CMPQ   R9, $0x00000002
-	JNE    skip669
+	JNE    skip672
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
-	JMP    chosen662
+	JMP    chosen665
 
-skip669:
+skip672:
 	VBROADCASTSS 36(CX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-chosen662:
+chosen665:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop660
+	JGE  loop663
 
-done661:
+done664:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -8886,12 +9074,12 @@ done661:
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, DX
 	SUBQ    $0x00000010, DI
-	JGE     loop649
+	JGE     loop652
 
-done650:
+done653:
 	ADDQ         $0x00000010, DI
 	CMPQ         DI, $0x00000008
-	JLE          skip670
+	JLE          skip673
 	SUBQ         $0x00000008, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -8901,13 +9089,13 @@ done650:
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	CMPQ   BX, $0x00000000
-	JNE    skip672
+	JNE    skip675
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), BX
 	SUBQ   $0x00000001, BX
-	JL     done674
+	JL     done677
 
-loop673:
+loop676:
 	MOVQ        (CX), DI
 	LEAQ        (AX)(DI*4), DI
 	MOVQ        8(CX), R8
@@ -8919,22 +9107,22 @@ loop673:
 	VFMADD231PS Y1, Y3, Y5
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, BX
-	JGE         loop673
+	JGE         loop676
 
-done674:
+done677:
 	ADDQ $0x00000001, BX
-	JMP  chosen671
+	JMP  chosen674
 
-skip672:
+skip675:
 	CMPQ BX, $0x00000001
-	JNE  skip675
+	JNE  skip678
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
 	MOVQ tapCount+96(FP), BX
 	SUBQ $0x00000001, BX
-	JL   done677
+	JL   done680
 
-loop676:
+loop679:
 	MOVQ         (DX), DI
 	LEAQ         (AX)(DI*4), DI
 	MOVQ         8(DX), R8
@@ -8945,22 +9133,22 @@ loop676:
 	VFMADD231PS  Y1, Y2, Y5
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, BX
-	JGE          loop676
+	JGE          loop679
 
-done677:
+done680:
 	ADDQ $0x00000001, BX
-	JMP  chosen671
+	JMP  chosen674
 
-skip675:
+skip678:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Y4
 	VBROADCASTSS (CX), Y5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done679
+	JL           done682
 
-loop678:
+loop681:
 	MOVQ       (CX), BX
 	LEAQ       (AX)(BX*4), BX
 	VMOVUPS    (BX), Y1
@@ -8969,49 +9157,20 @@ loop678:
 	VMAXPS     Y5, Y1, Y5
 	ADDQ       $0x00000010, CX
 	SUBQ       $0x00000001, DX
-	JGE        loop678
+	JGE        loop681
 
-done679:
+done682:
 	ADDQ $0x00000001, DX
 
-chosen671:
+chosen674:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done681
+	JL   done684
 
-loop680:
+loop683:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip683
-	MOVQ       SI, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip685
-	MOVQ       col+56(FP), BX
-	VMOVUPS    (DX)(BX*4), Y1
-	VADDPS     Y1, Y4, Y4
-	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-	JMP        chosen684
-
-skip685:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VADDPS     (DX), Y4, Y4
-	VMASKMOVPS 32(DX), Y0, Y1
-	VADDPS     Y1, Y5, Y5
-
-chosen684:
-	JMP chosen682
-
-skip683:
-	CMPQ       DX, $0x00000001
 	JNE        skip686
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
@@ -9021,12 +9180,41 @@ skip683:
 	JNE        skip688
 	MOVQ       col+56(FP), BX
 	VMOVUPS    (DX)(BX*4), Y1
-	VMULPS     Y1, Y4, Y4
+	VADDPS     Y1, Y4, Y4
 	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
-	VMULPS     Y1, Y5, Y5
+	VADDPS     Y1, Y5, Y5
 	JMP        chosen687
 
 skip688:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VADDPS     (DX), Y4, Y4
+	VMASKMOVPS 32(DX), Y0, Y1
+	VADDPS     Y1, Y5, Y5
+
+chosen687:
+	JMP chosen685
+
+skip686:
+	CMPQ       DX, $0x00000001
+	JNE        skip689
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip691
+	MOVQ       col+56(FP), BX
+	VMOVUPS    (DX)(BX*4), Y1
+	VMULPS     Y1, Y4, Y4
+	VMASKMOVPS 32(DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y5, Y5
+	JMP        chosen690
+
+skip691:
 	MOVQ       offset+48(FP), BX
 	SHLQ       $0x02, BX
 	ADDQ       BX, DX
@@ -9036,30 +9224,30 @@ skip688:
 	VMASKMOVPS 32(DX), Y0, Y1
 	VMULPS     Y1, Y5, Y5
 
-chosen687:
-	JMP chosen682
+chosen690:
+	JMP chosen685
 
-skip686:
+skip689:
 	CMPQ   DX, $0x00000002
-	JNE    skip689
+	JNE    skip692
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y4, Y1, Y4
 	VADDPS Y4, Y1, Y4
 	VMAXPS Y5, Y1, Y5
 	VADDPS Y5, Y1, Y5
-	JMP    chosen682
+	JMP    chosen685
 
-skip689:
+skip692:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y4, Y1, Y4
 	VMINPS       Y5, Y1, Y5
 
-chosen682:
+chosen685:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop680
+	JGE  loop683
 
-done681:
+done684:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -9069,9 +9257,9 @@ done681:
 	VZEROUPPER
 	RET
 
-skip670:
+skip673:
 	CMPQ         DI, $0x00000000
-	JLE          skip690
+	JLE          skip693
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
@@ -9080,13 +9268,13 @@ skip670:
 	// A tile of 1 by 8.
 	VXORPS Y3, Y3, Y3
 	CMPQ   BX, $0x00000000
-	JNE    skip692
+	JNE    skip695
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), BX
 	SUBQ   $0x00000001, BX
-	JL     done694
+	JL     done697
 
-loop693:
+loop696:
 	MOVQ        (CX), DI
 	LEAQ        (AX)(DI*4), DI
 	MOVQ        8(CX), R8
@@ -9096,22 +9284,22 @@ loop693:
 	VFMADD231PS Y1, Y2, Y3
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, BX
-	JGE         loop693
+	JGE         loop696
 
-done694:
+done697:
 	ADDQ $0x00000001, BX
-	JMP  chosen691
+	JMP  chosen694
 
-skip692:
+skip695:
 	CMPQ BX, $0x00000001
-	JNE  skip695
+	JNE  skip698
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
 	MOVQ tapCount+96(FP), BX
 	SUBQ $0x00000001, BX
-	JL   done697
+	JL   done700
 
-loop696:
+loop699:
 	MOVQ         (DX), DI
 	LEAQ         (AX)(DI*4), DI
 	MOVQ         8(DX), R8
@@ -9121,67 +9309,41 @@ loop696:
 	VFMADD231PS  Y1, Y2, Y3
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, BX
-	JGE          loop696
+	JGE          loop699
 
-done697:
+done700:
 	ADDQ $0x00000001, BX
-	JMP  chosen691
+	JMP  chosen694
 
-skip695:
+skip698:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Y3
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done699
+	JL           done702
 
-loop698:
+loop701:
 	MOVQ       (CX), BX
 	LEAQ       (AX)(BX*4), BX
 	VMASKMOVPS (BX), Y0, Y1
 	VMAXPS     Y3, Y1, Y3
 	ADDQ       $0x00000010, CX
 	SUBQ       $0x00000001, DX
-	JGE        loop698
+	JGE        loop701
 
-done699:
+done702:
 	ADDQ $0x00000001, DX
 
-chosen691:
+chosen694:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done701
+	JL   done704
 
-loop700:
+loop703:
 	MOVQ       (AX), DX
 	CMPQ       DX, $0x00000000
-	JNE        skip703
-	MOVQ       SI, DX
-	SUBQ       c+0(FP), DX
-	ADDQ       8(AX), DX
-	MOVBQZX    32(AX), BX
-	CMPQ       BX, $0x00000000
-	JNE        skip705
-	MOVQ       col+56(FP), BX
-	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-	JMP        chosen704
-
-skip705:
-	MOVQ       offset+48(FP), BX
-	SHLQ       $0x02, BX
-	ADDQ       BX, DX
-	MOVQ       cRow+8(FP), BX
-	SHLQ       $0x02, BX
-	VMASKMOVPS (DX), Y0, Y1
-	VADDPS     Y1, Y3, Y3
-
-chosen704:
-	JMP chosen702
-
-skip703:
-	CMPQ       DX, $0x00000001
 	JNE        skip706
 	MOVQ       SI, DX
 	SUBQ       c+0(FP), DX
@@ -9191,7 +9353,7 @@ skip703:
 	JNE        skip708
 	MOVQ       col+56(FP), BX
 	VMASKMOVPS (DX)(BX*4), Y0, Y1
-	VMULPS     Y1, Y3, Y3
+	VADDPS     Y1, Y3, Y3
 	JMP        chosen707
 
 skip708:
@@ -9201,29 +9363,55 @@ skip708:
 	MOVQ       cRow+8(FP), BX
 	SHLQ       $0x02, BX
 	VMASKMOVPS (DX), Y0, Y1
-	VMULPS     Y1, Y3, Y3
+	VADDPS     Y1, Y3, Y3
 
 chosen707:
-	JMP chosen702
+	JMP chosen705
 
 skip706:
+	CMPQ       DX, $0x00000001
+	JNE        skip709
+	MOVQ       SI, DX
+	SUBQ       c+0(FP), DX
+	ADDQ       8(AX), DX
+	MOVBQZX    32(AX), BX
+	CMPQ       BX, $0x00000000
+	JNE        skip711
+	MOVQ       col+56(FP), BX
+	VMASKMOVPS (DX)(BX*4), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+	JMP        chosen710
+
+skip711:
+	MOVQ       offset+48(FP), BX
+	SHLQ       $0x02, BX
+	ADDQ       BX, DX
+	MOVQ       cRow+8(FP), BX
+	SHLQ       $0x02, BX
+	VMASKMOVPS (DX), Y0, Y1
+	VMULPS     Y1, Y3, Y3
+
+chosen710:
+	JMP chosen705
+
+skip709:
 	CMPQ   DX, $0x00000002
-	JNE    skip709
+	JNE    skip712
 	VXORPS Y1, Y1, Y1
 	VMAXPS Y3, Y1, Y3
 	VADDPS Y3, Y1, Y3
-	JMP    chosen702
+	JMP    chosen705
 
-skip709:
+skip712:
 	VBROADCASTSS 36(AX), Y1
 	VMINPS       Y3, Y1, Y3
 
-chosen702:
+chosen705:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop700
+	JGE  loop703
 
-done701:
+done704:
 	ADDQ       $0x00000001, CX
 	MOVQ       SI, AX
 	MOVQ       cRow+8(FP), CX
@@ -9232,7 +9420,7 @@ done701:
 	VZEROUPPER
 	RET
 
-skip690:
+skip693:
 	VZEROUPPER
 	RET
 
@@ -9245,9 +9433,9 @@ TEXT ·dotsAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DX
 	MOVQ rows+32(FP), BX
 	SUBQ $0x00000008, BX
-	JL   done711
+	JL   done714
 
-loop710:
+loop713:
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -9264,9 +9452,9 @@ loop710:
 	ADDQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	SUBQ   $0x00000008, R10
-	JL     done713
+	JL     done716
 
-loop712:
+loop715:
 	VMOVUPS     (SI), Y1
 	VMOVUPS     (DI), Y2
 	VFMADD231PS Y2, Y1, Y3
@@ -9289,12 +9477,12 @@ loop712:
 	ADDQ        $0x00000020, R8
 	ADDQ        $0x00000020, R9
 	SUBQ        $0x00000008, R10
-	JGE         loop712
+	JGE         loop715
 
-done713:
+done716:
 	ADDQ         $0x00000008, R10
 	CMPQ         R10, $0x00000000
-	JE           skip714
+	JE           skip717
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -9316,7 +9504,7 @@ done713:
 	VMASKMOVPS   (R9)(DX*1), Y0, Y2
 	VFMADD231PS  Y2, Y1, Y10
 
-skip714:
+skip717:
 	VEXTRACTF128 $0x01, Y3, X2
 	VADDPS       X2, X3, X3
 	VMOVHLPS     X3, X3, X2
@@ -9384,34 +9572,34 @@ skip714:
 	ADDQ         $0x00000020, AX
 	LEAQ         (CX)(DX*8), CX
 	SUBQ         $0x00000008, BX
-	JGE          loop710
+	JGE          loop713
 
-done711:
+done714:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000001, BX
-	JL   done716
+	JL   done719
 
-loop715:
+loop718:
 	VXORPS Y3, Y3, Y3
 	MOVQ   x+8(FP), SI
 	MOVQ   CX, DI
 	MOVQ   depth+40(FP), R8
 	SUBQ   $0x00000008, R8
-	JL     done718
+	JL     done721
 
-loop717:
+loop720:
 	VMOVUPS     (SI), Y1
 	VMOVUPS     (DI), Y2
 	VFMADD231PS Y2, Y1, Y3
 	ADDQ        $0x00000020, SI
 	ADDQ        $0x00000020, DI
 	SUBQ        $0x00000008, R8
-	JGE         loop717
+	JGE         loop720
 
-done718:
+done721:
 	ADDQ         $0x00000008, R8
 	CMPQ         R8, $0x00000000
-	JE           skip719
+	JE           skip722
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -9419,7 +9607,7 @@ done718:
 	VMASKMOVPS   (DI), Y0, Y2
 	VFMADD231PS  Y2, Y1, Y3
 
-skip719:
+skip722:
 	VEXTRACTF128 $0x01, Y3, X2
 	VADDPS       X2, X3, X3
 	VMOVHLPS     X3, X3, X2
@@ -9431,9 +9619,9 @@ skip719:
 	ADDQ         $0x00000004, AX
 	LEAQ         (CX)(DX*1), CX
 	SUBQ         $0x00000001, BX
-	JGE          loop715
+	JGE          loop718
 
-done716:
+done719:
 	ADDQ $0x00000001, BX
 	VZEROUPPER
 	RET
@@ -9449,16 +9637,16 @@ TEXT ·packAVX2(SB), NOSPLIT, $0-48
 	SHLQ $0x02, BX
 	MOVQ depth+32(FP), SI
 	SUBQ $0x00000001, SI
-	JL   done721
+	JL   done724
 
-loop720:
+loop723:
 	MOVQ AX, DI
 	MOVQ DX, R8
 	MOVQ panels+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done723
+	JL   done726
 
-loop722:
+loop725:
 	PREFETCHT0 (R8)(BX*4)
 	VMOVUPS    (R8), Y1
 	VMOVUPS    Y1, (DI)
@@ -9467,16 +9655,16 @@ loop722:
 	ADDQ       $0x00000040, R8
 	ADDQ       CX, DI
 	SUBQ       $0x00000001, R9
-	JGE        loop722
+	JGE        loop725
 
-done723:
+done726:
 	ADDQ $0x00000001, R9
 	ADDQ $0x00000040, AX
 	ADDQ BX, DX
 	SUBQ $0x00000001, SI
-	JGE  loop720
+	JGE  loop723
 
-done721:
+done724:
 	ADDQ $0x00000001, SI
 	VZEROUPPER
 	RET
@@ -9498,11 +9686,11 @@ TEXT ·stripAVX512(SB), NOSPLIT, $0-137
 	MOVQ cols+24(FP), R9
 	MOVQ rows+16(FP), R10
 	CMPQ R10, $0x0000000c
-	JNE  skip724
+	JNE  skip727
 	SUBQ $0x00000020, R9
-	JL   done726
+	JL   done729
 
-loop725:
+loop728:
 	// A tile of 12 by 32.
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
@@ -9576,246 +9764,538 @@ loop725:
 	MOVQ       AX, R14
 	MOVQ       depth+128(FP), R15
 	CMPQ       BX, $0x00000004
-	JNE        skip727
-	SUBQ       $0x00000004, R15
-	JL         done729
+	JNE        skip730
+	CMPQ       SI, $0x00000080
+	JNE        skip731
+	SUBQ       $0x00000008, R15
+	JL         done733
 
-loop728:
-	VMOVUPS      (R14), Z2
-	VMOVUPS      64(R14), Z3
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R11), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (R11)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R12), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R12)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R12)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS (R13), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	VBROADCASTSS (R13)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z24
-	VFMADD231PS  Z3, Z1, Z25
-	VBROADCASTSS (R13)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z26
-	VFMADD231PS  Z3, Z1, Z27
-	PREFETCHT0   (R14)(SI*8)
-	PREFETCHT0   64(R14)(SI*8)
-	ADDQ         SI, R14
-	VMOVUPS      (R14), Z2
-	VMOVUPS      64(R14), Z3
-	VBROADCASTSS 4(R10), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS 4(R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS 4(R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS 4(R11), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS 4(R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS 4(R11)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS 4(R12), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS 4(R12)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS 4(R12)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS 4(R13), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	VBROADCASTSS 4(R13)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z24
-	VFMADD231PS  Z3, Z1, Z25
-	VBROADCASTSS 4(R13)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z26
-	VFMADD231PS  Z3, Z1, Z27
-	PREFETCHT0   (R14)(SI*8)
-	PREFETCHT0   64(R14)(SI*8)
-	ADDQ         SI, R14
-	VMOVUPS      (R14), Z2
-	VMOVUPS      64(R14), Z3
-	VBROADCASTSS 8(R10), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS 8(R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS 8(R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS 8(R11), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS 8(R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS 8(R11)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS 8(R12), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS 8(R12)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS 8(R12)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS 8(R13), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	VBROADCASTSS 8(R13)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z24
-	VFMADD231PS  Z3, Z1, Z25
-	VBROADCASTSS 8(R13)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z26
-	VFMADD231PS  Z3, Z1, Z27
-	PREFETCHT0   (R14)(SI*8)
-	PREFETCHT0   64(R14)(SI*8)
-	ADDQ         SI, R14
-	VMOVUPS      (R14), Z2
-	VMOVUPS      64(R14), Z3
-	VBROADCASTSS 12(R10), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS 12(R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS 12(R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS 12(R11), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS 12(R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS 12(R11)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS 12(R12), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS 12(R12)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS 12(R12)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS 12(R13), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	VBROADCASTSS 12(R13)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z24
-	VFMADD231PS  Z3, Z1, Z25
-	VBROADCASTSS 12(R13)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z26
-	VFMADD231PS  Z3, Z1, Z27
-	PREFETCHT0   (R14)(SI*8)
-	PREFETCHT0   64(R14)(SI*8)
-	ADDQ         SI, R14
-	ADDQ         $0x00000010, R10
-	ADDQ         $0x00000010, R11
-	ADDQ         $0x00000010, R12
-	ADDQ         $0x00000010, R13
-	PREFETCHT1   (CX)
-	PREFETCHT1   64(CX)
-	ADDQ         aheadStep+120(FP), CX
-	SUBQ         $0x00000004, R15
-	JGE          loop728
+loop732:
+	VMOVUPS          (R14), Z2
+	VMOVUPS          64(R14), Z3
+	VFMADD231PS.BCST (R10), Z2, Z4
+	VFMADD231PS.BCST (R10), Z3, Z5
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R11), Z2, Z10
+	VFMADD231PS.BCST (R11), Z3, Z11
+	VBROADCASTSS     (R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R12), Z2, Z16
+	VFMADD231PS.BCST (R12), Z3, Z17
+	VBROADCASTSS     (R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST (R13), Z2, Z22
+	VFMADD231PS.BCST (R13), Z3, Z23
+	VBROADCASTSS     (R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     (R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       (R14)(SI*8)
+	PREFETCHT0       64(R14)(SI*8)
+	VMOVUPS          128(R14), Z2
+	VMOVUPS          192(R14), Z3
+	VFMADD231PS.BCST 4(R10), Z2, Z4
+	VFMADD231PS.BCST 4(R10), Z3, Z5
+	VBROADCASTSS     4(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     4(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 4(R11), Z2, Z10
+	VFMADD231PS.BCST 4(R11), Z3, Z11
+	VBROADCASTSS     4(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     4(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 4(R12), Z2, Z16
+	VFMADD231PS.BCST 4(R12), Z3, Z17
+	VBROADCASTSS     4(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     4(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 4(R13), Z2, Z22
+	VFMADD231PS.BCST 4(R13), Z3, Z23
+	VBROADCASTSS     4(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     4(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       128(R14)(SI*8)
+	PREFETCHT0       192(R14)(SI*8)
+	VMOVUPS          256(R14), Z2
+	VMOVUPS          320(R14), Z3
+	VFMADD231PS.BCST 8(R10), Z2, Z4
+	VFMADD231PS.BCST 8(R10), Z3, Z5
+	VBROADCASTSS     8(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     8(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 8(R11), Z2, Z10
+	VFMADD231PS.BCST 8(R11), Z3, Z11
+	VBROADCASTSS     8(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     8(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 8(R12), Z2, Z16
+	VFMADD231PS.BCST 8(R12), Z3, Z17
+	VBROADCASTSS     8(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     8(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 8(R13), Z2, Z22
+	VFMADD231PS.BCST 8(R13), Z3, Z23
+	VBROADCASTSS     8(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     8(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       256(R14)(SI*8)
+	PREFETCHT0       320(R14)(SI*8)
+	VMOVUPS          384(R14), Z2
+	VMOVUPS          448(R14), Z3
+	VFMADD231PS.BCST 12(R10), Z2, Z4
+	VFMADD231PS.BCST 12(R10), Z3, Z5
+	VBROADCASTSS     12(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     12(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 12(R11), Z2, Z10
+	VFMADD231PS.BCST 12(R11), Z3, Z11
+	VBROADCASTSS     12(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     12(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 12(R12), Z2, Z16
+	VFMADD231PS.BCST 12(R12), Z3, Z17
+	VBROADCASTSS     12(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     12(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 12(R13), Z2, Z22
+	VFMADD231PS.BCST 12(R13), Z3, Z23
+	VBROADCASTSS     12(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     12(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       384(R14)(SI*8)
+	PREFETCHT0       448(R14)(SI*8)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
+	ADDQ             aheadStep+120(FP), CX
+	VMOVUPS          512(R14), Z2
+	VMOVUPS          576(R14), Z3
+	VFMADD231PS.BCST 16(R10), Z2, Z4
+	VFMADD231PS.BCST 16(R10), Z3, Z5
+	VBROADCASTSS     16(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     16(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 16(R11), Z2, Z10
+	VFMADD231PS.BCST 16(R11), Z3, Z11
+	VBROADCASTSS     16(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     16(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 16(R12), Z2, Z16
+	VFMADD231PS.BCST 16(R12), Z3, Z17
+	VBROADCASTSS     16(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     16(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 16(R13), Z2, Z22
+	VFMADD231PS.BCST 16(R13), Z3, Z23
+	VBROADCASTSS     16(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     16(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       512(R14)(SI*8)
+	PREFETCHT0       576(R14)(SI*8)
+	VMOVUPS          640(R14), Z2
+	VMOVUPS          704(R14), Z3
+	VFMADD231PS.BCST 20(R10), Z2, Z4
+	VFMADD231PS.BCST 20(R10), Z3, Z5
+	VBROADCASTSS     20(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     20(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 20(R11), Z2, Z10
+	VFMADD231PS.BCST 20(R11), Z3, Z11
+	VBROADCASTSS     20(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     20(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 20(R12), Z2, Z16
+	VFMADD231PS.BCST 20(R12), Z3, Z17
+	VBROADCASTSS     20(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     20(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 20(R13), Z2, Z22
+	VFMADD231PS.BCST 20(R13), Z3, Z23
+	VBROADCASTSS     20(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     20(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       640(R14)(SI*8)
+	PREFETCHT0       704(R14)(SI*8)
+	VMOVUPS          768(R14), Z2
+	VMOVUPS          832(R14), Z3
+	VFMADD231PS.BCST 24(R10), Z2, Z4
+	VFMADD231PS.BCST 24(R10), Z3, Z5
+	VBROADCASTSS     24(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     24(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 24(R11), Z2, Z10
+	VFMADD231PS.BCST 24(R11), Z3, Z11
+	VBROADCASTSS     24(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     24(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 24(R12), Z2, Z16
+	VFMADD231PS.BCST 24(R12), Z3, Z17
+	VBROADCASTSS     24(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     24(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 24(R13), Z2, Z22
+	VFMADD231PS.BCST 24(R13), Z3, Z23
+	VBROADCASTSS     24(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     24(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       768(R14)(SI*8)
+	PREFETCHT0       832(R14)(SI*8)
+	VMOVUPS          896(R14), Z2
+	VMOVUPS          960(R14), Z3
+	VFMADD231PS.BCST 28(R10), Z2, Z4
+	VFMADD231PS.BCST 28(R10), Z3, Z5
+	VBROADCASTSS     28(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     28(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 28(R11), Z2, Z10
+	VFMADD231PS.BCST 28(R11), Z3, Z11
+	VBROADCASTSS     28(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     28(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 28(R12), Z2, Z16
+	VFMADD231PS.BCST 28(R12), Z3, Z17
+	VBROADCASTSS     28(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     28(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 28(R13), Z2, Z22
+	VFMADD231PS.BCST 28(R13), Z3, Z23
+	VBROADCASTSS     28(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     28(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       896(R14)(SI*8)
+	PREFETCHT0       960(R14)(SI*8)
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
+	ADDQ             aheadStep+120(FP), CX
+	ADDQ             $0x00000020, R10
+	ADDQ             $0x00000020, R11
+	ADDQ             $0x00000020, R12
+	ADDQ             $0x00000020, R13
+	ADDQ             $0x00000400, R14
+	SUBQ             $0x00000008, R15
+	JGE              loop732
 
-done729:
+done733:
+	ADDQ $0x00000008, R15
+
+skip731:
+	SUBQ $0x00000004, R15
+	JL   done735
+
+loop734:
+	VMOVUPS          (R14), Z2
+	VMOVUPS          64(R14), Z3
+	VFMADD231PS.BCST (R10), Z2, Z4
+	VFMADD231PS.BCST (R10), Z3, Z5
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R11), Z2, Z10
+	VFMADD231PS.BCST (R11), Z3, Z11
+	VBROADCASTSS     (R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R12), Z2, Z16
+	VFMADD231PS.BCST (R12), Z3, Z17
+	VBROADCASTSS     (R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST (R13), Z2, Z22
+	VFMADD231PS.BCST (R13), Z3, Z23
+	VBROADCASTSS     (R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     (R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       (R14)(SI*8)
+	PREFETCHT0       64(R14)(SI*8)
+	ADDQ             SI, R14
+	VMOVUPS          (R14), Z2
+	VMOVUPS          64(R14), Z3
+	VFMADD231PS.BCST 4(R10), Z2, Z4
+	VFMADD231PS.BCST 4(R10), Z3, Z5
+	VBROADCASTSS     4(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     4(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 4(R11), Z2, Z10
+	VFMADD231PS.BCST 4(R11), Z3, Z11
+	VBROADCASTSS     4(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     4(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 4(R12), Z2, Z16
+	VFMADD231PS.BCST 4(R12), Z3, Z17
+	VBROADCASTSS     4(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     4(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 4(R13), Z2, Z22
+	VFMADD231PS.BCST 4(R13), Z3, Z23
+	VBROADCASTSS     4(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     4(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       (R14)(SI*8)
+	PREFETCHT0       64(R14)(SI*8)
+	ADDQ             SI, R14
+	VMOVUPS          (R14), Z2
+	VMOVUPS          64(R14), Z3
+	VFMADD231PS.BCST 8(R10), Z2, Z4
+	VFMADD231PS.BCST 8(R10), Z3, Z5
+	VBROADCASTSS     8(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     8(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 8(R11), Z2, Z10
+	VFMADD231PS.BCST 8(R11), Z3, Z11
+	VBROADCASTSS     8(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     8(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 8(R12), Z2, Z16
+	VFMADD231PS.BCST 8(R12), Z3, Z17
+	VBROADCASTSS     8(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     8(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 8(R13), Z2, Z22
+	VFMADD231PS.BCST 8(R13), Z3, Z23
+	VBROADCASTSS     8(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     8(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       (R14)(SI*8)
+	PREFETCHT0       64(R14)(SI*8)
+	ADDQ             SI, R14
+	VMOVUPS          (R14), Z2
+	VMOVUPS          64(R14), Z3
+	VFMADD231PS.BCST 12(R10), Z2, Z4
+	VFMADD231PS.BCST 12(R10), Z3, Z5
+	VBROADCASTSS     12(R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     12(R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST 12(R11), Z2, Z10
+	VFMADD231PS.BCST 12(R11), Z3, Z11
+	VBROADCASTSS     12(R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     12(R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST 12(R12), Z2, Z16
+	VFMADD231PS.BCST 12(R12), Z3, Z17
+	VBROADCASTSS     12(R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     12(R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST 12(R13), Z2, Z22
+	VFMADD231PS.BCST 12(R13), Z3, Z23
+	VBROADCASTSS     12(R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     12(R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       (R14)(SI*8)
+	PREFETCHT0       64(R14)(SI*8)
+	ADDQ             SI, R14
+	ADDQ             $0x00000010, R10
+	ADDQ             $0x00000010, R11
+	ADDQ             $0x00000010, R12
+	ADDQ             $0x00000010, R13
+	PREFETCHT1       (CX)
+	PREFETCHT1       64(CX)
+	ADDQ             aheadStep+120(FP), CX
+	SUBQ             $0x00000004, R15
+	JGE              loop734
+
+done735:
 	ADDQ $0x00000004, R15
 
-skip727:
+skip730:
 	SUBQ $0x00000001, R15
-	JL   done731
+	JL   done737
 
-loop730:
-	VMOVUPS      (R14), Z2
-	VMOVUPS      64(R14), Z3
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R11), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (R11)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R12), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R12)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R12)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS (R13), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	VBROADCASTSS (R13)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z24
-	VFMADD231PS  Z3, Z1, Z25
-	VBROADCASTSS (R13)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z26
-	VFMADD231PS  Z3, Z1, Z27
-	PREFETCHT0   (R14)(SI*8)
-	PREFETCHT0   64(R14)(SI*8)
-	ADDQ         SI, R14
-	ADDQ         BX, R10
-	ADDQ         BX, R11
-	ADDQ         BX, R12
-	ADDQ         BX, R13
-	SUBQ         $0x00000001, R15
-	JGE          loop730
+loop736:
+	VMOVUPS          (R14), Z2
+	VMOVUPS          64(R14), Z3
+	VFMADD231PS.BCST (R10), Z2, Z4
+	VFMADD231PS.BCST (R10), Z3, Z5
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R11), Z2, Z10
+	VFMADD231PS.BCST (R11), Z3, Z11
+	VBROADCASTSS     (R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R12), Z2, Z16
+	VFMADD231PS.BCST (R12), Z3, Z17
+	VBROADCASTSS     (R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R12)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST (R13), Z2, Z22
+	VFMADD231PS.BCST (R13), Z3, Z23
+	VBROADCASTSS     (R13)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     (R13)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       (R14)(SI*8)
+	PREFETCHT0       64(R14)(SI*8)
+	ADDQ             BX, R10
+	ADDQ             BX, R11
+	ADDQ             BX, R12
+	ADDQ             BX, R13
+	ADDQ             SI, R14
+	SUBQ             $0x00000001, R15
+	JGE              loop736
 
-done731:
+done737:
 	ADDQ    $0x00000001, R15
 	MOVBQZX add+136(FP), R10
 	CMPQ    R10, $0x00000000
-	JE      skip732
+	JE      skip738
 	MOVQ    R8, R10
 	MOVQ    cRow+8(FP), R11
 	SHLQ    $0x02, R11
@@ -9855,22 +10335,22 @@ done731:
 	VADDPS  (R10), Z26, Z26
 	VADDPS  64(R10), Z27, Z27
 
-skip732:
+skip738:
 	MOVQ steps+32(FP), R10
 	MOVQ stepCount+40(FP), R11
 	SUBQ $0x00000001, R11
-	JL   done734
+	JL   done740
 
-loop733:
+loop739:
 	MOVQ    (R10), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip736
+	JNE     skip742
 	MOVQ    R8, R12
 	SUBQ    c+0(FP), R12
 	ADDQ    8(R10), R12
 	MOVBQZX 32(R10), R13
 	CMPQ    R13, $0x00000000
-	JNE     skip738
+	JNE     skip744
 	MOVQ    col+56(FP), R13
 	VMOVUPS (R12)(R13*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -9898,9 +10378,9 @@ loop733:
 	VADDPS  Z1, Z23, Z23
 	VADDPS  Z1, Z25, Z25
 	VADDPS  Z1, Z27, Z27
-	JMP     chosen737
+	JMP     chosen743
 
-skip738:
+skip744:
 	MOVQ   offset+48(FP), R13
 	SHLQ   $0x02, R13
 	ADDQ   R13, R12
@@ -9942,18 +10422,18 @@ skip738:
 	VADDPS (R12), Z26, Z26
 	VADDPS 64(R12), Z27, Z27
 
-chosen737:
-	JMP chosen735
+chosen743:
+	JMP chosen741
 
-skip736:
+skip742:
 	CMPQ    R12, $0x00000001
-	JNE     skip739
+	JNE     skip745
 	MOVQ    R8, R12
 	SUBQ    c+0(FP), R12
 	ADDQ    8(R10), R12
 	MOVBQZX 32(R10), R13
 	CMPQ    R13, $0x00000000
-	JNE     skip741
+	JNE     skip747
 	MOVQ    col+56(FP), R13
 	VMOVUPS (R12)(R13*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -9981,9 +10461,9 @@ skip736:
 	VMULPS  Z1, Z23, Z23
 	VMULPS  Z1, Z25, Z25
 	VMULPS  Z1, Z27, Z27
-	JMP     chosen740
+	JMP     chosen746
 
-skip741:
+skip747:
 	MOVQ   offset+48(FP), R13
 	SHLQ   $0x02, R13
 	ADDQ   R13, R12
@@ -10025,12 +10505,12 @@ skip741:
 	VMULPS (R12), Z26, Z26
 	VMULPS 64(R12), Z27, Z27
 
-chosen740:
-	JMP chosen735
+chosen746:
+	JMP chosen741
 
-skip739:
+skip745:
 	CMPQ   R12, $0x00000002
-	JNE    skip742
+	JNE    skip748
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -10080,9 +10560,9 @@ skip739:
 	VADDPS Z26, Z1, Z26
 	VMAXPS Z27, Z1, Z27
 	VADDPS Z27, Z1, Z27
-	JMP    chosen735
+	JMP    chosen741
 
-skip742:
+skip748:
 	VBROADCASTSS 36(R10), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -10109,12 +10589,12 @@ skip742:
 	VMINPS       Z26, Z1, Z26
 	VMINPS       Z27, Z1, Z27
 
-chosen735:
+chosen741:
 	ADDQ $0x00000028, R10
 	SUBQ $0x00000001, R11
-	JGE  loop733
+	JGE  loop739
 
-done734:
+done740:
 	ADDQ    $0x00000001, R11
 	MOVQ    R8, R10
 	MOVQ    cRow+8(FP), R11
@@ -10157,12 +10637,12 @@ done734:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop725
+	JGE     loop728
 
-done726:
+done729:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip743
+	JLE          skip749
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -10202,62 +10682,58 @@ done726:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done745
+	JL     done751
 
-loop744:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R9)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z24
-	VFMADD231PS  Z3, Z1, Z25
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z26
-	VFMADD231PS  Z3, Z1, Z27
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R11
-	JGE          loop744
+loop750:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R9), Z2, Z16
+	VFMADD231PS.BCST (R9), Z3, Z17
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R9)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST (R10), Z2, Z22
+	VFMADD231PS.BCST (R10), Z3, Z23
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z26
+	VFMADD231PS      Z3, Z1, Z27
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             BX, R10
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R11
+	JGE              loop750
 
-done745:
+done751:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip746
+	JE        skip752
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -10309,22 +10785,22 @@ done745:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z27, Z27
 
-skip746:
+skip752:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done748
+	JL   done754
 
-loop747:
+loop753:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip750
+	JNE       skip756
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip752
+	JNE       skip758
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -10352,9 +10828,9 @@ loop747:
 	VADDPS    Z1, Z23, Z23
 	VADDPS    Z1, Z25, Z25
 	VADDPS    Z1, Z27, Z27
-	JMP       chosen751
+	JMP       chosen757
 
-skip752:
+skip758:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -10408,18 +10884,18 @@ skip752:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z27, Z27
 
-chosen751:
-	JMP chosen749
+chosen757:
+	JMP chosen755
 
-skip750:
+skip756:
 	CMPQ      DX, $0x00000001
-	JNE       skip753
+	JNE       skip759
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip755
+	JNE       skip761
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -10447,9 +10923,9 @@ skip750:
 	VMULPS    Z1, Z23, Z23
 	VMULPS    Z1, Z25, Z25
 	VMULPS    Z1, Z27, Z27
-	JMP       chosen754
+	JMP       chosen760
 
-skip755:
+skip761:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -10503,12 +10979,12 @@ skip755:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z27, Z27
 
-chosen754:
-	JMP chosen749
+chosen760:
+	JMP chosen755
 
-skip753:
+skip759:
 	CMPQ   DX, $0x00000002
-	JNE    skip756
+	JNE    skip762
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -10558,9 +11034,9 @@ skip753:
 	VADDPS Z26, Z1, Z26
 	VMAXPS Z27, Z1, Z27
 	VADDPS Z27, Z1, Z27
-	JMP    chosen749
+	JMP    chosen755
 
-skip756:
+skip762:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -10587,12 +11063,12 @@ skip756:
 	VMINPS       Z26, Z1, Z26
 	VMINPS       Z27, Z1, Z27
 
-chosen749:
+chosen755:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop747
+	JGE  loop753
 
-done748:
+done754:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -10635,9 +11111,9 @@ done748:
 	VZEROUPPER
 	RET
 
-skip743:
+skip749:
 	CMPQ         R9, $0x00000000
-	JLE          skip757
+	JLE          skip763
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -10665,47 +11141,43 @@ skip743:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done759
+	JL     done765
 
-loop758:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z7
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z9
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VBROADCASTSS (R9)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z11
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z13
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R11
-	JGE          loop758
+loop764:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z7
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS.BCST (R9), Z2, Z9
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z10
+	VBROADCASTSS     (R9)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z11
+	VFMADD231PS.BCST (R10), Z2, Z12
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z13
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             BX, R10
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R11
+	JGE              loop764
 
-done759:
+done765:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip760
+	JE        skip766
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -10745,22 +11217,22 @@ done759:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z14, Z14
 
-skip760:
+skip766:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done762
+	JL   done768
 
-loop761:
+loop767:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip764
+	JNE       skip770
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip766
+	JNE       skip772
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -10775,9 +11247,9 @@ loop761:
 	VADDPS    Z1, Z12, Z12
 	VADDPS    Z1, Z13, Z13
 	VADDPS    Z1, Z14, Z14
-	JMP       chosen765
+	JMP       chosen771
 
-skip766:
+skip772:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -10819,18 +11291,18 @@ skip766:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z14, Z14
 
-chosen765:
-	JMP chosen763
+chosen771:
+	JMP chosen769
 
-skip764:
+skip770:
 	CMPQ      DX, $0x00000001
-	JNE       skip767
+	JNE       skip773
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip769
+	JNE       skip775
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -10845,9 +11317,9 @@ skip764:
 	VMULPS    Z1, Z12, Z12
 	VMULPS    Z1, Z13, Z13
 	VMULPS    Z1, Z14, Z14
-	JMP       chosen768
+	JMP       chosen774
 
-skip769:
+skip775:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -10889,12 +11361,12 @@ skip769:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z14, Z14
 
-chosen768:
-	JMP chosen763
+chosen774:
+	JMP chosen769
 
-skip767:
+skip773:
 	CMPQ   DX, $0x00000002
-	JNE    skip770
+	JNE    skip776
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -10920,9 +11392,9 @@ skip767:
 	VADDPS Z13, Z1, Z13
 	VMAXPS Z14, Z1, Z14
 	VADDPS Z14, Z1, Z14
-	JMP    chosen763
+	JMP    chosen769
 
-skip770:
+skip776:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -10937,12 +11409,12 @@ skip770:
 	VMINPS       Z13, Z1, Z13
 	VMINPS       Z14, Z1, Z14
 
-chosen763:
+chosen769:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop761
+	JGE  loop767
 
-done762:
+done768:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -10973,17 +11445,17 @@ done762:
 	VZEROUPPER
 	RET
 
-skip757:
+skip763:
 	VZEROUPPER
 	RET
 
-skip724:
+skip727:
 	CMPQ R10, $0x0000000b
-	JNE  skip771
+	JNE  skip777
 	SUBQ $0x00000020, R9
-	JL   done773
+	JL   done779
 
-loop772:
+loop778:
 	// A tile of 11 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -11017,59 +11489,55 @@ loop772:
 	MOVQ   AX, R13
 	MOVQ   depth+128(FP), R14
 	SUBQ   $0x00000001, R14
-	JL     done775
+	JL     done781
 
-loop774:
-	VMOVUPS      (R13), Z2
-	VMOVUPS      64(R13), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R11), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R11)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS (R12), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	VBROADCASTSS (R12)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z24
-	VFMADD231PS  Z3, Z1, Z25
-	PREFETCHT0   (R13)(SI*8)
-	PREFETCHT0   64(R13)(SI*8)
-	ADDQ         SI, R13
-	ADDQ         BX, CX
-	ADDQ         BX, R10
-	ADDQ         BX, R11
-	ADDQ         BX, R12
-	SUBQ         $0x00000001, R14
-	JGE          loop774
+loop780:
+	VMOVUPS          (R13), Z2
+	VMOVUPS          64(R13), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R10), Z2, Z10
+	VFMADD231PS.BCST (R10), Z3, Z11
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R11), Z2, Z16
+	VFMADD231PS.BCST (R11), Z3, Z17
+	VBROADCASTSS     (R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST (R12), Z2, Z22
+	VFMADD231PS.BCST (R12), Z3, Z23
+	VBROADCASTSS     (R12)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	PREFETCHT0       (R13)(SI*8)
+	PREFETCHT0       64(R13)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, R10
+	ADDQ             BX, R11
+	ADDQ             BX, R12
+	ADDQ             SI, R13
+	SUBQ             $0x00000001, R14
+	JGE              loop780
 
-done775:
+done781:
 	ADDQ    $0x00000001, R14
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip776
+	JE      skip782
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -11106,22 +11574,22 @@ done775:
 	VADDPS  (CX), Z24, Z24
 	VADDPS  64(CX), Z25, Z25
 
-skip776:
+skip782:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done778
+	JL   done784
 
-loop777:
+loop783:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip780
+	JNE     skip786
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip782
+	JNE     skip788
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -11147,9 +11615,9 @@ loop777:
 	VADDPS  Z1, Z21, Z21
 	VADDPS  Z1, Z23, Z23
 	VADDPS  Z1, Z25, Z25
-	JMP     chosen781
+	JMP     chosen787
 
-skip782:
+skip788:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -11188,18 +11656,18 @@ skip782:
 	VADDPS (R11), Z24, Z24
 	VADDPS 64(R11), Z25, Z25
 
-chosen781:
-	JMP chosen779
+chosen787:
+	JMP chosen785
 
-skip780:
+skip786:
 	CMPQ    R11, $0x00000001
-	JNE     skip783
+	JNE     skip789
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip785
+	JNE     skip791
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -11225,9 +11693,9 @@ skip780:
 	VMULPS  Z1, Z21, Z21
 	VMULPS  Z1, Z23, Z23
 	VMULPS  Z1, Z25, Z25
-	JMP     chosen784
+	JMP     chosen790
 
-skip785:
+skip791:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -11266,12 +11734,12 @@ skip785:
 	VMULPS (R11), Z24, Z24
 	VMULPS 64(R11), Z25, Z25
 
-chosen784:
-	JMP chosen779
+chosen790:
+	JMP chosen785
 
-skip783:
+skip789:
 	CMPQ   R11, $0x00000002
-	JNE    skip786
+	JNE    skip792
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -11317,9 +11785,9 @@ skip783:
 	VADDPS Z24, Z1, Z24
 	VMAXPS Z25, Z1, Z25
 	VADDPS Z25, Z1, Z25
-	JMP    chosen779
+	JMP    chosen785
 
-skip786:
+skip792:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -11344,12 +11812,12 @@ skip786:
 	VMINPS       Z24, Z1, Z24
 	VMINPS       Z25, Z1, Z25
 
-chosen779:
+chosen785:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop777
+	JGE  loop783
 
-done778:
+done784:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -11389,12 +11857,12 @@ done778:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop772
+	JGE     loop778
 
-done773:
+done779:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip787
+	JLE          skip793
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -11432,59 +11900,55 @@ done773:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done789
+	JL     done795
 
-loop788:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R9)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z24
-	VFMADD231PS  Z3, Z1, Z25
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R11
-	JGE          loop788
+loop794:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R9), Z2, Z16
+	VFMADD231PS.BCST (R9), Z3, Z17
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R9)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST (R10), Z2, Z22
+	VFMADD231PS.BCST (R10), Z3, Z23
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z24
+	VFMADD231PS      Z3, Z1, Z25
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             BX, R10
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R11
+	JGE              loop794
 
-done789:
+done795:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip790
+	JE        skip796
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -11532,22 +11996,22 @@ done789:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z25, Z25
 
-skip790:
+skip796:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done792
+	JL   done798
 
-loop791:
+loop797:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip794
+	JNE       skip800
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip796
+	JNE       skip802
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -11573,9 +12037,9 @@ loop791:
 	VADDPS    Z1, Z21, Z21
 	VADDPS    Z1, Z23, Z23
 	VADDPS    Z1, Z25, Z25
-	JMP       chosen795
+	JMP       chosen801
 
-skip796:
+skip802:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -11625,18 +12089,18 @@ skip796:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z25, Z25
 
-chosen795:
-	JMP chosen793
+chosen801:
+	JMP chosen799
 
-skip794:
+skip800:
 	CMPQ      DX, $0x00000001
-	JNE       skip797
+	JNE       skip803
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip799
+	JNE       skip805
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -11662,9 +12126,9 @@ skip794:
 	VMULPS    Z1, Z21, Z21
 	VMULPS    Z1, Z23, Z23
 	VMULPS    Z1, Z25, Z25
-	JMP       chosen798
+	JMP       chosen804
 
-skip799:
+skip805:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -11714,12 +12178,12 @@ skip799:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z25, Z25
 
-chosen798:
-	JMP chosen793
+chosen804:
+	JMP chosen799
 
-skip797:
+skip803:
 	CMPQ   DX, $0x00000002
-	JNE    skip800
+	JNE    skip806
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -11765,9 +12229,9 @@ skip797:
 	VADDPS Z24, Z1, Z24
 	VMAXPS Z25, Z1, Z25
 	VADDPS Z25, Z1, Z25
-	JMP    chosen793
+	JMP    chosen799
 
-skip800:
+skip806:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -11792,12 +12256,12 @@ skip800:
 	VMINPS       Z24, Z1, Z24
 	VMINPS       Z25, Z1, Z25
 
-chosen793:
+chosen799:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop791
+	JGE  loop797
 
-done792:
+done798:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -11837,9 +12301,9 @@ done792:
 	VZEROUPPER
 	RET
 
-skip787:
+skip793:
 	CMPQ         R9, $0x00000000
-	JLE          skip801
+	JLE          skip807
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -11866,45 +12330,41 @@ skip787:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done803
+	JL     done809
 
-loop802:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z7
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z9
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VBROADCASTSS (R9)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z11
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z13
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R11
-	JGE          loop802
+loop808:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z7
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS.BCST (R9), Z2, Z9
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z10
+	VBROADCASTSS     (R9)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z11
+	VFMADD231PS.BCST (R10), Z2, Z12
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z13
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             BX, R10
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R11
+	JGE              loop808
 
-done803:
+done809:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip804
+	JE        skip810
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -11941,22 +12401,22 @@ done803:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip804:
+skip810:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done806
+	JL   done812
 
-loop805:
+loop811:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip808
+	JNE       skip814
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip810
+	JNE       skip816
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -11970,9 +12430,9 @@ loop805:
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z12, Z12
 	VADDPS    Z1, Z13, Z13
-	JMP       chosen809
+	JMP       chosen815
 
-skip810:
+skip816:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -12011,18 +12471,18 @@ skip810:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-chosen809:
-	JMP chosen807
+chosen815:
+	JMP chosen813
 
-skip808:
+skip814:
 	CMPQ      DX, $0x00000001
-	JNE       skip811
+	JNE       skip817
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip813
+	JNE       skip819
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -12036,9 +12496,9 @@ skip808:
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z12, Z12
 	VMULPS    Z1, Z13, Z13
-	JMP       chosen812
+	JMP       chosen818
 
-skip813:
+skip819:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -12077,12 +12537,12 @@ skip813:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-chosen812:
-	JMP chosen807
+chosen818:
+	JMP chosen813
 
-skip811:
+skip817:
 	CMPQ   DX, $0x00000002
-	JNE    skip814
+	JNE    skip820
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -12106,9 +12566,9 @@ skip811:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen807
+	JMP    chosen813
 
-skip814:
+skip820:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -12122,12 +12582,12 @@ skip814:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen807:
+chosen813:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop805
+	JGE  loop811
 
-done806:
+done812:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -12156,17 +12616,17 @@ done806:
 	VZEROUPPER
 	RET
 
-skip801:
+skip807:
 	VZEROUPPER
 	RET
 
-skip771:
+skip777:
 	CMPQ R10, $0x0000000a
-	JNE  skip815
+	JNE  skip821
 	SUBQ $0x00000020, R9
-	JL   done817
+	JL   done823
 
-loop816:
+loop822:
 	// A tile of 10 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -12198,56 +12658,52 @@ loop816:
 	MOVQ   AX, R13
 	MOVQ   depth+128(FP), R14
 	SUBQ   $0x00000001, R14
-	JL     done819
+	JL     done825
 
-loop818:
-	VMOVUPS      (R13), Z2
-	VMOVUPS      64(R13), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R11), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R11)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS (R12), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	PREFETCHT0   (R13)(SI*8)
-	PREFETCHT0   64(R13)(SI*8)
-	ADDQ         SI, R13
-	ADDQ         BX, CX
-	ADDQ         BX, R10
-	ADDQ         BX, R11
-	ADDQ         BX, R12
-	SUBQ         $0x00000001, R14
-	JGE          loop818
+loop824:
+	VMOVUPS          (R13), Z2
+	VMOVUPS          64(R13), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R10), Z2, Z10
+	VFMADD231PS.BCST (R10), Z3, Z11
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R11), Z2, Z16
+	VFMADD231PS.BCST (R11), Z3, Z17
+	VBROADCASTSS     (R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST (R12), Z2, Z22
+	VFMADD231PS.BCST (R12), Z3, Z23
+	PREFETCHT0       (R13)(SI*8)
+	PREFETCHT0       64(R13)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, R10
+	ADDQ             BX, R11
+	ADDQ             BX, R12
+	ADDQ             SI, R13
+	SUBQ             $0x00000001, R14
+	JGE              loop824
 
-done819:
+done825:
 	ADDQ    $0x00000001, R14
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip820
+	JE      skip826
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -12281,22 +12737,22 @@ done819:
 	VADDPS  (CX), Z22, Z22
 	VADDPS  64(CX), Z23, Z23
 
-skip820:
+skip826:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done822
+	JL   done828
 
-loop821:
+loop827:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip824
+	JNE     skip830
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip826
+	JNE     skip832
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -12320,9 +12776,9 @@ loop821:
 	VADDPS  Z1, Z19, Z19
 	VADDPS  Z1, Z21, Z21
 	VADDPS  Z1, Z23, Z23
-	JMP     chosen825
+	JMP     chosen831
 
-skip826:
+skip832:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -12358,18 +12814,18 @@ skip826:
 	VADDPS (R11), Z22, Z22
 	VADDPS 64(R11), Z23, Z23
 
-chosen825:
-	JMP chosen823
+chosen831:
+	JMP chosen829
 
-skip824:
+skip830:
 	CMPQ    R11, $0x00000001
-	JNE     skip827
+	JNE     skip833
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip829
+	JNE     skip835
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -12393,9 +12849,9 @@ skip824:
 	VMULPS  Z1, Z19, Z19
 	VMULPS  Z1, Z21, Z21
 	VMULPS  Z1, Z23, Z23
-	JMP     chosen828
+	JMP     chosen834
 
-skip829:
+skip835:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -12431,12 +12887,12 @@ skip829:
 	VMULPS (R11), Z22, Z22
 	VMULPS 64(R11), Z23, Z23
 
-chosen828:
-	JMP chosen823
+chosen834:
+	JMP chosen829
 
-skip827:
+skip833:
 	CMPQ   R11, $0x00000002
-	JNE    skip830
+	JNE    skip836
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -12478,9 +12934,9 @@ skip827:
 	VADDPS Z22, Z1, Z22
 	VMAXPS Z23, Z1, Z23
 	VADDPS Z23, Z1, Z23
-	JMP    chosen823
+	JMP    chosen829
 
-skip830:
+skip836:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -12503,12 +12959,12 @@ skip830:
 	VMINPS       Z22, Z1, Z22
 	VMINPS       Z23, Z1, Z23
 
-chosen823:
+chosen829:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop821
+	JGE  loop827
 
-done822:
+done828:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -12545,12 +13001,12 @@ done822:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop816
+	JGE     loop822
 
-done817:
+done823:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip831
+	JLE          skip837
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -12586,56 +13042,52 @@ done817:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done833
+	JL     done839
 
-loop832:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R9)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z22
-	VFMADD231PS  Z3, Z1, Z23
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R11
-	JGE          loop832
+loop838:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R9), Z2, Z16
+	VFMADD231PS.BCST (R9), Z3, Z17
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R9)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	VFMADD231PS.BCST (R10), Z2, Z22
+	VFMADD231PS.BCST (R10), Z3, Z23
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             BX, R10
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R11
+	JGE              loop838
 
-done833:
+done839:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip834
+	JE        skip840
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -12679,22 +13131,22 @@ done833:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z23, Z23
 
-skip834:
+skip840:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done836
+	JL   done842
 
-loop835:
+loop841:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip838
+	JNE       skip844
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip840
+	JNE       skip846
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -12718,9 +13170,9 @@ loop835:
 	VADDPS    Z1, Z19, Z19
 	VADDPS    Z1, Z21, Z21
 	VADDPS    Z1, Z23, Z23
-	JMP       chosen839
+	JMP       chosen845
 
-skip840:
+skip846:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -12766,18 +13218,18 @@ skip840:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z23, Z23
 
-chosen839:
-	JMP chosen837
+chosen845:
+	JMP chosen843
 
-skip838:
+skip844:
 	CMPQ      DX, $0x00000001
-	JNE       skip841
+	JNE       skip847
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip843
+	JNE       skip849
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -12801,9 +13253,9 @@ skip838:
 	VMULPS    Z1, Z19, Z19
 	VMULPS    Z1, Z21, Z21
 	VMULPS    Z1, Z23, Z23
-	JMP       chosen842
+	JMP       chosen848
 
-skip843:
+skip849:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -12849,12 +13301,12 @@ skip843:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z23, Z23
 
-chosen842:
-	JMP chosen837
+chosen848:
+	JMP chosen843
 
-skip841:
+skip847:
 	CMPQ   DX, $0x00000002
-	JNE    skip844
+	JNE    skip850
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -12896,9 +13348,9 @@ skip841:
 	VADDPS Z22, Z1, Z22
 	VMAXPS Z23, Z1, Z23
 	VADDPS Z23, Z1, Z23
-	JMP    chosen837
+	JMP    chosen843
 
-skip844:
+skip850:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -12921,12 +13373,12 @@ skip844:
 	VMINPS       Z22, Z1, Z22
 	VMINPS       Z23, Z1, Z23
 
-chosen837:
+chosen843:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop835
+	JGE  loop841
 
-done836:
+done842:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -12963,9 +13415,9 @@ done836:
 	VZEROUPPER
 	RET
 
-skip831:
+skip837:
 	CMPQ         R9, $0x00000000
-	JLE          skip845
+	JLE          skip851
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -12991,43 +13443,39 @@ skip831:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done847
+	JL     done853
 
-loop846:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z7
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z9
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VBROADCASTSS (R9)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z11
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R11
-	JGE          loop846
+loop852:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z7
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS.BCST (R9), Z2, Z9
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z10
+	VBROADCASTSS     (R9)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z11
+	VFMADD231PS.BCST (R10), Z2, Z12
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             BX, R10
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R11
+	JGE              loop852
 
-done847:
+done853:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip848
+	JE        skip854
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -13061,22 +13509,22 @@ done847:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z12, Z12
 
-skip848:
+skip854:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done850
+	JL   done856
 
-loop849:
+loop855:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip852
+	JNE       skip858
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip854
+	JNE       skip860
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -13089,9 +13537,9 @@ loop849:
 	VADDPS    Z1, Z10, Z10
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z12, Z12
-	JMP       chosen853
+	JMP       chosen859
 
-skip854:
+skip860:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -13127,18 +13575,18 @@ skip854:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z12, Z12
 
-chosen853:
-	JMP chosen851
+chosen859:
+	JMP chosen857
 
-skip852:
+skip858:
 	CMPQ      DX, $0x00000001
-	JNE       skip855
+	JNE       skip861
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip857
+	JNE       skip863
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -13151,9 +13599,9 @@ skip852:
 	VMULPS    Z1, Z10, Z10
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z12, Z12
-	JMP       chosen856
+	JMP       chosen862
 
-skip857:
+skip863:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -13189,12 +13637,12 @@ skip857:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z12, Z12
 
-chosen856:
-	JMP chosen851
+chosen862:
+	JMP chosen857
 
-skip855:
+skip861:
 	CMPQ   DX, $0x00000002
-	JNE    skip858
+	JNE    skip864
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -13216,9 +13664,9 @@ skip855:
 	VADDPS Z11, Z1, Z11
 	VMAXPS Z12, Z1, Z12
 	VADDPS Z12, Z1, Z12
-	JMP    chosen851
+	JMP    chosen857
 
-skip858:
+skip864:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -13231,12 +13679,12 @@ skip858:
 	VMINPS       Z11, Z1, Z11
 	VMINPS       Z12, Z1, Z12
 
-chosen851:
+chosen857:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop849
+	JGE  loop855
 
-done850:
+done856:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -13263,17 +13711,17 @@ done850:
 	VZEROUPPER
 	RET
 
-skip845:
+skip851:
 	VZEROUPPER
 	RET
 
-skip815:
+skip821:
 	CMPQ R10, $0x00000009
-	JNE  skip859
+	JNE  skip865
 	SUBQ $0x00000020, R9
-	JL   done861
+	JL   done867
 
-loop860:
+loop866:
 	// A tile of 9 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -13301,52 +13749,49 @@ loop860:
 	MOVQ   AX, R12
 	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done863
+	JL     done869
 
-loop862:
-	VMOVUPS      (R12), Z2
-	VMOVUPS      64(R12), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R11), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R11)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	PREFETCHT0   (R12)(SI*8)
-	PREFETCHT0   64(R12)(SI*8)
-	ADDQ         SI, R12
-	ADDQ         BX, CX
-	ADDQ         BX, R10
-	ADDQ         BX, R11
-	SUBQ         $0x00000001, R13
-	JGE          loop862
+loop868:
+	VMOVUPS          (R12), Z2
+	VMOVUPS          64(R12), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R10), Z2, Z10
+	VFMADD231PS.BCST (R10), Z3, Z11
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R11), Z2, Z16
+	VFMADD231PS.BCST (R11), Z3, Z17
+	VBROADCASTSS     (R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R11)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	PREFETCHT0       (R12)(SI*8)
+	PREFETCHT0       64(R12)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, R10
+	ADDQ             BX, R11
+	ADDQ             SI, R12
+	SUBQ             $0x00000001, R13
+	JGE              loop868
 
-done863:
+done869:
 	ADDQ    $0x00000001, R13
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip864
+	JE      skip870
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -13377,22 +13822,22 @@ done863:
 	VADDPS  (CX), Z20, Z20
 	VADDPS  64(CX), Z21, Z21
 
-skip864:
+skip870:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done866
+	JL   done872
 
-loop865:
+loop871:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip868
+	JNE     skip874
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip870
+	JNE     skip876
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -13414,9 +13859,9 @@ loop865:
 	VADDPS  Z1, Z17, Z17
 	VADDPS  Z1, Z19, Z19
 	VADDPS  Z1, Z21, Z21
-	JMP     chosen869
+	JMP     chosen875
 
-skip870:
+skip876:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -13449,18 +13894,18 @@ skip870:
 	VADDPS (R11), Z20, Z20
 	VADDPS 64(R11), Z21, Z21
 
-chosen869:
-	JMP chosen867
+chosen875:
+	JMP chosen873
 
-skip868:
+skip874:
 	CMPQ    R11, $0x00000001
-	JNE     skip871
+	JNE     skip877
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip873
+	JNE     skip879
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -13482,9 +13927,9 @@ skip868:
 	VMULPS  Z1, Z17, Z17
 	VMULPS  Z1, Z19, Z19
 	VMULPS  Z1, Z21, Z21
-	JMP     chosen872
+	JMP     chosen878
 
-skip873:
+skip879:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -13517,12 +13962,12 @@ skip873:
 	VMULPS (R11), Z20, Z20
 	VMULPS 64(R11), Z21, Z21
 
-chosen872:
-	JMP chosen867
+chosen878:
+	JMP chosen873
 
-skip871:
+skip877:
 	CMPQ   R11, $0x00000002
-	JNE    skip874
+	JNE    skip880
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -13560,9 +14005,9 @@ skip871:
 	VADDPS Z20, Z1, Z20
 	VMAXPS Z21, Z1, Z21
 	VADDPS Z21, Z1, Z21
-	JMP    chosen867
+	JMP    chosen873
 
-skip874:
+skip880:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -13583,12 +14028,12 @@ skip874:
 	VMINPS       Z20, Z1, Z20
 	VMINPS       Z21, Z1, Z21
 
-chosen867:
+chosen873:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop865
+	JGE  loop871
 
-done866:
+done872:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -13622,12 +14067,12 @@ done866:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop860
+	JGE     loop866
 
-done861:
+done867:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip875
+	JLE          skip881
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -13659,52 +14104,49 @@ done861:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done877
+	JL     done883
 
-loop876:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	VBROADCASTSS (R9)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z20
-	VFMADD231PS  Z3, Z1, Z21
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	SUBQ         $0x00000001, R10
-	JGE          loop876
+loop882:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R9), Z2, Z16
+	VFMADD231PS.BCST (R9), Z3, Z17
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	VBROADCASTSS     (R9)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z20
+	VFMADD231PS      Z3, Z1, Z21
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R10
+	JGE              loop882
 
-done877:
+done883:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip878
+	JE        skip884
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -13744,22 +14186,22 @@ done877:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z21, Z21
 
-skip878:
+skip884:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done880
+	JL   done886
 
-loop879:
+loop885:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip882
+	JNE       skip888
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip884
+	JNE       skip890
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -13781,9 +14223,9 @@ loop879:
 	VADDPS    Z1, Z17, Z17
 	VADDPS    Z1, Z19, Z19
 	VADDPS    Z1, Z21, Z21
-	JMP       chosen883
+	JMP       chosen889
 
-skip884:
+skip890:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -13825,18 +14267,18 @@ skip884:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z21, Z21
 
-chosen883:
-	JMP chosen881
+chosen889:
+	JMP chosen887
 
-skip882:
+skip888:
 	CMPQ      DX, $0x00000001
-	JNE       skip885
+	JNE       skip891
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip887
+	JNE       skip893
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -13858,9 +14300,9 @@ skip882:
 	VMULPS    Z1, Z17, Z17
 	VMULPS    Z1, Z19, Z19
 	VMULPS    Z1, Z21, Z21
-	JMP       chosen886
+	JMP       chosen892
 
-skip887:
+skip893:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -13902,12 +14344,12 @@ skip887:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z21, Z21
 
-chosen886:
-	JMP chosen881
+chosen892:
+	JMP chosen887
 
-skip885:
+skip891:
 	CMPQ   DX, $0x00000002
-	JNE    skip888
+	JNE    skip894
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -13945,9 +14387,9 @@ skip885:
 	VADDPS Z20, Z1, Z20
 	VMAXPS Z21, Z1, Z21
 	VADDPS Z21, Z1, Z21
-	JMP    chosen881
+	JMP    chosen887
 
-skip888:
+skip894:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -13968,12 +14410,12 @@ skip888:
 	VMINPS       Z20, Z1, Z20
 	VMINPS       Z21, Z1, Z21
 
-chosen881:
+chosen887:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop879
+	JGE  loop885
 
-done880:
+done886:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -14007,9 +14449,9 @@ done880:
 	VZEROUPPER
 	RET
 
-skip875:
+skip881:
 	CMPQ         R9, $0x00000000
-	JLE          skip889
+	JLE          skip895
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14032,40 +14474,37 @@ skip875:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done891
+	JL     done897
 
-loop890:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z7
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z9
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VBROADCASTSS (R9)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z11
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	SUBQ         $0x00000001, R10
-	JGE          loop890
+loop896:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z7
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS.BCST (R9), Z2, Z9
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z10
+	VBROADCASTSS     (R9)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z11
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R10
+	JGE              loop896
 
-done891:
+done897:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip892
+	JE        skip898
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -14096,22 +14535,22 @@ done891:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip892:
+skip898:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done894
+	JL   done900
 
-loop893:
+loop899:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip896
+	JNE       skip902
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip898
+	JNE       skip904
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -14123,9 +14562,9 @@ loop893:
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z10, Z10
 	VADDPS    Z1, Z11, Z11
-	JMP       chosen897
+	JMP       chosen903
 
-skip898:
+skip904:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -14158,18 +14597,18 @@ skip898:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-chosen897:
-	JMP chosen895
+chosen903:
+	JMP chosen901
 
-skip896:
+skip902:
 	CMPQ      DX, $0x00000001
-	JNE       skip899
+	JNE       skip905
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip901
+	JNE       skip907
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -14181,9 +14620,9 @@ skip896:
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z10, Z10
 	VMULPS    Z1, Z11, Z11
-	JMP       chosen900
+	JMP       chosen906
 
-skip901:
+skip907:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -14216,12 +14655,12 @@ skip901:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z11, Z11
 
-chosen900:
-	JMP chosen895
+chosen906:
+	JMP chosen901
 
-skip899:
+skip905:
 	CMPQ   DX, $0x00000002
-	JNE    skip902
+	JNE    skip908
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -14241,9 +14680,9 @@ skip899:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
-	JMP    chosen895
+	JMP    chosen901
 
-skip902:
+skip908:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -14255,12 +14694,12 @@ skip902:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-chosen895:
+chosen901:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop893
+	JGE  loop899
 
-done894:
+done900:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -14285,17 +14724,17 @@ done894:
 	VZEROUPPER
 	RET
 
-skip889:
+skip895:
 	VZEROUPPER
 	RET
 
-skip859:
+skip865:
 	CMPQ R10, $0x00000008
-	JNE  skip903
+	JNE  skip909
 	SUBQ $0x00000020, R9
-	JL   done905
+	JL   done911
 
-loop904:
+loop910:
 	// A tile of 8 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -14321,49 +14760,46 @@ loop904:
 	MOVQ   AX, R12
 	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done907
+	JL     done913
 
-loop906:
-	VMOVUPS      (R12), Z2
-	VMOVUPS      64(R12), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R11), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R11)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	PREFETCHT0   (R12)(SI*8)
-	PREFETCHT0   64(R12)(SI*8)
-	ADDQ         SI, R12
-	ADDQ         BX, CX
-	ADDQ         BX, R10
-	ADDQ         BX, R11
-	SUBQ         $0x00000001, R13
-	JGE          loop906
+loop912:
+	VMOVUPS          (R12), Z2
+	VMOVUPS          64(R12), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R10), Z2, Z10
+	VFMADD231PS.BCST (R10), Z3, Z11
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R11), Z2, Z16
+	VFMADD231PS.BCST (R11), Z3, Z17
+	VBROADCASTSS     (R11)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	PREFETCHT0       (R12)(SI*8)
+	PREFETCHT0       64(R12)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, R10
+	ADDQ             BX, R11
+	ADDQ             SI, R12
+	SUBQ             $0x00000001, R13
+	JGE              loop912
 
-done907:
+done913:
 	ADDQ    $0x00000001, R13
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip908
+	JE      skip914
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -14391,22 +14827,22 @@ done907:
 	VADDPS  (CX), Z18, Z18
 	VADDPS  64(CX), Z19, Z19
 
-skip908:
+skip914:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done910
+	JL   done916
 
-loop909:
+loop915:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip912
+	JNE     skip918
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip914
+	JNE     skip920
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -14426,9 +14862,9 @@ loop909:
 	VADDPS  Z1, Z15, Z15
 	VADDPS  Z1, Z17, Z17
 	VADDPS  Z1, Z19, Z19
-	JMP     chosen913
+	JMP     chosen919
 
-skip914:
+skip920:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -14458,18 +14894,18 @@ skip914:
 	VADDPS (R11), Z18, Z18
 	VADDPS 64(R11), Z19, Z19
 
-chosen913:
-	JMP chosen911
+chosen919:
+	JMP chosen917
 
-skip912:
+skip918:
 	CMPQ    R11, $0x00000001
-	JNE     skip915
+	JNE     skip921
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip917
+	JNE     skip923
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -14489,9 +14925,9 @@ skip912:
 	VMULPS  Z1, Z15, Z15
 	VMULPS  Z1, Z17, Z17
 	VMULPS  Z1, Z19, Z19
-	JMP     chosen916
+	JMP     chosen922
 
-skip917:
+skip923:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -14521,12 +14957,12 @@ skip917:
 	VMULPS (R11), Z18, Z18
 	VMULPS 64(R11), Z19, Z19
 
-chosen916:
-	JMP chosen911
+chosen922:
+	JMP chosen917
 
-skip915:
+skip921:
 	CMPQ   R11, $0x00000002
-	JNE    skip918
+	JNE    skip924
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14560,9 +14996,9 @@ skip915:
 	VADDPS Z18, Z1, Z18
 	VMAXPS Z19, Z1, Z19
 	VADDPS Z19, Z1, Z19
-	JMP    chosen911
+	JMP    chosen917
 
-skip918:
+skip924:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -14581,12 +15017,12 @@ skip918:
 	VMINPS       Z18, Z1, Z18
 	VMINPS       Z19, Z1, Z19
 
-chosen911:
+chosen917:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop909
+	JGE  loop915
 
-done910:
+done916:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -14617,12 +15053,12 @@ done910:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop904
+	JGE     loop910
 
-done905:
+done911:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip919
+	JLE          skip925
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14652,49 +15088,46 @@ done905:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done921
+	JL     done927
 
-loop920:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z18
-	VFMADD231PS  Z3, Z1, Z19
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	SUBQ         $0x00000001, R10
-	JGE          loop920
+loop926:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R9), Z2, Z16
+	VFMADD231PS.BCST (R9), Z3, Z17
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z18
+	VFMADD231PS      Z3, Z1, Z19
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R10
+	JGE              loop926
 
-done921:
+done927:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip922
+	JE        skip928
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -14730,22 +15163,22 @@ done921:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z19, Z19
 
-skip922:
+skip928:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done924
+	JL   done930
 
-loop923:
+loop929:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip926
+	JNE       skip932
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip928
+	JNE       skip934
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -14765,9 +15198,9 @@ loop923:
 	VADDPS    Z1, Z15, Z15
 	VADDPS    Z1, Z17, Z17
 	VADDPS    Z1, Z19, Z19
-	JMP       chosen927
+	JMP       chosen933
 
-skip928:
+skip934:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -14805,18 +15238,18 @@ skip928:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z19, Z19
 
-chosen927:
-	JMP chosen925
+chosen933:
+	JMP chosen931
 
-skip926:
+skip932:
 	CMPQ      DX, $0x00000001
-	JNE       skip929
+	JNE       skip935
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip931
+	JNE       skip937
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -14836,9 +15269,9 @@ skip926:
 	VMULPS    Z1, Z15, Z15
 	VMULPS    Z1, Z17, Z17
 	VMULPS    Z1, Z19, Z19
-	JMP       chosen930
+	JMP       chosen936
 
-skip931:
+skip937:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -14876,12 +15309,12 @@ skip931:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z19, Z19
 
-chosen930:
-	JMP chosen925
+chosen936:
+	JMP chosen931
 
-skip929:
+skip935:
 	CMPQ   DX, $0x00000002
-	JNE    skip932
+	JNE    skip938
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14915,9 +15348,9 @@ skip929:
 	VADDPS Z18, Z1, Z18
 	VMAXPS Z19, Z1, Z19
 	VADDPS Z19, Z1, Z19
-	JMP    chosen925
+	JMP    chosen931
 
-skip932:
+skip938:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -14936,12 +15369,12 @@ skip932:
 	VMINPS       Z18, Z1, Z18
 	VMINPS       Z19, Z1, Z19
 
-chosen925:
+chosen931:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop923
+	JGE  loop929
 
-done924:
+done930:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -14972,9 +15405,9 @@ done924:
 	VZEROUPPER
 	RET
 
-skip919:
+skip925:
 	CMPQ         R9, $0x00000000
-	JLE          skip933
+	JLE          skip939
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14996,38 +15429,35 @@ skip919:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done935
+	JL     done941
 
-loop934:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z7
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z9
-	VBROADCASTSS (R9)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	SUBQ         $0x00000001, R10
-	JGE          loop934
+loop940:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z7
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS.BCST (R9), Z2, Z9
+	VBROADCASTSS     (R9)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z10
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R10
+	JGE              loop940
 
-done935:
+done941:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip936
+	JE        skip942
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -15055,22 +15485,22 @@ done935:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-skip936:
+skip942:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done938
+	JL   done944
 
-loop937:
+loop943:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip940
+	JNE       skip946
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip942
+	JNE       skip948
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -15081,9 +15511,9 @@ loop937:
 	VADDPS    Z1, Z8, Z8
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z10, Z10
-	JMP       chosen941
+	JMP       chosen947
 
-skip942:
+skip948:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15113,18 +15543,18 @@ skip942:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-chosen941:
-	JMP chosen939
+chosen947:
+	JMP chosen945
 
-skip940:
+skip946:
 	CMPQ      DX, $0x00000001
-	JNE       skip943
+	JNE       skip949
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip945
+	JNE       skip951
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -15135,9 +15565,9 @@ skip940:
 	VMULPS    Z1, Z8, Z8
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z10, Z10
-	JMP       chosen944
+	JMP       chosen950
 
-skip945:
+skip951:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15167,12 +15597,12 @@ skip945:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z10, Z10
 
-chosen944:
-	JMP chosen939
+chosen950:
+	JMP chosen945
 
-skip943:
+skip949:
 	CMPQ   DX, $0x00000002
-	JNE    skip946
+	JNE    skip952
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -15190,9 +15620,9 @@ skip943:
 	VADDPS Z9, Z1, Z9
 	VMAXPS Z10, Z1, Z10
 	VADDPS Z10, Z1, Z10
-	JMP    chosen939
+	JMP    chosen945
 
-skip946:
+skip952:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -15203,12 +15633,12 @@ skip946:
 	VMINPS       Z9, Z1, Z9
 	VMINPS       Z10, Z1, Z10
 
-chosen939:
+chosen945:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop937
+	JGE  loop943
 
-done938:
+done944:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -15231,17 +15661,17 @@ done938:
 	VZEROUPPER
 	RET
 
-skip933:
+skip939:
 	VZEROUPPER
 	RET
 
-skip903:
+skip909:
 	CMPQ R10, $0x00000007
-	JNE  skip947
+	JNE  skip953
 	SUBQ $0x00000020, R9
-	JL   done949
+	JL   done955
 
-loop948:
+loop954:
 	// A tile of 7 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -15265,46 +15695,43 @@ loop948:
 	MOVQ   AX, R12
 	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done951
+	JL     done957
 
-loop950:
-	VMOVUPS      (R12), Z2
-	VMOVUPS      64(R12), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R11), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	PREFETCHT0   (R12)(SI*8)
-	PREFETCHT0   64(R12)(SI*8)
-	ADDQ         SI, R12
-	ADDQ         BX, CX
-	ADDQ         BX, R10
-	ADDQ         BX, R11
-	SUBQ         $0x00000001, R13
-	JGE          loop950
+loop956:
+	VMOVUPS          (R12), Z2
+	VMOVUPS          64(R12), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R10), Z2, Z10
+	VFMADD231PS.BCST (R10), Z3, Z11
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R11), Z2, Z16
+	VFMADD231PS.BCST (R11), Z3, Z17
+	PREFETCHT0       (R12)(SI*8)
+	PREFETCHT0       64(R12)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, R10
+	ADDQ             BX, R11
+	ADDQ             SI, R12
+	SUBQ             $0x00000001, R13
+	JGE              loop956
 
-done951:
+done957:
 	ADDQ    $0x00000001, R13
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip952
+	JE      skip958
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -15329,22 +15756,22 @@ done951:
 	VADDPS  (CX), Z16, Z16
 	VADDPS  64(CX), Z17, Z17
 
-skip952:
+skip958:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done954
+	JL   done960
 
-loop953:
+loop959:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip956
+	JNE     skip962
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip958
+	JNE     skip964
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -15362,9 +15789,9 @@ loop953:
 	VADDPS  Z1, Z13, Z13
 	VADDPS  Z1, Z15, Z15
 	VADDPS  Z1, Z17, Z17
-	JMP     chosen957
+	JMP     chosen963
 
-skip958:
+skip964:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -15391,18 +15818,18 @@ skip958:
 	VADDPS (R11), Z16, Z16
 	VADDPS 64(R11), Z17, Z17
 
-chosen957:
-	JMP chosen955
+chosen963:
+	JMP chosen961
 
-skip956:
+skip962:
 	CMPQ    R11, $0x00000001
-	JNE     skip959
+	JNE     skip965
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip961
+	JNE     skip967
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -15420,9 +15847,9 @@ skip956:
 	VMULPS  Z1, Z13, Z13
 	VMULPS  Z1, Z15, Z15
 	VMULPS  Z1, Z17, Z17
-	JMP     chosen960
+	JMP     chosen966
 
-skip961:
+skip967:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -15449,12 +15876,12 @@ skip961:
 	VMULPS (R11), Z16, Z16
 	VMULPS 64(R11), Z17, Z17
 
-chosen960:
-	JMP chosen955
+chosen966:
+	JMP chosen961
 
-skip959:
+skip965:
 	CMPQ   R11, $0x00000002
-	JNE    skip962
+	JNE    skip968
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -15484,9 +15911,9 @@ skip959:
 	VADDPS Z16, Z1, Z16
 	VMAXPS Z17, Z1, Z17
 	VADDPS Z17, Z1, Z17
-	JMP    chosen955
+	JMP    chosen961
 
-skip962:
+skip968:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15503,12 +15930,12 @@ skip962:
 	VMINPS       Z16, Z1, Z16
 	VMINPS       Z17, Z1, Z17
 
-chosen955:
+chosen961:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop953
+	JGE  loop959
 
-done954:
+done960:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -15536,12 +15963,12 @@ done954:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop948
+	JGE     loop954
 
-done949:
+done955:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip963
+	JLE          skip969
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15569,46 +15996,43 @@ done949:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done965
+	JL     done971
 
-loop964:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z16
-	VFMADD231PS  Z3, Z1, Z17
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	SUBQ         $0x00000001, R10
-	JGE          loop964
+loop970:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	VFMADD231PS.BCST (R9), Z2, Z16
+	VFMADD231PS.BCST (R9), Z3, Z17
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R10
+	JGE              loop970
 
-done965:
+done971:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip966
+	JE        skip972
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -15640,22 +16064,22 @@ done965:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z17, Z17
 
-skip966:
+skip972:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done968
+	JL   done974
 
-loop967:
+loop973:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip970
+	JNE       skip976
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip972
+	JNE       skip978
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -15673,9 +16097,9 @@ loop967:
 	VADDPS    Z1, Z13, Z13
 	VADDPS    Z1, Z15, Z15
 	VADDPS    Z1, Z17, Z17
-	JMP       chosen971
+	JMP       chosen977
 
-skip972:
+skip978:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15709,18 +16133,18 @@ skip972:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z17, Z17
 
-chosen971:
-	JMP chosen969
+chosen977:
+	JMP chosen975
 
-skip970:
+skip976:
 	CMPQ      DX, $0x00000001
-	JNE       skip973
+	JNE       skip979
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip975
+	JNE       skip981
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -15738,9 +16162,9 @@ skip970:
 	VMULPS    Z1, Z13, Z13
 	VMULPS    Z1, Z15, Z15
 	VMULPS    Z1, Z17, Z17
-	JMP       chosen974
+	JMP       chosen980
 
-skip975:
+skip981:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15774,12 +16198,12 @@ skip975:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z17, Z17
 
-chosen974:
-	JMP chosen969
+chosen980:
+	JMP chosen975
 
-skip973:
+skip979:
 	CMPQ   DX, $0x00000002
-	JNE    skip976
+	JNE    skip982
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -15809,9 +16233,9 @@ skip973:
 	VADDPS Z16, Z1, Z16
 	VMAXPS Z17, Z1, Z17
 	VADDPS Z17, Z1, Z17
-	JMP    chosen969
+	JMP    chosen975
 
-skip976:
+skip982:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15828,12 +16252,12 @@ skip976:
 	VMINPS       Z16, Z1, Z16
 	VMINPS       Z17, Z1, Z17
 
-chosen969:
+chosen975:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop967
+	JGE  loop973
 
-done968:
+done974:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -15861,9 +16285,9 @@ done968:
 	VZEROUPPER
 	RET
 
-skip963:
+skip969:
 	CMPQ         R9, $0x00000000
-	JLE          skip977
+	JLE          skip983
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15884,36 +16308,33 @@ skip963:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done979
+	JL     done985
 
-loop978:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z7
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VBROADCASTSS (R9), Z1
-	VFMADD231PS  Z2, Z1, Z9
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	ADDQ         BX, R9
-	SUBQ         $0x00000001, R10
-	JGE          loop978
+loop984:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z7
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS.BCST (R9), Z2, Z9
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             BX, R9
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R10
+	JGE              loop984
 
-done979:
+done985:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip980
+	JE        skip986
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -15938,22 +16359,22 @@ done979:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip980:
+skip986:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done982
+	JL   done988
 
-loop981:
+loop987:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip984
+	JNE       skip990
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip986
+	JNE       skip992
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -15963,9 +16384,9 @@ loop981:
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z8, Z8
 	VADDPS    Z1, Z9, Z9
-	JMP       chosen985
+	JMP       chosen991
 
-skip986:
+skip992:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15992,18 +16413,18 @@ skip986:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-chosen985:
-	JMP chosen983
+chosen991:
+	JMP chosen989
 
-skip984:
+skip990:
 	CMPQ      DX, $0x00000001
-	JNE       skip987
+	JNE       skip993
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip989
+	JNE       skip995
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -16013,9 +16434,9 @@ skip984:
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z8, Z8
 	VMULPS    Z1, Z9, Z9
-	JMP       chosen988
+	JMP       chosen994
 
-skip989:
+skip995:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16042,12 +16463,12 @@ skip989:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-chosen988:
-	JMP chosen983
+chosen994:
+	JMP chosen989
 
-skip987:
+skip993:
 	CMPQ   DX, $0x00000002
-	JNE    skip990
+	JNE    skip996
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -16063,9 +16484,9 @@ skip987:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen983
+	JMP    chosen989
 
-skip990:
+skip996:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -16075,12 +16496,12 @@ skip990:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen983:
+chosen989:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop981
+	JGE  loop987
 
-done982:
+done988:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -16101,17 +16522,17 @@ done982:
 	VZEROUPPER
 	RET
 
-skip977:
+skip983:
 	VZEROUPPER
 	RET
 
-skip947:
+skip953:
 	CMPQ R10, $0x00000006
-	JNE  skip991
+	JNE  skip997
 	SUBQ $0x00000020, R9
-	JL   done993
+	JL   done999
 
-loop992:
+loop998:
 	// A tile of 6 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -16131,42 +16552,40 @@ loop992:
 	MOVQ   AX, R11
 	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done995
+	JL     done1001
 
-loop994:
-	VMOVUPS      (R11), Z2
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (R10)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	PREFETCHT0   (R11)(SI*8)
-	PREFETCHT0   64(R11)(SI*8)
-	ADDQ         SI, R11
-	ADDQ         BX, CX
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R12
-	JGE          loop994
+loop1000:
+	VMOVUPS          (R11), Z2
+	VMOVUPS          64(R11), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R10), Z2, Z10
+	VFMADD231PS.BCST (R10), Z3, Z11
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (R10)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	PREFETCHT0       (R11)(SI*8)
+	PREFETCHT0       64(R11)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, R10
+	ADDQ             SI, R11
+	SUBQ             $0x00000001, R12
+	JGE              loop1000
 
-done995:
+done1001:
 	ADDQ    $0x00000001, R12
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip996
+	JE      skip1002
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -16188,22 +16607,22 @@ done995:
 	VADDPS  (CX), Z14, Z14
 	VADDPS  64(CX), Z15, Z15
 
-skip996:
+skip1002:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done998
+	JL   done1004
 
-loop997:
+loop1003:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1000
+	JNE     skip1006
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1002
+	JNE     skip1008
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -16219,9 +16638,9 @@ loop997:
 	VADDPS  Z1, Z11, Z11
 	VADDPS  Z1, Z13, Z13
 	VADDPS  Z1, Z15, Z15
-	JMP     chosen1001
+	JMP     chosen1007
 
-skip1002:
+skip1008:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -16245,18 +16664,18 @@ skip1002:
 	VADDPS (R11), Z14, Z14
 	VADDPS 64(R11), Z15, Z15
 
-chosen1001:
-	JMP chosen999
+chosen1007:
+	JMP chosen1005
 
-skip1000:
+skip1006:
 	CMPQ    R11, $0x00000001
-	JNE     skip1003
+	JNE     skip1009
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1005
+	JNE     skip1011
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -16272,9 +16691,9 @@ skip1000:
 	VMULPS  Z1, Z11, Z11
 	VMULPS  Z1, Z13, Z13
 	VMULPS  Z1, Z15, Z15
-	JMP     chosen1004
+	JMP     chosen1010
 
-skip1005:
+skip1011:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -16298,12 +16717,12 @@ skip1005:
 	VMULPS (R11), Z14, Z14
 	VMULPS 64(R11), Z15, Z15
 
-chosen1004:
-	JMP chosen999
+chosen1010:
+	JMP chosen1005
 
-skip1003:
+skip1009:
 	CMPQ   R11, $0x00000002
-	JNE    skip1006
+	JNE    skip1012
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -16329,9 +16748,9 @@ skip1003:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
-	JMP    chosen999
+	JMP    chosen1005
 
-skip1006:
+skip1012:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -16346,12 +16765,12 @@ skip1006:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-chosen999:
+chosen1005:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop997
+	JGE  loop1003
 
-done998:
+done1004:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -16376,12 +16795,12 @@ done998:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop992
+	JGE     loop998
 
-done993:
+done999:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1007
+	JLE          skip1013
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -16405,42 +16824,40 @@ done993:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1009
+	JL     done1015
 
-loop1008:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z14
-	VFMADD231PS  Z3, Z1, Z15
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	SUBQ         $0x00000001, R9
-	JGE          loop1008
+loop1014:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z14
+	VFMADD231PS      Z3, Z1, Z15
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R9
+	JGE              loop1014
 
-done1009:
+done1015:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1010
+	JE        skip1016
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16468,22 +16885,22 @@ done1009:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-skip1010:
+skip1016:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1012
+	JL   done1018
 
-loop1011:
+loop1017:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1014
+	JNE       skip1020
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1016
+	JNE       skip1022
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -16499,9 +16916,9 @@ loop1011:
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z13, Z13
 	VADDPS    Z1, Z15, Z15
-	JMP       chosen1015
+	JMP       chosen1021
 
-skip1016:
+skip1022:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16531,18 +16948,18 @@ skip1016:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-chosen1015:
-	JMP chosen1013
+chosen1021:
+	JMP chosen1019
 
-skip1014:
+skip1020:
 	CMPQ      DX, $0x00000001
-	JNE       skip1017
+	JNE       skip1023
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1019
+	JNE       skip1025
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -16558,9 +16975,9 @@ skip1014:
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z13, Z13
 	VMULPS    Z1, Z15, Z15
-	JMP       chosen1018
+	JMP       chosen1024
 
-skip1019:
+skip1025:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16590,12 +17007,12 @@ skip1019:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z15, Z15
 
-chosen1018:
-	JMP chosen1013
+chosen1024:
+	JMP chosen1019
 
-skip1017:
+skip1023:
 	CMPQ   DX, $0x00000002
-	JNE    skip1020
+	JNE    skip1026
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -16621,9 +17038,9 @@ skip1017:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
-	JMP    chosen1013
+	JMP    chosen1019
 
-skip1020:
+skip1026:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -16638,12 +17055,12 @@ skip1020:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-chosen1013:
+chosen1019:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1011
+	JGE  loop1017
 
-done1012:
+done1018:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -16668,9 +17085,9 @@ done1012:
 	VZEROUPPER
 	RET
 
-skip1007:
+skip1013:
 	CMPQ         R9, $0x00000000
-	JLE          skip1021
+	JLE          skip1027
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -16688,33 +17105,31 @@ skip1007:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1023
+	JL     done1029
 
-loop1022:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z7
-	VBROADCASTSS (DI)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	SUBQ         $0x00000001, R9
-	JGE          loop1022
+loop1028:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z7
+	VBROADCASTSS     (DI)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R9
+	JGE              loop1028
 
-done1023:
+done1029:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1024
+	JE        skip1030
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16736,22 +17151,22 @@ done1023:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-skip1024:
+skip1030:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1026
+	JL   done1032
 
-loop1025:
+loop1031:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1028
+	JNE       skip1034
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1030
+	JNE       skip1036
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -16760,9 +17175,9 @@ loop1025:
 	VADDPS    Z1, Z6, Z6
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z8, Z8
-	JMP       chosen1029
+	JMP       chosen1035
 
-skip1030:
+skip1036:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16786,18 +17201,18 @@ skip1030:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-chosen1029:
-	JMP chosen1027
+chosen1035:
+	JMP chosen1033
 
-skip1028:
+skip1034:
 	CMPQ      DX, $0x00000001
-	JNE       skip1031
+	JNE       skip1037
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1033
+	JNE       skip1039
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -16806,9 +17221,9 @@ skip1028:
 	VMULPS    Z1, Z6, Z6
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z8, Z8
-	JMP       chosen1032
+	JMP       chosen1038
 
-skip1033:
+skip1039:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16832,12 +17247,12 @@ skip1033:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z8, Z8
 
-chosen1032:
-	JMP chosen1027
+chosen1038:
+	JMP chosen1033
 
-skip1031:
+skip1037:
 	CMPQ   DX, $0x00000002
-	JNE    skip1034
+	JNE    skip1040
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -16851,9 +17266,9 @@ skip1031:
 	VADDPS Z7, Z1, Z7
 	VMAXPS Z8, Z1, Z8
 	VADDPS Z8, Z1, Z8
-	JMP    chosen1027
+	JMP    chosen1033
 
-skip1034:
+skip1040:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -16862,12 +17277,12 @@ skip1034:
 	VMINPS       Z7, Z1, Z7
 	VMINPS       Z8, Z1, Z8
 
-chosen1027:
+chosen1033:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1025
+	JGE  loop1031
 
-done1026:
+done1032:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -16886,17 +17301,17 @@ done1026:
 	VZEROUPPER
 	RET
 
-skip1021:
+skip1027:
 	VZEROUPPER
 	RET
 
-skip991:
+skip997:
 	CMPQ R10, $0x00000005
-	JNE  skip1035
+	JNE  skip1041
 	SUBQ $0x00000020, R9
-	JL   done1037
+	JL   done1043
 
-loop1036:
+loop1042:
 	// A tile of 5 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -16914,39 +17329,37 @@ loop1036:
 	MOVQ   AX, R11
 	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done1039
+	JL     done1045
 
-loop1038:
-	VMOVUPS      (R11), Z2
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (R10)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	PREFETCHT0   (R11)(SI*8)
-	PREFETCHT0   64(R11)(SI*8)
-	ADDQ         SI, R11
-	ADDQ         BX, CX
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R12
-	JGE          loop1038
+loop1044:
+	VMOVUPS          (R11), Z2
+	VMOVUPS          64(R11), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R10), Z2, Z10
+	VFMADD231PS.BCST (R10), Z3, Z11
+	VBROADCASTSS     (R10)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	PREFETCHT0       (R11)(SI*8)
+	PREFETCHT0       64(R11)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, R10
+	ADDQ             SI, R11
+	SUBQ             $0x00000001, R12
+	JGE              loop1044
 
-done1039:
+done1045:
 	ADDQ    $0x00000001, R12
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1040
+	JE      skip1046
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -16965,22 +17378,22 @@ done1039:
 	VADDPS  (CX), Z12, Z12
 	VADDPS  64(CX), Z13, Z13
 
-skip1040:
+skip1046:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1042
+	JL   done1048
 
-loop1041:
+loop1047:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1044
+	JNE     skip1050
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1046
+	JNE     skip1052
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -16994,9 +17407,9 @@ loop1041:
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z11, Z11
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1045
+	JMP     chosen1051
 
-skip1046:
+skip1052:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -17017,18 +17430,18 @@ skip1046:
 	VADDPS (R11), Z12, Z12
 	VADDPS 64(R11), Z13, Z13
 
-chosen1045:
-	JMP chosen1043
+chosen1051:
+	JMP chosen1049
 
-skip1044:
+skip1050:
 	CMPQ    R11, $0x00000001
-	JNE     skip1047
+	JNE     skip1053
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1049
+	JNE     skip1055
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -17042,9 +17455,9 @@ skip1044:
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z11, Z11
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1048
+	JMP     chosen1054
 
-skip1049:
+skip1055:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -17065,12 +17478,12 @@ skip1049:
 	VMULPS (R11), Z12, Z12
 	VMULPS 64(R11), Z13, Z13
 
-chosen1048:
-	JMP chosen1043
+chosen1054:
+	JMP chosen1049
 
-skip1047:
+skip1053:
 	CMPQ   R11, $0x00000002
-	JNE    skip1050
+	JNE    skip1056
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -17092,9 +17505,9 @@ skip1047:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1043
+	JMP    chosen1049
 
-skip1050:
+skip1056:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -17107,12 +17520,12 @@ skip1050:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1043:
+chosen1049:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1041
+	JGE  loop1047
 
-done1042:
+done1048:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -17134,12 +17547,12 @@ done1042:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1036
+	JGE     loop1042
 
-done1037:
+done1043:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1051
+	JLE          skip1057
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -17161,39 +17574,37 @@ done1037:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1053
+	JL     done1059
 
-loop1052:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z12
-	VFMADD231PS  Z3, Z1, Z13
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	SUBQ         $0x00000001, R9
-	JGE          loop1052
+loop1058:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z12
+	VFMADD231PS      Z3, Z1, Z13
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R9
+	JGE              loop1058
 
-done1053:
+done1059:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1054
+	JE        skip1060
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -17217,22 +17628,22 @@ done1053:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip1054:
+skip1060:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1056
+	JL   done1062
 
-loop1055:
+loop1061:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1058
+	JNE       skip1064
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1060
+	JNE       skip1066
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -17246,9 +17657,9 @@ loop1055:
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z13, Z13
-	JMP       chosen1059
+	JMP       chosen1065
 
-skip1060:
+skip1066:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17274,18 +17685,18 @@ skip1060:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-chosen1059:
-	JMP chosen1057
+chosen1065:
+	JMP chosen1063
 
-skip1058:
+skip1064:
 	CMPQ      DX, $0x00000001
-	JNE       skip1061
+	JNE       skip1067
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1063
+	JNE       skip1069
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -17299,9 +17710,9 @@ skip1058:
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z13, Z13
-	JMP       chosen1062
+	JMP       chosen1068
 
-skip1063:
+skip1069:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17327,12 +17738,12 @@ skip1063:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-chosen1062:
-	JMP chosen1057
+chosen1068:
+	JMP chosen1063
 
-skip1061:
+skip1067:
 	CMPQ   DX, $0x00000002
-	JNE    skip1064
+	JNE    skip1070
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -17354,9 +17765,9 @@ skip1061:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1057
+	JMP    chosen1063
 
-skip1064:
+skip1070:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -17369,12 +17780,12 @@ skip1064:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1057:
+chosen1063:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1055
+	JGE  loop1061
 
-done1056:
+done1062:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -17396,9 +17807,9 @@ done1056:
 	VZEROUPPER
 	RET
 
-skip1051:
+skip1057:
 	CMPQ         R9, $0x00000000
-	JLE          skip1065
+	JLE          skip1071
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -17415,31 +17826,29 @@ skip1051:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1067
+	JL     done1073
 
-loop1066:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VBROADCASTSS (DI)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z7
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	SUBQ         $0x00000001, R9
-	JGE          loop1066
+loop1072:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	VBROADCASTSS     (DI)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z7
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R9
+	JGE              loop1072
 
-done1067:
+done1073:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1068
+	JE        skip1074
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -17458,22 +17867,22 @@ done1067:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip1068:
+skip1074:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1070
+	JL   done1076
 
-loop1069:
+loop1075:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1072
+	JNE       skip1078
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1074
+	JNE       skip1080
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -17481,9 +17890,9 @@ loop1069:
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z6, Z6
 	VADDPS    Z1, Z7, Z7
-	JMP       chosen1073
+	JMP       chosen1079
 
-skip1074:
+skip1080:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17504,18 +17913,18 @@ skip1074:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-chosen1073:
-	JMP chosen1071
+chosen1079:
+	JMP chosen1077
 
-skip1072:
+skip1078:
 	CMPQ      DX, $0x00000001
-	JNE       skip1075
+	JNE       skip1081
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1077
+	JNE       skip1083
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -17523,9 +17932,9 @@ skip1072:
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z6, Z6
 	VMULPS    Z1, Z7, Z7
-	JMP       chosen1076
+	JMP       chosen1082
 
-skip1077:
+skip1083:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17546,12 +17955,12 @@ skip1077:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-chosen1076:
-	JMP chosen1071
+chosen1082:
+	JMP chosen1077
 
-skip1075:
+skip1081:
 	CMPQ   DX, $0x00000002
-	JNE    skip1078
+	JNE    skip1084
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -17563,9 +17972,9 @@ skip1075:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1071
+	JMP    chosen1077
 
-skip1078:
+skip1084:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -17573,12 +17982,12 @@ skip1078:
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1071:
+chosen1077:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1069
+	JGE  loop1075
 
-done1070:
+done1076:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -17595,17 +18004,17 @@ done1070:
 	VZEROUPPER
 	RET
 
-skip1065:
+skip1071:
 	VZEROUPPER
 	RET
 
-skip1035:
+skip1041:
 	CMPQ R10, $0x00000004
-	JNE  skip1079
+	JNE  skip1085
 	SUBQ $0x00000020, R9
-	JL   done1081
+	JL   done1087
 
-loop1080:
+loop1086:
 	// A tile of 4 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -17621,36 +18030,34 @@ loop1080:
 	MOVQ   AX, R11
 	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done1083
+	JL     done1089
 
-loop1082:
-	VMOVUPS      (R11), Z2
-	VMOVUPS      64(R11), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (R10), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	PREFETCHT0   (R11)(SI*8)
-	PREFETCHT0   64(R11)(SI*8)
-	ADDQ         SI, R11
-	ADDQ         BX, CX
-	ADDQ         BX, R10
-	SUBQ         $0x00000001, R12
-	JGE          loop1082
+loop1088:
+	VMOVUPS          (R11), Z2
+	VMOVUPS          64(R11), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (R10), Z2, Z10
+	VFMADD231PS.BCST (R10), Z3, Z11
+	PREFETCHT0       (R11)(SI*8)
+	PREFETCHT0       64(R11)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, R10
+	ADDQ             SI, R11
+	SUBQ             $0x00000001, R12
+	JGE              loop1088
 
-done1083:
+done1089:
 	ADDQ    $0x00000001, R12
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1084
+	JE      skip1090
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -17666,22 +18073,22 @@ done1083:
 	VADDPS  (CX), Z10, Z10
 	VADDPS  64(CX), Z11, Z11
 
-skip1084:
+skip1090:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1086
+	JL   done1092
 
-loop1085:
+loop1091:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1088
+	JNE     skip1094
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1090
+	JNE     skip1096
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -17693,9 +18100,9 @@ loop1085:
 	VADDPS  Z1, Z7, Z7
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z11, Z11
-	JMP     chosen1089
+	JMP     chosen1095
 
-skip1090:
+skip1096:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -17713,18 +18120,18 @@ skip1090:
 	VADDPS (R11), Z10, Z10
 	VADDPS 64(R11), Z11, Z11
 
-chosen1089:
-	JMP chosen1087
+chosen1095:
+	JMP chosen1093
 
-skip1088:
+skip1094:
 	CMPQ    R11, $0x00000001
-	JNE     skip1091
+	JNE     skip1097
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1093
+	JNE     skip1099
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -17736,9 +18143,9 @@ skip1088:
 	VMULPS  Z1, Z7, Z7
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z11, Z11
-	JMP     chosen1092
+	JMP     chosen1098
 
-skip1093:
+skip1099:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -17756,12 +18163,12 @@ skip1093:
 	VMULPS (R11), Z10, Z10
 	VMULPS 64(R11), Z11, Z11
 
-chosen1092:
-	JMP chosen1087
+chosen1098:
+	JMP chosen1093
 
-skip1091:
+skip1097:
 	CMPQ   R11, $0x00000002
-	JNE    skip1094
+	JNE    skip1100
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -17779,9 +18186,9 @@ skip1091:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
-	JMP    chosen1087
+	JMP    chosen1093
 
-skip1094:
+skip1100:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -17792,12 +18199,12 @@ skip1094:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-chosen1087:
+chosen1093:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1085
+	JGE  loop1091
 
-done1086:
+done1092:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -17816,12 +18223,12 @@ done1086:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1080
+	JGE     loop1086
 
-done1081:
+done1087:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1095
+	JLE          skip1101
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -17841,36 +18248,34 @@ done1081:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1097
+	JL     done1103
 
-loop1096:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z10
-	VFMADD231PS  Z3, Z1, Z11
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	SUBQ         $0x00000001, R9
-	JGE          loop1096
+loop1102:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	VFMADD231PS.BCST (DI), Z2, Z10
+	VFMADD231PS.BCST (DI), Z3, Z11
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R9
+	JGE              loop1102
 
-done1097:
+done1103:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1098
+	JE        skip1104
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -17890,22 +18295,22 @@ done1097:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip1098:
+skip1104:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1100
+	JL   done1106
 
-loop1099:
+loop1105:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1102
+	JNE       skip1108
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1104
+	JNE       skip1110
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -17917,9 +18322,9 @@ loop1099:
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z11, Z11
-	JMP       chosen1103
+	JMP       chosen1109
 
-skip1104:
+skip1110:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17941,18 +18346,18 @@ skip1104:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-chosen1103:
-	JMP chosen1101
+chosen1109:
+	JMP chosen1107
 
-skip1102:
+skip1108:
 	CMPQ      DX, $0x00000001
-	JNE       skip1105
+	JNE       skip1111
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1107
+	JNE       skip1113
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -17964,9 +18369,9 @@ skip1102:
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z11, Z11
-	JMP       chosen1106
+	JMP       chosen1112
 
-skip1107:
+skip1113:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17988,12 +18393,12 @@ skip1107:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z11, Z11
 
-chosen1106:
-	JMP chosen1101
+chosen1112:
+	JMP chosen1107
 
-skip1105:
+skip1111:
 	CMPQ   DX, $0x00000002
-	JNE    skip1108
+	JNE    skip1114
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18011,9 +18416,9 @@ skip1105:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
-	JMP    chosen1101
+	JMP    chosen1107
 
-skip1108:
+skip1114:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18024,12 +18429,12 @@ skip1108:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-chosen1101:
+chosen1107:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1099
+	JGE  loop1105
 
-done1100:
+done1106:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -18048,9 +18453,9 @@ done1100:
 	VZEROUPPER
 	RET
 
-skip1095:
+skip1101:
 	CMPQ         R9, $0x00000000
-	JLE          skip1109
+	JLE          skip1115
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -18066,29 +18471,27 @@ skip1095:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1111
+	JL     done1117
 
-loop1110:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	VBROADCASTSS (DI), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	ADDQ         BX, DI
-	SUBQ         $0x00000001, R9
-	JGE          loop1110
+loop1116:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	VFMADD231PS.BCST (DI), Z2, Z6
+	ADDQ             BX, CX
+	ADDQ             BX, DI
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, R9
+	JGE              loop1116
 
-done1111:
+done1117:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1112
+	JE        skip1118
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -18104,31 +18507,31 @@ done1111:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip1112:
+skip1118:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1114
+	JL   done1120
 
-loop1113:
+loop1119:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1116
+	JNE       skip1122
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1118
+	JNE       skip1124
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z6, Z6
-	JMP       chosen1117
+	JMP       chosen1123
 
-skip1118:
+skip1124:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18146,27 +18549,27 @@ skip1118:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-chosen1117:
-	JMP chosen1115
+chosen1123:
+	JMP chosen1121
 
-skip1116:
+skip1122:
 	CMPQ      DX, $0x00000001
-	JNE       skip1119
+	JNE       skip1125
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1121
+	JNE       skip1127
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z6, Z6
-	JMP       chosen1120
+	JMP       chosen1126
 
-skip1121:
+skip1127:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18184,12 +18587,12 @@ skip1121:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z6, Z6
 
-chosen1120:
-	JMP chosen1115
+chosen1126:
+	JMP chosen1121
 
-skip1119:
+skip1125:
 	CMPQ   DX, $0x00000002
-	JNE    skip1122
+	JNE    skip1128
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -18199,21 +18602,21 @@ skip1119:
 	VADDPS Z5, Z1, Z5
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
-	JMP    chosen1115
+	JMP    chosen1121
 
-skip1122:
+skip1128:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 
-chosen1115:
+chosen1121:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1113
+	JGE  loop1119
 
-done1114:
+done1120:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -18228,17 +18631,17 @@ done1114:
 	VZEROUPPER
 	RET
 
-skip1109:
+skip1115:
 	VZEROUPPER
 	RET
 
-skip1079:
+skip1085:
 	CMPQ R10, $0x00000003
-	JNE  skip1123
+	JNE  skip1129
 	SUBQ $0x00000020, R9
-	JL   done1125
+	JL   done1131
 
-loop1124:
+loop1130:
 	// A tile of 3 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -18250,32 +18653,31 @@ loop1124:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1127
+	JL     done1133
 
-loop1126:
-	VMOVUPS      (R10), Z2
-	VMOVUPS      64(R10), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	PREFETCHT0   (R10)(SI*8)
-	PREFETCHT0   64(R10)(SI*8)
-	ADDQ         SI, R10
-	ADDQ         BX, CX
-	SUBQ         $0x00000001, R11
-	JGE          loop1126
+loop1132:
+	VMOVUPS          (R10), Z2
+	VMOVUPS          64(R10), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	PREFETCHT0       (R10)(SI*8)
+	PREFETCHT0       64(R10)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             SI, R10
+	SUBQ             $0x00000001, R11
+	JGE              loop1132
 
-done1127:
+done1133:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1128
+	JE      skip1134
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -18288,22 +18690,22 @@ done1127:
 	VADDPS  (CX), Z8, Z8
 	VADDPS  64(CX), Z9, Z9
 
-skip1128:
+skip1134:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1130
+	JL   done1136
 
-loop1129:
+loop1135:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1132
+	JNE     skip1138
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1134
+	JNE     skip1140
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -18313,9 +18715,9 @@ loop1129:
 	VADDPS  Z1, Z5, Z5
 	VADDPS  Z1, Z7, Z7
 	VADDPS  Z1, Z9, Z9
-	JMP     chosen1133
+	JMP     chosen1139
 
-skip1134:
+skip1140:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -18330,18 +18732,18 @@ skip1134:
 	VADDPS (R11), Z8, Z8
 	VADDPS 64(R11), Z9, Z9
 
-chosen1133:
-	JMP chosen1131
+chosen1139:
+	JMP chosen1137
 
-skip1132:
+skip1138:
 	CMPQ    R11, $0x00000001
-	JNE     skip1135
+	JNE     skip1141
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1137
+	JNE     skip1143
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -18351,9 +18753,9 @@ skip1132:
 	VMULPS  Z1, Z5, Z5
 	VMULPS  Z1, Z7, Z7
 	VMULPS  Z1, Z9, Z9
-	JMP     chosen1136
+	JMP     chosen1142
 
-skip1137:
+skip1143:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -18368,12 +18770,12 @@ skip1137:
 	VMULPS (R11), Z8, Z8
 	VMULPS 64(R11), Z9, Z9
 
-chosen1136:
-	JMP chosen1131
+chosen1142:
+	JMP chosen1137
 
-skip1135:
+skip1141:
 	CMPQ   R11, $0x00000002
-	JNE    skip1138
+	JNE    skip1144
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18387,9 +18789,9 @@ skip1135:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen1131
+	JMP    chosen1137
 
-skip1138:
+skip1144:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18398,12 +18800,12 @@ skip1138:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen1131:
+chosen1137:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1129
+	JGE  loop1135
 
-done1130:
+done1136:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -18419,12 +18821,12 @@ done1130:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1124
+	JGE     loop1130
 
-done1125:
+done1131:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1139
+	JLE          skip1145
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -18440,32 +18842,31 @@ done1125:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1141
+	JL     done1147
 
-loop1140:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z8
-	VFMADD231PS  Z3, Z1, Z9
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	SUBQ         $0x00000001, DI
-	JGE          loop1140
+loop1146:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z8
+	VFMADD231PS      Z3, Z1, Z9
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, DI
+	JGE              loop1146
 
-done1141:
+done1147:
 	ADDQ      $0x00000001, DI
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1142
+	JE        skip1148
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -18481,22 +18882,22 @@ done1141:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip1142:
+skip1148:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1144
+	JL   done1150
 
-loop1143:
+loop1149:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1146
+	JNE       skip1152
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1148
+	JNE       skip1154
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -18506,9 +18907,9 @@ loop1143:
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z9, Z9
-	JMP       chosen1147
+	JMP       chosen1153
 
-skip1148:
+skip1154:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18526,18 +18927,18 @@ skip1148:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-chosen1147:
-	JMP chosen1145
+chosen1153:
+	JMP chosen1151
 
-skip1146:
+skip1152:
 	CMPQ      DX, $0x00000001
-	JNE       skip1149
+	JNE       skip1155
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1151
+	JNE       skip1157
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -18547,9 +18948,9 @@ skip1146:
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z9, Z9
-	JMP       chosen1150
+	JMP       chosen1156
 
-skip1151:
+skip1157:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18567,12 +18968,12 @@ skip1151:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-chosen1150:
-	JMP chosen1145
+chosen1156:
+	JMP chosen1151
 
-skip1149:
+skip1155:
 	CMPQ   DX, $0x00000002
-	JNE    skip1152
+	JNE    skip1158
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18586,9 +18987,9 @@ skip1149:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen1145
+	JMP    chosen1151
 
-skip1152:
+skip1158:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18597,12 +18998,12 @@ skip1152:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen1145:
+chosen1151:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1143
+	JGE  loop1149
 
-done1144:
+done1150:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -18618,9 +19019,9 @@ done1144:
 	VZEROUPPER
 	RET
 
-skip1139:
+skip1145:
 	CMPQ         R9, $0x00000000
-	JLE          skip1153
+	JLE          skip1159
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -18633,26 +19034,25 @@ skip1139:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1155
+	JL     done1161
 
-loop1154:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VBROADCASTSS (CX)(DX*2), Z1
-	VFMADD231PS  Z2, Z1, Z5
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	SUBQ         $0x00000001, DI
-	JGE          loop1154
+loop1160:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	VBROADCASTSS     (CX)(DX*2), Z1
+	VFMADD231PS      Z2, Z1, Z5
+	ADDQ             BX, CX
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, DI
+	JGE              loop1160
 
-done1155:
+done1161:
 	ADDQ      $0x00000001, DI
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1156
+	JE        skip1162
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -18665,30 +19065,30 @@ done1155:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1156:
+skip1162:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1158
+	JL   done1164
 
-loop1157:
+loop1163:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1160
+	JNE       skip1166
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1162
+	JNE       skip1168
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
 	VADDPS    Z1, Z5, Z5
-	JMP       chosen1161
+	JMP       chosen1167
 
-skip1162:
+skip1168:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18703,26 +19103,26 @@ skip1162:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-chosen1161:
-	JMP chosen1159
+chosen1167:
+	JMP chosen1165
 
-skip1160:
+skip1166:
 	CMPQ      DX, $0x00000001
-	JNE       skip1163
+	JNE       skip1169
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1165
+	JNE       skip1171
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
 	VMULPS    Z1, Z5, Z5
-	JMP       chosen1164
+	JMP       chosen1170
 
-skip1165:
+skip1171:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18737,12 +19137,12 @@ skip1165:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-chosen1164:
-	JMP chosen1159
+chosen1170:
+	JMP chosen1165
 
-skip1163:
+skip1169:
 	CMPQ   DX, $0x00000002
-	JNE    skip1166
+	JNE    skip1172
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -18750,20 +19150,20 @@ skip1163:
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1159
+	JMP    chosen1165
 
-skip1166:
+skip1172:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1159:
+chosen1165:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1157
+	JGE  loop1163
 
-done1158:
+done1164:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -18776,17 +19176,17 @@ done1158:
 	VZEROUPPER
 	RET
 
-skip1153:
+skip1159:
 	VZEROUPPER
 	RET
 
-skip1123:
+skip1129:
 	CMPQ R10, $0x00000002
-	JNE  skip1167
+	JNE  skip1173
 	SUBQ $0x00000040, R9
-	JL   done1169
+	JL   done1175
 
-loop1168:
+loop1174:
 	// A tile of 2 by 64.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -18800,9 +19200,9 @@ loop1168:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1171
+	JL     done1177
 
-loop1170:
+loop1176:
 	VMOVUPS      (R10), Z2
 	VMOVUPS      64(R10), Z3
 	VMOVUPS      (R10)(DI*1), Z4
@@ -18817,16 +19217,16 @@ loop1170:
 	VFMADD231PS  Z3, Z1, Z11
 	VFMADD231PS  Z4, Z1, Z12
 	VFMADD231PS  Z5, Z1, Z13
-	ADDQ         SI, R10
 	ADDQ         BX, CX
+	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop1170
+	JGE          loop1176
 
-done1171:
+done1177:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1172
+	JE      skip1178
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -18840,22 +19240,22 @@ done1171:
 	VADDPS  128(CX), Z12, Z12
 	VADDPS  192(CX), Z13, Z13
 
-skip1172:
+skip1178:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1174
+	JL   done1180
 
-loop1173:
+loop1179:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1176
+	JNE     skip1182
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1178
+	JNE     skip1184
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z6, Z6
@@ -18869,9 +19269,9 @@ loop1173:
 	VMOVUPS 192(R11)(R12*4), Z1
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1177
+	JMP     chosen1183
 
-skip1178:
+skip1184:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -18887,18 +19287,18 @@ skip1178:
 	VADDPS 128(R11), Z12, Z12
 	VADDPS 192(R11), Z13, Z13
 
-chosen1177:
-	JMP chosen1175
+chosen1183:
+	JMP chosen1181
 
-skip1176:
+skip1182:
 	CMPQ    R11, $0x00000001
-	JNE     skip1179
+	JNE     skip1185
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1181
+	JNE     skip1187
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z6, Z6
@@ -18912,9 +19312,9 @@ skip1176:
 	VMOVUPS 192(R11)(R12*4), Z1
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1180
+	JMP     chosen1186
 
-skip1181:
+skip1187:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -18930,12 +19330,12 @@ skip1181:
 	VMULPS 128(R11), Z12, Z12
 	VMULPS 192(R11), Z13, Z13
 
-chosen1180:
-	JMP chosen1175
+chosen1186:
+	JMP chosen1181
 
-skip1179:
+skip1185:
 	CMPQ   R11, $0x00000002
-	JNE    skip1182
+	JNE    skip1188
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -18953,9 +19353,9 @@ skip1179:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1175
+	JMP    chosen1181
 
-skip1182:
+skip1188:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -18966,12 +19366,12 @@ skip1182:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1175:
+chosen1181:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1173
+	JGE  loop1179
 
-done1174:
+done1180:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -18988,14 +19388,14 @@ done1174:
 	ADDQ    $0x00000100, R8
 	LEAQ    (AX)(DI*2), AX
 	SUBQ    $0x00000040, R9
-	JGE     loop1168
+	JGE     loop1174
 
-done1169:
+done1175:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000020, R9
-	JL   done1184
+	JL   done1190
 
-loop1183:
+loop1189:
 	// A tile of 2 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -19005,29 +19405,28 @@ loop1183:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1186
+	JL     done1192
 
-loop1185:
-	VMOVUPS      (R10), Z2
-	VMOVUPS      64(R10), Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	PREFETCHT0   (R10)(SI*8)
-	PREFETCHT0   64(R10)(SI*8)
-	ADDQ         SI, R10
-	ADDQ         BX, CX
-	SUBQ         $0x00000001, R11
-	JGE          loop1185
+loop1191:
+	VMOVUPS          (R10), Z2
+	VMOVUPS          64(R10), Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	PREFETCHT0       (R10)(SI*8)
+	PREFETCHT0       64(R10)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             SI, R10
+	SUBQ             $0x00000001, R11
+	JGE              loop1191
 
-done1186:
+done1192:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1187
+	JE      skip1193
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -19037,22 +19436,22 @@ done1186:
 	VADDPS  (CX), Z6, Z6
 	VADDPS  64(CX), Z7, Z7
 
-skip1187:
+skip1193:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1189
+	JL   done1195
 
-loop1188:
+loop1194:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1191
+	JNE     skip1197
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1193
+	JNE     skip1199
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -19060,9 +19459,9 @@ loop1188:
 	VMOVUPS 64(R11)(R12*4), Z1
 	VADDPS  Z1, Z5, Z5
 	VADDPS  Z1, Z7, Z7
-	JMP     chosen1192
+	JMP     chosen1198
 
-skip1193:
+skip1199:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -19074,18 +19473,18 @@ skip1193:
 	VADDPS (R11), Z6, Z6
 	VADDPS 64(R11), Z7, Z7
 
-chosen1192:
-	JMP chosen1190
+chosen1198:
+	JMP chosen1196
 
-skip1191:
+skip1197:
 	CMPQ    R11, $0x00000001
-	JNE     skip1194
+	JNE     skip1200
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1196
+	JNE     skip1202
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -19093,9 +19492,9 @@ skip1191:
 	VMOVUPS 64(R11)(R12*4), Z1
 	VMULPS  Z1, Z5, Z5
 	VMULPS  Z1, Z7, Z7
-	JMP     chosen1195
+	JMP     chosen1201
 
-skip1196:
+skip1202:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -19107,12 +19506,12 @@ skip1196:
 	VMULPS (R11), Z6, Z6
 	VMULPS 64(R11), Z7, Z7
 
-chosen1195:
-	JMP chosen1190
+chosen1201:
+	JMP chosen1196
 
-skip1194:
+skip1200:
 	CMPQ   R11, $0x00000002
-	JNE    skip1197
+	JNE    skip1203
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -19122,21 +19521,21 @@ skip1194:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1190
+	JMP    chosen1196
 
-skip1197:
+skip1203:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1190:
+chosen1196:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1188
+	JGE  loop1194
 
-done1189:
+done1195:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -19149,12 +19548,12 @@ done1189:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1183
+	JGE     loop1189
 
-done1184:
+done1190:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1198
+	JLE          skip1204
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -19168,29 +19567,28 @@ done1184:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1200
+	JL     done1206
 
-loop1199:
-	VMOVUPS      (AX), Z2
-	VMOVUPS.Z    64(AX), K1, Z3
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	VFMADD231PS  Z3, Z1, Z5
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z6
-	VFMADD231PS  Z3, Z1, Z7
-	PREFETCHT0   (AX)(SI*8)
-	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	SUBQ         $0x00000001, DI
-	JGE          loop1199
+loop1205:
+	VMOVUPS          (AX), Z2
+	VMOVUPS.Z        64(AX), K1, Z3
+	VFMADD231PS.BCST (CX), Z2, Z4
+	VFMADD231PS.BCST (CX), Z3, Z5
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z6
+	VFMADD231PS      Z3, Z1, Z7
+	PREFETCHT0       (AX)(SI*8)
+	PREFETCHT0       64(AX)(SI*8)
+	ADDQ             BX, CX
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, DI
+	JGE              loop1205
 
-done1200:
+done1206:
 	ADDQ      $0x00000001, DI
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1201
+	JE        skip1207
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -19202,22 +19600,22 @@ done1200:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip1201:
+skip1207:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1203
+	JL   done1209
 
-loop1202:
+loop1208:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1205
+	JNE       skip1211
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1207
+	JNE       skip1213
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -19225,9 +19623,9 @@ loop1202:
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z7, Z7
-	JMP       chosen1206
+	JMP       chosen1212
 
-skip1207:
+skip1213:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19241,18 +19639,18 @@ skip1207:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-chosen1206:
-	JMP chosen1204
+chosen1212:
+	JMP chosen1210
 
-skip1205:
+skip1211:
 	CMPQ      DX, $0x00000001
-	JNE       skip1208
+	JNE       skip1214
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1210
+	JNE       skip1216
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -19260,9 +19658,9 @@ skip1205:
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z7, Z7
-	JMP       chosen1209
+	JMP       chosen1215
 
-skip1210:
+skip1216:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19276,12 +19674,12 @@ skip1210:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-chosen1209:
-	JMP chosen1204
+chosen1215:
+	JMP chosen1210
 
-skip1208:
+skip1214:
 	CMPQ   DX, $0x00000002
-	JNE    skip1211
+	JNE    skip1217
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -19291,21 +19689,21 @@ skip1208:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1204
+	JMP    chosen1210
 
-skip1211:
+skip1217:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1204:
+chosen1210:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1202
+	JGE  loop1208
 
-done1203:
+done1209:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -19318,9 +19716,9 @@ done1203:
 	VZEROUPPER
 	RET
 
-skip1198:
+skip1204:
 	CMPQ         R9, $0x00000000
-	JLE          skip1212
+	JLE          skip1218
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -19332,24 +19730,23 @@ skip1198:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1214
+	JL     done1220
 
-loop1213:
-	VMOVUPS.Z    (AX), K1, Z2
-	VBROADCASTSS (CX), Z1
-	VFMADD231PS  Z2, Z1, Z3
-	VBROADCASTSS (CX)(DX*1), Z1
-	VFMADD231PS  Z2, Z1, Z4
-	ADDQ         SI, AX
-	ADDQ         BX, CX
-	SUBQ         $0x00000001, DI
-	JGE          loop1213
+loop1219:
+	VMOVUPS.Z        (AX), K1, Z2
+	VFMADD231PS.BCST (CX), Z2, Z3
+	VBROADCASTSS     (CX)(DX*1), Z1
+	VFMADD231PS      Z2, Z1, Z4
+	ADDQ             BX, CX
+	ADDQ             SI, AX
+	SUBQ             $0x00000001, DI
+	JGE              loop1219
 
-done1214:
+done1220:
 	ADDQ      $0x00000001, DI
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1215
+	JE        skip1221
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -19359,29 +19756,29 @@ done1214:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-skip1215:
+skip1221:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1217
+	JL   done1223
 
-loop1216:
+loop1222:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1219
+	JNE       skip1225
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1221
+	JNE       skip1227
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
-	JMP       chosen1220
+	JMP       chosen1226
 
-skip1221:
+skip1227:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19393,25 +19790,25 @@ skip1221:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-chosen1220:
-	JMP chosen1218
+chosen1226:
+	JMP chosen1224
 
-skip1219:
+skip1225:
 	CMPQ      DX, $0x00000001
-	JNE       skip1222
+	JNE       skip1228
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1224
+	JNE       skip1230
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
-	JMP       chosen1223
+	JMP       chosen1229
 
-skip1224:
+skip1230:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19423,30 +19820,30 @@ skip1224:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z4, Z4
 
-chosen1223:
-	JMP chosen1218
+chosen1229:
+	JMP chosen1224
 
-skip1222:
+skip1228:
 	CMPQ   DX, $0x00000002
-	JNE    skip1225
+	JNE    skip1231
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
-	JMP    chosen1218
+	JMP    chosen1224
 
-skip1225:
+skip1231:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 
-chosen1218:
+chosen1224:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1216
+	JGE  loop1222
 
-done1217:
+done1223:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -19457,15 +19854,15 @@ done1217:
 	VZEROUPPER
 	RET
 
-skip1212:
+skip1218:
 	VZEROUPPER
 	RET
 
-skip1167:
+skip1173:
 	SUBQ $0x00000080, R9
-	JL   done1227
+	JL   done1233
 
-loop1226:
+loop1232:
 	// A tile of 1 by 128.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -19481,9 +19878,9 @@ loop1226:
 	ADDQ   DI, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1229
+	JL     done1235
 
-loop1228:
+loop1234:
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (DX), Z1, Z6
 	VFMADD231PS  64(DX), Z1, Z7
@@ -19493,17 +19890,17 @@ loop1228:
 	VFMADD231PS  64(DX)(DI*2), Z1, Z11
 	VFMADD231PS  (R10), Z1, Z12
 	VFMADD231PS  64(R10), Z1, Z13
+	ADDQ         BX, CX
 	ADDQ         SI, DX
 	ADDQ         SI, R10
-	ADDQ         BX, CX
 	SUBQ         $0x00000001, R11
-	JGE          loop1228
+	JGE          loop1234
 
-done1229:
+done1235:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1230
+	JE      skip1236
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
@@ -19516,22 +19913,22 @@ done1229:
 	VADDPS  384(CX), Z12, Z12
 	VADDPS  448(CX), Z13, Z13
 
-skip1230:
+skip1236:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done1232
+	JL   done1238
 
-loop1231:
+loop1237:
 	MOVQ    (CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1234
+	JNE     skip1240
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1236
+	JNE     skip1242
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z6, Z6
@@ -19549,9 +19946,9 @@ loop1231:
 	VADDPS  Z1, Z12, Z12
 	VMOVUPS 448(R10)(R11*4), Z1
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1235
+	JMP     chosen1241
 
-skip1236:
+skip1242:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -19566,18 +19963,18 @@ skip1236:
 	VADDPS 384(R10), Z12, Z12
 	VADDPS 448(R10), Z13, Z13
 
-chosen1235:
-	JMP chosen1233
+chosen1241:
+	JMP chosen1239
 
-skip1234:
+skip1240:
 	CMPQ    R10, $0x00000001
-	JNE     skip1237
+	JNE     skip1243
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1239
+	JNE     skip1245
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z6, Z6
@@ -19595,9 +19992,9 @@ skip1234:
 	VMULPS  Z1, Z12, Z12
 	VMOVUPS 448(R10)(R11*4), Z1
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1238
+	JMP     chosen1244
 
-skip1239:
+skip1245:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -19612,12 +20009,12 @@ skip1239:
 	VMULPS 384(R10), Z12, Z12
 	VMULPS 448(R10), Z13, Z13
 
-chosen1238:
-	JMP chosen1233
+chosen1244:
+	JMP chosen1239
 
-skip1237:
+skip1243:
 	CMPQ   R10, $0x00000002
-	JNE    skip1240
+	JNE    skip1246
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -19635,9 +20032,9 @@ skip1237:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1233
+	JMP    chosen1239
 
-skip1240:
+skip1246:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -19648,12 +20045,12 @@ skip1240:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1233:
+chosen1239:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop1231
+	JGE  loop1237
 
-done1232:
+done1238:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -19669,14 +20066,14 @@ done1232:
 	ADDQ    $0x00000200, R8
 	LEAQ    (AX)(DI*4), AX
 	SUBQ    $0x00000080, R9
-	JGE     loop1226
+	JGE     loop1232
 
-done1227:
+done1233:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000020, R9
-	JL   done1242
+	JL   done1248
 
-loop1241:
+loop1247:
 	// A tile of 1 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -19684,54 +20081,54 @@ loop1241:
 	MOVQ   AX, DX
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done1244
+	JL     done1250
 
-loop1243:
+loop1249:
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (DX), Z1, Z4
 	VFMADD231PS  64(DX), Z1, Z5
 	PREFETCHT0   (DX)(SI*8)
 	PREFETCHT0   64(DX)(SI*8)
-	ADDQ         SI, DX
 	ADDQ         BX, CX
+	ADDQ         SI, DX
 	SUBQ         $0x00000001, R10
-	JGE          loop1243
+	JGE          loop1249
 
-done1244:
+done1250:
 	ADDQ    $0x00000001, R10
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1245
+	JE      skip1251
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
 	VADDPS  (CX), Z4, Z4
 	VADDPS  64(CX), Z5, Z5
 
-skip1245:
+skip1251:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done1247
+	JL   done1253
 
-loop1246:
+loop1252:
 	MOVQ    (CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1249
+	JNE     skip1255
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1251
+	JNE     skip1257
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
 	VMOVUPS 64(R10)(R11*4), Z1
 	VADDPS  Z1, Z5, Z5
-	JMP     chosen1250
+	JMP     chosen1256
 
-skip1251:
+skip1257:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -19740,26 +20137,26 @@ skip1251:
 	VADDPS (R10), Z4, Z4
 	VADDPS 64(R10), Z5, Z5
 
-chosen1250:
-	JMP chosen1248
+chosen1256:
+	JMP chosen1254
 
-skip1249:
+skip1255:
 	CMPQ    R10, $0x00000001
-	JNE     skip1252
+	JNE     skip1258
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1254
+	JNE     skip1260
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
 	VMOVUPS 64(R10)(R11*4), Z1
 	VMULPS  Z1, Z5, Z5
-	JMP     chosen1253
+	JMP     chosen1259
 
-skip1254:
+skip1260:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -19768,30 +20165,30 @@ skip1254:
 	VMULPS (R10), Z4, Z4
 	VMULPS 64(R10), Z5, Z5
 
-chosen1253:
-	JMP chosen1248
+chosen1259:
+	JMP chosen1254
 
-skip1252:
+skip1258:
 	CMPQ   R10, $0x00000002
-	JNE    skip1255
+	JNE    skip1261
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1248
+	JMP    chosen1254
 
-skip1255:
+skip1261:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1248:
+chosen1254:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop1246
+	JGE  loop1252
 
-done1247:
+done1253:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -19801,12 +20198,12 @@ done1247:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1241
+	JGE     loop1247
 
-done1242:
+done1248:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1256
+	JLE          skip1262
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -19818,25 +20215,25 @@ done1242:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done1258
+	JL     done1264
 
-loop1257:
+loop1263:
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (AX), Z1, Z4
 	VFMADD231PS  Z3, Z1, Z5
 	PREFETCHT0   (AX)(SI*8)
 	PREFETCHT0   64(AX)(SI*8)
-	ADDQ         SI, AX
 	ADDQ         BX, CX
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, DX
-	JGE          loop1257
+	JGE          loop1263
 
-done1258:
+done1264:
 	ADDQ      $0x00000001, DX
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1259
+	JE        skip1265
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -19844,30 +20241,30 @@ done1258:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1259:
+skip1265:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1261
+	JL   done1267
 
-loop1260:
+loop1266:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1263
+	JNE       skip1269
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1265
+	JNE       skip1271
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	JMP       chosen1264
+	JMP       chosen1270
 
-skip1265:
+skip1271:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19877,26 +20274,26 @@ skip1265:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-chosen1264:
-	JMP chosen1262
+chosen1270:
+	JMP chosen1268
 
-skip1263:
+skip1269:
 	CMPQ      DX, $0x00000001
-	JNE       skip1266
+	JNE       skip1272
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1268
+	JNE       skip1274
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	JMP       chosen1267
+	JMP       chosen1273
 
-skip1268:
+skip1274:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19906,30 +20303,30 @@ skip1268:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-chosen1267:
-	JMP chosen1262
+chosen1273:
+	JMP chosen1268
 
-skip1266:
+skip1272:
 	CMPQ   DX, $0x00000002
-	JNE    skip1269
+	JNE    skip1275
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1262
+	JMP    chosen1268
 
-skip1269:
+skip1275:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1262:
+chosen1268:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1260
+	JGE  loop1266
 
-done1261:
+done1267:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -19939,9 +20336,9 @@ done1261:
 	VZEROUPPER
 	RET
 
-skip1256:
+skip1262:
 	CMPQ         R9, $0x00000000
-	JLE          skip1270
+	JLE          skip1276
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -19952,50 +20349,50 @@ skip1256:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done1272
+	JL     done1278
 
-loop1271:
+loop1277:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
-	ADDQ         SI, AX
 	ADDQ         BX, CX
+	ADDQ         SI, AX
 	SUBQ         $0x00000001, DX
-	JGE          loop1271
+	JGE          loop1277
 
-done1272:
+done1278:
 	ADDQ      $0x00000001, DX
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1273
+	JE        skip1279
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1273:
+skip1279:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1275
+	JL   done1281
 
-loop1274:
+loop1280:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1277
+	JNE       skip1283
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1279
+	JNE       skip1285
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	JMP       chosen1278
+	JMP       chosen1284
 
-skip1279:
+skip1285:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20004,24 +20401,24 @@ skip1279:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-chosen1278:
-	JMP chosen1276
+chosen1284:
+	JMP chosen1282
 
-skip1277:
+skip1283:
 	CMPQ      DX, $0x00000001
-	JNE       skip1280
+	JNE       skip1286
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1282
+	JNE       skip1288
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	JMP       chosen1281
+	JMP       chosen1287
 
-skip1282:
+skip1288:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20030,27 +20427,27 @@ skip1282:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z3, Z3
 
-chosen1281:
-	JMP chosen1276
+chosen1287:
+	JMP chosen1282
 
-skip1280:
+skip1286:
 	CMPQ   DX, $0x00000002
-	JNE    skip1283
+	JNE    skip1289
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
-	JMP    chosen1276
+	JMP    chosen1282
 
-skip1283:
+skip1289:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 
-chosen1276:
+chosen1282:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1274
+	JGE  loop1280
 
-done1275:
+done1281:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -20059,7 +20456,7 @@ done1275:
 	VZEROUPPER
 	RET
 
-skip1270:
+skip1276:
 	VZEROUPPER
 	RET
 
@@ -20075,11 +20472,11 @@ TEXT ·stencilAVX512(SB), NOSPLIT, $0-112
 	MOVQ cols+24(FP), DI
 	MOVQ rows+16(FP), R8
 	CMPQ R8, $0x00000006
-	JNE  skip1284
+	JNE  skip1290
 	SUBQ $0x00000020, DI
-	JL   done1286
+	JL   done1292
 
-loop1285:
+loop1291:
 	// A tile of 6 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -20094,13 +20491,13 @@ loop1285:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   BX, $0x00000000
-	JNE    skip1288
+	JNE    skip1294
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1290
+	JL     done1296
 
-loop1289:
+loop1295:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -20123,22 +20520,22 @@ loop1289:
 	VFMADD231PS 64(R12)(CX*2), Z3, Z15
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1289
+	JGE         loop1295
 
-done1290:
+done1296:
 	ADDQ $0x00000001, R9
-	JMP  chosen1287
+	JMP  chosen1293
 
-skip1288:
+skip1294:
 	CMPQ BX, $0x00000001
-	JNE  skip1291
+	JNE  skip1297
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1293
+	JL   done1299
 
-loop1292:
+loop1298:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -20163,13 +20560,13 @@ loop1292:
 	VFMADD231PS  64(R11), Z2, Z15
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1292
+	JGE          loop1298
 
-done1293:
+done1299:
 	ADDQ $0x00000001, R10
-	JMP  chosen1287
+	JMP  chosen1293
 
-skip1291:
+skip1297:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -20186,9 +20583,9 @@ skip1291:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1295
+	JL           done1301
 
-loop1294:
+loop1300:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -20222,27 +20619,27 @@ loop1294:
 	VMAXPS  Z15, Z1, Z15
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1294
+	JGE     loop1300
 
-done1295:
+done1301:
 	ADDQ $0x00000001, R9
 
-chosen1287:
+chosen1293:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1297
+	JL   done1303
 
-loop1296:
+loop1302:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1299
+	JNE     skip1305
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1301
+	JNE     skip1307
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -20258,9 +20655,9 @@ loop1296:
 	VADDPS  Z1, Z11, Z11
 	VADDPS  Z1, Z13, Z13
 	VADDPS  Z1, Z15, Z15
-	JMP     chosen1300
+	JMP     chosen1306
 
-skip1301:
+skip1307:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -20284,18 +20681,18 @@ skip1301:
 	VADDPS (R10), Z14, Z14
 	VADDPS 64(R10), Z15, Z15
 
-chosen1300:
-	JMP chosen1298
+chosen1306:
+	JMP chosen1304
 
-skip1299:
+skip1305:
 	CMPQ    R10, $0x00000001
-	JNE     skip1302
+	JNE     skip1308
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1304
+	JNE     skip1310
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -20311,9 +20708,9 @@ skip1299:
 	VMULPS  Z1, Z11, Z11
 	VMULPS  Z1, Z13, Z13
 	VMULPS  Z1, Z15, Z15
-	JMP     chosen1303
+	JMP     chosen1309
 
-skip1304:
+skip1310:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -20337,12 +20734,12 @@ skip1304:
 	VMULPS (R10), Z14, Z14
 	VMULPS 64(R10), Z15, Z15
 
-chosen1303:
-	JMP chosen1298
+chosen1309:
+	JMP chosen1304
 
-skip1302:
+skip1308:
 	CMPQ   R10, $0x00000002
-	JNE    skip1305
+	JNE    skip1311
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -20368,9 +20765,9 @@ skip1302:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
-	JMP    chosen1298
+	JMP    chosen1304
 
-skip1305:
+skip1311:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -20385,12 +20782,12 @@ skip1305:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-chosen1298:
+chosen1304:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1296
+	JGE  loop1302
 
-done1297:
+done1303:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -20416,12 +20813,12 @@ done1297:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1285
+	JGE     loop1291
 
-done1286:
+done1292:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1306
+	JLE          skip1312
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -20441,13 +20838,13 @@ done1286:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   BX, $0x00000000
-	JNE    skip1308
+	JNE    skip1314
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1310
+	JL     done1316
 
-loop1309:
+loop1315:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -20476,22 +20873,22 @@ loop1309:
 	VFMADD231PS Z1, Z3, Z15
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1309
+	JGE         loop1315
 
-done1310:
+done1316:
 	ADDQ $0x00000001, DI
-	JMP  chosen1307
+	JMP  chosen1313
 
-skip1308:
+skip1314:
 	CMPQ BX, $0x00000001
-	JNE  skip1311
+	JNE  skip1317
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1313
+	JL   done1319
 
-loop1312:
+loop1318:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -20522,13 +20919,13 @@ loop1312:
 	VFMADD231PS  Z1, Z2, Z15
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1312
+	JGE          loop1318
 
-done1313:
+done1319:
 	ADDQ $0x00000001, DI
-	JMP  chosen1307
+	JMP  chosen1313
 
-skip1311:
+skip1317:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -20545,9 +20942,9 @@ skip1311:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1315
+	JL           done1321
 
-loop1314:
+loop1320:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -20581,27 +20978,27 @@ loop1314:
 	VMAXPS    Z15, Z1, Z15
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1314
+	JGE       loop1320
 
-done1315:
+done1321:
 	ADDQ $0x00000001, BX
 
-chosen1307:
+chosen1313:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1317
+	JL   done1323
 
-loop1316:
+loop1322:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1319
+	JNE       skip1325
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1321
+	JNE       skip1327
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -20617,9 +21014,9 @@ loop1316:
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z13, Z13
 	VADDPS    Z1, Z15, Z15
-	JMP       chosen1320
+	JMP       chosen1326
 
-skip1321:
+skip1327:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20649,18 +21046,18 @@ skip1321:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-chosen1320:
-	JMP chosen1318
+chosen1326:
+	JMP chosen1324
 
-skip1319:
+skip1325:
 	CMPQ      DX, $0x00000001
-	JNE       skip1322
+	JNE       skip1328
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1324
+	JNE       skip1330
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -20676,9 +21073,9 @@ skip1319:
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z13, Z13
 	VMULPS    Z1, Z15, Z15
-	JMP       chosen1323
+	JMP       chosen1329
 
-skip1324:
+skip1330:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20708,12 +21105,12 @@ skip1324:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z15, Z15
 
-chosen1323:
-	JMP chosen1318
+chosen1329:
+	JMP chosen1324
 
-skip1322:
+skip1328:
 	CMPQ   DX, $0x00000002
-	JNE    skip1325
+	JNE    skip1331
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -20739,9 +21136,9 @@ skip1322:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
-	JMP    chosen1318
+	JMP    chosen1324
 
-skip1325:
+skip1331:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -20756,12 +21153,12 @@ skip1325:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-chosen1318:
+chosen1324:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1316
+	JGE  loop1322
 
-done1317:
+done1323:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -20786,9 +21183,9 @@ done1317:
 	VZEROUPPER
 	RET
 
-skip1306:
+skip1312:
 	CMPQ         DI, $0x00000000
-	JLE          skip1326
+	JLE          skip1332
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -20802,13 +21199,13 @@ skip1306:
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
 	CMPQ   BX, $0x00000000
-	JNE    skip1328
+	JNE    skip1334
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1330
+	JL     done1336
 
-loop1329:
+loop1335:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -20830,22 +21227,22 @@ loop1329:
 	VFMADD231PS Z1, Z2, Z8
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1329
+	JGE         loop1335
 
-done1330:
+done1336:
 	ADDQ $0x00000001, DI
-	JMP  chosen1327
+	JMP  chosen1333
 
-skip1328:
+skip1334:
 	CMPQ BX, $0x00000001
-	JNE  skip1331
+	JNE  skip1337
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1333
+	JL   done1339
 
-loop1332:
+loop1338:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -20870,13 +21267,13 @@ loop1332:
 	VFMADD231PS  Z1, Z2, Z8
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1332
+	JGE          loop1338
 
-done1333:
+done1339:
 	ADDQ $0x00000001, DI
-	JMP  chosen1327
+	JMP  chosen1333
 
-skip1331:
+skip1337:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -20887,9 +21284,9 @@ skip1331:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1335
+	JL           done1341
 
-loop1334:
+loop1340:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -20911,27 +21308,27 @@ loop1334:
 	VMAXPS    Z8, Z1, Z8
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1334
+	JGE       loop1340
 
-done1335:
+done1341:
 	ADDQ $0x00000001, BX
 
-chosen1327:
+chosen1333:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1337
+	JL   done1343
 
-loop1336:
+loop1342:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1339
+	JNE       skip1345
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1341
+	JNE       skip1347
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -20940,9 +21337,9 @@ loop1336:
 	VADDPS    Z1, Z6, Z6
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z8, Z8
-	JMP       chosen1340
+	JMP       chosen1346
 
-skip1341:
+skip1347:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20966,18 +21363,18 @@ skip1341:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-chosen1340:
-	JMP chosen1338
+chosen1346:
+	JMP chosen1344
 
-skip1339:
+skip1345:
 	CMPQ      DX, $0x00000001
-	JNE       skip1342
+	JNE       skip1348
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1344
+	JNE       skip1350
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -20986,9 +21383,9 @@ skip1339:
 	VMULPS    Z1, Z6, Z6
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z8, Z8
-	JMP       chosen1343
+	JMP       chosen1349
 
-skip1344:
+skip1350:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21012,12 +21409,12 @@ skip1344:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z8, Z8
 
-chosen1343:
-	JMP chosen1338
+chosen1349:
+	JMP chosen1344
 
-skip1342:
+skip1348:
 	CMPQ   DX, $0x00000002
-	JNE    skip1345
+	JNE    skip1351
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -21031,9 +21428,9 @@ skip1342:
 	VADDPS Z7, Z1, Z7
 	VMAXPS Z8, Z1, Z8
 	VADDPS Z8, Z1, Z8
-	JMP    chosen1338
+	JMP    chosen1344
 
-skip1345:
+skip1351:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -21042,12 +21439,12 @@ skip1345:
 	VMINPS       Z7, Z1, Z7
 	VMINPS       Z8, Z1, Z8
 
-chosen1338:
+chosen1344:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1336
+	JGE  loop1342
 
-done1337:
+done1343:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -21066,17 +21463,17 @@ done1337:
 	VZEROUPPER
 	RET
 
-skip1326:
+skip1332:
 	VZEROUPPER
 	RET
 
-skip1284:
+skip1290:
 	CMPQ R8, $0x00000005
-	JNE  skip1346
+	JNE  skip1352
 	SUBQ $0x00000020, DI
-	JL   done1348
+	JL   done1354
 
-loop1347:
+loop1353:
 	// A tile of 5 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -21089,13 +21486,13 @@ loop1347:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1350
+	JNE    skip1356
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1352
+	JL     done1358
 
-loop1351:
+loop1357:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -21116,22 +21513,22 @@ loop1351:
 	VFMADD231PS 64(R12)(CX*1), Z3, Z13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1351
+	JGE         loop1357
 
-done1352:
+done1358:
 	ADDQ $0x00000001, R9
-	JMP  chosen1349
+	JMP  chosen1355
 
-skip1350:
+skip1356:
 	CMPQ BX, $0x00000001
-	JNE  skip1353
+	JNE  skip1359
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1355
+	JL   done1361
 
-loop1354:
+loop1360:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -21153,13 +21550,13 @@ loop1354:
 	VFMADD231PS  64(R11), Z2, Z13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1354
+	JGE          loop1360
 
-done1355:
+done1361:
 	ADDQ $0x00000001, R10
-	JMP  chosen1349
+	JMP  chosen1355
 
-skip1353:
+skip1359:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -21174,9 +21571,9 @@ skip1353:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1357
+	JL           done1363
 
-loop1356:
+loop1362:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -21205,27 +21602,27 @@ loop1356:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1356
+	JGE     loop1362
 
-done1357:
+done1363:
 	ADDQ $0x00000001, R9
 
-chosen1349:
+chosen1355:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1359
+	JL   done1365
 
-loop1358:
+loop1364:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1361
+	JNE     skip1367
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1363
+	JNE     skip1369
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -21239,9 +21636,9 @@ loop1358:
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z11, Z11
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1362
+	JMP     chosen1368
 
-skip1363:
+skip1369:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -21262,18 +21659,18 @@ skip1363:
 	VADDPS (R10), Z12, Z12
 	VADDPS 64(R10), Z13, Z13
 
-chosen1362:
-	JMP chosen1360
+chosen1368:
+	JMP chosen1366
 
-skip1361:
+skip1367:
 	CMPQ    R10, $0x00000001
-	JNE     skip1364
+	JNE     skip1370
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1366
+	JNE     skip1372
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -21287,9 +21684,9 @@ skip1361:
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z11, Z11
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1365
+	JMP     chosen1371
 
-skip1366:
+skip1372:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -21310,12 +21707,12 @@ skip1366:
 	VMULPS (R10), Z12, Z12
 	VMULPS 64(R10), Z13, Z13
 
-chosen1365:
-	JMP chosen1360
+chosen1371:
+	JMP chosen1366
 
-skip1364:
+skip1370:
 	CMPQ   R10, $0x00000002
-	JNE    skip1367
+	JNE    skip1373
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -21337,9 +21734,9 @@ skip1364:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1360
+	JMP    chosen1366
 
-skip1367:
+skip1373:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -21352,12 +21749,12 @@ skip1367:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1360:
+chosen1366:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1358
+	JGE  loop1364
 
-done1359:
+done1365:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -21380,12 +21777,12 @@ done1359:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1347
+	JGE     loop1353
 
-done1348:
+done1354:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1368
+	JLE          skip1374
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -21403,13 +21800,13 @@ done1348:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1370
+	JNE    skip1376
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1372
+	JL     done1378
 
-loop1371:
+loop1377:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -21435,22 +21832,22 @@ loop1371:
 	VFMADD231PS Z1, Z3, Z13
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1371
+	JGE         loop1377
 
-done1372:
+done1378:
 	ADDQ $0x00000001, DI
-	JMP  chosen1369
+	JMP  chosen1375
 
-skip1370:
+skip1376:
 	CMPQ BX, $0x00000001
-	JNE  skip1373
+	JNE  skip1379
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1375
+	JL   done1381
 
-loop1374:
+loop1380:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -21477,13 +21874,13 @@ loop1374:
 	VFMADD231PS  Z1, Z2, Z13
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1374
+	JGE          loop1380
 
-done1375:
+done1381:
 	ADDQ $0x00000001, DI
-	JMP  chosen1369
+	JMP  chosen1375
 
-skip1373:
+skip1379:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -21498,9 +21895,9 @@ skip1373:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1377
+	JL           done1383
 
-loop1376:
+loop1382:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -21529,27 +21926,27 @@ loop1376:
 	VMAXPS    Z13, Z1, Z13
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1376
+	JGE       loop1382
 
-done1377:
+done1383:
 	ADDQ $0x00000001, BX
 
-chosen1369:
+chosen1375:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1379
+	JL   done1385
 
-loop1378:
+loop1384:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1381
+	JNE       skip1387
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1383
+	JNE       skip1389
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -21563,9 +21960,9 @@ loop1378:
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z13, Z13
-	JMP       chosen1382
+	JMP       chosen1388
 
-skip1383:
+skip1389:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21591,18 +21988,18 @@ skip1383:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-chosen1382:
-	JMP chosen1380
+chosen1388:
+	JMP chosen1386
 
-skip1381:
+skip1387:
 	CMPQ      DX, $0x00000001
-	JNE       skip1384
+	JNE       skip1390
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1386
+	JNE       skip1392
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -21616,9 +22013,9 @@ skip1381:
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z13, Z13
-	JMP       chosen1385
+	JMP       chosen1391
 
-skip1386:
+skip1392:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21644,12 +22041,12 @@ skip1386:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-chosen1385:
-	JMP chosen1380
+chosen1391:
+	JMP chosen1386
 
-skip1384:
+skip1390:
 	CMPQ   DX, $0x00000002
-	JNE    skip1387
+	JNE    skip1393
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -21671,9 +22068,9 @@ skip1384:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1380
+	JMP    chosen1386
 
-skip1387:
+skip1393:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -21686,12 +22083,12 @@ skip1387:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1380:
+chosen1386:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1378
+	JGE  loop1384
 
-done1379:
+done1385:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -21713,9 +22110,9 @@ done1379:
 	VZEROUPPER
 	RET
 
-skip1368:
+skip1374:
 	CMPQ         DI, $0x00000000
-	JLE          skip1388
+	JLE          skip1394
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -21728,13 +22125,13 @@ skip1368:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1390
+	JNE    skip1396
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1392
+	JL     done1398
 
-loop1391:
+loop1397:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -21754,22 +22151,22 @@ loop1391:
 	VFMADD231PS Z1, Z2, Z7
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1391
+	JGE         loop1397
 
-done1392:
+done1398:
 	ADDQ $0x00000001, DI
-	JMP  chosen1389
+	JMP  chosen1395
 
-skip1390:
+skip1396:
 	CMPQ BX, $0x00000001
-	JNE  skip1393
+	JNE  skip1399
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1395
+	JL   done1401
 
-loop1394:
+loop1400:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -21791,13 +22188,13 @@ loop1394:
 	VFMADD231PS  Z1, Z2, Z7
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1394
+	JGE          loop1400
 
-done1395:
+done1401:
 	ADDQ $0x00000001, DI
-	JMP  chosen1389
+	JMP  chosen1395
 
-skip1393:
+skip1399:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -21807,9 +22204,9 @@ skip1393:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1397
+	JL           done1403
 
-loop1396:
+loop1402:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -21828,27 +22225,27 @@ loop1396:
 	VMAXPS    Z7, Z1, Z7
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1396
+	JGE       loop1402
 
-done1397:
+done1403:
 	ADDQ $0x00000001, BX
 
-chosen1389:
+chosen1395:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1399
+	JL   done1405
 
-loop1398:
+loop1404:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1401
+	JNE       skip1407
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1403
+	JNE       skip1409
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -21856,9 +22253,9 @@ loop1398:
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z6, Z6
 	VADDPS    Z1, Z7, Z7
-	JMP       chosen1402
+	JMP       chosen1408
 
-skip1403:
+skip1409:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21879,18 +22276,18 @@ skip1403:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-chosen1402:
-	JMP chosen1400
+chosen1408:
+	JMP chosen1406
 
-skip1401:
+skip1407:
 	CMPQ      DX, $0x00000001
-	JNE       skip1404
+	JNE       skip1410
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1406
+	JNE       skip1412
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -21898,9 +22295,9 @@ skip1401:
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z6, Z6
 	VMULPS    Z1, Z7, Z7
-	JMP       chosen1405
+	JMP       chosen1411
 
-skip1406:
+skip1412:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21921,12 +22318,12 @@ skip1406:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-chosen1405:
-	JMP chosen1400
+chosen1411:
+	JMP chosen1406
 
-skip1404:
+skip1410:
 	CMPQ   DX, $0x00000002
-	JNE    skip1407
+	JNE    skip1413
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -21938,9 +22335,9 @@ skip1404:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1400
+	JMP    chosen1406
 
-skip1407:
+skip1413:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -21948,12 +22345,12 @@ skip1407:
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1400:
+chosen1406:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1398
+	JGE  loop1404
 
-done1399:
+done1405:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -21970,17 +22367,17 @@ done1399:
 	VZEROUPPER
 	RET
 
-skip1388:
+skip1394:
 	VZEROUPPER
 	RET
 
-skip1346:
+skip1352:
 	CMPQ R8, $0x00000004
-	JNE  skip1408
+	JNE  skip1414
 	SUBQ $0x00000020, DI
-	JL   done1410
+	JL   done1416
 
-loop1409:
+loop1415:
 	// A tile of 4 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -21991,13 +22388,13 @@ loop1409:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 	CMPQ   BX, $0x00000000
-	JNE    skip1412
+	JNE    skip1418
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1414
+	JL     done1420
 
-loop1413:
+loop1419:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -22016,22 +22413,22 @@ loop1413:
 	VFMADD231PS 64(R12), Z3, Z11
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1413
+	JGE         loop1419
 
-done1414:
+done1420:
 	ADDQ $0x00000001, R9
-	JMP  chosen1411
+	JMP  chosen1417
 
-skip1412:
+skip1418:
 	CMPQ BX, $0x00000001
-	JNE  skip1415
+	JNE  skip1421
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1417
+	JL   done1423
 
-loop1416:
+loop1422:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -22050,13 +22447,13 @@ loop1416:
 	VFMADD231PS  64(R11), Z2, Z11
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1416
+	JGE          loop1422
 
-done1417:
+done1423:
 	ADDQ $0x00000001, R10
-	JMP  chosen1411
+	JMP  chosen1417
 
-skip1415:
+skip1421:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -22069,9 +22466,9 @@ skip1415:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1419
+	JL           done1425
 
-loop1418:
+loop1424:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -22095,27 +22492,27 @@ loop1418:
 	VMAXPS  Z11, Z1, Z11
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1418
+	JGE     loop1424
 
-done1419:
+done1425:
 	ADDQ $0x00000001, R9
 
-chosen1411:
+chosen1417:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1421
+	JL   done1427
 
-loop1420:
+loop1426:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1423
+	JNE     skip1429
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1425
+	JNE     skip1431
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -22127,9 +22524,9 @@ loop1420:
 	VADDPS  Z1, Z7, Z7
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z11, Z11
-	JMP     chosen1424
+	JMP     chosen1430
 
-skip1425:
+skip1431:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -22147,18 +22544,18 @@ skip1425:
 	VADDPS (R10), Z10, Z10
 	VADDPS 64(R10), Z11, Z11
 
-chosen1424:
-	JMP chosen1422
+chosen1430:
+	JMP chosen1428
 
-skip1423:
+skip1429:
 	CMPQ    R10, $0x00000001
-	JNE     skip1426
+	JNE     skip1432
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1428
+	JNE     skip1434
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -22170,9 +22567,9 @@ skip1423:
 	VMULPS  Z1, Z7, Z7
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z11, Z11
-	JMP     chosen1427
+	JMP     chosen1433
 
-skip1428:
+skip1434:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -22190,12 +22587,12 @@ skip1428:
 	VMULPS (R10), Z10, Z10
 	VMULPS 64(R10), Z11, Z11
 
-chosen1427:
-	JMP chosen1422
+chosen1433:
+	JMP chosen1428
 
-skip1426:
+skip1432:
 	CMPQ   R10, $0x00000002
-	JNE    skip1429
+	JNE    skip1435
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -22213,9 +22610,9 @@ skip1426:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
-	JMP    chosen1422
+	JMP    chosen1428
 
-skip1429:
+skip1435:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -22226,12 +22623,12 @@ skip1429:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-chosen1422:
+chosen1428:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1420
+	JGE  loop1426
 
-done1421:
+done1427:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -22251,12 +22648,12 @@ done1421:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1409
+	JGE     loop1415
 
-done1410:
+done1416:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1430
+	JLE          skip1436
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -22272,13 +22669,13 @@ done1410:
 	VXORPS Z10, Z10, Z10
 	VXORPS Z11, Z11, Z11
 	CMPQ   BX, $0x00000000
-	JNE    skip1432
+	JNE    skip1438
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1434
+	JL     done1440
 
-loop1433:
+loop1439:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -22301,22 +22698,22 @@ loop1433:
 	VFMADD231PS Z1, Z3, Z11
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1433
+	JGE         loop1439
 
-done1434:
+done1440:
 	ADDQ $0x00000001, DI
-	JMP  chosen1431
+	JMP  chosen1437
 
-skip1432:
+skip1438:
 	CMPQ BX, $0x00000001
-	JNE  skip1435
+	JNE  skip1441
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1437
+	JL   done1443
 
-loop1436:
+loop1442:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -22339,13 +22736,13 @@ loop1436:
 	VFMADD231PS  Z1, Z2, Z11
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1436
+	JGE          loop1442
 
-done1437:
+done1443:
 	ADDQ $0x00000001, DI
-	JMP  chosen1431
+	JMP  chosen1437
 
-skip1435:
+skip1441:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -22358,9 +22755,9 @@ skip1435:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1439
+	JL           done1445
 
-loop1438:
+loop1444:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -22384,27 +22781,27 @@ loop1438:
 	VMAXPS    Z11, Z1, Z11
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1438
+	JGE       loop1444
 
-done1439:
+done1445:
 	ADDQ $0x00000001, BX
 
-chosen1431:
+chosen1437:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1441
+	JL   done1447
 
-loop1440:
+loop1446:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1443
+	JNE       skip1449
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1445
+	JNE       skip1451
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -22416,9 +22813,9 @@ loop1440:
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z11, Z11
-	JMP       chosen1444
+	JMP       chosen1450
 
-skip1445:
+skip1451:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -22440,18 +22837,18 @@ skip1445:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-chosen1444:
-	JMP chosen1442
+chosen1450:
+	JMP chosen1448
 
-skip1443:
+skip1449:
 	CMPQ      DX, $0x00000001
-	JNE       skip1446
+	JNE       skip1452
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1448
+	JNE       skip1454
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -22463,9 +22860,9 @@ skip1443:
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z11, Z11
-	JMP       chosen1447
+	JMP       chosen1453
 
-skip1448:
+skip1454:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -22487,12 +22884,12 @@ skip1448:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z11, Z11
 
-chosen1447:
-	JMP chosen1442
+chosen1453:
+	JMP chosen1448
 
-skip1446:
+skip1452:
 	CMPQ   DX, $0x00000002
-	JNE    skip1449
+	JNE    skip1455
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -22510,9 +22907,9 @@ skip1446:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
-	JMP    chosen1442
+	JMP    chosen1448
 
-skip1449:
+skip1455:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -22523,12 +22920,12 @@ skip1449:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-chosen1442:
+chosen1448:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1440
+	JGE  loop1446
 
-done1441:
+done1447:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -22547,9 +22944,9 @@ done1441:
 	VZEROUPPER
 	RET
 
-skip1430:
+skip1436:
 	CMPQ         DI, $0x00000000
-	JLE          skip1450
+	JLE          skip1456
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -22561,13 +22958,13 @@ skip1430:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	CMPQ   BX, $0x00000000
-	JNE    skip1452
+	JNE    skip1458
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1454
+	JL     done1460
 
-loop1453:
+loop1459:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -22585,22 +22982,22 @@ loop1453:
 	VFMADD231PS Z1, Z2, Z6
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1453
+	JGE         loop1459
 
-done1454:
+done1460:
 	ADDQ $0x00000001, DI
-	JMP  chosen1451
+	JMP  chosen1457
 
-skip1452:
+skip1458:
 	CMPQ BX, $0x00000001
-	JNE  skip1455
+	JNE  skip1461
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1457
+	JL   done1463
 
-loop1456:
+loop1462:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -22619,13 +23016,13 @@ loop1456:
 	VFMADD231PS  Z1, Z2, Z6
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1456
+	JGE          loop1462
 
-done1457:
+done1463:
 	ADDQ $0x00000001, DI
-	JMP  chosen1451
+	JMP  chosen1457
 
-skip1455:
+skip1461:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -22634,9 +23031,9 @@ skip1455:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1459
+	JL           done1465
 
-loop1458:
+loop1464:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -22652,36 +23049,36 @@ loop1458:
 	VMAXPS    Z6, Z1, Z6
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1458
+	JGE       loop1464
 
-done1459:
+done1465:
 	ADDQ $0x00000001, BX
 
-chosen1451:
+chosen1457:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1461
+	JL   done1467
 
-loop1460:
+loop1466:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1463
+	JNE       skip1469
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1465
+	JNE       skip1471
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z6, Z6
-	JMP       chosen1464
+	JMP       chosen1470
 
-skip1465:
+skip1471:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -22699,27 +23096,27 @@ skip1465:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-chosen1464:
-	JMP chosen1462
+chosen1470:
+	JMP chosen1468
 
-skip1463:
+skip1469:
 	CMPQ      DX, $0x00000001
-	JNE       skip1466
+	JNE       skip1472
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1468
+	JNE       skip1474
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z6, Z6
-	JMP       chosen1467
+	JMP       chosen1473
 
-skip1468:
+skip1474:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -22737,12 +23134,12 @@ skip1468:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z6, Z6
 
-chosen1467:
-	JMP chosen1462
+chosen1473:
+	JMP chosen1468
 
-skip1466:
+skip1472:
 	CMPQ   DX, $0x00000002
-	JNE    skip1469
+	JNE    skip1475
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -22752,21 +23149,21 @@ skip1466:
 	VADDPS Z5, Z1, Z5
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
-	JMP    chosen1462
+	JMP    chosen1468
 
-skip1469:
+skip1475:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 
-chosen1462:
+chosen1468:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1460
+	JGE  loop1466
 
-done1461:
+done1467:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -22781,17 +23178,17 @@ done1461:
 	VZEROUPPER
 	RET
 
-skip1450:
+skip1456:
 	VZEROUPPER
 	RET
 
-skip1408:
+skip1414:
 	CMPQ R8, $0x00000003
-	JNE  skip1470
+	JNE  skip1476
 	SUBQ $0x00000020, DI
-	JL   done1472
+	JL   done1478
 
-loop1471:
+loop1477:
 	// A tile of 3 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -22800,13 +23197,13 @@ loop1471:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	CMPQ   BX, $0x00000000
-	JNE    skip1474
+	JNE    skip1480
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1476
+	JL     done1482
 
-loop1475:
+loop1481:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -22821,22 +23218,22 @@ loop1475:
 	VFMADD231PS 64(R10)(CX*2), Z3, Z9
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1475
+	JGE         loop1481
 
-done1476:
+done1482:
 	ADDQ $0x00000001, R9
-	JMP  chosen1473
+	JMP  chosen1479
 
-skip1474:
+skip1480:
 	CMPQ BX, $0x00000001
-	JNE  skip1477
+	JNE  skip1483
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1479
+	JL   done1485
 
-loop1478:
+loop1484:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -22852,13 +23249,13 @@ loop1478:
 	VFMADD231PS  64(R11), Z2, Z9
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1478
+	JGE          loop1484
 
-done1479:
+done1485:
 	ADDQ $0x00000001, R10
-	JMP  chosen1473
+	JMP  chosen1479
 
-skip1477:
+skip1483:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -22869,9 +23266,9 @@ skip1477:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1481
+	JL           done1487
 
-loop1480:
+loop1486:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -22890,27 +23287,27 @@ loop1480:
 	VMAXPS  Z9, Z1, Z9
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1480
+	JGE     loop1486
 
-done1481:
+done1487:
 	ADDQ $0x00000001, R9
 
-chosen1473:
+chosen1479:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1483
+	JL   done1489
 
-loop1482:
+loop1488:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1485
+	JNE     skip1491
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1487
+	JNE     skip1493
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -22920,9 +23317,9 @@ loop1482:
 	VADDPS  Z1, Z5, Z5
 	VADDPS  Z1, Z7, Z7
 	VADDPS  Z1, Z9, Z9
-	JMP     chosen1486
+	JMP     chosen1492
 
-skip1487:
+skip1493:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -22937,18 +23334,18 @@ skip1487:
 	VADDPS (R10), Z8, Z8
 	VADDPS 64(R10), Z9, Z9
 
-chosen1486:
-	JMP chosen1484
+chosen1492:
+	JMP chosen1490
 
-skip1485:
+skip1491:
 	CMPQ    R10, $0x00000001
-	JNE     skip1488
+	JNE     skip1494
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1490
+	JNE     skip1496
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -22958,9 +23355,9 @@ skip1485:
 	VMULPS  Z1, Z5, Z5
 	VMULPS  Z1, Z7, Z7
 	VMULPS  Z1, Z9, Z9
-	JMP     chosen1489
+	JMP     chosen1495
 
-skip1490:
+skip1496:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -22975,12 +23372,12 @@ skip1490:
 	VMULPS (R10), Z8, Z8
 	VMULPS 64(R10), Z9, Z9
 
-chosen1489:
-	JMP chosen1484
+chosen1495:
+	JMP chosen1490
 
-skip1488:
+skip1494:
 	CMPQ   R10, $0x00000002
-	JNE    skip1491
+	JNE    skip1497
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -22994,9 +23391,9 @@ skip1488:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen1484
+	JMP    chosen1490
 
-skip1491:
+skip1497:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -23005,12 +23402,12 @@ skip1491:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen1484:
+chosen1490:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1482
+	JGE  loop1488
 
-done1483:
+done1489:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -23027,12 +23424,12 @@ done1483:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1471
+	JGE     loop1477
 
-done1472:
+done1478:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1492
+	JLE          skip1498
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -23046,13 +23443,13 @@ done1472:
 	VXORPS Z8, Z8, Z8
 	VXORPS Z9, Z9, Z9
 	CMPQ   BX, $0x00000000
-	JNE    skip1494
+	JNE    skip1500
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1496
+	JL     done1502
 
-loop1495:
+loop1501:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -23070,22 +23467,22 @@ loop1495:
 	VFMADD231PS Z1, Z3, Z9
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1495
+	JGE         loop1501
 
-done1496:
+done1502:
 	ADDQ $0x00000001, DI
-	JMP  chosen1493
+	JMP  chosen1499
 
-skip1494:
+skip1500:
 	CMPQ BX, $0x00000001
-	JNE  skip1497
+	JNE  skip1503
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1499
+	JL   done1505
 
-loop1498:
+loop1504:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -23104,13 +23501,13 @@ loop1498:
 	VFMADD231PS  Z1, Z2, Z9
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1498
+	JGE          loop1504
 
-done1499:
+done1505:
 	ADDQ $0x00000001, DI
-	JMP  chosen1493
+	JMP  chosen1499
 
-skip1497:
+skip1503:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -23121,9 +23518,9 @@ skip1497:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1501
+	JL           done1507
 
-loop1500:
+loop1506:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -23142,27 +23539,27 @@ loop1500:
 	VMAXPS    Z9, Z1, Z9
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1500
+	JGE       loop1506
 
-done1501:
+done1507:
 	ADDQ $0x00000001, BX
 
-chosen1493:
+chosen1499:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1503
+	JL   done1509
 
-loop1502:
+loop1508:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1505
+	JNE       skip1511
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1507
+	JNE       skip1513
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -23172,9 +23569,9 @@ loop1502:
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z9, Z9
-	JMP       chosen1506
+	JMP       chosen1512
 
-skip1507:
+skip1513:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -23192,18 +23589,18 @@ skip1507:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-chosen1506:
-	JMP chosen1504
+chosen1512:
+	JMP chosen1510
 
-skip1505:
+skip1511:
 	CMPQ      DX, $0x00000001
-	JNE       skip1508
+	JNE       skip1514
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1510
+	JNE       skip1516
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -23213,9 +23610,9 @@ skip1505:
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z9, Z9
-	JMP       chosen1509
+	JMP       chosen1515
 
-skip1510:
+skip1516:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -23233,12 +23630,12 @@ skip1510:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-chosen1509:
-	JMP chosen1504
+chosen1515:
+	JMP chosen1510
 
-skip1508:
+skip1514:
 	CMPQ   DX, $0x00000002
-	JNE    skip1511
+	JNE    skip1517
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -23252,9 +23649,9 @@ skip1508:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen1504
+	JMP    chosen1510
 
-skip1511:
+skip1517:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -23263,12 +23660,12 @@ skip1511:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen1504:
+chosen1510:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1502
+	JGE  loop1508
 
-done1503:
+done1509:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -23284,9 +23681,9 @@ done1503:
 	VZEROUPPER
 	RET
 
-skip1492:
+skip1498:
 	CMPQ         DI, $0x00000000
-	JLE          skip1512
+	JLE          skip1518
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -23297,13 +23694,13 @@ skip1492:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1514
+	JNE    skip1520
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1516
+	JL     done1522
 
-loop1515:
+loop1521:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -23317,22 +23714,22 @@ loop1515:
 	VFMADD231PS Z1, Z2, Z5
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1515
+	JGE         loop1521
 
-done1516:
+done1522:
 	ADDQ $0x00000001, DI
-	JMP  chosen1513
+	JMP  chosen1519
 
-skip1514:
+skip1520:
 	CMPQ BX, $0x00000001
-	JNE  skip1517
+	JNE  skip1523
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1519
+	JL   done1525
 
-loop1518:
+loop1524:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -23348,13 +23745,13 @@ loop1518:
 	VFMADD231PS  Z1, Z2, Z5
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1518
+	JGE          loop1524
 
-done1519:
+done1525:
 	ADDQ $0x00000001, DI
-	JMP  chosen1513
+	JMP  chosen1519
 
-skip1517:
+skip1523:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -23362,9 +23759,9 @@ skip1517:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1521
+	JL           done1527
 
-loop1520:
+loop1526:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -23377,35 +23774,35 @@ loop1520:
 	VMAXPS    Z5, Z1, Z5
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1520
+	JGE       loop1526
 
-done1521:
+done1527:
 	ADDQ $0x00000001, BX
 
-chosen1513:
+chosen1519:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1523
+	JL   done1529
 
-loop1522:
+loop1528:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1525
+	JNE       skip1531
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1527
+	JNE       skip1533
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
 	VADDPS    Z1, Z5, Z5
-	JMP       chosen1526
+	JMP       chosen1532
 
-skip1527:
+skip1533:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -23420,26 +23817,26 @@ skip1527:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-chosen1526:
-	JMP chosen1524
+chosen1532:
+	JMP chosen1530
 
-skip1525:
+skip1531:
 	CMPQ      DX, $0x00000001
-	JNE       skip1528
+	JNE       skip1534
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1530
+	JNE       skip1536
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
 	VMULPS    Z1, Z5, Z5
-	JMP       chosen1529
+	JMP       chosen1535
 
-skip1530:
+skip1536:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -23454,12 +23851,12 @@ skip1530:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-chosen1529:
-	JMP chosen1524
+chosen1535:
+	JMP chosen1530
 
-skip1528:
+skip1534:
 	CMPQ   DX, $0x00000002
-	JNE    skip1531
+	JNE    skip1537
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -23467,20 +23864,20 @@ skip1528:
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1524
+	JMP    chosen1530
 
-skip1531:
+skip1537:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1524:
+chosen1530:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1522
+	JGE  loop1528
 
-done1523:
+done1529:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -23493,17 +23890,17 @@ done1523:
 	VZEROUPPER
 	RET
 
-skip1512:
+skip1518:
 	VZEROUPPER
 	RET
 
-skip1470:
+skip1476:
 	CMPQ R8, $0x00000002
-	JNE  skip1532
+	JNE  skip1538
 	SUBQ $0x00000040, DI
-	JL   done1534
+	JL   done1540
 
-loop1533:
+loop1539:
 	// A tile of 2 by 64.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -23514,13 +23911,13 @@ loop1533:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1536
+	JNE    skip1542
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1538
+	JL     done1544
 
-loop1537:
+loop1543:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -23539,22 +23936,22 @@ loop1537:
 	VFMADD231PS 192(R10)(CX*1), Z5, Z13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1537
+	JGE         loop1543
 
-done1538:
+done1544:
 	ADDQ $0x00000001, R9
-	JMP  chosen1535
+	JMP  chosen1541
 
-skip1536:
+skip1542:
 	CMPQ BX, $0x00000001
-	JNE  skip1539
+	JNE  skip1545
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1541
+	JL   done1547
 
-loop1540:
+loop1546:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -23571,13 +23968,13 @@ loop1540:
 	VFMADD231PS  192(R11), Z2, Z13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1540
+	JGE          loop1546
 
-done1541:
+done1547:
 	ADDQ $0x00000001, R10
-	JMP  chosen1535
+	JMP  chosen1541
 
-skip1539:
+skip1545:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z6
 	VBROADCASTSS (R8), Z7
@@ -23590,9 +23987,9 @@ skip1539:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1543
+	JL           done1549
 
-loop1542:
+loop1548:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -23614,27 +24011,27 @@ loop1542:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1542
+	JGE     loop1548
 
-done1543:
+done1549:
 	ADDQ $0x00000001, R9
 
-chosen1535:
+chosen1541:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1545
+	JL   done1551
 
-loop1544:
+loop1550:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1547
+	JNE     skip1553
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1549
+	JNE     skip1555
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z6, Z6
@@ -23648,9 +24045,9 @@ loop1544:
 	VMOVUPS 192(R10)(R11*4), Z1
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1548
+	JMP     chosen1554
 
-skip1549:
+skip1555:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -23666,18 +24063,18 @@ skip1549:
 	VADDPS 128(R10), Z12, Z12
 	VADDPS 192(R10), Z13, Z13
 
-chosen1548:
-	JMP chosen1546
+chosen1554:
+	JMP chosen1552
 
-skip1547:
+skip1553:
 	CMPQ    R10, $0x00000001
-	JNE     skip1550
+	JNE     skip1556
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1552
+	JNE     skip1558
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z6, Z6
@@ -23691,9 +24088,9 @@ skip1547:
 	VMOVUPS 192(R10)(R11*4), Z1
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1551
+	JMP     chosen1557
 
-skip1552:
+skip1558:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -23709,12 +24106,12 @@ skip1552:
 	VMULPS 128(R10), Z12, Z12
 	VMULPS 192(R10), Z13, Z13
 
-chosen1551:
-	JMP chosen1546
+chosen1557:
+	JMP chosen1552
 
-skip1550:
+skip1556:
 	CMPQ   R10, $0x00000002
-	JNE    skip1553
+	JNE    skip1559
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -23732,9 +24129,9 @@ skip1550:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1546
+	JMP    chosen1552
 
-skip1553:
+skip1559:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -23745,12 +24142,12 @@ skip1553:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1546:
+chosen1552:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1544
+	JGE  loop1550
 
-done1545:
+done1551:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -23768,27 +24165,27 @@ done1545:
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x00000040, DI
-	JGE     loop1533
+	JGE     loop1539
 
-done1534:
+done1540:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, DI
-	JL   done1555
+	JL   done1561
 
-loop1554:
+loop1560:
 	// A tile of 2 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1557
+	JNE    skip1563
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1559
+	JL     done1565
 
-loop1558:
+loop1564:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -23801,22 +24198,22 @@ loop1558:
 	VFMADD231PS 64(R10)(CX*1), Z3, Z7
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1558
+	JGE         loop1564
 
-done1559:
+done1565:
 	ADDQ $0x00000001, R9
-	JMP  chosen1556
+	JMP  chosen1562
 
-skip1557:
+skip1563:
 	CMPQ BX, $0x00000001
-	JNE  skip1560
+	JNE  skip1566
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1562
+	JL   done1568
 
-loop1561:
+loop1567:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -23829,13 +24226,13 @@ loop1561:
 	VFMADD231PS  64(R11), Z2, Z7
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1561
+	JGE          loop1567
 
-done1562:
+done1568:
 	ADDQ $0x00000001, R10
-	JMP  chosen1556
+	JMP  chosen1562
 
-skip1560:
+skip1566:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -23844,9 +24241,9 @@ skip1560:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1564
+	JL           done1570
 
-loop1563:
+loop1569:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -23860,27 +24257,27 @@ loop1563:
 	VMAXPS  Z7, Z1, Z7
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1563
+	JGE     loop1569
 
-done1564:
+done1570:
 	ADDQ $0x00000001, R9
 
-chosen1556:
+chosen1562:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1566
+	JL   done1572
 
-loop1565:
+loop1571:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1568
+	JNE     skip1574
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1570
+	JNE     skip1576
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -23888,9 +24285,9 @@ loop1565:
 	VMOVUPS 64(R10)(R11*4), Z1
 	VADDPS  Z1, Z5, Z5
 	VADDPS  Z1, Z7, Z7
-	JMP     chosen1569
+	JMP     chosen1575
 
-skip1570:
+skip1576:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -23902,18 +24299,18 @@ skip1570:
 	VADDPS (R10), Z6, Z6
 	VADDPS 64(R10), Z7, Z7
 
-chosen1569:
-	JMP chosen1567
+chosen1575:
+	JMP chosen1573
 
-skip1568:
+skip1574:
 	CMPQ    R10, $0x00000001
-	JNE     skip1571
+	JNE     skip1577
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1573
+	JNE     skip1579
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -23921,9 +24318,9 @@ skip1568:
 	VMOVUPS 64(R10)(R11*4), Z1
 	VMULPS  Z1, Z5, Z5
 	VMULPS  Z1, Z7, Z7
-	JMP     chosen1572
+	JMP     chosen1578
 
-skip1573:
+skip1579:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -23935,12 +24332,12 @@ skip1573:
 	VMULPS (R10), Z6, Z6
 	VMULPS 64(R10), Z7, Z7
 
-chosen1572:
-	JMP chosen1567
+chosen1578:
+	JMP chosen1573
 
-skip1571:
+skip1577:
 	CMPQ   R10, $0x00000002
-	JNE    skip1574
+	JNE    skip1580
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -23950,21 +24347,21 @@ skip1571:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1567
+	JMP    chosen1573
 
-skip1574:
+skip1580:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1567:
+chosen1573:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1565
+	JGE  loop1571
 
-done1566:
+done1572:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -23978,12 +24375,12 @@ done1566:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1554
+	JGE     loop1560
 
-done1555:
+done1561:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1575
+	JLE          skip1581
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -23995,13 +24392,13 @@ done1555:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1577
+	JNE    skip1583
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1579
+	JL     done1585
 
-loop1578:
+loop1584:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -24016,22 +24413,22 @@ loop1578:
 	VFMADD231PS Z1, Z3, Z7
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1578
+	JGE         loop1584
 
-done1579:
+done1585:
 	ADDQ $0x00000001, DI
-	JMP  chosen1576
+	JMP  chosen1582
 
-skip1577:
+skip1583:
 	CMPQ BX, $0x00000001
-	JNE  skip1580
+	JNE  skip1586
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1582
+	JL   done1588
 
-loop1581:
+loop1587:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -24046,13 +24443,13 @@ loop1581:
 	VFMADD231PS  Z1, Z2, Z7
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1581
+	JGE          loop1587
 
-done1582:
+done1588:
 	ADDQ $0x00000001, DI
-	JMP  chosen1576
+	JMP  chosen1582
 
-skip1580:
+skip1586:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -24061,9 +24458,9 @@ skip1580:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1584
+	JL           done1590
 
-loop1583:
+loop1589:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -24077,27 +24474,27 @@ loop1583:
 	VMAXPS    Z7, Z1, Z7
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1583
+	JGE       loop1589
 
-done1584:
+done1590:
 	ADDQ $0x00000001, BX
 
-chosen1576:
+chosen1582:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1586
+	JL   done1592
 
-loop1585:
+loop1591:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1588
+	JNE       skip1594
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1590
+	JNE       skip1596
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -24105,9 +24502,9 @@ loop1585:
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z7, Z7
-	JMP       chosen1589
+	JMP       chosen1595
 
-skip1590:
+skip1596:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24121,18 +24518,18 @@ skip1590:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-chosen1589:
-	JMP chosen1587
+chosen1595:
+	JMP chosen1593
 
-skip1588:
+skip1594:
 	CMPQ      DX, $0x00000001
-	JNE       skip1591
+	JNE       skip1597
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1593
+	JNE       skip1599
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -24140,9 +24537,9 @@ skip1588:
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z7, Z7
-	JMP       chosen1592
+	JMP       chosen1598
 
-skip1593:
+skip1599:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24156,12 +24553,12 @@ skip1593:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-chosen1592:
-	JMP chosen1587
+chosen1598:
+	JMP chosen1593
 
-skip1591:
+skip1597:
 	CMPQ   DX, $0x00000002
-	JNE    skip1594
+	JNE    skip1600
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -24171,21 +24568,21 @@ skip1591:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1587
+	JMP    chosen1593
 
-skip1594:
+skip1600:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1587:
+chosen1593:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1585
+	JGE  loop1591
 
-done1586:
+done1592:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -24198,9 +24595,9 @@ done1586:
 	VZEROUPPER
 	RET
 
-skip1575:
+skip1581:
 	CMPQ         DI, $0x00000000
-	JLE          skip1595
+	JLE          skip1601
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -24210,13 +24607,13 @@ skip1575:
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	CMPQ   BX, $0x00000000
-	JNE    skip1597
+	JNE    skip1603
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1599
+	JL     done1605
 
-loop1598:
+loop1604:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -24228,22 +24625,22 @@ loop1598:
 	VFMADD231PS Z1, Z2, Z4
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1598
+	JGE         loop1604
 
-done1599:
+done1605:
 	ADDQ $0x00000001, DI
-	JMP  chosen1596
+	JMP  chosen1602
 
-skip1597:
+skip1603:
 	CMPQ BX, $0x00000001
-	JNE  skip1600
+	JNE  skip1606
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1602
+	JL   done1608
 
-loop1601:
+loop1607:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -24256,22 +24653,22 @@ loop1601:
 	VFMADD231PS  Z1, Z2, Z4
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1601
+	JGE          loop1607
 
-done1602:
+done1608:
 	ADDQ $0x00000001, DI
-	JMP  chosen1596
+	JMP  chosen1602
 
-skip1600:
+skip1606:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1604
+	JL           done1610
 
-loop1603:
+loop1609:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -24281,34 +24678,34 @@ loop1603:
 	VMAXPS    Z4, Z1, Z4
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1603
+	JGE       loop1609
 
-done1604:
+done1610:
 	ADDQ $0x00000001, BX
 
-chosen1596:
+chosen1602:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1606
+	JL   done1612
 
-loop1605:
+loop1611:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1608
+	JNE       skip1614
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1610
+	JNE       skip1616
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
-	JMP       chosen1609
+	JMP       chosen1615
 
-skip1610:
+skip1616:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24320,25 +24717,25 @@ skip1610:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-chosen1609:
-	JMP chosen1607
+chosen1615:
+	JMP chosen1613
 
-skip1608:
+skip1614:
 	CMPQ      DX, $0x00000001
-	JNE       skip1611
+	JNE       skip1617
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1613
+	JNE       skip1619
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
-	JMP       chosen1612
+	JMP       chosen1618
 
-skip1613:
+skip1619:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24350,30 +24747,30 @@ skip1613:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z4, Z4
 
-chosen1612:
-	JMP chosen1607
+chosen1618:
+	JMP chosen1613
 
-skip1611:
+skip1617:
 	CMPQ   DX, $0x00000002
-	JNE    skip1614
+	JNE    skip1620
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
-	JMP    chosen1607
+	JMP    chosen1613
 
-skip1614:
+skip1620:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 
-chosen1607:
+chosen1613:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1605
+	JGE  loop1611
 
-done1606:
+done1612:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -24384,15 +24781,15 @@ done1606:
 	VZEROUPPER
 	RET
 
-skip1595:
+skip1601:
 	VZEROUPPER
 	RET
 
-skip1532:
+skip1538:
 	SUBQ $0x00000080, DI
-	JL   done1616
+	JL   done1622
 
-loop1615:
+loop1621:
 	// A tile of 1 by 128.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -24403,13 +24800,13 @@ loop1615:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1618
+	JNE    skip1624
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done1620
+	JL     done1626
 
-loop1619:
+loop1625:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -24432,22 +24829,22 @@ loop1619:
 	VFMADD231PS 448(R9), Z5, Z13
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop1619
+	JGE         loop1625
 
-done1620:
+done1626:
 	ADDQ $0x00000001, R8
-	JMP  chosen1617
+	JMP  chosen1623
 
-skip1618:
+skip1624:
 	CMPQ BX, $0x00000001
-	JNE  skip1621
+	JNE  skip1627
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1623
+	JL   done1629
 
-loop1622:
+loop1628:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -24463,13 +24860,13 @@ loop1622:
 	VFMADD231PS  448(R10), Z2, Z13
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop1622
+	JGE          loop1628
 
-done1623:
+done1629:
 	ADDQ $0x00000001, R9
-	JMP  chosen1617
+	JMP  chosen1623
 
-skip1621:
+skip1627:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z6
 	VBROADCASTSS (CX), Z7
@@ -24482,9 +24879,9 @@ skip1621:
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done1625
+	JL           done1631
 
-loop1624:
+loop1630:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Z1
@@ -24505,27 +24902,27 @@ loop1624:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop1624
+	JGE     loop1630
 
-done1625:
+done1631:
 	ADDQ $0x00000001, R8
 
-chosen1617:
+chosen1623:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done1627
+	JL   done1633
 
-loop1626:
+loop1632:
 	MOVQ    (CX), R9
 	CMPQ    R9, $0x00000000
-	JNE     skip1629
+	JNE     skip1635
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1631
+	JNE     skip1637
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Z1
 	VADDPS  Z1, Z6, Z6
@@ -24543,9 +24940,9 @@ loop1626:
 	VADDPS  Z1, Z12, Z12
 	VMOVUPS 448(R9)(R10*4), Z1
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1630
+	JMP     chosen1636
 
-skip1631:
+skip1637:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -24560,18 +24957,18 @@ skip1631:
 	VADDPS 384(R9), Z12, Z12
 	VADDPS 448(R9), Z13, Z13
 
-chosen1630:
-	JMP chosen1628
+chosen1636:
+	JMP chosen1634
 
-skip1629:
+skip1635:
 	CMPQ    R9, $0x00000001
-	JNE     skip1632
+	JNE     skip1638
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1634
+	JNE     skip1640
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Z1
 	VMULPS  Z1, Z6, Z6
@@ -24589,9 +24986,9 @@ skip1629:
 	VMULPS  Z1, Z12, Z12
 	VMOVUPS 448(R9)(R10*4), Z1
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1633
+	JMP     chosen1639
 
-skip1634:
+skip1640:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -24606,12 +25003,12 @@ skip1634:
 	VMULPS 384(R9), Z12, Z12
 	VMULPS 448(R9), Z13, Z13
 
-chosen1633:
-	JMP chosen1628
+chosen1639:
+	JMP chosen1634
 
-skip1632:
+skip1638:
 	CMPQ   R9, $0x00000002
-	JNE    skip1635
+	JNE    skip1641
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -24629,9 +25026,9 @@ skip1632:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1628
+	JMP    chosen1634
 
-skip1635:
+skip1641:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -24642,12 +25039,12 @@ skip1635:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1628:
+chosen1634:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop1626
+	JGE  loop1632
 
-done1627:
+done1633:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -24664,25 +25061,25 @@ done1627:
 	ADDQ    $0x00000200, AX
 	ADDQ    $0x00000200, DX
 	SUBQ    $0x00000080, DI
-	JGE     loop1615
+	JGE     loop1621
 
-done1616:
+done1622:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000020, DI
-	JL   done1637
+	JL   done1643
 
-loop1636:
+loop1642:
 	// A tile of 1 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1639
+	JNE    skip1645
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done1641
+	JL     done1647
 
-loop1640:
+loop1646:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -24693,22 +25090,22 @@ loop1640:
 	VFMADD231PS 64(R9), Z3, Z5
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop1640
+	JGE         loop1646
 
-done1641:
+done1647:
 	ADDQ $0x00000001, R8
-	JMP  chosen1638
+	JMP  chosen1644
 
-skip1639:
+skip1645:
 	CMPQ BX, $0x00000001
-	JNE  skip1642
+	JNE  skip1648
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1644
+	JL   done1650
 
-loop1643:
+loop1649:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -24718,22 +25115,22 @@ loop1643:
 	VFMADD231PS  64(R10), Z2, Z5
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop1643
+	JGE          loop1649
 
-done1644:
+done1650:
 	ADDQ $0x00000001, R9
-	JMP  chosen1638
+	JMP  chosen1644
 
-skip1642:
+skip1648:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z4
 	VBROADCASTSS (CX), Z5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done1646
+	JL           done1652
 
-loop1645:
+loop1651:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Z1
@@ -24742,35 +25139,35 @@ loop1645:
 	VMAXPS  Z5, Z1, Z5
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop1645
+	JGE     loop1651
 
-done1646:
+done1652:
 	ADDQ $0x00000001, R8
 
-chosen1638:
+chosen1644:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done1648
+	JL   done1654
 
-loop1647:
+loop1653:
 	MOVQ    (CX), R9
 	CMPQ    R9, $0x00000000
-	JNE     skip1650
+	JNE     skip1656
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1652
+	JNE     skip1658
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Z1
 	VADDPS  Z1, Z4, Z4
 	VMOVUPS 64(R9)(R10*4), Z1
 	VADDPS  Z1, Z5, Z5
-	JMP     chosen1651
+	JMP     chosen1657
 
-skip1652:
+skip1658:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -24779,26 +25176,26 @@ skip1652:
 	VADDPS (R9), Z4, Z4
 	VADDPS 64(R9), Z5, Z5
 
-chosen1651:
-	JMP chosen1649
+chosen1657:
+	JMP chosen1655
 
-skip1650:
+skip1656:
 	CMPQ    R9, $0x00000001
-	JNE     skip1653
+	JNE     skip1659
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1655
+	JNE     skip1661
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Z1
 	VMULPS  Z1, Z4, Z4
 	VMOVUPS 64(R9)(R10*4), Z1
 	VMULPS  Z1, Z5, Z5
-	JMP     chosen1654
+	JMP     chosen1660
 
-skip1655:
+skip1661:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -24807,30 +25204,30 @@ skip1655:
 	VMULPS (R9), Z4, Z4
 	VMULPS 64(R9), Z5, Z5
 
-chosen1654:
-	JMP chosen1649
+chosen1660:
+	JMP chosen1655
 
-skip1653:
+skip1659:
 	CMPQ   R9, $0x00000002
-	JNE    skip1656
+	JNE    skip1662
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1649
+	JMP    chosen1655
 
-skip1656:
+skip1662:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1649:
+chosen1655:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop1647
+	JGE  loop1653
 
-done1648:
+done1654:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -24841,12 +25238,12 @@ done1648:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1636
+	JGE     loop1642
 
-done1637:
+done1643:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1657
+	JLE          skip1663
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -24856,13 +25253,13 @@ done1637:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1659
+	JNE    skip1665
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), BX
 	SUBQ   $0x00000001, BX
-	JL     done1661
+	JL     done1667
 
-loop1660:
+loop1666:
 	MOVQ        (CX), DI
 	LEAQ        (AX)(DI*4), DI
 	MOVQ        8(CX), R8
@@ -24874,22 +25271,22 @@ loop1660:
 	VFMADD231PS Z1, Z3, Z5
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, BX
-	JGE         loop1660
+	JGE         loop1666
 
-done1661:
+done1667:
 	ADDQ $0x00000001, BX
-	JMP  chosen1658
+	JMP  chosen1664
 
-skip1659:
+skip1665:
 	CMPQ BX, $0x00000001
-	JNE  skip1662
+	JNE  skip1668
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
 	MOVQ tapCount+96(FP), BX
 	SUBQ $0x00000001, BX
-	JL   done1664
+	JL   done1670
 
-loop1663:
+loop1669:
 	MOVQ         (DX), DI
 	LEAQ         (AX)(DI*4), DI
 	MOVQ         8(DX), R8
@@ -24900,22 +25297,22 @@ loop1663:
 	VFMADD231PS  Z1, Z2, Z5
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, BX
-	JGE          loop1663
+	JGE          loop1669
 
-done1664:
+done1670:
 	ADDQ $0x00000001, BX
-	JMP  chosen1658
+	JMP  chosen1664
 
-skip1662:
+skip1668:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z4
 	VBROADCASTSS (CX), Z5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done1666
+	JL           done1672
 
-loop1665:
+loop1671:
 	MOVQ      (CX), BX
 	LEAQ      (AX)(BX*4), BX
 	VMOVUPS   (BX), Z1
@@ -24924,35 +25321,35 @@ loop1665:
 	VMAXPS    Z5, Z1, Z5
 	ADDQ      $0x00000010, CX
 	SUBQ      $0x00000001, DX
-	JGE       loop1665
+	JGE       loop1671
 
-done1666:
+done1672:
 	ADDQ $0x00000001, DX
 
-chosen1658:
+chosen1664:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1668
+	JL   done1674
 
-loop1667:
+loop1673:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1670
+	JNE       skip1676
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1672
+	JNE       skip1678
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	JMP       chosen1671
+	JMP       chosen1677
 
-skip1672:
+skip1678:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24962,26 +25359,26 @@ skip1672:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-chosen1671:
-	JMP chosen1669
+chosen1677:
+	JMP chosen1675
 
-skip1670:
+skip1676:
 	CMPQ      DX, $0x00000001
-	JNE       skip1673
+	JNE       skip1679
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1675
+	JNE       skip1681
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	JMP       chosen1674
+	JMP       chosen1680
 
-skip1675:
+skip1681:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24991,30 +25388,30 @@ skip1675:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-chosen1674:
-	JMP chosen1669
+chosen1680:
+	JMP chosen1675
 
-skip1673:
+skip1679:
 	CMPQ   DX, $0x00000002
-	JNE    skip1676
+	JNE    skip1682
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1669
+	JMP    chosen1675
 
-skip1676:
+skip1682:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1669:
+chosen1675:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1667
+	JGE  loop1673
 
-done1668:
+done1674:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -25024,9 +25421,9 @@ done1668:
 	VZEROUPPER
 	RET
 
-skip1657:
+skip1663:
 	CMPQ         DI, $0x00000000
-	JLE          skip1677
+	JLE          skip1683
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -25035,13 +25432,13 @@ skip1657:
 	// A tile of 1 by 16.
 	VXORPS Z3, Z3, Z3
 	CMPQ   BX, $0x00000000
-	JNE    skip1679
+	JNE    skip1685
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), BX
 	SUBQ   $0x00000001, BX
-	JL     done1681
+	JL     done1687
 
-loop1680:
+loop1686:
 	MOVQ        (CX), DI
 	LEAQ        (AX)(DI*4), DI
 	MOVQ        8(CX), R8
@@ -25051,22 +25448,22 @@ loop1680:
 	VFMADD231PS Z1, Z2, Z3
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, BX
-	JGE         loop1680
+	JGE         loop1686
 
-done1681:
+done1687:
 	ADDQ $0x00000001, BX
-	JMP  chosen1678
+	JMP  chosen1684
 
-skip1679:
+skip1685:
 	CMPQ BX, $0x00000001
-	JNE  skip1682
+	JNE  skip1688
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
 	MOVQ tapCount+96(FP), BX
 	SUBQ $0x00000001, BX
-	JL   done1684
+	JL   done1690
 
-loop1683:
+loop1689:
 	MOVQ         (DX), DI
 	LEAQ         (AX)(DI*4), DI
 	MOVQ         8(DX), R8
@@ -25076,54 +25473,54 @@ loop1683:
 	VFMADD231PS  Z1, Z2, Z3
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, BX
-	JGE          loop1683
+	JGE          loop1689
 
-done1684:
+done1690:
 	ADDQ $0x00000001, BX
-	JMP  chosen1678
+	JMP  chosen1684
 
-skip1682:
+skip1688:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z3
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done1686
+	JL           done1692
 
-loop1685:
+loop1691:
 	MOVQ      (CX), BX
 	LEAQ      (AX)(BX*4), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VMAXPS    Z3, Z1, Z3
 	ADDQ      $0x00000010, CX
 	SUBQ      $0x00000001, DX
-	JGE       loop1685
+	JGE       loop1691
 
-done1686:
+done1692:
 	ADDQ $0x00000001, DX
 
-chosen1678:
+chosen1684:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1688
+	JL   done1694
 
-loop1687:
+loop1693:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1690
+	JNE       skip1696
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1692
+	JNE       skip1698
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	JMP       chosen1691
+	JMP       chosen1697
 
-skip1692:
+skip1698:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -25132,24 +25529,24 @@ skip1692:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-chosen1691:
-	JMP chosen1689
+chosen1697:
+	JMP chosen1695
 
-skip1690:
+skip1696:
 	CMPQ      DX, $0x00000001
-	JNE       skip1693
+	JNE       skip1699
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1695
+	JNE       skip1701
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	JMP       chosen1694
+	JMP       chosen1700
 
-skip1695:
+skip1701:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -25158,27 +25555,27 @@ skip1695:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z3, Z3
 
-chosen1694:
-	JMP chosen1689
+chosen1700:
+	JMP chosen1695
 
-skip1693:
+skip1699:
 	CMPQ   DX, $0x00000002
-	JNE    skip1696
+	JNE    skip1702
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
-	JMP    chosen1689
+	JMP    chosen1695
 
-skip1696:
+skip1702:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 
-chosen1689:
+chosen1695:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1687
+	JGE  loop1693
 
-done1688:
+done1694:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -25187,7 +25584,7 @@ done1688:
 	VZEROUPPER
 	RET
 
-skip1677:
+skip1683:
 	VZEROUPPER
 	RET
 
@@ -25200,9 +25597,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DX
 	MOVQ rows+32(FP), BX
 	SUBQ $0x00000008, BX
-	JL   done1698
+	JL   done1704
 
-loop1697:
+loop1703:
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -25219,9 +25616,9 @@ loop1697:
 	ADDQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	SUBQ   $0x00000010, R10
-	JL     done1700
+	JL     done1706
 
-loop1699:
+loop1705:
 	VMOVUPS     (SI), Z1
 	VMOVUPS     (DI), Z2
 	VFMADD231PS Z2, Z1, Z3
@@ -25244,12 +25641,12 @@ loop1699:
 	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000040, R9
 	SUBQ        $0x00000010, R10
-	JGE         loop1699
+	JGE         loop1705
 
-done1700:
+done1706:
 	ADDQ         $0x00000010, R10
 	CMPQ         R10, $0x00000000
-	JE           skip1701
+	JE           skip1707
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
@@ -25271,7 +25668,7 @@ done1700:
 	VMOVUPS.Z    (R9)(DX*1), K1, Z2
 	VFMADD231PS  Z2, Z1, Z10
 
-skip1701:
+skip1707:
 	VEXTRACTF64X4 $0x01, Z3, Y2
 	VADDPS        Y2, Y3, Y3
 	VEXTRACTF128  $0x01, Y3, X2
@@ -25355,34 +25752,34 @@ skip1701:
 	ADDQ          $0x00000020, AX
 	LEAQ          (CX)(DX*8), CX
 	SUBQ          $0x00000008, BX
-	JGE           loop1697
+	JGE           loop1703
 
-done1698:
+done1704:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000001, BX
-	JL   done1703
+	JL   done1709
 
-loop1702:
+loop1708:
 	VXORPS Z3, Z3, Z3
 	MOVQ   x+8(FP), SI
 	MOVQ   CX, DI
 	MOVQ   depth+40(FP), R8
 	SUBQ   $0x00000010, R8
-	JL     done1705
+	JL     done1711
 
-loop1704:
+loop1710:
 	VMOVUPS     (SI), Z1
 	VMOVUPS     (DI), Z2
 	VFMADD231PS Z2, Z1, Z3
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, DI
 	SUBQ        $0x00000010, R8
-	JGE         loop1704
+	JGE         loop1710
 
-done1705:
+done1711:
 	ADDQ         $0x00000010, R8
 	CMPQ         R8, $0x00000000
-	JE           skip1706
+	JE           skip1712
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
@@ -25390,7 +25787,7 @@ done1705:
 	VMOVUPS.Z    (DI), K1, Z2
 	VFMADD231PS  Z2, Z1, Z3
 
-skip1706:
+skip1712:
 	VEXTRACTF64X4 $0x01, Z3, Y2
 	VADDPS        Y2, Y3, Y3
 	VEXTRACTF128  $0x01, Y3, X2
@@ -25404,9 +25801,9 @@ skip1706:
 	ADDQ          $0x00000004, AX
 	LEAQ          (CX)(DX*1), CX
 	SUBQ          $0x00000001, BX
-	JGE           loop1702
+	JGE           loop1708
 
-done1703:
+done1709:
 	ADDQ $0x00000001, BX
 	VZEROUPPER
 	RET
@@ -25422,16 +25819,16 @@ TEXT ·packAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, BX
 	MOVQ depth+32(FP), SI
 	SUBQ $0x00000001, SI
-	JL   done1708
+	JL   done1714
 
-loop1707:
+loop1713:
 	MOVQ AX, DI
 	MOVQ DX, R8
 	MOVQ panels+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1710
+	JL   done1716
 
-loop1709:
+loop1715:
 	PREFETCHT0 (R8)(BX*4)
 	PREFETCHT0 64(R8)(BX*4)
 	VMOVUPS    (R8), Z1
@@ -25441,16 +25838,16 @@ loop1709:
 	ADDQ       $0x00000080, R8
 	ADDQ       CX, DI
 	SUBQ       $0x00000001, R9
-	JGE        loop1709
+	JGE        loop1715
 
-done1710:
+done1716:
 	ADDQ $0x00000001, R9
 	ADDQ $0x00000080, AX
 	ADDQ BX, DX
 	SUBQ $0x00000001, SI
-	JGE  loop1707
+	JGE  loop1713
 
-done1708:
+done1714:
 	ADDQ $0x00000001, SI
 	VZEROUPPER
 	RET
@@ -25470,9 +25867,9 @@ TEXT ·transposeAVX2(SB), NOSPLIT, $0-40
 	ADDQ BX, DI
 	MOVQ cols+32(FP), R8
 	SUBQ $0x00000004, R8
-	JL   done1712
+	JL   done1718
 
-loop1711:
+loop1717:
 	VMOVUPS     (DX), X1
 	VINSERTF128 $0x01, (SI)(BX*1), Y1, Y1
 	VMOVUPS     (DX)(BX*1), X2
@@ -25501,9 +25898,9 @@ loop1711:
 	ADDQ        $0x00000010, SI
 	ADDQ        $0x00000010, DI
 	SUBQ        $0x00000004, R8
-	JGE         loop1711
+	JGE         loop1717
 
-done1712:
+done1718:
 	ADDQ $0x00000004, R8
 	VZEROUPPER
 	RET
@@ -25522,25 +25919,25 @@ TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
 	SUBQ $0x00000020, SI
 	MOVQ rows+32(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1714
+	JL   done1720
 
-loop1713:
+loop1719:
 	XORQ R8, R8
 
-more1715:
+more1721:
 	VMOVUPS (DX)(R8*1), Y1
 	VMOVUPS Y1, (AX)(R8*1)
 	ADDQ    $0x00000020, R8
 	CMPQ    R8, SI
-	JL      more1715
+	JL      more1721
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS Y1, (AX)(SI*1)
 	ADDQ    CX, AX
 	ADDQ    BX, DX
 	SUBQ    $0x00000001, DI
-	JGE     loop1713
+	JGE     loop1719
 
-done1714:
+done1720:
 	ADDQ $0x00000001, DI
 	VZEROUPPER
 	RET
@@ -25554,17 +25951,17 @@ TEXT ·routeAVX2(SB), NOSPLIT, $0-64
 	MOVQ     gradient+16(FP), DX
 	MOVQ     rows+32(FP), BX
 	SUBQ     $0x00000001, BX
-	JL       done1717
+	JL       done1723
 
-loop1716:
+loop1722:
 	MOVQ AX, SI
 	MOVQ CX, DI
 	MOVQ DX, R8
 	MOVQ cols+40(FP), R9
 	SUBQ $0x00000008, R9
-	JL   done1719
+	JL   done1725
 
-loop1718:
+loop1724:
 	VXORPS  Y2, Y2, Y2
 	MOVQ    taps+48(FP), R10
 	MOVQ    (R10), R10
@@ -25574,9 +25971,9 @@ loop1718:
 	VXORPS  Y4, Y4, Y4
 	MOVQ    tapCount+56(FP), R11
 	SUBQ    $0x00000001, R11
-	JL      done1721
+	JL      done1727
 
-loop1720:
+loop1726:
 	MOVQ      (R10), R12
 	LEAQ      (DI)(R12*4), R12
 	VMOVUPS   (R12), Y3
@@ -25586,18 +25983,18 @@ loop1720:
 	VPSUBD    Y7, Y4, Y4
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000001, R11
-	JGE       loop1720
+	JGE       loop1726
 
-done1721:
+done1727:
 	ADDQ    $0x00000001, R11
 	VMOVUPS (R8), Y6
 	MOVQ    taps+48(FP), R10
 	VXORPS  Y4, Y4, Y4
 	MOVQ    tapCount+56(FP), R11
 	SUBQ    $0x00000001, R11
-	JL      done1723
+	JL      done1729
 
-loop1722:
+loop1728:
 	MOVQ     (R10), R12
 	LEAQ     (SI)(R12*4), R12
 	VPCMPEQD Y4, Y2, Y5
@@ -25607,17 +26004,17 @@ loop1722:
 	VPSUBD   Y7, Y4, Y4
 	ADDQ     $0x00000010, R10
 	SUBQ     $0x00000001, R11
-	JGE      loop1722
+	JGE      loop1728
 
-done1723:
+done1729:
 	ADDQ $0x00000001, R11
 	ADDQ $0x00000020, SI
 	ADDQ $0x00000020, DI
 	ADDQ $0x00000020, R8
 	SUBQ $0x00000008, R9
-	JGE  loop1718
+	JGE  loop1724
 
-done1719:
+done1725:
 	ADDQ $0x00000008, R9
 	MOVQ inRow+24(FP), SI
 	SHLQ $0x02, SI
@@ -25629,9 +26026,9 @@ done1719:
 	SHLQ $0x02, SI
 	ADDQ SI, DX
 	SUBQ $0x00000001, BX
-	JGE  loop1716
+	JGE  loop1722
 
-done1717:
+done1723:
 	ADDQ $0x00000001, BX
 	VZEROUPPER
 	RET
@@ -25654,18 +26051,18 @@ TEXT ·liftInputAVX2(SB), NOSPLIT, $0-80
 	ADDQ   R8, DI
 	MOVQ   squares+56(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done1725
+	JL     done1731
 
-loop1724:
+loop1730:
 	MOVQ SI, R9
 	MOVQ DI, R10
 	MOVQ cols+64(FP), R11
 	CMPQ BX, $0x0000ffff
-	JNE  skip1726
+	JNE  skip1732
 	SUBQ $0x00000008, R11
-	JL   done1728
+	JL   done1734
 
-loop1727:
+loop1733:
 	MOVQ    R9, R12
 	MOVQ    R10, R13
 	LEAQ    (R13)(DX*2), R14
@@ -25782,16 +26179,16 @@ loop1727:
 	ADDQ    $0x00000020, R9
 	ADDQ    $0x00000020, R10
 	SUBQ    $0x00000008, R11
-	JGE     loop1727
+	JGE     loop1733
 
-done1728:
+done1734:
 	ADDQ $0x00000008, R11
 
-skip1726:
+skip1732:
 	SUBQ $0x00000008, R11
-	JL   done1730
+	JL   done1736
 
-loop1729:
+loop1735:
 	MOVQ    R9, R12
 	VXORPS  Y4, Y4, Y4
 	VXORPS  Y5, Y5, Y5
@@ -25799,205 +26196,59 @@ loop1729:
 	VXORPS  Y7, Y7, Y7
 	MOVQ    R10, R13
 	TESTQ   $0x00000001, BX
-	JE      absent1731
+	JE      absent1737
 	VMOVUPS (R13), Y2
 	VADDPS  Y2, Y4, Y4
-
-absent1731:
-	TESTQ   $0x00000002, BX
-	JE      absent1732
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1732:
-	TESTQ   $0x00000004, BX
-	JE      absent1733
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1733:
-	TESTQ   $0x00000008, BX
-	JE      absent1734
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1734:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00000100, BX
-	JE      absent1735
-	VMOVUPS (R13), Y2
-	VSUBPS  Y2, Y4, Y4
-
-absent1735:
-	TESTQ   $0x00000200, BX
-	JE      absent1736
-	VMOVUPS (R13)(DX*1), Y2
-	VSUBPS  Y2, Y5, Y5
-
-absent1736:
-	TESTQ   $0x00000400, BX
-	JE      absent1737
-	VMOVUPS (R13)(DX*2), Y2
-	VSUBPS  Y2, Y6, Y6
 
 absent1737:
-	TESTQ   $0x00000800, BX
+	TESTQ   $0x00000002, BX
 	JE      absent1738
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VSUBPS  Y2, Y7, Y7
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
 
 absent1738:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
+	TESTQ   $0x00000004, BX
 	JE      absent1739
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
 
 absent1739:
-	TESTQ   $0x00000020, BX
+	TESTQ   $0x00000008, BX
 	JE      absent1740
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
 
 absent1740:
-	TESTQ   $0x00000040, BX
-	JE      absent1741
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1741:
-	TESTQ   $0x00000080, BX
-	JE      absent1742
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1742:
+	ADDQ    CX, R13
 	ADDQ    CX, R13
 	TESTQ   $0x00000100, BX
-	JE      absent1743
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1743:
-	TESTQ   $0x00000200, BX
-	JE      absent1744
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1744:
-	TESTQ   $0x00000400, BX
-	JE      absent1745
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1745:
-	TESTQ   $0x00000800, BX
-	JE      absent1746
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1746:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1747
+	JE      absent1741
 	VMOVUPS (R13), Y2
 	VSUBPS  Y2, Y4, Y4
 
-absent1747:
-	TESTQ   $0x00000020, BX
-	JE      absent1748
+absent1741:
+	TESTQ   $0x00000200, BX
+	JE      absent1742
 	VMOVUPS (R13)(DX*1), Y2
 	VSUBPS  Y2, Y5, Y5
 
-absent1748:
-	TESTQ   $0x00000040, BX
-	JE      absent1749
+absent1742:
+	TESTQ   $0x00000400, BX
+	JE      absent1743
 	VMOVUPS (R13)(DX*2), Y2
 	VSUBPS  Y2, Y6, Y6
 
-absent1749:
-	TESTQ   $0x00000080, BX
-	JE      absent1750
+absent1743:
+	TESTQ   $0x00000800, BX
+	JE      absent1744
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
 	VMOVUPS (R14), Y2
 	VSUBPS  Y2, Y7, Y7
 
-absent1750:
-	ADDQ    CX, R13
-	TESTQ   $0x00000100, BX
-	JE      absent1751
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1751:
-	TESTQ   $0x00000200, BX
-	JE      absent1752
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1752:
-	TESTQ   $0x00000400, BX
-	JE      absent1753
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1753:
-	TESTQ   $0x00000800, BX
-	JE      absent1754
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1754:
+absent1744:
 	ADDQ    CX, R13
 	ADDQ    CX, R13
 	VSUBPS  Y6, Y4, Y3
@@ -26019,59 +26270,205 @@ absent1754:
 	MOVQ    R10, R13
 	ADDQ    CX, R13
 	TESTQ   $0x00000010, BX
-	JE      absent1755
+	JE      absent1745
 	VMOVUPS (R13), Y2
 	VADDPS  Y2, Y4, Y4
 
-absent1755:
+absent1745:
 	TESTQ   $0x00000020, BX
-	JE      absent1756
+	JE      absent1746
 	VMOVUPS (R13)(DX*1), Y2
 	VADDPS  Y2, Y5, Y5
 
-absent1756:
+absent1746:
 	TESTQ   $0x00000040, BX
-	JE      absent1757
+	JE      absent1747
 	VMOVUPS (R13)(DX*2), Y2
 	VADDPS  Y2, Y6, Y6
 
-absent1757:
+absent1747:
 	TESTQ   $0x00000080, BX
-	JE      absent1758
+	JE      absent1748
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
 	VMOVUPS (R14), Y2
 	VADDPS  Y2, Y7, Y7
 
+absent1748:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1749
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1749:
+	TESTQ   $0x00000200, BX
+	JE      absent1750
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1750:
+	TESTQ   $0x00000400, BX
+	JE      absent1751
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent1751:
+	TESTQ   $0x00000800, BX
+	JE      absent1752
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent1752:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1753
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent1753:
+	TESTQ   $0x00000020, BX
+	JE      absent1754
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent1754:
+	TESTQ   $0x00000040, BX
+	JE      absent1755
+	VMOVUPS (R13)(DX*2), Y2
+	VSUBPS  Y2, Y6, Y6
+
+absent1755:
+	TESTQ   $0x00000080, BX
+	JE      absent1756
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VSUBPS  Y2, Y7, Y7
+
+absent1756:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1757
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1757:
+	TESTQ   $0x00000200, BX
+	JE      absent1758
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
 absent1758:
+	TESTQ   $0x00000400, BX
+	JE      absent1759
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent1759:
+	TESTQ   $0x00000800, BX
+	JE      absent1760
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent1760:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1761
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1761:
+	TESTQ   $0x00000020, BX
+	JE      absent1762
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1762:
+	TESTQ   $0x00000040, BX
+	JE      absent1763
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent1763:
+	TESTQ   $0x00000080, BX
+	JE      absent1764
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent1764:
 	ADDQ    CX, R13
 	ADDQ    CX, R13
 	TESTQ   $0x00001000, BX
-	JE      absent1759
+	JE      absent1765
 	VMOVUPS (R13), Y2
 	VSUBPS  Y2, Y4, Y4
 
-absent1759:
+absent1765:
 	TESTQ   $0x00002000, BX
-	JE      absent1760
+	JE      absent1766
 	VMOVUPS (R13)(DX*1), Y2
 	VSUBPS  Y2, Y5, Y5
 
-absent1760:
+absent1766:
 	TESTQ   $0x00004000, BX
-	JE      absent1761
+	JE      absent1767
 	VMOVUPS (R13)(DX*2), Y2
 	VSUBPS  Y2, Y6, Y6
 
-absent1761:
+absent1767:
 	TESTQ   $0x00008000, BX
-	JE      absent1762
+	JE      absent1768
 	LEAQ    (R13)(DX*2), R14
 	ADDQ    DX, R14
 	VMOVUPS (R14), Y2
 	VSUBPS  Y2, Y7, Y7
 
-absent1762:
+absent1768:
 	ADDQ    CX, R13
 	VSUBPS  Y6, Y4, Y3
 	VMOVUPS Y3, (R12)
@@ -26088,12 +26485,12 @@ absent1762:
 	ADDQ    $0x00000020, R9
 	ADDQ    $0x00000020, R10
 	SUBQ    $0x00000008, R11
-	JGE     loop1729
+	JGE     loop1735
 
-done1730:
+done1736:
 	ADDQ         $0x00000008, R11
 	CMPQ         R11, $0x00000000
-	JE           skip1763
+	JE           skip1769
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -26103,205 +26500,205 @@ done1730:
 	VXORPS       Y7, Y7, Y7
 	MOVQ         R10, R11
 	TESTQ        $0x00000001, BX
-	JE           absent1764
+	JE           absent1770
 	VMASKMOVPS   (R11), Y0, Y2
 	VADDPS       Y2, Y4, Y4
 
-absent1764:
+absent1770:
 	TESTQ      $0x00000002, BX
-	JE         absent1765
+	JE         absent1771
 	VMASKMOVPS (R11)(DX*1), Y0, Y2
 	VADDPS     Y2, Y5, Y5
-
-absent1765:
-	TESTQ      $0x00000004, BX
-	JE         absent1766
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VADDPS     Y2, Y6, Y6
-
-absent1766:
-	TESTQ      $0x00000008, BX
-	JE         absent1767
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y7, Y7
-
-absent1767:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	TESTQ      $0x00000100, BX
-	JE         absent1768
-	VMASKMOVPS (R11), Y0, Y2
-	VSUBPS     Y2, Y4, Y4
-
-absent1768:
-	TESTQ      $0x00000200, BX
-	JE         absent1769
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VSUBPS     Y2, Y5, Y5
-
-absent1769:
-	TESTQ      $0x00000400, BX
-	JE         absent1770
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VSUBPS     Y2, Y6, Y6
-
-absent1770:
-	TESTQ      $0x00000800, BX
-	JE         absent1771
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VSUBPS     Y2, Y7, Y7
 
 absent1771:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VSUBPS     Y6, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y6, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y6, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y7, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	MOVQ       R10, R11
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
+	TESTQ      $0x00000004, BX
 	JE         absent1772
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
 
 absent1772:
-	TESTQ      $0x00000020, BX
+	TESTQ      $0x00000008, BX
 	JE         absent1773
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
 
 absent1773:
-	TESTQ      $0x00000040, BX
-	JE         absent1774
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VADDPS     Y2, Y6, Y6
-
-absent1774:
-	TESTQ      $0x00000080, BX
-	JE         absent1775
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y7, Y7
-
-absent1775:
+	ADDQ       CX, R11
 	ADDQ       CX, R11
 	TESTQ      $0x00000100, BX
-	JE         absent1776
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1776:
-	TESTQ      $0x00000200, BX
-	JE         absent1777
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1777:
-	TESTQ      $0x00000400, BX
-	JE         absent1778
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VADDPS     Y2, Y6, Y6
-
-absent1778:
-	TESTQ      $0x00000800, BX
-	JE         absent1779
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y7, Y7
-
-absent1779:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VSUBPS     Y6, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y6, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y6, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y7, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	MOVQ       R10, R11
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
-	JE         absent1780
+	JE         absent1774
 	VMASKMOVPS (R11), Y0, Y2
 	VSUBPS     Y2, Y4, Y4
 
-absent1780:
-	TESTQ      $0x00000020, BX
-	JE         absent1781
+absent1774:
+	TESTQ      $0x00000200, BX
+	JE         absent1775
 	VMASKMOVPS (R11)(DX*1), Y0, Y2
 	VSUBPS     Y2, Y5, Y5
 
-absent1781:
-	TESTQ      $0x00000040, BX
-	JE         absent1782
+absent1775:
+	TESTQ      $0x00000400, BX
+	JE         absent1776
 	VMASKMOVPS (R11)(DX*2), Y0, Y2
 	VSUBPS     Y2, Y6, Y6
 
-absent1782:
-	TESTQ      $0x00000080, BX
-	JE         absent1783
+absent1776:
+	TESTQ      $0x00000800, BX
+	JE         absent1777
 	LEAQ       (R11)(DX*2), R12
 	ADDQ       DX, R12
 	VMASKMOVPS (R12), Y0, Y2
 	VSUBPS     Y2, Y7, Y7
 
-absent1783:
+absent1777:
 	ADDQ       CX, R11
-	TESTQ      $0x00000100, BX
-	JE         absent1784
+	ADDQ       CX, R11
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       R10, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1778
 	VMASKMOVPS (R11), Y0, Y2
 	VADDPS     Y2, Y4, Y4
 
-absent1784:
-	TESTQ      $0x00000200, BX
-	JE         absent1785
+absent1778:
+	TESTQ      $0x00000020, BX
+	JE         absent1779
 	VMASKMOVPS (R11)(DX*1), Y0, Y2
 	VADDPS     Y2, Y5, Y5
 
-absent1785:
-	TESTQ      $0x00000400, BX
-	JE         absent1786
+absent1779:
+	TESTQ      $0x00000040, BX
+	JE         absent1780
 	VMASKMOVPS (R11)(DX*2), Y0, Y2
 	VADDPS     Y2, Y6, Y6
 
-absent1786:
-	TESTQ      $0x00000800, BX
-	JE         absent1787
+absent1780:
+	TESTQ      $0x00000080, BX
+	JE         absent1781
 	LEAQ       (R11)(DX*2), R12
 	ADDQ       DX, R12
 	VMASKMOVPS (R12), Y0, Y2
 	VADDPS     Y2, Y7, Y7
 
+absent1781:
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent1782
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent1782:
+	TESTQ      $0x00000200, BX
+	JE         absent1783
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent1783:
+	TESTQ      $0x00000400, BX
+	JE         absent1784
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
+
+absent1784:
+	TESTQ      $0x00000800, BX
+	JE         absent1785
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
+
+absent1785:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       R10, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1786
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent1786:
+	TESTQ      $0x00000020, BX
+	JE         absent1787
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
 absent1787:
+	TESTQ      $0x00000040, BX
+	JE         absent1788
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VSUBPS     Y2, Y6, Y6
+
+absent1788:
+	TESTQ      $0x00000080, BX
+	JE         absent1789
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VSUBPS     Y2, Y7, Y7
+
+absent1789:
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent1790
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent1790:
+	TESTQ      $0x00000200, BX
+	JE         absent1791
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent1791:
+	TESTQ      $0x00000400, BX
+	JE         absent1792
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
+
+absent1792:
+	TESTQ      $0x00000800, BX
+	JE         absent1793
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
+
+absent1793:
 	ADDQ       CX, R11
 	ADDQ       CX, R11
 	VSUBPS     Y6, Y4, Y3
@@ -26322,59 +26719,59 @@ absent1787:
 	VXORPS     Y7, Y7, Y7
 	ADDQ       CX, R10
 	TESTQ      $0x00000010, BX
-	JE         absent1788
+	JE         absent1794
 	VMASKMOVPS (R10), Y0, Y2
 	VADDPS     Y2, Y4, Y4
 
-absent1788:
+absent1794:
 	TESTQ      $0x00000020, BX
-	JE         absent1789
+	JE         absent1795
 	VMASKMOVPS (R10)(DX*1), Y0, Y2
 	VADDPS     Y2, Y5, Y5
 
-absent1789:
+absent1795:
 	TESTQ      $0x00000040, BX
-	JE         absent1790
+	JE         absent1796
 	VMASKMOVPS (R10)(DX*2), Y0, Y2
 	VADDPS     Y2, Y6, Y6
 
-absent1790:
+absent1796:
 	TESTQ      $0x00000080, BX
-	JE         absent1791
+	JE         absent1797
 	LEAQ       (R10)(DX*2), R11
 	ADDQ       DX, R11
 	VMASKMOVPS (R11), Y0, Y2
 	VADDPS     Y2, Y7, Y7
 
-absent1791:
+absent1797:
 	ADDQ       CX, R10
 	ADDQ       CX, R10
 	TESTQ      $0x00001000, BX
-	JE         absent1792
+	JE         absent1798
 	VMASKMOVPS (R10), Y0, Y2
 	VSUBPS     Y2, Y4, Y4
 
-absent1792:
+absent1798:
 	TESTQ      $0x00002000, BX
-	JE         absent1793
+	JE         absent1799
 	VMASKMOVPS (R10)(DX*1), Y0, Y2
 	VSUBPS     Y2, Y5, Y5
 
-absent1793:
+absent1799:
 	TESTQ      $0x00004000, BX
-	JE         absent1794
+	JE         absent1800
 	VMASKMOVPS (R10)(DX*2), Y0, Y2
 	VSUBPS     Y2, Y6, Y6
 
-absent1794:
+absent1800:
 	TESTQ      $0x00008000, BX
-	JE         absent1795
+	JE         absent1801
 	LEAQ       (R10)(DX*2), R11
 	ADDQ       DX, R11
 	VMASKMOVPS (R11), Y0, Y2
 	VSUBPS     Y2, Y7, Y7
 
-absent1795:
+absent1801:
 	ADDQ       CX, R10
 	VSUBPS     Y6, Y4, Y3
 	VMASKMOVPS Y3, Y0, (R9)
@@ -26389,7 +26786,7 @@ absent1795:
 	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
 
-skip1763:
+skip1769:
 	MOVQ toSquare+8(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, SI
@@ -26397,9 +26794,9 @@ skip1763:
 	SHLQ $0x02, R9
 	ADDQ R9, DI
 	SUBQ $0x00000001, R8
-	JGE  loop1724
+	JGE  loop1730
 
-done1725:
+done1731:
 	ADDQ $0x00000001, R8
 	VZEROUPPER
 	RET
@@ -26422,18 +26819,18 @@ TEXT ·liftGradientAVX2(SB), NOSPLIT, $0-80
 	ADDQ   R8, DI
 	MOVQ   squares+56(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done1797
+	JL     done1803
 
-loop1796:
+loop1802:
 	MOVQ SI, R9
 	MOVQ DI, R10
 	MOVQ cols+64(FP), R11
 	CMPQ BX, $0x00000033
-	JNE  skip1798
+	JNE  skip1804
 	SUBQ $0x00000008, R11
-	JL   done1800
+	JL   done1806
 
-loop1799:
+loop1805:
 	MOVQ    R9, R12
 	MOVQ    R10, R13
 	VADDPS  (R13), Y1, Y4
@@ -26502,85 +26899,17 @@ loop1799:
 	ADDQ    $0x00000020, R9
 	ADDQ    $0x00000020, R10
 	SUBQ    $0x00000008, R11
-	JGE     loop1799
+	JGE     loop1805
 
-done1800:
+done1806:
 	ADDQ $0x00000008, R11
 
-skip1798:
+skip1804:
 	SUBQ $0x00000008, R11
-	JL   done1802
+	JL   done1808
 
-loop1801:
+loop1807:
 	MOVQ    R9, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1803
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1803:
-	TESTQ   $0x00000002, BX
-	JE      absent1804
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1804:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1805
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1805:
-	TESTQ   $0x00000002, BX
-	JE      absent1806
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1806:
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1807
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1807:
-	TESTQ   $0x00000020, BX
-	JE      absent1808
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1808:
-	ADDQ    CX, R13
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
 	VXORPS  Y4, Y4, Y4
 	VXORPS  Y5, Y5, Y5
 	MOVQ    R10, R13
@@ -26597,18 +26926,86 @@ absent1809:
 
 absent1810:
 	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
 	JE      absent1811
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1811:
+	TESTQ   $0x00000002, BX
+	JE      absent1812
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1812:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1813
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1813:
+	TESTQ   $0x00000020, BX
+	JE      absent1814
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1814:
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1815
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent1815:
+	TESTQ   $0x00000002, BX
+	JE      absent1816
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent1816:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1817
 	VMOVUPS (R13), Y2
 	VSUBPS  Y2, Y4, Y4
 
-absent1811:
+absent1817:
 	TESTQ   $0x00000020, BX
-	JE      absent1812
+	JE      absent1818
 	VMOVUPS (R13)(DX*1), Y2
 	VSUBPS  Y2, Y5, Y5
 
-absent1812:
+absent1818:
 	ADDQ    CX, R13
 	VMOVUPS Y4, (R12)
 	ADDQ    AX, R12
@@ -26626,17 +27023,17 @@ absent1812:
 	MOVQ    R10, R13
 	ADDQ    CX, R13
 	TESTQ   $0x00000010, BX
-	JE      absent1813
+	JE      absent1819
 	VMOVUPS (R13), Y2
 	VSUBPS  Y2, Y4, Y4
 
-absent1813:
+absent1819:
 	TESTQ   $0x00000020, BX
-	JE      absent1814
+	JE      absent1820
 	VMOVUPS (R13)(DX*1), Y2
 	VSUBPS  Y2, Y5, Y5
 
-absent1814:
+absent1820:
 	ADDQ    CX, R13
 	VMOVUPS Y4, (R12)
 	ADDQ    AX, R12
@@ -26652,12 +27049,12 @@ absent1814:
 	ADDQ    $0x00000020, R9
 	ADDQ    $0x00000020, R10
 	SUBQ    $0x00000008, R11
-	JGE     loop1801
+	JGE     loop1807
 
-done1802:
+done1808:
 	ADDQ         $0x00000008, R11
 	CMPQ         R11, $0x00000000
-	JE           skip1815
+	JE           skip1821
 	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
@@ -26665,77 +27062,9 @@ done1802:
 	VXORPS       Y5, Y5, Y5
 	MOVQ         R10, R11
 	TESTQ        $0x00000001, BX
-	JE           absent1816
+	JE           absent1822
 	VMASKMOVPS   (R11), Y0, Y2
 	VADDPS       Y2, Y4, Y4
-
-absent1816:
-	TESTQ      $0x00000002, BX
-	JE         absent1817
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1817:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VMASKMOVPS Y4, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y1, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       R10, R11
-	TESTQ      $0x00000001, BX
-	JE         absent1818
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1818:
-	TESTQ      $0x00000002, BX
-	JE         absent1819
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1819:
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
-	JE         absent1820
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1820:
-	TESTQ      $0x00000020, BX
-	JE         absent1821
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1821:
-	ADDQ       CX, R11
-	VMASKMOVPS Y4, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y1, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       R10, R11
-	TESTQ      $0x00000001, BX
-	JE         absent1822
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
 
 absent1822:
 	TESTQ      $0x00000002, BX
@@ -26745,18 +27074,86 @@ absent1822:
 
 absent1823:
 	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
+	ADDQ       CX, R11
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       R10, R11
+	TESTQ      $0x00000001, BX
 	JE         absent1824
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent1824:
+	TESTQ      $0x00000002, BX
+	JE         absent1825
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent1825:
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1826
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent1826:
+	TESTQ      $0x00000020, BX
+	JE         absent1827
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent1827:
+	ADDQ       CX, R11
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       R10, R11
+	TESTQ      $0x00000001, BX
+	JE         absent1828
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent1828:
+	TESTQ      $0x00000002, BX
+	JE         absent1829
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent1829:
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent1830
 	VMASKMOVPS (R11), Y0, Y2
 	VSUBPS     Y2, Y4, Y4
 
-absent1824:
+absent1830:
 	TESTQ      $0x00000020, BX
-	JE         absent1825
+	JE         absent1831
 	VMASKMOVPS (R11)(DX*1), Y0, Y2
 	VSUBPS     Y2, Y5, Y5
 
-absent1825:
+absent1831:
 	ADDQ       CX, R11
 	VMASKMOVPS Y4, Y0, (R9)
 	ADDQ       AX, R9
@@ -26773,17 +27170,17 @@ absent1825:
 	VXORPS     Y5, Y5, Y5
 	ADDQ       CX, R10
 	TESTQ      $0x00000010, BX
-	JE         absent1826
+	JE         absent1832
 	VMASKMOVPS (R10), Y0, Y2
 	VSUBPS     Y2, Y4, Y4
 
-absent1826:
+absent1832:
 	TESTQ      $0x00000020, BX
-	JE         absent1827
+	JE         absent1833
 	VMASKMOVPS (R10)(DX*1), Y0, Y2
 	VSUBPS     Y2, Y5, Y5
 
-absent1827:
+absent1833:
 	ADDQ       CX, R10
 	VMASKMOVPS Y4, Y0, (R9)
 	ADDQ       AX, R9
@@ -26797,7 +27194,7 @@ absent1827:
 	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       AX, R9
 
-skip1815:
+skip1821:
 	MOVQ toSquare+8(FP), R9
 	SHLQ $0x02, R9
 	ADDQ R9, SI
@@ -26805,9 +27202,9 @@ skip1815:
 	SHLQ $0x02, R9
 	ADDQ R9, DI
 	SUBQ $0x00000001, R8
-	JGE  loop1796
+	JGE  loop1802
 
-done1797:
+done1803:
 	ADDQ $0x00000001, R8
 	VZEROUPPER
 	RET

@@ -15,11 +15,11 @@ func (t target) pack() {
 	function("pack"+t.name, "func(to *float32, toPanel int, from *float32, fromRow, depth, panels int)")
 	to, toPanel, from, fromRow, depth := argument("to"), stride("toPanel"), argument("from"), stride("fromRow"), argument("depth")
 	free := vectors{spec: t.register}
-	carriers, width := free.take(panelVectors), constant(panelVectors*t.vectorSize())
+	carriers, width := free.take(panelVectors), constant(t.panelRowSize())
 	t.countDown(depth, 1, func() {
 		write, read := copyOf(to), copyOf(from)
 		t.countDown(argument("panels"), 1, func() {
-			for line := 0; line < panelVectors*t.vectorSize(); line += cacheLine {
+			for line := 0; line < t.panelRowSize(); line += cacheLine {
 				asm.PREFETCHT0(at(read).Idx(fromRow, rowsAhead).Offset(line))
 			}
 			for j, carrier := range carriers {

@@ -44,20 +44,42 @@ func (s strip) multiply(t tile) {
 	depth := argument("depth")
 	if commonest {
 		t.unless(s.aStep, asm.JNE, floatSize, func() {
-			t.countDown(depth, unroll, func() {
-				for i := range unroll {
-					s.step(t, a, i*floatSize, b)
-				}
-				a.advance(constant(unroll * floatSize))
-				s.prefetch(panelVectors * t.vectorSize())
-			})
+			t.unless(s.bStep, asm.JNE, t.panelRowSize(), func() { s.packedSteps(t, a, b, depth) })
+			s.spacedSteps(t, a, b, depth)
 		})
 	}
 	t.countDown(depth, 1, func() {
-		s.step(t, a, 0, b)
+		s.step(t, a, 0, b, 0)
 		a.advance(s.aStep)
+		b.advance(s.bStep)
 	})
 	t.unless(argument("add"), asm.JE, 0, func() { t.combine(asm.VADDPS, copyOf(t.c), stride("cRow")) })
+}
+
+// packedSteps emits the loop for a B in panels, whose rows are a constant apart. A's rows must have no gaps.
+func (s strip) packedSteps(t tile, a, b lines, depth reg.Register) {
+	const steps = 2 * unroll
+	t.countDown(depth, steps, func() {
+		for i := range steps {
+			if s.step(t, a, i*floatSize, b, i*t.panelRowSize()); i%unroll == unroll-1 {
+				s.prefetch(t.panelRowSize())
+			}
+		}
+		a.advance(constant(steps * floatSize))
+		b.advance(constant(steps * t.panelRowSize()))
+	})
+}
+
+// spacedSteps is packedSteps for any B.
+func (s strip) spacedSteps(t tile, a, b lines, depth reg.Register) {
+	t.countDown(depth, unroll, func() {
+		for i := range unroll {
+			s.step(t, a, i*floatSize, b, 0)
+			b.advance(s.bStep)
+		}
+		a.advance(constant(unroll * floatSize))
+		s.prefetch(t.panelRowSize())
+	})
 }
 
 // prefetch brings some more of what is needed later into the L2 cache. If there is none, its step is 0 bytes.
@@ -68,27 +90,35 @@ func (s strip) prefetch(bytes int) {
 	asm.ADDQ(inMemory("aheadStep"), s.ahead)
 }
 
-// step adds the outer product of a column of A and a row of B, and moves to B's next row.
-func (s strip) step(t tile, a lines, aOffset int, b lines) {
+// step adds the outer product of a column of A and a row of B.
+func (s strip) step(t tile, a lines, aOffset int, b lines, bOffset int) {
 	row := make([]operand.Op, t.width())
 	for j := range row {
-		from := b.at(j / panelVectors).Offset(j % panelVectors * t.vectorSize())
+		from := b.at(j / panelVectors).Offset(bOffset + j%panelVectors*t.vectorSize())
 		if row[j] = from; len(t.sums) > 1 || t.masked(j) { // What is used once needs no register.
 			t.load(from, t.fromB[j], t.masked(j))
 			row[j] = t.fromB[j]
 		}
 	}
 	for i, sums := range t.sums {
-		asm.VBROADCASTSS(a.at(i).Offset(aOffset), t.fromA)
+		element := a.at(i).Offset(aOffset)
+		// A core that is shared with another thread can't issue all the instructions that its multipliers could
+		// keep up with. A multiplication that broadcasts for itself is one, unless its address has an index.
+		if t.hasMaskRegisters && element.Index == nil && len(t.sums) > 1 && t.width() <= panelVectors {
+			for j, sum := range sums {
+				asm.VFMADD231PS_BCST(element, row[j], sum)
+			}
+			continue
+		}
+		asm.VBROADCASTSS(element, t.fromA)
 		for j, sum := range sums {
 			asm.VFMADD231PS(row[j], t.fromA, sum)
 		}
 	}
 	if t.width() == panelVectors {
 		// The processor's own prefetcher is late for a panel in the L2 cache, and gives up on rows that lie far apart.
-		for line := 0; line < panelVectors*t.vectorSize(); line += cacheLine {
-			asm.PREFETCHT0(b.at(0).Idx(s.bStep, stepsAhead).Offset(line))
+		for line := 0; line < t.panelRowSize(); line += cacheLine {
+			asm.PREFETCHT0(b.at(0).Idx(s.bStep, stepsAhead).Offset(bOffset + line))
 		}
 	}
-	b.advance(s.bStep)
 }

@@ -28,8 +28,9 @@ type target struct {
 	hasMaskRegisters bool
 }
 
-func (t target) vectorSize() int { return int(t.register.Size()) }
-func (t target) lanes() int      { return t.vectorSize() / floatSize }
+func (t target) vectorSize() int   { return int(t.register.Size()) }
+func (t target) lanes() int        { return t.vectorSize() / floatSize }
+func (t target) panelRowSize() int { return panelVectors * t.vectorSize() }
 
 // vectors hands out vector registers in order. The first is kept for the mask.
 type vectors struct {
