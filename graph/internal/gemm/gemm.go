@@ -109,7 +109,16 @@ func MultiplyBatch[T kit.Number](c *op.Context, path simd.Path, p Product[T], co
 }
 
 func (j *job[T]) perform(c *op.Context, threads int) error {
-	j.plan(threads)
+	switch j.plan(threads); {
+	case j.isBetterTurned():
+		return j.performTurned(c, threads)
+	case j.isBetterSpaced():
+		return j.performSpaced(c)
+	}
+	return j.performAsPlanned(c)
+}
+
+func (j *job[T]) performAsPlanned(c *op.Context) error {
 	if j.scratchA+j.scratchB == 0 {
 		return j.run(c, nil)
 	}

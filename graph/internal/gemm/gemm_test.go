@@ -153,6 +153,47 @@ func TestRowsThatCollideInTheCacheAgreeWithGonum(t *testing.T) {
 	})
 }
 
+// planned returns the plan for an example on two threads.
+func (e example) planned(path simd.Path) *job[float32] {
+	j := &job[float32]{Product: e.Product, path: path, count: 1}
+	j.plan(2)
+	return j
+}
+
+func TestARearrangedProductHasTheBitsOfThePlannedOne(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		examples := []example{newExample(random, 16, 67, 1030, false, true, fractions(random)), newExample(random, 48, 203, 197, false, true, fractions(random))}
+		if tilings[path].rows > cacheWays {
+			e := newExample(random, tallRows+5, 4*tilings[path].tallBlock/cacheWay-3, cacheWay, false, false, fractions(random))
+			e.A = Matrix[float32]{Data: slices.DeleteFunc(e.A.Data, func(x float32) bool { return x == guard }), Stride: cacheWay}
+			examples = append(examples, e)
+		}
+		for _, e := range examples {
+			c, j := newContext(2), e.planned(path)
+			if j.aborted = &c.Aborted; !j.isBetterTurned() && !j.isBetterSpaced() {
+				t.Fatalf("%v is not rearranged", e)
+			}
+			want := e.after(func() {
+				if err := j.performAsPlanned(c); err != nil {
+					t.Fatal(err)
+				}
+			})
+			mustBeIdentical(t, e.result(t, c, path), want)
+		}
+	})
+}
+
+func TestSeveralStripsMayReadBWhereItLies(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		e := newExample(random, 3*tilings[path].rows-1, 5*cacheLine, 300, false, false, integers(random))
+		e.B = Matrix[float32]{Data: slices.DeleteFunc(e.B.Data, func(x float32) bool { return x == guard }), Stride: e.N}
+		if j := e.planned(path); j.method != glanced {
+			t.Fatalf("the plan is %+v", j.layout)
+		}
+		e.mustMatch(t, e.result(t, newContext(2), path), e.byGonum(), 0)
+	})
+}
+
 // Gonum skips zeros in A, so it is no oracle for zero times infinity.
 func TestNaNAndInfinitySpreadAsInTheTwin(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {

@@ -118,7 +118,7 @@ func (j *job[T]) chooseMethod() {
 		j.method, depth = dotted, dotsDepth
 	case !j.B.Transposed && min(j.K, depth)*j.B.Stride <= smallOperand:
 		j.method = inPlace
-	case !j.B.Transposed && j.M <= bandRows && j.K*j.B.Stride <= cachedOperand:
+	case !j.B.Transposed && j.M <= j.mostGlancingRows() && j.K*j.B.Stride <= cachedOperand:
 		j.method = glanced
 	case !j.B.Transposed && j.M <= bandRows:
 		j.method, depth = inPlace, streamDepth
@@ -126,6 +126,14 @@ func (j *job[T]) chooseMethod() {
 		depth = deepDepth
 	}
 	j.depth = evenDepth(j.K, depth)
+}
+
+// mostGlancingRows returns how many rows of A can't pay for packing B. They are more if no load of B straddles two cache lines.
+func (j *job[T]) mostGlancingRows() int {
+	if j.B.Stride%cacheLine != 0 {
+		return bandRows
+	}
+	return max(bandRows, 3*tilings[j.path].rows)
 }
 
 // evenDepth returns the depth of blocks that are about equal, and no deeper than most.
