@@ -47,11 +47,12 @@ func (l *link) Close() { l.end(net.ErrClosed) }
 // run carries frames until the link ends, and then closes the connections and tells the receiver.
 func (l *link) run(conns [laneCount]net.Conn, receiver network.Receiver) {
 	var writers, readers sync.WaitGroup
+	stopPacingWithinHost(conns[bulkLane])
 	l.lanes[urgentLane].allowDirectWrites(conns[urgentLane])
 	for i, conn := range conns {
 		writers.Go(func() { l.end(l.lanes[i].write(conn, l.ctx.Done())) })
 	}
-	readers.Go(func() { l.end(l.read(conns[urgentLane], receiver)) })
+	readers.Go(func() { l.end(l.read(newBriskReader(conns[urgentLane]), receiver)) })
 	readers.Go(func() { l.end(l.read(countingReader{conns[bulkLane], &l.bulkBytes}, receiver)) })
 	<-l.ctx.Done()
 	for _, conn := range conns {

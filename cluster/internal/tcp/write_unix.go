@@ -7,16 +7,19 @@ import (
 	"syscall"
 )
 
-// writeWithoutWaiting returns a function that writes what the socket takes at once, and
-// says how much that was. It leaves errors for an ordinary write to find. For a
-// connection that is not a bare socket, such as one with TLS, it returns nil.
-func writeWithoutWaiting(conn net.Conn) func([]byte) int {
-	socket, ok := conn.(*net.TCPConn)
-	if !ok {
-		return nil
+// bareSocket returns nil for a connection that is more than a socket, such as one with TLS.
+func bareSocket(conn net.Conn) (raw syscall.RawConn) {
+	if socket, ok := conn.(*net.TCPConn); ok {
+		raw, _ = socket.SyscallConn() // It fails only for a zero TCPConn.
 	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
+	return raw
+}
+
+// writeWithoutWaiting returns a function that writes what the socket takes at once, and
+// says how much that was. It leaves errors for an ordinary write to find. It needs a bare socket, or returns nil.
+func writeWithoutWaiting(conn net.Conn) func([]byte) int {
+	raw := bareSocket(conn)
+	if raw == nil {
 		return nil
 	}
 	var (
@@ -24,7 +27,7 @@ func writeWithoutWaiting(conn net.Conn) func([]byte) int {
 		written int
 	)
 	write := func(fd uintptr) (done bool) {
-		written, _ = syscall.Write(int(fd), data)
+		written, _ = writeNow(fd, data)
 		return true
 	}
 	return func(p []byte) int {

@@ -1,0 +1,73 @@
+package tcp
+
+import (
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"time"
+	"unsafe"
+)
+
+// An ordinary system call wakes the Go runtime's monitor thread if the process was idle, as a task
+// is before most small frames. That is a third of a hop's time. A call that can't block may be raw instead.
+func rawTransfer(call, fd uintptr, p []byte) (int, error) {
+	n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+func writeNow(fd uintptr, p []byte) (int, error) { return rawTransfer(syscall.SYS_WRITE, fd, p) }
+
+// monitorNap bounds the monitor's sleep after a raw read. The frame may start kernels on every
+// core, and then only the monitor can make room for the reader of an abort or a heartbeat.
+const monitorNap = 10 * time.Millisecond
+
+// briskReader reads a socket with raw calls, for as long as a timer is set. The monitor sleeps no later than any timer.
+type briskReader struct {
+	socket  syscall.RawConn
+	attempt func(fd uintptr) (done bool) // try, bound once
+	timer   *time.Timer
+	rawEnds time.Time
+
+	buffer []byte
+	count  int
+	err    error
+}
+
+func newBriskReader(conn net.Conn) io.Reader {
+	socket := bareSocket(conn)
+	if socket == nil {
+		return conn
+	}
+	r := &briskReader{socket: socket, timer: time.AfterFunc(0, func() {})}
+	r.attempt = r.try
+	return r
+}
+
+func (r *briskReader) try(fd uintptr) (done bool) {
+	if now := time.Now(); now.Before(r.rawEnds) {
+		r.count, r.err = rawTransfer(syscall.SYS_READ, fd, r.buffer)
+	} else {
+		r.rawEnds = now.Add(monitorNap)
+		r.timer.Reset(monitorNap)
+		r.count, r.err = syscall.Read(int(fd), r.buffer) // It wakes the monitor, which sees the timer.
+	}
+	return r.err != syscall.EAGAIN //nolint:errorlint // It is not wrapped.
+}
+
+func (r *briskReader) Read(p []byte) (int, error) {
+	r.buffer = p
+	err := r.socket.Read(r.attempt)
+	switch r.buffer = nil; {
+	case err != nil:
+		return 0, err
+	case r.err != nil:
+		return 0, os.NewSyscallError("read", r.err)
+	case r.count == 0 && len(p) > 0:
+		return 0, io.EOF
+	}
+	return r.count, nil
+}
