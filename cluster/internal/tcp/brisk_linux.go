@@ -10,7 +10,7 @@ import (
 )
 
 // An ordinary system call wakes the Go runtime's monitor thread if the process was idle, as a task
-// is before most small frames. That is a third of a hop's time. A call that can't block may be raw instead.
+// is before most small frames. That is a quarter of a hop's time. A call that can't block may be raw instead.
 func rawTransfer(call, fd uintptr, p []byte) (int, error) {
 	n, _, errno := syscall.RawSyscall(call, fd, uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
 	if errno != 0 {
