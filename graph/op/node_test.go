@@ -18,7 +18,7 @@ const (
 
 type dtypes = []tensor.DType
 
-func define(signature string) *op.Def { return &op.Def{Proto: must(op.ParseSignature(signature))} }
+func define(signature string) *op.Def { return &op.Def{Proto: must(parseSignature(signature))} }
 
 func TestAttrsReadAsTheyWereWritten(t *testing.T) {
 	body := &tfpb.NameAttrList{Name: "body"}

@@ -21,6 +21,15 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// parseSignature returns what a registry makes of a signature.
+func parseSignature(text string) (*tfpb.OpDef, error) {
+	var registry op.Registry
+	if err := registry.Add(op.Op{Signature: text}); err != nil {
+		return nil, err
+	}
+	return registry.Find(registry.Names()[0]).Proto, nil
+}
+
 func errorOf[T any](_ T, err error) error { return err }
 
 func printsAs(t *testing.T, want string, values ...any) {
@@ -43,7 +52,7 @@ func parsesAs(t *testing.T, signature, text string) {
 	if err := prototext.Unmarshal([]byte(text), want); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := op.ParseSignature(signature); err != nil || !proto.Equal(got, want) {
+	if got, err := parseSignature(signature); err != nil || !proto.Equal(got, want) {
 		t.Errorf("%s:\n got %v (%v)\nwant %v", signature, got, err, want)
 	}
 }
@@ -107,11 +116,11 @@ func TestSignatureErrorsSayWhatWasExpected(t *testing.T) {
 		"F(x: T) -> () {T: int}":       "T to be declared as type",
 		"F(x: N * N) -> ()":            "N to be declared as type",
 	} {
-		wantError(t, errorOf(op.ParseSignature(signature)), codes.InvalidArgument, "expected "+words)
+		wantError(t, errorOf(parseSignature(signature)), codes.InvalidArgument, "expected "+words)
 	}
 	const whole = "F(a: &T, b: N * T, c: U...) -> (d: bool) {s: x|'y z' = x, l: list(shape) >= 1 = [?, [1]]}"
 	for end := range len(whole) {
-		if _, err := op.ParseSignature(whole[:end]); err == nil && !strings.HasSuffix(strings.TrimSpace(whole[:end]), "(d: bool)") {
+		if _, err := parseSignature(whole[:end]); err == nil && !strings.HasSuffix(strings.TrimSpace(whole[:end]), "(d: bool)") {
 			t.Errorf("%q was accepted", whole[:end])
 		}
 	}

@@ -1,3 +1,5 @@
+//go:build generate
+
 // Generate compiles each */*.proto below the working folder to Go, without protoc.
 package main
 

@@ -1,3 +1,5 @@
+//go:build generate
+
 // Command generate writes package gemm's assembly. Each routine is described once,
 // and emitted for every instruction set. Each has a plain twin in that package.
 package main

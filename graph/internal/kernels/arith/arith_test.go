@@ -1,4 +1,4 @@
-package arith
+package arith_test
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -102,12 +103,14 @@ func TestResults(t *testing.T) {
 		{"Cast", op.With("DstT", tensor.Float16, "Truncate", true), list(f32(1.9999)), half(1.9990234375)},
 		{"Cast", op.With("DstT", tensor.String), list(vec("a")), vec("a")},
 	} {
-		t.Run(test.op, func(t *testing.T) { kerneltest.New(t, Ops()).Gives(test.want, test.op, test.attrs, test.inputs...) })
+		t.Run(test.op, func(t *testing.T) {
+			kerneltest.New(t, arith.Ops()).Gives(test.want, test.op, test.attrs, test.inputs...)
+		})
 	}
 }
 
 func TestBadInputs(t *testing.T) {
-	d, scalar := kerneltest.New(t, Ops()), tensor.Scalar[int32]
+	d, scalar := kerneltest.New(t, arith.Ops()), tensor.Scalar[int32]
 	for _, test := range []struct {
 		op, words string
 		inputs    []*tensor.Tensor
@@ -141,7 +144,7 @@ func TestBadInputs(t *testing.T) {
 }
 
 func TestCastBetweenEveryPairOfTypes(t *testing.T) {
-	d := kerneltest.New(t, Ops())
+	d := kerneltest.New(t, arith.Ops())
 	forms := list(
 		vec(false, true), vec[int8](0, 1), vec[int16](0, 1), i32(0, 1), vec[int64](0, 1),
 		vec[uint8](0, 1), vec[uint16](0, 1), vec[uint32](0, 1), vec[uint64](0, 1),
@@ -160,13 +163,13 @@ func TestAddNOfOptionals(t *testing.T) {
 	optional := func(value float32) *tensor.Tensor {
 		return tensor.Scalar(tensor.Box{Value: &boxed.Optional{Present: true, Components: list(f32(value))}})
 	}
-	sum := kerneltest.New(t, Ops()).Run("AddN", nil, optional(1), optional(2), optional(4))[0]
+	sum := kerneltest.New(t, arith.Ops()).Run("AddN", nil, optional(1), optional(2), optional(4))[0]
 	kerneltest.Near(t, tensor.MustData[tensor.Box](sum)[0].Value.Encode().Tensors[0], f32(7), 0)
 }
 
 func TestInference(t *testing.T) {
 	const unknown = tensor.Unknown
-	d := kerneltest.New(t, Ops())
+	d := kerneltest.New(t, arith.Ops())
 	shaped := func(dims ...int) op.Fact { return op.Fact{Shape: tensor.Ranked(dims...)} }
 	known := func(value int32) op.Fact { return op.FactOf(tensor.Scalar(value)) }
 	lenient := op.With("incompatible_shape_error", false)

@@ -58,8 +58,9 @@ func inferCast(in *op.Inference) error {
 // conversion sets one tensor from another of the same size.
 type conversion func(c *op.Context, to, from *tensor.Tensor) error
 
+// converting is compiled for every pair of types, so it does without [unary] and its methods.
 func converting[From, To tensor.Element](loop unaryLoop[From, To]) conversion {
-	return unary[From, To]{loop, 1}.apply
+	return func(c *op.Context, to, from *tensor.Tensor) error { return applyLoop(c, loop, 1, to, from) }
 }
 
 // conversionBetween returns nil if there is none. A type that Go doesn't count as a

@@ -1,4 +1,4 @@
-package arith
+package arith_test
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -46,7 +47,7 @@ func operandOf(r *rand.Rand, full tensor.Shape) *tensor.Tensor {
 }
 
 func TestAFormulaGivesWhatItsOpsDo(t *testing.T) {
-	d, r := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(7, 8))
+	d, r := kerneltest.New(t, arith.Ops()), rand.New(rand.NewPCG(7, 8))
 	names := slices.Sorted(maps.Keys(vector.Functions))
 	shapes := []tensor.Shape{{1}, {19}, {4100}, {3, 5}, {2, 0, 3}, {2, 3, 4}, {70, 1, 61}, {3, 2051}, {1500, 3}}
 	for trial := range 400 {
@@ -76,14 +77,14 @@ func TestAFormulaGivesWhatItsOpsDo(t *testing.T) {
 }
 
 func TestAFormulaBlamesTheNodeWhoseShapesClash(t *testing.T) {
-	_, err := kerneltest.New(t, Ops()).Try(fusedName, formulaAttrs([]string{"Neg", "Mul", "Exp"}, 0, 2, 1, 3), zeros(2), zeros(3))
+	_, err := kerneltest.New(t, arith.Ops()).Try(fusedName, formulaAttrs([]string{"Neg", "Mul", "Exp"}, 0, 2, 1, 3), zeros(2), zeros(3))
 	if cause, ok := errors.AsType[*errs.Error](err); !ok || cause.Node != "step1" || cause.Op != "Mul" || cause.Code != codes.InvalidArgument {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestABadFormulaIsRefused(t *testing.T) {
-	d := kerneltest.New(t, Ops())
+	d := kerneltest.New(t, arith.Ops())
 	d.Fails(codes.InvalidArgument, "the choices are", fusedName, formulaAttrs([]string{"MatMul"}, 0, 0), zeros(2))
 	d.Fails(codes.InvalidArgument, "2 operands in [0, 1)", fusedName, formulaAttrs([]string{"Mul"}, 0, 1), zeros(2))
 	d.Fails(codes.InvalidArgument, "2 operands", fusedName, formulaAttrs([]string{"Mul"}, 0), zeros(2))

@@ -1,4 +1,4 @@
-package arith
+package arith_test
 
 import (
 	"math"
@@ -6,13 +6,14 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 func TestInversesUndoTheirFunctions(t *testing.T) {
-	d := kerneltest.New(t, Ops())
+	d := kerneltest.New(t, arith.Ops())
 	for function, inverse := range map[string]string{
 		"Exp": "Log", "Expm1": "Log1p", "Sin": "Asin", "Cos": "Acos", "Tan": "Atan",
 		"Sinh": "Asinh", "Cosh": "Acosh", "Tanh": "Atanh", "Reciprocal": "Inv",
@@ -25,7 +26,7 @@ func TestInversesUndoTheirFunctions(t *testing.T) {
 
 // The expected values at the edges are TensorFlow's.
 func TestFunctionsOfOneNumber(t *testing.T) {
-	d, edges := kerneltest.New(t, Ops()), f32(nan, inf, -inf, 0, -1, 1, -2.5)
+	d, edges := kerneltest.New(t, arith.Ops()), f32(nan, inf, -inf, 0, -1, 1, -2.5)
 	for name, want := range map[string]*tensor.Tensor{
 		"Abs":      f32(nan, inf, inf, 0, 1, 1, 2.5),
 		"Sign":     f32(nan, 1, -1, 0, -1, 1, -1),
@@ -46,7 +47,7 @@ func TestFunctionsOfOneNumber(t *testing.T) {
 		"IsInf":    vec(false, true, true, false, false, false, false),
 		"IsFinite": vec(false, false, false, true, true, true, true),
 	} {
-		t.Run(name, func(t *testing.T) { kerneltest.New(t, Ops()).Gives(want, name, nil, edges) })
+		t.Run(name, func(t *testing.T) { kerneltest.New(t, arith.Ops()).Gives(want, name, nil, edges) })
 	}
 	for name, want := range map[string]*tensor.Tensor{
 		"ReluGrad":     f32(0, 2, 0, 0, 0, 2, 0),
@@ -82,12 +83,12 @@ func TestFunctionsOfTwoNumbers(t *testing.T) {
 		"LessEqual":         vec(true, false, false, false, true, false),
 		"ApproximateEqual":  vec(true, false, false, false, false, false),
 	} {
-		t.Run(name, func(t *testing.T) { kerneltest.New(t, Ops()).Gives(want, name, nil, x, y) })
+		t.Run(name, func(t *testing.T) { kerneltest.New(t, arith.Ops()).Gives(want, name, nil, x, y) })
 	}
 }
 
 func TestIntegersAndBits(t *testing.T) {
-	d, i8 := kerneltest.New(t, Ops()), vec[int8]
+	d, i8 := kerneltest.New(t, arith.Ops()), vec[int8]
 	d.Gives(i32(3, -3), "Div", nil, i32(7, -7), i32(2))
 	d.Gives(i32(1, -1), "Mod", nil, i32(7, -7), i32(-2))
 	d.Gives(i32(1, -243, 0), "Pow", nil, i32(0, -3, 2), i32(0, 5, 32))
@@ -105,7 +106,7 @@ func TestIntegersAndBits(t *testing.T) {
 }
 
 func TestComplexNumbers(t *testing.T) {
-	d, z := kerneltest.New(t, Ops()), vec[complex64](3+4i)
+	d, z := kerneltest.New(t, arith.Ops()), vec[complex64](3+4i)
 	d.Gives(z, "Complex", nil, f32(3), f32(4))
 	d.Gives(f32(3), "Real", nil, z)
 	d.Gives(f32(4), "Imag", nil, z)
@@ -120,7 +121,7 @@ func TestComplexNumbers(t *testing.T) {
 }
 
 func TestOtherReductionsAndScans(t *testing.T) {
-	d, grid, last := kerneltest.New(t, Ops()), tensor.Of([]float32{3, -4, 1, nan}, 2, 2), tensor.Scalar[int32](-1)
+	d, grid, last := kerneltest.New(t, arith.Ops()), tensor.Of([]float32{3, -4, 1, nan}, 2, 2), tensor.Scalar[int32](-1)
 	d.Gives(f32(-12, nan), "Prod", nil, grid, last)
 	d.Gives(f32(3, nan), "Max", nil, grid, last)
 	d.Gives(f32(-4, nan), "Min", nil, grid, last)
@@ -139,7 +140,7 @@ func TestOtherReductionsAndScans(t *testing.T) {
 }
 
 func TestClipsChecksAndSpacings(t *testing.T) {
-	d, number, count := kerneltest.New(t, Ops()), tensor.Scalar[float32], tensor.Scalar[int32]
+	d, number, count := kerneltest.New(t, arith.Ops()), tensor.Scalar[float32], tensor.Scalar[int32]
 	d.Gives(f32(nan, 1, 3, 2), "ClipByValue", nil, f32(nan, 1, 5, 5), f32(0, nan, 3, 0), number(2))
 	d.Gives(f32(1, 1.5, 2), "LinSpace", nil, number(1), number(2), count(3))
 	d.Gives(f32(1), "LinSpace", nil, number(1), number(2), count(1))

@@ -1,10 +1,11 @@
-package arith
+package arith_test
 
 import (
 	"bytes"
 	"math/rand/v2"
 	"testing"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -12,38 +13,46 @@ import (
 
 // scramble fills a tensor with any bits that are values of its type.
 func scramble(random *rand.Rand, t *tensor.Tensor) {
+	values := 256
+	if t.DType() == tensor.Bool {
+		values = 2
+	}
 	for i := range t.Bytes() {
-		t.Bytes()[i] = byte(random.IntN(either(t.DType() == tensor.Bool, 2, 256)))
+		t.Bytes()[i] = byte(random.IntN(values))
 	}
 }
 
 func TestEveryReplayGivesItsKernelsBits(t *testing.T) {
-	d, random, checked := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(1, 2)), 0
+	d, random, checked := kerneltest.New(t, arith.Ops()), rand.New(rand.NewPCG(1, 2)), 0
 	var registry op.Registry
-	if err := registry.Add(Ops()...); err != nil {
+	if err := registry.Add(arith.Ops()...); err != nil {
 		t.Fatal(err)
 	}
-	for key, replayer := range replayers() {
-		if replayer == nil || !key.dtype.IsPlain() {
-			continue
+	for _, name := range registry.Names() {
+		for dtype := tensor.Float32; dtype <= tensor.Uint64; dtype++ {
+			if !dtype.IsPlain() {
+				continue
+			}
+			inputs := make([]*tensor.Tensor, len(registry.Find(name).Proto.GetInputArg()))
+			for i := range inputs {
+				if inputs[i], _ = tensor.New(dtype, tensor.Shape{19}); i == 1 && random.IntN(2) == 0 {
+					inputs[i], _ = tensor.New(dtype, nil)
+				}
+			}
+			node, _, err := d.Prepare(name, nil, inputs...)
+			if err != nil || arith.Replayer(node) == nil || node.InputTypes[0] != dtype {
+				continue
+			}
+			output := d.Run(name, nil, inputs...)[0]
+			replay := arith.Replayer(node)(output, inputs)
+			for _, input := range inputs {
+				scramble(random, input)
+			}
+			if replay(); !bytes.Equal(output.Bytes(), d.Run(name, nil, inputs...)[0].Bytes()) {
+				t.Errorf("%s gives other bits for %v", name, inputs)
+			}
+			checked++
 		}
-		inputs := make([]*tensor.Tensor, len(registry.Find(key.name).Proto.GetInputArg()))
-		for i := range inputs {
-			inputs[i], _ = tensor.New(key.dtype, either(i == 1 && random.IntN(2) == 0, nil, tensor.Shape{19}))
-		}
-		node, _, err := d.Prepare(key.name, nil, inputs...)
-		if err != nil { // Its default Tout is for another type.
-			continue
-		}
-		output := d.Run(key.name, nil, inputs...)[0]
-		replay := Replayer(node)(output, inputs)
-		for _, input := range inputs {
-			scramble(random, input)
-		}
-		if replay(); !bytes.Equal(output.Bytes(), d.Run(key.name, nil, inputs...)[0].Bytes()) {
-			t.Errorf("%v gives other bits for %v", key, inputs)
-		}
-		checked++
 	}
 	if checked < 200 {
 		t.Errorf("only %d replays were checked", checked)

@@ -1,4 +1,4 @@
-package arith
+package arith_test
 
 import (
 	"math/rand/v2"
@@ -7,12 +7,13 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 func TestSelect(t *testing.T) {
-	d, x, y := kerneltest.New(t, Ops()), tensor.Of([]string{"a", "b", "c", "d"}, 2, 2), filled(tensor.Shape{2, 2}, "-")
+	d, x, y := kerneltest.New(t, arith.Ops()), tensor.Of([]string{"a", "b", "c", "d"}, 2, 2), filled(tensor.Shape{2, 2}, "-")
 	d.Gives(y, "Select", nil, tensor.Scalar(false), x, y)
 	d.Gives(tensor.Of([]string{"a", "b", "-", "-"}, 2, 2), "Select", nil, vec(true, false), x, y)
 	d.Gives(tensor.Of([]string{"a", "-", "c", "-"}, 2, 2), "SelectV2", nil, vec(true, false), x, y)
@@ -24,7 +25,7 @@ func TestSelect(t *testing.T) {
 }
 
 func TestSelectV2MatchesItsTwin(t *testing.T) {
-	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(4, 4))
+	d, random := kerneltest.New(t, arith.Ops()), rand.New(rand.NewPCG(4, 4))
 	for _, shape := range shapes(random) {
 		sides := [3]tensor.Shape{slices.Clone(shape), slices.Clone(shape), slices.Clone(shape)}
 		for axis := range shape {

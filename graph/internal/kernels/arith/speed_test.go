@@ -1,8 +1,9 @@
-package arith
+package arith_test
 
 import (
 	"testing"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -12,7 +13,7 @@ import (
 
 // caller returns a function that runs an op as an executor would, with a first input that is the kernel's alone.
 func caller(t testing.TB, name string, attrs op.Attrs, inputs []*tensor.Tensor) func() {
-	d := kerneltest.New(t, Ops())
+	d := kerneltest.New(t, arith.Ops())
 	d.Threads = parallel.NewPool(1)
 	_, kernel, err := d.Prepare(name, attrs, inputs...)
 	if err != nil {

@@ -1,10 +1,11 @@
-package arith
+package arith_test
 
 import (
 	"math/rand/v2"
 	"slices"
 	"testing"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -51,7 +52,7 @@ func checkInts(t *testing.T, got *tensor.Tensor, shape tensor.Shape, want []int3
 }
 
 func TestBroadcastingMatchesItsTwin(t *testing.T) {
-	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(1, 1))
+	d, random := kerneltest.New(t, arith.Ops()), rand.New(rand.NewPCG(1, 1))
 	for _, shape := range shapes(random) {
 		sides := [2]tensor.Shape{slices.Clone(shape), slices.Clone(shape)}
 		for axis := range shape {
@@ -73,7 +74,7 @@ func TestBroadcastingMatchesItsTwin(t *testing.T) {
 }
 
 func TestSumMatchesItsTwin(t *testing.T) {
-	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(2, 2))
+	d, random := kerneltest.New(t, arith.Ops()), rand.New(rand.NewPCG(2, 2))
 	for _, shape := range shapes(random) {
 		input, x := randomInts(random, shape)
 		for range 3 {
@@ -91,7 +92,7 @@ func TestSumMatchesItsTwin(t *testing.T) {
 }
 
 func TestCumsumMatchesItsTwin(t *testing.T) {
-	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(3, 3))
+	d, random := kerneltest.New(t, arith.Ops()), rand.New(rand.NewPCG(3, 3))
 	for _, shape := range shapes(random) {
 		if len(shape) == 0 {
 			continue
@@ -116,7 +117,7 @@ func TestCumsumMatchesItsTwin(t *testing.T) {
 }
 
 func TestLongFloat32SumsAreAccurate(t *testing.T) {
-	d, tenths := kerneltest.New(t, Ops()), filled[float32](tensor.Shape{500000, 2}, 0.1)
+	d, tenths := kerneltest.New(t, arith.Ops()), filled[float32](tensor.Shape{500000, 2}, 0.1)
 	kerneltest.Near(t, d.Run("Sum", nil, tenths, i32(0, 1))[0], tensor.Scalar[float32](100000), 0)
 	kerneltest.Near(t, d.Run("Mean", nil, tenths, i32(0))[0], f32(0.1, 0.1), 0)
 }

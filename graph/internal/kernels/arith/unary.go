@@ -23,17 +23,17 @@ func (u unary[T, R]) kernel() op.Kernel {
 	dtype := tensor.DTypeOf[R]()
 	return func(c *op.Context) error {
 		x := c.Inputs[0]
-		return u.apply(c, c.OverwriteInput(0, dtype, x.Shape(), x), x)
+		return applyLoop(c, u.loop, u.cost, c.OverwriteInput(0, dtype, x.Shape(), x), x)
 	}
 }
 
-func (u unary[T, R]) apply(c *op.Context, to, from *tensor.Tensor) error {
+func applyLoop[T, R tensor.Element](c *op.Context, loop unaryLoop[T, R], cost int, to, from *tensor.Tensor) error {
 	y, x := tensor.MustData[R](to), tensor.MustData[T](from)
-	if kit.WorthSharing(len(y), u.cost) {
-		return c.Parallel(len(y), u.cost, func(first, end int) { u.loop(y[first:end], x[first:end]) })
+	if kit.WorthSharing(len(y), cost) {
+		return c.Parallel(len(y), cost, func(first, end int) { loop(y[first:end], x[first:end]) })
 	}
 	if len(y) > 0 {
-		u.loop(y, x)
+		loop(y, x)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package order
+package order_test
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/order"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -26,7 +27,7 @@ func matrix[T tensor.Element](rows int, values ...T) *tensor.Tensor {
 
 // The expected values are TensorFlow's.
 func TestResults(t *testing.T) {
-	d, edges := kerneltest.New(t, Ops()), matrix(4, nan, 1, 2, 1, nan, 2, nan, nan, nan, -inf, -inf, -inf)
+	d, edges := kerneltest.New(t, order.Ops()), matrix(4, nan, 1, 2, 1, nan, 2, nan, nan, nan, -inf, -inf, -inf)
 	d.Gives(tensor.Of([]int64{2, 2, 0, 0}), "ArgMax", nil, edges, scalar(1))
 	d.Gives(tensor.Of([]int32{1, 0, 0, 0}), "ArgMin", op.With("output_type", tensor.Int32), edges, scalar(-1))
 	d.Gives(tensor.Scalar[int64](1), "ArgMax", nil, tensor.Of([]bool{false, true, true}), scalar(0))
@@ -45,7 +46,7 @@ func TestResults(t *testing.T) {
 }
 
 func TestBadInputs(t *testing.T) {
-	d, x := kerneltest.New(t, Ops()), matrix[float32](2, 1, 2, 3, 4)
+	d, x := kerneltest.New(t, order.Ops()), matrix[float32](2, 1, 2, 3, 4)
 	d.Fails(codes.InvalidArgument, "is empty", "ArgMax", nil, matrix[float32](2), scalar(1))
 	d.Fails(codes.InvalidArgument, "axis 2", "ArgMin", nil, x, scalar(2))
 	d.Fails(codes.InvalidArgument, "don't fit in int16", "ArgMax", op.With("output_type", tensor.Int16), tensor.Of(make([]int8, 40000)), scalar(0))
@@ -68,7 +69,7 @@ func ranking(x []int32, n, stride int) []int32 {
 }
 
 func TestArgMaxAndTopKMatchASort(t *testing.T) {
-	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(1, 1))
+	d, random := kerneltest.New(t, order.Ops()), rand.New(rand.NewPCG(1, 1))
 	shapes := []tensor.Shape{{5, 70, 150}, {300, 3, 50}}
 	for range 60 {
 		shapes = append(shapes, tensor.Shape{1 + random.IntN(3), 1 + random.IntN(5), 1 + random.IntN(20)})
@@ -103,7 +104,7 @@ func TestArgMaxAndTopKMatchASort(t *testing.T) {
 }
 
 func TestInference(t *testing.T) {
-	d, input := kerneltest.New(t, Ops()), op.Fact{Shape: tensor.Ranked(4, tensor.Unknown, 6)}
+	d, input := kerneltest.New(t, order.Ops()), op.Fact{Shape: tensor.Ranked(4, tensor.Unknown, 6)}
 	for name, want := range map[string]string{"ArgMax": "[4,6]", "TopKV2": "[4,?,1]"} {
 		facts, err := d.Infer(name, nil, []*tensor.Tensor{scalar(0), scalar(0)}, input, op.FactOf(scalar(1)))
 		if err != nil || facts[0].Shape.String() != want {

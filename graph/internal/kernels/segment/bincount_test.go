@@ -1,4 +1,4 @@
-package segment
+package segment_test
 
 import (
 	"testing"
@@ -6,12 +6,13 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 func TestCountingRaggedRows(t *testing.T) {
-	d, splits, values := kerneltest.New(t, Ops()), tensor.Of([]int64{0, 2, 2, 5}), i32(1, 1, 0, 9, 1)
+	d, splits, values := kerneltest.New(t, segment.Ops()), tensor.Of([]int64{0, 2, 2, 5}), i32(1, 1, 0, 9, 1)
 	weights, none := tensor.Of([]float32{1, 2, 4, 8, 16}), tensor.Of([]float32{})
 	d.Gives(tensor.Of([]float32{0, 3, 0, 0, 4, 16}, 3, 2), "RaggedBincount", nil, splits, values, scalar(2), weights)
 	d.Gives(tensor.Of([]float32{0, 1, 0, 0, 1, 1}, 3, 2), "RaggedBincount", op.With("binary_output", true), splits, values, scalar(2), none)

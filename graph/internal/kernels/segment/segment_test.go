@@ -1,4 +1,4 @@
-package segment
+package segment_test
 
 import (
 	"math"
@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -19,7 +20,7 @@ func i32(values ...int32) *tensor.Tensor   { return tensor.Of(values) }
 var scalar = tensor.Scalar[int32]
 
 func TestReductions(t *testing.T) {
-	d, data, ids := kerneltest.New(t, Ops()), f32(-2, -4, 5), i32(1, 1, 3)
+	d, data, ids := kerneltest.New(t, segment.Ops()), f32(-2, -4, 5), i32(1, 1, 3)
 	d.Gives(f32(0, -6, 0, 5), "SegmentSum", nil, data, ids)
 	d.Gives(f32(0, -3, 0, 5), "SegmentMean", nil, data, ids)
 	d.Gives(f32(1, 8, 1, 5), "SegmentProd", nil, data, ids)
@@ -39,7 +40,7 @@ func TestReductions(t *testing.T) {
 }
 
 func TestSparseReductionsAndGradients(t *testing.T) {
-	d, data, indices, ids := kerneltest.New(t, Ops()), f32(1, 2, 4, 8), i32(3, 0, 3), i32(0, 0, 2)
+	d, data, indices, ids := kerneltest.New(t, segment.Ops()), f32(1, 2, 4, 8), i32(3, 0, 3), i32(0, 0, 2)
 	d.Gives(f32(9, 0, 8), "SparseSegmentSum", nil, data, indices, ids)
 	d.Gives(f32(4.5, 0, 8, 0), "SparseSegmentMeanWithNumSegments", nil, data, indices, ids, scalar(4))
 	d.Gives(f32(9/math.Sqrt2, 0, 8), "SparseSegmentSqrtN", nil, data, indices, ids)
@@ -51,7 +52,7 @@ func TestSparseReductionsAndGradients(t *testing.T) {
 }
 
 func TestBinCounts(t *testing.T) {
-	d, values := kerneltest.New(t, Ops()), tensor.Of([]int32{1, 1, 5, 0}, 2, 2)
+	d, values := kerneltest.New(t, segment.Ops()), tensor.Of([]int32{1, 1, 5, 0}, 2, 2)
 	d.Gives(f32(1, 2, 0), "Bincount", nil, values, scalar(3), f32())
 	d.Gives(f32(8, 3), "Bincount", nil, values, scalar(2), f32(1, 2, 4, 8))
 	d.Gives(f32(), "Bincount", nil, values, scalar(0), f32())
@@ -60,7 +61,7 @@ func TestBinCounts(t *testing.T) {
 }
 
 func TestBadInputs(t *testing.T) {
-	d, data := kerneltest.New(t, Ops()), f32(1, 2)
+	d, data := kerneltest.New(t, segment.Ops()), f32(1, 2)
 	fails := func(words, name string, inputs ...*tensor.Tensor) {
 		t.Helper()
 		d.Fails(codes.InvalidArgument, words, name, nil, inputs...)
@@ -85,7 +86,7 @@ func TestBadInputs(t *testing.T) {
 
 func TestSharedSumsMatchAPlainLoop(t *testing.T) {
 	const rows, width, segments = 3000, 40, 17
-	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(1, 1))
+	d, random := kerneltest.New(t, segment.Ops()), rand.New(rand.NewPCG(1, 1))
 	data, ids, want := make([]float32, rows*width), make([]int32, rows), make([]float32, segments*width)
 	for i := range ids {
 		ids[i] = random.Int32N(segments)
@@ -99,7 +100,7 @@ func TestSharedSumsMatchAPlainLoop(t *testing.T) {
 }
 
 func TestInference(t *testing.T) {
-	facts, err := kerneltest.New(t, Ops()).Infer("UnsortedSegmentSum", nil, slices.Repeat([]*tensor.Tensor{i32()}, 3),
+	facts, err := kerneltest.New(t, segment.Ops()).Infer("UnsortedSegmentSum", nil, slices.Repeat([]*tensor.Tensor{i32()}, 3),
 		op.Fact{Shape: tensor.Ranked(2, 3, 4)}, op.Fact{Shape: tensor.OfRank(2)}, op.FactOf(scalar(7)))
 	if err != nil || facts[0].Shape.String() != "[7,4]" {
 		t.Errorf("got %v, %v", facts, err)

@@ -1,3 +1,5 @@
+//go:build generate
+
 // Command generate writes package vector's assembly. Each function is a formula
 // here, and has a plain twin beside its exported name.
 package main

@@ -1,3 +1,5 @@
+//go:build generate
+
 // Command generate writes the AVX2 loops of the commonest optimizers. Each does
 // the operations of its formula in formulas.go in the same order, for the same bits.
 package main

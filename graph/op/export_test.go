@@ -1,3 +1,0 @@
-package op
-
-var ParseSignature = parseSignature
