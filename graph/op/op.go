@@ -93,14 +93,15 @@ func (r *Registry) Add(ops ...Op) error {
 	return nil
 }
 
-// put takes over the map of definitions, which replace those of their names.
+// put adds definitions, or replaces those of their names.
 func (r *Registry) put(defs map[string]*Def) {
-	for name, def := range r.defs {
-		if defs[name] == nil {
-			defs[name] = def
-		}
+	switch {
+	case r.defs == nil:
+		r.defs = defs
+	case len(defs) > 0:
+		r.defs = maps.Clone(r.defs)
+		maps.Copy(r.defs, defs)
 	}
-	r.defs = defs
 }
 
 // Find returns the op of this name, or nil.

@@ -43,7 +43,15 @@ type Pool struct {
 	// Limit, if set, is asked whenever the pool needs new memory. It either calls allocate or refuses.
 	Limit func(bytes int, allocate func()) error
 
-	classes [sizeClassCount]sync.Pool
+	// They lie apart, since package sync keeps a used pool alive for two collections, with whatever it is part of.
+	classes atomic.Pointer[[sizeClassCount]sync.Pool]
+}
+
+func (p *Pool) class(i int) *sync.Pool {
+	if p.classes.Load() == nil {
+		p.classes.CompareAndSwap(nil, new([sizeClassCount]sync.Pool))
+	}
+	return &p.classes.Load()[i]
 }
 
 // sizeClass returns the smallest class that holds so many bytes, and its capacity.
@@ -65,7 +73,7 @@ func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
 	var b *block
 	class, capacity := sizeClass(shape.Size() * dtype.Size())
 	if dtype.IsPlain() {
-		b, _ = p.classes[class].Get().(*block)
+		b, _ = p.class(class).Get().(*block)
 		if b == nil && capacity >= largeBlock {
 			b = p.borrow(class)
 		}
@@ -86,7 +94,7 @@ func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
 // Layers of many sizes then need little more memory than the largest do.
 func (p *Pool) borrow(class int) *block {
 	for larger := class + 1; larger <= class+classesPerOctave && larger < sizeClassCount; larger++ {
-		if b, ok := p.classes[larger].Get().(*block); ok {
+		if b, ok := p.class(larger).Get().(*block); ok {
 			return b
 		}
 	}
@@ -96,7 +104,7 @@ func (p *Pool) borrow(class int) *block {
 func (p *Pool) newBlock(dtype DType, size, class, capacity int) (*block, error) {
 	b := new(block)
 	if dtype.IsPlain() {
-		b.home, dtype, size = &p.classes[class], Uint8, capacity
+		b.home, dtype, size = p.class(class), Uint8, capacity
 	}
 	if p.Limit == nil {
 		b.memory = allocateUnset(dtype, size)

@@ -1,9 +1,11 @@
 package tensor
 
 import (
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
+	"weak"
 
 	"github.com/tensortroupe/troupe/internal/race"
 )
@@ -148,4 +150,21 @@ func TestGoroutinesNeverShareABlock(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestAUsedPoolDoesNotKeepItsOwnerAlive(t *testing.T) {
+	type owner struct{ pool Pool }
+	use := func() weak.Pointer[owner] {
+		o := new(owner)
+		x, err := o.pool.Get(Float32, Shape{4})
+		if err != nil {
+			t.Fatal(err)
+		}
+		x.Release()
+		return weak.Make(o)
+	}
+	left := use()
+	if runtime.GC(); left.Value() != nil {
+		t.Error("the owner outlived a collection")
+	}
 }
