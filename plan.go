@@ -8,11 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/internal/jsonfile"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -92,13 +92,7 @@ func (p *Plan) check() error {
 // ModelPath returns where the model is.
 func (p *Plan) ModelPath() string { return p.resolve(p.Model) }
 
-func (p *Plan) resolve(path string) string {
-	path = filepath.FromSlash(strings.ReplaceAll(strings.TrimSpace(path), `\`, "/")) // It may have been written on Windows.
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(p.Dir, path)
-}
+func (p *Plan) resolve(path string) string { return files.Resolve(p.Dir, path) }
 
 // ReadStepFor returns one of the steps, with its feeds read and given the types that a model takes.
 // If the model is nil, arrays keep their types, and text gives int32, float32, bool or string.

@@ -95,6 +95,9 @@ func (f feed) isNamedIn(r row) bool {
 // that has one. Strings have a header only if it has the feed's key.
 func (f feed) cutHeader(rows []row) (header row, _ []row, _ error) {
 	isHeading := func(r row) bool {
+		if len(r.cells) == 1 && mistypedNumber.MatchString(r.cells[0]) { // It has no neighbour to show that it is data.
+			return false
+		}
 		return !r.isGap() && !slices.ContainsFunc(r.cells, isData) || isNumbering(r.cells, "")
 	}
 	above := 0
@@ -117,6 +120,8 @@ func (f feed) cutHeader(rows []row) (header row, _ []row, _ error) {
 const mostTitleRows = 3
 
 var numberOrGap = regexp.MustCompile(`(?i)^([-+−<>(]?\p{Sc}?[\d.,]*\d[\d.,'\p{Zs}]*(e[-+]?\d+|[%\p{Sc}])?\)?|n/?a|null|none|[-?]|#n/a|#[a-z/0]+[!?])$`)
+
+var mistypedNumber = regexp.MustCompile(`^[-+]?[\d.,]+\S[\d.,]*$`)
 
 // isData reports whether a cell is a value, an amount, a spreadsheet's error or the mark of a gap, and so is no part of a header.
 func isData(cell string) bool { return isValue(cell) || numberOrGap.MatchString(cell) }

@@ -151,6 +151,7 @@ func TestAFeedThatCantBeUsedSaysWhy(t *testing.T) {
 		{"float32=a.csv", "a,b\n?,-\n3,4\n", `line 2, column 1, "?", is not`},
 		{"float32=a.csv", "share\n5%\n0\n", `line 2, column 1, "5%", is not`},
 		{"float32=a.csv", "price\n$5.50\n0\n", `line 2, column 1, "$5.50", is not`},
+		{"float32=a.csv", "1O\n11\n", `line 1, column 1, "1O", is not`},
 		{"float32=a.csv", "1,234;2\n", "decimal comma or a separator of thousands"},
 		{"float32=a.csv", "1,5;1.250,75\n", `column 2, "1.250,75", has a separator of thousands`},
 		{"vector=a.csv", "id,vector\na,1\nTotal,1\n", "line 3 is a total"},

@@ -28,6 +28,11 @@ type Nodes struct {
 	TLS     *cluster.TLS // for Cluster
 }
 
+// CanSuffer reports whether a fault can strike these nodes. Only a process that the experiment has started gets a signal.
+func (n Nodes) CanSuffer(f Fault) bool {
+	return !f.Do.isOneOf(Crash, Restart, Freeze) || f.Task != client && n.Cluster == nil
+}
+
 // RunOn runs a scenario in real time on real nodes, and holds it to the same invariants. It can't be replayed
 // exactly. A node counts the matches of a fault for itself, and one that sets off a signal runs on until that comes.
 func (l *Lab) RunOn(ctx context.Context, nodes Nodes, scenario Scenario) (*Result, error) {
@@ -39,7 +44,7 @@ func (l *Lab) RunOn(ctx context.Context, nodes Nodes, scenario Scenario) (*Resul
 		return nil, errs.Invalid("real nodes need either a Command or a Cluster")
 	}
 	for i, f := range scenario.Faults {
-		if f.Do.isOneOf(Crash, Restart, Freeze) && (f.Task == client || nodes.Cluster != nil) {
+		if !nodes.CanSuffer(f) {
 			return nil, errs.Invalid("%s: %s needs a process that the experiment has started", f.origin(i), f.Do)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -31,7 +32,12 @@ type Scenario struct {
 	Gbps    float64       `yaml:"gbps,omitempty"`    // the gigabits a second of each simulated connection; by default 10
 
 	Faults []Fault `yaml:"faults"`
+
+	lines map[string]int // of its file's keys
 }
+
+// Line returns where the scenario's file has a key such as "workload", or 0.
+func (s Scenario) Line(key string) int { return s.lines[key] }
 
 // Limits on a scenario.
 const (
@@ -56,9 +62,8 @@ func ReadScenario(path string) (Scenario, error) {
 	if err != nil {
 		return Scenario{}, fmt.Errorf("scenario %q: %w", path, err)
 	}
-	s.Plan = filepath.FromSlash(strings.ReplaceAll(s.Plan, `\`, "/")) // It may have been written on Windows.
-	if s.Plan != "" && !filepath.IsAbs(s.Plan) {
-		s.Plan = filepath.Join(filepath.Dir(path), s.Plan)
+	if s.Plan != "" {
+		s.Plan = files.Resolve(filepath.Dir(path), s.Plan)
 	}
 	return s, nil
 }
@@ -78,7 +83,14 @@ func ParseScenario(data []byte) (s Scenario, err error) {
 	if more := new(yaml.Node); !errors.Is(decoder.Decode(more), io.EOF) {
 		return s, errs.Invalid("line %d: there is more after the end of the scenario", max(more.Line, 1))
 	}
-	return s, decodeFields(document.Content[0], reflect.ValueOf(&s).Elem())
+	if err := decodeFields(document.Content[0], reflect.ValueOf(&s).Elem()); err != nil {
+		return s, err
+	}
+	s.lines = map[string]int{}
+	for pair := range slices.Chunk(document.Content[0].Content, 2) {
+		s.lines[pair[0].Value] = pair[0].Line
+	}
+	return s, nil
 }
 
 var zeroMeansDefault = []string{"count", "probability", "latency", "gbps"}

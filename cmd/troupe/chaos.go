@@ -71,7 +71,7 @@ func (e *experiment) run(args []string) (err error) {
 	}
 	workload, nodes, err := e.subject.read(args, scenario)
 	if err != nil {
-		return err
+		return e.placeInScenario(err)
 	}
 	lab, err := chaos.New(e.Context(), workload)
 	if err != nil {
@@ -106,10 +106,9 @@ func parseSeeds(text string) (seeds chaos.Seeds, err error) {
 func (e *experiment) runOne(lab *chaos.Lab, nodes chaos.Nodes, scenario chaos.Scenario) (summary chaos.Summary, err error) {
 	if e.scenario == "" {
 		scenario = lab.Random(e.seed)
-		scenario.Faults = slices.DeleteFunc(scenario.Faults, func(f chaos.Fault) bool {
-			isSignal := f.Do == chaos.Crash || f.Do == chaos.Restart || f.Do == chaos.Freeze
-			return isSignal && (nodes.Cluster != nil || e.processes && f.Task == "client") // Only processes that we started get one.
-		})
+		if e.processes || nodes.Cluster != nil {
+			scenario.Faults = slices.DeleteFunc(scenario.Faults, func(f chaos.Fault) bool { return !nodes.CanSuffer(f) })
+		}
 	} else if e.Flags().Changed("seed") {
 		scenario.Seed = e.seed
 	}
@@ -140,10 +139,19 @@ func (e *experiment) runOne(lab *chaos.Lab, nodes chaos.Nodes, scenario chaos.Sc
 
 // blame tells a mistake in the scenario from a failure to run it.
 func (e *experiment) blame(err error) error {
-	if strings.HasPrefix(err.Error(), "line ") {
-		return fmt.Errorf("scenario %q: %w", e.scenario, err)
+	if namesALine(err) {
+		return e.placeInScenario(err)
 	}
 	return failure{err}
+}
+
+func namesALine(err error) bool { return strings.HasPrefix(err.Error(), "line ") }
+
+func (e *experiment) placeInScenario(err error) error {
+	if namesALine(err) {
+		return fmt.Errorf("scenario %q: %w", e.scenario, err)
+	}
+	return err
 }
 
 func (e *experiment) explore(lab *chaos.Lab, seeds chaos.Seeds) (chaos.Summary, error) {

@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -64,7 +66,8 @@ func (f *subjectFlags) read(args []string, scenario chaos.Scenario) (w chaos.Wor
 }
 
 func (f *subjectFlags) readWork(args []string, scenario chaos.Scenario, workers int) (chaos.Workload, error) {
-	if f.workload+f.work.plan == "" && len(args) == 0 {
+	isWritten := f.workload+f.work.plan == "" && len(args) == 0
+	if isWritten {
 		f.workload, f.work.plan = scenario.Workload, scenario.Plan
 	}
 	hasModel := f.work.plan != "" || len(args) > 0
@@ -72,7 +75,11 @@ func (f *subjectFlags) readWork(args []string, scenario chaos.Scenario, workers 
 	case hasModel == (f.workload != ""):
 		return chaos.Workload{}, errors.New(`give one of a MODEL, --plan and --workload, or a scenario with a "plan" or a "workload"`)
 	case !hasModel:
-		return workloads.New(f.workload, workers)
+		w, err := workloads.New(f.workload, workers)
+		if isWritten && !slices.Contains(workloads.Names(), f.workload) {
+			err = fmt.Errorf("line %d: %w", scenario.Line("workload"), err)
+		}
+		return w, err
 	}
 	plan, err := f.work.read(args)
 	if err != nil {

@@ -88,6 +88,7 @@ faults:
 func TestChaosSaysWhatIsWrongWithACall(t *testing.T) {
 	workIn(t, map[string]string{
 		"key.yaml":  "workload: chain\nfaults:\n  - do: drop\n    too: worker:1\n",
+		"name.yaml": "seed: 1\nworkload: chains\n",
 		"task.yaml": "workload: chain\nfaults:\n  - do: drop\n  - {do: crash, task: \"worker:3\"}\n",
 	})
 	for line, want := range map[string]string{
@@ -98,6 +99,7 @@ func TestChaosSaysWhatIsWrongWithACall(t *testing.T) {
 		"--workload chain --processes":  "give --scenario or --seed",
 		"--scenario absent.yaml":        "absent.yaml",
 		"--scenario key.yaml":           `"key.yaml": line 4: unknown key "too"`,
+		"--scenario name.yaml":          `"name.yaml": line 2: there is no workload "chains"`,
 		"--scenario task.yaml":          `"task.yaml": line 4: there is no task "worker:3"`,
 	} {
 		stdout, stderr := invoke(t, 2, "chaos "+line)
