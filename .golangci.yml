@@ -1,7 +1,7 @@
 version: "2"
 run:
   build-tags:
-    - generate
+    - generator
 linters:
   default: standard
   enable:

@@ -95,9 +95,6 @@ func (f feed) isNamedIn(r row) bool {
 // that has one. Strings have a header only if it has the feed's key.
 func (f feed) cutHeader(rows []row) (header row, _ []row, _ error) {
 	isHeading := func(r row) bool {
-		if len(r.cells) == 1 && mistypedNumber.MatchString(r.cells[0]) { // It has no neighbour to show that it is data.
-			return false
-		}
 		return !r.isGap() && !slices.ContainsFunc(r.cells, isData) || isNumbering(r.cells, "")
 	}
 	above := 0
@@ -109,6 +106,12 @@ func (f feed) cutHeader(rows []row) (header row, _ []row, _ error) {
 			return header, nil, errs.Invalid("line %d has the input's name, so it could be a header or an example: put the header in the first row", rows[named].line)
 		}
 		above = named + 1
+	} else if firstWiderThan(1, rows) < 0 { // A cell has no neighbour to show that it is data.
+		for i, r := range rows[:above] {
+			if len(r.cells) == 1 && mayBeDamagedNumber(r.cells[0], i > 0) {
+				return header, nil, errs.Invalid("line %d, %.40q, could be a name or a mistyped number: mend it, or give it as the column, in FILE[NAME]", r.line, r.cells[0])
+			}
+		}
 	}
 	if above == 0 {
 		return header, rows, nil
@@ -121,7 +124,12 @@ const mostTitleRows = 3
 
 var numberOrGap = regexp.MustCompile(`(?i)^([-+−<>(]?\p{Sc}?[\d.,]*\d[\d.,'\p{Zs}]*(e[-+]?\d+|[%\p{Sc}])?\)?|n/?a|null|none|[-?]|#n/a|#[a-z/0]+[!?])$`)
 
-var mistypedNumber = regexp.MustCompile(`^[-+]?[\d.,]+\S[\d.,]*$`)
+var mistypedNumber = regexp.MustCompile(`^[-+]?[OolI.,．]*\p{Nd}[\p{Nd}OolI.,．]*$`)
+
+// mayBeDamagedNumber reports whether a cell is like "1O" or, below another that could be the header, like "about 5".
+func mayBeDamagedNumber(cell string, isBelowAHeading bool) bool {
+	return mistypedNumber.MatchString(cell) || isBelowAHeading && slices.ContainsFunc(strings.Fields(cell), mistypedNumber.MatchString)
+}
 
 // isData reports whether a cell is a value, an amount, a spreadsheet's error or the mark of a gap, and so is no part of a header.
 func isData(cell string) bool { return isValue(cell) || numberOrGap.MatchString(cell) }

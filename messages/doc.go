@@ -3,4 +3,4 @@
 // with codes (errs) and what tasks say of themselves (status).
 package messages
 
-//go:generate go run -tags generate ./internal/generate
+//go:generate go run -tags generator ./internal/generate

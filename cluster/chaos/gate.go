@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -153,7 +152,7 @@ func (g *gate) pump(l *lane) {
 	for {
 		g.mu.Lock()
 		if g.isLost || len(l.held) == 0 {
-			l.held, l.isBusy = slices.Delete(l.held, 0, len(l.held)), false
+			l.held, l.isBusy = nil, false
 			g.mu.Unlock()
 			return
 		}
@@ -167,7 +166,7 @@ func (g *gate) pump(l *lane) {
 			return
 		}
 		g.mu.Lock()
-		l.held = slices.Delete(l.held, 0, 1)
+		l.held = l.held[1:]
 		g.mu.Unlock()
 		first.pass()
 	}

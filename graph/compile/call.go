@@ -38,7 +38,7 @@ type packedArg struct {
 // argument, in order, which is taken on that device.
 func Function(ctx context.Context, library *graph.Library, call Call, options Options) (*Program, error) {
 	g := graph.New(library)
-	u := &unit{Compiler: &Compiler{options: options, ties: func() map[string]*group { return nil }}, ctx: ctx, graph: g}
+	u := &unit{Compiler: &Compiler{options: options, ties: func() map[string]tie { return nil }}, ctx: ctx, graph: g}
 	u.program.Function = call.Op
 	inputs := make([]graph.Output, len(call.Args))
 	for i, arg := range call.Args {

@@ -43,14 +43,21 @@ func (g *group) absorb(other *group, want device.Name) {
 	other.merged = g
 }
 
+// tie is a node's group in a whole graph, and the device that the node asks for there.
+type tie struct {
+	group *group
+	asked string
+}
+
 // tiesOf returns the group of each node of a whole graph that is tied to others, by name. A
 // request that initializes a variable doesn't show what else it must be beside; this does.
-func tiesOf(source *graph.Graph) map[string]*group {
+func tiesOf(source *graph.Graph) map[string]tie {
 	g, groups := groupWhole(source)
-	ties := map[string]*group{}
+	ties := map[string]tie{}
 	for id, member := range groups {
 		if member.size > 1 {
-			ties[g.Nodes()[id].Name] = member
+			n := g.Nodes()[id]
+			ties[n.Name] = tie{member, n.Device}
 		}
 	}
 	return ties
@@ -81,18 +88,22 @@ type colocation struct {
 
 // colocate returns each node's group, by ID, starting from the ties of those that
 // have one. A fault ends the work if refuse returns an error, and is otherwise passed over.
-func colocate(g *graph.Graph, ties map[string]*group, refuse func(error) error) ([]*group, error) {
+func colocate(g *graph.Graph, ties map[string]tie, refuse func(error) error) ([]*group, error) {
 	c := &colocation{graph: g, groups: make([]*group, len(g.Nodes()))}
 	singles, copies, namesakes := make([]group, len(g.Nodes())), map[*group]*group{}, map[[2]string]*graph.Node{}
 	start := func(n *graph.Node) error {
 		want, err := device.Parse(n.Device)
 		singles[n.ID()] = group{name: n.Name, size: 1, want: want, anchored: want != device.Name{} && holdsState(n)}
 		c.groups[n.ID()] = &singles[n.ID()]
-		if tie := ties[n.Name]; tie != nil {
-			if copies[tie] == nil {
-				copies[tie] = new(*tie)
+		if tie, ok := ties[n.Name]; ok {
+			if copies[tie.group] == nil {
+				copies[tie.group] = new(*tie.group)
 			}
-			c.groups[n.ID()] = copies[tie]
+			own, shared := &singles[n.ID()], copies[tie.group]
+			if movedByPass := n.Device != tie.asked && n.Device != ""; movedByPass && (own.anchored || !shared.anchored) {
+				shared.want, shared.anchored = own.want, own.anchored
+			}
+			c.groups[n.ID()] = shared
 		}
 		if err != nil {
 			return n.Errorf("%w", err)

@@ -70,13 +70,13 @@ type Config struct {
 type Compiler struct {
 	source  *graph.Graph
 	options Options
-	ties    func() map[string]*group
+	ties    func() map[string]tie
 	homes   homes
 }
 
 // New returns a compiler. The graph must not change afterwards.
 func New(g *graph.Graph, options Options) *Compiler {
-	return &Compiler{source: g, options: options, ties: sync.OnceValue(func() map[string]*group { return tiesOf(g) })}
+	return &Compiler{source: g, options: options, ties: sync.OnceValue(func() map[string]tie { return tiesOf(g) })}
 }
 
 // unit is a request on its way through the passes.

@@ -100,7 +100,7 @@ func (u *unit) place() error {
 }
 
 func (u *unit) colocate() ([]*group, error) {
-	var ties map[string]*group
+	var ties map[string]tie
 	if !u.hasOneDevice() {
 		ties = u.ties()
 	}

@@ -1,6 +1,7 @@
 package compile_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 
@@ -43,6 +44,20 @@ func TestANodeGoesOnTheFirstDeviceThatMatchesItsRequest(t *testing.T) {
 		program := compiled(t, compilerOf(t, lone(requested), compile.Options{}), targets("n"))
 		expect.Equal(t, requested, devicesOf(program)["n"], want)
 		expect.Equal(t, "the device filled in", program.Parts[0].Graph.GetNode()[0].GetDevice(), want)
+	}
+}
+
+func TestAPassMayMoveAVariableBeforePlacement(t *testing.T) {
+	for _, requested := range []string{"", "/task:1"} {
+		b, passes := graph.NewBuilder(ops), new(compile.Passes)
+		read(b, variable(b, "VarHandleOp", "v").On(requested)).Named("r")
+		expect.OK(t, passes.Add(compile.Pass{Name: "move", Phase: compile.BeforePlacement, Run: func(_ context.Context, s *compile.State) error {
+			s.Graph.Node("v").Device = "/task:2"
+			return nil
+		}}))
+		devices := devicesOf(compiled(t, compilerOf(t, b, compile.Options{Passes: passes}), compile.Request{Fetches: []string{"r"}}))
+		expect.Equal(t, "the variable's device", devices["v"], cpu(2, 0))
+		expect.Equal(t, "its reader's", devices["r"], cpu(2, 0))
 	}
 }
 

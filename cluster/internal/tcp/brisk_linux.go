@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
+
+	"github.com/tensortroupe/troupe/internal/race"
 )
 
 // An ordinary system call wakes the Go runtime's monitor thread if the process was idle, as a task
@@ -19,7 +21,15 @@ func rawTransfer(call, fd uintptr, p []byte) (int, error) {
 	return int(n), nil
 }
 
-func writeNow(fd uintptr, p []byte) (int, error) { return rawTransfer(syscall.SYS_WRITE, fd, p) }
+// mayBeRaw is false for the race detector, which learns from ordinary calls that a write comes before its read.
+const mayBeRaw = !race.Enabled
+
+func writeNow(fd uintptr, p []byte) (int, error) {
+	if !mayBeRaw {
+		return syscall.Write(int(fd), p)
+	}
+	return rawTransfer(syscall.SYS_WRITE, fd, p)
+}
 
 // monitorNap bounds the monitor's sleep after a raw read. The frame may start kernels on every
 // core, and then only the monitor can make room for the reader of an abort or a heartbeat.
@@ -48,7 +58,7 @@ func newBriskReader(conn net.Conn) io.Reader {
 }
 
 func (r *briskReader) try(fd uintptr) (done bool) {
-	if now := time.Now(); now.Before(r.rawEnds) {
+	if now := time.Now(); mayBeRaw && now.Before(r.rawEnds) {
 		r.count, r.err = rawTransfer(syscall.SYS_READ, fd, r.buffer)
 	} else {
 		r.rawEnds = now.Add(monitorNap)

@@ -15,7 +15,7 @@
 // and layout, but never on the pieces, so any number of threads gives the same bits.
 package gemm
 
-//go:generate go run -tags generate ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg gemm
+//go:generate go run -tags generator ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg gemm
 
 import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"

@@ -11,7 +11,7 @@ package vector
 
 import "github.com/tensortroupe/troupe/graph/internal/simd"
 
-//go:generate go run -tags generate ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg vector
+//go:generate go run -tags generator ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg vector
 
 var hasAVX2 = func() bool {
 	path, _ := simd.Chosen() // A bad setting gives plain Go here, and an error from the first product.

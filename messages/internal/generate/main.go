@@ -1,4 +1,4 @@
-//go:build generate
+//go:build generator
 
 // Generate compiles each */*.proto below the working folder to Go, without protoc.
 package main

@@ -1,4 +1,4 @@
-//go:build generate
+//go:build generator
 
 // Command generate writes package gemm's assembly. Each routine is described once,
 // and emitted for every instruction set. Each has a plain twin in that package.

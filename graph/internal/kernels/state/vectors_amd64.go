@@ -4,7 +4,7 @@ package state
 
 import "github.com/tensortroupe/troupe/graph/internal/simd"
 
-//go:generate go run -tags generate ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg state
+//go:generate go run -tags generator ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg state
 
 const lanes = 8
 

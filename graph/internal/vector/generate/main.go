@@ -1,4 +1,4 @@
-//go:build generate
+//go:build generator
 
 // Command generate writes package vector's assembly. Each function is a formula
 // here, and has a plain twin beside its exported name.

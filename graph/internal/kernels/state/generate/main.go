@@ -1,4 +1,4 @@
-//go:build generate
+//go:build generator
 
 // Command generate writes the AVX2 loops of the commonest optimizers. Each does
 // the operations of its formula in formulas.go in the same order, for the same bits.
