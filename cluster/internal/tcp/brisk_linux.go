@@ -38,23 +38,29 @@ const monitorNap = 10 * time.Millisecond
 // briskReader reads a socket with raw calls, for as long as a timer is set. The monitor sleeps no later than any timer.
 type briskReader struct {
 	socket  syscall.RawConn
-	attempt func(fd uintptr) (done bool) // try, bound once
+	attempt func(fd uintptr) (done bool) // await, bound once
 	timer   *time.Timer
 	rawEnds time.Time
+	isDue   func() bool // a frame is about to come
+	spinner spinner
 
 	buffer []byte
 	count  int
 	err    error
 }
 
-func newBriskReader(conn net.Conn) io.Reader {
+func newBriskReader(conn net.Conn, isDue func() bool) io.Reader {
 	socket := bareSocket(conn)
 	if socket == nil {
 		return conn
 	}
-	r := &briskReader{socket: socket, timer: time.AfterFunc(0, func() {})}
-	r.attempt = r.try
+	r := &briskReader{socket: socket, timer: time.AfterFunc(0, func() {}), isDue: isDue}
+	r.attempt = r.await
 	return r
+}
+
+func (r *briskReader) await(fd uintptr) (done bool) {
+	return r.isDue() && r.spinner.spin(func() bool { return r.try(fd) }) || r.try(fd)
 }
 
 func (r *briskReader) try(fd uintptr) (done bool) {

@@ -3,6 +3,7 @@ package tcp
 import (
 	"bufio"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,11 +23,13 @@ const burstGap = 3 * time.Microsecond
 // one system call. But waking it costs more than a small frame's whole journey, so
 // a lone frame is written by its sender, if the socket takes it without waiting.
 type lane struct {
-	wake chan struct{}
+	wake  chan struct{}
+	turns *turns
 
 	mu       sync.Mutex
 	queued   []network.Frame
-	writing  bool
+	summoned bool          // the writer has been woken, and has yet to take the queue
+	writing  bool          // it has taken it
 	direct   *bufio.Writer // nil if the connection can't be written without waiting
 	unsent   []byte        // what the socket wouldn't take of a direct write
 	lastSent time.Time
@@ -34,23 +37,43 @@ type lane struct {
 
 func (q *lane) send(frame network.Frame) {
 	q.mu.Lock()
-	idle := q.direct != nil && !q.writing && len(q.queued)+len(q.unsent) == 0
-	if idle && time.Since(q.lastSent) > burstGap && writeFrame(q.direct, frame) == nil {
-		_ = q.direct.Flush() // An impatient write never fails.
-		frame.Release()
-	} else {
-		frame.Tensors = nil // In case it could not be encoded: the writer will find that out too, and end the link.
-		q.queued = append(q.queued, frame)
+	defer q.mu.Unlock()
+	if q.queued = append(q.queued, frame); !q.turns.postpone(q, frame) {
+		q.dispatch()
 	}
-	q.lastSent = time.Now()
-	waiting := len(q.queued)+len(q.unsent) > 0
-	q.mu.Unlock()
-	if waiting {
-		select {
-		case q.wake <- struct{}{}:
-		default:
+}
+
+func (q *lane) sendPostponed() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.queued) > 0 {
+		q.dispatch()
+	}
+}
+
+// dispatch writes the queue, or leaves it to the writer. The lock is held.
+func (q *lane) dispatch() {
+	if q.direct != nil && !q.summoned && !q.writing && time.Since(q.lastSent) > burstGap {
+		q.writeDirectly()
+	}
+	if q.lastSent = time.Now(); !q.summoned && len(q.queued)+len(q.unsent) > 0 {
+		q.summoned = true
+		q.wake <- struct{}{} // It has room for one.
+	}
+}
+
+func (q *lane) writeDirectly() {
+	written := 0
+	for _, frame := range q.queued {
+		if writeFrame(q.direct, frame) != nil { // It could not be encoded. The writer will find that out too, and end the link.
+			frame.Tensors = nil
+			break
 		}
+		frame.Release()
+		written++
 	}
+	_ = q.direct.Flush() // An impatient write never fails.
+	q.queued = slices.Delete(q.queued, 0, written)
 }
 
 // impatientWriter leaves what the socket won't take at once for the lane's writer. The lane's lock is held.
@@ -88,7 +111,8 @@ func (q *lane) write(conn net.Conn, ended <-chan struct{}) error {
 		}
 		q.mu.Lock()
 		unsent := q.unsent
-		batch, q.queued, q.unsent, q.writing = q.queued, batch[:0], nil, true
+		batch, q.queued, q.unsent = q.queued, batch[:0], nil
+		q.summoned, q.writing = last, true // After the last batch, nobody is left to wake.
 		q.mu.Unlock()
 		if err := writeAll(w, unsent, batch); err != nil {
 			return err

@@ -2,6 +2,7 @@ package tcp
 
 import (
 	"bufio"
+	"bytes"
 	"net"
 	"testing"
 	"time"
@@ -45,6 +46,42 @@ func TestFramesStayWholeAndInOrderWhenTheSocketFillsDuringADirectWrite(t *testin
 		expect.Equal(t, "number and last byte", []any{frame.GetSequence(), frame.Values[0].At(size - 1)}, []any{uint64(i), uint8(i)})
 	}
 	expect.OK(t, <-written)
+}
+
+func TestALoopsValuesWaitForTheEndOfATurnButNothingElseDoes(t *testing.T) {
+	var (
+		readers turns
+		writes  [][]uint64 // the numbers of the frames in each
+	)
+	q := &lane{wake: make(chan struct{}, 1), turns: &readers}
+	q.direct = bufio.NewWriter(impatientWriter{q, func(data []byte) int {
+		var numbers []uint64
+		for r := bufio.NewReader(bytes.NewReader(data)); ; {
+			frame, err := readFrame(r, nil)
+			if err != nil {
+				writes = append(writes, numbers)
+				return len(data)
+			}
+			numbers = append(numbers, frame.GetSequence())
+		}
+	}})
+	send := func(number uint64, frame *wire.Frame) {
+		frame.Sequence, q.lastSent = number, time.Time{}
+		q.send(network.Frame{Frame: frame})
+	}
+	value := func(iteration uint64) *wire.Frame {
+		return &wire.Frame{Body: &wire.Frame_Value{Value: &wire.Value{Iteration: iteration}}}
+	}
+	send(1, value(1))
+	sent := readers.take(func() {
+		send(2, value(1))
+		send(3, &wire.Frame{Body: &wire.Frame_Abort{Abort: &wire.Abort{}}})
+		send(4, value(0))
+		send(5, value(2))
+		send(6, value(3))
+	})
+	expect.Equal(t, "the writes", writes, [][]uint64{{1}, {2, 3}, {4}, {5, 6}})
+	expect.Equal(t, "whether that turn sent anything, and an empty one", []bool{sent, readers.take(func() {})}, []bool{true, false})
 }
 
 func TestATensorOfStringsThatOverstatesItsSizeIsRefusedBeforeItIsMade(t *testing.T) {

@@ -29,7 +29,7 @@ func (n *Network) newLink() *link {
 	l := &link{network: n}
 	l.ctx, l.end = context.WithCancelCause(n.ctx)
 	for i := range l.lanes {
-		l.lanes[i].wake = make(chan struct{}, 1)
+		l.lanes[i].wake, l.lanes[i].turns = make(chan struct{}, 1), &n.turns
 	}
 	return l
 }
@@ -52,8 +52,8 @@ func (l *link) run(conns [laneCount]net.Conn, receiver network.Receiver) {
 	for i, conn := range conns {
 		writers.Go(func() { l.end(l.lanes[i].write(conn, l.ctx.Done())) })
 	}
-	readers.Go(func() { l.end(l.read(newBriskReader(conns[urgentLane]), receiver)) })
-	readers.Go(func() { l.end(l.read(countingReader{conns[bulkLane], &l.bulkBytes}, receiver)) })
+	readers.Go(func() { l.end(l.readUrgent(conns[urgentLane], receiver)) })
+	readers.Go(func() { l.end(l.read(countingReader{conns[bulkLane], &l.bulkBytes}, receiver.Received)) })
 	<-l.ctx.Done()
 	for _, conn := range conns {
 		conn.SetDeadline(time.Now().Add(lastWords)) //nolint:errcheck // It fails only if the connection has ended too.
@@ -83,7 +83,23 @@ func (r countingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (l *link) read(conn io.Reader, receiver network.Receiver) error {
+// readUrgent expects the next frame at once if it has just passed on a value of a loop.
+func (l *link) readUrgent(conn net.Conn, receiver network.Receiver) error {
+	inLoop := false
+	r := newBriskReader(conn, func() (due bool) {
+		due, inLoop = inLoop, false
+		return due
+	})
+	return l.read(r, func(frame network.Frame) {
+		if !isOfLoop(frame) {
+			receiver.Received(frame)
+		} else if l.network.turns.take(func() { receiver.Received(frame) }) {
+			inLoop = true
+		}
+	})
+}
+
+func (l *link) read(conn io.Reader, receive func(network.Frame)) error {
 	r := bufio.NewReaderSize(conn, bufferSize)
 	for {
 		frame, err := readFrame(r, &l.network.pool)
@@ -92,7 +108,7 @@ func (l *link) read(conn io.Reader, receiver network.Receiver) error {
 		} else if err != nil {
 			return err
 		}
-		receiver.Received(frame)
+		receive(frame)
 	}
 }
 

@@ -49,6 +49,7 @@ type Network struct {
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	pool     tensor.Pool
+	turns    turns
 	listener net.Listener
 
 	mu       sync.Mutex

@@ -7,6 +7,6 @@ import (
 	"net"
 )
 
-func newBriskReader(conn net.Conn) io.Reader { return conn }
+func newBriskReader(conn net.Conn, _ func() bool) io.Reader { return conn }
 
 func stopPacingWithinHost(net.Conn) {}
