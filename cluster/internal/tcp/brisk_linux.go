@@ -41,7 +41,7 @@ type briskReader struct {
 	attempt func(fd uintptr) (done bool) // await, bound once
 	timer   *time.Timer
 	rawEnds time.Time
-	isDue   func() bool // a frame is about to come
+	isDue   bool // bytes are about to come
 	spinner spinner
 
 	buffer []byte
@@ -49,18 +49,21 @@ type briskReader struct {
 	err    error
 }
 
-func newBriskReader(conn net.Conn, isDue func() bool) io.Reader {
+// newBriskReader also returns a hint, which makes the next read spin before it sleeps.
+func newBriskReader(conn net.Conn) (_ io.Reader, expectSoon func()) {
 	socket := bareSocket(conn)
 	if socket == nil {
-		return conn
+		return conn, func() {}
 	}
-	r := &briskReader{socket: socket, timer: time.AfterFunc(0, func() {}), isDue: isDue}
+	r := &briskReader{socket: socket, timer: time.AfterFunc(0, func() {})}
 	r.attempt = r.await
-	return r
+	return r, func() { r.isDue = true }
 }
 
 func (r *briskReader) await(fd uintptr) (done bool) {
-	return r.isDue() && r.spinner.spin(func() bool { return r.try(fd) }) || r.try(fd)
+	done = r.isDue && r.spinner.spin(func() bool { return r.try(fd) })
+	r.isDue = false
+	return done || r.try(fd)
 }
 
 func (r *briskReader) try(fd uintptr) (done bool) {

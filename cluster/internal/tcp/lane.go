@@ -19,9 +19,9 @@ const (
 // burstGap is how soon after the last a frame counts as part of a burst.
 const burstGap = 3 * time.Microsecond
 
-// lane sends frames on one connection. Its writer goroutine sends a burst of them in
-// one system call. But waking it costs more than a small frame's whole journey, so
-// a lone frame is written by its sender, if the socket takes it without waiting.
+// lane sends frames on one connection. Its writer goroutine sends a burst of them in one system
+// call. But waking it costs more than a small frame's whole journey, so a lone frame, or
+// those of one of the [turns], are written by their sender, if the socket takes them without waiting.
 type lane struct {
 	wake  chan struct{}
 	turns *turns
@@ -38,17 +38,21 @@ type lane struct {
 func (q *lane) send(frame network.Frame) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.queued = append(q.queued, frame); !q.turns.postpone(q, frame) {
+	q.queued = append(q.queued, frame)
+	if !q.turns.postpone(q, frame) {
 		q.dispatch()
 	}
 }
 
-func (q *lane) sendPostponed() {
+// sendPostponed reports whether it wrote something itself, and left nothing to the writer.
+func (q *lane) sendPostponed() (written bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.queued) > 0 {
-		q.dispatch()
+	if len(q.queued) == 0 {
+		return false
 	}
+	q.dispatch()
+	return !q.summoned
 }
 
 // dispatch writes the queue, or leaves it to the writer. The lock is held.
@@ -56,9 +60,10 @@ func (q *lane) dispatch() {
 	if q.direct != nil && !q.summoned && !q.writing && time.Since(q.lastSent) > burstGap {
 		q.writeDirectly()
 	}
-	if q.lastSent = time.Now(); !q.summoned && len(q.queued)+len(q.unsent) > 0 {
+	q.lastSent = time.Now()
+	if !q.summoned && len(q.queued)+len(q.unsent) > 0 {
 		q.summoned = true
-		q.wake <- struct{}{} // It has room for one.
+		q.wake <- struct{}{} // It is empty unless the writer is summoned.
 	}
 }
 
@@ -95,7 +100,7 @@ func (q *lane) allowDirectWrites(conn net.Conn) {
 	if try := writeWithoutWaiting(conn); try != nil {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.direct = bufio.NewWriter(impatientWriter{q, try})
+		q.direct = bufio.NewWriterSize(impatientWriter{q, try}, bufferSize)
 	}
 }
 

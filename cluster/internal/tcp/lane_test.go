@@ -2,7 +2,6 @@ package tcp
 
 import (
 	"bufio"
-	"bytes"
 	"net"
 	"testing"
 	"time"
@@ -48,40 +47,18 @@ func TestFramesStayWholeAndInOrderWhenTheSocketFillsDuringADirectWrite(t *testin
 	expect.OK(t, <-written)
 }
 
-func TestALoopsValuesWaitForTheEndOfATurnButNothingElseDoes(t *testing.T) {
-	var (
-		readers turns
-		writes  [][]uint64 // the numbers of the frames in each
-	)
-	q := &lane{wake: make(chan struct{}, 1), turns: &readers}
-	q.direct = bufio.NewWriter(impatientWriter{q, func(data []byte) int {
-		var numbers []uint64
-		for r := bufio.NewReader(bytes.NewReader(data)); ; {
-			frame, err := readFrame(r, nil)
-			if err != nil {
-				writes = append(writes, numbers)
-				return len(data)
-			}
-			numbers = append(numbers, frame.GetSequence())
-		}
-	}})
-	send := func(number uint64, frame *wire.Frame) {
-		frame.Sequence, q.lastSent = number, time.Time{}
-		q.send(network.Frame{Frame: frame})
+func TestASendAfterTheLinkHasEndedDoesNotWait(t *testing.T) {
+	near, far := net.Pipe()
+	far.Close()
+	ended := make(chan struct{})
+	close(ended)
+	for range 20 { // The writer may see either its summons or the end first.
+		q := &lane{wake: make(chan struct{}, 1)}
+		q.send(network.Frame{Frame: &wire.Frame{}})
+		expect.Error(t, q.write(near, ended), codes.Unknown, "closed")
+		q.send(network.Frame{Frame: &wire.Frame{}})
+		expect.Equal(t, "the frames left", len(q.queued), 1)
 	}
-	value := func(iteration uint64) *wire.Frame {
-		return &wire.Frame{Body: &wire.Frame_Value{Value: &wire.Value{Iteration: iteration}}}
-	}
-	send(1, value(1))
-	sent := readers.take(func() {
-		send(2, value(1))
-		send(3, &wire.Frame{Body: &wire.Frame_Abort{Abort: &wire.Abort{}}})
-		send(4, value(0))
-		send(5, value(2))
-		send(6, value(3))
-	})
-	expect.Equal(t, "the writes", writes, [][]uint64{{1}, {2, 3}, {4}, {5, 6}})
-	expect.Equal(t, "whether that turn sent anything, and an empty one", []bool{sent, readers.take(func() {})}, []bool{true, false})
 }
 
 func TestATensorOfStringsThatOverstatesItsSizeIsRefusedBeforeItIsMade(t *testing.T) {

@@ -83,18 +83,14 @@ func (r countingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// readUrgent expects the next frame at once if it has just passed on a value of a loop.
+// readUrgent expects the next frame very soon after a turn in which it both got and wrote a loop's values.
 func (l *link) readUrgent(conn net.Conn, receiver network.Receiver) error {
-	inLoop := false
-	r := newBriskReader(conn, func() (due bool) {
-		due, inLoop = inLoop, false
-		return due
-	})
+	r, expectSoon := newBriskReader(conn)
 	return l.read(r, func(frame network.Frame) {
 		if !isOfLoop(frame) {
 			receiver.Received(frame)
 		} else if l.network.turns.take(func() { receiver.Received(frame) }) {
-			inLoop = true
+			expectSoon()
 		}
 	})
 }

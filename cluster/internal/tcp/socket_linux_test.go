@@ -30,14 +30,6 @@ func socketPair(t *testing.T) (near, far *net.TCPConn) {
 	return near, far
 }
 
-func everyOtherTime() func() bool {
-	due := false
-	return func() bool {
-		due = !due
-		return due
-	}
-}
-
 func TestABriskReaderGetsEveryByteAndThenTheEnd(t *testing.T) {
 	near, far := socketPair(t)
 	sent := bytes.Repeat([]byte("0123456789"), 200_000)
@@ -45,7 +37,9 @@ func TestABriskReaderGetsEveryByteAndThenTheEnd(t *testing.T) {
 		_, _ = far.Write(sent) // The reader notices what is missing.
 		far.Close()
 	}()
-	got, err := io.ReadAll(newBriskReader(near, everyOtherTime()))
+	r, expectSoon := newBriskReader(near)
+	expectSoon()
+	got, err := io.ReadAll(r)
 	if err != nil || !bytes.Equal(got, sent) {
 		t.Errorf("got %d bytes of %d, and %v", len(got), len(sent), err)
 	}
@@ -53,7 +47,7 @@ func TestABriskReaderGetsEveryByteAndThenTheEnd(t *testing.T) {
 
 func TestABriskReaderReportsADeadlineAndAReset(t *testing.T) {
 	near, far := socketPair(t)
-	r := newBriskReader(near, everyOtherTime())
+	r, _ := newBriskReader(near)
 	expect.OK(t, near.SetReadDeadline(time.Now().Add(time.Millisecond)))
 	if _, err := r.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("got %v past the deadline", err)
@@ -64,27 +58,45 @@ func TestABriskReaderReportsADeadlineAndAReset(t *testing.T) {
 	}
 }
 
-func TestASpinnerRestsLongerAfterEachFailureAndRecovers(t *testing.T) {
+func TestAHintMakesOneReadSpin(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	near, far := socketPair(t)
+	_, err := far.Write([]byte("abc"))
+	expect.OK(t, err)
+	r, expectSoon := newBriskReader(near)
+	var spins []int
+	for i := range 3 {
+		if i == 1 {
+			expectSoon()
+		}
+		_, err := r.Read(make([]byte, 1))
+		expect.OK(t, err)
+		spins = append(spins, r.(*briskReader).spinner.streak)
+	}
+	expect.Equal(t, "the spins so far", spins, []int{0, 1, 1})
+}
+
+func TestASpinnerDeclinesMoreAfterEachFailureAndOnceInAStreak(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	var s spinner
-	// rest returns how many waits are declined before the next spin, which is given an outcome.
-	rest := func(succeeds bool) (declined int) {
-		for tried := false; ; declined++ {
-			if done := s.spin(func() bool { tried = true; return succeeds }); tried {
-				expect.Equal(t, "the outcome", done, succeeds)
-				return declined
+	// declined gives some spins an outcome, and returns how many waits were declined before each.
+	declined := func(spins int, succeed bool) []int {
+		counts := make([]int, spins)
+		for i := 0; i < spins; {
+			tried := false
+			expect.Equal(t, "the outcome", s.spin(func() bool { tried = true; return succeed }), tried && succeed)
+			if tried {
+				i++
+			} else {
+				counts[i]++
 			}
 		}
+		return counts
 	}
-	var rests []int
-	for range 11 {
-		rests = append(rests, rest(false))
-	}
-	expect.Equal(t, "the rests", rests, []int{0, 1, 3, 7, 15, 31, 63, 127, 255, longestRest, longestRest})
-	for range 10 {
-		rest(true)
-	}
-	expect.Equal(t, "the rests round one more failure", []int{rest(false), rest(true), rest(true)}, []int{0, 1, 0})
+	expect.Equal(t, "before failures", declined(11, false), []int{0, 1, 3, 7, 15, 31, 63, 127, 255, longestPenalty, longestPenalty})
+	expect.Equal(t, "before successes", declined(10, true), []int{longestPenalty, 0, 0, 0, 0, 0, 0, 0, 1, 0})
+	declined(40, true)
+	expect.Equal(t, "before failures after many successes", declined(3, false), []int{0, 1, 3})
 }
 
 func TestOnlyOneGoroutineSpinsAndNeverOnTheOnlyCore(t *testing.T) {

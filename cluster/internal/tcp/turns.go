@@ -7,20 +7,22 @@ import (
 	"github.com/tensortroupe/troupe/actors/network"
 )
 
-// turns knows whether a reader is taking its turn in a loop that spans tasks: handing over a value, and running the few
-// cheap nodes that it enables. The values sent meanwhile wait for the end of a turn, and so take one write for each link.
+// turns knows whether a reader is taking its turn in a loop that spans tasks: handing over a value, and running the
+// few cheap nodes that it enables. The values of loops that are sent meanwhile wait for the end of a turn, and so
+// leave together. It can't tell who sends, so another step's loop may wait for one turn too.
 type turns struct {
 	mu        sync.Mutex
 	underway  int
 	postponed []*lane
 }
 
+// isOfLoop reports whether a frame is a small value of a loop that has already gone round.
 func isOfLoop(frame network.Frame) bool {
 	return !frame.GetBulk() && frame.GetValue().GetIteration() > 0
 }
 
-// take calls turn, and reports whether anything was sent at its end.
-func (t *turns) take(turn func()) (sent bool) {
+// take calls turn, and reports whether values were written at its end.
+func (t *turns) take(turn func()) (written bool) {
 	t.mu.Lock()
 	t.underway++
 	t.mu.Unlock()
@@ -32,9 +34,9 @@ func (t *turns) take(turn func()) (sent bool) {
 	t.postponed = slices.Delete(t.postponed, 0, len(due))
 	t.mu.Unlock()
 	for _, q := range due {
-		q.sendPostponed()
+		written = q.sendPostponed() || written
 	}
-	return len(due) > 0
+	return written
 }
 
 // postpone reports whether the end of a turn will send a lane's frame.
