@@ -29,6 +29,7 @@ type eagerContext struct {
 	closed  atomic.Bool
 
 	handles   handles
+	failures  failures
 	functions functions
 	peers     peers
 }

@@ -142,6 +142,26 @@ func TestAStreamEndsAtAnErrorAndItsHandlesLiveOn(t *testing.T) {
 	expect.Error(t, err, codes.Unimplemented, "RangeDataset")
 }
 
+func TestWhatNeedsAFailedOrDroppedOperationGetsItsCause(t *testing.T) {
+	a, _ := twoTasks(t, cluster.Config{})
+	x := a.handle(1, tensor.Float32)
+	a.do(put(1, 3))
+	for _, id := range []int64{20, 10} { // Two threads' streams may fail in any order.
+		_, err := a.enqueue(a.operation(id, fmt.Sprint("Lacking", id), nil), a.operation(id+1, "Neg", floats, x))
+		expect.Error(t, err, codes.Unimplemented, "Lacking")
+	}
+	for input, cause := range map[int64]string{10: "Lacking10", 11: "Lacking10", 20: "Lacking20", 21: "Lacking20"} {
+		_, err := a.enqueue(a.operation(100+input, "_Send", a.route("read", "client"), a.handle(input, tensor.Float32)))
+		expect.Error(t, err, codes.Unimplemented, cause)
+	}
+	for id := range int64(64) {
+		_, err := a.enqueue(a.operation(200+id, "Later", nil))
+		expect.Error(t, err, codes.Unimplemented, "Later")
+	}
+	_, err := a.enqueue(a.operation(300, "Neg", floats, a.handle(10, tensor.Float32)))
+	expect.Error(t, err, codes.InvalidArgument, "operation 10")
+}
+
 func TestATensorIsPulledBetweenTasks(t *testing.T) {
 	a, b := twoTasks(t, cluster.Config{})
 	a.do(put(1, 5), a.operation(2, "_Send", a.route("copy", b.device), a.handle(1, tensor.Float32)))
@@ -199,6 +219,8 @@ func TestAComponentSendsAndFailsItsStep(t *testing.T) {
 
 	expect.Error(t, run(-2, 2), codes.InvalidArgument, "a bad square")
 	_, err = a.pull(-2, "edge")
+	expect.Error(t, err, codes.InvalidArgument, "a bad square")
+	_, err = a.enqueue(decref(10), a.operation(11, "Neg", floats, a.handle(10, tensor.Float32)))
 	expect.Error(t, err, codes.InvalidArgument, "a bad square")
 }
 

@@ -60,7 +60,7 @@ func (s *server) enqueue(ctx context.Context, r *tfpb.EnqueueRequest) (*tfpb.Enq
 func (c *eagerContext) perform(ctx context.Context, item *tfpb.QueueItem, reply *tfpb.QueueResponse) error {
 	switch item := item.GetItem().(type) {
 	case *tfpb.QueueItem_Operation:
-		return c.operate(ctx, item.Operation, reply)
+		return c.failures.note(item.Operation.GetId(), c.operate(ctx, item.Operation, reply))
 	case *tfpb.QueueItem_HandleToDecref:
 		return c.forget(ctx, idOf(item.HandleToDecref))
 	case *tfpb.QueueItem_SendTensor:
@@ -174,5 +174,5 @@ func (s *server) runComponentFunction(ctx context.Context, r *tfpb.RunComponentF
 		return nil, err
 	}
 	shapes, err := c.runComponent(ctx, r.GetOperation(), r.GetOutputNum())
-	return &tfpb.RunComponentFunctionResponse{Shape: shapes}, err
+	return &tfpb.RunComponentFunctionResponse{Shape: shapes}, c.failures.note(r.GetOperation().GetId(), err)
 }
