@@ -162,6 +162,28 @@ func TestWhatNeedsAFailedOrDroppedOperationGetsItsCause(t *testing.T) {
 	expect.Error(t, err, codes.InvalidArgument, "operation 10")
 }
 
+func TestAMissingInputGetsTheFirstCauseAndAGuessIsWordedAsOne(t *testing.T) {
+	a, _ := twoTasks(t, cluster.Config{})
+	use := func(input int64) error {
+		_, err := a.enqueue(a.operation(100+input, "Neg", floats, a.handle(input, tensor.Float32)))
+		return err
+	}
+	for _, name := range []string{"First", "Second"} { // The components of a function share one number.
+		_, err := a.enqueue(a.operation(1, name, nil))
+		expect.Error(t, err, codes.Unimplemented, name)
+	}
+	expect.Error(t, use(1), codes.Unimplemented, "First")
+
+	a.do(put(2, 3), decref(2))
+	expect.Error(t, use(2), codes.Unimplemented, "operation 2", "released", "First")
+
+	unreadable := put(3, 0)
+	unreadable.GetSendTensor().Tensors[0].TensorShape = tensor.Ranked(-1).Proto()
+	_, refusal := a.enqueue(unreadable)
+	expect.Error(t, refusal, codes.InvalidArgument)
+	expect.Error(t, use(3), codes.InvalidArgument, refusal.Error())
+}
+
 func TestATensorIsPulledBetweenTasks(t *testing.T) {
 	a, b := twoTasks(t, cluster.Config{})
 	a.do(put(1, 5), a.operation(2, "_Send", a.route("copy", b.device), a.handle(1, tensor.Float32)))

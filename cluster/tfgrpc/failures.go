@@ -3,6 +3,8 @@ package tfgrpc
 import (
 	"slices"
 	"sync"
+
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // mostFailures is ample: a client names a failed operation's output only until it has heard of the failure.
@@ -30,16 +32,28 @@ func (f *failures) note(op int64, err error) error {
 	return err
 }
 
-// behind returns why an operation left no output, or nil. Operations are numbered in order,
-// so one that never came was dropped with the stream of the nearest failure before it.
-func (f *failures) behind(op int64) error {
+// explain returns the error for an operation's missing output. Operations are numbered in order, so one
+// that never came was most likely dropped with the stream of the nearest failure before it.
+func (f *failures) explain(op int64, missing string) error {
+	switch nearest := f.nearest(op); {
+	case nearest.cause == nil:
+		return errs.Invalid("%s: that failed, or it has been released", missing)
+	case nearest.op == op:
+		return nearest.cause
+	default:
+		return errs.New(errs.Code(nearest.cause), "%s: it has been released, or was dropped after this failure: %w", missing, nearest.cause)
+	}
+}
+
+// nearest returns the failure of an operation, or else of the closest one before it. A function's components
+// share a number, and the first to fail has the cause.
+func (f *failures) nearest(op int64) (found failure) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var nearest failure
 	for _, earlier := range f.latest {
-		if earlier.op <= op && earlier.op >= nearest.op {
-			nearest = earlier
+		if earlier.op <= op && (found.cause == nil || earlier.op > found.op) {
+			found = earlier
 		}
 	}
-	return nearest.cause
+	return found
 }

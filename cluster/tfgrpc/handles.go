@@ -3,6 +3,7 @@ package tfgrpc
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 
@@ -134,9 +135,8 @@ func (c *eagerContext) inputs(o *tfpb.Operation) ([]*tensor.Tensor, error) {
 	for i, input := range o.GetOpInputs() {
 		value, err := c.lookUp(c.unpack(input, o.GetDevice()))
 		if h := input.GetRemoteHandle(); value == nil && err == nil {
-			err = cmp.Or[error](c.failures.behind(h.GetOpId()),
-				errs.Invalid("input %d of %s is output %d of operation %d, which %v doesn't have: that failed, or it has been released",
-					i, o.GetName(), h.GetOutputNum(), h.GetOpId(), c.name))
+			err = c.failures.explain(h.GetOpId(), fmt.Sprintf("input %d of %s is output %d of operation %d, which %v doesn't have",
+				i, o.GetName(), h.GetOutputNum(), h.GetOpId(), c.name))
 		}
 		if err != nil {
 			release(inputs)

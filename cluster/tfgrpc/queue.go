@@ -64,7 +64,7 @@ func (c *eagerContext) perform(ctx context.Context, item *tfpb.QueueItem, reply 
 	case *tfpb.QueueItem_HandleToDecref:
 		return c.forget(ctx, idOf(item.HandleToDecref))
 	case *tfpb.QueueItem_SendTensor:
-		return c.keepSent(item.SendTensor)
+		return c.failures.note(item.SendTensor.GetOpId(), c.keepSent(item.SendTensor))
 	case *tfpb.QueueItem_SendPackedHandle:
 		c.handles.note(handleID{op: item.SendPackedHandle.GetOpId()}, &note{packed: item.SendPackedHandle})
 	case *tfpb.QueueItem_RegisterFunction:
