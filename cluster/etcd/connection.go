@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -55,13 +56,16 @@ func (r Registry) connect() (c *connection, err error) {
 	retries := backoff.DefaultConfig // Its pauses grow to two minutes, which no lease outlasts.
 	retries.BaseDelay, retries.MaxDelay = 50*time.Millisecond, 500*time.Millisecond
 	c = new(connection)
+	options := []grpc.DialOption{
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: requestTime}),
+		grpc.WithChainUnaryInterceptor(c.note),
+	}
+	if r.TLS != nil {
+		options = append(options, grpc.WithTransportCredentials(heedful{credentials.NewTLS(r.TLS)}))
+	}
 	c.Client, err = clientv3.New(clientv3.Config{
-		Endpoints: r.Endpoints, TLS: r.TLS, Logger: zap.NewNop(),
+		Endpoints: r.Endpoints, TLS: r.TLS, Logger: zap.NewNop(), DialOptions: options,
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: requestTime,
-		DialOptions: []grpc.DialOption{
-			grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: requestTime}),
-			grpc.WithChainUnaryInterceptor(c.note),
-		},
 	})
 	return c, err
 }
