@@ -69,7 +69,7 @@ type workplace struct {
 
 func (c *contextActor) newWorkplace(device string, l lease, step func() stepID) workplace {
 	t := c.task
-	w := workplace{lease: l, Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources, Random: t.scheduler.Random}}
+	w := workplace{lease: l, Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources, Random: t.scheduler.Random, Log: &t.log}}
 	if c.isShared {
 		w.Generators = &c.generators
 	}

@@ -5,7 +5,9 @@ import (
 	"io"
 	"io/fs"
 	"sync/atomic"
+	"unsafe"
 
+	"github.com/rs/zerolog"
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -24,10 +26,11 @@ type Env struct {
 	Threads       Threads
 	Files         Files
 	Collectives   Collectives
-	Resources     *Resources    // the client's state on this device
-	Generators    *Resources    // if set, has the [RandomContainer], which is then not shared with the rest
-	StepResources Resources     // state that ends with the step
-	Random        func() uint64 // seeds the random ops that were given no seed; nil outside a task
+	Resources     *Resources      // the client's state on this device
+	Generators    *Resources      // if set, has the [RandomContainer], which is then not shared with the rest
+	StepResources Resources       // state that ends with the step
+	Random        func() uint64   // seeds the random ops that were given no seed; nil outside a task
+	Log           *zerolog.Logger // takes what a graph prints; nil outside a task
 	Aborted       atomic.Bool
 }
 
@@ -145,6 +148,25 @@ func (c *Context) allocate(dtype tensor.DType, shape tensor.Shape) *tensor.Tenso
 		panic(refusal{err})
 	}
 	return t
+}
+
+// Scratch returns n zero values for a kernel's own use, in memory that is checked against the budget
+// first. If there is no room the kernel ends there with RESOURCE_EXHAUSTED, after its deferred calls.
+// Unlike [Context.Temp] it takes any type, and the body of a parallel loop may call it.
+func Scratch[T any](c *Context, n int) (scratch []T) {
+	var element T
+	c.take(n, int(unsafe.Sizeof(element)), func() { scratch = make([]T, n) })
+	return scratch
+}
+
+// Reserve is the check of [Scratch] alone, for a kernel that is about to take memory for n items
+// of a size in some other way: in a map or in strings, by appending, or within a library.
+func (c *Context) Reserve(n, size int) { c.take(n, size, func() {}) }
+
+func (c *Context) take(n, size int, allocate func()) {
+	if err := c.Pool.Take(n, size, allocate); err != nil {
+		panic(refusal{err})
+	}
 }
 
 // ChunkCost is about the least work, in nanoseconds, that is worth another thread.

@@ -10,7 +10,9 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/parallel"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 func newContext(threads int) *op.Context {
@@ -113,4 +115,20 @@ func TestVariablesAreReadByHoldingAndFoundByReference(t *testing.T) {
 		t.Error("a reader got a copy, or is not a holder")
 	}
 	printsAs(t, "true <nil> <nil>", op.Referent(v.Ref()) == v, op.Referent(v.Value), op.Referent(tensor.Scalar(tensor.Box{})))
+}
+
+func TestScratchAndReservedMemoryAreCheckedAgainstTheBudget(t *testing.T) {
+	c := newContext(2)
+	c.Pool.Limit = func(bytes int, allocate func()) error {
+		if bytes > 800 {
+			return errs.New(codes.ResourceExhausted, "no room for %d", bytes)
+		}
+		allocate()
+		return nil
+	}
+	call := func(body func()) error { return c.Call(func(*op.Context) error { body(); return nil }, nil, nil) }
+	expect.OK(t, call(func() { expect.Equal(t, "scratch", op.Scratch[float64](c, 100), make([]float64, 100)) }))
+	expect.Error(t, call(func() { op.Scratch[float64](c, 101) }), codes.ResourceExhausted, "no room for 808")
+	expect.Error(t, call(func() { c.Reserve(1<<62, 8) }), codes.ResourceExhausted, "over the limit")
+	expect.Error(t, call(func() { _ = c.Each(4, func(_, _ int) { c.Reserve(801, 1) }) }), codes.ResourceExhausted, "no room for 801")
 }

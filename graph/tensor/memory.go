@@ -7,8 +7,11 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/graph/internal/pages"
 	"github.com/tensortroupe/troupe/internal/race"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // block is memory whose holders are counted, so that it can be written in place
@@ -88,6 +91,19 @@ func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
 	t := b.tensor.init(dtype, shape, b.memory, b)
 	t.poison()
 	return t, nil
+}
+
+// Take calls allocate, which takes memory for n items of a size outside the pool, if [Pool.Limit]
+// allows it. Otherwise, or if that is more than a tensor may have, it returns RESOURCE_EXHAUSTED.
+func (p *Pool) Take(n, size int, allocate func()) error {
+	switch {
+	case n < 0 || size > 0 && int64(n) > MaxBytes/int64(size):
+		return errs.New(codes.ResourceExhausted, "%d items of %d bytes are over the limit of %d bytes for one allocation", n, size, int64(MaxBytes))
+	case p.Limit != nil:
+		return p.Limit(n*size, allocate)
+	}
+	allocate()
+	return nil
 }
 
 // borrow returns an idle block that is up to twice as large as a class's own, or nil.
