@@ -55,7 +55,7 @@ func (e extreme[T]) run(c *op.Context, x []T, outputType tensor.DType) error {
 	positions := c.Temp(tensor.Int64, append(append(dims[:0], shape[:axis]...), shape[axis+1:]...))
 	out := tensor.MustData[int64](positions)
 	if !kit.WorthSharing(len(x), 1) {
-		e.find(out, x, length, stride, 0, len(out))
+		e.find(c, out, x, length, stride, 0, len(out))
 	} else if err := e.share(c, out, x, length, stride); err != nil {
 		return err
 	}
@@ -69,42 +69,46 @@ const lanes = 64
 func (e extreme[T]) share(c *op.Context, out []int64, x []T, length, stride int) error {
 	grain := min(stride, lanes)
 	return c.Parallel((len(out)+grain-1)/grain, grain*length, func(first, end int) {
-		e.find(out, x, length, stride, first*grain, min(end*grain, len(out)))
+		e.find(c, out, x, length, stride, first*grain, min(end*grain, len(out)))
 	})
 }
 
 // find sets the outputs from first to end-1. A step along the axis moves by stride.
-func (e extreme[T]) find(out []int64, x []T, length, stride, first, end int) {
+func (e extreme[T]) find(c *op.Context, out []int64, x []T, length, stride, first, end int) {
 	if stride == 1 {
 		for i := first; i < end; i++ {
-			out[i] = e.inRow(x[i*length:][:length])
+			out[i] = e.inRow(c, x[i*length:][:length])
 		}
 		return
 	}
 	for first < end {
 		column := first % stride
 		width := min(end-first, stride-column, lanes)
-		e.inColumns(out[first:first+width], x[(first-column)*length+column:], length, stride)
+		e.inColumns(c, out[first:first+width], x[(first-column)*length+column:], length, stride)
 		first += width
 	}
 }
 
-func (e extreme[T]) inRow(row []T) int64 {
+func (e extreme[T]) inRow(c *op.Context, row []T) int64 {
 	best, at := e.worst, 0
-	for i, value := range row {
-		if e.beats(value, best) {
-			best, at = value, i
+	for first := 0; first < len(row); first += op.ChunkCost {
+		c.Poll()
+		for i, value := range row[first:min(first+op.ChunkCost, len(row))] {
+			if e.beats(value, best) {
+				best, at = value, first+i
+			}
 		}
 	}
 	return int64(at)
 }
 
-func (e extreme[T]) inColumns(out []int64, x []T, length, stride int) {
+func (e extreme[T]) inColumns(c *op.Context, out []int64, x []T, length, stride int) {
 	var buffer [lanes]T
 	best := buffer[:len(out)]
 	kit.SetAll(best, e.worst)
 	clear(out)
 	for i := range length {
+		c.Poll()
 		for j, value := range x[i*stride:][:len(out)] {
 			if e.beats(value, best[j]) {
 				best[j], out[j] = value, int64(i)

@@ -33,7 +33,7 @@ func inTopK[T int32 | int64](n *op.Node) (op.Kernel, error) {
 		classes := shape[1]
 		return c.Parallel(len(out), classes, func(first, end int) {
 			for i := first; i < end; i++ {
-				out[i] = isInTop(scores[i*classes:][:classes], int(targets[i]), k)
+				out[i] = isInTop(c, scores[i*classes:][:classes], int(targets[i]), k)
 			}
 		})
 	}, nil
@@ -41,17 +41,19 @@ func inTopK[T int32 | int64](n *op.Node) (op.Kernel, error) {
 
 // isInTop reports whether fewer than k scores beat the target's. It is false if
 // there is no such target, or if a score is not finite.
-func isInTop(scores []float32, target, k int) bool {
+func isInTop(c *op.Context, scores []float32, target, k int) bool {
 	if target < 0 || target >= len(scores) {
 		return false
 	}
 	better, own := 0, scores[target]
-	for _, score := range scores {
-		if score*0 != 0 {
-			return false
-		}
-		if score > own {
-			better++
+	for first, end := range c.Chunks(len(scores), 1) {
+		for _, score := range scores[first:end] {
+			if score*0 != 0 {
+				return false
+			}
+			if score > own {
+				better++
+			}
 		}
 	}
 	return better < k

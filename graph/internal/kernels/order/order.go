@@ -61,8 +61,10 @@ func outputPositions(c *op.Context, i int, dtype tensor.DType, positions *tensor
 }
 
 func outputNarrowed[T kit.Integer](c *op.Context, i int, positions *tensor.Tensor) {
-	out := op.Output[T](c, i, positions.Shape())
-	for j, position := range tensor.MustData[int64](positions) {
-		out[j] = T(position)
+	out, wide := op.Output[T](c, i, positions.Shape()), tensor.MustData[int64](positions)
+	for first, end := range c.Chunks(len(out), 1) {
+		for j := first; j < end; j++ {
+			out[j] = T(wide[j])
+		}
 	}
 }

@@ -88,9 +88,9 @@ func topK[T kit.Real](c *op.Context, k int, indexType tensor.DType) error {
 	positions := c.Temp(tensor.Int64, shape)
 	x, values, places := tensor.MustData[T](input), op.Output[T](c, 0, shape), tensor.MustData[int64](positions)
 	if k == 0 || !kit.WorthSharing(len(x), topKCost) {
-		rankRows(values, places, x, k, width)
+		rankRows(c, values, places, x, k, width)
 	} else if err := c.Parallel(len(x)/width, width*topKCost, func(first, end int) {
-		rankRows(values[first*k:end*k], places[first*k:end*k], x[first*width:], k, width)
+		rankRows(c, values[first*k:end*k], places[first*k:end*k], x[first*width:], k, width)
 	}); err != nil {
 		return err
 	}
@@ -98,9 +98,9 @@ func topK[T kit.Real](c *op.Context, k int, indexType tensor.DType) error {
 	return nil
 }
 
-func rankRows[T kit.Real](values []T, places []int64, x []T, k, width int) {
+func rankRows[T kit.Real](c *op.Context, values []T, places []int64, x []T, k, width int) {
 	for ; len(values) > 0; values, places, x = values[k:], places[k:], x[width:] {
-		leaders[T]{values[:k], places[:k]}.take(x[:width])
+		leaders[T]{values[:k], places[:k]}.take(c, x[:width])
 	}
 }
 
@@ -112,23 +112,34 @@ type leaders[T kit.Real] struct {
 }
 
 // take leaves the best of a row, best first.
-func (l leaders[T]) take(row []T) {
-	k := copy(l.values, row)
-	for i := range k {
-		l.places[i] = int64(i)
-	}
-	for i := k/2 - 1; i >= 0; i-- {
-		l.sink(i, k)
-	}
-	for i := k; i < len(row); i++ {
-		if cmp.Less(l.values[0], row[i]) {
-			l.values[0], l.places[0] = row[i], int64(i)
-			l.sink(0, k)
+func (l leaders[T]) take(c *op.Context, row []T) {
+	k := len(l.values)
+	for first, end := range c.Chunks(k, 1) {
+		for i := first; i < end; i++ {
+			l.values[i], l.places[i] = row[i], int64(i)
 		}
 	}
+	for i := k/2 - 1; i >= 0; i-- {
+		c.Poll()
+		l.sink(i, k)
+	}
+	for first, end := range c.Chunks(len(row)-k, topKCost) {
+		l.admit(row[:k+end], k+first)
+	}
 	for size := k - 1; size > 0; size-- {
+		c.Poll()
 		l.swap(0, size)
 		l.sink(0, size)
+	}
+}
+
+// admit lets each element from first on replace the worst leader, if it is better.
+func (l leaders[T]) admit(row []T, first int) {
+	for i := first; i < len(row); i++ {
+		if cmp.Less(l.values[0], row[i]) {
+			l.values[0], l.places[0] = row[i], int64(i)
+			l.sink(0, len(l.values))
+		}
 	}
 }
 
