@@ -3,7 +3,7 @@ package signal
 import (
 	"math"
 	"math/bits"
-	"sync"
+	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -59,13 +59,8 @@ func (f framing) frames(samples int) int {
 func spectrogram(n *op.Node) (op.Kernel, error) {
 	f, err := readFraming(n)
 	squared, plans := n.Bool("magnitude_squared"), new(plans)
-	hannWindow := sync.OnceValue(func() []float64 {
-		weights := make([]float64, f.window)
-		for i := range weights {
-			weights[i] = 0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/float64(f.window))
-		}
-		return weights
-	})
+	var window table
+	hann := func(i int) float64 { return 0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/float64(f.window)) }
 	return func(c *op.Context) error {
 		shape, audio := c.Inputs[0].Shape(), tensor.MustData[float32](c.Inputs[0])
 		if len(shape) != 2 {
@@ -76,22 +71,52 @@ func spectrogram(n *op.Node) (op.Kernel, error) {
 		if len(output) == 0 {
 			return nil
 		}
+		weights := window.get(c, f.window, hann)
 		return c.Parallel(channels*frames, transformCost(f.padded), func(first, end int) {
-			p := plans.get(f.padded, true)
+			p := plans.get(c, f.padded, true)
 			defer plans.put(p)
+			if p.bins == nil {
+				p.bins = op.Scratch[complex128](c, f.bins())
+			}
 			for line := first; line < end; line++ {
-				frame, out := audio[line%frames*f.stride*channels+line/frames:], output[line*f.bins():]
-				for i, weight := range hannWindow() {
-					p.samples[i] = float64(frame[i*channels]) * weight
-				}
-				for i, bin := range p.ofReal.Coefficients(p.line, p.samples) {
-					if out[i] = float32(real(bin)*real(bin) + imag(bin)*imag(bin)); !squared {
-						out[i] = float32(math.Sqrt(float64(out[i])))
+				frame := audio[line%frames*f.stride*channels+line/frames:]
+				for from, to := range c.Chunks(f.window, visitCost) {
+					for i := from; i < to; i++ {
+						p.samples[i] = float64(frame[i*channels]) * weights[i]
 					}
 				}
+				p.fromSamples(c, p.bins)
+				magnitudes(c, output[line*f.bins():], p.bins, squared)
 			}
 		})
 	}, err
+}
+
+func magnitudes(c *op.Context, out []float32, bins []complex128, squared bool) {
+	for first, end := range c.Chunks(len(bins), visitCost) {
+		for i := first; i < end; i++ {
+			if out[i] = float32(real(bins[i])*real(bins[i]) + imag(bins[i])*imag(bins[i])); !squared {
+				out[i] = float32(math.Sqrt(float64(out[i])))
+			}
+		}
+	}
+}
+
+// table is a node's constants. The first call to need them computes them, within its budget.
+type table struct{ values atomic.Pointer[[]float64] }
+
+func (t *table) get(c *op.Context, size int, entry func(i int) float64) []float64 {
+	if kept := t.values.Load(); kept != nil {
+		return *kept
+	}
+	values := op.Scratch[float64](c, size)
+	for first, end := range c.Chunks(size, rootCost) {
+		for i := first; i < end; i++ {
+			values[i] = entry(i)
+		}
+	}
+	t.values.Store(&values)
+	return values
 }
 
 // maxBands bounds the table of cosines.
@@ -101,7 +126,7 @@ const maxBands = 1 << 12
 type cepstrum struct {
 	lowest, highest     float64 // in hertz
 	bands, coefficients int
-	cosines             []float64 // a row for each coefficient
+	cosines             table // a row for each coefficient
 }
 
 func readCepstrum(n *op.Node) (*cepstrum, error) {
@@ -116,12 +141,12 @@ func readCepstrum(n *op.Node) (*cepstrum, error) {
 		return nil, errs.Invalid("dct_coefficient_count must be from 1 to filterbank_channel_count, and that at most %d, but they are %d and %d",
 			maxBands, m.coefficients, m.bands)
 	}
-	m.cosines = make([]float64, m.coefficients*m.bands)
-	for i := range m.cosines {
-		k, band, bands := float64(i/m.bands), float64(i%m.bands), float64(m.bands)
-		m.cosines[i] = math.Sqrt(2/bands) * math.Cos(k*math.Pi/bands*(band+0.5))
-	}
 	return m, nil
+}
+
+func (m *cepstrum) cosine(i int) float64 {
+	k, band, bands := float64(i/m.bands), float64(i%m.bands), float64(m.bands)
+	return math.Sqrt(2/bands) * math.Cos(k*math.Pi/bands*(band+0.5))
 }
 
 func mel(hertz float64) float64 { return 1127 * math.Log1p(hertz/700) }
@@ -134,12 +159,15 @@ type share struct {
 }
 
 // shares places the bins that are within the limits, if the spectrum reaches the upper one.
-func (m *cepstrum) shares(bins, rate int) (shares []share, ok bool) {
+func (m *cepstrum) shares(c *op.Context, bins, rate int) (shares []share, ok bool) {
 	binWidth, spacing := 0.5*float64(rate)/float64(bins-1), (mel(m.highest)-mel(m.lowest))/float64(m.bands+1)
 	if m.highest/binWidth >= float64(bins) {
 		return nil, false
 	}
-	for bin := int(1.5 + m.lowest/binWidth); bin <= int(m.highest/binWidth); bin++ {
+	first, last := int(1.5+m.lowest/binWidth), int(m.highest/binWidth)
+	shares = op.Scratch[share](c, max(last-first+1, 0))[:0]
+	for bin := first; bin <= last; bin++ {
+		c.Poll()
 		place := (mel(float64(bin)*binWidth) - mel(m.lowest)) / spacing
 		lower := min(int(place), m.bands)
 		shares = append(shares, share{bin, lower, place - float64(lower)})
@@ -148,21 +176,24 @@ func (m *cepstrum) shares(bins, rate int) (shares []share, ok bool) {
 }
 
 // compute takes room for the bands and the two limits.
-func (m *cepstrum) compute(out, power []float32, shares []share, room []float64) {
+func (m *cepstrum) compute(c *op.Context, out, power []float32, shares []share, cosines, room []float64) {
 	const quietest = 1e-12
 	clear(room)
-	for _, s := range shares {
-		magnitude := math.Sqrt(float64(power[s.bin]))
-		room[s.lower] += magnitude * (1 - s.fraction)
-		room[s.lower+1] += magnitude * s.fraction
+	for first, end := range c.Chunks(len(shares), visitCost) {
+		for _, s := range shares[first:end] {
+			magnitude := math.Sqrt(float64(power[s.bin]))
+			room[s.lower] += magnitude * (1 - s.fraction)
+			room[s.lower+1] += magnitude * s.fraction
+		}
 	}
 	bands := room[1 : m.bands+1]
 	for i, energy := range bands {
 		bands[i] = math.Log(max(energy, quietest))
 	}
 	for k := range m.coefficients {
+		c.Poll()
 		sum := 0.0
-		for i, cosine := range m.cosines[k*m.bands:][:m.bands] {
+		for i, cosine := range cosines[k*m.bands:][:m.bands] {
 			sum += cosine * bands[i]
 		}
 		out[k] = float32(sum)
@@ -187,15 +218,15 @@ func mfcc(n *op.Node) (op.Kernel, error) {
 		if bins < 2 || rate <= 0 {
 			return errs.Invalid("there must be at least 2 bins and a positive sample_rate, but there are %d and %d", bins, rate)
 		}
-		shares, ok := m.shares(bins, rate)
+		shares, ok := m.shares(c, bins, rate)
 		if !ok { // TensorFlow gives zeros, and no error.
-			clear(output)
-			return nil
+			return c.Parallel(len(output), 1, func(first, end int) { clear(output[first:end]) })
 		}
-		return c.Parallel(shape[0]*shape[1], 4*bins+len(m.cosines), func(first, end int) {
+		cosines := m.cosines.get(c, m.coefficients*m.bands, m.cosine)
+		return c.Parallel(shape[0]*shape[1], 4*bins+len(cosines), func(first, end int) {
 			room := make([]float64, m.bands+2)
 			for frame := first; frame < end; frame++ {
-				m.compute(output[frame*m.coefficients:], power[frame*bins:], shares, room)
+				m.compute(c, output[frame*m.coefficients:], power[frame*bins:], shares, cosines, room)
 			}
 		})
 	}, err

@@ -133,7 +133,9 @@ func (t *transformer[R, C]) run(c *op.Context) error {
 	}
 	input, output := c.Inputs[0], c.NewOutput(0, dtype, shape)
 	if input.Size() == 0 || output.Size() == 0 {
-		clear(output.Bytes())
+		for first, end := range c.Chunks(len(output.Bytes()), 1) {
+			clear(output.Bytes()[first:end])
+		}
 		return nil
 	}
 	if length := slices.Max(signal[len(signal)-t.axes:]); length > maxLength {
@@ -146,7 +148,7 @@ func (t *transformer[R, C]) run(c *op.Context) error {
 		}
 	} else {
 		for i := range len(work) / spectrum[last] {
-			convert(work[i*spectrum[last]:][:spectrum[last]], tensor.MustData[C](input)[lineStart(i, spectrum, input.Shape()):])
+			convert(c, work[i*spectrum[last]:][:spectrum[last]], tensor.MustData[C](input)[lineStart(i, spectrum, input.Shape()):])
 		}
 	}
 	for back := range t.axes {
@@ -160,13 +162,23 @@ func (t *transformer[R, C]) run(c *op.Context) error {
 	if t.isReal && t.inverse {
 		return t.toReal(c, tensor.MustData[R](output), work, signal[last])
 	}
-	convert(tensor.MustData[C](output), work)
+	convert(c, tensor.MustData[C](output), work)
 	return nil
 }
 
-func convert[To, From kit.Complex](to []To, from []From) {
-	for i := range to {
-		to[i] = To(from[i])
+func convert[To, From kit.Complex](c *op.Context, to []To, from []From) {
+	for first, end := range c.Chunks(len(to), visitCost) {
+		for i := first; i < end; i++ {
+			to[i] = To(from[i])
+		}
+	}
+}
+
+func rescale[To, From kit.Float](c *op.Context, to []To, from []From, scale float64) {
+	for first, end := range c.Chunks(len(to), visitCost) {
+		for i := first; i < end; i++ {
+			to[i] = To(float64(from[i]) * scale)
+		}
 	}
 }
 
@@ -184,13 +196,11 @@ func (t *transformer[R, C]) fromReal(c *op.Context, work []complex128, input *te
 	length := signal[len(signal)-1]
 	bins := length/2 + 1
 	return c.Parallel(len(work)/bins, transformCost(length), func(first, end int) {
-		p := t.plans[0].get(length, true)
+		p := t.plans[0].get(c, length, true)
 		defer t.plans[0].put(p)
 		for line := first; line < end; line++ {
-			for i, sample := range tensor.MustData[R](input)[lineStart(line, signal, input.Shape()):][:length] {
-				p.samples[i] = float64(sample)
-			}
-			p.ofReal.Coefficients(work[line*bins:][:bins], p.samples)
+			rescale(c, p.samples, tensor.MustData[R](input)[lineStart(line, signal, input.Shape()):], 1)
+			p.fromSamples(c, work[line*bins:][:bins])
 		}
 	})
 }
@@ -198,34 +208,36 @@ func (t *transformer[R, C]) fromReal(c *op.Context, work []complex128, input *te
 func (t *transformer[R, C]) toReal(c *op.Context, output []R, work []complex128, length int) error {
 	bins, scale := length/2+1, 1/float64(length)
 	return c.Parallel(len(work)/bins, transformCost(length), func(first, end int) {
-		p := t.plans[0].get(length, true)
+		p := t.plans[0].get(c, length, true)
 		defer t.plans[0].put(p)
 		for line := first; line < end; line++ {
-			for i, sample := range p.ofReal.Sequence(p.samples, work[line*bins:][:bins]) {
-				output[line*length+i] = R(sample * scale)
-			}
+			p.toSamples(c, work[line*bins:][:bins])
+			rescale(c, output[line*length:][:length], p.samples, scale)
 		}
 	})
 }
 
 // along transforms, in place, the axis of this length and stride.
 func (t transform) along(c *op.Context, plans *plans, work []complex128, length, stride int) error {
+	sign, scale := 1.0, 1.0
+	if t.inverse { // Between conjugates, a transform is its inverse.
+		sign, scale = -1, 1/float64(length)
+	}
 	return c.Parallel(len(work)/length, 2*transformCost(length), func(first, end int) {
-		p, scale := plans.get(length, false), 1.0
+		p := plans.get(c, length, false)
 		defer plans.put(p)
 		for line := first; line < end; line++ {
 			values := work[line/stride*stride*length+line%stride:]
-			for i := range p.line {
-				p.line[i] = values[i*stride]
+			for from, to := range c.Chunks(length, visitCost) {
+				for i := from; i < to; i++ {
+					p.line[i] = complex(real(values[i*stride]), imag(values[i*stride])*sign)
+				}
 			}
-			if t.inverse {
-				p.ofComplex.Sequence(p.line, p.line)
-				scale = 1 / float64(length)
-			} else {
-				p.ofComplex.Coefficients(p.line, p.line)
-			}
-			for i, value := range p.line {
-				values[i*stride] = complex(real(value)*scale, imag(value)*scale)
+			spectrum := p.forward(c, p.line)
+			for from, to := range c.Chunks(length, visitCost) {
+				for i := from; i < to; i++ {
+					values[i*stride] = complex(real(spectrum[i])*scale, imag(spectrum[i])*scale*sign)
+				}
 			}
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/cmplx"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -45,6 +46,28 @@ func TestTransformsAgreeWithTheDefinition(t *testing.T) {
 	}
 }
 
+// A pure tone has one bin, so long transforms can be checked without the quadratic definition.
+func TestEveryKindOfLengthIsAccurate(t *testing.T) {
+	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(1, 2))
+	double := op.With("Treal", tensor.Float64, "Tcomplex", tensor.Complex128)
+	for _, length := range []int{49, 97, 101, 2 * 101, 3 * 5 * 7 * 11, 257, 383, 509, 101 * 103, 48000, 48017} {
+		tones, spectrum := make([]complex128, length), make([]complex128, length)
+		reals, half := make([]float64, length), make([]complex128, length/2+1)
+		for range 3 {
+			k, amplitude := 1+random.IntN((length-1)/2), complex(random.NormFloat64(), random.NormFloat64())
+			spectrum[k], half[k] = spectrum[k]+amplitude, half[k]+amplitude/2
+			for i := range tones {
+				tones[i] += amplitude * cmplx.Rect(1/float64(length), 2*math.Pi*float64(int64(k)*int64(i)%int64(length))/float64(length))
+				reals[i] = real(tones[i])
+			}
+		}
+		kerneltest.Near(t, d.Run("FFT", nil, tensor.Of(tones))[0], tensor.Of(spectrum), 1e-14)
+		kerneltest.Near(t, d.Run("IFFT", nil, tensor.Of(spectrum))[0], tensor.Of(tones), 1e-15)
+		kerneltest.Near(t, d.Run("RFFT", double, tensor.Of(reals), ints(int32(length)))[0], tensor.Of(half), 1e-14)
+		kerneltest.Near(t, d.Run("IRFFT", double, tensor.Of(half), ints(int32(length)))[0], tensor.Of(reals), 1e-15)
+	}
+}
+
 func TestLengthsCropTheInput(t *testing.T) {
 	d, signal := kerneltest.New(t, Ops()), tensor.Of([]float32{1, 2, 9, 5, 3, 9}, 2, 3)
 	d.Gives(tensor.Of([]complex64{3, -1, 8, 2}, 2, 2), "RFFT", nil, signal, ints(2))
@@ -73,7 +96,7 @@ func TestMfccIsTensorFlows(t *testing.T) {
 }
 
 func TestDecodeWav(t *testing.T) {
-	const file = "RIFF\x32\x00\x00\x00WAVE" + "JUNK\x01\x00\x00\x00??" +
+	const file = "RIFF\x32\x00\x00\x00WAVE" + "JUNK\x01\x00\x00\x00?\x00" +
 		"fmt \x10\x00\x00\x00" + "\x01\x00\x01\x00\x40\x1f\x00\x00\x80\x3e\x00\x00\x02\x00\x10\x00" +
 		"data\x04\x00\x00\x00" + "\x00\x40\x00\x80"
 	d := kerneltest.New(t, Ops())
@@ -81,6 +104,7 @@ func TestDecodeWav(t *testing.T) {
 	kerneltest.Near(t, got[0], tensor.Of([]float32{0.5, -1}, 2, 1), 0)
 	kerneltest.Near(t, got[1], tensor.Scalar[int32](8000), 0)
 	d.Gives(tensor.Of([]float32{0.5, 0.5, -1, -1, 0, 0}, 3, 2), "DecodeWav", op.With("desired_channels", 2, "desired_samples", 3), tensor.Scalar(file))
+	d.Gives(got[0], "DecodeWav", nil, tensor.Scalar(strings.Replace(file, "?\x00", "?", 1))) // without the pad byte
 	for length := range len(file) {
 		d.Fails(codes.InvalidArgument, "WAV", "DecodeWav", nil, tensor.Scalar(file[:length]))
 	}

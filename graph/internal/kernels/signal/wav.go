@@ -2,6 +2,7 @@ package signal
 
 import (
 	"encoding/binary"
+	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -33,19 +34,20 @@ type wavFormat struct {
 }
 
 // readWav returns the format and the samples of a file of 16-bit PCM.
-func readWav(file string) (format wavFormat, samples string, err error) {
+func readWav(c *op.Context, file string) (format wavFormat, samples string, err error) {
 	const pcm = 1
 	if len(file) < 12 || file[:4] != "RIFF" || file[8:12] != "WAVE" {
 		return format, "", errs.Invalid("the contents, of %d bytes, are not a WAV file", len(file))
 	}
 	for rest := file[12:]; len(rest) >= 8; {
+		c.Poll()
 		kind, size := rest[:4], int(binary.LittleEndian.Uint32([]byte(rest[4:8])))
 		if rest = rest[8:]; size > len(rest) {
 			return format, "", errs.Invalid("the WAV file's %q chunk claims %d bytes, but only %d are left", kind, size, len(rest))
 		}
 		switch kind {
 		case "fmt ":
-			if _, err := binary.Decode([]byte(rest[:size]), binary.LittleEndian, &format); err != nil {
+			if _, err := binary.Decode([]byte(rest[:min(size, binary.Size(format))]), binary.LittleEndian, &format); err != nil {
 				return format, "", errs.Invalid("the WAV file's format is bad: %w", err)
 			}
 		case "data":
@@ -54,7 +56,10 @@ func readWav(file string) (format wavFormat, samples string, err error) {
 			}
 			return format, rest[:size], nil
 		}
-		rest = rest[min(size+size%2, len(rest)):]
+		// A zero should follow a chunk of odd size. Some writers omit it, and TensorFlow reads their files.
+		if rest = rest[size:]; size%2 == 1 {
+			rest = strings.TrimPrefix(rest, "\x00")
+		}
 	}
 	return format, "", errs.Invalid("the WAV file has no data chunk")
 }
@@ -67,7 +72,7 @@ func decodeWav(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		format, samples, err := readWav(contents)
+		format, samples, err := readWav(c, contents)
 		if err != nil {
 			return err
 		}
@@ -79,11 +84,15 @@ func decodeWav(n *op.Node) (op.Kernel, error) {
 			}
 		}
 		audio := op.Output[float32](c, 0, shape)
-		clear(audio)
-		for frame := range min(frames, shape[0]) {
-			for channel := range shape[1] {
+		for first, end := range c.Chunks(len(audio), 1) {
+			clear(audio[first:end])
+			frame, channel := first/shape[1], first%shape[1]
+			for i := first; i < end && frame < frames; i++ {
 				at := 2 * (frame*channels + min(channel, channels-1))
-				audio[frame*shape[1]+channel] = float32(int16(samples[at])|int16(samples[at+1])<<8) / (1 << 15)
+				audio[i] = float32(int16(samples[at])|int16(samples[at+1])<<8) / (1 << 15)
+				if channel++; channel == shape[1] {
+					frame, channel = frame+1, 0
+				}
 			}
 		}
 		op.Output[int32](c, 1, nil)[0] = int32(format.Rate)
