@@ -87,6 +87,12 @@ func WithDevices(count int) Option {
 	return runtimeOption(func(s *settings) { s.node.Devices = count })
 }
 
+// WithThreads sets how many threads run kernels at once. Steps that find none free wait in order.
+// The default, and 0, is GOMAXPROCS, also as that changes. The tasks of a local cluster share them.
+func WithThreads(count int) Option {
+	return runtimeOption(func(s *settings) { s.node.Threads = count })
+}
+
 // WithOps registers ops beside the built-in ones. A node that is to run them must register them too.
 func WithOps(ops ...op.Op) Option {
 	return runtimeOption(func(s *settings) { s.ops = append(s.ops, ops...) })

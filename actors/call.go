@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -36,6 +37,7 @@ type call struct {
 	feeds, results []*tensor.Tensor
 	number         uint64 // if it is an eager call, which has neither
 	exchange       Exchange
+	deadline       time.Time // or zero
 	begun          bool
 	answered       chan struct{} // gets a value for each success
 	gone           chan struct{} // closed when the tree has ended, with its cause
@@ -73,6 +75,8 @@ func (p *Program) run(ctx context.Context, number uint64, exchange Exchange, fee
 			p.returnTree(c, reusable)
 			return results, nil
 		}
+		clear(c.feeds)
+		clear(c.results)
 		if c.begun || !wasIdle { // Otherwise the tree had failed while it was idle, and nothing has run.
 			return nil, c.cause
 		}
@@ -97,6 +101,7 @@ func (p *Program) checkFeeds(feeds []*tensor.Tensor) error {
 func (p *Program) runOn(ctx context.Context, c *call, feeds []*tensor.Tensor) (succeeded, reusable bool) {
 	t := p.task
 	c.feeds, c.begun = append(c.feeds[:0], feeds...), false
+	c.deadline, _ = ctx.Deadline()
 	run := c.lender.during(func() { t.root.Send(c.step, c) })
 	if run != nil && run.Sprint() { // Watching a context costs as much as the rest of so small a step.
 		run.Work()

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -46,9 +47,10 @@ type lease struct {
 
 // withinGrace calls then when the aborted kernels that use a lease have left. If one outstays the
 // grace period it is abandoned, and its device is failed, since the kernel may hold its variables.
-func (t *Task) withinGrace(left *promise[struct{}], l lease, then func()) {
+func (t *Task) withinGrace(left *promise[struct{}], w workplace, then func()) {
 	cancel := t.scheduler.After(t.timeouts.Grace, func() {
-		if l.device != nil && !left.isSettled.Load() { // On a busy machine, the cancel below can come too late.
+		if l := w.lease; l.device != nil && !left.isSettled.Load() { // On a busy machine, the cancel below can come too late.
+			w.claim.Abandon()
 			t.root.Send(l.device, failure{errs.New(codes.Internal, "a kernel went on for %v after its step had failed", t.timeouts.Grace)})
 		}
 		left.settle(struct{}{}, nil)
@@ -65,11 +67,14 @@ type workplace struct {
 	ctx    context.Context // for their waits
 	cancel context.CancelCauseFunc
 	lease  lease
+	claim  *parallel.Claim
 }
 
-func (c *contextActor) newWorkplace(device string, l lease, step func() stepID) workplace {
+func (c *contextActor) newWorkplace(device string, l lease, claim *parallel.Claim, step func() stepID) workplace {
 	t := c.task
-	w := workplace{lease: l, Env: &op.Env{Device: device, Pool: &t.pool, Threads: t.threads, Files: t.files, Resources: l.resources, Random: t.scheduler.Random, Log: &t.log}}
+	w := workplace{lease: l, claim: claim, Env: &op.Env{
+		Device: device, Pool: &t.pool, Threads: claim, Files: t.files, Resources: l.resources, Random: t.scheduler.Random, Log: &t.log,
+	}}
 	if c.isShared {
 		w.Generators = &c.generators
 	}
@@ -81,6 +86,7 @@ func (c *contextActor) newWorkplace(device string, l lease, step func() stepID) 
 func (w workplace) abort(cause error) {
 	w.cancel(cause) // First, so that whoever sees the flag finds the cause.
 	w.Aborted.Store(true)
+	w.claim.Cancel()
 }
 
 var errDeviceStopped = errs.New(codes.Aborted, "the device has stopped, and has lost its variables")

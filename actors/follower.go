@@ -3,6 +3,7 @@ package actors
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -63,18 +64,28 @@ func (f *follower) receive(ctx actor.Context, s *stepActor, message any) {
 			return
 		}
 		s.number, s.call, f.feeds = m.GetStep(), m.GetRun().GetCall(), m.Frame
-		s.startPartitions(ctx, m.Values, &m.reader)
+		var startBy time.Time
+		if within := time.Duration(m.GetRun().GetStartWithinNs()); within > 0 {
+			startBy = s.task.scheduler.Now().Add(within)
+		}
+		s.startPartitions(ctx, m.Values, &m.reader, startBy)
 	}
 }
 
 func (f *follower) succeeded(ctx actor.Context, s *stepActor) {
 	f.feeds.Release()
 	f.feeds = network.Frame{}
-	ctx.Send(f.coordinator.pid, s.frame(&wire.Frame{Step: s.number, Body: &wire.Frame_Done{Done: &wire.Done{}}}, s.takeResults(nil)...))
+	done := &wire.Done{SinceStartNs: int64(s.sinceStart())}
+	ctx.Send(f.coordinator.pid, s.frame(&wire.Frame{Step: s.number, Body: &wire.Frame_Done{Done: done}}, s.takeResults(nil)...))
 }
 
 func (*follower) settled() bool { return true }
 
 func (f *follower) ended(s *stepActor) {
-	f.link.send(s.frame(&wire.Frame{Body: &wire.Frame_Stopped{Stopped: &wire.Stopped{Awaited: s.awaited}}}))
+	stopped := &wire.Stopped{Awaited: s.awaited}
+	if s.running > 0 {
+		stopped.SinceStartNs = int64(s.sinceStart())
+	}
+	f.feeds = network.Frame{}
+	f.link.send(s.frame(&wire.Frame{Body: &wire.Frame_Stopped{Stopped: stopped}}))
 }

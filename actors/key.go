@@ -90,7 +90,7 @@ func (k *keyActor) receive(ctx actor.Context, message any) {
 		for _, o := range slices.SortedFunc(maps.Values(k.offers), func(a, b *offer) int { return cmp.Compare(a.Iteration, b.Iteration) }) {
 			o.acknowledge()
 		}
-		if len(k.requests) > 0 {
+		if k.offers = nil; len(k.requests) > 0 {
 			ctx.Send(k.partition.step.pid, stalled{fmt.Sprintf("%q from %s", k.route.Key, k.route.From)})
 		}
 	}

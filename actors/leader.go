@@ -48,6 +48,7 @@ type leader struct {
 	waiting bool // the call came before the tree was ready
 
 	twins   []*twin
+	runTime *runTime // of the newest step, on this task
 	scratch []*tensor.Tensor
 	gaveUp  bool
 	retired error // why the tree must stop after the running step
@@ -59,7 +60,13 @@ type twin struct {
 	*share
 	proxy   *proxyActor
 	link    *peer // nil until it has been opened
+	isReady bool
 	stopped bool
+
+	// Of the newest step.
+	runTime *runTime
+	started time.Time // when it first had a thread, by this task's clock; zero until it has said
+	isDone  bool
 }
 
 func newLeadingStep(p *programActor, id uint64, c *call) *stepActor {
@@ -140,10 +147,38 @@ func (l *leader) begin(ctx actor.Context, s *stepActor) {
 		for i, feed := range feeds {
 			feeds[i] = feed.Keep() // A link may still be sending it after a failed call has returned.
 		}
-		ctx.Send(t.proxy.pid, s.frame(&wire.Frame{Step: s.number, Body: &wire.Frame_Run{Run: &wire.Run{Call: s.call}}}, feeds...))
+		t.runTime, t.started, t.isDone = t.runTimes.of(l.call.feeds), time.Time{}, false
+		run := &wire.Run{Call: s.call}
+		if !l.call.deadline.IsZero() {
+			now := s.task.scheduler.Now()
+			run.StartWithinNs = int64(max(t.runTime.startBy(now, l.call.deadline).Sub(now), 1))
+		}
+		ctx.Send(t.proxy.pid, s.frame(&wire.Frame{Step: s.number, Body: &wire.Frame_Run{Run: run}}, feeds...))
 	}
-	l.scratch = l.appendFeeds(l.scratch[:0], l.local)
-	s.startPartitions(ctx, l.scratch, &l.call.lender)
+	l.scratch, l.runTime = l.appendFeeds(l.scratch[:0], l.local), l.local.runTimes.of(l.call.feeds)
+	startBy := l.call.deadline
+	if !startBy.IsZero() && l.runTime.isKnown() { // A small step never reads the clock.
+		startBy = l.runTime.startBy(s.task.scheduler.Now(), startBy)
+	}
+	s.startPartitions(ctx, l.scratch, &l.call.lender, startBy)
+}
+
+func (t *twin) noteStart(s *stepActor, sinceStartNs int64) {
+	if sinceStartNs > 0 {
+		t.started = s.task.scheduler.Now().Add(-time.Duration(sinceStartNs))
+	}
+}
+
+// observeRunTimes takes the step to need so many times as long as it has run on each task.
+func (l *leader) observeRunTimes(s *stepActor, times time.Duration) {
+	if took := s.sinceStart(); took > 0 {
+		l.runTime.observe(took * times)
+	}
+	for _, t := range l.twins {
+		if !t.started.IsZero() {
+			t.runTime.observe(s.task.scheduler.Now().Sub(t.started) * times)
+		}
+	}
 }
 
 func (l *leader) appendFeeds(feeds []*tensor.Tensor, of *share) []*tensor.Tensor {
@@ -169,8 +204,11 @@ func (l *leader) hear(ctx actor.Context, s *stepActor, t *twin, m *arrival) {
 			return
 		}
 		l.putResults(m.Values, t.share)
+		t.isDone = true
+		t.noteStart(s, body.Done.GetSinceStartNs())
 		s.countDone(ctx)
 	case *wire.Frame_Ready:
+		t.isReady = true
 		l.passOnNews(ctx, s, t.task, body.Ready)
 		s.countReady(ctx)
 	case *wire.Frame_Failed:
@@ -181,6 +219,7 @@ func (l *leader) hear(ctx actor.Context, s *stepActor, t *twin, m *arrival) {
 		l.retire(ctx, s, closing(m.from.up.value))
 	case *wire.Frame_Stopped:
 		t.stopped, s.awaited = true, append(s.awaited, body.Stopped.GetAwaited()...)
+		t.noteStart(s, body.Stopped.GetSinceStartNs())
 		s.stopIfSettled(ctx)
 	}
 }
@@ -193,6 +232,7 @@ func (l *leader) retire(ctx actor.Context, s *stepActor, cause error) {
 }
 
 func (l *leader) succeeded(ctx actor.Context, s *stepActor) {
+	l.observeRunTimes(s, 1)
 	clear(l.scratch)
 	l.scratch = s.takeResults(l.scratch[:0])
 	l.putResults(l.scratch, l.local)
@@ -208,15 +248,36 @@ func (l *leader) settled() bool {
 }
 
 func (l *leader) ended(s *stepActor) {
-	const mostShown = 8
 	cause := errs.From(s.cause)
-	if errors.Is(cause, context.DeadlineExceeded) && len(s.awaited) > 0 {
-		slices.Sort(s.awaited)
-		cause.Message += "; the step was waiting for " + strings.Join(s.awaited[:min(len(s.awaited), mostShown)], ", ")
-		if more := len(s.awaited) - mostShown; more > 0 {
-			cause.Message += fmt.Sprintf(" and %d more", more)
+	if errors.Is(cause, context.DeadlineExceeded) {
+		cause.Message += l.describeWait(s)
+		if s.running > 0 {
+			l.observeRunTimes(s, 2)
 		}
 	}
-	l.call.cause = cause
+	l.scratch, l.call.cause = nil, cause
 	close(l.call.gone)
+}
+
+// describeWait says what a step that has missed its deadline was waiting for: tensors and threads, and the tasks that named neither.
+func (l *leader) describeWait(s *stepActor) string {
+	const maxShown = 8
+	awaited := s.awaited
+	for _, t := range l.twins {
+		switch {
+		case !t.isReady:
+			awaited = append(awaited, fmt.Sprintf("task %v at %s to set up the step", t.task, l.addresses[t.task]))
+		case s.running > 0 && !t.isDone && (len(s.awaited) == 0 || !t.stopped):
+			awaited = append(awaited, fmt.Sprintf("task %v at %s", t.task, l.addresses[t.task]))
+		}
+	}
+	if len(awaited) == 0 {
+		return ""
+	}
+	slices.Sort(awaited)
+	text := "; the step was waiting for " + strings.Join(awaited[:min(len(awaited), maxShown)], ", ")
+	if more := len(awaited) - maxShown; more > 0 {
+		text += fmt.Sprintf(" and %d more", more)
+	}
+	return text
 }

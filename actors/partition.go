@@ -100,10 +100,10 @@ func (p *partitionActor) receive(ctx actor.Context, message any) {
 		p.device = m.pid
 		ctx.Watch(m.pid)
 	case lease:
-		p.lease, p.workplace = m, p.step.program.context.newWorkplace(p.plan.device, m, func() stepID {
+		p.lease, p.workplace = m, p.step.program.context.newWorkplace(p.plan.device, m, p.step.claim, func() stepID {
 			return stepID{p.step.program.id, p.step.id, p.next.number}
 		})
-		p.run = executor.NewRun(p.Plan, p.workplace.Env, p)
+		p.run = executor.NewRun(p.Plan, p.workplace.Env, p.step.claim, p)
 		ctx.Send(ctx.Parent(), childReady{})
 	case *actor.Terminated:
 		fail(ctx, deviceStopped(p.plan.device))
@@ -129,10 +129,7 @@ func (p *partitionActor) stop(ctx actor.Context) {
 		p.step.program.context.components.close(p.next.call, p.plan.device)
 	}
 	if p.run != nil {
-		p.run.Abort(func() {
-			p.workplace.StepResources.Clear() // A restore waits for this.
-			p.quiet.settle(struct{}{}, nil)
-		})
+		p.run.Abort(func() { p.quiet.settle(struct{}{}, nil) })
 		p.workplace.abort(errAborted)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors/network"
+	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
@@ -54,9 +55,10 @@ type programActor struct {
 	plans    []plan
 	trees    map[uint64]*stepActor
 	gone     chan struct{}
-	recorder *recorder // nil unless it is profiled
-	patrons  []*peer   // those links
-	opens    int       // frames received
+	recorder *recorder      // nil unless it is profiled
+	patrons  []*peer        // those links
+	opens    int            // frames received
+	queue    parallel.Queue // of its steps that wait for a thread
 
 	// The leader's.
 	leads    *outline

@@ -23,6 +23,7 @@ type share struct {
 	parts          []compile.Part
 	feeds, fetches []int // their places in the request
 	sendsTo        []device.Name
+	runTimes       runTimes
 }
 
 func sharesOf(program *compile.Program) []*share {

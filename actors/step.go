@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"google.golang.org/grpc/codes"
@@ -12,6 +13,7 @@ import (
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
@@ -55,6 +57,7 @@ type stepActor struct {
 	id      uint64
 	pid     *actor.PID
 	role    role
+	claim   *parallel.Claim // on the task's threads, for all its partitions
 
 	partitions []*partitionActor
 	proxies    []*proxyActor
@@ -80,7 +83,7 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 	case *arrival:
 		s.arrive(ctx, m)
 	case *actor.Started:
-		s.pid = ctx.Self()
+		s.pid, s.claim = ctx.Self(), s.task.threads.NewClaim(&s.program.queue, s.task.scheduler)
 		s.task.running.add()
 		s.task.drainage.work.add()
 		if err := s.spawnChildren(ctx); err != nil {
@@ -103,6 +106,9 @@ func (s *stepActor) receive(ctx actor.Context, message any) {
 		s.tally()
 		ctx.Send(ctx.Parent(), treeStopped{s.id})
 		s.afterWorkers(func() {
+			if s.claim.WasWaiting() {
+				s.awaited = append(s.awaited, "a free thread on task "+s.task.name.String())
+			}
 			s.role.ended(s)
 			s.task.drainage.work.done()
 			s.task.running.done()
@@ -157,7 +163,8 @@ func (s *stepActor) countReady(ctx actor.Context) {
 }
 
 // startPartitions deals out the feeds, which are in the order of the partitions.
-func (s *stepActor) startPartitions(ctx actor.Context, feeds []*tensor.Tensor, caller *lender[executor.Run]) {
+func (s *stepActor) startPartitions(ctx actor.Context, feeds []*tensor.Tensor, caller *lender[executor.Run], startBy time.Time) {
+	s.claim.Begin(startBy)
 	s.running += len(s.partitions)
 	for _, p := range s.partitions {
 		p.next = begin{number: s.number, call: s.call, caller: caller}
@@ -166,6 +173,14 @@ func (s *stepActor) startPartitions(ctx actor.Context, feeds []*tensor.Tensor, c
 		}
 		ctx.Send(p.pid, &p.next)
 	}
+}
+
+// sinceStart returns how long ago the newest step first had a thread, or 0 if it has had none. Its workers must have left.
+func (s *stepActor) sinceStart() time.Duration {
+	if started := s.claim.Started(); !started.IsZero() {
+		return max(s.task.scheduler.Now().Sub(started), 1)
+	}
+	return 0
 }
 
 // takeResults appends the partitions' results, and with them their holdings.
@@ -256,7 +271,7 @@ func (s *stepActor) afterWorkers(then func()) {
 	for _, p := range s.partitions {
 		if p.run != nil {
 			left.add()
-			s.task.withinGrace(&p.quiet, p.lease, left.done)
+			s.task.withinGrace(&p.quiet, p.workplace, left.done)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/tensortroupe/troupe/actors/internal/queue"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -62,6 +64,7 @@ type streamActor struct {
 	place    workplace // empty until it has a lease
 	borrowed bool
 
+	turns   parallel.Queue // where its running item waits for a thread
 	queue   queue.Queue[*item]
 	waiting map[uint64]*item // the queued items that have not been cancelled
 	running *item
@@ -156,7 +159,8 @@ func (s *streamActor) admit(ctx actor.Context, it *item) {
 }
 
 func (s *streamActor) settleIn(l lease) {
-	s.lease, s.place = l, s.context.newWorkplace(s.name, l, func() stepID { return stepID{} })
+	t := s.context.task
+	s.lease, s.place = l, s.context.newWorkplace(s.name, l, t.threads.NewClaim(&s.turns, t.scheduler), func() stepID { return stepID{} })
 }
 
 func (s *streamActor) startNext(ctx actor.Context, worker *lender[item]) {
@@ -204,7 +208,10 @@ func (s *streamActor) failAll(cause error) {
 }
 
 func (s *streamActor) stop(ctx actor.Context) {
-	t := s.context.task
+	t, place := s.context.task, s.place
+	if s.running != nil {
+		place = s.running.place
+	}
 	if s.device != nil {
 		ctx.Unwatch(s.device)
 	}
@@ -214,7 +221,7 @@ func (s *streamActor) stop(ctx actor.Context) {
 		s.failAll(t.closing())
 	}
 	t.running.add()
-	t.withinGrace(&s.quiet, s.lease, t.running.done)
+	t.withinGrace(&s.quiet, place, t.running.done)
 	s.workers.done()
 }
 
@@ -327,6 +334,12 @@ func (k *kernelAction) isBrief(inputs []*tensor.Tensor) bool {
 }
 
 func (k *kernelAction) perform(w workplace, inputs, outputs []*tensor.Tensor) error {
+	if cost, known := executor.CostOf(k.node.Def, inputs); known && cost >= op.ChunkCost && cost != op.Unbounded {
+		if w.claim.Begin(time.Time{}); !w.claim.Acquire() {
+			return op.ErrAborted
+		}
+		defer w.claim.Release()
+	}
 	err := (&op.Context{Env: w.Env}).Call(k.kernel, inputs, outputs)
 	for i := 0; err == nil && i < len(outputs); i++ {
 		if outputs[i] == nil || outputs[i].DType() != k.node.OutputTypes[i] {

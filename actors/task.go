@@ -32,6 +32,8 @@ type Config struct {
 	Ops      *op.Registry
 	Passes   *compile.Passes // its function passes run on the components that come here
 	Devices  int             // how many CPU devices; at least 1
+	Threads  int             // how many threads run kernels at once; by default, as many as the scheduler has at the time
+	Sibling  *Task           // if set, a task in this process whose threads it shares instead
 	Files    op.Files        // what its kernels may use; by default, nothing
 	Network  network.Network // needed to reach other tasks
 	Timeouts Timeouts
@@ -107,7 +109,7 @@ func Start(config Config) *Task {
 	}
 	t.lifetime, t.end = context.WithCancel(context.Background())
 	t.pool.Limit, t.started = config.Memory, t.scheduler.Now()
-	t.threads = parallel.NewPool(t.scheduler.Threads())
+	t.threads = config.threadPool(t.scheduler)
 	t.drainage.work.open = func() { t.drainage.emptied.settle(struct{}{}, nil) }
 	t.hello = &wire.Hello{Protocol: wire.Protocol, Task: t.name.String(), Address: config.Address, Incarnation: t.scheduler.Random()}
 	for i := range max(config.Devices, 1) {
@@ -134,6 +136,16 @@ func Start(config Config) *Task {
 		Task: t, dialled: map[string]*peer{}, contexts: map[uint64]*actor.PID{}, slots: map[string]*deviceSlot{},
 	}, actor.WithGuardian(guardian)), "task")
 	return t
+}
+
+func (c *Config) threadPool(scheduler sched.Scheduler) *parallel.Pool {
+	switch {
+	case c.Sibling != nil:
+		return c.Sibling.threads
+	case c.Threads > 0:
+		return parallel.NewPool(c.Threads)
+	}
+	return parallel.NewFollowingPool(scheduler.Threads)
 }
 
 // Accept is the task's [network.Acceptor].

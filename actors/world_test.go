@@ -171,16 +171,19 @@ func (w *world) expectTime(what string, least, most time.Duration, f func()) {
 // deadline is a context that ends on the simulated clock.
 type deadline struct {
 	context.Context
+	at   time.Time
 	done chan struct{}
 	err  error
 }
+
+func (d *deadline) Deadline() (time.Time, bool) { return d.at, true }
 
 func (d *deadline) Done() <-chan struct{} { return d.done }
 
 func (d *deadline) Err() error { return d.err }
 
 func (w *world) within(timeout time.Duration) context.Context {
-	d := &deadline{Context: context.Background(), done: make(chan struct{})}
+	d := &deadline{Context: context.Background(), at: w.Now().Add(timeout), done: make(chan struct{})}
 	w.After(timeout, func() {
 		d.err = context.DeadlineExceeded
 		close(d.done)

@@ -19,7 +19,7 @@ type Local struct {
 }
 
 // StartLocal starts the given number of tasks for each job, on free ports. Each
-// node has the template's settings, apart from its place in the cluster.
+// node has the template's settings, apart from its place in the cluster, and they share one set of threads.
 func StartLocal(jobs map[string]int, template Config) (*Local, error) {
 	local := &Local{Spec: Spec{}}
 	if template.System == nil {
@@ -30,6 +30,9 @@ func StartLocal(jobs map[string]int, template Config) (*Local, error) {
 		if err != nil {
 			config.Listener.Close()
 			continue
+		}
+		if len(local.Nodes) > 0 {
+			config.sibling = local.Nodes[0].task
 		}
 		var node *Node
 		if node, err = Start(config); err == nil {

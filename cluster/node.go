@@ -32,8 +32,11 @@ import (
 // clientJob is the job of a node that uses a cluster without being in it.
 const clientJob = "troupe_client"
 
-// maxDevices is the most devices that a node can have.
-const maxDevices = 1024
+// The most devices and threads that a node can have.
+const (
+	maxDevices = 1024
+	maxThreads = 4096
+)
 
 // Config describes a node.
 type Config struct {
@@ -45,6 +48,7 @@ type Config struct {
 	Task int
 
 	Devices int             // how many CPU devices; by default 1
+	Threads int             // how many threads run kernels at once; by default GOMAXPROCS, also as that changes
 	Ops     *op.Registry    // by default the built-in ops
 	Passes  *compile.Passes // its function passes run on the components that come to the node
 	Files   []string        // the folders that graphs may read and write
@@ -69,6 +73,8 @@ type Config struct {
 	System *actor.ActorSystem
 	// Faults, if set, lets experiments on the network inject faults. It comes from chaos.Allow.
 	Faults lab.Hooks
+
+	sibling *actors.Task // of a local cluster, whose threads the node shares
 }
 
 // Node is a running task. It is safe for concurrent use.
@@ -102,6 +108,9 @@ func Start(config Config) (_ *Node, err error) {
 	if config.Devices < 0 || config.Devices > maxDevices {
 		return nil, errs.Invalid("a node can have from 1 to %d devices, not %d", maxDevices, config.Devices)
 	}
+	if config.Threads < 0 || config.Threads > maxThreads {
+		return nil, errs.Invalid("a node can have from 1 to %d threads, not %d", maxThreads, config.Threads)
+	}
 	if n.custom != nil && config.TLS != nil {
 		return nil, errs.Invalid("a node's TLS is for its own connections: secure the network that it was given instead")
 	}
@@ -130,7 +139,7 @@ func Start(config Config) (_ *Node, err error) {
 	hooks, task := config.Faults, actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
-		Memory: memory, Answerers: map[string]actors.Answerer{statusTopic: n.answerStatus},
+		Threads: config.Threads, Sibling: config.sibling, Memory: memory, Answerers: map[string]actors.Answerer{statusTopic: n.answerStatus},
 	}
 	config.Log = config.Log.With().Stringer("task", n.name).Logger() // The task adds that field itself.
 	n.network.Log = config.Log

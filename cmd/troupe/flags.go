@@ -22,6 +22,7 @@ type runtimeFlags struct {
 	cluster    string
 	tasks      int
 	devices    int
+	threads    int
 	place      string
 	soft       bool
 	noOptimize bool
@@ -33,11 +34,14 @@ type runtimeFlags struct {
 	etcd       etcdFlags
 }
 
+const threadsUsage = "run kernels on at most `N` threads at once (default GOMAXPROCS)"
+
 func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.cluster, "cluster", "", "join the running nodes that this TF_CONFIG `FILE` lists")
 	flags.IntVar(&f.tasks, "tasks", 0, "start `N` worker tasks in this process (with --etcd, wait for them), unless the plan has a cluster")
 	flags.IntVar(&f.devices, "devices", 0, "give each task in this process `N` CPU devices (default 1, or the plan's)")
+	flags.IntVar(&f.threads, "threads", 0, threadsUsage)
 	flags.StringVar(&f.place, "place", "requested", "`HOW` to place nodes that ask for no device: requested, auto or scatter:SEED")
 	flags.BoolVar(&f.soft, "soft", false, "run a node elsewhere if its device doesn't exist")
 	flags.BoolVar(&f.noOptimize, "no-optimize", false, "turn off all the graph optimizers")
@@ -82,7 +86,7 @@ func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
 		return nil, err
 	}
 	options = append(options, troupe.WithTLS(credentials), troupe.WithTimeouts(timeouts),
-		troupe.WithFiles(f.files...), troupe.WithDevices(max(f.devices, plan.Devices)))
+		troupe.WithFiles(f.files...), troupe.WithThreads(f.threads), troupe.WithDevices(max(f.devices, plan.Devices)))
 	switch {
 	case f.etcd.isSet():
 		options = append(options, f.etcd.discovery(plan, f.tasks, timeouts.Connect))

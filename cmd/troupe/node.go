@@ -53,7 +53,7 @@ func nodeCommand() *cobra.Command {
 			if config.Job == "" {
 				return errors.New("say which task this is, with --job and --task or in TF_CONFIG")
 			}
-			config.Devices, config.Files = given.Devices, given.Files
+			config.Devices, config.Threads, config.Files = given.Devices, given.Threads, given.Files
 			config.Listen, config.Insecure = given.Listen, given.Insecure
 			if config.TLS, config.Timeouts, err = links.read(); err != nil {
 				return err
@@ -90,6 +90,7 @@ func nodeCommand() *cobra.Command {
 	flags.StringVar(&given.Job, "job", "", "this task's `JOB`")
 	flags.IntVar(&given.Task, "task", 0, "this task's `INDEX` in its job")
 	flags.IntVar(&given.Devices, "devices", 1, "have `N` CPU devices")
+	flags.IntVar(&given.Threads, "threads", 0, threadsUsage)
 	flags.StringArrayVar(&given.Files, "files", nil, "let graphs read and write in this `DIR`")
 	flags.StringVar(&memory, "memory", "0", "fail a step that would take the node past this `SIZE`, such as 4GiB; 0 is no limit")
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")

@@ -8,7 +8,7 @@ import (
 )
 
 // Protocol is the version of these messages. Tasks of different versions refuse each other.
-const Protocol = 1
+const Protocol = 2
 
 // Failure returns the form in which an error crosses the network.
 func Failure(err error) *Failed {

@@ -1061,7 +1061,9 @@ type Run struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If set, there are no tensors here or in Done: each partition trades with its
 	// device's Component operation of this call.
-	Call          uint64 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"`
+	Call uint64 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"`
+	// If set, a step that has had no thread after so long will probably miss its deadline.
+	StartWithinNs int64 `protobuf:"varint,2,opt,name=start_within_ns,json=startWithinNs,proto3" json:"start_within_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1099,6 +1101,13 @@ func (*Run) Descriptor() ([]byte, []int) {
 func (x *Run) GetCall() uint64 {
 	if x != nil {
 		return x.Call
+	}
+	return 0
+}
+
+func (x *Run) GetStartWithinNs() int64 {
+	if x != nil {
+		return x.StartWithinNs
 	}
 	return 0
 }
@@ -1166,7 +1175,9 @@ func (x *Value) GetIteration() uint64 {
 
 // To a coordinator: the step succeeded here. The tensors are its fetches.
 type Done struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long ago the step first had a thread here, if it needed one.
+	SinceStartNs  int64 `protobuf:"varint,1,opt,name=since_start_ns,json=sinceStartNs,proto3" json:"since_start_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1199,6 +1210,13 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Done) GetSinceStartNs() int64 {
+	if x != nil {
+		return x.SinceStartNs
+	}
+	return 0
 }
 
 // To a coordinator: the tree has failed here, and is stopping.
@@ -1327,7 +1345,9 @@ func (*Abort) Descriptor() ([]byte, []int) {
 type Stopped struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What it was waiting for.
-	Awaited       []string `protobuf:"bytes,1,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	Awaited []string `protobuf:"bytes,1,rep,name=awaited,proto3" json:"awaited,omitempty"`
+	// As for Done.
+	SinceStartNs  int64 `protobuf:"varint,2,opt,name=since_start_ns,json=sinceStartNs,proto3" json:"since_start_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1367,6 +1387,13 @@ func (x *Stopped) GetAwaited() []string {
 		return x.Awaited
 	}
 	return nil
+}
+
+func (x *Stopped) GetSinceStartNs() int64 {
+	if x != nil {
+		return x.SinceStartNs
+	}
+	return 0
 }
 
 // From a coordinator: forget the program or, if none is named, the context.
@@ -2898,14 +2925,16 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x06losses\x18\x02 \x03(\v2\x1e.troupe.wire.Ready.LossesEntryR\x06losses\x1a9\n" +
 	"\vLossesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x19\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"A\n" +
 	"\x03Run\x12\x12\n" +
-	"\x04call\x18\x01 \x01(\x04R\x04call\"M\n" +
+	"\x04call\x18\x01 \x01(\x04R\x04call\x12&\n" +
+	"\x0fstart_within_ns\x18\x02 \x01(\x03R\rstartWithinNs\"M\n" +
 	"\x05Value\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05frame\x18\x02 \x01(\x04R\x05frame\x12\x1c\n" +
-	"\titeration\x18\x03 \x01(\x04R\titeration\"\x06\n" +
-	"\x04Done\"\x86\x01\n" +
+	"\titeration\x18\x03 \x01(\x04R\titeration\",\n" +
+	"\x04Done\x12$\n" +
+	"\x0esince_start_ns\x18\x01 \x01(\x03R\fsinceStartNs\"\x86\x01\n" +
 	"\x06Failed\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\x12\x12\n" +
@@ -2913,9 +2942,10 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x02op\x18\x04 \x01(\tR\x02op\x12\x16\n" +
 	"\x06device\x18\x05 \x01(\tR\x06device\x12\x12\n" +
 	"\x04task\x18\x06 \x01(\tR\x04task\"\a\n" +
-	"\x05Abort\"#\n" +
+	"\x05Abort\"I\n" +
 	"\aStopped\x12\x18\n" +
-	"\aawaited\x18\x01 \x03(\tR\aawaited\"\x06\n" +
+	"\aawaited\x18\x01 \x03(\tR\aawaited\x12$\n" +
+	"\x0esince_start_ns\x18\x02 \x01(\x03R\fsinceStartNs\"\x06\n" +
 	"\x04Drop\"'\n" +
 	"\x05Empty\x12\x1e\n" +
 	"\n" +

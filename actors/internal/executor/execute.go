@@ -42,10 +42,12 @@ func (r *Run) execute(t Ticket) error {
 		outputs[0] = r.args[n.port]
 		outputs[0].Retain(1)
 	default:
-		if cost := n.costOf(inputs); cost >= op.ChunkCost {
+		cost := n.costOf(inputs)
+		if cost >= op.ChunkCost {
 			r.schedule(t, cost)
 			return nil
 		}
+		r.spent += cost
 		if err := n.call(&r.context, inputs, outputs); err != nil {
 			return err
 		}
@@ -66,7 +68,14 @@ func (n *node) costOf(inputs []*tensor.Tensor) int {
 
 // CostOf asks an op for the cost of a call. It is not known if the op has no Cost, or that panics.
 func CostOf(def *op.Def, inputs []*tensor.Tensor) (cost int, known bool) {
-	defer func() { known = recover() == nil }()
+	if def.Cost == nil {
+		return 0, false
+	}
+	defer func() {
+		if !known {
+			_ = recover()
+		}
+	}()
 	return def.Cost(inputs), true
 }
 

@@ -3,6 +3,7 @@ package executor
 import (
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -59,6 +60,9 @@ func (l *loop) run(c *op.Context) error {
 		}
 	}
 	for iteration := 0; ; iteration++ {
+		if !yield(c) {
+			return op.ErrAborted
+		}
 		if iteration == iterationsBeforeRehearsal && !l.impure {
 			l.runSteadily(m)
 		}
@@ -88,6 +92,9 @@ func (l *loop) run(c *op.Context) error {
 	releaseAll(m.registers)
 	return nil
 }
+
+// yield keeps a long loop from holding up steps of other kinds. It reports whether the loop still has a thread.
+func yield(c *op.Context) bool { return c.Threads.(*parallel.Claim).Yield() }
 
 func verdict(condition *tensor.Tensor) (bool, error) {
 	switch {

@@ -9,6 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/actors/internal/queue"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -32,15 +33,16 @@ type Host interface {
 //
 // At any moment at most one worker drives: it owns the dataflow, and runs cheap
 // nodes as they become ready, with no lock or hand-off. Costly nodes become jobs.
-// A worker stops driving to run one, and starts another worker if more are
-// waiting. Results of jobs, and received tensors, reach the driver through an inbox.
+// A worker stops driving to run one, and starts another worker if more are waiting
+// and a thread is free. Results of jobs, and received tensors, reach the driver through an inbox.
 type Run struct {
 	// Results holds the step's results once it has succeeded.
 	Results []*tensor.Tensor
 
-	plan *Plan
-	env  *op.Env
-	host Host
+	plan  *Plan
+	env   *op.Env
+	claim *parallel.Claim
+	host  Host
 
 	// The driver's.
 	flow     dataflow
@@ -48,6 +50,7 @@ type Run struct {
 	context  op.Context
 	outputs  []*tensor.Tensor
 	reading  []arrival
+	spent    int // the cost of the nodes of this turn
 	underway int // jobs and receives whose results have not been read
 
 	mu       sync.Mutex
@@ -58,7 +61,7 @@ type Run struct {
 	finished bool
 	workers  int
 	summoned int // workers that have been started and have yet to look for work
-	busy     int // workers in jobs of bounded cost
+	holders  int // workers that have a thread, or wait for one
 	onQuiet  func()
 }
 
@@ -69,11 +72,11 @@ type arrival struct {
 	value   *tensor.Tensor
 }
 
-// NewRun returns an idle run, which uses env for all its steps.
-func NewRun(plan *Plan, env *op.Env, host Host) *Run {
+// NewRun returns an idle run, which uses env and claim for all its steps.
+func NewRun(plan *Plan, env *op.Env, claim *parallel.Claim, host Host) *Run {
 	return &Run{
 		Results: make([]*tensor.Tensor, plan.Results),
-		plan:    plan, env: env, host: host,
+		plan:    plan, env: env, claim: claim, host: host,
 		flow: newDataflow(plan), context: op.Context{Env: env}, outputs: make([]*tensor.Tensor, plan.maxOutputs),
 	}
 }
@@ -100,8 +103,12 @@ func (r *Run) Deliver(ticket Ticket, value *tensor.Tensor, volunteer func(*Run) 
 	}
 }
 
-// Abort stops the run for good. It calls quiet as soon as no worker is in it, which may be at once.
-func (r *Run) Abort(quiet func()) {
+// Abort stops the run for good. As soon as no worker is in it, which may be at once, it drops its tensors and calls then.
+func (r *Run) Abort(then func()) {
+	quiet := func() {
+		r.dropTensors()
+		then()
+	}
 	r.env.Aborted.Store(true)
 	r.mu.Lock()
 	working := r.workers > 0
@@ -112,6 +119,15 @@ func (r *Run) Abort(quiet func()) {
 	if !working {
 		quiet()
 	}
+}
+
+// dropTensors leaves them to the collector, whoever still refers to the run. A failed kernel may not have counted its holders.
+func (r *Run) dropTensors() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flow, r.context, r.jobs = dataflow{}, op.Context{}, queue.Queue[Ticket]{}
+	r.args, r.outputs, r.inbox, r.reading = nil, nil, nil, nil
+	r.env.StepResources.Clear()
 }
 
 // summon starts a worker, unless one is on its way. The lock is held.
@@ -125,8 +141,12 @@ func (r *Run) summon(volunteer func(*Run) bool) {
 	}
 }
 
-// briefWork is the most nodes that WorkBriefly runs.
-const briefWork = 64
+// briefWork is the cost of the cheap nodes that a worker may run without claiming a thread.
+// Each counts as at least nodeCost.
+const (
+	briefWork = 2 * op.ChunkCost
+	nodeCost  = 256
+)
 
 // WorkBriefly is Work for a goroutine that has other duties, such as reading a link.
 // It runs a few cheap nodes, and leaves anything more to a worker of the run's own.
@@ -136,7 +156,7 @@ func (r *Run) WorkBriefly() {
 	if r.needsDriver() {
 		r.takeTurn(briefWork)
 	}
-	if r.needsDriver() || r.hasRoomForJob() {
+	if r.hasWork() {
 		r.summon(nil)
 	}
 	r.leave()
@@ -154,38 +174,73 @@ func (r *Run) Sprint() (finished bool) {
 
 func (r *Run) needsDriver() bool { return !r.driving && (r.hasReady || len(r.inbox) > 0) }
 
+func (r *Run) hasWork() bool { return (r.needsDriver() || r.jobs.Len() > 0) && !r.env.Aborted.Load() }
+
 // takeTurn unlocks the run while it drives.
-func (r *Run) takeTurn(mostNodes int) {
+func (r *Run) takeTurn(maxCost int) {
 	r.driving = true
 	r.mu.Unlock()
-	r.drive(mostNodes)
+	r.drive(maxCost)
 	r.mu.Lock()
 	r.driving, r.hasReady, r.finished = false, r.flow.ready.Len() > 0, r.flow.finished
 }
 
-// Work works until there is nothing to do but wait.
+// Work works until there is nothing to do but wait. It claims a thread for all but a few cheap nodes.
 func (r *Run) Work() {
 	r.mu.Lock()
 	r.summoned--
-	for !r.env.Aborted.Load() && (r.needsDriver() || r.hasRoomForJob()) {
-		if r.needsDriver() {
-			r.takeTurn(math.MaxInt)
-		} else {
-			job := r.jobs.Pop()
-			if r.busy++; r.hasRoomForJob() {
-				r.summon(nil)
-			}
-			r.mu.Unlock()
-			done := r.runJob(job)
-			r.mu.Lock()
-			r.busy--
-			r.inbox = append(r.inbox, done)
+	if r.needsDriver() {
+		r.takeTurn(briefWork)
+	}
+	if r.hasWork() {
+		if r.holders++; r.acquire() {
+			r.workOnThread()
+			r.claim.Release()
 		}
+		r.holders--
 	}
 	r.leave()
 }
 
-func (r *Run) hasRoomForJob() bool { return r.jobs.Len() > 0 && r.busy < r.env.Threads.Threads() }
+// acquire waits for a thread only if no other worker has one or waits for one. That worker will do this one's work too.
+func (r *Run) acquire() bool {
+	if r.holders > 1 {
+		return r.claim.TryAcquire()
+	}
+	r.mu.Unlock()
+	defer r.mu.Lock()
+	return r.claim.Acquire()
+}
+
+func (r *Run) workOnThread() {
+	for r.hasWork() {
+		if r.needsDriver() {
+			r.takeTurn(math.MaxInt)
+			continue
+		}
+		job := r.jobs.Pop()
+		r.shareJobs()
+		r.mu.Unlock()
+		r.yield()
+		done := r.runJob(job)
+		r.mu.Lock()
+		r.inbox = append(r.inbox, done)
+	}
+}
+
+// shareJobs starts another worker if jobs are waiting and a thread is free. The lock is held.
+func (r *Run) shareJobs() {
+	if r.jobs.Len() > 0 && r.claim.CanAcquire() {
+		r.summon(nil)
+	}
+}
+
+// yield lets steps of other kinds have the thread for a while.
+func (r *Run) yield() {
+	if !r.claim.Yield() {
+		r.env.Aborted.Store(true) // A claim is cancelled only when its step has failed.
+	}
+}
 
 // leave unlocks the run, and the worker must not touch it again: it may be in its next step.
 func (r *Run) leave() {
@@ -240,8 +295,8 @@ func (r *Run) runJob(job Ticket) arrival {
 // lookUpEvery is how many nodes the driver runs between looks at the inbox and the jobs.
 const lookUpEvery = 256
 
-// drive runs cheap nodes until none is ready.
-func (r *Run) drive(mostNodes int) {
+// drive runs cheap nodes until none is ready, or they have cost so much.
+func (r *Run) drive(maxCost int) {
 	defer func() {
 		if value := recover(); value != nil {
 			r.fail(nil, errs.New(codes.Internal, "the executor panicked: %s", wording.Panic(value)))
@@ -250,12 +305,17 @@ func (r *Run) drive(mostNodes int) {
 	if r.underway > 0 {
 		r.readInbox(false)
 	}
-	for count := 1; r.flow.ready.Len() > 0 && count <= mostNodes && !r.env.Aborted.Load(); count++ {
+	r.spent = 0
+	for count := 1; r.flow.ready.Len() > 0 && r.spent+count*nodeCost <= maxCost && !r.env.Aborted.Load(); count++ {
 		ticket := r.flow.ready.Pop()
 		if err := r.execute(ticket); err != nil {
 			r.fail(ticket.node, err)
 		}
-		if longRun := count%lookUpEvery == 0; r.underway > 0 && (longRun || r.flow.ready.Len() == 0) {
+		longRun := count%lookUpEvery == 0
+		if longRun && maxCost > briefWork {
+			r.yield()
+		}
+		if r.underway > 0 && (longRun || r.flow.ready.Len() == 0) {
 			r.readInbox(longRun)
 		}
 	}
@@ -268,8 +328,8 @@ func (r *Run) drive(mostNodes int) {
 func (r *Run) readInbox(longRun bool) {
 	r.mu.Lock()
 	r.inbox, r.reading = r.reading[:0], r.inbox
-	if longRun && r.hasRoomForJob() {
-		r.summon(nil)
+	if longRun {
+		r.shareJobs()
 	}
 	r.mu.Unlock()
 	for _, a := range r.reading {

@@ -59,8 +59,8 @@ func (l *loop) runSteadily(m *machine) {
 		return
 	}
 	test, rest, goOn := s.steps[:tests], s.steps[tests:], &tensor.MustData[bool](s.registers[l.condition])[0]
-	for running := true; running; {
-		running = !s.Aborted.Load() && s.perform(test) && *goOn && s.perform(rest)
+	for count, running := 1, true; running; count++ {
+		running = !s.Aborted.Load() && (count%lookUpEvery != 0 || yield(&s.Context)) && s.perform(test) && *goOn && s.perform(rest)
 	}
 	for _, next := range l.next {
 		m.registers[next.to].Release()

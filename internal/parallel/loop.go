@@ -1,9 +1,7 @@
-// Package parallel spreads the loops of kernels over the processor's cores.
 package parallel
 
 import (
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -13,35 +11,22 @@ import (
 // kernel, and a model's kernels come back to back.
 const linger = 100 * time.Microsecond
 
-// Pool is a bounded set of helpers. It has no goroutine while idle, so it needs
-// no closing. Loops may run on it concurrently, and may nest.
-type Pool struct {
-	threads int
-	helpers atomic.Int32         // running or lingering
-	offered atomic.Pointer[loop] // the newest loop that could use help
-	spare   sync.Pool            // of loops that everyone has left
-}
+// For calls body for each i below n, and returns when all calls have. Calls that overlap have different
+// values of worker, all below Threads. If one panics the rest are skipped, and For panics with the same value.
+// Loops may run concurrently, and may nest.
+func (p *Pool) For(n int, body func(worker, i int)) { p.run(p.Threads(), n, body) }
 
-// NewPool returns a pool that runs a loop on at most this many threads, the caller's included.
-func NewPool(threads int) *Pool { return &Pool{threads: max(threads, 1)} }
-
-// Threads returns the most threads that work on one loop.
-func (p *Pool) Threads() int { return p.threads }
-
-// For calls body for each i below n, and returns when all calls have. Calls that
-// overlap have different values of worker, all below Threads. If one panics the
-// rest are skipped, and For panics with the same value.
-func (p *Pool) For(n int, body func(worker, i int)) {
-	if n <= 1 || p.threads == 1 {
+func (p *Pool) run(threads, n int, body func(worker, i int)) {
+	if n <= 1 || threads == 1 {
 		for i := range n {
 			body(0, i)
+			p.pause()
 		}
 		return
 	}
-	l := p.open(n, body)
-	p.offered.Store(l)
-	p.recruit(len(l.shares) - 1)
-	l.work(0)
+	l := p.open(min(n, threads), n, body)
+	p.offer(l)
+	p.work(l, 0)
 	p.offered.CompareAndSwap(l, nil)
 	l.wait()
 	panicked := l.panicked.Load()
@@ -51,18 +36,17 @@ func (p *Pool) For(n int, body func(worker, i int)) {
 }
 
 // open returns a loop with the caller in it.
-func (p *Pool) open(n int, body func(worker, i int)) *loop {
+func (p *Pool) open(workers, n int, body func(worker, i int)) *loop {
 	l, ok := p.spare.Get().(*loop)
-	if !ok {
-		l = &loop{shares: make([]share, p.threads), done: make(chan struct{}, 1)}
+	if !ok || cap(l.shares) < workers {
+		l = &loop{shares: make([]share, max(workers, p.Threads())), done: make(chan struct{}, 1)}
 	}
-	l.shares, l.body = l.shares[:min(n, p.threads)], body
+	l.shares, l.body = l.shares[:workers], body
 	for i := range l.shares {
-		l.shares[i].next.Store(int64(i * n / len(l.shares)))
-		l.shares[i].end = int64((i + 1) * n / len(l.shares))
+		l.shares[i].next.Store(int64(i * n / workers))
+		l.shares[i].end = int64((i + 1) * n / workers)
 	}
 	l.unfinished.Store(int64(n))
-	l.joined.Store(0)
 	l.present.Store(1)
 	return l
 }
@@ -89,8 +73,10 @@ func (p *Pool) leave(l *loop) {
 	p.spare.Put(l)
 }
 
-func (p *Pool) recruit(wanted int) {
-	for have := p.helpers.Load(); int(have) < wanted; have = p.helpers.Load() {
+// offer starts as many helpers as the loop can use and the steps leave threads for.
+func (p *Pool) offer(l *loop) {
+	p.offered.Store(l)
+	for have := p.helpers.Load(); int(have) < len(l.shares)-1 && p.unused() > 0; have = p.helpers.Load() {
 		if p.helpers.CompareAndSwap(have, have+1) {
 			go p.help()
 		}
@@ -99,13 +85,17 @@ func (p *Pool) recruit(wanted int) {
 
 func (p *Pool) help() {
 	defer p.helpers.Add(-1)
-	for spinUntil(func() bool { return p.offered.Load() != nil }) {
+	for spinUntil(func() bool { return p.offered.Load() != nil || p.unused() < 0 }) && p.unused() >= 0 {
 		l := p.offered.Load()
 		if l == nil || !l.enter() {
 			continue
 		}
-		if worker := int(l.joined.Add(1)); worker < p.threads {
-			l.work(worker)
+		for worker := 1; worker < len(l.shares); worker++ {
+			if s := &l.shares[worker]; s.isTaken.CompareAndSwap(false, true) {
+				p.work(l, worker)
+				s.isTaken.Store(false)
+				break
+			}
 		}
 		p.offered.CompareAndSwap(l, nil) // It has no calls left to give, or no room.
 		p.leave(l)
@@ -131,7 +121,6 @@ type loop struct {
 	shares     []share
 	body       func(worker, i int)
 	unfinished atomic.Int64
-	joined     atomic.Int32 // helpers, ever
 	present    atomic.Int32 // the caller and the helpers, now
 	panicked   atomic.Pointer[any]
 	done       chan struct{} // gets a value if a helper is the last to finish
@@ -140,13 +129,15 @@ type loop struct {
 // share is the consecutive calls that one worker starts with. A model's next loop then
 // tends to give it the same part of a tensor, which is still in its core's cache.
 type share struct {
-	next atomic.Int64
-	end  int64
-	_    [48]byte // fills a cache line
+	next    atomic.Int64
+	end     int64
+	isTaken atomic.Bool // by a helper
+	_       [44]byte    // fills a cache line
 }
 
-// work does the worker's own share, and then helps with the others.
-func (l *loop) work(worker int) {
+// work does the worker's own share, and then helps with the others. Between calls, a
+// helper leaves if a step has claimed its thread, and the caller takes on threads that have come free.
+func (p *Pool) work(l *loop, worker int) {
 	var calls int64
 	defer func() {
 		if calls > 0 && l.unfinished.Add(-calls) == 0 && worker > 0 {
@@ -156,9 +147,16 @@ func (l *loop) work(worker int) {
 	for turn := range l.shares {
 		s := &l.shares[(worker+turn)%len(l.shares)]
 		for s.next.Load() < s.end { // Only reading another's share leaves it in that core's cache.
+			switch unused := p.unused(); {
+			case unused < 0 && worker > 0:
+				return
+			case unused > 0 && worker == 0 && int(p.helpers.Load()) < len(l.shares)-1:
+				p.offer(l)
+			}
 			if i := s.next.Add(1) - 1; i < s.end {
 				calls++
 				l.call(worker, int(i))
+				p.pause()
 			}
 		}
 	}
