@@ -50,7 +50,7 @@ type Form [4]int
 
 const (
 	worthwhileUses = 8
-	mostLetdowns   = 5 // Each makes the wait four times as long.
+	maxLetdowns    = 5 // Each makes the wait four times as long.
 )
 
 func addressOf(t *tensor.Tensor) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(t.Bytes()))) }
@@ -73,7 +73,7 @@ func (c *Cache) Get(weights *tensor.Tensor, form Form, size int, build func(to [
 	}
 	kept := weights.Keep()
 	if kept != weights { // A feed can change where it lies.
-		c.letdowns = mostLetdowns
+		c.letdowns = maxLetdowns
 		return nil
 	}
 	e := &entry{weights: kept, form: form, made: aligned(size)}
@@ -95,7 +95,7 @@ func (c *Cache) evict() {
 	switch e := c.entry.Swap(nil); {
 	case e == nil:
 	case e.uses.Load() < worthwhileUses:
-		c.letdowns = min(c.letdowns+1, mostLetdowns)
+		c.letdowns = min(c.letdowns+1, maxLetdowns)
 	default:
 		c.letdowns = 0
 	}

@@ -44,14 +44,14 @@ func (s *Stencil) reduce(o *output[float32], in []float32, taps []Tap) {
 	}
 }
 
-func (l *Lift) lift(offset, corner, squares int, present Block) {
+func (w *WinogradTransform) transform(offset, corner, squares int, present Block) {
 	switch {
-	case l.Path == simd.Go:
-		l.liftGo(offset, corner, squares, present)
-	case l.Gradient:
-		liftGradientAVX2(&l.Out[offset], l.OutSquare, l.OutPoint, &l.In[0], corner, l.InSquare, l.InRow, squares, l.Cols, present.mask())
+	case w.Path == simd.Go:
+		w.transformGo(offset, corner, squares, present)
+	case w.Gradient:
+		winogradGradientAVX2(&w.Out[offset], w.OutSquare, w.OutPoint, &w.In[0], corner, w.InSquare, w.InRow, squares, w.Cols, present.mask())
 	default:
-		liftInputAVX2(&l.Out[offset], l.OutSquare, l.OutPoint, &l.In[0], corner, l.InSquare, l.InRow, squares, l.Cols, present.mask())
+		winogradInputAVX2(&w.Out[offset], w.OutSquare, w.OutPoint, &w.In[0], corner, w.InSquare, w.InRow, squares, w.Cols, present.mask())
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 
 func (s *Stencil) reduce(o *output[float32], in []float32, taps []Tap) { s.reduceGo(o, in, taps) }
 
-func (l *Lift) lift(offset, corner, squares int, present Block) {
-	l.liftGo(offset, corner, squares, present)
+func (w *WinogradTransform) transform(offset, corner, squares int, present Block) {
+	w.transformGo(offset, corner, squares, present)
 }
 
 func (s *Stencil) routeVectors([]float32, int, []Tap) int { return 0 }

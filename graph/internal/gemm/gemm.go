@@ -110,10 +110,10 @@ func MultiplyBatch[T kit.Number](c *op.Context, path simd.Path, p Product[T], co
 
 func (j *job[T]) perform(c *op.Context, threads int) error {
 	switch j.plan(threads); {
-	case j.isBetterTurned():
-		return j.performTurned(c, threads)
-	case j.isBetterSpaced():
-		return j.performSpaced(c)
+	case j.isBetterTransposed():
+		return j.performTransposed(c, threads)
+	case j.isBetterPadded():
+		return j.performPadded(c)
 	}
 	return j.performAsPlanned(c)
 }

@@ -170,7 +170,7 @@ func TestARearrangedProductHasTheBitsOfThePlannedOne(t *testing.T) {
 		}
 		for _, e := range examples {
 			c, j := newContext(2), e.planned(path)
-			if j.aborted = &c.Aborted; !j.isBetterTurned() && !j.isBetterSpaced() {
+			if j.aborted = &c.Aborted; !j.isBetterTransposed() && !j.isBetterPadded() {
 				t.Fatalf("%v is not rearranged", e)
 			}
 			want := e.after(func() {
@@ -187,7 +187,7 @@ func TestSeveralStripsMayReadBWhereItLies(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		e := newExample(random, 3*tilings[path].rows-1, 5*cacheLine, 300, false, false, integers(random))
 		e.B = Matrix[float32]{Data: slices.DeleteFunc(e.B.Data, func(x float32) bool { return x == guard }), Stride: e.N}
-		if j := e.planned(path); j.method != glanced {
+		if j := e.planned(path); j.method != packedIfCached {
 			t.Fatalf("the plan is %+v", j.layout)
 		}
 		e.mustMatch(t, e.result(t, newContext(2), path), e.byGonum(), 0)
@@ -195,7 +195,7 @@ func TestSeveralStripsMayReadBWhereItLies(t *testing.T) {
 }
 
 // Gonum skips zeros in A, so it is no oracle for zero times infinity.
-func TestNaNAndInfinitySpreadAsInTheTwin(t *testing.T) {
+func TestNaNAndInfinitySpreadAsInTheReference(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		c, ordinary := newContext(2), integers(random)
 		specials := []float64{math.NaN(), math.Inf(1), math.Inf(-1)}
@@ -250,7 +250,7 @@ func TestGatherStandsForA(t *testing.T) {
 
 func TestALongSumMayGatherA(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
-		e := newExample(random, 27, 9, 3*leastPartDepth+5, true, false, integers(random))
+		e := newExample(random, 27, 9, 3*minPartDepth+5, true, false, integers(random))
 		want, a := e.byGonum(), e.A
 		e.A = Matrix[float32]{Transposed: true}
 		e.Gather = func(to []float32, b Block) {

@@ -10,19 +10,19 @@ import (
 )
 
 const (
-	smallResult    = 4 << 10
-	leastPartDepth = 2048
-	mostParts      = 16
+	smallResult  = 4 << 10
+	minPartDepth = 2048
+	maxParts     = 16
 )
 
 // isLongSum reports whether C is too small to share out, and K long enough to be, as in a filter's gradient.
 func (p *Product[T]) isLongSum() bool {
-	return p.A.Transposed && p.M*p.N <= smallResult && p.K >= 2*leastPartDepth && p.Epilogue == nil && p.Prepared == nil && !p.Accumulate
+	return p.A.Transposed && p.M*p.N <= smallResult && p.K >= 2*minPartDepth && p.Epilogue == nil && p.Prepared == nil && !p.Accumulate
 }
 
 // multiplyInParts gives each thread some of the depth. The parts depend only on K, and are added in order.
 func multiplyInParts[T kit.Number](c *op.Context, path simd.Path, p Product[T]) error {
-	parts, size := min(p.K/leastPartDepth, mostParts), p.M*p.N
+	parts, size := min(p.K/minPartDepth, maxParts), p.M*p.N
 	scratch, err := c.Pool.Get(tensor.DTypeOf[T](), tensor.Shape{parts, size})
 	if err != nil {
 		return err

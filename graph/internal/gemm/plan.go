@@ -46,22 +46,22 @@ const (
 	cacheWays, cacheWay = 8, 1024
 
 	// A product this costly is shared. Between a model's layers, the helpers are awake.
-	leastShared = op.ChunkCost / 4
+	minShared = op.ChunkCost / 4
 	// Pieces this costly are cut further, up to a number for each thread, in case one is slow.
 	costlyPiece     = 8 * op.ChunkCost
 	piecesPerThread = 4
 	// So many rows pay for fetching a block of B.
-	leastOwnRows = 24
+	minOwnRows = 24
 )
 
 // method is a way to read B.
 type method int
 
 const (
-	packed  method = iota // copied into panels
-	inPlace               // by the micro-kernel, where it lies
-	glanced               // in place, since few rows can't pay for packing it, unless it is packed already
-	dotted                // transposed, as dot products with each row of A
+	packed         method = iota // copied into panels
+	inPlace                      // by the micro-kernel, where it lies
+	packedIfCached               // in place, since few rows can't pay for packing it, unless it is packed already
+	dotted                       // transposed, as dot products with each row of A
 )
 
 // layout is how a job is cut up.
@@ -79,7 +79,7 @@ func (j *job[T]) plan(threads int) {
 	if j.N == 1 && j.M > 1 && j.CStride == 1 && j.Gather == nil && j.Prepared == nil && j.Epilogue == nil {
 		j.flip()
 	}
-	if j.chooseMethod(); j.Prepared == nil && (j.method == packed || j.method == glanced) {
+	if j.chooseMethod(); j.Prepared == nil && (j.method == packed || j.method == packedIfCached) {
 		j.usePrepared()
 	}
 	j.cut(threads)
@@ -118,8 +118,8 @@ func (j *job[T]) chooseMethod() {
 		j.method, depth = dotted, dotsDepth
 	case !j.B.Transposed && min(j.K, depth)*j.B.Stride <= smallOperand:
 		j.method = inPlace
-	case !j.B.Transposed && j.M <= j.mostGlancingRows() && j.K*j.B.Stride <= cachedOperand:
-		j.method = glanced
+	case !j.B.Transposed && j.M <= j.maxUnpackedRows() && j.K*j.B.Stride <= cachedOperand:
+		j.method = packedIfCached
 	case !j.B.Transposed && j.M <= bandRows:
 		j.method, depth = inPlace, streamDepth
 	case j.Gather == nil && !j.A.Transposed:
@@ -128,20 +128,20 @@ func (j *job[T]) chooseMethod() {
 	j.depth = evenDepth(j.K, depth)
 }
 
-// mostGlancingRows returns how many rows of A can't pay for packing B. They are more if no load of B straddles two cache lines.
-func (j *job[T]) mostGlancingRows() int {
+// maxUnpackedRows returns how many rows of A can't pay for packing B. They are more if no load of B straddles two cache lines.
+func (j *job[T]) maxUnpackedRows() int {
 	if j.B.Stride%cacheLine != 0 {
 		return bandRows
 	}
 	return max(bandRows, 3*tilings[j.path].rows)
 }
 
-// evenDepth returns the depth of blocks that are about equal, and no deeper than most.
-func evenDepth(k, most int) int {
-	if k <= most {
+// evenDepth returns the depth of blocks that are about equal, and no deeper than a limit.
+func evenDepth(k, limit int) int {
+	if k <= limit {
 		return k
 	}
-	return roundUp(ceilDiv(k, ceilDiv(k, most)), 8)
+	return roundUp(ceilDiv(k, ceilDiv(k, limit)), 8)
 }
 
 // cut divides C into pieces whose blocks fit the cache, and then into enough for the threads.
@@ -151,12 +151,12 @@ func (j *job[T]) cut(threads int) {
 	cost := func() int { return max(j.rows, tile.rows/2) * j.cols * j.K / tile.speed }
 	divide := func(down, across int) {
 		j.rows, j.cols = min(roundUp(ceilDiv(j.M, down), tile.rows), j.M), roundUp(ceilDiv(j.N, across), tile.cols)
-		if even := ceilDiv(j.M, down); down == threads && even >= leastOwnRows && (j.rows-even)*16 > even { // A short strip costs less than waiting.
+		if even := ceilDiv(j.M, down); down == threads && even >= minOwnRows && (j.rows-even)*16 > even { // A short strip costs less than waiting.
 			j.rows = even
 		}
 		j.down, j.across = ceilDiv(j.M, j.rows), ceilDiv(j.N, j.cols)
 	}
-	if j.rows, j.cols = j.M, roundUp(j.N, tile.cols); j.count == 1 && j.N*j.depth <= blockSize && cost() <= leastShared {
+	if j.rows, j.cols = j.M, roundUp(j.N, tile.cols); j.count == 1 && j.N*j.depth <= blockSize && cost() <= minShared {
 		j.down, j.across, j.workers = 1, 1, 1 // So small a product notices even these divisions.
 		return
 	}
@@ -176,7 +176,7 @@ func (j *job[T]) cut(threads int) {
 	if j.keepsRows(threads) {
 		down, stride = roundUp(down, threads), threads
 	}
-	for divide(down, across); threads > 1 && cost() > leastShared; divide(down, across) {
+	for divide(down, across); threads > 1 && cost() > minShared; divide(down, across) {
 		if pieces := j.pieces(); pieces >= piecesPerThread*threads || pieces%threads == 0 && (pieces >= enough || cost() < costlyPiece) {
 			break
 		}
@@ -184,15 +184,15 @@ func (j *job[T]) cut(threads int) {
 			break
 		}
 		// Each piece fetches its own rows of A and columns of B, so squares waste least.
-		if j.rows > j.cols || j.cols == tile.cols || stride > 1 && j.rows >= 2*leastOwnRows {
+		if j.rows > j.cols || j.cols == tile.cols || stride > 1 && j.rows >= 2*minOwnRows {
 			down += stride
 		} else {
 			across++
 		}
 	}
 	const pieceOverhead = 32
-	j.share, j.workers = ceilDiv(leastShared/2, cost()+pieceOverhead), 1
-	if j.pieces() > j.share && j.pieces()*(cost()+pieceOverhead) > leastShared {
+	j.share, j.workers = ceilDiv(minShared/2, cost()+pieceOverhead), 1
+	if j.pieces() > j.share && j.pieces()*(cost()+pieceOverhead) > minShared {
 		j.workers = threads
 	}
 }
@@ -201,7 +201,7 @@ func (j *job[T]) cut(threads int) {
 // and after then give it the same rows, and what another core has just written is far slower to fetch than weights.
 func (j *job[T]) keepsRows(threads int) bool {
 	const remoteCost = 4
-	return j.Prepared != nil && j.count == 1 && j.M >= threads*leastOwnRows && j.K*j.N <= remoteCost*j.M*(j.K+j.N)
+	return j.Prepared != nil && j.count == 1 && j.M >= threads*minOwnRows && j.K*j.N <= remoteCost*j.M*(j.K+j.N)
 }
 
 func ceilDiv(n, by int) int   { return (n + by - 1) / by }

@@ -38,7 +38,7 @@ func copyRowsAVX2(to *float32, toRow int, from *float32, fromRow int, rows int, 
 func routeAVX2(to *float32, in *float32, gradient *float32, inRow int, rows int, cols int, taps *byte, tapCount int)
 
 //go:noescape
-func liftInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+func winogradInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
 
 //go:noescape
-func liftGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+func winogradGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)

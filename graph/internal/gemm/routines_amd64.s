@@ -26033,9 +26033,9 @@ done1723:
 	VZEROUPPER
 	RET
 
-// func liftInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// func winogradInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
 // Requires: AVX, AVX2
-TEXT ·liftInputAVX2(SB), NOSPLIT, $0-80
+TEXT ·winogradInputAVX2(SB), NOSPLIT, $0-80
 	MOVQ   toPoint+16(FP), AX
 	SHLQ   $0x02, AX
 	MOVQ   fromRow+48(FP), CX
@@ -26801,9 +26801,9 @@ done1731:
 	VZEROUPPER
 	RET
 
-// func liftGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// func winogradGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
 // Requires: AVX, AVX2
-TEXT ·liftGradientAVX2(SB), NOSPLIT, $0-80
+TEXT ·winogradGradientAVX2(SB), NOSPLIT, $0-80
 	MOVQ   toPoint+16(FP), AX
 	SHLQ   $0x02, AX
 	MOVQ   fromRow+48(FP), CX

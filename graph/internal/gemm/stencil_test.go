@@ -81,7 +81,7 @@ func randomTaps(random *rand.Rand, count int) (taps []Tap) {
 	return taps
 }
 
-func TestStencilsAgreeWithTheirTwin(t *testing.T) {
+func TestStencilsAgreeWithTheirReference(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		for range 900 {
 			rows, cols, offset := 1+random.IntN(stencilRows+3), 1+random.IntN(170), random.IntN(20)
@@ -109,7 +109,7 @@ func TestEachReduction(t *testing.T) {
 	})
 }
 
-func TestRouteAgreesWithItsTwin(t *testing.T) {
+func TestRouteAgreesWithItsReference(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		for range 200 {
 			cols, taps := 1+random.IntN(40), randomTaps(random, 1+random.IntN(9))
@@ -128,7 +128,7 @@ func TestRouteAgreesWithItsTwin(t *testing.T) {
 	})
 }
 
-func TestLiftsAgreeWithTheirTwin(t *testing.T) {
+func TestWinogradTransformsAgreeWithTheirReference(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		for trial := range 300 {
 			squares, cols, side := 1+random.IntN(3), 1+random.IntN(80), 4-trial%2*2
@@ -137,7 +137,7 @@ func TestLiftsAgreeWithTheirTwin(t *testing.T) {
 			if trial%5 == 0 {
 				present = Block{Rows: side, Cols: side}
 			}
-			l := Lift{Gradient: side == 2, Cols: cols, InSquare: 2 * cols, InRow: 9 * cols, OutSquare: cols + random.IntN(9)}
+			l := WinogradTransform{Gradient: side == 2, Cols: cols, InSquare: 2 * cols, InRow: 9 * cols, OutSquare: cols + random.IntN(9)}
 			l.OutPoint = squares*l.OutSquare + random.IntN(9)
 			l.In = filled(random, (squares-1)*l.InSquare+(present.Rows-1)*l.InRow+present.Cols*cols, awkward(random))
 			on := func(path simd.Path) []float32 {

@@ -1,7 +1,7 @@
 //go:build generator
 
 // Command generate writes package gemm's assembly. Each routine is described once,
-// and emitted for every instruction set. Each has a plain twin in that package.
+// and emitted for every instruction set. Each has a reference in plain Go in that package.
 package main
 
 import (
@@ -28,8 +28,8 @@ func main() {
 	avx2.transpose()
 	avx2.copyRows()
 	avx2.route()
-	// These matrices must agree with lift.go.
-	avx2.lift("liftInput", [][]int{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}})
-	avx2.lift("liftGradient", [][]int{{1, 0}, {1, 1}, {1, -1}, {0, -1}})
+	// These matrices must agree with winograd.go.
+	avx2.winograd("winogradInput", [][]int{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}})
+	avx2.winograd("winogradGradient", [][]int{{1, 0}, {1, 1}, {1, -1}, {0, -1}})
 	asm.Generate()
 }

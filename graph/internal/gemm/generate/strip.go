@@ -47,7 +47,7 @@ func (s strip) multiply(t tile) {
 	if commonest {
 		t.unless(s.aStep, asm.JNE, floatSize, func() {
 			t.unless(s.bStep, asm.JNE, t.panelRowSize(), func() { s.packedSteps(t, a, b, depth) })
-			s.spacedSteps(t, a, b, depth)
+			s.stridedSteps(t, a, b, depth)
 		})
 	}
 	t.countDown(depth, 1, func() {
@@ -72,8 +72,8 @@ func (s strip) packedSteps(t tile, a, b lines, depth reg.Register) {
 	})
 }
 
-// spacedSteps is packedSteps for any B.
-func (s strip) spacedSteps(t tile, a, b lines, depth reg.Register) {
+// stridedSteps is packedSteps for any B.
+func (s strip) stridedSteps(t tile, a, b lines, depth reg.Register) {
 	t.countDown(depth, unroll, func() {
 		for i := range unroll {
 			s.step(t, a, i*floatSize, b, 0)

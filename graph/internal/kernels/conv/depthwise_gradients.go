@@ -35,12 +35,12 @@ func depthwiseInputGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
 			clear(output)
 			return nil
 		}
-		turned, width := temp[T](c, len(filter)), g.channels*multiplier
+		reversed, width := temp[T](c, len(filter)), g.channels*multiplier
 		return byPhases(c, &g, output, func(p *phase, result []T) error {
 			for i, tap := range p.sources {
-				copy(turned[i*width:], filter[tap*width:][:width])
+				copy(reversed[i*width:], filter[tap*width:][:width])
 			}
-			back, weights := p.geometry, turned[:len(p.sources)*width]
+			back, weights := p.geometry, reversed[:len(p.sources)*width]
 			if back.channels = width; multiplier == 1 {
 				return filterImages(c, &back, result, gradient, weights, 1, nil)
 			}

@@ -169,21 +169,21 @@ func inputGradient[T kit.Real](n *op.Node) (op.Kernel, error) {
 			clear(output)
 			return nil
 		}
-		turned := temp[T](c, len(filter))
+		transposed := temp[T](c, len(filter))
 		return byPhases(c, &v.geometry, output, func(p *phase, result []T) error {
 			back := convolution{geometry: p.geometry, depth: v.filters / v.groups(), filters: v.channels}
 			back.channels = v.filters
-			turnFilter(&v, turned, filter, p.sources)
-			return patchProduct[T]{path: path, input: gradient, right: turned, result: result}.multiply(c, &back)
+			transposeFilter(&v, transposed, filter, p.sources)
+			return patchProduct[T]{path: path, input: gradient, right: transposed, result: result}.multiply(c, &back)
 		})
 	}), err
 }
 
-// turnFilter makes a filter of some taps of another, with the inputs and outputs of each group exchanged.
-func turnFilter[T any](v *convolution, turned, filter []T, taps []int) {
+// transposeFilter makes a filter of some taps of another, with the inputs and outputs of each group exchanged.
+func transposeFilter[T any](v *convolution, transposed, filter []T, taps []int) {
 	weights, each := v.depth*v.filters, v.filters/v.groups()
 	for i, tap := range taps {
-		from, to := filter[tap*weights:][:weights], turned[i*weights:][:weights]
+		from, to := filter[tap*weights:][:weights], transposed[i*weights:][:weights]
 		for f := range v.filters {
 			row := to[f%each*v.channels+f/each*v.depth:][:v.depth]
 			for channel := range row {

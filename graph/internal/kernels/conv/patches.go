@@ -38,7 +38,7 @@ func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
 		switch tiles, worthwhile := v.tiling(); {
 		case worthwhile && !m.transposed:
 			return convolveByTiles(c, v, tiles, *floats)
-		case worthwhile && tiles.outputs() >= fewestGradientTiles:
+		case worthwhile && tiles.outputs() >= minGradientTiles:
 			return filterGradientByTiles(c, v, tiles, *floats)
 		}
 	}

@@ -36,8 +36,8 @@ func (w *window) skip(count int) {
 // inEqualParts is [op.Context.Parallel] for a loop whose result doesn't depend on its ranges.
 // It can therefore give each thread as much, which matters when there are only a few.
 func inEqualParts(c *op.Context, n, cost int, body func(first, end int)) error {
-	const leastShared = op.ChunkCost / 4 // Between a model's layers, the helpers are awake.
-	if n <= leastShared/max(cost, 1) {
+	const minShared = op.ChunkCost / 4 // Between a model's layers, the helpers are awake.
+	if n <= minShared/max(cost, 1) {
 		body(0, n)
 		return nil
 	}

@@ -17,8 +17,8 @@ const (
 	points    = pointSide * pointSide
 
 	// With fewer channels or tiles, changing the basis costs more than it saves.
-	fewestChannels = 32
-	fewestTiles    = 32
+	minChannels = 32
+	minTiles    = 32
 
 	// A batch of tiles has about this many elements in the new basis, so that they stay in the L2 cache,
 	// but enough tiles to pay for fetching the filter.
@@ -60,7 +60,7 @@ var (
 	outputBasis = newBasis([]float32{1, 1, 1, 0}, []float32{0, 1, -1, -1})
 )
 
-const mostTerms = 9
+const maxTerms = 9
 
 // appendTaps appends the taps for one place in the result, given where the square starts and how it is laid out.
 func (b *basis) appendTaps(taps []gemm.Tap, place, start, rowStride, colStride int) []gemm.Tap {
@@ -72,7 +72,7 @@ func (b *basis) appendTaps(taps []gemm.Tap, place, start, rowStride, colStride i
 
 // tiling returns the windows that are the inputs of v's tiles, and whether to compute v by tiles.
 func (v *convolution) tiling() (tiles geometry, worthwhile bool) {
-	if v.depth != v.channels || min(v.depth, v.filters) < fewestChannels || v.axes[planes] != unitAxis {
+	if v.depth != v.channels || min(v.depth, v.filters) < minChannels || v.axes[planes] != unitAxis {
 		return tiles, false
 	}
 	tiles = v.geometry
@@ -84,7 +84,7 @@ func (v *convolution) tiling() (tiles geometry, worthwhile bool) {
 		a.out, a.taps, a.stride = ceilDiv(a.out, tileSide), pointSide, tileSide
 	}
 	// Tiles that overhang small images waste some of the gain.
-	return tiles, tiles.outputs() >= fewestTiles && tiles.outputs() <= v.outputs()*3/8
+	return tiles, tiles.outputs() >= minTiles && tiles.outputs() <= v.outputs()*3/8
 }
 
 // winograd is one convolution by tiles. A line is a row of tiles, numbered through all the images.
@@ -130,7 +130,7 @@ func (w *winograd) transformFilter(c *op.Context, to, filter []float32) {
 	scratch := tensor.MustData[float32](c.Temp(tensor.Float32, tensor.Shape{c.Threads.Threads(), size}))
 	c.Threads.For(points, func(worker, point int) {
 		s := gemm.Stencil{Path: w.path, Reduction: gemm.ByTap, Cols: size, In: filter, Out: scratch[worker*size:], Weights: filterBasis.weights}
-		s.Apply(0, 1, filterBasis.appendTaps(make([]gemm.Tap, 0, mostTerms), point, 0, 3*size, size))
+		s.Apply(0, 1, filterBasis.appendTaps(make([]gemm.Tap, 0, maxTerms), point, 0, 3*size, size))
 		gemm.Prepare(w.path, to[point*len(to)/points:], gemm.Matrix[float32]{Data: s.Out, Stride: w.filters}, w.depth, w.filters)
 	})
 }
@@ -149,7 +149,7 @@ func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error
 	cost := 4 * points * across / stencilSpeed(w.path)
 	err := inEqualParts(c, end-first, cost*w.depth, func(from, to int) {
 		for line := from; line < to; line++ {
-			liftLine(w.path, &w.tiles, w.input, first+line, inputs[line*across*(w.depth+rowGap):], inputPlane)
+			transformLine(w.path, &w.tiles, w.input, first+line, inputs[line*across*(w.depth+rowGap):], inputPlane)
 		}
 	})
 	if err != nil {
@@ -166,30 +166,30 @@ func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error
 	})
 }
 
-// liftLine writes a row for each of a line's tiles, in a matrix for each point. Those are a plane apart.
+// transformLine writes a row for each of a line's tiles, in a matrix for each point. Those are a plane apart.
 // The tiles are windows on the images.
-func liftLine(path simd.Path, tiles *geometry, images []float32, line int, to []float32, plane int) {
+func transformLine(path simd.Path, tiles *geometry, images []float32, line int, to []float32, plane int) {
 	x, channels := &tiles.axes[cols], tiles.channels
-	l := gemm.Lift{
+	t := gemm.WinogradTransform{
 		Path: path, Gradient: x.taps == tileSide, Cols: channels,
 		In: images, InSquare: tileSide * channels, InRow: x.in * channels, Out: to, OutSquare: channels + rowGap, OutPoint: plane,
 	}
 	for at := tiles.windowAt(line * x.out); at.output < (line+1)*x.out; {
 		count, down, across := at.stretch(), at.spans[rows], at.spans[cols]
-		corner := (at.image*tiles.axes[rows].in+down.in-down.first)*l.InRow + (across.in-across.first)*channels
-		l.Apply(at.at[cols]*l.OutSquare, corner, count, gemm.Block{Row: down.first, Rows: down.count, Col: across.first, Cols: across.count})
+		corner := (at.image*tiles.axes[rows].in+down.in-down.first)*t.InRow + (across.in-across.first)*channels
+		t.Apply(at.at[cols]*t.OutSquare, corner, count, gemm.Block{Row: down.first, Rows: down.count, Col: across.first, Cols: across.count})
 		at.skip(count)
 	}
 }
 
-// transformOutput writes a line's output pixels, from products that are laid out as liftLine's rows are.
+// transformOutput writes a line's output pixels, from products that are laid out as transformLine's rows are.
 func (w *winograd) transformOutput(line int, from []float32, plane int) {
 	s := gemm.Stencil{
 		Path: w.path, Reduction: gemm.ByTap, Cols: w.filters, Weights: outputBasis.weights, Epilogue: w.epilogue,
 		In: from, InStride: w.filters + rowGap, Out: w.output, OutStride: tileSide * w.filters,
 	}
 	height, width, down := w.axes[rows].out, w.axes[cols].out, w.tiles.axes[rows].out
-	taps := make([]gemm.Tap, 0, mostTerms)
+	taps := make([]gemm.Tap, 0, maxTerms)
 	for place := range outputBasis.terms {
 		if row, col := line%down*tileSide+place/tileSide, place%tileSide; row < height && col < width {
 			pixel := (line/down*height+row)*width + col

@@ -7,7 +7,7 @@ import (
 
 const (
 	// With fewer tiles, bringing the sums back costs more than the basis saves.
-	fewestGradientTiles = 128
+	minGradientTiles = 128
 	// A batch has about this many tiles, which are the terms of each of its sums.
 	gradientBatchTiles = 96
 )
@@ -32,16 +32,16 @@ func filterGradientByTiles(c *op.Context, v *convolution, tiles geometry, p patc
 		A: gemm.Matrix[float32]{Data: inputs, Stride: inputRow, Transposed: true}, B: gemm.Matrix[float32]{Data: gradients, Stride: gradientRow},
 	}
 	var first int
-	lift := func(from, to int) {
+	transform := func(from, to int) {
 		for line := from; line < to; line++ {
-			liftLine(p.path, &tiles, p.input, first+line, inputs[line*across*inputRow:], inputPlane)
-			liftLine(p.path, &outputs, p.right, first+line, gradients[line*across*gradientRow:], gradientPlane)
+			transformLine(p.path, &tiles, p.input, first+line, inputs[line*across*inputRow:], inputPlane)
+			transformLine(p.path, &outputs, p.right, first+line, gradients[line*across*gradientRow:], gradientPlane)
 		}
 	}
 	starts := func(point int) (a, b int) { return point * inputPlane, point * gradientPlane }
 	for ; first < lines; first += batch {
 		count := min(batch, lines-first)
-		if err := inEqualParts(c, count, 2*points*across*(v.depth+v.filters)/stencilSpeed(p.path), lift); err != nil {
+		if err := inEqualParts(c, count, 2*points*across*(v.depth+v.filters)/stencilSpeed(p.path), transform); err != nil {
 			return err
 		}
 		product.K, product.Accumulate = count*across, first > 0
@@ -51,6 +51,6 @@ func filterGradientByTiles(c *op.Context, v *convolution, tiles geometry, p patc
 	}
 	return c.Each(len(filterGradientBasis.terms), func(_, tap int) {
 		s := gemm.Stencil{Path: p.path, Reduction: gemm.ByTap, Cols: size, In: sums, Out: p.result, Weights: filterGradientBasis.weights}
-		s.Apply(tap*size, 1, filterGradientBasis.appendTaps(make([]gemm.Tap, 0, mostTerms), tap, 0, pointSide*size, size))
+		s.Apply(tap*size, 1, filterGradientBasis.appendTaps(make([]gemm.Tap, 0, maxTerms), tap, 0, pointSide*size, size))
 	})
 }

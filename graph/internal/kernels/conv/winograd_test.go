@@ -26,7 +26,7 @@ func TestTilesAgreeWithPatches(t *testing.T) {
 		for axis := range 2 {
 			r.in[axis], r.before[axis], r.after[axis] = 14+random.IntN(9), random.IntN(5), random.IntN(5)
 		}
-		depth, filters := fewestChannels+random.IntN(9), fewestChannels+random.IntN(9)
+		depth, filters := minChannels+random.IntN(9), minChannels+random.IntN(9)
 		input, filter := r.input(depth), r.filled(3, 3, depth, filters)
 		want := d.Run("Conv2D", r.attrs(), widened(input), widened(filter))[0]
 		residual := r.filled(want.Shape()...)
@@ -67,7 +67,7 @@ func TestAFiltersGradientByTilesAgreesWithPatches(t *testing.T) {
 		for axis := range 2 { // Even with no padding, that makes enough tiles.
 			r.in[axis], r.before[axis], r.after[axis] = 14+random.IntN(4), random.IntN(5), random.IntN(5)
 		}
-		depth, filters := fewestChannels+random.IntN(9), fewestChannels+random.IntN(9)
+		depth, filters := minChannels+random.IntN(9), minChannels+random.IntN(9)
 		input, sizes := r.input(depth), tensor.Of([]int32{3, 3, int32(depth), int32(filters)})
 		gradient := r.filled(d.Run("Conv2D", r.attrs(), input.Tensor, blank(3, 3, depth, filters))[0].Shape()...)
 		want := d.Run("Conv2DBackpropFilter", r.attrs(), widened(input), sizes, widened(gradient))[0]

@@ -84,13 +84,13 @@ type labeling struct {
 
 // apply labels the axes of the inputs, any of whose sizes may be unknown.
 func (e *equation) apply(shapes [][]int) (labeling, error) {
-	l, mostHidden := labeling{sizes: make(map[label]int)}, 0
+	l, maxHidden := labeling{sizes: make(map[label]int)}, 0
 	for i, t := range e.inputs {
 		hidden := len(shapes[i]) - len(t.before) - len(t.after)
 		if hidden < 0 || hidden > 0 && !t.ellipsis {
 			return l, e.refuse("the subscripts of input %d don't fit its shape %v", i, tensor.Ranked(shapes[i]...))
 		}
-		l.inputs, mostHidden = append(l.inputs, t.labels(hidden)), max(mostHidden, hidden)
+		l.inputs, maxHidden = append(l.inputs, t.labels(hidden)), max(maxHidden, hidden)
 		for axis, name := range l.inputs[i] {
 			size, fits := shapes[i][axis], true
 			if earlier, seen := l.sizes[name]; seen && name < 0 {
@@ -104,10 +104,10 @@ func (e *equation) apply(shapes [][]int) (labeling, error) {
 			l.sizes[name] = size
 		}
 	}
-	if mostHidden > 0 && !e.output.ellipsis {
-		return l, e.refuse("the output needs an ellipsis for %d axes of the inputs", mostHidden)
+	if maxHidden > 0 && !e.output.ellipsis {
+		return l, e.refuse("the output needs an ellipsis for %d axes of the inputs", maxHidden)
 	}
-	l.output = e.output.labels(mostHidden)
+	l.output = e.output.labels(maxHidden)
 	return l, nil
 }
 

@@ -85,8 +85,8 @@ func (l *lookahead) findItems(c *op.Context) bool {
 	if listErr != nil || indexErr != nil || first < 0 || first >= list.Len() || list.At(first) != item {
 		return false
 	}
-	most := min(gemm.FewRows/item.Shape()[0], list.Len()-first)
-	for l.next, l.count = 0, 0; l.count < most; l.count++ {
+	limit := min(gemm.FewRows/item.Shape()[0], list.Len()-first)
+	for l.next, l.count = 0, 0; l.count < limit; l.count++ {
 		later := list.At(first + l.count)
 		if later == nil || !later.Shape().Equal(item.Shape()) {
 			break

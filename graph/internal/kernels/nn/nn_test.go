@@ -64,7 +64,7 @@ func TestBatchNorm(t *testing.T) {
 	d.Fails(codes.InvalidArgument, "mean must", batchNormV3, op.With("is_training", false), x, two, two, f32(), two)
 }
 
-func TestBatchNormMatchesItsTwinFarFromZero(t *testing.T) {
+func TestBatchNormMatchesItsReferenceFarFromZero(t *testing.T) {
 	d := kerneltest.New(t, Ops())
 	for _, shape := range []tensor.Shape{{2, 3, 4, 5}, {3, 7, 1, 1}, {9, 7, 41, 31}, {5, 3, 40, 41, 3}} {
 		for format, axis := range map[string]int{"NCHW": 1, "NHWC": len(shape) - 1} {

@@ -1,5 +1,5 @@
 // Package remapped holds the ops that TensorFlow's optimizer puts in a function before it
-// sends that to a worker. Most are oneDNN's names for ordinary ops, and the rest are short recipes of those.
+// sends that to a worker. Most are oneDNN's names for ordinary ops, and the rest are short sequences of those.
 package remapped
 
 import (
@@ -56,57 +56,57 @@ func Ops(registry *op.Registry) []op.Op {
 	f.addPools()
 	f.addProducts()
 	f.addNormalizations()
-	f.addCheap("_UnaryOpsComposition(x: T) -> (y: T) {op_names: list(string)}", func(r *recipe) []value {
+	f.addCheap("_UnaryOpsComposition(x: T) -> (y: T) {op_names: list(string)}", func(e *expansion) []value {
 		var y value
-		for _, name := range r.Strs("op_names") {
-			if def := r.registry.Find(name); def != nil && (def.Kernel == nil || def.Proto.GetIsStateful() || len(def.Proto.GetOutputArg()) != 1) {
-				r.fail(errs.Invalid("%q is not a function of one tensor", name))
+		for _, name := range e.Strs("op_names") {
+			if def := e.registry.Find(name); def != nil && (def.Kernel == nil || def.Proto.GetIsStateful() || len(def.Proto.GetOutputArg()) != 1) {
+				e.fail(errs.Invalid("%q is not a function of one tensor", name))
 			}
-			y = r.apply(name, y)
+			y = e.apply(name, y)
 		}
 		return []value{y}
 	})
-	activation := func(r *recipe) []value { return []value{r.activate(r.Def.Proto.GetName(), 0)} }
+	activation := func(e *expansion) []value { return []value{e.activate(e.Def.Proto.GetName(), 0)} }
 	f.addCheap("_MklSwish(features: T) -> (activations: T) {T: type = float32}", activation)
 	f.addCheap("_MklFusedMish(features: T) -> (activations: T)", activation)
 	return f.ops
 }
 
-func same(name string) cook {
-	return func(r *recipe) []value {
-		return span(r.like(name, nil, span(0, len(r.InputTypes))...), len(r.OutputTypes))
+func same(name string) expandFunc {
+	return func(e *expansion) []value {
+		return span(e.like(name, nil, span(0, len(e.InputTypes))...), len(e.OutputTypes))
 	}
 }
 
 // rename adds an op that has another's signature, apart from any replacements, and its cost.
-func (f *family) rename(name, original string, c cook, replacements ...string) {
+func (f *family) rename(name, original string, expand expandFunc, replacements ...string) {
 	if def := f.registry.Find(original); def != nil {
 		_, rest, _ := strings.Cut(def.Signature, "(")
-		f.ops = append(f.ops, c.op(f.registry, name+"("+strings.NewReplacer(replacements...).Replace(rest), def.Cost))
+		f.ops = append(f.ops, expand.op(f.registry, name+"("+strings.NewReplacer(replacements...).Replace(rest), def.Cost))
 	}
 }
 
 // add adds an op that costs what another does on its first so many inputs.
-func (f *family) add(signature, costliest string, inputs int, c cook) {
+func (f *family) add(signature, costliest string, inputs int, expand expandFunc) {
 	if def := f.registry.Find(costliest); def != nil {
-		f.ops = append(f.ops, c.op(f.registry, signature, func(all []*tensor.Tensor) int { return def.Cost(all[:inputs]) }))
+		f.ops = append(f.ops, expand.op(f.registry, signature, func(all []*tensor.Tensor) int { return def.Cost(all[:inputs]) }))
 	}
 }
 
-func (f *family) addCheap(signature string, c cook) {
+func (f *family) addCheap(signature string, expand expandFunc) {
 	const nanoseconds = 4
-	f.ops = append(f.ops, c.op(f.registry, signature, kit.PerElement(nanoseconds)))
+	f.ops = append(f.ops, expand.op(f.registry, signature, kit.PerElement(nanoseconds)))
 }
 
 // addPools adds those whose gradient takes a workspace, in which oneDNN notes the maxima. Ours finds them again.
 func (f *family) addPools() {
 	const workspace = "{workspace_enabled: bool = false, "
 	for _, name := range []string{"MaxPool", "MaxPool3D"} {
-		f.rename("_MklNative"+name, name, func(r *recipe) []value {
-			return []value{r.like(name, nil, 0), r.constant(tensor.Of([]uint8{}))}
+		f.rename("_MklNative"+name, name, func(e *expansion) []value {
+			return []value{e.like(name, nil, 0), e.constant(tensor.Of([]uint8{}))}
 		}, "(output: T)", "(output: T, workspace: uint8)", "{", workspace)
-		f.rename("_MklNative"+name+"Grad", name+"Grad", func(r *recipe) []value {
-			return []value{r.like(name+"Grad", nil, 0, 1, 2)}
+		f.rename("_MklNative"+name+"Grad", name+"Grad", func(e *expansion) []value {
+			return []value{e.like(name+"Grad", nil, 0, 1, 2)}
 		}, "grad: T)", "grad: T, workspace: uint8)", "{", workspace)
 	}
 }
@@ -118,8 +118,8 @@ func (f *family) addProducts() {
 		padded  = constantFilter + sliding + ", Tpaddings: int32|int64 = int32"
 	)
 	for _, product := range []string{"MatMul", "Conv2D", "DepthwiseConv2dNative"} {
-		f.rename("_MklNativeFused"+product, "_Fused"+product, func(r *recipe) []value {
-			return []value{r.fuse(product, 0, r.Strs("fused_ops"), span(2, len(r.InputTypes)-2))}
+		f.rename("_MklNativeFused"+product, "_Fused"+product, func(e *expansion) []value {
+			return []value{e.fuse(product, 0, e.Strs("fused_ops"), span(2, len(e.InputTypes)-2))}
 		}, "{", "{"+constantFilter)
 	}
 	f.add("_MklFusedBatchMatMulV2(x: T, y: T, args: num_args * T) -> (output: T) {adj_x: bool = false, adj_y: bool = false, "+stages,
@@ -127,17 +127,17 @@ func (f *family) addProducts() {
 	f.add("_MklNativeFusedConv3D(input: T, filter: T, args: num_args * T) -> (output: T) {strides: list(int), padding: string, "+
 		"data_format: string = NDHWC, dilations: list(int) = [1, 1, 1, 1, 1], padding_list: list(int) = [], "+constantFilter+stages, "Conv3D", 2, staged("Conv3D"))
 	f.add("_MklNativeConv2DWithBias(input: T, filter: T, bias: T) -> (output: T) {explicit_paddings: list(int) = [], "+constantFilter+cudnn+sliding+"}", "Conv2D", 2,
-		func(r *recipe) []value { return []value{r.fuse("Conv2D", 0, []string{"BiasAdd"}, []value{2})} })
+		func(e *expansion) []value { return []value{e.fuse("Conv2D", 0, []string{"BiasAdd"}, []value{2})} })
 	f.add("_MklNativePadWithConv2D(input: T, filter: T, paddings: Tpaddings) -> (output: T) {"+cudnn+padded+"}", "Conv2D", 2,
-		func(r *recipe) []value { return []value{r.like("Conv2D", nil, r.apply("Pad", 0, 2), 1)} })
+		func(e *expansion) []value { return []value{e.like("Conv2D", nil, e.apply("Pad", 0, 2), 1)} })
 	f.add("_MklNativePadWithFusedConv2D(input: T, filter: T, args: num_args * T, paddings: Tpaddings) -> (output: T) {"+padded+", "+stages, "Conv2D", 2,
-		func(r *recipe) []value {
-			count := r.Int("num_args")
-			return []value{r.fuse("Conv2D", r.apply("Pad", 0, value(2+count)), r.Strs("fused_ops"), span(2, count))}
+		func(e *expansion) []value {
+			count := e.Int("num_args")
+			return []value{e.fuse("Conv2D", e.apply("Pad", 0, value(2+count)), e.Strs("fused_ops"), span(2, count))}
 		})
 	f.add("_MklNativeConv2DBackpropFilterWithBias(input: T, filter_sizes: int32, out_backprop: T) -> (output: T, bias_grad: T) {"+cudnn+sliding+"}",
-		"Conv2DBackpropFilter", 3, func(r *recipe) []value {
-			return []value{r.like("Conv2DBackpropFilter", nil, 0, 1, 2), r.like("BiasAddGrad", nil, 2)}
+		"Conv2DBackpropFilter", 3, func(e *expansion) []value {
+			return []value{e.like("Conv2DBackpropFilter", nil, 0, 1, 2), e.like("BiasAddGrad", nil, 2)}
 		})
 }
 
@@ -146,25 +146,25 @@ func (f *family) addNormalizations() {
 		f.addCheap(name+`(x: T, scale: U, offset: U, mean: U, variance: U, side_input: num_side_inputs * T) ->
 			(y: T, batch_mean: U, batch_variance: U, reserve_space_1: U, reserve_space_2: U, reserve_space_3: U)
 			{epsilon: float = 0.0001, exponential_avg_factor: float = 1, data_format: string = NHWC, num_side_inputs: int >= 0 = 0,
-			activation_mode: Identity|Relu = Identity, is_training: bool = true}`, func(r *recipe) []value {
-			outputs := span(r.like("FusedBatchNormV3", nil, span(0, 5)...), 6)
-			for _, side := range span(5, r.Int("num_side_inputs")) {
-				outputs[0] = r.apply("AddV2", outputs[0], side)
+			activation_mode: Identity|Relu = Identity, is_training: bool = true}`, func(e *expansion) []value {
+			outputs := span(e.like("FusedBatchNormV3", nil, span(0, 5)...), 6)
+			for _, side := range span(5, e.Int("num_side_inputs")) {
+				outputs[0] = e.apply("AddV2", outputs[0], side)
 			}
-			outputs[0] = r.apply(r.Str("activation_mode"), outputs[0])
+			outputs[0] = e.apply(e.Str("activation_mode"), outputs[0])
 			return outputs
 		})
 	}
-	f.addCheap("_MklLayerNorm(x: T, scale: T, offset: T) -> (y: T) {epsilon: float = 0.001}", func(r *recipe) []value {
-		return []value{r.normalize([]int{-1}, 1, 2)}
+	f.addCheap("_MklLayerNorm(x: T, scale: T, offset: T) -> (y: T) {epsilon: float = 0.001}", func(e *expansion) []value {
+		return []value{e.normalize([]int{-1}, 1, 2)}
 	})
 	f.addCheap(`_MklFusedInstanceNorm(x: T, gamma: T, beta: T) -> (y: T)
-		{fused_ops: list(string) = [], epsilon: float = 0.0001, leakyrelu_alpha: float = 0.2, reduction_axes: list(int)}`, func(r *recipe) []value {
-		axes, perChannel := r.Ints("reduction_axes"), []int32{-1}
+		{fused_ops: list(string) = [], epsilon: float = 0.0001, leakyrelu_alpha: float = 0.2, reduction_axes: list(int)}`, func(e *expansion) []value {
+		axes, perChannel := e.Ints("reduction_axes"), []int32{-1}
 		if !slices.Contains(axes, 1) { // The channels come first.
 			perChannel = append(perChannel, slices.Repeat([]int32{1}, len(axes))...)
 		}
-		shape := r.constant(tensor.Of(perChannel))
-		return []value{r.follow(r.normalize(axes, r.apply("Reshape", 1, shape), r.apply("Reshape", 2, shape)), r.Strs("fused_ops"), nil)}
+		shape := e.constant(tensor.Of(perChannel))
+		return []value{e.follow(e.normalize(axes, e.apply("Reshape", 1, shape), e.apply("Reshape", 2, shape)), e.Strs("fused_ops"), nil)}
 	})
 }

@@ -15,79 +15,79 @@ import (
 var composite = []string{"GeluApproximate", "GeluExact", "_MklSwish", "_MklFusedMish"}
 
 // fuse adds the fused form of a product of x and input 1.
-func (r *recipe) fuse(product string, x value, stages []string, operands []value) value {
+func (e *expansion) fuse(product string, x value, stages []string, operands []value) value {
 	own := slices.IndexFunc(stages, func(name string) bool { return slices.Contains(composite, name) })
 	if own < 0 {
 		own = len(stages)
 	}
-	attrs := op.With("fused_ops", stages[:own], "num_args", len(operands), "TArgs", pick(r.types, operands), "num_host_args", 0)
-	return r.follow(r.like("_Fused"+product, attrs, append([]value{x, 1}, operands...)...), stages[own:], nil)
+	attrs := op.With("fused_ops", stages[:own], "num_args", len(operands), "TArgs", pick(e.types, operands), "num_host_args", 0)
+	return e.follow(e.like("_Fused"+product, attrs, append([]value{x, 1}, operands...)...), stages[own:], nil)
 }
 
 // staged is for a product that has no fused form here.
-func staged(product string) cook {
-	return func(r *recipe) []value {
+func staged(product string) expandFunc {
+	return func(e *expansion) []value {
 		var x value
-		if sizes := r.Ints("padding_list"); len(sizes) > 0 && len(sizes)%2 == 0 {
-			x = r.apply("Pad", x, r.constant(tensor.Of(int64s(sizes), len(sizes)/2, 2)))
+		if sizes := e.Ints("padding_list"); len(sizes) > 0 && len(sizes)%2 == 0 {
+			x = e.apply("Pad", x, e.constant(tensor.Of(int64s(sizes), len(sizes)/2, 2)))
 		}
-		return []value{r.follow(r.like(product, nil, x, 1), r.Strs("fused_ops"), span(2, r.Int("num_args")))}
+		return []value{e.follow(e.like(product, nil, x, 1), e.Strs("fused_ops"), span(2, e.Int("num_args")))}
 	}
 }
 
 // follow adds what fused_ops lists.
-func (r *recipe) follow(y value, stages []string, operands []value) value {
+func (e *expansion) follow(y value, stages []string, operands []value) value {
 	binary := map[string]string{"BiasAdd": "BiasAdd", "Add": "AddV2", "Mul": "Mul"}
 	for _, name := range stages {
 		switch {
 		case binary[name] == "":
-			y = r.activate(name, y)
+			y = e.activate(name, y)
 		case len(operands) == 0:
-			r.fail(errs.Invalid("it has too few inputs for %q", stages))
-		case name == "BiasAdd" && r.Str("data_format") == "NCDHW":
-			y, operands = r.add(name, op.With("data_format", "NCHW"), y, operands[0]), operands[1:]
+			e.fail(errs.Invalid("there are too few inputs for fused_ops %q", stages))
+		case name == "BiasAdd" && e.Str("data_format") == "NCDHW":
+			y, operands = e.add(name, op.With("data_format", "NCHW"), y, operands[0]), operands[1:]
 		default:
-			y, operands = r.apply(binary[name], y, operands[0]), operands[1:]
+			y, operands = e.apply(binary[name], y, operands[0]), operands[1:]
 		}
 	}
 	return y
 }
 
-func (r *recipe) activate(name string, x value) value {
+func (e *expansion) activate(name string, x value) value {
 	var gate value
 	switch name {
 	case "Relu", "Relu6", "Elu", "Tanh", "Sigmoid":
-		return r.apply(name, x)
+		return e.apply(name, x)
 	case "LeakyRelu":
-		return r.add(name, op.With("alpha", r.Float("leakyrelu_alpha")), x)
+		return e.add(name, op.With("alpha", e.Float("leakyrelu_alpha")), x)
 	case "_MklSwish":
-		gate = r.apply("Sigmoid", x)
+		gate = e.apply("Sigmoid", x)
 	case "_MklFusedMish":
-		gate = r.apply("Tanh", r.apply("Softplus", x))
+		gate = e.apply("Tanh", e.apply("Softplus", x))
 	case "GeluExact":
-		gate = r.toUnit(r.apply("Erf", r.apply("Mul", x, r.number(1/math.Sqrt2))))
+		gate = e.toUnit(e.apply("Erf", e.apply("Mul", x, e.number(1/math.Sqrt2))))
 	case "GeluApproximate":
 		scale := math.Sqrt(2 / math.Pi)
-		slope := r.apply("AddV2", r.number(scale), r.apply("Mul", r.apply("Square", x), r.number(0.044715*scale)))
-		gate = r.toUnit(r.apply("Tanh", r.apply("Mul", x, slope)))
+		slope := e.apply("AddV2", e.number(scale), e.apply("Mul", e.apply("Square", x), e.number(0.044715*scale)))
+		gate = e.toUnit(e.apply("Tanh", e.apply("Mul", x, slope)))
 	default:
-		r.fail(errs.New(codes.Unimplemented, "%q is not an activation that can be fused", name))
+		e.fail(errs.New(codes.Unimplemented, "%q is not an activation that can be fused", name))
 	}
-	return r.apply("Mul", x, gate)
+	return e.apply("Mul", x, gate)
 }
 
 // toUnit maps the range from -1 to 1 onto that from 0 to 1.
-func (r *recipe) toUnit(x value) value {
-	return r.apply("Mul", r.apply("AddV2", x, r.number(1)), r.number(0.5))
+func (e *expansion) toUnit(x value) value {
+	return e.apply("Mul", e.apply("AddV2", x, e.number(1)), e.number(0.5))
 }
 
 // normalize gives input 0 a mean of offset and a deviation of scale, over some axes.
-func (r *recipe) normalize(axes []int, scale, offset value) value {
-	over, keep := r.constant(tensor.Of(int64s(axes))), op.With("keep_dims", true)
-	centred := r.apply("Sub", 0, r.add("Mean", keep, 0, over))
-	variance := r.add("Mean", keep, r.apply("Square", centred), over)
-	factor := r.apply("Rsqrt", r.apply("AddV2", variance, r.number(float64(r.Float("epsilon")))))
-	return r.apply("AddV2", r.apply("Mul", r.apply("Mul", centred, factor), scale), offset)
+func (e *expansion) normalize(axes []int, scale, offset value) value {
+	over, keep := e.constant(tensor.Of(int64s(axes))), op.With("keep_dims", true)
+	centred := e.apply("Sub", 0, e.add("Mean", keep, 0, over))
+	variance := e.add("Mean", keep, e.apply("Square", centred), over)
+	factor := e.apply("Rsqrt", e.apply("AddV2", variance, e.number(float64(e.Float("epsilon")))))
+	return e.apply("AddV2", e.apply("Mul", e.apply("Mul", centred, factor), scale), offset)
 }
 
 func int64s(numbers []int) []int64 {

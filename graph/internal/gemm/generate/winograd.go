@@ -12,8 +12,8 @@ import (
 
 const maskSide = 4 // a pixel's bit in the mask is its row times this, plus its column
 
-// lift emits the application of a matrix of signs along both axes of some squares of pixels.
-func (t target) lift(name string, matrix [][]int) {
+// winograd emits the application of a matrix of signs along both axes of some squares of pixels.
+func (t target) winograd(name string, matrix [][]int) {
 	function(name+t.name, "func(to *float32, toSquare, toPoint int, from *float32, corner, fromSquare, fromRow, squares, cols, mask int)")
 	toPoint, fromRow, fromCol, mask := stride("toPoint"), stride("fromRow"), stride("cols"), argument("mask")
 	free := vectors{spec: t.register}

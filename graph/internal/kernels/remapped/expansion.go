@@ -12,11 +12,11 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// value numbers a node's inputs, and then the outputs of its recipe's steps.
+// value numbers a node's inputs, and then the outputs of its expansion's steps.
 type value int
 
-// recipe is the ops that one node stands for.
-type recipe struct {
+// expansion is the ops that one node stands for.
+type expansion struct {
 	*op.Node
 	registry *op.Registry
 	types    []tensor.DType // by value
@@ -31,14 +31,14 @@ type step struct {
 	kernel op.Kernel
 }
 
-// cook adds a node's steps to its recipe, and returns its outputs.
-type cook func(r *recipe) []value
+// expandFunc adds a node's steps to its expansion, and returns its outputs.
+type expandFunc func(e *expansion) []value
 
-func (c cook) op(registry *op.Registry, signature string, cost func([]*tensor.Tensor) int) op.Op {
-	write := func(n *op.Node) *recipe {
-		r := &recipe{Node: n, registry: registry, types: slices.Clone(n.InputTypes)}
-		r.results = c(r)
-		return r
+func (expand expandFunc) op(registry *op.Registry, signature string, cost func([]*tensor.Tensor) int) op.Op {
+	write := func(n *op.Node) *expansion {
+		e := &expansion{Node: n, registry: registry, types: slices.Clone(n.InputTypes)}
+		e.results = expand(e)
+		return e
 	}
 	return op.Op{
 		Signature: signature, Cost: cost,
@@ -47,46 +47,46 @@ func (c cook) op(registry *op.Registry, signature string, cost func([]*tensor.Te
 	}
 }
 
-func (r *recipe) fail(err error) { r.err = cmp.Or(r.err, err) }
+func (e *expansion) fail(err error) { e.err = cmp.Or(e.err, err) }
 
 // add adds an op, and returns its first output. The others follow that.
-func (r *recipe) add(name string, attrs op.Attrs, inputs ...value) value {
-	def := r.registry.Find(name)
+func (e *expansion) add(name string, attrs op.Attrs, inputs ...value) value {
+	def := e.registry.Find(name)
 	if def == nil {
-		r.fail(errs.New(codes.Unimplemented, "it needs the op %q, which is not registered", name))
+		e.fail(errs.New(codes.Unimplemented, "op %q is not registered", name))
 	}
-	if r.err != nil {
+	if e.err != nil {
 		return 0
 	}
 	types := make([]tensor.DType, len(inputs))
 	for i, input := range inputs {
-		types[i] = r.types[input]
+		types[i] = e.types[input]
 	}
-	s, first := step{inputs: inputs}, value(len(r.types))
-	if attrs, r.err = def.InferAttrs(attrs, types); r.err == nil {
-		s.Node, r.err = def.Bind(r.Name, attrs)
+	s, first := step{inputs: inputs}, value(len(e.types))
+	if attrs, e.err = def.InferAttrs(attrs, types); e.err == nil {
+		s.Node, e.err = def.Bind(e.Name, attrs)
 	}
-	r.steps, r.types = append(r.steps, s), append(r.types, s.OutputTypes...)
+	e.steps, e.types = append(e.steps, s), append(e.types, s.OutputTypes...)
 	return first
 }
 
 // like adds an op that has the node's own attributes, but for some changes.
-func (r *recipe) like(name string, changes op.Attrs, inputs ...value) value {
-	attrs := maps.Clone(r.Attrs)
+func (e *expansion) like(name string, changes op.Attrs, inputs ...value) value {
+	attrs := maps.Clone(e.Attrs)
 	maps.Copy(attrs, changes)
-	return r.add(name, attrs, inputs...)
+	return e.add(name, attrs, inputs...)
 }
 
-func (r *recipe) constant(t *tensor.Tensor) value {
-	return r.add("Const", op.With("dtype", t.DType(), "value", t))
+func (e *expansion) constant(t *tensor.Tensor) value {
+	return e.add("Const", op.With("dtype", t.DType(), "value", t))
 }
 
 // number returns a scalar of the node's type.
-func (r *recipe) number(x float64) value {
-	return r.add("Cast", op.With("DstT", r.Type("T")), r.constant(tensor.Scalar(x)))
+func (e *expansion) number(x float64) value {
+	return e.add("Cast", op.With("DstT", e.Type("T")), e.constant(tensor.Scalar(x)))
 }
 
-func (r *recipe) apply(name string, inputs ...value) value { return r.add(name, nil, inputs...) }
+func (e *expansion) apply(name string, inputs ...value) value { return e.add(name, nil, inputs...) }
 
 // span returns so many values in a row.
 func span(first value, count int) []value {
@@ -105,39 +105,39 @@ func pick[T any](all []T, values []value) []T {
 	return picked
 }
 
-func (r *recipe) infer(in *op.Inference) error {
-	if r.err != nil {
-		return r.err
+func (e *expansion) infer(in *op.Inference) error {
+	if e.err != nil {
+		return e.err
 	}
 	facts := slices.Clone(in.Inputs)
-	for _, s := range r.steps {
+	for _, s := range e.steps {
 		inference := op.Inference{Node: &s.Node, Inputs: pick(facts, s.inputs), Outputs: make([]op.Fact, len(s.OutputTypes))}
 		if err := s.Def.Shape(&inference); err != nil {
 			return err
 		}
 		facts = append(facts, inference.Outputs...)
 	}
-	copy(in.Outputs, pick(facts, r.results))
+	copy(in.Outputs, pick(facts, e.results))
 	return nil
 }
 
-func (r *recipe) kernel() (_ op.Kernel, err error) {
-	if r.err != nil {
-		return nil, r.err
+func (e *expansion) kernel() (_ op.Kernel, err error) {
+	if e.err != nil {
+		return nil, e.err
 	}
-	for i := range r.steps {
-		if r.steps[i].kernel, err = r.steps[i].Def.Kernel(&r.steps[i].Node); err != nil {
+	for i := range e.steps {
+		if e.steps[i].kernel, err = e.steps[i].Def.Kernel(&e.steps[i].Node); err != nil {
 			return nil, err
 		}
 	}
-	if len(r.steps) == 1 && slices.Equal(r.steps[0].inputs, span(0, len(r.InputTypes))) {
-		return r.steps[0].kernel, nil
+	if len(e.steps) == 1 && slices.Equal(e.steps[0].inputs, span(0, len(e.InputTypes))) {
+		return e.steps[0].kernel, nil
 	}
-	return r.run, nil
+	return e.run, nil
 }
 
-func (r *recipe) run(c *op.Context) error {
-	values, made, inner := make([]*tensor.Tensor, len(r.types)), len(c.Inputs), &op.Context{Env: c.Env}
+func (e *expansion) run(c *op.Context) error {
+	values, made, inner := make([]*tensor.Tensor, len(e.types)), len(c.Inputs), &op.Context{Env: c.Env}
 	for i, input := range c.Inputs {
 		input.Retain(1)
 		values[i] = input
@@ -147,8 +147,8 @@ func (r *recipe) run(c *op.Context) error {
 			held.Release()
 		}
 	}()
-	for i := range r.steps {
-		s := &r.steps[i]
+	for i := range e.steps {
+		s := &e.steps[i]
 		inputs := pick(values, s.inputs)
 		for _, input := range inputs {
 			input.Retain(1) // A later step may need it, so this one must not overwrite it.
@@ -162,7 +162,7 @@ func (r *recipe) run(c *op.Context) error {
 		}
 		made += len(s.OutputTypes)
 	}
-	for i, result := range r.results {
+	for i, result := range e.results {
 		c.SetOutput(i, values[result])
 	}
 	return nil
