@@ -268,6 +268,8 @@ func (t *Task) newKernel(device string, node []byte) (k *kernelAction, err error
 				k.node.Def = t.probe.Op(&k.node)
 			}
 			k.kernel, err = executor.NewKernel(&k.node)
+			own := *k.node.Def
+			own.Cost, k.node.Def = k.node.CostFunc(), &own
 		}
 	}
 	if err != nil {

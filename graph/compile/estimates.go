@@ -65,7 +65,7 @@ func (e *estimates) work(n *graph.Node) (nanoseconds float64) {
 	}
 	defer func() { _ = recover() }() // A user's cost function may not expect these inputs, and the count will do.
 	if complete {
-		if cost := n.Def.Cost(inputs); cost != op.Unbounded {
+		if cost := n.CostFunc()(inputs); cost != op.Unbounded {
 			return float64(cost)
 		}
 	}

@@ -72,7 +72,7 @@ func (e *engine) run(n *graph.Node, in *op.Inference) {
 	for i, input := range in.Inputs {
 		inputs[i] = input.Value
 	}
-	if n.Def.Cost(inputs) > mostCost {
+	if n.CostFunc()(inputs) > mostCost {
 		return
 	}
 	if e.env == nil {

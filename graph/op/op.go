@@ -48,6 +48,20 @@ type Op struct {
 	// back to back on one thread, and costly ones side by side. If it is nil the
 	// cost is [Unbounded].
 	Cost func(inputs []*tensor.Tensor) int
+
+	// NodeCost, if set, returns what stands for Cost in one node. It is for an op whose
+	// work depends on its attributes, as a pool's does on its window. It may return nil.
+	NodeCost func(*Node) func(inputs []*tensor.Tensor) int
+}
+
+// CostFunc returns the function that estimates a call's work, or nil if the op has no Cost.
+func (n *Node) CostFunc() func(inputs []*tensor.Tensor) int {
+	if n.Def.Cost != nil && n.Def.NodeCost != nil {
+		if cost := n.Def.NodeCost(n); cost != nil {
+			return cost
+		}
+	}
+	return n.Def.Cost
 }
 
 // Unbounded is the cost of a kernel that might block. It never runs on a caller's

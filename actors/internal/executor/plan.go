@@ -207,7 +207,7 @@ func newNode(source *graph.Node) (n *node, err error) {
 	if source.Def == nil {
 		return nil, errs.New(codes.Unimplemented, "op %q is not registered on this task", source.Op)
 	}
-	n = &node{name: source.Name, op: source.Op, cost: source.Def.Cost, kind: kindsByOp[source.Op]}
+	n = &node{name: source.Name, op: source.Op, cost: source.CostFunc(), kind: kindsByOp[source.Op]}
 	for _, dtype := range source.OutputTypes {
 		if dtype.IsRef() {
 			dtype = tensor.Invalid

@@ -122,7 +122,7 @@ func (f *folder) evaluate(n *graph.Node) (outputs []*tensor.Tensor) {
 	if !ok || written > read+mostFoldedGrowth {
 		return nil
 	}
-	cost := def.Cost(inputs)
+	cost := n.CostFunc()(inputs)
 	if cost > f.budget-written {
 		return nil
 	}

@@ -85,7 +85,7 @@ func (d *Device) Try(name string, attrs op.Attrs, inputs ...*tensor.Tensor) ([]*
 	if err != nil {
 		return nil, err
 	}
-	node.Def.Cost(inputs)
+	node.CostFunc()(inputs)
 	feeds := mapTensors(inputs, (*tensor.Tensor).Clone)
 	outputs, err := d.call(node, kernel, feeds)
 	for i, feed := range feeds {
