@@ -133,6 +133,7 @@ func (t *Task) prepare(ctx context.Context, parts []compile.Part, function strin
 // plan makes sure that there is room for a partition's constants, which can be far larger than its GraphDef.
 func (t *Task) plan(g *graph.Graph, device string, r *recorder) (*executor.Plan, error) {
 	for _, n := range g.Nodes() {
+		n.Constants = &t.constants
 		if n.Def != nil && t.probe != nil {
 			n.Def = t.probe.Op(&n.Node)
 		}

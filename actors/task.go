@@ -72,6 +72,7 @@ type Task struct {
 	log       zerolog.Logger
 	scheduler sched.Scheduler
 	pool      tensor.Pool
+	constants op.Constants
 	threads   *parallel.Pool
 	probe     Probe
 	answerers map[string]Answerer

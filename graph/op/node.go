@@ -23,6 +23,7 @@ type Node struct {
 	Def         *Def
 	InputTypes  []tensor.DType
 	OutputTypes []tensor.DType
+	Constants   *Constants // of the task that prepares the kernel; nil elsewhere
 	Attrs
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/packed"
 	"github.com/tensortroupe/troupe/graph/internal/pages"
 	"github.com/tensortroupe/troupe/internal/race"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -18,13 +19,15 @@ import (
 // when there is one and reused when there is none. Views share their tensor's.
 type block struct {
 	holders atomic.Int32
+	frozen  bool       // the memory never changes, and its holders are not counted
 	home    *sync.Pool // nil if the memory is left to the garbage collector
 	memory  unsafe.Pointer
 	tensor  Tensor
+	packed  packed.Set
 }
 
-// frozen stands for all memory that never changes. Its holders are not counted.
-var frozen = new(block)
+// smallFrozen stands for all frozen memory that is too small to be worth packing.
+var smallFrozen = &block{frozen: true}
 
 const (
 	smallestBlock     = 64
@@ -166,7 +169,7 @@ func fill[T any](data []T, value T) {
 	}
 }
 
-func (t *Tensor) counted() bool { return t.block != nil && t.block != frozen }
+func (t *Tensor) counted() bool { return t.block != nil && !t.block.frozen }
 
 // Retain adds holders for the length of a step. To hold t for longer, see [Tensor.Keep].
 func (t *Tensor) Retain(holders int) {
@@ -186,12 +189,29 @@ func (t *Tensor) Release() {
 		panic("tensor: released more often than held")
 	case left == 0 && b.home != nil:
 		t.poison()
+		b.packed.Clear()
 		b.home.Put(b)
 	}
 }
 
 // Exclusive reports whether t has just one holder, which may then write to it.
-func (t *Tensor) Exclusive() bool { return t.counted() && t.block.holders.Load() == 1 }
+// If so, it drops what kernels have packed from t, which a write would make stale.
+func (t *Tensor) Exclusive() bool {
+	if !t.counted() || t.block.holders.Load() != 1 {
+		return false
+	}
+	t.block.packed.Clear()
+	return true
+}
+
+// Packed is for the built-in kernels. It returns what they have packed from t's memory, and how many elements
+// that memory has. The set is nil if t is a small constant, or may change unnoticed, as a feed may.
+func (t *Tensor) Packed() (set *packed.Set, size int) {
+	if t.block == nil || t.block == smallFrozen {
+		return nil, 0
+	}
+	return &t.block.packed, t.block.tensor.size
+}
 
 // Keep returns t's value in a tensor that the caller may hold for any time. That
 // is t itself, unless its memory is someone else's to change, as a feed's is.
@@ -220,6 +240,12 @@ func (t *Tensor) Detach() *Tensor {
 // keep it without a copy. The caller must be its only user. It returns t.
 func (t *Tensor) Freeze() *Tensor {
 	t.Retain(1) // Never released, so never recycled.
-	t.block = frozen
+	switch {
+	case t.block != nil && t.block.frozen:
+	case len(t.Bytes()) <= smallestBlock:
+		t.block = smallFrozen
+	default:
+		t.block = &block{frozen: true, tensor: Tensor{size: t.size}}
+	}
 	return t
 }

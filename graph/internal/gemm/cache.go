@@ -1,85 +1,73 @@
 package gemm
 
 import (
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/tensortroupe/troupe/graph/internal/packed"
 	"github.com/tensortroupe/troupe/graph/internal/pages"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// Cache holds what one kernel has made from its weights, for as long as they don't change.
-// The zero value is ready, and it is safe for concurrent use.
+// Cache decides when one kernel's weights are worth packing for later calls. What it packs is kept
+// with their memory, in a [packed.Set]. The zero value is ready, and it is safe for concurrent use.
 //
-// It is a holder of the weights, so their memory is neither written nor recycled, and its
-// address stands for their value. That makes the next update of a variable copy it. So the
-// cache first waits to see the same [sighting] several times, and longer after each entry that didn't pay.
+// It packs the first weights that it sees, so one call warms a model. If those change soon, as they
+// do in training, it packs later ones only when they have been read often enough to repay it.
 type Cache struct {
-	entry atomic.Pointer[entry]
-
-	mutex     sync.Mutex
-	candidate sighting
-	sightings int
-	letdowns  int
+	hitsOwed atomic.Int32 // before it again packs new weights at first sight
 }
 
-// sighting is a glance at some weights. Training changes them where they lie, but that nearly always shows in a sample.
-type sighting struct {
-	address uintptr // only compared, so that it holds nothing
-	sample  [8]byte
-}
-
-func glanceAt(weights *tensor.Tensor) sighting {
-	s, data, width := sighting{address: addressOf(weights)}, weights.Bytes(), weights.DType().Size()
-	for i := range s.sample {
-		s.sample[i] = data[i*weights.Size()/len(s.sample)*width] // A number's first byte is its finest.
-	}
-	return s
-}
-
-type entry struct {
-	weights *tensor.Tensor
-	form    Form
-	made    []float32
-	uses    atomic.Int32 // up to worthwhileUses
-}
-
-// Form tells apart the things that can be made from the same memory.
-type Form [4]int
+// Layout tells apart the things that can be made from the same weights.
+type Layout = [4]int
 
 const (
 	worthwhileUses = 8
-	maxLetdowns    = 5 // Each makes the wait four times as long.
+	// A form is kept only if it leaves this many elements of the budget (64 MiB) for activations.
+	headroom = 16 << 20
+	// A refusal costs garbage collections, so the budget is asked again only after this many uses.
+	usesAfterRefusal = 1024
 )
 
-func addressOf(t *tensor.Tensor) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(t.Bytes()))) }
-
-// Get returns what build makes from the weights, or nil if that is not worth keeping yet.
-func (c *Cache) Get(weights *tensor.Tensor, form Form, size int, build func(to []float32)) []float32 {
-	if e := c.entry.Load(); e != nil && addressOf(e.weights) == addressOf(weights) && e.form == form {
-		if e.uses.Load() < worthwhileUses {
-			e.uses.Add(1)
+// Get returns what build makes from the weights, or nil if that is not worth keeping, there is no
+// room for it, or build fails. The caller then works from the weights themselves. A nil Cache keeps nothing.
+func (k *Cache) Get(c *op.Context, weights *tensor.Tensor, layout Layout, size int, build func(to []float32) error) []float32 {
+	if k == nil {
+		return nil
+	}
+	set, blockSize := weights.Packed()
+	if set == nil {
+		return nil
+	}
+	key := packed.Key{Data: unsafe.SliceData(weights.Bytes()), Size: weights.Size(), Layout: layout}
+	if found := set.Find(key); found != nil {
+		if k.hitsOwed.Load() > 0 {
+			k.hitsOwed.Add(-1)
 		}
-		return e.made
+		return found
 	}
-	if !c.mutex.TryLock() {
+	// Exclusive weights end with this call.
+	if weights.Exclusive() || !k.shouldPack(set, weights.Size() == blockSize) {
 		return nil
 	}
-	defer c.mutex.Unlock()
-	c.evict()
-	if !c.seenEnough(weights) {
-		return nil
-	}
-	kept := weights.Keep()
-	if kept != weights { // A feed can change where it lies.
-		c.letdowns = maxLetdowns
-		return nil
-	}
-	e := &entry{weights: kept, form: form, made: aligned(size)}
-	build(e.made)
-	c.entry.Store(e)
-	return e.made
+	return set.Add(key, blockSize, func() (form []float32) {
+		if c.Pool.Take(size+headroom, int(unsafe.Sizeof(form[0])), func() { form = aligned(size) }) != nil {
+			set.Misses.Store(-usesAfterRefusal)
+			return nil
+		}
+		if build(form) != nil {
+			k.hitsOwed.Store(0) // An aborted call says nothing about the weights.
+			return nil
+		}
+		return form
+	})
+}
+
+// shouldPack notes a miss. A set counts those of all its views together, which says little about any one.
+func (k *Cache) shouldPack(set *packed.Set, isWholeBlock bool) bool {
+	misses, owed := set.Misses.Add(1), k.hitsOwed.Swap(worthwhileUses)
+	return misses > 0 && (owed <= 0 || isWholeBlock && (misses >= worthwhileUses || !set.IsEmpty()))
 }
 
 // aligned returns a slice that starts a cache line.
@@ -88,26 +76,4 @@ func aligned(size int) []float32 {
 	pages.PreferHuge(unsafe.Pointer(&data[0]), size*int(unsafe.Sizeof(data[0])))
 	start := uintptr(unsafe.Pointer(&data[0])) / unsafe.Sizeof(data[0])
 	return data[-start%cacheLine:][:size]
-}
-
-// evict leaves the old weights to the garbage collector, since another call may be looking at them.
-func (c *Cache) evict() {
-	switch e := c.entry.Swap(nil); {
-	case e == nil:
-	case e.uses.Load() < worthwhileUses:
-		c.letdowns = min(c.letdowns+1, maxLetdowns)
-	default:
-		c.letdowns = 0
-	}
-}
-
-func (c *Cache) seenEnough(weights *tensor.Tensor) bool {
-	if seen := glanceAt(weights); seen != c.candidate || weights.Exclusive() {
-		c.candidate, c.sightings = seen, 0
-	}
-	if c.sightings++; c.sightings < 2<<(2*c.letdowns) {
-		return false
-	}
-	c.sightings = 0
-	return true
 }

@@ -109,7 +109,7 @@ func MultiplyBatch[T kit.Number](c *op.Context, path simd.Path, p Product[T], co
 }
 
 func (j *job[T]) perform(c *op.Context, threads int) error {
-	switch j.plan(threads); {
+	switch j.plan(c, threads); {
 	case j.isBetterTransposed():
 		return j.performTransposed(c, threads)
 	case j.isBetterPadded():

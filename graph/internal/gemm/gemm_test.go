@@ -156,7 +156,7 @@ func TestRowsThatCollideInTheCacheAgreeWithGonum(t *testing.T) {
 // planned returns the plan for an example on two threads.
 func (e example) planned(path simd.Path) *job[float32] {
 	j := &job[float32]{Product: e.Product, path: path, count: 1}
-	j.plan(2)
+	j.plan(newContext(2), 2)
 	return j
 }
 
@@ -187,7 +187,7 @@ func TestSeveralStripsMayReadBWhereItLies(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		e := newExample(random, 3*tilings[path].rows-1, 5*cacheLine, 300, false, false, integers(random))
 		e.B = Matrix[float32]{Data: slices.DeleteFunc(e.B.Data, func(x float32) bool { return x == guard }), Stride: e.N}
-		if j := e.planned(path); j.method != packedIfCached {
+		if j := e.planned(path); j.method != inPanelsIfCached {
 			t.Fatalf("the plan is %+v", j.layout)
 		}
 		e.mustMatch(t, e.result(t, newContext(2), path), e.byGonum(), 0)
@@ -317,7 +317,7 @@ func TestAbortStopsWithinABand(t *testing.T) {
 func TestOneRowNeverPacksB(t *testing.T) {
 	for _, transposed := range []bool{false, true} {
 		j := job[float32]{Product: Product[float32]{M: 1, N: 4096, K: 4096, B: Matrix[float32]{Stride: 4096, Transposed: transposed}}, count: 1}
-		if j.plan(2); j.scratchB != 0 {
+		if j.plan(newContext(2), 2); j.scratchB != 0 {
 			t.Errorf("the plan is %+v", j.layout)
 		}
 	}

@@ -3,6 +3,7 @@ package gemm
 import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
 )
 
 // PreparedSize returns how many elements [Prepare] writes for a B of k by n.
@@ -14,17 +15,36 @@ func preparedSize(path simd.Path, k, n, depth int) int {
 	return ceilDiv(k, depth) * (depth + 1) * roundUp(n, tilings[path].cols)
 }
 
-// Prepare packs B once for many products.
-func Prepare(path simd.Path, to []float32, b Matrix[float32], k, n int) {
-	prepare(path, to, b, k, n, evenDepth(k, blockDepth))
+// Prepare packs B once for many products, on the calling thread. It stops soon after an abort.
+func Prepare(c *op.Context, path simd.Path, to []float32, b Matrix[float32], k, n int) {
+	p := preparation{path, to, b, k, n, evenDepth(k, blockDepth)}
+	for i := 0; i < p.blocks() && !c.Aborted.Load(); i++ {
+		p.pack(i)
+	}
 }
 
-func prepare(path simd.Path, to []float32, b Matrix[float32], k, n, depth int) {
-	_, _ = &b.Data[b.index(k-1, n-1)], &to[preparedSize(path, k, n, depth)-1]
-	cols := roundUp(n, tilings[path].cols)
-	for row := 0; row < k; row += depth {
-		packBlock(path, to[row/depth*(depth+1)*cols:], depth, &b, b.Data[b.index(row, 0):], min(depth, k-row), n)
-	}
+// prepare is [Prepare] for any depth, on all of c's threads.
+func prepare(c *op.Context, path simd.Path, to []float32, b Matrix[float32], k, n, depth int) error {
+	p := preparation{path, to, b, k, n, depth}
+	return c.Each(p.blocks(), func(_, i int) { p.pack(i) })
+}
+
+// preparation packs a B of k by n, in blocks of some depth and blockCols columns.
+type preparation struct {
+	path        simd.Path
+	to          []float32
+	b           Matrix[float32]
+	k, n, depth int
+}
+
+func (p *preparation) blocks() int { return ceilDiv(p.k, p.depth) * ceilDiv(p.n, blockCols) }
+
+func (p *preparation) pack(block int) {
+	_, _ = &p.b.Data[p.b.index(p.k-1, p.n-1)], &p.to[preparedSize(p.path, p.k, p.n, p.depth)-1] // Assembly won't check.
+	across := ceilDiv(p.n, blockCols)
+	down, col := block/across, block%across*blockCols
+	row, to := down*p.depth, p.to[(down*roundUp(p.n, tilings[p.path].cols)+col)*(p.depth+1):]
+	packBlock(p.path, to, p.depth, &p.b, p.b.Data[p.b.index(row, col):], min(p.depth, p.k-row), min(blockCols, p.n-col))
 }
 
 // panelSize has a spare row, which keeps the panels from all starting in one set of the cache.
@@ -42,27 +62,29 @@ func packBlock[T kit.Number](path simd.Path, to []T, room int, b *Matrix[T], fro
 	}
 }
 
-// preparedAt returns where the panel with a row and a column of B begins.
+// preparedAt returns where a row of B begins, in the panel that starts at a column.
 func (j *job[T]) preparedAt(k, col int) int {
-	return (k/j.depth*roundUp(j.N, tilings[j.path].cols) + col) * (j.depth + 1)
+	width := tilings[j.path].cols
+	return (k/j.panelDepth*roundUp(j.N, width)+col)*(j.panelDepth+1) + k%j.panelDepth*width
 }
 
-// blockAfter returns the block that this thread is likely to need after the one at a row and a column.
+// blockAfter returns the block that this thread is likely to need after the one at a column that ends before row k.
 // A model's weights are seldom in the cache, so it is fetched while this one is used.
 func (j *job[T]) blockAfter(b []T, k, col int) []T {
-	start := j.preparedAt(k+j.depth, col)
+	var start int
 	switch next := col + j.cols; {
-	case k+j.depth < j.K:
+	case k < j.K:
+		start = j.preparedAt(k, col)
 	case next < j.N:
 		start = j.preparedAt(0, next)
 	default:
-		start = j.preparedAt(k+j.depth, 0) // In a batch, the next B.
+		start = preparedSize(j.path, j.K, j.N, j.panelDepth) // In a batch, the next B.
 	}
 	return b[min(start, len(b)):min(start+j.cols*j.depth, len(b))]
 }
 
 // usePrepared takes B's panels from the product's cache, if they are there or worth putting there.
-func (j *job[T]) usePrepared() {
+func (j *job[T]) usePrepared(c *op.Context) {
 	if j.Cache == nil || j.count > 1 || j.flipped {
 		return
 	}
@@ -70,14 +92,14 @@ func (j *job[T]) usePrepared() {
 	if !ok {
 		return
 	}
-	form := Form{j.K, j.N, b.Stride, j.depth}
+	layout := Layout{j.K, j.N, b.Stride, j.panelDepth}
 	if b.Transposed {
-		form[2] = -b.Stride
+		layout[2] = -b.Stride
 	}
-	panels := j.Cache.Get(j.Weights, form, preparedSize(j.path, j.K, j.N, j.depth), func(to []float32) {
-		prepare(j.path, to, *b, j.K, j.N, j.depth)
+	panels := j.Cache.Get(c, j.Weights, layout, preparedSize(j.path, j.K, j.N, j.panelDepth), func(to []float32) error {
+		return prepare(c, j.path, to, *b, j.K, j.N, j.panelDepth)
 	})
 	if panels != nil {
-		*any(&j.Prepared).(*[]float32), j.method = panels, packed
+		*any(&j.Prepared).(*[]float32), j.method = panels, inPanels
 	}
 }

@@ -58,16 +58,17 @@ const (
 type method int
 
 const (
-	packed         method = iota // copied into panels
-	inPlace                      // by the micro-kernel, where it lies
-	packedIfCached               // in place, since few rows can't pay for packing it, unless it is packed already
-	dotted                       // transposed, as dot products with each row of A
+	inPanels         method = iota // copied into panels
+	inPlace                        // by the micro-kernel, where it lies
+	inPanelsIfCached               // in place, since few rows can't pay for packing it, unless it is packed already
+	dotted                         // transposed, as dot products with each row of A
 )
 
 // layout is how a job is cut up.
 type layout struct {
 	method             method
 	depth, band        int // the most of K and of M that are taken at a time
+	panelDepth         int // of prepared panels, which don't depend on M. No block of the depth straddles two
 	rows, cols         int // of a piece
 	down, across       int // pieces in one product
 	share              int // pieces that a thread takes at once
@@ -75,12 +76,12 @@ type layout struct {
 	scratchA, scratchB int // for each worker; 0 for an operand that is read in place
 }
 
-func (j *job[T]) plan(threads int) {
+func (j *job[T]) plan(c *op.Context, threads int) {
 	if j.N == 1 && j.M > 1 && j.CStride == 1 && j.Gather == nil && j.Prepared == nil && j.Epilogue == nil {
 		j.flip()
 	}
-	if j.chooseMethod(); j.Prepared == nil && (j.method == packed || j.method == packedIfCached) {
-		j.usePrepared()
+	if j.chooseMethod(); j.Prepared == nil && (j.method == inPanels || j.method == inPanelsIfCached) {
+		j.usePrepared(c)
 	}
 	j.cut(threads)
 	if j.band = transposedBandRows; !j.A.Transposed {
@@ -90,7 +91,7 @@ func (j *job[T]) plan(threads int) {
 	if j.Gather != nil || farApart || j.rowsCollide() {
 		j.scratchA = roundUp(min(j.band, j.M)*(j.depth+cacheLine), cacheLine)
 	}
-	if j.method == packed && j.Prepared == nil {
+	if j.method == inPanels && j.Prepared == nil {
 		j.scratchB = roundUp(j.cols*(j.depth+1), cacheLine)
 	}
 }
@@ -110,8 +111,11 @@ func (j *job[T]) flip() {
 
 // chooseMethod settles the order of additions, so it must not know the number of threads.
 func (j *job[T]) chooseMethod() {
-	j.method = packed
-	depth := blockDepth
+	j.method = inPanels
+	depth, panelDepth := blockDepth, blockDepth
+	if j.Gather == nil && !j.A.Transposed && j.Prepared == nil {
+		panelDepth = deepDepth
+	}
 	switch {
 	case j.Prepared != nil:
 	case j.B.Transposed && (j.M == 1 || j.M <= dotsRows && !j.A.Transposed):
@@ -119,13 +123,18 @@ func (j *job[T]) chooseMethod() {
 	case !j.B.Transposed && min(j.K, depth)*j.B.Stride <= smallOperand:
 		j.method = inPlace
 	case !j.B.Transposed && j.M <= j.maxUnpackedRows() && j.K*j.B.Stride <= cachedOperand:
-		j.method = packedIfCached
+		j.method = inPanelsIfCached
 	case !j.B.Transposed && j.M <= bandRows:
 		j.method, depth = inPlace, streamDepth
-	case j.Gather == nil && !j.A.Transposed:
-		depth = deepDepth
+	default:
+		depth = panelDepth
 	}
-	j.depth = evenDepth(j.K, depth)
+	if j.method == inPlace || j.method == dotted {
+		j.panelDepth = j.K
+	} else {
+		j.panelDepth = evenDepth(j.K, panelDepth)
+	}
+	j.depth = evenDepth(j.panelDepth, depth)
 }
 
 // maxUnpackedRows returns how many rows of A can't pay for packing B. They are more if no load of B straddles two cache lines.
@@ -161,7 +170,7 @@ func (j *job[T]) cut(threads int) {
 		return
 	}
 	down, across := ceilDiv(j.M, pieceRows), ceilDiv(j.N, blockCols)
-	if j.method == packed {
+	if j.method == inPanels {
 		size := blockSize
 		if j.M >= tallRows && j.depth > blockDepth {
 			size = tile.tallBlock
@@ -169,7 +178,7 @@ func (j *job[T]) cut(threads int) {
 		across = max(across, ceilDiv(j.N*j.depth, size))
 	}
 	enough := piecesPerThread * threads
-	if j.method == packed && j.Prepared == nil { // Each piece packs for itself.
+	if j.method == inPanels && j.Prepared == nil { // Each piece packs for itself.
 		enough /= 2
 	}
 	stride := 1

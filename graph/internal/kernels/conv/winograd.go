@@ -100,13 +100,12 @@ type winograd struct {
 func convolveByTiles(c *op.Context, v *convolution, tiles geometry, p patchProduct[float32]) error {
 	w := &winograd{convolution: *v, tiles: tiles, path: p.path, input: p.input, output: p.result, epilogue: p.epilogue}
 	size := points * gemm.PreparedSize(w.path, w.depth, w.filters)
-	transform := func(to []float32) { w.transformFilter(c, to, p.right) }
-	if p.cache != nil {
-		w.filter = p.cache.Get(p.weights, gemm.Form{w.depth, w.filters, points, -1}, size, transform)
-	}
-	if w.filter == nil {
+	transform := func(to []float32) error { return w.transformFilter(c, to, p.right) }
+	if w.filter = p.cache.Get(c, p.weights, gemm.Layout{w.depth, w.filters, points, -1}, size, transform); w.filter == nil {
 		w.filter = temp[float32](c, size)
-		transform(w.filter)
+		if err := transform(w.filter); err != nil {
+			return err
+		}
 	}
 
 	lines, across, threads := tiles.images*tiles.axes[rows].out, tiles.axes[cols].out, c.Threads.Threads()
@@ -124,14 +123,13 @@ func convolveByTiles(c *op.Context, v *convolution, tiles geometry, p patchProdu
 	})
 }
 
-// transformFilter ignores an abort, since a cache may keep what it makes.
-func (w *winograd) transformFilter(c *op.Context, to, filter []float32) {
+func (w *winograd) transformFilter(c *op.Context, to, filter []float32) error {
 	size := w.depth * w.filters
 	scratch := tensor.MustData[float32](c.Temp(tensor.Float32, tensor.Shape{c.Threads.Threads(), size}))
-	c.Threads.For(points, func(worker, point int) {
+	return c.Each(points, func(worker, point int) {
 		s := gemm.Stencil{Path: w.path, Reduction: gemm.ByTap, Cols: size, In: filter, Out: scratch[worker*size:], Weights: filterBasis.weights}
 		s.Apply(0, 1, filterBasis.appendTaps(make([]gemm.Tap, 0, maxTerms), point, 0, 3*size, size))
-		gemm.Prepare(w.path, to[point*len(to)/points:], gemm.Matrix[float32]{Data: s.Out, Stride: w.filters}, w.depth, w.filters)
+		gemm.Prepare(c, w.path, to[point*len(to)/points:], gemm.Matrix[float32]{Data: s.Out, Stride: w.filters}, w.depth, w.filters)
 	})
 }
 

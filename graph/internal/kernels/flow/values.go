@@ -65,7 +65,7 @@ func constant(n *op.Node) (op.Kernel, error) {
 	if value.DType() != n.Type("dtype") {
 		return nil, errs.Invalid("its value is %v, but its dtype is %v", value.DType(), n.Type("dtype"))
 	}
-	value.Freeze()
+	value = n.Constants.Share(value)
 	return func(c *op.Context) error {
 		c.SetOutput(0, value)
 		return nil
