@@ -15,6 +15,9 @@ const (
 	NextIteration
 )
 
+// SwitchesAttr is the attribute of a _Retval node that lists the Switch nodes that can leave it dead.
+const SwitchesAttr = "_switches"
+
 // Role returns the part that the node plays in branches and loops.
 func (n *Node) Role() Role {
 	switch n.Op {
@@ -111,4 +114,33 @@ func outputFrame(n *Node, frame *Frame, frames map[string]*Frame) (*Frame, error
 		return frame.Parent, nil
 	}
 	return frame, nil
+}
+
+// SortedByLoop sorts the nodes so that each loop's Exit nodes come after all its Enter nodes,
+// which a plain order doesn't promise: an Exit needs the body's invariants only by a back edge.
+// There is no such order if a loop's input comes from its own result.
+func (g *Graph) SortedByLoop(scopes []Scope) ([]*Node, error) {
+	tied := g.Clone()
+	gates := map[*Frame]*Node{}
+	for id, n := range tied.Nodes() {
+		if frame := scopes[id].Outputs; n.Role() == Enter {
+			if gates[frame] == nil {
+				gates[frame] = tied.Copy(n.Name, &Node{Op: "NoOp"})
+			}
+			gates[frame].Controls = append(gates[frame].Controls, n)
+		}
+	}
+	for id, n := range g.Nodes() {
+		if n.Role() == Exit {
+			tied.Nodes()[id].After(gates[scopes[id].Runs])
+		}
+	}
+	sorted, err := tied.Sorted()
+	var order []*Node
+	for _, n := range sorted {
+		if n.ID() < len(scopes) {
+			order = append(order, g.Nodes()[n.ID()])
+		}
+	}
+	return order, err
 }

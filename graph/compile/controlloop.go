@@ -10,7 +10,7 @@ import (
 )
 
 // gatherLoopHeads moves a loop's Enter and NextIteration nodes to their Merge.
-// Those edges each carry a value in only some iterations, and a _Recv would wait in the others.
+// Those edges are each dead in some iterations, which is not worth a transfer.
 func (p *partitioner) gatherLoopHeads() {
 	for head, merge := range loopHeads(p.graph) {
 		p.move(head, merge)
@@ -70,7 +70,7 @@ func (p *partitioner) move(n, beside *graph.Node) {
 	n.Device, p.locations[n.ID()] = beside.Device, p.location(beside)
 }
 
-// controlLoops holds the Merge of each control loop, which runs once in each
+// controlLoops holds the node of each control loop that runs once in each
 // iteration of its frame at its location.
 type controlLoops map[controlLoopKey]*graph.Node
 
@@ -87,40 +87,41 @@ func (l controlLoops) tick(frame *graph.Frame, location string) *graph.Node {
 // addControlLoops adds one at both ends of each edge that is cut inside a loop.
 func (p *partitioner) addControlLoops() error {
 	p.loops = controlLoops{}
-	tests := map[*graph.Frame]*graph.Node{}
-	for id, n := range p.graph.Nodes() {
-		if n.Op == "LoopCond" {
-			tests[p.scopes[id].Runs] = n
-		}
+	if err := p.checkLoopOrder(); err != nil {
+		return err
 	}
+	tests := p.loopTests()
 	for id, n := range p.graph.Nodes() {
 		for source := range n.Sources {
-			if !p.isCut(source, n) {
-				continue
-			}
-			for _, end := range []*graph.Node{source, n} {
-				if err := p.addControlLoop(p.scopes[id].Runs, end, tests); err != nil {
-					return err
-				}
+			if p.isCut(source, n) {
+				p.addControlLoop(p.scopes[id].Runs, source, tests)
+				p.addControlLoop(p.scopes[id].Runs, n, tests)
 			}
 		}
+	}
+	return p.err
+}
+
+// checkLoopOrder refuses a loop whose input comes from its own result. One device
+// can tell when such a loop is stuck, but several would wait for each other for ever.
+func (p *partitioner) checkLoopOrder() error {
+	if !slices.ContainsFunc(p.locations, func(location string) bool { return location != p.locations[0] }) ||
+		!slices.ContainsFunc(p.scopes, func(s graph.Scope) bool { return s.Runs != nil }) {
+		return nil
+	}
+	if _, err := p.graph.SortedByLoop(p.scopes); err != nil {
+		return errs.Invalid("a loop's input depends on the loop's own result, so the graph must run on one device: %w", err)
 	}
 	return nil
 }
 
-// addControlLoop makes the location of a node go round a frame for as long as the frame's LoopCond says.
-func (p *partitioner) addControlLoop(frame *graph.Frame, beside *graph.Node, tests map[*graph.Frame]*graph.Node) error {
+// addControlLoop makes the location of a node go round a frame for as long as the frame's test is true.
+func (p *partitioner) addControlLoop(frame *graph.Frame, beside *graph.Node, tests map[*graph.Frame]*graph.Node) {
 	key := controlLoopKey{frame, p.location(beside)}
-	if frame == nil || p.loops[key] != nil {
-		return nil
+	if frame == nil || p.loops[key] != nil || p.err != nil {
+		return
 	}
-	test := tests[frame]
-	if test == nil {
-		return errs.Invalid("%v spans devices, so it needs a LoopCond node", frame)
-	}
-	if err := p.addControlLoop(frame.Parent, beside, tests); err != nil {
-		return err
-	}
+	p.addControlLoop(frame.Parent, beside, tests)
 	const name = "_cloop"
 	start := p.loops.tick(frame.Parent, key.location)
 	if start == nil {
@@ -128,12 +129,17 @@ func (p *partitioner) addControlLoop(frame *graph.Frame, beside *graph.Node, tes
 	}
 	attrs := op.With("frame_name", frame.Name, "parallel_iterations", frame.ParallelIterations)
 	enter := p.add(beside, p.NewName(name), "Enter", attrs, start.Out(0))
+	test := tests[frame]
+	if test == nil {
+		p.loops[key] = enter
+		return
+	}
 	merge := p.add(beside, p.NewName(name), "Merge", nil, enter.Out(0), enter.Out(0))
 	goOn := p.add(beside, p.NewName(name), "Switch", nil, merge.Out(0), test.Out(0))
 	next := p.add(beside, p.NewName(name), "NextIteration", nil, goOn.Out(1))
 	if p.err != nil {
-		return p.err
+		return
 	}
 	merge.Inputs[1], p.loops[key] = next.Out(0), merge
-	return p.addControlLoop(frame, test, tests) // The test now crosses too.
+	p.addControlLoop(frame, test, tests) // The test now crosses too.
 }

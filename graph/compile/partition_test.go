@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/graph"
@@ -142,15 +141,16 @@ func TestDataAndControlFromOneNodeCrossSeparately(t *testing.T) {
 	expect.Equal(t, "the control's source", b.Node("b3").Controls[0].Op, "Identity")
 }
 
-// loop adds a loop with no Switch or Exit, whose Merge is on A and whose body is on B. It returns the Merge.
-func (p placed) loop(enter, next string) graph.Value {
+// loop adds a loop with no Exit, whose Merge is on A and whose body is on B. Its Switch obeys the op test. It returns the Merge.
+func (p placed) loop(enter, test, next string) graph.Value {
 	merge := p.node("aMerge", "Merge", p.node(enter, "Enter", p.node("a1", "Bools")).With("frame_name", "loop"))
-	return merge.AddInput(p.node(next, "NextIteration", p.node("bBody", "Identity", merge)))
+	goOn := p.node("aSwitch", "Switch", merge, p.node("aCond", test, merge))
+	return merge.AddInput(p.node(next, "NextIteration", p.node("bBody", "Identity", goOn.Out(1))))
 }
 
 func TestALoopAcrossDevicesGetsAControlLoopOnEach(t *testing.T) {
 	p := newPlaced()
-	p.node("aCond", "LoopCond", p.loop("aEnter", "aNext"))
+	p.loop("aEnter", "LoopCond", "aNext")
 	a, b := p.halves(t)
 	for _, g := range []*graph.Graph{a, b} {
 		added := map[string]int{}
@@ -172,16 +172,19 @@ func TestALoopAcrossDevicesGetsAControlLoopOnEach(t *testing.T) {
 	}
 }
 
-func TestALoopAcrossDevicesNeedsALoopCond(t *testing.T) {
-	p := newPlaced()
-	p.loop("aEnter", "aNext")
-	_, err := compile.Partition(imported(t, defOf(t, p.Builder)), compile.PartitionOptions{})
-	expect.Error(t, err, codes.InvalidArgument, `loop "loop"`, "LoopCond")
+func TestAControlLoopFollowsTheLoopCondOrElseTheNextIterations(t *testing.T) {
+	for test, want := range map[string]string{"LoopCond": "LoopCond", "Identity": "Merge"} {
+		p := newPlaced()
+		p.loop("aEnter", test, "aNext")
+		a, _ := p.halves(t)
+		added := slices.DeleteFunc(withOp(a, "Switch"), func(n *graph.Node) bool { return n.Name == "aSwitch" })
+		expect.Equal(t, "the control loop's test", added[0].Inputs[1].Node.Op, want)
+	}
 }
 
 func TestEnterAndNextIterationJoinTheirMerge(t *testing.T) {
 	p := newPlaced()
-	p.node("aCond", "LoopCond", p.loop("bEnter", "bNext"))
+	p.loop("bEnter", "LoopCond", "bNext")
 	a, b := p.halves(t)
 	for i, name := range []string{"bEnter", "bNext"} {
 		head := a.Node("aMerge").Inputs[i].Node
@@ -235,8 +238,7 @@ func TestPartitionsKeepVersionsAndTheFunctionsTheyUse(t *testing.T) {
 
 func TestPartitioningGivesTheSameBytesEachTime(t *testing.T) {
 	p := newPlaced()
-	merge := p.loop("bEnter", "bNext")
-	p.node("aCond", "LoopCond", merge)
+	merge := p.loop("bEnter", "LoopCond", "bNext")
 	p.Op("Identity", merge).On("/gpu:0").After(p.node("b9", "Identity", merge))
 	g := imported(t, defOf(t, p.Builder))
 	encode := func() (data []byte) {

@@ -8,6 +8,9 @@ import (
 )
 
 // dataflow knows which nodes are ready. It runs none, and only one worker touches it at a time.
+//
+// Every node runs once in every iteration, live or dead, so that every _Recv is answered. Where
+// TensorFlow gives a value nothing at all, as after a dead NextIteration, it is dead here.
 type dataflow struct {
 	ready    queue.Queue[Ticket]
 	finished bool
@@ -33,7 +36,8 @@ type frame struct {
 	iterations     int // from oldest to newest
 	awaitedEnters  int
 	invariants     []held
-	postponed      []held // what the next iteration starts with, once there is room for it
+	postponed      []held // what the iteration after the newest starts with
+	continues      bool   // one of those is live, so that iteration starts once there is room for it
 	exited         []bool
 }
 
@@ -100,14 +104,14 @@ func (d *dataflow) complete(t Ticket, outputs []*tensor.Tensor, dead bool) {
 	case enter, invariant:
 		d.enter(held{n, outputs[0], dead}, it)
 	case exit:
-		if !dead { // It is dead in every iteration but the last.
+		if !dead && !it.frame.exited[n.port] { // It is dead in every iteration but the last.
 			it.frame.exited[n.port] = true
 			d.propagate(n, outputs, false, it.frame.parent)
+		} else {
+			releaseAll(outputs)
 		}
 	case nextIteration:
-		if !dead {
-			d.advance(held{node: n, value: outputs[0]}, it)
-		}
+		d.advance(held{n, outputs[0], dead}, it)
 	default:
 		d.propagate(n, outputs, dead, it)
 	}
@@ -165,7 +169,7 @@ func (d *dataflow) propagate(n *node, outputs []*tensor.Tensor, dead bool, it *i
 
 // admit reports whether this is the input that a Merge waits for.
 func (c *counter) admit(n *node, value *tensor.Tensor) bool {
-	decided := c.dead == liveInput || c.dead > 0 && c.dead >= n.forwardInputs
+	decided := c.dead == liveInput
 	switch {
 	case decided && value != nil:
 		value.Release()
@@ -174,7 +178,7 @@ func (c *counter) admit(n *node, value *tensor.Tensor) bool {
 		return true
 	case !decided:
 		c.dead++
-		return c.dead == n.forwardInputs
+		return int(c.dead) == n.end-n.first
 	}
 	return false
 }
@@ -212,30 +216,33 @@ func (d *dataflow) enter(h held, from *iteration) {
 
 func (d *dataflow) advance(h held, from *iteration) {
 	f := from.frame
-	switch {
-	case from.next != nil:
+	if from.next != nil {
 		d.propagateHeld(h, from.next)
-	case f.iterations < f.parallel:
-		d.propagateHeld(h, d.newIteration(f, from.number+1))
-	default:
-		f.postponed = append(f.postponed, h)
+		return
 	}
+	f.postponed, f.continues = append(f.postponed, h), f.continues || !h.dead
+	if f.continues && f.iterations < f.parallel {
+		d.startPostponed(f)
+	}
+}
+
+func (d *dataflow) startPostponed(f *frame) {
+	it := d.newIteration(f, f.newest.number+1)
+	for _, h := range f.postponed {
+		d.propagateHeld(h, it)
+	}
+	clear(f.postponed)
+	f.postponed, f.continues = f.postponed[:0], false
 }
 
 // retire ends a frame's oldest iterations if nothing more can happen in them,
 // then the frame if it has none left, and so on outwards.
 func (d *dataflow) retire(f *frame) {
 	for f.awaitedEnters == 0 && f.oldest.active == 0 {
-		if len(f.postponed) > 0 {
-			it := d.newIteration(f, f.newest.number+1)
-			for _, h := range f.postponed {
-				d.propagateHeld(h, it)
-			}
-			clear(f.postponed)
-			f.postponed = f.postponed[:0]
+		if f.continues {
+			d.startPostponed(f)
 		}
 		ended := f.oldest
-		releaseAll(ended.slots) // Those of nodes that got only some of their inputs.
 		f.oldest, f.iterations = ended.next, f.iterations-1
 		d.spareIterations[f.index] = append(d.spareIterations[f.index], ended)
 		if f.oldest != nil {
@@ -276,7 +283,8 @@ func (d *dataflow) newFrame(l *layout, number uint64, parent *iteration) *frame 
 	if f == nil {
 		f = &frame{layout: l, exited: make([]bool, len(l.exits))}
 	}
-	f.number, f.parent, f.awaitedEnters, f.invariants = number, parent, l.enters, f.invariants[:0]
+	f.number, f.parent, f.awaitedEnters = number, parent, l.enters
+	f.invariants, f.postponed = f.invariants[:0], f.postponed[:0]
 	clear(f.exited)
 	d.newIteration(f, 0)
 	return f
@@ -298,6 +306,13 @@ func (d *dataflow) newIteration(f *frame, number uint64) *iteration {
 	f.newest, f.iterations = it, f.iterations+1
 	for _, h := range f.invariants {
 		d.share(h, it)
+	}
+	deadHeads := f.initialEnters
+	if number == 0 {
+		deadHeads = f.nextIterations
+	}
+	for _, n := range deadHeads {
+		d.propagate(n, d.noValues, true, it)
 	}
 	return it
 }

@@ -32,7 +32,7 @@ func (r *Run) execute(t Ticket) error {
 			return nil
 		}
 	case n.kind == retval && dead:
-		return errs.Invalid("it can't be fetched, since it is on a branch that was not taken")
+		return n.deadFetch()
 	case dead:
 	case n.kind == retval:
 		r.Results[n.port], inputs[0] = inputs[0], nil

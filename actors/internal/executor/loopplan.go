@@ -20,7 +20,7 @@ func findLoops(g *graph.Graph, scopes []graph.Scope) (map[*graph.Frame]*whole, e
 	if !slices.ContainsFunc(scopes, func(s graph.Scope) bool { return s.Runs != nil }) {
 		return nil, nil
 	}
-	order, err := orderLoops(g, scopes)
+	order, err := g.SortedByLoop(scopes)
 	if err != nil { // Some loop's input comes from its own result, which only the dataflow can run.
 		return nil, nil
 	}
@@ -227,6 +227,9 @@ func (p *loopPlanner) addInner(inner *whole) {
 	for _, enter := range inner.enters {
 		in.inputs = append(in.inputs, p.read([]graph.Output{enter.Out(0)}, &inBody)...)
 	}
+	for _, enter := range inner.enters { // The last test would have to run a loop with such a variable.
+		p.irregular = p.irregular || !enter.IsInvariant() && p.operands[enter.Out(0)].inBody != inBody
+	}
 	for _, exit := range inner.exits {
 		in.results = append(in.results, p.newRegister(exit.Out(0), inBody))
 		p.alias(exit, p.operands[exit.Out(0)])
@@ -288,32 +291,4 @@ func (p *loopPlanner) findLastUses() {
 	for _, m := range p.next {
 		need([]int{m.to}, &p.leftOver)
 	}
-}
-
-// orderLoops sorts the nodes so that each loop's Exit nodes come after all its Enter nodes,
-// which a plain order doesn't promise: an Exit needs the body's invariants only by a back edge.
-func orderLoops(g *graph.Graph, scopes []graph.Scope) ([]*graph.Node, error) {
-	tied := g.Clone()
-	gates := map[*graph.Frame]*graph.Node{}
-	for id, n := range tied.Nodes() {
-		if frame := scopes[id].Outputs; n.Role() == graph.Enter {
-			if gates[frame] == nil {
-				gates[frame] = tied.Copy(n.Name, &graph.Node{Op: "NoOp"})
-			}
-			gates[frame].Controls = append(gates[frame].Controls, n)
-		}
-	}
-	for id, n := range g.Nodes() {
-		if n.Role() == graph.Exit {
-			tied.Nodes()[id].After(gates[scopes[id].Runs])
-		}
-	}
-	sorted, err := tied.Sorted()
-	var order []*graph.Node
-	for _, n := range sorted {
-		if n.ID() < len(scopes) {
-			order = append(order, g.Nodes()[n.ID()])
-		}
-	}
-	return order, err
 }

@@ -6,6 +6,9 @@
 package executor
 
 import (
+	"strconv"
+	"strings"
+
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph"
@@ -63,9 +66,9 @@ type node struct {
 	controls []*node // the nodes that wait for it
 	derefs   []int   // the inputs that come as references but are wanted as values
 
-	port          int     // its place among the plan's arguments, results, sends or receives, or its frame's exits
-	enters        *layout // for an Enter
-	forwardInputs int32   // for a Merge: its inputs but the back edges
+	port     int      // its place among the plan's arguments, results, sends or receives, or its frame's exits
+	enters   *layout  // for an Enter
+	switches []string // for a result: the Switch nodes that can leave it dead
 
 	name, op string
 }
@@ -90,6 +93,9 @@ type layout struct {
 	slots    int
 	enters   int
 	exits    []*node
+
+	initialEnters  []*node // dead in every iteration but the first
+	nextIterations []*node // dead in the first
 }
 
 // Prepare makes the plan of a partition.
@@ -230,6 +236,19 @@ var kindsByOp = map[string]kind{
 	"Identity": forward, "LoopCond": forward, "ControlTrigger": trigger, "_Arg": arg, "_Retval": retval, "_Send": send, "_Recv": recv,
 }
 
+// deadFetch is the error for a result that has no value.
+func (n *node) deadFetch() error {
+	const message = "the fetched value is on a branch that was not taken"
+	if len(n.switches) == 0 {
+		return errs.Invalid(message)
+	}
+	quoted := make([]string, len(n.switches))
+	for i, name := range n.switches {
+		quoted[i] = strconv.Quote(name)
+	}
+	return errs.Invalid(message+", of Switch %s", strings.Join(quoted, " or "))
+}
+
 // NewKernel prepares a node's kernel.
 func NewKernel(n *op.Node) (kernel op.Kernel, err error) {
 	if n.Def.Kernel == nil {
@@ -247,27 +266,25 @@ func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
 	route := Route{Key: source.Str("tensor_name"), From: source.Str("send_device"), To: source.Str("recv_device")}
 	route.Incarnation = uint64(source.Attrs["send_device_incarnation"].GetI())
 	switch role := source.Role(); {
-	case role == graph.Merge:
-		for _, input := range source.Inputs {
-			if input.Node.Role() != graph.NextIteration {
-				n.forwardInputs++
-			}
-		}
 	case role == graph.Enter:
 		n.kind, n.enters = enter, p.layoutOf(scope.Outputs)
 		if n.enters.enters++; source.IsInvariant() {
 			n.kind = invariant
+		} else {
+			n.enters.initialEnters = append(n.enters.initialEnters, n)
 		}
 	case role == graph.Exit:
 		l := p.layoutOf(scope.Runs)
 		n.kind, n.port, l.exits = exit, len(l.exits), append(l.exits, n)
 	case role == graph.NextIteration:
-		n.kind = nextIteration
+		l := p.layoutOf(scope.Runs)
+		n.kind, l.nextIterations = nextIteration, append(l.nextIterations, n)
 	case n.kind == arg:
 		n.port = source.Int("index")
 		p.Args++
 	case n.kind == retval:
 		n.port, n.name, n.op = source.Int("index"), source.Inputs[0].Node.Name, source.Inputs[0].Node.Op
+		n.switches = source.Strs(graph.SwitchesAttr)
 		p.Results++
 	case n.kind == send:
 		route.DType = source.InputTypes[0]
