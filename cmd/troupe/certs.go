@@ -131,7 +131,14 @@ func issue(hosts []string, expiry time.Time) ([]pemFile, error) {
 		files = append(files, pemFile{name + ".key", 0o600, pem.Block{Type: "PRIVATE KEY", Bytes: der}})
 		return errors.Join(err, certify(name, template, key))
 	}
-	err = errors.Join(certify("ca", authority, signer), leaf("node", node), leaf("client", client))
+	if err := certify("ca", authority, signer); err != nil {
+		return nil, err
+	}
+	// Unlike its template, the certificate has the key identifier that strict verifiers want in those that it signs.
+	if authority, err = x509.ParseCertificate(files[0].Bytes); err != nil {
+		return nil, err
+	}
+	err = errors.Join(leaf("node", node), leaf("client", client))
 	return files, err
 }
 

@@ -2,11 +2,13 @@ package main
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/tensortroupe/troupe/internal/expect"
 )
@@ -24,6 +26,24 @@ func TestCertsNameEveryHostAndKeepKeysPrivate(t *testing.T) {
 		if runtime.GOOS != "windows" {
 			expect.Equal(t, "the mode of "+key, info.Mode().Perm(), 0o600)
 		}
+	}
+}
+
+// RFC 5280 requires this, and Python checks it from 3.13 on.
+func TestCertsIdentifyTheKeyThatSignedThem(t *testing.T) {
+	files, err := issue([]string{"localhost"}, time.Now().Add(time.Hour))
+	expect.OK(t, err)
+	certificates := map[string]*x509.Certificate{}
+	for _, file := range files {
+		if file.Type == "CERTIFICATE" {
+			certificates[file.name], err = x509.ParseCertificate(file.Bytes)
+			expect.OK(t, err)
+		}
+	}
+	id := certificates["ca.pem"].SubjectKeyId
+	expect.Equal(t, "whether the authority's key has an identifier", len(id) > 0, true)
+	for _, name := range []string{"node.pem", "client.pem"} {
+		expect.Equal(t, "the Authority Key Identifier of "+name, certificates[name].AuthorityKeyId, id)
 	}
 }
 
