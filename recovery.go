@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/internal/progress"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -210,6 +211,7 @@ func (s *supervisor) step(ctx context.Context) error {
 	if err != nil {
 		return s.judge(err, changesState)
 	}
+	progress.Report(ctx)
 	s.next++
 	if s.hasChanged = s.hasChanged || changesState; !s.hasChanged {
 		s.last.Step = s.next // It serves for this step too.

@@ -16,8 +16,11 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster/chaos"
 	"github.com/tensortroupe/troupe/cluster/chaos/workloads"
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/race"
 )
@@ -163,6 +166,55 @@ const client = "client"
 func TestWorkThatFaultsKeepHoldingUpIsNoHang(t *testing.T) {
 	result := expectClean(t, labOf(t, "chain", 3), faults(chaos.Fault{Do: chaos.StallKernel, Op: "AddV2", For: 5 * time.Minute, Count: 3}))
 	expect.Equal(t, "the step's time", result.Attempts()[0].Took.Truncate(time.Minute), 15*time.Minute)
+}
+
+func TestARunMayTakeHours(t *testing.T) {
+	result := expectClean(t, labOf(t, "counters", 3), faults(
+		chaos.Fault{Do: chaos.FailKernel, Step: new(3), Op: "Pack"},
+		chaos.Fault{Do: chaos.StallKernel, Task: "worker:0", For: 5 * time.Minute, Probability: 1},
+		chaos.Fault{Do: chaos.StallKernel, Task: "worker:1", For: 5 * time.Minute, Probability: 1},
+	))
+	expect.Error(t, errors.Join(result.Errors...), codes.Internal, "the kernel failed")
+	attempts := result.Attempts()
+	if last := attempts[len(attempts)-1]; last.At < time.Hour || last.Text != "3" || last.Error != "" {
+		t.Errorf("the last attempt was %+v", last)
+	}
+}
+
+// supervising returns a lab whose one call is a supervised run of so many steps.
+func supervising(t *testing.T, steps int) *chaos.Lab {
+	t.Helper()
+	b := graph.NewBuilder(graph.NewRegistry())
+	b.Op("Neg", b.Placeholder("x", tensor.Float32)).Named("y").On("/job:worker/task:0")
+	def, err := b.Graph()
+	expect.OK(t, err)
+	step := troupe.Step{Feeds: troupe.Tensors{"x": tensor.Scalar[float32](1)}, Fetches: []string{"y"}}
+	lab, err := chaos.New(t.Context(), chaos.Workload{Cluster: map[string]int{"worker": 1}, Run: func(t *chaos.Trial) error {
+		model, err := t.Runtime().LoadGraph(t.Context(), def)
+		if err != nil {
+			return err
+		}
+		defer model.Close()
+		return t.Step(func(ctx context.Context) (troupe.Tensors, error) {
+			return nil, model.Supervise(ctx, troupe.Sequence{Steps: steps, Step: func(int) (troupe.Step, error) { return step, nil }}, troupe.Recovery{})
+		})
+	}})
+	expect.OK(t, err)
+	return lab
+}
+
+func TestASupervisedRunHasRecoveredAtItsNextStep(t *testing.T) {
+	scenario := faults(chaos.Fault{Do: chaos.Drop, To: "worker:0", Message: "run", Skip: 10})
+	scenario.Latency = 10 * time.Millisecond
+	short := expectClean(t, supervising(t, 20), scenario).Incidents()[0]
+	long := expectClean(t, supervising(t, 200), scenario).Incidents()[0]
+	expect.Equal(t, "whether recovery follows detection", short.Recovered > short.Detected && short.Detected > 0, true)
+	expect.Equal(t, "the time to recover in a longer run", long.Recovered, short.Recovered)
+}
+
+func TestALongCallWhoseStepsSucceedIsNoHang(t *testing.T) {
+	result := expectClean(t, supervising(t, 500), chaos.Scenario{Latency: 400 * time.Millisecond})
+	expect.Equal(t, "whether the call took longer than a hang may", result.Attempts()[0].Took > 5*time.Minute, true)
 }
 
 func TestAHealedLinkDeliversWhatItHeld(t *testing.T) {

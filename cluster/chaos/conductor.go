@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tensortroupe/troupe"
@@ -23,6 +24,8 @@ type conductor struct {
 	ctx      context.Context
 	learning *baseline // set for a run with no fault
 	hung     chan struct{}
+
+	successes atomic.Int64 // of the steps within calls
 
 	mu           sync.Mutex
 	result       Result
@@ -53,7 +56,10 @@ func (t *Trial) conduct(caller context.Context) (*Result, error) {
 		defer close(finished)
 		t.script()
 	})
-	hasFinished, _ := t.in.clock.Wait(caller, finished, t.hung) // The watch ends it, and the caller's error is looked at below.
+	hasFinished, err := t.in.clock.Wait(caller, finished, t.hung)
+	if err != nil { // If that is the caller's, it is returned below.
+		t.violate(Ends, "the run did not finish: %v", err)
+	}
 	t.mu.Lock()
 	t.stopWatching()
 	t.mu.Unlock()
@@ -113,20 +119,30 @@ func (c *conductor) watch(what string) {
 	c.watchAgain(what, limit, 1)
 }
 
-// watchAgain gives more time to work that goes on, but that faults keep holding up.
+// watchAgain gives more time to a call whose steps keep succeeding, and to work that faults keep holding up.
 func (c *conductor) watchAgain(what string, limit time.Duration, period int) {
 	const mostPeriods = 20
-	holds := c.in.holds.Load()
+	holds, successes := c.in.holds.Load(), c.successes.Load()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.stopWatching()
 	c.stopWatching = c.in.clock.After(limit, func() {
-		if c.in.holds.Load() > holds && period < mostPeriods {
+		switch {
+		case c.successes.Load() > successes:
+			c.watchAgain(what, limit, 1)
+		case c.in.holds.Load() > holds && period < mostPeriods:
 			c.watchAgain(what, limit, period+1)
-		} else if c.violate(Ends, "%s has not ended after %v", what, limit*time.Duration(period)); !c.hasHung() {
+		case !c.hasHung():
+			c.violate(Ends, "%s has not ended after %v", what, limit*time.Duration(period))
 			close(c.hung)
 		}
 	})
+}
+
+// noteProgress is told of each step that succeeds within a call of many.
+func (c *conductor) noteProgress() {
+	c.successes.Add(1)
+	c.noteOwn(ProgressEvent, "")
 }
 
 func (c *conductor) hasHung() bool {

@@ -15,7 +15,7 @@ type Incident struct {
 	Event
 	Detected  time.Duration // an actor failed
 	Reported  time.Duration // a call returned an error
-	Recovered time.Duration // a call next succeeded, after one of those
+	Recovered time.Duration // a step next succeeded, after one of those, even within a supervised run
 }
 
 // Incidents reads them from the trace. What follows two strikes is put down to both.
@@ -25,7 +25,7 @@ func (r *Result) Incidents() (incidents []Incident) {
 		if e.Kind == FaultEvent {
 			incidents = append(incidents, Incident{e, -1, -1, -1})
 		}
-		if e.Kind != FailureEvent && e.Kind != ErrorEvent && e.Kind != SuccessEvent {
+		if e.Kind != FailureEvent && e.Kind != ErrorEvent && !e.isSuccess() {
 			continue
 		}
 		for i := settled; i < len(incidents); i++ {
@@ -45,7 +45,7 @@ func (i *Incident) see(e Event) {
 		i.Detected = after
 	case e.Kind == ErrorEvent && i.Reported < 0:
 		i.Reported = after
-	case e.Kind == SuccessEvent && max(i.Detected, i.Reported) >= 0:
+	case e.isSuccess() && max(i.Detected, i.Reported) >= 0:
 		i.Recovered = after
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/internal/progress"
 )
 
 // FromPlan returns a workload whose rounds load a plan's model, and run its steps under the same numbers.
@@ -43,7 +44,9 @@ func FromPlan(plan *troupe.Plan) Workload {
 
 func repeating(model *troupe.Model, step troupe.Step, times int) Call {
 	return func(ctx context.Context) (results troupe.Tensors, err error) {
-		for run := 0; err == nil && run < max(times, 1); run++ {
+		results, err = model.Run(ctx, step)
+		for run := 1; err == nil && run < times; run++ {
+			progress.Report(ctx)
 			results, err = model.Run(ctx, step)
 		}
 		return results, err

@@ -61,7 +61,7 @@ var depths = map[string]int{
 func storyOf(incident Incident, following []Event) story {
 	s := story{Incident: incident}
 	for _, e := range following {
-		if e.Kind == FaultEvent || e.Kind == SuccessEvent && len(s.Links) > 0 {
+		if e.Kind == FaultEvent || e.isSuccess() && len(s.Links) > 0 {
 			break
 		}
 		if e.Kind != FailureEvent && e.Kind != ErrorEvent && (e.Kind != StopEvent || len(s.Links) == 0) {

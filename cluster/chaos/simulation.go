@@ -77,6 +77,7 @@ func (l *Lab) newSimulation(scenario Scenario, system *actor.ActorSystem) *simul
 		spec: cluster.Spec{}, seats: map[string]*seat{},
 	}
 	s.scenario.Latency, s.scenario.Gbps = cmp.Or(scenario.Latency, defaultLatency), cmp.Or(scenario.Gbps, defaultGbps)
+	s.Patience = 0 // The conductor watches each call for a hang, and a run may have any number.
 	s.in = newInjector(s.Simulation)
 	s.in.stage = s
 	s.seats[client] = &seat{machine: s.newMachine(client)}

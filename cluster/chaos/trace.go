@@ -15,15 +15,16 @@ type EventKind string
 
 // The kinds of event.
 const (
-	StepEvent    EventKind = "step"    // one begins
-	SuccessEvent EventKind = "success" // of a step
-	ErrorEvent   EventKind = "error"   // of a step, or of a workload between steps
-	MessageEvent EventKind = "message" // one arrives. Heartbeats are left out
-	KernelEvent  EventKind = "kernel"  // one starts
-	FaultEvent   EventKind = "fault"   // one strikes
-	HealEvent    EventKind = "heal"    // a lasting fault ends
-	FailureEvent EventKind = "failure" // an actor fails
-	StopEvent    EventKind = "stop"    // a step's supervisor has stopped its tree
+	StepEvent     EventKind = "step"     // one begins
+	SuccessEvent  EventKind = "success"  // of a step
+	ProgressEvent EventKind = "progress" // the first step to succeed after a failure, within a supervised run or a repeated step
+	ErrorEvent    EventKind = "error"    // of a step, or of a workload between steps
+	MessageEvent  EventKind = "message"  // one arrives. Heartbeats are left out
+	KernelEvent   EventKind = "kernel"   // one starts
+	FaultEvent    EventKind = "fault"    // one strikes
+	HealEvent     EventKind = "heal"     // a lasting fault ends
+	FailureEvent  EventKind = "failure"  // an actor fails
+	StopEvent     EventKind = "stop"     // a step's supervisor has stopped its tree
 )
 
 // Event is something that happened in a run.
@@ -48,7 +49,17 @@ func (in *injector) note(event func() Event) {
 	if !in.IsTracing {
 		return
 	}
-	if e := event(); len(in.trace) < mostEvents || e.Kind != MessageEvent && e.Kind != KernelEvent && len(in.trace) < 2*mostEvents {
+	e := event()
+	switch e.Kind {
+	case FailureEvent, ErrorEvent:
+		in.isFailing = true
+	case ProgressEvent:
+		if !in.isFailing {
+			return
+		}
+		in.isFailing = false
+	}
+	if len(in.trace) < mostEvents || e.Kind != MessageEvent && e.Kind != KernelEvent && len(in.trace) < 2*mostEvents {
 		e.At = in.now()
 		in.trace = append(in.trace, e)
 	}
@@ -63,6 +74,8 @@ func (in *injector) endTrace() {
 func (f *Fault) event(kind EventKind, s strike) Event {
 	return Event{Kind: kind, Task: cmp.Or(s.Task, f.To, f.From, client), Text: f.String()}
 }
+
+func (e Event) isSuccess() bool { return e.Kind == SuccessEvent || e.Kind == ProgressEvent }
 
 // what says all of the event but its time, task and kind.
 func (e Event) what() string {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/internal/progress"
 )
 
 // Trial is a run, as its workload sees it.
@@ -95,7 +96,7 @@ func (t *Trial) together(ctx context.Context, calls []Call) []outcome {
 
 // stepContext returns a context whose deadline, if the scenario gives one, is on the run's own clock.
 func (t *Trial) stepContext() (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(t.ctx)
+	ctx, cancel := context.WithCancelCause(progress.With(t.ctx, t.noteProgress))
 	stop := func() {}
 	if timeout := t.result.Scenario.Timeout; timeout > 0 {
 		stop = t.clock.After(timeout, func() { cancel(context.DeadlineExceeded) })

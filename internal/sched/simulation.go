@@ -11,14 +11,15 @@ import (
 // ErrStalled ends a simulated wait that nothing else was going to end.
 var ErrStalled = errors.New("the simulation stalled: what was waited for never happened")
 
-// patience is the most simulated time that the driver's wait can take. Heartbeats would keep one going for ever.
-const patience = time.Hour
-
 // Simulation runs everything on its driver, the goroutine that waits, with a clock that jumps
 // to the next event. Events of one instant run in an order that the seed decides. It is a
 // [Scheduler] itself, and can have more: see [Simulation.NewProcess]. It is not safe for concurrent use.
 type Simulation struct {
 	*Process
+	// Patience is the most simulated time that one of the driver's waits can take, since heartbeats
+	// would keep one going for ever. It starts as an hour. A driver that finds hangs itself sets it to 0, for no limit.
+	Patience time.Duration
+
 	random    *rand.Rand
 	now       time.Duration
 	events    events
@@ -31,7 +32,7 @@ type Simulation struct {
 
 // NewSimulation returns a simulation with nothing to do.
 func NewSimulation(seed uint64) *Simulation {
-	s := &Simulation{random: rand.New(rand.NewPCG(seed, 0))}
+	s := &Simulation{Patience: time.Hour, random: rand.New(rand.NewPCG(seed, 0))}
 	s.Process = s.NewProcess(0)
 	s.stirred = s.Process
 	return s
@@ -66,8 +67,8 @@ func (s *Simulation) End() (waits int) {
 
 // drive steps until something is over.
 func (s *Simulation) drive(isOver func() bool) error {
-	for deadline := s.now + patience; !isOver(); {
-		if !s.step() || s.now > deadline {
+	for start := s.now; !isOver(); {
+		if !s.step() || s.Patience > 0 && s.now-start > s.Patience {
 			return ErrStalled
 		}
 	}
