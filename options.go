@@ -62,7 +62,7 @@ func WithTLS(credentials *cluster.TLS) Option {
 	return runtimeOption(func(s *settings) { s.node.TLS = credentials })
 }
 
-// WithInsecure lets a runtime that is a task listen without TLS on an address that is not loopback.
+// WithInsecure lets a runtime that is a task serve anyone without TLS: other users, and other machines.
 func WithInsecure() Option {
 	return runtimeOption(func(s *settings) { s.node.Insecure = true })
 }

@@ -43,7 +43,8 @@ type Config struct {
 	// Spec is the cluster. Without one the node stands alone, as /job:localhost/replica:0/task:0.
 	Spec Spec
 	// Job and Task say which of the cluster's tasks the node is. Without a Job it is
-	// only a client: it listens on nothing, and nothing is placed on it.
+	// only a client: it listens on nothing, and nothing is placed on it. So is an
+	// "evaluator" that the Spec lacks, unless Listen gives it an address.
 	Job  string
 	Task int
 
@@ -59,7 +60,7 @@ type Config struct {
 
 	// TLS, if set, secures every connection that the node makes or accepts.
 	TLS *TLS
-	// Insecure lets the node listen without TLS on an address that is not loopback.
+	// Insecure lets a node without TLS serve anyone. Otherwise it listens only on loopback, and on Linux serves only its own user.
 	Insecure bool
 	// Listen, if set, is the "host:port" to listen on. Others still dial the task's address.
 	Listen string
@@ -151,6 +152,7 @@ func Start(config Config) (_ *Node, err error) {
 		custom.Limit(memory, n.network.Silence)
 	}
 	if config.Listener != nil {
+		n.network.OwnUserOnly = config.isForOwnUser()
 		n.startService(&config)
 		n.network.Serve(config.Listener, accept)
 	}
@@ -163,6 +165,11 @@ func Start(config Config) (_ *Node, err error) {
 // join gives the node its name and, if it is a member, a listener.
 func (n *Node) join(config *Config) (err error) {
 	n.name = device.Task(cmp.Or(config.Job, clientJob), config.Task)
+	if config.Job == evaluatorJob && len(config.Spec[evaluatorJob]) == 0 {
+		if err := config.admitEvaluator(); err != nil {
+			return err
+		}
+	}
 	if n.members, err = config.Spec.Members(n.name); err != nil || config.Job == "" {
 		return err
 	}

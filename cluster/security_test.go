@@ -22,6 +22,7 @@ import (
 	"github.com/tensortroupe/troupe/cluster/internal/tcp"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/usertest"
 	"github.com/tensortroupe/troupe/messages/wire"
 )
 
@@ -130,4 +131,29 @@ func TestBothEndsRefuseAnotherVersionOfTheProtocol(t *testing.T) {
 	expect.Error(t, err, codes.FailedPrecondition, configs[0].Spec["worker"][1], words)
 	_, err = newClient(t, node, builtIn, tensor.Int32, through("Neg", "/task:0")).run(t, tensor.Scalar[int32](1))
 	expect.OK(t, err)
+}
+
+// awaiting passes on nil for each frame, and then why its link was lost.
+type awaiting chan error
+
+func (a awaiting) Received(network.Frame) { a <- nil }
+
+func (a awaiting) Lost(err error) { a <- err }
+
+func TestAnotherUserIsServedOnlyIfInsecure(t *testing.T) {
+	stranger := tcp.New()
+	defer stranger.Close()
+	stranger.Connect = usertest.Dialer(t)
+	for _, insecure := range []bool{false, true} {
+		node := start(t, cluster.Config{Listener: listen(t), Ops: builtIn, Insecure: insecure})
+		answers := make(awaiting, 64)
+		link := stranger.Dial(node.Address().String(), answers)
+		link.Send(network.Frame{Frame: &wire.Frame{Sequence: 1, Body: &wire.Frame_Hello{Hello: &wire.Hello{Protocol: wire.Protocol}}}})
+		if err := <-answers; insecure {
+			expect.OK(t, err)
+		} else {
+			expect.Error(t, err, codes.Unauthenticated, "only the user who started it", "--insecure")
+		}
+		link.Close()
+	}
 }

@@ -15,6 +15,8 @@ import (
 type Service interface {
 	// Accept takes over a connection, which the node's TLS has secured if it has any.
 	Accept(net.Conn)
+	// Refuse answers every call on a connection with an error. The node soon closes the connection.
+	Refuse(net.Conn, error)
 	// Close ends the connections, and returns when their calls have.
 	Close()
 }
@@ -33,6 +35,6 @@ type Host struct {
 func (n *Node) startService(config *Config) {
 	if config.Service != nil {
 		n.service = config.Service(Host{Name: n.name, Members: n.members, Task: n.task, Ops: config.Ops, Log: config.Log, Dial: n.network.DialOther})
-		n.network.Others = n.service.Accept
+		n.network.Others = n.service
 	}
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -20,6 +21,9 @@ import (
 // maxTasks is the most tasks that a job can have.
 const maxTasks = 1 << 16
 
+// evaluatorJob is the one job that TensorFlow lets a task have though its cluster lacks it.
+const evaluatorJob = "evaluator"
+
 // Spec lists the "host:port" address of each task of each job. An empty address leaves a task number unused.
 type Spec map[string][]string
 
@@ -31,13 +35,17 @@ func ParseConfig(data []byte) (Config, error) {
 		Cluster map[string]json.RawMessage `json:"cluster"`
 		Task    struct {
 			Type  string `json:"type"`
-			Index int    `json:"index"`
+			Index any    `json:"index"` // Launchers often fill it in as a string.
 		} `json:"task"`
 	}
 	if err := jsonfile.Decode(data, &file, false); err != nil {
 		return Config{}, err
 	}
-	config := Config{Spec: Spec{}, Job: file.Task.Type, Task: file.Task.Index}
+	index, err := strconv.Atoi(strings.TrimSpace(fmt.Sprint(file.Task.Index)))
+	if err != nil && file.Task.Index != nil {
+		return Config{}, errs.Invalid(`"task.index" must be a whole number, not %q`, fmt.Sprint(file.Task.Index))
+	}
+	config := Config{Spec: Spec{}, Job: file.Task.Type, Task: index}
 	for _, job := range slices.Sorted(maps.Keys(file.Cluster)) {
 		addresses, ok := parseAddresses(file.Cluster[job])
 		if !ok {
@@ -114,6 +122,21 @@ func dense(sparse map[int32]string) (addresses []string, ok bool) {
 		addresses = append(append(addresses, make([]string, int(index)-len(addresses))...), sparse[index])
 	}
 	return addresses, true
+}
+
+// admitEvaluator makes a task that is outside its cluster a client, or a member if it has an address to listen on.
+func (c *Config) admitEvaluator() error {
+	if c.Task < 0 || c.Task >= maxTasks {
+		return errs.Invalid("an evaluator's index must be from 0 to %d, not %d", maxTasks-1, c.Task)
+	}
+	if c.Listen == "" {
+		c.Job = ""
+		return nil
+	}
+	spec := Spec{}
+	maps.Copy(spec, c.Spec)
+	c.Spec, spec[evaluatorJob] = spec, append(make([]string, c.Task), c.Listen)
+	return nil
 }
 
 // Members returns the cluster as a client on the given task sees it: with that task first, if it is a member.

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
 )
 
@@ -14,6 +15,7 @@ func TestParseConfigReadsTFConfig(t *testing.T) {
 		`{"cluster": {"ps": ["a:1"], "worker": ["b:1", "[::1]:2"]}, "task": {"type": "worker", "index": 1}, "environment": "cloud"}`: {
 			Spec: cluster.Spec{"ps": {"a:1"}, "worker": {"b:1", "[::1]:2"}}, Job: "worker", Task: 1,
 		},
+		`{"cluster": {"w": ["a:1"]}, "task": {"index": "12"}}`:       {Spec: cluster.Spec{"w": {"a:1"}}, Task: 12},
 		`{"cluster": {"worker": {"3": "b:1", "1": "a:1"}}}`:          {Spec: cluster.Spec{"worker": {"", "a:1", "", "b:1"}}},
 		"\ufeff{\r\n\"cluster\": {\"worker\": [\" a:1 \"]}\r\n}\r\n": {Spec: cluster.Spec{"worker": {"a:1"}}},
 	} {
@@ -38,7 +40,9 @@ func TestParseConfigNamesTheMistake(t *testing.T) {
 		`{"cluster": {"ps": ["a:1"], "w": ["a:1"]}}`:   "the same address, a:1",
 		`{"cluster": {"my-job": ["a:1"]}}`:             `"my-job" can't be the name of a job`,
 		`{"cluster": {"troupe_client": ["a:1"]}}`:      "can't be the name of a job",
-		`{"task": {"index": "0"}}`:                     `"task.index" must be a whole number`,
+		`{"task": {"index": "first"}}`:                 `"task.index" must be a whole number, not "first"`,
+		`{"task": {"index": 1.5}}`:                     `"task.index" must be a whole number`,
+		`{"task": {"index": ""}}`:                      `"task.index" must be a whole number`,
 	} {
 		_, err := cluster.ParseConfig([]byte(text))
 		expect.Error(t, err, codes.InvalidArgument, want)
@@ -53,4 +57,21 @@ func TestANodeMustBeOneOfItsClustersTasks(t *testing.T) {
 		_, err = cluster.Start(cluster.Config{Spec: spec, Job: "worker", Task: task})
 		expect.Error(t, err, codes.InvalidArgument, "has no task", `it has "0", "2"`)
 	}
+}
+
+func TestAnEvaluatorMayBeOutsideItsCluster(t *testing.T) {
+	configs := twoWorkers(t, nil)
+	start(t, configs[0])
+	spec := configs[0].Spec
+	start(t, configs[1])
+	for _, listen := range []string{"", "127.0.0.1:0"} {
+		node := start(t, cluster.Config{Spec: spec, Job: "evaluator", Listen: listen})
+		expect.Equal(t, "the name", node.Name().String(), "/job:evaluator/replica:0/task:0")
+		expect.Equal(t, "whether the evaluator listens", node.Address() != nil, listen != "")
+		_, err := newClient(t, node, builtIn, tensor.Int32, through("Neg", "/job:worker/task:1")).run(t, tensor.Scalar[int32](1))
+		expect.OK(t, err)
+	}
+	expect.Equal(t, "the jobs in the caller's Spec", len(spec), 1)
+	_, err := cluster.Start(cluster.Config{Spec: spec, Job: "evaluator", Task: -1})
+	expect.Error(t, err, codes.InvalidArgument, "not -1")
 }

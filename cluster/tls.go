@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/internal/peeruser"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -62,4 +63,10 @@ func (c *Config) checkExposure(address net.Addr) error {
 	}
 	return errs.New(codes.FailedPrecondition, "%v is not a loopback address, so anyone who can reach it could run graphs here: "+
 		`give --tls-cert, --tls-key and --tls-ca ("troupe certs" makes them), or --insecure on a network that you trust`, address)
+}
+
+// isForOwnUser reports whether the node must check who connects. A listener of another kind, such as a Unix socket, has its own rules.
+func (c *Config) isForOwnUser() bool {
+	_, isTCP := c.Listener.Addr().(*net.TCPAddr)
+	return isTCP && c.TLS == nil && !c.Insecure && peeruser.Available()
 }

@@ -31,13 +31,13 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var plaintext = grpc.WithTransportCredentials(insecure.NewCredentials())
 
 // startSystems starts actor systems on loopback. Adjust may change each one's safe settings.
-func startSystems(t *testing.T, count int, adjust func(int, *remote.Config)) (systems []*actor.ActorSystem) {
+func startSystems(t *testing.T, count int, adjust func(int, *remote.Config), options ...remote.ConfigOption) (systems []*actor.ActorSystem) {
 	if race.Enabled {
 		t.Skip("Proto.Actor's remote has data races of its own, when it starts and stops")
 	}
 	var shutdowns []func()
 	for i := range count {
-		config, shutdown := hosted.ConfigureRemote("127.0.0.1", 0)
+		config, shutdown := hosted.ConfigureRemote("127.0.0.1", 0, options...)
 		adjust(i, config)
 		system := actors.NewSystem(zerolog.Nop())
 		r := remote.NewRemote(system, config)

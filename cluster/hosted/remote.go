@@ -3,6 +3,8 @@ package hosted
 import (
 	"context"
 	"crypto/tls"
+	"net"
+	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/remote"
@@ -10,7 +12,10 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+
+	"github.com/tensortroupe/troupe/internal/peeruser"
 )
 
 const (
@@ -25,6 +30,8 @@ const (
 // ConfigureRemote is [remote.Configure] with the settings that make remote safe to
 // depend on. Use the function that it returns in place of [remote.Remote.Shutdown],
 // which can take 20 s beside a frozen peer, and can panic if two systems close together.
+//
+// Without [WithTLS] or [WithInsecure], the system serves only this machine, and on Linux only its own user.
 func ConfigureRemote(host string, port int, options ...remote.ConfigOption) (config *remote.Config, shutdown func(*remote.Remote)) {
 	open, cancel := context.WithCancel(context.Background())
 	config = remote.Configure(host, port, options...)
@@ -36,6 +43,9 @@ func ConfigureRemote(host string, port int, options ...remote.ConfigOption) (con
 	config.DialOptions = append(config.DialOptions,
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: dialTime}),
 		grpc.WithChainStreamInterceptor(awaitPeer(open)))
+	if !slices.Contains(config.ServerOptions, grpc.ServerOption(serveAnyone{})) {
+		config.ServerOptions = append(config.ServerOptions, grpc.ChainStreamInterceptor(refuseStrangers(peeruser.Available())))
+	}
 	config.ServerOptions = append(config.ServerOptions, grpc.ChainUnaryInterceptor(refuseCall), grpc.ChainStreamInterceptor(survivePanic))
 	return config, func(r *remote.Remote) {
 		cancel()
@@ -53,6 +63,29 @@ func WithTLS(config *tls.Config) remote.ConfigOption {
 	return func(c *remote.Config) {
 		c.DialOptions = append(c.DialOptions, grpc.WithTransportCredentials(secure))
 		c.ServerOptions = append(c.ServerOptions, grpc.Creds(secure))
+	}
+}
+
+// WithInsecure is an option for [ConfigureRemote] that lets anyone who can reach the system use it without TLS.
+func WithInsecure() remote.ConfigOption {
+	return func(c *remote.Config) { c.ServerOptions = append(c.ServerOptions, serveAnyone{}) }
+}
+
+type serveAnyone struct{ grpc.EmptyServerOption }
+
+// refuseStrangers applies a node's rule to the streams that have no TLS.
+func refuseStrangers(knowsUsers bool) grpc.StreamServerInterceptor {
+	return func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		from, _ := peer.FromContext(stream.Context())
+		address, isTCP := from.Addr.(*net.TCPAddr)
+		switch {
+		case from.AuthInfo != nil && from.AuthInfo.AuthType() != "insecure":
+		case knowsUsers && peeruser.Check(from.LocalAddr, from.Addr) == nil:
+		case !knowsUsers && isTCP && address.IP.IsLoopback():
+		default:
+			return status.Error(codes.Unauthenticated, "an actor system without TLS serves only its own user and machine: give it hosted.WithTLS or hosted.WithInsecure")
+		}
+		return handle(server, stream)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/hosted"
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/usertest"
 )
 
 // selfSigned returns settings that trust only their own new certificate, which is for loopback.
@@ -61,4 +62,21 @@ func TestHostedTasksWorkOverMutualTLSAndLetNoOneElseIn(t *testing.T) {
 		expect.Equal(t, "the code for "+who, status.Code(err), c.want)
 		conn.Close()
 	}
+}
+
+func TestASystemServesAnotherUserOnlyIfInsecure(t *testing.T) {
+	asOther := grpc.WithContextDialer(usertest.Dialer(t))
+	connect := func(options ...remote.ConfigOption) error {
+		conn, err := grpc.NewClient(startSystems(t, 1, unchanged, options...)[0].Address(), plaintext, asOther)
+		expect.OK(t, err)
+		defer conn.Close()
+		stream, err := remote.NewRemotingClient(conn).Receive(t.Context())
+		expect.OK(t, err)
+		request := &remote.ConnectRequest{ConnectionType: &remote.ConnectRequest_ServerConnection{ServerConnection: new(remote.ServerConnection)}}
+		_ = stream.Send(&remote.RemoteMessage{MessageType: &remote.RemoteMessage_ConnectRequest{ConnectRequest: request}}) // Recv has the error.
+		_, err = stream.Recv()
+		return err
+	}
+	expect.Equal(t, "the code by default", status.Code(connect()), codes.Unauthenticated)
+	expect.OK(t, connect(hosted.WithInsecure()))
 }

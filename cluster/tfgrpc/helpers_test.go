@@ -40,9 +40,10 @@ func twoWorkers(t *testing.T, config cluster.Config) (first, second client) {
 	return dial(t, local.Nodes[0]), dial(t, local.Nodes[1])
 }
 
-func dial(t *testing.T, node *cluster.Node) client {
+func dial(t *testing.T, node *cluster.Node, options ...grpc.DialOption) client {
 	t.Helper()
-	conn, err := grpc.NewClient("passthrough:///"+node.Address().String(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	options = append(options, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	conn, err := grpc.NewClient("passthrough:///"+node.Address().String(), options...)
 	expect.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return client{t, conn, node}

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors"
@@ -11,6 +12,7 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/usertest"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -152,4 +154,15 @@ func TestOtherMethodsAreUnimplemented(t *testing.T) {
 	a, _ := twoWorkers(t, cluster.Config{})
 	_, err := try[tfpb.Nothing](a, "WorkerService/RunGraph", new(tfpb.Nothing))
 	expect.Error(t, err, codes.Unimplemented, "Troupe", "/tensorflow.WorkerService/RunGraph")
+}
+
+func TestAnotherUserIsServedOnlyIfInsecure(t *testing.T) {
+	asOther := grpc.WithContextDialer(usertest.Dialer(t))
+	list := func(config cluster.Config) error {
+		a, _ := twoWorkers(t, config)
+		_, err := try[tfpb.ListDevicesResponse](dial(t, a.node, asOther), "MasterService/ListDevices", new(tfpb.ListDevicesRequest))
+		return err
+	}
+	expect.Error(t, list(cluster.Config{}), codes.Unauthenticated, "only the user who started it", "--insecure")
+	expect.OK(t, list(cluster.Config{Insecure: true}))
 }

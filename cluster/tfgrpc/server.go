@@ -9,7 +9,6 @@ package tfgrpc
 import (
 	"context"
 	"math"
-	"net"
 	"strings"
 	"sync"
 
@@ -46,9 +45,9 @@ const (
 // server is one node's three services.
 type server struct {
 	cluster.Host
-	grpc     *grpc.Server
-	listener handover
-	serving  sync.WaitGroup
+	grpc, refuser     *grpc.Server
+	accepted, refused *handover
+	serving           sync.WaitGroup
 
 	sessions registry[string, *session]
 	contexts registry[uint64, *eagerContext]
@@ -57,7 +56,7 @@ type server struct {
 
 // Serve starts TensorFlow's services on a node. It is for [cluster.Config.Service].
 func Serve(host cluster.Host) cluster.Service {
-	s := &server{Host: host, listener: handover{conns: make(chan net.Conn), closed: make(chan struct{})}}
+	s := &server{Host: host, refuser: grpc.NewServer(grpc.UnknownServiceHandler(refuse), grpc.WaitForHandlers(true))}
 	s.grpc = grpc.NewServer(
 		grpc.MaxRecvMsgSize(largestMessage), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.StatsHandler(connections{}), grpc.UnknownServiceHandler(unserved), grpc.WaitForHandlers(true),
@@ -77,49 +76,18 @@ func Serve(host cluster.Host) cluster.Service {
 	}, Streams: []grpc.StreamDesc{
 		{StreamName: "StreamingEnqueue", Handler: s.streamingEnqueue, ServerStreams: true, ClientStreams: true},
 	}}, nil)
-	s.serving.Go(func() { _ = s.grpc.Serve(&s.listener) }) // Only Close ends the listener.
+	s.accepted, s.refused = s.serve(s.grpc), s.serve(s.refuser)
 	return s
-}
-
-// Accept implements [cluster.Service].
-func (s *server) Accept(conn net.Conn) {
-	select {
-	case s.listener.conns <- conn:
-	case <-s.listener.closed:
-		conn.Close()
-	}
 }
 
 // Close implements [cluster.Service].
 func (s *server) Close() {
 	s.grpc.Stop()
+	s.refuser.Stop()
 	s.sessions.closeAll()
 	s.contexts.closeAll()
 	s.serving.Wait()
 }
-
-// handover is a listener for the connections that the node has accepted.
-type handover struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func (h *handover) Accept() (net.Conn, error) {
-	select {
-	case conn := <-h.conns:
-		return conn, nil
-	case <-h.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (h *handover) Close() error {
-	h.once.Do(func() { close(h.closed) })
-	return nil
-}
-
-func (*handover) Addr() net.Addr { return new(net.TCPAddr) }
 
 func unary[Request, Response any](name string, serve func(context.Context, *Request) (*Response, error)) grpc.MethodDesc {
 	return grpc.MethodDesc{MethodName: name, Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (_ any, err error) {

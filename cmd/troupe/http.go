@@ -16,6 +16,7 @@ import (
 
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/watch"
+	"github.com/tensortroupe/troupe/internal/peeruser"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -42,7 +43,10 @@ func serveHTTP(address string, node *cluster.Node, config cluster.Config, log ze
 	case secured != nil:
 		secured.ClientAuth, secured.NextProtos = tls.VerifyClientCertIfGiven, []string{"http/1.1"}
 		listener, server.Handler, page.Scheme = tls.NewListener(listener, secured), forCertified(server.Handler), "https"
-	case !config.Insecure:
+	case config.Insecure:
+	case peeruser.Available():
+		server.Handler = forOwnUser(forLoopback(server.Handler))
+	default:
 		server.Handler = forLoopback(server.Handler)
 	}
 	stopped := make(chan struct{})
@@ -91,6 +95,19 @@ func forCertified(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if len(r.TLS.VerifiedChains) == 0 && r.URL.Path != "/healthz" {
 			http.Error(w, "this needs a certificate from the cluster's authority", http.StatusForbidden)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
+// forOwnUser keeps out the machine's other users.
+func forOwnUser(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+		remote, err := netip.ParseAddrPort(r.RemoteAddr)
+		if err != nil || peeruser.Check(local, net.TCPAddrFromAddrPort(remote)) != nil {
+			http.Error(w, "a node without TLS serves only the user who started it: ask as that user, or start the node with TLS or --insecure", http.StatusForbidden)
 			return
 		}
 		next.ServeHTTP(w, r)

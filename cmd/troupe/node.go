@@ -18,6 +18,7 @@ import (
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/chaos"
 	"github.com/tensortroupe/troupe/cluster/tfgrpc"
+	"github.com/tensortroupe/troupe/internal/peeruser"
 )
 
 func nodeCommand() *cobra.Command {
@@ -81,7 +82,14 @@ func nodeCommand() *cobra.Command {
 				return failure{err}
 			}
 			defer stopHTTP()
-			log.Info().Stringer("address", node.Address()).Msg("listening")
+			if node.Address() == nil {
+				log.Info().Msg("not listening, since the cluster has no address for this task; --listen gives it one")
+			} else {
+				log.Info().Stringer("address", node.Address()).Msg("listening")
+			}
+			if config.TLS == nil && !config.Insecure && node.Address() != nil && !peeruser.Available() {
+				log.Warn().Msg("this system can't tell who connects, so every local user can use the node; TLS prevents that")
+			}
 			return cmp.Or(registry.serve(command.Context(), node, config), drainAndClose(node, drain, log))
 		},
 	}
@@ -96,7 +104,7 @@ func nodeCommand() *cobra.Command {
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
 	flags.StringVar(&given.Listen, "listen", "", "listen on this `HOST:PORT` instead of the task's address")
 	flags.StringVar(&page, "http", "", "serve a status page, metrics, health and pprof on this `HOST:PORT`")
-	flags.BoolVar(&given.Insecure, "insecure", false, "listen without TLS even on an address that is not loopback")
+	flags.BoolVar(&given.Insecure, "insecure", false, "serve anyone without TLS: other users, and addresses that are not loopback")
 	flags.DurationVar(&drain, "drain", 5*time.Second, "how long running steps may go on after SIGTERM or SIGINT")
 	flags.BoolVar(&allowFaults, "allow-faults", false, "let whoever can connect inject faults, with troupe chaos --cluster")
 	links.addTo(command)

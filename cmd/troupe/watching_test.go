@@ -6,8 +6,10 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"os"
 	"slices"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/usertest"
 	report "github.com/tensortroupe/troupe/messages/status"
 )
 
@@ -92,6 +95,20 @@ func TestHTTPIsGuardedAsTheNodesOwnPortIs(t *testing.T) {
 	}
 	stdout, _ := invoke(t, 0, "status --timeout 1m --cluster "+clusterFile(t, cluster.Spec{"worker": r.spec["worker"][:1]})+tlsFlags("ours/client"))
 	expect.Contains(t, stdout, "serving")
+}
+
+func TestThePageIsForAnotherUserOnlyIfInsecure(t *testing.T) {
+	dial := usertest.Dialer(t)
+	asOther := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, address string) (net.Conn, error) { return dial(ctx, address) }}
+	for flag, code := range map[string]int{"--insecure=false": http.StatusForbidden, "--insecure": http.StatusOK} {
+		page := newRig(t).servePage(flag)
+		for _, path := range []string{"", "status.json", "metrics", "healthz", "debug/pprof/"} {
+			answer, err := (&http.Client{Transport: asOther}).Get(page + path)
+			expect.OK(t, err)
+			answer.Body.Close()
+			expect.Equal(t, fmt.Sprintf("the code of /%s with %s", path, flag), answer.StatusCode, code)
+		}
+	}
 }
 
 func TestStatusShowsEveryTaskAndThoseThatDoNotAnswer(t *testing.T) {

@@ -3,7 +3,7 @@
 // A link is two connections, one for each lane. Each starts with a preamble: four
 // magic bytes, which tell it from other protocols on the port; its lane; and a
 // random id, which pairs it with the other. The node answers with a welcome, or
-// says that only one side has TLS. With TLS, all of this goes inside it.
+// says that only one side has TLS, or that it doesn't serve this user. With TLS, all of this goes inside it.
 package tcp
 
 import (
@@ -41,8 +41,10 @@ type Network struct {
 	Log zerolog.Logger // is told of connections that are refused
 	// Silence, if set, is how long a task that has taken a connection may take to welcome it.
 	Silence time.Duration
-	// Others, if set, takes over each connection that speaks HTTP/2. It is secured already.
-	Others func(net.Conn)
+	// OwnUserOnly refuses the connections that don't come from this process's user.
+	OwnUserOnly bool
+	// Others, if set, gets each connection that speaks HTTP/2.
+	Others Others
 	// Connect makes one lane's connection; by default, over TCP.
 	Connect func(ctx context.Context, address string) (net.Conn, error)
 
@@ -171,12 +173,18 @@ func (n *Network) admit(raw net.Conn, accept network.Acceptor) {
 	if string(preamble[:len(tlsHandshake)]) == tlsHandshake {
 		n.refuse(conn, lacksTLS, errors.New("it uses TLS, and this node has none"))
 	}
-	if n.Others != nil && err == nil && strings.HasPrefix(http2Preface, string(preamble[:])) && keep() {
-		n.Others(resumed{conn, io.MultiReader(bytes.NewReader(preamble[:]), conn)})
+	if n.Others != nil && err == nil && strings.HasPrefix(http2Preface, string(preamble[:])) {
+		n.admitOther(ctx, resumed{conn, io.MultiReader(bytes.NewReader(preamble[:]), conn)}, keep)
 		return
 	}
 	lane := preamble[len(magic)]
-	if !keep() || err != nil || string(preamble[:len(magic)]) != magic || lane >= laneCount {
+	isLink := err == nil && string(preamble[:len(magic)]) == magic && lane < laneCount
+	if isLink {
+		if err = n.checkUser(conn); err != nil {
+			n.refuse(conn, wrongUser, err)
+		}
+	}
+	if !keep() || !isLink || err != nil {
 		conn.Close()
 		return
 	}

@@ -9,15 +9,17 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/internal/peeruser"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // The answers to a preamble. Each is as long as the header of a TLS record, which
 // is all that package tls shows of an answer that it doesn't understand.
 const (
-	welcome  = magic + "+"
-	needsTLS = magic + "S"
-	lacksTLS = magic + "P"
+	welcome   = magic + "+"
+	needsTLS  = magic + "S"
+	lacksTLS  = magic + "P"
+	wrongUser = magic + "U"
 )
 
 // tlsHandshake is how the first record of a TLS client starts.
@@ -56,18 +58,31 @@ func (n *Network) secureAccepted(ctx context.Context, conn net.Conn) net.Conn {
 	return nil
 }
 
+var errWrongUser = errs.New(codes.Unauthenticated, "a node without TLS serves only the user who started it: connect as that user, or start the node with TLS or --insecure")
+
+func (n *Network) checkUser(conn net.Conn) error {
+	if !n.OwnUserOnly {
+		return nil
+	}
+	return peeruser.Check(conn.LocalAddr(), conn.RemoteAddr())
+}
+
 // refuse answers, and waits for the other side to hang up: closing with bytes unread could destroy the answer.
 func (n *Network) refuse(conn net.Conn, answer string, cause error) {
-	if !errors.Is(cause, io.EOF) { // A probe of the port is no news.
-		n.Log.Warn().Stringer("from", conn.RemoteAddr()).Err(cause).Msg("refused a connection")
-	}
+	n.logRefusal(conn, cause)
 	if _, err := io.WriteString(conn, answer); err == nil {
 		io.CopyN(io.Discard, conn, bufferSize) //nolint:errcheck // Any end will do.
 	}
 }
 
+func (n *Network) logRefusal(conn net.Conn, cause error) {
+	if !errors.Is(cause, io.EOF) { // A probe of the port is no news.
+		n.Log.Warn().Stringer("from", conn.RemoteAddr()).Err(cause).Msg("refused a connection")
+	}
+}
+
 // refusal explains why a node didn't welcome a preamble. The error is
-// UNAUTHENTICATED if it is a matter of TLS, which dialling again wouldn't mend.
+// UNAUTHENTICATED if it is a matter of TLS or of users, which dialling again wouldn't mend.
 func refusal(answer string, err error) error {
 	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		answer = string(header.RecordHeader[:])
@@ -79,6 +94,8 @@ func refusal(answer string, err error) error {
 		return errs.New(codes.Unauthenticated, "it requires TLS, and this side has none: give --tls-cert, --tls-key and --tls-ca")
 	case answer == lacksTLS:
 		return errs.New(codes.Unauthenticated, "it has no TLS, and this side requires it: start it with --tls-cert, --tls-key and --tls-ca")
+	case answer == wrongUser:
+		return errWrongUser
 	case distrusted:
 		return errs.New(codes.Unauthenticated, "this side doesn't trust its certificate, which must name its host and be signed by --tls-ca (%w)", distrust.Err)
 	case failed && alert.Op == "remote error":
