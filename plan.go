@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/feed"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/internal/jsonfile"
@@ -38,8 +39,8 @@ type PlanStep struct {
 	Repeat    int       `json:"repeat,omitempty"` // how many times to run it; 0 means once
 }
 
-// PlanFeeds says where each input comes from: a .npy, .npz, .json or .csv file, perhaps
-// with [KEY] after it, or a value in JSON, such as 0.5 or [[1, 2]].
+// PlanFeeds says where each input comes from, as [feed.Read] takes it: a file, such as
+// x.npy or data.csv[a,b], or a value in JSON, such as 0.5 or [[1, 2]].
 type PlanFeeds map[string]string
 
 // UnmarshalJSON takes a value that is not a string as its own text.
@@ -76,7 +77,7 @@ func ReadPlan(path string) (*Plan, error) {
 
 func (p *Plan) check() error {
 	if p.Model == "" || len(p.Steps) == 0 {
-		return errs.Invalid(`it needs a "model" and some "steps"`)
+		return errs.Invalid(`a plan needs a "model" and some "steps"`)
 	}
 	if p.Devices < 0 {
 		return errs.Invalid("a task can't have %d devices", p.Devices)
@@ -90,9 +91,7 @@ func (p *Plan) check() error {
 }
 
 // ModelPath returns where the model is.
-func (p *Plan) ModelPath() string { return p.resolve(p.Model) }
-
-func (p *Plan) resolve(path string) string { return files.Resolve(p.Dir, path) }
+func (p *Plan) ModelPath() string { return files.Resolve(p.Dir, p.Model) }
 
 // ReadStepFor returns one of the steps, with its feeds read and given the types that a model takes.
 // If the model is nil, arrays keep their types, and text gives int32, float32, bool or string.
@@ -103,15 +102,15 @@ func (p *Plan) ReadStepFor(model *Model, index int) (Step, error) {
 	planned := p.Steps[index]
 	step := Step{Signature: planned.Signature, Feeds: Tensors{}, Fetches: planned.Fetches, Targets: planned.Targets}
 	for _, name := range slices.Sorted(maps.Keys(planned.Feeds)) {
-		f := feed{name: name}
+		var spec tensor.Spec
 		var err error
 		if model != nil {
-			if f.Spec, err = model.inputSpec(step.Signature, name); err != nil {
+			if spec, err = model.inputSpec(step.Signature, name); err != nil {
 				return Step{}, err
 			}
 		}
-		if step.Feeds[name], err = f.read(planned.Feeds[name], p.resolve); err != nil {
-			return Step{}, fmt.Errorf("feed %q from %.200q: %w", name, planned.Feeds[name], errs.From(err))
+		if step.Feeds[name], err = feed.Read(planned.Feeds[name], p.Dir, name, spec); err != nil {
+			return Step{}, fmt.Errorf("feed %q from %.200q: %w", name, planned.Feeds[name], err)
 		}
 	}
 	return step, nil

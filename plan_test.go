@@ -3,6 +3,7 @@ package troupe_test
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,7 +41,7 @@ func TestAMistakeInAPlanIsNamed(t *testing.T) {
 	dir := t.TempDir()
 	for _, c := range []struct{ old, new, want string }{
 		{planText, "", "empty"},
-		{planText, "[]", "line 1: it must be an object, not a JSON array"},
+		{planText, "[]", "line 1: the JSON must be an object, not a JSON array"},
 		{planText, "{}", `needs a "model" and some "steps"`},
 		{"]\n}", "]", "ends in the middle"},
 		{"]\n}", "]\n}\n{}", "line 7: there is more"},
@@ -49,6 +50,7 @@ func TestAMistakeInAPlanIsNamed(t *testing.T) {
 		{`"devices"`, `"device"`, `"devices"`},
 		{`["loss"]`, `"loss"`, `line 4: "steps.fetches" must be a list, not a JSON string`},
 		{"20", `"20"`, `"steps.repeat" must be a whole number`},
+		{"modèle", "mod\xe8le", "line 2 is not UTF-8"},
 		{"20", "-1", "can't be repeated -1 times"},
 		{`: 2,`, `: -2,`, "can't have -2 devices"},
 	} {
@@ -82,4 +84,34 @@ func TestAPlansFeedsComeFromArraysAndArchives(t *testing.T) {
 	}
 	_, err := new(troupe.Plan).ReadStepFor(nil, 0)
 	expect.Error(t, err, codes.InvalidArgument, "no step 0")
+}
+
+func TestAPlanCanHoldValues(t *testing.T) {
+	dir := t.TempDir()
+	expect.OK(t, os.Mkdir(filepath.Join(dir, "data"), 0o777))
+	writeFile(t, dir, "data/d.csv", "1")
+	plan, err := troupe.ReadPlan(writeFile(t, dir, "plan.json", `{"model": "m", "steps": [{"feeds": {"a": 1.0, "b": [1, 2], "c": ["x"], "d": " data\\d.csv"}}]}`))
+	expect.OK(t, err)
+	step, err := plan.ReadStepFor(nil, 0)
+	expect.OK(t, err)
+	for name, want := range map[string]string{"a": "float32[] 1", "b": "int32[2] [1 2]", "c": `string[1] ["x"]`, "d": "float32[1,1] [[1]]"} {
+		expect.Equal(t, name, step.Feeds[name].String(), want)
+	}
+}
+
+func TestAPlansFeedsTakeTheTypesOfAModelsInputs(t *testing.T) {
+	b := newBuilder(t)
+	b.Placeholder("price", tensor.Float64).With("shape", tensor.Ranked(tensor.Unknown))
+	model, dir := load(t, newRuntime(t), b), t.TempDir()
+	writeFile(t, dir, "d.csv", "0\n1,5\n")
+	plan, err := troupe.ReadPlan(writeFile(t, dir, "plan.json",
+		`{"model": "m", "steps": [{"feeds": {"price:0": "d.csv:header:decimal=comma"}}, {"feeds": {"price": "d.csv"}}, {"feeds": {"prize": 1}}]}`))
+	expect.OK(t, err)
+	step, err := plan.ReadStepFor(model, 0)
+	expect.OK(t, err)
+	expect.Equal(t, "the feed", step.Feeds["price:0"].String(), "float64[1] [1.5]")
+	_, err = plan.ReadStepFor(model, 1)
+	expect.Error(t, err, codes.InvalidArgument, `feed "price" from "d.csv"`, ":no-header")
+	_, err = plan.ReadStepFor(model, 2)
+	expect.Error(t, err, codes.NotFound, `"price:0"`)
 }

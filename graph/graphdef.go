@@ -6,10 +6,7 @@ import (
 	"maps"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
@@ -17,6 +14,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/protofile"
+	"github.com/tensortroupe/troupe/internal/textfile"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -47,9 +45,9 @@ func unmarshal(data []byte, message proto.Message, hasContent func() bool) error
 	if proto.Unmarshal(data, message) == nil && hasContent() {
 		return nil
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || !utf8.Valid(text) || bytes.ContainsAny(text, "\x00\x01\x12") {
-		return errors.New("it is cut short, damaged or another kind of file")
+	text, err := textfile.Decode(data)
+	if err != nil || bytes.ContainsAny(text, "\x00\x01\x12") {
+		return errors.New("the file is cut short, damaged, not UTF-8 or another kind of file")
 	}
 	if err := protofile.CheckText(text); err != nil {
 		return err

@@ -27,7 +27,7 @@ func ReadArchive(r io.ReaderAt, size int64) (map[string]*tensor.Tensor, error) {
 	}
 	tensors := make(map[string]*tensor.Tensor, len(members))
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		if tensors[key], err = readMember(members[key]); err != nil {
+		if tensors[key], err = readMember(members[key], size); err != nil {
 			return nil, inMember(key, err)
 		}
 	}
@@ -44,7 +44,7 @@ func ReadMember(r io.ReaderAt, size int64, key string) (*tensor.Tensor, error) {
 	if members[key] == nil {
 		return nil, errs.New(codes.NotFound, "the archive has no array %q; its keys are %s", key, wording.Keys(members))
 	}
-	t, err := readMember(members[key])
+	t, err := readMember(members[key], size)
 	if err != nil {
 		return nil, inMember(key, err)
 	}
@@ -71,13 +71,16 @@ func listMembers(r io.ReaderAt, size int64) (map[string]*zip.File, error) {
 	return members, nil
 }
 
-func readMember(file *zip.File) (*tensor.Tensor, error) {
+// maxInflation is the most bytes that one byte of a deflate stream can stand for.
+const maxInflation = 1032
+
+func readMember(file *zip.File, archiveSize int64) (*tensor.Tensor, error) {
 	r, err := file.Open()
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	t, err := Read(r)
+	t, err := read(r, int64(min(file.UncompressedSize64, uint64(archiveSize)*maxInflation)))
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ type header struct {
 }
 
 func readHeader(r io.Reader) (header, error) {
-	start, err := readBytes(r, len(magic)+2, "header")
+	start, err := readHeaderBytes(r, len(magic)+2)
 	if err != nil {
 		return header{}, err
 	}
@@ -62,7 +62,7 @@ func readHeader(r io.Reader) (header, error) {
 	} else if version != 2 && version != 3 {
 		return header{}, errs.New(codes.Unimplemented, "version %d of the .npy format is not supported, only 1 to 3", version)
 	}
-	field, err := readBytes(r, lengthBytes, "header")
+	field, err := readHeaderBytes(r, lengthBytes)
 	if err != nil {
 		return header{}, err
 	}
@@ -70,11 +70,16 @@ func readHeader(r io.Reader) (header, error) {
 	if length > maxHeaderBytes {
 		return header{}, errs.Invalid("a .npy header of %d bytes is over the limit of %d", length, maxHeaderBytes)
 	}
-	text, err := readBytes(r, int(length), "header")
+	text, err := readHeaderBytes(r, int(length))
 	if err != nil {
 		return header{}, err
 	}
 	return parseHeader(strings.TrimSpace(string(text)))
+}
+
+func readHeaderBytes(r io.Reader, count int) ([]byte, error) {
+	data := make([]byte, count)
+	return data, readFull(r, data, count, "header")
 }
 
 func parseHeader(text string) (header, error) {

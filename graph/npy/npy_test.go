@@ -186,6 +186,7 @@ func TestReadRefusesBadFiles(t *testing.T) {
 		{described("'<f4'", "(4294967296, 4294967296)", ""), codes.InvalidArgument, "too many"},
 		{described("'<f4'", "(1000000000000,)", ""), codes.ResourceExhausted, "over the limit"},
 		{described("'<U999999999'", "(5,)", ""), codes.ResourceExhausted, "over the limit"},
+		{described("'<U1'", "(2,)", "a\x00\x00\x00\xe9\xdc\x00\x00"), codes.InvalidArgument, "string 1 has U+DCE9"},
 		{described("'|S0'", "(1000000000,)", ""), codes.InvalidArgument, "width of 0"},
 	} {
 		_, err := npy.Read(strings.NewReader(c.file))
@@ -219,6 +220,17 @@ func TestAHeaderAloneAllocatesLittle(t *testing.T) {
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 1<<20 {
 		t.Errorf("allocated %d bytes", allocated)
 	}
+}
+
+func TestAStreamOfUnknownLengthGivesTheSameArray(t *testing.T) {
+	values := make([]int64, 50_001)
+	for i := range values {
+		values[i] = int64(i)
+	}
+	file := encoded(t, tensor.Of(values))
+	kerneltest.Near(t, must(npy.Read(iotest.HalfReader(bytes.NewReader(file)))), tensor.Of(values), 0)
+	_, err := npy.Read(iotest.HalfReader(bytes.NewReader(file[:len(file)-3])))
+	wantError(t, err, codes.DataLoss, "3 bytes short")
 }
 
 func TestReadMemberReadsOnlyItsArray(t *testing.T) {

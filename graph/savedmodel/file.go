@@ -6,8 +6,6 @@ import (
 	"io/fs"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
@@ -16,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tensortroupe/troupe/internal/protofile"
+	"github.com/tensortroupe/troupe/internal/textfile"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -73,7 +72,7 @@ func notASavedModel(fsys fs.FS) error {
 }
 
 func unmarshalText(contents []byte, m proto.Message) error {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), contents)
+	text, err := textfile.Decode(contents)
 	if err != nil {
 		return err
 	}

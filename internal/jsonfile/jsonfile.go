@@ -10,51 +10,61 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/tensortroupe/troupe/internal/textfile"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // Decode reads one value. If strict, a key that the value lacks is an error. Errors name the line or the key.
 func Decode(data []byte, value any, strict bool) error {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, err := textfile.Decode(data)
+	if err == nil {
+		err = Check(text, jsontext.AllowDuplicateNames(true))
+	}
 	if err != nil {
-		return errs.Invalid("not text: %w", err)
+		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber() // A float64 would round a large integer.
 	if strict {
 		decoder.DisallowUnknownFields()
 	}
-	line := func(offset int64) int { return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n")) }
-	err = decoder.Decode(value)
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return errs.Invalid("line %d: %w", line(syntax.Offset), err)
+	if err = decoder.Decode(value); err == nil {
+		return nil
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		subject := "it"
+		subject := "the JSON"
 		if mismatch.Field != "" {
 			subject = strconv.Quote(mismatch.Field)
 		}
-		return errs.Invalid("line %d: %s must be %s, not a JSON %s", line(mismatch.Offset), subject, describe(mismatch.Type), mismatch.Value)
+		return errs.Invalid("line %d: %s must be %s, not a JSON %s", textfile.Line(text, int(mismatch.Offset)), subject, describe(mismatch.Type), mismatch.Value)
 	}
+	if key, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok { // It has no type of its own.
+		return errs.Invalid("unknown key %s; the keys are %s", key, wording.Choices(keysOf(reflect.TypeOf(value), "")))
+	}
+	return errs.Invalid("%w", err)
+}
+
+// Check returns an error, which names the line, unless text is one JSON value. It doesn't copy the text.
+// Unlike package json, it refuses an escape that is no character, such as \ud800, and a repeated key.
+func Check(text []byte, options ...jsontext.Options) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), options...)
+	_, err := decoder.ReadValue()
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
 	case errors.Is(err, io.EOF):
-		return errs.Invalid("it is empty")
+		return errs.Invalid("the JSON is empty")
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errs.Invalid("it ends in the middle of its JSON")
-	case err != nil:
-		if key, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok { // It has no type of its own.
-			return errs.Invalid("unknown key %s; the keys are %s", key, wording.Choices(keysOf(reflect.TypeOf(value), "")))
-		}
-		return errs.Invalid("%w", err)
+		return errs.Invalid("the JSON ends in the middle of a value")
+	case isSyntax:
+		return errs.Invalid("line %d: %w", textfile.Line(text, int(syntax.ByteOffset)), syntax.Err)
 	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return errs.Invalid("line %d: there is more after the end of the JSON", line(decoder.InputOffset()))
+	if rest := bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n"); len(rest) > 0 {
+		return errs.Invalid("line %d: there is more after the end of the JSON", textfile.Line(text, len(text)-len(rest)))
 	}
-	return nil
+	return err
 }
 
 func describe(t reflect.Type) string {

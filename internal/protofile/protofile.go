@@ -47,7 +47,7 @@ func CheckText(text []byte) error {
 			text = afterString(text, c)
 		case '{', '<', '[':
 			if depth++; depth > maxTextNesting {
-				return fmt.Errorf("it nests deeper than the limit of %d", maxTextNesting)
+				return fmt.Errorf("the text nests deeper than the limit of %d", maxTextNesting)
 			}
 		case '}', '>', ']':
 			depth--

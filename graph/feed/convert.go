@@ -1,4 +1,4 @@
-package troupe
+package feed
 
 import (
 	"math"
@@ -47,14 +47,18 @@ func convertFrom[S number](t *tensor.Tensor, to tensor.DType) (*tensor.Tensor, e
 // each converts a tensor by its elements, which must all fit.
 func each[S, D tensor.Element](convert func(S) (D, bool)) func(*tensor.Tensor) (*tensor.Tensor, error) {
 	return func(t *tensor.Tensor) (*tensor.Tensor, error) {
-		converted := make([]D, t.Size())
+		result, err := tensor.New(tensor.DTypeOf[D](), t.Shape())
+		if err != nil {
+			return nil, err
+		}
+		converted := tensor.MustData[D](result)
 		for i, element := range tensor.MustData[S](t) {
 			var fits bool
 			if converted[i], fits = convert(element); !fits {
 				return nil, errs.Invalid("%s, %v, doesn't fit in %v", elementAt(i, t.Shape()), element, tensor.DTypeOf[D]())
 			}
 		}
-		return tensor.Shaped(converted, t.Shape())
+		return result, nil
 	}
 }
 

@@ -1,7 +1,8 @@
-package troupe
+package feed
 
 import (
 	"errors"
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -36,11 +37,15 @@ var errNotWhole = errors.New("not whole")
 
 // parseInteger takes any spelling of a whole number, such as 3.0 or 1e3, since that is how many programs write them.
 func parseInteger[T integer](text string) (T, error) {
+	near, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return 0, err
+	}
+	if isExact(text, near) {
+		return inRange(toInteger[int64, T](int64(near)))
+	}
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return inRange(toInteger[int64, T](n))
-	}
-	if _, err := strconv.ParseFloat(text, 64); err != nil {
-		return 0, err
 	}
 	exact, _, err := big.ParseFloat(text, 10, 256, big.ToNearestEven)
 	if err != nil || !exact.IsInt() {
@@ -52,6 +57,14 @@ func parseInteger[T integer](text string) (T, error) {
 	}
 	n, fits := toInteger[uint64, T](whole.Uint64())
 	return inRange(n, fits && whole.IsUint64())
+}
+
+// isExact reports whether text surely spells the whole number that it was rounded to.
+// No two decimals of up to 15 digits round to the same float64.
+func isExact(text string, near float64) bool {
+	digits, _, _ := strings.Cut(text, "e")
+	digits = strings.Trim(digits, "+-0.")
+	return len(digits) <= 15 && math.Abs(near) < 1e15 && near == math.Trunc(near) && (near != 0 || digits == "")
 }
 
 // parseFloat goes by way of a float64, as NumPy and TensorFlow do.
@@ -85,38 +98,35 @@ func isValue(text string) bool {
 	return !errors.Is(err, strconv.ErrSyntax) || strings.EqualFold(text, "true") || strings.EqualFold(text, "false")
 }
 
-// typeFor returns the first type that can hold some elements.
-func typeFor(texts []string) tensor.DType {
-	for _, dtype := range []tensor.DType{tensor.Int32, tensor.Float32, tensor.Bool} {
-		_, err := parseElements(dtype, tensor.Shape{len(texts)}, texts, strconv.Itoa)
-		if err == nil && (dtype != tensor.Int32 || !strings.Contains(strings.Join(texts, ""), ".")) {
-			return dtype
-		}
-	}
-	return tensor.String
+// elements fills a tensor in order, from the text of each element.
+type elements struct {
+	*tensor.Tensor
+	set   setter
+	count int
 }
 
-// parseElements makes a tensor of the text of each element. Place says where one came from.
-func parseElements(dtype tensor.DType, shape tensor.Shape, texts []string, place func(i int) string) (*tensor.Tensor, error) {
-	setElement := setters[dtype]
-	if setElement == nil {
+func newElements(dtype tensor.DType, shape tensor.Shape) (*elements, error) {
+	if setters[dtype] == nil {
 		return nil, errs.Invalid("an input of type %v can't be given as text", dtype)
 	}
 	t, err := tensor.New(dtype, shape)
-	if err != nil {
-		return nil, err
+	return &elements{Tensor: t, set: setters[dtype]}, err
+}
+
+func (e *elements) add(text string) error {
+	e.count++
+	return e.set(e.Tensor, e.count-1, text)
+}
+
+// explain words an error of add's.
+func (e *elements) explain(err error, place, text string) error {
+	switch {
+	case errors.Is(err, strconv.ErrRange):
+		return errs.Invalid("%s, %.40s, doesn't fit in %v", place, text, e.DType())
+	case errors.Is(err, errNotWhole):
+		return errs.Invalid("%s, %.40s, is not a whole number, which %v needs", place, text, e.DType())
 	}
-	for i, text := range texts {
-		switch err := setElement(t, i, text); {
-		case errors.Is(err, strconv.ErrRange):
-			return nil, errs.Invalid("%s, %.40s, doesn't fit in %v", place(i), text, dtype)
-		case errors.Is(err, errNotWhole):
-			return nil, errs.Invalid("%s, %.40s, is not a whole number, which %v needs", place(i), text, dtype)
-		case err != nil:
-			return nil, errs.Invalid("%s, %.40q, is not a value of type %v", place(i), text, dtype)
-		}
-	}
-	return t, nil
+	return errs.Invalid("%s, %.40q, is not a value of type %v", place, text, e.DType())
 }
 
 func elementAt(offset int, shape tensor.Shape) string {
