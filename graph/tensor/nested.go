@@ -3,6 +3,7 @@ package tensor
 import (
 	"reflect"
 	"strconv"
+	"unsafe"
 
 	"google.golang.org/grpc/codes"
 
@@ -49,7 +50,7 @@ func from(v reflect.Value) (*Tensor, error) {
 	}
 	t := new(Tensor).init(n.dtype, shape, allocate(n.dtype, shape.Size()), nil)
 	if t.size > 0 {
-		flatten(reflect.SliceAt(n.element, t.data, t.size), v, len(shape))
+		flatten(newCursor(reflect.SliceOf(n.element), t.data), v, len(shape))
 	}
 	return t, nil
 }
@@ -68,17 +69,38 @@ func checkRectangular(v reflect.Value, shape Shape, index []int) error {
 	return nil
 }
 
-func flatten(flat, v reflect.Value, rank int) {
+func flatten(flat *cursor, v reflect.Value, rank int) {
 	switch rank {
 	case 0:
-		flat.Index(0).Set(v)
+		flat.next(1).Index(0).Set(v)
 	case 1:
-		reflect.Copy(flat, v)
+		reflect.Copy(flat.next(v.Len()), v)
 	default:
-		for i, each := 0, flat.Len()/v.Len(); i < v.Len(); i++ {
-			flatten(flat.Slice(i*each, (i+1)*each), v.Index(i), rank-1)
+		for i := range v.Len() {
+			flatten(flat, v.Index(i), rank-1)
 		}
 	}
+}
+
+// cursor cuts consecutive slices from one piece of memory. [reflect.Value.Slice] would allocate for each.
+type cursor struct {
+	memory unsafe.Pointer
+	used   uintptr
+	header []struct{}    // All slices have the same layout,
+	slice  reflect.Value // so this is the header as a slice of the real type.
+}
+
+func newCursor(slice reflect.Type, memory unsafe.Pointer) *cursor {
+	c := &cursor{memory: memory}
+	c.slice = reflect.NewAt(slice, unsafe.Pointer(&c.header)).Elem()
+	return c
+}
+
+// next returns a slice of the next n items, with no spare capacity. The next call changes it.
+func (c *cursor) next(n int) reflect.Value {
+	c.header = unsafe.Slice((*struct{})(unsafe.Add(c.memory, c.used)), n)
+	c.used += uintptr(n) * c.slice.Type().Elem().Size()
+	return c.slice
 }
 
 // As returns a copy of t as a Go value of a type that [From] takes, such as
@@ -93,24 +115,31 @@ func As[T any](t *Tensor) (T, error) {
 	if err == nil {
 		err = n.checkHolds(t)
 	}
-	if err == nil {
-		nest(v, reflect.SliceAt(n.element, t.data, t.size), t.shape)
+	if err != nil {
+		return value, err
 	}
-	return value, err
+	levels := make([]*cursor, len(n.levels)) // The slices of one axis share an allocation.
+	for axis, level := range n.levels {
+		if count := t.shape[:axis+1].Size(); level.Kind() == reflect.Slice {
+			levels[axis] = newCursor(level, reflect.MakeSlice(level, count, count).UnsafePointer())
+		}
+	}
+	nest(v, newCursor(reflect.SliceOf(n.element), t.data), t.shape, levels)
+	return value, nil
 }
 
-func nest(v, flat reflect.Value, shape Shape) {
+func nest(v reflect.Value, flat *cursor, shape Shape, levels []*cursor) {
 	if v.Kind() == reflect.Slice {
-		v.Set(reflect.MakeSlice(v.Type(), shape[0], shape[0]))
+		v.Set(levels[0].next(shape[0]))
 	}
 	switch len(shape) {
 	case 0:
-		v.Set(flat.Index(0))
+		v.Set(flat.next(1).Index(0))
 	case 1:
-		reflect.Copy(v, flat)
+		reflect.Copy(v, flat.next(shape[0]))
 	default:
-		for i, each := 0, shape[1:].Size(); i < shape[0]; i++ {
-			nest(v.Index(i), flat.Slice(i*each, (i+1)*each), shape[1:])
+		for i := range shape[0] {
+			nest(v.Index(i), flat, shape[1:], levels[1:])
 		}
 	}
 }

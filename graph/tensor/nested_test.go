@@ -26,6 +26,7 @@ func TestGoValuesBecomeTensorsAndComeBack(t *testing.T) {
 	survivesNesting(t, [1]F16{ToF16(0.5)}, "float16[1] [0.5]")
 	survivesNesting(t, []Handle{{Name: "v"}}, `resource[1] [<"v" on "">]`)
 	survivesNesting(t, [][]complex64{{}, {}}, "complex64[2,0] []")
+	survivesNesting(t, [][][0]int8{{{}, {}}}, "int8[1,2,0] []")
 	survivesNesting(t, [][3][]uint16{}, "uint16[0,3,0] []")
 }
 
@@ -35,6 +36,24 @@ func TestNestedValuesShareNoMemoryWithTensors(t *testing.T) {
 	given[0] = 2
 	must(As[[]float32](x))[0] = 3
 	printsAs(t, x, "float32[1] [1]")
+}
+
+func TestAppendingToARowLeavesTheNextAlone(t *testing.T) {
+	rows := must(As[[][]int32](Of([]int32{1, 2}, 2, 1)))
+	rows[0] = append(rows[0], 9)
+	if want := [][]int32{{1, 9}, {2}}; !reflect.DeepEqual(rows, want) {
+		t.Errorf("got %v, want %v", rows, want)
+	}
+}
+
+func TestNestingAllocatesOnceForEachAxis(t *testing.T) {
+	x := must(New(Float32, Shape{100, 100, 3}))
+	var value [][][]float32
+	as := testing.AllocsPerRun(2, func() { value = must(As[[][][]float32](x)) })
+	from := testing.AllocsPerRun(2, func() { From(value) })
+	if as > 16 || from > 16 {
+		t.Errorf("As allocated %v times and From %v, for 10,000 rows", as, from)
+	}
 }
 
 func TestValuesThatAreNoTensorAreRefused(t *testing.T) {
