@@ -14,6 +14,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/parallel"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -340,6 +341,7 @@ func (k *kernelAction) perform(w workplace, inputs, outputs []*tensor.Tensor) er
 		}
 		defer w.claim.Release()
 	}
+	defer subnormal.Flush().Restore()
 	err := (&op.Context{Env: w.Env}).Call(k.kernel, inputs, outputs)
 	for i := 0; err == nil && i < len(outputs); i++ {
 		if outputs[i] == nil || outputs[i].DType() != k.node.OutputTypes[i] {

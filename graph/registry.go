@@ -32,6 +32,12 @@ import (
 // NewRegistry returns a registry of the built-in ops, to which more can be added.
 func NewRegistry() *op.Registry { return builtIn().Clone() }
 
+// IsBuiltIn reports whether an op is one of Troupe's own, rather than a user's.
+func IsBuiltIn(def *op.Def) bool {
+	own := builtIn().Find(def.Proto.GetName())
+	return own != nil && own.Proto == def.Proto
+}
+
 var builtIn = sync.OnceValue(func() *op.Registry {
 	ops := new(op.Registry)
 	if err := ops.Add(slices.Concat(

@@ -12,6 +12,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/parallel"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -79,6 +80,9 @@ func (e *engine) run(n *graph.Node, in *op.Inference) {
 		e.env = &op.Env{Pool: new(tensor.Pool), Threads: parallel.NewPool(1), Resources: new(op.Resources)}
 	}
 	kernel, err := n.Def.Kernel(&n.Node)
+	if graph.IsBuiltIn(n.Def) { // As in a step.
+		defer subnormal.Flush().Restore()
+	}
 	if err != nil || (&op.Context{Env: e.env}).Call(kernel, inputs, outputs) != nil || slices.Contains(outputs, nil) {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -65,7 +66,8 @@ func (d *Def) withKernel(kind string, factory func(*Node) (Kernel, error)) *Def 
 	extended.Kernel = func(n *Node) (Kernel, error) {
 		switch name, _ := device.Parse(n.Device); {
 		case name.Type() == kind:
-			return factory(n)
+			kernel, err := factory(n)
+			return subnormal.Exempt(kernel), err
 		case d.Kernel == nil:
 			return nil, errs.New(codes.Unimplemented, "op %q has kernels only for devices of type %q", d.Proto.GetName(), extended.deviceTypes)
 		}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -128,7 +129,7 @@ func notFound(h tensor.Handle) error {
 // its Value, so an update writes in place only if the Value is exclusive, and
 // otherwise replaces it. Either is done with the lock held.
 type Variable struct {
-	sync.RWMutex
+	subnormal.RWMutex
 	Name     string
 	Declared tensor.PartialShape // what a first value is checked against
 	Value    *tensor.Tensor      // nil until it is assigned

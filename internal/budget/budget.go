@@ -7,11 +7,11 @@ package budget
 import (
 	"runtime"
 	"runtime/metrics"
-	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -22,7 +22,7 @@ type budget struct {
 	owner  string
 	limit  int64
 	credit atomic.Int64 // what may be allocated before the next measurement
-	mu     sync.Mutex
+	mu     subnormal.RWMutex
 }
 
 // New returns a function that calls allocate if the heap has room for so many more bytes,

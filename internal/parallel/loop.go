@@ -1,9 +1,10 @@
 package parallel
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // A helper that runs out of work looks for more for this long before it exits.
@@ -41,7 +42,7 @@ func (p *Pool) open(workers, n int, body func(worker, i int)) *loop {
 	if !ok || cap(l.shares) < workers {
 		l = &loop{shares: make([]share, max(workers, p.Threads())), done: make(chan struct{}, 1)}
 	}
-	l.shares, l.body = l.shares[:workers], body
+	l.shares, l.body, l.flushes = l.shares[:workers], body, subnormal.Flushing()
 	for i := range l.shares {
 		l.shares[i].next.Store(int64(i * n / workers))
 		l.shares[i].end = int64((i + 1) * n / workers)
@@ -105,7 +106,7 @@ func (p *Pool) help() {
 // spinUntil reports whether ready came true within the lingering time.
 // It looks before it reads the clock, since a busy machine can take all that time from it.
 func spinUntil(ready func() bool) bool {
-	for start := time.Now(); ; runtime.Gosched() {
+	for start := time.Now(); ; subnormal.Yield() {
 		for range 1024 {
 			if ready() {
 				return true
@@ -120,6 +121,7 @@ func spinUntil(ready func() bool) bool {
 type loop struct {
 	shares     []share
 	body       func(worker, i int)
+	flushes    bool // subnormals, as its caller does
 	unfinished atomic.Int64
 	present    atomic.Int32 // the caller and the helpers, now
 	panicked   atomic.Pointer[any]
@@ -138,6 +140,9 @@ type share struct {
 // work does the worker's own share, and then helps with the others. Between calls, a
 // helper leaves if a step has claimed its thread, and the caller takes on threads that have come free.
 func (p *Pool) work(l *loop, worker int) {
+	if l.flushes {
+		defer subnormal.Flush().Restore()
+	}
 	var calls int64
 	defer func() {
 		if calls > 0 && l.unfinished.Add(-calls) == 0 && worker > 0 {
@@ -176,6 +181,7 @@ func (l *loop) call(worker, i int) {
 // wait sleeps only after it has seen calls unfinished. Those are a helper's, so done will get its value.
 func (l *loop) wait() {
 	if !spinUntil(func() bool { return l.unfinished.Load() == 0 }) {
+		defer subnormal.Suspend().Restore()
 		<-l.done
 	}
 }

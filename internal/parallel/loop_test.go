@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -60,5 +63,22 @@ func TestLoopsInQuickSuccessionEachFinishTheirOwnCalls(t *testing.T) {
 				t.Fatalf("in round %d, index %d was visited %d times", round, i, count)
 			}
 		}
+	}
+}
+
+func TestHelpersTreatSubnormalsAsTheCallerDoes(t *testing.T) {
+	pool := NewPool(2)
+	for _, change := range []func() subnormal.Mode{subnormal.Flush, subnormal.Suspend} {
+		var flushing [2]bool
+		mode, helped := change(), make(chan struct{})
+		pool.For(2, func(worker, _ int) {
+			if flushing[worker] = subnormal.Flushing(); worker == 0 {
+				<-helped
+			} else {
+				close(helped)
+			}
+		})
+		mode.Restore()
+		expect.Equal(t, "the helper flushes", flushing[1], flushing[0])
 	}
 }

@@ -6,10 +6,11 @@ import (
 	"container/heap"
 	"container/list"
 	"math"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // Pool is a number of threads. It has no goroutine while idle, so it needs no closing.
@@ -66,7 +67,7 @@ func (p *Pool) pause() {
 		return
 	}
 	if now, last := time.Since(p.created), p.lastPause.Load(); now-time.Duration(last) > pauseEvery && p.lastPause.CompareAndSwap(last, int64(now)) {
-		runtime.Gosched()
+		subnormal.Yield()
 	}
 }
 

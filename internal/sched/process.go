@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // Process is a [Scheduler] within a [Simulation].
@@ -85,6 +87,7 @@ func (p *Process) resume(c *coroutine) {
 
 // Wait implements [Scheduler].
 func (p *Process) Wait(ctx context.Context, wanted, otherwise <-chan struct{}) (got bool, err error) {
+	defer subnormal.Suspend().Restore()
 	s := p.simulation
 	isOver := func() bool {
 		if got = got || received(wanted); got || received(otherwise) {

@@ -8,6 +8,8 @@ import (
 	"encoding/binary"
 	"runtime"
 	"time"
+
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // Scheduler decides when things happen.
@@ -66,6 +68,7 @@ func (System) Wait(ctx context.Context, wanted, otherwise <-chan struct{}) (bool
 	if received(wanted) {
 		return true, nil
 	}
+	defer subnormal.Suspend().Restore()
 	select {
 	case <-wanted:
 		return true, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -249,7 +250,7 @@ func (n *node) deadFetch() error {
 	return errs.Invalid(message+", of Switch %s", strings.Join(quoted, " or "))
 }
 
-// NewKernel prepares a node's kernel.
+// NewKernel prepares a node's kernel. Workers flush subnormals, as TensorFlow's do, but not in a user's op.
 func NewKernel(n *op.Node) (kernel op.Kernel, err error) {
 	if n.Def.Kernel == nil {
 		return nil, errs.New(codes.Unimplemented, "op %q has no kernel", n.Def.Proto.GetName())
@@ -259,7 +260,11 @@ func NewKernel(n *op.Node) (kernel op.Kernel, err error) {
 			err = errs.New(codes.Internal, "preparing the kernel panicked: %v", value)
 		}
 	}()
-	return n.Def.Kernel(n)
+	kernel, err = n.Def.Kernel(n)
+	if !graph.IsBuiltIn(n.Def) {
+		kernel = subnormal.Exempt(kernel)
+	}
+	return kernel, err
 }
 
 func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {

@@ -10,6 +10,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/parallel"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -286,6 +287,7 @@ func (r *Run) runJob(job Ticket) arrival {
 	if r.env.Aborted.Load() {
 		return done
 	}
+	defer subnormal.Flush().Restore()
 	if err := job.node.call(&op.Context{Env: r.env}, job.inputs(), done.outputs); err != nil {
 		r.fail(job.node, err)
 	}
@@ -297,6 +299,7 @@ const lookUpEvery = 256
 
 // drive runs cheap nodes until none is ready, or they have cost so much.
 func (r *Run) drive(maxCost int) {
+	defer subnormal.Flush().Restore()
 	defer func() {
 		if value := recover(); value != nil {
 			r.fail(nil, errs.New(codes.Internal, "the executor panicked: %s", wording.Panic(value)))

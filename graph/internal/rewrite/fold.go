@@ -8,6 +8,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/parallel"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // Limits on folding. Time is counted in the kernels' own estimates, so that a graph always folds the same way.
@@ -20,7 +21,6 @@ const (
 // folder computes the nodes whose inputs are constants.
 type folder struct {
 	*Graph
-	builtIn   *op.Registry
 	context   op.Context
 	constants []*graph.Node // by ID: the Const whose value a node's only output has
 	parts     substitutes
@@ -29,7 +29,7 @@ type folder struct {
 
 func foldConstants(g *Graph) {
 	f := &folder{
-		Graph: g, builtIn: graph.NewRegistry(), constants: make([]*graph.Node, len(g.Nodes())), parts: substitutes{}, budget: mostFoldingCost,
+		Graph: g, constants: make([]*graph.Node, len(g.Nodes())), parts: substitutes{}, budget: mostFoldingCost,
 		context: op.Context{Env: &op.Env{Pool: new(tensor.Pool), Threads: parallel.NewPool(1)}},
 	}
 	for _, n := range g.order {
@@ -105,8 +105,8 @@ func integers[T int32 | int64](values []int, shape tensor.Shape) *tensor.Tensor 
 
 // evaluate runs a node's kernel, if it is one of Troupe's own and small. If it fails, it will again in the step.
 func (f *folder) evaluate(n *graph.Node) (outputs []*tensor.Tensor) {
-	def := f.builtIn.Find(n.Op)
-	if def == nil || def.Proto != n.Def.Proto || def.Kernel == nil || def.Cost == nil || def.Shape == nil || f.deviceType(n) != device.CPU {
+	def := n.Def
+	if !graph.IsBuiltIn(def) || def.Kernel == nil || def.Cost == nil || def.Shape == nil || f.deviceType(n) != device.CPU {
 		return nil
 	}
 	defer func() {
@@ -129,6 +129,7 @@ func (f *folder) evaluate(n *graph.Node) (outputs []*tensor.Tensor) {
 	f.budget -= cost + written
 	outputs = make([]*tensor.Tensor, len(n.OutputTypes))
 	kernel, err := def.Kernel(&n.Node)
+	defer subnormal.Flush().Restore()
 	if err != nil || f.context.Call(kernel, inputs, outputs) != nil {
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/internal/parallel"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -122,7 +123,9 @@ func mapTensors(tensors []*tensor.Tensor, f func(*tensor.Tensor) *tensor.Tensor)
 func (d *Device) call(n *op.Node, kernel op.Kernel, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	d.t.Helper()
 	outputs := make([]*tensor.Tensor, len(n.OutputTypes))
-	if err := (&op.Context{Env: d.Env}).Call(kernel, inputs, outputs); err != nil {
+	mode := subnormal.Flush()
+	err := (&op.Context{Env: d.Env}).Call(kernel, inputs, outputs)
+	if mode.Restore(); err != nil {
 		if strings.Contains(err.Error(), "panicked") {
 			d.t.Fatalf("%s: %v", n.Name, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -23,6 +24,10 @@ func ParseNumber[T Real](text string) (T, error) {
 		var f float64
 		f, err = parseFloat(digits, width)
 		value = T(f)
+		if f == 0 && subnormal.Flushing() && strings.ContainsAny(digits, "123456789") { // Parsing is no arithmetic, so it keeps a subnormal.
+			defer subnormal.Suspend().Restore()
+			return ParseNumber[T](text)
+		}
 	case tensor.Int8, tensor.Int16, tensor.Int32, tensor.Int64:
 		var i int64
 		i, err = strconv.ParseInt(digits, 10, width)

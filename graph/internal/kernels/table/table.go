@@ -3,11 +3,11 @@ package table
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -33,7 +33,7 @@ type field struct {
 
 type table struct {
 	schema
-	sync.RWMutex
+	subnormal.RWMutex
 	entries *entries
 	ready   bool
 }
