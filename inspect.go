@@ -13,6 +13,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/infer"
 	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -40,7 +41,7 @@ func Inspect(ctx context.Context, path string, options ...Option) (*Summary, err
 	if err != nil {
 		return nil, err
 	}
-	s, err := readPath(path, settings.model.tags)
+	s, err := readPath(path, settings.model.tags, &tensor.Pool{Limit: budget.New("this process", settings.node.Memory)})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package troupe
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/savedmodel"
+	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/protofile"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -47,7 +49,7 @@ func loadAlone(ctx context.Context, options []Option, load func(*Runtime) (*Mode
 // the highest. Each model has variables of its own.
 func (rt *Runtime) Load(ctx context.Context, path string, options ...ModelOption) (*Model, error) {
 	s := rt.settingsFor(options)
-	source, err := readPath(path, s.tags)
+	source, err := readPath(path, s.tags, rt.eagerSession.Memory())
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +64,7 @@ func (rt *Runtime) LoadFS(ctx context.Context, fsys fs.FS, name string, options 
 	if err != nil {
 		return nil, err
 	}
-	source, err := read(fsys, name, mountPoint, s.tags)
+	source, err := read(fsys, name, mountPoint, s.tags, rt.eagerSession.Memory())
 	if err != nil {
 		return nil, loadError(name, err)
 	}
@@ -94,7 +96,7 @@ type source struct {
 	dir   string // by which its graph finds those files
 }
 
-func readPath(name string, tags []string) (*source, error) {
+func readPath(name string, tags []string, memory *tensor.Pool) (*source, error) {
 	absolute, err := filepath.Abs(name)
 	if err != nil {
 		return nil, err
@@ -103,7 +105,7 @@ func readPath(name string, tags []string) (*source, error) {
 	if dir == absolute {
 		base = "."
 	}
-	s, err := read(os.DirFS(dir), base, dir, tags)
+	s, err := read(os.DirFS(dir), base, dir, tags, memory)
 	if err != nil {
 		return nil, loadError(name, err)
 	}
@@ -113,7 +115,7 @@ func readPath(name string, tags []string) (*source, error) {
 func loadError(name string, err error) error { return fmt.Errorf("model %q: %w", name, errs.From(err)) }
 
 // read reads the model at name in fsys, whose root graphs know as root.
-func read(fsys fs.FS, name, root string, tags []string) (*source, error) {
+func read(fsys fs.FS, name, root string, tags []string, memory *tensor.Pool) (*source, error) {
 	info, err := fs.Stat(fsys, name)
 	if err != nil {
 		return nil, err
@@ -124,17 +126,39 @@ func read(fsys fs.FS, name, root string, tags []string) (*source, error) {
 	case slices.Contains(savedModelFiles, path.Base(name)):
 		name = path.Dir(name)
 	default:
-		return readGraphDef(fsys, name)
+		return readGraphDef(budgetedFS{fsys, memory}, name)
 	}
 	s := &source{dir: filepath.Join(root, filepath.FromSlash(name))}
 	if s.files, err = fs.Sub(fsys, name); err != nil {
 		return nil, err
 	}
-	if s.saved, err = savedmodel.Read(s.files, tags...); err != nil {
+	if s.saved, err = savedmodel.Read(budgetedFS{s.files, memory}, tags...); err != nil {
 		return nil, err
 	}
-	s.def = s.saved.Graph
+	s.def, s.saved.Memory = s.saved.Graph, memory
 	return s, nil
+}
+
+// budgetedFS reads a whole file only if the memory budget has room for it.
+type budgetedFS struct {
+	fs.FS
+	memory *tensor.Pool
+}
+
+func (b budgetedFS) Stat(name string) (fs.FileInfo, error) { return fs.Stat(b.FS, name) }
+
+func (b budgetedFS) ReadDir(name string) ([]fs.DirEntry, error) { return fs.ReadDir(b.FS, name) }
+
+func (b budgetedFS) ReadFile(name string) ([]byte, error) {
+	const copies = 2 // its bytes, and the messages that are parsed from them
+	info, err := b.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.memory.Take(int(info.Size()), copies, func() {}); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return fs.ReadFile(b.FS, name)
 }
 
 func readGraphDef(fsys fs.FS, name string) (*source, error) {
@@ -153,6 +177,11 @@ func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) 
 	g, err := graph.Import(s.def, rt.ops)
 	if err != nil {
 		return nil, err
+	}
+	if s.saved != nil {
+		if err := s.saved.Pin(ctx); err != nil {
+			return nil, errs.From(cmp.Or(ctx.Err(), err))
+		}
 	}
 	session, err := rt.newSession(ctx)
 	if err != nil {

@@ -67,7 +67,7 @@ func (m *Model) Supervise(ctx context.Context, steps Sequence, recovery Recovery
 		return errs.Invalid("Steps, Timeout, Every and Patience can't be negative")
 	}
 	recovery.Every, recovery.Patience = cmp.Or(recovery.Every, defaultEvery), cmp.Or(recovery.Patience, defaultPatience)
-	s := &supervisor{Sequence: steps, Recovery: recovery, state: newModelState(m), shelf: shelf{store: recovery.Store}}
+	s := &supervisor{Sequence: steps, Recovery: recovery, state: newModelState(m), files: snapshotFiles{store: recovery.Store}}
 	defer s.state.unregister()
 	if err := s.open(ctx); err != nil {
 		return err
@@ -90,7 +90,7 @@ type supervisor struct {
 	Sequence
 	Recovery
 	state *modelState
-	shelf shelf
+	files snapshotFiles
 
 	origin     checkpointOrigin
 	last       *checkpoint // nil until it has one
@@ -118,7 +118,7 @@ func (s *supervisor) open(ctx context.Context) (err error) {
 	if s.origin, err = originOf(s.state.model, s.ID); err != nil {
 		return err
 	}
-	if s.last, err = s.shelf.newest(ctx); s.last == nil {
+	if s.last, err = s.files.newest(ctx); s.last == nil {
 		return err
 	}
 	if err := s.last.checkOrigin(s.origin); err != nil {
@@ -128,6 +128,9 @@ func (s *supervisor) open(ctx context.Context) (err error) {
 		return errs.New(codes.FailedPrecondition, "the checkpoint is from after %d steps, but this run has only %d", s.last.Step, s.Steps)
 	}
 	s.reported, s.isReturn = s.last.Step, true
+	if err := s.files.markFinished(ctx); err != nil {
+		return fmt.Errorf("can't write to the store of checkpoints: %w", errs.From(err))
+	}
 	return nil
 }
 
@@ -195,7 +198,7 @@ func (s *supervisor) save(ctx context.Context) error {
 	}
 	s.last, s.hasChanged = s.checkpointOf(states), false
 	s.isWaiting, s.waited, s.pause = false, 0, 0
-	return s.shelf.put(ctx, s.last)
+	return s.files.put(ctx, s.last)
 }
 
 func (s *supervisor) checkpointOf(states deviceStates) *checkpoint {

@@ -57,9 +57,9 @@ func resume(t *testing.T, store troupe.CheckpointStore) (*course, error) {
 
 func TestATornWriteLeavesTheCheckpointBefore(t *testing.T) {
 	want := plainSums(t, 9)
-	for whole := range 4 {
+	for writes, whole := range []int{0, 0, 1, 1, 2, 3} { // The first checkpoint has a note before it and one after.
 		files := memoryStore{}
-		_, err := resume(t, &tearingStore{files, whole})
+		_, err := resume(t, &tearingStore{files, writes})
 		expect.Error(t, err, codes.Unknown, "can't write the checkpoint", "on fire")
 		_, err = resume(t, &tearingStore{files, 0})
 		expect.Error(t, err, codes.Unknown, "on fire")
@@ -119,14 +119,37 @@ func TestDamagedCheckpointsAreRefused(t *testing.T) {
 	expect.OK(t, err)
 	whole := files["a.checkpoint"]
 	for phrase, store := range map[string]memoryStore{
-		"both checkpoints": {"a.checkpoint": whole[1:], "b.checkpoint": []byte("x")},
-		"its header":       {"a.checkpoint": resealed(whole, `"step":`, `"step":-`)},
-		"the state of":     {"a.checkpoint": resealed(whole, `"devices":[`, `"devices":["more",`)},
-		"unknown kind":     {"a.checkpoint": resealed(whole, "variable", "vegetabl")},
+		`"a.checkpoint", "b.checkpoint"`: {"a.checkpoint": whole[1:], "b.checkpoint": []byte("x")},
+		"its header":                     {"a.checkpoint": resealed(whole, `"step":`, `"step":-`)},
+		"the state of":                   {"a.checkpoint": resealed(whole, `"devices":[`, `"devices":["more",`)},
+		"unknown kind":                   {"a.checkpoint": resealed(whole, "variable", "vegetabl")},
 	} {
 		_, err := resume(t, store)
 		expect.Error(t, err, codes.DataLoss, phrase)
 	}
+}
+
+func TestDamageToTheOnlyCheckpointIsNeverTakenForATornWrite(t *testing.T) {
+	runTwoSteps := func(store troupe.CheckpointStore) error {
+		c := newCourse(2, 2, nil)
+		c.Store = store
+		return c.runOn(t, load(t, newRuntime(t), statefulGraph(t, "", "")))
+	}
+	files := memoryStore{}
+	expect.OK(t, runTwoSteps(files))
+	whole := files["a.checkpoint"]
+	killedBeforeTheNote := memoryStore{"a.checkpoint": whole, "b.checkpoint": []byte("writing a.checkpoint\n")}
+	expect.OK(t, runTwoSteps(killedBeforeTheNote))
+	for _, store := range []memoryStore{files, killedBeforeTheNote, {}} { // The last has no note, as format 1 allows.
+		for _, damaged := range [][]byte{whole[:len(whole)/2], bytes.Replace(whole, []byte("step"), []byte("stop"), 1), {}} {
+			store["a.checkpoint"] = damaged
+			before := maps.Clone(store)
+			expect.Error(t, runTwoSteps(store), codes.DataLoss, `"a.checkpoint"`)
+			expect.Equal(t, "the store", store, before)
+		}
+	}
+	delete(files, "a.checkpoint")
+	expect.Error(t, runTwoSteps(files), codes.DataLoss, "missing")
 }
 
 // The fixture has every kind of record. It is never written again: a new format gets a new one beside it.

@@ -3,6 +3,7 @@ package troupe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,14 +26,51 @@ type origin struct {
 // SavedModel that TensorFlow and Troupe can load. The variables may be on any
 // tasks: the files are written by this process. A plain graph gets a saver added.
 //
-// Dir must be new, empty or a SavedModel's folder, such as the model's own. It is
-// replaced in one step, so a failure or a crash leaves its earlier files whole.
+// Dir must be new, empty or a folder of this same model, such as its own or one that it was saved to.
+// It is replaced in one step, so a failure or a crash leaves its earlier files whole.
 // Steps may run meanwhile, but the saved variables may then be from different steps.
-func (m *Model) Save(ctx context.Context, dir string) error {
-	if err := savedmodel.Replace(dir, func(path string, folder op.Files) error { return m.write(ctx, path, folder) }); err != nil {
-		return fmt.Errorf("can't save the model to %q: %w", dir, errs.From(err))
+func (m *Model) Save(ctx context.Context, dir string, options ...SaveOption) error {
+	saved, err := m.asSavedModel()
+	if err == nil {
+		err = saved.Replace(ctx, dir, overwrites(options), func(path string, folder op.Files) error { return m.write(ctx, path, folder) })
 	}
-	return nil
+	return saveError(dir, err)
+}
+
+// CheckSave returns the error with which [Model.Save] would refuse a folder now. Call it before long training.
+func (m *Model) CheckSave(ctx context.Context, dir string, options ...SaveOption) error {
+	saved, err := m.asSavedModel()
+	if err == nil {
+		err = saved.CheckDestination(ctx, dir, overwrites(options))
+	}
+	return saveError(dir, err)
+}
+
+// SaveOption is an option of [Model.Save].
+type SaveOption func(*saveSettings)
+
+type saveSettings struct{ overwrite bool }
+
+// WithOverwrite lets a save replace another model, if overwrite is true. Files that are no part of that model are kept.
+func WithOverwrite(overwrite bool) SaveOption {
+	return func(s *saveSettings) { s.overwrite = overwrite }
+}
+
+func overwrites(options []SaveOption) bool {
+	var s saveSettings
+	for _, option := range options {
+		if option != nil {
+			option(&s)
+		}
+	}
+	return s.overwrite
+}
+
+func saveError(dir string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("can't save the model to %q: %w", dir, errs.From(err))
 }
 
 // write fills the empty folder that is at a path.
@@ -42,7 +80,7 @@ func (m *Model) write(ctx context.Context, path string, folder op.Files) error {
 		return err
 	}
 	defer m.runtime.home.Mount(path, files.Writable{FS: folder})()
-	err = saved.Write(folder, path, func(step savedmodel.Step) error {
+	err = saved.Write(ctx, folder, path, func(step savedmodel.Step) error {
 		p, err := m.programs.acquire(ctx, Step{Feeds: step.Feeds, Targets: step.Targets}, withSaver.prepare)
 		if err != nil {
 			return err
@@ -51,7 +89,17 @@ func (m *Model) write(ctx context.Context, path string, folder op.Files) error {
 		_, err = p.Run(ctx, slices.Collect(maps.Values(step.Feeds)), nil) // The one feed is the checkpoint's prefix.
 		return err
 	})
-	return cmp.Or(err, ctx.Err())
+	if err == nil || errors.Is(err, op.ErrAborted) {
+		return cmp.Or(ctx.Err(), err)
+	}
+	return err
+}
+
+func (m *Model) asSavedModel() (*savedmodel.Model, error) {
+	if m.origin.saved != nil {
+		return m.origin.saved, nil
+	}
+	return savedmodel.FromGraph(m.origin.def)
 }
 
 // savable returns the model as a SavedModel, and a model that has its saver and shares m's variables.

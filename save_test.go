@@ -66,9 +66,11 @@ func TestAModelSavedFromSeveralTasksLoadsAgain(t *testing.T) {
 func TestASaveThatFailsAnywhereLeavesTheEarlierFiles(t *testing.T) {
 	model, dir := learner(t)
 	before := filestest.Contents(t, filepath.Dir(dir))
+	saved, err := savedmodel.Read(os.DirFS(dir))
+	expect.OK(t, errors.Join(err, saved.Pin(t.Context())))
 	for at := int64(1); ; at++ {
-		disk := &filestest.Disk{FailAt: at}
-		err := savedmodel.Replace(dir, func(path string, folder op.Files) error {
+		disk := &filestest.Disk{FailAt: at, LacksLinks: true} // A link that fails is no failure: the file is copied.
+		err := saved.Replace(t.Context(), dir, false, func(path string, folder op.Files) error {
 			disk.FS = folder
 			return troupe.WriteInto(model, t.Context(), path, disk)
 		})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
@@ -70,6 +71,9 @@ func (s *Session) SetMembers(members ...Member) {
 
 // Scheduler returns what a client must wait through, so that it can be simulated.
 func (s *Session) Scheduler() sched.Scheduler { return s.task.scheduler }
+
+// Memory returns the pool whose budget a client's own large allocations count against.
+func (s *Session) Memory() *tensor.Pool { return &s.task.pool }
 
 // Tasks implements [compile.Cluster].
 func (s *Session) Tasks() []device.Name { return s.view.Load().tasks }

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
 	"io/fs"
 	"sync"
@@ -25,8 +26,10 @@ func (m *memoryStore) ReadFile(_ context.Context, name string) ([]byte, error) {
 }
 
 func (m *memoryStore) WriteFile(_ context.Context, name string, data []byte) (err error) {
-	if f, s := m.host.meet(occasion{class: onCheckpoint}); f != nil {
-		data, err = data[:m.host.clock.Random()%uint64(len(data)+1)], s.cause(codes.ResourceExhausted, "the disk is full")
+	if bytes.HasPrefix(data, []byte("troupe checkpoint")) { // A fault counts checkpoints, and not the notes around the first.
+		if f, s := m.host.meet(occasion{class: onCheckpoint}); f != nil {
+			data, err = data[:m.host.clock.Random()%uint64(len(data)+1)], s.cause(codes.ResourceExhausted, "the disk is full")
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -14,7 +14,6 @@ import (
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/graph/npy"
-	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -24,6 +23,7 @@ type runner struct {
 	work      workFlags
 	out       string
 	save      string
+	force     bool
 	keepGoing bool
 	recovery  recoveryFlags
 	progress  *meter
@@ -50,6 +50,7 @@ func runCommand() *cobra.Command {
 	r.runtime.addTo(r.Command)
 	r.Flags().StringVar(&r.out, "out", "", "write results.json, and K.npz for each step K, to this `DIR`")
 	r.Flags().StringVar(&r.save, "save", "", "if every step succeeds, write the model and its variables to this `DIR` as a SavedModel")
+	r.Flags().BoolVar(&r.force, "force", false, "let --save replace another model")
 	r.Flags().BoolVar(&r.keepGoing, "keep-going", false, "go on after a step fails")
 	r.recovery.addTo(r.Command)
 	addProfileFlag(r.Command)
@@ -69,14 +70,11 @@ func (r *runner) run(args []string) error {
 	if err := r.recovery.check(r.Command); err != nil {
 		return err
 	}
-	if r.save != "" { // Say so now, rather than after hours of training.
+	if r.save != "" {
 		for _, flag := range []string{"out", "checkpoint"} {
 			if path := r.Flag(flag).Value.String(); path != "" && isWithin(path, r.save) {
 				return fmt.Errorf("--%s can't be in the folder of --save, which holds the model alone", flag)
 			}
-		}
-		if err := savedmodel.CheckDestination(r.save); err != nil {
-			return failure{err}
 		}
 	}
 	if r.out != "" {
@@ -104,6 +102,11 @@ func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
 		r.PrintErrf("troupe: %s\n", describe(err))
 	} else {
 		defer model.Close()
+		if r.save != "" { // Say so now, rather than after hours of training.
+			if err := model.CheckSave(r.Context(), r.save, troupe.WithOverwrite(r.force)); err != nil {
+				return failure{err}
+			}
+		}
 		profileErr = profiled(r.Command, model, func() { r.runSteps(model, plan) })
 	}
 	if len(r.statuses) == 0 { // Nothing ran, so nothing must be saved.
@@ -116,7 +119,7 @@ func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
 		return errReported
 	}
 	if r.save != "" {
-		if err := model.Save(r.Context(), r.save); err != nil {
+		if err := model.Save(r.Context(), r.save, troupe.WithOverwrite(r.force)); err != nil {
 			return failure{err}
 		}
 	}

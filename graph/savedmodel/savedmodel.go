@@ -21,6 +21,7 @@ import (
 const (
 	defaultTag       = "serve"
 	checkpointPrefix = "variables/variables"
+	indexFile        = checkpointPrefix + checkpoint.IndexSuffix
 )
 
 // Model is one of the graphs of a SavedModel.
@@ -28,9 +29,12 @@ type Model struct {
 	Graph      *tfpb.GraphDef
 	Tags       []string
 	Signatures map[string]Signature
+	// Memory, if set, is asked for room before the model's checkpoint is read.
+	Memory *tensor.Pool
 
 	fsys           fs.FS // nil if it was made from a plain graph
 	file           graphFile
+	pinned         pinned
 	hasOtherGraphs bool
 	hasCheckpoint  bool
 	saver          *tfpb.SaverDef    // nil if there is none
@@ -39,8 +43,8 @@ type Model struct {
 }
 
 // Read reads the SavedModel at the root of fsys, from saved_model.pb or else
-// saved_model.pbtxt. It chooses the graph whose set of tags equals tags, or is
-// "serve" if none are given. Fields that Troupe doesn't know are skipped.
+// saved_model.pbtxt. It chooses the graph whose set of tags equals tags, or with
+// none given the one tagged "serve", or else the one with no tag. Fields that Troupe doesn't know are skipped.
 func Read(fsys fs.FS, tags ...string) (*Model, error) {
 	file, err := readGraphFile(fsys)
 	if err != nil {
@@ -49,9 +53,6 @@ func Read(fsys fs.FS, tags ...string) (*Model, error) {
 	saved, err := file.parse()
 	if err != nil {
 		return nil, err
-	}
-	if len(tags) == 0 {
-		tags = []string{defaultTag}
 	}
 	meta, err := choose(saved.GetMetaGraphs(), tags)
 	if err != nil {
@@ -72,7 +73,7 @@ func Read(fsys fs.FS, tags ...string) (*Model, error) {
 	if m.assets, err = assetsOf(meta); err != nil {
 		return nil, err
 	}
-	_, err = fs.Stat(fsys, checkpointPrefix+checkpoint.IndexSuffix)
+	_, err = fs.Stat(fsys, indexFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("can't read the SavedModel's checkpoint: %w", err)
 	}
@@ -81,12 +82,20 @@ func Read(fsys fs.FS, tags ...string) (*Model, error) {
 		if !strings.HasPrefix(shards[0], checkpointPrefix+".data-") && m.saver.GetVersion() != tfpb.SaverDef_V2 {
 			return nil, errs.New(codes.Unimplemented, "%s is a V1 checkpoint, which Troupe can't read: load the model in TensorFlow, and export it with a V2 saver", shards[0])
 		}
-		return nil, errs.New(codes.DataLoss, "the checkpoint has %s, but lacks %s", shards[0], checkpointPrefix+checkpoint.IndexSuffix)
+		return nil, errs.New(codes.DataLoss, "the checkpoint has %s, but lacks %s", shards[0], indexFile)
 	}
 	return m, nil
 }
 
 func choose(graphs []*tfpb.MetaGraphDef, tags []string) (*tfpb.MetaGraphDef, error) {
+	if len(tags) == 0 {
+		meta, err := choose(graphs, []string{defaultTag})
+		untagged := slices.IndexFunc(graphs, func(meta *tfpb.MetaGraphDef) bool { return len(meta.GetMetaInfoDef().GetTags()) == 0 })
+		if err != nil && untagged >= 0 {
+			return graphs[untagged], nil
+		}
+		return meta, err
+	}
 	wanted := tagSet(tags)
 	var choices []string
 	for _, meta := range graphs {
@@ -108,7 +117,7 @@ func (m *Model) Variables() (map[string]tensor.Spec, error) {
 	if !m.hasCheckpoint {
 		return map[string]tensor.Spec{}, nil
 	}
-	reader, err := checkpoint.Open(m.fsys, checkpointPrefix)
+	reader, err := checkpoint.Open(m.fsys, checkpointPrefix, checkpoint.Guard{Pool: m.Memory})
 	if err != nil {
 		return nil, err
 	}

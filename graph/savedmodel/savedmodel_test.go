@@ -80,6 +80,13 @@ func TestTagsAreASet(t *testing.T) {
 	refuses(t, folder, codes.NotFound, `tags "gpu"; its sets of tags are "gpu,serve", "serve"`, "gpu")
 }
 
+func TestAGraphWithNoTagIsTheDefaultIfNoneServes(t *testing.T) {
+	const untagged = `meta_graphs { graph_def { node { name: "untagged" } } }`
+	printsAs(t, read(t, textFolder(untagged)).Graph.GetNode()[0].GetName(), "untagged")
+	printsAs(t, read(t, textFolder(untagged+`meta_graphs { meta_info_def { tags: "serve" } graph_def {} }`)).Tags, "[serve]")
+	refuses(t, textFolder(untagged), codes.NotFound, `tags "serve"`, "serve")
+}
+
 const expandedAssets = `
 	collection_def { key: "saved_model_assets" value { any_list { value {
 		[type.googleapis.com/tensorflow.AssetFileDef] { tensor_info { name: "path:0" } filename: "words.txt" later: 1 }

@@ -2,61 +2,29 @@ package savedmodel
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// A save copies the companions as they are. It drops fingerprint.pb, which holds a
-// hash of the earlier checkpoint, and which TensorFlow's loaders do without.
-var (
-	companions = []string{"assets", "assets.extra", "debug", "keras_metadata.pb"}
-	ownEntries = append([]string{binaryFile, textFile, "variables", "fingerprint.pb"}, companions...)
-)
-
-// CheckDestination returns an error unless dir is a SavedModel's folder, an empty one, or nothing yet.
-func CheckDestination(dir string) error {
-	if dir == "" {
-		return errs.Invalid("the folder has no name")
-	}
-	entries, err := os.ReadDir(dir)
-	isGraph := func(entry fs.DirEntry) bool { return entry.Name() == binaryFile || entry.Name() == textFile }
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return err
-	case errors.Is(err, fs.ErrNotExist), err == nil && len(entries) == 0, slices.ContainsFunc(entries, isGraph):
-		return nil
-	}
-	return errs.New(codes.FailedPrecondition, "%s is not a SavedModel's folder, so it won't be replaced: choose a new or an empty folder", dir)
-}
-
-// Replace has write make a SavedModel in a new folder, at the given path, which
-// then takes the place of dir in one step. What dir held that is no part of a SavedModel is kept.
-func Replace(dir string, write func(path string, folder op.Files) error) error {
-	if err := CheckDestination(dir); err != nil {
-		return err
-	}
-	return files.Replace(dir, ownEntries, func(path string, folder files.Writable) error { return write(path, folder) })
-}
-
-// Write writes the model into an empty folder, which graphs know as dir. It calls
-// run with the step that saves the variables there, if the model has any.
-func (m *Model) Write(folder op.Files, dir string, run func(Step) error) error {
+// Write writes the model, with the files that [Model.Pin] noted, into an empty folder, which graphs
+// know as dir. It calls run with the step that saves the variables there, if the model has any.
+func (m *Model) Write(ctx context.Context, folder op.Files, dir string, run func(Step) error) error {
+	guard, stop := m.guard(ctx)
+	defer stop()
 	if err := m.copyFiles(folder); err != nil {
 		return err
 	}
@@ -64,58 +32,32 @@ func (m *Model) Write(folder op.Files, dir string, run func(Step) error) error {
 		if slices.ContainsFunc(m.Graph.GetNode(), isVariable) {
 			return errs.New(codes.FailedPrecondition, "the SavedModel has variables, but nothing that saves them: export it with a saver")
 		}
-		return m.keepOtherGraphsTensors(folder)
+		return m.keepOtherGraphsTensors(folder, guard)
 	}
 	node, _, _ := strings.Cut(m.saver.GetSaveTensorName(), ":")
 	feeds := map[string]*tensor.Tensor{m.saver.GetFilenameTensorName(): tensor.Scalar(dir + "/" + checkpointPrefix)}
 	if err := run(Step{Feeds: feeds, Targets: []string{node}}); err != nil {
 		return err
 	}
-	if _, err := fs.Stat(folder, checkpointPrefix+checkpoint.IndexSuffix); err != nil {
+	if _, err := fs.Stat(folder, indexFile); err != nil {
 		return errs.New(codes.FailedPrecondition, "the SavedModel's saver %q wrote no checkpoint: %w", node, err)
 	}
-	return m.keepOtherGraphsTensors(folder)
+	return m.keepOtherGraphsTensors(folder, guard)
 }
 
 func (m *Model) copyFiles(folder op.Files) error {
-	if err := writeFile(folder, m.file.name, bytes.NewReader(m.file.contents)); err != nil || m.fsys == nil {
+	if err := writeFile(folder, m.file.name, bytes.NewReader(m.file.contents)); err != nil {
 		return err
 	}
-	for _, name := range companions {
-		if _, err := fs.Stat(m.fsys, name); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err := copyTree(folder, m.fsys, name); err != nil {
-			return err
-		}
+	if err := m.pinned.companions.write(folder, m.fsys); err != nil {
+		return err
 	}
 	for _, name := range m.assets {
-		if _, err := fs.Stat(folder, path.Join("assets", name)); err != nil {
-			return errs.New(codes.NotFound, "asset %q is no longer in the folder that the model was loaded from", name)
+		if _, err := fs.Stat(folder, path.Join(assetsFolder, name)); err != nil {
+			return errs.New(codes.NotFound, "asset %q was not in the folder that the model was loaded from", name)
 		}
 	}
 	return nil
-}
-
-// copyTree follows links, since build tools and caches make whole models of them.
-func copyTree(to op.Files, from fs.FS, name string) error {
-	file, err := from.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	if !info.IsDir() {
-		return writeFile(to, name, file)
-	}
-	entries, err := fs.ReadDir(from, name)
-	for i := 0; err == nil && i < len(entries); i++ {
-		err = copyTree(to, from, path.Join(name, entries[i].Name()))
-	}
-	return err
 }
 
 func writeFile(folder op.Files, name string, contents io.Reader) error {
@@ -129,14 +71,14 @@ func writeFile(folder op.Files, name string, contents io.Reader) error {
 
 // keepOtherGraphsTensors adds to the new checkpoint what only the earlier one has.
 // A SavedModel's graphs share a checkpoint, and one for training needs more of it than one for serving.
-func (m *Model) keepOtherGraphsTensors(folder op.Files) error {
-	if !m.hasOtherGraphs || !m.hasCheckpoint {
+func (m *Model) keepOtherGraphsTensors(folder op.Files, guard checkpoint.Guard) error {
+	if m.pinned.shared == nil {
 		return nil
 	}
 	var parts []*checkpoint.Reader
 	var saved map[string]tensor.Spec
 	if m.saver.GetSaveTensorName() != "" {
-		fresh, err := checkpoint.Open(folder, checkpointPrefix)
+		fresh, err := checkpoint.Open(folder, checkpointPrefix, guard)
 		if err != nil {
 			return err
 		}
@@ -145,7 +87,7 @@ func (m *Model) keepOtherGraphsTensors(folder op.Files) error {
 		}
 		parts = append(parts, fresh)
 	}
-	items, err := m.tensorsBeyond(saved)
+	items, err := m.tensorsBeyond(saved, guard)
 	if err != nil {
 		return fmt.Errorf("the tensors of the SavedModel's other graphs: %w", err)
 	}
@@ -153,39 +95,40 @@ func (m *Model) keepOtherGraphsTensors(folder op.Files) error {
 		return nil
 	}
 	const keptPrefix = checkpointPrefix + "_kept"
-	if err := checkpoint.Write(folder, keptPrefix, items, new(atomic.Bool)); err != nil {
+	if err := checkpoint.Write(folder, keptPrefix, items, guard); err != nil {
 		return err
 	}
-	kept, err := checkpoint.Open(folder, keptPrefix)
+	kept, err := checkpoint.Open(folder, keptPrefix, guard)
 	if err != nil {
 		return err
 	}
-	return checkpoint.Merge(folder, append(parts, kept), checkpointPrefix)
+	return checkpoint.Merge(folder, append(parts, kept), checkpointPrefix, guard)
 }
 
 // tensorsBeyond reads the tensors of the model's checkpoint that are not among those saved.
-func (m *Model) tensorsBeyond(saved map[string]tensor.Spec) (items []checkpoint.Item, err error) {
-	earlier, err := checkpoint.Open(m.fsys, checkpointPrefix)
+func (m *Model) tensorsBeyond(saved map[string]tensor.Spec, guard checkpoint.Guard) (items []checkpoint.Item, err error) {
+	specs, err := m.pinned.shared.Specs()
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(specs, func(name string, _ tensor.Spec) bool { _, ok := saved[name]; return ok })
+	if len(specs) == 0 {
+		return nil, nil
+	}
+	earlier, err := checkpoint.Open(m.fsys, checkpointPrefix, guard)
 	if err != nil {
 		return nil, err
 	}
 	defer earlier.Close()
-	specs, err := earlier.Specs()
-	if err != nil {
-		return nil, err
-	}
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
-		if _, ok := saved[name]; ok {
-			continue
+		if !m.pinned.shared.Agrees(earlier, name) {
+			return nil, changedSinceLoading("tensor", name)
 		}
 		stored, err := earlier.Find(name, nil)
 		if err != nil {
 			return nil, err
 		}
-		value, err := tensor.New(stored.DType(), stored.Shape())
-		if err == nil {
-			err = stored.ReadInto(value, new(atomic.Bool))
-		}
+		value, err := stored.Read()
 		if err != nil {
 			return nil, err
 		}

@@ -28,6 +28,8 @@ type FS interface {
 	fs.FS
 	Create(path string) (io.WriteCloser, error)
 	Rename(from, to string) error
+	Link(from, to string) error
+	Lock(path string) (unlock func(), err error)
 	Remove(path string) error
 }
 
@@ -111,7 +113,12 @@ func (s *Sandbox) Create(path string) (io.WriteCloser, error) {
 }
 
 // Rename moves a file within a writable mount.
-func (s *Sandbox) Rename(from, to string) error {
+func (s *Sandbox) Rename(from, to string) error { return s.withinMount(from, to, FS.Rename) }
+
+// Link gives a file a second name within a writable mount.
+func (s *Sandbox) Link(from, to string) error { return s.withinMount(from, to, FS.Link) }
+
+func (s *Sandbox) withinMount(from, to string, do func(fsys FS, from, to string) error) error {
 	m, oldName, err := s.find(from, true)
 	if err != nil {
 		return err
@@ -123,7 +130,17 @@ func (s *Sandbox) Rename(from, to string) error {
 	if other != m {
 		return errs.New(codes.PermissionDenied, "%q can't be moved to %q, which is under another of the folders given with --files", from, to)
 	}
-	return m.fsys.(Writable).Rename(oldName, newName)
+	return do(m.fsys.(Writable), oldName, newName)
+}
+
+// Lock locks a file in a writable mount.
+func (s *Sandbox) Lock(path string) (unlock func(), err error) {
+	m, name, err := s.find(path, true)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err = m.fsys.(Writable).Lock(name)
+	return unlock, named("create", path, err)
 }
 
 // Remove removes a file or an empty folder from a writable mount.

@@ -62,11 +62,11 @@ func TestReplaceKeepsAllButTheStale(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "link")
 	expect.OK(t, errors.Join(os.Symlink(parent+"/dir", link), os.Chmod(parent+"/dir", 0o700)))
 	before := filestest.Contents(t, parent+"/dir")
-	expect.OK(t, files.Replace(link, []string{"graph", "hash"}, func(_ string, fresh files.Writable) error {
+	expect.OK(t, files.Replacement{Check: func(string) error { return nil }, Fill: func(_ string, fresh files.Writable) error {
 		err := write(fresh, "graph", "new")
 		expect.Equal(t, "what a crash now would leave", filestest.Contents(t, parent+"/dir"), before)
 		return err
-	}))
+	}, Stale: func(_, _ fs.FS) []string { return []string{"graph", "hash"} }}.Replace(link))
 	expect.Equal(t, "the files", filestest.Contents(t, parent), map[string]string{"dir": "/", "dir/graph": "new", "dir/notes": "/", "dir/notes/one": "old"})
 	info, err := os.Stat(link)
 	expect.OK(t, err)

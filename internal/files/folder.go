@@ -42,6 +42,16 @@ func (f folder) Rename(from, to string) error {
 	return f.syncFoldersOf(to)
 }
 
+func (f folder) Link(from, to string) error {
+	if info, err := f.root.Lstat(from); err == nil && !info.Mode().IsRegular() { // A symbolic link may lead elsewhere from its new place.
+		return errors.ErrUnsupported
+	}
+	if err := f.root.Link(from, to); err != nil {
+		return coded(err)
+	}
+	return f.syncFoldersOf(to)
+}
+
 func (f folder) Remove(name string) error { return coded(f.root.Remove(name)) }
 
 // syncFoldersOf makes a name survive a crash, with those of the folders above it, which may be new too.

@@ -47,7 +47,7 @@ func fixtures() fstest.MapFS {
 }
 
 func read(files fs.FS, prefix, name, slice string) (*tensor.Tensor, error) {
-	r, err := Open(files, prefix)
+	r, err := Open(files, prefix, Guard{})
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +56,7 @@ func read(files fs.FS, prefix, name, slice string) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := must(tensor.New(stored.DType(), stored.Shape()))
-	return t, stored.ReadInto(t, new(atomic.Bool))
+	return stored.Read()
 }
 
 func wantError(t *testing.T, err error, code codes.Code, words ...string) {
@@ -69,7 +68,7 @@ func wantError(t *testing.T, err error, code codes.Code, words ...string) {
 
 // rewrite changes one message in an index. It compresses the index, as early releases of TensorFlow did.
 func rewrite[M proto.Message](files fstest.MapFS, prefix, key string, message M, change func(M)) {
-	index := must(parseIndex(files[prefix+IndexSuffix].Data))
+	index := must(parseIndex(files[prefix+IndexSuffix].Data, Guard{}))
 	err := proto.Unmarshal(index[key], message)
 	change(message)
 	index[key] = must(proto.Marshal(message))
@@ -105,7 +104,7 @@ func TestReadsEveryType(t *testing.T) {
 }
 
 func TestSpecsListTensorsAndNotTheirSlices(t *testing.T) {
-	got := fmt.Sprint(must(must(Open(fixtures(), "sliced")).Specs()))
+	got := fmt.Sprint(must(must(Open(fixtures(), "sliced", Guard{})).Specs()))
 	want := "map[cube/boxes:int32[4,5,6] cube/rows:int32[4,5,6] cube/whole:int32[4,5,6] sparse:int64[72057594037927936] words:string[2,2]]"
 	if got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -197,7 +196,7 @@ func TestDamageToATensorIsNamed(t *testing.T) {
 	files := fixtures()
 	data := files[wholeShard].Data
 	for _, name := range []string{"float32", "strings"} {
-		entry, _, err := must(Open(files, "whole")).entry(name, name)
+		entry, _, err := must(Open(files, "whole", Guard{})).entry(name, name)
 		for at := must(entry, err).GetOffset(); at < entry.GetOffset()+entry.GetSize(); at++ {
 			files[wholeShard].Data = slices.Clone(data)
 			files[wholeShard].Data[at] ^= 0x81
@@ -213,20 +212,20 @@ func TestDamageToATensorIsNamed(t *testing.T) {
 func TestDamageToAnIndexIsNamedOrHarmless(t *testing.T) {
 	files := fixtures()
 	index := files["whole.index"]
-	data, want := index.Data, must(Open(files, "whole")).index
+	data, want := index.Data, must(Open(files, "whole", Guard{})).index
 	for at := range data {
 		index.Data = data[:at]
-		_, err := Open(files, "whole")
+		_, err := Open(files, "whole", Guard{})
 		wantError(t, err, codes.DataLoss, "whole.index")
 		index.Data = slices.Clone(data)
 		index.Data[at] ^= 0x81
-		if r, err := Open(files, "whole"); err != nil || !maps.EqualFunc(r.index, want, bytes.Equal) { // The footer has padding.
+		if r, err := Open(files, "whole", Guard{}); err != nil || !maps.EqualFunc(r.index, want, bytes.Equal) { // The footer has padding.
 			wantError(t, err, codes.DataLoss, "whole.index")
 		}
 	}
 	index.Data = slices.Clone(data)
 	copy(index.Data[len(data)-footerBytes:], binary.AppendUvarint([]byte{0}, 1<<44))
-	_, err := Open(files, "whole")
+	_, err := Open(files, "whole", Guard{})
 	wantError(t, err, codes.DataLoss, errBadBlock.Error())
 }
 
@@ -251,7 +250,7 @@ func TestEntriesAreCheckedBeforeUse(t *testing.T) {
 	} {
 		files := fixtures()
 		rewrite(files, "sliced", c.name, &entry{}, c.change)
-		_, err := must(Open(files, "sliced")).Find(c.name, nil)
+		_, err := must(Open(files, "sliced", Guard{})).Find(c.name, nil)
 		wantError(t, err, codes.DataLoss, c.name, c.words)
 	}
 }
@@ -274,25 +273,25 @@ func TestSaysWhatItCannotRead(t *testing.T) {
 
 	type header = tfpb.BundleHeaderProto
 	rewrite(files, "whole", headerKey, &header{}, func(h *header) { h.Version.MinConsumer = 2 })
-	_, err = Open(files, "whole")
+	_, err = Open(files, "whole", Guard{})
 	wantError(t, err, codes.InvalidArgument, "newer")
 
 	rewrite(files, "sliced", headerKey, &header{}, func(h *header) { h.Endianness = tfpb.BundleHeaderProto_BIG })
-	_, err = Open(files, "sliced")
+	_, err = Open(files, "sliced", Guard{})
 	wantError(t, err, codes.Unimplemented, "big-endian")
 }
 
 func TestReadingStopsOnAbort(t *testing.T) {
-	stored := must(must(Open(fixtures(), "whole")).Find("scalar", nil))
 	var aborted atomic.Bool
+	stored := must(must(Open(fixtures(), "whole", Guard{Aborted: &aborted})).Find("scalar", nil))
 	aborted.Store(true)
-	if err := stored.ReadInto(tensor.Scalar[float32](0), &aborted); !errors.Is(err, op.ErrAborted) {
+	if err := stored.ReadInto(tensor.Scalar[float32](0)); !errors.Is(err, op.ErrAborted) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestRowsAreReadInPlace(t *testing.T) {
-	r := must(Open(fixtures(), "sliced"))
+	r := must(Open(fixtures(), "sliced", Guard{}))
 	for name, want := range map[string]bool{"cube/whole": true, "cube/rows": true, "cube/boxes": false} {
 		stored := must(r.Find(name, nil))
 		if got := !slices.ContainsFunc(stored.pieces, func(p piece) bool { return !p.isOneRunOf(stored.slice) }); got != want {

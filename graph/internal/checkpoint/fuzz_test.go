@@ -3,7 +3,6 @@ package checkpoint
 import (
 	"maps"
 	"slices"
-	"sync/atomic"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -18,7 +17,7 @@ func FuzzACheckpointIsRefusedOrReadAsListed(f *testing.F) {
 	original := fixtures()
 	for _, prefix := range []string{"whole", "sliced"} {
 		f.Add(prefix == "sliced", "?", original[prefix+IndexSuffix].Data, "")
-		index := must(parseIndex(original[prefix+IndexSuffix].Data))
+		index := must(parseIndex(original[prefix+IndexSuffix].Data, Guard{}))
 		for _, key := range slices.Sorted(maps.Keys(index)) {
 			f.Add(prefix == "sliced", key, index[key], "6 4 1,2:-")
 		}
@@ -32,7 +31,7 @@ func FuzzACheckpointIsRefusedOrReadAsListed(f *testing.F) {
 		} else if entry := new(emptypb.Empty); proto.Unmarshal(data, entry) == nil {
 			rewrite(files, prefix, key, new(emptypb.Empty), func(m *emptypb.Empty) { m.ProtoReflect().SetUnknown(data) })
 		}
-		r, err := Open(files, prefix)
+		r, err := Open(files, prefix, Guard{})
 		if err != nil {
 			return
 		}
@@ -44,7 +43,7 @@ func FuzzACheckpointIsRefusedOrReadAsListed(f *testing.F) {
 				if stored, err := r.Find(name, part); err == nil && stored.Shape().Size() < 1<<20 {
 					expect.Equal(t, "the type of "+name, stored.DType(), spec.DType)
 					if value, err := tensor.New(stored.DType(), stored.Shape()); err == nil {
-						_ = stored.ReadInto(value, new(atomic.Bool)) // It may refuse, but not panic.
+						_ = stored.ReadInto(value) // It may refuse, but not panic.
 					}
 				}
 			}

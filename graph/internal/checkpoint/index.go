@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -20,42 +21,64 @@ const (
 	maxSnappyRatio    = 32
 )
 
-var errBadBlock = errors.New("it is truncated, or its blocks are not where it says")
+// entryOverhead is about what a map takes for an entry of the index, besides its bytes.
+const entryOverhead = 64
+
+// malformed is an error in a table's own bytes.
+type malformed struct{ error }
+
+var errBadBlock error = malformed{errors.New("it is truncated, or its blocks are not where it says")}
 
 // parseIndex returns the keys and values of a LevelDB table.
-func parseIndex(file []byte) (values map[string][]byte, err error) {
+func parseIndex(file []byte, guard Guard) (values map[string][]byte, err error) {
 	defer func() {
 		if value := recover(); value != nil { // goleveldb trusts the lengths in a block whose checksum is right.
-			err = fmt.Errorf("a block is malformed: %v", value)
+			err = malformed{fmt.Errorf("a block is malformed: %v", value)}
 		}
 	}()
-	if err := checkBlocks(file); err != nil {
+	if err := checkBlocks(file, guard); err != nil {
 		return nil, err
 	}
 	reader, err := table.NewReader(bytes.NewReader(file), int64(len(file)), storage.FileDesc{}, nil, nil, &opt.Options{Strict: opt.StrictAll})
 	if err != nil {
-		return nil, err
+		return nil, malformed{err}
 	}
 	defer reader.Release()
 	entries := reader.NewIterator(nil, nil)
 	defer entries.Release()
 	values = map[string][]byte{}
-	for entries.Next() {
-		values[string(entries.Key())] = bytes.Clone(entries.Value())
+	for room := 0; entries.Next(); {
+		// Keys share their prefixes in the file, so they can take far more than its size.
+		size := len(entries.Key()) + len(entries.Value()) + entryOverhead
+		if size > room {
+			room = max(size, chunkBytes)
+			if err := cmp.Or(guard.poll(), guard.reserve(room, 1)); err != nil {
+				return nil, err
+			}
+		}
+		values[string(entries.Key())], room = bytes.Clone(entries.Value()), room-size
 	}
-	return values, entries.Error()
+	if err := entries.Error(); err != nil {
+		return nil, malformed{err}
+	}
+	return values, nil
 }
 
 // checkBlocks checks the size of each block of a table, since goleveldb
 // allocates whatever the file asks for.
-func checkBlocks(file []byte) error {
+func checkBlocks(file []byte, guard Guard) error {
 	if len(file) < footerBytes {
 		return errBadBlock
 	}
 	footer := &cursor{rest: file[len(file)-footerBytes:]}
-	footer.block(file) // the metadata
-	directory := footer.block(file)
-	if footer.failed || len(directory) < 4 {
+	if _, err := footer.block(file, guard); err != nil { // the metadata
+		return err
+	}
+	directory, err := footer.block(file, guard)
+	if err != nil {
+		return err
+	}
+	if len(directory) < 4 {
 		return errBadBlock
 	}
 	restartBytes := 4 * (1 + uint64(binary.LittleEndian.Uint32(directory[len(directory)-4:])))
@@ -66,8 +89,8 @@ func checkBlocks(file []byte) error {
 		_, keyBytes, valueBytes := entries.varint(), entries.varint(), entries.varint()
 		entries.take(keyBytes)
 		handle := &cursor{rest: entries.take(valueBytes)}
-		if handle.block(file); handle.failed {
-			return errBadBlock
+		if _, err := handle.block(file, guard); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -104,22 +127,25 @@ func (c *cursor) take(count uint64) []byte {
 }
 
 // block reads an offset and a length, and returns the contents of that block of file.
-func (c *cursor) block(file []byte) []byte {
+func (c *cursor) block(file []byte, guard Guard) ([]byte, error) {
 	within := &cursor{rest: file}
 	within.take(c.varint())
 	contents, trailer := within.take(c.varint()), within.take(blockTrailerBytes)
-	if within.failed {
-		return c.fail()
+	if c.failed || within.failed {
+		return nil, errBadBlock
 	}
 	if trailer[0] != snappyBlock {
-		return contents
+		return contents, nil
 	}
-	if size, err := snappy.DecodedLen(contents); err != nil || size > maxSnappyRatio*len(contents) {
-		return c.fail()
+	size, err := snappy.DecodedLen(contents)
+	if err != nil || size > maxSnappyRatio*len(contents) {
+		return nil, errBadBlock
 	}
-	contents, err := snappy.Decode(nil, contents)
-	if err != nil {
-		return c.fail()
+	if err := cmp.Or(guard.poll(), guard.reserve(size, 1)); err != nil {
+		return nil, err
 	}
-	return contents
+	if contents, err = snappy.Decode(nil, contents); err != nil {
+		return nil, errBadBlock
+	}
+	return contents, nil
 }

@@ -33,6 +33,7 @@ const formatVersion = 1
 type Reader struct {
 	files  fs.FS
 	prefix string
+	guard  Guard
 	header tfpb.BundleHeaderProto
 	index  map[string][]byte
 	shards map[int32]*shard // those that have been opened
@@ -46,23 +47,40 @@ type shard struct {
 }
 
 // Open reads the index of the checkpoint with this prefix.
-func Open(files fs.FS, prefix string) (*Reader, error) {
-	r := &Reader{files: files, prefix: prefix, shards: map[int32]*shard{}}
-	contents, err := protofile.Read(files, r.indexPath())
+func Open(files fs.FS, prefix string, guard Guard) (*Reader, error) {
+	r, err := readIndex(files, prefix, guard)
 	if err != nil {
-		return nil, fmt.Errorf("can't read checkpoint %q: %w", prefix, err)
-	}
-	if r.index, err = parseIndex(contents); err != nil {
-		return nil, errs.New(codes.DataLoss, "%s is damaged: %w", r.indexPath(), err)
-	}
-	if proto.Unmarshal(r.index[headerKey], &r.header) != nil || r.header.GetNumShards() < 1 {
-		return nil, errs.New(codes.DataLoss, "%s is damaged: it has no valid header", r.indexPath())
+		return nil, err
 	}
 	if r.header.GetEndianness() != tfpb.BundleHeaderProto_LITTLE {
 		return nil, errs.New(codes.Unimplemented, "checkpoint %q is big-endian: save it again on a little-endian machine", prefix)
 	}
 	if version := r.header.GetVersion(); version.GetMinConsumer() > formatVersion || slices.Contains(version.GetBadConsumers(), formatVersion) {
 		return nil, errs.Invalid("checkpoint %q needs a reader newer than version %d of the format", prefix, formatVersion)
+	}
+	return r, nil
+}
+
+func readIndex(files fs.FS, prefix string, guard Guard) (*Reader, error) {
+	r := &Reader{files: files, prefix: prefix, guard: guard, shards: map[int32]*shard{}}
+	var contents []byte
+	info, err := fs.Stat(files, r.indexPath())
+	if err == nil {
+		err = guard.reserve(int(info.Size()), 1)
+	}
+	if err == nil {
+		contents, err = protofile.Read(files, r.indexPath())
+	}
+	if err == nil {
+		r.index, err = parseIndex(contents, guard)
+	}
+	if bad, ok := errors.AsType[malformed](err); ok {
+		return nil, errs.New(codes.DataLoss, "%s is damaged: %w", r.indexPath(), bad.error)
+	} else if err != nil {
+		return nil, fmt.Errorf("can't read checkpoint %q: %w", prefix, err)
+	}
+	if proto.Unmarshal(r.index[headerKey], &r.header) != nil || r.header.GetNumShards() < 1 {
+		return nil, errs.New(codes.DataLoss, "%s is damaged: it has no valid header", r.indexPath())
 	}
 	return r, nil
 }
@@ -115,6 +133,21 @@ func (r *Reader) entry(name, key string) (*tfpb.BundleEntryProto, tensor.Shape, 
 	return entry, shape, nil
 }
 
+// Agrees reports whether another checkpoint has a tensor of this one's, with the same type, shape and checksums.
+func (r *Reader) Agrees(other *Reader, name string) bool {
+	agreesAt := func(key string) (*tfpb.BundleEntryProto, bool) {
+		ours, _, err := r.entry(name, key)
+		theirs, _, otherErr := other.entry(name, key)
+		return ours, err == nil && otherErr == nil && ours.GetDtype() == theirs.GetDtype() && proto.Equal(ours.GetShape(), theirs.GetShape()) &&
+			ours.GetCrc32C() == theirs.GetCrc32C() && len(ours.GetSlices()) == len(theirs.GetSlices())
+	}
+	entry, ok := agreesAt(name)
+	for i := 0; ok && i < len(entry.GetSlices()); i++ {
+		_, ok = agreesAt(sliceKey(name, entry.GetSlices()[i]))
+	}
+	return ok
+}
+
 func damaged(path, name, format string, args ...any) error {
 	return errs.New(codes.DataLoss, "%s is damaged at tensor %q: %s", path, name, fmt.Sprintf(format, args...))
 }
@@ -129,7 +162,7 @@ func (r *Reader) Find(name string, slice *Slice) (*Stored, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored := &Stored{name: name, dtype: tensor.DType(entry.GetDtype()), slice: allOf(whole)}
+	stored := &Stored{guard: r.guard, name: name, dtype: tensor.DType(entry.GetDtype()), slice: allOf(whole)}
 	if !stored.dtype.IsPlain() && stored.dtype != tensor.String {
 		return nil, errs.New(codes.Unimplemented, "tensor %q is of type %v, which can't be read from a checkpoint", name, stored.dtype)
 	}
@@ -153,6 +186,9 @@ func (r *Reader) Find(name string, slice *Slice) (*Stored, error) {
 // addSlices adds the saved slices, which must cover what is wanted exactly once.
 func (r *Reader) addSlices(stored *Stored, saved []*tfpb.TensorSliceProto) error {
 	for _, extents := range saved {
+		if err := r.guard.poll(); err != nil {
+			return err
+		}
 		slice, ok := sliceFromProto(stored.slice.whole, extents)
 		if !ok || slices.ContainsFunc(stored.pieces, func(p piece) bool { return p.slice.overlaps(slice) }) {
 			return damaged(r.indexPath(), stored.name, "its slices overlap, or lie outside it")

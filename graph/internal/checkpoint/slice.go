@@ -146,12 +146,18 @@ func runs(shared, a, b Slice) (outerAxes, length int) {
 }
 
 // copyShared copies the elements that two overlapping slices share, between tensors that hold those slices.
-func copyShared(dst *tensor.Tensor, to Slice, src *tensor.Tensor, from Slice) {
+func copyShared(dst *tensor.Tensor, to Slice, src *tensor.Tensor, from Slice, guard Guard) error {
 	shared := to.intersect(from)
 	outerAxes, length := runs(shared, to, from)
 	position := slices.Clone(shared.start)
 	for range shared.shape[:outerAxes].Size() {
-		tensor.Copy(dst, to.offsetOf(position), src, from.offsetOf(position), length)
+		at, source := to.offsetOf(position), from.offsetOf(position)
+		for done := 0; done < length; done += chunkBytes {
+			if err := guard.poll(); err != nil {
+				return err
+			}
+			tensor.Copy(dst, at+done, src, source+done, min(length-done, chunkBytes))
+		}
 		for axis := outerAxes - 1; axis >= 0; axis-- {
 			if position[axis]++; position[axis] < shared.start[axis]+shared.shape[axis] {
 				break
@@ -159,4 +165,5 @@ func copyShared(dst *tensor.Tensor, to Slice, src *tensor.Tensor, from Slice) {
 			position[axis] = shared.start[axis]
 		}
 	}
+	return nil
 }

@@ -2,17 +2,13 @@ package checkpoint
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"sync/atomic"
 
 	"github.com/syndtr/goleveldb/leveldb/util"
 
-	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -22,6 +18,7 @@ const chunkBytes = 256 << 10
 
 // Stored is a tensor, or a slice of one, that [Reader.Find] has located.
 type Stored struct {
+	guard  Guard
 	name   string
 	dtype  tensor.DType
 	slice  Slice
@@ -41,9 +38,25 @@ func (s *Stored) DType() tensor.DType { return s.dtype }
 // Shape returns the shape of the tensor or slice.
 func (s *Stored) Shape() tensor.Shape { return s.slice.shape }
 
+// Read returns the value in a new tensor.
+func (s *Stored) Read() (*tensor.Tensor, error) {
+	value, err := s.newTensor(s.Shape())
+	if err != nil {
+		return nil, err
+	}
+	return value, s.ReadInto(value)
+}
+
+func (s *Stored) newTensor(shape tensor.Shape) (*tensor.Tensor, error) {
+	if err := s.guard.reserve(shape.Size(), s.dtype.Size()); err != nil {
+		return nil, err
+	}
+	return tensor.New(s.dtype, shape)
+}
+
 // ReadInto fills dst, which must have the same type and shape, and verifies the
-// checksums. If aborted becomes true it returns [op.ErrAborted].
-func (s *Stored) ReadInto(dst *tensor.Tensor, aborted *atomic.Bool) error {
+// checksums.
+func (s *Stored) ReadInto(dst *tensor.Tensor) error {
 	for _, p := range s.pieces {
 		inPlace := p.isOneRunOf(s.slice)
 		var values *tensor.Tensor
@@ -51,16 +64,19 @@ func (s *Stored) ReadInto(dst *tensor.Tensor, aborted *atomic.Bool) error {
 		if inPlace {
 			values, err = dst.View(s.slice.offsetOf(p.slice.start), p.slice.shape)
 		} else { // A checksum covers a whole piece, so all of it must be read.
-			values, err = tensor.New(s.dtype, p.slice.shape)
+			values, err = s.newTensor(p.slice.shape)
 		}
 		if err != nil {
 			return err
 		}
-		if err := s.readPiece(values, p, aborted); err != nil {
+		if err := s.readPiece(values, p); err != nil {
 			return err
 		}
-		if !inPlace {
-			copyShared(dst, s.slice, values, p.slice)
+		if inPlace {
+			continue
+		}
+		if err := copyShared(dst, s.slice, values, p.slice, s.guard); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -83,12 +99,12 @@ func (s *Stored) Likeness() Likeness {
 
 // Repeats reports whether the stored bytes are those of value, which was read from a tensor
 // of the same [Likeness]. If they can't be read it says no, and [Stored.ReadInto] says why.
-func (s *Stored) Repeats(value *tensor.Tensor, buffer []byte, aborted *atomic.Bool) bool {
+func (s *Stored) Repeats(value *tensor.Tensor, buffer []byte) bool {
 	p := s.pieces[0]
 	source := io.NewSectionReader(p.shard, p.entry.GetOffset(), p.entry.GetSize())
 	for want := range slices.Chunk(value.Bytes(), len(buffer)) {
 		got := buffer[:len(want)]
-		if _, err := io.ReadFull(source, got); err != nil || aborted.Load() || !bytes.Equal(got, want) {
+		if _, err := io.ReadFull(source, got); err != nil || s.guard.poll() != nil || !bytes.Equal(got, want) {
 			return false
 		}
 	}
@@ -100,16 +116,19 @@ func (p piece) isOneRunOf(wanted Slice) bool {
 	return length == p.slice.shape.Size()
 }
 
-func (s *Stored) readPiece(dst *tensor.Tensor, p piece, aborted *atomic.Bool) error {
+func (s *Stored) readPiece(dst *tensor.Tensor, p piece) error {
 	data := dst.Bytes()
 	if s.dtype == tensor.String {
-		data = make([]byte, p.entry.GetSize())
+		size := int(p.entry.GetSize())
+		if err := s.guard.take(size, 1, func() { data = make([]byte, size) }); err != nil {
+			return err
+		}
 	}
 	var sum util.CRC
 	source := io.NewSectionReader(p.shard, p.entry.GetOffset(), p.entry.GetSize())
 	for chunk := range slices.Chunk(data, chunkBytes) {
-		if aborted.Load() {
-			return op.ErrAborted
+		if err := s.guard.poll(); err != nil {
+			return err
 		}
 		if _, err := io.ReadFull(source, chunk); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return damaged(p.shard.path, s.name, "the file is truncated")
@@ -120,7 +139,10 @@ func (s *Stored) readPiece(dst *tensor.Tensor, p piece, aborted *atomic.Bool) er
 	}
 	if s.dtype == tensor.String {
 		var ok bool
-		if sum, ok = decodeStrings(tensor.MustData[string](dst), data); !ok {
+		var err error
+		if sum, ok, err = decodeStrings(tensor.MustData[string](dst), data, s.guard); err != nil {
+			return err
+		} else if !ok {
 			return damaged(p.shard.path, s.name, "the lengths of its strings are wrong")
 		}
 	}
@@ -128,28 +150,4 @@ func (s *Stored) readPiece(dst *tensor.Tensor, p piece, aborted *atomic.Bool) er
 		return damaged(p.shard.path, s.name, "its checksum is %#08x, but the index says %#08x", sum.Value(), p.entry.GetCrc32C())
 	}
 	return nil
-}
-
-// decodeStrings reads the strings' lengths as varints, a checksum of those, and then
-// the strings. It returns the checksum of it all, in which lengths have a fixed width.
-func decodeStrings(to []string, data []byte) (sum util.CRC, ok bool) {
-	fields, lengths := &cursor{rest: data}, make([]uint64, len(to))
-	fixed := make([]byte, 0, 4*len(to))
-	for i := range lengths {
-		lengths[i] = fields.varint()
-		fixed = appendFixed(fixed, lengths[i])
-	}
-	sum = util.NewCRC(fixed).Update(fields.rest)
-	fields.take(4) // The sum covers these bytes and the lengths, so it vouches for both.
-	for i, length := range lengths {
-		to[i] = string(fields.take(length))
-	}
-	return sum, !fields.failed && len(fields.rest) == 0
-}
-
-func appendFixed(fixed []byte, length uint64) []byte {
-	if length > math.MaxUint32 {
-		return binary.LittleEndian.AppendUint64(fixed, length)
-	}
-	return binary.LittleEndian.AppendUint32(fixed, uint32(length))
 }

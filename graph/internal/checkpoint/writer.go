@@ -1,21 +1,17 @@
 package checkpoint
 
 import (
-	"bufio"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/syndtr/goleveldb/leveldb/opt"
 	"github.com/syndtr/goleveldb/leveldb/table"
-	"github.com/syndtr/goleveldb/leveldb/util"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
@@ -32,10 +28,8 @@ type Item struct {
 	Value *tensor.Tensor
 }
 
-// Write saves items as a checkpoint of one shard. Its files are written beside any
-// earlier ones, and take their names only when both are on the disk. If aborted
-// becomes true it returns [op.ErrAborted].
-func Write(files op.Files, prefix string, items []Item, aborted *atomic.Bool) error {
+// Write saves items as a checkpoint of one shard. A failure or a crash leaves any earlier checkpoint whole, or else the new one.
+func Write(files op.Files, prefix string, items []Item, guard Guard) error {
 	index, stored := entries{}, make([]*tfpb.BundleEntryProto, len(items))
 	for i, item := range items {
 		var err error
@@ -43,24 +37,17 @@ func Write(files op.Files, prefix string, items []Item, aborted *atomic.Bool) er
 			return err
 		}
 	}
-	data, err := writeBeside(files, shardPath(prefix, 0, 1), func(w io.Writer) error {
-		var offset int64
-		for i, item := range items {
-			stored[i].Offset = offset
-			if err := writeTensor(w, stored[i], item.Value, aborted); err != nil {
-				return err
+	d := destination{guard, files, prefix}
+	return d.commit(index, 1, func(_ int, path string) error {
+		return d.create(path, func(w io.Writer) (err error) {
+			var offset int64
+			for i := 0; i < len(items) && err == nil; i++ {
+				stored[i].Offset, err = offset, writeTensor(w, stored[i], items[i].Value)
+				offset += stored[i].GetSize()
 			}
-			offset += stored[i].GetSize()
-		}
-		return nil
+			return err
+		})
 	})
-	if err != nil {
-		return err
-	}
-	if err = commit(files, prefix, index, []string{data}); err != nil {
-		_ = files.Remove(data) // It may have been renamed already.
-	}
-	return err
 }
 
 // entries are an index that is being built, by key.
@@ -105,77 +92,15 @@ func (index entries) add(key string, entry *tfpb.BundleEntryProto) error {
 }
 
 // writeTensor writes a tensor's bytes, and notes their size and checksum in its entry.
-func writeTensor(w io.Writer, entry *tfpb.BundleEntryProto, t *tensor.Tensor, aborted *atomic.Bool) error {
-	data, isText := t.Bytes(), t.DType() == tensor.String
-	var sum util.CRC
-	if isText {
-		data, sum = encodeStrings(tensor.MustData[string](t))
+func writeTensor(w io.Writer, entry *tfpb.BundleEntryProto, t *tensor.Tensor) (err error) {
+	s := summingWriter{w: w}
+	if t.DType() == tensor.String {
+		err = s.writeStrings(tensor.MustData[string](t))
+	} else {
+		err = s.write(t.Bytes())
 	}
-	for chunk := range slices.Chunk(data, chunkBytes) {
-		if aborted.Load() {
-			return op.ErrAborted
-		}
-		if _, err := w.Write(chunk); err != nil {
-			return err
-		}
-		if !isText {
-			sum = sum.Update(chunk)
-		}
-	}
-	entry.Size, entry.Crc32C = int64(len(data)), sum.Value()
-	return nil
-}
-
-// encodeStrings is the inverse of [decodeStrings].
-func encodeStrings(values []string) (data []byte, sum util.CRC) {
-	var fixed []byte
-	for _, value := range values {
-		data, fixed = binary.AppendUvarint(data, uint64(len(value))), appendFixed(fixed, uint64(len(value)))
-	}
-	sum, varints := util.NewCRC(fixed), len(data)
-	data = binary.LittleEndian.AppendUint32(data, sum.Value())
-	for _, value := range values {
-		data = append(data, value...)
-	}
-	return data, sum.Update(data[varints:])
-}
-
-// writeBeside writes a new file whose name starts with path, and returns that name. A failure leaves no file.
-func writeBeside(files op.Files, path string, write func(io.Writer) error) (string, error) {
-	temporary := path + ".temp" + rand.Text()[:8]
-	file, err := files.Create(temporary)
-	if err != nil {
-		return "", fmt.Errorf("can't write %s: %w", path, err)
-	}
-	buffer := bufio.NewWriterSize(file, chunkBytes)
-	if err = write(buffer); err == nil {
-		err = buffer.Flush()
-	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		_ = files.Remove(temporary) // The first failure is the one to report.
-		return "", fmt.Errorf("can't write %s: %w", path, err)
-	}
-	return temporary, nil
-}
-
-// commit makes files the shards of a checkpoint. It renames nothing until all that
-// needs space has been written, and the index last.
-func commit(files op.Files, prefix string, index entries, shards []string) (err error) {
-	temporary, err := writeBeside(files, prefix+IndexSuffix, func(w io.Writer) error { return index.write(w, len(shards)) })
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if err != nil {
-			_ = files.Remove(temporary)
-		}
-	}()
-	for id, shard := range shards {
-		if err := files.Rename(shard, shardPath(prefix, id, len(shards))); err != nil {
-			return err
-		}
-	}
-	return files.Rename(temporary, prefix+IndexSuffix)
+	entry.Size, entry.Crc32C = s.size, s.sum.Value()
+	return err
 }
 
 func (index entries) write(w io.Writer, shards int) error {
@@ -196,15 +121,15 @@ func (index entries) write(w io.Writer, shards int) error {
 	return writer.Close()
 }
 
-// Merge makes one checkpoint of several, by moving their shards and joining their indexes. It closes them.
-func Merge(files op.Files, parts []*Reader, prefix string) error {
+// Merge makes one checkpoint of several, from their shards and their joined indexes, and then removes them. It closes them.
+func Merge(files op.Files, parts []*Reader, prefix string, guard Guard) error {
 	index := entries{}
 	var shards []string
 	for _, part := range parts {
 		defer part.Close()
 		first, count := len(shards), int(part.header.GetNumShards())
 		for id := range count {
-			if _, err := part.shard(int32(id)); err != nil { // Find out before any has moved.
+			if _, err := part.shard(int32(id)); err != nil {
 				return fmt.Errorf("can't merge checkpoint %q: %w", part.prefix, err)
 			}
 			shards = append(shards, shardPath(part.prefix, id, count))
@@ -213,19 +138,30 @@ func Merge(files op.Files, parts []*Reader, prefix string) error {
 			return err
 		}
 	}
-	if err := commit(files, prefix, index, shards); err != nil {
+	d := destination{guard, files, prefix}
+	others := slices.DeleteFunc(slices.Clone(parts), func(part *Reader) bool { return isSameFile(files, part.indexPath(), prefix+IndexSuffix) })
+	if err := d.commit(index, len(shards), func(id int, path string) error { return d.link(shards[id], path) }); err != nil {
 		return err
 	}
-	for _, part := range parts {
-		if filepath.Clean(part.prefix) != filepath.Clean(prefix) {
-			_ = files.Remove(part.indexPath()) // The merge is complete without this.
+	for _, part := range others {
+		if files.Remove(part.indexPath()) == nil { // The merge is complete without this.
+			removeShards(files, part.prefix, int(part.header.GetNumShards()))
 		}
 	}
 	return nil
 }
 
+func isSameFile(files fs.FS, a, b string) bool {
+	first, errA := fs.Stat(files, a)
+	second, errB := fs.Stat(files, b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
 func (index entries) addAll(part *Reader, firstShard int) error {
 	for _, key := range slices.Sorted(maps.Keys(part.index)) {
+		if err := part.guard.poll(); err != nil {
+			return err
+		}
 		if key == headerKey {
 			continue
 		}

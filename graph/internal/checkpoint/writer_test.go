@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -25,16 +23,16 @@ func item(name, slice string, value *tensor.Tensor) Item {
 }
 
 func write(files op.Files, prefix string, items ...Item) error {
-	return Write(files, prefix, items, new(atomic.Bool))
+	return Write(files, prefix, items, Guard{})
 }
 
 // itemsOf returns what one shard of a fixture holds, in the order in which TensorFlow wrote it.
 func itemsOf(prefix string, shard int32) (items []Item) {
-	r, offsets := must(Open(fixtures(), prefix)), map[*tensor.Tensor][2]int64{}
+	r, offsets := must(Open(fixtures(), prefix, Guard{})), map[*tensor.Tensor][2]int64{}
 	add := func(name, key string, slice *Slice) {
 		if entry, shape, _ := r.entry(name, key); entry.GetShardId() == shard {
 			value := must(tensor.New(tensor.DType(entry.GetDtype()), shape))
-			if err := must(r.Find(name, slice)).ReadInto(value, new(atomic.Bool)); err != nil {
+			if err := must(r.Find(name, slice)).ReadInto(value); err != nil {
 				panic(err)
 			}
 			items, offsets[value] = append(items, Item{name, slice, value}), [2]int64{entry.GetOffset(), entry.GetSize()}
@@ -61,7 +59,7 @@ func TestWritesTheBytesThatTensorFlowWrote(t *testing.T) {
 	folder, dir := filestest.Folder(t)
 	expect.OK(t, errors.Join(write(folder, "whole", itemsOf("whole", 0)...),
 		write(folder, "first", itemsOf("sliced", 0)...), write(folder, "second", itemsOf("sliced", 1)...)))
-	expect.OK(t, Merge(folder, []*Reader{must(Open(folder, "first")), must(Open(folder, "second"))}, "sliced"))
+	expect.OK(t, Merge(folder, []*Reader{must(Open(folder, "first", Guard{})), must(Open(folder, "second", Guard{}))}, "sliced", Guard{}))
 	want := filestest.Contents(t, "testdata")
 	delete(want, "generate.py")
 	expect.Equal(t, "the files", filestest.Contents(t, dir), want)
@@ -95,35 +93,10 @@ func TestWriteRefusesBeforeItMakesAFile(t *testing.T) {
 	wantError(t, write(folder, "x", item("a", "", tensor.Scalar(tensor.Box{}))), codes.Unimplemented, "variant")
 	var aborted atomic.Bool
 	aborted.Store(true)
-	if err := Write(folder, "x", []Item{item("a", "", pair)}, &aborted); !errors.Is(err, op.ErrAborted) {
+	if err := Write(folder, "x", []Item{item("a", "", pair)}, Guard{Aborted: &aborted}); !errors.Is(err, op.ErrAborted) {
 		t.Errorf("an aborted write gave %v", err)
 	}
 	expect.Equal(t, "the files", filestest.Names(t, dir), "")
-}
-
-func TestAFullDiskLeavesTheEarlierCheckpoint(t *testing.T) {
-	folder, dir := filestest.Folder(t)
-	later := item("a", "", tensor.Of(make([]int8, 3*chunkBytes)))
-	expect.OK(t, errors.Join(write(folder, "x", item("a", "", tensor.Scalar[int8](1))), write(folder, "part", later)))
-	for name, save := range map[string]func(op.Files) error{
-		"write": func(disk op.Files) error { return write(disk, "x", later) },
-		"merge": func(disk op.Files) error { return Merge(disk, []*Reader{must(Open(disk, "part"))}, "x") },
-	} {
-		before := filestest.Contents(t, dir)
-		for at := int64(1); ; at++ {
-			disk := &filestest.Disk{FS: folder, FailAt: at, SparesRenames: true}
-			err := save(disk)
-			if !disk.Failed() {
-				expect.OK(t, err)
-				expect.Equal(t, "whether a "+name+" can fail in several places", at > 3, true)
-				break
-			}
-			if !errors.Is(err, syscall.ENOSPC) || !maps.Equal(filestest.Contents(t, dir), before) {
-				t.Fatalf("a %s that failed at call %d gave %v, and left %s", name, at, err, filestest.Names(t, dir))
-			}
-		}
-		kerneltest.Near(t, must(read(folder, "x", "a", "")), later.Value, 0)
-	}
 }
 
 func TestMergeMovesNothingIfItCannotFinish(t *testing.T) {
@@ -132,7 +105,7 @@ func TestMergeMovesNothingIfItCannotFinish(t *testing.T) {
 		expect.OK(t, write(folder, prefix, item("a", "", tensor.Scalar(prefix))))
 	}
 	merge := func() error {
-		return Merge(folder, []*Reader{must(Open(folder, "one")), must(Open(folder, "two"))}, "x")
+		return Merge(folder, []*Reader{must(Open(folder, "one", Guard{})), must(Open(folder, "two", Guard{}))}, "x", Guard{})
 	}
 	wantError(t, merge(), codes.InvalidArgument, `"a" is saved twice`)
 	expect.OK(t, os.Remove(dir+"/two.data-00000-of-00001"))

@@ -2,6 +2,7 @@
 package filestest
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
@@ -15,13 +16,15 @@ import (
 	"github.com/tensortroupe/troupe/internal/files"
 )
 
-// Disk fails one of the calls that change a file system: Create, Write, Close or Rename.
+// Disk fails one of the calls that change a file system: Create, Write, Close, Link or Rename.
 type Disk struct {
 	files.FS
 	// FailAt counts from 1.
 	FailAt int64
-	// SparesRenames keeps Rename from counting, since it takes no space.
-	SparesRenames bool
+	// Crashes makes Remove count too, and all calls after the cue fail, as if the process had been killed.
+	Crashes bool
+	// LacksLinks makes Link fail, as it does on FAT.
+	LacksLinks bool
 
 	calls atomic.Int64
 }
@@ -30,7 +33,7 @@ type Disk struct {
 func (d *Disk) Failed() bool { return d.calls.Load() >= d.FailAt }
 
 func (d *Disk) call() error {
-	if d.calls.Add(1) == d.FailAt {
+	if n := d.calls.Add(1); n == d.FailAt || d.Crashes && n > d.FailAt {
 		return syscall.ENOSPC
 	}
 	return nil
@@ -47,12 +50,31 @@ func (d *Disk) Create(path string) (io.WriteCloser, error) {
 
 // Rename implements [files.FS].
 func (d *Disk) Rename(from, to string) error {
-	if !d.SparesRenames {
+	if err := d.call(); err != nil {
+		return err
+	}
+	return d.FS.Rename(from, to)
+}
+
+// Link implements [files.FS].
+func (d *Disk) Link(from, to string) error {
+	if d.LacksLinks {
+		return errors.ErrUnsupported
+	}
+	if err := d.call(); err != nil {
+		return err
+	}
+	return d.FS.Link(from, to)
+}
+
+// Remove implements [files.FS].
+func (d *Disk) Remove(path string) error {
+	if d.Crashes {
 		if err := d.call(); err != nil {
 			return err
 		}
 	}
-	return d.FS.Rename(from, to)
+	return d.FS.Remove(path)
 }
 
 type file struct {

@@ -48,7 +48,7 @@ func restore(c *op.Context, dtypes []tensor.DType) error {
 	if err != nil {
 		return err
 	}
-	reader, err := checkpoint.Open(c.Files, prefix)
+	reader, err := checkpoint.Open(c.Files, prefix, guardOf(c))
 	if err != nil {
 		return err
 	}
@@ -56,6 +56,7 @@ func restore(c *op.Context, dtypes []tensor.DType) error {
 
 	stored := make([]*checkpoint.Stored, len(dtypes))
 	for i, dtype := range dtypes {
+		c.Poll()
 		if stored[i], err = find(reader, names[i], slices[i], dtype); err != nil {
 			return err
 		}
@@ -97,7 +98,7 @@ func (r restoration) read(outputs []int) error {
 		r.values[i] = r.NewOutput(i, r.stored[i].DType(), r.stored[i].Shape())
 	}
 	failures := make([]error, len(outputs))
-	err := r.Each(len(outputs), func(_, j int) { failures[j] = r.stored[outputs[j]].ReadInto(r.values[outputs[j]], &r.Aborted) })
+	err := r.Each(len(outputs), func(_, j int) { failures[j] = r.stored[outputs[j]].ReadInto(r.values[outputs[j]]) })
 	return cmp.Or(err, cmp.Or(failures...))
 }
 
@@ -106,7 +107,7 @@ func (r restoration) share(repeats []repeat) (others []int) {
 	const bufferBytes = 64 << 10
 	buffers, same := kit.TempSlice[uint8](r.Context, r.Threads.Threads()*bufferBytes), make([]bool, len(repeats))
 	r.Threads.For(len(repeats), func(worker, j int) {
-		same[j] = r.stored[repeats[j].output].Repeats(r.values[repeats[j].original], buffers[worker*bufferBytes:][:bufferBytes], &r.Aborted)
+		same[j] = r.stored[repeats[j].output].Repeats(r.values[repeats[j].original], buffers[worker*bufferBytes:][:bufferBytes])
 	})
 	for j, seeming := range repeats {
 		if same[j] {

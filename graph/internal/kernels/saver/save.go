@@ -36,7 +36,7 @@ func save(c *op.Context) error {
 			return err
 		}
 	}
-	return checkpoint.Write(c.Files, prefix, items, &c.Aborted)
+	return checkpoint.Write(c.Files, prefix, items, guardOf(c))
 }
 
 func merge(n *op.Node) (op.Kernel, error) {
@@ -50,11 +50,11 @@ func merge(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		parts, err := openParts(c.Files, prefixes, allowMissing)
+		parts, err := openParts(c, prefixes, allowMissing)
 		if err != nil {
 			return err
 		}
-		if err := checkpoint.Merge(c.Files, parts, destination); err != nil {
+		if err := checkpoint.Merge(c.Files, parts, destination, guardOf(c)); err != nil {
 			return err
 		}
 		for _, prefix := range prefixes {
@@ -66,9 +66,9 @@ func merge(n *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-func openParts(files fs.FS, prefixes []string, allowMissing bool) (parts []*checkpoint.Reader, err error) {
+func openParts(c *op.Context, prefixes []string, allowMissing bool) (parts []*checkpoint.Reader, err error) {
 	for _, prefix := range prefixes {
-		switch part, err := checkpoint.Open(files, prefix); {
+		switch part, err := checkpoint.Open(c.Files, prefix, guardOf(c)); {
 		case err == nil:
 			parts = append(parts, part)
 		case !errors.Is(err, fs.ErrNotExist):

@@ -4,6 +4,7 @@ package saver
 import (
 	"cmp"
 
+	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -13,6 +14,10 @@ import (
 func Ops() []op.Op { return append(saveOps(), restoreOp()) }
 
 func waitsForFiles([]*tensor.Tensor) int { return op.Unbounded }
+
+func guardOf(c *op.Context) checkpoint.Guard {
+	return checkpoint.Guard{Pool: c.Pool, Aborted: &c.Aborted}
+}
 
 // arguments returns the inputs with which a save or a restore of so many tensors starts.
 func arguments(c *op.Context, count int) (prefix string, names, slices []string, err error) {

@@ -64,6 +64,7 @@ func save(c *op.Context) error {
 	contents := c.Resources.Contents()
 	records := []tensor.Box{record(namesKind, op.Entry{}, tensor.Scalar(contents.Unique))}
 	for _, entry := range contents.Entries {
+		c.Poll()
 		if entry.Container == tenureContainer {
 			continue
 		}
@@ -100,6 +101,7 @@ func record(kindName string, entry op.Entry, parts ...*tensor.Tensor) tensor.Box
 func restore(c *op.Context) error {
 	var contents op.Contents
 	for i, box := range tensor.MustData[tensor.Box](c.Inputs[1]) {
+		c.Poll()
 		if err := revive(&contents, box); err != nil {
 			return errs.New(codes.DataLoss, "record %d of the checkpoint can't be used: %w", i, err)
 		}
