@@ -18,7 +18,6 @@ func boxOps() []op.Op {
 		types      = "T: float16|float32 = float32, T_threshold: float16|float32 = float32"
 		padAttr    = ", pad_to_max_output_size: bool = false}"
 	)
-	cost := kit.PerElement(32)
 	var ops []op.Op
 	for _, signature := range []string{
 		"NonMaxSuppression(boxes: float32, scores: float32, max_output_size: int32) -> (selected_indices: int32) {iou_threshold: float = 0.5}",
@@ -28,15 +27,27 @@ func boxOps() []op.Op {
 		"NonMaxSuppressionV5" + inputs + "iou_threshold: T, score_threshold: T, soft_nms_sigma: T) -> " +
 			"(selected_indices: int32, selected_scores: T, valid_outputs: int32) {T: float16|float32 = float32" + padAttr,
 	} {
-		ops = append(ops, op.Op{Signature: signature, Shape: suppressedShape, Kernel: kit.ViaFloat32(suppress), Cost: cost})
+		ops = append(ops, op.Op{Signature: signature, Shape: suppressedShape, Kernel: kit.ViaFloat32(suppress), Cost: suppressionCost})
 	}
 	return append(ops, op.Op{
 		Signature: "CombinedNonMaxSuppression(boxes: float32, scores: float32, max_output_size_per_class: int32, " +
 			"max_total_size: int32, iou_threshold: float32, score_threshold: float32) -> " +
 			"(nmsed_boxes: float32, nmsed_scores: float32, nmsed_classes: float32, valid_detections: int32) " +
 			"{pad_per_class: bool = false, clip_boxes: bool = true}",
-		Shape: combinedShape, Kernel: suppressByClass, Cost: cost,
+		Shape: combinedShape, Kernel: suppressByClass, Cost: suppressionCost,
 	})
+}
+
+// suppressionCost allows for each box being compared with all that may be chosen, and for outputs that are padded to a limit.
+func suppressionCost(inputs []*tensor.Tensor) int {
+	scores := inputs[1]
+	limit, _ := kit.Int(inputs[2], "the limit") // The kernel reports the error.
+	padded, boxes := product(limit), scores.Size()
+	if scores.Rank() == 3 && len(inputs) == 6 && inputs[3].DType() == tensor.Int32 { // by image, box and class
+		total, _ := kit.Int(inputs[3], "max_total_size")
+		padded, boxes = product(scores.Shape()[0], total, 6), scores.Shape()[1]
+	}
+	return 32*kit.Linear(inputs) + boundedCost(max(padded+product(scores.Size(), min(limit, boxes), 4), 0))
 }
 
 // read sets the limit, and as many as are given of the two thresholds and sigma.
@@ -86,10 +97,7 @@ func suppress(n *op.Node) (op.Kernel, error) {
 		if scores.Rank() != 1 || !boxes.Shape().Equal(tensor.Shape{scores.Size(), 4}) {
 			return errs.Invalid("boxes and scores must have shapes [n,4] and [n], but have %v and %v", boxes.Shape(), scores.Shape())
 		}
-		chosen, err := s.choose(c, scores.Size(), tensor.MustData[float32](boxes), 4, tensor.MustData[float32](scores), 1)
-		if err != nil {
-			return err
-		}
+		chosen := s.choose(c, scores.Size(), tensor.MustData[float32](boxes), 4, tensor.MustData[float32](scores), 1)
 		length := len(chosen)
 		if pad {
 			length = s.limit
@@ -165,10 +173,7 @@ func suppressByClass(n *op.Node) (op.Kernel, error) {
 		}
 		for image := range images {
 			boxesOf := func(class int) []float32 { return boxes[(image*count*variants+class%variants)*4:] }
-			chosen, err := s.chooseByClass(c, count, boxesOf, 4*variants, scores[image*count*classes:], classes)
-			if err != nil {
-				return err
-			}
+			chosen := s.chooseByClass(c, count, boxesOf, 4*variants, scores[image*count*classes:], classes)
 			valid[image] = int32(min(len(chosen), length))
 			for i, found := range chosen[:valid[image]] {
 				at := image*length + i
@@ -186,18 +191,17 @@ func suppressByClass(n *op.Node) (op.Kernel, error) {
 }
 
 // chooseByClass chooses among n boxes for each class apart, and returns them all, the best first.
-func (s suppression) chooseByClass(c *op.Context, n int, boxesOf func(class int) []float32, boxStride int, scores []float32, classes int) ([]candidate, error) {
+func (s suppression) chooseByClass(c *op.Context, n int, boxesOf func(class int) []float32, boxStride int, scores []float32, classes int) []candidate {
 	var all []candidate
 	for class := range classes {
-		chosen, err := s.choose(c, n, boxesOf(class), boxStride, scores[class:], classes)
-		if err != nil {
-			return nil, err
-		}
-		for _, found := range chosen {
+		for _, found := range s.choose(c, n, boxesOf(class), boxStride, scores[class:], classes) {
 			found.class = class
-			all = append(all, found)
+			all = appendCandidate(c, all, found)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
-	return all, nil
+	slices.SortStableFunc(all, func(a, b candidate) int {
+		c.Poll()
+		return cmp.Compare(b.score, a.score)
+	})
+	return all
 }

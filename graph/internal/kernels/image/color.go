@@ -48,12 +48,16 @@ func adjustContrast(c *op.Context) error {
 			in, out := input[image*size:][:size], output[image*size:][:size]
 			for channel := range channels {
 				sum := 0.0
-				for i := channel; i < size; i += channels {
-					sum += float64(in[i])
+				for first, end := range c.Chunks(size/channels, 2) {
+					for i := first*channels + channel; i < end*channels; i += channels {
+						sum += float64(in[i])
+					}
 				}
 				mean := float32(sum / float64(size/channels))
-				for i := channel; i < size; i += channels {
-					out[i] = (in[i]-mean)*factor + mean
+				for first, end := range c.Chunks(size/channels, 2) {
+					for i := first*channels + channel; i < end*channels; i += channels {
+						out[i] = (in[i]-mean)*factor + mean
+					}
 				}
 			}
 		}

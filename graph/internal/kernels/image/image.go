@@ -12,7 +12,7 @@ import (
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	return slices.Concat(resizeOps(), scaleOps(), warpOps(), boxOps(), colorOps(), codecOps())
+	return slices.Concat(resizeOps(), scaleOps(), warpOps(), boxOps(), colorOps(), decodeOps(), encodeOps())
 }
 
 // batch is the shape of some images.
@@ -22,6 +22,16 @@ func (b batch) shape() tensor.Shape { return tensor.Shape{b.count, b.height, b.w
 
 // line is the number of elements in a row of an image.
 func (b batch) line() int { return b.width * b.channels }
+
+// eachRun calls body, in parallel, on runs of the batch's pixels that each lie within a row. Cost is that of a pixel.
+// A row may be far too long to pass between two polls.
+func (b batch) eachRun(c *op.Context, cost int, body func(image, row, first, end int)) error {
+	return c.Parallel(b.count*b.height*b.width, cost, func(from, to int) {
+		for line, first := from/b.width, from%b.width; line*b.width < to; line, first = line+1, 0 {
+			body(line/b.height, line%b.height, first, min(to-line*b.width, b.width))
+		}
+	})
+}
 
 // batchOf returns the shape of an input that holds images, which must have pixels.
 func batchOf(t *tensor.Tensor) (batch, error) {
@@ -58,17 +68,28 @@ func resizedShape(sizeAt int) op.ShapeFunc {
 }
 
 // resizedCost is the cost of such an op, which makes an image for each row of the input at countAt.
-func resizedCost(countAt, sizeAt, nanoseconds int) func([]*tensor.Tensor) int {
+// The others are the nanoseconds for an element of the inputs and of the output, and for a new row or column.
+func resizedCost(countAt, sizeAt, read, written, side int) func([]*tensor.Tensor) int {
 	return func(inputs []*tensor.Tensor) int {
 		_, to, err := resized(inputs[0], inputs[sizeAt])
 		if err != nil {
 			return 0
 		}
 		count := max(tensor.Ranked(inputs[countAt].Shape()...).Dim(0), 0)
-		elements := float64(count) * float64(to.height) * float64(to.width) * float64(to.channels)
-		return kit.Linear(inputs) + int(min(elements*float64(nanoseconds), op.Unbounded>>16))
+		return read*kit.Linear(inputs) + boundedCost(product(count, to.height, to.width, to.channels+1, written)) + side*(to.height+to.width)
 	}
 }
+
+// product multiplies sizes that an input or a file only declares, and so may overflow an int.
+func product(factors ...int) float64 {
+	p := 1.0
+	for _, factor := range factors {
+		p *= float64(factor)
+	}
+	return p
+}
+
+func boundedCost(nanoseconds float64) int { return int(min(nanoseconds, op.Unbounded>>16)) }
 
 // ofAnyPixels serves images of every real type with a kernel that reads float32 ones.
 func ofAnyPixels(factory kit.Factory) kit.Factory {
@@ -86,15 +107,21 @@ func converted[T kit.Real](factory kit.Factory) kit.Factory {
 		return func(c *op.Context) error {
 			inputs := slices.Clone(c.Inputs)
 			inputs[0] = c.Temp(tensor.Float32, inputs[0].Shape())
-			convert(tensor.MustData[float32](inputs[0]), tensor.MustData[T](c.Inputs[0]))
+			if err := convert(c, tensor.MustData[float32](inputs[0]), tensor.MustData[T](c.Inputs[0]), 1); err != nil {
+				return err
+			}
 			c.Inputs = inputs
 			return kernel(c)
 		}, err
 	}
 }
 
-func convert[To, From kit.Real](to []To, from []From) {
-	for i, value := range from {
-		to[i] = To(value)
-	}
+// convert changes the type of some values, and then scales them.
+func convert[To, From kit.Real](c *op.Context, to []To, from []From, scale To) error {
+	return c.Parallel(len(from), 1, func(first, end int) {
+		part := to[first:end]
+		for i, value := range from[first:end] {
+			part[i] = To(value) * scale
+		}
+	})
 }

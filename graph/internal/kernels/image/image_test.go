@@ -11,9 +11,16 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
+var nan = float32(math.NaN())
+
 func ints(values ...int32) *tensor.Tensor     { return tensor.Of(values) }
 func floats(values ...float32) *tensor.Tensor { return tensor.Of(values) }
 func scalar(value float32) *tensor.Tensor     { return tensor.Scalar(value) }
+
+// generated returns what f gives for each index below n.
+func generated[T any](n int, f func(i int) T) []T {
+	return table(&op.Context{Env: &op.Env{Pool: new(tensor.Pool)}}, n, f)
+}
 
 // strip is an image of one row and one channel.
 func strip[T tensor.Element](values ...T) *tensor.Tensor {
@@ -29,7 +36,8 @@ func TestResizing(t *testing.T) {
 	d.Gives(strip[int16](2, 4), "ResizeNearestNeighbor", centres, strip[int16](1, 2, 3, 4), ints(1, 2))
 	d.Gives(strip[int16](1, 3, 4), "ResizeNearestNeighbor", corners, strip[int16](1, 2, 3, 4), ints(1, 3))
 	d.Gives(strip[float32](4, 10), "ResizeArea", nil, strip[float32](3, 6, 12), ints(1, 2))
-	// These two are TensorFlow's.
+	// These three are TensorFlow's.
+	d.Gives(tensor.Of([]float32{nan, nan}, 1, 2, 1, 1), "ResizeArea", corners, strip[float32](5, 7), ints(2, 1))
 	d.Gives(strip[float32](1, 1.631713, 2.8633673, 5.769664, 8.384187), "ResizeBicubic", nil, strip[float32](1, 2, 4, 8), ints(1, 5))
 	d.Gives(strip[float32](0.9568763, 1.577075, 2.8125, 5.264193, 8.172496), "ResizeBicubic", centres, strip[float32](1, 2, 4, 8), ints(1, 5))
 	d.Gives(strip[float64](2, 13), "ResizeBilinearGrad", nil, strip[float32](1, 2, 4, 8), strip[float64](0, 0))
@@ -47,7 +55,7 @@ func TestCropAndResize(t *testing.T) {
 	d.Gives(strip[float32](2, 6, -1), "CropAndResize", op.With("extrapolation_value", float32(-1)), image, box, ints(0), ints(1, 3))
 	d.Gives(strip[float32](0, 8, 0), "CropAndResize", op.With("method", "nearest"), image, box, ints(0), ints(1, 3))
 	d.Fails(codes.OutOfRange, "box_ind", "CropAndResize", nil, image, box, ints(1), ints(1, 3))
-	d.Fails(codes.InvalidArgument, "finite", "CropAndResize", nil, image, tensor.Of([]float32{0, 0, 1, float32(math.NaN())}, 1, 4), ints(0), ints(1, 3))
+	d.Fails(codes.InvalidArgument, "finite", "CropAndResize", nil, image, tensor.Of([]float32{0, 0, 1, nan}, 1, 4), ints(0), ints(1, 3))
 }
 
 func TestProjectiveTransform(t *testing.T) {

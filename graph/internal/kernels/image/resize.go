@@ -24,13 +24,13 @@ func resizeOps() []op.Op {
 			}
 			return ofAnyPixels(resize(bilinear[float32]))(n)
 		},
-		Cost: resizedCost(0, 1, 2),
+		Cost: resizedCost(0, 1, 1, 2, 8),
 	}, {
 		Signature: "ResizeBicubic" + toFloat + attrs,
-		Shape:     resizedShape(1), Kernel: ofAnyPixels(resize(filter(cubicTaps).apply)), Cost: resizedCost(0, 1, 16),
+		Shape:     resizedShape(1), Kernel: ofAnyPixels(resize(filter(cubicTaps).apply)), Cost: resizedCost(0, 1, 1, 24, 50),
 	}, {
 		Signature: "ResizeArea" + toFloat + " {align_corners: bool = false}",
-		Shape:     resizedShape(1), Kernel: ofAnyPixels(resize(filter(areaTaps).apply)), Cost: resizedCost(0, 1, 8),
+		Shape:     resizedShape(1), Kernel: ofAnyPixels(resize(filter(areaTaps).apply)), Cost: resizedCost(0, 1, 4, 8, 30),
 	}, {
 		Signature: "ResizeNearestNeighbor(images: T, size: int32) -> (resized_images: T)" + attrs,
 		Shape:     resizedShape(1),
@@ -40,13 +40,13 @@ func resizeOps() []op.Op {
 			}
 			return resize(nearest)(n)
 		},
-		Cost: resizedCost(0, 1, 1),
+		Cost: resizedCost(0, 1, 1, 1, 8),
 	}, {
 		Signature: "ResizeBilinearGrad(grads: float32, original_image: T) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: filter(linearTaps).gradient(), Cost: kit.PerElement(4),
+		Shape:     originalShape, Kernel: filter(linearTaps).gradient(), Cost: kit.PerElement(12),
 	}, {
 		Signature: "ResizeBicubicGrad(grads: float32, original_image: T) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: filter(cubicTaps).gradient(), Cost: kit.PerElement(16),
+		Shape:     originalShape, Kernel: filter(cubicTaps).gradient(), Cost: kit.PerElement(40),
 	}, {
 		Signature: "ResizeNearestNeighborGrad(grads: T, size: int32) -> (output: T)" + attrs,
 		Shape:     resizedShape(1),
@@ -54,7 +54,7 @@ func resizeOps() []op.Op {
 			tensor.Float32: resize(nearestGradient[float32]), tensor.Float64: resize(nearestGradient[float64]),
 			tensor.Int8: resize(nearestGradient[int8]), tensor.Uint8: resize(nearestGradient[uint8]), tensor.Int32: resize(nearestGradient[int32]),
 		}),
-		Cost: resizedCost(0, 1, 1),
+		Cost: resizedCost(0, 1, 8, 1, 8),
 	}}
 }
 
@@ -118,28 +118,22 @@ func nearest(c *op.Context, r *resizing, out *tensor.Tensor) error {
 	from, to := r.from, r.to
 	pixel := from.channels * out.DType().Size()
 	from.channels, to.channels = pixel, pixel
-	input, output, cols := c.Inputs[0].Bytes(), out.Bytes(), table(to.width, r.cols.nearest)
-	return c.Parallel(to.count*to.height, to.line()/8+4*to.width, func(first, end int) {
-		for i := first; i < end; i++ {
-			image, row := i/to.height, i%to.height
-			source, line := lineOf(input, from, image, r.rows.nearest(row)), lineOf(output, to, image, row)
-			for x, col := range cols {
-				copy(line[x*pixel:], source[col*pixel:][:pixel])
-			}
+	input, output, cols := c.Inputs[0].Bytes(), out.Bytes(), table(c, to.width, r.cols.nearest)
+	return to.eachRun(c, 4+pixel/8, func(image, row, first, end int) {
+		source, run := lineOf(input, from, image, r.rows.nearest(row)), lineOf(output, to, image, row)[first*pixel:]
+		for x, col := range cols[first:end] {
+			copy(run[x*pixel:], source[col*pixel:][:pixel])
 		}
 	})
 }
 
 func bilinear[T kit.Real](c *op.Context, r *resizing, out *tensor.Tensor) error {
-	input, output, cols := tensor.MustData[T](c.Inputs[0]), tensor.MustData[float32](out), table(r.to.width, r.cols.linear)
-	return c.Parallel(r.to.count*r.to.height, 2*r.to.line(), func(first, end int) {
-		for i := first; i < end; i++ {
-			image, row := i/r.to.height, i%r.to.height
-			y, line := r.rows.linear(row), lineOf(output, r.to, image, row)
-			top, bottom := lineOf(input, r.from, image, y.low), lineOf(input, r.from, image, y.high)
-			for col, x := range cols {
-				blendPixel(line[col*r.to.channels:][:r.to.channels], top, bottom, x, y.fraction)
-			}
+	input, output, cols, n := tensor.MustData[T](c.Inputs[0]), tensor.MustData[float32](out), table(c, r.to.width, r.cols.linear), r.to.channels
+	return r.to.eachRun(c, 2*n, func(image, row, first, end int) {
+		y, run := r.rows.linear(row), lineOf(output, r.to, image, row)[first*n:]
+		top, bottom := lineOf(input, r.from, image, y.low), lineOf(input, r.from, image, y.high)
+		for col, x := range cols[first:end] {
+			blendPixel(run[col*n:][:n], top, bottom, x, y.fraction)
 		}
 	})
 }
@@ -162,8 +156,9 @@ func addScaled[To, From kit.Real](sums []To, terms []From, weight float32) {
 }
 
 // addTaps adds to each pixel of a line, of n channels, its taps in another.
-func addTaps(line, source []float32, cols [][]tap, n int, weight float32) {
+func addTaps(c *op.Context, line, source []float32, cols [][]tap, n int, weight float32) {
 	for col, taps := range cols {
+		c.Poll()
 		for _, x := range taps {
 			addScaled(line[col*n:][:n], source[x.pixel*n:], x.weight*weight)
 		}
@@ -172,15 +167,13 @@ func addTaps(line, source []float32, cols [][]tap, n int, weight float32) {
 
 // apply makes each new pixel the weighted sum of its taps.
 func (f filter) apply(c *op.Context, r *resizing, out *tensor.Tensor) error {
-	input, output, cols, n := tensor.MustData[float32](c.Inputs[0]), tensor.MustData[float32](out), r.cols.taps(f), r.to.channels
-	return c.Parallel(r.to.count*r.to.height, 16*r.to.line()+len(input)/r.to.count/r.to.height, func(first, end int) {
-		for i := first; i < end; i++ {
-			image, row := i/r.to.height, i%r.to.height
-			line := lineOf(output, r.to, image, row)
-			clear(line)
-			for _, y := range f(r.rows, row) {
-				addTaps(line, lineOf(input, r.from, image, y.pixel), cols, n, y.weight)
-			}
+	input, output, n := tensor.MustData[float32](c.Inputs[0]), tensor.MustData[float32](out), r.to.channels
+	rows, cols := r.rows.taps(c, f), r.cols.taps(c, f)
+	return r.to.eachRun(c, 4*n*len(rows[0])*len(cols[0]), func(image, row, first, end int) {
+		run := lineOf(output, r.to, image, row)[first*n : end*n]
+		clear(run)
+		for _, y := range rows[row] {
+			addTaps(c, run, lineOf(input, r.from, image, y.pixel), cols[first:end], n, y.weight)
 		}
 	})
 }
@@ -190,7 +183,7 @@ func spread[To, From kit.Real](c *op.Context, f filter, r *resizing, output []To
 	if clear(output); len(output) == 0 || len(gradient) == 0 {
 		return nil
 	}
-	rows, cols, n := r.rows.taps(f), r.cols.taps(f), r.to.channels
+	rows, cols, n := r.rows.taps(c, f), r.cols.taps(c, f), r.to.channels
 	return c.Parallel(r.to.count, 4*r.to.height*r.to.line(), func(first, end int) {
 		for i := first * r.to.height; i < end*r.to.height; i++ {
 			image, row := i/r.to.height, i%r.to.height
@@ -198,6 +191,7 @@ func spread[To, From kit.Real](c *op.Context, f filter, r *resizing, output []To
 			for _, y := range rows[row] {
 				target := lineOf(output, r.from, image, y.pixel)
 				for col, taps := range cols {
+					c.Poll()
 					for _, x := range taps {
 						addScaled(target[x.pixel*n:][:n], line[col*n:], x.weight*y.weight)
 					}

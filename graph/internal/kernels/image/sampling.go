@@ -48,9 +48,10 @@ func ceil(x float32) int  { return int(math.Ceil(float64(x))) }
 func round(x float32) int { return int(math.Round(float64(x))) }
 
 // table returns what f gives for each of so many new pixels.
-func table[T any](n int, f func(i int) T) []T {
-	entries := make([]T, n)
+func table[T any](c *op.Context, n int, f func(i int) T) []T {
+	entries := op.Scratch[T](c, n)
 	for i := range entries {
+		c.Poll()
 		entries[i] = f(i)
 	}
 	return entries
@@ -85,21 +86,34 @@ type tap struct {
 	weight float32
 }
 
-// filter returns the taps of a new pixel.
-type filter func(a axis, i int) []tap
+// filter appends the taps of a new pixel to an empty slice.
+type filter func(taps []tap, a axis, i int) []tap
 
-func (a axis) taps(f filter) [][]tap { return table(a.to, func(i int) []tap { return f(a, i) }) }
+// tapTable returns the taps that f appends for each of so many new pixels. They must be at most total in all.
+func tapTable(c *op.Context, n, total int, f func(taps []tap, i int) []tap) [][]tap {
+	free := op.Scratch[tap](c, total)
+	return table(c, n, func(i int) []tap {
+		taps := f(free[:0], i)
+		free = free[min(len(taps), len(free)):]
+		return taps
+	})
+}
 
-func nearestTaps(a axis, i int) []tap { return []tap{{a.nearest(i), 1}} }
+// taps returns those of every new pixel. A filter gives each at most four, besides the old pixels that it covers.
+func (a axis) taps(c *op.Context, f filter) [][]tap {
+	return tapTable(c, a.to, 4*a.to+a.from, func(taps []tap, i int) []tap { return f(taps, a, i) })
+}
 
-func linearTaps(a axis, i int) []tap {
+func nearestTaps(taps []tap, a axis, i int) []tap { return append(taps, tap{a.nearest(i), 1}) }
+
+func linearTaps(taps []tap, a axis, i int) []tap {
 	b := a.linear(i)
-	return []tap{{b.low, 1 - b.fraction}, {b.high, b.fraction}}
+	return append(taps, tap{b.low, 1 - b.fraction}, tap{b.high, b.fraction})
 }
 
 // cubicTaps is Keys's cubic convolution. TensorFlow's two samplings differ in its
 // parameter, and in whether a pixel beyond the edge repeats the edge or is left out.
-func cubicTaps(a axis, i int) []tap {
+func cubicTaps(taps []tap, a axis, i int) []tap {
 	const steps = 1024 // TensorFlow rounds the position, to look the weights up.
 	position, sharpness := a.position(i), -0.75
 	if a.halfPixel {
@@ -107,8 +121,8 @@ func cubicTaps(a axis, i int) []tap {
 	}
 	base := floor(position)
 	fraction := math.RoundToEven(float64(position-float32(base))*steps) / steps
-	taps, total := make([]tap, 4), float32(0)
-	for k := range taps {
+	total := float32(0)
+	for k := range 4 {
 		pixel, x := base+k-1, math.Abs(float64(k-1)-fraction)
 		weight := ((sharpness+2)*x-(sharpness+3))*x*x + 1
 		if x > 1 {
@@ -117,7 +131,7 @@ func cubicTaps(a axis, i int) []tap {
 		if a.halfPixel && pixel != a.clamp(pixel) {
 			weight = 0
 		}
-		taps[k] = tap{a.clamp(pixel), float32(weight)}
+		taps = append(taps, tap{a.clamp(pixel), float32(weight)})
 		total += float32(weight)
 	}
 	for k := range taps {
@@ -127,8 +141,10 @@ func cubicTaps(a axis, i int) []tap {
 }
 
 // areaTaps weighs each old pixel by how much of it a new one covers.
-func areaTaps(a axis, i int) []tap {
-	var taps []tap
+func areaTaps(taps []tap, a axis, i int) []tap {
+	if a.scale == 0 { // A single pixel's aligned corners leave no area, and TensorFlow divides by that.
+		return append(taps, tap{0, float32(math.NaN())})
+	}
 	start, end := a.position(i), a.position(i+1)
 	for pixel := floor(start); pixel < ceil(end); pixel++ {
 		covered := min(end, float32(pixel+1)) - max(start, float32(pixel))

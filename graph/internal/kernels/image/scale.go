@@ -16,10 +16,17 @@ func scaleOps() []op.Op {
 	const attrs = " {kernel_type: string = lanczos3, antialias: bool = true}"
 	return []op.Op{{
 		Signature: "ScaleAndTranslate(images: T, size: int32, scale: float32, translation: float32) -> (resized_images: float32)" + attrs,
-		Shape:     resizedShape(1), Kernel: ofAnyPixels(scaleAndTranslate), Cost: resizedCost(0, 1, 16),
+		Shape:     resizedShape(1), Kernel: ofAnyPixels(scaleAndTranslate), Cost: resizedCost(0, 1, 8, 16, 400),
 	}, {
 		Signature: "ScaleAndTranslateGrad(grads: T, original_image: T, scale: float32, translation: float32) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: kit.ByType("T", kit.Factories{tensor.Float32: scaleGradient}), Cost: kit.PerElement(8),
+		Shape:     originalShape, Kernel: kit.ByType("T", kit.Factories{tensor.Float32: scaleGradient}),
+		Cost: func(inputs []*tensor.Tensor) int {
+			cost := 16 * kit.Linear(inputs)
+			if to, err := batchOf(inputs[0]); err == nil {
+				cost += boundedCost(product(400, to.height) + product(400, to.width))
+			}
+			return cost
+		},
 	}}
 }
 
@@ -86,21 +93,24 @@ func (s scaler) taps(c *op.Context, from, to batch) (rows, cols [][]tap, err err
 	if err := checkSides(from, to); err != nil {
 		return nil, nil, err
 	}
-	return s.along(from.height, to.height, scale[0], shift[0]), s.along(from.width, to.width, scale[1], shift[1]), nil
+	return s.along(c, from.height, to.height, scale[0], shift[0]), s.along(c, from.width, to.width, scale[1], shift[1]), nil
 }
 
-func (s scaler) along(from, to int, scale, shift float32) [][]tap {
+func (s scaler) along(c *op.Context, from, to int, scale, shift float32) [][]tap {
 	step, width := 1/scale, float32(1)
 	if s.antialias {
 		width = max(step, 1)
 	}
-	return table(to, func(i int) (taps []tap) {
+	// The wider the window, the fewer new pixels have their centres on the image.
+	centres, each := min(float64(from)/float64(step)+2, float64(to)), min(2*float64(s.radius*width)+1, float64(from))
+	return tapTable(c, to, int(centres*each), func(taps []tap, i int) []tap {
 		centre, reach, total := float32((float32(i)+0.5)*step)-float32(shift*step), float32(s.radius*width), float32(0)
 		if inside := 0 <= centre && centre <= float32(from); !inside {
 			return nil
 		}
 		last := floor(min(centre+reach-0.5, float32(from-1)))
 		for pixel := ceil(max(centre-reach-0.5, 0)); pixel <= last; pixel++ {
+			c.Poll()
 			if distance := math.Abs(float64((float32(pixel) + 0.5 - centre) * (1 / width))); distance < float64(s.radius) {
 				weight := float32(s.weight(distance))
 				taps, total = append(taps, tap{pixel, weight}), total+weight
@@ -142,16 +152,26 @@ func scaleGradient(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		return resample(c, to, from, reversed(rows, from.height), reversed(cols, from.width))
+		return resample(c, to, from, reversed(c, rows, from.height), reversed(c, cols, from.width))
 	}, err
 }
 
 // reversed returns, for each of so many old pixels, its shares in the new ones.
-func reversed(taps [][]tap, length int) [][]tap {
-	shares := make([][]tap, length)
-	for i, own := range taps {
+func reversed(c *op.Context, taps [][]tap, length int) [][]tap {
+	counts, total := op.Scratch[int](c, length), 0
+	for _, own := range taps {
+		c.Poll()
 		for _, t := range own {
-			shares[t.pixel] = append(shares[t.pixel], tap{i, t.weight})
+			counts[t.pixel]++
+		}
+		total += len(own)
+	}
+	shares := tapTable(c, length, total, func(free []tap, pixel int) []tap { return free[:counts[pixel]] })
+	for i, own := range slices.Backward(taps) {
+		c.Poll()
+		for _, t := range own {
+			counts[t.pixel]--
+			shares[t.pixel][counts[t.pixel]] = tap{i, t.weight}
 		}
 	}
 	return shares
@@ -164,16 +184,17 @@ func resample(c *op.Context, from, to batch, rows, cols [][]tap) error {
 		return nil
 	}
 	return c.Parallel(to.count*to.height, 8*(from.line()+to.line()), func(first, end int) {
-		blended := make([]float32, from.line())
+		blended := op.Scratch[float32](c, from.line())
 		for i := first; i < end; i++ {
 			image, row := i/to.height, i%to.height
 			clear(blended)
 			for _, y := range rows[row] {
+				c.Poll()
 				addScaled(blended, lineOf(input, from, image, y.pixel), y.weight)
 			}
 			line := lineOf(output, to, image, row)
 			clear(line)
-			addTaps(line, blended, cols, n, 1)
+			addTaps(c, line, blended, cols, n, 1)
 		}
 	})
 }

@@ -47,6 +47,14 @@ func (q *candidates) Pop() any {
 	return nil
 }
 
+// appendCandidate grows a list only within the memory budget.
+func appendCandidate(c *op.Context, list []candidate, next candidate) []candidate {
+	if len(list) == cap(list) {
+		list = append(op.Scratch[candidate](c, max(2*len(list), 16))[:0], list...)
+	}
+	return append(list, next)
+}
+
 // suppression chooses boxes greedily by score. Overlapping a chosen box too much rules a box
 // out or, if sigma is positive, lowers its score as in Bodla and others' Soft-NMS.
 type suppression struct {
@@ -55,30 +63,29 @@ type suppression struct {
 }
 
 // choose takes n boxes and their scores, each some stride apart.
-func (s suppression) choose(c *op.Context, n int, boxes []float32, boxStride int, scores []float32, scoreStride int) ([]candidate, error) {
+func (s suppression) choose(c *op.Context, n int, boxes []float32, boxStride int, scores []float32, scoreStride int) []candidate {
 	var queue, chosen candidates
 	for i := range n {
+		c.Poll()
 		if score := scores[i*scoreStride]; score > s.minScore {
-			queue = append(queue, candidate{box: box(boxes[i*boxStride:]).ordered(), score: score, index: i})
+			queue = appendCandidate(c, queue, candidate{box: box(boxes[i*boxStride:]).ordered(), score: score, index: i})
 		}
 	}
 	for heap.Init(&queue); len(queue) > 0 && len(chosen) < s.limit; {
-		if c.Aborted.Load() {
-			return nil, op.ErrAborted
-		}
+		c.Poll()
 		best := &queue[0]
 		switch score, alive := s.rescore(best, chosen); {
 		case !alive:
 			heap.Pop(&queue)
 		case score == best.score:
-			chosen = append(chosen, *best)
+			chosen = appendCandidate(c, chosen, *best)
 			heap.Pop(&queue)
 		default:
 			best.score, best.compared = score, len(chosen)
 			heap.Fix(&queue, 0)
 		}
 	}
-	return chosen, nil
+	return chosen
 }
 
 // rescore compares a box with those chosen since it was last on top, the latest first.

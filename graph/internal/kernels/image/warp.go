@@ -2,7 +2,6 @@ package image
 
 import (
 	"math"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 
@@ -34,13 +33,13 @@ func warpOps() []op.Op {
 			}
 			return nil
 		},
-		Kernel: ofAnyPixels(cropAndResize), Cost: resizedCost(1, 3, 4),
+		Kernel: ofAnyPixels(cropAndResize), Cost: resizedCost(1, 3, 1, 8, 0),
 	}, {
 		Signature: "ImageProjectiveTransformV2" + inputs + results,
-		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 16),
+		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 1, 12, 0),
 	}, {
 		Signature: "ImageProjectiveTransformV3" + inputs + ", fill_value: float32" + results,
-		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 16),
+		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 1, 12, 0),
 	}}
 }
 
@@ -89,23 +88,20 @@ func cropAndResize(n *op.Node) (op.Kernel, error) {
 		if len(output) == 0 {
 			return nil
 		}
-		return c.Parallel(to.count*to.height, 4*to.line(), func(first, end int) {
-			for i := first; i < end; i++ {
-				crop, row := i/to.height, i%to.height
-				b, image, line := boxes[4*crop:], int(owners[crop]), lineOf(output, to, crop, row)
-				y, rowInside := cropPosition(b[0], b[2], row, to.height, from.height)
-				for col := range to.width {
-					pixel := line[col*to.channels:][:to.channels]
-					switch x, inside := cropPosition(b[1], b[3], col, to.width, from.width); {
-					case !rowInside || !inside:
-						fill(pixel, outside)
-					case blended:
-						down := blendAt(y, from.height)
-						top, bottom := lineOf(input, from, image, down.low), lineOf(input, from, image, down.high)
-						blendPixel(pixel, top, bottom, blendAt(x, from.width), down.fraction)
-					default:
-						copy(pixel, lineOf(input, from, image, round(y))[round(x)*to.channels:])
-					}
+		return to.eachRun(c, 16+4*to.channels, func(crop, row, first, end int) {
+			b, image, line := boxes[4*crop:], int(owners[crop]), lineOf(output, to, crop, row)
+			y, rowInside := cropPosition(b[0], b[2], row, to.height, from.height)
+			for col := first; col < end; col++ {
+				pixel := line[col*to.channels:][:to.channels]
+				switch x, inside := cropPosition(b[1], b[3], col, to.width, from.width); {
+				case !rowInside || !inside:
+					fill(pixel, outside)
+				case blended:
+					down := blendAt(y, from.height)
+					top, bottom := lineOf(input, from, image, down.low), lineOf(input, from, image, down.high)
+					blendPixel(pixel, top, bottom, blendAt(x, from.width), down.fraction)
+				default:
+					copy(pixel, lineOf(input, from, image, round(y))[round(x)*to.channels:])
 				}
 			}
 		})
@@ -198,25 +194,23 @@ func project[T kit.Real](n *op.Node) (op.Kernel, error) {
 		if len(output) == 0 {
 			return nil
 		}
-		outside := slices.Repeat([]T{T(background)}, to.channels)
-		return c.Parallel(to.count*to.height, 16*to.line(), func(first, end int) {
-			for i := first; i < end; i++ {
-				image, row := i/to.height, i%to.height
-				t, line := transforms[8*image%len(transforms):], lineOf(output, to, image, row)
-				source := canvas[T]{from, input[image*from.height*from.line():], outside}
-				for col := range to.width {
-					pixel, u, v := line[col*to.channels:][:to.channels], float32(col), float32(row)
-					depth := t[6]*u + t[7]*v + 1
-					x := bringBack((t[0]*u+t[1]*v+t[2])/depth, float32(from.width))
-					y := bringBack((t[3]*u+t[4]*v+t[5])/depth, float32(from.height))
-					switch {
-					case depth == 0:
-						copy(pixel, outside)
-					case blended:
-						source.blend(pixel, y, x)
-					default:
-						copy(pixel, source.at(round(y), round(x)))
-					}
+		outside := op.Scratch[T](c, to.channels)
+		fill(outside, T(background))
+		return to.eachRun(c, 24+4*to.channels, func(image, row, first, end int) {
+			t, line := transforms[8*image%len(transforms):], lineOf(output, to, image, row)
+			source := canvas[T]{from, input[image*from.height*from.line():], outside}
+			for col := first; col < end; col++ {
+				pixel, u, v := line[col*to.channels:][:to.channels], float32(col), float32(row)
+				depth := t[6]*u + t[7]*v + 1
+				x := bringBack((t[0]*u+t[1]*v+t[2])/depth, float32(from.width))
+				y := bringBack((t[3]*u+t[4]*v+t[5])/depth, float32(from.height))
+				switch {
+				case depth == 0:
+					copy(pixel, outside)
+				case blended:
+					source.blend(pixel, y, x)
+				default:
+					copy(pixel, source.at(round(y), round(x)))
 				}
 			}
 		})

@@ -1,0 +1,111 @@
+package jpeg
+
+import "math/bits"
+
+// bitReader reads the bits of a Huffman-coded scan. Past a marker it gives zeros.
+//
+// It reads ahead by just as much as libjpeg-turbo does, and at the same moments, because
+// that decides in which MCU the end of a truncated file is met, and so what it decodes to.
+type bitReader struct {
+	*source
+	buffer uint64 // the next bits, from the top, and then zeros
+	count  int
+	// low is the count to keep at least: eagerLow while the end of the file is far, and otherwise 0.
+	low     int
+	starved bool // some of the bits taken lay past a marker
+}
+
+const (
+	eagerLow      = 17  // enough for any code
+	eagerBytes    = 6   // taken at once while eager
+	eagerDistance = 512 // from the end of the file, in bytes for each block of an MCU
+)
+
+// fill reads ahead, and makes up with zeros any lack of n bits.
+func (r *bitReader) fill(n int) {
+	wanted := (64 - r.count) / 8
+	if r.low > 0 {
+		wanted = eagerBytes
+	}
+	if r.marker == 0 && r.pos+8 <= r.end {
+		s := r.data[r.pos:][:8]
+		word := uint64(s[0])<<56 | uint64(s[1])<<48 | uint64(s[2])<<40 | uint64(s[3])<<32 |
+			uint64(s[4])<<24 | uint64(s[5])<<16 | uint64(s[6])<<8 | uint64(s[7])
+		word &^= 1<<(64-8*wanted) - 1
+		if !hasFF(word) {
+			r.buffer |= word >> (r.count & 63)
+			r.pos, r.count = r.pos+wanted, r.count+8*wanted
+			return
+		}
+	}
+	for range wanted {
+		b, ok := r.entropyByte()
+		if !ok {
+			break
+		}
+		r.buffer |= bits.RotateLeft64(uint64(b), 56-r.count)
+		r.count += 8
+	}
+	if r.count < n {
+		r.starved, r.count = true, 64
+	}
+}
+
+// hasFF says whether any of a word's bytes is 0xff.
+func hasFF(word uint64) bool {
+	const ones = 0x0101010101010101
+	return (word&(0x7f*ones)+ones)&word&(0x80*ones) != 0
+}
+
+func (r *bitReader) drop(n int) {
+	r.buffer <<= n & 63
+	r.count -= n
+}
+
+// take returns the next 1 to 16 bits.
+func (r *bitReader) take(n int) int {
+	if r.count < n {
+		r.fill(n)
+	}
+	value := int(r.buffer >> ((64 - n) & 63))
+	r.drop(n)
+	return value
+}
+
+// signed returns a coefficient of 1 to 15 bits, whose top bit is clear if it is negative.
+func (r *bitReader) signed(n int) int16 {
+	if r.count < max(n, r.low) {
+		r.fill(n)
+	}
+	value, negative := int64(r.buffer>>((64-n)&63)), ^int64(r.buffer)>>63
+	r.drop(n)
+	return int16(value + negative&(-1<<(n&63)+1))
+}
+
+// symbol decodes one Huffman code.
+func (r *bitReader) symbol(t *huffmanTable) int {
+	if r.count < max(8, r.low) {
+		r.fill(0)
+	}
+	entry := t.lookup[r.buffer>>(64-lookupBits)]
+	if int(entry.length) > r.count {
+		return r.longSymbol(t)
+	}
+	r.drop(int(entry.length))
+	return int(entry.symbol)
+}
+
+// longSymbol decodes a code that the lookup table or the buffer doesn't hold. An unknown one means 0.
+func (r *bitReader) longSymbol(t *huffmanTable) int {
+	length := 1
+	if r.count >= 8 {
+		length = 9
+	}
+	for code := r.take(length); length <= 16; length++ {
+		if code < t.ends[length] {
+			return int(t.symbols[code+t.offsets[length]])
+		}
+		code = code<<1 | r.take(1)
+	}
+	return 0
+}

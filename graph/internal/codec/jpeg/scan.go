@@ -1,0 +1,167 @@
+package jpeg
+
+import (
+	"slices"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const maxBlocksInMCU = 10
+
+// scan is one pass over some components.
+type scan struct {
+	parts []part
+	// A progressive scan holds the coefficients from first to last in zigzag order, without their lowest
+	// shift bits. If it refines them, earlier scans gave all but one of the other bits.
+	first, last int
+	shift       uint8
+	refines     bool
+}
+
+// part is a component's share of a scan.
+type part struct {
+	*component
+	tables [2]byte // by class
+}
+
+// slot is a block of an MCU.
+type slot struct {
+	part     int
+	row, col int // within the MCU
+	*block
+}
+
+// entropyDecoder reads a scan's coefficients.
+type entropyDecoder interface {
+	// reset begins the scan, or a restart interval.
+	reset()
+	// decode adds the next MCU to some blocks. It leaves them as they are, and returns false, if the data have run out.
+	decode(mcu []slot) bool
+}
+
+func (d *decoder) readScanHeader(length int) (*scan, error) {
+	count := int(d.byte())
+	if count < 1 || count > len(d.components) {
+		return nil, errs.Invalid("the JPEG has a scan of %d components, and a frame of %d", count, len(d.components))
+	}
+	s := new(scan)
+	for i := range count {
+		// Searching from the ith also tells apart components that share an ID.
+		id, tables := d.byte(), d.byte()
+		at := slices.IndexFunc(d.components[i:], func(p component) bool { return p.id == id })
+		if at < 0 || slices.ContainsFunc(s.parts, func(p part) bool { return p.component == &d.components[i+at] }) {
+			return nil, errs.Invalid("the JPEG has a scan of the unexpected component %d", id)
+		}
+		s.parts = append(s.parts, part{&d.components[i+at], [2]byte{tables >> 4, tables & 15}})
+	}
+	first, last, bits := int(d.byte()), int(d.byte()), d.byte()
+	s.last = 63
+	if d.progressive {
+		s.first, s.last, s.shift, s.refines = first, last, bits&15, bits > 15
+		if first == 0 && last != 0 || first > last || last > 63 || first > 0 && count > 1 || s.refines && bits>>4 != s.shift+1 || s.shift > 13 {
+			return nil, errs.Invalid("the JPEG has an invalid progressive scan, of coefficients %d to %d and bits %d to %d", first, last, bits>>4, s.shift)
+		}
+	}
+	return s, checkUsedUp("SOS", length-4-2*count)
+}
+
+// uses says whether a scan needs tables of a class.
+func (s *scan) uses(class int) bool {
+	if class == classDC {
+		return s.first == 0 && !s.refines
+	}
+	return s.last > 0
+}
+
+// layout returns the blocks of an MCU. That of a scan of one component is a single block.
+func (s *scan) layout() (mcu []slot) {
+	if len(s.parts) == 1 {
+		return []slot{{}}
+	}
+	for i, p := range s.parts {
+		for k := range p.v * p.h {
+			mcu = append(mcu, slot{part: i, row: k / p.h, col: k % p.h})
+		}
+	}
+	return mcu
+}
+
+func (d *decoder) beginScan(s *scan) (entropyDecoder, error) {
+	d.scans++
+	for _, p := range s.parts {
+		if err := d.latchQuantizer(p.component); err != nil {
+			return nil, err
+		}
+		p.noteProgress(s, d.scans == 1)
+	}
+	if d.arithmetic {
+		return &arithmeticDecoder{source: &d.source, scan: s, conditioning: &d.conditioning}, nil
+	}
+	return d.newHuffmanDecoder(s)
+}
+
+// readScan reads a scan's data: into the components' blocks if the decoder is buffered, and otherwise into their planes.
+func (d *decoder) readScan(s *scan) error {
+	mcu := s.layout()
+	if len(mcu) > maxBlocksInMCU {
+		return errs.Invalid("the JPEG's sampling factors give an MCU %d blocks, which is over the limit of %d", len(mcu), maxBlocksInMCU)
+	}
+	entropy, err := d.beginScan(s)
+	if err != nil {
+		return err
+	}
+	if !d.buffered {
+		for i := range mcu {
+			mcu[i].block = new(block)
+		}
+	}
+	rows, cols, rowsPerMCU := d.mcuRows, d.mcuCols, 1
+	if p := s.parts[0]; len(s.parts) == 1 {
+		rows, cols, rowsPerMCU = p.rows, p.cols, p.v
+	}
+	entropy.reset()
+	untilRestart, restarts := d.restartInterval, 0
+	for row := range rows {
+		d.mcuRow = row / rowsPerMCU
+		for col := range cols {
+			d.c.Poll()
+			if untilRestart == 0 && d.restartInterval > 0 {
+				d.restart(restarts)
+				entropy.reset()
+				untilRestart, restarts = d.restartInterval, restarts+1
+			}
+			untilRestart--
+			if d.readMCU(s, entropy, mcu, row, col); d.err != nil {
+				return d.err
+			}
+			d.commit()
+		}
+	}
+	return nil
+}
+
+func (d *decoder) readMCU(s *scan, entropy entropyDecoder, mcu []slot, row, col int) {
+	place := func(b *slot) (p *component, blockRow, blockCol int) {
+		if p = s.parts[b.part].component; len(s.parts) == 1 {
+			return p, row, col
+		}
+		return p, row*p.v + b.row, col*p.h + b.col
+	}
+	if d.buffered {
+		for i := range mcu {
+			p, row, col := place(&mcu[i])
+			mcu[i].block = p.block(row, col)
+		}
+		if entropy.decode(mcu) {
+			d.lastGoodRow = d.mcuRow
+		}
+		return
+	}
+	entropy.decode(mcu)
+	for i := range mcu {
+		if p, row, col := place(&mcu[i]); p.plane != nil {
+			p.transform(mcu[i].block, row, col)
+		}
+		*mcu[i].block = block{}
+	}
+}
