@@ -45,10 +45,11 @@ func (c *eagerContext) call(ctx context.Context, o *tfpb.Operation, reply *tfpb.
 	if err != nil {
 		return err
 	}
-	p, err := c.functions.plans.get(ctx, fmt.Sprint("call ", key, call.Args), func() (*plan, error) { return c.planCall(ctx, call) })
+	p, done, err := c.functions.plans.get(ctx, fmt.Sprint("call ", key, call.Args), func() (*plan, error) { return c.planCall(ctx, call) })
 	if err != nil {
 		return err
 	}
+	defer done()
 	return c.coordinate(ctx, p, o.GetId(), feeds, reply)
 }
 
@@ -97,7 +98,7 @@ func (c *eagerContext) planCall(ctx context.Context, call compile.Call) (*plan, 
 			err = c.registerElsewhere(ctx, added)
 		}
 		if err != nil {
-			p.close()
+			c.closePlan(p)
 			return nil, err
 		}
 		added.Graph = nil
@@ -156,6 +157,11 @@ func (c *eagerContext) enqueueOn(ctx context.Context, on device.Name, item *tfpb
 	return c.ask(ctx, on.String(), eagerService+"/Enqueue", request, new(tfpb.EnqueueResponse))
 }
 
+// tell has another task free something, and doesn't wait. One that can't be reached frees it with its context.
+func (c *eagerContext) tell(on device.Name, item *tfpb.QueueItem) {
+	c.server.serving.Go(func() { _ = c.enqueueOn(context.Background(), on, item) })
+}
+
 // coordinate runs a plan's pieces at once. The first to fail is the cause, and ends the calls of the others.
 func (c *eagerContext) coordinate(ctx context.Context, p *plan, id int64, feeds []*tfpb.Operation_Input, reply *tfpb.QueueResponse) error {
 	step := mathrand.Int64()
@@ -203,14 +209,13 @@ func (c *eagerContext) runAnywhere(ctx context.Context, p piece, o *tfpb.Operati
 	return response.GetShape(), nil
 }
 
-// cleanUp drops what a step has left on each task. Nothing waits for the others: one that
-// can't be reached frees it with its context.
+// cleanUp drops what a step has left on each task.
 func (c *eagerContext) cleanUp(p *plan, step int64) {
 	c.server.steps.cleanUp(step)
 	item := &tfpb.QueueItem{Item: &tfpb.QueueItem_CleanupFunction{CleanupFunction: &tfpb.CleanupFunctionOp{StepId: step}}}
 	for _, piece := range p.pieces {
 		if piece.local == nil {
-			c.server.serving.Go(func() { _ = c.enqueueOn(context.Background(), piece.Device, item) })
+			c.tell(piece.Device, item)
 		}
 	}
 }

@@ -119,6 +119,7 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 		server: s, id: r.GetContextId(), name: name, prefix: name.String() + "/", soft: def.GetDefaultSessionConfig().GetAllowSoftPlacement(),
 		lease: lease{grace: s.Task.Timeouts().Lease, idle: duration(max(r.GetKeepAliveSecs(), 0), time.Second)},
 	}
+	c.functions.plans = memo[plan]{maxIdle: maxPlans, close: c.closePlan}
 	c.viewID.Store(r.GetContextViewId())
 	err := c.setView(def, r.GetClusterDeviceAttributes())
 	if err != nil {
@@ -128,7 +129,7 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 		return nil, errs.Invalid("context %d exists already, with a newer view of the cluster", c.id)
 	}
 	if r.GetClearExistingContexts() {
-		s.contexts.closeAll()
+		s.contexts.closeAll("a new context has cleared the others")
 	}
 	if c.visitor, err = s.Task.NewVisitor(ctx, name); err != nil {
 		return nil, err
@@ -153,7 +154,7 @@ func (s *server) updateContext(ctx context.Context, r *tfpb.UpdateContextRequest
 		if err := c.setView(r.GetServerDef(), r.GetClusterDeviceAttributes()); err != nil {
 			return nil, err
 		}
-		c.functions.forgetPlans(func(p *plan) bool { return p.view != nil })
+		c.functions.plans.evict(func(p *plan) bool { return p.view != nil })
 	}
 	c.viewID.Store(r.GetContextViewId())
 	return &tfpb.UpdateContextResponse{DeviceAttributes: s.ownDevices(c.name)}, nil
@@ -175,7 +176,7 @@ func (s *server) waitQueueDone(ctx context.Context, r *tfpb.WaitQueueDoneRequest
 
 func (s *server) closeContext(_ context.Context, r *tfpb.CloseContextRequest) (*tfpb.Nothing, error) {
 	if c := s.contexts.find(r.GetContextId()); c != nil && r.GetContextViewId() >= c.viewID.Load() {
-		s.contexts.remove(c.id, c)
+		s.contexts.remove(c.id, c, "the client closed the context")
 	}
 	return new(tfpb.Nothing), nil
 }

@@ -3,6 +3,7 @@ package tfgrpc_test
 import (
 	"fmt"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/cluster/tfgrpc"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -267,6 +269,40 @@ func TestANodeSplitsAFunctionByItsArguments(t *testing.T) {
 	expect.Error(t, err, codes.InvalidArgument, "operation 5")
 }
 
+// reading registers a function that reads another task's variable, and returns a call of it.
+func (k task) reading(other task) *tfpb.QueueItem {
+	b := graph.NewBuilder(graph.NewRegistry())
+	k.do(register(k.t, b, "read", b.Op("ReadVariableOp", b.Arg("v", tensor.Resource)).With("dtype", tensor.Float32)))
+	return k.operation(2, "read", nil, other.variable(1, 5))
+}
+
+func TestALostTaskIsNamedAsTheCoordinatorExpects(t *testing.T) {
+	const target = "GRPC error information from remote target /job:worker/replica:0/task:1"
+	a, other := twoTasks(t, cluster.Config{})
+	call := a.reading(other)
+	a.do(call)
+	other.node.Close()
+	_, err := a.enqueue(call)
+	expect.Error(t, err, codes.Unavailable, target)
+
+	again, err := cluster.Start(cluster.Config{Spec: cluster.Spec{"worker": {other.node.Address().String()}}, Job: "worker", Service: tfgrpc.Serve})
+	expect.OK(t, err)
+	defer again.Close()
+	eventually(t, "the restart is noticed", func() bool {
+		_, err := a.enqueue(call)
+		expect.Error(t, err, codes.Unavailable, target)
+		return strings.Contains(err.Error(), "has restarted")
+	})
+}
+
+func TestARemovedFunctionIsFreedOnTheOtherTasksToo(t *testing.T) {
+	a, other := twoTasks(t, cluster.Config{})
+	call := a.reading(other)
+	before := other.node.Stats()
+	a.do(call, &tfpb.QueueItem{Item: &tfpb.QueueItem_RemoveFunction{RemoveFunction: &tfpb.RemoveFunctionOp{FunctionName: "read"}}})
+	eventually(t, "the component is freed", func() bool { return other.node.Stats() == before })
+}
+
 func TestViewsAreNumbered(t *testing.T) {
 	a, _ := twoTasks(t, cluster.Config{})
 	keepAlive := func() (*tfpb.KeepAliveResponse, error) {
@@ -279,7 +315,7 @@ func TestViewsAreNumbered(t *testing.T) {
 	expect.Equal(t, "the view", alive.GetContextViewId(), 1)
 	must[tfpb.Nothing](a.client, "eager.EagerService/CloseContext", &tfpb.CloseContextRequest{ContextId: contextID, ContextViewId: 1})
 	_, err = keepAlive()
-	expect.Error(t, err, codes.Aborted, "no context")
+	expect.Error(t, err, codes.Aborted, "no context", "closed")
 }
 
 func TestContextsEndWithTheirClient(t *testing.T) {

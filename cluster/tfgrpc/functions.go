@@ -24,6 +24,9 @@ type functions struct {
 	plans  memo[plan]
 }
 
+// maxPlans is how many a context keeps. A parameter server has one for each function and worker.
+const maxPlans = 4096
+
 // plan is how one kind of call runs.
 type plan struct {
 	function string
@@ -72,7 +75,7 @@ func (f *functions) remove(name string) {
 	}
 	f.mu.Unlock()
 	if isLast {
-		f.forgetPlans(func(p *plan) bool { return p.function == name })
+		f.plans.evict(func(p *plan) bool { return p.function == name })
 	}
 }
 
@@ -89,16 +92,13 @@ func (f *functions) library(ops *op.Registry) (*graph.Library, error) {
 	return graph.NewLibrary(ops, slices.DeleteFunc(defs, func(def *tfpb.FunctionDef) bool { return ops.Find(def.GetSignature().GetName()) != nil })...)
 }
 
-func (f *functions) forgetPlans(matches func(*plan) bool) {
-	for _, p := range f.plans.evict(matches) {
-		p.close()
-	}
-}
-
-func (p *plan) close() {
+// closePlan frees a plan's pieces, and doesn't wait. TensorFlow's tasks keep theirs, as they keep their own components.
+func (c *eagerContext) closePlan(p *plan) {
 	for _, piece := range p.pieces {
 		if piece.local != nil {
 			piece.local.Close()
+		} else if p.view.isTroupe[piece.Device.Task()] {
+			c.tell(piece.Device, &tfpb.QueueItem{Item: &tfpb.QueueItem_RemoveFunction{RemoveFunction: &tfpb.RemoveFunctionOp{FunctionName: piece.name}}})
 		}
 	}
 }
@@ -111,8 +111,9 @@ func planKey(o *tfpb.Operation) (string, error) {
 
 // runComponent runs this task's part of a function that another has split. If that fails, so does its step here.
 func (c *eagerContext) runComponent(ctx context.Context, o *tfpb.Operation, numbers []int32) (shapes []*tfpb.TensorShapeProto, err error) {
-	p, err := c.componentPlan(ctx, o)
+	p, done, err := c.componentPlan(ctx, o)
 	if err == nil {
+		defer done()
 		shapes, err = c.runPiece(ctx, p.pieces[0].local, o, numbers)
 	}
 	if err != nil && ctx.Err() == nil { // A coordinator that cancels has a cause already, and cleans up without waiting.
@@ -121,10 +122,10 @@ func (c *eagerContext) runComponent(ctx context.Context, o *tfpb.Operation, numb
 	return shapes, err
 }
 
-func (c *eagerContext) componentPlan(ctx context.Context, o *tfpb.Operation) (*plan, error) {
+func (c *eagerContext) componentPlan(ctx context.Context, o *tfpb.Operation) (_ *plan, done func(), _ error) {
 	key, err := planKey(o)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	return c.functions.plans.get(ctx, "component "+key, func() (*plan, error) {
 		on, err := c.device(o.GetDevice())

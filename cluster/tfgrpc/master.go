@@ -27,10 +27,11 @@ func (s *server) createSession(ctx context.Context, r *tfpb.CreateSessionRequest
 		return nil, err
 	}
 	open := s.Task.NewSharedSession
-	if config.GetIsolateSessionState() || config.GetClusterDef() != nil {
+	if isIsolated(config) {
 		open = s.Task.NewSession
 	}
 	created := &session{server: s, config: config, def: new(tfpb.GraphDef), callables: map[int64]*callable{}, lease: lease{grace: s.Task.Timeouts().Lease}}
+	created.programs = memo[actors.Program]{maxIdle: maxPrograms, close: (*actors.Program).Close}
 	if created.Session, err = open(ctx, members...); err != nil {
 		return nil, err
 	}
@@ -41,6 +42,14 @@ func (s *server) createSession(ctx context.Context, r *tfpb.CreateSessionRequest
 	handle := rand.Text()
 	s.sessions.admit(ctx, s.Log, "session", handle, created)
 	return &tfpb.CreateSessionResponse{SessionHandle: handle}, nil
+}
+
+// isIsolated reports whether a session's variables are its own.
+func isIsolated(config *tfpb.ConfigProto) bool {
+	if config.GetClusterDef() != nil {
+		return !config.GetExperimental().GetShareSessionStateInClusterspecPropagation()
+	}
+	return config.GetIsolateSessionState()
 }
 
 // membersFor returns this task, and those others that match a filter if there is any.
@@ -83,7 +92,7 @@ func (s *server) extendSession(ctx context.Context, r *tfpb.ExtendSessionRequest
 func (s *server) closeSession(ctx context.Context, r *tfpb.CloseSessionRequest) (*tfpb.Nothing, error) {
 	found, err := s.session(ctx, r.GetSessionHandle())
 	if err == nil {
-		s.sessions.remove(r.GetSessionHandle(), found)
+		s.sessions.remove(r.GetSessionHandle(), found, "the client closed the session")
 	}
 	return new(tfpb.Nothing), err
 }
@@ -122,7 +131,7 @@ func (s *server) reset(ctx context.Context, r *tfpb.ResetRequest) (*tfpb.Nothing
 	if err != nil {
 		return nil, err
 	}
-	s.sessions.closeAll()
+	s.sessions.closeAll("a client reset the task")
 	containers := r.GetContainer()
 	if len(containers) == 0 {
 		containers = []string{defaultContainer}
@@ -171,7 +180,7 @@ func (s *server) makeCallable(ctx context.Context, r *tfpb.MakeCallableRequest) 
 		return nil, errs.New(codes.Unimplemented, "this is a Troupe node, which doesn't serve callables that have tensor connections")
 	}
 	step := &callable{Request: compile.Request{Feeds: o.GetFeed(), Fetches: o.GetFetch(), Targets: o.GetTarget()}, options: o.GetRunOptions()}
-	if _, err := found.program(ctx, step.Request); err != nil {
+	if _, step.release, err = found.program(ctx, step.Request); err != nil {
 		return nil, err
 	}
 	found.mu.Lock()
@@ -203,6 +212,9 @@ func (s *server) releaseCallable(ctx context.Context, r *tfpb.ReleaseCallableReq
 	}
 	found.mu.Lock()
 	defer found.mu.Unlock()
-	delete(found.callables, r.GetHandle())
+	if step := found.callables[r.GetHandle()]; step != nil {
+		step.release()
+		delete(found.callables, r.GetHandle())
+	}
 	return new(tfpb.Nothing), nil
 }

@@ -1,6 +1,7 @@
 package tfgrpc_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -81,7 +82,7 @@ func TestVariablesBelongToTheirDeviceUntilAReset(t *testing.T) {
 
 	must[tfpb.Nothing](a, "MasterService/Reset", &tfpb.ResetRequest{})
 	_, err = isolated.twice()
-	expect.Error(t, err, codes.Aborted, "no session")
+	expect.Error(t, err, codes.Aborted, "no session", "reset")
 	_, err = second.twice()
 	expect.Error(t, err, codes.FailedPrecondition, `"v"`)
 }
@@ -147,7 +148,9 @@ func TestASessionEndsWithItsClient(t *testing.T) {
 	a.conn.Close()
 	eventually(t, "the session is freed", func() bool { return a.node.Stats() == before })
 	_, err := session{dial(t, a.node), s.handle}.twice()
-	expect.Error(t, err, codes.Aborted, "no session")
+	expect.Error(t, err, codes.Aborted, "no session", "lease expired")
+	_, err = session{dial(t, a.node), "of an earlier life"}.twice()
+	expect.Error(t, err, codes.Aborted, "no session", "restarted")
 }
 
 func TestOtherMethodsAreUnimplemented(t *testing.T) {
@@ -165,4 +168,56 @@ func TestAnotherUserIsServedOnlyIfInsecure(t *testing.T) {
 	}
 	expect.Error(t, list(cluster.Config{}), codes.Unauthenticated, "only the user who started it", "--insecure")
 	expect.OK(t, list(cluster.Config{Insecure: true}))
+}
+
+func TestASessionWithItsOwnClusterSharesVariablesOnlyIfItAsks(t *testing.T) {
+	a, b := twoWorkers(t, cluster.Config{})
+	expect.OK(t, a.session(counter(t), nil).set(scalar(21).Proto()))
+	job := &tfpb.JobDef{Name: "worker", Tasks: map[int32]string{0: a.node.Address().String(), 1: b.node.Address().String()}}
+	config := &tfpb.ConfigProto{ClusterDef: &tfpb.ClusterDef{Job: []*tfpb.JobDef{job}}}
+	_, err := a.session(counter(t), config).twice()
+	expect.Error(t, err, codes.FailedPrecondition)
+	config.Experimental = &tfpb.ConfigProto_Experimental{ShareSessionStateInClusterspecPropagation: true}
+	got, err := a.session(counter(t), config).twice()
+	expect.OK(t, err)
+	expect.Equal(t, "the shared variable, doubled", got, 42)
+}
+
+func TestASessionKeepsOnlyItsLatestPrograms(t *testing.T) {
+	const kept, kinds = 128, 300
+	b := graph.NewBuilder(graph.NewRegistry())
+	for i := range kinds {
+		b.Const(scalar(float32(i))).Named(fmt.Sprint("c", i))
+	}
+	def, err := b.Graph()
+	expect.OK(t, err)
+	a, _ := twoWorkers(t, cluster.Config{})
+	s := a.session(def, nil)
+	fetch := func(from, to int) {
+		for i := from; i < to; i++ {
+			fetched, err := s.run(&tfpb.RunStepRequest{Fetch: []string{fmt.Sprint("c", i)}})
+			expect.OK(t, err)
+			expect.Equal(t, "the fetch", scalarIn(t, fetched[0].GetTensor()), float32(i))
+		}
+	}
+	fetch(0, kept)
+	full := a.node.Stats().Actors
+	fetch(kept, kinds)
+	fetch(0, 1)
+	eventually(t, "the older programs are freed", func() bool { return a.node.Stats().Actors <= full })
+}
+
+func TestCompressedRequestsAreInflatedUpToALimit(t *testing.T) {
+	const memory = 256 << 20
+	a, _ := twoWorkers(t, cluster.Config{Memory: memory})
+	huge := &tfpb.TensorProto{TensorContent: make([]byte, memory/2)}
+	for _, name := range []string{"gzip", "deflate"} {
+		s := dial(t, a.node, grpc.WithDefaultCallOptions(grpc.UseCompressor(name))).session(counter(t), nil)
+		expect.OK(t, s.set(scalar(4).Proto()))
+		got, err := s.twice()
+		expect.OK(t, err)
+		expect.Equal(t, "the variable, doubled", got, 8)
+		_, err = try[tfpb.RunStepResponse](s.client, "MasterService/RunStep", &tfpb.RunStepRequest{Feed: []*tfpb.NamedTensorProto{{Tensor: huge}}})
+		expect.Error(t, err, codes.ResourceExhausted, "after decompression")
+	}
 }

@@ -3,6 +3,9 @@ package tfgrpc
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -82,16 +86,32 @@ func (c *eagerContext) ask(ctx context.Context, on, method string, request, resp
 	defer cancel(nil)
 	silence := c.server.Task.Timeouts().Silence
 	defer time.AfterFunc(silence/4, func() { cancel(watch(ctx, conn, silence)) }).Stop()
-	switch failure := status.Convert(conn.Invoke(ctx, "/"+method, request, response)); {
-	case failure.Code() == codes.OK:
+	failure := status.Convert(conn.Invoke(ctx, "/"+method, request, response))
+	code, message := failure.Code(), failure.Message()
+	switch {
+	case code == codes.OK:
 		return nil
 	case errors.Is(context.Cause(ctx), errSilent):
-		return errs.New(codes.Unavailable, "task %v at %s has been silent for %v", task, address, silence)
-	case failure.Code() == codes.Unavailable:
-		return errs.New(codes.Unavailable, "task %v at %s: %s", task, address, failure.Message())
-	default:
-		return errs.New(failure.Code(), "%s", failure.Message())
+		code, message = codes.Unavailable, fmt.Sprintf("task %v at %s has been silent for %v", task, address, silence)
+	case strings.Contains(message, fromTarget): // The failure began on a third task.
+		return errs.New(code, "%s", message)
+	case code == codes.Unavailable:
+		message = fmt.Sprintf("task %v at %s: %s", task, address, message)
+	case code == codes.Aborted && hasRestarted(ctx, conn, c.view.Load().devices[task]):
+		code, message = codes.Unavailable, fmt.Sprintf("task %v at %s has restarted, and has lost its variables", task, address)
 	}
+	return errs.New(code, "%s\n%s%v", message, fromTarget, task)
+}
+
+// fromTarget comes before the task where a call failed, in TensorFlow's words. By them alone, Python's ClusterCoordinator tells
+// the loss of a parameter server, which it raises, from that of a worker, after which it runs the step again.
+const fromTarget = "Additional GRPC error information from remote target "
+
+// hasRestarted reports whether a task answers with other devices than it had.
+func hasRestarted(ctx context.Context, conn *grpc.ClientConn, had []compile.Device) bool {
+	now := new(tfpb.GetStatusResponse)
+	return len(had) > 0 && conn.Invoke(ctx, "/"+workerService+"/GetStatus", new(tfpb.Nothing), now) == nil &&
+		!slices.ContainsFunc(now.GetDeviceAttributes(), func(d *tfpb.DeviceAttributes) bool { return d.GetIncarnation() == had[0].Incarnation })
 }
 
 // watch returns when ctx ends, or a task takes too long to give its status.

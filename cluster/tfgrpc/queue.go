@@ -24,6 +24,7 @@ func (s *server) streamingEnqueue(_ any, stream grpc.ServerStream) error {
 		defer toStatus(&err)
 		return s.enqueue(stream.Context(), r)
 	}
+	replyUncompressed(stream.Context())
 	for {
 		request := new(tfpb.EnqueueRequest)
 		if err := stream.RecvMsg(request); errors.Is(err, io.EOF) {

@@ -58,7 +58,7 @@ type server struct {
 func Serve(host cluster.Host) cluster.Service {
 	s := &server{Host: host, refuser: grpc.NewServer(grpc.UnknownServiceHandler(refuse), grpc.WaitForHandlers(true))}
 	s.grpc = grpc.NewServer(
-		grpc.MaxRecvMsgSize(largestMessage), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.MaxRecvMsgSize(largestRequest(host.Memory)), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
 		grpc.StatsHandler(connections{}), grpc.UnknownServiceHandler(unserved), grpc.WaitForHandlers(true),
 	)
 	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: masterService, Methods: []grpc.MethodDesc{
@@ -84,8 +84,9 @@ func Serve(host cluster.Host) cluster.Service {
 func (s *server) Close() {
 	s.grpc.Stop()
 	s.refuser.Stop()
-	s.sessions.closeAll()
-	s.contexts.closeAll()
+	const reason = "the task is closing"
+	s.sessions.closeAll(reason)
+	s.contexts.closeAll(reason)
 	s.serving.Wait()
 }
 
@@ -95,6 +96,7 @@ func unary[Request, Response any](name string, serve func(context.Context, *Requ
 		if err := decode(request); err != nil {
 			return nil, err
 		}
+		replyUncompressed(ctx)
 		ctx, cancel := aheadOfDeadline(ctx)
 		defer cancel()
 		defer toStatus(&err)

@@ -18,6 +18,9 @@ import (
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 
+// maxPrograms is how many kinds of step a session keeps compiled, beside those of its callables.
+const maxPrograms = 128
+
 // session is a graph that only grows, and the programs that have been compiled from it.
 type session struct {
 	*actors.Session
@@ -38,6 +41,7 @@ type session struct {
 type callable struct {
 	compile.Request
 	options *tfpb.RunOptions
+	release func() // of the program that MakeCallable compiled
 }
 
 func (s *session) leased() *lease { return &s.lease }
@@ -85,7 +89,7 @@ func (s *session) grow(more *tfpb.GraphDef) error {
 	return nil
 }
 
-func (s *session) program(ctx context.Context, request compile.Request) (*actors.Program, error) {
+func (s *session) program(ctx context.Context, request compile.Request) (_ *actors.Program, release func(), _ error) {
 	return s.programs.get(ctx, fmt.Sprintf("%q", request), func() (*actors.Program, error) {
 		s.mu.Lock()
 		compiler := s.compiler
@@ -104,10 +108,11 @@ func (s *session) run(ctx context.Context, step *callable, feeds []*tfpb.TensorP
 		ctx, cancel = context.WithTimeout(ctx, duration(limit, time.Millisecond))
 		defer cancel()
 	}
-	program, err := s.program(ctx, step.Request)
+	program, done, err := s.program(ctx, step.Request)
 	if err != nil {
 		return nil, err
 	}
+	defer done()
 	values := make([]*tensor.Tensor, len(feeds))
 	for i, feed := range feeds {
 		if values[i], err = s.server.Task.Import(feed); err != nil {

@@ -198,8 +198,10 @@ type ConfigProto struct {
 	AllowSoftPlacement   bool     `protobuf:"varint,7,opt,name=allow_soft_placement,json=allowSoftPlacement,proto3" json:"allow_soft_placement,omitempty"`
 	OperationTimeoutInMs int64    `protobuf:"varint,11,opt,name=operation_timeout_in_ms,json=operationTimeoutInMs,proto3" json:"operation_timeout_in_ms,omitempty"`
 	// Takes the place of the master's own cluster.
-	ClusterDef          *ClusterDef `protobuf:"bytes,14,opt,name=cluster_def,json=clusterDef,proto3" json:"cluster_def,omitempty"`
-	IsolateSessionState bool        `protobuf:"varint,15,opt,name=isolate_session_state,json=isolateSessionState,proto3" json:"isolate_session_state,omitempty"`
+	ClusterDef *ClusterDef `protobuf:"bytes,14,opt,name=cluster_def,json=clusterDef,proto3" json:"cluster_def,omitempty"`
+	// Without a cluster_def, whether the session's variables are its own.
+	IsolateSessionState bool                      `protobuf:"varint,15,opt,name=isolate_session_state,json=isolateSessionState,proto3" json:"isolate_session_state,omitempty"`
+	Experimental        *ConfigProto_Experimental `protobuf:"bytes,16,opt,name=experimental,proto3" json:"experimental,omitempty"`
 	unknownFields       protoimpl.UnknownFields
 	sizeCache           protoimpl.SizeCache
 }
@@ -267,6 +269,13 @@ func (x *ConfigProto) GetIsolateSessionState() bool {
 		return x.IsolateSessionState
 	}
 	return false
+}
+
+func (x *ConfigProto) GetExperimental() *ConfigProto_Experimental {
+	if x != nil {
+		return x.Experimental
+	}
+	return nil
 }
 
 // A device of a running task.
@@ -346,6 +355,51 @@ func (x *DeviceAttributes) GetPhysicalDeviceDesc() string {
 	return ""
 }
 
+type ConfigProto_Experimental struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With a cluster_def, whether the session shares its devices' variables.
+	ShareSessionStateInClusterspecPropagation bool `protobuf:"varint,8,opt,name=share_session_state_in_clusterspec_propagation,json=shareSessionStateInClusterspecPropagation,proto3" json:"share_session_state_in_clusterspec_propagation,omitempty"`
+	unknownFields                             protoimpl.UnknownFields
+	sizeCache                                 protoimpl.SizeCache
+}
+
+func (x *ConfigProto_Experimental) Reset() {
+	*x = ConfigProto_Experimental{}
+	mi := &file_troupe_tfpb_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfigProto_Experimental) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfigProto_Experimental) ProtoMessage() {}
+
+func (x *ConfigProto_Experimental) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_tfpb_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfigProto_Experimental.ProtoReflect.Descriptor instead.
+func (*ConfigProto_Experimental) Descriptor() ([]byte, []int) {
+	return file_troupe_tfpb_cluster_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *ConfigProto_Experimental) GetShareSessionStateInClusterspecPropagation() bool {
+	if x != nil {
+		return x.ShareSessionStateInClusterspecPropagation
+	}
+	return false
+}
+
 var File_troupe_tfpb_cluster_proto protoreflect.FileDescriptor
 
 const file_troupe_tfpb_cluster_proto_rawDesc = "" +
@@ -366,14 +420,17 @@ const file_troupe_tfpb_cluster_proto_rawDesc = "" +
 	"\n" +
 	"TasksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x89\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc5\x03\n" +
 	"\vConfigProto\x12%\n" +
 	"\x0edevice_filters\x18\x04 \x03(\tR\rdeviceFilters\x120\n" +
 	"\x14allow_soft_placement\x18\a \x01(\bR\x12allowSoftPlacement\x125\n" +
 	"\x17operation_timeout_in_ms\x18\v \x01(\x03R\x14operationTimeoutInMs\x126\n" +
 	"\vcluster_def\x18\x0e \x01(\v2\x15.troupe.tf.ClusterDefR\n" +
 	"clusterDef\x122\n" +
-	"\x15isolate_session_state\x18\x0f \x01(\bR\x13isolateSessionState\"\xbe\x01\n" +
+	"\x15isolate_session_state\x18\x0f \x01(\bR\x13isolateSessionState\x12G\n" +
+	"\fexperimental\x18\x10 \x01(\v2#.troupe.tf.ConfigProto.ExperimentalR\fexperimental\x1aq\n" +
+	"\fExperimental\x12a\n" +
+	".share_session_state_in_clusterspec_propagation\x18\b \x01(\bR)shareSessionStateInClusterspecPropagation\"\xbe\x01\n" +
 	"\x10DeviceAttributes\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vdevice_type\x18\x02 \x01(\tR\n" +
@@ -394,14 +451,15 @@ func file_troupe_tfpb_cluster_proto_rawDescGZIP() []byte {
 	return file_troupe_tfpb_cluster_proto_rawDescData
 }
 
-var file_troupe_tfpb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_troupe_tfpb_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_troupe_tfpb_cluster_proto_goTypes = []any{
-	(*ServerDef)(nil),        // 0: troupe.tf.ServerDef
-	(*ClusterDef)(nil),       // 1: troupe.tf.ClusterDef
-	(*JobDef)(nil),           // 2: troupe.tf.JobDef
-	(*ConfigProto)(nil),      // 3: troupe.tf.ConfigProto
-	(*DeviceAttributes)(nil), // 4: troupe.tf.DeviceAttributes
-	nil,                      // 5: troupe.tf.JobDef.TasksEntry
+	(*ServerDef)(nil),                // 0: troupe.tf.ServerDef
+	(*ClusterDef)(nil),               // 1: troupe.tf.ClusterDef
+	(*JobDef)(nil),                   // 2: troupe.tf.JobDef
+	(*ConfigProto)(nil),              // 3: troupe.tf.ConfigProto
+	(*DeviceAttributes)(nil),         // 4: troupe.tf.DeviceAttributes
+	nil,                              // 5: troupe.tf.JobDef.TasksEntry
+	(*ConfigProto_Experimental)(nil), // 6: troupe.tf.ConfigProto.Experimental
 }
 var file_troupe_tfpb_cluster_proto_depIdxs = []int32{
 	1, // 0: troupe.tf.ServerDef.cluster:type_name -> troupe.tf.ClusterDef
@@ -409,11 +467,12 @@ var file_troupe_tfpb_cluster_proto_depIdxs = []int32{
 	2, // 2: troupe.tf.ClusterDef.job:type_name -> troupe.tf.JobDef
 	5, // 3: troupe.tf.JobDef.tasks:type_name -> troupe.tf.JobDef.TasksEntry
 	1, // 4: troupe.tf.ConfigProto.cluster_def:type_name -> troupe.tf.ClusterDef
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 5: troupe.tf.ConfigProto.experimental:type_name -> troupe.tf.ConfigProto.Experimental
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_troupe_tfpb_cluster_proto_init() }
@@ -427,7 +486,7 @@ func file_troupe_tfpb_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_tfpb_cluster_proto_rawDesc), len(file_troupe_tfpb_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

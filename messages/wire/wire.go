@@ -24,3 +24,6 @@ func (f *Failed) Err() error {
 	}
 	return &errs.Error{Code: code, Message: string(f.GetMessage()), Node: f.GetNode(), Op: f.GetOp(), Device: f.GetDevice(), Task: f.GetTask()}
 }
+
+// IgnoreDeadLetterLogging keeps Proto.Actor from writing a tensor's bytes to the application's log.
+func (*Piece) IgnoreDeadLetterLogging() {}

@@ -1,0 +1,118 @@
+package tfgrpc
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// registry holds a node's sessions, or its contexts. Whoever takes one out closes it.
+type registry[Key comparable, Client interface {
+	comparable
+	close()
+	leased() *lease
+}] struct {
+	mu    sync.Mutex
+	byKey map[Key]Client
+	ended []ending[Key] // the latest
+}
+
+// ending is why a client was taken out, for the error that its next call gets.
+type ending[Key any] struct {
+	key    Key
+	reason string
+}
+
+const maxEndings = 1024
+
+func (r *registry[Key, Client]) find(key Key) Client {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byKey[key]
+}
+
+// use returns a client and renews its lease, or says why it has gone.
+func (r *registry[Key, Client]) use(ctx context.Context, task device.Name, kind string, key Key) (none Client, _ error) {
+	client := r.find(key)
+	if client == none {
+		return none, errs.New(codes.Aborted, "%v has no %s %v: %s", task, kind, key, r.whyGone(key))
+	}
+	client.leased().renew(ctx)
+	return client, nil
+}
+
+func (r *registry[Key, Client]) whyGone(key Key) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, e := range slices.Backward(r.ended) {
+		if e.key == key {
+			return e.reason
+		}
+	}
+	if len(r.ended) == maxEndings {
+		return "that ended long ago, or the task has restarted"
+	}
+	return "the task has restarted since that was made"
+}
+
+// end takes a client out. The lock is held.
+func (r *registry[Key, Client]) end(key Key, reason string) {
+	delete(r.byKey, key)
+	r.ended = append(r.ended, ending[Key]{key, reason})
+	r.ended = r.ended[max(len(r.ended)-maxEndings, 0):]
+}
+
+// admit adds a client, until its lease ends.
+func (r *registry[Key, Client]) admit(ctx context.Context, log zerolog.Logger, kind string, key Key, client Client) {
+	r.add(key, client)
+	client.leased().start(ctx, func() {
+		r.remove(key, client, "the lease expired while the client was away")
+		log.Info().Msgf("freed the %s of a TensorFlow client that has gone", kind)
+	})
+}
+
+// add closes any client that had the key.
+func (r *registry[Key, Client]) add(key Key, client Client) {
+	r.mu.Lock()
+	old, had := r.byKey[key]
+	if r.byKey == nil {
+		r.byKey = map[Key]Client{}
+	}
+	r.byKey[key] = client
+	r.mu.Unlock()
+	if had {
+		old.close()
+	}
+}
+
+// remove does nothing if the key is no longer the client's.
+func (r *registry[Key, Client]) remove(key Key, client Client, reason string) {
+	r.mu.Lock()
+	current := r.byKey[key] == client
+	if current {
+		r.end(key, reason)
+	}
+	r.mu.Unlock()
+	if current {
+		client.close()
+	}
+}
+
+func (r *registry[Key, Client]) closeAll(reason string) {
+	r.mu.Lock()
+	clients := r.byKey
+	r.byKey = nil
+	for key := range clients {
+		r.end(key, reason)
+	}
+	r.mu.Unlock()
+	for _, client := range clients {
+		client.close()
+	}
+}
