@@ -35,6 +35,7 @@ type failure struct{ error }
 var errReported = errors.New("reported")
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	stdout, stderr = &escaper{out: stdout}, &escaper{out: stderr}
 	root := &cobra.Command{
 		Use:           "troupe",
 		Short:         "Run TensorFlow models, on one device or across machines",

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/mattn/go-isatty"
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
@@ -153,8 +152,8 @@ func newLogger(w io.Writer, levelName string) (zerolog.Logger, error) {
 	if err != nil {
 		return zerolog.Nop(), fmt.Errorf("--log-level can't be %q; the choices are debug, info, warn and error", levelName)
 	}
-	if file, ok := w.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
-		w = zerolog.ConsoleWriter{Out: w, TimeFormat: time.TimeOnly, FieldsOrder: []string{"task", "step", "device", "node", "op", "code"}}
+	if terminalBehind(w) != nil {
+		w = zerolog.ConsoleWriter{Out: w, NoColor: true, TimeFormat: time.TimeOnly, FieldsOrder: []string{"task", "step", "device", "node", "op", "code"}}
 	}
 	return zerolog.New(zerolog.SyncWriter(w)).Level(level).With().Timestamp().Logger(), nil
 }

@@ -94,7 +94,9 @@ func isWithin(path, folder string) bool {
 
 func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
 	var profileErr error
-	model, err := troupe.Load(r.Context(), plan.ModelPath(), options...)
+	ends := runEnds(plan)
+	r.progress = newMeter(r.ErrOrStderr(), ends[len(ends)-1])
+	model, err := troupe.Load(r.Context(), plan.ModelPath(), append(options, showPrints(r.ErrOrStderr(), r.progress))...)
 	if err != nil {
 		for range plan.Steps {
 			err = r.record(nil, err)
@@ -107,7 +109,7 @@ func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
 				return failure{err}
 			}
 		}
-		profileErr = profiled(r.Command, model, func() { r.runSteps(model, plan) })
+		profileErr = profiled(r.Command, model, func() { r.runSteps(model, plan, ends) })
 	}
 	if len(r.statuses) == 0 { // Nothing ran, so nothing must be saved.
 		return profileErr
@@ -129,9 +131,7 @@ func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
 	return nil
 }
 
-func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan) {
-	ends := runEnds(plan)
-	r.progress = newMeter(r.ErrOrStderr(), ends[len(ends)-1])
+func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan, ends []int) {
 	defer r.progress.hide()
 	if r.recovery.dir != "" {
 		r.runSupervised(model, plan, ends)

@@ -2,10 +2,9 @@ package main
 
 import (
 	"io"
-	"os"
+	"sync"
 	"time"
 
-	"github.com/mattn/go-isatty"
 	"github.com/schollz/progressbar/v3"
 )
 
@@ -19,23 +18,23 @@ const (
 type meter struct {
 	terminal    io.Writer // nil if there is none
 	done, total int
-	due         time.Time                // when to draw next
-	bar         *progressbar.ProgressBar // nil until it is first drawn
-	isShown     bool
+	due         time.Time // when to draw next
+
+	mu      sync.Mutex               // A kernel that prints hides the bar.
+	bar     *progressbar.ProgressBar // nil until it is first drawn
+	isShown bool
 }
 
 func newMeter(w io.Writer, total int) *meter {
-	m := &meter{total: total, due: time.Now().Add(quietStart)}
-	if file, ok := w.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
-		m.terminal = w
-	}
-	return m
+	return &meter{terminal: terminalBehind(w), total: total, due: time.Now().Add(quietStart)}
 }
 
 func (m *meter) advance() {
 	if m.done++; m.terminal == nil || m.done >= m.total || time.Now().Before(m.due) {
 		return
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.bar == nil {
 		m.bar = progressbar.NewOptions(m.total, progressbar.OptionSetWriter(m.terminal), progressbar.OptionShowCount(), progressbar.OptionSetWidth(30))
 	}
@@ -45,6 +44,8 @@ func (m *meter) advance() {
 
 // hide clears the line, for something else to be printed.
 func (m *meter) hide() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	if m.isShown {
 		_ = m.bar.Clear()
 		m.isShown = false

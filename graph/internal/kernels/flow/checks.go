@@ -11,14 +11,17 @@ import (
 )
 
 // checkOps stop a step whose values are wrong, or are there to show them. The
-// host's streams and files are its own, so those that would print or log don't.
+// host's streams and files are its own, so what is printed goes to the log.
 func checkOps() []op.Op {
 	return []op.Op{
 		{Signature: "Assert(condition: bool, data: T...) -> () {T: list(type) >= 1, summarize: int = 3} stateful", Kernel: assert},
 		{Signature: "EnsureShape(input: T) -> (output: T) {shape: shape}", Shape: ensuredFact, Kernel: ensureShape},
-		identity("Print(input: T, data: U...) -> (output: T) " +
-			"{U: list(type) >= 0, message: string = '', first_n: int = -1, summarize: int = 3} stateful"),
-		identity("PrintV2(input: string) -> () {output_stream: string = 'stderr', end: string = '\n'} stateful"),
+		{
+			Signature: "Print(input: T, data: U...) -> (output: T) " +
+				"{U: list(type) >= 0, message: string = '', first_n: int = -1, summarize: int = 3} stateful",
+			Shape: forwardFacts, Kernel: printTensors,
+		},
+		{Signature: "PrintV2(input: string) -> () {output_stream: string = 'stderr', end: string = '\n'} stateful", Kernel: printString},
 		identity("DebugIdentityV2(input: T) -> (output: T) {tfdbg_context_id: string = '', op_name: string = '', output_slot: int = -1, " +
 			"tensor_debug_mode: int = -1, debug_urls: list(string) = [], circular_buffer_size: int = 1000, tfdbg_run_id: string = ''} stateful"),
 	}
