@@ -1,6 +1,7 @@
 package kit
 
 import (
+	"errors"
 	"io"
 	"strings"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
+
+const bytesPerPoll = 4 << 20
 
 // ReadFile returns the contents of the file that a scalar input names.
 func ReadFile(c *op.Context, filename *tensor.Tensor) (string, error) {
@@ -32,8 +35,15 @@ func ReadFile(c *op.Context, filename *tensor.Tensor) (string, error) {
 		return "", errs.New(codes.ResourceExhausted, "%s is over the limit of %d GiB", path, tensor.MaxBytes>>30)
 	}
 	var contents strings.Builder
+	c.Reserve(int(info.Size()), 1)
 	contents.Grow(int(info.Size()))
-	_, err = io.Copy(&contents, file)
+	for err == nil {
+		c.Poll()
+		_, err = io.CopyN(&contents, file, bytesPerPoll)
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
 	return contents.String(), err
 }
 

@@ -3,6 +3,7 @@ package kit
 import (
 	"errors"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -43,12 +44,14 @@ func ParseNumber[T Real](text string) (T, error) {
 	return value, nil
 }
 
-// parseFloat takes C's spellings: no underscores, a sign on NaN, and hexadecimal without an exponent.
+var nanSpelling = regexp.MustCompile(`^[-+]?nan(\(\w*\))?$`)
+
+// parseFloat takes C's spellings: no underscores, a sign and a payload on NaN, and hexadecimal without an exponent.
 func parseFloat(text string, width int) (float64, error) {
 	switch lower := strings.ToLower(text); {
 	case strings.Contains(lower, "_"):
 		return 0, strconv.ErrSyntax
-	case lower == "-nan" || lower == "+nan":
+	case strings.Contains(lower, "nan") && nanSpelling.MatchString(lower):
 		return math.NaN(), nil
 	case strings.Contains(lower, "0x") && !strings.Contains(lower, "p"):
 		text += "p0"

@@ -24,7 +24,11 @@ func byteOps() []op.Op {
 		Shape:     rawShape, Kernel: decodeRaw, Cost: textCost,
 	}, {
 		Signature: "DecodePaddedRaw(input_bytes: string, fixed_length: int32) -> (output: out_type) {little_endian: bool = true}",
-		Shape:     rawShape, Kernel: decodeRaw, Cost: textCost,
+		Shape:     rawShape, Kernel: decodeRaw,
+		Cost: func(inputs []*tensor.Tensor) int {
+			length, _ := rawLength(inputs) // The kernel reports the error.
+			return inputs[0].Size() * (stringCost + max(length, 0))
+		},
 	}, {
 		Signature: "ReadFile(filename: string) -> (contents: string)",
 		Shape:     op.ScalarShape, Kernel: kit.Plain(readFile), Cost: kit.Blocking,
@@ -36,19 +40,28 @@ func encodeBase64(n *op.Node) (op.Kernel, error) {
 	if n.Bool("pad") {
 		encoding = base64.URLEncoding
 	}
-	return each(func(text string) string { return encoding.EncodeToString([]byte(text)) }), nil
+	return each(1, func(b *builder, text string) string {
+		b.grow(encoding.EncodedLen(len(text)))
+		for first, end := range b.Chunks((len(text)+2)/3, scanCost) {
+			b.buffer = encoding.AppendEncode(b.buffer, bytesOf(text[3*first:min(3*end, len(text))]))
+		}
+		return b.finish()
+	}), nil
 }
 
-func decodeBase64(text string) (string, error) {
-	encoding := base64.RawURLEncoding
-	if strings.HasSuffix(text, "=") {
-		encoding = base64.URLEncoding
+func decodeBase64(b *builder, text string) (_ string, err error) {
+	b.grow(base64.RawURLEncoding.DecodedLen(len(text)))
+	for first, end := range b.Chunks((len(text)+3)/4, scanCost) {
+		piece, encoding := text[4*first:min(4*end, len(text))], base64.RawURLEncoding
+		if 4*end >= len(text) && strings.HasSuffix(text, "=") {
+			encoding = base64.URLEncoding
+		}
+		// Go skips line breaks, which TensorFlow refuses.
+		if b.buffer, err = encoding.AppendDecode(b.buffer, bytesOf(piece)); err != nil || strings.Contains(piece, "\n") || strings.Contains(piece, "\r") {
+			return "", errs.Invalid("the input must be one line of base64, with - and _ for + and /, but is %.100q", text)
+		}
 	}
-	decoded, err := encoding.DecodeString(text)
-	if err != nil {
-		return "", errs.Invalid("the input must be base64 with - and _ for + and /: %w", err)
-	}
-	return string(decoded), nil
+	return b.finish(), nil
 }
 
 func rawShape(in *op.Inference) error {
@@ -77,16 +90,18 @@ func decodeRaw(n *op.Node) (op.Kernel, error) {
 		}
 		raw := c.NewOutput(0, dtype, append(slices.Clone(c.Inputs[0].Shape()), length/dtype.Size())).Bytes()
 		for i, text := range tensor.MustData[string](c.Inputs[0]) {
-			row := raw[i*length:][:length]
-			clear(row[copy(row, text):])
-		}
-		if dtype == tensor.Bool {
-			for i, b := range raw {
-				raw[i] = min(b, 1)
-			}
-		} else if swap {
-			for number := range slices.Chunk(raw, word) {
-				slices.Reverse(number)
+			for first, end := range c.Chunks(length, 1) { // A chunk holds whole numbers, since their sizes are powers of two.
+				piece := raw[i*length:][first:end]
+				clear(piece[copy(piece, text[min(first, len(text)):]):])
+				if dtype == tensor.Bool {
+					for j, b := range piece {
+						piece[j] = min(b, 1)
+					}
+				} else if swap {
+					for number := range slices.Chunk(piece, word) {
+						slices.Reverse(number)
+					}
+				}
 			}
 		}
 		return nil

@@ -15,9 +15,9 @@ import (
 // column gathers one feature's values from a run of records.
 type column interface {
 	// add takes the next record's Feature, which is nil if it has none.
-	add(encoded []byte) error
+	add(c *op.Context, encoded []byte) error
 	// extend takes the records of the column for the next run.
-	extend(next column)
+	extend(c *op.Context, next column)
 	// output sets the feature's outputs. The batch is the shape of the records.
 	output(c *op.Context, batch tensor.Shape) error
 }
@@ -38,16 +38,16 @@ type columnOf[T float32 | int64 | string] struct {
 	*feature
 	fallback *tensor.Tensor // the default value, or the padding
 	list     protowire.Number
-	decode   func([]T, protowire.Type, []byte) ([]T, bool)
+	decode   func(*op.Context, []T, protowire.Type, []byte) ([]T, bool)
 
 	values []T
 	counts []int // how many of the values each record has
 }
 
-func (col *columnOf[T]) add(encoded []byte) error {
+func (col *columnOf[T]) add(c *op.Context, encoded []byte) error {
 	before := len(col.values)
 	if encoded != nil {
-		if err := col.read(encoded); err != nil {
+		if err := col.read(c, encoded); err != nil {
 			return err
 		}
 	}
@@ -55,24 +55,24 @@ func (col *columnOf[T]) add(encoded []byte) error {
 	col.counts = append(col.counts, count)
 	switch {
 	case col.layout == fixed && encoded == nil && col.fallback.Size() == 0:
-		return errors.New("it is missing, and has no default")
+		return errors.New("the feature is missing, and has no default")
 	case col.layout == fixed && encoded != nil && count != col.stride,
 		col.layout == padded && count > 0 && (col.stride == 0 || count%col.stride != 0):
-		return fmt.Errorf("its %d values don't fit shape %v", count, col.shape)
+		return fmt.Errorf("%d values don't fit shape %v", count, col.shape)
 	}
 	return nil
 }
 
-func (col *columnOf[T]) read(encoded []byte) error {
+func (col *columnOf[T]) read(c *op.Context, encoded []byte) error {
 	lists := fields{rest: encoded}
-	for lists.next() {
+	for lists.next(c) {
 		if !lists.holdsBytes(col.list) {
-			return fmt.Errorf("it is not a list of %v", col.dtype)
+			return fmt.Errorf("the values are not a list of %v", col.dtype)
 		}
 		list := fields{rest: lists.value}
-		for list.next() {
+		for list.next(c) {
 			var ok bool
-			if col.values, ok = col.decode(col.values, list.kind, list.value); !ok || list.number != 1 {
+			if col.values, ok = col.decode(c, col.values, list.kind, list.value); !ok || list.number != 1 {
 				return errMalformed
 			}
 		}
@@ -83,9 +83,10 @@ func (col *columnOf[T]) read(encoded []byte) error {
 	return lists.err
 }
 
-func (col *columnOf[T]) extend(next column) {
+func (col *columnOf[T]) extend(c *op.Context, next column) {
 	more := next.(*columnOf[T])
-	col.values, col.counts = append(col.values, more.values...), append(col.counts, more.counts...)
+	col.values = append(kit.Grow(c, col.values, len(more.values)), more.values...)
+	col.counts = append(kit.Grow(c, col.counts, len(more.counts)), more.counts...)
 }
 
 func (col *columnOf[T]) output(c *op.Context, batch tensor.Shape) error {
@@ -97,7 +98,7 @@ func (col *columnOf[T]) output(c *op.Context, batch tensor.Shape) error {
 		col.outputDense(c, batch, longest)
 		return nil
 	}
-	copy(op.Output[T](c, col.valuesOutput, tensor.Shape{len(col.values)}), col.values)
+	kit.Copy(c, op.Output[T](c, col.valuesOutput, tensor.Shape{len(col.values)}), col.values)
 	if col.layout == ragged {
 		return col.outputSplits(c, len(batch) > 0)
 	}
@@ -114,6 +115,7 @@ func (col *columnOf[T]) outputDense(c *op.Context, batch tensor.Shape, longest i
 	for _, count := range col.counts {
 		// What a record leaves unfilled is either all of a default, or single pads.
 		for filled := copy(rows, values[:count]); filled < width; {
+			c.Poll()
 			filled += copy(rows[filled:width], fallback)
 		}
 		rows, values = rows[width:], values[count:]
@@ -125,6 +127,7 @@ func (col *columnOf[T]) outputIndices(c *op.Context, rank int) {
 	indices := op.Output[int64](c, col.indexOutput, tensor.Shape{len(col.values), rank})
 	for record, count := range col.counts {
 		for i := range count {
+			c.Poll()
 			indices[0] = int64(record)
 			indices[rank-1] = int64(i)
 			indices = indices[rank:]
@@ -136,7 +139,7 @@ func (col *columnOf[T]) outputIndices(c *op.Context, rank int) {
 func (col *columnOf[T]) outputSplits(c *op.Context, batched bool) error {
 	var splits []int
 	if batched {
-		splits = make([]int, len(col.counts)+1)
+		splits = op.Scratch[int](c, len(col.counts)+1)
 		for i, count := range col.counts {
 			splits[i+1] = splits[i] + count
 		}

@@ -6,7 +6,6 @@ import (
 	"github.com/dchest/siphash"
 	"github.com/dgryski/go-farm"
 	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -18,23 +17,23 @@ import (
 func eachOps() []op.Op {
 	return []op.Op{{
 		Signature: "StringLower(input: string) -> (output: string) {encoding: string = ''}",
-		Shape:     op.SameShape, Kernel: changeCase('A', cases.Lower), Cost: textCost,
+		Shape:     op.SameShape, Kernel: changeCase('A', cases.Lower), Cost: textCostTimes(scanCost),
 	}, {
 		Signature: "StringUpper(input: string) -> (output: string) {encoding: string = ''}",
-		Shape:     op.SameShape, Kernel: changeCase('a', cases.Upper), Cost: textCost,
+		Shape:     op.SameShape, Kernel: changeCase('a', cases.Upper), Cost: textCostTimes(scanCost),
 	}, {
 		Signature: "StringStrip(input: string) -> (output: string)",
-		Shape:     op.SameShape, Kernel: kit.Plain(each(kit.TrimSpace)), Cost: textCost,
+		Shape:     op.SameShape, Kernel: kit.Plain(each(1, func(_ *builder, text string) string { return kit.TrimSpace(text) })), Cost: textCost,
 	}, {
 		Signature: "StringLength(input: string) -> (output: int32) {unit: BYTE|UTF8_CHAR = BYTE}",
 		Shape:     op.SameShape, Kernel: measure, Cost: textCost,
 	}, {
 		Signature: "StringToNumber(string_tensor: string) -> (output: out_type) {out_type: type = float32}",
-		Shape:     op.SameShape, Cost: textCost,
+		Shape:     op.SameShape, Cost: textCostTimes(scanCost),
 		Kernel: kit.ByType("out_type", kit.Factories{
-			tensor.Float32: tryEach(kit.ParseNumber[float32]), tensor.Float64: tryEach(kit.ParseNumber[float64]),
-			tensor.Int32: tryEach(kit.ParseNumber[int32]), tensor.Int64: tryEach(kit.ParseNumber[int64]),
-			tensor.Uint32: tryEach(kit.ParseNumber[uint32]), tensor.Uint64: tryEach(kit.ParseNumber[uint64]),
+			tensor.Float32: tryEach(parseNumber[float32]), tensor.Float64: tryEach(parseNumber[float64]),
+			tensor.Int32: tryEach(parseNumber[int32]), tensor.Int64: tryEach(parseNumber[int64]),
+			tensor.Uint32: tryEach(parseNumber[uint32]), tensor.Uint64: tryEach(parseNumber[uint64]),
 		}),
 	}, {
 		Signature: "StringToHashBucket(string_tensor: string) -> (output: int64) {num_buckets: int >= 1}",
@@ -48,27 +47,26 @@ func eachOps() []op.Op {
 	}}
 }
 
-// each returns the kernel that applies f to each string of its first input.
-func each[T tensor.Element](f func(string) T) op.Kernel {
+// each returns the kernel that applies f, which is so many times slower than a copy, to each string of its first input.
+func each[T tensor.Element](slowness int, f func(*builder, string) T) op.Kernel {
 	return func(c *op.Context) error {
 		texts, results := tensor.MustData[string](c.Inputs[0]), op.Output[T](c, 0, c.Inputs[0].Shape())
-		return c.Parallel(len(texts), stringCost+totalLength(texts)/max(len(texts), 1), func(first, end int) {
+		return c.Parallel(len(texts), stringCost+slowness*totalLength(texts)/max(len(texts), 1), func(first, end int) {
+			b := newBuilder(c)
 			for i := first; i < end; i++ {
-				results[i] = f(texts[i])
+				results[i] = f(b, texts[i])
 			}
 		})
 	}
 }
 
 // tryEach is [each] for an f that can fail. It works in order, so as to report the first failure.
-func tryEach[T tensor.Element](f func(string) (T, error)) kit.Factory {
+func tryEach[T tensor.Element](f func(*builder, string) (T, error)) kit.Factory {
 	return kit.Plain(func(c *op.Context) (err error) {
-		results := op.Output[T](c, 0, c.Inputs[0].Shape())
+		b, results := newBuilder(c), op.Output[T](c, 0, c.Inputs[0].Shape())
 		for i, text := range tensor.MustData[string](c.Inputs[0]) {
-			if c.Aborted.Load() {
-				return op.ErrAborted
-			}
-			if results[i], err = f(text); err != nil {
+			c.Poll()
+			if results[i], err = f(b, text); err != nil {
 				return err
 			}
 		}
@@ -76,53 +74,33 @@ func tryEach[T tensor.Element](f func(string) (T, error)) kit.Factory {
 	})
 }
 
-// changeCase changes the 26 letters from first or, if the encoding is UTF-8, all that Unicode can.
-func changeCase(first byte, caser func(language.Tag, ...cases.Option) cases.Caser) kit.Factory {
-	return func(n *op.Node) (op.Kernel, error) {
-		switch encoding := n.Str("encoding"); encoding {
-		case "":
-			return each(func(text string) string { return flipLetters(text, first) }), nil
-		case "utf-8":
-			return each(func(text string) string { return caser(language.Und).String(text) }), nil
-		default:
-			return nil, errs.Invalid(`encoding must be "utf-8", or empty for ASCII, but is %q`, encoding)
-		}
-	}
-}
-
-func flipLetters(text string, first byte) string {
-	flipped := []byte(text)
-	for i, b := range flipped {
-		if b-first < 26 {
-			flipped[i] ^= 'a' - 'A'
-		}
-	}
-	return string(flipped)
-}
+func parseNumber[T kit.Real](_ *builder, text string) (T, error) { return kit.ParseNumber[T](text) }
 
 func measure(n *op.Node) (op.Kernel, error) {
 	if n.Str("unit") == "BYTE" {
-		return each(func(text string) int32 { return int32(len(text)) }), nil
+		return each(0, func(_ *builder, text string) int32 { return int32(len(text)) }), nil
 	}
-	return each(func(text string) int32 { return int32(countCharacters(text)) }), nil
+	return each(1, func(b *builder, text string) int32 { return int32(countCharacters(b.Context, text)) }), nil
 }
 
 // countCharacters counts the bytes that start one, as TensorFlow does even in invalid UTF-8.
-func countCharacters(text string) (count int) {
-	for i := range len(text) {
-		if utf8.RuneStart(text[i]) {
-			count++
+func countCharacters(c *op.Context, text string) (count int) {
+	for first, end := range c.Chunks(len(text), 1) {
+		for _, b := range bytesOf(text[first:end]) {
+			if utf8.RuneStart(b) {
+				count++
+			}
 		}
 	}
 	return count
 }
 
-func fingerprint(text string) uint64 { return farm.Fingerprint64([]byte(text)) }
+func fingerprint(text string) uint64 { return farm.Fingerprint64(bytesOf(text)) }
 
 func bucketBy(hash func(string) uint64) kit.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		buckets := uint64(n.Int("num_buckets"))
-		return each(func(text string) int64 { return int64(hash(text) % buckets) }), nil
+		return each(1, func(_ *builder, text string) int64 { return int64(hash(text) % buckets) }), nil
 	}
 }
 
@@ -131,5 +109,5 @@ func bucketByKeyedHash(n *op.Node) (op.Kernel, error) {
 	if len(key) != 2 {
 		return nil, errs.Invalid("key must be two integers, but is %d", len(key))
 	}
-	return bucketBy(func(text string) uint64 { return siphash.Hash(uint64(key[0]), uint64(key[1]), []byte(text)) })(n)
+	return bucketBy(func(text string) uint64 { return siphash.Hash(uint64(key[0]), uint64(key[1]), bytesOf(text)) })(n)
 }

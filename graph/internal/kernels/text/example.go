@@ -26,7 +26,7 @@ func exampleOps() []op.Op {
 			-> (sparse_indices: Nsparse * int64, sparse_values: sparse_types..., sparse_shapes: Nsparse * int64, dense_values: Tdense...)
 			{Nsparse: int >= 0, Ndense: int >= 0, sparse_types: list(float32|int64|string) >= 0,
 				Tdense: list(float32|int64|string) >= 0, dense_shapes: list(shape) >= 0}`,
-		Shape: parseExampleShape, Kernel: parseExample, Cost: textCost,
+		Shape: parseExampleShape, Kernel: parseExample, Cost: exampleCost,
 	}, {
 		Signature: `ParseExampleV2(serialized: string, names: string, sparse_keys: string, dense_keys: string, ragged_keys: string,
 				dense_defaults: Tdense...)
@@ -36,8 +36,13 @@ func exampleOps() []op.Op {
 				ragged_value_types: list(float32|int64|string) >= 0, ragged_split_types: list(int32|int64) >= 0,
 				dense_shapes: list(shape) >= 0}`,
 		Shape:  func(in *op.Inference) error { return inferFeatures(in, in.Inputs[0].Shape) },
-		Kernel: parseExampleV2, Cost: textCost,
+		Kernel: parseExampleV2, Cost: exampleCost,
 	}}
+}
+
+// exampleCost counts each record once more for each key.
+func exampleCost(inputs []*tensor.Tensor) int {
+	return scanCost*textCost(inputs[:namesInput]) + inputs[serializedInput].Size()*textCost(inputs[firstKeyInput:])
 }
 
 // The inputs that both ops start with.
@@ -125,7 +130,7 @@ func parse(c *op.Context, features []feature, keys []string) error {
 	runs := make([][]column, max((serialized.Size()+recordsPerRun-1)/recordsPerRun, 1))
 	failures := make([]error, len(runs))
 	if err := c.Each(len(runs), func(_, i int) {
-		runs[i], failures[i] = r.parseRun(i*recordsPerRun, min((i+1)*recordsPerRun, serialized.Size()))
+		runs[i], failures[i] = r.parseRun(c, i*recordsPerRun, min((i+1)*recordsPerRun, serialized.Size()))
 	}); err != nil {
 		return err
 	}
@@ -134,7 +139,8 @@ func parse(c *op.Context, features []feature, keys []string) error {
 	}
 	for i, whole := range runs[0] {
 		for _, run := range runs[1:] {
-			whole.extend(run[i])
+			c.Poll()
+			whole.extend(c, run[i])
 		}
 		if err := whole.output(c, serialized.Shape()); err != nil {
 			return err
@@ -168,18 +174,26 @@ func newRequest(inputs []*tensor.Tensor, features []feature, keys []string) (*re
 }
 
 // parseRun returns a column for each feature of the records first to end-1.
-func (r *request) parseRun(first, end int) ([]column, error) {
-	columns, found := make([]column, len(r.features)), make([][]byte, len(r.features))
+func (r *request) parseRun(c *op.Context, first, end int) ([]column, error) {
+	const columnSize, countSize = 128, 8
+	records := tensor.MustData[string](r.inputs[serializedInput])
+	c.Reserve(len(r.features)*(columnSize+countSize*(end-first))+totalLength(records[first:end]), 1) // Strings are copied.
+	columns, found := make([]column, len(r.features)), make([]finding, len(r.features))
+	batched := r.inputs[serializedInput].Rank() > 0
 	for i := range columns {
 		columns[i] = newColumn(&r.features[i], r.features[i].fallback(r.inputs), end-first)
 	}
-	records := tensor.MustData[string](r.inputs[serializedInput])
 	for record := first; record < end; record++ {
-		if err := findFeatures(records[record], r.slots, found); err != nil {
+		if err := findFeatures(c, records[record], r.slots, found); err != nil {
 			return nil, errs.Invalid("%s: %w", r.describe(record), err)
 		}
 		for i, col := range columns {
-			if err := col.add(found[r.slotOf[i]]); err != nil {
+			own := found[r.slotOf[i]]
+			// TensorFlow passes over a Feature that holds no list, except for a sparse or ragged feature of a batch.
+			if layout := r.features[i].layout; own.cleared && batched && (layout == sparse || layout == ragged) {
+				own.feature = nil
+			}
+			if err := col.add(c, own.feature); err != nil {
 				return nil, errs.Invalid("feature %q of %s: %w", r.keys[i], r.describe(record), err)
 			}
 		}

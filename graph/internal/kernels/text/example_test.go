@@ -89,6 +89,16 @@ func TestParseExampleV2(t *testing.T) {
 	}
 }
 
+func TestALaterFeatureWithNoListClearsOnlySparseAndRaggedOnesOfABatch(t *testing.T) {
+	d := kerneltest.New(t, Ops())
+	const noListForI = "\x0a\x07\x0a\x05\x0a\x01i\x12\x00"
+	merged := record[int64](t, "i", 1, 2) + noListForI
+	attrs, inputs := everyLayout(words(merged))
+	checkOutputs(t, d.Run("ParseExampleV2", attrs, inputs...)[4:6], tensor.Of([]int64{1, 2}, 1, 1, 2), longs())
+	attrs, inputs = everyLayout(tensor.Scalar(merged))
+	checkOutputs(t, d.Run("ParseExampleV2", attrs, inputs...)[4:6], tensor.Of([]int64{1, 2}, 1, 2), longs(1, 2))
+}
+
 // denseInts asks ParseExample for the feature "a" of records.
 func denseInts(shape tensor.PartialShape, fallback *tensor.Tensor, records ...string) (op.Attrs, []*tensor.Tensor) {
 	return op.With("Nsparse", 0, "Ndense", 1, "sparse_types", []tensor.DType{}, "dense_shapes", []tensor.PartialShape{shape}),

@@ -24,7 +24,7 @@ func formatOps() []op.Op {
 			tensor.Float64: asString(appendFloat[float64]), tensor.Complex128: asString(appendComplex[complex128]),
 			tensor.Bool: asString(appendBool), tensor.String: asString(appendString),
 		}),
-		Cost: kit.PerElement(formatCost),
+		Cost: func(inputs []*tensor.Tensor) int { return formatCost*inputs[0].Size() + textCost(inputs) },
 	}}
 }
 
@@ -37,15 +37,13 @@ func asString[T tensor.Element](write func([]byte, T, *style) []byte) kit.Factor
 		length := max(s.width, s.precision)
 		return func(c *op.Context) error {
 			values := tensor.MustData[T](c.Inputs[0])
-			if err := checkRoom(len(values), length); err != nil {
-				return err
-			}
+			c.Reserve(len(values), length) // Refuses at once what the builders would in the end.
 			texts := op.Output[string](c, 0, c.Inputs[0].Shape())
 			return c.Parallel(len(values), formatCost+length, func(first, end int) {
-				buffer := make([]byte, 0, 32)
+				b := newBuilder(c)
 				for i := first; i < end; i++ {
-					buffer = write(buffer[:0], values[i], s)
-					texts[i] = string(buffer)
+					b.buffer = write(b.buffer, values[i], s)
+					texts[i] = b.finish()
 				}
 			})
 		}, nil

@@ -15,11 +15,22 @@ import (
 func joinOps() []op.Op {
 	return []op.Op{{
 		Signature: "StringJoin(inputs: N * string) -> (output: string) {N: int >= 0, separator: string = ''}",
-		Shape:     joinShape, Kernel: join, Cost: textCost,
+		Shape:     joinShape, Kernel: join, Cost: joinCost,
 	}, {
 		Signature: "ReduceJoin(inputs: string, reduction_indices: int32) -> (output: string) {keep_dims: bool = false, separator: string = ''}",
 		Shape:     reduceJoinShape, Kernel: reduceJoin, Cost: textCost,
 	}}
+}
+
+// joinCost counts a scalar once for each result.
+func joinCost(inputs []*tensor.Tensor) int {
+	results, scalars := 1, 0
+	for i, input := range inputs {
+		if results = max(results, input.Size()); input.Rank() == 0 {
+			scalars += textCost(inputs[i : i+1])
+		}
+	}
+	return textCost(inputs) + (results-1)*scalars
 }
 
 // joinShape merges the shapes that are not a scalar's. One of unknown rank may be either.
@@ -57,30 +68,29 @@ func join(n *op.Node) (op.Kernel, error) {
 				return errs.Invalid("the inputs must be scalars or have one shape, but have %v and %v", shape, input.Shape())
 			}
 		}
-		if err := checkRoom(shape.Size(), repeated); err != nil {
-			return err
-		}
+		c.Reserve(shape.Size(), repeated) // Refuses at once what the ranges would in the end.
 		joined := op.Output[string](c, 0, shape)
 		return c.Parallel(len(joined), stringCost*len(c.Inputs)+repeated, func(first, end int) {
-			joinRange(joined, c.Inputs, separator, repeated, first, end)
+			joinRange(c, joined, separator, repeated, first, end)
 		})
 	}, nil
 }
 
 // joinRange makes its results as pieces of one string, which takes one allocation.
-func joinRange(joined []string, inputs []*tensor.Tensor, separator string, repeated, first, end int) {
-	total := repeated * (end - first)
+func joinRange(c *op.Context, joined []string, separator string, repeated, first, end int) {
+	inputs, total := c.Inputs, repeated*(end-first)
 	for _, input := range inputs {
 		if input.Rank() > 0 {
 			total += totalLength(tensor.MustData[string](input)[first:end])
 		}
 	}
 	var text strings.Builder
+	c.Reserve(total, 1)
 	text.Grow(total)
 	for i := first; i < end; i++ {
 		start := text.Len()
 		for j, input := range inputs {
-			if j > 0 {
+			if c.Poll(); j > 0 {
 				text.WriteString(separator)
 			}
 			parts := tensor.MustData[string](input)
@@ -129,34 +139,50 @@ func reduceJoin(n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		joined := op.Output[string](c, 0, shape)
-		if err := checkRoom(len(texts), len(separator)); err != nil || len(texts) == 0 {
-			return err
+		if len(texts) == 0 {
+			return nil
 		}
+		c.Reserve(totalLength(texts)+(len(texts)-len(joined))*len(separator), 1)
 		var others []int
 		for axis := range slices.Backward(dims) {
 			if !slices.Contains(axes, axis) {
 				others = append(others, axis)
 			}
 		}
-		starts, steps := offsetsAlong(dims, others), offsetsAlong(dims, axes)
+		starts, steps := offsetsAlong(c, dims, others), offsetsAlong(c, dims, axes)
 		return c.Parallel(len(joined), stringCost*len(steps), func(first, end int) {
-			parts := make([]string, len(steps))
 			for i := first; i < end; i++ {
-				for j, step := range steps {
-					parts[j] = texts[starts[i]+step]
-				}
-				joined[i] = strings.Join(parts, separator)
+				joined[i] = joinAt(c, texts[starts[i]:], steps, separator)
 			}
 		})
 	}, nil
 }
 
+// joinAt joins the texts at some offsets.
+func joinAt(c *op.Context, texts []string, offsets []int, separator string) string {
+	size := (len(offsets) - 1) * len(separator)
+	for _, offset := range offsets {
+		size += len(texts[offset])
+	}
+	var joined strings.Builder
+	joined.Grow(size)
+	for i, offset := range offsets {
+		if c.Poll(); i > 0 {
+			joined.WriteString(separator)
+		}
+		joined.WriteString(texts[offset])
+	}
+	return joined.String()
+}
+
 // offsetsAlong lists the offsets that some axes reach, with the first of them varying fastest.
-func offsetsAlong(dims tensor.Shape, axes []int) []int {
+func offsetsAlong(c *op.Context, dims tensor.Shape, axes []int) []int {
 	offsets := []int{0}
 	for _, axis := range axes {
 		inner, stride := len(offsets), dims[axis+1:].Size()
+		offsets = kit.Grow(c, offsets, inner*(dims[axis]-1))
 		for i := range inner * (dims[axis] - 1) {
+			c.Poll()
 			offsets = append(offsets, offsets[i]+stride)
 		}
 	}

@@ -2,7 +2,8 @@ package text
 
 import (
 	"slices"
-	"strings"
+
+	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -18,7 +19,7 @@ func gramOps() []op.Op {
 		Signature: `StringNGrams(data: string, data_splits: Tsplits) -> (ngrams: string, ngrams_splits: Tsplits)
 			{separator: string, ngram_widths: list(int) >= 0, left_pad: string, right_pad: string, pad_width: int,
 			preserve_short_sequences: bool, Tsplits: int32|int64 = int64}`,
-		Shape: gramsShape, Kernel: nGrams, Cost: func(inputs []*tensor.Tensor) int { return 4 * textCost(inputs) },
+		Shape: gramsShape, Kernel: nGrams, Cost: textCostTimes(4),
 	}}
 }
 
@@ -58,11 +59,23 @@ func (g *grammar) windows(length int) (fitting []window) {
 	return fitting
 }
 
-func (g *grammar) appendGrams(grams, sequence []string) []string {
+func (g *grammar) appendGrams(b *builder, grams, sequence []string) []string {
 	for _, w := range g.windows(len(sequence)) {
-		padded := slices.Concat(slices.Repeat([]string{g.left}, w.pad), sequence, slices.Repeat([]string{g.right}, w.pad))
-		for i := range w.count(len(sequence)) {
-			grams = append(grams, strings.Join(padded[i:i+w.width], g.separator))
+		for start := -w.pad; start < w.count(len(sequence))-w.pad; start++ {
+			for i := start; i < start+w.width; i++ {
+				if b.Poll(); i > start {
+					b.write(g.separator)
+				}
+				switch {
+				case i < 0:
+					b.write(g.left)
+				case i < len(sequence):
+					b.write(sequence[i])
+				default:
+					b.write(g.right)
+				}
+			}
+			grams = append(grams, b.finish())
 		}
 	}
 	return grams
@@ -76,28 +89,26 @@ func nGrams(n *op.Node) (op.Kernel, error) {
 	// What the longest n-gram takes beside its words.
 	overhead := (slices.Max(append([]int{1}, g.widths...)) + max(g.pad, 0)) * (len(g.separator) + max(len(g.left), len(g.right)))
 	return func(c *op.Context) error {
-		words, splits := tensor.MustData[string](c.Inputs[0]), kit.Ints(c.Inputs[1])
-		ends := make([]int, len(splits))
-		if len(splits) > 0 && (splits[0] != 0 || !slices.IsSorted(splits) || splits[len(splits)-1] != len(words)) {
+		words, splits := tensor.MustData[string](c.Inputs[0]), kit.WideIndices(c, c.Inputs[1])
+		ends := op.Scratch[int](c, len(splits))
+		if len(splits) > 0 && (splits[0] != 0 || !slices.IsSorted(splits) || splits[len(splits)-1] != int64(len(words))) {
 			return errs.Invalid("data_splits must rise from 0 to the %d strings of data, but are %v", len(words), c.Inputs[1])
 		}
 		total := 0
 		for i := 1; i < len(splits) && len(words) > 0; i++ { // With no words at all, TensorFlow doesn't pad.
-			length := splits[i] - splits[i-1]
+			c.Poll()
+			length := int(splits[i] - splits[i-1])
 			for _, w := range g.windows(length) {
 				total += w.count(length)
 			}
 			ends[i] = total
 		}
-		if err := checkRoom(total, overhead); err != nil {
-			return err
+		if overhead > 0 && total > tensor.MaxBytes/overhead {
+			return errs.New(codes.ResourceExhausted, "%d strings of %d bytes are over the limit of %d GiB", total, overhead, tensor.MaxBytes>>30)
 		}
-		grams := op.Output[string](c, 0, tensor.Shape{total})[:0]
+		b, grams := newBuilder(c), op.Output[string](c, 0, tensor.Shape{total})[:0]
 		for i := 1; len(grams) < total; i++ {
-			if c.Aborted.Load() {
-				return op.ErrAborted
-			}
-			grams = g.appendGrams(grams, words[splits[i-1]:splits[i]])
+			grams = g.appendGrams(b, grams, words[splits[i-1]:splits[i]])
 		}
 		return kit.IntOutput(c, 1, c.Inputs[1].DType(), c.Inputs[1].Shape(), ends...)
 	}, nil

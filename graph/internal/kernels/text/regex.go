@@ -1,22 +1,26 @@
 package text
 
 import (
-	"regexp"
 	"strings"
 	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/re2"
 	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// regexSlowness is about how many times slower a match is than a copy.
-const regexSlowness = 32
+const (
+	// regexSlowness is about how many times slower a match is than a copy.
+	regexSlowness = 32
+	// maxPattern keeps short the compiling of a pattern, which can't be interrupted. RE2's own limit, on memory, is about this.
+	maxPattern = 1 << 20
+	// compiledSize is about the memory that compiling takes for each byte of a pattern.
+	compiledSize = 256
+)
 
-// regexOps rely on Go's regular expressions having the syntax of RE2, which TensorFlow uses.
 func regexOps() []op.Op {
-	cost := func(inputs []*tensor.Tensor) int { return regexSlowness * textCost(inputs) }
+	cost := textCostTimes(regexSlowness)
 	return []op.Op{{
 		Signature: "StaticRegexFullMatch(input: string) -> (output: bool) {pattern: string}",
 		Shape:     op.SameShape, Kernel: byAttributes(fullMatch), Cost: cost,
@@ -63,6 +67,7 @@ func byInputs(prepare func(search) (op.Kernel, error)) kit.Factory {
 			}
 			p := latest.Load()
 			if p == nil || p.search != s {
+				c.Reserve(min(len(s.pattern), maxPattern), compiledSize)
 				p = &prepared{search: s}
 				if p.kernel, err = prepare(s); err != nil {
 					return err
@@ -74,8 +79,11 @@ func byInputs(prepare func(search) (op.Kernel, error)) kit.Factory {
 	}
 }
 
-func compile(pattern string) (*regexp.Regexp, error) {
-	re, err := regexp.Compile(pattern)
+func compile(pattern string) (*re2.Regexp, error) {
+	if len(pattern) > maxPattern {
+		return nil, errs.Invalid("the pattern has %d bytes, which is over the limit of %d", len(pattern), maxPattern)
+	}
+	re, err := re2.Compile(pattern)
 	if err != nil {
 		return nil, errs.Invalid("pattern %q is invalid: %w", pattern, err)
 	}
@@ -83,14 +91,8 @@ func compile(pattern string) (*regexp.Regexp, error) {
 }
 
 func fullMatch(s search) (op.Kernel, error) {
-	re, err := compile(s.pattern) // Alone first, since the group around it could hide a stray parenthesis.
-	if err != nil {
-		return nil, err
-	}
-	if re, err = compile(`\A(?:` + re.String() + `)\z`); err != nil {
-		return nil, err
-	}
-	return each(re.MatchString), nil
+	re, err := compile(s.pattern)
+	return each(regexSlowness, func(b *builder, text string) bool { return re.FullMatch(b.Context, text) }), err
 }
 
 func replace(s search) (op.Kernel, error) {
@@ -98,35 +100,49 @@ func replace(s search) (op.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	template, highest, intact := templateOf(s.rewrite)
-	switch {
-	case highest > re.NumSubexp() || !intact && !s.global: // RE2 replaces nothing, and TensorFlow doesn't complain.
-		return each(func(text string) string { return text }), nil
-	case s.global:
-		return each(func(text string) string { return re.ReplaceAllString(text, template) }), nil
+	rewrite, highest, intact := parseRewrite(s.rewrite)
+	if highest > re.Groups() || !intact && !s.global { // RE2 replaces nothing, and TensorFlow doesn't complain.
+		return each(0, func(_ *builder, text string) string { return text }), nil
 	}
-	return each(func(text string) string {
-		match := re.FindStringSubmatchIndex(text)
-		if match == nil {
+	return each(regexSlowness, func(b *builder, text string) string {
+		end := -1
+		for match := range re.Matches(b.Context, text, highest) {
+			b.write(text[max(end, 0):match[0]])
+			for _, part := range rewrite {
+				if b.write(part.literal); part.group >= 0 && match[2*part.group] >= 0 {
+					b.write(text[match[2*part.group]:match[2*part.group+1]])
+				}
+			}
+			if end = match[1]; !s.global {
+				break
+			}
+		}
+		if end < 0 {
 			return text
 		}
-		return string(re.ExpandString([]byte(text[:match[0]]), template, text, match)) + text[match[1]:]
+		b.write(text[end:])
+		return b.finish()
 	}), nil
 }
 
-// templateOf translates RE2's \1 into Go's ${1}, up to the first escape that RE2 doesn't know.
-func templateOf(rewrite string) (template string, highestGroup int, intact bool) {
+// rewritePart is some text of a rewrite, and the group that follows it or -1.
+type rewritePart struct {
+	literal string
+	group   int
+}
+
+// parseRewrite reads up to the first escape that RE2 doesn't know.
+func parseRewrite(rewrite string) (parts []rewritePart, highestGroup int, intact bool) {
 	for {
-		plain, rest, escaped := strings.Cut(rewrite, `\`)
-		template += strings.ReplaceAll(plain, "$", "$$")
+		literal, rest, escaped := strings.Cut(rewrite, `\`)
 		switch {
 		case strings.HasPrefix(rest, `\`):
-			template += `\`
+			parts = append(parts, rewritePart{literal + `\`, -1})
 		case rest != "" && rest[0]-'0' <= 9:
-			template += "${" + rest[:1] + "}"
-			highestGroup = max(highestGroup, int(rest[0]-'0'))
+			group := int(rest[0] - '0')
+			parts, highestGroup = append(parts, rewritePart{literal, group}), max(highestGroup, group)
 		default:
-			return template, highestGroup, !escaped
+			return append(parts, rewritePart{literal, -1}), highestGroup, !escaped
 		}
 		rewrite = rest[1:]
 	}

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"encoding/base64"
 	"math"
 	"os"
 	"path/filepath"
@@ -142,4 +143,32 @@ func TestRawBytes(t *testing.T) {
 		t.Fatal(err)
 	}
 	d.Gives(tensor.Scalar("\x00a"), "ReadFile", nil, tensor.Scalar(path))
+}
+
+// The expected strings are TensorFlow 2.19's.
+func TestIrregularText(t *testing.T) {
+	d := kerneltest.New(t, Ops())
+	inUTF8, byCharacter, scalar := op.With("encoding", "utf-8"), op.With("unit", "UTF8_CHAR"), tensor.Scalar[int32]
+	d.Gives(words("caf\ufffd au", "\ufffdx\ufffd\ufffd", "a"), "StringLower", inUTF8, words("caf\xe9 AU", "\xe2\x82X\x80\x80", "A\x00B"))
+	d.Gives(words(strings.Repeat("οδος ", 2000)), "StringLower", inUTF8, words(strings.Repeat("ΟΔΟΣ ", 2000)))
+	d.Gives(words("A"+strings.Repeat("Ι\u0308\u0301", 5000)), "StringUpper", inUTF8, words("a"+strings.Repeat("\u0390", 5000)))
+	d.Gives(words("caf\xe9 au"), "StaticRegexReplace", op.With("pattern", "[^a-z ]", "rewrite", ""), words("caf\xe9 au!"))
+	d.Gives(tensor.Of([]bool{true, false}), "StaticRegexFullMatch", op.With("pattern", `\Qa.b`), words("a.b", "a-b"))
+	d.Gives(words("\x80"), "Substr", byCharacter, words("\x80ab"), scalar(-3), scalar(1))
+	d.Gives(words(""), "Substr", byCharacter, words("\x80ab"), scalar(3), scalar(1))
+	d.Fails(codes.InvalidArgument, "pos -1", "Substr", byCharacter, words("ab"), scalar(-1), scalar(-1))
+	d.Fails(codes.InvalidArgument, "one line", "DecodeBase64", nil, words("QU\nJD"))
+	d.Gives(tensor.Of([]float64{math.NaN()}), "StringToNumber", op.With("out_type", tensor.Float64), words("nan(1)"))
+	strict := op.With("input_encoding", "UTF-8", "errors", "strict", "replace_control_characters", true, "replacement_char", 63)
+	kerneltest.Near(t, d.Run("UnicodeDecode", strict, words("a\x01"))[1], ints('a', '?'), 0)
+	d.Gives(words("😀\ufffd"), "UnicodeEncode", op.With("output_encoding", "UTF-8", "errors", "ignore"), ints(0xD83D, 0xDE00, 0xD800), longs(0, 3))
+}
+
+func TestALongStringIsTheSameInPieces(t *testing.T) {
+	d, long := kerneltest.New(t, Ops()), strings.Repeat("abcdefg", op.ChunkCost/2)
+	encoded := words(base64.URLEncoding.EncodeToString([]byte(long)))
+	d.Gives(encoded, "EncodeBase64", op.With("pad", true), words(long))
+	d.Gives(words(long), "DecodeBase64", nil, encoded)
+	d.Gives(words(strings.ToUpper(long)), "StringUpper", nil, words(long))
+	d.Gives(tensor.Of([]byte(long), 1, len(long)), "DecodeRaw", op.With("out_type", tensor.Uint8), words(long))
 }

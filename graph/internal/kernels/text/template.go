@@ -2,8 +2,6 @@ package text
 
 import (
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
@@ -17,7 +15,8 @@ func templateOps() []op.Op {
 	return []op.Op{{
 		Signature: `StringFormat(inputs: T...) -> (output: string)
 			{T: list(type) >= 0, template: string = '%s', placeholder: string = '%s', summarize: int = 3}`,
-		Shape: op.ScalarShape, Kernel: fillTemplate, Cost: kit.PerElement(formatCost),
+		Shape: op.ScalarShape, Kernel: fillTemplate,
+		Cost: func(inputs []*tensor.Tensor) int { return formatCost*kit.Linear(inputs) + scanCost*textCost(inputs) },
 	}, {
 		Signature: "ShardedFilename(basename: string, shard: int32, num_shards: int32) -> (filename: string)",
 		Shape:     op.ScalarShape, Kernel: kit.Plain(shardedFilename), Cost: kit.Free,
@@ -44,22 +43,26 @@ func fillTemplate(n *op.Node) (op.Kernel, error) {
 		return nil, errs.Invalid("the template has %d placeholders for %d inputs", len(parts)-1, len(n.InputTypes))
 	}
 	return func(c *op.Context) error {
-		text := []byte(parts[0])
+		b := newBuilder(c)
+		b.write(parts[0])
 		for i, input := range c.Inputs {
-			text = append(appendSummary(text, input, 0, 0, edge), parts[i+1]...)
+			b.buffer = appendSummary(c, b.buffer, input, 0, 0, edge)
+			b.write(parts[i+1])
 		}
-		op.Output[string](c, 0, nil)[0] = string(text)
+		op.Output[string](c, 0, nil)[0] = b.finish()
 		return nil
 	}, nil
 }
 
 // appendSummary writes the part of t at an offset, from an axis inwards, in nested brackets.
 // Unless edge is negative, it shows only so many entries at each end of an axis.
-func appendSummary(to []byte, t *tensor.Tensor, axis, offset, edge int) []byte {
-	if axis == t.Rank() {
-		return appendElement(to, t.At(offset))
-	}
-	if t.Size() == 0 {
+func appendSummary(c *op.Context, to []byte, t *tensor.Tensor, axis, offset, edge int) []byte {
+	switch c.Poll(); {
+	case axis == t.Rank() && t.DType() == tensor.String:
+		return append(kit.AppendElement(c, append(to, '"'), t.At(offset)), '"')
+	case axis == t.Rank():
+		return kit.AppendElement(c, to, t.At(offset))
+	case t.Size() == 0:
 		return append(to, "[]"...)
 	}
 	count, stride, gap := t.Shape()[axis], t.Shape()[axis+1:].Size(), " "
@@ -69,59 +72,13 @@ func appendSummary(to []byte, t *tensor.Tensor, axis, offset, edge int) []byte {
 	to = append(to, '[')
 	for i := 0; i < count; i++ {
 		if i > 0 {
-			to = append(to, gap...)
+			to = kit.AppendText(c, to, gap)
 		}
 		if i == edge && count-edge > edge {
 			to, i = append(to, "..."...), count-edge-1
 		} else {
-			to = appendSummary(to, t, axis+1, offset+i*stride, edge)
+			to = appendSummary(c, to, t, axis+1, offset+i*stride, edge)
 		}
 	}
 	return append(to, ']')
-}
-
-func appendElement(to []byte, element any) []byte {
-	switch e := element.(type) {
-	case string:
-		return appendQuoted(to, e)
-	case bool:
-		if e {
-			return append(to, '1')
-		}
-		return append(to, '0')
-	case interface{ Float32() float32 }:
-		return appendExactly(to, float64(e.Float32()), 32, 6, 9)
-	case float32:
-		return appendExactly(to, float64(e), 32, 6, 9)
-	case float64:
-		return appendExactly(to, e, 64, 15, 17)
-	}
-	return fmt.Append(to, element)
-}
-
-// appendExactly writes a float with few digits if they read back the same, and otherwise with enough.
-func appendExactly(to []byte, f float64, bits, few, enough int) []byte {
-	if math.IsNaN(f) || math.IsInf(f, 0) {
-		return append(to, strings.ToLower(strings.TrimPrefix(fmt.Sprint(f), "+"))...)
-	}
-	short := strconv.FormatFloat(f, 'g', few, 64)
-	if back, _ := strconv.ParseFloat(short, bits); back == f {
-		return append(to, short...)
-	}
-	return strconv.AppendFloat(to, f, 'g', enough, 64)
-}
-
-// appendQuoted escapes as C does, but leaves the bytes of UTF-8 alone.
-func appendQuoted(to []byte, text string) []byte {
-	to = append(to, '"')
-	for _, b := range []byte(text) {
-		if i := strings.IndexByte("\n\r\t\"'\\", b); i >= 0 {
-			to = append(to, '\\', `nrt"'\`[i])
-		} else if b < ' ' || b == 0x7F {
-			to = fmt.Appendf(to, `\%03o`, b)
-		} else {
-			to = append(to, b)
-		}
-	}
-	return append(to, '"')
 }

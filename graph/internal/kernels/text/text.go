@@ -3,28 +3,21 @@ package text
 
 import (
 	"slices"
-
-	"google.golang.org/grpc/codes"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// stringCost is about the nanoseconds that it takes to make or visit a short string.
-const stringCost = 32
+// About the nanoseconds that it takes to make or visit a short string, and to decide something about a byte.
+const (
+	stringCost = 32
+	scanCost   = 4
+)
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
 	return slices.Concat(formatOps(), templateOps(), joinOps(), splitOps(), gramOps(), eachOps(), regexOps(), byteOps(), unicodeOps(), exampleOps())
-}
-
-// checkRoom refuses an output of so many strings of this length, if it is more than a tensor may take.
-func checkRoom(count, length int) error {
-	if length > 0 && count > tensor.MaxBytes/length {
-		return errs.New(codes.ResourceExhausted, "%d strings of %d bytes are over the limit of %d GiB", count, length, tensor.MaxBytes>>30)
-	}
-	return nil
 }
 
 // textCost is the cost of an op that does little with each byte of its string inputs.
@@ -37,6 +30,14 @@ func textCost(inputs []*tensor.Tensor) int {
 	}
 	return cost
 }
+
+// textCostTimes is the cost of an op that is so many times slower than a copy.
+func textCostTimes(slowness int) func([]*tensor.Tensor) int {
+	return func(inputs []*tensor.Tensor) int { return slowness * textCost(inputs) }
+}
+
+// bytesOf returns a string's own bytes, which must only be read.
+func bytesOf(text string) []byte { return unsafe.Slice(unsafe.StringData(text), len(text)) }
 
 func totalLength(texts []string) int {
 	total := 0

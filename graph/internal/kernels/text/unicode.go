@@ -23,10 +23,10 @@ func unicodeOps() []op.Op {
 	)
 	return []op.Op{{
 		Signature: "UnicodeDecode(input: string) -> (row_splits: Tsplits, char_values: int32)" + decoding,
-		Shape:     allVectors, Kernel: decodeUnicode, Cost: textCost,
+		Shape:     allVectors, Kernel: decodeUnicode, Cost: textCostTimes(2 * scanCost),
 	}, {
 		Signature: "UnicodeDecodeWithOffsets(input: string) -> (row_splits: Tsplits, char_values: int32, char_to_byte_starts: int64)" + decoding,
-		Shape:     allVectors, Kernel: decodeUnicode, Cost: textCost,
+		Shape:     allVectors, Kernel: decodeUnicode, Cost: textCostTimes(2 * scanCost),
 	}, {
 		Signature: `UnicodeEncode(input_values: int32, input_splits: Tsplits) -> (output: string)
 			{errors: ignore|replace|strict = replace, output_encoding: 'UTF-8'|'UTF-16-BE'|'UTF-32-BE', ` + shared,
@@ -75,14 +75,15 @@ func decodeUnicode(n *op.Node) (op.Kernel, error) {
 	return func(c *op.Context) error {
 		texts := tensor.MustData[string](c.Inputs[0])
 		room := totalLength(texts)
-		splits, runes, starts := make([]int, len(texts)+1), kit.TempSlice[rune](c, room)[:0], kit.TempSlice[int64](c, room)[:0]
+		splits, runes, starts := op.Scratch[int](c, len(texts)+1), kit.TempSlice[rune](c, room)[:0], kit.TempSlice[int64](c, room)[:0]
 		for i, text := range texts {
 			for at := 0; at < len(text); {
+				c.Poll()
 				r, size, valid := firstRune(text[at:])
+				if !valid && bad.refuse { // A control character is replaced even then.
+					return errs.Invalid("string %d has an invalid character at byte %d", i, at)
+				}
 				if valid = valid && (r >= ' ' || !noControls); !valid {
-					if bad.refuse {
-						return errs.Invalid("string %d has an invalid character at byte %d", i, at)
-					}
 					r = bad.replacement
 				}
 				if valid || !bad.drop {
@@ -92,9 +93,9 @@ func decodeUnicode(n *op.Node) (op.Kernel, error) {
 			}
 			splits[i+1] = len(runes)
 		}
-		copy(op.Output[rune](c, 1, tensor.Shape{len(runes)}), runes)
+		kit.Copy(c, op.Output[rune](c, 1, tensor.Shape{len(runes)}), runes)
 		if c.Outputs() > 2 {
-			copy(op.Output[int64](c, 2, tensor.Shape{len(starts)}), starts)
+			kit.Copy(c, op.Output[int64](c, 2, tensor.Shape{len(starts)}), starts)
 		}
 		return kit.IntOutput(c, 0, n.OutputTypes[0], tensor.Shape{len(splits)}, splits...)
 	}, err
@@ -121,23 +122,25 @@ func encodeUnicode(n *op.Node) (op.Kernel, error) {
 			splits[0] != 0 || !slices.IsSorted(splits) || splits[len(splits)-1] != int64(len(runes)) {
 			return errs.Invalid("input_splits must ascend from 0 to the length of a vector of values, but are %v for shape %v", c.Inputs[1], c.Inputs[0].Shape())
 		}
-		var encoded []byte
-		texts := op.Output[string](c, 0, tensor.Shape{len(splits) - 1})
+		b, texts := newBuilder(c), op.Output[string](c, 0, tensor.Shape{len(splits) - 1})
 		for i := range texts {
-			encoded = encoded[:0]
-			for _, r := range runes[splits[i]:splits[i+1]] {
-				switch {
+			for row := runes[splits[i]:splits[i+1]]; len(row) > 0; row = row[1:] {
+				c.Poll()
+				b.grow(utf8.UTFMax)
+				switch r := row[0]; {
 				case utf8.ValidRune(r) && !unicode.Is(unicode.Noncharacter_Code_Point, r):
-					encoded = encode(encoded, r)
+					b.buffer = encode(b.buffer, r)
 				case bad.refuse:
 					return errs.Invalid("string %d has %d, which is no Unicode character", i, r)
 				case !bad.drop:
-					encoded = encode(encoded, bad.replacement)
+					b.buffer = encode(b.buffer, bad.replacement)
+				case len(row) > 1 && utf16.DecodeRune(r, row[1]) != unicode.ReplacementChar: // TensorFlow goes through UTF-16.
+					b.buffer, row = encode(b.buffer, utf16.DecodeRune(r, row[1])), row[1:]
 				case 0 <= r && r <= unicode.MaxRune: // TensorFlow drops only what is out of range.
-					encoded = encode(encoded, r)
+					b.buffer = encode(b.buffer, r)
 				}
 			}
-			texts[i] = string(encoded)
+			texts[i] = b.finish()
 		}
 		return nil
 	}, err

@@ -4,9 +4,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
 )
 
 // An Example is read straight from its wire form. That skips the features that
@@ -19,7 +21,7 @@ const (
 	int64List protowire.Number = 3
 )
 
-var errMalformed = errors.New("it is not a serialized Example")
+var errMalformed = errors.New("the bytes are not a serialized Example")
 
 // fields steps through the fields of a message.
 type fields struct {
@@ -30,8 +32,8 @@ type fields struct {
 	err    error
 }
 
-func (f *fields) next() bool {
-	if len(f.rest) == 0 {
+func (f *fields) next(c *op.Context) bool {
+	if c.Poll(); len(f.rest) == 0 {
 		return false
 	}
 	var tag, size int
@@ -59,26 +61,33 @@ func (f *fields) holdsBytes(number protowire.Number) bool {
 	return f.number == number && f.kind == protowire.BytesType
 }
 
-// findFeatures sets found[slots[key]] to the Feature of each key, or to nil. Records
-// may be concatenated, and then the last Feature that holds a list counts.
-func findFeatures(record string, slots map[string]int, found [][]byte) error {
+// finding is what a record has for a key. Records may be concatenated, so it may have several Features.
+type finding struct {
+	feature []byte // the last that holds a list, or nil
+	cleared bool   // whether one that holds none follows it
+}
+
+// findFeatures sets found[slots[key]] for each key.
+func findFeatures(c *op.Context, record string, slots map[string]int, found []finding) error {
 	clear(found)
-	example := fields{rest: unsafe.Slice(unsafe.StringData(record), len(record))} // It is only read.
-	for example.next() {
+	example := fields{rest: bytesOf(record)}
+	for example.next(c) {
 		if !example.holdsBytes(1) {
 			continue
 		}
 		features := fields{rest: example.value}
-		for features.next() {
+		for features.next(c) {
 			if !features.holdsBytes(1) {
 				continue
 			}
-			key, feature, err := readEntry(features.value)
+			key, feature, err := readEntry(c, features.value)
 			if err != nil {
 				return err
 			}
 			if slot, wanted := slots[string(key)]; wanted && len(feature) > 0 {
-				found[slot] = feature
+				found[slot] = finding{feature: feature}
+			} else if wanted {
+				found[slot].cleared = true
 			}
 		}
 		if features.err != nil {
@@ -88,9 +97,9 @@ func findFeatures(record string, slots map[string]int, found [][]byte) error {
 	return example.err
 }
 
-func readEntry(entry []byte) (key, feature []byte, err error) {
+func readEntry(c *op.Context, entry []byte) (key, feature []byte, err error) {
 	f := fields{rest: entry}
-	for f.next() {
+	for f.next(c) {
 		if f.holdsBytes(1) {
 			key = f.value
 		} else if f.holdsBytes(2) {
@@ -102,24 +111,25 @@ func readEntry(entry []byte) (key, feature []byte, err error) {
 
 // The decoders append what one field of a list holds: one value, or several that are packed.
 
-func decodeStrings(to []string, kind protowire.Type, value []byte) ([]string, bool) {
-	return append(to, string(value)), kind == protowire.BytesType
+func decodeStrings(c *op.Context, to []string, kind protowire.Type, value []byte) ([]string, bool) {
+	return kit.Append(c, to, string(value)), kind == protowire.BytesType
 }
 
-func decodeFloats(to []float32, kind protowire.Type, value []byte) ([]float32, bool) {
-	for ; len(value) >= 4; value = value[4:] {
+func decodeFloats(c *op.Context, to []float32, kind protowire.Type, value []byte) ([]float32, bool) {
+	for to = kit.Grow(c, to, len(value)/4); len(value) >= 4; value = value[4:] {
+		c.Poll()
 		to = append(to, math.Float32frombits(binary.LittleEndian.Uint32(value)))
 	}
 	return to, len(value) == 0 && (kind == protowire.BytesType || kind == protowire.Fixed32Type)
 }
 
-func decodeInts(to []int64, kind protowire.Type, value []byte) ([]int64, bool) {
+func decodeInts(c *op.Context, to []int64, kind protowire.Type, value []byte) ([]int64, bool) {
 	for len(value) > 0 {
 		number, size := protowire.ConsumeVarint(value)
-		if size < 0 {
+		if c.Poll(); size < 0 {
 			return to, false
 		}
-		to, value = append(to, int64(number)), value[size:]
+		to, value = kit.Append(c, to, int64(number)), value[size:]
 	}
 	return to, kind == protowire.BytesType || kind == protowire.VarintType
 }
