@@ -48,11 +48,22 @@ func (w *WinogradTransform) transform(offset, corner, squares int, present Block
 	switch {
 	case w.Path == simd.Go:
 		w.transformGo(offset, corner, squares, present)
+	case w.Path == simd.AVX512 && w.Gradient:
+		winogradGradientAVX512(&w.Out[offset], w.OutSquare, w.OutPoint, &w.In[0], corner, w.InSquare, w.InRow, squares, w.Cols, present.mask())
+	case w.Path == simd.AVX512:
+		winogradInputAVX512(&w.Out[offset], w.OutSquare, w.OutPoint, &w.In[0], corner, w.InSquare, w.InRow, squares, w.Cols, present.mask())
 	case w.Gradient:
 		winogradGradientAVX2(&w.Out[offset], w.OutSquare, w.OutPoint, &w.In[0], corner, w.InSquare, w.InRow, squares, w.Cols, present.mask())
 	default:
 		winogradInputAVX2(&w.Out[offset], w.OutSquare, w.OutPoint, &w.In[0], corner, w.InSquare, w.InRow, squares, w.Cols, present.mask())
 	}
+}
+
+func magnitudeBits(path simd.Path, pixels []float32, channels int) (least, greatest uint32) {
+	if path == simd.Go || channels < 32 {
+		return magnitudeBitsGo(pixels, channels)
+	}
+	return magnitudesAVX2(&pixels[0], len(pixels)/channels, channels)
 }
 
 // routeVectors is [Stencil.Route] for as many columns as fill vectors, and returns how many that is.

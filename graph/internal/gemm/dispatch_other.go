@@ -29,3 +29,7 @@ func pack[T any](path simd.Path, to []T, toPanel int, from []T, fromRow, depth, 
 func transpose[T any](_ simd.Path, to []T, toRow int, from []T, fromRow, rows, cols int) {
 	transposeGo(to, toRow, from, fromRow, rows, cols)
 }
+
+func magnitudeBits(_ simd.Path, pixels []float32, channels int) (least, greatest uint32) {
+	return magnitudeBitsGo(pixels, channels)
+}

@@ -46,15 +46,18 @@ func (p Planner) For(c *op.Context, output *tensor.Tensor) Epilogue {
 // Plain returns k as a kernel with no epilogue.
 func (k Kernel) Plain() op.Kernel { return func(c *op.Context) error { return k(c, nil) } }
 
-// From returns the epilogue of the part of a result that starts at a column of its first row.
-func (e Epilogue) From(col int) Epilogue {
-	if col == 0 {
+// From returns the epilogue of the part of a result that starts at an offset, which is in a column.
+func (e Epilogue) From(offset, col int) Epilogue {
+	if offset == 0 {
 		return e
 	}
 	moved := append(Epilogue(nil), e...)
 	for i := range moved {
-		if moved[i].Data != nil {
-			moved[i].Data = moved[i].Data[col:]
+		switch s := &moved[i]; {
+		case s.Whole:
+			s.Data = s.Data[offset:]
+		case s.Data != nil:
+			s.Data = s.Data[col:]
 		}
 	}
 	return moved

@@ -17,6 +17,12 @@ func dotsAVX2(y *float32, x *float32, matrix *float32, stride int, rows int, dep
 func packAVX2(to *float32, toPanel int, from *float32, fromRow int, depth int, panels int)
 
 //go:noescape
+func winogradInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+
+//go:noescape
+func winogradGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+
+//go:noescape
 func stripAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, aheadStep int, depth int, add bool)
 
 //go:noescape
@@ -29,6 +35,12 @@ func dotsAVX512(y *float32, x *float32, matrix *float32, stride int, rows int, d
 func packAVX512(to *float32, toPanel int, from *float32, fromRow int, depth int, panels int)
 
 //go:noescape
+func winogradInputAVX512(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+
+//go:noescape
+func winogradGradientAVX512(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+
+//go:noescape
 func transposeAVX2(to *float32, toRow int, from *float32, fromRow int, cols int)
 
 //go:noescape
@@ -38,7 +50,4 @@ func copyRowsAVX2(to *float32, toRow int, from *float32, fromRow int, rows int, 
 func routeAVX2(to *float32, in *float32, gradient *float32, inRow int, rows int, cols int, taps *byte, tapCount int)
 
 //go:noescape
-func winogradInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
-
-//go:noescape
-func winogradGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+func magnitudesAVX2(from *float32, pixels int, cols int) (least uint32, greatest uint32)

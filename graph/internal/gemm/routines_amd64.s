@@ -9669,6 +9669,1182 @@ done724:
 	VZEROUPPER
 	RET
 
+// func winogradInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// Requires: AVX, AVX2
+TEXT ·winogradInputAVX2(SB), NOSPLIT, $0-80
+	MOVQ   toPoint+16(FP), AX
+	SHLQ   $0x02, AX
+	MOVQ   fromRow+48(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   cols+64(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   mask+72(FP), BX
+	VXORPS Y1, Y1, Y1
+	MOVQ   to+0(FP), SI
+	MOVQ   from+24(FP), DI
+	MOVQ   corner+32(FP), R8
+	SHLQ   $0x02, R8
+	ADDQ   R8, DI
+	MOVQ   squares+56(FP), R8
+	SUBQ   $0x00000001, R8
+	JL     done728
+
+loop727:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ cols+64(FP), R11
+	CMPQ BX, $0x0000ffff
+	JNE  skip729
+	SUBQ $0x00000008, R11
+	JL   done731
+
+loop730:
+	MOVQ    R9, R12
+	MOVQ    R10, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	VADDPS  (R13)(DX*2), Y1, Y6
+	VADDPS  (R14), Y1, Y7
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VSUBPS  (R13), Y4, Y4
+	VSUBPS  (R13)(DX*1), Y5, Y5
+	VSUBPS  (R13)(DX*2), Y6, Y6
+	VSUBPS  (R14), Y7, Y7
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	VADDPS  (R13)(DX*2), Y1, Y6
+	VADDPS  (R14), Y1, Y7
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Y4, Y4
+	VADDPS  (R13)(DX*1), Y5, Y5
+	VADDPS  (R13)(DX*2), Y6, Y6
+	VADDPS  (R14), Y7, Y7
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VSUBPS  (R13), Y1, Y4
+	VSUBPS  (R13)(DX*1), Y1, Y5
+	VSUBPS  (R13)(DX*2), Y1, Y6
+	VSUBPS  (R14), Y1, Y7
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Y4, Y4
+	VADDPS  (R13)(DX*1), Y5, Y5
+	VADDPS  (R13)(DX*2), Y6, Y6
+	VADDPS  (R14), Y7, Y7
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	VADDPS  (R13)(DX*2), Y1, Y6
+	VADDPS  (R14), Y1, Y7
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VSUBPS  (R13), Y4, Y4
+	VSUBPS  (R13)(DX*1), Y5, Y5
+	VSUBPS  (R13)(DX*2), Y6, Y6
+	VSUBPS  (R14), Y7, Y7
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x00000008, R11
+	JGE     loop730
+
+done731:
+	ADDQ $0x00000008, R11
+
+skip729:
+	SUBQ $0x00000008, R11
+	JL   done733
+
+loop732:
+	MOVQ    R9, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent734
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent734:
+	TESTQ   $0x00000002, BX
+	JE      absent735
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent735:
+	TESTQ   $0x00000004, BX
+	JE      absent736
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent736:
+	TESTQ   $0x00000008, BX
+	JE      absent737
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent737:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent738
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent738:
+	TESTQ   $0x00000200, BX
+	JE      absent739
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent739:
+	TESTQ   $0x00000400, BX
+	JE      absent740
+	VMOVUPS (R13)(DX*2), Y2
+	VSUBPS  Y2, Y6, Y6
+
+absent740:
+	TESTQ   $0x00000800, BX
+	JE      absent741
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VSUBPS  Y2, Y7, Y7
+
+absent741:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent742
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent742:
+	TESTQ   $0x00000020, BX
+	JE      absent743
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent743:
+	TESTQ   $0x00000040, BX
+	JE      absent744
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent744:
+	TESTQ   $0x00000080, BX
+	JE      absent745
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent745:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent746
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent746:
+	TESTQ   $0x00000200, BX
+	JE      absent747
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent747:
+	TESTQ   $0x00000400, BX
+	JE      absent748
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent748:
+	TESTQ   $0x00000800, BX
+	JE      absent749
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent749:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent750
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent750:
+	TESTQ   $0x00000020, BX
+	JE      absent751
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent751:
+	TESTQ   $0x00000040, BX
+	JE      absent752
+	VMOVUPS (R13)(DX*2), Y2
+	VSUBPS  Y2, Y6, Y6
+
+absent752:
+	TESTQ   $0x00000080, BX
+	JE      absent753
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VSUBPS  Y2, Y7, Y7
+
+absent753:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent754
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent754:
+	TESTQ   $0x00000200, BX
+	JE      absent755
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent755:
+	TESTQ   $0x00000400, BX
+	JE      absent756
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent756:
+	TESTQ   $0x00000800, BX
+	JE      absent757
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent757:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent758
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent758:
+	TESTQ   $0x00000020, BX
+	JE      absent759
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent759:
+	TESTQ   $0x00000040, BX
+	JE      absent760
+	VMOVUPS (R13)(DX*2), Y2
+	VADDPS  Y2, Y6, Y6
+
+absent760:
+	TESTQ   $0x00000080, BX
+	JE      absent761
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VADDPS  Y2, Y7, Y7
+
+absent761:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00001000, BX
+	JE      absent762
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent762:
+	TESTQ   $0x00002000, BX
+	JE      absent763
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent763:
+	TESTQ   $0x00004000, BX
+	JE      absent764
+	VMOVUPS (R13)(DX*2), Y2
+	VSUBPS  Y2, Y6, Y6
+
+absent764:
+	TESTQ   $0x00008000, BX
+	JE      absent765
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Y2
+	VSUBPS  Y2, Y7, Y7
+
+absent765:
+	ADDQ    CX, R13
+	VSUBPS  Y6, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y6, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y6, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y7, Y5, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x00000008, R11
+	JGE     loop732
+
+done733:
+	ADDQ         $0x00000008, R11
+	CMPQ         R11, $0x00000000
+	JE           skip766
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVQ         R10, R11
+	TESTQ        $0x00000001, BX
+	JE           absent767
+	VMASKMOVPS   (R11), Y0, Y2
+	VADDPS       Y2, Y4, Y4
+
+absent767:
+	TESTQ      $0x00000002, BX
+	JE         absent768
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent768:
+	TESTQ      $0x00000004, BX
+	JE         absent769
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
+
+absent769:
+	TESTQ      $0x00000008, BX
+	JE         absent770
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
+
+absent770:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent771
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent771:
+	TESTQ      $0x00000200, BX
+	JE         absent772
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent772:
+	TESTQ      $0x00000400, BX
+	JE         absent773
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VSUBPS     Y2, Y6, Y6
+
+absent773:
+	TESTQ      $0x00000800, BX
+	JE         absent774
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VSUBPS     Y2, Y7, Y7
+
+absent774:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       R10, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent775
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent775:
+	TESTQ      $0x00000020, BX
+	JE         absent776
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent776:
+	TESTQ      $0x00000040, BX
+	JE         absent777
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
+
+absent777:
+	TESTQ      $0x00000080, BX
+	JE         absent778
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
+
+absent778:
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent779
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent779:
+	TESTQ      $0x00000200, BX
+	JE         absent780
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent780:
+	TESTQ      $0x00000400, BX
+	JE         absent781
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
+
+absent781:
+	TESTQ      $0x00000800, BX
+	JE         absent782
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
+
+absent782:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       R10, R11
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent783
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent783:
+	TESTQ      $0x00000020, BX
+	JE         absent784
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent784:
+	TESTQ      $0x00000040, BX
+	JE         absent785
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VSUBPS     Y2, Y6, Y6
+
+absent785:
+	TESTQ      $0x00000080, BX
+	JE         absent786
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VSUBPS     Y2, Y7, Y7
+
+absent786:
+	ADDQ       CX, R11
+	TESTQ      $0x00000100, BX
+	JE         absent787
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent787:
+	TESTQ      $0x00000200, BX
+	JE         absent788
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent788:
+	TESTQ      $0x00000400, BX
+	JE         absent789
+	VMASKMOVPS (R11)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
+
+absent789:
+	TESTQ      $0x00000800, BX
+	JE         absent790
+	LEAQ       (R11)(DX*2), R12
+	ADDQ       DX, R12
+	VMASKMOVPS (R12), Y0, Y2
+	VADDPS     Y2, Y7, Y7
+
+absent790:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	ADDQ       CX, R10
+	TESTQ      $0x00000010, BX
+	JE         absent791
+	VMASKMOVPS (R10), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent791:
+	TESTQ      $0x00000020, BX
+	JE         absent792
+	VMASKMOVPS (R10)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent792:
+	TESTQ      $0x00000040, BX
+	JE         absent793
+	VMASKMOVPS (R10)(DX*2), Y0, Y2
+	VADDPS     Y2, Y6, Y6
+
+absent793:
+	TESTQ      $0x00000080, BX
+	JE         absent794
+	LEAQ       (R10)(DX*2), R11
+	ADDQ       DX, R11
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y7, Y7
+
+absent794:
+	ADDQ       CX, R10
+	ADDQ       CX, R10
+	TESTQ      $0x00001000, BX
+	JE         absent795
+	VMASKMOVPS (R10), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent795:
+	TESTQ      $0x00002000, BX
+	JE         absent796
+	VMASKMOVPS (R10)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent796:
+	TESTQ      $0x00004000, BX
+	JE         absent797
+	VMASKMOVPS (R10)(DX*2), Y0, Y2
+	VSUBPS     Y2, Y6, Y6
+
+absent797:
+	TESTQ      $0x00008000, BX
+	JE         absent798
+	LEAQ       (R10)(DX*2), R11
+	ADDQ       DX, R11
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y7, Y7
+
+absent798:
+	ADDQ       CX, R10
+	VSUBPS     Y6, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y6, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y6, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y7, Y5, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+
+skip766:
+	MOVQ toSquare+8(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, SI
+	MOVQ fromSquare+40(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, DI
+	SUBQ $0x00000001, R8
+	JGE  loop727
+
+done728:
+	ADDQ $0x00000001, R8
+	VZEROUPPER
+	RET
+
+// func winogradGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// Requires: AVX, AVX2
+TEXT ·winogradGradientAVX2(SB), NOSPLIT, $0-80
+	MOVQ   toPoint+16(FP), AX
+	SHLQ   $0x02, AX
+	MOVQ   fromRow+48(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   cols+64(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   mask+72(FP), BX
+	VXORPS Y1, Y1, Y1
+	MOVQ   to+0(FP), SI
+	MOVQ   from+24(FP), DI
+	MOVQ   corner+32(FP), R8
+	SHLQ   $0x02, R8
+	ADDQ   R8, DI
+	MOVQ   squares+56(FP), R8
+	SUBQ   $0x00000001, R8
+	JL     done800
+
+loop799:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ cols+64(FP), R11
+	CMPQ BX, $0x00000033
+	JNE  skip801
+	SUBQ $0x00000008, R11
+	JL   done803
+
+loop802:
+	MOVQ    R9, R12
+	MOVQ    R10, R13
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	ADDQ    CX, R13
+	VADDPS  (R13), Y4, Y4
+	VADDPS  (R13)(DX*1), Y5, Y5
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	VADDPS  (R13), Y1, Y4
+	VADDPS  (R13)(DX*1), Y1, Y5
+	ADDQ    CX, R13
+	VSUBPS  (R13), Y4, Y4
+	VSUBPS  (R13)(DX*1), Y5, Y5
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	VSUBPS  (R13), Y1, Y4
+	VSUBPS  (R13)(DX*1), Y1, Y5
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x00000008, R11
+	JGE     loop802
+
+done803:
+	ADDQ $0x00000008, R11
+
+skip801:
+	SUBQ $0x00000008, R11
+	JL   done805
+
+loop804:
+	MOVQ    R9, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent806
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent806:
+	TESTQ   $0x00000002, BX
+	JE      absent807
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent807:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent808
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent808:
+	TESTQ   $0x00000002, BX
+	JE      absent809
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent809:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent810
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent810:
+	TESTQ   $0x00000020, BX
+	JE      absent811
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent811:
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent812
+	VMOVUPS (R13), Y2
+	VADDPS  Y2, Y4, Y4
+
+absent812:
+	TESTQ   $0x00000002, BX
+	JE      absent813
+	VMOVUPS (R13)(DX*1), Y2
+	VADDPS  Y2, Y5, Y5
+
+absent813:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent814
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent814:
+	TESTQ   $0x00000020, BX
+	JE      absent815
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent815:
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent816
+	VMOVUPS (R13), Y2
+	VSUBPS  Y2, Y4, Y4
+
+absent816:
+	TESTQ   $0x00000020, BX
+	JE      absent817
+	VMOVUPS (R13)(DX*1), Y2
+	VSUBPS  Y2, Y5, Y5
+
+absent817:
+	ADDQ    CX, R13
+	VMOVUPS Y4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y4, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Y5, Y1, Y3
+	VMOVUPS Y3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000020, R9
+	ADDQ    $0x00000020, R10
+	SUBQ    $0x00000008, R11
+	JGE     loop804
+
+done805:
+	ADDQ         $0x00000008, R11
+	CMPQ         R11, $0x00000000
+	JE           skip818
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         R10, R11
+	TESTQ        $0x00000001, BX
+	JE           absent819
+	VMASKMOVPS   (R11), Y0, Y2
+	VADDPS       Y2, Y4, Y4
+
+absent819:
+	TESTQ      $0x00000002, BX
+	JE         absent820
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent820:
+	ADDQ       CX, R11
+	ADDQ       CX, R11
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       R10, R11
+	TESTQ      $0x00000001, BX
+	JE         absent821
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent821:
+	TESTQ      $0x00000002, BX
+	JE         absent822
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent822:
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent823
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent823:
+	TESTQ      $0x00000020, BX
+	JE         absent824
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent824:
+	ADDQ       CX, R11
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       R10, R11
+	TESTQ      $0x00000001, BX
+	JE         absent825
+	VMASKMOVPS (R11), Y0, Y2
+	VADDPS     Y2, Y4, Y4
+
+absent825:
+	TESTQ      $0x00000002, BX
+	JE         absent826
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VADDPS     Y2, Y5, Y5
+
+absent826:
+	ADDQ       CX, R11
+	TESTQ      $0x00000010, BX
+	JE         absent827
+	VMASKMOVPS (R11), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent827:
+	TESTQ      $0x00000020, BX
+	JE         absent828
+	VMASKMOVPS (R11)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent828:
+	ADDQ       CX, R11
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	ADDQ       CX, R10
+	TESTQ      $0x00000010, BX
+	JE         absent829
+	VMASKMOVPS (R10), Y0, Y2
+	VSUBPS     Y2, Y4, Y4
+
+absent829:
+	TESTQ      $0x00000020, BX
+	JE         absent830
+	VMASKMOVPS (R10)(DX*1), Y0, Y2
+	VSUBPS     Y2, Y5, Y5
+
+absent830:
+	ADDQ       CX, R10
+	VMASKMOVPS Y4, Y0, (R9)
+	ADDQ       AX, R9
+	VADDPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y4, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+	VSUBPS     Y5, Y1, Y3
+	VMASKMOVPS Y3, Y0, (R9)
+	ADDQ       AX, R9
+
+skip818:
+	MOVQ toSquare+8(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, SI
+	MOVQ fromSquare+40(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, DI
+	SUBQ $0x00000001, R8
+	JGE  loop799
+
+done800:
+	ADDQ $0x00000001, R8
+	VZEROUPPER
+	RET
+
 // func stripAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, aheadStep int, depth int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·stripAVX512(SB), NOSPLIT, $0-137
@@ -9686,11 +10862,11 @@ TEXT ·stripAVX512(SB), NOSPLIT, $0-137
 	MOVQ cols+24(FP), R9
 	MOVQ rows+16(FP), R10
 	CMPQ R10, $0x0000000c
-	JNE  skip727
+	JNE  skip831
 	SUBQ $0x00000020, R9
-	JL   done729
+	JL   done833
 
-loop728:
+loop832:
 	// A tile of 12 by 32.
 	VXORPS     Z4, Z4, Z4
 	VXORPS     Z5, Z5, Z5
@@ -9764,13 +10940,13 @@ loop728:
 	MOVQ       AX, R14
 	MOVQ       depth+128(FP), R15
 	CMPQ       BX, $0x00000004
-	JNE        skip730
+	JNE        skip834
 	CMPQ       SI, $0x00000080
-	JNE        skip731
+	JNE        skip835
 	SUBQ       $0x00000008, R15
-	JL         done733
+	JL         done837
 
-loop732:
+loop836:
 	VMOVUPS          (R14), Z2
 	VMOVUPS          64(R14), Z3
 	VFMADD231PS.BCST (R10), Z2, Z4
@@ -10071,16 +11247,16 @@ loop732:
 	ADDQ             $0x00000020, R13
 	ADDQ             $0x00000400, R14
 	SUBQ             $0x00000008, R15
-	JGE              loop732
+	JGE              loop836
 
-done733:
+done837:
 	ADDQ $0x00000008, R15
 
-skip731:
+skip835:
 	SUBQ $0x00000004, R15
-	JL   done735
+	JL   done839
 
-loop734:
+loop838:
 	VMOVUPS          (R14), Z2
 	VMOVUPS          64(R14), Z3
 	VFMADD231PS.BCST (R10), Z2, Z4
@@ -10237,16 +11413,16 @@ loop734:
 	PREFETCHT1       64(CX)
 	ADDQ             aheadStep+120(FP), CX
 	SUBQ             $0x00000004, R15
-	JGE              loop734
+	JGE              loop838
 
-done735:
+done839:
 	ADDQ $0x00000004, R15
 
-skip730:
+skip834:
 	SUBQ $0x00000001, R15
-	JL   done737
+	JL   done841
 
-loop736:
+loop840:
 	VMOVUPS          (R14), Z2
 	VMOVUPS          64(R14), Z3
 	VFMADD231PS.BCST (R10), Z2, Z4
@@ -10289,13 +11465,13 @@ loop736:
 	ADDQ             BX, R13
 	ADDQ             SI, R14
 	SUBQ             $0x00000001, R15
-	JGE              loop736
+	JGE              loop840
 
-done737:
+done841:
 	ADDQ    $0x00000001, R15
 	MOVBQZX add+136(FP), R10
 	CMPQ    R10, $0x00000000
-	JE      skip738
+	JE      skip842
 	MOVQ    R8, R10
 	MOVQ    cRow+8(FP), R11
 	SHLQ    $0x02, R11
@@ -10335,22 +11511,22 @@ done737:
 	VADDPS  (R10), Z26, Z26
 	VADDPS  64(R10), Z27, Z27
 
-skip738:
+skip842:
 	MOVQ steps+32(FP), R10
 	MOVQ stepCount+40(FP), R11
 	SUBQ $0x00000001, R11
-	JL   done740
+	JL   done844
 
-loop739:
+loop843:
 	MOVQ    (R10), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip742
+	JNE     skip846
 	MOVQ    R8, R12
 	SUBQ    c+0(FP), R12
 	ADDQ    8(R10), R12
 	MOVBQZX 32(R10), R13
 	CMPQ    R13, $0x00000000
-	JNE     skip744
+	JNE     skip848
 	MOVQ    col+56(FP), R13
 	VMOVUPS (R12)(R13*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -10378,9 +11554,9 @@ loop739:
 	VADDPS  Z1, Z23, Z23
 	VADDPS  Z1, Z25, Z25
 	VADDPS  Z1, Z27, Z27
-	JMP     chosen743
+	JMP     chosen847
 
-skip744:
+skip848:
 	MOVQ   offset+48(FP), R13
 	SHLQ   $0x02, R13
 	ADDQ   R13, R12
@@ -10422,18 +11598,18 @@ skip744:
 	VADDPS (R12), Z26, Z26
 	VADDPS 64(R12), Z27, Z27
 
-chosen743:
-	JMP chosen741
+chosen847:
+	JMP chosen845
 
-skip742:
+skip846:
 	CMPQ    R12, $0x00000001
-	JNE     skip745
+	JNE     skip849
 	MOVQ    R8, R12
 	SUBQ    c+0(FP), R12
 	ADDQ    8(R10), R12
 	MOVBQZX 32(R10), R13
 	CMPQ    R13, $0x00000000
-	JNE     skip747
+	JNE     skip851
 	MOVQ    col+56(FP), R13
 	VMOVUPS (R12)(R13*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -10461,9 +11637,9 @@ skip742:
 	VMULPS  Z1, Z23, Z23
 	VMULPS  Z1, Z25, Z25
 	VMULPS  Z1, Z27, Z27
-	JMP     chosen746
+	JMP     chosen850
 
-skip747:
+skip851:
 	MOVQ   offset+48(FP), R13
 	SHLQ   $0x02, R13
 	ADDQ   R13, R12
@@ -10505,12 +11681,12 @@ skip747:
 	VMULPS (R12), Z26, Z26
 	VMULPS 64(R12), Z27, Z27
 
-chosen746:
-	JMP chosen741
+chosen850:
+	JMP chosen845
 
-skip745:
+skip849:
 	CMPQ   R12, $0x00000002
-	JNE    skip748
+	JNE    skip852
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -10560,9 +11736,9 @@ skip745:
 	VADDPS Z26, Z1, Z26
 	VMAXPS Z27, Z1, Z27
 	VADDPS Z27, Z1, Z27
-	JMP    chosen741
+	JMP    chosen845
 
-skip748:
+skip852:
 	VBROADCASTSS 36(R10), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -10589,12 +11765,12 @@ skip748:
 	VMINPS       Z26, Z1, Z26
 	VMINPS       Z27, Z1, Z27
 
-chosen741:
+chosen845:
 	ADDQ $0x00000028, R10
 	SUBQ $0x00000001, R11
-	JGE  loop739
+	JGE  loop843
 
-done740:
+done844:
 	ADDQ    $0x00000001, R11
 	MOVQ    R8, R10
 	MOVQ    cRow+8(FP), R11
@@ -10637,12 +11813,12 @@ done740:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop728
+	JGE     loop832
 
-done729:
+done833:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip749
+	JLE          skip853
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -10682,9 +11858,9 @@ done729:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done751
+	JL     done855
 
-loop750:
+loop854:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -10727,13 +11903,13 @@ loop750:
 	ADDQ             BX, R10
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R11
-	JGE              loop750
+	JGE              loop854
 
-done751:
+done855:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip752
+	JE        skip856
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -10785,22 +11961,22 @@ done751:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z27, Z27
 
-skip752:
+skip856:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done754
+	JL   done858
 
-loop753:
+loop857:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip756
+	JNE       skip860
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip758
+	JNE       skip862
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -10828,9 +12004,9 @@ loop753:
 	VADDPS    Z1, Z23, Z23
 	VADDPS    Z1, Z25, Z25
 	VADDPS    Z1, Z27, Z27
-	JMP       chosen757
+	JMP       chosen861
 
-skip758:
+skip862:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -10884,18 +12060,18 @@ skip758:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z27, Z27
 
-chosen757:
-	JMP chosen755
+chosen861:
+	JMP chosen859
 
-skip756:
+skip860:
 	CMPQ      DX, $0x00000001
-	JNE       skip759
+	JNE       skip863
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip761
+	JNE       skip865
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -10923,9 +12099,9 @@ skip756:
 	VMULPS    Z1, Z23, Z23
 	VMULPS    Z1, Z25, Z25
 	VMULPS    Z1, Z27, Z27
-	JMP       chosen760
+	JMP       chosen864
 
-skip761:
+skip865:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -10979,12 +12155,12 @@ skip761:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z27, Z27
 
-chosen760:
-	JMP chosen755
+chosen864:
+	JMP chosen859
 
-skip759:
+skip863:
 	CMPQ   DX, $0x00000002
-	JNE    skip762
+	JNE    skip866
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -11034,9 +12210,9 @@ skip759:
 	VADDPS Z26, Z1, Z26
 	VMAXPS Z27, Z1, Z27
 	VADDPS Z27, Z1, Z27
-	JMP    chosen755
+	JMP    chosen859
 
-skip762:
+skip866:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -11063,12 +12239,12 @@ skip762:
 	VMINPS       Z26, Z1, Z26
 	VMINPS       Z27, Z1, Z27
 
-chosen755:
+chosen859:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop753
+	JGE  loop857
 
-done754:
+done858:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -11111,9 +12287,9 @@ done754:
 	VZEROUPPER
 	RET
 
-skip749:
+skip853:
 	CMPQ         R9, $0x00000000
-	JLE          skip763
+	JLE          skip867
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -11141,9 +12317,9 @@ skip749:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done765
+	JL     done869
 
-loop764:
+loop868:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -11171,13 +12347,13 @@ loop764:
 	ADDQ             BX, R10
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R11
-	JGE              loop764
+	JGE              loop868
 
-done765:
+done869:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip766
+	JE        skip870
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -11217,22 +12393,22 @@ done765:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z14, Z14
 
-skip766:
+skip870:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done768
+	JL   done872
 
-loop767:
+loop871:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip770
+	JNE       skip874
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip772
+	JNE       skip876
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -11247,9 +12423,9 @@ loop767:
 	VADDPS    Z1, Z12, Z12
 	VADDPS    Z1, Z13, Z13
 	VADDPS    Z1, Z14, Z14
-	JMP       chosen771
+	JMP       chosen875
 
-skip772:
+skip876:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -11291,18 +12467,18 @@ skip772:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z14, Z14
 
-chosen771:
-	JMP chosen769
+chosen875:
+	JMP chosen873
 
-skip770:
+skip874:
 	CMPQ      DX, $0x00000001
-	JNE       skip773
+	JNE       skip877
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip775
+	JNE       skip879
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -11317,9 +12493,9 @@ skip770:
 	VMULPS    Z1, Z12, Z12
 	VMULPS    Z1, Z13, Z13
 	VMULPS    Z1, Z14, Z14
-	JMP       chosen774
+	JMP       chosen878
 
-skip775:
+skip879:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -11361,12 +12537,12 @@ skip775:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z14, Z14
 
-chosen774:
-	JMP chosen769
+chosen878:
+	JMP chosen873
 
-skip773:
+skip877:
 	CMPQ   DX, $0x00000002
-	JNE    skip776
+	JNE    skip880
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -11392,9 +12568,9 @@ skip773:
 	VADDPS Z13, Z1, Z13
 	VMAXPS Z14, Z1, Z14
 	VADDPS Z14, Z1, Z14
-	JMP    chosen769
+	JMP    chosen873
 
-skip776:
+skip880:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -11409,12 +12585,12 @@ skip776:
 	VMINPS       Z13, Z1, Z13
 	VMINPS       Z14, Z1, Z14
 
-chosen769:
+chosen873:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop767
+	JGE  loop871
 
-done768:
+done872:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -11445,17 +12621,17 @@ done768:
 	VZEROUPPER
 	RET
 
-skip763:
+skip867:
 	VZEROUPPER
 	RET
 
-skip727:
+skip831:
 	CMPQ R10, $0x0000000b
-	JNE  skip777
+	JNE  skip881
 	SUBQ $0x00000020, R9
-	JL   done779
+	JL   done883
 
-loop778:
+loop882:
 	// A tile of 11 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -11489,9 +12665,9 @@ loop778:
 	MOVQ   AX, R13
 	MOVQ   depth+128(FP), R14
 	SUBQ   $0x00000001, R14
-	JL     done781
+	JL     done885
 
-loop780:
+loop884:
 	VMOVUPS          (R13), Z2
 	VMOVUPS          64(R13), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -11531,13 +12707,13 @@ loop780:
 	ADDQ             BX, R12
 	ADDQ             SI, R13
 	SUBQ             $0x00000001, R14
-	JGE              loop780
+	JGE              loop884
 
-done781:
+done885:
 	ADDQ    $0x00000001, R14
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip782
+	JE      skip886
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -11574,22 +12750,22 @@ done781:
 	VADDPS  (CX), Z24, Z24
 	VADDPS  64(CX), Z25, Z25
 
-skip782:
+skip886:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done784
+	JL   done888
 
-loop783:
+loop887:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip786
+	JNE     skip890
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip788
+	JNE     skip892
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -11615,9 +12791,9 @@ loop783:
 	VADDPS  Z1, Z21, Z21
 	VADDPS  Z1, Z23, Z23
 	VADDPS  Z1, Z25, Z25
-	JMP     chosen787
+	JMP     chosen891
 
-skip788:
+skip892:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -11656,18 +12832,18 @@ skip788:
 	VADDPS (R11), Z24, Z24
 	VADDPS 64(R11), Z25, Z25
 
-chosen787:
-	JMP chosen785
+chosen891:
+	JMP chosen889
 
-skip786:
+skip890:
 	CMPQ    R11, $0x00000001
-	JNE     skip789
+	JNE     skip893
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip791
+	JNE     skip895
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -11693,9 +12869,9 @@ skip786:
 	VMULPS  Z1, Z21, Z21
 	VMULPS  Z1, Z23, Z23
 	VMULPS  Z1, Z25, Z25
-	JMP     chosen790
+	JMP     chosen894
 
-skip791:
+skip895:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -11734,12 +12910,12 @@ skip791:
 	VMULPS (R11), Z24, Z24
 	VMULPS 64(R11), Z25, Z25
 
-chosen790:
-	JMP chosen785
+chosen894:
+	JMP chosen889
 
-skip789:
+skip893:
 	CMPQ   R11, $0x00000002
-	JNE    skip792
+	JNE    skip896
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -11785,9 +12961,9 @@ skip789:
 	VADDPS Z24, Z1, Z24
 	VMAXPS Z25, Z1, Z25
 	VADDPS Z25, Z1, Z25
-	JMP    chosen785
+	JMP    chosen889
 
-skip792:
+skip896:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -11812,12 +12988,12 @@ skip792:
 	VMINPS       Z24, Z1, Z24
 	VMINPS       Z25, Z1, Z25
 
-chosen785:
+chosen889:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop783
+	JGE  loop887
 
-done784:
+done888:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -11857,12 +13033,12 @@ done784:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop778
+	JGE     loop882
 
-done779:
+done883:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip793
+	JLE          skip897
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -11900,9 +13076,9 @@ done779:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done795
+	JL     done899
 
-loop794:
+loop898:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -11942,13 +13118,13 @@ loop794:
 	ADDQ             BX, R10
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R11
-	JGE              loop794
+	JGE              loop898
 
-done795:
+done899:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip796
+	JE        skip900
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -11996,22 +13172,22 @@ done795:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z25, Z25
 
-skip796:
+skip900:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done798
+	JL   done902
 
-loop797:
+loop901:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip800
+	JNE       skip904
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip802
+	JNE       skip906
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -12037,9 +13213,9 @@ loop797:
 	VADDPS    Z1, Z21, Z21
 	VADDPS    Z1, Z23, Z23
 	VADDPS    Z1, Z25, Z25
-	JMP       chosen801
+	JMP       chosen905
 
-skip802:
+skip906:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -12089,18 +13265,18 @@ skip802:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z25, Z25
 
-chosen801:
-	JMP chosen799
+chosen905:
+	JMP chosen903
 
-skip800:
+skip904:
 	CMPQ      DX, $0x00000001
-	JNE       skip803
+	JNE       skip907
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip805
+	JNE       skip909
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -12126,9 +13302,9 @@ skip800:
 	VMULPS    Z1, Z21, Z21
 	VMULPS    Z1, Z23, Z23
 	VMULPS    Z1, Z25, Z25
-	JMP       chosen804
+	JMP       chosen908
 
-skip805:
+skip909:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -12178,12 +13354,12 @@ skip805:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z25, Z25
 
-chosen804:
-	JMP chosen799
+chosen908:
+	JMP chosen903
 
-skip803:
+skip907:
 	CMPQ   DX, $0x00000002
-	JNE    skip806
+	JNE    skip910
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -12229,9 +13405,9 @@ skip803:
 	VADDPS Z24, Z1, Z24
 	VMAXPS Z25, Z1, Z25
 	VADDPS Z25, Z1, Z25
-	JMP    chosen799
+	JMP    chosen903
 
-skip806:
+skip910:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -12256,12 +13432,12 @@ skip806:
 	VMINPS       Z24, Z1, Z24
 	VMINPS       Z25, Z1, Z25
 
-chosen799:
+chosen903:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop797
+	JGE  loop901
 
-done798:
+done902:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -12301,9 +13477,9 @@ done798:
 	VZEROUPPER
 	RET
 
-skip793:
+skip897:
 	CMPQ         R9, $0x00000000
-	JLE          skip807
+	JLE          skip911
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -12330,9 +13506,9 @@ skip793:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done809
+	JL     done913
 
-loop808:
+loop912:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -12358,13 +13534,13 @@ loop808:
 	ADDQ             BX, R10
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R11
-	JGE              loop808
+	JGE              loop912
 
-done809:
+done913:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip810
+	JE        skip914
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -12401,22 +13577,22 @@ done809:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip810:
+skip914:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done812
+	JL   done916
 
-loop811:
+loop915:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip814
+	JNE       skip918
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip816
+	JNE       skip920
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -12430,9 +13606,9 @@ loop811:
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z12, Z12
 	VADDPS    Z1, Z13, Z13
-	JMP       chosen815
+	JMP       chosen919
 
-skip816:
+skip920:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -12471,18 +13647,18 @@ skip816:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-chosen815:
-	JMP chosen813
+chosen919:
+	JMP chosen917
 
-skip814:
+skip918:
 	CMPQ      DX, $0x00000001
-	JNE       skip817
+	JNE       skip921
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip819
+	JNE       skip923
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -12496,9 +13672,9 @@ skip814:
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z12, Z12
 	VMULPS    Z1, Z13, Z13
-	JMP       chosen818
+	JMP       chosen922
 
-skip819:
+skip923:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -12537,12 +13713,12 @@ skip819:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-chosen818:
-	JMP chosen813
+chosen922:
+	JMP chosen917
 
-skip817:
+skip921:
 	CMPQ   DX, $0x00000002
-	JNE    skip820
+	JNE    skip924
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -12566,9 +13742,9 @@ skip817:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen813
+	JMP    chosen917
 
-skip820:
+skip924:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -12582,12 +13758,12 @@ skip820:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen813:
+chosen917:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop811
+	JGE  loop915
 
-done812:
+done916:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -12616,17 +13792,17 @@ done812:
 	VZEROUPPER
 	RET
 
-skip807:
+skip911:
 	VZEROUPPER
 	RET
 
-skip777:
+skip881:
 	CMPQ R10, $0x0000000a
-	JNE  skip821
+	JNE  skip925
 	SUBQ $0x00000020, R9
-	JL   done823
+	JL   done927
 
-loop822:
+loop926:
 	// A tile of 10 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -12658,9 +13834,9 @@ loop822:
 	MOVQ   AX, R13
 	MOVQ   depth+128(FP), R14
 	SUBQ   $0x00000001, R14
-	JL     done825
+	JL     done929
 
-loop824:
+loop928:
 	VMOVUPS          (R13), Z2
 	VMOVUPS          64(R13), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -12697,13 +13873,13 @@ loop824:
 	ADDQ             BX, R12
 	ADDQ             SI, R13
 	SUBQ             $0x00000001, R14
-	JGE              loop824
+	JGE              loop928
 
-done825:
+done929:
 	ADDQ    $0x00000001, R14
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip826
+	JE      skip930
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -12737,22 +13913,22 @@ done825:
 	VADDPS  (CX), Z22, Z22
 	VADDPS  64(CX), Z23, Z23
 
-skip826:
+skip930:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done828
+	JL   done932
 
-loop827:
+loop931:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip830
+	JNE     skip934
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip832
+	JNE     skip936
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -12776,9 +13952,9 @@ loop827:
 	VADDPS  Z1, Z19, Z19
 	VADDPS  Z1, Z21, Z21
 	VADDPS  Z1, Z23, Z23
-	JMP     chosen831
+	JMP     chosen935
 
-skip832:
+skip936:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -12814,18 +13990,18 @@ skip832:
 	VADDPS (R11), Z22, Z22
 	VADDPS 64(R11), Z23, Z23
 
-chosen831:
-	JMP chosen829
+chosen935:
+	JMP chosen933
 
-skip830:
+skip934:
 	CMPQ    R11, $0x00000001
-	JNE     skip833
+	JNE     skip937
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip835
+	JNE     skip939
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -12849,9 +14025,9 @@ skip830:
 	VMULPS  Z1, Z19, Z19
 	VMULPS  Z1, Z21, Z21
 	VMULPS  Z1, Z23, Z23
-	JMP     chosen834
+	JMP     chosen938
 
-skip835:
+skip939:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -12887,12 +14063,12 @@ skip835:
 	VMULPS (R11), Z22, Z22
 	VMULPS 64(R11), Z23, Z23
 
-chosen834:
-	JMP chosen829
+chosen938:
+	JMP chosen933
 
-skip833:
+skip937:
 	CMPQ   R11, $0x00000002
-	JNE    skip836
+	JNE    skip940
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -12934,9 +14110,9 @@ skip833:
 	VADDPS Z22, Z1, Z22
 	VMAXPS Z23, Z1, Z23
 	VADDPS Z23, Z1, Z23
-	JMP    chosen829
+	JMP    chosen933
 
-skip836:
+skip940:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -12959,12 +14135,12 @@ skip836:
 	VMINPS       Z22, Z1, Z22
 	VMINPS       Z23, Z1, Z23
 
-chosen829:
+chosen933:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop827
+	JGE  loop931
 
-done828:
+done932:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -13001,12 +14177,12 @@ done828:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop822
+	JGE     loop926
 
-done823:
+done927:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip837
+	JLE          skip941
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -13042,9 +14218,9 @@ done823:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done839
+	JL     done943
 
-loop838:
+loop942:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -13081,13 +14257,13 @@ loop838:
 	ADDQ             BX, R10
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R11
-	JGE              loop838
+	JGE              loop942
 
-done839:
+done943:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip840
+	JE        skip944
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -13131,22 +14307,22 @@ done839:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z23, Z23
 
-skip840:
+skip944:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done842
+	JL   done946
 
-loop841:
+loop945:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip844
+	JNE       skip948
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip846
+	JNE       skip950
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -13170,9 +14346,9 @@ loop841:
 	VADDPS    Z1, Z19, Z19
 	VADDPS    Z1, Z21, Z21
 	VADDPS    Z1, Z23, Z23
-	JMP       chosen845
+	JMP       chosen949
 
-skip846:
+skip950:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -13218,18 +14394,18 @@ skip846:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z23, Z23
 
-chosen845:
-	JMP chosen843
+chosen949:
+	JMP chosen947
 
-skip844:
+skip948:
 	CMPQ      DX, $0x00000001
-	JNE       skip847
+	JNE       skip951
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip849
+	JNE       skip953
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -13253,9 +14429,9 @@ skip844:
 	VMULPS    Z1, Z19, Z19
 	VMULPS    Z1, Z21, Z21
 	VMULPS    Z1, Z23, Z23
-	JMP       chosen848
+	JMP       chosen952
 
-skip849:
+skip953:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -13301,12 +14477,12 @@ skip849:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z23, Z23
 
-chosen848:
-	JMP chosen843
+chosen952:
+	JMP chosen947
 
-skip847:
+skip951:
 	CMPQ   DX, $0x00000002
-	JNE    skip850
+	JNE    skip954
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -13348,9 +14524,9 @@ skip847:
 	VADDPS Z22, Z1, Z22
 	VMAXPS Z23, Z1, Z23
 	VADDPS Z23, Z1, Z23
-	JMP    chosen843
+	JMP    chosen947
 
-skip850:
+skip954:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -13373,12 +14549,12 @@ skip850:
 	VMINPS       Z22, Z1, Z22
 	VMINPS       Z23, Z1, Z23
 
-chosen843:
+chosen947:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop841
+	JGE  loop945
 
-done842:
+done946:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -13415,9 +14591,9 @@ done842:
 	VZEROUPPER
 	RET
 
-skip837:
+skip941:
 	CMPQ         R9, $0x00000000
-	JLE          skip851
+	JLE          skip955
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -13443,9 +14619,9 @@ skip837:
 	ADDQ   DX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done853
+	JL     done957
 
-loop852:
+loop956:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -13469,13 +14645,13 @@ loop852:
 	ADDQ             BX, R10
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R11
-	JGE              loop852
+	JGE              loop956
 
-done853:
+done957:
 	ADDQ      $0x00000001, R11
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip854
+	JE        skip958
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -13509,22 +14685,22 @@ done853:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z12, Z12
 
-skip854:
+skip958:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done856
+	JL   done960
 
-loop855:
+loop959:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip858
+	JNE       skip962
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip860
+	JNE       skip964
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -13537,9 +14713,9 @@ loop855:
 	VADDPS    Z1, Z10, Z10
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z12, Z12
-	JMP       chosen859
+	JMP       chosen963
 
-skip860:
+skip964:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -13575,18 +14751,18 @@ skip860:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z12, Z12
 
-chosen859:
-	JMP chosen857
+chosen963:
+	JMP chosen961
 
-skip858:
+skip962:
 	CMPQ      DX, $0x00000001
-	JNE       skip861
+	JNE       skip965
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip863
+	JNE       skip967
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -13599,9 +14775,9 @@ skip858:
 	VMULPS    Z1, Z10, Z10
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z12, Z12
-	JMP       chosen862
+	JMP       chosen966
 
-skip863:
+skip967:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -13637,12 +14813,12 @@ skip863:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z12, Z12
 
-chosen862:
-	JMP chosen857
+chosen966:
+	JMP chosen961
 
-skip861:
+skip965:
 	CMPQ   DX, $0x00000002
-	JNE    skip864
+	JNE    skip968
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -13664,9 +14840,9 @@ skip861:
 	VADDPS Z11, Z1, Z11
 	VMAXPS Z12, Z1, Z12
 	VADDPS Z12, Z1, Z12
-	JMP    chosen857
+	JMP    chosen961
 
-skip864:
+skip968:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -13679,12 +14855,12 @@ skip864:
 	VMINPS       Z11, Z1, Z11
 	VMINPS       Z12, Z1, Z12
 
-chosen857:
+chosen961:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop855
+	JGE  loop959
 
-done856:
+done960:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -13711,17 +14887,17 @@ done856:
 	VZEROUPPER
 	RET
 
-skip851:
+skip955:
 	VZEROUPPER
 	RET
 
-skip821:
+skip925:
 	CMPQ R10, $0x00000009
-	JNE  skip865
+	JNE  skip969
 	SUBQ $0x00000020, R9
-	JL   done867
+	JL   done971
 
-loop866:
+loop970:
 	// A tile of 9 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -13749,9 +14925,9 @@ loop866:
 	MOVQ   AX, R12
 	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done869
+	JL     done973
 
-loop868:
+loop972:
 	VMOVUPS          (R12), Z2
 	VMOVUPS          64(R12), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -13785,13 +14961,13 @@ loop868:
 	ADDQ             BX, R11
 	ADDQ             SI, R12
 	SUBQ             $0x00000001, R13
-	JGE              loop868
+	JGE              loop972
 
-done869:
+done973:
 	ADDQ    $0x00000001, R13
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip870
+	JE      skip974
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -13822,22 +14998,22 @@ done869:
 	VADDPS  (CX), Z20, Z20
 	VADDPS  64(CX), Z21, Z21
 
-skip870:
+skip974:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done872
+	JL   done976
 
-loop871:
+loop975:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip874
+	JNE     skip978
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip876
+	JNE     skip980
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -13859,9 +15035,9 @@ loop871:
 	VADDPS  Z1, Z17, Z17
 	VADDPS  Z1, Z19, Z19
 	VADDPS  Z1, Z21, Z21
-	JMP     chosen875
+	JMP     chosen979
 
-skip876:
+skip980:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -13894,18 +15070,18 @@ skip876:
 	VADDPS (R11), Z20, Z20
 	VADDPS 64(R11), Z21, Z21
 
-chosen875:
-	JMP chosen873
+chosen979:
+	JMP chosen977
 
-skip874:
+skip978:
 	CMPQ    R11, $0x00000001
-	JNE     skip877
+	JNE     skip981
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip879
+	JNE     skip983
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -13927,9 +15103,9 @@ skip874:
 	VMULPS  Z1, Z17, Z17
 	VMULPS  Z1, Z19, Z19
 	VMULPS  Z1, Z21, Z21
-	JMP     chosen878
+	JMP     chosen982
 
-skip879:
+skip983:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -13962,12 +15138,12 @@ skip879:
 	VMULPS (R11), Z20, Z20
 	VMULPS 64(R11), Z21, Z21
 
-chosen878:
-	JMP chosen873
+chosen982:
+	JMP chosen977
 
-skip877:
+skip981:
 	CMPQ   R11, $0x00000002
-	JNE    skip880
+	JNE    skip984
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14005,9 +15181,9 @@ skip877:
 	VADDPS Z20, Z1, Z20
 	VMAXPS Z21, Z1, Z21
 	VADDPS Z21, Z1, Z21
-	JMP    chosen873
+	JMP    chosen977
 
-skip880:
+skip984:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -14028,12 +15204,12 @@ skip880:
 	VMINPS       Z20, Z1, Z20
 	VMINPS       Z21, Z1, Z21
 
-chosen873:
+chosen977:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop871
+	JGE  loop975
 
-done872:
+done976:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -14067,12 +15243,12 @@ done872:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop866
+	JGE     loop970
 
-done867:
+done971:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip881
+	JLE          skip985
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14104,9 +15280,9 @@ done867:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done883
+	JL     done987
 
-loop882:
+loop986:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -14140,13 +15316,13 @@ loop882:
 	ADDQ             BX, R9
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R10
-	JGE              loop882
+	JGE              loop986
 
-done883:
+done987:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip884
+	JE        skip988
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -14186,22 +15362,22 @@ done883:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z21, Z21
 
-skip884:
+skip988:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done886
+	JL   done990
 
-loop885:
+loop989:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip888
+	JNE       skip992
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip890
+	JNE       skip994
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -14223,9 +15399,9 @@ loop885:
 	VADDPS    Z1, Z17, Z17
 	VADDPS    Z1, Z19, Z19
 	VADDPS    Z1, Z21, Z21
-	JMP       chosen889
+	JMP       chosen993
 
-skip890:
+skip994:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -14267,18 +15443,18 @@ skip890:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z21, Z21
 
-chosen889:
-	JMP chosen887
+chosen993:
+	JMP chosen991
 
-skip888:
+skip992:
 	CMPQ      DX, $0x00000001
-	JNE       skip891
+	JNE       skip995
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip893
+	JNE       skip997
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -14300,9 +15476,9 @@ skip888:
 	VMULPS    Z1, Z17, Z17
 	VMULPS    Z1, Z19, Z19
 	VMULPS    Z1, Z21, Z21
-	JMP       chosen892
+	JMP       chosen996
 
-skip893:
+skip997:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -14344,12 +15520,12 @@ skip893:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z21, Z21
 
-chosen892:
-	JMP chosen887
+chosen996:
+	JMP chosen991
 
-skip891:
+skip995:
 	CMPQ   DX, $0x00000002
-	JNE    skip894
+	JNE    skip998
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14387,9 +15563,9 @@ skip891:
 	VADDPS Z20, Z1, Z20
 	VMAXPS Z21, Z1, Z21
 	VADDPS Z21, Z1, Z21
-	JMP    chosen887
+	JMP    chosen991
 
-skip894:
+skip998:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -14410,12 +15586,12 @@ skip894:
 	VMINPS       Z20, Z1, Z20
 	VMINPS       Z21, Z1, Z21
 
-chosen887:
+chosen991:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop885
+	JGE  loop989
 
-done886:
+done990:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -14449,9 +15625,9 @@ done886:
 	VZEROUPPER
 	RET
 
-skip881:
+skip985:
 	CMPQ         R9, $0x00000000
-	JLE          skip895
+	JLE          skip999
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -14474,9 +15650,9 @@ skip881:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done897
+	JL     done1001
 
-loop896:
+loop1000:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -14498,13 +15674,13 @@ loop896:
 	ADDQ             BX, R9
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R10
-	JGE              loop896
+	JGE              loop1000
 
-done897:
+done1001:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip898
+	JE        skip1002
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -14535,22 +15711,22 @@ done897:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip898:
+skip1002:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done900
+	JL   done1004
 
-loop899:
+loop1003:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip902
+	JNE       skip1006
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip904
+	JNE       skip1008
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -14562,9 +15738,9 @@ loop899:
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z10, Z10
 	VADDPS    Z1, Z11, Z11
-	JMP       chosen903
+	JMP       chosen1007
 
-skip904:
+skip1008:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -14597,18 +15773,18 @@ skip904:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-chosen903:
-	JMP chosen901
+chosen1007:
+	JMP chosen1005
 
-skip902:
+skip1006:
 	CMPQ      DX, $0x00000001
-	JNE       skip905
+	JNE       skip1009
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip907
+	JNE       skip1011
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -14620,9 +15796,9 @@ skip902:
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z10, Z10
 	VMULPS    Z1, Z11, Z11
-	JMP       chosen906
+	JMP       chosen1010
 
-skip907:
+skip1011:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -14655,12 +15831,12 @@ skip907:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z11, Z11
 
-chosen906:
-	JMP chosen901
+chosen1010:
+	JMP chosen1005
 
-skip905:
+skip1009:
 	CMPQ   DX, $0x00000002
-	JNE    skip908
+	JNE    skip1012
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -14680,9 +15856,9 @@ skip905:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
-	JMP    chosen901
+	JMP    chosen1005
 
-skip908:
+skip1012:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -14694,12 +15870,12 @@ skip908:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-chosen901:
+chosen1005:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop899
+	JGE  loop1003
 
-done900:
+done1004:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -14724,17 +15900,17 @@ done900:
 	VZEROUPPER
 	RET
 
-skip895:
+skip999:
 	VZEROUPPER
 	RET
 
-skip865:
+skip969:
 	CMPQ R10, $0x00000008
-	JNE  skip909
+	JNE  skip1013
 	SUBQ $0x00000020, R9
-	JL   done911
+	JL   done1015
 
-loop910:
+loop1014:
 	// A tile of 8 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -14760,9 +15936,9 @@ loop910:
 	MOVQ   AX, R12
 	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done913
+	JL     done1017
 
-loop912:
+loop1016:
 	VMOVUPS          (R12), Z2
 	VMOVUPS          64(R12), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -14793,13 +15969,13 @@ loop912:
 	ADDQ             BX, R11
 	ADDQ             SI, R12
 	SUBQ             $0x00000001, R13
-	JGE              loop912
+	JGE              loop1016
 
-done913:
+done1017:
 	ADDQ    $0x00000001, R13
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip914
+	JE      skip1018
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -14827,22 +16003,22 @@ done913:
 	VADDPS  (CX), Z18, Z18
 	VADDPS  64(CX), Z19, Z19
 
-skip914:
+skip1018:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done916
+	JL   done1020
 
-loop915:
+loop1019:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip918
+	JNE     skip1022
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip920
+	JNE     skip1024
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -14862,9 +16038,9 @@ loop915:
 	VADDPS  Z1, Z15, Z15
 	VADDPS  Z1, Z17, Z17
 	VADDPS  Z1, Z19, Z19
-	JMP     chosen919
+	JMP     chosen1023
 
-skip920:
+skip1024:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -14894,18 +16070,18 @@ skip920:
 	VADDPS (R11), Z18, Z18
 	VADDPS 64(R11), Z19, Z19
 
-chosen919:
-	JMP chosen917
+chosen1023:
+	JMP chosen1021
 
-skip918:
+skip1022:
 	CMPQ    R11, $0x00000001
-	JNE     skip921
+	JNE     skip1025
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip923
+	JNE     skip1027
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -14925,9 +16101,9 @@ skip918:
 	VMULPS  Z1, Z15, Z15
 	VMULPS  Z1, Z17, Z17
 	VMULPS  Z1, Z19, Z19
-	JMP     chosen922
+	JMP     chosen1026
 
-skip923:
+skip1027:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -14957,12 +16133,12 @@ skip923:
 	VMULPS (R11), Z18, Z18
 	VMULPS 64(R11), Z19, Z19
 
-chosen922:
-	JMP chosen917
+chosen1026:
+	JMP chosen1021
 
-skip921:
+skip1025:
 	CMPQ   R11, $0x00000002
-	JNE    skip924
+	JNE    skip1028
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -14996,9 +16172,9 @@ skip921:
 	VADDPS Z18, Z1, Z18
 	VMAXPS Z19, Z1, Z19
 	VADDPS Z19, Z1, Z19
-	JMP    chosen917
+	JMP    chosen1021
 
-skip924:
+skip1028:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15017,12 +16193,12 @@ skip924:
 	VMINPS       Z18, Z1, Z18
 	VMINPS       Z19, Z1, Z19
 
-chosen917:
+chosen1021:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop915
+	JGE  loop1019
 
-done916:
+done1020:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -15053,12 +16229,12 @@ done916:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop910
+	JGE     loop1014
 
-done911:
+done1015:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip925
+	JLE          skip1029
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15088,9 +16264,9 @@ done911:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done927
+	JL     done1031
 
-loop926:
+loop1030:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -15121,13 +16297,13 @@ loop926:
 	ADDQ             BX, R9
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R10
-	JGE              loop926
+	JGE              loop1030
 
-done927:
+done1031:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip928
+	JE        skip1032
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -15163,22 +16339,22 @@ done927:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z19, Z19
 
-skip928:
+skip1032:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done930
+	JL   done1034
 
-loop929:
+loop1033:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip932
+	JNE       skip1036
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip934
+	JNE       skip1038
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -15198,9 +16374,9 @@ loop929:
 	VADDPS    Z1, Z15, Z15
 	VADDPS    Z1, Z17, Z17
 	VADDPS    Z1, Z19, Z19
-	JMP       chosen933
+	JMP       chosen1037
 
-skip934:
+skip1038:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15238,18 +16414,18 @@ skip934:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z19, Z19
 
-chosen933:
-	JMP chosen931
+chosen1037:
+	JMP chosen1035
 
-skip932:
+skip1036:
 	CMPQ      DX, $0x00000001
-	JNE       skip935
+	JNE       skip1039
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip937
+	JNE       skip1041
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -15269,9 +16445,9 @@ skip932:
 	VMULPS    Z1, Z15, Z15
 	VMULPS    Z1, Z17, Z17
 	VMULPS    Z1, Z19, Z19
-	JMP       chosen936
+	JMP       chosen1040
 
-skip937:
+skip1041:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15309,12 +16485,12 @@ skip937:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z19, Z19
 
-chosen936:
-	JMP chosen931
+chosen1040:
+	JMP chosen1035
 
-skip935:
+skip1039:
 	CMPQ   DX, $0x00000002
-	JNE    skip938
+	JNE    skip1042
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -15348,9 +16524,9 @@ skip935:
 	VADDPS Z18, Z1, Z18
 	VMAXPS Z19, Z1, Z19
 	VADDPS Z19, Z1, Z19
-	JMP    chosen931
+	JMP    chosen1035
 
-skip938:
+skip1042:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15369,12 +16545,12 @@ skip938:
 	VMINPS       Z18, Z1, Z18
 	VMINPS       Z19, Z1, Z19
 
-chosen931:
+chosen1035:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop929
+	JGE  loop1033
 
-done930:
+done1034:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -15405,9 +16581,9 @@ done930:
 	VZEROUPPER
 	RET
 
-skip925:
+skip1029:
 	CMPQ         R9, $0x00000000
-	JLE          skip939
+	JLE          skip1043
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15429,9 +16605,9 @@ skip925:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done941
+	JL     done1045
 
-loop940:
+loop1044:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -15451,13 +16627,13 @@ loop940:
 	ADDQ             BX, R9
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R10
-	JGE              loop940
+	JGE              loop1044
 
-done941:
+done1045:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip942
+	JE        skip1046
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -15485,22 +16661,22 @@ done941:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-skip942:
+skip1046:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done944
+	JL   done1048
 
-loop943:
+loop1047:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip946
+	JNE       skip1050
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip948
+	JNE       skip1052
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -15511,9 +16687,9 @@ loop943:
 	VADDPS    Z1, Z8, Z8
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z10, Z10
-	JMP       chosen947
+	JMP       chosen1051
 
-skip948:
+skip1052:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15543,18 +16719,18 @@ skip948:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z10, Z10
 
-chosen947:
-	JMP chosen945
+chosen1051:
+	JMP chosen1049
 
-skip946:
+skip1050:
 	CMPQ      DX, $0x00000001
-	JNE       skip949
+	JNE       skip1053
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip951
+	JNE       skip1055
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -15565,9 +16741,9 @@ skip946:
 	VMULPS    Z1, Z8, Z8
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z10, Z10
-	JMP       chosen950
+	JMP       chosen1054
 
-skip951:
+skip1055:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -15597,12 +16773,12 @@ skip951:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z10, Z10
 
-chosen950:
-	JMP chosen945
+chosen1054:
+	JMP chosen1049
 
-skip949:
+skip1053:
 	CMPQ   DX, $0x00000002
-	JNE    skip952
+	JNE    skip1056
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -15620,9 +16796,9 @@ skip949:
 	VADDPS Z9, Z1, Z9
 	VMAXPS Z10, Z1, Z10
 	VADDPS Z10, Z1, Z10
-	JMP    chosen945
+	JMP    chosen1049
 
-skip952:
+skip1056:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -15633,12 +16809,12 @@ skip952:
 	VMINPS       Z9, Z1, Z9
 	VMINPS       Z10, Z1, Z10
 
-chosen945:
+chosen1049:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop943
+	JGE  loop1047
 
-done944:
+done1048:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -15661,17 +16837,17 @@ done944:
 	VZEROUPPER
 	RET
 
-skip939:
+skip1043:
 	VZEROUPPER
 	RET
 
-skip909:
+skip1013:
 	CMPQ R10, $0x00000007
-	JNE  skip953
+	JNE  skip1057
 	SUBQ $0x00000020, R9
-	JL   done955
+	JL   done1059
 
-loop954:
+loop1058:
 	// A tile of 7 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -15695,9 +16871,9 @@ loop954:
 	MOVQ   AX, R12
 	MOVQ   depth+128(FP), R13
 	SUBQ   $0x00000001, R13
-	JL     done957
+	JL     done1061
 
-loop956:
+loop1060:
 	VMOVUPS          (R12), Z2
 	VMOVUPS          64(R12), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -15725,13 +16901,13 @@ loop956:
 	ADDQ             BX, R11
 	ADDQ             SI, R12
 	SUBQ             $0x00000001, R13
-	JGE              loop956
+	JGE              loop1060
 
-done957:
+done1061:
 	ADDQ    $0x00000001, R13
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip958
+	JE      skip1062
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -15756,22 +16932,22 @@ done957:
 	VADDPS  (CX), Z16, Z16
 	VADDPS  64(CX), Z17, Z17
 
-skip958:
+skip1062:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done960
+	JL   done1064
 
-loop959:
+loop1063:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip962
+	JNE     skip1066
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip964
+	JNE     skip1068
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -15789,9 +16965,9 @@ loop959:
 	VADDPS  Z1, Z13, Z13
 	VADDPS  Z1, Z15, Z15
 	VADDPS  Z1, Z17, Z17
-	JMP     chosen963
+	JMP     chosen1067
 
-skip964:
+skip1068:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -15818,18 +16994,18 @@ skip964:
 	VADDPS (R11), Z16, Z16
 	VADDPS 64(R11), Z17, Z17
 
-chosen963:
-	JMP chosen961
+chosen1067:
+	JMP chosen1065
 
-skip962:
+skip1066:
 	CMPQ    R11, $0x00000001
-	JNE     skip965
+	JNE     skip1069
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip967
+	JNE     skip1071
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -15847,9 +17023,9 @@ skip962:
 	VMULPS  Z1, Z13, Z13
 	VMULPS  Z1, Z15, Z15
 	VMULPS  Z1, Z17, Z17
-	JMP     chosen966
+	JMP     chosen1070
 
-skip967:
+skip1071:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -15876,12 +17052,12 @@ skip967:
 	VMULPS (R11), Z16, Z16
 	VMULPS 64(R11), Z17, Z17
 
-chosen966:
-	JMP chosen961
+chosen1070:
+	JMP chosen1065
 
-skip965:
+skip1069:
 	CMPQ   R11, $0x00000002
-	JNE    skip968
+	JNE    skip1072
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -15911,9 +17087,9 @@ skip965:
 	VADDPS Z16, Z1, Z16
 	VMAXPS Z17, Z1, Z17
 	VADDPS Z17, Z1, Z17
-	JMP    chosen961
+	JMP    chosen1065
 
-skip968:
+skip1072:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -15930,12 +17106,12 @@ skip968:
 	VMINPS       Z16, Z1, Z16
 	VMINPS       Z17, Z1, Z17
 
-chosen961:
+chosen1065:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop959
+	JGE  loop1063
 
-done960:
+done1064:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -15963,12 +17139,12 @@ done960:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop954
+	JGE     loop1058
 
-done955:
+done1059:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip969
+	JLE          skip1073
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -15996,9 +17172,9 @@ done955:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done971
+	JL     done1075
 
-loop970:
+loop1074:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -16026,13 +17202,13 @@ loop970:
 	ADDQ             BX, R9
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R10
-	JGE              loop970
+	JGE              loop1074
 
-done971:
+done1075:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip972
+	JE        skip1076
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16064,22 +17240,22 @@ done971:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z17, Z17
 
-skip972:
+skip1076:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done974
+	JL   done1078
 
-loop973:
+loop1077:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip976
+	JNE       skip1080
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip978
+	JNE       skip1082
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -16097,9 +17273,9 @@ loop973:
 	VADDPS    Z1, Z13, Z13
 	VADDPS    Z1, Z15, Z15
 	VADDPS    Z1, Z17, Z17
-	JMP       chosen977
+	JMP       chosen1081
 
-skip978:
+skip1082:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16133,18 +17309,18 @@ skip978:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z17, Z17
 
-chosen977:
-	JMP chosen975
+chosen1081:
+	JMP chosen1079
 
-skip976:
+skip1080:
 	CMPQ      DX, $0x00000001
-	JNE       skip979
+	JNE       skip1083
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip981
+	JNE       skip1085
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -16162,9 +17338,9 @@ skip976:
 	VMULPS    Z1, Z13, Z13
 	VMULPS    Z1, Z15, Z15
 	VMULPS    Z1, Z17, Z17
-	JMP       chosen980
+	JMP       chosen1084
 
-skip981:
+skip1085:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16198,12 +17374,12 @@ skip981:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z17, Z17
 
-chosen980:
-	JMP chosen975
+chosen1084:
+	JMP chosen1079
 
-skip979:
+skip1083:
 	CMPQ   DX, $0x00000002
-	JNE    skip982
+	JNE    skip1086
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -16233,9 +17409,9 @@ skip979:
 	VADDPS Z16, Z1, Z16
 	VMAXPS Z17, Z1, Z17
 	VADDPS Z17, Z1, Z17
-	JMP    chosen975
+	JMP    chosen1079
 
-skip982:
+skip1086:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -16252,12 +17428,12 @@ skip982:
 	VMINPS       Z16, Z1, Z16
 	VMINPS       Z17, Z1, Z17
 
-chosen975:
+chosen1079:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop973
+	JGE  loop1077
 
-done974:
+done1078:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -16285,9 +17461,9 @@ done974:
 	VZEROUPPER
 	RET
 
-skip969:
+skip1073:
 	CMPQ         R9, $0x00000000
-	JLE          skip983
+	JLE          skip1087
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -16308,9 +17484,9 @@ skip969:
 	ADDQ   DX, R9
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done985
+	JL     done1089
 
-loop984:
+loop1088:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -16328,13 +17504,13 @@ loop984:
 	ADDQ             BX, R9
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R10
-	JGE              loop984
+	JGE              loop1088
 
-done985:
+done1089:
 	ADDQ      $0x00000001, R10
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip986
+	JE        skip1090
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16359,22 +17535,22 @@ done985:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip986:
+skip1090:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done988
+	JL   done1092
 
-loop987:
+loop1091:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip990
+	JNE       skip1094
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip992
+	JNE       skip1096
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -16384,9 +17560,9 @@ loop987:
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z8, Z8
 	VADDPS    Z1, Z9, Z9
-	JMP       chosen991
+	JMP       chosen1095
 
-skip992:
+skip1096:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16413,18 +17589,18 @@ skip992:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-chosen991:
-	JMP chosen989
+chosen1095:
+	JMP chosen1093
 
-skip990:
+skip1094:
 	CMPQ      DX, $0x00000001
-	JNE       skip993
+	JNE       skip1097
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip995
+	JNE       skip1099
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -16434,9 +17610,9 @@ skip990:
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z8, Z8
 	VMULPS    Z1, Z9, Z9
-	JMP       chosen994
+	JMP       chosen1098
 
-skip995:
+skip1099:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16463,12 +17639,12 @@ skip995:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-chosen994:
-	JMP chosen989
+chosen1098:
+	JMP chosen1093
 
-skip993:
+skip1097:
 	CMPQ   DX, $0x00000002
-	JNE    skip996
+	JNE    skip1100
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -16484,9 +17660,9 @@ skip993:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen989
+	JMP    chosen1093
 
-skip996:
+skip1100:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -16496,12 +17672,12 @@ skip996:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen989:
+chosen1093:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop987
+	JGE  loop1091
 
-done988:
+done1092:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -16522,17 +17698,17 @@ done988:
 	VZEROUPPER
 	RET
 
-skip983:
+skip1087:
 	VZEROUPPER
 	RET
 
-skip953:
+skip1057:
 	CMPQ R10, $0x00000006
-	JNE  skip997
+	JNE  skip1101
 	SUBQ $0x00000020, R9
-	JL   done999
+	JL   done1103
 
-loop998:
+loop1102:
 	// A tile of 6 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -16552,9 +17728,9 @@ loop998:
 	MOVQ   AX, R11
 	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done1001
+	JL     done1105
 
-loop1000:
+loop1104:
 	VMOVUPS          (R11), Z2
 	VMOVUPS          64(R11), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -16579,13 +17755,13 @@ loop1000:
 	ADDQ             BX, R10
 	ADDQ             SI, R11
 	SUBQ             $0x00000001, R12
-	JGE              loop1000
+	JGE              loop1104
 
-done1001:
+done1105:
 	ADDQ    $0x00000001, R12
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1002
+	JE      skip1106
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -16607,22 +17783,22 @@ done1001:
 	VADDPS  (CX), Z14, Z14
 	VADDPS  64(CX), Z15, Z15
 
-skip1002:
+skip1106:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1004
+	JL   done1108
 
-loop1003:
+loop1107:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1006
+	JNE     skip1110
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1008
+	JNE     skip1112
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -16638,9 +17814,9 @@ loop1003:
 	VADDPS  Z1, Z11, Z11
 	VADDPS  Z1, Z13, Z13
 	VADDPS  Z1, Z15, Z15
-	JMP     chosen1007
+	JMP     chosen1111
 
-skip1008:
+skip1112:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -16664,18 +17840,18 @@ skip1008:
 	VADDPS (R11), Z14, Z14
 	VADDPS 64(R11), Z15, Z15
 
-chosen1007:
-	JMP chosen1005
+chosen1111:
+	JMP chosen1109
 
-skip1006:
+skip1110:
 	CMPQ    R11, $0x00000001
-	JNE     skip1009
+	JNE     skip1113
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1011
+	JNE     skip1115
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -16691,9 +17867,9 @@ skip1006:
 	VMULPS  Z1, Z11, Z11
 	VMULPS  Z1, Z13, Z13
 	VMULPS  Z1, Z15, Z15
-	JMP     chosen1010
+	JMP     chosen1114
 
-skip1011:
+skip1115:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -16717,12 +17893,12 @@ skip1011:
 	VMULPS (R11), Z14, Z14
 	VMULPS 64(R11), Z15, Z15
 
-chosen1010:
-	JMP chosen1005
+chosen1114:
+	JMP chosen1109
 
-skip1009:
+skip1113:
 	CMPQ   R11, $0x00000002
-	JNE    skip1012
+	JNE    skip1116
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -16748,9 +17924,9 @@ skip1009:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
-	JMP    chosen1005
+	JMP    chosen1109
 
-skip1012:
+skip1116:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -16765,12 +17941,12 @@ skip1012:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-chosen1005:
+chosen1109:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1003
+	JGE  loop1107
 
-done1004:
+done1108:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -16795,12 +17971,12 @@ done1004:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop998
+	JGE     loop1102
 
-done999:
+done1103:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1013
+	JLE          skip1117
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -16824,9 +18000,9 @@ done999:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1015
+	JL     done1119
 
-loop1014:
+loop1118:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -16851,13 +18027,13 @@ loop1014:
 	ADDQ             BX, DI
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R9
-	JGE              loop1014
+	JGE              loop1118
 
-done1015:
+done1119:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1016
+	JE        skip1120
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -16885,22 +18061,22 @@ done1015:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-skip1016:
+skip1120:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1018
+	JL   done1122
 
-loop1017:
+loop1121:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1020
+	JNE       skip1124
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1022
+	JNE       skip1126
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -16916,9 +18092,9 @@ loop1017:
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z13, Z13
 	VADDPS    Z1, Z15, Z15
-	JMP       chosen1021
+	JMP       chosen1125
 
-skip1022:
+skip1126:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -16948,18 +18124,18 @@ skip1022:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-chosen1021:
-	JMP chosen1019
+chosen1125:
+	JMP chosen1123
 
-skip1020:
+skip1124:
 	CMPQ      DX, $0x00000001
-	JNE       skip1023
+	JNE       skip1127
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1025
+	JNE       skip1129
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -16975,9 +18151,9 @@ skip1020:
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z13, Z13
 	VMULPS    Z1, Z15, Z15
-	JMP       chosen1024
+	JMP       chosen1128
 
-skip1025:
+skip1129:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17007,12 +18183,12 @@ skip1025:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z15, Z15
 
-chosen1024:
-	JMP chosen1019
+chosen1128:
+	JMP chosen1123
 
-skip1023:
+skip1127:
 	CMPQ   DX, $0x00000002
-	JNE    skip1026
+	JNE    skip1130
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -17038,9 +18214,9 @@ skip1023:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
-	JMP    chosen1019
+	JMP    chosen1123
 
-skip1026:
+skip1130:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -17055,12 +18231,12 @@ skip1026:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-chosen1019:
+chosen1123:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1017
+	JGE  loop1121
 
-done1018:
+done1122:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -17085,9 +18261,9 @@ done1018:
 	VZEROUPPER
 	RET
 
-skip1013:
+skip1117:
 	CMPQ         R9, $0x00000000
-	JLE          skip1027
+	JLE          skip1131
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -17105,9 +18281,9 @@ skip1013:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1029
+	JL     done1133
 
-loop1028:
+loop1132:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -17123,13 +18299,13 @@ loop1028:
 	ADDQ             BX, DI
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R9
-	JGE              loop1028
+	JGE              loop1132
 
-done1029:
+done1133:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1030
+	JE        skip1134
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -17151,22 +18327,22 @@ done1029:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-skip1030:
+skip1134:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1032
+	JL   done1136
 
-loop1031:
+loop1135:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1034
+	JNE       skip1138
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1036
+	JNE       skip1140
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -17175,9 +18351,9 @@ loop1031:
 	VADDPS    Z1, Z6, Z6
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z8, Z8
-	JMP       chosen1035
+	JMP       chosen1139
 
-skip1036:
+skip1140:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17201,18 +18377,18 @@ skip1036:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-chosen1035:
-	JMP chosen1033
+chosen1139:
+	JMP chosen1137
 
-skip1034:
+skip1138:
 	CMPQ      DX, $0x00000001
-	JNE       skip1037
+	JNE       skip1141
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1039
+	JNE       skip1143
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -17221,9 +18397,9 @@ skip1034:
 	VMULPS    Z1, Z6, Z6
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z8, Z8
-	JMP       chosen1038
+	JMP       chosen1142
 
-skip1039:
+skip1143:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17247,12 +18423,12 @@ skip1039:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z8, Z8
 
-chosen1038:
-	JMP chosen1033
+chosen1142:
+	JMP chosen1137
 
-skip1037:
+skip1141:
 	CMPQ   DX, $0x00000002
-	JNE    skip1040
+	JNE    skip1144
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -17266,9 +18442,9 @@ skip1037:
 	VADDPS Z7, Z1, Z7
 	VMAXPS Z8, Z1, Z8
 	VADDPS Z8, Z1, Z8
-	JMP    chosen1033
+	JMP    chosen1137
 
-skip1040:
+skip1144:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -17277,12 +18453,12 @@ skip1040:
 	VMINPS       Z7, Z1, Z7
 	VMINPS       Z8, Z1, Z8
 
-chosen1033:
+chosen1137:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1031
+	JGE  loop1135
 
-done1032:
+done1136:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -17301,17 +18477,17 @@ done1032:
 	VZEROUPPER
 	RET
 
-skip1027:
+skip1131:
 	VZEROUPPER
 	RET
 
-skip997:
+skip1101:
 	CMPQ R10, $0x00000005
-	JNE  skip1041
+	JNE  skip1145
 	SUBQ $0x00000020, R9
-	JL   done1043
+	JL   done1147
 
-loop1042:
+loop1146:
 	// A tile of 5 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -17329,9 +18505,9 @@ loop1042:
 	MOVQ   AX, R11
 	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done1045
+	JL     done1149
 
-loop1044:
+loop1148:
 	VMOVUPS          (R11), Z2
 	VMOVUPS          64(R11), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -17353,13 +18529,13 @@ loop1044:
 	ADDQ             BX, R10
 	ADDQ             SI, R11
 	SUBQ             $0x00000001, R12
-	JGE              loop1044
+	JGE              loop1148
 
-done1045:
+done1149:
 	ADDQ    $0x00000001, R12
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1046
+	JE      skip1150
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -17378,22 +18554,22 @@ done1045:
 	VADDPS  (CX), Z12, Z12
 	VADDPS  64(CX), Z13, Z13
 
-skip1046:
+skip1150:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1048
+	JL   done1152
 
-loop1047:
+loop1151:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1050
+	JNE     skip1154
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1052
+	JNE     skip1156
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -17407,9 +18583,9 @@ loop1047:
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z11, Z11
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1051
+	JMP     chosen1155
 
-skip1052:
+skip1156:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -17430,18 +18606,18 @@ skip1052:
 	VADDPS (R11), Z12, Z12
 	VADDPS 64(R11), Z13, Z13
 
-chosen1051:
-	JMP chosen1049
+chosen1155:
+	JMP chosen1153
 
-skip1050:
+skip1154:
 	CMPQ    R11, $0x00000001
-	JNE     skip1053
+	JNE     skip1157
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1055
+	JNE     skip1159
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -17455,9 +18631,9 @@ skip1050:
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z11, Z11
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1054
+	JMP     chosen1158
 
-skip1055:
+skip1159:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -17478,12 +18654,12 @@ skip1055:
 	VMULPS (R11), Z12, Z12
 	VMULPS 64(R11), Z13, Z13
 
-chosen1054:
-	JMP chosen1049
+chosen1158:
+	JMP chosen1153
 
-skip1053:
+skip1157:
 	CMPQ   R11, $0x00000002
-	JNE    skip1056
+	JNE    skip1160
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -17505,9 +18681,9 @@ skip1053:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1049
+	JMP    chosen1153
 
-skip1056:
+skip1160:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -17520,12 +18696,12 @@ skip1056:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1049:
+chosen1153:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1047
+	JGE  loop1151
 
-done1048:
+done1152:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -17547,12 +18723,12 @@ done1048:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1042
+	JGE     loop1146
 
-done1043:
+done1147:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1057
+	JLE          skip1161
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -17574,9 +18750,9 @@ done1043:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1059
+	JL     done1163
 
-loop1058:
+loop1162:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -17598,13 +18774,13 @@ loop1058:
 	ADDQ             BX, DI
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R9
-	JGE              loop1058
+	JGE              loop1162
 
-done1059:
+done1163:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1060
+	JE        skip1164
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -17628,22 +18804,22 @@ done1059:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-skip1060:
+skip1164:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1062
+	JL   done1166
 
-loop1061:
+loop1165:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1064
+	JNE       skip1168
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1066
+	JNE       skip1170
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -17657,9 +18833,9 @@ loop1061:
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z13, Z13
-	JMP       chosen1065
+	JMP       chosen1169
 
-skip1066:
+skip1170:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17685,18 +18861,18 @@ skip1066:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-chosen1065:
-	JMP chosen1063
+chosen1169:
+	JMP chosen1167
 
-skip1064:
+skip1168:
 	CMPQ      DX, $0x00000001
-	JNE       skip1067
+	JNE       skip1171
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1069
+	JNE       skip1173
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -17710,9 +18886,9 @@ skip1064:
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z13, Z13
-	JMP       chosen1068
+	JMP       chosen1172
 
-skip1069:
+skip1173:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17738,12 +18914,12 @@ skip1069:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-chosen1068:
-	JMP chosen1063
+chosen1172:
+	JMP chosen1167
 
-skip1067:
+skip1171:
 	CMPQ   DX, $0x00000002
-	JNE    skip1070
+	JNE    skip1174
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -17765,9 +18941,9 @@ skip1067:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1063
+	JMP    chosen1167
 
-skip1070:
+skip1174:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -17780,12 +18956,12 @@ skip1070:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1063:
+chosen1167:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1061
+	JGE  loop1165
 
-done1062:
+done1166:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -17807,9 +18983,9 @@ done1062:
 	VZEROUPPER
 	RET
 
-skip1057:
+skip1161:
 	CMPQ         R9, $0x00000000
-	JLE          skip1071
+	JLE          skip1175
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -17826,9 +19002,9 @@ skip1057:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1073
+	JL     done1177
 
-loop1072:
+loop1176:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -17842,13 +19018,13 @@ loop1072:
 	ADDQ             BX, DI
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R9
-	JGE              loop1072
+	JGE              loop1176
 
-done1073:
+done1177:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1074
+	JE        skip1178
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -17867,22 +19043,22 @@ done1073:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip1074:
+skip1178:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1076
+	JL   done1180
 
-loop1075:
+loop1179:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1078
+	JNE       skip1182
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1080
+	JNE       skip1184
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -17890,9 +19066,9 @@ loop1075:
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z6, Z6
 	VADDPS    Z1, Z7, Z7
-	JMP       chosen1079
+	JMP       chosen1183
 
-skip1080:
+skip1184:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17913,18 +19089,18 @@ skip1080:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-chosen1079:
-	JMP chosen1077
+chosen1183:
+	JMP chosen1181
 
-skip1078:
+skip1182:
 	CMPQ      DX, $0x00000001
-	JNE       skip1081
+	JNE       skip1185
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1083
+	JNE       skip1187
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -17932,9 +19108,9 @@ skip1078:
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z6, Z6
 	VMULPS    Z1, Z7, Z7
-	JMP       chosen1082
+	JMP       chosen1186
 
-skip1083:
+skip1187:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -17955,12 +19131,12 @@ skip1083:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-chosen1082:
-	JMP chosen1077
+chosen1186:
+	JMP chosen1181
 
-skip1081:
+skip1185:
 	CMPQ   DX, $0x00000002
-	JNE    skip1084
+	JNE    skip1188
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -17972,9 +19148,9 @@ skip1081:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1077
+	JMP    chosen1181
 
-skip1084:
+skip1188:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -17982,12 +19158,12 @@ skip1084:
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1077:
+chosen1181:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1075
+	JGE  loop1179
 
-done1076:
+done1180:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -18004,17 +19180,17 @@ done1076:
 	VZEROUPPER
 	RET
 
-skip1071:
+skip1175:
 	VZEROUPPER
 	RET
 
-skip1041:
+skip1145:
 	CMPQ R10, $0x00000004
-	JNE  skip1085
+	JNE  skip1189
 	SUBQ $0x00000020, R9
-	JL   done1087
+	JL   done1191
 
-loop1086:
+loop1190:
 	// A tile of 4 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -18030,9 +19206,9 @@ loop1086:
 	MOVQ   AX, R11
 	MOVQ   depth+128(FP), R12
 	SUBQ   $0x00000001, R12
-	JL     done1089
+	JL     done1193
 
-loop1088:
+loop1192:
 	VMOVUPS          (R11), Z2
 	VMOVUPS          64(R11), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -18051,13 +19227,13 @@ loop1088:
 	ADDQ             BX, R10
 	ADDQ             SI, R11
 	SUBQ             $0x00000001, R12
-	JGE              loop1088
+	JGE              loop1192
 
-done1089:
+done1193:
 	ADDQ    $0x00000001, R12
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1090
+	JE      skip1194
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -18073,22 +19249,22 @@ done1089:
 	VADDPS  (CX), Z10, Z10
 	VADDPS  64(CX), Z11, Z11
 
-skip1090:
+skip1194:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1092
+	JL   done1196
 
-loop1091:
+loop1195:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1094
+	JNE     skip1198
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1096
+	JNE     skip1200
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -18100,9 +19276,9 @@ loop1091:
 	VADDPS  Z1, Z7, Z7
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z11, Z11
-	JMP     chosen1095
+	JMP     chosen1199
 
-skip1096:
+skip1200:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -18120,18 +19296,18 @@ skip1096:
 	VADDPS (R11), Z10, Z10
 	VADDPS 64(R11), Z11, Z11
 
-chosen1095:
-	JMP chosen1093
+chosen1199:
+	JMP chosen1197
 
-skip1094:
+skip1198:
 	CMPQ    R11, $0x00000001
-	JNE     skip1097
+	JNE     skip1201
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1099
+	JNE     skip1203
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -18143,9 +19319,9 @@ skip1094:
 	VMULPS  Z1, Z7, Z7
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z11, Z11
-	JMP     chosen1098
+	JMP     chosen1202
 
-skip1099:
+skip1203:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -18163,12 +19339,12 @@ skip1099:
 	VMULPS (R11), Z10, Z10
 	VMULPS 64(R11), Z11, Z11
 
-chosen1098:
-	JMP chosen1093
+chosen1202:
+	JMP chosen1197
 
-skip1097:
+skip1201:
 	CMPQ   R11, $0x00000002
-	JNE    skip1100
+	JNE    skip1204
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18186,9 +19362,9 @@ skip1097:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
-	JMP    chosen1093
+	JMP    chosen1197
 
-skip1100:
+skip1204:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18199,12 +19375,12 @@ skip1100:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-chosen1093:
+chosen1197:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1091
+	JGE  loop1195
 
-done1092:
+done1196:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -18223,12 +19399,12 @@ done1092:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1086
+	JGE     loop1190
 
-done1087:
+done1191:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1101
+	JLE          skip1205
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -18248,9 +19424,9 @@ done1087:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1103
+	JL     done1207
 
-loop1102:
+loop1206:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -18269,13 +19445,13 @@ loop1102:
 	ADDQ             BX, DI
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R9
-	JGE              loop1102
+	JGE              loop1206
 
-done1103:
+done1207:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1104
+	JE        skip1208
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -18295,22 +19471,22 @@ done1103:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-skip1104:
+skip1208:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1106
+	JL   done1210
 
-loop1105:
+loop1209:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1108
+	JNE       skip1212
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1110
+	JNE       skip1214
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -18322,9 +19498,9 @@ loop1105:
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z11, Z11
-	JMP       chosen1109
+	JMP       chosen1213
 
-skip1110:
+skip1214:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18346,18 +19522,18 @@ skip1110:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z11, Z11
 
-chosen1109:
-	JMP chosen1107
+chosen1213:
+	JMP chosen1211
 
-skip1108:
+skip1212:
 	CMPQ      DX, $0x00000001
-	JNE       skip1111
+	JNE       skip1215
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1113
+	JNE       skip1217
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -18369,9 +19545,9 @@ skip1108:
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z11, Z11
-	JMP       chosen1112
+	JMP       chosen1216
 
-skip1113:
+skip1217:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18393,12 +19569,12 @@ skip1113:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z11, Z11
 
-chosen1112:
-	JMP chosen1107
+chosen1216:
+	JMP chosen1211
 
-skip1111:
+skip1215:
 	CMPQ   DX, $0x00000002
-	JNE    skip1114
+	JNE    skip1218
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18416,9 +19592,9 @@ skip1111:
 	VADDPS Z10, Z1, Z10
 	VMAXPS Z11, Z1, Z11
 	VADDPS Z11, Z1, Z11
-	JMP    chosen1107
+	JMP    chosen1211
 
-skip1114:
+skip1218:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18429,12 +19605,12 @@ skip1114:
 	VMINPS       Z10, Z1, Z10
 	VMINPS       Z11, Z1, Z11
 
-chosen1107:
+chosen1211:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1105
+	JGE  loop1209
 
-done1106:
+done1210:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -18453,9 +19629,9 @@ done1106:
 	VZEROUPPER
 	RET
 
-skip1101:
+skip1205:
 	CMPQ         R9, $0x00000000
-	JLE          skip1115
+	JLE          skip1219
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -18471,9 +19647,9 @@ skip1101:
 	ADDQ   DX, DI
 	MOVQ   depth+128(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1117
+	JL     done1221
 
-loop1116:
+loop1220:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -18485,13 +19661,13 @@ loop1116:
 	ADDQ             BX, DI
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, R9
-	JGE              loop1116
+	JGE              loop1220
 
-done1117:
+done1221:
 	ADDQ      $0x00000001, R9
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1118
+	JE        skip1222
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -18507,31 +19683,31 @@ done1117:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-skip1118:
+skip1222:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1120
+	JL   done1224
 
-loop1119:
+loop1223:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1122
+	JNE       skip1226
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1124
+	JNE       skip1228
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z6, Z6
-	JMP       chosen1123
+	JMP       chosen1227
 
-skip1124:
+skip1228:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18549,27 +19725,27 @@ skip1124:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z6, Z6
 
-chosen1123:
-	JMP chosen1121
+chosen1227:
+	JMP chosen1225
 
-skip1122:
+skip1226:
 	CMPQ      DX, $0x00000001
-	JNE       skip1125
+	JNE       skip1229
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1127
+	JNE       skip1231
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z6, Z6
-	JMP       chosen1126
+	JMP       chosen1230
 
-skip1127:
+skip1231:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18587,12 +19763,12 @@ skip1127:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z6, Z6
 
-chosen1126:
-	JMP chosen1121
+chosen1230:
+	JMP chosen1225
 
-skip1125:
+skip1229:
 	CMPQ   DX, $0x00000002
-	JNE    skip1128
+	JNE    skip1232
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -18602,21 +19778,21 @@ skip1125:
 	VADDPS Z5, Z1, Z5
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
-	JMP    chosen1121
+	JMP    chosen1225
 
-skip1128:
+skip1232:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 
-chosen1121:
+chosen1225:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1119
+	JGE  loop1223
 
-done1120:
+done1224:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -18631,17 +19807,17 @@ done1120:
 	VZEROUPPER
 	RET
 
-skip1115:
+skip1219:
 	VZEROUPPER
 	RET
 
-skip1085:
+skip1189:
 	CMPQ R10, $0x00000003
-	JNE  skip1129
+	JNE  skip1233
 	SUBQ $0x00000020, R9
-	JL   done1131
+	JL   done1235
 
-loop1130:
+loop1234:
 	// A tile of 3 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -18653,9 +19829,9 @@ loop1130:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1133
+	JL     done1237
 
-loop1132:
+loop1236:
 	VMOVUPS          (R10), Z2
 	VMOVUPS          64(R10), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -18671,13 +19847,13 @@ loop1132:
 	ADDQ             BX, CX
 	ADDQ             SI, R10
 	SUBQ             $0x00000001, R11
-	JGE              loop1132
+	JGE              loop1236
 
-done1133:
+done1237:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1134
+	JE      skip1238
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -18690,22 +19866,22 @@ done1133:
 	VADDPS  (CX), Z8, Z8
 	VADDPS  64(CX), Z9, Z9
 
-skip1134:
+skip1238:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1136
+	JL   done1240
 
-loop1135:
+loop1239:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1138
+	JNE     skip1242
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1140
+	JNE     skip1244
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -18715,9 +19891,9 @@ loop1135:
 	VADDPS  Z1, Z5, Z5
 	VADDPS  Z1, Z7, Z7
 	VADDPS  Z1, Z9, Z9
-	JMP     chosen1139
+	JMP     chosen1243
 
-skip1140:
+skip1244:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -18732,18 +19908,18 @@ skip1140:
 	VADDPS (R11), Z8, Z8
 	VADDPS 64(R11), Z9, Z9
 
-chosen1139:
-	JMP chosen1137
+chosen1243:
+	JMP chosen1241
 
-skip1138:
+skip1242:
 	CMPQ    R11, $0x00000001
-	JNE     skip1141
+	JNE     skip1245
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1143
+	JNE     skip1247
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -18753,9 +19929,9 @@ skip1138:
 	VMULPS  Z1, Z5, Z5
 	VMULPS  Z1, Z7, Z7
 	VMULPS  Z1, Z9, Z9
-	JMP     chosen1142
+	JMP     chosen1246
 
-skip1143:
+skip1247:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -18770,12 +19946,12 @@ skip1143:
 	VMULPS (R11), Z8, Z8
 	VMULPS 64(R11), Z9, Z9
 
-chosen1142:
-	JMP chosen1137
+chosen1246:
+	JMP chosen1241
 
-skip1141:
+skip1245:
 	CMPQ   R11, $0x00000002
-	JNE    skip1144
+	JNE    skip1248
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18789,9 +19965,9 @@ skip1141:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen1137
+	JMP    chosen1241
 
-skip1144:
+skip1248:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18800,12 +19976,12 @@ skip1144:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen1137:
+chosen1241:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1135
+	JGE  loop1239
 
-done1136:
+done1240:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -18821,12 +19997,12 @@ done1136:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1130
+	JGE     loop1234
 
-done1131:
+done1235:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1145
+	JLE          skip1249
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -18842,9 +20018,9 @@ done1131:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1147
+	JL     done1251
 
-loop1146:
+loop1250:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -18860,13 +20036,13 @@ loop1146:
 	ADDQ             BX, CX
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, DI
-	JGE              loop1146
+	JGE              loop1250
 
-done1147:
+done1251:
 	ADDQ      $0x00000001, DI
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1148
+	JE        skip1252
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -18882,22 +20058,22 @@ done1147:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-skip1148:
+skip1252:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1150
+	JL   done1254
 
-loop1149:
+loop1253:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1152
+	JNE       skip1256
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1154
+	JNE       skip1258
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -18907,9 +20083,9 @@ loop1149:
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z9, Z9
-	JMP       chosen1153
+	JMP       chosen1257
 
-skip1154:
+skip1258:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18927,18 +20103,18 @@ skip1154:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-chosen1153:
-	JMP chosen1151
+chosen1257:
+	JMP chosen1255
 
-skip1152:
+skip1256:
 	CMPQ      DX, $0x00000001
-	JNE       skip1155
+	JNE       skip1259
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1157
+	JNE       skip1261
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -18948,9 +20124,9 @@ skip1152:
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z9, Z9
-	JMP       chosen1156
+	JMP       chosen1260
 
-skip1157:
+skip1261:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -18968,12 +20144,12 @@ skip1157:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-chosen1156:
-	JMP chosen1151
+chosen1260:
+	JMP chosen1255
 
-skip1155:
+skip1259:
 	CMPQ   DX, $0x00000002
-	JNE    skip1158
+	JNE    skip1262
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -18987,9 +20163,9 @@ skip1155:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen1151
+	JMP    chosen1255
 
-skip1158:
+skip1262:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -18998,12 +20174,12 @@ skip1158:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen1151:
+chosen1255:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1149
+	JGE  loop1253
 
-done1150:
+done1254:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -19019,9 +20195,9 @@ done1150:
 	VZEROUPPER
 	RET
 
-skip1145:
+skip1249:
 	CMPQ         R9, $0x00000000
-	JLE          skip1159
+	JLE          skip1263
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -19034,9 +20210,9 @@ skip1145:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1161
+	JL     done1265
 
-loop1160:
+loop1264:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -19046,13 +20222,13 @@ loop1160:
 	ADDQ             BX, CX
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, DI
-	JGE              loop1160
+	JGE              loop1264
 
-done1161:
+done1265:
 	ADDQ      $0x00000001, DI
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1162
+	JE        skip1266
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -19065,30 +20241,30 @@ done1161:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1162:
+skip1266:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1164
+	JL   done1268
 
-loop1163:
+loop1267:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1166
+	JNE       skip1270
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1168
+	JNE       skip1272
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
 	VADDPS    Z1, Z5, Z5
-	JMP       chosen1167
+	JMP       chosen1271
 
-skip1168:
+skip1272:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19103,26 +20279,26 @@ skip1168:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-chosen1167:
-	JMP chosen1165
+chosen1271:
+	JMP chosen1269
 
-skip1166:
+skip1270:
 	CMPQ      DX, $0x00000001
-	JNE       skip1169
+	JNE       skip1273
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1171
+	JNE       skip1275
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
 	VMULPS    Z1, Z5, Z5
-	JMP       chosen1170
+	JMP       chosen1274
 
-skip1171:
+skip1275:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19137,12 +20313,12 @@ skip1171:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-chosen1170:
-	JMP chosen1165
+chosen1274:
+	JMP chosen1269
 
-skip1169:
+skip1273:
 	CMPQ   DX, $0x00000002
-	JNE    skip1172
+	JNE    skip1276
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -19150,20 +20326,20 @@ skip1169:
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1165
+	JMP    chosen1269
 
-skip1172:
+skip1276:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1165:
+chosen1269:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1163
+	JGE  loop1267
 
-done1164:
+done1268:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -19176,17 +20352,17 @@ done1164:
 	VZEROUPPER
 	RET
 
-skip1159:
+skip1263:
 	VZEROUPPER
 	RET
 
-skip1129:
+skip1233:
 	CMPQ R10, $0x00000002
-	JNE  skip1173
+	JNE  skip1277
 	SUBQ $0x00000040, R9
-	JL   done1175
+	JL   done1279
 
-loop1174:
+loop1278:
 	// A tile of 2 by 64.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -19200,9 +20376,9 @@ loop1174:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1177
+	JL     done1281
 
-loop1176:
+loop1280:
 	VMOVUPS      (R10), Z2
 	VMOVUPS      64(R10), Z3
 	VMOVUPS      (R10)(DI*1), Z4
@@ -19220,13 +20396,13 @@ loop1176:
 	ADDQ         BX, CX
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop1176
+	JGE          loop1280
 
-done1177:
+done1281:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1178
+	JE      skip1282
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -19240,22 +20416,22 @@ done1177:
 	VADDPS  128(CX), Z12, Z12
 	VADDPS  192(CX), Z13, Z13
 
-skip1178:
+skip1282:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1180
+	JL   done1284
 
-loop1179:
+loop1283:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1182
+	JNE     skip1286
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1184
+	JNE     skip1288
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z6, Z6
@@ -19269,9 +20445,9 @@ loop1179:
 	VMOVUPS 192(R11)(R12*4), Z1
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1183
+	JMP     chosen1287
 
-skip1184:
+skip1288:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -19287,18 +20463,18 @@ skip1184:
 	VADDPS 128(R11), Z12, Z12
 	VADDPS 192(R11), Z13, Z13
 
-chosen1183:
-	JMP chosen1181
+chosen1287:
+	JMP chosen1285
 
-skip1182:
+skip1286:
 	CMPQ    R11, $0x00000001
-	JNE     skip1185
+	JNE     skip1289
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1187
+	JNE     skip1291
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z6, Z6
@@ -19312,9 +20488,9 @@ skip1182:
 	VMOVUPS 192(R11)(R12*4), Z1
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1186
+	JMP     chosen1290
 
-skip1187:
+skip1291:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -19330,12 +20506,12 @@ skip1187:
 	VMULPS 128(R11), Z12, Z12
 	VMULPS 192(R11), Z13, Z13
 
-chosen1186:
-	JMP chosen1181
+chosen1290:
+	JMP chosen1285
 
-skip1185:
+skip1289:
 	CMPQ   R11, $0x00000002
-	JNE    skip1188
+	JNE    skip1292
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -19353,9 +20529,9 @@ skip1185:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1181
+	JMP    chosen1285
 
-skip1188:
+skip1292:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -19366,12 +20542,12 @@ skip1188:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1181:
+chosen1285:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1179
+	JGE  loop1283
 
-done1180:
+done1284:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -19388,14 +20564,14 @@ done1180:
 	ADDQ    $0x00000100, R8
 	LEAQ    (AX)(DI*2), AX
 	SUBQ    $0x00000040, R9
-	JGE     loop1174
+	JGE     loop1278
 
-done1175:
+done1279:
 	ADDQ $0x00000040, R9
 	SUBQ $0x00000020, R9
-	JL   done1190
+	JL   done1294
 
-loop1189:
+loop1293:
 	// A tile of 2 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -19405,9 +20581,9 @@ loop1189:
 	MOVQ   AX, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1192
+	JL     done1296
 
-loop1191:
+loop1295:
 	VMOVUPS          (R10), Z2
 	VMOVUPS          64(R10), Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -19420,13 +20596,13 @@ loop1191:
 	ADDQ             BX, CX
 	ADDQ             SI, R10
 	SUBQ             $0x00000001, R11
-	JGE              loop1191
+	JGE              loop1295
 
-done1192:
+done1296:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1193
+	JE      skip1297
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
 	SHLQ    $0x02, R10
@@ -19436,22 +20612,22 @@ done1192:
 	VADDPS  (CX), Z6, Z6
 	VADDPS  64(CX), Z7, Z7
 
-skip1193:
+skip1297:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1195
+	JL   done1299
 
-loop1194:
+loop1298:
 	MOVQ    (CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1197
+	JNE     skip1301
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1199
+	JNE     skip1303
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -19459,9 +20635,9 @@ loop1194:
 	VMOVUPS 64(R11)(R12*4), Z1
 	VADDPS  Z1, Z5, Z5
 	VADDPS  Z1, Z7, Z7
-	JMP     chosen1198
+	JMP     chosen1302
 
-skip1199:
+skip1303:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -19473,18 +20649,18 @@ skip1199:
 	VADDPS (R11), Z6, Z6
 	VADDPS 64(R11), Z7, Z7
 
-chosen1198:
-	JMP chosen1196
+chosen1302:
+	JMP chosen1300
 
-skip1197:
+skip1301:
 	CMPQ    R11, $0x00000001
-	JNE     skip1200
+	JNE     skip1304
 	MOVQ    R8, R11
 	SUBQ    c+0(FP), R11
 	ADDQ    8(CX), R11
 	MOVBQZX 32(CX), R12
 	CMPQ    R12, $0x00000000
-	JNE     skip1202
+	JNE     skip1306
 	MOVQ    col+56(FP), R12
 	VMOVUPS (R11)(R12*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -19492,9 +20668,9 @@ skip1197:
 	VMOVUPS 64(R11)(R12*4), Z1
 	VMULPS  Z1, Z5, Z5
 	VMULPS  Z1, Z7, Z7
-	JMP     chosen1201
+	JMP     chosen1305
 
-skip1202:
+skip1306:
 	MOVQ   offset+48(FP), R12
 	SHLQ   $0x02, R12
 	ADDQ   R12, R11
@@ -19506,12 +20682,12 @@ skip1202:
 	VMULPS (R11), Z6, Z6
 	VMULPS 64(R11), Z7, Z7
 
-chosen1201:
-	JMP chosen1196
+chosen1305:
+	JMP chosen1300
 
-skip1200:
+skip1304:
 	CMPQ   R11, $0x00000002
-	JNE    skip1203
+	JNE    skip1307
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -19521,21 +20697,21 @@ skip1200:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1196
+	JMP    chosen1300
 
-skip1203:
+skip1307:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1196:
+chosen1300:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R10
-	JGE  loop1194
+	JGE  loop1298
 
-done1195:
+done1299:
 	ADDQ    $0x00000001, R10
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), R10
@@ -19548,12 +20724,12 @@ done1195:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1189
+	JGE     loop1293
 
-done1190:
+done1294:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1204
+	JLE          skip1308
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -19567,9 +20743,9 @@ done1190:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1206
+	JL     done1310
 
-loop1205:
+loop1309:
 	VMOVUPS          (AX), Z2
 	VMOVUPS.Z        64(AX), K1, Z3
 	VFMADD231PS.BCST (CX), Z2, Z4
@@ -19582,13 +20758,13 @@ loop1205:
 	ADDQ             BX, CX
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, DI
-	JGE              loop1205
+	JGE              loop1309
 
-done1206:
+done1310:
 	ADDQ      $0x00000001, DI
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1207
+	JE        skip1311
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -19600,22 +20776,22 @@ done1206:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-skip1207:
+skip1311:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1209
+	JL   done1313
 
-loop1208:
+loop1312:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1211
+	JNE       skip1315
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1213
+	JNE       skip1317
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -19623,9 +20799,9 @@ loop1208:
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z7, Z7
-	JMP       chosen1212
+	JMP       chosen1316
 
-skip1213:
+skip1317:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19639,18 +20815,18 @@ skip1213:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-chosen1212:
-	JMP chosen1210
+chosen1316:
+	JMP chosen1314
 
-skip1211:
+skip1315:
 	CMPQ      DX, $0x00000001
-	JNE       skip1214
+	JNE       skip1318
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1216
+	JNE       skip1320
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -19658,9 +20834,9 @@ skip1211:
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z7, Z7
-	JMP       chosen1215
+	JMP       chosen1319
 
-skip1216:
+skip1320:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19674,12 +20850,12 @@ skip1216:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-chosen1215:
-	JMP chosen1210
+chosen1319:
+	JMP chosen1314
 
-skip1214:
+skip1318:
 	CMPQ   DX, $0x00000002
-	JNE    skip1217
+	JNE    skip1321
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -19689,21 +20865,21 @@ skip1214:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1210
+	JMP    chosen1314
 
-skip1217:
+skip1321:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1210:
+chosen1314:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1208
+	JGE  loop1312
 
-done1209:
+done1313:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -19716,9 +20892,9 @@ done1209:
 	VZEROUPPER
 	RET
 
-skip1204:
+skip1308:
 	CMPQ         R9, $0x00000000
-	JLE          skip1218
+	JLE          skip1322
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -19730,9 +20906,9 @@ skip1204:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1220
+	JL     done1324
 
-loop1219:
+loop1323:
 	VMOVUPS.Z        (AX), K1, Z2
 	VFMADD231PS.BCST (CX), Z2, Z3
 	VBROADCASTSS     (CX)(DX*1), Z1
@@ -19740,13 +20916,13 @@ loop1219:
 	ADDQ             BX, CX
 	ADDQ             SI, AX
 	SUBQ             $0x00000001, DI
-	JGE              loop1219
+	JGE              loop1323
 
-done1220:
+done1324:
 	ADDQ      $0x00000001, DI
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1221
+	JE        skip1325
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -19756,29 +20932,29 @@ done1220:
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-skip1221:
+skip1325:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1223
+	JL   done1327
 
-loop1222:
+loop1326:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1225
+	JNE       skip1329
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1227
+	JNE       skip1331
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
-	JMP       chosen1226
+	JMP       chosen1330
 
-skip1227:
+skip1331:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19790,25 +20966,25 @@ skip1227:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-chosen1226:
-	JMP chosen1224
+chosen1330:
+	JMP chosen1328
 
-skip1225:
+skip1329:
 	CMPQ      DX, $0x00000001
-	JNE       skip1228
+	JNE       skip1332
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1230
+	JNE       skip1334
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
-	JMP       chosen1229
+	JMP       chosen1333
 
-skip1230:
+skip1334:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -19820,30 +20996,30 @@ skip1230:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z4, Z4
 
-chosen1229:
-	JMP chosen1224
+chosen1333:
+	JMP chosen1328
 
-skip1228:
+skip1332:
 	CMPQ   DX, $0x00000002
-	JNE    skip1231
+	JNE    skip1335
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
-	JMP    chosen1224
+	JMP    chosen1328
 
-skip1231:
+skip1335:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 
-chosen1224:
+chosen1328:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1222
+	JGE  loop1326
 
-done1223:
+done1327:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -19854,15 +21030,15 @@ done1223:
 	VZEROUPPER
 	RET
 
-skip1218:
+skip1322:
 	VZEROUPPER
 	RET
 
-skip1173:
+skip1277:
 	SUBQ $0x00000080, R9
-	JL   done1233
+	JL   done1337
 
-loop1232:
+loop1336:
 	// A tile of 1 by 128.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -19878,9 +21054,9 @@ loop1232:
 	ADDQ   DI, R10
 	MOVQ   depth+128(FP), R11
 	SUBQ   $0x00000001, R11
-	JL     done1235
+	JL     done1339
 
-loop1234:
+loop1338:
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (DX), Z1, Z6
 	VFMADD231PS  64(DX), Z1, Z7
@@ -19894,13 +21070,13 @@ loop1234:
 	ADDQ         SI, DX
 	ADDQ         SI, R10
 	SUBQ         $0x00000001, R11
-	JGE          loop1234
+	JGE          loop1338
 
-done1235:
+done1339:
 	ADDQ    $0x00000001, R11
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1236
+	JE      skip1340
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
@@ -19913,22 +21089,22 @@ done1235:
 	VADDPS  384(CX), Z12, Z12
 	VADDPS  448(CX), Z13, Z13
 
-skip1236:
+skip1340:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done1238
+	JL   done1342
 
-loop1237:
+loop1341:
 	MOVQ    (CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1240
+	JNE     skip1344
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1242
+	JNE     skip1346
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z6, Z6
@@ -19946,9 +21122,9 @@ loop1237:
 	VADDPS  Z1, Z12, Z12
 	VMOVUPS 448(R10)(R11*4), Z1
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1241
+	JMP     chosen1345
 
-skip1242:
+skip1346:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -19963,18 +21139,18 @@ skip1242:
 	VADDPS 384(R10), Z12, Z12
 	VADDPS 448(R10), Z13, Z13
 
-chosen1241:
-	JMP chosen1239
+chosen1345:
+	JMP chosen1343
 
-skip1240:
+skip1344:
 	CMPQ    R10, $0x00000001
-	JNE     skip1243
+	JNE     skip1347
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1245
+	JNE     skip1349
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z6, Z6
@@ -19992,9 +21168,9 @@ skip1240:
 	VMULPS  Z1, Z12, Z12
 	VMOVUPS 448(R10)(R11*4), Z1
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1244
+	JMP     chosen1348
 
-skip1245:
+skip1349:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -20009,12 +21185,12 @@ skip1245:
 	VMULPS 384(R10), Z12, Z12
 	VMULPS 448(R10), Z13, Z13
 
-chosen1244:
-	JMP chosen1239
+chosen1348:
+	JMP chosen1343
 
-skip1243:
+skip1347:
 	CMPQ   R10, $0x00000002
-	JNE    skip1246
+	JNE    skip1350
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -20032,9 +21208,9 @@ skip1243:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1239
+	JMP    chosen1343
 
-skip1246:
+skip1350:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -20045,12 +21221,12 @@ skip1246:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1239:
+chosen1343:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop1237
+	JGE  loop1341
 
-done1238:
+done1342:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -20066,14 +21242,14 @@ done1238:
 	ADDQ    $0x00000200, R8
 	LEAQ    (AX)(DI*4), AX
 	SUBQ    $0x00000080, R9
-	JGE     loop1232
+	JGE     loop1336
 
-done1233:
+done1337:
 	ADDQ $0x00000080, R9
 	SUBQ $0x00000020, R9
-	JL   done1248
+	JL   done1352
 
-loop1247:
+loop1351:
 	// A tile of 1 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -20081,9 +21257,9 @@ loop1247:
 	MOVQ   AX, DX
 	MOVQ   depth+128(FP), R10
 	SUBQ   $0x00000001, R10
-	JL     done1250
+	JL     done1354
 
-loop1249:
+loop1353:
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (DX), Z1, Z4
 	VFMADD231PS  64(DX), Z1, Z5
@@ -20092,43 +21268,43 @@ loop1249:
 	ADDQ         BX, CX
 	ADDQ         SI, DX
 	SUBQ         $0x00000001, R10
-	JGE          loop1249
+	JGE          loop1353
 
-done1250:
+done1354:
 	ADDQ    $0x00000001, R10
 	MOVBQZX add+136(FP), CX
 	CMPQ    CX, $0x00000000
-	JE      skip1251
+	JE      skip1355
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
 	SHLQ    $0x02, DX
 	VADDPS  (CX), Z4, Z4
 	VADDPS  64(CX), Z5, Z5
 
-skip1251:
+skip1355:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), DX
 	SUBQ $0x00000001, DX
-	JL   done1253
+	JL   done1357
 
-loop1252:
+loop1356:
 	MOVQ    (CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1255
+	JNE     skip1359
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1257
+	JNE     skip1361
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
 	VMOVUPS 64(R10)(R11*4), Z1
 	VADDPS  Z1, Z5, Z5
-	JMP     chosen1256
+	JMP     chosen1360
 
-skip1257:
+skip1361:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -20137,26 +21313,26 @@ skip1257:
 	VADDPS (R10), Z4, Z4
 	VADDPS 64(R10), Z5, Z5
 
-chosen1256:
-	JMP chosen1254
+chosen1360:
+	JMP chosen1358
 
-skip1255:
+skip1359:
 	CMPQ    R10, $0x00000001
-	JNE     skip1258
+	JNE     skip1362
 	MOVQ    R8, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(CX), R10
 	MOVBQZX 32(CX), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1260
+	JNE     skip1364
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
 	VMOVUPS 64(R10)(R11*4), Z1
 	VMULPS  Z1, Z5, Z5
-	JMP     chosen1259
+	JMP     chosen1363
 
-skip1260:
+skip1364:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -20165,30 +21341,30 @@ skip1260:
 	VMULPS (R10), Z4, Z4
 	VMULPS 64(R10), Z5, Z5
 
-chosen1259:
-	JMP chosen1254
+chosen1363:
+	JMP chosen1358
 
-skip1258:
+skip1362:
 	CMPQ   R10, $0x00000002
-	JNE    skip1261
+	JNE    skip1365
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1254
+	JMP    chosen1358
 
-skip1261:
+skip1365:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1254:
+chosen1358:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, DX
-	JGE  loop1252
+	JGE  loop1356
 
-done1253:
+done1357:
 	ADDQ    $0x00000001, DX
 	MOVQ    R8, CX
 	MOVQ    cRow+8(FP), DX
@@ -20198,12 +21374,12 @@ done1253:
 	ADDQ    $0x00000080, R8
 	LEAQ    (AX)(DI*1), AX
 	SUBQ    $0x00000020, R9
-	JGE     loop1247
+	JGE     loop1351
 
-done1248:
+done1352:
 	ADDQ         $0x00000020, R9
 	CMPQ         R9, $0x00000010
-	JLE          skip1262
+	JLE          skip1366
 	SUBQ         $0x00000010, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -20215,9 +21391,9 @@ done1248:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done1264
+	JL     done1368
 
-loop1263:
+loop1367:
 	VMOVUPS.Z    64(AX), K1, Z3
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  (AX), Z1, Z4
@@ -20227,13 +21403,13 @@ loop1263:
 	ADDQ         BX, CX
 	ADDQ         SI, AX
 	SUBQ         $0x00000001, DX
-	JGE          loop1263
+	JGE          loop1367
 
-done1264:
+done1368:
 	ADDQ      $0x00000001, DX
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1265
+	JE        skip1369
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
@@ -20241,30 +21417,30 @@ done1264:
 	VMOVUPS.Z 64(AX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-skip1265:
+skip1369:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1267
+	JL   done1371
 
-loop1266:
+loop1370:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1269
+	JNE       skip1373
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1271
+	JNE       skip1375
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	JMP       chosen1270
+	JMP       chosen1374
 
-skip1271:
+skip1375:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20274,26 +21450,26 @@ skip1271:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-chosen1270:
-	JMP chosen1268
+chosen1374:
+	JMP chosen1372
 
-skip1269:
+skip1373:
 	CMPQ      DX, $0x00000001
-	JNE       skip1272
+	JNE       skip1376
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1274
+	JNE       skip1378
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	JMP       chosen1273
+	JMP       chosen1377
 
-skip1274:
+skip1378:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20303,30 +21479,30 @@ skip1274:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-chosen1273:
-	JMP chosen1268
+chosen1377:
+	JMP chosen1372
 
-skip1272:
+skip1376:
 	CMPQ   DX, $0x00000002
-	JNE    skip1275
+	JNE    skip1379
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1268
+	JMP    chosen1372
 
-skip1275:
+skip1379:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1268:
+chosen1372:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1266
+	JGE  loop1370
 
-done1267:
+done1371:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -20336,9 +21512,9 @@ done1267:
 	VZEROUPPER
 	RET
 
-skip1262:
+skip1366:
 	CMPQ         R9, $0x00000000
-	JLE          skip1276
+	JLE          skip1380
 	SUBQ         $0x00000000, R9
 	VMOVQ        R9, X0
 	VPBROADCASTD X0, Z0
@@ -20349,50 +21525,50 @@ skip1262:
 	MOVQ   a+64(FP), CX
 	MOVQ   depth+128(FP), DX
 	SUBQ   $0x00000001, DX
-	JL     done1278
+	JL     done1382
 
-loop1277:
+loop1381:
 	VMOVUPS.Z    (AX), K1, Z2
 	VBROADCASTSS (CX), Z1
 	VFMADD231PS  Z2, Z1, Z3
 	ADDQ         BX, CX
 	ADDQ         SI, AX
 	SUBQ         $0x00000001, DX
-	JGE          loop1277
+	JGE          loop1381
 
-done1278:
+done1382:
 	ADDQ      $0x00000001, DX
 	MOVBQZX   add+136(FP), AX
 	CMPQ      AX, $0x00000000
-	JE        skip1279
+	JE        skip1383
 	MOVQ      R8, AX
 	MOVQ      cRow+8(FP), CX
 	SHLQ      $0x02, CX
 	VMOVUPS.Z (AX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-skip1279:
+skip1383:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1281
+	JL   done1385
 
-loop1280:
+loop1384:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1283
+	JNE       skip1387
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1285
+	JNE       skip1389
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	JMP       chosen1284
+	JMP       chosen1388
 
-skip1285:
+skip1389:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20401,24 +21577,24 @@ skip1285:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-chosen1284:
-	JMP chosen1282
+chosen1388:
+	JMP chosen1386
 
-skip1283:
+skip1387:
 	CMPQ      DX, $0x00000001
-	JNE       skip1286
+	JNE       skip1390
 	MOVQ      R8, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1288
+	JNE       skip1392
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	JMP       chosen1287
+	JMP       chosen1391
 
-skip1288:
+skip1392:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -20427,27 +21603,27 @@ skip1288:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z3, Z3
 
-chosen1287:
-	JMP chosen1282
+chosen1391:
+	JMP chosen1386
 
-skip1286:
+skip1390:
 	CMPQ   DX, $0x00000002
-	JNE    skip1289
+	JNE    skip1393
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
-	JMP    chosen1282
+	JMP    chosen1386
 
-skip1289:
+skip1393:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 
-chosen1282:
+chosen1386:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1280
+	JGE  loop1384
 
-done1281:
+done1385:
 	ADDQ    $0x00000001, CX
 	MOVQ    R8, AX
 	MOVQ    cRow+8(FP), CX
@@ -20456,7 +21632,7 @@ done1281:
 	VZEROUPPER
 	RET
 
-skip1276:
+skip1380:
 	VZEROUPPER
 	RET
 
@@ -20472,11 +21648,11 @@ TEXT ·stencilAVX512(SB), NOSPLIT, $0-112
 	MOVQ cols+24(FP), DI
 	MOVQ rows+16(FP), R8
 	CMPQ R8, $0x00000006
-	JNE  skip1290
+	JNE  skip1394
 	SUBQ $0x00000020, DI
-	JL   done1292
+	JL   done1396
 
-loop1291:
+loop1395:
 	// A tile of 6 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -20491,13 +21667,13 @@ loop1291:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   BX, $0x00000000
-	JNE    skip1294
+	JNE    skip1398
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1296
+	JL     done1400
 
-loop1295:
+loop1399:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -20520,22 +21696,22 @@ loop1295:
 	VFMADD231PS 64(R12)(CX*2), Z3, Z15
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1295
+	JGE         loop1399
 
-done1296:
+done1400:
 	ADDQ $0x00000001, R9
-	JMP  chosen1293
+	JMP  chosen1397
 
-skip1294:
+skip1398:
 	CMPQ BX, $0x00000001
-	JNE  skip1297
+	JNE  skip1401
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1299
+	JL   done1403
 
-loop1298:
+loop1402:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -20560,13 +21736,13 @@ loop1298:
 	VFMADD231PS  64(R11), Z2, Z15
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1298
+	JGE          loop1402
 
-done1299:
+done1403:
 	ADDQ $0x00000001, R10
-	JMP  chosen1293
+	JMP  chosen1397
 
-skip1297:
+skip1401:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -20583,9 +21759,9 @@ skip1297:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1301
+	JL           done1405
 
-loop1300:
+loop1404:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -20619,27 +21795,27 @@ loop1300:
 	VMAXPS  Z15, Z1, Z15
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1300
+	JGE     loop1404
 
-done1301:
+done1405:
 	ADDQ $0x00000001, R9
 
-chosen1293:
+chosen1397:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1303
+	JL   done1407
 
-loop1302:
+loop1406:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1305
+	JNE     skip1409
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1307
+	JNE     skip1411
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -20655,9 +21831,9 @@ loop1302:
 	VADDPS  Z1, Z11, Z11
 	VADDPS  Z1, Z13, Z13
 	VADDPS  Z1, Z15, Z15
-	JMP     chosen1306
+	JMP     chosen1410
 
-skip1307:
+skip1411:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -20681,18 +21857,18 @@ skip1307:
 	VADDPS (R10), Z14, Z14
 	VADDPS 64(R10), Z15, Z15
 
-chosen1306:
-	JMP chosen1304
+chosen1410:
+	JMP chosen1408
 
-skip1305:
+skip1409:
 	CMPQ    R10, $0x00000001
-	JNE     skip1308
+	JNE     skip1412
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1310
+	JNE     skip1414
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -20708,9 +21884,9 @@ skip1305:
 	VMULPS  Z1, Z11, Z11
 	VMULPS  Z1, Z13, Z13
 	VMULPS  Z1, Z15, Z15
-	JMP     chosen1309
+	JMP     chosen1413
 
-skip1310:
+skip1414:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -20734,12 +21910,12 @@ skip1310:
 	VMULPS (R10), Z14, Z14
 	VMULPS 64(R10), Z15, Z15
 
-chosen1309:
-	JMP chosen1304
+chosen1413:
+	JMP chosen1408
 
-skip1308:
+skip1412:
 	CMPQ   R10, $0x00000002
-	JNE    skip1311
+	JNE    skip1415
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -20765,9 +21941,9 @@ skip1308:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
-	JMP    chosen1304
+	JMP    chosen1408
 
-skip1311:
+skip1415:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -20782,12 +21958,12 @@ skip1311:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-chosen1304:
+chosen1408:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1302
+	JGE  loop1406
 
-done1303:
+done1407:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -20813,12 +21989,12 @@ done1303:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1291
+	JGE     loop1395
 
-done1292:
+done1396:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1312
+	JLE          skip1416
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -20838,13 +22014,13 @@ done1292:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	CMPQ   BX, $0x00000000
-	JNE    skip1314
+	JNE    skip1418
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1316
+	JL     done1420
 
-loop1315:
+loop1419:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -20873,22 +22049,22 @@ loop1315:
 	VFMADD231PS Z1, Z3, Z15
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1315
+	JGE         loop1419
 
-done1316:
+done1420:
 	ADDQ $0x00000001, DI
-	JMP  chosen1313
+	JMP  chosen1417
 
-skip1314:
+skip1418:
 	CMPQ BX, $0x00000001
-	JNE  skip1317
+	JNE  skip1421
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1319
+	JL   done1423
 
-loop1318:
+loop1422:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -20919,13 +22095,13 @@ loop1318:
 	VFMADD231PS  Z1, Z2, Z15
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1318
+	JGE          loop1422
 
-done1319:
+done1423:
 	ADDQ $0x00000001, DI
-	JMP  chosen1313
+	JMP  chosen1417
 
-skip1317:
+skip1421:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -20942,9 +22118,9 @@ skip1317:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1321
+	JL           done1425
 
-loop1320:
+loop1424:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -20978,27 +22154,27 @@ loop1320:
 	VMAXPS    Z15, Z1, Z15
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1320
+	JGE       loop1424
 
-done1321:
+done1425:
 	ADDQ $0x00000001, BX
 
-chosen1313:
+chosen1417:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1323
+	JL   done1427
 
-loop1322:
+loop1426:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1325
+	JNE       skip1429
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1327
+	JNE       skip1431
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -21014,9 +22190,9 @@ loop1322:
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z13, Z13
 	VADDPS    Z1, Z15, Z15
-	JMP       chosen1326
+	JMP       chosen1430
 
-skip1327:
+skip1431:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21046,18 +22222,18 @@ skip1327:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z15, Z15
 
-chosen1326:
-	JMP chosen1324
+chosen1430:
+	JMP chosen1428
 
-skip1325:
+skip1429:
 	CMPQ      DX, $0x00000001
-	JNE       skip1328
+	JNE       skip1432
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1330
+	JNE       skip1434
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -21073,9 +22249,9 @@ skip1325:
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z13, Z13
 	VMULPS    Z1, Z15, Z15
-	JMP       chosen1329
+	JMP       chosen1433
 
-skip1330:
+skip1434:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21105,12 +22281,12 @@ skip1330:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z15, Z15
 
-chosen1329:
-	JMP chosen1324
+chosen1433:
+	JMP chosen1428
 
-skip1328:
+skip1432:
 	CMPQ   DX, $0x00000002
-	JNE    skip1331
+	JNE    skip1435
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -21136,9 +22312,9 @@ skip1328:
 	VADDPS Z14, Z1, Z14
 	VMAXPS Z15, Z1, Z15
 	VADDPS Z15, Z1, Z15
-	JMP    chosen1324
+	JMP    chosen1428
 
-skip1331:
+skip1435:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -21153,12 +22329,12 @@ skip1331:
 	VMINPS       Z14, Z1, Z14
 	VMINPS       Z15, Z1, Z15
 
-chosen1324:
+chosen1428:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1322
+	JGE  loop1426
 
-done1323:
+done1427:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -21183,9 +22359,9 @@ done1323:
 	VZEROUPPER
 	RET
 
-skip1312:
+skip1416:
 	CMPQ         DI, $0x00000000
-	JLE          skip1332
+	JLE          skip1436
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -21199,13 +22375,13 @@ skip1312:
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
 	CMPQ   BX, $0x00000000
-	JNE    skip1334
+	JNE    skip1438
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1336
+	JL     done1440
 
-loop1335:
+loop1439:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -21227,22 +22403,22 @@ loop1335:
 	VFMADD231PS Z1, Z2, Z8
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1335
+	JGE         loop1439
 
-done1336:
+done1440:
 	ADDQ $0x00000001, DI
-	JMP  chosen1333
+	JMP  chosen1437
 
-skip1334:
+skip1438:
 	CMPQ BX, $0x00000001
-	JNE  skip1337
+	JNE  skip1441
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1339
+	JL   done1443
 
-loop1338:
+loop1442:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -21267,13 +22443,13 @@ loop1338:
 	VFMADD231PS  Z1, Z2, Z8
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1338
+	JGE          loop1442
 
-done1339:
+done1443:
 	ADDQ $0x00000001, DI
-	JMP  chosen1333
+	JMP  chosen1437
 
-skip1337:
+skip1441:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -21284,9 +22460,9 @@ skip1337:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1341
+	JL           done1445
 
-loop1340:
+loop1444:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -21308,27 +22484,27 @@ loop1340:
 	VMAXPS    Z8, Z1, Z8
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1340
+	JGE       loop1444
 
-done1341:
+done1445:
 	ADDQ $0x00000001, BX
 
-chosen1333:
+chosen1437:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1343
+	JL   done1447
 
-loop1342:
+loop1446:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1345
+	JNE       skip1449
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1347
+	JNE       skip1451
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
@@ -21337,9 +22513,9 @@ loop1342:
 	VADDPS    Z1, Z6, Z6
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z8, Z8
-	JMP       chosen1346
+	JMP       chosen1450
 
-skip1347:
+skip1451:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21363,18 +22539,18 @@ skip1347:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z8, Z8
 
-chosen1346:
-	JMP chosen1344
+chosen1450:
+	JMP chosen1448
 
-skip1345:
+skip1449:
 	CMPQ      DX, $0x00000001
-	JNE       skip1348
+	JNE       skip1452
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1350
+	JNE       skip1454
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
@@ -21383,9 +22559,9 @@ skip1345:
 	VMULPS    Z1, Z6, Z6
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z8, Z8
-	JMP       chosen1349
+	JMP       chosen1453
 
-skip1350:
+skip1454:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21409,12 +22585,12 @@ skip1350:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z8, Z8
 
-chosen1349:
-	JMP chosen1344
+chosen1453:
+	JMP chosen1448
 
-skip1348:
+skip1452:
 	CMPQ   DX, $0x00000002
-	JNE    skip1351
+	JNE    skip1455
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -21428,9 +22604,9 @@ skip1348:
 	VADDPS Z7, Z1, Z7
 	VMAXPS Z8, Z1, Z8
 	VADDPS Z8, Z1, Z8
-	JMP    chosen1344
+	JMP    chosen1448
 
-skip1351:
+skip1455:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
@@ -21439,12 +22615,12 @@ skip1351:
 	VMINPS       Z7, Z1, Z7
 	VMINPS       Z8, Z1, Z8
 
-chosen1344:
+chosen1448:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1342
+	JGE  loop1446
 
-done1343:
+done1447:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -21463,17 +22639,17 @@ done1343:
 	VZEROUPPER
 	RET
 
-skip1332:
+skip1436:
 	VZEROUPPER
 	RET
 
-skip1290:
+skip1394:
 	CMPQ R8, $0x00000005
-	JNE  skip1352
+	JNE  skip1456
 	SUBQ $0x00000020, DI
-	JL   done1354
+	JL   done1458
 
-loop1353:
+loop1457:
 	// A tile of 5 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -21486,13 +22662,13 @@ loop1353:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1356
+	JNE    skip1460
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1358
+	JL     done1462
 
-loop1357:
+loop1461:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -21513,22 +22689,22 @@ loop1357:
 	VFMADD231PS 64(R12)(CX*1), Z3, Z13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1357
+	JGE         loop1461
 
-done1358:
+done1462:
 	ADDQ $0x00000001, R9
-	JMP  chosen1355
+	JMP  chosen1459
 
-skip1356:
+skip1460:
 	CMPQ BX, $0x00000001
-	JNE  skip1359
+	JNE  skip1463
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1361
+	JL   done1465
 
-loop1360:
+loop1464:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -21550,13 +22726,13 @@ loop1360:
 	VFMADD231PS  64(R11), Z2, Z13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1360
+	JGE          loop1464
 
-done1361:
+done1465:
 	ADDQ $0x00000001, R10
-	JMP  chosen1355
+	JMP  chosen1459
 
-skip1359:
+skip1463:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -21571,9 +22747,9 @@ skip1359:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1363
+	JL           done1467
 
-loop1362:
+loop1466:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -21602,27 +22778,27 @@ loop1362:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1362
+	JGE     loop1466
 
-done1363:
+done1467:
 	ADDQ $0x00000001, R9
 
-chosen1355:
+chosen1459:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1365
+	JL   done1469
 
-loop1364:
+loop1468:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1367
+	JNE     skip1471
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1369
+	JNE     skip1473
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -21636,9 +22812,9 @@ loop1364:
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z11, Z11
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1368
+	JMP     chosen1472
 
-skip1369:
+skip1473:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -21659,18 +22835,18 @@ skip1369:
 	VADDPS (R10), Z12, Z12
 	VADDPS 64(R10), Z13, Z13
 
-chosen1368:
-	JMP chosen1366
+chosen1472:
+	JMP chosen1470
 
-skip1367:
+skip1471:
 	CMPQ    R10, $0x00000001
-	JNE     skip1370
+	JNE     skip1474
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1372
+	JNE     skip1476
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -21684,9 +22860,9 @@ skip1367:
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z11, Z11
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1371
+	JMP     chosen1475
 
-skip1372:
+skip1476:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -21707,12 +22883,12 @@ skip1372:
 	VMULPS (R10), Z12, Z12
 	VMULPS 64(R10), Z13, Z13
 
-chosen1371:
-	JMP chosen1366
+chosen1475:
+	JMP chosen1470
 
-skip1370:
+skip1474:
 	CMPQ   R10, $0x00000002
-	JNE    skip1373
+	JNE    skip1477
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -21734,9 +22910,9 @@ skip1370:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1366
+	JMP    chosen1470
 
-skip1373:
+skip1477:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -21749,12 +22925,12 @@ skip1373:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1366:
+chosen1470:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1364
+	JGE  loop1468
 
-done1365:
+done1469:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -21777,12 +22953,12 @@ done1365:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1353
+	JGE     loop1457
 
-done1354:
+done1458:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1374
+	JLE          skip1478
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -21800,13 +22976,13 @@ done1354:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1376
+	JNE    skip1480
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1378
+	JL     done1482
 
-loop1377:
+loop1481:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -21832,22 +23008,22 @@ loop1377:
 	VFMADD231PS Z1, Z3, Z13
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1377
+	JGE         loop1481
 
-done1378:
+done1482:
 	ADDQ $0x00000001, DI
-	JMP  chosen1375
+	JMP  chosen1479
 
-skip1376:
+skip1480:
 	CMPQ BX, $0x00000001
-	JNE  skip1379
+	JNE  skip1483
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1381
+	JL   done1485
 
-loop1380:
+loop1484:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -21874,13 +23050,13 @@ loop1380:
 	VFMADD231PS  Z1, Z2, Z13
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1380
+	JGE          loop1484
 
-done1381:
+done1485:
 	ADDQ $0x00000001, DI
-	JMP  chosen1375
+	JMP  chosen1479
 
-skip1379:
+skip1483:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -21895,9 +23071,9 @@ skip1379:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1383
+	JL           done1487
 
-loop1382:
+loop1486:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -21926,27 +23102,27 @@ loop1382:
 	VMAXPS    Z13, Z1, Z13
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1382
+	JGE       loop1486
 
-done1383:
+done1487:
 	ADDQ $0x00000001, BX
 
-chosen1375:
+chosen1479:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1385
+	JL   done1489
 
-loop1384:
+loop1488:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1387
+	JNE       skip1491
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1389
+	JNE       skip1493
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -21960,9 +23136,9 @@ loop1384:
 	VADDPS    Z1, Z9, Z9
 	VADDPS    Z1, Z11, Z11
 	VADDPS    Z1, Z13, Z13
-	JMP       chosen1388
+	JMP       chosen1492
 
-skip1389:
+skip1493:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -21988,18 +23164,18 @@ skip1389:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z13, Z13
 
-chosen1388:
-	JMP chosen1386
+chosen1492:
+	JMP chosen1490
 
-skip1387:
+skip1491:
 	CMPQ      DX, $0x00000001
-	JNE       skip1390
+	JNE       skip1494
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1392
+	JNE       skip1496
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -22013,9 +23189,9 @@ skip1387:
 	VMULPS    Z1, Z9, Z9
 	VMULPS    Z1, Z11, Z11
 	VMULPS    Z1, Z13, Z13
-	JMP       chosen1391
+	JMP       chosen1495
 
-skip1392:
+skip1496:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -22041,12 +23217,12 @@ skip1392:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z13, Z13
 
-chosen1391:
-	JMP chosen1386
+chosen1495:
+	JMP chosen1490
 
-skip1390:
+skip1494:
 	CMPQ   DX, $0x00000002
-	JNE    skip1393
+	JNE    skip1497
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -22068,9 +23244,9 @@ skip1390:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1386
+	JMP    chosen1490
 
-skip1393:
+skip1497:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -22083,12 +23259,12 @@ skip1393:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1386:
+chosen1490:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1384
+	JGE  loop1488
 
-done1385:
+done1489:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -22110,9 +23286,9 @@ done1385:
 	VZEROUPPER
 	RET
 
-skip1374:
+skip1478:
 	CMPQ         DI, $0x00000000
-	JLE          skip1394
+	JLE          skip1498
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -22125,13 +23301,13 @@ skip1374:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1396
+	JNE    skip1500
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1398
+	JL     done1502
 
-loop1397:
+loop1501:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -22149,1322 +23325,6 @@ loop1397:
 	VFMADD231PS Z1, Z2, Z6
 	VMOVUPS.Z   (R10)(CX*1), K1, Z1
 	VFMADD231PS Z1, Z2, Z7
-	ADDQ        $0x00000010, BX
-	SUBQ        $0x00000001, DI
-	JGE         loop1397
-
-done1398:
-	ADDQ $0x00000001, DI
-	JMP  chosen1395
-
-skip1396:
-	CMPQ BX, $0x00000001
-	JNE  skip1399
-	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), BX
-	MOVQ tapCount+96(FP), DI
-	SUBQ $0x00000001, DI
-	JL   done1401
-
-loop1400:
-	MOVQ         (BX), R8
-	LEAQ         (AX)(R8*4), R8
-	MOVQ         8(BX), R9
-	LEAQ         (DX)(R9*4), R9
-	VBROADCASTSS (R9), Z2
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z3
-	ADDQ         CX, R8
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z4
-	ADDQ         CX, R8
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R8
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z6
-	ADDQ         CX, R8
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000001, DI
-	JGE          loop1400
-
-done1401:
-	ADDQ $0x00000001, DI
-	JMP  chosen1395
-
-skip1399:
-	MOVQ         weights+80(FP), DX
-	VBROADCASTSS (DX), Z3
-	VBROADCASTSS (DX), Z4
-	VBROADCASTSS (DX), Z5
-	VBROADCASTSS (DX), Z6
-	VBROADCASTSS (DX), Z7
-	MOVQ         taps+88(FP), DX
-	MOVQ         tapCount+96(FP), BX
-	SUBQ         $0x00000001, BX
-	JL           done1403
-
-loop1402:
-	MOVQ      (DX), DI
-	LEAQ      (AX)(DI*4), DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z3, Z1, Z3
-	ADDQ      CX, DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z4, Z1, Z4
-	ADDQ      CX, DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z5, Z1, Z5
-	ADDQ      CX, DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z6, Z1, Z6
-	ADDQ      CX, DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z7, Z1, Z7
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000001, BX
-	JGE       loop1402
-
-done1403:
-	ADDQ $0x00000001, BX
-
-chosen1395:
-	MOVQ steps+32(FP), AX
-	MOVQ stepCount+40(FP), CX
-	SUBQ $0x00000001, CX
-	JL   done1405
-
-loop1404:
-	MOVQ      (AX), DX
-	CMPQ      DX, $0x00000000
-	JNE       skip1407
-	MOVQ      SI, DX
-	SUBQ      c+0(FP), DX
-	ADDQ      8(AX), DX
-	MOVBQZX   32(AX), BX
-	CMPQ      BX, $0x00000000
-	JNE       skip1409
-	MOVQ      col+56(FP), BX
-	VMOVUPS.Z (DX)(BX*4), K1, Z1
-	VADDPS    Z1, Z3, Z3
-	VADDPS    Z1, Z4, Z4
-	VADDPS    Z1, Z5, Z5
-	VADDPS    Z1, Z6, Z6
-	VADDPS    Z1, Z7, Z7
-	JMP       chosen1408
-
-skip1409:
-	MOVQ      offset+48(FP), BX
-	SHLQ      $0x02, BX
-	ADDQ      BX, DX
-	MOVQ      cRow+8(FP), BX
-	SHLQ      $0x02, BX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z4, Z4
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z5, Z5
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z6, Z6
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z7, Z7
-
-chosen1408:
-	JMP chosen1406
-
-skip1407:
-	CMPQ      DX, $0x00000001
-	JNE       skip1410
-	MOVQ      SI, DX
-	SUBQ      c+0(FP), DX
-	ADDQ      8(AX), DX
-	MOVBQZX   32(AX), BX
-	CMPQ      BX, $0x00000000
-	JNE       skip1412
-	MOVQ      col+56(FP), BX
-	VMOVUPS.Z (DX)(BX*4), K1, Z1
-	VMULPS    Z1, Z3, Z3
-	VMULPS    Z1, Z4, Z4
-	VMULPS    Z1, Z5, Z5
-	VMULPS    Z1, Z6, Z6
-	VMULPS    Z1, Z7, Z7
-	JMP       chosen1411
-
-skip1412:
-	MOVQ      offset+48(FP), BX
-	SHLQ      $0x02, BX
-	ADDQ      BX, DX
-	MOVQ      cRow+8(FP), BX
-	SHLQ      $0x02, BX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z4, Z4
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z5, Z5
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z6, Z6
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z7, Z7
-
-chosen1411:
-	JMP chosen1406
-
-skip1410:
-	CMPQ   DX, $0x00000002
-	JNE    skip1413
-	VXORPS Z1, Z1, Z1
-	VMAXPS Z3, Z1, Z3
-	VADDPS Z3, Z1, Z3
-	VMAXPS Z4, Z1, Z4
-	VADDPS Z4, Z1, Z4
-	VMAXPS Z5, Z1, Z5
-	VADDPS Z5, Z1, Z5
-	VMAXPS Z6, Z1, Z6
-	VADDPS Z6, Z1, Z6
-	VMAXPS Z7, Z1, Z7
-	VADDPS Z7, Z1, Z7
-	JMP    chosen1406
-
-skip1413:
-	VBROADCASTSS 36(AX), Z1
-	VMINPS       Z3, Z1, Z3
-	VMINPS       Z4, Z1, Z4
-	VMINPS       Z5, Z1, Z5
-	VMINPS       Z6, Z1, Z6
-	VMINPS       Z7, Z1, Z7
-
-chosen1406:
-	ADDQ $0x00000028, AX
-	SUBQ $0x00000001, CX
-	JGE  loop1404
-
-done1405:
-	ADDQ    $0x00000001, CX
-	MOVQ    SI, AX
-	MOVQ    cRow+8(FP), CX
-	SHLQ    $0x02, CX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z7, K1, (AX)
-	VZEROUPPER
-	RET
-
-skip1394:
-	VZEROUPPER
-	RET
-
-skip1352:
-	CMPQ R8, $0x00000004
-	JNE  skip1414
-	SUBQ $0x00000020, DI
-	JL   done1416
-
-loop1415:
-	// A tile of 4 by 32.
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	CMPQ   BX, $0x00000000
-	JNE    skip1418
-	MOVQ   taps+88(FP), R8
-	MOVQ   tapCount+96(FP), R9
-	SUBQ   $0x00000001, R9
-	JL     done1420
-
-loop1419:
-	MOVQ        (R8), R10
-	LEAQ        (AX)(R10*4), R10
-	MOVQ        8(R8), R11
-	LEAQ        (DX)(R11*4), R11
-	LEAQ        (R10)(CX*2), R12
-	ADDQ        CX, R12
-	VMOVUPS     (R11), Z2
-	VFMADD231PS (R10), Z2, Z4
-	VFMADD231PS (R10)(CX*1), Z2, Z6
-	VFMADD231PS (R10)(CX*2), Z2, Z8
-	VFMADD231PS (R12), Z2, Z10
-	VMOVUPS     64(R11), Z3
-	VFMADD231PS 64(R10), Z3, Z5
-	VFMADD231PS 64(R10)(CX*1), Z3, Z7
-	VFMADD231PS 64(R10)(CX*2), Z3, Z9
-	VFMADD231PS 64(R12), Z3, Z11
-	ADDQ        $0x00000010, R8
-	SUBQ        $0x00000001, R9
-	JGE         loop1419
-
-done1420:
-	ADDQ $0x00000001, R9
-	JMP  chosen1417
-
-skip1418:
-	CMPQ BX, $0x00000001
-	JNE  skip1421
-	MOVQ weights+80(FP), R8
-	MOVQ taps+88(FP), R9
-	MOVQ tapCount+96(FP), R10
-	SUBQ $0x00000001, R10
-	JL   done1423
-
-loop1422:
-	MOVQ         (R9), R11
-	LEAQ         (AX)(R11*4), R11
-	MOVQ         8(R9), R12
-	LEAQ         (R8)(R12*4), R12
-	VBROADCASTSS (R12), Z2
-	VFMADD231PS  (R11), Z2, Z4
-	VFMADD231PS  64(R11), Z2, Z5
-	ADDQ         CX, R11
-	VFMADD231PS  (R11), Z2, Z6
-	VFMADD231PS  64(R11), Z2, Z7
-	ADDQ         CX, R11
-	VFMADD231PS  (R11), Z2, Z8
-	VFMADD231PS  64(R11), Z2, Z9
-	ADDQ         CX, R11
-	VFMADD231PS  (R11), Z2, Z10
-	VFMADD231PS  64(R11), Z2, Z11
-	ADDQ         $0x00000010, R9
-	SUBQ         $0x00000001, R10
-	JGE          loop1422
-
-done1423:
-	ADDQ $0x00000001, R10
-	JMP  chosen1417
-
-skip1421:
-	MOVQ         weights+80(FP), R8
-	VBROADCASTSS (R8), Z4
-	VBROADCASTSS (R8), Z5
-	VBROADCASTSS (R8), Z6
-	VBROADCASTSS (R8), Z7
-	VBROADCASTSS (R8), Z8
-	VBROADCASTSS (R8), Z9
-	VBROADCASTSS (R8), Z10
-	VBROADCASTSS (R8), Z11
-	MOVQ         taps+88(FP), R8
-	MOVQ         tapCount+96(FP), R9
-	SUBQ         $0x00000001, R9
-	JL           done1425
-
-loop1424:
-	MOVQ    (R8), R10
-	LEAQ    (AX)(R10*4), R10
-	VMOVUPS (R10), Z1
-	VMAXPS  Z4, Z1, Z4
-	VMOVUPS 64(R10), Z1
-	VMAXPS  Z5, Z1, Z5
-	ADDQ    CX, R10
-	VMOVUPS (R10), Z1
-	VMAXPS  Z6, Z1, Z6
-	VMOVUPS 64(R10), Z1
-	VMAXPS  Z7, Z1, Z7
-	ADDQ    CX, R10
-	VMOVUPS (R10), Z1
-	VMAXPS  Z8, Z1, Z8
-	VMOVUPS 64(R10), Z1
-	VMAXPS  Z9, Z1, Z9
-	ADDQ    CX, R10
-	VMOVUPS (R10), Z1
-	VMAXPS  Z10, Z1, Z10
-	VMOVUPS 64(R10), Z1
-	VMAXPS  Z11, Z1, Z11
-	ADDQ    $0x00000010, R8
-	SUBQ    $0x00000001, R9
-	JGE     loop1424
-
-done1425:
-	ADDQ $0x00000001, R9
-
-chosen1417:
-	MOVQ steps+32(FP), R8
-	MOVQ stepCount+40(FP), R9
-	SUBQ $0x00000001, R9
-	JL   done1427
-
-loop1426:
-	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000000
-	JNE     skip1429
-	MOVQ    SI, R10
-	SUBQ    c+0(FP), R10
-	ADDQ    8(R8), R10
-	MOVBQZX 32(R8), R11
-	CMPQ    R11, $0x00000000
-	JNE     skip1431
-	MOVQ    col+56(FP), R11
-	VMOVUPS (R10)(R11*4), Z1
-	VADDPS  Z1, Z4, Z4
-	VADDPS  Z1, Z6, Z6
-	VADDPS  Z1, Z8, Z8
-	VADDPS  Z1, Z10, Z10
-	VMOVUPS 64(R10)(R11*4), Z1
-	VADDPS  Z1, Z5, Z5
-	VADDPS  Z1, Z7, Z7
-	VADDPS  Z1, Z9, Z9
-	VADDPS  Z1, Z11, Z11
-	JMP     chosen1430
-
-skip1431:
-	MOVQ   offset+48(FP), R11
-	SHLQ   $0x02, R11
-	ADDQ   R11, R10
-	MOVQ   cRow+8(FP), R11
-	SHLQ   $0x02, R11
-	VADDPS (R10), Z4, Z4
-	VADDPS 64(R10), Z5, Z5
-	ADDQ   R11, R10
-	VADDPS (R10), Z6, Z6
-	VADDPS 64(R10), Z7, Z7
-	ADDQ   R11, R10
-	VADDPS (R10), Z8, Z8
-	VADDPS 64(R10), Z9, Z9
-	ADDQ   R11, R10
-	VADDPS (R10), Z10, Z10
-	VADDPS 64(R10), Z11, Z11
-
-chosen1430:
-	JMP chosen1428
-
-skip1429:
-	CMPQ    R10, $0x00000001
-	JNE     skip1432
-	MOVQ    SI, R10
-	SUBQ    c+0(FP), R10
-	ADDQ    8(R8), R10
-	MOVBQZX 32(R8), R11
-	CMPQ    R11, $0x00000000
-	JNE     skip1434
-	MOVQ    col+56(FP), R11
-	VMOVUPS (R10)(R11*4), Z1
-	VMULPS  Z1, Z4, Z4
-	VMULPS  Z1, Z6, Z6
-	VMULPS  Z1, Z8, Z8
-	VMULPS  Z1, Z10, Z10
-	VMOVUPS 64(R10)(R11*4), Z1
-	VMULPS  Z1, Z5, Z5
-	VMULPS  Z1, Z7, Z7
-	VMULPS  Z1, Z9, Z9
-	VMULPS  Z1, Z11, Z11
-	JMP     chosen1433
-
-skip1434:
-	MOVQ   offset+48(FP), R11
-	SHLQ   $0x02, R11
-	ADDQ   R11, R10
-	MOVQ   cRow+8(FP), R11
-	SHLQ   $0x02, R11
-	VMULPS (R10), Z4, Z4
-	VMULPS 64(R10), Z5, Z5
-	ADDQ   R11, R10
-	VMULPS (R10), Z6, Z6
-	VMULPS 64(R10), Z7, Z7
-	ADDQ   R11, R10
-	VMULPS (R10), Z8, Z8
-	VMULPS 64(R10), Z9, Z9
-	ADDQ   R11, R10
-	VMULPS (R10), Z10, Z10
-	VMULPS 64(R10), Z11, Z11
-
-chosen1433:
-	JMP chosen1428
-
-skip1432:
-	CMPQ   R10, $0x00000002
-	JNE    skip1435
-	VXORPS Z1, Z1, Z1
-	VMAXPS Z4, Z1, Z4
-	VADDPS Z4, Z1, Z4
-	VMAXPS Z5, Z1, Z5
-	VADDPS Z5, Z1, Z5
-	VMAXPS Z6, Z1, Z6
-	VADDPS Z6, Z1, Z6
-	VMAXPS Z7, Z1, Z7
-	VADDPS Z7, Z1, Z7
-	VMAXPS Z8, Z1, Z8
-	VADDPS Z8, Z1, Z8
-	VMAXPS Z9, Z1, Z9
-	VADDPS Z9, Z1, Z9
-	VMAXPS Z10, Z1, Z10
-	VADDPS Z10, Z1, Z10
-	VMAXPS Z11, Z1, Z11
-	VADDPS Z11, Z1, Z11
-	JMP    chosen1428
-
-skip1435:
-	VBROADCASTSS 36(R8), Z1
-	VMINPS       Z4, Z1, Z4
-	VMINPS       Z5, Z1, Z5
-	VMINPS       Z6, Z1, Z6
-	VMINPS       Z7, Z1, Z7
-	VMINPS       Z8, Z1, Z8
-	VMINPS       Z9, Z1, Z9
-	VMINPS       Z10, Z1, Z10
-	VMINPS       Z11, Z1, Z11
-
-chosen1428:
-	ADDQ $0x00000028, R8
-	SUBQ $0x00000001, R9
-	JGE  loop1426
-
-done1427:
-	ADDQ    $0x00000001, R9
-	MOVQ    SI, R8
-	MOVQ    cRow+8(FP), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Z4, (R8)
-	VMOVUPS Z5, 64(R8)
-	ADDQ    R9, R8
-	VMOVUPS Z6, (R8)
-	VMOVUPS Z7, 64(R8)
-	ADDQ    R9, R8
-	VMOVUPS Z8, (R8)
-	VMOVUPS Z9, 64(R8)
-	ADDQ    R9, R8
-	VMOVUPS Z10, (R8)
-	VMOVUPS Z11, 64(R8)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000080, DX
-	SUBQ    $0x00000020, DI
-	JGE     loop1415
-
-done1416:
-	ADDQ         $0x00000020, DI
-	CMPQ         DI, $0x00000010
-	JLE          skip1436
-	SUBQ         $0x00000010, DI
-	VMOVQ        DI, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
-
-	// A tile of 4 by 32.
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	CMPQ   BX, $0x00000000
-	JNE    skip1438
-	MOVQ   taps+88(FP), BX
-	MOVQ   tapCount+96(FP), DI
-	SUBQ   $0x00000001, DI
-	JL     done1440
-
-loop1439:
-	MOVQ        (BX), R8
-	LEAQ        (AX)(R8*4), R8
-	MOVQ        8(BX), R9
-	LEAQ        (DX)(R9*4), R9
-	LEAQ        (R8)(CX*2), R10
-	ADDQ        CX, R10
-	VMOVUPS     (R9), Z2
-	VFMADD231PS (R8), Z2, Z4
-	VFMADD231PS (R8)(CX*1), Z2, Z6
-	VFMADD231PS (R8)(CX*2), Z2, Z8
-	VFMADD231PS (R10), Z2, Z10
-	VMOVUPS.Z   64(R9), K1, Z3
-	VMOVUPS.Z   64(R8), K1, Z1
-	VFMADD231PS Z1, Z3, Z5
-	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
-	VFMADD231PS Z1, Z3, Z7
-	VMOVUPS.Z   64(R8)(CX*2), K1, Z1
-	VFMADD231PS Z1, Z3, Z9
-	VMOVUPS.Z   64(R10), K1, Z1
-	VFMADD231PS Z1, Z3, Z11
-	ADDQ        $0x00000010, BX
-	SUBQ        $0x00000001, DI
-	JGE         loop1439
-
-done1440:
-	ADDQ $0x00000001, DI
-	JMP  chosen1437
-
-skip1438:
-	CMPQ BX, $0x00000001
-	JNE  skip1441
-	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), BX
-	MOVQ tapCount+96(FP), DI
-	SUBQ $0x00000001, DI
-	JL   done1443
-
-loop1442:
-	MOVQ         (BX), R8
-	LEAQ         (AX)(R8*4), R8
-	MOVQ         8(BX), R9
-	LEAQ         (DX)(R9*4), R9
-	VBROADCASTSS (R9), Z2
-	VFMADD231PS  (R8), Z2, Z4
-	VMOVUPS.Z    64(R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R8
-	VFMADD231PS  (R8), Z2, Z6
-	VMOVUPS.Z    64(R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z7
-	ADDQ         CX, R8
-	VFMADD231PS  (R8), Z2, Z8
-	VMOVUPS.Z    64(R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z9
-	ADDQ         CX, R8
-	VFMADD231PS  (R8), Z2, Z10
-	VMOVUPS.Z    64(R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z11
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000001, DI
-	JGE          loop1442
-
-done1443:
-	ADDQ $0x00000001, DI
-	JMP  chosen1437
-
-skip1441:
-	MOVQ         weights+80(FP), DX
-	VBROADCASTSS (DX), Z4
-	VBROADCASTSS (DX), Z5
-	VBROADCASTSS (DX), Z6
-	VBROADCASTSS (DX), Z7
-	VBROADCASTSS (DX), Z8
-	VBROADCASTSS (DX), Z9
-	VBROADCASTSS (DX), Z10
-	VBROADCASTSS (DX), Z11
-	MOVQ         taps+88(FP), DX
-	MOVQ         tapCount+96(FP), BX
-	SUBQ         $0x00000001, BX
-	JL           done1445
-
-loop1444:
-	MOVQ      (DX), DI
-	LEAQ      (AX)(DI*4), DI
-	VMOVUPS   (DI), Z1
-	VMAXPS    Z4, Z1, Z4
-	VMOVUPS.Z 64(DI), K1, Z1
-	VMAXPS    Z5, Z1, Z5
-	ADDQ      CX, DI
-	VMOVUPS   (DI), Z1
-	VMAXPS    Z6, Z1, Z6
-	VMOVUPS.Z 64(DI), K1, Z1
-	VMAXPS    Z7, Z1, Z7
-	ADDQ      CX, DI
-	VMOVUPS   (DI), Z1
-	VMAXPS    Z8, Z1, Z8
-	VMOVUPS.Z 64(DI), K1, Z1
-	VMAXPS    Z9, Z1, Z9
-	ADDQ      CX, DI
-	VMOVUPS   (DI), Z1
-	VMAXPS    Z10, Z1, Z10
-	VMOVUPS.Z 64(DI), K1, Z1
-	VMAXPS    Z11, Z1, Z11
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000001, BX
-	JGE       loop1444
-
-done1445:
-	ADDQ $0x00000001, BX
-
-chosen1437:
-	MOVQ steps+32(FP), AX
-	MOVQ stepCount+40(FP), CX
-	SUBQ $0x00000001, CX
-	JL   done1447
-
-loop1446:
-	MOVQ      (AX), DX
-	CMPQ      DX, $0x00000000
-	JNE       skip1449
-	MOVQ      SI, DX
-	SUBQ      c+0(FP), DX
-	ADDQ      8(AX), DX
-	MOVBQZX   32(AX), BX
-	CMPQ      BX, $0x00000000
-	JNE       skip1451
-	MOVQ      col+56(FP), BX
-	VMOVUPS   (DX)(BX*4), Z1
-	VADDPS    Z1, Z4, Z4
-	VADDPS    Z1, Z6, Z6
-	VADDPS    Z1, Z8, Z8
-	VADDPS    Z1, Z10, Z10
-	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
-	VADDPS    Z1, Z5, Z5
-	VADDPS    Z1, Z7, Z7
-	VADDPS    Z1, Z9, Z9
-	VADDPS    Z1, Z11, Z11
-	JMP       chosen1450
-
-skip1451:
-	MOVQ      offset+48(FP), BX
-	SHLQ      $0x02, BX
-	ADDQ      BX, DX
-	MOVQ      cRow+8(FP), BX
-	SHLQ      $0x02, BX
-	VADDPS    (DX), Z4, Z4
-	VMOVUPS.Z 64(DX), K1, Z1
-	VADDPS    Z1, Z5, Z5
-	ADDQ      BX, DX
-	VADDPS    (DX), Z6, Z6
-	VMOVUPS.Z 64(DX), K1, Z1
-	VADDPS    Z1, Z7, Z7
-	ADDQ      BX, DX
-	VADDPS    (DX), Z8, Z8
-	VMOVUPS.Z 64(DX), K1, Z1
-	VADDPS    Z1, Z9, Z9
-	ADDQ      BX, DX
-	VADDPS    (DX), Z10, Z10
-	VMOVUPS.Z 64(DX), K1, Z1
-	VADDPS    Z1, Z11, Z11
-
-chosen1450:
-	JMP chosen1448
-
-skip1449:
-	CMPQ      DX, $0x00000001
-	JNE       skip1452
-	MOVQ      SI, DX
-	SUBQ      c+0(FP), DX
-	ADDQ      8(AX), DX
-	MOVBQZX   32(AX), BX
-	CMPQ      BX, $0x00000000
-	JNE       skip1454
-	MOVQ      col+56(FP), BX
-	VMOVUPS   (DX)(BX*4), Z1
-	VMULPS    Z1, Z4, Z4
-	VMULPS    Z1, Z6, Z6
-	VMULPS    Z1, Z8, Z8
-	VMULPS    Z1, Z10, Z10
-	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
-	VMULPS    Z1, Z5, Z5
-	VMULPS    Z1, Z7, Z7
-	VMULPS    Z1, Z9, Z9
-	VMULPS    Z1, Z11, Z11
-	JMP       chosen1453
-
-skip1454:
-	MOVQ      offset+48(FP), BX
-	SHLQ      $0x02, BX
-	ADDQ      BX, DX
-	MOVQ      cRow+8(FP), BX
-	SHLQ      $0x02, BX
-	VMULPS    (DX), Z4, Z4
-	VMOVUPS.Z 64(DX), K1, Z1
-	VMULPS    Z1, Z5, Z5
-	ADDQ      BX, DX
-	VMULPS    (DX), Z6, Z6
-	VMOVUPS.Z 64(DX), K1, Z1
-	VMULPS    Z1, Z7, Z7
-	ADDQ      BX, DX
-	VMULPS    (DX), Z8, Z8
-	VMOVUPS.Z 64(DX), K1, Z1
-	VMULPS    Z1, Z9, Z9
-	ADDQ      BX, DX
-	VMULPS    (DX), Z10, Z10
-	VMOVUPS.Z 64(DX), K1, Z1
-	VMULPS    Z1, Z11, Z11
-
-chosen1453:
-	JMP chosen1448
-
-skip1452:
-	CMPQ   DX, $0x00000002
-	JNE    skip1455
-	VXORPS Z1, Z1, Z1
-	VMAXPS Z4, Z1, Z4
-	VADDPS Z4, Z1, Z4
-	VMAXPS Z5, Z1, Z5
-	VADDPS Z5, Z1, Z5
-	VMAXPS Z6, Z1, Z6
-	VADDPS Z6, Z1, Z6
-	VMAXPS Z7, Z1, Z7
-	VADDPS Z7, Z1, Z7
-	VMAXPS Z8, Z1, Z8
-	VADDPS Z8, Z1, Z8
-	VMAXPS Z9, Z1, Z9
-	VADDPS Z9, Z1, Z9
-	VMAXPS Z10, Z1, Z10
-	VADDPS Z10, Z1, Z10
-	VMAXPS Z11, Z1, Z11
-	VADDPS Z11, Z1, Z11
-	JMP    chosen1448
-
-skip1455:
-	VBROADCASTSS 36(AX), Z1
-	VMINPS       Z4, Z1, Z4
-	VMINPS       Z5, Z1, Z5
-	VMINPS       Z6, Z1, Z6
-	VMINPS       Z7, Z1, Z7
-	VMINPS       Z8, Z1, Z8
-	VMINPS       Z9, Z1, Z9
-	VMINPS       Z10, Z1, Z10
-	VMINPS       Z11, Z1, Z11
-
-chosen1448:
-	ADDQ $0x00000028, AX
-	SUBQ $0x00000001, CX
-	JGE  loop1446
-
-done1447:
-	ADDQ    $0x00000001, CX
-	MOVQ    SI, AX
-	MOVQ    cRow+8(FP), CX
-	SHLQ    $0x02, CX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, K1, 64(AX)
-	ADDQ    CX, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, K1, 64(AX)
-	VZEROUPPER
-	RET
-
-skip1436:
-	CMPQ         DI, $0x00000000
-	JLE          skip1456
-	SUBQ         $0x00000000, DI
-	VMOVQ        DI, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
-
-	// A tile of 4 by 16.
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	CMPQ   BX, $0x00000000
-	JNE    skip1458
-	MOVQ   taps+88(FP), BX
-	MOVQ   tapCount+96(FP), DI
-	SUBQ   $0x00000001, DI
-	JL     done1460
-
-loop1459:
-	MOVQ        (BX), R8
-	LEAQ        (AX)(R8*4), R8
-	MOVQ        8(BX), R9
-	LEAQ        (DX)(R9*4), R9
-	LEAQ        (R8)(CX*2), R10
-	ADDQ        CX, R10
-	VMOVUPS.Z   (R9), K1, Z2
-	VMOVUPS.Z   (R8), K1, Z1
-	VFMADD231PS Z1, Z2, Z3
-	VMOVUPS.Z   (R8)(CX*1), K1, Z1
-	VFMADD231PS Z1, Z2, Z4
-	VMOVUPS.Z   (R8)(CX*2), K1, Z1
-	VFMADD231PS Z1, Z2, Z5
-	VMOVUPS.Z   (R10), K1, Z1
-	VFMADD231PS Z1, Z2, Z6
-	ADDQ        $0x00000010, BX
-	SUBQ        $0x00000001, DI
-	JGE         loop1459
-
-done1460:
-	ADDQ $0x00000001, DI
-	JMP  chosen1457
-
-skip1458:
-	CMPQ BX, $0x00000001
-	JNE  skip1461
-	MOVQ weights+80(FP), DX
-	MOVQ taps+88(FP), BX
-	MOVQ tapCount+96(FP), DI
-	SUBQ $0x00000001, DI
-	JL   done1463
-
-loop1462:
-	MOVQ         (BX), R8
-	LEAQ         (AX)(R8*4), R8
-	MOVQ         8(BX), R9
-	LEAQ         (DX)(R9*4), R9
-	VBROADCASTSS (R9), Z2
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z3
-	ADDQ         CX, R8
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z4
-	ADDQ         CX, R8
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z5
-	ADDQ         CX, R8
-	VMOVUPS.Z    (R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z6
-	ADDQ         $0x00000010, BX
-	SUBQ         $0x00000001, DI
-	JGE          loop1462
-
-done1463:
-	ADDQ $0x00000001, DI
-	JMP  chosen1457
-
-skip1461:
-	MOVQ         weights+80(FP), DX
-	VBROADCASTSS (DX), Z3
-	VBROADCASTSS (DX), Z4
-	VBROADCASTSS (DX), Z5
-	VBROADCASTSS (DX), Z6
-	MOVQ         taps+88(FP), DX
-	MOVQ         tapCount+96(FP), BX
-	SUBQ         $0x00000001, BX
-	JL           done1465
-
-loop1464:
-	MOVQ      (DX), DI
-	LEAQ      (AX)(DI*4), DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z3, Z1, Z3
-	ADDQ      CX, DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z4, Z1, Z4
-	ADDQ      CX, DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z5, Z1, Z5
-	ADDQ      CX, DI
-	VMOVUPS.Z (DI), K1, Z1
-	VMAXPS    Z6, Z1, Z6
-	ADDQ      $0x00000010, DX
-	SUBQ      $0x00000001, BX
-	JGE       loop1464
-
-done1465:
-	ADDQ $0x00000001, BX
-
-chosen1457:
-	MOVQ steps+32(FP), AX
-	MOVQ stepCount+40(FP), CX
-	SUBQ $0x00000001, CX
-	JL   done1467
-
-loop1466:
-	MOVQ      (AX), DX
-	CMPQ      DX, $0x00000000
-	JNE       skip1469
-	MOVQ      SI, DX
-	SUBQ      c+0(FP), DX
-	ADDQ      8(AX), DX
-	MOVBQZX   32(AX), BX
-	CMPQ      BX, $0x00000000
-	JNE       skip1471
-	MOVQ      col+56(FP), BX
-	VMOVUPS.Z (DX)(BX*4), K1, Z1
-	VADDPS    Z1, Z3, Z3
-	VADDPS    Z1, Z4, Z4
-	VADDPS    Z1, Z5, Z5
-	VADDPS    Z1, Z6, Z6
-	JMP       chosen1470
-
-skip1471:
-	MOVQ      offset+48(FP), BX
-	SHLQ      $0x02, BX
-	ADDQ      BX, DX
-	MOVQ      cRow+8(FP), BX
-	SHLQ      $0x02, BX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z4, Z4
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z5, Z5
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VADDPS    Z1, Z6, Z6
-
-chosen1470:
-	JMP chosen1468
-
-skip1469:
-	CMPQ      DX, $0x00000001
-	JNE       skip1472
-	MOVQ      SI, DX
-	SUBQ      c+0(FP), DX
-	ADDQ      8(AX), DX
-	MOVBQZX   32(AX), BX
-	CMPQ      BX, $0x00000000
-	JNE       skip1474
-	MOVQ      col+56(FP), BX
-	VMOVUPS.Z (DX)(BX*4), K1, Z1
-	VMULPS    Z1, Z3, Z3
-	VMULPS    Z1, Z4, Z4
-	VMULPS    Z1, Z5, Z5
-	VMULPS    Z1, Z6, Z6
-	JMP       chosen1473
-
-skip1474:
-	MOVQ      offset+48(FP), BX
-	SHLQ      $0x02, BX
-	ADDQ      BX, DX
-	MOVQ      cRow+8(FP), BX
-	SHLQ      $0x02, BX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z3, Z3
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z4, Z4
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z5, Z5
-	ADDQ      BX, DX
-	VMOVUPS.Z (DX), K1, Z1
-	VMULPS    Z1, Z6, Z6
-
-chosen1473:
-	JMP chosen1468
-
-skip1472:
-	CMPQ   DX, $0x00000002
-	JNE    skip1475
-	VXORPS Z1, Z1, Z1
-	VMAXPS Z3, Z1, Z3
-	VADDPS Z3, Z1, Z3
-	VMAXPS Z4, Z1, Z4
-	VADDPS Z4, Z1, Z4
-	VMAXPS Z5, Z1, Z5
-	VADDPS Z5, Z1, Z5
-	VMAXPS Z6, Z1, Z6
-	VADDPS Z6, Z1, Z6
-	JMP    chosen1468
-
-skip1475:
-	VBROADCASTSS 36(AX), Z1
-	VMINPS       Z3, Z1, Z3
-	VMINPS       Z4, Z1, Z4
-	VMINPS       Z5, Z1, Z5
-	VMINPS       Z6, Z1, Z6
-
-chosen1468:
-	ADDQ $0x00000028, AX
-	SUBQ $0x00000001, CX
-	JGE  loop1466
-
-done1467:
-	ADDQ    $0x00000001, CX
-	MOVQ    SI, AX
-	MOVQ    cRow+8(FP), CX
-	SHLQ    $0x02, CX
-	VMOVUPS Z3, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z4, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z5, K1, (AX)
-	ADDQ    CX, AX
-	VMOVUPS Z6, K1, (AX)
-	VZEROUPPER
-	RET
-
-skip1456:
-	VZEROUPPER
-	RET
-
-skip1414:
-	CMPQ R8, $0x00000003
-	JNE  skip1476
-	SUBQ $0x00000020, DI
-	JL   done1478
-
-loop1477:
-	// A tile of 3 by 32.
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	CMPQ   BX, $0x00000000
-	JNE    skip1480
-	MOVQ   taps+88(FP), R8
-	MOVQ   tapCount+96(FP), R9
-	SUBQ   $0x00000001, R9
-	JL     done1482
-
-loop1481:
-	MOVQ        (R8), R10
-	LEAQ        (AX)(R10*4), R10
-	MOVQ        8(R8), R11
-	LEAQ        (DX)(R11*4), R11
-	VMOVUPS     (R11), Z2
-	VFMADD231PS (R10), Z2, Z4
-	VFMADD231PS (R10)(CX*1), Z2, Z6
-	VFMADD231PS (R10)(CX*2), Z2, Z8
-	VMOVUPS     64(R11), Z3
-	VFMADD231PS 64(R10), Z3, Z5
-	VFMADD231PS 64(R10)(CX*1), Z3, Z7
-	VFMADD231PS 64(R10)(CX*2), Z3, Z9
-	ADDQ        $0x00000010, R8
-	SUBQ        $0x00000001, R9
-	JGE         loop1481
-
-done1482:
-	ADDQ $0x00000001, R9
-	JMP  chosen1479
-
-skip1480:
-	CMPQ BX, $0x00000001
-	JNE  skip1483
-	MOVQ weights+80(FP), R8
-	MOVQ taps+88(FP), R9
-	MOVQ tapCount+96(FP), R10
-	SUBQ $0x00000001, R10
-	JL   done1485
-
-loop1484:
-	MOVQ         (R9), R11
-	LEAQ         (AX)(R11*4), R11
-	MOVQ         8(R9), R12
-	LEAQ         (R8)(R12*4), R12
-	VBROADCASTSS (R12), Z2
-	VFMADD231PS  (R11), Z2, Z4
-	VFMADD231PS  64(R11), Z2, Z5
-	ADDQ         CX, R11
-	VFMADD231PS  (R11), Z2, Z6
-	VFMADD231PS  64(R11), Z2, Z7
-	ADDQ         CX, R11
-	VFMADD231PS  (R11), Z2, Z8
-	VFMADD231PS  64(R11), Z2, Z9
-	ADDQ         $0x00000010, R9
-	SUBQ         $0x00000001, R10
-	JGE          loop1484
-
-done1485:
-	ADDQ $0x00000001, R10
-	JMP  chosen1479
-
-skip1483:
-	MOVQ         weights+80(FP), R8
-	VBROADCASTSS (R8), Z4
-	VBROADCASTSS (R8), Z5
-	VBROADCASTSS (R8), Z6
-	VBROADCASTSS (R8), Z7
-	VBROADCASTSS (R8), Z8
-	VBROADCASTSS (R8), Z9
-	MOVQ         taps+88(FP), R8
-	MOVQ         tapCount+96(FP), R9
-	SUBQ         $0x00000001, R9
-	JL           done1487
-
-loop1486:
-	MOVQ    (R8), R10
-	LEAQ    (AX)(R10*4), R10
-	VMOVUPS (R10), Z1
-	VMAXPS  Z4, Z1, Z4
-	VMOVUPS 64(R10), Z1
-	VMAXPS  Z5, Z1, Z5
-	ADDQ    CX, R10
-	VMOVUPS (R10), Z1
-	VMAXPS  Z6, Z1, Z6
-	VMOVUPS 64(R10), Z1
-	VMAXPS  Z7, Z1, Z7
-	ADDQ    CX, R10
-	VMOVUPS (R10), Z1
-	VMAXPS  Z8, Z1, Z8
-	VMOVUPS 64(R10), Z1
-	VMAXPS  Z9, Z1, Z9
-	ADDQ    $0x00000010, R8
-	SUBQ    $0x00000001, R9
-	JGE     loop1486
-
-done1487:
-	ADDQ $0x00000001, R9
-
-chosen1479:
-	MOVQ steps+32(FP), R8
-	MOVQ stepCount+40(FP), R9
-	SUBQ $0x00000001, R9
-	JL   done1489
-
-loop1488:
-	MOVQ    (R8), R10
-	CMPQ    R10, $0x00000000
-	JNE     skip1491
-	MOVQ    SI, R10
-	SUBQ    c+0(FP), R10
-	ADDQ    8(R8), R10
-	MOVBQZX 32(R8), R11
-	CMPQ    R11, $0x00000000
-	JNE     skip1493
-	MOVQ    col+56(FP), R11
-	VMOVUPS (R10)(R11*4), Z1
-	VADDPS  Z1, Z4, Z4
-	VADDPS  Z1, Z6, Z6
-	VADDPS  Z1, Z8, Z8
-	VMOVUPS 64(R10)(R11*4), Z1
-	VADDPS  Z1, Z5, Z5
-	VADDPS  Z1, Z7, Z7
-	VADDPS  Z1, Z9, Z9
-	JMP     chosen1492
-
-skip1493:
-	MOVQ   offset+48(FP), R11
-	SHLQ   $0x02, R11
-	ADDQ   R11, R10
-	MOVQ   cRow+8(FP), R11
-	SHLQ   $0x02, R11
-	VADDPS (R10), Z4, Z4
-	VADDPS 64(R10), Z5, Z5
-	ADDQ   R11, R10
-	VADDPS (R10), Z6, Z6
-	VADDPS 64(R10), Z7, Z7
-	ADDQ   R11, R10
-	VADDPS (R10), Z8, Z8
-	VADDPS 64(R10), Z9, Z9
-
-chosen1492:
-	JMP chosen1490
-
-skip1491:
-	CMPQ    R10, $0x00000001
-	JNE     skip1494
-	MOVQ    SI, R10
-	SUBQ    c+0(FP), R10
-	ADDQ    8(R8), R10
-	MOVBQZX 32(R8), R11
-	CMPQ    R11, $0x00000000
-	JNE     skip1496
-	MOVQ    col+56(FP), R11
-	VMOVUPS (R10)(R11*4), Z1
-	VMULPS  Z1, Z4, Z4
-	VMULPS  Z1, Z6, Z6
-	VMULPS  Z1, Z8, Z8
-	VMOVUPS 64(R10)(R11*4), Z1
-	VMULPS  Z1, Z5, Z5
-	VMULPS  Z1, Z7, Z7
-	VMULPS  Z1, Z9, Z9
-	JMP     chosen1495
-
-skip1496:
-	MOVQ   offset+48(FP), R11
-	SHLQ   $0x02, R11
-	ADDQ   R11, R10
-	MOVQ   cRow+8(FP), R11
-	SHLQ   $0x02, R11
-	VMULPS (R10), Z4, Z4
-	VMULPS 64(R10), Z5, Z5
-	ADDQ   R11, R10
-	VMULPS (R10), Z6, Z6
-	VMULPS 64(R10), Z7, Z7
-	ADDQ   R11, R10
-	VMULPS (R10), Z8, Z8
-	VMULPS 64(R10), Z9, Z9
-
-chosen1495:
-	JMP chosen1490
-
-skip1494:
-	CMPQ   R10, $0x00000002
-	JNE    skip1497
-	VXORPS Z1, Z1, Z1
-	VMAXPS Z4, Z1, Z4
-	VADDPS Z4, Z1, Z4
-	VMAXPS Z5, Z1, Z5
-	VADDPS Z5, Z1, Z5
-	VMAXPS Z6, Z1, Z6
-	VADDPS Z6, Z1, Z6
-	VMAXPS Z7, Z1, Z7
-	VADDPS Z7, Z1, Z7
-	VMAXPS Z8, Z1, Z8
-	VADDPS Z8, Z1, Z8
-	VMAXPS Z9, Z1, Z9
-	VADDPS Z9, Z1, Z9
-	JMP    chosen1490
-
-skip1497:
-	VBROADCASTSS 36(R8), Z1
-	VMINPS       Z4, Z1, Z4
-	VMINPS       Z5, Z1, Z5
-	VMINPS       Z6, Z1, Z6
-	VMINPS       Z7, Z1, Z7
-	VMINPS       Z8, Z1, Z8
-	VMINPS       Z9, Z1, Z9
-
-chosen1490:
-	ADDQ $0x00000028, R8
-	SUBQ $0x00000001, R9
-	JGE  loop1488
-
-done1489:
-	ADDQ    $0x00000001, R9
-	MOVQ    SI, R8
-	MOVQ    cRow+8(FP), R9
-	SHLQ    $0x02, R9
-	VMOVUPS Z4, (R8)
-	VMOVUPS Z5, 64(R8)
-	ADDQ    R9, R8
-	VMOVUPS Z6, (R8)
-	VMOVUPS Z7, 64(R8)
-	ADDQ    R9, R8
-	VMOVUPS Z8, (R8)
-	VMOVUPS Z9, 64(R8)
-	ADDQ    $0x00000080, SI
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000080, DX
-	SUBQ    $0x00000020, DI
-	JGE     loop1477
-
-done1478:
-	ADDQ         $0x00000020, DI
-	CMPQ         DI, $0x00000010
-	JLE          skip1498
-	SUBQ         $0x00000010, DI
-	VMOVQ        DI, X0
-	VPBROADCASTD X0, Z0
-	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
-
-	// A tile of 3 by 32.
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	CMPQ   BX, $0x00000000
-	JNE    skip1500
-	MOVQ   taps+88(FP), BX
-	MOVQ   tapCount+96(FP), DI
-	SUBQ   $0x00000001, DI
-	JL     done1502
-
-loop1501:
-	MOVQ        (BX), R8
-	LEAQ        (AX)(R8*4), R8
-	MOVQ        8(BX), R9
-	LEAQ        (DX)(R9*4), R9
-	VMOVUPS     (R9), Z2
-	VFMADD231PS (R8), Z2, Z4
-	VFMADD231PS (R8)(CX*1), Z2, Z6
-	VFMADD231PS (R8)(CX*2), Z2, Z8
-	VMOVUPS.Z   64(R9), K1, Z3
-	VMOVUPS.Z   64(R8), K1, Z1
-	VFMADD231PS Z1, Z3, Z5
-	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
-	VFMADD231PS Z1, Z3, Z7
-	VMOVUPS.Z   64(R8)(CX*2), K1, Z1
-	VFMADD231PS Z1, Z3, Z9
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
 	JGE         loop1501
@@ -23488,17 +23348,20 @@ loop1504:
 	MOVQ         8(BX), R9
 	LEAQ         (DX)(R9*4), R9
 	VBROADCASTSS (R9), Z2
-	VFMADD231PS  (R8), Z2, Z4
-	VMOVUPS.Z    64(R8), K1, Z1
+	VMOVUPS.Z    (R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z3
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z4
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
 	VFMADD231PS  Z1, Z2, Z5
 	ADDQ         CX, R8
-	VFMADD231PS  (R8), Z2, Z6
-	VMOVUPS.Z    64(R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z7
+	VMOVUPS.Z    (R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z6
 	ADDQ         CX, R8
-	VFMADD231PS  (R8), Z2, Z8
-	VMOVUPS.Z    64(R8), K1, Z1
-	VFMADD231PS  Z1, Z2, Z9
+	VMOVUPS.Z    (R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z7
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
 	JGE          loop1504
@@ -23509,12 +23372,11 @@ done1505:
 
 skip1503:
 	MOVQ         weights+80(FP), DX
+	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
 	VBROADCASTSS (DX), Z6
 	VBROADCASTSS (DX), Z7
-	VBROADCASTSS (DX), Z8
-	VBROADCASTSS (DX), Z9
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
@@ -23523,20 +23385,20 @@ skip1503:
 loop1506:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
-	VMOVUPS   (DI), Z1
+	VMOVUPS.Z (DI), K1, Z1
+	VMAXPS    Z3, Z1, Z3
+	ADDQ      CX, DI
+	VMOVUPS.Z (DI), K1, Z1
 	VMAXPS    Z4, Z1, Z4
-	VMOVUPS.Z 64(DI), K1, Z1
+	ADDQ      CX, DI
+	VMOVUPS.Z (DI), K1, Z1
 	VMAXPS    Z5, Z1, Z5
 	ADDQ      CX, DI
-	VMOVUPS   (DI), Z1
+	VMOVUPS.Z (DI), K1, Z1
 	VMAXPS    Z6, Z1, Z6
-	VMOVUPS.Z 64(DI), K1, Z1
-	VMAXPS    Z7, Z1, Z7
 	ADDQ      CX, DI
-	VMOVUPS   (DI), Z1
-	VMAXPS    Z8, Z1, Z8
-	VMOVUPS.Z 64(DI), K1, Z1
-	VMAXPS    Z9, Z1, Z9
+	VMOVUPS.Z (DI), K1, Z1
+	VMAXPS    Z7, Z1, Z7
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
 	JGE       loop1506
@@ -23561,6 +23423,1320 @@ loop1508:
 	CMPQ      BX, $0x00000000
 	JNE       skip1513
 	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z5, Z5
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z7, Z7
+	JMP       chosen1512
+
+skip1513:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+
+chosen1512:
+	JMP chosen1510
+
+skip1511:
+	CMPQ      DX, $0x00000001
+	JNE       skip1514
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1516
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z5, Z5
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z7, Z7
+	JMP       chosen1515
+
+skip1516:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+
+chosen1515:
+	JMP chosen1510
+
+skip1514:
+	CMPQ   DX, $0x00000002
+	JNE    skip1517
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z3, Z1, Z3
+	VADDPS Z3, Z1, Z3
+	VMAXPS Z4, Z1, Z4
+	VADDPS Z4, Z1, Z4
+	VMAXPS Z5, Z1, Z5
+	VADDPS Z5, Z1, Z5
+	VMAXPS Z6, Z1, Z6
+	VADDPS Z6, Z1, Z6
+	VMAXPS Z7, Z1, Z7
+	VADDPS Z7, Z1, Z7
+	JMP    chosen1510
+
+skip1517:
+	VBROADCASTSS 36(AX), Z1
+	VMINPS       Z3, Z1, Z3
+	VMINPS       Z4, Z1, Z4
+	VMINPS       Z5, Z1, Z5
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z7, Z1, Z7
+
+chosen1510:
+	ADDQ $0x00000028, AX
+	SUBQ $0x00000001, CX
+	JGE  loop1508
+
+done1509:
+	ADDQ    $0x00000001, CX
+	MOVQ    SI, AX
+	MOVQ    cRow+8(FP), CX
+	SHLQ    $0x02, CX
+	VMOVUPS Z3, K1, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z4, K1, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z5, K1, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, K1, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z7, K1, (AX)
+	VZEROUPPER
+	RET
+
+skip1498:
+	VZEROUPPER
+	RET
+
+skip1456:
+	CMPQ R8, $0x00000004
+	JNE  skip1518
+	SUBQ $0x00000020, DI
+	JL   done1520
+
+loop1519:
+	// A tile of 4 by 32.
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	CMPQ   BX, $0x00000000
+	JNE    skip1522
+	MOVQ   taps+88(FP), R8
+	MOVQ   tapCount+96(FP), R9
+	SUBQ   $0x00000001, R9
+	JL     done1524
+
+loop1523:
+	MOVQ        (R8), R10
+	LEAQ        (AX)(R10*4), R10
+	MOVQ        8(R8), R11
+	LEAQ        (DX)(R11*4), R11
+	LEAQ        (R10)(CX*2), R12
+	ADDQ        CX, R12
+	VMOVUPS     (R11), Z2
+	VFMADD231PS (R10), Z2, Z4
+	VFMADD231PS (R10)(CX*1), Z2, Z6
+	VFMADD231PS (R10)(CX*2), Z2, Z8
+	VFMADD231PS (R12), Z2, Z10
+	VMOVUPS     64(R11), Z3
+	VFMADD231PS 64(R10), Z3, Z5
+	VFMADD231PS 64(R10)(CX*1), Z3, Z7
+	VFMADD231PS 64(R10)(CX*2), Z3, Z9
+	VFMADD231PS 64(R12), Z3, Z11
+	ADDQ        $0x00000010, R8
+	SUBQ        $0x00000001, R9
+	JGE         loop1523
+
+done1524:
+	ADDQ $0x00000001, R9
+	JMP  chosen1521
+
+skip1522:
+	CMPQ BX, $0x00000001
+	JNE  skip1525
+	MOVQ weights+80(FP), R8
+	MOVQ taps+88(FP), R9
+	MOVQ tapCount+96(FP), R10
+	SUBQ $0x00000001, R10
+	JL   done1527
+
+loop1526:
+	MOVQ         (R9), R11
+	LEAQ         (AX)(R11*4), R11
+	MOVQ         8(R9), R12
+	LEAQ         (R8)(R12*4), R12
+	VBROADCASTSS (R12), Z2
+	VFMADD231PS  (R11), Z2, Z4
+	VFMADD231PS  64(R11), Z2, Z5
+	ADDQ         CX, R11
+	VFMADD231PS  (R11), Z2, Z6
+	VFMADD231PS  64(R11), Z2, Z7
+	ADDQ         CX, R11
+	VFMADD231PS  (R11), Z2, Z8
+	VFMADD231PS  64(R11), Z2, Z9
+	ADDQ         CX, R11
+	VFMADD231PS  (R11), Z2, Z10
+	VFMADD231PS  64(R11), Z2, Z11
+	ADDQ         $0x00000010, R9
+	SUBQ         $0x00000001, R10
+	JGE          loop1526
+
+done1527:
+	ADDQ $0x00000001, R10
+	JMP  chosen1521
+
+skip1525:
+	MOVQ         weights+80(FP), R8
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	VBROADCASTSS (R8), Z6
+	VBROADCASTSS (R8), Z7
+	VBROADCASTSS (R8), Z8
+	VBROADCASTSS (R8), Z9
+	VBROADCASTSS (R8), Z10
+	VBROADCASTSS (R8), Z11
+	MOVQ         taps+88(FP), R8
+	MOVQ         tapCount+96(FP), R9
+	SUBQ         $0x00000001, R9
+	JL           done1529
+
+loop1528:
+	MOVQ    (R8), R10
+	LEAQ    (AX)(R10*4), R10
+	VMOVUPS (R10), Z1
+	VMAXPS  Z4, Z1, Z4
+	VMOVUPS 64(R10), Z1
+	VMAXPS  Z5, Z1, Z5
+	ADDQ    CX, R10
+	VMOVUPS (R10), Z1
+	VMAXPS  Z6, Z1, Z6
+	VMOVUPS 64(R10), Z1
+	VMAXPS  Z7, Z1, Z7
+	ADDQ    CX, R10
+	VMOVUPS (R10), Z1
+	VMAXPS  Z8, Z1, Z8
+	VMOVUPS 64(R10), Z1
+	VMAXPS  Z9, Z1, Z9
+	ADDQ    CX, R10
+	VMOVUPS (R10), Z1
+	VMAXPS  Z10, Z1, Z10
+	VMOVUPS 64(R10), Z1
+	VMAXPS  Z11, Z1, Z11
+	ADDQ    $0x00000010, R8
+	SUBQ    $0x00000001, R9
+	JGE     loop1528
+
+done1529:
+	ADDQ $0x00000001, R9
+
+chosen1521:
+	MOVQ steps+32(FP), R8
+	MOVQ stepCount+40(FP), R9
+	SUBQ $0x00000001, R9
+	JL   done1531
+
+loop1530:
+	MOVQ    (R8), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip1533
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1535
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VADDPS  Z1, Z10, Z10
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	VADDPS  Z1, Z11, Z11
+	JMP     chosen1534
+
+skip1535:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VADDPS (R10), Z8, Z8
+	VADDPS 64(R10), Z9, Z9
+	ADDQ   R11, R10
+	VADDPS (R10), Z10, Z10
+	VADDPS 64(R10), Z11, Z11
+
+chosen1534:
+	JMP chosen1532
+
+skip1533:
+	CMPQ    R10, $0x00000001
+	JNE     skip1536
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1538
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMULPS  Z1, Z10, Z10
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	VMULPS  Z1, Z11, Z11
+	JMP     chosen1537
+
+skip1538:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+	ADDQ   R11, R10
+	VMULPS (R10), Z10, Z10
+	VMULPS 64(R10), Z11, Z11
+
+chosen1537:
+	JMP chosen1532
+
+skip1536:
+	CMPQ   R10, $0x00000002
+	JNE    skip1539
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z4, Z1, Z4
+	VADDPS Z4, Z1, Z4
+	VMAXPS Z5, Z1, Z5
+	VADDPS Z5, Z1, Z5
+	VMAXPS Z6, Z1, Z6
+	VADDPS Z6, Z1, Z6
+	VMAXPS Z7, Z1, Z7
+	VADDPS Z7, Z1, Z7
+	VMAXPS Z8, Z1, Z8
+	VADDPS Z8, Z1, Z8
+	VMAXPS Z9, Z1, Z9
+	VADDPS Z9, Z1, Z9
+	VMAXPS Z10, Z1, Z10
+	VADDPS Z10, Z1, Z10
+	VMAXPS Z11, Z1, Z11
+	VADDPS Z11, Z1, Z11
+	JMP    chosen1532
+
+skip1539:
+	VBROADCASTSS 36(R8), Z1
+	VMINPS       Z4, Z1, Z4
+	VMINPS       Z5, Z1, Z5
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z7, Z1, Z7
+	VMINPS       Z8, Z1, Z8
+	VMINPS       Z9, Z1, Z9
+	VMINPS       Z10, Z1, Z10
+	VMINPS       Z11, Z1, Z11
+
+chosen1532:
+	ADDQ $0x00000028, R8
+	SUBQ $0x00000001, R9
+	JGE  loop1530
+
+done1531:
+	ADDQ    $0x00000001, R9
+	MOVQ    SI, R8
+	MOVQ    cRow+8(FP), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z6, (R8)
+	VMOVUPS Z7, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z8, (R8)
+	VMOVUPS Z9, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z10, (R8)
+	VMOVUPS Z11, 64(R8)
+	ADDQ    $0x00000080, SI
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x00000020, DI
+	JGE     loop1519
+
+done1520:
+	ADDQ         $0x00000020, DI
+	CMPQ         DI, $0x00000010
+	JLE          skip1540
+	SUBQ         $0x00000010, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+
+	// A tile of 4 by 32.
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	CMPQ   BX, $0x00000000
+	JNE    skip1542
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1544
+
+loop1543:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS     (R9), Z2
+	VFMADD231PS (R8), Z2, Z4
+	VFMADD231PS (R8)(CX*1), Z2, Z6
+	VFMADD231PS (R8)(CX*2), Z2, Z8
+	VFMADD231PS (R10), Z2, Z10
+	VMOVUPS.Z   64(R9), K1, Z3
+	VMOVUPS.Z   64(R8), K1, Z1
+	VFMADD231PS Z1, Z3, Z5
+	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
+	VFMADD231PS Z1, Z3, Z7
+	VMOVUPS.Z   64(R8)(CX*2), K1, Z1
+	VFMADD231PS Z1, Z3, Z9
+	VMOVUPS.Z   64(R10), K1, Z1
+	VFMADD231PS Z1, Z3, Z11
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1543
+
+done1544:
+	ADDQ $0x00000001, DI
+	JMP  chosen1541
+
+skip1542:
+	CMPQ BX, $0x00000001
+	JNE  skip1545
+	MOVQ weights+80(FP), DX
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1547
+
+loop1546:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VFMADD231PS  (R8), Z2, Z4
+	VMOVUPS.Z    64(R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z5
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z6
+	VMOVUPS.Z    64(R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z7
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z8
+	VMOVUPS.Z    64(R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z9
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z10
+	VMOVUPS.Z    64(R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z11
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1546
+
+done1547:
+	ADDQ $0x00000001, DI
+	JMP  chosen1541
+
+skip1545:
+	MOVQ         weights+80(FP), DX
+	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z5
+	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (DX), Z7
+	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (DX), Z9
+	VBROADCASTSS (DX), Z10
+	VBROADCASTSS (DX), Z11
+	MOVQ         taps+88(FP), DX
+	MOVQ         tapCount+96(FP), BX
+	SUBQ         $0x00000001, BX
+	JL           done1549
+
+loop1548:
+	MOVQ      (DX), DI
+	LEAQ      (AX)(DI*4), DI
+	VMOVUPS   (DI), Z1
+	VMAXPS    Z4, Z1, Z4
+	VMOVUPS.Z 64(DI), K1, Z1
+	VMAXPS    Z5, Z1, Z5
+	ADDQ      CX, DI
+	VMOVUPS   (DI), Z1
+	VMAXPS    Z6, Z1, Z6
+	VMOVUPS.Z 64(DI), K1, Z1
+	VMAXPS    Z7, Z1, Z7
+	ADDQ      CX, DI
+	VMOVUPS   (DI), Z1
+	VMAXPS    Z8, Z1, Z8
+	VMOVUPS.Z 64(DI), K1, Z1
+	VMAXPS    Z9, Z1, Z9
+	ADDQ      CX, DI
+	VMOVUPS   (DI), Z1
+	VMAXPS    Z10, Z1, Z10
+	VMOVUPS.Z 64(DI), K1, Z1
+	VMAXPS    Z11, Z1, Z11
+	ADDQ      $0x00000010, DX
+	SUBQ      $0x00000001, BX
+	JGE       loop1548
+
+done1549:
+	ADDQ $0x00000001, BX
+
+chosen1541:
+	MOVQ steps+32(FP), AX
+	MOVQ stepCount+40(FP), CX
+	SUBQ $0x00000001, CX
+	JL   done1551
+
+loop1550:
+	MOVQ      (AX), DX
+	CMPQ      DX, $0x00000000
+	JNE       skip1553
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1555
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z6, Z6
+	VADDPS    Z1, Z8, Z8
+	VADDPS    Z1, Z10, Z10
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	VADDPS    Z1, Z7, Z7
+	VADDPS    Z1, Z9, Z9
+	VADDPS    Z1, Z11, Z11
+	JMP       chosen1554
+
+skip1555:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VADDPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VADDPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VADDPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VADDPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VADDPS    Z1, Z11, Z11
+
+chosen1554:
+	JMP chosen1552
+
+skip1553:
+	CMPQ      DX, $0x00000001
+	JNE       skip1556
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1558
+	MOVQ      col+56(FP), BX
+	VMOVUPS   (DX)(BX*4), Z1
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z6, Z6
+	VMULPS    Z1, Z8, Z8
+	VMULPS    Z1, Z10, Z10
+	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	VMULPS    Z1, Z7, Z7
+	VMULPS    Z1, Z9, Z9
+	VMULPS    Z1, Z11, Z11
+	JMP       chosen1557
+
+skip1558:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMULPS    (DX), Z4, Z4
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMULPS    (DX), Z6, Z6
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z7, Z7
+	ADDQ      BX, DX
+	VMULPS    (DX), Z8, Z8
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z9, Z9
+	ADDQ      BX, DX
+	VMULPS    (DX), Z10, Z10
+	VMOVUPS.Z 64(DX), K1, Z1
+	VMULPS    Z1, Z11, Z11
+
+chosen1557:
+	JMP chosen1552
+
+skip1556:
+	CMPQ   DX, $0x00000002
+	JNE    skip1559
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z4, Z1, Z4
+	VADDPS Z4, Z1, Z4
+	VMAXPS Z5, Z1, Z5
+	VADDPS Z5, Z1, Z5
+	VMAXPS Z6, Z1, Z6
+	VADDPS Z6, Z1, Z6
+	VMAXPS Z7, Z1, Z7
+	VADDPS Z7, Z1, Z7
+	VMAXPS Z8, Z1, Z8
+	VADDPS Z8, Z1, Z8
+	VMAXPS Z9, Z1, Z9
+	VADDPS Z9, Z1, Z9
+	VMAXPS Z10, Z1, Z10
+	VADDPS Z10, Z1, Z10
+	VMAXPS Z11, Z1, Z11
+	VADDPS Z11, Z1, Z11
+	JMP    chosen1552
+
+skip1559:
+	VBROADCASTSS 36(AX), Z1
+	VMINPS       Z4, Z1, Z4
+	VMINPS       Z5, Z1, Z5
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z7, Z1, Z7
+	VMINPS       Z8, Z1, Z8
+	VMINPS       Z9, Z1, Z9
+	VMINPS       Z10, Z1, Z10
+	VMINPS       Z11, Z1, Z11
+
+chosen1552:
+	ADDQ $0x00000028, AX
+	SUBQ $0x00000001, CX
+	JGE  loop1550
+
+done1551:
+	ADDQ    $0x00000001, CX
+	MOVQ    SI, AX
+	MOVQ    cRow+8(FP), CX
+	SHLQ    $0x02, CX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, K1, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, K1, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, K1, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, K1, 64(AX)
+	VZEROUPPER
+	RET
+
+skip1540:
+	CMPQ         DI, $0x00000000
+	JLE          skip1560
+	SUBQ         $0x00000000, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+
+	// A tile of 4 by 16.
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	CMPQ   BX, $0x00000000
+	JNE    skip1562
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1564
+
+loop1563:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	LEAQ        (R8)(CX*2), R10
+	ADDQ        CX, R10
+	VMOVUPS.Z   (R9), K1, Z2
+	VMOVUPS.Z   (R8), K1, Z1
+	VFMADD231PS Z1, Z2, Z3
+	VMOVUPS.Z   (R8)(CX*1), K1, Z1
+	VFMADD231PS Z1, Z2, Z4
+	VMOVUPS.Z   (R8)(CX*2), K1, Z1
+	VFMADD231PS Z1, Z2, Z5
+	VMOVUPS.Z   (R10), K1, Z1
+	VFMADD231PS Z1, Z2, Z6
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1563
+
+done1564:
+	ADDQ $0x00000001, DI
+	JMP  chosen1561
+
+skip1562:
+	CMPQ BX, $0x00000001
+	JNE  skip1565
+	MOVQ weights+80(FP), DX
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1567
+
+loop1566:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VMOVUPS.Z    (R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z3
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z4
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z5
+	ADDQ         CX, R8
+	VMOVUPS.Z    (R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z6
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1566
+
+done1567:
+	ADDQ $0x00000001, DI
+	JMP  chosen1561
+
+skip1565:
+	MOVQ         weights+80(FP), DX
+	VBROADCASTSS (DX), Z3
+	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z5
+	VBROADCASTSS (DX), Z6
+	MOVQ         taps+88(FP), DX
+	MOVQ         tapCount+96(FP), BX
+	SUBQ         $0x00000001, BX
+	JL           done1569
+
+loop1568:
+	MOVQ      (DX), DI
+	LEAQ      (AX)(DI*4), DI
+	VMOVUPS.Z (DI), K1, Z1
+	VMAXPS    Z3, Z1, Z3
+	ADDQ      CX, DI
+	VMOVUPS.Z (DI), K1, Z1
+	VMAXPS    Z4, Z1, Z4
+	ADDQ      CX, DI
+	VMOVUPS.Z (DI), K1, Z1
+	VMAXPS    Z5, Z1, Z5
+	ADDQ      CX, DI
+	VMOVUPS.Z (DI), K1, Z1
+	VMAXPS    Z6, Z1, Z6
+	ADDQ      $0x00000010, DX
+	SUBQ      $0x00000001, BX
+	JGE       loop1568
+
+done1569:
+	ADDQ $0x00000001, BX
+
+chosen1561:
+	MOVQ steps+32(FP), AX
+	MOVQ stepCount+40(FP), CX
+	SUBQ $0x00000001, CX
+	JL   done1571
+
+loop1570:
+	MOVQ      (AX), DX
+	CMPQ      DX, $0x00000000
+	JNE       skip1573
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1575
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	VADDPS    Z1, Z4, Z4
+	VADDPS    Z1, Z5, Z5
+	VADDPS    Z1, Z6, Z6
+	JMP       chosen1574
+
+skip1575:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VADDPS    Z1, Z6, Z6
+
+chosen1574:
+	JMP chosen1572
+
+skip1573:
+	CMPQ      DX, $0x00000001
+	JNE       skip1576
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1578
+	MOVQ      col+56(FP), BX
+	VMOVUPS.Z (DX)(BX*4), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	VMULPS    Z1, Z4, Z4
+	VMULPS    Z1, Z5, Z5
+	VMULPS    Z1, Z6, Z6
+	JMP       chosen1577
+
+skip1578:
+	MOVQ      offset+48(FP), BX
+	SHLQ      $0x02, BX
+	ADDQ      BX, DX
+	MOVQ      cRow+8(FP), BX
+	SHLQ      $0x02, BX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z3, Z3
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z4, Z4
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z5, Z5
+	ADDQ      BX, DX
+	VMOVUPS.Z (DX), K1, Z1
+	VMULPS    Z1, Z6, Z6
+
+chosen1577:
+	JMP chosen1572
+
+skip1576:
+	CMPQ   DX, $0x00000002
+	JNE    skip1579
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z3, Z1, Z3
+	VADDPS Z3, Z1, Z3
+	VMAXPS Z4, Z1, Z4
+	VADDPS Z4, Z1, Z4
+	VMAXPS Z5, Z1, Z5
+	VADDPS Z5, Z1, Z5
+	VMAXPS Z6, Z1, Z6
+	VADDPS Z6, Z1, Z6
+	JMP    chosen1572
+
+skip1579:
+	VBROADCASTSS 36(AX), Z1
+	VMINPS       Z3, Z1, Z3
+	VMINPS       Z4, Z1, Z4
+	VMINPS       Z5, Z1, Z5
+	VMINPS       Z6, Z1, Z6
+
+chosen1572:
+	ADDQ $0x00000028, AX
+	SUBQ $0x00000001, CX
+	JGE  loop1570
+
+done1571:
+	ADDQ    $0x00000001, CX
+	MOVQ    SI, AX
+	MOVQ    cRow+8(FP), CX
+	SHLQ    $0x02, CX
+	VMOVUPS Z3, K1, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z4, K1, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z5, K1, (AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, K1, (AX)
+	VZEROUPPER
+	RET
+
+skip1560:
+	VZEROUPPER
+	RET
+
+skip1518:
+	CMPQ R8, $0x00000003
+	JNE  skip1580
+	SUBQ $0x00000020, DI
+	JL   done1582
+
+loop1581:
+	// A tile of 3 by 32.
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	CMPQ   BX, $0x00000000
+	JNE    skip1584
+	MOVQ   taps+88(FP), R8
+	MOVQ   tapCount+96(FP), R9
+	SUBQ   $0x00000001, R9
+	JL     done1586
+
+loop1585:
+	MOVQ        (R8), R10
+	LEAQ        (AX)(R10*4), R10
+	MOVQ        8(R8), R11
+	LEAQ        (DX)(R11*4), R11
+	VMOVUPS     (R11), Z2
+	VFMADD231PS (R10), Z2, Z4
+	VFMADD231PS (R10)(CX*1), Z2, Z6
+	VFMADD231PS (R10)(CX*2), Z2, Z8
+	VMOVUPS     64(R11), Z3
+	VFMADD231PS 64(R10), Z3, Z5
+	VFMADD231PS 64(R10)(CX*1), Z3, Z7
+	VFMADD231PS 64(R10)(CX*2), Z3, Z9
+	ADDQ        $0x00000010, R8
+	SUBQ        $0x00000001, R9
+	JGE         loop1585
+
+done1586:
+	ADDQ $0x00000001, R9
+	JMP  chosen1583
+
+skip1584:
+	CMPQ BX, $0x00000001
+	JNE  skip1587
+	MOVQ weights+80(FP), R8
+	MOVQ taps+88(FP), R9
+	MOVQ tapCount+96(FP), R10
+	SUBQ $0x00000001, R10
+	JL   done1589
+
+loop1588:
+	MOVQ         (R9), R11
+	LEAQ         (AX)(R11*4), R11
+	MOVQ         8(R9), R12
+	LEAQ         (R8)(R12*4), R12
+	VBROADCASTSS (R12), Z2
+	VFMADD231PS  (R11), Z2, Z4
+	VFMADD231PS  64(R11), Z2, Z5
+	ADDQ         CX, R11
+	VFMADD231PS  (R11), Z2, Z6
+	VFMADD231PS  64(R11), Z2, Z7
+	ADDQ         CX, R11
+	VFMADD231PS  (R11), Z2, Z8
+	VFMADD231PS  64(R11), Z2, Z9
+	ADDQ         $0x00000010, R9
+	SUBQ         $0x00000001, R10
+	JGE          loop1588
+
+done1589:
+	ADDQ $0x00000001, R10
+	JMP  chosen1583
+
+skip1587:
+	MOVQ         weights+80(FP), R8
+	VBROADCASTSS (R8), Z4
+	VBROADCASTSS (R8), Z5
+	VBROADCASTSS (R8), Z6
+	VBROADCASTSS (R8), Z7
+	VBROADCASTSS (R8), Z8
+	VBROADCASTSS (R8), Z9
+	MOVQ         taps+88(FP), R8
+	MOVQ         tapCount+96(FP), R9
+	SUBQ         $0x00000001, R9
+	JL           done1591
+
+loop1590:
+	MOVQ    (R8), R10
+	LEAQ    (AX)(R10*4), R10
+	VMOVUPS (R10), Z1
+	VMAXPS  Z4, Z1, Z4
+	VMOVUPS 64(R10), Z1
+	VMAXPS  Z5, Z1, Z5
+	ADDQ    CX, R10
+	VMOVUPS (R10), Z1
+	VMAXPS  Z6, Z1, Z6
+	VMOVUPS 64(R10), Z1
+	VMAXPS  Z7, Z1, Z7
+	ADDQ    CX, R10
+	VMOVUPS (R10), Z1
+	VMAXPS  Z8, Z1, Z8
+	VMOVUPS 64(R10), Z1
+	VMAXPS  Z9, Z1, Z9
+	ADDQ    $0x00000010, R8
+	SUBQ    $0x00000001, R9
+	JGE     loop1590
+
+done1591:
+	ADDQ $0x00000001, R9
+
+chosen1583:
+	MOVQ steps+32(FP), R8
+	MOVQ stepCount+40(FP), R9
+	SUBQ $0x00000001, R9
+	JL   done1593
+
+loop1592:
+	MOVQ    (R8), R10
+	CMPQ    R10, $0x00000000
+	JNE     skip1595
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1597
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VADDPS  Z1, Z4, Z4
+	VADDPS  Z1, Z6, Z6
+	VADDPS  Z1, Z8, Z8
+	VMOVUPS 64(R10)(R11*4), Z1
+	VADDPS  Z1, Z5, Z5
+	VADDPS  Z1, Z7, Z7
+	VADDPS  Z1, Z9, Z9
+	JMP     chosen1596
+
+skip1597:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VADDPS (R10), Z4, Z4
+	VADDPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VADDPS (R10), Z6, Z6
+	VADDPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VADDPS (R10), Z8, Z8
+	VADDPS 64(R10), Z9, Z9
+
+chosen1596:
+	JMP chosen1594
+
+skip1595:
+	CMPQ    R10, $0x00000001
+	JNE     skip1598
+	MOVQ    SI, R10
+	SUBQ    c+0(FP), R10
+	ADDQ    8(R8), R10
+	MOVBQZX 32(R8), R11
+	CMPQ    R11, $0x00000000
+	JNE     skip1600
+	MOVQ    col+56(FP), R11
+	VMOVUPS (R10)(R11*4), Z1
+	VMULPS  Z1, Z4, Z4
+	VMULPS  Z1, Z6, Z6
+	VMULPS  Z1, Z8, Z8
+	VMOVUPS 64(R10)(R11*4), Z1
+	VMULPS  Z1, Z5, Z5
+	VMULPS  Z1, Z7, Z7
+	VMULPS  Z1, Z9, Z9
+	JMP     chosen1599
+
+skip1600:
+	MOVQ   offset+48(FP), R11
+	SHLQ   $0x02, R11
+	ADDQ   R11, R10
+	MOVQ   cRow+8(FP), R11
+	SHLQ   $0x02, R11
+	VMULPS (R10), Z4, Z4
+	VMULPS 64(R10), Z5, Z5
+	ADDQ   R11, R10
+	VMULPS (R10), Z6, Z6
+	VMULPS 64(R10), Z7, Z7
+	ADDQ   R11, R10
+	VMULPS (R10), Z8, Z8
+	VMULPS 64(R10), Z9, Z9
+
+chosen1599:
+	JMP chosen1594
+
+skip1598:
+	CMPQ   R10, $0x00000002
+	JNE    skip1601
+	VXORPS Z1, Z1, Z1
+	VMAXPS Z4, Z1, Z4
+	VADDPS Z4, Z1, Z4
+	VMAXPS Z5, Z1, Z5
+	VADDPS Z5, Z1, Z5
+	VMAXPS Z6, Z1, Z6
+	VADDPS Z6, Z1, Z6
+	VMAXPS Z7, Z1, Z7
+	VADDPS Z7, Z1, Z7
+	VMAXPS Z8, Z1, Z8
+	VADDPS Z8, Z1, Z8
+	VMAXPS Z9, Z1, Z9
+	VADDPS Z9, Z1, Z9
+	JMP    chosen1594
+
+skip1601:
+	VBROADCASTSS 36(R8), Z1
+	VMINPS       Z4, Z1, Z4
+	VMINPS       Z5, Z1, Z5
+	VMINPS       Z6, Z1, Z6
+	VMINPS       Z7, Z1, Z7
+	VMINPS       Z8, Z1, Z8
+	VMINPS       Z9, Z1, Z9
+
+chosen1594:
+	ADDQ $0x00000028, R8
+	SUBQ $0x00000001, R9
+	JGE  loop1592
+
+done1593:
+	ADDQ    $0x00000001, R9
+	MOVQ    SI, R8
+	MOVQ    cRow+8(FP), R9
+	SHLQ    $0x02, R9
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z6, (R8)
+	VMOVUPS Z7, 64(R8)
+	ADDQ    R9, R8
+	VMOVUPS Z8, (R8)
+	VMOVUPS Z9, 64(R8)
+	ADDQ    $0x00000080, SI
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x00000020, DI
+	JGE     loop1581
+
+done1582:
+	ADDQ         $0x00000020, DI
+	CMPQ         DI, $0x00000010
+	JLE          skip1602
+	SUBQ         $0x00000010, DI
+	VMOVQ        DI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+
+	// A tile of 3 by 32.
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	CMPQ   BX, $0x00000000
+	JNE    skip1604
+	MOVQ   taps+88(FP), BX
+	MOVQ   tapCount+96(FP), DI
+	SUBQ   $0x00000001, DI
+	JL     done1606
+
+loop1605:
+	MOVQ        (BX), R8
+	LEAQ        (AX)(R8*4), R8
+	MOVQ        8(BX), R9
+	LEAQ        (DX)(R9*4), R9
+	VMOVUPS     (R9), Z2
+	VFMADD231PS (R8), Z2, Z4
+	VFMADD231PS (R8)(CX*1), Z2, Z6
+	VFMADD231PS (R8)(CX*2), Z2, Z8
+	VMOVUPS.Z   64(R9), K1, Z3
+	VMOVUPS.Z   64(R8), K1, Z1
+	VFMADD231PS Z1, Z3, Z5
+	VMOVUPS.Z   64(R8)(CX*1), K1, Z1
+	VFMADD231PS Z1, Z3, Z7
+	VMOVUPS.Z   64(R8)(CX*2), K1, Z1
+	VFMADD231PS Z1, Z3, Z9
+	ADDQ        $0x00000010, BX
+	SUBQ        $0x00000001, DI
+	JGE         loop1605
+
+done1606:
+	ADDQ $0x00000001, DI
+	JMP  chosen1603
+
+skip1604:
+	CMPQ BX, $0x00000001
+	JNE  skip1607
+	MOVQ weights+80(FP), DX
+	MOVQ taps+88(FP), BX
+	MOVQ tapCount+96(FP), DI
+	SUBQ $0x00000001, DI
+	JL   done1609
+
+loop1608:
+	MOVQ         (BX), R8
+	LEAQ         (AX)(R8*4), R8
+	MOVQ         8(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (R9), Z2
+	VFMADD231PS  (R8), Z2, Z4
+	VMOVUPS.Z    64(R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z5
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z6
+	VMOVUPS.Z    64(R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z7
+	ADDQ         CX, R8
+	VFMADD231PS  (R8), Z2, Z8
+	VMOVUPS.Z    64(R8), K1, Z1
+	VFMADD231PS  Z1, Z2, Z9
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x00000001, DI
+	JGE          loop1608
+
+done1609:
+	ADDQ $0x00000001, DI
+	JMP  chosen1603
+
+skip1607:
+	MOVQ         weights+80(FP), DX
+	VBROADCASTSS (DX), Z4
+	VBROADCASTSS (DX), Z5
+	VBROADCASTSS (DX), Z6
+	VBROADCASTSS (DX), Z7
+	VBROADCASTSS (DX), Z8
+	VBROADCASTSS (DX), Z9
+	MOVQ         taps+88(FP), DX
+	MOVQ         tapCount+96(FP), BX
+	SUBQ         $0x00000001, BX
+	JL           done1611
+
+loop1610:
+	MOVQ      (DX), DI
+	LEAQ      (AX)(DI*4), DI
+	VMOVUPS   (DI), Z1
+	VMAXPS    Z4, Z1, Z4
+	VMOVUPS.Z 64(DI), K1, Z1
+	VMAXPS    Z5, Z1, Z5
+	ADDQ      CX, DI
+	VMOVUPS   (DI), Z1
+	VMAXPS    Z6, Z1, Z6
+	VMOVUPS.Z 64(DI), K1, Z1
+	VMAXPS    Z7, Z1, Z7
+	ADDQ      CX, DI
+	VMOVUPS   (DI), Z1
+	VMAXPS    Z8, Z1, Z8
+	VMOVUPS.Z 64(DI), K1, Z1
+	VMAXPS    Z9, Z1, Z9
+	ADDQ      $0x00000010, DX
+	SUBQ      $0x00000001, BX
+	JGE       loop1610
+
+done1611:
+	ADDQ $0x00000001, BX
+
+chosen1603:
+	MOVQ steps+32(FP), AX
+	MOVQ stepCount+40(FP), CX
+	SUBQ $0x00000001, CX
+	JL   done1613
+
+loop1612:
+	MOVQ      (AX), DX
+	CMPQ      DX, $0x00000000
+	JNE       skip1615
+	MOVQ      SI, DX
+	SUBQ      c+0(FP), DX
+	ADDQ      8(AX), DX
+	MOVBQZX   32(AX), BX
+	CMPQ      BX, $0x00000000
+	JNE       skip1617
+	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
 	VADDPS    Z1, Z6, Z6
@@ -23569,9 +24745,9 @@ loop1508:
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z7, Z7
 	VADDPS    Z1, Z9, Z9
-	JMP       chosen1512
+	JMP       chosen1616
 
-skip1513:
+skip1617:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -23589,18 +24765,18 @@ skip1513:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z9, Z9
 
-chosen1512:
-	JMP chosen1510
+chosen1616:
+	JMP chosen1614
 
-skip1511:
+skip1615:
 	CMPQ      DX, $0x00000001
-	JNE       skip1514
+	JNE       skip1618
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1516
+	JNE       skip1620
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -23610,9 +24786,9 @@ skip1511:
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z7, Z7
 	VMULPS    Z1, Z9, Z9
-	JMP       chosen1515
+	JMP       chosen1619
 
-skip1516:
+skip1620:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -23630,12 +24806,12 @@ skip1516:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z9, Z9
 
-chosen1515:
-	JMP chosen1510
+chosen1619:
+	JMP chosen1614
 
-skip1514:
+skip1618:
 	CMPQ   DX, $0x00000002
-	JNE    skip1517
+	JNE    skip1621
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -23649,9 +24825,9 @@ skip1514:
 	VADDPS Z8, Z1, Z8
 	VMAXPS Z9, Z1, Z9
 	VADDPS Z9, Z1, Z9
-	JMP    chosen1510
+	JMP    chosen1614
 
-skip1517:
+skip1621:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
@@ -23660,12 +24836,12 @@ skip1517:
 	VMINPS       Z8, Z1, Z8
 	VMINPS       Z9, Z1, Z9
 
-chosen1510:
+chosen1614:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1508
+	JGE  loop1612
 
-done1509:
+done1613:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -23681,9 +24857,9 @@ done1509:
 	VZEROUPPER
 	RET
 
-skip1498:
+skip1602:
 	CMPQ         DI, $0x00000000
-	JLE          skip1518
+	JLE          skip1622
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -23694,13 +24870,13 @@ skip1498:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1520
+	JNE    skip1624
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1522
+	JL     done1626
 
-loop1521:
+loop1625:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -23714,22 +24890,22 @@ loop1521:
 	VFMADD231PS Z1, Z2, Z5
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1521
+	JGE         loop1625
 
-done1522:
+done1626:
 	ADDQ $0x00000001, DI
-	JMP  chosen1519
+	JMP  chosen1623
 
-skip1520:
+skip1624:
 	CMPQ BX, $0x00000001
-	JNE  skip1523
+	JNE  skip1627
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1525
+	JL   done1629
 
-loop1524:
+loop1628:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -23745,13 +24921,13 @@ loop1524:
 	VFMADD231PS  Z1, Z2, Z5
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1524
+	JGE          loop1628
 
-done1525:
+done1629:
 	ADDQ $0x00000001, DI
-	JMP  chosen1519
+	JMP  chosen1623
 
-skip1523:
+skip1627:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
@@ -23759,9 +24935,9 @@ skip1523:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1527
+	JL           done1631
 
-loop1526:
+loop1630:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -23774,35 +24950,35 @@ loop1526:
 	VMAXPS    Z5, Z1, Z5
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1526
+	JGE       loop1630
 
-done1527:
+done1631:
 	ADDQ $0x00000001, BX
 
-chosen1519:
+chosen1623:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1529
+	JL   done1633
 
-loop1528:
+loop1632:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1531
+	JNE       skip1635
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1533
+	JNE       skip1637
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
 	VADDPS    Z1, Z5, Z5
-	JMP       chosen1532
+	JMP       chosen1636
 
-skip1533:
+skip1637:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -23817,26 +24993,26 @@ skip1533:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-chosen1532:
-	JMP chosen1530
+chosen1636:
+	JMP chosen1634
 
-skip1531:
+skip1635:
 	CMPQ      DX, $0x00000001
-	JNE       skip1534
+	JNE       skip1638
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1536
+	JNE       skip1640
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
 	VMULPS    Z1, Z5, Z5
-	JMP       chosen1535
+	JMP       chosen1639
 
-skip1536:
+skip1640:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -23851,12 +25027,12 @@ skip1536:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-chosen1535:
-	JMP chosen1530
+chosen1639:
+	JMP chosen1634
 
-skip1534:
+skip1638:
 	CMPQ   DX, $0x00000002
-	JNE    skip1537
+	JNE    skip1641
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
@@ -23864,20 +25040,20 @@ skip1534:
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1530
+	JMP    chosen1634
 
-skip1537:
+skip1641:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1530:
+chosen1634:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1528
+	JGE  loop1632
 
-done1529:
+done1633:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -23890,17 +25066,17 @@ done1529:
 	VZEROUPPER
 	RET
 
-skip1518:
+skip1622:
 	VZEROUPPER
 	RET
 
-skip1476:
+skip1580:
 	CMPQ R8, $0x00000002
-	JNE  skip1538
+	JNE  skip1642
 	SUBQ $0x00000040, DI
-	JL   done1540
+	JL   done1644
 
-loop1539:
+loop1643:
 	// A tile of 2 by 64.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -23911,13 +25087,13 @@ loop1539:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1542
+	JNE    skip1646
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1544
+	JL     done1648
 
-loop1543:
+loop1647:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -23936,22 +25112,22 @@ loop1543:
 	VFMADD231PS 192(R10)(CX*1), Z5, Z13
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1543
+	JGE         loop1647
 
-done1544:
+done1648:
 	ADDQ $0x00000001, R9
-	JMP  chosen1541
+	JMP  chosen1645
 
-skip1542:
+skip1646:
 	CMPQ BX, $0x00000001
-	JNE  skip1545
+	JNE  skip1649
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1547
+	JL   done1651
 
-loop1546:
+loop1650:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -23968,13 +25144,13 @@ loop1546:
 	VFMADD231PS  192(R11), Z2, Z13
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1546
+	JGE          loop1650
 
-done1547:
+done1651:
 	ADDQ $0x00000001, R10
-	JMP  chosen1541
+	JMP  chosen1645
 
-skip1545:
+skip1649:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z6
 	VBROADCASTSS (R8), Z7
@@ -23987,9 +25163,9 @@ skip1545:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1549
+	JL           done1653
 
-loop1548:
+loop1652:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -24011,27 +25187,27 @@ loop1548:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1548
+	JGE     loop1652
 
-done1549:
+done1653:
 	ADDQ $0x00000001, R9
 
-chosen1541:
+chosen1645:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1551
+	JL   done1655
 
-loop1550:
+loop1654:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1553
+	JNE     skip1657
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1555
+	JNE     skip1659
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z6, Z6
@@ -24045,9 +25221,9 @@ loop1550:
 	VMOVUPS 192(R10)(R11*4), Z1
 	VADDPS  Z1, Z9, Z9
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1554
+	JMP     chosen1658
 
-skip1555:
+skip1659:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -24063,18 +25239,18 @@ skip1555:
 	VADDPS 128(R10), Z12, Z12
 	VADDPS 192(R10), Z13, Z13
 
-chosen1554:
-	JMP chosen1552
+chosen1658:
+	JMP chosen1656
 
-skip1553:
+skip1657:
 	CMPQ    R10, $0x00000001
-	JNE     skip1556
+	JNE     skip1660
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1558
+	JNE     skip1662
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z6, Z6
@@ -24088,9 +25264,9 @@ skip1553:
 	VMOVUPS 192(R10)(R11*4), Z1
 	VMULPS  Z1, Z9, Z9
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1557
+	JMP     chosen1661
 
-skip1558:
+skip1662:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -24106,12 +25282,12 @@ skip1558:
 	VMULPS 128(R10), Z12, Z12
 	VMULPS 192(R10), Z13, Z13
 
-chosen1557:
-	JMP chosen1552
+chosen1661:
+	JMP chosen1656
 
-skip1556:
+skip1660:
 	CMPQ   R10, $0x00000002
-	JNE    skip1559
+	JNE    skip1663
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -24129,9 +25305,9 @@ skip1556:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1552
+	JMP    chosen1656
 
-skip1559:
+skip1663:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -24142,12 +25318,12 @@ skip1559:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1552:
+chosen1656:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1550
+	JGE  loop1654
 
-done1551:
+done1655:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -24165,27 +25341,27 @@ done1551:
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, DX
 	SUBQ    $0x00000040, DI
-	JGE     loop1539
+	JGE     loop1643
 
-done1540:
+done1644:
 	ADDQ $0x00000040, DI
 	SUBQ $0x00000020, DI
-	JL   done1561
+	JL   done1665
 
-loop1560:
+loop1664:
 	// A tile of 2 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1563
+	JNE    skip1667
 	MOVQ   taps+88(FP), R8
 	MOVQ   tapCount+96(FP), R9
 	SUBQ   $0x00000001, R9
-	JL     done1565
+	JL     done1669
 
-loop1564:
+loop1668:
 	MOVQ        (R8), R10
 	LEAQ        (AX)(R10*4), R10
 	MOVQ        8(R8), R11
@@ -24198,22 +25374,22 @@ loop1564:
 	VFMADD231PS 64(R10)(CX*1), Z3, Z7
 	ADDQ        $0x00000010, R8
 	SUBQ        $0x00000001, R9
-	JGE         loop1564
+	JGE         loop1668
 
-done1565:
+done1669:
 	ADDQ $0x00000001, R9
-	JMP  chosen1562
+	JMP  chosen1666
 
-skip1563:
+skip1667:
 	CMPQ BX, $0x00000001
-	JNE  skip1566
+	JNE  skip1670
 	MOVQ weights+80(FP), R8
 	MOVQ taps+88(FP), R9
 	MOVQ tapCount+96(FP), R10
 	SUBQ $0x00000001, R10
-	JL   done1568
+	JL   done1672
 
-loop1567:
+loop1671:
 	MOVQ         (R9), R11
 	LEAQ         (AX)(R11*4), R11
 	MOVQ         8(R9), R12
@@ -24226,13 +25402,13 @@ loop1567:
 	VFMADD231PS  64(R11), Z2, Z7
 	ADDQ         $0x00000010, R9
 	SUBQ         $0x00000001, R10
-	JGE          loop1567
+	JGE          loop1671
 
-done1568:
+done1672:
 	ADDQ $0x00000001, R10
-	JMP  chosen1562
+	JMP  chosen1666
 
-skip1566:
+skip1670:
 	MOVQ         weights+80(FP), R8
 	VBROADCASTSS (R8), Z4
 	VBROADCASTSS (R8), Z5
@@ -24241,9 +25417,9 @@ skip1566:
 	MOVQ         taps+88(FP), R8
 	MOVQ         tapCount+96(FP), R9
 	SUBQ         $0x00000001, R9
-	JL           done1570
+	JL           done1674
 
-loop1569:
+loop1673:
 	MOVQ    (R8), R10
 	LEAQ    (AX)(R10*4), R10
 	VMOVUPS (R10), Z1
@@ -24257,27 +25433,27 @@ loop1569:
 	VMAXPS  Z7, Z1, Z7
 	ADDQ    $0x00000010, R8
 	SUBQ    $0x00000001, R9
-	JGE     loop1569
+	JGE     loop1673
 
-done1570:
+done1674:
 	ADDQ $0x00000001, R9
 
-chosen1562:
+chosen1666:
 	MOVQ steps+32(FP), R8
 	MOVQ stepCount+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1572
+	JL   done1676
 
-loop1571:
+loop1675:
 	MOVQ    (R8), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1574
+	JNE     skip1678
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1576
+	JNE     skip1680
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VADDPS  Z1, Z4, Z4
@@ -24285,9 +25461,9 @@ loop1571:
 	VMOVUPS 64(R10)(R11*4), Z1
 	VADDPS  Z1, Z5, Z5
 	VADDPS  Z1, Z7, Z7
-	JMP     chosen1575
+	JMP     chosen1679
 
-skip1576:
+skip1680:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -24299,18 +25475,18 @@ skip1576:
 	VADDPS (R10), Z6, Z6
 	VADDPS 64(R10), Z7, Z7
 
-chosen1575:
-	JMP chosen1573
+chosen1679:
+	JMP chosen1677
 
-skip1574:
+skip1678:
 	CMPQ    R10, $0x00000001
-	JNE     skip1577
+	JNE     skip1681
 	MOVQ    SI, R10
 	SUBQ    c+0(FP), R10
 	ADDQ    8(R8), R10
 	MOVBQZX 32(R8), R11
 	CMPQ    R11, $0x00000000
-	JNE     skip1579
+	JNE     skip1683
 	MOVQ    col+56(FP), R11
 	VMOVUPS (R10)(R11*4), Z1
 	VMULPS  Z1, Z4, Z4
@@ -24318,9 +25494,9 @@ skip1574:
 	VMOVUPS 64(R10)(R11*4), Z1
 	VMULPS  Z1, Z5, Z5
 	VMULPS  Z1, Z7, Z7
-	JMP     chosen1578
+	JMP     chosen1682
 
-skip1579:
+skip1683:
 	MOVQ   offset+48(FP), R11
 	SHLQ   $0x02, R11
 	ADDQ   R11, R10
@@ -24332,12 +25508,12 @@ skip1579:
 	VMULPS (R10), Z6, Z6
 	VMULPS 64(R10), Z7, Z7
 
-chosen1578:
-	JMP chosen1573
+chosen1682:
+	JMP chosen1677
 
-skip1577:
+skip1681:
 	CMPQ   R10, $0x00000002
-	JNE    skip1580
+	JNE    skip1684
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -24347,21 +25523,21 @@ skip1577:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1573
+	JMP    chosen1677
 
-skip1580:
+skip1684:
 	VBROADCASTSS 36(R8), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1573:
+chosen1677:
 	ADDQ $0x00000028, R8
 	SUBQ $0x00000001, R9
-	JGE  loop1571
+	JGE  loop1675
 
-done1572:
+done1676:
 	ADDQ    $0x00000001, R9
 	MOVQ    SI, R8
 	MOVQ    cRow+8(FP), R9
@@ -24375,12 +25551,12 @@ done1572:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1560
+	JGE     loop1664
 
-done1561:
+done1665:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1581
+	JLE          skip1685
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -24392,13 +25568,13 @@ done1561:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	CMPQ   BX, $0x00000000
-	JNE    skip1583
+	JNE    skip1687
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1585
+	JL     done1689
 
-loop1584:
+loop1688:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -24413,22 +25589,22 @@ loop1584:
 	VFMADD231PS Z1, Z3, Z7
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1584
+	JGE         loop1688
 
-done1585:
+done1689:
 	ADDQ $0x00000001, DI
-	JMP  chosen1582
+	JMP  chosen1686
 
-skip1583:
+skip1687:
 	CMPQ BX, $0x00000001
-	JNE  skip1586
+	JNE  skip1690
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1588
+	JL   done1692
 
-loop1587:
+loop1691:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -24443,13 +25619,13 @@ loop1587:
 	VFMADD231PS  Z1, Z2, Z7
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1587
+	JGE          loop1691
 
-done1588:
+done1692:
 	ADDQ $0x00000001, DI
-	JMP  chosen1582
+	JMP  chosen1686
 
-skip1586:
+skip1690:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z4
 	VBROADCASTSS (DX), Z5
@@ -24458,9 +25634,9 @@ skip1586:
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1590
+	JL           done1694
 
-loop1589:
+loop1693:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS   (DI), Z1
@@ -24474,27 +25650,27 @@ loop1589:
 	VMAXPS    Z7, Z1, Z7
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1589
+	JGE       loop1693
 
-done1590:
+done1694:
 	ADDQ $0x00000001, BX
 
-chosen1582:
+chosen1686:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1592
+	JL   done1696
 
-loop1591:
+loop1695:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1594
+	JNE       skip1698
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1596
+	JNE       skip1700
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
@@ -24502,9 +25678,9 @@ loop1591:
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
 	VADDPS    Z1, Z7, Z7
-	JMP       chosen1595
+	JMP       chosen1699
 
-skip1596:
+skip1700:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24518,18 +25694,18 @@ skip1596:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z7, Z7
 
-chosen1595:
-	JMP chosen1593
+chosen1699:
+	JMP chosen1697
 
-skip1594:
+skip1698:
 	CMPQ      DX, $0x00000001
-	JNE       skip1597
+	JNE       skip1701
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1599
+	JNE       skip1703
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
@@ -24537,9 +25713,9 @@ skip1594:
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
 	VMULPS    Z1, Z7, Z7
-	JMP       chosen1598
+	JMP       chosen1702
 
-skip1599:
+skip1703:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24553,12 +25729,12 @@ skip1599:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z7, Z7
 
-chosen1598:
-	JMP chosen1593
+chosen1702:
+	JMP chosen1697
 
-skip1597:
+skip1701:
 	CMPQ   DX, $0x00000002
-	JNE    skip1600
+	JNE    skip1704
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
@@ -24568,21 +25744,21 @@ skip1597:
 	VADDPS Z6, Z1, Z6
 	VMAXPS Z7, Z1, Z7
 	VADDPS Z7, Z1, Z7
-	JMP    chosen1593
+	JMP    chosen1697
 
-skip1600:
+skip1704:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
 
-chosen1593:
+chosen1697:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1591
+	JGE  loop1695
 
-done1592:
+done1696:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -24595,9 +25771,9 @@ done1592:
 	VZEROUPPER
 	RET
 
-skip1581:
+skip1685:
 	CMPQ         DI, $0x00000000
-	JLE          skip1601
+	JLE          skip1705
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -24607,13 +25783,13 @@ skip1581:
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	CMPQ   BX, $0x00000000
-	JNE    skip1603
+	JNE    skip1707
 	MOVQ   taps+88(FP), BX
 	MOVQ   tapCount+96(FP), DI
 	SUBQ   $0x00000001, DI
-	JL     done1605
+	JL     done1709
 
-loop1604:
+loop1708:
 	MOVQ        (BX), R8
 	LEAQ        (AX)(R8*4), R8
 	MOVQ        8(BX), R9
@@ -24625,22 +25801,22 @@ loop1604:
 	VFMADD231PS Z1, Z2, Z4
 	ADDQ        $0x00000010, BX
 	SUBQ        $0x00000001, DI
-	JGE         loop1604
+	JGE         loop1708
 
-done1605:
+done1709:
 	ADDQ $0x00000001, DI
-	JMP  chosen1602
+	JMP  chosen1706
 
-skip1603:
+skip1707:
 	CMPQ BX, $0x00000001
-	JNE  skip1606
+	JNE  skip1710
 	MOVQ weights+80(FP), DX
 	MOVQ taps+88(FP), BX
 	MOVQ tapCount+96(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1608
+	JL   done1712
 
-loop1607:
+loop1711:
 	MOVQ         (BX), R8
 	LEAQ         (AX)(R8*4), R8
 	MOVQ         8(BX), R9
@@ -24653,22 +25829,22 @@ loop1607:
 	VFMADD231PS  Z1, Z2, Z4
 	ADDQ         $0x00000010, BX
 	SUBQ         $0x00000001, DI
-	JGE          loop1607
+	JGE          loop1711
 
-done1608:
+done1712:
 	ADDQ $0x00000001, DI
-	JMP  chosen1602
+	JMP  chosen1706
 
-skip1606:
+skip1710:
 	MOVQ         weights+80(FP), DX
 	VBROADCASTSS (DX), Z3
 	VBROADCASTSS (DX), Z4
 	MOVQ         taps+88(FP), DX
 	MOVQ         tapCount+96(FP), BX
 	SUBQ         $0x00000001, BX
-	JL           done1610
+	JL           done1714
 
-loop1609:
+loop1713:
 	MOVQ      (DX), DI
 	LEAQ      (AX)(DI*4), DI
 	VMOVUPS.Z (DI), K1, Z1
@@ -24678,34 +25854,34 @@ loop1609:
 	VMAXPS    Z4, Z1, Z4
 	ADDQ      $0x00000010, DX
 	SUBQ      $0x00000001, BX
-	JGE       loop1609
+	JGE       loop1713
 
-done1610:
+done1714:
 	ADDQ $0x00000001, BX
 
-chosen1602:
+chosen1706:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1612
+	JL   done1716
 
-loop1611:
+loop1715:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1614
+	JNE       skip1718
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1616
+	JNE       skip1720
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
 	VADDPS    Z1, Z4, Z4
-	JMP       chosen1615
+	JMP       chosen1719
 
-skip1616:
+skip1720:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24717,25 +25893,25 @@ skip1616:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z4, Z4
 
-chosen1615:
-	JMP chosen1613
+chosen1719:
+	JMP chosen1717
 
-skip1614:
+skip1718:
 	CMPQ      DX, $0x00000001
-	JNE       skip1617
+	JNE       skip1721
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1619
+	JNE       skip1723
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
 	VMULPS    Z1, Z4, Z4
-	JMP       chosen1618
+	JMP       chosen1722
 
-skip1619:
+skip1723:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -24747,30 +25923,30 @@ skip1619:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z4, Z4
 
-chosen1618:
-	JMP chosen1613
+chosen1722:
+	JMP chosen1717
 
-skip1617:
+skip1721:
 	CMPQ   DX, $0x00000002
-	JNE    skip1620
+	JNE    skip1724
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
-	JMP    chosen1613
+	JMP    chosen1717
 
-skip1620:
+skip1724:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 	VMINPS       Z4, Z1, Z4
 
-chosen1613:
+chosen1717:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1611
+	JGE  loop1715
 
-done1612:
+done1716:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -24781,15 +25957,15 @@ done1612:
 	VZEROUPPER
 	RET
 
-skip1601:
+skip1705:
 	VZEROUPPER
 	RET
 
-skip1538:
+skip1642:
 	SUBQ $0x00000080, DI
-	JL   done1622
+	JL   done1726
 
-loop1621:
+loop1725:
 	// A tile of 1 by 128.
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -24800,13 +25976,13 @@ loop1621:
 	VXORPS Z12, Z12, Z12
 	VXORPS Z13, Z13, Z13
 	CMPQ   BX, $0x00000000
-	JNE    skip1624
+	JNE    skip1728
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done1626
+	JL     done1730
 
-loop1625:
+loop1729:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -24829,22 +26005,22 @@ loop1625:
 	VFMADD231PS 448(R9), Z5, Z13
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop1625
+	JGE         loop1729
 
-done1626:
+done1730:
 	ADDQ $0x00000001, R8
-	JMP  chosen1623
+	JMP  chosen1727
 
-skip1624:
+skip1728:
 	CMPQ BX, $0x00000001
-	JNE  skip1627
+	JNE  skip1731
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1629
+	JL   done1733
 
-loop1628:
+loop1732:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -24860,13 +26036,13 @@ loop1628:
 	VFMADD231PS  448(R10), Z2, Z13
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop1628
+	JGE          loop1732
 
-done1629:
+done1733:
 	ADDQ $0x00000001, R9
-	JMP  chosen1623
+	JMP  chosen1727
 
-skip1627:
+skip1731:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z6
 	VBROADCASTSS (CX), Z7
@@ -24879,9 +26055,9 @@ skip1627:
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done1631
+	JL           done1735
 
-loop1630:
+loop1734:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Z1
@@ -24902,27 +26078,27 @@ loop1630:
 	VMAXPS  Z13, Z1, Z13
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop1630
+	JGE     loop1734
 
-done1631:
+done1735:
 	ADDQ $0x00000001, R8
 
-chosen1623:
+chosen1727:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done1633
+	JL   done1737
 
-loop1632:
+loop1736:
 	MOVQ    (CX), R9
 	CMPQ    R9, $0x00000000
-	JNE     skip1635
+	JNE     skip1739
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1637
+	JNE     skip1741
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Z1
 	VADDPS  Z1, Z6, Z6
@@ -24940,9 +26116,9 @@ loop1632:
 	VADDPS  Z1, Z12, Z12
 	VMOVUPS 448(R9)(R10*4), Z1
 	VADDPS  Z1, Z13, Z13
-	JMP     chosen1636
+	JMP     chosen1740
 
-skip1637:
+skip1741:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -24957,18 +26133,18 @@ skip1637:
 	VADDPS 384(R9), Z12, Z12
 	VADDPS 448(R9), Z13, Z13
 
-chosen1636:
-	JMP chosen1634
+chosen1740:
+	JMP chosen1738
 
-skip1635:
+skip1739:
 	CMPQ    R9, $0x00000001
-	JNE     skip1638
+	JNE     skip1742
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1640
+	JNE     skip1744
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Z1
 	VMULPS  Z1, Z6, Z6
@@ -24986,9 +26162,9 @@ skip1635:
 	VMULPS  Z1, Z12, Z12
 	VMOVUPS 448(R9)(R10*4), Z1
 	VMULPS  Z1, Z13, Z13
-	JMP     chosen1639
+	JMP     chosen1743
 
-skip1640:
+skip1744:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -25003,12 +26179,12 @@ skip1640:
 	VMULPS 384(R9), Z12, Z12
 	VMULPS 448(R9), Z13, Z13
 
-chosen1639:
-	JMP chosen1634
+chosen1743:
+	JMP chosen1738
 
-skip1638:
+skip1742:
 	CMPQ   R9, $0x00000002
-	JNE    skip1641
+	JNE    skip1745
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z6, Z1, Z6
 	VADDPS Z6, Z1, Z6
@@ -25026,9 +26202,9 @@ skip1638:
 	VADDPS Z12, Z1, Z12
 	VMAXPS Z13, Z1, Z13
 	VADDPS Z13, Z1, Z13
-	JMP    chosen1634
+	JMP    chosen1738
 
-skip1641:
+skip1745:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z6, Z1, Z6
 	VMINPS       Z7, Z1, Z7
@@ -25039,12 +26215,12 @@ skip1641:
 	VMINPS       Z12, Z1, Z12
 	VMINPS       Z13, Z1, Z13
 
-chosen1634:
+chosen1738:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop1632
+	JGE  loop1736
 
-done1633:
+done1737:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -25061,25 +26237,25 @@ done1633:
 	ADDQ    $0x00000200, AX
 	ADDQ    $0x00000200, DX
 	SUBQ    $0x00000080, DI
-	JGE     loop1621
+	JGE     loop1725
 
-done1622:
+done1726:
 	ADDQ $0x00000080, DI
 	SUBQ $0x00000020, DI
-	JL   done1643
+	JL   done1747
 
-loop1642:
+loop1746:
 	// A tile of 1 by 32.
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1645
+	JNE    skip1749
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), R8
 	SUBQ   $0x00000001, R8
-	JL     done1647
+	JL     done1751
 
-loop1646:
+loop1750:
 	MOVQ        (CX), R9
 	LEAQ        (AX)(R9*4), R9
 	MOVQ        8(CX), R10
@@ -25090,22 +26266,22 @@ loop1646:
 	VFMADD231PS 64(R9), Z3, Z5
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, R8
-	JGE         loop1646
+	JGE         loop1750
 
-done1647:
+done1751:
 	ADDQ $0x00000001, R8
-	JMP  chosen1644
+	JMP  chosen1748
 
-skip1645:
+skip1749:
 	CMPQ BX, $0x00000001
-	JNE  skip1648
+	JNE  skip1752
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), R8
 	MOVQ tapCount+96(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1650
+	JL   done1754
 
-loop1649:
+loop1753:
 	MOVQ         (R8), R10
 	LEAQ         (AX)(R10*4), R10
 	MOVQ         8(R8), R11
@@ -25115,22 +26291,22 @@ loop1649:
 	VFMADD231PS  64(R10), Z2, Z5
 	ADDQ         $0x00000010, R8
 	SUBQ         $0x00000001, R9
-	JGE          loop1649
+	JGE          loop1753
 
-done1650:
+done1754:
 	ADDQ $0x00000001, R9
-	JMP  chosen1644
+	JMP  chosen1748
 
-skip1648:
+skip1752:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z4
 	VBROADCASTSS (CX), Z5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), R8
 	SUBQ         $0x00000001, R8
-	JL           done1652
+	JL           done1756
 
-loop1651:
+loop1755:
 	MOVQ    (CX), R9
 	LEAQ    (AX)(R9*4), R9
 	VMOVUPS (R9), Z1
@@ -25139,35 +26315,35 @@ loop1651:
 	VMAXPS  Z5, Z1, Z5
 	ADDQ    $0x00000010, CX
 	SUBQ    $0x00000001, R8
-	JGE     loop1651
+	JGE     loop1755
 
-done1652:
+done1756:
 	ADDQ $0x00000001, R8
 
-chosen1644:
+chosen1748:
 	MOVQ steps+32(FP), CX
 	MOVQ stepCount+40(FP), R8
 	SUBQ $0x00000001, R8
-	JL   done1654
+	JL   done1758
 
-loop1653:
+loop1757:
 	MOVQ    (CX), R9
 	CMPQ    R9, $0x00000000
-	JNE     skip1656
+	JNE     skip1760
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1658
+	JNE     skip1762
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Z1
 	VADDPS  Z1, Z4, Z4
 	VMOVUPS 64(R9)(R10*4), Z1
 	VADDPS  Z1, Z5, Z5
-	JMP     chosen1657
+	JMP     chosen1761
 
-skip1658:
+skip1762:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -25176,26 +26352,26 @@ skip1658:
 	VADDPS (R9), Z4, Z4
 	VADDPS 64(R9), Z5, Z5
 
-chosen1657:
-	JMP chosen1655
+chosen1761:
+	JMP chosen1759
 
-skip1656:
+skip1760:
 	CMPQ    R9, $0x00000001
-	JNE     skip1659
+	JNE     skip1763
 	MOVQ    SI, R9
 	SUBQ    c+0(FP), R9
 	ADDQ    8(CX), R9
 	MOVBQZX 32(CX), R10
 	CMPQ    R10, $0x00000000
-	JNE     skip1661
+	JNE     skip1765
 	MOVQ    col+56(FP), R10
 	VMOVUPS (R9)(R10*4), Z1
 	VMULPS  Z1, Z4, Z4
 	VMOVUPS 64(R9)(R10*4), Z1
 	VMULPS  Z1, Z5, Z5
-	JMP     chosen1660
+	JMP     chosen1764
 
-skip1661:
+skip1765:
 	MOVQ   offset+48(FP), R10
 	SHLQ   $0x02, R10
 	ADDQ   R10, R9
@@ -25204,30 +26380,30 @@ skip1661:
 	VMULPS (R9), Z4, Z4
 	VMULPS 64(R9), Z5, Z5
 
-chosen1660:
-	JMP chosen1655
+chosen1764:
+	JMP chosen1759
 
-skip1659:
+skip1763:
 	CMPQ   R9, $0x00000002
-	JNE    skip1662
+	JNE    skip1766
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1655
+	JMP    chosen1759
 
-skip1662:
+skip1766:
 	VBROADCASTSS 36(CX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1655:
+chosen1759:
 	ADDQ $0x00000028, CX
 	SUBQ $0x00000001, R8
-	JGE  loop1653
+	JGE  loop1757
 
-done1654:
+done1758:
 	ADDQ    $0x00000001, R8
 	MOVQ    SI, CX
 	MOVQ    cRow+8(FP), R8
@@ -25238,12 +26414,12 @@ done1654:
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, DX
 	SUBQ    $0x00000020, DI
-	JGE     loop1642
+	JGE     loop1746
 
-done1643:
+done1747:
 	ADDQ         $0x00000020, DI
 	CMPQ         DI, $0x00000010
-	JLE          skip1663
+	JLE          skip1767
 	SUBQ         $0x00000010, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -25253,13 +26429,13 @@ done1643:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	CMPQ   BX, $0x00000000
-	JNE    skip1665
+	JNE    skip1769
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), BX
 	SUBQ   $0x00000001, BX
-	JL     done1667
+	JL     done1771
 
-loop1666:
+loop1770:
 	MOVQ        (CX), DI
 	LEAQ        (AX)(DI*4), DI
 	MOVQ        8(CX), R8
@@ -25271,22 +26447,22 @@ loop1666:
 	VFMADD231PS Z1, Z3, Z5
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, BX
-	JGE         loop1666
+	JGE         loop1770
 
-done1667:
+done1771:
 	ADDQ $0x00000001, BX
-	JMP  chosen1664
+	JMP  chosen1768
 
-skip1665:
+skip1769:
 	CMPQ BX, $0x00000001
-	JNE  skip1668
+	JNE  skip1772
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
 	MOVQ tapCount+96(FP), BX
 	SUBQ $0x00000001, BX
-	JL   done1670
+	JL   done1774
 
-loop1669:
+loop1773:
 	MOVQ         (DX), DI
 	LEAQ         (AX)(DI*4), DI
 	MOVQ         8(DX), R8
@@ -25297,22 +26473,22 @@ loop1669:
 	VFMADD231PS  Z1, Z2, Z5
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, BX
-	JGE          loop1669
+	JGE          loop1773
 
-done1670:
+done1774:
 	ADDQ $0x00000001, BX
-	JMP  chosen1664
+	JMP  chosen1768
 
-skip1668:
+skip1772:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z4
 	VBROADCASTSS (CX), Z5
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done1672
+	JL           done1776
 
-loop1671:
+loop1775:
 	MOVQ      (CX), BX
 	LEAQ      (AX)(BX*4), BX
 	VMOVUPS   (BX), Z1
@@ -25321,35 +26497,35 @@ loop1671:
 	VMAXPS    Z5, Z1, Z5
 	ADDQ      $0x00000010, CX
 	SUBQ      $0x00000001, DX
-	JGE       loop1671
+	JGE       loop1775
 
-done1672:
+done1776:
 	ADDQ $0x00000001, DX
 
-chosen1664:
+chosen1768:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1674
+	JL   done1778
 
-loop1673:
+loop1777:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1676
+	JNE       skip1780
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1678
+	JNE       skip1782
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VADDPS    Z1, Z4, Z4
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z5, Z5
-	JMP       chosen1677
+	JMP       chosen1781
 
-skip1678:
+skip1782:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -25359,26 +26535,26 @@ skip1678:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VADDPS    Z1, Z5, Z5
 
-chosen1677:
-	JMP chosen1675
+chosen1781:
+	JMP chosen1779
 
-skip1676:
+skip1780:
 	CMPQ      DX, $0x00000001
-	JNE       skip1679
+	JNE       skip1783
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1681
+	JNE       skip1785
 	MOVQ      col+56(FP), BX
 	VMOVUPS   (DX)(BX*4), Z1
 	VMULPS    Z1, Z4, Z4
 	VMOVUPS.Z 64(DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z5, Z5
-	JMP       chosen1680
+	JMP       chosen1784
 
-skip1681:
+skip1785:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -25388,30 +26564,30 @@ skip1681:
 	VMOVUPS.Z 64(DX), K1, Z1
 	VMULPS    Z1, Z5, Z5
 
-chosen1680:
-	JMP chosen1675
+chosen1784:
+	JMP chosen1779
 
-skip1679:
+skip1783:
 	CMPQ   DX, $0x00000002
-	JNE    skip1682
+	JNE    skip1786
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z4, Z1, Z4
 	VADDPS Z4, Z1, Z4
 	VMAXPS Z5, Z1, Z5
 	VADDPS Z5, Z1, Z5
-	JMP    chosen1675
+	JMP    chosen1779
 
-skip1682:
+skip1786:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z4, Z1, Z4
 	VMINPS       Z5, Z1, Z5
 
-chosen1675:
+chosen1779:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1673
+	JGE  loop1777
 
-done1674:
+done1778:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -25421,9 +26597,9 @@ done1674:
 	VZEROUPPER
 	RET
 
-skip1663:
+skip1767:
 	CMPQ         DI, $0x00000000
-	JLE          skip1683
+	JLE          skip1787
 	SUBQ         $0x00000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Z0
@@ -25432,13 +26608,13 @@ skip1663:
 	// A tile of 1 by 16.
 	VXORPS Z3, Z3, Z3
 	CMPQ   BX, $0x00000000
-	JNE    skip1685
+	JNE    skip1789
 	MOVQ   taps+88(FP), CX
 	MOVQ   tapCount+96(FP), BX
 	SUBQ   $0x00000001, BX
-	JL     done1687
+	JL     done1791
 
-loop1686:
+loop1790:
 	MOVQ        (CX), DI
 	LEAQ        (AX)(DI*4), DI
 	MOVQ        8(CX), R8
@@ -25448,22 +26624,22 @@ loop1686:
 	VFMADD231PS Z1, Z2, Z3
 	ADDQ        $0x00000010, CX
 	SUBQ        $0x00000001, BX
-	JGE         loop1686
+	JGE         loop1790
 
-done1687:
+done1791:
 	ADDQ $0x00000001, BX
-	JMP  chosen1684
+	JMP  chosen1788
 
-skip1685:
+skip1789:
 	CMPQ BX, $0x00000001
-	JNE  skip1688
+	JNE  skip1792
 	MOVQ weights+80(FP), CX
 	MOVQ taps+88(FP), DX
 	MOVQ tapCount+96(FP), BX
 	SUBQ $0x00000001, BX
-	JL   done1690
+	JL   done1794
 
-loop1689:
+loop1793:
 	MOVQ         (DX), DI
 	LEAQ         (AX)(DI*4), DI
 	MOVQ         8(DX), R8
@@ -25473,54 +26649,54 @@ loop1689:
 	VFMADD231PS  Z1, Z2, Z3
 	ADDQ         $0x00000010, DX
 	SUBQ         $0x00000001, BX
-	JGE          loop1689
+	JGE          loop1793
 
-done1690:
+done1794:
 	ADDQ $0x00000001, BX
-	JMP  chosen1684
+	JMP  chosen1788
 
-skip1688:
+skip1792:
 	MOVQ         weights+80(FP), CX
 	VBROADCASTSS (CX), Z3
 	MOVQ         taps+88(FP), CX
 	MOVQ         tapCount+96(FP), DX
 	SUBQ         $0x00000001, DX
-	JL           done1692
+	JL           done1796
 
-loop1691:
+loop1795:
 	MOVQ      (CX), BX
 	LEAQ      (AX)(BX*4), BX
 	VMOVUPS.Z (BX), K1, Z1
 	VMAXPS    Z3, Z1, Z3
 	ADDQ      $0x00000010, CX
 	SUBQ      $0x00000001, DX
-	JGE       loop1691
+	JGE       loop1795
 
-done1692:
+done1796:
 	ADDQ $0x00000001, DX
 
-chosen1684:
+chosen1788:
 	MOVQ steps+32(FP), AX
 	MOVQ stepCount+40(FP), CX
 	SUBQ $0x00000001, CX
-	JL   done1694
+	JL   done1798
 
-loop1693:
+loop1797:
 	MOVQ      (AX), DX
 	CMPQ      DX, $0x00000000
-	JNE       skip1696
+	JNE       skip1800
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1698
+	JNE       skip1802
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VADDPS    Z1, Z3, Z3
-	JMP       chosen1697
+	JMP       chosen1801
 
-skip1698:
+skip1802:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -25529,24 +26705,24 @@ skip1698:
 	VMOVUPS.Z (DX), K1, Z1
 	VADDPS    Z1, Z3, Z3
 
-chosen1697:
-	JMP chosen1695
+chosen1801:
+	JMP chosen1799
 
-skip1696:
+skip1800:
 	CMPQ      DX, $0x00000001
-	JNE       skip1699
+	JNE       skip1803
 	MOVQ      SI, DX
 	SUBQ      c+0(FP), DX
 	ADDQ      8(AX), DX
 	MOVBQZX   32(AX), BX
 	CMPQ      BX, $0x00000000
-	JNE       skip1701
+	JNE       skip1805
 	MOVQ      col+56(FP), BX
 	VMOVUPS.Z (DX)(BX*4), K1, Z1
 	VMULPS    Z1, Z3, Z3
-	JMP       chosen1700
+	JMP       chosen1804
 
-skip1701:
+skip1805:
 	MOVQ      offset+48(FP), BX
 	SHLQ      $0x02, BX
 	ADDQ      BX, DX
@@ -25555,27 +26731,27 @@ skip1701:
 	VMOVUPS.Z (DX), K1, Z1
 	VMULPS    Z1, Z3, Z3
 
-chosen1700:
-	JMP chosen1695
+chosen1804:
+	JMP chosen1799
 
-skip1699:
+skip1803:
 	CMPQ   DX, $0x00000002
-	JNE    skip1702
+	JNE    skip1806
 	VXORPS Z1, Z1, Z1
 	VMAXPS Z3, Z1, Z3
 	VADDPS Z3, Z1, Z3
-	JMP    chosen1695
+	JMP    chosen1799
 
-skip1702:
+skip1806:
 	VBROADCASTSS 36(AX), Z1
 	VMINPS       Z3, Z1, Z3
 
-chosen1695:
+chosen1799:
 	ADDQ $0x00000028, AX
 	SUBQ $0x00000001, CX
-	JGE  loop1693
+	JGE  loop1797
 
-done1694:
+done1798:
 	ADDQ    $0x00000001, CX
 	MOVQ    SI, AX
 	MOVQ    cRow+8(FP), CX
@@ -25584,7 +26760,7 @@ done1694:
 	VZEROUPPER
 	RET
 
-skip1683:
+skip1787:
 	VZEROUPPER
 	RET
 
@@ -25597,9 +26773,9 @@ TEXT ·dotsAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, DX
 	MOVQ rows+32(FP), BX
 	SUBQ $0x00000008, BX
-	JL   done1704
+	JL   done1808
 
-loop1703:
+loop1807:
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -25616,9 +26792,9 @@ loop1703:
 	ADDQ   DX, R9
 	MOVQ   depth+40(FP), R10
 	SUBQ   $0x00000010, R10
-	JL     done1706
+	JL     done1810
 
-loop1705:
+loop1809:
 	VMOVUPS     (SI), Z1
 	VMOVUPS     (DI), Z2
 	VFMADD231PS Z2, Z1, Z3
@@ -25641,12 +26817,12 @@ loop1705:
 	ADDQ        $0x00000040, R8
 	ADDQ        $0x00000040, R9
 	SUBQ        $0x00000010, R10
-	JGE         loop1705
+	JGE         loop1809
 
-done1706:
+done1810:
 	ADDQ         $0x00000010, R10
 	CMPQ         R10, $0x00000000
-	JE           skip1707
+	JE           skip1811
 	VMOVQ        R10, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
@@ -25668,7 +26844,7 @@ done1706:
 	VMOVUPS.Z    (R9)(DX*1), K1, Z2
 	VFMADD231PS  Z2, Z1, Z10
 
-skip1707:
+skip1811:
 	VEXTRACTF64X4 $0x01, Z3, Y2
 	VADDPS        Y2, Y3, Y3
 	VEXTRACTF128  $0x01, Y3, X2
@@ -25752,34 +26928,34 @@ skip1707:
 	ADDQ          $0x00000020, AX
 	LEAQ          (CX)(DX*8), CX
 	SUBQ          $0x00000008, BX
-	JGE           loop1703
+	JGE           loop1807
 
-done1704:
+done1808:
 	ADDQ $0x00000008, BX
 	SUBQ $0x00000001, BX
-	JL   done1709
+	JL   done1813
 
-loop1708:
+loop1812:
 	VXORPS Z3, Z3, Z3
 	MOVQ   x+8(FP), SI
 	MOVQ   CX, DI
 	MOVQ   depth+40(FP), R8
 	SUBQ   $0x00000010, R8
-	JL     done1711
+	JL     done1815
 
-loop1710:
+loop1814:
 	VMOVUPS     (SI), Z1
 	VMOVUPS     (DI), Z2
 	VFMADD231PS Z2, Z1, Z3
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, DI
 	SUBQ        $0x00000010, R8
-	JGE         loop1710
+	JGE         loop1814
 
-done1711:
+done1815:
 	ADDQ         $0x00000010, R8
 	CMPQ         R8, $0x00000000
-	JE           skip1712
+	JE           skip1816
 	VMOVQ        R8, X0
 	VPBROADCASTD X0, Z0
 	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
@@ -25787,7 +26963,7 @@ done1711:
 	VMOVUPS.Z    (DI), K1, Z2
 	VFMADD231PS  Z2, Z1, Z3
 
-skip1712:
+skip1816:
 	VEXTRACTF64X4 $0x01, Z3, Y2
 	VADDPS        Y2, Y3, Y3
 	VEXTRACTF128  $0x01, Y3, X2
@@ -25801,9 +26977,9 @@ skip1712:
 	ADDQ          $0x00000004, AX
 	LEAQ          (CX)(DX*1), CX
 	SUBQ          $0x00000001, BX
-	JGE           loop1708
+	JGE           loop1812
 
-done1709:
+done1813:
 	ADDQ $0x00000001, BX
 	VZEROUPPER
 	RET
@@ -25819,16 +26995,16 @@ TEXT ·packAVX512(SB), NOSPLIT, $0-48
 	SHLQ $0x02, BX
 	MOVQ depth+32(FP), SI
 	SUBQ $0x00000001, SI
-	JL   done1714
+	JL   done1818
 
-loop1713:
+loop1817:
 	MOVQ AX, DI
 	MOVQ DX, R8
 	MOVQ panels+40(FP), R9
 	SUBQ $0x00000001, R9
-	JL   done1716
+	JL   done1820
 
-loop1715:
+loop1819:
 	PREFETCHT0 (R8)(BX*4)
 	PREFETCHT0 64(R8)(BX*4)
 	VMOVUPS    (R8), Z1
@@ -25838,17 +27014,1193 @@ loop1715:
 	ADDQ       $0x00000080, R8
 	ADDQ       CX, DI
 	SUBQ       $0x00000001, R9
-	JGE        loop1715
+	JGE        loop1819
 
-done1716:
+done1820:
 	ADDQ $0x00000001, R9
 	ADDQ $0x00000080, AX
 	ADDQ BX, DX
 	SUBQ $0x00000001, SI
-	JGE  loop1713
+	JGE  loop1817
 
-done1714:
+done1818:
 	ADDQ $0x00000001, SI
+	VZEROUPPER
+	RET
+
+// func winogradInputAVX512(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·winogradInputAVX512(SB), NOSPLIT, $0-80
+	MOVQ   toPoint+16(FP), AX
+	SHLQ   $0x02, AX
+	MOVQ   fromRow+48(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   cols+64(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   mask+72(FP), BX
+	VXORPS Z1, Z1, Z1
+	MOVQ   to+0(FP), SI
+	MOVQ   from+24(FP), DI
+	MOVQ   corner+32(FP), R8
+	SHLQ   $0x02, R8
+	ADDQ   R8, DI
+	MOVQ   squares+56(FP), R8
+	SUBQ   $0x00000001, R8
+	JL     done1822
+
+loop1821:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ cols+64(FP), R11
+	CMPQ BX, $0x0000ffff
+	JNE  skip1823
+	SUBQ $0x00000010, R11
+	JL   done1825
+
+loop1824:
+	MOVQ    R9, R12
+	MOVQ    R10, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Z1, Z4
+	VADDPS  (R13)(DX*1), Z1, Z5
+	VADDPS  (R13)(DX*2), Z1, Z6
+	VADDPS  (R14), Z1, Z7
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VSUBPS  (R13), Z4, Z4
+	VSUBPS  (R13)(DX*1), Z5, Z5
+	VSUBPS  (R13)(DX*2), Z6, Z6
+	VSUBPS  (R14), Z7, Z7
+	ADDQ    CX, R13
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Z1, Z4
+	VADDPS  (R13)(DX*1), Z1, Z5
+	VADDPS  (R13)(DX*2), Z1, Z6
+	VADDPS  (R14), Z1, Z7
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Z4, Z4
+	VADDPS  (R13)(DX*1), Z5, Z5
+	VADDPS  (R13)(DX*2), Z6, Z6
+	VADDPS  (R14), Z7, Z7
+	ADDQ    CX, R13
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VSUBPS  (R13), Z1, Z4
+	VSUBPS  (R13)(DX*1), Z1, Z5
+	VSUBPS  (R13)(DX*2), Z1, Z6
+	VSUBPS  (R14), Z1, Z7
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Z4, Z4
+	VADDPS  (R13)(DX*1), Z5, Z5
+	VADDPS  (R13)(DX*2), Z6, Z6
+	VADDPS  (R14), Z7, Z7
+	ADDQ    CX, R13
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VADDPS  (R13), Z1, Z4
+	VADDPS  (R13)(DX*1), Z1, Z5
+	VADDPS  (R13)(DX*2), Z1, Z6
+	VADDPS  (R14), Z1, Z7
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VSUBPS  (R13), Z4, Z4
+	VSUBPS  (R13)(DX*1), Z5, Z5
+	VSUBPS  (R13)(DX*2), Z6, Z6
+	VSUBPS  (R14), Z7, Z7
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, R10
+	SUBQ    $0x00000010, R11
+	JGE     loop1824
+
+done1825:
+	ADDQ $0x00000010, R11
+
+skip1823:
+	SUBQ $0x00000010, R11
+	JL   done1827
+
+loop1826:
+	MOVQ    R9, R12
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1828
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1828:
+	TESTQ   $0x00000002, BX
+	JE      absent1829
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1829:
+	TESTQ   $0x00000004, BX
+	JE      absent1830
+	VMOVUPS (R13)(DX*2), Z2
+	VADDPS  Z2, Z6, Z6
+
+absent1830:
+	TESTQ   $0x00000008, BX
+	JE      absent1831
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Z2
+	VADDPS  Z2, Z7, Z7
+
+absent1831:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1832
+	VMOVUPS (R13), Z2
+	VSUBPS  Z2, Z4, Z4
+
+absent1832:
+	TESTQ   $0x00000200, BX
+	JE      absent1833
+	VMOVUPS (R13)(DX*1), Z2
+	VSUBPS  Z2, Z5, Z5
+
+absent1833:
+	TESTQ   $0x00000400, BX
+	JE      absent1834
+	VMOVUPS (R13)(DX*2), Z2
+	VSUBPS  Z2, Z6, Z6
+
+absent1834:
+	TESTQ   $0x00000800, BX
+	JE      absent1835
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Z2
+	VSUBPS  Z2, Z7, Z7
+
+absent1835:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1836
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1836:
+	TESTQ   $0x00000020, BX
+	JE      absent1837
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1837:
+	TESTQ   $0x00000040, BX
+	JE      absent1838
+	VMOVUPS (R13)(DX*2), Z2
+	VADDPS  Z2, Z6, Z6
+
+absent1838:
+	TESTQ   $0x00000080, BX
+	JE      absent1839
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Z2
+	VADDPS  Z2, Z7, Z7
+
+absent1839:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1840
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1840:
+	TESTQ   $0x00000200, BX
+	JE      absent1841
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1841:
+	TESTQ   $0x00000400, BX
+	JE      absent1842
+	VMOVUPS (R13)(DX*2), Z2
+	VADDPS  Z2, Z6, Z6
+
+absent1842:
+	TESTQ   $0x00000800, BX
+	JE      absent1843
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Z2
+	VADDPS  Z2, Z7, Z7
+
+absent1843:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1844
+	VMOVUPS (R13), Z2
+	VSUBPS  Z2, Z4, Z4
+
+absent1844:
+	TESTQ   $0x00000020, BX
+	JE      absent1845
+	VMOVUPS (R13)(DX*1), Z2
+	VSUBPS  Z2, Z5, Z5
+
+absent1845:
+	TESTQ   $0x00000040, BX
+	JE      absent1846
+	VMOVUPS (R13)(DX*2), Z2
+	VSUBPS  Z2, Z6, Z6
+
+absent1846:
+	TESTQ   $0x00000080, BX
+	JE      absent1847
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Z2
+	VSUBPS  Z2, Z7, Z7
+
+absent1847:
+	ADDQ    CX, R13
+	TESTQ   $0x00000100, BX
+	JE      absent1848
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1848:
+	TESTQ   $0x00000200, BX
+	JE      absent1849
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1849:
+	TESTQ   $0x00000400, BX
+	JE      absent1850
+	VMOVUPS (R13)(DX*2), Z2
+	VADDPS  Z2, Z6, Z6
+
+absent1850:
+	TESTQ   $0x00000800, BX
+	JE      absent1851
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Z2
+	VADDPS  Z2, Z7, Z7
+
+absent1851:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1852
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1852:
+	TESTQ   $0x00000020, BX
+	JE      absent1853
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1853:
+	TESTQ   $0x00000040, BX
+	JE      absent1854
+	VMOVUPS (R13)(DX*2), Z2
+	VADDPS  Z2, Z6, Z6
+
+absent1854:
+	TESTQ   $0x00000080, BX
+	JE      absent1855
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Z2
+	VADDPS  Z2, Z7, Z7
+
+absent1855:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00001000, BX
+	JE      absent1856
+	VMOVUPS (R13), Z2
+	VSUBPS  Z2, Z4, Z4
+
+absent1856:
+	TESTQ   $0x00002000, BX
+	JE      absent1857
+	VMOVUPS (R13)(DX*1), Z2
+	VSUBPS  Z2, Z5, Z5
+
+absent1857:
+	TESTQ   $0x00004000, BX
+	JE      absent1858
+	VMOVUPS (R13)(DX*2), Z2
+	VSUBPS  Z2, Z6, Z6
+
+absent1858:
+	TESTQ   $0x00008000, BX
+	JE      absent1859
+	LEAQ    (R13)(DX*2), R14
+	ADDQ    DX, R14
+	VMOVUPS (R14), Z2
+	VSUBPS  Z2, Z7, Z7
+
+absent1859:
+	ADDQ    CX, R13
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, R10
+	SUBQ    $0x00000010, R11
+	JGE     loop1826
+
+done1827:
+	ADDQ         $0x00000010, R11
+	CMPQ         R11, $0x00000000
+	JE           skip1860
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         R10, R11
+	TESTQ        $0x00000001, BX
+	JE           absent1861
+	VMOVUPS.Z    (R11), K1, Z2
+	VADDPS       Z2, Z4, Z4
+
+absent1861:
+	TESTQ     $0x00000002, BX
+	JE        absent1862
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1862:
+	TESTQ     $0x00000004, BX
+	JE        absent1863
+	VMOVUPS.Z (R11)(DX*2), K1, Z2
+	VADDPS    Z2, Z6, Z6
+
+absent1863:
+	TESTQ     $0x00000008, BX
+	JE        absent1864
+	LEAQ      (R11)(DX*2), R12
+	ADDQ      DX, R12
+	VMOVUPS.Z (R12), K1, Z2
+	VADDPS    Z2, Z7, Z7
+
+absent1864:
+	ADDQ      CX, R11
+	ADDQ      CX, R11
+	TESTQ     $0x00000100, BX
+	JE        absent1865
+	VMOVUPS.Z (R11), K1, Z2
+	VSUBPS    Z2, Z4, Z4
+
+absent1865:
+	TESTQ     $0x00000200, BX
+	JE        absent1866
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VSUBPS    Z2, Z5, Z5
+
+absent1866:
+	TESTQ     $0x00000400, BX
+	JE        absent1867
+	VMOVUPS.Z (R11)(DX*2), K1, Z2
+	VSUBPS    Z2, Z6, Z6
+
+absent1867:
+	TESTQ     $0x00000800, BX
+	JE        absent1868
+	LEAQ      (R11)(DX*2), R12
+	ADDQ      DX, R12
+	VMOVUPS.Z (R12), K1, Z2
+	VSUBPS    Z2, Z7, Z7
+
+absent1868:
+	ADDQ      CX, R11
+	ADDQ      CX, R11
+	VSUBPS    Z6, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VADDPS    Z6, Z5, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z6, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z7, Z5, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VXORPS    Z7, Z7, Z7
+	MOVQ      R10, R11
+	ADDQ      CX, R11
+	TESTQ     $0x00000010, BX
+	JE        absent1869
+	VMOVUPS.Z (R11), K1, Z2
+	VADDPS    Z2, Z4, Z4
+
+absent1869:
+	TESTQ     $0x00000020, BX
+	JE        absent1870
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1870:
+	TESTQ     $0x00000040, BX
+	JE        absent1871
+	VMOVUPS.Z (R11)(DX*2), K1, Z2
+	VADDPS    Z2, Z6, Z6
+
+absent1871:
+	TESTQ     $0x00000080, BX
+	JE        absent1872
+	LEAQ      (R11)(DX*2), R12
+	ADDQ      DX, R12
+	VMOVUPS.Z (R12), K1, Z2
+	VADDPS    Z2, Z7, Z7
+
+absent1872:
+	ADDQ      CX, R11
+	TESTQ     $0x00000100, BX
+	JE        absent1873
+	VMOVUPS.Z (R11), K1, Z2
+	VADDPS    Z2, Z4, Z4
+
+absent1873:
+	TESTQ     $0x00000200, BX
+	JE        absent1874
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1874:
+	TESTQ     $0x00000400, BX
+	JE        absent1875
+	VMOVUPS.Z (R11)(DX*2), K1, Z2
+	VADDPS    Z2, Z6, Z6
+
+absent1875:
+	TESTQ     $0x00000800, BX
+	JE        absent1876
+	LEAQ      (R11)(DX*2), R12
+	ADDQ      DX, R12
+	VMOVUPS.Z (R12), K1, Z2
+	VADDPS    Z2, Z7, Z7
+
+absent1876:
+	ADDQ      CX, R11
+	ADDQ      CX, R11
+	VSUBPS    Z6, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VADDPS    Z6, Z5, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z6, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z7, Z5, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VXORPS    Z7, Z7, Z7
+	MOVQ      R10, R11
+	ADDQ      CX, R11
+	TESTQ     $0x00000010, BX
+	JE        absent1877
+	VMOVUPS.Z (R11), K1, Z2
+	VSUBPS    Z2, Z4, Z4
+
+absent1877:
+	TESTQ     $0x00000020, BX
+	JE        absent1878
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VSUBPS    Z2, Z5, Z5
+
+absent1878:
+	TESTQ     $0x00000040, BX
+	JE        absent1879
+	VMOVUPS.Z (R11)(DX*2), K1, Z2
+	VSUBPS    Z2, Z6, Z6
+
+absent1879:
+	TESTQ     $0x00000080, BX
+	JE        absent1880
+	LEAQ      (R11)(DX*2), R12
+	ADDQ      DX, R12
+	VMOVUPS.Z (R12), K1, Z2
+	VSUBPS    Z2, Z7, Z7
+
+absent1880:
+	ADDQ      CX, R11
+	TESTQ     $0x00000100, BX
+	JE        absent1881
+	VMOVUPS.Z (R11), K1, Z2
+	VADDPS    Z2, Z4, Z4
+
+absent1881:
+	TESTQ     $0x00000200, BX
+	JE        absent1882
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1882:
+	TESTQ     $0x00000400, BX
+	JE        absent1883
+	VMOVUPS.Z (R11)(DX*2), K1, Z2
+	VADDPS    Z2, Z6, Z6
+
+absent1883:
+	TESTQ     $0x00000800, BX
+	JE        absent1884
+	LEAQ      (R11)(DX*2), R12
+	ADDQ      DX, R12
+	VMOVUPS.Z (R12), K1, Z2
+	VADDPS    Z2, Z7, Z7
+
+absent1884:
+	ADDQ      CX, R11
+	ADDQ      CX, R11
+	VSUBPS    Z6, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VADDPS    Z6, Z5, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z6, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z7, Z5, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	VXORPS    Z6, Z6, Z6
+	VXORPS    Z7, Z7, Z7
+	ADDQ      CX, R10
+	TESTQ     $0x00000010, BX
+	JE        absent1885
+	VMOVUPS.Z (R10), K1, Z2
+	VADDPS    Z2, Z4, Z4
+
+absent1885:
+	TESTQ     $0x00000020, BX
+	JE        absent1886
+	VMOVUPS.Z (R10)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1886:
+	TESTQ     $0x00000040, BX
+	JE        absent1887
+	VMOVUPS.Z (R10)(DX*2), K1, Z2
+	VADDPS    Z2, Z6, Z6
+
+absent1887:
+	TESTQ     $0x00000080, BX
+	JE        absent1888
+	LEAQ      (R10)(DX*2), R11
+	ADDQ      DX, R11
+	VMOVUPS.Z (R11), K1, Z2
+	VADDPS    Z2, Z7, Z7
+
+absent1888:
+	ADDQ      CX, R10
+	ADDQ      CX, R10
+	TESTQ     $0x00001000, BX
+	JE        absent1889
+	VMOVUPS.Z (R10), K1, Z2
+	VSUBPS    Z2, Z4, Z4
+
+absent1889:
+	TESTQ     $0x00002000, BX
+	JE        absent1890
+	VMOVUPS.Z (R10)(DX*1), K1, Z2
+	VSUBPS    Z2, Z5, Z5
+
+absent1890:
+	TESTQ     $0x00004000, BX
+	JE        absent1891
+	VMOVUPS.Z (R10)(DX*2), K1, Z2
+	VSUBPS    Z2, Z6, Z6
+
+absent1891:
+	TESTQ     $0x00008000, BX
+	JE        absent1892
+	LEAQ      (R10)(DX*2), R11
+	ADDQ      DX, R11
+	VMOVUPS.Z (R11), K1, Z2
+	VSUBPS    Z2, Z7, Z7
+
+absent1892:
+	ADDQ    CX, R10
+	VSUBPS  Z6, Z4, Z3
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    AX, R9
+	VADDPS  Z6, Z5, Z3
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    AX, R9
+	VSUBPS  Z5, Z6, Z3
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    AX, R9
+	VSUBPS  Z7, Z5, Z3
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    AX, R9
+
+skip1860:
+	MOVQ toSquare+8(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, SI
+	MOVQ fromSquare+40(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, DI
+	SUBQ $0x00000001, R8
+	JGE  loop1821
+
+done1822:
+	ADDQ $0x00000001, R8
+	VZEROUPPER
+	RET
+
+// func winogradGradientAVX512(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·winogradGradientAVX512(SB), NOSPLIT, $0-80
+	MOVQ   toPoint+16(FP), AX
+	SHLQ   $0x02, AX
+	MOVQ   fromRow+48(FP), CX
+	SHLQ   $0x02, CX
+	MOVQ   cols+64(FP), DX
+	SHLQ   $0x02, DX
+	MOVQ   mask+72(FP), BX
+	VXORPS Z1, Z1, Z1
+	MOVQ   to+0(FP), SI
+	MOVQ   from+24(FP), DI
+	MOVQ   corner+32(FP), R8
+	SHLQ   $0x02, R8
+	ADDQ   R8, DI
+	MOVQ   squares+56(FP), R8
+	SUBQ   $0x00000001, R8
+	JL     done1894
+
+loop1893:
+	MOVQ SI, R9
+	MOVQ DI, R10
+	MOVQ cols+64(FP), R11
+	CMPQ BX, $0x00000033
+	JNE  skip1895
+	SUBQ $0x00000010, R11
+	JL   done1897
+
+loop1896:
+	MOVQ    R9, R12
+	MOVQ    R10, R13
+	VADDPS  (R13), Z1, Z4
+	VADDPS  (R13)(DX*1), Z1, Z5
+	ADDQ    CX, R13
+	VMOVUPS Z4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	VADDPS  (R13), Z1, Z4
+	VADDPS  (R13)(DX*1), Z1, Z5
+	ADDQ    CX, R13
+	VADDPS  (R13), Z4, Z4
+	VADDPS  (R13)(DX*1), Z5, Z5
+	VMOVUPS Z4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	VADDPS  (R13), Z1, Z4
+	VADDPS  (R13)(DX*1), Z1, Z5
+	ADDQ    CX, R13
+	VSUBPS  (R13), Z4, Z4
+	VSUBPS  (R13)(DX*1), Z5, Z5
+	VMOVUPS Z4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	VSUBPS  (R13), Z1, Z4
+	VSUBPS  (R13)(DX*1), Z1, Z5
+	VMOVUPS Z4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, R10
+	SUBQ    $0x00000010, R11
+	JGE     loop1896
+
+done1897:
+	ADDQ $0x00000010, R11
+
+skip1895:
+	SUBQ $0x00000010, R11
+	JL   done1899
+
+loop1898:
+	MOVQ    R9, R12
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1900
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1900:
+	TESTQ   $0x00000002, BX
+	JE      absent1901
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1901:
+	ADDQ    CX, R13
+	ADDQ    CX, R13
+	VMOVUPS Z4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1902
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1902:
+	TESTQ   $0x00000002, BX
+	JE      absent1903
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1903:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1904
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1904:
+	TESTQ   $0x00000020, BX
+	JE      absent1905
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1905:
+	ADDQ    CX, R13
+	VMOVUPS Z4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	MOVQ    R10, R13
+	TESTQ   $0x00000001, BX
+	JE      absent1906
+	VMOVUPS (R13), Z2
+	VADDPS  Z2, Z4, Z4
+
+absent1906:
+	TESTQ   $0x00000002, BX
+	JE      absent1907
+	VMOVUPS (R13)(DX*1), Z2
+	VADDPS  Z2, Z5, Z5
+
+absent1907:
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1908
+	VMOVUPS (R13), Z2
+	VSUBPS  Z2, Z4, Z4
+
+absent1908:
+	TESTQ   $0x00000020, BX
+	JE      absent1909
+	VMOVUPS (R13)(DX*1), Z2
+	VSUBPS  Z2, Z5, Z5
+
+absent1909:
+	ADDQ    CX, R13
+	VMOVUPS Z4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	MOVQ    R10, R13
+	ADDQ    CX, R13
+	TESTQ   $0x00000010, BX
+	JE      absent1910
+	VMOVUPS (R13), Z2
+	VSUBPS  Z2, Z4, Z4
+
+absent1910:
+	TESTQ   $0x00000020, BX
+	JE      absent1911
+	VMOVUPS (R13)(DX*1), Z2
+	VSUBPS  Z2, Z5, Z5
+
+absent1911:
+	ADDQ    CX, R13
+	VMOVUPS Z4, (R12)
+	ADDQ    AX, R12
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, (R12)
+	ADDQ    AX, R12
+	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, R10
+	SUBQ    $0x00000010, R11
+	JGE     loop1898
+
+done1899:
+	ADDQ         $0x00000010, R11
+	CMPQ         R11, $0x00000000
+	JE           skip1912
+	VMOVQ        R11, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	MOVQ         R10, R11
+	TESTQ        $0x00000001, BX
+	JE           absent1913
+	VMOVUPS.Z    (R11), K1, Z2
+	VADDPS       Z2, Z4, Z4
+
+absent1913:
+	TESTQ     $0x00000002, BX
+	JE        absent1914
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1914:
+	ADDQ      CX, R11
+	ADDQ      CX, R11
+	VMOVUPS   Z4, K1, (R9)
+	ADDQ      AX, R9
+	VADDPS    Z5, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z1, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	MOVQ      R10, R11
+	TESTQ     $0x00000001, BX
+	JE        absent1915
+	VMOVUPS.Z (R11), K1, Z2
+	VADDPS    Z2, Z4, Z4
+
+absent1915:
+	TESTQ     $0x00000002, BX
+	JE        absent1916
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1916:
+	ADDQ      CX, R11
+	TESTQ     $0x00000010, BX
+	JE        absent1917
+	VMOVUPS.Z (R11), K1, Z2
+	VADDPS    Z2, Z4, Z4
+
+absent1917:
+	TESTQ     $0x00000020, BX
+	JE        absent1918
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1918:
+	ADDQ      CX, R11
+	VMOVUPS   Z4, K1, (R9)
+	ADDQ      AX, R9
+	VADDPS    Z5, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z1, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	MOVQ      R10, R11
+	TESTQ     $0x00000001, BX
+	JE        absent1919
+	VMOVUPS.Z (R11), K1, Z2
+	VADDPS    Z2, Z4, Z4
+
+absent1919:
+	TESTQ     $0x00000002, BX
+	JE        absent1920
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VADDPS    Z2, Z5, Z5
+
+absent1920:
+	ADDQ      CX, R11
+	TESTQ     $0x00000010, BX
+	JE        absent1921
+	VMOVUPS.Z (R11), K1, Z2
+	VSUBPS    Z2, Z4, Z4
+
+absent1921:
+	TESTQ     $0x00000020, BX
+	JE        absent1922
+	VMOVUPS.Z (R11)(DX*1), K1, Z2
+	VSUBPS    Z2, Z5, Z5
+
+absent1922:
+	ADDQ      CX, R11
+	VMOVUPS   Z4, K1, (R9)
+	ADDQ      AX, R9
+	VADDPS    Z5, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z4, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VSUBPS    Z5, Z1, Z3
+	VMOVUPS   Z3, K1, (R9)
+	ADDQ      AX, R9
+	VXORPS    Z4, Z4, Z4
+	VXORPS    Z5, Z5, Z5
+	ADDQ      CX, R10
+	TESTQ     $0x00000010, BX
+	JE        absent1923
+	VMOVUPS.Z (R10), K1, Z2
+	VSUBPS    Z2, Z4, Z4
+
+absent1923:
+	TESTQ     $0x00000020, BX
+	JE        absent1924
+	VMOVUPS.Z (R10)(DX*1), K1, Z2
+	VSUBPS    Z2, Z5, Z5
+
+absent1924:
+	ADDQ    CX, R10
+	VMOVUPS Z4, K1, (R9)
+	ADDQ    AX, R9
+	VADDPS  Z5, Z4, Z3
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    AX, R9
+	VSUBPS  Z5, Z4, Z3
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    AX, R9
+	VSUBPS  Z5, Z1, Z3
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    AX, R9
+
+skip1912:
+	MOVQ toSquare+8(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, SI
+	MOVQ fromSquare+40(FP), R9
+	SHLQ $0x02, R9
+	ADDQ R9, DI
+	SUBQ $0x00000001, R8
+	JGE  loop1893
+
+done1894:
+	ADDQ $0x00000001, R8
 	VZEROUPPER
 	RET
 
@@ -25867,9 +28219,9 @@ TEXT ·transposeAVX2(SB), NOSPLIT, $0-40
 	ADDQ BX, DI
 	MOVQ cols+32(FP), R8
 	SUBQ $0x00000004, R8
-	JL   done1718
+	JL   done1926
 
-loop1717:
+loop1925:
 	VMOVUPS     (DX), X1
 	VINSERTF128 $0x01, (SI)(BX*1), Y1, Y1
 	VMOVUPS     (DX)(BX*1), X2
@@ -25898,9 +28250,9 @@ loop1717:
 	ADDQ        $0x00000010, SI
 	ADDQ        $0x00000010, DI
 	SUBQ        $0x00000004, R8
-	JGE         loop1717
+	JGE         loop1925
 
-done1718:
+done1926:
 	ADDQ $0x00000004, R8
 	VZEROUPPER
 	RET
@@ -25919,25 +28271,25 @@ TEXT ·copyRowsAVX2(SB), NOSPLIT, $0-48
 	SUBQ $0x00000020, SI
 	MOVQ rows+32(FP), DI
 	SUBQ $0x00000001, DI
-	JL   done1720
+	JL   done1928
 
-loop1719:
+loop1927:
 	XORQ R8, R8
 
-more1721:
+more1929:
 	VMOVUPS (DX)(R8*1), Y1
 	VMOVUPS Y1, (AX)(R8*1)
 	ADDQ    $0x00000020, R8
 	CMPQ    R8, SI
-	JL      more1721
+	JL      more1929
 	VMOVUPS (DX)(SI*1), Y1
 	VMOVUPS Y1, (AX)(SI*1)
 	ADDQ    CX, AX
 	ADDQ    BX, DX
 	SUBQ    $0x00000001, DI
-	JGE     loop1719
+	JGE     loop1927
 
-done1720:
+done1928:
 	ADDQ $0x00000001, DI
 	VZEROUPPER
 	RET
@@ -25951,17 +28303,17 @@ TEXT ·routeAVX2(SB), NOSPLIT, $0-64
 	MOVQ     gradient+16(FP), DX
 	MOVQ     rows+32(FP), BX
 	SUBQ     $0x00000001, BX
-	JL       done1723
+	JL       done1931
 
-loop1722:
+loop1930:
 	MOVQ AX, SI
 	MOVQ CX, DI
 	MOVQ DX, R8
 	MOVQ cols+40(FP), R9
 	SUBQ $0x00000008, R9
-	JL   done1725
+	JL   done1933
 
-loop1724:
+loop1932:
 	VXORPS  Y2, Y2, Y2
 	MOVQ    taps+48(FP), R10
 	MOVQ    (R10), R10
@@ -25971,9 +28323,9 @@ loop1724:
 	VXORPS  Y4, Y4, Y4
 	MOVQ    tapCount+56(FP), R11
 	SUBQ    $0x00000001, R11
-	JL      done1727
+	JL      done1935
 
-loop1726:
+loop1934:
 	MOVQ      (R10), R12
 	LEAQ      (DI)(R12*4), R12
 	VMOVUPS   (R12), Y3
@@ -25983,18 +28335,18 @@ loop1726:
 	VPSUBD    Y7, Y4, Y4
 	ADDQ      $0x00000010, R10
 	SUBQ      $0x00000001, R11
-	JGE       loop1726
+	JGE       loop1934
 
-done1727:
+done1935:
 	ADDQ    $0x00000001, R11
 	VMOVUPS (R8), Y6
 	MOVQ    taps+48(FP), R10
 	VXORPS  Y4, Y4, Y4
 	MOVQ    tapCount+56(FP), R11
 	SUBQ    $0x00000001, R11
-	JL      done1729
+	JL      done1937
 
-loop1728:
+loop1936:
 	MOVQ     (R10), R12
 	LEAQ     (SI)(R12*4), R12
 	VPCMPEQD Y4, Y2, Y5
@@ -26004,17 +28356,17 @@ loop1728:
 	VPSUBD   Y7, Y4, Y4
 	ADDQ     $0x00000010, R10
 	SUBQ     $0x00000001, R11
-	JGE      loop1728
+	JGE      loop1936
 
-done1729:
+done1937:
 	ADDQ $0x00000001, R11
 	ADDQ $0x00000020, SI
 	ADDQ $0x00000020, DI
 	ADDQ $0x00000020, R8
 	SUBQ $0x00000008, R9
-	JGE  loop1724
+	JGE  loop1932
 
-done1725:
+done1933:
 	ADDQ $0x00000008, R9
 	MOVQ inRow+24(FP), SI
 	SHLQ $0x02, SI
@@ -26026,1185 +28378,84 @@ done1725:
 	SHLQ $0x02, SI
 	ADDQ SI, DX
 	SUBQ $0x00000001, BX
-	JGE  loop1722
+	JGE  loop1930
 
-done1723:
+done1931:
 	ADDQ $0x00000001, BX
 	VZEROUPPER
 	RET
 
-// func winogradInputAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
+// func magnitudesAVX2(from *float32, pixels int, cols int) (least uint32, greatest uint32)
 // Requires: AVX, AVX2
-TEXT ·winogradInputAVX2(SB), NOSPLIT, $0-80
-	MOVQ   toPoint+16(FP), AX
-	SHLQ   $0x02, AX
-	MOVQ   fromRow+48(FP), CX
-	SHLQ   $0x02, CX
-	MOVQ   cols+64(FP), DX
-	SHLQ   $0x02, DX
-	MOVQ   mask+72(FP), BX
-	VXORPS Y1, Y1, Y1
-	MOVQ   to+0(FP), SI
-	MOVQ   from+24(FP), DI
-	MOVQ   corner+32(FP), R8
-	SHLQ   $0x02, R8
-	ADDQ   R8, DI
-	MOVQ   squares+56(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1731
-
-loop1730:
-	MOVQ SI, R9
-	MOVQ DI, R10
-	MOVQ cols+64(FP), R11
-	CMPQ BX, $0x0000ffff
-	JNE  skip1732
-	SUBQ $0x00000008, R11
-	JL   done1734
-
-loop1733:
-	MOVQ    R9, R12
-	MOVQ    R10, R13
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VADDPS  (R13), Y1, Y4
-	VADDPS  (R13)(DX*1), Y1, Y5
-	VADDPS  (R13)(DX*2), Y1, Y6
-	VADDPS  (R14), Y1, Y7
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VSUBPS  (R13), Y4, Y4
-	VSUBPS  (R13)(DX*1), Y5, Y5
-	VSUBPS  (R13)(DX*2), Y6, Y6
-	VSUBPS  (R14), Y7, Y7
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VADDPS  (R13), Y1, Y4
-	VADDPS  (R13)(DX*1), Y1, Y5
-	VADDPS  (R13)(DX*2), Y1, Y6
-	VADDPS  (R14), Y1, Y7
-	ADDQ    CX, R13
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VADDPS  (R13), Y4, Y4
-	VADDPS  (R13)(DX*1), Y5, Y5
-	VADDPS  (R13)(DX*2), Y6, Y6
-	VADDPS  (R14), Y7, Y7
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VSUBPS  (R13), Y1, Y4
-	VSUBPS  (R13)(DX*1), Y1, Y5
-	VSUBPS  (R13)(DX*2), Y1, Y6
-	VSUBPS  (R14), Y1, Y7
-	ADDQ    CX, R13
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VADDPS  (R13), Y4, Y4
-	VADDPS  (R13)(DX*1), Y5, Y5
-	VADDPS  (R13)(DX*2), Y6, Y6
-	VADDPS  (R14), Y7, Y7
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VADDPS  (R13), Y1, Y4
-	VADDPS  (R13)(DX*1), Y1, Y5
-	VADDPS  (R13)(DX*2), Y1, Y6
-	VADDPS  (R14), Y1, Y7
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VSUBPS  (R13), Y4, Y4
-	VSUBPS  (R13)(DX*1), Y5, Y5
-	VSUBPS  (R13)(DX*2), Y6, Y6
-	VSUBPS  (R14), Y7, Y7
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	ADDQ    $0x00000020, R9
-	ADDQ    $0x00000020, R10
-	SUBQ    $0x00000008, R11
-	JGE     loop1733
-
-done1734:
-	ADDQ $0x00000008, R11
-
-skip1732:
-	SUBQ $0x00000008, R11
-	JL   done1736
-
-loop1735:
-	MOVQ    R9, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1737
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1737:
-	TESTQ   $0x00000002, BX
-	JE      absent1738
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1738:
-	TESTQ   $0x00000004, BX
-	JE      absent1739
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1739:
-	TESTQ   $0x00000008, BX
-	JE      absent1740
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1740:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00000100, BX
-	JE      absent1741
-	VMOVUPS (R13), Y2
-	VSUBPS  Y2, Y4, Y4
-
-absent1741:
-	TESTQ   $0x00000200, BX
-	JE      absent1742
-	VMOVUPS (R13)(DX*1), Y2
-	VSUBPS  Y2, Y5, Y5
-
-absent1742:
-	TESTQ   $0x00000400, BX
-	JE      absent1743
-	VMOVUPS (R13)(DX*2), Y2
-	VSUBPS  Y2, Y6, Y6
-
-absent1743:
-	TESTQ   $0x00000800, BX
-	JE      absent1744
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VSUBPS  Y2, Y7, Y7
-
-absent1744:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1745
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1745:
-	TESTQ   $0x00000020, BX
-	JE      absent1746
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1746:
-	TESTQ   $0x00000040, BX
-	JE      absent1747
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1747:
-	TESTQ   $0x00000080, BX
-	JE      absent1748
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1748:
-	ADDQ    CX, R13
-	TESTQ   $0x00000100, BX
-	JE      absent1749
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1749:
-	TESTQ   $0x00000200, BX
-	JE      absent1750
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1750:
-	TESTQ   $0x00000400, BX
-	JE      absent1751
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1751:
-	TESTQ   $0x00000800, BX
-	JE      absent1752
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1752:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1753
-	VMOVUPS (R13), Y2
-	VSUBPS  Y2, Y4, Y4
-
-absent1753:
-	TESTQ   $0x00000020, BX
-	JE      absent1754
-	VMOVUPS (R13)(DX*1), Y2
-	VSUBPS  Y2, Y5, Y5
-
-absent1754:
-	TESTQ   $0x00000040, BX
-	JE      absent1755
-	VMOVUPS (R13)(DX*2), Y2
-	VSUBPS  Y2, Y6, Y6
-
-absent1755:
-	TESTQ   $0x00000080, BX
-	JE      absent1756
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VSUBPS  Y2, Y7, Y7
-
-absent1756:
-	ADDQ    CX, R13
-	TESTQ   $0x00000100, BX
-	JE      absent1757
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1757:
-	TESTQ   $0x00000200, BX
-	JE      absent1758
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1758:
-	TESTQ   $0x00000400, BX
-	JE      absent1759
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1759:
-	TESTQ   $0x00000800, BX
-	JE      absent1760
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1760:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	VXORPS  Y6, Y6, Y6
-	VXORPS  Y7, Y7, Y7
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1761
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1761:
-	TESTQ   $0x00000020, BX
-	JE      absent1762
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1762:
-	TESTQ   $0x00000040, BX
-	JE      absent1763
-	VMOVUPS (R13)(DX*2), Y2
-	VADDPS  Y2, Y6, Y6
-
-absent1763:
-	TESTQ   $0x00000080, BX
-	JE      absent1764
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VADDPS  Y2, Y7, Y7
-
-absent1764:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00001000, BX
-	JE      absent1765
-	VMOVUPS (R13), Y2
-	VSUBPS  Y2, Y4, Y4
-
-absent1765:
-	TESTQ   $0x00002000, BX
-	JE      absent1766
-	VMOVUPS (R13)(DX*1), Y2
-	VSUBPS  Y2, Y5, Y5
-
-absent1766:
-	TESTQ   $0x00004000, BX
-	JE      absent1767
-	VMOVUPS (R13)(DX*2), Y2
-	VSUBPS  Y2, Y6, Y6
-
-absent1767:
-	TESTQ   $0x00008000, BX
-	JE      absent1768
-	LEAQ    (R13)(DX*2), R14
-	ADDQ    DX, R14
-	VMOVUPS (R14), Y2
-	VSUBPS  Y2, Y7, Y7
-
-absent1768:
-	ADDQ    CX, R13
-	VSUBPS  Y6, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y6, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y6, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y7, Y5, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	ADDQ    $0x00000020, R9
-	ADDQ    $0x00000020, R10
-	SUBQ    $0x00000008, R11
-	JGE     loop1735
-
-done1736:
-	ADDQ         $0x00000008, R11
-	CMPQ         R11, $0x00000000
-	JE           skip1769
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	VXORPS       Y6, Y6, Y6
-	VXORPS       Y7, Y7, Y7
-	MOVQ         R10, R11
-	TESTQ        $0x00000001, BX
-	JE           absent1770
-	VMASKMOVPS   (R11), Y0, Y2
-	VADDPS       Y2, Y4, Y4
-
-absent1770:
-	TESTQ      $0x00000002, BX
-	JE         absent1771
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1771:
-	TESTQ      $0x00000004, BX
-	JE         absent1772
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VADDPS     Y2, Y6, Y6
-
-absent1772:
-	TESTQ      $0x00000008, BX
-	JE         absent1773
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y7, Y7
-
-absent1773:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	TESTQ      $0x00000100, BX
-	JE         absent1774
-	VMASKMOVPS (R11), Y0, Y2
-	VSUBPS     Y2, Y4, Y4
-
-absent1774:
-	TESTQ      $0x00000200, BX
-	JE         absent1775
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VSUBPS     Y2, Y5, Y5
-
-absent1775:
-	TESTQ      $0x00000400, BX
-	JE         absent1776
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VSUBPS     Y2, Y6, Y6
-
-absent1776:
-	TESTQ      $0x00000800, BX
-	JE         absent1777
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VSUBPS     Y2, Y7, Y7
-
-absent1777:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VSUBPS     Y6, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y6, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y6, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y7, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	MOVQ       R10, R11
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
-	JE         absent1778
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1778:
-	TESTQ      $0x00000020, BX
-	JE         absent1779
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1779:
-	TESTQ      $0x00000040, BX
-	JE         absent1780
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VADDPS     Y2, Y6, Y6
-
-absent1780:
-	TESTQ      $0x00000080, BX
-	JE         absent1781
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y7, Y7
-
-absent1781:
-	ADDQ       CX, R11
-	TESTQ      $0x00000100, BX
-	JE         absent1782
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1782:
-	TESTQ      $0x00000200, BX
-	JE         absent1783
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1783:
-	TESTQ      $0x00000400, BX
-	JE         absent1784
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VADDPS     Y2, Y6, Y6
-
-absent1784:
-	TESTQ      $0x00000800, BX
-	JE         absent1785
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y7, Y7
-
-absent1785:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VSUBPS     Y6, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y6, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y6, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y7, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	MOVQ       R10, R11
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
-	JE         absent1786
-	VMASKMOVPS (R11), Y0, Y2
-	VSUBPS     Y2, Y4, Y4
-
-absent1786:
-	TESTQ      $0x00000020, BX
-	JE         absent1787
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VSUBPS     Y2, Y5, Y5
-
-absent1787:
-	TESTQ      $0x00000040, BX
-	JE         absent1788
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VSUBPS     Y2, Y6, Y6
-
-absent1788:
-	TESTQ      $0x00000080, BX
-	JE         absent1789
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VSUBPS     Y2, Y7, Y7
-
-absent1789:
-	ADDQ       CX, R11
-	TESTQ      $0x00000100, BX
-	JE         absent1790
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1790:
-	TESTQ      $0x00000200, BX
-	JE         absent1791
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1791:
-	TESTQ      $0x00000400, BX
-	JE         absent1792
-	VMASKMOVPS (R11)(DX*2), Y0, Y2
-	VADDPS     Y2, Y6, Y6
-
-absent1792:
-	TESTQ      $0x00000800, BX
-	JE         absent1793
-	LEAQ       (R11)(DX*2), R12
-	ADDQ       DX, R12
-	VMASKMOVPS (R12), Y0, Y2
-	VADDPS     Y2, Y7, Y7
-
-absent1793:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VSUBPS     Y6, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y6, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y6, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y7, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	VXORPS     Y6, Y6, Y6
-	VXORPS     Y7, Y7, Y7
-	ADDQ       CX, R10
-	TESTQ      $0x00000010, BX
-	JE         absent1794
-	VMASKMOVPS (R10), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1794:
-	TESTQ      $0x00000020, BX
-	JE         absent1795
-	VMASKMOVPS (R10)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1795:
-	TESTQ      $0x00000040, BX
-	JE         absent1796
-	VMASKMOVPS (R10)(DX*2), Y0, Y2
-	VADDPS     Y2, Y6, Y6
-
-absent1796:
-	TESTQ      $0x00000080, BX
-	JE         absent1797
-	LEAQ       (R10)(DX*2), R11
-	ADDQ       DX, R11
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y7, Y7
-
-absent1797:
-	ADDQ       CX, R10
-	ADDQ       CX, R10
-	TESTQ      $0x00001000, BX
-	JE         absent1798
-	VMASKMOVPS (R10), Y0, Y2
-	VSUBPS     Y2, Y4, Y4
-
-absent1798:
-	TESTQ      $0x00002000, BX
-	JE         absent1799
-	VMASKMOVPS (R10)(DX*1), Y0, Y2
-	VSUBPS     Y2, Y5, Y5
-
-absent1799:
-	TESTQ      $0x00004000, BX
-	JE         absent1800
-	VMASKMOVPS (R10)(DX*2), Y0, Y2
-	VSUBPS     Y2, Y6, Y6
-
-absent1800:
-	TESTQ      $0x00008000, BX
-	JE         absent1801
-	LEAQ       (R10)(DX*2), R11
-	ADDQ       DX, R11
-	VMASKMOVPS (R11), Y0, Y2
-	VSUBPS     Y2, Y7, Y7
-
-absent1801:
-	ADDQ       CX, R10
-	VSUBPS     Y6, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y6, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y6, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y7, Y5, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-
-skip1769:
-	MOVQ toSquare+8(FP), R9
-	SHLQ $0x02, R9
-	ADDQ R9, SI
-	MOVQ fromSquare+40(FP), R9
-	SHLQ $0x02, R9
-	ADDQ R9, DI
-	SUBQ $0x00000001, R8
-	JGE  loop1730
-
-done1731:
-	ADDQ $0x00000001, R8
-	VZEROUPPER
-	RET
-
-// func winogradGradientAVX2(to *float32, toSquare int, toPoint int, from *float32, corner int, fromSquare int, fromRow int, squares int, cols int, mask int)
-// Requires: AVX, AVX2
-TEXT ·winogradGradientAVX2(SB), NOSPLIT, $0-80
-	MOVQ   toPoint+16(FP), AX
-	SHLQ   $0x02, AX
-	MOVQ   fromRow+48(FP), CX
-	SHLQ   $0x02, CX
-	MOVQ   cols+64(FP), DX
-	SHLQ   $0x02, DX
-	MOVQ   mask+72(FP), BX
-	VXORPS Y1, Y1, Y1
-	MOVQ   to+0(FP), SI
-	MOVQ   from+24(FP), DI
-	MOVQ   corner+32(FP), R8
-	SHLQ   $0x02, R8
-	ADDQ   R8, DI
-	MOVQ   squares+56(FP), R8
-	SUBQ   $0x00000001, R8
-	JL     done1803
-
-loop1802:
-	MOVQ SI, R9
-	MOVQ DI, R10
-	MOVQ cols+64(FP), R11
-	CMPQ BX, $0x00000033
-	JNE  skip1804
-	SUBQ $0x00000008, R11
-	JL   done1806
-
-loop1805:
-	MOVQ    R9, R12
-	MOVQ    R10, R13
-	VADDPS  (R13), Y1, Y4
-	VADDPS  (R13)(DX*1), Y1, Y5
-	ADDQ    CX, R13
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	MOVQ    R10, R13
-	VADDPS  (R13), Y1, Y4
-	VADDPS  (R13)(DX*1), Y1, Y5
-	ADDQ    CX, R13
-	VADDPS  (R13), Y4, Y4
-	VADDPS  (R13)(DX*1), Y5, Y5
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	MOVQ    R10, R13
-	VADDPS  (R13), Y1, Y4
-	VADDPS  (R13)(DX*1), Y1, Y5
-	ADDQ    CX, R13
-	VSUBPS  (R13), Y4, Y4
-	VSUBPS  (R13)(DX*1), Y5, Y5
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	VSUBPS  (R13), Y1, Y4
-	VSUBPS  (R13)(DX*1), Y1, Y5
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	ADDQ    $0x00000020, R9
-	ADDQ    $0x00000020, R10
-	SUBQ    $0x00000008, R11
-	JGE     loop1805
-
-done1806:
-	ADDQ $0x00000008, R11
-
-skip1804:
-	SUBQ $0x00000008, R11
-	JL   done1808
-
-loop1807:
-	MOVQ    R9, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1809
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1809:
-	TESTQ   $0x00000002, BX
-	JE      absent1810
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1810:
-	ADDQ    CX, R13
-	ADDQ    CX, R13
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1811
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1811:
-	TESTQ   $0x00000002, BX
-	JE      absent1812
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1812:
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1813
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1813:
-	TESTQ   $0x00000020, BX
-	JE      absent1814
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1814:
-	ADDQ    CX, R13
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	MOVQ    R10, R13
-	TESTQ   $0x00000001, BX
-	JE      absent1815
-	VMOVUPS (R13), Y2
-	VADDPS  Y2, Y4, Y4
-
-absent1815:
-	TESTQ   $0x00000002, BX
-	JE      absent1816
-	VMOVUPS (R13)(DX*1), Y2
-	VADDPS  Y2, Y5, Y5
-
-absent1816:
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1817
-	VMOVUPS (R13), Y2
-	VSUBPS  Y2, Y4, Y4
-
-absent1817:
-	TESTQ   $0x00000020, BX
-	JE      absent1818
-	VMOVUPS (R13)(DX*1), Y2
-	VSUBPS  Y2, Y5, Y5
-
-absent1818:
-	ADDQ    CX, R13
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VXORPS  Y4, Y4, Y4
-	VXORPS  Y5, Y5, Y5
-	MOVQ    R10, R13
-	ADDQ    CX, R13
-	TESTQ   $0x00000010, BX
-	JE      absent1819
-	VMOVUPS (R13), Y2
-	VSUBPS  Y2, Y4, Y4
-
-absent1819:
-	TESTQ   $0x00000020, BX
-	JE      absent1820
-	VMOVUPS (R13)(DX*1), Y2
-	VSUBPS  Y2, Y5, Y5
-
-absent1820:
-	ADDQ    CX, R13
-	VMOVUPS Y4, (R12)
-	ADDQ    AX, R12
-	VADDPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y4, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	VSUBPS  Y5, Y1, Y3
-	VMOVUPS Y3, (R12)
-	ADDQ    AX, R12
-	ADDQ    $0x00000020, R9
-	ADDQ    $0x00000020, R10
-	SUBQ    $0x00000008, R11
-	JGE     loop1807
-
-done1808:
-	ADDQ         $0x00000008, R11
-	CMPQ         R11, $0x00000000
-	JE           skip1821
-	VMOVQ        R11, X0
-	VPBROADCASTD X0, Y0
-	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
-	VXORPS       Y4, Y4, Y4
-	VXORPS       Y5, Y5, Y5
-	MOVQ         R10, R11
-	TESTQ        $0x00000001, BX
-	JE           absent1822
-	VMASKMOVPS   (R11), Y0, Y2
-	VADDPS       Y2, Y4, Y4
-
-absent1822:
-	TESTQ      $0x00000002, BX
-	JE         absent1823
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1823:
-	ADDQ       CX, R11
-	ADDQ       CX, R11
-	VMASKMOVPS Y4, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y1, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       R10, R11
-	TESTQ      $0x00000001, BX
-	JE         absent1824
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1824:
-	TESTQ      $0x00000002, BX
-	JE         absent1825
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1825:
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
-	JE         absent1826
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1826:
-	TESTQ      $0x00000020, BX
-	JE         absent1827
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1827:
-	ADDQ       CX, R11
-	VMASKMOVPS Y4, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y1, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       R10, R11
-	TESTQ      $0x00000001, BX
-	JE         absent1828
-	VMASKMOVPS (R11), Y0, Y2
-	VADDPS     Y2, Y4, Y4
-
-absent1828:
-	TESTQ      $0x00000002, BX
-	JE         absent1829
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VADDPS     Y2, Y5, Y5
-
-absent1829:
-	ADDQ       CX, R11
-	TESTQ      $0x00000010, BX
-	JE         absent1830
-	VMASKMOVPS (R11), Y0, Y2
-	VSUBPS     Y2, Y4, Y4
-
-absent1830:
-	TESTQ      $0x00000020, BX
-	JE         absent1831
-	VMASKMOVPS (R11)(DX*1), Y0, Y2
-	VSUBPS     Y2, Y5, Y5
-
-absent1831:
-	ADDQ       CX, R11
-	VMASKMOVPS Y4, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y1, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	ADDQ       CX, R10
-	TESTQ      $0x00000010, BX
-	JE         absent1832
-	VMASKMOVPS (R10), Y0, Y2
-	VSUBPS     Y2, Y4, Y4
-
-absent1832:
-	TESTQ      $0x00000020, BX
-	JE         absent1833
-	VMASKMOVPS (R10)(DX*1), Y0, Y2
-	VSUBPS     Y2, Y5, Y5
-
-absent1833:
-	ADDQ       CX, R10
-	VMASKMOVPS Y4, Y0, (R9)
-	ADDQ       AX, R9
-	VADDPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y4, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-	VSUBPS     Y5, Y1, Y3
-	VMASKMOVPS Y3, Y0, (R9)
-	ADDQ       AX, R9
-
-skip1821:
-	MOVQ toSquare+8(FP), R9
-	SHLQ $0x02, R9
-	ADDQ R9, SI
-	MOVQ fromSquare+40(FP), R9
-	SHLQ $0x02, R9
-	ADDQ R9, DI
-	SUBQ $0x00000001, R8
-	JGE  loop1802
-
-done1803:
-	ADDQ $0x00000001, R8
+TEXT ·magnitudesAVX2(SB), NOSPLIT, $0-32
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	MOVL         $0x7fffffff, AX
+	VMOVD        AX, X7
+	VPBROADCASTD X7, Y7
+	MOVL         $0x3f800000, AX
+	VMOVD        AX, X8
+	VPBROADCASTD X8, Y8
+	MOVL         $0xffffffff, AX
+	VMOVD        AX, X9
+	VPBROADCASTD X9, Y9
+	MOVQ         from+0(FP), AX
+	MOVQ         cols+16(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         cols+16(FP), DX
+	DECQ         DX
+	MOVQ         pixels+8(FP), BX
+	SUBQ         $0x00000001, BX
+	JL           done1939
+
+loop1938:
+	MOVQ    AX, SI
+	ADDQ    CX, AX
+	VPAND   -128(AX), Y7, Y3
+	VPAND   -96(AX), Y7, Y4
+	VPAND   -64(AX), Y7, Y5
+	VPAND   -32(AX), Y7, Y6
+	VPMAXUD Y3, Y4, Y3
+	VPMAXUD Y5, Y6, Y5
+	VPMAXUD Y3, Y5, Y10
+	MOVQ    DX, DI
+	SUBQ    $0x00000020, DI
+	JL      done1941
+
+loop1940:
+	VPAND   (SI), Y7, Y3
+	VPAND   32(SI), Y7, Y4
+	VPAND   64(SI), Y7, Y5
+	VPAND   96(SI), Y7, Y6
+	VPMAXUD Y3, Y4, Y3
+	VPMAXUD Y5, Y6, Y5
+	VPMAXUD Y3, Y5, Y3
+	VPMAXUD Y3, Y10, Y10
+	ADDQ    $0x00000080, SI
+	SUBQ    $0x00000020, DI
+	JGE     loop1940
+
+done1941:
+	ADDQ       $0x00000020, DI
+	VPERM2I128 $0x01, Y10, Y10, Y3
+	VPMAXUD    Y3, Y10, Y10
+	VPSHUFD    $0x4e, Y10, Y3
+	VPMAXUD    Y3, Y10, Y10
+	VPSHUFD    $0xb1, Y10, Y3
+	VPMAXUD    Y3, Y10, Y10
+	VPMAXUD    Y10, Y2, Y2
+	VPCMPEQD   Y1, Y10, Y3
+	VPAND      Y8, Y3, Y3
+	VPOR       Y3, Y10, Y10
+	VPMINUD    Y10, Y9, Y9
+	SUBQ       $0x00000001, BX
+	JGE        loop1938
+
+done1939:
+	ADDQ  $0x00000001, BX
+	VMOVD X9, AX
+	MOVL  AX, least+24(FP)
+	VMOVD X2, AX
+	MOVL  AX, greatest+28(FP)
 	VZEROUPPER
 	RET

@@ -24,12 +24,13 @@ func main() {
 		t.stencil()
 		t.dots()
 		t.pack()
+		// These matrices must agree with winograd.go.
+		t.winograd("winogradInput", [][]int{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}})
+		t.winograd("winogradGradient", [][]int{{1, 0}, {1, 1}, {1, -1}, {0, -1}})
 	}
 	avx2.transpose()
 	avx2.copyRows()
 	avx2.route()
-	// These matrices must agree with winograd.go.
-	avx2.winograd("winogradInput", [][]int{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}})
-	avx2.winograd("winogradGradient", [][]int{{1, 0}, {1, 1}, {1, -1}, {0, -1}})
+	avx2.magnitudes()
 	asm.Generate()
 }

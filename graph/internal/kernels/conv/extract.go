@@ -75,7 +75,7 @@ func extractPatches(n *op.Node) (op.Kernel, error) {
 			return nil
 		}
 		g.channels *= dtype.Size()
-		p, width := patches[byte]{convolution{geometry: g, depth: g.channels}, simd.Go, c.Inputs[0].Bytes()}, g.taps()*g.channels
+		p, width := patches[byte]{convolution{geometry: g, depth: g.channels}, simd.Go, c.Inputs[0].Bytes(), 0}, g.taps()*g.channels
 		return c.Parallel(g.outputs(), width, func(first, end int) {
 			p.gather(output[first*width:end*width], gemm.Block{Row: first, Rows: end - first, Cols: width})
 		})

@@ -14,6 +14,7 @@ type patches[T kit.Number] struct {
 	convolution
 	path  simd.Path
 	input []T // from the group's first channel
+	first int // the output pixel of row 0
 }
 
 // patchProduct is each group's patches, or their transpose, times the group's
@@ -22,6 +23,7 @@ type patchProduct[T kit.Number] struct {
 	path                 simd.Path
 	input, right, result []T
 	transposed           bool
+	accumulate           bool // add to the result
 
 	epilogue gemm.Epilogue
 	cache    *gemm.Cache    // may be nil
@@ -42,20 +44,27 @@ func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
 			return filterGradientByTiles(c, v, tiles, *floats)
 		}
 	}
-	p := gemm.Product[T]{M: v.outputs(), N: v.filters / v.groups(), K: v.taps() * v.depth, CStride: v.filters}
+	return m.multiplyPixels(c, v, 0, v.outputs())
+}
+
+// multiplyPixels takes the patches of output pixels first to end-1.
+func (m patchProduct[T]) multiplyPixels(c *op.Context, v *convolution, first, end int) error {
+	p := gemm.Product[T]{M: end - first, N: v.filters / v.groups(), K: v.taps() * v.depth, CStride: v.filters, Accumulate: m.accumulate}
+	rightStart, resultStart := 0, first*v.filters
 	if m.transposed {
-		p.M, p.K = p.K, p.M
+		p.M, p.K, rightStart, resultStart = p.K, p.M, resultStart, 0
 	}
 	if v.groups() == 1 {
 		p.Cache, p.Weights = m.cache, m.weights
 	}
 	for group := range v.groups() {
 		p.A = gemm.Matrix[T]{Data: m.input[group*v.depth:], Stride: v.channels, Transposed: m.transposed}
-		if !v.pointwise() {
-			p.Gather = (&patches[T]{*v, m.path, p.A.Data}).gather
+		if first > 0 || !v.pointwise() {
+			p.Gather = (&patches[T]{*v, m.path, p.A.Data, first}).gather
 		}
-		p.B, p.C = gemm.Matrix[T]{Data: m.right[group*p.N:], Stride: v.filters}, m.result[group*p.N:]
-		p.Epilogue = m.epilogue.From(group * p.N)
+		col := group * p.N
+		p.B, p.C = gemm.Matrix[T]{Data: m.right[rightStart+col:], Stride: v.filters}, m.result[resultStart+col:]
+		p.Epilogue = m.epilogue.From(resultStart+col, col)
 		if err := gemm.Multiply(c, m.path, p); err != nil {
 			return err
 		}
@@ -67,8 +76,8 @@ func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
 func (p *patches[T]) gather(to []T, block gemm.Block) {
 	// Without gaps between taps or channels, a row of the window is one run of the input.
 	unbroken, shift := p.axes[cols].dilation == 1 && p.depth == p.channels, p.axes[cols].stride*p.channels
-	runs, end := make([]tap, 0, usualTaps), block.Row+block.Rows
-	for w := p.windowAt(block.Row); w.output < end; {
+	runs, end := make([]tap, 0, usualTaps), p.first+block.Row+block.Rows
+	for w := p.windowAt(p.first + block.Row); w.output < end; {
 		count, length := min(w.stretch(), end-w.output), 1
 		if unbroken {
 			length = w.spans[cols].count

@@ -25,6 +25,9 @@ const (
 	batchElements = 128 << 10
 	batchTiles    = 48
 
+	// A batch that takes more nanoseconds is shared by the threads, which then look for an abort within it.
+	maxUnpolled = 20e6
+
 	// rowGap is left between rows, so that they don't all start in one set of the cache.
 	rowGap = 16
 )
@@ -95,27 +98,46 @@ type winograd struct {
 	input, output []float32
 	filter        []float32 // for each point, a prepared matrix
 	epilogue      gemm.Epilogue
+	hasOutlier    []bool // by line
 }
 
 func convolveByTiles(c *op.Context, v *convolution, tiles geometry, p patchProduct[float32]) error {
-	w := &winograd{convolution: *v, tiles: tiles, path: p.path, input: p.input, output: p.result, epilogue: p.epilogue}
-	size := points * gemm.PreparedSize(w.path, w.depth, w.filters)
-	transform := func(to []float32) error { return w.transformFilter(c, to, p.right) }
-	if w.filter = p.cache.Get(c, p.weights, gemm.Layout{w.depth, w.filters, points, -1}, size, transform); w.filter == nil {
-		w.filter = temp[float32](c, size)
-		if err := transform(w.filter); err != nil {
-			return err
-		}
+	filter, err := transformedFilter(c, v, p)
+	if err != nil {
+		return err
 	}
+	if filter == nil {
+		return p.multiplyPixels(c, v, 0, v.outputs())
+	}
+	w := &winograd{
+		convolution: *v, tiles: tiles, path: p.path, input: p.input, output: p.result, filter: filter, epilogue: p.epilogue,
+		hasOutlier: temp[bool](c, tiles.images*tiles.axes[rows].out),
+	}
+	if err := w.allBatches(c); err != nil {
+		return err
+	}
+	return p.multiplyLines(c, v, w.hasOutlier)
+}
 
-	lines, across, threads := tiles.images*tiles.axes[rows].out, tiles.axes[cols].out, c.Threads.Threads()
+func (w *winograd) allBatches(c *op.Context) error {
+	lines, across, threads := len(w.hasOutlier), w.tiles.axes[cols].out, c.Threads.Threads()
 	perTile := points * (w.depth + w.filters + 2*rowGap) // One more tile is room for the gaps between planes.
 	batches := ceilDiv(lines, ceilDiv(max(batchElements/perTile, batchTiles), across))
 	if threads > 1 && batches < 2*threads { // The threads share each stage instead.
 		return w.batch(c, 0, lines, temp[float32](c, lines*across+1, perTile))
 	}
 	batches = min(ceilDiv(batches, threads)*threads, lines)
-	each := (ceilDiv(lines, batches)*across + 1) * perTile
+	batchSize := ceilDiv(lines, batches) * across
+	each := (batchSize + 1) * perTile
+	if gemm.Cost(tensor.Float32, float64(batchSize*points)*float64(w.depth*w.filters)) > maxUnpolled {
+		scratch := temp[float32](c, each)
+		for i := range batches {
+			if err := w.batch(c, i*lines/batches, (i+1)*lines/batches, scratch); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	scratch, alone := temp[float32](c, threads, each), &op.Context{Env: &op.Env{Threads: parallel.NewPool(1)}}
 	return c.Each(batches, func(worker, i int) {
 		// Nothing aborts this context, and a prepared product allocates nothing, so it can't fail.
@@ -123,13 +145,37 @@ func convolveByTiles(c *op.Context, v *convolution, tiles geometry, p patchProdu
 	})
 }
 
-func (w *winograd) transformFilter(c *op.Context, to, filter []float32) error {
-	size := w.depth * w.filters
-	scratch := tensor.MustData[float32](c.Temp(tensor.Float32, tensor.Shape{c.Threads.Threads(), size}))
+// transformedFilter returns a prepared matrix for each point, or nil if the filter has an outlier.
+func transformedFilter(c *op.Context, v *convolution, p patchProduct[float32]) ([]float32, error) {
+	const header = rowGap // Its first element is 1 if the matrices follow, so that the cache keeps that answer too.
+	build := func(to []float32) error {
+		if to[0] = 0; !isEvenFilter(p.path, p.right, v.depth*v.filters) {
+			return nil
+		}
+		to[0] = 1
+		return transformFilter(c, p.path, to[header:], p.right, v.depth, v.filters)
+	}
+	size := header + points*gemm.PreparedSize(p.path, v.depth, v.filters)
+	form := p.cache.Get(c, p.weights, gemm.Layout{v.depth, v.filters, points, -1}, size, build)
+	if form == nil {
+		form = temp[float32](c, size)
+		if err := build(form); err != nil {
+			return nil, err
+		}
+	}
+	if form[0] == 0 {
+		return nil, nil
+	}
+	return form[header:], nil
+}
+
+func transformFilter(c *op.Context, path simd.Path, to, filter []float32, depth, filters int) error {
+	size := depth * filters
+	scratch := temp[float32](c, c.Threads.Threads(), size)
 	return c.Each(points, func(worker, point int) {
-		s := gemm.Stencil{Path: w.path, Reduction: gemm.ByTap, Cols: size, In: filter, Out: scratch[worker*size:], Weights: filterBasis.weights}
+		s := gemm.Stencil{Path: path, Reduction: gemm.ByTap, Cols: size, In: filter, Out: scratch[worker*size:], Weights: filterBasis.weights}
 		s.Apply(0, 1, filterBasis.appendTaps(make([]gemm.Tap, 0, maxTerms), point, 0, 3*size, size))
-		gemm.Prepare(c, w.path, to[point*len(to)/points:], gemm.Matrix[float32]{Data: s.Out, Stride: w.filters}, w.depth, w.filters)
+		gemm.Prepare(c, path, to[point*len(to)/points:], gemm.Matrix[float32]{Data: s.Out, Stride: filters}, depth, filters)
 	})
 }
 
@@ -146,7 +192,9 @@ func (w *winograd) batch(c *op.Context, first, end int, scratch []float32) error
 	p.C, p.CGap = products, productPlane-p.M*p.CStride
 	cost := 4 * points * across / stencilSpeed(w.path)
 	err := inEqualParts(c, end-first, cost*w.depth, func(from, to int) {
+		finder := outlierFinder{path: w.path, tiles: &w.tiles, images: w.input}
 		for line := from; line < to; line++ {
+			w.hasOutlier[first+line] = finder.hasOutlier(first + line)
 			transformLine(w.path, &w.tiles, w.input, first+line, inputs[line*across*(w.depth+rowGap):], inputPlane)
 		}
 	})

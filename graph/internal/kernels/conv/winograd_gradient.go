@@ -32,8 +32,18 @@ func filterGradientByTiles(c *op.Context, v *convolution, tiles geometry, p patc
 		A: gemm.Matrix[float32]{Data: inputs, Stride: inputRow, Transposed: true}, B: gemm.Matrix[float32]{Data: gradients, Stride: gradientRow},
 	}
 	var first int
+	hasOutlier := temp[bool](c, lines)
 	transform := func(from, to int) {
+		inInput := outlierFinder{path: p.path, tiles: &tiles, images: p.input}
+		inGradient := outlierFinder{path: p.path, tiles: &outputs, images: p.right}
 		for line := from; line < to; line++ {
+			if hasOutlier[first+line] = inInput.hasOutlier(first+line) || inGradient.hasOutlier(first+line); hasOutlier[first+line] {
+				for point := range points {
+					clear(inputs[point*inputPlane+line*across*inputRow:][:across*inputRow])
+					clear(gradients[point*gradientPlane+line*across*gradientRow:][:across*gradientRow])
+				}
+				continue
+			}
 			transformLine(p.path, &tiles, p.input, first+line, inputs[line*across*inputRow:], inputPlane)
 			transformLine(p.path, &outputs, p.right, first+line, gradients[line*across*gradientRow:], gradientPlane)
 		}
@@ -49,8 +59,13 @@ func filterGradientByTiles(c *op.Context, v *convolution, tiles geometry, p patc
 			return err
 		}
 	}
-	return c.Each(len(filterGradientBasis.terms), func(_, tap int) {
+	err := c.Each(len(filterGradientBasis.terms), func(_, tap int) {
 		s := gemm.Stencil{Path: p.path, Reduction: gemm.ByTap, Cols: size, In: sums, Out: p.result, Weights: filterGradientBasis.weights}
 		s.Apply(tap*size, 1, filterGradientBasis.appendTaps(make([]gemm.Tap, 0, maxTerms), tap, 0, pointSide*size, size))
 	})
+	if err != nil {
+		return err
+	}
+	p.accumulate = true
+	return p.multiplyLines(c, v, hasOutlier)
 }
