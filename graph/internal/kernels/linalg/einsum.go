@@ -1,7 +1,6 @@
 package linalg
 
 import (
-	"math"
 	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
@@ -20,33 +19,57 @@ func einsumOp() op.Op {
 			tensor.Int32: einsumKernel[int32], tensor.Int64: einsumKernel[int64],
 			tensor.Complex64: einsumKernel[complex64], tensor.Complex128: einsumKernel[complex128],
 		}),
-		Cost: einsumCost,
+		Cost: kit.Linear, NodeCost: einsumCost,
 	}
 }
 
-// einsumCost can't see the equation, so it takes the smaller of two inputs to be a square matrix.
-func einsumCost(inputs []*tensor.Tensor) int {
-	if len(inputs) != 2 {
-		return kit.Linear(inputs)
+// planner keeps a node's latest plan, since its shapes seldom change.
+type planner struct {
+	equation *equation
+	latest   atomic.Pointer[einsumPlan]
+}
+
+func newPlanner(n *op.Node) (*planner, error) {
+	e, err := parseEquation(n.Str("equation"), len(n.InputTypes))
+	return &planner{equation: e}, err
+}
+
+func (r *planner) plan(inputs []*tensor.Tensor) (*einsumPlan, error) {
+	if p := r.latest.Load(); p.serves(inputs) {
+		return p, nil
 	}
-	x, y := float64(inputs[0].Size()), float64(inputs[1].Size())
-	return gemm.Cost(inputs[0].DType(), max(x, y)*math.Sqrt(min(x, y))) + kit.Linear(inputs)
+	p, err := planEinsum(r.equation, inputs)
+	if err == nil {
+		r.latest.Store(p)
+	}
+	return p, err
+}
+
+func einsumCost(n *op.Node) func([]*tensor.Tensor) int {
+	plans, err := newPlanner(n)
+	if err != nil {
+		return nil
+	}
+	return func(inputs []*tensor.Tensor) int {
+		p, err := plans.plan(inputs)
+		if err != nil {
+			return 0
+		}
+		multiplications := float64(count(p.pair.batch)) * float64(p.pair.m) * float64(p.pair.n) * float64(p.pair.k)
+		return gemm.Cost(inputs[0].DType(), multiplications) + kit.Linear(inputs) + min(p.shape.Size(), op.Unbounded>>16)
+	}
 }
 
 func einsumKernel[T kit.Number](n *op.Node) (op.Kernel, error) {
-	e, err := parseEquation(n.Str("equation"), len(n.InputTypes))
+	plans, err := newPlanner(n)
 	if err != nil {
 		return nil, err
 	}
 	path, err := simd.Chosen()
-	var latest atomic.Pointer[einsumPlan] // A node's shapes seldom change.
-	return func(c *op.Context) (err error) {
-		p := latest.Load()
-		if !p.serves(c.Inputs) {
-			if p, err = planEinsum(e, c.Inputs); err != nil {
-				return err
-			}
-			latest.Store(p)
+	return func(c *op.Context) error {
+		p, err := plans.plan(c.Inputs)
+		if err != nil {
+			return err
 		}
 		out := op.Output[T](c, 0, p.shape)
 		switch {

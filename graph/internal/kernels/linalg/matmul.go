@@ -222,9 +222,11 @@ func operand[T kit.Number](c *op.Context, t *tensor.Tensor, flip bool, b batchin
 
 func converted[From, To tensor.Element](c *op.Context, t *tensor.Tensor, convert func(From) To) *tensor.Tensor {
 	result := c.Temp(tensor.DTypeOf[To](), t.Shape())
-	to := tensor.MustData[To](result)
-	for i, value := range tensor.MustData[From](t) {
-		to[i] = convert(value)
+	to, from := tensor.MustData[To](result), tensor.MustData[From](t)
+	for first, end := range c.Chunks(len(from), 1) {
+		for i, value := range from[first:end] {
+			to[first+i] = convert(value)
+		}
 	}
 	return result
 }
@@ -234,11 +236,12 @@ func matMulCost(inputs []*tensor.Tensor) int {
 	x, y := inputs[0].Shape(), inputs[1].Shape()
 	xRows, xCols := matrixSizes(x, false)
 	yRows, yCols := matrixSizes(y, false)
+	const storeTerms = 8 // Storing an element takes about as long as so many of its terms.
 	ifEqual := func(terms, yTerms, rows, cols int) float64 {
 		if terms != yTerms {
 			return 0
 		}
-		return float64(rows) * float64(cols) * float64(terms+1)
+		return float64(rows) * float64(cols) * float64(terms+storeTerms)
 	}
 	multiplications := ifEqual(xCols, yRows, xRows, yCols)
 	for _, flipped := range [...]float64{ifEqual(xRows, yRows, xCols, yCols), ifEqual(xCols, yCols, xRows, yRows), ifEqual(xRows, yCols, xCols, yRows)} {

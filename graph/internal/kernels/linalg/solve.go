@@ -89,9 +89,7 @@ func (f field[T]) solve(node *op.Node) (op.Kernel, error) {
 // is n by n, and replaces b, which is n by k, with the solution.
 func (f field[T]) eliminate(c *op.Context, a, b []T, n, k int) error {
 	for col := range n {
-		if c.Aborted.Load() {
-			return op.ErrAborted
-		}
+		c.Poll()
 		pivot := col
 		for row := col + 1; row < n; row++ {
 			if f.magnitude(a[row*n+col]) > f.magnitude(a[pivot*n+col]) {
@@ -104,17 +102,16 @@ func (f field[T]) eliminate(c *op.Context, a, b []T, n, k int) error {
 		swap(a[col*n:][:n], a[pivot*n:])
 		swap(b[col*k:][:k], b[pivot*k:])
 		for row := col + 1; row < n; row++ {
+			c.Poll()
 			factor := a[row*n+col] / a[col*n+col]
 			subtractScaled(a[row*n:][col:n], a[col*n+col:], factor)
 			subtractScaled(b[row*k:][:k], b[col*k:], factor)
 		}
 	}
 	for row := n - 1; row >= 0; row-- {
-		if c.Aborted.Load() {
-			return op.ErrAborted
-		}
 		x := b[row*k:][:k]
 		for col := row + 1; col < n; col++ {
+			c.Poll()
 			subtractScaled(x, b[col*k:], a[row*n+col])
 		}
 		for i := range x {

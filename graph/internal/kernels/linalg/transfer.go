@@ -71,23 +71,24 @@ func runTransfer[T kit.Number](c *op.Context, t transfer, target, source []T) er
 		clear(target)
 	}
 	if outer.to == 0 || !kit.WorthSharing(steps, 1) {
-		walk(outer, t[1:], target, source)
+		walk(c, outer, t[1:], target, source)
 		return nil
 	}
 	return c.Parallel(outer.count, steps/outer.count, func(first, end int) {
-		walk(loop{end - first, outer.from, outer.to}, t[1:], target[first*outer.to:], source[first*outer.from:])
+		walk(c, loop{end - first, outer.from, outer.to}, t[1:], target[first*outer.to:], source[first*outer.from:])
 	})
 }
 
-func walk[T kit.Number](outer loop, rest []loop, target, source []T) {
+func walk[T kit.Number](c *op.Context, outer loop, rest []loop, target, source []T) {
 	inner := rest[0]
 	for i := range outer.count {
+		c.Poll()
 		to, from := target[i*outer.to:], source[i*outer.from:]
 		switch {
 		case len(rest) > 1:
-			walk(inner, rest[1:], to, from)
+			walk(c, inner, rest[1:], to, from)
 		case inner.to == 0:
-			to[0] += sum(from, inner.count, inner.from)
+			to[0] += sum(c, from, inner.count, inner.from)
 		case inner.to == 1 && inner.from == 1:
 			copy(to[:inner.count], from)
 		default:
@@ -99,9 +100,10 @@ func walk[T kit.Number](outer loop, rest []loop, target, source []T) {
 }
 
 // sum adds n elements that are stride apart. It halves long runs, which keeps rounding errors small.
-func sum[T kit.Number](x []T, n, stride int) (total T) {
+func sum[T kit.Number](c *op.Context, x []T, n, stride int) (total T) {
 	if half := n / 2; half > 64 {
-		return sum(x, half, stride) + sum(x[half*stride:], n-half, stride)
+		c.Poll()
+		return sum(c, x, half, stride) + sum(c, x[half*stride:], n-half, stride)
 	}
 	for i := range n {
 		total += x[i*stride]

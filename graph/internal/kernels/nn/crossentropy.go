@@ -15,12 +15,12 @@ func crossEntropyOps() []op.Op {
 		Signature: "SoftmaxCrossEntropyWithLogits(features: T, labels: T) -> (loss: T, backprop: T)",
 		Shape:     inferDenseEntropy,
 		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: kit.Plain(denseEntropy[float32]), tensor.Float64: kit.Plain(denseEntropy[float64])}),
-		Cost:      kit.PerElement(softmaxCost),
+		Cost:      denseEntropyCost,
 	}, {
 		Signature: "SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels) -> (loss: T, backprop: T) {Tlabels: int32|int64 = int64}",
 		Shape:     inferSparseEntropy,
 		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: sparseEntropies[float32](), tensor.Float64: sparseEntropies[float64]()}),
-		Cost:      kit.PerElement(softmaxCost),
+		Cost:      logitsCost,
 	}}
 }
 
@@ -58,10 +58,17 @@ func spread[T kit.Float](c *op.Context, t *tensor.Tensor, rows, classes int) []T
 		return data
 	}
 	full := kit.TempSlice[T](c, rows*classes)
-	for i := range full {
-		full[i] = data[i/classes%own[0]*own[1]+i%own[1]]
+	for first, end := range c.Chunks(len(full), 4) {
+		for i := first; i < end; i++ {
+			full[i] = data[i/classes%own[0]*own[1]+i%own[1]]
+		}
 	}
 	return full
+}
+
+func denseEntropyCost(inputs []*tensor.Tensor) int {
+	sizes, _ := commonMatrix(inputs[0].Shape(), inputs[1].Shape()) // The kernel reports any error.
+	return exponentialsCost(inputs[0].DType(), 2*float64(sizes[0])*float64(sizes[1]))
 }
 
 func denseEntropy[T kit.Float](c *op.Context) error {
@@ -77,23 +84,23 @@ func denseEntropy[T kit.Float](c *op.Context) error {
 	}
 	logits, labels := spread[T](c, c.Inputs[0], rows, classes), spread[T](c, c.Inputs[1], rows, classes)
 	if !kit.WorthSharing(len(logits), softmaxCost) {
-		denseRows(losses, gradient, logits, labels, classes)
+		denseRows(c, losses, gradient, logits, labels, classes)
 		return nil
 	}
 	return c.Parallel(rows, classes*softmaxCost, func(first, end int) {
-		denseRows(losses[first:end], gradient[first*classes:], logits[first*classes:], labels[first*classes:], classes)
+		denseRows(c, losses[first:end], gradient[first*classes:], logits[first*classes:], labels[first*classes:], classes)
 	})
 }
 
-func denseRows[T kit.Float](losses, gradient, logits, labels []T, classes int) {
+func denseRows[T kit.Float](c *op.Context, losses, gradient, logits, labels []T, classes int) {
 	for i := range losses {
 		row, weights := gradient[i*classes:][:classes], labels[i*classes:][:classes]
-		shiftToZero(row, logits[i*classes:][:classes])
+		shiftToZero(c, row, logits[i*classes:][:classes])
 		var mass, expected float64
 		for j, weight := range weights {
 			mass, expected = mass+float64(weight), expected+float64(weight*row[j])
 		}
-		losses[i] = T(mass*math.Log(exponentiate(row)) - expected)
+		losses[i] = T(mass*math.Log(exponentiate(c, row)) - expected)
 		for j, weight := range weights {
 			row[j] -= weight
 		}
@@ -126,20 +133,20 @@ func sparseEntropy[T kit.Float, Label int32 | int64](c *op.Context) error {
 	}
 	losses, gradient := op.Output[T](c, 0, batch), tensor.MustData[T](c.OverwriteInput(1, input.DType(), shape, input))
 	if !kit.WorthSharing(len(logits), softmaxCost) {
-		sparseRows(losses, gradient, logits, labels, classes)
+		sparseRows(c, losses, gradient, logits, labels, classes)
 		return nil
 	}
 	return c.Parallel(len(labels), classes*softmaxCost, func(first, end int) {
-		sparseRows(losses[first:], gradient[first*classes:], logits[first*classes:], labels[first:end], classes)
+		sparseRows(c, losses[first:], gradient[first*classes:], logits[first*classes:], labels[first:end], classes)
 	})
 }
 
-func sparseRows[T kit.Float, Label int32 | int64](losses, gradient, logits []T, labels []Label, classes int) {
+func sparseRows[T kit.Float, Label int32 | int64](c *op.Context, losses, gradient, logits []T, labels []Label, classes int) {
 	for i, label := range labels {
 		row := gradient[i*classes:][:classes]
-		shiftToZero(row, logits[i*classes:][:classes])
+		shiftToZero(c, row, logits[i*classes:][:classes])
 		chosen := float64(row[label])
-		losses[i] = T(math.Log(exponentiate(row)) - chosen)
+		losses[i] = T(math.Log(exponentiate(c, row)) - chosen)
 		row[label]--
 	}
 }

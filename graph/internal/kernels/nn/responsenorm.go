@@ -27,7 +27,7 @@ type responseNorm struct {
 }
 
 // responseNormOp returns an op that sets each pixel from the inputs' pixels at the same offset.
-func responseNormOp(signature string, pixel func(r responseNorm, out []float32, inputs []*tensor.Tensor, offset int)) op.Op {
+func responseNormOp(signature string, pixel func(r responseNorm, c *op.Context, out []float32, offset int)) op.Op {
 	factory := func(n *op.Node) (op.Kernel, error) {
 		r := responseNorm{n.Int("depth_radius"), float64(n.Float("bias")), float64(n.Float("alpha")), float64(n.Float("beta"))}
 		if r.radius < 0 || r.radius > math.MaxInt32 {
@@ -43,7 +43,7 @@ func responseNormOp(signature string, pixel func(r responseNorm, out []float32, 
 			out, depth := op.Output[float32](c, 0, shape), shape[3]
 			return c.Parallel(len(out)/max(depth, 1), depth*(responseNormCost+min(2*r.radius, depth)), func(first, end int) {
 				for i := first; i < end; i++ {
-					pixel(r, out[i*depth:][:depth], c.Inputs, i*depth)
+					pixel(r, c, out[i*depth:][:depth], i*depth)
 				}
 			})
 		}, nil
@@ -51,6 +51,13 @@ func responseNormOp(signature string, pixel func(r responseNorm, out []float32, 
 	return op.Op{
 		Signature: signature, Shape: inferResponseNorm,
 		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: factory}), Cost: kit.PerElement(responseNormCost),
+		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int {
+			radius := min(max(n.Int("depth_radius"), 0), math.MaxInt32)
+			return func(inputs []*tensor.Tensor) int {
+				window := min(2*radius, max(tensor.Ranked(inputs[0].Shape()...).Dim(-1), 0))
+				return int(min(float64(kit.Linear(inputs))*float64(responseNormCost+window), op.Unbounded>>16))
+			}
+		},
 	}
 }
 
@@ -78,18 +85,20 @@ func (r responseNorm) gain(base float64) float32 {
 	return float32(math.Pow(base, -r.beta))
 }
 
-func (r responseNorm) forward(y []float32, inputs []*tensor.Tensor, offset int) {
-	x := floats(inputs[0])[offset:]
+func (r responseNorm) forward(c *op.Context, y []float32, offset int) {
+	x := floats(c.Inputs[0])[offset:]
 	for i := range y {
+		c.Poll()
 		first, end := r.window(i, len(y))
 		y[i] = x[i] * r.gain(r.base(x[first:end]))
 	}
 }
 
-func (r responseNorm) backward(dx []float32, inputs []*tensor.Tensor, offset int) {
-	dy, x, y := floats(inputs[0])[offset:], floats(inputs[1])[offset:], floats(inputs[2])[offset:]
+func (r responseNorm) backward(c *op.Context, dx []float32, offset int) {
+	dy, x, y := floats(c.Inputs[0])[offset:], floats(c.Inputs[1])[offset:], floats(c.Inputs[2])[offset:]
 	clear(dx)
 	for i := range dx {
+		c.Poll()
 		first, end := r.window(i, len(dx))
 		base := r.base(x[first:end])
 		dx[i] += dy[i] * r.gain(base)

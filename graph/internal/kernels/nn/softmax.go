@@ -13,9 +13,21 @@ import (
 
 const softmaxCost = 2
 
+// exponentialsCost is that of so many logits. Only float32 has vector code.
+func exponentialsCost(dtype tensor.DType, logits float64) int {
+	if dtype != tensor.Float32 {
+		logits *= 5
+	}
+	return int(min(logits*softmaxCost, op.Unbounded>>16))
+}
+
+func logitsCost(inputs []*tensor.Tensor) int {
+	return exponentialsCost(inputs[0].DType(), float64(kit.Linear(inputs)))
+}
+
 // lastAxisOp returns an op that maps each row of logits. A row is never empty, and
 // may be the same slice as its result.
-func lastAxisOp(signature string, single func(y, x []float32), double func(y, x []float64)) op.Op {
+func lastAxisOp(signature string, single func(c *op.Context, y, x []float32), double func(c *op.Context, y, x []float64)) op.Op {
 	return op.Op{
 		Signature: signature,
 		Shape: func(in *op.Inference) error {
@@ -25,16 +37,16 @@ func lastAxisOp(signature string, single func(y, x []float32), double func(y, x 
 			return op.SameShape(in)
 		},
 		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: byRows(single), tensor.Float64: byRows(double)}),
-		Cost:   kit.PerElement(softmaxCost),
+		Cost:   logitsCost,
 	}
 }
 
 func scalarLogits() error { return errs.Invalid("the logits must have an axis, but are a scalar") }
 
-func byRows[T kit.Float](row func(y, x []T)) kit.Factory {
-	rows := func(y, x []T, width int) {
+func byRows[T kit.Float](row func(c *op.Context, y, x []T)) kit.Factory {
+	rows := func(c *op.Context, y, x []T, width int) {
 		for ; len(x) > 0; y, x = y[width:], x[width:] {
-			row(y[:width], x[:width])
+			row(c, y[:width], x[:width])
 		}
 	}
 	return kit.Plain(func(c *op.Context) error {
@@ -45,23 +57,25 @@ func byRows[T kit.Float](row func(y, x []T)) kit.Factory {
 		y, x := tensor.MustData[T](c.OverwriteInput(0, logits.DType(), logits.Shape(), logits)), tensor.MustData[T](logits)
 		width := logits.Shape()[logits.Rank()-1]
 		if !kit.WorthSharing(len(x), softmaxCost) {
-			rows(y, x, width)
+			rows(c, y, x, width)
 			return nil
 		}
 		return c.Parallel(len(x)/width, width*softmaxCost, func(first, end int) {
-			rows(y[first*width:end*width], x[first*width:end*width], width)
+			rows(c, y[first*width:end*width], x[first*width:end*width], width)
 		})
 	})
 }
 
-func softmax[T kit.Float](y, x []T) {
-	shiftToZero(y, x)
-	exponentiate(y)
+func softmax[T kit.Float](c *op.Context, y, x []T) {
+	shiftToZero(c, y, x)
+	exponentiate(c, y)
 }
 
 // exponentiate turns shifted logits into probabilities, and returns the sum that it divided by.
-func exponentiate[T kit.Float](y []T) float64 {
-	kit.Exp(y, y)
+func exponentiate[T kit.Float](c *op.Context, y []T) float64 {
+	for first, end := range c.Chunks(len(y), 1) {
+		kit.Exp(y[first:end], y[first:end])
+	}
 	total := sum(y)
 	if singles, ok := any(y).([]float32); ok {
 		vector.Multiply(singles, singles, []float32{float32(1 / total)})
@@ -74,11 +88,12 @@ func exponentiate[T kit.Float](y []T) float64 {
 	return total
 }
 
-func logSoftmax[T kit.Float](y, x []T) {
-	shiftToZero(y, x)
+func logSoftmax[T kit.Float](c *op.Context, y, x []T) {
+	shiftToZero(c, y, x)
 	var buffer [64]T
 	total := 0.0
 	for part := range slices.Chunk(y, len(buffer)) {
+		c.Poll()
 		kit.Exp(buffer[:], part)
 		total += sum(buffer[:len(part)])
 	}
@@ -99,7 +114,7 @@ func sum[T kit.Float](x []T) (total float64) {
 }
 
 // shiftToZero subtracts the largest logit from each, so that no exponential overflows.
-func shiftToZero[T kit.Float](y, x []T) {
+func shiftToZero[T kit.Float](c *op.Context, y, x []T) {
 	if singles, ok := any(x).([]float32); ok {
 		vector.Subtract(any(y).([]float32), singles, []float32{vector.Largest(singles)})
 		return
@@ -110,6 +125,7 @@ func shiftToZero[T kit.Float](y, x []T) {
 			largest = logit
 		}
 	}
+	c.Poll()
 	for i, logit := range x[:len(y)] {
 		y[i] = logit - largest
 	}
