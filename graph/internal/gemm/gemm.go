@@ -71,7 +71,7 @@ const Unread = "_unread"
 // Cost estimates the nanoseconds that so many multiplications take in a product of some type.
 func Cost(dtype tensor.DType, multiplications float64) int {
 	path := simd.Go
-	if dtype == tensor.Float32 {
+	if dtype == tensor.Float32 || dtype == tensor.Float16 || dtype == tensor.BFloat16 { // Halves are widened.
 		path, _ = simd.Chosen() // No kernel is made if there is an error.
 	}
 	return int(min(multiplications/float64(tilings[path].speed), op.Unbounded>>16))

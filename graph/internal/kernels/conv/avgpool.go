@@ -12,27 +12,28 @@ func avgPoolOps() []op.Op {
 	backward := kit.ByType("T", kit.Factories{tensor.Float32: avgPoolGrad[float32], tensor.Float64: avgPoolGrad[float64]})
 	return []op.Op{{
 		Signature: "AvgPool(value: T) -> (output: T) {" + flatAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: poolCost,
+		Shape:     poolShape, Kernel: forward, Cost: kit.Linear, NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "AvgPool3D(input: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: poolCost,
+		Shape:     poolShape, Kernel: forward, Cost: kit.Linear, NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "AvgPoolGrad(orig_input_shape: int32, grad: T) -> (output: T) {" + flatAttrs + "}",
-		Shape:     spelledShape(0, 4), Kernel: backward, Cost: avgPoolGradCost,
+		Shape:     spelledShape(0, 4), Kernel: backward, Cost: kit.Linear, NodeCost: poolCost(spelledBy(0), false),
 	}, {
 		Signature: "AvgPool3DGrad(orig_input_shape: int32, grad: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     spelledShape(0, 5), Kernel: backward, Cost: avgPoolGradCost,
+		Shape:     spelledShape(0, 5), Kernel: backward, Cost: kit.Linear, NodeCost: poolCost(spelledBy(0), false),
 	}}
 }
 
 // avgPool leaves the padding out of each average.
 func avgPool[T kit.Float](n *op.Node) (op.Kernel, error) { return pool(n, false, average[T]) }
 
-func average[T kit.Float](g *geometry, output, input []T, first, end int) {
+func average[T kit.Float](c *op.Context, g *geometry, output, input []T, first, end int) {
 	for pixel, taps := range g.windows(first, end) {
 		out := output[pixel*g.channels:][:g.channels]
 		clear(out)
 		for _, t := range taps {
+			c.Poll()
 			for i, value := range input[t.pixel*len(out):][:len(out)] {
 				out[i] += value
 			}
@@ -41,10 +42,6 @@ func average[T kit.Float](g *geometry, output, input []T, first, end int) {
 			out[i] /= T(len(taps))
 		}
 	}
-}
-
-func avgPoolGradCost(inputs []*tensor.Tensor) int {
-	return poolCost(inputs) + int(min(spelledSize(inputs[0]), op.Unbounded>>16))
 }
 
 func avgPoolGrad[T kit.Float](n *op.Node) (op.Kernel, error) {
@@ -66,9 +63,10 @@ func avgPoolGrad[T kit.Float](n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		output := op.Output[T](c, 0, image)
-		return spread(c, &g, output, tensor.MustData[T](c.Inputs[1]), func(gradient []T, taps []tap) {
+		return spread(c, &g, output, tensor.MustData[T](c.Inputs[1]), func(_ int, gradient []T, taps []tap) {
 			share := 1 / T(len(taps))
 			for _, t := range taps {
+				c.Poll()
 				out := output[t.pixel*len(gradient):][:len(gradient)]
 				for i, value := range gradient {
 					out[i] += value * share

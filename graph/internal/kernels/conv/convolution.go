@@ -12,12 +12,13 @@ import (
 )
 
 func convolutionOps() []op.Op {
+	cost := filteringCost(shapeOf(0), shapeOf(1), convolutionWork)
 	return []op.Op{{
 		Signature: "Conv2D(input: T, filter: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: convolutionCost,
+		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: kit.Linear, NodeCost: cost,
 	}, {
 		Signature: "Conv3D(input: T, filter: T) -> (output: T) {" + conv3DAttrs + "}",
-		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: convolutionCost,
+		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: kit.Linear, NodeCost: cost,
 	}}
 }
 
@@ -25,10 +26,6 @@ func convolutionKernel() kit.Factory {
 	return kit.ByType("T", kit.Factories{
 		tensor.Float32: convolve[float32], tensor.Float64: convolve[float64], tensor.Int32: convolve[int32],
 	})
-}
-
-func convolutionCost(inputs []*tensor.Tensor) int {
-	return kit.Linear(inputs) + gemm.Cost(inputs[0].DType(), filterMultiplications(inputs))
 }
 
 // convolution is a filter placed on images. Their channels are split into groups,
@@ -91,12 +88,6 @@ func inferFiltered(in *op.Inference, imagesAt int, outputShape func(s *sliding, 
 		s.inferImage(in, dims)
 	}
 	return err
-}
-
-// filterMultiplications is an op's work if its strides are 1: a cost can't see the attributes.
-func filterMultiplications(inputs []*tensor.Tensor) float64 {
-	depth := tensor.Ranked(inputs[1].Shape()...).Dim(-2)
-	return float64(inputs[0].Size()) * float64(inputs[1].Size()/max(depth, 1))
 }
 
 func convolve[T kit.Real](n *op.Node) (op.Kernel, error) {

@@ -13,26 +13,25 @@ import (
 
 func depthwiseOps() []op.Op {
 	const attrs = " -> (output: T) {strides: list(int), " + paddingAttrs + ", " + formatAttr + ", " + dilationsAttr + "}"
-	gradientCost := kit.PerElement(9) // Most filters are 3 by 3.
 	return []op.Op{{
 		Signature: "DepthwiseConv2dNative(input: T, filter: T)" + attrs,
 		Shape:     depthwiseShape,
 		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: depthwise[float32], tensor.Float64: depthwise[float64]}),
-		Cost:      func(inputs []*tensor.Tensor) int { return int(min(filterMultiplications(inputs), op.Unbounded>>16)) },
+		Cost:      kit.Linear, NodeCost: filteringCost(shapeOf(0), shapeOf(1), depthwiseWork),
 	}, {
 		Signature: "DepthwiseConv2dNativeBackpropInput(input_sizes: int32, filter: T, out_backprop: T)" + attrs,
 		Shape:     spelledShape(0, 4),
 		Kernel: kit.ByType("T", kit.Factories{
 			tensor.Float32: depthwiseInputGradient[float32], tensor.Float64: depthwiseInputGradient[float64],
 		}),
-		Cost: gradientCost,
+		Cost: kit.Linear, NodeCost: filteringCost(spelledBy(0), shapeOf(1), depthwiseWork),
 	}, {
 		Signature: "DepthwiseConv2dNativeBackpropFilter(input: T, filter_sizes: int32, out_backprop: T)" + attrs,
 		Shape:     spelledShape(1, 4),
 		Kernel: kit.ByType("T", kit.Factories{
 			tensor.Float32: depthwiseFilterGradient[float32], tensor.Float64: depthwiseFilterGradient[float64],
 		}),
-		Cost: gradientCost,
+		Cost: kit.Linear, NodeCost: filteringCost(shapeOf(0), spelledBy(1), depthwiseFilterGradientWork),
 	}}
 }
 
@@ -111,6 +110,7 @@ func filterImages[T kit.Float](c *op.Context, g *geometry, output, input, filter
 	if err != nil {
 		return err
 	}
+	g.reserveTaps(c)
 	if floats, ok := any(output).([]float32); ok && multiplier == 1 && path >= simd.AVX2 {
 		return slide(c, g, gemm.Stencil{
 			Path: path, Reduction: gemm.ByColumn, In: any(input).([]float32), Out: floats, Weights: any(filter).([]float32), Epilogue: epilogue,

@@ -46,7 +46,9 @@ func depthwiseInputGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
 			}
 			terms := temp[T](c, len(result), multiplier)
 			err := filterImages(c, &back, terms, gradient, weights, 1, nil)
-			sumRuns(result, terms, multiplier)
+			for first, end := range c.Chunks(len(result), multiplier) {
+				sumRuns(result[first:end], terms[first*multiplier:], multiplier)
+			}
 			return err
 		})
 	}), nil
@@ -83,6 +85,7 @@ func depthwiseFilterGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
 		if clear(output); len(input) == 0 || len(gradient) == 0 || len(output) == 0 {
 			return nil
 		}
+		g.reserveTaps(c)
 		pixels, width := g.outputs(), g.channels*multiplier
 		share := max(ceilDiv(pixels, maxPartialSums), ceilDiv(op.ChunkCost, len(output)))
 		partial := temp[T](c, ceilDiv(pixels, share), len(output))
@@ -99,6 +102,7 @@ func depthwiseFilterGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
 			}
 		})
 		for ; len(partial) > 0; partial = partial[len(output):] {
+			c.Poll()
 			for i := range output {
 				output[i] += partial[i]
 			}

@@ -15,7 +15,7 @@ func patchOps() []op.Op {
 	return []op.Op{{
 		Signature: "ExtractImagePatches(images: T) -> (patches: T) " +
 			"{ksizes: list(int) >= 4, strides: list(int) >= 4, rates: list(int) >= 4, padding: SAME|VALID}",
-		Shape: patchesShape, Kernel: extractPatches, Cost: kit.PerElement(4),
+		Shape: patchesShape, Kernel: extractPatches, Cost: kit.Linear, NodeCost: patchesCost,
 	}}
 }
 
@@ -74,6 +74,7 @@ func extractPatches(n *op.Node) (op.Kernel, error) {
 		if len(output) == 0 {
 			return nil
 		}
+		g.reserveTaps(c)
 		g.channels *= dtype.Size()
 		p, width := patches[byte]{convolution{geometry: g, depth: g.channels}, simd.Go, c.Inputs[0].Bytes(), 0}, g.taps()*g.channels
 		return c.Parallel(g.outputs(), width, func(first, end int) {

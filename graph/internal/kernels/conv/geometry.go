@@ -3,6 +3,7 @@ package conv
 import (
 	"iter"
 
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
@@ -121,6 +122,18 @@ type tap struct{ index, pixel int }
 
 // usualTaps is room, on the stack, for the taps of all but the largest windows.
 const usualTaps = 49
+
+// reserveTaps checks that the budget has room for each thread's lists of a window's taps.
+func (g *geometry) reserveTaps(c *op.Context) {
+	const tapBytes = 64 // in two lists, which grow by copying
+	taps := 1
+	for _, a := range g.axes {
+		taps *= min(a.taps, a.in)
+	}
+	if taps > usualTaps {
+		c.Reserve(taps*min(c.Threads.Threads(), g.outputs()), tapBytes)
+	}
+}
 
 // appendRuns appends the taps that fall on the image, in order, but only the first of every so many in a row.
 func (w *window) appendRuns(taps []tap, length int) []tap {

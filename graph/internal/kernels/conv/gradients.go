@@ -16,19 +16,20 @@ func gradientOps() []op.Op {
 	ofInput := kit.ByType("T", kit.Factories{
 		tensor.Float32: inputGradient[float32], tensor.Float64: inputGradient[float64], tensor.Int32: inputGradient[int32],
 	})
+	filterCost, inputCost := filteringCost(shapeOf(0), spelledBy(1), convolutionWork), filteringCost(spelledBy(0), shapeOf(1), convolutionWork)
 	return []op.Op{{
 		Signature: "Conv2DBackpropFilter(input: T, filter_sizes: int32, out_backprop: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     spelledShape(1, 4), Kernel: ofFilter, Cost: filterGradientCost,
+		Shape:     spelledShape(1, 4), Kernel: ofFilter, Cost: kit.Linear, NodeCost: filterCost,
 	}, {
 		Signature: "Conv3DBackpropFilterV2(input: T, filter_sizes: int32, out_backprop: T) -> (output: T) {" + conv3DAttrs + "}",
-		Shape:     spelledShape(1, 5), Kernel: ofFilter, Cost: filterGradientCost,
+		Shape:     spelledShape(1, 5), Kernel: ofFilter, Cost: kit.Linear, NodeCost: filterCost,
 	}, {
 		Signature: "Conv2DBackpropInput(input_sizes: int32, filter: T, out_backprop: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     inputGradientShape, Kernel: ofInput, Cost: inputGradientCost,
+		Shape:     inputGradientShape, Kernel: ofInput, Cost: kit.Linear, NodeCost: inputCost,
 	}, {
 		Signature: "Conv3DBackpropInputV2(input_sizes: Tshape, filter: T, out_backprop: T) -> (output: T) " +
 			"{" + conv3DAttrs + ", Tshape: int32|int64 = int32}",
-		Shape: spelledShape(0, 5), Kernel: ofInput, Cost: inputGradientCost,
+		Shape: spelledShape(0, 5), Kernel: ofInput, Cost: kit.Linear, NodeCost: inputCost,
 	}}
 }
 
@@ -39,16 +40,6 @@ func spelledShape(input, rank int) op.ShapeFunc {
 		in.Outputs[0].Shape = shape
 		return err
 	}
-}
-
-// spelledSize is the number of elements in a shape that has not been checked yet.
-func spelledSize(sizes *tensor.Tensor) float64 {
-	var room [spatialAxes + 2]int
-	dims, size := kit.AppendInts(room[:0], sizes), 1.0
-	for _, dim := range dims[:min(len(dims), len(room))] {
-		size *= float64(max(dim, 0))
-	}
-	return size
 }
 
 // readShape returns the shape of images or a filter that an input spells. The error calls it what.
@@ -79,20 +70,6 @@ func (s *sliding) convolutionBehind(gradient *tensor.Tensor, image, filter []int
 		return v, err
 	}
 	return v, v.checkOutput("out_backprop", gradient, v.filters)
-}
-
-// gradientCost is the work of either gradient, from the output's gradient and the filter's size and outputs.
-func gradientCost(inputs []*tensor.Tensor, weights float64, filters int) int {
-	return kit.Linear(inputs) + gemm.Cost(inputs[2].DType(), float64(inputs[2].Size())*weights/float64(max(filters, 1)))
-}
-
-func filterGradientCost(inputs []*tensor.Tensor) int {
-	var room [spatialAxes + 2]int
-	return gradientCost(inputs, spelledSize(inputs[1]), tensor.Ranked(kit.AppendInts(room[:0], inputs[1])...).Dim(-1))
-}
-
-func inputGradientCost(inputs []*tensor.Tensor) int {
-	return gradientCost(inputs, float64(inputs[1].Size()), tensor.Ranked(inputs[1].Shape()...).Dim(-1))
 }
 
 // filterGradient multiplies the transpose of each group's patches by its channels of the output's gradient.
@@ -173,18 +150,19 @@ func inputGradient[T kit.Real](n *op.Node) (op.Kernel, error) {
 		return byPhases(c, &v.geometry, output, func(p *phase, result []T) error {
 			back := convolution{geometry: p.geometry, depth: v.filters / v.groups(), filters: v.channels}
 			back.channels = v.filters
-			transposeFilter(&v, transposed, filter, p.sources)
+			transposeFilter(c, &v, transposed, filter, p.sources)
 			return patchProduct[T]{path: path, input: gradient, right: transposed, result: result}.multiply(c, &back)
 		})
 	}), err
 }
 
 // transposeFilter makes a filter of some taps of another, with the inputs and outputs of each group exchanged.
-func transposeFilter[T any](v *convolution, transposed, filter []T, taps []int) {
+func transposeFilter[T any](c *op.Context, v *convolution, transposed, filter []T, taps []int) {
 	weights, each := v.depth*v.filters, v.filters/v.groups()
 	for i, tap := range taps {
 		from, to := filter[tap*weights:][:weights], transposed[i*weights:][:weights]
 		for f := range v.filters {
+			c.Poll()
 			row := to[f%each*v.channels+f/each*v.depth:][:v.depth]
 			for channel := range row {
 				row[channel] = from[channel*v.filters+f]

@@ -10,6 +10,9 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
+// FirstMaximum is the attribute of a MaxPool3DGrad that gives a window's gradient to only its first maximum, as oneDNN's does.
+const FirstMaximum = "_first_maximum"
+
 func maxPoolOps() []op.Op {
 	const anyFormat = "data_format: NHWC|NCHW|NCHW_VECT_C = NHWC"
 	forward := kit.ByType("T", kit.Factories{
@@ -25,16 +28,18 @@ func maxPoolOps() []op.Op {
 		tensor.Uint8: maxPoolGrad[uint8], tensor.Uint16: maxPoolGrad[uint16],
 		tensor.Uint32: maxPoolGrad[uint32], tensor.Uint64: maxPoolGrad[uint64],
 	})
+	toAllMaxima := kit.ByType("T", kit.Factories{tensor.Float32: maxPool3DGrad[float32], tensor.Float64: maxPool3DGrad[float64]})
+	cost := poolCost(shapeOf(0), true)
 	return []op.Op{{
 		Signature: "MaxPool(input: T) -> (output: T) {T: type = float32, " + pool2DAttrs + ", " + paddingAttrs + ", " + anyFormat + "}",
-		Shape:     poolShape, Kernel: forward, Cost: poolCost,
+		Shape:     poolShape, Kernel: forward, Cost: kit.Linear, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolV2(input: T, ksize: int32, strides: int32) -> (output: T) " +
 			"{T: type = float32, padding: SAME|VALID, " + anyFormat + "}",
-		Shape: maxPoolV2Shape, Kernel: windowFromInputs(forward), Cost: poolCost,
+		Shape: maxPoolV2Shape, Kernel: windowFromInputs(forward), Cost: kit.Linear, NodeCost: poolV2Cost,
 	}, {
 		Signature: "MaxPool3D(input: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: poolCost,
+		Shape:     poolShape, Kernel: forward, Cost: kit.Linear, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolWithArgmax(input: T) -> (output: T, argmax: Targmax) " +
 			"{" + pool2DAttrs + ", Targmax: int32|int64 = int64, padding: SAME|VALID, include_batch_in_index: bool = false}",
@@ -45,17 +50,20 @@ func maxPoolOps() []op.Op {
 		},
 		Kernel: kit.ByType("T", kit.Factories{
 			tensor.Float32: maxPoolWithArgmax[float32], tensor.Float64: maxPoolWithArgmax[float64],
-			tensor.Int32: maxPoolWithArgmax[int32], tensor.Int64: maxPoolWithArgmax[int64], tensor.Uint8: maxPoolWithArgmax[uint8],
+			tensor.Int8: maxPoolWithArgmax[int8], tensor.Int16: maxPoolWithArgmax[int16],
+			tensor.Int32: maxPoolWithArgmax[int32], tensor.Int64: maxPoolWithArgmax[int64],
+			tensor.Uint8: maxPoolWithArgmax[uint8], tensor.Uint16: maxPoolWithArgmax[uint16],
+			tensor.Uint32: maxPoolWithArgmax[uint32], tensor.Uint64: maxPoolWithArgmax[uint64],
 		}),
-		Cost: poolCost,
+		Cost: kit.Linear, NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "MaxPoolGrad(orig_input: T, orig_output: T, grad: T) -> (output: T) " +
 			"{" + pool2DAttrs + ", " + paddingAttrs + ", " + formatAttr + ", T: type = float32}",
-		Shape: op.SameShape, Kernel: backward, Cost: poolCost,
+		Shape: op.SameShape, Kernel: backward, Cost: kit.Linear, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolGradV2(orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32) -> (output: T) " +
 			"{padding: SAME|VALID, " + formatAttr + ", T: type = float32}",
-		Shape: op.SameShape, Kernel: windowFromInputs(backward), Cost: poolCost,
+		Shape: op.SameShape, Kernel: windowFromInputs(backward), Cost: kit.Linear, NodeCost: poolV2Cost,
 	}, {
 		Signature: "MaxPool3DGrad(orig_input: TInput, orig_output: TInput, grad: T) -> (output: T) " +
 			"{" + pool3DAttrs + ", T: type = float32, TInput: type = float32}",
@@ -64,9 +72,12 @@ func maxPoolOps() []op.Op {
 			if dtype := n.Type("TInput"); dtype != n.Type("T") {
 				return nil, kit.Unsupported("TInput", dtype)
 			}
-			return backward(n)
+			if n.Bool(FirstMaximum) {
+				return backward(n)
+			}
+			return toAllMaxima(n)
 		},
-		Cost: poolCost,
+		Cost: kit.Linear, NodeCost: poolCost(shapeOf(0), false),
 	}}
 }
 
@@ -77,13 +88,14 @@ func maxPool[T kit.Real](lowest T) kit.Factory {
 
 type maxima[T kit.Real] struct{ lowest T }
 
-func (m maxima[T]) reduce(g *geometry, output, input []T, first, end int) {
+func (m maxima[T]) reduce(c *op.Context, g *geometry, output, input []T, first, end int) {
 	for pixel, taps := range g.windows(first, end) {
 		out := output[pixel*g.channels:][:g.channels]
 		for i := range out {
 			out[i] = m.lowest
 		}
 		for _, t := range taps {
+			c.Poll()
 			for i, value := range input[t.pixel*len(out):][:len(out)] {
 				// This branch is predictable, as one that compares the numbers would not be.
 				if !isNaN(value) {
@@ -96,12 +108,12 @@ func (m maxima[T]) reduce(g *geometry, output, input []T, first, end int) {
 
 func isNaN[T kit.Real](value T) bool { return math.IsNaN(float64(value)) }
 
-func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
+// maxPoolGradWith returns the kernel that checks the inputs, and has fill compute the output.
+func maxPoolGradWith[T kit.Real](n *op.Node, fill func(c *op.Context, g *geometry, output, input, gradient []T) error) (op.Kernel, error) {
 	p, err := readPooling(n, false)
 	if err != nil {
 		return nil, err
 	}
-	path, err := simd.Chosen()
 	return inFormat[T](p.sliding, images{inputs: []int{0, 1, 2}, output: true}, func(c *op.Context) error {
 		g, err := p.over(c.Inputs[0].Shape(), p.size[1:])
 		if err != nil {
@@ -112,18 +124,47 @@ func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
 				return err
 			}
 		}
-		input, gradient := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[2])
-		output := op.Output[T](c, 0, c.Inputs[0].Shape())
+		return fill(c, &g, op.Output[T](c, 0, c.Inputs[0].Shape()), tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[2]))
+	}), nil
+}
+
+func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
+	path, err := simd.Chosen()
+	if err != nil {
+		return nil, err
+	}
+	return maxPoolGradWith(n, func(c *op.Context, g *geometry, output, input, gradient []T) error {
 		if sums, ok := any(output).([]float32); ok {
-			return routeFloats(c, path, &g, sums, any(input).([]float32), any(gradient).([]float32))
+			return routeFloats(c, path, g, sums, any(input).([]float32), any(gradient).([]float32))
 		}
-		return spread(c, &g, output, gradient, func(gradient []T, taps []tap) { route(output, input, gradient, taps) })
-	}), err
+		return spread(c, g, output, gradient, func(_ int, gradient []T, taps []tap) { route(c, output, input, gradient, taps) })
+	})
+}
+
+// maxPool3DGrad, like TensorFlow's, gives a window's whole gradient to every element that is near its orig_output.
+func maxPool3DGrad[T kit.Float](n *op.Node) (op.Kernel, error) {
+	const near = 1e-5
+	return maxPoolGradWith(n, func(c *op.Context, g *geometry, output, input, gradient []T) error {
+		pooled := tensor.MustData[T](c.Inputs[1])
+		return spread(c, g, output, gradient, func(pixel int, gradient []T, taps []tap) {
+			maxima := pooled[pixel*len(gradient):][:len(gradient)]
+			for _, t := range taps {
+				c.Poll()
+				in, out := input[t.pixel*len(gradient):][:len(gradient)], output[t.pixel*len(gradient):][:len(gradient)]
+				for i, value := range gradient {
+					if distance := in[i] - maxima[i]; -near < distance && distance < near {
+						out[i] += value
+					}
+				}
+			}
+		})
+	})
 }
 
 // route adds each channel of a window's gradient to the output, where that channel was largest.
-func route[T kit.Real](output, input, gradient []T, taps []tap) {
+func route[T kit.Real](c *op.Context, output, input, gradient []T, taps []tap) {
 	for channel, value := range gradient {
+		c.Poll()
 		output[firstLargest(input, taps, len(gradient), channel)] += value
 	}
 }
@@ -158,6 +199,7 @@ func maxPoolWithArgmax[T kit.Real](n *op.Node) (op.Kernel, error) {
 		if len(output) == 0 {
 			return nil
 		}
+		g.reserveTaps(c)
 		period := len(input)
 		if !countImages {
 			period /= g.images
@@ -165,6 +207,7 @@ func maxPoolWithArgmax[T kit.Real](n *op.Node) (op.Kernel, error) {
 		return c.Parallel(g.outputs(), min(g.taps(), len(input))*g.channels, func(first, end int) {
 			for pixel, taps := range g.windows(first, end) {
 				for channel := range g.channels {
+					c.Poll()
 					i, best := pixel*g.channels+channel, firstLargest(input, taps, g.channels, channel)
 					output[i], places[i] = input[best], int64(best%period)
 				}
@@ -177,14 +220,18 @@ func maxPoolWithArgmax[T kit.Real](n *op.Node) (op.Kernel, error) {
 func windowFromInputs(factory kit.Factory) kit.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		return func(c *op.Context) error {
-			window := c.Inputs[len(c.Inputs)-2:]
-			kernel, err := factory(withAttrs(n, "ksize", kit.Ints(window[0]), "strides", kit.Ints(window[1])))
+			kernel, err := factory(withWindow(n, c.Inputs))
 			if err != nil {
 				return err
 			}
 			return kernel(c)
 		}, nil
 	}
+}
+
+func withWindow(n *op.Node, inputs []*tensor.Tensor) *op.Node {
+	window := inputs[len(inputs)-2:]
+	return withAttrs(n, "ksize", kit.Ints(window[0]), "strides", kit.Ints(window[1]))
 }
 
 func maxPoolV2Shape(in *op.Inference) error {

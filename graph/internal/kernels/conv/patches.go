@@ -50,6 +50,7 @@ func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
 // multiplyPixels takes the patches of output pixels first to end-1.
 func (m patchProduct[T]) multiplyPixels(c *op.Context, v *convolution, first, end int) error {
 	p := gemm.Product[T]{M: end - first, N: v.filters / v.groups(), K: v.taps() * v.depth, CStride: v.filters, Accumulate: m.accumulate}
+	v.reserveTaps(c)
 	rightStart, resultStart := 0, first*v.filters
 	if m.transposed {
 		p.M, p.K, rightStart, resultStart = p.K, p.M, resultStart, 0

@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"unsafe"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -50,12 +52,13 @@ func gcd(a, b int) int {
 	return a
 }
 
-func (g *geometry) phases() []phase {
+func (g *geometry) phases(c *op.Context) []phase {
 	phases := []phase{{geometry: *g, sources: []int{0}}}
 	for i, a := range g.axes {
 		var finer []phase
 		for _, along := range a.phases() {
 			for _, p := range phases {
+				c.Poll()
 				sources := make([]int, 0, len(p.sources)*along.taps)
 				for _, outer := range p.sources {
 					for tap := range along.taps {
@@ -73,7 +76,15 @@ func (g *geometry) phases() []phase {
 
 // byPhases fills the gradient of g's input with what compute gives for each phase.
 func byPhases[T kit.Real](c *op.Context, g *geometry, output []T, compute func(p *phase, result []T) error) error {
-	phases, covered, largest := g.phases(), 0, 0
+	const phaseBytes = 512 // with its share of a list that grows by copying
+	if g.taps() > usualTaps {
+		count := 1
+		for _, a := range g.axes {
+			count *= min(a.taps, a.stride)
+		}
+		c.Reserve(count*phaseBytes+g.taps()*int(unsafe.Sizeof(count)), 1)
+	}
+	phases, covered, largest := g.phases(c), 0, 0
 	for _, p := range phases {
 		size := p.outputs() * g.channels
 		covered, largest = covered+size, max(largest, size)
@@ -90,17 +101,18 @@ func byPhases[T kit.Real](c *op.Context, g *geometry, output []T, compute func(p
 		if err := compute(&phases[i], result); err != nil {
 			return err
 		}
-		interleave(g, &phases[i], output, result)
+		interleave(c, g, &phases[i], output, result)
 	}
 	return nil
 }
 
 // interleave copies a phase's pixels to their places in the input.
-func interleave[T any](g *geometry, p *phase, input, pixels []T) {
+func interleave[T any](c *op.Context, g *geometry, p *phase, input, pixels []T) {
 	z, y, x := &g.axes[planes], &g.axes[rows], &g.axes[cols]
 	for image := range g.images {
 		for plane := p.start[planes]; plane < z.in; plane += z.stride {
 			for row := p.start[rows]; row < y.in; row += y.stride {
+				c.Poll()
 				line := input[((image*z.in+plane)*y.in+row)*x.in*g.channels:]
 				for col := p.start[cols]; col < x.in; col += x.stride {
 					pixels = pixels[copy(line[col*g.channels:], pixels[:g.channels]):]

@@ -86,17 +86,14 @@ func poolShape(in *op.Inference) error {
 	return err
 }
 
-// poolCost supposes that windows seldom overlap much.
-func poolCost(inputs []*tensor.Tensor) int { return 4 * kit.Linear(inputs) }
-
 // spread zeroes the gradient of a pool's input, and then visits every window to add to it.
-func spread[T kit.Real](c *op.Context, g *geometry, output, gradient []T, add func(gradient []T, taps []tap)) error {
+func spread[T kit.Real](c *op.Context, g *geometry, output, gradient []T, add func(pixel int, gradient []T, taps []tap)) error {
 	return spreadByImages(c, g, output, func(first, end int) {
 		for pixel, taps := range g.windows(first, end) {
 			if c.Aborted.Load() {
 				return
 			}
-			add(gradient[pixel*g.channels:][:g.channels], taps)
+			add(pixel, gradient[pixel*g.channels:][:g.channels], taps)
 		}
 	})
 }
@@ -108,6 +105,7 @@ func spreadByImages[T kit.Real](c *op.Context, g *geometry, output []T, add func
 		clear(output)
 		return nil
 	}
+	g.reserveTaps(c)
 	err := c.Parallel(g.images, len(output)/g.images*4, func(first, end int) {
 		clear(output[first*(len(output)/g.images) : end*(len(output)/g.images)])
 		add(first*g.outputsPerImage(), end*g.outputsPerImage())
@@ -119,13 +117,13 @@ func spreadByImages[T kit.Real](c *op.Context, g *geometry, output []T, add func
 }
 
 // reducer computes output pixels first to end-1.
-type reducer[T any] func(g *geometry, output, input []T, first, end int)
+type reducer[T any] func(c *op.Context, g *geometry, output, input []T, first, end int)
 
 // pool returns the kernel that reduces every window.
 func pool[T tensor.Element](n *op.Node, mayPoolChannels bool, reduce reducer[T]) (op.Kernel, error) {
 	return poolWith(n, mayPoolChannels, func(c *op.Context, g geometry, output, input []T) error {
 		return c.Parallel(g.outputs(), min(g.taps(), len(input))*g.channels, func(first, end int) {
-			reduce(&g, output, input, first, end)
+			reduce(c, &g, output, input, first, end)
 		})
 	})
 }
@@ -146,6 +144,7 @@ func poolWith[T tensor.Element](n *op.Node, mayPoolChannels bool, fill func(c *o
 		if len(output) == 0 {
 			return nil
 		}
+		g.reserveTaps(c)
 		return fill(c, g, output, input)
 	}), nil
 }

@@ -82,12 +82,14 @@ func maxPoolFloats(n *op.Node) (op.Kernel, error) {
 
 // routeFloats is [spread] of [route] in vectors, a stretch of windows at a time.
 func routeFloats(c *op.Context, path simd.Path, g *geometry, output, input, gradient []float32) error {
+	const unpolled = 1 << 20 // elements that may be read between two looks for an abort
+	longest := unpolled/max(min(g.taps(), len(input))*g.channels, 1) + 1
 	return spreadByImages(c, g, output, func(first, end int) {
 		s := gemm.Stencil{Path: path, Cols: g.channels, In: input, InStride: g.axes[cols].stride * g.channels, Out: output}
 		taps, offsets := make([]tap, 0, usualTaps), make([]gemm.Tap, 0, usualTaps)
 		for w := g.windowAt(first); w.output < end && !c.Aborted.Load(); {
-			count := w.stretch()
 			taps = w.appendRuns(taps[:0], 1)
+			count := min(w.stretch(), longest)
 			s.Route(gradient[w.output*g.channels:][:count*g.channels], appendOffsets(offsets, taps, g.channels, 0))
 			w.skip(count)
 		}

@@ -50,6 +50,16 @@ func TestVolumePools(t *testing.T) {
 	d.Gives(planes(1, 2, 4, 6, 3, 4), "AvgPool3DGrad", attrs, sizesOf(x), dy)
 }
 
+func TestMaxPool3DGradGoesToEveryElementNearTheMaximum(t *testing.T) {
+	d, size := kerneltest.New(t, Ops()), []int{1, 2, 2, 1, 1}
+	x := tensor.Of([]float32{3 - 1e-6, 2.9999, 3, 3}, 1, 2, 2, 1, 1)
+	pooled, dy := tensor.Of([]float32{3}, 1, 1, 1, 1, 1), tensor.Of([]float32{5}, 1, 1, 1, 1, 1)
+	attrs := op.With("ksize", size, "strides", size, "padding", "VALID")
+	d.Gives(tensor.Of([]float32{5, 0, 5, 5}, x.Shape()...), "MaxPool3DGrad", attrs, x, pooled, dy)
+	attrs[FirstMaximum] = op.Attr(true)
+	d.Gives(tensor.Of([]float32{0, 0, 5, 0}, x.Shape()...), "MaxPool3DGrad", attrs, x, pooled, dy)
+}
+
 func TestMaxPoolWithArgmax(t *testing.T) {
 	d, x := kerneltest.New(t, Ops()), tensor.Of([]float32{1, 2, 7, 7}, 2, 1, 2, 1)
 	for counted, want := range map[bool][]int64{false: {1, 0}, true: {1, 2}} {

@@ -5,12 +5,12 @@ package fused
 import (
 	"maps"
 	"slices"
-	"sync"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -48,11 +48,17 @@ type family struct {
 const factors = 2
 
 func (f family) op(signature string) op.Op {
-	product := sync.OnceValue(func() *op.Def { return f.registry.Find(f.product) })
-	return op.Op{
-		Signature: signature, Shape: f.infer, Kernel: f.kernel,
-		Cost: func(inputs []*tensor.Tensor) int { return product().Cost(inputs[:factors]) },
+	return op.Op{Signature: signature, Shape: f.infer, Kernel: f.kernel, Cost: kit.Linear, NodeCost: f.cost}
+}
+
+// cost is the product's.
+func (f family) cost(n *op.Node) func([]*tensor.Tensor) int {
+	stages, err := f.stagesOf(n)
+	if err != nil {
+		return nil
 	}
+	product := stages[0].CostFunc()
+	return func(inputs []*tensor.Tensor) int { return product(inputs[:factors]) }
 }
 
 // stageKinds are what fused_ops can list: the op that each means, and how many operands it takes.

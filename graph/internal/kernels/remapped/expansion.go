@@ -42,8 +42,9 @@ func (expand expandFunc) op(registry *op.Registry, signature string, cost func([
 	}
 	return op.Op{
 		Signature: signature, Cost: cost,
-		Shape:  func(in *op.Inference) error { return write(in.Node).infer(in) },
-		Kernel: func(n *op.Node) (op.Kernel, error) { return write(n).kernel() },
+		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int { return write(n).cost() },
+		Shape:    func(in *op.Inference) error { return write(in.Node).infer(in) },
+		Kernel:   func(n *op.Node) (op.Kernel, error) { return write(n).kernel() },
 	}
 }
 
@@ -119,6 +120,25 @@ func (e *expansion) infer(in *op.Inference) error {
 	}
 	copy(in.Outputs, pick(facts, e.results))
 	return nil
+}
+
+// cost is that of the expansion's product or pool, or nil if it has neither. The node's
+// first input stands for what earlier steps make, which is at most that input with padding.
+func (e *expansion) cost() func([]*tensor.Tensor) int {
+	i := slices.IndexFunc(e.steps, func(s step) bool { return s.Def != nil && s.Def.NodeCost != nil })
+	if e.err != nil || i < 0 {
+		return nil
+	}
+	cost, values := e.steps[i].CostFunc(), slices.Clone(e.steps[i].inputs)
+	for j, v := range values {
+		if int(v) >= len(e.InputTypes) {
+			values[j] = 0
+		}
+	}
+	if slices.Equal(values, span(0, len(e.InputTypes))) {
+		return cost
+	}
+	return func(inputs []*tensor.Tensor) int { return cost(pick(inputs, values)) }
 }
 
 func (e *expansion) kernel() (_ op.Kernel, err error) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -106,7 +107,7 @@ func (f *family) addPools() {
 			return []value{e.like(name, nil, 0), e.constant(tensor.Of([]uint8{}))}
 		}, "(output: T)", "(output: T, workspace: uint8)", "{", workspace)
 		f.rename("_MklNative"+name+"Grad", name+"Grad", func(e *expansion) []value {
-			return []value{e.like(name+"Grad", nil, 0, 1, 2)}
+			return []value{e.like(name+"Grad", op.With(conv.FirstMaximum, true), 0, 1, 2)}
 		}, "grad: T)", "grad: T, workspace: uint8)", "{", workspace)
 	}
 }
