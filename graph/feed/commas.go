@@ -74,14 +74,15 @@ type numbers struct {
 	*elements
 	mark        byte // 0 until it is stated or met
 	doubtful    cell // the first with the mark, for as long as all of those could have it between thousands
-	doubtsPoint bool // Semicolons come from locales that write 1.234 for 1234.
+	doubtsPoint bool // Semicolons come from locales that write 1.000 for 1000, and an integer needs no decimal mark.
 	mayBeRagged bool // A comma could part cells that the first row lacks.
 	buffer      []byte
 }
 
 func (t *table) newNumbers(e *elements) *numbers {
 	isStated := t.decimalMark != 0 || t.separator != 0 || t.named != nil
-	return &numbers{elements: e, mark: t.decimalMark, doubtsPoint: t.top.separator == ';', mayBeRagged: t.top.width == 1 && !isStated}
+	doubtsPoint := t.top.separator == ';' || !slices.Contains(floatTypes, t.DType)
+	return &numbers{elements: e, mark: t.decimalMark, doubtsPoint: doubtsPoint, mayBeRagged: t.top.width == 1 && !isStated}
 }
 
 func (n *numbers) add(c cell) error {

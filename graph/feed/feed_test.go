@@ -130,6 +130,7 @@ func TestAFeedThatCantBeUsedSaysWhy(t *testing.T) {
 		{"int32=a.npy", npyOf(t, tensor.Of([]float64{math.NaN()})), "doesn't fit in int32"},
 		{"int32=a.json", `{"int32": 1, "int32": 2}`, "line 1: duplicate"},
 		{"int32=a.json", "[1]\n[2]", "line 2: there is more"},
+		{"float32=a.json", "[1, NaN]", `write those as "NaN"`},
 		{"int32=a.json:header", "[1]", "only a table takes"},
 		{"int32=a.csv:headers", "1", "unknown option :headers"},
 		{"int32=a.csv:skip=-1", "1", "unknown option :skip=-1"},

@@ -25,12 +25,12 @@ func (f feed) findHeader(first row) (_ row, isHeader bool, _ error) {
 	if f.noHeader || f.header || f.isNamedIn(first) {
 		return first, !f.noHeader, nil
 	}
-	r, titleWidth := first, first.width
+	r, titleWidth := first, first.width-first.gaps
 	for n := 0; n < maxTitleRows && !isValue(r.firstCell()) && r.next(); n++ {
-		if (r.width > titleWidth || titleWidth == 1 && f.key != "") && f.isHeader(r) {
+		if (r.width-r.gaps > titleWidth || titleWidth == 1 && f.key != "") && f.isHeader(r) {
 			return r, true, nil
 		}
-		titleWidth = max(titleWidth, r.width)
+		titleWidth = max(titleWidth, r.width-r.gaps)
 	}
 	switch {
 	case f.key != "" || f.isHeader(first):
@@ -42,7 +42,7 @@ func (f feed) findHeader(first row) (_ row, isHeader bool, _ error) {
 }
 
 func headerOrData(line int, text string) error {
-	return errs.Invalid("line %d, %.60q, could be a header or data: add :header or :no-header after the file's name", line, text)
+	return errs.Invalid("line %d, %.60q, could be a header or data: add :header or :no-header after the file's name, or :skip=%[1]d for a title", line, text)
 }
 
 // isHeader reports whether a row can only be a header.

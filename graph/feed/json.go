@@ -2,6 +2,7 @@ package feed
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -16,10 +17,12 @@ import (
 
 // fromJSON reads a value, nested lists of values, or an object that has those by key.
 func (f feed) fromJSON(text []byte) (*tensor.Tensor, error) {
-	err := jsonfile.Check(text)
-	if err == nil {
-		text, err = f.member(text)
+	if err := jsonfile.Check(text); err != nil && bareNotFinite.Match(text) {
+		return nil, fmt.Errorf(`%w; JSON has no NaN or Infinity, so write those as "NaN" and "Infinity"`, err)
+	} else if err != nil {
+		return nil, err
 	}
+	text, err := f.member(text)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +104,11 @@ func (f feed) member(text []byte) ([]byte, error) {
 	return members[key], err
 }
 
-// notFinite matches the numbers that JSON can only write as strings.
-var notFinite = regexp.MustCompile(`(?i)^(nan|[-+]?inf(inity)?)$`)
+// The numbers that JSON can only have as strings, and the same as Python writes them.
+var (
+	notFinite     = regexp.MustCompile(`(?i)^(nan|[-+]?inf(inity)?)$`)
+	bareNotFinite = regexp.MustCompile(`(NaN|Infinity)\s*[,\]}]`)
+)
 
 // lists is a walk through nested lists. The first list at each depth gives that axis its size.
 type lists struct {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 	"strings"
+	"unicode"
 
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -19,22 +20,25 @@ type row struct {
 	separator byte
 	count     int // of cells
 	margin    int // the empty cells at the start
+	gaps      int // the empty cells between others
 	width     int // the cells, without the empty ones at the end
 	err       error
 
 	rest       string
 	lines      int    // how many come before rest
 	candidates string // the next row is split by the first of these that it has
+	keepsBlank bool
 }
 
 // next moves to the next row that is not empty. It returns false at the end, or at an error.
 func (r *row) next() bool {
 	for r.rest != "" && r.err == nil {
 		start := r.rest
-		r.line, r.separator, r.count, r.margin, r.width = r.lines+1, r.findSeparator(), 0, 0, 0
+		r.line, r.separator, r.count, r.margin, r.gaps, r.width = r.lines+1, r.findSeparator(), 0, 0, 0, 0
 		for more := true; more; r.count++ {
 			var cell string
 			if cell, r.rest, more, r.err = cutCell(r.rest, r.separator); cell != "" {
+				r.gaps += r.count - max(r.width, r.margin)
 				r.width = r.count + 1
 			} else if r.width == 0 {
 				r.margin++
@@ -50,7 +54,7 @@ func (r *row) next() bool {
 			r.lines += max(strings.Count(r.text, "\n"), strings.Count(r.text, "\r"))
 			return true
 		}
-		if r.width > 0 {
+		if r.width > 0 || r.keepsBlank {
 			return true
 		}
 	}
@@ -85,13 +89,28 @@ func (r *row) any(test func(cell string) bool) bool {
 }
 
 // readLine returns the rest of the line, which may end with LF, CRLF or CR.
+// Python's csv module can end one with CR CR LF on Windows.
 func (r *row) readLine() string {
 	end := cellEnd(r.rest, noSeparator)
 	line := r.rest[:end]
+	if strings.HasPrefix(r.rest[end:], "\r\r\n") {
+		end++
+	}
 	r.rest = strings.TrimPrefix(strings.TrimPrefix(r.rest[end:], "\r"), "\n")
 	r.lines++
 	return line
 }
+
+// dropBlankEnd leaves out the blank lines at the end of the file.
+func (r *row) dropBlankEnd() {
+	end := len(strings.TrimRightFunc(r.rest, unicode.IsSpace))
+	if end > 0 {
+		end += cellEnd(r.rest[end:], noSeparator)
+	}
+	r.rest = r.rest[:end]
+}
+
+func isBlank(line string) bool { return strings.TrimSpace(line) == "" }
 
 func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
 

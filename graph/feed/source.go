@@ -18,7 +18,8 @@ type source struct {
 	header, noHeader bool
 	separator        byte
 	decimalMark      byte
-	skip             int // lines
+	skip             int    // lines
+	blank            string // "keep" or "skip"
 }
 
 var (
@@ -45,10 +46,12 @@ func (s *source) parse(text string) error {
 			s.separator = separators[value]
 		case name == "decimal" && marks[value] != 0:
 			s.decimalMark = marks[value]
+		case option == "blank=keep" || option == "blank=skip":
+			s.blank = value
 		case name == "skip" && (lines > 0 || value == "0"):
 			s.skip = lines
 		default:
-			return errs.Invalid("unknown option :%s; a table takes :header, :no-header, :skip=LINES, :decimal=comma|point and :sep=comma|semicolon|tab|space|none", option)
+			return errs.Invalid("unknown option :%s; a table takes :header, :no-header, :skip=LINES, :blank=keep|skip, :decimal=comma|point and :sep=comma|semicolon|tab|space|none", option)
 		}
 	}
 	return nil

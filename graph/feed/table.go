@@ -82,6 +82,10 @@ func (t *table) open(r row) (err error) {
 	}
 	t.data = t.top
 	t.data.candidates = string([]byte{t.top.separator})
+	if t.top.count == 1 && t.blank != "skip" {
+		t.data.keepsBlank = true
+		t.data.dropBlankEnd()
+	}
 	if t.hasHeader && !t.data.next() {
 		return cmp.Or(t.data.err, noRows)
 	}
@@ -136,6 +140,8 @@ func (t *table) countRows() (count int, _ error) {
 	r, last := t.data, t.data
 	for ok := true; ok; ok = r.next() {
 		switch {
+		case t.blank == "" && isBlank(r.text):
+			return 0, blankLine(r.line)
 		case r.count < max(t.end, t.top.width) || r.width > maxWidth:
 			return 0, t.ragged(r, t.top)
 		case t.named != nil && r.count != t.data.count: // Only the number of cells shows that a row has shifted.
@@ -161,7 +167,7 @@ func noValue(line, column int) error {
 
 // hint says what the source could state, if a row doesn't read as it should.
 func (t *table) hint(r row) (hint string) {
-	if t.hasHeader && r.line == t.data.line {
+	if t.hasHeader && r.line == t.data.line && (r.count != t.top.count || !r.any(t.isElement)) {
 		hint += fmt.Sprintf("; if line %d is a title, add :skip=%[1]d after the file's name", t.top.line)
 	}
 	if t.DType != tensor.String && t.decimalMark == 0 && (decimalCommas.MatchString(r.text) || decimalCommas.MatchString(t.top.text)) {
@@ -202,7 +208,7 @@ func (t *table) readCells(count int) (*tensor.Tensor, error) {
 
 // readRow adds the cells that the feed takes. If they are named, it gathers them first, to put them in the key's order.
 func (t *table) readRow(r *row, gathered []string, add func(cell) error) (err error) {
-	startsQuoted := r.text[0] == '"'
+	startsQuoted := strings.HasPrefix(r.text, `"`)
 	for column, text := range r.cells() {
 		switch {
 		case column >= t.end || err != nil:

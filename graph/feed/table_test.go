@@ -16,6 +16,7 @@ func TestATableIsReadHoweverItWasSaved(t *testing.T) {
 		"a,b\n\n 1.5 , 2\n,\n\"-3\", \"4000\"\n\n",
 		"Measurements\n\na,b,\n1.5,2,\n-3,4000,\n",
 		"Measurements;\na;b\n1,5;2\n-3;4000\n",
+		"Sizes,,Weights\n,a,b\n0,1.5,2\n1,-3,4000\n",
 		"sep=;\na;b\n1,5;2\n-3;4000\n",
 		"x1\tx2\n1.5\t2\n-3\t4000\n",
 		"a,b\n\"1,5\",2\n-3,4000\n",
@@ -36,6 +37,7 @@ func TestATableGivesItsInputsColumnsAndShape(t *testing.T) {
 	cases{
 		{"scalar=a.csv", "rate\n0.5\n", "float32[] 0.5"},
 		{"vector=a.csv", "1\n2\n", "float32[2] [1 2]"},
+		{"vector=a.csv", "\n1\r\r\n2\r\r\n \n\n", "float32[2] [1 2]"},
 		{"vector=a.csv", "Column1\n1\n2\n", "float32[2] [1 2]"},
 		{"vector=a.csv[O2]", "O2\n1\n2\n", "float32[2] [1 2]"},
 		{"vector=a.csv", "id,Vector\nx,1\ny,2\n", "float32[2] [1 2]"},
@@ -54,7 +56,7 @@ func TestATableGivesItsInputsColumnsAndShape(t *testing.T) {
 func TestTextIsKeptAsItIs(t *testing.T) {
 	cases{
 		{"text=a.txt", "hello, world\n", `string[1] ["hello, world"]`},
-		{"text=a.txt", "\ufeff a;b \r\n\r\n\"c\" d\te\r\n\r\n", `string[3] [" a;b " "" "\"c\" d\te"]`},
+		{"text=a.txt", "\ufeff a;b \r\n\"c\" d\te \r\n \r\n", `string[2] [" a;b " "\"c\" d\te "]`},
 		{"text=a.csv", "text\nhello, world\n\"\"\n this \n", `string[3] ["hello, world" "" "this"]`},
 		{"text=a.csv", "id,text\n1,\" a \"\n2,\"b\r\n\r\n\"\"c\"\"\"\n", `string[2] [" a " "b\r\n\r\n\"c\""]`},
 		{"text=a.tsv", "id\ttext\n1\t5\" nails, 007\n", `string[1] ["5\" nails, 007"]`},
@@ -80,6 +82,10 @@ func TestAnAmbiguousTableIsRefusedUntilItsSourceSaysWhich(t *testing.T) {
 		{"float32=a.csv", "1,125;2\n", map[string]string{":decimal=comma": "float32[1,2] [[1.125 2]]"}},
 		{"float32=a.csv", "1.125;2\n", map[string]string{":decimal=point": "float32[1,2] [[1.125 2]]"}},
 		{"int32=a.csv", "1,200\n2,500\n", map[string]string{":sep=comma": "int32[2,2] [[1 200] [2 500]]"}},
+		{"int32=a.tsv", "2.000\t1\n", map[string]string{":decimal=point": "int32[1,2] [[2 1]]"}},
+		{"text=a.txt", "a\n\nb\n", map[string]string{":blank=keep": `string[3] ["a" "" "b"]`, ":blank=skip": `string[2] ["a" "b"]`}},
+		{"text=a.csv", "text\n\nb\n", map[string]string{":blank=keep": `string[2] ["" "b"]`, ":blank=skip": `string[1] ["b"]`}},
+		{"vector=a.csv", "1\n\n3\n", map[string]string{":blank=skip": "float32[2] [1 3]"}},
 		{"string=a.csv:no-header", "a;b\n", map[string]string{":sep=": ""}},
 		{"int32=a.csv", "Sales, by region\na,b\n1,2\n", map[string]string{":skip=1": "int32[1,2] [[1 2]]"}},
 	} {

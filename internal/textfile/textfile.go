@@ -14,16 +14,15 @@ import (
 // Decode returns a file's text without its byte-order mark. The file must be UTF-8,
 // which is not copied, or UTF-16 with a mark.
 func Decode(data []byte) ([]byte, error) {
-	text, bad := bytes.TrimPrefix(data, []byte("\ufeff")), -1
+	text := bytes.TrimPrefix(data, []byte("\ufeff"))
 	if !utf8.Valid(text) {
 		text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Damage gives U+FFFD, not an error.
-		bad = bytes.IndexRune(text, utf8.RuneError)
+		if bad := bytes.IndexRune(text, utf8.RuneError); bad >= 0 {
+			return nil, errs.Invalid("line %d is not UTF-8: save the text as UTF-8", Line(text, bad))
+		}
 	}
-	if bad < 0 {
-		bad = bytes.IndexByte(text, 0) // UTF-16 with no mark, and UTF-32, can pass for UTF-8 with NULs.
-	}
-	if bad >= 0 {
-		return nil, errs.Invalid("line %d is not UTF-8: save the text as UTF-8", Line(text, bad))
+	if nul := bytes.IndexByte(text, 0); nul >= 0 { // UTF-16 with no mark, and UTF-32, can pass for UTF-8 with NULs.
+		return nil, errs.Invalid("line %d is not UTF-8 text, for it has a NUL byte: save the text as UTF-8", Line(text, nul))
 	}
 	return text, nil
 }
