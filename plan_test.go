@@ -51,6 +51,7 @@ func TestAMistakeInAPlanIsNamed(t *testing.T) {
 		{`["loss"]`, `"loss"`, `line 4: "steps.fetches" must be a list, not a JSON string`},
 		{"20", `"20"`, `"steps.repeat" must be a whole number`},
 		{"modèle", "mod\xe8le", "line 2 is not UTF-8"},
+		{`"targets"`, `"fetches"`, `line 4: key "fetches" is given twice`},
 		{"20", "-1", "can't be repeated -1 times"},
 		{`: 2,`, `: -2,`, "can't have -2 devices"},
 	} {

@@ -45,7 +45,7 @@ func ParseConfig(data []byte) (Config, error) {
 	if err != nil && file.Task.Index != nil {
 		return Config{}, errs.Invalid(`"task.index" must be a whole number, not %q`, fmt.Sprint(file.Task.Index))
 	}
-	config := Config{Spec: Spec{}, Job: file.Task.Type, Task: index}
+	config := Config{Spec: Spec{}, Job: strings.TrimSpace(file.Task.Type), Task: index}
 	for _, job := range slices.Sorted(maps.Keys(file.Cluster)) {
 		addresses, ok := parseAddresses(file.Cluster[job])
 		if !ok {

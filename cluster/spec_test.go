@@ -15,9 +15,9 @@ func TestParseConfigReadsTFConfig(t *testing.T) {
 		`{"cluster": {"ps": ["a:1"], "worker": ["b:1", "[::1]:2"]}, "task": {"type": "worker", "index": 1}, "environment": "cloud"}`: {
 			Spec: cluster.Spec{"ps": {"a:1"}, "worker": {"b:1", "[::1]:2"}}, Job: "worker", Task: 1,
 		},
-		`{"cluster": {"w": ["a:1"]}, "task": {"index": "12"}}`:       {Spec: cluster.Spec{"w": {"a:1"}}, Task: 12},
-		`{"cluster": {"worker": {"3": "b:1", "1": "a:1"}}}`:          {Spec: cluster.Spec{"worker": {"", "a:1", "", "b:1"}}},
-		"\ufeff{\r\n\"cluster\": {\"worker\": [\" a:1 \"]}\r\n}\r\n": {Spec: cluster.Spec{"worker": {"a:1"}}},
+		`{"cluster": {"w": ["a:1"]}, "task": {"type": " w ", "index": "12"}}`: {Spec: cluster.Spec{"w": {"a:1"}}, Job: "w", Task: 12},
+		`{"cluster": {"worker": {"3": "b:1", "1": "a:1"}}}`:                   {Spec: cluster.Spec{"worker": {"", "a:1", "", "b:1"}}},
+		"\ufeff{\r\n\"cluster\": {\"worker\": [\" a:1 \"]}\r\n}\r\n":          {Spec: cluster.Spec{"worker": {"a:1"}}},
 	} {
 		got, err := cluster.ParseConfig([]byte(text))
 		expect.OK(t, err)

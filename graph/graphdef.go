@@ -3,6 +3,7 @@ package graph
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"strconv"
 	"strings"
@@ -46,8 +47,11 @@ func unmarshal(data []byte, message proto.Message, hasContent func() bool) error
 		return nil
 	}
 	text, err := textfile.Decode(data)
-	if err != nil || bytes.ContainsAny(text, "\x00\x01\x12") {
-		return errors.New("the file is cut short, damaged, not UTF-8 or another kind of file")
+	if err != nil {
+		return fmt.Errorf("the file is cut short, damaged or another kind of file; as text, %w", err)
+	}
+	if bytes.ContainsAny(text, "\x01\x12") {
+		return errors.New("the file is cut short, damaged or another kind of file")
 	}
 	if err := protofile.CheckText(text); err != nil {
 		return err
@@ -56,7 +60,7 @@ func unmarshal(data []byte, message proto.Message, hasContent func() bool) error
 		return err
 	}
 	if !hasContent() {
-		return errors.New("it is empty, or holds something else")
+		return errors.New("the file is empty, or holds something else")
 	}
 	return nil
 }

@@ -52,6 +52,7 @@ func TestParseSaysWhyAFileIsNotAGraph(t *testing.T) {
 		"truncated binary": {binary[:len(binary)-3], "cut short"},
 		"truncated text":   {negatedX[:len(negatedX)-3], "unexpected EOF"},
 		"a picture":        {"\x89PNG\r\n\x1a\n\x00\x00", "another kind of file"},
+		"Latin-1":          {floatX + "# caf\xe9", "line 2 is not UTF-8"},
 		"a slip":           {floatX + `node { name: y }`, "line 2"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/tensortroupe/troupe/internal/files"
+	"github.com/tensortroupe/troupe/internal/textfile"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -71,12 +72,16 @@ func ReadScenario(path string) (Scenario, error) {
 // ParseScenario reads YAML. A mistake names its line, whether it is found here or when the scenario is run.
 func ParseScenario(data []byte) (s Scenario, err error) {
 	if len(data) > largestFile {
-		return s, errs.Invalid("it is over the limit of %d bytes", largestFile)
+		return s, errs.Invalid("the scenario is over the limit of %d bytes", largestFile)
+	}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return s, err
 	}
 	var document yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-		return s, errs.Invalid("it is empty")
+		return s, errs.Invalid("the scenario is empty")
 	} else if err != nil {
 		return s, errs.Invalid("%s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}

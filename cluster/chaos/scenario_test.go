@@ -102,6 +102,8 @@ func TestAMistakeInAScenarioNamesItsLine(t *testing.T) {
 	}
 	_, err := chaos.ParseScenario([]byte("# nothing\n"))
 	expect.Error(t, err, codes.InvalidArgument, "empty")
+	_, err = chaos.ParseScenario([]byte("tasks: 2\n# caf\xe9\n"))
+	expect.Error(t, err, codes.InvalidArgument, "line 2 is not UTF-8")
 	_, err = chaos.ParseScenario(make([]byte, 2<<20))
 	expect.Error(t, err, codes.InvalidArgument, "over the limit")
 }

@@ -156,7 +156,7 @@ func (f *workFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.plan, "plan", "", "run the steps of this JSON `FILE`")
 	flags.StringVar(&f.step.Signature, "signature", "", "call this `SIGNATURE` (default serving_default, without --fetch and --target)")
-	flags.StringArrayVar(&f.feeds, "feed", nil, "feed `NAME=SOURCE`: a .npy, .npz, .json, .csv or .txt file, FILE[KEY], TABLE:header or TABLE:no-header, or a value such as 0.5 or [1,2]")
+	flags.StringArrayVar(&f.feeds, "feed", nil, "feed `NAME=SOURCE`: a .npy, .npz, .json, .csv or .txt file, FILE[KEY], or a value such as 0.5 or [1,2].\nAfter a table, add :header, :no-header, :sep=, :decimal=, :skip= or :blank= to say how to read it")
 	flags.StringArrayVar(&f.step.Fetches, "fetch", nil, "return this `TENSOR`")
 	flags.StringArrayVar(&f.step.Targets, "target", nil, "run this `NODE` for its effect")
 	for _, name := range []string{"signature", "feed", "fetch", "target"} {

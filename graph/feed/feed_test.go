@@ -128,7 +128,7 @@ func TestAFeedThatCantBeUsedSaysWhy(t *testing.T) {
 		{"float32=a.npy", npyOf(t, tensor.Of([]int64{1<<24 + 1})), "doesn't fit in float32"},
 		{"float32=a.npy", npyOf(t, tensor.Of([]float64{1e39})), "doesn't fit in float32"},
 		{"int32=a.npy", npyOf(t, tensor.Of([]float64{math.NaN()})), "doesn't fit in int32"},
-		{"int32=a.json", `{"int32": 1, "int32": 2}`, "line 1: duplicate"},
+		{"int32=a.json", `{"int32": 1, "int32": 2}`, `key "int32" is given twice`},
 		{"int32=a.json", "[1]\n[2]", "line 2: there is more"},
 		{"float32=a.json", "[1, NaN]", `write those as "NaN"`},
 		{"int32=a.json:header", "[1]", "only a table takes"},

@@ -17,11 +17,12 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// Decode reads one value. If strict, a key that the value lacks is an error. Errors name the line or the key.
+// Decode reads one value. If strict, a key that the value lacks is an error, as is a repeated one.
+// Errors name the line or the key.
 func Decode(data []byte, value any, strict bool) error {
 	text, err := textfile.Decode(data)
 	if err == nil {
-		err = Check(text, jsontext.AllowDuplicateNames(true))
+		err = Check(text, jsontext.AllowDuplicateNames(!strict))
 	}
 	if err != nil {
 		return err
@@ -58,6 +59,8 @@ func Check(text []byte, options ...jsontext.Options) error {
 		return errs.Invalid("the JSON is empty")
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errs.Invalid("the JSON ends in the middle of a value")
+	case isSyntax && errors.Is(err, jsontext.ErrDuplicateName):
+		return errs.Invalid("line %d: key %q is given twice", textfile.Line(text, int(syntax.ByteOffset)), syntax.JSONPointer.LastToken())
 	case isSyntax:
 		return errs.Invalid("line %d: %w", textfile.Line(text, int(syntax.ByteOffset)), syntax.Err)
 	}
