@@ -41,7 +41,7 @@ func Inspect(ctx context.Context, path string, options ...Option) (*Summary, err
 	if err != nil {
 		return nil, err
 	}
-	s, err := readPath(path, settings.model.tags, &tensor.Pool{Limit: budget.New("this process", settings.node.Memory)})
+	s, err := readPath(path, settings.model.tags, &tensor.Pool{Limit: budget.New("this process", settings.node.Memory).Allocate})
 	if err != nil {
 		return nil, err
 	}

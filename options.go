@@ -112,6 +112,7 @@ func WithTimeouts(timeouts Timeouts) Option {
 }
 
 // WithMemory fails a step with RESOURCE_EXHAUSTED if it would take this process's whole heap past so many bytes.
+// The default, and 0, follows from the machine's memory, the container's limit and the limit on address space.
 func WithMemory(bytes int64) Option {
 	return runtimeOption(func(s *settings) { s.node.Memory = bytes })
 }

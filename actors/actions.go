@@ -267,9 +267,8 @@ func (t *Task) newKernel(device string, node []byte) (k *kernelAction, err error
 			if t.probe != nil {
 				k.node.Def = t.probe.Op(&k.node)
 			}
+			k.cost = k.node.CostFunc()
 			k.kernel, err = executor.NewKernel(&k.node)
-			own := *k.node.Def
-			own.Cost, k.node.Def = k.node.CostFunc(), &own
 		}
 	}
 	if err != nil {

@@ -69,11 +69,11 @@ func (p *Program) run(ctx context.Context, number uint64, exchange Exchange, fee
 		c.number, c.exchange = number, exchange
 		succeeded, reusable := p.runOn(ctx, c, feeds)
 		if succeeded {
-			for i := 0; number == 0 && i < len(c.results); i++ {
-				results = append(results, c.results[i].Detach())
+			if number == 0 {
+				results, err = p.task.appendDetached(results, c.results)
 			}
 			p.returnTree(c, reusable)
-			return results, nil
+			return results, err
 		}
 		clear(c.feeds)
 		clear(c.results)
@@ -81,6 +81,19 @@ func (p *Program) run(ctx context.Context, number uint64, exchange Exchange, fee
 			return nil, c.cause
 		}
 	}
+}
+
+// appendDetached makes a step's results the caller's own. One that has other holders, such as a variable, is copied.
+func (t *Task) appendDetached(results, held []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	for _, result := range held {
+		if !result.Exclusive() {
+			if err := t.pool.CheckCopy(result); err != nil {
+				return nil, t.at(err)
+			}
+		}
+		results = append(results, result.Detach())
+	}
+	return results, nil
 }
 
 func (p *Program) checkFeeds(feeds []*tensor.Tensor) error {

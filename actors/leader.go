@@ -139,12 +139,16 @@ func (l *leader) receive(ctx actor.Context, s *stepActor, message any) {
 }
 
 func (l *leader) begin(ctx actor.Context, s *stepActor) {
-	l.waiting, l.call.begun = false, true
+	l.waiting, l.call.begun, l.runTime = false, true, l.local.runTimes.of(l.call.feeds)
 	s.number++
 	s.running, s.call = len(l.twins), l.call.number
 	for _, t := range l.twins {
 		feeds := l.appendFeeds(nil, t.share)
 		for i, feed := range feeds {
+			if err := s.task.pool.CheckCopy(feed); err != nil {
+				s.abort(ctx, err)
+				return
+			}
 			feeds[i] = feed.Keep() // A link may still be sending it after a failed call has returned.
 		}
 		t.runTime, t.started, t.isDone = t.runTimes.of(l.call.feeds), time.Time{}, false
@@ -155,7 +159,7 @@ func (l *leader) begin(ctx actor.Context, s *stepActor) {
 		}
 		ctx.Send(t.proxy.pid, s.frame(&wire.Frame{Step: s.number, Body: &wire.Frame_Run{Run: run}}, feeds...))
 	}
-	l.scratch, l.runTime = l.appendFeeds(l.scratch[:0], l.local), l.local.runTimes.of(l.call.feeds)
+	l.scratch = l.appendFeeds(l.scratch[:0], l.local)
 	startBy := l.call.deadline
 	if !startBy.IsZero() && l.runTime.isKnown() { // A small step never reads the clock.
 		startBy = l.runTime.startBy(s.task.scheduler.Now(), startBy)

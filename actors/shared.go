@@ -76,9 +76,9 @@ func (t *Task) Devices() []device.Name { return t.devices }
 func (t *Task) Import(p *tfpb.TensorProto) (value *tensor.Tensor, err error) {
 	read := func() { value, err = tensor.FromProto(p) }
 	// A few bytes can stand for a large tensor. Reading refuses an unknown or impossible shape before it allocates.
-	if shape, ok := tensor.ShapeFromProto(p.GetTensorShape()).Full(); t.pool.Limit == nil || !ok || shape.Check() != nil {
+	if shape, ok := tensor.ShapeFromProto(p.GetTensorShape()).Full(); !ok || shape.Check() != nil {
 		read()
-	} else if refused := t.pool.Limit(min(shape.Size(), tensor.MaxBytes)*tensor.DType(p.GetDtype()).Size(), read); refused != nil {
+	} else if refused := t.pool.Take(shape.Size(), tensor.DType(p.GetDtype()).Size(), read); refused != nil {
 		return nil, refused
 	}
 	if err != nil {

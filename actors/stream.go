@@ -249,7 +249,7 @@ func (it *item) isTiny() bool {
 	if !isKernel {
 		return false
 	}
-	cost, known := executor.CostOf(k.node.Def, inputs)
+	cost, known := executor.CostOf(k.cost, inputs)
 	return known && cost < op.ChunkCost
 }
 
@@ -327,15 +327,16 @@ func (it *item) finish(outputs []*tensor.Tensor, err error) {
 type kernelAction struct {
 	node   op.Node
 	kernel op.Kernel
+	cost   func([]*tensor.Tensor) int
 }
 
 func (k *kernelAction) isBrief(inputs []*tensor.Tensor) bool {
-	cost, known := executor.CostOf(k.node.Def, inputs)
+	cost, known := executor.CostOf(k.cost, inputs)
 	return known && cost != op.Unbounded
 }
 
 func (k *kernelAction) perform(w workplace, inputs, outputs []*tensor.Tensor) error {
-	if cost, known := executor.CostOf(k.node.Def, inputs); known && cost >= op.ChunkCost && cost != op.Unbounded {
+	if cost, known := executor.CostOf(k.cost, inputs); known && cost >= op.ChunkCost && cost != op.Unbounded {
 		if w.claim.Begin(time.Time{}); !w.claim.Acquire() {
 			return op.ErrAborted
 		}

@@ -195,6 +195,9 @@ func (h *Handle) Tensor(ctx context.Context) (*tensor.Tensor, error) {
 	defer v.release()
 	switch {
 	case v.value != nil:
+		if err := v.eager.task.pool.CheckCopy(v.value); err != nil {
+			return nil, v.eager.task.at(err)
+		}
 		return v.value.Clone(), nil
 	case v.components != nil:
 		return nil, errs.Invalid("a packed handle has no tensor of its own")

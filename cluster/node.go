@@ -53,7 +53,8 @@ type Config struct {
 	Ops     *op.Registry    // by default the built-in ops
 	Passes  *compile.Passes // its function passes run on the components that come to the node
 	Files   []string        // the folders that graphs may read and write
-	// Memory is how many bytes the process's whole heap may take, if it is not 0. A step that needs more gets RESOURCE_EXHAUSTED.
+	// Memory is how many bytes the process's whole heap may take. A step that needs more gets RESOURCE_EXHAUSTED.
+	// The default follows from the machine's memory, the container's limit and the limit on address space.
 	Memory   int64
 	Timeouts actors.Timeouts
 	Log      zerolog.Logger // the zero value is silent
@@ -88,7 +89,7 @@ type Node struct {
 	network *tcp.Network
 	custom  Network // nil if it uses TCP
 	service Service // nil if it has none
-	memory  int64   // its limit
+	memory  *budget.Budget
 	sandbox files.Sandbox
 	roots   []*os.Root
 	closed  sync.Once
@@ -97,7 +98,7 @@ type Node struct {
 // Start starts a node. It doesn't wait for the others: each is dialled when a step first needs it.
 func Start(config Config) (_ *Node, err error) {
 	config.unpack()
-	n := &Node{name: device.Task("localhost", 0), network: tcp.New(), custom: config.Network, memory: config.Memory}
+	n := &Node{name: device.Task("localhost", 0), network: tcp.New(), custom: config.Network}
 	defer func() {
 		if err != nil {
 			n.closeRoots()
@@ -111,6 +112,9 @@ func Start(config Config) (_ *Node, err error) {
 	}
 	if config.Threads < 0 || config.Threads > maxThreads {
 		return nil, errs.Invalid("a node can have from 1 to %d threads, not %d", maxThreads, config.Threads)
+	}
+	if config.Memory < 0 {
+		return nil, errs.Invalid("a node's memory budget can't be negative, but is %d", config.Memory)
 	}
 	if n.custom != nil && config.TLS != nil {
 		return nil, errs.Invalid("a node's TLS is for its own connections: secure the network that it was given instead")
@@ -135,7 +139,8 @@ func Start(config Config) (_ *Node, err error) {
 	if config.Ops == nil {
 		config.Ops = graph.NewRegistry()
 	}
-	memory := budget.New(n.name.String(), config.Memory)
+	n.memory = budget.New(n.name.String(), config.Memory)
+	memory := n.memory.Allocate
 	n.network.LimitMemory(memory)
 	hooks, task := config.Faults, actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,

@@ -28,7 +28,7 @@ type Host struct {
 	Task    *actors.Task
 	Ops     *op.Registry
 	Log     zerolog.Logger
-	Memory  int64 // the node's budget in bytes, or 0
+	Memory  int64 // the node's budget in bytes
 	// Dial makes a connection, under the node's TLS.
 	Dial func(ctx context.Context, address string) (net.Conn, error)
 }
@@ -37,7 +37,7 @@ func (n *Node) startService(config *Config) {
 	if config.Service != nil {
 		n.service = config.Service(Host{
 			Name: n.name, Members: n.members, Task: n.task, Ops: config.Ops, Log: config.Log,
-			Memory: n.memory, Dial: n.network.DialOther,
+			Memory: n.memory.Limit(), Dial: n.network.DialOther,
 		})
 		n.network.Others = n.service
 	}

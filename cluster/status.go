@@ -27,7 +27,7 @@ func (n *Node) Status(ctx context.Context) (*status.Task, error) {
 	}
 	metrics.Read(samples)
 	heap, mapped, released := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
-	s.Memory = status.Memory{HeapBytes: int64(heap), SystemBytes: int64(mapped - released), LimitBytes: n.memory}
+	s.Memory = status.Memory{HeapBytes: int64(heap), SystemBytes: int64(mapped - released), LimitBytes: n.memory.Limit()}
 	return s, nil
 }
 

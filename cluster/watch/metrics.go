@@ -46,7 +46,7 @@ func (s snapshot) Collect(out chan<- prometheus.Metric) {
 	gauge("peers", "Links to other tasks and to clients.", int64(s.Counts.Peers))
 	gauge("steps", "Steps in progress.", int64(s.Counts.Steps))
 	gauge("heap_bytes", "The process's heap, which is what the limit is on.", s.Memory.HeapBytes)
-	gauge("heap_limit_bytes", "The limit on the heap, or 0 if there is none.", s.Memory.LimitBytes)
+	gauge("heap_limit_bytes", "The memory budget, which is a limit on the heap.", s.Memory.LimitBytes)
 	add(prometheus.CounterValue, "steps_begun_total", "Steps that the task has had a part in.", float64(s.Counts.StepsBegun), nil)
 	for code := codes.Unknown; code <= codes.Unauthenticated; code++ { // Zeros too, or a rate would miss the first of each.
 		name := errs.CodeName(code)

@@ -23,6 +23,7 @@ type runtimeFlags struct {
 	tasks      int
 	devices    int
 	threads    int
+	memory     string
 	place      string
 	soft       bool
 	noOptimize bool
@@ -34,7 +35,10 @@ type runtimeFlags struct {
 	etcd       etcdFlags
 }
 
-const threadsUsage = "run kernels on at most `N` threads at once (default GOMAXPROCS)"
+const (
+	threadsUsage = "run kernels on at most `N` threads at once (default GOMAXPROCS)"
+	memoryUsage  = "fail a step that would take this process past `SIZE`, such as 4GiB (default: what the system allows)"
+)
 
 func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
@@ -42,6 +46,7 @@ func (f *runtimeFlags) addTo(command *cobra.Command) {
 	flags.IntVar(&f.tasks, "tasks", 0, "start `N` worker tasks in this process (with --etcd, wait for them), unless the plan has a cluster")
 	flags.IntVar(&f.devices, "devices", 0, "give each task in this process `N` CPU devices (default 1, or the plan's)")
 	flags.IntVar(&f.threads, "threads", 0, threadsUsage)
+	flags.StringVar(&f.memory, "memory", "", memoryUsage)
 	flags.StringVar(&f.place, "place", "requested", "`HOW` to place nodes that ask for no device: requested, auto or scatter:SEED")
 	flags.BoolVar(&f.soft, "soft", false, "run a node elsewhere if its device doesn't exist")
 	flags.BoolVar(&f.noOptimize, "no-optimize", false, "turn off all the graph optimizers")
@@ -85,7 +90,11 @@ func (f *runtimeFlags) options(plan *troupe.Plan) ([]troupe.Option, error) {
 	if err != nil {
 		return nil, err
 	}
-	options = append(options, troupe.WithTLS(credentials), troupe.WithTimeouts(timeouts),
+	memory, err := parseMemory(f.memory)
+	if err != nil {
+		return nil, err
+	}
+	options = append(options, troupe.WithMemory(memory), troupe.WithTLS(credentials), troupe.WithTimeouts(timeouts),
 		troupe.WithFiles(f.files...), troupe.WithThreads(f.threads), troupe.WithDevices(max(f.devices, plan.Devices)))
 	switch {
 	case f.etcd.isSet():

@@ -99,7 +99,7 @@ func nodeCommand() *cobra.Command {
 	flags.IntVar(&given.Devices, "devices", 1, "have `N` CPU devices")
 	flags.IntVar(&given.Threads, "threads", 0, threadsUsage)
 	flags.StringArrayVar(&given.Files, "files", nil, "let graphs read and write in this `DIR`")
-	flags.StringVar(&memory, "memory", "0", "fail a step that would take the node past this `SIZE`, such as 4GiB; 0 is no limit")
+	flags.StringVar(&memory, "memory", "", memoryUsage)
 	flags.StringVar(&level, "log-level", "info", "log from this `LEVEL` up: debug, info, warn or error")
 	flags.StringVar(&given.Listen, "listen", "", "listen on this `HOST:PORT` instead of the task's address")
 	flags.StringVar(&page, "http", "", "serve a status page, metrics, health and pprof on this `HOST:PORT`")
@@ -124,7 +124,7 @@ func drainAndClose(node *cluster.Node, drain time.Duration, log zerolog.Logger) 
 }
 
 func parseMemory(text string) (int64, error) {
-	bytes, err := humanize.ParseBytes(text)
+	bytes, err := humanize.ParseBytes(cmp.Or(text, "0"))
 	if err != nil || bytes > math.MaxInt64 {
 		return 0, fmt.Errorf("--memory must be a size such as 512MB or 4GiB, not %q", text)
 	}

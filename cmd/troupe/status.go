@@ -117,11 +117,7 @@ func (p statusPrinter) cluster(all report.Cluster) {
 }
 
 func (p statusPrinter) task(t *report.Task) {
-	heap := size(t.Memory.HeapBytes)
-	if t.Memory.LimitBytes > 0 {
-		heap += " of " + size(t.Memory.LimitBytes)
-	}
-	p.line(1, "memory: heap %s, %s from the system", heap, size(t.Memory.SystemBytes))
+	p.line(1, "memory: heap %s of %s, %s from the system", size(t.Memory.HeapBytes), size(t.Memory.LimitBytes), size(t.Memory.SystemBytes))
 	p.line(1, "peers: %d", t.Counts.Peers)
 	for _, peer := range t.Peers {
 		direction := "from"

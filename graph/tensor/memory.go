@@ -1,26 +1,22 @@
 package tensor
 
 import (
-	"math/bits"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"unsafe"
-
-	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/packed"
 	"github.com/tensortroupe/troupe/graph/internal/pages"
 	"github.com/tensortroupe/troupe/internal/race"
-	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // block is memory whose holders are counted, so that it can be written in place
 // when there is one and reused when there is none. Views share their tensor's.
 type block struct {
 	holders atomic.Int32
-	frozen  bool       // the memory never changes, and its holders are not counted
-	home    *sync.Pool // nil if the memory is left to the garbage collector
+	sweeps  atomic.Int32 // until it counts as idle; 0 if no sweep looks at it
+	frozen  bool         // the memory never changes, and its holders are not counted
+	home    *freeList    // nil if the memory is left to the garbage collector
 	memory  unsafe.Pointer
 	tensor  Tensor
 	packed  packed.Set
@@ -31,106 +27,11 @@ var smallFrozen = &block{frozen: true}
 
 const (
 	smallestBlock     = 64
-	classesPerOctave  = 4 // so at most a fifth of a block is wasted
-	sizeClassCount    = 30 * classesPerOctave
 	poisonForUnsetUse = 0xA5
 
 	// From this size, new memory costs enough to be worth avoiding, or at least not clearing.
 	largeBlock = 64 << 10
 )
-
-// Pool recycles the memory of tensors. Only the runtime and its kernels need one.
-// The zero value is ready, and it is safe for concurrent use.
-//
-// A tensor from a pool counts its holders. Each calls [Tensor.Release] when done,
-// or never does and leaves the memory to the garbage collector. For tensors from
-// elsewhere, counting does nothing.
-type Pool struct {
-	// Limit, if set, is asked whenever the pool needs new memory. It either calls allocate or refuses.
-	Limit func(bytes int, allocate func()) error
-
-	// They lie apart, since package sync keeps a used pool alive for two collections, with whatever it is part of.
-	classes atomic.Pointer[[sizeClassCount]sync.Pool]
-}
-
-func (p *Pool) class(i int) *sync.Pool {
-	if p.classes.Load() == nil {
-		p.classes.CompareAndSwap(nil, new([sizeClassCount]sync.Pool))
-	}
-	return &p.classes.Load()[i]
-}
-
-// sizeClass returns the smallest class that holds so many bytes, and its capacity.
-func sizeClass(bytes int) (class, capacity int) {
-	if bytes <= smallestBlock {
-		return 0, smallestBlock
-	}
-	shift := bits.Len(uint(bytes-1)) - 3
-	steps := (bytes-1)>>shift + 1 // from 5 to 8
-	return (shift-4)*classesPerOctave + steps - 4, steps << shift
-}
-
-// Get returns a tensor whose one holder is the caller. If its type is plain,
-// its elements are unset and may be anything.
-func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
-	if err := checkAllocation(dtype, shape); err != nil {
-		return nil, err
-	}
-	var b *block
-	class, capacity := sizeClass(shape.Size() * dtype.Size())
-	if dtype.IsPlain() {
-		b, _ = p.class(class).Get().(*block)
-		if b == nil && capacity >= largeBlock {
-			b = p.borrow(class)
-		}
-	}
-	if b == nil {
-		var err error
-		if b, err = p.newBlock(dtype, shape.Size(), class, capacity); err != nil {
-			return nil, err
-		}
-	}
-	b.holders.Store(1)
-	t := b.tensor.init(dtype, shape, b.memory, b)
-	t.poison()
-	return t, nil
-}
-
-// Take calls allocate, which takes memory for n items of a size outside the pool, if [Pool.Limit]
-// allows it. Otherwise, or if that is more than a tensor may have, it returns RESOURCE_EXHAUSTED.
-func (p *Pool) Take(n, size int, allocate func()) error {
-	switch {
-	case n < 0 || size > 0 && int64(n) > MaxBytes/int64(size):
-		return errs.New(codes.ResourceExhausted, "%d items of %d bytes are over the limit of %d bytes for one allocation", n, size, int64(MaxBytes))
-	case p.Limit != nil:
-		return p.Limit(n*size, allocate)
-	}
-	allocate()
-	return nil
-}
-
-// borrow returns an idle block that is up to twice as large as a class's own, or nil.
-// Layers of many sizes then need little more memory than the largest do.
-func (p *Pool) borrow(class int) *block {
-	for larger := class + 1; larger <= class+classesPerOctave && larger < sizeClassCount; larger++ {
-		if b, ok := p.class(larger).Get().(*block); ok {
-			return b
-		}
-	}
-	return nil
-}
-
-func (p *Pool) newBlock(dtype DType, size, class, capacity int) (*block, error) {
-	b := new(block)
-	if dtype.IsPlain() {
-		b.home, dtype, size = p.class(class), Uint8, capacity
-	}
-	if p.Limit == nil {
-		b.memory = allocateUnset(dtype, size)
-		return b, nil
-	}
-	return b, p.Limit(capacity, func() { b.memory = allocateUnset(dtype, size) })
-}
 
 // allocateUnset spares a large result a pass of one thread over all its memory. A Builder
 // is the one way to have Go not clear what it allocates, and so much is aligned to a page.
@@ -190,7 +91,7 @@ func (t *Tensor) Release() {
 	case left == 0 && b.home != nil:
 		t.poison()
 		b.packed.Clear()
-		b.home.Put(b)
+		b.home.put(b)
 	}
 }
 

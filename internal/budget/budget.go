@@ -6,7 +6,9 @@ package budget
 
 import (
 	"runtime"
+	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
@@ -15,49 +17,96 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// The heap is measured again each time that this share of the limit has been allocated.
-const measurements = 32
+// The heap is measured again after each share of the limit, and at least every maxCredit bytes.
+const (
+	creditShares = 32
+	maxCredit    = 4 << 20
+)
 
-type budget struct {
+// Budget is a limit on the heap. It is safe for concurrent use.
+type Budget struct {
 	owner  string
-	limit  int64
-	credit atomic.Int64 // what may be allocated before the next measurement
-	mu     subnormal.RWMutex
+	given  int64
+	system func() int64
+
+	credit  atomic.Int64      // what may be allocated before the next measurement
+	pending atomic.Int64      // what has been allowed, and may not be on the heap yet
+	mu      subnormal.RWMutex // read-locked while an allocation is pending
 }
 
-// New returns a function that calls allocate if the heap has room for so many more bytes,
-// and otherwise returns RESOURCE_EXHAUSTED, naming the owner. For a limit of 0 it returns nil.
-func New(owner string, limit int64) func(bytes int, allocate func()) error {
+// New returns a budget of so many bytes, whose errors name its owner. For 0 it is what the system allows.
+func New(owner string, limit int64) *Budget {
+	b := &Budget{owner: owner, given: limit, system: sync.OnceValue(systemLimit)}
 	if limit == 0 {
-		return nil
+		b.credit.Store(maxCredit) // So a small model never asks the system.
 	}
-	return (&budget{owner: owner, limit: limit}).allocate
+	return b
 }
 
-func (b *budget) allocate(bytes int, allocate func()) error {
+// Limit returns the budget in bytes.
+func (b *Budget) Limit() int64 {
+	if b.given != 0 {
+		return b.given
+	}
+	return b.system()
+}
+
+// Allocate calls allocate if the heap has room for so many more bytes, and otherwise
+// returns RESOURCE_EXHAUSTED. Allocate must not use the budget itself.
+func (b *Budget) Allocate(bytes int, allocate func()) error {
 	if b.credit.Add(-int64(bytes)) >= 0 {
 		allocate()
 		return nil
 	}
-	b.mu.Lock() // Held while allocating, so that two large requests can't both be given the same room.
-	defer b.mu.Unlock()
-	room := b.limit - heapBytes()
-	// Garbage is no reason to refuse. Pooled memory is freed only by a second collection.
-	for tries := 0; room < int64(bytes) && int64(bytes) <= b.limit && tries < 2; tries++ {
-		runtime.GC()
-		room = b.limit - heapBytes()
+	if b.allocateBesideOthers(int64(bytes), allocate) {
+		return nil
 	}
-	if room < int64(bytes) {
-		b.credit.Store(0)
-		return errs.New(codes.ResourceExhausted, "%d more bytes would go over the memory budget of %s, which is %d, with %d in use", bytes, b.owner, b.limit, b.limit-room)
+	return b.allocateAlone(int64(bytes), allocate)
+}
+
+// allocateBesideOthers is for when there is plenty of room. It reports whether there was.
+func (b *Budget) allocateBesideOthers(bytes int64, allocate func()) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	pending := b.pending.Add(bytes)
+	defer b.pending.Add(-bytes)
+	used, free := measure()
+	if used+pending > b.Limit() || used+free+pending > b.system() && free > maxCredit {
+		return false
+	}
+	b.renewCredit(used + pending)
+	allocate()
+	return true
+}
+
+func (b *Budget) allocateAlone(bytes int64, allocate func()) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	limit := b.Limit()
+	used, free := measure()
+	// Garbage is no reason to refuse. Pooled memory is freed only by a second collection.
+	for tries := 0; used+bytes > limit && bytes <= limit && tries < 2; tries++ {
+		runtime.GC()
+		used, free = measure()
+	}
+	if b.renewCredit(used + bytes); used+bytes > limit {
+		return errs.New(codes.ResourceExhausted, "%d more bytes would go over the memory budget of %s, which is %d, with %d in use", bytes, b.owner, limit, used)
+	}
+	// The system counts Go's free pages too, and a large object may not fit in them.
+	if used+free+bytes > b.system() && free > maxCredit {
+		debug.FreeOSMemory()
 	}
 	allocate()
-	b.credit.Store(min(room-int64(bytes), b.limit/measurements))
 	return nil
 }
 
-func heapBytes() int64 {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64())
+func (b *Budget) renewCredit(used int64) {
+	b.credit.Store(max(min(b.Limit()-used, b.Limit()/creditShares, maxCredit), 0))
+}
+
+// measure returns the bytes of the heap's objects, and of the free pages that Go has not given back.
+func measure() (used, free int64) {
+	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/heap/free:bytes"}}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64())
 }

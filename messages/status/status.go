@@ -54,7 +54,7 @@ type Counts struct {
 type Memory struct {
 	HeapBytes   int64 `json:"heap_bytes"`   // in objects, with those that have yet to be collected
 	SystemBytes int64 `json:"system_bytes"` // that Go has taken from the system, and not given back
-	LimitBytes  int64 `json:"limit_bytes"`  // on the heap; 0 if there is none
+	LimitBytes  int64 `json:"limit_bytes"`  // on the heap
 }
 
 // Peer is a link to another task, or to a client.

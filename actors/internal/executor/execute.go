@@ -66,9 +66,9 @@ func (n *node) costOf(inputs []*tensor.Tensor) int {
 	return n.cost(inputs)
 }
 
-// CostOf asks an op for the cost of a call. It is not known if the op has no Cost, or that panics.
-func CostOf(def *op.Def, inputs []*tensor.Tensor) (cost int, known bool) {
-	if def.Cost == nil {
+// CostOf returns the cost of a call. It is not known if estimate is nil, or panics.
+func CostOf(estimate func([]*tensor.Tensor) int, inputs []*tensor.Tensor) (cost int, known bool) {
+	if estimate == nil {
 		return 0, false
 	}
 	defer func() {
@@ -76,7 +76,7 @@ func CostOf(def *op.Def, inputs []*tensor.Tensor) (cost int, known bool) {
 			_ = recover()
 		}
 	}()
-	return def.Cost(inputs), true
+	return estimate(inputs), true
 }
 
 func dereference(inputs []*tensor.Tensor, which []int) (err error) {

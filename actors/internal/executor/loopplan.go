@@ -66,7 +66,7 @@ func isUnbounded(n *graph.Node) bool {
 	for i, dtype := range n.InputTypes {
 		inputs[i], _ = tensor.New(dtype, nil)
 	}
-	cost, known := CostOf(n.Def, inputs)
+	cost, known := CostOf(n.Def.Cost, inputs)
 	return !known || cost == op.Unbounded
 }
 

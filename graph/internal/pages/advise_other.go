@@ -2,4 +2,6 @@
 
 package pages
 
-func advise(_, _ uintptr) {}
+func preferHuge(_, _ uintptr) {}
+
+func discard(_, _ uintptr) {}

@@ -1,8 +1,11 @@
-// Package pages asks the operating system for huge pages. Kernels that sweep megabytes then
-// seldom wait for an address to be translated, and new memory takes one fault in place of 512.
+// Package pages tells the operating system how parts of Go's heap will be used.
 package pages
 
-import "unsafe"
+import (
+	"os"
+	"runtime"
+	"unsafe"
+)
 
 const (
 	hugeSize = 2 << 20
@@ -10,11 +13,21 @@ const (
 	leastAdvised = hugeSize / 4
 )
 
-// PreferHuge says that some of Go's heap is about to be filled, and will be used often. It is only advice.
+// PreferHuge says that some of Go's heap is about to be filled, and will be used often. With huge pages,
+// kernels seldom wait for an address to be translated, and new memory takes one fault in place of 512.
 func PreferHuge(memory unsafe.Pointer, bytes int) {
 	if bytes >= leastAdvised {
 		// Whole pages keep the process's mappings few. Go maps its heap in multiples of them.
 		first, end := uintptr(memory)&^(hugeSize-1), (uintptr(memory)+uintptr(bytes)+hugeSize-1)&^(hugeSize-1)
-		advise(first, end-first)
+		preferHuge(first, end-first)
 	}
+}
+
+// Discard gives back the whole pages of an object that has no pointers. It can still be used, but its contents are lost.
+func Discard(memory unsafe.Pointer, bytes int) {
+	mask := uintptr(os.Getpagesize() - 1)
+	if first, end := (uintptr(memory)+mask)&^mask, (uintptr(memory)+uintptr(bytes))&^mask; first < end {
+		discard(first, end-first)
+	}
+	runtime.KeepAlive(memory)
 }

@@ -1,0 +1,145 @@
+package tensor
+
+import (
+	"math/bits"
+	"sync"
+	"sync/atomic"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+const (
+	classesPerOctave = 4 // so at most a fifth of a block is wasted
+	sizeClassCount   = 30 * classesPerOctave
+)
+
+// Pool recycles the memory of tensors. Only the runtime and its kernels need one.
+// The zero value is ready, and it is safe for concurrent use.
+//
+// A tensor from a pool counts its holders. Each calls [Tensor.Release] when done,
+// or never does and leaves the memory to the garbage collector. For tensors from
+// elsewhere, counting does nothing.
+type Pool struct {
+	// Limit, if set, is asked whenever the pool needs new memory. It either calls allocate or refuses.
+	Limit func(bytes int, allocate func()) error
+
+	// They lie apart, since package sync keeps a used pool alive for two collections, with whatever it is part of.
+	classes atomic.Pointer[[sizeClassCount]freeList]
+}
+
+// freeList holds the released blocks of one size class.
+type freeList struct {
+	blocks   sync.Pool
+	capacity int      // of each block
+	sweeper  *sweeper // nil if they are small
+}
+
+func (p *Pool) class(i int) *freeList {
+	if p.classes.Load() == nil {
+		p.classes.CompareAndSwap(nil, newFreeLists())
+	}
+	return &p.classes.Load()[i]
+}
+
+func newFreeLists() *[sizeClassCount]freeList {
+	lists, shared := new([sizeClassCount]freeList), new(sweeper)
+	for bytes := largeBlock; bytes > 0 && int64(bytes) <= MaxBytes; {
+		class, capacity := sizeClass(bytes)
+		lists[class].capacity, lists[class].sweeper, bytes = capacity, shared, capacity+1
+	}
+	return lists
+}
+
+func (l *freeList) put(b *block) {
+	if l.sweeper != nil {
+		l.sweeper.watch(b)
+	}
+	l.blocks.Put(b)
+}
+
+// take returns a block whose one holder is the caller, or nil. It drops one that a sweep has at that moment.
+func (l *freeList) take() *block {
+	if b, ok := l.blocks.Get().(*block); ok && b.holders.CompareAndSwap(0, 1) {
+		return b
+	}
+	return nil
+}
+
+// sizeClass returns the smallest class that holds so many bytes, and its capacity.
+func sizeClass(bytes int) (class, capacity int) {
+	if bytes <= smallestBlock {
+		return 0, smallestBlock
+	}
+	shift := bits.Len(uint(bytes-1)) - 3
+	steps := (bytes-1)>>shift + 1 // from 5 to 8
+	return (shift-4)*classesPerOctave + steps - 4, steps << shift
+}
+
+// Get returns a tensor whose one holder is the caller. If its type is plain,
+// its elements are unset and may be anything.
+func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
+	if err := checkAllocation(dtype, shape); err != nil {
+		return nil, err
+	}
+	var b *block
+	class, capacity := sizeClass(shape.Size() * dtype.Size())
+	if dtype.IsPlain() {
+		b = p.class(class).take()
+		if b == nil && capacity >= largeBlock {
+			b = p.borrow(class)
+		}
+	}
+	if b == nil {
+		var err error
+		if b, err = p.newBlock(dtype, shape.Size(), class, capacity); err != nil {
+			return nil, err
+		}
+	}
+	t := b.tensor.init(dtype, shape, b.memory, b)
+	t.poison()
+	return t, nil
+}
+
+// Take calls allocate, which takes memory for n items of a size outside the pool, if [Pool.Limit]
+// allows it. Otherwise, or if that is more than a tensor may have, it returns RESOURCE_EXHAUSTED.
+func (p *Pool) Take(n, size int, allocate func()) error {
+	switch {
+	case n < 0 || size > 0 && int64(n) > MaxBytes/int64(size):
+		return errs.New(codes.ResourceExhausted, "%d items of %d bytes are over the limit of %d bytes for one allocation", n, size, int64(MaxBytes))
+	case p.Limit != nil:
+		return p.Limit(n*size, allocate)
+	}
+	allocate()
+	return nil
+}
+
+// CheckCopy returns RESOURCE_EXHAUSTED if [Pool.Limit] leaves no room for a copy of t.
+func (p *Pool) CheckCopy(t *Tensor) error { return p.Take(t.size, t.dtype.Size(), func() {}) }
+
+// borrow returns an idle block that is up to twice as large as a class's own, or nil.
+// Layers of many sizes then need little more memory than the largest do.
+func (p *Pool) borrow(class int) *block {
+	for larger := class + 1; larger <= class+classesPerOctave && larger < sizeClassCount; larger++ {
+		if b := p.class(larger).take(); b != nil {
+			return b
+		}
+	}
+	return nil
+}
+
+func (p *Pool) newBlock(dtype DType, size, class, capacity int) (*block, error) {
+	b := new(block)
+	if b.holders.Store(1); dtype.IsPlain() {
+		b.home, dtype, size = p.class(class), Uint8, capacity
+	}
+	if p.Limit != nil && capacity >= largeBlock {
+		return b, p.Limit(capacity, func() { b.memory = allocateUnset(dtype, size) })
+	}
+	if err := p.Take(capacity, 1, func() {}); err != nil { // A closure would be a third allocation for each small result.
+		return nil, err
+	}
+	b.memory = allocateUnset(dtype, size)
+	return b, nil
+}
