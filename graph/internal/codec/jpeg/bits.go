@@ -88,7 +88,7 @@ func (r *bitReader) symbol(t *huffmanTable) int {
 		r.fill(0)
 	}
 	entry := t.lookup[r.buffer>>(64-lookupBits)]
-	if int(entry.length) > r.count {
+	if uint(entry.length)-1 >= uint(r.count) { // A length of 0 wraps.
 		return r.longSymbol(t)
 	}
 	r.drop(int(entry.length))

@@ -1,10 +1,6 @@
 package jpeg
 
-import (
-	"math"
-
-	"github.com/tensortroupe/troupe/messages/errs"
-)
+import "github.com/tensortroupe/troupe/messages/errs"
 
 // huffmanSpec is a table as a file gives it.
 type huffmanSpec struct {
@@ -12,12 +8,14 @@ type huffmanSpec struct {
 	symbols string    // in the order of their codes
 }
 
-const lookupBits = 10
+const lookupBits = 9
+
+type shortCode struct{ symbol, length uint8 }
 
 // huffmanTable is a table arranged for decoding.
 type huffmanTable struct {
-	// lookup has the code that begins each string of bits, or a length that no buffer holds.
-	lookup [1 << lookupBits]struct{ symbol, length uint8 }
+	// lookup has the code that begins each string of bits, or a length of 0 if the code is longer.
+	lookup [1 << lookupBits]shortCode
 	// By length: the code after the last, and what to add to a code to index symbols.
 	ends, offsets [17]int
 	symbols       string
@@ -35,9 +33,6 @@ func (d *decoder) huffmanTable(class int, id byte) (*huffmanTable, error) {
 		return nil, errs.Invalid("the JPEG lacks Huffman table 0x%d%x", class, id)
 	}
 	table := &huffmanTable{symbols: spec.symbols}
-	for i := range table.lookup {
-		table.lookup[i].length = math.MaxUint8
-	}
 	code, index := 0, 0
 	for i, count := range spec.counts {
 		length := i + 1
@@ -51,8 +46,9 @@ func (d *decoder) huffmanTable(class int, id byte) (*huffmanTable, error) {
 				return nil, errs.Invalid("the JPEG's Huffman table 0x%d%x has a DC difference of %d bits", class, id, symbol)
 			}
 			if spare := lookupBits - length; spare >= 0 {
-				for k := code << spare; k < (code+1)<<spare; k++ {
-					table.lookup[k].symbol, table.lookup[k].length = symbol, uint8(length)
+				entries := table.lookup[code<<spare : (code+1)<<spare]
+				for k := range entries {
+					entries[k] = shortCode{symbol, uint8(length)}
 				}
 			}
 			code, index = code+1, index+1

@@ -22,18 +22,25 @@ func chooseIDCT(size int, accurate bool) idct {
 	return fastIDCT
 }
 
-// multipliers returns a quantization table as an idct wants it. The fast one leaves to it
-// a scale for each frequency, and two bits of fraction.
-func multipliers(quantizer *[64]uint16, fast bool) (m block) {
+// fastScales has, with 14 bits of fraction, what the fast idct leaves to each coefficient's multiplier.
+var fastScales = func() (scales [64]int) {
 	scale := func(frequency int) float64 {
 		if frequency == 0 {
 			return 1
 		}
 		return math.Sqrt2 * math.Cos(float64(frequency)*math.Pi/16)
 	}
+	for i := range scales {
+		scales[i] = int(math.Round(scale(i/8) * scale(i%8) * (1 << 14)))
+	}
+	return scales
+}()
+
+// multipliers returns a quantization table as an idct wants it: for the fast one, scaled, and with two bits of fraction.
+func multipliers(quantizer *[64]uint16, fast bool) (m block) {
 	for i, step := range quantizer {
 		if m[i] = int16(step); fast {
-			m[i] = int16((int(step)*int(math.Round(scale(i/8)*scale(i%8)*(1<<14))) + 1<<11) >> 12)
+			m[i] = int16((int(step)*fastScales[i] + 1<<11) >> 12)
 		}
 	}
 	return m

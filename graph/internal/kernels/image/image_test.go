@@ -11,8 +11,6 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-var nan = float32(math.NaN())
-
 func ints(values ...int32) *tensor.Tensor     { return tensor.Of(values) }
 func floats(values ...float32) *tensor.Tensor { return tensor.Of(values) }
 func scalar(value float32) *tensor.Tensor     { return tensor.Scalar(value) }
@@ -37,7 +35,7 @@ func TestResizing(t *testing.T) {
 	d.Gives(strip[int16](1, 3, 4), "ResizeNearestNeighbor", corners, strip[int16](1, 2, 3, 4), ints(1, 3))
 	d.Gives(strip[float32](4, 10), "ResizeArea", nil, strip[float32](3, 6, 12), ints(1, 2))
 	// These three are TensorFlow's.
-	d.Gives(tensor.Of([]float32{nan, nan}, 1, 2, 1, 1), "ResizeArea", corners, strip[float32](5, 7), ints(2, 1))
+	d.Gives(tensor.Of([]float32{6, 6}, 1, 2, 1, 1), "ResizeArea", corners, strip[float32](5, 7), ints(2, 1))
 	d.Gives(strip[float32](1, 1.631713, 2.8633673, 5.769664, 8.384187), "ResizeBicubic", nil, strip[float32](1, 2, 4, 8), ints(1, 5))
 	d.Gives(strip[float32](0.9568763, 1.577075, 2.8125, 5.264193, 8.172496), "ResizeBicubic", centres, strip[float32](1, 2, 4, 8), ints(1, 5))
 	d.Gives(strip[float64](2, 13), "ResizeBilinearGrad", nil, strip[float32](1, 2, 4, 8), strip[float64](0, 0))
@@ -54,8 +52,11 @@ func TestCropAndResize(t *testing.T) {
 	d, image, box := kerneltest.New(t, Ops()), strip[uint8](0, 8), tensor.Of([]float32{0, 0.25, 1, 1.25}, 1, 4)
 	d.Gives(strip[float32](2, 6, -1), "CropAndResize", op.With("extrapolation_value", float32(-1)), image, box, ints(0), ints(1, 3))
 	d.Gives(strip[float32](0, 8, 0), "CropAndResize", op.With("method", "nearest"), image, box, ints(0), ints(1, 3))
+	// As in TensorFlow, rounding puts the end of the first box just off the image.
+	d.Gives(tensor.Of([]float32{1, 0, 1, 1}, 2, 1, 2, 1), "CropAndResize", nil,
+		strip[float32](1, 1, 1, 1), tensor.Of([]float32{0, 0.2, 0, 0, 0, 0.3, 0, 0}, 2, 4), ints(0, 0), ints(1, 2))
 	d.Fails(codes.OutOfRange, "box_ind", "CropAndResize", nil, image, box, ints(1), ints(1, 3))
-	d.Fails(codes.InvalidArgument, "finite", "CropAndResize", nil, image, tensor.Of([]float32{0, 0, 1, nan}, 1, 4), ints(0), ints(1, 3))
+	d.Fails(codes.InvalidArgument, "finite", "CropAndResize", nil, image, tensor.Of([]float32{0, 0, 1, float32(math.NaN())}, 1, 4), ints(0), ints(1, 3))
 }
 
 func TestProjectiveTransform(t *testing.T) {
@@ -69,6 +70,9 @@ func TestProjectiveTransform(t *testing.T) {
 		d.Gives(strip(want...), "ImageProjectiveTransformV3", attrs, image, shift(-2), ints(1, 8), scalar(9))
 	}
 	d.Gives(strip[float32](1.5, 3, 6, 4), "ImageProjectiveTransformV2", op.With("interpolation", "BILINEAR"), image, shift(0.5), ints(1, 4))
+	// As in TensorFlow, two of the blends fall just short of white.
+	d.Gives(strip[uint8](255, 254, 255, 255, 254, 255, 255, 255), "ImageProjectiveTransformV2", op.With("interpolation", "BILINEAR"),
+		tensor.Of([]uint8{255, 255, 255, 255}, 1, 2, 2, 1), tensor.Of([]float32{0.03, 0, 0.01, 0.05, 1, 0.02, 0, 0}, 1, 8), ints(1, 8))
 	d.Fails(codes.InvalidArgument, "choices", "ImageProjectiveTransformV2", op.With("interpolation", "CUBIC"), image, shift(0), ints(1, 4))
 }
 

@@ -43,10 +43,10 @@ func resizeOps() []op.Op {
 		Cost: resizedCost(0, 1, 1, 1, 8),
 	}, {
 		Signature: "ResizeBilinearGrad(grads: float32, original_image: T) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: filter(linearTaps).gradient(), Cost: kit.PerElement(12),
+		Shape:     originalShape, Kernel: filter(linearTaps).gradient(), Cost: gradientCost(8, 1, 10),
 	}, {
 		Signature: "ResizeBicubicGrad(grads: float32, original_image: T) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: filter(cubicTaps).gradient(), Cost: kit.PerElement(40),
+		Shape:     originalShape, Kernel: filter(cubicTaps).gradient(), Cost: gradientCost(24, 1, 50),
 	}, {
 		Signature: "ResizeNearestNeighborGrad(grads: T, size: int32) -> (output: T)" + attrs,
 		Shape:     resizedShape(1),
@@ -156,11 +156,14 @@ func addScaled[To, From kit.Real](sums []To, terms []From, weight float32) {
 }
 
 // addTaps adds to each pixel of a line, of n channels, its taps in another.
-func addTaps(c *op.Context, line, source []float32, cols [][]tap, n int, weight float32) {
+func addTaps(line, source []float32, cols [][]tap, n int, weight float32) {
 	for col, taps := range cols {
-		c.Poll()
-		for _, x := range taps {
-			addScaled(line[col*n:][:n], source[x.pixel*n:], x.weight*weight)
+		for channel := range n {
+			sum := line[col*n+channel]
+			for _, x := range taps {
+				sum += source[x.pixel*n+channel] * (x.weight * weight)
+			}
+			line[col*n+channel] = sum
 		}
 	}
 }
@@ -173,7 +176,8 @@ func (f filter) apply(c *op.Context, r *resizing, out *tensor.Tensor) error {
 		run := lineOf(output, r.to, image, row)[first*n : end*n]
 		clear(run)
 		for _, y := range rows[row] {
-			addTaps(c, run, lineOf(input, r.from, image, y.pixel), cols[first:end], n, y.weight)
+			c.Poll()
+			addTaps(run, lineOf(input, r.from, image, y.pixel), cols[first:end], n, y.weight)
 		}
 	})
 }
@@ -213,6 +217,14 @@ func nearestGradient[T kit.Real](c *op.Context, back *resizing, out *tensor.Tens
 func originalShape(in *op.Inference) (err error) {
 	in.Outputs[0].Shape, err = in.InputOfRank(1, 4)
 	return err
+}
+
+// gradientCost is the cost of such an op, from the nanoseconds for an element of each input, and for a row or column of the first.
+func gradientCost(resized, original, side int) func([]*tensor.Tensor) int {
+	return func(inputs []*tensor.Tensor) int {
+		to, _ := batchOf(inputs[0]) // The kernel reports the error.
+		return resized*inputs[0].Size() + original*inputs[1].Size() + boundedCost(product(side, to.height)+product(side, to.width))
+	}
 }
 
 // gradientBatches returns, for such an op, the shapes of the original images and of the resized ones.

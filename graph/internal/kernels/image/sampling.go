@@ -142,8 +142,8 @@ func cubicTaps(taps []tap, a axis, i int) []tap {
 
 // areaTaps weighs each old pixel by how much of it a new one covers.
 func areaTaps(taps []tap, a axis, i int) []tap {
-	if a.scale == 0 { // A single pixel's aligned corners leave no area, and TensorFlow divides by that.
-		return append(taps, tap{0, float32(math.NaN())})
+	if a.from == 1 { // Aligned corners would leave a single pixel no area.
+		return append(taps, tap{0, 1})
 	}
 	start, end := a.position(i), a.position(i+1)
 	for pixel := floor(start); pixel < ceil(end); pixel++ {

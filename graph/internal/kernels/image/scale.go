@@ -19,14 +19,7 @@ func scaleOps() []op.Op {
 		Shape:     resizedShape(1), Kernel: ofAnyPixels(scaleAndTranslate), Cost: resizedCost(0, 1, 8, 16, 400),
 	}, {
 		Signature: "ScaleAndTranslateGrad(grads: T, original_image: T, scale: float32, translation: float32) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: kit.ByType("T", kit.Factories{tensor.Float32: scaleGradient}),
-		Cost: func(inputs []*tensor.Tensor) int {
-			cost := 16 * kit.Linear(inputs)
-			if to, err := batchOf(inputs[0]); err == nil {
-				cost += boundedCost(product(400, to.height) + product(400, to.width))
-			}
-			return cost
-		},
+		Shape:     originalShape, Kernel: kit.ByType("T", kit.Factories{tensor.Float32: scaleGradient}), Cost: gradientCost(32, 8, 400),
 	}}
 }
 
@@ -194,7 +187,9 @@ func resample(c *op.Context, from, to batch, rows, cols [][]tap) error {
 			}
 			line := lineOf(output, to, image, row)
 			clear(line)
-			addTaps(c, line, blended, cols, n, 1)
+			for first, end := range c.Chunks(to.width, 8*n*(1+from.width/to.width)) {
+				addTaps(line[first*n:], blended, cols[first:end], n, 1)
+			}
 		}
 	})
 }

@@ -61,13 +61,17 @@ func checkCrops(boxes, owners *tensor.Tensor, images int) error {
 	return nil
 }
 
+// mulAdd doesn't round the product, like the fused instruction in TensorFlow's builds for recent processors.
+// The last bit decides whether a position is on the image, and which way an integer pixel is truncated.
+func mulAdd(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
+
 // cropPosition returns where the ith of n samples from start to end, which are
 // fractions of a length, lies, and whether that is on the image.
 func cropPosition(start, end float32, i, n, length int) (float32, bool) {
 	last := float32(length - 1)
 	position := 0.5 * (start + end) * last
 	if n > 1 {
-		position = float32(start*last) + float32(float32(i)*((end-start)*last/float32(n-1)))
+		position = mulAdd(start, last, float32(i)*((end-start)*last/float32(n-1)))
 	}
 	return position, position >= 0 && position <= last
 }
@@ -114,15 +118,17 @@ func fill[T any](data []T, value T) {
 	}
 }
 
-// fillModes bring a position beyond an image of some length back onto it, or leave it there.
+// fillModes bring a position beyond an image of some length back onto it. CONSTANT leaves it there.
 var fillModes = map[string]func(x, length float32) float32{
-	"CONSTANT": func(x, _ float32) float32 { return x },
+	"CONSTANT": nil,
 	"NEAREST":  clampTo,
 	"REFLECT": func(x, length float32) float32 {
-		if x < 0 {
+		switch x -= 2 * length * trunc(x/(2*length)); {
+		case x < -length:
+			x += 2 * length
+		case x < 0:
 			x = -x - 1
-		}
-		if x -= 2 * length * trunc(x/(2*length)); x >= length {
+		case x >= length:
 			x = 2*length - x - 1
 		}
 		return clampTo(x, length)
@@ -157,22 +163,30 @@ func (v *canvas[T]) at(row, col int) []T {
 
 func (v *canvas[T]) blend(pixel []T, y, x float32) {
 	row, col := floor(y), floor(x)
-	down, right := y-float32(row), x-float32(col)
-	topLeft, topRight, bottomLeft, bottomRight := v.at(row, col), v.at(row, col+1), v.at(row+1, col), v.at(row+1, col+1)
+	up, down, left, right := float32(row)+1-y, y-float32(row), float32(col)+1-x, x-float32(col)
+	var topLeft, topRight, bottomLeft, bottomRight []T
+	if uint(row) < uint(v.height-1) && uint(col) < uint(v.width-1) {
+		topLeft = v.pixels[(row*v.width+col)*v.channels:]
+		topRight, bottomLeft = topLeft[v.channels:], topLeft[v.line():]
+		bottomRight = bottomLeft[v.channels:]
+	} else {
+		topLeft, topRight, bottomLeft, bottomRight = v.at(row, col), v.at(row, col+1), v.at(row+1, col), v.at(row+1, col+1)
+	}
 	for i := range pixel {
-		above := (1-right)*float32(topLeft[i]) + right*float32(topRight[i])
-		below := (1-right)*float32(bottomLeft[i]) + right*float32(bottomRight[i])
-		pixel[i] = T((1-down)*above + down*below)
+		above := mulAdd(right, float32(topRight[i]), left*float32(topLeft[i]))
+		below := mulAdd(right, float32(bottomRight[i]), left*float32(bottomLeft[i]))
+		pixel[i] = T(mulAdd(up, above, down*below))
 	}
 }
 
 // project takes each new pixel from where a homography sends it.
 func project[T kit.Real](n *op.Node) (op.Kernel, error) {
-	interpolation, bringBack := n.Str("interpolation"), fillModes[n.Str("fill_mode")]
+	interpolation := n.Str("interpolation")
 	if interpolation != "NEAREST" && interpolation != "BILINEAR" {
 		return nil, errs.Invalid("interpolation can't be %q; the choices are NEAREST and BILINEAR", interpolation)
 	}
-	if bringBack == nil {
+	bringBack, ok := fillModes[n.Str("fill_mode")]
+	if !ok {
 		return nil, errs.Invalid("fill_mode can't be %q; the choices are CONSTANT, NEAREST, REFLECT and WRAP", n.Str("fill_mode"))
 	}
 	blended := interpolation == "BILINEAR"
@@ -201,9 +215,11 @@ func project[T kit.Real](n *op.Node) (op.Kernel, error) {
 			source := canvas[T]{from, input[image*from.height*from.line():], outside}
 			for col := first; col < end; col++ {
 				pixel, u, v := line[col*to.channels:][:to.channels], float32(col), float32(row)
-				depth := t[6]*u + t[7]*v + 1
-				x := bringBack((t[0]*u+t[1]*v+t[2])/depth, float32(from.width))
-				y := bringBack((t[3]*u+t[4]*v+t[5])/depth, float32(from.height))
+				depth := mulAdd(t[6], u, t[7]*v) + 1
+				x, y := (mulAdd(t[0], u, t[1]*v)+t[2])/depth, (mulAdd(t[3], u, t[4]*v)+t[5])/depth
+				if bringBack != nil {
+					x, y = bringBack(x, float32(from.width)), bringBack(y, float32(from.height))
+				}
 				switch {
 				case depth == 0:
 					copy(pixel, outside)
