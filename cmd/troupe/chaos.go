@@ -23,7 +23,7 @@ type experiment struct {
 	scenario      string
 	seeds         string
 	seed          uint64
-	trace, report string
+	trace, report *output
 	processes     bool
 	asJSON        bool
 }
@@ -43,8 +43,8 @@ func chaosCommand() *cobra.Command {
 	flags.StringVar(&e.seeds, "seeds", "1..100", "explore the random faults of each seed from `A..B`")
 	flags.Uint64Var(&e.seed, "seed", 0, "replay seed `N`: its random faults, or else the scenario's in another order of events")
 	flags.StringVar(&e.scenario, "scenario", "", "run the faults of this YAML `FILE`")
-	flags.StringVar(&e.trace, "trace", "", "write every event to this `FILE`; with --seeds, those of the first violation")
-	flags.StringVar(&e.report, "report", "", "write the same as one HTML page, to this `FILE`")
+	flags.String("trace", "", "write every event to this `FILE`; with --seeds, those of the first violation")
+	flags.String("report", "", "write the same as one HTML page, to this `FILE`")
 	flags.BoolVar(&e.processes, "processes", false, "start a real node for each task, on loopback, instead of simulating them")
 	flags.BoolVar(&e.asJSON, "json", false, "print the counts as JSON, and all else to standard error")
 	for _, flag := range []string{"seed", "scenario", "processes", "cluster"} {
@@ -72,6 +72,9 @@ func (e *experiment) run(args []string) (err error) {
 	workload, nodes, err := e.subject.read(args, scenario)
 	if err != nil {
 		return e.placeInScenario(err)
+	}
+	if err := e.openOutputs(); err != nil {
+		return err
 	}
 	lab, err := chaos.New(e.Context(), workload)
 	if err != nil {
@@ -176,7 +179,7 @@ func (e *experiment) explore(lab *chaos.Lab, seeds chaos.Seeds) (chaos.Summary, 
 			return summary, err
 		}
 	}
-	if len(broken) == 0 && e.trace+e.report != "" { // Show the first seed, so that there is something to see.
+	if len(broken) == 0 && cmp.Or(e.trace, e.report) != nil { // Show the first seed, so that there is something to see.
 		scenario := lab.Random(seeds.First)
 		scenario.Timeout = seeds.Timeout
 		first, err := lab.Run(e.Context(), scenario)
@@ -207,20 +210,22 @@ func (e *experiment) prose() io.Writer {
 	return e.OutOrStdout()
 }
 
-func (e *experiment) write(r *chaos.Result) error {
-	for path, write := range map[*string]func(io.Writer) error{&e.trace: r.WriteTrace, &e.report: r.WriteReport} {
-		if *path == "" {
-			continue
-		}
-		file, err := os.Create(*path)
-		if err == nil {
-			err = errors.Join(write(file), file.Close())
-		}
-		if err != nil {
-			return failure{err}
-		}
+func (e *experiment) openOutputs() (err error) {
+	in := inputsOf(e.Command, e.subject.plan)
+	if e.trace, err = outputOf(e.Command, "trace", in); err != nil {
+		return err
 	}
-	return nil
+	if e.report, err = outputOf(e.Command, "report", in); err != nil {
+		return err
+	}
+	if e.trace != nil && e.report != nil && !e.trace.inPlace && isWithin(e.trace.path, e.report.path) {
+		return errors.New("--trace and --report can't be the same file")
+	}
+	return cmp.Or(e.trace.clear(), e.report.clear())
+}
+
+func (e *experiment) write(r *chaos.Result) error {
+	return cmp.Or(e.trace.write(r.WriteTrace), e.report.write(r.WriteReport))
 }
 
 func (e *experiment) conclude(s chaos.Summary) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster/chaos"
 	"github.com/tensortroupe/troupe/cluster/chaos/workloads"
 )
@@ -19,6 +20,7 @@ type subjectFlags struct {
 	runtime  runtimeFlags
 	work     workFlags
 	workload string
+	plan     *troupe.Plan // once it has been read, if there is one
 }
 
 func (f *subjectFlags) addTo(command *cobra.Command) {
@@ -85,6 +87,7 @@ func (f *subjectFlags) readWork(args []string, scenario chaos.Scenario, workers 
 	if err != nil {
 		return chaos.Workload{}, err
 	}
+	f.plan = plan
 	return chaos.FromPlan(plan), nil
 }
 

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,18 +25,30 @@ const (
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal then ends the process at once.
+	context.AfterFunc(ctx, stop)                            // A second signal then ends the process at once.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // A closed pipe then fails a write, and doesn't kill a run before it saves.
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
 // failure is an error in doing what was asked. Any other error is in how it was asked.
 type failure struct{ error }
 
+func (f failure) Unwrap() error { return f.error }
+
 // errReported is a failure that has been printed already.
 var errReported = errors.New("reported")
 
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	stdout, stderr = &escaper{out: stdout}, &escaper{out: stderr}
+	out, errOut := &stream{w: stdout, name: "standard output"}, &stream{w: stderr, name: "standard error"}
+	exitStatus := dispatch(ctx, args, out, errOut)
+	if err := cmp.Or(out.err(), errOut.err()); err != nil && exitStatus != wrongCall {
+		fmt.Fprintf(errOut, "troupe: %s\n", describe(err))
+		return failed
+	}
+	return exitStatus
+}
+
+func dispatch(ctx context.Context, args []string, stdout, stderr *stream) int {
 	root := &cobra.Command{
 		Use:           "troupe",
 		Short:         "Run TensorFlow models, on one device or across machines",
@@ -48,20 +61,20 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetVersionTemplate("{{.Version}}")
 	completeFlags(root)
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
+	root.SetOut(&escaper{out: stdout})
+	root.SetErr(&escaper{out: stderr})
 	command, err := root.ExecuteContextC(ctx)
 	f, isFailure := errors.AsType[failure](err)
 	switch {
 	case err == nil:
 		return succeeded
-	case errors.Is(err, errReported):
+	case errors.Is(err, errReported), errors.Is(err, stdout.err()):
 		return failed
 	case isFailure:
-		fmt.Fprintf(stderr, "troupe: %s\n", describe(f.error))
+		root.PrintErrf("troupe: %s\n", describe(f.error))
 		return failed
 	}
-	fmt.Fprintf(stderr, "troupe: %v\nSee '%s --help'.\n", err, command.CommandPath())
+	root.PrintErrf("troupe: %v\nSee '%s --help'.\n", err, command.CommandPath())
 	return wrongCall
 }
 

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"text/tabwriter"
 	"time"
 
@@ -21,19 +19,12 @@ const mostOpsShown = 10
 const profileFlag = "profile"
 
 func addProfileFlag(command *cobra.Command) {
-	path := command.Flags().String(profileFlag, "", "write every task's kernels and transfers to this `FILE`, for Perfetto, and print the costliest ops")
-	command.PreRunE = func(*cobra.Command, []string) error { // So that a wrong path doesn't cost the run.
-		if *path == "" {
-			return nil
-		}
-		return writeTrace(*path, new(profile.Profile))
-	}
+	command.Flags().String(profileFlag, "", "write every task's kernels and transfers to this `FILE`, for Perfetto, and print the costliest ops")
 }
 
-// profiled calls run, and takes a profile of it if the command was asked for one.
-func profiled(command *cobra.Command, model *troupe.Model, run func()) error {
-	path := command.Flag(profileFlag).Value.String()
-	if path == "" {
+// profiled calls run, and takes a profile of it if there is a file for one.
+func profiled(command *cobra.Command, file *output, model *troupe.Model, run func()) error {
+	if file == nil {
 		run()
 		return nil
 	}
@@ -41,21 +32,10 @@ func profiled(command *cobra.Command, model *troupe.Model, run func()) error {
 	if lacking != nil {
 		command.PrintErrf("troupe: %v\n", lacking)
 	}
-	if err := writeTrace(path, p); err != nil {
-		return failure{err}
+	if err := file.write(p.WriteTrace); err != nil {
+		return err
 	}
-	printCosts(command.OutOrStdout(), p, path)
-	return nil
-}
-
-func writeTrace(path string, p *profile.Profile) error {
-	file, err := os.Create(path)
-	if err == nil {
-		err = errors.Join(p.WriteTrace(file), file.Close())
-	}
-	if err != nil {
-		return fmt.Errorf("--profile: %w", err)
-	}
+	printCosts(command.OutOrStdout(), p, file.path)
 	return nil
 }
 

@@ -1,19 +1,14 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensortroupe/troupe"
-	"github.com/tensortroupe/troupe/graph/npy"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -22,19 +17,16 @@ type runner struct {
 	runtime   runtimeFlags
 	work      workFlags
 	out       string
-	save      string
-	force     bool
+	saving    saveFlags
 	keepGoing bool
 	recovery  recoveryFlags
+
+	inputs    inputs
+	results   *resultsFolder
+	profile   *output
 	progress  *meter
 	statuses  []status
 	hasFailed bool
-}
-
-// status is a step's entry in results.json.
-type status struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
 }
 
 func runCommand() *cobra.Command {
@@ -49,8 +41,7 @@ func runCommand() *cobra.Command {
 	r.work.addTo(r.Command)
 	r.runtime.addTo(r.Command)
 	r.Flags().StringVar(&r.out, "out", "", "write results.json, and K.npz for each step K, to this `DIR`")
-	r.Flags().StringVar(&r.save, "save", "", "if every step succeeds, write the model and its variables to this `DIR` as a SavedModel")
-	r.Flags().BoolVar(&r.force, "force", false, "let --save replace another model")
+	r.saving.addTo(r.Command)
 	r.Flags().BoolVar(&r.keepGoing, "keep-going", false, "go on after a step fails")
 	r.recovery.addTo(r.Command)
 	addProfileFlag(r.Command)
@@ -70,30 +61,20 @@ func (r *runner) run(args []string) error {
 	if err := r.recovery.check(r.Command); err != nil {
 		return err
 	}
-	if r.save != "" {
-		for _, flag := range []string{"out", "checkpoint"} {
-			if path := r.Flag(flag).Value.String(); path != "" && isWithin(path, r.save) {
-				return fmt.Errorf("--%s can't be in the folder of --save, which holds the model alone", flag)
-			}
-		}
+	if err := r.saving.check(r.Command); err != nil {
+		return err
 	}
-	if r.out != "" {
-		if err := os.MkdirAll(r.out, 0o777); err != nil {
-			return err
-		}
+	r.inputs = inputsOf(r.Command, plan)
+	if r.results, err = openResults(r.out, len(plan.Steps), r.inputs); err != nil {
+		return err
+	}
+	if r.profile, err = outputOf(r.Command, profileFlag, r.inputs); err != nil {
+		return err
 	}
 	return r.runPlan(plan, options)
 }
 
-func isWithin(path, folder string) bool {
-	path, _ = filepath.Abs(path) // With no working folder, writing fails anyway.
-	folder, _ = filepath.Abs(folder)
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
-}
-
 func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
-	var profileErr error
 	ends := runEnds(plan)
 	r.progress = newMeter(r.ErrOrStderr(), ends[len(ends)-1])
 	model, err := troupe.Load(r.Context(), plan.ModelPath(), append(options, showPrints(r.ErrOrStderr(), r.progress))...)
@@ -102,31 +83,44 @@ func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
 			err = r.record(nil, err)
 		}
 		r.PrintErrf("troupe: %s\n", describe(err))
-	} else {
-		defer model.Close()
-		if r.save != "" { // Say so now, rather than after hours of training.
-			if err := model.CheckSave(r.Context(), r.save, troupe.WithOverwrite(r.force)); err != nil {
-				return failure{err}
-			}
-		}
-		profileErr = profiled(r.Command, model, func() { r.runSteps(model, plan, ends) })
+		return r.conclude(r.clearEarlierOutputs(), r.results.writeStatuses(r.statuses))
 	}
+	defer model.Close()
+	if err := r.saving.checkDestination(r.Context(), model, r.inputs); err != nil {
+		return failure{err}
+	}
+	if err := r.clearEarlierOutputs(); err != nil {
+		return err
+	}
+	profileErr := profiled(r.Command, r.profile, model, func() { r.runSteps(model, plan, ends) })
 	if len(r.statuses) == 0 { // Nothing ran, so nothing must be saved.
 		return profileErr
 	}
-	if err := r.conclude(len(plan.Steps)); err != nil {
-		return failure{err}
+	statusesErr := r.results.writeStatuses(r.statuses)
+	if !r.hasFailed {
+		err = r.saving.save(r.Context(), model)
+	}
+	return r.conclude(profileErr, statusesErr, err)
+}
+
+// clearEarlierOutputs leaves the results to a run with checkpoints, which has yet to learn which steps it skips.
+func (r *runner) clearEarlierOutputs() error {
+	if r.recovery.dir != "" {
+		return r.profile.clear()
+	}
+	return cmp.Or(r.profile.clear(), r.results.begin(0))
+}
+
+// conclude prints the errors of writing the outputs.
+func (r *runner) conclude(failures ...error) error {
+	for _, err := range failures {
+		if err != nil {
+			r.hasFailed = true
+			r.PrintErrf("troupe: %s\n", describe(err))
+		}
 	}
 	if r.hasFailed {
 		return errReported
-	}
-	if r.save != "" {
-		if err := model.Save(r.Context(), r.save, troupe.WithOverwrite(r.force)); err != nil {
-			return failure{err}
-		}
-	}
-	if profileErr != nil {
-		return failure{profileErr}
 	}
 	return nil
 }
@@ -141,6 +135,9 @@ func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan, ends []int) {
 		results, err := r.runtime.runPlanned(r.Context(), model, plan, i, r.progress.advance)
 		if r.report(plan, results, err) != nil && (!r.keepGoing || r.Context().Err() != nil) {
 			return
+		}
+		if streamBehind(r.OutOrStdout()).err() != nil && r.out+r.saving.dir == "" && r.profile == nil {
+			return // Nobody would see the rest.
 		}
 		r.progress.done = ends[i]
 	}
@@ -178,8 +175,8 @@ func (r *runner) report(plan *troupe.Plan, results troupe.Tensors, err error) er
 
 // record notes the next step's outcome and saves its results. It returns the step's error, or else that of saving.
 func (r *runner) record(results troupe.Tensors, err error) error {
-	if r.out != "" && err == nil {
-		err = writeArchive(r.archivePath(len(r.statuses)), results)
+	if err == nil {
+		err = r.results.writeArchive(len(r.statuses), results)
 	}
 	s := status{Code: errs.CodeName(errs.Code(err))}
 	if err != nil {
@@ -187,38 +184,4 @@ func (r *runner) record(results troupe.Tensors, err error) error {
 	}
 	r.statuses = append(r.statuses, s)
 	return err
-}
-
-func (r *runner) archivePath(step int) string {
-	return filepath.Join(r.out, fmt.Sprintf("%d.npz", step))
-}
-
-func writeArchive(path string, results troupe.Tensors) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(npy.WriteArchive(file, results), file.Close())
-}
-
-// conclude writes the statuses. It removes the archive of each step that failed or
-// never ran, so that an earlier run's results can't pass for this one's. With
-// checkpoints it removes none, since they may be of steps that are not run again.
-func (r *runner) conclude(steps int) error {
-	if r.out == "" {
-		return nil
-	}
-	for i := range steps {
-		if r.recovery.dir != "" || i < len(r.statuses) && r.statuses[i].Code == "OK" {
-			continue
-		}
-		if err := os.Remove(r.archivePath(i)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	text, err := json.MarshalIndent(r.statuses, "", " ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(r.out, "results.json"), append(text, '\n'), 0o666)
 }

@@ -48,6 +48,7 @@ type supervisedRun struct {
 	index     int // of the step that has been read
 	step      troupe.Step
 	isWaiting bool
+	hasBegun  bool
 }
 
 func (r *runner) runSupervised(model *troupe.Model, plan *troupe.Plan, ends []int) {
@@ -55,11 +56,14 @@ func (r *runner) runSupervised(model *troupe.Model, plan *troupe.Plan, ends []in
 	id, err := s.digest()
 	if err == nil {
 		err = model.Supervise(r.Context(),
-			troupe.Sequence{ID: id, Steps: ends[len(ends)-1], Step: s.stepFor, Done: s.done, Timeout: r.runtime.timeout},
+			troupe.Sequence{ID: id, Steps: ends[len(ends)-1], Step: s.next, Done: s.done, Timeout: r.runtime.timeout},
 			troupe.Recovery{
 				Store: troupe.CheckpointDir(r.recovery.dir), Every: r.recovery.every, Patience: r.recovery.patience,
 				OnLoss: s.lost, OnRestore: s.restored,
 			})
+	}
+	if err == nil { // Every step may have been done before.
+		err = s.begin()
 	}
 	switch {
 	case err == nil || errors.Is(err, errReported):
@@ -89,6 +93,22 @@ func (s *supervisedRun) digest() (string, error) {
 		}
 	}
 	return fmt.Sprintf("plan %x", digest.Sum(nil)[:12]), nil
+}
+
+// begin clears the earlier results of the steps that are left. Until the store is accepted, those may be the only ones.
+func (s *supervisedRun) begin() error {
+	if s.hasBegun {
+		return nil
+	}
+	s.hasBegun = true
+	return s.results.begin(len(s.statuses))
+}
+
+func (s *supervisedRun) next(run int) (troupe.Step, error) {
+	if err := s.begin(); err != nil {
+		return troupe.Step{}, err
+	}
+	return s.stepFor(run)
 }
 
 func (s *supervisedRun) stepFor(run int) (_ troupe.Step, err error) {

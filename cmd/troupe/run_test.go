@@ -40,7 +40,8 @@ func TestAPlansStepsShareVariablesAndWriteTheirResults(t *testing.T) {
 }
 
 func TestAFailedStepEndsAPlanUnlessItKeepsGoing(t *testing.T) {
-	workIn(t, map[string]string{"plan.json": planOf(setStep, badStep, getStep), "out/1.npz": "from an earlier run"})
+	workIn(t, map[string]string{"plan.json": planOf(setStep, badStep, getStep), "good.json": planOf(setStep, getStep, getStep, getStep)})
+	invoke(t, 0, "run --plan good.json --out out")
 	stdout, stderr := invoke(t, 1, "run --plan plan.json --out out --keep-going")
 	expect.Contains(t, stdout, "get = int32[] 3")
 	expect.Contains(t, stderr, `step 1: NOT_FOUND: fetch "git"`)
@@ -103,7 +104,7 @@ func TestInspectListsWhatAModelHasAndLacks(t *testing.T) {
 
 func TestARunThatCantWriteItsProfileSavesNothing(t *testing.T) {
 	workIn(t, nil)
-	_, stderr := invoke(t, 2, "run digits --feed image=digits_sample.npz --profile absent/trace.json --save saved")
+	_, stderr := invoke(t, 1, "run digits --feed image=digits_sample.npz --profile absent/trace.json --save saved")
 	expect.Contains(t, stderr, "--profile")
 	_, err := os.Stat("saved")
 	expect.Equal(t, "whether nothing was saved", os.IsNotExist(err), true)

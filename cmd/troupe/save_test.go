@@ -1,9 +1,11 @@
 package main
 
 import (
+	"os"
 	"testing"
 
 	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/files/filestest"
 )
 
 func TestRunSavesOnlyIfEveryStepSucceeds(t *testing.T) {
@@ -20,10 +22,29 @@ func TestRunSavesOnlyIfEveryStepSucceeds(t *testing.T) {
 
 func TestRunRefusesAtOnceToWriteOtherFilesWhereItSaves(t *testing.T) {
 	workIn(t, map[string]string{"plan.json": planOf(setStep, addStep)})
-	for _, flags := range []string{"--out saved", "--checkpoint ./saved/kept"} {
+	expect.OK(t, os.Symlink("saved", "link"))
+	for _, flags := range []string{"--out saved", "--checkpoint ./saved/kept", "--profile saved/trace.json", "--out link/results"} {
 		stdout, stderr := invoke(t, 2, "run --plan plan.json --save saved "+flags)
 		expect.Equal(t, "the output", stdout, "")
 		expect.Contains(t, stderr, "can't be in the folder of --save")
 	}
 	invoke(t, 0, "run --plan plan.json --out results --save results/model")
+}
+
+func TestRunReplacesAnotherModelOnlyWithForce(t *testing.T) {
+	workIn(t, map[string]string{"plan.json": planOf(setStep), "digits/assets.extra/x.json": "3"})
+	before := filestest.Contents(t, "digits")
+	for line, want := range map[string]string{
+		"run --plan plan.json --save digits": "--force",
+		"run counter.pbtxt --target set --feed x=digits/assets.extra/x.json --save digits --force": "this command reads",
+	} {
+		stdout, stderr := invoke(t, 1, line)
+		expect.Contains(t, stderr, "FAILED_PRECONDITION", want)
+		expect.Equal(t, "the steps that ran", stdout, "")
+		expect.Equal(t, "the model", filestest.Contents(t, "digits"), before)
+	}
+	invoke(t, 0, "run --plan plan.json --save digits --force")
+	stdout, _ := invoke(t, 0, "run digits --fetch get --save digits")
+	expect.Equal(t, "the saved counter", stdout, "get = int32[] 3\n")
+	expect.Equal(t, "the user's file", filestest.Contents(t, "digits")["assets.extra/x.json"], "3")
 }

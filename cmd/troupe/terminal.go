@@ -40,11 +40,9 @@ func (e *escaper) Write(data []byte) (int, error) {
 
 // terminalBehind returns the terminal that one of the command's streams writes to, or nil.
 // Only the command's own control codes may be written to it.
-func terminalBehind(stream io.Writer) io.Writer {
-	if e, ok := stream.(*escaper); ok {
-		if file, ok := e.out.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
-			return file
-		}
+func terminalBehind(w io.Writer) io.Writer {
+	if file, ok := streamBehind(w).w.(*os.File); ok && isatty.IsTerminal(file.Fd()) {
+		return file
 	}
 	return nil
 }

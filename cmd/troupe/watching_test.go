@@ -147,7 +147,7 @@ func TestAStatusCannotSteerTheTerminal(t *testing.T) {
 func TestAProfileHasTheKernelsAndTransfersOfEveryProcess(t *testing.T) {
 	workIn(t, nil)
 	run := "run digits --feed image=digits_sample.npz --place scatter:1 --cluster " + clusterFile(t, startRig(t).spec) + " --profile "
-	_, stderr := invoke(t, 2, run+"absent/trace.json")
+	_, stderr := invoke(t, 1, run+"absent/trace.json")
 	expect.Contains(t, stderr, "--profile", "absent/trace.json")
 
 	stdout, _ := invoke(t, 0, run+"trace.json")

@@ -44,6 +44,17 @@ func Read(source, dir, name string, spec tensor.Spec) (*tensor.Tensor, error) {
 	return t, nil
 }
 
+// Path returns the file that [Read] would read for a source, or "" if the source is a value.
+func Path(text, dir string) string {
+	text = strings.TrimSpace(text)
+	if _, ok := asLiteral(text); ok {
+		return ""
+	}
+	var s source
+	_ = s.parse(text) // A wrong option doesn't change the file.
+	return files.Resolve(dir, s.path)
+}
+
 // feed is an input of a model, and where its value comes from.
 type feed struct {
 	name string

@@ -95,15 +95,17 @@ func (d durable) Close() error {
 	return d.folder.syncFoldersOf(d.name)
 }
 
-// coded gives the failures of a disk the codes that TensorFlow gives them.
+// coded is [Coded] for the errors of an [os.Root].
 func coded(err error) error {
-	var errno syscall.Errno
-	switch {
-	case err == nil:
-		return nil
-	case !errors.As(err, &errno) && errs.Code(err) == codes.Unknown: // The root itself refused, as it does a link that leads out.
+	if _, isErrno := errors.AsType[syscall.Errno](err); !isErrno && errs.Code(err) == codes.Unknown { // The root itself refused, as it does a link that leads out.
 		return errs.New(codes.PermissionDenied, "%w", err)
-	case errno == syscall.ENOSPC || errno == syscall.EDQUOT || errno == syscall.EFBIG:
+	}
+	return Coded(err)
+}
+
+// Coded gives a full disk the code that TensorFlow gives it.
+func Coded(err error) error {
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
 		return errs.New(codes.ResourceExhausted, "%w", err)
 	}
 	return err
