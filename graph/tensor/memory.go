@@ -114,6 +114,9 @@ func (t *Tensor) Packed() (set *packed.Set, size int) {
 	return &t.block.packed, t.block.tensor.size
 }
 
+// Borrowed reports whether t's memory is someone else's to change, so that [Tensor.Keep] would copy it.
+func (t *Tensor) Borrowed() bool { return t.block == nil }
+
 // Keep returns t's value in a tensor that the caller may hold for any time. That
 // is t itself, unless its memory is someone else's to change, as a feed's is.
 func (t *Tensor) Keep() *Tensor {

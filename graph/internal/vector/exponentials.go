@@ -37,8 +37,9 @@ func Tanh(y, x []float32) {
 	for i, a := range x {
 		fraction, k := splitExp(2*a, 20)
 		scale := powerOfTwo(k)
-		m := scale*fraction + (scale - 1) // e^2a - 1, with no cancellation near 0
-		y[i] = m / (m + 2)
+		m := scale*fraction + (scale - 1)       // e^2a - 1, with no cancellation near 0
+		sign := math.Float32bits(a) & (1 << 31) // The sums lose that of -0.
+		y[i] = math.Float32frombits(math.Float32bits(m/(m+2)) | sign)
 	}
 }
 

@@ -34,7 +34,7 @@ func addTerms[T kit.Number](add binaryLoop[T, T], sum []T, terms []*tensor.Tenso
 }
 
 func variantArithmetic() []kit.Row {
-	return []kit.Row{kit.RowOf[tensor.Box](addNSignature, inferAddN, kit.Linear, addNFactory(addBoxes))}
+	return []kit.Row{kit.RowOf[tensor.Box](addNSignature, inferAddN, kit.VariantCost, addNFactory(addBoxes))}
 }
 
 func addBoxes(c *op.Context) error {
@@ -42,6 +42,7 @@ func addBoxes(c *op.Context) error {
 	copy(sums, tensor.MustData[tensor.Box](c.Inputs[0]))
 	for _, term := range c.Inputs[1:] {
 		for i, box := range tensor.MustData[tensor.Box](term) {
+			c.Poll()
 			var err error
 			if sums[i], err = kit.AddVariants(c, sums[i], box); err != nil {
 				return err

@@ -21,6 +21,7 @@ func allRows() []kit.Row {
 		signedOps[int8](), signedOps[int16](), signedOps[int32](), signedOps[int64](),
 		integerOps[uint8, uint64](), integerOps[uint16, uint64](), integerOps[uint32, uint64](), integerOps[uint64, uint64](),
 		vectorOps(), floatOps[float64](),
+		halfOps(),
 		complexOps[complex64, float32](), complexOps[complex128, float64](),
 		equalities[bool](), selections[bool](), logic(),
 		equalities[string](), selections[string](), stringArithmetic(),
@@ -56,5 +57,6 @@ func floatOps[T kit.Float]() []kit.Row {
 func complexOps[T kit.Complex, Part kit.Float]() []kit.Row {
 	return slices.Concat(
 		numberOps[T](), fieldDivision[T](8), complexFunctions[T](), complexGradients[T](), complexParts[T, Part](), complexReductions[T](),
+		[]kit.Row{clipOp(2, partsAtMost[T], partsAtLeast[T])},
 	)
 }

@@ -72,7 +72,7 @@ func inferBiasAdd(in *op.Inference) error {
 
 // biasGradientOp returns the row for the op that sums over every axis but the channels'.
 func biasGradientOp[T, Total tensor.Element](sum reducer[T, Total]) kit.Row {
-	return kit.RowOf[T]("BiasAddGrad(out_backprop: T) -> (output: T)"+formatAttr, inferBiasGradient, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+	return kit.RowOf[T]("BiasAddGrad(out_backprop: T) -> (output: T)"+formatAttr, inferBiasGradient, reductionCost, func(n *op.Node) (op.Kernel, error) {
 		channelsFirst := hasChannelsFirst(n)
 		return func(c *op.Context) error {
 			rank := c.Inputs[0].Rank()

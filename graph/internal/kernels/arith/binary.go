@@ -16,8 +16,10 @@ type binary[T, R tensor.Element] struct {
 // binaryOp returns the row for an op that broadcasts its inputs.
 func binaryOp[T, R tensor.Element](signature string, cost int, loop binaryLoop[T, R]) kit.Row {
 	b := binary[T, R]{loop, cost}
-	row := kit.RowOf[T](signature, inferBroadcast, broadcastCost(cost), kit.Plain(b.kernel()))
-	row.Replay = b.replay
+	row := kit.RowOf[T](signature, inferBroadcast, binaryCost[T](cost), kit.Plain(b.kernel()))
+	if row.DType.IsPlain() {
+		row.Replay = b.replay
+	}
 	return row
 }
 
@@ -57,6 +59,19 @@ func mismatch(x, y *tensor.Tensor) error {
 }
 
 func (b binary[T, R]) kernel() op.Kernel {
+	if tensor.DTypeOf[T]() != tensor.String {
+		return b.broadcastingKernel()
+	}
+	return func(c *op.Context) error {
+		length, count := operandBytes(c.Inputs)
+		if tensor.DTypeOf[R]() == tensor.String {
+			c.Reserve(count, length)
+		}
+		return binary[T, R]{b.loop, b.cost + length/stringBytesPerNanosecond}.broadcastingKernel()(c)
+	}
+}
+
+func (b binary[T, R]) broadcastingKernel() op.Kernel {
 	dtype := tensor.DTypeOf[R]()
 	return func(c *op.Context) error {
 		x, y := c.Inputs[0], c.Inputs[1]

@@ -24,7 +24,7 @@ func orderings[T kit.Real]() []kit.Row {
 		binaryOp("LessEqual"+comparisonArgs, 1, lessEqual[T]),
 		binaryOp("Maximum"+binaryArgs, 1, maximum[T]),
 		binaryOp("Minimum"+binaryArgs, 1, minimum[T]),
-		clipOp[T](),
+		clipOp(1, atMost[T], atLeast[T]),
 	}
 }
 
@@ -41,7 +41,7 @@ func minimum[T kit.Real](z, x, y []T)             { zip(func(a, b T) T { return 
 // ifIncompatible, rather than fail when the shapes don't broadcast.
 func equalityOp[T equatable](name string, loop binaryLoop[T, bool], ifIncompatible bool) kit.Row {
 	signature := name + comparisonArgs + " {incompatible_shape_error: bool = true} commutative"
-	return kit.RowOf[T](signature, inferEquality, broadcastCost(1), func(n *op.Node) (op.Kernel, error) {
+	return kit.RowOf[T](signature, inferEquality, binaryCost[T](1), func(n *op.Node) (op.Kernel, error) {
 		strict := binary[T, bool]{loop, 1}.kernel()
 		if n.Bool("incompatible_shape_error") {
 			return strict, nil
@@ -74,10 +74,10 @@ func inferEquality(in *op.Inference) error {
 	return nil
 }
 
-func clipOp[T kit.Real]() kit.Row {
+func clipOp[T kit.Number](cost int, atMost, atLeast binaryLoop[T, T]) kit.Row {
 	const signature = "ClipByValue(t: T, clip_value_min: T, clip_value_max: T) -> (output: T)"
-	ceiling, floor := binary[T, T]{atMost[T], 1}, binary[T, T]{atLeast[T], 1}
-	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(2), kit.Plain(func(c *op.Context) error {
+	ceiling, floor := binary[T, T]{atMost, cost}, binary[T, T]{atLeast, cost}
+	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(2*cost), kit.Plain(func(c *op.Context) error {
 		x := c.Inputs[0]
 		for _, bound := range c.Inputs[1:] {
 			if bound.Rank() > 0 && !bound.Shape().Equal(x.Shape()) {
@@ -92,10 +92,9 @@ func clipOp[T kit.Real]() kit.Row {
 	}))
 }
 
-// atMost and atLeast differ from minimum and maximum in that a bound that is NaN does nothing.
-func atMost[T kit.Real](z, x, y []T) {
-	zip(func(a, bound T) T { return either(a > bound, bound, a) })(z, x, y)
-}
-func atLeast[T kit.Real](z, x, y []T) {
-	zip(func(a, bound T) T { return either(a < bound, bound, a) })(z, x, y)
-}
+func atMost[T kit.Real](z, x, y []T)  { zip(func(a, bound T) T { return lowered(a, bound) })(z, x, y) }
+func atLeast[T kit.Real](z, x, y []T) { zip(func(a, bound T) T { return raised(a, bound) })(z, x, y) }
+
+// lowered and raised differ from min and max in that a bound that is NaN does nothing.
+func lowered[T kit.Real](a, bound T) T { return either(a > bound, bound, a) }
+func raised[T kit.Real](a, bound T) T  { return either(a < bound, bound, a) }

@@ -1,7 +1,6 @@
 package arith
 
 import (
-	"math"
 	"math/cmplx"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
@@ -20,10 +19,10 @@ func complexFunctions[T kit.Complex]() []kit.Row {
 	return []kit.Row{
 		function("Sqrt", cmplx.Sqrt), function("Exp", cmplx.Exp), function("Log", cmplx.Log),
 		function("Expm1", complexExpm1), function("Log1p", complexLog1p),
-		function("Sin", cmplx.Sin), function("Cos", cmplx.Cos), function("Tan", cmplx.Tan),
-		function("Asin", cmplx.Asin), function("Acos", cmplx.Acos), function("Atan", cmplx.Atan),
+		function("Sin", cmplx.Sin), function("Cos", cmplx.Cos), function("Tan", mirrored(complexTanh)),
+		function("Asin", complexAsin), function("Acos", complexAcos), function("Atan", mirrored(complexAtanh)),
 		function("Sinh", cmplx.Sinh), function("Cosh", cmplx.Cosh), function("Tanh", complexTanh),
-		function("Asinh", cmplx.Asinh), function("Acosh", cmplx.Acosh), function("Atanh", cmplx.Atanh),
+		function("Asinh", mirrored(complexAsin)), function("Acosh", complexAcosh), function("Atanh", complexAtanh),
 		function("Rsqrt", func(a complex128) complex128 { return 1 / cmplx.Sqrt(a) }),
 		function("Sigmoid", func(a complex128) complex128 { return 1 / (1 + cmplx.Exp(-a)) }),
 		function("Sign", func(a complex128) complex128 { return unlessZero(a, a/complex(cmplx.Abs(a), 0)) }),
@@ -33,29 +32,6 @@ func complexFunctions[T kit.Complex]() []kit.Row {
 		pair(squaredDifferenceSignature, func(a, b complex128) complex128 { return complex(squaredModulus(a-b), 0) }),
 	}
 }
-
-// complexTanh is [cmplx.Tanh], but for a real part so large that that would divide infinities.
-func complexTanh(a complex128) complex128 {
-	if math.Abs(real(a)) > 300 {
-		return complex(math.Copysign(1, real(a)), 0)
-	}
-	return cmplx.Tanh(a)
-}
-
-func complexExpm1(a complex128) complex128 {
-	sin, cos := math.Sincos(imag(a))
-	half := math.Sin(imag(a) / 2)
-	return complex(math.Expm1(real(a))*cos-2*half*half, math.Exp(real(a))*sin)
-}
-
-func complexLog1p(a complex128) complex128 {
-	if cmplx.Abs(a) < 0.5 { // Adding 1 would lose digits.
-		return complex(math.Log1p(2*real(a)+squaredModulus(a))/2, cmplx.Phase(1+a))
-	}
-	return cmplx.Log(1 + a)
-}
-
-func squaredModulus(a complex128) float64 { return real(a)*real(a) + imag(a)*imag(a) }
 
 // complexParts are the ops that take a complex number apart, or make one.
 func complexParts[T kit.Complex, Part kit.Float]() []kit.Row {
@@ -67,7 +43,7 @@ func complexParts[T kit.Complex, Part kit.Float]() []kit.Row {
 	return []kit.Row{
 		giving[Part](unaryOp("Real"+partArgs+partAttrs, 1, realPart[T, Part])),
 		giving[Part](unaryOp("Imag"+partArgs+partAttrs, 1, imaginaryPart[T, Part])),
-		giving[Part](unaryOp("Angle"+partArgs+partAttrs, 20, each(func(a T) Part { return Part(cmplx.Phase(complex128(a))) }))),
+		giving[Part](unaryOp("Angle"+partArgs+partAttrs, 20, each(func(a T) Part { return Part(atan2(imag(complex128(a)), real(complex128(a)))) }))),
 		giving[Part](unaryOp("ComplexAbs(x: T) -> (y: Tout)"+partAttrs, 8, modulus[T, Part])),
 		giving[T](binaryOp("Complex(real: T, imag: T) -> (out: Tout)"+joinAttrs, 1, joinParts[T, Part])),
 		unaryOp("Conj(input: T) -> (output: T) {T: type = complex64}", 1, conjugate[T]),
@@ -104,4 +80,14 @@ func joinParts[T kit.Complex, Part kit.Float](z []T, x, y []Part) {
 
 func conjugate[T kit.Complex](y, x []T) {
 	each(func(a T) T { return T(cmplx.Conj(complex128(a))) })(y, x)
+}
+
+func partsAtMost[T kit.Complex](z, x, y []T)  { zip(byParts[T](lowered))(z, x, y) }
+func partsAtLeast[T kit.Complex](z, x, y []T) { zip(byParts[T](raised))(z, x, y) }
+
+func byParts[T kit.Complex](f func(a, b float64) float64) func(a, b T) T {
+	return func(a, b T) T {
+		x, y := complex128(a), complex128(b)
+		return T(complex(f(real(x), real(y)), f(imag(x), imag(y))))
+	}
 }

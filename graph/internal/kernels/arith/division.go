@@ -62,7 +62,7 @@ func multiplyUnlessByZero[T inexact](z, x, y []T) {
 	zip(func(a, b T) T { return unlessZero(b, a*b) })(z, x, y)
 }
 func divideUnlessZero[T inexact](z, x, y []T) {
-	zip(func(a, b T) T { return unlessZero(a, a/b) })(z, x, y)
+	zip(func(a, b T) T { return either(a == 0, a, a/b) })(z, x, y)
 }
 
 // unlessZero returns the result, which may be NaN, or 0 if the operand is 0.

@@ -17,17 +17,17 @@ func floatFunctions[T kit.Float]() []kit.Row {
 		unaryOp("Rsqrt"+unaryArgs, 3, rsqrt[T]),
 		unaryOp("Exp"+unaryArgs, 6, kit.Exp[T]),
 		unaryOp("Sigmoid"+unaryArgs, 7, sigmoid[T]),
-		function("Expm1", 15, math.Expm1), function("Log", 12, math.Log), function("Log1p", 15, math.Log1p),
+		function("Expm1", 15, math.Expm1), function("Log", 12, log), function("Log1p", 15, math.Log1p),
 		function("Sin", 10, math.Sin), function("Cos", 10, math.Cos), function("Tan", 12, math.Tan),
 		function("Asin", 15, math.Asin), function("Acos", 15, math.Acos), function("Atan", 10, math.Atan),
-		function("Sinh", 15, math.Sinh), function("Cosh", 15, math.Cosh), function("Tanh", 8, math.Tanh),
+		function("Sinh", 15, sinh), function("Cosh", 15, cosh), function("Tanh", 8, math.Tanh),
 		function("Asinh", 25, math.Asinh), function("Acosh", 25, math.Acosh), function("Atanh", 20, math.Atanh),
 		function("Erf", 10, math.Erf), function("Erfc", 10, math.Erfc), function("Erfinv", 20, math.Erfinv),
 		function("Lgamma", 30, logGamma), function("Digamma", 40, digamma),
 		binaryOp("Pow"+binaryArgs, 30, pairInFloat64[T](power)),
-		binaryOp("Atan2(y: T, x: T) -> (z: T)", 20, pairInFloat64[T](math.Atan2)),
-		binaryOp("Xlogy"+binaryArgs, 15, pairInFloat64[T](func(x, y float64) float64 { return unlessZero(x, x*math.Log(y)) })),
-		binaryOp("Xlog1py"+binaryArgs, 15, pairInFloat64[T](func(x, y float64) float64 { return unlessZero(x, x*math.Log1p(y)) })),
+		binaryOp("Atan2(y: T, x: T) -> (z: T)", 20, pairInFloat64[T](atan2)),
+		binaryOp("Xlogy"+binaryArgs, 15, pairInFloat64[T](func(x, y float64) float64 { return either(x == 0, x, x*log(y)) })),
+		binaryOp("Xlog1py"+binaryArgs, 15, pairInFloat64[T](func(x, y float64) float64 { return either(x == 0, x, x*math.Log1p(y)) })),
 	}
 }
 

@@ -51,5 +51,5 @@ func rsqrtGradient[T inexact](z, y, dy []T) {
 }
 
 func reciprocalGradient[T inexact](z, y, dy []T) {
-	zip(func(y, dy T) T { return unlessZero(dy, -dy*y*y) })(z, y, dy)
+	zip(func(y, dy T) T { return unlessZero(dy, -dy*(y*y)) })(z, y, dy)
 }

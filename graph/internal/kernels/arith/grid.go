@@ -116,7 +116,6 @@ func (f *formula) slots(buffer *[usualSlots]slot) []slot {
 func (f *formula) runBlocks(c *op.Context, g grid, out []float32, inputs []slot) error {
 	perRow := (g.columns + g.width - 1) / g.width
 	blocks := (g.rows + g.height - 1) / g.height * perRow
-	const stepsPerNanosecond = 4
 	batch := max(op.ChunkCost*stepsPerNanosecond/(len(f.steps)*blockSize), 1)
 	scratch := kit.TempSlice[float32](c, c.Threads.Threads()*f.registers*blockSize)
 	return c.Each((blocks+batch-1)/batch, func(worker, part int) {

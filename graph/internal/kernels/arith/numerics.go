@@ -46,9 +46,11 @@ func checkNumerics[T kit.Float](n *op.Node) (op.Kernel, error) {
 	message := n.Str("message")
 	return func(c *op.Context) error {
 		x := tensor.MustData[T](c.Inputs[0])
-		for i, a := range x {
-			if a*0 != 0 { // It is NaN or infinite.
-				return errs.Invalid("%s: the tensor holds %s, first at element %d", message, describeNonFinite(x[i:]), i)
+		for first, end := range c.Chunks(len(x), 1) {
+			for i, a := range x[first:end] {
+				if a*0 != 0 { // It is NaN or infinite.
+					return errs.Invalid("%s: the tensor holds %s, first at element %d", message, describeNonFinite(c, x[first+i:]), first+i)
+				}
 			}
 		}
 		c.SetOutput(0, c.Inputs[0])
@@ -56,16 +58,19 @@ func checkNumerics[T kit.Float](n *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-func describeNonFinite[T kit.Float](x []T) string {
-	var found []string
-	if slices.Contains(x, T(math.Inf(-1))) {
-		found = append(found, "-Inf")
+func describeNonFinite[T kit.Float](c *op.Context, x []T) string {
+	var found [3]string
+	for first, end := range c.Chunks(len(x), 2) {
+		for _, a := range x[first:end] {
+			switch f := float64(a); {
+			case math.IsInf(f, -1):
+				found[0] = "-Inf"
+			case math.IsInf(f, 1):
+				found[1] = "+Inf"
+			case math.IsNaN(f):
+				found[2] = "NaN"
+			}
+		}
 	}
-	if slices.Contains(x, T(math.Inf(1))) {
-		found = append(found, "+Inf")
-	}
-	if slices.ContainsFunc(x, isNaN) {
-		found = append(found, "NaN")
-	}
-	return strings.Join(found, " and ")
+	return strings.Join(slices.DeleteFunc(found[:], func(kind string) bool { return kind == "" }), " and ")
 }

@@ -10,15 +10,17 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func ranges[T kit.Real]() []kit.Row {
+func ranges[T kit.Real]() []kit.Row { return []kit.Row{rangeOp[T](rangeKernel[T])} }
+
+func rangeOp[T kit.Real](kernel op.Kernel) kit.Row {
 	const signature = "Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx) {Tidx: type = int32}"
-	r := kit.RowOf[T](signature, inferRange, rangeCost, kit.Plain(rangeKernel[T]))
+	r := kit.RowOf[T](signature, inferRange, rangeCost, kit.Plain(kernel))
 	r.Attr = "Tidx"
-	return []kit.Row{r}
+	return r
 }
 
 func rangeKernel[T kit.Real](c *op.Context) error {
-	start, delta, length, err := readRange[T](c.Inputs)
+	start, delta, length, err := readRange(c.Inputs, unrounded[T])
 	if err != nil {
 		return err
 	}
@@ -33,13 +35,24 @@ func fillSteps[T kit.Real](c *op.Context, out []T, start, delta T) error {
 	return nil
 }
 
+// countUp rounds each float once, as TensorFlow's fused multiply-add does.
 func countUp[T kit.Real](out []T, first int, start, delta T) {
-	for i := range out {
-		out[i] = start + T(T(first+i)*delta) //nolint:unconvert // It rounds, where some processors would fuse.
+	switch any(delta).(type) {
+	case float32, float64:
+		for i := range out {
+			out[i] = T(math.FMA(float64(T(first+i)), float64(delta), float64(start)))
+		}
+	default:
+		for i := range out {
+			out[i] = start + T(first+i)*delta
+		}
 	}
 }
 
-func readRange[T kit.Real](inputs []*tensor.Tensor) (start, delta T, length int, err error) {
+func unrounded[T kit.Real](a T) T { return a }
+
+// readRange takes the rounding of a narrower type that T stands for.
+func readRange[T kit.Real](inputs []*tensor.Tensor, round func(T) T) (start, delta T, length int, err error) {
 	var values [3]T
 	for i, name := range [...]string{"start", "limit", "delta"} {
 		if inputs[i].Rank() > 1 || inputs[i].Size() != 1 { // Old graphs give vectors of one.
@@ -47,18 +60,18 @@ func readRange[T kit.Real](inputs []*tensor.Tensor) (start, delta T, length int,
 		}
 		values[i] = tensor.MustData[T](inputs[i])[0]
 	}
-	length, err = rangeLength(values[0], values[1], values[2])
+	length, err = rangeLength(values[0], values[1], values[2], round)
 	return values[0], values[2], length, err
 }
 
-func rangeLength[T kit.Real](start, limit, delta T) (int, error) {
+func rangeLength[T kit.Real](start, limit, delta T, round func(T) T) (int, error) {
 	if leads := delta > 0 && start <= limit || delta < 0 && start >= limit; !leads {
 		return 0, errs.Invalid("steps of %v don't lead from %v to %v", delta, start, limit)
 	}
 	length := uint64(math.MaxUint64)
 	switch any(delta).(type) {
 	case float32, float64:
-		if steps := math.Ceil(float64((limit - start) / delta)); steps < math.MaxInt {
+		if steps := math.Ceil(float64(round(round(limit-start) / delta))); steps < math.MaxInt {
 			length = uint64(steps)
 		}
 	default:
@@ -78,13 +91,13 @@ func rangeLength[T kit.Real](start, limit, delta T) (int, error) {
 func knownLength(inputs []*tensor.Tensor) (length int, err error) {
 	switch inputs[0].DType() {
 	case tensor.Int32:
-		_, _, length, err = readRange[int32](inputs)
+		_, _, length, err = readRange(inputs, unrounded[int32])
 	case tensor.Int64:
-		_, _, length, err = readRange[int64](inputs)
+		_, _, length, err = readRange(inputs, unrounded[int64])
 	case tensor.Float32:
-		_, _, length, err = readRange[float32](inputs)
+		_, _, length, err = readRange(inputs, unrounded[float32])
 	case tensor.Float64:
-		_, _, length, err = readRange[float64](inputs)
+		_, _, length, err = readRange(inputs, unrounded[float64])
 	default:
 		length = tensor.Unknown
 	}

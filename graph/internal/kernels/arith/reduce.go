@@ -1,6 +1,8 @@
 package arith
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -25,17 +27,30 @@ func (r reducer[T, Total]) named(name string) kit.Row {
 }
 
 func (r reducer[T, Total]) withSignature(signature string) kit.Row {
-	return kit.RowOf[T](signature, inferReduction, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+	return kit.RowOf[T](signature, inferReduction, reductionCost, func(n *op.Node) (op.Kernel, error) {
 		keepDims := n.Bool("keep_dims")
 		return func(c *op.Context) error {
 			var indices [usualRank]int
 			var reduced axisSet
-			if err := reduced.add(kit.AppendInts(indices[:0], c.Inputs[1]), c.Inputs[0].Rank()); err != nil {
+			axes, err := kit.AppendPerAxis(indices[:0], c.Inputs[1], "reduction_indices")
+			if err = cmp.Or(err, reduced.add(axes, c.Inputs[0].Rank())); err != nil {
 				return err
 			}
 			return r.reduce(c, &reduced, keepDims)
 		}, nil
 	})
+}
+
+// reductionCost allows for an input with no elements, whose output may have any number.
+func reductionCost(inputs []*tensor.Tensor) int {
+	if size := inputs[0].Size(); size > 0 {
+		return size
+	}
+	size := 1
+	for _, dim := range inputs[0].Shape() {
+		size = kit.Product(size, max(dim, 1))
+	}
+	return size
 }
 
 // reduce sets the output from the first input.
@@ -55,17 +70,20 @@ func (r reducer[T, Total]) reduce(c *op.Context, reduced *axisSet, keepDims bool
 		return nil
 	}
 	totals, err := r.totals(c, input, reduced, len(out))
-	if err == nil {
-		r.finish(out, totals, input.Size()/len(out))
+	if err != nil {
+		return err
 	}
-	return err
+	for first, end := range c.Chunks(len(out), 1) {
+		r.finish(out[first:end], totals[first:end], input.Size()/len(out))
+	}
+	return nil
 }
 
 // totals shrinks one axis at a time, until none is left to reduce.
 func (r reducer[T, Total]) totals(c *op.Context, input *tensor.Tensor, reduced *axisSet, count int) ([]Total, error) {
 	if input.Size() == 0 {
 		totals := kit.TempSlice[Total](c, count)
-		kit.SetAll(totals, r.identity)
+		kit.Fill(c, totals, r.identity)
 		return totals, nil
 	}
 	var buffer [usualRank]reductionAxis
@@ -117,7 +135,7 @@ func nextPass(axes []reductionAxis) pass {
 
 func runPass[T, Total tensor.Element](c *op.Context, p pass, x []T, identity Total, loop foldLoop[T, Total]) ([]Total, error) {
 	totals := kit.TempSlice[Total](c, p.outer*p.blocks*p.inner)
-	kit.SetAll(totals, identity)
+	kit.Fill(c, totals, identity)
 	across := (p.inner + tileWidth - 1) / tileWidth
 	tiles := p.outer * p.blocks * across
 	if kit.WorthSharing(len(x), 1) {

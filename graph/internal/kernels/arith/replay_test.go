@@ -9,6 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // scramble fills a tensor with any bits that are values of its type.
@@ -48,7 +49,9 @@ func TestEveryReplayGivesItsKernelsBits(t *testing.T) {
 			for _, input := range inputs {
 				scramble(random, input)
 			}
-			if replay(); !bytes.Equal(output.Bytes(), d.Run(name, nil, inputs...)[0].Bytes()) {
+			mode := subnormal.Flush()
+			replay()
+			if mode.Restore(); !bytes.Equal(output.Bytes(), d.Run(name, nil, inputs...)[0].Bytes()) {
 				t.Errorf("%s gives other bits for %v", name, inputs)
 			}
 			checked++

@@ -58,8 +58,15 @@ func (s *scan[T]) run(c *op.Context) error {
 	if axis, err = kit.Axis(axis, input.Rank()); err != nil {
 		return err
 	}
-	y, x := tensor.MustData[T](c.OverwriteInput(0, input.DType(), input.Shape(), input)), tensor.MustData[T](input)
 	size, stride := input.Shape()[axis:].Size(), input.Shape()[axis+1:].Size()
+	isLong, reusable := kit.WorthSharing(min(size, input.Size()), s.cost), c.Inputs[:1]
+	if isLong && s.exclusive { // One piece would overwrite the input of the next.
+		reusable = nil
+	}
+	y, x := tensor.MustData[T](c.OverwriteInput(0, input.DType(), input.Shape(), reusable...)), tensor.MustData[T](input)
+	if isLong {
+		return c.Each(len(x)/size, func(_, i int) { s.longSlab(c, y[i*size:][:size], x[i*size:][:size], stride) })
+	}
 	if kit.WorthSharing(len(x), s.cost) {
 		return c.Parallel(len(x)/size, size*s.cost, func(first, end int) {
 			s.slabs(y[first*size:end*size], x[first*size:end*size], size, stride)
@@ -84,5 +91,29 @@ func (s *scan[T]) slabs(y, x []T, size, stride int) {
 			kit.SetAll(y[:stride], s.identity)
 		}
 		s.loop(y[:size], stride, s.reverse)
+	}
+}
+
+// longSlab scans one slab a piece at a time, so that it can stop at an abort.
+func (s *scan[T]) longSlab(c *op.Context, y, x []T, stride int) {
+	rest := len(y) - stride
+	start, to := 0, stride // of the first step along the axis, and of the others
+	if s.reverse {
+		start, to = rest, 0
+	}
+	from := either(s.exclusive, stride-to, to)
+	for first, end := range c.Chunks(stride, 1) {
+		if s.exclusive {
+			kit.SetAll(y[start+first:start+end], s.identity)
+		} else {
+			copy(y[start+first:start+end], x[start+first:])
+		}
+	}
+	for first, end := range c.Chunks(rest, s.cost) {
+		if s.reverse {
+			first, end = rest-end, rest-first
+		}
+		copy(y[to+first:to+end], x[from+first:])
+		s.loop(y[first:end+stride], stride, s.reverse)
 	}
 }

@@ -1,6 +1,7 @@
 package array
 
 import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -155,4 +156,19 @@ func (d direction) inferSquares(in *op.Inference) error {
 	}
 	block := in.Int("block_size")
 	return inferWith(in, d.infer, op.Fact{Shape: images}, op.Fact{Ints: []int{block, block}}, in.Inputs[1])
+}
+
+// toBatchCost goes by the padded size. The paddings are the last input, and are for the axes after the first.
+func toBatchCost(inputs []*tensor.Tensor) int {
+	dims, paddings := inputs[0].Shape(), inputs[len(inputs)-1]
+	axes := paddings.Size() / 2
+	if axes >= len(dims) {
+		return 0
+	}
+	margins, err := readMargins(make([]int, 0, 2*usualRank), paddings, axes, "paddings")
+	if err != nil {
+		return 0
+	}
+	sides, _ := padded(make([]int, 0, usualRank), dims[1:][:axes], margins) // The kernel reports the error.
+	return kit.Product(dims[0], kit.Product(sides...), dims[1+axes:].Size())
 }

@@ -21,14 +21,14 @@ func blockOps() []op.Op {
 	}, {
 		Signature: "SpaceToBatchND(input: T, block_shape: Tblock_shape, paddings: Tpaddings) -> (output: T) " +
 			"{Tblock_shape: int32|int64 = int32, Tpaddings: int32|int64 = int32}",
-		Shape: toBatch.infer, Kernel: kit.Plain(toBatch.anyBlocks), Cost: kit.Linear,
+		Shape: toBatch.infer, Kernel: kit.Plain(toBatch.anyBlocks), Cost: toBatchCost,
 	}, {
 		Signature: "BatchToSpaceND(input: T, block_shape: Tblock_shape, crops: Tcrops) -> (output: T) " +
 			"{Tblock_shape: int32|int64 = int32, Tcrops: int32|int64 = int32}",
 		Shape: toSpace.infer, Kernel: kit.Plain(toSpace.anyBlocks), Cost: kit.Linear,
 	}, {
 		Signature: "SpaceToBatch(input: T, paddings: Tpaddings) -> (output: T) {Tpaddings: int32|int64 = int32, block_size: int >= 2}",
-		Shape:     toBatch.inferSquares, Kernel: toBatch.squareBlocks, Cost: kit.Linear,
+		Shape:     toBatch.inferSquares, Kernel: toBatch.squareBlocks, Cost: toBatchCost,
 	}, {
 		Signature: "BatchToSpace(input: T, crops: Tidx) -> (output: T) {block_size: int >= 2, Tidx: int32|int64 = int32}",
 		Shape:     toSpace.inferSquares, Kernel: toSpace.squareBlocks, Cost: kit.Linear,

@@ -48,6 +48,7 @@ func addressed(room, dims, indices []int) (shape tensor.Shape, depth int, err er
 func (p indexPolicy) rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.Shape) ([]int64, error) {
 	coordinates, rows := kit.WideIndices(c, indices), kit.TempSlice[int64](c, indices.Shape()[:indices.Rank()-1].Size())
 	for i := range rows {
+		c.Poll()
 		at, row := coordinates[i*len(dims):][:len(dims)], int64(0)
 		for axis, size := range dims {
 			if uint64(at[axis]) >= uint64(size) {

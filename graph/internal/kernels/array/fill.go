@@ -70,6 +70,7 @@ func zerosLike(c *op.Context) error {
 func zerosLikeVariants(c *op.Context, x *tensor.Tensor) (err error) {
 	zeros := op.Output[tensor.Box](c, 0, x.Shape())
 	for i, box := range tensor.MustData[tensor.Box](x) {
+		c.Poll()
 		if zeros[i], err = kit.ZerosLikeVariant(c, box); err != nil {
 			return err
 		}
@@ -77,12 +78,8 @@ func zerosLikeVariants(c *op.Context, x *tensor.Tensor) (err error) {
 	return nil
 }
 
-// zerosLikeCost guesses high for a variant, whose size says nothing of what it holds.
 func zerosLikeCost(inputs []*tensor.Tensor) int {
-	if inputs[0].DType() == tensor.Variant {
-		return op.ChunkCost
-	}
-	return copiesInputs(inputs)
+	return copiesInputs(inputs) + kit.VariantCost(inputs)
 }
 
 func inferLike(in *op.Inference) error {
@@ -163,7 +160,7 @@ func oneHot(n *op.Node) (op.Kernel, error) {
 		all, width := kit.WideIndices(c, indices), indices.Shape()[axis:].Size()
 		for first := 0; first < len(all); first += width {
 			for i, index := range all[first:][:width] {
-				if uint64(index) < uint64(depth) {
+				if c.Poll(); uint64(index) < uint64(depth) {
 					tensor.Copy(output, first*depth+int(index)*width+i, on, 0, 1)
 				}
 			}

@@ -169,7 +169,7 @@ func gatherCostOn(inputs []*tensor.Tensor, givenAxis int) int {
 
 // rowsCost is the cost of finding and copying so many rows.
 func rowsCost(rows, width int, dtype tensor.DType) int {
-	return lookupCost*min(rows, tensor.MaxBytes) + copyCost(int(min(float64(rows)*float64(width), tensor.MaxBytes)), dtype)
+	return kit.Product(lookupCost, rows) + copyCost(kit.Product(rows, width), dtype)
 }
 
 func gatherNd(n *op.Node) (op.Kernel, error) {
@@ -194,7 +194,7 @@ func gatherNd(n *op.Node) (op.Kernel, error) {
 		output, err := outputZeros(c, params.DType(), shape)
 		for i, row := range rows {
 			if row != noRow {
-				tensor.Copy(output, i*width, params, int(row)*width, width)
+				kit.CopyElements(c, output, i*width, params, int(row)*width, width)
 			}
 		}
 		return err

@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -20,10 +21,10 @@ func readInts(room []int, t *tensor.Tensor) []int {
 	return room
 }
 
-// readVector is [readInts] for an input that must be a vector. The error calls it what.
+// readVector is [readInts] for an input that must be a vector, with at most an entry for each axis. The error calls it what.
 func readVector(room []int, t *tensor.Tensor, what string) ([]int, error) {
-	if err := checkVector(t, what); err != nil {
-		return nil, err
+	if t.Rank() != 1 || t.Size() > tensor.MaxRank {
+		return nil, cmp.Or(checkVector(t, what), kit.CheckPerAxis(t, what))
 	}
 	return readInts(room, t), nil
 }
@@ -105,13 +106,10 @@ func mergeSizes(a, b int) (int, bool) {
 
 // addSizes adds sizes, either of which may be unknown.
 func addSizes(a, b int) (int, error) {
-	switch {
-	case a < 0 || b < 0:
+	if a < 0 || b < 0 {
 		return tensor.Unknown, nil
-	case a > math.MaxInt-b:
-		return 0, errs.Invalid("a size of %d + %d is too large to count", a, b)
 	}
-	return a + b, nil
+	return kit.AddCounts(a, b)
 }
 
 // multiplySizes multiplies sizes, either of which may be unknown.
@@ -129,27 +127,11 @@ func multiplySizes(a, b int) (int, error) {
 
 // writeCost is the cost of writing size × the product of factors elements. The factors may be invalid.
 func writeCost(size int, factors *tensor.Tensor, dtype tensor.DType) int {
-	elements := float64(size)
-	for _, factor := range readInts(make([]int, 0, usualRank), factors) {
-		elements = min(elements*float64(max(factor, 0)), tensor.MaxBytes)
-	}
-	return copyCost(int(elements), dtype)
+	return copyCost(kit.Product(size, kit.SpelledSize(factors)), dtype)
 }
 
 // checkedIndices is [kit.WideIndices] for indices that must be in [0, limit). The error calls them what.
 func checkedIndices(c *op.Context, t *tensor.Tensor, limit int, what string) ([]int64, error) {
 	indices := kit.WideIndices(c, t)
 	return indices, kit.CheckIndices(indices, limit, what)
-}
-
-// outputIndices sets an output of type int32 or int64 to indices that fit in it.
-func outputIndices(c *op.Context, i int, dtype tensor.DType, shape tensor.Shape, indices []int64) {
-	if dtype == tensor.Int64 {
-		copy(op.Output[int64](c, i, shape), indices)
-		return
-	}
-	narrow := op.Output[int32](c, i, shape)
-	for j, index := range indices {
-		narrow[j] = int32(index)
-	}
 }

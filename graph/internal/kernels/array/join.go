@@ -191,7 +191,10 @@ func concatOffset(c *op.Context) error {
 		return err
 	}
 	shapes := c.Inputs[1:]
-	joined := readInts(make([]int, 0, usualRank), shapes[0])
+	joined, err := readVector(make([]int, 0, usualRank), shapes[0], "each shape")
+	if err != nil {
+		return err
+	}
 	axis, err := kit.Axis(given, len(joined))
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ type loops interface {
 	copy(target, source *tensor.Tensor, to, from int, axes [3]stride)
 	// gather writes rows first to end-1 of the target.
 	gather(target, source *tensor.Tensor, g gathering, first, end int)
-	// scatter is the [update] that replaces rows.
+	// scatter replaces rows, as an [update] does.
 	scatter(target, source *tensor.Tensor, rows []int64, width int)
 }
 

@@ -118,6 +118,7 @@ func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, befor
 	}
 	rows := kit.TempSlice[int64](c, shape[:axis].Size()*length)
 	for i := range length {
+		c.Poll()
 		origin := i - before
 		if origin < 0 {
 			origin = int(skip) - 1 - origin
@@ -127,8 +128,9 @@ func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, befor
 		rows[i] = int64(origin)
 	}
 	for i := length; i < len(rows); i++ {
+		c.Poll()
 		rows[i] = rows[i-length] + int64(size)
 	}
-	add(folded, t, rows, shape[axis+1:].Size())
+	add.run(c, folded, t, rows, shape[axis+1:].Size())
 	return folded, nil
 }

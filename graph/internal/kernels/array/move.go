@@ -153,6 +153,7 @@ func copyRows(c *op.Context, target *tensor.Tensor, to int, source *tensor.Tenso
 
 // run copies from source to target, which have one dtype and don't overlap.
 func (m move) run(c *op.Context, target, source *tensor.Tensor) error {
+	c.Poll() // A kernel may run any number of small moves.
 	size := 1
 	for _, a := range m.axes {
 		size *= a.count
@@ -199,9 +200,16 @@ func (m move) share(c *op.Context, target, source *tensor.Tensor, cost int) erro
 		first, end = first*grain, min(end*grain, a.count)
 		part := move{m.from + first*a.from, m.to + first*a.to, append(make([]stride, 0, usualRank), m.axes...)}
 		part.axes[axis].count = end - first
-		part.walk(target, source)
+		if cost/grains < maxPartCost {
+			part.walk(target, source)
+		} else if part.run(c, target, source) != nil {
+			c.Poll()
+		}
 	})
 }
+
+// maxPartCost is the cost of a part that is divided again, so that an abort is noticed. A move that costs so much has a loop to divide.
+const maxPartCost = 256 * op.ChunkCost
 
 // grain is how many steps stay on one thread, so that threads don't split cache lines.
 func (a stride) grain() int {

@@ -14,13 +14,13 @@ func partitionOps() []op.Op {
 	const stitchSignature = "(indices: N * int32, data: N * T) -> (merged: T) {N: int >= 1}"
 	return []op.Op{{
 		Signature: "DynamicPartition(data: T, partitions: int32) -> (outputs: num_partitions * T) {num_partitions: int >= 1}",
-		Shape:     inferPartition, Kernel: kit.Plain(partition), Cost: kit.Linear,
+		Shape:     inferPartition, Kernel: kit.Plain(partition), Cost: kit.PerElement(2),
 	}, {
 		Signature: "DynamicStitch" + stitchSignature,
-		Shape:     inferStitch, Kernel: kit.Plain(stitch), Cost: kit.Linear,
+		Shape:     inferStitch, Kernel: kit.Plain(stitch), Cost: stitchCost,
 	}, {
 		Signature: "ParallelDynamicStitch" + stitchSignature,
-		Shape:     inferStitch, Kernel: kit.Plain(stitch), Cost: kit.Linear,
+		Shape:     inferStitch, Kernel: kit.Plain(stitch), Cost: stitchCost,
 	}}
 }
 
@@ -54,6 +54,7 @@ func partition(c *op.Context) error {
 	next := kit.TempSlice[int64](c, c.Outputs()+1) // where each partition's next row goes, in a counting sort
 	clear(next)
 	for _, p := range partitions {
+		c.Poll()
 		next[p+1]++
 	}
 	for p := range c.Outputs() {
@@ -61,6 +62,7 @@ func partition(c *op.Context) error {
 	}
 	order := kit.TempSlice[int64](c, len(partitions))
 	for i, p := range partitions {
+		c.Poll()
 		order[next[p]] = int64(i)
 		next[p]++
 	}
@@ -103,9 +105,20 @@ func stitch(c *op.Context) error {
 	}
 	output, err := outputZeros(c, data[0].DType(), withAxis(make([]int, 0, usualRank), row, 0, count))
 	for i, part := range data {
-		loopsFor(part.DType()).scatter(output, part, kit.WideIndices(c, indices[i]), row.Size())
+		update(replaceRows).run(c, output, part, kit.WideIndices(c, indices[i]), row.Size())
 	}
 	return err
+}
+
+// stitchCost allows for a large index, which makes a large output of small inputs.
+func stitchCost(inputs []*tensor.Tensor) int {
+	cost, parts := kit.Linear(inputs), len(inputs)/2
+	for i := 0; i < parts && cost < op.ChunkCost; i++ {
+		if indices, data := tensor.MustData[int32](inputs[i]), inputs[parts+i]; len(indices) > 0 {
+			cost += copyCost(kit.Product(int(slices.Max(indices)), data.Size()/len(indices)), data.DType())
+		}
+	}
+	return cost
 }
 
 func inferStitch(in *op.Inference) error {

@@ -41,9 +41,11 @@ func where[T kit.Number | bool](c *op.Context) error {
 		return errs.Invalid("the input must have at least one axis, but is a scalar")
 	}
 	count := 0
-	for _, value := range values {
-		if value != zero {
-			count++
+	for first, end := range c.Chunks(len(values), 1) {
+		for _, value := range values[first:end] {
+			if value != zero {
+				count++
+			}
 		}
 	}
 	found, last := op.Output[int64](c, 0, tensor.Shape{count, len(dims)}), len(dims)-1
@@ -52,10 +54,12 @@ func where[T kit.Number | bool](c *op.Context) error {
 	for ; len(found) > 0; values = values[dims[last]:] {
 		for i, value := range values[:dims[last]] {
 			if value != zero {
+				c.Poll()
 				copy(found, row)
 				found[last], found = int64(i), found[last+1:]
 			}
 		}
+		c.Poll()
 		advance(row, dims)
 	}
 	return nil
@@ -86,14 +90,15 @@ func invertPermutation(c *op.Context) error {
 		return err
 	}
 	inverse := kit.TempSlice[int64](c, len(order))
-	repeat(inverse, noRow)
+	kit.Fill(c, inverse, noRow)
 	for i, index := range order {
+		c.Poll()
 		if inverse[index] != noRow {
 			return errs.Invalid("the permutation has %d twice, as elements %d and %d", index, inverse[index], i)
 		}
 		inverse[index] = int64(i)
 	}
-	outputIndices(c, 0, x.DType(), x.Shape(), inverse)
+	kit.OutputIndices(c, 0, x.DType(), x.Shape(), inverse)
 	return nil
 }
 
@@ -112,11 +117,12 @@ func unravelIndex(c *op.Context) error {
 	}
 	coordinates := kit.TempSlice[int64](c, len(dims)*len(offsets))
 	for i, offset := range offsets {
+		c.Poll()
 		for axis, size := range slices.Backward(dims) {
 			coordinates[axis*len(offsets)+i], offset = offset%int64(size), offset/int64(size)
 		}
 	}
-	outputIndices(c, 0, indices.DType(), withAxis(make([]int, 0, 2), indices.Shape(), 0, len(dims)), coordinates)
+	kit.OutputIndices(c, 0, indices.DType(), withAxis(make([]int, 0, 2), indices.Shape(), 0, len(dims)), coordinates)
 	return nil
 }
 

@@ -81,6 +81,7 @@ func conjugated[T kit.Complex](c *op.Context, x *tensor.Tensor) *tensor.Tensor {
 	t := c.Temp(x.DType(), x.Shape())
 	conjugates := tensor.MustData[T](t)
 	for i, z := range tensor.MustData[T](x) {
+		c.Poll()
 		conjugates[i] = T(cmplx.Conj(complex128(z)))
 	}
 	return t
@@ -200,16 +201,17 @@ func roll(c *op.Context) error {
 	if shift.Rank() > 1 || !shift.Shape().Equal(axis.Shape()) {
 		return errs.Invalid("shift and axis must be scalars, or vectors of one length, but have shapes %v and %v", shift.Shape(), axis.Shape())
 	}
-	shape, amounts := input.Shape(), readInts(make([]int, 0, usualRank), shift)
+	shape, amounts := input.Shape(), kit.WideIndices(c, shift)
 	shifts := append(make([]int, 0, usualRank), shape...)
 	clear(shifts)
-	for i, given := range readInts(make([]int, 0, usualRank), axis) {
-		axis, err := kit.Axis(given, len(shape))
+	for i, given := range kit.WideIndices(c, axis) {
+		c.Poll()
+		axis, err := kit.Axis(int(given), len(shape))
 		if err != nil {
 			return err
 		}
 		if size := shape[axis]; input.Size() > 0 {
-			shifts[axis] = (shifts[axis] + amounts[i]%size + size) % size
+			shifts[axis] = (shifts[axis] + int(amounts[i])%size + size) % size
 		}
 	}
 	return whole(make([]stride, 0, usualRank), shape).rotate(c, c.NewOutput(0, input.DType(), shape), input, shifts)

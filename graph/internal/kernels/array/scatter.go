@@ -12,7 +12,7 @@ func scatterOps() []op.Op {
 	tensorScatter := func(name, indexTypes string, factory kit.Factory) op.Op {
 		return op.Op{
 			Signature: name + "(tensor: T, indices: Tindices, updates: T) -> (output: T) {Tindices: " + indexTypes + ", " + policyAttr + "}",
-			Shape:     op.SameShape, Kernel: factory, Cost: kit.Linear,
+			Shape:     op.SameShape, Kernel: factory, Cost: kit.WithStrings(kit.Linear),
 		}
 	}
 	return []op.Op{
@@ -20,12 +20,12 @@ func scatterOps() []op.Op {
 			Signature: "ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> (output: T) {Tindices: int16|int32|int64, " + policyAttr + "}",
 			Shape:     func(in *op.Inference) error { return inferWith(in, inferFromSizes, in.Inputs[2]) },
 			Kernel:    combining(sum, scatterOnZeros),
-			Cost: func(inputs []*tensor.Tensor) int {
+			Cost: kit.WithStrings(func(inputs []*tensor.Tensor) int {
 				return kit.Linear(inputs) + writeCost(1, inputs[2], inputs[1].DType())
-			},
+			}),
 		},
 		tensorScatter("TensorScatterUpdate", "int16|int32|int64|uint16", func(n *op.Node) (op.Kernel, error) {
-			return scatterOnCopy(loopsFor(n.Type("T")).scatter)(n)
+			return scatterOnCopy(replaceRows)(n)
 		}),
 		tensorScatter("TensorScatterAdd", "int32|int64", combining(sum, scatterOnCopy)),
 		tensorScatter("TensorScatterSub", "int32|int64", combining(difference, scatterOnCopy)),
@@ -80,7 +80,7 @@ func scatter(c *op.Context, apply update, policy indexPolicy, target, indices, u
 	}
 	rows, err := policy.rowsAt(c, indices, target.Shape()[:depth])
 	if err == nil {
-		apply(target, updates, rows, target.Shape()[depth:].Size())
+		apply.run(c, target, updates, rows, target.Shape()[depth:].Size())
 	}
 	return err
 }

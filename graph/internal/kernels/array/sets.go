@@ -20,8 +20,9 @@ func setOps() []op.Op {
 		indexAttr = "out_idx: int32|int64 = int32"
 		axisAttr  = "Taxis: int32|int64 = int64, "
 	)
+	cost := kit.WithStrings(kit.PerElement(hashCost))
 	uniqueOp := func(signature string) op.Op {
-		return op.Op{Signature: signature, Shape: inferUnique, Kernel: byNumbering(unique), Cost: kit.PerElement(hashCost)}
+		return op.Op{Signature: signature, Shape: inferUnique, Kernel: byNumbering(unique), Cost: cost}
 	}
 	return []op.Op{
 		uniqueOp("Unique(x: T) -> (y: T, idx: out_idx) {" + indexAttr + "}"),
@@ -30,7 +31,7 @@ func setOps() []op.Op {
 		uniqueOp("UniqueWithCountsV2(x: T, axis: Taxis) -> (y: T, idx: out_idx, count: out_idx) {" + axisAttr + indexAttr + "}"),
 		{
 			Signature: "ListDiff(x: T, y: T) -> (out: T, idx: out_idx) {" + indexAttr + "}",
-			Shape:     inferVectors, Kernel: byNumbering(listDiff), Cost: kit.PerElement(hashCost),
+			Shape:     inferVectors, Kernel: byNumbering(listDiff), Cost: cost,
 		},
 	}
 }
@@ -56,17 +57,17 @@ func byNumbering(kernel func(c *op.Context, number numbering, indexType tensor.D
 }
 
 func numberElements[T kit.Real | string](c *op.Context, parts []*tensor.Tensor) ([]int64, error) {
-	const likelyDistinct = 1 << 12
+	const likelyDistinct, entryBytes = 1 << 12, 64 // An entry has its share of the map's empty slots.
 	count := kit.Linear(parts)
 	numbers, seen := kit.TempSlice[int64](c, count)[:0], make(map[T]int64, min(count, likelyDistinct))
 	for _, part := range parts {
 		for _, value := range elements[T](part) {
-			if c.Aborted.Load() {
-				return nil, op.ErrAborted
-			}
+			c.Poll()
 			number, ok := seen[value]
 			if !ok {
-				number = int64(len(seen))
+				if number = int64(len(seen)); number%likelyDistinct == likelyDistinct-1 {
+					c.Reserve(likelyDistinct, entryBytes)
+				}
 				seen[value] = number
 			}
 			numbers = append(numbers, number)
@@ -84,9 +85,12 @@ func numberSlices(c *op.Context, numbers []int64, shape tensor.Shape, axis int) 
 		key = key[:0]
 		for first := i * width; first < len(numbers); first += length {
 			for _, number := range numbers[first:][:width] {
-				key = binary.AppendUvarint(key, uint64(number))
+				c.Poll()
+				key = binary.AppendUvarint(kit.Grow(c, key, binary.MaxVarintLen64), uint64(number))
 			}
 		}
+		c.Poll()
+		c.Reserve(len(key), 1)
 		tensor.MustData[string](keys)[i] = string(key)
 	}
 	return numberElements[string](c, []*tensor.Tensor{keys})
@@ -118,14 +122,15 @@ func unique(c *op.Context, number numbering, indexType tensor.DType) error {
 	}
 	firsts, counts := kit.TempSlice[int64](c, len(numbers))[:0], kit.TempSlice[int64](c, len(numbers))[:0]
 	for i, number := range numbers {
+		c.Poll()
 		if int(number) == len(firsts) {
 			firsts, counts = append(firsts, int64(i)), append(counts, 0)
 		}
 		counts[number]++
 	}
-	outputIndices(c, 1, indexType, tensor.Shape{len(numbers)}, numbers)
+	kit.OutputIndices(c, 1, indexType, tensor.Shape{len(numbers)}, numbers)
 	if c.Outputs() > 2 {
-		outputIndices(c, 2, indexType, tensor.Shape{len(counts)}, counts)
+		kit.OutputIndices(c, 2, indexType, tensor.Shape{len(counts)}, counts)
 	}
 	shape := append(make(tensor.Shape, 0, usualRank), x.Shape()...)
 	shape[axis] = len(firsts)
@@ -175,10 +180,11 @@ func listDiff(c *op.Context, number numbering, indexType tensor.DType) error {
 		lastOfY = max(lastOfY, number)
 	}
 	for i, number := range numbers[y.Size():] {
+		c.Poll()
 		if number > lastOfY {
 			kept = append(kept, int64(i))
 		}
 	}
-	outputIndices(c, 1, indexType, tensor.Shape{len(kept)}, kept)
+	kit.OutputIndices(c, 1, indexType, tensor.Shape{len(kept)}, kept)
 	return outputRows(c, 0, tensor.Shape{len(kept)}, x, kept, 1)
 }

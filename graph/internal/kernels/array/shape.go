@@ -246,7 +246,7 @@ func bitcast(n *op.Node) (op.Kernel, error) {
 	return func(c *op.Context) error {
 		shape, err := recut(make([]int, 0, usualRank), c.Inputs[0].Shape(), from, to)
 		if err == nil {
-			copy(c.NewOutput(0, to, shape).Bytes(), c.Inputs[0].Bytes())
+			kit.Copy(c, c.NewOutput(0, to, shape).Bytes(), c.Inputs[0].Bytes())
 		}
 		return err
 	}, nil

@@ -194,11 +194,12 @@ func broadcastValue(c *op.Context, value *tensor.Tensor, shape tensor.Shape) (*t
 
 func slice(c *op.Context) error {
 	input := c.Inputs[0]
-	if err := cmp.Or(checkVector(c.Inputs[1], "begin"), checkVector(c.Inputs[2], "size")); err != nil {
+	begin, beginErr := readVector(make([]int, 0, usualRank), c.Inputs[1], "begin")
+	sizes, sizesErr := readVector(make([]int, 0, usualRank), c.Inputs[2], "size")
+	if err := cmp.Or(beginErr, sizesErr); err != nil {
 		return err
 	}
-	begin := readInts(make([]int, 0, usualRank), c.Inputs[1])
-	shape, err := sliced(make([]int, 0, usualRank), input.Shape(), begin, readInts(make([]int, 0, usualRank), c.Inputs[2]))
+	shape, err := sliced(make([]int, 0, usualRank), input.Shape(), begin, sizes)
 	if err != nil {
 		return err
 	}

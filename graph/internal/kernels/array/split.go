@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
@@ -130,13 +131,11 @@ func inferSplit(in *op.Inference) error {
 
 func splitV(c *op.Context) error {
 	value := c.Inputs[0]
-	sizes, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "size_splits")
-	if err != nil {
+	if err := cmp.Or(checkVector(c.Inputs[1], "size_splits"), checkSingle(c.Inputs[2], "split_dim")); err != nil {
 		return err
 	}
-	if err := checkSingle(c.Inputs[2], "split_dim"); err != nil {
-		return err
-	}
+	c.Reserve(c.Inputs[1].Size(), 8)
+	sizes := readInts(slices.Grow(make([]int, 0, usualRank), c.Inputs[1].Size()), c.Inputs[1])
 	shape := append(make(tensor.Shape, 0, usualRank), value.Shape()...)
 	axis, err := kit.Axis(readInts(make([]int, 0, 1), c.Inputs[2])[0], len(shape))
 	if err != nil {

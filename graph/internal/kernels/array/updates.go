@@ -2,11 +2,24 @@ package array
 
 import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // update changes row rows[i] of target by row i of source, in order, and skips [noRow].
-type update func(target, source *tensor.Tensor, rows []int64, width int)
+type update func(c *op.Context, target, source *tensor.Tensor, rows []int64, width int)
+
+// run applies u a few rows at a time, so that it can stop at an abort.
+func (u update) run(c *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
+	cost := lookupCost + width
+	if !kit.WorthSharing(len(rows), cost) {
+		u(c, target, source, rows, width)
+		return
+	}
+	for first, end := range c.Chunks(len(rows), cost) {
+		u(c, target, kit.Part(source, first*width, end*width), rows[first:end], width)
+	}
+}
 
 // combination is how an [update] computes a row from the old and the new.
 type combination int
@@ -30,15 +43,42 @@ func combining(how combination, build func(update) kit.Factory) kit.Factory {
 	switch how {
 	case sum:
 		factories[tensor.Complex64], factories[tensor.Complex128] = build(addRows[complex64]), build(addRows[complex128])
-		factories[tensor.Bool], factories[tensor.String] = build(orRows), build(addRows[string])
+		factories[tensor.Bool], factories[tensor.String] = build(orRows), build(appendRows)
 	case difference:
 		factories[tensor.Complex64], factories[tensor.Complex128] = build(subtractRows[complex64]), build(subtractRows[complex128])
+	}
+	if how == sum || how == difference {
+		for _, half := range kit.Halves() {
+			factories[half.DType] = kit.ViaFloat32(build(roundedUpdate(how, half.Round)))
+		}
 	}
 	return kit.ByType("T", factories)
 }
 
 func realUpdate[T kit.Real](how combination) update {
 	return [...]update{sum: addRows[T], difference: subtractRows[T], minimum: lowerRows[T], maximum: raiseRows[T]}[how]
+}
+
+// roundedUpdate adds or subtracts halves. TensorFlow rounds after each update.
+func roundedUpdate(how combination, round func(float32) float32) update {
+	sign := [...]float32{sum: 1, difference: -1}[how]
+	return func(_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
+		eachElement(tensor.MustData[float32](target), tensor.MustData[float32](source), rows, width, func(old *float32, given float32) {
+			*old = round(*old + sign*given)
+		})
+	}
+}
+
+func replaceRows(_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
+	loopsFor(target.DType()).scatter(target, source, rows, width)
+}
+
+func appendRows(c *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
+	eachElement(tensor.MustData[string](target), tensor.MustData[string](source), rows, width, func(old *string, given string) {
+		c.Poll()
+		c.Reserve(len(*old)+len(given), 1)
+		*old += given
+	})
 }
 
 // eachElement is the loop of an [update]. It is inlined, and combine with it.
@@ -53,20 +93,20 @@ func eachElement[T any](dst, src []T, rows []int64, width int, combine func(old 
 	}
 }
 
-func addRows[T kit.Number | string](target, source *tensor.Tensor, rows []int64, width int) {
+func addRows[T kit.Number](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) { *old += given })
 }
 
-func subtractRows[T kit.Number](target, source *tensor.Tensor, rows []int64, width int) {
+func subtractRows[T kit.Number](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) { *old -= given })
 }
 
-func orRows(target, source *tensor.Tensor, rows []int64, width int) {
+func orRows(_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[bool](target), tensor.MustData[bool](source), rows, width, func(old *bool, given bool) { *old = *old || given })
 }
 
 // lowerRows keeps the old element if either is NaN, as TensorFlow does and Go's min doesn't. So does raiseRows.
-func lowerRows[T kit.Real](target, source *tensor.Tensor, rows []int64, width int) {
+func lowerRows[T kit.Real](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) {
 		if given < *old {
 			*old = given
@@ -74,7 +114,7 @@ func lowerRows[T kit.Real](target, source *tensor.Tensor, rows []int64, width in
 	})
 }
 
-func raiseRows[T kit.Real](target, source *tensor.Tensor, rows []int64, width int) {
+func raiseRows[T kit.Real](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) {
 		if given > *old {
 			*old = given

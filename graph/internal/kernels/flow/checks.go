@@ -28,7 +28,10 @@ func checkOps() []op.Op {
 }
 
 // mostSummarized bounds a failed assertion's message, which may have to cross the network.
-const mostSummarized = 1000
+const (
+	mostSummarized     = 1000
+	maxSummarizedBytes = 4 << 10 // of each string
+)
 
 func assert(n *op.Node) (op.Kernel, error) {
 	limit := n.Int("summarize")
@@ -52,7 +55,11 @@ func assert(n *op.Node) (op.Kernel, error) {
 func summary(t *tensor.Tensor, limit int) string {
 	var words []string
 	for i := range min(t.Size(), limit) {
-		words = append(words, fmt.Sprint(t.At(i)))
+		element := t.At(i)
+		if text, ok := element.(string); ok && len(text) > maxSummarizedBytes {
+			element = text[:maxSummarizedBytes] + "..."
+		}
+		words = append(words, fmt.Sprint(element))
 	}
 	if t.Size() > limit {
 		words = append(words, "...")

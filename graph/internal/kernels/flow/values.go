@@ -76,9 +76,11 @@ func constant(n *op.Node) (op.Kernel, error) {
 const largestKnownValue = 1024
 
 func constFact(in *op.Inference) error {
-	shape := tensor.ShapeFromProto(in.Attrs["value"].GetTensor().GetTensorShape())
+	encoded := in.Attrs["value"].GetTensor()
+	shape := tensor.ShapeFromProto(encoded.GetTensorShape())
 	in.Outputs[0].Shape = shape
-	if full, ok := shape.Full(); !ok || full.Size() > largestKnownValue {
+	full, ok := shape.Full()
+	if !ok || kit.Product(full...) > largestKnownValue || tensor.DType(encoded.GetDtype()) == tensor.Variant { // One variant may hold any amount.
 		return nil
 	}
 	value, err := in.Tensor("value")

@@ -10,6 +10,37 @@ import (
 
 func isHalf(dtype tensor.DType) bool { return dtype == tensor.Float16 || dtype == tensor.BFloat16 }
 
+// Half is float16 or bfloat16.
+type Half struct {
+	DType   tensor.DType
+	Round   func(float32) float32 // to the nearest number of the type
+	Largest float32               // finite number
+}
+
+// Halves returns both types.
+func Halves() [2]Half {
+	return [...]Half{
+		{tensor.Float16, func(f float32) float32 { return tensor.ToF16(f).Float32() }, tensor.F16(0x7bff).Float32()},
+		{tensor.BFloat16, func(f float32) float32 { return tensor.ToBF16(f).Float32() }, tensor.BF16(0x7f7f).Float32()},
+	}
+}
+
+// Rows turns rows for float32 into rows for h. They are for the ops in which rounding
+// only the result is not enough, as where TensorFlow rounds each partial sum.
+func (h Half) Rows(rows ...Row) []Row {
+	for i, r := range rows {
+		rows[i].DType, rows[i].Kernel, rows[i].Cost, rows[i].Replay = h.DType, ViaFloat32(r.Kernel), viaFloat32Cost(r.Cost), nil
+	}
+	return rows
+}
+
+// conversionCost is about the nanoseconds that it takes to widen or round an element.
+const conversionCost = 2
+
+func viaFloat32Cost(cost CostFunc) CostFunc {
+	return func(inputs []*tensor.Tensor) int { return cost(inputs) + 2*conversionCost*Linear(inputs) }
+}
+
 // ViaFloat32 returns a factory that serves float16 and bfloat16 with a float32
 // kernel, by widening its inputs and rounding its outputs.
 func ViaFloat32(factory Factory) Factory {
@@ -23,7 +54,7 @@ func ViaFloat32(factory Factory) Factory {
 			for i, input := range inputs {
 				if isHalf(input.DType()) {
 					inputs[i] = c.Temp(tensor.Float32, input.Shape())
-					Widen(tensor.MustData[float32](inputs[i]), input)
+					WidenAll(c, tensor.MustData[float32](inputs[i]), input)
 				}
 			}
 			if err := (&op.Context{Env: c.Env}).Call(kernel, inputs, outputs); err != nil {
@@ -31,7 +62,7 @@ func ViaFloat32(factory Factory) Factory {
 			}
 			for i, output := range outputs {
 				if isHalf(n.OutputTypes[i]) {
-					Narrow(c.NewOutput(i, n.OutputTypes[i], output.Shape()), tensor.MustData[float32](output))
+					NarrowAll(c, c.NewOutput(i, n.OutputTypes[i], output.Shape()), tensor.MustData[float32](output))
 				} else {
 					c.SetOutput(i, output)
 				}
@@ -58,6 +89,24 @@ func widened(n *op.Node) *op.Node {
 		}
 	}
 	return &wide
+}
+
+// WidenAll is [Widen] for a tensor of any size. It ends the kernel if the step is aborted.
+func WidenAll(c *op.Context, to []float32, from *tensor.Tensor) {
+	if !WorthSharing(len(to), conversionCost) {
+		Widen(to, from)
+	} else if c.Parallel(len(to), conversionCost, func(first, end int) { Widen(to[first:end], Part(from, first, end)) }) != nil {
+		c.Poll()
+	}
+}
+
+// NarrowAll is [Narrow] for a tensor of any size. It ends the kernel if the step is aborted.
+func NarrowAll(c *op.Context, to *tensor.Tensor, from []float32) {
+	if !WorthSharing(len(from), conversionCost) {
+		Narrow(to, from)
+	} else if c.Parallel(len(from), conversionCost, func(first, end int) { Narrow(Part(to, first, end), from[first:end]) }) != nil {
+		c.Poll()
+	}
 }
 
 // Widen converts the elements of a float16 or bfloat16 tensor.

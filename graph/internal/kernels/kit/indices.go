@@ -1,6 +1,8 @@
 package kit
 
 import (
+	"math"
+
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -38,6 +40,23 @@ func appendInts[T Integer, I int | int64](to []I, t *tensor.Tensor) []I {
 // Ints returns the elements of an integer tensor of any rank.
 func Ints(t *tensor.Tensor) []int { return AppendInts(make([]int, 0, t.Size()), t) }
 
+// CheckPerAxis refuses an input that is too long to have an entry for each axis of a tensor. A kernel asks
+// before it reads the entries, since the input may be any tensor, given by mistake. The error calls it what.
+func CheckPerAxis(t *tensor.Tensor, what string) error {
+	if t.Size() > tensor.MaxRank {
+		return errs.Invalid("%s has %d entries, which is over the limit of %d axes", what, t.Size(), tensor.MaxRank)
+	}
+	return nil
+}
+
+// AppendPerAxis is [AppendInts] after [CheckPerAxis].
+func AppendPerAxis(to []int, t *tensor.Tensor, what string) ([]int, error) {
+	if err := CheckPerAxis(t, what); err != nil {
+		return nil, err
+	}
+	return AppendInts(to, t), nil
+}
+
 // Int returns the value of an integer input that must be a scalar. The error calls it what.
 func Int(t *tensor.Tensor, what string) (int, error) {
 	if t.Rank() != 0 {
@@ -68,6 +87,14 @@ func Axis(axis, rank int) (int, error) {
 		axis += rank
 	}
 	return axis, nil
+}
+
+// AddCounts adds two numbers of items, which are not negative. A tensor with no elements may have any number of rows.
+func AddCounts(a, b int) (int, error) {
+	if a > math.MaxInt-b {
+		return 0, errs.Invalid("a size of %d + %d is too large to count", a, b)
+	}
+	return a + b, nil
 }
 
 // IntOutput sets an output of type int32 or int64 to values, which must fit the shape.

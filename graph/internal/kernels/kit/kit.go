@@ -59,20 +59,3 @@ func ByType(attr string, factories Factories) Factory {
 func Unsupported(attr string, dtype tensor.DType) error {
 	return errs.New(codes.InvalidArgument, "there is no kernel for %s = %v", attr, dtype)
 }
-
-// Free is the cost of an op that touches no more than a few elements.
-func Free([]*tensor.Tensor) int { return 0 }
-
-// Linear is the cost of an op that does little with each element of its inputs.
-func Linear(inputs []*tensor.Tensor) int {
-	elements := 0
-	for _, input := range inputs {
-		elements += input.Size()
-	}
-	return elements
-}
-
-// PerElement returns the cost of an op that takes so many nanoseconds for each element of its inputs.
-func PerElement(nanoseconds int) func([]*tensor.Tensor) int {
-	return func(inputs []*tensor.Tensor) int { return nanoseconds * Linear(inputs) }
-}

@@ -27,22 +27,33 @@ func RowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost func([]*
 }
 
 // MergeRows makes one op of all the rows that have one signature. The first gives its
-// shape function and cost. Of two kernels for one type, the later wins.
+// shape function. Of two kernels for one type the later wins, with its cost.
 func MergeRows(rows []Row) []op.Op {
 	var ops []op.Op
-	kernels := make(map[string]Factories)
+	kernels, costs := make(map[string]Factories), make(map[string]map[tensor.DType]CostFunc)
 	for _, r := range rows {
 		if kernels[r.Signature] == nil {
-			kernels[r.Signature] = make(Factories)
+			kernels[r.Signature], costs[r.Signature] = make(Factories), make(map[tensor.DType]CostFunc)
 			merged := r.Op
 			if r.Attr != "" {
-				merged.Kernel = ByType(r.Attr, kernels[r.Signature])
+				merged.Kernel, merged.NodeCost = ByType(r.Attr, kernels[r.Signature]), costByType(r.Attr, costs[r.Signature])
 			}
 			ops = append(ops, merged)
 		}
-		kernels[r.Signature][r.DType] = r.Kernel
+		kernels[r.Signature][r.DType], costs[r.Signature][r.DType] = r.Kernel, r.Cost
 	}
 	return ops
+}
+
+// costByType chooses as [ByType] does.
+func costByType(attr string, costs map[tensor.DType]CostFunc) func(*op.Node) CostFunc {
+	return func(n *op.Node) CostFunc {
+		dtype := n.Type(attr)
+		if costs[dtype] == nil && isHalf(dtype) && costs[tensor.Float32] != nil {
+			return viaFloat32Cost(costs[tensor.Float32])
+		}
+		return costs[dtype]
+	}
 }
 
 // WorthSharing reports whether [op.Context.Parallel] might split some work. A kernel

@@ -40,7 +40,7 @@ func addLists(c *op.Context, a, b *boxed.List) (tensor.Box, error) {
 			a.Len(), a.DType, a.Shape, b.Len(), b.DType, b.Shape)
 	}
 	sums, err := boxedTensors(c, a.Len(), func(i int) (*tensor.Tensor, error) { return addBoxedTensors(c, a.At(i), b.At(i)) })
-	return tensor.Box{Value: boxed.NewList(a.DType, shape, sums)}, err
+	return tensor.Box{Value: boxed.Collect(c, a.DType, shape, sums)}, err
 }
 
 func addOptionals(c *op.Context, a, b *boxed.Optional) (tensor.Box, error) {
@@ -83,7 +83,7 @@ func ZerosLikeVariant(c *op.Context, box tensor.Box) (tensor.Box, error) {
 	switch v := value.(type) {
 	case *boxed.List:
 		zeros, err := boxedTensors(c, v.Len(), func(i int) (*tensor.Tensor, error) { return boxedZeros(c, v.At(i)) })
-		return tensor.Box{Value: boxed.NewList(v.DType, v.Shape, zeros)}, err
+		return tensor.Box{Value: boxed.Collect(c, v.DType, v.Shape, zeros)}, err
 	case *boxed.Optional:
 		zeros, err := boxedTensors(c, len(v.Components), func(i int) (*tensor.Tensor, error) { return boxedZeros(c, v.Components[i]) })
 		return tensor.Box{Value: &boxed.Optional{Present: v.Present, Components: zeros}}, err
@@ -101,17 +101,16 @@ func boxedZeros(c *op.Context, like *tensor.Tensor) (*tensor.Tensor, error) {
 		return nil, errs.Invalid("a variant that holds %v has no zeros", like.DType())
 	}
 	zeros := c.Temp(like.DType(), like.Shape()).Keep()
-	clear(zeros.Bytes())
+	Clear(c, zeros.Bytes())
 	return zeros, nil
 }
 
 // boxedTensors makes the n tensors of a new list or optional.
 func boxedTensors(c *op.Context, n int, produce func(i int) (*tensor.Tensor, error)) (tensors []*tensor.Tensor, err error) {
+	c.Reserve(n, boxed.ItemBytes)
 	tensors = make([]*tensor.Tensor, n)
 	for i := range tensors {
-		if c.Aborted.Load() {
-			return nil, op.ErrAborted
-		}
+		c.Poll()
 		if tensors[i], err = produce(i); err != nil {
 			return nil, err
 		}
@@ -123,6 +122,7 @@ func mapBoxes(c *op.Context, t *tensor.Tensor, f func(int, tensor.Box) (tensor.B
 	mapped = c.Temp(tensor.Variant, t.Shape()).Keep()
 	boxes := tensor.MustData[tensor.Box](mapped)
 	for i, box := range tensor.MustData[tensor.Box](t) {
+		c.Poll()
 		if boxes[i], err = f(i, box); err != nil {
 			return nil, err
 		}

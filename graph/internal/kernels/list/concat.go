@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -20,7 +21,7 @@ func concatOps() []op.Op {
 		Shape: concatShape, Kernel: onList(concatV2), Cost: wholeListCost,
 	}, {
 		Signature: "TensorListConcatLists(input_a: variant, input_b: variant) -> (output: variant) {element_dtype: type}",
-		Shape:     batchShape, Kernel: concatLists, Cost: func(inputs []*tensor.Tensor) int { return wholeListCost(inputs[1:]) },
+		Shape:     batchShape, Kernel: concatLists, Cost: func(inputs []*tensor.Tensor) int { return 4 * kit.VariantCost(inputs[1:]) },
 	}}
 }
 
@@ -48,12 +49,13 @@ func concatV2(c *op.Context, l *boxed.List) error {
 }
 
 func concatItems(c *op.Context, l *boxed.List, requested tensor.PartialShape, leading []int64) error {
-	row, usualLength, err := commonRow(l, requested)
+	row, usualLength, err := commonRow(c, l, requested)
 	if err != nil {
 		return err
 	}
 	lengths, total := op.Output[int64](c, 1, tensor.Shape{l.Len()}), 0
 	for i := range lengths {
+		c.Poll()
 		length := usualLength
 		if item := l.At(i); item != nil {
 			length = item.Shape()[0]
@@ -67,11 +69,9 @@ func concatItems(c *op.Context, l *boxed.List, requested tensor.PartialShape, le
 	}
 	joined, at := c.NewOutput(0, l.DType, append(tensor.Shape{total}, row...)), 0
 	for i, length := range lengths {
-		if c.Aborted.Load() {
-			return op.ErrAborted
-		}
+		c.Poll()
 		size := int(length) * row.Size()
-		copyItem(joined, at, l.At(i), size)
+		copyItem(c, joined, at, l.At(i), size)
 		at += size
 	}
 	return nil
@@ -79,7 +79,7 @@ func concatItems(c *op.Context, l *boxed.List, requested tensor.PartialShape, le
 
 // commonRow returns the shape that the rows of all items have, and how many rows
 // an item has if the shapes say so or the items that are set agree.
-func commonRow(l *boxed.List, requested tensor.PartialShape) (row tensor.Shape, length int, err error) {
+func commonRow(c *op.Context, l *boxed.List, requested tensor.PartialShape) (row tensor.Shape, length int, err error) {
 	known, err := l.Shape.Merge(requested)
 	if err != nil || isScalar(known) {
 		return nil, 0, errs.Invalid("items of shape %v can't be joined by their rows, with element_shape %v", l.Shape, requested)
@@ -87,6 +87,7 @@ func commonRow(l *boxed.List, requested tensor.PartialShape) (row tensor.Shape, 
 	length = known.Dim(0)
 	fewest, most := math.MaxInt, 0
 	for item := range l.SetItems() {
+		c.Poll()
 		shape := item.Shape()
 		if len(shape) == 0 || !known.Admits(shape) {
 			return nil, 0, errs.Invalid("the list's items must have rows, and shape %v, but one has shape %v", known, shape)
@@ -114,21 +115,23 @@ func concatLists(n *op.Node) (op.Kernel, error) {
 			if err != nil {
 				return nil, err
 			}
-			return joinLists(head, tail)
+			return joinLists(c, head, tail)
 		})
 	}, nil
 }
 
-func joinLists(head, tail *boxed.List) (*boxed.List, error) {
+func joinLists(c *op.Context, head, tail *boxed.List) (*boxed.List, error) {
 	if head.Shape.HasRank != tail.Shape.HasRank || !slices.Equal(head.Shape.Dims, tail.Shape.Dims) {
 		return nil, errs.Invalid("lists with items of shapes %v and %v can't be joined", head.Shape, tail.Shape)
 	}
-	joined, err := resized(head, head.Len()+tail.Len())
+	joined, err := resized(c, head, head.Len()+tail.Len())
 	if err != nil {
 		return nil, err
 	}
 	for i := range tail.Len() {
+		c.Poll()
 		if item := tail.At(i); item != nil {
+			c.Reserve(1, boxed.ItemBytes)
 			joined = joined.With(head.Len()+i, item)
 		}
 	}

@@ -33,7 +33,7 @@ func newListShape(input int) op.ShapeFunc {
 }
 
 // itemless returns the factory of an op that makes a list from an element_shape and a count.
-func itemless(countName string, finish func(empty *boxed.List, count int) (*boxed.List, error)) kit.Factory {
+func itemless(countName string, finish func(c *op.Context, empty *boxed.List, count int) (*boxed.List, error)) kit.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.Type("element_dtype")
 		return func(c *op.Context) error {
@@ -45,7 +45,7 @@ func itemless(countName string, finish func(empty *boxed.List, count int) (*boxe
 			if err != nil {
 				return err
 			}
-			l, err := finish(boxed.NewList(dtype, shape, nil), count)
+			l, err := finish(c, boxed.NewList(dtype, shape, nil), count)
 			if err != nil {
 				return err
 			}
@@ -55,14 +55,20 @@ func itemless(countName string, finish func(empty *boxed.List, count int) (*boxe
 	}
 }
 
-func limited(empty *boxed.List, limit int) (*boxed.List, error) {
+func limited(_ *op.Context, empty *boxed.List, limit int) (*boxed.List, error) {
 	empty.Limit = limit
 	return empty, nil
 }
 
-func resized(l *boxed.List, length int) (*boxed.List, error) {
+func resized(c *op.Context, l *boxed.List, length int) (*boxed.List, error) {
 	if err := boxed.CheckLength(length); err != nil {
 		return nil, err
+	}
+	const piece = 256 // Each item that is cut copies its path.
+	for l.Len() > length+piece {
+		c.Poll()
+		c.Reserve(piece, boxed.ItemBytes)
+		l = l.Resized(l.Len() - piece)
 	}
 	return l.Resized(length), nil
 }
@@ -73,8 +79,19 @@ func rowsCost(input int) func([]*tensor.Tensor) int {
 		if inputs[input].Rank() == 0 {
 			return 0
 		}
-		return itemCost * min(inputs[input].Shape()[0], op.Unbounded/itemCost)
+		return kit.Product(kit.ItemCost, inputs[input].Shape()[0]) + keepCost(inputs)
 	}
+}
+
+// keepCost is the cost of copying the inputs that are feeds, as an op that holds them must.
+func keepCost(inputs []*tensor.Tensor) (cost int) {
+	const bytesPerNanosecond = 8
+	for _, input := range inputs {
+		if input.Borrowed() {
+			cost += input.Size() * input.DType().Size() / bytesPerNanosecond
+		}
+	}
+	return cost
 }
 
 // shapeOfRows reads an element_shape input that must fit a tensor's rows.
@@ -93,10 +110,10 @@ func fromTensor(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	rows, err := boxed.Rows(whole.Keep())
+	rows, err := boxed.Rows(c, kit.Keep(c, whole))
 	if err != nil {
 		return err
 	}
-	outputBox(c, boxed.NewList(whole.DType(), shape, rows))
+	outputBox(c, boxed.Collect(c, whole.DType(), shape, rows))
 	return nil
 }

@@ -11,17 +11,17 @@ import (
 func itemOps() []op.Op {
 	return []op.Op{{
 		Signature: "TensorListGetItem(input_handle: variant, index: int32, element_shape: int32) -> (item: element_dtype)",
-		Shape:     getItemShape, Kernel: onList(getItem), Cost: kit.Free,
+		Shape:     getItemShape, Kernel: onList(getItem), Cost: getItemCost,
 	}, {
 		Signature: `TensorListSetItem(input_handle: variant, index: int32, item: element_dtype) -> (output_handle: variant)
 			{resize_if_index_out_of_bounds: bool = false}`,
-		Shape: sameListShape, Kernel: setItem, Cost: kit.Free,
+		Shape: sameListShape, Kernel: setItem, Cost: keepCost,
 	}, {
 		Signature: "TensorListPushBack(input_handle: variant, tensor: element_dtype) -> (output_handle: variant)",
-		Shape:     sameListShape, Kernel: onList(pushBack), Cost: kit.Free,
+		Shape:     sameListShape, Kernel: onList(pushBack), Cost: keepCost,
 	}, {
 		Signature: "TensorListPopBack(input_handle: variant, element_shape: int32) -> (output_handle: variant, tensor: element_dtype)",
-		Shape:     popBackShape, Kernel: onList(popBack), Cost: kit.Free,
+		Shape:     popBackShape, Kernel: onList(popBack), Cost: popBackCost,
 	}}
 }
 
@@ -39,6 +39,30 @@ func getItemShape(in *op.Inference) error {
 func popBackShape(in *op.Inference) error {
 	in.Outputs[1].Shape = heldShape(in)
 	return sameListShape(in)
+}
+
+func getItemCost(inputs []*tensor.Tensor) int {
+	index, _ := kit.Int(inputs[1], "index") // The kernel reports the error.
+	return readCost(peek(inputs[0]), index, inputs[2])
+}
+
+func popBackCost(inputs []*tensor.Tensor) int {
+	if l := peek(inputs[0]); l != nil {
+		return readCost(l, l.Len()-1, inputs[1])
+	}
+	return 0
+}
+
+// readCost is 0 for an item that is set. For another the kernel makes zeros, and may look at every item for their shape.
+func readCost(l *boxed.List, index int, elementShape *tensor.Tensor) int {
+	if l == nil || index < 0 || l.At(index) != nil {
+		return 0
+	}
+	size := max(kit.Product(l.Shape.Dims...), kit.SpelledSize(elementShape))
+	for item := range l.SetItems() {
+		return max(size, item.Size()) + l.Len()
+	}
+	return size
 }
 
 func outOfRange(l *boxed.List, index int) error {
@@ -63,11 +87,11 @@ func getItem(c *op.Context, l *boxed.List) error {
 	}
 	shape, full := known.Full()
 	if !full {
-		if shape, err = commonShape(l, known); err != nil {
+		if shape, err = commonShape(c, l, known); err != nil {
 			return err
 		}
 	}
-	clear(c.NewOutput(0, l.DType, shape).Bytes())
+	kit.Clear(c, c.NewOutput(0, l.DType, shape).Bytes())
 	return nil
 }
 
@@ -94,7 +118,7 @@ func pushBack(c *op.Context, l *boxed.List) error {
 
 // outputWith outputs the list with an input as one of its items.
 func outputWith(c *op.Context, l *boxed.List, index int, item *tensor.Tensor) error {
-	changed, err := with(l, index, item.Keep())
+	changed, err := with(c, l, index, kit.Keep(c, item))
 	if err != nil {
 		return err
 	}
@@ -102,13 +126,14 @@ func outputWith(c *op.Context, l *boxed.List, index int, item *tensor.Tensor) er
 	return nil
 }
 
-func with(l *boxed.List, index int, item *tensor.Tensor) (*boxed.List, error) {
+func with(c *op.Context, l *boxed.List, index int, item *tensor.Tensor) (*boxed.List, error) {
 	if !l.Shape.Admits(item.Shape()) {
 		return nil, errs.Invalid("an item of shape %v doesn't fit a list whose items have shape %v", item.Shape(), l.Shape)
 	}
 	if err := boxed.CheckLength(index + 1); err != nil {
 		return nil, err
 	}
+	c.Reserve(1, boxed.ItemBytes)
 	return l.With(index, item), nil
 }
 
@@ -128,7 +153,7 @@ func popBack(c *op.Context, l *boxed.List) error {
 		if err != nil {
 			return err
 		}
-		clear(c.NewOutput(1, l.DType, shape).Bytes())
+		kit.Clear(c, c.NewOutput(1, l.DType, shape).Bytes())
 	}
 	outputBox(c, l.Resized(last))
 	return nil

@@ -11,9 +11,6 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// itemCost is about the nanoseconds that a list spends on an item, whatever its size.
-const itemCost = 64
-
 // Ops returns the family's ops.
 func Ops() []op.Op {
 	return slices.Concat(creationOps(), itemOps(), sizeOps(), stackOps(), concatOps(), scatterOps(), optionalOps())
@@ -39,6 +36,15 @@ func listIn(t *tensor.Tensor, dtype tensor.DType) (*boxed.List, error) {
 		return nil, errs.Invalid("the list holds %v, not %v", l.DType, dtype)
 	}
 	return l, err
+}
+
+// peek returns the list in a tensor, for a cost. It is nil if there is none, or it has yet to be decoded.
+func peek(t *tensor.Tensor) *boxed.List {
+	if t.Size() != 1 {
+		return nil
+	}
+	l, _ := tensor.MustData[tensor.Box](t)[0].Value.(*boxed.List)
+	return l
 }
 
 // outputBox makes a value the first output.
@@ -74,8 +80,9 @@ func requestedShape(l *boxed.List, input *tensor.Tensor) (tensor.PartialShape, e
 }
 
 // commonShape returns the one shape that agrees with known and with every item that is set.
-func commonShape(l *boxed.List, known tensor.PartialShape) (tensor.Shape, error) {
+func commonShape(c *op.Context, l *boxed.List, known tensor.PartialShape) (tensor.Shape, error) {
 	for item := range l.SetItems() {
+		c.Poll()
 		if !known.Admits(item.Shape()) {
 			return nil, errs.Invalid("the list's items must all have shape %v, but one has %v", known, item.Shape())
 		}

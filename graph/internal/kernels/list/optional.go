@@ -11,7 +11,7 @@ import (
 func optionalOps() []op.Op {
 	return []op.Op{{
 		Signature: "OptionalFromValue(components: Toutput_types...) -> (optional: variant) {Toutput_types: list(type) >= 1}",
-		Shape:     fromValueShape, Kernel: kit.Plain(fromValue), Cost: kit.Free,
+		Shape:     fromValueShape, Kernel: kit.Plain(fromValue), Cost: keepCost,
 	}, {
 		Signature: "OptionalNone() -> (optional: variant)",
 		Shape:     op.ScalarShape, Kernel: kit.Plain(none), Cost: kit.Free,
@@ -37,7 +37,7 @@ func fromValueShape(in *op.Inference) error {
 func fromValue(c *op.Context) error {
 	components := make([]*tensor.Tensor, len(c.Inputs))
 	for i, input := range c.Inputs {
-		components[i] = input.Keep()
+		components[i] = kit.Keep(c, input)
 	}
 	outputBox(c, &boxed.Optional{Present: true, Components: components})
 	return nil

@@ -44,7 +44,7 @@ func scatter(c *op.Context) error {
 	}
 	l := boxed.NewList(c.Inputs[0].DType(), shape, nil)
 	if length != tensor.Unknown {
-		if l, err = resized(l, length); err != nil {
+		if l, err = resized(c, l, length); err != nil {
 			return err
 		}
 	}
@@ -56,7 +56,7 @@ func scatterInto(c *op.Context, l *boxed.List) error {
 }
 
 func outputWithRows(c *op.Context, l *boxed.List, whole, indices *tensor.Tensor, grows bool) error {
-	rows, places, err := boxed.RowsFor(whole.Keep(), indices)
+	rows, places, err := boxed.RowsFor(c, kit.Keep(c, whole), indices)
 	if err != nil {
 		return err
 	}
@@ -68,9 +68,7 @@ func outputWithRows(c *op.Context, l *boxed.List, whole, indices *tensor.Tensor,
 		if err := boxed.CheckLength(index + 1); err != nil {
 			return err
 		}
-		if c.Aborted.Load() {
-			return op.ErrAborted
-		}
+		c.Poll()
 		l = l.With(index, rows[i])
 	}
 	outputBox(c, l)
@@ -93,14 +91,14 @@ func split(c *op.Context) error {
 		return err
 	}
 	whole := c.Inputs[0]
-	pieces, err := boxed.Pieces(whole.Keep(), c.Inputs[2])
+	pieces, err := boxed.Pieces(c, kit.Keep(c, whole), c.Inputs[2])
 	if err != nil {
 		return err
 	}
 	if isScalar(shape) || !rowOf(shape).Admits(whole.Shape()[1:]) {
 		return errs.Invalid("a tensor of shape %v can't be split into items of shape %v", whole.Shape(), shape)
 	}
-	outputBox(c, boxed.NewList(whole.DType(), shape, pieces))
+	outputBox(c, boxed.Collect(c, whole.DType(), shape, pieces))
 	return nil
 }
 
@@ -114,17 +112,18 @@ func pushBackBatch(c *op.Context) error {
 	if whole.Rank() == 0 || !lists.Shape().Equal(whole.Shape()[:1]) {
 		return errs.Invalid("each of a vector of lists needs a row, but their shape is %v and the tensor's is %v", lists.Shape(), whole.Shape())
 	}
-	rows, err := boxed.Rows(whole.Keep())
+	rows, err := boxed.Rows(c, kit.Keep(c, whole))
 	if err != nil {
 		return err
 	}
-	return mapLists(c, whole.DType(), func(i int, l *boxed.List) (*boxed.List, error) { return with(l, l.Len(), rows[i]) })
+	return mapLists(c, whole.DType(), func(i int, l *boxed.List) (*boxed.List, error) { return with(c, l, l.Len(), rows[i]) })
 }
 
 // mapLists outputs what f makes of each list in the first input.
 func mapLists(c *op.Context, dtype tensor.DType, f func(int, *boxed.List) (*boxed.List, error)) error {
 	mapped := op.Output[tensor.Box](c, 0, c.Inputs[0].Shape())
 	for i := range mapped {
+		c.Poll()
 		l, err := listAt(c.Inputs[0], i, dtype)
 		if err != nil {
 			return err

@@ -17,7 +17,7 @@ func sizeOps() []op.Op {
 		Shape:     func(*op.Inference) error { return nil }, Kernel: declaredShape, Cost: kit.Free,
 	}, {
 		Signature: "TensorListResize(input_handle: variant, size: int32) -> (output_handle: variant)",
-		Shape:     resizeShape, Kernel: kit.Plain(resize), Cost: kit.Free,
+		Shape:     resizeShape, Kernel: kit.Plain(resize), Cost: resizeCost,
 	}}
 }
 
@@ -49,6 +49,14 @@ func resizeShape(in *op.Inference) error {
 	return nil
 }
 
+func resizeCost(inputs []*tensor.Tensor) int {
+	l := peek(inputs[0])
+	if l == nil {
+		return 0
+	}
+	return kit.Product(kit.ItemCost, l.Len()-kit.SpelledSize(inputs[1]))
+}
+
 func resize(c *op.Context) error {
 	l, err := boxed.In[*boxed.List](c.Inputs[0])
 	if err != nil {
@@ -58,7 +66,7 @@ func resize(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	if l, err = resized(l, length); err != nil {
+	if l, err = resized(c, l, length); err != nil {
 		return err
 	}
 	outputBox(c, l)

@@ -1,6 +1,7 @@
 package list
 
 import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -13,28 +14,25 @@ func stackOps() []op.Op {
 		Shape:     stackShape, Kernel: stack, Cost: wholeListCost,
 	}, {
 		Signature: "TensorListGather(input_handle: variant, indices: int32, element_shape: int32) -> (values: element_dtype)",
-		Shape:     gatherShape, Kernel: onList(gather), Cost: wholeListCost,
+		Shape:     gatherShape, Kernel: onList(gather), Cost: gatherCost,
 	}}
 }
 
-// wholeListCost is the cost of copying a list, if its items are all like the first that is set.
+// wholeListCost is the cost of copying a list. Its unset items may get their shape from the second input.
 func wholeListCost(inputs []*tensor.Tensor) int {
-	boxes, _ := tensor.Data[tensor.Box](inputs[0])
-	if len(boxes) != 1 {
-		return 0
+	cost := kit.VariantCost(inputs[:1])
+	if l := peek(inputs[0]); l != nil && len(inputs) > 1 {
+		cost = max(cost, kit.Product(l.Len(), kit.SpelledSize(inputs[1])))
 	}
-	switch l := boxes[0].Value.(type) {
-	case *boxed.List:
-		for item := range l.SetItems() {
-			return l.Len() * (itemCost + item.Size())
-		}
-		return l.Len() * itemCost
-	case *tensor.Encoded:
-		if len(l.Tensors) > 0 && l.Tensors[0] != nil {
-			return len(l.Tensors) * (itemCost + l.Tensors[0].Size())
-		}
+	return cost
+}
+
+func gatherCost(inputs []*tensor.Tensor) int {
+	item := kit.VariantCost(inputs[:1])
+	if l := peek(inputs[0]); l != nil {
+		item /= max(l.Len(), 1)
 	}
-	return 0
+	return kit.Product(inputs[1].Size(), max(item, kit.ItemCost+kit.SpelledSize(inputs[2])))
 }
 
 func stackShape(in *op.Inference) error {
@@ -64,14 +62,16 @@ func gatherShape(in *op.Inference) error {
 }
 
 func gather(c *op.Context, l *boxed.List) error {
+	c.Reserve(c.Inputs[1].Size(), boxed.ItemBytes)
 	picked := make([]*tensor.Tensor, c.Inputs[1].Size())
 	for i, index := range tensor.MustData[int32](c.Inputs[1]) {
 		if index < 0 || int(index) >= l.Len() {
 			return outOfRange(l, int(index))
 		}
+		c.Poll()
 		picked[i] = l.At(int(index))
 	}
-	return outputStacked(c, boxed.NewList(l.DType, l.Shape, picked), c.Inputs[2])
+	return outputStacked(c, boxed.Collect(c, l.DType, l.Shape, picked), c.Inputs[2])
 }
 
 func outputStacked(c *op.Context, l *boxed.List, elementShape *tensor.Tensor) error {
@@ -79,23 +79,23 @@ func outputStacked(c *op.Context, l *boxed.List, elementShape *tensor.Tensor) er
 	if err != nil {
 		return err
 	}
-	row, err := commonShape(l, known)
+	row, err := commonShape(c, l, known)
 	if err != nil {
 		return err
 	}
 	stacked, size := c.NewOutput(0, l.DType, append(tensor.Shape{l.Len()}, row...)), row.Size()
-	return c.Parallel(l.Len(), itemCost+size, func(first, end int) {
+	return c.Parallel(l.Len(), kit.ItemCost+size, func(first, end int) {
 		for i := first; i < end; i++ {
-			copyItem(stacked, i*size, l.At(i), size)
+			copyItem(c, stacked, i*size, l.At(i), size)
 		}
 	})
 }
 
 // copyItem copies an item into a new tensor, or zeros if it is unset.
-func copyItem(to *tensor.Tensor, at int, item *tensor.Tensor, size int) {
+func copyItem(c *op.Context, to *tensor.Tensor, at int, item *tensor.Tensor, size int) {
 	if item != nil {
-		tensor.Copy(to, at, item, 0, size)
+		kit.CopyElements(c, to, at, item, 0, size)
 	} else if dtype := to.DType(); dtype.IsPlain() { // Other types start as zeros.
-		clear(to.Bytes()[at*dtype.Size():][:size*dtype.Size()])
+		kit.Clear(c, to.Bytes()[at*dtype.Size():][:size*dtype.Size()])
 	}
 }

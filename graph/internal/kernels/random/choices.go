@@ -43,15 +43,14 @@ func shuffle(newSource func(*op.Node) source) kit.Factory {
 			}
 			order, w := tensor.MustData[int64](c.Temp(tensor.Int64, tensor.Shape{rows})), wordReader{philox: p}
 			for i := range order {
+				c.Poll()
 				order[i] = int64(i)
 			}
 			out, width := c.NewOutput(0, input.DType(), input.Shape()), input.Size()/rows
 			for i := range order {
 				j := i + int(w.word())%(rows-i)
-				tensor.Copy(out, i*width, input, int(order[j])*width, width)
-				if order[j] = order[i]; c.Aborted.Load() {
-					return op.ErrAborted
-				}
+				kit.CopyElements(c, out, i*width, input, int(order[j])*width, width)
+				order[j] = order[i]
 			}
 			return nil
 		}, nil
@@ -70,8 +69,7 @@ func multinomialShape(in *op.Inference) error {
 
 func multinomialCost(inputs []*tensor.Tensor) int {
 	samples, _ := kit.Int(inputs[1], "num_samples") // The kernel reports the error.
-	rows := min(max(tensor.Ranked(inputs[0].Shape()...).Dim(0), 0), 1<<20)
-	return 12*inputs[0].Size() + 40*rows*max(samples, 0)
+	return 12*inputs[0].Size() + kit.Product(40, tensor.Ranked(inputs[0].Shape()...).Dim(0), samples)
 }
 
 func multinomialKernel(newSource func(*op.Node) source) kit.Factory {
@@ -100,11 +98,9 @@ func multinomial[T kit.Float](newSource func(*op.Node) source) kit.Factory {
 			}
 			totals, w := tensor.MustData[float64](c.Temp(tensor.Float64, shape[1:])), wordReader{philox: p}
 			for i := range out.Size() {
-				if c.Aborted.Load() {
-					return op.ErrAborted
-				}
+				c.Poll()
 				if i%samples == 0 {
-					accumulate(totals, logits[i/samples*classes:][:classes])
+					accumulate(c, totals, logits[i/samples*classes:][:classes])
 				}
 				point := unitDouble(w.word(), w.word()) * totals[classes-1]
 				class := sort.Search(classes, func(j int) bool { return totals[j] > point })
@@ -120,15 +116,17 @@ func multinomial[T kit.Float](newSource func(*op.Node) source) kit.Factory {
 }
 
 // accumulate sets the running totals of the classes' weights. A logit that is not finite has none.
-func accumulate[T kit.Float](totals []float64, logits []T) {
+func accumulate[T kit.Float](c *op.Context, totals []float64, logits []T) {
 	finite := func(x T) bool { return math.Abs(float64(x)) <= math.MaxFloat64 }
 	largest, total := math.Inf(-1), 0.0
 	for _, logit := range logits {
+		c.Poll()
 		if finite(logit) {
 			largest = max(largest, float64(logit))
 		}
 	}
 	for i, logit := range logits {
+		c.Poll()
 		if finite(logit) {
 			total += math.Exp(float64(logit) - largest)
 		}

@@ -35,7 +35,7 @@ func floats(cost int, single, double sampler) distribution {
 	half := func(c *op.Context, p philox, out *tensor.Tensor) error {
 		wide := c.Temp(tensor.Float32, out.Shape())
 		err := single(c, p, wide)
-		kit.Narrow(out, tensor.MustData[float32](wide))
+		kit.NarrowAll(c, out, tensor.MustData[float32](wide))
 		return err
 	}
 	return distribution{cost, map[tensor.DType]sampler{

@@ -64,14 +64,7 @@ func (d distribution) op(signature string, newSource func(*op.Node) source) op.O
 			return nil
 		},
 		Kernel: func(n *op.Node) (op.Kernel, error) { return d.kernel(n.OutputTypes[0], newSource(n)) },
-		Cost: func(inputs []*tensor.Tensor) int {
-			var room [8]int
-			cost := float64(d.cost)
-			for _, size := range kit.AppendInts(room[:0], inputs[0]) {
-				cost = min(cost*float64(max(size, 0)), op.Unbounded>>16)
-			}
-			return int(cost)
-		},
+		Cost:   func(inputs []*tensor.Tensor) int { return d.cost * kit.SpelledSize(inputs[0]) },
 	}
 }
 
@@ -85,7 +78,11 @@ func (d distribution) kernel(dtype tensor.DType, generator source) (op.Kernel, e
 			return errs.Invalid("shape must be a vector, but has shape %v", c.Inputs[0].Shape())
 		}
 		var room [8]int
-		out := c.NewOutput(0, dtype, kit.AppendInts(room[:0], c.Inputs[0]))
+		shape, err := kit.AppendPerAxis(room[:0], c.Inputs[0], "shape")
+		if err != nil {
+			return err
+		}
+		out := c.NewOutput(0, dtype, shape)
 		p, err := generator(c, out.Size()*reservedBlocks)
 		if err != nil || out.Size() == 0 {
 			return err

@@ -35,7 +35,7 @@ func gammas(c *op.Context, start philox, out *tensor.Tensor) error {
 		return fillGammas(c, start, tensor.MustData[float32](out), tensor.MustData[float32](alphas))
 	}
 	wide := kit.TempSlice[float32](c, alphas.Size())
-	kit.Widen(wide, alphas)
+	kit.WidenAll(c, wide, alphas)
 	return fillGammas(c, start, tensor.MustData[float32](out), wide)
 }
 

@@ -80,7 +80,7 @@ func readAndSkip(c *op.Context) error {
 	copy(op.Output[int64](c, 0, tensor.Shape{stateSize}), before)
 	p := philox{low: uint64(before[0]), high: uint64(before[1])}.skipped(delta * reservedBlocks)
 	after := tensor.MustData[int64](moved)
-	copy(after, before)
+	kit.Copy(c, after, before)
 	after[0], after[1] = int64(p.low), int64(p.high)
 	v.Value.Release()
 	v.Value = moved.Keep()

@@ -78,13 +78,14 @@ func countInBins[T kit.Real](c *op.Context, batch tensor.Shape, ends []int64, bi
 	var dims [2]int
 	values, weights := kit.WideIndices(c, inputs[0]), tensor.MustData[T](inputs[2])
 	out := op.Output[T](c, 0, append(append(dims[:0], batch...), size))
-	clear(out)
+	kit.Clear(c, out)
 	for i, width := 0, len(values)/max(batch.Size(), 1); i < len(values); out = out[size:] {
 		end := i + width
 		if len(ends) > 0 {
 			end, ends = int(ends[0]), ends[1:]
 		}
 		for ; i < end; i++ {
+			c.Poll()
 			switch bin := values[i]; {
 			case bin < 0:
 				return errs.Invalid("the input must not be negative, but element %d is %d", i, bin)
@@ -103,16 +104,15 @@ func countInBins[T kit.Real](c *op.Context, batch tensor.Shape, ends []int64, bi
 
 func binCountCost(inputs []*tensor.Tensor) int {
 	size, _ := readCount(inputs[1], "size") // One that is refused reads as 0.
-	bins := float64(size)
 	if inputs[0].Rank() == 2 {
-		bins *= float64(inputs[0].Shape()[0])
+		size = kit.Product(size, inputs[0].Shape()[0])
 	}
-	return kit.Linear(inputs) + int(min(bins, tensor.MaxBytes))
+	return kit.Linear(inputs) + kit.Product(size)
 }
 
 func raggedBinCountCost(inputs []*tensor.Tensor) int {
 	size, _ := readCount(inputs[2], "size")
-	return kit.Linear(inputs) + int(min(float64(size)*float64(inputs[0].Size()), tensor.MaxBytes))
+	return kit.Linear(inputs) + kit.Product(size, inputs[0].Size())
 }
 
 func inferRaggedBincount(in *op.Inference) error {

@@ -27,10 +27,23 @@ func (r routing[T]) run(c *op.Context, loop combineLoop[T]) error {
 	rows := len(r.out) / r.width
 	parts := min(c.Threads.Threads(), rows, r.width/widthPerThread, len(r.to)*r.width/op.ChunkCost)
 	if parts <= 1 {
-		loop(r, 0, int64(rows))
+		r.inPieces(c, loop, 0, rows)
 		return nil
 	}
-	return c.Each(parts, func(_, i int) { loop(r, int64(i*rows/parts), int64((i+1)*rows/parts)) })
+	return c.Each(parts, func(_, i int) { r.inPieces(c, loop, i*rows/parts, (i+1)*rows/parts) })
+}
+
+// inPieces gives the loop a few routes at a time, so that it can stop at an abort.
+func (r routing[T]) inPieces(c *op.Context, loop combineLoop[T], firstRow, endRow int) {
+	for first, end := range c.Chunks(len(r.to), r.width) {
+		piece := r
+		if piece.to = r.to[first:end]; r.from != nil {
+			piece.from = r.from[first:end]
+		} else {
+			piece.data = r.data[first*r.width:]
+		}
+		loop(piece, int64(firstRow), int64(endRow))
+	}
 }
 
 // rows returns the two ends of route i.
@@ -78,20 +91,19 @@ func divideReals[T kit.Real](row []T, count int) {
 		clear(row) // No sum in so narrow a type reaches the count.
 		return
 	}
+	divideBy(row, divisor)
+}
+
+func divideBy[T kit.Number](row []T, divisor T) {
 	for i := range row {
 		row[i] /= divisor
 	}
 }
 
 func divideComplex[T kit.Complex](row []T, count int) {
-	for i := range row {
-		row[i] /= T(complex(float64(count), 0))
-	}
+	divideBy(row, T(complex(float64(count), 0)))
 }
 
 func divideByRoot[T kit.Float](row []T, count int) {
-	root := T(math.Sqrt(float64(count)))
-	for i := range row {
-		row[i] /= root
-	}
+	divideBy(row, T(math.Sqrt(float64(count))))
 }

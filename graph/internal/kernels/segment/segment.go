@@ -18,24 +18,24 @@ func Ops() []op.Op {
 		integerOps[int8](), integerOps[int16](), integerOps[int32](), integerOps[int64](),
 		integerOps[uint8](), integerOps[uint16](), integerOps[uint32](), integerOps[uint64](),
 		floatOps[float32](math.MaxFloat32), floatOps[float64](math.MaxFloat64),
-		halfExtremes(tensor.Float16, tensor.F16(0x7bff).Float32()), halfExtremes(tensor.BFloat16, tensor.BF16(0x7f7f).Float32()),
+		halfOps(),
 		complexOps[complex64](), complexOps[complex128](),
 	))
 }
 
-func numberOps[T kit.Number](mean func([]T, int)) []kit.Row {
+func numberOps[T kit.Number](add, multiply combineLoop[T], mean func([]T, int)) []kit.Row {
 	return []kit.Row{
-		sorted[T]{loop: add[T]}.row("SegmentSum"),
-		sorted[T]{loop: add[T], finish: mean}.row("SegmentMean"),
-		sorted[T]{loop: multiply[T], identity: 1, absent: 1}.row("SegmentProd"),
-		unsortedOp("UnsortedSegmentSum", "int16|int32|int64", add[T], 0),
-		unsortedOp("UnsortedSegmentProd", "int32|int64", multiply[T], 1),
+		sorted[T]{loop: add}.row("SegmentSum"),
+		sorted[T]{loop: add, finish: mean}.row("SegmentMean"),
+		sorted[T]{loop: multiply, identity: 1, absent: 1}.row("SegmentProd"),
+		unsortedOp("UnsortedSegmentSum", "int16|int32|int64", add, 0),
+		unsortedOp("UnsortedSegmentProd", "int32|int64", multiply, 1),
 	}
 }
 
 func realOps[T kit.Real]() []kit.Row {
 	least, greatest := kit.Extremes[T]()
-	return slices.Concat(numberOps(divideReals[T]), sparseOps[T]("Sum", nil), binCounts[T](), []kit.Row{
+	return slices.Concat(numberOps(add[T], multiply[T], divideReals[T]), sparseOps[T]("Sum", nil), binCounts[T](), []kit.Row{
 		sorted[T]{loop: keepLargest[T], identity: least}.row("SegmentMax"),
 		sorted[T]{loop: keepSmallest[T], identity: greatest}.row("SegmentMin"),
 	})
@@ -53,7 +53,21 @@ func floatOps[T kit.Float](largestFinite T) []kit.Row {
 	)
 }
 
-func complexOps[T kit.Complex]() []kit.Row { return numberOps(divideComplex[T]) }
+// halfOps round after each row, as TensorFlow does. The extremes can't be left to float32 either, whose ends would round to infinities.
+func halfOps() (rows []kit.Row) {
+	for _, half := range kit.Halves() {
+		round := half.Round
+		sums := numberOps(
+			combining(func(a, b float32) float32 { return round(a + b) }),
+			combining(func(a, b float32) float32 { return round(a * b) }),
+			func(row []float32, count int) { divideBy(row, round(float32(count))) },
+		)
+		rows = append(rows, half.Rows(slices.Concat(sums, unsortedExtremes(-half.Largest, half.Largest))...)...)
+	}
+	return rows
+}
+
+func complexOps[T kit.Complex]() []kit.Row { return numberOps(add[T], multiply[T], divideComplex[T]) }
 
 // usualRank sizes the buffers that spare a kernel an allocation. Higher ranks spill to the heap.
 const usualRank = 8

@@ -49,10 +49,11 @@ func (s sorted[T]) reduce(c *op.Context, ids, picked []int64, count int) error {
 	}
 	data := c.Inputs[0]
 	width, out := data.Shape()[1:].Size(), outputRows[T](c, count, data.Shape()[1:])
-	kit.SetAll(out, s.absent)
+	kit.Fill(c, out, s.absent)
 	if s.identity != s.absent {
 		for id := range runs(ids) {
-			kit.SetAll(out[id*width:][:width], s.identity)
+			c.Poll()
+			kit.Fill(c, out[id*width:][:width], s.identity)
 		}
 	}
 	if err := (routing[T]{out, tensor.MustData[T](data), ids, picked, width}).run(c, s.loop); err != nil {
@@ -60,6 +61,7 @@ func (s sorted[T]) reduce(c *op.Context, ids, picked []int64, count int) error {
 	}
 	if s.finish != nil {
 		for id, length := range runs(ids) {
+			c.Poll()
 			s.finish(out[id*width:][:width], length)
 		}
 	}

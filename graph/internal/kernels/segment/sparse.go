@@ -62,6 +62,7 @@ func inferSparse(in *op.Inference) error {
 // second version gives only those rows, and says which they are.
 func sparseGradients[T kit.Float](name string, finish func([]T, int)) []kit.Row {
 	kernel := kit.Plain(func(c *op.Context) error { return sparseGradient(c, finish) })
+	cost := func(inputs []*tensor.Tensor) int { return rowsCost(inputs) + kit.Linear(inputs) } // It may scale every segment.
 	inferV2 := func(in *op.Inference) error {
 		in.Outputs[1].Shape = tensor.OfRank(1)
 		return inferRows(in, tensor.Unknown)
@@ -69,9 +70,9 @@ func sparseGradients[T kit.Float](name string, finish func([]T, int)) []kit.Row 
 	name = "SparseSegment" + name
 	return []kit.Row{
 		kit.RowOf[T](name+"Grad(grad: T, "+sparseArgs+", output_dim0: int32) -> (output: T) {"+sparseAttrs+"}",
-			inferSparse, rowsCost, kernel),
+			inferSparse, cost, kernel),
 		kit.RowOf[T](name+"GradV2(grad: T, "+sparseArgs+", dense_output_dim0: int32) -> (output: T, sorted_unique_indices: Tidx) {"+sparseAttrs+"}",
-			inferV2, rowsCost, kernel),
+			inferV2, cost, kernel),
 	}
 }
 
@@ -89,7 +90,7 @@ func sparseGradient[T kit.Float](c *op.Context, finish func([]T, int)) error {
 		indices, count = compact(c, indices)
 	}
 	out, gradient := outputRows[T](c, count, row), tensor.MustData[T](c.Inputs[0])
-	clear(out)
+	kit.Clear(c, out)
 	if finish != nil && len(gradient) > 0 {
 		gradient = shares(c, gradient, segments, ids, finish)
 	}
@@ -100,34 +101,29 @@ func sparseGradient[T kit.Float](c *op.Context, finish func([]T, int)) error {
 // place of each index among those, and how many they are.
 func compact(c *op.Context, indices []int64) (places []int64, count int) {
 	distinct, places := kit.TempSlice[int64](c, len(indices)), kit.TempSlice[int64](c, len(indices))
-	copy(distinct, indices)
-	slices.Sort(distinct)
+	kit.Copy(c, distinct, indices)
+	kit.Sort(c, distinct)
 	distinct = slices.Compact(distinct)
 	for i, index := range indices {
+		c.Poll()
 		place, _ := slices.BinarySearch(distinct, index)
 		places[i] = int64(place)
 	}
-	shape := tensor.Shape{len(distinct)}
-	if c.Inputs[1].DType() == tensor.Int64 {
-		copy(op.Output[int64](c, 1, shape), distinct)
-	} else {
-		narrow := op.Output[int32](c, 1, shape)
-		for i, index := range distinct {
-			narrow[i] = int32(index)
-		}
-	}
+	kit.OutputIndices(c, 1, c.Inputs[1].DType(), tensor.Shape{len(distinct)}, distinct)
 	return places, len(distinct)
 }
 
 // shares returns the part of each segment's gradient that goes to one of its rows.
 func shares[T kit.Float](c *op.Context, gradient []T, segments int, ids []int64, finish func([]T, int)) []T {
 	counts, scaled, width := kit.TempSlice[int64](c, segments), kit.TempSlice[T](c, len(gradient)), len(gradient)/segments
-	clear(counts)
+	kit.Clear(c, counts)
 	for _, id := range ids {
+		c.Poll()
 		counts[id]++
 	}
-	copy(scaled, gradient)
+	kit.Copy(c, scaled, gradient)
 	for id, count := range counts {
+		c.Poll()
 		finish(scaled[id*width:][:width], max(int(count), 1))
 	}
 	return scaled

@@ -15,15 +15,6 @@ func unsortedExtremes[T kit.Real](least, greatest T) []kit.Row {
 	}
 }
 
-// halfExtremes can't leave it to float32, whose ends would round to infinities.
-func halfExtremes(dtype tensor.DType, largestFinite float32) []kit.Row {
-	rows := unsortedExtremes(-largestFinite, largestFinite)
-	for i, r := range rows {
-		rows[i].DType, rows[i].Kernel = dtype, kit.ViaFloat32(r.Kernel)
-	}
-	return rows
-}
-
 // unsortedOp returns a reduction whose ids have any order and rank. Rows with negative ids are dropped.
 func unsortedOp[T kit.Number](name, idTypes string, loop combineLoop[T], identity T) kit.Row {
 	signature := name + "(data: T, segment_ids: Tindices, num_segments: Tnumsegments) -> (output: T) " +
@@ -45,7 +36,7 @@ func unsortedOp[T kit.Number](name, idTypes string, loop combineLoop[T], identit
 			}
 		}
 		out := outputRows[T](c, count, row)
-		kit.SetAll(out, identity)
+		kit.Fill(c, out, identity)
 		return routing[T]{out, tensor.MustData[T](c.Inputs[0]), ids, nil, width}.run(c, loop)
 	}))
 }

@@ -2,8 +2,8 @@ package sparse
 
 import (
 	"cmp"
-	"fmt"
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/dgryski/go-farm"
@@ -22,7 +22,7 @@ func crossOps() []op.Op {
 	shape := func(in *op.Inference) error {
 		return setShapes(in, tensor.Ranked(tensor.Unknown, 2), tensor.OfRank(1), tensor.Ranked(2))
 	}
-	cost := func([]*tensor.Tensor) int { return op.Unbounded } // The output grows as the product of the inputs.
+	cost := func(inputs []*tensor.Tensor) int { return op.ChunkCost + 100*kit.Linear(inputs) } // Even small inputs may have many crosses.
 	return []op.Op{{
 		Signature: "SparseCross" + inputs + ") -> (output_indices: int64, output_values: out_type, output_shape: int64) {" + types +
 			", hashed_output: bool, num_buckets: int >= 0, hash_key: int, out_type: int64|string, internal_type: int64|string}",
@@ -58,6 +58,7 @@ func sparseFeature(c *op.Context, indices, values, shape *tensor.Tensor) (featur
 	}
 	ends, next := kit.TempSlice[int64](c, int(dims[0])), 0
 	for example := range ends {
+		c.Poll()
 		for next < values.Size() && coordinates[2*next] == int64(example) {
 			next++
 		}
@@ -110,7 +111,7 @@ func sparseCross(n *op.Node) (op.Kernel, error) {
 				return err
 			}
 		}
-		return cross(c, features, func(picks []int) string { return joinPicks(features, picks, separator) })
+		return cross(c, features, func(picks []int) string { return joinPicks(c, features, picks, separator) })
 	}, nil
 }
 
@@ -119,6 +120,7 @@ func sparseCross(n *op.Node) (op.Kernel, error) {
 func cross[T int64 | string](c *op.Context, features []feature, combine func(picks []int) T) error {
 	counts, total, longest := kit.TempSlice[int64](c, features[0].examples), 0, int64(0)
 	for example := range counts {
+		c.Poll()
 		count := 1.0
 		for _, f := range features {
 			own := f.of(example)
@@ -131,9 +133,7 @@ func cross[T int64 | string](c *op.Context, features []feature, combine func(pic
 	picks, at := make([]int, len(features)), 0
 	for example, count := range counts {
 		for column := range count {
-			if c.Aborted.Load() {
-				return op.ErrAborted
-			}
+			c.Poll()
 			for i, rest := len(features)-1, column; i >= 0; i-- {
 				own := features[i].of(example)
 				picks[i], rest = int(own.first+rest%(own.end-own.first)), rest/(own.end-own.first)
@@ -145,11 +145,17 @@ func cross[T int64 | string](c *op.Context, features []feature, combine func(pic
 	return nil
 }
 
-func joinPicks(features []feature, picks []int, separator string) string {
-	parts := make([]string, len(picks))
+func joinPicks(c *op.Context, features []feature, picks []int, separator string) string {
+	parts, length := make([]string, len(picks)), 0
 	for i, pick := range picks {
-		parts[i] = fmt.Sprint(features[i].values.At(pick))
+		if values := features[i].values; values.DType() == tensor.String {
+			parts[i] = tensor.MustData[string](values)[pick]
+		} else {
+			parts[i] = strconv.FormatInt(tensor.MustData[int64](values)[pick], 10)
+		}
+		length += len(parts[i]) + len(separator)
 	}
+	c.Reserve(length, 1)
 	return strings.Join(parts, separator)
 }
 

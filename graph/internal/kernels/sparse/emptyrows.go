@@ -20,6 +20,9 @@ func emptyRowOps() []op.Op {
 		Shape:     func(in *op.Inference) error { return setShapes(in, in.Inputs[0].Shape, tensor.Ranked()) },
 		Kernel: kit.ByType("T", kit.Factories{
 			tensor.Float32: kit.Plain(fillEmptyRowsGrad[float32]), tensor.Float64: kit.Plain(fillEmptyRowsGrad[float64]),
+			tensor.Int8: kit.Plain(fillEmptyRowsGrad[int8]), tensor.Int16: kit.Plain(fillEmptyRowsGrad[int16]),
+			tensor.Uint8: kit.Plain(fillEmptyRowsGrad[uint8]), tensor.Uint16: kit.Plain(fillEmptyRowsGrad[uint16]),
+			tensor.Uint32: kit.Plain(fillEmptyRowsGrad[uint32]), tensor.Uint64: kit.Plain(fillEmptyRowsGrad[uint64]),
 			tensor.Int32: kit.Plain(fillEmptyRowsGrad[int32]), tensor.Int64: kit.Plain(fillEmptyRowsGrad[int64]),
 			tensor.Complex64: kit.Plain(fillEmptyRowsGrad[complex64]), tensor.Complex128: kit.Plain(fillEmptyRowsGrad[complex128]),
 		}),
@@ -40,6 +43,7 @@ func fillEmptyRows(c *op.Context) error {
 	coordinates := tensor.MustData[int64](indices)
 	next := scratch(c, int(tensor.MustData[int64](shape)[0])) // each row's length, and then where its next value goes
 	for i := range values.Size() {
+		c.Poll()
 		row := coordinates[i*rank]
 		if uint64(row) >= uint64(len(next)) {
 			return errs.Invalid("index %d is in row %d, which is not in [0, %d)", i, row, len(next))
@@ -48,22 +52,25 @@ func fillEmptyRows(c *op.Context) error {
 	}
 	empty, count := op.Output[bool](c, 2, tensor.Shape{len(next)}), 0
 	for row, length := range next {
+		c.Poll()
 		empty[row], next[row] = length == 0, int64(count)
 		count += max(int(length), 1)
 	}
 	filled := op.Output[int64](c, 0, tensor.Shape{count, rank})
-	clear(filled)
+	kit.Clear(c, filled)
 	for row, first := range next {
+		c.Poll()
 		filled[int(first)*rank] = int64(row)
 	}
 	offsets := op.Output[int64](c, 3, values.Shape())
 	for i := range offsets {
+		c.Poll()
 		at := coordinates[i*rank:][:rank]
 		offsets[i] = next[at[0]]
 		next[at[0]]++
 		copy(filled[int(offsets[i])*rank:], at)
 	}
-	place(outputFilled(c, 1, tensor.Shape{count}, fallback), values, offsets)
+	place(c, outputFilled(c, 1, tensor.Shape{count}, fallback), values, offsets)
 	return nil
 }
 
@@ -76,7 +83,7 @@ func inferFillEmptyRows(in *op.Inference) error {
 func fillEmptyRowsCost(inputs []*tensor.Tensor) int {
 	work := kit.Linear(inputs)
 	if shape := tensor.MustData[int64](inputs[2]); len(shape) > 0 {
-		work += int(min(max(shape[0], 0), tensor.MaxBytes))
+		work += kit.Product(int(shape[0]))
 	}
 	return 4 * work
 }
@@ -89,6 +96,7 @@ func fillEmptyRowsGrad[T kit.Number](c *op.Context) error {
 	gradients := tensor.MustData[T](c.Inputs[1])
 	taken, ofValues := scratch(c, len(gradients)), op.Output[T](c, 0, c.Inputs[0].Shape())
 	for i, offset := range tensor.MustData[int64](c.Inputs[0]) {
+		c.Poll()
 		if uint64(offset) >= uint64(len(gradients)) {
 			return errs.Invalid("element %d of reverse_index_map is %d, which is not in [0, %d)", i, offset, len(gradients))
 		}

@@ -35,6 +35,9 @@ func layoutOps() []op.Op {
 
 // fillCost is the cost of filling a tensor of the given sizes, which may be invalid.
 func fillCost(sizes *tensor.Tensor) int {
+	if sizes.Size() > tensor.MaxRank {
+		return 0
+	}
 	elements := 1.0
 	for _, size := range kit.Ints(sizes) {
 		elements = min(elements*math.Abs(float64(size)), tensor.MaxBytes)
@@ -46,6 +49,7 @@ func fillCost(sizes *tensor.Tensor) int {
 func offsetsOf(c *op.Context, coordinates []int64, count int, shape tensor.Shape) ([]int64, error) {
 	offsets := scratch(c, count)
 	for i := range offsets {
+		c.Poll()
 		at := coordinates[i*len(shape):][:len(shape)]
 		for axis, size := range shape {
 			if uint64(at[axis]) >= uint64(size) {
@@ -61,7 +65,7 @@ func toDense(n *op.Node) (op.Kernel, error) {
 	mustAscend := n.Bool("validate_indices")
 	return func(c *op.Context) error {
 		indices, sizes, values, fallback := c.Inputs[0], c.Inputs[1], c.Inputs[2], c.Inputs[3]
-		if err := cmp.Or(checkRank(sizes, 1, "output_shape"), checkRank(fallback, 0, "default_value")); err != nil {
+		if err := cmp.Or(checkRank(sizes, 1, "output_shape"), kit.CheckPerAxis(sizes, "output_shape"), checkRank(fallback, 0, "default_value")); err != nil {
 			return err
 		}
 		asMatrix := slices.Concat(indices.Shape(), []int{1, 1})
@@ -83,11 +87,11 @@ func toDense(n *op.Node) (op.Kernel, error) {
 			}
 		}
 		if values.Rank() == 1 {
-			place(dense, values, offsets)
+			place(c, dense, values, offsets)
 			return nil
 		}
 		for _, offset := range offsets {
-			tensor.Copy(dense, int(offset), values, 0, 1)
+			kit.CopyElements(c, dense, int(offset), values, 0, 1)
 		}
 		return nil
 	}, nil
@@ -97,6 +101,9 @@ func toDense(n *op.Node) (op.Kernel, error) {
 func reshape(c *op.Context) error {
 	indices := c.Inputs[0]
 	if err := cmp.Or(checkRank(indices, 2, "input_indices"), checkRank(c.Inputs[1], 1, "input_shape"), checkRank(c.Inputs[2], 1, "new_shape")); err != nil {
+		return err
+	}
+	if err := cmp.Or(kit.CheckPerAxis(c.Inputs[1], "input_shape"), kit.CheckPerAxis(c.Inputs[2], "new_shape")); err != nil {
 		return err
 	}
 	from, to := tensor.Shape(kit.Ints(c.Inputs[1])), tensor.Shape(kit.Ints(c.Inputs[2]))
@@ -113,6 +120,7 @@ func reshape(c *op.Context) error {
 	}
 	old, moved := tensor.MustData[int64](indices), op.Output[int64](c, 0, tensor.Shape{count, len(to)})
 	for i := 0; i < count && len(to) > 0; i++ {
+		c.Poll()
 		var offset int64
 		for axis, size := range from {
 			offset = offset*int64(size) + old[i*len(from)+axis]
@@ -153,14 +161,19 @@ func reorder(c *op.Context) error {
 	row := func(i int64) []int64 { return coordinates[int(i)*rank:][:rank] }
 	order := scratch(c, values.Size())
 	for i := range order {
+		c.Poll()
 		order[i] = int64(i)
 	}
-	slices.SortFunc(order, func(a, b int64) int { return cmp.Or(slices.Compare(row(a), row(b)), cmp.Compare(a, b)) })
+	slices.SortFunc(order, func(a, b int64) int {
+		c.Poll()
+		return cmp.Or(slices.Compare(row(a), row(b)), cmp.Compare(a, b))
+	})
 	sorted, offsets := op.Output[int64](c, 0, indices.Shape()), scratch(c, len(order))
 	for to, from := range order {
+		c.Poll()
 		copy(sorted[to*rank:], row(from))
 		offsets[from] = int64(to)
 	}
-	place(c.NewOutput(1, values.DType(), values.Shape()), values, offsets)
+	place(c, c.NewOutput(1, values.DType(), values.Shape()), values, offsets)
 	return nil
 }

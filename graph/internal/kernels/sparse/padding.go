@@ -22,9 +22,24 @@ func paddingOps() []op.Op {
 		Signature: "RaggedTensorToTensor(shape: Tshape, values: T, default_value: T, row_partition_tensors: num_row_partition_tensors * Tindex) -> " +
 			"(result: T) {Tindex: int64|int32, Tshape: int64|int32, num_row_partition_tensors: int >= 1, row_partition_types: list(string)}",
 		Shape: inferPadded, Kernel: pad,
-		Cost: func(inputs []*tensor.Tensor) int { return 4*kit.Linear(inputs) + fillCost(inputs[0]) },
+		Cost: padCost,
 	}}
 }
+
+// padCost allows for a number of rows that is given outright, and for sizes that are left open.
+func padCost(inputs []*tensor.Tensor) int {
+	work, first := kit.Linear(inputs), inputs[3]
+	rows := first.Size()
+	if first.Rank() == 0 {
+		rows = kit.SpelledSize(first)
+	}
+	const bytesPerNanosecond = 8
+	widest := kit.Product(rows, inputs[1].Size()*inputs[1].DType().Size()) // if one row has all the values
+	return 4*(work+rows) + max(fillCost(inputs[0]), widest/bytesPerNanosecond/paddedShare)
+}
+
+// paddedShare guesses that the longest row has one in so many of the values.
+const paddedShare = 8
 
 // partitionKinds returns the kind of each level, and whether the number of rows comes before them.
 func partitionKinds(n *op.Node) (kinds []string, counted bool, err error) {
@@ -63,9 +78,9 @@ func pad(n *op.Node) (op.Kernel, error) {
 			return errs.Invalid("a default_value of shape %v doesn't broadcast to the values' items, of shape %v", fallback.Shape(), item)
 		}
 		if dense := c.NewOutput(0, fallback.DType(), shape); dense.Size() > 0 {
-			spread(dense, 0, item, fallback, 0, fallback.Shape())
-			repeatStart(dense, item.Size())
-			r.write(dense, 0, 0, span{0, int64(r.levels[0].rows())})
+			spread(c, dense, 0, item, fallback, 0, fallback.Shape())
+			repeatStart(c, dense, item.Size())
+			r.write(c, dense, 0, 0, span{0, int64(r.levels[0].rows())})
 		}
 		return nil
 	}, err
@@ -100,9 +115,11 @@ func splitsOfRowIDs(c *op.Context, t *tensor.Tensor, rows int) (*tensor.Tensor, 
 	}
 	s := scratch(c, rows+1)
 	for _, id := range ids {
+		c.Poll()
 		s[id+1]++
 	}
 	for row := range rows {
+		c.Poll()
 		s[row+1] += s[row]
 	}
 	return tensor.Of(s), nil
@@ -115,7 +132,10 @@ func (r ragged) paddedShape(wanted *tensor.Tensor) (tensor.Shape, error) {
 		shape = append(shape, level.longest())
 	}
 	shape = append(shape, r.itemShape()...)
-	sizes := kit.Ints(wanted)
+	sizes, err := kit.AppendPerAxis(nil, wanted, "shape")
+	if err != nil {
+		return nil, err
+	}
 	if wanted.Rank() == 0 && sizes[0] == -1 {
 		return shape, nil
 	}
@@ -140,9 +160,9 @@ func broadcasts(dims, shape tensor.Shape) bool {
 }
 
 // spread writes a part of source, of shape dims, to target, broadcast to the given shape.
-func spread(target *tensor.Tensor, to int, shape tensor.Shape, source *tensor.Tensor, from int, dims tensor.Shape) {
+func spread(c *op.Context, target *tensor.Tensor, to int, shape tensor.Shape, source *tensor.Tensor, from int, dims tensor.Shape) {
 	if dims.Size() == shape.Size() {
-		tensor.Copy(target, to, source, from, shape.Size())
+		kit.CopyElements(c, target, to, source, from, shape.Size())
 		return
 	}
 	step := 0
@@ -150,20 +170,21 @@ func spread(target *tensor.Tensor, to int, shape tensor.Shape, source *tensor.Te
 		step, dims = min(dims[0]-1, 1)*dims[1:].Size(), dims[1:]
 	}
 	for i := range shape[0] {
-		spread(target, to+i*shape[1:].Size(), shape[1:], source, from+i*step, dims)
+		spread(c, target, to+i*shape[1:].Size(), shape[1:], source, from+i*step, dims)
 	}
 }
 
 // write copies as much of a span of one axis as fits to the part of dense that starts at an offset.
-func (r ragged) write(dense *tensor.Tensor, offset, axis int, items span) {
+func (r ragged) write(c *op.Context, dense *tensor.Tensor, offset, axis int, items span) {
 	count, width := min(int(items.end-items.first), dense.Shape()[axis]), dense.Shape()[axis+1:].Size()
 	if axis == len(r.levels) {
-		tensor.Copy(dense, offset, r.values, int(items.first)*width, count*width)
+		kit.CopyElements(c, dense, offset, r.values, int(items.first)*width, count*width)
 		return
 	}
 	s := r.levels[axis][items.first:]
 	for i := range count {
-		r.write(dense, offset+i*width, axis+1, span{s[i], s[i+1]})
+		c.Poll()
+		r.write(c, dense, offset+i*width, axis+1, span{s[i], s[i+1]})
 	}
 }
 

@@ -50,7 +50,7 @@ func product[T kit.Number](conj func(T) T) kit.Factory {
 			}
 			width, coordinates := shapeB[1-ofB], kit.WideIndices(c, c.Inputs[0])
 			sums := op.Output[T](c, 0, tensor.Shape{shapeA[ofA], width})
-			if clear(sums); len(sums) == 0 || c.Inputs[3].Size() == 0 {
+			if kit.Clear(c, sums); len(sums) == 0 || c.Inputs[3].Size() == 0 {
 				return nil
 			}
 			b := tensor.MustData[T](c.Inputs[3])
@@ -62,9 +62,7 @@ func product[T kit.Number](conj func(T) T) kit.Factory {
 				if uint64(at[0]) >= uint64(shapeA[0]) || uint64(at[1]) >= uint64(shapeA[1]) {
 					return errs.Invalid("index %d is %v, which is outside shape %v", i, at, shapeA)
 				}
-				if c.Aborted.Load() {
-					return op.ErrAborted
-				}
+				c.Poll()
 				if ofA == 1 {
 					factor = conj(factor)
 				}
@@ -86,6 +84,7 @@ func adjoint[T kit.Number](c *op.Context, matrix *tensor.Tensor, conj func(T) T)
 	from, to := tensor.MustData[T](matrix), tensor.MustData[T](c.Temp(matrix.DType(), matrix.Shape()))
 	for i := range rows {
 		for j, x := range from[i*columns:][:columns] {
+			c.Poll()
 			to[j*rows+i] = conj(x)
 		}
 	}
@@ -103,5 +102,12 @@ func productCost(inputs []*tensor.Tensor) int {
 	if b.Rank() != 2 {
 		return 0
 	}
-	return b.Size() + (4+slices.Min(b.Shape()))*inputs[1].Size()
+	width, rows := slices.Min(b.Shape()), 0
+	if shape := tensor.MustData[int64](inputs[2]); len(shape) == 2 { // The output's rows are along the side that b doesn't share.
+		rows = int(min(shape[0], shape[1]))
+		if longer := int(max(shape[0], shape[1])); !slices.Contains(b.Shape(), longer) {
+			rows = longer
+		}
+	}
+	return b.Size() + kit.Product(4+width, inputs[1].Size()) + kit.Product(rows, max(width, 1))
 }

@@ -24,7 +24,7 @@ func raggedOps() []op.Op {
 		Signature: "RaggedGather(params_nested_splits: PARAMS_RAGGED_RANK * Tsplits, params_dense_values: Tvalues, indices: Tindices) -> " +
 			"(output_nested_splits: OUTPUT_RAGGED_RANK * Tsplits, output_dense_values: Tvalues) " +
 			"{Tindices: int32|int64, PARAMS_RAGGED_RANK: int >= 1, OUTPUT_RAGGED_RANK: int >= 0, " + splitsAttr,
-		Shape: inferGather, Kernel: kit.Plain(gather), Cost: kit.PerElement(4),
+		Shape: inferGather, Kernel: kit.Plain(gather), Cost: gatherCost,
 	}, {
 		Signature: "RaggedTensorToSparse(rt_nested_splits: RAGGED_RANK * Tsplits, rt_dense_values: T) -> " +
 			"(sparse_indices: int64, sparse_values: T, sparse_dense_shape: int64) {RAGGED_RANK: int >= 1, " + splitsAttr,
@@ -85,17 +85,10 @@ func (r ragged) itemShape() tensor.Shape { return r.values.Shape()[1:] }
 
 // outputSplits sets an output of type int32 or int64.
 func outputSplits(c *op.Context, i int, dtype tensor.DType, s splits) error {
-	if dtype == tensor.Int64 {
-		copy(op.Output[int64](c, i, tensor.Shape{len(s)}), s)
-		return nil
-	}
-	if last := s[s.rows()]; last > math.MaxInt32 {
+	if last := s[s.rows()]; dtype == tensor.Int32 && last > math.MaxInt32 {
 		return errs.Invalid("%d items are too many for row splits of int32", last)
 	}
-	narrow := op.Output[int32](c, i, tensor.Shape{len(s)})
-	for j, split := range s {
-		narrow[j] = int32(split)
-	}
+	kit.OutputIndices(c, i, dtype, tensor.Shape{len(s)}, s)
 	return nil
 }
 
@@ -114,57 +107,69 @@ func gather(c *op.Context) error {
 	if want := outer + depth; c.Outputs()-1 != want {
 		return errs.Invalid("OUTPUT_RAGGED_RANK must be %d for indices of rank %d, but is %d", want, indices.Rank(), c.Outputs()-1)
 	}
-	spans := make([]span, indices.Size())
+	spans := op.Scratch[span](c, indices.Size())
 	for i, row := range kit.WideIndices(c, indices) {
 		if rows := params.levels[0].rows(); uint64(row) >= uint64(rows) {
 			return errs.Invalid("element %d of indices is %d, which is not in [0, %d)", i, row, rows)
 		}
+		c.Poll()
 		spans[i] = span{row, row + 1}
 	}
 	for axis := range outer {
 		even := scratch(c, indices.Shape()[:axis+1].Size()+1)
 		for i := range even {
+			c.Poll()
 			even[i] = int64(i * indices.Shape()[axis+1])
 		}
 		if err := outputSplits(c, axis, dtype, even); err != nil {
 			return err
 		}
 	}
+	count := len(spans) // of the items in the spans
 	for i, level := range params.levels {
-		if picked := level.descend(c, spans); outer+i >= 0 {
-			if err := outputSplits(c, outer+i, dtype, picked); err != nil {
-				return err
-			}
+		picked, err := level.descend(c, spans, count)
+		if err == nil && outer+i >= 0 {
+			err = outputSplits(c, outer+i, dtype, picked)
 		}
+		if err != nil {
+			return err
+		}
+		count = int(picked[picked.rows()])
 	}
-	values := c.NewOutput(c.Outputs()-1, params.values.DType(), slices.Concat([]int{countItems(spans)}, params.itemShape()))
+	values := c.NewOutput(c.Outputs()-1, params.values.DType(), slices.Concat([]int{count}, params.itemShape()))
 	to, width := 0, params.itemShape().Size()
 	for _, s := range spans {
-		count := int(s.end-s.first) * width
-		tensor.Copy(values, to, params.values, int(s.first)*width, count)
-		to += count
+		size := int(s.end-s.first) * width
+		kit.CopyElements(c, values, to, params.values, int(s.first)*width, size)
+		to += size
 	}
 	return nil
 }
 
-func countItems(spans []span) (count int) {
-	for _, s := range spans {
-		count += int(s.end - s.first)
+// descend returns the splits of some spans of count rows in all, laid end to end, and changes each span to that of its items.
+func (s splits) descend(c *op.Context, spans []span, count int) (splits, error) {
+	picked := kit.TempSlice[int64](c, count+1)[:1]
+	picked[0] = 0
+	for i, rows := range spans {
+		c.Poll()
+		before := picked[len(picked)-1]
+		spans[i] = span{s[rows.first], s[rows.end]}
+		if _, err := kit.AddCounts(int(before), int(spans[i].end-spans[i].first)); err != nil {
+			return nil, err
+		}
+		for _, end := range s[rows.first+1 : rows.end+1] {
+			c.Poll()
+			picked = append(picked, before+end-spans[i].first)
+		}
 	}
-	return count
+	return picked, nil
 }
 
-// descend returns the splits of some spans of rows, laid end to end, and changes each span to that of its items.
-func (s splits) descend(c *op.Context, spans []span) splits {
-	picked := scratch(c, countItems(spans)+1)[:1]
-	for i, rows := range spans {
-		shift := picked[len(picked)-1] - s[rows.first]
-		for _, end := range s[rows.first+1 : rows.end+1] {
-			picked = append(picked, end+shift)
-		}
-		spans[i] = span{s[rows.first], s[rows.end]}
-	}
-	return picked
+// gatherCost takes each picked row to be of the mean size.
+func gatherCost(inputs []*tensor.Tensor) int {
+	params, indices := inputs[:len(inputs)-1], inputs[len(inputs)-1]
+	rowSize := kit.Linear(params) / max(params[0].Size()-1, 1)
+	return kit.Linear(params[:len(params)-1]) + kit.Product(indices.Size(), 16+rowSize)
 }
 
 func inferGather(in *op.Inference) error {
@@ -194,7 +199,7 @@ func toSparse(c *op.Context) error {
 	shape[0] = items
 	count := r.values.Size()
 	if indices := op.Output[int64](c, 0, tensor.Shape{count, len(shape)}); count > 0 {
-		r.list(indices, make([]int64, len(shape)), 0, span{0, int64(shape[0])})
+		r.list(c, indices, make([]int64, len(shape)), 0, span{0, int64(shape[0])})
 	}
 	values, err := r.values.Reshape(tensor.Shape{count})
 	if err != nil {
@@ -206,16 +211,17 @@ func toSparse(c *op.Context) error {
 
 // list writes the coordinates of all elements under a span of one axis, and returns
 // the room that is left. At holds those on the axes before it.
-func (r ragged) list(room, at []int64, axis int, items span) []int64 {
+func (r ragged) list(c *op.Context, room, at []int64, axis int, items span) []int64 {
 	for item := items.first; item < items.end; item++ {
+		c.Poll()
 		at[axis] = item - items.first
 		switch {
 		case axis == len(at)-1:
 			room = room[copy(room, at):]
 		case axis < len(r.levels):
-			room = r.list(room, at, axis+1, span{r.levels[axis][item], r.levels[axis][item+1]})
+			room = r.list(c, room, at, axis+1, span{r.levels[axis][item], r.levels[axis][item+1]})
 		default:
-			room = r.list(room, at, axis+1, span{0, int64(r.itemShape()[axis-len(r.levels)])})
+			room = r.list(c, room, at, axis+1, span{0, int64(r.itemShape()[axis-len(r.levels)])})
 		}
 	}
 	return room

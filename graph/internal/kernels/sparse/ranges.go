@@ -22,6 +22,7 @@ func ranges[T int32 | int64 | kit.Float](steps func(start, limit, delta T) float
 			bound := func(input, row int) T { return tensor.MustData[T](c.Inputs[input])[row*c.Inputs[input].Rank()] }
 			s := splits(scratch(c, rows+1))
 			for row := range rows {
+				c.Poll()
 				start, limit, delta, length := bound(0, row), bound(1, row), bound(2, row), 0.0
 				if delta == 0 {
 					return errs.Invalid("the delta of range %d must not be 0", row)
@@ -38,6 +39,7 @@ func ranges[T int32 | int64 | kit.Float](steps func(start, limit, delta T) float
 			for row := range rows {
 				value, delta := bound(0, row), bound(2, row)
 				for i := s[row]; i < s[row+1]; i++ {
+					c.Poll()
 					values[i] = value
 					value += delta
 				}
@@ -86,5 +88,38 @@ func inferRanges(in *op.Inference) error {
 	return setShapes(in, tensor.Ranked(length), tensor.OfRank(1))
 }
 
-// rangesCost guesses that a range is about as long as a sentence.
-func rangesCost(inputs []*tensor.Tensor) int { return 32 * kit.Linear(inputs) }
+// rangesCost adds up the ranges' lengths, if they are few enough for that to matter.
+func rangesCost(inputs []*tensor.Tensor) int {
+	const rowCost = 32
+	rows, err := countRanges(inputs)
+	cost := float64(rows * rowCost)
+	for row := 0; err == nil && row < rows && cost < op.ChunkCost; row++ {
+		var bounds [3]float64
+		for i, input := range inputs {
+			bounds[i] = numberAt(input, row*input.Rank())
+		}
+		if steps := (bounds[1] - bounds[0]) / bounds[2]; steps > 0 {
+			cost += min(steps, tensor.MaxBytes)
+		}
+	}
+	return int(cost)
+}
+
+// numberAt returns an element of one of the types that have a kernel here.
+func numberAt(t *tensor.Tensor, i int) float64 {
+	switch t.DType() {
+	case tensor.Int32:
+		return float64(tensor.MustData[int32](t)[i])
+	case tensor.Int64:
+		return float64(tensor.MustData[int64](t)[i])
+	case tensor.Float32:
+		return float64(tensor.MustData[float32](t)[i])
+	case tensor.Float64:
+		return tensor.MustData[float64](t)[i]
+	case tensor.Float16, tensor.BFloat16:
+		var wide [1]float32
+		kit.Widen(wide[:], kit.Part(t, i, i+1))
+		return float64(wide[0])
+	}
+	return 0
+}

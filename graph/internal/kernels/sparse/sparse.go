@@ -23,7 +23,7 @@ func Ops() []op.Op {
 // scratch returns zeros that last until the kernel returns.
 func scratch(c *op.Context, count int) []int64 {
 	zeros := kit.TempSlice[int64](c, count)
-	clear(zeros)
+	kit.Clear(c, zeros)
 	return zeros
 }
 
@@ -37,7 +37,7 @@ func checkRank(t *tensor.Tensor, rank int, what string) error {
 
 // checkSparse checks that three tensors have the shapes of a sparse tensor's parts.
 func checkSparse(indices, values, shape *tensor.Tensor) error {
-	if err := cmp.Or(checkRank(values, 1, "the vector of values"), checkRank(shape, 1, "the dense shape")); err != nil {
+	if err := cmp.Or(checkRank(values, 1, "the vector of values"), checkRank(shape, 1, "the dense shape"), kit.CheckPerAxis(shape, "the dense shape")); err != nil {
 		return err
 	}
 	if !indices.Shape().Equal(tensor.Shape{values.Size(), shape.Size()}) {
@@ -47,9 +47,9 @@ func checkSparse(indices, values, shape *tensor.Tensor) error {
 }
 
 // repeatStart fills t with copies of its first so many elements.
-func repeatStart(t *tensor.Tensor, done int) {
+func repeatStart(c *op.Context, t *tensor.Tensor, done int) {
 	for ; done < t.Size(); done *= 2 {
-		tensor.Copy(t, done, t, 0, min(done, t.Size()-done))
+		kit.CopyElements(c, t, done, t, 0, min(done, t.Size()-done))
 	}
 }
 
@@ -57,15 +57,15 @@ func repeatStart(t *tensor.Tensor, done int) {
 func outputFilled(c *op.Context, i int, shape tensor.Shape, value *tensor.Tensor) *tensor.Tensor {
 	output := c.NewOutput(i, value.DType(), shape)
 	tensor.Copy(output, 0, value, 0, min(output.Size(), 1))
-	repeatStart(output, 1)
+	repeatStart(c, output, 1)
 	return output
 }
 
 // place copies each element of values to its offset in target, a run of consecutive ones at a time.
-func place(target, values *tensor.Tensor, offsets []int64) {
+func place(c *op.Context, target, values *tensor.Tensor, offsets []int64) {
 	for first, end := 0, 1; first < len(offsets); end++ {
 		if end == len(offsets) || offsets[end] != offsets[end-1]+1 {
-			tensor.Copy(target, int(offsets[first]), values, first, end-first)
+			kit.CopyElements(c, target, int(offsets[first]), values, first, end-first)
 			first = end
 		}
 	}

@@ -29,14 +29,16 @@ func accessOps() []op.Op {
 		Shape:     readShape, Kernel: reading(read), Cost: kit.Free,
 	}, {
 		Signature: "TensorArrayGatherV3(handle: resource, indices: int32, flow_in: float32) -> (value: dtype) {element_shape: shape = ?} stateful",
-		Shape:     gatherShape, Kernel: gather, Cost: elementsCost(1),
+		Shape:     gatherShape, Kernel: gather, Cost: wholeArrayCost,
 	}, {
 		Signature: `TensorArrayConcatV3(handle: resource, flow_in: float32) -> (value: dtype, lengths: int64)
 			{element_shape_except0: shape = ?} stateful`,
-		Shape: concatShape, Kernel: concat,
-		Cost: func([]*tensor.Tensor) int { return op.ChunkCost }, // A guess, as a handle tells nothing.
+		Shape: concatShape, Kernel: concat, Cost: wholeArrayCost,
 	}}
 }
+
+// wholeArrayCost guesses high, as a handle tells nothing of what an array holds.
+func wholeArrayCost([]*tensor.Tensor) int { return op.ChunkCost }
 
 func elementsCost(input int) func([]*tensor.Tensor) int {
 	return func(inputs []*tensor.Tensor) int { return elementCost * inputs[input].Size() }
@@ -52,9 +54,9 @@ func write(c *op.Context, a *array) error {
 }
 
 func scatter(c *op.Context, a *array) error {
-	whole := c.Inputs[2].Keep()
+	whole := kit.Keep(c, c.Inputs[2])
 	defer whole.Release()
-	rows, indices, err := boxed.RowsFor(whole, c.Inputs[1])
+	rows, indices, err := boxed.RowsFor(c, whole, c.Inputs[1])
 	if err != nil {
 		return err
 	}
@@ -68,9 +70,9 @@ func scatter(c *op.Context, a *array) error {
 }
 
 func split(c *op.Context, a *array) error {
-	whole := c.Inputs[1].Keep()
+	whole := kit.Keep(c, c.Inputs[1])
 	defer whole.Release()
-	pieces, err := boxed.Pieces(whole, c.Inputs[2])
+	pieces, err := boxed.Pieces(c, whole, c.Inputs[2])
 	if err != nil {
 		return err
 	}
@@ -144,7 +146,7 @@ func gather(n *op.Node) (op.Kernel, error) {
 			return errs.Invalid("element_shape is %v, but tensor array %q has elements of shape %v", requested, a.name, a.shape)
 		}
 		a.shape = known
-		elements := make([]*tensor.Tensor, indices.Size())
+		elements := op.Scratch[*tensor.Tensor](c, indices.Size())
 		for i, index := range tensor.MustData[int32](indices) {
 			if elements[i], err = a.take(c, int(index)); err != nil {
 				return err
@@ -174,12 +176,9 @@ func concat(n *op.Node) (op.Kernel, error) {
 		if err := boxed.CheckLength(count); err != nil {
 			return err
 		}
-		elements, lengths := make([]*tensor.Tensor, count), op.Output[int64](c, 1, tensor.Shape{count})
+		elements, lengths := op.Scratch[*tensor.Tensor](c, count), op.Output[int64](c, 1, tensor.Shape{count})
 		row, rows := requested, 0
 		for i := range elements {
-			if c.Aborted.Load() {
-				return op.ErrAborted
-			}
 			if elements[i], err = a.take(c, i); err != nil {
 				return err
 			}
@@ -187,7 +186,10 @@ func concat(n *op.Node) (op.Kernel, error) {
 			if len(shape) == 0 || !row.Admits(shape[1:]) {
 				return errs.Invalid("the elements must have rows of shape %v, but element %d has shape %v", row, i, shape)
 			}
-			row, rows, lengths[i] = tensor.Ranked(shape[1:]...), rows+shape[0], int64(shape[0])
+			if rows, err = kit.AddCounts(rows, shape[0]); err != nil {
+				return err
+			}
+			row, lengths[i] = tensor.Ranked(shape[1:]...), int64(shape[0])
 		}
 		return outputJoined(c, a.dtype, rows, row, elements)
 	})(n)
@@ -201,7 +203,7 @@ func outputJoined(c *op.Context, dtype tensor.DType, rows int, row tensor.Partia
 	}
 	joined, at := c.NewOutput(0, dtype, shape), 0
 	for _, element := range elements {
-		tensor.Copy(joined, at, element, 0, element.Size())
+		kit.CopyElements(c, joined, at, element, 0, element.Size())
 		at += element.Size()
 		element.Release()
 	}

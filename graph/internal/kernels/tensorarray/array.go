@@ -32,6 +32,13 @@ type cell struct {
 	read    bool
 }
 
+// reserveCell is called for each element that a kernel visits. It checks for an abort, and that there is room for another cell.
+func reserveCell(c *op.Context) {
+	const cellBytes = 128 // with its shape, and its share of the map's empty slots
+	c.Poll()
+	c.Reserve(1, cellBytes)
+}
+
 func (a *array) outside(index int) error {
 	return errs.Invalid("index %d is outside tensor array %q, of size %d", index, a.name, a.size)
 }
@@ -43,6 +50,7 @@ func (a *array) write(c *op.Context, index int, value *tensor.Tensor) error {
 	if err := a.checkType(value.DType()); err != nil {
 		return err
 	}
+	reserveCell(c)
 	old, shape := a.cells[index], value.Shape()
 	switch {
 	case !a.shape.Admits(shape):
@@ -60,7 +68,9 @@ func (a *array) write(c *op.Context, index int, value *tensor.Tensor) error {
 			return errs.Invalid("tensor array %q can't add up gradients of %v", a.name, a.dtype)
 		}
 		sum := c.Temp(a.dtype, shape)
-		add(sum, old.value, value, 0, sum.Size())
+		for first, end := range c.Chunks(sum.Size(), 1) {
+			add(sum, old.value, value, first, end)
+		}
 		old.value.Release()
 		value, a.hasSums = sum, true
 	}
@@ -68,7 +78,7 @@ func (a *array) write(c *op.Context, index int, value *tensor.Tensor) error {
 	if a.learnsShape {
 		a.shape = tensor.Ranked(shape...)
 	}
-	a.cells[index], a.size = cell{value: value.Keep(), shape: shape, written: true}, max(a.size, index+1)
+	a.cells[index], a.size = cell{value: kit.Keep(c, value), shape: shape, written: true}, max(a.size, index+1)
 	return nil
 }
 
@@ -77,6 +87,7 @@ func (a *array) take(c *op.Context, index int) (*tensor.Tensor, error) {
 	if index < 0 || index >= a.size {
 		return nil, a.outside(index)
 	}
+	reserveCell(c)
 	found := a.cells[index]
 	if found.read && a.readsOnce {
 		return nil, errs.Invalid("element %d of tensor array %q can't be read twice, unless clear_after_read is false", index, a.name)
@@ -89,7 +100,7 @@ func (a *array) take(c *op.Context, index int) (*tensor.Tensor, error) {
 			return nil, errs.Invalid("element %d of tensor array %q was never written, and its shape is known only as %v", index, a.name, a.shape)
 		}
 		found.value = c.Temp(a.dtype, shape).Keep()
-		clear(found.value.Bytes())
+		kit.Clear(c, found.value.Bytes())
 	}
 	value := found.value
 	if found.read = true; a.readsOnce {
@@ -102,16 +113,17 @@ func (a *array) take(c *op.Context, index int) (*tensor.Tensor, error) {
 }
 
 // gradient returns an array of zeros like the elements of a, with some axes in front.
-func (a *array) gradient(name string, front tensor.Shape) *array {
+func (a *array) gradient(c *op.Context, name string, front tensor.Shape) *array {
 	g := &array{
 		guarded: guarded{name: name, dtype: a.dtype},
-		size:    a.size, cells: make(map[int]cell, len(a.cells)), pieces: a.pieces, readsOnce: true, isGradient: true,
+		size:    a.size, cells: map[int]cell{}, pieces: a.pieces, readsOnce: true, isGradient: true,
 	}
 	if a.shape.HasRank {
 		g.shape = tensor.Ranked(slices.Concat([]int(front), a.shape.Dims)...)
 	}
 	for index, forward := range a.cells {
 		if forward.written {
+			reserveCell(c)
 			g.cells[index] = cell{shape: slices.Concat(front, forward.shape), written: true}
 		}
 	}

@@ -70,6 +70,9 @@ func gradientArray(n *op.Node) (op.Kernel, error) {
 		}
 		var front tensor.Shape
 		if len(c.Inputs) > 2 {
+			if err := kit.CheckPerAxis(c.Inputs[2], "shape_to_prepend"); err != nil {
+				return err
+			}
 			front = kit.Ints(c.Inputs[2])
 		}
 		if err := front.Check(); err != nil {
@@ -80,7 +83,7 @@ func gradientArray(n *op.Node) (op.Kernel, error) {
 		h.Name += suffix
 		op.Output[tensor.Handle](c, 0, nil)[0] = h
 		outputFlow(c)
-		_, err := op.Resource(c, h, func() *array { return a.gradient(a.name+suffix, front) })
+		_, err := op.Resource(c, h, func() *array { return a.gradient(c, a.name+suffix, front) })
 		return err
 	}), nil
 }

@@ -57,7 +57,7 @@ func push(c *op.Context, s *stack) error {
 	if len(s.values) == s.limit {
 		return errs.Invalid("stack %q is full: its max_size is %d", s.name, s.limit)
 	}
-	s.values = append(s.values, value.Keep())
+	s.values = kit.Append(c, s.values, kit.Keep(c, value))
 	c.SetOutput(0, value)
 	return nil
 }

@@ -104,7 +104,7 @@ func (g *generator) tanh(x value) value {
 	fraction, k := g.splitExp(g.clamp(add(x, x), 20))
 	scale := g.powerOfTwo(k)
 	m := mulAdd(fraction, scale, sub(scale, g.number(1)))
-	return div(m, add(m, g.number(2)))
+	return or(div(m, add(m, g.number(2))), and(x, g.bits(signBit))) // The sums lose the sign of -0.
 }
 
 func (g *generator) erf(x value) value {

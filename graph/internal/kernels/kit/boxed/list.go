@@ -7,10 +7,12 @@ package boxed
 import (
 	"encoding/binary"
 	"iter"
+	"unsafe"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -22,6 +24,8 @@ const (
 	// NoLimit is the Limit of a list that may be pushed to freely.
 	NoLimit = -1
 
+	// ItemBytes is about the memory that a list takes for an item that is set, beside its elements.
+	ItemBytes = 128 + int(unsafe.Sizeof(tensor.Tensor{}))
 	// maxLength bounds a list, whose unset items are free only until it is encoded.
 	maxLength = 1 << 26
 )
@@ -50,7 +54,14 @@ func CheckLength(length int) error {
 
 // NewList returns a list of items, with nil for each that is unset.
 func NewList(dtype tensor.DType, shape tensor.PartialShape, items []*tensor.Tensor) *List {
-	return &List{DType: dtype, Shape: shape, Limit: NoLimit, length: len(items), items: trieOf(items, 0, 1)}
+	return &List{DType: dtype, Shape: shape, Limit: NoLimit, length: len(items), items: trieOf(items, 0, 1, func() {})}
+}
+
+// Collect is [NewList] for a kernel, which it ends if the step is aborted.
+func Collect(c *op.Context, dtype tensor.DType, shape tensor.PartialShape, items []*tensor.Tensor) *List {
+	l := NewList(dtype, shape, nil)
+	l.length, l.items = len(items), trieOf(items, 0, 1, c.Poll)
+	return l
 }
 
 // Len returns the number of items, set or not.

@@ -13,16 +13,20 @@ type trie struct {
 	children [fanout]*trie
 }
 
-// trieOf returns the trie of every stride-th item, from the one at first.
-func trieOf(items []*tensor.Tensor, first, stride int) *trie {
+// trieOf returns the trie of every stride-th item, from the one at first. It calls poll for each.
+func trieOf(items []*tensor.Tensor, first, stride int, poll func()) *trie {
 	if first >= len(items) {
 		return nil
 	}
-	t := &trie{item: items[first]}
-	for i := range t.children {
-		t.children[i] = trieOf(items, first+(i+1)*stride, stride*fanout)
+	poll()
+	node := trie{item: items[first]}
+	for i := range node.children {
+		node.children[i] = trieOf(items, first+(i+1)*stride, stride*fanout, poll)
 	}
-	return t
+	if node == (trie{}) { // Unset items take no memory.
+		return nil
+	}
+	return new(node)
 }
 
 func (t *trie) at(i int) *tensor.Tensor {
