@@ -71,7 +71,7 @@ func TestAPluginThatTurnsRemappingOffStopsFusion(t *testing.T) {
 		t.Helper()
 		program := programOf(t, model, onePixel("BiasAdd"))
 		expect.Equal(t, "use of _FusedConv2D", whereItRuns(program)["_FusedConv2D"] != "", want)
-		ran := slices.ContainsFunc(program.Trace, func(p compile.PassTrace) bool { return p.Name == "remapping" })
+		ran := slices.ContainsFunc(program.Trace, func(p compile.PassTrace) bool { return strings.HasPrefix(p.Name, "remapping") })
 		expect.Equal(t, "a run of remapping", ran, want)
 	}
 	off := optimize.Switches{optimize.Remapping: optimize.Off}

@@ -24,7 +24,7 @@ func (u *unit) optimizers() ([]pass, error) {
 	var rows []pass
 	for _, p := range rewrite.Passes() {
 		if switches[p.Optimizer] != optimize.Off {
-			rows = append(rows, pass{string(p.Optimizer), func(u *unit) error {
+			rows = append(rows, pass{string(p.Optimizer) + ": " + p.Name, func(u *unit) error {
 				err := g.Run(p)
 				u.roots = g.Roots
 				return err

@@ -2,6 +2,9 @@ package compile_test
 
 import (
 	"fmt"
+	"math"
+	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -163,15 +166,17 @@ func TestEachOptimizerRewritesOnlyWhileItsSwitchIsOn(t *testing.T) {
 
 func TestOptimizersLeaveAloneWhatWouldChangeAStep(t *testing.T) {
 	for name, build := range map[string]func(sketch) graph.Value{
-		"a fold that fails":      func(s sketch) graph.Value { return s.Op("FloorDiv", s.ints(1), s.ints(0)) },
-		"a fold that is large":   func(s sketch) graph.Value { return s.Op("Fill", s.ints(1000, 1000), s.number(1)) },
-		"a user's op":            func(s sketch) graph.Value { one := s.number(1); return s.Op("Combine", one, one) },
-		"two reads":              func(s sketch) graph.Value { v := s.variable(); return s.Op("Sub", s.Op("Exp", v), s.Op("Exp", v)) },
-		"a reference's snapshot": func(s sketch) graph.Value { return s.Op("Exp", s.Op("Identity", s.variable())).After(s.Op("Effect")) },
-		"two effects":            func(s sketch) graph.Value { return s.Op("Exp", s.x).After(s.Op("Effect"), s.Op("Effect")) },
-		"a sum with zero":        func(s sketch) graph.Value { return s.Op("AddV2", s.x, s.number(0)) },
-		"a one that broadcasts":  func(s sketch) graph.Value { return s.Op("Mul", s.x, s.Const(tensor.Of([]float32{1}, 1, 1, 1))) },
-		"a fed predicate":        func(s sketch) graph.Value { return s.choose(s.p, "Cos", "Sin") },
+		"a fold that fails":           func(s sketch) graph.Value { return s.Op("FloorDiv", s.ints(1), s.ints(0)) },
+		"a fold that is large":        func(s sketch) graph.Value { return s.Op("Fill", s.ints(1000, 1000), s.number(1)) },
+		"a fold whose size overflows": func(s sketch) graph.Value { return s.Op("Fill", s.ints(1<<30, 1<<30, 4), s.number(1)) },
+		"a difference with -0":        func(s sketch) graph.Value { return s.Op("Sub", s.x, s.number(float32(math.Copysign(0, -1)))) },
+		"a user's op":                 func(s sketch) graph.Value { one := s.number(1); return s.Op("Combine", one, one) },
+		"two reads":                   func(s sketch) graph.Value { v := s.variable(); return s.Op("Sub", s.Op("Exp", v), s.Op("Exp", v)) },
+		"a reference's snapshot":      func(s sketch) graph.Value { return s.Op("Exp", s.Op("Identity", s.variable())).After(s.Op("Effect")) },
+		"two effects":                 func(s sketch) graph.Value { return s.Op("Exp", s.x).After(s.Op("Effect"), s.Op("Effect")) },
+		"a sum with zero":             func(s sketch) graph.Value { return s.Op("AddV2", s.x, s.number(0)) },
+		"a one that broadcasts":       func(s sketch) graph.Value { return s.Op("Mul", s.x, s.Const(tensor.Of([]float32{1}, 1, 1, 1))) },
+		"a fed predicate":             func(s sketch) graph.Value { return s.choose(s.p, "Cos", "Sin") },
 		"an edge that a Merge doesn't imply": func(s sketch) graph.Value {
 			sides := s.Op("Switch", s.x, s.p)
 			taken := s.Op("Sin", sides)
@@ -203,12 +208,29 @@ func TestOptimizersLeaveAloneWhatWouldChangeAStep(t *testing.T) {
 	}
 }
 
+func TestFoldingStopsAtTheSameNodeOnEveryProcessor(t *testing.T) {
+	s := newSketch()
+	weights := s.Const(tensor.Of(make([]float32, 256*256), 256, 256))
+	y := weights
+	for range 30 {
+		y = s.Op("MatMul", y, weights)
+	}
+	expect.Equal(t, "products left", strings.Count(s.remains(t, y, compile.Config{}), "MatMul"), 12)
+	if os.Getenv("TROUPE_SIMD") != "go" { // A process chooses its vector code once.
+		again := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+		again.Env = append(os.Environ(), "TROUPE_SIMD=go")
+		if output, err := again.CombinedOutput(); err != nil {
+			t.Errorf("in plain Go: %v: %s", err, output)
+		}
+	}
+}
+
 func TestTheTraceSaysWhatEachPassDid(t *testing.T) {
 	s := newSketch()
 	y := s.Op("Relu", s.Op("MatMul", s.x, s.x))
 	c := compilerOf(t, s.Builder, compile.Options{Config: compile.Config{Trace: true}})
 	trace := compiled(t, c, compile.Request{Fetches: []string{y.String()}}).Trace
-	fusion := trace[slices.IndexFunc(trace, func(p compile.PassTrace) bool { return p.Name == "remapping" })]
+	fusion := trace[slices.IndexFunc(trace, func(p compile.PassTrace) bool { return p.Name == "remapping: fuse products" })]
 	expect.Equal(t, "added", fusion.Added, map[string]int{"_FusedMatMul": 1})
 	expect.Equal(t, "removed", fusion.Removed, map[string]int{"MatMul": 1, "Relu": 1})
 }

@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -19,7 +19,7 @@ import (
 // Limits on a node that aggressive inference runs.
 const (
 	mostElements = 1024    // in each output
-	mostCost     = 100_000 // in nanoseconds
+	mostCost     = 100_000 // in operations
 )
 
 // apply calls a node's shape function, and then its kernel if that is wanted and cheap.
@@ -77,7 +77,7 @@ func (e *engine) run(n *graph.Node, in *op.Inference) {
 		return
 	}
 	if e.env == nil {
-		e.env = &op.Env{Pool: new(tensor.Pool), Threads: parallel.NewPool(1), Resources: new(op.Resources)}
+		e.env = kit.CompileTimeEnv()
 	}
 	kernel, err := n.Def.Kernel(&n.Node)
 	if graph.IsBuiltIn(n.Def) { // As in a step.

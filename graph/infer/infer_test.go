@@ -249,3 +249,29 @@ func TestCallsThatDoubleAtEachLevelEnd(t *testing.T) {
 	b := graph.NewBuilder(ops, functions...)
 	expectShapes(t, b, sound, map[graph.Value]string{call(b, "f50", floats(b, 2)): "[...]"})
 }
+
+func TestRanksThatDoubleAtEachNodeAreForgotten(t *testing.T) {
+	b := graph.NewBuilder(ops)
+	x := floats(b, 1)
+	for range 20 {
+		x = b.Op("Diag", x)
+	}
+	expectShapes(t, b, sound, map[graph.Value]string{x: "[...]"})
+}
+
+func TestKnownValuesTakeBoundedMemory(t *testing.T) {
+	const elements, constants = 1024, 5000
+	b := graph.NewBuilder(ops)
+	repeated := &tfpb.TensorProto{Dtype: tfpb.DataType(tensor.Complex128), TensorShape: tensor.Ranked(elements).Proto()}
+	for range constants {
+		b.Op("Const").With("dtype", tensor.Complex128).With("value", &tfpb.AttrValue{Value: &tfpb.AttrValue_Tensor{Tensor: repeated}})
+	}
+	g := imported(t, b)
+	properties, known := inferred(t, g, sound), 0
+	for _, n := range g.Nodes() {
+		if properties.Fact(n.Out(0)).Value != nil {
+			known += elements * tensor.Complex128.Size()
+		}
+	}
+	expect.Equal(t, "bytes of known values", known, 64<<20)
+}

@@ -12,12 +12,13 @@ import (
 // engine is the state of one call of [Graph].
 type engine struct {
 	Options
-	library   *graph.Library
-	functions map[string]*function // by name and attributes; nil if it can't be instantiated
-	calls     []string             // the functions that are being followed
-	budget    int                  // how many more nodes of functions may be visited
-	env       *op.Env              // for the kernels that it runs
-	panicked  error                // the first panic of a shape function
+	library    *graph.Library
+	functions  map[string]*function // by name and attributes; nil if it can't be instantiated
+	calls      []string             // the functions that are being followed
+	budget     int                  // how many more nodes of functions may be visited
+	valueBytes int                  // of the values that have been kept, and are not small
+	env        *op.Env              // for the kernels that it runs
+	panicked   error                // the first panic of a shape function
 }
 
 // body is a graph or a function, laid out for solving.
@@ -92,11 +93,32 @@ func (e *engine) visit(s *solution, n *graph.Node) bool {
 		if dtype.IsRef() && !e.AssumeValidFeeds {
 			outputs[i] = op.Fact{} // It may be assigned again before its consumer reads it.
 		}
-		outputs[i] = withValue(outputs[i], dtype)
+		outputs[i] = withValue(e.bounded(outputs[i]), dtype)
 	}
 	before := s.facts[n.ID()]
 	s.facts[n.ID()] = outputs
 	return before == nil || !slices.EqualFunc(before, outputs, same)
+}
+
+// A constant may give one element for a thousand, so there is a limit on the known values that are not small.
+const (
+	smallValue    = 32 // elements
+	maxValueBytes = 64 << 20
+)
+
+// bounded forgets what would let facts grow without limit. No tensor has a rank over
+// [tensor.MaxRank], but each of a chain of nodes may double the rank that is inferred.
+func (e *engine) bounded(fact op.Fact) op.Fact {
+	isTooLong := func(held tensor.Spec) bool { return len(held.Shape.Dims) > tensor.MaxRank }
+	if len(fact.Shape.Dims) > tensor.MaxRank || slices.ContainsFunc(fact.Holds, isTooLong) {
+		return op.Fact{}
+	}
+	if fact.Value != nil && fact.Value.Size() > smallValue {
+		if e.valueBytes += fact.Value.Size() * fact.Value.DType().Size(); e.valueBytes > maxValueBytes {
+			fact.Value = nil
+		}
+	}
+	return fact
 }
 
 // outputsOf returns nil if it knows nothing.

@@ -44,7 +44,8 @@ type Op struct {
 	// any that it can't serve.
 	Kernel func(*Node) (Kernel, error)
 
-	// Cost estimates a call's work, in about as many nanoseconds. Cheap nodes run
+	// Cost estimates a call's work, in operations of about a nanosecond. It must not
+	// depend on the processor, since it decides what is folded. Cheap nodes run
 	// back to back on one thread, and costly ones side by side. If it is nil the
 	// cost is [Unbounded].
 	Cost func(inputs []*tensor.Tensor) int

@@ -68,11 +68,12 @@ const FewRows = bandRows
 // Unread is the attribute of a node whose product nothing reads. Its kernel checks the operands, and may give zeros.
 const Unread = "_unread"
 
-// Cost estimates the nanoseconds that so many multiplications take in a product of some type.
+// Cost returns the operations that so many multiplications take in a product of some type. A float32 product
+// counts as it runs in the widest vectors, whichever path it takes, so that folding and placement don't depend on that.
 func Cost(dtype tensor.DType, multiplications float64) int {
 	path := simd.Go
 	if dtype == tensor.Float32 || dtype == tensor.Float16 || dtype == tensor.BFloat16 { // Halves are widened.
-		path, _ = simd.Chosen() // No kernel is made if there is an error.
+		path = simd.AVX512
 	}
 	return int(min(multiplications/float64(tilings[path].speed), op.Unbounded>>16))
 }

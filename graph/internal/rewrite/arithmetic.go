@@ -55,7 +55,10 @@ func sumOfOne(g *Graph, n *graph.Node) {
 // isScalar reports whether a tensor is a constant of rank 0, which broadcasts nothing, with this value.
 func isScalar(o graph.Output, value int) bool {
 	t := smallConstant(o)
-	return t != nil && t.Rank() == 0 && slices.Contains([]any{int32(value), int64(value), float32(value), float64(value)}, t.At(0))
+	if t == nil || t.Rank() > 0 || !slices.Contains([]any{int32(value), int64(value), float32(value), float64(value)}, t.At(0)) {
+		return false
+	}
+	return value != 0 || slices.Max(t.Bytes()) == 0 // Subtracting -0 turns -0 into +0.
 }
 
 // neutral returns the rule for a binary op that does nothing if one of these inputs is value.

@@ -5,17 +5,17 @@ import (
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
-// Limits on folding. Time is counted in the kernels' own estimates, so that a graph always folds the same way.
+// Limits on folding. Work is counted in the ops' own costs, which are the same on every processor, so a graph always folds the same way.
 const (
-	mostFoldedInput  = 1 << 20  // bytes that one node reads
-	mostFoldedGrowth = 16 << 10 // bytes by which its outputs exceed them
-	mostFoldingCost  = 20e6     // nanoseconds for the whole graph, with one for each byte that is read or written
+	maxFoldedInput  = 1 << 20  // bytes that one node reads
+	maxFoldedGrowth = 16 << 10 // bytes by which its outputs exceed them
+	maxFoldingCost  = 20e6     // operations for the whole graph, with one for each byte that is read or written
 )
 
 // folder computes the nodes whose inputs are constants.
@@ -29,8 +29,8 @@ type folder struct {
 
 func foldConstants(g *Graph) {
 	f := &folder{
-		Graph: g, constants: make([]*graph.Node, len(g.Nodes())), parts: substitutes{}, budget: mostFoldingCost,
-		context: op.Context{Env: &op.Env{Pool: new(tensor.Pool), Threads: parallel.NewPool(1)}},
+		Graph: g, constants: make([]*graph.Node, len(g.Nodes())), parts: substitutes{}, budget: maxFoldingCost,
+		context: op.Context{Env: kit.CompileTimeEnv()},
 	}
 	for _, n := range g.order {
 		f.parts.applyTo(n)
@@ -119,7 +119,7 @@ func (f *folder) evaluate(n *graph.Node) (outputs []*tensor.Tensor) {
 		return nil
 	}
 	written, ok := outputBytes(n, inputs)
-	if !ok || written > read+mostFoldedGrowth {
+	if !ok || written > read+maxFoldedGrowth {
 		return nil
 	}
 	cost := n.CostFunc()(inputs)
@@ -139,7 +139,7 @@ func (f *folder) evaluate(n *graph.Node) (outputs []*tensor.Tensor) {
 func (f *folder) decodeInputs(n *graph.Node) (inputs []*tensor.Tensor, bytes int) {
 	for _, input := range n.Inputs {
 		size, ok := constantBytes(f.constantOf(input))
-		if bytes += size; !ok || bytes > min(mostFoldedInput, f.budget) {
+		if bytes += size; !ok || bytes > min(maxFoldedInput, f.budget) {
 			return nil, 0
 		}
 	}
@@ -165,7 +165,7 @@ func bytesOf(dtype tensor.DType, partial tensor.PartialShape) (int, bool) {
 	if !ok || !dtype.IsPlain() || shape.Check() != nil {
 		return 0, false
 	}
-	return shape.Size() * dtype.Size(), true
+	return kit.Product(shape.Size(), dtype.Size()), true
 }
 
 // outputBytes tells how much a kernel would allocate, before it does.

@@ -15,8 +15,6 @@ const mostFusedOps = 6
 // fuse lets a product take in the nodes that follow it, for as long as each is its
 // only user. The fused node has the last one's name.
 func fuse(g *Graph) {
-	markUnread(g)
-	lookAhead(g)
 	f := &fuser{Graph: g, uses: g.Uses(), varies: make([]bool, len(g.Nodes())), sideUsed: map[*graph.Node]bool{}, absorbedBy: map[*graph.Node]*graph.Node{}}
 	for _, n := range g.order {
 		for _, input := range n.Inputs {

@@ -15,31 +15,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/infer"
 	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/graph/optimize"
 )
-
-// Pass is one sweep of an optimizer.
-type Pass struct {
-	Optimizer optimize.Optimizer
-	run       func(*Graph)
-}
-
-// Passes returns the sweeps, in order.
-func Passes() []Pass {
-	return []Pass{
-		{optimize.FunctionOptimization, removeCallGlue},
-		{optimize.DependencyOptimization, simplifyDependencies}, // Patterns then have no Identity in the way.
-		{optimize.ConstantFolding, foldConstants},
-		{optimize.ArithmeticOptimization, simplifyArithmetic},
-		{optimize.LoopOptimization, removeUntakenBranches},
-		{optimize.DependencyOptimization, simplifyDependencies},
-		{optimize.ConstantFolding, copyConstantsToDevices},
-		{optimize.LoopOptimization, hoistConstants},
-		{optimize.CommonSubgraphElimination, mergeDuplicates},
-		{optimize.Remapping, fuse}, // Fusion comes last, since it hides ops from the others.
-		{optimize.Remapping, fuseElementwise},
-	}
-}
 
 // Graph is a graph that is being optimized.
 type Graph struct {
