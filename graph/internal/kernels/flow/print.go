@@ -11,6 +11,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -49,6 +50,7 @@ func (p printer) print(c *op.Context, message func() string) {
 	if event := c.Log.WithLevel(p.level); event.Enabled() {
 		text := message()
 		c.Reserve(len(text), logCopies)
+		defer subnormal.Suspend().Restore() // The log's writer is the host's code, and may block.
 		event.Str("node", p.node).Str("stream", p.stream).Msg(text)
 	}
 }
