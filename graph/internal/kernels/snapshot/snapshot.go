@@ -32,7 +32,7 @@ func Ops() []op.Op {
 type kind struct {
 	name     string
 	snapshot func(resource any) []*tensor.Tensor // nil for a resource of another kind
-	revive   func(name string, parts []*tensor.Tensor) (any, error)
+	revive   func(c *op.Context, name string, parts []*tensor.Tensor) (any, error)
 }
 
 var kinds = []kind{
@@ -56,7 +56,7 @@ func snapshotVariable(resource any) []*tensor.Tensor {
 	return []*tensor.Tensor{value.Detach()}
 }
 
-func reviveVariable(name string, parts []*tensor.Tensor) (any, error) {
+func reviveVariable(_ *op.Context, name string, parts []*tensor.Tensor) (any, error) {
 	return &op.Variable{Name: name, Value: parts[0]}, nil // It is frozen, so an update replaces it.
 }
 
@@ -102,14 +102,14 @@ func restore(c *op.Context) error {
 	var contents op.Contents
 	for i, box := range tensor.MustData[tensor.Box](c.Inputs[1]) {
 		c.Poll()
-		if err := revive(&contents, box); err != nil {
+		if err := revive(c, &contents, box); err != nil {
 			return errs.New(codes.DataLoss, "record %d of the checkpoint can't be used: %w", i, err)
 		}
 	}
 	return takeOver(c, contents)
 }
 
-func revive(contents *op.Contents, box tensor.Box) (err error) {
+func revive(c *op.Context, contents *op.Contents, box tensor.Box) (err error) {
 	if box.Value == nil {
 		return errs.Invalid("it is empty")
 	}
@@ -126,7 +126,7 @@ func revive(contents *op.Contents, box tensor.Box) (err error) {
 		return errs.Invalid("it is of an unknown kind, %q", r.Type)
 	}
 	names := tensor.MustData[string](r.Tensors[0])
-	resource, err := kinds[i].revive(names[1], r.Tensors[1:])
+	resource, err := kinds[i].revive(c, names[1], r.Tensors[1:])
 	if err != nil {
 		return fmt.Errorf("%s %q: %w", r.Type, names[1], err)
 	}

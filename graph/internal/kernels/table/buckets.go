@@ -45,13 +45,17 @@ func (b *buckets) export(c *op.Context, t *table) {
 	}
 	keys := c.NewOutput(0, t.key.dtype, tensor.Shape{count, e.keys.width})
 	values := c.NewOutput(1, t.value.dtype, tensor.Shape{count, e.values.width})
-	clear(values.Bytes())
+	for first, end := range c.Chunks(len(values.Bytes()), 1) {
+		clear(values.Bytes()[first:end])
+	}
 	for i := range count {
+		c.Poll()
 		tensor.Copy(keys, i*e.keys.width, b.emptyKey, 0, e.keys.width)
 	}
-	taken := make([]bool, count)
+	taken := op.Scratch[bool](c, count)
 	for row := range e.count {
 		at := int(hashKey(e.keys, row) % uint64(count))
+		c.Poll()
 		for probe := 1; taken[at]; probe++ {
 			at = (at + probe) % count
 		}
@@ -83,7 +87,7 @@ func hashElement(t *tensor.Tensor, i int) uint64 {
 }
 
 // load replaces a table's entries with those in the buckets that are not free.
-func (b *buckets) load(t *table, keys, values *tensor.Tensor) error {
+func (b *buckets) load(c *op.Context, t *table, keys, values *tensor.Tensor) error {
 	if err := t.checkTypes(keys.DType(), values.DType()); err != nil {
 		return err
 	}
@@ -93,14 +97,12 @@ func (b *buckets) load(t *table, keys, values *tensor.Tensor) error {
 			t.name, e.keys.width, e.values.width, keys.Shape(), values.Shape())
 	}
 	for i := range count {
-		if b.isMarker(keys, i) {
-			continue
+		if c.Poll(); !b.isMarker(keys, i) {
+			row, _ := e.stage(c, &t.schema, keys, i)
+			e.values.set(row, values, i)
 		}
-		if err := e.reserve(&t.schema, 1); err != nil {
-			return err
-		}
-		e.put(keys, values, i)
 	}
+	e.count = e.indexed
 	if t.entries = e; count > 0 && count&(count-1) == 0 {
 		b.count = count
 	}

@@ -3,16 +3,23 @@ package table
 import (
 	"encoding/binary"
 
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // entries are a table's keys and values, in rows with no gaps, so that the same
 // changes always give the same order.
+//
+// Only the first count rows are in the table. A change that can be aborted keeps the rest
+// in the index too, and takes effect all at once, by setting count.
 type entries struct {
 	index
-	keys, values column
-	count        int
+	keys, values   column
+	count, indexed int
 }
+
+// indexEntrySize is about the bytes that the index takes for a key, beside a spelling.
+const indexEntrySize = 48
 
 func newEntries(s *schema) *entries {
 	return &entries{
@@ -21,62 +28,115 @@ func newEntries(s *schema) *entries {
 	}
 }
 
-// put stores key i of keys with value i of values. There must be room.
-func (e *entries) put(keys, values *tensor.Tensor, i int) {
-	row, found := e.find(keys, i)
-	if !found {
-		row = e.count
-		e.count++
-		e.set(keys, i, row)
-		e.keys.set(row, keys, i)
-	}
-	e.values.set(row, values, i)
+// lookUp returns the row of key i of a tensor, if that is in the table.
+func (e *entries) lookUp(keys *tensor.Tensor, i int) (row int, found bool) {
+	row, found = e.find(keys, i)
+	return row, found && row < e.count
 }
 
-// reserve makes room for more entries of this schema.
-func (e *entries) reserve(s *schema, more int) error {
-	if err := e.keys.reserve(s.key.dtype, e.count+more); err != nil {
-		return err
+// stage returns the row of key i, which it adds past the end of the table if the index lacks it.
+func (e *entries) stage(c *op.Context, s *schema, keys *tensor.Tensor, i int) (row int, isNew bool) {
+	const keysPerCheck = 256
+	c.Poll()
+	if row, found := e.find(keys, i); found {
+		return row, false
 	}
-	return e.values.reserve(s.value.dtype, e.count+more)
+	if row = e.indexed; row%keysPerCheck == 0 {
+		c.Reserve(keysPerCheck, indexEntrySize+e.keys.width*s.key.dtype.Size())
+	}
+	e.reserve(c, s, row+1)
+	e.set(keys, i, row)
+	e.keys.set(row, keys, i)
+	e.indexed++
+	return row, true
 }
 
-// remove moves the last row into the place of key i.
-func (e *entries) remove(keys *tensor.Tensor, i int) {
-	row, found := e.find(keys, i)
-	if !found {
-		return
+// putAll stores each key with its value or, if the kernel ends early, none.
+func (e *entries) putAll(c *op.Context, s *schema, keys, values *tensor.Tensor) {
+	e.purge(c)
+	var few [16]int
+	rows, count := few[:], s.count(keys)
+	if count > len(few) {
+		rows = op.Scratch[int](c, count)
 	}
-	e.count--
-	e.set(e.keys.rows, e.count, row)
-	e.keys.set(row, e.keys.rows, e.count)
-	e.values.set(row, e.values.rows, e.count)
-	e.forget(keys, i)
+	overwrites := false
+	e.reserve(c, s, count)
+	for i := range count {
+		if rows[i], _ = e.stage(c, s, keys, i); rows[i] >= e.count {
+			e.values.set(rows[i], values, i)
+		} else {
+			overwrites = true
+		}
+	}
+	for i := 0; overwrites && i < count; i++ {
+		if rows[i] < e.count {
+			e.values.set(rows[i], values, i)
+		}
+	}
+	e.count = e.indexed
+}
+
+// removeAll removes some keys or, if the kernel ends early, none. Each changes places with the last that stays.
+func (e *entries) removeAll(c *op.Context, s *schema, keys *tensor.Tensor) {
+	e.purge(c)
+	left := e.count
+	spareKey, spareValue := c.Temp(s.key.dtype, s.key.shape), c.Temp(s.value.dtype, s.value.shape)
+	for i := range s.count(keys) {
+		c.Poll()
+		if row, found := e.find(keys, i); found && row < left {
+			left--
+			e.set(e.keys.rows, left, row)
+			e.set(keys, i, left)
+			e.keys.swap(row, left, spareKey)
+			e.values.swap(row, left, spareValue)
+		}
+	}
+	e.count = left
+	e.purge(c)
+}
+
+// purge drops from the index the rows that are not in the table. The next change goes on where an abort stops it.
+func (e *entries) purge(c *op.Context) {
+	for ; e.indexed > e.count; e.indexed-- {
+		c.Poll()
+		e.forget(e.keys.rows, e.indexed-1)
+	}
+}
+
+// reserve makes room for so many rows in all.
+func (e *entries) reserve(c *op.Context, s *schema, rows int) {
+	e.keys.reserve(c, s.key.dtype, rows)
+	e.values.reserve(c, s.value.dtype, rows)
 }
 
 // column is the keys or the values of some entries, with room for more.
 type column struct {
-	rows  *tensor.Tensor
-	width int
+	rows        *tensor.Tensor
+	width, room int
 }
 
-func (c *column) reserve(dtype tensor.DType, count int) error {
-	if c.rows != nil {
-		room := c.rows.Shape()[0]
-		if count <= room {
-			return nil
-		}
-		count = max(count, room+room/2)
+func (c *column) reserve(ctx *op.Context, dtype tensor.DType, count int) {
+	if count <= c.room {
+		return
 	}
-	larger, err := tensor.New(dtype, tensor.Shape{count, c.width})
-	if err != nil {
-		return err
+	count = max(count, c.room+c.room/2)
+	ctx.Reserve(count, c.width*dtype.Size())
+	larger, _ := tensor.New(dtype, tensor.Shape{count, c.width}) // Reserve has checked the size.
+	c.copyTo(ctx, larger, c.room)
+	c.rows, c.room = larger, count
+}
+
+// copyTo copies the first few rows.
+func (c *column) copyTo(ctx *op.Context, to *tensor.Tensor, rows int) {
+	for first, end := range ctx.Chunks(rows*c.width, 1) {
+		tensor.Copy(to, first, c.rows, first, end-first)
 	}
-	if c.rows != nil {
-		tensor.Copy(larger, 0, c.rows, 0, c.rows.Size())
-	}
-	c.rows = larger
-	return nil
+}
+
+func (c *column) swap(a, b int, spare *tensor.Tensor) {
+	c.get(a, spare, 0)
+	c.set(a, c.rows, b)
+	c.set(b, spare, 0)
 }
 
 func (c *column) set(row int, from *tensor.Tensor, i int) {

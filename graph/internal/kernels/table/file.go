@@ -27,7 +27,7 @@ func fileOps() []op.Op {
 type vocabulary struct {
 	size      int // how many lines to read, or -1 for all
 	delimiter string
-	offset    int // of the line numbers
+	offset    int // added to line numbers
 }
 
 func initializeFromFile(n *op.Node) (op.Kernel, error) {
@@ -45,7 +45,7 @@ func initializeFromFile(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		keys, values, err := v.parse(contents, keyIndex, valueIndex, &t.schema)
+		keys, values, err := v.parse(c, contents, keyIndex, valueIndex, &t.schema)
 		if err != nil {
 			return errs.Invalid("%s: %w", c.Inputs[1].At(0), err)
 		}
@@ -54,37 +54,38 @@ func initializeFromFile(n *op.Node) (op.Kernel, error) {
 		if t.ready && !t.mutable {
 			return nil
 		}
-		return t.fillOnce(keys, values)
+		return t.fillOnce(c, keys, values)
 	}, nil
 }
 
-func (v vocabulary) parse(contents string, keyIndex, valueIndex int, s *schema) (keys, values *tensor.Tensor, err error) {
+func (v vocabulary) parse(c *op.Context, contents string, keyIndex, valueIndex int, s *schema) (keys, values *tensor.Tensor, err error) {
 	var lines []string
-	for line := range strings.Lines(strings.ReplaceAll(contents, "\r", "")) {
-		if len(lines) == v.size {
+	for whole := range strings.Lines(contents) {
+		if c.Poll(); len(lines) == v.size || whole == "\r" {
 			break
 		}
-		if line == "\n" {
+		line := strings.TrimSuffix(strings.TrimSuffix(whole, "\n"), "\r") // Any other carriage return is part of the line.
+		if line == "" {
 			return nil, nil, errs.Invalid("line %d is empty", len(lines)+1)
 		}
-		lines = append(lines, strings.TrimSuffix(line, "\n"))
+		lines = kit.Append(c, lines, line)
 	}
 	if len(lines) < v.size {
 		return nil, nil, errs.Invalid("vocab_size is %d, but there are %d lines", v.size, len(lines))
 	}
-	if keys, err = v.column(lines, keyIndex, s.key.dtype); err != nil {
+	if keys, err = v.column(c, lines, keyIndex, s.key.dtype); err != nil {
 		return nil, nil, err
 	}
-	values, err = v.column(lines, valueIndex, s.value.dtype)
+	values, err = v.column(c, lines, valueIndex, s.value.dtype)
 	return keys, values, err
 }
 
-func (v vocabulary) column(lines []string, index int, dtype tensor.DType) (*tensor.Tensor, error) {
+func (v vocabulary) column(c *op.Context, lines []string, index int, dtype tensor.DType) (*tensor.Tensor, error) {
 	if index == lineNumber {
 		if dtype != tensor.Int64 {
 			return nil, errs.Invalid("line numbers are int64, but the table needs %v", dtype)
 		}
-		numbers := make([]int64, len(lines))
+		numbers := op.Scratch[int64](c, len(lines))
 		for i := range numbers {
 			numbers[i] = int64(v.offset + i)
 		}
@@ -92,35 +93,44 @@ func (v vocabulary) column(lines []string, index int, dtype tensor.DType) (*tens
 	}
 	cells := lines
 	if index != wholeLine {
-		cells = make([]string, len(lines))
+		cells = op.Scratch[string](c, len(lines))
 		for i, line := range lines {
-			fields := strings.Split(line, v.delimiter)
-			if index >= len(fields) {
-				return nil, errs.Invalid("line %d has %d columns, so none at index %d", i+1, len(fields), index)
+			c.Poll()
+			columns := 0
+			for cells[i] = range strings.SplitSeq(line, v.delimiter) {
+				if columns++; columns > index {
+					break
+				}
 			}
-			cells[i] = fields[index]
+			if columns <= index {
+				return nil, errs.Invalid("line %d has %d columns, so none at index %d", i+1, columns, index)
+			}
 		}
 	}
 	switch dtype {
 	case tensor.String:
 		return tensor.Of(cells), nil
 	case tensor.Int32:
-		return parseColumn[int32](cells)
+		return parseColumn[int32](c, cells, v.offset) // TensorFlow adds the offset to this type alone.
 	case tensor.Int64:
-		return parseColumn[int64](cells)
+		return parseColumn[int64](c, cells, 0)
 	case tensor.Float32:
-		return parseColumn[float32](cells)
+		return parseColumn[float32](c, cells, 0)
 	case tensor.Float64:
-		return parseColumn[float64](cells)
+		return parseColumn[float64](c, cells, 0)
 	}
 	return nil, errs.Invalid("a column can be read as int32, int64, float32, float64 or string, but not as %v", dtype)
 }
 
-func parseColumn[T kit.Real](cells []string) (_ *tensor.Tensor, err error) {
-	numbers := make([]T, len(cells))
+func parseColumn[T kit.Real](c *op.Context, cells []string, offset int) (_ *tensor.Tensor, err error) {
+	numbers := op.Scratch[T](c, len(cells))
 	for i, cell := range cells {
+		c.Poll()
 		if numbers[i], err = kit.ParseNumber[T](cell); err != nil {
 			return nil, errs.Invalid("line %d: %w", i+1, err)
+		}
+		if offset != 0 { // Adding 0 would lose the sign of -0.
+			numbers[i] += T(offset)
 		}
 	}
 	return tensor.Of(numbers), nil

@@ -10,7 +10,7 @@ import (
 )
 
 func lookupOps() []op.Op {
-	cost := kit.PerElement(keyCost)
+	cost, writeCost := costPerKey(keyCost), costPerKey(insertCost)
 	return []op.Op{{
 		Signature: "LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout) -> (values: Tout) stateful",
 		Shape:     unknownShape, Kernel: reading(find), Cost: cost,
@@ -23,24 +23,28 @@ func lookupOps() []op.Op {
 		Cost: func([]*tensor.Tensor) int { return op.ChunkCost }, // A guess, as a handle tells nothing.
 	}, {
 		Signature: "InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval) -> () stateful",
-		Kernel:    writing(initialize), Cost: cost,
+		Kernel:    writing(initialize), Cost: writeCost,
 	}, {
 		Signature: "LookupTableImportV2(table_handle: resource, keys: Tin, values: Tout) -> () stateful",
-		Kernel:    writing(replaceAll), Cost: cost,
+		Kernel:    writing(replaceAll), Cost: writeCost,
 	}, {
 		Signature: "LookupTableInsertV2(table_handle: resource, keys: Tin, values: Tout) -> () stateful",
-		Kernel:    writing(insert), Cost: cost,
+		Kernel:    writing(insert), Cost: writeCost,
 	}, {
 		Signature: "LookupTableRemoveV2(table_handle: resource, keys: Tin) -> () stateful",
-		Kernel:    writing(remove), Cost: cost,
+		Kernel:    writing(remove), Cost: writeCost,
 	}}
+}
+
+func costPerKey(nanoseconds int) func([]*tensor.Tensor) int {
+	return func(inputs []*tensor.Tensor) int { return nanoseconds*inputs[1].Size() + kit.Linear(inputs[2:]) }
 }
 
 func unknownShape(*op.Inference) error { return nil }
 
 func find(c *op.Context, t *table) error {
 	keys, fallback := c.Inputs[1], c.Inputs[2]
-	shape, err := t.valuesShape(keys, fallback.DType())
+	shape, err := t.valuesShape(c, keys, fallback.DType())
 	if err != nil {
 		return err
 	}
@@ -56,7 +60,7 @@ func find(c *op.Context, t *table) error {
 	values := c.NewOutput(0, t.value.dtype, shape)
 	return c.Parallel(t.count(keys), keyCost+e.values.width, func(first, end int) {
 		for i := first; i < end; i++ {
-			if row, found := e.find(keys, i); found {
+			if row, found := e.lookUp(keys, i); found {
 				e.values.get(row, values, i)
 			} else {
 				tensor.Copy(values, i*e.values.width, fallback, i*stride, e.values.width)
@@ -85,10 +89,8 @@ func export(n *op.Node) (op.Kernel, error) {
 		}
 		e := t.entries
 		keys, values := c.NewOutput(0, keyType, tensor.Shape{e.count}), c.NewOutput(1, valueType, append(tensor.Shape{e.count}, t.value.shape...))
-		if e.count > 0 {
-			tensor.Copy(keys, 0, e.keys.rows, 0, keys.Size())
-			tensor.Copy(values, 0, e.values.rows, 0, values.Size())
-		}
+		e.keys.copyTo(c, keys, e.count)
+		e.values.copyTo(c, values, e.count)
 		return nil
 	})(n)
 }
@@ -97,12 +99,12 @@ func initialize(c *op.Context, t *table) error {
 	if keys := c.Inputs[1]; keys.Rank() != 1 {
 		return errs.Invalid("keys must be a vector, but have shape %v", keys.Shape())
 	}
-	return t.fillOnce(c.Inputs[1], c.Inputs[2])
+	return t.fillOnce(c, c.Inputs[1], c.Inputs[2])
 }
 
 // fillOnce initializes a table. As in TensorFlow, it may be done again with as many keys, to no effect.
-func (t *table) fillOnce(keys, values *tensor.Tensor) error {
-	if err := t.checkPairs(keys, values); err != nil {
+func (t *table) fillOnce(c *op.Context, keys, values *tensor.Tensor) error {
+	if err := t.checkPairs(c, keys, values); err != nil {
 		return err
 	}
 	switch count := keys.Size(); {
@@ -116,15 +118,15 @@ func (t *table) fillOnce(keys, values *tensor.Tensor) error {
 		return nil
 	}
 	e := newEntries(&t.schema)
-	if err := e.reserve(&t.schema, keys.Size()); err != nil {
-		return err
-	}
+	e.reserve(c, &t.schema, keys.Size())
 	for i := range keys.Size() {
-		if row, found := e.find(keys, i); found && spell(e.values.rows, row, 1) != spell(values, i, 1) {
+		row, isNew := e.stage(c, &t.schema, keys, i)
+		if !isNew && spell(e.values.rows, row, 1) != spell(values, i, 1) {
 			return errs.New(codes.FailedPrecondition, "table %q was given two values for key %v: %v and %v", t.name, keys.At(i), e.values.rows.At(row), values.At(i))
 		}
-		e.put(keys, values, i)
+		e.values.set(row, values, i)
 	}
+	e.count = e.indexed
 	t.entries, t.ready = e, true
 	return nil
 }
@@ -133,32 +135,26 @@ func replaceAll(c *op.Context, t *table) error {
 	keys, values := c.Inputs[1], c.Inputs[2]
 	switch {
 	case !t.mutable:
-		return t.fillOnce(keys, values)
+		return t.fillOnce(c, keys, values)
 	case t.buckets != nil:
-		return t.buckets.load(t, keys, values)
+		return t.buckets.load(c, t, keys, values)
 	}
-	return t.putAll(newEntries(&t.schema), keys, values)
+	return t.putAll(c, newEntries(&t.schema), keys, values)
 }
 
 func insert(c *op.Context, t *table) error {
 	if !t.mutable {
 		return t.immutable()
 	}
-	return t.putAll(t.entries, c.Inputs[1], c.Inputs[2])
+	return t.putAll(c, t.entries, c.Inputs[1], c.Inputs[2])
 }
 
 // putAll adds to some entries and makes them the table's, or changes nothing.
-func (t *table) putAll(e *entries, keys, values *tensor.Tensor) error {
-	if err := t.checkPairs(keys, values); err != nil {
+func (t *table) putAll(c *op.Context, e *entries, keys, values *tensor.Tensor) error {
+	if err := t.checkPairs(c, keys, values); err != nil {
 		return err
 	}
-	count := t.count(keys)
-	if err := e.reserve(&t.schema, count); err != nil {
-		return err
-	}
-	for i := range count {
-		e.put(keys, values, i)
-	}
+	e.putAll(c, &t.schema, keys, values)
 	t.entries = e
 	return nil
 }
@@ -168,12 +164,10 @@ func remove(c *op.Context, t *table) error {
 		return t.immutable()
 	}
 	keys := c.Inputs[1]
-	if _, err := t.valuesShape(keys, t.value.dtype); err != nil {
+	if _, err := t.valuesShape(c, keys, t.value.dtype); err != nil {
 		return err
 	}
-	for i := range t.count(keys) {
-		t.entries.remove(keys, i)
-	}
+	t.entries.removeAll(c, &t.schema, keys)
 	return nil
 }
 

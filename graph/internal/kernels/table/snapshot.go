@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -48,16 +49,16 @@ func (c *column) first(count int, f field) *tensor.Tensor {
 }
 
 // Revive makes a table of a [Snapshot].
-func Revive(name string, parts []*tensor.Tensor) (any, error) {
+func Revive(c *op.Context, name string, parts []*tensor.Tensor) (any, error) {
 	if len(parts) != partEmptyKey && len(parts) != denseParts || parts[partKeys].Rank() == 0 || parts[partValues].Rank() == 0 {
-		return nil, errs.Invalid("it lacks the parts of a table")
+		return nil, errs.Invalid("the record lacks the parts of a table")
 	}
 	fieldOf := func(rows *tensor.Tensor) field { return field{rows.DType(), slices.Clone(rows.Shape()[1:])} }
 	t := &table{schema: schema{name: name, key: fieldOf(parts[partKeys]), value: fieldOf(parts[partValues])}}
 	var faults [4]error
 	t.mutable, faults[0] = kit.Scalar[bool](parts[partMutable], "mutable")
 	t.ready, faults[1] = kit.Scalar[bool](parts[partReady], "ready")
-	faults[2] = t.putAll(newEntries(&t.schema), parts[partKeys], parts[partValues])
+	faults[2] = t.putAll(c, newEntries(&t.schema), parts[partKeys], parts[partValues])
 	if len(parts) == denseParts {
 		t.buckets, faults[3] = reviveBuckets(parts)
 	}

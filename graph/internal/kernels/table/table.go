@@ -11,8 +11,11 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// keyCost is about the nanoseconds that it takes to find a key.
-const keyCost = 32
+// About the nanoseconds that it takes to find a key, and to add or remove one.
+const (
+	keyCost    = 32
+	insertCost = 128
+)
 
 // Ops returns the family's ops.
 func Ops() []op.Op { return slices.Concat(creationOps(), lookupOps(), fileOps()) }
@@ -72,7 +75,7 @@ func (s *schema) checkTypes(key, value tensor.DType) error {
 }
 
 // valuesShape checks some keys and the type of their values, and returns the shape that those have.
-func (s *schema) valuesShape(keys *tensor.Tensor, values tensor.DType) (tensor.Shape, error) {
+func (s *schema) valuesShape(c *op.Context, keys *tensor.Tensor, values tensor.DType) (tensor.Shape, error) {
 	if err := s.checkTypes(keys.DType(), values); err != nil {
 		return nil, err
 	}
@@ -82,7 +85,7 @@ func (s *schema) valuesShape(keys *tensor.Tensor, values tensor.DType) (tensor.S
 	}
 	if s.buckets != nil {
 		for i := range s.count(keys) {
-			if s.buckets.isMarker(keys, i) {
+			if c.Poll(); s.buckets.isMarker(keys, i) {
 				return nil, errs.Invalid("key %d is the empty_key or the deleted_key of table %q", i, s.name)
 			}
 		}
@@ -90,8 +93,8 @@ func (s *schema) valuesShape(keys *tensor.Tensor, values tensor.DType) (tensor.S
 	return slices.Concat(keys.Shape()[:batch], s.value.shape), nil
 }
 
-func (s *schema) checkPairs(keys, values *tensor.Tensor) error {
-	shape, err := s.valuesShape(keys, values.DType())
+func (s *schema) checkPairs(c *op.Context, keys, values *tensor.Tensor) error {
+	shape, err := s.valuesShape(c, keys, values.DType())
 	if err == nil && !values.Shape().Equal(shape) {
 		err = errs.Invalid("keys of shape %v need values of shape %v in table %q, not %v", keys.Shape(), shape, s.name, values.Shape())
 	}

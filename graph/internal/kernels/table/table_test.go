@@ -12,6 +12,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/expect"
 )
 
 var (
@@ -117,4 +118,43 @@ func TestTextFiles(t *testing.T) {
 	h = d.Run("AnonymousHashTable", wordsToLongs)[0]
 	d.Run(load, columns, h, file("7\ta\n8\tb"))
 	d.Gives(longs(8, 7), "LookupTableFindV2", nil, h, words("b", "a"), missing)
+
+	h = d.Run("AnonymousHashTable", wordsToLongs)[0]
+	d.Run(load, op.With("key_index", wholeLine, "value_index", lineNumber), h, file("a\rb\r\r\nc\r\n\r"))
+	d.Gives(longs(0, -1, 1), "LookupTableFindV2", nil, h, words("a\rb\r", "ab", "c"), missing)
+
+	h = d.Run("AnonymousHashTable", op.With("key_dtype", tensor.String, "value_dtype", tensor.Int32))[0]
+	d.Run(load, op.With("key_index", 0, "value_index", 1, "offset", 10), h, file("a\t5"))
+	d.Gives(tensor.Of([]int32{15}), "LookupTableFindV2", nil, h, words("a"), tensor.Scalar[int32](-1))
+}
+
+func TestAChangeThatEndsEarlyLeavesTheTableAsItWas(t *testing.T) {
+	d := kerneltest.New(t, Ops())
+	h := d.Run("MutableHashTableV2", longsToLongs)[0]
+	d.Run("LookupTableInsertV2", nil, h, longs(0, 1), longs(10, 11))
+	many := make([]int64, 4096)
+	for i := range many {
+		many[i] = int64(i)
+	}
+	// Each insert is aborted at a later check of the budget than the one before.
+	for allowed := 0; ; allowed++ {
+		checks := 0
+		d.Pool.Limit = func(_ int, allocate func()) error {
+			checks++
+			d.Aborted.Store(checks > allowed)
+			allocate()
+			return nil
+		}
+		_, err := d.Try("LookupTableInsertV2", nil, h, longs(many...), longs(many...))
+		d.Pool.Limit = nil
+		if d.Aborted.Store(false); err == nil {
+			expect.Equal(t, "whether an insert was aborted half way", allowed > 8, true)
+			break
+		}
+		d.Gives(longs(10, 11, -1), "LookupTableFindV2", nil, h, longs(0, 1, 2), missing)
+		d.Gives(longs(0, 1), "LookupTableExportV2", longsToLongs, h)
+	}
+	d.Gives(longs(many...), "LookupTableFindV2", nil, h, longs(many...), missing)
+	d.Run("LookupTableRemoveV2", nil, h, longs(append(many[1:], 7, 7)...))
+	d.Gives(longs(0), "LookupTableExportV2", longsToLongs, h)
 }
