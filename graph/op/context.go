@@ -77,6 +77,8 @@ type Context struct {
 // refusal unwinds a kernel whose allocation failed.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 // Call runs a kernel, and turns its panic into an error. The kernel fills outputs,
 // which must be nil beforehand, and the caller becomes a holder of each.
 func (c *Context) Call(kernel Kernel, inputs, outputs []*tensor.Tensor) (err error) {

@@ -111,9 +111,10 @@ func reduceScatter(n *op.Node) (role, error) {
 			return m.reduceDirectly(r, out, func(rank int) *tensor.Tensor { return m.chunk(in, rank) })
 		}
 		whole := m.Temp(in.DType(), in.Shape())
-		err := m.reduceOnTree(r, whole, in)
-		copyAll(out, m.chunk(whole, m.rank))
-		return err
+		if err := m.reduceOnTree(r, whole, in); err != nil {
+			return err
+		}
+		return m.copyAll(out, m.chunk(whole, m.rank))
 	}}, err
 }
 
@@ -131,7 +132,9 @@ func allGather(*op.Node) (role, error) {
 		if route == direct {
 			return m.exchange(out, func(int) *tensor.Tensor { return in })
 		}
-		copyAll(m.chunk(out, m.rank), in)
+		if err := m.copyAll(m.chunk(out, m.rank), in); err != nil {
+			return err
+		}
 		if route == ring {
 			return m.gatherOnRing(out, m.rank)
 		}

@@ -97,7 +97,11 @@ func takePart(c *op.Context, collective op.Collective, play func(*member) error)
 	m := &member{Context: c, group: group, rank: group.Rank(), size: collective.GroupSize}
 	defer func() {
 		if value := recover(); value != nil {
-			_ = m.leave(errs.New(codes.Internal, "%s failed on %s: %v", collective.What, c.Device, value))
+			code := codes.Internal
+			if cause, ok := value.(error); ok && errs.Code(cause) == codes.ResourceExhausted {
+				code = codes.ResourceExhausted
+			}
+			_ = m.leave(errs.New(code, "%s failed on %s: %v", collective.What, c.Device, value))
 			panic(value)
 		}
 		err = m.leave(err)
@@ -138,10 +142,7 @@ func (m *member) borrow(from, tag int, like *tensor.Tensor, use func(*tensor.Ten
 
 // fetch copies a loan into out.
 func (m *member) fetch(from, tag int, out *tensor.Tensor) error {
-	return m.borrow(from, tag, out, func(t *tensor.Tensor) error {
-		copyAll(out, t)
-		return nil
-	})
+	return m.borrow(from, tag, out, func(t *tensor.Tensor) error { return m.copyAll(out, t) })
 }
 
 // absorb sets out to the merger of own and a loan.
@@ -149,7 +150,16 @@ func (m *member) absorb(r reduction, from, tag int, out, own *tensor.Tensor) err
 	return m.borrow(from, tag, out, func(t *tensor.Tensor) error { return r.merge(m.Context, out, own, t) })
 }
 
-func copyAll(to, from *tensor.Tensor) { tensor.Copy(to, 0, from, 0, to.Size()) }
+func (m *member) copyAll(to, from *tensor.Tensor) error {
+	const step = 1 << 20
+	for first := 0; first < to.Size(); first += step {
+		if m.Aborted.Load() {
+			return op.ErrAborted
+		}
+		tensor.Copy(to, first, from, first, min(step, to.Size()-first))
+	}
+	return nil
+}
 
 // wrap returns the rank that is i places round the ring from rank 0.
 func (m *member) wrap(i int) int { return (i%m.size + m.size) % m.size }

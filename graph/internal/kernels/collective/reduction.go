@@ -13,7 +13,7 @@ type reduction struct {
 	name    string // such as "(Add, Div)"
 	loop    kit.SumLoop
 	divides bool
-	divide  func(t *tensor.Tensor, by int)
+	divide  func(t *tensor.Tensor, by, first, end int)
 }
 
 func newReduction(n *op.Node) (reduction, error) {
@@ -46,10 +46,11 @@ func (r reduction) merge(c *op.Context, out, a, b *tensor.Tensor) error {
 	return c.Parallel(out.Size(), 1, func(first, end int) { r.loop(out, a, b, first, end) })
 }
 
-func (r reduction) finish(t *tensor.Tensor, members int) {
-	if r.divides {
-		r.divide(t, members)
+func (r reduction) finish(c *op.Context, t *tensor.Tensor, members int) error {
+	if !r.divides {
+		return nil
 	}
+	return c.Parallel(t.Size(), 1, func(first, end int) { r.divide(t, members, first, end) })
 }
 
 // combine sets z from x and y by any merge but Add, whose loops are in kit.
@@ -77,8 +78,8 @@ func reductionOf[T kit.Real](merge string) reduction {
 		loop: func(out, a, b *tensor.Tensor, first, end int) {
 			combine(merge, data(out)[first:end], data(a)[first:end], data(b)[first:end])
 		},
-		divide: func(t *tensor.Tensor, by int) {
-			values := data(t)
+		divide: func(t *tensor.Tensor, by, first, end int) {
+			values := data(t)[first:end]
 			for i := range values {
 				values[i] /= T(by)
 			}
@@ -98,8 +99,8 @@ func halfReduction[T tensor.F16 | tensor.BF16](merge string, widen func(T) float
 				z[i] = round(pair[0])
 			}
 		},
-		divide: func(t *tensor.Tensor, by int) {
-			values := data(t)
+		divide: func(t *tensor.Tensor, by, first, end int) {
+			values := data(t)[first:end]
 			for i, value := range values {
 				values[i] = round(widen(value) / float32(by))
 			}

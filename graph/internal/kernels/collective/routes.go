@@ -39,7 +39,9 @@ func (m *member) lendToAll(partFor func(rank int) *tensor.Tensor) {
 // exchange fills each chunk of out with the part that the member of that rank has for this one.
 func (m *member) exchange(out *tensor.Tensor, partFor func(rank int) *tensor.Tensor) error {
 	m.lendToAll(partFor)
-	copyAll(m.chunk(out, m.rank), partFor(m.rank))
+	if err := m.copyAll(m.chunk(out, m.rank), partFor(m.rank)); err != nil {
+		return err
+	}
 	for i := 1; i < m.size; i++ {
 		from := m.wrap(m.rank - i)
 		if err := m.fetch(from, from, m.chunk(out, from)); err != nil {
@@ -57,8 +59,7 @@ func (m *member) reduceDirectly(r reduction, out *tensor.Tensor, partFor func(ra
 			if from > 0 {
 				return r.merge(m.Context, out, out, part)
 			}
-			copyAll(out, part)
-			return nil
+			return m.copyAll(out, part)
 		}
 		var err error
 		if from == m.rank {
@@ -70,8 +71,7 @@ func (m *member) reduceDirectly(r reduction, out *tensor.Tensor, partFor func(ra
 			return err
 		}
 	}
-	r.finish(out, m.size)
-	return nil
+	return r.finish(m.Context, out, m.size)
 }
 
 // reduceOnRing passes each chunk once round the ring to be merged, and once more
@@ -87,7 +87,9 @@ func (m *member) reduceOnRing(r reduction, out, in *tensor.Tensor) error {
 			return err
 		}
 	}
-	r.finish(partial, m.size)
+	if err := r.finish(m.Context, partial, m.size); err != nil {
+		return err
+	}
 	return m.gatherOnRing(out, next)
 }
 
@@ -142,10 +144,10 @@ func (m *member) reduceOnTree(r reduction, out, in *tensor.Tensor) error {
 		}
 		partial = out
 	}
-	if m.rank == 0 {
-		r.finish(out, m.size)
-	} else {
+	if m.rank != 0 {
 		m.lend(m.rank-span, m.rank, partial)
+	} else if err := r.finish(m.Context, out, m.size); err != nil {
+		return err
 	}
 	return m.spread(out, 0)
 }

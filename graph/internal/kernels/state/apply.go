@@ -31,6 +31,14 @@ type settings struct {
 	option  bool
 }
 
+func wholeRun[T tensor.Element](variables []*op.Variable, gradient *tensor.Tensor) run[T] {
+	all := run[T]{gradient: tensor.MustData[T](gradient)}
+	for i, v := range variables {
+		all.variables[i] = tensor.MustData[T](v.Value)
+	}
+	return all
+}
+
 // part returns n elements of the variables from at, with those of the gradient from from.
 func (r run[T]) part(at, from, n int) run[T] {
 	for i, v := range r.variables {
@@ -167,20 +175,18 @@ func applying[T tensor.Element](o *optimizer, inputs *layout, f formula[T]) kit.
 					return err
 				}
 				weights, gradient := variables[0], c.Inputs[inputs.gradient]
-				all := run[T]{gradient: tensor.MustData[T](gradient)}
-				for i, v := range variables {
+				for _, v := range variables {
 					if err := checkShape(v, weights.Value); err != nil {
 						return err
 					}
-					all.variables[i] = tensor.MustData[T](v.Value)
 				}
 				if inputs.indices != 0 {
-					return applyToRows(f, all, s, weights, gradient, c.Inputs[inputs.indices])
+					return applyToRows(c, f, s, variables, gradient, c.Inputs[inputs.indices])
 				}
 				if err := checkShape(weights, gradient); err != nil {
 					return err
 				}
-				if size := gradient.Size(); size*o.cost <= op.ChunkCost {
+				if all := wholeRun[T](variables, gradient); gradient.Size()*o.cost <= op.ChunkCost {
 					f(all, s)
 				} else {
 					applyInParallel(c, f, all, s, o.cost)
@@ -197,19 +203,26 @@ func applyInParallel[T tensor.Element](c *op.Context, f formula[T], all run[T], 
 }
 
 // applyToRows works in order, so a row that is named twice is updated twice.
-func applyToRows[T tensor.Element](f formula[T], all run[T], s settings, weights *op.Variable, gradient, indices *tensor.Tensor) error {
+func applyToRows[T tensor.Element](c *op.Context, f formula[T], s settings, variables []*op.Variable, gradient, indices *tensor.Tensor) error {
+	weights := variables[0]
 	if indices.Rank() != 1 {
 		return errs.Invalid("indices must be a vector, but have shape %v", indices.Shape())
 	}
-	target, err := rowsAt(weights, indices)
+	target, err := rowsAt(c, weights, indices)
 	if err != nil {
 		return err
 	}
 	if !gradient.Shape().Equal(target.shape) {
 		return errs.Invalid("the gradient of these rows of variable %q must have shape %v, but has %v", weights.Name, target.shape, gradient.Shape())
 	}
-	for i, offset := range target.offsets {
-		f(all.part(offset, i*target.width, target.width), s)
-	}
-	return nil
+	return target.updateRuns(c, func() error {
+		all := wholeRun[T](variables, gradient)
+		for i, offset := range target.offsets {
+			for at := 0; at < target.width; at += op.ChunkCost { // A formula for halves takes memory for all of its run.
+				target.poll()
+				f(all.part(offset+at, i*target.width+at, min(target.width-at, op.ChunkCost)), s)
+			}
+		}
+		return nil
+	}, variables...)
 }

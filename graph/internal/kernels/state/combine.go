@@ -64,7 +64,7 @@ func (how combination) loopFor(dtype tensor.DType) scatterLoop {
 
 func replaceRuns(value, updates *tensor.Tensor, target selection) error {
 	for i, offset := range target.offsets {
-		if updates.Rank() == 0 {
+		if target.poll(); updates.Rank() == 0 {
 			for j := range target.width {
 				tensor.Copy(value, offset+j, updates, 0, 1)
 			}
@@ -85,7 +85,7 @@ func overRuns[T tensor.Element](combine func(run, updates []T)) scatterLoop {
 			from, stride = slices.Repeat(from, target.width), 0
 		}
 		for i, offset := range target.offsets {
-			if offset != skipped {
+			if target.poll(); offset != skipped {
 				combine(to[offset:][:target.width], from[i*stride:][:target.width])
 			}
 		}

@@ -42,24 +42,48 @@ func scatterOps() []op.Op {
 	return ops
 }
 
-func updatesCost(inputs []*tensor.Tensor) int { return scatterCost*inputs[1].Size() + inputs[2].Size() }
+func updatesCost(inputs []*tensor.Tensor) int {
+	if inputs[2].Rank() == 0 {
+		return gatherCost(inputs)
+	}
+	return scatterCost*inputs[1].Size() + inputs[2].Size()
+}
 
 // selection is the runs of a variable's elements that some indices name.
 type selection struct {
-	offsets []int        // of each run, or skipped
-	width   int          // of each run
-	shape   tensor.Shape // of all the runs together
+	offsets  []int        // of each run, or skipped
+	width    int          // of each run
+	shape    tensor.Shape // of all the runs together
+	undoable *op.Context  // set while the update is made to copies, and so can end at an abort
+}
+
+// poll is called before each run is changed.
+func (s *selection) poll() {
+	if s.undoable != nil {
+		s.undoable.Poll()
+	}
+}
+
+// updateRuns calls change. Indices can name a run any number of times, so nothing bounds how long that takes. If it would
+// take much longer than copying the variables, it is done to copies, which an abort discards.
+func (s *selection) updateRuns(c *op.Context, change func() error, variables ...*op.Variable) error {
+	const longUpdate, copyRatio = 1 << 22, 8
+	if work := len(s.offsets) * (scatterCost + s.width); work < longUpdate || work < copyRatio*variables[0].Value.Size() {
+		return change()
+	}
+	s.undoable = c
+	return onCopies(c, change, variables)
 }
 
 const skipped = -1
 
 // rowsAt selects by indices of any rank along the first axis of a variable that is locked.
-func rowsAt(v *op.Variable, indices *tensor.Tensor) (selection, error) {
+func rowsAt(c *op.Context, v *op.Variable, indices *tensor.Tensor) (selection, error) {
 	dims := v.Value.Shape()
 	if len(dims) == 0 {
 		return selection{}, errs.Invalid("variable %q is a scalar, so it has no rows", v.Name)
 	}
-	s := selection{offsets: kit.Ints(indices), width: dims[1:].Size(), shape: slices.Concat(indices.Shape(), dims[1:])}
+	s := selection{offsets: kit.AppendInts(op.Scratch[int](c, indices.Size())[:0], indices), width: dims[1:].Size(), shape: slices.Concat(indices.Shape(), dims[1:])}
 	for i, row := range s.offsets {
 		if row < 0 || row >= dims[0] {
 			return s, errs.Invalid("element %d of indices is %d, which is not in [0, %d)", i, row, dims[0])
@@ -70,7 +94,7 @@ func rowsAt(v *op.Variable, indices *tensor.Tensor) (selection, error) {
 }
 
 // slicesAt selects by indices whose last axis spans the first axes of a variable that is locked.
-func slicesAt(v *op.Variable, indices *tensor.Tensor, skipBad bool) (selection, error) {
+func slicesAt(c *op.Context, v *op.Variable, indices *tensor.Tensor, skipBad bool) (selection, error) {
 	dims, batch, depth := v.Value.Shape(), indices.Shape(), 1
 	if len(batch) > 1 { // A vector is a list of rows, as in TensorFlow.
 		batch, depth = batch[:len(batch)-1], batch[len(batch)-1]
@@ -78,8 +102,8 @@ func slicesAt(v *op.Variable, indices *tensor.Tensor, skipBad bool) (selection, 
 	if len(batch) == 0 || depth == 0 || depth > len(dims) {
 		return selection{}, errs.Invalid("indices of shape %v can't name parts of variable %q, of shape %v", indices.Shape(), v.Name, dims)
 	}
-	s := selection{offsets: make([]int, batch.Size()), width: dims[depth:].Size(), shape: slices.Concat(batch, dims[depth:])}
-	coordinates := kit.Ints(indices)
+	s := selection{offsets: op.Scratch[int](c, batch.Size()), width: dims[depth:].Size(), shape: slices.Concat(batch, dims[depth:])}
+	coordinates := kit.AppendInts(op.Scratch[int](c, indices.Size())[:0], indices)
 	for i := range s.offsets {
 		index := coordinates[i*depth:][:depth]
 		if s.offsets[i] = offsetOf(index, dims, s.width); s.offsets[i] == skipped && !skipBad {
@@ -110,14 +134,14 @@ func scatterSlices(how combination) kit.Factory {
 		if !slices.Contains([]string{"", "DEFAULT", "ERROR", "IGNORE"}, policy) {
 			return nil, errs.Invalid("bad_indices_policy is %q, but must be DEFAULT, ERROR or IGNORE", policy)
 		}
-		return scatter(n, how, func(v *op.Variable, indices *tensor.Tensor) (selection, error) {
-			return slicesAt(v, indices, policy == "IGNORE")
+		return scatter(n, how, func(c *op.Context, v *op.Variable, indices *tensor.Tensor) (selection, error) {
+			return slicesAt(c, v, indices, policy == "IGNORE")
 		}, false)
 	}
 }
 
 // scatter works in order, so the last of two updates to one row wins.
-func scatter(n *op.Node, how combination, choose func(*op.Variable, *tensor.Tensor) (selection, error), allowScalar bool) (op.Kernel, error) {
+func scatter(n *op.Node, how combination, choose func(*op.Context, *op.Variable, *tensor.Tensor) (selection, error), allowScalar bool) (op.Kernel, error) {
 	dtype := n.InputTypes[2]
 	combine := how.loopFor(dtype)
 	if combine == nil {
@@ -130,7 +154,7 @@ func scatter(n *op.Node, how combination, choose func(*op.Variable, *tensor.Tens
 		}
 		forwardReference(c)
 		return update(c, dtype, func() error {
-			target, err := choose(v, c.Inputs[1])
+			target, err := choose(c, v, c.Inputs[1])
 			if err != nil {
 				return err
 			}
@@ -138,7 +162,10 @@ func scatter(n *op.Node, how combination, choose func(*op.Variable, *tensor.Tens
 			if repeats := allowScalar && updates.Rank() == 0; !repeats && !updates.Shape().Equal(target.shape) {
 				return errs.Invalid("updates to these parts of variable %q must have shape %v, but have %v", v.Name, target.shape, updates.Shape())
 			}
-			return combine(v.Value, updates, target)
+			if updates.Rank() == 0 { // It is repeated to fill a run.
+				c.Reserve(target.width, dtype.Size())
+			}
+			return target.updateRuns(c, func() error { return combine(v.Value, updates, target) }, v)
 		}, v)
 	}, nil
 }

@@ -121,6 +121,19 @@ func TestAnAbortDoesNotTearAnUpdate(t *testing.T) {
 	d.Gives(filled(3), "ReadVariableOp", ofFloats, w)
 }
 
+func TestAnAbortUndoesAnUpdateThatNamesRowsOverAndOver(t *testing.T) {
+	const width, repeats = 1 << 10, 1 << 12
+	d := kerneltest.New(t, Ops())
+	filled := func(value float32) *tensor.Tensor { return tensor.Of(slices.Repeat([]float32{value}, width), 1, width) }
+	w, rows, one := handle(d, "", "w"), tensor.Of(make([]int32, repeats)), tensor.Scalar[float32](1)
+	d.Run("AssignVariableOp", nil, w, filled(1))
+	d.Aborted.Store(true)
+	d.Fails(codes.Unknown, "aborted", "ResourceScatterAdd", nil, w, rows, one)
+	d.Aborted.Store(false)
+	d.Run("ResourceScatterAdd", nil, w, rows, one)
+	d.Gives(filled(1+repeats), "ReadVariableOp", ofFloats, w)
+}
+
 func TestConcurrentUpdatesAllCount(t *testing.T) {
 	d := kerneltest.New(t, Ops())
 	w := handle(d, "", "w")

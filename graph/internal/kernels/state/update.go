@@ -106,6 +106,27 @@ func makeWritable(c *op.Context, v *op.Variable, dtype tensor.DType) error {
 	return nil
 }
 
+// onCopies calls change, within an [update], with copies for the variables' values. Unless it succeeds, they get their own back.
+func onCopies(c *op.Context, change func() error, variables []*op.Variable) error {
+	if len(variables) == 0 {
+		return change()
+	}
+	v, original, succeeded := variables[0], variables[0].Value, false
+	original.Retain(1) // Now it is shared, so makeWritable copies it.
+	defer func() {
+		if !succeeded {
+			v.Value, original = original, v.Value
+		}
+		original.Release()
+	}()
+	err := makeWritable(c, v, original.DType())
+	if err == nil {
+		err = onCopies(c, change, variables[1:])
+	}
+	succeeded = err == nil
+	return err
+}
+
 // sweep is [op.Context.Parallel] for a loop that must finish even if the step is aborted.
 func sweep(c *op.Context, n, cost int, body func(first, end int)) {
 	chunk := max(op.ChunkCost/cost, 1)
