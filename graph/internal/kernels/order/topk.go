@@ -2,6 +2,7 @@ package order
 
 import (
 	"cmp"
+	"math/bits"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -25,12 +26,28 @@ func topKs[T kit.Real]() []kit.Row {
 	}
 	return []kit.Row{
 		kit.RowOf[T]("TopK(input: T) -> (values: T, indices: int32) {k: int >= 0, sorted: bool = true}",
-			inferTopK, kit.PerElement(topKCost), factory),
+			inferTopK, rankingCost, factory),
 		kit.RowOf[T](`TopKV2(input: T, k: Tk) -> (values: T, indices: index_type)
 			{sorted: bool = true, Tk: int16|int32|int64 = int32, index_type: int16|int32|int64 = int32}`,
-			inferTopK, kit.PerElement(topKCost), factory),
+			inferTopK, rankingCost, factory),
 	}
 }
+
+// rankingCost takes the heap to be as deep as k makes it or, if that is an attribute, as it can be.
+func rankingCost(inputs []*tensor.Tensor) int {
+	shape := inputs[0].Shape()
+	if shape.Size() == 0 || len(shape) == 0 {
+		return 0
+	}
+	width := shape[len(shape)-1]
+	k := width
+	if len(inputs) > 1 {
+		k, _ = kit.Int(inputs[1], "k") // The kernel reports the error.
+	}
+	return shape.Size() / width * rowCost(min(max(k, 0), width), width)
+}
+
+func rowCost(k, width int) int { return topKCost * (width + 2*k*bits.Len(uint(k))) }
 
 // countOf returns a reader of k, which is an attribute of the versions that lack this input.
 func countOf(n *op.Node, input int) func(*op.Context) (int, error) {
@@ -89,7 +106,7 @@ func topK[T kit.Real](c *op.Context, k int, indexType tensor.DType) error {
 	x, values, places := tensor.MustData[T](input), op.Output[T](c, 0, shape), tensor.MustData[int64](positions)
 	if k == 0 || !kit.WorthSharing(len(x), topKCost) {
 		rankRows(c, values, places, x, k, width)
-	} else if err := c.Parallel(len(x)/width, width*topKCost, func(first, end int) {
+	} else if err := c.Parallel(len(x)/width, rowCost(k, width), func(first, end int) {
 		rankRows(c, values[first*k:end*k], places[first*k:end*k], x[first*width:], k, width)
 	}); err != nil {
 		return err

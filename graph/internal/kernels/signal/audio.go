@@ -23,7 +23,7 @@ func audioOps() []op.Op {
 			in.Outputs[0].Shape = tensor.Ranked(audio.Dim(1), f.frames(audio.Dim(0)), f.bins())
 			return err
 		},
-		Kernel: spectrogram, Cost: kit.PerElement(50),
+		Kernel: spectrogram, Cost: kit.PerElement(50), NodeCost: spectrogramCost,
 	}, {
 		Signature: "Mfcc(spectrogram: float32, sample_rate: int32) -> (output: float32) {upper_frequency_limit: float = 4000, " +
 			"lower_frequency_limit: float = 20, filterbank_channel_count: int = 40, dct_coefficient_count: int = 13}",
@@ -32,7 +32,7 @@ func audioOps() []op.Op {
 			in.Outputs[0].Shape = tensor.Ranked(power.Dim(0), power.Dim(1), max(in.Int("dct_coefficient_count"), tensor.Unknown))
 			return err
 		},
-		Kernel: mfcc, Cost: kit.PerElement(10),
+		Kernel: mfcc, Cost: kit.PerElement(10), NodeCost: mfccCost,
 	}}
 }
 
@@ -54,6 +54,19 @@ func (f framing) frames(samples int) int {
 		return min(samples, 0) // That keeps Unknown.
 	}
 	return 1 + (samples-f.window)/f.stride
+}
+
+func spectrogramCost(n *op.Node) func([]*tensor.Tensor) int {
+	f, err := readFraming(n)
+	if err != nil {
+		return nil
+	}
+	return func(inputs []*tensor.Tensor) int {
+		if shape := inputs[0].Shape(); len(shape) == 2 {
+			return f.frames(shape[0]) * shape[1] * transformCost(f.padded)
+		}
+		return 0
+	}
 }
 
 func spectrogram(n *op.Node) (op.Kernel, error) {
@@ -197,6 +210,19 @@ func (m *cepstrum) compute(c *op.Context, out, power []float32, shares []share, 
 			sum += cosine * bands[i]
 		}
 		out[k] = float32(sum)
+	}
+}
+
+func mfccCost(n *op.Node) func([]*tensor.Tensor) int {
+	m, err := readCepstrum(n)
+	if err != nil {
+		return nil
+	}
+	return func(inputs []*tensor.Tensor) int {
+		if shape := inputs[0].Shape(); len(shape) == 3 {
+			return shape[0] * shape[1] * (visitCost*shape[2] + m.bands*(rootCost+m.coefficients))
+		}
+		return 0
 	}
 }
 

@@ -24,7 +24,7 @@ func fourierOps() []op.Op {
 	)
 	var ops []op.Op
 	add := func(t transform, signature string) {
-		ops = append(ops, op.Op{Signature: signature, Shape: t.shape, Kernel: t.kernel, Cost: kit.PerElement(20 * t.axes)})
+		ops = append(ops, op.Op{Signature: signature, Shape: t.shape, Kernel: t.kernel, Cost: t.cost})
 	}
 	for i, suffix := range [maxAxes]string{"", "2D", "3D"} {
 		add(transform{axes: i + 1}, "FFT"+suffix+"(input: Tcomplex) -> (output: Tcomplex) {"+complexType+"}")
@@ -102,6 +102,18 @@ func (t transform) signalShape(inputs []*tensor.Tensor) (tensor.Shape, error) {
 		}
 	}
 	return signal, nil
+}
+
+func (t transform) cost(inputs []*tensor.Tensor) int {
+	signal, err := t.signalShape(inputs)
+	if err != nil || signal.Size() == 0 {
+		return 0
+	}
+	cost := 0
+	for _, length := range signal[len(signal)-t.axes:] {
+		cost += signal.Size() / length * transformCost(length)
+	}
+	return cost
 }
 
 func (t transform) kernel(n *op.Node) (op.Kernel, error) {

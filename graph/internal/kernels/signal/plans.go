@@ -43,7 +43,18 @@ func (p *plans) get(c *op.Context, length int, isReal bool) *plan {
 func (p *plans) put(used *plan) { p.free.Put(used) }
 
 // transformCost is about how many nanoseconds one transform takes.
-func transformCost(length int) int { return 2 * length * bits.Len(uint(length)) }
+func transformCost(length int) int {
+	cost, rest := 2*length*bits.Len(uint(length)), length>>bits.TrailingZeros(uint(length))
+	for _, radix := range [...]int{3, 5} {
+		for rest > 1 && rest%radix == 0 {
+			rest /= radix
+		}
+	}
+	if rest > 1 { // Larger radices are slower, and so is Bluestein's algorithm.
+		return 4 * cost
+	}
+	return cost
+}
 
 // fromSamples sets the length/2+1 bins of the spectrum of p.samples.
 func (p *plan) fromSamples(c *op.Context, bins []complex128) {

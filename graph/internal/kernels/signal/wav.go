@@ -2,6 +2,7 @@ package signal
 
 import (
 	"encoding/binary"
+	"math"
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
@@ -19,11 +20,17 @@ func wavOps() []op.Op {
 			return nil
 		},
 		Kernel: decodeWav,
-		Cost: func(inputs []*tensor.Tensor) int {
-			contents, _ := kit.Scalar[string](inputs[0], "contents") // The kernel reports the error.
-			return len(contents)
+		Cost:   wavCost,
+		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int {
+			padded := min(max(n.Int("desired_samples"), 1), math.MaxInt32) * min(max(n.Int("desired_channels"), 1), math.MaxUint16)
+			return func(inputs []*tensor.Tensor) int { return padded + wavCost(inputs) }
 		},
 	}}
+}
+
+func wavCost(inputs []*tensor.Tensor) int {
+	contents, _ := kit.Scalar[string](inputs[0], "contents") // The kernel reports the error.
+	return len(contents)
 }
 
 // wavFormat is the start of a file's "fmt " chunk.

@@ -24,7 +24,11 @@ func formatOps() []op.Op {
 			tensor.Float64: asString(appendFloat[float64]), tensor.Complex128: asString(appendComplex[complex128]),
 			tensor.Bool: asString(appendBool), tensor.String: asString(appendString),
 		}),
-		Cost: func(inputs []*tensor.Tensor) int { return formatCost*inputs[0].Size() + textCost(inputs) },
+		Cost: kit.PerElement(formatCost),
+		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int {
+			length := min(max(n.Int("width"), n.Int("precision"), 0), maxField)
+			return func(inputs []*tensor.Tensor) int { return (formatCost+length)*inputs[0].Size() + textCost(inputs) }
+		},
 	}}
 }
 

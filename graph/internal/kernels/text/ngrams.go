@@ -19,8 +19,20 @@ func gramOps() []op.Op {
 		Signature: `StringNGrams(data: string, data_splits: Tsplits) -> (ngrams: string, ngrams_splits: Tsplits)
 			{separator: string, ngram_widths: list(int) >= 0, left_pad: string, right_pad: string, pad_width: int,
 			preserve_short_sequences: bool, Tsplits: int32|int64 = int64}`,
-		Shape: gramsShape, Kernel: nGrams, Cost: textCostTimes(4),
+		Shape: gramsShape, Kernel: nGrams, Cost: textCostTimes(4), NodeCost: gramsCost,
 	}}
+}
+
+// gramsCost counts a word, and a pad, once for each n-gram that has it.
+func gramsCost(n *op.Node) func([]*tensor.Tensor) int {
+	copies, pads := 1, 0
+	for _, width := range n.Ints("ngram_widths") {
+		width = min(max(width, 0), op.ChunkCost)
+		if copies += width; n.Int("pad_width") != 0 {
+			pads += width * width
+		}
+	}
+	return func(inputs []*tensor.Tensor) int { return copies*textCost(inputs) + pads*scanCost*inputs[1].Size() }
 }
 
 func gramsShape(in *op.Inference) error {
