@@ -2,12 +2,7 @@ package chaos
 
 import (
 	"slices"
-	"strings"
 	"time"
-
-	"google.golang.org/grpc/codes"
-
-	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // Incident is a strike, and how long after it things followed. A time is negative if that never happened.
@@ -41,7 +36,7 @@ func (r *Result) Incidents() (incidents []Incident) {
 func (i *Incident) see(e Event) {
 	switch after := e.At - i.At; {
 	case i.Recovered >= 0:
-	case e.Kind == FailureEvent && i.Detected < 0 && !strings.HasPrefix(e.Text, errs.CodeName(codes.Canceled)): // as when a model closes
+	case e.isFailure() && i.Detected < 0:
 		i.Detected = after
 	case e.Kind == ErrorEvent && i.Reported < 0:
 		i.Reported = after

@@ -57,7 +57,7 @@ type injector struct {
 	iterations map[[2]string]int    // of each task's nodes, in this step
 	strikes    []strike
 	trace      []Event
-	isFailing  bool        // the trace has a failure since its last progress
+	isFailing  bool        // the trace has a failure since its last success
 	survey     *[]occasion // if set, it gets them all
 	waiters    []func()    // called once, at the next strike or change of the conditions
 	cancelStep func()

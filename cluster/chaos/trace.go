@@ -5,9 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/internal/wording"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // EventKind is a kind of [Event].
@@ -50,13 +54,12 @@ func (in *injector) note(event func() Event) {
 		return
 	}
 	e := event()
-	switch e.Kind {
-	case FailureEvent, ErrorEvent:
+	switch {
+	case e.isFailure() || e.Kind == ErrorEvent:
 		in.isFailing = true
-	case ProgressEvent:
-		if !in.isFailing {
-			return
-		}
+	case e.Kind == ProgressEvent && !in.isFailing:
+		return
+	case e.isSuccess():
 		in.isFailing = false
 	}
 	if len(in.trace) < mostEvents || e.Kind != MessageEvent && e.Kind != KernelEvent && len(in.trace) < 2*mostEvents {
@@ -73,6 +76,11 @@ func (in *injector) endTrace() {
 
 func (f *Fault) event(kind EventKind, s strike) Event {
 	return Event{Kind: kind, Task: cmp.Or(s.Task, f.To, f.From, client), Text: f.String()}
+}
+
+// isFailure leaves out an actor that is cancelled, as when a model closes.
+func (e Event) isFailure() bool {
+	return e.Kind == FailureEvent && !strings.HasPrefix(e.Text, errs.CodeName(codes.Canceled))
 }
 
 func (e Event) isSuccess() bool { return e.Kind == SuccessEvent || e.Kind == ProgressEvent }
