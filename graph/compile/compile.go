@@ -113,6 +113,7 @@ var (
 		BeforePlacement.row(),
 		{"check", (*unit).check},
 		{"check shapes", (*unit).checkShapes},
+		{"note switches", (*unit).noteSwitches}, // Optimizers merge them, in ways that depend on the placement.
 		{"place", (*unit).placeByKernels},
 		AfterPlacement.row(),
 	}

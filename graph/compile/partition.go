@@ -40,7 +40,6 @@ func Partition(g *graph.Graph, options PartitionOptions) (map[string]*tfpb.Graph
 }
 
 func (u *unit) partition() error {
-	u.noteSwitches()
 	p := newPartitioner(u.graph, PartitionOptions{Incarnation: func(name string) uint64 { return u.devices[name].Incarnation }})
 	parts, err := p.split()
 	if err != nil {

@@ -12,16 +12,17 @@ const maxSwitchesNamed = 4
 
 // noteSwitches tells each _Retval node which Switch nodes can leave it dead, for its
 // error. A dead value doesn't say where it came from, which may be another task.
-func (u *unit) noteSwitches() {
+func (u *unit) noteSwitches() error {
 	results := slices.DeleteFunc(slices.Clone(u.graph.Nodes()), func(n *graph.Node) bool { return n.Op != "_Retval" })
 	if !slices.ContainsFunc(u.graph.Nodes(), isBranch) || len(unmergedSwitches(results...)) == 0 {
-		return
+		return nil
 	}
 	for _, result := range results {
 		if names := unmergedSwitches(result); len(names) > 0 {
 			result.Attrs[graph.SwitchesAttr] = op.Attr(names)
 		}
 	}
+	return nil
 }
 
 // isBranch reports whether a node is a Switch, and not the kind that ends a loop.
