@@ -52,7 +52,23 @@ func TestEveryBatchSizeReadsTheSamePanels(t *testing.T) {
 	})
 }
 
-// variable is updated as a real one is: in place, unless its value has other holders.
+func TestARowHasTheSameBitsInEveryBatch(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		e := newExample(random, 100, 80, 2100, false, false, fractions(random))
+		firstRow := func(rows int) []float32 {
+			e.M, e.C = rows, make([]float32, rows*e.CStride)
+			if err := Multiply(newContext(2), path, e.Product); err != nil {
+				t.Fatal(err)
+			}
+			return e.C[:e.N]
+		}
+		for _, rows := range []int{12, 13, 40, 100} {
+			mustBeIdentical(t, firstRow(rows), firstRow(1))
+		}
+	})
+}
+
+// variable is updated as a real one is: in place, unless its value has other owners.
 type variable struct {
 	*testing.T
 	c              *op.Context

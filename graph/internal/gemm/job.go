@@ -95,7 +95,7 @@ func (j *job[T]) operands(product int) (a, b, c []T) {
 	}
 	if j.Prepared != nil {
 		b = j.Prepared[bStart:]
-		_ = &b[preparedSize(j.path, j.K, j.N, j.panelDepth)-1]
+		_ = &b[j.preparedAt(j.K-1, roundUp(j.N, tilings[j.path].cols))-1]
 	} else {
 		b = j.B.Data[bStart:]
 		_ = &b[j.B.index(j.K-1, j.N-1)]
@@ -115,11 +115,8 @@ func (m *Matrix[T]) index(row, col int) int {
 func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
 	var s strip[T]
 	s.cRow, s.cols, s.col = j.CStride, piece.Cols, piece.Col
-	for k, panelEnd := 0, 0; k < j.K; k += s.depth {
-		if k == panelEnd {
-			panelEnd = min(k+j.panelDepth, j.K)
-		}
-		s.depth, s.add = min(j.depth, panelEnd-k), k > 0 || j.Accumulate
+	for k := 0; k < j.K; k += j.depth {
+		s.depth, s.add = min(j.depth, j.K-k), k > 0 || j.Accumulate
 		if k+s.depth == j.K {
 			s.steps = j.Epilogue
 		}
@@ -179,8 +176,8 @@ func (j *job[T]) fetchB(s *strip[T], b []T, k int, scratch []T) {
 	case j.method != inPanels:
 		s.b, s.bStep, s.bPanel = b[j.B.index(k, s.col):], j.B.Stride, width
 	case j.Prepared != nil:
-		s.b, s.bStep, s.bPanel = b[j.preparedAt(k, s.col):], width, panelSize(j.path, j.panelDepth)
-		s.ahead = j.blockAfter(b, k+s.depth, s.col)
+		s.b, s.bStep, s.bPanel = b[j.preparedAt(k, s.col):], width, panelSize(j.path, j.depth)
+		s.ahead = j.blockAfter(b, k, s.col)
 	default:
 		s.b, s.bStep, s.bPanel = scratch, width, panelSize(j.path, j.depth)
 		packBlock(j.path, scratch, j.depth, &j.B, b[j.B.index(k, s.col):], s.depth, s.cols)

@@ -62,23 +62,21 @@ func packBlock[T kit.Number](path simd.Path, to []T, room int, b *Matrix[T], fro
 	}
 }
 
-// preparedAt returns where a row of B begins, in the panel that starts at a column.
+// preparedAt returns where the panel with a row and a column of B begins.
 func (j *job[T]) preparedAt(k, col int) int {
-	width := tilings[j.path].cols
-	return (k/j.panelDepth*roundUp(j.N, width)+col)*(j.panelDepth+1) + k%j.panelDepth*width
+	return (k/j.depth*roundUp(j.N, tilings[j.path].cols) + col) * (j.depth + 1)
 }
 
-// blockAfter returns the block that this thread is likely to need after the one at a column that ends before row k.
+// blockAfter returns the block that this thread is likely to need after the one at a row and a column.
 // A model's weights are seldom in the cache, so it is fetched while this one is used.
 func (j *job[T]) blockAfter(b []T, k, col int) []T {
-	var start int
+	start := j.preparedAt(k+j.depth, col)
 	switch next := col + j.cols; {
-	case k < j.K:
-		start = j.preparedAt(k, col)
+	case k+j.depth < j.K:
 	case next < j.N:
 		start = j.preparedAt(0, next)
 	default:
-		start = preparedSize(j.path, j.K, j.N, j.panelDepth) // In a batch, the next B.
+		start = j.preparedAt(k+j.depth, 0) // In a batch, the next B.
 	}
 	return b[min(start, len(b)):min(start+j.cols*j.depth, len(b))]
 }
@@ -92,12 +90,12 @@ func (j *job[T]) usePrepared(c *op.Context) {
 	if !ok {
 		return
 	}
-	layout := Layout{j.K, j.N, b.Stride, j.panelDepth}
+	layout := Layout{j.K, j.N, b.Stride, j.depth}
 	if b.Transposed {
 		layout[2] = -b.Stride
 	}
-	panels := j.Cache.Get(c, j.Weights, layout, preparedSize(j.path, j.K, j.N, j.panelDepth), func(to []float32) error {
-		return prepare(c, j.path, to, *b, j.K, j.N, j.panelDepth)
+	panels := j.Cache.Get(c, j.Weights, layout, preparedSize(j.path, j.K, j.N, j.depth), func(to []float32) error {
+		return prepare(c, j.path, to, *b, j.K, j.N, j.depth)
 	})
 	if panels != nil {
 		*any(&j.Prepared).(*[]float32), j.method = panels, inPanels

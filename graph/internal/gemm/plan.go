@@ -24,7 +24,7 @@ var tilings = [...]tiling{
 const (
 	blockDepth    = 256      // a strip and a panel fit in the L1 cache together
 	blockSize     = 64 << 10 // a block of B takes half of a small L2 cache
-	deepDepth     = 1024     // C is then visited less often, which pays unless A has to be copied
+	deepDepth     = 1024     // C is then visited less often, which pays in assembly unless A has to be copied
 	tallRows      = 512      // so many rows of A leave the cache, and wider blocks fetch them less often
 	blockCols     = 1024
 	pieceRows     = 6144
@@ -68,7 +68,6 @@ const (
 type layout struct {
 	method             method
 	depth, band        int // the most of K and of M that are taken at a time
-	panelDepth         int // of prepared panels, which don't depend on M. No block of the depth straddles two
 	rows, cols         int // of a piece
 	down, across       int // pieces in one product
 	share              int // pieces that a thread takes at once
@@ -112,29 +111,24 @@ func (j *job[T]) flip() {
 // chooseMethod settles the order of additions, so it must not know the number of threads.
 func (j *job[T]) chooseMethod() {
 	j.method = inPanels
-	depth, panelDepth := blockDepth, blockDepth
-	if j.Gather == nil && !j.A.Transposed && j.Prepared == nil {
-		panelDepth = deepDepth
+	depth := blockDepth
+	// This doesn't depend on M, so that all batch sizes share B's panels. Plain Go rereads a panel for each row.
+	if j.Gather == nil && !j.A.Transposed && j.path != simd.Go {
+		depth = deepDepth
 	}
 	switch {
 	case j.Prepared != nil:
+		depth = blockDepth
 	case j.B.Transposed && (j.M == 1 || j.M <= dotsRows && !j.A.Transposed):
 		j.method, depth = dotted, dotsDepth
-	case !j.B.Transposed && min(j.K, depth)*j.B.Stride <= smallOperand:
-		j.method = inPlace
+	case !j.B.Transposed && min(j.K, blockDepth)*j.B.Stride <= smallOperand:
+		j.method, depth = inPlace, blockDepth
 	case !j.B.Transposed && j.M <= j.maxUnpackedRows() && j.K*j.B.Stride <= cachedOperand:
 		j.method = inPanelsIfCached
 	case !j.B.Transposed && j.M <= bandRows:
 		j.method, depth = inPlace, streamDepth
-	default:
-		depth = panelDepth
 	}
-	if j.method == inPlace || j.method == dotted {
-		j.panelDepth = j.K
-	} else {
-		j.panelDepth = evenDepth(j.K, panelDepth)
-	}
-	j.depth = evenDepth(j.panelDepth, depth)
+	j.depth = evenDepth(j.K, depth)
 }
 
 // maxUnpackedRows returns how many rows of A can't pay for packing B. They are more if no load of B straddles two cache lines.

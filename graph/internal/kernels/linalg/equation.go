@@ -48,11 +48,11 @@ func parseEquation(text string, inputs int) (*equation, error) {
 	subscripts := strings.Split(left, ",")
 	switch {
 	case !ok || strings.Contains(right, "->"):
-		return nil, e.refuse("it must have one '->'")
+		return nil, e.refuse("there must be one '->'")
 	case len(subscripts) > 2:
-		return nil, e.refuse("it must have one or two inputs")
+		return nil, e.refuse("there must be one or two inputs")
 	case len(subscripts) != inputs:
-		return nil, e.refuse("it has %d inputs, but the node has %d", len(subscripts), inputs)
+		return nil, e.refuse("there are %d inputs, but the node has %d", len(subscripts), inputs)
 	}
 	terms := make([]term, inputs+1)
 	for i, letters := range append(subscripts, right) {
