@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/internal/jsonfile"
+	"github.com/tensortroupe/troupe/internal/textfile"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -61,12 +61,12 @@ func (f *PlanFeeds) UnmarshalJSON(data []byte) error {
 
 // ReadPlan reads a plan's file.
 func ReadPlan(path string) (*Plan, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("plan: %w", errs.From(err))
-	}
 	p := &Plan{Dir: filepath.Dir(path)}
-	if err = jsonfile.Decode(data, p, true); err == nil {
+	text, err := textfile.Read(path)
+	if err == nil {
+		err = jsonfile.Decode(text, p, true)
+	}
+	if err == nil {
 		err = p.check()
 	}
 	if err != nil {

@@ -28,8 +28,12 @@ func Read(source, dir, name string, spec tensor.Spec) (*tensor.Tensor, error) {
 	f := feed{name: name, Spec: spec}
 	source = strings.TrimSpace(source)
 	if literal, ok := asLiteral(source); ok {
+		text, err := textfile.Decode([]byte(literal))
+		if err != nil {
+			return nil, err
+		}
 		f.isBare = isValue(source)
-		return fromText([]byte(literal), f.fromJSON)
+		return f.fromJSON(text)
 	}
 	if err := f.parse(source); err != nil {
 		return nil, err
@@ -76,15 +80,7 @@ func (f feed) fromFile(path string) (*tensor.Tensor, error) {
 		}
 		return nil, errs.Invalid("%s is not a .npy, .npz, .json, .csv, .tsv or .txt file; save a spreadsheet as CSV", filepath.Base(path))
 	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return fromText(data, read)
-}
-
-func fromText(data []byte, read func(text []byte) (*tensor.Tensor, error)) (*tensor.Tensor, error) {
-	text, err := textfile.Decode(data)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,15 @@
 package feed_test
 
 import (
+	"encoding/csv"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/expect"
 )
 
 func TestATableIsReadHoweverItWasSaved(t *testing.T) {
@@ -61,6 +66,28 @@ func TestTextIsKeptAsItIs(t *testing.T) {
 		{"text=a.csv", "id,text\n1,\" a \"\n2,\"b\r\n\r\n\"\"c\"\"\"\n", `string[2] [" a " "b\r\n\r\n\"c\""]`},
 		{"text=a.tsv", "id\ttext\n1\t5\" nails, 007\n", `string[1] ["5\" nails, 007"]`},
 	}.give(t)
+}
+
+func TestAnyStringsThatPackageCSVWritesComeBack(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pieces := []string{"a", "é", "1", " ", ",", ";", "\t", `"`, "\n", "\r\n"}
+	for range 100 {
+		var file strings.Builder
+		writer := csv.NewWriter(&file)
+		writer.Comma = rune(",;\t"[random.IntN(3)])
+		rows, want := [][]string{{"id", "text"}}, make([]string, 10)
+		for i := range want {
+			for range random.IntN(6) {
+				want[i] += pieces[random.IntN(len(pieces))]
+			}
+			want[i] += "." // The writer doesn't quote a cell for the spaces at its end.
+			rows = append(rows, []string{"7", want[i]})
+		}
+		expect.OK(t, writer.WriteAll(rows))
+		got, err := prepare(t, "text=a.csv", file.String())()
+		expect.OK(t, err)
+		expect.Equal(t, file.String(), tensor.MustData[string](got), want)
+	}
 }
 
 func TestAnAmbiguousTableIsRefusedUntilItsSourceSaysWhich(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -48,11 +49,11 @@ func from(v reflect.Value) (*Tensor, error) {
 	if err := checkRectangular(v, shape, make([]int, 0, len(shape))); err != nil {
 		return nil, err
 	}
-	t := new(Tensor).init(n.dtype, shape, allocate(n.dtype, shape.Size()), nil)
-	if t.size > 0 {
+	t, err := New(n.dtype, shape)
+	if err == nil && t.size > 0 {
 		flatten(newCursor(reflect.SliceOf(n.element), t.data), v, len(shape))
 	}
-	return t, nil
+	return t, err
 }
 
 // checkRectangular checks that what is at an index has the rest of the shape.
@@ -120,8 +121,13 @@ func As[T any](t *Tensor) (T, error) {
 	}
 	levels := make([]*cursor, len(n.levels)) // The slices of one axis share an allocation.
 	for axis, level := range n.levels {
-		if count := t.shape[:axis+1].Size(); level.Kind() == reflect.Slice {
-			levels[axis] = newCursor(level, reflect.MakeSlice(level, count, count).UnsafePointer())
+		if level.Kind() != reflect.Slice {
+			continue
+		}
+		count := t.shape[:axis+1].Size()
+		allocate := func() { levels[axis] = newCursor(level, reflect.MakeSlice(level, count, count).UnsafePointer()) }
+		if err := budget.Allocate(count*int(level.Elem().Size()), allocate); err != nil {
+			return value, err
 		}
 	}
 	nest(v, newCursor(reflect.SliceOf(n.element), t.data), t.shape, levels)

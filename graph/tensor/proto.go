@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -69,7 +70,10 @@ func fromProto(p *tfpb.TensorProto, depth int) (*Tensor, error) {
 	if size := shape.Size(); len(content) > 0 && (len(content) < size || dtype.IsPlain() && len(content) != size*dtype.Size()) {
 		return nil, errs.Invalid("%d bytes don't make a tensor of %v%v", len(content), dtype, shape)
 	}
-	t := new(Tensor).init(dtype, shape, allocate(dtype, shape.Size()), nil)
+	t, err := New(dtype, shape)
+	if err != nil {
+		return nil, err
+	}
 	read := t.readValues
 	if len(content) > 0 {
 		read = t.readContent
@@ -85,12 +89,15 @@ func (t *Tensor) readContent(p *tfpb.TensorProto, depth int) error {
 		copy(t.Bytes(), p.GetTensorContent())
 		return nil
 	}
-	records, ok := splitRecords(p.GetTensorContent(), t.size)
-	if !ok {
+	var records [][]byte
+	err := budget.Allocate(t.size*int(unsafe.Sizeof(records)), func() { records = make([][]byte, t.size) })
+	if err != nil {
+		return err
+	}
+	if !splitRecords(records, p.GetTensorContent()) {
 		return errs.Invalid("the content of a tensor of %v%v is not that many records", t.dtype, t.shape)
 	}
 	values := &tfpb.TensorProto{StringVal: records}
-	var err error
 	switch t.dtype {
 	case Resource:
 		values.ResourceHandleVal, err = parseEach[tfpb.ResourceHandleProto](records)
@@ -103,24 +110,24 @@ func (t *Tensor) readContent(p *tfpb.TensorProto, depth int) error {
 	return t.readValues(values, depth)
 }
 
-// splitRecords reads count lengths as varints, and then the records of those lengths.
-func splitRecords(content []byte, count int) ([][]byte, bool) {
-	lengths := make([]uint64, count)
-	for i := range lengths {
-		length, width := binary.Uvarint(content)
+// splitRecords reads a length for each record as a varint, and then the records of those lengths.
+func splitRecords(records [][]byte, content []byte) bool {
+	lengths := content
+	for range records {
+		_, width := binary.Uvarint(content)
 		if width <= 0 {
-			return nil, false
+			return false
 		}
-		lengths[i], content = length, content[width:]
+		content = content[width:]
 	}
-	records := make([][]byte, count)
-	for i, length := range lengths {
+	for i := range records {
+		length, width := binary.Uvarint(lengths)
 		if length > uint64(len(content)) {
-			return nil, false
+			return false
 		}
-		records[i], content = content[:length], content[length:]
+		records[i], content, lengths = content[:length], content[length:], lengths[width:]
 	}
-	return records, len(content) == 0
+	return len(content) == 0
 }
 
 func parseEach[M any, P interface {

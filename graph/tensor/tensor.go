@@ -8,11 +8,13 @@
 package tensor
 
 import (
+	"fmt"
 	"slices"
 	"unsafe"
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -37,12 +39,16 @@ func (t *Tensor) init(dtype DType, shape Shape, data unsafe.Pointer, b *block) *
 	return t
 }
 
-// New returns a tensor of zeros.
+// New returns a tensor of zeros, or RESOURCE_EXHAUSTED if the process has no room for it.
 func New(dtype DType, shape Shape) (*Tensor, error) {
 	if err := checkAllocation(dtype, shape); err != nil {
 		return nil, err
 	}
-	return new(Tensor).init(dtype, shape, allocate(dtype, shape.Size()), nil), nil
+	var data unsafe.Pointer
+	if err := budget.Allocate(shape.Size()*dtype.Size(), func() { data = allocate(dtype, shape.Size()) }); err != nil {
+		return nil, fmt.Errorf("a tensor of %v%s: %w", dtype, shape.String(), err)
+	}
+	return new(Tensor).init(dtype, shape, data, nil), nil
 }
 
 func checkAllocation(dtype DType, shape Shape) error {

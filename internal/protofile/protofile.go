@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -22,14 +23,19 @@ const (
 
 // Read returns a file's contents. It refuses one of 2 GiB or more without reading it.
 func Read(fsys fs.FS, name string) ([]byte, error) {
-	info, err := fs.Stat(fsys, name)
+	file, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
 	if err != nil {
 		return nil, err
 	}
 	if info.Size() > maxBytes {
 		return nil, errs.New(codes.ResourceExhausted, "%s has %d bytes, but must be under 2 GiB", name, info.Size())
 	}
-	return fs.ReadFile(fsys, name)
+	return budget.ReadAll(file)
 }
 
 // CheckText refuses a message in text form that nests too deeply, or would be misread. Package prototext
@@ -41,7 +47,7 @@ func CheckText(text []byte) error {
 		case '#':
 			var comment []byte
 			if comment, text, _ = bytes.Cut(text, []byte("\n")); bytes.Contains(bytes.TrimSpace(comment), []byte("\r")) {
-				return errors.New("a line ends with CR alone, so a comment would swallow the next: save it with LF or CRLF line endings")
+				return errors.New("a line ends with CR alone, so a comment would swallow the next: save the file with LF or CRLF line endings")
 			}
 		case '"', '\'':
 			text = afterString(text, c)

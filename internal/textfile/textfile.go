@@ -3,13 +3,29 @@ package textfile
 
 import (
 	"bytes"
+	"os"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
+
+// Read returns the text of a file, as [Decode] gives it.
+func Read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, errs.From(err)
+	}
+	defer file.Close()
+	data, err := budget.ReadAll(file)
+	if err != nil {
+		return nil, errs.From(err)
+	}
+	return Decode(data)
+}
 
 // Decode returns a file's text without its byte-order mark. The file must be UTF-8,
 // which is not copied, or UTF-16 with a mark.

@@ -41,11 +41,13 @@ func Snapshot(resource any) []*tensor.Tensor {
 
 // first returns a copy of so many rows.
 func (c *column) first(count int, f field) *tensor.Tensor {
-	rows, _ := tensor.New(f.dtype, append(tensor.Shape{count}, f.shape...)) // The column is at least as large.
-	if count > 0 {
-		tensor.Copy(rows, 0, c.rows, 0, rows.Size())
+	shape := append(tensor.Shape{count}, f.shape...)
+	if count == 0 {
+		empty, _ := tensor.New(f.dtype, shape) // It takes no memory.
+		return empty
 	}
-	return rows
+	rows, _ := c.rows.View(0, shape) // The column is at least as large.
+	return rows.Clone()
 }
 
 // Revive makes a table of a [Snapshot].
