@@ -12,6 +12,8 @@ import (
 // These are TensorFlow's limits.
 const maxSide, maxPixels = 1_000_000, 1<<29 - 1
 
+const maxPalette = 3 * 256 // bytes
+
 // The color types.
 const gray, rgb, indexed, grayAlpha, rgbAlpha = 0, 2, 3, 4, 6
 
@@ -80,7 +82,7 @@ func (k chunk) isCritical() bool { return k.kind[0] < 'a' }
 func (k chunk) matchesSum(body []byte) bool { return int(checksum(k.kind, body)) == bigEndian(k.sum) }
 
 // isIntact checks the sum of a chunk that describes the pixels. None of those is longer than a full palette.
-func (k chunk) isIntact() bool { return len(k.body) <= 3*256 && k.matchesSum([]byte(k.body)) }
+func (k chunk) isIntact() bool { return len(k.body) <= maxPalette && k.matchesSum([]byte(k.body)) }
 
 func readHeader(contents string) (h header, rest string, err error) {
 	k, rest, err := nextChunk(strings.TrimPrefix(contents, Magic))
@@ -153,9 +155,10 @@ func (f *file) addData(c *op.Context, k chunk, left int) error {
 	return nil
 }
 
+// setPalette also takes one that is only a suggestion, whatever its sum, since that decides which chunks are out of place.
 func (f *file) setPalette(k chunk) error {
-	switch {
-	case f.palette == "" && k.body != "" && len(k.body)%3 == 0 && k.isIntact() && f.hasColor():
+	switch valid := k.body != "" && len(k.body)%3 == 0 && len(k.body) <= maxPalette && f.hasColor(); {
+	case valid && f.palette == "" && (f.colorType != indexed || k.isIntact()):
 		f.palette = k.body[:min(len(k.body), 3<<f.depth)]
 	case f.colorType == indexed:
 		return errs.Invalid("the PNG's palette is damaged or repeated")

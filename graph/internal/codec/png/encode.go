@@ -20,24 +20,18 @@ func Encode(c *op.Context, shape tensor.Shape, samples []byte, level int) string
 	height, width, channels := shape[0], shape[1], shape[2]
 	line := len(samples) / height
 	step := line / width
-	swap := step/channels - 1 // exchanges the bytes of a wide sample
 	// Noise doesn't shrink, and a growing buffer and the file may all hold it.
 	c.Reserve(len(samples)+height, 3)
 	var data bytes.Buffer
 	compressor, _ := zlib.NewWriterLevel(&data, level) // The level was checked, and a buffer takes every write.
-	filtered := make([]byte, 0, 1+min(line, piece))
+	filtered := make([]byte, 1+min(line, piece))
+	filtered[0] = filterLeft
 	for row := range slices.Chunk(samples, line) {
-		filtered = append(filtered, filterLeft)
-		for first := 0; first < line; first, filtered = first+piece, filtered[:0] {
+		for first := 0; first < line; first += piece {
 			c.Poll()
-			for i := first; i < min(first+piece, line); i++ {
-				value := row[i^swap]
-				if i >= step {
-					value -= row[(i-step)^swap]
-				}
-				filtered = append(filtered, value)
-			}
-			_, _ = compressor.Write(filtered)
+			n := min(line-first, piece)
+			subtractLeft(filtered[1:1+n], row, first, step, step/channels)
+			_, _ = compressor.Write(filtered[min(first, 1) : 1+n]) // Only a row's first piece has its filter.
 		}
 	}
 	_ = compressor.Close()
@@ -51,6 +45,22 @@ func Encode(c *op.Context, shape tensor.Shape, samples []byte, level int) string
 	}
 	writeChunk(&file, "IEND", nil)
 	return file.String()
+}
+
+// subtractLeft filters the bytes of a row from the first, and makes samples of two bytes big-endian.
+func subtractLeft(out, row []byte, first, step, sampleSize int) {
+	edge := min(max(step-first, 0), len(out))
+	copy(out[:edge], row[first:])
+	rest := out[edge:]
+	if len(rest) > 0 {
+		own, left := row[first+edge:][:len(rest)], row[first+edge-step:][:len(rest)]
+		for i := range rest {
+			rest[i] = own[i] - left[i]
+		}
+	}
+	for i := 0; sampleSize == 2 && i < len(out); i += 2 {
+		out[i], out[i+1] = out[i+1], out[i]
+	}
 }
 
 func writeChunk(file *strings.Builder, kind string, body []byte) {

@@ -49,19 +49,29 @@ func adjustContrast(c *op.Context) error {
 			for channel := range channels {
 				sum := 0.0
 				for first, end := range c.Chunks(size/channels, 2) {
-					for i := first*channels + channel; i < end*channels; i += channels {
-						sum += float64(in[i])
-					}
+					sum += stridedSum(in[first*channels+channel:end*channels], channels)
 				}
 				mean := float32(sum / float64(size/channels))
 				for first, end := range c.Chunks(size/channels, 2) {
-					for i := first*channels + channel; i < end*channels; i += channels {
-						out[i] = (in[i]-mean)*factor + mean
-					}
+					stretch(out[first*channels+channel:], in[first*channels+channel:end*channels], channels, mean, factor)
 				}
 			}
 		}
 	})
+}
+
+func stridedSum(values []float32, stride int) (sum float64) {
+	for i := 0; i < len(values); i += stride {
+		sum += float64(values[i])
+	}
+	return sum
+}
+
+// stretch scales the distance from a mean of values that are a stride apart.
+func stretch(out, in []float32, stride int, mean, factor float32) {
+	for i := 0; i < len(in); i += stride {
+		out[i] = (in[i]-mean)*factor + mean
+	}
 }
 
 func recolor[T kit.Float](convert func(a, b, c T) (T, T, T)) kit.Factory {

@@ -38,9 +38,9 @@ type suite struct {
 // call is an op's name, under "op", and its attributes.
 type call map[string]any
 
-func readSuites(t testing.TB, path string) (suites map[string]suite) {
+func readSuites(t testing.TB) (suites map[string]suite) {
 	t.Helper()
-	text, err := os.ReadFile(path)
+	text, err := os.ReadFile("testdata/decoded.json")
 	expect.OK(t, err)
 	expect.OK(t, json.Unmarshal(text, &suites))
 	return suites
@@ -79,7 +79,7 @@ func summarize(outputs []*tensor.Tensor, err error) string {
 }
 
 func TestDecodersGiveTensorFlowsPixels(t *testing.T) {
-	for name, s := range readSuites(t, "testdata/decoded.json") {
+	for name, s := range readSuites(t) {
 		t.Run(name, func(t *testing.T) {
 			d := kerneltest.New(t, Ops())
 			for _, file := range s.Files {
@@ -96,7 +96,7 @@ func TestDecodersGiveTensorFlowsPixels(t *testing.T) {
 // fileNamed returns a copy of a file of the suites.
 func fileNamed(t testing.TB, suiteName, name string) []byte {
 	t.Helper()
-	for _, file := range readSuites(t, "testdata/decoded.json")[suiteName].Files {
+	for _, file := range readSuites(t)[suiteName].Files {
 		if file.Name == name {
 			return file.Contents
 		}
@@ -232,7 +232,7 @@ func mutated(random *rand.Rand, file []byte) []byte {
 }
 
 func TestDamagedFilesAreDecodedOrRefused(t *testing.T) {
-	d, random, suites := withBudget(t, 1<<18), rand.New(rand.NewPCG(1, 2)), readSuites(t, "testdata/decoded.json")
+	d, random, suites := withBudget(t, 1<<18), rand.New(rand.NewPCG(1, 2)), readSuites(t)
 	for _, name := range slices.Sorted(maps.Keys(suites)) {
 		s := suites[name]
 		for _, file := range s.Files {
@@ -250,7 +250,7 @@ func TestDamagedFilesAreDecodedOrRefused(t *testing.T) {
 
 func FuzzDecoders(f *testing.F) {
 	var calls []call
-	suites := readSuites(f, "testdata/decoded.json")
+	suites := readSuites(f)
 	for _, name := range slices.Sorted(maps.Keys(suites)) {
 		for i, file := range suites[name].Files {
 			f.Add(file.Contents, uint8(len(calls)+i%len(suites[name].Calls)))

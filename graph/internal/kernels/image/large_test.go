@@ -87,7 +87,12 @@ func TestRowsThatThreadsShareAreWhole(t *testing.T) {
 	d, ramp := kerneltest.New(t, Ops()), generated(2*3*width, func(i int) float32 { return float32(i / 2) })
 	doubled := tensor.Of(generated(2*len(ramp), func(i int) float32 { return ramp[i/2] }), 2, 3, 2*width, 1)
 	d.Gives(doubled, "ResizeNearestNeighbor", nil, tensor.Of(ramp, 2, 3, width, 1), ints(3, 2*width))
+	inColor := func(gray *tensor.Tensor) *tensor.Tensor {
+		levels := tensor.MustData[float32](gray)
+		return tensor.Of(generated(3*len(levels), func(i int) float32 { return levels[i/3] * float32(i%3) }), 2, 3, len(levels)/6, 3)
+	}
 	for _, name := range []string{"ResizeBilinear", "ResizeBicubic", "ResizeArea"} {
 		d.Gives(tensor.Of(ramp, 2, 3, width, 1), name, nil, doubled, ints(3, width))
+		d.Gives(inColor(tensor.Of(ramp, 2, 3, width, 1)), name, nil, inColor(doubled), ints(3, width))
 	}
 }

@@ -158,12 +158,28 @@ func addScaled[To, From kit.Real](sums []To, terms []From, weight float32) {
 // addTaps adds to each pixel of a line, of n channels, its taps in another.
 func addTaps(line, source []float32, cols [][]tap, n int, weight float32) {
 	for col, taps := range cols {
-		for channel := range n {
-			sum := line[col*n+channel]
+		pixel := line[col*n:][:n]
+		if n == 3 { // The usual sums stay in registers.
+			r, g, b := pixel[0], pixel[1], pixel[2]
 			for _, x := range taps {
-				sum += source[x.pixel*n+channel] * (x.weight * weight)
+				from, share := source[3*x.pixel:][:3], x.weight*weight
+				r, g, b = r+from[0]*share, g+from[1]*share, b+from[2]*share
 			}
-			line[col*n+channel] = sum
+			pixel[0], pixel[1], pixel[2] = r, g, b
+			continue
+		}
+		for _, x := range taps {
+			addScaled(pixel, source[x.pixel*n:], x.weight*weight)
+		}
+	}
+}
+
+// spreadTaps adds each pixel of a line, of n channels, to its taps in another.
+func spreadTaps[To, From kit.Real](target []To, line []From, cols [][]tap, n int, weight float32) {
+	for col, taps := range cols {
+		pixel := line[col*n:][:n]
+		for _, x := range taps {
+			addScaled(target[x.pixel*n:][:n], pixel, x.weight*weight)
 		}
 	}
 }
@@ -193,12 +209,8 @@ func spread[To, From kit.Real](c *op.Context, f filter, r *resizing, output []To
 			image, row := i/r.to.height, i%r.to.height
 			line := lineOf(gradient, r.to, image, row)
 			for _, y := range rows[row] {
-				target := lineOf(output, r.from, image, y.pixel)
-				for col, taps := range cols {
-					c.Poll()
-					for _, x := range taps {
-						addScaled(target[x.pixel*n:][:n], line[col*n:], x.weight*y.weight)
-					}
+				for first, end := range c.Chunks(len(cols), 8*n) {
+					spreadTaps(lineOf(output, r.from, image, y.pixel), line[first*n:], cols[first:end], n, y.weight)
 				}
 			}
 		}

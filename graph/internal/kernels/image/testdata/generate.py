@@ -128,6 +128,7 @@ def irregular_pngs() -> Files:
         "an unknown chunk": png(color, 8, 2, chunk("miNe", b"x")),
         "an unknown critical chunk": png(color, 8, 2, chunk("MINE", b"x")),
         "a suggested palette": png(color, 8, 2, palette + srgb),
+        "a bad sum on a suggested palette": png(color, 8, 2, spoiled(palette) + srgb),
         "a palette for gray": png(indices, 8, 0, palette),
         "no palette": png(indices, 8, 3),
         "too long a palette": png(indices % 2, 1, 3, palette),
@@ -137,6 +138,7 @@ def irregular_pngs() -> Files:
         "gAMA before sRGB": png(color, 8, 2, gamma + srgb),
         "gAMA after sRGB": png(color, 8, 2, srgb + gamma),
         "gAMA and cICP before sRGB": png(color, 8, 2, gamma + chunk("cICP", bytes([1, 13, 0, 1])) + srgb),
+        "a tiny gAMA": png(color, 8, 2, chunk("gAMA", (2).to_bytes(4))),
         "linear gAMA, and another": png(color, 8, 2, linear + gamma),
     }
 
