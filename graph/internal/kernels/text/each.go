@@ -17,10 +17,10 @@ import (
 func eachOps() []op.Op {
 	return []op.Op{{
 		Signature: "StringLower(input: string) -> (output: string) {encoding: string = ''}",
-		Shape:     op.SameShape, Kernel: changeCase('A', cases.Lower), Cost: textCostTimes(scanCost),
+		Shape:     op.SameShape, Kernel: changeCase('A', cases.Lower, lowerNewer), Cost: textCostTimes(scanCost),
 	}, {
 		Signature: "StringUpper(input: string) -> (output: string) {encoding: string = ''}",
-		Shape:     op.SameShape, Kernel: changeCase('a', cases.Upper), Cost: textCostTimes(scanCost),
+		Shape:     op.SameShape, Kernel: changeCase('a', cases.Upper, upperNewer), Cost: textCostTimes(scanCost),
 	}, {
 		Signature: "StringStrip(input: string) -> (output: string)",
 		Shape:     op.SameShape, Kernel: kit.Plain(each(1, func(_ *builder, text string) string { return kit.TrimSpace(text) })), Cost: textCost,

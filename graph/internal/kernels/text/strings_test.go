@@ -150,6 +150,7 @@ func TestIrregularText(t *testing.T) {
 	d := kerneltest.New(t, Ops())
 	inUTF8, byCharacter, scalar := op.With("encoding", "utf-8"), op.With("unit", "UTF8_CHAR"), tensor.Scalar[int32]
 	d.Gives(words("caf\ufffd au", "\ufffdx\ufffd\ufffd", "a"), "StringLower", inUTF8, words("caf\xe9 AU", "\xe2\x82X\x80\x80", "A\x00B"))
+	d.Gives(words("\ua7cb\U00010d50"), "StringUpper", inUTF8, words("\u0264\U00010d70"))
 	d.Gives(words(strings.Repeat("οδος ", 2000)), "StringLower", inUTF8, words(strings.Repeat("ΟΔΟΣ ", 2000)))
 	d.Gives(words("A"+strings.Repeat("Ι\u0308\u0301", 5000)), "StringUpper", inUTF8, words("a"+strings.Repeat("\u0390", 5000)))
 	d.Gives(words("caf\xe9 au"), "StaticRegexReplace", op.With("pattern", "[^a-z ]", "rewrite", ""), words("caf\xe9 au!"))
