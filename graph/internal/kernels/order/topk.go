@@ -47,7 +47,12 @@ func rankingCost(inputs []*tensor.Tensor) int {
 	return shape.Size() / width * rowCost(min(max(k, 0), width), width)
 }
 
-func rowCost(k, width int) int { return topKCost * (width + 2*k*bits.Len(uint(k))) }
+func rowCost(k, width int) int {
+	if k == 0 {
+		return 0
+	}
+	return topKCost * (width + 2*k*bits.Len(uint(k)))
+}
 
 // countOf returns a reader of k, which is an attribute of the versions that lack this input.
 func countOf(n *op.Node, input int) func(*op.Context) (int, error) {

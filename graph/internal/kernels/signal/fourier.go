@@ -145,9 +145,7 @@ func (t *transformer[R, C]) run(c *op.Context) error {
 	}
 	input, output := c.Inputs[0], c.NewOutput(0, dtype, shape)
 	if input.Size() == 0 || output.Size() == 0 {
-		for first, end := range c.Chunks(len(output.Bytes()), 1) {
-			clear(output.Bytes()[first:end])
-		}
+		kit.Clear(c, output.Bytes())
 		return nil
 	}
 	if length := slices.Max(signal[len(signal)-t.axes:]); length > maxLength {

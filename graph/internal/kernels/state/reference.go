@@ -31,7 +31,7 @@ func referenceOps() []op.Op {
 	}, {
 		Signature: `Assign(ref: &T, value: T) -> (output_ref: &T)
 			{validate_shape: bool = true, use_locking: bool = true} allows_uninitialized_input`,
-		Shape: assignedShape, Kernel: assignReference, Cost: kit.Free,
+		Shape: assignedShape, Kernel: assignReference, Cost: assignCost,
 	}}
 }
 
@@ -78,7 +78,7 @@ func assignReference(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		if err := assign(v, c.Inputs[1], keepShape); err != nil {
+		if err := assign(c, v, c.Inputs[1], keepShape); err != nil {
 			return err
 		}
 		c.SetOutput(0, c.Inputs[0])

@@ -22,7 +22,7 @@ func resourceOps() []op.Op {
 		Shape:     heldShape, Kernel: readVariable, Cost: kit.Free,
 	}, {
 		Signature: "AssignVariableOp(resource: resource, value: dtype) -> () {validate_shape: bool = false} stateful",
-		Kernel:    assignVariable, Cost: kit.Free,
+		Kernel:    assignVariable, Cost: assignCost,
 	}, {
 		Signature: "AssignAddVariableOp(resource: resource, value: dtype) -> () stateful",
 		Kernel:    accumulate(false), Cost: kit.Linear,
@@ -122,7 +122,7 @@ func assignVariable(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		return assign(v, c.Inputs[1], keepShape)
+		return assign(c, v, c.Inputs[1], keepShape)
 	}, nil
 }
 

@@ -7,13 +7,14 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // assign gives v a value, which it shares with the value's other holders.
-func assign(v *op.Variable, value *tensor.Tensor, keepShape bool) error {
+func assign(c *op.Context, v *op.Variable, value *tensor.Tensor, keepShape bool) error {
 	v.Lock()
 	defer v.Unlock()
 	old := v.Value
@@ -21,7 +22,7 @@ func assign(v *op.Variable, value *tensor.Tensor, keepShape bool) error {
 		if keepShape && !v.Declared.Admits(value.Shape()) {
 			return errs.Invalid("variable %q is declared with shape %v, but was given shape %v", v.Name, v.Declared, value.Shape())
 		}
-		v.Value = value.Keep()
+		v.Value = kit.Keep(c, value)
 		return nil
 	}
 	if err := checkType(v, old, value.DType()); err != nil {
@@ -32,9 +33,17 @@ func assign(v *op.Variable, value *tensor.Tensor, keepShape bool) error {
 			return err
 		}
 	}
-	v.Value = value.Keep()
+	v.Value = kit.Keep(c, value)
 	old.Release()
 	return nil
+}
+
+// assignCost is that of copying a feed. Any other value is shared.
+func assignCost(inputs []*tensor.Tensor) int {
+	if value := inputs[1]; value.Borrowed() {
+		return value.Size()
+	}
+	return 0
 }
 
 func checkType(v *op.Variable, held *tensor.Tensor, dtype tensor.DType) error {

@@ -45,9 +45,7 @@ func (b *buckets) export(c *op.Context, t *table) {
 	}
 	keys := c.NewOutput(0, t.key.dtype, tensor.Shape{count, e.keys.width})
 	values := c.NewOutput(1, t.value.dtype, tensor.Shape{count, e.values.width})
-	for first, end := range c.Chunks(len(values.Bytes()), 1) {
-		clear(values.Bytes()[first:end])
-	}
+	kit.Clear(c, values.Bytes())
 	for i := range count {
 		c.Poll()
 		tensor.Copy(keys, i*e.keys.width, b.emptyKey, 0, e.keys.width)

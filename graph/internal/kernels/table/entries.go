@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/binary"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -128,9 +129,7 @@ func (c *column) reserve(ctx *op.Context, dtype tensor.DType, count int) {
 
 // copyTo copies the first few rows.
 func (c *column) copyTo(ctx *op.Context, to *tensor.Tensor, rows int) {
-	for first, end := range ctx.Chunks(rows*c.width, 1) {
-		tensor.Copy(to, first, c.rows, first, end-first)
-	}
+	kit.CopyElements(ctx, to, 0, c.rows, 0, rows*c.width)
 }
 
 func (c *column) swap(a, b int, spare *tensor.Tensor) {
