@@ -2,6 +2,8 @@ package kernels_test
 
 import (
 	"errors"
+	"maps"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -12,20 +14,39 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/array"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/image"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/list"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/nn"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/order"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/random"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/segment"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/signal"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/sparse"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/state"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/table"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/tensorarray"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/text"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/expect"
 )
 
+var families = map[string][]op.Op{
+	"arith": arith.Ops(), "array": array.Ops(), "conv": conv.Ops(), "image": image.Ops(),
+	"linalg": linalg.Ops(), "list": list.Ops(), "nn": nn.Ops(), "order": order.Ops(),
+	"random": random.Ops(), "segment": segment.Ops(), "signal": signal.Ops(), "sparse": sparse.Ops(),
+	"state": state.Ops(), "table": table.Ops(), "tensorarray": tensorarray.Ops(), "text": text.Ops(),
+}
+
+// testedApart are the folders whose kernels need other tasks or a file system, only pass tensors on, or are made of other kernels.
+var testedApart = []string{"collective", "saver", "snapshot", "flow", "fused", "remapped", "kit", "kerneltest"}
+
 func newDevice(t *testing.T) *kerneltest.Device {
 	t.Helper()
-	return kerneltest.New(t, arith.Ops(), array.Ops(), list.Ops(), random.Ops(), segment.Ops(), sparse.Ops(), tensorarray.Ops())
+	return kerneltest.New(t, slices.Collect(maps.Values(families))...)
 }
 
 type call struct {
@@ -62,21 +83,27 @@ func counting[T int32 | int64](dims ...int) *tensor.Tensor {
 	return tensor.Of(data, dims...)
 }
 
-// largeCalls each work on about n elements. In many, only an input's value says so.
-func largeCalls(d *kerneltest.Device, n int) []call {
+// largeCalls each work on about large elements. In many, only an input's value says so. In others they
+// are one row or one string, which a parallel loop can't divide, so the kernel must poll within it.
+func largeCalls(t *testing.T, d *kerneltest.Device) []call {
+	t.Helper()
+	return slices.Concat(tensorCalls(d, large), modelCalls(t), stateCalls(t, d), textCalls(t))
+}
+
+func tensorCalls(d *kerneltest.Device, n int) []call {
 	var (
-		x, halves, zeros32, order = ones(n), filled(tensor.ToF16(1), n), filled[int32](0, n), counting[int32](n)
-		one, text, anyShape       = tensor.Scalar[float32](1), vec(strings.Repeat("x", n/16)), scalar(-1)
-		origin, noRows            = filled[int64](0, 1, 2), ones(0, n)
-		ofFloats                  = op.With("element_dtype", tensor.Float32)
-		full                      = d.Run("TensorListFromTensor", nil, ones(n/16), anyShape)[0]
-		unset                     = d.Run("TensorListReserve", ofFloats, i32(n), scalar(2))[0]
-		growing                   = d.Run("TensorArrayV3", op.With("dtype", tensor.Float32, "dynamic_size", true), scalar(0))[0]
-		unwritten                 = d.Run("TensorArrayV3", op.With("dtype", tensor.Float32, "element_shape", tensor.Ranked(n)), scalar(1))[0]
-		crossing                  = op.With("N", 0, "sparse_types", []tensor.DType{}, "dense_types", []tensor.DType{tensor.String, tensor.String})
+		x, halves, zeros32, places = ones(n), filled(tensor.ToF16(1), n), filled[int32](0, n), counting[int32](n)
+		one, word, anyShape        = tensor.Scalar[float32](1), vec(strings.Repeat("x", n/16)), scalar(-1)
+		origin, noRows             = filled[int64](0, 1, 2), ones(0, n)
+		ofFloats                   = op.With("element_dtype", tensor.Float32)
+		full                       = d.Run("TensorListFromTensor", nil, ones(n/16), anyShape)[0]
+		unset                      = d.Run("TensorListReserve", ofFloats, i32(n), scalar(2))[0]
+		growing                    = d.Run("TensorArrayV3", op.With("dtype", tensor.Float32, "dynamic_size", true), scalar(0))[0]
+		unwritten                  = d.Run("TensorArrayV3", op.With("dtype", tensor.Float32, "element_shape", tensor.Ranked(n)), scalar(1))[0]
+		crossing                   = op.With("N", 0, "sparse_types", []tensor.DType{}, "dense_types", []tensor.DType{tensor.String, tensor.String})
 	)
 	return []call{
-		of("Add", nil, filled(strings.Repeat("x", n/16), 64), text),
+		of("Add", nil, filled(strings.Repeat("x", n/16), 64), word),
 		of("AddN", op.With("N", 2), full, full),
 		of("CheckNumerics", op.With("message", ""), x),
 		of("Cumsum", nil, x, scalar(0)),
@@ -88,8 +115,8 @@ func largeCalls(d *kerneltest.Device, n int) []call {
 		of("DynamicPartition", op.With("num_partitions", 1), x, zeros32),
 		of("DynamicStitch", op.With("N", 1), i32(n), ones(1)),
 		of("GatherNd", op.With("bad_indices_policy", "IGNORE"), x, counting[int64](n, 1)),
-		of("InvertPermutation", nil, order),
-		of("ListDiff", nil, order, i32(1)),
+		of("InvertPermutation", nil, places),
+		of("ListDiff", nil, places, i32(1)),
 		of("MatrixSetDiagV3", nil, ones(n/64, 8, 8), ones(n/64, 3, 8), i32(-1, 1)),
 		of("MirrorPadGrad", op.With("mode", "REFLECT"), x, filled[int32](1, 1, 2)),
 		of("OneHot", nil, zeros32, scalar(1), one, one),
@@ -100,7 +127,7 @@ func largeCalls(d *kerneltest.Device, n int) []call {
 		of("TensorScatterAdd", nil, ones(1), filled[int64](0, n, 1), x),
 		of("Transpose", nil, ones(16, 128, n/2048), i32(2, 1, 0)),
 		of("UniqueV2", nil, counting[int32](n/2, 2), i32(0)),
-		of("UnravelIndex", nil, order, i32(n/2, 2)),
+		of("UnravelIndex", nil, places, i32(n/2, 2)),
 		of("Where", nil, x),
 		of("ZerosLike", nil, full),
 
@@ -108,10 +135,10 @@ func largeCalls(d *kerneltest.Device, n int) []call {
 		of("RandomShuffle", nil, x),
 		of("TruncatedNormal", op.With("dtype", tensor.Float16), i32(n)),
 
-		of("Bincount", nil, order, scalar(1), ones(0)),
-		of("SegmentMean", nil, x, order),
+		of("Bincount", nil, places, scalar(1), ones(0)),
+		of("SegmentMean", nil, x, places),
 		of("SparseSegmentSum", nil, ones(1, n/256), filled[int32](0, 256), filled[int32](0, 256)),
-		of("SparseSegmentMeanGradV2", nil, x, order, order, scalar(n)),
+		of("SparseSegmentMeanGradV2", nil, x, places, places, scalar(n)),
 		of("UnsortedSegmentSum", nil, ones(1), i32(0), scalar(n)),
 
 		of("RaggedGather", op.With("PARAMS_RAGGED_RANK", 1, "OUTPUT_RAGGED_RANK", 1), i64(0, 1), ones(1), zeros32),
@@ -152,12 +179,12 @@ const large = 1 << 18
 
 func TestLargeCallsAreCostlyAndStopAtAnAbort(t *testing.T) {
 	d := newDevice(t)
-	calls := largeCalls(d, large)
+	calls := largeCalls(t, d)
 	d.Aborted.Store(true)
 	for _, c := range calls {
 		t.Run(c.op, func(t *testing.T) {
 			cost, run := c.prepared(t, d)
-			if cost < op.ChunkCost || cost == op.Unbounded {
+			if readsFile := strings.Contains(c.op, "File"); cost < op.ChunkCost || (cost == op.Unbounded) != readsFile {
 				t.Errorf("the cost is %d", cost)
 			}
 			if err := run(); !errors.Is(err, op.ErrAborted) {
@@ -167,9 +194,23 @@ func TestLargeCallsAreCostlyAndStopAtAnAbort(t *testing.T) {
 	}
 }
 
+func TestEveryFamilyHasALargeCall(t *testing.T) {
+	calls := largeCalls(t, newDevice(t))
+	isCalled := func(o op.Op) bool {
+		return slices.ContainsFunc(calls, func(c call) bool { return strings.HasPrefix(o.Signature, c.op+"(") })
+	}
+	entries, err := os.ReadDir(".")
+	expect.OK(t, err)
+	for _, entry := range entries {
+		if name := entry.Name(); entry.IsDir() && !slices.Contains(testedApart, name) && !slices.ContainsFunc(families[name], isCalled) {
+			t.Errorf("largeCalls has no op of family %s", name)
+		}
+	}
+}
+
 func TestLargeCallsAskTheBudgetForWhatTheyAllocate(t *testing.T) {
 	d := newDevice(t)
-	for _, c := range largeCalls(d, large) {
+	for _, c := range largeCalls(t, d) {
 		t.Run(c.op, func(t *testing.T) {
 			var asked atomic.Uint64
 			d.Pool = &tensor.Pool{Limit: func(bytes int, allocate func()) error {
