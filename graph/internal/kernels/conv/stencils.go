@@ -74,10 +74,35 @@ func maxPoolFloats(n *op.Node) (op.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	lowest := []float32{-math.MaxFloat32}
+	lowest, infinite := []float32{-math.MaxFloat32}, []float32{float32(math.Inf(-1))}
 	return poolWith(n, true, func(c *op.Context, g geometry, output, input []float32) error {
-		return slide(c, &g, gemm.Stencil{Path: path, Reduction: gemm.Largest, In: input, Out: output, Weights: lowest}, 0)
+		s := gemm.Stencil{Path: path, Reduction: gemm.Largest, In: input, Out: output, Weights: lowest}
+		if len(g.spatial()) < spatialAxes {
+			return slide(c, &g, s, 0)
+		}
+		// TensorFlow's MaxPool3D keeps -Inf, but pads with the lowest finite number.
+		s.Weights = infinite
+		if err := slide(c, &g, s, 0); err != nil {
+			return err
+		}
+		raisePadded(c, &g, output, lowest[0])
+		return nil
 	})
+}
+
+// raisePadded raises to a floor the output of each window that covers any padding.
+func raisePadded(c *op.Context, g *geometry, output []float32, floor float32) {
+	for w := g.windowAt(0); w.output < g.outputs(); w.skip(w.stretch()) {
+		if c.Poll(); w.covered() == g.taps() {
+			continue
+		}
+		pixels := output[w.output*g.channels:][:w.stretch()*g.channels]
+		for i, value := range pixels {
+			if value < floor {
+				pixels[i] = floor
+			}
+		}
+	}
 }
 
 // routeFloats is [spread] of [route] in vectors, a stretch of windows at a time.

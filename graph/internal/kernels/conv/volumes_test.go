@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"math"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -48,6 +49,12 @@ func TestVolumePools(t *testing.T) {
 	d.Gives(planes(2, 5, 2.5, 3), "AvgPool3D", attrs, x)
 	d.Gives(planes(0, 4, 8, 0, 0, 8), "MaxPool3DGrad", attrs, x, planes(3, 8, 3, 4), dy)
 	d.Gives(planes(1, 2, 4, 6, 3, 4), "AvgPool3DGrad", attrs, sizesOf(x), dy)
+}
+
+func TestMaxPool3DKeepsNegativeInfinityExceptOverPadding(t *testing.T) {
+	d, size, low := kerneltest.New(t, Ops()), []int{1, 1, 1, 2, 1}, float32(math.Inf(-1))
+	attrs := op.With("ksize", size, "strides", size, "padding", "SAME")
+	d.Gives(tensor.Of([]float32{low, -math.MaxFloat32}, 1, 1, 1, 2, 1), "MaxPool3D", attrs, tensor.Of([]float32{low, low, low}, 1, 1, 1, 3, 1))
 }
 
 func TestMaxPool3DGradGoesToEveryElementNearTheMaximum(t *testing.T) {
