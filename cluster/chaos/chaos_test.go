@@ -181,26 +181,32 @@ func TestARunMayTakeHours(t *testing.T) {
 	}
 }
 
-// supervising returns a lab whose one call is a supervised run of so many steps.
-func supervising(t *testing.T, steps int) *chaos.Lab {
+// labCalling returns a lab with one worker, whose one step is a call on a graph.
+func labCalling(t *testing.T, b *graph.Builder, call func(context.Context, *troupe.Model) (troupe.Tensors, error)) *chaos.Lab {
 	t.Helper()
-	b := graph.NewBuilder(graph.NewRegistry())
-	b.Op("Neg", b.Placeholder("x", tensor.Float32)).Named("y").On("/job:worker/task:0")
 	def, err := b.Graph()
 	expect.OK(t, err)
-	step := troupe.Step{Feeds: troupe.Tensors{"x": tensor.Scalar[float32](1)}, Fetches: []string{"y"}}
 	lab, err := chaos.New(t.Context(), chaos.Workload{Cluster: map[string]int{"worker": 1}, Run: func(t *chaos.Trial) error {
 		model, err := t.Runtime().LoadGraph(t.Context(), def)
 		if err != nil {
 			return err
 		}
 		defer model.Close()
-		return t.Step(func(ctx context.Context) (troupe.Tensors, error) {
-			return nil, model.Supervise(ctx, troupe.Sequence{Steps: steps, Step: func(int) (troupe.Step, error) { return step, nil }}, troupe.Recovery{})
-		})
+		return t.Step(func(ctx context.Context) (troupe.Tensors, error) { return call(ctx, model) })
 	}})
 	expect.OK(t, err)
 	return lab
+}
+
+// supervising returns a lab whose one call is a supervised run of so many steps.
+func supervising(t *testing.T, steps int) *chaos.Lab {
+	t.Helper()
+	b := graph.NewBuilder(graph.NewRegistry())
+	b.Op("Neg", b.Placeholder("x", tensor.Float32)).Named("y").On("/job:worker/task:0")
+	step := troupe.Step{Feeds: troupe.Tensors{"x": tensor.Scalar[float32](1)}, Fetches: []string{"y"}}
+	return labCalling(t, b, func(ctx context.Context, model *troupe.Model) (troupe.Tensors, error) {
+		return nil, model.Supervise(ctx, troupe.Sequence{Steps: steps, Step: func(int) (troupe.Step, error) { return step, nil }}, troupe.Recovery{})
+	})
 }
 
 func TestASupervisedRunHasRecoveredAtItsNextStep(t *testing.T) {

@@ -114,22 +114,12 @@ func TestAWorkloadMustWorkWithNoFault(t *testing.T) {
 func TestUnseededRandomOpsAreReplayedButNotCompared(t *testing.T) {
 	b := graph.NewBuilder(graph.NewRegistry())
 	b.Op("RandomUniform", b.Const(tensor.Of([]int32{2}))).With("dtype", tensor.Float64).Named("y")
-	def, err := b.Graph()
-	expect.OK(t, err)
 	var drawn []string
-	lab, err := chaos.New(t.Context(), chaos.Workload{Cluster: map[string]int{"worker": 1}, Run: func(t *chaos.Trial) error {
-		model, err := t.Runtime().LoadGraph(t.Context(), def)
-		if err != nil {
-			return err
-		}
-		defer model.Close()
-		return t.Step(func(ctx context.Context) (troupe.Tensors, error) {
-			results, err := model.Run(ctx, troupe.Step{Fetches: []string{"y"}})
-			drawn = append(drawn, results["y"].String())
-			return results, err
-		})
-	}})
-	expect.OK(t, err)
+	lab := labCalling(t, b, func(ctx context.Context, model *troupe.Model) (troupe.Tensors, error) {
+		results, err := model.Run(ctx, troupe.Step{Fetches: []string{"y"}})
+		drawn = append(drawn, results["y"].String())
+		return results, err
+	})
 	expect.Equal(t, "the steps that vary", lab.Varying(), []int{0})
 	drawn = nil
 	for _, seed := range []uint64{7, 7, 8} {

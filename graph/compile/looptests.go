@@ -111,7 +111,7 @@ func (l *cutLoop) mayBeLive(start []*graph.Node, isDead func(graph.Output) bool)
 			consumers[control] = append(consumers[control], n)
 		}
 	}
-	for i := 0; i < len(start); i++ { //nolint:intrange // It grows.
+	for i := 0; i < len(start); i++ { // It grows.
 		for _, n := range consumers[start[i]] {
 			if waiting[n]--; waiting[n] == 0 {
 				live[n], start = true, append(start, n)

@@ -40,7 +40,7 @@ func unmergedSwitches(from ...*graph.Node) (names []string) {
 	var outputs []graph.Output // of branches
 	reached, seen := map[alternative]bool{}, map[*graph.Node]bool{}
 	walk := func(queue []*graph.Node, throughMerges bool) (merges []*graph.Node) {
-		for i := 0; i < len(queue); i++ { //nolint:intrange // It grows.
+		for i := 0; i < len(queue); i++ { // It grows.
 			n := queue[i]
 			if n.Role() == graph.Merge && !throughMerges && !slices.ContainsFunc(n.Inputs, func(o graph.Output) bool { return o.Node.IsLoopHead() }) {
 				merges = append(merges, n)
