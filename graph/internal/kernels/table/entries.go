@@ -121,8 +121,7 @@ func (c *column) reserve(ctx *op.Context, dtype tensor.DType, count int) {
 		return
 	}
 	count = max(count, c.room+c.room/2)
-	ctx.Reserve(count, c.width*dtype.Size())
-	larger, _ := tensor.New(dtype, tensor.Shape{count, c.width}) // Reserve has checked the size.
+	larger := ctx.Temp(dtype, tensor.Shape{count, c.width}).Keep()
 	c.copyTo(ctx, larger, c.room)
 	c.rows, c.room = larger, count
 }
