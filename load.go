@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph"
-	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/protofile"
@@ -187,21 +186,16 @@ func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) 
 	if err != nil {
 		return nil, err
 	}
-	settings.Cluster, settings.Soft = session, settings.Soft || s.saved != nil
-	m := &Model{runtime: rt, session: session, compiler: compile.New(g, settings.Options), unmount: func() {}}
-	m.origin = origin{s, settings.Options}
-	m.programs.init(rt.scheduler)
+	settings.Soft = settings.Soft || s.saved != nil
+	m := &Model{runtime: rt, graph: g, origin: origin{s, settings.Options}, unmount: func() {}}
+	m.current.Store(m.newInstance(session))
 	rt.remember(m)
-	if s.saved == nil {
-		return m, nil
+	if s.saved != nil {
+		m.signatures, m.unmount = s.saved.Signatures, rt.mount(s.dir, s.files)
 	}
-	m.signatures, m.unmount = s.saved.Signatures, rt.mount(s.dir, s.files)
-	for _, step := range s.saved.Startup(s.dir) {
-		if _, err := m.Run(ctx, Step{Feeds: step.Feeds, Targets: step.Targets}); err != nil {
-			m.Close()
-			return nil, withAllMissingOps(ctx, g, s, err)
-		}
+	if err := m.current.Load().start(ctx); err != nil {
+		m.Close()
+		return nil, withAllMissingOps(ctx, g, s, err)
 	}
-	m.programs.evict(0) // Those won't run again.
 	return m, nil
 }

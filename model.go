@@ -5,10 +5,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -33,11 +34,11 @@ type Step struct {
 type Model struct {
 	runtime     *Runtime
 	ownsRuntime bool
-	session     *actors.Session
-	compiler    *compile.Compiler
+	graph       *graph.Graph
 	origin      origin
 	signatures  map[string]savedmodel.Signature
-	programs    programCache
+	current     atomic.Pointer[instance]
+	restorer    restorer
 	unmount     func()
 	closed      sync.Once
 }
@@ -56,27 +57,14 @@ func (m *Model) Call(ctx context.Context, signature string, inputs Tensors) (Ten
 // Run runs a step, and returns its fetches under the names that it gave. They are
 // the caller's own. The first step of each kind compiles the graph for it.
 //
-// If the step fails on any task, it stops on all, and the error is its first cause.
-func (m *Model) Run(ctx context.Context, step Step) (Tensors, error) {
-	var few [2][8]*tensor.Tensor // Most steps then allocate only their results.
-	p, err := m.programs.acquire(ctx, step, m.prepare)
-	if err != nil {
-		return nil, err
-	}
-	defer m.programs.release(p)
-	feeds := few[0][:0]
-	for _, key := range p.feedKeys {
-		feeds = append(feeds, step.Feeds[key])
-	}
-	results, err := p.Run(ctx, append(feeds, p.defaults...), few[1][:0])
-	if err != nil {
-		return nil, p.explain(err)
-	}
-	fetched := make(Tensors, len(results))
-	for i, key := range p.fetchKeys {
-		fetched[key] = results[i]
-	}
-	return fetched, nil
+// If the step fails on any task, it stops on all, and the error is its first cause. A step that
+// needs state which a task has lost fails too, unless no step had changed the model: that one is loaded again.
+func (m *Model) Run(ctx context.Context, step Step) (fetched Tensors, err error) {
+	err = m.onInstance(ctx, func(in *instance) (err error) {
+		fetched, err = in.run(ctx, step)
+		return err
+	})
+	return fetched, err
 }
 
 // Compile returns the partitions that a step would run on each device. Only the names of its feeds matter.
@@ -85,7 +73,7 @@ func (m *Model) Compile(ctx context.Context, step Step) (*compile.Program, error
 	if err != nil {
 		return nil, err
 	}
-	return m.compiler.Compile(ctx, b.request)
+	return m.current.Load().compiler.Compile(ctx, b.request)
 }
 
 // binding relates a step's names to the graph's.
@@ -151,26 +139,13 @@ func (m *Model) noSuchSignature(name string) error {
 	return errs.New(codes.NotFound, "the model has no signature %q; it has %s", name, wording.Keys(m.signatures))
 }
 
-func (m *Model) prepare(ctx context.Context, step Step, p *program) (err error) {
-	if p.binding, err = m.bind(step); err != nil {
-		return err
-	}
-	compiled, err := m.compiler.Compile(ctx, p.request)
-	if err != nil {
-		return errs.From(err)
-	}
-	compiled.Request.Feeds = slices.Concat(p.feedKeys, p.request.Feeds[len(p.feedKeys):]) // Errors then use the caller's names.
-	p.Program, err = m.session.Register(ctx, compiled)
-	return err
-}
-
 // Close waits for the steps in flight, refuses new ones, and frees the model's
 // variables on every task. To end those steps instead, end their contexts or close
 // the runtime. It may be called again.
 func (m *Model) Close() error {
 	m.closed.Do(func() {
-		m.programs.close()
-		m.session.Close()
+		m.restorer.close(m.runtime.scheduler)
+		m.current.Load().close(errModelClosed)
 		m.unmount()
 		m.runtime.forget(m)
 		if m.ownsRuntime {

@@ -122,7 +122,7 @@ func (m *Model) inputSpec(signature, name string) (tensor.Spec, error) {
 		_, err := m.bind(Step{Signature: signature, Feeds: Tensors{name: nil}})
 		return m.signatures[signature].Inputs[name].Spec, err
 	}
-	spec, err := m.compiler.FeedSpec(name)
+	spec, err := m.current.Load().compiler.FeedSpec(name)
 	if errs.Code(err) == codes.NotFound {
 		for _, other := range slices.Sorted(maps.Keys(m.signatures)) {
 			if _, isInput := m.signatures[other].Inputs[name]; isInput {

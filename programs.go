@@ -8,8 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -22,8 +20,9 @@ const mostPrograms = 128
 type program struct {
 	binding
 	*actors.Program
-	key     string
-	settled chan struct{} // closed when it has been compiled, or has failed to be
+	key          string
+	changesState bool
+	settled      chan struct{} // closed when it has been compiled, or has failed to be
 
 	// The cache's lock guards the rest.
 	isReady   bool
@@ -35,17 +34,18 @@ type program struct {
 // programCache compiles each kind of step once, and counts the steps in flight.
 type programCache struct {
 	scheduler sched.Scheduler
+	awaited   func() string // what holds up the compiling of a step
 	drained   chan struct{} // closed when it is, and no step is in flight
 
 	mu       sync.Mutex
 	byKey    map[string]*program
 	uses     uint64
-	isClosed bool
+	refusal  error // set once it is closed
 	inFlight int
 }
 
-func (c *programCache) init(scheduler sched.Scheduler) {
-	c.scheduler, c.drained, c.byKey = scheduler, make(chan struct{}), map[string]*program{}
+func (c *programCache) init(scheduler sched.Scheduler, awaited func() string) {
+	c.scheduler, c.awaited, c.drained, c.byKey = scheduler, awaited, make(chan struct{}), map[string]*program{}
 }
 
 func appendKey(key []byte, step Step) []byte {
@@ -72,9 +72,9 @@ func (c *programCache) acquire(ctx context.Context, step Step, prepare func(cont
 		c.mu.Lock()
 		p := c.byKey[string(key)]
 		switch {
-		case c.isClosed:
-			c.mu.Unlock()
-			return nil, errs.New(codes.Canceled, "the model is closed")
+		case c.refusal != nil:
+			defer c.mu.Unlock()
+			return nil, c.refusal
 		case p == nil:
 			p = &program{key: string(key), settled: make(chan struct{})}
 			c.byKey[p.key] = p
@@ -88,7 +88,7 @@ func (c *programCache) acquire(ctx context.Context, step Step, prepare func(cont
 		}
 		c.mu.Unlock()
 		if _, err := c.scheduler.Wait(ctx, p.settled, nil); err != nil { // If it failed, that may have been its caller's deadline, so try again.
-			return nil, errs.From(err)
+			return nil, errs.New(errs.Code(err), "%w while waiting for %s", err, c.awaited())
 		}
 	}
 }
@@ -118,7 +118,7 @@ func (c *programCache) release(p *program) {
 	c.mu.Lock()
 	p.users--
 	c.inFlight--
-	isOver, isLast := p.users == 0 && p.isReady && p.isEvicted, c.isClosed && c.inFlight == 0
+	isOver, isLast := p.users == 0 && p.isReady && p.isEvicted, c.refusal != nil && c.inFlight == 0
 	c.mu.Unlock()
 	if isOver {
 		p.Close()
@@ -146,10 +146,16 @@ func (c *programCache) evict(keep int) {
 	}
 }
 
-// close must be called only once.
-func (c *programCache) close() {
+func (c *programCache) isClosed() bool {
 	c.mu.Lock()
-	c.isClosed = true
+	defer c.mu.Unlock()
+	return c.refusal != nil
+}
+
+// close refuses new steps with an error, and waits for those in flight.
+func (c *programCache) close(refusal error) {
+	c.mu.Lock()
+	c.refusal = refusal
 	isBusy := c.inFlight > 0
 	c.mu.Unlock()
 	if isBusy {

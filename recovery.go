@@ -67,7 +67,11 @@ func (m *Model) Supervise(ctx context.Context, steps Sequence, recovery Recovery
 		return errs.Invalid("Steps, Timeout, Every and Patience can't be negative")
 	}
 	recovery.Every, recovery.Patience = cmp.Or(recovery.Every, defaultEvery), cmp.Or(recovery.Patience, defaultPatience)
-	s := &supervisor{Sequence: steps, Recovery: recovery, state: newModelState(m), files: snapshotFiles{store: recovery.Store}}
+	state, err := newModelState(ctx, m)
+	if err != nil {
+		return err
+	}
+	s := &supervisor{Sequence: steps, Recovery: recovery, state: state, files: snapshotFiles{store: recovery.Store}}
 	defer s.state.unregister()
 	if err := s.open(ctx); err != nil {
 		return err

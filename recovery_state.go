@@ -21,7 +21,7 @@ type deviceStates []*tensor.Tensor
 // Each restore starts a term, which the devices remember. Every partition that runs
 // here checks the term first, so nothing is ever computed from state that was lost.
 type modelState struct {
-	model     *Model
+	*instance
 	scheduler sched.Scheduler
 	devices   []device.Name // nil until they have been found
 	term      [2]uint64     // a number for this run, and how many restores it has tried
@@ -39,14 +39,23 @@ type supervised struct {
 	registered   *actors.Program
 }
 
-func newModelState(m *Model) *modelState {
-	return &modelState{model: m, scheduler: m.runtime.scheduler, term: [2]uint64{m.runtime.scheduler.Random()}}
+// newModelState counts as a change to the model, which from then on doesn't restore itself.
+func newModelState(ctx context.Context, m *Model) (*modelState, error) {
+	s := &modelState{scheduler: m.runtime.scheduler, term: [2]uint64{m.runtime.scheduler.Random()}}
+	return s, m.onInstance(ctx, func(in *instance) error {
+		if err := in.changes.enter(ctx); err != nil {
+			return err
+		}
+		in.changes.leave(true)
+		s.instance = in
+		return nil
+	})
 }
 
 func (s *modelState) findDevices(ctx context.Context) error {
 	var names []device.Name
-	for _, task := range s.model.session.Tasks() {
-		found, err := s.model.session.Devices(ctx, task)
+	for _, task := range s.session.Tasks() {
+		found, err := s.session.Devices(ctx, task)
 		if err != nil {
 			return err
 		}
@@ -54,7 +63,7 @@ func (s *modelState) findDevices(ctx context.Context) error {
 			names = append(names, d.Name)
 		}
 	}
-	s.devices, s.restoring.compiled = names, restoringProgram(names)
+	s.devices, s.restoring.compiled, s.restoring.changesState = names, restoringProgram(names), true
 	s.saving.compiled = guard(savingProgram(names), names)
 	return nil
 }
@@ -69,7 +78,7 @@ func (s *modelState) deviceNames() []string {
 
 // initial is save for a model that has had no term yet.
 func (s *modelState) initial(ctx context.Context) (deviceStates, error) {
-	if !s.model.hasRun() {
+	if !s.hasRun() {
 		return slices.Repeat(deviceStates{tensor.Of([]tensor.Box{})}, len(s.devices)), nil
 	}
 	unguarded := &supervised{compiled: savingProgram(s.devices)}
@@ -77,10 +86,10 @@ func (s *modelState) initial(ctx context.Context) (deviceStates, error) {
 	return s.launch(ctx, unguarded)
 }
 
-func (m *Model) hasRun() bool {
-	m.programs.mu.Lock()
-	defer m.programs.mu.Unlock()
-	return m.programs.uses > 0
+func (in *instance) hasRun() bool {
+	in.programs.mu.Lock()
+	defer in.programs.mu.Unlock()
+	return in.programs.uses > 0
 }
 
 func (s *modelState) save(ctx context.Context) (deviceStates, error) {
@@ -88,16 +97,16 @@ func (s *modelState) save(ctx context.Context) (deviceStates, error) {
 }
 
 func (s *modelState) restore(ctx context.Context, states deviceStates) error {
-	s.model.noteRun()
+	s.noteRun()
 	s.term[1]++
 	_, err := s.launch(ctx, &s.restoring, append(slices.Clone(states), s.termFeed())...)
 	return err
 }
 
-func (m *Model) noteRun() {
-	m.programs.mu.Lock()
-	defer m.programs.mu.Unlock()
-	m.programs.uses++
+func (in *instance) noteRun() {
+	in.programs.mu.Lock()
+	defer in.programs.mu.Unlock()
+	in.programs.uses++
 }
 
 func (s *modelState) termFeed() *tensor.Tensor { return tensor.Of(slices.Clone(s.term[:])) }
@@ -148,7 +157,7 @@ func (s *modelState) programFor(ctx context.Context, step Step) (*supervised, er
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := s.model.compiler.Compile(ctx, b.request)
+	compiled, err := s.compiler.Compile(ctx, b.request)
 	if err != nil {
 		return nil, errs.From(err)
 	}
@@ -165,9 +174,15 @@ func (s *modelState) programFor(ctx context.Context, step Step) (*supervised, er
 
 func (s *modelState) launch(ctx context.Context, p *supervised, feeds ...*tensor.Tensor) (_ []*tensor.Tensor, err error) {
 	if p.registered == nil {
-		if p.registered, err = s.model.session.Register(ctx, p.compiled); err != nil {
+		if p.registered, err = s.session.Register(ctx, p.compiled); err != nil {
 			return nil, err
 		}
+	}
+	if p.changesState {
+		if err := s.changes.enter(ctx); err != nil {
+			return nil, err
+		}
+		defer s.changes.leave(true)
 	}
 	return p.registered.Run(ctx, feeds, nil)
 }

@@ -141,14 +141,15 @@ func (rt *Runtime) UpdateCluster(spec cluster.Spec) error {
 	rt.eager.SetMembers(members...)
 	for _, m := range rt.models {
 		var kept []actors.Member
-		for _, task := range m.session.Tasks() {
+		in := m.current.Load()
+		for _, task := range in.session.Tasks() {
 			kept = append(kept, actors.Member{Task: task})
 			if i := slices.IndexFunc(members, func(member actors.Member) bool { return member.Task == task }); i >= 0 {
 				kept[len(kept)-1] = members[i]
 			}
 		}
-		m.session.SetMembers(kept...)
-		m.programs.evict(0)
+		in.session.SetMembers(kept...)
+		in.programs.evict(0)
 	}
 	return nil
 }
@@ -183,6 +184,14 @@ func (rt *Runtime) remember(m *Model) {
 	rt.models = append(rt.models, m)
 }
 
+// replaceInstance passes on any update of the cluster that came while the new instance was starting.
+func (rt *Runtime) replaceInstance(m *Model, fresh *instance) {
+	rt.mu.Lock()
+	defer rt.mu.Unlock()
+	fresh.session.SetMembers(m.current.Load().session.Members()...)
+	m.current.Store(fresh)
+}
+
 func (rt *Runtime) forget(m *Model) {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
@@ -198,7 +207,9 @@ func (rt *Runtime) Close() error {
 	models := slices.Clone(rt.models)
 	rt.mu.Unlock()
 	for _, m := range models {
-		m.session.Close() // While the links are still up to say so.
+		m.current.Load().session.Close() // This ends the steps that a restore may be waiting for.
+		m.restorer.close(rt.scheduler)
+		m.current.Load().session.Close() // While the links are still up to say so.
 	}
 	rt.eagerSession.Close()
 	rt.home.Close()

@@ -28,7 +28,7 @@ type origin struct {
 //
 // Dir must be new, empty or a folder of this same model, such as its own or one that it was saved to.
 // It is replaced in one step, so a failure or a crash leaves its earlier files whole.
-// Steps may run meanwhile, but the saved variables may then be from different steps.
+// The variables are from between two steps: those that change state wait while they are written.
 func (m *Model) Save(ctx context.Context, dir string, options ...SaveOption) error {
 	saved, err := m.asSavedModel()
 	if err == nil {
@@ -75,19 +75,13 @@ func saveError(dir string, err error) error {
 
 // write fills the empty folder that is at a path.
 func (m *Model) write(ctx context.Context, path string, folder op.Files) error {
-	saved, withSaver, err := m.savable()
+	saved, err := m.asSavedModel()
 	if err != nil {
 		return err
 	}
 	defer m.runtime.home.Mount(path, files.Writable{FS: folder})()
 	err = saved.Write(ctx, folder, path, func(step savedmodel.Step) error {
-		p, err := m.programs.acquire(ctx, Step{Feeds: step.Feeds, Targets: step.Targets}, withSaver.prepare)
-		if err != nil {
-			return err
-		}
-		defer m.programs.release(p)
-		_, err = p.Run(ctx, slices.Collect(maps.Values(step.Feeds)), nil) // The one feed is the checkpoint's prefix.
-		return err
+		return m.onInstance(ctx, func(in *instance) error { return in.runSaver(ctx, saved, step) })
 	})
 	if err == nil || errors.Is(err, op.ErrAborted) {
 		return cmp.Or(ctx.Err(), err)
@@ -102,18 +96,24 @@ func (m *Model) asSavedModel() (*savedmodel.Model, error) {
 	return savedmodel.FromGraph(m.origin.def)
 }
 
-// savable returns the model as a SavedModel, and a model that has its saver and shares m's variables.
-func (m *Model) savable() (*savedmodel.Model, *Model, error) {
-	if m.origin.saved != nil {
-		return m.origin.saved, m, nil
-	}
-	saved, err := savedmodel.FromGraph(m.origin.def)
+// runSaver runs the step that writes the variables. A plain graph's saver is only in the SavedModel that is made of it.
+func (in *instance) runSaver(ctx context.Context, saved *savedmodel.Model, step savedmodel.Step) error {
+	p, err := in.programs.acquire(ctx, Step{Feeds: step.Feeds, Targets: step.Targets}, func(ctx context.Context, step Step, p *program) error {
+		if saved == in.model.origin.saved {
+			return in.prepare(ctx, step, p)
+		}
+		g, err := graph.Import(saved.Graph, in.model.runtime.ops)
+		if err != nil {
+			return err
+		}
+		return in.prepareWith(ctx, in.newCompiler(g), step, p)
+	})
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	g, err := graph.Import(saved.Graph, m.runtime.ops)
-	if err != nil {
-		return nil, nil, err
-	}
-	return saved, &Model{runtime: m.runtime, session: m.session, compiler: compile.New(g, m.origin.options)}, nil
+	defer in.programs.release(p)
+	return in.changes.betweenSteps(ctx, func() error {
+		_, err := p.Run(ctx, slices.Collect(maps.Values(step.Feeds)), nil) // The one feed is the checkpoint's prefix.
+		return err
+	})
 }

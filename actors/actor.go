@@ -2,7 +2,7 @@
 //
 //	task
 //	├─ peer                       each link to another task
-//	├─ device                     each device, with its variables
+//	├─ device ─ resources         each device, and each client's variables there
 //	└─ context                    each client
 //	   ├─ handle                  each tensor that another task can name
 //	   ├─ stream                  each device's eager operations, in order

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -23,6 +24,8 @@ type Program struct {
 	gone    <-chan struct{}
 	feeds   []tensor.Spec
 	names   []string
+
+	hasBegun atomic.Bool
 
 	// The free list is not behind the program's mailbox, since all callers would queue there.
 	mu   sync.Mutex
@@ -68,6 +71,9 @@ func (p *Program) run(ctx context.Context, number uint64, exchange Exchange, fee
 		}
 		c.number, c.exchange = number, exchange
 		succeeded, reusable := p.runOn(ctx, c, feeds)
+		if c.begun && !p.hasBegun.Load() {
+			p.hasBegun.Store(true)
+		}
 		if succeeded {
 			if number == 0 {
 				results, err = p.task.appendDetached(results, c.results)
@@ -172,6 +178,9 @@ func (p *Program) returnTree(c *call, reusable bool) {
 		p.task.root.Stop(c.step)
 	}
 }
+
+// HasBegun reports whether any call that has returned got as far as starting its step.
+func (p *Program) HasBegun() bool { return p.hasBegun.Load() }
 
 // Close fails the program's running steps, and frees it on every task. Variables stay.
 func (p *Program) Close() { p.task.root.Stop(p.pid) }

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -36,12 +37,15 @@ type contextActor struct {
 	incarnation uint64
 	pid         *actor.PID
 	gone        chan struct{}
+	lifetime    context.Context // ends as it stops
+	end         context.CancelFunc
 	session     *Session             // nil on any task but the client's
 	client      atomic.Pointer[peer] // the newest link to the client's task
 	links       []*peer              // those from the client that have not been seen to end
 	cancelLease func()
 	guests      guests
-	ledger      ledger
+	losses      lossTracker                // the client's own
+	loss        atomic.Pointer[errs.Error] // set if the client had an earlier context here
 	components  components
 	recorder    atomic.Pointer[recorder] // nil until a profiled program comes
 	tenancy
@@ -63,6 +67,7 @@ func newContext(t *Task, id uint64, session *Session) *contextActor {
 		streams: map[string]*actor.PID{}, buffers: map[uint64]*Buffers{},
 	}
 	c.handles, c.rounds = handleTable{task: t, client: c.shortID(), live: map[handleID]*handleActor{}}, rounds{context: c, expected: map[int64][]string{}}
+	c.lifetime, c.end = context.WithCancel(context.Background())
 	if session != nil {
 		c.client.Store(t.self)
 	}
@@ -111,9 +116,13 @@ func (c *contextActor) live(ctx actor.Context, message any) {
 		c.pid = ctx.Self()
 	case *actor.Terminated:
 		c.noticeLostLinks(ctx)
-		if c.session == nil && m.Who.Equal(client.pid) {
+		if c.session != nil {
+			c.renewLeases(m.Who)
+		} else if m.Who.Equal(client.pid) {
 			c.cancelLease = c.task.scheduler.After(c.task.timeouts.Lease, func() { c.task.root.Send(c.pid, leaseEnded{client}) })
 		}
+	case visited:
+		ctx.Watch(m.link.pid)
 	case drain:
 		for _, id := range slices.Sorted(maps.Keys(c.programs)) {
 			ctx.Send(c.programs[id], m)
@@ -125,7 +134,11 @@ func (c *contextActor) live(ctx actor.Context, message any) {
 	case *actor.Stopped:
 		c.cancelLease()
 		c.rounds.close()
+		c.end()
 		if c.session != nil {
+			for _, g := range c.guests.all() {
+				ctx.Unwatch(g.link.pid)
+			}
 			c.guests.depart(c.task, c.id)
 		} else if client != nil {
 			ctx.Unwatch(client.pid)
@@ -169,6 +182,7 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 		ctx.Watch(m.from.pid)
 		c.links = append(c.links, m.from)
 	}
+	c.noteOrigin(cmp.Or(m.GetOpen().GetOrigin(), m.GetAttach().GetOrigin()))
 	if m.Refused != nil && (m.GetOperation() != nil || m.GetDelegate() != nil) {
 		m.refuse(c.task.at(m.Refused))
 		return
@@ -187,7 +201,7 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 	case *wire.Frame_Cancel:
 		c.cancel(ctx, cancelItem{body.Cancel.GetStream(), body.Cancel.GetId(), body.Cancel.GetCause().Err()})
 	case *wire.Frame_Attach:
-		m.answer(&wire.Frame{Body: &wire.Frame_Ready{Ready: &wire.Ready{ContextIncarnation: c.incarnation}}})
+		m.answer(&wire.Frame{Body: &wire.Frame_Ready{Ready: c.readiness()}})
 	case *wire.Frame_Delegate:
 		c.acceptDelegation(m, body.Delegate)
 	case *wire.Frame_Join:
@@ -206,7 +220,7 @@ func (c *contextActor) route(ctx actor.Context, m *arrival) {
 func (c *contextActor) read(ctx actor.Context, m *arrival, read *wire.Read) {
 	switch id := idOf(read.GetHandle()); {
 	case read.GetContextIncarnation() != c.incarnation:
-		m.refuse(restarted(c.task.name))
+		m.refuse(contextUnknown(c.task.name))
 	case c.session != nil && c.handles.live[id] == nil: // A client publishes a handle before it names it.
 		m.refuse(errs.New(codes.NotFound, "%v has no handle (%d, %d)", c.task.name, id.op, id.output))
 	case c.handles.isPast(id.op) && c.handles.live[id] == nil:

@@ -1,7 +1,7 @@
 package actors
 
 import (
-	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,25 +10,18 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/internal/parallel"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// A device that fails this often stays down until its oldest failure is out of the window.
-const (
-	restartBudget = 3
-	restartWindow = time.Minute
-)
-
 // Messages to a device, by way of its task.
 type (
-	// borrow asks for a lease.
+	// borrow asks for a resourceGrant.
 	borrow struct {
 		device   string
 		context  uint64
 		borrower *actor.PID
-		losses   uint64 // the task fills it in
+		loss     *errs.Error // set if the context takes the place of one that was lost
 	}
 	// forget says that a context has stopped.
 	forget struct {
@@ -37,56 +30,33 @@ type (
 	}
 )
 
-// lease lets a partition or a stream use its client's state on a device, with no message to
-// the device, for as long as that actor lives.
-type lease struct {
+// deviceFound tells a borrower which actor to watch. Its grant may never come if that one dies.
+type deviceFound struct{ pid *actor.PID }
+
+// resourceGrant lets a partition or a stream use its client's state on a device,
+// with no message to the device, for as long as the owner lives.
+type resourceGrant struct {
 	device    *actor.PID
+	owner     *actor.PID
 	resources *op.Resources
-	losses    uint64 // how often the device has failed while it held some of the client's state
+	losses    uint64 // how often the device has lost some of the client's state
 }
 
-// withinGrace calls then when the aborted kernels that use a lease have left. If one outstays the
-// grace period it is abandoned, and its device is failed, since the kernel may hold its variables.
-func (t *Task) withinGrace(left *promise[struct{}], w workplace, then func()) {
-	cancel := t.scheduler.After(t.timeouts.Grace, func() {
-		if l := w.lease; l.device != nil && !left.isSettled.Load() { // On a busy machine, the cancel below can come too late.
-			w.claim.Abandon()
-			t.root.Send(l.device, failure{errs.New(codes.Internal, "a kernel went on for %v after its step had failed", t.timeouts.Grace)})
-		}
-		left.settle(struct{}{}, nil)
-	})
-	left.then(func() {
-		cancel()
-		then()
-	})
-}
+// deviceWatch is how a borrower learns that its grant has ended, or won't come.
+type deviceWatch struct{ watched *actor.PID }
 
-// workplace is what kernels on one device need, until it is aborted.
-type workplace struct {
-	*op.Env
-	ctx    context.Context // for their waits
-	cancel context.CancelCauseFunc
-	lease  lease
-	claim  *parallel.Claim
-}
-
-func (c *contextActor) newWorkplace(device string, l lease, claim *parallel.Claim, step func() stepID) workplace {
-	t := c.task
-	w := workplace{lease: l, claim: claim, Env: &op.Env{
-		Device: device, Pool: &t.pool, Threads: claim, Files: t.files, Resources: l.resources, Random: t.scheduler.Random, Log: &t.log,
-	}}
-	if c.isShared {
-		w.Generators = &c.generators
+// follow watches an actor in place of the last. It may be nil.
+func (w *deviceWatch) follow(ctx actor.Context, pid *actor.PID) {
+	if w.watched != nil {
+		ctx.Unwatch(w.watched)
 	}
-	w.ctx, w.cancel = context.WithCancelCause(context.Background())
-	w.Collectives = &joiner{c, w.ctx, device, step}
-	return w
+	if w.watched = pid; pid != nil {
+		ctx.Watch(pid)
+	}
 }
 
-func (w workplace) abort(cause error) {
-	w.cancel(cause) // First, so that whoever sees the flag finds the cause.
-	w.Aborted.Store(true)
-	w.claim.Cancel()
+func (w *deviceWatch) isWatching(pid *actor.PID) bool {
+	return w.watched != nil && w.watched.Equal(pid)
 }
 
 var errDeviceStopped = errs.New(codes.Aborted, "the device has stopped, and has lost its variables")
@@ -97,58 +67,140 @@ func deviceStopped(device string) error {
 	return cause
 }
 
-// deviceActor owns each client's variables and other resources on one device.
-// They are lost if it dies. Its task restarts it when it is next needed.
+// deviceActor supervises each client's resources on one device. They are
+// all lost if it dies. Its task restarts it when it is next needed.
 type deviceActor struct {
-	name      string
-	resources map[uint64]*op.Resources // by context
+	task    *Task
+	name    string
+	clients map[uint64]*deviceClient // by context; the task has them while the device is down
 }
 
 func (d *deviceActor) receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case borrow:
-		if d.resources[m.context] == nil {
-			d.resources[m.context] = new(op.Resources)
-		}
-		ctx.Send(m.borrower, lease{ctx.Self(), d.resources[m.context], m.losses})
+		d.lend(ctx, m)
 	case forget:
-		if resources := d.resources[m.context]; resources != nil {
-			resources.Clear()
-			delete(d.resources, m.context)
+		if client := d.clients[m.context]; client != nil && client.owner != nil {
+			client.resources.Clear()
+			ctx.Stop(client.owner)
 		}
+		delete(d.clients, m.context)
 	case emptying:
-		m.apply(d.resources[sharedState])
+		if client := d.clients[sharedState]; client != nil {
+			m.apply(client.resources)
+		}
 	case failure:
 		fail(ctx, m.cause)
 	}
 }
 
+func (d *deviceActor) lend(ctx actor.Context, m borrow) {
+	if d.clients[m.context] == nil {
+		d.clients[m.context] = new(deviceClient)
+	}
+	client := d.clients[m.context]
+	if client.owner == nil {
+		if err := client.failures.checkBudget(d.name, d.task.scheduler.Now()); err != nil {
+			ctx.Send(m.borrower, failure{err})
+			return
+		}
+		client.resources = new(op.Resources)
+		client.owner = d.task.spawn(ctx, "resources", &resourcesActor{task: d.task, device: d.name, context: m.context})
+	}
+	grant := resourceGrant{ctx.Self(), client.owner, client.resources, client.countLosses()}
+	switch {
+	case grant.losses > 0:
+		grant.resources.NoteLoss(errs.New(codes.Aborted, deviceRestarted))
+	case m.loss != nil:
+		grant.resources.NoteLoss(m.loss)
+	}
+	ctx.Send(m.borrower, grant)
+}
+
+func (d *deviceActor) childFailed(ctx actor.Context, child *actor.PID, cause error) {
+	for _, client := range d.clients {
+		if client.owner != nil && client.owner.Equal(child) {
+			d.task.reportDevice(d.name, cause, "the device has lost one client's variables")
+			client.lose()
+			client.failures = append(client.failures, d.task.scheduler.Now())
+		}
+	}
+	ctx.Stop(child)
+}
+
+func (t *Task) reportDevice(name string, cause error, event string) {
+	placed := t.at(cause)
+	placed.Device = name
+	t.report(zerolog.ErrorLevel, "device", placed, event)
+}
+
+// deviceClient is what a device knows of one client.
+type deviceClient struct {
+	owner     *actor.PID // nil until it is needed, and once it has failed
+	resources *op.Resources
+	failures  failures
+
+	losses  uint64
+	dropped *op.Resources // the last to be lost, until they count: they were empty, but a kernel may yet fill them
+}
+
+func (c *deviceClient) lose() {
+	if c.owner != nil {
+		c.countLosses()
+		c.owner, c.resources, c.dropped = nil, nil, c.resources
+		c.countLosses()
+	}
+}
+
+func (c *deviceClient) countLosses() uint64 {
+	if c.dropped != nil && !c.dropped.IsEmpty() {
+		c.losses, c.dropped = c.losses+1, nil
+	}
+	return c.losses
+}
+
+// kernelOverdue says that a kernel which uses some resources has been abandoned.
+type kernelOverdue struct{ cause error }
+
+// resourcesActor owns one client's variables and other resources on one device.
+// They are lost if it dies, and whatever uses them fails. Other clients keep theirs.
+type resourcesActor struct {
+	task    *Task
+	device  string
+	context uint64
+}
+
+func (r *resourcesActor) receive(ctx actor.Context, message any) {
+	switch m, isOverdue := message.(kernelOverdue); {
+	case isOverdue && r.context == sharedState: // They are other clients' too.
+		r.task.reportDevice(r.device, m.cause, "abandoned a kernel")
+	case isOverdue:
+		fail(ctx, m.cause)
+	}
+}
+
+// What fails this often stays down until its oldest failure is out of the window.
+const (
+	restartBudget = 3
+	restartWindow = time.Minute
+)
+
+// failures are the times at which an actor of a device has failed.
+type failures []time.Time
+
+func (f *failures) checkBudget(device string, now time.Time) error {
+	if *f = slices.DeleteFunc(*f, func(at time.Time) bool { return now.Sub(at) > restartWindow }); len(*f) > restartBudget {
+		return errs.New(codes.Unavailable, "%s has failed %d times in %v, and is down for now", device, len(*f), restartWindow)
+	}
+	return nil
+}
+
 // deviceSlot is what a task knows of one of its devices.
 type deviceSlot struct {
 	pid      *actor.PID // nil while it is down
-	actor    *deviceActor
-	failures []time.Time
-	losses   map[uint64]*losses // by context
+	clients  map[uint64]*deviceClient
+	failures failures
 }
-
-// losses counts how often a device has failed while it held some of a client's state.
-type losses struct {
-	count uint64
-	last  *op.Resources // as it last failed, if that was empty: a kernel that was under way may yet fill it
-}
-
-func (l *losses) settle() uint64 {
-	if l == nil {
-		return 0
-	}
-	if l.last != nil && !l.last.IsEmpty() {
-		l.count, l.last = l.count+1, nil
-	}
-	return l.count
-}
-
-// deviceFound tells a borrower which actor to watch. Its lease may never come if that one dies.
-type deviceFound struct{ pid *actor.PID }
 
 func (t *taskActor) lend(ctx actor.Context, m borrow) {
 	pid, err := t.device(ctx, m.device)
@@ -157,7 +209,6 @@ func (t *taskActor) lend(ctx actor.Context, m borrow) {
 		return
 	}
 	ctx.Send(m.borrower, deviceFound{pid})
-	m.losses = t.slots[m.device].losses[m.context].settle()
 	ctx.Send(pid, m)
 }
 
@@ -166,16 +217,15 @@ func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
 		return nil, errs.Invalid("there is no device %q; this task has %s", name, wording.Choices(t.hello.GetDevices()))
 	}
 	if t.slots[name] == nil {
-		t.slots[name] = &deviceSlot{losses: map[uint64]*losses{}}
+		t.slots[name] = &deviceSlot{clients: map[uint64]*deviceClient{}}
 	}
 	slot := t.slots[name]
 	if slot.pid == nil {
-		slot.failures = slices.DeleteFunc(slot.failures, func(at time.Time) bool { return t.scheduler.Now().Sub(at) > restartWindow })
-		if len(slot.failures) > restartBudget {
-			return nil, errs.New(codes.Unavailable, "%s has failed %d times in %v, and is down for now", name, len(slot.failures), restartWindow)
+		if err := slot.failures.checkBudget(name, t.scheduler.Now()); err != nil {
+			return nil, err
 		}
-		slot.actor = &deviceActor{name: name, resources: map[uint64]*op.Resources{}}
-		slot.pid = t.spawn(ctx, "device", slot.actor)
+		maps.DeleteFunc(slot.clients, func(id uint64, _ *deviceClient) bool { return t.contexts[id] == nil })
+		slot.pid = t.spawn(ctx, "device", &deviceActor{t.Task, name, slot.clients})
 	}
 	return slot.pid, nil
 }
@@ -184,16 +234,15 @@ func (t *taskActor) device(ctx actor.Context, name string) (*actor.PID, error) {
 func (t *taskActor) deviceFailed(child *actor.PID, cause error) bool {
 	for name, slot := range t.slots {
 		if slot.pid != nil && slot.pid.Equal(child) {
-			placed := t.at(cause)
-			placed.Device = name
-			t.report(zerolog.ErrorLevel, "device", placed, "the device failed, and has lost its variables")
-			for client, resources := range slot.actor.resources { // It is suspended.
-				if client != sharedState {
-					slot.losses[client] = &losses{slot.losses[client].settle(), resources}
-					slot.losses[client].settle()
+			t.reportDevice(name, cause, "the device failed, and has lost its variables")
+			kept := map[uint64]*deviceClient{}
+			for id, client := range slot.clients { // The device is suspended, but may yet hear from its children.
+				if id != sharedState { // Sharing clients come and go, so they are not told.
+					kept[id] = new(*client)
+					kept[id].lose()
 				}
 			}
-			slot.pid, slot.actor, slot.failures = nil, nil, append(slot.failures, t.scheduler.Now())
+			slot.pid, slot.clients, slot.failures = nil, kept, append(slot.failures, t.scheduler.Now())
 			return true
 		}
 	}
@@ -205,10 +254,8 @@ func (t *taskActor) forget(ctx actor.Context, m forget) {
 		delete(t.contexts, m.context)
 	}
 	for _, name := range t.hello.GetDevices() {
-		if slot := t.slots[name]; slot != nil {
-			if delete(slot.losses, m.context); slot.pid != nil {
-				ctx.Send(slot.pid, m)
-			}
+		if slot := t.slots[name]; slot != nil && slot.pid != nil {
+			ctx.Send(slot.pid, m)
 		}
 	}
 }

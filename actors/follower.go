@@ -22,7 +22,7 @@ type follower struct {
 
 func newFollowingStep(p *programActor, open *arrival) *stepActor {
 	return &stepActor{
-		program: p, task: p.context.task, id: open.GetTree(),
+		program: p, task: p.context.task, id: open.GetTree(), isInitializer: open.GetOpen().GetInitializer(),
 		role: &follower{link: open.from, addresses: open.GetOpen().GetAddresses()},
 	}
 }

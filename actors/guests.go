@@ -22,15 +22,19 @@ type guest struct {
 	link *peer
 }
 
-func (g *guests) visit(task device.Name, link *peer) {
+// put returns the task's entry as it was, which has no link if the task is new.
+func (g *guests) put(next guest) (old guest) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if i := slices.IndexFunc(g.tasks, func(other guest) bool { return other.task == task }); i >= 0 {
-		g.tasks[i].link = link
+	if i := slices.IndexFunc(g.tasks, func(other guest) bool { return other.task == next.task }); i >= 0 {
+		old, g.tasks[i] = g.tasks[i], next
 	} else {
-		g.tasks = append(g.tasks, guest{task, link})
+		g.tasks = append(g.tasks, next)
 	}
+	return old
 }
+
+func (g *guests) has(entry guest) bool { return slices.Contains(g.all(), entry) }
 
 // patienceAtDeparture is how long a closing client waits for other tasks to confirm. Their leases do the rest.
 const patienceAtDeparture = 100 * time.Millisecond

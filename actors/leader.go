@@ -23,12 +23,13 @@ const patienceAfterCancel = 50 * time.Millisecond
 
 // outline is a program as its client sees it.
 type outline struct {
-	local     *share // never nil, but may have no parts
-	remote    []*share
-	addresses map[device.Name]string
-	fetches   int
-	function  string
-	exchanges bool // its _Send and _Recv nodes use each call's [Exchange]
+	local         *share // never nil, but may have no parts
+	remote        []*share
+	addresses     map[device.Name]string
+	fetches       int
+	function      string
+	isInitializer bool
+	exchanges     bool // its _Send and _Recv nodes use each call's [Exchange]
 }
 
 // Messages to a leading step.
@@ -70,13 +71,18 @@ type twin struct {
 }
 
 func newLeadingStep(p *programActor, id uint64, c *call) *stepActor {
-	return &stepActor{program: p, task: p.context.task, id: id, role: &leader{outline: p.leads, call: c, cancel: func() {}}}
+	return &stepActor{
+		program: p, task: p.context.task, id: id, isInitializer: p.leads.isInitializer,
+		role: &leader{outline: p.leads, call: c, cancel: func() {}},
+	}
 }
 
 func (l *leader) spawnProxies(ctx actor.Context, s *stepActor) error {
 	l.call.step, l.call.proxy = ctx.Self(), s.task.spawn(ctx, "proxy", callerProxy{})
 	for _, share := range l.remote {
-		open := &wire.Open{Addresses: map[string]string{}, Delegated: s.program.context.session == nil, Shared: s.program.context.isShared}
+		open := &wire.Open{
+			Addresses: map[string]string{}, Delegated: s.program.context.session == nil, Shared: s.program.context.isShared, Initializer: s.isInitializer,
+		}
 		for _, task := range share.sendsTo {
 			open.Addresses[task.String()] = l.addresses[task]
 		}
@@ -96,7 +102,7 @@ func (l *leader) ready(ctx actor.Context, s *stepActor) {
 // passOnNews fails a new tree that finds the client's state to be lost. One that has failed already leaves that to the next.
 func (l *leader) passOnNews(ctx actor.Context, s *stepActor, task device.Name, ready *wire.Ready) {
 	if c := s.program.context; c.session != nil && s.cause == nil {
-		if loss := c.ledger.news(task, ready); loss != nil {
+		if loss := c.losses.newLoss(task, ready); loss != nil {
 			s.abort(ctx, loss)
 		}
 	}

@@ -39,13 +39,12 @@ func (e *Eager) outpost(ctx context.Context, task device.Name) (*outpost, error)
 	if err != nil {
 		return nil, errs.From(err)
 	}
-	e.context.guests.visit(task, link)
-	answer, err := link.inquire(ctx, &wire.Frame{Context: e.context.id, Body: &wire.Frame_Attach{Attach: &wire.Attach{}}})
+	answer, err := e.context.attach(ctx, task, link, false)
 	if err != nil {
 		return nil, errs.From(err)
 	}
 	incarnation := answer.GetReady().GetContextIncarnation()
-	_ = e.context.ledger.news(task, answer.GetReady()) // A restart shows in the handles that it killed, not in the next call.
+	_ = e.context.losses.newLoss(task, answer.GetReady()) // A restart shows in the handles that it killed, not in the next call.
 	e.mu.Lock()
 	if o = e.outposts[task]; o == nil || o.incarnation != incarnation || o.address != address {
 		o = &outpost{task: task, address: address, incarnation: incarnation}
@@ -64,7 +63,7 @@ func (e *Eager) checkAlive(ctx context.Context, v *value) error {
 	}
 	current, err := e.outpost(ctx, v.at.task)
 	if err == nil && current != v.at {
-		return restarted(v.at.task)
+		return contextLost(v.at.task, current.link.Load().up.value.GetIncarnation() != v.at.link.Load().up.value.GetIncarnation())
 	}
 	return err
 }

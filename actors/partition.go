@@ -35,11 +35,10 @@ type partitionActor struct {
 	keys      []*actor.PID // by _Recv node
 	receivers []receiver   // by _Send node
 	exchanger *call        // takes their place, if the program is a visitor's
-	device    *actor.PID
-	lease     lease
+	device    deviceWatch
 	workplace workplace
 	component *component        // of the running step, if it is an eager call
-	run       *executor.Run     // nil until it has its lease
+	run       *executor.Run     // nil until it has its resources
 	quiet     promise[struct{}] // settled when it has been stopped and its workers have left
 }
 
@@ -97,18 +96,19 @@ func (p *partitionActor) receive(ctx actor.Context, message any) {
 		}
 		ctx.Send(p.step.task.pid, p.step.program.context.borrowing(p.plan.device, p.pid))
 	case deviceFound:
-		p.device = m.pid
-		ctx.Watch(m.pid)
-	case lease:
-		p.lease, p.workplace = m, p.step.program.context.newWorkplace(p.plan.device, m, p.step.claim, func() stepID {
+		p.device.follow(ctx, m.pid)
+	case resourceGrant:
+		p.device.follow(ctx, m.owner)
+		p.workplace = p.step.program.context.newWorkplace(p.plan.device, m, p.step.claim, func() stepID {
 			return stepID{p.step.program.id, p.step.id, p.next.number}
 		})
+		p.workplace.IsInitializer = p.step.isInitializer
 		p.run = executor.NewRun(p.Plan, p.workplace.Env, p.step.claim, p)
 		ctx.Send(ctx.Parent(), childReady{})
 	case *actor.Terminated:
 		fail(ctx, deviceStopped(p.plan.device))
 	case failure:
-		fail(ctx, p.lease.explain(m.cause))
+		fail(ctx, m.cause)
 	case *actor.Stopping:
 		p.stop(ctx)
 	}
@@ -122,9 +122,7 @@ func (p *partitionActor) start(args []*tensor.Tensor) {
 }
 
 func (p *partitionActor) stop(ctx actor.Context) {
-	if p.device != nil {
-		ctx.Unwatch(p.device)
-	}
+	p.device.follow(ctx, nil)
 	if p.component != nil {
 		p.step.program.context.components.close(p.next.call, p.plan.device)
 	}

@@ -29,6 +29,7 @@ type peer struct {
 	expected device.Name  // who should answer there
 	accepted network.Link // nil if this side dials
 	pid      *actor.PID   // set before started is settled
+	isIdle   bool         // it was dialled to renew a lease
 
 	started   promise[struct{}]
 	up        promise[*wire.Hello]
@@ -114,7 +115,7 @@ func (p *peerActor) receive(ctx actor.Context, message any) {
 		p.arrive(ctx, m)
 	case *actor.Started:
 		p.pid, p.link = ctx.Self(), p.accepted
-		p.cancel[0] = p.after(p.task.timeouts.Connect, connectEnded{})
+		p.cancel[0] = p.after(p.connectTimeout(), connectEnded{})
 		if p.accepted == nil {
 			p.dial()
 		}
@@ -125,7 +126,7 @@ func (p *peerActor) receive(ctx actor.Context, message any) {
 		p.lost(ctx, m)
 	case connectEnded:
 		if p.hello == nil {
-			p.fail(ctx, codes.Unavailable, "did not answer in %v: %v", p.task.timeouts.Connect, cmp.Or(p.lastError, errors.New("no reply")))
+			p.fail(ctx, codes.Unavailable, "did not answer in %v: %v", p.connectTimeout(), cmp.Or(p.lastError, errors.New("no reply")))
 		}
 	case tick:
 		p.tick(ctx)
@@ -135,6 +136,14 @@ func (p *peerActor) receive(ctx actor.Context, message any) {
 	case *actor.Stopping:
 		p.stop()
 	}
+}
+
+// connectTimeout is short for a renewal, which tries again: a fresh connection gets through a healed network sooner than an old one.
+func (p *peerActor) connectTimeout() time.Duration {
+	if p.isIdle {
+		return p.task.timeouts.Silence
+	}
+	return p.task.timeouts.Connect
 }
 
 func (p *peerActor) after(d time.Duration, message any) (cancel func()) {

@@ -32,6 +32,7 @@ type Fate interface {
 type named interface{ label() string }
 
 func (d *deviceActor) label() string    { return d.name }
+func (r *resourcesActor) label() string { return shortID(r.context) }
 func (k *keyActor) label() string       { return k.route.Key }
 func (k *bufferKey) label() string      { return k.first.key }
 func (p *partitionActor) label() string { return p.plan.device }

@@ -57,7 +57,7 @@ func (p *proxyActor) connect(ctx actor.Context) {
 	case p.address == "" || task.network == nil:
 		fail(ctx, errs.Invalid("task %v is not in the cluster", p.task))
 	default:
-		ctx.Send(task.pid, dial{p.task, p.address, func(link *peer) { task.root.Send(self, link) }})
+		ctx.Send(task.pid, dial{task: p.task, address: p.address, reply: func(link *peer) { task.root.Send(self, link) }})
 	}
 }
 
@@ -75,7 +75,9 @@ func (p *proxyActor) up(ctx actor.Context) {
 	}
 	p.isUp = true
 	if p.open != nil {
-		p.step.program.context.guests.visit(p.task, p.link)
+		c := p.step.program.context
+		c.visit(p.task, p.link)
+		p.open.Origin = c.losses.origin(p.task)
 		ctx.Send(ctx.Parent(), opened{p, p.link})
 		ctx.Send(p.link.pid, p.step.frame(&wire.Frame{Body: &wire.Frame_Open{Open: p.open}}))
 	}

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -29,6 +30,7 @@ type Session struct {
 	view        atomic.Pointer[view]
 	lastProgram atomic.Uint64
 	isProfiling atomic.Bool
+	dialling    atomic.Pointer[Member] // the last that Devices began to wait for, while it does
 }
 
 // view is a cluster as a client sees it. It never changes, but is replaced.
@@ -69,6 +71,16 @@ func (s *Session) SetMembers(members ...Member) {
 	s.view.Store(v)
 }
 
+// Members returns the cluster.
+func (s *Session) Members() []Member {
+	v := s.view.Load()
+	members := make([]Member, len(v.tasks))
+	for i, task := range v.tasks {
+		members[i] = Member{task, v.addresses[task]}
+	}
+	return members
+}
+
 // Scheduler returns what a client must wait through, so that it can be simulated.
 func (s *Session) Scheduler() sched.Scheduler { return s.task.scheduler }
 
@@ -88,11 +100,22 @@ func (s *Session) Devices(ctx context.Context, task device.Name) ([]compile.Devi
 	if task == s.task.name {
 		return devicesIn(s.task.hello, task)
 	}
-	link, err := s.task.connect(ctx, task, s.view.Load().addresses[task])
+	member := &Member{task, s.view.Load().addresses[task]}
+	s.dialling.Store(member)
+	defer s.dialling.CompareAndSwap(member, nil)
+	link, err := s.task.connect(ctx, task, member.Address)
 	if err != nil {
 		return nil, err
 	}
 	return devicesIn(link.up.value, task)
+}
+
+// Dialling names a task that [Session.Devices] is waiting for, or returns "".
+func (s *Session) Dialling() string {
+	if member := s.dialling.Load(); member != nil {
+		return fmt.Sprintf("task %v at %s", member.Task, member.Address)
+	}
+	return ""
 }
 
 func devicesIn(hello *wire.Hello, task device.Name) (devices []compile.Device, err error) {
@@ -127,6 +150,7 @@ func (c *contextActor) register(
 	o := &outline{
 		local: &share{task: c.task.name}, remote: shares, addresses: addresses,
 		fetches: len(compiled.Request.Fetches), function: compiled.Function,
+		isInitializer: compiled.Function == "" && len(compiled.Request.Feeds)+len(compiled.Request.Fetches) == 0,
 	}
 	if i := slices.IndexFunc(shares, func(s *share) bool { return s.task == c.task.name }); i >= 0 {
 		o.local = shares[i]

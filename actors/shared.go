@@ -29,9 +29,9 @@ func (c *contextActor) borrowing(device string, borrower *actor.PID) borrow {
 		device = c.task.hello.GetTask() + rest
 	}
 	if c.isShared {
-		return borrow{device: device, context: sharedState, borrower: borrower}
+		return borrow{device, sharedState, borrower, c.loss.Load()}
 	}
-	return borrow{device: device, context: c.id, borrower: borrower}
+	return borrow{device, c.id, borrower, c.loss.Load()}
 }
 
 // NewSharedSession is [Task.NewSession] for a client whose variables belong to their
@@ -50,8 +50,8 @@ func (t *Task) EmptyContainers(ctx context.Context, on Member, containers []stri
 type emptying []string
 
 func (containers emptying) apply(resources *op.Resources) {
-	for i := 0; resources != nil && i < len(containers); i++ {
-		resources.Empty(containers[i])
+	for _, container := range containers {
+		resources.Empty(container)
 	}
 }
 

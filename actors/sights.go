@@ -26,7 +26,9 @@ func (p *peerActor) show(seen *sight) {
 }
 
 // shortID names a client. The whole of its number would let the reader use its variables.
-func (c *contextActor) shortID() string { return fmt.Sprintf("%06x", c.id>>40) }
+func shortID(context uint64) string { return fmt.Sprintf("%06x", context>>40) }
+
+func (c *contextActor) shortID() string { return shortID(c.id) }
 
 func (c *contextActor) show(seen *sight) {
 	if seen.Name = c.shortID(); c.session == nil {

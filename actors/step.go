@@ -63,6 +63,8 @@ type stepActor struct {
 	proxies    []*proxyActor
 	keys       map[string]*actor.PID
 
+	isInitializer bool // its program has no feeds and no fetches
+
 	opening int    // how many children and tasks have yet to be ready
 	number  uint64 // of the newest step
 	call    uint64 // the eager call that it is, if it is one

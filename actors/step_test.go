@@ -174,6 +174,7 @@ func TestWhatADeadClientHeldIsFreedWhenItsLeaseEnds(t *testing.T) {
 	expect.OK(t, err)
 	w.Sleep(time.Second)
 	w.lose = func(string, network.Frame) bool { return true }
+	w.network.Listen(address(0), nil) // A dead client doesn't dial.
 	w.Sleep(10 * time.Second)
 	expect.Equal(t, "handles during the lease", w.workers[0].Stats().Handles, 1)
 	w.Sleep(3 * time.Second)

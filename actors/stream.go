@@ -60,9 +60,8 @@ type streamActor struct {
 	name    string
 	pid     *actor.PID
 
-	device   *actor.PID
-	lease    lease
-	place    workplace // empty until it has a lease
+	device   deviceWatch
+	place    workplace // empty until it has its resources
 	borrowed bool
 
 	turns   parallel.Queue // where its running item waits for a thread
@@ -106,7 +105,7 @@ func (s *streamActor) receive(ctx actor.Context, message any) {
 		s.admit(ctx, m)
 	case itemDone:
 		if s.running = nil; s.place.Env != nil && s.place.Aborted.Load() {
-			s.settleIn(s.lease)
+			s.settleIn(s.place.grant)
 		}
 		s.startNext(ctx, m.worker)
 	case cancelItem:
@@ -123,20 +122,22 @@ func (s *streamActor) receive(ctx actor.Context, message any) {
 	case *actor.Started:
 		s.pid, s.workers.open = ctx.Self(), func() { s.quiet.settle(struct{}{}, nil) }
 		if !strings.HasPrefix(s.name, "/") {
-			s.settleIn(lease{})
+			s.settleIn(resourceGrant{})
 		}
 	case deviceFound:
-		s.device = m.pid
-		ctx.Watch(m.pid)
-	case lease:
-		if m.device == s.device {
+		s.device.follow(ctx, m.pid)
+	case resourceGrant:
+		if s.device.isWatching(m.device) {
+			s.device.follow(ctx, m.owner)
 			s.settleIn(m)
 			s.startNext(ctx, nil)
 		}
 	case *actor.Terminated:
-		s.failAll(deviceStopped(s.name))
-	case failure: // There is no lease to be had.
-		s.failAll(m.cause)
+		if s.device.isWatching(m.Who) {
+			s.failAll(ctx, deviceStopped(s.name))
+		}
+	case failure: // There is no grant to be had.
+		s.failAll(ctx, m.cause)
 	case *actor.Stopping:
 		s.stop(ctx)
 	}
@@ -159,9 +160,9 @@ func (s *streamActor) admit(ctx actor.Context, it *item) {
 	}
 }
 
-func (s *streamActor) settleIn(l lease) {
+func (s *streamActor) settleIn(grant resourceGrant) {
 	t := s.context.task
-	s.lease, s.place = l, s.context.newWorkplace(s.name, l, t.threads.NewClaim(&s.turns, t.scheduler), func() stepID { return stepID{} })
+	s.place = s.context.newWorkplace(s.name, grant, t.threads.NewClaim(&s.turns, t.scheduler), func() stepID { return stepID{} })
 }
 
 func (s *streamActor) startNext(ctx actor.Context, worker *lender[item]) {
@@ -198,14 +199,15 @@ func (s *streamActor) cancel(id uint64, cause error) {
 }
 
 // failAll fails what the stream has now. Later items ask for the device again.
-func (s *streamActor) failAll(cause error) {
+func (s *streamActor) failAll(ctx actor.Context, cause error) {
 	if s.running != nil {
 		s.cancel(s.running.id, cause)
 	}
 	for s.queue.Len() > 0 {
 		s.cancel(s.queue.Pop().id, cause)
 	}
-	s.device, s.place, s.borrowed = nil, workplace{}, false
+	s.device.follow(ctx, nil)
+	s.place, s.borrowed = workplace{}, false
 }
 
 func (s *streamActor) stop(ctx actor.Context) {
@@ -213,13 +215,10 @@ func (s *streamActor) stop(ctx actor.Context) {
 	if s.running != nil {
 		place = s.running.place
 	}
-	if s.device != nil {
-		ctx.Unwatch(s.device)
-	}
 	if s.context.session != nil {
-		s.failAll(errClosed)
+		s.failAll(ctx, errClosed)
 	} else {
-		s.failAll(t.closing())
+		s.failAll(ctx, t.closing())
 	}
 	t.running.add()
 	t.withinGrace(&s.quiet, place, t.running.done)
@@ -354,5 +353,5 @@ func (k *kernelAction) perform(w workplace, inputs, outputs []*tensor.Tensor) er
 	}
 	cause := errs.AtNode(err, k.node.Name, k.node.Def.Proto.GetName())
 	cause.Device = w.Device
-	return w.lease.explain(cause)
+	return cause
 }

@@ -50,8 +50,8 @@ func TestAStatusShowsAStuckStepAndWhatItWaitsFor(t *testing.T) {
 		WaitingFor: []status.Wait{{Key: step.WaitingFor[0].Key, From: worker(0) + "/device:CPU:0", To: worker(1) + "/device:CPU:0"}},
 	})
 	expect.Contains(t, step.WaitingFor[0].Key, "edge_")
-	expect.Equal(t, "the tree", kindsIn(follower.Tree), "task(peer context(program(step(proxy partition(key)))) peer device)")
-	expect.Equal(t, "the counts", follower.Counts, status.Counts{Actors: 10, Keys: 1, Peers: 2, Steps: 1, StepsBegun: 2, Failures: map[string]uint64{}})
+	expect.Equal(t, "the tree", kindsIn(follower.Tree), "task(peer context(program(step(proxy partition(key)))) peer device(resources))")
+	expect.Equal(t, "the counts", follower.Counts, status.Counts{Actors: 11, Keys: 1, Peers: 2, Steps: 1, StepsBegun: 2, Failures: map[string]uint64{}})
 	expect.Equal(t, "the client's first peer", leader.Peers[0], status.Peer{Task: worker(0), Address: address(0), Dialled: true, State: "up"})
 
 	w.join(stuck)

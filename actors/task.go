@@ -174,17 +174,22 @@ func (t *Task) Stats() Stats {
 
 // connect returns the link to a task, once it is up.
 func (t *Task) connect(ctx context.Context, task device.Name, address string) (*peer, error) {
-	if address == "" || t.network == nil {
-		return nil, errs.Invalid("task %v is not in the cluster", task)
+	return t.dial(ctx, dial{task: task, address: address})
+}
+
+func (t *Task) dial(ctx context.Context, to dial) (*peer, error) {
+	if to.address == "" || t.network == nil {
+		return nil, errs.Invalid("task %v is not in the cluster", to.task)
 	}
 	dialled := new(promise[*peer])
-	t.root.Send(t.pid, dial{task, address, func(link *peer) { dialled.settle(link, nil) }})
+	to.reply = func(link *peer) { dialled.settle(link, nil) }
+	t.root.Send(t.pid, to)
 	link, err := await(ctx, t, dialled, t.gone)
 	if err == nil {
 		_, err = await(ctx, t, &link.up, t.gone)
 	}
 	if err != nil && ctx.Err() != nil {
-		return nil, fmt.Errorf("%w while waiting for task %v at %s", err, task, address)
+		return nil, fmt.Errorf("%w while waiting for task %v at %s", err, to.task, to.address)
 	}
 	return link, err
 }
@@ -222,6 +227,7 @@ type (
 		task    device.Name
 		address string
 		reply   func(*peer)
+		isIdle  bool // no work waits for the link
 	}
 	// adopt hands over the peer of a link that another task made.
 	adopt struct{ peer *peer }
@@ -246,12 +252,7 @@ func (t *taskActor) receive(ctx actor.Context, message any) {
 	case *arrival:
 		t.route(ctx, m)
 	case dial:
-		if p := t.dialled[m.address]; p == nil || p.isLost() || p.expected != m.task {
-			t.dialled[m.address] = newPeer(t.Task, m.address, nil)
-			t.dialled[m.address].expected = m.task
-			t.startPeer(ctx, t.dialled[m.address])
-		}
-		m.reply(t.dialled[m.address])
+		m.reply(t.findOrDial(ctx, m))
 	case adopt:
 		if len(t.peers) < mostLinks {
 			t.startPeer(ctx, m.peer)
@@ -299,7 +300,7 @@ func (t *taskActor) route(ctx actor.Context, m *arrival) {
 		return
 	}
 	id := m.GetContext()
-	if t.contexts[id] == nil && m.isFromClient() {
+	if t.contexts[id] == nil && m.isFromClient() && !m.GetAttach().GetRenew() {
 		if len(t.contexts) >= mostContexts {
 			m.refuse(t.at(errs.New(codes.ResourceExhausted, "task %v serves %d models and runtimes already, which is its limit", t.name, mostContexts)))
 			return
@@ -311,8 +312,22 @@ func (t *taskActor) route(ctx actor.Context, m *arrival) {
 	if pid := t.contexts[id]; pid != nil {
 		ctx.Send(pid, m)
 	} else {
-		m.refuse(restarted(t.name))
+		m.refuse(contextUnknown(t.name))
 	}
+}
+
+func (t *taskActor) findOrDial(ctx actor.Context, m dial) *peer {
+	p := t.dialled[m.address]
+	if p != nil && p.isIdle && !m.isIdle && !p.up.isSettled.Load() { // Work gets the whole time to connect.
+		p.setCause(errs.New(codes.Unavailable, "task %v is being dialled again", m.task))
+		ctx.Stop(p.pid)
+	}
+	if p == nil || p.isLost() || p.expected != m.task {
+		p = newPeer(t.Task, m.address, nil)
+		p.expected, p.isIdle, t.dialled[m.address] = m.task, m.isIdle, p
+		t.startPeer(ctx, p)
+	}
+	return p
 }
 
 func (t *taskActor) startPeer(ctx actor.Context, p *peer) {

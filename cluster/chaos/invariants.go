@@ -126,7 +126,7 @@ func (s strike) explains(f Fault, err error) bool {
 // How many actors of each kind a task may have when no work is left.
 var (
 	withNoClient     = map[string]int{"task": 1, "peer": math.MaxInt, "device": math.MaxInt}
-	whileClientLives = map[string]int{"task": 1, "peer": math.MaxInt, "device": math.MaxInt, "context": 1, "dispatcher": 1, "stream": math.MaxInt}
+	whileClientLives = map[string]int{"task": 1, "peer": math.MaxInt, "device": math.MaxInt, "resources": math.MaxInt, "context": 1, "dispatcher": 1, "stream": math.MaxInt}
 )
 
 // expectOnly waits for releases to arrive, and if need be for leases to end.

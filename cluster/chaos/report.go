@@ -54,7 +54,7 @@ type link struct {
 }
 
 var depths = map[string]int{
-	"peer": 1, "device": 1, "context": 1, "program": 2, "handle": 2, "stream": 2, "buffers": 2, "step": 3, "partition": 4, "proxy": 4, "key": 5,
+	"peer": 1, "device": 1, "context": 1, "resources": 2, "program": 2, "handle": 2, "stream": 2, "buffers": 2, "step": 3, "partition": 4, "proxy": 4, "key": 5,
 }
 
 // storyOf follows a strike as far as the caller's error, or the next strike.

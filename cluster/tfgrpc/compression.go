@@ -29,9 +29,4 @@ func replyUncompressed(ctx context.Context) {
 
 // largestRequest returns the most bytes that a request can have, once inflated. Any
 // more could not fit in a memory budget beside the tensor that is read from them.
-func largestRequest(memory int64) int {
-	if memory == 0 {
-		return largestMessage
-	}
-	return int(min(memory/2, largestMessage))
-}
+func largestRequest(memory int64) int { return int(min(memory/2, largestMessage)) }

@@ -71,7 +71,9 @@ func resourceIn(t *tensor.Tensor) *tensor.Handle {
 	if t.DType() != tensor.Resource || t.Size() != 1 {
 		return nil
 	}
-	return new(tensor.MustData[tensor.Handle](t)[0])
+	h := tensor.MustData[tensor.Handle](t)[0]
+	h.Owner = nil // It must equal a copy that the client sends back.
+	return &h
 }
 
 // keep takes over a holding of the value.

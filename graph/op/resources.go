@@ -1,6 +1,7 @@
 package op
 
 import (
+	"cmp"
 	"maps"
 	"strconv"
 	"sync"
@@ -9,7 +10,6 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/subnormal"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -22,9 +22,13 @@ const RandomContainer = "__random"
 // Resources is a table of variables and other state. It is safe for concurrent
 // use, and the zero value is empty. Each resource guards its own contents.
 type Resources struct {
-	mu     sync.RWMutex
-	byName map[resourceName]any
-	unique atomic.Uint64
+	mu        sync.RWMutex
+	byName    map[resourceName]any
+	anonymous anonymousResources
+	unique    atomic.Uint64
+
+	loss       error // why resources that the client had here may be missing
+	isRestored bool  // since it was made
 }
 
 type resourceName struct{ container, name string }
@@ -37,15 +41,17 @@ func (r *Resources) UniqueName(prefix string) string {
 // Clear forgets every resource.
 func (r *Resources) Clear() {
 	r.mu.Lock()
-	r.byName = nil
+	if r.byName = nil; r.anonymous.byName != nil { // Every step clears its own table, which has none.
+		r.anonymous.drop(func(resourceName) bool { return true })
+	}
 	r.mu.Unlock()
 }
 
-// IsEmpty reports whether the table has no resource.
+// IsEmpty reports whether the table has no named resource, and has had no anonymous one.
 func (r *Resources) IsEmpty() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return len(r.byName) == 0
+	return len(r.byName) == 0 && r.anonymous.byName == nil
 }
 
 // Empty forgets the resources in one container.
@@ -53,6 +59,7 @@ func (r *Resources) Empty(container string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.byName, func(name resourceName, _ any) bool { return name.container == container })
+	r.anonymous.drop(func(name resourceName) bool { return name.container == container })
 }
 
 func (e *Env) tableOf(h tensor.Handle) (*Resources, error) {
@@ -69,6 +76,7 @@ func (e *Env) tableOf(h tensor.Handle) (*Resources, error) {
 
 // Resource returns the resource that a handle names, which must be a T. If there
 // is none it stores what create returns or, if create is nil, returns NOT_FOUND.
+// After the device has lost state, it makes one only in an initializer, unless T is a [Replacement].
 func Resource[T any](c *Context, h tensor.Handle, create func() T) (T, error) {
 	var none T
 	table, err := c.tableOf(h)
@@ -76,14 +84,17 @@ func Resource[T any](c *Context, h tensor.Handle, create func() T) (T, error) {
 		return none, err
 	}
 	name := resourceName{h.Container, h.Name}
-	table.mu.RLock()
-	found := table.byName[name]
-	table.mu.RUnlock()
+	found := table.find(name)
 	if found == nil {
+		loss := table.lossOf(h)
 		if create == nil {
-			return none, notFound(h)
+			return none, cmp.Or(loss, notFound(h))
 		}
-		found = table.add(name, create())
+		fresh := any(create())
+		if err := c.admit(fresh, loss); err != nil {
+			return none, err
+		}
+		found = table.add(name, fresh)
 	}
 	resource, ok := found.(T)
 	if !ok {
@@ -92,10 +103,28 @@ func Resource[T any](c *Context, h tensor.Handle, create func() T) (T, error) {
 	return resource, nil
 }
 
+func (r *Resources) find(name resourceName) any {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if found := r.byName[name]; found != nil {
+		return found
+	}
+	if owner := r.anonymous.find(name); owner != nil {
+		return owner.resource
+	}
+	return nil
+}
+
 // add returns the resource of this name, which is fresh unless another kernel was quicker.
 func (r *Resources) add(name resourceName, fresh any) any {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if owner := r.anonymous.find(name); owner != nil {
+		if owner.resource == nil {
+			owner.resource = fresh
+		}
+		return owner.resource
+	}
 	if r.byName == nil {
 		r.byName = map[resourceName]any{}
 	}
@@ -114,54 +143,18 @@ func (c *Context) DeleteResource(h tensor.Handle) error {
 	table.mu.Lock()
 	defer table.mu.Unlock()
 	name := resourceName{h.Container, h.Name}
-	if table.byName[name] == nil {
+	existed := table.byName[name] != nil
+	delete(table.byName, name)
+	if owner := table.anonymous.find(name); owner != nil {
+		existed = owner.resource != nil
+		table.anonymous.empty(owner)
+	}
+	if !existed {
 		return notFound(h)
 	}
-	delete(table.byName, name)
 	return nil
 }
 
 func notFound(h tensor.Handle) error {
 	return errs.New(codes.NotFound, "resource %q does not exist: it was never initialized, or has been destroyed", h.Name)
 }
-
-// Variable is the resource behind both kinds of TensorFlow variable. Readers share
-// its Value, so an update writes in place only if the Value is exclusive, and
-// otherwise replaces it. Either is done with the lock held.
-type Variable struct {
-	subnormal.RWMutex
-	Name     string
-	Declared tensor.PartialShape // what a first value is checked against
-	Value    *tensor.Tensor      // nil until it is assigned
-}
-
-// Read returns the value, and makes the caller a holder of it.
-func (v *Variable) Read() (*tensor.Tensor, error) {
-	v.RLock()
-	defer v.RUnlock()
-	if v.Value == nil {
-		return nil, errs.New(codes.FailedPrecondition, "variable %q is not initialized: run its initializer first", v.Name)
-	}
-	v.Value.Retain(1)
-	return v.Value, nil
-}
-
-// Ref returns the tensor that stands for v on an edge of a reference type. A kernel
-// that doesn't ask for a reference gets the value that v has when the kernel starts.
-func (v *Variable) Ref() *tensor.Tensor {
-	return tensor.Scalar(tensor.Box{Value: reference{v}}).Freeze()
-}
-
-// Referent returns the variable that a tensor on a reference edge stands for, or nil.
-func Referent(t *tensor.Tensor) *Variable {
-	if t.DType() != tensor.Variant || t.Size() != 1 {
-		return nil
-	}
-	ref, _ := tensor.MustData[tensor.Box](t)[0].Value.(reference)
-	return ref.variable
-}
-
-type reference struct{ variable *Variable }
-
-// Encode gives only a name, since a reference never leaves its device.
-func (reference) Encode() *tensor.Encoded { return &tensor.Encoded{Type: "reference"} }

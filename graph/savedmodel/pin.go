@@ -2,10 +2,16 @@ package savedmodel
 
 import (
 	"context"
+	"errors"
 	"io/fs"
+	"slices"
+	"strings"
 	"sync/atomic"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // pinned is what a save needs to know of the model's folder, as that was when the model was loaded.
@@ -32,6 +38,24 @@ func (m *Model) Pin(ctx context.Context) (err error) {
 	}
 	m.pinned.companions = readCompanions(ctx, m.fsys)
 	return ctx.Err()
+}
+
+// CheckUnchanged returns an error unless the files that [Model.Startup] reads are as they were pinned.
+// The checkpoint's index stands for its data, whose checksums it holds.
+func (m *Model) CheckUnchanged(ctx context.Context) error {
+	read := slices.DeleteFunc(slices.Clone(m.pinned.companions.files), func(c companion) bool { return !strings.HasPrefix(c.name, assetsFolder+"/") })
+	if m.hasCheckpoint {
+		read = append(read, companion{name: indexFile, digest: m.pinned.index})
+	}
+	for _, file := range read {
+		switch now, err := digestOf(ctx, m.fsys, file.name); {
+		case errors.Is(err, fs.ErrNotExist) || err == nil && now != file.digest:
+			return errs.New(codes.FailedPrecondition, "file %q has changed or gone since the model was loaded, so load the model again", file.name)
+		case err != nil:
+			return err
+		}
+	}
+	return nil
 }
 
 // guard holds a checkpoint's reader or writer to the model's memory budget, and to a context until stop is called.

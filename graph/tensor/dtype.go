@@ -183,6 +183,13 @@ type Handle struct {
 	Container string
 	Name      string
 	Kind      string // what it names, such as "variable"
+	Owner     Owner  // keeps an anonymous resource alive; nil for any other, and in a handle that was decoded
+}
+
+// Owner holds an anonymous resource for as long as a [Handle] refers to it.
+type Owner interface {
+	// Export says that a handle has been encoded, so the resource may be named from elsewhere.
+	Export()
 }
 
 // Box is an element of type [Variant]. It holds a tensor list, an optional or

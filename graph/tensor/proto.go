@@ -23,6 +23,9 @@ func (t *Tensor) Proto() *tfpb.TensorProto {
 		}
 	case Resource:
 		for _, h := range elements[Handle](t) {
+			if h.Owner != nil {
+				h.Owner.Export()
+			}
 			p.ResourceHandleVal = append(p.ResourceHandleVal,
 				&tfpb.ResourceHandleProto{Device: h.Device, Container: h.Container, Name: h.Name, MaybeTypeName: h.Kind})
 		}

@@ -70,7 +70,7 @@ func (x Recording_Site_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Recording_Site_Kind.Descriptor instead.
 func (Recording_Site_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32, 0, 0}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{33, 0, 0}
 }
 
 // One message on a link. Its address is a path down the receiver's supervision
@@ -845,7 +845,11 @@ type Open struct {
 	// Set if the coordinator is not the client itself.
 	Delegated bool `protobuf:"varint,2,opt,name=delegated,proto3" json:"delegated,omitempty"`
 	// Set if the client uses the variables that belong to the devices, rather than its own.
-	Shared        bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
+	Shared bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
+	// Unset if the coordinator is not the client, or has not heard from this task.
+	Origin *Origin `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Set if the program has no feeds and no fetches, and so may make lost state afresh.
+	Initializer   bool `protobuf:"varint,5,opt,name=initializer,proto3" json:"initializer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -901,6 +905,73 @@ func (x *Open) GetShared() bool {
 	return false
 }
 
+func (x *Open) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+func (x *Open) GetInitializer() bool {
+	if x != nil {
+		return x.Initializer
+	}
+	return false
+}
+
+// The first context that a client had on a task. Any other has lost that one's state.
+type Origin struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	ContextIncarnation uint64                 `protobuf:"fixed64,1,opt,name=context_incarnation,json=contextIncarnation,proto3" json:"context_incarnation,omitempty"`
+	TaskIncarnation    uint64                 `protobuf:"fixed64,2,opt,name=task_incarnation,json=taskIncarnation,proto3" json:"task_incarnation,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *Origin) Reset() {
+	*x = Origin{}
+	mi := &file_troupe_wire_wire_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Origin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Origin) ProtoMessage() {}
+
+func (x *Origin) ProtoReflect() protoreflect.Message {
+	mi := &file_troupe_wire_wire_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Origin.ProtoReflect.Descriptor instead.
+func (*Origin) Descriptor() ([]byte, []int) {
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Origin) GetContextIncarnation() uint64 {
+	if x != nil {
+		return x.ContextIncarnation
+	}
+	return 0
+}
+
+func (x *Origin) GetTaskIncarnation() uint64 {
+	if x != nil {
+		return x.TaskIncarnation
+	}
+	return 0
+}
+
 // To a coordinator: this program is new here.
 type Describe struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -910,7 +981,7 @@ type Describe struct {
 
 func (x *Describe) Reset() {
 	*x = Describe{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[5]
+	mi := &file_troupe_wire_wire_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +993,7 @@ func (x *Describe) String() string {
 func (*Describe) ProtoMessage() {}
 
 func (x *Describe) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[5]
+	mi := &file_troupe_wire_wire_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +1006,7 @@ func (x *Describe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Describe.ProtoReflect.Descriptor instead.
 func (*Describe) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{5}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{6}
 }
 
 // The answer to Describe. Each tensor is a partition, as a serialized GraphDef.
@@ -952,7 +1023,7 @@ type Define struct {
 
 func (x *Define) Reset() {
 	*x = Define{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[6]
+	mi := &file_troupe_wire_wire_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1035,7 @@ func (x *Define) String() string {
 func (*Define) ProtoMessage() {}
 
 func (x *Define) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[6]
+	mi := &file_troupe_wire_wire_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1048,7 @@ func (x *Define) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Define.ProtoReflect.Descriptor instead.
 func (*Define) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{6}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Define) GetDevices() []string {
@@ -1007,14 +1078,16 @@ type Ready struct {
 	// Differs if the context has been made again, and so has lost its variables.
 	ContextIncarnation uint64 `protobuf:"fixed64,1,opt,name=context_incarnation,json=contextIncarnation,proto3" json:"context_incarnation,omitempty"`
 	// How often each of the tree's devices has failed while it held some of them.
-	Losses        map[string]uint64 `protobuf:"bytes,2,rep,name=losses,proto3" json:"losses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Losses map[string]uint64 `protobuf:"bytes,2,rep,name=losses,proto3" json:"losses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// As in Hello. It tells a restart from an expired lease.
+	TaskIncarnation uint64 `protobuf:"fixed64,3,opt,name=task_incarnation,json=taskIncarnation,proto3" json:"task_incarnation,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Ready) Reset() {
 	*x = Ready{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[7]
+	mi := &file_troupe_wire_wire_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1099,7 @@ func (x *Ready) String() string {
 func (*Ready) ProtoMessage() {}
 
 func (x *Ready) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[7]
+	mi := &file_troupe_wire_wire_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1112,7 @@ func (x *Ready) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ready.ProtoReflect.Descriptor instead.
 func (*Ready) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{7}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ready) GetContextIncarnation() uint64 {
@@ -1056,6 +1129,13 @@ func (x *Ready) GetLosses() map[string]uint64 {
 	return nil
 }
 
+func (x *Ready) GetTaskIncarnation() uint64 {
+	if x != nil {
+		return x.TaskIncarnation
+	}
+	return 0
+}
+
 // From a coordinator: run a step. The tensors are its feeds.
 type Run struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1070,7 +1150,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[8]
+	mi := &file_troupe_wire_wire_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1162,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[8]
+	mi := &file_troupe_wire_wire_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1175,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{8}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Run) GetCall() uint64 {
@@ -1124,7 +1204,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[9]
+	mi := &file_troupe_wire_wire_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1136,7 +1216,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[9]
+	mi := &file_troupe_wire_wire_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1149,7 +1229,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{9}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Value) GetKey() string {
@@ -1184,7 +1264,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[10]
+	mi := &file_troupe_wire_wire_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1276,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[10]
+	mi := &file_troupe_wire_wire_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1289,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{10}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Done) GetSinceStartNs() int64 {
@@ -1234,7 +1314,7 @@ type Failed struct {
 
 func (x *Failed) Reset() {
 	*x = Failed{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[11]
+	mi := &file_troupe_wire_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1326,7 @@ func (x *Failed) String() string {
 func (*Failed) ProtoMessage() {}
 
 func (x *Failed) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[11]
+	mi := &file_troupe_wire_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1339,7 @@ func (x *Failed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failed.ProtoReflect.Descriptor instead.
 func (*Failed) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{11}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Failed) GetCode() uint32 {
@@ -1313,7 +1393,7 @@ type Abort struct {
 
 func (x *Abort) Reset() {
 	*x = Abort{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[12]
+	mi := &file_troupe_wire_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +1405,7 @@ func (x *Abort) String() string {
 func (*Abort) ProtoMessage() {}
 
 func (x *Abort) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[12]
+	mi := &file_troupe_wire_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1338,7 +1418,7 @@ func (x *Abort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abort.ProtoReflect.Descriptor instead.
 func (*Abort) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{12}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{13}
 }
 
 // To a coordinator, once for each Open: the tree is gone, and none of its kernels is running.
@@ -1354,7 +1434,7 @@ type Stopped struct {
 
 func (x *Stopped) Reset() {
 	*x = Stopped{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[13]
+	mi := &file_troupe_wire_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1446,7 @@ func (x *Stopped) String() string {
 func (*Stopped) ProtoMessage() {}
 
 func (x *Stopped) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[13]
+	mi := &file_troupe_wire_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1459,7 @@ func (x *Stopped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stopped.ProtoReflect.Descriptor instead.
 func (*Stopped) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{13}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Stopped) GetAwaited() []string {
@@ -1405,7 +1485,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1417,7 +1497,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[14]
+	mi := &file_troupe_wire_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1430,7 +1510,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{14}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
 }
 
 // A question: empty these containers of the variables that belong to your devices.
@@ -1443,7 +1523,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1535,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[15]
+	mi := &file_troupe_wire_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1548,7 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Empty) GetContainers() []string {
@@ -1489,7 +1569,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1581,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[16]
+	mi := &file_troupe_wire_wire_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1594,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{16}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Query) GetTopic() string {
@@ -1540,7 +1620,7 @@ type Draining struct {
 
 func (x *Draining) Reset() {
 	*x = Draining{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1552,7 +1632,7 @@ func (x *Draining) String() string {
 func (*Draining) ProtoMessage() {}
 
 func (x *Draining) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[17]
+	mi := &file_troupe_wire_wire_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1565,19 +1645,23 @@ func (x *Draining) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Draining.ProtoReflect.Descriptor instead.
 func (*Draining) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{17}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
 // A question from a client: make my context, if need be, and tie its lease to this link.
 type Attach struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As for Open.
+	Origin *Origin `protobuf:"bytes,1,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Set if a context that is gone should not be made again.
+	Renew         bool `protobuf:"varint,2,opt,name=renew,proto3" json:"renew,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attach) Reset() {
 	*x = Attach{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1673,7 @@ func (x *Attach) String() string {
 func (*Attach) ProtoMessage() {}
 
 func (x *Attach) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[18]
+	mi := &file_troupe_wire_wire_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1686,21 @@ func (x *Attach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attach.ProtoReflect.Descriptor instead.
 func (*Attach) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Attach) GetOrigin() *Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
+}
+
+func (x *Attach) GetRenew() bool {
+	if x != nil {
+		return x.Renew
+	}
+	return false
 }
 
 // A tensor that a task holds for a client. The client chooses the numbers, so it can name one before it is made.
@@ -1618,7 +1716,7 @@ type Handle struct {
 
 func (x *Handle) Reset() {
 	*x = Handle{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1630,7 +1728,7 @@ func (x *Handle) String() string {
 func (*Handle) ProtoMessage() {}
 
 func (x *Handle) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[19]
+	mi := &file_troupe_wire_wire_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1643,7 +1741,7 @@ func (x *Handle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handle.ProtoReflect.Descriptor instead.
 func (*Handle) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{19}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Handle) GetOp() uint64 {
@@ -1698,7 +1796,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1808,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[20]
+	mi := &file_troupe_wire_wire_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1821,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Operation) GetId() uint64 {
@@ -1860,7 +1958,7 @@ type Completed struct {
 
 func (x *Completed) Reset() {
 	*x = Completed{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1872,7 +1970,7 @@ func (x *Completed) String() string {
 func (*Completed) ProtoMessage() {}
 
 func (x *Completed) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[21]
+	mi := &file_troupe_wire_wire_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1885,7 +1983,7 @@ func (x *Completed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completed.ProtoReflect.Descriptor instead.
 func (*Completed) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Completed) GetShapes() []*tfpb.TensorShapeProto {
@@ -1907,7 +2005,7 @@ type Cancel struct {
 
 func (x *Cancel) Reset() {
 	*x = Cancel{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2017,7 @@ func (x *Cancel) String() string {
 func (*Cancel) ProtoMessage() {}
 
 func (x *Cancel) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[22]
+	mi := &file_troupe_wire_wire_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2030,7 @@ func (x *Cancel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cancel.ProtoReflect.Descriptor instead.
 func (*Cancel) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{22}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Cancel) GetId() uint64 {
@@ -1966,7 +2064,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2076,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[23]
+	mi := &file_troupe_wire_wire_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2089,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{23}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Release) GetHandles() []*Handle {
@@ -2013,7 +2111,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2025,7 +2123,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[24]
+	mi := &file_troupe_wire_wire_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2038,7 +2136,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{24}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Read) GetHandle() *Handle {
@@ -2066,7 +2164,7 @@ type Delegate struct {
 
 func (x *Delegate) Reset() {
 	*x = Delegate{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2078,7 +2176,7 @@ func (x *Delegate) String() string {
 func (*Delegate) ProtoMessage() {}
 
 func (x *Delegate) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[25]
+	mi := &file_troupe_wire_wire_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2091,7 +2189,7 @@ func (x *Delegate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delegate.ProtoReflect.Descriptor instead.
 func (*Delegate) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{25}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Delegate) GetDefine() *Define {
@@ -2131,7 +2229,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2143,7 +2241,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[26]
+	mi := &file_troupe_wire_wire_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2156,7 +2254,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{26}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Join) GetGroupKey() int64 {
@@ -2256,7 +2354,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[27]
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2268,7 +2366,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[27]
+	mi := &file_troupe_wire_wire_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2281,7 +2379,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{27}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Member) GetDevice() string {
@@ -2316,7 +2414,7 @@ type Joined struct {
 
 func (x *Joined) Reset() {
 	*x = Joined{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2328,7 +2426,7 @@ func (x *Joined) String() string {
 func (*Joined) ProtoMessage() {}
 
 func (x *Joined) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[28]
+	mi := &file_troupe_wire_wire_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2341,7 +2439,7 @@ func (x *Joined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Joined.ProtoReflect.Descriptor instead.
 func (*Joined) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{28}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Joined) GetMembers() []*Member {
@@ -2370,7 +2468,7 @@ type Leave struct {
 
 func (x *Leave) Reset() {
 	*x = Leave{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	mi := &file_troupe_wire_wire_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2382,7 +2480,7 @@ func (x *Leave) String() string {
 func (*Leave) ProtoMessage() {}
 
 func (x *Leave) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[29]
+	mi := &file_troupe_wire_wire_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2395,7 +2493,7 @@ func (x *Leave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leave.ProtoReflect.Descriptor instead.
 func (*Leave) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{29}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Leave) GetMember() *Member {
@@ -2423,7 +2521,7 @@ type Borrow struct {
 
 func (x *Borrow) Reset() {
 	*x = Borrow{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[30]
+	mi := &file_troupe_wire_wire_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2435,7 +2533,7 @@ func (x *Borrow) String() string {
 func (*Borrow) ProtoMessage() {}
 
 func (x *Borrow) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[30]
+	mi := &file_troupe_wire_wire_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2448,7 +2546,7 @@ func (x *Borrow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Borrow.ProtoReflect.Descriptor instead.
 func (*Borrow) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{30}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Borrow) GetTicket() uint64 {
@@ -2479,7 +2577,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[31]
+	mi := &file_troupe_wire_wire_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2491,7 +2589,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[31]
+	mi := &file_troupe_wire_wire_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2504,7 +2602,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{31}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Trace) GetTake() bool {
@@ -2533,7 +2631,7 @@ type Recording struct {
 
 func (x *Recording) Reset() {
 	*x = Recording{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[32]
+	mi := &file_troupe_wire_wire_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2545,7 +2643,7 @@ func (x *Recording) String() string {
 func (*Recording) ProtoMessage() {}
 
 func (x *Recording) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[32]
+	mi := &file_troupe_wire_wire_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2558,7 +2656,7 @@ func (x *Recording) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recording.ProtoReflect.Descriptor instead.
 func (*Recording) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Recording) GetSites() []*Recording_Site {
@@ -2593,7 +2691,7 @@ type Operation_Fetch struct {
 
 func (x *Operation_Fetch) Reset() {
 	*x = Operation_Fetch{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[35]
+	mi := &file_troupe_wire_wire_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2605,7 +2703,7 @@ func (x *Operation_Fetch) String() string {
 func (*Operation_Fetch) ProtoMessage() {}
 
 func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[35]
+	mi := &file_troupe_wire_wire_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2618,7 +2716,7 @@ func (x *Operation_Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Fetch.ProtoReflect.Descriptor instead.
 func (*Operation_Fetch) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20, 0}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *Operation_Fetch) GetRead() *Read {
@@ -2644,7 +2742,7 @@ type Operation_Put struct {
 
 func (x *Operation_Put) Reset() {
 	*x = Operation_Put{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[36]
+	mi := &file_troupe_wire_wire_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2656,7 +2754,7 @@ func (x *Operation_Put) String() string {
 func (*Operation_Put) ProtoMessage() {}
 
 func (x *Operation_Put) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[36]
+	mi := &file_troupe_wire_wire_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2669,7 +2767,7 @@ func (x *Operation_Put) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation_Put.ProtoReflect.Descriptor instead.
 func (*Operation_Put) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{20, 1}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{21, 1}
 }
 
 // A node, or a key to or from another task. Its totals include the dropped events.
@@ -2688,7 +2786,7 @@ type Recording_Site struct {
 
 func (x *Recording_Site) Reset() {
 	*x = Recording_Site{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[38]
+	mi := &file_troupe_wire_wire_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2700,7 +2798,7 @@ func (x *Recording_Site) String() string {
 func (*Recording_Site) ProtoMessage() {}
 
 func (x *Recording_Site) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[38]
+	mi := &file_troupe_wire_wire_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2713,7 +2811,7 @@ func (x *Recording_Site) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recording_Site.ProtoReflect.Descriptor instead.
 func (*Recording_Site) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32, 0}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{33, 0}
 }
 
 func (x *Recording_Site) GetKind() Recording_Site_Kind {
@@ -2781,7 +2879,7 @@ type Recording_Event struct {
 
 func (x *Recording_Event) Reset() {
 	*x = Recording_Event{}
-	mi := &file_troupe_wire_wire_proto_msgTypes[39]
+	mi := &file_troupe_wire_wire_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2793,7 +2891,7 @@ func (x *Recording_Event) String() string {
 func (*Recording_Event) ProtoMessage() {}
 
 func (x *Recording_Event) ProtoReflect() protoreflect.Message {
-	mi := &file_troupe_wire_wire_proto_msgTypes[39]
+	mi := &file_troupe_wire_wire_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2806,7 +2904,7 @@ func (x *Recording_Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recording_Event.ProtoReflect.Descriptor instead.
 func (*Recording_Event) Descriptor() ([]byte, []int) {
-	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{32, 1}
+	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{33, 1}
 }
 
 func (x *Recording_Event) GetSite() uint32 {
@@ -2906,23 +3004,29 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\aaddress\x18\b \x01(\tR\aaddress\"\v\n" +
 	"\tHeartbeat\"!\n" +
 	"\aGoodbye\x12\x16\n" +
-	"\x06reason\x18\x01 \x01(\fR\x06reason\"\xba\x01\n" +
+	"\x06reason\x18\x01 \x01(\fR\x06reason\"\x89\x02\n" +
 	"\x04Open\x12>\n" +
 	"\taddresses\x18\x01 \x03(\v2 .troupe.wire.Open.AddressesEntryR\taddresses\x12\x1c\n" +
 	"\tdelegated\x18\x02 \x01(\bR\tdelegated\x12\x16\n" +
-	"\x06shared\x18\x03 \x01(\bR\x06shared\x1a<\n" +
+	"\x06shared\x18\x03 \x01(\bR\x06shared\x12+\n" +
+	"\x06origin\x18\x04 \x01(\v2\x13.troupe.wire.OriginR\x06origin\x12 \n" +
+	"\vinitializer\x18\x05 \x01(\bR\vinitializer\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"d\n" +
+	"\x06Origin\x12/\n" +
+	"\x13context_incarnation\x18\x01 \x01(\x06R\x12contextIncarnation\x12)\n" +
+	"\x10task_incarnation\x18\x02 \x01(\x06R\x0ftaskIncarnation\"\n" +
 	"\n" +
 	"\bDescribe\"Z\n" +
 	"\x06Define\x12\x18\n" +
 	"\adevices\x18\x01 \x03(\tR\adevices\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1a\n" +
-	"\bprofiled\x18\x03 \x01(\bR\bprofiled\"\xab\x01\n" +
+	"\bprofiled\x18\x03 \x01(\bR\bprofiled\"\xd6\x01\n" +
 	"\x05Ready\x12/\n" +
 	"\x13context_incarnation\x18\x01 \x01(\x06R\x12contextIncarnation\x126\n" +
-	"\x06losses\x18\x02 \x03(\v2\x1e.troupe.wire.Ready.LossesEntryR\x06losses\x1a9\n" +
+	"\x06losses\x18\x02 \x03(\v2\x1e.troupe.wire.Ready.LossesEntryR\x06losses\x12)\n" +
+	"\x10task_incarnation\x18\x03 \x01(\x06R\x0ftaskIncarnation\x1a9\n" +
 	"\vLossesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"A\n" +
@@ -2955,8 +3059,10 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\fR\x04text\"\n" +
 	"\n" +
-	"\bDraining\"\b\n" +
-	"\x06Attach\"s\n" +
+	"\bDraining\"K\n" +
+	"\x06Attach\x12+\n" +
+	"\x06origin\x18\x01 \x01(\v2\x13.troupe.wire.OriginR\x06origin\x12\x14\n" +
+	"\x05renew\x18\x02 \x01(\bR\x05renew\"s\n" +
 	"\x06Handle\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\x04R\x02op\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\rR\x06output\x12\x16\n" +
@@ -3067,7 +3173,7 @@ func file_troupe_wire_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_troupe_wire_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_troupe_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_troupe_wire_wire_proto_goTypes = []any{
 	(Recording_Site_Kind)(0),      // 0: troupe.wire.Recording.Site.Kind
 	(*Frame)(nil),                 // 1: troupe.wire.Frame
@@ -3075,101 +3181,104 @@ var file_troupe_wire_wire_proto_goTypes = []any{
 	(*Heartbeat)(nil),             // 3: troupe.wire.Heartbeat
 	(*Goodbye)(nil),               // 4: troupe.wire.Goodbye
 	(*Open)(nil),                  // 5: troupe.wire.Open
-	(*Describe)(nil),              // 6: troupe.wire.Describe
-	(*Define)(nil),                // 7: troupe.wire.Define
-	(*Ready)(nil),                 // 8: troupe.wire.Ready
-	(*Run)(nil),                   // 9: troupe.wire.Run
-	(*Value)(nil),                 // 10: troupe.wire.Value
-	(*Done)(nil),                  // 11: troupe.wire.Done
-	(*Failed)(nil),                // 12: troupe.wire.Failed
-	(*Abort)(nil),                 // 13: troupe.wire.Abort
-	(*Stopped)(nil),               // 14: troupe.wire.Stopped
-	(*Drop)(nil),                  // 15: troupe.wire.Drop
-	(*Empty)(nil),                 // 16: troupe.wire.Empty
-	(*Query)(nil),                 // 17: troupe.wire.Query
-	(*Draining)(nil),              // 18: troupe.wire.Draining
-	(*Attach)(nil),                // 19: troupe.wire.Attach
-	(*Handle)(nil),                // 20: troupe.wire.Handle
-	(*Operation)(nil),             // 21: troupe.wire.Operation
-	(*Completed)(nil),             // 22: troupe.wire.Completed
-	(*Cancel)(nil),                // 23: troupe.wire.Cancel
-	(*Release)(nil),               // 24: troupe.wire.Release
-	(*Read)(nil),                  // 25: troupe.wire.Read
-	(*Delegate)(nil),              // 26: troupe.wire.Delegate
-	(*Join)(nil),                  // 27: troupe.wire.Join
-	(*Member)(nil),                // 28: troupe.wire.Member
-	(*Joined)(nil),                // 29: troupe.wire.Joined
-	(*Leave)(nil),                 // 30: troupe.wire.Leave
-	(*Borrow)(nil),                // 31: troupe.wire.Borrow
-	(*Trace)(nil),                 // 32: troupe.wire.Trace
-	(*Recording)(nil),             // 33: troupe.wire.Recording
-	nil,                           // 34: troupe.wire.Open.AddressesEntry
-	nil,                           // 35: troupe.wire.Ready.LossesEntry
-	(*Operation_Fetch)(nil),       // 36: troupe.wire.Operation.Fetch
-	(*Operation_Put)(nil),         // 37: troupe.wire.Operation.Put
-	nil,                           // 38: troupe.wire.Delegate.AddressesEntry
-	(*Recording_Site)(nil),        // 39: troupe.wire.Recording.Site
-	(*Recording_Event)(nil),       // 40: troupe.wire.Recording.Event
-	(*tfpb.TensorProto)(nil),      // 41: troupe.tf.TensorProto
-	(tfpb.DataType)(0),            // 42: troupe.tf.DataType
-	(*tfpb.TensorShapeProto)(nil), // 43: troupe.tf.TensorShapeProto
+	(*Origin)(nil),                // 6: troupe.wire.Origin
+	(*Describe)(nil),              // 7: troupe.wire.Describe
+	(*Define)(nil),                // 8: troupe.wire.Define
+	(*Ready)(nil),                 // 9: troupe.wire.Ready
+	(*Run)(nil),                   // 10: troupe.wire.Run
+	(*Value)(nil),                 // 11: troupe.wire.Value
+	(*Done)(nil),                  // 12: troupe.wire.Done
+	(*Failed)(nil),                // 13: troupe.wire.Failed
+	(*Abort)(nil),                 // 14: troupe.wire.Abort
+	(*Stopped)(nil),               // 15: troupe.wire.Stopped
+	(*Drop)(nil),                  // 16: troupe.wire.Drop
+	(*Empty)(nil),                 // 17: troupe.wire.Empty
+	(*Query)(nil),                 // 18: troupe.wire.Query
+	(*Draining)(nil),              // 19: troupe.wire.Draining
+	(*Attach)(nil),                // 20: troupe.wire.Attach
+	(*Handle)(nil),                // 21: troupe.wire.Handle
+	(*Operation)(nil),             // 22: troupe.wire.Operation
+	(*Completed)(nil),             // 23: troupe.wire.Completed
+	(*Cancel)(nil),                // 24: troupe.wire.Cancel
+	(*Release)(nil),               // 25: troupe.wire.Release
+	(*Read)(nil),                  // 26: troupe.wire.Read
+	(*Delegate)(nil),              // 27: troupe.wire.Delegate
+	(*Join)(nil),                  // 28: troupe.wire.Join
+	(*Member)(nil),                // 29: troupe.wire.Member
+	(*Joined)(nil),                // 30: troupe.wire.Joined
+	(*Leave)(nil),                 // 31: troupe.wire.Leave
+	(*Borrow)(nil),                // 32: troupe.wire.Borrow
+	(*Trace)(nil),                 // 33: troupe.wire.Trace
+	(*Recording)(nil),             // 34: troupe.wire.Recording
+	nil,                           // 35: troupe.wire.Open.AddressesEntry
+	nil,                           // 36: troupe.wire.Ready.LossesEntry
+	(*Operation_Fetch)(nil),       // 37: troupe.wire.Operation.Fetch
+	(*Operation_Put)(nil),         // 38: troupe.wire.Operation.Put
+	nil,                           // 39: troupe.wire.Delegate.AddressesEntry
+	(*Recording_Site)(nil),        // 40: troupe.wire.Recording.Site
+	(*Recording_Event)(nil),       // 41: troupe.wire.Recording.Event
+	(*tfpb.TensorProto)(nil),      // 42: troupe.tf.TensorProto
+	(tfpb.DataType)(0),            // 43: troupe.tf.DataType
+	(*tfpb.TensorShapeProto)(nil), // 44: troupe.tf.TensorShapeProto
 }
 var file_troupe_wire_wire_proto_depIdxs = []int32{
-	41, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
+	42, // 0: troupe.wire.Frame.tensors:type_name -> troupe.tf.TensorProto
 	2,  // 1: troupe.wire.Frame.hello:type_name -> troupe.wire.Hello
 	3,  // 2: troupe.wire.Frame.heartbeat:type_name -> troupe.wire.Heartbeat
 	4,  // 3: troupe.wire.Frame.goodbye:type_name -> troupe.wire.Goodbye
 	5,  // 4: troupe.wire.Frame.open:type_name -> troupe.wire.Open
-	6,  // 5: troupe.wire.Frame.describe:type_name -> troupe.wire.Describe
-	7,  // 6: troupe.wire.Frame.define:type_name -> troupe.wire.Define
-	8,  // 7: troupe.wire.Frame.ready:type_name -> troupe.wire.Ready
-	9,  // 8: troupe.wire.Frame.run:type_name -> troupe.wire.Run
-	10, // 9: troupe.wire.Frame.value:type_name -> troupe.wire.Value
-	11, // 10: troupe.wire.Frame.done:type_name -> troupe.wire.Done
-	12, // 11: troupe.wire.Frame.failed:type_name -> troupe.wire.Failed
-	13, // 12: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
-	14, // 13: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
-	15, // 14: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
-	18, // 15: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
-	19, // 16: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
-	21, // 17: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
-	22, // 18: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
-	23, // 19: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
-	24, // 20: troupe.wire.Frame.release:type_name -> troupe.wire.Release
-	25, // 21: troupe.wire.Frame.read:type_name -> troupe.wire.Read
-	26, // 22: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
-	27, // 23: troupe.wire.Frame.join:type_name -> troupe.wire.Join
-	29, // 24: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
-	30, // 25: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
-	31, // 26: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
-	16, // 27: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
-	17, // 28: troupe.wire.Frame.query:type_name -> troupe.wire.Query
-	32, // 29: troupe.wire.Frame.trace:type_name -> troupe.wire.Trace
-	34, // 30: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
-	35, // 31: troupe.wire.Ready.losses:type_name -> troupe.wire.Ready.LossesEntry
-	42, // 32: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
-	20, // 33: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
-	36, // 34: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
-	37, // 35: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
-	43, // 36: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
-	12, // 37: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
-	20, // 38: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
-	20, // 39: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
-	7,  // 40: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
-	38, // 41: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
-	28, // 42: troupe.wire.Join.member:type_name -> troupe.wire.Member
-	28, // 43: troupe.wire.Joined.members:type_name -> troupe.wire.Member
-	28, // 44: troupe.wire.Leave.member:type_name -> troupe.wire.Member
-	12, // 45: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
-	39, // 46: troupe.wire.Recording.sites:type_name -> troupe.wire.Recording.Site
-	40, // 47: troupe.wire.Recording.events:type_name -> troupe.wire.Recording.Event
-	25, // 48: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
-	0,  // 49: troupe.wire.Recording.Site.kind:type_name -> troupe.wire.Recording.Site.Kind
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	7,  // 5: troupe.wire.Frame.describe:type_name -> troupe.wire.Describe
+	8,  // 6: troupe.wire.Frame.define:type_name -> troupe.wire.Define
+	9,  // 7: troupe.wire.Frame.ready:type_name -> troupe.wire.Ready
+	10, // 8: troupe.wire.Frame.run:type_name -> troupe.wire.Run
+	11, // 9: troupe.wire.Frame.value:type_name -> troupe.wire.Value
+	12, // 10: troupe.wire.Frame.done:type_name -> troupe.wire.Done
+	13, // 11: troupe.wire.Frame.failed:type_name -> troupe.wire.Failed
+	14, // 12: troupe.wire.Frame.abort:type_name -> troupe.wire.Abort
+	15, // 13: troupe.wire.Frame.stopped:type_name -> troupe.wire.Stopped
+	16, // 14: troupe.wire.Frame.drop:type_name -> troupe.wire.Drop
+	19, // 15: troupe.wire.Frame.draining:type_name -> troupe.wire.Draining
+	20, // 16: troupe.wire.Frame.attach:type_name -> troupe.wire.Attach
+	22, // 17: troupe.wire.Frame.operation:type_name -> troupe.wire.Operation
+	23, // 18: troupe.wire.Frame.completed:type_name -> troupe.wire.Completed
+	24, // 19: troupe.wire.Frame.cancel:type_name -> troupe.wire.Cancel
+	25, // 20: troupe.wire.Frame.release:type_name -> troupe.wire.Release
+	26, // 21: troupe.wire.Frame.read:type_name -> troupe.wire.Read
+	27, // 22: troupe.wire.Frame.delegate:type_name -> troupe.wire.Delegate
+	28, // 23: troupe.wire.Frame.join:type_name -> troupe.wire.Join
+	30, // 24: troupe.wire.Frame.joined:type_name -> troupe.wire.Joined
+	31, // 25: troupe.wire.Frame.leave:type_name -> troupe.wire.Leave
+	32, // 26: troupe.wire.Frame.borrow:type_name -> troupe.wire.Borrow
+	17, // 27: troupe.wire.Frame.empty:type_name -> troupe.wire.Empty
+	18, // 28: troupe.wire.Frame.query:type_name -> troupe.wire.Query
+	33, // 29: troupe.wire.Frame.trace:type_name -> troupe.wire.Trace
+	35, // 30: troupe.wire.Open.addresses:type_name -> troupe.wire.Open.AddressesEntry
+	6,  // 31: troupe.wire.Open.origin:type_name -> troupe.wire.Origin
+	36, // 32: troupe.wire.Ready.losses:type_name -> troupe.wire.Ready.LossesEntry
+	6,  // 33: troupe.wire.Attach.origin:type_name -> troupe.wire.Origin
+	43, // 34: troupe.wire.Handle.dtype:type_name -> troupe.tf.DataType
+	21, // 35: troupe.wire.Operation.inputs:type_name -> troupe.wire.Handle
+	37, // 36: troupe.wire.Operation.fetch:type_name -> troupe.wire.Operation.Fetch
+	38, // 37: troupe.wire.Operation.put:type_name -> troupe.wire.Operation.Put
+	44, // 38: troupe.wire.Completed.shapes:type_name -> troupe.tf.TensorShapeProto
+	13, // 39: troupe.wire.Cancel.cause:type_name -> troupe.wire.Failed
+	21, // 40: troupe.wire.Release.handles:type_name -> troupe.wire.Handle
+	21, // 41: troupe.wire.Read.handle:type_name -> troupe.wire.Handle
+	8,  // 42: troupe.wire.Delegate.define:type_name -> troupe.wire.Define
+	39, // 43: troupe.wire.Delegate.addresses:type_name -> troupe.wire.Delegate.AddressesEntry
+	29, // 44: troupe.wire.Join.member:type_name -> troupe.wire.Member
+	29, // 45: troupe.wire.Joined.members:type_name -> troupe.wire.Member
+	29, // 46: troupe.wire.Leave.member:type_name -> troupe.wire.Member
+	13, // 47: troupe.wire.Leave.cause:type_name -> troupe.wire.Failed
+	40, // 48: troupe.wire.Recording.sites:type_name -> troupe.wire.Recording.Site
+	41, // 49: troupe.wire.Recording.events:type_name -> troupe.wire.Recording.Event
+	26, // 50: troupe.wire.Operation.Fetch.read:type_name -> troupe.wire.Read
+	0,  // 51: troupe.wire.Recording.Site.kind:type_name -> troupe.wire.Recording.Site.Kind
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_troupe_wire_wire_proto_init() }
@@ -3208,7 +3317,7 @@ func file_troupe_wire_wire_proto_init() {
 		(*Frame_Query)(nil),
 		(*Frame_Trace)(nil),
 	}
-	file_troupe_wire_wire_proto_msgTypes[20].OneofWrappers = []any{
+	file_troupe_wire_wire_proto_msgTypes[21].OneofWrappers = []any{
 		(*Operation_Node)(nil),
 		(*Operation_Fetch_)(nil),
 		(*Operation_Put_)(nil),
@@ -3221,7 +3330,7 @@ func file_troupe_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_troupe_wire_wire_proto_rawDesc), len(file_troupe_wire_wire_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -2,6 +2,7 @@ package random
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"sync/atomic"
 
@@ -27,6 +28,12 @@ type source func(c *op.Context, blocks int) (philox, error)
 // node draws on from there in whichever of a client's programs it runs next.
 type stream struct{ used atomic.Uint64 }
 
+// ReplacesLost implements [op.Replacement]. The lost place is unknown, so it goes far ahead rather than repeat numbers.
+func (s *stream) ReplacesLost(error) { s.used.Store(unplaced) }
+
+// unplaced stands for a place that the first draw will choose.
+const unplaced = math.MaxUint64
+
 // fromAttrs is the source of a stateful op. Without seeds, each call has fresh ones.
 func fromAttrs(n *op.Node) source {
 	start := philox{key: uint64(n.Int("seed")), high: uint64(n.Int("seed2"))}
@@ -39,6 +46,9 @@ func fromAttrs(n *op.Node) source {
 		s, err := op.Resource(c, tensor.Handle{Device: c.Device, Container: op.RandomContainer, Name: name}, func() *stream { return new(stream) })
 		if err != nil {
 			return philox{}, err
+		}
+		if s.used.Load() == unplaced {
+			s.used.CompareAndSwap(unplaced, c.Random()>>1)
 		}
 		return start.skipped(s.used.Add(uint64(blocks)) - uint64(blocks)), nil
 	}

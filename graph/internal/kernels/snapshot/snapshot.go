@@ -41,8 +41,11 @@ var kinds = []kind{
 	{"table", table.Snapshot, table.Revive},
 }
 
-// namesKind is the record of how many anonymous resources have been made.
-const namesKind = "names"
+// The records that are not resources.
+const (
+	namesKind = "names" // how many anonymous resources have been made
+	lossKind  = "loss"  // why a resource that is missing may have been lost
+)
 
 func snapshotVariable(resource any) []*tensor.Tensor {
 	v, ok := resource.(*op.Variable)
@@ -63,6 +66,9 @@ func reviveVariable(_ *op.Context, name string, parts []*tensor.Tensor) (any, er
 func save(c *op.Context) error {
 	contents := c.Resources.Contents()
 	records := []tensor.Box{record(namesKind, op.Entry{}, tensor.Scalar(contents.Unique))}
+	if contents.Loss != nil {
+		records = append(records, record(lossKind, op.Entry{}, tensor.Scalar(errs.From(contents.Loss).Message)))
+	}
 	for _, entry := range contents.Entries {
 		c.Poll()
 		if entry.Container == tenureContainer {
@@ -119,6 +125,11 @@ func revive(c *op.Context, contents *op.Contents, box tensor.Box) (err error) {
 	}
 	if r.Type == namesKind {
 		contents.Unique, err = kit.Scalar[uint64](r.Tensors[1], "the count of names")
+		return err
+	}
+	if r.Type == lossKind {
+		cause, err := kit.Scalar[string](r.Tensors[1], "the cause of a loss")
+		contents.Loss = errs.New(codes.FailedPrecondition, "%s", cause)
 		return err
 	}
 	i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == r.Type })

@@ -33,6 +33,9 @@ type tenure struct {
 	steps []*op.Env // those that were let in, and may be running still
 }
 
+// ReplacesLost implements [op.Replacement]. A new tenure has no term, so it lets no step in.
+func (*tenure) ReplacesLost(error) {}
+
 func tenureHandle(env *op.Env, container string) tensor.Handle {
 	return tensor.Handle{Device: env.Device, Container: container, Name: tenureContainer}
 }

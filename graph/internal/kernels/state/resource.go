@@ -56,11 +56,9 @@ func handleShape(in *op.Inference) error {
 func varHandle(n *op.Node) (op.Kernel, error) {
 	handle := kit.DeclaredHandle(n, kind)
 	if handle.Name == anonymous {
-		prefix := n.Name
+		handle.Name = n.Name
 		return func(c *op.Context) error {
-			fresh := handle
-			fresh.Name = c.Resources.UniqueName(prefix)
-			op.Output[tensor.Handle](c, 0, nil)[0] = fresh
+			op.Output[tensor.Handle](c, 0, nil)[0] = c.Anonymous(handle)
 			return nil
 		}, nil
 	}
@@ -95,7 +93,9 @@ func readVariable(n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		v, err := op.Resource[*op.Variable](c, h, nil)
-		if err != nil {
+		if errs.Code(err) == codes.Aborted { // The device has lost it.
+			return err
+		} else if err != nil {
 			// An update says NOT_FOUND here, but TensorFlow's read has this code.
 			return errs.New(codes.FailedPrecondition, "the variable can't be read: %w", err)
 		}

@@ -48,7 +48,7 @@ func create(mutable, anonymous bool) kit.Factory {
 		return func(c *op.Context) (err error) {
 			h, s := named, declared
 			if anonymous {
-				h.Name = c.Resources.UniqueName(h.Name)
+				h = c.Anonymous(h)
 			}
 			s.name = h.Name
 			if len(c.Inputs) > 0 {

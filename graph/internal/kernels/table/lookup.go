@@ -29,7 +29,7 @@ func lookupOps() []op.Op {
 		Kernel:    writing(replaceAll), Cost: writeCost,
 	}, {
 		Signature: "LookupTableInsertV2(table_handle: resource, keys: Tin, values: Tout) -> () stateful",
-		Kernel:    writing(insert), Cost: writeCost,
+		Kernel:    updating(insert), Cost: writeCost,
 	}, {
 		Signature: "LookupTableRemoveV2(table_handle: resource, keys: Tin) -> () stateful",
 		Kernel:    writing(remove), Cost: writeCost,
@@ -127,7 +127,7 @@ func (t *table) fillOnce(c *op.Context, keys, values *tensor.Tensor) error {
 		e.values.set(row, values, i)
 	}
 	e.count = e.indexed
-	t.entries, t.ready = e, true
+	t.entries, t.ready, t.loss = e, true, nil
 	return nil
 }
 
@@ -162,6 +162,9 @@ func (t *table) putAll(c *op.Context, e *entries, keys, values *tensor.Tensor) e
 func remove(c *op.Context, t *table) error {
 	if !t.mutable {
 		return t.immutable()
+	}
+	if t.loss != nil {
+		return t.loss
 	}
 	keys := c.Inputs[1]
 	if _, err := t.valuesShape(c, keys, t.value.dtype); err != nil {

@@ -31,6 +31,9 @@ func Snapshot(resource any) []*tensor.Tensor {
 	}
 	t.RLock()
 	defer t.RUnlock()
+	if t.loss != nil {
+		return []*tensor.Tensor{} // As good as absent.
+	}
 	e := t.entries
 	parts := []*tensor.Tensor{e.keys.first(e.count, t.key), e.values.first(e.count, t.value), tensor.Scalar(t.mutable), tensor.Scalar(t.ready)}
 	if b := t.buckets; b != nil {

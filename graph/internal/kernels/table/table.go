@@ -39,7 +39,11 @@ type table struct {
 	subnormal.RWMutex
 	entries *entries
 	ready   bool
+	loss    error // set while it stands for a lost table, and has not been filled again
 }
+
+// ReplacesLost implements [op.Replacement].
+func (t *table) ReplacesLost(cause error) { t.loss = cause }
 
 // reading returns the factory of a kernel that looks at the table in its first input.
 func reading(kernel func(*op.Context, *table) error) kit.Factory {
@@ -50,11 +54,24 @@ func reading(kernel func(*op.Context, *table) error) kit.Factory {
 		}
 		t.RLock()
 		defer t.RUnlock()
+		if t.loss != nil {
+			return t.loss
+		}
 		return kernel(c, t)
 	})
 }
 
-// writing is [reading] for a kernel that changes the table.
+// updating is [reading] for a kernel that changes some entries. Only an initializer can start a lost table afresh so.
+func updating(kernel func(*op.Context, *table) error) kit.Factory {
+	return writing(func(c *op.Context, t *table) error {
+		if t.loss != nil && !c.IsInitializer {
+			return t.loss
+		}
+		return kernel(c, t)
+	})
+}
+
+// writing is [reading] for a kernel that gives the table all its entries.
 func writing(kernel func(*op.Context, *table) error) kit.Factory {
 	return kit.Plain(func(c *op.Context) error {
 		t, err := kit.ResourceIn[*table](c, c.Inputs[0])
@@ -63,7 +80,10 @@ func writing(kernel func(*op.Context, *table) error) kit.Factory {
 		}
 		t.Lock()
 		defer t.Unlock()
-		return kernel(c, t)
+		if err = kernel(c, t); err == nil {
+			t.loss = nil
+		}
+		return err
 	})
 }
 

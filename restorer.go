@@ -1,0 +1,138 @@
+package troupe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/tensortroupe/troupe/internal/sched"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+// restorer loads a model again when a task has lost its state, if no step had changed that state.
+type restorer struct {
+	mu         sync.Mutex
+	attempt    *restoreAttempt // the newest
+	hasGivenUp bool            // the model's files have changed
+	isClosed   bool
+}
+
+// restoreAttempt runs apart from the calls that wait for it, whose deadlines may all be too short.
+type restoreAttempt struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	isDone bool // the restorer's lock guards it
+	err    error
+}
+
+// onInstance calls f on the model's instance, and again on the next if f returns errReplaced.
+func (m *Model) onInstance(ctx context.Context, f func(*instance) error) error {
+	for {
+		in, err := m.instance(ctx)
+		if err == nil {
+			err = f(in)
+		}
+		if err != errReplaced { //nolint:errorlint // It is never wrapped.
+			return err
+		}
+	}
+}
+
+// instance returns the instance for a step to run on, once any restoring is done.
+func (m *Model) instance(ctx context.Context) (*instance, error) {
+	in := m.current.Load()
+	if !in.session.HasLostState() {
+		return in, nil
+	}
+	attempt, err := m.beginRestore(in)
+	if attempt == nil {
+		return m.current.Load(), err
+	}
+	if _, err := m.runtime.scheduler.Wait(ctx, attempt.done, nil); err != nil {
+		return nil, errs.New(errs.Code(err), "%w while the model was restoring the state that a task had lost", err)
+	}
+	return m.current.Load(), attempt.err
+}
+
+// beginRestore returns the attempt to wait for, or nil if there is to be none.
+func (m *Model) beginRestore(lost *instance) (*restoreAttempt, error) {
+	r := &m.restorer
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.isClosed:
+		return nil, errModelClosed
+	case r.attempt != nil && !r.attempt.isDone:
+		return r.attempt, nil
+	case m.current.Load() != lost || r.hasGivenUp || !lost.changes.isUnchanged():
+		return nil, nil
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	attempt := &restoreAttempt{cancel: cancel, done: make(chan struct{})}
+	r.attempt = attempt
+	m.runtime.scheduler.Go(func() {
+		defer close(attempt.done)
+		defer cancel()
+		err := m.restore(ctx, lost)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if attempt.isDone = true; r.isClosed {
+			attempt.err = errModelClosed
+		} else if err != nil {
+			attempt.err = fmt.Errorf("the model can't restore the state that a task has lost: %w", errs.From(err))
+		}
+	})
+	return attempt, nil
+}
+
+// restore replaces an instance, unless a step changes it first. If it fails, the next call tries again.
+func (m *Model) restore(ctx context.Context, lost *instance) error {
+	if err := m.checkFiles(ctx); err != nil {
+		if !lost.programs.isClosed() { // Its steps that need no lost state can go on.
+			m.restorer.giveUp()
+		}
+		return err
+	}
+	if !lost.changes.retire() {
+		return nil
+	}
+	lost.close(errReplaced) // First, so that no task needs room for both.
+	session, err := m.runtime.home.NewSession(ctx)
+	if err != nil {
+		return err
+	}
+	session.SetMembers(lost.session.Members()...)
+	fresh := m.newInstance(session)
+	if err := cmp.Or(fresh.start(ctx), m.checkFiles(ctx)); err != nil {
+		fresh.close(errReplaced)
+		return err
+	}
+	m.runtime.replaceInstance(m, fresh)
+	return nil
+}
+
+func (m *Model) checkFiles(ctx context.Context) error {
+	if m.origin.saved == nil {
+		return nil
+	}
+	return m.origin.saved.CheckUnchanged(ctx)
+}
+
+func (r *restorer) giveUp() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.hasGivenUp = true
+}
+
+// close returns when no attempt is running, and none will.
+func (r *restorer) close(scheduler sched.Scheduler) {
+	r.mu.Lock()
+	r.isClosed = true
+	attempt := r.attempt
+	r.mu.Unlock()
+	if attempt != nil {
+		attempt.cancel()
+		_, _ = scheduler.Wait(context.Background(), attempt.done, nil) // Every step ends.
+	}
+}
