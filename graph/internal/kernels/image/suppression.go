@@ -64,11 +64,16 @@ type suppression struct {
 
 // choose takes n boxes and their scores, each some stride apart.
 func (s suppression) choose(c *op.Context, n int, boxes []float32, boxStride int, scores []float32, scoreStride int) []candidate {
-	var queue, chosen candidates
+	eligible := 0
 	for i := range n {
-		c.Poll()
-		if score := scores[i*scoreStride]; score > s.minScore {
-			queue = appendCandidate(c, queue, candidate{box: box(boxes[i*boxStride:]).ordered(), score: score, index: i})
+		if c.Poll(); scores[i*scoreStride] > s.minScore {
+			eligible++
+		}
+	}
+	queue, chosen := candidates(op.Scratch[candidate](c, eligible)[:0]), op.Scratch[candidate](c, min(eligible, s.limit))[:0]
+	for i := 0; len(queue) < eligible; i++ {
+		if c.Poll(); scores[i*scoreStride] > s.minScore {
+			queue = append(queue, candidate{box: box(boxes[i*boxStride:]).ordered(), score: scores[i*scoreStride], index: i})
 		}
 	}
 	for heap.Init(&queue); len(queue) > 0 && len(chosen) < s.limit; {
@@ -78,7 +83,7 @@ func (s suppression) choose(c *op.Context, n int, boxes []float32, boxStride int
 		case !alive:
 			heap.Pop(&queue)
 		case score == best.score:
-			chosen = appendCandidate(c, chosen, *best)
+			chosen = append(chosen, *best)
 			heap.Pop(&queue)
 		default:
 			best.score, best.compared = score, len(chosen)

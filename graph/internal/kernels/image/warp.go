@@ -95,17 +95,21 @@ func cropAndResize(n *op.Node) (op.Kernel, error) {
 		return to.eachRun(c, 16+4*to.channels, func(crop, row, first, end int) {
 			b, image, line := boxes[4*crop:], int(owners[crop]), lineOf(output, to, crop, row)
 			y, rowInside := cropPosition(b[0], b[2], row, to.height, from.height)
+			if !rowInside {
+				fill(line[first*to.channels:end*to.channels], outside)
+				return
+			}
+			down := blendAt(y, from.height)
+			top, bottom, near := lineOf(input, from, image, down.low), lineOf(input, from, image, down.high), lineOf(input, from, image, round(y))
 			for col := first; col < end; col++ {
 				pixel := line[col*to.channels:][:to.channels]
 				switch x, inside := cropPosition(b[1], b[3], col, to.width, from.width); {
-				case !rowInside || !inside:
+				case !inside:
 					fill(pixel, outside)
 				case blended:
-					down := blendAt(y, from.height)
-					top, bottom := lineOf(input, from, image, down.low), lineOf(input, from, image, down.high)
 					blendPixel(pixel, top, bottom, blendAt(x, from.width), down.fraction)
 				default:
-					copy(pixel, lineOf(input, from, image, round(y))[round(x)*to.channels:])
+					copy(pixel, near[round(x)*to.channels:])
 				}
 			}
 		})
@@ -213,10 +217,11 @@ func project[T kit.Real](n *op.Node) (op.Kernel, error) {
 		return to.eachRun(c, 24+4*to.channels, func(image, row, first, end int) {
 			t, line := transforms[8*image%len(transforms):], lineOf(output, to, image, row)
 			source := canvas[T]{from, input[image*from.height*from.line():], outside}
+			xOfRow, yOfRow, depthOfRow := t[1]*float32(row), t[4]*float32(row), t[7]*float32(row)
 			for col := first; col < end; col++ {
-				pixel, u, v := line[col*to.channels:][:to.channels], float32(col), float32(row)
-				depth := mulAdd(t[6], u, t[7]*v) + 1
-				x, y := (mulAdd(t[0], u, t[1]*v)+t[2])/depth, (mulAdd(t[3], u, t[4]*v)+t[5])/depth
+				pixel, u := line[col*to.channels:][:to.channels], float32(col)
+				depth := mulAdd(t[6], u, depthOfRow) + 1
+				x, y := (mulAdd(t[0], u, xOfRow)+t[2])/depth, (mulAdd(t[3], u, yOfRow)+t[5])/depth
 				if bringBack != nil {
 					x, y = bringBack(x, float32(from.width)), bringBack(y, float32(from.height))
 				}
