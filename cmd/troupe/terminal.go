@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"unicode"
 	"unicode/utf8"
@@ -22,7 +23,7 @@ type escaper struct {
 func (e *escaper) Write(data []byte) (int, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	rest, safe := append(e.partial, data...), make([]byte, 0, len(data))
+	rest, safe := slices.Concat(e.partial, data), make([]byte, 0, len(data))
 	for utf8.FullRune(rest) {
 		r, size := utf8.DecodeRune(rest)
 		if rest = rest[size:]; r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control) {
@@ -31,7 +32,7 @@ func (e *escaper) Write(data []byte) (int, error) {
 			safe = utf8.AppendRune(safe, r)
 		}
 	}
-	e.partial = append([]byte(nil), rest...)
+	e.partial = slices.Clone(rest)
 	if _, err := e.out.Write(safe); err != nil {
 		return 0, err
 	}

@@ -82,7 +82,7 @@ func stateCalls(t *testing.T, d *kerneltest.Device) []call {
 		of("ResourceSparseApplyAdagrad", nil, variable, variable, one, ones(large, 16), zeros),
 
 		of("LookupTableInsertV2", nil, mutable, keys, keys), of("LookupTableFindV2", nil, mutable, keys, tensor.Scalar[int64](0)),
-		of("LookupTableRemoveV2", nil, mutable, keys), of("LookupTableImportV2", nil, mutable, keys, keys),
+		of("LookupTableRemoveV2", nil, mutable, counting[int64](large)), of("LookupTableImportV2", nil, mutable, keys, keys),
 		of("LookupTableImportV2", nil, dense, keys, counting[int64](large/4, 1)),
 		of("LookupTableExportV2", op.With("Tkeys", tensor.Int64, "Tvalues", tensor.Int64), dense),
 		of("InitializeTableV2", nil, d.Run("HashTableV2", types)[0], keys, keys),

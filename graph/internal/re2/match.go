@@ -26,7 +26,10 @@ func (re *Regexp) FullMatch(p Poller, text string) bool {
 func (re *Regexp) Matches(p Poller, text string, groups int) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		m := re.machine(p, text, groups)
-		for at, lastEnd := 0, -1; m.advance(&at, &lastEnd) && yield(m.best); {
+		for at, lastEnd := 0, -1; m.advance(&at, &lastEnd); {
+			if !yield(m.best) {
+				break
+			}
 		}
 		m.release()
 	}

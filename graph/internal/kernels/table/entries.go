@@ -45,7 +45,9 @@ func (e *entries) stage(c *op.Context, s *schema, keys *tensor.Tensor, i int) (r
 	if row = e.indexed; row%keysPerCheck == 0 {
 		c.Reserve(keysPerCheck, indexEntrySize+e.keys.width*s.key.dtype.Size())
 	}
-	e.reserve(c, s, row+1)
+	if row >= min(e.keys.room, e.values.room) {
+		e.reserve(c, s, row+1)
+	}
 	e.set(keys, i, row)
 	e.keys.set(row, keys, i)
 	e.indexed++
@@ -77,9 +79,32 @@ func (e *entries) putAll(c *op.Context, s *schema, keys, values *tensor.Tensor) 
 	e.count = e.indexed
 }
 
+// briefRemoval is how many keys can be removed in some milliseconds, and so need no way back.
+const briefRemoval = 1 << 16
+
+// remove moves the last row into the place of key i.
+func (e *entries) remove(keys *tensor.Tensor, i int) {
+	row, found := e.find(keys, i)
+	if !found {
+		return
+	}
+	e.count--
+	e.indexed--
+	e.set(e.keys.rows, e.count, row)
+	e.keys.set(row, e.keys.rows, e.count)
+	e.values.set(row, e.values.rows, e.count)
+	e.forget(keys, i)
+}
+
 // removeAll removes some keys or, if the kernel ends early, none. Each changes places with the last that stays.
 func (e *entries) removeAll(c *op.Context, s *schema, keys *tensor.Tensor) {
 	e.purge(c)
+	if s.count(keys) <= briefRemoval {
+		for i := range s.count(keys) {
+			e.remove(keys, i)
+		}
+		return
+	}
 	left := e.count
 	spareKey, spareValue := c.Temp(s.key.dtype, s.key.shape), c.Temp(s.value.dtype, s.value.shape)
 	for i := range s.count(keys) {

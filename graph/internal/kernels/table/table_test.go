@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -155,6 +156,10 @@ func TestAChangeThatEndsEarlyLeavesTheTableAsItWas(t *testing.T) {
 		d.Gives(longs(0, 1), "LookupTableExportV2", longsToLongs, h)
 	}
 	d.Gives(longs(many...), "LookupTableFindV2", nil, h, longs(many...), missing)
-	d.Run("LookupTableRemoveV2", nil, h, longs(append(many[1:], 7, 7)...))
+	allButZero := longs(append(many[1:], slices.Repeat([]int64{7}, briefRemoval)...)...)
+	d.Aborted.Store(true)
+	d.Fails(codes.Unknown, "aborted", "LookupTableRemoveV2", nil, h, allButZero)
+	d.Aborted.Store(false)
+	d.Run("LookupTableRemoveV2", nil, h, allButZero)
 	d.Gives(longs(0), "LookupTableExportV2", longsToLongs, h)
 }

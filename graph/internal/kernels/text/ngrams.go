@@ -75,17 +75,19 @@ func (g *grammar) appendGrams(b *builder, grams, sequence []string) []string {
 	for _, w := range g.windows(len(sequence)) {
 		for start := -w.pad; start < w.count(len(sequence))-w.pad; start++ {
 			for i := start; i < start+w.width; i++ {
-				if b.Poll(); i > start {
-					b.write(g.separator)
+				word := g.right
+				if i < 0 {
+					word = g.left
+				} else if i < len(sequence) {
+					word = sequence[i]
 				}
-				switch {
-				case i < 0:
-					b.write(g.left)
-				case i < len(sequence):
-					b.write(sequence[i])
-				default:
-					b.write(g.right)
+				if b.Poll(); len(g.separator)+len(word) > cap(b.buffer)-len(b.buffer) {
+					b.grow(len(g.separator) + len(word))
 				}
+				if i > start {
+					b.buffer = append(b.buffer, g.separator...)
+				}
+				b.buffer = append(b.buffer, word...)
 			}
 			grams = append(grams, b.finish())
 		}
