@@ -37,14 +37,20 @@ func fillSteps[T kit.Real](c *op.Context, out []T, start, delta T) error {
 
 // countUp rounds each float once, as TensorFlow's fused multiply-add does.
 func countUp[T kit.Real](out []T, first int, start, delta T) {
-	switch any(delta).(type) {
-	case float32, float64:
-		for i := range out {
-			out[i] = T(math.FMA(float64(T(first+i)), float64(delta), float64(start)))
-		}
-	default:
+	switch dtype := tensor.DTypeOf[T](); {
+	case start == 0 || dtype != tensor.Float32 && dtype != tensor.Float64:
 		for i := range out {
 			out[i] = start + T(first+i)*delta
+		}
+	case dtype == tensor.Float32 && first+len(out) <= 1<<24: // The index is exact in float32, and the product in float64.
+		from, step := float64(start), float64(delta)
+		for i := range out {
+			out[i] = T(from + float64(first+i)*step)
+		}
+	default:
+		from, step := float64(start), float64(delta)
+		for i := range out {
+			out[i] = T(math.FMA(float64(T(first+i)), step, from))
 		}
 	}
 }

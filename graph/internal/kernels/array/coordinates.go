@@ -47,8 +47,17 @@ func addressed(room, dims, indices []int) (shape tensor.Shape, depth int, err er
 // rowsAt turns the coordinates on the last axis of indices into row-major offsets in a tensor of shape dims.
 func (p indexPolicy) rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.Shape) ([]int64, error) {
 	coordinates, rows := kit.WideIndices(c, indices), kit.TempSlice[int64](c, indices.Shape()[:indices.Rank()-1].Size())
-	for i := range rows {
-		c.Poll()
+	for first, end := range c.Chunks(len(rows), 1+len(dims)) {
+		if err := p.findRows(rows[:end], coordinates, dims, first); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// findRows sets the rows from the one at first.
+func (p indexPolicy) findRows(rows, coordinates []int64, dims tensor.Shape, first int) error {
+	for i := first; i < len(rows); i++ {
 		at, row := coordinates[i*len(dims):][:len(dims)], int64(0)
 		for axis, size := range dims {
 			if uint64(at[axis]) >= uint64(size) {
@@ -58,8 +67,8 @@ func (p indexPolicy) rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.S
 			row = row*int64(size) + at[axis]
 		}
 		if rows[i] = row; row == noRow && p == refuseBadIndices {
-			return nil, errs.Invalid("index %d is %v, which is outside axes of sizes %s", i, at, dims.String())
+			return errs.Invalid("index %d is %v, which is outside axes of sizes %s", i, at, dims.String())
 		}
 	}
-	return rows, nil
+	return nil
 }

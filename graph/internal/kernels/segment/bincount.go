@@ -84,19 +84,29 @@ func countInBins[T kit.Real](c *op.Context, batch tensor.Shape, ends []int64, bi
 		if len(ends) > 0 {
 			end, ends = int(ends[0]), ends[1:]
 		}
-		for ; i < end; i++ {
+		for ; i < end; i = min(i+op.ChunkCost, end) {
 			c.Poll()
-			switch bin := values[i]; {
-			case bin < 0:
-				return errs.Invalid("the input must not be negative, but element %d is %d", i, bin)
-			case bin >= int64(size):
-			case binary:
-				out[bin] = 1
-			case len(weights) > 0:
-				out[bin] += weights[i]
-			default:
-				out[bin]++
+			if err := addToBins(out[:size], values[:min(i+op.ChunkCost, end)], weights, i, binary); err != nil {
+				return err
 			}
+		}
+	}
+	return nil
+}
+
+// addToBins counts the values from the one at first.
+func addToBins[T kit.Real](bins []T, values []int64, weights []T, first int, binary bool) error {
+	for i := first; i < len(values); i++ {
+		switch bin := values[i]; {
+		case bin < 0:
+			return errs.Invalid("the input must not be negative, but element %d is %d", i, bin)
+		case bin >= int64(len(bins)):
+		case binary:
+			bins[bin] = 1
+		case len(weights) > 0:
+			bins[bin] += weights[i]
+		default:
+			bins[bin]++
 		}
 	}
 	return nil

@@ -33,13 +33,9 @@ func padCost(inputs []*tensor.Tensor) int {
 	if first.Rank() == 0 {
 		rows = kit.SpelledSize(first)
 	}
-	const bytesPerNanosecond = 8
-	widest := kit.Product(rows, inputs[1].Size()*inputs[1].DType().Size()) // if one row has all the values
-	return 4*(work+rows) + max(fillCost(inputs[0]), widest/bytesPerNanosecond/paddedShare)
+	const share = 16 // It guesses that the longest row has one in so many of the values.
+	return 4*(work+rows) + max(fillCost(inputs[0]), kit.Product(rows, inputs[1].Size())/share)
 }
-
-// paddedShare guesses that the longest row has one in so many of the values.
-const paddedShare = 8
 
 // partitionKinds returns the kind of each level, and whether the number of rows comes before them.
 func partitionKinds(n *op.Node) (kinds []string, counted bool, err error) {
