@@ -57,6 +57,6 @@ func floatOps[T kit.Float]() []kit.Row {
 func complexOps[T kit.Complex, Part kit.Float]() []kit.Row {
 	return slices.Concat(
 		numberOps[T](), fieldDivision[T](8), complexFunctions[T](), complexGradients[T](), complexParts[T, Part](), complexReductions[T](),
-		[]kit.Row{clipOp(2, partsAtMost[T], partsAtLeast[T])},
+		[]kit.Row{clipOp(6, byParts[T](atMost), byParts[T](atLeast))},
 	)
 }

@@ -92,9 +92,11 @@ func clipOp[T kit.Number](cost int, atMost, atLeast binaryLoop[T, T]) kit.Row {
 	}))
 }
 
-func atMost[T kit.Real](z, x, y []T)  { zip(func(a, bound T) T { return lowered(a, bound) })(z, x, y) }
-func atLeast[T kit.Real](z, x, y []T) { zip(func(a, bound T) T { return raised(a, bound) })(z, x, y) }
+// atMost and atLeast differ from minimum and maximum in that a bound that is NaN does nothing.
+func atMost[T kit.Real](z, x, y []T) {
+	zip(func(a, bound T) T { return either(a > bound, bound, a) })(z, x, y)
+}
 
-// lowered and raised differ from min and max in that a bound that is NaN does nothing.
-func lowered[T kit.Real](a, bound T) T { return either(a > bound, bound, a) }
-func raised[T kit.Real](a, bound T) T  { return either(a < bound, bound, a) }
+func atLeast[T kit.Real](z, x, y []T) {
+	zip(func(a, bound T) T { return either(a < bound, bound, a) })(z, x, y)
+}

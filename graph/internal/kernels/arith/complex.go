@@ -82,12 +82,15 @@ func conjugate[T kit.Complex](y, x []T) {
 	each(func(a T) T { return T(cmplx.Conj(complex128(a))) })(y, x)
 }
 
-func partsAtMost[T kit.Complex](z, x, y []T)  { zip(byParts[T](lowered))(z, x, y) }
-func partsAtLeast[T kit.Complex](z, x, y []T) { zip(byParts[T](raised))(z, x, y) }
-
-func byParts[T kit.Complex](f func(a, b float64) float64) func(a, b T) T {
-	return func(a, b T) T {
-		x, y := complex128(a), complex128(b)
-		return T(complex(f(real(x), real(y)), f(imag(x), imag(y))))
+// byParts applies a loop to the real parts, and to the imaginary ones.
+func byParts[T kit.Complex](loop binaryLoop[float64, float64]) binaryLoop[T, T] {
+	return func(z, x, y []T) {
+		parts := make([]float64, 4)
+		zip(func(a, b T) T {
+			p, q := complex128(a), complex128(b)
+			parts[0], parts[1], parts[2], parts[3] = real(p), imag(p), real(q), imag(q)
+			loop(parts[:2], parts[:2], parts[2:])
+			return T(complex(parts[0], parts[1]))
+		})(z, x, y)
 	}
 }
