@@ -125,46 +125,24 @@ func read(fsys fs.FS, name, root string, tags []string, memory *tensor.Pool) (*s
 	case slices.Contains(savedModelFiles, path.Base(name)):
 		name = path.Dir(name)
 	default:
-		return readGraphDef(budgetedFS{fsys, memory}, name)
+		return readGraphDef(fsys, name, memory)
 	}
 	s := &source{dir: filepath.Join(root, filepath.FromSlash(name))}
 	if s.files, err = fs.Sub(fsys, name); err != nil {
 		return nil, err
 	}
-	if s.saved, err = savedmodel.Read(budgetedFS{s.files, memory}, tags...); err != nil {
+	if s.saved, err = savedmodel.ReadWithin(memory, s.files, tags...); err != nil {
 		return nil, err
 	}
-	s.def, s.saved.Memory = s.saved.Graph, memory
+	s.def = s.saved.Graph
 	return s, nil
 }
 
-// budgetedFS reads a whole file only if the memory budget has room for it.
-type budgetedFS struct {
-	fs.FS
-	memory *tensor.Pool
-}
-
-func (b budgetedFS) Stat(name string) (fs.FileInfo, error) { return fs.Stat(b.FS, name) }
-
-func (b budgetedFS) ReadDir(name string) ([]fs.DirEntry, error) { return fs.ReadDir(b.FS, name) }
-
-func (b budgetedFS) ReadFile(name string) ([]byte, error) {
-	const copies = 2 // its bytes, and the messages that are parsed from them
-	info, err := b.Stat(name)
-	if err != nil {
-		return nil, err
-	}
-	if err := b.memory.Take(int(info.Size()), copies, func() {}); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return fs.ReadFile(b.FS, name)
-}
-
-func readGraphDef(fsys fs.FS, name string) (*source, error) {
+func readGraphDef(fsys fs.FS, name string, memory *tensor.Pool) (*source, error) {
 	if err := refuseOtherFormats(fsys, name); err != nil {
 		return nil, err
 	}
-	data, err := protofile.Read(fsys, name)
+	data, err := protofile.Read(fsys, name, memory.Take)
 	if err != nil {
 		return nil, err
 	}

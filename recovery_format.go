@@ -51,20 +51,57 @@ type checkpointOrigin struct {
 	Placement string `json:"placement"`
 }
 
-func (c *checkpoint) encode() ([]byte, error) {
-	file := bytes.NewBufferString(checkpointMagic + "\n")
-	if err := json.NewEncoder(file).Encode(c.checkpointHeader); err != nil {
+func (c *checkpoint) encode(memory *tensor.Pool) ([]byte, error) {
+	header, err := json.Marshal(c.checkpointHeader)
+	if err != nil {
 		return nil, err
 	}
-	for _, state := range c.states {
-		if _, err := protodelim.MarshalTo(file, state.Proto()); err != nil {
+	if err := checkRoom(memory, bytesIn(c.states)); err != nil {
+		return nil, err
+	}
+	file := fmt.Appendf(nil, "%s\n%s\n", checkpointMagic, header)
+	messages, room := make([]*tfpb.TensorProto, len(c.states)), crc32.Size
+	for i, state := range c.states {
+		messages[i] = state.Proto()
+		room += binary.MaxVarintLen64 + proto.Size(messages[i])
+	}
+	file = slices.Grow(file, room)
+	for _, message := range messages {
+		if file, err = (proto.MarshalOptions{}).MarshalAppend(binary.AppendUvarint(file, uint64(proto.Size(message))), message); err != nil {
 			return nil, err
 		}
 	}
-	return binary.LittleEndian.AppendUint32(file.Bytes(), crc32.Checksum(file.Bytes(), castagnoli)), nil
+	return binary.LittleEndian.AppendUint32(file, crc32.Checksum(file, castagnoli)), nil
 }
 
-func decodeCheckpoint(data []byte) (*checkpoint, error) {
+// checkRoom asks the budget for two copies of a state: its messages, and the file or the tensors that are made from them.
+func checkRoom(memory *tensor.Pool, stateBytes int) error {
+	if memory.Limit == nil {
+		return nil
+	}
+	return memory.Limit(2*stateBytes, func() {}) // Take has a limit for one tensor, which a whole state may pass.
+}
+
+// bytesIn returns about how much memory some tensors take, with what their strings and variants hold.
+func bytesIn(tensors []*tensor.Tensor) (total int) {
+	for _, t := range tensors {
+		total += t.Size() * t.DType().Size()
+		if t.DType() == tensor.String {
+			for _, s := range tensor.MustData[string](t) {
+				total += len(s)
+			}
+		} else if t.DType() == tensor.Variant {
+			for _, box := range tensor.MustData[tensor.Box](t) {
+				if box.Value != nil {
+					total += bytesIn(box.Value.Encode().Tensors)
+				}
+			}
+		}
+	}
+	return total
+}
+
+func decodeCheckpoint(data []byte, memory *tensor.Pool) (*checkpoint, error) {
 	end := len(data) - crc32.Size
 	if end <= 0 || crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
 		return nil, errTorn
@@ -72,6 +109,9 @@ func decodeCheckpoint(data []byte) (*checkpoint, error) {
 	magic, rest, _ := bytes.Cut(data[:end], []byte("\n"))
 	if string(magic) != checkpointMagic {
 		return nil, errs.New(codes.FailedPrecondition, "it starts with %.40q, and this version of Troupe reads only %q", magic, checkpointMagic)
+	}
+	if err := checkRoom(memory, len(data)); err != nil {
+		return nil, err
 	}
 	c := new(checkpoint)
 	header, rest, _ := bytes.Cut(rest, []byte("\n"))

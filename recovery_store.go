@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/files"
 	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -66,7 +67,8 @@ const (
 // snapshotFiles never writes to the file that holds a store's newest checkpoint.
 type snapshotFiles struct {
 	store         CheckpointStore // may be nil
-	spare         int             // which file to write next
+	memory        *tensor.Pool
+	spare         int // which file to write next
 	hasCheckpoint bool
 	isUnfinished  bool // the second file holds firstUnfinished
 }
@@ -78,7 +80,7 @@ func (s *snapshotFiles) newest(ctx context.Context) (newest *checkpoint, _ error
 		var c *checkpoint
 		data, err := s.store.ReadFile(ctx, name)
 		if err == nil {
-			c, err = decodeCheckpoint(data)
+			c, err = decodeCheckpoint(data, s.memory)
 		}
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -102,7 +104,7 @@ func (s *snapshotFiles) put(ctx context.Context, c *checkpoint) error {
 	if s.store == nil {
 		return nil
 	}
-	data, err := c.encode()
+	data, err := c.encode(s.memory)
 	if err == nil {
 		err = s.write(ctx, data)
 	}

@@ -2,8 +2,10 @@ package troupe_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -78,5 +80,28 @@ func TestAGraphFileOverTheBudgetIsNotRead(t *testing.T) {
 		expect.Error(t, err, codes.ResourceExhausted, name, "budget")
 		_, err = troupe.Inspect(t.Context(), path, troupe.WithMemory(1<<29))
 		expect.Error(t, err, codes.ResourceExhausted, name, "budget")
+	}
+}
+
+func TestATensorThatAModelDeclaresIsCheckedAgainstTheBudget(t *testing.T) {
+	const (
+		huge     = `dtype: DT_FLOAT tensor_shape { dim { size: 150000000 } }`
+		constant = `graph_def { node { name: "c" op: "Const" attr { key: "dtype" value { type: %s } } attr { key: "value" value { tensor { %s } } } } }`
+	)
+	for _, fields := range []string{
+		fmt.Sprintf(constant, "DT_FLOAT", huge),
+		fmt.Sprintf(constant, "DT_VARIANT", `dtype: DT_VARIANT tensor_shape {} variant_val { type_name: "list" tensors { `+huge+` } }`),
+		`graph_def {} signature_def { key: "s" value { defaults { key: "x" value { ` + huge + ` } } } }`,
+	} {
+		path := writeFile(t, t.TempDir(), "saved_model.pbtxt", "meta_graphs { "+fields+" }")
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		model, err := newRuntime(t, troupe.WithMemory(1<<29)).Load(t.Context(), path)
+		if err == nil {
+			_, err = model.Run(t.Context(), troupe.Step{Fetches: []string{"c"}})
+		}
+		runtime.ReadMemStats(&after)
+		expect.Error(t, err, codes.ResourceExhausted, "budget")
+		expect.Equal(t, "whether the tensor was allocated", after.TotalAlloc-before.TotalAlloc > 1<<29, false)
 	}
 }

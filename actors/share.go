@@ -146,10 +146,7 @@ func (t *Task) plan(g *graph.Graph, device string, r *recorder) (*executor.Plan,
 	}
 	bytes := 0
 	for _, n := range g.Nodes() {
-		value := n.Attrs["value"].GetTensor()
-		if shape, ok := tensor.ShapeFromProto(value.GetTensorShape()).Full(); ok && shape.Check() == nil {
-			bytes += min(shape.Size(), tensor.MaxBytes) * tensor.DType(value.GetDtype()).Size()
-		}
+		bytes += tensor.DeclaredBytes(n.Attrs["value"].GetTensor())
 	}
 	if refused := t.pool.Limit(bytes, func() {}); refused != nil {
 		return nil, refused

@@ -74,11 +74,7 @@ func (t *Task) Devices() []device.Name { return t.devices }
 
 // Import returns a frozen copy of the tensor that p describes, if the task has room for it.
 func (t *Task) Import(p *tfpb.TensorProto) (value *tensor.Tensor, err error) {
-	read := func() { value, err = tensor.FromProto(p) }
-	// A few bytes can stand for a large tensor. Reading refuses an unknown or impossible shape before it allocates.
-	if shape, ok := tensor.ShapeFromProto(p.GetTensorShape()).Full(); !ok || shape.Check() != nil {
-		read()
-	} else if refused := t.pool.Take(shape.Size(), tensor.DType(p.GetDtype()).Size(), read); refused != nil {
+	if refused := t.pool.Take(tensor.DeclaredBytes(p), 1, func() { value, err = tensor.FromProto(p) }); refused != nil {
 		return nil, refused
 	}
 	if err != nil {

@@ -45,7 +45,7 @@ func TestASizeThatTheProcessHasNoRoomForIsRefused(t *testing.T) {
 		expect.OK(t, os.WriteFile(path, []byte(header), 0o600))
 		expect.OK(t, os.Truncate(path, int64(len(header))+size)) // The file is sparse.
 		refused(feed.Read(name, dir, "x", tensor.Spec{}))
-		refused(protofile.Read(os.DirFS(dir), name))
+		refused(protofile.Read(os.DirFS(dir), name, new(tensor.Pool).Take))
 	}
 	refused(tensor.New(tensor.Float32, tensor.Shape{size}))
 	refused(tensor.FromProto(&tfpb.TensorProto{Dtype: tfpb.DataType(tensor.Float32), TensorShape: tensor.Ranked(size).Proto(), FloatVal: []float32{1}}))

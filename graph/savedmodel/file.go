@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/protofile"
 	"github.com/tensortroupe/troupe/internal/textfile"
 	"github.com/tensortroupe/troupe/internal/wording"
@@ -33,9 +34,9 @@ type graphFile struct {
 	contents []byte
 }
 
-func readGraphFile(fsys fs.FS) (graphFile, error) {
+func readGraphFile(fsys fs.FS, memory *tensor.Pool) (graphFile, error) {
 	for _, name := range []string{binaryFile, textFile} {
-		if contents, err := protofile.Read(fsys, name); err == nil {
+		if contents, err := protofile.Read(fsys, name, memory.Take); err == nil {
 			return graphFile{name, contents}, nil
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return graphFile{}, fmt.Errorf("can't read the SavedModel: %w", err)

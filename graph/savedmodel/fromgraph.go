@@ -22,7 +22,7 @@ func FromGraph(def *tfpb.GraphDef) (*Model, error) {
 	}
 	m := &Model{
 		Graph: &tfpb.GraphDef{Node: slices.Clone(def.GetNode()), Library: def.GetLibrary(), Versions: def.GetVersions()},
-		Tags:  []string{defaultTag}, file: graphFile{name: binaryFile},
+		Tags:  []string{defaultTag}, file: graphFile{name: binaryFile}, memory: new(tensor.Pool),
 	}
 	if slices.ContainsFunc(def.GetNode(), isVariable) {
 		m.saver = addSaver(m.Graph)

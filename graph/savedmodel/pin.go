@@ -61,7 +61,7 @@ func (m *Model) CheckUnchanged(ctx context.Context) error {
 // guard holds a checkpoint's reader or writer to the model's memory budget, and to a context until stop is called.
 func (m *Model) guard(ctx context.Context) (_ checkpoint.Guard, stop func() bool) {
 	aborted := new(atomic.Bool)
-	return checkpoint.Guard{Pool: m.Memory, Aborted: aborted}, context.AfterFunc(ctx, func() { aborted.Store(true) })
+	return checkpoint.Guard{Pool: m.memory, Aborted: aborted}, context.AfterFunc(ctx, func() { aborted.Store(true) })
 }
 
 func exists(fsys fs.FS, name string) bool {

@@ -47,7 +47,7 @@ func (m *Model) CheckDestination(ctx context.Context, dir string, overwrite bool
 // firstDifference names a file that shows a folder to hold another model. Other weights alone show that only
 // in an export of TensorFlow's, which has a fingerprint: an earlier save of this model has other weights too.
 func (m *Model) firstDifference(ctx context.Context, there fs.FS) (name string, err error) {
-	file, err := readGraphFile(there)
+	file, err := readGraphFile(there, m.memory)
 	if err != nil {
 		return "", err
 	}
@@ -79,15 +79,15 @@ func (m *Model) Replace(ctx context.Context, dir string, overwrite bool, write f
 	return files.Replacement{
 		Check: func(dir string) error { return m.CheckDestination(ctx, dir, overwrite) },
 		Fill:  func(path string, folder files.Writable) error { return write(path, files.Interruptible(ctx, folder)) },
-		Stale: staleFiles,
+		Stale: m.staleFiles,
 	}.Replace(dir)
 }
 
 // staleFiles lists what is part of an earlier SavedModel, and those of its companions that the current one has too.
 // That drops fingerprint.pb, which holds a hash of the earlier checkpoint, and which TensorFlow's loaders do without.
-func staleFiles(earlier, current fs.FS) []string {
+func (m *Model) staleFiles(earlier, current fs.FS) []string {
 	names, _ := fs.Glob(earlier, checkpointPrefix+".data-?????-of-?????") // What can't be listed is kept.
-	names = append(names, declaredAssets(earlier)...)
+	names = append(names, m.declaredAssets(earlier)...)
 	_ = walkCompanions(current, func(name string, _ int64) error {
 		names = append(names, name)
 		return nil
@@ -97,11 +97,11 @@ func staleFiles(earlier, current fs.FS) []string {
 }
 
 // declaredAssets lists the assets of all a SavedModel's graphs, as far as they can be read.
-func declaredAssets(fsys fs.FS) (names []string) {
+func (m *Model) declaredAssets(fsys fs.FS) (names []string) {
 	if entries, _ := fs.ReadDir(fsys, assetsFolder); len(entries) == 0 {
 		return nil
 	}
-	file, err := readGraphFile(fsys)
+	file, err := readGraphFile(fsys, m.memory)
 	if err != nil {
 		return nil
 	}

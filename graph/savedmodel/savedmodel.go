@@ -29,9 +29,8 @@ type Model struct {
 	Graph      *tfpb.GraphDef
 	Tags       []string
 	Signatures map[string]Signature
-	// Memory, if set, is asked for room before the model's checkpoint is read.
-	Memory *tensor.Pool
 
+	memory         *tensor.Pool
 	fsys           fs.FS // nil if it was made from a plain graph
 	file           graphFile
 	pinned         pinned
@@ -46,7 +45,12 @@ type Model struct {
 // saved_model.pbtxt. It chooses the graph whose set of tags equals tags, or with
 // none given the one tagged "serve", or else the one with no tag. Fields that Troupe doesn't know are skipped.
 func Read(fsys fs.FS, tags ...string) (*Model, error) {
-	file, err := readGraphFile(fsys)
+	return ReadWithin(new(tensor.Pool), fsys, tags...)
+}
+
+// ReadWithin is [Read] for a model that asks a pool's budget for room, whenever it reads its files.
+func ReadWithin(memory *tensor.Pool, fsys fs.FS, tags ...string) (*Model, error) {
+	file, err := readGraphFile(fsys, memory)
 	if err != nil {
 		return nil, err
 	}
@@ -58,13 +62,13 @@ func Read(fsys fs.FS, tags ...string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Graph: meta.GetGraphDef(), Tags: meta.GetMetaInfoDef().GetTags(), fsys: fsys, saver: meta.GetSaverDef()}
+	m := &Model{Graph: meta.GetGraphDef(), Tags: meta.GetMetaInfoDef().GetTags(), fsys: fsys, memory: memory, saver: meta.GetSaverDef()}
 	m.file, m.hasOtherGraphs = file, len(saved.GetMetaGraphs()) > 1
 	if m.Graph == nil {
 		return nil, errs.New(codes.DataLoss, "the SavedModel has the tags %q but no graph for them", m.Tags)
 	}
 	revealDevices(m.Graph)
-	if m.Signatures, err = signaturesOf(meta); err != nil {
+	if m.Signatures, err = signaturesOf(meta, memory); err != nil {
 		return nil, err
 	}
 	if m.initOp, err = initOpOf(meta); err != nil {
@@ -117,7 +121,7 @@ func (m *Model) Variables() (map[string]tensor.Spec, error) {
 	if !m.hasCheckpoint {
 		return map[string]tensor.Spec{}, nil
 	}
-	reader, err := checkpoint.Open(m.fsys, checkpointPrefix, checkpoint.Guard{Pool: m.Memory})
+	reader, err := checkpoint.Open(m.fsys, checkpointPrefix, checkpoint.Guard{Pool: m.memory})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package savedmodel
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,7 +34,7 @@ type Endpoint struct {
 	tensor.Spec
 }
 
-func signaturesOf(meta *tfpb.MetaGraphDef) (map[string]Signature, error) {
+func signaturesOf(meta *tfpb.MetaGraphDef, memory *tensor.Pool) (map[string]Signature, error) {
 	signatures := map[string]Signature{}
 	for name, def := range meta.GetSignatureDef() {
 		if name == initOpSignature || name == trainOpSignature {
@@ -41,11 +42,11 @@ func signaturesOf(meta *tfpb.MetaGraphDef) (map[string]Signature, error) {
 		}
 		signature := Signature{Inputs: endpointsOf(def.GetInputs()), Outputs: endpointsOf(def.GetOutputs()), Defaults: map[string]*tensor.Tensor{}}
 		for key, stored := range def.GetDefaults() {
-			value, err := tensor.FromProto(stored)
-			if err != nil {
+			var err error
+			refused := memory.Take(tensor.DeclaredBytes(stored), 1, func() { signature.Defaults[key], err = tensor.FromProto(stored) })
+			if err = cmp.Or(refused, err); err != nil {
 				return nil, fmt.Errorf("the default for input %q of signature %q: %w", key, name, err)
 			}
-			signature.Defaults[key] = value
 		}
 		signatures[name] = signature
 	}

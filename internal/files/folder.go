@@ -32,7 +32,7 @@ func (f folder) Create(name string) (io.WriteCloser, error) {
 	if err != nil {
 		return nil, coded(err)
 	}
-	return durable{file, f, name}, nil
+	return &durable{file: file, folder: f, name: name}, nil
 }
 
 func (f folder) Rename(from, to string) error {
@@ -78,17 +78,24 @@ func syncFolder(dir *os.File, err error) error {
 
 // durable is a new file, which is on the disk once it has been closed.
 type durable struct {
-	file   *os.File
-	folder folder
-	name   string
+	file     *os.File
+	folder   folder
+	name     string
+	unsynced int
 }
 
-func (d durable) Write(data []byte) (int, error) {
+// maxUnsyncedBytes bounds the time of a sync, which an abort can't interrupt.
+const maxUnsyncedBytes = 64 << 20
+
+func (d *durable) Write(data []byte) (int, error) {
 	n, err := d.file.Write(data)
+	if d.unsynced += n; err == nil && d.unsynced >= maxUnsyncedBytes {
+		d.unsynced, err = 0, d.file.Sync()
+	}
 	return n, coded(err)
 }
 
-func (d durable) Close() error {
+func (d *durable) Close() error {
 	if err := errors.Join(d.file.Sync(), d.file.Close()); err != nil {
 		return coded(err)
 	}

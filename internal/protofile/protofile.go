@@ -21,8 +21,10 @@ const (
 	maxTextNesting = 1000
 )
 
-// Read returns a file's contents. It refuses one of 2 GiB or more without reading it.
-func Read(fsys fs.FS, name string) ([]byte, error) {
+// Read returns a file's contents. It refuses, without reading it, one of 2 GiB or more, or one for
+// which take, a pool's Take, has no room.
+func Read(fsys fs.FS, name string, take func(n, size int, allocate func()) error) ([]byte, error) {
+	const copies = 2 // its bytes, and the messages that are parsed from them
 	file, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
@@ -34,6 +36,9 @@ func Read(fsys fs.FS, name string) ([]byte, error) {
 	}
 	if info.Size() > maxBytes {
 		return nil, errs.New(codes.ResourceExhausted, "%s has %d bytes, but must be under 2 GiB", name, info.Size())
+	}
+	if err := take(int(info.Size()), copies, func() {}); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return budget.ReadAll(file)
 }

@@ -63,14 +63,7 @@ func Open(files fs.FS, prefix string, guard Guard) (*Reader, error) {
 
 func readIndex(files fs.FS, prefix string, guard Guard) (*Reader, error) {
 	r := &Reader{files: files, prefix: prefix, guard: guard, shards: map[int32]*shard{}}
-	var contents []byte
-	info, err := fs.Stat(files, r.indexPath())
-	if err == nil {
-		err = guard.reserve(int(info.Size()), 1)
-	}
-	if err == nil {
-		contents, err = protofile.Read(files, r.indexPath())
-	}
+	contents, err := protofile.Read(files, r.indexPath(), guard.take)
 	if err == nil {
 		r.index, err = parseIndex(contents, guard)
 	}
