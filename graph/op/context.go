@@ -53,7 +53,7 @@ type Files interface {
 	Create(path string) (io.WriteCloser, error)
 	// Rename moves a file, over any that has the new name, and syncs the move.
 	Rename(from, to string) error
-	// Link gives a file a second name, which must be new, and syncs it. Some file systems can't.
+	// Link gives a file a second name, which must be new, and is synced with the next file in its folder. Some file systems can't.
 	Link(from, to string) error
 	// Lock makes an empty file and locks it, until unlock removes it or the process ends. It fails if another has the lock.
 	Lock(path string) (unlock func(), err error)

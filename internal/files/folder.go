@@ -46,10 +46,7 @@ func (f folder) Link(from, to string) error {
 	if info, err := f.root.Lstat(from); err == nil && !info.Mode().IsRegular() { // A symbolic link may lead elsewhere from its new place.
 		return errors.ErrUnsupported
 	}
-	if err := f.root.Link(from, to); err != nil {
-		return coded(err)
-	}
-	return f.syncFoldersOf(to)
+	return coded(f.root.Link(from, to))
 }
 
 func (f folder) Remove(name string) error { return coded(f.root.Remove(name)) }

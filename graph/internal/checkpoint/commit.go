@@ -30,7 +30,7 @@ type destination struct {
 //
 // Only the rename of the index changes which checkpoint is there, so the shards that the current
 // index names must not be touched. A shard's name has the number of shards in it. If that number
-// would stay the same, the new checkpoint is first committed with one more shard, which is empty,
+// would stay the same, the new checkpoint is first committed with one more shard, which no tensor is in,
 // and then again under the usual names. TensorFlow can read each of these states.
 func (d destination) commit(index entries, shards int, place func(id int, path string) error) error {
 	unlock, err := d.lock()
@@ -46,10 +46,13 @@ func (d destination) commit(index entries, shards int, place func(id int, path s
 		return d.publish(index, current, shards, place)
 	}
 	if err := d.publish(index, current, shards+1, func(id int, path string) error {
-		if id == shards {
-			return d.create(path, func(io.Writer) error { return nil })
+		switch {
+		case id < shards:
+			return place(id, path)
+		case d.files.Link(shardPath(d.prefix, 0, shards+1), path) == nil: // A link saves the sync of an empty file.
+			return nil
 		}
-		return place(id, path)
+		return d.create(path, func(io.Writer) error { return nil })
 	}); err != nil {
 		return err
 	}
