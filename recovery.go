@@ -71,7 +71,7 @@ func (m *Model) Supervise(ctx context.Context, steps Sequence, recovery Recovery
 	if err != nil {
 		return err
 	}
-	s := &supervisor{Sequence: steps, Recovery: recovery, state: state, files: snapshotFiles{store: recovery.Store, memory: m.session.Memory()}}
+	s := &supervisor{Sequence: steps, Recovery: recovery, state: state, files: snapshotFiles{store: recovery.Store, memory: m.runtime.eagerSession.Memory()}}
 	defer s.state.unregister()
 	if err := s.open(ctx); err != nil {
 		return err
