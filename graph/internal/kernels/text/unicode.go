@@ -79,7 +79,10 @@ func decodeUnicode(n *op.Node) (op.Kernel, error) {
 		for i, text := range texts {
 			for at := 0; at < len(text); {
 				c.Poll()
-				r, size, valid := firstRune(text[at:])
+				r, size, valid := rune(text[at]), 1, true
+				if r >= utf8.RuneSelf {
+					r, size, valid = firstRune(text[at:])
+				}
 				if !valid && bad.refuse { // A control character is replaced even then.
 					return errs.Invalid("string %d has an invalid character at byte %d", i, at)
 				}
