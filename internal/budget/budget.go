@@ -74,7 +74,7 @@ func (b *Budget) allocateBesideOthers(bytes int64, allocate func()) bool {
 	if used+pending > b.Limit() || used+free+pending > b.system() && free > maxCredit {
 		return false
 	}
-	b.renewCredit(used + pending)
+	idle.note(bytes + b.renewCredit(used+pending))
 	allocate()
 	return true
 }
@@ -89,19 +89,23 @@ func (b *Budget) allocateAlone(bytes int64, allocate func()) error {
 		runtime.GC()
 		used, free = measure()
 	}
-	if b.renewCredit(used + bytes); used+bytes > limit {
+	credit := b.renewCredit(used + bytes)
+	if used+bytes > limit {
 		return errs.New(codes.ResourceExhausted, "%d more bytes would go over the memory budget of %s, which is %d, with %d in use", bytes, b.owner, limit, used)
 	}
 	// The system counts Go's free pages too, and a large object may not fit in them.
 	if used+free+bytes > b.system() && free > maxCredit {
 		debug.FreeOSMemory()
 	}
+	idle.note(bytes + credit)
 	allocate()
 	return nil
 }
 
-func (b *Budget) renewCredit(used int64) {
-	b.credit.Store(max(min(b.Limit()-used, b.Limit()/creditShares, maxCredit), 0))
+func (b *Budget) renewCredit(used int64) int64 {
+	credit := max(min(b.Limit()-used, b.Limit()/creditShares, maxCredit), 0)
+	b.credit.Store(credit)
+	return credit
 }
 
 // measure returns the bytes of the heap's objects, and of the free pages that Go has not given back.
