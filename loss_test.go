@@ -156,3 +156,21 @@ func TestAModelDoesNotRestoreItselfFromOtherVariables(t *testing.T) {
 		expect.Error(t, err, codes.FailedPrecondition, phrase)
 	}
 }
+
+func TestCallsBesideTheOneThatReportsALossWaitForTheRestore(t *testing.T) {
+	c, model, _, serve := scattered(t)
+	for range 4 {
+		c.restart(1)
+		var callers sync.WaitGroup
+		for range 16 {
+			callers.Go(func() {
+				_, err := model.Run(t.Context(), serve)
+				for errs.Code(err) == codes.Unavailable || errs.Code(err) == codes.Aborted {
+					_, err = model.Run(t.Context(), serve)
+				}
+				expect.OK(t, err)
+			})
+		}
+		callers.Wait()
+	}
+}

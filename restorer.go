@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -26,17 +28,28 @@ type restoreAttempt struct {
 	err    error
 }
 
-// onInstance calls f on the model's instance, and again on the next if f returns errReplaced.
+// onInstance calls f on the model's instance, and again on the next if that one is replaced.
 func (m *Model) onInstance(ctx context.Context, f func(*instance) error) error {
 	for {
 		in, err := m.instance(ctx)
-		if err == nil {
-			err = f(in)
+		if err != nil {
+			return err
 		}
-		if err != errReplaced { //nolint:errorlint // It is never wrapped.
+		if err = f(in); err != errReplaced && !m.canRestoreAfter(in, err) { //nolint:errorlint // It is never wrapped.
 			return err
 		}
 	}
+}
+
+// canRestoreAfter reports whether a step failed for want of state that the model will restore.
+// Such a step was already on its way when another reported the loss.
+func (m *Model) canRestoreAfter(in *instance, err error) bool {
+	if err == nil || errs.Code(err) != codes.FailedPrecondition || !in.session.HasLostState() || !in.changes.isUnchanged() {
+		return false
+	}
+	m.restorer.mu.Lock()
+	defer m.restorer.mu.Unlock()
+	return !m.restorer.hasGivenUp
 }
 
 // instance returns the instance for a step to run on, once any restoring is done.
