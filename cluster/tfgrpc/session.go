@@ -122,6 +122,9 @@ func (s *session) run(ctx context.Context, step *callable, feeds []*tfpb.TensorP
 	results, err := program.Run(ctx, values, nil)
 	fetched := make([]*tfpb.TensorProto, len(results))
 	for i, result := range results {
+		if err := result.CheckProto(); err != nil {
+			return nil, err
+		}
 		fetched[i] = result.Proto()
 	}
 	return fetched, err

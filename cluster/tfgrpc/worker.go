@@ -35,6 +35,9 @@ func (s *server) recvTensor(ctx context.Context, r *tfpb.RecvTensorRequest) (*tf
 		return &tfpb.RecvTensorResponse{IsDead: true, Tensor: tensor.Of([]float32{}).Proto()}, nil
 	}
 	defer value.Release()
+	if err := value.CheckProto(); err != nil {
+		return nil, err
+	}
 	return &tfpb.RecvTensorResponse{Tensor: value.Proto()}, nil
 }
 

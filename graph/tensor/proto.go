@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"encoding/binary"
+	"math"
 	"slices"
 	"unsafe"
 
@@ -37,6 +38,19 @@ func (t *Tensor) Proto() *tfpb.TensorProto {
 		p.TensorContent = slices.Clone(t.Bytes())
 	}
 	return p
+}
+
+// CheckProto returns RESOURCE_EXHAUSTED if the system has no room for the strings of [Tensor.Proto] and their
+// encoding. Elements can share their bytes, so that may be far more than t itself takes.
+func (t *Tensor) CheckProto() error {
+	if t.dtype != String {
+		return nil
+	}
+	var bytes int64
+	for _, s := range elements[string](t) {
+		bytes += int64(len(s)) + int64(unsafe.Sizeof([]byte{}))
+	}
+	return budget.Allocate(int(min(2*bytes, math.MaxInt)), func() {})
 }
 
 func (b Box) proto() *tfpb.VariantTensorDataProto {

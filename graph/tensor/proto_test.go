@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 
@@ -140,4 +142,10 @@ func TestBadContentIsRefused(t *testing.T) {
 	wantError(t, errorOf(fromText(t, Unknown, `dtype: DT_FLOAT`)), codes.InvalidArgument, "must be known")
 	wantError(t, errorOf(fromText(t, 1<<30, `dtype: DT_STRING tensor_content: "\0"`)), codes.InvalidArgument, "don't make")
 	wantError(t, errorOf(FromProto(nil)), codes.Unimplemented, "invalid")
+}
+
+func TestStringsThatShareTheirBytesAreCheckedAtFullSize(t *testing.T) {
+	long := string(make([]byte, 64<<20))
+	expect.OK(t, Of([]string{long}).CheckProto())
+	expect.Error(t, Of(slices.Repeat([]string{long}, 1<<20)).CheckProto(), codes.ResourceExhausted, "memory budget")
 }

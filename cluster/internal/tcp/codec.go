@@ -53,6 +53,8 @@ func writeFrame(w *bufio.Writer, frame network.Frame) error {
 	for _, value := range frame.Values {
 		if value.DType().IsPlain() {
 			frame.Tensors = append(frame.Tensors, &tfpb.TensorProto{Dtype: tfpb.DataType(value.DType()), TensorShape: tensor.Ranked(value.Shape()...).Proto()})
+		} else if err := value.CheckProto(); err != nil {
+			return fmt.Errorf("a tensor of strings is too large to send: %w", err)
 		} else {
 			frame.Tensors = append(frame.Tensors, value.Proto())
 		}
