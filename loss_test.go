@@ -66,6 +66,22 @@ func TestALostTableFailsEveryUseUntilItIsFilledAgain(t *testing.T) {
 	}
 }
 
+func TestEveryUseOfALostReferenceVariableGivesTheCause(t *testing.T) {
+	c, b := newTasks(t, 2, nil), newBuilder(t)
+	v := b.Op("VariableV2").With("dtype", tensor.Float32).With("shape", tensor.Ranked()).On(taskDevice(1))
+	one := b.Const(tensor.Scalar[float32](1))
+	b.Op("Assign", v, one).Named("init")
+	b.Op("AssignAdd", v, one).Named("add")
+	b.Op("Neg", v).Named("read")
+	model := load(t, c.Runtime, b)
+	run(t, model, targets("init"))
+	c.loseTask(model, targets("add"))
+	for _, step := range []troupe.Step{targets("add"), {Fetches: []string{"read"}}} {
+		_, err := model.Run(t.Context(), step)
+		expect.Error(t, err, codes.FailedPrecondition, "task:1 restarted")
+	}
+}
+
 func TestASupervisedRunDoesNotStartFromALostTable(t *testing.T) {
 	c := newTasks(t, 2, nil)
 	model := load(t, c.Runtime, mutableTable(t, "MutableHashTableV2"))

@@ -27,14 +27,22 @@ func (v *Variable) ReplacesLost(cause error) { v.loss = cause }
 func (v *Variable) Read() (*tensor.Tensor, error) {
 	v.RLock()
 	defer v.RUnlock()
-	switch {
-	case v.Value == nil && v.loss != nil:
-		return nil, v.loss
-	case v.Value == nil:
-		return nil, errs.New(codes.FailedPrecondition, "variable %q is not initialized: run its initializer first", v.Name)
+	if err := v.CheckInitialized(); err != nil {
+		return nil, err
 	}
 	v.Value.Retain(1)
 	return v.Value, nil
+}
+
+// CheckInitialized says why v has no value, if it has none. The caller holds the lock.
+func (v *Variable) CheckInitialized() error {
+	switch {
+	case v.Value != nil:
+		return nil
+	case v.loss != nil:
+		return v.loss
+	}
+	return errs.New(codes.FailedPrecondition, "variable %q is not initialized: run its initializer first", v.Name)
 }
 
 // Ref returns the tensor that stands for v on an edge of a reference type. A kernel

@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -55,8 +53,8 @@ func checkType(v *op.Variable, held *tensor.Tensor, dtype tensor.DType) error {
 
 // checkValue checks that a variable that is locked has a value, of this type.
 func checkValue(v *op.Variable, dtype tensor.DType) error {
-	if v.Value == nil {
-		return errs.New(codes.FailedPrecondition, "variable %q is not initialized: run its initializer first", v.Name)
+	if err := v.CheckInitialized(); err != nil {
+		return err
 	}
 	return checkType(v, v.Value, dtype)
 }
