@@ -38,7 +38,7 @@ func newFollowing(ctx context.Context, s *settings) (*Runtime, error) {
 				rt.follow(spec, s.node.Log)
 			} else if err == nil && keep() {
 				s.node.Spec = spec
-				rt, err = start(ctx, s)
+				rt, err = start(s)
 				close(started)
 			}
 		})

@@ -4,7 +4,7 @@ import (
 	"context"
 	"maps"
 
-	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -12,7 +12,7 @@ import (
 )
 
 // Handle is a tensor on a device, which may be on another task and may not have been computed yet.
-type Handle = actors.Handle
+type Handle = eager.Handle
 
 // WithAsync makes eager ops return as soon as they are queued. An op's error is then
 // carried by its outputs and all that depends on them, and returned by [Runtime.Wait].
@@ -54,12 +54,12 @@ func (rt *Runtime) RemoveFunction(name string) error { return rt.eager.RemoveFun
 
 // Op is an op or a function, ready to run eagerly. Its methods return changed copies, so it can be shared and reused.
 type Op struct {
-	eager *actors.Eager
-	op    actors.Op
+	eager *eager.Client
+	op    eager.Op
 }
 
 // Op returns the op or the function of this name. Its type attributes are inferred from its inputs.
-func (rt *Runtime) Op(name string) Op { return Op{rt.eager, actors.Op{Name: name}} }
+func (rt *Runtime) Op(name string) Op { return Op{rt.eager, eager.Op{Name: name}} }
 
 // On says where the op runs, unless it takes a resource: then it runs beside that.
 // By default it runs where its first input is, or else in this process.

@@ -29,6 +29,8 @@ type instance struct {
 	compiler *compile.Compiler
 	programs programCache
 	changes  changeGate
+
+	initializers initializers
 }
 
 func (m *Model) newInstance(session *actors.Session) *instance {
@@ -77,9 +79,17 @@ func (in *instance) run(ctx context.Context, step Step) (Tensors, error) {
 	for _, key := range p.feedKeys {
 		feeds = append(feeds, step.Feeds[key])
 	}
-	results, err := p.Run(ctx, append(feeds, p.defaults...), few[1][:0])
+	results := few[1][:0]
+	if in.initializers.admits(p) {
+		err = p.Initialize(ctx)
+	} else {
+		results, err = p.Run(ctx, append(feeds, p.defaults...), results)
+	}
 	if err != nil {
 		return nil, p.explain(err)
+	}
+	if len(p.fills) > 0 {
+		in.initializers.note(p, in.session.Losses())
 	}
 	fetched := make(Tensors, len(results))
 	for i, key := range p.fetchKeys {
@@ -101,7 +111,7 @@ func (in *instance) prepareWith(ctx context.Context, compiler *compile.Compiler,
 		return errs.From(err)
 	}
 	compiled.Request.Feeds = slices.Concat(p.feedKeys, p.request.Feeds[len(p.feedKeys):]) // Errors then use the caller's names.
-	p.changesState = changesState(compiled, in.model.runtime.ops)
+	p.changesState, p.fills = changesState(compiled, in.model.runtime.ops), fillsOf(compiled, in.model.runtime.ops)
 	p.Program, err = in.session.Register(ctx, compiled)
 	return err
 }

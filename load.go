@@ -160,7 +160,7 @@ func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) 
 			return nil, errs.From(cmp.Or(ctx.Err(), err))
 		}
 	}
-	session, err := rt.newSession(ctx)
+	session, err := rt.newSession()
 	if err != nil {
 		return nil, err
 	}

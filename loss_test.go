@@ -43,6 +43,7 @@ func mutableTable(t *testing.T, kind string) *graph.Builder {
 	x := b.Placeholder("x", tensor.Int64)
 	b.Op("LookupTableInsertV2", table, ints(1), ints(7)).Named("fill")
 	b.Op("LookupTableImportV2", table, ints(1), ints(7)).Named("import")
+	b.Op("LookupTableInsertV2", b.Op("Identity", table), ints(2), ints(2)).Named("train")
 	b.Op("LookupTableInsertV2", table, x, x).Named("insert")
 	b.Op("LookupTableRemoveV2", table, ints(2)).Named("remove")
 	b.Op("LookupTableSizeV2", table).Named("size")
@@ -56,7 +57,7 @@ func TestALostTableFailsEveryUseUntilItIsFilledAgain(t *testing.T) {
 		model := load(t, c.Runtime, mutableTable(t, "MutableHashTableV2"))
 		run(t, model, targets(initializer))
 		c.loseTask(model, findKey)
-		for _, step := range []troupe.Step{findKey, insertFed, targets("remove"), {Fetches: []string{"size"}}, findKey} {
+		for _, step := range []troupe.Step{findKey, insertFed, targets("train"), targets("remove"), {Fetches: []string{"size"}}, findKey} {
 			_, err := model.Run(t.Context(), step)
 			expect.Error(t, err, codes.FailedPrecondition, "task:1 restarted", "has not been restored or initialized")
 		}
@@ -82,6 +83,16 @@ func TestEveryUseOfALostReferenceVariableGivesTheCause(t *testing.T) {
 	}
 }
 
+func TestAStepThatHasRunAgainAndAgainIsNoInitializer(t *testing.T) {
+	c := newTasks(t, 2, nil)
+	model := load(t, c.Runtime, mutableTable(t, "MutableHashTableV2"))
+	run(t, model, targets("train"))
+	run(t, model, targets("train"))
+	c.loseTask(model, findKey)
+	_, err := model.Run(t.Context(), targets("train"))
+	expect.Error(t, err, codes.FailedPrecondition, "task:1 restarted")
+}
+
 func TestASupervisedRunDoesNotStartFromALostTable(t *testing.T) {
 	c := newTasks(t, 2, nil)
 	model := load(t, c.Runtime, mutableTable(t, "MutableHashTableV2"))
@@ -105,6 +116,7 @@ func TestACustomResourceIsMadeAgainOnlyByAnInitializer(t *testing.T) {
 	c, b := newTasks(t, 2, []op.Op{count}), newBuilder(t, count)
 	b.Op("Count").On(taskDevice(1)).Named("count")
 	model, step := load(t, c.Runtime, b), troupe.Step{Fetches: []string{"count"}}
+	run(t, model, targets("count"))
 	run(t, model, step)
 	c.loseTask(model, step)
 	_, err := model.Run(t.Context(), step)

@@ -7,6 +7,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -27,7 +28,7 @@ type settings struct {
 	deviceTypes []op.DeviceType
 	plugins     []optimize.Plugin
 	model       modelSettings
-	eager       actors.EagerOptions
+	eager       eager.Options
 }
 
 type modelSettings struct {

@@ -22,6 +22,7 @@ type program struct {
 	*actors.Program
 	key          string
 	changesState bool
+	fills        []string      // see [fillsOf]
 	settled      chan struct{} // closed when it has been compiled, or has failed to be
 
 	// The cache's lock guards the rest.

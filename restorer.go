@@ -44,7 +44,7 @@ func (m *Model) onInstance(ctx context.Context, f func(*instance) error) error {
 // canRestoreAfter reports whether a step failed for want of state that the model will restore.
 // Such a step was already on its way when another reported the loss.
 func (m *Model) canRestoreAfter(in *instance, err error) bool {
-	if err == nil || errs.Code(err) != codes.FailedPrecondition || !in.session.HasLostState() || !in.changes.isUnchanged() {
+	if err == nil || errs.Code(err) != codes.FailedPrecondition || in.session.Losses() == 0 || !in.changes.isUnchanged() {
 		return false
 	}
 	m.restorer.mu.Lock()
@@ -55,7 +55,7 @@ func (m *Model) canRestoreAfter(in *instance, err error) bool {
 // instance returns the instance for a step to run on, once any restoring is done.
 func (m *Model) instance(ctx context.Context) (*instance, error) {
 	in := m.current.Load()
-	if !in.session.HasLostState() {
+	if in.session.Losses() == 0 {
 		return in, nil
 	}
 	attempt, err := m.beginRestore(in)
@@ -111,7 +111,7 @@ func (m *Model) restore(ctx context.Context, lost *instance) error {
 		return nil
 	}
 	lost.close(errReplaced) // First, so that no task needs room for both.
-	session, err := m.runtime.home.NewSession(ctx)
+	session, err := m.runtime.home.NewSession()
 	if err != nil {
 		return err
 	}

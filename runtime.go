@@ -20,6 +20,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -39,7 +40,7 @@ type Runtime struct {
 	isClosing     atomic.Bool
 	stopFollowing func() // ends its discovery
 
-	eager        *actors.Eager
+	eager        *eager.Client
 	eagerSession *actors.Session
 	lastVariable atomic.Uint64
 
@@ -61,10 +62,10 @@ func New(ctx context.Context, options ...Option) (*Runtime, error) {
 	if s.discovery != nil {
 		return newFollowing(ctx, s)
 	}
-	return start(ctx, s)
+	return start(s)
 }
 
-func start(ctx context.Context, s *settings) (_ *Runtime, err error) {
+func start(s *settings) (_ *Runtime, err error) {
 	rt := &Runtime{defaults: s.model, ops: s.node.Ops, stopFollowing: func() {}}
 	if s.node.System == nil {
 		s.node.System = actors.NewSystem(s.node.Log)
@@ -84,7 +85,7 @@ func start(ctx context.Context, s *settings) (_ *Runtime, err error) {
 		rt.local.Close()
 		return nil, err
 	}
-	if err := rt.startEager(ctx, s); err != nil {
+	if err := rt.startEager(s); err != nil {
 		rt.home.Close()
 		rt.local.Close()
 		return nil, err
@@ -99,8 +100,8 @@ func (rt *Runtime) hushIfClosing(line *zerolog.Event, level zerolog.Level, _ str
 	}
 }
 
-func (rt *Runtime) startEager(ctx context.Context, s *settings) (err error) {
-	if rt.eagerSession, err = rt.newSession(ctx); err != nil {
+func (rt *Runtime) startEager(s *settings) (err error) {
+	if rt.eagerSession, err = rt.newSession(); err != nil {
 		return err
 	}
 	rt.scheduler, s.eager.Compile = rt.eagerSession.Scheduler(), s.model.Options
@@ -108,8 +109,8 @@ func (rt *Runtime) startEager(ctx context.Context, s *settings) (err error) {
 	return err
 }
 
-func (rt *Runtime) newSession(ctx context.Context) (*actors.Session, error) {
-	session, err := rt.home.NewSession(ctx)
+func (rt *Runtime) newSession() (*actors.Session, error) {
+	session, err := rt.home.NewSession()
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	if err == nil && rt.members != nil {
@@ -138,7 +139,8 @@ func (rt *Runtime) UpdateCluster(spec cluster.Spec) error {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
 	rt.members = members
-	rt.eager.SetMembers(members...)
+	rt.eagerSession.SetMembers(members...)
+	rt.eager.ClusterChanged()
 	for _, m := range rt.models {
 		var kept []actors.Member
 		in := m.current.Load()

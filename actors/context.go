@@ -3,267 +3,138 @@ package actors
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
 	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/actors/internal/collective"
+	"github.com/tensortroupe/troupe/actors/internal/lease"
+	"github.com/tensortroupe/troupe/actors/internal/link"
+	"github.com/tensortroupe/troupe/actors/internal/resources"
+	"github.com/tensortroupe/troupe/actors/internal/shell"
+	"github.com/tensortroupe/troupe/actors/internal/step"
+	"github.com/tensortroupe/troupe/actors/internal/stream"
+	"github.com/tensortroupe/troupe/actors/internal/taskenv"
+	"github.com/tensortroupe/troupe/actors/internal/wait"
 	"github.com/tensortroupe/troupe/graph/device"
-	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/messages/wire"
-)
-
-var errMalformed = errs.New(codes.Internal, "another task sent a malformed message")
-
-// Messages to a context.
-type (
-	// adoptChild hands over an actor that was made outside the tree.
-	adoptChild struct {
-		name    string
-		child   behaviour
-		adopted func(*actor.PID)
-	}
-	leaseEnded struct{ of *peer }
 )
 
 // contextActor owns all that one client has on this task, and its variables here end
 // with it. On the client's own task it lives until it is closed. On any other, the
-// client's first frame makes it, and it outlives the client's link by a lease.
+// client's first frame makes it, and it outlives the client's links by a lease.
 type contextActor struct {
-	task        *Task
-	id          uint64
-	incarnation uint64
-	pid         *actor.PID
-	gone        chan struct{}
-	lifetime    context.Context // ends as it stops
-	end         context.CancelFunc
-	session     *Session             // nil on any task but the client's
-	client      atomic.Pointer[peer] // the newest link to the client's task
-	links       []*peer              // those from the client that have not been seen to end
-	cancelLease func()
-	guests      guests
-	losses      lossTracker                // the client's own
-	loss        atomic.Pointer[errs.Error] // set if the client had an earlier context here
-	components  components
-	recorder    atomic.Pointer[recorder] // nil until a profiled program comes
-	tenancy
-
-	programs  map[uint64]*actor.PID
-	opens     map[uint64]int      // the Open frames passed to each
-	delegated map[uint64]*Program // those that it coordinates for the client
-	handles   handleTable
-	streams   map[string]*actor.PID
-	kernels   kernelCache
-	buffers   map[uint64]*Buffers // by ticket
-	rounds    rounds
+	*resources.Scope
+	links    *link.Table
+	client   atomic.Pointer[link.Peer] // the newest link to the client's task
+	opened   wait.Promise[struct{}]
+	lease    lease.Lease
+	programs *step.Table
+	streams  *stream.Set
+	resolver *collective.Resolver
+	buffers  map[uint64]*Buffers // of its collectives' members, by ticket
 }
 
-func newContext(t *Task, id uint64, session *Session) *contextActor {
+// newContext returns a context that is yet to be spawned. Addresses gives the cluster, if this is the client's own task.
+func (t *Task) newContext(id uint64, addresses func() map[device.Name]string) *contextActor {
+	shared := &taskenv.Context{Env: &t.env, Owner: taskenv.Owner{Gone: make(chan struct{})}, ID: id, Incarnation: t.env.Scheduler.Random()}
 	c := &contextActor{
-		task: t, id: id, incarnation: t.scheduler.Random(), session: session, gone: make(chan struct{}), cancelLease: func() {},
-		programs: map[uint64]*actor.PID{}, opens: map[uint64]int{}, delegated: map[uint64]*Program{},
-		streams: map[string]*actor.PID{}, buffers: map[uint64]*Buffers{},
+		Scope: &resources.Scope{Context: shared}, links: t.links, lease: lease.Lease{Context: shared},
+		resolver: collective.NewResolver(shared, addresses), buffers: map[uint64]*Buffers{},
 	}
-	c.handles, c.rounds = handleTable{task: t, client: c.shortID(), live: map[handleID]*handleActor{}}, rounds{context: c, expected: map[int64][]string{}}
-	c.lifetime, c.end = context.WithCancel(context.Background())
-	if session != nil {
-		c.client.Store(t.self)
+	c.Collectives = func(ctx context.Context, device string, step func() resources.StepID) op.Collectives {
+		return &joiner{c, ctx, device, step}
+	}
+	c.programs = step.NewTable(&step.Context{
+		Scope: c.Scope, IsClient: addresses != nil, Links: t.links, Leases: lease.NewTasks(shared, t.links, addresses), Explain: c.resolver.Explain,
+	})
+	if c.streams = stream.NewSet(c.programs, c.linkTo); addresses != nil {
+		c.client.Store(t.links.Self)
 	}
 	return c
 }
 
-func (c *contextActor) receive(ctx actor.Context, message any) {
+func (c *contextActor) Receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
-	case *item:
-		ctx.Send(c.stream(ctx, m.stream), m)
-	case *arrival:
+	case *stream.Item, stream.Cancel, stream.LinkLost:
+		c.streams.Receive(ctx, m)
+	case *link.Inbound:
 		c.route(ctx, m)
-	case cancelItem:
-		c.cancel(ctx, m)
-	case handleMessage:
-		m.apply(ctx, &c.handles)
-	case roundMessage:
-		m.apply(&c.rounds)
-	case openBuffers:
-		m.buffers.pid = c.task.spawn(ctx, "buffers", &buffersActor{Buffers: m.buffers})
-		c.buffers[m.buffers.ticket] = m.buffers
-		m.opened.settle(struct{}{}, nil)
-	case closeBuffers:
-		delete(c.buffers, m.buffers.ticket)
-		ctx.Send(m.buffers.pid, m)
-	case adoptChild:
-		c.adopt(ctx, m)
-	case deserted:
-		// An Open from a new link may be on its way to the program, which only this actor knows.
-		if isSought := m.pid.Equal(c.programs[m.id]) && c.opens[m.id] > m.opens; !isSought {
-			c.forgetProgram(m.id, m.pid)
-			ctx.Stop(m.pid)
-		}
-	case programStopped:
-		c.forgetProgram(m.id, m.pid)
-	default:
-		c.live(ctx, m)
-	}
-}
-
-// live deals with the context's own start, lease and end.
-func (c *contextActor) live(ctx actor.Context, message any) {
-	client := c.client.Load()
-	switch m := message.(type) {
 	case *actor.Started:
-		c.pid = ctx.Self()
-	case *actor.Terminated:
-		c.noticeLostLinks(ctx)
-		if c.session != nil {
-			c.renewLeases(m.Who)
-		} else if m.Who.Equal(client.pid) {
-			c.cancelLease = c.task.scheduler.After(c.task.timeouts.Lease, func() { c.task.root.Send(c.pid, leaseEnded{client}) })
-		}
-	case visited:
-		ctx.Watch(m.link.pid)
-	case drain:
-		for _, id := range slices.Sorted(maps.Keys(c.programs)) {
-			ctx.Send(c.programs[id], m)
-		}
-	case leaseEnded:
-		if m.of == client {
-			ctx.Stop(c.pid)
-		}
+		c.PID = ctx.Self()
 	case *actor.Stopped:
-		c.cancelLease()
-		c.rounds.close()
-		c.end()
-		if c.session != nil {
-			for _, g := range c.guests.all() {
-				ctx.Unwatch(g.link.pid)
-			}
-			c.guests.depart(c.task, c.id)
-		} else if client != nil {
-			ctx.Unwatch(client.pid)
+		c.lease.Close()
+		if c.resolver.Close(); c.programs.IsClient {
+			c.programs.Leases.Close()
 		}
-		ctx.Send(c.task.pid, forget{c.id, c.pid})
-		close(c.gone)
-	}
-}
-
-func (c *contextActor) adopt(ctx actor.Context, m adoptChild) {
-	pid := c.task.spawn(ctx, m.name, m.child)
-	if p, ok := m.child.(*programActor); ok {
-		c.programs[p.id] = pid
-	}
-	m.adopted(pid)
-}
-
-// forgetProgram spares a newer program with the same id.
-func (c *contextActor) forgetProgram(id uint64, pid *actor.PID) {
-	if pid.Equal(c.programs[id]) {
-		delete(c.programs, id)
-		delete(c.opens, id)
-		delete(c.delegated, id)
-	}
-}
-
-// spawnChild is how those outside the tree add to it.
-func (c *contextActor) spawnChild(name string, child behaviour, then func(*actor.PID)) error {
-	adopted := new(promise[struct{}])
-	c.task.root.Send(c.pid, adoptChild{name, child, func(pid *actor.PID) {
-		then(pid)
-		adopted.settle(struct{}{}, nil)
-	}})
-	_, err := await(context.Background(), c.task, adopted, c.gone) // It is prompt, and the child must not be orphaned.
-	return err
-}
-
-func (c *contextActor) route(ctx actor.Context, m *arrival) {
-	if m.isFromClient() && c.session == nil && c.client.Swap(m.from) != m.from {
-		c.cancelLease()
-		ctx.Watch(m.from.pid)
-		c.links = append(c.links, m.from)
-	}
-	c.noteOrigin(cmp.Or(m.GetOpen().GetOrigin(), m.GetAttach().GetOrigin()))
-	if m.Refused != nil && (m.GetOperation() != nil || m.GetDelegate() != nil) {
-		m.refuse(c.task.at(m.Refused))
-		return
-	}
-	switch body := m.GetBody().(type) {
-	case *wire.Frame_Operation:
-		c.accept(ctx, m, body.Operation)
-	case *wire.Frame_Release:
-		for _, h := range body.Release.GetHandles() {
-			c.handles.delete(ctx, idOf(h))
-			c.handles.newest = max(c.handles.newest, h.GetOp())
-		}
-		m.answer(new(wire.Frame))
-	case *wire.Frame_Read:
-		c.read(ctx, m, body.Read)
-	case *wire.Frame_Cancel:
-		c.cancel(ctx, cancelItem{body.Cancel.GetStream(), body.Cancel.GetId(), body.Cancel.GetCause().Err()})
-	case *wire.Frame_Attach:
-		m.answer(&wire.Frame{Body: &wire.Frame_Ready{Ready: c.readiness()}})
-	case *wire.Frame_Delegate:
-		c.acceptDelegation(m, body.Delegate)
-	case *wire.Frame_Join:
-		c.rounds.join(m, body.Join)
-	case *wire.Frame_Leave:
-		c.rounds.leave(body.Leave)
-	case *wire.Frame_Borrow:
-		c.lend(m, body.Borrow)
-	case *wire.Frame_Trace:
-		c.answerTrace(m, body.Trace)
+		close(c.Gone)
+		ctx.Send(c.Task.PID, contextStopped{c})
 	default:
-		c.routeToProgram(ctx, m)
+		c.programs.Receive(ctx, m)
 	}
 }
 
-func (c *contextActor) read(ctx actor.Context, m *arrival, read *wire.Read) {
-	switch id := idOf(read.GetHandle()); {
-	case read.GetContextIncarnation() != c.incarnation:
-		m.refuse(contextUnknown(c.task.name))
-	case c.session != nil && c.handles.live[id] == nil: // A client publishes a handle before it names it.
-		m.refuse(errs.New(codes.NotFound, "%v has no handle (%d, %d)", c.task.name, id.op, id.output))
-	case c.handles.isPast(id.op) && c.handles.live[id] == nil:
-		m.refuse(errReleased)
+// isFromClient reports whether a frame makes its context, and renews its lease.
+func isFromClient(m *link.Inbound) bool {
+	return m.GetAttach() != nil || m.GetOpen() != nil && !m.GetOpen().GetDelegated()
+}
+
+func (c *contextActor) route(ctx actor.Context, m *link.Inbound) {
+	if isFromClient(m) && !c.programs.IsClient {
+		c.NoteOrigin(cmp.Or(m.GetOpen().GetOrigin(), m.GetAttach().GetOrigin()))
+		c.renewLease(m.From)
+	}
+	switch {
+	case m.Refused != nil && (m.GetOperation() != nil || m.GetDelegate() != nil):
+		m.Refuse(c.At(m.Refused))
+	case c.streams.Route(ctx, m):
+	case m.GetAttach() != nil:
+		m.Answer(&wire.Frame{Body: &wire.Frame_Ready{Ready: c.Ready()}})
+	case m.GetJoin() != nil:
+		c.resolver.Join(m)
+	case m.GetLeave() != nil:
+		c.resolver.Leave(m.GetLeave())
+	case m.GetBorrow() != nil:
+		c.lend(m)
+	case m.GetTrace() != nil:
+		c.programs.Recording.Answer(c.Env, m)
+	case m.GetDrop() != nil && m.GetProgram() == 0:
+		m.Answer(new(wire.Frame))
+		ctx.Stop(c.PID)
 	default:
-		ctx.Send(c.handles.await(ctx, id).pid, m)
+		c.programs.Route(ctx, m)
 	}
 }
 
-func (c *contextActor) routeToProgram(ctx actor.Context, m *arrival) {
-	id := m.GetProgram()
-	if m.GetOpen() != nil {
-		if c.opens[id]++; c.programs[id] == nil {
-			c.programs[id] = c.task.spawn(ctx, "program", newProgram(c, id, nil))
-		}
-	}
-	switch pid := c.programs[id]; {
-	case m.GetDrop() != nil && id == 0:
-		m.answer(new(wire.Frame))
-		ctx.Stop(c.pid)
-	case pid == nil:
-		m.refuse(errAborted)
-	case m.GetDrop() != nil:
-		ctx.Stop(pid)
-	default:
-		ctx.Send(pid, m)
-	}
+func (c *contextActor) renewLease(from *link.Peer) {
+	c.client.Store(from)
+	c.lease.Renew(from, func(ended func()) (stop func()) {
+		watch := from.Requests.Expect(func(*link.Inbound, error) {
+			c.Send(c.PID, stream.LinkLost{Link: from})
+			ended()
+		})
+		return func() { from.Requests.Forget(watch) }
+	})
 }
 
-// childFailed lets a handle's failure be that handle's error. Any other is the context's.
-func (c *contextActor) childFailed(ctx actor.Context, child *actor.PID, cause error) {
-	if !c.handles.replaceFailed(ctx, child, cause) {
-		fail(ctx, cause)
+// ChildFailed lets a handle's failure be that handle's error. Any other is the context's.
+func (c *contextActor) ChildFailed(ctx actor.Context, child *actor.PID, cause error) {
+	if !c.streams.Handles.ChildFailed(ctx, child, cause) {
+		shell.Fail(ctx, cause)
 	}
 }
 
 // linkTo returns the link to a task that holds some of the client's state. Workers call it.
-func (c *contextActor) linkTo(ctx context.Context, task device.Name, address string) (*peer, error) {
-	switch client := c.client.Load(); {
-	case task == c.task.name:
-		return c.task.self, nil
-	case c.session == nil && client.up.value.GetTask() == task.String(): // It may have no address.
+func (c *contextActor) linkTo(ctx context.Context, to link.Target) (*link.Peer, error) {
+	if client := c.client.Load(); to.Task != c.Name && client.Hello().GetTask() == to.Task.String() { // It may have no address.
 		return client, nil
 	}
-	return c.task.connect(ctx, task, address)
+	return c.links.Connect(ctx, to)
+}
+
+func (c *contextActor) Show(s *shell.Status) {
+	if s.Name = taskenv.ShortID(c.ID); c.lease.IsRunning() {
+		s.State = "on lease"
+	}
 }

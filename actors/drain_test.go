@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/internal/expect"
 )
 
@@ -16,9 +16,9 @@ func TestDrainingWaitsForRunningAndQueuedEagerOpsAndRefusesNewOnes(t *testing.T)
 		w.Sleep(time.Second)
 		return x + 1, nil
 	})
-	w = newWorld(t, 1, 1, slow).eager(actors.EagerOptions{Async: true})
-	run := func(x *actors.Handle) *actors.Handle {
-		results, err := w.Run(t.Context(), actors.Op{Name: "Slow"}, x)
+	w = newWorld(t, 1, 1, slow).eager(eager.Options{Async: true})
+	run := func(x *eager.Handle) *eager.Handle {
+		results, err := w.Run(t.Context(), eager.Op{Name: "Slow"}, x)
 		expect.OK(t, err)
 		return results[0]
 	}

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -17,27 +17,27 @@ import (
 
 type eagerWorld struct {
 	*world
-	*actors.Eager
+	*eager.Client
 }
 
-func (w *world) eager(options actors.EagerOptions) eagerWorld {
+func (w *world) eager(options eager.Options) eagerWorld {
 	e, err := w.session.NewEager(options)
 	expect.OK(w.t, err)
 	return eagerWorld{w, e}
 }
 
-func (w eagerWorld) put(x int32, device string) *actors.Handle {
+func (w eagerWorld) put(x int32, device string) *eager.Handle {
 	h, err := w.Put(w.t.Context(), tensor.Scalar(x), device)
 	expect.OK(w.t, err)
 	return h
 }
 
-func (w eagerWorld) define(body func(b *graph.Builder, x graph.Value) []graph.Value) actors.Op {
+func (w eagerWorld) define(body func(b *graph.Builder, x graph.Value) []graph.Value) eager.Op {
 	b := w.builder()
 	def, err := b.Function("F", body(b, b.Arg("x", tensor.Int32))...)
 	expect.OK(w.t, err)
 	expect.OK(w.t, w.AddFunctions(def))
-	return actors.Op{Name: "F"}
+	return eager.Op{Name: "F"}
 }
 
 // cut loses every frame until the links have been given up.
@@ -51,7 +51,7 @@ func (w *world) cut(during func()) {
 var failing = intOp("Fail", func(int32) (int32, error) { return 0, errs.New(codes.DataLoss, "the first cause") })
 
 func TestALinkThatBreaksDuringACallLeavesItsDeviceFree(t *testing.T) {
-	w := newWorld(t, 1, 1, increment).eager(actors.EagerOptions{})
+	w := newWorld(t, 1, 1, increment).eager(eager.Options{})
 	f := w.define(func(b *graph.Builder, x graph.Value) []graph.Value { return []graph.Value{b.Op("Increment", x)} })
 	x := w.put(1, worker(0))
 	_, err := w.Run(t.Context(), f, x)
@@ -65,7 +65,7 @@ func TestALinkThatBreaksDuringACallLeavesItsDeviceFree(t *testing.T) {
 }
 
 func TestHandlesReleasedWhileALinkIsDownAreFreedOnTheNext(t *testing.T) {
-	w := newWorld(t, 1, 1).eager(actors.EagerOptions{})
+	w := newWorld(t, 1, 1).eager(eager.Options{})
 	kept, first, second := w.put(1, worker(0)), w.put(2, worker(0)), w.put(3, worker(0))
 	w.cut(first.Release)
 	second.Release()
@@ -76,7 +76,7 @@ func TestHandlesReleasedWhileALinkIsDownAreFreedOnTheNext(t *testing.T) {
 }
 
 func TestEveryResultOfAFailedCallCarriesItsError(t *testing.T) {
-	w := newWorld(t, 1, 1, increment, failing).eager(actors.EagerOptions{Async: true})
+	w := newWorld(t, 1, 1, increment, failing).eager(eager.Options{Async: true})
 	f := w.define(func(b *graph.Builder, x graph.Value) []graph.Value {
 		return []graph.Value{b.Op("Increment", x), b.Op("Fail", x).On(worker(0))}
 	})
@@ -89,13 +89,13 @@ func TestEveryResultOfAFailedCallCarriesItsError(t *testing.T) {
 }
 
 func TestAWaitThatReachesItsDeadlineStillReturnsAnEarlierFailure(t *testing.T) {
-	w := newWorld(t, 1, 1, increment, failing).eager(actors.EagerOptions{Async: true})
+	w := newWorld(t, 1, 1, increment, failing).eager(eager.Options{Async: true})
 	x := w.put(1, worker(0))
-	_, err := w.Run(t.Context(), actors.Op{Name: "Fail"}, x)
+	_, err := w.Run(t.Context(), eager.Op{Name: "Fail"}, x)
 	expect.OK(t, err)
 	w.Sleep(time.Second)
 	w.cut(func() {
-		_, err := w.Run(t.Context(), actors.Op{Name: "Increment"}, x)
+		_, err := w.Run(t.Context(), eager.Op{Name: "Increment"}, x)
 		expect.OK(t, err)
 		expect.Error(t, w.Wait(w.within(time.Second)), codes.DataLoss, "the first cause")
 	})
@@ -104,8 +104,8 @@ func TestAWaitThatReachesItsDeadlineStillReturnsAnEarlierFailure(t *testing.T) {
 func TestAPanicInAnOpsCostDoesNotReachTheCaller(t *testing.T) {
 	careless := increment
 	careless.Cost = func(inputs []*tensor.Tensor) int { return inputs[0].Shape()[1] }
-	w := newWorld(t, 1, 0, careless).eager(actors.EagerOptions{})
-	_, err := w.Run(t.Context(), actors.Op{Name: "Increment"}, w.put(1, ""))
+	w := newWorld(t, 1, 0, careless).eager(eager.Options{})
+	_, err := w.Run(t.Context(), eager.Op{Name: "Increment"}, w.put(1, ""))
 	expect.OK(t, err)
 }
 
@@ -122,4 +122,18 @@ func TestAPartitionThatCouldNotBePreparedIsTriedAgain(t *testing.T) {
 	_, err := runStep(t.Context(), p, 1)
 	expect.Error(t, err, codes.ResourceExhausted, "not now")
 	w.expectStep(p, 1, 2)
+}
+
+func TestAHandleFromBeforeARestartIsRefusedThoughNewOnesWork(t *testing.T) {
+	w := newWorld(t, 1, 2, increment).eager(eager.Options{})
+	old := w.put(1, worker(1))
+	w.stopSecondWorker()
+	w.startWorker(1)
+	w.Sleep(time.Second)
+	for range 2 {
+		_, err := w.Run(t.Context(), eager.Op{Name: "Increment"}, old)
+		expect.Error(t, err, codes.Aborted, worker(1)+" restarted")
+		_, err = w.Run(t.Context(), eager.Op{Name: "Increment"}, w.put(1, worker(1)))
+		expect.OK(t, err)
+	}
 }

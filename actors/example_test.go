@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -15,19 +16,19 @@ func ExampleStart() {
 	task := actors.Start(actors.Config{Name: device.Task("worker", 0), Ops: graph.NewRegistry()})
 	defer task.Close()
 	ctx := context.Background()
-	session, err := task.NewSession(ctx)
+	session, err := task.NewSession()
 	if err != nil {
 		panic(err)
 	}
-	eager, err := session.NewEager(actors.EagerOptions{})
+	client, err := session.NewEager(eager.Options{})
 	if err != nil {
 		panic(err)
 	}
-	x, err := eager.Put(ctx, tensor.Scalar[int32](3), "")
+	x, err := client.Put(ctx, tensor.Scalar[int32](3), "")
 	if err != nil {
 		panic(err)
 	}
-	results, err := eager.Run(ctx, actors.Op{Name: "Square"}, x)
+	results, err := client.Run(ctx, eager.Op{Name: "Square"}, x)
 	if err != nil {
 		panic(err)
 	}

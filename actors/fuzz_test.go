@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -78,26 +79,26 @@ func (w *world) converse(ctx context.Context) error {
 	if _, err := runStep(ctx, p, 1); err != nil {
 		return err
 	}
-	eager, err := w.session.NewEager(actors.EagerOptions{})
+	client, err := w.session.NewEager(eager.Options{})
 	expect.OK(w.t, err)
 	b := w.builder()
 	function, err := b.Function("Across", b.Op("Increment", b.Op("Increment", b.Arg("x", tensor.Int32)).On(worker(0))).On(worker(1)))
 	expect.OK(w.t, err)
-	expect.OK(w.t, eager.AddFunctions(function))
-	first, err := eager.Put(ctx, tensor.Of([]int32{1, 2}), worker(0))
+	expect.OK(w.t, client.AddFunctions(function))
+	first, err := client.Put(ctx, tensor.Of([]int32{1, 2}), worker(0))
 	if err != nil {
 		return err
 	}
-	second, err := eager.Run(ctx, actors.Op{Name: "Neg", Device: worker(1)}, first)
+	second, err := client.Run(ctx, eager.Op{Name: "Neg", Device: worker(1)}, first)
 	if err != nil {
 		return err
 	}
-	sums, err := eager.Exchange(ctx, "CollectiveReduceV2", op.With("merge_op", "Add", "final_op", "Id"), first, second[0])
+	sums, err := client.Exchange(ctx, "CollectiveReduceV2", op.With("merge_op", "Add", "final_op", "Id"), first, second[0])
 	if err != nil {
 		return err
 	}
 	first.Release()
-	results, err := eager.Run(ctx, actors.Op{Name: "Across", Device: worker(0)}, sums[1])
+	results, err := client.Run(ctx, eager.Op{Name: "Across", Device: worker(0)}, sums[1])
 	if err == nil {
 		_, err = results[0].Tensor(ctx)
 	}
@@ -125,7 +126,7 @@ func FuzzNoFrameCrashesATaskOrSpoilsItForOtherClients(f *testing.F) {
 		w.client.Close()
 		w.Sleep(3 * time.Second) // A link that is out of step ends by then.
 		w.client = w.start(w.session.Client().Name.Task())
-		w.session, err = w.client.NewSession(t.Context(), members...)
+		w.session, err = w.client.NewSession(members...)
 		expect.OK(t, err)
 		expect.OK(t, w.converse(w.within(time.Second)))
 	})

@@ -32,7 +32,7 @@ func newLoggedWorld(t *testing.T, seed uint64, ops ...op.Op) *loggedWorld {
 		members = append(members, actors.Member{Task: device.Task("worker", task), Address: address(task)})
 	}
 	var err error
-	w.session, err = w.client.NewSession(t.Context(), members...)
+	w.session, err = w.client.NewSession(members...)
 	expect.OK(t, err)
 	return w
 }

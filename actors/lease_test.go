@@ -83,9 +83,9 @@ func TestAnOverdueKernelCostsOnlyItsOwnClientsResources(t *testing.T) {
 	})
 	stubborn.Cost = nil
 	w := alone(t, stubborn, total)
-	open := func(newSession func(context.Context, ...actors.Member) (*actors.Session, error)) (sum, overdue *actors.Program) {
+	open := func(newSession func(...actors.Member) (*actors.Session, error)) (sum, overdue *actors.Program) {
 		var err error
-		w.session, err = newSession(t.Context())
+		w.session, err = newSession()
 		expect.OK(t, err)
 		return w.program(w.chain("Total", 0)), w.program(w.chain("Stubborn", 0))
 	}

@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -102,11 +102,11 @@ func TestAClientThatIgnoresTheLimitOfStepsIsRefusedByTheTask(t *testing.T) {
 
 func TestPastItsLimitOfUnfinishedOpsACallerWaitsForHalfOfThem(t *testing.T) {
 	finished := 0
-	w := newWorld(t, 1, 1, intOp("Count", func(x int32) (int32, error) { finished++; return x, nil })).eager(actors.EagerOptions{Async: true})
+	w := newWorld(t, 1, 1, intOp("Count", func(x int32) (int32, error) { finished++; return x, nil })).eager(eager.Options{Async: true})
 	x := w.put(1, worker(0))
 	expect.OK(t, w.Wait(t.Context()))
 	count := func() {
-		_, err := w.Run(t.Context(), actors.Op{Name: "Count"}, x)
+		_, err := w.Run(t.Context(), eager.Op{Name: "Count"}, x)
 		expect.OK(t, err)
 	}
 	for range 4096 {
@@ -127,10 +127,10 @@ func TestPastItsLimitOfKindsOfOpATableStartsAfresh(t *testing.T) {
 			w := newWorld(t, 1, 1, op.Op{Signature: "Kind() -> () {n: int}", Kernel: func(*op.Node) (op.Kernel, error) {
 				prepared++
 				return func(*op.Context) error { return nil }, nil
-			}}).eager(actors.EagerOptions{})
+			}}).eager(eager.Options{})
 			run := func(kinds ...int) {
 				for _, n := range kinds {
-					_, err := w.Run(t.Context(), actors.Op{Name: "Kind", Attrs: op.With("n", n), Device: device})
+					_, err := w.Run(t.Context(), eager.Op{Name: "Kind", Attrs: op.With("n", n), Device: device})
 					expect.OK(t, err)
 				}
 			}
@@ -145,8 +145,8 @@ func TestPastItsLimitOfKindsOfOpATableStartsAfresh(t *testing.T) {
 }
 
 func TestReleasesGoInFullBatchesOrAfterAMoment(t *testing.T) {
-	w := newWorld(t, 1, 1).eager(actors.EagerOptions{})
-	var handles []*actors.Handle
+	w := newWorld(t, 1, 1).eager(eager.Options{})
+	var handles []*eager.Handle
 	for range 128 + 2 {
 		handles = append(handles, w.put(1, worker(0)))
 	}

@@ -1,6 +1,7 @@
 package actors_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -59,28 +61,89 @@ func TestABurstOfStepsTakesTheThreadsInOrder(t *testing.T) {
 }
 
 func TestUnderOverloadTheThreadsGoToStepsThatCanFinish(t *testing.T) {
-	const limit, span = 10 * workTime, 200 * workTime
 	for name, tasks := range map[string][]int{"one task": {0}, "two tasks": {0, 1}} {
 		t.Run(name, func(t *testing.T) {
 			w := newBusyWorld(t, 2)
 			p := w.program(w.chain("Work", tasks...))
-			successes, end := 0, w.Now().Add(span)
-			w.callers(64, func(caller int32) {
-				for w.Now().Before(end) {
-					w.expectTime("a call", 0, limit+workTime+10*latency, func() {
-						if _, err := runStep(w.within(limit), p, caller); err == nil {
-							successes++
-						} else {
-							expect.Equal(t, "the code of "+err.Error(), errs.Code(err), codes.DeadlineExceeded)
-						}
-					})
-				}
+			w.expectFullUse(func(ctx context.Context) error {
+				_, err := runStep(ctx, p, 0)
+				return err
 			})
-			if possible := int(span / workTime); successes < possible*8/10 {
-				t.Errorf("%d steps succeeded, of a possible %d", successes, possible)
-			}
 		})
 	}
+}
+
+// expectFullUse has many callers call with a deadline, where each call keeps the scarcest resource for workTime.
+func (w *world) expectFullUse(call func(context.Context) error) {
+	const limit, span = 10 * workTime, 200 * workTime
+	successes, end := 0, w.Now().Add(span)
+	w.callers(64, func(int32) {
+		for w.Now().Before(end) {
+			w.expectTime("a call", 0, limit+workTime+50*time.Millisecond, func() {
+				if err := call(w.within(limit)); err == nil {
+					successes++
+				} else {
+					expect.Equal(w.t, "the code of "+err.Error(), errs.Code(err), codes.DeadlineExceeded)
+				}
+			})
+		}
+	})
+	if possible := int(span / workTime); successes < possible*8/10 {
+		w.t.Errorf("%d calls succeeded, of a possible %d", successes, possible)
+	}
+}
+
+func TestUnderOverloadADeviceRunsTheEagerOpsThatCanFinish(t *testing.T) {
+	for _, device := range []string{"", worker(0)} {
+		w := newBusyWorld(t, 1)
+		e := w.eager(eager.Options{})
+		x := e.put(1, device)
+		w.expectFullUse(func(ctx context.Context) error {
+			_, err := e.Run(ctx, eager.Op{Name: "Work"}, x)
+			return err
+		})
+	}
+}
+
+func TestUnderOverloadASlowLinkCarriesTheStepsThatCanFinish(t *testing.T) {
+	w := newWorld(t, 1, 2)
+	var freeAt time.Time
+	usual := w.network.Delay
+	w.network.Delay = func(address string, frame network.Frame) time.Duration {
+		if !frame.GetBulk() || len(frame.Values) == 0 {
+			return usual(address, frame)
+		}
+		if freeAt.Before(w.Now()) {
+			freeAt = w.Now()
+		}
+		freeAt = freeAt.Add(workTime)
+		return freeAt.Sub(w.Now())
+	}
+	b := w.builder()
+	large := b.Op("Fill", b.Const(tensor.Of([]int32{20_000})), b.Placeholder("x", tensor.Int32)).On(worker(0))
+	b.Op("Sum", large, b.Const(tensor.Scalar[int32](0))).On(worker(1)).Named("y")
+	p := w.program(b)
+	w.expectFullUse(func(ctx context.Context) error {
+		_, err := runStep(ctx, p, 0)
+		return err
+	})
+}
+
+func TestStepsThatWaitForEachOtherAreAllAdmitted(t *testing.T) {
+	const callers = 40
+	var w *world
+	arrived, allThere := 0, make(chan struct{})
+	meet := intOp("Meet", func(x int32) (int32, error) {
+		if arrived++; arrived == callers {
+			close(allThere)
+		}
+		_, err := w.Wait(t.Context(), allThere, nil)
+		return x, err
+	})
+	meet.Cost = nil
+	w = newWorld(t, 1, 1, meet)
+	p := w.program(w.chain("Meet", 0))
+	w.callers(callers, func(caller int32) { w.expectStep(p, caller, caller) })
 }
 
 func TestAStepThatMissesItsDeadlineInTheQueueSaysSoAndNeverRuns(t *testing.T) {

@@ -1,8 +1,8 @@
 package actors
 
 import (
-	"github.com/asynkron/protoactor-go/actor"
-
+	"github.com/tensortroupe/troupe/actors/internal/shell"
+	"github.com/tensortroupe/troupe/actors/internal/taskenv"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
@@ -28,25 +28,9 @@ type Fate interface {
 	Stopped()
 }
 
-// named is a behaviour that stands for something with a name.
-type named interface{ label() string }
-
-func (d *deviceActor) label() string    { return d.name }
-func (r *resourcesActor) label() string { return shortID(r.context) }
-func (k *keyActor) label() string       { return k.route.Key }
-func (k *bufferKey) label() string      { return k.first.key }
-func (p *partitionActor) label() string { return p.plan.device }
-func (s *streamActor) label() string    { return s.name }
-func (p *proxyActor) label() string     { return p.task.String() }
-
-// crash makes any actor fail.
-type crash struct{ cause error }
-
-// introduce tells the task's probe of an actor that has started.
-func (s *shell) introduce(self *actor.PID) {
-	seen := Actor{Kind: s.kind, Crash: func(cause error) { s.task.root.Send(self, crash{cause}) }}
-	if b, ok := s.behaviour.(named); ok {
-		seen.Name = b.label()
+func install(probe Probe, env *taskenv.Env) {
+	env.WrapOp = probe.Op
+	env.Observe = func(kind, name string, crash func(error)) shell.Observer {
+		return probe.Started(Actor{kind, name, crash})
 	}
-	s.fate = s.task.probe.Started(seen)
 }

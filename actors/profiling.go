@@ -13,6 +13,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tensortroupe/troupe/actors/internal/lease"
+	"github.com/tensortroupe/troupe/actors/internal/link"
+	"github.com/tensortroupe/troupe/actors/internal/taskenv"
 	"github.com/tensortroupe/troupe/actors/profile"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/wire"
@@ -28,36 +31,36 @@ func (s *Session) Profile(ctx context.Context, run func()) (*profile.Profile, er
 		return nil, errs.New(codes.FailedPrecondition, "a profile is being taken already")
 	}
 	defer s.isProfiling.Store(false)
-	began := s.task.clock()
+	began := s.context.Clock()
 	run()
 
 	c := collation{costs: map[string]profile.Cost{}, ends: map[uint64]time.Duration{}}
 	var missing []error
-	for _, g := range append(s.context.guests.all(), guest{task: s.task.name, link: s.task.self}) {
-		recording, ahead, err := s.takeRecording(ctx, g.link)
+	for _, task := range append(s.context.programs.Leases.All(), lease.Task{Name: s.context.Name, Link: s.task.links.Self}) {
+		recording, ahead, err := s.takeRecording(ctx, task.Link)
 		if err == nil {
-			err = c.add(g.task.String(), recording, began+ahead)
+			err = c.add(task.Name.String(), recording, began+ahead)
 		}
 		if err != nil {
-			missing = append(missing, fmt.Errorf("the profile lacks task %v: %w", g.task, errs.From(err)))
+			missing = append(missing, fmt.Errorf("the profile lacks task %v: %w", task.Name, errs.From(err)))
 		}
 	}
 	return c.finish(), errors.Join(missing...)
 }
 
 // takeRecording also returns how far the other task's clock is ahead of this one's.
-func (s *Session) takeRecording(ctx context.Context, link *peer) (recording *wire.Recording, ahead time.Duration, err error) {
-	ask := func(take bool) (*arrival, error) {
-		return link.inquire(ctx, &wire.Frame{Context: s.context.id, Body: &wire.Frame_Trace{Trace: &wire.Trace{Take: take}}})
+func (s *Session) takeRecording(ctx context.Context, peer *link.Peer) (recording *wire.Recording, ahead time.Duration, err error) {
+	ask := func(take bool) (*link.Inbound, error) {
+		return peer.RoundTrip(ctx, &wire.Frame{Context: s.context.ID, Body: &wire.Frame_Trace{Trace: &wire.Trace{Take: take}}})
 	}
 	shortest := time.Duration(math.MaxInt64)
-	for i := 0; link != s.task.self && i < clockReadings; i++ {
-		asked := s.task.clock()
+	for i := 0; peer != s.task.links.Self && i < clockReadings; i++ {
+		asked := s.context.Clock()
 		answer, err := ask(false)
 		if err != nil {
 			return nil, 0, err
 		}
-		if trip := s.task.clock() - asked; trip < shortest {
+		if trip := s.context.Clock() - asked; trip < shortest {
 			shortest, ahead = trip, time.Duration(answer.GetTrace().GetClockNs())-(asked+trip/2)
 		}
 	}
@@ -68,7 +71,7 @@ func (s *Session) takeRecording(ctx context.Context, link *peer) (recording *wir
 	defer answer.Release()
 	recording = new(wire.Recording)
 	if len(answer.Values) == 1 && proto.Unmarshal(answer.Values[0].Bytes(), recording) != nil {
-		return nil, 0, errMalformed
+		return nil, 0, taskenv.ErrMalformed
 	}
 	return recording, ahead, nil
 }
@@ -90,7 +93,7 @@ type departure struct {
 func (c *collation) add(task string, recording *wire.Recording, began time.Duration) error {
 	sites := recording.GetSites()
 	if slices.ContainsFunc(recording.GetEvents(), func(e *wire.Recording_Event) bool { return uint64(e.GetSite()) >= uint64(len(sites)) }) {
-		return errMalformed
+		return taskenv.ErrMalformed
 	}
 	c.Dropped += int(recording.GetDropped())
 	for _, at := range sites {

@@ -5,15 +5,18 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/tensortroupe/troupe/actors/eager"
+	"github.com/tensortroupe/troupe/actors/internal/link"
+	"github.com/tensortroupe/troupe/actors/internal/step"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
-	"github.com/tensortroupe/troupe/messages/wire"
 )
 
 // Member is a task of a cluster, and its address on the network.
@@ -35,23 +38,29 @@ type Session struct {
 
 // view is a cluster as a client sees it. It never changes, but is replaced.
 type view struct {
+	members   []Member
 	tasks     []device.Name
 	addresses map[device.Name]string
 }
 
 // NewSession returns a client of a cluster: see [Session.SetMembers].
-func (t *Task) NewSession(ctx context.Context, members ...Member) (*Session, error) {
-	return t.newSession(ctx, false, "", members)
+func (t *Task) NewSession(members ...Member) (*Session, error) {
+	return t.newSession(false, "", members)
 }
 
-func (t *Task) newSession(ctx context.Context, isShared bool, alias string, members []Member) (*Session, error) {
+// NewSharedSession is [Task.NewSession] for a client whose variables belong to their
+// devices, as those of TensorFlow's sessions do. All such clients see them, and they outlive it.
+func (t *Task) NewSharedSession(members ...Member) (*Session, error) {
+	return t.newSession(true, "", members)
+}
+
+func (t *Task) newSession(isShared bool, alias string, members []Member) (*Session, error) {
 	s := &Session{task: t}
-	s.context = newContext(t, t.scheduler.Random(), s)
-	s.context.isShared, s.context.alias = isShared, alias
+	s.context = t.newContext(t.env.Scheduler.Random(), s.addresses)
+	s.context.IsShared, s.context.Alias = isShared, alias
 	s.SetMembers(members...)
-	opened := new(promise[*actor.PID])
-	t.root.Send(t.pid, openContext{s.context, opened})
-	if _, err := await(context.WithoutCancel(ctx), t, opened, t.gone); err != nil {
+	t.env.Send(t.env.Task.PID, contextOpened{s.context})
+	if _, err := s.context.opened.Await(context.Background(), t.env.Scheduler, t.env.Task.Gone); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -62,52 +71,55 @@ func (t *Task) newSession(ctx context.Context, isShared bool, alias string, memb
 // and with no members it is the only one.
 func (s *Session) SetMembers(members ...Member) {
 	if len(members) == 0 {
-		members = []Member{{Task: s.task.name}}
+		members = []Member{{Task: s.context.Name}}
 	}
-	v := &view{addresses: map[device.Name]string{}}
+	v := &view{members: slices.Clone(members), addresses: map[device.Name]string{}}
 	for _, member := range members {
 		v.tasks, v.addresses[member.Task] = append(v.tasks, member.Task), member.Address
 	}
 	s.view.Store(v)
 }
 
-// Members returns the cluster.
-func (s *Session) Members() []Member {
-	v := s.view.Load()
-	members := make([]Member, len(v.tasks))
-	for i, task := range v.tasks {
-		members[i] = Member{task, v.addresses[task]}
-	}
-	return members
-}
+// Members returns the cluster. The caller must not change the slice.
+func (s *Session) Members() []Member { return s.view.Load().members }
+
+func (s *Session) addresses() map[device.Name]string { return s.view.Load().addresses }
 
 // Scheduler returns what a client must wait through, so that it can be simulated.
-func (s *Session) Scheduler() sched.Scheduler { return s.task.scheduler }
+func (s *Session) Scheduler() sched.Scheduler { return s.context.Scheduler }
 
 // Memory returns the pool whose budget a client's own large allocations count against.
-func (s *Session) Memory() *tensor.Pool { return &s.task.pool }
+func (s *Session) Memory() *tensor.Pool { return &s.context.Pool }
+
+// Losses returns how often steps have found that a task or a device lost some of the session's state.
+func (s *Session) Losses() uint64 { return s.context.programs.Leases.Losses.Count() }
 
 // Tasks implements [compile.Cluster].
 func (s *Session) Tasks() []device.Name { return s.view.Load().tasks }
 
 // Client implements [compile.Cluster].
 func (s *Session) Client() compile.Device {
-	return compile.Device{Name: s.task.devices[0], Incarnation: s.task.Incarnation()}
+	return compile.Device{Name: s.context.Devices[0], Incarnation: s.task.Incarnation()}
 }
 
 // Devices implements [compile.Cluster].
-func (s *Session) Devices(ctx context.Context, task device.Name) ([]compile.Device, error) {
-	if task == s.task.name {
-		return devicesIn(s.task.hello, task)
-	}
-	member := &Member{task, s.view.Load().addresses[task]}
+func (s *Session) Devices(ctx context.Context, task device.Name) (devices []compile.Device, err error) {
+	member := &Member{task, s.addresses()[task]}
 	s.dialling.Store(member)
 	defer s.dialling.CompareAndSwap(member, nil)
-	link, err := s.task.connect(ctx, task, member.Address)
+	peer, err := s.task.links.Connect(ctx, link.Target{Task: task, Address: member.Address})
 	if err != nil {
 		return nil, err
 	}
-	return devicesIn(link.up.value, task)
+	for _, spelled := range peer.Hello().GetDevices() {
+		if name, err := device.Parse(spelled); err == nil && name.Task() == task {
+			devices = append(devices, compile.Device{Name: name, Incarnation: peer.Hello().GetIncarnation()})
+		}
+	}
+	if len(devices) == 0 {
+		return nil, errs.Invalid("task %v has no device", task)
+	}
+	return devices, nil
 }
 
 // Dialling names a task that [Session.Devices] is waiting for, or returns "".
@@ -118,67 +130,55 @@ func (s *Session) Dialling() string {
 	return ""
 }
 
-func devicesIn(hello *wire.Hello, task device.Name) (devices []compile.Device, err error) {
-	for _, spelled := range hello.GetDevices() {
-		if name, err := device.Parse(spelled); err == nil && name.Task() == task {
-			devices = append(devices, compile.Device{Name: name, Incarnation: hello.GetIncarnation()})
-		}
-	}
-	if len(devices) == 0 {
-		return nil, errs.Invalid("task %v has no device", task)
-	}
-	return devices, nil
-}
+// Program is a registered program. It is safe for concurrent use.
+type Program struct{ *step.Program }
 
 // Register makes a compiled program ready to run. Other tasks get their
 // partitions when they first need them, and again if they restart.
 func (s *Session) Register(ctx context.Context, compiled *compile.Program) (*Program, error) {
-	if err := checkRoutes(compiled.Parts); err != nil {
+	if err := step.CheckRoutes(compiled.Parts); err != nil {
 		return nil, err
 	}
-	return s.context.register(ctx, s.lastProgram.Add(1), compiled, s.view.Load().addresses, nil)
-}
-
-// register makes a program that this task coordinates. The context calls adopted, if it is given.
-func (c *contextActor) register(
-	ctx context.Context, id uint64, compiled *compile.Program, addresses map[device.Name]string, adopted func(*Program),
-) (*Program, error) {
-	if len(compiled.Parts) == 0 {
-		return nil, errs.Invalid("the program has nothing to run")
-	}
-	shares := sharesOf(compiled)
-	o := &outline{
-		local: &share{task: c.task.name}, remote: shares, addresses: addresses,
-		fetches: len(compiled.Request.Fetches), function: compiled.Function,
-		isInitializer: compiled.Function == "" && len(compiled.Request.Feeds)+len(compiled.Request.Fetches) == 0,
-	}
-	if i := slices.IndexFunc(shares, func(s *share) bool { return s.task == c.task.name }); i >= 0 {
-		o.local = shares[i]
-		o.remote = slices.Delete(shares, i, i+1)
-	}
-	owner := newProgram(c, id, o)
-	if c.session != nil && c.session.isProfiling.Load() {
-		owner.recorder = c.recording()
-	}
-	var err error
-	if owner.plans, err = c.task.prepare(ctx, o.local.parts, o.function, owner.recorder); err != nil {
-		return nil, err
-	}
-	p := &Program{task: c.task, context: c, gone: owner.gone, feeds: compiled.Feeds, names: compiled.Request.Feeds}
-	err = c.spawnChild("program", owner, func(pid *actor.PID) {
-		if p.pid = pid; adopted != nil {
-			adopted(p)
-		}
-	})
+	p, err := s.context.programs.Register(ctx, compiled, step.Options{ID: s.newProgramID(), Addresses: s.addresses(), Profiled: s.isProfiling.Load()})
 	if err != nil {
 		return nil, err
 	}
-	return p, nil
+	return &Program{p}, nil
+}
+
+func (s *Session) newProgramID() uint64 { return s.lastProgram.Add(1) }
+
+// NewEager returns the session's eager client. A session must have no more than one.
+func (s *Session) NewEager(options eager.Options) (*eager.Client, error) {
+	c := s.context
+	return eager.New(eager.Host{
+		Table: c.programs, Streams: c.streams, Resolver: c.resolver, Cluster: s, Addresses: s.addresses, NewProgramID: s.newProgramID,
+	}, options)
+}
+
+// StartLease is for a session that serves a remote client. The session closes itself, and calls expired, when it
+// has had no connection for the task's lease or, unless idle is 0, no call of [Session.RenewLease] for that long.
+func (s *Session) StartLease(idle time.Duration, expired func()) {
+	s.context.Do(func(actor.Context) {
+		s.context.lease.Idle, s.context.lease.Expired = idle, expired
+		s.context.lease.Start()
+	})
+}
+
+// RenewLease notes a call from the client, on a connection that lasts as long as its context.
+func (s *Session) RenewLease(connection context.Context) {
+	s.context.Do(func(actor.Context) {
+		s.context.lease.Renew(connection, func(ended func()) func() {
+			stop := s.context.Scheduler.OnDone(connection, ended)
+			return func() { stop() }
+		})
+	})
 }
 
 // Close fails the session's running steps, and frees its programs and variables on every task.
 func (s *Session) Close() {
-	s.task.root.Stop(s.context.pid)
-	_, _ = s.task.scheduler.Wait(context.Background(), s.context.gone, nil) // Stopping waits for nothing.
-	_, _ = await(context.Background(), s.task, &s.context.guests.departed, nil)
+	c := s.context
+	c.Root.Stop(c.PID)
+	_, _ = c.Scheduler.Wait(context.Background(), c.Gone, nil) // Stopping waits for nothing.
+	_, _ = c.programs.Leases.Closed.Await(context.Background(), c.Scheduler, nil)
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -168,9 +169,9 @@ func TestARestartIsReportedOnceAndProgramsRegisterAgain(t *testing.T) {
 func TestWhatADeadClientHeldIsFreedWhenItsLeaseEnds(t *testing.T) {
 	w := newWorld(t, 1, 1, increment)
 	w.expectStep(w.program(w.chain("Increment", 0)), 0, 1)
-	eager, err := w.session.NewEager(actors.EagerOptions{})
+	client, err := w.session.NewEager(eager.Options{})
 	expect.OK(t, err)
-	_, err = eager.Put(t.Context(), tensor.Scalar(1.5), worker(0))
+	_, err = client.Put(t.Context(), tensor.Scalar(1.5), worker(0))
 	expect.OK(t, err)
 	w.Sleep(time.Second)
 	w.lose = func(string, network.Frame) bool { return true }
@@ -226,20 +227,20 @@ func TestARecvWithNoSendIsRefusedBeforeItRuns(t *testing.T) {
 
 func TestAtADeadlineACollectiveListsWhoNeverJoined(t *testing.T) {
 	w := newWorld(t, 1, 3)
-	eager, err := w.session.NewEager(actors.EagerOptions{})
+	client, err := w.session.NewEager(eager.Options{})
 	expect.OK(t, err)
-	var members []*actors.Handle
+	var members []*eager.Handle
 	for task := range 3 {
-		h, err := eager.Put(t.Context(), tensor.Of([]float32{1}), worker(task))
+		h, err := client.Put(t.Context(), tensor.Of([]float32{1}), worker(task))
 		expect.OK(t, err)
 		members = append(members, h)
 	}
 	w.lose = func(to string, _ network.Frame) bool { return to == address(1) }
-	_, err = eager.Exchange(w.within(time.Second), "CollectiveGatherV2", nil, members...)
+	_, err = client.Exchange(w.within(time.Second), "CollectiveGatherV2", nil, members...)
 	expect.Error(t, err, codes.DeadlineExceeded, `"`+worker(1)+`/device:CPU:0" never joined`)
 	w.lose = nil
 	w.Sleep(2 * time.Second)
-	results, err := eager.Exchange(t.Context(), "CollectiveGatherV2", nil, members...)
+	results, err := client.Exchange(t.Context(), "CollectiveGatherV2", nil, members...)
 	expect.OK(t, err)
 	shape, err := results[1].Shape(t.Context())
 	expect.OK(t, err)
@@ -252,13 +253,48 @@ func TestPastItsLimitOfClientsATaskRefusesTheNextAndServesTheRest(t *testing.T) 
 	w.expectStep(first, 0, 1)
 	var err error
 	for clients := 1; err == nil; clients++ {
-		w.session, err = w.client.NewSession(t.Context(), actors.Member{Task: device.Task("worker", 0), Address: address(0)})
+		w.session, err = w.client.NewSession(actors.Member{Task: device.Task("worker", 0), Address: address(0)})
 		expect.OK(t, err)
-		eager, eagerErr := w.session.NewEager(actors.EagerOptions{})
+		client, eagerErr := w.session.NewEager(eager.Options{})
 		expect.OK(t, eagerErr)
-		_, err = eager.Run(t.Context(), actors.Op{Name: "NoOp", Device: worker(0)})
+		_, err = client.Run(t.Context(), eager.Op{Name: "NoOp", Device: worker(0)})
 		expect.Equal(t, "whether it was refused", err != nil, clients == 4096)
 	}
 	expect.Error(t, err, codes.ResourceExhausted, "4096")
 	w.expectStep(first, 1, 2)
+}
+
+// noRoom is a network on which the dialler has no room for any step's results.
+type noRoom struct {
+	network.Network
+	refused *int
+}
+
+type noRoomReceiver struct {
+	network.Receiver
+	refused *int
+}
+
+func (n noRoom) Dial(address string, r network.Receiver) network.Link {
+	return n.Network.Dial(address, noRoomReceiver{r, n.refused})
+}
+
+func (r noRoomReceiver) Received(frame network.Frame) {
+	if frame.GetDone() != nil {
+		*r.refused++
+		frame.Refused = errs.New(codes.ResourceExhausted, "refusal %d", *r.refused)
+	}
+	r.Receiver.Received(frame)
+}
+
+func TestAStepKeepsItsFirstCause(t *testing.T) {
+	w, refused := newWorld(t, 1, 2, increment), 0
+	client := actors.Start(actors.Config{Name: device.Task("client", 1), Ops: w.ops, Network: noRoom{w.network, &refused}, Scheduler: w.Simulation, System: system})
+	t.Cleanup(client.Close)
+	var err error
+	w.session, err = client.NewSession(w.session.Members()...)
+	expect.OK(t, err)
+	_, err = runStep(t.Context(), w.program(w.chain("Increment", 0, 1)), 0)
+	expect.Equal(t, "the causes", refused, 2)
+	expect.Error(t, err, codes.ResourceExhausted, "refusal 1")
 }

@@ -1,208 +1,133 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/tensortroupe/troupe/actors/internal/executor"
+	"github.com/tensortroupe/troupe/actors/internal/step"
+	"github.com/tensortroupe/troupe/actors/internal/stream"
+	"github.com/tensortroupe/troupe/actors/internal/wait"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 
-// Visitor is the context, on this task alone, of a client that speaks another
-// protocol. That client names its handles, splits its functions and picks its
-// steps itself, and its tensors are pulled rather than pushed. It is safe for concurrent use.
-type Visitor struct {
-	task    *Task
-	session *Session
-	context *contextActor
-}
+// Visitor is a TensorFlow eager context: a session on this task alone, for a client that names its handles,
+// splits its functions and picks its steps itself, and whose tensors are pulled rather than pushed. It is safe for concurrent use.
+type Visitor struct{ *Session }
 
 // NewVisitor returns a context in which this task, and so its devices, go by the given name.
-func (t *Task) NewVisitor(ctx context.Context, name device.Name) (*Visitor, error) {
-	s, err := t.newSession(ctx, false, name.String(), nil)
+func (t *Task) NewVisitor(name device.Name) (*Visitor, error) {
+	s, err := t.newSession(false, name.String(), nil)
 	if err != nil {
 		return nil, err
 	}
-	return &Visitor{t, s, s.context}, nil
+	return &Visitor{s}, nil
 }
 
-// Close fails what the visitor is running, and frees its handles, programs and variables.
-func (v *Visitor) Close() { v.session.Close() }
-
-// heldByCaller owns a cell that is in no table.
-type heldByCaller struct{}
-
-func (heldByCaller) free() {}
-
-func newCell() *cell { return (&cell{owner: heldByCaller{}}).acquire() }
-
-// withHandles has the context look at its handle table, and waits for that.
-func (v *Visitor) withHandles(apply func(actor.Context, *handleTable)) error {
-	applied := new(promise[struct{}])
-	v.task.root.Send(v.context.pid, handleMessage{func(ctx actor.Context, table *handleTable) {
-		apply(ctx, table)
-		applied.settle(struct{}{}, nil)
-	}})
-	_, err := await(context.Background(), v.task, applied, v.context.gone) // It is prompt.
-	return err
+// withHandles has the context look at its table of handles, and waits for that.
+func (v *Visitor) withHandles(apply func(actor.Context, *stream.Handles)) error {
+	return v.context.Call(&v.context.Owner, func(ctx actor.Context) { apply(ctx, &v.context.streams.Handles) })
 }
 
-// Keep takes over a holding of a tensor, and gives it a name.
+// Keep takes over a reference to a tensor, and gives it a name.
 func (v *Visitor) Keep(op uint64, output uint32, value *tensor.Tensor) error {
-	return v.withHandles(func(ctx actor.Context, table *handleTable) {
-		table.delete(ctx, handleID{op, output})
-		table.await(ctx, handleID{op, output}).cell.settle(value, nil)
+	return v.withHandles(func(ctx actor.Context, handles *stream.Handles) {
+		id := stream.ID{Op: op, Output: output}
+		handles.Delete(ctx, id)
+		handles.Await(ctx, id).Settle(value, nil)
 	})
 }
 
-// Find returns a holding of the tensor of this name, or nil if there is none.
-func (v *Visitor) Find(op uint64, output uint32) (*tensor.Tensor, error) {
-	var found *tensor.Tensor
-	var failed error
-	err := v.withHandles(func(_ actor.Context, table *handleTable) {
-		if h := table.live[handleID{op, output}]; h != nil {
-			if found, failed = h.cell.value, h.cell.err; found != nil {
+// Find returns a reference to the tensor of this name, or nil if there is none.
+func (v *Visitor) Find(op uint64, output uint32) (found *tensor.Tensor, failed error) {
+	err := v.withHandles(func(_ actor.Context, handles *stream.Handles) {
+		if f := handles.Find(stream.ID{Op: op, Output: output}); f != nil {
+			if found, failed = f.Value, f.Err; found != nil {
 				found.Retain(1)
 			}
 		}
 	})
-	if err != nil {
-		return nil, err
-	}
-	return found, failed
+	return found, cmp.Or(err, failed)
 }
 
 // Forget ends a name, if there is one.
 func (v *Visitor) Forget(op uint64, output uint32) error {
-	return v.withHandles(func(ctx actor.Context, table *handleTable) { table.delete(ctx, handleID{op, output}) })
+	return v.withHandles(func(ctx actor.Context, handles *stream.Handles) {
+		handles.Delete(ctx, stream.ID{Op: op, Output: output})
+	})
 }
 
 // waitingCaller is told how its item ended.
-type waitingCaller struct{ promise[struct{}] }
+type waitingCaller struct{ wait.Promise[struct{}] }
 
-func (w *waitingCaller) report(err error) { w.settle(struct{}{}, err) }
+func (w *waitingCaller) Report(err error) { w.Finish(err) }
 
-// Perform runs an op, given as a serialized NodeDef, in its device's stream. The caller becomes a holder of each output.
+// Perform runs an op, given as a serialized NodeDef, in its device's stream. The caller gets a reference to each output.
 func (v *Visitor) Perform(ctx context.Context, device string, node []byte, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	t := v.task
-	k, err := v.context.kernels.get(t, device, node)
+	c := v.context
+	k, err := c.streams.Kernels.Get(device, node)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.EqualFunc(inputs, k.node.InputTypes, hasType) {
-		return nil, errs.AtNode(errs.Invalid("its %d inputs are not of the types %v", len(inputs), k.node.InputTypes), k.node.Name, k.node.Def.Proto.GetName())
+	if !k.Takes(inputs) {
+		return nil, errs.AtNode(errs.Invalid("the op's %d inputs are not of the types %v", len(inputs), k.Node.InputTypes), k.Node.Name, k.Node.Def.Proto.GetName())
 	}
 	outcome := new(waitingCaller)
-	it := &item{id: t.tickets.Add(1), stream: device, action: k, reporter: outcome, caller: new(lender[item])}
-	for _, input := range inputs {
-		c := newCell()
-		c.settle(input.Keep(), nil)
-		it.inputs = append(it.inputs, c)
+	it := &stream.Item{ID: c.Tickets.Add(1), Stream: device, Action: k, Reporter: outcome, Caller: new(wait.InlineWorker[stream.Item])}
+	for i, input := range inputs {
+		it.Inputs = append(it.Inputs, new(stream.Future).Acquire())
+		it.Inputs[i].Settle(input.Keep(), nil)
 	}
-	for range k.node.OutputTypes {
-		it.outputs = append(it.outputs, newCell().acquire())
+	for range k.Node.OutputTypes {
+		it.Outputs = append(it.Outputs, new(stream.Future).Acquire().Acquire()) // For the item, and for this call.
 	}
-	defer releaseCells(it.outputs)
-	lent := it.caller.during(func() { t.root.Send(v.context.pid, it) })
-	stop := t.scheduler.OnDone(ctx, func() { t.root.Send(v.context.pid, cancelItem{device, it.id, errs.From(ctx.Err())}) })
-	defer stop()
-	if lent != nil {
-		lent.workForCaller()
+	defer stream.Release(it.Outputs)
+	offered := it.Caller.During(func() { c.Send(c.PID, it) })
+	defer c.Scheduler.OnDone(ctx, func() { c.Send(c.PID, stream.Cancel{Stream: device, ID: it.ID, Cause: errs.From(ctx.Err())}) })()
+	if offered != nil {
+		offered.WorkForCaller()
 	}
-	if _, err := await(ctx, t, &outcome.promise, v.context.gone); err != nil {
+	if _, err := outcome.Await(ctx, c.Scheduler, c.Gone); err != nil {
 		return nil, err
 	}
-	outputs := make([]*tensor.Tensor, len(it.outputs))
-	for i, c := range it.outputs {
-		outputs[i] = c.value.Keep()
+	outputs := make([]*tensor.Tensor, len(it.Outputs))
+	for i, output := range it.Outputs {
+		outputs[i] = output.Value.Keep()
 	}
 	return outputs, nil
 }
 
-// Transfer names one tensor that a _Send node sends to a _Recv node.
-type Transfer struct {
-	Name             string
-	From, To         string // devices
-	Incarnation      uint64 // of the sender
-	Frame, Iteration uint64
-}
+// Component is one device's part of a function that someone else coordinates. [Exchange.Run] runs it.
+type Component struct{ program *step.Program }
 
-func transferOf(route executor.Route, at executor.Place) Transfer {
-	return Transfer{route.Key, route.From, route.To, route.Incarnation, at.Frame, at.Iteration}
-}
-
-// Exchange carries the tensors of one step of a [Component]. A nil tensor is a dead one. Its methods must not block.
-type Exchange interface {
-	// Send takes over a holding of the value. It calls receipt, unless that is nil, once the value is taken or dropped.
-	Send(t Transfer, value *tensor.Tensor, receipt func())
-	// Recv calls deliver once, with a holding of the value or with why it will never come.
-	Recv(t Transfer, deliver func(*tensor.Tensor, error))
-}
-
-// Component is one device's part of a function that someone else coordinates.
-type Component struct{ program *Program }
-
-// Register makes a part ready to run.
-func (v *Visitor) Register(ctx context.Context, function string, part compile.Part) (*Component, error) {
-	c, local := v.context, &share{task: v.task.name}
-	for i := range part.Feeds {
-		local.feeds = append(local.feeds, i)
+// RegisterComponent makes a part ready to run.
+func (v *Visitor) RegisterComponent(ctx context.Context, function string, part compile.Part) (*Component, error) {
+	compiled := &compile.Program{Function: function}
+	args := slices.DeleteFunc(slices.Clone(part.Graph.GetNode()), func(n *tfpb.NodeDef) bool { return n.GetOp() != "_Arg" })
+	slices.SortFunc(args, func(a, b *tfpb.NodeDef) int {
+		return cmp.Compare(a.GetAttr()["index"].GetI(), b.GetAttr()["index"].GetI())
+	})
+	own := compile.Part{Device: part.Device, Graph: part.Graph} // Its feeds and fetches are numbered by themselves.
+	for i, arg := range args {
+		compiled.Feeds = append(compiled.Feeds, tensor.Spec{DType: tensor.DType(arg.GetAttr()["T"].GetType())})
+		own.Feeds, compiled.Request.Feeds = append(own.Feeds, i), append(compiled.Request.Feeds, arg.GetName())
 	}
 	for i := range part.Fetches {
-		local.fetches = append(local.fetches, i)
+		own.Fetches, compiled.Request.Fetches = append(own.Fetches, i), append(compiled.Request.Fetches, "")
 	}
-	owner := newProgram(c, v.session.lastProgram.Add(1), &outline{local: local, fetches: len(part.Fetches), function: function, exchanges: true})
-	var err error
-	if owner.plans, err = v.task.prepare(ctx, []compile.Part{part}, function, nil); err != nil {
+	compiled.Parts = []compile.Part{own}
+	p, err := v.context.programs.Register(ctx, compiled, step.Options{ID: v.newProgramID(), Exchanges: true})
+	if err != nil {
 		return nil, err
 	}
-	p := &Program{task: v.task, context: c, gone: owner.gone}
-	for _, n := range part.Graph.GetNode() {
-		if n.GetOp() == "_Arg" {
-			p.feeds, p.names = append(p.feeds, tensor.Spec{}), append(p.names, "")
-		}
-	}
-	for _, n := range part.Graph.GetNode() {
-		if n.GetOp() == "_Arg" { // Preparing has checked its index.
-			i := n.GetAttr()["index"].GetI()
-			p.feeds[i].DType, p.names[i] = tensor.DType(n.GetAttr()["T"].GetType()), n.GetName()
-		}
-	}
-	return &Component{p}, c.spawnChild("program", owner, func(pid *actor.PID) { p.pid = pid })
+	return &Component{p}, nil
 }
 
-// Run is [Program.Run], in a step whose other components are reached through an exchange.
-func (c *Component) Run(ctx context.Context, exchange Exchange, args []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	if err := c.program.checkFeeds(args); err != nil {
-		return nil, err
-	}
-	return c.program.run(ctx, 0, exchange, args, nil)
-}
-
-// Close is [Program.Close].
+// Close fails the component's running steps, and frees it.
 func (c *Component) Close() { c.program.Close() }
-
-// exchanger returns the tree's call if that brings an exchange.
-func (s *stepActor) exchanger() *call {
-	if l, ok := s.role.(*leader); ok && l.exchanges {
-		return l.call
-	}
-	return nil
-}
-
-// pull asks for a key's tensor. The caller's proxy stands for all the other components, so it fails if one does.
-func (p *partitionActor) pull(port int, at slot) {
-	root, key, proxy := p.step.task.root, p.keys[port], p.exchanger.proxy
-	p.exchanger.exchange.Recv(transferOf(p.Recvs[port], at.Place), func(value *tensor.Tensor, err error) {
-		if err != nil {
-			root.Send(proxy, failure{err})
-		} else {
-			root.Send(key, &offer{slot: at, value: value})
-		}
-	})
-}

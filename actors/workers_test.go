@@ -26,7 +26,7 @@ func alone(t *testing.T, ops ...op.Op) *world {
 	})
 	t.Cleanup(w.client.Close)
 	var err error
-	w.session, err = w.client.NewSession(t.Context())
+	w.session, err = w.client.NewSession()
 	expect.OK(t, err)
 	return w
 }

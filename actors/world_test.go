@@ -68,7 +68,7 @@ func newWorld(t *testing.T, seed uint64, workers int, ops ...op.Op) *world {
 		members = append(members, actors.Member{Task: device.Task("worker", task), Address: address(task)})
 	}
 	var err error
-	w.session, err = w.client.NewSession(t.Context(), members...)
+	w.session, err = w.client.NewSession(members...)
 	expect.OK(t, err)
 	return w
 }

@@ -66,7 +66,7 @@ func newClient(t *testing.T, node *cluster.Node, ops *op.Registry, dtype tensor.
 	expect.OK(t, err)
 	g, err := graph.Import(def, ops)
 	expect.OK(t, err)
-	session, err := node.NewSession(t.Context())
+	session, err := node.NewSession()
 	expect.OK(t, err)
 	return client{session, g}
 }

@@ -227,8 +227,8 @@ func (n *Node) Name() device.Name { return n.name }
 func (n *Node) Address() net.Addr { return n.address }
 
 // NewSession returns a client of the node's cluster. Package troupe makes one for each model.
-func (n *Node) NewSession(ctx context.Context) (*actors.Session, error) {
-	return n.task.NewSession(ctx, n.members...)
+func (n *Node) NewSession() (*actors.Session, error) {
+	return n.task.NewSession(n.members...)
 }
 
 // Stats counts what is alive on the node.

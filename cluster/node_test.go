@@ -149,7 +149,7 @@ func TestUnplacedNodesGoToTheChiefAndNotToAParameterServer(t *testing.T) {
 		start(t, cluster.Config{Spec: local.Spec}): "[chief:0 worker:0 worker:1 ps:0]",
 		local.Nodes[3]: "[worker:1 chief:0 worker:0 ps:0]", // A member prefers itself.
 	} {
-		session, err := node.NewSession(t.Context())
+		session, err := node.NewSession()
 		expect.OK(t, err)
 		expect.Equal(t, "tasks", strings.NewReplacer("/job:", "", "/replica:0/task", "").Replace(fmt.Sprint(session.Tasks())), want)
 	}

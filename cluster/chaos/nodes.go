@@ -106,7 +106,7 @@ func (r *realStage) open(ctx context.Context) (_ []troupe.Option, err error) {
 	if r.node, err = cluster.Start(cluster.Config{Spec: r.Cluster, Task: steererIndex, TLS: r.TLS, Timeouts: r.lab.workload.Timeouts}); err != nil {
 		return nil, err
 	}
-	if r.session, err = r.node.NewSession(ctx); err != nil {
+	if r.session, err = r.node.NewSession(); err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, r.cancel)()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	mathrand "math/rand/v2"
 	"slices"
-	"sync"
 
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
@@ -92,7 +91,7 @@ func (c *eagerContext) planCall(ctx context.Context, call compile.Call) (*plan, 
 	for _, part := range program.Parts {
 		added := piece{Part: part}
 		if part.Device.Task() == c.name {
-			added.local, err = c.visitor.Register(ctx, call.Op, part)
+			added.local, err = c.visitor.RegisterComponent(ctx, call.Op, part)
 		} else {
 			added.name = "troupe_component_" + rand.Text()
 			err = c.registerElsewhere(ctx, added)
@@ -167,28 +166,21 @@ func (c *eagerContext) coordinate(ctx context.Context, p *plan, id int64, feeds 
 	step := mathrand.Int64()
 	defer c.cleanUp(p, step)
 	reply.Shape, reply.Device = make([]*tfpb.TensorShapeProto, p.results), make([]string, p.results)
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	run := func(piece piece) {
+	var parts []func(context.Context) error
+	for _, piece := range p.pieces {
 		o := &tfpb.Operation{Id: id, Name: piece.name, Device: piece.Device.String(), IsFunction: true, IsComponentFunction: true, FuncStepId: step}
 		for _, feed := range piece.Feeds {
 			o.OpInputs = append(o.OpInputs, feeds[feed])
 		}
-		shapes, err := c.runAnywhere(ctx, piece, o)
-		if err != nil {
-			fail(err)
-		}
-		for i, shape := range shapes {
-			reply.Shape[piece.Fetches[i]], reply.Device[piece.Fetches[i]] = shape, o.GetDevice()
-		}
+		parts = append(parts, func(ctx context.Context) error {
+			shapes, err := c.runAnywhere(ctx, piece, o)
+			for i, shape := range shapes {
+				reply.Shape[piece.Fetches[i]], reply.Device[piece.Fetches[i]] = shape, o.GetDevice()
+			}
+			return err
+		})
 	}
-	var others sync.WaitGroup
-	for _, piece := range p.pieces[1:] {
-		others.Go(func() { run(piece) })
-	}
-	run(p.pieces[0])
-	others.Wait()
-	return context.Cause(ctx)
+	return c.visitor.Exchange(step).Supervise(ctx, parts...)
 }
 
 func (c *eagerContext) runAnywhere(ctx context.Context, p piece, o *tfpb.Operation) ([]*tfpb.TensorShapeProto, error) {
@@ -211,7 +203,7 @@ func (c *eagerContext) runAnywhere(ctx context.Context, p piece, o *tfpb.Operati
 
 // cleanUp drops what a step has left on each task.
 func (c *eagerContext) cleanUp(p *plan, step int64) {
-	c.server.steps.cleanUp(step)
+	c.visitor.Exchange(step).CleanUp()
 	item := &tfpb.QueueItem{Item: &tfpb.QueueItem_CleanupFunction{CleanupFunction: &tfpb.CleanupFunctionOp{StepId: step}}}
 	for _, piece := range p.pieces {
 		if piece.local == nil {

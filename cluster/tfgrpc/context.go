@@ -25,8 +25,6 @@ type eagerContext struct {
 	soft    bool
 	view    atomic.Pointer[view]
 	viewID  atomic.Uint64
-	lease   lease
-	closed  atomic.Bool
 
 	handles   handles
 	failures  failures
@@ -99,14 +97,12 @@ func (c *eagerContext) device(name string) (device.Name, error) {
 	return want, errs.Invalid("there is no device %q on %v, which has %d of type CPU", name, c.name, len(own))
 }
 
-func (c *eagerContext) leased() *lease { return &c.lease }
+func (c *eagerContext) leased() *actors.Session { return c.visitor.Session }
 
-func (c *eagerContext) close() {
-	c.closed.Store(true)
-	c.lease.stop()
+func (c *eagerContext) Close() {
 	c.visitor.Close()
 	c.peers.close()
-	c.server.steps.cleanUpAfter(c)
+	c.visitor.Exchange(int64(c.id)).CleanUp() // Pulls may be waiting for its copies.
 }
 
 func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest) (*tfpb.CreateContextResponse, error) {
@@ -117,7 +113,6 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 	}
 	c := &eagerContext{
 		server: s, id: r.GetContextId(), name: name, prefix: name.String() + "/", soft: def.GetDefaultSessionConfig().GetAllowSoftPlacement(),
-		lease: lease{grace: s.Task.Timeouts().Lease, idle: duration(max(r.GetKeepAliveSecs(), 0), time.Second)},
 	}
 	c.functions.plans = memo[plan]{maxIdle: maxPlans, close: c.closePlan}
 	c.viewID.Store(r.GetContextViewId())
@@ -131,10 +126,10 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 	if r.GetClearExistingContexts() {
 		s.contexts.closeAll("a new context has cleared the others")
 	}
-	if c.visitor, err = s.Task.NewVisitor(ctx, name); err != nil {
+	if c.visitor, err = s.Task.NewVisitor(name); err != nil {
 		return nil, err
 	}
-	s.contexts.admit(ctx, s.Log.With().Uint64("context", c.id).Logger(), "context", c.id, c)
+	s.contexts.admit(ctx, s.Log.With().Uint64("context", c.id).Logger(), "context", c.id, c, duration(max(r.GetKeepAliveSecs(), 0), time.Second))
 	return &tfpb.CreateContextResponse{DeviceAttributes: s.ownDevices(name)}, nil
 }
 

@@ -111,14 +111,14 @@ func planKey(o *tfpb.Operation) (string, error) {
 
 // runComponent runs this task's part of a function that another has split. If that fails, so does its step here.
 func (c *eagerContext) runComponent(ctx context.Context, o *tfpb.Operation, numbers []int32) (shapes []*tfpb.TensorShapeProto, err error) {
-	p, done, err := c.componentPlan(ctx, o)
-	if err == nil {
-		defer done()
-		shapes, err = c.runPiece(ctx, p.pieces[0].local, o, numbers)
-	}
-	if err != nil && ctx.Err() == nil { // A coordinator that cancels has a cause already, and cleans up without waiting.
-		c.server.steps.fail(c, o.GetFuncStepId(), err)
-	}
+	err = c.visitor.Exchange(o.GetFuncStepId()).Supervise(ctx, func(ctx context.Context) error {
+		p, done, err := c.componentPlan(ctx, o)
+		if err == nil {
+			defer done()
+			shapes, err = c.runPiece(ctx, p.pieces[0].local, o, numbers)
+		}
+		return err
+	})
 	return shapes, err
 }
 
@@ -140,7 +140,7 @@ func (c *eagerContext) componentPlan(ctx context.Context, o *tfpb.Operation) (_ 
 		if err != nil {
 			return nil, err
 		}
-		local, err := c.visitor.Register(ctx, o.GetName(), part)
+		local, err := c.visitor.RegisterComponent(ctx, o.GetName(), part)
 		return &plan{function: o.GetName(), pieces: []piece{{local: local}}}, err
 	})
 }
@@ -151,10 +151,10 @@ func (c *eagerContext) runPiece(ctx context.Context, local *actors.Component, o 
 		return nil, err
 	}
 	defer release(args)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel() // Ends the receives of a step that has failed.
-	var results []*tensor.Tensor
-	if results, err = local.Run(ctx, exchange{c, ctx, o.GetFuncStepId()}, args); err != nil {
+	step := o.GetFuncStepId()
+	pull := func(ctx context.Context, t actors.Transfer) (*tensor.Tensor, error) { return c.pull(ctx, step, t) }
+	results, err := c.visitor.Exchange(step).Run(ctx, local, args, pull)
+	if err != nil {
 		return nil, err
 	}
 	for _, result := range results {

@@ -30,17 +30,17 @@ func (s *server) createSession(ctx context.Context, r *tfpb.CreateSessionRequest
 	if isIsolated(config) {
 		open = s.Task.NewSession
 	}
-	created := &session{server: s, config: config, def: new(tfpb.GraphDef), callables: map[int64]*callable{}, lease: lease{grace: s.Task.Timeouts().Lease}}
+	created := &session{server: s, config: config, def: new(tfpb.GraphDef), callables: map[int64]*callable{}}
 	created.programs = memo[actors.Program]{maxIdle: maxPrograms, close: (*actors.Program).Close}
-	if created.Session, err = open(ctx, members...); err != nil {
+	if created.Session, err = open(members...); err != nil {
 		return nil, err
 	}
 	if err := created.grow(r.GetGraphDef()); err != nil {
-		created.close()
+		created.Close()
 		return nil, err
 	}
 	handle := rand.Text()
-	s.sessions.admit(ctx, s.Log, "session", handle, created)
+	s.sessions.admit(ctx, s.Log, "session", handle, created, 0)
 	return &tfpb.CreateSessionResponse{SessionHandle: handle}, nil
 }
 
@@ -106,7 +106,7 @@ func (s *server) listDevices(ctx context.Context, r *tfpb.ListDevicesRequest) (*
 		}
 		view = found
 	} else {
-		whole, err := s.Task.NewSession(ctx, s.Members...)
+		whole, err := s.Task.NewSession(s.Members...)
 		if err != nil {
 			return nil, err
 		}

@@ -3,8 +3,6 @@ package tfgrpc
 import (
 	"context"
 	"errors"
-	"fmt"
-	"hash/fnv"
 	"io"
 
 	"google.golang.org/grpc"
@@ -12,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -73,7 +72,7 @@ func (c *eagerContext) perform(ctx context.Context, item *tfpb.QueueItem, reply 
 	case *tfpb.QueueItem_RemoveFunction:
 		c.functions.remove(item.RemoveFunction.GetFunctionName())
 	case *tfpb.QueueItem_CleanupFunction:
-		c.server.steps.cleanUp(item.CleanupFunction.GetStepId())
+		c.visitor.Exchange(item.CleanupFunction.GetStepId()).CleanUp()
 	case *tfpb.QueueItem_SyncRemoteExecutorForStream:
 	default:
 		return errs.New(codes.Unimplemented, "this is a Troupe node, which doesn't know this kind of queue item")
@@ -124,9 +123,7 @@ func (c *eagerContext) compute(ctx context.Context, o *tfpb.Operation, inputs []
 	def := &tfpb.NodeDef{Name: o.GetName(), Op: o.GetName(), Attr: o.GetAttrs()}
 	node, err := deterministic.Marshal(def)
 	if err == nil && (def.Attr["seed"] != nil || def.Attr["seed2"] != nil) { // A random op's counter goes by its node's name.
-		hash := fnv.New32a()
-		hash.Write(node)
-		def.Name += fmt.Sprintf("_%08x", hash.Sum32())
+		def.Name = eager.StatefulName(def.Name, node)
 		node, err = deterministic.Marshal(def)
 	}
 	if err != nil {
@@ -139,7 +136,6 @@ var deterministic = proto.MarshalOptions{Deterministic: true}
 
 // transfer runs a lone _Send or _Recv, which is how a client copies a tensor between tasks. Their step is the context.
 func (c *eagerContext) transfer(ctx context.Context, name string, attrs op.Attrs, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	e := exchange{c, ctx, int64(c.id)}
 	t := actors.Transfer{
 		Name: attrs.Str("tensor_name"), From: attrs.Str("send_device"), To: attrs.Str("recv_device"),
 		Incarnation: uint64(attrs["send_device_incarnation"].GetI()),
@@ -148,10 +144,10 @@ func (c *eagerContext) transfer(ctx context.Context, name string, attrs op.Attrs
 		if len(inputs) != 1 {
 			return nil, errs.Invalid("_Send takes 1 input, but was given %d", len(inputs))
 		}
-		e.Send(t, inputs[0].Keep(), nil)
+		c.visitor.Exchange(int64(c.id)).Send(t, inputs[0].Keep(), nil)
 		return nil, nil
 	}
-	value, err := e.pull(t)
+	value, err := c.pull(ctx, int64(c.id), t)
 	if err == nil && value == nil {
 		err = errs.Invalid("%q is dead, which only a tensor inside a function can be", t.Name)
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/rs/zerolog"
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -15,8 +17,8 @@ import (
 // registry holds a node's sessions, or its contexts. Whoever takes one out closes it.
 type registry[Key comparable, Client interface {
 	comparable
-	close()
-	leased() *lease
+	Close()
+	leased() *actors.Session
 }] struct {
 	mu    sync.Mutex
 	byKey map[Key]Client
@@ -43,7 +45,7 @@ func (r *registry[Key, Client]) use(ctx context.Context, task device.Name, kind 
 	if client == none {
 		return none, errs.New(codes.Aborted, "%v has no %s %v: %s", task, kind, key, r.whyGone(key))
 	}
-	client.leased().renew(ctx)
+	renewLease(ctx, client.leased())
 	return client, nil
 }
 
@@ -68,13 +70,14 @@ func (r *registry[Key, Client]) end(key Key, reason string) {
 	r.ended = r.ended[max(len(r.ended)-maxEndings, 0):]
 }
 
-// admit adds a client, until its lease ends.
-func (r *registry[Key, Client]) admit(ctx context.Context, log zerolog.Logger, kind string, key Key, client Client) {
+// admit adds a client, until its lease ends. Unless idle is 0, so long without a call ends it too.
+func (r *registry[Key, Client]) admit(ctx context.Context, log zerolog.Logger, kind string, key Key, client Client, idle time.Duration) {
 	r.add(key, client)
-	client.leased().start(ctx, func() {
+	client.leased().StartLease(idle, func() {
 		r.remove(key, client, "the lease expired while the client was away")
 		log.Info().Msgf("freed the %s of a TensorFlow client that has gone", kind)
 	})
+	renewLease(ctx, client.leased())
 }
 
 // add closes any client that had the key.
@@ -87,7 +90,7 @@ func (r *registry[Key, Client]) add(key Key, client Client) {
 	r.byKey[key] = client
 	r.mu.Unlock()
 	if had {
-		old.close()
+		old.Close()
 	}
 }
 
@@ -100,7 +103,7 @@ func (r *registry[Key, Client]) remove(key Key, client Client, reason string) {
 	}
 	r.mu.Unlock()
 	if current {
-		client.close()
+		client.Close()
 	}
 }
 
@@ -113,6 +116,6 @@ func (r *registry[Key, Client]) closeAll(reason string) {
 	}
 	r.mu.Unlock()
 	for _, client := range clients {
-		client.close()
+		client.Close()
 	}
 }

@@ -51,7 +51,6 @@ type server struct {
 
 	sessions registry[string, *session]
 	contexts registry[uint64, *eagerContext]
-	steps    steps
 }
 
 // Serve starts TensorFlow's services on a node. It is for [cluster.Config.Service].

@@ -26,7 +26,6 @@ type session struct {
 	*actors.Session
 	server   *server
 	config   *tfpb.ConfigProto
-	lease    lease
 	programs memo[actors.Program]
 
 	mu           sync.Mutex
@@ -44,12 +43,7 @@ type callable struct {
 	release func() // of the program that MakeCallable compiled
 }
 
-func (s *session) leased() *lease { return &s.lease }
-
-func (s *session) close() {
-	s.lease.stop()
-	s.Close()
-}
+func (s *session) leased() *actors.Session { return s.Session }
 
 func (s *session) extend(more *tfpb.GraphDef, version int64) (int64, error) {
 	s.mu.Lock()

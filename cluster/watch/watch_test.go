@@ -52,7 +52,7 @@ func newGated(t *testing.T) gated {
 	expect.OK(t, err)
 	imported, err := graph.Import(def, ops)
 	expect.OK(t, err)
-	session, err := g.NewSession(t.Context())
+	session, err := g.NewSession()
 	expect.OK(t, err)
 	compiled, err := compile.New(imported, compile.Options{Cluster: session}).Compile(t.Context(), compile.Request{Fetches: []string{"y"}})
 	expect.OK(t, err)

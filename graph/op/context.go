@@ -31,7 +31,7 @@ type Env struct {
 	StepResources Resources       // state that ends with the step
 	Random        func() uint64   // seeds the random ops that were given no seed; nil outside a task
 	Log           *zerolog.Logger // takes what a graph prints; nil outside a task
-	IsInitializer bool            // the step has no feeds and no fetches, so it may make lost state afresh
+	IsInitializer bool            // the step is the one that first made some state, so it may make that afresh after a loss
 	Aborted       atomic.Bool
 }
 

@@ -62,3 +62,11 @@ func sharedPairs(a, b string) float64 {
 	}
 	return float64(shared) / float64(len(a)+len(b))
 }
+
+// Clip shortens a text to so many bytes, and marks the cut.
+func Clip(text string, maxBytes int) string {
+	if len(text) <= maxBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxBytes], "") + "…"
+}

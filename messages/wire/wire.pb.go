@@ -88,9 +88,9 @@ type Frame struct {
 	Tree    uint64 `protobuf:"varint,5,opt,name=tree,proto3" json:"tree,omitempty"`
 	// Counts a tree's steps from 1.
 	Step uint64 `protobuf:"varint,6,opt,name=step,proto3" json:"step,omitempty"`
-	// A question has a number, which its answer repeats. The answer's body may be Failed.
-	Question uint64 `protobuf:"varint,11,opt,name=question,proto3" json:"question,omitempty"`
-	Answers  uint64 `protobuf:"varint,12,opt,name=answers,proto3" json:"answers,omitempty"`
+	// A request has a number, which its answer repeats. The answer's body may be Failed.
+	Request uint64 `protobuf:"varint,11,opt,name=request,proto3" json:"request,omitempty"`
+	Answers uint64 `protobuf:"varint,12,opt,name=answers,proto3" json:"answers,omitempty"`
 	// The tensors that come with the frame. Over TCP, one of a plain type has no
 	// content here: its bytes follow the frame.
 	Tensors []*tfpb.TensorProto `protobuf:"bytes,7,rep,name=tensors,proto3" json:"tensors,omitempty"`
@@ -209,9 +209,9 @@ func (x *Frame) GetStep() uint64 {
 	return 0
 }
 
-func (x *Frame) GetQuestion() uint64 {
+func (x *Frame) GetRequest() uint64 {
 	if x != nil {
-		return x.Question
+		return x.Request
 	}
 	return 0
 }
@@ -837,19 +837,17 @@ func (x *Goodbye) GetReason() []byte {
 	return nil
 }
 
-// From a coordinator: make this tree, and its program and context if need be.
+// From a leader: make this tree, and its program and context if need be.
 type Open struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The address of each task that the receiver sends tensors to.
 	Addresses map[string]string `protobuf:"bytes,1,rep,name=addresses,proto3" json:"addresses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Set if the coordinator is not the client itself.
+	// Set if the leader is not the client itself.
 	Delegated bool `protobuf:"varint,2,opt,name=delegated,proto3" json:"delegated,omitempty"`
 	// Set if the client uses the variables that belong to the devices, rather than its own.
 	Shared bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
-	// Unset if the coordinator is not the client, or has not heard from this task.
-	Origin *Origin `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
-	// Set if the program has no feeds and no fetches, and so may make lost state afresh.
-	Initializer   bool `protobuf:"varint,5,opt,name=initializer,proto3" json:"initializer,omitempty"`
+	// Unset if the leader is not the client, or has not heard from this task.
+	Origin        *Origin `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -912,13 +910,6 @@ func (x *Open) GetOrigin() *Origin {
 	return nil
 }
 
-func (x *Open) GetInitializer() bool {
-	if x != nil {
-		return x.Initializer
-	}
-	return false
-}
-
 // The first context that a client had on a task. Any other has lost that one's state.
 type Origin struct {
 	state              protoimpl.MessageState `protogen:"open.v1"`
@@ -972,7 +963,7 @@ func (x *Origin) GetTaskIncarnation() uint64 {
 	return 0
 }
 
-// To a coordinator: this program is new here.
+// To a leader: this program is new here.
 type Describe struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1072,7 +1063,7 @@ func (x *Define) GetProfiled() bool {
 	return false
 }
 
-// To a coordinator: the tree can run. Also the answer to Attach.
+// To a leader: the tree can run. Also the answer to Attach.
 type Ready struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Differs if the context has been made again, and so has lost its variables.
@@ -1081,8 +1072,10 @@ type Ready struct {
 	Losses map[string]uint64 `protobuf:"bytes,2,rep,name=losses,proto3" json:"losses,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// As in Hello. It tells a restart from an expired lease.
 	TaskIncarnation uint64 `protobuf:"fixed64,3,opt,name=task_incarnation,json=taskIncarnation,proto3" json:"task_incarnation,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// How many run the task's kernels.
+	Threads       uint32 `protobuf:"varint,4,opt,name=threads,proto3" json:"threads,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ready) Reset() {
@@ -1136,7 +1129,14 @@ func (x *Ready) GetTaskIncarnation() uint64 {
 	return 0
 }
 
-// From a coordinator: run a step. The tensors are its feeds.
+func (x *Ready) GetThreads() uint32 {
+	if x != nil {
+		return x.Threads
+	}
+	return 0
+}
+
+// From a leader: run a step. The tensors are its feeds.
 type Run struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If set, there are no tensors here or in Done: each partition trades with its
@@ -1144,6 +1144,8 @@ type Run struct {
 	Call uint64 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"`
 	// If set, a step that has had no thread after so long will probably miss its deadline.
 	StartWithinNs int64 `protobuf:"varint,2,opt,name=start_within_ns,json=startWithinNs,proto3" json:"start_within_ns,omitempty"`
+	// Set if the step may make lost state afresh.
+	Initializer   bool `protobuf:"varint,3,opt,name=initializer,proto3" json:"initializer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1190,6 +1192,13 @@ func (x *Run) GetStartWithinNs() int64 {
 		return x.StartWithinNs
 	}
 	return 0
+}
+
+func (x *Run) GetInitializer() bool {
+	if x != nil {
+		return x.Initializer
+	}
+	return false
 }
 
 // What a _Send node sent. With no tensor, it is dead.
@@ -1253,11 +1262,13 @@ func (x *Value) GetIteration() uint64 {
 	return 0
 }
 
-// To a coordinator: the step succeeded here. The tensors are its fetches.
+// To a leader: the step succeeded here. The tensors are its fetches.
 type Done struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How long ago the step first had a thread here, if it needed one.
-	SinceStartNs  int64 `protobuf:"varint,1,opt,name=since_start_ns,json=sinceStartNs,proto3" json:"since_start_ns,omitempty"`
+	SinceStartNs int64 `protobuf:"varint,1,opt,name=since_start_ns,json=sinceStartNs,proto3" json:"since_start_ns,omitempty"`
+	// What it sent to other tasks, outside loops.
+	SentBytes     int64 `protobuf:"varint,2,opt,name=sent_bytes,json=sentBytes,proto3" json:"sent_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1299,7 +1310,14 @@ func (x *Done) GetSinceStartNs() int64 {
 	return 0
 }
 
-// To a coordinator: the tree has failed here, and is stopping.
+func (x *Done) GetSentBytes() int64 {
+	if x != nil {
+		return x.SentBytes
+	}
+	return 0
+}
+
+// To a leader: the tree has failed here, and is stopping.
 type Failed struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Code          uint32                 `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
@@ -1384,7 +1402,7 @@ func (x *Failed) GetTask() string {
 	return ""
 }
 
-// From a coordinator: stop the tree.
+// From a leader: stop the tree.
 type Abort struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1421,7 +1439,7 @@ func (*Abort) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{13}
 }
 
-// To a coordinator, once for each Open: the tree is gone, and none of its kernels is running.
+// To a leader, once for each Open: the tree is gone, and none of its kernels is running.
 type Stopped struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What it was waiting for.
@@ -1476,7 +1494,7 @@ func (x *Stopped) GetSinceStartNs() int64 {
 	return 0
 }
 
-// From a coordinator: forget the program or, if none is named, the context.
+// From a leader: forget the program or, if none is named, the context.
 type Drop struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1513,7 +1531,7 @@ func (*Drop) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{15}
 }
 
-// A question: empty these containers of the variables that belong to your devices.
+// A request: empty these containers of the variables that belong to your devices.
 type Empty struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Containers    []string               `protobuf:"bytes,1,rep,name=containers,proto3" json:"containers,omitempty"`
@@ -1558,7 +1576,7 @@ func (x *Empty) GetContainers() []string {
 	return nil
 }
 
-// A question about the task itself, and its answer. Each topic has its own form of text.
+// A request about the task itself, and its answer. Each topic has its own form of text.
 type Query struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
@@ -1611,7 +1629,7 @@ func (x *Query) GetText() []byte {
 	return nil
 }
 
-// To a coordinator: this task is about to close, so stop the tree once no step is running on it.
+// To a leader: this task is about to close, so stop the tree once no step is running on it.
 type Draining struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1648,7 +1666,7 @@ func (*Draining) Descriptor() ([]byte, []int) {
 	return file_troupe_wire_wire_proto_rawDescGZIP(), []int{18}
 }
 
-// A question from a client: make my context, if need be, and tie its lease to this link.
+// A request from a client: make my context, if need be, and tie its lease to this link.
 type Attach struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As for Open.
@@ -1772,7 +1790,7 @@ func (x *Handle) GetDtype() tfpb.DataType {
 	return tfpb.DataType(0)
 }
 
-// A question from a client: run this after my earlier operations in its stream.
+// A request from a client: run this after my earlier operations in its stream.
 type Operation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1782,6 +1800,8 @@ type Operation struct {
 	Outputs uint32    `protobuf:"varint,4,opt,name=outputs,proto3" json:"outputs,omitempty"`
 	// Asks for the outputs in the answer, if they are small.
 	ReturnSmall bool `protobuf:"varint,5,opt,name=return_small,json=returnSmall,proto3" json:"return_small,omitempty"`
+	// If set, nothing depends on the operation's place in the order, and the client will cancel it after so long.
+	TimeLeftNs int64 `protobuf:"varint,11,opt,name=time_left_ns,json=timeLeftNs,proto3" json:"time_left_ns,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
 	//	*Operation_Node
@@ -1857,6 +1877,13 @@ func (x *Operation) GetReturnSmall() bool {
 		return x.ReturnSmall
 	}
 	return false
+}
+
+func (x *Operation) GetTimeLeftNs() int64 {
+	if x != nil {
+		return x.TimeLeftNs
+	}
+	return 0
 }
 
 func (x *Operation) GetKind() isOperation_Kind {
@@ -2054,7 +2081,7 @@ func (x *Cancel) GetCause() *Failed {
 	return nil
 }
 
-// A question from a client, whose answer is empty: it has no more use for these.
+// A request from a client, whose answer is empty: it has no more use for these.
 type Release struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Handles       []*Handle              `protobuf:"bytes,1,rep,name=handles,proto3" json:"handles,omitempty"`
@@ -2099,7 +2126,7 @@ func (x *Release) GetHandles() []*Handle {
 	return nil
 }
 
-// A question: what is this handle's tensor? The answer waits until there is one.
+// A request: what is this handle's tensor? The answer waits until there is one.
 type Read struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Handle *Handle                `protobuf:"bytes,1,opt,name=handle,proto3" json:"handle,omitempty"`
@@ -2153,7 +2180,7 @@ func (x *Read) GetContextIncarnation() uint64 {
 	return 0
 }
 
-// A question from a client: be ready to coordinate this program. The tensors are as for Define.
+// A request from a client: be ready to coordinate this program. The tensors are as for Define.
 type Delegate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Define        *Define                `protobuf:"bytes,1,opt,name=define,proto3" json:"define,omitempty"`
@@ -2206,7 +2233,7 @@ func (x *Delegate) GetAddresses() map[string]string {
 	return nil
 }
 
-// A question to a client's task, which forms its collectives: who else is in this one?
+// A request to a client's task, which forms its collectives: who else is in this one?
 type Join struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	GroupKey    int64                  `protobuf:"varint,1,opt,name=group_key,json=groupKey,proto3" json:"group_key,omitempty"`
@@ -2217,7 +2244,7 @@ type Join struct {
 	IsSource    bool                   `protobuf:"varint,6,opt,name=is_source,json=isSource,proto3" json:"is_source,omitempty"`
 	TimeoutNs   int64                  `protobuf:"varint,7,opt,name=timeout_ns,json=timeoutNs,proto3" json:"timeout_ns,omitempty"`
 	Member      *Member                `protobuf:"bytes,8,opt,name=member,proto3" json:"member,omitempty"`
-	// A question that is answered only if the collective fails after it has formed.
+	// A request that is answered only if the collective fails after it has formed.
 	Alarm uint64 `protobuf:"varint,9,opt,name=alarm,proto3" json:"alarm,omitempty"`
 	// The member's step. They are zero for an eager op.
 	Program       uint64 `protobuf:"varint,10,opt,name=program,proto3" json:"program,omitempty"`
@@ -2510,7 +2537,7 @@ func (x *Leave) GetCause() *Failed {
 	return nil
 }
 
-// A question to another member of a collective: what have you lent under this key?
+// A request to another member of a collective: what have you lent under this key?
 type Borrow struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ticket        uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
@@ -2563,7 +2590,7 @@ func (x *Borrow) GetKey() string {
 	return ""
 }
 
-// A question from a client, and its answer: what does your clock say?
+// A request from a client, and its answer: what does your clock say?
 type Trace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Also asks for what the client's profiled programs have done. If they have
@@ -2953,7 +2980,7 @@ var File_troupe_wire_wire_proto protoreflect.FileDescriptor
 
 const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\n" +
-	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xe7\f\n" +
+	"\x16troupe/wire/wire.proto\x12\vtroupe.wire\x1a\x18troupe/tfpb/tensor.proto\"\xe5\f\n" +
 	"\x05Frame\x12\x12\n" +
 	"\x04bulk\x18\x01 \x01(\bR\x04bulk\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12\x18\n" +
@@ -2961,8 +2988,8 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\acontext\x18\x03 \x01(\x06R\acontext\x12\x18\n" +
 	"\aprogram\x18\x04 \x01(\x04R\aprogram\x12\x12\n" +
 	"\x04tree\x18\x05 \x01(\x04R\x04tree\x12\x12\n" +
-	"\x04step\x18\x06 \x01(\x04R\x04step\x12\x1a\n" +
-	"\bquestion\x18\v \x01(\x04R\bquestion\x12\x18\n" +
+	"\x04step\x18\x06 \x01(\x04R\x04step\x12\x18\n" +
+	"\arequest\x18\v \x01(\x04R\arequest\x12\x18\n" +
 	"\aanswers\x18\f \x01(\x04R\aanswers\x120\n" +
 	"\atensors\x18\a \x03(\v2\x16.troupe.tf.TensorProtoR\atensors\x12*\n" +
 	"\x05hello\x18\x10 \x01(\v2\x12.troupe.wire.HelloH\x00R\x05hello\x126\n" +
@@ -3004,13 +3031,12 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\aaddress\x18\b \x01(\tR\aaddress\"\v\n" +
 	"\tHeartbeat\"!\n" +
 	"\aGoodbye\x12\x16\n" +
-	"\x06reason\x18\x01 \x01(\fR\x06reason\"\x89\x02\n" +
+	"\x06reason\x18\x01 \x01(\fR\x06reason\"\xe7\x01\n" +
 	"\x04Open\x12>\n" +
 	"\taddresses\x18\x01 \x03(\v2 .troupe.wire.Open.AddressesEntryR\taddresses\x12\x1c\n" +
 	"\tdelegated\x18\x02 \x01(\bR\tdelegated\x12\x16\n" +
 	"\x06shared\x18\x03 \x01(\bR\x06shared\x12+\n" +
-	"\x06origin\x18\x04 \x01(\v2\x13.troupe.wire.OriginR\x06origin\x12 \n" +
-	"\vinitializer\x18\x05 \x01(\bR\vinitializer\x1a<\n" +
+	"\x06origin\x18\x04 \x01(\v2\x13.troupe.wire.OriginR\x06origin\x1a<\n" +
 	"\x0eAddressesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"d\n" +
@@ -3022,23 +3048,27 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x06Define\x12\x18\n" +
 	"\adevices\x18\x01 \x03(\tR\adevices\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1a\n" +
-	"\bprofiled\x18\x03 \x01(\bR\bprofiled\"\xd6\x01\n" +
+	"\bprofiled\x18\x03 \x01(\bR\bprofiled\"\xf0\x01\n" +
 	"\x05Ready\x12/\n" +
 	"\x13context_incarnation\x18\x01 \x01(\x06R\x12contextIncarnation\x126\n" +
 	"\x06losses\x18\x02 \x03(\v2\x1e.troupe.wire.Ready.LossesEntryR\x06losses\x12)\n" +
-	"\x10task_incarnation\x18\x03 \x01(\x06R\x0ftaskIncarnation\x1a9\n" +
+	"\x10task_incarnation\x18\x03 \x01(\x06R\x0ftaskIncarnation\x12\x18\n" +
+	"\athreads\x18\x04 \x01(\rR\athreads\x1a9\n" +
 	"\vLossesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"A\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"c\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x04R\x04call\x12&\n" +
-	"\x0fstart_within_ns\x18\x02 \x01(\x03R\rstartWithinNs\"M\n" +
+	"\x0fstart_within_ns\x18\x02 \x01(\x03R\rstartWithinNs\x12 \n" +
+	"\vinitializer\x18\x03 \x01(\bR\vinitializer\"M\n" +
 	"\x05Value\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05frame\x18\x02 \x01(\x04R\x05frame\x12\x1c\n" +
-	"\titeration\x18\x03 \x01(\x04R\titeration\",\n" +
+	"\titeration\x18\x03 \x01(\x04R\titeration\"K\n" +
 	"\x04Done\x12$\n" +
-	"\x0esince_start_ns\x18\x01 \x01(\x03R\fsinceStartNs\"\x86\x01\n" +
+	"\x0esince_start_ns\x18\x01 \x01(\x03R\fsinceStartNs\x12\x1d\n" +
+	"\n" +
+	"sent_bytes\x18\x02 \x01(\x03R\tsentBytes\"\x86\x01\n" +
 	"\x06Failed\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\fR\amessage\x12\x12\n" +
@@ -3067,13 +3097,15 @@ const file_troupe_wire_wire_proto_rawDesc = "" +
 	"\x02op\x18\x01 \x01(\x04R\x02op\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\rR\x06output\x12\x16\n" +
 	"\x06device\x18\x03 \x01(\tR\x06device\x12)\n" +
-	"\x05dtype\x18\x04 \x01(\x0e2\x13.troupe.tf.DataTypeR\x05dtype\"\xa8\x03\n" +
+	"\x05dtype\x18\x04 \x01(\x0e2\x13.troupe.tf.DataTypeR\x05dtype\"\xca\x03\n" +
 	"\tOperation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06stream\x18\x02 \x01(\tR\x06stream\x12+\n" +
 	"\x06inputs\x18\x03 \x03(\v2\x13.troupe.wire.HandleR\x06inputs\x12\x18\n" +
 	"\aoutputs\x18\x04 \x01(\rR\aoutputs\x12!\n" +
-	"\freturn_small\x18\x05 \x01(\bR\vreturnSmall\x12\x14\n" +
+	"\freturn_small\x18\x05 \x01(\bR\vreturnSmall\x12 \n" +
+	"\ftime_left_ns\x18\v \x01(\x03R\n" +
+	"timeLeftNs\x12\x14\n" +
 	"\x04node\x18\x06 \x01(\fH\x00R\x04node\x124\n" +
 	"\x05fetch\x18\a \x01(\v2\x1c.troupe.wire.Operation.FetchH\x00R\x05fetch\x12.\n" +
 	"\x03put\x18\b \x01(\v2\x1a.troupe.wire.Operation.PutH\x00R\x03put\x12\x1e\n" +

@@ -1,0 +1,24 @@
+package eager_test
+
+import (
+	"testing"
+
+	"github.com/tensortroupe/troupe/actors"
+	"github.com/tensortroupe/troupe/actors/eager"
+	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/sched"
+)
+
+func init() {
+	eager.StartMaster = func(t *testing.T, clock *sched.Simulation) *eager.Client {
+		task := actors.Start(actors.Config{Name: device.Task("master", 0), Ops: graph.NewRegistry(), Scheduler: clock})
+		t.Cleanup(task.Close)
+		session, err := task.NewSession()
+		expect.OK(t, err)
+		client, err := session.NewEager(eager.Options{})
+		expect.OK(t, err)
+		return client
+	}
+}

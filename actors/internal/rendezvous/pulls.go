@@ -1,0 +1,110 @@
+package rendezvous
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tensortroupe/troupe/actors/internal/shell"
+	"github.com/tensortroupe/troupe/actors/internal/taskenv"
+	"github.com/tensortroupe/troupe/actors/internal/wait"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
+
+var errStepOver = errs.New(codes.Aborted, "the step is over, and the tensor was never sent")
+
+// Pulls holds the steps of TensorFlow's clients, in which a tensor waits on its sender's task until it is pulled.
+// A pull names no context, and often comes before its step has begun, so the steps' actors are the task's children.
+type Pulls struct {
+	Env   *taskenv.Env
+	steps map[int64]*pulledStep // only the task's actor touches it
+}
+
+type pulledStep struct {
+	pid   *actor.PID
+	owner *taskenv.Context // nil while it has had only pulls
+	sent  int              // messages
+}
+
+// Send sends a message to a step's actor, and makes that if need be. The step ends with its owner, which may be nil.
+func (p *Pulls) Send(id int64, owner *taskenv.Context, message any) {
+	p.inTask(func(ctx actor.Context) {
+		if returnable, ok := message.(shell.Returnable); ok && owner != nil && owner.IsGone() {
+			returnable.Undelivered()
+			return
+		}
+		if p.steps == nil {
+			p.steps = map[int64]*pulledStep{}
+		}
+		if p.steps[id] == nil {
+			p.steps[id] = &pulledStep{pid: p.Env.Spawn(ctx, "exchange", &exchangeActor{Pairs: Pairs{Env: p.Env}, id: id, pulls: p})}
+		}
+		step := p.steps[id]
+		if step.sent++; owner != nil {
+			step.owner = owner
+		}
+		ctx.Send(step.pid, message)
+	})
+}
+
+func (p *Pulls) inTask(f shell.Do) { p.Env.Send(p.Env.Task.PID, f) }
+
+// CleanUp drops what a step has left, and fails those who wait on it.
+func (p *Pulls) CleanUp(id int64) {
+	p.inTask(func(ctx actor.Context) { p.stop(ctx, id) })
+}
+
+// Forget cleans up a context's steps. Only the task's actor may call it.
+func (p *Pulls) Forget(ctx actor.Context, owner *taskenv.Context) {
+	for _, id := range slices.Sorted(maps.Keys(p.steps)) {
+		if p.steps[id].owner == owner {
+			p.stop(ctx, id)
+		}
+	}
+}
+
+// ChildFailed reports whether the task's child was a step's actor.
+func (p *Pulls) ChildFailed(child *actor.PID) bool {
+	before := len(p.steps)
+	maps.DeleteFunc(p.steps, func(_ int64, step *pulledStep) bool { return step.pid.Equal(child) })
+	return len(p.steps) < before
+}
+
+func (p *Pulls) stop(ctx actor.Context, id int64) {
+	if step := p.steps[id]; step != nil {
+		delete(p.steps, id)
+		ctx.Stop(step.pid)
+	}
+}
+
+// Supervise runs some parts of a step at once, each under a proxy. The first to fail is the
+// cause: its supervisor ends the others' contexts, and fails the step's keys. It returns when all have.
+func (p *Pulls) Supervise(ctx context.Context, id int64, owner *taskenv.Context, parts []func(context.Context) error) error {
+	call := &supervisedCall{proxies: make([]partProxy, len(parts))}
+	ended := new(wait.Promise[struct{}])
+	call.stopped.Open = func() { ended.Finish(nil) }
+	for i := range call.proxies {
+		call.proxies[i].call = call
+		call.proxies[i].ctx, call.proxies[i].cancel = context.WithCancel(ctx)
+		defer call.proxies[i].cancel()
+	}
+	p.Send(id, owner, call)
+	if _, err := call.adopted.Await(context.Background(), p.Env.Scheduler, p.Env.Task.Gone); err != nil {
+		return err
+	}
+	run := func(i int) {
+		defer call.stopped.Done()
+		p.Env.Send(call.proxies[i].pid, partEnded{parts[i](call.proxies[i].ctx)})
+	}
+	for i := 1; i < len(parts); i++ {
+		call.stopped.Add()
+		p.Env.Scheduler.Go(func() { run(i) })
+	}
+	run(0)
+	_, _ = ended.Await(context.Background(), p.Env.Scheduler, nil) // Each part ends with its context.
+	call.failed.Finish(nil)
+	return call.failed.Err
+}

@@ -1,0 +1,158 @@
+package step
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/tensortroupe/troupe/actors/internal/link"
+	"github.com/tensortroupe/troupe/actors/internal/taskenv"
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/wire"
+)
+
+// Table holds a context's programs, whose actors are that context's children.
+type Table struct {
+	*Context
+	programs map[uint64]*entry // only the context's actor touches it
+}
+
+type entry struct {
+	pid       *actor.PID
+	opens     int      // the Open frames that it has been passed
+	delegated *Program // set if this task leads it for the client
+}
+
+// Messages from a program to its context.
+type (
+	programStopped struct {
+		id  uint64
+		pid *actor.PID
+	}
+	// requestersLost says that all of a program's links are lost, and how many Open frames it had by then.
+	requestersLost struct {
+		programStopped
+		opens int
+	}
+)
+
+// NewTable returns a table with no programs.
+func NewTable(c *Context) *Table { return &Table{c, map[uint64]*entry{}} }
+
+// Receive takes the programs' part of the context's messages.
+func (t *Table) Receive(ctx actor.Context, message any) {
+	switch m := message.(type) {
+	case requestersLost:
+		// An Open from a new link may be on its way to the program, which only this actor knows.
+		if e := t.programs[m.id]; e == nil || !e.pid.Equal(m.pid) || e.opens <= m.opens {
+			t.forget(m.programStopped)
+			ctx.Stop(m.pid)
+		}
+	case programStopped:
+		t.forget(m)
+	case taskenv.Drain:
+		for _, id := range slices.Sorted(maps.Keys(t.programs)) {
+			ctx.Send(t.programs[id].pid, m)
+		}
+	}
+}
+
+// forget spares a newer program with the same id.
+func (t *Table) forget(m programStopped) {
+	if e := t.programs[m.id]; e != nil && e.pid.Equal(m.pid) {
+		delete(t.programs, m.id)
+	}
+}
+
+// Route takes a frame for one of the programs. Only the context's actor may call it.
+func (t *Table) Route(ctx actor.Context, m *link.Inbound) {
+	id := m.GetProgram()
+	if m.GetOpen() != nil {
+		if t.programs[id] == nil {
+			t.programs[id] = &entry{pid: t.Spawn(ctx, "program", newProgramActor(t.Context, id, nil))}
+		}
+		t.programs[id].opens++
+	}
+	switch e := t.programs[id]; {
+	case m.GetDelegate() != nil:
+		t.Scheduler.Go(func() { t.acceptDelegation(m) })
+	case e == nil:
+		m.Refuse(errAborted)
+	case m.GetDrop() != nil:
+		ctx.Stop(e.pid)
+	default:
+		ctx.Send(e.pid, m)
+	}
+}
+
+// Delegated returns a program that this task leads for the client, or nil. Only the context's actor may call it.
+func (t *Table) Delegated(id uint64) *Program {
+	if e := t.programs[id]; e != nil {
+		return e.delegated
+	}
+	return nil
+}
+
+// acceptDelegation registers a function's program, for this task to lead its calls.
+func (t *Table) acceptDelegation(m *link.Inbound) {
+	delegate := m.GetDelegate()
+	options := Options{ID: m.GetProgram(), Addresses: map[device.Name]string{}, requester: m.From}
+	for task, address := range delegate.GetAddresses() {
+		options.Addresses[taskenv.TaskOf(task)] = address
+	}
+	parts, err := decodeParts(delegate.GetDefine(), m.Values)
+	if err == nil {
+		_, err = t.Register(context.Background(), &compile.Program{Parts: parts, Function: delegate.GetDefine().GetFunction()}, options)
+	}
+	if err != nil {
+		m.Refuse(err)
+	} else {
+		m.Answer(new(wire.Frame))
+	}
+}
+
+// Options say how a program is registered.
+type Options struct {
+	ID        uint64
+	Addresses map[device.Name]string
+	Profiled  bool
+	// Exchanges says that the program is all on this task, whatever its devices are
+	// called, and that its _Send and _Recv nodes use each call's [Exchange].
+	Exchanges bool
+
+	requester *link.Peer // that has delegated it
+}
+
+// Register makes a program that this task leads. It makes kernels, which can take long, so no actor may call it.
+func (t *Table) Register(ctx context.Context, compiled *compile.Program, options Options) (*Program, error) {
+	if len(compiled.Parts) == 0 {
+		return nil, errs.Invalid("the program has nothing to run")
+	}
+	owner := newProgramActor(t.Context, options.ID, newLayout(t.Name, compiled, options))
+	if options.Profiled {
+		owner.recorder = t.Recording.Get(t.Env)
+	}
+	var err error
+	if owner.plans, err = prepare(ctx, t.Env, owner.layout.local.parts, compiled.Function, owner.recorder); err != nil {
+		return nil, err
+	}
+	p := &Program{context: t.Context, gone: owner.gone, feeds: compiled.Feeds, names: compiled.Request.Feeds}
+	if len(owner.layout.remote) > 0 && compiled.Function == "" { // A function's calls wait in their stream.
+		p.admission = newAdmission()
+	}
+	err = t.Call(&t.Owner, func(ctx actor.Context) {
+		p.pid = t.Spawn(ctx, "program", owner)
+		if t.programs[options.ID] = (&entry{pid: p.pid}); options.requester != nil {
+			t.programs[options.ID].delegated = p
+			ctx.Send(p.pid, options.requester)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
