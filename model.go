@@ -59,12 +59,16 @@ func (m *Model) Call(ctx context.Context, signature string, inputs Tensors) (Ten
 //
 // If the step fails on any task, it stops on all, and the error is its first cause. A step that
 // needs state which a task has lost fails too, unless no step had changed the model: that one is loaded again.
-func (m *Model) Run(ctx context.Context, step Step) (fetched Tensors, err error) {
-	err = m.onInstance(ctx, func(in *instance) (err error) {
-		fetched, err = in.run(ctx, step)
-		return err
-	})
-	return fetched, err
+func (m *Model) Run(ctx context.Context, step Step) (Tensors, error) {
+	for { // As onInstance does, but a small step would notice the calls.
+		in, err := m.instance(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if fetched, err := in.run(ctx, step); err == nil || !m.shouldRetry(in, err) {
+			return fetched, err
+		}
+	}
 }
 
 // Compile returns the partitions that a step would run on each device. Only the names of its feeds matter.

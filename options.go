@@ -118,6 +118,12 @@ func WithMemory(bytes int64) Option {
 	return runtimeOption(func(s *settings) { s.node.Memory = bytes })
 }
 
+// WithoutPacking saves the memory of the packed copy that kernels keep of their weights, which
+// is about as large as those. It suits a model that runs once, since later steps are slower without it.
+func WithoutPacking() Option {
+	return runtimeOption(func(s *settings) { s.node.SkipsPacking = true })
+}
+
 // WithLogger gives the runtime a log. Without one it is silent.
 func WithLogger(log zerolog.Logger) Option {
 	return runtimeOption(func(s *settings) { s.node.Log = log })

@@ -21,6 +21,8 @@ type program struct {
 	binding
 	*actors.Program
 	key          string
+	signature    string
+	fetches      []string // as the step gave them
 	changesState bool
 	fills        []string      // see [fillsOf]
 	settled      chan struct{} // closed when it has been compiled, or has failed to be
@@ -40,6 +42,7 @@ type programCache struct {
 
 	mu       sync.Mutex
 	byKey    map[string]*program
+	newest   *program // the last that was found, to spare a run of like steps their keys
 	uses     uint64
 	refusal  error // set once it is closed
 	inFlight int
@@ -65,8 +68,21 @@ func appendKey(key []byte, step Step) []byte {
 	return key
 }
 
+// matches reports whether a step has the program's key.
+func (p *program) matches(step Step) bool {
+	return step.Signature == p.signature && slices.Equal(step.Fetches, p.fetches) && slices.Equal(step.Targets, p.request.Targets) &&
+		len(step.Feeds) == len(p.feedKeys) && !slices.ContainsFunc(p.feedKeys, func(key string) bool { return step.Feeds[key] == nil })
+}
+
 // acquire returns a step's program, which the caller must release.
 func (c *programCache) acquire(ctx context.Context, step Step, prepare func(context.Context, Step, *program) error) (*program, error) {
+	c.mu.Lock()
+	if p := c.newest; p != nil && c.refusal == nil && p.matches(step) {
+		c.use(p)
+		c.mu.Unlock()
+		return p, nil
+	}
+	c.mu.Unlock()
 	var short [256]byte
 	key := appendKey(short[:0], step)
 	for {
@@ -77,12 +93,13 @@ func (c *programCache) acquire(ctx context.Context, step Step, prepare func(cont
 			defer c.mu.Unlock()
 			return nil, c.refusal
 		case p == nil:
-			p = &program{key: string(key), settled: make(chan struct{})}
+			p = &program{key: string(key), signature: step.Signature, fetches: slices.Clone(step.Fetches), settled: make(chan struct{})}
 			c.byKey[p.key] = p
 			c.use(p)
 			c.mu.Unlock()
 			return c.settle(p, prepare(ctx, step, p))
 		case p.isReady:
+			c.newest = p
 			c.use(p)
 			c.mu.Unlock()
 			return p, nil
@@ -133,6 +150,7 @@ func (c *programCache) release(p *program) {
 func (c *programCache) evict(keep int) {
 	var evicted []*program
 	c.mu.Lock()
+	c.newest = nil
 	for _, p := range slices.SortedFunc(maps.Values(c.byKey), func(a, b *program) int { return cmp.Compare(a.lastUse, b.lastUse) }) {
 		if p.isEvicted = len(c.byKey) > keep; p.isEvicted {
 			delete(c.byKey, p.key)

@@ -3,6 +3,7 @@ package troupe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -35,16 +36,19 @@ func (m *Model) onInstance(ctx context.Context, f func(*instance) error) error {
 		if err != nil {
 			return err
 		}
-		if err = f(in); err != errReplaced && !m.canRestoreAfter(in, err) { //nolint:errorlint // It is never wrapped.
+		if err = f(in); err == nil || !m.shouldRetry(in, err) {
 			return err
 		}
 	}
 }
 
-// canRestoreAfter reports whether a step failed for want of state that the model will restore.
-// Such a step was already on its way when another reported the loss.
-func (m *Model) canRestoreAfter(in *instance, err error) bool {
-	if err == nil || errs.Code(err) != codes.FailedPrecondition || in.session.Losses() == 0 || !in.changes.isUnchanged() {
+// shouldRetry reports whether a step's instance was replaced, or it failed for want of state that the
+// model will restore. Such a step was already on its way when another reported the loss.
+func (m *Model) shouldRetry(in *instance, err error) bool {
+	if errors.Is(err, errReplaced) {
+		return true
+	}
+	if errs.Code(err) != codes.FailedPrecondition || in.session.Losses() == 0 || !in.changes.isUnchanged() {
 		return false
 	}
 	m.restorer.mu.Lock()

@@ -40,6 +40,8 @@ type Config struct {
 	Memory   func(bytes int, allocate func()) error // if set, it is asked for room: see [tensor.Pool]
 	Log      zerolog.Logger
 
+	SkipsPacking bool // kernels keep no packed copy of their weights
+
 	Answerers map[string]Answerer // of the queries of [Task.Ask], by topic
 	Probe     Probe               // nil but in a fault experiment
 	System    *actor.ActorSystem  // by default, one of its own
@@ -98,7 +100,7 @@ func Start(config Config) *Task {
 
 // describe fills in what a task's actors share.
 func (c *Config) describe(env *taskenv.Env) {
-	env.Name, env.Ops, env.Passes, env.Pool.Limit = c.Name, c.Ops, c.Passes, c.Memory
+	env.Name, env.Ops, env.Passes, env.Pool.Limit, env.SkipsPacking = c.Name, c.Ops, c.Passes, c.Memory, c.SkipsPacking
 	env.Files, env.Scheduler = cmp.Or[op.Files](c.Files, new(files.Sandbox)), cmp.Or[sched.Scheduler](c.Scheduler, sched.System{})
 	env.Log, env.Started = c.Log.With().Stringer("task", c.Name).Logger(), env.Scheduler.Now()
 	env.Timeouts = Timeouts{

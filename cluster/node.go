@@ -55,9 +55,11 @@ type Config struct {
 	Files   []string        // the folders that graphs may read and write
 	// Memory is how many bytes the process's whole heap may take. A step that needs more gets RESOURCE_EXHAUSTED.
 	// The default follows from the machine's memory, the container's limit and the limit on address space.
-	Memory   int64
-	Timeouts actors.Timeouts
-	Log      zerolog.Logger // the zero value is silent
+	Memory int64
+	// SkipsPacking saves the memory of the packed copy that kernels keep of their weights. Later steps are then slower.
+	SkipsPacking bool
+	Timeouts     actors.Timeouts
+	Log          zerolog.Logger // the zero value is silent
 
 	// TLS, if set, secures every connection that the node makes or accepts.
 	TLS *TLS
@@ -145,7 +147,7 @@ func Start(config Config) (_ *Node, err error) {
 	hooks, task := config.Faults, actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,
-		Threads: config.Threads, Sibling: config.sibling, Memory: memory, Answerers: map[string]actors.Answerer{statusTopic: n.answerStatus},
+		Threads: config.Threads, Sibling: config.sibling, SkipsPacking: config.SkipsPacking, Memory: memory, Answerers: map[string]actors.Answerer{statusTopic: n.answerStatus},
 	}
 	config.Log = config.Log.With().Stringer("task", n.name).Logger() // The task adds that field itself.
 	n.network.Log = config.Log

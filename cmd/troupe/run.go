@@ -58,6 +58,9 @@ func (r *runner) run(args []string) error {
 	if err != nil {
 		return err
 	}
+	if len(plan.Steps) == 1 && runsOf(plan.Steps[0]) == 1 {
+		options = append(options, troupe.WithoutPacking())
+	}
 	if err := r.recovery.check(r.Command); err != nil {
 		return err
 	}

@@ -32,6 +32,7 @@ type Env struct {
 	Random        func() uint64   // seeds the random ops that were given no seed; nil outside a task
 	Log           *zerolog.Logger // takes what a graph prints; nil outside a task
 	IsInitializer bool            // the step is the one that first made some state, so it may make that afresh after a loss
+	SkipsPacking  bool            // kernels keep no packed copy of their weights
 	Aborted       atomic.Bool
 }
 

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"sync"
 	"sync/atomic"
+	"unsafe"
 
 	"google.golang.org/grpc/codes"
 
@@ -129,17 +130,32 @@ func (p *Pool) borrow(class int) *block {
 	return nil
 }
 
-func (p *Pool) newBlock(dtype DType, size, class, capacity int) (*block, error) {
-	b := new(block)
-	if b.holders.Store(1); dtype.IsPlain() {
-		b.home, dtype, size = p.class(class), Uint8, capacity
+func (p *Pool) newBlock(dtype DType, size, class, capacity int) (b *block, err error) {
+	var home *freeList
+	if dtype.IsPlain() {
+		home, dtype, size = p.class(class), Uint8, capacity
 	}
-	if p.Limit != nil && capacity >= largeBlock {
-		return b, p.Limit(capacity, func() { b.memory = allocateUnset(dtype, size) })
+	switch {
+	case p.Limit != nil && capacity >= largeBlock:
+		large := new(block)
+		b, err = large, p.Limit(capacity, func() { large.memory = allocateUnset(dtype, size) })
+	case p.Limit != nil: // A closure would be another allocation for each small result.
+		err = p.Limit(capacity, func() {})
 	}
-	if err := p.Take(capacity, 1, func() {}); err != nil { // A closure would be a third allocation for each small result.
+	switch {
+	case err != nil:
 		return nil, err
+	case b != nil:
+	case home != nil && class == 0:
+		both := new(struct {
+			block
+			words [smallestBlock / 8]uint64
+		})
+		b, both.memory = &both.block, unsafe.Pointer(&both.words)
+	default:
+		b = &block{memory: allocateUnset(dtype, size)}
 	}
-	b.memory = allocateUnset(dtype, size)
+	b.home = home
+	b.holders.Store(1)
 	return b, nil
 }

@@ -163,14 +163,18 @@ func (r *Run) WorkBriefly() {
 	r.leave()
 }
 
-// Sprint runs a few cheap nodes, and reports whether that was all. Work must still be called.
+// Sprint runs a few cheap nodes, and reports whether that was all. If not, Work must still be called.
 func (r *Run) Sprint() (finished bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.needsDriver() {
+	if r.mu.Lock(); r.needsDriver() {
 		r.takeTurn(briefWork)
 	}
-	return r.finished
+	if finished = r.finished; finished {
+		r.summoned--
+		r.leave()
+	} else {
+		r.mu.Unlock()
+	}
+	return finished
 }
 
 func (r *Run) needsDriver() bool { return !r.driving && (r.hasReady || len(r.inbox) > 0) }

@@ -25,6 +25,7 @@ type KernelEnv struct {
 func (s *Scope) NewKernelEnv(device string, grant Grant, claim *parallel.Claim, step func() StepID) *KernelEnv {
 	e := &KernelEnv{Grant: grant, Claim: claim, Env: &op.Env{
 		Device: device, Pool: &s.Pool, Threads: claim, Files: s.Files, Resources: grant.resources, Random: s.Scheduler.Random, Log: &s.Log,
+		SkipsPacking: s.SkipsPacking,
 	}}
 	if s.IsShared {
 		e.Generators = &s.generators

@@ -69,13 +69,19 @@ func Lead(ctx context.Context, p *Program, call uint64) error {
 	return err
 }
 
-func (p *Program) run(ctx context.Context, m mode, feeds, results []*tensor.Tensor) ([]*tensor.Tensor, error) {
+func (p *Program) run(ctx context.Context, m mode, feeds, results []*tensor.Tensor) (_ []*tensor.Tensor, err error) {
 	if m.number == 0 {
 		if err := p.checkFeeds(feeds); err != nil {
 			return nil, err
 		}
 	}
-	c, reusable, err := p.runAdmitted(ctx, m, feeds)
+	var c *call
+	var reusable bool
+	if p.admission == nil {
+		c, reusable, err = p.runOnAnyTree(ctx, m, feeds)
+	} else {
+		c, reusable, err = p.runAdmitted(ctx, m, feeds)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -86,11 +92,8 @@ func (p *Program) run(ctx context.Context, m mode, feeds, results []*tensor.Tens
 	return results, err
 }
 
-// runAdmitted is runOnAnyTree within the program's window, if it has one.
+// runAdmitted is runOnAnyTree within the program's window.
 func (p *Program) runAdmitted(ctx context.Context, m mode, feeds []*tensor.Tensor) (c *call, reusable bool, err error) {
-	if p.admission == nil {
-		return p.runOnAnyTree(ctx, m, feeds)
-	}
 	scheduler, history := p.context.Scheduler, p.admission.steps.of(feeds)
 	var admitted time.Time
 	if !history.isSmall.Load() {
@@ -166,7 +169,6 @@ func (p *Program) runOn(ctx context.Context, c *call) (succeeded, reusable bool)
 	env := p.context.Env
 	run := c.worker.During(func() { env.Send(c.step, c) })
 	if run != nil && run.Sprint() { // Watching a context costs as much as the rest of so small a step.
-		run.Work()
 		select {
 		case <-c.answered:
 			return true, true

@@ -24,8 +24,8 @@ type (
 		call          uint64 // if set, the arguments and results are those of this eager call's component
 	}
 	argsReady struct{}
-	// succeeded comes from the last worker to leave a step.
-	succeeded struct{}
+	// componentDone comes from the last worker to leave an eager call.
+	componentDone struct{}
 )
 
 // partitionActor owns the execution of one subgraph on one device. Workers run
@@ -64,11 +64,9 @@ func (p *partitionActor) Receive(ctx actor.Context, message any) {
 		} else {
 			shell.Fail(ctx, errs.Invalid("a call has %d arguments on %s, but its program takes %d", len(args), p.device, p.Args))
 		}
-	case succeeded:
-		if p.component != nil {
-			p.component.finish(slices.Clone(p.run.Results))
-			p.component = nil
-		}
+	case componentDone:
+		p.component.finish(slices.Clone(p.run.Results))
+		p.component = nil
 		ctx.Send(p.supervisor, partitionDone{})
 	case *actor.Started:
 		p.pid = ctx.Self()
@@ -114,6 +112,12 @@ func (p *partitionActor) stop(ctx actor.Context) {
 // Go implements [executor.Host]. Workers call it, and the two below.
 func (p *partitionActor) Go(work func()) { p.Scheduler.Go(work) }
 
-func (p *partitionActor) Succeeded() { p.Root.Send(p.pid, succeeded{}) }
+func (p *partitionActor) Succeeded() {
+	if p.next.call != 0 {
+		p.Root.Send(p.pid, componentDone{})
+	} else { // The partition has nothing to add.
+		p.Root.Send(p.supervisor, partitionDone{})
+	}
+}
 
 func (p *partitionActor) Failed(cause error) { p.Root.Send(p.pid, shell.Failure{Cause: cause}) }

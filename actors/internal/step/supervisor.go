@@ -90,14 +90,17 @@ func (s *supervisor) Receive(ctx actor.Context, message any) {
 // perform does what the protocol has asked. That can cause more events, and so more actions.
 func (s *supervisor) perform(ctx actor.Context) {
 	p := s.progress
+	if len(p.actions) == 0 {
+		return
+	}
 	for i := 0; i < len(p.actions); i++ {
-		switch a := p.actions[i]; a.kind {
+		switch a := &p.actions[i]; a.kind {
 		case start:
 			s.startPartitions(ctx)
 		case answer:
 			s.call.answered <- struct{}{}
 		case send:
-			s.send(ctx, a)
+			s.send(ctx, *a)
 		case sendLast:
 			s.links[a.task].Send(a.frame)
 		case failProxy:

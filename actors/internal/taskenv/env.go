@@ -40,13 +40,14 @@ type Env struct {
 	Log       zerolog.Logger
 	Journal   Journal
 
-	Ops       *op.Registry
-	Passes    *compile.Passes
-	Files     op.Files
-	WrapOp    func(*op.Node) *op.Def // if set, returns what to run in place of a node's op
-	Pool      tensor.Pool
-	Threads   *parallel.Pool
-	Constants op.Constants
+	Ops          *op.Registry
+	Passes       *compile.Passes
+	Files        op.Files
+	WrapOp       func(*op.Node) *op.Def // if set, returns what to run in place of a node's op
+	Pool         tensor.Pool
+	Threads      *parallel.Pool
+	Constants    op.Constants
+	SkipsPacking bool
 
 	Running    wait.Latch // whatever closing the task waits for
 	Work       wait.Latch // the step trees and eager ops that draining it waits for

@@ -33,7 +33,7 @@ const (
 // Get returns what build makes from the weights, or nil if that is not worth keeping, there is no
 // room for it, or build fails. The caller then works from the weights themselves. A nil Cache keeps nothing.
 func (k *Cache) Get(c *op.Context, weights *tensor.Tensor, layout Layout, size int, build func(to []float32) error) []float32 {
-	if k == nil {
+	if k == nil || c.SkipsPacking {
 		return nil
 	}
 	set, blockSize := weights.Packed()

@@ -1,12 +1,14 @@
 package gemm
 
 import (
+	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // job is a batch of products and the plan for them. Its threads only read it.
@@ -45,6 +47,10 @@ func (j *job[T]) run(c *op.Context, scratch []T) error {
 		if !ok {
 			s = new(sharedJob[T])
 			s.body = s.work
+		}
+		// Each collection makes a locked thread sleep and wake several times, which can cost a quarter of a product.
+		if runtime.GOARCH == "amd64" && j.path != simd.Go && j.method != dotted { // That assembly flushes by itself.
+			defer subnormal.Suspend().Restore()
 		}
 		s.job, s.scratch = *j, scratch
 		c.Threads.For(ceilDiv(j.pieces(), j.share), s.body)

@@ -23,25 +23,30 @@ DATA laneNumbers<>+60(SB)/4, $0x0000000f
 GLOBL laneNumbers<>(SB), RODATA|NOPTR, $64
 
 // func stripAVX2(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, aheadStep int, depth int, add bool)
-// Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·stripAVX2(SB), NOSPLIT, $0-137
-	MOVQ b+88(FP), AX
-	MOVQ ahead+112(FP), CX
-	MOVQ aRow+72(FP), DX
-	SHLQ $0x02, DX
-	MOVQ aStep+80(FP), BX
-	SHLQ $0x02, BX
-	MOVQ bStep+96(FP), SI
-	SHLQ $0x02, SI
-	MOVQ bPanel+104(FP), DI
-	SHLQ $0x02, DI
-	MOVQ c+0(FP), R8
-	MOVQ cols+24(FP), R9
-	MOVQ rows+16(FP), R10
-	CMPQ R10, $0x00000006
-	JNE  skip1
-	SUBQ $0x00000010, R9
-	JL   done3
+// Requires: AVX, AVX2, FMA3, MMX+, SSE
+TEXT ·stripAVX2(SB), NOSPLIT, $8-137
+	STMXCSR (SP)
+	MOVL    (SP), AX
+	ORL     $0x00008040, AX
+	MOVL    AX, 4(SP)
+	LDMXCSR 4(SP)
+	MOVQ    b+88(FP), AX
+	MOVQ    ahead+112(FP), CX
+	MOVQ    aRow+72(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    aStep+80(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    bStep+96(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    bPanel+104(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    c+0(FP), R8
+	MOVQ    cols+24(FP), R9
+	MOVQ    rows+16(FP), R10
+	CMPQ    R10, $0x00000006
+	JNE     skip1
+	SUBQ    $0x00000010, R9
+	JL      done3
 
 loop2:
 	// A tile of 6 by 16.
@@ -908,6 +913,7 @@ done28:
 	ADDQ       CX, AX
 	VMOVUPS    Y14, (AX)
 	VMASKMOVPS Y15, Y0, 32(AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
@@ -1126,10 +1132,12 @@ done42:
 	VMASKMOVPS Y7, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y8, Y0, (AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 skip37:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -1634,6 +1642,7 @@ done72:
 	ADDQ       CX, AX
 	VMOVUPS    Y12, (AX)
 	VMASKMOVPS Y13, Y0, 32(AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
@@ -1833,10 +1842,12 @@ done86:
 	VMASKMOVPS Y6, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y7, Y0, (AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 skip81:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -2284,6 +2295,7 @@ done116:
 	ADDQ       CX, AX
 	VMOVUPS    Y10, (AX)
 	VMASKMOVPS Y11, Y0, 32(AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
@@ -2464,10 +2476,12 @@ done130:
 	VMASKMOVPS Y5, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y6, Y0, (AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 skip125:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -2852,6 +2866,7 @@ done160:
 	ADDQ       CX, AX
 	VMOVUPS    Y8, (AX)
 	VMASKMOVPS Y9, Y0, 32(AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
@@ -3010,10 +3025,12 @@ done174:
 	VMASKMOVPS Y4, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y5, Y0, (AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 skip169:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -3550,6 +3567,7 @@ done219:
 	ADDQ       CX, AX
 	VMOVUPS    Y6, (AX)
 	VMASKMOVPS Y7, Y0, 32(AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
@@ -3689,10 +3707,12 @@ done233:
 	VMASKMOVPS Y3, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y4, Y0, (AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 skip228:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -4169,6 +4189,7 @@ done277:
 	SHLQ       $0x02, CX
 	VMOVUPS    Y4, (AX)
 	VMASKMOVPS Y5, Y0, 32(AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
@@ -4289,10 +4310,12 @@ done291:
 	MOVQ       cRow+8(FP), CX
 	SHLQ       $0x02, CX
 	VMASKMOVPS Y3, Y0, (AX)
+	LDMXCSR    (SP)
 	VZEROUPPER
 	RET
 
 skip286:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -10846,25 +10869,30 @@ done800:
 	RET
 
 // func stripAVX512(c *float32, cRow int, rows int, cols int, steps *byte, stepCount int, offset int, col int, a *float32, aRow int, aStep int, b *float32, bStep int, bPanel int, ahead *float32, aheadStep int, depth int, add bool)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·stripAVX512(SB), NOSPLIT, $0-137
-	MOVQ b+88(FP), AX
-	MOVQ ahead+112(FP), CX
-	MOVQ aRow+72(FP), DX
-	SHLQ $0x02, DX
-	MOVQ aStep+80(FP), BX
-	SHLQ $0x02, BX
-	MOVQ bStep+96(FP), SI
-	SHLQ $0x02, SI
-	MOVQ bPanel+104(FP), DI
-	SHLQ $0x02, DI
-	MOVQ c+0(FP), R8
-	MOVQ cols+24(FP), R9
-	MOVQ rows+16(FP), R10
-	CMPQ R10, $0x0000000c
-	JNE  skip831
-	SUBQ $0x00000020, R9
-	JL   done833
+// Requires: AVX, AVX512DQ, AVX512F, MMX+, SSE
+TEXT ·stripAVX512(SB), NOSPLIT, $8-137
+	STMXCSR (SP)
+	MOVL    (SP), AX
+	ORL     $0x00008040, AX
+	MOVL    AX, 4(SP)
+	LDMXCSR 4(SP)
+	MOVQ    b+88(FP), AX
+	MOVQ    ahead+112(FP), CX
+	MOVQ    aRow+72(FP), DX
+	SHLQ    $0x02, DX
+	MOVQ    aStep+80(FP), BX
+	SHLQ    $0x02, BX
+	MOVQ    bStep+96(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    bPanel+104(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    c+0(FP), R8
+	MOVQ    cols+24(FP), R9
+	MOVQ    rows+16(FP), R10
+	CMPQ    R10, $0x0000000c
+	JNE     skip831
+	SUBQ    $0x00000020, R9
+	JL      done833
 
 loop832:
 	// A tile of 12 by 32.
@@ -12284,6 +12312,7 @@ done858:
 	ADDQ    CX, AX
 	VMOVUPS Z26, (AX)
 	VMOVUPS Z27, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -12618,10 +12647,12 @@ done872:
 	VMOVUPS Z13, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z14, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip867:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -13474,6 +13505,7 @@ done902:
 	ADDQ    CX, AX
 	VMOVUPS Z24, (AX)
 	VMOVUPS Z25, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -13789,10 +13821,12 @@ done916:
 	VMOVUPS Z12, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z13, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip911:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -14588,6 +14622,7 @@ done946:
 	ADDQ    CX, AX
 	VMOVUPS Z22, (AX)
 	VMOVUPS Z23, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -14884,10 +14919,12 @@ done960:
 	VMOVUPS Z11, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z12, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip955:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -15622,6 +15659,7 @@ done990:
 	ADDQ    CX, AX
 	VMOVUPS Z20, (AX)
 	VMOVUPS Z21, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -15897,10 +15935,12 @@ done1004:
 	VMOVUPS Z10, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z11, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip999:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -16578,6 +16618,7 @@ done1034:
 	ADDQ    CX, AX
 	VMOVUPS Z18, (AX)
 	VMOVUPS Z19, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -16834,10 +16875,12 @@ done1048:
 	VMOVUPS Z9, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z10, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip1043:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -17458,6 +17501,7 @@ done1078:
 	ADDQ    CX, AX
 	VMOVUPS Z16, (AX)
 	VMOVUPS Z17, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -17695,10 +17739,12 @@ done1092:
 	VMOVUPS Z8, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z9, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip1087:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -18258,6 +18304,7 @@ done1122:
 	ADDQ    CX, AX
 	VMOVUPS Z14, (AX)
 	VMOVUPS Z15, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -18474,10 +18521,12 @@ done1136:
 	VMOVUPS Z7, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z8, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip1131:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -18980,6 +19029,7 @@ done1166:
 	ADDQ    CX, AX
 	VMOVUPS Z12, (AX)
 	VMOVUPS Z13, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -19177,10 +19227,12 @@ done1180:
 	VMOVUPS Z6, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z7, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip1175:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -19626,6 +19678,7 @@ done1210:
 	ADDQ    CX, AX
 	VMOVUPS Z10, (AX)
 	VMOVUPS Z11, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -19804,10 +19857,12 @@ done1224:
 	VMOVUPS Z5, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z6, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip1219:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -20192,6 +20247,7 @@ done1254:
 	ADDQ    CX, AX
 	VMOVUPS Z8, (AX)
 	VMOVUPS Z9, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -20349,10 +20405,12 @@ done1268:
 	VMOVUPS Z4, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z5, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip1263:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -20889,6 +20947,7 @@ done1313:
 	ADDQ    CX, AX
 	VMOVUPS Z6, (AX)
 	VMOVUPS Z7, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -21027,10 +21086,12 @@ done1327:
 	VMOVUPS Z3, K1, (AX)
 	ADDQ    CX, AX
 	VMOVUPS Z4, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip1322:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -21509,6 +21570,7 @@ done1371:
 	SHLQ    $0x02, CX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, K1, 64(AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
@@ -21629,10 +21691,12 @@ done1385:
 	MOVQ    cRow+8(FP), CX
 	SHLQ    $0x02, CX
 	VMOVUPS Z3, K1, (AX)
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 
 skip1380:
+	LDMXCSR (SP)
 	VZEROUPPER
 	RET
 

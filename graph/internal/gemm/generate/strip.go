@@ -26,14 +26,33 @@ type strip struct {
 // strip emits the micro-kernel.
 func (t target) strip() {
 	function("strip"+t.name, "func("+sweepArguments+", a *float32, aRow, aStep int, b *float32, bStep, bPanel int, ahead *float32, aheadStep, depth int, add bool)")
+	restore := flushSubnormals()
 	s := strip{
 		b: argument("b"), ahead: argument("ahead"),
 		aRow: stride("aRow"), aStep: stride("aStep"), bStep: stride("bStep"), bPanel: stride("bPanel"),
 	}
 	tiles := t.newSweep()
 	tiles.compute = s.multiply
+	tiles.leave = func() {
+		restore()
+		leave()
+	}
 	tiles.advance = func(panels int) { asm.LEAQ(at(s.b).Idx(s.bPanel, uint8(panels)), s.b) }
 	tiles.upTo(t.tileRows)
+}
+
+// flushSubnormals emits the start of a routine that takes subnormals for zeros, and returns what emits its end.
+// Assembly is never preempted, so unlike Go code it needs no locked thread for that.
+func flushSubnormals() (restore func()) {
+	const flushBits = 0x8040 // of MXCSR
+	saved, wanted := asm.AllocLocal(4), asm.AllocLocal(4)
+	asm.STMXCSR(saved)
+	bits := asm.GP32()
+	asm.MOVL(saved, bits)
+	asm.ORL(operand.U32(flushBits), bits)
+	asm.MOVL(bits, wanted)
+	asm.LDMXCSR(wanted)
+	return func() { asm.LDMXCSR(saved) }
 }
 
 func (s strip) multiply(t tile) {

@@ -19,9 +19,10 @@ type sweep struct {
 
 	compute func(t tile)
 	advance func(panels int) // moves the operands to the right
+	leave   func()
 }
 
-func (t target) newSweep() sweep { return sweep{target: t, c: argument("c"), cols: argument("cols")} }
+func (t target) newSweep() sweep { return sweep{target: t, c: argument("c"), cols: argument("cols"), leave: leave} }
 
 // upTo emits a version for each number of rows.
 func (s sweep) upTo(most int) {
@@ -50,10 +51,10 @@ func (s sweep) cover(rows int) {
 			asm.SUBQ(constant(whole), s.cols)
 			s.setMask(s.cols)
 			s.tile(rows, width, true)
-			leave()
+			s.leave()
 		})
 	}
-	leave()
+	s.leave()
 }
 
 // tile is a piece of C that stays in registers while its sums are made.
