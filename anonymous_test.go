@@ -8,7 +8,7 @@ import (
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // anonymousTable returns a model whose "table" is new in each step and holds "x". "size" is that of the table fed as "handle".

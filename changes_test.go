@@ -11,7 +11,7 @@ import (
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // twoCounters returns a model whose "step" adds 1 to "a", runs an op, and then adds 1 to "b".

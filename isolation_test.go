@@ -11,7 +11,7 @@ import (
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // tenant is a client of a node that others use too.

@@ -13,13 +13,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 const module = "github.com/tensortroupe/troupe"
 
 // layers are the top folders, lowest first. The root's internal packages serve every layer above messages.
-var layers = [][]string{{"messages"}, {"internal"}, {"graph"}, {"actors", "internal/memnet"}, {"cluster"}, {"."}, {"cluster/chaos"}, {"cmd", "examples"}}
+var layers = [][]string{{"messages"}, {"internal"}, {"graph"}, {"actors", "internal/testutil/memnet"}, {"cluster"}, {"."}, {"cluster/chaos"}, {"cmd", "examples"}}
 
 func layerOf(t *testing.T, dir string) int {
 	t.Helper()

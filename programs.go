@@ -13,8 +13,8 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// mostPrograms is how many kinds of step a model keeps compiled. Past it, the one that was used longest ago goes.
-const mostPrograms = 128
+// maxPrograms is how many kinds of step a model keeps compiled. Past it, the one that was used longest ago goes.
+const maxPrograms = 128
 
 // program is a compiled kind of step.
 type program struct {
@@ -128,7 +128,7 @@ func (c *programCache) settle(p *program, err error) (*program, error) {
 		c.release(p)
 		return nil, err
 	}
-	c.evict(mostPrograms)
+	c.evict(maxPrograms)
 	return p, nil
 }
 

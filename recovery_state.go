@@ -164,7 +164,7 @@ func (s *modelState) programFor(ctx context.Context, step Step) (*supervised, er
 	compiled.Request.Feeds = slices.Concat(b.feedKeys, b.request.Feeds[len(b.feedKeys):])
 	p := &supervised{binding: b, key: key, changesState: changesState(compiled, s.model.runtime.ops)}
 	p.compiled = guard(compiled, s.devices)
-	if len(s.steps) == mostPrograms {
+	if len(s.steps) == maxPrograms {
 		s.steps[0].unregister()
 		s.steps = slices.Delete(s.steps, 0, 1)
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 type memoryStore map[string][]byte

@@ -15,7 +15,7 @@ import (
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // inFlight is a runtime whose model has a step that has reached a gate.

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe"
-	"github.com/tensortroupe/troupe/internal/expect"
-	"github.com/tensortroupe/troupe/internal/files/filestest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/filestest"
 )
 
 const savedNames = "saved_model.pb variables variables/variables.data-00000-of-00001 variables/variables.index"

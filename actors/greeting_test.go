@@ -6,7 +6,7 @@ import (
 
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestALargeTensorCannotOvertakeTheGreetingOfItsLink(t *testing.T) {

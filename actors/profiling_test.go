@@ -9,7 +9,7 @@ import (
 
 	"github.com/tensortroupe/troupe/actors/profile"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestAProfilePutsEveryTaskOnOneClock(t *testing.T) {

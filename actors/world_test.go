@@ -17,9 +17,9 @@ import (
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
-	"github.com/tensortroupe/troupe/internal/memnet"
 	"github.com/tensortroupe/troupe/internal/sched"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/memnet"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/graph"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 const compared = negatedX + total + `

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 
 	"github.com/tensortroupe/troupe/graph"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 

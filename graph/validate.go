@@ -83,7 +83,7 @@ func isBackEdge(source, consumer *Node) bool {
 
 // cycleAmong follows stuck sources, of which every stuck node has one, until it comes round.
 func (g *Graph) cycleAmong(stuck func(*Node) bool) error {
-	const mostShown = 12
+	const maxShown = 12
 	var path []string
 	placeInPath := map[*Node]int{}
 	n := g.nodes[slices.IndexFunc(g.nodes, stuck)]
@@ -98,8 +98,8 @@ func (g *Graph) cycleAmong(stuck func(*Node) bool) error {
 		}
 	}
 	cycle := path[placeInPath[n]-1:]
-	if len(cycle) > mostShown {
-		cycle = append(cycle[:mostShown], "...")
+	if len(cycle) > maxShown {
+		cycle = append(cycle[:maxShown], "...")
 	}
 	return errs.Invalid("the graph has a cycle: %s needs %q", strings.Join(cycle, " needs "), n.Name)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/device"
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/sched"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func init() {

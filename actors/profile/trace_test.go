@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/actors/profile"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestATraceGivesEventsThatOverlapThreadsOfTheirOwn(t *testing.T) {

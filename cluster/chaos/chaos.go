@@ -55,8 +55,8 @@ type Lab struct {
 	baseline baseline
 }
 
-// mostTasks keeps a slip of the finger from taking all the memory.
-const mostTasks = 4096
+// maxTasks keeps a slip of the finger from taking all the memory.
+const maxTasks = 4096
 
 // New simulates a workload with no fault, to learn its answers and what faults can be aimed at.
 func New(ctx context.Context, workload Workload) (*Lab, error) {
@@ -64,8 +64,8 @@ func New(ctx context.Context, workload Workload) (*Lab, error) {
 	l.systems.New = func() any { return actors.NewSystem(zerolog.Nop()) }
 	for _, job := range slices.Sorted(maps.Keys(workload.Cluster)) {
 		count := workload.Cluster[job]
-		if count < 1 || count > mostTasks-len(l.tasks) {
-			return nil, errs.Invalid("job %q can't have %d tasks: it needs at least 1, and a lab has at most %d", job, count, mostTasks)
+		if count < 1 || count > maxTasks-len(l.tasks) {
+			return nil, errs.Invalid("job %q can't have %d tasks: it needs at least 1, and a lab has at most %d", job, count, maxTasks)
 		}
 		for index := range count {
 			l.tasks = append(l.tasks, taskName(job, index))

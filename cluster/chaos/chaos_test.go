@@ -21,8 +21,8 @@ import (
 	"github.com/tensortroupe/troupe/cluster/chaos/workloads"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/race"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -8,8 +8,8 @@ import (
 
 // The chart's limits, and its measures in pixels.
 const (
-	mostLanes  = 16
-	mostMarks  = 4000 // of messages and kernels
+	maxLanes   = 16
+	maxMarks   = 4000 // of messages and kernels
 	laneHeight = 64
 	chartTop   = 56
 	margin     = 24
@@ -52,7 +52,7 @@ func newChart(r *Result) *chart {
 	var shown []Event
 	for _, e := range r.Trace {
 		isMinor := e.Kind == MessageEvent || e.Kind == KernelEvent
-		if ys[e.Task] == 0 || e.From != "" && ys[e.From] == 0 || isMinor && len(shown) >= mostMarks || len(shown) >= 2*mostMarks {
+		if ys[e.Task] == 0 || e.From != "" && ys[e.From] == 0 || isMinor && len(shown) >= maxMarks || len(shown) >= 2*maxMarks {
 			c.MarksLeftOut++
 		} else {
 			shown, c.times = append(shown, e), append(c.times, e.At, e.At-e.Transit)
@@ -76,13 +76,13 @@ func newChart(r *Result) *chart {
 func (c *chart) layOutLanes(r *Result) map[string]int {
 	chosen := map[string]bool{client: true}
 	for _, e := range r.Trace {
-		if e.Kind == FaultEvent && len(chosen) < mostLanes {
+		if e.Kind == FaultEvent && len(chosen) < maxLanes {
 			chosen[e.Task] = true
 		}
 	}
 	ys := map[string]int{}
 	for _, task := range r.Tasks {
-		if chosen[task] || len(chosen) < mostLanes {
+		if chosen[task] || len(chosen) < maxLanes {
 			chosen[task], ys[task] = true, chartTop+laneHeight*len(c.Lanes)
 			c.Lanes = append(c.Lanes, chartLane{task, ys[task]})
 		}

@@ -121,7 +121,7 @@ func (c *conductor) watch(what string) {
 
 // watchAgain gives more time to a call whose steps keep succeeding, and to work that faults keep holding up.
 func (c *conductor) watchAgain(what string, limit time.Duration, period int) {
-	const mostPeriods = 20
+	const maxPeriods = 20
 	holds, successes := c.in.holds.Load(), c.successes.Load()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -130,7 +130,7 @@ func (c *conductor) watchAgain(what string, limit time.Duration, period int) {
 		switch {
 		case c.successes.Load() > successes:
 			c.watchAgain(what, limit, 1)
-		case c.in.holds.Load() > holds && period < mostPeriods:
+		case c.in.holds.Load() > holds && period < maxPeriods:
 			c.watchAgain(what, limit, period+1)
 		case !c.hasHung():
 			c.violate(Ends, "%s has not ended after %v", what, limit*time.Duration(period))

@@ -143,8 +143,8 @@ func (c *conductor) expectOnly(when string, allowed map[string]int) {
 			return
 		}
 	}
-	const mostShown = 8
-	c.violate(LeavesNothing, "%s, there are these actors: %s", when, strings.Join(left[:min(len(left), mostShown)], ", "))
+	const maxShown = 8
+	c.violate(LeavesNothing, "%s, there are these actors: %s", when, strings.Join(left[:min(len(left), maxShown)], ", "))
 }
 
 func excess(census map[string]map[string]int, allowed map[string]int) (left []string) {

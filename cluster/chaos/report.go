@@ -14,8 +14,8 @@ var reportPage string
 
 // A page shows only so many of these.
 const (
-	mostRows  = 200
-	mostStory = 40
+	maxRows  = 200
+	maxStory = 40
 )
 
 // WriteReport writes the run as one HTML page, which needs nothing else.
@@ -31,9 +31,9 @@ func (r *Result) WriteReport(w io.Writer) error {
 		Attempts []Attempt
 		Stories  []story
 		LeftOut  int
-	}{Result: r, Chart: newChart(r), Attempts: attempts[:min(len(attempts), mostRows)], LeftOut: max(len(attempts)-mostRows, 0) + max(len(incidents)-mostRows, 0)}
+	}{Result: r, Chart: newChart(r), Attempts: attempts[:min(len(attempts), maxRows)], LeftOut: max(len(attempts)-maxRows, 0) + max(len(incidents)-maxRows, 0)}
 	next := 0
-	for _, incident := range incidents[:min(len(incidents), mostRows)] {
+	for _, incident := range incidents[:min(len(incidents), maxRows)] {
 		next += 1 + slices.IndexFunc(r.Trace[next:], func(e Event) bool { return e.Kind == FaultEvent })
 		view.Stories = append(view.Stories, storyOf(incident, r.Trace[next:]))
 	}
@@ -67,7 +67,7 @@ func storyOf(incident Incident, following []Event) story {
 		if e.Kind != FailureEvent && e.Kind != ErrorEvent && (e.Kind != StopEvent || len(s.Links) == 0) {
 			continue
 		}
-		if kind, _, _ := strings.Cut(e.Actor, " "); len(s.Links) < mostStory || e.Kind == ErrorEvent {
+		if kind, _, _ := strings.Cut(e.Actor, " "); len(s.Links) < maxStory || e.Kind == ErrorEvent {
 			s.Links = append(s.Links, link{e, e.At - incident.At, depths[kind]})
 		} else {
 			s.More++

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster/chaos"
-	"github.com/tensortroupe/troupe/internal/browsertest"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/browsertest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestTheReportShowsARunAndKeepsNamesAsText(t *testing.T) {

@@ -42,7 +42,7 @@ func (s Scenario) Line(key string) int { return s.lines[key] }
 
 // Limits on a scenario.
 const (
-	mostFaults     = 1000
+	maxFaults      = 1000
 	largestFile    = 1 << 20
 	leastGbps      = 0.001
 	longestLatency = time.Second
@@ -177,8 +177,8 @@ func decodeFaults(nodes []*yaml.Node, faults *[]Fault) error {
 // checkWorld returns the first mistake that is in no single fault.
 func (s Scenario) checkWorld() error {
 	switch {
-	case len(s.Faults) > mostFaults:
-		return errs.Invalid("a scenario can have %d faults, not %d", mostFaults, len(s.Faults))
+	case len(s.Faults) > maxFaults:
+		return errs.Invalid("a scenario can have %d faults, not %d", maxFaults, len(s.Faults))
 	case s.Timeout < 0:
 		return errs.Invalid(`"timeout" can't be negative`)
 	case s.Latency < 0 || s.Latency > longestLatency:

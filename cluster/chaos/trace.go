@@ -43,8 +43,8 @@ type Event struct {
 	Transit time.Duration // how long it was on its way. On a real network, only how long faults held it
 }
 
-// mostEvents is how long a trace can be. Past it, messages and kernels are left out.
-const mostEvents = 1 << 20
+// maxEvents is how long a trace can be. Past it, messages and kernels are left out.
+const maxEvents = 1 << 20
 
 // note adds an event to the trace, if one is being kept.
 func (in *injector) note(event func() Event) {
@@ -62,7 +62,7 @@ func (in *injector) note(event func() Event) {
 	case e.isSuccess():
 		in.isFailing = false
 	}
-	if len(in.trace) < mostEvents || e.Kind != MessageEvent && e.Kind != KernelEvent && len(in.trace) < 2*mostEvents {
+	if len(in.trace) < maxEvents || e.Kind != MessageEvent && e.Kind != KernelEvent && len(in.trace) < 2*maxEvents {
 		e.At = in.now()
 		in.trace = append(in.trace, e)
 	}

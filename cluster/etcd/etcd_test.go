@@ -14,8 +14,8 @@ import (
 	"github.com/tensortroupe/troupe/cluster/etcd"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/etcdtest"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/etcdtest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

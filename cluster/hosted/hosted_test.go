@@ -22,8 +22,8 @@ import (
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/hosted"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/race"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -17,8 +17,8 @@ import (
 
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/cluster/hosted"
-	"github.com/tensortroupe/troupe/internal/expect"
-	"github.com/tensortroupe/troupe/internal/usertest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/usertest"
 )
 
 // selfSigned returns settings that trust only their own new certificate, which is for loopback.

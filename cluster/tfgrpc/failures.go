@@ -7,8 +7,8 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// mostFailures is ample: a client names a failed operation's output only until it has heard of the failure.
-const mostFailures = 64
+// maxFailures is ample: a client names a failed operation's output only until it has heard of the failure.
+const maxFailures = 64
 
 // failures remembers a context's latest failed operations. A failure ends a stream, and a client may
 // send an operation that needs what was lost with it on a new stream. That one must get the first cause.
@@ -27,7 +27,7 @@ func (f *failures) note(op int64, err error) error {
 	if err != nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.latest = slices.Delete(append(f.latest, failure{op, err}), 0, max(len(f.latest)+1-mostFailures, 0))
+		f.latest = slices.Delete(append(f.latest, failure{op, err}), 0, max(len(f.latest)+1-maxFailures, 0))
 	}
 	return err
 }

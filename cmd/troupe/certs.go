@@ -24,7 +24,7 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-const mostDays = 36500
+const maxDays = 36500
 
 var hostName = regexp.MustCompile(`^(\*\.)?[\w-]+(\.[\w-]+)*$`)
 
@@ -42,8 +42,8 @@ func certsCommand() *cobra.Command {
 		Example: "  troupe certs tls --cluster cluster.json\n  troupe certs tls 10.0.0.1 '*.troupe.default.svc'",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if days < 1 || days > mostDays {
-				return fmt.Errorf("--days must be from 1 to %d", mostDays)
+			if days < 1 || days > maxDays {
+				return fmt.Errorf("--days must be from 1 to %d", maxDays)
 			}
 			hosts, err := hostsOf(file, args[1:])
 			if err != nil {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestCertsNameEveryHostAndKeepKeysPrivate(t *testing.T) {

@@ -158,11 +158,11 @@ func (e *experiment) placeInScenario(err error) error {
 }
 
 func (e *experiment) explore(lab *chaos.Lab, seeds chaos.Seeds) (chaos.Summary, error) {
-	const mostShown = 5
+	const maxShown = 5
 	var broken []*chaos.Result
 	progress := newMeter(e.ErrOrStderr(), int(seeds.Last-seeds.First+1))
 	summary, err := lab.Explore(e.Context(), seeds, func(r *chaos.Result) {
-		if progress.advance(); r.Violation != nil && len(broken) < mostShown {
+		if progress.advance(); r.Violation != nil && len(broken) < maxShown {
 			broken = append(broken, r)
 		}
 	})

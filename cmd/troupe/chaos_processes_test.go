@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/cluster/chaos"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestChaosKillsAndRestartsARealProcess(t *testing.T) {

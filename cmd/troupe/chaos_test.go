@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/cluster/chaos"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func summaryOf(t *testing.T, stdout string) (s chaos.Summary) {

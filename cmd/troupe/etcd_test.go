@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tensortroupe/troupe/internal/etcdtest"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/etcdtest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestNodesRunAndBenchMeetInEtcd(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestANodesProcessKeepsToItsMemoryAndItsFoldersAndLives(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestANodeServesItsTFConfigUntilItsContextEnds(t *testing.T) {

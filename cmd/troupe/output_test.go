@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tensortroupe/troupe/internal/expect"
-	"github.com/tensortroupe/troupe/internal/files/filestest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/filestest"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"github.com/tensortroupe/troupe/actors/profile"
 )
 
-// mostOpsShown is the length of the table of costs.
-const mostOpsShown = 10
+// maxOpsShown is the length of the table of costs.
+const maxOpsShown = 10
 
 const profileFlag = "profile"
 
@@ -51,7 +51,7 @@ func printCosts(out io.Writer, p *profile.Profile, path string) {
 	fmt.Fprint(out, ".\n")
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "op\tcalls\ttotal\teach\tshare")
-	for _, cost := range p.Ops[:min(len(p.Ops), mostOpsShown)] {
+	for _, cost := range p.Ops[:min(len(p.Ops), maxOpsShown)] {
 		each := cost.Total / time.Duration(max(cost.Calls, 1))
 		fmt.Fprintf(table, "%s\t%d\t%v\t%v\t%.1f%%\n", plain(cost.Op), cost.Calls, rounded(cost.Total), rounded(each), 100*float64(cost.Total)/float64(max(total, 1)))
 	}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestOnlyALongPlanOnATerminalShowsABar(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/cluster"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // trainingPlan has 11 steps of 7 runs each, with a label for the fourth, and then asks for scores.

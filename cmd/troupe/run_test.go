@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/graph/npy"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestRunPrintsTheSameScoresWhereverItRuns(t *testing.T) {

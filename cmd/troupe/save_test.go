@@ -4,8 +4,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
-	"github.com/tensortroupe/troupe/internal/files/filestest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/filestest"
 )
 
 func TestRunSavesOnlyIfEveryStepSucceeds(t *testing.T) {

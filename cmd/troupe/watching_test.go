@@ -18,8 +18,8 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/cluster"
-	"github.com/tensortroupe/troupe/internal/expect"
-	"github.com/tensortroupe/troupe/internal/usertest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/usertest"
 	report "github.com/tensortroupe/troupe/messages/status"
 )
 

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/etcdtest"
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/race"
+	"github.com/tensortroupe/troupe/internal/testutil/etcdtest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestMembersThatMeetInEtcdReadADigit(t *testing.T) {

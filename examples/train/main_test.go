@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestItSavesAModelThatHasLearned(t *testing.T) {

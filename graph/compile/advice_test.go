@@ -3,7 +3,7 @@ package compile
 import (
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestAdviceFitsTheMissingOps(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/optimize"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // sketch builds a graph of a fed 2×2 matrix x and a fed predicate p.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestOnlyAProductThatNothingReadsIsMarked(t *testing.T) {

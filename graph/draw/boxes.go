@@ -35,17 +35,17 @@ type picture struct {
 const deepest = 64
 
 // picture collapses names as little as gives at most so many boxes, or else to a box for each device.
-func (l *Layout) picture(mostBoxes int) *picture {
+func (l *Layout) picture(maxBoxes int) *picture {
 	p := &picture{Layout: l, owners: map[*graph.Node]*graph.Node{}, transfers: map[*graph.Node]Cut{}}
 	p.hideTransfers()
 	p.fillBoxes(func(name string) string { return name })
-	collapses := len(p.boxes) > mostBoxes
+	collapses := len(p.boxes) > maxBoxes
 	if collapses {
 		p.hideSuppliers()
 		fill := func(parts int) { p.fillBoxes(func(name string) string { return leading(name, parts) }) }
 		tooDeep := sort.Search(deepest, func(parts int) bool {
 			fill(parts)
-			return len(p.boxes) > mostBoxes
+			return len(p.boxes) > maxBoxes
 		})
 		fill(max(tooDeep-1, 0))
 	}

@@ -20,10 +20,10 @@ import (
 const DefaultBoxes = 60
 
 // DOT draws the layout in Graphviz's language: a colour for each device, and a heavy
-// arrow for each Send and Recv. If there are more nodes than mostBoxes, those of a
+// arrow for each Send and Recv. If there are more nodes than maxBoxes, those of a
 // device whose names begin alike share a box.
-func (l *Layout) DOT(mostBoxes int) []byte {
-	p, out := l.picture(mostBoxes), &bytes.Buffer{}
+func (l *Layout) DOT(maxBoxes int) []byte {
+	p, out := l.picture(maxBoxes), &bytes.Buffer{}
 	out.WriteString("digraph {\n" +
 		"  graph [fontname=Helvetica fontsize=12 labeljust=l nodesep=0.25 ranksep=0.3 newrank=true]\n" +
 		"  node [fontname=Helvetica fontsize=10 shape=box style=\"rounded,filled\" height=0.3]\n" +
@@ -46,10 +46,10 @@ func (l *Layout) DOT(mostBoxes int) []byte {
 }
 
 // SVG is [Layout.DOT], laid out by Graphviz's dot program.
-func (l *Layout) SVG(ctx context.Context, mostBoxes int) ([]byte, error) {
+func (l *Layout) SVG(ctx context.Context, maxBoxes int) ([]byte, error) {
 	var complaint strings.Builder
 	dot := exec.CommandContext(ctx, "dot", "-Tsvg")
-	dot.Stdin, dot.Stderr = bytes.NewReader(l.DOT(mostBoxes)), &complaint
+	dot.Stdin, dot.Stderr = bytes.NewReader(l.DOT(maxBoxes)), &complaint
 	svg, err := dot.Output()
 	switch {
 	case ctx.Err() != nil:

@@ -13,7 +13,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/feed"
 	"github.com/tensortroupe/troupe/graph/npy"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // inputs are named for their types or shapes. Any other has neither.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/feed"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/protofile"
 	"github.com/tensortroupe/troupe/internal/race"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/race"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestAFeedTakesTheMemoryOfItsFileAndItsTensor(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/subnormal"
@@ -18,8 +18,8 @@ import (
 
 // Limits on a node that aggressive inference runs.
 const (
-	mostElements = 1024    // in each output
-	mostCost     = 100_000 // in operations
+	maxElements = 1024    // in each output
+	maxCost     = 100_000 // in operations
 )
 
 // apply calls a node's shape function, and then its kernel if that is wanted and cheap.
@@ -44,8 +44,8 @@ func (e *engine) apply(n *graph.Node, inputs []op.Fact) (outputs []op.Fact, err 
 }
 
 func withShapes(err error, inputs []op.Fact) error {
-	const mostShown = 8
-	if len(inputs) == 0 || len(inputs) > mostShown {
+	const maxShown = 8
+	if len(inputs) == 0 || len(inputs) > maxShown {
 		return err
 	}
 	shapes := make([]string, len(inputs))
@@ -59,7 +59,7 @@ func isWorthRunning(n *graph.Node, in *op.Inference) bool {
 	isUnknown := func(fact op.Fact) bool { return fact.Value == nil }
 	mayBeLarge := func(fact op.Fact) bool {
 		shape, full := fact.Shape.Full()
-		return !full || shape.Check() != nil || shape.Size() > mostElements
+		return !full || shape.Check() != nil || shape.Size() > maxElements
 	}
 	isOpaque := func(dtype tensor.DType) bool { return dtype.IsRef() || !dtype.IsPlain() }
 	return n.Def.Kernel != nil && n.Def.Cost != nil && !n.IsStateful() && !isPlaceholder(n) && n.Role() == graph.Ordinary &&
@@ -73,11 +73,11 @@ func (e *engine) run(n *graph.Node, in *op.Inference) {
 	for i, input := range in.Inputs {
 		inputs[i] = input.Value
 	}
-	if n.CostFunc()(inputs) > mostCost {
+	if n.CostFunc()(inputs) > maxCost {
 		return
 	}
 	if e.env == nil {
-		e.env = kit.CompileTimeEnv()
+		e.env = kernelutil.CompileTimeEnv()
 	}
 	kernel, err := n.Def.Kernel(&n.Node)
 	if graph.IsBuiltIn(n.Def) { // As in a step.

@@ -90,8 +90,8 @@ func (c *conditions) both(a, b *condition) *condition {
 }
 
 func (a *condition) implies(b *condition) bool {
-	const mostSteps = 32 // keeps the work linear
-	for step := 0; a != nil && a != b && step < mostSteps; step++ {
+	const maxSteps = 32 // keeps the work linear
+	for step := 0; a != nil && a != b && step < maxSteps; step++ {
 		a = a.within
 	}
 	return a == b || b == nil

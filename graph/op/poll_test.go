@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestChunksCoverARangeAndEndTheKernelAtAnAbort(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // Linux gives zeros for a page that was discarded, which shows what a sweep has done.

@@ -6,7 +6,7 @@ import (
 	"time"
 	"weak"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestGarbageIsCollectedOnceLargeAllocationsStop(t *testing.T) {

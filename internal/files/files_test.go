@@ -10,9 +10,9 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/files"
-	"github.com/tensortroupe/troupe/internal/files/filestest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/filestest"
 )
 
 func write(fsys files.FS, path, text string) error {

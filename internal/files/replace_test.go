@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestASwapInTwoStepsIsUndoneIfItFails(t *testing.T) {

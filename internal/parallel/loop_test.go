@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/subnormal"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,9 +6,9 @@ import (
 	"net"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/peeruser"
-	"github.com/tensortroupe/troupe/internal/usertest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/usertest"
 )
 
 func listen(t *testing.T, address string) net.Listener {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // quick is a release whose commands are only their own descriptions.

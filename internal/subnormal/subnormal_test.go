@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
 	"github.com/tensortroupe/troupe/internal/subnormal"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 //go:noinline

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 	"github.com/tensortroupe/troupe/internal/wording"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-const mostChoices = 20
+const maxChoices = 20
 
 // Choices lists valid names in order, quoted, and cut short if there are many.
 func Choices(names []string) string {
@@ -17,7 +17,7 @@ func Choices(names []string) string {
 		return "none"
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	quoted := make([]string, min(len(names), mostChoices))
+	quoted := make([]string, min(len(names), maxChoices))
 	for i := range quoted {
 		quoted[i] = fmt.Sprintf("%q", names[i])
 	}
@@ -40,7 +40,7 @@ func Keys[V any](m map[string]V) string {
 // Nearest lists the names that a mistyped one most resembles, as [Choices] does.
 func Nearest(typed string, all iter.Seq[string]) string {
 	names := slices.Sorted(all)
-	if len(names) <= mostChoices {
+	if len(names) <= maxChoices {
 		return Choices(names)
 	}
 	likeness := make(map[string]float64, len(names))
@@ -48,7 +48,7 @@ func Nearest(typed string, all iter.Seq[string]) string {
 		likeness[name] = sharedPairs(strings.ToLower(typed), strings.ToLower(name))
 	}
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(likeness[b], likeness[a]) })
-	const shown = mostChoices / 2
+	const shown = maxChoices / 2
 	return fmt.Sprintf("%s and %d more", Choices(names[:shown]), len(names)-shown)
 }
 

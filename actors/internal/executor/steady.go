@@ -13,8 +13,8 @@ const (
 	iterationsBeforeRehearsal = 64
 
 	// Beside more work than this, a kernel call costs little.
-	mostSteadyElements = 2048
-	mostSteadyCost     = op.ChunkCost / 4
+	maxSteadyElements = 2048
+	maxSteadyCost     = op.ChunkCost / 4
 )
 
 // isPure reports whether a node can be run again, or ahead of its turn, with nobody the wiser.
@@ -79,7 +79,7 @@ func (s *steadyLoop) perform(steps []func()) bool {
 
 // pin gives a register a copy of a value, if that is live, small and plain.
 func (s *steadyLoop) pin(register int, value *tensor.Tensor) bool {
-	fits := value != nil && value.Size() <= mostSteadyElements && value.DType().IsPlain()
+	fits := value != nil && value.Size() <= maxSteadyElements && value.DType().IsPlain()
 	if fits {
 		s.registers[register] = value.Clone()
 	}
@@ -94,7 +94,7 @@ func (s *steadyLoop) rehearse(instructions []instruction) bool {
 		for j, register := range in.inputs {
 			inputs[j] = s.registers[register]
 		}
-		if in.costOf(inputs) > mostSteadyCost || in.call(&s.Context, inputs, outputs) != nil {
+		if in.costOf(inputs) > maxSteadyCost || in.call(&s.Context, inputs, outputs) != nil {
 			return false
 		}
 		fits := true

@@ -7,7 +7,7 @@ import (
 
 	"github.com/tensortroupe/troupe/actors/internal/rendezvous"
 	"github.com/tensortroupe/troupe/actors/internal/shell"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestAKeyThatIsStoppedSendsItsReceiptsInOrder(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 	"github.com/tensortroupe/troupe/messages/wire"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
-	"github.com/tensortroupe/troupe/internal/files/filestest"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/filestest"
 )
 
 // saveVersion saves a and b with one value at the prefix x, through disk. With 0 parts it writes them, and otherwise merges.

@@ -5,7 +5,7 @@ package gemm
 import (
 	"unsafe"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
@@ -85,7 +85,7 @@ func CopyRows[T any](path simd.Path, to []T, toRow int, from []T, fromRow, rows,
 	copyRowsAVX2(first(to), toRow, first(from), fromRow, rows, cols)
 }
 
-func dots[T kit.Number](path simd.Path, y, x, matrix []T, stride int) {
+func dots[T kernelutil.Number](path simd.Path, y, x, matrix []T, stride int) {
 	switch path {
 	case simd.AVX512:
 		dotsAVX512(first(y), first(x), first(matrix), stride, len(y), len(x))

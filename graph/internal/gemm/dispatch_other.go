@@ -3,7 +3,7 @@
 package gemm
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
@@ -20,7 +20,9 @@ func CopyRows[T any](_ simd.Path, to []T, toRow int, from []T, fromRow, rows, co
 	copyRowsGo(to, toRow, from, fromRow, rows, cols)
 }
 
-func dots[T kit.Number](_ simd.Path, y, x, matrix []T, stride int) { dotsGo(y, x, matrix, stride) }
+func dots[T kernelutil.Number](_ simd.Path, y, x, matrix []T, stride int) {
+	dotsGo(y, x, matrix, stride)
+}
 
 func pack[T any](path simd.Path, to []T, toPanel int, from []T, fromRow, depth, cols int) {
 	packGo(to, toPanel, tilings[path].cols, from, fromRow, depth, cols)

@@ -18,14 +18,14 @@ package gemm
 //go:generate go run -tags generator ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg gemm
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // Matrix is an operand, stored by rows that are Stride apart.
-type Matrix[T kit.Number] struct {
+type Matrix[T kernelutil.Number] struct {
 	Data       []T
 	Stride     int
 	Transposed bool // the operand is the transpose of what is stored
@@ -36,7 +36,7 @@ type Block struct{ Row, Rows, Col, Cols int }
 
 // Product is C = A × B, where A is M by K and B is K by N. C must not overlap
 // either, and what it holds beforehand matters only to Accumulate.
-type Product[T kit.Number] struct {
+type Product[T kernelutil.Number] struct {
 	M, N, K int
 	A, B    Matrix[T]
 	C       []T
@@ -80,13 +80,13 @@ func Cost(dtype tensor.DType, multiplications float64) int {
 
 // Multiply computes a product on c's threads, with a path that the processor supports.
 // It returns [op.ErrAborted] soon after the step is, and panics if a slice is too short.
-func Multiply[T kit.Number](c *op.Context, path simd.Path, p Product[T]) error {
+func Multiply[T kernelutil.Number](c *op.Context, path simd.Path, p Product[T]) error {
 	return MultiplyBatch(c, path, p, 1, nil)
 }
 
 // MultiplyBatch computes count products like p. Their results follow each other
 // in C, and starts tells where the operands of each begin in their Data.
-func MultiplyBatch[T kit.Number](c *op.Context, path simd.Path, p Product[T], count int, starts func(i int) (a, b int)) error {
+func MultiplyBatch[T kernelutil.Number](c *op.Context, path simd.Path, p Product[T], count int, starts func(i int) (a, b int)) error {
 	if count == 0 || p.M == 0 || p.N == 0 {
 		return nil
 	}

@@ -5,14 +5,14 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // job is a batch of products and the plan for them. Its threads only read it.
-type job[T kit.Number] struct {
+type job[T kernelutil.Number] struct {
 	Product[T]
 	layout
 	path    simd.Path
@@ -23,7 +23,7 @@ type job[T kit.Number] struct {
 }
 
 // strip is one call of the micro-kernel: a few rows of A times a block of B.
-type strip[T kit.Number] struct {
+type strip[T kernelutil.Number] struct {
 	output[T]
 	a           []T
 	aRow, aStep int // from an element to the one below, and to the one on its right
@@ -66,7 +66,7 @@ func (j *job[T]) run(c *op.Context, scratch []T) error {
 func (j *job[T]) pieces() int { return j.count * j.down * j.across }
 
 // sharedJob is a job's copy on the heap, where other threads can see it.
-type sharedJob[T kit.Number] struct {
+type sharedJob[T kernelutil.Number] struct {
 	job[T]
 	scratch []T
 	body    func(worker, i int) // work, bound once

@@ -1,7 +1,7 @@
 package gemm
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 )
@@ -51,7 +51,7 @@ func (p *preparation) pack(block int) {
 func panelSize(path simd.Path, depth int) int { return (depth + 1) * tilings[path].cols }
 
 // packBlock copies the block of b that begins at from into panels with room for some depth.
-func packBlock[T kit.Number](path simd.Path, to []T, room int, b *Matrix[T], from []T, depth, cols int) {
+func packBlock[T kernelutil.Number](path simd.Path, to []T, room int, b *Matrix[T], from []T, depth, cols int) {
 	width, size := tilings[path].cols, panelSize(path, room)
 	if !b.Transposed {
 		pack(path, to, size, from, b.Stride, depth, cols)

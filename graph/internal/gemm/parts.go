@@ -3,7 +3,7 @@ package gemm
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -21,7 +21,7 @@ func (p *Product[T]) isLongSum() bool {
 }
 
 // multiplyInParts gives each thread some of the depth. The parts depend only on K, and are added in order.
-func multiplyInParts[T kit.Number](c *op.Context, path simd.Path, p Product[T]) error {
+func multiplyInParts[T kernelutil.Number](c *op.Context, path simd.Path, p Product[T]) error {
 	parts, size := min(p.K/minPartDepth, maxParts), p.M*p.N
 	scratch, err := c.Pool.Get(tensor.DTypeOf[T](), tensor.Shape{parts, size})
 	if err != nil {

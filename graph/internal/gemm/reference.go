@@ -1,7 +1,7 @@
 package gemm
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
@@ -50,7 +50,7 @@ func (s *strip[T]) eightSums(a, b []T) [8]T {
 	return [8]T{s0, s1, s2, s3, s4, s5, s6, s7}
 }
 
-func dot[T kit.Number](x []T, xStep int, y []T, yStep, depth int) (sum T) {
+func dot[T kernelutil.Number](x []T, xStep int, y []T, yStep, depth int) (sum T) {
 	for k := range depth {
 		sum += x[k*xStep] * y[k*yStep]
 	}
@@ -58,7 +58,7 @@ func dot[T kit.Number](x []T, xStep int, y []T, yStep, depth int) (sum T) {
 }
 
 // dotsGo adds to each element of y the dot product of x and a row of the matrix.
-func dotsGo[T kit.Number](y, x, matrix []T, stride int) {
+func dotsGo[T kernelutil.Number](y, x, matrix []T, stride int) {
 	for i := range y {
 		y[i] += dot(x, 1, matrix[i*stride:], 1, len(x))
 	}

@@ -4,9 +4,9 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // The answers are TensorFlow's. A float16 has no odd number above 2048.
@@ -14,7 +14,7 @@ func TestHalvesAreRoundedAfterEachOperation(t *testing.T) {
 	d := newDevice(t)
 	halves := func(values ...float32) *tensor.Tensor {
 		data := make([]tensor.F16, len(values))
-		kit.Narrow(tensor.Of(data), values)
+		kernelutil.Narrow(tensor.Of(data), values)
 		return tensor.Of(data)
 	}
 	inf := float32(math.Inf(1))

@@ -31,7 +31,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/text"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/expect"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 var families = map[string][]op.Op{

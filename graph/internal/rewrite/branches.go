@@ -59,9 +59,9 @@ func takenBranch(s *graph.Node) (int, bool) {
 
 // smallConstant returns the value of a Const of a few elements, if that is what a tensor is or has just come from.
 func smallConstant(o graph.Output) *tensor.Tensor {
-	const mostBytes, mostSteps = 256, 4
+	const maxBytes, maxSteps = 256, 4
 	n := o.Node
-	for range mostSteps {
+	for range maxSteps {
 		if n.Op == "Identity" || n.IsInvariant() {
 			n = n.Inputs[0].Node
 		}
@@ -69,7 +69,7 @@ func smallConstant(o graph.Output) *tensor.Tensor {
 	if n.Op != "Const" {
 		return nil
 	}
-	if bytes, ok := constantBytes(n); !ok || bytes > mostBytes {
+	if bytes, ok := constantBytes(n); !ok || bytes > maxBytes {
 		return nil
 	}
 	value, err := n.Tensor("value")

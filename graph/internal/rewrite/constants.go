@@ -10,8 +10,8 @@ import (
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 
-// mostCopiedBytes is the size of the largest constant that is held on more devices than were chosen for it.
-const mostCopiedBytes = 64 << 10
+// maxCopiedBytes is the size of the largest constant that is held on more devices than were chosen for it.
+const maxCopiedBytes = 64 << 10
 
 // copyConstantsToDevices gives each node outside loops a constant on its own device,
 // which waits for nothing that the node doesn't wait for anyway.
@@ -87,7 +87,7 @@ func (m *mover) behindInvariants(n *graph.Node) *graph.Node {
 
 func isSmall(constant *graph.Node) bool {
 	bytes, _ := constantBytes(constant) // For strings, the encoding tells.
-	return max(bytes, proto.Size(constant.Attrs["value"])) <= mostCopiedBytes
+	return max(bytes, proto.Size(constant.Attrs["value"])) <= maxCopiedBytes
 }
 
 func (m *mover) isImplied(constant, user *graph.Node, others []graph.Output) bool {

@@ -6,9 +6,9 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 )
 
-// mostInherited is how many control inputs a node takes over from one that it goes
+// maxInherited is how many control inputs a node takes over from one that it goes
 // round. An edge costs the executor a few nanoseconds, and a node ten times that.
-const mostInherited = 8
+const maxInherited = 8
 
 // simplifyDependencies goes round Identity and NoOp nodes, and drops the control edges that others imply.
 func simplifyDependencies(g *Graph) {
@@ -45,7 +45,7 @@ func (g *Graph) canBypass(identity, user *graph.Node) bool {
 		return false
 	}
 	if len(identity.Controls) > 0 { // An invariant is copied to each device that uses it, with its edges.
-		return identity.Device == user.Device && len(identity.Controls) <= mostInherited && waitsForAll(user) && !user.IsInvariant()
+		return identity.Device == user.Device && len(identity.Controls) <= maxInherited && waitsForAll(user) && !user.IsInvariant()
 	}
 	return identity.Device == user.Device || identity.Device == identity.Inputs[0].Node.Device // Otherwise it is a stop that was asked for.
 }
@@ -68,7 +68,7 @@ func (g *Graph) bypassRelays(n *graph.Node) {
 	n.Controls = slices.DeleteFunc(n.Controls, func(relay *graph.Node) bool {
 		// Several edges would each cross to n's device, where now one does.
 		sources := len(relay.Inputs) + len(relay.Controls)
-		isCheaper := sources <= 1 || sources <= mostInherited && relay.Device == n.Device && !n.IsInvariant()
+		isCheaper := sources <= 1 || sources <= maxInherited && relay.Device == n.Device && !n.IsInvariant()
 		if !isCheaper || !isRelay(relay) || g.Preserved[relay] || slices.ContainsFunc(relay.Controls, (*graph.Node).IsLoopHead) {
 			return false
 		}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	mostComparedBytes = 4 << 10 // of a constant; larger ones are weights, and all but never equal
-	mostLookalikes    = 8       // nodes with one op and the same edges that a new one is compared with
+	maxComparedBytes = 4 << 10 // of a constant; larger ones are weights, and all but never equal
+	maxLookalikes    = 8       // nodes with one op and the same edges that a new one is compared with
 )
 
 // mergeDuplicates leaves one of each set of nodes that must give the same outputs on the same device.
@@ -38,7 +38,7 @@ func mergeDuplicates(g *Graph) {
 		lookalikes := seen[hash]
 		if i := slices.IndexFunc(lookalikes, func(other *graph.Node) bool { return isDuplicate(n, other) }); i >= 0 {
 			twins[n.ID()], g.changed = lookalikes[i], true
-		} else if len(lookalikes) < mostLookalikes {
+		} else if len(lookalikes) < maxLookalikes {
 			seen[hash] = append(lookalikes, n)
 		}
 	}
@@ -52,7 +52,7 @@ func isMergeable(n *graph.Node) bool {
 	case n.IsStateful() || readsReference(n) || n.Op == "Placeholder" || n.Op == "PlaceholderV2" || n.Op == "LoopCond":
 		return false
 	case n.Op == "Const":
-		return proto.Size(n.Attrs["value"]) <= mostComparedBytes
+		return proto.Size(n.Attrs["value"]) <= maxComparedBytes
 	case role != graph.Ordinary:
 		return role == graph.Switch || n.IsInvariant()
 	}

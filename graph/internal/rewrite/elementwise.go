@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	mostFormulaSteps  = 64 // A node's cost is estimated from its inputs alone, so its work must be bounded.
-	mostFormulaInputs = 12 // They are all in memory at once.
+	maxFormulaSteps  = 64 // A node's cost is estimated from its inputs alone, so its work must be bounded.
+	maxFormulaInputs = 12 // They are all in memory at once.
 )
 
 // formula is some element-wise nodes, of which only the last has users that are not among them.
@@ -69,7 +69,7 @@ func (f *formula) absorb(n *graph.Node) bool {
 			inputs = append(inputs, input)
 		}
 	}
-	if len(f.nodes) == mostFormulaSteps || len(inputs) > mostFormulaInputs || len(f.nodes) > 0 && f.nodes[0].Device != n.Device {
+	if len(f.nodes) == maxFormulaSteps || len(inputs) > maxFormulaInputs || len(f.nodes) > 0 && f.nodes[0].Device != n.Device {
 		return false
 	}
 	f.nodes, f.inputs = append(f.nodes, n), inputs

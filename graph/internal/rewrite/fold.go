@@ -5,7 +5,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/device"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/subnormal"
@@ -30,7 +30,7 @@ type folder struct {
 func foldConstants(g *Graph) {
 	f := &folder{
 		Graph: g, constants: make([]*graph.Node, len(g.Nodes())), parts: substitutes{}, budget: maxFoldingCost,
-		context: op.Context{Env: kit.CompileTimeEnv()},
+		context: op.Context{Env: kernelutil.CompileTimeEnv()},
 	}
 	for _, n := range g.order {
 		f.parts.applyTo(n)
@@ -165,7 +165,7 @@ func bytesOf(dtype tensor.DType, partial tensor.PartialShape) (int, bool) {
 	if !ok || !dtype.IsPlain() || shape.Check() != nil {
 		return 0, false
 	}
-	return kit.Product(shape.Size(), dtype.Size()), true
+	return kernelutil.Product(shape.Size(), dtype.Size()), true
 }
 
 // outputBytes tells how much a kernel would allocate, before it does.

@@ -9,8 +9,8 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// mostFusedOps is enough for a bias, a batch norm's two steps, a shortcut and an activation.
-const mostFusedOps = 6
+// maxFusedOps is enough for a bias, a batch norm's two steps, a shortcut and an activation.
+const maxFusedOps = 6
 
 // fuse lets a product take in the nodes that follow it, for as long as each is its
 // only user. The fused node has the last one's name.
@@ -113,7 +113,7 @@ func hasChannelsLast(n *graph.Node) bool {
 func (f *fuser) canFollow(product, n *graph.Node, stage string, operands []graph.Output) bool {
 	before := product.Strs("fused_ops")
 	switch {
-	case len(before) >= mostFusedOps:
+	case len(before) >= maxFusedOps:
 		return false
 	case stage == "FusedBatchNorm": // Its other outputs would be lost.
 		return !n.Bool("is_training") && !slices.Contains(before, stage) && n.InputTypes[1] == tensor.Float32 && !f.sideUsed[n]

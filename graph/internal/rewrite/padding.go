@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// mostPadding is far more than a model has, and well within what a convolution accepts.
-const mostPadding = 1 << 16
+// maxPadding is far more than a model has, and well within what a convolution accepts.
+const maxPadding = 1 << 16
 
 // absorbPadding lets a convolution do the work of a Pad before it, which spares a copy of its input.
 func (f *fuser) absorbPadding(n *graph.Node) {
@@ -40,8 +40,8 @@ func spatialPadding(o graph.Output) []int {
 	if value == nil || !value.Shape().Equal(tensor.Shape{4, 2}) {
 		return nil
 	}
-	amounts := kit.Ints(value)
-	if slices.Min(amounts) < 0 || slices.Max(amounts) > mostPadding || amounts[0]+amounts[1]+amounts[6]+amounts[7] > 0 {
+	amounts := kernelutil.Ints(value)
+	if slices.Min(amounts) < 0 || slices.Max(amounts) > maxPadding || amounts[0]+amounts[1]+amounts[6]+amounts[7] > 0 {
 		return nil
 	}
 	return amounts

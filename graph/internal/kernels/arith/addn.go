@@ -3,19 +3,19 @@ package arith
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 const addNSignature = "AddN(inputs: N * T) -> (sum: T) {N: int >= 1} commutative aggregate"
 
-func addNOp[T kit.Number](add binaryLoop[T, T]) kit.Row {
-	return kit.RowOf[T](addNSignature, inferAddN, kit.Linear, addNFactory(func(c *op.Context) error {
+func addNOp[T kernelutil.Number](add binaryLoop[T, T]) kernelutil.Row {
+	return kernelutil.RowOf[T](addNSignature, inferAddN, kernelutil.Linear, addNFactory(func(c *op.Context) error {
 		terms := c.Inputs
 		// A later term would be overwritten before it is read.
 		sum := tensor.MustData[T](c.OverwriteInput(0, terms[0].DType(), terms[0].Shape(), terms[:2]...))
-		if kit.WorthSharing(len(sum), len(terms)) {
+		if kernelutil.WorthSharing(len(sum), len(terms)) {
 			return c.Parallel(len(sum), len(terms), func(first, end int) { addTerms(add, sum, terms, first, end) })
 		}
 		if len(sum) > 0 {
@@ -25,7 +25,7 @@ func addNOp[T kit.Number](add binaryLoop[T, T]) kit.Row {
 	}))
 }
 
-func addTerms[T kit.Number](add binaryLoop[T, T], sum []T, terms []*tensor.Tensor, first, end int) {
+func addTerms[T kernelutil.Number](add binaryLoop[T, T], sum []T, terms []*tensor.Tensor, first, end int) {
 	soFar := tensor.MustData[T](terms[0])
 	for _, term := range terms[1:] {
 		add(sum[first:end], soFar[first:end], tensor.MustData[T](term)[first:end])
@@ -33,8 +33,8 @@ func addTerms[T kit.Number](add binaryLoop[T, T], sum []T, terms []*tensor.Tenso
 	}
 }
 
-func variantArithmetic() []kit.Row {
-	return []kit.Row{kit.RowOf[tensor.Box](addNSignature, inferAddN, kit.VariantCost, addNFactory(addBoxes))}
+func variantArithmetic() []kernelutil.Row {
+	return []kernelutil.Row{kernelutil.RowOf[tensor.Box](addNSignature, inferAddN, kernelutil.VariantCost, addNFactory(addBoxes))}
 }
 
 func addBoxes(c *op.Context) error {
@@ -44,7 +44,7 @@ func addBoxes(c *op.Context) error {
 		for i, box := range tensor.MustData[tensor.Box](term) {
 			c.Poll()
 			var err error
-			if sums[i], err = kit.AddVariants(c, sums[i], box); err != nil {
+			if sums[i], err = kernelutil.AddVariants(c, sums[i], box); err != nil {
 				return err
 			}
 		}
@@ -53,8 +53,8 @@ func addBoxes(c *op.Context) error {
 }
 
 // addNFactory wraps a kernel that needs two or more inputs of one shape.
-func addNFactory(kernel op.Kernel) kit.Factory {
-	return kit.Plain(func(c *op.Context) error {
+func addNFactory(kernel op.Kernel) kernelutil.Factory {
+	return kernelutil.Plain(func(c *op.Context) error {
 		first := c.Inputs[0]
 		if len(c.Inputs) == 1 {
 			c.SetOutput(0, first)

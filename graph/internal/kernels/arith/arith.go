@@ -8,15 +8,15 @@ package arith
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // Ops returns the family's ops.
-func Ops() []op.Op { return append(kit.MergeRows(allRows()), castOp(), formulaOp()) }
+func Ops() []op.Op { return append(kernelutil.MergeRows(allRows()), castOp(), formulaOp()) }
 
-func allRows() []kit.Row {
+func allRows() []kernelutil.Row {
 	return slices.Concat(
 		signedOps[int8](), signedOps[int16](), signedOps[int32](), signedOps[int64](),
 		integerOps[uint8, uint64](), integerOps[uint16, uint64](), integerOps[uint32, uint64](), integerOps[uint64, uint64](),
@@ -29,24 +29,24 @@ func allRows() []kit.Row {
 	)
 }
 
-func numberOps[T kit.Number]() []kit.Row {
+func numberOps[T kernelutil.Number]() []kernelutil.Row {
 	return slices.Concat(arithmetic[T](), equalities[T](), selections[T](), products[T](), scans[T]())
 }
 
 // realOps are the ops on ordered numbers. Wide is the type in which they are summed.
-func realOps[T, Wide kit.Real]() []kit.Row {
+func realOps[T, Wide kernelutil.Real]() []kernelutil.Row {
 	return slices.Concat(numberOps[T](), realArithmetic[T](), orderings[T](), rectifiers[T](), realReductions[T, Wide](), ranges[T]())
 }
 
-func integerOps[T, Wide kit.Integer]() []kit.Row {
+func integerOps[T, Wide kernelutil.Integer]() []kernelutil.Row {
 	return slices.Concat(realOps[T, Wide](), integerDivision[T](), bitwise[T]())
 }
 
-func signedOps[T kit.Signed]() []kit.Row {
+func signedOps[T kernelutil.Signed]() []kernelutil.Row {
 	return slices.Concat(integerOps[T, int64](), signs[T](), integerFunctions[T]())
 }
 
-func floatOps[T kit.Float]() []kit.Row {
+func floatOps[T kernelutil.Float]() []kernelutil.Row {
 	return slices.Concat(
 		realOps[T, float64](), signs[T](), fieldDivision[T](1), floatDivision[T](), floatFunctions[T](), floatGradients[T](),
 		roundings[T](), floatChecks[T](), activations[T](), floatReductions[T](), floatScans[T](), spacings[T](),
@@ -54,9 +54,9 @@ func floatOps[T kit.Float]() []kit.Row {
 }
 
 // complexOps are the ops on complex numbers made of two Parts.
-func complexOps[T kit.Complex, Part kit.Float]() []kit.Row {
+func complexOps[T kernelutil.Complex, Part kernelutil.Float]() []kernelutil.Row {
 	return slices.Concat(
 		numberOps[T](), fieldDivision[T](8), complexFunctions[T](), complexGradients[T](), complexParts[T, Part](), complexReductions[T](),
-		[]kit.Row{clipOp(6, byParts[T](atMost), byParts[T](atLeast))},
+		[]kernelutil.Row{clipOp(6, byParts[T](atMost), byParts[T](atLeast))},
 	)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -161,7 +161,7 @@ func TestCastBetweenEveryPairOfTypes(t *testing.T) {
 
 func TestAddNOfOptionals(t *testing.T) {
 	optional := func(value float32) *tensor.Tensor {
-		return tensor.Scalar(tensor.Box{Value: &boxed.Optional{Present: true, Components: list(f32(value))}})
+		return tensor.Scalar(tensor.Box{Value: &variant.Optional{Present: true, Components: list(f32(value))}})
 	}
 	sum := kerneltest.New(t, arith.Ops()).Run("AddN", nil, optional(1), optional(2), optional(4))[0]
 	kerneltest.Near(t, tensor.MustData[tensor.Box](sum)[0].Value.Encode().Tensors[0], f32(7), 0)

@@ -1,6 +1,6 @@
 package arith
 
-import "github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+import "github.com/tensortroupe/troupe/graph/internal/kernelutil"
 
 const (
 	unaryArgs  = "(x: T) -> (y: T)"
@@ -9,8 +9,8 @@ const (
 	squaredDifferenceSignature = "SquaredDifference" + binaryArgs + " commutative"
 )
 
-func arithmetic[T kit.Number]() []kit.Row {
-	return []kit.Row{
+func arithmetic[T kernelutil.Number]() []kernelutil.Row {
+	return []kernelutil.Row{
 		binaryOp("Add"+binaryArgs, 1, add[T]),
 		binaryOp("AddV2"+binaryArgs+" commutative aggregate", 1, add[T]),
 		binaryOp("Sub"+binaryArgs, 1, subtract[T]),
@@ -23,29 +23,33 @@ func arithmetic[T kit.Number]() []kit.Row {
 	}
 }
 
-func stringArithmetic() []kit.Row { return []kit.Row{binaryOp("Add"+binaryArgs, 30, add[string])} }
-
-func add[T kit.Number | string](z, x, y []T) { zip(func(a, b T) T { return a + b })(z, x, y) }
-func subtract[T kit.Number](z, x, y []T)     { zip(func(a, b T) T { return a - b })(z, x, y) }
-func multiply[T kit.Number](z, x, y []T)     { zip(func(a, b T) T { return a * b })(z, x, y) }
-func negate[T kit.Number](y, x []T)          { each(func(a T) T { return -a })(y, x) }
-func square[T kit.Number](y, x []T)          { each(func(a T) T { return a * a })(y, x) }
-
-func realArithmetic[T kit.Real]() []kit.Row {
-	return []kit.Row{binaryOp(squaredDifferenceSignature, 1, squaredDifference[T])}
+func stringArithmetic() []kernelutil.Row {
+	return []kernelutil.Row{binaryOp("Add"+binaryArgs, 30, add[string])}
 }
 
-func squaredDifference[T kit.Real](z, x, y []T) {
+func add[T kernelutil.Number | string](z, x, y []T) { zip(func(a, b T) T { return a + b })(z, x, y) }
+func subtract[T kernelutil.Number](z, x, y []T)     { zip(func(a, b T) T { return a - b })(z, x, y) }
+func multiply[T kernelutil.Number](z, x, y []T)     { zip(func(a, b T) T { return a * b })(z, x, y) }
+func negate[T kernelutil.Number](y, x []T)          { each(func(a T) T { return -a })(y, x) }
+func square[T kernelutil.Number](y, x []T)          { each(func(a T) T { return a * a })(y, x) }
+
+func realArithmetic[T kernelutil.Real]() []kernelutil.Row {
+	return []kernelutil.Row{binaryOp(squaredDifferenceSignature, 1, squaredDifference[T])}
+}
+
+func squaredDifference[T kernelutil.Real](z, x, y []T) {
 	zip(func(a, b T) T { return (a - b) * (a - b) })(z, x, y)
 }
 
-func signs[T kit.Signed | kit.Float]() []kit.Row {
-	return []kit.Row{unaryOp("Abs"+unaryArgs, 1, abs[T]), unaryOp("Sign"+unaryArgs, 1, sign[T])}
+func signs[T kernelutil.Signed | kernelutil.Float]() []kernelutil.Row {
+	return []kernelutil.Row{unaryOp("Abs"+unaryArgs, 1, abs[T]), unaryOp("Sign"+unaryArgs, 1, sign[T])}
 }
 
-func abs[T kit.Signed | kit.Float](y, x []T) { each(func(a T) T { return max(a, -a) })(y, x) }
+func abs[T kernelutil.Signed | kernelutil.Float](y, x []T) {
+	each(func(a T) T { return max(a, -a) })(y, x)
+}
 
-func sign[T kit.Signed | kit.Float](y, x []T) {
+func sign[T kernelutil.Signed | kernelutil.Float](y, x []T) {
 	each(func(a T) T {
 		if isNaN(a) {
 			return a

@@ -3,7 +3,7 @@ package arith
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -15,7 +15,7 @@ type axisSet [tensor.MaxRank]bool
 // add marks axes of a tensor of this rank, which may count from the end.
 func (s *axisSet) add(axes []int, rank int) error {
 	for _, given := range axes {
-		axis, err := kit.Axis(given, rank)
+		axis, err := kernelutil.Axis(given, rank)
 		if err != nil {
 			return err
 		}

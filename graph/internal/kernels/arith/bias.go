@@ -3,7 +3,7 @@ package arith
 import (
 	"fmt"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,8 +14,8 @@ const (
 	formatAttr = " {data_format: NHWC|NCHW = NHWC}"
 )
 
-func biasAddOp[T kit.Number](signature string, add binaryLoop[T, T]) kit.Row {
-	return kit.RowOf[T](signature, inferBiasAdd, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+func biasAddOp[T kernelutil.Number](signature string, add binaryLoop[T, T]) kernelutil.Row {
+	return kernelutil.RowOf[T](signature, inferBiasAdd, kernelutil.Linear, func(n *op.Node) (op.Kernel, error) {
 		adder, channelsFirst := binary[T, T]{add, 1}, hasChannelsFirst(n)
 		return func(c *op.Context) error {
 			value, bias := c.Inputs[0], c.Inputs[1]
@@ -71,8 +71,8 @@ func inferBiasAdd(in *op.Inference) error {
 }
 
 // biasGradientOp returns the row for the op that sums over every axis but the channels'.
-func biasGradientOp[T, Total tensor.Element](sum reducer[T, Total]) kit.Row {
-	return kit.RowOf[T]("BiasAddGrad(out_backprop: T) -> (output: T)"+formatAttr, inferBiasGradient, reductionCost, func(n *op.Node) (op.Kernel, error) {
+func biasGradientOp[T, Total tensor.Element](sum reducer[T, Total]) kernelutil.Row {
+	return kernelutil.RowOf[T]("BiasAddGrad(out_backprop: T) -> (output: T)"+formatAttr, inferBiasGradient, reductionCost, func(n *op.Node) (op.Kernel, error) {
 		channelsFirst := hasChannelsFirst(n)
 		return func(c *op.Context) error {
 			rank := c.Inputs[0].Rank()
@@ -81,7 +81,7 @@ func biasGradientOp[T, Total tensor.Element](sum reducer[T, Total]) kit.Row {
 				return err
 			}
 			var reduced axisSet
-			kit.SetAll(reduced[:rank], true)
+			kernelutil.SetAll(reduced[:rank], true)
 			reduced[axis] = false
 			return sum.reduce(c, &reduced, false)
 		}, nil

@@ -1,7 +1,7 @@
 package arith
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,9 +14,9 @@ type binary[T, R tensor.Element] struct {
 }
 
 // binaryOp returns the row for an op that broadcasts its inputs.
-func binaryOp[T, R tensor.Element](signature string, cost int, loop binaryLoop[T, R]) kit.Row {
+func binaryOp[T, R tensor.Element](signature string, cost int, loop binaryLoop[T, R]) kernelutil.Row {
 	b := binary[T, R]{loop, cost}
-	row := kit.RowOf[T](signature, inferBroadcast, binaryCost[T](cost), kit.Plain(b.kernel()))
+	row := kernelutil.RowOf[T](signature, inferBroadcast, binaryCost[T](cost), kernelutil.Plain(b.kernel()))
 	if row.DType.IsPlain() {
 		row.Replay = b.replay
 	}
@@ -24,9 +24,9 @@ func binaryOp[T, R tensor.Element](signature string, cost int, loop binaryLoop[T
 }
 
 // checkedOp is binaryOp for a loop that can't take every y. Check refuses those that it can't.
-func checkedOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, T], check func(y []T) error) kit.Row {
+func checkedOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, T], check func(y []T) error) kernelutil.Row {
 	kernel := binary[T, T]{loop, cost}.kernel()
-	return kit.RowOf[T](signature, inferBroadcast, broadcastCost(cost), kit.Plain(func(c *op.Context) error {
+	return kernelutil.RowOf[T](signature, inferBroadcast, broadcastCost(cost), kernelutil.Plain(func(c *op.Context) error {
 		if c.Inputs[0].Size() > 0 {
 			if err := check(tensor.MustData[T](c.Inputs[1])); err != nil {
 				return err
@@ -37,9 +37,9 @@ func checkedOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, 
 }
 
 // gradientOp returns the row for an op that pairs up the elements of two inputs of one size.
-func gradientOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, T]) kit.Row {
+func gradientOp[T tensor.Element](signature string, cost int, loop binaryLoop[T, T]) kernelutil.Row {
 	kernel := binary[T, T]{loop, cost}.pairingKernel(func(x, y tensor.Shape) bool { return x.Size() == y.Size() })
-	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(kernel))
+	return kernelutil.RowOf[T](signature, op.SameShape, kernelutil.PerElement(cost), kernelutil.Plain(kernel))
 }
 
 // pairingKernel is for inputs that are not broadcast, and whose shapes must match.
@@ -93,7 +93,7 @@ func (b binary[T, R]) broadcastingKernel() op.Kernel {
 // flat sets out from inputs that each have its size or one element.
 func (b binary[T, R]) flat(c *op.Context, out, left, right *tensor.Tensor) error {
 	z, x, y := tensor.MustData[R](out), tensor.MustData[T](left), tensor.MustData[T](right)
-	if kit.WorthSharing(len(z), b.cost) {
+	if kernelutil.WorthSharing(len(z), b.cost) {
 		return c.Parallel(len(z), b.cost, func(first, end int) { b.loop(z[first:end], part(x, first, end), part(y, first, end)) })
 	}
 	if len(z) > 0 {
@@ -117,7 +117,7 @@ func (b binary[T, R]) strided(c *op.Context, out, left, right *tensor.Tensor, ri
 	var buffer [usualRank]broadcastAxis
 	axes := mergeBroadcastAxes(buffer[:0], out.Shape(), left.Shape(), rightShape)
 	z, x, y := tensor.MustData[R](out), tensor.MustData[T](left), tensor.MustData[T](right)
-	if kit.WorthSharing(len(z), b.cost) {
+	if kernelutil.WorthSharing(len(z), b.cost) {
 		shared := append([]broadcastAxis(nil), axes...) // Keeps the buffer on the stack.
 		return c.Parallel(len(z), b.cost, func(first, end int) { b.rows(shared, z[first:end], x, y, first) })
 	}

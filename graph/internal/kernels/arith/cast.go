@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -17,7 +17,7 @@ func castOp() op.Op {
 		Signature: "Cast(x: SrcT) -> (y: DstT) {Truncate: bool = false}",
 		Shape:     inferCast,
 		Kernel:    newCast,
-		Cost:      kit.Linear,
+		Cost:      kernelutil.Linear,
 	}
 }
 
@@ -130,7 +130,7 @@ func chain(first conversion, middle tensor.DType, second conversion) conversion 
 	}
 }
 
-func fromReal[T kit.Real](to tensor.DType) conversion {
+func fromReal[T kernelutil.Real](to tensor.DType) conversion {
 	switch to {
 	case tensor.Int8:
 		return converting(convertReals[T, int8])
@@ -170,7 +170,7 @@ func fromReal[T kit.Real](to tensor.DType) conversion {
 const float16Fraction, bfloat16Fraction, float32Fraction = 10, 7, 23
 
 // fromFloat truncates by clearing the bits that rounding would look at.
-func fromFloat[T kit.Float](to tensor.DType, truncate bool) conversion {
+func fromFloat[T kernelutil.Float](to tensor.DType, truncate bool) conversion {
 	bits := map[tensor.DType]int{tensor.Float16: float16Fraction, tensor.BFloat16: bfloat16Fraction, tensor.Float32: float32Fraction}[to]
 	if !truncate || bits == 0 {
 		return fromReal[T](to)
@@ -192,25 +192,25 @@ func truncateComplex(y []complex64, x []complex128) {
 	})(y, x)
 }
 
-func convertReals[T, R kit.Real](y []R, x []T)      { each(func(a T) R { return R(a) })(y, x) }
-func convertComplex[T, R kit.Complex](y []R, x []T) { each(func(a T) R { return R(a) })(y, x) }
-func toBools[T kit.Real](y []bool, x []T)           { each(func(a T) bool { return a != 0 })(y, x) }
-func fromBools(y []uint8, x []bool)                 { each(bit)(y, x) }
-func fromF16(y []float32, x []tensor.F16)           { each(tensor.F16.Float32)(y, x) }
-func fromBF16(y []float32, x []tensor.BF16)         { each(tensor.BF16.Float32)(y, x) }
+func convertReals[T, R kernelutil.Real](y []R, x []T)      { each(func(a T) R { return R(a) })(y, x) }
+func convertComplex[T, R kernelutil.Complex](y []R, x []T) { each(func(a T) R { return R(a) })(y, x) }
+func toBools[T kernelutil.Real](y []bool, x []T)           { each(func(a T) bool { return a != 0 })(y, x) }
+func fromBools(y []uint8, x []bool)                        { each(bit)(y, x) }
+func fromF16(y []float32, x []tensor.F16)                  { each(tensor.F16.Float32)(y, x) }
+func fromBF16(y []float32, x []tensor.BF16)                { each(tensor.BF16.Float32)(y, x) }
 
-func toF16[T kit.Real](y []tensor.F16, x []T) {
+func toF16[T kernelutil.Real](y []tensor.F16, x []T) {
 	each(func(a T) tensor.F16 { return tensor.ToF16(float32(a)) })(y, x)
 }
 
-func toBF16[T kit.Real](y []tensor.BF16, x []T) {
+func toBF16[T kernelutil.Real](y []tensor.BF16, x []T) {
 	each(func(a T) tensor.BF16 { return tensor.ToBF16(float32(a)) })(y, x)
 }
 
-func toComplex[T kit.Real, R kit.Complex](y []R, x []T) {
+func toComplex[T kernelutil.Real, R kernelutil.Complex](y []R, x []T) {
 	each(func(a T) R { return R(complex(float64(a), 0)) })(y, x)
 }
 
-func realParts[T kit.Complex, R kit.Float](y []R, x []T) {
+func realParts[T kernelutil.Complex, R kernelutil.Float](y []R, x []T) {
 	each(func(a T) R { return R(real(complex128(a))) })(y, x)
 }

@@ -1,7 +1,7 @@
 package arith
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -10,14 +10,16 @@ import (
 const comparisonArgs = "(x: T, y: T) -> (z: bool)"
 
 // equatable is a type whose values == compares as TensorFlow does.
-type equatable interface{ kit.Number | bool | string }
-
-func equalities[T equatable]() []kit.Row {
-	return []kit.Row{equalityOp("Equal", equal[T], false), equalityOp("NotEqual", notEqual[T], true)}
+type equatable interface {
+	kernelutil.Number | bool | string
 }
 
-func orderings[T kit.Real]() []kit.Row {
-	return []kit.Row{
+func equalities[T equatable]() []kernelutil.Row {
+	return []kernelutil.Row{equalityOp("Equal", equal[T], false), equalityOp("NotEqual", notEqual[T], true)}
+}
+
+func orderings[T kernelutil.Real]() []kernelutil.Row {
+	return []kernelutil.Row{
 		binaryOp("Greater"+comparisonArgs, 1, greater[T]),
 		binaryOp("GreaterEqual"+comparisonArgs, 1, greaterEqual[T]),
 		binaryOp("Less"+comparisonArgs, 1, less[T]),
@@ -28,20 +30,22 @@ func orderings[T kit.Real]() []kit.Row {
 	}
 }
 
-func equal[T equatable](z []bool, x, y []T)       { zip(func(a, b T) bool { return a == b })(z, x, y) }
-func notEqual[T equatable](z []bool, x, y []T)    { zip(func(a, b T) bool { return a != b })(z, x, y) }
-func greater[T kit.Real](z []bool, x, y []T)      { zip(func(a, b T) bool { return a > b })(z, x, y) }
-func greaterEqual[T kit.Real](z []bool, x, y []T) { zip(func(a, b T) bool { return a >= b })(z, x, y) }
-func less[T kit.Real](z []bool, x, y []T)         { greater(z, y, x) }
-func lessEqual[T kit.Real](z []bool, x, y []T)    { greaterEqual(z, y, x) }
-func maximum[T kit.Real](z, x, y []T)             { zip(func(a, b T) T { return max(a, b) })(z, x, y) }
-func minimum[T kit.Real](z, x, y []T)             { zip(func(a, b T) T { return min(a, b) })(z, x, y) }
+func equal[T equatable](z []bool, x, y []T)         { zip(func(a, b T) bool { return a == b })(z, x, y) }
+func notEqual[T equatable](z []bool, x, y []T)      { zip(func(a, b T) bool { return a != b })(z, x, y) }
+func greater[T kernelutil.Real](z []bool, x, y []T) { zip(func(a, b T) bool { return a > b })(z, x, y) }
+func greaterEqual[T kernelutil.Real](z []bool, x, y []T) {
+	zip(func(a, b T) bool { return a >= b })(z, x, y)
+}
+func less[T kernelutil.Real](z []bool, x, y []T)      { greater(z, y, x) }
+func lessEqual[T kernelutil.Real](z []bool, x, y []T) { greaterEqual(z, y, x) }
+func maximum[T kernelutil.Real](z, x, y []T)          { zip(func(a, b T) T { return max(a, b) })(z, x, y) }
+func minimum[T kernelutil.Real](z, x, y []T)          { zip(func(a, b T) T { return min(a, b) })(z, x, y) }
 
 // equalityOp returns the row for a comparison that can be told to give a scalar,
 // ifIncompatible, rather than fail when the shapes don't broadcast.
-func equalityOp[T equatable](name string, loop binaryLoop[T, bool], ifIncompatible bool) kit.Row {
+func equalityOp[T equatable](name string, loop binaryLoop[T, bool], ifIncompatible bool) kernelutil.Row {
 	signature := name + comparisonArgs + " {incompatible_shape_error: bool = true} commutative"
-	return kit.RowOf[T](signature, inferEquality, binaryCost[T](1), func(n *op.Node) (op.Kernel, error) {
+	return kernelutil.RowOf[T](signature, inferEquality, binaryCost[T](1), func(n *op.Node) (op.Kernel, error) {
 		strict := binary[T, bool]{loop, 1}.kernel()
 		if n.Bool("incompatible_shape_error") {
 			return strict, nil
@@ -74,10 +78,10 @@ func inferEquality(in *op.Inference) error {
 	return nil
 }
 
-func clipOp[T kit.Number](cost int, atMost, atLeast binaryLoop[T, T]) kit.Row {
+func clipOp[T kernelutil.Number](cost int, atMost, atLeast binaryLoop[T, T]) kernelutil.Row {
 	const signature = "ClipByValue(t: T, clip_value_min: T, clip_value_max: T) -> (output: T)"
 	ceiling, floor := binary[T, T]{atMost, cost}, binary[T, T]{atLeast, cost}
-	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(2*cost), kit.Plain(func(c *op.Context) error {
+	return kernelutil.RowOf[T](signature, op.SameShape, kernelutil.PerElement(2*cost), kernelutil.Plain(func(c *op.Context) error {
 		x := c.Inputs[0]
 		for _, bound := range c.Inputs[1:] {
 			if bound.Rank() > 0 && !bound.Shape().Equal(x.Shape()) {
@@ -93,10 +97,10 @@ func clipOp[T kit.Number](cost int, atMost, atLeast binaryLoop[T, T]) kit.Row {
 }
 
 // atMost and atLeast differ from minimum and maximum in that a bound that is NaN does nothing.
-func atMost[T kit.Real](z, x, y []T) {
+func atMost[T kernelutil.Real](z, x, y []T) {
 	zip(func(a, bound T) T { return either(a > bound, bound, a) })(z, x, y)
 }
 
-func atLeast[T kit.Real](z, x, y []T) {
+func atLeast[T kernelutil.Real](z, x, y []T) {
 	zip(func(a, bound T) T { return either(a < bound, bound, a) })(z, x, y)
 }

@@ -3,20 +3,20 @@ package arith
 import (
 	"math/cmplx"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func complexFunctions[T kit.Complex]() []kit.Row {
-	function := func(name string, f func(complex128) complex128) kit.Row {
+func complexFunctions[T kernelutil.Complex]() []kernelutil.Row {
+	function := func(name string, f func(complex128) complex128) kernelutil.Row {
 		return unaryOp(name+unaryArgs, 40, each(func(a T) T { return T(f(complex128(a))) }))
 	}
-	pair := func(signature string, f func(a, b complex128) complex128) kit.Row {
+	pair := func(signature string, f func(a, b complex128) complex128) kernelutil.Row {
 		return binaryOp(signature, 60, zip(func(a, b T) T { return T(f(complex128(a), complex128(b))) }))
 	}
-	return []kit.Row{
+	return []kernelutil.Row{
 		function("Sqrt", cmplx.Sqrt), function("Exp", cmplx.Exp), function("Log", cmplx.Log),
 		function("Expm1", complexExpm1), function("Log1p", complexLog1p),
 		function("Sin", cmplx.Sin), function("Cos", cmplx.Cos), function("Tan", mirrored(complexTanh)),
@@ -34,13 +34,13 @@ func complexFunctions[T kit.Complex]() []kit.Row {
 }
 
 // complexParts are the ops that take a complex number apart, or make one.
-func complexParts[T kit.Complex, Part kit.Float]() []kit.Row {
+func complexParts[T kernelutil.Complex, Part kernelutil.Float]() []kernelutil.Row {
 	const (
 		partArgs  = "(input: T) -> (output: Tout)"
 		partAttrs = " {T: complex64|complex128 = complex64, Tout: float32|float64 = float32}"
 		joinAttrs = " {T: float32|float64 = float32, Tout: complex64|complex128 = complex64}"
 	)
-	return []kit.Row{
+	return []kernelutil.Row{
 		giving[Part](unaryOp("Real"+partArgs+partAttrs, 1, realPart[T, Part])),
 		giving[Part](unaryOp("Imag"+partArgs+partAttrs, 1, imaginaryPart[T, Part])),
 		giving[Part](unaryOp("Angle"+partArgs+partAttrs, 20, each(func(a T) Part { return Part(atan2(imag(complex128(a)), real(complex128(a)))) }))),
@@ -51,7 +51,7 @@ func complexParts[T kit.Complex, Part kit.Float]() []kit.Row {
 }
 
 // giving makes a row refuse a node whose attribute "Tout" is not R.
-func giving[R tensor.Element](r kit.Row) kit.Row {
+func giving[R tensor.Element](r kernelutil.Row) kernelutil.Row {
 	factory, want := r.Kernel, tensor.DTypeOf[R]()
 	r.Kernel = func(n *op.Node) (op.Kernel, error) {
 		if got := n.Type("Tout"); got != want {
@@ -62,28 +62,28 @@ func giving[R tensor.Element](r kit.Row) kit.Row {
 	return r
 }
 
-func realPart[T kit.Complex, Part kit.Float](y []Part, x []T) {
+func realPart[T kernelutil.Complex, Part kernelutil.Float](y []Part, x []T) {
 	each(func(a T) Part { return Part(real(complex128(a))) })(y, x)
 }
 
-func imaginaryPart[T kit.Complex, Part kit.Float](y []Part, x []T) {
+func imaginaryPart[T kernelutil.Complex, Part kernelutil.Float](y []Part, x []T) {
 	each(func(a T) Part { return Part(imag(complex128(a))) })(y, x)
 }
 
-func modulus[T kit.Complex, Part kit.Float](y []Part, x []T) {
+func modulus[T kernelutil.Complex, Part kernelutil.Float](y []Part, x []T) {
 	each(func(a T) Part { return Part(cmplx.Abs(complex128(a))) })(y, x)
 }
 
-func joinParts[T kit.Complex, Part kit.Float](z []T, x, y []Part) {
+func joinParts[T kernelutil.Complex, Part kernelutil.Float](z []T, x, y []Part) {
 	zip(func(a, b Part) T { return T(complex(float64(a), float64(b))) })(z, x, y)
 }
 
-func conjugate[T kit.Complex](y, x []T) {
+func conjugate[T kernelutil.Complex](y, x []T) {
 	each(func(a T) T { return T(cmplx.Conj(complex128(a))) })(y, x)
 }
 
 // byParts applies a loop to the real parts, and to the imaginary ones.
-func byParts[T kit.Complex](loop binaryLoop[float64, float64]) binaryLoop[T, T] {
+func byParts[T kernelutil.Complex](loop binaryLoop[float64, float64]) binaryLoop[T, T] {
 	return func(z, x, y []T) {
 		parts := make([]float64, 4)
 		zip(func(a, b T) T {

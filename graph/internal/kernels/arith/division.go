@@ -4,15 +4,17 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // inexact is a type in which a division by zero is no error.
-type inexact interface{ kit.Float | kit.Complex }
+type inexact interface {
+	kernelutil.Float | kernelutil.Complex
+}
 
-func integerDivision[T kit.Integer]() []kit.Row {
-	return []kit.Row{
+func integerDivision[T kernelutil.Integer]() []kernelutil.Row {
+	return []kernelutil.Row{
 		checkedOp("Div"+binaryArgs, 4, divide[T], noZeros[T]),
 		checkedOp("TruncateDiv"+binaryArgs, 4, divide[T], noZeros[T]),
 		checkedOp("FloorDiv"+binaryArgs, 4, floorDivideIntegers[T], noZeros[T]),
@@ -22,8 +24,8 @@ func integerDivision[T kit.Integer]() []kit.Row {
 	}
 }
 
-func fieldDivision[T inexact](cost int) []kit.Row {
-	return []kit.Row{
+func fieldDivision[T inexact](cost int) []kernelutil.Row {
+	return []kernelutil.Row{
 		binaryOp("Div"+binaryArgs, cost, divide[T]),
 		binaryOp("RealDiv"+binaryArgs, cost, divide[T]),
 		binaryOp("DivNoNan"+binaryArgs, cost, divideUnlessByZero[T]),
@@ -34,8 +36,8 @@ func fieldDivision[T inexact](cost int) []kit.Row {
 	}
 }
 
-func floatDivision[T kit.Float]() []kit.Row {
-	return []kit.Row{
+func floatDivision[T kernelutil.Float]() []kernelutil.Row {
+	return []kernelutil.Row{
 		binaryOp("TruncateDiv"+binaryArgs, 2, truncateDivideFloats[T]),
 		binaryOp("FloorDiv"+binaryArgs, 2, floorDivideFloats[T]),
 		binaryOp("Mod"+binaryArgs, 30, pairInFloat64[T](math.Mod)),
@@ -44,16 +46,16 @@ func floatDivision[T kit.Float]() []kit.Row {
 	}
 }
 
-func noZeros[T kit.Integer](divisors []T) error {
+func noZeros[T kernelutil.Integer](divisors []T) error {
 	if slices.Contains(divisors, 0) {
 		return errs.Invalid("integer division by zero")
 	}
 	return nil
 }
 
-func divide[T kit.Number](z, x, y []T)       { zip(func(a, b T) T { return a / b })(z, x, y) }
-func reciprocal[T inexact](y, x []T)         { each(func(a T) T { return 1 / a })(y, x) }
-func modIntegers[T kit.Integer](z, x, y []T) { zip(func(a, b T) T { return a % b })(z, x, y) }
+func divide[T kernelutil.Number](z, x, y []T)       { zip(func(a, b T) T { return a / b })(z, x, y) }
+func reciprocal[T inexact](y, x []T)                { each(func(a T) T { return 1 / a })(y, x) }
+func modIntegers[T kernelutil.Integer](z, x, y []T) { zip(func(a, b T) T { return a % b })(z, x, y) }
 
 func divideUnlessByZero[T inexact](z, x, y []T) {
 	zip(func(a, b T) T { return unlessZero(b, a/b) })(z, x, y)
@@ -73,11 +75,11 @@ func unlessZero[T inexact](operand, result T) T {
 	return result
 }
 
-func truncateDivideFloats[T kit.Float](z, x, y []T) {
+func truncateDivideFloats[T kernelutil.Float](z, x, y []T) {
 	zip(func(a, b T) T { return T(math.Trunc(float64(a / b))) })(z, x, y)
 }
 
-func floorDivideIntegers[T kit.Integer](z, x, y []T) {
+func floorDivideIntegers[T kernelutil.Integer](z, x, y []T) {
 	zip(func(a, b T) T {
 		if a%b != 0 && (a < 0) != (b < 0) {
 			return a/b - 1
@@ -86,20 +88,20 @@ func floorDivideIntegers[T kit.Integer](z, x, y []T) {
 	})(z, x, y)
 }
 
-func floorDivideFloats[T kit.Float](z, x, y []T) {
+func floorDivideFloats[T kernelutil.Float](z, x, y []T) {
 	zip(func(a, b T) T { return T(math.Floor(float64(a / b))) })(z, x, y)
 }
 
-func floorModIntegers[T kit.Integer](z, x, y []T) {
+func floorModIntegers[T kernelutil.Integer](z, x, y []T) {
 	zip(func(a, b T) T { return floored(a%b, b) })(z, x, y)
 }
 
-func floorModFloats[T kit.Float](z, x, y []T) {
+func floorModFloats[T kernelutil.Float](z, x, y []T) {
 	zip(func(a, b T) T { return floored(T(math.Mod(float64(a), float64(b))), b) })(z, x, y)
 }
 
 // floored turns the remainder of a division that rounds toward zero into that of one that rounds down.
-func floored[T kit.Real](remainder, divisor T) T {
+func floored[T kernelutil.Real](remainder, divisor T) T {
 	if remainder != 0 && (remainder < 0) != (divisor < 0) {
 		return remainder + divisor
 	}

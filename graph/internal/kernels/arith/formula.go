@@ -3,7 +3,7 @@ package arith
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -23,8 +23,10 @@ func formulaOp() op.Op {
 			_ = inferBroadcast(in) // The kernel can tell which node's shapes clash.
 			return nil
 		},
-		Cost:     broadcastCost(2),
-		NodeCost: func(n *op.Node) kit.CostFunc { return broadcastCost(max(len(n.Strs("ops"))/stepsPerNanosecond, 2)) },
+		Cost: broadcastCost(2),
+		NodeCost: func(n *op.Node) kernelutil.CostFunc {
+			return broadcastCost(max(len(n.Strs("ops"))/stepsPerNanosecond, 2))
+		},
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			f, err := newFormula(n)
 			if err != nil {

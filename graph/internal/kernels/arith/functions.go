@@ -4,18 +4,18 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func floatFunctions[T kit.Float]() []kit.Row {
-	function := func(name string, cost int, f func(float64) float64) kit.Row {
+func floatFunctions[T kernelutil.Float]() []kernelutil.Row {
+	function := func(name string, cost int, f func(float64) float64) kernelutil.Row {
 		return unaryOp(name+unaryArgs, cost, inFloat64[T](f))
 	}
-	return []kit.Row{
+	return []kernelutil.Row{
 		unaryOp("Sqrt"+unaryArgs, 2, sqrt[T]),
 		unaryOp("Rsqrt"+unaryArgs, 3, rsqrt[T]),
-		unaryOp("Exp"+unaryArgs, 6, kit.Exp[T]),
+		unaryOp("Exp"+unaryArgs, 6, kernelutil.Exp[T]),
 		unaryOp("Sigmoid"+unaryArgs, 7, sigmoid[T]),
 		function("Expm1", 15, math.Expm1), function("Log", 12, log), function("Log1p", 15, math.Log1p),
 		function("Sin", 10, math.Sin), function("Cos", 10, math.Cos), function("Tan", 12, math.Tan),
@@ -31,15 +31,15 @@ func floatFunctions[T kit.Float]() []kit.Row {
 	}
 }
 
-func integerFunctions[T kit.Signed]() []kit.Row {
-	return []kit.Row{
+func integerFunctions[T kernelutil.Signed]() []kernelutil.Row {
+	return []kernelutil.Row{
 		checkedOp("Pow"+binaryArgs, 5, zip(integerPower[T]), noNegativePowers[T]),
 		unaryOp("Round"+unaryArgs, 1, func(y, x []T) { copy(y, x) }),
 	}
 }
 
-func roundings[T kit.Float]() []kit.Row {
-	return []kit.Row{
+func roundings[T kernelutil.Float]() []kernelutil.Row {
+	return []kernelutil.Row{
 		unaryOp("Floor"+unaryArgs, 2, floor[T]),
 		unaryOp("Ceil"+unaryArgs, 2, ceil[T]),
 		unaryOp("Round"+unaryArgs, 2, round[T]),
@@ -48,24 +48,30 @@ func roundings[T kit.Float]() []kit.Row {
 }
 
 // inFloat64 returns the loop for a function that costs much more than the call to it.
-func inFloat64[T kit.Float](f func(float64) float64) unaryLoop[T, T] {
+func inFloat64[T kernelutil.Float](f func(float64) float64) unaryLoop[T, T] {
 	return each(func(a T) T { return T(f(float64(a))) })
 }
 
 // pairInFloat64 is [inFloat64] for a function of two numbers.
-func pairInFloat64[T kit.Float](f func(a, b float64) float64) binaryLoop[T, T] {
+func pairInFloat64[T kernelutil.Float](f func(a, b float64) float64) binaryLoop[T, T] {
 	return zip(func(a, b T) T { return T(f(float64(a), float64(b))) })
 }
 
-func floor[T kit.Float](y, x []T) { each(func(a T) T { return T(math.Floor(float64(a))) })(y, x) }
-func ceil[T kit.Float](y, x []T)  { each(func(a T) T { return T(math.Ceil(float64(a))) })(y, x) }
-func round[T kit.Float](y, x []T) { each(func(a T) T { return T(math.RoundToEven(float64(a))) })(y, x) }
-func sqrt[T kit.Float](y, x []T)  { each(func(a T) T { return T(math.Sqrt(float64(a))) })(y, x) }
-func rsqrt[T kit.Float](y, x []T) { each(func(a T) T { return 1 / T(math.Sqrt(float64(a))) })(y, x) }
+func floor[T kernelutil.Float](y, x []T) {
+	each(func(a T) T { return T(math.Floor(float64(a))) })(y, x)
+}
+func ceil[T kernelutil.Float](y, x []T) { each(func(a T) T { return T(math.Ceil(float64(a))) })(y, x) }
+func round[T kernelutil.Float](y, x []T) {
+	each(func(a T) T { return T(math.RoundToEven(float64(a))) })(y, x)
+}
+func sqrt[T kernelutil.Float](y, x []T) { each(func(a T) T { return T(math.Sqrt(float64(a))) })(y, x) }
+func rsqrt[T kernelutil.Float](y, x []T) {
+	each(func(a T) T { return 1 / T(math.Sqrt(float64(a))) })(y, x)
+}
 
-func sigmoid[T kit.Float](y, x []T) {
+func sigmoid[T kernelutil.Float](y, x []T) {
 	negate(y, x)
-	kit.Exp(y, y)
+	kernelutil.Exp(y, y)
 	each(func(e T) T { return 1 / (1 + e) })(y, y)
 }
 
@@ -80,7 +86,7 @@ func power(base, exponent float64) float64 {
 	return math.Pow(base, exponent)
 }
 
-func integerPower[T kit.Signed](base, exponent T) T {
+func integerPower[T kernelutil.Signed](base, exponent T) T {
 	result := T(1)
 	for ; exponent > 0; base, exponent = base*base, exponent>>1 {
 		if exponent&1 == 1 {
@@ -90,7 +96,7 @@ func integerPower[T kit.Signed](base, exponent T) T {
 	return result
 }
 
-func noNegativePowers[T kit.Signed](exponents []T) error {
+func noNegativePowers[T kernelutil.Signed](exponents []T) error {
 	if i := slices.IndexFunc(exponents, func(exponent T) bool { return exponent < 0 }); i >= 0 {
 		return errs.Invalid("an integer can't be raised to the negative power %d", exponents[i])
 	}

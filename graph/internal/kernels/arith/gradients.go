@@ -1,17 +1,17 @@
 package arith
 
-import "github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+import "github.com/tensortroupe/troupe/graph/internal/kernelutil"
 
 // These gradients take a function's output y, not its input.
 const gradientArgs = "(y: T, dy: T) -> (z: T)"
 
-func floatGradients[T kit.Float]() []kit.Row {
+func floatGradients[T kernelutil.Float]() []kernelutil.Row {
 	return gradients(1, func(loop binaryLoop[T, T]) binaryLoop[T, T] { return loop })
 }
 
 // complexGradients are the same formulas, at the conjugate of y. For Tanh and Sigmoid,
 // though, TensorFlow leaves it to the graph to conjugate.
-func complexGradients[T kit.Complex]() []kit.Row {
+func complexGradients[T kernelutil.Complex]() []kernelutil.Row {
 	return gradients(8, func(loop binaryLoop[T, T]) binaryLoop[T, T] {
 		return func(z, y, dy []T) {
 			var mirrored [1]T
@@ -23,8 +23,8 @@ func complexGradients[T kit.Complex]() []kit.Row {
 	})
 }
 
-func gradients[T inexact](cost int, adapt func(binaryLoop[T, T]) binaryLoop[T, T]) []kit.Row {
-	return []kit.Row{
+func gradients[T inexact](cost int, adapt func(binaryLoop[T, T]) binaryLoop[T, T]) []kernelutil.Row {
+	return []kernelutil.Row{
 		gradientOp("TanhGrad"+gradientArgs, cost, tanhGradient[T]),
 		gradientOp("SigmoidGrad"+gradientArgs, cost, sigmoidGradient[T]),
 		gradientOp("SqrtGrad"+gradientArgs, cost, adapt(sqrtGradient[T])),

@@ -3,7 +3,7 @@ package arith
 import (
 	"math/bits"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -101,7 +101,7 @@ func (f *formula) run(c *op.Context) error {
 	if len(out) > blockSize {
 		return f.runBlocks(c, g, out, append([]slot(nil), slots[:len(c.Inputs)]...))
 	}
-	f.runBlock(slots, out, kit.TempSlice[float32](c, f.registers*len(out)), g.height, g.width)
+	f.runBlock(slots, out, kernelutil.TempSlice[float32](c, f.registers*len(out)), g.height, g.width)
 	return nil
 }
 
@@ -117,7 +117,7 @@ func (f *formula) runBlocks(c *op.Context, g grid, out []float32, inputs []slot)
 	perRow := (g.columns + g.width - 1) / g.width
 	blocks := (g.rows + g.height - 1) / g.height * perRow
 	batch := max(op.ChunkCost*stepsPerNanosecond/(len(f.steps)*blockSize), 1)
-	scratch := kit.TempSlice[float32](c, c.Threads.Threads()*f.registers*blockSize)
+	scratch := kernelutil.TempSlice[float32](c, c.Threads.Threads()*f.registers*blockSize)
 	return c.Each((blocks+batch-1)/batch, func(worker, part int) {
 		var buffer [usualSlots]slot
 		slots := f.slots(&buffer)

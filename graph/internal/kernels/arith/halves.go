@@ -3,14 +3,14 @@ package arith
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // halfOps are the ops on float16 and bfloat16 in which it shows that TensorFlow rounds after each operation.
-func halfOps() (rows []kit.Row) {
-	for _, half := range kit.Halves() {
+func halfOps() (rows []kernelutil.Row) {
+	for _, half := range kernelutil.Halves() {
 		round := half.Round
 		sum := func(a, b float32) float32 { return round(a + b) }
 		wholeQuotient := func(whole func(float64) float64) binaryLoop[float32, float32] {

@@ -3,16 +3,16 @@ package arith
 import (
 	"math/bits"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-func logic() []kit.Row {
+func logic() []kernelutil.Row {
 	const (
 		pairArgs      = "(x: bool, y: bool) -> (z: bool) commutative"
 		reductionArgs = "(input: bool, reduction_indices: Tidx) -> (output: bool)" + reductionAttrs
 	)
-	rows := []kit.Row{
+	rows := []kernelutil.Row{
 		binaryOp("LogicalAnd"+pairArgs, 1, and),
 		binaryOp("LogicalOr"+pairArgs, 1, or),
 		unaryOp("LogicalNot(x: bool) -> (y: bool)", 1, not),
@@ -35,8 +35,8 @@ func anyOf(totals, x []bool) {
 	fold(func(a bool) bool { return a }, func(a, b bool) bool { return a || b })(totals, x)
 }
 
-func bitwise[T kit.Integer]() []kit.Row {
-	return []kit.Row{
+func bitwise[T kernelutil.Integer]() []kernelutil.Row {
+	return []kernelutil.Row{
 		binaryOp("BitwiseAnd"+binaryArgs+" commutative", 1, bitwiseAnd[T]),
 		binaryOp("BitwiseOr"+binaryArgs+" commutative", 1, bitwiseOr[T]),
 		binaryOp("BitwiseXor"+binaryArgs+" commutative", 1, bitwiseXor[T]),
@@ -47,25 +47,25 @@ func bitwise[T kit.Integer]() []kit.Row {
 	}
 }
 
-func bitwiseAnd[T kit.Integer](z, x, y []T) { zip(func(a, b T) T { return a & b })(z, x, y) }
-func bitwiseOr[T kit.Integer](z, x, y []T)  { zip(func(a, b T) T { return a | b })(z, x, y) }
-func bitwiseXor[T kit.Integer](z, x, y []T) { zip(func(a, b T) T { return a ^ b })(z, x, y) }
-func invert[T kit.Integer](y, x []T)        { each(func(a T) T { return ^a })(y, x) }
+func bitwiseAnd[T kernelutil.Integer](z, x, y []T) { zip(func(a, b T) T { return a & b })(z, x, y) }
+func bitwiseOr[T kernelutil.Integer](z, x, y []T)  { zip(func(a, b T) T { return a | b })(z, x, y) }
+func bitwiseXor[T kernelutil.Integer](z, x, y []T) { zip(func(a, b T) T { return a ^ b })(z, x, y) }
+func invert[T kernelutil.Integer](y, x []T)        { each(func(a T) T { return ^a })(y, x) }
 
-func bitsIn[T kit.Integer]() T { return T(8 * tensor.DTypeOf[T]().Size()) }
+func bitsIn[T kernelutil.Integer]() T { return T(8 * tensor.DTypeOf[T]().Size()) }
 
 // As in TensorFlow, a shift is by at least 0 and by less than the width.
-func shiftLeft[T kit.Integer](z, x, y []T) {
+func shiftLeft[T kernelutil.Integer](z, x, y []T) {
 	most := bitsIn[T]() - 1
 	zip(func(a, b T) T { return a << min(max(b, 0), most) })(z, x, y)
 }
 
-func shiftRight[T kit.Integer](z, x, y []T) {
+func shiftRight[T kernelutil.Integer](z, x, y []T) {
 	most := bitsIn[T]() - 1
 	zip(func(a, b T) T { return a >> min(max(b, 0), most) })(z, x, y)
 }
 
-func countOnes[T kit.Integer](y []uint8, x []T) {
+func countOnes[T kernelutil.Integer](y []uint8, x []T) {
 	extension := 64 - bitsIn[T]()
 	each(func(a T) uint8 { return uint8(bits.OnesCount64(uint64(a) << extension)) })(y, x)
 }

@@ -3,7 +3,7 @@ package arith
 // The functions here turn arithmetic on elements into loops on slices. Use them in
 // just this form, a named function that calls the result at once:
 //
-//	func subtract[T kit.Number](z, x, y []T) { zip(func(a, b T) T { return a - b })(z, x, y) }
+//	func subtract[T kernelutil.Number](z, x, y []T) { zip(func(a, b T) T { return a - b })(z, x, y) }
 //
 // The compiler then makes a loop for each type, with the arithmetic inline. If the
 // result is stored instead, each element costs a call. No loop is given empty slices.

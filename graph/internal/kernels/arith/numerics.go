@@ -5,25 +5,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func floatChecks[T kit.Float]() []kit.Row {
+func floatChecks[T kernelutil.Float]() []kernelutil.Row {
 	const (
 		predicateArgs = "(x: T) -> (y: bool)"
 		checkArgs     = "(tensor: T) -> (output: T) {message: string} stateful"
 		approximately = "ApproximateEqual" + comparisonArgs + " {tolerance: float = 1e-5} commutative"
 	)
-	return []kit.Row{
+	return []kernelutil.Row{
 		unaryOp("IsNan"+predicateArgs, 1, findNaNs[T]),
 		unaryOp("IsInf"+predicateArgs, 1, findInfinities[T]),
 		unaryOp("IsFinite"+predicateArgs, 1, findFinite[T]),
-		kit.RowOf[T]("CheckNumerics"+checkArgs, op.SameShape, kit.Linear, checkNumerics[T]),
-		kit.RowOf[T]("CheckNumericsV2"+checkArgs, op.SameShape, kit.Linear, checkNumerics[T]),
-		kit.RowOf[T](approximately, inferCommonShape, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+		kernelutil.RowOf[T]("CheckNumerics"+checkArgs, op.SameShape, kernelutil.Linear, checkNumerics[T]),
+		kernelutil.RowOf[T]("CheckNumericsV2"+checkArgs, op.SameShape, kernelutil.Linear, checkNumerics[T]),
+		kernelutil.RowOf[T](approximately, inferCommonShape, kernelutil.Linear, func(n *op.Node) (op.Kernel, error) {
 			tolerance := T(n.Float("tolerance"))
 			near := zip(func(a, b T) bool { return max(a-b, b-a) <= tolerance })
 			return binary[T, bool]{near, 2}.pairingKernel(tensor.Shape.Equal), nil
@@ -31,18 +31,18 @@ func floatChecks[T kit.Float]() []kit.Row {
 	}
 }
 
-func isNaN[T kit.Real](a T) bool { return math.IsNaN(float64(a)) }
+func isNaN[T kernelutil.Real](a T) bool { return math.IsNaN(float64(a)) }
 
-func findNaNs[T kit.Float](y []bool, x []T) {
+func findNaNs[T kernelutil.Float](y []bool, x []T) {
 	each(func(a T) bool { return math.IsNaN(float64(a)) })(y, x)
 }
-func findFinite[T kit.Float](y []bool, x []T) { each(func(a T) bool { return a*0 == 0 })(y, x) }
+func findFinite[T kernelutil.Float](y []bool, x []T) { each(func(a T) bool { return a*0 == 0 })(y, x) }
 
-func findInfinities[T kit.Float](y []bool, x []T) {
+func findInfinities[T kernelutil.Float](y []bool, x []T) {
 	each(func(a T) bool { return math.IsInf(float64(a), 0) })(y, x)
 }
 
-func checkNumerics[T kit.Float](n *op.Node) (op.Kernel, error) {
+func checkNumerics[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 	message := n.Str("message")
 	return func(c *op.Context) error {
 		x := tensor.MustData[T](c.Inputs[0])
@@ -58,7 +58,7 @@ func checkNumerics[T kit.Float](n *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-func describeNonFinite[T kit.Float](c *op.Context, x []T) string {
+func describeNonFinite[T kernelutil.Float](c *op.Context, x []T) string {
 	var found [3]string
 	for first, end := range c.Chunks(len(x), 2) {
 		for _, a := range x[first:end] {

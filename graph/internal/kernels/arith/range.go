@@ -4,22 +4,24 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func ranges[T kit.Real]() []kit.Row { return []kit.Row{rangeOp[T](rangeKernel[T])} }
+func ranges[T kernelutil.Real]() []kernelutil.Row {
+	return []kernelutil.Row{rangeOp[T](rangeKernel[T])}
+}
 
-func rangeOp[T kit.Real](kernel op.Kernel) kit.Row {
+func rangeOp[T kernelutil.Real](kernel op.Kernel) kernelutil.Row {
 	const signature = "Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx) {Tidx: type = int32}"
-	r := kit.RowOf[T](signature, inferRange, rangeCost, kit.Plain(kernel))
+	r := kernelutil.RowOf[T](signature, inferRange, rangeCost, kernelutil.Plain(kernel))
 	r.Attr = "Tidx"
 	return r
 }
 
-func rangeKernel[T kit.Real](c *op.Context) error {
+func rangeKernel[T kernelutil.Real](c *op.Context) error {
 	start, delta, length, err := readRange(c.Inputs, unrounded[T])
 	if err != nil {
 		return err
@@ -27,8 +29,8 @@ func rangeKernel[T kit.Real](c *op.Context) error {
 	return fillSteps(c, op.Output[T](c, 0, tensor.Shape{length}), start, delta)
 }
 
-func fillSteps[T kit.Real](c *op.Context, out []T, start, delta T) error {
-	if kit.WorthSharing(len(out), 1) {
+func fillSteps[T kernelutil.Real](c *op.Context, out []T, start, delta T) error {
+	if kernelutil.WorthSharing(len(out), 1) {
 		return c.Parallel(len(out), 1, func(first, end int) { countUp(out[first:end], first, start, delta) })
 	}
 	countUp(out, 0, start, delta)
@@ -36,7 +38,7 @@ func fillSteps[T kit.Real](c *op.Context, out []T, start, delta T) error {
 }
 
 // countUp rounds each float once, as TensorFlow's fused multiply-add does.
-func countUp[T kit.Real](out []T, first int, start, delta T) {
+func countUp[T kernelutil.Real](out []T, first int, start, delta T) {
 	switch dtype := tensor.DTypeOf[T](); {
 	case start == 0 || dtype != tensor.Float32 && dtype != tensor.Float64:
 		for i := range out {
@@ -55,10 +57,10 @@ func countUp[T kit.Real](out []T, first int, start, delta T) {
 	}
 }
 
-func unrounded[T kit.Real](a T) T { return a }
+func unrounded[T kernelutil.Real](a T) T { return a }
 
 // readRange takes the rounding of a narrower type that T stands for.
-func readRange[T kit.Real](inputs []*tensor.Tensor, round func(T) T) (start, delta T, length int, err error) {
+func readRange[T kernelutil.Real](inputs []*tensor.Tensor, round func(T) T) (start, delta T, length int, err error) {
 	var values [3]T
 	for i, name := range [...]string{"start", "limit", "delta"} {
 		if inputs[i].Rank() > 1 || inputs[i].Size() != 1 { // Old graphs give vectors of one.
@@ -70,7 +72,7 @@ func readRange[T kit.Real](inputs []*tensor.Tensor, round func(T) T) (start, del
 	return values[0], values[2], length, err
 }
 
-func rangeLength[T kit.Real](start, limit, delta T, round func(T) T) (int, error) {
+func rangeLength[T kernelutil.Real](start, limit, delta T, round func(T) T) (int, error) {
 	if leads := delta > 0 && start <= limit || delta < 0 && start >= limit; !leads {
 		return 0, errs.Invalid("steps of %v don't lead from %v to %v", delta, start, limit)
 	}
@@ -137,15 +139,15 @@ func inferRange(in *op.Inference) error {
 	return err
 }
 
-func spacings[T kit.Float]() []kit.Row {
+func spacings[T kernelutil.Float]() []kernelutil.Row {
 	const signature = "LinSpace(start: T, stop: T, num: Tidx) -> (output: T) {Tidx: int32|int64 = int32}"
-	return []kit.Row{kit.RowOf[T](signature, inferLinSpace, linSpaceCost, kit.Plain(linSpace[T]))}
+	return []kernelutil.Row{kernelutil.RowOf[T](signature, inferLinSpace, linSpaceCost, kernelutil.Plain(linSpace[T]))}
 }
 
-func linSpace[T kit.Float](c *op.Context) error {
-	start, startErr := kit.Scalar[T](c.Inputs[0], "start")
-	stop, stopErr := kit.Scalar[T](c.Inputs[1], "stop")
-	count, countErr := kit.Int(c.Inputs[2], "num")
+func linSpace[T kernelutil.Float](c *op.Context) error {
+	start, startErr := kernelutil.Scalar[T](c.Inputs[0], "start")
+	stop, stopErr := kernelutil.Scalar[T](c.Inputs[1], "stop")
+	count, countErr := kernelutil.Int(c.Inputs[2], "num")
 	if err := cmp.Or(startErr, stopErr, countErr); err != nil {
 		return err
 	}
@@ -160,7 +162,7 @@ func linSpace[T kit.Float](c *op.Context) error {
 }
 
 func linSpaceCost(inputs []*tensor.Tensor) int {
-	count, _ := kit.Int(inputs[2], "num") // One that is refused reads as 0.
+	count, _ := kernelutil.Int(inputs[2], "num") // One that is refused reads as 0.
 	return min(max(count, 0), tensor.MaxBytes)
 }
 

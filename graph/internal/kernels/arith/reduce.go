@@ -3,7 +3,7 @@ package arith
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -22,17 +22,17 @@ type reducer[T, Total tensor.Element] struct {
 
 const reductionAttrs = " {keep_dims: bool = false, Tidx: int32|int64 = int32}"
 
-func (r reducer[T, Total]) named(name string) kit.Row {
+func (r reducer[T, Total]) named(name string) kernelutil.Row {
 	return r.withSignature(name + "(input: T, reduction_indices: Tidx) -> (output: T)" + reductionAttrs)
 }
 
-func (r reducer[T, Total]) withSignature(signature string) kit.Row {
-	return kit.RowOf[T](signature, inferReduction, reductionCost, func(n *op.Node) (op.Kernel, error) {
+func (r reducer[T, Total]) withSignature(signature string) kernelutil.Row {
+	return kernelutil.RowOf[T](signature, inferReduction, reductionCost, func(n *op.Node) (op.Kernel, error) {
 		keepDims := n.Bool("keep_dims")
 		return func(c *op.Context) error {
 			var indices [usualRank]int
 			var reduced axisSet
-			axes, err := kit.AppendPerAxis(indices[:0], c.Inputs[1], "reduction_indices")
+			axes, err := kernelutil.AppendPerAxis(indices[:0], c.Inputs[1], "reduction_indices")
 			if err = cmp.Or(err, reduced.add(axes, c.Inputs[0].Rank())); err != nil {
 				return err
 			}
@@ -48,7 +48,7 @@ func reductionCost(inputs []*tensor.Tensor) int {
 	}
 	size := 1
 	for _, dim := range inputs[0].Shape() {
-		size = kit.Product(size, max(dim, 1))
+		size = kernelutil.Product(size, max(dim, 1))
 	}
 	return size
 }
@@ -82,8 +82,8 @@ func (r reducer[T, Total]) reduce(c *op.Context, reduced *axisSet, keepDims bool
 // totals shrinks one axis at a time, until none is left to reduce.
 func (r reducer[T, Total]) totals(c *op.Context, input *tensor.Tensor, reduced *axisSet, count int) ([]Total, error) {
 	if input.Size() == 0 {
-		totals := kit.TempSlice[Total](c, count)
-		kit.Fill(c, totals, r.identity)
+		totals := kernelutil.TempSlice[Total](c, count)
+		kernelutil.Fill(c, totals, r.identity)
 		return totals, nil
 	}
 	var buffer [usualRank]reductionAxis
@@ -134,11 +134,11 @@ func nextPass(axes []reductionAxis) pass {
 }
 
 func runPass[T, Total tensor.Element](c *op.Context, p pass, x []T, identity Total, loop foldLoop[T, Total]) ([]Total, error) {
-	totals := kit.TempSlice[Total](c, p.outer*p.blocks*p.inner)
-	kit.Fill(c, totals, identity)
+	totals := kernelutil.TempSlice[Total](c, p.outer*p.blocks*p.inner)
+	kernelutil.Fill(c, totals, identity)
 	across := (p.inner + tileWidth - 1) / tileWidth
 	tiles := p.outer * p.blocks * across
-	if kit.WorthSharing(len(x), 1) {
+	if kernelutil.WorthSharing(len(x), 1) {
 		return totals, c.Parallel(tiles, len(x)/tiles, func(first, end int) { foldTiles(p, across, totals, x, loop, first, end) })
 	}
 	foldTiles(p, across, totals, x, loop, 0, tiles)

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -15,8 +15,8 @@ type typedOp struct {
 	dtype tensor.DType
 }
 
-var replayers = sync.OnceValue(func() map[typedOp]kit.Replayer {
-	table := map[typedOp]kit.Replayer{}
+var replayers = sync.OnceValue(func() map[typedOp]kernelutil.Replayer {
+	table := map[typedOp]kernelutil.Replayer{}
 	for _, row := range allRows() {
 		name, _, _ := strings.Cut(row.Signature, "(")
 		table[typedOp{name, row.DType}] = row.Replay
@@ -25,7 +25,7 @@ var replayers = sync.OnceValue(func() map[typedOp]kit.Replayer {
 })
 
 // Replayer returns a node's replayer, or nil if it has none.
-func Replayer(n *op.Node) kit.Replayer {
+func Replayer(n *op.Node) kernelutil.Replayer {
 	name := n.Def.Proto.GetName()
 	if name == formulaName {
 		if f, err := newFormula(n); err == nil {

@@ -3,29 +3,29 @@ package arith
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-func scans[T kit.Number]() []kit.Row {
-	return []kit.Row{scanOp("Cumsum", 2, 0, runningSum[T]), scanOp("Cumprod", 2, 1, runningProduct[T])}
+func scans[T kernelutil.Number]() []kernelutil.Row {
+	return []kernelutil.Row{scanOp("Cumsum", 2, 0, runningSum[T]), scanOp("Cumprod", 2, 1, runningProduct[T])}
 }
 
-func floatScans[T kit.Float]() []kit.Row {
-	return []kit.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), running(logOfSum[T]))}
+func floatScans[T kernelutil.Float]() []kernelutil.Row {
+	return []kernelutil.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), running(logOfSum[T]))}
 }
 
-func runningSum[T kit.Number](y []T, stride int, reverse bool) {
+func runningSum[T kernelutil.Number](y []T, stride int, reverse bool) {
 	running(func(a, b T) T { return a + b })(y, stride, reverse)
 }
 
-func runningProduct[T kit.Number](y []T, stride int, reverse bool) {
+func runningProduct[T kernelutil.Number](y []T, stride int, reverse bool) {
 	running(func(a, b T) T { return a * b })(y, stride, reverse)
 }
 
 // logOfSum returns log(e^a + e^b), with no exponential that could overflow.
-func logOfSum[T kit.Float](a, b T) T {
+func logOfSum[T kernelutil.Float](a, b T) T {
 	low, high := float64(min(a, b)), float64(max(a, b))
 	if math.IsInf(low, -1) {
 		return T(high)
@@ -34,16 +34,16 @@ func logOfSum[T kit.Float](a, b T) T {
 }
 
 // scan is an op that gives the running totals along an axis.
-type scan[T kit.Number] struct {
+type scan[T kernelutil.Number] struct {
 	identity           T
 	loop               scanLoop[T]
 	cost               int // nanoseconds for an element
 	exclusive, reverse bool
 }
 
-func scanOp[T kit.Number](name string, cost int, identity T, loop scanLoop[T]) kit.Row {
+func scanOp[T kernelutil.Number](name string, cost int, identity T, loop scanLoop[T]) kernelutil.Row {
 	signature := name + "(x: T, axis: Tidx) -> (out: T) {exclusive: bool = false, reverse: bool = false, Tidx: int32|int64 = int32}"
-	return kit.RowOf[T](signature, op.SameShape, kit.PerElement(cost), func(n *op.Node) (op.Kernel, error) {
+	return kernelutil.RowOf[T](signature, op.SameShape, kernelutil.PerElement(cost), func(n *op.Node) (op.Kernel, error) {
 		s := &scan[T]{identity, loop, cost, n.Bool("exclusive"), n.Bool("reverse")}
 		return s.run, nil
 	})
@@ -51,15 +51,15 @@ func scanOp[T kit.Number](name string, cost int, identity T, loop scanLoop[T]) k
 
 func (s *scan[T]) run(c *op.Context) error {
 	input := c.Inputs[0]
-	axis, err := kit.Int(c.Inputs[1], "axis")
+	axis, err := kernelutil.Int(c.Inputs[1], "axis")
 	if err != nil {
 		return err
 	}
-	if axis, err = kit.Axis(axis, input.Rank()); err != nil {
+	if axis, err = kernelutil.Axis(axis, input.Rank()); err != nil {
 		return err
 	}
 	size, stride := input.Shape()[axis:].Size(), input.Shape()[axis+1:].Size()
-	isLong, reusable := kit.WorthSharing(min(size, input.Size()), s.cost), c.Inputs[:1]
+	isLong, reusable := kernelutil.WorthSharing(min(size, input.Size()), s.cost), c.Inputs[:1]
 	if isLong && s.exclusive { // One piece would overwrite the input of the next.
 		reusable = nil
 	}
@@ -67,7 +67,7 @@ func (s *scan[T]) run(c *op.Context) error {
 	if isLong {
 		return c.Each(len(x)/size, func(_, i int) { s.longSlab(c, y[i*size:][:size], x[i*size:][:size], stride) })
 	}
-	if kit.WorthSharing(len(x), s.cost) {
+	if kernelutil.WorthSharing(len(x), s.cost) {
 		return c.Parallel(len(x)/size, size*s.cost, func(first, end int) {
 			s.slabs(y[first*size:end*size], x[first*size:end*size], size, stride)
 		})
@@ -85,10 +85,10 @@ func (s *scan[T]) slabs(y, x []T, size, stride int) {
 			copy(y[:size], x)
 		case s.reverse:
 			copy(y, x[stride:size])
-			kit.SetAll(y[size-stride:size], s.identity)
+			kernelutil.SetAll(y[size-stride:size], s.identity)
 		default:
 			copy(y[stride:size], x)
-			kit.SetAll(y[:stride], s.identity)
+			kernelutil.SetAll(y[:stride], s.identity)
 		}
 		s.loop(y[:size], stride, s.reverse)
 	}
@@ -104,7 +104,7 @@ func (s *scan[T]) longSlab(c *op.Context, y, x []T, stride int) {
 	from := either(s.exclusive, stride-to, to)
 	for first, end := range c.Chunks(stride, 1) {
 		if s.exclusive {
-			kit.SetAll(y[start+first:start+end], s.identity)
+			kernelutil.SetAll(y[start+first:start+end], s.identity)
 		} else {
 			copy(y[start+first:start+end], x[start+first:])
 		}

@@ -3,17 +3,17 @@ package arith
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func selections[T tensor.Element]() []kit.Row {
+func selections[T tensor.Element]() []kernelutil.Row {
 	const args = "(condition: bool, t: T, e: T) -> (output: T)"
-	return []kit.Row{
-		kit.RowOf[T]("Select"+args, inferSelect, kit.Linear, kit.Plain(selectRows[T])),
-		kit.RowOf[T]("SelectV2"+args, inferBroadcast, broadcastCost(1), kit.Plain(selectBroadcast[T])),
+	return []kernelutil.Row{
+		kernelutil.RowOf[T]("Select"+args, inferSelect, kernelutil.Linear, kernelutil.Plain(selectRows[T])),
+		kernelutil.RowOf[T]("SelectV2"+args, inferBroadcast, broadcastCost(1), kernelutil.Plain(selectBroadcast[T])),
 	}
 }
 
@@ -78,7 +78,7 @@ func choose[T tensor.Element](c *op.Context, shape, conditionShape tensor.Shape)
 	z := tensor.MustData[T](c.OverwriteInput(0, left.DType(), shape, left, right))
 	var buffer [usualRank]choiceAxis
 	axes := mergeChoiceAxes(buffer[:0], shape, [3]tensor.Shape{conditionShape, left.Shape(), right.Shape()})
-	if kit.WorthSharing(len(z), 1) {
+	if kernelutil.WorthSharing(len(z), 1) {
 		shared := append([]choiceAxis(nil), axes...) // Keeps the buffer on the stack.
 		return c.Parallel(len(z), 1, func(first, end int) { chooseRuns(shared, z, condition, x, y, first, end) })
 	}

@@ -1,7 +1,7 @@
 package arith
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -9,7 +9,7 @@ import (
 const stringBytesPerNanosecond = 4
 
 // binaryCost is [broadcastCost], which for strings also goes by their lengths.
-func binaryCost[T tensor.Element](nanoseconds int) kit.CostFunc {
+func binaryCost[T tensor.Element](nanoseconds int) kernelutil.CostFunc {
 	perElement := broadcastCost(nanoseconds)
 	if tensor.DTypeOf[T]() != tensor.String {
 		return perElement
@@ -18,7 +18,7 @@ func binaryCost[T tensor.Element](nanoseconds int) kit.CostFunc {
 		cost := perElement(inputs)
 		if cost < op.ChunkCost {
 			length, count := operandBytes(inputs)
-			cost += kit.Product(length, count) / stringBytesPerNanosecond
+			cost += kernelutil.Product(length, count) / stringBytesPerNanosecond
 		}
 		return cost
 	}
@@ -28,11 +28,11 @@ func binaryCost[T tensor.Element](nanoseconds int) kit.CostFunc {
 func operandBytes(inputs []*tensor.Tensor) (length, count int) {
 	var dims [usualRank]int
 	shape, ok := broadcast(dims[:0], inputs[0].Shape(), inputs[1].Shape())
-	if count = kit.Product(shape...); !ok || count == 0 {
+	if count = kernelutil.Product(shape...); !ok || count == 0 {
 		return 0, 0
 	}
 	for _, input := range inputs {
-		length += (kit.StringBytes(input) + input.Size() - 1) / input.Size()
+		length += (kernelutil.StringBytes(input) + input.Size() - 1) / input.Size()
 	}
 	return length, count
 }

@@ -1,7 +1,7 @@
 package arith
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -12,9 +12,9 @@ type unary[T, R tensor.Element] struct {
 	cost int // nanoseconds for an element
 }
 
-func unaryOp[T, R tensor.Element](signature string, cost int, loop unaryLoop[T, R]) kit.Row {
+func unaryOp[T, R tensor.Element](signature string, cost int, loop unaryLoop[T, R]) kernelutil.Row {
 	u := unary[T, R]{loop, cost}
-	row := kit.RowOf[T](signature, op.SameShape, kit.PerElement(cost), kit.Plain(u.kernel()))
+	row := kernelutil.RowOf[T](signature, op.SameShape, kernelutil.PerElement(cost), kernelutil.Plain(u.kernel()))
 	row.Replay = u.replay
 	return row
 }
@@ -29,7 +29,7 @@ func (u unary[T, R]) kernel() op.Kernel {
 
 func applyLoop[T, R tensor.Element](c *op.Context, loop unaryLoop[T, R], cost int, to, from *tensor.Tensor) error {
 	y, x := tensor.MustData[R](to), tensor.MustData[T](from)
-	if kit.WorthSharing(len(y), cost) {
+	if kernelutil.WorthSharing(len(y), cost) {
 		return c.Parallel(len(y), cost, func(first, end int) { loop(y[first:end], x[first:end]) })
 	}
 	if len(y) > 0 {

@@ -4,25 +4,25 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
 // vectorOps are the float32 ops, with package vector's loops in place of those that it has.
-func vectorOps() []kit.Row {
+func vectorOps() []kernelutil.Row {
 	rows := floatOps[float32]()
 	for i, row := range rows {
 		name, _, _ := strings.Cut(row.Signature, "(")
 		if f, ok := vector.Functions[name]; ok {
-			rows[i].Kernel, rows[i].Replay = kit.Plain(vectorKernel(f)), vectorReplayer(f)
+			rows[i].Kernel, rows[i].Replay = kernelutil.Plain(vectorKernel(f)), vectorReplayer(f)
 			if f.Unary != nil {
-				rows[i].Cost = kit.Linear
+				rows[i].Cost = kernelutil.Linear
 			}
 		}
 	}
 	sum := summing(sumSingles, sumReals[float64, float64], narrowReals[float32, float64])
-	return slices.Concat(rows, []kit.Row{
+	return slices.Concat(rows, []kernelutil.Row{
 		addNOp(vector.Add),
 		biasAddOp("BiasAdd"+biasArgs+formatAttr, vector.Add),
 		biasAddOp("BiasAddV1"+biasArgs, vector.Add),
@@ -42,7 +42,7 @@ func vectorKernel(f vector.Function) op.Kernel {
 	return binary[float32, float32]{f.Binary, 1}.kernel()
 }
 
-func vectorReplayer(f vector.Function) kit.Replayer {
+func vectorReplayer(f vector.Function) kernelutil.Replayer {
 	if f.Unary != nil {
 		return unary[float32, float32]{f.Unary, 1}.replay
 	}

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -174,9 +174,9 @@ func TestBadInputs(t *testing.T) {
 }
 
 func TestZerosLikeReachesIntoVariants(t *testing.T) {
-	optional := tensor.Scalar(tensor.Box{Value: &boxed.Optional{Present: true, Components: tensors{vec(1, 2)}}})
+	optional := tensor.Scalar(tensor.Box{Value: &variant.Optional{Present: true, Components: tensors{vec(1, 2)}}})
 	output := kerneltest.New(t, Ops()).Run("ZerosLike", nil, optional)[0]
-	kerneltest.Near(t, tensor.MustData[tensor.Box](output)[0].Value.(*boxed.Optional).Components[0], vec(0, 0), 0)
+	kerneltest.Near(t, tensor.MustData[tensor.Box](output)[0].Value.(*variant.Optional).Components[0], vec(0, 0), 0)
 }
 
 // prepared returns a function that runs the call as an executor would, and shows look the outputs.

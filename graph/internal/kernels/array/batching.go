@@ -1,7 +1,7 @@
 package array
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -170,5 +170,5 @@ func toBatchCost(inputs []*tensor.Tensor) int {
 		return 0
 	}
 	sides, _ := padded(make([]int, 0, usualRank), dims[1:][:axes], margins) // The kernel reports the error.
-	return kit.Product(dims[0], kit.Product(sides...), dims[1+axes:].Size())
+	return kernelutil.Product(dims[0], kernelutil.Product(sides...), dims[1+axes:].Size())
 }

@@ -3,7 +3,7 @@ package array
 import (
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,29 +14,29 @@ func blockOps() []op.Op {
 	const depthSignature = "(input: T) -> (output: T) {block_size: int >= 2, data_format: NHWC|NCHW|NCHW_VECT_C = NHWC}"
 	return []op.Op{{
 		Signature: "DepthToSpace" + depthSignature,
-		Shape:     inferPixels(spreadDepth), Kernel: onPixels(depthToSpace), Cost: kit.Linear,
+		Shape:     inferPixels(spreadDepth), Kernel: onPixels(depthToSpace), Cost: kernelutil.Linear,
 	}, {
 		Signature: "SpaceToDepth" + depthSignature,
-		Shape:     inferPixels(foldSpace), Kernel: onPixels(spaceToDepth), Cost: kit.Linear,
+		Shape:     inferPixels(foldSpace), Kernel: onPixels(spaceToDepth), Cost: kernelutil.Linear,
 	}, {
 		Signature: "SpaceToBatchND(input: T, block_shape: Tblock_shape, paddings: Tpaddings) -> (output: T) " +
 			"{Tblock_shape: int32|int64 = int32, Tpaddings: int32|int64 = int32}",
-		Shape: toBatch.infer, Kernel: kit.Plain(toBatch.anyBlocks), Cost: toBatchCost,
+		Shape: toBatch.infer, Kernel: kernelutil.Plain(toBatch.anyBlocks), Cost: toBatchCost,
 	}, {
 		Signature: "BatchToSpaceND(input: T, block_shape: Tblock_shape, crops: Tcrops) -> (output: T) " +
 			"{Tblock_shape: int32|int64 = int32, Tcrops: int32|int64 = int32}",
-		Shape: toSpace.infer, Kernel: kit.Plain(toSpace.anyBlocks), Cost: kit.Linear,
+		Shape: toSpace.infer, Kernel: kernelutil.Plain(toSpace.anyBlocks), Cost: kernelutil.Linear,
 	}, {
 		Signature: "SpaceToBatch(input: T, paddings: Tpaddings) -> (output: T) {Tpaddings: int32|int64 = int32, block_size: int >= 2}",
 		Shape:     toBatch.inferSquares, Kernel: toBatch.squareBlocks, Cost: toBatchCost,
 	}, {
 		Signature: "BatchToSpace(input: T, crops: Tidx) -> (output: T) {block_size: int >= 2, Tidx: int32|int64 = int32}",
-		Shape:     toSpace.inferSquares, Kernel: toSpace.squareBlocks, Cost: kit.Linear,
+		Shape:     toSpace.inferSquares, Kernel: toSpace.squareBlocks, Cost: kernelutil.Linear,
 	}}
 }
 
 // onPixels returns the factory of a kernel that takes images with their channels last.
-func onPixels(kernel func(c *op.Context, input *tensor.Tensor, block int) error) kit.Factory {
+func onPixels(kernel func(c *op.Context, input *tensor.Tensor, block int) error) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		if format := n.Str("data_format"); format != "NHWC" {
 			return nil, errs.New(codes.NotFound, "there is no kernel for data_format = %s: it must be NHWC", format)

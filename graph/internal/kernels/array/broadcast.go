@@ -1,7 +1,7 @@
 package array
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -11,14 +11,14 @@ import (
 func broadcastOps() []op.Op {
 	return []op.Op{{
 		Signature: "BroadcastTo(input: T, shape: Tidx) -> (output: T) {Tidx: int32|int64 = int32}",
-		Shape:     inferBroadcastTo, Kernel: kit.Plain(broadcastTo),
+		Shape:     inferBroadcastTo, Kernel: kernelutil.Plain(broadcastTo),
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(1, inputs[1], inputs[0].DType()) },
 	}, {
 		Signature: "BroadcastArgs(s0: T, s1: T) -> (r0: T) {T: int32|int64 = int32}",
-		Shape:     inferBroadcastArgs, Kernel: kit.Plain(broadcastArgs), Cost: kit.Free,
+		Shape:     inferBroadcastArgs, Kernel: kernelutil.Plain(broadcastArgs), Cost: kernelutil.Free,
 	}, {
 		Signature: "BroadcastGradientArgs(s0: T, s1: T) -> (r0: T, r1: T) {T: int32|int64 = int32}",
-		Shape:     inferVectors, Kernel: kit.Plain(broadcastGradientArgs), Cost: kit.Free,
+		Shape:     inferVectors, Kernel: kernelutil.Plain(broadcastGradientArgs), Cost: kernelutil.Free,
 	}}
 }
 
@@ -107,7 +107,7 @@ func broadcastArgs(c *op.Context) error {
 		return err
 	}
 	sizes := commonSizes(make([]int, 0, usualRank), x, y)
-	return kit.IntOutput(c, 0, c.Inputs[0].DType(), tensor.Shape{len(sizes)}, sizes...)
+	return kernelutil.IntOutput(c, 0, c.Inputs[0].DType(), tensor.Shape{len(sizes)}, sizes...)
 }
 
 func inferBroadcastArgs(in *op.Inference) error {
@@ -136,7 +136,7 @@ func broadcastGradientArgs(c *op.Context) error {
 				axes = append(axes, axis)
 			}
 		}
-		if err := kit.IntOutput(c, i, c.Inputs[0].DType(), tensor.Shape{len(axes)}, axes...); err != nil {
+		if err := kernelutil.IntOutput(c, i, c.Inputs[0].DType(), tensor.Shape{len(axes)}, axes...); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,7 @@
 package array
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -46,7 +46,7 @@ func addressed(room, dims, indices []int) (shape tensor.Shape, depth int, err er
 
 // rowsAt turns the coordinates on the last axis of indices into row-major offsets in a tensor of shape dims.
 func (p indexPolicy) rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.Shape) ([]int64, error) {
-	coordinates, rows := kit.WideIndices(c, indices), kit.TempSlice[int64](c, indices.Shape()[:indices.Rank()-1].Size())
+	coordinates, rows := kernelutil.WideIndices(c, indices), kernelutil.TempSlice[int64](c, indices.Shape()[:indices.Rank()-1].Size())
 	for first, end := range c.Chunks(len(rows), 1+len(dims)) {
 		if err := p.findRows(rows[:end], coordinates, dims, first); err != nil {
 			return nil, err

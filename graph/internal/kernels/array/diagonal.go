@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -20,16 +20,16 @@ func diagonalOps() []op.Op {
 	)
 	ops := []op.Op{{
 		Signature: "Diag(diagonal: T) -> (output: T)",
-		Shape:     inferDiag, Kernel: kit.Plain(tensorDiag),
+		Shape:     inferDiag, Kernel: kernelutil.Plain(tensorDiag),
 		Cost: func(inputs []*tensor.Tensor) int {
 			return rowsCost(inputs[0].Size(), inputs[0].Size(), inputs[0].DType())
 		},
 	}, {
 		Signature: "DiagPart(input: T) -> (diagonal: T)",
-		Shape:     inferDiagPart, Kernel: kit.Plain(tensorDiagPart), Cost: copiesInputs,
+		Shape:     inferDiagPart, Kernel: kernelutil.Plain(tensorDiagPart), Cost: copiesInputs,
 	}, {
 		Signature: "MatrixBandPart(input: T, num_lower: Tindex, num_upper: Tindex) -> (band: T) {Tindex: int32|int64 = int64}",
-		Shape:     op.SameShape, Kernel: kit.Plain(bandPart), Cost: kit.Linear,
+		Shape:     op.SameShape, Kernel: kernelutil.Plain(bandPart), Cost: kernelutil.Linear,
 	}}
 	for _, version := range []string{"(diagonal: T) -> (output: T)", "V2" + diag, "V3" + diag + alignAttr} {
 		ops = append(ops, op.Op{Signature: "MatrixDiag" + version, Shape: inferMatrixDiag, Kernel: aligned(matrixDiag), Cost: matrixDiagCost})
@@ -43,7 +43,7 @@ func diagonalOps() []op.Op {
 	return ops
 }
 
-func aligned(kernel func(*op.Context, alignment) error) kit.Factory {
+func aligned(kernel func(*op.Context, alignment) error) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		align := alignmentOf(n)
 		return func(c *op.Context) error { return kernel(c, align) }, nil
@@ -68,10 +68,10 @@ func readMatrixDiag(room []int, inputs []*tensor.Tensor) (band, tensor.Shape, er
 	b, err := bandAt(inputs, 1)
 	b.rows, b.columns = -1, -1
 	if err == nil && len(inputs) > 1 {
-		b.rows, err = kit.Int(inputs[2], "num_rows")
+		b.rows, err = kernelutil.Int(inputs[2], "num_rows")
 	}
 	if err == nil && len(inputs) > 1 {
-		b.columns, err = kit.Int(inputs[3], "num_cols")
+		b.columns, err = kernelutil.Int(inputs[3], "num_cols")
 	}
 	if err != nil {
 		return b, nil, err
@@ -192,7 +192,7 @@ func bandPart(c *op.Context) error {
 
 // bandWidth returns how many diagonals to keep on one side, where a negative number means all.
 func bandWidth(t *tensor.Tensor, all int, what string) (int, error) {
-	width, err := kit.Int(t, what)
+	width, err := kernelutil.Int(t, what)
 	switch {
 	case width > all:
 		return 0, errs.Invalid("%s is %d, but the matrix has a side of %d", what, width, all)

@@ -1,7 +1,7 @@
 package array
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -11,11 +11,11 @@ import (
 func fillOps() []op.Op {
 	return []op.Op{{
 		Signature: "Fill(dims: index_type, value: T) -> (output: T) {index_type: int32|int64 = int32}",
-		Shape:     inferFromSizes, Kernel: kit.Plain(fill),
+		Shape:     inferFromSizes, Kernel: kernelutil.Plain(fill),
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(1, inputs[0], inputs[1].DType()) },
 	}, {
 		Signature: "ZerosLike(x: T) -> (y: T)",
-		Shape:     inferLike, Kernel: kit.Plain(zerosLike), Cost: zerosLikeCost,
+		Shape:     inferLike, Kernel: kernelutil.Plain(zerosLike), Cost: zerosLikeCost,
 	}, {
 		Signature: "OnesLike(x: T) -> (y: T)",
 		Shape:     op.SameShape, Kernel: onesLike, Cost: copiesInputs,
@@ -27,7 +27,7 @@ func fillOps() []op.Op {
 		Signature: "OneHot(indices: TI, depth: int32, on_value: T, off_value: T) -> (output: T) {axis: int = -1, TI: uint8|int8|int32|int64 = int64}",
 		Shape:     inferOneHot, Kernel: oneHot,
 		Cost: func(inputs []*tensor.Tensor) int {
-			return kit.Linear(inputs) + writeCost(inputs[0].Size(), inputs[1], inputs[2].DType())
+			return kernelutil.Linear(inputs) + writeCost(inputs[0].Size(), inputs[1], inputs[2].DType())
 		},
 	}}
 }
@@ -71,7 +71,7 @@ func zerosLikeVariants(c *op.Context, x *tensor.Tensor) (err error) {
 	zeros := op.Output[tensor.Box](c, 0, x.Shape())
 	for i, box := range tensor.MustData[tensor.Box](x) {
 		c.Poll()
-		if zeros[i], err = kit.ZerosLikeVariant(c, box); err != nil {
+		if zeros[i], err = kernelutil.ZerosLikeVariant(c, box); err != nil {
 			return err
 		}
 	}
@@ -79,7 +79,7 @@ func zerosLikeVariants(c *op.Context, x *tensor.Tensor) (err error) {
 }
 
 func zerosLikeCost(inputs []*tensor.Tensor) int {
-	return copiesInputs(inputs) + kit.VariantCost(inputs)
+	return copiesInputs(inputs) + kernelutil.VariantCost(inputs)
 }
 
 func inferLike(in *op.Inference) error {
@@ -132,14 +132,14 @@ func onesLike(n *op.Node) (op.Kernel, error) {
 			}, nil
 		}
 	}
-	return nil, kit.Unsupported("T", n.Type("T"))
+	return nil, kernelutil.Unsupported("T", n.Type("T"))
 }
 
 func oneHot(n *op.Node) (op.Kernel, error) {
 	given := n.Int("axis")
 	return func(c *op.Context) error {
 		indices, on, off := c.Inputs[0], c.Inputs[2], c.Inputs[3]
-		depth, err := kit.Int(c.Inputs[1], "depth")
+		depth, err := kernelutil.Int(c.Inputs[1], "depth")
 		if err != nil {
 			return err
 		}
@@ -157,7 +157,7 @@ func oneHot(n *op.Node) (op.Kernel, error) {
 		if err := setAll(c, output, off); err != nil {
 			return err
 		}
-		all, width := kit.WideIndices(c, indices), indices.Shape()[axis:].Size()
+		all, width := kernelutil.WideIndices(c, indices), indices.Shape()[axis:].Size()
 		for first := 0; first < len(all); first += width {
 			for i, index := range all[first:][:width] {
 				if c.Poll(); uint64(index) < uint64(depth) {
@@ -173,7 +173,7 @@ func hotAxis(given, rank int) (int, error) {
 	if given < -1 || given > rank {
 		return 0, errs.Invalid("axis %d is neither -1 nor in [0, %d]", given, rank)
 	}
-	return kit.Axis(given, rank+1)
+	return kernelutil.Axis(given, rank+1)
 }
 
 func inferOneHot(in *op.Inference) error {

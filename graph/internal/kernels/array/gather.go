@@ -1,7 +1,7 @@
 package array
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -18,7 +18,7 @@ func gatherOps() []op.Op {
 		Shape: func(in *op.Inference) error {
 			return inferWith(in, inferGather, in.Inputs[0], in.Inputs[1], op.Fact{Ints: []int{0}})
 		},
-		Kernel: kit.Plain(func(c *op.Context) error { return gatherOn(c, 0, 0) }),
+		Kernel: kernelutil.Plain(func(c *op.Context) error { return gatherOn(c, 0, 0) }),
 		Cost:   func(inputs []*tensor.Tensor) int { return gatherCostOn(inputs, 0) },
 	}, {
 		Signature: "GatherNd(params: Tparams, indices: Tindices) -> (output: Tparams) {Tindices: int16|int32|int64, " + policyAttr + "}",
@@ -58,7 +58,7 @@ func outputRows(c *op.Context, i int, shape tensor.Shape, source *tensor.Tensor,
 func gather(n *op.Node) (op.Kernel, error) {
 	batchDims := n.Int("batch_dims")
 	return func(c *op.Context) error {
-		given, err := kit.Int(c.Inputs[2], "axis")
+		given, err := kernelutil.Int(c.Inputs[2], "axis")
 		if err != nil {
 			return err
 		}
@@ -90,7 +90,7 @@ func gatherOn(c *op.Context, batchDims, givenAxis int) error {
 
 // gatherAxes returns the number of batch axes and the axis to gather on, neither negative.
 func gatherAxes(paramsRank, indicesRank, batchDims, given int) (batch, axis int, err error) {
-	if axis, err = kit.Axis(given, paramsRank); err != nil {
+	if axis, err = kernelutil.Axis(given, paramsRank); err != nil {
 		return 0, 0, err
 	}
 	if batch = batchDims; batch < 0 {
@@ -151,7 +151,7 @@ func inferGather(in *op.Inference) error {
 
 // gatherCost follows the output's size, as a few rows of a large table are cheap.
 func gatherCost(inputs []*tensor.Tensor) int {
-	given, err := kit.Int(inputs[2], "axis")
+	given, err := kernelutil.Int(inputs[2], "axis")
 	if err != nil {
 		return 0
 	}
@@ -160,7 +160,7 @@ func gatherCost(inputs []*tensor.Tensor) int {
 
 func gatherCostOn(inputs []*tensor.Tensor, givenAxis int) int {
 	params := inputs[0]
-	axis, err := kit.Axis(givenAxis, params.Rank())
+	axis, err := kernelutil.Axis(givenAxis, params.Rank())
 	if err != nil || params.Size() == 0 {
 		return 0
 	}
@@ -169,7 +169,7 @@ func gatherCostOn(inputs []*tensor.Tensor, givenAxis int) int {
 
 // rowsCost is the cost of finding and copying so many rows.
 func rowsCost(rows, width int, dtype tensor.DType) int {
-	return kit.Product(lookupCost, rows) + copyCost(kit.Product(rows, width), dtype)
+	return kernelutil.Product(lookupCost, rows) + copyCost(kernelutil.Product(rows, width), dtype)
 }
 
 func gatherNd(n *op.Node) (op.Kernel, error) {
@@ -194,7 +194,7 @@ func gatherNd(n *op.Node) (op.Kernel, error) {
 		output, err := outputZeros(c, params.DType(), shape)
 		for i, row := range rows {
 			if row != noRow {
-				kit.CopyElements(c, output, i*width, params, int(row)*width, width)
+				kernelutil.CopyElements(c, output, i*width, params, int(row)*width, width)
 			}
 		}
 		return err

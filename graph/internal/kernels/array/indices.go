@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,7 +14,7 @@ import (
 // readInts returns an integer tensor's elements, in room. The one value that would
 // pass for [op.UnknownInt] becomes its neighbor, which is just as far out of any range.
 func readInts(room []int, t *tensor.Tensor) []int {
-	room = kit.AppendInts(room, t)
+	room = kernelutil.AppendInts(room, t)
 	for i, value := range room {
 		room[i] = max(value, op.UnknownInt+1)
 	}
@@ -24,7 +24,7 @@ func readInts(room []int, t *tensor.Tensor) []int {
 // readVector is [readInts] for an input that must be a vector, with at most an entry for each axis. The error calls it what.
 func readVector(room []int, t *tensor.Tensor, what string) ([]int, error) {
 	if t.Rank() != 1 || t.Size() > tensor.MaxRank {
-		return nil, cmp.Or(checkVector(t, what), kit.CheckPerAxis(t, what))
+		return nil, cmp.Or(checkVector(t, what), kernelutil.CheckPerAxis(t, what))
 	}
 	return readInts(room, t), nil
 }
@@ -109,7 +109,7 @@ func addSizes(a, b int) (int, error) {
 	if a < 0 || b < 0 {
 		return tensor.Unknown, nil
 	}
-	return kit.AddCounts(a, b)
+	return kernelutil.AddCounts(a, b)
 }
 
 // multiplySizes multiplies sizes, either of which may be unknown.
@@ -127,11 +127,11 @@ func multiplySizes(a, b int) (int, error) {
 
 // writeCost is the cost of writing size × the product of factors elements. The factors may be invalid.
 func writeCost(size int, factors *tensor.Tensor, dtype tensor.DType) int {
-	return copyCost(kit.Product(size, kit.SpelledSize(factors)), dtype)
+	return copyCost(kernelutil.Product(size, kernelutil.SpelledSize(factors)), dtype)
 }
 
-// checkedIndices is [kit.WideIndices] for indices that must be in [0, limit). The error calls them what.
+// checkedIndices is [kernelutil.WideIndices] for indices that must be in [0, limit). The error calls them what.
 func checkedIndices(c *op.Context, t *tensor.Tensor, limit int, what string) ([]int64, error) {
-	indices := kit.WideIndices(c, t)
-	return indices, kit.CheckIndices(indices, limit, what)
+	indices := kernelutil.WideIndices(c, t)
+	return indices, kernelutil.CheckIndices(indices, limit, what)
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -18,17 +18,17 @@ func joinOps() []op.Op {
 	}, {
 		Signature: "ConcatV2(values: N * T, axis: Tidx) -> (output: T) {N: int >= 2, Tidx: int32|int64 = int32}",
 		Shape:     inferConcat, Cost: copiesInputs,
-		Kernel: kit.Plain(func(c *op.Context) error { return concat(c, c.Inputs[:len(c.Inputs)-1], c.Inputs[len(c.Inputs)-1]) }),
+		Kernel: kernelutil.Plain(func(c *op.Context) error { return concat(c, c.Inputs[:len(c.Inputs)-1], c.Inputs[len(c.Inputs)-1]) }),
 	}, {
 		Signature: "Concat(concat_dim: int32, values: N * T) -> (output: T) {N: int >= 2}",
 		Shape: func(in *op.Inference) error {
 			return inferWith(in, inferConcat, slices.Concat(in.Inputs[1:], in.Inputs[:1])...)
 		},
-		Kernel: kit.Plain(func(c *op.Context) error { return concat(c, c.Inputs[1:], c.Inputs[0]) }), Cost: copiesInputs,
+		Kernel: kernelutil.Plain(func(c *op.Context) error { return concat(c, c.Inputs[1:], c.Inputs[0]) }), Cost: copiesInputs,
 	}, {
 		Signature: "ConcatOffset(concat_dim: int32, shape: N * shape_type) -> (offset: N * shape_type) {N: int >= 2, shape_type: int32|int64 = int32}",
 		Shape:     func(in *op.Inference) error { return inferWith(in, op.SameShape, in.Inputs[1]) },
-		Kernel:    kit.Plain(concatOffset), Cost: kit.Free,
+		Kernel:    kernelutil.Plain(concatOffset), Cost: kernelutil.Free,
 	}}
 }
 
@@ -71,7 +71,7 @@ func pack(n *op.Node) (op.Kernel, error) {
 	given := n.Int("axis")
 	return func(c *op.Context) error {
 		each := c.Inputs[0].Shape()
-		axis, err := kit.Axis(given, len(each)+1)
+		axis, err := kernelutil.Axis(given, len(each)+1)
 		if err != nil {
 			return err
 		}
@@ -99,7 +99,7 @@ func inferPack(in *op.Inference) (err error) {
 	if !each.HasRank {
 		return nil
 	}
-	axis, err := kit.Axis(in.Int("axis"), len(each.Dims)+1)
+	axis, err := kernelutil.Axis(in.Int("axis"), len(each.Dims)+1)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func concat(c *op.Context, parts []*tensor.Tensor, given *tensor.Tensor) error {
 		return err
 	}
 	shape := append(make([]int, 0, usualRank), parts[0].Shape()...)
-	axis, err := kit.Axis(readInts(make([]int, 0, 1), given)[0], len(shape))
+	axis, err := kernelutil.Axis(readInts(make([]int, 0, 1), given)[0], len(shape))
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func inferConcat(in *op.Inference) error {
 		in.Outputs[0].Shape = tensor.OfRank(rank)
 		return nil
 	}
-	axis, err := kit.Axis(given, rank)
+	axis, err := kernelutil.Axis(given, rank)
 	if err != nil {
 		return err
 	}
@@ -186,7 +186,7 @@ func inferConcat(in *op.Inference) error {
 
 // concatOffset gives the coordinates at which each part starts in the joined tensor.
 func concatOffset(c *op.Context) error {
-	given, err := kit.Int(c.Inputs[0], "concat_dim")
+	given, err := kernelutil.Int(c.Inputs[0], "concat_dim")
 	if err != nil {
 		return err
 	}
@@ -195,7 +195,7 @@ func concatOffset(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	axis, err := kit.Axis(given, len(joined))
+	axis, err := kernelutil.Axis(given, len(joined))
 	if err != nil {
 		return err
 	}
@@ -211,7 +211,7 @@ func concatOffset(c *op.Context) error {
 		if err := cmp.Or(tensor.Shape(part).Check(), extend(joined, part, axis)); err != nil {
 			return err
 		}
-		if err := kit.IntOutput(c, i, shape.DType(), shape.Shape(), offset...); err != nil {
+		if err := kernelutil.IntOutput(c, i, shape.DType(), shape.Shape(), offset...); err != nil {
 			return err
 		}
 	}

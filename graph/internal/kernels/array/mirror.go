@@ -3,7 +3,7 @@ package array
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -18,7 +18,7 @@ func mirrorOps() []op.Op {
 	}, {
 		Signature: "MirrorPadGrad" + signature,
 		Shape:     func(in *op.Inference) error { return inferMargins(in, cropped) },
-		Kernel:    combining(sum, mirrorPadGrad), Cost: kit.PerElement(4),
+		Kernel:    combining(sum, mirrorPadGrad), Cost: kernelutil.PerElement(4),
 	}}
 }
 
@@ -80,7 +80,7 @@ func (skip mirror) reflect(c *op.Context, t *tensor.Tensor, dims, margins []int,
 	return cmp.Or(head.run(c, t, t), filled.run(c, t, t))
 }
 
-func mirrorPadGrad(add update) kit.Factory {
+func mirrorPadGrad(add update) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		skip := mirrorOf(n)
 		return func(c *op.Context) error {
@@ -116,7 +116,7 @@ func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, befor
 	if err := zeroBytes(c, folded); err != nil || folded.Size() == 0 {
 		return folded, err
 	}
-	rows := kit.TempSlice[int64](c, shape[:axis].Size()*length)
+	rows := kernelutil.TempSlice[int64](c, shape[:axis].Size()*length)
 	for i := range length {
 		c.Poll()
 		origin := i - before

@@ -1,7 +1,7 @@
 package array
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,10 +14,10 @@ func padOps() []op.Op {
 		Shape:     inferPad, Kernel: pad, Cost: padCost,
 	}, {
 		Signature: "PadV2(input: T, paddings: Tpaddings, constant_values: T) -> (output: T) {Tpaddings: int32|int64 = int32}",
-		Shape:     inferPad, Kernel: kit.Plain(padWithInput), Cost: padCost,
+		Shape:     inferPad, Kernel: kernelutil.Plain(padWithInput), Cost: padCost,
 	}, {
 		Signature: "Tile(input: T, multiples: Tmultiples) -> (output: T) {Tmultiples: int32|int64 = int32}",
-		Shape:     inferTile, Kernel: kit.Plain(tile),
+		Shape:     inferTile, Kernel: kernelutil.Plain(tile),
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(inputs[0].Size(), inputs[1], inputs[0].DType()) },
 	}}
 }

@@ -3,7 +3,7 @@ package array
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,13 +14,13 @@ func partitionOps() []op.Op {
 	const stitchSignature = "(indices: N * int32, data: N * T) -> (merged: T) {N: int >= 1}"
 	return []op.Op{{
 		Signature: "DynamicPartition(data: T, partitions: int32) -> (outputs: num_partitions * T) {num_partitions: int >= 1}",
-		Shape:     inferPartition, Kernel: kit.Plain(partition), Cost: kit.PerElement(2),
+		Shape:     inferPartition, Kernel: kernelutil.Plain(partition), Cost: kernelutil.PerElement(2),
 	}, {
 		Signature: "DynamicStitch" + stitchSignature,
-		Shape:     inferStitch, Kernel: kit.Plain(stitch), Cost: stitchCost,
+		Shape:     inferStitch, Kernel: kernelutil.Plain(stitch), Cost: stitchCost,
 	}, {
 		Signature: "ParallelDynamicStitch" + stitchSignature,
-		Shape:     inferStitch, Kernel: kit.Plain(stitch), Cost: stitchCost,
+		Shape:     inferStitch, Kernel: kernelutil.Plain(stitch), Cost: stitchCost,
 	}}
 }
 
@@ -51,7 +51,7 @@ func partition(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	next := kit.TempSlice[int64](c, c.Outputs()+1) // where each partition's next row goes, in a counting sort
+	next := kernelutil.TempSlice[int64](c, c.Outputs()+1) // where each partition's next row goes, in a counting sort
 	clear(next)
 	for _, p := range partitions {
 		c.Poll()
@@ -60,7 +60,7 @@ func partition(c *op.Context) error {
 	for p := range c.Outputs() {
 		next[p+1] += next[p]
 	}
-	order := kit.TempSlice[int64](c, len(partitions))
+	order := kernelutil.TempSlice[int64](c, len(partitions))
 	for i, p := range partitions {
 		c.Poll()
 		order[next[p]] = int64(i)
@@ -105,17 +105,17 @@ func stitch(c *op.Context) error {
 	}
 	output, err := outputZeros(c, data[0].DType(), withAxis(make([]int, 0, usualRank), row, 0, count))
 	for i, part := range data {
-		update(replaceRows).run(c, output, part, kit.WideIndices(c, indices[i]), row.Size())
+		update(replaceRows).run(c, output, part, kernelutil.WideIndices(c, indices[i]), row.Size())
 	}
 	return err
 }
 
 // stitchCost allows for a large index, which makes a large output of small inputs.
 func stitchCost(inputs []*tensor.Tensor) int {
-	cost, parts := kit.Linear(inputs), len(inputs)/2
+	cost, parts := kernelutil.Linear(inputs), len(inputs)/2
 	for i := 0; i < parts && cost < op.ChunkCost; i++ {
 		if indices, data := tensor.MustData[int32](inputs[i]), inputs[parts+i]; len(indices) > 0 {
-			cost += copyCost(kit.Product(int(slices.Max(indices)), data.Size()/len(indices)), data.DType())
+			cost += copyCost(kernelutil.Product(int(slices.Max(indices)), data.Size()/len(indices)), data.DType())
 		}
 	}
 	return cost
@@ -129,7 +129,7 @@ func inferStitch(in *op.Inference) error {
 			count = tensor.Unknown
 			break
 		}
-		count = max(count, slices.Max(append(kit.Ints(part.Value), -1))+1)
+		count = max(count, slices.Max(append(kernelutil.Ints(part.Value), -1))+1)
 	}
 	for i, part := range data {
 		inferRows(in, count, part.Shape, indices[i].Shape)

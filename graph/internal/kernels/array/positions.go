@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,27 +14,27 @@ import (
 func positionOps() []op.Op {
 	return []op.Op{{
 		Signature: "Where(input: T) -> (index: int64) {T: type = bool}",
-		Shape:     inferWhere, Cost: kit.PerElement(2),
-		Kernel: kit.ByType("T", kit.Factories{
-			tensor.Bool: kit.Plain(where[bool]),
-			tensor.Int8: kit.Plain(where[uint8]), tensor.Uint8: kit.Plain(where[uint8]),
-			tensor.Int16: kit.Plain(where[uint16]), tensor.Uint16: kit.Plain(where[uint16]),
-			tensor.Int32: kit.Plain(where[uint32]), tensor.Uint32: kit.Plain(where[uint32]),
-			tensor.Int64: kit.Plain(where[uint64]), tensor.Uint64: kit.Plain(where[uint64]),
-			tensor.Float32: kit.Plain(where[float32]), tensor.Complex64: kit.Plain(where[complex64]),
-			tensor.Float64: kit.Plain(where[float64]), tensor.Complex128: kit.Plain(where[complex128]),
+		Shape:     inferWhere, Cost: kernelutil.PerElement(2),
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
+			tensor.Bool: kernelutil.Plain(where[bool]),
+			tensor.Int8: kernelutil.Plain(where[uint8]), tensor.Uint8: kernelutil.Plain(where[uint8]),
+			tensor.Int16: kernelutil.Plain(where[uint16]), tensor.Uint16: kernelutil.Plain(where[uint16]),
+			tensor.Int32: kernelutil.Plain(where[uint32]), tensor.Uint32: kernelutil.Plain(where[uint32]),
+			tensor.Int64: kernelutil.Plain(where[uint64]), tensor.Uint64: kernelutil.Plain(where[uint64]),
+			tensor.Float32: kernelutil.Plain(where[float32]), tensor.Complex64: kernelutil.Plain(where[complex64]),
+			tensor.Float64: kernelutil.Plain(where[float64]), tensor.Complex128: kernelutil.Plain(where[complex128]),
 		}),
 	}, {
 		Signature: "InvertPermutation(x: T) -> (y: T) {T: int32|int64 = int32}",
-		Shape:     op.SameShape, Kernel: kit.Plain(invertPermutation), Cost: kit.PerElement(2),
+		Shape:     op.SameShape, Kernel: kernelutil.Plain(invertPermutation), Cost: kernelutil.PerElement(2),
 	}, {
 		Signature: "UnravelIndex(indices: Tidx, dims: Tidx) -> (output: Tidx) {Tidx: int32|int64 = int32}",
-		Shape:     inferUnravelIndex, Kernel: kit.Plain(unravelIndex), Cost: kit.PerElement(16),
+		Shape:     inferUnravelIndex, Kernel: kernelutil.Plain(unravelIndex), Cost: kernelutil.PerElement(16),
 	}}
 }
 
 // where lists the coordinates of the elements that are not zero.
-func where[T kit.Number | bool](c *op.Context) error {
+func where[T kernelutil.Number | bool](c *op.Context) error {
 	var zero T
 	values, dims := elements[T](c.Inputs[0]), c.Inputs[0].Shape()
 	if len(dims) == 0 {
@@ -49,7 +49,7 @@ func where[T kit.Number | bool](c *op.Context) error {
 		}
 	}
 	found, last := op.Output[int64](c, 0, tensor.Shape{count, len(dims)}), len(dims)-1
-	row := kit.TempSlice[int64](c, last)
+	row := kernelutil.TempSlice[int64](c, last)
 	clear(row)
 	for ; len(found) > 0; values = values[dims[last]:] {
 		for i, value := range values[:dims[last]] {
@@ -89,8 +89,8 @@ func invertPermutation(c *op.Context) error {
 	if err := cmp.Or(checkVector(x, "the permutation"), err); err != nil {
 		return err
 	}
-	inverse := kit.TempSlice[int64](c, len(order))
-	kit.Fill(c, inverse, noRow)
+	inverse := kernelutil.TempSlice[int64](c, len(order))
+	kernelutil.Fill(c, inverse, noRow)
 	for i, index := range order {
 		c.Poll()
 		if inverse[index] != noRow {
@@ -98,7 +98,7 @@ func invertPermutation(c *op.Context) error {
 		}
 		inverse[index] = int64(i)
 	}
-	kit.OutputIndices(c, 0, x.DType(), x.Shape(), inverse)
+	kernelutil.OutputIndices(c, 0, x.DType(), x.Shape(), inverse)
 	return nil
 }
 
@@ -115,14 +115,14 @@ func unravelIndex(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	coordinates := kit.TempSlice[int64](c, len(dims)*len(offsets))
+	coordinates := kernelutil.TempSlice[int64](c, len(dims)*len(offsets))
 	for i, offset := range offsets {
 		c.Poll()
 		for axis, size := range slices.Backward(dims) {
 			coordinates[axis*len(offsets)+i], offset = offset%int64(size), offset/int64(size)
 		}
 	}
-	kit.OutputIndices(c, 0, indices.DType(), withAxis(make([]int, 0, 2), indices.Shape(), 0, len(dims)), coordinates)
+	kernelutil.OutputIndices(c, 0, indices.DType(), withAxis(make([]int, 0, 2), indices.Shape(), 0, len(dims)), coordinates)
 	return nil
 }
 

@@ -5,7 +5,7 @@ import (
 	"math/cmplx"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -15,22 +15,22 @@ import (
 func reorderOps() []op.Op {
 	return []op.Op{{
 		Signature: "Transpose(x: T, perm: Tperm) -> (y: T) {Tperm: int32|int64 = int32}",
-		Shape:     inferTranspose, Kernel: kit.Plain(transpose), Cost: kit.Linear,
+		Shape:     inferTranspose, Kernel: kernelutil.Plain(transpose), Cost: kernelutil.Linear,
 	}, {
 		Signature: "ReverseV2(tensor: T, axis: Tidx) -> (output: T) {Tidx: int32|int64 = int32}",
-		Shape:     op.SameShape, Kernel: kit.Plain(reverse), Cost: kit.Linear,
+		Shape:     op.SameShape, Kernel: kernelutil.Plain(reverse), Cost: kernelutil.Linear,
 	}, {
 		Signature: "ConjugateTranspose(x: T, perm: Tperm) -> (y: T) {Tperm: int32|int64 = int32}",
-		Shape:     inferTranspose, Kernel: kit.Plain(conjugateTranspose), Cost: kit.Linear,
+		Shape:     inferTranspose, Kernel: kernelutil.Plain(conjugateTranspose), Cost: kernelutil.Linear,
 	}, {
 		Signature: "Reverse(tensor: T, dims: bool) -> (output: T)",
-		Shape:     op.SameShape, Kernel: kit.Plain(reverseMarked), Cost: kit.Linear,
+		Shape:     op.SameShape, Kernel: kernelutil.Plain(reverseMarked), Cost: kernelutil.Linear,
 	}, {
 		Signature: "ReverseSequence(input: T, seq_lengths: Tlen) -> (output: T) {seq_dim: int, batch_dim: int = 0, Tlen: int32|int64 = int64}",
-		Shape:     op.SameShape, Kernel: reverseSequence, Cost: kit.Linear,
+		Shape:     op.SameShape, Kernel: reverseSequence, Cost: kernelutil.Linear,
 	}, {
 		Signature: "Roll(input: T, shift: Tshift, axis: Taxis) -> (output: T) {Tshift: int32|int64, Taxis: int32|int64}",
-		Shape:     op.SameShape, Kernel: kit.Plain(roll), Cost: kit.Linear,
+		Shape:     op.SameShape, Kernel: kernelutil.Plain(roll), Cost: kernelutil.Linear,
 	}}
 }
 
@@ -39,7 +39,7 @@ type axisSet [tensor.MaxRank/64 + 1]uint64
 
 // add adds an axis, which may count from the end, and returns it counted from the start.
 func (s *axisSet) add(given, rank int) (int, error) {
-	axis, err := kit.Axis(given, rank)
+	axis, err := kernelutil.Axis(given, rank)
 	if err != nil {
 		return 0, err
 	}
@@ -77,7 +77,7 @@ func conjugateTranspose(c *op.Context) error {
 	return outputTransposed(c, x)
 }
 
-func conjugated[T kit.Complex](c *op.Context, x *tensor.Tensor) *tensor.Tensor {
+func conjugated[T kernelutil.Complex](c *op.Context, x *tensor.Tensor) *tensor.Tensor {
 	t := c.Temp(x.DType(), x.Shape())
 	conjugates := tensor.MustData[T](t)
 	for i, z := range tensor.MustData[T](x) {
@@ -201,12 +201,12 @@ func roll(c *op.Context) error {
 	if shift.Rank() > 1 || !shift.Shape().Equal(axis.Shape()) {
 		return errs.Invalid("shift and axis must be scalars, or vectors of one length, but have shapes %v and %v", shift.Shape(), axis.Shape())
 	}
-	shape, amounts := input.Shape(), kit.WideIndices(c, shift)
+	shape, amounts := input.Shape(), kernelutil.WideIndices(c, shift)
 	shifts := append(make([]int, 0, usualRank), shape...)
 	clear(shifts)
-	for i, given := range kit.WideIndices(c, axis) {
+	for i, given := range kernelutil.WideIndices(c, axis) {
 		c.Poll()
-		axis, err := kit.Axis(int(given), len(shape))
+		axis, err := kernelutil.Axis(int(given), len(shape))
 		if err != nil {
 			return err
 		}

@@ -1,7 +1,7 @@
 package array
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -9,10 +9,10 @@ import (
 
 // scatterOps change the parts of a tensor that coordinates name.
 func scatterOps() []op.Op {
-	tensorScatter := func(name, indexTypes string, factory kit.Factory) op.Op {
+	tensorScatter := func(name, indexTypes string, factory kernelutil.Factory) op.Op {
 		return op.Op{
 			Signature: name + "(tensor: T, indices: Tindices, updates: T) -> (output: T) {Tindices: " + indexTypes + ", " + policyAttr + "}",
-			Shape:     op.SameShape, Kernel: factory, Cost: kit.WithStrings(kit.Linear),
+			Shape:     op.SameShape, Kernel: factory, Cost: kernelutil.WithStrings(kernelutil.Linear),
 		}
 	}
 	return []op.Op{
@@ -20,8 +20,8 @@ func scatterOps() []op.Op {
 			Signature: "ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> (output: T) {Tindices: int16|int32|int64, " + policyAttr + "}",
 			Shape:     func(in *op.Inference) error { return inferWith(in, inferFromSizes, in.Inputs[2]) },
 			Kernel:    combining(sum, scatterOnZeros),
-			Cost: kit.WithStrings(func(inputs []*tensor.Tensor) int {
-				return kit.Linear(inputs) + writeCost(1, inputs[2], inputs[1].DType())
+			Cost: kernelutil.WithStrings(func(inputs []*tensor.Tensor) int {
+				return kernelutil.Linear(inputs) + writeCost(1, inputs[2], inputs[1].DType())
 			}),
 		},
 		tensorScatter("TensorScatterUpdate", "int16|int32|int64|uint16", func(n *op.Node) (op.Kernel, error) {
@@ -34,7 +34,7 @@ func scatterOps() []op.Op {
 	}
 }
 
-func scatterOnZeros(apply update) kit.Factory {
+func scatterOnZeros(apply update) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		policy, err := policyOf(n)
 		return func(c *op.Context) error {
@@ -51,7 +51,7 @@ func scatterOnZeros(apply update) kit.Factory {
 	}
 }
 
-func scatterOnCopy(apply update) kit.Factory {
+func scatterOnCopy(apply update) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		policy, err := policyOf(n)
 		return func(c *op.Context) error {

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -20,7 +20,7 @@ func setOps() []op.Op {
 		indexAttr = "out_idx: int32|int64 = int32"
 		axisAttr  = "Taxis: int32|int64 = int64, "
 	)
-	cost := kit.WithStrings(kit.PerElement(hashCost))
+	cost := kernelutil.WithStrings(kernelutil.PerElement(hashCost))
 	uniqueOp := func(signature string) op.Op {
 		return op.Op{Signature: signature, Shape: inferUnique, Kernel: byNumbering(unique), Cost: cost}
 	}
@@ -39,14 +39,14 @@ func setOps() []op.Op {
 // numbering gives each element of the parts a number: that of an equal one before it, or else the next from 0.
 type numbering func(c *op.Context, parts []*tensor.Tensor) ([]int64, error)
 
-func byNumbering(kernel func(c *op.Context, number numbering, indexType tensor.DType) error) kit.Factory {
-	with := func(number numbering) kit.Factory {
+func byNumbering(kernel func(c *op.Context, number numbering, indexType tensor.DType) error) kernelutil.Factory {
+	with := func(number numbering) kernelutil.Factory {
 		return func(n *op.Node) (op.Kernel, error) {
 			indexType := n.Type("out_idx")
 			return func(c *op.Context) error { return kernel(c, number, indexType) }, nil
 		}
 	}
-	return kit.ByType("T", kit.Factories{
+	return kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Bool: with(numberElements[uint8]), tensor.String: with(numberElements[string]),
 		tensor.Int8: with(numberElements[uint8]), tensor.Uint8: with(numberElements[uint8]),
 		tensor.Int16: with(numberElements[uint16]), tensor.Uint16: with(numberElements[uint16]),
@@ -56,10 +56,10 @@ func byNumbering(kernel func(c *op.Context, number numbering, indexType tensor.D
 	})
 }
 
-func numberElements[T kit.Real | string](c *op.Context, parts []*tensor.Tensor) ([]int64, error) {
+func numberElements[T kernelutil.Real | string](c *op.Context, parts []*tensor.Tensor) ([]int64, error) {
 	const likelyDistinct, entryBytes = 1 << 12, 64 // An entry has its share of the map's empty slots.
-	count := kit.Linear(parts)
-	numbers, seen := kit.TempSlice[int64](c, count)[:0], make(map[T]int64, min(count, likelyDistinct))
+	count := kernelutil.Linear(parts)
+	numbers, seen := kernelutil.TempSlice[int64](c, count)[:0], make(map[T]int64, min(count, likelyDistinct))
 	for _, part := range parts {
 		for _, value := range elements[T](part) {
 			c.Poll()
@@ -86,7 +86,7 @@ func numberSlices(c *op.Context, numbers []int64, shape tensor.Shape, axis int) 
 		for first := i * width; first < len(numbers); first += length {
 			for _, number := range numbers[first:][:width] {
 				c.Poll()
-				key = binary.AppendUvarint(kit.Grow(c, key, binary.MaxVarintLen64), uint64(number))
+				key = binary.AppendUvarint(kernelutil.Grow(c, key, binary.MaxVarintLen64), uint64(number))
 			}
 		}
 		c.Poll()
@@ -104,7 +104,7 @@ func uniqueAxis(inputs []*tensor.Tensor) (int, error) {
 	if !inputs[1].Shape().Equal(tensor.Shape{1}) {
 		return 0, errs.Invalid("axis must be a vector of at most one entry, but has shape %v", inputs[1].Shape())
 	}
-	return kit.Axis(readInts(make([]int, 0, 1), inputs[1])[0], inputs[0].Rank())
+	return kernelutil.Axis(readInts(make([]int, 0, 1), inputs[1])[0], inputs[0].Rank())
 }
 
 func unique(c *op.Context, number numbering, indexType tensor.DType) error {
@@ -120,7 +120,7 @@ func unique(c *op.Context, number numbering, indexType tensor.DType) error {
 	if err != nil {
 		return err
 	}
-	firsts, counts := kit.TempSlice[int64](c, len(numbers))[:0], kit.TempSlice[int64](c, len(numbers))[:0]
+	firsts, counts := kernelutil.TempSlice[int64](c, len(numbers))[:0], kernelutil.TempSlice[int64](c, len(numbers))[:0]
 	for i, number := range numbers {
 		c.Poll()
 		if int(number) == len(firsts) {
@@ -128,9 +128,9 @@ func unique(c *op.Context, number numbering, indexType tensor.DType) error {
 		}
 		counts[number]++
 	}
-	kit.OutputIndices(c, 1, indexType, tensor.Shape{len(numbers)}, numbers)
+	kernelutil.OutputIndices(c, 1, indexType, tensor.Shape{len(numbers)}, numbers)
 	if c.Outputs() > 2 {
-		kit.OutputIndices(c, 2, indexType, tensor.Shape{len(counts)}, counts)
+		kernelutil.OutputIndices(c, 2, indexType, tensor.Shape{len(counts)}, counts)
 	}
 	shape := append(make(tensor.Shape, 0, usualRank), x.Shape()...)
 	shape[axis] = len(firsts)
@@ -155,7 +155,7 @@ func inferUnique(in *op.Inference) error {
 	if !x.HasRank || !known {
 		return nil
 	}
-	axis, err := kit.Axis(given, len(x.Dims))
+	axis, err := kernelutil.Axis(given, len(x.Dims))
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func listDiff(c *op.Context, number numbering, indexType tensor.DType) error {
 	if err != nil {
 		return err
 	}
-	lastOfY, kept := int64(-1), kit.TempSlice[int64](c, x.Size())[:0]
+	lastOfY, kept := int64(-1), kernelutil.TempSlice[int64](c, x.Size())[:0]
 	for _, number := range numbers[:y.Size()] {
 		lastOfY = max(lastOfY, number)
 	}
@@ -185,6 +185,6 @@ func listDiff(c *op.Context, number numbering, indexType tensor.DType) error {
 			kept = append(kept, int64(i))
 		}
 	}
-	kit.OutputIndices(c, 1, indexType, tensor.Shape{len(kept)}, kept)
+	kernelutil.OutputIndices(c, 1, indexType, tensor.Shape{len(kept)}, kept)
 	return outputRows(c, 0, tensor.Shape{len(kept)}, x, kept, 1)
 }

@@ -3,7 +3,7 @@ package array
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -13,25 +13,25 @@ import (
 func shapeOps() []op.Op {
 	return []op.Op{{
 		Signature: "Shape(input: T) -> (output: out_type) {out_type: int32|int64 = int32}",
-		Shape:     inferShapes, Kernel: shapes, Cost: kit.Free,
+		Shape:     inferShapes, Kernel: shapes, Cost: kernelutil.Free,
 	}, {
 		Signature: "ShapeN(input: N * T) -> (output: N * out_type) {N: int >= 1, out_type: int32|int64 = int32}",
-		Shape:     inferShapes, Kernel: shapes, Cost: kit.Free,
+		Shape:     inferShapes, Kernel: shapes, Cost: kernelutil.Free,
 	}, {
 		Signature: "Reshape(tensor: T, shape: Tshape) -> (output: T) {Tshape: int32|int64 = int32}",
-		Shape:     inferReshape, Kernel: kit.Plain(reshape), Cost: kit.Free,
+		Shape:     inferReshape, Kernel: kernelutil.Plain(reshape), Cost: kernelutil.Free,
 	}, {
 		Signature: "Squeeze(input: T) -> (output: T) {squeeze_dims: list(int) >= 0 = []}",
-		Shape:     inferSqueeze, Kernel: squeeze, Cost: kit.Free,
+		Shape:     inferSqueeze, Kernel: squeeze, Cost: kernelutil.Free,
 	}, {
 		Signature: "ExpandDims(input: T, dim: Tdim) -> (output: T) {Tdim: int32|int64 = int32}",
-		Shape:     inferExpandDims, Kernel: kit.Plain(expandDims), Cost: kit.Free,
+		Shape:     inferExpandDims, Kernel: kernelutil.Plain(expandDims), Cost: kernelutil.Free,
 	}, {
 		Signature: "Size(input: T) -> (output: out_type) {out_type: int32|int64 = int32}",
-		Shape:     inferSize, Kernel: measure((*tensor.Tensor).Size), Cost: kit.Free,
+		Shape:     inferSize, Kernel: measure((*tensor.Tensor).Size), Cost: kernelutil.Free,
 	}, {
 		Signature: "Rank(input: T) -> (output: int32)",
-		Shape:     inferRank, Kernel: measure((*tensor.Tensor).Rank), Cost: kit.Free,
+		Shape:     inferRank, Kernel: measure((*tensor.Tensor).Rank), Cost: kernelutil.Free,
 	}, {
 		Signature: "Bitcast(input: T) -> (output: type)",
 		Shape:     inferBitcast, Kernel: bitcast, Cost: copiesInputs,
@@ -42,7 +42,7 @@ func shapes(n *op.Node) (op.Kernel, error) {
 	dtype := n.Type("out_type")
 	return func(c *op.Context) error {
 		for i, input := range c.Inputs {
-			if err := kit.IntOutput(c, i, dtype, tensor.Shape{input.Rank()}, input.Shape()...); err != nil {
+			if err := kernelutil.IntOutput(c, i, dtype, tensor.Shape{input.Rank()}, input.Shape()...); err != nil {
 				return err
 			}
 		}
@@ -163,7 +163,7 @@ func squeeze(n *op.Node) (op.Kernel, error) {
 // squeezed returns dims without the given axes or, if there are none, without any of size 1.
 func squeezed(room, dims, axes []int) ([]int, error) {
 	for _, axis := range axes {
-		if _, err := kit.Axis(axis, len(dims)); err != nil {
+		if _, err := kernelutil.Axis(axis, len(dims)); err != nil {
 			return nil, err
 		}
 	}
@@ -197,7 +197,7 @@ func expandDims(c *op.Context) error {
 	if dim.Size() != 1 {
 		return errs.Invalid("dim must be one number, but has shape %v", dim.Shape())
 	}
-	axis, err := kit.Axis(readInts(make([]int, 0, 1), dim)[0], input.Rank()+1)
+	axis, err := kernelutil.Axis(readInts(make([]int, 0, 1), dim)[0], input.Rank()+1)
 	if err != nil {
 		return err
 	}
@@ -213,17 +213,17 @@ func inferExpandDims(in *op.Inference) error {
 	if !ok {
 		return setShape(in, tensor.OfRank(len(input.Dims)+1).Dims, nil)
 	}
-	axis, err := kit.Axis(given, len(input.Dims)+1)
+	axis, err := kernelutil.Axis(given, len(input.Dims)+1)
 	if err == nil {
 		setReshaped(in, withAxis(nil, input.Dims, axis, 1))
 	}
 	return err
 }
 
-func measure(of func(*tensor.Tensor) int) kit.Factory {
+func measure(of func(*tensor.Tensor) int) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.OutputTypes[0]
-		return func(c *op.Context) error { return kit.IntOutput(c, 0, dtype, nil, of(c.Inputs[0])) }, nil
+		return func(c *op.Context) error { return kernelutil.IntOutput(c, 0, dtype, nil, of(c.Inputs[0])) }, nil
 	}
 }
 
@@ -246,7 +246,7 @@ func bitcast(n *op.Node) (op.Kernel, error) {
 	return func(c *op.Context) error {
 		shape, err := recut(make([]int, 0, usualRank), c.Inputs[0].Shape(), from, to)
 		if err == nil {
-			kit.Copy(c, c.NewOutput(0, to, shape).Bytes(), c.Inputs[0].Bytes())
+			kernelutil.Copy(c, c.NewOutput(0, to, shape).Bytes(), c.Inputs[0].Bytes())
 		}
 		return err
 	}, nil

@@ -3,7 +3,7 @@ package array
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -27,7 +27,7 @@ func sliceOps() []op.Op {
 		Shape: op.SameShape, Kernel: stridedSliceUpdate, Cost: copiesInputs,
 	}, {
 		Signature: "Slice(input: T, begin: Index, size: Index) -> (output: T) {Index: int32|int64}",
-		Shape:     inferSlice, Kernel: kit.Plain(slice), Cost: copiesInputs,
+		Shape:     inferSlice, Kernel: kernelutil.Plain(slice), Cost: copiesInputs,
 	}}
 }
 

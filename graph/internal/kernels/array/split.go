@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -17,10 +17,10 @@ func splitOps() []op.Op {
 		Shape:     inferUnpack, Kernel: unpack, Cost: copiesInputs,
 	}, {
 		Signature: "Split(split_dim: int32, value: T) -> (output: num_split * T) {num_split: int >= 1}",
-		Shape:     inferSplit, Kernel: kit.Plain(split), Cost: copiesInputs,
+		Shape:     inferSplit, Kernel: kernelutil.Plain(split), Cost: copiesInputs,
 	}, {
 		Signature: "SplitV(value: T, size_splits: Tlen, split_dim: int32) -> (output: num_split * T) {num_split: int >= 1, Tlen: int8|int32|int64 = int64}",
-		Shape:     inferSplitV, Kernel: kit.Plain(splitV), Cost: copiesInputs,
+		Shape:     inferSplitV, Kernel: kernelutil.Plain(splitV), Cost: copiesInputs,
 	}}
 }
 
@@ -69,7 +69,7 @@ func unpack(n *op.Node) (op.Kernel, error) {
 
 // unpacked returns the shape of each of count slices across an axis, and that axis counted from the start.
 func unpacked(room, dims []int, given, count int) (shape []int, axis int, err error) {
-	if axis, err = kit.Axis(given, len(dims)); err != nil {
+	if axis, err = kernelutil.Axis(given, len(dims)); err != nil {
 		return nil, 0, err
 	}
 	if _, ok := mergeSizes(dims[axis], count); !ok {
@@ -89,7 +89,7 @@ func inferUnpack(in *op.Inference) error {
 }
 
 func split(c *op.Context) error {
-	given, err := kit.Int(c.Inputs[0], "split_dim")
+	given, err := kernelutil.Int(c.Inputs[0], "split_dim")
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func split(c *op.Context) error {
 
 // divided returns the shape of each of count equal parts of an axis, and that axis counted from the start.
 func divided(room, dims []int, given, count int) (shape []int, axis int, err error) {
-	if axis, err = kit.Axis(given, len(dims)); err != nil {
+	if axis, err = kernelutil.Axis(given, len(dims)); err != nil {
 		return nil, 0, err
 	}
 	room = append(room, dims...)
@@ -137,7 +137,7 @@ func splitV(c *op.Context) error {
 	c.Reserve(c.Inputs[1].Size(), 8)
 	sizes := readInts(slices.Grow(make([]int, 0, usualRank), c.Inputs[1].Size()), c.Inputs[1])
 	shape := append(make(tensor.Shape, 0, usualRank), value.Shape()...)
-	axis, err := kit.Axis(readInts(make([]int, 0, 1), c.Inputs[2])[0], len(shape))
+	axis, err := kernelutil.Axis(readInts(make([]int, 0, 1), c.Inputs[2])[0], len(shape))
 	if err != nil {
 		return err
 	}
@@ -194,7 +194,7 @@ func inferSplitV(in *op.Inference) error {
 	if !ok {
 		return setShape(in, tensor.OfRank(len(value.Dims)).Dims, nil)
 	}
-	axis, err := kit.Axis(given, len(value.Dims))
+	axis, err := kernelutil.Axis(given, len(value.Dims))
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 package array
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -12,12 +12,12 @@ type update func(c *op.Context, target, source *tensor.Tensor, rows []int64, wid
 // run applies u a few rows at a time, so that it can stop at an abort.
 func (u update) run(c *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	cost := lookupCost + width
-	if !kit.WorthSharing(len(rows), cost) {
+	if !kernelutil.WorthSharing(len(rows), cost) {
 		u(c, target, source, rows, width)
 		return
 	}
 	for first, end := range c.Chunks(len(rows), cost) {
-		u(c, target, kit.Part(source, first*width, end*width), rows[first:end], width)
+		u(c, target, kernelutil.Part(source, first*width, end*width), rows[first:end], width)
 	}
 }
 
@@ -32,8 +32,8 @@ const (
 )
 
 // combining returns a factory that gives build the update for the node's type T.
-func combining(how combination, build func(update) kit.Factory) kit.Factory {
-	factories := kit.Factories{
+func combining(how combination, build func(update) kernelutil.Factory) kernelutil.Factory {
+	factories := kernelutil.Factories{
 		tensor.Int8: build(realUpdate[int8](how)), tensor.Uint8: build(realUpdate[uint8](how)),
 		tensor.Int16: build(realUpdate[int16](how)), tensor.Uint16: build(realUpdate[uint16](how)),
 		tensor.Int32: build(realUpdate[int32](how)), tensor.Uint32: build(realUpdate[uint32](how)),
@@ -48,14 +48,14 @@ func combining(how combination, build func(update) kit.Factory) kit.Factory {
 		factories[tensor.Complex64], factories[tensor.Complex128] = build(subtractRows[complex64]), build(subtractRows[complex128])
 	}
 	if how == sum || how == difference {
-		for _, half := range kit.Halves() {
-			factories[half.DType] = kit.ViaFloat32(build(roundedUpdate(how, half.Round)))
+		for _, half := range kernelutil.Halves() {
+			factories[half.DType] = kernelutil.ViaFloat32(build(roundedUpdate(how, half.Round)))
 		}
 	}
-	return kit.ByType("T", factories)
+	return kernelutil.ByType("T", factories)
 }
 
-func realUpdate[T kit.Real](how combination) update {
+func realUpdate[T kernelutil.Real](how combination) update {
 	return [...]update{sum: addRows[T], difference: subtractRows[T], minimum: lowerRows[T], maximum: raiseRows[T]}[how]
 }
 
@@ -93,11 +93,11 @@ func eachElement[T any](dst, src []T, rows []int64, width int, combine func(old 
 	}
 }
 
-func addRows[T kit.Number](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
+func addRows[T kernelutil.Number](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) { *old += given })
 }
 
-func subtractRows[T kit.Number](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
+func subtractRows[T kernelutil.Number](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) { *old -= given })
 }
 
@@ -106,7 +106,7 @@ func orRows(_ *op.Context, target, source *tensor.Tensor, rows []int64, width in
 }
 
 // lowerRows keeps the old element if either is NaN, as TensorFlow does and Go's min doesn't. So does raiseRows.
-func lowerRows[T kit.Real](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
+func lowerRows[T kernelutil.Real](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) {
 		if given < *old {
 			*old = given
@@ -114,7 +114,7 @@ func lowerRows[T kit.Real](_ *op.Context, target, source *tensor.Tensor, rows []
 	})
 }
 
-func raiseRows[T kit.Real](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
+func raiseRows[T kernelutil.Real](_ *op.Context, target, source *tensor.Tensor, rows []int64, width int) {
 	eachElement(tensor.MustData[T](target), tensor.MustData[T](source), rows, width, func(old *T, given T) {
 		if given > *old {
 			*old = given

@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -182,7 +182,7 @@ func receiveGiven(n *op.Node) (role, error) {
 		if c.Inputs[3].Rank() != 1 {
 			return nil, errs.Invalid("shape must be a vector, but has shape %v", c.Inputs[3].Shape())
 		}
-		shape := tensor.Shape(kit.Ints(c.Inputs[3]))
+		shape := tensor.Shape(kernelutil.Ints(c.Inputs[3]))
 		return shape, shape.Check()
 	}), nil
 }

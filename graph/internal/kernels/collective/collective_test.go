@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -48,7 +48,7 @@ func expect[T tensor.Element](t *testing.T, calls []call, want func(rank int) []
 	}
 }
 
-func draw[T kit.Real](members, size int) [][]T {
+func draw[T kernelutil.Real](members, size int) [][]T {
 	random, values := rand.New(rand.NewPCG(uint64(members), uint64(size))), make([][]T, members)
 	for rank := range values {
 		for range size {

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -35,7 +35,7 @@ func define(signature string, shape op.ShapeFunc, cast func(*op.Node) (role, err
 		Cost:      func([]*tensor.Tensor) int { return op.Unbounded },
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			if !n.Type("T").IsPlain() {
-				return nil, kit.Unsupported("T", n.Type("T"))
+				return nil, kernelutil.Unsupported("T", n.Type("T"))
 			}
 			r, err := cast(n)
 			if err != nil {
@@ -64,13 +64,13 @@ func define(signature string, shape op.ShapeFunc, cast func(*op.Node) (role, err
 }
 
 func readKeys(to *op.Collective, inputs []*tensor.Tensor) (err error) {
-	if to.GroupSize, err = kit.Int(inputs[0], "group_size"); err != nil {
+	if to.GroupSize, err = kernelutil.Int(inputs[0], "group_size"); err != nil {
 		return err
 	}
-	if to.GroupKey, err = kit.Int(inputs[1], "group_key"); err != nil {
+	if to.GroupKey, err = kernelutil.Int(inputs[1], "group_key"); err != nil {
 		return err
 	}
-	to.InstanceKey, err = kit.Int(inputs[2], "instance_key")
+	to.InstanceKey, err = kernelutil.Int(inputs[2], "instance_key")
 	return err
 }
 

@@ -3,7 +3,7 @@ package collective
 import (
 	"fmt"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -11,7 +11,7 @@ import (
 // reduction is how the members' values become one.
 type reduction struct {
 	name    string // such as "(Add, Div)"
-	loop    kit.SumLoop
+	loop    kernelutil.SumLoop
 	divides bool
 	divide  func(t *tensor.Tensor, by, first, end int)
 }
@@ -33,10 +33,10 @@ func newReduction(n *op.Node) (reduction, error) {
 	case tensor.BFloat16:
 		r = halfReduction(merge, tensor.BF16.Float32, tensor.ToBF16)
 	default:
-		return r, kit.Unsupported("T", n.Type("T"))
+		return r, kernelutil.Unsupported("T", n.Type("T"))
 	}
 	if merge == "Add" {
-		r.loop = kit.SumLoopFor(n.Type("T"), false)
+		r.loop = kernelutil.SumLoopFor(n.Type("T"), false)
 	}
 	r.name, r.divides = fmt.Sprintf("(%s, %s)", merge, final), final == "Div"
 	return r, nil
@@ -54,7 +54,7 @@ func (r reduction) finish(c *op.Context, t *tensor.Tensor, members int) error {
 }
 
 // combine sets z from x and y by any merge but Add, whose loops are in kit.
-func combine[T kit.Real](merge string, z, x, y []T) {
+func combine[T kernelutil.Real](merge string, z, x, y []T) {
 	x, y = x[:len(z)], y[:len(z)]
 	switch merge {
 	case "Mul":
@@ -72,7 +72,7 @@ func combine[T kit.Real](merge string, z, x, y []T) {
 	}
 }
 
-func reductionOf[T kit.Real](merge string) reduction {
+func reductionOf[T kernelutil.Real](merge string) reduction {
 	data := tensor.MustData[T]
 	return reduction{
 		loop: func(out, a, b *tensor.Tensor, first, end int) {

@@ -1,34 +1,34 @@
 package conv
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 func avgPoolOps() []op.Op {
 	const flatAttrs = pool2DAttrs + ", padding: SAME|VALID, " + formatAttr
-	forward := kit.ByType("T", kit.Factories{tensor.Float32: avgPool[float32], tensor.Float64: avgPool[float64]})
-	backward := kit.ByType("T", kit.Factories{tensor.Float32: avgPoolGrad[float32], tensor.Float64: avgPoolGrad[float64]})
+	forward := kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: avgPool[float32], tensor.Float64: avgPool[float64]})
+	backward := kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: avgPoolGrad[float32], tensor.Float64: avgPoolGrad[float64]})
 	return []op.Op{{
 		Signature: "AvgPool(value: T) -> (output: T) {" + flatAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: kit.Linear, NodeCost: poolCost(shapeOf(0), false),
+		Shape:     poolShape, Kernel: forward, Cost: kernelutil.Linear, NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "AvgPool3D(input: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: kit.Linear, NodeCost: poolCost(shapeOf(0), false),
+		Shape:     poolShape, Kernel: forward, Cost: kernelutil.Linear, NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "AvgPoolGrad(orig_input_shape: int32, grad: T) -> (output: T) {" + flatAttrs + "}",
-		Shape:     spelledShape(0, 4), Kernel: backward, Cost: kit.Linear, NodeCost: poolCost(spelledBy(0), false),
+		Shape:     spelledShape(0, 4), Kernel: backward, Cost: kernelutil.Linear, NodeCost: poolCost(spelledBy(0), false),
 	}, {
 		Signature: "AvgPool3DGrad(orig_input_shape: int32, grad: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     spelledShape(0, 5), Kernel: backward, Cost: kit.Linear, NodeCost: poolCost(spelledBy(0), false),
+		Shape:     spelledShape(0, 5), Kernel: backward, Cost: kernelutil.Linear, NodeCost: poolCost(spelledBy(0), false),
 	}}
 }
 
 // avgPool leaves the padding out of each average.
-func avgPool[T kit.Float](n *op.Node) (op.Kernel, error) { return pool(n, false, average[T]) }
+func avgPool[T kernelutil.Float](n *op.Node) (op.Kernel, error) { return pool(n, false, average[T]) }
 
-func average[T kit.Float](c *op.Context, g *geometry, output, input []T, first, end int) {
+func average[T kernelutil.Float](c *op.Context, g *geometry, output, input []T, first, end int) {
 	for pixel, taps := range g.windows(first, end) {
 		out := output[pixel*g.channels:][:g.channels]
 		clear(out)
@@ -44,7 +44,7 @@ func average[T kit.Float](c *op.Context, g *geometry, output, input []T, first, 
 	}
 }
 
-func avgPoolGrad[T kit.Float](n *op.Node) (op.Kernel, error) {
+func avgPoolGrad[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 	p, err := readPooling(n, false)
 	if err != nil {
 		return nil, err

@@ -4,7 +4,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -15,15 +15,15 @@ func convolutionOps() []op.Op {
 	cost := filteringCost(shapeOf(0), shapeOf(1), convolutionWork)
 	return []op.Op{{
 		Signature: "Conv2D(input: T, filter: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: kit.Linear, NodeCost: cost,
+		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: kernelutil.Linear, NodeCost: cost,
 	}, {
 		Signature: "Conv3D(input: T, filter: T) -> (output: T) {" + conv3DAttrs + "}",
-		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: kit.Linear, NodeCost: cost,
+		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: kernelutil.Linear, NodeCost: cost,
 	}}
 }
 
-func convolutionKernel() kit.Factory {
-	return kit.ByType("T", kit.Factories{
+func convolutionKernel() kernelutil.Factory {
+	return kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Float32: convolve[float32], tensor.Float64: convolve[float64], tensor.Int32: convolve[int32],
 	})
 }
@@ -90,7 +90,7 @@ func inferFiltered(in *op.Inference, imagesAt int, outputShape func(s *sliding, 
 	return err
 }
 
-func convolve[T kit.Real](n *op.Node) (op.Kernel, error) {
+func convolve[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	s, kernel, err := convolveAndFinish[T](n)
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func Convolution(n *op.Node) (gemm.Kernel, error) {
 }
 
 // convolveAndFinish multiplies each group's patches by its columns of the filter.
-func convolveAndFinish[T kit.Real](n *op.Node) (*sliding, gemm.Kernel, error) {
+func convolveAndFinish[T kernelutil.Real](n *op.Node) (*sliding, gemm.Kernel, error) {
 	s, err := readFilterSliding(n, codes.Unimplemented)
 	if err != nil {
 		return nil, nil, err

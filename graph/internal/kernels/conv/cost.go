@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -18,7 +18,7 @@ type costFunc = func(inputs []*tensor.Tensor) int
 const memorySpeed = 4
 
 func withInputs(inputs []*tensor.Tensor, nanoseconds float64) int {
-	return kit.Linear(inputs)/memorySpeed + int(min(nanoseconds, op.Unbounded>>16))
+	return kernelutil.Linear(inputs)/memorySpeed + int(min(nanoseconds, op.Unbounded>>16))
 }
 
 // operand tells where an op has the shape of its images or its filter: an input has that shape, or spells it.
@@ -34,7 +34,7 @@ func (o operand) dims(inputs []*tensor.Tensor) []int {
 	if t := inputs[o.input]; !o.isSpelled || t.Size() > spatialAxes+2 {
 		return t.Shape()
 	}
-	return kit.Ints(inputs[o.input])
+	return kernelutil.Ints(inputs[o.input])
 }
 
 // imageDims returns the shape of the images with the channels last, or nil if it has another rank.

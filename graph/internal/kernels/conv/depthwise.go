@@ -4,7 +4,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -16,22 +16,22 @@ func depthwiseOps() []op.Op {
 	return []op.Op{{
 		Signature: "DepthwiseConv2dNative(input: T, filter: T)" + attrs,
 		Shape:     depthwiseShape,
-		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: depthwise[float32], tensor.Float64: depthwise[float64]}),
-		Cost:      kit.Linear, NodeCost: filteringCost(shapeOf(0), shapeOf(1), depthwiseWork),
+		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: depthwise[float32], tensor.Float64: depthwise[float64]}),
+		Cost:      kernelutil.Linear, NodeCost: filteringCost(shapeOf(0), shapeOf(1), depthwiseWork),
 	}, {
 		Signature: "DepthwiseConv2dNativeBackpropInput(input_sizes: int32, filter: T, out_backprop: T)" + attrs,
 		Shape:     spelledShape(0, 4),
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: depthwiseInputGradient[float32], tensor.Float64: depthwiseInputGradient[float64],
 		}),
-		Cost: kit.Linear, NodeCost: filteringCost(spelledBy(0), shapeOf(1), depthwiseWork),
+		Cost: kernelutil.Linear, NodeCost: filteringCost(spelledBy(0), shapeOf(1), depthwiseWork),
 	}, {
 		Signature: "DepthwiseConv2dNativeBackpropFilter(input: T, filter_sizes: int32, out_backprop: T)" + attrs,
 		Shape:     spelledShape(1, 4),
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: depthwiseFilterGradient[float32], tensor.Float64: depthwiseFilterGradient[float64],
 		}),
-		Cost: kit.Linear, NodeCost: filteringCost(shapeOf(0), spelledBy(1), depthwiseFilterGradientWork),
+		Cost: kernelutil.Linear, NodeCost: filteringCost(shapeOf(0), spelledBy(1), depthwiseFilterGradientWork),
 	}}
 }
 
@@ -73,7 +73,7 @@ func depthwiseShape(in *op.Inference) error {
 	})
 }
 
-func depthwise[T kit.Float](n *op.Node) (op.Kernel, error) {
+func depthwise[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 	s, kernel, err := depthwiseAndFinish[T](n)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func Depthwise(n *op.Node) (gemm.Kernel, error) {
 	return kernel, err
 }
 
-func depthwiseAndFinish[T kit.Float](n *op.Node) (*sliding, gemm.Kernel, error) {
+func depthwiseAndFinish[T kernelutil.Float](n *op.Node) (*sliding, gemm.Kernel, error) {
 	s, err := readDepthwise(n)
 	return s, func(c *op.Context, plan gemm.Planner) error {
 		g, multiplier, err := s.depthwise(c.Inputs[0].Shape(), c.Inputs[1].Shape())
@@ -99,7 +99,7 @@ func depthwiseAndFinish[T kit.Float](n *op.Node) (*sliding, gemm.Kernel, error) 
 	}, err
 }
 
-func filterImages[T kit.Float](c *op.Context, g *geometry, output, input, filter []T, multiplier int, epilogue gemm.Epilogue) error {
+func filterImages[T kernelutil.Float](c *op.Context, g *geometry, output, input, filter []T, multiplier int, epilogue gemm.Epilogue) error {
 	width := g.channels * multiplier
 	if len(input) == 0 || len(filter) == 0 || len(output) == 0 {
 		clear(output)
@@ -125,7 +125,7 @@ func filterImages[T kit.Float](c *op.Context, g *geometry, output, input, filter
 }
 
 // filterPixel computes all the channels of one output pixel.
-func filterPixel[T kit.Float](out, input, filter []T, taps []tap, multiplier int) {
+func filterPixel[T kernelutil.Float](out, input, filter []T, taps []tap, multiplier int) {
 	width, done := len(out), 0
 	for ; multiplier == 1 && done+8 <= width; done += 8 {
 		var s0, s1, s2, s3, s4, s5, s6, s7 T // Named, so that they stay in registers.

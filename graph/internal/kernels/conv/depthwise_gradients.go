@@ -1,7 +1,7 @@
 package conv
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -15,7 +15,7 @@ func (s *sliding) depthwiseBehind(gradient *tensor.Tensor, image, filter []int) 
 }
 
 // depthwiseInputGradient filters the output's gradient once for each [phase].
-func depthwiseInputGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
+func depthwiseInputGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 	s, err := readDepthwise(n)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func depthwiseInputGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
 	}), nil
 }
 
-func sumRuns[T kit.Float](sums, terms []T, length int) {
+func sumRuns[T kernelutil.Float](sums, terms []T, length int) {
 	for i := range sums {
 		var sum T
 		for _, term := range terms[i*length:][:length] {
@@ -67,7 +67,7 @@ func sumRuns[T kit.Float](sums, terms []T, length int) {
 // maxPartialSums bounds the copies of a filter's gradient that threads add to separately.
 const maxPartialSums = 32
 
-func depthwiseFilterGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
+func depthwiseFilterGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 	s, err := readDepthwise(n)
 	if err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func depthwiseFilterGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
 }
 
 // addProducts adds each channel of the output's gradient times the input channel that it came from.
-func addProducts[T kit.Float](sums, input, gradient []T) {
+func addProducts[T kernelutil.Float](sums, input, gradient []T) {
 	if len(input) == len(sums) {
 		for i, value := range gradient[:len(sums)] {
 			sums[i] += value * input[i]

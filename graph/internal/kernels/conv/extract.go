@@ -4,7 +4,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -15,7 +15,7 @@ func patchOps() []op.Op {
 	return []op.Op{{
 		Signature: "ExtractImagePatches(images: T) -> (patches: T) " +
 			"{ksizes: list(int) >= 4, strides: list(int) >= 4, rates: list(int) >= 4, padding: SAME|VALID}",
-		Shape: patchesShape, Kernel: extractPatches, Cost: kit.Linear, NodeCost: patchesCost,
+		Shape: patchesShape, Kernel: extractPatches, Cost: kernelutil.Linear, NodeCost: patchesCost,
 	}}
 }
 
@@ -60,7 +60,7 @@ func extractPatches(n *op.Node) (op.Kernel, error) {
 	}
 	dtype := n.Type("T")
 	if !dtype.IsPlain() {
-		return nil, kit.Unsupported("T", dtype)
+		return nil, kernelutil.Unsupported("T", dtype)
 	}
 	return func(c *op.Context) error {
 		g, err := s.over(c.Inputs[0].Shape(), window)

@@ -3,7 +3,7 @@ package conv
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -13,7 +13,7 @@ func genericOps() []op.Op {
 	return []op.Op{{
 		Signature: "Conv(input: T, filter: T) -> (output: T) {strides: list(int), " + paddingAttrs + ", " +
 			"data_format: CHANNELS_FIRST|CHANNELS_LAST = CHANNELS_LAST, dilations: list(int) = [], batch_dims: int = 1, groups: int = 1}",
-		Shape: genericShape, Kernel: convolveBatches, Cost: kit.Linear, NodeCost: genericCost,
+		Shape: genericShape, Kernel: convolveBatches, Cost: kernelutil.Linear, NodeCost: genericCost,
 	}}
 }
 

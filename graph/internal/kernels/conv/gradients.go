@@ -4,7 +4,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -12,24 +12,24 @@ import (
 )
 
 func gradientOps() []op.Op {
-	ofFilter := kit.ByType("T", kit.Factories{tensor.Float32: filterGradient[float32], tensor.Float64: filterGradient[float64]})
-	ofInput := kit.ByType("T", kit.Factories{
+	ofFilter := kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: filterGradient[float32], tensor.Float64: filterGradient[float64]})
+	ofInput := kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Float32: inputGradient[float32], tensor.Float64: inputGradient[float64], tensor.Int32: inputGradient[int32],
 	})
 	filterCost, inputCost := filteringCost(shapeOf(0), spelledBy(1), convolutionWork), filteringCost(spelledBy(0), shapeOf(1), convolutionWork)
 	return []op.Op{{
 		Signature: "Conv2DBackpropFilter(input: T, filter_sizes: int32, out_backprop: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     spelledShape(1, 4), Kernel: ofFilter, Cost: kit.Linear, NodeCost: filterCost,
+		Shape:     spelledShape(1, 4), Kernel: ofFilter, Cost: kernelutil.Linear, NodeCost: filterCost,
 	}, {
 		Signature: "Conv3DBackpropFilterV2(input: T, filter_sizes: int32, out_backprop: T) -> (output: T) {" + conv3DAttrs + "}",
-		Shape:     spelledShape(1, 5), Kernel: ofFilter, Cost: kit.Linear, NodeCost: filterCost,
+		Shape:     spelledShape(1, 5), Kernel: ofFilter, Cost: kernelutil.Linear, NodeCost: filterCost,
 	}, {
 		Signature: "Conv2DBackpropInput(input_sizes: int32, filter: T, out_backprop: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     inputGradientShape, Kernel: ofInput, Cost: kit.Linear, NodeCost: inputCost,
+		Shape:     inputGradientShape, Kernel: ofInput, Cost: kernelutil.Linear, NodeCost: inputCost,
 	}, {
 		Signature: "Conv3DBackpropInputV2(input_sizes: Tshape, filter: T, out_backprop: T) -> (output: T) " +
 			"{" + conv3DAttrs + ", Tshape: int32|int64 = int32}",
-		Shape: spelledShape(0, 5), Kernel: ofInput, Cost: kit.Linear, NodeCost: inputCost,
+		Shape: spelledShape(0, 5), Kernel: ofInput, Cost: kernelutil.Linear, NodeCost: inputCost,
 	}}
 }
 
@@ -47,7 +47,7 @@ func (s *sliding) readShape(what string, sizes *tensor.Tensor) (tensor.Shape, er
 	if sizes.Rank() != 1 {
 		return nil, errs.Invalid("%s must be a vector, but has shape %v", what, sizes.Shape())
 	}
-	shape := tensor.Shape(kit.Ints(sizes))
+	shape := tensor.Shape(kernelutil.Ints(sizes))
 	if err := shape.Check(); err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (s *sliding) convolutionBehind(gradient *tensor.Tensor, image, filter []int
 }
 
 // filterGradient multiplies the transpose of each group's patches by its channels of the output's gradient.
-func filterGradient[T kit.Float](n *op.Node) (op.Kernel, error) {
+func filterGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 	s, err := readFilterSliding(n, codes.InvalidArgument)
 	if err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func inputGradientShape(in *op.Inference) error {
 // inputShape returns the shape of the images whose gradient is wanted, with the channels last.
 func (s *sliding) inputShape(sizes, filter, gradient *tensor.Tensor) (tensor.Shape, error) {
 	if sizes.Shape().Equal(tensor.Shape{2}) && filter.Rank() == 4 && gradient.Rank() == 4 {
-		sides := kit.Ints(sizes)
+		sides := kernelutil.Ints(sizes)
 		shape := tensor.Shape{gradient.Shape()[0], sides[0], sides[1], filter.Shape()[2]}
 		return shape, shape.Check()
 	}
@@ -125,7 +125,7 @@ func (s *sliding) inputShape(sizes, filter, gradient *tensor.Tensor) (tensor.Sha
 }
 
 // inputGradient convolves the output's gradient once for each [phase].
-func inputGradient[T kit.Real](n *op.Node) (op.Kernel, error) {
+func inputGradient[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	s, err := readFilterSliding(n, codes.InvalidArgument)
 	if err != nil {
 		return nil, err

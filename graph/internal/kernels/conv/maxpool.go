@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -15,31 +15,31 @@ const FirstMaximum = "_first_maximum"
 
 func maxPoolOps() []op.Op {
 	const anyFormat = "data_format: NHWC|NCHW|NCHW_VECT_C = NHWC"
-	forward := kit.ByType("T", kit.Factories{
+	forward := kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Float32: maxPoolFloats, tensor.Float64: maxPool[float64](-math.MaxFloat64),
 		tensor.Int8: maxPool[int8](math.MinInt8), tensor.Int16: maxPool[int16](math.MinInt16),
 		tensor.Int32: maxPool[int32](math.MinInt32), tensor.Int64: maxPool[int64](math.MinInt64),
 		tensor.Uint8: maxPool[uint8](0), tensor.Uint16: maxPool[uint16](0),
 	})
-	backward := kit.ByType("T", kit.Factories{
+	backward := kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Float32: maxPoolGrad[float32], tensor.Float64: maxPoolGrad[float64],
 		tensor.Int8: maxPoolGrad[int8], tensor.Int16: maxPoolGrad[int16],
 		tensor.Int32: maxPoolGrad[int32], tensor.Int64: maxPoolGrad[int64],
 		tensor.Uint8: maxPoolGrad[uint8], tensor.Uint16: maxPoolGrad[uint16],
 		tensor.Uint32: maxPoolGrad[uint32], tensor.Uint64: maxPoolGrad[uint64],
 	})
-	toAllMaxima := kit.ByType("T", kit.Factories{tensor.Float32: maxPool3DGrad[float32], tensor.Float64: maxPool3DGrad[float64]})
+	toAllMaxima := kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: maxPool3DGrad[float32], tensor.Float64: maxPool3DGrad[float64]})
 	cost := poolCost(shapeOf(0), true)
 	return []op.Op{{
 		Signature: "MaxPool(input: T) -> (output: T) {T: type = float32, " + pool2DAttrs + ", " + paddingAttrs + ", " + anyFormat + "}",
-		Shape:     poolShape, Kernel: forward, Cost: kit.Linear, NodeCost: cost,
+		Shape:     poolShape, Kernel: forward, Cost: kernelutil.Linear, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolV2(input: T, ksize: int32, strides: int32) -> (output: T) " +
 			"{T: type = float32, padding: SAME|VALID, " + anyFormat + "}",
-		Shape: maxPoolV2Shape, Kernel: windowFromInputs(forward), Cost: kit.Linear, NodeCost: poolV2Cost,
+		Shape: maxPoolV2Shape, Kernel: windowFromInputs(forward), Cost: kernelutil.Linear, NodeCost: poolV2Cost,
 	}, {
 		Signature: "MaxPool3D(input: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: kit.Linear, NodeCost: cost,
+		Shape:     poolShape, Kernel: forward, Cost: kernelutil.Linear, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolWithArgmax(input: T) -> (output: T, argmax: Targmax) " +
 			"{" + pool2DAttrs + ", Targmax: int32|int64 = int64, padding: SAME|VALID, include_batch_in_index: bool = false}",
@@ -48,45 +48,45 @@ func maxPoolOps() []op.Op {
 			in.Outputs[1].Shape = in.Outputs[0].Shape
 			return err
 		},
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: maxPoolWithArgmax[float32], tensor.Float64: maxPoolWithArgmax[float64],
 			tensor.Int8: maxPoolWithArgmax[int8], tensor.Int16: maxPoolWithArgmax[int16],
 			tensor.Int32: maxPoolWithArgmax[int32], tensor.Int64: maxPoolWithArgmax[int64],
 			tensor.Uint8: maxPoolWithArgmax[uint8], tensor.Uint16: maxPoolWithArgmax[uint16],
 			tensor.Uint32: maxPoolWithArgmax[uint32], tensor.Uint64: maxPoolWithArgmax[uint64],
 		}),
-		Cost: kit.Linear, NodeCost: poolCost(shapeOf(0), false),
+		Cost: kernelutil.Linear, NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "MaxPoolGrad(orig_input: T, orig_output: T, grad: T) -> (output: T) " +
 			"{" + pool2DAttrs + ", " + paddingAttrs + ", " + formatAttr + ", T: type = float32}",
-		Shape: op.SameShape, Kernel: backward, Cost: kit.Linear, NodeCost: cost,
+		Shape: op.SameShape, Kernel: backward, Cost: kernelutil.Linear, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolGradV2(orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32) -> (output: T) " +
 			"{padding: SAME|VALID, " + formatAttr + ", T: type = float32}",
-		Shape: op.SameShape, Kernel: windowFromInputs(backward), Cost: kit.Linear, NodeCost: poolV2Cost,
+		Shape: op.SameShape, Kernel: windowFromInputs(backward), Cost: kernelutil.Linear, NodeCost: poolV2Cost,
 	}, {
 		Signature: "MaxPool3DGrad(orig_input: TInput, orig_output: TInput, grad: T) -> (output: T) " +
 			"{" + pool3DAttrs + ", T: type = float32, TInput: type = float32}",
 		Shape: op.SameShape,
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			if dtype := n.Type("TInput"); dtype != n.Type("T") {
-				return nil, kit.Unsupported("TInput", dtype)
+				return nil, kernelutil.Unsupported("TInput", dtype)
 			}
 			if n.Bool(FirstMaximum) {
 				return backward(n)
 			}
 			return toAllMaxima(n)
 		},
-		Cost: kit.Linear, NodeCost: poolCost(shapeOf(0), false),
+		Cost: kernelutil.Linear, NodeCost: poolCost(shapeOf(0), false),
 	}}
 }
 
 // maxPool, like TensorFlow's, passes over NaN and gives nothing below the lowest finite number.
-func maxPool[T kit.Real](lowest T) kit.Factory {
+func maxPool[T kernelutil.Real](lowest T) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) { return pool(n, true, maxima[T]{lowest}.reduce) }
 }
 
-type maxima[T kit.Real] struct{ lowest T }
+type maxima[T kernelutil.Real] struct{ lowest T }
 
 func (m maxima[T]) reduce(c *op.Context, g *geometry, output, input []T, first, end int) {
 	for pixel, taps := range g.windows(first, end) {
@@ -106,10 +106,10 @@ func (m maxima[T]) reduce(c *op.Context, g *geometry, output, input []T, first, 
 	}
 }
 
-func isNaN[T kit.Real](value T) bool { return math.IsNaN(float64(value)) }
+func isNaN[T kernelutil.Real](value T) bool { return math.IsNaN(float64(value)) }
 
 // maxPoolGradWith returns the kernel that checks the inputs, and has fill compute the output.
-func maxPoolGradWith[T kit.Real](n *op.Node, fill func(c *op.Context, g *geometry, output, input, gradient []T) error) (op.Kernel, error) {
+func maxPoolGradWith[T kernelutil.Real](n *op.Node, fill func(c *op.Context, g *geometry, output, input, gradient []T) error) (op.Kernel, error) {
 	p, err := readPooling(n, false)
 	if err != nil {
 		return nil, err
@@ -128,7 +128,7 @@ func maxPoolGradWith[T kit.Real](n *op.Node, fill func(c *op.Context, g *geometr
 	}), nil
 }
 
-func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
+func maxPoolGrad[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	path, err := simd.Chosen()
 	if err != nil {
 		return nil, err
@@ -142,7 +142,7 @@ func maxPoolGrad[T kit.Real](n *op.Node) (op.Kernel, error) {
 }
 
 // maxPool3DGrad, like TensorFlow's, gives a window's whole gradient to every element that is near its orig_output.
-func maxPool3DGrad[T kit.Float](n *op.Node) (op.Kernel, error) {
+func maxPool3DGrad[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 	const near = 1e-5
 	return maxPoolGradWith(n, func(c *op.Context, g *geometry, output, input, gradient []T) error {
 		pooled := tensor.MustData[T](c.Inputs[1])
@@ -162,7 +162,7 @@ func maxPool3DGrad[T kit.Float](n *op.Node) (op.Kernel, error) {
 }
 
 // route adds each channel of a window's gradient to the output, where that channel was largest.
-func route[T kit.Real](c *op.Context, output, input, gradient []T, taps []tap) {
+func route[T kernelutil.Real](c *op.Context, output, input, gradient []T, taps []tap) {
 	for channel, value := range gradient {
 		c.Poll()
 		output[firstLargest(input, taps, len(gradient), channel)] += value
@@ -170,7 +170,7 @@ func route[T kit.Real](c *op.Context, output, input, gradient []T, taps []tap) {
 }
 
 // firstLargest returns where in the input one channel of a window is first at its largest.
-func firstLargest[T kit.Real](input []T, taps []tap, channels, channel int) int {
+func firstLargest[T kernelutil.Real](input []T, taps []tap, channels, channel int) int {
 	best := taps[0].pixel*channels + channel
 	largest := input[best]
 	for _, t := range taps[1:] {
@@ -181,13 +181,13 @@ func firstLargest[T kit.Real](input []T, taps []tap, channels, channel int) int 
 	return best
 }
 
-func maxPoolWithArgmax[T kit.Real](n *op.Node) (op.Kernel, error) {
+func maxPoolWithArgmax[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	p, err := readPooling(n, false)
 	if err != nil {
 		return nil, err
 	}
 	if dtype := n.Type("Targmax"); dtype != tensor.Int64 {
-		return nil, kit.Unsupported("Targmax", dtype)
+		return nil, kernelutil.Unsupported("Targmax", dtype)
 	}
 	countImages := n.Bool("include_batch_in_index")
 	return func(c *op.Context) error {
@@ -217,7 +217,7 @@ func maxPoolWithArgmax[T kit.Real](n *op.Node) (op.Kernel, error) {
 }
 
 // windowFromInputs serves an op whose last two inputs are the ksize and strides that a factory wants as attributes.
-func windowFromInputs(factory kit.Factory) kit.Factory {
+func windowFromInputs(factory kernelutil.Factory) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		return func(c *op.Context) error {
 			kernel, err := factory(withWindow(n, c.Inputs))
@@ -231,7 +231,7 @@ func windowFromInputs(factory kit.Factory) kit.Factory {
 
 func withWindow(n *op.Node, inputs []*tensor.Tensor) *op.Node {
 	window := inputs[len(inputs)-2:]
-	return withAttrs(n, "ksize", kit.Ints(window[0]), "strides", kit.Ints(window[1]))
+	return withAttrs(n, "ksize", kernelutil.Ints(window[0]), "strides", kernelutil.Ints(window[1]))
 }
 
 func maxPoolV2Shape(in *op.Inference) error {

@@ -2,7 +2,7 @@ package conv
 
 import (
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -10,7 +10,7 @@ import (
 
 // patches is a matrix with a row for each output pixel, and a column for each tap
 // and channel of one group. It is never stored whole: gemm asks for small blocks.
-type patches[T kit.Number] struct {
+type patches[T kernelutil.Number] struct {
 	convolution
 	path  simd.Path
 	input []T // from the group's first channel
@@ -19,7 +19,7 @@ type patches[T kit.Number] struct {
 
 // patchProduct is each group's patches, or their transpose, times the group's
 // columns of right. That and the result have a column for each output channel.
-type patchProduct[T kit.Number] struct {
+type patchProduct[T kernelutil.Number] struct {
 	path                 simd.Path
 	input, right, result []T
 	transposed           bool

@@ -3,7 +3,7 @@ package conv
 import (
 	"unsafe"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -75,7 +75,7 @@ func (g *geometry) phases(c *op.Context) []phase {
 }
 
 // byPhases fills the gradient of g's input with what compute gives for each phase.
-func byPhases[T kit.Real](c *op.Context, g *geometry, output []T, compute func(p *phase, result []T) error) error {
+func byPhases[T kernelutil.Real](c *op.Context, g *geometry, output []T, compute func(p *phase, result []T) error) error {
 	const phaseBytes = 512 // with its share of a list that grows by copying
 	if g.taps() > usualTaps {
 		count := 1

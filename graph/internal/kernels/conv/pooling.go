@@ -3,7 +3,7 @@ package conv
 import (
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -87,7 +87,7 @@ func poolShape(in *op.Inference) error {
 }
 
 // spread zeroes the gradient of a pool's input, and then visits every window to add to it.
-func spread[T kit.Real](c *op.Context, g *geometry, output, gradient []T, add func(pixel int, gradient []T, taps []tap)) error {
+func spread[T kernelutil.Real](c *op.Context, g *geometry, output, gradient []T, add func(pixel int, gradient []T, taps []tap)) error {
 	return spreadByImages(c, g, output, func(first, end int) {
 		for pixel, taps := range g.windows(first, end) {
 			if c.Aborted.Load() {
@@ -100,7 +100,7 @@ func spread[T kit.Real](c *op.Context, g *geometry, output, gradient []T, add fu
 
 // spreadByImages zeroes the gradient of a pool's input, and has add add that of windows first to end-1.
 // Windows overlap, so threads can share the work only by whole images.
-func spreadByImages[T kit.Real](c *op.Context, g *geometry, output []T, add func(first, end int)) error {
+func spreadByImages[T kernelutil.Real](c *op.Context, g *geometry, output []T, add func(first, end int)) error {
 	if len(output) == 0 || g.outputs() == 0 {
 		clear(output)
 		return nil

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -27,19 +27,19 @@ func checkOps() []op.Op {
 	}
 }
 
-// mostSummarized bounds a failed assertion's message, which may have to cross the network.
+// maxSummarized bounds a failed assertion's message, which may have to cross the network.
 const (
-	mostSummarized     = 1000
+	maxSummarized      = 1000
 	maxSummarizedBytes = 4 << 10 // of each string
 )
 
 func assert(n *op.Node) (op.Kernel, error) {
 	limit := n.Int("summarize")
-	if limit < 0 || limit > mostSummarized {
-		limit = mostSummarized
+	if limit < 0 || limit > maxSummarized {
+		limit = maxSummarized
 	}
 	return func(c *op.Context) error {
-		holds, err := kit.Scalar[bool](c.Inputs[0], "the condition")
+		holds, err := kernelutil.Scalar[bool](c.Inputs[0], "the condition")
 		if holds || err != nil {
 			return err
 		}

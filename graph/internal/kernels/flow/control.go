@@ -1,7 +1,7 @@
 package flow
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -12,14 +12,14 @@ const enterAttrs = " {frame_name: string, is_constant: bool = false, parallel_it
 // A nil tensor is a dead one. Only the kernels of Switch and Merge make or see any.
 func controlOps() []op.Op {
 	return []op.Op{
-		{Signature: "Switch(data: T, pred: bool) -> (output_false: T, output_true: T)", Shape: switchFacts, Kernel: kit.Plain(switchOnBool)},
+		{Signature: "Switch(data: T, pred: bool) -> (output_false: T, output_true: T)", Shape: switchFacts, Kernel: kernelutil.Plain(switchOnBool)},
 		{
 			Signature: "RefSwitch(data: &T, pred: bool) -> (output_false: &T, output_true: &T) allows_uninitialized_input",
-			Shape:     switchFacts, Kernel: kit.Plain(switchOnBool),
+			Shape:     switchFacts, Kernel: kernelutil.Plain(switchOnBool),
 		},
 		{
 			Signature: "_SwitchN(data: T, output_index: int32) -> (outputs: num_outs * T) {num_outs: int >= 1}",
-			Shape:     switchFacts, Kernel: kit.Plain(switchOnIndex),
+			Shape:     switchFacts, Kernel: kernelutil.Plain(switchOnIndex),
 		},
 		{Signature: "Merge(inputs: N * T) -> (output: T, value_index: int32) {N: int >= 1}", Shape: mergeFacts, Kernel: merge},
 		{Signature: "RefMerge(inputs: &N * T) -> (output: &T, value_index: int32) {N: int >= 1}", Shape: mergeFacts, Kernel: merge},
@@ -30,13 +30,13 @@ func controlOps() []op.Op {
 		identity("NextIteration(data: T) -> (output: T)"),
 		identity("RefNextIteration(data: &T) -> (output: &T)"),
 		identity("LoopCond(input: bool) -> (output: bool)"),
-		{Signature: "ControlTrigger() -> ()", Kernel: kit.Plain(forward)},
-		{Signature: "ToBool(input: T) -> (output: bool)", Shape: op.ScalarShape, Kernel: kit.Plain(toBool)},
+		{Signature: "ControlTrigger() -> ()", Kernel: kernelutil.Plain(forward)},
+		{Signature: "ToBool(input: T) -> (output: bool)", Shape: op.ScalarShape, Kernel: kernelutil.Plain(toBool)},
 	}
 }
 
 func switchOnBool(c *op.Context) error {
-	taken, err := kit.Scalar[bool](c.Inputs[1], "the predicate")
+	taken, err := kernelutil.Scalar[bool](c.Inputs[1], "the predicate")
 	if taken {
 		c.SetOutput(1, c.Inputs[0])
 	} else {
@@ -47,7 +47,7 @@ func switchOnBool(c *op.Context) error {
 
 // switchOnIndex takes the last branch for an index that is out of range.
 func switchOnIndex(c *op.Context) error {
-	index, err := kit.Int(c.Inputs[1], "the branch index")
+	index, err := kernelutil.Int(c.Inputs[1], "the branch index")
 	if index < 0 || index >= c.Outputs() {
 		index = c.Outputs() - 1
 	}
@@ -99,7 +99,7 @@ func toBool(c *op.Context) error {
 	if input.Rank() == 0 {
 		switch value := input.At(0).(type) {
 		case int8, int16, int32, int64, uint8:
-			truth = kit.Ints(input)[0] != 0
+			truth = kernelutil.Ints(input)[0] != 0
 		case float32:
 			truth = value != 0
 		case float64:

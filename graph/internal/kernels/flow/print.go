@@ -8,7 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/subnormal"
@@ -59,7 +59,7 @@ func printString(n *op.Node) (op.Kernel, error) {
 	p, err := newPrinter(n, n.Str("output_stream"))
 	end := strings.TrimSuffix(n.Str("end"), "\n") // The log ends each line itself.
 	return func(c *op.Context) error {
-		text, err := kit.Scalar[string](c.Inputs[0], "the input")
+		text, err := kernelutil.Scalar[string](c.Inputs[0], "the input")
 		if err == nil {
 			p.print(c, func() string { return text + end })
 		}
@@ -106,7 +106,7 @@ func appendFirst(c *op.Context, to []byte, t *tensor.Tensor, limit int) []byte {
 			to = append(to, ' ')
 		}
 		closed := rowsEndingAt(i + 1)
-		to, open = append(kit.AppendElement(c, to, t.At(i)), strings.Repeat("]", closed)...), open-closed
+		to, open = append(kernelutil.AppendElement(c, to, t.At(i)), strings.Repeat("]", closed)...), open-closed
 	}
 	if limit < t.Size() {
 		to = append(to, "..."...)

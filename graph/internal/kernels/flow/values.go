@@ -6,7 +6,7 @@ package flow
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -16,18 +16,18 @@ import (
 func Ops() []op.Op {
 	ops := slices.Concat(valueOps(), checkOps(), controlOps(), functionOps(), transferOps(), verifyOps())
 	for i := range ops {
-		ops[i].Cost = kit.Free
+		ops[i].Cost = kernelutil.Free
 	}
 	return ops
 }
 
 func valueOps() []op.Op {
 	return []op.Op{
-		{Signature: "NoOp() -> ()", Kernel: kit.Plain(forward)},
+		{Signature: "NoOp() -> ()", Kernel: kernelutil.Plain(forward)},
 		{Signature: "Const() -> (output: dtype) {value: tensor}", Shape: constFact, Kernel: constant},
 		{Signature: "Placeholder() -> (output: dtype) {shape: shape = ?}", Shape: shapeFromAttr, Kernel: unfed},
 		{Signature: "PlaceholderV2() -> (output: dtype) {shape: shape}", Shape: shapeFromAttr, Kernel: unfed},
-		{Signature: "PlaceholderWithDefault(input: dtype) -> (output: dtype) {shape: shape}", Shape: shapeFromAttr, Kernel: kit.Plain(forward)},
+		{Signature: "PlaceholderWithDefault(input: dtype) -> (output: dtype) {shape: shape}", Shape: shapeFromAttr, Kernel: kernelutil.Plain(forward)},
 		identity("Identity(input: T) -> (output: T)"),
 		identity("IdentityN(input: T...) -> (output: T...) {T: list(type) >= 1}"),
 		identity("RefIdentity(input: &T) -> (output: &T) allows_uninitialized_input"),
@@ -41,7 +41,7 @@ func valueOps() []op.Op {
 }
 
 func identity(signature string) op.Op {
-	return op.Op{Signature: signature, Shape: forwardFacts, Kernel: kit.Plain(forward)}
+	return op.Op{Signature: signature, Shape: forwardFacts, Kernel: kernelutil.Plain(forward)}
 }
 
 // forward sets each output to the input at the same place.
@@ -80,7 +80,7 @@ func constFact(in *op.Inference) error {
 	shape := tensor.ShapeFromProto(encoded.GetTensorShape())
 	in.Outputs[0].Shape = shape
 	full, ok := shape.Full()
-	if !ok || kit.Product(full...) > largestKnownValue || tensor.DType(encoded.GetDtype()) == tensor.Variant { // One variant may hold any amount.
+	if !ok || kernelutil.Product(full...) > largestKnownValue || tensor.DType(encoded.GetDtype()) == tensor.Variant { // One variant may hold any amount.
 		return nil
 	}
 	value, err := in.Tensor("value")

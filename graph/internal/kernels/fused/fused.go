@@ -10,8 +10,8 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/linalg"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/wording"
@@ -48,7 +48,7 @@ type family struct {
 const factors = 2
 
 func (f family) op(signature string) op.Op {
-	return op.Op{Signature: signature, Shape: f.infer, Kernel: f.kernel, Cost: kit.Linear, NodeCost: f.cost}
+	return op.Op{Signature: signature, Shape: f.infer, Kernel: f.kernel, Cost: kernelutil.Linear, NodeCost: f.cost}
 }
 
 // cost is the product's.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -27,7 +27,7 @@ func boxOps() []op.Op {
 		"NonMaxSuppressionV5" + inputs + "iou_threshold: T, score_threshold: T, soft_nms_sigma: T) -> " +
 			"(selected_indices: int32, selected_scores: T, valid_outputs: int32) {T: float16|float32 = float32" + padAttr,
 	} {
-		ops = append(ops, op.Op{Signature: signature, Shape: suppressedShape, Kernel: kit.ViaFloat32(suppress), Cost: suppressionCost})
+		ops = append(ops, op.Op{Signature: signature, Shape: suppressedShape, Kernel: kernelutil.ViaFloat32(suppress), Cost: suppressionCost})
 	}
 	return append(ops, op.Op{
 		Signature: "CombinedNonMaxSuppression(boxes: float32, scores: float32, max_output_size_per_class: int32, " +
@@ -41,23 +41,23 @@ func boxOps() []op.Op {
 // suppressionCost allows for each box being compared with all that may be chosen, and for outputs that are padded to a limit.
 func suppressionCost(inputs []*tensor.Tensor) int {
 	scores := inputs[1]
-	limit, _ := kit.Int(inputs[2], "the limit") // The kernel reports the error.
+	limit, _ := kernelutil.Int(inputs[2], "the limit") // The kernel reports the error.
 	padded, boxes := product(limit), scores.Size()
 	if scores.Rank() == 3 && len(inputs) == 6 && inputs[3].DType() == tensor.Int32 { // by image, box and class
-		total, _ := kit.Int(inputs[3], "max_total_size")
+		total, _ := kernelutil.Int(inputs[3], "max_total_size")
 		padded, boxes = product(scores.Shape()[0], total, 6), scores.Shape()[1]
 	}
-	return 32*kit.Linear(inputs) + boundedCost(max(padded+product(scores.Size(), min(limit, boxes), 4), 0))
+	return 32*kernelutil.Linear(inputs) + boundedCost(max(padded+product(scores.Size(), min(limit, boxes), 4), 0))
 }
 
 // read sets the limit, and as many as are given of the two thresholds and sigma.
 func (s *suppression) read(limit *tensor.Tensor, settings []*tensor.Tensor) (err error) {
-	if s.limit, err = kit.Int(limit, "the number of boxes to choose"); err != nil {
+	if s.limit, err = kernelutil.Int(limit, "the number of boxes to choose"); err != nil {
 		return err
 	}
 	names, fields := [...]string{"iou_threshold", "score_threshold", "soft_nms_sigma"}, [...]*float32{&s.maxOverlap, &s.minScore, &s.sigma}
 	for i, setting := range settings {
-		if *fields[i], err = kit.Scalar[float32](setting, names[i]); err != nil {
+		if *fields[i], err = kernelutil.Scalar[float32](setting, names[i]); err != nil {
 			return err
 		}
 	}
@@ -150,7 +150,7 @@ func suppressByClass(n *op.Node) (op.Kernel, error) {
 		if err := s.read(c.Inputs[2], c.Inputs[4:]); err != nil {
 			return err
 		}
-		length, err := kit.Int(c.Inputs[3], "max_total_size")
+		length, err := kernelutil.Int(c.Inputs[3], "max_total_size")
 		if err != nil {
 			return err
 		}

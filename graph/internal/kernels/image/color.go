@@ -3,7 +3,7 @@ package image
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -13,18 +13,18 @@ func colorOps() []op.Op {
 	return []op.Op{{
 		Signature: "AdjustContrastv2(images: T, contrast_factor: float32) -> (output: T) {T: type = float32}",
 		Shape:     op.SameShape,
-		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: kit.Plain(adjustContrast)}),
-		Cost:      kit.PerElement(2),
+		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: kernelutil.Plain(adjustContrast)}),
+		Cost:      kernelutil.PerElement(2),
 	}, {
 		Signature: "RGBToHSV(images: T) -> (output: T) {T: type = float32}",
 		Shape:     op.SameShape,
-		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: recolor(toHSV[float32]), tensor.Float64: recolor(toHSV[float64])}),
-		Cost:      kit.PerElement(4),
+		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: recolor(toHSV[float32]), tensor.Float64: recolor(toHSV[float64])}),
+		Cost:      kernelutil.PerElement(4),
 	}, {
 		Signature: "HSVToRGB(images: T) -> (output: T) {T: type = float32}",
 		Shape:     op.SameShape,
-		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: recolor(toRGB[float32]), tensor.Float64: recolor(toRGB[float64])}),
-		Cost:      kit.PerElement(4),
+		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: recolor(toRGB[float32]), tensor.Float64: recolor(toRGB[float64])}),
+		Cost:      kernelutil.PerElement(4),
 	}}
 }
 
@@ -34,7 +34,7 @@ func adjustContrast(c *op.Context) error {
 	if len(shape) < 3 {
 		return errs.Invalid("images must have a height, a width and channels, but have shape %v", shape)
 	}
-	factor, err := kit.Scalar[float32](c.Inputs[1], "contrast_factor")
+	factor, err := kernelutil.Scalar[float32](c.Inputs[1], "contrast_factor")
 	if err != nil {
 		return err
 	}
@@ -74,8 +74,8 @@ func stretch(out, in []float32, stride int, mean, factor float32) {
 	}
 }
 
-func recolor[T kit.Float](convert func(a, b, c T) (T, T, T)) kit.Factory {
-	return kit.Plain(func(c *op.Context) error {
+func recolor[T kernelutil.Float](convert func(a, b, c T) (T, T, T)) kernelutil.Factory {
+	return kernelutil.Plain(func(c *op.Context) error {
 		images, shape := c.Inputs[0], c.Inputs[0].Shape()
 		if len(shape) == 0 || shape[len(shape)-1] != 3 {
 			return errs.Invalid("images must have 3 channels, but have shape %v", shape)
@@ -89,7 +89,7 @@ func recolor[T kit.Float](convert func(a, b, c T) (T, T, T)) kit.Factory {
 	})
 }
 
-func toHSV[T kit.Float](r, g, b T) (hue, saturation, value T) {
+func toHSV[T kernelutil.Float](r, g, b T) (hue, saturation, value T) {
 	value = max(r, g, b)
 	chroma := value - min(r, g, b)
 	if value > 0 {
@@ -110,7 +110,7 @@ func toHSV[T kit.Float](r, g, b T) (hue, saturation, value T) {
 	return hue, saturation, value
 }
 
-func toRGB[T kit.Float](hue, saturation, value T) (r, g, b T) {
+func toRGB[T kernelutil.Float](hue, saturation, value T) (r, g, b T) {
 	distance := func(from T) T { return T(math.Abs(float64(6*hue - from))) }
 	shade := func(pure T) T { return (1 - saturation + saturation*min(max(pure, 0), 1)) * value }
 	return shade(distance(3) - 1), shade(2 - distance(2)), shade(2 - distance(4))

@@ -9,7 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/codec/gif"
 	"github.com/tensortroupe/troupe/graph/internal/codec/jpeg"
 	"github.com/tensortroupe/troupe/graph/internal/codec/png"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -89,9 +89,9 @@ func decodeOps() []op.Op {
 				in.Outputs[0].Shape = tensor.Ranked(3)
 				return nil
 			},
-			Kernel: kit.ByType("output_type", kit.Factories{tensor.Int32: kit.Plain(jpegShape[int32]), tensor.Int64: kit.Plain(jpegShape[int64])}),
+			Kernel: kernelutil.ByType("output_type", kernelutil.Factories{tensor.Int32: kernelutil.Plain(jpegShape[int32]), tensor.Int64: kernelutil.Plain(jpegShape[int64])}),
 			Cost: func(inputs []*tensor.Tensor) int {
-				contents, _ := kit.Scalar[string](inputs[0], "contents") // The kernel reports the error.
+				contents, _ := kernelutil.Scalar[string](inputs[0], "contents") // The kernel reports the error.
 				return op.ChunkCost/8 + len(contents)
 			},
 		},
@@ -100,8 +100,8 @@ func decodeOps() []op.Op {
 
 // decodeCost goes by the size that a file declares as well as its own, since a few bytes can hold millions of pixels.
 func decodeCost(inputs []*tensor.Tensor) int {
-	const searched = 1 << 17                                 // A file whose header is longer is costly anyway.
-	contents, _ := kit.Scalar[string](inputs[0], "contents") // The kernel reports the error.
+	const searched = 1 << 17                                        // A file whose header is longer is costly anyway.
+	contents, _ := kernelutil.Scalar[string](inputs[0], "contents") // The kernel reports the error.
 	f := formatOf(contents)
 	if f == nil {
 		return 0
@@ -162,11 +162,11 @@ func readDecoding(n *op.Node, rank int) (*decoding, error) {
 }
 
 // decode returns the factory of an op that takes some formats, and gives a tensor of some rank.
-func decode(rank int, formats []*format) kit.Factory {
+func decode(rank int, formats []*format) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		d, err := readDecoding(n, rank)
 		return func(c *op.Context) error {
-			contents, err := kit.Scalar[string](c.Inputs[0], "contents")
+			contents, err := kernelutil.Scalar[string](c.Inputs[0], "contents")
 			if err != nil {
 				return err
 			}
@@ -215,7 +215,7 @@ func (d *decoding) output(c *op.Context, image *tensor.Tensor) error {
 }
 
 func jpegShape[T int32 | int64](c *op.Context) error {
-	contents, err := kit.Scalar[string](c.Inputs[0], "contents")
+	contents, err := kernelutil.Scalar[string](c.Inputs[0], "contents")
 	if err != nil {
 		return err
 	}

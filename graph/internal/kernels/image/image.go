@@ -4,7 +4,7 @@ package image
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -76,7 +76,7 @@ func resizedCost(countAt, sizeAt, read, written, side int) func([]*tensor.Tensor
 			return 0
 		}
 		count := max(tensor.Ranked(inputs[countAt].Shape()...).Dim(0), 0)
-		return read*kit.Linear(inputs) + boundedCost(product(count, to.height, to.width, to.channels+1, written)) + side*(to.height+to.width)
+		return read*kernelutil.Linear(inputs) + boundedCost(product(count, to.height, to.width, to.channels+1, written)) + side*(to.height+to.width)
 	}
 }
 
@@ -92,8 +92,8 @@ func product(factors ...int) float64 {
 func boundedCost(nanoseconds float64) int { return int(min(nanoseconds, op.Unbounded>>16)) }
 
 // ofAnyPixels serves images of every real type with a kernel that reads float32 ones.
-func ofAnyPixels(factory kit.Factory) kit.Factory {
-	return kit.ByType("T", kit.Factories{
+func ofAnyPixels(factory kernelutil.Factory) kernelutil.Factory {
+	return kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Float32: factory, tensor.Float64: converted[float64](factory),
 		tensor.Int8: converted[int8](factory), tensor.Int16: converted[int16](factory),
 		tensor.Int32: converted[int32](factory), tensor.Int64: converted[int64](factory),
@@ -101,7 +101,7 @@ func ofAnyPixels(factory kit.Factory) kit.Factory {
 	})
 }
 
-func converted[T kit.Real](factory kit.Factory) kit.Factory {
+func converted[T kernelutil.Real](factory kernelutil.Factory) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		kernel, err := factory(n)
 		return func(c *op.Context) error {
@@ -117,7 +117,7 @@ func converted[T kit.Real](factory kit.Factory) kit.Factory {
 }
 
 // convert changes the type of some values, and then scales them.
-func convert[To, From kit.Real](c *op.Context, to []To, from []From, scale To) error {
+func convert[To, From kernelutil.Real](c *op.Context, to []To, from []From, scale To) error {
 	return c.Parallel(len(from), 1, func(first, end int) {
 		part := to[first:end]
 		for i, value := range from[first:end] {

@@ -1,7 +1,7 @@
 package image
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -36,7 +36,7 @@ func resizeOps() []op.Op {
 		Shape:     resizedShape(1),
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			if !n.Type("T").IsPlain() {
-				return nil, kit.Unsupported("T", n.Type("T"))
+				return nil, kernelutil.Unsupported("T", n.Type("T"))
 			}
 			return resize(nearest)(n)
 		},
@@ -50,7 +50,7 @@ func resizeOps() []op.Op {
 	}, {
 		Signature: "ResizeNearestNeighborGrad(grads: T, size: int32) -> (output: T)" + attrs,
 		Shape:     resizedShape(1),
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: resize(nearestGradient[float32]), tensor.Float64: resize(nearestGradient[float64]),
 			tensor.Int8: resize(nearestGradient[int8]), tensor.Uint8: resize(nearestGradient[uint8]), tensor.Int32: resize(nearestGradient[int32]),
 		}),
@@ -84,7 +84,7 @@ func resizeBatches(c *op.Context) (from, to batch, err error) {
 }
 
 // resize returns the factory of an op on images and a size. Its method fills an output that is not empty.
-func resize(method func(c *op.Context, r *resizing, out *tensor.Tensor) error) kit.Factory {
+func resize(method func(c *op.Context, r *resizing, out *tensor.Tensor) error) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		s, err := readSampling(n)
 		return func(c *op.Context) error {
@@ -127,7 +127,7 @@ func nearest(c *op.Context, r *resizing, out *tensor.Tensor) error {
 	})
 }
 
-func bilinear[T kit.Real](c *op.Context, r *resizing, out *tensor.Tensor) error {
+func bilinear[T kernelutil.Real](c *op.Context, r *resizing, out *tensor.Tensor) error {
 	input, output, cols, n := tensor.MustData[T](c.Inputs[0]), tensor.MustData[float32](out), table(c, r.to.width, r.cols.linear), r.to.channels
 	return r.to.eachRun(c, 2*n, func(image, row, first, end int) {
 		y, run := r.rows.linear(row), lineOf(output, r.to, image, row)[first*n:]
@@ -139,7 +139,7 @@ func bilinear[T kit.Real](c *op.Context, r *resizing, out *tensor.Tensor) error 
 }
 
 // blendPixel interpolates along two rows, and then between them.
-func blendPixel[T kit.Real](pixel []float32, top, bottom []T, x blend, down float32) {
+func blendPixel[T kernelutil.Real](pixel []float32, top, bottom []T, x blend, down float32) {
 	n := len(pixel)
 	topLeft, topRight, bottomLeft, bottomRight := top[x.low*n:][:n], top[x.high*n:][:n], bottom[x.low*n:][:n], bottom[x.high*n:][:n]
 	for i := range pixel {
@@ -149,7 +149,7 @@ func blendPixel[T kit.Real](pixel []float32, top, bottom []T, x blend, down floa
 	}
 }
 
-func addScaled[To, From kit.Real](sums []To, terms []From, weight float32) {
+func addScaled[To, From kernelutil.Real](sums []To, terms []From, weight float32) {
 	for i, term := range terms[:len(sums)] {
 		sums[i] += To(term) * To(weight)
 	}
@@ -175,7 +175,7 @@ func addTaps(line, source []float32, cols [][]tap, n int, weight float32) {
 }
 
 // spreadTaps adds each pixel of a line, of n channels, to its taps in another.
-func spreadTaps[To, From kit.Real](target []To, line []From, cols [][]tap, n int, weight float32) {
+func spreadTaps[To, From kernelutil.Real](target []To, line []From, cols [][]tap, n int, weight float32) {
 	for col, taps := range cols {
 		pixel := line[col*n:][:n]
 		for _, x := range taps {
@@ -199,7 +199,7 @@ func (f filter) apply(c *op.Context, r *resizing, out *tensor.Tensor) error {
 }
 
 // spread is the gradient of [filter.apply]. Taps overlap, so threads share the work by whole images.
-func spread[To, From kit.Real](c *op.Context, f filter, r *resizing, output []To, gradient []From) error {
+func spread[To, From kernelutil.Real](c *op.Context, f filter, r *resizing, output []To, gradient []From) error {
 	if clear(output); len(output) == 0 || len(gradient) == 0 {
 		return nil
 	}
@@ -217,7 +217,7 @@ func spread[To, From kit.Real](c *op.Context, f filter, r *resizing, output []To
 	})
 }
 
-func nearestGradient[T kit.Real](c *op.Context, back *resizing, out *tensor.Tensor) error {
+func nearestGradient[T kernelutil.Real](c *op.Context, back *resizing, out *tensor.Tensor) error {
 	r, err := back.rows.resizing(back.to, back.from)
 	if err != nil {
 		return err
@@ -250,11 +250,11 @@ func gradientBatches(c *op.Context) (from, to batch, err error) {
 	return from, to, err
 }
 
-func (f filter) gradient() kit.Factory {
-	return kit.ByType("T", kit.Factories{tensor.Float32: filterGradient[float32](f), tensor.Float64: filterGradient[float64](f)})
+func (f filter) gradient() kernelutil.Factory {
+	return kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: filterGradient[float32](f), tensor.Float64: filterGradient[float64](f)})
 }
 
-func filterGradient[T kit.Float](f filter) kit.Factory {
+func filterGradient[T kernelutil.Float](f filter) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		s, err := readSampling(n)
 		return func(c *op.Context) error {

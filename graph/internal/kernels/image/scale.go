@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -19,7 +19,7 @@ func scaleOps() []op.Op {
 		Shape:     resizedShape(1), Kernel: ofAnyPixels(scaleAndTranslate), Cost: resizedCost(0, 1, 8, 16, 400),
 	}, {
 		Signature: "ScaleAndTranslateGrad(grads: T, original_image: T, scale: float32, translation: float32) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: kit.ByType("T", kit.Factories{tensor.Float32: scaleGradient}), Cost: gradientCost(32, 8, 400),
+		Shape:     originalShape, Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: scaleGradient}), Cost: gradientCost(32, 8, 400),
 	}}
 }
 

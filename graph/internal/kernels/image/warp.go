@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -16,7 +16,7 @@ func warpOps() []op.Op {
 		inputs  = "(images: dtype, transforms: float32, output_shape: int32"
 		results = ") -> (transformed_images: dtype) {interpolation: string, fill_mode: string = CONSTANT}"
 	)
-	transform := kit.ByType("dtype", kit.Factories{
+	transform := kernelutil.ByType("dtype", kernelutil.Factories{
 		tensor.Float32: project[float32], tensor.Float64: project[float64],
 		tensor.Uint8: project[uint8], tensor.Int32: project[int32], tensor.Int64: project[int64],
 	})
@@ -153,7 +153,7 @@ func clampTo(x, length float32) float32 { return min(max(x, 0), length-1) }
 func trunc(x float32) float32           { return float32(math.Trunc(float64(x))) }
 
 // canvas is an image that has one colour all round it.
-type canvas[T kit.Real] struct {
+type canvas[T kernelutil.Real] struct {
 	batch
 	pixels, outside []T
 }
@@ -184,7 +184,7 @@ func (v *canvas[T]) blend(pixel []T, y, x float32) {
 }
 
 // project takes each new pixel from where a homography sends it.
-func project[T kit.Real](n *op.Node) (op.Kernel, error) {
+func project[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	interpolation := n.Str("interpolation")
 	if interpolation != "NEAREST" && interpolation != "BILINEAR" {
 		return nil, errs.Invalid("interpolation can't be %q; the choices are NEAREST and BILINEAR", interpolation)
@@ -204,7 +204,7 @@ func project[T kit.Real](n *op.Node) (op.Kernel, error) {
 		}
 		var background float32
 		if len(c.Inputs) > 3 {
-			if background, err = kit.Scalar[float32](c.Inputs[3], "fill_value"); err != nil {
+			if background, err = kernelutil.Scalar[float32](c.Inputs[3], "fill_value"); err != nil {
 				return err
 			}
 		}

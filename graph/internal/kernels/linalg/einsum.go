@@ -4,7 +4,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -14,12 +14,12 @@ func einsumOp() op.Op {
 	return op.Op{
 		Signature: "Einsum(inputs: N * T) -> (output: T) {equation: string, N: int >= 1}",
 		Shape:     inferEinsum,
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: einsumKernel[float32], tensor.Float64: einsumKernel[float64],
 			tensor.Int32: einsumKernel[int32], tensor.Int64: einsumKernel[int64],
 			tensor.Complex64: einsumKernel[complex64], tensor.Complex128: einsumKernel[complex128],
 		}),
-		Cost: kit.Linear, NodeCost: einsumCost,
+		Cost: kernelutil.Linear, NodeCost: einsumCost,
 	}
 }
 
@@ -56,11 +56,11 @@ func einsumCost(n *op.Node) func([]*tensor.Tensor) int {
 			return 0
 		}
 		multiplications := float64(count(p.pair.batch)) * float64(p.pair.m) * float64(p.pair.n) * float64(p.pair.k)
-		return gemm.Cost(inputs[0].DType(), multiplications) + kit.Linear(inputs) + min(p.shape.Size(), op.Unbounded>>16)
+		return gemm.Cost(inputs[0].DType(), multiplications) + kernelutil.Linear(inputs) + min(p.shape.Size(), op.Unbounded>>16)
 	}
 }
 
-func einsumKernel[T kit.Number](n *op.Node) (op.Kernel, error) {
+func einsumKernel[T kernelutil.Number](n *op.Node) (op.Kernel, error) {
 	plans, err := newPlanner(n)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func einsumKernel[T kit.Number](n *op.Node) (op.Kernel, error) {
 	}, err
 }
 
-func contract[T kit.Number](c *op.Context, p *contraction, path simd.Path, out []T) (err error) {
+func contract[T kernelutil.Number](c *op.Context, p *contraction, path simd.Path, out []T) (err error) {
 	products := count(p.batch)
 	product := gemm.Product[T]{M: p.m, N: p.n, K: p.k, C: out, CStride: p.n}
 	if product.A, err = matrices[T](c, &p.a, products*p.m*p.k); err != nil {
@@ -93,7 +93,7 @@ func contract[T kit.Number](c *op.Context, p *contraction, path simd.Path, out [
 		return err
 	}
 	if p.unpack != nil {
-		product.C = kit.TempSlice[T](c, products*p.m*p.n)
+		product.C = kernelutil.TempSlice[T](c, products*p.m*p.n)
 	}
 	if products == 1 {
 		err = gemm.Multiply(c, path, product)
@@ -109,10 +109,10 @@ func contract[T kit.Number](c *op.Context, p *contraction, path simd.Path, out [
 }
 
 // matrices returns a factor's, which together have size elements.
-func matrices[T kit.Number](c *op.Context, f *factor, size int) (m gemm.Matrix[T], err error) {
+func matrices[T kernelutil.Number](c *op.Context, f *factor, size int) (m gemm.Matrix[T], err error) {
 	m = gemm.Matrix[T]{Data: tensor.MustData[T](c.Inputs[f.input]), Stride: f.stride, Transposed: f.transposed}
 	if f.pack != nil {
-		packed := kit.TempSlice[T](c, size)
+		packed := kernelutil.TempSlice[T](c, size)
 		m.Data, err = packed, runTransfer(c, f.pack, packed, m.Data)
 	}
 	return m, err

@@ -4,8 +4,8 @@ import (
 	"sync"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -80,8 +80,8 @@ func (l *lookahead) findItems(c *op.Context) bool {
 	if item.Rank() != 2 || weights.Rank() != 2 || item.Size() == 0 || item.Shape()[1] != weights.Shape()[0] || weights.Shape()[1] < 2 {
 		return false
 	}
-	list, listErr := boxed.In[*boxed.List](c.Inputs[2])
-	first, indexErr := kit.Int(c.Inputs[3], "index")
+	list, listErr := variant.In[*variant.List](c.Inputs[2])
+	first, indexErr := kernelutil.Int(c.Inputs[3], "index")
 	if listErr != nil || indexErr != nil || first < 0 || first >= list.Len() || list.At(first) != item {
 		return false
 	}

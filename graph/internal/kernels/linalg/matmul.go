@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -34,7 +34,7 @@ func matMulOps() []op.Op {
 }
 
 func (b batching) op(signature, typeAttr string) op.Op {
-	typed := kit.ByType(typeAttr, kit.Factories{
+	typed := kernelutil.ByType(typeAttr, kernelutil.Factories{
 		tensor.Float32: matMulKernel[float32](b), tensor.Float64: matMulKernel[float64](b),
 		tensor.Int16: matMulKernel[int16](b), tensor.Int32: matMulKernel[int32](b), tensor.Int64: matMulKernel[int64](b),
 		tensor.Complex64: matMulKernel[complex64](b), tensor.Complex128: matMulKernel[complex128](b),
@@ -146,7 +146,7 @@ func matrixSizes(shape []int, flip bool) (rows, cols int) {
 	return sizeFromEnd(shape, 2), sizeFromEnd(shape, 1)
 }
 
-func matMulKernel[T kit.Number](b batching) kit.Factory {
+func matMulKernel[T kernelutil.Number](b batching) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		kernel, err := multiplier[T](b.read(n))
 		return kernel.Plain(), err
@@ -156,13 +156,13 @@ func matMulKernel[T kit.Number](b batching) kit.Factory {
 // MatMul returns the kernel of a float32 MatMul.
 func MatMul(n *op.Node) (gemm.Kernel, error) { return multiplier[float32](noBatch.read(n)) }
 
-func multiplier[T kit.Number](m matMul) (gemm.Kernel, error) {
+func multiplier[T kernelutil.Number](m matMul) (gemm.Kernel, error) {
 	path, err := simd.Chosen()
 	cache := new(gemm.Cache)
 	return func(c *op.Context, plan gemm.Planner) error { return multiply[T](c, m, path, cache, plan) }, err
 }
 
-func multiply[T kit.Number](c *op.Context, m matMul, path simd.Path, cache *gemm.Cache, plan gemm.Planner) error {
+func multiply[T kernelutil.Number](c *op.Context, m matMul, path simd.Path, cache *gemm.Cache, plan gemm.Planner) error {
 	x, y := c.Inputs[0].Shape(), c.Inputs[1].Shape()
 	var room [6]int
 	shape, terms, err := m.appendShape(room[:0], x, y)
@@ -205,7 +205,7 @@ func source(i int, batch, own []int) int {
 }
 
 // operand returns an input's matrices, widened or conjugated if they must be.
-func operand[T kit.Number](c *op.Context, t *tensor.Tensor, flip bool, b batching) gemm.Matrix[T] {
+func operand[T kernelutil.Number](c *op.Context, t *tensor.Tensor, flip bool, b batching) gemm.Matrix[T] {
 	adjoint := flip && b != noBatch
 	switch dtype := t.DType(); {
 	case dtype == tensor.Int8:
@@ -253,5 +253,5 @@ func matMulCost(inputs []*tensor.Tensor) int {
 		multiplications *= float64(max(sizeFromEnd(x, fromEnd), sizeFromEnd(y, fromEnd)))
 	}
 	const readPerNanosecond = 8
-	return gemm.Cost(inputs[0].DType(), multiplications) + kit.Linear(inputs)/readPerNanosecond
+	return gemm.Cost(inputs[0].DType(), multiplications) + kernelutil.Linear(inputs)/readPerNanosecond
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/cmplx"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,11 +14,13 @@ func solveOp() op.Op {
 	return op.Op{
 		Signature: "MatrixSolve(matrix: T, rhs: T) -> (output: T) {adjoint: bool = false}",
 		Shape:     inferSolve,
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: realField[float32]().solve, tensor.Float64: realField[float64]().solve,
 			tensor.Complex64: complexField[complex64]().solve, tensor.Complex128: complexField[complex128]().solve,
 		}),
-		Cost: func(inputs []*tensor.Tensor) int { return kit.Linear(inputs) * sizeFromEnd(inputs[0].Shape(), 1) },
+		Cost: func(inputs []*tensor.Tensor) int {
+			return kernelutil.Linear(inputs) * sizeFromEnd(inputs[0].Shape(), 1)
+		},
 	}
 }
 
@@ -43,16 +45,16 @@ func inferSolve(in *op.Inference) (err error) {
 }
 
 // field is what elimination needs of a type of number, beyond arithmetic.
-type field[T kit.Float | kit.Complex] struct {
+type field[T kernelutil.Float | kernelutil.Complex] struct {
 	magnitude func(T) float64
 	conjugate func(T) T
 }
 
-func realField[T kit.Float]() field[T] {
+func realField[T kernelutil.Float]() field[T] {
 	return field[T]{func(x T) float64 { return math.Abs(float64(x)) }, func(x T) T { return x }}
 }
 
-func complexField[T kit.Complex]() field[T] {
+func complexField[T kernelutil.Complex]() field[T] {
 	return field[T]{func(z T) float64 { return cmplx.Abs(complex128(z)) }, func(z T) T { return T(cmplx.Conj(complex128(z))) }}
 }
 
@@ -68,7 +70,7 @@ func (f field[T]) solve(node *op.Node) (op.Kernel, error) {
 			return nil
 		}
 		n, k := sizeFromEnd(sides.Shape(), 2), sizeFromEnd(sides.Shape(), 1)
-		a := kit.TempSlice[T](c, n*n)
+		a := kernelutil.TempSlice[T](c, n*n)
 		for given := tensor.MustData[T](matrices); len(x) > 0; given, x = given[n*n:], x[n*k:] {
 			if adjoint {
 				for i := range a {
@@ -127,7 +129,7 @@ func swap[T any](x, y []T) {
 	}
 }
 
-func subtractScaled[T kit.Number](y, x []T, factor T) {
+func subtractScaled[T kernelutil.Number](y, x []T, factor T) {
 	for i, term := range x[:len(y)] {
 		y[i] -= factor * term
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
@@ -65,12 +65,12 @@ func (t transfer) steps() int {
 }
 
 // runTransfer sets every element of the target. One that the loops don't reach is 0.
-func runTransfer[T kit.Number](c *op.Context, t transfer, target, source []T) error {
+func runTransfer[T kernelutil.Number](c *op.Context, t transfer, target, source []T) error {
 	outer, steps := t[0], t.steps()
 	if steps != len(target) || t[len(t)-1].to == 0 {
 		clear(target)
 	}
-	if outer.to == 0 || !kit.WorthSharing(steps, 1) {
+	if outer.to == 0 || !kernelutil.WorthSharing(steps, 1) {
 		walk(c, outer, t[1:], target, source)
 		return nil
 	}
@@ -79,7 +79,7 @@ func runTransfer[T kit.Number](c *op.Context, t transfer, target, source []T) er
 	})
 }
 
-func walk[T kit.Number](c *op.Context, outer loop, rest []loop, target, source []T) {
+func walk[T kernelutil.Number](c *op.Context, outer loop, rest []loop, target, source []T) {
 	inner := rest[0]
 	for i := range outer.count {
 		c.Poll()
@@ -100,7 +100,7 @@ func walk[T kit.Number](c *op.Context, outer loop, rest []loop, target, source [
 }
 
 // sum adds n elements that are stride apart. It halves long runs, which keeps rounding errors small.
-func sum[T kit.Number](c *op.Context, x []T, n, stride int) (total T) {
+func sum[T kernelutil.Number](c *op.Context, x []T, n, stride int) (total T) {
 	if half := n / 2; half > 64 {
 		c.Poll()
 		return sum(c, x, half, stride) + sum(c, x[half*stride:], n-half, stride)

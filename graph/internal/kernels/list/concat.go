@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -21,7 +21,7 @@ func concatOps() []op.Op {
 		Shape: concatShape, Kernel: onList(concatV2), Cost: wholeListCost,
 	}, {
 		Signature: "TensorListConcatLists(input_a: variant, input_b: variant) -> (output: variant) {element_dtype: type}",
-		Shape:     batchShape, Kernel: concatLists, Cost: func(inputs []*tensor.Tensor) int { return 4 * kit.VariantCost(inputs[1:]) },
+		Shape:     batchShape, Kernel: concatLists, Cost: func(inputs []*tensor.Tensor) int { return 4 * kernelutil.VariantCost(inputs[1:]) },
 	}}
 }
 
@@ -31,16 +31,16 @@ func concatShape(in *op.Inference) error {
 		requested = in.Inputs[1].AsShape()
 	}
 	row, err := rowOf(heldShape(in)).Merge(rowOf(requested))
-	in.Outputs[0].Shape, in.Outputs[1].Shape = boxed.WithRows(tensor.Unknown, row), tensor.OfRank(1)
+	in.Outputs[0].Shape, in.Outputs[1].Shape = variant.WithRows(tensor.Unknown, row), tensor.OfRank(1)
 	return err
 }
 
 func concat(n *op.Node) (op.Kernel, error) {
-	requested := boxed.WithRows(tensor.Unknown, rowOf(n.Shape("element_shape"))) // This version ignores the first size.
-	return onList(func(c *op.Context, l *boxed.List) error { return concatItems(c, l, requested, nil) })(n)
+	requested := variant.WithRows(tensor.Unknown, rowOf(n.Shape("element_shape"))) // This version ignores the first size.
+	return onList(func(c *op.Context, l *variant.List) error { return concatItems(c, l, requested, nil) })(n)
 }
 
-func concatV2(c *op.Context, l *boxed.List) error {
+func concatV2(c *op.Context, l *variant.List) error {
 	requested, err := elementShape(c.Inputs[1])
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func concatV2(c *op.Context, l *boxed.List) error {
 	return concatItems(c, l, requested, tensor.MustData[int64](c.Inputs[2]))
 }
 
-func concatItems(c *op.Context, l *boxed.List, requested tensor.PartialShape, leading []int64) error {
+func concatItems(c *op.Context, l *variant.List, requested tensor.PartialShape, leading []int64) error {
 	row, usualLength, err := commonRow(c, l, requested)
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func concatItems(c *op.Context, l *boxed.List, requested tensor.PartialShape, le
 
 // commonRow returns the shape that the rows of all items have, and how many rows
 // an item has if the shapes say so or the items that are set agree.
-func commonRow(c *op.Context, l *boxed.List, requested tensor.PartialShape) (row tensor.Shape, length int, err error) {
+func commonRow(c *op.Context, l *variant.List, requested tensor.PartialShape) (row tensor.Shape, length int, err error) {
 	known, err := l.Shape.Merge(requested)
 	if err != nil || isScalar(known) {
 		return nil, 0, errs.Invalid("items of shape %v can't be joined by their rows, with element_shape %v", l.Shape, requested)
@@ -93,7 +93,7 @@ func commonRow(c *op.Context, l *boxed.List, requested tensor.PartialShape) (row
 			return nil, 0, errs.Invalid("the list's items must have rows, and shape %v, but one has shape %v", known, shape)
 		}
 		if _, full := rowOf(known).Full(); !full {
-			known = boxed.WithRows(length, tensor.Ranked(shape[1:]...))
+			known = variant.WithRows(length, tensor.Ranked(shape[1:]...))
 		}
 		fewest, most = min(fewest, shape[0]), max(most, shape[0])
 	}
@@ -110,7 +110,7 @@ func concatLists(n *op.Node) (op.Kernel, error) {
 		if a, b := c.Inputs[0].Shape(), c.Inputs[1].Shape(); !a.Equal(b) {
 			return errs.Invalid("the tensors of lists must have one shape, but have %v and %v", a, b)
 		}
-		return mapLists(c, dtype, func(i int, head *boxed.List) (*boxed.List, error) {
+		return mapLists(c, dtype, func(i int, head *variant.List) (*variant.List, error) {
 			tail, err := listAt(c.Inputs[1], i, dtype)
 			if err != nil {
 				return nil, err
@@ -120,7 +120,7 @@ func concatLists(n *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-func joinLists(c *op.Context, head, tail *boxed.List) (*boxed.List, error) {
+func joinLists(c *op.Context, head, tail *variant.List) (*variant.List, error) {
 	if head.Shape.HasRank != tail.Shape.HasRank || !slices.Equal(head.Shape.Dims, tail.Shape.Dims) {
 		return nil, errs.Invalid("lists with items of shapes %v and %v can't be joined", head.Shape, tail.Shape)
 	}
@@ -131,7 +131,7 @@ func joinLists(c *op.Context, head, tail *boxed.List) (*boxed.List, error) {
 	for i := range tail.Len() {
 		c.Poll()
 		if item := tail.At(i); item != nil {
-			c.Reserve(1, boxed.ItemBytes)
+			c.Reserve(1, variant.ItemBytes)
 			joined = joined.With(head.Len()+i, item)
 		}
 	}

@@ -1,8 +1,8 @@
 package list
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -12,15 +12,15 @@ func creationOps() []op.Op {
 	return []op.Op{{
 		Signature: `EmptyTensorList(element_shape: shape_type, max_num_elements: int32) -> (handle: variant)
 			{element_dtype: type, shape_type: int32|int64}`,
-		Shape: newListShape(0), Kernel: itemless("max_num_elements", limited), Cost: kit.Free,
+		Shape: newListShape(0), Kernel: itemless("max_num_elements", limited), Cost: kernelutil.Free,
 	}, {
 		Signature: `TensorListReserve(element_shape: shape_type, num_elements: int32) -> (handle: variant)
 			{element_dtype: type, shape_type: int32|int64}`,
-		Shape: newListShape(0), Kernel: itemless("num_elements", resized), Cost: kit.Free,
+		Shape: newListShape(0), Kernel: itemless("num_elements", resized), Cost: kernelutil.Free,
 	}, {
 		Signature: `TensorListFromTensor(tensor: element_dtype, element_shape: shape_type) -> (output_handle: variant)
 			{shape_type: int32|int64}`,
-		Shape: newListShape(1), Kernel: kit.Plain(fromTensor), Cost: rowsCost(0),
+		Shape: newListShape(1), Kernel: kernelutil.Plain(fromTensor), Cost: rowsCost(0),
 	}}
 }
 
@@ -33,7 +33,7 @@ func newListShape(input int) op.ShapeFunc {
 }
 
 // itemless returns the factory of an op that makes a list from an element_shape and a count.
-func itemless(countName string, finish func(c *op.Context, empty *boxed.List, count int) (*boxed.List, error)) kit.Factory {
+func itemless(countName string, finish func(c *op.Context, empty *variant.List, count int) (*variant.List, error)) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.Type("element_dtype")
 		return func(c *op.Context) error {
@@ -41,11 +41,11 @@ func itemless(countName string, finish func(c *op.Context, empty *boxed.List, co
 			if err != nil {
 				return err
 			}
-			count, err := kit.Int(c.Inputs[1], countName)
+			count, err := kernelutil.Int(c.Inputs[1], countName)
 			if err != nil {
 				return err
 			}
-			l, err := finish(c, boxed.NewList(dtype, shape, nil), count)
+			l, err := finish(c, variant.NewList(dtype, shape, nil), count)
 			if err != nil {
 				return err
 			}
@@ -55,19 +55,19 @@ func itemless(countName string, finish func(c *op.Context, empty *boxed.List, co
 	}
 }
 
-func limited(_ *op.Context, empty *boxed.List, limit int) (*boxed.List, error) {
+func limited(_ *op.Context, empty *variant.List, limit int) (*variant.List, error) {
 	empty.Limit = limit
 	return empty, nil
 }
 
-func resized(c *op.Context, l *boxed.List, length int) (*boxed.List, error) {
-	if err := boxed.CheckLength(length); err != nil {
+func resized(c *op.Context, l *variant.List, length int) (*variant.List, error) {
+	if err := variant.CheckLength(length); err != nil {
 		return nil, err
 	}
 	const piece = 256 // Each item that is cut copies its path.
 	for l.Len() > length+piece {
 		c.Poll()
-		c.Reserve(piece, boxed.ItemBytes)
+		c.Reserve(piece, variant.ItemBytes)
 		l = l.Resized(l.Len() - piece)
 	}
 	return l.Resized(length), nil
@@ -79,7 +79,7 @@ func rowsCost(input int) func([]*tensor.Tensor) int {
 		if inputs[input].Rank() == 0 {
 			return 0
 		}
-		return kit.Product(kit.ItemCost, inputs[input].Shape()[0]) + keepCost(inputs)
+		return kernelutil.Product(kernelutil.ItemCost, inputs[input].Shape()[0]) + keepCost(inputs)
 	}
 }
 
@@ -110,10 +110,10 @@ func fromTensor(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	rows, err := boxed.Rows(c, kit.Keep(c, whole))
+	rows, err := variant.Rows(c, kernelutil.Keep(c, whole))
 	if err != nil {
 		return err
 	}
-	outputBox(c, boxed.Collect(c, whole.DType(), shape, rows))
+	outputBox(c, variant.Collect(c, whole.DType(), shape, rows))
 	return nil
 }

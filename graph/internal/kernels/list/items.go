@@ -1,8 +1,8 @@
 package list
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -42,7 +42,7 @@ func popBackShape(in *op.Inference) error {
 }
 
 func getItemCost(inputs []*tensor.Tensor) int {
-	index, _ := kit.Int(inputs[1], "index") // The kernel reports the error.
+	index, _ := kernelutil.Int(inputs[1], "index") // The kernel reports the error.
 	return readCost(peek(inputs[0]), index, inputs[2])
 }
 
@@ -54,23 +54,23 @@ func popBackCost(inputs []*tensor.Tensor) int {
 }
 
 // readCost is 0 for an item that is set. For another the kernel makes zeros, and may look at every item for their shape.
-func readCost(l *boxed.List, index int, elementShape *tensor.Tensor) int {
+func readCost(l *variant.List, index int, elementShape *tensor.Tensor) int {
 	if l == nil || index < 0 || l.At(index) != nil {
 		return 0
 	}
-	size := max(kit.Product(l.Shape.Dims...), kit.SpelledSize(elementShape))
+	size := max(kernelutil.Product(l.Shape.Dims...), kernelutil.SpelledSize(elementShape))
 	for item := range l.SetItems() {
 		return max(size, item.Size()) + l.Len()
 	}
 	return size
 }
 
-func outOfRange(l *boxed.List, index int) error {
+func outOfRange(l *variant.List, index int) error {
 	return errs.Invalid("index %d is outside a list of %d items", index, l.Len())
 }
 
-func getItem(c *op.Context, l *boxed.List) error {
-	index, err := kit.Int(c.Inputs[1], "index")
+func getItem(c *op.Context, l *variant.List) error {
+	index, err := kernelutil.Int(c.Inputs[1], "index")
 	if err != nil {
 		return err
 	}
@@ -91,14 +91,14 @@ func getItem(c *op.Context, l *boxed.List) error {
 			return err
 		}
 	}
-	kit.Clear(c, c.NewOutput(0, l.DType, shape).Bytes())
+	kernelutil.Clear(c, c.NewOutput(0, l.DType, shape).Bytes())
 	return nil
 }
 
 func setItem(n *op.Node) (op.Kernel, error) {
 	grows := n.Bool("resize_if_index_out_of_bounds")
-	return onList(func(c *op.Context, l *boxed.List) error {
-		index, err := kit.Int(c.Inputs[1], "index")
+	return onList(func(c *op.Context, l *variant.List) error {
+		index, err := kernelutil.Int(c.Inputs[1], "index")
 		if err != nil {
 			return err
 		}
@@ -109,16 +109,16 @@ func setItem(n *op.Node) (op.Kernel, error) {
 	})(n)
 }
 
-func pushBack(c *op.Context, l *boxed.List) error {
-	if l.Limit != boxed.NoLimit && l.Len() >= l.Limit {
+func pushBack(c *op.Context, l *variant.List) error {
+	if l.Limit != variant.NoLimit && l.Len() >= l.Limit {
 		return errs.Invalid("the list is full: its max_num_elements is %d", l.Limit)
 	}
 	return outputWith(c, l, l.Len(), c.Inputs[1])
 }
 
 // outputWith outputs the list with an input as one of its items.
-func outputWith(c *op.Context, l *boxed.List, index int, item *tensor.Tensor) error {
-	changed, err := with(c, l, index, kit.Keep(c, item))
+func outputWith(c *op.Context, l *variant.List, index int, item *tensor.Tensor) error {
+	changed, err := with(c, l, index, kernelutil.Keep(c, item))
 	if err != nil {
 		return err
 	}
@@ -126,18 +126,18 @@ func outputWith(c *op.Context, l *boxed.List, index int, item *tensor.Tensor) er
 	return nil
 }
 
-func with(c *op.Context, l *boxed.List, index int, item *tensor.Tensor) (*boxed.List, error) {
+func with(c *op.Context, l *variant.List, index int, item *tensor.Tensor) (*variant.List, error) {
 	if !l.Shape.Admits(item.Shape()) {
 		return nil, errs.Invalid("an item of shape %v doesn't fit a list whose items have shape %v", item.Shape(), l.Shape)
 	}
-	if err := boxed.CheckLength(index + 1); err != nil {
+	if err := variant.CheckLength(index + 1); err != nil {
 		return nil, err
 	}
-	c.Reserve(1, boxed.ItemBytes)
+	c.Reserve(1, variant.ItemBytes)
 	return l.With(index, item), nil
 }
 
-func popBack(c *op.Context, l *boxed.List) error {
+func popBack(c *op.Context, l *variant.List) error {
 	last := l.Len() - 1
 	if last < 0 {
 		return errs.Invalid("the list is empty, so nothing can be popped")
@@ -153,7 +153,7 @@ func popBack(c *op.Context, l *boxed.List) error {
 		if err != nil {
 			return err
 		}
-		kit.Clear(c, c.NewOutput(1, l.DType, shape).Bytes())
+		kernelutil.Clear(c, c.NewOutput(1, l.DType, shape).Bytes())
 	}
 	outputBox(c, l.Resized(last))
 	return nil

@@ -1,11 +1,11 @@
-// Package list holds the ops on tensor lists and optionals, whose values are in package boxed.
+// Package list holds the ops on tensor lists and optionals, whose values are in package variant.
 package list
 
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -17,7 +17,7 @@ func Ops() []op.Op {
 }
 
 // onList returns the factory of a kernel whose first input is a list of element_dtype.
-func onList(kernel func(*op.Context, *boxed.List) error) kit.Factory {
+func onList(kernel func(*op.Context, *variant.List) error) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.Type("element_dtype")
 		return func(c *op.Context) error {
@@ -30,8 +30,8 @@ func onList(kernel func(*op.Context, *boxed.List) error) kit.Factory {
 	}
 }
 
-func listIn(t *tensor.Tensor, dtype tensor.DType) (*boxed.List, error) {
-	l, err := boxed.In[*boxed.List](t)
+func listIn(t *tensor.Tensor, dtype tensor.DType) (*variant.List, error) {
+	l, err := variant.In[*variant.List](t)
 	if err == nil && l.DType != dtype {
 		return nil, errs.Invalid("the list holds %v, not %v", l.DType, dtype)
 	}
@@ -39,11 +39,11 @@ func listIn(t *tensor.Tensor, dtype tensor.DType) (*boxed.List, error) {
 }
 
 // peek returns the list in a tensor, for a cost. It is nil if there is none, or it has yet to be decoded.
-func peek(t *tensor.Tensor) *boxed.List {
+func peek(t *tensor.Tensor) *variant.List {
 	if t.Size() != 1 {
 		return nil
 	}
-	l, _ := tensor.MustData[tensor.Box](t)[0].Value.(*boxed.List)
+	l, _ := tensor.MustData[tensor.Box](t)[0].Value.(*variant.List)
 	return l
 }
 
@@ -55,7 +55,7 @@ func outputBox(c *op.Context, value tensor.Boxed) {
 // elementShape reads an element_shape input, in which -1 is an unknown size or, as a scalar, an unknown rank.
 func elementShape(t *tensor.Tensor) (tensor.PartialShape, error) {
 	if t.Rank() <= 1 && t.Size() <= tensor.MaxRank {
-		dims := kit.Ints(t)
+		dims := kernelutil.Ints(t)
 		if t.Rank() == 0 && dims[0] == tensor.Unknown {
 			return tensor.PartialShape{}, nil
 		}
@@ -67,7 +67,7 @@ func elementShape(t *tensor.Tensor) (tensor.PartialShape, error) {
 }
 
 // requestedShape returns what a list and an element_shape input together say of its items.
-func requestedShape(l *boxed.List, input *tensor.Tensor) (tensor.PartialShape, error) {
+func requestedShape(l *variant.List, input *tensor.Tensor) (tensor.PartialShape, error) {
 	shape, err := elementShape(input)
 	if err != nil {
 		return shape, err
@@ -80,7 +80,7 @@ func requestedShape(l *boxed.List, input *tensor.Tensor) (tensor.PartialShape, e
 }
 
 // commonShape returns the one shape that agrees with known and with every item that is set.
-func commonShape(c *op.Context, l *boxed.List, known tensor.PartialShape) (tensor.Shape, error) {
+func commonShape(c *op.Context, l *variant.List, known tensor.PartialShape) (tensor.Shape, error) {
 	for item := range l.SetItems() {
 		c.Poll()
 		if !known.Admits(item.Shape()) {

@@ -1,8 +1,8 @@
 package list
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -11,17 +11,17 @@ import (
 func optionalOps() []op.Op {
 	return []op.Op{{
 		Signature: "OptionalFromValue(components: Toutput_types...) -> (optional: variant) {Toutput_types: list(type) >= 1}",
-		Shape:     fromValueShape, Kernel: kit.Plain(fromValue), Cost: keepCost,
+		Shape:     fromValueShape, Kernel: kernelutil.Plain(fromValue), Cost: keepCost,
 	}, {
 		Signature: "OptionalNone() -> (optional: variant)",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(none), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(none), Cost: kernelutil.Free,
 	}, {
 		Signature: "OptionalHasValue(optional: variant) -> (has_value: bool)",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(hasValue), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(hasValue), Cost: kernelutil.Free,
 	}, {
 		Signature: `OptionalGetValue(optional: variant) -> (components: output_types...)
 			{output_types: list(type) >= 1, output_shapes: list(shape) >= 1}`,
-		Shape: getValueShape, Kernel: getValue, Cost: kit.Free,
+		Shape: getValueShape, Kernel: getValue, Cost: kernelutil.Free,
 	}}
 }
 
@@ -37,19 +37,19 @@ func fromValueShape(in *op.Inference) error {
 func fromValue(c *op.Context) error {
 	components := make([]*tensor.Tensor, len(c.Inputs))
 	for i, input := range c.Inputs {
-		components[i] = kit.Keep(c, input)
+		components[i] = kernelutil.Keep(c, input)
 	}
-	outputBox(c, &boxed.Optional{Present: true, Components: components})
+	outputBox(c, &variant.Optional{Present: true, Components: components})
 	return nil
 }
 
 func none(c *op.Context) error {
-	outputBox(c, &boxed.Optional{})
+	outputBox(c, &variant.Optional{})
 	return nil
 }
 
 func hasValue(c *op.Context) error {
-	optional, err := boxed.In[*boxed.Optional](c.Inputs[0])
+	optional, err := variant.In[*variant.Optional](c.Inputs[0])
 	if err != nil {
 		return err
 	}
@@ -84,7 +84,7 @@ func getValue(n *op.Node) (op.Kernel, error) {
 		return nil, err
 	}
 	return func(c *op.Context) error {
-		optional, err := boxed.In[*boxed.Optional](c.Inputs[0])
+		optional, err := variant.In[*variant.Optional](c.Inputs[0])
 		switch {
 		case err != nil:
 			return err

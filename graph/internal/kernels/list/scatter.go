@@ -1,8 +1,8 @@
 package list
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -13,21 +13,21 @@ func scatterOps() []op.Op {
 	return []op.Op{{
 		Signature: `TensorListScatter(tensor: element_dtype, indices: int32, element_shape: shape_type) -> (output_handle: variant)
 			{shape_type: int32|int64}`,
-		Shape: newListShape(2), Kernel: kit.Plain(scatter), Cost: rowsCost(0),
+		Shape: newListShape(2), Kernel: kernelutil.Plain(scatter), Cost: rowsCost(0),
 	}, {
 		Signature: `TensorListScatterV2(tensor: element_dtype, indices: int32, element_shape: shape_type, num_elements: int32)
 			-> (output_handle: variant) {shape_type: int32|int64}`,
-		Shape: newListShape(2), Kernel: kit.Plain(scatter), Cost: rowsCost(0),
+		Shape: newListShape(2), Kernel: kernelutil.Plain(scatter), Cost: rowsCost(0),
 	}, {
 		Signature: "TensorListScatterIntoExistingList(input_handle: variant, tensor: element_dtype, indices: int32) -> (output_handle: variant)",
 		Shape:     sameListShape, Kernel: onList(scatterInto), Cost: rowsCost(1),
 	}, {
 		Signature: `TensorListSplit(tensor: element_dtype, element_shape: shape_type, lengths: int64) -> (output_handle: variant)
 			{shape_type: int32|int64}`,
-		Shape: splitShape, Kernel: kit.Plain(split), Cost: rowsCost(2),
+		Shape: splitShape, Kernel: kernelutil.Plain(split), Cost: rowsCost(2),
 	}, {
 		Signature: "TensorListPushBackBatch(input_handles: variant, tensor: element_dtype) -> (output_handles: variant)",
-		Shape:     batchShape, Kernel: kit.Plain(pushBackBatch), Cost: rowsCost(1),
+		Shape:     batchShape, Kernel: kernelutil.Plain(pushBackBatch), Cost: rowsCost(1),
 	}}
 }
 
@@ -38,11 +38,11 @@ func scatter(c *op.Context) error {
 	}
 	length := tensor.Unknown
 	if len(c.Inputs) > 3 {
-		if length, err = kit.Int(c.Inputs[3], "num_elements"); err != nil {
+		if length, err = kernelutil.Int(c.Inputs[3], "num_elements"); err != nil {
 			return err
 		}
 	}
-	l := boxed.NewList(c.Inputs[0].DType(), shape, nil)
+	l := variant.NewList(c.Inputs[0].DType(), shape, nil)
 	if length != tensor.Unknown {
 		if l, err = resized(c, l, length); err != nil {
 			return err
@@ -51,12 +51,12 @@ func scatter(c *op.Context) error {
 	return outputWithRows(c, l, c.Inputs[0], c.Inputs[1], length == tensor.Unknown)
 }
 
-func scatterInto(c *op.Context, l *boxed.List) error {
+func scatterInto(c *op.Context, l *variant.List) error {
 	return outputWithRows(c, l, c.Inputs[1], c.Inputs[2], true)
 }
 
-func outputWithRows(c *op.Context, l *boxed.List, whole, indices *tensor.Tensor, grows bool) error {
-	rows, places, err := boxed.RowsFor(c, kit.Keep(c, whole), indices)
+func outputWithRows(c *op.Context, l *variant.List, whole, indices *tensor.Tensor, grows bool) error {
+	rows, places, err := variant.RowsFor(c, kernelutil.Keep(c, whole), indices)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func outputWithRows(c *op.Context, l *boxed.List, whole, indices *tensor.Tensor,
 		if index < 0 || index >= l.Len() && !grows {
 			return outOfRange(l, index)
 		}
-		if err := boxed.CheckLength(index + 1); err != nil {
+		if err := variant.CheckLength(index + 1); err != nil {
 			return err
 		}
 		c.Poll()
@@ -79,7 +79,7 @@ func outputWithRows(c *op.Context, l *boxed.List, whole, indices *tensor.Tensor,
 func splitShape(in *op.Inference) error {
 	items := in.Inputs[1].AsShape()
 	if len(items.Dims) > 0 {
-		items = boxed.WithRows(tensor.Unknown, rowOf(items))
+		items = variant.WithRows(tensor.Unknown, rowOf(items))
 	}
 	in.Outputs[0] = listFact(in, items)
 	return nil
@@ -91,14 +91,14 @@ func split(c *op.Context) error {
 		return err
 	}
 	whole := c.Inputs[0]
-	pieces, err := boxed.Pieces(c, kit.Keep(c, whole), c.Inputs[2])
+	pieces, err := variant.Pieces(c, kernelutil.Keep(c, whole), c.Inputs[2])
 	if err != nil {
 		return err
 	}
 	if isScalar(shape) || !rowOf(shape).Admits(whole.Shape()[1:]) {
 		return errs.Invalid("a tensor of shape %v can't be split into items of shape %v", whole.Shape(), shape)
 	}
-	outputBox(c, boxed.Collect(c, whole.DType(), shape, pieces))
+	outputBox(c, variant.Collect(c, whole.DType(), shape, pieces))
 	return nil
 }
 
@@ -112,15 +112,15 @@ func pushBackBatch(c *op.Context) error {
 	if whole.Rank() == 0 || !lists.Shape().Equal(whole.Shape()[:1]) {
 		return errs.Invalid("each of a vector of lists needs a row, but their shape is %v and the tensor's is %v", lists.Shape(), whole.Shape())
 	}
-	rows, err := boxed.Rows(c, kit.Keep(c, whole))
+	rows, err := variant.Rows(c, kernelutil.Keep(c, whole))
 	if err != nil {
 		return err
 	}
-	return mapLists(c, whole.DType(), func(i int, l *boxed.List) (*boxed.List, error) { return with(c, l, l.Len(), rows[i]) })
+	return mapLists(c, whole.DType(), func(i int, l *variant.List) (*variant.List, error) { return with(c, l, l.Len(), rows[i]) })
 }
 
 // mapLists outputs what f makes of each list in the first input.
-func mapLists(c *op.Context, dtype tensor.DType, f func(int, *boxed.List) (*boxed.List, error)) error {
+func mapLists(c *op.Context, dtype tensor.DType, f func(int, *variant.List) (*variant.List, error)) error {
 	mapped := op.Output[tensor.Box](c, 0, c.Inputs[0].Shape())
 	for i := range mapped {
 		c.Poll()
@@ -135,7 +135,7 @@ func mapLists(c *op.Context, dtype tensor.DType, f func(int, *boxed.List) (*boxe
 	return nil
 }
 
-func listAt(lists *tensor.Tensor, i int, dtype tensor.DType) (*boxed.List, error) {
+func listAt(lists *tensor.Tensor, i int, dtype tensor.DType) (*variant.List, error) {
 	one, err := lists.View(i, nil)
 	if err != nil {
 		return nil, err

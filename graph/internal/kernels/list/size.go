@@ -1,8 +1,8 @@
 package list
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -11,18 +11,18 @@ import (
 func sizeOps() []op.Op {
 	return []op.Op{{
 		Signature: "TensorListLength(input_handle: variant) -> (length: int32)",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(countItems), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(countItems), Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorListElementShape(input_handle: variant) -> (element_shape: shape_type) {shape_type: int32|int64}",
-		Shape:     func(*op.Inference) error { return nil }, Kernel: declaredShape, Cost: kit.Free,
+		Shape:     func(*op.Inference) error { return nil }, Kernel: declaredShape, Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorListResize(input_handle: variant, size: int32) -> (output_handle: variant)",
-		Shape:     resizeShape, Kernel: kit.Plain(resize), Cost: resizeCost,
+		Shape:     resizeShape, Kernel: kernelutil.Plain(resize), Cost: resizeCost,
 	}}
 }
 
 func countItems(c *op.Context) error {
-	l, err := boxed.In[*boxed.List](c.Inputs[0])
+	l, err := variant.In[*variant.List](c.Inputs[0])
 	if err != nil {
 		return err
 	}
@@ -33,14 +33,14 @@ func countItems(c *op.Context) error {
 func declaredShape(n *op.Node) (op.Kernel, error) {
 	dtype := n.Type("shape_type")
 	return func(c *op.Context) error {
-		l, err := boxed.In[*boxed.List](c.Inputs[0])
+		l, err := variant.In[*variant.List](c.Inputs[0])
 		if err != nil {
 			return err
 		}
 		if !l.Shape.HasRank {
-			return kit.IntOutput(c, 0, dtype, nil, tensor.Unknown)
+			return kernelutil.IntOutput(c, 0, dtype, nil, tensor.Unknown)
 		}
-		return kit.IntOutput(c, 0, dtype, tensor.Shape{len(l.Shape.Dims)}, l.Shape.Dims...)
+		return kernelutil.IntOutput(c, 0, dtype, tensor.Shape{len(l.Shape.Dims)}, l.Shape.Dims...)
 	}, nil
 }
 
@@ -54,15 +54,15 @@ func resizeCost(inputs []*tensor.Tensor) int {
 	if l == nil {
 		return 0
 	}
-	return kit.Product(kit.ItemCost, l.Len()-kit.SpelledSize(inputs[1]))
+	return kernelutil.Product(kernelutil.ItemCost, l.Len()-kernelutil.SpelledSize(inputs[1]))
 }
 
 func resize(c *op.Context) error {
-	l, err := boxed.In[*boxed.List](c.Inputs[0])
+	l, err := variant.In[*variant.List](c.Inputs[0])
 	if err != nil {
 		return err
 	}
-	length, err := kit.Int(c.Inputs[1], "size")
+	length, err := kernelutil.Int(c.Inputs[1], "size")
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,8 @@
 package list
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -20,30 +20,30 @@ func stackOps() []op.Op {
 
 // wholeListCost is the cost of copying a list. Its unset items may get their shape from the second input.
 func wholeListCost(inputs []*tensor.Tensor) int {
-	cost := kit.VariantCost(inputs[:1])
+	cost := kernelutil.VariantCost(inputs[:1])
 	if l := peek(inputs[0]); l != nil && len(inputs) > 1 {
-		cost = max(cost, kit.Product(l.Len(), kit.SpelledSize(inputs[1])))
+		cost = max(cost, kernelutil.Product(l.Len(), kernelutil.SpelledSize(inputs[1])))
 	}
 	return cost
 }
 
 func gatherCost(inputs []*tensor.Tensor) int {
-	item := kit.VariantCost(inputs[:1])
+	item := kernelutil.VariantCost(inputs[:1])
 	if l := peek(inputs[0]); l != nil {
 		item /= max(l.Len(), 1)
 	}
-	return kit.Product(inputs[1].Size(), max(item, kit.ItemCost+kit.SpelledSize(inputs[2])))
+	return kernelutil.Product(inputs[1].Size(), max(item, kernelutil.ItemCost+kernelutil.SpelledSize(inputs[2])))
 }
 
 func stackShape(in *op.Inference) error {
 	item, err := heldShape(in).Merge(in.Inputs[1].AsShape())
-	in.Outputs[0].Shape = boxed.WithRows(max(in.Int("num_elements"), tensor.Unknown), item)
+	in.Outputs[0].Shape = variant.WithRows(max(in.Int("num_elements"), tensor.Unknown), item)
 	return err
 }
 
 func stack(n *op.Node) (op.Kernel, error) {
 	length := n.Int("num_elements")
-	return onList(func(c *op.Context, l *boxed.List) error {
+	return onList(func(c *op.Context, l *variant.List) error {
 		if length != tensor.Unknown && length != l.Len() {
 			return errs.Invalid("num_elements is %d, but the list has %d items", length, l.Len())
 		}
@@ -57,12 +57,12 @@ func gatherShape(in *op.Inference) error {
 		count = indices.Dims[0]
 	}
 	item, err := heldShape(in).Merge(in.Inputs[2].AsShape())
-	in.Outputs[0].Shape = boxed.WithRows(count, item)
+	in.Outputs[0].Shape = variant.WithRows(count, item)
 	return err
 }
 
-func gather(c *op.Context, l *boxed.List) error {
-	c.Reserve(c.Inputs[1].Size(), boxed.ItemBytes)
+func gather(c *op.Context, l *variant.List) error {
+	c.Reserve(c.Inputs[1].Size(), variant.ItemBytes)
 	picked := make([]*tensor.Tensor, c.Inputs[1].Size())
 	for i, index := range tensor.MustData[int32](c.Inputs[1]) {
 		if index < 0 || int(index) >= l.Len() {
@@ -71,10 +71,10 @@ func gather(c *op.Context, l *boxed.List) error {
 		c.Poll()
 		picked[i] = l.At(int(index))
 	}
-	return outputStacked(c, boxed.Collect(c, l.DType, l.Shape, picked), c.Inputs[2])
+	return outputStacked(c, variant.Collect(c, l.DType, l.Shape, picked), c.Inputs[2])
 }
 
-func outputStacked(c *op.Context, l *boxed.List, elementShape *tensor.Tensor) error {
+func outputStacked(c *op.Context, l *variant.List, elementShape *tensor.Tensor) error {
 	known, err := requestedShape(l, elementShape)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func outputStacked(c *op.Context, l *boxed.List, elementShape *tensor.Tensor) er
 		return err
 	}
 	stacked, size := c.NewOutput(0, l.DType, append(tensor.Shape{l.Len()}, row...)), row.Size()
-	return c.Parallel(l.Len(), kit.ItemCost+size, func(first, end int) {
+	return c.Parallel(l.Len(), kernelutil.ItemCost+size, func(first, end int) {
 		for i := first; i < end; i++ {
 			copyItem(c, stacked, i*size, l.At(i), size)
 		}
@@ -94,8 +94,8 @@ func outputStacked(c *op.Context, l *boxed.List, elementShape *tensor.Tensor) er
 // copyItem copies an item into a new tensor, or zeros if it is unset.
 func copyItem(c *op.Context, to *tensor.Tensor, at int, item *tensor.Tensor, size int) {
 	if item != nil {
-		kit.CopyElements(c, to, at, item, 0, size)
+		kernelutil.CopyElements(c, to, at, item, 0, size)
 	} else if dtype := to.DType(); dtype.IsPlain() { // Other types start as zeros.
-		kit.Clear(c, to.Bytes()[at*dtype.Size():][:size*dtype.Size()])
+		kernelutil.Clear(c, to.Bytes()[at*dtype.Size():][:size*dtype.Size()])
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -22,17 +22,17 @@ func batchNormOp(name, statisticsType, moreOutputs, formats string) op.Op {
 			name, statisticsType, moreOutputs, formats),
 		Shape:  inferBatchNorm,
 		Kernel: batchNormFactory(statisticsType, batchNorm.run),
-		Cost:   kit.PerElement(2),
+		Cost:   kernelutil.PerElement(2),
 	}
 }
 
-func batchNormFactory(statisticsType string, run func(batchNorm, *op.Context) error) kit.Factory {
+func batchNormFactory(statisticsType string, run func(batchNorm, *op.Context) error) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		if dtype := n.Type(statisticsType); dtype != tensor.Float32 {
-			return nil, kit.Unsupported(statisticsType, dtype)
+			return nil, kernelutil.Unsupported(statisticsType, dtype)
 		}
 		b := newBatchNorm(n)
-		return kit.ByType("T", kit.Factories{tensor.Float32: kit.Plain(func(c *op.Context) error { return run(b, c) })})(n)
+		return kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: kernelutil.Plain(func(c *op.Context) error { return run(b, c) })})(n)
 	}
 }
 
@@ -148,7 +148,7 @@ func (b batchNorm) normalize(c *op.Context, l channelLayout, y, x, mean, varianc
 	for i, scale := range floats(c.Inputs[1]) {
 		gain[i] = scale / float32(math.Sqrt(float64(variance[i]+b.epsilon)))
 	}
-	if !kit.WorthSharing(len(x), 1) {
+	if !kernelutil.WorthSharing(len(x), 1) {
 		l.affine(y, x, mean, gain, offset, 0, len(x))
 		return nil
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -23,7 +23,7 @@ func batchNormGradientOp(name, scaleType, statisticsType string, reserves int, f
 			name, inputs, statisticsType, reserves+1, reserves+2, formats),
 		Shape:  inferBatchNormGradient,
 		Kernel: batchNormFactory(statisticsType, batchNorm.gradient),
-		Cost:   kit.PerElement(2),
+		Cost:   kernelutil.PerElement(2),
 	}
 }
 
@@ -60,7 +60,7 @@ func (b batchNorm) gradient(c *op.Context) error {
 		clear(dOffset)
 		return nil
 	}
-	zeros, centers := kit.TempSlice[float64](c, l.channels), kit.TempSlice[float64](c, l.channels)
+	zeros, centers := kernelutil.TempSlice[float64](c, l.channels), kernelutil.TempSlice[float64](c, l.channels)
 	for i, center := range mean {
 		zeros[i], centers[i] = 0, float64(center)
 	}
@@ -68,7 +68,7 @@ func (b batchNorm) gradient(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	gain, slope, offset := kit.TempSlice[float32](c, l.channels), kit.TempSlice[float32](c, l.channels), kit.TempSlice[float32](c, l.channels)
+	gain, slope, offset := kernelutil.TempSlice[float32](c, l.channels), kernelutil.TempSlice[float32](c, l.channels), kernelutil.TempSlice[float32](c, l.channels)
 	count := float64(len(x) / l.channels)
 	for i := range l.channels {
 		spread := float64(variance[i] + b.epsilon)

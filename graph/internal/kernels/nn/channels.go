@@ -3,7 +3,7 @@ package nn
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
@@ -36,7 +36,7 @@ func (l channelLayout) spans(first, end int, body func(channel, first, end int))
 // and measured from the channel's first element, the squares lose nothing that a
 // float32 would show.
 func (l channelLayout) moments(c *op.Context, mean, variance, x []float32) error {
-	origins := kit.TempSlice[float64](c, l.channels)
+	origins := kernelutil.TempSlice[float64](c, l.channels)
 	for channel := range origins {
 		if origins[channel] = float64(x[channel*l.run]); math.IsInf(origins[channel], 0) {
 			origins[channel] = 0
@@ -65,7 +65,7 @@ func (l channelLayout) comoments(c *op.Context, a, b centered) (sums, products [
 	// The blocks depend on the shape alone, and are tall enough that their sums take little room.
 	size, block, width := len(a.values), max(op.ChunkCost, 32*l.channels), 2*l.channels
 	blocks := (size + block - 1) / block
-	partials := kit.TempSlice[float64](c, blocks*width)
+	partials := kernelutil.TempSlice[float64](c, blocks*width)
 	clear(partials)
 	if blocks == 1 {
 		l.addProducts(partials, a, b, 0, size)

@@ -3,7 +3,7 @@ package nn
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,12 +14,12 @@ func crossEntropyOps() []op.Op {
 	return []op.Op{{
 		Signature: "SoftmaxCrossEntropyWithLogits(features: T, labels: T) -> (loss: T, backprop: T)",
 		Shape:     inferDenseEntropy,
-		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: kit.Plain(denseEntropy[float32]), tensor.Float64: kit.Plain(denseEntropy[float64])}),
+		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: kernelutil.Plain(denseEntropy[float32]), tensor.Float64: kernelutil.Plain(denseEntropy[float64])}),
 		Cost:      denseEntropyCost,
 	}, {
 		Signature: "SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels) -> (loss: T, backprop: T) {Tlabels: int32|int64 = int64}",
 		Shape:     inferSparseEntropy,
-		Kernel:    kit.ByType("T", kit.Factories{tensor.Float32: sparseEntropies[float32](), tensor.Float64: sparseEntropies[float64]()}),
+		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: sparseEntropies[float32](), tensor.Float64: sparseEntropies[float64]()}),
 		Cost:      logitsCost,
 	}}
 }
@@ -52,12 +52,12 @@ func commonMatrix(logits, labels []int) ([2]int, error) {
 }
 
 // spread returns a tensor's elements, broadcast to a matrix.
-func spread[T kit.Float](c *op.Context, t *tensor.Tensor, rows, classes int) []T {
+func spread[T kernelutil.Float](c *op.Context, t *tensor.Tensor, rows, classes int) []T {
 	data, own := tensor.MustData[T](t), asMatrix(t.Shape())
 	if own == [2]int{rows, classes} {
 		return data
 	}
-	full := kit.TempSlice[T](c, rows*classes)
+	full := kernelutil.TempSlice[T](c, rows*classes)
 	for first, end := range c.Chunks(len(full), 4) {
 		for i := first; i < end; i++ {
 			full[i] = data[i/classes%own[0]*own[1]+i%own[1]]
@@ -71,7 +71,7 @@ func denseEntropyCost(inputs []*tensor.Tensor) int {
 	return exponentialsCost(inputs[0].DType(), 2*float64(sizes[0])*float64(sizes[1]))
 }
 
-func denseEntropy[T kit.Float](c *op.Context) error {
+func denseEntropy[T kernelutil.Float](c *op.Context) error {
 	sizes, err := commonMatrix(c.Inputs[0].Shape(), c.Inputs[1].Shape())
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func denseEntropy[T kit.Float](c *op.Context) error {
 		return nil
 	}
 	logits, labels := spread[T](c, c.Inputs[0], rows, classes), spread[T](c, c.Inputs[1], rows, classes)
-	if !kit.WorthSharing(len(logits), softmaxCost) {
+	if !kernelutil.WorthSharing(len(logits), softmaxCost) {
 		denseRows(c, losses, gradient, logits, labels, classes)
 		return nil
 	}
@@ -92,7 +92,7 @@ func denseEntropy[T kit.Float](c *op.Context) error {
 	})
 }
 
-func denseRows[T kit.Float](c *op.Context, losses, gradient, logits, labels []T, classes int) {
+func denseRows[T kernelutil.Float](c *op.Context, losses, gradient, logits, labels []T, classes int) {
 	for i := range losses {
 		row, weights := gradient[i*classes:][:classes], labels[i*classes:][:classes]
 		shiftToZero(c, row, logits[i*classes:][:classes])
@@ -116,11 +116,11 @@ func inferDenseEntropy(in *op.Inference) (err error) {
 	return err
 }
 
-func sparseEntropies[T kit.Float]() kit.Factory {
-	return kit.ByType("Tlabels", kit.Factories{tensor.Int32: kit.Plain(sparseEntropy[T, int32]), tensor.Int64: kit.Plain(sparseEntropy[T, int64])})
+func sparseEntropies[T kernelutil.Float]() kernelutil.Factory {
+	return kernelutil.ByType("Tlabels", kernelutil.Factories{tensor.Int32: kernelutil.Plain(sparseEntropy[T, int32]), tensor.Int64: kernelutil.Plain(sparseEntropy[T, int64])})
 }
 
-func sparseEntropy[T kit.Float, Label int32 | int64](c *op.Context) error {
+func sparseEntropy[T kernelutil.Float, Label int32 | int64](c *op.Context) error {
 	input, shape, batch := c.Inputs[0], c.Inputs[0].Shape(), c.Inputs[1].Shape()
 	if len(shape) != 2 || !batch.Equal(shape[:1]) || shape[1] == 0 {
 		return errs.Invalid("the logits must be a matrix with a row for each label and at least one class, but the shapes are %v and %v", shape, batch)
@@ -132,7 +132,7 @@ func sparseEntropy[T kit.Float, Label int32 | int64](c *op.Context) error {
 		}
 	}
 	losses, gradient := op.Output[T](c, 0, batch), tensor.MustData[T](c.OverwriteInput(1, input.DType(), shape, input))
-	if !kit.WorthSharing(len(logits), softmaxCost) {
+	if !kernelutil.WorthSharing(len(logits), softmaxCost) {
 		sparseRows(c, losses, gradient, logits, labels, classes)
 		return nil
 	}
@@ -141,7 +141,7 @@ func sparseEntropy[T kit.Float, Label int32 | int64](c *op.Context) error {
 	})
 }
 
-func sparseRows[T kit.Float, Label int32 | int64](c *op.Context, losses, gradient, logits []T, labels []Label, classes int) {
+func sparseRows[T kernelutil.Float, Label int32 | int64](c *op.Context, losses, gradient, logits []T, labels []Label, classes int) {
 	for i, label := range labels {
 		row := gradient[i*classes:][:classes]
 		shiftToZero(c, row, logits[i*classes:][:classes])

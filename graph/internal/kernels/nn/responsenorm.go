@@ -3,7 +3,7 @@ package nn
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -50,12 +50,12 @@ func responseNormOp(signature string, pixel func(r responseNorm, c *op.Context, 
 	}
 	return op.Op{
 		Signature: signature, Shape: inferResponseNorm,
-		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: factory}), Cost: kit.PerElement(responseNormCost),
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: factory}), Cost: kernelutil.PerElement(responseNormCost),
 		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int {
 			radius := min(max(n.Int("depth_radius"), 0), math.MaxInt32)
 			return func(inputs []*tensor.Tensor) int {
 				window := min(2*radius, max(tensor.Ranked(inputs[0].Shape()...).Dim(-1), 0))
-				return int(min(float64(kit.Linear(inputs))*float64(responseNormCost+window), op.Unbounded>>16))
+				return int(min(float64(kernelutil.Linear(inputs))*float64(responseNormCost+window), op.Unbounded>>16))
 			}
 		},
 	}

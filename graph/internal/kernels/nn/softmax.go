@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -22,7 +22,7 @@ func exponentialsCost(dtype tensor.DType, logits float64) int {
 }
 
 func logitsCost(inputs []*tensor.Tensor) int {
-	return exponentialsCost(inputs[0].DType(), float64(kit.Linear(inputs)))
+	return exponentialsCost(inputs[0].DType(), float64(kernelutil.Linear(inputs)))
 }
 
 // lastAxisOp returns an op that maps each row of logits. A row is never empty, and
@@ -36,27 +36,27 @@ func lastAxisOp(signature string, single func(c *op.Context, y, x []float32), do
 			}
 			return op.SameShape(in)
 		},
-		Kernel: kit.ByType("T", kit.Factories{tensor.Float32: byRows(single), tensor.Float64: byRows(double)}),
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: byRows(single), tensor.Float64: byRows(double)}),
 		Cost:   logitsCost,
 	}
 }
 
 func scalarLogits() error { return errs.Invalid("the logits must have an axis, but are a scalar") }
 
-func byRows[T kit.Float](row func(c *op.Context, y, x []T)) kit.Factory {
+func byRows[T kernelutil.Float](row func(c *op.Context, y, x []T)) kernelutil.Factory {
 	rows := func(c *op.Context, y, x []T, width int) {
 		for ; len(x) > 0; y, x = y[width:], x[width:] {
 			row(c, y[:width], x[:width])
 		}
 	}
-	return kit.Plain(func(c *op.Context) error {
+	return kernelutil.Plain(func(c *op.Context) error {
 		logits := c.Inputs[0]
 		if logits.Rank() == 0 {
 			return scalarLogits()
 		}
 		y, x := tensor.MustData[T](c.OverwriteInput(0, logits.DType(), logits.Shape(), logits)), tensor.MustData[T](logits)
 		width := logits.Shape()[logits.Rank()-1]
-		if !kit.WorthSharing(len(x), softmaxCost) {
+		if !kernelutil.WorthSharing(len(x), softmaxCost) {
 			rows(c, y, x, width)
 			return nil
 		}
@@ -66,15 +66,15 @@ func byRows[T kit.Float](row func(c *op.Context, y, x []T)) kit.Factory {
 	})
 }
 
-func softmax[T kit.Float](c *op.Context, y, x []T) {
+func softmax[T kernelutil.Float](c *op.Context, y, x []T) {
 	shiftToZero(c, y, x)
 	exponentiate(c, y)
 }
 
 // exponentiate turns shifted logits into probabilities, and returns the sum that it divided by.
-func exponentiate[T kit.Float](c *op.Context, y []T) float64 {
+func exponentiate[T kernelutil.Float](c *op.Context, y []T) float64 {
 	for first, end := range c.Chunks(len(y), 1) {
-		kit.Exp(y[first:end], y[first:end])
+		kernelutil.Exp(y[first:end], y[first:end])
 	}
 	total := sum(y)
 	if singles, ok := any(y).([]float32); ok {
@@ -88,13 +88,13 @@ func exponentiate[T kit.Float](c *op.Context, y []T) float64 {
 	return total
 }
 
-func logSoftmax[T kit.Float](c *op.Context, y, x []T) {
+func logSoftmax[T kernelutil.Float](c *op.Context, y, x []T) {
 	shiftToZero(c, y, x)
 	var buffer [64]T
 	total := 0.0
 	for part := range slices.Chunk(y, len(buffer)) {
 		c.Poll()
-		kit.Exp(buffer[:], part)
+		kernelutil.Exp(buffer[:], part)
 		total += sum(buffer[:len(part)])
 	}
 	shift := T(math.Log(total))
@@ -103,7 +103,7 @@ func logSoftmax[T kit.Float](c *op.Context, y, x []T) {
 	}
 }
 
-func sum[T kit.Float](x []T) (total float64) {
+func sum[T kernelutil.Float](x []T) (total float64) {
 	if singles, ok := any(x).([]float32); ok {
 		return vector.Sum(singles)
 	}
@@ -114,7 +114,7 @@ func sum[T kit.Float](x []T) (total float64) {
 }
 
 // shiftToZero subtracts the largest logit from each, so that no exponential overflows.
-func shiftToZero[T kit.Float](c *op.Context, y, x []T) {
+func shiftToZero[T kernelutil.Float](c *op.Context, y, x []T) {
 	if singles, ok := any(x).([]float32); ok {
 		vector.Subtract(any(y).([]float32), singles, []float32{vector.Largest(singles)})
 		return

@@ -3,32 +3,32 @@ package order
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // extremes returns ArgMax and ArgMin for a dtype whose elements can be read as T.
-func extremes[T kit.Real](dtype tensor.DType, elements func(*tensor.Tensor) []T) []kit.Row {
+func extremes[T kernelutil.Real](dtype tensor.DType, elements func(*tensor.Tensor) []T) []kernelutil.Row {
 	const args = "(input: T, dimension: Tidx) -> (output: output_type) "
-	row := func(name, attrs string, e extreme[T]) kit.Row {
-		r := kit.RowOf[T](name+args+attrs, inferExtreme, kit.Linear, func(n *op.Node) (op.Kernel, error) {
+	row := func(name, attrs string, e extreme[T]) kernelutil.Row {
+		r := kernelutil.RowOf[T](name+args+attrs, inferExtreme, kernelutil.Linear, func(n *op.Node) (op.Kernel, error) {
 			outputType := n.Type("output_type")
 			return func(c *op.Context) error { return e.run(c, elements(c.Inputs[0]), outputType) }, nil
 		})
 		r.DType = dtype
 		return r
 	}
-	least, greatest := kit.Extremes[T]()
-	return []kit.Row{
+	least, greatest := kernelutil.Extremes[T]()
+	return []kernelutil.Row{
 		row("ArgMax", "{Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64}", extreme[T]{true, least}),
 		row("ArgMin", "{Tidx: int32|int64 = int32, output_type: int32|int64 = int64}", extreme[T]{false, greatest}),
 	}
 }
 
 // extreme finds the first of the largest or smallest elements along an axis. It passes over NaN.
-type extreme[T kit.Real] struct {
+type extreme[T kernelutil.Real] struct {
 	largest bool
 	worst   T
 }
@@ -37,11 +37,11 @@ func (e extreme[T]) beats(a, b T) bool { return e.largest && a > b || !e.largest
 
 func (e extreme[T]) run(c *op.Context, x []T, outputType tensor.DType) error {
 	shape := c.Inputs[0].Shape()
-	axis, err := kit.Int(c.Inputs[1], "dimension")
+	axis, err := kernelutil.Int(c.Inputs[1], "dimension")
 	if err != nil {
 		return err
 	}
-	if axis, err = kit.Axis(axis, len(shape)); err != nil {
+	if axis, err = kernelutil.Axis(axis, len(shape)); err != nil {
 		return err
 	}
 	length, stride := shape[axis], shape[axis+1:].Size()
@@ -54,7 +54,7 @@ func (e extreme[T]) run(c *op.Context, x []T, outputType tensor.DType) error {
 	var dims [usualRank]int
 	positions := c.Temp(tensor.Int64, append(append(dims[:0], shape[:axis]...), shape[axis+1:]...))
 	out := tensor.MustData[int64](positions)
-	if !kit.WorthSharing(len(x), 1) {
+	if !kernelutil.WorthSharing(len(x), 1) {
 		e.find(c, out, x, length, stride, 0, len(out))
 	} else if err := e.share(c, out, x, length, stride); err != nil {
 		return err
@@ -105,7 +105,7 @@ func (e extreme[T]) inRow(c *op.Context, row []T) int64 {
 func (e extreme[T]) inColumns(c *op.Context, out []int64, x []T, length, stride int) {
 	var buffer [lanes]T
 	best := buffer[:len(out)]
-	kit.SetAll(best, e.worst)
+	kernelutil.SetAll(best, e.worst)
 	clear(out)
 	for i := range length {
 		c.Poll()
@@ -127,7 +127,7 @@ func inferExtreme(in *op.Inference) error {
 		in.Outputs[0].Shape = tensor.OfRank(max(len(input.Dims)-1, 0))
 		return nil
 	}
-	axis, err := kit.Axis(axis, len(input.Dims))
+	axis, err := kernelutil.Axis(axis, len(input.Dims))
 	if err == nil {
 		in.Outputs[0].Shape = tensor.Ranked(slices.Concat(input.Dims[:axis], input.Dims[axis+1:])...)
 	}

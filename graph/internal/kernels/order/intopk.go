@@ -1,20 +1,20 @@
 package order
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 func inTopKOps() []op.Op {
-	kernel := kit.ByType("T", kit.Factories{tensor.Int32: inTopK[int32], tensor.Int64: inTopK[int64]})
+	kernel := kernelutil.ByType("T", kernelutil.Factories{tensor.Int32: inTopK[int32], tensor.Int64: inTopK[int64]})
 	return []op.Op{{
 		Signature: "InTopK(predictions: float32, targets: T) -> (precision: bool) {k: int, T: int32|int64 = int32}",
-		Shape:     inferInTopK, Kernel: kernel, Cost: kit.Linear,
+		Shape:     inferInTopK, Kernel: kernel, Cost: kernelutil.Linear,
 	}, {
 		Signature: "InTopKV2(predictions: float32, targets: T, k: T) -> (precision: bool) {T: int32|int64 = int32}",
-		Shape:     inferInTopK, Kernel: kernel, Cost: kit.Linear,
+		Shape:     inferInTopK, Kernel: kernel, Cost: kernelutil.Linear,
 	}}
 }
 

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,7 +14,7 @@ import (
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	return append(kit.MergeRows(slices.Concat(
+	return append(kernelutil.MergeRows(slices.Concat(
 		rows[int8](), rows[int16](), rows[int32](), rows[int64](),
 		rows[uint8](), rows[uint16](), rows[uint32](), rows[uint64](),
 		rows[float32](), rows[float64](),
@@ -22,7 +22,7 @@ func Ops() []op.Op {
 	)), inTopKOps()...)
 }
 
-func rows[T kit.Real]() []kit.Row {
+func rows[T kernelutil.Real]() []kernelutil.Row {
 	return slices.Concat(extremes(tensor.DTypeOf[T](), tensor.MustData[T]), topKs[T](), searches[T]())
 }
 
@@ -60,7 +60,7 @@ func outputPositions(c *op.Context, i int, dtype tensor.DType, positions *tensor
 	}
 }
 
-func outputNarrowed[T kit.Integer](c *op.Context, i int, positions *tensor.Tensor) {
+func outputNarrowed[T kernelutil.Integer](c *op.Context, i int, positions *tensor.Tensor) {
 	out, wide := op.Output[T](c, i, positions.Shape()), tensor.MustData[int64](positions)
 	for first, end := range c.Chunks(len(out), 1) {
 		for j := first; j < end; j++ {

@@ -3,7 +3,7 @@ package order
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -11,20 +11,20 @@ import (
 
 const searchCost = 16
 
-func searches[T kit.Real]() []kit.Row {
+func searches[T kernelutil.Real]() []kernelutil.Row {
 	const args = "(sorted_inputs: T, values: T) -> (output: out_type) {out_type: int32|int64 = int32}"
 	cost := func(inputs []*tensor.Tensor) int { return searchCost * inputs[len(inputs)-1].Size() }
-	return []kit.Row{
-		kit.RowOf[T]("LowerBound"+args, inferBound, cost, bounds[T](false)),
-		kit.RowOf[T]("UpperBound"+args, inferBound, cost, bounds[T](true)),
-		kit.RowOf[T]("Bucketize(input: T) -> (output: int32) {T: int32|int64|float32|float64, boundaries: list(float)}",
+	return []kernelutil.Row{
+		kernelutil.RowOf[T]("LowerBound"+args, inferBound, cost, bounds[T](false)),
+		kernelutil.RowOf[T]("UpperBound"+args, inferBound, cost, bounds[T](true)),
+		kernelutil.RowOf[T]("Bucketize(input: T) -> (output: int32) {T: int32|int64|float32|float64, boundaries: list(float)}",
 			op.SameShape, cost, bucketize[T]),
 	}
 }
 
 // bound returns where a value would go in a sorted list: before its equals or, if upper,
 // after them. NaN counts as the equal of everything.
-func bound[T kit.Real](sorted []T, value T, upper bool) int {
+func bound[T kernelutil.Real](sorted []T, value T, upper bool) int {
 	low, high := 0, len(sorted)
 	for low < high {
 		middle := (low + high) / 2
@@ -37,7 +37,7 @@ func bound[T kit.Real](sorted []T, value T, upper bool) int {
 	return low
 }
 
-func bounds[T kit.Real](upper bool) kit.Factory {
+func bounds[T kernelutil.Real](upper bool) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		outputType := n.Type("out_type")
 		return func(c *op.Context) error {
@@ -69,7 +69,7 @@ func inferBound(in *op.Inference) (err error) {
 	return err
 }
 
-func bucketize[T kit.Real](n *op.Node) (op.Kernel, error) {
+func bucketize[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	boundaries := n.Floats("boundaries")
 	if !slices.IsSorted(boundaries) {
 		return nil, errs.Invalid("the boundaries must be sorted, but are %v", boundaries)
@@ -81,7 +81,7 @@ func bucketize[T kit.Real](n *op.Node) (op.Kernel, error) {
 }
 
 // bucketKernel compares in type Common. For integers TensorFlow uses float32, although that rounds them.
-func bucketKernel[T kit.Real, Common kit.Float](boundaries []float32) op.Kernel {
+func bucketKernel[T kernelutil.Real, Common kernelutil.Float](boundaries []float32) op.Kernel {
 	edges := make([]Common, len(boundaries))
 	for i, boundary := range boundaries {
 		edges[i] = Common(boundary)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -13,7 +13,7 @@ import (
 const topKCost = 8
 
 // topKs sort their results even if the attribute "sorted" leaves the order open.
-func topKs[T kit.Real]() []kit.Row {
+func topKs[T kernelutil.Real]() []kernelutil.Row {
 	factory := func(n *op.Node) (op.Kernel, error) {
 		count, indexType := countOf(n, 1), n.OutputTypes[1]
 		return func(c *op.Context) error {
@@ -24,10 +24,10 @@ func topKs[T kit.Real]() []kit.Row {
 			return topK[T](c, k, indexType)
 		}, nil
 	}
-	return []kit.Row{
-		kit.RowOf[T]("TopK(input: T) -> (values: T, indices: int32) {k: int >= 0, sorted: bool = true}",
+	return []kernelutil.Row{
+		kernelutil.RowOf[T]("TopK(input: T) -> (values: T, indices: int32) {k: int >= 0, sorted: bool = true}",
 			inferTopK, rankingCost, factory),
-		kit.RowOf[T](`TopKV2(input: T, k: Tk) -> (values: T, indices: index_type)
+		kernelutil.RowOf[T](`TopKV2(input: T, k: Tk) -> (values: T, indices: index_type)
 			{sorted: bool = true, Tk: int16|int32|int64 = int32, index_type: int16|int32|int64 = int32}`,
 			inferTopK, rankingCost, factory),
 	}
@@ -42,7 +42,7 @@ func rankingCost(inputs []*tensor.Tensor) int {
 	width := shape[len(shape)-1]
 	k := width
 	if len(inputs) > 1 {
-		k, _ = kit.Int(inputs[1], "k") // The kernel reports the error.
+		k, _ = kernelutil.Int(inputs[1], "k") // The kernel reports the error.
 	}
 	return shape.Size() / width * rowCost(min(max(k, 0), width), width)
 }
@@ -57,7 +57,7 @@ func rowCost(k, width int) int {
 // countOf returns a reader of k, which is an attribute of the versions that lack this input.
 func countOf(n *op.Node, input int) func(*op.Context) (int, error) {
 	if input < len(n.InputTypes) {
-		return func(c *op.Context) (int, error) { return kit.Int(c.Inputs[input], "k") }
+		return func(c *op.Context) (int, error) { return kernelutil.Int(c.Inputs[input], "k") }
 	}
 	k := n.Int("k")
 	return func(*op.Context) (int, error) { return k, nil }
@@ -93,7 +93,7 @@ func inferTopK(in *op.Inference) error {
 	return err
 }
 
-func topK[T kit.Real](c *op.Context, k int, indexType tensor.DType) error {
+func topK[T kernelutil.Real](c *op.Context, k int, indexType tensor.DType) error {
 	if k < 0 {
 		return errs.Invalid("k must not be negative, but is %d", k)
 	}
@@ -109,7 +109,7 @@ func topK[T kit.Real](c *op.Context, k int, indexType tensor.DType) error {
 	}
 	positions := c.Temp(tensor.Int64, shape)
 	x, values, places := tensor.MustData[T](input), op.Output[T](c, 0, shape), tensor.MustData[int64](positions)
-	if k == 0 || !kit.WorthSharing(len(x), topKCost) {
+	if k == 0 || !kernelutil.WorthSharing(len(x), topKCost) {
 		rankRows(c, values, places, x, k, width)
 	} else if err := c.Parallel(len(x)/width, rowCost(k, width), func(first, end int) {
 		rankRows(c, values[first*k:end*k], places[first*k:end*k], x[first*width:], k, width)
@@ -120,7 +120,7 @@ func topK[T kit.Real](c *op.Context, k int, indexType tensor.DType) error {
 	return nil
 }
 
-func rankRows[T kit.Real](c *op.Context, values []T, places []int64, x []T, k, width int) {
+func rankRows[T kernelutil.Real](c *op.Context, values []T, places []int64, x []T, k, width int) {
 	for ; len(values) > 0; values, places, x = values[k:], places[k:], x[width:] {
 		leaders[T]{values[:k], places[:k]}.take(c, x[:width])
 	}
@@ -128,7 +128,7 @@ func rankRows[T kit.Real](c *op.Context, values []T, places []int64, x []T, k, w
 
 // leaders are the best elements of a row so far, as a heap with the worst of them at its
 // root. Of equal elements the earlier is the better, and NaN is worse than any number.
-type leaders[T kit.Real] struct {
+type leaders[T kernelutil.Real] struct {
 	values []T
 	places []int64
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 	"sort"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,10 +14,10 @@ func choiceOps() []op.Op {
 	const outputType = "output_dtype: int32|int64 = int64"
 	return []op.Op{{
 		Signature: "RandomShuffle(value: T) -> (output: T) {" + seedAttrs + "} stateful",
-		Shape:     op.SameShape, Kernel: shuffle(fromAttrs), Cost: kit.PerElement(8),
+		Shape:     op.SameShape, Kernel: shuffle(fromAttrs), Cost: kernelutil.PerElement(8),
 	}, {
 		Signature: "StatelessShuffle(value: T, " + keyInputs + ") -> (output: T)",
-		Shape:     op.SameShape, Kernel: shuffle(fromKey), Cost: kit.PerElement(8),
+		Shape:     op.SameShape, Kernel: shuffle(fromKey), Cost: kernelutil.PerElement(8),
 	}, {
 		Signature: "Multinomial(logits: T, num_samples: int32) -> (output: output_dtype) {" + seedAttrs + ", " + outputType + "} stateful",
 		Shape:     multinomialShape, Kernel: multinomialKernel(fromAttrs), Cost: multinomialCost,
@@ -29,7 +29,7 @@ func choiceOps() []op.Op {
 }
 
 // shuffle permutes the first axis by the method of Fisher and Yates.
-func shuffle(newSource func(*op.Node) source) kit.Factory {
+func shuffle(newSource func(*op.Node) source) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		generator := newSource(n)
 		return func(c *op.Context) error {
@@ -49,7 +49,7 @@ func shuffle(newSource func(*op.Node) source) kit.Factory {
 			out, width := c.NewOutput(0, input.DType(), input.Shape()), input.Size()/rows
 			for i := range order {
 				j := i + int(w.word())%(rows-i)
-				kit.CopyElements(c, out, i*width, input, int(order[j])*width, width)
+				kernelutil.CopyElements(c, out, i*width, input, int(order[j])*width, width)
 				order[j] = order[i]
 			}
 			return nil
@@ -68,17 +68,17 @@ func multinomialShape(in *op.Inference) error {
 }
 
 func multinomialCost(inputs []*tensor.Tensor) int {
-	samples, _ := kit.Int(inputs[1], "num_samples") // The kernel reports the error.
-	return 12*inputs[0].Size() + kit.Product(40, tensor.Ranked(inputs[0].Shape()...).Dim(0), samples)
+	samples, _ := kernelutil.Int(inputs[1], "num_samples") // The kernel reports the error.
+	return 12*inputs[0].Size() + kernelutil.Product(40, tensor.Ranked(inputs[0].Shape()...).Dim(0), samples)
 }
 
-func multinomialKernel(newSource func(*op.Node) source) kit.Factory {
-	return kit.ByType("T", kit.Factories{tensor.Float32: multinomial[float32](newSource), tensor.Float64: multinomial[float64](newSource)})
+func multinomialKernel(newSource func(*op.Node) source) kernelutil.Factory {
+	return kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: multinomial[float32](newSource), tensor.Float64: multinomial[float64](newSource)})
 }
 
 // multinomial draws for all rows from one sequence, as TensorFlow does on one thread.
 // On several, its own numbers depend on how they share the rows.
-func multinomial[T kit.Float](newSource func(*op.Node) source) kit.Factory {
+func multinomial[T kernelutil.Float](newSource func(*op.Node) source) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		generator, dtype := newSource(n), n.OutputTypes[0]
 		return func(c *op.Context) error {
@@ -86,7 +86,7 @@ func multinomial[T kit.Float](newSource func(*op.Node) source) kit.Factory {
 			if len(shape) != 2 || shape[1] == 0 {
 				return errs.Invalid("logits must be a matrix with at least one class, but has shape %v", shape)
 			}
-			samples, err := kit.Int(c.Inputs[1], "num_samples")
+			samples, err := kernelutil.Int(c.Inputs[1], "num_samples")
 			if err != nil {
 				return err
 			}
@@ -116,7 +116,7 @@ func multinomial[T kit.Float](newSource func(*op.Node) source) kit.Factory {
 }
 
 // accumulate sets the running totals of the classes' weights. A logit that is not finite has none.
-func accumulate[T kit.Float](c *op.Context, totals []float64, logits []T) {
+func accumulate[T kernelutil.Float](c *op.Context, totals []float64, logits []T) {
 	finite := func(x T) bool { return math.Abs(float64(x)) <= math.MaxFloat64 }
 	largest, total := math.Inf(-1), 0.0
 	for _, logit := range logits {

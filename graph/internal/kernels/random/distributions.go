@@ -3,7 +3,7 @@ package random
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -35,7 +35,7 @@ func floats(cost int, single, double sampler) distribution {
 	half := func(c *op.Context, p philox, out *tensor.Tensor) error {
 		wide := c.Temp(tensor.Float32, out.Shape())
 		err := single(c, p, wide)
-		kit.NarrowAll(c, out, tensor.MustData[float32](wide))
+		kernelutil.NarrowAll(c, out, tensor.MustData[float32](wide))
 		return err
 	}
 	return distribution{cost, map[tensor.DType]sampler{
@@ -95,7 +95,7 @@ func uniformBFloats(out []tensor.BF16, words []uint32) {
 }
 
 // boxMuller turns two uniform numbers into two normal ones.
-func boxMuller[T kit.Float](u, v T) (T, T) {
+func boxMuller[T kernelutil.Float](u, v T) (T, T) {
 	radius := T(math.Sqrt(-2 * math.Log(float64(max(u, 1e-7)))))
 	sin, cos := math.Sincos(float64(T(2 * math.Pi * float64(v))))
 	return T(sin) * radius, T(cos) * radius
@@ -121,7 +121,7 @@ func normalDoubles(out []float64, words []uint32) {
 
 // truncated draws normal numbers until it has enough within two deviations. That takes any
 // number of words, so each block's worth of elements starts far along from the last.
-func truncated[T kit.Float](c *op.Context, start philox, t *tensor.Tensor) error {
+func truncated[T kernelutil.Float](c *op.Context, start philox, t *tensor.Tensor) error {
 	out, each, single := tensor.MustData[T](t), perBlock[T](), t.DType() == tensor.Float32
 	return c.Parallel((len(out)+each-1)/each, each*truncatedCost, func(first, end int) {
 		for group := first; group < end; group++ {
@@ -143,7 +143,7 @@ func truncated[T kit.Float](c *op.Context, start philox, t *tensor.Tensor) error
 	})
 }
 
-func integers[T kit.Integer](out []T, words []uint32) {
+func integers[T kernelutil.Integer](out []T, words []uint32) {
 	if perBlock[T]() == 4 {
 		for i := range out {
 			out[i] = T(words[i])
@@ -157,11 +157,11 @@ func integers[T kit.Integer](out []T, words []uint32) {
 
 // between draws integers from a range, which the last two inputs give.
 func between[T int32 | int64](c *op.Context, p philox, t *tensor.Tensor) error {
-	low, err := kit.Scalar[T](c.Inputs[len(c.Inputs)-2], "minval")
+	low, err := kernelutil.Scalar[T](c.Inputs[len(c.Inputs)-2], "minval")
 	if err != nil {
 		return err
 	}
-	high, err := kit.Scalar[T](c.Inputs[len(c.Inputs)-1], "maxval")
+	high, err := kernelutil.Scalar[T](c.Inputs[len(c.Inputs)-1], "maxval")
 	if err != nil {
 		return err
 	}

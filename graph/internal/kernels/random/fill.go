@@ -1,7 +1,7 @@
 package random
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -64,21 +64,21 @@ func (d distribution) op(signature string, newSource func(*op.Node) source) op.O
 			return nil
 		},
 		Kernel: func(n *op.Node) (op.Kernel, error) { return d.kernel(n.OutputTypes[0], newSource(n)) },
-		Cost:   func(inputs []*tensor.Tensor) int { return d.cost * kit.SpelledSize(inputs[0]) },
+		Cost:   func(inputs []*tensor.Tensor) int { return d.cost * kernelutil.SpelledSize(inputs[0]) },
 	}
 }
 
 func (d distribution) kernel(dtype tensor.DType, generator source) (op.Kernel, error) {
 	sample := d.samplers[dtype]
 	if sample == nil {
-		return nil, kit.Unsupported("dtype", dtype)
+		return nil, kernelutil.Unsupported("dtype", dtype)
 	}
 	return func(c *op.Context) error {
 		if c.Inputs[0].Rank() != 1 {
 			return errs.Invalid("shape must be a vector, but has shape %v", c.Inputs[0].Shape())
 		}
 		var room [8]int
-		shape, err := kit.AppendPerAxis(room[:0], c.Inputs[0], "shape")
+		shape, err := kernelutil.AppendPerAxis(room[:0], c.Inputs[0], "shape")
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,7 @@ package random
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -34,12 +34,12 @@ func gammas(c *op.Context, start philox, out *tensor.Tensor) error {
 	case tensor.Float32:
 		return fillGammas(c, start, tensor.MustData[float32](out), tensor.MustData[float32](alphas))
 	}
-	wide := kit.TempSlice[float32](c, alphas.Size())
-	kit.WidenAll(c, wide, alphas)
+	wide := kernelutil.TempSlice[float32](c, alphas.Size())
+	kernelutil.WidenAll(c, wide, alphas)
 	return fillGammas(c, start, tensor.MustData[float32](out), wide)
 }
 
-func fillGammas[T kit.Float](c *op.Context, start philox, out, alphas []T) error {
+func fillGammas[T kernelutil.Float](c *op.Context, start philox, out, alphas []T) error {
 	each := len(out) / len(alphas)
 	return c.Parallel(len(out), gammaCost, func(first, end int) {
 		for i := first; i < end; i++ {

@@ -1,7 +1,7 @@
 package random
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -17,7 +17,7 @@ func Snapshot(resource any) []*tensor.Tensor {
 
 // Revive makes a resource of a [Snapshot].
 func Revive(_ *op.Context, _ string, parts []*tensor.Tensor) (any, error) {
-	used, err := kit.Scalar[uint64](parts[0], "a random op's counter")
+	used, err := kernelutil.Scalar[uint64](parts[0], "a random op's counter")
 	s := new(stream)
 	s.used.Store(used)
 	return s, err

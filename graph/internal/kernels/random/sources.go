@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -75,7 +75,7 @@ func scramble(seed *tensor.Tensor) (philox, error) {
 		return philox{}, errs.Invalid("seed must have shape [2], but has %v", seed.Shape())
 	}
 	var room [2]int
-	pair := kit.AppendInts(room[:0], seed)
+	pair := kernelutil.AppendInts(room[:0], seed)
 	mixer := philox{key: 0x02461e29_3ec8f720, low: uint64(pair[0]), high: uint64(pair[1])}
 	mixed := mixer.next()
 	return philox{key: join(mixed[0], mixed[1]), high: join(mixed[2], mixed[3])}, nil
@@ -101,7 +101,7 @@ func fromKey(*op.Node) source {
 
 // checkAlgorithm takes the code with which an op refuses ThreeFry, which TensorFlow has only under XLA.
 func checkAlgorithm(input *tensor.Tensor, refusal codes.Code) error {
-	alg, err := kit.Int(input, "alg")
+	alg, err := kernelutil.Int(input, "alg")
 	if err != nil || alg == algPhilox || alg == algAuto {
 		return err
 	}

@@ -3,7 +3,7 @@ package random
 import (
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -15,27 +15,27 @@ const stateSize = 3
 func stateOps() []op.Op {
 	return []op.Op{{
 		Signature: "StatelessRandomGetKeyCounter(seed: Tseed) -> (key: uint64, counter: uint64) {" + seedType + "}",
-		Shape:     keyAndCounterShape, Kernel: kit.Plain(keyAndCounter), Cost: kit.Free,
+		Shape:     keyAndCounterShape, Kernel: kernelutil.Plain(keyAndCounter), Cost: kernelutil.Free,
 	}, {
 		Signature: "StatelessRandomGetKeyCounterAlg(seed: Tseed) -> (" + keyInputs + ") {" + seedType + "}",
 		Shape:     keyAndCounterShape,
-		Kernel: kit.Plain(func(c *op.Context) error {
+		Kernel: kernelutil.Plain(func(c *op.Context) error {
 			op.Output[int32](c, 2, nil)[0] = algPhilox
 			return keyAndCounter(c)
 		}),
-		Cost: kit.Free,
+		Cost: kernelutil.Free,
 	}, {
 		Signature: "StatelessRandomGetAlg() -> (alg: int32) stateful",
 		Shape:     op.ScalarShape,
-		Kernel:    kit.Plain(func(c *op.Context) error { return kit.IntOutput(c, 0, tensor.Int32, nil, algPhilox) }),
-		Cost:      kit.Free,
+		Kernel:    kernelutil.Plain(func(c *op.Context) error { return kernelutil.IntOutput(c, 0, tensor.Int32, nil, algPhilox) }),
+		Cost:      kernelutil.Free,
 	}, {
 		Signature: "RngReadAndSkip(resource: resource, alg: int32, delta: uint64) -> (value: int64) stateful",
 		Shape: func(in *op.Inference) error {
 			in.Outputs[0].Shape = tensor.Ranked(stateSize)
 			return nil
 		},
-		Kernel: kit.Plain(readAndSkip), Cost: kit.Free,
+		Kernel: kernelutil.Plain(readAndSkip), Cost: kernelutil.Free,
 	}}
 }
 
@@ -56,14 +56,14 @@ func keyAndCounter(c *op.Context) error {
 
 // readAndSkip gives a generator's state, and moves it past what delta elements may use.
 func readAndSkip(c *op.Context) error {
-	handle, err := kit.Scalar[tensor.Handle](c.Inputs[0], "resource")
+	handle, err := kernelutil.Scalar[tensor.Handle](c.Inputs[0], "resource")
 	if err != nil {
 		return err
 	}
 	if err := checkAlgorithm(c.Inputs[1], codes.Unimplemented); err != nil {
 		return err
 	}
-	delta, err := kit.Scalar[uint64](c.Inputs[2], "delta")
+	delta, err := kernelutil.Scalar[uint64](c.Inputs[2], "delta")
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func readAndSkip(c *op.Context) error {
 	copy(op.Output[int64](c, 0, tensor.Shape{stateSize}), before)
 	p := philox{low: uint64(before[0]), high: uint64(before[1])}.skipped(delta * reservedBlocks)
 	after := tensor.MustData[int64](moved)
-	kit.Copy(c, after, before)
+	kernelutil.Copy(c, after, before)
 	after[0], after[1] = int64(p.low), int64(p.high)
 	v.Value.Release()
 	v.Value = moved.Keep()

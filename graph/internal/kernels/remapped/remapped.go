@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -96,7 +96,7 @@ func (f *family) add(signature, costliest string, inputs int, expand expandFunc)
 
 func (f *family) addCheap(signature string, expand expandFunc) {
 	const nanoseconds = 4
-	f.ops = append(f.ops, expand.op(f.registry, signature, kit.PerElement(nanoseconds)))
+	f.ops = append(f.ops, expand.op(f.registry, signature, kernelutil.PerElement(nanoseconds)))
 }
 
 // addPools adds those whose gradient takes a workspace, in which oneDNN notes the maxima. Ours finds them again.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -105,7 +105,7 @@ func (r restoration) read(outputs []int) error {
 // share gives each true repeat its original's memory, which an update of either will copy. It returns the others.
 func (r restoration) share(repeats []repeat) (others []int) {
 	const bufferBytes = 64 << 10
-	buffers, same := kit.TempSlice[uint8](r.Context, r.Threads.Threads()*bufferBytes), make([]bool, len(repeats))
+	buffers, same := kernelutil.TempSlice[uint8](r.Context, r.Threads.Threads()*bufferBytes), make([]bool, len(repeats))
 	r.Threads.For(len(repeats), func(worker, j int) {
 		same[j] = r.stored[repeats[j].output].Repeats(r.values[repeats[j].original], buffers[worker*bufferBytes:][:bufferBytes])
 	})

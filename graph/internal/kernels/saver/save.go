@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/tensortroupe/troupe/graph/internal/checkpoint"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -15,7 +15,7 @@ import (
 func saveOps() []op.Op {
 	return []op.Op{{
 		Signature: "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes...) -> () {dtypes: list(type) >= 1} stateful",
-		Kernel:    kit.Plain(save), Cost: waitsForFiles,
+		Kernel:    kernelutil.Plain(save), Cost: waitsForFiles,
 	}, {
 		Signature: `MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string) -> ()
 			{delete_old_dirs: bool = true, allow_missing_files: bool = false} stateful`,
@@ -46,7 +46,7 @@ func merge(n *op.Node) (op.Kernel, error) {
 			return errs.Invalid("checkpoint_prefixes must be a vector, but has shape %v", c.Inputs[0].Shape())
 		}
 		prefixes := tensor.MustData[string](c.Inputs[0])
-		destination, err := kit.Scalar[string](c.Inputs[1], "destination_prefix")
+		destination, err := kernelutil.Scalar[string](c.Inputs[1], "destination_prefix")
 		if err != nil {
 			return err
 		}

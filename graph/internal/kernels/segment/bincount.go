@@ -3,27 +3,27 @@ package segment
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func binCounts[T kit.Real]() []kit.Row {
+func binCounts[T kernelutil.Real]() []kernelutil.Row {
 	const (
 		weightTypes = "T: int32|int64|float32|float64"
 		flat        = "Bincount(arr: int32, size: int32, weights: T) -> (bins: T) {" + weightTypes + "}"
 		dense       = "DenseBincount(input: Tidx, size: Tidx, weights: T) -> (output: T) {Tidx: int32|int64, " + weightTypes + ", binary_output: bool = false}"
 		ragged      = "RaggedBincount(splits: int64, values: Tidx, size: Tidx, weights: T) -> (output: T) {Tidx: int32|int64, " + weightTypes + ", binary_output: bool = false}"
 	)
-	return []kit.Row{
-		kit.RowOf[T](flat, inferBincount, binCountCost, kit.Plain(func(c *op.Context) error {
+	return []kernelutil.Row{
+		kernelutil.RowOf[T](flat, inferBincount, binCountCost, kernelutil.Plain(func(c *op.Context) error {
 			if values, weights := c.Inputs[0], c.Inputs[2]; weights.Size() > 0 && weights.Size() != values.Size() {
 				return badWeights(values, weights)
 			}
 			return countInBins[T](c, nil, nil, false)
 		})),
-		kit.RowOf[T](dense, inferDenseBincount, binCountCost, func(n *op.Node) (op.Kernel, error) {
+		kernelutil.RowOf[T](dense, inferDenseBincount, binCountCost, func(n *op.Node) (op.Kernel, error) {
 			binary := n.Bool("binary_output")
 			return func(c *op.Context) error {
 				values, weights := c.Inputs[0], c.Inputs[2]
@@ -37,11 +37,11 @@ func binCounts[T kit.Real]() []kit.Row {
 				return countInBins[T](c, batch, nil, binary)
 			}, nil
 		}),
-		kit.RowOf[T](ragged, inferRaggedBincount, raggedBinCountCost, raggedBincount[T]),
+		kernelutil.RowOf[T](ragged, inferRaggedBincount, raggedBinCountCost, raggedBincount[T]),
 	}
 }
 
-func raggedBincount[T kit.Real](n *op.Node) (op.Kernel, error) {
+func raggedBincount[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	binary := n.Bool("binary_output")
 	return func(c *op.Context) error {
 		splits, values, weights := tensor.MustData[int64](c.Inputs[0]), c.Inputs[1], c.Inputs[3]
@@ -69,16 +69,16 @@ func batchOf(dims []int) ([]int, error) {
 
 // countInBins adds each value's weight, or 1, to its bin. Values beyond the last bin are dropped.
 // The values, size and weights are the last three inputs. Rows are equally long, unless ends tells where each ends.
-func countInBins[T kit.Real](c *op.Context, batch tensor.Shape, ends []int64, binary bool) error {
+func countInBins[T kernelutil.Real](c *op.Context, batch tensor.Shape, ends []int64, binary bool) error {
 	inputs := c.Inputs[len(c.Inputs)-3:]
 	size, err := readCount(inputs[1], "size")
 	if err != nil {
 		return err
 	}
 	var dims [2]int
-	values, weights := kit.WideIndices(c, inputs[0]), tensor.MustData[T](inputs[2])
+	values, weights := kernelutil.WideIndices(c, inputs[0]), tensor.MustData[T](inputs[2])
 	out := op.Output[T](c, 0, append(append(dims[:0], batch...), size))
-	kit.Clear(c, out)
+	kernelutil.Clear(c, out)
 	for i, width := 0, len(values)/max(batch.Size(), 1); i < len(values); out = out[size:] {
 		end := i + width
 		if len(ends) > 0 {
@@ -95,7 +95,7 @@ func countInBins[T kit.Real](c *op.Context, batch tensor.Shape, ends []int64, bi
 }
 
 // addToBins counts the values from the one at first.
-func addToBins[T kit.Real](bins []T, values []int64, weights []T, first int, binary bool) error {
+func addToBins[T kernelutil.Real](bins []T, values []int64, weights []T, first int, binary bool) error {
 	for i := first; i < len(values); i++ {
 		switch bin := values[i]; {
 		case bin < 0:
@@ -115,14 +115,14 @@ func addToBins[T kit.Real](bins []T, values []int64, weights []T, first int, bin
 func binCountCost(inputs []*tensor.Tensor) int {
 	size, _ := readCount(inputs[1], "size") // One that is refused reads as 0.
 	if inputs[0].Rank() == 2 {
-		size = kit.Product(size, inputs[0].Shape()[0])
+		size = kernelutil.Product(size, inputs[0].Shape()[0])
 	}
-	return kit.Linear(inputs) + kit.Product(size)
+	return kernelutil.Linear(inputs) + kernelutil.Product(size)
 }
 
 func raggedBinCountCost(inputs []*tensor.Tensor) int {
 	size, _ := readCount(inputs[2], "size")
-	return kit.Linear(inputs) + kit.Product(size, inputs[0].Size())
+	return kernelutil.Linear(inputs) + kernelutil.Product(size, inputs[0].Size())
 }
 
 func inferRaggedBincount(in *op.Inference) error {

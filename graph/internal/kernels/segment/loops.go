@@ -3,20 +3,20 @@ package segment
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
 // routing sends rows of data to rows of an output: for each i, row from[i] goes to
 // row to[i]. Without from, row i does. A row sent outside the output is dropped.
-type routing[T kit.Number] struct {
+type routing[T kernelutil.Number] struct {
 	out, data []T
 	to, from  []int64
 	width     int
 }
 
 // combineLoop combines into the output's rows from first to end-1 what is sent to them, in order.
-type combineLoop[T kit.Number] = func(r routing[T], first, end int64)
+type combineLoop[T kernelutil.Number] = func(r routing[T], first, end int64)
 
 func (r routing[T]) run(c *op.Context, loop combineLoop[T]) error {
 	if len(r.out) == 0 {
@@ -56,7 +56,7 @@ func (r *routing[T]) rows(i int) (to, from []T) {
 }
 
 // combining makes a loop. Called at once in a named function, it has the arithmetic inline.
-func combining[T kit.Number](combine func(a, b T) T) combineLoop[T] {
+func combining[T kernelutil.Number](combine func(a, b T) T) combineLoop[T] {
 	return func(r routing[T], first, end int64) {
 		for i, row := range r.to {
 			if first <= row && row < end {
@@ -69,23 +69,23 @@ func combining[T kit.Number](combine func(a, b T) T) combineLoop[T] {
 	}
 }
 
-func add[T kit.Number](r routing[T], first, end int64) {
+func add[T kernelutil.Number](r routing[T], first, end int64) {
 	combining(func(a, b T) T { return a + b })(r, first, end)
 }
 
-func multiply[T kit.Number](r routing[T], first, end int64) {
+func multiply[T kernelutil.Number](r routing[T], first, end int64) {
 	combining(func(a, b T) T { return a * b })(r, first, end)
 }
 
-func keepLargest[T kit.Real](r routing[T], first, end int64) {
+func keepLargest[T kernelutil.Real](r routing[T], first, end int64) {
 	combining(func(a, b T) T { return max(a, b) })(r, first, end)
 }
 
-func keepSmallest[T kit.Real](r routing[T], first, end int64) {
+func keepSmallest[T kernelutil.Real](r routing[T], first, end int64) {
 	combining(func(a, b T) T { return min(a, b) })(r, first, end)
 }
 
-func divideReals[T kit.Real](row []T, count int) {
+func divideReals[T kernelutil.Real](row []T, count int) {
 	divisor := T(count)
 	if isInteger := T(1)/2 == 0; isInteger && int(divisor) != count {
 		clear(row) // No sum in so narrow a type reaches the count.
@@ -94,16 +94,16 @@ func divideReals[T kit.Real](row []T, count int) {
 	divideBy(row, divisor)
 }
 
-func divideBy[T kit.Number](row []T, divisor T) {
+func divideBy[T kernelutil.Number](row []T, divisor T) {
 	for i := range row {
 		row[i] /= divisor
 	}
 }
 
-func divideComplex[T kit.Complex](row []T, count int) {
+func divideComplex[T kernelutil.Complex](row []T, count int) {
 	divideBy(row, T(complex(float64(count), 0)))
 }
 
-func divideByRoot[T kit.Float](row []T, count int) {
+func divideByRoot[T kernelutil.Float](row []T, count int) {
 	divideBy(row, T(math.Sqrt(float64(count))))
 }

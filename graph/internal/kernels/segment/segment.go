@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,7 +14,7 @@ import (
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	return kit.MergeRows(slices.Concat(
+	return kernelutil.MergeRows(slices.Concat(
 		integerOps[int8](), integerOps[int16](), integerOps[int32](), integerOps[int64](),
 		integerOps[uint8](), integerOps[uint16](), integerOps[uint32](), integerOps[uint64](),
 		floatOps[float32](math.MaxFloat32), floatOps[float64](math.MaxFloat64),
@@ -23,8 +23,8 @@ func Ops() []op.Op {
 	))
 }
 
-func numberOps[T kit.Number](add, multiply combineLoop[T], mean func([]T, int)) []kit.Row {
-	return []kit.Row{
+func numberOps[T kernelutil.Number](add, multiply combineLoop[T], mean func([]T, int)) []kernelutil.Row {
+	return []kernelutil.Row{
 		sorted[T]{loop: add}.row("SegmentSum"),
 		sorted[T]{loop: add, finish: mean}.row("SegmentMean"),
 		sorted[T]{loop: multiply, identity: 1, absent: 1}.row("SegmentProd"),
@@ -33,19 +33,19 @@ func numberOps[T kit.Number](add, multiply combineLoop[T], mean func([]T, int)) 
 	}
 }
 
-func realOps[T kit.Real]() []kit.Row {
-	least, greatest := kit.Extremes[T]()
-	return slices.Concat(numberOps(add[T], multiply[T], divideReals[T]), sparseOps[T]("Sum", nil), binCounts[T](), []kit.Row{
+func realOps[T kernelutil.Real]() []kernelutil.Row {
+	least, greatest := kernelutil.Extremes[T]()
+	return slices.Concat(numberOps(add[T], multiply[T], divideReals[T]), sparseOps[T]("Sum", nil), binCounts[T](), []kernelutil.Row{
 		sorted[T]{loop: keepLargest[T], identity: least}.row("SegmentMax"),
 		sorted[T]{loop: keepSmallest[T], identity: greatest}.row("SegmentMin"),
 	})
 }
 
-func integerOps[T kit.Integer]() []kit.Row {
-	return slices.Concat(realOps[T](), unsortedExtremes(kit.Extremes[T]()))
+func integerOps[T kernelutil.Integer]() []kernelutil.Row {
+	return slices.Concat(realOps[T](), unsortedExtremes(kernelutil.Extremes[T]()))
 }
 
-func floatOps[T kit.Float](largestFinite T) []kit.Row {
+func floatOps[T kernelutil.Float](largestFinite T) []kernelutil.Row {
 	return slices.Concat(
 		realOps[T](), unsortedExtremes(-largestFinite, largestFinite),
 		sparseOps("Mean", divideReals[T]), sparseOps("SqrtN", divideByRoot[T]),
@@ -54,8 +54,8 @@ func floatOps[T kit.Float](largestFinite T) []kit.Row {
 }
 
 // halfOps round after each row, as TensorFlow does. The extremes can't be left to float32 either, whose ends would round to infinities.
-func halfOps() (rows []kit.Row) {
-	for _, half := range kit.Halves() {
+func halfOps() (rows []kernelutil.Row) {
+	for _, half := range kernelutil.Halves() {
 		round := half.Round
 		sums := numberOps(
 			combining(func(a, b float32) float32 { return round(a + b) }),
@@ -67,14 +67,16 @@ func halfOps() (rows []kit.Row) {
 	return rows
 }
 
-func complexOps[T kit.Complex]() []kit.Row { return numberOps(add[T], multiply[T], divideComplex[T]) }
+func complexOps[T kernelutil.Complex]() []kernelutil.Row {
+	return numberOps(add[T], multiply[T], divideComplex[T])
+}
 
 // usualRank sizes the buffers that spare a kernel an allocation. Higher ranks spill to the heap.
 const usualRank = 8
 
 // readCount returns an input that says how many rows or bins the output has.
 func readCount(t *tensor.Tensor, what string) (int, error) {
-	count, err := kit.Int(t, what)
+	count, err := kernelutil.Int(t, what)
 	if err == nil && count < 0 {
 		return 0, errs.Invalid("%s must not be negative, but is %d", what, count)
 	}

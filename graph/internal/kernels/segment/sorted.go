@@ -3,24 +3,24 @@ package segment
 import (
 	"iter"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // sorted is a reduction whose segment ids never decrease.
-type sorted[T kit.Number] struct {
+type sorted[T kernelutil.Number] struct {
 	loop     combineLoop[T]
 	identity T
 	absent   T                        // the result for a segment with no rows
 	finish   func(row []T, count int) // if set, it is given each segment that has rows
 }
 
-func (s sorted[T]) row(name string) kit.Row {
+func (s sorted[T]) row(name string) kernelutil.Row {
 	signature := name + "(data: T, segment_ids: Tindices) -> (output: T) {Tindices: int32|int64}"
 	shape := func(in *op.Inference) error { return inferRows(in, tensor.Unknown) }
-	return kit.RowOf[T](signature, shape, rowsCost, kit.Plain(func(c *op.Context) error {
+	return kernelutil.RowOf[T](signature, shape, rowsCost, kernelutil.Plain(func(c *op.Context) error {
 		data, ids := c.Inputs[0], c.Inputs[1]
 		if data.Rank() == 0 {
 			return scalarData()
@@ -28,7 +28,7 @@ func (s sorted[T]) row(name string) kit.Row {
 		if !ids.Shape().Equal(data.Shape()[:1]) {
 			return errs.Invalid("segment_ids must have an entry for each row of shape %v, but has shape %v", data.Shape(), ids.Shape())
 		}
-		return s.reduce(c, kit.WideIndices(c, ids), nil, tensor.Unknown)
+		return s.reduce(c, kernelutil.WideIndices(c, ids), nil, tensor.Unknown)
 	}))
 }
 
@@ -45,15 +45,15 @@ func (s sorted[T]) reduce(c *op.Context, ids, picked []int64, count int) error {
 	if count == tensor.Unknown {
 		count = int(last + 1)
 	} else if last >= int64(count) {
-		return kit.BadIndex("segment_ids", len(ids)-1, last, count)
+		return kernelutil.BadIndex("segment_ids", len(ids)-1, last, count)
 	}
 	data := c.Inputs[0]
 	width, out := data.Shape()[1:].Size(), outputRows[T](c, count, data.Shape()[1:])
-	kit.Fill(c, out, s.absent)
+	kernelutil.Fill(c, out, s.absent)
 	if s.identity != s.absent {
 		for id := range runs(ids) {
 			c.Poll()
-			kit.Fill(c, out[id*width:][:width], s.identity)
+			kernelutil.Fill(c, out[id*width:][:width], s.identity)
 		}
 	}
 	if err := (routing[T]{out, tensor.MustData[T](data), ids, picked, width}).run(c, s.loop); err != nil {

@@ -1,25 +1,25 @@
 package segment
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // unsortedExtremes start from the finite ends of a type, which a segment with no rows keeps.
-func unsortedExtremes[T kit.Real](least, greatest T) []kit.Row {
-	return []kit.Row{
+func unsortedExtremes[T kernelutil.Real](least, greatest T) []kernelutil.Row {
+	return []kernelutil.Row{
 		unsortedOp("UnsortedSegmentMax", "int32|int64", keepLargest[T], least),
 		unsortedOp("UnsortedSegmentMin", "int32|int64", keepSmallest[T], greatest),
 	}
 }
 
 // unsortedOp returns a reduction whose ids have any order and rank. Rows with negative ids are dropped.
-func unsortedOp[T kit.Number](name, idTypes string, loop combineLoop[T], identity T) kit.Row {
+func unsortedOp[T kernelutil.Number](name, idTypes string, loop combineLoop[T], identity T) kernelutil.Row {
 	signature := name + "(data: T, segment_ids: Tindices, num_segments: Tnumsegments) -> (output: T) " +
 		"{Tindices: " + idTypes + ", Tnumsegments: int32|int64 = int32}"
-	return kit.RowOf[T](signature, inferUnsorted, rowsCost, kit.Plain(func(c *op.Context) error {
+	return kernelutil.RowOf[T](signature, inferUnsorted, rowsCost, kernelutil.Plain(func(c *op.Context) error {
 		shape, leading := c.Inputs[0].Shape(), c.Inputs[1].Shape()
 		count, err := readCount(c.Inputs[2], "num_segments")
 		if err != nil {
@@ -28,15 +28,15 @@ func unsortedOp[T kit.Number](name, idTypes string, loop combineLoop[T], identit
 		if !leading.Equal(shape[:min(len(leading), len(shape))]) {
 			return errs.Invalid("the data's shape %v must start with that of segment_ids, %v", shape, leading)
 		}
-		ids, row := kit.WideIndices(c, c.Inputs[1]), shape[len(leading):]
+		ids, row := kernelutil.WideIndices(c, c.Inputs[1]), shape[len(leading):]
 		width := row.Size()
 		for i, id := range ids {
 			if id >= int64(count) && width > 0 {
-				return kit.BadIndex("segment_ids", i, id, count)
+				return kernelutil.BadIndex("segment_ids", i, id, count)
 			}
 		}
 		out := outputRows[T](c, count, row)
-		kit.Fill(c, out, identity)
+		kernelutil.Fill(c, out, identity)
 		return routing[T]{out, tensor.MustData[T](c.Inputs[0]), ids, nil, width}.run(c, loop)
 	}))
 }

@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"sync/atomic"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -23,7 +23,7 @@ func audioOps() []op.Op {
 			in.Outputs[0].Shape = tensor.Ranked(audio.Dim(1), f.frames(audio.Dim(0)), f.bins())
 			return err
 		},
-		Kernel: spectrogram, Cost: kit.PerElement(50), NodeCost: spectrogramCost,
+		Kernel: spectrogram, Cost: kernelutil.PerElement(50), NodeCost: spectrogramCost,
 	}, {
 		Signature: "Mfcc(spectrogram: float32, sample_rate: int32) -> (output: float32) {upper_frequency_limit: float = 4000, " +
 			"lower_frequency_limit: float = 20, filterbank_channel_count: int = 40, dct_coefficient_count: int = 13}",
@@ -32,7 +32,7 @@ func audioOps() []op.Op {
 			in.Outputs[0].Shape = tensor.Ranked(power.Dim(0), power.Dim(1), max(in.Int("dct_coefficient_count"), tensor.Unknown))
 			return err
 		},
-		Kernel: mfcc, Cost: kit.PerElement(10), NodeCost: mfccCost,
+		Kernel: mfcc, Cost: kernelutil.PerElement(10), NodeCost: mfccCost,
 	}}
 }
 
@@ -233,7 +233,7 @@ func mfcc(n *op.Node) (op.Kernel, error) {
 		if len(shape) != 3 {
 			return errs.Invalid("the spectrogram must have shape [channels, frames, bins], but has %v", shape)
 		}
-		rate, err := kit.Int(c.Inputs[1], "sample_rate")
+		rate, err := kernelutil.Int(c.Inputs[1], "sample_rate")
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -88,7 +88,7 @@ func (t transform) signalShape(inputs []*tensor.Tensor) (tensor.Shape, error) {
 	if !inputs[1].Shape().Equal(tensor.Shape{t.axes}) {
 		return nil, errs.Invalid("fft_length must have shape [%d], but has %v", t.axes, inputs[1].Shape())
 	}
-	signal := tensor.Shape(kit.AppendInts(slices.Clone(input[:len(input)-t.axes]), inputs[1]))
+	signal := tensor.Shape(kernelutil.AppendInts(slices.Clone(input[:len(input)-t.axes]), inputs[1]))
 	if err := signal.Check(); err != nil {
 		return nil, err
 	}
@@ -128,7 +128,7 @@ func (t transform) kernel(n *op.Node) (op.Kernel, error) {
 }
 
 // transformer is one node's transform. It computes in double precision, an axis at a time.
-type transformer[R kit.Float, C kit.Complex] struct {
+type transformer[R kernelutil.Float, C kernelutil.Complex] struct {
 	transform
 	plans [maxAxes]plans // from the last axis back
 }
@@ -145,7 +145,7 @@ func (t *transformer[R, C]) run(c *op.Context) error {
 	}
 	input, output := c.Inputs[0], c.NewOutput(0, dtype, shape)
 	if input.Size() == 0 || output.Size() == 0 {
-		kit.Clear(c, output.Bytes())
+		kernelutil.Clear(c, output.Bytes())
 		return nil
 	}
 	if length := slices.Max(signal[len(signal)-t.axes:]); length > maxLength {
@@ -176,7 +176,7 @@ func (t *transformer[R, C]) run(c *op.Context) error {
 	return nil
 }
 
-func convert[To, From kit.Complex](c *op.Context, to []To, from []From) {
+func convert[To, From kernelutil.Complex](c *op.Context, to []To, from []From) {
 	for first, end := range c.Chunks(len(to), visitCost) {
 		for i := first; i < end; i++ {
 			to[i] = To(from[i])
@@ -184,7 +184,7 @@ func convert[To, From kit.Complex](c *op.Context, to []To, from []From) {
 	}
 }
 
-func rescale[To, From kit.Float](c *op.Context, to []To, from []From, scale float64) {
+func rescale[To, From kernelutil.Float](c *op.Context, to []To, from []From, scale float64) {
 	for first, end := range c.Chunks(len(to), visitCost) {
 		for i := first; i < end; i++ {
 			to[i] = To(float64(from[i]) * scale)

@@ -5,7 +5,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -29,7 +29,7 @@ func wavOps() []op.Op {
 }
 
 func wavCost(inputs []*tensor.Tensor) int {
-	contents, _ := kit.Scalar[string](inputs[0], "contents") // The kernel reports the error.
+	contents, _ := kernelutil.Scalar[string](inputs[0], "contents") // The kernel reports the error.
 	return len(contents)
 }
 
@@ -75,7 +75,7 @@ func readWav(c *op.Context, file string) (format wavFormat, samples string, err 
 func decodeWav(n *op.Node) (op.Kernel, error) {
 	desired := tensor.Ranked(n.Int("desired_samples"), n.Int("desired_channels"))
 	return func(c *op.Context) error {
-		contents, err := kit.Scalar[string](c.Inputs[0], "contents")
+		contents, err := kernelutil.Scalar[string](c.Inputs[0], "contents")
 		if err != nil {
 			return err
 		}

@@ -11,9 +11,9 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/random"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/table"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -22,9 +22,9 @@ import (
 // Ops returns the family's ops.
 func Ops() []op.Op {
 	return []op.Op{
-		{Signature: "_SaveState() -> (state: variant) stateful", Kernel: kit.Plain(save)},
-		{Signature: "_RestoreState(term: uint64, state: variant) -> () stateful", Kernel: kit.Plain(restore)},
-		{Signature: "_CheckState(term: uint64) -> () stateful", Kernel: kit.Plain(check), Cost: kit.Free},
+		{Signature: "_SaveState() -> (state: variant) stateful", Kernel: kernelutil.Plain(save)},
+		{Signature: "_RestoreState(term: uint64, state: variant) -> () stateful", Kernel: kernelutil.Plain(restore)},
+		{Signature: "_CheckState(term: uint64) -> () stateful", Kernel: kernelutil.Plain(check), Cost: kernelutil.Free},
 	}
 }
 
@@ -124,11 +124,11 @@ func revive(c *op.Context, contents *op.Contents, box tensor.Box) (err error) {
 		return errs.Invalid("it lacks a name or a value")
 	}
 	if r.Type == namesKind {
-		contents.Unique, err = kit.Scalar[uint64](r.Tensors[1], "the count of names")
+		contents.Unique, err = kernelutil.Scalar[uint64](r.Tensors[1], "the count of names")
 		return err
 	}
 	if r.Type == lossKind {
-		cause, err := kit.Scalar[string](r.Tensors[1], "the cause of a loss")
+		cause, err := kernelutil.Scalar[string](r.Tensors[1], "the cause of a loss")
 		contents.Loss = errs.New(codes.FailedPrecondition, "%s", cause)
 		return err
 	}

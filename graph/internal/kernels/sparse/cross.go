@@ -8,7 +8,7 @@ import (
 
 	"github.com/dgryski/go-farm"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -22,7 +22,7 @@ func crossOps() []op.Op {
 	shape := func(in *op.Inference) error {
 		return setShapes(in, tensor.Ranked(tensor.Unknown, 2), tensor.OfRank(1), tensor.Ranked(2))
 	}
-	cost := func(inputs []*tensor.Tensor) int { return op.ChunkCost + 100*kit.Linear(inputs) } // Even small inputs may have many crosses.
+	cost := func(inputs []*tensor.Tensor) int { return op.ChunkCost + 100*kernelutil.Linear(inputs) } // Even small inputs may have many crosses.
 	return []op.Op{{
 		Signature: "SparseCross" + inputs + ") -> (output_indices: int64, output_values: out_type, output_shape: int64) {" + types +
 			", hashed_output: bool, num_buckets: int >= 0, hash_key: int, out_type: int64|string, internal_type: int64|string}",
@@ -56,7 +56,7 @@ func sparseFeature(c *op.Context, indices, values, shape *tensor.Tensor) (featur
 	if len(dims) != 2 || dims[0] < 0 {
 		return feature{}, errs.Invalid("a sparse input must be a matrix, but its dense shape is %v", dims)
 	}
-	ends, next := kit.TempSlice[int64](c, int(dims[0])), 0
+	ends, next := kernelutil.TempSlice[int64](c, int(dims[0])), 0
 	for example := range ends {
 		c.Poll()
 		for next < values.Size() && coordinates[2*next] == int64(example) {
@@ -107,7 +107,7 @@ func sparseCross(n *op.Node) (op.Kernel, error) {
 		}
 		separator := "_X_"
 		if rest := c.Inputs[3*sparse+dense:]; len(rest) > 0 {
-			if separator, err = kit.Scalar[string](rest[0], "sep"); err != nil {
+			if separator, err = kernelutil.Scalar[string](rest[0], "sep"); err != nil {
 				return err
 			}
 		}
@@ -118,7 +118,7 @@ func sparseCross(n *op.Node) (op.Kernel, error) {
 // cross outputs a sparse matrix with a row for each example, which holds
 // what combine makes of every way to pick one value of each feature.
 func cross[T int64 | string](c *op.Context, features []feature, combine func(picks []int) T) error {
-	counts, total, longest := kit.TempSlice[int64](c, features[0].examples), 0, int64(0)
+	counts, total, longest := kernelutil.TempSlice[int64](c, features[0].examples), 0, int64(0)
 	for example := range counts {
 		c.Poll()
 		count := 1.0

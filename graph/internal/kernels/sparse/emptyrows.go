@@ -3,7 +3,7 @@ package sparse
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -14,19 +14,19 @@ func emptyRowOps() []op.Op {
 	return []op.Op{{
 		Signature: "SparseFillEmptyRows(indices: int64, values: T, dense_shape: int64, default_value: T) -> " +
 			"(output_indices: int64, output_values: T, empty_row_indicator: bool, reverse_index_map: int64)",
-		Shape: inferFillEmptyRows, Kernel: kit.Plain(fillEmptyRows), Cost: fillEmptyRowsCost,
+		Shape: inferFillEmptyRows, Kernel: kernelutil.Plain(fillEmptyRows), Cost: fillEmptyRowsCost,
 	}, {
 		Signature: "SparseFillEmptyRowsGrad(reverse_index_map: int64, grad_values: T) -> (d_values: T, d_default_value: T)",
 		Shape:     func(in *op.Inference) error { return setShapes(in, in.Inputs[0].Shape, tensor.Ranked()) },
-		Kernel: kit.ByType("T", kit.Factories{
-			tensor.Float32: kit.Plain(fillEmptyRowsGrad[float32]), tensor.Float64: kit.Plain(fillEmptyRowsGrad[float64]),
-			tensor.Int8: kit.Plain(fillEmptyRowsGrad[int8]), tensor.Int16: kit.Plain(fillEmptyRowsGrad[int16]),
-			tensor.Uint8: kit.Plain(fillEmptyRowsGrad[uint8]), tensor.Uint16: kit.Plain(fillEmptyRowsGrad[uint16]),
-			tensor.Uint32: kit.Plain(fillEmptyRowsGrad[uint32]), tensor.Uint64: kit.Plain(fillEmptyRowsGrad[uint64]),
-			tensor.Int32: kit.Plain(fillEmptyRowsGrad[int32]), tensor.Int64: kit.Plain(fillEmptyRowsGrad[int64]),
-			tensor.Complex64: kit.Plain(fillEmptyRowsGrad[complex64]), tensor.Complex128: kit.Plain(fillEmptyRowsGrad[complex128]),
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
+			tensor.Float32: kernelutil.Plain(fillEmptyRowsGrad[float32]), tensor.Float64: kernelutil.Plain(fillEmptyRowsGrad[float64]),
+			tensor.Int8: kernelutil.Plain(fillEmptyRowsGrad[int8]), tensor.Int16: kernelutil.Plain(fillEmptyRowsGrad[int16]),
+			tensor.Uint8: kernelutil.Plain(fillEmptyRowsGrad[uint8]), tensor.Uint16: kernelutil.Plain(fillEmptyRowsGrad[uint16]),
+			tensor.Uint32: kernelutil.Plain(fillEmptyRowsGrad[uint32]), tensor.Uint64: kernelutil.Plain(fillEmptyRowsGrad[uint64]),
+			tensor.Int32: kernelutil.Plain(fillEmptyRowsGrad[int32]), tensor.Int64: kernelutil.Plain(fillEmptyRowsGrad[int64]),
+			tensor.Complex64: kernelutil.Plain(fillEmptyRowsGrad[complex64]), tensor.Complex128: kernelutil.Plain(fillEmptyRowsGrad[complex128]),
 		}),
-		Cost: kit.PerElement(2),
+		Cost: kernelutil.PerElement(2),
 	}}
 }
 
@@ -57,7 +57,7 @@ func fillEmptyRows(c *op.Context) error {
 		count += max(int(length), 1)
 	}
 	filled := op.Output[int64](c, 0, tensor.Shape{count, rank})
-	kit.Clear(c, filled)
+	kernelutil.Clear(c, filled)
 	for row, first := range next {
 		c.Poll()
 		filled[int(first)*rank] = int64(row)
@@ -81,15 +81,15 @@ func inferFillEmptyRows(in *op.Inference) error {
 }
 
 func fillEmptyRowsCost(inputs []*tensor.Tensor) int {
-	work := kit.Linear(inputs)
+	work := kernelutil.Linear(inputs)
 	if shape := tensor.MustData[int64](inputs[2]); len(shape) > 0 {
-		work += kit.Product(int(shape[0]))
+		work += kernelutil.Product(int(shape[0]))
 	}
 	return 4 * work
 }
 
 // fillEmptyRowsGrad gives each value its gradient back, and the default value the sum of the rest.
-func fillEmptyRowsGrad[T kit.Number](c *op.Context) error {
+func fillEmptyRowsGrad[T kernelutil.Number](c *op.Context) error {
 	if err := cmp.Or(checkRank(c.Inputs[0], 1, "reverse_index_map"), checkRank(c.Inputs[1], 1, "grad_values")); err != nil {
 		return err
 	}

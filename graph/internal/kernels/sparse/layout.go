@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -18,18 +18,18 @@ func layoutOps() []op.Op {
 			"{validate_indices: bool = true, Tindices: int32|int64}",
 		Shape:  func(in *op.Inference) error { return setShapes(in, in.Inputs[1].AsShape()) },
 		Kernel: toDense,
-		Cost:   func(inputs []*tensor.Tensor) int { return 4*kit.Linear(inputs) + fillCost(inputs[1]) },
+		Cost:   func(inputs []*tensor.Tensor) int { return 4*kernelutil.Linear(inputs) + fillCost(inputs[1]) },
 	}, {
 		Signature: "SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64) -> (output_indices: int64, output_shape: int64)",
 		Shape: func(in *op.Inference) error {
 			rank := in.Inputs[2].Shape.Dim(0)
 			return setShapes(in, tensor.Ranked(in.Inputs[0].Shape.Dim(0), rank), tensor.Ranked(rank))
 		},
-		Kernel: kit.Plain(reshape), Cost: kit.PerElement(8),
+		Kernel: kernelutil.Plain(reshape), Cost: kernelutil.PerElement(8),
 	}, {
 		Signature: "SparseReorder(input_indices: int64, input_values: T, input_shape: int64) -> (output_indices: int64, output_values: T)",
 		Shape:     func(in *op.Inference) error { return setShapes(in, in.Inputs[0].Shape, in.Inputs[1].Shape) },
-		Kernel:    kit.Plain(reorder), Cost: kit.PerElement(50),
+		Kernel:    kernelutil.Plain(reorder), Cost: kernelutil.PerElement(50),
 	}}
 }
 
@@ -39,7 +39,7 @@ func fillCost(sizes *tensor.Tensor) int {
 		return 0
 	}
 	elements := 1.0
-	for _, size := range kit.Ints(sizes) {
+	for _, size := range kernelutil.Ints(sizes) {
 		elements = min(elements*math.Abs(float64(size)), tensor.MaxBytes)
 	}
 	return int(elements)
@@ -65,11 +65,11 @@ func toDense(n *op.Node) (op.Kernel, error) {
 	mustAscend := n.Bool("validate_indices")
 	return func(c *op.Context) error {
 		indices, sizes, values, fallback := c.Inputs[0], c.Inputs[1], c.Inputs[2], c.Inputs[3]
-		if err := cmp.Or(checkRank(sizes, 1, "output_shape"), kit.CheckPerAxis(sizes, "output_shape"), checkRank(fallback, 0, "default_value")); err != nil {
+		if err := cmp.Or(checkRank(sizes, 1, "output_shape"), kernelutil.CheckPerAxis(sizes, "output_shape"), checkRank(fallback, 0, "default_value")); err != nil {
 			return err
 		}
 		asMatrix := slices.Concat(indices.Shape(), []int{1, 1})
-		count, shape := asMatrix[0], tensor.Shape(kit.Ints(sizes))
+		count, shape := asMatrix[0], tensor.Shape(kernelutil.Ints(sizes))
 		switch {
 		case indices.Rank() > 2 || asMatrix[1] != len(shape):
 			return errs.Invalid("sparse_indices must have a row of %d coordinates for each value, but have shape %v", len(shape), indices.Shape())
@@ -77,7 +77,7 @@ func toDense(n *op.Node) (op.Kernel, error) {
 			return errs.Invalid("sparse_values must be a scalar or a vector of %d, but have shape %v", count, values.Shape())
 		}
 		dense := outputFilled(c, 0, shape, fallback)
-		offsets, err := offsetsOf(c, kit.WideIndices(c, indices), count, shape)
+		offsets, err := offsetsOf(c, kernelutil.WideIndices(c, indices), count, shape)
 		if err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func toDense(n *op.Node) (op.Kernel, error) {
 			return nil
 		}
 		for _, offset := range offsets {
-			kit.CopyElements(c, dense, int(offset), values, 0, 1)
+			kernelutil.CopyElements(c, dense, int(offset), values, 0, 1)
 		}
 		return nil
 	}, nil
@@ -103,10 +103,10 @@ func reshape(c *op.Context) error {
 	if err := cmp.Or(checkRank(indices, 2, "input_indices"), checkRank(c.Inputs[1], 1, "input_shape"), checkRank(c.Inputs[2], 1, "new_shape")); err != nil {
 		return err
 	}
-	if err := cmp.Or(kit.CheckPerAxis(c.Inputs[1], "input_shape"), kit.CheckPerAxis(c.Inputs[2], "new_shape")); err != nil {
+	if err := cmp.Or(kernelutil.CheckPerAxis(c.Inputs[1], "input_shape"), kernelutil.CheckPerAxis(c.Inputs[2], "new_shape")); err != nil {
 		return err
 	}
-	from, to := tensor.Shape(kit.Ints(c.Inputs[1])), tensor.Shape(kit.Ints(c.Inputs[2]))
+	from, to := tensor.Shape(kernelutil.Ints(c.Inputs[1])), tensor.Shape(kernelutil.Ints(c.Inputs[2]))
 	count := indices.Shape()[0]
 	if indices.Shape()[1] != len(from) || count > 0 && from.Size() == 0 {
 		return errs.Invalid("input_indices of shape %v can't be those of a tensor of shape %v", indices.Shape(), from)
@@ -114,7 +114,7 @@ func reshape(c *op.Context) error {
 	if err := complete(to, from); err != nil {
 		return err
 	}
-	if err := kit.IntOutput(c, 1, tensor.Int64, tensor.Shape{len(to)}, to...); err != nil || to.Equal(from) {
+	if err := kernelutil.IntOutput(c, 1, tensor.Int64, tensor.Shape{len(to)}, to...); err != nil || to.Equal(from) {
 		c.SetOutput(0, indices)
 		return err
 	}

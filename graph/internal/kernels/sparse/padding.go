@@ -3,7 +3,7 @@ package sparse
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -28,13 +28,13 @@ func paddingOps() []op.Op {
 
 // padCost allows for a number of rows that is given outright, and for sizes that are left open.
 func padCost(inputs []*tensor.Tensor) int {
-	work, first := kit.Linear(inputs), inputs[3]
+	work, first := kernelutil.Linear(inputs), inputs[3]
 	rows := first.Size()
 	if first.Rank() == 0 {
-		rows = kit.SpelledSize(first)
+		rows = kernelutil.SpelledSize(first)
 	}
 	const share = 16 // It guesses that the longest row has one in so many of the values.
-	return 4*(work+rows) + max(fillCost(inputs[0]), kit.Product(rows, inputs[1].Size())/share)
+	return 4*(work+rows) + max(fillCost(inputs[0]), kernelutil.Product(rows, inputs[1].Size())/share)
 }
 
 // partitionKinds returns the kind of each level, and whether the number of rows comes before them.
@@ -86,7 +86,7 @@ func pad(n *op.Node) (op.Kernel, error) {
 func asSplits(c *op.Context, partitions []*tensor.Tensor, kinds []string, counted bool) (levels []*tensor.Tensor, err error) {
 	rows := 0
 	if counted {
-		if rows, err = kit.Int(partitions[0], "the number of rows"); err != nil {
+		if rows, err = kernelutil.Int(partitions[0], "the number of rows"); err != nil {
 			return nil, err
 		}
 		partitions = partitions[1:]
@@ -98,14 +98,14 @@ func asSplits(c *op.Context, partitions []*tensor.Tensor, kinds []string, counte
 			}
 		}
 		if levels = append(levels, level); level.Size() > 0 {
-			rows = int(kit.WideIndices(c, level)[level.Size()-1])
+			rows = int(kernelutil.WideIndices(c, level)[level.Size()-1])
 		}
 	}
 	return levels, nil
 }
 
 func splitsOfRowIDs(c *op.Context, t *tensor.Tensor, rows int) (*tensor.Tensor, error) {
-	ids := kit.WideIndices(c, t)
+	ids := kernelutil.WideIndices(c, t)
 	if t.Rank() != 1 || rows < 0 || !slices.IsSorted(ids) || len(ids) > 0 && (ids[0] < 0 || ids[len(ids)-1] >= int64(rows)) {
 		return nil, errs.Invalid("row ids must be an ascending vector in [0, %d), but are %v", rows, t)
 	}
@@ -128,7 +128,7 @@ func (r ragged) paddedShape(wanted *tensor.Tensor) (tensor.Shape, error) {
 		shape = append(shape, level.longest())
 	}
 	shape = append(shape, r.itemShape()...)
-	sizes, err := kit.AppendPerAxis(nil, wanted, "shape")
+	sizes, err := kernelutil.AppendPerAxis(nil, wanted, "shape")
 	if err != nil {
 		return nil, err
 	}
@@ -158,7 +158,7 @@ func broadcasts(dims, shape tensor.Shape) bool {
 // spread writes a part of source, of shape dims, to target, broadcast to the given shape.
 func spread(c *op.Context, target *tensor.Tensor, to int, shape tensor.Shape, source *tensor.Tensor, from int, dims tensor.Shape) {
 	if dims.Size() == shape.Size() {
-		kit.CopyElements(c, target, to, source, from, shape.Size())
+		kernelutil.CopyElements(c, target, to, source, from, shape.Size())
 		return
 	}
 	step := 0
@@ -174,7 +174,7 @@ func spread(c *op.Context, target *tensor.Tensor, to int, shape tensor.Shape, so
 func (r ragged) write(c *op.Context, dense *tensor.Tensor, offset, axis int, items span) {
 	count, width := min(int(items.end-items.first), dense.Shape()[axis]), dense.Shape()[axis+1:].Size()
 	if axis == len(r.levels) {
-		kit.CopyElements(c, dense, offset, r.values, int(items.first)*width, count*width)
+		kernelutil.CopyElements(c, dense, offset, r.values, int(items.first)*width, count*width)
 		return
 	}
 	s := r.levels[axis][items.first:]

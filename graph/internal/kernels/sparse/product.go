@@ -5,7 +5,7 @@ import (
 	"math/cmplx"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -16,7 +16,7 @@ func productOps() []op.Op {
 		Signature: "SparseTensorDenseMatMul(a_indices: Tindices, a_values: T, a_shape: int64, b: T) -> (product: T) " +
 			"{Tindices: int32|int64 = int64, adjoint_a: bool = false, adjoint_b: bool = false}",
 		Shape: inferProduct, Cost: productCost,
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: product(itself[float32]), tensor.Float64: product(itself[float64]),
 			tensor.Int32:     product(itself[int32]),
 			tensor.Complex64: product(conjugate[complex64]), tensor.Complex128: product(cmplx.Conj),
@@ -26,7 +26,7 @@ func productOps() []op.Op {
 
 func itself[T any](x T) T { return x }
 
-func conjugate[T kit.Complex](z T) T { return T(cmplx.Conj(complex128(z))) }
+func conjugate[T kernelutil.Complex](z T) T { return T(cmplx.Conj(complex128(z))) }
 
 // rowAxis returns the axis of a matrix that counts its rows once an attribute has been applied.
 func rowAxis(n *op.Node, adjoint string) int {
@@ -37,20 +37,20 @@ func rowAxis(n *op.Node, adjoint string) int {
 }
 
 // product adds, for each value of a in turn, that multiple of a row of b to a row of the output.
-func product[T kit.Number](conj func(T) T) kit.Factory {
+func product[T kernelutil.Number](conj func(T) T) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		ofA, ofB := rowAxis(n, "adjoint_a"), rowAxis(n, "adjoint_b")
 		return func(c *op.Context) error {
 			if err := cmp.Or(checkSparse(c.Inputs[0], c.Inputs[1], c.Inputs[2]), checkRank(c.Inputs[3], 2, "b")); err != nil {
 				return err
 			}
-			shapeA, shapeB := tensor.Shape(kit.Ints(c.Inputs[2])), c.Inputs[3].Shape()
+			shapeA, shapeB := tensor.Shape(kernelutil.Ints(c.Inputs[2])), c.Inputs[3].Shape()
 			if len(shapeA) != 2 || shapeA[1-ofA] != shapeB[ofB] {
 				return errs.Invalid("matrices of shapes %v and %v can't be multiplied with adjoint_a = %t and adjoint_b = %t", shapeA, shapeB, ofA == 1, ofB == 1)
 			}
-			width, coordinates := shapeB[1-ofB], kit.WideIndices(c, c.Inputs[0])
+			width, coordinates := shapeB[1-ofB], kernelutil.WideIndices(c, c.Inputs[0])
 			sums := op.Output[T](c, 0, tensor.Shape{shapeA[ofA], width})
-			if kit.Clear(c, sums); len(sums) == 0 || c.Inputs[3].Size() == 0 {
+			if kernelutil.Clear(c, sums); len(sums) == 0 || c.Inputs[3].Size() == 0 {
 				return nil
 			}
 			b := tensor.MustData[T](c.Inputs[3])
@@ -73,13 +73,13 @@ func product[T kit.Number](conj func(T) T) kit.Factory {
 	}
 }
 
-func addMultiple[T kit.Number](sums, row []T, factor T) {
+func addMultiple[T kernelutil.Number](sums, row []T, factor T) {
 	for j, x := range row[:len(sums)] {
 		sums[j] += factor * x
 	}
 }
 
-func adjoint[T kit.Number](c *op.Context, matrix *tensor.Tensor, conj func(T) T) []T {
+func adjoint[T kernelutil.Number](c *op.Context, matrix *tensor.Tensor, conj func(T) T) []T {
 	rows, columns := matrix.Shape()[0], matrix.Shape()[1]
 	from, to := tensor.MustData[T](matrix), tensor.MustData[T](c.Temp(matrix.DType(), matrix.Shape()))
 	for i := range rows {
@@ -109,5 +109,5 @@ func productCost(inputs []*tensor.Tensor) int {
 			rows = longer
 		}
 	}
-	return b.Size() + kit.Product(4+width, inputs[1].Size()) + kit.Product(rows, max(width, 1))
+	return b.Size() + kernelutil.Product(4+width, inputs[1].Size()) + kernelutil.Product(rows, max(width, 1))
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -16,7 +16,7 @@ func raggedOps() []op.Op {
 	return []op.Op{{
 		Signature: "RaggedRange(starts: T, limits: T, deltas: T) -> (rt_nested_splits: Tsplits, rt_dense_values: T) {T: type = int32, " + splitsAttr,
 		Shape:     inferRanges, Cost: rangesCost,
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Int32: ranges(integerSteps[int32]), tensor.Int64: ranges(integerSteps[int64]),
 			tensor.Float32: ranges(floatSteps[float32]), tensor.Float64: ranges(floatSteps[float64]),
 		}),
@@ -24,11 +24,11 @@ func raggedOps() []op.Op {
 		Signature: "RaggedGather(params_nested_splits: PARAMS_RAGGED_RANK * Tsplits, params_dense_values: Tvalues, indices: Tindices) -> " +
 			"(output_nested_splits: OUTPUT_RAGGED_RANK * Tsplits, output_dense_values: Tvalues) " +
 			"{Tindices: int32|int64, PARAMS_RAGGED_RANK: int >= 1, OUTPUT_RAGGED_RANK: int >= 0, " + splitsAttr,
-		Shape: inferGather, Kernel: kit.Plain(gather), Cost: gatherCost,
+		Shape: inferGather, Kernel: kernelutil.Plain(gather), Cost: gatherCost,
 	}, {
 		Signature: "RaggedTensorToSparse(rt_nested_splits: RAGGED_RANK * Tsplits, rt_dense_values: T) -> " +
 			"(sparse_indices: int64, sparse_values: T, sparse_dense_shape: int64) {RAGGED_RANK: int >= 1, " + splitsAttr,
-		Shape: inferToSparse, Kernel: kit.Plain(toSparse), Cost: kit.PerElement(4),
+		Shape: inferToSparse, Kernel: kernelutil.Plain(toSparse), Cost: kernelutil.PerElement(4),
 	}}
 }
 
@@ -47,7 +47,7 @@ func (s splits) longest() int {
 
 // readSplits returns splits that ascend from 0, and divide no more than so many items.
 func readSplits(c *op.Context, t *tensor.Tensor, items int) (splits, error) {
-	s := kit.WideIndices(c, t)
+	s := kernelutil.WideIndices(c, t)
 	switch {
 	case t.Rank() != 1 || len(s) == 0:
 		return nil, errs.Invalid("row splits must be a vector of at least one entry, but have shape %v", t.Shape())
@@ -88,7 +88,7 @@ func outputSplits(c *op.Context, i int, dtype tensor.DType, s splits) error {
 	if last := s[s.rows()]; dtype == tensor.Int32 && last > math.MaxInt32 {
 		return errs.Invalid("%d items are too many for row splits of int32", last)
 	}
-	kit.OutputIndices(c, i, dtype, tensor.Shape{len(s)}, s)
+	kernelutil.OutputIndices(c, i, dtype, tensor.Shape{len(s)}, s)
 	return nil
 }
 
@@ -108,7 +108,7 @@ func gather(c *op.Context) error {
 		return errs.Invalid("OUTPUT_RAGGED_RANK must be %d for indices of rank %d, but is %d", want, indices.Rank(), c.Outputs()-1)
 	}
 	spans := op.Scratch[span](c, indices.Size())
-	for i, row := range kit.WideIndices(c, indices) {
+	for i, row := range kernelutil.WideIndices(c, indices) {
 		if rows := params.levels[0].rows(); uint64(row) >= uint64(rows) {
 			return errs.Invalid("element %d of indices is %d, which is not in [0, %d)", i, row, rows)
 		}
@@ -140,7 +140,7 @@ func gather(c *op.Context) error {
 	to, width := 0, params.itemShape().Size()
 	for _, s := range spans {
 		size := int(s.end-s.first) * width
-		kit.CopyElements(c, values, to, params.values, int(s.first)*width, size)
+		kernelutil.CopyElements(c, values, to, params.values, int(s.first)*width, size)
 		to += size
 	}
 	return nil
@@ -148,13 +148,13 @@ func gather(c *op.Context) error {
 
 // descend returns the splits of some spans of count rows in all, laid end to end, and changes each span to that of its items.
 func (s splits) descend(c *op.Context, spans []span, count int) (splits, error) {
-	picked := kit.TempSlice[int64](c, count+1)[:1]
+	picked := kernelutil.TempSlice[int64](c, count+1)[:1]
 	picked[0] = 0
 	for i, rows := range spans {
 		c.Poll()
 		before := picked[len(picked)-1]
 		spans[i] = span{s[rows.first], s[rows.end]}
-		if _, err := kit.AddCounts(int(before), int(spans[i].end-spans[i].first)); err != nil {
+		if _, err := kernelutil.AddCounts(int(before), int(spans[i].end-spans[i].first)); err != nil {
 			return nil, err
 		}
 		for _, end := range s[rows.first+1 : rows.end+1] {
@@ -168,8 +168,8 @@ func (s splits) descend(c *op.Context, spans []span, count int) (splits, error) 
 // gatherCost takes each picked row to be of the mean size.
 func gatherCost(inputs []*tensor.Tensor) int {
 	params, indices := inputs[:len(inputs)-1], inputs[len(inputs)-1]
-	rowSize := kit.Linear(params) / max(params[0].Size()-1, 1)
-	return kit.Linear(params[:len(params)-1]) + kit.Product(indices.Size(), 16+rowSize)
+	rowSize := kernelutil.Linear(params) / max(params[0].Size()-1, 1)
+	return kernelutil.Linear(params[:len(params)-1]) + kernelutil.Product(indices.Size(), 16+rowSize)
 }
 
 func inferGather(in *op.Inference) error {
@@ -206,7 +206,7 @@ func toSparse(c *op.Context) error {
 		return err
 	}
 	c.SetOutput(1, values)
-	return kit.IntOutput(c, 2, tensor.Int64, tensor.Shape{len(shape)}, shape...)
+	return kernelutil.IntOutput(c, 2, tensor.Int64, tensor.Shape{len(shape)}, shape...)
 }
 
 // list writes the coordinates of all elements under a span of one axis, and returns

@@ -4,14 +4,14 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // ranges returns the factory of RaggedRange. Steps counts those of a range that runs its delta's way.
-func ranges[T int32 | int64 | kit.Float](steps func(start, limit, delta T) float64) kit.Factory {
+func ranges[T int32 | int64 | kernelutil.Float](steps func(start, limit, delta T) float64) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		splitsType := n.Type("Tsplits")
 		return func(c *op.Context) error {
@@ -69,7 +69,7 @@ func integerSteps[T int32 | int64](start, limit, delta T) float64 {
 	return float64(distance/step + min(distance%step, 1))
 }
 
-func floatSteps[T kit.Float](start, limit, delta T) float64 {
+func floatSteps[T kernelutil.Float](start, limit, delta T) float64 {
 	return math.Ceil(math.Abs(float64((limit - start) / delta)))
 }
 
@@ -118,7 +118,7 @@ func numberAt(t *tensor.Tensor, i int) float64 {
 		return tensor.MustData[float64](t)[i]
 	case tensor.Float16, tensor.BFloat16:
 		var wide [1]float32
-		kit.Widen(wide[:], kit.Part(t, i, i+1))
+		kernelutil.Widen(wide[:], kernelutil.Part(t, i, i+1))
 		return float64(wide[0])
 	}
 	return 0

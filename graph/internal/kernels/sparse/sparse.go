@@ -9,7 +9,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -22,8 +22,8 @@ func Ops() []op.Op {
 
 // scratch returns zeros that last until the kernel returns.
 func scratch(c *op.Context, count int) []int64 {
-	zeros := kit.TempSlice[int64](c, count)
-	kit.Clear(c, zeros)
+	zeros := kernelutil.TempSlice[int64](c, count)
+	kernelutil.Clear(c, zeros)
 	return zeros
 }
 
@@ -37,7 +37,7 @@ func checkRank(t *tensor.Tensor, rank int, what string) error {
 
 // checkSparse checks that three tensors have the shapes of a sparse tensor's parts.
 func checkSparse(indices, values, shape *tensor.Tensor) error {
-	if err := cmp.Or(checkRank(values, 1, "the vector of values"), checkRank(shape, 1, "the dense shape"), kit.CheckPerAxis(shape, "the dense shape")); err != nil {
+	if err := cmp.Or(checkRank(values, 1, "the vector of values"), checkRank(shape, 1, "the dense shape"), kernelutil.CheckPerAxis(shape, "the dense shape")); err != nil {
 		return err
 	}
 	if !indices.Shape().Equal(tensor.Shape{values.Size(), shape.Size()}) {
@@ -49,7 +49,7 @@ func checkSparse(indices, values, shape *tensor.Tensor) error {
 // repeatStart fills t with copies of its first so many elements.
 func repeatStart(c *op.Context, t *tensor.Tensor, done int) {
 	for ; done < t.Size(); done *= 2 {
-		kit.CopyElements(c, t, done, t, 0, min(done, t.Size()-done))
+		kernelutil.CopyElements(c, t, done, t, 0, min(done, t.Size()-done))
 	}
 }
 
@@ -65,7 +65,7 @@ func outputFilled(c *op.Context, i int, shape tensor.Shape, value *tensor.Tensor
 func place(c *op.Context, target, values *tensor.Tensor, offsets []int64) {
 	for first, end := 0, 1; first < len(offsets); end++ {
 		if end == len(offsets) || offsets[end] != offsets[end-1]+1 {
-			kit.CopyElements(c, target, int(offsets[first]), values, first, end-first)
+			kernelutil.CopyElements(c, target, int(offsets[first]), values, first, end-first)
 			first = end
 		}
 	}

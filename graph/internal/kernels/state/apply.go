@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -150,12 +150,12 @@ func number(t *tensor.Tensor) float64 {
 		return float64(tensor.MustData[int64](t)[0])
 	}
 	var wide [1]float32
-	kit.Widen(wide[:], t)
+	kernelutil.Widen(wide[:], t)
 	return float64(wide[0])
 }
 
 // applying returns the factory of an optimizer's op, which locks whatever use_locking says.
-func applying[T tensor.Element](o *optimizer, inputs *layout, f formula[T]) kit.Factory {
+func applying[T tensor.Element](o *optimizer, inputs *layout, f formula[T]) kernelutil.Factory {
 	optionName, _, _ := strings.Cut(o.option, ":")
 	return func(n *op.Node) (op.Kernel, error) {
 		option, dtype := n.Bool(optionName), n.Type("T")

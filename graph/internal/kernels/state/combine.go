@@ -3,7 +3,7 @@ package state
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -93,7 +93,7 @@ func overRuns[T tensor.Element](combine func(run, updates []T)) scatterLoop {
 	}
 }
 
-func integerLoop[T kit.Integer](how combination) scatterLoop {
+func integerLoop[T kernelutil.Integer](how combination) scatterLoop {
 	loop := overRuns(realRun[T](how))
 	return func(value, updates *tensor.Tensor, target selection) error {
 		if how == divide && slices.Contains(tensor.MustData[T](updates), 0) {
@@ -115,7 +115,7 @@ func halfRun[H tensor.F16 | tensor.BF16](combine func(run, updates []float32), w
 }
 
 // realRun ignores an update that is NaN when it compares, as TensorFlow does.
-func realRun[T kit.Real](how combination) func(run, updates []T) {
+func realRun[T kernelutil.Real](how combination) func(run, updates []T) {
 	if how != least && how != greatest {
 		return numberRun[T](how)
 	}
@@ -129,7 +129,7 @@ func realRun[T kit.Real](how combination) func(run, updates []T) {
 	}
 }
 
-func numberRun[T kit.Number](how combination) func(run, updates []T) {
+func numberRun[T kernelutil.Number](how combination) func(run, updates []T) {
 	switch how {
 	case add:
 		return func(run, updates []T) {

@@ -3,26 +3,26 @@ package state
 import (
 	"math"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 )
 
 // The formulas name the scalars in the order of their ops' inputs, and cut each
 // slice to the gradient's length so that the loops check no bounds.
 
-func scalars[T kit.Float](s *settings) (a, b, c T) {
+func scalars[T kernelutil.Float](s *settings) (a, b, c T) {
 	return T(s.scalars[0]), T(s.scalars[1]), T(s.scalars[2])
 }
 
-func laterScalars[T kit.Float](s *settings) (d, e, f T) {
+func laterScalars[T kernelutil.Float](s *settings) (d, e, f T) {
 	return T(s.scalars[3]), T(s.scalars[4]), T(s.scalars[5])
 }
 
 func (r *run[T]) variable(i int) []T { return r.variables[i][:len(r.gradient)] }
 
-func sqrt[T kit.Float](x T) T { return T(math.Sqrt(float64(x))) }
+func sqrt[T kernelutil.Float](x T) T { return T(math.Sqrt(float64(x))) }
 
 // sign keeps a zero or a NaN.
-func sign[T kit.Float](x T) T {
+func sign[T kernelutil.Float](x T) T {
 	switch {
 	case x > 0:
 		return 1
@@ -33,21 +33,21 @@ func sign[T kit.Float](x T) T {
 }
 
 // shrink moves x towards zero, but not past it: the effect of an L1 penalty, if that is positive.
-func shrink[T kit.Float](x, by T) T {
+func shrink[T kernelutil.Float](x, by T) T {
 	if by > 0 {
 		return x - max(min(x, by), -by)
 	}
 	return x
 }
 
-func descend[T kit.Float](r run[T], s settings) {
+func descend[T kernelutil.Float](r run[T], s settings) {
 	w, rate := r.variable(0), T(s.scalars[0])
 	for i, g := range r.gradient {
 		w[i] -= g * rate
 	}
 }
 
-func proximalDescend[T kit.Float](r run[T], s settings) {
+func proximalDescend[T kernelutil.Float](r run[T], s settings) {
 	w := r.variable(0)
 	rate, l1, l2 := scalars[T](&s)
 	for i, g := range r.gradient {
@@ -55,7 +55,7 @@ func proximalDescend[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func momentum[T kit.Float](r run[T], s settings) {
+func momentum[T kernelutil.Float](r run[T], s settings) {
 	w, velocity := r.variable(0), r.variable(1)
 	rate, keep, _ := scalars[T](&s)
 	if s.option {
@@ -71,7 +71,7 @@ func momentum[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func kerasMomentum[T kit.Float](r run[T], s settings) {
+func kerasMomentum[T kernelutil.Float](r run[T], s settings) {
 	w, velocity := r.variable(0), r.variable(1)
 	rate, keep, _ := scalars[T](&s)
 	for i, g := range r.gradient {
@@ -85,13 +85,13 @@ func kerasMomentum[T kit.Float](r run[T], s settings) {
 }
 
 // adamScalars returns the rate with its bias corrected, and the decays and epsilon as they are.
-func adamScalars[T kit.Float](s *settings) (rate, beta1, beta2, epsilon T) {
+func adamScalars[T kernelutil.Float](s *settings) (rate, beta1, beta2, epsilon T) {
 	power1, power2, rate := scalars[T](s)
 	beta1, beta2, epsilon = laterScalars[T](s)
 	return rate * sqrt(1-power2) / (1 - power1), beta1, beta2, epsilon
 }
 
-func adam[T kit.Float](r run[T], s settings) {
+func adam[T kernelutil.Float](r run[T], s settings) {
 	w, means, squares := r.variable(0), r.variable(1), r.variable(2)
 	rate, beta1, beta2, epsilon := adamScalars[T](&s)
 	fresh1, fresh2, nesterov := 1-beta1, 1-beta2, s.option
@@ -105,7 +105,7 @@ func adam[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func amsgrad[T kit.Float](r run[T], s settings) {
+func amsgrad[T kernelutil.Float](r run[T], s settings) {
 	w, means, squares, peaks := r.variable(0), r.variable(1), r.variable(2), r.variable(3)
 	rate, beta1, beta2, epsilon := adamScalars[T](&s)
 	for i, g := range r.gradient {
@@ -116,7 +116,7 @@ func amsgrad[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func adaMax[T kit.Float](r run[T], s settings) {
+func adaMax[T kernelutil.Float](r run[T], s settings) {
 	w, means, norms := r.variable(0), r.variable(1), r.variable(2)
 	power, rate, beta1 := scalars[T](&s)
 	beta2, epsilon, _ := laterScalars[T](&s)
@@ -129,7 +129,7 @@ func adaMax[T kit.Float](r run[T], s settings) {
 }
 
 // adagrad serves both versions: the first has no epsilon, so it reads as zero.
-func adagrad[T kit.Float](r run[T], s settings) {
+func adagrad[T kernelutil.Float](r run[T], s settings) {
 	w, squares := r.variable(0), r.variable(1)
 	rate, epsilon, _ := scalars[T](&s)
 	for i, g := range r.gradient {
@@ -140,7 +140,7 @@ func adagrad[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func proximalAdagrad[T kit.Float](r run[T], s settings) {
+func proximalAdagrad[T kernelutil.Float](r run[T], s settings) {
 	w, squares := r.variable(0), r.variable(1)
 	baseRate, l1, l2 := scalars[T](&s)
 	for i, g := range r.gradient {
@@ -150,7 +150,7 @@ func proximalAdagrad[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func dualAveraging[T kit.Float](r run[T], s settings) {
+func dualAveraging[T kernelutil.Float](r run[T], s settings) {
 	w, sums, squares := r.variable(0), r.variable(1), r.variable(2)
 	rate, l1, l2 := scalars[T](&s)
 	steps := T(s.scalars[3])
@@ -161,7 +161,7 @@ func dualAveraging[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func adadelta[T kit.Float](r run[T], s settings) {
+func adadelta[T kernelutil.Float](r run[T], s settings) {
 	w, squares, stepSquares := r.variable(0), r.variable(1), r.variable(2)
 	rate, rho, epsilon := scalars[T](&s)
 	for i, g := range r.gradient {
@@ -172,7 +172,7 @@ func adadelta[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func rmsProp[T kit.Float](r run[T], s settings) {
+func rmsProp[T kernelutil.Float](r run[T], s settings) {
 	w, squares, velocity := r.variable(0), r.variable(1), r.variable(2)
 	rate, rho, keep := scalars[T](&s)
 	epsilon := T(s.scalars[3])
@@ -183,7 +183,7 @@ func rmsProp[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func centeredRMSProp[T kit.Float](r run[T], s settings) {
+func centeredRMSProp[T kernelutil.Float](r run[T], s settings) {
 	w, means, squares, velocity := r.variable(0), r.variable(1), r.variable(2), r.variable(3)
 	rate, rho, keep := scalars[T](&s)
 	epsilon := T(s.scalars[3])
@@ -196,12 +196,12 @@ func centeredRMSProp[T kit.Float](r run[T], s settings) {
 }
 
 // ftrl is ftrlV2 without shrinkage.
-func ftrl[T kit.Float](r run[T], s settings) {
+func ftrl[T kernelutil.Float](r run[T], s settings) {
 	s.scalars[3], s.scalars[4] = 0, s.scalars[3]
 	ftrlV2(r, s)
 }
 
-func ftrlV2[T kit.Float](r run[T], s settings) {
+func ftrlV2[T kernelutil.Float](r run[T], s settings) {
 	w, squares, linear := r.variable(0), r.variable(1), r.variable(2)
 	rate, l1, l2 := scalars[T](&s)
 	shrinkage, power, _ := laterScalars[T](&s)
@@ -221,23 +221,23 @@ func ftrlV2[T kit.Float](r run[T], s settings) {
 	}
 }
 
-func raise[T kit.Float](x, power T) T {
+func raise[T kernelutil.Float](x, power T) T {
 	if power == 0.5 {
 		return sqrt(x)
 	}
 	return T(math.Pow(float64(x), float64(power)))
 }
 
-func addSign[T kit.Float](r run[T], s settings) {
+func addSign[T kernelutil.Float](r run[T], s settings) {
 	bySign(r, s, func(alpha, decay T) T { return alpha + decay })
 }
 
-func powerSign[T kit.Float](r run[T], s settings) {
+func powerSign[T kernelutil.Float](r run[T], s settings) {
 	bySign(r, s, func(logBase, decay T) T { return T(math.Exp(float64(logBase * decay))) })
 }
 
 // bySign scales each step by whether the gradient agrees in sign with its running mean.
-func bySign[T kit.Float](r run[T], s settings, scale func(base, signedDecay T) T) {
+func bySign[T kernelutil.Float](r run[T], s settings, scale func(base, signedDecay T) T) {
 	w, means := r.variable(0), r.variable(1)
 	rate, base, decay := scalars[T](&s)
 	beta := T(s.scalars[3])

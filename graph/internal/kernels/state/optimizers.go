@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -123,7 +123,7 @@ func (o *optimizer) op(form forms) op.Op {
 	return op.Op{
 		Signature: o.signature(form, variables, operands),
 		Shape:     op.SameShape,
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: func(n *op.Node) (op.Kernel, error) {
 				path, err := simd.Chosen()
 				if err != nil {

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/array"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -16,7 +16,7 @@ func partOps() []op.Op {
 	const slicing = `{Index: int32|int64, begin_mask: int = 0, end_mask: int = 0, ellipsis_mask: int = 0,
 		new_axis_mask: int = 0, shrink_axis_mask: int = 0}`
 	gatherV2, gatherNd, sliceUpdate := arrayOp("GatherV2"), arrayOp("GatherNd"), arrayOp("TensorStridedSliceUpdate")
-	valueCost := func(inputs []*tensor.Tensor) int { return kit.Linear(inputs[4:]) }
+	valueCost := func(inputs []*tensor.Tensor) int { return kernelutil.Linear(inputs[4:]) }
 	return []op.Op{{
 		Signature: `ResourceGather(resource: resource, indices: Tindices) -> (output: dtype)
 			{batch_dims: int = 0, validate_indices: bool = true, Tindices: int32|int64} stateful`,
@@ -58,7 +58,7 @@ func inferOnValue(in *op.Inference, infer op.ShapeFunc, more ...op.Fact) error {
 }
 
 // onValue runs a kernel with a variable's value in place of its handle, and with some more inputs.
-func onValue(n *op.Node, factory kit.Factory, more ...*tensor.Tensor) (op.Kernel, error) {
+func onValue(n *op.Node, factory kernelutil.Factory, more ...*tensor.Tensor) (op.Kernel, error) {
 	dtype := n.Type("dtype")
 	kernel, err := factory(n)
 	return func(c *op.Context) error {
@@ -78,7 +78,7 @@ func onValue(n *op.Node, factory kit.Factory, more ...*tensor.Tensor) (op.Kernel
 }
 
 // inPlace gives a variable what a kernel makes of its value, which the kernel is free to overwrite.
-func inPlace(factory kit.Factory) kit.Factory {
+func inPlace(factory kernelutil.Factory) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.Type("T")
 		kernel, err := factory(n)

@@ -3,7 +3,7 @@ package state
 import (
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -12,22 +12,22 @@ import (
 func referenceOps() []op.Op {
 	return []op.Op{{
 		Signature: "VariableV2() -> (ref: &dtype) {shape: shape, container: string = '', shared_name: string = ''} stateful",
-		Shape:     declaredShape, Kernel: referenceVariable, Cost: kit.Free,
+		Shape:     declaredShape, Kernel: referenceVariable, Cost: kernelutil.Free,
 	}, {
 		Signature: "Variable() -> (ref: &dtype) {shape: shape, container: string = '', shared_name: string = ''} stateful",
-		Shape:     declaredShape, Kernel: referenceVariable, Cost: kit.Free,
+		Shape:     declaredShape, Kernel: referenceVariable, Cost: kernelutil.Free,
 	}, {
 		Signature: "IsVariableInitialized(ref: &dtype) -> (is_initialized: bool) allows_uninitialized_input",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(isInitialized), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(isInitialized), Cost: kernelutil.Free,
 	}, {
 		Signature: "AssignAdd(ref: &T, value: T) -> (output_ref: &T) {use_locking: bool = false}",
-		Shape:     op.SameShape, Kernel: accumulate(false), Cost: kit.Linear,
+		Shape:     op.SameShape, Kernel: accumulate(false), Cost: kernelutil.Linear,
 	}, {
 		Signature: "AssignSub(ref: &T, value: T) -> (output_ref: &T) {use_locking: bool = false}",
-		Shape:     op.SameShape, Kernel: accumulate(true), Cost: kit.Linear,
+		Shape:     op.SameShape, Kernel: accumulate(true), Cost: kernelutil.Linear,
 	}, {
 		Signature: "CountUpTo(ref: &T) -> (output: T) {limit: int, T: int32|int64}",
-		Shape:     op.ScalarShape, Kernel: counter(), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: counter(), Cost: kernelutil.Free,
 	}, {
 		Signature: `Assign(ref: &T, value: T) -> (output_ref: &T)
 			{validate_shape: bool = true, use_locking: bool = true} allows_uninitialized_input`,
@@ -50,7 +50,7 @@ func declaredShape(in *op.Inference) error {
 }
 
 func referenceVariable(n *op.Node) (op.Kernel, error) {
-	handle, shape := kit.DeclaredHandle(n, kind), declared(n)
+	handle, shape := kernelutil.DeclaredHandle(n, kind), declared(n)
 	return func(c *op.Context) error {
 		v, err := findOrCreate(c, handle, shape)
 		if err != nil {
@@ -86,8 +86,8 @@ func assignReference(n *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-func counter() kit.Factory {
-	return kit.ByType("T", kit.Factories{tensor.Int32: countUpTo[int32], tensor.Int64: countUpTo[int64]})
+func counter() kernelutil.Factory {
+	return kernelutil.ByType("T", kernelutil.Factories{tensor.Int32: countUpTo[int32], tensor.Int64: countUpTo[int64]})
 }
 
 func countUpTo[T int32 | int64](n *op.Node) (op.Kernel, error) {
@@ -98,7 +98,7 @@ func countUpTo[T int32 | int64](n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		return update(c, tensor.DTypeOf[T](), func() error {
-			count, err := kit.Scalar[T](v.Value, "a counter")
+			count, err := kernelutil.Scalar[T](v.Value, "a counter")
 			if err != nil {
 				return err
 			}

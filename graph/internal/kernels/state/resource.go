@@ -3,7 +3,7 @@ package state
 import (
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -16,35 +16,35 @@ func resourceOps() []op.Op {
 	return []op.Op{{
 		Signature: `VarHandleOp() -> (resource: resource) {container: string = '', shared_name: string = '',
 			debug_name: string = '', dtype: type, shape: shape, allowed_devices: list(string) = []} stateful`,
-		Shape: handleShape, Kernel: varHandle, Cost: kit.Free,
+		Shape: handleShape, Kernel: varHandle, Cost: kernelutil.Free,
 	}, {
 		Signature: "ReadVariableOp(resource: resource) -> (value: dtype) stateful",
-		Shape:     heldShape, Kernel: readVariable, Cost: kit.Free,
+		Shape:     heldShape, Kernel: readVariable, Cost: kernelutil.Free,
 	}, {
 		Signature: "AssignVariableOp(resource: resource, value: dtype) -> () {validate_shape: bool = false} stateful",
 		Kernel:    assignVariable, Cost: assignCost,
 	}, {
 		Signature: "AssignAddVariableOp(resource: resource, value: dtype) -> () stateful",
-		Kernel:    accumulate(false), Cost: kit.Linear,
+		Kernel:    accumulate(false), Cost: kernelutil.Linear,
 	}, {
 		Signature: "AssignSubVariableOp(resource: resource, value: dtype) -> () stateful",
-		Kernel:    accumulate(true), Cost: kit.Linear,
+		Kernel:    accumulate(true), Cost: kernelutil.Linear,
 	}, {
 		Signature: "VarIsInitializedOp(resource: resource) -> (is_initialized: bool) stateful",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(isInitialized), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(isInitialized), Cost: kernelutil.Free,
 	}, {
 		Signature: "VariableShape(input: resource) -> (output: out_type) {out_type: int32|int64 = int32} stateful",
-		Shape:     inferVariableShape, Kernel: variableShape, Cost: kit.Free,
+		Shape:     inferVariableShape, Kernel: variableShape, Cost: kernelutil.Free,
 	}, {
 		Signature: "DestroyResourceOp(resource: resource) -> () {ignore_lookup_error: bool = true} stateful",
-		Kernel:    destroy, Cost: kit.Free,
+		Kernel:    destroy, Cost: kernelutil.Free,
 	}, {
 		// No read copies here, so there is nothing to disable.
 		Signature: "DisableCopyOnRead(resource: resource) -> () stateful",
-		Kernel:    kit.Plain(mustExist), Cost: kit.Free,
+		Kernel:    kernelutil.Plain(mustExist), Cost: kernelutil.Free,
 	}, {
 		Signature: "ResourceCountUpTo(resource: resource) -> (output: T) {limit: int, T: int32|int64} stateful",
-		Shape:     op.ScalarShape, Kernel: counter(), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: counter(), Cost: kernelutil.Free,
 	}}
 }
 
@@ -54,7 +54,7 @@ func handleShape(in *op.Inference) error {
 }
 
 func varHandle(n *op.Node) (op.Kernel, error) {
-	handle := kit.DeclaredHandle(n, kind)
+	handle := kernelutil.DeclaredHandle(n, kind)
 	if handle.Name == anonymous {
 		handle.Name = n.Name
 		return func(c *op.Context) error {
@@ -88,7 +88,7 @@ func heldShape(in *op.Inference) error {
 func readVariable(n *op.Node) (op.Kernel, error) {
 	dtype := n.Type("dtype")
 	return func(c *op.Context) error {
-		h, err := kit.HandleIn(c.Inputs[0])
+		h, err := kernelutil.HandleIn(c.Inputs[0])
 		if err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func readVariable(n *op.Node) (op.Kernel, error) {
 func assignVariable(n *op.Node) (op.Kernel, error) {
 	keepShape := n.Bool("validate_shape")
 	return func(c *op.Context) error {
-		h, err := kit.HandleIn(c.Inputs[0])
+		h, err := kernelutil.HandleIn(c.Inputs[0])
 		if err != nil {
 			return err
 		}
@@ -127,12 +127,12 @@ func assignVariable(n *op.Node) (op.Kernel, error) {
 }
 
 // accumulate returns the factory of an op that adds its second input to a variable, or subtracts it.
-func accumulate(subtract bool) kit.Factory {
+func accumulate(subtract bool) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.InputTypes[1]
-		loop := kit.SumLoopFor(dtype, subtract)
+		loop := kernelutil.SumLoopFor(dtype, subtract)
 		if loop == nil {
-			return nil, kit.Unsupported("dtype", dtype)
+			return nil, kernelutil.Unsupported("dtype", dtype)
 		}
 		return func(c *op.Context) error {
 			v, err := variableIn(c, c.Inputs[0])
@@ -145,7 +145,7 @@ func accumulate(subtract bool) kit.Factory {
 	}
 }
 
-func applyDelta(c *op.Context, loop kit.SumLoop, v *op.Variable, delta *tensor.Tensor) error {
+func applyDelta(c *op.Context, loop kernelutil.SumLoop, v *op.Variable, delta *tensor.Tensor) error {
 	if err := checkShape(v, delta); err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func variableShape(n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		defer value.Release()
-		return kit.IntOutput(c, 0, dtype, tensor.Shape{value.Rank()}, value.Shape()...)
+		return kernelutil.IntOutput(c, 0, dtype, tensor.Shape{value.Rank()}, value.Shape()...)
 	}, nil
 }
 
@@ -197,7 +197,7 @@ func variableShape(n *op.Node) (op.Kernel, error) {
 func destroy(n *op.Node) (op.Kernel, error) {
 	mayBeAbsent := n.Bool("ignore_lookup_error")
 	return func(c *op.Context) error {
-		h, err := kit.HandleIn(c.Inputs[0])
+		h, err := kernelutil.HandleIn(c.Inputs[0])
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,7 @@ package state
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -83,7 +83,7 @@ func rowsAt(c *op.Context, v *op.Variable, indices *tensor.Tensor) (selection, e
 	if len(dims) == 0 {
 		return selection{}, errs.Invalid("variable %q is a scalar, so it has no rows", v.Name)
 	}
-	s := selection{offsets: kit.AppendInts(op.Scratch[int](c, indices.Size())[:0], indices), width: dims[1:].Size(), shape: slices.Concat(indices.Shape(), dims[1:])}
+	s := selection{offsets: kernelutil.AppendInts(op.Scratch[int](c, indices.Size())[:0], indices), width: dims[1:].Size(), shape: slices.Concat(indices.Shape(), dims[1:])}
 	for i, row := range s.offsets {
 		if row < 0 || row >= dims[0] {
 			return s, errs.Invalid("element %d of indices is %d, which is not in [0, %d)", i, row, dims[0])
@@ -103,7 +103,7 @@ func slicesAt(c *op.Context, v *op.Variable, indices *tensor.Tensor, skipBad boo
 		return selection{}, errs.Invalid("indices of shape %v can't name parts of variable %q, of shape %v", indices.Shape(), v.Name, dims)
 	}
 	s := selection{offsets: op.Scratch[int](c, batch.Size()), width: dims[depth:].Size(), shape: slices.Concat(batch, dims[depth:])}
-	coordinates := kit.AppendInts(op.Scratch[int](c, indices.Size())[:0], indices)
+	coordinates := kernelutil.AppendInts(op.Scratch[int](c, indices.Size())[:0], indices)
 	for i := range s.offsets {
 		index := coordinates[i*depth:][:depth]
 		if s.offsets[i] = offsetOf(index, dims, s.width); s.offsets[i] == skipped && !skipBad {
@@ -124,11 +124,11 @@ func offsetOf(index []int, dims tensor.Shape, width int) int {
 	return position * width
 }
 
-func scatterRows(how combination) kit.Factory {
+func scatterRows(how combination) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) { return scatter(n, how, rowsAt, true) }
 }
 
-func scatterSlices(how combination) kit.Factory {
+func scatterSlices(how combination) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		policy := n.Str("bad_indices_policy")
 		if !slices.Contains([]string{"", "DEFAULT", "ERROR", "IGNORE"}, policy) {
@@ -145,7 +145,7 @@ func scatter(n *op.Node, how combination, choose func(*op.Context, *op.Variable,
 	dtype := n.InputTypes[2]
 	combine := how.loopFor(dtype)
 	if combine == nil {
-		return nil, kit.Unsupported("the type of updates", dtype)
+		return nil, kernelutil.Unsupported("the type of updates", dtype)
 	}
 	return func(c *op.Context) error {
 		v, err := variableIn(c, c.Inputs[0])

@@ -7,7 +7,7 @@ package state
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -28,7 +28,7 @@ func findOrCreate(c *op.Context, h tensor.Handle, declared tensor.PartialShape) 
 // variableIn returns the variable of a handle or a reference. A handle's must exist, or it is NOT_FOUND.
 func variableIn(c *op.Context, t *tensor.Tensor) (*op.Variable, error) {
 	if t.DType() == tensor.Resource {
-		return kit.ResourceIn[*op.Variable](c, t)
+		return kernelutil.ResourceIn[*op.Variable](c, t)
 	}
 	if v := op.Referent(t); v != nil {
 		return v, nil

@@ -5,7 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -20,7 +20,7 @@ func assign(c *op.Context, v *op.Variable, value *tensor.Tensor, keepShape bool)
 		if keepShape && !v.Declared.Admits(value.Shape()) {
 			return errs.Invalid("variable %q is declared with shape %v, but was given shape %v", v.Name, v.Declared, value.Shape())
 		}
-		v.Value = kit.Keep(c, value)
+		v.Value = kernelutil.Keep(c, value)
 		return nil
 	}
 	if err := checkType(v, old, value.DType()); err != nil {
@@ -31,7 +31,7 @@ func assign(c *op.Context, v *op.Variable, value *tensor.Tensor, keepShape bool)
 			return err
 		}
 	}
-	v.Value = kit.Keep(c, value)
+	v.Value = kernelutil.Keep(c, value)
 	old.Release()
 	return nil
 }

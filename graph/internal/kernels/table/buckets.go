@@ -1,7 +1,7 @@
 package table
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -45,7 +45,7 @@ func (b *buckets) export(c *op.Context, t *table) {
 	}
 	keys := c.NewOutput(0, t.key.dtype, tensor.Shape{count, e.keys.width})
 	values := c.NewOutput(1, t.value.dtype, tensor.Shape{count, e.values.width})
-	kit.Clear(c, values.Bytes())
+	kernelutil.Clear(c, values.Bytes())
 	for i := range count {
 		c.Poll()
 		tensor.Copy(keys, i*e.keys.width, b.emptyKey, 0, e.keys.width)
@@ -77,7 +77,7 @@ func hashKey(keys column, row int) uint64 {
 func hashElement(t *tensor.Tensor, i int) uint64 {
 	switch t.DType() {
 	case tensor.String:
-		return kit.Hash64(element[string](t, i))
+		return kernelutil.Hash64(element[string](t, i))
 	case tensor.Int32:
 		return uint64(element[int32](t, i))
 	}

@@ -3,7 +3,7 @@ package table
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -28,22 +28,22 @@ func creationOps() []op.Op {
 		arguments := "(" + kind.inputs + ") -> (table_handle: resource) {"
 		ops = append(ops, op.Op{
 			Signature: kind.name + "V2" + arguments + naming + kind.attrs + "} stateful",
-			Shape:     op.ScalarShape, Kernel: create(kind.mutable, false), Cost: kit.Free,
+			Shape:     op.ScalarShape, Kernel: create(kind.mutable, false), Cost: kernelutil.Free,
 		}, op.Op{
 			Signature: "Anonymous" + kind.name + arguments + kind.attrs + "} stateful",
-			Shape:     op.ScalarShape, Kernel: create(kind.mutable, true), Cost: kit.Free,
+			Shape:     op.ScalarShape, Kernel: create(kind.mutable, true), Cost: kernelutil.Free,
 		})
 	}
 	return ops
 }
 
-func create(mutable, anonymous bool) kit.Factory {
+func create(mutable, anonymous bool) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		declared, err := schemaOf(n, mutable)
 		if err != nil {
 			return nil, err
 		}
-		named := kit.DeclaredHandle(n, "table")
+		named := kernelutil.DeclaredHandle(n, "table")
 		initialBuckets, maxLoad := n.Int("initial_num_buckets"), n.Float("max_load_factor")
 		return func(c *op.Context) (err error) {
 			h, s := named, declared
@@ -73,7 +73,7 @@ func schemaOf(n *op.Node, mutable bool) (schema, error) {
 		return s, errs.Invalid("key_dtype must be int32, int64 or string, but is %v", s.key.dtype)
 	}
 	if !mutable && !s.value.dtype.IsPlain() && s.value.dtype != tensor.String {
-		return s, kit.Unsupported("value_dtype", s.value.dtype)
+		return s, kernelutil.Unsupported("value_dtype", s.value.dtype)
 	}
 	if n.Attrs["value_shape"] == nil {
 		return s, nil

@@ -3,7 +3,7 @@ package table
 import (
 	"encoding/binary"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -153,7 +153,7 @@ func (c *column) reserve(ctx *op.Context, dtype tensor.DType, count int) {
 
 // copyTo copies the first few rows.
 func (c *column) copyTo(ctx *op.Context, to *tensor.Tensor, rows int) {
-	kit.CopyElements(ctx, to, 0, c.rows, 0, rows*c.width)
+	kernelutil.CopyElements(ctx, to, 0, c.rows, 0, rows*c.width)
 }
 
 func (c *column) swap(a, b int, spare *tensor.Tensor) {

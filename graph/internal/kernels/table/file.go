@@ -3,7 +3,7 @@ package table
 import (
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -19,7 +19,7 @@ func fileOps() []op.Op {
 	return []op.Op{{
 		Signature: "InitializeTableFromTextFileV2(table_handle: resource, filename: string) -> () " +
 			"{key_index: int >= -2, value_index: int >= -2, vocab_size: int >= -1 = -1, delimiter: string = '\t', offset: int = 0} stateful",
-		Kernel: initializeFromFile, Cost: kit.Blocking,
+		Kernel: initializeFromFile, Cost: kernelutil.Blocking,
 	}}
 }
 
@@ -37,11 +37,11 @@ func initializeFromFile(n *op.Node) (op.Kernel, error) {
 	}
 	keyIndex, valueIndex := n.Int("key_index"), n.Int("value_index")
 	return func(c *op.Context) error {
-		t, err := kit.ResourceIn[*table](c, c.Inputs[0])
+		t, err := kernelutil.ResourceIn[*table](c, c.Inputs[0])
 		if err != nil {
 			return err
 		}
-		contents, err := kit.ReadFile(c, c.Inputs[1])
+		contents, err := kernelutil.ReadFile(c, c.Inputs[1])
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (v vocabulary) parse(c *op.Context, contents string, keyIndex, valueIndex i
 		if line == "" {
 			return nil, nil, errs.Invalid("line %d is empty", len(lines)+1)
 		}
-		lines = kit.Append(c, lines, line)
+		lines = kernelutil.Append(c, lines, line)
 	}
 	if len(lines) < v.size {
 		return nil, nil, errs.Invalid("vocab_size is %d, but there are %d lines", v.size, len(lines))
@@ -122,11 +122,11 @@ func (v vocabulary) column(c *op.Context, lines []string, index int, dtype tenso
 	return nil, errs.Invalid("a column can be read as int32, int64, float32, float64 or string, but not as %v", dtype)
 }
 
-func parseColumn[T kit.Real](c *op.Context, cells []string, offset int) (_ *tensor.Tensor, err error) {
+func parseColumn[T kernelutil.Real](c *op.Context, cells []string, offset int) (_ *tensor.Tensor, err error) {
 	numbers := op.Scratch[T](c, len(cells))
 	for i, cell := range cells {
 		c.Poll()
-		if numbers[i], err = kit.ParseNumber[T](cell); err != nil {
+		if numbers[i], err = kernelutil.ParseNumber[T](cell); err != nil {
 			return nil, errs.Invalid("line %d: %w", i+1, err)
 		}
 		if offset != 0 { // Adding 0 would lose the sign of -0.

@@ -3,7 +3,7 @@ package table
 import (
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -16,7 +16,7 @@ func lookupOps() []op.Op {
 		Shape:     unknownShape, Kernel: reading(find), Cost: cost,
 	}, {
 		Signature: "LookupTableSizeV2(table_handle: resource) -> (size: int64) stateful",
-		Shape:     op.ScalarShape, Kernel: reading(size), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: reading(size), Cost: kernelutil.Free,
 	}, {
 		Signature: "LookupTableExportV2(table_handle: resource) -> (keys: Tkeys, values: Tvalues) stateful",
 		Shape:     unknownShape, Kernel: export,
@@ -37,7 +37,7 @@ func lookupOps() []op.Op {
 }
 
 func costPerKey(nanoseconds int) func([]*tensor.Tensor) int {
-	return func(inputs []*tensor.Tensor) int { return nanoseconds*inputs[1].Size() + kit.Linear(inputs[2:]) }
+	return func(inputs []*tensor.Tensor) int { return nanoseconds*inputs[1].Size() + kernelutil.Linear(inputs[2:]) }
 }
 
 func unknownShape(*op.Inference) error { return nil }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -61,8 +61,8 @@ func Revive(c *op.Context, name string, parts []*tensor.Tensor) (any, error) {
 	fieldOf := func(rows *tensor.Tensor) field { return field{rows.DType(), slices.Clone(rows.Shape()[1:])} }
 	t := &table{schema: schema{name: name, key: fieldOf(parts[partKeys]), value: fieldOf(parts[partValues])}}
 	var faults [4]error
-	t.mutable, faults[0] = kit.Scalar[bool](parts[partMutable], "mutable")
-	t.ready, faults[1] = kit.Scalar[bool](parts[partReady], "ready")
+	t.mutable, faults[0] = kernelutil.Scalar[bool](parts[partMutable], "mutable")
+	t.ready, faults[1] = kernelutil.Scalar[bool](parts[partReady], "ready")
 	faults[2] = t.putAll(c, newEntries(&t.schema), parts[partKeys], parts[partValues])
 	if len(parts) == denseParts {
 		t.buckets, faults[3] = reviveBuckets(parts)
@@ -74,8 +74,8 @@ func reviveBuckets(parts []*tensor.Tensor) (*buckets, error) {
 	empty := parts[partEmptyKey]
 	b := &buckets{empty: spell(empty, 0, empty.Size()), emptyKey: empty}
 	var faults [3]error
-	b.deleted, faults[0] = kit.Scalar[string](parts[partDeletedKey], "the deleted key")
-	b.count, faults[1] = kit.Int(parts[partBuckets], "the number of buckets")
-	b.maxLoad, faults[2] = kit.Scalar[float32](parts[partMaxLoad], "the load factor")
+	b.deleted, faults[0] = kernelutil.Scalar[string](parts[partDeletedKey], "the deleted key")
+	b.count, faults[1] = kernelutil.Int(parts[partBuckets], "the number of buckets")
+	b.maxLoad, faults[2] = kernelutil.Scalar[float32](parts[partMaxLoad], "the load factor")
 	return b, errors.Join(faults[:]...)
 }

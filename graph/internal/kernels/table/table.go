@@ -4,7 +4,7 @@ package table
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/subnormal"
@@ -46,9 +46,9 @@ type table struct {
 func (t *table) ReplacesLost(cause error) { t.loss = cause }
 
 // reading returns the factory of a kernel that looks at the table in its first input.
-func reading(kernel func(*op.Context, *table) error) kit.Factory {
-	return kit.Plain(func(c *op.Context) error {
-		t, err := kit.ResourceIn[*table](c, c.Inputs[0])
+func reading(kernel func(*op.Context, *table) error) kernelutil.Factory {
+	return kernelutil.Plain(func(c *op.Context) error {
+		t, err := kernelutil.ResourceIn[*table](c, c.Inputs[0])
 		if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func reading(kernel func(*op.Context, *table) error) kit.Factory {
 }
 
 // updating is [reading] for a kernel that changes some entries. Only an initializer can start a lost table afresh so.
-func updating(kernel func(*op.Context, *table) error) kit.Factory {
+func updating(kernel func(*op.Context, *table) error) kernelutil.Factory {
 	return writing(func(c *op.Context, t *table) error {
 		if t.loss != nil && !c.IsInitializer {
 			return t.loss
@@ -72,9 +72,9 @@ func updating(kernel func(*op.Context, *table) error) kit.Factory {
 }
 
 // writing is [reading] for a kernel that gives the table all its entries.
-func writing(kernel func(*op.Context, *table) error) kit.Factory {
-	return kit.Plain(func(c *op.Context) error {
-		t, err := kit.ResourceIn[*table](c, c.Inputs[0])
+func writing(kernel func(*op.Context, *table) error) kernelutil.Factory {
+	return kernelutil.Plain(func(c *op.Context) error {
+		t, err := kernelutil.ResourceIn[*table](c, c.Inputs[0])
 		if err != nil {
 			return err
 		}

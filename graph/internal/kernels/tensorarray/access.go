@@ -3,8 +3,8 @@ package tensorarray
 import (
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -17,16 +17,16 @@ const elementCost = 128
 func accessOps() []op.Op {
 	return []op.Op{{
 		Signature: "TensorArrayWriteV3(handle: resource, index: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(locked(write)), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(write)), Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArrayScatterV3(handle: resource, indices: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(locked(scatter)), Cost: elementsCost(1),
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(scatter)), Cost: elementsCost(1),
 	}, {
 		Signature: "TensorArraySplitV3(handle: resource, value: T, lengths: int64, flow_in: float32) -> (flow_out: float32) stateful",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(locked(split)), Cost: elementsCost(2),
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(split)), Cost: elementsCost(2),
 	}, {
 		Signature: "TensorArrayReadV3(handle: resource, index: int32, flow_in: float32) -> (value: dtype) stateful",
-		Shape:     readShape, Kernel: reading(read), Cost: kit.Free,
+		Shape:     readShape, Kernel: reading(read), Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArrayGatherV3(handle: resource, indices: int32, flow_in: float32) -> (value: dtype) {element_shape: shape = ?} stateful",
 		Shape:     gatherShape, Kernel: gather, Cost: wholeArrayCost,
@@ -45,7 +45,7 @@ func elementsCost(input int) func([]*tensor.Tensor) int {
 }
 
 func write(c *op.Context, a *array) error {
-	index, err := kit.Int(c.Inputs[1], "index")
+	index, err := kernelutil.Int(c.Inputs[1], "index")
 	if err != nil {
 		return err
 	}
@@ -54,9 +54,9 @@ func write(c *op.Context, a *array) error {
 }
 
 func scatter(c *op.Context, a *array) error {
-	whole := kit.Keep(c, c.Inputs[2])
+	whole := kernelutil.Keep(c, c.Inputs[2])
 	defer whole.Release()
-	rows, indices, err := boxed.RowsFor(c, whole, c.Inputs[1])
+	rows, indices, err := variant.RowsFor(c, whole, c.Inputs[1])
 	if err != nil {
 		return err
 	}
@@ -70,9 +70,9 @@ func scatter(c *op.Context, a *array) error {
 }
 
 func split(c *op.Context, a *array) error {
-	whole := kit.Keep(c, c.Inputs[1])
+	whole := kernelutil.Keep(c, c.Inputs[1])
 	defer whole.Release()
-	pieces, err := boxed.Pieces(c, whole, c.Inputs[2])
+	pieces, err := variant.Pieces(c, whole, c.Inputs[2])
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func split(c *op.Context, a *array) error {
 }
 
 // reading returns the factory of a kernel that reads an array of dtype.
-func reading(kernel func(*op.Context, *array) error) kit.Factory {
+func reading(kernel func(*op.Context, *array) error) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.Type("dtype")
 		return locked(func(c *op.Context, a *array) error {
@@ -115,7 +115,7 @@ func readShape(in *op.Inference) error {
 }
 
 func read(c *op.Context, a *array) error {
-	index, err := kit.Int(c.Inputs[1], "index")
+	index, err := kernelutil.Int(c.Inputs[1], "index")
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,7 @@ func read(c *op.Context, a *array) error {
 
 func gatherShape(in *op.Inference) error {
 	element, err := heldShape(in).Merge(in.Shape("element_shape"))
-	in.Outputs[0].Shape = boxed.WithRows(in.Inputs[1].Shape.Dim(0), element)
+	in.Outputs[0].Shape = variant.WithRows(in.Inputs[1].Shape.Dim(0), element)
 	return err
 }
 
@@ -162,7 +162,7 @@ func gather(n *op.Node) (op.Kernel, error) {
 }
 
 func concatShape(in *op.Inference) error {
-	in.Outputs[0].Shape, in.Outputs[1].Shape = boxed.WithRows(tensor.Unknown, in.Shape("element_shape_except0")), tensor.OfRank(1)
+	in.Outputs[0].Shape, in.Outputs[1].Shape = variant.WithRows(tensor.Unknown, in.Shape("element_shape_except0")), tensor.OfRank(1)
 	return nil
 }
 
@@ -173,7 +173,7 @@ func concat(n *op.Node) (op.Kernel, error) {
 		if a.isGradient && a.pieces > 0 { // The gradient of a split has nothing of the elements added after it.
 			count = a.pieces
 		}
-		if err := boxed.CheckLength(count); err != nil {
+		if err := variant.CheckLength(count); err != nil {
 			return err
 		}
 		elements, lengths := op.Scratch[*tensor.Tensor](c, count), op.Output[int64](c, 1, tensor.Shape{count})
@@ -186,7 +186,7 @@ func concat(n *op.Node) (op.Kernel, error) {
 			if len(shape) == 0 || !row.Admits(shape[1:]) {
 				return errs.Invalid("the elements must have rows of shape %v, but element %d has shape %v", row, i, shape)
 			}
-			if rows, err = kit.AddCounts(rows, shape[0]); err != nil {
+			if rows, err = kernelutil.AddCounts(rows, shape[0]); err != nil {
 				return err
 			}
 			row, lengths[i] = tensor.Ranked(shape[1:]...), int64(shape[0])
@@ -197,13 +197,13 @@ func concat(n *op.Node) (op.Kernel, error) {
 
 // outputJoined copies elements one after another into the first output, and releases them.
 func outputJoined(c *op.Context, dtype tensor.DType, rows int, row tensor.PartialShape, elements []*tensor.Tensor) error {
-	shape, known := boxed.WithRows(rows, row).Full()
+	shape, known := variant.WithRows(rows, row).Full()
 	if !known {
 		return errs.New(codes.Unimplemented, "with no elements to read their shape must be given, but it is known only as %v", row)
 	}
 	joined, at := c.NewOutput(0, dtype, shape), 0
 	for _, element := range elements {
-		kit.CopyElements(c, joined, at, element, 0, element.Size())
+		kernelutil.CopyElements(c, joined, at, element, 0, element.Size())
 		at += element.Size()
 		element.Release()
 	}

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -63,7 +63,7 @@ func (a *array) write(c *op.Context, index int, value *tensor.Tensor) error {
 		return errs.Invalid("element %d of tensor array %q has shape %v, so shape %v can't be added to it", index, a.name, old.shape, shape)
 	}
 	if old.value != nil {
-		add := kit.SumLoopFor(a.dtype, false)
+		add := kernelutil.SumLoopFor(a.dtype, false)
 		if add == nil {
 			return errs.Invalid("tensor array %q can't add up gradients of %v", a.name, a.dtype)
 		}
@@ -78,7 +78,7 @@ func (a *array) write(c *op.Context, index int, value *tensor.Tensor) error {
 	if a.learnsShape {
 		a.shape = tensor.Ranked(shape...)
 	}
-	a.cells[index], a.size = cell{value: kit.Keep(c, value), shape: shape, written: true}, max(a.size, index+1)
+	a.cells[index], a.size = cell{value: kernelutil.Keep(c, value), shape: shape, written: true}, max(a.size, index+1)
 	return nil
 }
 
@@ -100,7 +100,7 @@ func (a *array) take(c *op.Context, index int) (*tensor.Tensor, error) {
 			return nil, errs.Invalid("element %d of tensor array %q was never written, and its shape is known only as %v", index, a.name, a.shape)
 		}
 		found.value = c.Temp(a.dtype, shape).Keep()
-		kit.Clear(c, found.value.Bytes())
+		kernelutil.Clear(c, found.value.Bytes())
 	}
 	value := found.value
 	if found.read = true; a.readsOnce {

@@ -3,7 +3,7 @@ package tensorarray
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -17,20 +17,20 @@ func lifeOps() []op.Op {
 		Signature: `TensorArrayV3(size: int32) -> (handle: resource, flow: float32) {dtype: type, element_shape: shape = ?,
 			dynamic_size: bool = false, clear_after_read: bool = true, identical_element_shapes: bool = false,
 			tensor_array_name: string = ''} stateful`,
-		Shape: newArrayShape, Kernel: newArray, Cost: kit.Free,
+		Shape: newArrayShape, Kernel: newArray, Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArrayGradV3(handle: resource, flow_in: float32) -> (grad_handle: resource, flow_out: float32) {source: string} stateful",
-		Shape:     op.ScalarShape, Kernel: gradientArray, Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: gradientArray, Cost: kernelutil.Free,
 	}, {
 		Signature: `TensorArrayGradWithShape(handle: resource, flow_in: float32, shape_to_prepend: int32)
 			-> (grad_handle: resource, flow_out: float32) {source: string} stateful`,
-		Shape: op.ScalarShape, Kernel: gradientArray, Cost: kit.Free,
+		Shape: op.ScalarShape, Kernel: gradientArray, Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArraySizeV3(handle: resource, flow_in: float32) -> (size: int32) stateful",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(locked(arraySize)), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(arraySize)), Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArrayCloseV3(handle: resource) -> () stateful",
-		Kernel:    kit.Plain(locked(closeArray)), Cost: kit.Free,
+		Kernel:    kernelutil.Plain(locked(closeArray)), Cost: kernelutil.Free,
 	}}
 }
 
@@ -46,7 +46,7 @@ func newArray(n *op.Node) (op.Kernel, error) {
 	name, dtype, shape := cmp.Or(n.Str("tensor_array_name"), n.Name), n.Type("dtype"), n.Shape("element_shape")
 	grows, readsOnce, learnsShape := n.Bool("dynamic_size"), n.Bool("clear_after_read"), n.Bool("identical_element_shapes")
 	return func(c *op.Context) error {
-		size, err := kit.Int(c.Inputs[0], "size")
+		size, err := kernelutil.Int(c.Inputs[0], "size")
 		if err != nil {
 			return err
 		}
@@ -70,10 +70,10 @@ func gradientArray(n *op.Node) (op.Kernel, error) {
 		}
 		var front tensor.Shape
 		if len(c.Inputs) > 2 {
-			if err := kit.CheckPerAxis(c.Inputs[2], "shape_to_prepend"); err != nil {
+			if err := kernelutil.CheckPerAxis(c.Inputs[2], "shape_to_prepend"); err != nil {
 				return err
 			}
-			front = kit.Ints(c.Inputs[2])
+			front = kernelutil.Ints(c.Inputs[2])
 		}
 		if err := front.Check(); err != nil {
 			return err

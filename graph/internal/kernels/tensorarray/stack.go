@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -20,23 +20,23 @@ type stack struct {
 func stackOps() []op.Op {
 	return []op.Op{{
 		Signature: "StackV2(max_size: int32) -> (handle: resource) {elem_type: type, stack_name: string = ''} stateful",
-		Shape:     op.ScalarShape, Kernel: newStack, Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: newStack, Cost: kernelutil.Free,
 	}, {
 		Signature: "StackPushV2(handle: resource, elem: T) -> (output: T) {swap_memory: bool = false} stateful",
-		Shape:     pushShape, Kernel: kit.Plain(locked(push)), Cost: kit.Free,
+		Shape:     pushShape, Kernel: kernelutil.Plain(locked(push)), Cost: kernelutil.Free,
 	}, {
 		Signature: "StackPopV2(handle: resource) -> (elem: elem_type) stateful",
-		Shape:     unknownShape, Kernel: pop, Cost: kit.Free,
+		Shape:     unknownShape, Kernel: pop, Cost: kernelutil.Free,
 	}, {
 		Signature: "StackCloseV2(handle: resource) -> () stateful",
-		Kernel:    kit.Plain(locked(closeStack)), Cost: kit.Free,
+		Kernel:    kernelutil.Plain(locked(closeStack)), Cost: kernelutil.Free,
 	}}
 }
 
 func newStack(n *op.Node) (op.Kernel, error) {
 	name, dtype := cmp.Or(n.Str("stack_name"), n.Name), n.Type("elem_type")
 	return func(c *op.Context) error {
-		limit, err := kit.Int(c.Inputs[0], "max_size")
+		limit, err := kernelutil.Int(c.Inputs[0], "max_size")
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func push(c *op.Context, s *stack) error {
 	if len(s.values) == s.limit {
 		return errs.Invalid("stack %q is full: its max_size is %d", s.name, s.limit)
 	}
-	s.values = kit.Append(c, s.values, kit.Keep(c, value))
+	s.values = kernelutil.Append(c, s.values, kernelutil.Keep(c, value))
 	c.SetOutput(0, value)
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -43,7 +43,7 @@ func (g *guarded) checkType(dtype tensor.DType) error {
 // locked returns the kernel that runs f with the lock of the resource in its first input.
 func locked[T interface{ guard() *guarded }](f func(*op.Context, T) error) op.Kernel {
 	return func(c *op.Context) error {
-		resource, err := kit.ResourceIn[T](c, c.Inputs[0])
+		resource, err := kernelutil.ResourceIn[T](c, c.Inputs[0])
 		if err != nil {
 			return err
 		}

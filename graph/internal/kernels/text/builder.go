@@ -1,7 +1,7 @@
 package text
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
@@ -23,9 +23,9 @@ func newBuilder(c *op.Context) *builder {
 }
 
 // grow makes room to append so many bytes to the buffer.
-func (b *builder) grow(more int) { b.buffer = kit.Grow(b.Context, b.buffer, more) }
+func (b *builder) grow(more int) { b.buffer = kernelutil.Grow(b.Context, b.buffer, more) }
 
-func (b *builder) write(text string) { b.buffer = kit.AppendText(b.Context, b.buffer, text) }
+func (b *builder) write(text string) { b.buffer = kernelutil.AppendText(b.Context, b.buffer, text) }
 
 // finish returns the string, and starts another.
 func (b *builder) finish() string {

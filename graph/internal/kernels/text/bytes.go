@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -31,7 +31,7 @@ func byteOps() []op.Op {
 		},
 	}, {
 		Signature: "ReadFile(filename: string) -> (contents: string)",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(readFile), Cost: kit.Blocking,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(readFile), Cost: kernelutil.Blocking,
 	}}
 }
 
@@ -74,7 +74,7 @@ func rawShape(in *op.Inference) error {
 func decodeRaw(n *op.Node) (op.Kernel, error) {
 	dtype, swap := n.Type("out_type"), !n.Bool("little_endian")
 	if !dtype.IsPlain() {
-		return nil, kit.Unsupported("out_type", dtype)
+		return nil, kernelutil.Unsupported("out_type", dtype)
 	}
 	word := dtype.Size()
 	if dtype == tensor.Complex64 || dtype == tensor.Complex128 {
@@ -111,7 +111,7 @@ func decodeRaw(n *op.Node) (op.Kernel, error) {
 // rawLength returns how many bytes to take of each string: fixed_length, or else all.
 func rawLength(inputs []*tensor.Tensor) (length int, err error) {
 	if len(inputs) > 1 {
-		if length, err = kit.Int(inputs[1], "fixed_length"); err == nil && length <= 0 {
+		if length, err = kernelutil.Int(inputs[1], "fixed_length"); err == nil && length <= 0 {
 			err = errs.Invalid("fixed_length must be positive, but is %d", length)
 		}
 		return length, err
@@ -126,6 +126,6 @@ func rawLength(inputs []*tensor.Tensor) (length int, err error) {
 }
 
 func readFile(c *op.Context) (err error) {
-	op.Output[string](c, 0, nil)[0], err = kit.ReadFile(c, c.Inputs[0])
+	op.Output[string](c, 0, nil)[0], err = kernelutil.ReadFile(c, c.Inputs[0])
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -43,7 +43,7 @@ func hasNewerLetter(text string) bool {
 }
 
 // changeCase changes the 26 letters from first or, if the encoding is UTF-8, all that Unicode can.
-func changeCase(first byte, caser func(language.Tag, ...cases.Option) cases.Caser, newer *strings.Replacer) kit.Factory {
+func changeCase(first byte, caser func(language.Tag, ...cases.Option) cases.Caser, newer *strings.Replacer) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		switch encoding := n.Str("encoding"); encoding {
 		case "":
@@ -90,7 +90,7 @@ func casePieceSize(text string) int {
 	if len(text) <= casePiece {
 		return len(text)
 	}
-	if space := strings.LastIndexAny(text[:casePiece], kit.Spaces); space > 0 {
+	if space := strings.LastIndexAny(text[:casePiece], kernelutil.Spaces); space > 0 {
 		return space
 	}
 	for size := casePiece; size > casePiece-utf8.UTFMax; size-- {

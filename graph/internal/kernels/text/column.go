@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -85,8 +85,8 @@ func (col *columnOf[T]) read(c *op.Context, encoded []byte) error {
 
 func (col *columnOf[T]) extend(c *op.Context, next column) {
 	more := next.(*columnOf[T])
-	col.values = append(kit.Grow(c, col.values, len(more.values)), more.values...)
-	col.counts = append(kit.Grow(c, col.counts, len(more.counts)), more.counts...)
+	col.values = append(kernelutil.Grow(c, col.values, len(more.values)), more.values...)
+	col.counts = append(kernelutil.Grow(c, col.counts, len(more.counts)), more.counts...)
 }
 
 func (col *columnOf[T]) output(c *op.Context, batch tensor.Shape) error {
@@ -98,12 +98,12 @@ func (col *columnOf[T]) output(c *op.Context, batch tensor.Shape) error {
 		col.outputDense(c, batch, longest)
 		return nil
 	}
-	kit.Copy(c, op.Output[T](c, col.valuesOutput, tensor.Shape{len(col.values)}), col.values)
+	kernelutil.Copy(c, op.Output[T](c, col.valuesOutput, tensor.Shape{len(col.values)}), col.values)
 	if col.layout == ragged {
 		return col.outputSplits(c, len(batch) > 0)
 	}
 	col.outputIndices(c, len(batch)+1)
-	return kit.IntOutput(c, col.shapeOutput, tensor.Int64, tensor.Shape{len(batch) + 1}, append(slices.Clone(batch), longest)...)
+	return kernelutil.IntOutput(c, col.shapeOutput, tensor.Int64, tensor.Shape{len(batch) + 1}, append(slices.Clone(batch), longest)...)
 }
 
 func (col *columnOf[T]) outputDense(c *op.Context, batch tensor.Shape, longest int) {
@@ -144,5 +144,5 @@ func (col *columnOf[T]) outputSplits(c *op.Context, batched bool) error {
 			splits[i+1] = splits[i] + count
 		}
 	}
-	return kit.IntOutput(c, col.indexOutput, col.splitType, tensor.Shape{len(splits)}, splits...)
+	return kernelutil.IntOutput(c, col.indexOutput, col.splitType, tensor.Shape{len(splits)}, splits...)
 }

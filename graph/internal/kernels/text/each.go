@@ -7,7 +7,7 @@ import (
 	"github.com/dgryski/go-farm"
 	"golang.org/x/text/cases"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -23,21 +23,21 @@ func eachOps() []op.Op {
 		Shape:     op.SameShape, Kernel: changeCase('a', cases.Upper, upperNewer), Cost: textCostTimes(scanCost),
 	}, {
 		Signature: "StringStrip(input: string) -> (output: string)",
-		Shape:     op.SameShape, Kernel: kit.Plain(each(1, func(_ *builder, text string) string { return kit.TrimSpace(text) })), Cost: textCost,
+		Shape:     op.SameShape, Kernel: kernelutil.Plain(each(1, func(_ *builder, text string) string { return kernelutil.TrimSpace(text) })), Cost: textCost,
 	}, {
 		Signature: "StringLength(input: string) -> (output: int32) {unit: BYTE|UTF8_CHAR = BYTE}",
 		Shape:     op.SameShape, Kernel: measure, Cost: textCost,
 	}, {
 		Signature: "StringToNumber(string_tensor: string) -> (output: out_type) {out_type: type = float32}",
 		Shape:     op.SameShape, Cost: textCostTimes(scanCost),
-		Kernel: kit.ByType("out_type", kit.Factories{
+		Kernel: kernelutil.ByType("out_type", kernelutil.Factories{
 			tensor.Float32: tryEach(parseNumber[float32]), tensor.Float64: tryEach(parseNumber[float64]),
 			tensor.Int32: tryEach(parseNumber[int32]), tensor.Int64: tryEach(parseNumber[int64]),
 			tensor.Uint32: tryEach(parseNumber[uint32]), tensor.Uint64: tryEach(parseNumber[uint64]),
 		}),
 	}, {
 		Signature: "StringToHashBucket(string_tensor: string) -> (output: int64) {num_buckets: int >= 1}",
-		Shape:     op.SameShape, Kernel: bucketBy(kit.Hash64), Cost: textCost,
+		Shape:     op.SameShape, Kernel: bucketBy(kernelutil.Hash64), Cost: textCost,
 	}, {
 		Signature: "StringToHashBucketFast(input: string) -> (output: int64) {num_buckets: int >= 1}",
 		Shape:     op.SameShape, Kernel: bucketBy(fingerprint), Cost: textCost,
@@ -61,8 +61,8 @@ func each[T tensor.Element](slowness int, f func(*builder, string) T) op.Kernel 
 }
 
 // tryEach is [each] for an f that can fail. It works in order, so as to report the first failure.
-func tryEach[T tensor.Element](f func(*builder, string) (T, error)) kit.Factory {
-	return kit.Plain(func(c *op.Context) (err error) {
+func tryEach[T tensor.Element](f func(*builder, string) (T, error)) kernelutil.Factory {
+	return kernelutil.Plain(func(c *op.Context) (err error) {
 		b, results := newBuilder(c), op.Output[T](c, 0, c.Inputs[0].Shape())
 		for i, text := range tensor.MustData[string](c.Inputs[0]) {
 			c.Poll()
@@ -74,7 +74,9 @@ func tryEach[T tensor.Element](f func(*builder, string) (T, error)) kit.Factory 
 	})
 }
 
-func parseNumber[T kit.Real](_ *builder, text string) (T, error) { return kit.ParseNumber[T](text) }
+func parseNumber[T kernelutil.Real](_ *builder, text string) (T, error) {
+	return kernelutil.ParseNumber[T](text)
+}
 
 func measure(n *op.Node) (op.Kernel, error) {
 	if n.Str("unit") == "BYTE" {
@@ -97,7 +99,7 @@ func countCharacters(c *op.Context, text string) (count int) {
 
 func fingerprint(text string) uint64 { return farm.Fingerprint64(bytesOf(text)) }
 
-func bucketBy(hash func(string) uint64) kit.Factory {
+func bucketBy(hash func(string) uint64) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		buckets := uint64(n.Int("num_buckets"))
 		return each(1, func(_ *builder, text string) int64 { return int64(hash(text) % buckets) }), nil

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -83,7 +83,7 @@ func parseExample(n *op.Node) (op.Kernel, error) {
 		}
 		keys := make([]string, len(features))
 		for i := range keys {
-			if keys[i], err = kit.Scalar[string](c.Inputs[firstKeyInput+i], "a key"); err != nil {
+			if keys[i], err = kernelutil.Scalar[string](c.Inputs[firstKeyInput+i], "a key"); err != nil {
 				return err
 			}
 		}

@@ -3,7 +3,7 @@ package text
 import (
 	"strconv"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -15,7 +15,7 @@ func formatOps() []op.Op {
 		Signature: `AsString(input: T) -> (output: string)
 			{precision: int = -1, scientific: bool = false, shortest: bool = false, width: int = -1, fill: string = ''}`,
 		Shape: op.SameShape,
-		Kernel: kit.ByType("T", kit.Factories{
+		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Int8: asString(appendSigned[int8]), tensor.Uint8: asString(appendUnsigned[uint8]),
 			tensor.Int16: asString(appendSigned[int16]), tensor.Uint16: asString(appendUnsigned[uint16]),
 			tensor.Int32: asString(appendSigned[int32]), tensor.Uint32: asString(appendUnsigned[uint32]),
@@ -24,7 +24,7 @@ func formatOps() []op.Op {
 			tensor.Float64: asString(appendFloat[float64]), tensor.Complex128: asString(appendComplex[complex128]),
 			tensor.Bool: asString(appendBool), tensor.String: asString(appendString),
 		}),
-		Cost: kit.PerElement(formatCost),
+		Cost: kernelutil.PerElement(formatCost),
 		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int {
 			length := min(max(n.Int("width"), n.Int("precision"), 0), maxField)
 			return func(inputs []*tensor.Tensor) int { return (formatCost+length)*inputs[0].Size() + textCost(inputs) }
@@ -32,7 +32,7 @@ func formatOps() []op.Op {
 	}}
 }
 
-func asString[T tensor.Element](write func([]byte, T, *style) []byte) kit.Factory {
+func asString[T tensor.Element](write func([]byte, T, *style) []byte) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		s, err := styleOf(n)
 		if err != nil {
@@ -54,19 +54,19 @@ func asString[T tensor.Element](write func([]byte, T, *style) []byte) kit.Factor
 	}
 }
 
-func appendSigned[T kit.Signed](to []byte, value T, s *style) []byte {
+func appendSigned[T kernelutil.Signed](to []byte, value T, s *style) []byte {
 	return s.pad(strconv.AppendInt(s.appendPlus(to, value < 0), int64(value), 10), len(to), true)
 }
 
-func appendUnsigned[T kit.Unsigned](to []byte, value T, s *style) []byte {
+func appendUnsigned[T kernelutil.Unsigned](to []byte, value T, s *style) []byte {
 	return s.pad(strconv.AppendUint(to, uint64(value), 10), len(to), true)
 }
 
-func appendFloat[T kit.Float](to []byte, value T, s *style) []byte {
+func appendFloat[T kernelutil.Float](to []byte, value T, s *style) []byte {
 	return s.appendFloat(to, float64(value))
 }
 
-func appendComplex[T kit.Complex](to []byte, value T, s *style) []byte {
+func appendComplex[T kernelutil.Complex](to []byte, value T, s *style) []byte {
 	z := complex128(value)
 	to = s.appendFloat(append(to, '('), real(z))
 	to = s.appendFloat(append(to, ','), imag(z))

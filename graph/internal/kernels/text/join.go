@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -103,7 +103,7 @@ func joinRange(c *op.Context, joined []string, separator string, repeated, first
 // reduced returns the shape that is left when some axes are joined, and makes those axes count from the start.
 func reduced(dims, axes []int, keep bool) (left []int, err error) {
 	for i, given := range axes {
-		if axes[i], err = kit.Axis(given, len(dims)); err != nil {
+		if axes[i], err = kernelutil.Axis(given, len(dims)); err != nil {
 			return nil, errs.New(codes.OutOfRange, "reduction_indices: %w", err)
 		}
 		if slices.Contains(axes[:i], axes[i]) {
@@ -133,7 +133,7 @@ func reduceJoinShape(in *op.Inference) error {
 func reduceJoin(n *op.Node) (op.Kernel, error) {
 	keep, separator := n.Bool("keep_dims"), n.Str("separator")
 	return func(c *op.Context) error {
-		texts, dims, axes := tensor.MustData[string](c.Inputs[0]), c.Inputs[0].Shape(), kit.Ints(c.Inputs[1])
+		texts, dims, axes := tensor.MustData[string](c.Inputs[0]), c.Inputs[0].Shape(), kernelutil.Ints(c.Inputs[1])
 		shape, err := reduced(dims, axes, keep)
 		if err != nil {
 			return err
@@ -180,7 +180,7 @@ func offsetsAlong(c *op.Context, dims tensor.Shape, axes []int) []int {
 	offsets := []int{0}
 	for _, axis := range axes {
 		inner, stride := len(offsets), dims[axis+1:].Size()
-		offsets = kit.Grow(c, offsets, inner*(dims[axis]-1))
+		offsets = kernelutil.Grow(c, offsets, inner*(dims[axis]-1))
 		for i := range inner * (dims[axis] - 1) {
 			c.Poll()
 			offsets = append(offsets, offsets[i]+stride)

@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -103,7 +103,7 @@ func nGrams(n *op.Node) (op.Kernel, error) {
 	// What the longest n-gram takes beside its words.
 	overhead := (slices.Max(append([]int{1}, g.widths...)) + max(g.pad, 0)) * (len(g.separator) + max(len(g.left), len(g.right)))
 	return func(c *op.Context) error {
-		words, splits := tensor.MustData[string](c.Inputs[0]), kit.WideIndices(c, c.Inputs[1])
+		words, splits := tensor.MustData[string](c.Inputs[0]), kernelutil.WideIndices(c, c.Inputs[1])
 		ends := op.Scratch[int](c, len(splits))
 		if len(splits) > 0 && (splits[0] != 0 || !slices.IsSorted(splits) || splits[len(splits)-1] != int64(len(words))) {
 			return errs.Invalid("data_splits must rise from 0 to the %d strings of data, but are %v", len(words), c.Inputs[1])
@@ -124,6 +124,6 @@ func nGrams(n *op.Node) (op.Kernel, error) {
 		for i := 1; len(grams) < total; i++ {
 			grams = g.appendGrams(b, grams, words[splits[i-1]:splits[i]])
 		}
-		return kit.IntOutput(c, 1, c.Inputs[1].DType(), c.Inputs[1].Shape(), ends...)
+		return kernelutil.IntOutput(c, 1, c.Inputs[1].DType(), c.Inputs[1].Shape(), ends...)
 	}, nil
 }

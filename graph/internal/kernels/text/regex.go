@@ -4,7 +4,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/re2"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -42,14 +42,14 @@ type search struct {
 	global           bool
 }
 
-func byAttributes(prepare func(search) (op.Kernel, error)) kit.Factory {
+func byAttributes(prepare func(search) (op.Kernel, error)) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		return prepare(search{n.Str("pattern"), n.Str("rewrite"), n.Bool("replace_global")})
 	}
 }
 
 // byInputs compiles again only when the search changes, which it seldom does.
-func byInputs(prepare func(search) (op.Kernel, error)) kit.Factory {
+func byInputs(prepare func(search) (op.Kernel, error)) kernelutil.Factory {
 	type prepared struct {
 		search
 		kernel op.Kernel
@@ -59,8 +59,8 @@ func byInputs(prepare func(search) (op.Kernel, error)) kit.Factory {
 		var latest atomic.Pointer[prepared]
 		return func(c *op.Context) (err error) {
 			s := search{global: global}
-			if s.pattern, err = kit.Scalar[string](c.Inputs[1], "pattern"); err == nil && len(c.Inputs) > 2 {
-				s.rewrite, err = kit.Scalar[string](c.Inputs[2], "rewrite")
+			if s.pattern, err = kernelutil.Scalar[string](c.Inputs[1], "pattern"); err == nil && len(c.Inputs) > 2 {
+				s.rewrite, err = kernelutil.Scalar[string](c.Inputs[2], "rewrite")
 			}
 			if err != nil {
 				return err

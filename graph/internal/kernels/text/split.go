@@ -4,7 +4,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -37,7 +37,7 @@ func splitting(appendTokens func(c *op.Context, tokens []string, text, separator
 		if input.Rank() != 1 {
 			return errs.Invalid("input must be a vector, but has shape %v", input.Shape())
 		}
-		separator, err := kit.Scalar[string](c.Inputs[1], "the separator")
+		separator, err := kernelutil.Scalar[string](c.Inputs[1], "the separator")
 		if err != nil {
 			return err
 		}
@@ -57,8 +57,8 @@ func splitting(appendTokens func(c *op.Context, tokens []string, text, separator
 				indices = append(indices, int64(row), int64(column))
 			}
 		}
-		kit.Copy(c, op.Output[string](c, 1, tensor.Shape{len(tokens)}), tokens)
-		return kit.IntOutput(c, 2, tensor.Int64, tensor.Shape{2}, len(counts), widest)
+		kernelutil.Copy(c, op.Output[string](c, 1, tensor.Shape{len(tokens)}), tokens)
+		return kernelutil.IntOutput(c, 2, tensor.Int64, tensor.Shape{2}, len(counts), widest)
 	}
 }
 
@@ -69,7 +69,7 @@ func splitAtAny(n *op.Node) (op.Kernel, error) {
 		if delimiters == "" || text == "" {
 			for i := range len(text) {
 				c.Poll()
-				tokens = kit.Append(c, tokens, text[i:i+1])
+				tokens = kernelutil.Append(c, tokens, text[i:i+1])
 			}
 			return tokens
 		}
@@ -77,7 +77,7 @@ func splitAtAny(n *op.Node) (op.Kernel, error) {
 		for i := range len(text) + 1 {
 			if c.Poll(); i == len(text) || strings.IndexByte(delimiters, text[i]) >= 0 {
 				if i > start || keepEmpty {
-					tokens = kit.Append(c, tokens, text[start:i])
+					tokens = kernelutil.Append(c, tokens, text[start:i])
 				}
 				start = i + 1
 			}
@@ -101,24 +101,24 @@ func splitAtSeparator(n *op.Node) (op.Kernel, error) {
 			if c.Poll(); !found {
 				break
 			}
-			tokens, text = kit.Append(c, tokens, token), rest
+			tokens, text = kernelutil.Append(c, tokens, token), rest
 		}
-		return kit.Append(c, tokens, text)
+		return kernelutil.Append(c, tokens, text)
 	}), nil
 }
 
 // appendWords appends up to limit words and, if it finds that many, whatever is left.
 func appendWords(c *op.Context, words []string, text string, limit int) []string {
-	text = strings.TrimLeft(text, kit.Spaces)
+	text = strings.TrimLeft(text, kernelutil.Spaces)
 	for range limit {
 		if c.Poll(); text == "" {
 			return words
 		}
-		end := strings.IndexAny(text, kit.Spaces)
+		end := strings.IndexAny(text, kernelutil.Spaces)
 		if end < 0 {
 			end = len(text)
 		}
-		words, text = kit.Append(c, words, text[:end]), strings.TrimLeft(text[end:], kit.Spaces)
+		words, text = kernelutil.Append(c, words, text[:end]), strings.TrimLeft(text[end:], kernelutil.Spaces)
 	}
-	return kit.Append(c, words, text)
+	return kernelutil.Append(c, words, text)
 }

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -40,7 +40,7 @@ func substrings(n *op.Node) (op.Kernel, error) {
 		if !ok {
 			return errs.Invalid("input of shape %v and pos of shape %v can't be broadcast together", input, bounds)
 		}
-		texts, positions, lengths := tensor.MustData[string](c.Inputs[0]), kit.WideIndices(c, c.Inputs[1]), kit.WideIndices(c, c.Inputs[2])
+		texts, positions, lengths := tensor.MustData[string](c.Inputs[0]), kernelutil.WideIndices(c, c.Inputs[1]), kernelutil.WideIndices(c, c.Inputs[2])
 		parts := op.Output[string](c, 0, shape)
 		for i := range parts {
 			c.Poll()

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -16,23 +16,25 @@ func templateOps() []op.Op {
 		Signature: `StringFormat(inputs: T...) -> (output: string)
 			{T: list(type) >= 0, template: string = '%s', placeholder: string = '%s', summarize: int = 3}`,
 		Shape: op.ScalarShape, Kernel: fillTemplate,
-		Cost: func(inputs []*tensor.Tensor) int { return formatCost*kit.Linear(inputs) + scanCost*textCost(inputs) },
+		Cost: func(inputs []*tensor.Tensor) int {
+			return formatCost*kernelutil.Linear(inputs) + scanCost*textCost(inputs)
+		},
 	}, {
 		Signature: "ShardedFilename(basename: string, shard: int32, num_shards: int32) -> (filename: string)",
-		Shape:     op.ScalarShape, Kernel: kit.Plain(shardedFilename), Cost: kit.Free,
+		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(shardedFilename), Cost: kernelutil.Free,
 	}}
 }
 
 func shardedFilename(c *op.Context) error {
-	base, err := kit.Scalar[string](c.Inputs[0], "basename")
+	base, err := kernelutil.Scalar[string](c.Inputs[0], "basename")
 	if err != nil {
 		return err
 	}
-	shard, err := kit.Int(c.Inputs[1], "shard")
+	shard, err := kernelutil.Int(c.Inputs[1], "shard")
 	if err != nil {
 		return err
 	}
-	count, err := kit.Int(c.Inputs[2], "num_shards")
+	count, err := kernelutil.Int(c.Inputs[2], "num_shards")
 	op.Output[string](c, 0, nil)[0] = fmt.Sprintf("%s-%05d-of-%05d", base, shard, count)
 	return err
 }
@@ -59,9 +61,9 @@ func fillTemplate(n *op.Node) (op.Kernel, error) {
 func appendSummary(c *op.Context, to []byte, t *tensor.Tensor, axis, offset, edge int) []byte {
 	switch c.Poll(); {
 	case axis == t.Rank() && t.DType() == tensor.String:
-		return append(kit.AppendElement(c, append(to, '"'), t.At(offset)), '"')
+		return append(kernelutil.AppendElement(c, append(to, '"'), t.At(offset)), '"')
 	case axis == t.Rank():
-		return kit.AppendElement(c, to, t.At(offset))
+		return kernelutil.AppendElement(c, to, t.At(offset))
 	case t.Size() == 0:
 		return append(to, "[]"...)
 	}
@@ -72,7 +74,7 @@ func appendSummary(c *op.Context, to []byte, t *tensor.Tensor, axis, offset, edg
 	to = append(to, '[')
 	for i := 0; i < count; i++ {
 		if i > 0 {
-			to = kit.AppendText(c, to, gap)
+			to = kernelutil.AppendText(c, to, gap)
 		}
 		if i == edge && count-edge > edge {
 			to, i = append(to, "..."...), count-edge-1

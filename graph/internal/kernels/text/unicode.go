@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -30,7 +30,7 @@ func unicodeOps() []op.Op {
 	}, {
 		Signature: `UnicodeEncode(input_values: int32, input_splits: Tsplits) -> (output: string)
 			{errors: ignore|replace|strict = replace, output_encoding: 'UTF-8'|'UTF-16-BE'|'UTF-32-BE', ` + shared,
-		Shape: allVectors, Kernel: encodeUnicode, Cost: kit.PerElement(stringCost),
+		Shape: allVectors, Kernel: encodeUnicode, Cost: kernelutil.PerElement(stringCost),
 	}}
 }
 
@@ -75,7 +75,7 @@ func decodeUnicode(n *op.Node) (op.Kernel, error) {
 	return func(c *op.Context) error {
 		texts := tensor.MustData[string](c.Inputs[0])
 		room := totalLength(texts)
-		splits, runes, starts := op.Scratch[int](c, len(texts)+1), kit.TempSlice[rune](c, room)[:0], kit.TempSlice[int64](c, room)[:0]
+		splits, runes, starts := op.Scratch[int](c, len(texts)+1), kernelutil.TempSlice[rune](c, room)[:0], kernelutil.TempSlice[int64](c, room)[:0]
 		for i, text := range texts {
 			for at := 0; at < len(text); {
 				c.Poll()
@@ -96,11 +96,11 @@ func decodeUnicode(n *op.Node) (op.Kernel, error) {
 			}
 			splits[i+1] = len(runes)
 		}
-		kit.Copy(c, op.Output[rune](c, 1, tensor.Shape{len(runes)}), runes)
+		kernelutil.Copy(c, op.Output[rune](c, 1, tensor.Shape{len(runes)}), runes)
 		if c.Outputs() > 2 {
-			kit.Copy(c, op.Output[int64](c, 2, tensor.Shape{len(starts)}), starts)
+			kernelutil.Copy(c, op.Output[int64](c, 2, tensor.Shape{len(starts)}), starts)
 		}
-		return kit.IntOutput(c, 0, n.OutputTypes[0], tensor.Shape{len(splits)}, splits...)
+		return kernelutil.IntOutput(c, 0, n.OutputTypes[0], tensor.Shape{len(splits)}, splits...)
 	}, err
 }
 
@@ -120,7 +120,7 @@ func encodeUnicode(n *op.Node) (op.Kernel, error) {
 	bad, err := readRemedy(n)
 	encode := encodings[n.Str("output_encoding")]
 	return func(c *op.Context) error {
-		runes, splits := tensor.MustData[rune](c.Inputs[0]), kit.WideIndices(c, c.Inputs[1])
+		runes, splits := tensor.MustData[rune](c.Inputs[0]), kernelutil.WideIndices(c, c.Inputs[1])
 		if c.Inputs[0].Rank() != 1 || c.Inputs[1].Rank() != 1 || len(splits) == 0 ||
 			splits[0] != 0 || !slices.IsSorted(splits) || splits[len(splits)-1] != int64(len(runes)) {
 			return errs.Invalid("input_splits must ascend from 0 to the length of a vector of values, but are %v for shape %v", c.Inputs[1], c.Inputs[0].Shape())

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
@@ -112,11 +112,11 @@ func readEntry(c *op.Context, entry []byte) (key, feature []byte, err error) {
 // The decoders append what one field of a list holds: one value, or several that are packed.
 
 func decodeStrings(c *op.Context, to []string, kind protowire.Type, value []byte) ([]string, bool) {
-	return kit.Append(c, to, string(value)), kind == protowire.BytesType
+	return kernelutil.Append(c, to, string(value)), kind == protowire.BytesType
 }
 
 func decodeFloats(c *op.Context, to []float32, kind protowire.Type, value []byte) ([]float32, bool) {
-	for to = kit.Grow(c, to, len(value)/4); len(value) >= 4; value = value[4:] {
+	for to = kernelutil.Grow(c, to, len(value)/4); len(value) >= 4; value = value[4:] {
 		c.Poll()
 		to = append(to, math.Float32frombits(binary.LittleEndian.Uint32(value)))
 	}
@@ -129,7 +129,7 @@ func decodeInts(c *op.Context, to []int64, kind protowire.Type, value []byte) ([
 		if c.Poll(); size < 0 {
 			return to, false
 		}
-		to, value = kit.Append(c, to, int64(number)), value[size:]
+		to, value = kernelutil.Append(c, to, int64(number)), value[size:]
 	}
 	return to, kind == protowire.BytesType || kind == protowire.VarintType
 }

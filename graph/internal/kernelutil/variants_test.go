@@ -1,4 +1,4 @@
-package kit_test
+package kernelutil_test
 
 import (
 	"testing"
@@ -7,19 +7,19 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit"
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 func floatList(items ...*tensor.Tensor) tensor.Box {
-	return tensor.Box{Value: boxed.NewList(tensor.Float32, tensor.PartialShape{}, items)}
+	return tensor.Box{Value: variant.NewList(tensor.Float32, tensor.PartialShape{}, items)}
 }
 
 func optionalOf(components ...*tensor.Tensor) tensor.Box {
-	return tensor.Box{Value: &boxed.Optional{Present: len(components) > 0, Components: components}}
+	return tensor.Box{Value: &variant.Optional{Present: len(components) > 0, Components: components}}
 }
 
 func TestSumsAndZerosOfVariants(t *testing.T) {
@@ -40,9 +40,9 @@ func TestSumsAndZerosOfVariants(t *testing.T) {
 		}
 	}
 	for _, a := range []tensor.Box{a, tensor.MustData[tensor.Box](received)[0]} {
-		sum, err := kit.AddVariants(c, a, b)
+		sum, err := kernelutil.AddVariants(c, a, b)
 		check(sum, err, nested(3, floatList(f(11, 22), f(5), f(3), nil)))
-		zeros, err := kit.ZerosLikeVariant(c, a)
+		zeros, err := kernelutil.ZerosLikeVariant(c, a)
 		check(zeros, err, nested(0, floatList(f(0, 0), nil, f(0), nil)))
 	}
 }
@@ -61,12 +61,12 @@ func TestVariantsThatHaveNoSumOrZeros(t *testing.T) {
 		"kinds":    {optionalOf(one), floatList(one), codes.Internal},
 		"empty":    {code: codes.Internal},
 	} {
-		if _, err := kit.AddVariants(c, test.a, test.b); errs.Code(err) != test.code {
+		if _, err := kernelutil.AddVariants(c, test.a, test.b); errs.Code(err) != test.code {
 			t.Errorf("%s: got %v, want %v", name, err, test.code)
 		}
 	}
 	for box, code := range map[tensor.Box]codes.Code{word: codes.InvalidArgument, {}: codes.Internal} {
-		if _, err := kit.ZerosLikeVariant(c, box); errs.Code(err) != code {
+		if _, err := kernelutil.ZerosLikeVariant(c, box); errs.Code(err) != code {
 			t.Errorf("zeros: got %v, want %v", err, code)
 		}
 	}

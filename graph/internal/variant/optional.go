@@ -1,4 +1,4 @@
-package boxed
+package variant
 
 import (
 	"github.com/tensortroupe/troupe/graph/tensor"

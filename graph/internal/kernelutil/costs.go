@@ -1,7 +1,7 @@
-package kit
+package kernelutil
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -89,12 +89,12 @@ func VariantCost(inputs []*tensor.Tensor) (cost int) {
 func contentsOf(box tensor.Box) (count, size int) {
 	var tensors []*tensor.Tensor
 	switch value := box.Value.(type) {
-	case *boxed.List:
+	case *variant.List:
 		for item := range value.SetItems() {
 			return value.Len(), item.Size()
 		}
 		return value.Len(), Product(value.Shape.Dims...)
-	case *boxed.Optional:
+	case *variant.Optional:
 		tensors = value.Components
 	case *tensor.Encoded:
 		tensors = value.Tensors

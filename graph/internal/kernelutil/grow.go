@@ -1,4 +1,4 @@
-package kit
+package kernelutil
 
 import "github.com/tensortroupe/troupe/graph/op"
 

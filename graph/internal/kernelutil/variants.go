@@ -1,9 +1,9 @@
-package kit
+package kernelutil
 
 import (
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/kit/boxed"
+	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -12,45 +12,45 @@ import (
 // AddVariants returns the sum of two lists or two optionals, tensor by tensor.
 // An unset item counts as zeros. Either box may be encoded.
 func AddVariants(c *op.Context, a, b tensor.Box) (sum tensor.Box, err error) {
-	x, err := boxed.Open(a)
+	x, err := variant.Open(a)
 	if err != nil {
 		return sum, err
 	}
-	y, err := boxed.Open(b)
+	y, err := variant.Open(b)
 	if err != nil {
 		return sum, err
 	}
 	switch x := x.(type) {
-	case *boxed.List:
-		if y, ok := y.(*boxed.List); ok {
+	case *variant.List:
+		if y, ok := y.(*variant.List); ok {
 			return addLists(c, x, y)
 		}
-	case *boxed.Optional:
-		if y, ok := y.(*boxed.Optional); ok {
+	case *variant.Optional:
+		if y, ok := y.(*variant.Optional); ok {
 			return addOptionals(c, x, y)
 		}
 	}
-	return sum, errs.New(codes.Internal, "only two lists or two optionals can be added, not %s and %s", boxed.Describe(x), boxed.Describe(y))
+	return sum, errs.New(codes.Internal, "only two lists or two optionals can be added, not %s and %s", variant.Describe(x), variant.Describe(y))
 }
 
-func addLists(c *op.Context, a, b *boxed.List) (tensor.Box, error) {
+func addLists(c *op.Context, a, b *variant.List) (tensor.Box, error) {
 	shape, err := a.Shape.Merge(b.Shape)
 	if err != nil || a.DType != b.DType || a.Len() != b.Len() {
 		return tensor.Box{}, errs.Invalid("a list of %d × %v%v can't be added to one of %d × %v%v",
 			a.Len(), a.DType, a.Shape, b.Len(), b.DType, b.Shape)
 	}
 	sums, err := boxedTensors(c, a.Len(), func(i int) (*tensor.Tensor, error) { return addBoxedTensors(c, a.At(i), b.At(i)) })
-	return tensor.Box{Value: boxed.Collect(c, a.DType, shape, sums)}, err
+	return tensor.Box{Value: variant.Collect(c, a.DType, shape, sums)}, err
 }
 
-func addOptionals(c *op.Context, a, b *boxed.Optional) (tensor.Box, error) {
+func addOptionals(c *op.Context, a, b *variant.Optional) (tensor.Box, error) {
 	if a.Present != b.Present || len(a.Components) != len(b.Components) {
 		return tensor.Box{}, errs.Invalid("an optional of %d components can't be added to one of %d", len(a.Components), len(b.Components))
 	}
 	sums, err := boxedTensors(c, len(a.Components), func(i int) (*tensor.Tensor, error) {
 		return addBoxedTensors(c, a.Components[i], b.Components[i])
 	})
-	return tensor.Box{Value: &boxed.Optional{Present: a.Present, Components: sums}}, err
+	return tensor.Box{Value: &variant.Optional{Present: a.Present, Components: sums}}, err
 }
 
 func addBoxedTensors(c *op.Context, a, b *tensor.Tensor) (*tensor.Tensor, error) {
@@ -76,19 +76,19 @@ func addBoxedTensors(c *op.Context, a, b *tensor.Tensor) (*tensor.Tensor, error)
 // ZerosLikeVariant returns a list or an optional with zeros for each tensor in
 // the given one. Unset items stay unset. The box may be encoded.
 func ZerosLikeVariant(c *op.Context, box tensor.Box) (tensor.Box, error) {
-	value, err := boxed.Open(box)
+	value, err := variant.Open(box)
 	if err != nil {
 		return tensor.Box{}, err
 	}
 	switch v := value.(type) {
-	case *boxed.List:
+	case *variant.List:
 		zeros, err := boxedTensors(c, v.Len(), func(i int) (*tensor.Tensor, error) { return boxedZeros(c, v.At(i)) })
-		return tensor.Box{Value: boxed.Collect(c, v.DType, v.Shape, zeros)}, err
-	case *boxed.Optional:
+		return tensor.Box{Value: variant.Collect(c, v.DType, v.Shape, zeros)}, err
+	case *variant.Optional:
 		zeros, err := boxedTensors(c, len(v.Components), func(i int) (*tensor.Tensor, error) { return boxedZeros(c, v.Components[i]) })
-		return tensor.Box{Value: &boxed.Optional{Present: v.Present, Components: zeros}}, err
+		return tensor.Box{Value: &variant.Optional{Present: v.Present, Components: zeros}}, err
 	}
-	return tensor.Box{}, errs.New(codes.Internal, "only a list or an optional has zeros, not %s", boxed.Describe(value))
+	return tensor.Box{}, errs.New(codes.Internal, "only a list or an optional has zeros, not %s", variant.Describe(value))
 }
 
 func boxedZeros(c *op.Context, like *tensor.Tensor) (*tensor.Tensor, error) {
@@ -107,7 +107,7 @@ func boxedZeros(c *op.Context, like *tensor.Tensor) (*tensor.Tensor, error) {
 
 // boxedTensors makes the n tensors of a new list or optional.
 func boxedTensors(c *op.Context, n int, produce func(i int) (*tensor.Tensor, error)) (tensors []*tensor.Tensor, err error) {
-	c.Reserve(n, boxed.ItemBytes)
+	c.Reserve(n, variant.ItemBytes)
 	tensors = make([]*tensor.Tensor, n)
 	for i := range tensors {
 		c.Poll()

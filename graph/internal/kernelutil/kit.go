@@ -1,5 +1,5 @@
-// Package kit holds what the families of built-in kernels share.
-package kit
+// Package kernelutil holds what the families of built-in kernels share.
+package kernelutil
 
 import (
 	"google.golang.org/grpc/codes"

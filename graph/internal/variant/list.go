@@ -1,8 +1,8 @@
-// Package boxed holds the values that variant tensors carry: lists and optionals.
+// Package variant holds the values that variant tensors carry: lists and optionals.
 //
 // A value never changes once it is boxed. The tensors in it are held for good,
 // so each must come from [tensor.Tensor.Keep]. No kernel then finds one exclusive.
-package boxed
+package variant
 
 import (
 	"encoding/binary"

@@ -1,4 +1,4 @@
-package boxed
+package variant
 
 import (
 	"math/rand/v2"
