@@ -42,7 +42,7 @@ var families = map[string][]op.Op{
 }
 
 // testedApart are the folders whose kernels need other tasks or a file system, only pass tensors on, or are made of other kernels.
-var testedApart = []string{"collective", "saver", "snapshot", "flow", "fused", "remapped", "kit", "kerneltest"}
+var testedApart = []string{"collective", "saver", "snapshot", "flow", "fused", "remapped", "kerneltest"}
 
 func newDevice(t *testing.T) *kerneltest.Device {
 	t.Helper()

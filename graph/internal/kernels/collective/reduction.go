@@ -53,7 +53,7 @@ func (r reduction) finish(c *op.Context, t *tensor.Tensor, members int) error {
 	return c.Parallel(t.Size(), 1, func(first, end int) { r.divide(t, members, first, end) })
 }
 
-// combine sets z from x and y by any merge but Add, whose loops are in kit.
+// combine sets z from x and y by any merge but Add, whose loops are in kernelutil.
 func combine[T kernelutil.Real](merge string, z, x, y []T) {
 	x, y = x[:len(z)], y[:len(z)]
 	switch merge {
