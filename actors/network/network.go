@@ -10,7 +10,7 @@ import (
 )
 
 // Frame is a message with its tensors. Whoever is given one takes it over,
-// with a holding of each tensor.
+// with a reference to each tensor.
 type Frame struct {
 	*wire.Frame
 	Values []*tensor.Tensor
@@ -27,7 +27,7 @@ func (f Frame) Release() {
 
 // ErrSilent is why a link is lost if the other side took the connection and then said nothing.
 // Such a task is frozen, not starting, so there is no point in dialling again.
-var ErrSilent = errors.New("it takes connections, but is silent")
+var ErrSilent = errors.New("the task takes connections, but is silent")
 
 // Network makes links.
 type Network interface {

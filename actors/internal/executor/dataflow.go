@@ -70,7 +70,7 @@ const liveInput = -1
 func (t Ticket) inputs() []*tensor.Tensor { return t.in.slots[t.node.first:t.node.end:t.node.end] }
 
 func (t Ticket) isDead() bool {
-	return t.in.counters[t.node.index].dead > 0 && t.node.kind != trigger && t.node.kind != wholeLoop
+	return t.in.counters[t.node.index].dead > 0 && t.node.kind != trigger && t.node.kind != loopKernel
 }
 
 func (t Ticket) place() Place { return Place{t.in.frame.number, t.in.number} }

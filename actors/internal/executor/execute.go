@@ -102,7 +102,7 @@ func (n *node) call(c *op.Context, inputs, outputs []*tensor.Tensor) error {
 	}
 	for i, value := range outputs {
 		switch want := n.outputs[i].dtype; {
-		case value == nil && n.kind != branch && n.kind != wholeLoop:
+		case value == nil && n.kind != branch && n.kind != loopKernel:
 			return errs.New(codes.Internal, "the kernel did not set output %d", i)
 		case value != nil && value.DType() != want && want != tensor.Invalid:
 			return errs.New(codes.Internal, "the kernel's output %d is %v, but its signature says %v", i, value.DType(), want)

@@ -12,7 +12,7 @@ import (
 // registers. Its own Merge, Switch and NextIteration nodes are compiled away.
 //
 // Its inputs, which come from the frame's Enter nodes, are its first registers. A
-// register has one holding of its tensor, and is nil if that is dead or no longer needed.
+// register has one reference to its tensor, and is nil if that is dead or no longer needed.
 type loop struct {
 	test, body []instruction
 	condition  int
@@ -56,20 +56,20 @@ func (l *loop) run(c *op.Context) error {
 	carried := tensors[l.registers+2*l.widest:]
 	for i, value := range c.Inputs {
 		if m.registers[i] = value; value != nil {
-			value.Retain(1) // With the caller's holding, that keeps an invariant from being overwritten.
+			value.Retain(1) // With the caller's reference, that keeps an invariant from being overwritten.
 		}
 	}
 	for iteration := 0; ; iteration++ {
 		if !yield(c) {
 			return op.ErrAborted
 		}
-		if iteration == iterationsBeforeRehearsal && !l.impure {
+		if iteration == iterationsBeforeRecording && !l.impure {
 			l.runSteadily(m)
 		}
 		if err := m.execute(l.test); err != nil {
 			return err
 		}
-		goOn, err := verdict(m.registers[l.condition])
+		goOn, err := predicate(m.registers[l.condition])
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (l *loop) run(c *op.Context) error {
 // yield keeps a long loop from holding up steps of other kinds. It reports whether the loop still has a thread.
 func yield(c *op.Context) bool { return c.Threads.(*parallel.Claim).Yield() }
 
-func verdict(condition *tensor.Tensor) (bool, error) {
+func predicate(condition *tensor.Tensor) (bool, error) {
 	switch {
 	case condition == nil:
 		return false, nil
@@ -154,7 +154,7 @@ func (m *machine) execute(instructions []instruction) error {
 				live++
 			}
 		}
-		takesDead := in.kind == merge || in.kind == wholeLoop
+		takesDead := in.kind == merge || in.kind == loopKernel
 		if takesDead && live > 0 || !takesDead && live == len(inputs) && !m.anyDead(in.controls) {
 			if err := m.compute(in, inputs); err != nil {
 				return errs.AtNode(err, in.name, in.op)

@@ -9,14 +9,14 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// whole is a frame that has been compiled to a loop.
-type whole struct {
+// compiledLoop is a frame that has been compiled to a loop.
+type compiledLoop struct {
 	node          *node
 	enters, exits []*graph.Node // in the order of the node's inputs and outputs
 }
 
 // findLoops compiles the frames that can run as a whole, innermost first.
-func findLoops(g *graph.Graph, scopes []graph.Scope) (map[*graph.Frame]*whole, error) {
+func findLoops(g *graph.Graph, scopes []graph.Scope) (map[*graph.Frame]*compiledLoop, error) {
 	if !slices.ContainsFunc(scopes, func(s graph.Scope) bool { return s.Runs != nil }) {
 		return nil, nil
 	}
@@ -38,7 +38,7 @@ func findLoops(g *graph.Graph, scopes []graph.Scope) (map[*graph.Frame]*whole, e
 			plans[scope.Runs].nodes = append(plans[scope.Runs].nodes, n)
 		}
 	}
-	loops := map[*graph.Frame]*whole{}
+	loops := map[*graph.Frame]*compiledLoop{}
 	for _, frame := range slices.Backward(frames) {
 		p := plans[frame]
 		if p.inner = loops; !refused[frame] && !slices.ContainsFunc(slices.Concat(p.enters, p.nodes), waits) {
@@ -81,25 +81,25 @@ const ranIndex = -1
 
 type loopPlanner struct {
 	loop
-	whole
+	compiledLoop
 	library   *graph.Library
 	scopes    []graph.Scope
 	frame     *graph.Frame
 	nodes     []*graph.Node // in order
-	inner     map[*graph.Frame]*whole
+	inner     map[*graph.Frame]*compiledLoop
 	operands  map[graph.Output]operand
 	exitValue map[graph.Output]int
 	heads     map[*graph.Node]int // the register that each NextIteration node fills
-	entered   map[*whole]int
+	entered   map[*compiledLoop]int
 	loopCond  *graph.Node
 	irregular bool // it is not the shape of loop that this can run
 	err       error
 }
 
 // compile returns nil for an irregular loop.
-func (p *loopPlanner) compile() (*whole, error) {
+func (p *loopPlanner) compile() (*compiledLoop, error) {
 	p.operands, p.exitValue, p.heads = map[graph.Output]operand{}, map[graph.Output]int{}, map[*graph.Node]int{}
-	p.entered = map[*whole]int{}
+	p.entered = map[*compiledLoop]int{}
 	p.enters = slices.Concat(
 		slices.DeleteFunc(slices.Clone(p.enters), func(n *graph.Node) bool { return !n.IsInvariant() }),
 		slices.DeleteFunc(p.enters, (*graph.Node).IsInvariant))
@@ -117,8 +117,8 @@ func (p *loopPlanner) compile() (*whole, error) {
 	}
 	p.findLastUses()
 	l := p.loop
-	p.node = &node{kind: wholeLoop, kernel: l.run, cost: costly, outputs: make([]output, len(l.exits)), name: p.frame.Name, op: "While"}
-	return new(p.whole), nil
+	p.node = &node{kind: loopKernel, kernel: l.run, cost: costly, outputs: make([]output, len(l.exits)), name: p.frame.Name, op: "While"}
+	return new(p.compiledLoop), nil
 }
 
 func costly([]*tensor.Tensor) int { return op.ChunkCost }
@@ -156,7 +156,7 @@ func (p *loopPlanner) add(n *graph.Node) {
 		p.irregular = p.irregular || inBody
 	case role == graph.Exit:
 		register, ok := p.exitValue[n.Inputs[0]]
-		p.loop.exits, p.whole.exits = append(p.loop.exits, register), append(p.whole.exits, n)
+		p.loop.exits, p.compiledLoop.exits = append(p.loop.exits, register), append(p.compiledLoop.exits, n)
 		p.irregular = p.irregular || !ok || !plain
 	case role == graph.NextIteration:
 		var inBody bool
@@ -221,7 +221,7 @@ func (p *loopPlanner) addKernel(source *graph.Node) {
 }
 
 // addInner adds a nested loop, once all its Enter nodes are there.
-func (p *loopPlanner) addInner(inner *whole) {
+func (p *loopPlanner) addInner(inner *compiledLoop) {
 	in, inBody := instruction{node: inner.node, ran: -1}, false
 	p.impure = true
 	for _, enter := range inner.enters {

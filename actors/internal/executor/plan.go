@@ -40,11 +40,11 @@ type Route struct {
 type kind uint8
 
 const (
-	compute   kind = iota
-	trigger        // runs even if a control input is dead
-	forward        // its output is its input
-	wholeLoop      // runs even if inputs are dead, and leaves some outputs dead
-	branch         // leaves some outputs dead
+	compute    kind = iota
+	trigger         // runs even if a control input is dead
+	forward         // its output is its input
+	loopKernel      // runs even if inputs are dead, and leaves some outputs dead
+	branch          // leaves some outputs dead
 	merge
 	enter
 	invariant
@@ -128,7 +128,7 @@ func Prepare(g *graph.Graph) (*Plan, error) {
 	return p.Plan, p.checkPorts(nodes)
 }
 
-// wire connects a node to its sources. The last Enter of a whole loop connects that too.
+// wire connects a node to its sources. The last Enter of a compiled loop connects that too.
 func (p *planner) wire(nodes []*node, source *graph.Node, scope graph.Scope) {
 	n := nodes[source.ID()]
 	for i, input := range source.Inputs {
@@ -158,7 +158,7 @@ func connect(from *node, output int, to *node, input int) {
 type planner struct {
 	*Plan
 	byFrame map[*graph.Frame]*layout
-	loops   map[*graph.Frame]*whole
+	loops   map[*graph.Frame]*compiledLoop
 }
 
 func (p *planner) layoutOf(frame *graph.Frame) *layout {
@@ -184,7 +184,7 @@ func (p *planner) add(n *node, frame *graph.Frame, inputs, waitsFor int) *node {
 	return n
 }
 
-// prepare returns nil for a node inside a whole loop. That loop's Enter and Exit nodes just forward, outside it.
+// prepare returns nil for a node inside a compiled loop. That loop's Enter and Exit nodes just forward, outside it.
 func (p *planner) prepare(source *graph.Node, scope graph.Scope) (*node, error) {
 	isInside, leadsInside := p.loops[scope.Runs] != nil, p.loops[scope.Outputs] != nil
 	if isInside && leadsInside {
@@ -303,7 +303,7 @@ func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
 func (p *planner) checkPorts(nodes []*node) error {
 	for _, n := range nodes {
 		if n != nil && (n.kind == arg && n.port >= p.Args || n.kind == retval && n.port >= p.Results) {
-			return errs.AtNode(errs.Invalid("its index, %d, is out of range", n.port), n.name, n.op)
+			return errs.AtNode(errs.Invalid("the index, %d, is out of range", n.port), n.name, n.op)
 		}
 	}
 	return nil

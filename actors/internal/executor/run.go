@@ -19,7 +19,7 @@ import (
 type Host interface {
 	// Go starts a worker.
 	Go(func())
-	// Send takes over a holding of value, for the plan's Sends[port]. If it is not done
+	// Send takes over a reference to value, for the plan's Sends[port]. If it is not done
 	// at once, the node's iteration stays open until the ticket is given to [Run.Deliver].
 	Send(port int, at Place, value *tensor.Tensor, ticket Ticket) (done bool)
 	// Recv asks that the value for the plan's Recvs[port] be given to [Run.Deliver].
@@ -50,24 +50,24 @@ type Run struct {
 	args     []*tensor.Tensor
 	context  op.Context
 	outputs  []*tensor.Tensor
-	reading  []arrival
+	reading  []completion
 	spent    int // the cost of the nodes of this turn
 	underway int // jobs and receives whose results have not been read
 
-	mu       sync.Mutex
-	inbox    []arrival
-	jobs     queue.Queue[Ticket]
-	hasReady bool // nodes were left ready by Start, or by the last driver
-	driving  bool
-	finished bool
-	workers  int
-	summoned int // workers that have been started and have yet to look for work
-	holders  int // workers that have a thread, or wait for one
-	onQuiet  func()
+	mu        sync.Mutex
+	inbox     []completion
+	jobs      queue.Queue[Ticket]
+	hasReady  bool // nodes were left ready by Start, or by the last driver
+	driving   bool
+	finished  bool
+	workers   int
+	starting  int // workers that have been started and have yet to look for work
+	claimants int // workers that have a thread, or wait for one
+	onQuiet   func()
 }
 
-// arrival is the outcome of a job, or else a received value.
-type arrival struct {
+// completion is the outcome of a job, or else a received value.
+type completion struct {
 	Ticket
 	outputs []*tensor.Tensor
 	value   *tensor.Tensor
@@ -89,18 +89,18 @@ func (r *Run) Start(args []*tensor.Tensor) {
 	r.mu.Lock()
 	r.hasReady, r.finished = true, false
 	r.workers++
-	r.summoned++
+	r.starting++
 	r.mu.Unlock()
 }
 
-// Deliver takes over a holding of the value that a ticket waits for. If a worker is
-// needed, it first asks volunteer, which may be nil, to see that WorkBriefly is called.
-func (r *Run) Deliver(ticket Ticket, value *tensor.Tensor, volunteer func(*Run) bool) {
+// Deliver takes over a reference to the value that a ticket waits for. If a worker is
+// needed, it first asks offer, which may be nil, to see that WorkBriefly is called.
+func (r *Run) Deliver(ticket Ticket, value *tensor.Tensor, offer func(*Run) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.inbox = append(r.inbox, arrival{Ticket: ticket, value: value})
+	r.inbox = append(r.inbox, completion{Ticket: ticket, value: value})
 	if !r.driving {
-		r.summon(volunteer)
+		r.startWorker(offer)
 	}
 }
 
@@ -122,7 +122,7 @@ func (r *Run) Abort(then func()) {
 	}
 }
 
-// dropTensors leaves them to the collector, whoever still refers to the run. A failed kernel may not have counted its holders.
+// dropTensors leaves them to the collector, whoever still refers to the run. A failed kernel may not have counted its references.
 func (r *Run) dropTensors() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -131,13 +131,13 @@ func (r *Run) dropTensors() {
 	r.env.StepResources.Clear()
 }
 
-// summon starts a worker, unless one is on its way. The lock is held.
-func (r *Run) summon(volunteer func(*Run) bool) {
-	if r.summoned > 0 || r.env.Aborted.Load() {
+// startWorker starts a worker, unless one is on its way. The lock is held.
+func (r *Run) startWorker(offer func(*Run) bool) {
+	if r.starting > 0 || r.env.Aborted.Load() {
 		return
 	}
 	r.workers++
-	if r.summoned++; volunteer == nil || !volunteer(r) {
+	if r.starting++; offer == nil || !offer(r) {
 		r.host.Go(r.Work)
 	}
 }
@@ -153,23 +153,23 @@ const (
 // It runs a few cheap nodes, and leaves anything more to a worker of the run's own.
 func (r *Run) WorkBriefly() {
 	r.mu.Lock()
-	r.summoned--
+	r.starting--
 	if r.needsDriver() {
 		r.takeTurn(briefWork)
 	}
 	if r.hasWork() {
-		r.summon(nil)
+		r.startWorker(nil)
 	}
 	r.leave()
 }
 
-// Sprint runs a few cheap nodes, and reports whether that was all. If not, Work must still be called.
-func (r *Run) Sprint() (finished bool) {
+// TryFinish runs a few cheap nodes, and reports whether that was all. If not, Work must still be called.
+func (r *Run) TryFinish() (finished bool) {
 	if r.mu.Lock(); r.needsDriver() {
 		r.takeTurn(briefWork)
 	}
 	if finished = r.finished; finished {
-		r.summoned--
+		r.starting--
 		r.leave()
 	} else {
 		r.mu.Unlock()
@@ -193,23 +193,23 @@ func (r *Run) takeTurn(maxCost int) {
 // Work works until there is nothing to do but wait. It claims a thread for all but a few cheap nodes.
 func (r *Run) Work() {
 	r.mu.Lock()
-	r.summoned--
+	r.starting--
 	if r.needsDriver() {
 		r.takeTurn(briefWork)
 	}
 	if r.hasWork() {
-		if r.holders++; r.acquire() {
+		if r.claimants++; r.acquire() {
 			r.workOnThread()
 			r.claim.Release()
 		}
-		r.holders--
+		r.claimants--
 	}
 	r.leave()
 }
 
 // acquire waits for a thread only if no other worker has one or waits for one. That worker will do this one's work too.
 func (r *Run) acquire() bool {
-	if r.holders > 1 {
+	if r.claimants > 1 {
 		return r.claim.TryAcquire()
 	}
 	r.mu.Unlock()
@@ -236,7 +236,7 @@ func (r *Run) workOnThread() {
 // shareJobs starts another worker if jobs are waiting and a thread is free. The lock is held.
 func (r *Run) shareJobs() {
 	if r.jobs.Len() > 0 && r.claim.CanAcquire() {
-		r.summon(nil)
+		r.startWorker(nil)
 	}
 }
 
@@ -280,14 +280,14 @@ func (r *Run) schedule(job Ticket, cost int) {
 		done := r.runJob(job)
 		r.mu.Lock()
 		r.inbox = append(r.inbox, done)
-		r.summoned++
+		r.starting++
 		r.mu.Unlock()
 		r.Work()
 	})
 }
 
-func (r *Run) runJob(job Ticket) arrival {
-	done := arrival{Ticket: job, outputs: make([]*tensor.Tensor, len(job.node.outputs))}
+func (r *Run) runJob(job Ticket) completion {
+	done := completion{Ticket: job, outputs: make([]*tensor.Tensor, len(job.node.outputs))}
 	if r.env.Aborted.Load() {
 		return done
 	}
@@ -298,8 +298,8 @@ func (r *Run) runJob(job Ticket) arrival {
 	return done
 }
 
-// lookUpEvery is how many nodes the driver runs between looks at the inbox and the jobs.
-const lookUpEvery = 256
+// pollEvery is how many nodes the driver runs between looks at the inbox and the jobs.
+const pollEvery = 256
 
 // drive runs cheap nodes until none is ready, or they have cost so much.
 func (r *Run) drive(maxCost int) {
@@ -318,7 +318,7 @@ func (r *Run) drive(maxCost int) {
 		if err := r.execute(ticket); err != nil {
 			r.fail(ticket.node, err)
 		}
-		longRun := count%lookUpEvery == 0
+		longRun := count%pollEvery == 0
 		if longRun && maxCost > briefWork {
 			r.yield()
 		}

@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	// A loop that has run for so long is rehearsed, which costs as much as a few iterations.
-	iterationsBeforeRehearsal = 64
+	// A loop that has run for so long is recorded, which costs as much as a few iterations.
+	iterationsBeforeRecording = 64
 
 	// Beside more work than this, a kernel call costs little.
 	maxSteadyElements = 2048
 	maxSteadyCost     = op.ChunkCost / 4
 )
 
-// isPure reports whether a node can be run again, or ahead of its turn, with nobody the wiser.
+// isPure reports whether a node can be run again, or ahead of its turn, with no visible effect.
 // A Def that is not the library's is a fault experiment's, which must see each call just once.
 func isPure(n *graph.Node, library *graph.Library) bool {
 	notPlain := func(dtype tensor.DType) bool { return !dtype.IsPlain() }
@@ -32,9 +32,9 @@ func isPure(n *graph.Node, library *graph.Library) bool {
 // error, a new shape, an abort or the loop's end, it just stops and leaves that one to the machine.
 type steadyLoop struct {
 	op.Context
-	registers []*tensor.Tensor // uncounted, as feeds are, so kernels neither overwrite nor keep them
-	steps     []func()         // the test's, the body's, and then the carrying
-	surprised bool             // a step has met what the rehearsal did not
+	registers   []*tensor.Tensor // uncounted, as feeds are, so kernels neither overwrite nor keep them
+	steps       []func()         // the test's, the body's, and then the carrying
+	guardFailed bool             // a step has met what the recording did not
 }
 
 // runSteadily moves a machine that is between iterations on by as many as it can.
@@ -48,19 +48,19 @@ func (l *loop) runSteadily(m *machine) {
 			return
 		}
 	}
-	if !s.rehearse(l.test) {
+	if !s.record(l.test) {
 		return
 	}
-	if goOn, _ := verdict(s.registers[l.condition]); !goOn {
+	if goOn, _ := predicate(s.registers[l.condition]); !goOn {
 		return
 	}
 	tests := len(s.steps)
-	if !s.rehearse(l.body) || !s.planCarrying(l.next) {
+	if !s.record(l.body) || !s.planCarrying(l.next) {
 		return
 	}
 	test, rest, goOn := s.steps[:tests], s.steps[tests:], &tensor.MustData[bool](s.registers[l.condition])[0]
 	for count, running := 1, true; running; count++ {
-		running = !s.Aborted.Load() && (count%lookUpEvery != 0 || yield(&s.Context)) && s.perform(test) && *goOn && s.perform(rest)
+		running = !s.Aborted.Load() && (count%pollEvery != 0 || yield(&s.Context)) && s.perform(test) && *goOn && s.perform(rest)
 	}
 	for _, next := range l.next {
 		m.registers[next.to].Release()
@@ -70,7 +70,7 @@ func (l *loop) runSteadily(m *machine) {
 
 func (s *steadyLoop) perform(steps []func()) bool {
 	for _, step := range steps {
-		if step(); s.surprised {
+		if step(); s.guardFailed {
 			return false
 		}
 	}
@@ -86,8 +86,8 @@ func (s *steadyLoop) pin(register int, value *tensor.Tensor) bool {
 	return fits
 }
 
-// rehearse runs instructions to learn the shapes of their results, and adds a step for each.
-func (s *steadyLoop) rehearse(instructions []instruction) bool {
+// record runs instructions to learn the shapes of their results, and adds a step for each.
+func (s *steadyLoop) record(instructions []instruction) bool {
 	for i := range instructions {
 		in := &instructions[i]
 		inputs, outputs := make([]*tensor.Tensor, len(in.inputs)), make([]*tensor.Tensor, len(in.results))
@@ -116,7 +116,7 @@ func (s *steadyLoop) stepFor(in *instruction, inputs, outputs []*tensor.Tensor) 
 		}
 	}
 	return func() {
-		if s.surprised = in.call(&s.Context, inputs, outputs) != nil; s.surprised {
+		if s.guardFailed = in.call(&s.Context, inputs, outputs) != nil; s.guardFailed {
 			return
 		}
 		for i, register := range in.results {
@@ -125,7 +125,7 @@ func (s *steadyLoop) stepFor(in *instruction, inputs, outputs []*tensor.Tensor) 
 			case outputs[i].Shape().Equal(s.registers[register].Shape()):
 				copy(s.registers[register].Bytes(), outputs[i].Bytes())
 			default:
-				s.surprised = true
+				s.guardFailed = true
 			}
 		}
 		releaseAll(outputs)

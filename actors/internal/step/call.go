@@ -168,7 +168,7 @@ func (p *Program) checkFeeds(feeds []*tensor.Tensor) error {
 func (p *Program) runOn(ctx context.Context, c *call) (succeeded, reusable bool) {
 	env := p.context.Env
 	run := c.worker.During(func() { env.Send(c.step, c) })
-	if run != nil && run.Sprint() { // Watching a context costs as much as the rest of so small a step.
+	if run != nil && run.TryFinish() { // Watching a context costs as much as the rest of so small a step.
 		select {
 		case <-c.answered:
 			return true, true
