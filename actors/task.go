@@ -85,16 +85,16 @@ func Start(config Config) *Task {
 	env.Root, env.Task.Gone = config.System.Root, make(chan struct{})
 	t.links, t.pulls.Env, t.queries.answerers = link.NewTable(env, config.Network), env, config.Answerers
 	t.queries.lifetime, t.queries.end = context.WithCancel(context.Background())
+	// Without a guardian, a root actor that fails is restarted.
+	guardian := actor.NewOneForOneStrategy(0, 0, func(any) actor.Directive { return actor.StopDirective })
+	root := &taskActor{Task: t, devices: resources.NewDevices(env), contexts: map[uint64]*contextActor{}}
+	env.Task.PID = env.Root.SpawnPrefix(env.Props("task", root, actor.WithGuardian(guardian)), "task")
 	stopReturning := returnDeadLetters(config.System.EventStream, env)
 	env.Work.Open = func() { t.drained.Finish(nil) }
 	env.Running.Open = func() {
 		stopReturning()
 		close(t.quiet)
 	}
-	// Without a guardian, a root actor that fails is restarted.
-	guardian := actor.NewOneForOneStrategy(0, 0, func(any) actor.Directive { return actor.StopDirective })
-	root := &taskActor{Task: t, devices: resources.NewDevices(env), contexts: map[uint64]*contextActor{}}
-	env.Task.PID = env.Root.SpawnPrefix(env.Props("task", root, actor.WithGuardian(guardian)), "task")
 	return t
 }
 
