@@ -78,6 +78,7 @@ func (g *Graph) bind(name, opName string, attrs op.Attrs, inputs []Output) (*Nod
 	if err != nil {
 		return nil, errs.AtNode(err, name, opName)
 	}
+	bound.Ops = g.Library.ops
 	return &Node{Node: bound, Op: opName, Inputs: slices.Clone(inputs)}, nil
 }
 

@@ -117,7 +117,7 @@ func (g *Graph) addDefs(defs []*tfpb.NodeDef, given op.Attrs) error {
 		if err != nil {
 			return errs.AtNode(err, def.GetName(), n.Op)
 		}
-		n.Device = def.GetDevice()
+		n.Device, n.Ops = def.GetDevice(), g.Library.ops
 		g.adopt(n)
 	}
 	return nil

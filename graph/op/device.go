@@ -20,13 +20,6 @@ type DeviceType struct {
 	Kernels map[string]func(*Node) (Kernel, error)
 }
 
-// portable lists the ops that only pass tensors on or look at their shapes, and so run on any device.
-var portable = []string{
-	"_Arg", "_Retval", "_Send", "_Recv", "_Verify", "Const", "Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "NoOp", "Identity", "IdentityN",
-	"Switch", "_SwitchN", "Merge", "Enter", "Exit", "NextIteration", "LoopCond", "ControlTrigger", "ToBool",
-	"RefIdentity", "RefSwitch", "RefMerge", "RefEnter", "RefExit", "RefNextIteration", "Shape", "Size", "Rank",
-}
-
 // AddDeviceType registers a type of device, or nothing if there is an error.
 func (r *Registry) AddDeviceType(kind DeviceType) error {
 	if name, err := device.Parse("/device:" + kind.Name + ":0"); err != nil || name.Type() != kind.Name {
@@ -62,6 +55,7 @@ func (r *Registry) DeviceTypes() []string {
 // withKernel returns a copy, since registries share their definitions. Its Kernel chooses by the node's device.
 func (d *Def) withKernel(kind string, factory func(*Node) (Kernel, error)) *Def {
 	extended := *d
+	extended.Replay = nil // It stands for the CPU's kernel only.
 	extended.deviceTypes, extended.lacksCPU = append(slices.Clip(d.deviceTypes), kind), !d.RunsOn(device.CPU)
 	extended.Kernel = func(n *Node) (Kernel, error) {
 		switch name, _ := device.Parse(n.Device); {
@@ -78,14 +72,14 @@ func (d *Def) withKernel(kind string, factory func(*Node) (Kernel, error)) *Def 
 
 // RunsOn reports whether a device of this type can run the op.
 func (d *Def) RunsOn(kind string) bool {
-	return kind == device.CPU && d.Kernel != nil && !d.lacksCPU || slices.Contains(d.deviceTypes, kind) || slices.Contains(portable, d.Proto.GetName())
+	return kind == device.CPU && d.Kernel != nil && !d.lacksCPU || slices.Contains(d.deviceTypes, kind) || d.portable
 }
 
 // CheckDevice returns an error if the node is on a registered type of device that can't run it.
 func (n *Node) CheckDevice() error {
 	name, err := device.Parse(n.Device)
 	if kind := name.Type(); kind != device.CPU && kind != "" && !n.Def.RunsOn(kind) {
-		return errs.Invalid("it has no kernel for devices of type %s", kind)
+		return errs.Invalid("op %s has no kernel for devices of type %s", n.Def.Proto.GetName(), kind)
 	}
 	return err
 }

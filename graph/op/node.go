@@ -24,6 +24,7 @@ type Node struct {
 	InputTypes  []tensor.DType
 	OutputTypes []tensor.DType
 	Constants   *Constants // of the task that prepares the kernel; nil elsewhere
+	Ops         *Registry  // for a kernel that is made of other ops; nil outside a graph
 	Attrs
 }
 

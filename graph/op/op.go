@@ -32,9 +32,13 @@ type Op struct {
 	// list(...) of one of those, or a choice among dtypes or among strings.
 	// A shape's default is "?" or sizes such as [-1, 3].
 	//
-	// The flags are stateful, commutative, aggregate, allows_uninitialized_input and
+	// TensorFlow's flags are stateful, commutative, aggregate, allows_uninitialized_input and
 	// distributed_communication. An op is stateful if it has an effect, or if equal
-	// inputs may give other outputs.
+	// inputs may give other outputs. Troupe adds three:
+	//
+	//   - portable: the op only passes tensors on or reads their shapes, so its kernel runs on any type of device.
+	//   - transient: although stateful or given a reference, the op changes nothing that a later step can read.
+	//   - random: the op's only state is a counter, which it has if its attribute seed or seed2 is not 0.
 	Signature string
 
 	// Shape infers the outputs' shapes. If it is nil they are unknown.
@@ -53,6 +57,33 @@ type Op struct {
 	// NodeCost, if set, returns what stands for Cost in one node. It is for an op whose
 	// work depends on its attributes, as a pool's does on its window. It may return nil.
 	NodeCost func(*Node) func(inputs []*tensor.Tensor) int
+
+	// Replay, if set, lets a loop run a stateless node of one output without calling its kernel.
+	// It may return nil.
+	Replay func(*Node) Replayer
+
+	// Elementwise, if set, lets the optimizer fuse the op's float32 nodes with their neighbours.
+	// The op must be stateless, have no attribute but its type T, and broadcast its inputs.
+	Elementwise *Loop
+}
+
+// Replayer takes the tensors of a call that succeeded, and returns a function that computes the output again,
+// with the kernel's bits, from the inputs' current contents. It returns nil if their shapes don't allow that.
+type Replayer func(output *tensor.Tensor, inputs []*tensor.Tensor) func()
+
+// Loop computes an element-wise op, with subnormals flushed to zero. It has either Unary or Binary.
+// The result may share an operand's memory. Either operand of Binary may be one element, to be broadcast.
+type Loop struct {
+	Unary  func(y, x []float32)
+	Binary func(z, x, y []float32)
+}
+
+// ChangesState reports whether a node with these attributes might change what a later step reads.
+func (d *Def) ChangesState(attrs Attrs) bool {
+	if d.random {
+		return attrs.Int("seed") != 0 || attrs.Int("seed2") != 0
+	}
+	return !d.transient && (d.Proto.GetIsStateful() || slices.ContainsFunc(d.Proto.GetInputArg(), (*tfpb.OpDef_ArgDef).GetIsRef))
 }
 
 // CostFunc returns the function that estimates a call's work, or nil if the op has no Cost.
@@ -77,6 +108,8 @@ type Def struct {
 	Op
 	Proto *tfpb.OpDef
 
+	portable, transient, random bool // the flags that an OpDef lacks
+
 	deviceTypes []string // those that have a kernel of their own for it
 	lacksCPU    bool     // set if only they do
 }
@@ -94,15 +127,15 @@ func (r *Registry) Add(ops ...Op) error {
 	defer r.mu.Unlock()
 	added := make(map[string]*Def, len(ops))
 	for _, o := range ops {
-		signature, err := parseSignature(o.Signature)
+		def, err := parse(o)
 		if err != nil {
 			return err
 		}
-		name := signature.GetName()
+		name := def.Proto.GetName()
 		if r.defs[name] != nil || added[name] != nil {
 			return errs.New(codes.AlreadyExists, "op %q is already registered", name)
 		}
-		added[name] = &Def{Op: o, Proto: signature}
+		added[name] = def
 	}
 	r.put(added)
 	return nil

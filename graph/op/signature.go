@@ -12,14 +12,15 @@ import (
 
 var attrKinds = []string{"int", "float", "bool", "string", "type", "shape", "tensor", "func"}
 
-// parseSignature reads a signature in the form that [Op] describes.
-func parseSignature(signature string) (*tfpb.OpDef, error) {
-	p := &signatureParser{tokens: tokensOf(signature), def: &tfpb.OpDef{}}
-	p.parse()
+// parse reads an op's signature.
+func parse(o Op) (*Def, error) {
+	def := &Def{Op: o, Proto: &tfpb.OpDef{}}
+	p := &signatureParser{tokens: tokensOf(o.Signature), def: def.Proto}
+	p.parse(def)
 	if p.wanted != "" {
-		return nil, errs.Invalid("signature %q: expected %s, found %q", signature, p.wanted, p.found)
+		return nil, errs.Invalid("signature %q: expected %s, found %q", o.Signature, p.wanted, p.found)
 	}
-	return p.def, nil
+	return def, nil
 }
 
 // signatureParser keeps its first mistake, and from then on sees no more tokens.
@@ -29,7 +30,7 @@ type signatureParser struct {
 	wanted, found string
 }
 
-func (p *signatureParser) parse() {
+func (p *signatureParser) parse(def *Def) {
 	p.def.Name = p.name()
 	p.each("(", ")", func() { p.def.InputArg = append(p.def.InputArg, p.argument()) })
 	p.expect("->")
@@ -41,6 +42,8 @@ func (p *signatureParser) parse() {
 		"stateful": &p.def.IsStateful, "commutative": &p.def.IsCommutative, "aggregate": &p.def.IsAggregate,
 		"allows_uninitialized_input": &p.def.AllowsUninitializedInput,
 		"distributed_communication":  &p.def.IsDistributedCommunication,
+
+		"portable": &def.portable, "transient": &def.transient, "random": &def.random,
 	}
 	for len(p.tokens) > 0 {
 		if word := p.next(); flags[word] != nil {

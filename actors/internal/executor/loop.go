@@ -34,7 +34,7 @@ type instruction struct {
 	shared   []int // those of its inputs that are needed later, so that its kernel must not overwrite them
 	spent    []int // the registers that it is the last to need
 
-	replayer func(output *tensor.Tensor, inputs []*tensor.Tensor) func() // may be nil
+	replayer op.Replayer // may be nil
 }
 
 type move struct {

@@ -206,8 +206,8 @@ func (p *loopPlanner) addKernel(source *graph.Node) {
 		return
 	}
 	in, inBody := instruction{node: n}, false
-	if p.impure = p.impure || n.kind == branch || n.kind == merge || !isPure(source, p.library); !p.impure {
-		in.replayer = source.Replayer()
+	if p.impure = p.impure || n.kind == branch || n.kind == merge || !isPure(source, p.library); !p.impure && source.Def.Replay != nil {
+		in.replayer = source.Def.Replay(&source.Node)
 	}
 	in.inputs, in.controls = p.read(source.Inputs, &inBody), p.read(controlsOf(source), &inBody)
 	for _, input := range source.Inputs { // The last test would have to run such a Merge, and all that follows it.

@@ -29,7 +29,7 @@ func Halves() [2]Half {
 // only the result is not enough, as where TensorFlow rounds each partial sum.
 func (h Half) Rows(rows ...Row) []Row {
 	for i, r := range rows {
-		rows[i].DType, rows[i].Kernel, rows[i].Cost, rows[i].Replay = h.DType, ViaFloat32(r.Kernel), viaFloat32Cost(r.Cost), nil
+		rows[i].DType, rows[i].Kernel, rows[i].Cost, rows[i].Replayer = h.DType, ViaFloat32(r.Kernel), viaFloat32Cost(r.Cost), nil
 	}
 	return rows
 }

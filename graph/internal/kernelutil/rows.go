@@ -14,12 +14,8 @@ type Row struct {
 	DType tensor.DType
 	Attr  string // the attribute that gives the type, if the op has one
 
-	Replay Replayer // may be nil
+	Replayer op.Replayer // may be nil
 }
-
-// Replayer takes the tensors of a call that succeeded, and returns a function that computes the
-// output again, with the kernel's bits, from whatever the inputs then hold. It may return nil.
-type Replayer = func(output *tensor.Tensor, inputs []*tensor.Tensor) func()
 
 // RowOf returns the row for an op whose attribute "T" is T.
 func RowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost func([]*tensor.Tensor) int, kernel Factory) Row {
@@ -27,20 +23,28 @@ func RowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost func([]*
 }
 
 // MergeRows makes one op of all the rows that have one signature. The first gives its
-// shape function. Of two kernels for one type the later wins, with its cost.
+// shape function. Of two kernels for one type the later wins, with its cost and replayer.
 func MergeRows(rows []Row) []op.Op {
 	var ops []op.Op
 	kernels, costs := make(map[string]Factories), make(map[string]map[tensor.DType]CostFunc)
+	replayers := make(map[string]map[tensor.DType]op.Replayer)
 	for _, r := range rows {
 		if kernels[r.Signature] == nil {
 			kernels[r.Signature], costs[r.Signature] = make(Factories), make(map[tensor.DType]CostFunc)
-			merged := r.Op
+			merged, byType := r.Op, make(map[tensor.DType]op.Replayer)
+			replayers[r.Signature] = byType
+			merged.Replay = func(n *op.Node) op.Replayer {
+				if len(n.InputTypes) == 0 {
+					return nil
+				}
+				return byType[n.InputTypes[0]]
+			}
 			if r.Attr != "" {
 				merged.Kernel, merged.NodeCost = ByType(r.Attr, kernels[r.Signature]), costByType(r.Attr, costs[r.Signature])
 			}
 			ops = append(ops, merged)
 		}
-		kernels[r.Signature][r.DType], costs[r.Signature][r.DType] = r.Kernel, r.Cost
+		kernels[r.Signature][r.DType], costs[r.Signature][r.DType], replayers[r.Signature][r.DType] = r.Kernel, r.Cost, r.Replayer
 	}
 	return ops
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/device"
-	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -57,8 +56,7 @@ func fuseElementwise(g *Graph) {
 }
 
 func (g *Graph) isElementwise(n *graph.Node) bool {
-	_, ok := vector.Functions[n.Op]
-	return ok && n.Type("T") == tensor.Float32 && !readsReference(n) && g.deviceType(n) == device.CPU
+	return n.Def != nil && n.Def.Elementwise != nil && n.Type("T") == tensor.Float32 && !readsReference(n) && g.deviceType(n) == device.CPU
 }
 
 // absorb puts n before the formula's nodes, if it can.

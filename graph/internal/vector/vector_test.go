@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/tensortroupe/troupe/graph/op"
 )
 
 var inf, nan = float32(math.Inf(1)), float32(math.NaN())
@@ -51,7 +53,16 @@ func guarded[T float32 | float64](t *testing.T, n int, fill func([]T)) []T {
 	return all[margin : margin+n]
 }
 
-func (f Function) apply(z, x, y []float32) {
+var loops = map[string]op.Loop{
+	"Add": {Binary: Add}, "AddV2": {Binary: Add}, "Sub": {Binary: Subtract}, "Mul": {Binary: Multiply},
+	"Div": {Binary: Divide}, "RealDiv": {Binary: Divide}, "SquaredDifference": {Binary: SquaredDifference},
+	"Minimum": {Binary: Minimum}, "Maximum": {Binary: Maximum},
+	"Neg": {Unary: Negate}, "Abs": {Unary: Abs}, "Square": {Unary: Square}, "Sqrt": {Unary: Sqrt}, "Rsqrt": {Unary: Rsqrt},
+	"Reciprocal": {Unary: Reciprocal}, "Inv": {Unary: Reciprocal}, "Relu": {Unary: Relu}, "Relu6": {Unary: Relu6},
+	"Exp": {Unary: Exp}, "Sigmoid": {Unary: Sigmoid}, "Tanh": {Unary: Tanh}, "Erf": {Unary: Erf}, "Erfc": {Unary: Erfc},
+}
+
+func apply(f op.Loop, z, x, y []float32) {
 	if f.Unary != nil {
 		f.Unary(z, x)
 	} else {
@@ -60,8 +71,8 @@ func (f Function) apply(z, x, y []float32) {
 }
 
 func TestRoutinesAgreeWithTheirTwinsAtEveryPosition(t *testing.T) {
-	functions := maps.Clone(Functions)
-	maps.Copy(functions, map[string]Function{"ReluGrad": {Binary: ReluGradient}, "TanhGrad": {Binary: TanhGradient}, "SigmoidGrad": {Binary: SigmoidGradient}})
+	functions := maps.Clone(loops)
+	maps.Copy(functions, map[string]op.Loop{"ReluGrad": {Binary: ReluGradient}, "TanhGrad": {Binary: TanhGradient}, "SigmoidGrad": {Binary: SigmoidGradient}})
 	for name, f := range functions {
 		r, rounds := rand.New(rand.NewPCG(1, 2)), slices.Contains([]string{"Exp", "Sigmoid", "Tanh", "Erf", "Erfc"}, name)
 		for trial := range 300 {
@@ -71,17 +82,17 @@ func TestRoutinesAgreeWithTheirTwinsAtEveryPosition(t *testing.T) {
 				sizes[0] = n
 			}
 			x, y, want := sample(r, sizes[0], 4), sample(r, sizes[1], 4), make([]float32, n)
-			plainly(func() { f.apply(want, x, y) })
-			for i, got := range guarded(t, n, func(z []float32) { f.apply(z, x, y) }) {
+			plainly(func() { apply(f, want, x, y) })
+			for i, got := range guarded(t, n, func(z []float32) { apply(f, z, x, y) }) {
 				a, b, alone := x[i%len(x)], y[i%len(y)], []float32{0}
-				f.apply(alone, []float32{a}, []float32{b})
+				apply(f, alone, []float32{a}, []float32{b})
 				near := rounds && math.Abs(float64(got-want[i])) <= 1e-6*math.Abs(float64(want[i]))+1e-44
 				if !same(got, alone[0]) || !same(got, want[i]) && !near {
 					t.Fatalf("%s(%v, %v) is %v at %d of %d, %v alone and %v in Go", name, a, b, got, i, n, alone[0], want[i])
 				}
 			}
-			if f.apply(want, x, y); len(x) == n {
-				if f.apply(x, x, y); !slices.EqualFunc(x, want, same) {
+			if apply(f, want, x, y); len(x) == n {
+				if apply(f, x, x, y); !slices.EqualFunc(x, want, same) {
 					t.Fatalf("%s gives %v in place, and otherwise %v", name, x, want)
 				}
 			}
@@ -118,7 +129,7 @@ func TestFunctionsKeepTheirRelativeAccuracy(t *testing.T) {
 		} {
 			for size := float32(1e-30); size < test.limit; size *= 1.001 {
 				x, y := []float32{size, -size}, make([]float32, 2)
-				Functions[name].Unary(y, x)
+				loops[name].Unary(y, x)
 				for i, got := range y {
 					if want := test.exact(float64(x[i])); !(math.Abs(float64(got)/want-1) < test.error+test.growth*float64(size*size)) {
 						t.Fatalf("%s %v = %v, want %v", name, x[i], got, want)
@@ -142,8 +153,8 @@ func BenchmarkFunctions(b *testing.B) {
 	x, z := sample(rand.New(rand.NewPCG(5, 6)), 2048, math.MaxInt32), make([]float32, 2048)
 	for _, name := range []string{"Add", "Maximum", "Rsqrt", "Exp", "Sigmoid", "Tanh", "Erf", "Erfc"} {
 		b.Run(name, func(b *testing.B) {
-			for f := Functions[name]; b.Loop(); {
-				f.apply(z, x, x)
+			for f := loops[name]; b.Loop(); {
+				apply(f, z, x, x)
 			}
 		})
 	}

@@ -7,6 +7,7 @@ package arith
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -14,7 +15,14 @@ import (
 )
 
 // Ops returns the family's ops.
-func Ops() []op.Op { return append(kernelutil.MergeRows(allRows()), castOp(), formulaOp()) }
+func Ops() []op.Op {
+	ops := kernelutil.MergeRows(allRows())
+	for i := range ops {
+		name, _, _ := strings.Cut(ops[i].Signature, "(")
+		ops[i].Elementwise = vectorLoops[name]
+	}
+	return append(ops, castOp(), formulaOp())
+}
 
 func allRows() []kernelutil.Row {
 	return slices.Concat(

@@ -18,7 +18,7 @@ func binaryOp[T, R tensor.Element](signature string, cost int, loop binaryLoop[T
 	b := binary[T, R]{loop, cost}
 	row := kernelutil.RowOf[T](signature, inferBroadcast, binaryCost[T](cost), kernelutil.Plain(b.kernel()))
 	if row.DType.IsPlain() {
-		row.Replay = b.replay
+		row.Replayer = b.replay
 	}
 	return row
 }

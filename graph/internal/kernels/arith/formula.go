@@ -4,10 +4,8 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
-	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/wording"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -34,6 +32,12 @@ func formulaOp() op.Op {
 			}
 			return f.run, nil
 		},
+		Replay: func(n *op.Node) op.Replayer {
+			if f, err := newFormula(n); err == nil {
+				return f.replay
+			}
+			return nil
+		},
 	}
 }
 
@@ -47,7 +51,7 @@ type formula struct {
 }
 
 type step struct {
-	vector.Function
+	op.Loop
 	// The slots of its result and operands. The inputs have the first, and the registers the
 	// next. The output has the last.
 	z, x, y int
@@ -62,17 +66,21 @@ func newFormula(n *op.Node) (*formula, error) {
 	if len(nodes) != len(ops) {
 		return nil, errs.Invalid("there are %d ops, but %d names of nodes", len(ops), len(nodes))
 	}
+	if n.Ops == nil {
+		return nil, errs.Invalid("%s runs only in a graph", formulaName)
+	}
 	f := &formula{uses: make([]int, inputs+len(ops))}
 	for i, name := range ops {
-		function, ok := vector.Functions[name]
-		if !ok {
-			return nil, errs.Invalid("%q can't be fused; the choices are %s", name, wording.Keys(vector.Functions))
+		def := n.Ops.Find(name)
+		if def == nil || def.Elementwise == nil {
+			return nil, errs.Invalid("%q can't be fused, since it is not an element-wise op", name)
 		}
+		function := def.Elementwise
 		arity := either(function.Unary != nil, 1, 2)
 		if len(operands) < arity || slices.Min(operands[:arity]) < 0 || slices.Max(operands[:arity]) >= inputs+i {
 			return nil, errs.Invalid("op %d, %s, needs %d operands in [0, %d)", i, name, arity, inputs+i)
 		}
-		f.steps = append(f.steps, step{Function: function, operands: operands[:arity], node: nodes[i], op: name, kernel: vectorKernel(function)})
+		f.steps = append(f.steps, step{Loop: *function, operands: operands[:arity], node: nodes[i], op: name, kernel: vectorKernel(function)})
 		for _, value := range operands[:arity] {
 			f.uses[value]++
 		}

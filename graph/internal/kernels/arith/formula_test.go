@@ -3,16 +3,15 @@ package arith_test
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
-	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -48,7 +47,8 @@ func operandOf(r *rand.Rand, full tensor.Shape) *tensor.Tensor {
 
 func TestAFormulaGivesWhatItsOpsDo(t *testing.T) {
 	d, r := kerneltest.New(t, arith.Ops()), rand.New(rand.NewPCG(7, 8))
-	names := slices.Sorted(maps.Keys(vector.Functions))
+	registry := graph.NewRegistry()
+	names := slices.DeleteFunc(registry.Names(), func(name string) bool { return registry.Find(name).Elementwise == nil })
 	shapes := []tensor.Shape{{1}, {19}, {4100}, {3, 5}, {2, 0, 3}, {2, 3, 4}, {70, 1, 61}, {3, 2051}, {1500, 3}}
 	for trial := range 400 {
 		var values []*tensor.Tensor
@@ -62,7 +62,7 @@ func TestAFormulaGivesWhatItsOpsDo(t *testing.T) {
 			name, taken := names[r.IntN(len(names))], []int{unused[0]}
 			if len(ops) > trial%7 { // Ties up the loose ends.
 				name, taken = "Sub", []int{unused[0], unused[1]}
-			} else if vector.Functions[name].Binary != nil {
+			} else if registry.Find(name).Elementwise.Binary != nil {
 				taken = slices.Insert(taken, r.IntN(2), r.IntN(len(values)))
 			}
 			var arguments []*tensor.Tensor
@@ -85,7 +85,7 @@ func TestAFormulaBlamesTheNodeWhoseShapesClash(t *testing.T) {
 
 func TestABadFormulaIsRefused(t *testing.T) {
 	d := kerneltest.New(t, arith.Ops())
-	d.Fails(codes.InvalidArgument, "the choices are", fusedName, formulaAttrs([]string{"MatMul"}, 0, 0), zeros(2))
+	d.Fails(codes.InvalidArgument, "not an element-wise op", fusedName, formulaAttrs([]string{"MatMul"}, 0, 0), zeros(2))
 	d.Fails(codes.InvalidArgument, "2 operands in [0, 1)", fusedName, formulaAttrs([]string{"Mul"}, 0, 1), zeros(2))
 	d.Fails(codes.InvalidArgument, "2 operands", fusedName, formulaAttrs([]string{"Mul"}, 0), zeros(2))
 	d.Fails(codes.InvalidArgument, "lead to the output", fusedName, formulaAttrs([]string{"Neg"}, 0), zeros(2), zeros(2))

@@ -14,7 +14,7 @@ import (
 func floatChecks[T kernelutil.Float]() []kernelutil.Row {
 	const (
 		predicateArgs = "(x: T) -> (y: bool)"
-		checkArgs     = "(tensor: T) -> (output: T) {message: string} stateful"
+		checkArgs     = "(tensor: T) -> (output: T) {message: string} stateful transient"
 		approximately = "ApproximateEqual" + comparisonArgs + " {tolerance: float = 1e-5} commutative"
 	)
 	return []kernelutil.Row{

@@ -1,42 +1,8 @@
 package arith
 
 import (
-	"strings"
-	"sync"
-
-	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
-	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
-
-// typedOp is an op's name, and the type of its first input.
-type typedOp struct {
-	name  string
-	dtype tensor.DType
-}
-
-var replayers = sync.OnceValue(func() map[typedOp]kernelutil.Replayer {
-	table := map[typedOp]kernelutil.Replayer{}
-	for _, row := range allRows() {
-		name, _, _ := strings.Cut(row.Signature, "(")
-		table[typedOp{name, row.DType}] = row.Replay
-	}
-	return table
-})
-
-// Replayer returns a node's replayer, or nil if it has none.
-func Replayer(n *op.Node) kernelutil.Replayer {
-	name := n.Def.Proto.GetName()
-	if name == formulaName {
-		if f, err := newFormula(n); err == nil {
-			return f.replay
-		}
-	}
-	if len(n.InputTypes) == 0 {
-		return nil
-	}
-	return replayers()[typedOp{name, n.InputTypes[0]}]
-}
 
 func (u unary[T, R]) replay(output *tensor.Tensor, inputs []*tensor.Tensor) func() {
 	loop, y, x := u.loop, tensor.MustData[R](output), tensor.MustData[T](inputs[0])

@@ -41,11 +41,11 @@ func TestEveryReplayGivesItsKernelsBits(t *testing.T) {
 				}
 			}
 			node, _, err := d.Prepare(name, nil, inputs...)
-			if err != nil || arith.Replayer(node) == nil || node.InputTypes[0] != dtype {
+			if err != nil || node.Def.Replay == nil || node.Def.Replay(node) == nil || node.InputTypes[0] != dtype {
 				continue
 			}
 			output := d.Run(name, nil, inputs...)[0]
-			replay := arith.Replayer(node)(output, inputs)
+			replay := node.Def.Replay(node)(output, inputs)
 			for _, input := range inputs {
 				scramble(random, input)
 			}

@@ -15,7 +15,7 @@ type unary[T, R tensor.Element] struct {
 func unaryOp[T, R tensor.Element](signature string, cost int, loop unaryLoop[T, R]) kernelutil.Row {
 	u := unary[T, R]{loop, cost}
 	row := kernelutil.RowOf[T](signature, op.SameShape, kernelutil.PerElement(cost), kernelutil.Plain(u.kernel()))
-	row.Replay = u.replay
+	row.Replayer = u.replay
 	return row
 }
 

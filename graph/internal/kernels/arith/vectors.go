@@ -9,13 +9,23 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
+// vectorLoops are the float32 loops of the ops that can be fused.
+var vectorLoops = map[string]*op.Loop{
+	"Add": {Binary: vector.Add}, "AddV2": {Binary: vector.Add}, "Sub": {Binary: vector.Subtract}, "Mul": {Binary: vector.Multiply},
+	"Div": {Binary: vector.Divide}, "RealDiv": {Binary: vector.Divide}, "SquaredDifference": {Binary: vector.SquaredDifference},
+	"Minimum": {Binary: vector.Minimum}, "Maximum": {Binary: vector.Maximum},
+	"Neg": {Unary: vector.Negate}, "Abs": {Unary: vector.Abs}, "Square": {Unary: vector.Square}, "Sqrt": {Unary: vector.Sqrt}, "Rsqrt": {Unary: vector.Rsqrt},
+	"Reciprocal": {Unary: vector.Reciprocal}, "Inv": {Unary: vector.Reciprocal}, "Relu": {Unary: vector.Relu}, "Relu6": {Unary: vector.Relu6},
+	"Exp": {Unary: vector.Exp}, "Sigmoid": {Unary: vector.Sigmoid}, "Tanh": {Unary: vector.Tanh}, "Erf": {Unary: vector.Erf}, "Erfc": {Unary: vector.Erfc},
+}
+
 // vectorOps are the float32 ops, with package vector's loops in place of those that it has.
 func vectorOps() []kernelutil.Row {
 	rows := floatOps[float32]()
 	for i, row := range rows {
 		name, _, _ := strings.Cut(row.Signature, "(")
-		if f, ok := vector.Functions[name]; ok {
-			rows[i].Kernel, rows[i].Replay = kernelutil.Plain(vectorKernel(f)), vectorReplayer(f)
+		if f := vectorLoops[name]; f != nil {
+			rows[i].Kernel, rows[i].Replayer = kernelutil.Plain(vectorKernel(f)), vectorReplayer(f)
 			if f.Unary != nil {
 				rows[i].Cost = kernelutil.Linear
 			}
@@ -35,14 +45,14 @@ func vectorOps() []kernelutil.Row {
 	})
 }
 
-func vectorKernel(f vector.Function) op.Kernel {
+func vectorKernel(f *op.Loop) op.Kernel {
 	if f.Unary != nil {
 		return unary[float32, float32]{f.Unary, 1}.kernel()
 	}
 	return binary[float32, float32]{f.Binary, 1}.kernel()
 }
 
-func vectorReplayer(f vector.Function) kernelutil.Replayer {
+func vectorReplayer(f *op.Loop) op.Replayer {
 	if f.Unary != nil {
 		return unary[float32, float32]{f.Unary, 1}.replay
 	}

@@ -20,7 +20,7 @@ func fillOps() []op.Op {
 		Signature: "OnesLike(x: T) -> (y: T)",
 		Shape:     op.SameShape, Kernel: onesLike, Cost: copiesInputs,
 	}, {
-		Signature: "Empty(shape: int32) -> (output: dtype) {init: bool = false} stateful",
+		Signature: "Empty(shape: int32) -> (output: dtype) {init: bool = false} stateful transient",
 		Shape:     inferFromSizes, Kernel: empty,
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(1, inputs[0], tensor.Float32) },
 	}, {

@@ -12,7 +12,7 @@ import (
 // shapeOps read or change a shape, and leave the bytes in their order.
 func shapeOps() []op.Op {
 	return []op.Op{{
-		Signature: "Shape(input: T) -> (output: out_type) {out_type: int32|int64 = int32}",
+		Signature: "Shape(input: T) -> (output: out_type) {out_type: int32|int64 = int32} portable",
 		Shape:     inferShapes, Kernel: shapes, Cost: kernelutil.Free,
 	}, {
 		Signature: "ShapeN(input: N * T) -> (output: N * out_type) {N: int >= 1, out_type: int32|int64 = int32}",
@@ -27,10 +27,10 @@ func shapeOps() []op.Op {
 		Signature: "ExpandDims(input: T, dim: Tdim) -> (output: T) {Tdim: int32|int64 = int32}",
 		Shape:     inferExpandDims, Kernel: kernelutil.Plain(expandDims), Cost: kernelutil.Free,
 	}, {
-		Signature: "Size(input: T) -> (output: out_type) {out_type: int32|int64 = int32}",
+		Signature: "Size(input: T) -> (output: out_type) {out_type: int32|int64 = int32} portable",
 		Shape:     inferSize, Kernel: measure((*tensor.Tensor).Size), Cost: kernelutil.Free,
 	}, {
-		Signature: "Rank(input: T) -> (output: int32)",
+		Signature: "Rank(input: T) -> (output: int32) portable",
 		Shape:     inferRank, Kernel: measure((*tensor.Tensor).Rank), Cost: kernelutil.Free,
 	}, {
 		Signature: "Bitcast(input: T) -> (output: type)",

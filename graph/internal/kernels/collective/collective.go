@@ -25,7 +25,7 @@ const (
 	ordered   = "(input: T, " + keyInputs + ", ordering_token: Nordering_token * resource) -> (data: T) {is_stateless: bool = false, Nordering_token: int >= 0 = 0, "
 	merging   = "merge_op: Min|Max|Mul|Add, final_op: Id|Div, "
 	subdivs   = "max_subdivs_per_device: int = -1, "
-	common    = "communication_hint: string = auto, timeout_seconds: float = 0} stateful distributed_communication"
+	common    = "communication_hint: string = auto, timeout_seconds: float = 0} stateful distributed_communication transient"
 )
 
 // Ops returns the family's ops.

@@ -14,16 +14,16 @@ import (
 // host's streams and files are its own, so what is printed goes to the log.
 func checkOps() []op.Op {
 	return []op.Op{
-		{Signature: "Assert(condition: bool, data: T...) -> () {T: list(type) >= 1, summarize: int = 3} stateful", Kernel: assert},
+		{Signature: "Assert(condition: bool, data: T...) -> () {T: list(type) >= 1, summarize: int = 3} stateful transient", Kernel: assert},
 		{Signature: "EnsureShape(input: T) -> (output: T) {shape: shape}", Shape: ensuredFact, Kernel: ensureShape},
 		{
 			Signature: "Print(input: T, data: U...) -> (output: T) " +
-				"{U: list(type) >= 0, message: string = '', first_n: int = -1, summarize: int = 3} stateful",
+				"{U: list(type) >= 0, message: string = '', first_n: int = -1, summarize: int = 3} stateful transient",
 			Shape: forwardFacts, Kernel: printTensors,
 		},
-		{Signature: "PrintV2(input: string) -> () {output_stream: string = 'stderr', end: string = '\n'} stateful", Kernel: printString},
+		{Signature: "PrintV2(input: string) -> () {output_stream: string = 'stderr', end: string = '\n'} stateful transient", Kernel: printString},
 		identity("DebugIdentityV2(input: T) -> (output: T) {tfdbg_context_id: string = '', op_name: string = '', output_slot: int = -1, " +
-			"tensor_debug_mode: int = -1, debug_urls: list(string) = [], circular_buffer_size: int = 1000, tfdbg_run_id: string = ''} stateful"),
+			"tensor_debug_mode: int = -1, debug_urls: list(string) = [], circular_buffer_size: int = 1000, tfdbg_run_id: string = ''} stateful transient"),
 	}
 }
 

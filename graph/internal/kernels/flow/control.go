@@ -7,31 +7,31 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-const enterAttrs = " {frame_name: string, is_constant: bool = false, parallel_iterations: int = 10}"
+const enterAttrs = " {frame_name: string, is_constant: bool = false, parallel_iterations: int = 10} portable"
 
 // A nil tensor is a dead one. Only the kernels of Switch and Merge make or see any.
 func controlOps() []op.Op {
 	return []op.Op{
-		{Signature: "Switch(data: T, pred: bool) -> (output_false: T, output_true: T)", Shape: switchFacts, Kernel: kernelutil.Plain(switchOnBool)},
+		{Signature: "Switch(data: T, pred: bool) -> (output_false: T, output_true: T) portable", Shape: switchFacts, Kernel: kernelutil.Plain(switchOnBool)},
 		{
-			Signature: "RefSwitch(data: &T, pred: bool) -> (output_false: &T, output_true: &T) allows_uninitialized_input",
+			Signature: "RefSwitch(data: &T, pred: bool) -> (output_false: &T, output_true: &T) allows_uninitialized_input portable transient",
 			Shape:     switchFacts, Kernel: kernelutil.Plain(switchOnBool),
 		},
 		{
-			Signature: "_SwitchN(data: T, output_index: int32) -> (outputs: num_outs * T) {num_outs: int >= 1}",
+			Signature: "_SwitchN(data: T, output_index: int32) -> (outputs: num_outs * T) {num_outs: int >= 1} portable",
 			Shape:     switchFacts, Kernel: kernelutil.Plain(switchOnIndex),
 		},
-		{Signature: "Merge(inputs: N * T) -> (output: T, value_index: int32) {N: int >= 1}", Shape: mergeFacts, Kernel: merge},
-		{Signature: "RefMerge(inputs: &N * T) -> (output: &T, value_index: int32) {N: int >= 1}", Shape: mergeFacts, Kernel: merge},
+		{Signature: "Merge(inputs: N * T) -> (output: T, value_index: int32) {N: int >= 1} portable", Shape: mergeFacts, Kernel: merge},
+		{Signature: "RefMerge(inputs: &N * T) -> (output: &T, value_index: int32) {N: int >= 1} portable transient", Shape: mergeFacts, Kernel: merge},
 		identity("Enter(data: T) -> (output: T)" + enterAttrs),
-		identity("RefEnter(data: &T) -> (output: &T)" + enterAttrs),
-		identity("Exit(data: T) -> (output: T)"),
-		identity("RefExit(data: &T) -> (output: &T)"),
-		identity("NextIteration(data: T) -> (output: T)"),
-		identity("RefNextIteration(data: &T) -> (output: &T)"),
-		identity("LoopCond(input: bool) -> (output: bool)"),
-		{Signature: "ControlTrigger() -> ()", Kernel: kernelutil.Plain(forward)},
-		{Signature: "ToBool(input: T) -> (output: bool)", Shape: op.ScalarShape, Kernel: kernelutil.Plain(toBool)},
+		identity("RefEnter(data: &T) -> (output: &T)" + enterAttrs + " transient"),
+		identity("Exit(data: T) -> (output: T) portable"),
+		identity("RefExit(data: &T) -> (output: &T) portable transient"),
+		identity("NextIteration(data: T) -> (output: T) portable"),
+		identity("RefNextIteration(data: &T) -> (output: &T) portable transient"),
+		identity("LoopCond(input: bool) -> (output: bool) portable"),
+		{Signature: "ControlTrigger() -> () portable", Kernel: kernelutil.Plain(forward)},
+		{Signature: "ToBool(input: T) -> (output: bool) portable", Shape: op.ScalarShape, Kernel: kernelutil.Plain(toBool)},
 	}
 }
 

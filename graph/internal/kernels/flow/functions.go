@@ -25,10 +25,10 @@ func functionOps() []op.Op {
 // transferOps carry tensors into and out of a partition. The executor runs them.
 func transferOps() []op.Op {
 	const route = " {tensor_name: string, send_device: string, send_device_incarnation: int, recv_device: string, " +
-		"client_terminated: bool = false} stateful"
+		"client_terminated: bool = false} stateful portable transient"
 	return []op.Op{
-		{Signature: "_Arg() -> (output: T) {index: int >= 0} stateful"},
-		{Signature: "_Retval(input: T) -> () {index: int >= 0} stateful"},
+		{Signature: "_Arg() -> (output: T) {index: int >= 0} stateful portable transient"},
+		{Signature: "_Retval(input: T) -> () {index: int >= 0} stateful portable transient"},
 		{Signature: "_Send(tensor: T) -> ()" + route},
 		{Signature: "_Recv() -> (tensor: tensor_type)" + route + " distributed_communication"},
 	}

@@ -23,20 +23,20 @@ func Ops() []op.Op {
 
 func valueOps() []op.Op {
 	return []op.Op{
-		{Signature: "NoOp() -> ()", Kernel: kernelutil.Plain(forward)},
-		{Signature: "Const() -> (output: dtype) {value: tensor}", Shape: constFact, Kernel: constant},
-		{Signature: "Placeholder() -> (output: dtype) {shape: shape = ?}", Shape: shapeFromAttr, Kernel: unfed},
-		{Signature: "PlaceholderV2() -> (output: dtype) {shape: shape}", Shape: shapeFromAttr, Kernel: unfed},
-		{Signature: "PlaceholderWithDefault(input: dtype) -> (output: dtype) {shape: shape}", Shape: shapeFromAttr, Kernel: kernelutil.Plain(forward)},
-		identity("Identity(input: T) -> (output: T)"),
-		identity("IdentityN(input: T...) -> (output: T...) {T: list(type) >= 1}"),
-		identity("RefIdentity(input: &T) -> (output: &T) allows_uninitialized_input"),
+		{Signature: "NoOp() -> () portable", Kernel: kernelutil.Plain(forward)},
+		{Signature: "Const() -> (output: dtype) {value: tensor} portable", Shape: constFact, Kernel: constant},
+		{Signature: "Placeholder() -> (output: dtype) {shape: shape = ?} portable", Shape: shapeFromAttr, Kernel: unfed},
+		{Signature: "PlaceholderV2() -> (output: dtype) {shape: shape} portable", Shape: shapeFromAttr, Kernel: unfed},
+		{Signature: "PlaceholderWithDefault(input: dtype) -> (output: dtype) {shape: shape} portable", Shape: shapeFromAttr, Kernel: kernelutil.Plain(forward)},
+		identity("Identity(input: T) -> (output: T) portable"),
+		identity("IdentityN(input: T...) -> (output: T...) {T: list(type) >= 1} portable"),
+		identity("RefIdentity(input: &T) -> (output: &T) allows_uninitialized_input portable transient"),
 		identity("StopGradient(input: T) -> (output: T)"),
 		identity("PreventGradient(input: T) -> (output: T) {message: string = ''}"),
-		identity("GuaranteeConst(input: T) -> (output: T) stateful"),
+		identity("GuaranteeConst(input: T) -> (output: T) stateful transient"),
 		// Nothing writes to a tensor that has another holder, so a copy would guard against nothing.
 		identity("Snapshot(input: T) -> (output: T)"),
-		identity("DeepCopy(x: T) -> (y: T) stateful"),
+		identity("DeepCopy(x: T) -> (y: T) stateful transient"),
 	}
 }
 

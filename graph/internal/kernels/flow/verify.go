@@ -11,7 +11,7 @@ import (
 
 // verifyOps compare a tensor with what was inferred of it. The compiler adds them in checking mode.
 func verifyOps() []op.Op {
-	return []op.Op{{Signature: "_Verify(input: T) -> () {of: string, shape: shape, entries: list(int) = []} stateful", Kernel: verify}}
+	return []op.Op{{Signature: "_Verify(input: T) -> () {of: string, shape: shape, entries: list(int) = []} stateful portable transient", Kernel: verify}}
 }
 
 func verify(n *op.Node) (op.Kernel, error) {

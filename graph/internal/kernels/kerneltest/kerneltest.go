@@ -72,7 +72,7 @@ func (d *Device) Prepare(name string, attrs op.Attrs, inputs ...*tensor.Tensor) 
 	if err != nil {
 		return nil, nil, err
 	}
-	node.Device = DeviceName
+	node.Device, node.Ops = DeviceName, &d.ops
 	kernel, err := def.Kernel(&node)
 	return &node, kernel, err
 }

@@ -13,13 +13,13 @@ import (
 func choiceOps() []op.Op {
 	const outputType = "output_dtype: int32|int64 = int64"
 	return []op.Op{{
-		Signature: "RandomShuffle(value: T) -> (output: T) {" + seedAttrs + "} stateful",
+		Signature: "RandomShuffle(value: T) -> (output: T) {" + seedAttrs + "} stateful random",
 		Shape:     op.SameShape, Kernel: shuffle(fromAttrs), Cost: kernelutil.PerElement(8),
 	}, {
 		Signature: "StatelessShuffle(value: T, " + keyInputs + ") -> (output: T)",
 		Shape:     op.SameShape, Kernel: shuffle(fromKey), Cost: kernelutil.PerElement(8),
 	}, {
-		Signature: "Multinomial(logits: T, num_samples: int32) -> (output: output_dtype) {" + seedAttrs + ", " + outputType + "} stateful",
+		Signature: "Multinomial(logits: T, num_samples: int32) -> (output: output_dtype) {" + seedAttrs + ", " + outputType + "} stateful random",
 		Shape:     multinomialShape, Kernel: multinomialKernel(fromAttrs), Cost: multinomialCost,
 	}, {
 		Signature: "StatelessMultinomial(logits: T, num_samples: int32, seed: Tseed) -> (output: output_dtype) " +

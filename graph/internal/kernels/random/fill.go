@@ -19,7 +19,7 @@ const reservedBlocks = 256
 
 func fillOps() []op.Op {
 	const (
-		stateful = "(shape: T) -> (output: dtype) {" + seedAttrs + ", T: int32|int64} stateful"
+		stateful = "(shape: T) -> (output: dtype) {" + seedAttrs + ", T: int32|int64} stateful random"
 		seeded   = "(shape: T, seed: Tseed) -> (output: dtype) {dtype: type = float32, T: int32|int64 = int32, " + seedType + "}"
 		keyed    = "(shape: Tshape, " + keyInputs + ") -> (output: dtype) {dtype: type = float32, Tshape: int32|int64 = int32}"
 	)
@@ -34,7 +34,7 @@ func fillOps() []op.Op {
 		truncatedNormal.op("StatelessTruncatedNormal"+seeded, fromSeed),
 		truncatedNormal.op("StatelessTruncatedNormalV2"+keyed, fromKey),
 		uniformInt.op("RandomUniformInt(shape: T, minval: Tout, maxval: Tout) -> (output: Tout) "+
-			"{"+seedAttrs+", T: int32|int64} stateful", fromAttrs),
+			"{"+seedAttrs+", T: int32|int64} stateful random", fromAttrs),
 		uniformInt.op("StatelessRandomUniformInt(shape: T, seed: Tseed, minval: dtype, maxval: dtype) -> (output: dtype) "+
 			"{T: int32|int64, "+seedType+"}", fromSeed),
 		uniformInt.op("StatelessRandomUniformIntV2(shape: Tshape, "+keyInputs+", minval: dtype, maxval: dtype) -> (output: dtype) "+

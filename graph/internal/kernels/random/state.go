@@ -25,7 +25,7 @@ func stateOps() []op.Op {
 		}),
 		Cost: kernelutil.Free,
 	}, {
-		Signature: "StatelessRandomGetAlg() -> (alg: int32) stateful",
+		Signature: "StatelessRandomGetAlg() -> (alg: int32) stateful transient",
 		Shape:     op.ScalarShape,
 		Kernel:    kernelutil.Plain(func(c *op.Context) error { return kernelutil.IntOutput(c, 0, tensor.Int32, nil, algPhilox) }),
 		Cost:      kernelutil.Free,

@@ -12,7 +12,7 @@ import (
 
 func restoreOp() op.Op {
 	return op.Op{
-		Signature: "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> (tensors: dtypes...) {dtypes: list(type) >= 1} stateful",
+		Signature: "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> (tensors: dtypes...) {dtypes: list(type) >= 1} stateful transient",
 		Shape:     restoreShape,
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			return func(c *op.Context) error { return restore(c, n.OutputTypes) }, nil

@@ -19,7 +19,7 @@ func partOps() []op.Op {
 	valueCost := func(inputs []*tensor.Tensor) int { return kernelutil.Linear(inputs[4:]) }
 	return []op.Op{{
 		Signature: `ResourceGather(resource: resource, indices: Tindices) -> (output: dtype)
-			{batch_dims: int = 0, validate_indices: bool = true, Tindices: int32|int64} stateful`,
+			{batch_dims: int = 0, validate_indices: bool = true, Tindices: int32|int64} stateful transient`,
 		Shape: func(in *op.Inference) error { return inferOnValue(in, gatherV2.Shape, op.FactOf(gatherAxis(in.Node))) },
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			if batch := n.Int("batch_dims"); batch < 0 {
@@ -29,7 +29,7 @@ func partOps() []op.Op {
 		},
 		Cost: gatherCost,
 	}, {
-		Signature: "ResourceGatherNd(resource: resource, indices: Tindices) -> (output: dtype) {Tindices: int32|int64} stateful",
+		Signature: "ResourceGatherNd(resource: resource, indices: Tindices) -> (output: dtype) {Tindices: int32|int64} stateful transient",
 		Shape:     func(in *op.Inference) error { return inferOnValue(in, gatherNd.Shape) },
 		Kernel:    func(n *op.Node) (op.Kernel, error) { return onValue(n, gatherNd.Kernel) },
 		Cost:      gatherCost,

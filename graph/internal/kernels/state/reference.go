@@ -11,13 +11,13 @@ import (
 
 func referenceOps() []op.Op {
 	return []op.Op{{
-		Signature: "VariableV2() -> (ref: &dtype) {shape: shape, container: string = '', shared_name: string = ''} stateful",
+		Signature: "VariableV2() -> (ref: &dtype) {shape: shape, container: string = '', shared_name: string = ''} stateful transient",
 		Shape:     declaredShape, Kernel: referenceVariable, Cost: kernelutil.Free,
 	}, {
-		Signature: "Variable() -> (ref: &dtype) {shape: shape, container: string = '', shared_name: string = ''} stateful",
+		Signature: "Variable() -> (ref: &dtype) {shape: shape, container: string = '', shared_name: string = ''} stateful transient",
 		Shape:     declaredShape, Kernel: referenceVariable, Cost: kernelutil.Free,
 	}, {
-		Signature: "IsVariableInitialized(ref: &dtype) -> (is_initialized: bool) allows_uninitialized_input",
+		Signature: "IsVariableInitialized(ref: &dtype) -> (is_initialized: bool) allows_uninitialized_input transient",
 		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(isInitialized), Cost: kernelutil.Free,
 	}, {
 		Signature: "AssignAdd(ref: &T, value: T) -> (output_ref: &T) {use_locking: bool = false}",

@@ -15,10 +15,10 @@ const anonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 func resourceOps() []op.Op {
 	return []op.Op{{
 		Signature: `VarHandleOp() -> (resource: resource) {container: string = '', shared_name: string = '',
-			debug_name: string = '', dtype: type, shape: shape, allowed_devices: list(string) = []} stateful`,
+			debug_name: string = '', dtype: type, shape: shape, allowed_devices: list(string) = []} stateful transient`,
 		Shape: handleShape, Kernel: varHandle, Cost: kernelutil.Free,
 	}, {
-		Signature: "ReadVariableOp(resource: resource) -> (value: dtype) stateful",
+		Signature: "ReadVariableOp(resource: resource) -> (value: dtype) stateful transient",
 		Shape:     heldShape, Kernel: readVariable, Cost: kernelutil.Free,
 	}, {
 		Signature: "AssignVariableOp(resource: resource, value: dtype) -> () {validate_shape: bool = false} stateful",
@@ -30,17 +30,17 @@ func resourceOps() []op.Op {
 		Signature: "AssignSubVariableOp(resource: resource, value: dtype) -> () stateful",
 		Kernel:    accumulate(true), Cost: kernelutil.Linear,
 	}, {
-		Signature: "VarIsInitializedOp(resource: resource) -> (is_initialized: bool) stateful",
+		Signature: "VarIsInitializedOp(resource: resource) -> (is_initialized: bool) stateful transient",
 		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(isInitialized), Cost: kernelutil.Free,
 	}, {
-		Signature: "VariableShape(input: resource) -> (output: out_type) {out_type: int32|int64 = int32} stateful",
+		Signature: "VariableShape(input: resource) -> (output: out_type) {out_type: int32|int64 = int32} stateful transient",
 		Shape:     inferVariableShape, Kernel: variableShape, Cost: kernelutil.Free,
 	}, {
 		Signature: "DestroyResourceOp(resource: resource) -> () {ignore_lookup_error: bool = true} stateful",
 		Kernel:    destroy, Cost: kernelutil.Free,
 	}, {
 		// No read copies here, so there is nothing to disable.
-		Signature: "DisableCopyOnRead(resource: resource) -> () stateful",
+		Signature: "DisableCopyOnRead(resource: resource) -> () stateful transient",
 		Kernel:    kernelutil.Plain(mustExist), Cost: kernelutil.Free,
 	}, {
 		Signature: "ResourceCountUpTo(resource: resource) -> (output: T) {limit: int, T: int32|int64} stateful",

@@ -27,7 +27,7 @@ func creationOps() []op.Op {
 	} {
 		arguments := "(" + kind.inputs + ") -> (table_handle: resource) {"
 		ops = append(ops, op.Op{
-			Signature: kind.name + "V2" + arguments + naming + kind.attrs + "} stateful",
+			Signature: kind.name + "V2" + arguments + naming + kind.attrs + "} stateful transient",
 			Shape:     op.ScalarShape, Kernel: create(kind.mutable, false), Cost: kernelutil.Free,
 		}, op.Op{
 			Signature: "Anonymous" + kind.name + arguments + kind.attrs + "} stateful",

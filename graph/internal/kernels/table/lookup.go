@@ -12,13 +12,13 @@ import (
 func lookupOps() []op.Op {
 	cost, writeCost := costPerKey(keyCost), costPerKey(insertCost)
 	return []op.Op{{
-		Signature: "LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout) -> (values: Tout) stateful",
+		Signature: "LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout) -> (values: Tout) stateful transient",
 		Shape:     unknownShape, Kernel: reading(find), Cost: cost,
 	}, {
-		Signature: "LookupTableSizeV2(table_handle: resource) -> (size: int64) stateful",
+		Signature: "LookupTableSizeV2(table_handle: resource) -> (size: int64) stateful transient",
 		Shape:     op.ScalarShape, Kernel: reading(size), Cost: kernelutil.Free,
 	}, {
-		Signature: "LookupTableExportV2(table_handle: resource) -> (keys: Tkeys, values: Tvalues) stateful",
+		Signature: "LookupTableExportV2(table_handle: resource) -> (keys: Tkeys, values: Tvalues) stateful transient",
 		Shape:     unknownShape, Kernel: export,
 		Cost: func([]*tensor.Tensor) int { return op.ChunkCost }, // A guess, as a handle tells nothing.
 	}, {

@@ -16,23 +16,23 @@ const elementCost = 128
 // accessOps read and write elements.
 func accessOps() []op.Op {
 	return []op.Op{{
-		Signature: "TensorArrayWriteV3(handle: resource, index: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful",
+		Signature: "TensorArrayWriteV3(handle: resource, index: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful transient",
 		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(write)), Cost: kernelutil.Free,
 	}, {
-		Signature: "TensorArrayScatterV3(handle: resource, indices: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful",
+		Signature: "TensorArrayScatterV3(handle: resource, indices: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful transient",
 		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(scatter)), Cost: elementsCost(1),
 	}, {
-		Signature: "TensorArraySplitV3(handle: resource, value: T, lengths: int64, flow_in: float32) -> (flow_out: float32) stateful",
+		Signature: "TensorArraySplitV3(handle: resource, value: T, lengths: int64, flow_in: float32) -> (flow_out: float32) stateful transient",
 		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(split)), Cost: elementsCost(2),
 	}, {
-		Signature: "TensorArrayReadV3(handle: resource, index: int32, flow_in: float32) -> (value: dtype) stateful",
+		Signature: "TensorArrayReadV3(handle: resource, index: int32, flow_in: float32) -> (value: dtype) stateful transient",
 		Shape:     readShape, Kernel: reading(read), Cost: kernelutil.Free,
 	}, {
-		Signature: "TensorArrayGatherV3(handle: resource, indices: int32, flow_in: float32) -> (value: dtype) {element_shape: shape = ?} stateful",
+		Signature: "TensorArrayGatherV3(handle: resource, indices: int32, flow_in: float32) -> (value: dtype) {element_shape: shape = ?} stateful transient",
 		Shape:     gatherShape, Kernel: gather, Cost: wholeArrayCost,
 	}, {
 		Signature: `TensorArrayConcatV3(handle: resource, flow_in: float32) -> (value: dtype, lengths: int64)
-			{element_shape_except0: shape = ?} stateful`,
+			{element_shape_except0: shape = ?} stateful transient`,
 		Shape: concatShape, Kernel: concat, Cost: wholeArrayCost,
 	}}
 }

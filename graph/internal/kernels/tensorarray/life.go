@@ -16,20 +16,20 @@ func lifeOps() []op.Op {
 	return []op.Op{{
 		Signature: `TensorArrayV3(size: int32) -> (handle: resource, flow: float32) {dtype: type, element_shape: shape = ?,
 			dynamic_size: bool = false, clear_after_read: bool = true, identical_element_shapes: bool = false,
-			tensor_array_name: string = ''} stateful`,
+			tensor_array_name: string = ''} stateful transient`,
 		Shape: newArrayShape, Kernel: newArray, Cost: kernelutil.Free,
 	}, {
-		Signature: "TensorArrayGradV3(handle: resource, flow_in: float32) -> (grad_handle: resource, flow_out: float32) {source: string} stateful",
+		Signature: "TensorArrayGradV3(handle: resource, flow_in: float32) -> (grad_handle: resource, flow_out: float32) {source: string} stateful transient",
 		Shape:     op.ScalarShape, Kernel: gradientArray, Cost: kernelutil.Free,
 	}, {
 		Signature: `TensorArrayGradWithShape(handle: resource, flow_in: float32, shape_to_prepend: int32)
-			-> (grad_handle: resource, flow_out: float32) {source: string} stateful`,
+			-> (grad_handle: resource, flow_out: float32) {source: string} stateful transient`,
 		Shape: op.ScalarShape, Kernel: gradientArray, Cost: kernelutil.Free,
 	}, {
-		Signature: "TensorArraySizeV3(handle: resource, flow_in: float32) -> (size: int32) stateful",
+		Signature: "TensorArraySizeV3(handle: resource, flow_in: float32) -> (size: int32) stateful transient",
 		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(arraySize)), Cost: kernelutil.Free,
 	}, {
-		Signature: "TensorArrayCloseV3(handle: resource) -> () stateful",
+		Signature: "TensorArrayCloseV3(handle: resource) -> () stateful transient",
 		Kernel:    kernelutil.Plain(locked(closeArray)), Cost: kernelutil.Free,
 	}}
 }

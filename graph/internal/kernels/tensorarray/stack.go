@@ -19,16 +19,16 @@ type stack struct {
 
 func stackOps() []op.Op {
 	return []op.Op{{
-		Signature: "StackV2(max_size: int32) -> (handle: resource) {elem_type: type, stack_name: string = ''} stateful",
+		Signature: "StackV2(max_size: int32) -> (handle: resource) {elem_type: type, stack_name: string = ''} stateful transient",
 		Shape:     op.ScalarShape, Kernel: newStack, Cost: kernelutil.Free,
 	}, {
-		Signature: "StackPushV2(handle: resource, elem: T) -> (output: T) {swap_memory: bool = false} stateful",
+		Signature: "StackPushV2(handle: resource, elem: T) -> (output: T) {swap_memory: bool = false} stateful transient",
 		Shape:     pushShape, Kernel: kernelutil.Plain(locked(push)), Cost: kernelutil.Free,
 	}, {
-		Signature: "StackPopV2(handle: resource) -> (elem: elem_type) stateful",
+		Signature: "StackPopV2(handle: resource) -> (elem: elem_type) stateful transient",
 		Shape:     unknownShape, Kernel: pop, Cost: kernelutil.Free,
 	}, {
-		Signature: "StackCloseV2(handle: resource) -> () stateful",
+		Signature: "StackCloseV2(handle: resource) -> () stateful transient",
 		Kernel:    kernelutil.Plain(locked(closeStack)), Cost: kernelutil.Free,
 	}}
 }
