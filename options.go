@@ -73,6 +73,11 @@ func WithNetwork(network cluster.Network) Option {
 	return runtimeOption(func(s *settings) { s.node.Network = network })
 }
 
+// WithFaults lets an experiment inject faults into the runtime's own task. Package chaos uses it.
+func WithFaults(hooks cluster.Faults) Option {
+	return runtimeOption(func(s *settings) { s.node.Faults = hooks })
+}
+
 // WithActorSystem runs the runtime's actors in an application's own system.
 func WithActorSystem(system *actor.ActorSystem) Option {
 	return runtimeOption(func(s *settings) { s.node.System = system })

@@ -7,35 +7,35 @@ import (
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/actors/network"
-	"github.com/tensortroupe/troupe/cluster/internal/lab"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// unpack takes an experiment's hooks from the network that they came in, which is how they pass through package troupe.
-func (c *Config) unpack() {
-	if carrier, ok := c.Network.(interface{ Unpack() (lab.Hooks, Network) }); ok {
-		c.Faults, c.Network = carrier.Unpack()
-	}
+// FaultsTopic is the topic of the queries by which an experiment controls a node in another process.
+const FaultsTopic = "faults"
+
+// Faults are the hooks by which an experiment injects faults into a node. Package chaos makes them.
+type Faults interface {
+	// Install adds the hooks to the settings of a task that is about to start.
+	Install(*actors.Config)
+	// Intercept returns what stands between a link and its receiver.
+	Intercept(network.Receiver) network.Receiver
 }
 
-// install puts an experiment's hooks into a task that is about to start.
-func install(hooks lab.Hooks, task *actors.Config) {
-	task.Answerers[lab.Topic] = func(context.Context, []byte) ([]byte, error) {
+// install puts the hooks, if there are any, into a task that is about to start.
+func install(hooks Faults, task *actors.Config) {
+	task.Answerers[FaultsTopic] = func(context.Context, []byte) ([]byte, error) {
 		return nil, errs.New(codes.PermissionDenied, "task %v accepts no faults, since it was not started with --allow-faults", task.Name)
 	}
-	if hooks == nil {
-		return
-	}
-	task.Probe, task.Scheduler, task.Network = hooks, hooks.Scheduler(), intercepted{task.Network, hooks}
-	if answerer := hooks.Answerer(); answerer != nil {
-		task.Answerers[lab.Topic] = answerer
+	if hooks != nil {
+		task.Network = intercepted{task.Network, hooks}
+		hooks.Install(task)
 	}
 }
 
 // intercepted passes what arrives on the links that a node makes through its hooks.
 type intercepted struct {
 	network.Network
-	hooks lab.Hooks
+	hooks Faults
 }
 
 func (n intercepted) Dial(address string, receiver network.Receiver) network.Link {
@@ -43,7 +43,7 @@ func (n intercepted) Dial(address string, receiver network.Receiver) network.Lin
 }
 
 // intercepting does the same for the links that others make.
-func intercepting(hooks lab.Hooks, accept network.Acceptor) network.Acceptor {
+func intercepting(hooks Faults, accept network.Acceptor) network.Acceptor {
 	if hooks == nil {
 		return accept
 	}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/actors/network"
-	"github.com/tensortroupe/troupe/cluster/internal/lab"
 	"github.com/tensortroupe/troupe/cluster/internal/tcp"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -76,7 +75,7 @@ type Config struct {
 	// System, if set, hosts the node's actors. Nodes in one process can share one.
 	System *actor.ActorSystem
 	// Faults, if set, lets experiments on the network inject faults. It comes from chaos.Allow.
-	Faults lab.Hooks
+	Faults Faults
 
 	sibling *actors.Task // of a local cluster, whose threads the node shares
 }
@@ -99,7 +98,6 @@ type Node struct {
 
 // Start starts a node. It doesn't wait for the others: each is dialled when a step first needs it.
 func Start(config Config) (_ *Node, err error) {
-	config.unpack()
 	n := &Node{name: device.Task("localhost", 0), network: tcp.New(), custom: config.Network}
 	defer func() {
 		if err != nil {

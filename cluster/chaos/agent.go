@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/internal/sched"
@@ -15,7 +16,7 @@ import (
 // to it can then make it fail. Give the configuration its Job and Task first.
 func Allow(config *cluster.Config) error {
 	a := &agent{newInjector(sched.System{}).newHost(taskName(config.Job, config.Task), sched.System{})}
-	a.answerer, config.Faults = a.answer, a.host
+	config.Faults = a
 	if config.Passes == nil {
 		config.Passes = new(compile.Passes)
 	}
@@ -24,6 +25,12 @@ func Allow(config *cluster.Config) error {
 
 // agent is an experiment's hand in a real node.
 type agent struct{ *host }
+
+// Install implements [cluster.Faults].
+func (a *agent) Install(task *actors.Config) {
+	a.host.Install(task)
+	task.Answerers[cluster.FaultsTopic] = a.answer
+}
 
 // order is a query to an agent. With no board, its answer waits for a strike.
 type order struct {

@@ -31,7 +31,7 @@ type passage struct {
 	pass func()
 }
 
-// Intercept implements [lab.Hooks].
+// Intercept implements [cluster.Faults].
 func (h *host) Intercept(next network.Receiver) network.Receiver { return &gate{host: h, next: next} }
 
 func (g *gate) Received(frame network.Frame) { g.arrive(frame, 0) }

@@ -10,20 +10,17 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors"
-	"github.com/tensortroupe/troupe/cluster"
-	"github.com/tensortroupe/troupe/cluster/internal/lab"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/internal/sched"
 )
 
-// host is an injector's place inside one life of one task: its [lab.Hooks].
+// host is an injector's place inside one life of one task: its [cluster.Faults].
 type host struct {
-	in       *injector
-	task     string
-	clock    sched.Scheduler
-	answerer actors.Answerer
-	isDead   atomic.Bool // so what is left of it, while it closes, is no part of the run
+	in     *injector
+	task   string
+	clock  sched.Scheduler
+	isDead atomic.Bool // so what is left of it, while it closes, is no part of the run
 	census
 }
 
@@ -35,17 +32,8 @@ func (in *injector) newHost(task string, clock sched.Scheduler) *host {
 	return h
 }
 
-// carrier brings a host's hooks to the node of a runtime, in the guise of its network. That may be nil, for TCP.
-type carrier struct {
-	cluster.Network
-	host *host
-}
-
-func (c carrier) Unpack() (lab.Hooks, cluster.Network) { return c.host, c.Network }
-
-func (h *host) Scheduler() sched.Scheduler { return h.clock }
-
-func (h *host) Answerer() actors.Answerer { return h.answerer }
+// Install implements [cluster.Faults].
+func (h *host) Install(task *actors.Config) { task.Probe, task.Scheduler = h, h.clock }
 
 func (h *host) meet(o occasion) (*Fault, strike) {
 	if o.task = h.task; h.isDead.Load() {

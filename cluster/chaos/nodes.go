@@ -12,7 +12,6 @@ import (
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster"
-	"github.com/tensortroupe/troupe/cluster/internal/lab"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -114,7 +113,7 @@ func (r *realStage) open(ctx context.Context) (_ []troupe.Option, err error) {
 		r.revive(task)
 	}
 	r.each(func(to *remote) { r.fail(r.order(to, true)) })
-	return []troupe.Option{troupe.WithCluster(r.Cluster), troupe.WithTLS(r.TLS), troupe.WithNetwork(carrier{host: r.in.hostOf(client)})}, r.failure()
+	return []troupe.Option{troupe.WithCluster(r.Cluster), troupe.WithTLS(r.TLS), troupe.WithFaults(r.in.hostOf(client))}, r.failure()
 }
 
 func (r *realStage) fail(err error) {
@@ -219,7 +218,7 @@ func (r *realStage) ask(to *remote, withBoard bool) (o order, d dispatch, err er
 		return o, d, errs.Invalid("task %s has been killed", to.task)
 	}
 	query, _ := json.Marshal(o) // Every field can be encoded.
-	answer, err := r.session.Ask(r.ctx, to.name, lab.Topic, query)
+	answer, err := r.session.Ask(r.ctx, to.name, cluster.FaultsTopic, query)
 	if err != nil {
 		return o, d, fmt.Errorf("%w%s", err, r.processes.lastWords(to.task))
 	}

@@ -101,7 +101,7 @@ func (s *simulation) open(context.Context) ([]troupe.Option, error) {
 		s.start(task)
 	}
 	own := s.seats[client].machine
-	return []troupe.Option{troupe.WithCluster(s.spec), troupe.WithActorSystem(s.system), troupe.WithNetwork(carrier{own, own.host})}, s.err
+	return []troupe.Option{troupe.WithCluster(s.spec), troupe.WithActorSystem(s.system), troupe.WithNetwork(own), troupe.WithFaults(own.host)}, s.err
 }
 
 func (s *simulation) start(task string) {
