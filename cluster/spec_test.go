@@ -40,6 +40,8 @@ func TestParseConfigNamesTheMistake(t *testing.T) {
 		`{"cluster": {"ps": ["a:1"], "w": ["a:1"]}}`:   "the same address, a:1",
 		`{"cluster": {"my-job": ["a:1"]}}`:             `"my-job" can't be the name of a job`,
 		`{"cluster": {"troupe_client": ["a:1"]}}`:      "can't be the name of a job",
+		`{"cluster": {"w": ["a:1"], "w": ["b:1"]}}`:    `key "w" is given twice`,
+		`{"cluster": {"w": {"0": "a:1", "0": "b:1"}}}`: `key "0" is given twice`,
 		`{"task": {"index": "first"}}`:                 `"task.index" must be a whole number, not "first"`,
 		`{"task": {"index": 1.5}}`:                     `"task.index" must be a whole number`,
 		`{"task": {"index": ""}}`:                      `"task.index" must be a whole number`,

@@ -17,12 +17,12 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// Decode reads one value. If strict, a key that the value lacks is an error, as is a repeated one.
+// Decode reads one value. A repeated key is an error. If strict, so is a key that the value lacks.
 // Errors name the line or the key.
 func Decode(data []byte, value any, strict bool) error {
 	text, err := textfile.Decode(data)
 	if err == nil {
-		err = Check(text, jsontext.AllowDuplicateNames(!strict))
+		err = Check(text)
 	}
 	if err != nil {
 		return err
@@ -50,8 +50,8 @@ func Decode(data []byte, value any, strict bool) error {
 
 // Check returns an error, which names the line, unless text is one JSON value. It doesn't copy the text.
 // Unlike package json, it refuses an escape that is no character, such as \ud800, and a repeated key.
-func Check(text []byte, options ...jsontext.Options) error {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), options...)
+func Check(text []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
 	_, err := decoder.ReadValue()
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
 	switch {
