@@ -220,6 +220,15 @@ func TestAnAnonymousVariableGoesWithItsLastHandle(t *testing.T) {
 	expect.Error(t, err, codes.FailedPrecondition, "destroyed")
 }
 
+func TestANamedVariableOutlivesItsHandlesWhateverItsName(t *testing.T) {
+	a, _ := twoTasks(t, cluster.Config{})
+	attrs := op.With("dtype", tensor.Float32, "shape", tensor.Shape{}.Partial(), "shared_name", "layer#1")
+	a.do(a.operation(1, "VarHandleOp", attrs), put(2, 6),
+		a.operation(3, "AssignVariableOp", floats, a.handle(1, tensor.Resource), a.handle(2, tensor.Float32)), decref(1))
+	a.do(a.operation(4, "VarHandleOp", attrs), a.operation(5, "ReadVariableOp", floats, a.handle(4, tensor.Resource)))
+	expect.Equal(t, "the variable", a.read(5), 6)
+}
+
 func TestAComponentSendsAndFailsItsStep(t *testing.T) {
 	a, _ := twoTasks(t, cluster.Config{})
 	b := graph.NewBuilder(graph.NewRegistry())

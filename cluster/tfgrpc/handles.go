@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -45,6 +44,13 @@ func (h *handles) note(id handleID, n *note) {
 	}
 }
 
+// isAnonymous also knows a copy that came back from the client, which has no owner.
+func (h *handles) isAnonymous(value *tensor.Tensor) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return tensor.MustData[tensor.Handle](value)[0].Owner != nil || h.owners[*resourceIn(value)] > 0
+}
+
 func (h *handles) find(id handleID) note {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -78,8 +84,7 @@ func resourceIn(t *tensor.Tensor) *tensor.Handle {
 
 // keep takes over a holding of the value.
 func (c *eagerContext) keep(id handleID, value *tensor.Tensor) error {
-	// Only a name that the device has made up has this mark.
-	if r := resourceIn(value); r != nil && c.isOwn(r.Device) && strings.Contains(r.Name, "#") {
+	if r := resourceIn(value); r != nil && c.isOwn(r.Device) && c.handles.isAnonymous(value) {
 		c.handles.note(id, &note{anonymous: r})
 	}
 	return c.visitor.Keep(uint64(id.op), uint32(id.output), value)
