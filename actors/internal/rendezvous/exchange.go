@@ -89,12 +89,14 @@ func (e *exchangeActor) Receive(ctx actor.Context, message any) {
 	e.stopIfIdle(ctx)
 }
 
-func (e *exchangeActor) ChildFailed(ctx actor.Context, _ *actor.PID, cause error) {
+func (e *exchangeActor) ChildFailed(ctx actor.Context, failed *actor.PID, cause error) {
 	for _, call := range e.calls {
 		call.failed.Finish(cause)
 	}
 	e.Abort(ctx, cause)
-	ctx.(actor.Supervisor).StopChildren(slices.Clone(ctx.Children())...)
+	// The keys that wait have been stopped. One that has both its parties hands over its tensor, and stops by itself.
+	isKey := func(child *actor.PID) bool { return e.calls[child] == nil && !child.Equal(failed) }
+	ctx.(actor.Supervisor).StopChildren(slices.DeleteFunc(slices.Clone(ctx.Children()), isKey)...)
 }
 
 // stopIfIdle asks the task, which alone knows whether another message is on its way.
