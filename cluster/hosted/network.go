@@ -45,7 +45,7 @@ type Network struct {
 
 	mu       sync.Mutex
 	streams  map[uint64]*stream // nil once it is closed
-	listener *listener          // nil until it serves
+	listener *tcp.Listener      // nil until it serves
 }
 
 var _ cluster.LimitedNetwork = (*Network)(nil)
@@ -82,8 +82,7 @@ func (n *Network) Limit(memory func(bytes int, allocate func()) error, silence t
 
 // Serve accepts links until Close. It may be called once.
 func (n *Network) Serve(accept network.Acceptor) {
-	l := &listener{address: systemAddress(n.system.Address()), dialled: make(chan net.Conn, backlog)}
-	l.ctx, l.cancel = context.WithCancel(context.Background())
+	l := tcp.NewListener(backlog)
 	n.links.Serve(l, accept)
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -160,9 +159,9 @@ func (n *Network) streamFor(piece *wire.Piece) *stream {
 	defer n.mu.Unlock()
 	s := n.streams[piece.GetStream()]
 	opens := s == nil && piece.GetNumber() == 1 && piece.GetStream()&1 == 1
-	if opens && n.streams != nil && n.listener != nil && len(n.listener.dialled) < backlog {
+	if opens && n.streams != nil && n.listener != nil && n.listener.HasRoom() {
 		s = n.open(piece.GetStream(), piece.GetFrom())
-		n.listener.dialled <- s
+		n.listener.Give(s)
 	}
 	return s
 }
@@ -177,33 +176,3 @@ func (n *Network) disconnect(address string) {
 		}
 	}
 }
-
-// listener is the [net.Listener] of the streams that other systems dial.
-type listener struct {
-	address systemAddress
-	dialled chan net.Conn
-	ctx     context.Context
-	cancel  context.CancelFunc
-}
-
-func (l *listener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.dialled:
-		return conn, nil
-	case <-l.ctx.Done():
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *listener) Addr() net.Addr { return l.address }
-
-func (l *listener) Close() error {
-	l.cancel()
-	return nil
-}
-
-type systemAddress string
-
-func (a systemAddress) Network() string { return "protoactor" }
-
-func (a systemAddress) String() string { return string(a) }

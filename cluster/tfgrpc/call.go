@@ -89,7 +89,7 @@ func (c *eagerContext) planCall(ctx context.Context, call compile.Call) (*plan, 
 	}
 	p := &plan{function: call.Op, view: v, results: len(program.Request.Fetches)}
 	for _, part := range program.Parts {
-		added := piece{Part: part}
+		added := component{Part: part}
 		if part.Device.Task() == c.name {
 			added.local, err = c.visitor.RegisterComponent(ctx, call.Op, part)
 		} else {
@@ -101,7 +101,7 @@ func (c *eagerContext) planCall(ctx context.Context, call compile.Call) (*plan, 
 			return nil, err
 		}
 		added.Graph = nil
-		p.pieces = append(p.pieces, added)
+		p.components = append(p.components, added)
 	}
 	return p, nil
 }
@@ -142,7 +142,7 @@ func returnTo(called device.Name) compile.Pass {
 	}}
 }
 
-func (c *eagerContext) registerElsewhere(ctx context.Context, p piece) error {
+func (c *eagerContext) registerElsewhere(ctx context.Context, p component) error {
 	def, err := p.Function(p.name, c.server.Ops)
 	if err != nil {
 		return err
@@ -153,29 +153,29 @@ func (c *eagerContext) registerElsewhere(ctx context.Context, p piece) error {
 
 func (c *eagerContext) enqueueOn(ctx context.Context, on device.Name, item *tfpb.QueueItem) error {
 	request := &tfpb.EnqueueRequest{ContextId: c.id, Queue: []*tfpb.QueueItem{item}}
-	return c.ask(ctx, on.String(), eagerService+"/Enqueue", request, new(tfpb.EnqueueResponse))
+	return c.invoke(ctx, on.String(), eagerService+"/Enqueue", request, new(tfpb.EnqueueResponse))
 }
 
-// tell has another task free something, and doesn't wait. One that can't be reached frees it with its context.
-func (c *eagerContext) tell(on device.Name, item *tfpb.QueueItem) {
+// enqueueAsync has another task free something, and doesn't wait. One that can't be reached frees it with its context.
+func (c *eagerContext) enqueueAsync(on device.Name, item *tfpb.QueueItem) {
 	c.server.serving.Go(func() { _ = c.enqueueOn(context.Background(), on, item) })
 }
 
-// coordinate runs a plan's pieces at once. The first to fail is the cause, and ends the calls of the others.
+// coordinate runs a plan's components at once. The first to fail is the cause, and ends the calls of the others.
 func (c *eagerContext) coordinate(ctx context.Context, p *plan, id int64, feeds []*tfpb.Operation_Input, reply *tfpb.QueueResponse) error {
 	step := mathrand.Int64()
 	defer c.cleanUp(p, step)
 	reply.Shape, reply.Device = make([]*tfpb.TensorShapeProto, p.results), make([]string, p.results)
 	var parts []func(context.Context) error
-	for _, piece := range p.pieces {
-		o := &tfpb.Operation{Id: id, Name: piece.name, Device: piece.Device.String(), IsFunction: true, IsComponentFunction: true, FuncStepId: step}
-		for _, feed := range piece.Feeds {
+	for _, component := range p.components {
+		o := &tfpb.Operation{Id: id, Name: component.name, Device: component.Device.String(), IsFunction: true, IsComponentFunction: true, FuncStepId: step}
+		for _, feed := range component.Feeds {
 			o.OpInputs = append(o.OpInputs, feeds[feed])
 		}
 		parts = append(parts, func(ctx context.Context) error {
-			shapes, err := c.runAnywhere(ctx, piece, o)
+			shapes, err := c.runOnItsTask(ctx, component, o)
 			for i, shape := range shapes {
-				reply.Shape[piece.Fetches[i]], reply.Device[piece.Fetches[i]] = shape, o.GetDevice()
+				reply.Shape[component.Fetches[i]], reply.Device[component.Fetches[i]] = shape, o.GetDevice()
 			}
 			return err
 		})
@@ -183,16 +183,16 @@ func (c *eagerContext) coordinate(ctx context.Context, p *plan, id int64, feeds 
 	return c.visitor.Exchange(step).Supervise(ctx, parts...)
 }
 
-func (c *eagerContext) runAnywhere(ctx context.Context, p piece, o *tfpb.Operation) ([]*tfpb.TensorShapeProto, error) {
+func (c *eagerContext) runOnItsTask(ctx context.Context, p component, o *tfpb.Operation) ([]*tfpb.TensorShapeProto, error) {
 	numbers := make([]int32, len(p.Fetches))
 	for i, fetch := range p.Fetches {
 		numbers[i] = int32(fetch)
 	}
 	if p.local != nil {
-		return c.runPiece(ctx, p.local, o, numbers)
+		return c.runLocal(ctx, p.local, o, numbers)
 	}
 	request, response := &tfpb.RunComponentFunctionRequest{ContextId: c.id, Operation: o, OutputNum: numbers}, new(tfpb.RunComponentFunctionResponse)
-	if err := c.ask(ctx, o.GetDevice(), eagerService+"/RunComponentFunction", request, response); err != nil {
+	if err := c.invoke(ctx, o.GetDevice(), eagerService+"/RunComponentFunction", request, response); err != nil {
 		return nil, err
 	}
 	if len(response.GetShape()) != len(numbers) {
@@ -205,9 +205,9 @@ func (c *eagerContext) runAnywhere(ctx context.Context, p piece, o *tfpb.Operati
 func (c *eagerContext) cleanUp(p *plan, step int64) {
 	c.visitor.Exchange(step).CleanUp()
 	item := &tfpb.QueueItem{Item: &tfpb.QueueItem_CleanupFunction{CleanupFunction: &tfpb.CleanupFunctionOp{StepId: step}}}
-	for _, piece := range p.pieces {
-		if piece.local == nil {
-			c.tell(piece.Device, item)
+	for _, component := range p.components {
+		if component.local == nil {
+			c.enqueueAsync(component.Device, item)
 		}
 	}
 }

@@ -27,6 +27,6 @@ func replyUncompressed(ctx context.Context) {
 	_ = grpc.SetSendCompressor(ctx, encoding.Identity) // It fails only once the reply has begun.
 }
 
-// largestRequest returns the most bytes that a request can have, once inflated. Any
+// maxRequestBytes returns the most bytes that a request can have, once inflated. Any
 // more could not fit in a memory budget beside the tensor that is read from them.
-func largestRequest(memory int64) int { return int(min(memory/2, largestMessage)) }
+func maxRequestBytes(memory int64) int { return int(min(memory/2, maxMessageBytes)) }

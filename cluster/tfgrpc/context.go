@@ -7,10 +7,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -113,6 +116,9 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 	}
 	c := &eagerContext{
 		server: s, id: r.GetContextId(), name: name, prefix: name.String() + "/", soft: def.GetDefaultSessionConfig().GetAllowSoftPlacement(),
+		handles:   handles{infos: map[handleID]*handleInfo{}, counts: map[tensor.Handle]int{}},
+		functions: functions{defs: map[string]*tfpb.FunctionDef{}, counts: map[string]int{}},
+		peers:     peers{byAddress: map[string]*grpc.ClientConn{}},
 	}
 	c.functions.plans = memo[plan]{maxIdle: maxPlans, close: c.closePlan}
 	c.viewID.Store(r.GetContextViewId())
@@ -129,19 +135,24 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 	if c.visitor, err = s.Task.NewVisitor(name); err != nil {
 		return nil, err
 	}
-	s.contexts.admit(ctx, s.Log.With().Uint64("context", c.id).Logger(), "context", c.id, c, duration(max(r.GetKeepAliveSecs(), 0), time.Second))
+	s.contexts.admit(ctx, s.Log.With().Uint64("context", c.id).Logger(), c.id, c, duration(max(r.GetKeepAliveSecs(), 0), time.Second))
 	return &tfpb.CreateContextResponse{DeviceAttributes: s.ownDevices(name)}, nil
 }
 
-func (s *server) context(ctx context.Context, id uint64) (*eagerContext, error) {
-	return s.contexts.use(ctx, s.Name, "context", id)
+// inContext makes a handler of a method of the context that a request names.
+func inContext[Request interface{ GetContextId() uint64 }, Response any](
+	s *server, serve func(*eagerContext, context.Context, Request) (*Response, error),
+) func(context.Context, Request) (*Response, error) {
+	return func(ctx context.Context, r Request) (*Response, error) {
+		c, err := s.contexts.use(ctx, r.GetContextId())
+		if err != nil {
+			return nil, err
+		}
+		return serve(c, ctx, r)
+	}
 }
 
-func (s *server) updateContext(ctx context.Context, r *tfpb.UpdateContextRequest) (*tfpb.UpdateContextResponse, error) {
-	c, err := s.context(ctx, r.GetContextId())
-	if err != nil {
-		return nil, err
-	}
+func (c *eagerContext) update(_ context.Context, r *tfpb.UpdateContextRequest) (*tfpb.UpdateContextResponse, error) {
 	if current := c.viewID.Load(); r.GetContextViewId() != current+1 {
 		return nil, errs.Invalid("the context has view %d, so it can't be updated to view %d", current, r.GetContextViewId())
 	}
@@ -152,20 +163,16 @@ func (s *server) updateContext(ctx context.Context, r *tfpb.UpdateContextRequest
 		c.functions.plans.evict(func(p *plan) bool { return p.view != nil })
 	}
 	c.viewID.Store(r.GetContextViewId())
-	return &tfpb.UpdateContextResponse{DeviceAttributes: s.ownDevices(c.name)}, nil
+	return &tfpb.UpdateContextResponse{DeviceAttributes: c.server.ownDevices(c.name)}, nil
 }
 
-func (s *server) keepAlive(ctx context.Context, r *tfpb.KeepAliveRequest) (*tfpb.KeepAliveResponse, error) {
-	c, err := s.context(ctx, r.GetContextId())
-	if err != nil {
-		return nil, err
-	}
+func (c *eagerContext) keepAlive(context.Context, *tfpb.KeepAliveRequest) (*tfpb.KeepAliveResponse, error) {
 	return &tfpb.KeepAliveResponse{ContextViewId: c.viewID.Load()}, nil
 }
 
 // waitQueueDone has nothing to wait for: an item is done before it is answered.
 func (s *server) waitQueueDone(ctx context.Context, r *tfpb.WaitQueueDoneRequest) (*tfpb.Nothing, error) {
-	_, err := s.context(ctx, r.GetContextId())
+	_, err := s.contexts.use(ctx, r.GetContextId())
 	return new(tfpb.Nothing), err
 }
 

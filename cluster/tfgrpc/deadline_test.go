@@ -17,7 +17,7 @@ func TestACallOutOfTimeIsAnsweredBeforeItsStreamIsReset(t *testing.T) {
 	})
 	for limit, want := range map[time.Duration]time.Duration{
 		200 * time.Millisecond: 180 * time.Millisecond,
-		time.Minute:            time.Minute - longestHeadStart,
+		time.Minute:            time.Minute - maxDeadlineMargin,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now() // On the bubble's clock, so the result is exact.

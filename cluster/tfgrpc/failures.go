@@ -37,11 +37,11 @@ func (f *failures) note(op int64, err error) error {
 func (f *failures) explain(op int64, missing string) error {
 	switch nearest := f.nearest(op); {
 	case nearest.cause == nil:
-		return errs.Invalid("%s: that failed, or it has been released", missing)
+		return errs.Invalid("%s: operation %d failed, or its output was released", missing, op)
 	case nearest.op == op:
 		return nearest.cause
 	default:
-		return errs.New(errs.Code(nearest.cause), "%s: it has been released, or was dropped after this failure: %w", missing, nearest.cause)
+		return errs.New(errs.Code(nearest.cause), "%s: the output was released, or its operation was dropped after this failure: %w", missing, nearest.cause)
 	}
 }
 

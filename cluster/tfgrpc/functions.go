@@ -29,14 +29,14 @@ const maxPlans = 4096
 
 // plan is how one kind of call runs.
 type plan struct {
-	function string
-	view     *view // that it was split for; nil for a component that came split
-	results  int
-	pieces   []piece
+	function   string
+	view       *view // that it was split for; nil for a component that came split
+	results    int
+	components []component
 }
 
-// piece is one device's part of a plan.
-type piece struct {
+// component is one device's part of a plan.
+type component struct {
 	compile.Part
 	local *actors.Component // if it runs on this task
 	name  string            // otherwise, what its task knows it as
@@ -49,12 +49,9 @@ func (f *functions) register(r *tfpb.RegisterFunctionOp) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.defs == nil {
-		f.defs, f.counts = map[string]*tfpb.FunctionDef{}, map[string]int{}
-	}
 	for _, def := range append(r.GetLibrary().GetFunction(), r.GetFunctionDef()) {
 		for _, n := range def.GetNodeDef() {
-			n.Op = usualName(n.GetOp())
+			n.Op = canonicalOp(n.GetOp())
 		}
 		if name := def.GetSignature().GetName(); name != "" {
 			f.defs[name] = def
@@ -92,13 +89,13 @@ func (f *functions) library(ops *op.Registry) (*graph.Library, error) {
 	return graph.NewLibrary(ops, slices.DeleteFunc(defs, func(def *tfpb.FunctionDef) bool { return ops.Find(def.GetSignature().GetName()) != nil })...)
 }
 
-// closePlan frees a plan's pieces, and doesn't wait. TensorFlow's tasks keep theirs, as they keep their own components.
+// closePlan frees a plan's components, and doesn't wait. TensorFlow's tasks keep theirs, as they keep their own components.
 func (c *eagerContext) closePlan(p *plan) {
-	for _, piece := range p.pieces {
-		if piece.local != nil {
-			piece.local.Close()
-		} else if p.view.isTroupe[piece.Device.Task()] {
-			c.tell(piece.Device, &tfpb.QueueItem{Item: &tfpb.QueueItem_RemoveFunction{RemoveFunction: &tfpb.RemoveFunctionOp{FunctionName: piece.name}}})
+	for _, component := range p.components {
+		if component.local != nil {
+			component.local.Close()
+		} else if p.view.isTroupe[component.Device.Task()] {
+			c.enqueueAsync(component.Device, &tfpb.QueueItem{Item: &tfpb.QueueItem_RemoveFunction{RemoveFunction: &tfpb.RemoveFunctionOp{FunctionName: component.name}}})
 		}
 	}
 }
@@ -115,7 +112,7 @@ func (c *eagerContext) runComponent(ctx context.Context, o *tfpb.Operation, numb
 		p, done, err := c.componentPlan(ctx, o)
 		if err == nil {
 			defer done()
-			shapes, err = c.runPiece(ctx, p.pieces[0].local, o, numbers)
+			shapes, err = c.runLocal(ctx, p.components[0].local, o, numbers)
 		}
 		return err
 	})
@@ -141,11 +138,11 @@ func (c *eagerContext) componentPlan(ctx context.Context, o *tfpb.Operation) (_ 
 			return nil, err
 		}
 		local, err := c.visitor.RegisterComponent(ctx, o.GetName(), part)
-		return &plan{function: o.GetName(), pieces: []piece{{local: local}}}, err
+		return &plan{function: o.GetName(), components: []component{{local: local}}}, err
 	})
 }
 
-func (c *eagerContext) runPiece(ctx context.Context, local *actors.Component, o *tfpb.Operation, numbers []int32) ([]*tfpb.TensorShapeProto, error) {
+func (c *eagerContext) runLocal(ctx context.Context, local *actors.Component, o *tfpb.Operation, numbers []int32) ([]*tfpb.TensorShapeProto, error) {
 	args, err := c.inputs(o)
 	if err != nil {
 		return nil, err

@@ -19,56 +19,53 @@ type handleID struct {
 
 func idOf(h *tfpb.RemoteTensorHandle) handleID { return handleID{h.GetOpId(), h.GetOutputNum()} }
 
-// handles says more about those that stand for resources. The tensors themselves are with the visitor's handle actors.
+// handles has what is known of the handles that name resources. The tensors themselves are with the visitor's handle actors.
 type handles struct {
 	mu     sync.Mutex
-	notes  map[handleID]*note
-	owners map[tensor.Handle]int // how many handles each anonymous resource has
+	infos  map[handleID]*handleInfo
+	counts map[tensor.Handle]int // how many handles each anonymous resource has
 }
 
-// note is one of these.
-type note struct {
+// handleInfo has one of its fields set.
+type handleInfo struct {
 	packed    *tfpb.SendPackedHandleOp
 	foreign   *tfpb.TensorProto // another task's resource, which must go back there just as it came
 	anonymous *tensor.Handle    // a resource here that goes with its last handle
 }
 
-func (h *handles) note(id handleID, n *note) {
+func (h *handles) set(id handleID, n *handleInfo) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.notes == nil {
-		h.notes, h.owners = map[handleID]*note{}, map[tensor.Handle]int{}
-	}
-	if h.notes[id] = n; n.anonymous != nil {
-		h.owners[*n.anonymous]++
+	if h.infos[id] = n; n.anonymous != nil {
+		h.counts[*n.anonymous]++
 	}
 }
 
-// isAnonymous also knows a copy that came back from the client, which has no owner.
+// isAnonymous reports whether a resource goes with its last handle. A copy that the client sent back has no Owner.
 func (h *handles) isAnonymous(value *tensor.Tensor) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return tensor.MustData[tensor.Handle](value)[0].Owner != nil || h.owners[*resourceIn(value)] > 0
+	return tensor.MustData[tensor.Handle](value)[0].Owner != nil || h.counts[*resourceIn(value)] > 0
 }
 
-func (h *handles) find(id handleID) note {
+func (h *handles) find(id handleID) handleInfo {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return *cmp.Or(h.notes[id], &note{})
+	return *cmp.Or(h.infos[id], &handleInfo{})
 }
 
 // drop returns the resource that has now lost its last handle, if there is one.
 func (h *handles) drop(id handleID) *tensor.Handle {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	n := h.notes[id]
-	if delete(h.notes, id); n == nil || n.anonymous == nil {
+	n := h.infos[id]
+	if delete(h.infos, id); n == nil || n.anonymous == nil {
 		return nil
 	}
-	if h.owners[*n.anonymous]--; h.owners[*n.anonymous] > 0 {
+	if h.counts[*n.anonymous]--; h.counts[*n.anonymous] > 0 {
 		return nil
 	}
-	delete(h.owners, *n.anonymous)
+	delete(h.counts, *n.anonymous)
 	return n.anonymous
 }
 
@@ -82,10 +79,10 @@ func resourceIn(t *tensor.Tensor) *tensor.Handle {
 	return &h
 }
 
-// keep takes over a holding of the value.
+// keep takes over a reference to the value.
 func (c *eagerContext) keep(id handleID, value *tensor.Tensor) error {
 	if r := resourceIn(value); r != nil && c.isOwn(r.Device) && c.handles.isAnonymous(value) {
-		c.handles.note(id, &note{anonymous: r})
+		c.handles.set(id, &handleInfo{anonymous: r})
 	}
 	return c.visitor.Keep(uint64(id.op), uint32(id.output), value)
 }
@@ -117,7 +114,7 @@ func (c *eagerContext) keepSent(sent *tfpb.SendTensorOp) error {
 			return err
 		}
 		if r := resourceIn(value); r != nil && !c.isOwn(r.Device) {
-			c.handles.note(id, &note{foreign: p})
+			c.handles.set(id, &handleInfo{foreign: p})
 		}
 		if err := c.keep(id, value); err != nil {
 			return err
@@ -136,7 +133,7 @@ func (c *eagerContext) forget(ctx context.Context, id handleID) error {
 	return c.visitor.Forget(uint64(id.op), uint32(id.output))
 }
 
-// inputs returns a holding of each of an operation's inputs, which must all be on this task.
+// inputs returns a reference to each of an operation's inputs, which must all be on this task.
 func (c *eagerContext) inputs(o *tfpb.Operation) ([]*tensor.Tensor, error) {
 	inputs := make([]*tensor.Tensor, 0, len(o.GetOpInputs()))
 	for i, input := range o.GetOpInputs() {
@@ -154,7 +151,7 @@ func (c *eagerContext) inputs(o *tfpb.Operation) ([]*tensor.Tensor, error) {
 	return inputs, nil
 }
 
-// lookUp returns a holding of an input's tensor, or nil if this task doesn't have it.
+// lookUp returns a reference to an input's tensor, or nil if this task doesn't have it.
 func (c *eagerContext) lookUp(input *tfpb.Operation_Input) (*tensor.Tensor, error) {
 	if h := input.GetRemoteHandle(); h != nil {
 		return c.visitor.Find(uint64(h.GetOpId()), uint32(h.GetOutputNum()))
@@ -162,7 +159,7 @@ func (c *eagerContext) lookUp(input *tfpb.Operation_Input) (*tensor.Tensor, erro
 	return c.server.Task.Import(input.GetTensor())
 }
 
-// members returns those of a packed handle, or nil for any other input.
+// members returns the members of a packed handle, or nil for any other input.
 func (c *eagerContext) members(input *tfpb.Operation_Input) (members []*tfpb.Operation_Input) {
 	if input.GetRemoteHandle().GetDtype() != tfpb.DataType_DT_RESOURCE {
 		return nil

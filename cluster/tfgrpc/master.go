@@ -35,12 +35,12 @@ func (s *server) createSession(ctx context.Context, r *tfpb.CreateSessionRequest
 	if created.Session, err = open(members...); err != nil {
 		return nil, err
 	}
-	if err := created.grow(r.GetGraphDef()); err != nil {
+	if err := created.addNodes(r.GetGraphDef()); err != nil {
 		created.Close()
 		return nil, err
 	}
 	handle := rand.Text()
-	s.sessions.admit(ctx, s.Log, "session", handle, created, 0)
+	s.sessions.admit(ctx, s.Log, handle, created, 0)
 	return &tfpb.CreateSessionResponse{SessionHandle: handle}, nil
 }
 
@@ -76,21 +76,21 @@ func (s *server) membersFor(given *tfpb.ClusterDef, filters []string) ([]actors.
 	}), nil
 }
 
-func (s *server) session(ctx context.Context, handle string) (*session, error) {
-	return s.sessions.use(ctx, s.Name, "session", handle)
-}
-
-func (s *server) extendSession(ctx context.Context, r *tfpb.ExtendSessionRequest) (*tfpb.ExtendSessionResponse, error) {
-	found, err := s.session(ctx, r.GetSessionHandle())
-	if err != nil {
-		return nil, err
+// inSession makes a handler of a method of the session that a request names.
+func inSession[Request interface{ GetSessionHandle() string }, Response any](
+	s *server, serve func(*session, context.Context, Request) (*Response, error),
+) func(context.Context, Request) (*Response, error) {
+	return func(ctx context.Context, r Request) (*Response, error) {
+		found, err := s.sessions.use(ctx, r.GetSessionHandle())
+		if err != nil {
+			return nil, err
+		}
+		return serve(found, ctx, r)
 	}
-	version, err := found.extend(r.GetGraphDef(), r.GetCurrentGraphVersion())
-	return &tfpb.ExtendSessionResponse{NewGraphVersion: version}, err
 }
 
 func (s *server) closeSession(ctx context.Context, r *tfpb.CloseSessionRequest) (*tfpb.Nothing, error) {
-	found, err := s.session(ctx, r.GetSessionHandle())
+	found, err := s.sessions.use(ctx, r.GetSessionHandle())
 	if err == nil {
 		s.sessions.remove(r.GetSessionHandle(), found, "the client closed the session")
 	}
@@ -100,7 +100,7 @@ func (s *server) closeSession(ctx context.Context, r *tfpb.CloseSessionRequest) 
 func (s *server) listDevices(ctx context.Context, r *tfpb.ListDevicesRequest) (*tfpb.ListDevicesResponse, error) {
 	var view compile.Cluster
 	if handle := r.GetSessionHandle(); handle != "" {
-		found, err := s.session(ctx, handle)
+		found, err := s.sessions.use(ctx, handle)
 		if err != nil {
 			return nil, err
 		}
@@ -155,7 +155,7 @@ func (s *server) runStep(ctx context.Context, r *tfpb.RunStepRequest) (*tfpb.Run
 }
 
 func (s *server) fetch(ctx context.Context, r *tfpb.RunStepRequest) ([]*tfpb.TensorProto, error) {
-	found, err := s.session(ctx, r.GetSessionHandle())
+	found, err := s.sessions.use(ctx, r.GetSessionHandle())
 	if err != nil {
 		return nil, err
 	}
@@ -168,53 +168,4 @@ func (s *server) fetch(ctx context.Context, r *tfpb.RunStepRequest) ([]*tfpb.Ten
 		step.Feeds, feeds = append(step.Feeds, feed.GetName()), append(feeds, feed.GetTensor())
 	}
 	return found.run(ctx, step, feeds)
-}
-
-func (s *server) makeCallable(ctx context.Context, r *tfpb.MakeCallableRequest) (*tfpb.MakeCallableResponse, error) {
-	found, err := s.session(ctx, r.GetSessionHandle())
-	if err != nil {
-		return nil, err
-	}
-	o := r.GetOptions()
-	if len(o.GetTensorConnection()) > 0 {
-		return nil, errs.New(codes.Unimplemented, "this is a Troupe node, which doesn't serve callables that have tensor connections")
-	}
-	step := &callable{Request: compile.Request{Feeds: o.GetFeed(), Fetches: o.GetFetch(), Targets: o.GetTarget()}, options: o.GetRunOptions()}
-	if _, step.release, err = found.program(ctx, step.Request); err != nil {
-		return nil, err
-	}
-	found.mu.Lock()
-	defer found.mu.Unlock()
-	found.lastCallable++
-	found.callables[found.lastCallable] = step
-	return &tfpb.MakeCallableResponse{Handle: found.lastCallable}, nil
-}
-
-func (s *server) runCallable(ctx context.Context, r *tfpb.RunCallableRequest) (*tfpb.RunCallableResponse, error) {
-	found, err := s.session(ctx, r.GetSessionHandle())
-	if err != nil {
-		return nil, err
-	}
-	found.mu.Lock()
-	step := found.callables[r.GetHandle()]
-	found.mu.Unlock()
-	if step == nil {
-		return nil, errs.Invalid("the session has no callable %d: it was never made, or has been released", r.GetHandle())
-	}
-	fetched, err := found.run(ctx, step, r.GetFeed())
-	return &tfpb.RunCallableResponse{Fetch: fetched}, err
-}
-
-func (s *server) releaseCallable(ctx context.Context, r *tfpb.ReleaseCallableRequest) (*tfpb.Nothing, error) {
-	found, err := s.session(ctx, r.GetSessionHandle())
-	if err != nil {
-		return nil, err
-	}
-	found.mu.Lock()
-	defer found.mu.Unlock()
-	if step := found.callables[r.GetHandle()]; step != nil {
-		step.release()
-		delete(found.callables, r.GetHandle())
-	}
-	return new(tfpb.Nothing), nil
 }

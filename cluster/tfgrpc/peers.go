@@ -47,13 +47,10 @@ func (p *peers) connect(s *server, address string) (conn *grpc.ClientConn, err e
 		grpc.WithContextDialer(s.Dial), grpc.WithTransportCredentials(insecure.NewCredentials()), // Dial has secured it.
 		grpc.WithUserAgent(description), grpc.WithConnectParams(redial), grpc.WithDisableRetry(),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
 	)
 	if err != nil {
 		return nil, errs.Invalid("%q is not an address: %w", address, err)
-	}
-	if p.byAddress == nil {
-		p.byAddress = map[string]*grpc.ClientConn{}
 	}
 	p.byAddress[address] = conn
 	return conn, nil
@@ -70,8 +67,8 @@ func (p *peers) close() {
 
 var errSilent = errors.New("silent")
 
-// ask calls a method on the task of a device. The call may take any time, but only while that task shows signs of life.
-func (c *eagerContext) ask(ctx context.Context, on, method string, request, response any) error {
+// invoke calls a method on the task of a device. The call may take any time, but only while that task shows signs of life.
+func (c *eagerContext) invoke(ctx context.Context, on, method string, request, response any) error {
 	name, _ := device.Parse(on)
 	task := name.Task()
 	address := c.view.Load().addresses[task]

@@ -21,7 +21,7 @@ import (
 func (s *server) streamingEnqueue(_ any, stream grpc.ServerStream) error {
 	serve := func(r *tfpb.EnqueueRequest) (_ *tfpb.EnqueueResponse, err error) {
 		defer toStatus(&err)
-		return s.enqueue(stream.Context(), r)
+		return inContext(s, (*eagerContext).enqueue)(stream.Context(), r)
 	}
 	replyUncompressed(stream.Context())
 	for {
@@ -41,11 +41,7 @@ func (s *server) streamingEnqueue(_ any, stream grpc.ServerStream) error {
 	}
 }
 
-func (s *server) enqueue(ctx context.Context, r *tfpb.EnqueueRequest) (*tfpb.EnqueueResponse, error) {
-	c, err := s.context(ctx, r.GetContextId())
-	if err != nil {
-		return nil, err
-	}
+func (c *eagerContext) enqueue(ctx context.Context, r *tfpb.EnqueueRequest) (*tfpb.EnqueueResponse, error) {
 	response := new(tfpb.EnqueueResponse)
 	for _, item := range r.GetQueue() {
 		reply := new(tfpb.QueueResponse)
@@ -66,7 +62,7 @@ func (c *eagerContext) perform(ctx context.Context, item *tfpb.QueueItem, reply 
 	case *tfpb.QueueItem_SendTensor:
 		return c.failures.note(item.SendTensor.GetOpId(), c.keepSent(item.SendTensor))
 	case *tfpb.QueueItem_SendPackedHandle:
-		c.handles.note(handleID{op: item.SendPackedHandle.GetOpId()}, &note{packed: item.SendPackedHandle})
+		c.handles.set(handleID{op: item.SendPackedHandle.GetOpId()}, &handleInfo{packed: item.SendPackedHandle})
 	case *tfpb.QueueItem_RegisterFunction:
 		return c.functions.register(item.RegisterFunction)
 	case *tfpb.QueueItem_RemoveFunction:
@@ -81,7 +77,7 @@ func (c *eagerContext) perform(ctx context.Context, item *tfpb.QueueItem, reply 
 }
 
 func (c *eagerContext) operate(ctx context.Context, o *tfpb.Operation, reply *tfpb.QueueResponse) (err error) {
-	name := usualName(o.GetName())
+	name := canonicalOp(o.GetName())
 	switch def := c.server.Ops.Find(name); {
 	case o.GetIsComponentFunction():
 		reply.Shape, err = c.runComponent(ctx, o, nil)
@@ -154,8 +150,8 @@ func (c *eagerContext) transfer(ctx context.Context, name string, attrs op.Attrs
 	return []*tensor.Tensor{value}, err
 }
 
-// usualName maps the transfers of a device's host memory, which is all the memory that a CPU has, to the usual ones.
-func usualName(opName string) string {
+// canonicalOp maps the transfers of a device's host memory, which is all the memory that a CPU has, to the usual ones.
+func canonicalOp(opName string) string {
 	switch opName {
 	case "_HostSend":
 		return "_Send"
@@ -165,11 +161,7 @@ func usualName(opName string) string {
 	return opName
 }
 
-func (s *server) runComponentFunction(ctx context.Context, r *tfpb.RunComponentFunctionRequest) (*tfpb.RunComponentFunctionResponse, error) {
-	c, err := s.context(ctx, r.GetContextId())
-	if err != nil {
-		return nil, err
-	}
+func (c *eagerContext) runComponentFunction(ctx context.Context, r *tfpb.RunComponentFunctionRequest) (*tfpb.RunComponentFunctionResponse, error) {
 	shapes, err := c.runComponent(ctx, r.GetOperation(), r.GetOutputNum())
 	return &tfpb.RunComponentFunctionResponse{Shape: shapes}, c.failures.note(r.GetOperation().GetId(), err)
 }

@@ -2,6 +2,7 @@ package tfgrpc
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -20,18 +21,21 @@ type registry[Key comparable, Client interface {
 	Close()
 	leased() *actors.Session
 }] struct {
+	task device.Name
+	kind string // of client, for messages
+
 	mu    sync.Mutex
 	byKey map[Key]Client
-	ended []ending[Key] // the latest
+	ended []removal[Key] // the latest
 }
 
-// ending is why a client was taken out, for the error that its next call gets.
-type ending[Key any] struct {
+// removal is why a client was taken out, for the error that its next call gets.
+type removal[Key any] struct {
 	key    Key
 	reason string
 }
 
-const maxEndings = 1024
+const maxRemovals = 1024
 
 func (r *registry[Key, Client]) find(key Key) Client {
 	r.mu.Lock()
@@ -40,16 +44,16 @@ func (r *registry[Key, Client]) find(key Key) Client {
 }
 
 // use returns a client and renews its lease, or says why it has gone.
-func (r *registry[Key, Client]) use(ctx context.Context, task device.Name, kind string, key Key) (none Client, _ error) {
+func (r *registry[Key, Client]) use(ctx context.Context, key Key) (none Client, _ error) {
 	client := r.find(key)
 	if client == none {
-		return none, errs.New(codes.Aborted, "%v has no %s %v: %s", task, kind, key, r.whyGone(key))
+		return none, errs.New(codes.Aborted, "%v has no %s %v: %s", r.task, r.kind, key, r.removalReason(key))
 	}
 	renewLease(ctx, client.leased())
 	return client, nil
 }
 
-func (r *registry[Key, Client]) whyGone(key Key) string {
+func (r *registry[Key, Client]) removalReason(key Key) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, e := range slices.Backward(r.ended) {
@@ -57,25 +61,25 @@ func (r *registry[Key, Client]) whyGone(key Key) string {
 			return e.reason
 		}
 	}
-	if len(r.ended) == maxEndings {
-		return "that ended long ago, or the task has restarted"
+	if len(r.ended) == maxRemovals {
+		return "the " + r.kind + " ended long ago, or the task has restarted"
 	}
-	return "the task has restarted since that was made"
+	return "the task has restarted since the " + r.kind + " was made"
 }
 
 // end takes a client out. The lock is held.
 func (r *registry[Key, Client]) end(key Key, reason string) {
 	delete(r.byKey, key)
-	r.ended = append(r.ended, ending[Key]{key, reason})
-	r.ended = r.ended[max(len(r.ended)-maxEndings, 0):]
+	r.ended = append(r.ended, removal[Key]{key, reason})
+	r.ended = r.ended[max(len(r.ended)-maxRemovals, 0):]
 }
 
-// admit adds a client, until its lease ends. Unless idle is 0, so long without a call ends it too.
-func (r *registry[Key, Client]) admit(ctx context.Context, log zerolog.Logger, kind string, key Key, client Client, idle time.Duration) {
+// admit adds a client, until its lease ends. If idle is not 0, the lease also ends after that long without a call.
+func (r *registry[Key, Client]) admit(ctx context.Context, log zerolog.Logger, key Key, client Client, idle time.Duration) {
 	r.add(key, client)
 	client.leased().StartLease(idle, func() {
 		r.remove(key, client, "the lease expired while the client was away")
-		log.Info().Msgf("freed the %s of a TensorFlow client that has gone", kind)
+		log.Info().Msgf("freed the %s of a TensorFlow client that has gone", r.kind)
 	})
 	renewLease(ctx, client.leased())
 }
@@ -84,9 +88,6 @@ func (r *registry[Key, Client]) admit(ctx context.Context, log zerolog.Logger, k
 func (r *registry[Key, Client]) add(key Key, client Client) {
 	r.mu.Lock()
 	old, had := r.byKey[key]
-	if r.byKey == nil {
-		r.byKey = map[Key]Client{}
-	}
 	r.byKey[key] = client
 	r.mu.Unlock()
 	if had {
@@ -109,8 +110,7 @@ func (r *registry[Key, Client]) remove(key Key, client Client, reason string) {
 
 func (r *registry[Key, Client]) closeAll(reason string) {
 	r.mu.Lock()
-	clients := r.byKey
-	r.byKey = nil
+	clients := maps.Clone(r.byKey)
 	for key := range clients {
 		r.end(key, reason)
 	}

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/cluster/internal/tcp"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/internal/wording"
@@ -32,12 +33,12 @@ const (
 )
 
 const (
-	// largestMessage is protobuf's limit. A tensor is always one message.
-	largestMessage = math.MaxInt32
+	// maxMessageBytes is protobuf's limit. A tensor is always one message.
+	maxMessageBytes = math.MaxInt32
 	// window is HTTP/2's. Fixing it spares the pings that would tune it.
 	window = 16 << 20
-	// longestStatus keeps a message, once escaped, within the trailers that TensorFlow accepts.
-	longestStatus = 2500
+	// maxStatusBytes keeps a message, once escaped, within the trailers that TensorFlow accepts.
+	maxStatusBytes = 2500
 	// description marks the devices of Troupe's nodes, and the calls that those make.
 	description = "troupe"
 )
@@ -46,7 +47,7 @@ const (
 type server struct {
 	cluster.Host
 	grpc, refuser     *grpc.Server
-	accepted, refused *handover
+	accepted, refused *tcp.Listener
 	serving           sync.WaitGroup
 
 	sessions registry[string, *session]
@@ -55,23 +56,28 @@ type server struct {
 
 // Serve starts TensorFlow's services on a node. It is for [cluster.Config.Service].
 func Serve(host cluster.Host) cluster.Service {
-	s := &server{Host: host, refuser: grpc.NewServer(grpc.UnknownServiceHandler(refuse), grpc.WaitForHandlers(true))}
+	s := &server{
+		Host: host, refuser: grpc.NewServer(grpc.UnknownServiceHandler(refuse), grpc.WaitForHandlers(true)),
+		sessions: registry[string, *session]{task: host.Name, kind: "session", byKey: map[string]*session{}},
+		contexts: registry[uint64, *eagerContext]{task: host.Name, kind: "context", byKey: map[uint64]*eagerContext{}},
+	}
 	s.grpc = grpc.NewServer(
-		grpc.MaxRecvMsgSize(largestRequest(host.Memory)), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
-		grpc.StatsHandler(connections{}), grpc.UnknownServiceHandler(unserved), grpc.WaitForHandlers(true),
+		grpc.MaxRecvMsgSize(maxRequestBytes(host.Memory)), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.StatsHandler(connections{}), grpc.UnknownServiceHandler(unimplemented), grpc.WaitForHandlers(true),
 	)
 	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: masterService, Methods: []grpc.MethodDesc{
-		unary("CreateSession", s.createSession), unary("ExtendSession", s.extendSession), unary("CloseSession", s.closeSession),
+		unary("CreateSession", s.createSession), unary("ExtendSession", inSession(s, (*session).extend)), unary("CloseSession", s.closeSession),
 		unary("RunStep", s.runStep), unary("ListDevices", s.listDevices), unary("Reset", s.reset),
-		unary("MakeCallable", s.makeCallable), unary("RunCallable", s.runCallable), unary("ReleaseCallable", s.releaseCallable),
+		unary("MakeCallable", inSession(s, (*session).makeCallable)), unary("RunCallable", inSession(s, (*session).runCallable)),
+		unary("ReleaseCallable", inSession(s, (*session).releaseCallable)),
 	}}, nil)
 	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: workerService, Methods: []grpc.MethodDesc{
 		unary("GetStatus", s.getStatus), unary("RecvTensor", s.recvTensor),
 	}}, nil)
 	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: eagerService, Methods: []grpc.MethodDesc{
-		unary("CreateContext", s.createContext), unary("UpdateContext", s.updateContext), unary("CloseContext", s.closeContext),
-		unary("KeepAlive", s.keepAlive), unary("WaitQueueDone", s.waitQueueDone),
-		unary("Enqueue", s.enqueue), unary("RunComponentFunction", s.runComponentFunction),
+		unary("CreateContext", s.createContext), unary("UpdateContext", inContext(s, (*eagerContext).update)), unary("CloseContext", s.closeContext),
+		unary("KeepAlive", inContext(s, (*eagerContext).keepAlive)), unary("WaitQueueDone", s.waitQueueDone),
+		unary("Enqueue", inContext(s, (*eagerContext).enqueue)), unary("RunComponentFunction", inContext(s, (*eagerContext).runComponentFunction)),
 	}, Streams: []grpc.StreamDesc{
 		{StreamName: "StreamingEnqueue", Handler: s.streamingEnqueue, ServerStreams: true, ClientStreams: true},
 	}}, nil)
@@ -96,14 +102,14 @@ func unary[Request, Response any](name string, serve func(context.Context, *Requ
 			return nil, err
 		}
 		replyUncompressed(ctx)
-		ctx, cancel := aheadOfDeadline(ctx)
+		ctx, cancel := withDeadlineMargin(ctx)
 		defer cancel()
 		defer toStatus(&err)
 		return serve(ctx, request)
 	}}
 }
 
-func unserved(_ any, stream grpc.ServerStream) error {
+func unimplemented(_ any, stream grpc.ServerStream) error {
 	method, _ := grpc.MethodFromServerStream(stream)
 	return status.Errorf(codes.Unimplemented, "this is a Troupe node, which doesn't serve %s", method)
 }
@@ -114,15 +120,15 @@ func toStatus(err *error) {
 		*err = errs.New(codes.Internal, "serving the call panicked: %s", wording.Panic(value))
 	}
 	if *err != nil {
-		*err = status.Error(errs.Code(*err), explain(*err, longestStatus))
+		*err = status.Error(errs.Code(*err), explain(*err, maxStatusBytes))
 	}
 }
 
 // explain ends an error's message with its node, in the form by which Python finds the op.
-func explain(err error, longest int) string {
+func explain(err error, maxBytes int) string {
 	message := err.Error()
-	if len(message) > longest {
-		message = message[:longest] + "..."
+	if len(message) > maxBytes {
+		message = message[:maxBytes] + "..."
 	}
 	if node := errs.From(err).Node; node != "" {
 		message += "\n\t [[{{node " + node + "}}]]"

@@ -45,21 +45,21 @@ type callable struct {
 
 func (s *session) leased() *actors.Session { return s.Session }
 
-func (s *session) extend(more *tfpb.GraphDef, version int64) (int64, error) {
+func (s *session) extend(_ context.Context, r *tfpb.ExtendSessionRequest) (*tfpb.ExtendSessionResponse, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if version != s.version {
-		return 0, errs.New(codes.Aborted, "the session's graph is at version %d, but the extension is for version %d", s.version, version)
+	if version := r.GetCurrentGraphVersion(); version != s.version {
+		return nil, errs.New(codes.Aborted, "the session's graph is at version %d, but the extension is for version %d", s.version, version)
 	}
-	if err := s.grow(more); err != nil {
-		return 0, err
+	if err := s.addNodes(r.GetGraphDef()); err != nil {
+		return nil, err
 	}
 	s.version++
-	return s.version, nil
+	return &tfpb.ExtendSessionResponse{NewGraphVersion: s.version}, nil
 }
 
-// grow leaves the programs as they are, since no node of theirs can change.
-func (s *session) grow(more *tfpb.GraphDef) error {
+// addNodes leaves the programs as they are, since no node of theirs can change.
+func (s *session) addNodes(more *tfpb.GraphDef) error {
 	def := &tfpb.GraphDef{
 		Node:     slices.Concat(s.def.GetNode(), more.GetNode()),
 		Library:  &tfpb.FunctionDefLibrary{Function: slices.Clone(s.def.GetLibrary().GetFunction())},
@@ -128,4 +128,42 @@ func (s *session) run(ctx context.Context, step *callable, feeds []*tfpb.TensorP
 func duration(count int64, unit time.Duration) time.Duration {
 	const century = 100 * 365 * 24 * time.Hour
 	return time.Duration(min(count, int64(century/unit))) * unit
+}
+
+func (s *session) makeCallable(ctx context.Context, r *tfpb.MakeCallableRequest) (*tfpb.MakeCallableResponse, error) {
+	o := r.GetOptions()
+	if len(o.GetTensorConnection()) > 0 {
+		return nil, errs.New(codes.Unimplemented, "this is a Troupe node, which doesn't serve callables that have tensor connections")
+	}
+	step := &callable{Request: compile.Request{Feeds: o.GetFeed(), Fetches: o.GetFetch(), Targets: o.GetTarget()}, options: o.GetRunOptions()}
+	var err error
+	if _, step.release, err = s.program(ctx, step.Request); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastCallable++
+	s.callables[s.lastCallable] = step
+	return &tfpb.MakeCallableResponse{Handle: s.lastCallable}, nil
+}
+
+func (s *session) runCallable(ctx context.Context, r *tfpb.RunCallableRequest) (*tfpb.RunCallableResponse, error) {
+	s.mu.Lock()
+	step := s.callables[r.GetHandle()]
+	s.mu.Unlock()
+	if step == nil {
+		return nil, errs.Invalid("the session has no callable %d: the callable was never made, or has been released", r.GetHandle())
+	}
+	fetched, err := s.run(ctx, step, r.GetFeed())
+	return &tfpb.RunCallableResponse{Fetch: fetched}, err
+}
+
+func (s *session) releaseCallable(_ context.Context, r *tfpb.ReleaseCallableRequest) (*tfpb.Nothing, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if step := s.callables[r.GetHandle()]; step != nil {
+		step.release()
+		delete(s.callables, r.GetHandle())
+	}
+	return new(tfpb.Nothing), nil
 }

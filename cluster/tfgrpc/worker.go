@@ -36,9 +36,6 @@ func (s *server) recvTensor(ctx context.Context, r *tfpb.RecvTensorRequest) (*tf
 	if err := value.CheckProto(); err != nil {
 		return nil, err
 	}
-	if err := value.CheckProto(); err != nil {
-		return nil, err
-	}
 	return &tfpb.RecvTensorResponse{Tensor: value.Proto()}, nil
 }
 
@@ -48,7 +45,7 @@ func (c *eagerContext) pull(ctx context.Context, step int64, t actors.Transfer) 
 		return c.server.Task.Pull(ctx, step, t.Key())
 	}
 	response := new(tfpb.RecvTensorResponse)
-	err := c.ask(ctx, t.From, workerService+"/RecvTensor", &tfpb.RecvTensorRequest{StepId: step, RendezvousKey: t.Key()}, response)
+	err := c.invoke(ctx, t.From, workerService+"/RecvTensor", &tfpb.RecvTensorRequest{StepId: step, RendezvousKey: t.Key()}, response)
 	if err != nil || response.GetIsDead() {
 		return nil, err
 	}
