@@ -2,10 +2,7 @@ package troupe
 
 import (
 	"context"
-	"maps"
 	"slices"
-
-	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -14,7 +11,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/budget"
-	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/internal/model"
 )
 
 // objectGraphKey is where a checkpoint keeps the layout of its Python objects, which is no variable.
@@ -41,39 +38,39 @@ func Inspect(ctx context.Context, path string, options ...Option) (*Summary, err
 	if err != nil {
 		return nil, err
 	}
-	s, err := readPath(path, settings.model.tags, &tensor.Pool{Limit: budget.New("this process", settings.node.Memory).Allocate})
+	s, err := model.ReadPath(path, settings.model.tags, &tensor.Pool{Limit: budget.New("this process", settings.node.Memory).Allocate})
 	if err != nil {
 		return nil, err
 	}
-	g, err := graph.Import(s.def, settings.node.Ops)
+	g, err := graph.Import(s.Def, settings.node.Ops)
 	if err != nil {
 		return nil, err
 	}
 	summary := &Summary{Ops: map[string]int{}}
-	if s.saved == nil {
+	if s.Saved == nil {
 		if err := summary.describeGraph(g); err != nil {
 			return nil, err
 		}
 	} else {
-		summary.Signatures = s.saved.Signatures
-		if summary.Variables, err = s.saved.Variables(); err != nil {
-			return nil, loadError(path, err)
+		summary.Signatures = s.Saved.Signatures
+		if summary.Variables, err = s.Saved.Variables(); err != nil {
+			return nil, model.ReadError(path, err)
 		}
 		delete(summary.Variables, objectGraphKey)
 	}
-	flats, err := flatten(ctx, g, s)
+	flats, err := model.Flatten(ctx, g, s)
 	if err != nil {
 		return nil, err
 	}
 	for _, flat := range flats {
-		if s.saved != nil && !slices.ContainsFunc(flat.Nodes(), func(n *graph.Node) bool { return n.Op == "_Retval" }) {
+		if s.Saved != nil && !slices.ContainsFunc(flat.Nodes(), func(n *graph.Node) bool { return n.Op == "_Retval" }) {
 			continue // It is part of the startup.
 		}
 		if err := summary.addTensors(flat); err != nil {
 			return nil, err
 		}
 	}
-	needed := neededNodes(flats)
+	needed := model.NeededNodes(flats)
 	for _, n := range needed.Nodes() {
 		if n.Op != "_Arg" && n.Op != "_Retval" {
 			summary.Ops[n.Op]++
@@ -138,78 +135,8 @@ func (s *Summary) describeGraph(g *graph.Graph) error {
 	return nil
 }
 
-// flatten returns what each of a model's requests would run.
-func flatten(ctx context.Context, g *graph.Graph, s *source) (flats []*graph.Graph, err error) {
-	for _, request := range requestsOf(g, s) {
-		if len(request.Fetches)+len(request.Targets) == 0 {
-			continue
-		}
-		flat, err := compile.Flatten(ctx, g, request)
-		if err != nil {
-			return nil, err
-		}
-		flats = append(flats, flat)
-	}
-	return flats, nil
-}
-
-// neededNodes returns the nodes that are in any of some graphs. It is only for counting: its edges are unusable.
-func neededNodes(flats []*graph.Graph) *graph.Graph {
-	needed := graph.New(nil)
-	for _, flat := range flats {
-		for _, n := range flat.Nodes() {
-			if needed.Node(n.Name) == nil {
-				needed.Copy(n.Name, n)
-			}
-		}
-	}
-	return needed
-}
-
-// requestsOf returns a SavedModel's startup and signatures, or one request for all of a plain graph.
-// Their feeds matter, since what comes before a fed tensor never runs.
-func requestsOf(g *graph.Graph, s *source) (requests []compile.Request) {
-	if s.saved == nil {
-		var whole compile.Request
-		for _, n := range g.Nodes() {
-			whole.Targets = append(whole.Targets, n.Name)
-		}
-		return append(requests, whole)
-	}
-	for _, step := range s.saved.Startup(s.dir) {
-		requests = append(requests, compile.Request{Feeds: slices.Sorted(maps.Keys(step.Feeds)), Targets: step.Targets})
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.saved.Signatures)) {
-		signature := s.saved.Signatures[name]
-		requests = append(requests, compile.Request{Feeds: tensorNames(signature.Inputs), Fetches: tensorNames(signature.Outputs)})
-	}
-	return requests
-}
-
-func tensorNames(endpoints map[string]savedmodel.Endpoint) (names []string) {
-	for _, endpoint := range endpoints {
-		names = append(names, endpoint.Name)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 // Survey returns what each device holds in a program that [Model.Compile] made, and
 // what crosses between them. The result can also draw itself.
 func (m *Model) Survey(program *compile.Program) (*draw.Layout, error) {
 	return draw.Survey(program, m.runtime.ops)
-}
-
-// withAllMissingOps widens a failure to start a model, if it was for want of ops, to
-// those that its signatures lack too. Its user then learns of them all at once.
-func withAllMissingOps(ctx context.Context, g *graph.Graph, s *source, err error) error {
-	if errs.Code(err) != codes.Unimplemented {
-		return err
-	}
-	if flats, flattenErr := flatten(ctx, g, s); flattenErr == nil {
-		if missing := compile.CheckOps(neededNodes(flats)); missing != nil {
-			return missing
-		}
-	}
-	return err
 }

@@ -1,21 +1,12 @@
 package troupe
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"io/fs"
-	"os"
-	"path"
 	"path/filepath"
-	"slices"
 
-	"github.com/tensortroupe/troupe/graph"
-	"github.com/tensortroupe/troupe/graph/savedmodel"
-	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/internal/protofile"
-	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/internal/model"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 
@@ -48,7 +39,7 @@ func loadAlone(ctx context.Context, options []Option, load func(*Runtime) (*Mode
 // the highest. Each model has variables of its own.
 func (rt *Runtime) Load(ctx context.Context, path string, options ...ModelOption) (*Model, error) {
 	s := rt.settingsFor(options)
-	source, err := readPath(path, s.tags, rt.eagerSession.Memory())
+	source, err := model.ReadPath(path, s.tags, rt.eagerSession.Memory())
 	if err != nil {
 		return nil, err
 	}
@@ -63,16 +54,16 @@ func (rt *Runtime) LoadFS(ctx context.Context, fsys fs.FS, name string, options 
 	if err != nil {
 		return nil, err
 	}
-	source, err := read(fsys, name, mountPoint, s.tags, rt.eagerSession.Memory())
+	source, err := model.Read(fsys, name, mountPoint, s.tags, rt.eagerSession.Memory())
 	if err != nil {
-		return nil, loadError(name, err)
+		return nil, model.ReadError(name, err)
 	}
 	return rt.load(ctx, source, s)
 }
 
 // LoadGraph loads a graph, which must not change afterwards.
 func (rt *Runtime) LoadGraph(ctx context.Context, def *tfpb.GraphDef, options ...ModelOption) (*Model, error) {
-	return rt.load(ctx, &source{def: def}, rt.settingsFor(options))
+	return rt.load(ctx, &model.Source{Def: def}, rt.settingsFor(options))
 }
 
 func (rt *Runtime) settingsFor(options []ModelOption) modelSettings {
@@ -85,95 +76,19 @@ func (rt *Runtime) settingsFor(options []ModelOption) modelSettings {
 	return s
 }
 
-// source is a model that has been read.
-type source struct {
-	def *tfpb.GraphDef
-
-	// For a SavedModel.
-	saved *savedmodel.Model
-	files fs.FS
-	dir   string // by which its graph finds those files
-}
-
-func readPath(name string, tags []string, memory *tensor.Pool) (*source, error) {
-	absolute, err := filepath.Abs(name)
+func (rt *Runtime) load(ctx context.Context, source *model.Source, s modelSettings) (*Model, error) {
+	impl, err := model.New(ctx, model.Config{Source: source, Options: s.Options, Ops: rt.ops, Host: rt.home, Scheduler: rt.scheduler}, rt.newSession)
 	if err != nil {
 		return nil, err
 	}
-	dir, base := filepath.Dir(absolute), filepath.Base(absolute)
-	if dir == absolute {
-		base = "."
-	}
-	s, err := read(os.DirFS(dir), base, dir, tags, memory)
-	if err != nil {
-		return nil, loadError(name, err)
-	}
-	return s, nil
-}
-
-func loadError(name string, err error) error { return fmt.Errorf("model %q: %w", name, errs.From(err)) }
-
-// read reads the model at name in fsys, whose root graphs know as root.
-func read(fsys fs.FS, name, root string, tags []string, memory *tensor.Pool) (*source, error) {
-	info, err := fs.Stat(fsys, name)
-	if err != nil {
-		return nil, err
-	}
-	switch {
-	case info.IsDir():
-		name = newestVersion(fsys, name)
-	case slices.Contains(savedModelFiles, path.Base(name)):
-		name = path.Dir(name)
-	default:
-		return readGraphDef(fsys, name, memory)
-	}
-	s := &source{dir: filepath.Join(root, filepath.FromSlash(name))}
-	if s.files, err = fs.Sub(fsys, name); err != nil {
-		return nil, err
-	}
-	if s.saved, err = savedmodel.ReadWithin(memory, s.files, tags...); err != nil {
-		return nil, err
-	}
-	s.def = s.saved.Graph
-	return s, nil
-}
-
-func readGraphDef(fsys fs.FS, name string, memory *tensor.Pool) (*source, error) {
-	if err := refuseOtherFormats(fsys, name); err != nil {
-		return nil, err
-	}
-	data, err := protofile.Read(fsys, name, memory.Take)
-	if err != nil {
-		return nil, err
-	}
-	def, err := graph.Parse(data)
-	return &source{def: def}, err
-}
-
-func (rt *Runtime) load(ctx context.Context, s *source, settings modelSettings) (*Model, error) {
-	g, err := graph.Import(s.def, rt.ops)
-	if err != nil {
-		return nil, err
-	}
-	if s.saved != nil {
-		if err := s.saved.Pin(ctx); err != nil {
-			return nil, errs.From(cmp.Or(ctx.Err(), err))
-		}
-	}
-	session, err := rt.newSession()
-	if err != nil {
-		return nil, err
-	}
-	settings.Soft = settings.Soft || s.saved != nil
-	m := &Model{runtime: rt, graph: g, origin: origin{s, settings.Options}, unmount: func() {}}
-	m.current.Store(m.newInstance(session))
+	m := &Model{runtime: rt, impl: impl, unmount: func() {}}
 	rt.remember(m)
-	if s.saved != nil {
-		m.signatures, m.unmount = s.saved.Signatures, rt.mount(s.dir, s.files)
+	if source.Saved != nil {
+		m.unmount = rt.mount(source.Dir, source.Files)
 	}
-	if err := m.current.Load().start(ctx); err != nil {
+	if err := impl.Start(ctx); err != nil {
 		m.Close()
-		return nil, withAllMissingOps(ctx, g, s, err)
+		return nil, err
 	}
 	return m, nil
 }

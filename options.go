@@ -9,6 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/cluster"
+	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/optimize"
@@ -41,6 +42,36 @@ type runtimeOption func(*settings)
 func (o runtimeOption) apply(s *settings) { o(s) }
 
 func (o ModelOption) apply(s *settings) { o(&s.model) }
+
+func settingsOf(options []Option) (*settings, error) {
+	s := &settings{node: cluster.Config{Ops: graph.NewRegistry(), Passes: new(compile.Passes)}}
+	s.model.Passes = s.node.Passes
+	for _, option := range options {
+		if option != nil {
+			option.apply(s)
+		}
+	}
+	return s, s.register()
+}
+
+// register fills the registries. Ops come first, since a device type may have kernels for them.
+func (s *settings) register() error {
+	if err := s.node.Ops.Add(s.ops...); err != nil {
+		return err
+	}
+	for _, kind := range s.deviceTypes {
+		if err := s.node.Ops.AddDeviceType(kind); err != nil {
+			return err
+		}
+	}
+	s.model.Plugins = optimize.NewPlugins(s.node.Log)
+	for _, plugin := range s.plugins {
+		if err := s.model.Plugins.Add(plugin); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // WithCluster runs models on nodes that were started elsewhere.
 func WithCluster(spec cluster.Spec) Option {
@@ -102,6 +133,12 @@ func WithThreads(count int) Option {
 // WithOps registers ops beside the built-in ones. A node that is to run them must register them too.
 func WithOps(ops ...op.Op) Option {
 	return runtimeOption(func(s *settings) { s.ops = append(s.ops, ops...) })
+}
+
+// WithDeviceType gives each task in this process a device of this type. A node
+// that is to have one, and each client that is to use it, must register it too.
+func WithDeviceType(kind op.DeviceType) Option {
+	return runtimeOption(func(s *settings) { s.deviceTypes = append(s.deviceTypes, kind) })
 }
 
 // WithFiles lets graphs in this process read and write in these folders. Their own models' folders they can only read.

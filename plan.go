@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/tensortroupe/troupe/graph/feed"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/files"
@@ -105,7 +103,7 @@ func (p *Plan) ReadStepFor(model *Model, index int) (Step, error) {
 		var spec tensor.Spec
 		var err error
 		if model != nil {
-			if spec, err = model.inputSpec(step.Signature, name); err != nil {
+			if spec, err = model.impl.InputSpec(step.Signature, name); err != nil {
 				return Step{}, err
 			}
 		}
@@ -114,21 +112,4 @@ func (p *Plan) ReadStepFor(model *Model, index int) (Step, error) {
 		}
 	}
 	return step, nil
-}
-
-// inputSpec returns what a feed must be. Its type is invalid if that can't be told.
-func (m *Model) inputSpec(signature, name string) (tensor.Spec, error) {
-	if signature != "" {
-		_, err := m.bind(Step{Signature: signature, Feeds: Tensors{name: nil}})
-		return m.signatures[signature].Inputs[name].Spec, err
-	}
-	spec, err := m.current.Load().compiler.FeedSpec(name)
-	if errs.Code(err) == codes.NotFound {
-		for _, other := range slices.Sorted(maps.Keys(m.signatures)) {
-			if _, isInput := m.signatures[other].Inputs[name]; isInput {
-				return spec, errs.New(codes.NotFound, "%q is no node, but an input of signature %q: give that as the step's signature", name, other)
-			}
-		}
-	}
-	return spec, err
 }

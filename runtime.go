@@ -22,7 +22,6 @@ import (
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/cluster"
-	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/internal/sched"
@@ -142,29 +141,9 @@ func (rt *Runtime) UpdateCluster(spec cluster.Spec) error {
 	rt.eagerSession.SetMembers(members...)
 	rt.eager.ClusterChanged()
 	for _, m := range rt.models {
-		var kept []actors.Member
-		in := m.current.Load()
-		for _, task := range in.session.Tasks() {
-			kept = append(kept, actors.Member{Task: task})
-			if i := slices.IndexFunc(members, func(member actors.Member) bool { return member.Task == task }); i >= 0 {
-				kept[len(kept)-1] = members[i]
-			}
-		}
-		in.session.SetMembers(kept...)
-		in.programs.evict(0)
+		m.impl.UpdateMembers(members)
 	}
 	return nil
-}
-
-func settingsOf(options []Option) (*settings, error) {
-	s := &settings{node: cluster.Config{Ops: graph.NewRegistry(), Passes: new(compile.Passes)}}
-	s.model.Passes = s.node.Passes
-	for _, option := range options {
-		if option != nil {
-			option.apply(s)
-		}
-	}
-	return s, s.register()
 }
 
 // mount lets the tasks in this process read a model's folder.
@@ -186,14 +165,6 @@ func (rt *Runtime) remember(m *Model) {
 	rt.models = append(rt.models, m)
 }
 
-// replaceInstance passes on any update of the cluster that came while the new instance was starting.
-func (rt *Runtime) replaceInstance(m *Model, fresh *instance) {
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
-	fresh.session.SetMembers(m.current.Load().session.Members()...)
-	m.current.Store(fresh)
-}
-
 func (rt *Runtime) forget(m *Model) {
 	rt.mu.Lock()
 	defer rt.mu.Unlock()
@@ -209,9 +180,7 @@ func (rt *Runtime) Close() error {
 	models := slices.Clone(rt.models)
 	rt.mu.Unlock()
 	for _, m := range models {
-		m.current.Load().session.Close() // This ends the steps that a restore may be waiting for.
-		m.restorer.close(rt.scheduler)
-		m.current.Load().session.Close() // While the links are still up to say so.
+		m.impl.Abort() // While the links are still up to tell the other tasks.
 	}
 	rt.eagerSession.Close()
 	rt.home.Close()

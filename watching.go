@@ -25,19 +25,5 @@ func (rt *Runtime) ClusterStatus(ctx context.Context) status.Cluster {
 // If some task gives no record before ctx ends, it returns both an error and what the others gave.
 // A model takes one profile at a time: a second fails at once, without calling run.
 func (m *Model) Profile(ctx context.Context, run func()) (*profile.Profile, error) {
-	in, err := m.instance(ctx)
-	if err != nil {
-		return nil, err
-	}
-	profiled := false
-	defer func() {
-		if profiled {
-			in.programs.evict(0)
-		}
-	}()
-	return in.session.Profile(ctx, func() {
-		profiled = true
-		in.programs.evict(0)
-		run()
-	})
+	return m.impl.Profile(ctx, run)
 }

@@ -125,7 +125,7 @@ func TestACheckpointServesOnlyItsOwnPlan(t *testing.T) {
 	stdout, _ = invoke(t, 0, "run --plan renamed.json --checkpoint kept")
 	expect.Contains(t, stdout, "step 2: done in an earlier run")
 	_, stderr := invoke(t, 1, "run --plan other.json --checkpoint kept")
-	expect.Contains(t, stderr, "FAILED_PRECONDITION: the checkpoint is of other steps")
+	expect.Contains(t, stderr, "FAILED_PRECONDITION: the checkpoint has sequence ID")
 	_, stderr = invoke(t, 1, "run --plan plan.json --checkpoint plan.json")
 	expect.Contains(t, stderr, "not a directory")
 	for _, flags := range []string{"--checkpoint-every 5", "--checkpoint kept --checkpoint-every 0", "--checkpoint kept --keep-going"} {
