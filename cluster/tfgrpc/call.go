@@ -44,7 +44,7 @@ func (c *eagerContext) call(ctx context.Context, o *tfpb.Operation, reply *tfpb.
 	if err != nil {
 		return err
 	}
-	p, done, err := c.functions.plans.get(ctx, fmt.Sprint("call ", key, call.Args), func() (*plan, error) { return c.planCall(ctx, call) })
+	p, done, err := c.functions.plans.Get(ctx, fmt.Sprint("call ", key, call.Args), func() (*plan, error) { return c.planCall(ctx, call) })
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/cache"
+	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -120,7 +122,7 @@ func (s *server) createContext(ctx context.Context, r *tfpb.CreateContextRequest
 		functions: functions{defs: map[string]*tfpb.FunctionDef{}, counts: map[string]int{}},
 		peers:     peers{byAddress: map[string]*grpc.ClientConn{}},
 	}
-	c.functions.plans = memo[plan]{maxIdle: maxPlans, close: c.closePlan}
+	c.functions.plans = cache.New(sched.System{}, maxPlans, c.closePlan)
 	c.viewID.Store(r.GetContextViewId())
 	err := c.setView(def, r.GetClusterDeviceAttributes())
 	if err != nil {
@@ -160,7 +162,7 @@ func (c *eagerContext) update(_ context.Context, r *tfpb.UpdateContextRequest) (
 		if err := c.setView(r.GetServerDef(), r.GetClusterDeviceAttributes()); err != nil {
 			return nil, err
 		}
-		c.functions.plans.evict(func(p *plan) bool { return p.view != nil })
+		c.functions.plans.Evict(func(p *plan) bool { return p.view != nil })
 	}
 	c.viewID.Store(r.GetContextViewId())
 	return &tfpb.UpdateContextResponse{DeviceAttributes: c.server.ownDevices(c.name)}, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/cache"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -21,7 +22,7 @@ type functions struct {
 	mu     sync.Mutex
 	defs   map[string]*tfpb.FunctionDef
 	counts map[string]int
-	plans  memo[plan]
+	plans  *cache.Cache[*plan]
 }
 
 // maxPlans is how many a context keeps. A parameter server has one for each function and worker.
@@ -72,7 +73,7 @@ func (f *functions) remove(name string) {
 	}
 	f.mu.Unlock()
 	if isLast {
-		f.plans.evict(func(p *plan) bool { return p.function == name })
+		f.plans.Evict(func(p *plan) bool { return p.function == name })
 	}
 }
 
@@ -124,7 +125,7 @@ func (c *eagerContext) componentPlan(ctx context.Context, o *tfpb.Operation) (_ 
 	if err != nil {
 		return nil, nil, err
 	}
-	return c.functions.plans.get(ctx, "component "+key, func() (*plan, error) {
+	return c.functions.plans.Get(ctx, "component "+key, func() (*plan, error) {
 		on, err := c.device(o.GetDevice())
 		if err != nil {
 			return nil, err

@@ -13,6 +13,8 @@ import (
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/internal/cache"
+	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -31,7 +33,7 @@ func (s *server) createSession(ctx context.Context, r *tfpb.CreateSessionRequest
 		open = s.Task.NewSession
 	}
 	created := &session{server: s, config: config, def: new(tfpb.GraphDef), callables: map[int64]*callable{}}
-	created.programs = memo[actors.Program]{maxIdle: maxPrograms, close: (*actors.Program).Close}
+	created.programs = cache.New(sched.System{}, maxPrograms, (*actors.Program).Close)
 	if created.Session, err = open(members...); err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/cache"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
 )
@@ -26,7 +27,7 @@ type session struct {
 	*actors.Session
 	server   *server
 	config   *tfpb.ConfigProto
-	programs memo[actors.Program]
+	programs *cache.Cache[*actors.Program]
 
 	mu           sync.Mutex
 	def          *tfpb.GraphDef
@@ -84,7 +85,7 @@ func (s *session) addNodes(more *tfpb.GraphDef) error {
 }
 
 func (s *session) program(ctx context.Context, request compile.Request) (_ *actors.Program, release func(), _ error) {
-	return s.programs.get(ctx, fmt.Sprintf("%q", request), func() (*actors.Program, error) {
+	return s.programs.Get(ctx, fmt.Sprintf("%q", request), func() (*actors.Program, error) {
 		s.mu.Lock()
 		compiler := s.compiler
 		s.mu.Unlock()

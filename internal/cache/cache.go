@@ -53,6 +53,15 @@ func New[V any](scheduler sched.Scheduler, maxIdle int, free func(V)) *Cache[V] 
 	}
 }
 
+// Get is [Cache.Acquire] for a caller that can spare an allocation. The value stays open until release is called.
+func (c *Cache[V]) Get(ctx context.Context, key string, create func() (V, error)) (value V, release func(), _ error) {
+	e, err := c.Acquire(ctx, []byte(key), create)
+	if err != nil {
+		return value, nil, err
+	}
+	return e.Value, func() { c.Release(e) }, nil
+}
+
 // Acquire returns a key's entry, which the caller must release. If create fails, the next
 // caller tries again, since the cause may have been this caller's deadline.
 func (c *Cache[V]) Acquire(ctx context.Context, key []byte, create func() (V, error)) (*Entry[V], error) {
