@@ -14,6 +14,7 @@ import (
 func ExamplePlugin() {
 	squares := optimize.Plugin{
 		DeviceType: device.CPU,
+		Switches:   optimize.Switches{optimize.Remapping: optimize.Off}, // Fusion would run first, and hide the Mul.
 		Optimize: func(_ context.Context, _ any, item *optimize.Item) (*graph.Graph, error) {
 			for _, n := range item.Graph.Nodes() {
 				if n.Op == "Mul" && n.Inputs[0] == n.Inputs[1] {
@@ -29,13 +30,13 @@ func ExamplePlugin() {
 
 	b := graph.NewBuilder(graph.NewRegistry())
 	x := b.Placeholder("x", tensor.Float32)
-	b.Op("Mul", x, x).Named("y")
+	b.Op("AddV2", b.Op("Mul", x, x).Named("square"), x).Named("y")
 	def, err := b.Graph()
 	if err != nil {
 		panic(err)
 	}
 	ctx := context.Background()
-	rt, err := troupe.New(ctx, troupe.WithPlugins(squares), troupe.WithOptimizers(optimize.None()))
+	rt, err := troupe.New(ctx, troupe.WithPlugins(squares))
 	if err != nil {
 		panic(err)
 	}
@@ -46,6 +47,6 @@ func ExamplePlugin() {
 	}
 	fmt.Println(model.Run(ctx, troupe.Step{Feeds: troupe.Tensors{"x": tensor.Scalar[float32](3)}, Fetches: []string{"y"}}))
 	// Output:
-	// y becomes a Square
-	// map[y:float32[] 9] <nil>
+	// square becomes a Square
+	// map[y:float32[] 12] <nil>
 }
