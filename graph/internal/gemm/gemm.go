@@ -1,5 +1,5 @@
 // Package gemm multiplies matrices: float32 in assembly where the processor
-// allows, and everything else with the same blocking round plain Go.
+// allows, and everything else in plain Go with the same blocking.
 //
 // C is cut into pieces, which threads take in any order and compute alone:
 //
@@ -75,7 +75,7 @@ func Cost(dtype tensor.DType, multiplications float64) int {
 	if dtype == tensor.Float32 || dtype == tensor.Float16 || dtype == tensor.BFloat16 { // Halves are widened.
 		path = simd.AVX512
 	}
-	return int(min(multiplications/float64(tilings[path].speed), op.Unbounded>>16))
+	return kernelutil.BoundedCost(multiplications / float64(tilings[path].speed))
 }
 
 // Multiply computes a product on c's threads, with a path that the processor supports.

@@ -45,7 +45,7 @@ const (
 	// The L1 cache holds so many lines from addresses that differ by multiples of a way.
 	cacheWays, cacheWay = 8, 1024
 
-	// A product this costly is shared. Between a model's layers, the helpers are awake.
+	// A product this costly is shared. Between a model's layers, the pool's threads are still spinning.
 	minShared = op.ChunkCost / 4
 	// Pieces this costly are cut further, up to a number for each thread, in case one is slow.
 	costlyPiece     = 8 * op.ChunkCost

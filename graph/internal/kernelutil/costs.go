@@ -12,6 +12,12 @@ type CostFunc = func(inputs []*tensor.Tensor) int
 // Free is the cost of an op that touches no more than a few elements.
 func Free([]*tensor.Tensor) int { return 0 }
 
+// Blocking is the cost of an op that waits for a file or for other devices.
+func Blocking([]*tensor.Tensor) int { return op.Unbounded }
+
+// BoundedCost converts an estimate that may overflow an int, leaving room to add to it.
+func BoundedCost(nanoseconds float64) int { return int(min(nanoseconds, op.Unbounded>>16)) }
+
 // Linear is the cost of an op that does little with each element of its inputs.
 func Linear(inputs []*tensor.Tensor) int {
 	elements := 0
@@ -35,8 +41,8 @@ func Product(sizes ...int) int {
 	return int(product)
 }
 
-// SpelledSize returns the [Product] of an integer tensor's elements, or 0 if they are too many for a shape.
-func SpelledSize(sizes *tensor.Tensor) int {
+// ShapeSize returns the [Product] of an integer tensor's elements, or 0 if they are too many for a shape.
+func ShapeSize(sizes *tensor.Tensor) int {
 	if sizes.Size() > tensor.MaxRank {
 		return 0
 	}

@@ -13,12 +13,12 @@ func Exp[T Float](y, x []T) {
 		return
 	}
 	for i, a := range x {
-		y[i] = T(Exp64(float64(a)))
+		y[i] = T(exp64(float64(a)))
 	}
 }
 
-// Exp64 is [math.Exp], which on amd64 overflows from 709.44, though the result fits up to 709.78.
-func Exp64(x float64) float64 {
+// exp64 is [math.Exp], which on amd64 overflows from 709.44, though the result fits up to 709.78.
+func exp64(x float64) float64 {
 	if x > 709 {
 		return math.Exp(x-1) * math.E
 	}

@@ -46,6 +46,3 @@ func ReadFile(c *op.Context, filename *tensor.Tensor) (string, error) {
 	}
 	return contents.String(), err
 }
-
-// Blocking is the cost of an op that waits for a file.
-func Blocking([]*tensor.Tensor) int { return op.Unbounded }

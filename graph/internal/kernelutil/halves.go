@@ -91,16 +91,16 @@ func widened(n *op.Node) *op.Node {
 	return &wide
 }
 
-// WidenAll is [Widen] for a tensor of any size. It ends the kernel if the step is aborted.
+// WidenAll converts the elements of a float16 or bfloat16 tensor. It ends the kernel if the step is aborted.
 func WidenAll(c *op.Context, to []float32, from *tensor.Tensor) {
 	if !WorthSharing(len(to), conversionCost) {
-		Widen(to, from)
-	} else if c.Parallel(len(to), conversionCost, func(first, end int) { Widen(to[first:end], Part(from, first, end)) }) != nil {
+		widen(to, from)
+	} else if c.Parallel(len(to), conversionCost, func(first, end int) { widen(to[first:end], Part(from, first, end)) }) != nil {
 		c.Poll()
 	}
 }
 
-// NarrowAll is [Narrow] for a tensor of any size. It ends the kernel if the step is aborted.
+// NarrowAll rounds numbers into a float16 or bfloat16 tensor. It ends the kernel if the step is aborted.
 func NarrowAll(c *op.Context, to *tensor.Tensor, from []float32) {
 	if !WorthSharing(len(from), conversionCost) {
 		Narrow(to, from)
@@ -109,8 +109,7 @@ func NarrowAll(c *op.Context, to *tensor.Tensor, from []float32) {
 	}
 }
 
-// Widen converts the elements of a float16 or bfloat16 tensor.
-func Widen(to []float32, from *tensor.Tensor) {
+func widen(to []float32, from *tensor.Tensor) {
 	if from.DType() == tensor.Float16 {
 		for i, h := range tensor.MustData[tensor.F16](from) {
 			to[i] = h.Float32()
@@ -122,7 +121,7 @@ func Widen(to []float32, from *tensor.Tensor) {
 	}
 }
 
-// Narrow rounds numbers into a float16 or bfloat16 tensor.
+// Narrow is [NarrowAll] on one thread, with no check for an abort.
 func Narrow(to *tensor.Tensor, from []float32) {
 	if to.DType() == tensor.Float16 {
 		halves := tensor.MustData[tensor.F16](to)

@@ -60,7 +60,7 @@ func AppendPerAxis(to []int, t *tensor.Tensor, what string) ([]int, error) {
 // Int returns the value of an integer input that must be a scalar. The error calls it what.
 func Int(t *tensor.Tensor, what string) (int, error) {
 	if t.Rank() != 0 {
-		return 0, notScalar(t, what)
+		return 0, CheckRank(t, 0, what)
 	}
 	var one [1]int
 	return AppendInts(one[:0], t)[0], nil
@@ -69,13 +69,54 @@ func Int(t *tensor.Tensor, what string) (int, error) {
 // Scalar returns the value of an input that must be a scalar. The error calls it what.
 func Scalar[T tensor.Element](t *tensor.Tensor, what string) (value T, err error) {
 	if t.Rank() != 0 {
-		return value, notScalar(t, what)
+		return value, CheckRank(t, 0, what)
 	}
 	return tensor.MustData[T](t)[0], nil
 }
 
-func notScalar(t *tensor.Tensor, what string) error {
-	return errs.Invalid("%s must be a scalar, but has shape %v", what, t.Shape())
+// Count is [Int] for an input that must not be negative.
+func Count(t *tensor.Tensor, what string) (int, error) {
+	count, err := Int(t, what)
+	if count < 0 {
+		return 0, errs.Invalid("%s must not be negative, but is %d", what, count)
+	}
+	return count, err
+}
+
+// CheckRank refuses an input that is not a scalar, a vector or a matrix, for a rank of 0, 1 or 2. The error calls it what.
+func CheckRank(t *tensor.Tensor, rank int, what string) error {
+	if t.Rank() != rank {
+		return errs.Invalid("%s must be a %s, but has shape %v", what, [...]string{"scalar", "vector", "matrix"}[rank], t.Shape())
+	}
+	return nil
+}
+
+// FloatAt returns element i of a tensor of floats, int32s or int64s, and 0 for any other type.
+func FloatAt(t *tensor.Tensor, i int) float64 {
+	switch t.DType() {
+	case tensor.Float32:
+		return float64(tensor.MustData[float32](t)[i])
+	case tensor.Float64:
+		return tensor.MustData[float64](t)[i]
+	case tensor.Float16:
+		return float64(tensor.MustData[tensor.F16](t)[i].Float32())
+	case tensor.BFloat16:
+		return float64(tensor.MustData[tensor.BF16](t)[i].Float32())
+	case tensor.Int32:
+		return float64(tensor.MustData[int32](t)[i])
+	case tensor.Int64:
+		return float64(tensor.MustData[int64](t)[i])
+	}
+	return 0
+}
+
+// AxisIn is [Axis] for an axis that a scalar input gives.
+func AxisIn(t *tensor.Tensor, rank int, what string) (int, error) {
+	axis, err := Int(t, what)
+	if err != nil {
+		return 0, err
+	}
+	return Axis(axis, rank)
 }
 
 // Axis returns an axis of a tensor of this rank, counting from the end if it is negative.
@@ -112,4 +153,66 @@ func setInts[T int32 | int64](to []T, values []int) error {
 		}
 	}
 	return nil
+}
+
+// OutputReshaped sets an output to a tensor's elements in another shape, without a copy.
+func OutputReshaped(c *op.Context, i int, t *tensor.Tensor, shape tensor.Shape) error {
+	view, err := t.Reshape(shape)
+	if err == nil {
+		c.SetOutput(i, view)
+	}
+	return err
+}
+
+// WideIndices returns the elements of a tensor of indices. They last until the
+// kernel returns, and it must not change them.
+func WideIndices(c *op.Context, t *tensor.Tensor) []int64 {
+	if t.DType() == tensor.Int64 {
+		return tensor.MustData[int64](t)
+	}
+	wide := TempSlice[int64](c, t.Size())
+	if !WorthSharing(len(wide), 1) {
+		return AppendInts(wide[:0], t)
+	}
+	for first, end := range c.Chunks(len(wide), 1) {
+		AppendInts(wide[first:first], Part(t, first, end))
+	}
+	return wide
+}
+
+// Part returns a view of a tensor's elements from first to end-1, as a vector. Like a slice expression, it panics out of range.
+func Part(t *tensor.Tensor, first, end int) *tensor.Tensor {
+	part, err := t.View(first, tensor.Shape{end - first})
+	if err != nil {
+		panic(err)
+	}
+	return part
+}
+
+// CheckIndices returns an error unless every index is in [0, limit). The error calls them what.
+func CheckIndices(indices []int64, limit int, what string) error {
+	for i, index := range indices {
+		if index < 0 || index >= int64(limit) {
+			return BadIndex(what, i, index, limit)
+		}
+	}
+	return nil
+}
+
+// BadIndex returns the error for element i of some indices, which is not in [0, limit).
+func BadIndex(what string, i int, index int64, limit int) error {
+	return errs.Invalid("%s[%d] is %d, which is not in [0, %d)", what, i, index, limit)
+}
+
+// OutputIndices sets an output of type int32 or int64 to indices that fit in it.
+func OutputIndices(c *op.Context, i int, dtype tensor.DType, shape tensor.Shape, indices []int64) {
+	if dtype == tensor.Int64 {
+		Copy(c, op.Output[int64](c, i, shape), indices)
+		return
+	}
+	narrow := op.Output[int32](c, i, shape)
+	for j, index := range indices {
+		c.Poll()
+		narrow[j] = int32(index)
+	}
 }

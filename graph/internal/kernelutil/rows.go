@@ -18,7 +18,7 @@ type Row struct {
 }
 
 // RowOf returns the row for an op whose attribute "T" is T.
-func RowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost func([]*tensor.Tensor) int, kernel Factory) Row {
+func RowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost CostFunc, kernel Factory) Row {
 	return Row{Op: op.Op{Signature: signature, Shape: shape, Kernel: kernel, Cost: cost}, DType: tensor.DTypeOf[T](), Attr: "T"}
 }
 

@@ -1,6 +1,6 @@
 // Package variant holds the values that variant tensors carry: lists and optionals.
 //
-// A value never changes once it is boxed. The tensors in it are held for good,
+// A value never changes once it is boxed. The tensors in it are never released,
 // so each must come from [tensor.Tensor.Keep]. No kernel then finds one exclusive.
 package variant
 
@@ -124,7 +124,7 @@ func decodeList(e *tensor.Encoded) (*List, error) {
 	}
 	unset := next()
 	if unset < 0 || unset > len(metadata) {
-		return nil, errs.Invalid("its %d bytes of metadata can't name %d unset items", len(e.Metadata), unset)
+		return nil, errs.Invalid("the list's %d bytes of metadata can't name %d unset items", len(e.Metadata), unset)
 	}
 	length := unset + len(e.Tensors)
 	if err := CheckLength(length); err != nil {
@@ -142,11 +142,11 @@ func decodeList(e *tensor.Encoded) (*List, error) {
 	dtype, limit := tensor.DType(next()), next()
 	var shape tfpb.TensorShapeProto
 	if !intact || proto.Unmarshal(metadata, &shape) != nil || len(shape.GetDim()) > tensor.MaxRank {
-		return nil, errs.Invalid("its metadata doesn't end in a dtype, a limit and a shape")
+		return nil, errs.Invalid("the list's metadata doesn't end in a dtype, a limit and a shape")
 	}
 	for _, item := range e.Tensors {
 		if item.DType() != dtype {
-			return nil, errs.Invalid("it is a list of %v, but holds %v", dtype, item.DType())
+			return nil, errs.Invalid("a list of %v holds %v", dtype, item.DType())
 		}
 	}
 	list := NewList(dtype, tensor.ShapeFromProto(&shape), append(items, set...))

@@ -8,7 +8,7 @@ import (
 )
 
 // Open returns what a box holds, decoded if it is an encoded [List] or [Optional].
-// An encoding may come from anywhere, so all of it is checked.
+// An encoding is untrusted input, so all of it is checked.
 func Open(box tensor.Box) (tensor.Boxed, error) {
 	e, _ := box.Value.(*tensor.Encoded)
 	if e == nil || e.Type != listType && e.Type != optionalType {

@@ -24,7 +24,7 @@ func (o *Optional) Encode() *tensor.Encoded {
 
 func decodeOptional(e *tensor.Encoded) (*Optional, error) {
 	if len(e.Metadata) != 1 || e.Metadata[0] > 1 {
-		return nil, errs.Invalid("its metadata must be one byte, 0 or 1")
+		return nil, errs.Invalid("the optional's metadata must be one byte, 0 or 1")
 	}
 	if e.Metadata[0] == 0 {
 		return &Optional{}, nil

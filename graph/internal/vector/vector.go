@@ -4,7 +4,7 @@
 // is as long as the result, and may be the same slice. One of two may instead be a single
 // element that stands for all. An element's result doesn't depend on its position.
 //
-// Each function ends with its plain twin. Arithmetic gives the twin's bits; the functions
+// Each function ends with its plain reference. Arithmetic gives the reference's bits; the functions
 // that are built on Exp, and Sum, may round differently. The AVX2 routines serve AVX-512
 // processors too.
 package vector
@@ -18,7 +18,7 @@ var hasAVX2 = func() bool {
 	return path >= simd.AVX2
 }()
 
-// fast reports whether assembly may set y from x. It checks no bounds, so misuse is left to the twin's panic.
+// fast reports whether assembly may set y from x. It checks no bounds, so misuse is left to the reference's panic.
 func fast(y, x []float32) bool { return hasAVX2 && len(y) >= len(x) }
 
 // fastPair is [fast] for two operands.

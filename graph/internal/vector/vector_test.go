@@ -12,7 +12,7 @@ import (
 
 var inf, nan = float32(math.Inf(1)), float32(math.NaN())
 
-// plainly runs f on the twins.
+// plainly runs f on the references.
 func plainly(f func()) {
 	defer func(before bool) { hasAVX2 = before }(hasAVX2)
 	hasAVX2 = false

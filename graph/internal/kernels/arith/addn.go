@@ -33,10 +33,6 @@ func addTerms[T kernelutil.Number](add binaryLoop[T, T], sum []T, terms []*tenso
 	}
 }
 
-func variantArithmetic() []kernelutil.Row {
-	return []kernelutil.Row{kernelutil.RowOf[tensor.Box](addNSignature, inferAddN, kernelutil.VariantCost, addNFactory(addBoxes))}
-}
-
 func addBoxes(c *op.Context) error {
 	sums := op.Output[tensor.Box](c, 0, c.Inputs[0].Shape())
 	copy(sums, tensor.MustData[tensor.Box](c.Inputs[0]))
@@ -90,10 +86,6 @@ func heldByAll(facts []op.Fact) []tensor.Spec {
 
 // inferCommonShape is for an op whose inputs and output all have one shape.
 func inferCommonShape(in *op.Inference) (err error) {
-	for _, input := range in.Inputs {
-		if in.Outputs[0].Shape, err = in.Outputs[0].Shape.Merge(input.Shape); err != nil {
-			return err
-		}
-	}
-	return nil
+	in.Outputs[0].Shape, err = kernelutil.MergeShapes(in.Outputs[0].Shape, in.Inputs)
+	return err
 }

@@ -6,6 +6,7 @@
 package arith
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -32,18 +33,20 @@ func allRows() []kernelutil.Row {
 		halfOps(),
 		complexOps[complex64, float32](), complexOps[complex128, float64](),
 		equalities[bool](), selections[bool](), logic(),
-		equalities[string](), selections[string](), stringArithmetic(),
-		selections[tensor.F16](), selections[tensor.BF16](), selections[tensor.Handle](), selections[tensor.Box](), variantArithmetic(),
+		equalities[string](), selections[string](), []kernelutil.Row{binaryOp("Add"+binaryArgs, 30, add[string])},
+		selections[tensor.F16](), selections[tensor.BF16](), selections[tensor.Handle](), selections[tensor.Box](),
+		[]kernelutil.Row{kernelutil.RowOf[tensor.Box](addNSignature, inferAddN, kernelutil.VariantCost, addNFactory(addBoxes))},
 	)
 }
 
 func numberOps[T kernelutil.Number]() []kernelutil.Row {
-	return slices.Concat(arithmetic[T](), equalities[T](), selections[T](), products[T](), scans[T]())
+	return slices.Concat(arithmetic[T](), equalities[T](), selections[T](), scans[T]())
 }
 
 // realOps are the ops on ordered numbers. Wide is the type in which they are summed.
 func realOps[T, Wide kernelutil.Real]() []kernelutil.Row {
-	return slices.Concat(numberOps[T](), realArithmetic[T](), orderings[T](), rectifiers[T](), realReductions[T, Wide](), ranges[T]())
+	return slices.Concat(numberOps[T](), orderings[T](), rectifiers[T](), realReductions[T, Wide](),
+		[]kernelutil.Row{binaryOp(squaredDifferenceSignature, 1, squaredDifference[T]), rangeOp[T](rangeKernel[T])})
 }
 
 func integerOps[T, Wide kernelutil.Integer]() []kernelutil.Row {
@@ -51,13 +54,14 @@ func integerOps[T, Wide kernelutil.Integer]() []kernelutil.Row {
 }
 
 func signedOps[T kernelutil.Signed]() []kernelutil.Row {
-	return slices.Concat(integerOps[T, int64](), signs[T](), integerFunctions[T]())
+	return slices.Concat(integerOps[T, int64](), integerFunctions[T]())
 }
 
 func floatOps[T kernelutil.Float]() []kernelutil.Row {
 	return slices.Concat(
-		realOps[T, float64](), signs[T](), fieldDivision[T](1), floatDivision[T](), floatFunctions[T](), floatGradients[T](),
-		roundings[T](), floatChecks[T](), activations[T](), floatReductions[T](), floatScans[T](), spacings[T](),
+		realOps[T, float64](), fieldDivision[T](1), floatDivision[T](), floatFunctions[T](), floatGradients[T](),
+		roundings[T](), floatChecks[T](), activations[T](), floatReductions[T](),
+		[]kernelutil.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), running(logOfSum[T])), linSpaceOp[T]()},
 	)
 }
 

@@ -17,14 +17,10 @@ func arithmetic[T kernelutil.Number]() []kernelutil.Row {
 		binaryOp("Mul"+binaryArgs+" commutative", 1, multiply[T]),
 		unaryOp("Neg"+unaryArgs, 1, negate[T]),
 		unaryOp("Square"+unaryArgs, 1, square[T]),
-		addNOp(add[T]),
+		addNOp(add[T]), plainReducer(1, product[T]).named("Prod"),
 		biasAddOp("BiasAdd"+biasArgs+formatAttr, add[T]),
 		biasAddOp("BiasAddV1"+biasArgs, add[T]),
 	}
-}
-
-func stringArithmetic() []kernelutil.Row {
-	return []kernelutil.Row{binaryOp("Add"+binaryArgs, 30, add[string])}
 }
 
 func add[T kernelutil.Number | string](z, x, y []T) { zip(func(a, b T) T { return a + b })(z, x, y) }
@@ -33,16 +29,8 @@ func multiply[T kernelutil.Number](z, x, y []T)     { zip(func(a, b T) T { retur
 func negate[T kernelutil.Number](y, x []T)          { each(func(a T) T { return -a })(y, x) }
 func square[T kernelutil.Number](y, x []T)          { each(func(a T) T { return a * a })(y, x) }
 
-func realArithmetic[T kernelutil.Real]() []kernelutil.Row {
-	return []kernelutil.Row{binaryOp(squaredDifferenceSignature, 1, squaredDifference[T])}
-}
-
 func squaredDifference[T kernelutil.Real](z, x, y []T) {
 	zip(func(a, b T) T { return (a - b) * (a - b) })(z, x, y)
-}
-
-func signs[T kernelutil.Signed | kernelutil.Float]() []kernelutil.Row {
-	return []kernelutil.Row{unaryOp("Abs"+unaryArgs, 1, abs[T]), unaryOp("Sign"+unaryArgs, 1, sign[T])}
 }
 
 func abs[T kernelutil.Signed | kernelutil.Float](y, x []T) {

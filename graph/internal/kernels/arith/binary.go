@@ -82,7 +82,7 @@ func (b binary[T, R]) broadcastingKernel() op.Kernel {
 			return b.flat(c, c.OverwriteInput(0, dtype, y.Shape(), y), x, y)
 		}
 		var dims [usualRank]int
-		shape, ok := broadcast(dims[:0], x.Shape(), y.Shape())
+		shape, ok := kernelutil.Broadcast(dims[:0], x.Shape(), y.Shape())
 		if !ok {
 			return notBroadcastable(x.Shape(), y.Shape())
 		}

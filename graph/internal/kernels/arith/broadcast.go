@@ -3,6 +3,7 @@ package arith
 import (
 	"fmt"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -10,31 +11,6 @@ import (
 
 // usualRank sizes the buffers that spare a kernel an allocation. Higher ranks spill to the heap.
 const usualRank = 8
-
-// dimFromEnd returns the size of an axis, where 1 is the last. Missing axes have size 1.
-func dimFromEnd(dims []int, back int) int {
-	if back > len(dims) {
-		return 1
-	}
-	return dims[len(dims)-back]
-}
-
-// broadcast appends the shape that x and y broadcast to, if they do. Sizes may be unknown.
-func broadcast(shape, x, y []int) ([]int, bool) {
-	for back := max(len(x), len(y)); back > 0; back-- {
-		switch a, b := dimFromEnd(x, back), dimFromEnd(y, back); {
-		case a == b || b == 1:
-			shape = append(shape, a)
-		case a == 1 || a == tensor.Unknown:
-			shape = append(shape, b)
-		case b == tensor.Unknown:
-			shape = append(shape, a)
-		default:
-			return nil, false
-		}
-	}
-	return shape, true
-}
 
 func notBroadcastable(x, y fmt.Stringer) error {
 	return errs.Invalid("shapes %v and %v don't broadcast together", x, y)
@@ -46,18 +22,17 @@ func inferBroadcast(in *op.Inference) error {
 		if !input.Shape.HasRank {
 			return nil
 		}
-		dims, ok := broadcast(nil, shape.Dims, input.Shape.Dims)
+		dims, ok := kernelutil.Broadcast(nil, shape.Dims, input.Shape.Dims)
 		if !ok {
 			return notBroadcastable(shape, input.Shape)
 		}
 		shape = tensor.Ranked(dims...)
 	}
-	in.Outputs[0].Shape = shape
-	return nil
+	return kernelutil.SetShapes(in, shape)
 }
 
 // broadcastCost goes by the size of the output, which may far exceed the inputs'.
-func broadcastCost(nanoseconds int) func([]*tensor.Tensor) int {
+func broadcastCost(nanoseconds int) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int {
 		rank := 0
 		for _, input := range inputs {
@@ -67,7 +42,7 @@ func broadcastCost(nanoseconds int) func([]*tensor.Tensor) int {
 		for back := rank; back > 0; back-- {
 			size := 0
 			for _, input := range inputs {
-				size = max(size, dimFromEnd(input.Shape(), back))
+				size = max(size, kernelutil.SizeFromEnd(input.Shape(), back))
 			}
 			cost *= float64(size)
 		}
@@ -91,10 +66,10 @@ func mergeBroadcastAxes(axes []broadcastAxis, out, x, y tensor.Shape) []broadcas
 		if axis.size == 1 {
 			continue
 		}
-		if dimFromEnd(x, back) != 1 {
+		if kernelutil.SizeFromEnd(x, back) != 1 {
 			axis.x, strideX = strideX, strideX*axis.size
 		}
-		if dimFromEnd(y, back) != 1 {
+		if kernelutil.SizeFromEnd(y, back) != 1 {
 			axis.y, strideY = strideY, strideY*axis.size
 		}
 		if last := len(axes) - 1; last >= 0 && (axes[last].x == 0) == (axis.x == 0) && (axes[last].y == 0) == (axis.y == 0) {
@@ -104,4 +79,35 @@ func mergeBroadcastAxes(axes []broadcastAxis, out, x, y tensor.Shape) []broadcas
 		}
 	}
 	return axes
+}
+
+const stringBytesPerNanosecond = 4
+
+// binaryCost is [broadcastCost], which for strings also goes by their lengths.
+func binaryCost[T tensor.Element](nanoseconds int) kernelutil.CostFunc {
+	perElement := broadcastCost(nanoseconds)
+	if tensor.DTypeOf[T]() != tensor.String {
+		return perElement
+	}
+	return func(inputs []*tensor.Tensor) int {
+		cost := perElement(inputs)
+		if cost < op.ChunkCost {
+			length, count := operandBytes(inputs)
+			cost += kernelutil.Product(length, count) / stringBytesPerNanosecond
+		}
+		return cost
+	}
+}
+
+// operandBytes returns the mean length of a pair of strings, rounded up, and how many pairs two inputs broadcast to.
+func operandBytes(inputs []*tensor.Tensor) (length, count int) {
+	var dims [usualRank]int
+	shape, ok := kernelutil.Broadcast(dims[:0], inputs[0].Shape(), inputs[1].Shape())
+	if count = kernelutil.Product(shape...); !ok || count == 0 {
+		return 0, 0
+	}
+	for _, input := range inputs {
+		length += (kernelutil.StringBytes(input) + input.Size() - 1) / input.Size()
+	}
+	return length, count
 }

@@ -104,7 +104,7 @@ func conversionBetween(from, to tensor.DType, truncate bool) conversion {
 		if to == tensor.Complex128 {
 			return converting(convertComplex[complex64, complex128])
 		}
-		return via(tensor.Float32, converting(realParts[complex64, float32]))
+		return via(tensor.Float32, converting(realPart[complex64, float32]))
 	case tensor.Complex128:
 		if to == tensor.Complex64 && truncate {
 			return converting(truncateComplex)
@@ -112,7 +112,7 @@ func conversionBetween(from, to tensor.DType, truncate bool) conversion {
 		if to == tensor.Complex64 {
 			return converting(convertComplex[complex128, complex64])
 		}
-		return via(tensor.Float64, converting(realParts[complex128, float64]))
+		return via(tensor.Float64, converting(realPart[complex128, float64]))
 	}
 	return nil
 }
@@ -209,8 +209,4 @@ func toBF16[T kernelutil.Real](y []tensor.BF16, x []T) {
 
 func toComplex[T kernelutil.Real, R kernelutil.Complex](y []R, x []T) {
 	each(func(a T) R { return R(complex(float64(a), 0)) })(y, x)
-}
-
-func realParts[T kernelutil.Complex, R kernelutil.Float](y []R, x []T) {
-	each(func(a T) R { return R(real(complex128(a))) })(y, x)
 }

@@ -52,7 +52,7 @@ func equalityOp[T equatable](name string, loop binaryLoop[T, bool], ifIncompatib
 		}
 		return func(c *op.Context) error {
 			var dims [usualRank]int
-			if _, ok := broadcast(dims[:0], c.Inputs[0].Shape(), c.Inputs[1].Shape()); ok {
+			if _, ok := kernelutil.Broadcast(dims[:0], c.Inputs[0].Shape(), c.Inputs[1].Shape()); ok {
 				return strict(c)
 			}
 			op.Output[bool](c, 0, nil)[0] = ifIncompatible
@@ -71,7 +71,7 @@ func inferEquality(in *op.Inference) error {
 	}
 	x, y := in.Inputs[0].Shape.Dims, in.Inputs[1].Shape.Dims
 	for back := min(len(x), len(y)); back > 0; back-- {
-		if a, b := dimFromEnd(x, back), dimFromEnd(y, back); a != 1 && b != 1 && min(a, b) == tensor.Unknown {
+		if a, b := kernelutil.SizeFromEnd(x, back), kernelutil.SizeFromEnd(y, back); a != 1 && b != 1 && min(a, b) == tensor.Unknown {
 			in.Outputs[0].Shape = tensor.PartialShape{} // The sizes may yet clash.
 		}
 	}

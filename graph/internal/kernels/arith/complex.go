@@ -41,17 +41,17 @@ func complexParts[T kernelutil.Complex, Part kernelutil.Float]() []kernelutil.Ro
 		joinAttrs = " {T: float32|float64 = float32, Tout: complex64|complex128 = complex64}"
 	)
 	return []kernelutil.Row{
-		giving[Part](unaryOp("Real"+partArgs+partAttrs, 1, realPart[T, Part])),
-		giving[Part](unaryOp("Imag"+partArgs+partAttrs, 1, imaginaryPart[T, Part])),
-		giving[Part](unaryOp("Angle"+partArgs+partAttrs, 20, each(func(a T) Part { return Part(atan2(imag(complex128(a)), real(complex128(a)))) }))),
-		giving[Part](unaryOp("ComplexAbs(x: T) -> (y: Tout)"+partAttrs, 8, modulus[T, Part])),
-		giving[T](binaryOp("Complex(real: T, imag: T) -> (out: Tout)"+joinAttrs, 1, joinParts[T, Part])),
+		withOutputType[Part](unaryOp("Real"+partArgs+partAttrs, 1, realPart[T, Part])),
+		withOutputType[Part](unaryOp("Imag"+partArgs+partAttrs, 1, imaginaryPart[T, Part])),
+		withOutputType[Part](unaryOp("Angle"+partArgs+partAttrs, 20, each(func(a T) Part { return Part(atan2(imag(complex128(a)), real(complex128(a)))) }))),
+		withOutputType[Part](unaryOp("ComplexAbs(x: T) -> (y: Tout)"+partAttrs, 8, modulus[T, Part])),
+		withOutputType[T](binaryOp("Complex(real: T, imag: T) -> (out: Tout)"+joinAttrs, 1, joinParts[T, Part])),
 		unaryOp("Conj(input: T) -> (output: T) {T: type = complex64}", 1, conjugate[T]),
 	}
 }
 
-// giving makes a row refuse a node whose attribute "Tout" is not R.
-func giving[R tensor.Element](r kernelutil.Row) kernelutil.Row {
+// withOutputType makes a row refuse a node whose attribute "Tout" is not R.
+func withOutputType[R tensor.Element](r kernelutil.Row) kernelutil.Row {
 	factory, want := r.Kernel, tensor.DTypeOf[R]()
 	r.Kernel = func(n *op.Node) (op.Kernel, error) {
 		if got := n.Type("Tout"); got != want {

@@ -125,7 +125,7 @@ func (f *formula) assignSlots(inputs int) {
 // stepByStep runs the ops' own kernels, for shapes that fit no [grid].
 func (f *formula) stepByStep(c *op.Context) error {
 	values := slices.Grow(slices.Clone(c.Inputs), len(f.steps))
-	for i, input := range c.Inputs { // Each value has a holder for each use, so none is overwritten early.
+	for i, input := range c.Inputs { // Each value has a reference for each use, so none is overwritten early.
 		input.Retain(f.uses[i])
 	}
 	inner := op.Context{Env: c.Env}

@@ -13,6 +13,7 @@ func floatFunctions[T kernelutil.Float]() []kernelutil.Row {
 		return unaryOp(name+unaryArgs, cost, inFloat64[T](f))
 	}
 	return []kernelutil.Row{
+		unaryOp("Abs"+unaryArgs, 1, abs[T]), unaryOp("Sign"+unaryArgs, 1, sign[T]),
 		unaryOp("Sqrt"+unaryArgs, 2, sqrt[T]),
 		unaryOp("Rsqrt"+unaryArgs, 3, rsqrt[T]),
 		unaryOp("Exp"+unaryArgs, 6, kernelutil.Exp[T]),
@@ -33,6 +34,7 @@ func floatFunctions[T kernelutil.Float]() []kernelutil.Row {
 
 func integerFunctions[T kernelutil.Signed]() []kernelutil.Row {
 	return []kernelutil.Row{
+		unaryOp("Abs"+unaryArgs, 1, abs[T]), unaryOp("Sign"+unaryArgs, 1, sign[T]),
 		checkedOp("Pow"+binaryArgs, 5, zip(integerPower[T]), noNegativePowers[T]),
 		unaryOp("Round"+unaryArgs, 1, func(y, x []T) { copy(y, x) }),
 	}

@@ -75,7 +75,7 @@ func commonShape(shape tensor.Shape, inputs []*tensor.Tensor) (_ tensor.Shape, o
 	for _, input := range inputs[1:] {
 		if input.Rank() > 0 && !input.Shape().Equal(shape) {
 			var dims [usualRank]int
-			if shape, ok = broadcast(shape[:0], append(dims[:0], shape...), input.Shape()); !ok || shape.Check() != nil {
+			if shape, ok = kernelutil.Broadcast(shape[:0], append(dims[:0], shape...), input.Shape()); !ok || shape.Check() != nil {
 				return nil, false
 			}
 		}

@@ -56,13 +56,13 @@ func bitsIn[T kernelutil.Integer]() T { return T(8 * tensor.DTypeOf[T]().Size())
 
 // As in TensorFlow, a shift is by at least 0 and by less than the width.
 func shiftLeft[T kernelutil.Integer](z, x, y []T) {
-	most := bitsIn[T]() - 1
-	zip(func(a, b T) T { return a << min(max(b, 0), most) })(z, x, y)
+	maxShift := bitsIn[T]() - 1
+	zip(func(a, b T) T { return a << min(max(b, 0), maxShift) })(z, x, y)
 }
 
 func shiftRight[T kernelutil.Integer](z, x, y []T) {
-	most := bitsIn[T]() - 1
-	zip(func(a, b T) T { return a >> min(max(b, 0), most) })(z, x, y)
+	maxShift := bitsIn[T]() - 1
+	zip(func(a, b T) T { return a >> min(max(b, 0), maxShift) })(z, x, y)
 }
 
 func countOnes[T kernelutil.Integer](y []uint8, x []T) {

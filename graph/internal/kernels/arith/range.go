@@ -10,10 +10,6 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func ranges[T kernelutil.Real]() []kernelutil.Row {
-	return []kernelutil.Row{rangeOp[T](rangeKernel[T])}
-}
-
 func rangeOp[T kernelutil.Real](kernel op.Kernel) kernelutil.Row {
 	const signature = "Range(start: Tidx, limit: Tidx, delta: Tidx) -> (output: Tidx) {Tidx: type = int32}"
 	r := kernelutil.RowOf[T](signature, inferRange, rangeCost, kernelutil.Plain(kernel))
@@ -139,9 +135,9 @@ func inferRange(in *op.Inference) error {
 	return err
 }
 
-func spacings[T kernelutil.Float]() []kernelutil.Row {
+func linSpaceOp[T kernelutil.Float]() kernelutil.Row {
 	const signature = "LinSpace(start: T, stop: T, num: Tidx) -> (output: T) {Tidx: int32|int64 = int32}"
-	return []kernelutil.Row{kernelutil.RowOf[T](signature, inferLinSpace, linSpaceCost, kernelutil.Plain(linSpace[T]))}
+	return kernelutil.RowOf[T](signature, inferLinSpace, linSpaceCost, kernelutil.Plain(linSpace[T]))
 }
 
 func linSpace[T kernelutil.Float](c *op.Context) error {
@@ -163,7 +159,7 @@ func linSpace[T kernelutil.Float](c *op.Context) error {
 
 func linSpaceCost(inputs []*tensor.Tensor) int {
 	count, _ := kernelutil.Int(inputs[2], "num") // One that is refused reads as 0.
-	return min(max(count, 0), tensor.MaxBytes)
+	return kernelutil.Product(count)
 }
 
 func inferLinSpace(in *op.Inference) error {

@@ -59,11 +59,7 @@ func (r reducer[T, Total]) reduce(c *op.Context, reduced *axisSet, keepDims bool
 	var dims [usualRank]int
 	shape := reduced.appendShape(dims[:0], input.Shape(), keepDims)
 	if !r.norm && input.Size() > 0 && shape.Size() == input.Size() {
-		view, err := input.Reshape(shape)
-		if err == nil {
-			c.SetOutput(0, view)
-		}
-		return err
+		return kernelutil.OutputReshaped(c, 0, input, shape)
 	}
 	out := op.Output[T](c, 0, shape)
 	if len(out) == 0 {

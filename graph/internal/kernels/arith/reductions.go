@@ -8,10 +8,6 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-func products[T kernelutil.Number]() []kernelutil.Row {
-	return []kernelutil.Row{plainReducer(1, product[T]).named("Prod")}
-}
-
 func realReductions[T, Wide kernelutil.Real]() []kernelutil.Row {
 	least, greatest := kernelutil.Extremes[T]()
 	sum := summing(sumReals[T, Wide], sumReals[Wide, Wide], narrowReals[T, Wide])

@@ -12,10 +12,6 @@ func scans[T kernelutil.Number]() []kernelutil.Row {
 	return []kernelutil.Row{scanOp("Cumsum", 2, 0, runningSum[T]), scanOp("Cumprod", 2, 1, runningProduct[T])}
 }
 
-func floatScans[T kernelutil.Float]() []kernelutil.Row {
-	return []kernelutil.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), running(logOfSum[T]))}
-}
-
 func runningSum[T kernelutil.Number](y []T, stride int, reverse bool) {
 	running(func(a, b T) T { return a + b })(y, stride, reverse)
 }
@@ -51,11 +47,8 @@ func scanOp[T kernelutil.Number](name string, cost int, identity T, loop scanLoo
 
 func (s *scan[T]) run(c *op.Context) error {
 	input := c.Inputs[0]
-	axis, err := kernelutil.Int(c.Inputs[1], "axis")
+	axis, err := kernelutil.AxisIn(c.Inputs[1], input.Rank(), "axis")
 	if err != nil {
-		return err
-	}
-	if axis, err = kernelutil.Axis(axis, input.Rank()); err != nil {
 		return err
 	}
 	size, stride := input.Shape()[axis:].Size(), input.Shape()[axis+1:].Size()

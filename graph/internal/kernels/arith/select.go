@@ -47,13 +47,13 @@ func inferSelect(in *op.Inference) error {
 func selectBroadcast[T tensor.Element](c *op.Context) error {
 	condition, x, y := c.Inputs[0].Shape(), c.Inputs[1].Shape(), c.Inputs[2].Shape()
 	var branchDims, dims [usualRank]int
-	branches, ok := broadcast(branchDims[:0], x, y)
+	branches, ok := kernelutil.Broadcast(branchDims[:0], x, y)
 	if !ok {
 		return notBroadcastable(x, y)
 	}
-	shape, ok := broadcast(dims[:0], condition, branches)
+	shape, ok := kernelutil.Broadcast(dims[:0], condition, branches)
 	if !ok {
-		return notBroadcastable(condition, tensor.Shape(slices.Clone(branches)))
+		return notBroadcastable(condition, slices.Clone(branches))
 	}
 	return choose[T](c, shape, condition)
 }
@@ -93,7 +93,7 @@ func mergeChoiceAxes(axes []choiceAxis, out tensor.Shape, inputs [3]tensor.Shape
 		axis, last := choiceAxis{size: out[len(out)-back]}, len(axes)-1
 		continues := last >= 0
 		for i, input := range inputs {
-			if dimFromEnd(input, back) != 1 {
+			if kernelutil.SizeFromEnd(input, back) != 1 {
 				axis.steps[i], strides[i] = strides[i], strides[i]*axis.size
 			}
 			continues = continues && axis.steps[i] == axes[last].steps[i]*axes[last].size

@@ -12,10 +12,15 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // usualRank is how many axes a kernel makes room for on its stack. More cost an allocation.
 const usualRank = 8
+
+// newDims and newAxes are inlined, so what they return is on the caller's stack.
+func newDims() tensor.Shape { return make(tensor.Shape, 0, usualRank) }
+func newAxes() []stride     { return make([]stride, 0, usualRank) }
 
 // Ops returns the ops of this family.
 func Ops() []op.Op {

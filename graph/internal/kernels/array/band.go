@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/op"
@@ -32,6 +33,13 @@ func bandAt(inputs []*tensor.Tensor, i int) (band, error) {
 		return band{}, err
 	}
 	return bandOf(k)
+}
+
+// bandWithin is [bandAt], fitted to the first input by [band.within].
+func bandWithin(room []int, inputs []*tensor.Tensor, i int) (band, tensor.Shape, error) {
+	b, kErr := bandAt(inputs, i)
+	shape, err := b.within(room, inputs[0].Shape())
+	return b, shape, cmp.Or(kErr, err)
 }
 
 // knownBandAt is [bandAt] for a shape function.

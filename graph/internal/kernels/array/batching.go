@@ -20,7 +20,7 @@ const (
 )
 
 func (d direction) anyBlocks(c *op.Context) error {
-	blocks, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "block_shape")
+	blocks, err := readVector(newDims(), c.Inputs[1], "block_shape")
 	if err != nil {
 		return err
 	}
@@ -47,19 +47,19 @@ func (d direction) run(c *op.Context, blocks []int, given *tensor.Tensor) error 
 		return err
 	}
 	b := blocking{blocks, margins}
-	shape, places, err := d.resized(make([]int, 0, usualRank), input.Shape(), b)
+	shape, places, err := d.resized(newDims(), input.Shape(), b)
 	if err != nil {
 		return err
 	}
 	output := c.NewOutput(0, input.DType(), shape)
 	if output.Size() > input.Size() {
-		err = zeroBytes(c, output)
+		zeroBytes(c, output)
 	}
 	if output.Size() == 0 || input.Size() == 0 {
-		return err
+		return nil
 	}
 	for place := 0; place < places && err == nil; place++ {
-		if room := make([]stride, 0, usualRank); d == toBatch {
+		if room := newAxes(); d == toBatch {
 			err = b.part(room, input.Shape(), shape, place).run(c, output, input)
 		} else {
 			err = b.part(room, shape, input.Shape(), place).inverse().run(c, output, input)
@@ -169,6 +169,6 @@ func toBatchCost(inputs []*tensor.Tensor) int {
 	if err != nil {
 		return 0
 	}
-	sides, _ := padded(make([]int, 0, usualRank), dims[1:][:axes], margins) // The kernel reports the error.
+	sides, _ := padded(newDims(), dims[1:][:axes], margins) // The kernel reports the error.
 	return kernelutil.Product(dims[0], kernelutil.Product(sides...), dims[1+axes:].Size())
 }

@@ -74,7 +74,7 @@ func inferPixels(resized func(room, dims []int, block int) ([]int, error)) op.Sh
 
 func depthToSpace(c *op.Context, input *tensor.Tensor, block int) error {
 	dims := input.Shape()
-	shape, err := spreadDepth(make([]int, 0, usualRank), dims, block)
+	shape, err := spreadDepth(newDims(), dims, block)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func depthToSpace(c *op.Context, input *tensor.Tensor, block int) error {
 
 func spaceToDepth(c *op.Context, input *tensor.Tensor, block int) error {
 	dims := input.Shape()
-	shape, err := foldSpace(make([]int, 0, usualRank), dims, block)
+	shape, err := foldSpace(newDims(), dims, block)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package array
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -18,19 +20,19 @@ func broadcastOps() []op.Op {
 		Shape:     inferBroadcastArgs, Kernel: kernelutil.Plain(broadcastArgs), Cost: kernelutil.Free,
 	}, {
 		Signature: "BroadcastGradientArgs(s0: T, s1: T) -> (r0: T, r1: T) {T: int32|int64 = int32}",
-		Shape:     inferVectors, Kernel: kernelutil.Plain(broadcastGradientArgs), Cost: kernelutil.Free,
+		Shape:     kernelutil.VectorShapes, Kernel: kernelutil.Plain(broadcastGradientArgs), Cost: kernelutil.Free,
 	}}
 }
 
-// stretched returns the move that fills a tensor of the given shape from one of shape dims.
-func stretched(room []stride, dims, shape tensor.Shape) (move, error) {
+// broadcastMove returns the move that fills a tensor of the given shape from one of shape dims.
+func broadcastMove(room []stride, dims, shape tensor.Shape) (move, error) {
 	if err := shape.Check(); err != nil {
 		return move{}, err
 	}
 	m, step := whole(room, shape), 1
 	fits := len(dims) <= len(shape)
 	for back := 1; back <= len(shape); back++ {
-		a, size := &m.axes[len(shape)-back], sizeFromEnd(dims, back)
+		a, size := &m.axes[len(shape)-back], kernelutil.SizeFromEnd(dims, back)
 		if a.from = 0; size != 1 {
 			a.from, fits = step, fits && size == a.count
 		}
@@ -42,20 +44,12 @@ func stretched(room []stride, dims, shape tensor.Shape) (move, error) {
 	return m, nil
 }
 
-// sizeFromEnd returns the size of an axis, where 1 is the last. Those before the first have size 1.
-func sizeFromEnd(dims []int, back int) int {
-	if back <= len(dims) {
-		return dims[len(dims)-back]
-	}
-	return 1
-}
-
 func broadcastTo(c *op.Context) error {
-	shape, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "shape")
+	shape, err := readVector(newDims(), c.Inputs[1], "shape")
 	if err != nil {
 		return err
 	}
-	m, err := stretched(make([]stride, 0, usualRank), c.Inputs[0].Shape(), shape)
+	m, err := broadcastMove(newAxes(), c.Inputs[0].Shape(), shape)
 	if err != nil {
 		return err
 	}
@@ -65,20 +59,18 @@ func broadcastTo(c *op.Context) error {
 func inferBroadcastTo(in *op.Inference) error {
 	shape := in.Inputs[1].AsShape()
 	for back := 1; back <= len(shape.Dims); back++ {
-		if size := sizeFromEnd(in.Inputs[0].Shape.Dims, back); size > 1 && shape.Dim(-back) == tensor.Unknown {
+		if size := kernelutil.SizeFromEnd(in.Inputs[0].Shape.Dims, back); size > 1 && shape.Dim(-back) == tensor.Unknown {
 			shape.Dims[len(shape.Dims)-back] = size
 		}
 	}
-	in.Outputs[0].Shape = shape
-	return nil
+	return kernelutil.SetShapes(in, shape)
 }
 
-// readBroadcastable returns the shapes that the two inputs spell, in the room given.
-func readBroadcastable(c *op.Context, x, y tensor.Shape) (_, _ tensor.Shape, err error) {
-	if x, err = readVector(x, c.Inputs[0], "s0"); err != nil {
-		return nil, nil, err
-	}
-	if y, err = readVector(y, c.Inputs[1], "s1"); err != nil {
+// readBroadcastable returns the shapes that the two inputs hold, in the room given.
+func readBroadcastable(c *op.Context, x, y tensor.Shape) (_, _ tensor.Shape, _ error) {
+	x, xErr := readVector(x, c.Inputs[0], "s0")
+	y, yErr := readVector(y, c.Inputs[1], "s1")
+	if err := cmp.Or(xErr, yErr); err != nil {
 		return nil, nil, err
 	}
 	for back := 1; back <= min(len(x), len(y)); back++ {
@@ -92,7 +84,7 @@ func readBroadcastable(c *op.Context, x, y tensor.Shape) (_, _ tensor.Shape, err
 // commonSizes returns the sizes that x and y broadcast to, given that they do. Any may be [op.UnknownInt].
 func commonSizes(room, x, y []int) []int {
 	for back := max(len(x), len(y)); back > 0; back-- {
-		size, other := sizeFromEnd(x, back), sizeFromEnd(y, back)
+		size, other := kernelutil.SizeFromEnd(x, back), kernelutil.SizeFromEnd(y, back)
 		if size == 1 || size == op.UnknownInt && other != 1 {
 			size = other
 		}
@@ -102,11 +94,11 @@ func commonSizes(room, x, y []int) []int {
 }
 
 func broadcastArgs(c *op.Context) error {
-	x, y, err := readBroadcastable(c, make([]int, 0, usualRank), make([]int, 0, usualRank))
+	x, y, err := readBroadcastable(c, newDims(), newDims())
 	if err != nil {
 		return err
 	}
-	sizes := commonSizes(make([]int, 0, usualRank), x, y)
+	sizes := commonSizes(newDims(), x, y)
 	return kernelutil.IntOutput(c, 0, c.Inputs[0].DType(), tensor.Shape{len(sizes)}, sizes...)
 }
 
@@ -114,7 +106,7 @@ func inferBroadcastArgs(in *op.Inference) error {
 	x, knowX := entries(in.Inputs[0])
 	y, knowY := entries(in.Inputs[1])
 	if !knowX || !knowY {
-		return inferVectors(in)
+		return kernelutil.VectorShapes(in)
 	}
 	sizes := commonSizes(nil, x, y)
 	in.Outputs[0] = op.Fact{Shape: tensor.Ranked(len(sizes)), Ints: sizes}
@@ -124,15 +116,15 @@ func inferBroadcastArgs(in *op.Inference) error {
 // broadcastGradientArgs lists, for each operand, the axes over which its gradient
 // is summed: those where it has size 1, unless the shapes are equal.
 func broadcastGradientArgs(c *op.Context) error {
-	x, y, err := readBroadcastable(c, make([]int, 0, usualRank), make([]int, 0, usualRank))
+	x, y, err := readBroadcastable(c, newDims(), newDims())
 	if err != nil {
 		return err
 	}
 	rank, equal := max(len(x), len(y)), x.Equal(y)
 	for i, dims := range [...]tensor.Shape{x, y} {
-		axes := make([]int, 0, usualRank)
+		axes := newDims()
 		for axis := range rank {
-			if !equal && sizeFromEnd(dims, rank-axis) == 1 {
+			if !equal && kernelutil.SizeFromEnd(dims, rank-axis) == 1 {
 				axes = append(axes, axis)
 			}
 		}

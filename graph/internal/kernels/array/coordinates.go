@@ -1,6 +1,8 @@
 package array
 
 import (
+	"slices"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -9,31 +11,21 @@ import (
 
 const policyAttr = "bad_indices_policy: string = ''"
 
-// indexPolicy is what an op does with coordinates that are outside its tensor.
-type indexPolicy bool
-
-const (
-	refuseBadIndices indexPolicy = false
-	ignoreBadIndices indexPolicy = true
-)
-
 // noRow stands for coordinates that are ignored.
 const noRow = -1
 
-func policyOf(n *op.Node) (indexPolicy, error) {
-	switch name := n.Str("bad_indices_policy"); name {
-	case "", "DEFAULT", "ERROR":
-		return refuseBadIndices, nil
-	case "IGNORE":
-		return ignoreBadIndices, nil
-	default:
-		return refuseBadIndices, errs.Invalid("bad_indices_policy can't be %q; the choices are DEFAULT, ERROR and IGNORE", name)
+// IgnoresBadIndices reads a node's bad_indices_policy.
+func IgnoresBadIndices(n *op.Node) (bool, error) {
+	name := n.Str("bad_indices_policy")
+	if !slices.Contains([]string{"", "DEFAULT", "ERROR", "IGNORE"}, name) {
+		return false, errs.Invalid("bad_indices_policy can't be %q; the choices are DEFAULT, ERROR and IGNORE", name)
 	}
+	return name == "IGNORE", nil
 }
 
-// addressed returns the shape of what indices pick from a tensor of shape dims, and
+// indexedShape returns the shape of what indices pick from a tensor of shape dims, and
 // their depth: their last axis holds a coordinate on each of that many leading axes.
-func addressed(room, dims, indices []int) (shape tensor.Shape, depth int, err error) {
+func indexedShape(room, dims, indices []int) (shape tensor.Shape, depth int, err error) {
 	if len(dims) == 0 || len(indices) == 0 {
 		return nil, 0, errs.Invalid("neither the tensor nor its indices may be a scalar, but they have ranks %d and %d", len(dims), len(indices))
 	}
@@ -45,10 +37,10 @@ func addressed(room, dims, indices []int) (shape tensor.Shape, depth int, err er
 }
 
 // rowsAt turns the coordinates on the last axis of indices into row-major offsets in a tensor of shape dims.
-func (p indexPolicy) rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.Shape) ([]int64, error) {
+func rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.Shape, skipBad bool) ([]int64, error) {
 	coordinates, rows := kernelutil.WideIndices(c, indices), kernelutil.TempSlice[int64](c, indices.Shape()[:indices.Rank()-1].Size())
 	for first, end := range c.Chunks(len(rows), 1+len(dims)) {
-		if err := p.findRows(rows[:end], coordinates, dims, first); err != nil {
+		if err := findRows(rows[:end], coordinates, dims, first, skipBad); err != nil {
 			return nil, err
 		}
 	}
@@ -56,7 +48,7 @@ func (p indexPolicy) rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.S
 }
 
 // findRows sets the rows from the one at first.
-func (p indexPolicy) findRows(rows, coordinates []int64, dims tensor.Shape, first int) error {
+func findRows(rows, coordinates []int64, dims tensor.Shape, first int, skipBad bool) error {
 	for i := first; i < len(rows); i++ {
 		at, row := coordinates[i*len(dims):][:len(dims)], int64(0)
 		for axis, size := range dims {
@@ -66,7 +58,7 @@ func (p indexPolicy) findRows(rows, coordinates []int64, dims tensor.Shape, firs
 			}
 			row = row*int64(size) + at[axis]
 		}
-		if rows[i] = row; row == noRow && p == refuseBadIndices {
+		if rows[i] = row; row == noRow && !skipBad {
 			return errs.Invalid("index %d is %v, which is outside axes of sizes %s", i, at, dims.String())
 		}
 	}

@@ -31,16 +31,13 @@ func diagonalOps() []op.Op {
 		Signature: "MatrixBandPart(input: T, num_lower: Tindex, num_upper: Tindex) -> (band: T) {Tindex: int32|int64 = int64}",
 		Shape:     op.SameShape, Kernel: kernelutil.Plain(bandPart), Cost: kernelutil.Linear,
 	}}
-	for _, version := range []string{"(diagonal: T) -> (output: T)", "V2" + diag, "V3" + diag + alignAttr} {
-		ops = append(ops, op.Op{Signature: "MatrixDiag" + version, Shape: inferMatrixDiag, Kernel: aligned(matrixDiag), Cost: matrixDiagCost})
-	}
-	for _, version := range []string{"(input: T) -> (diagonal: T)", "V2" + part, "V3" + part + alignAttr} {
-		ops = append(ops, op.Op{Signature: "MatrixDiagPart" + version, Shape: inferMatrixDiagPart, Kernel: aligned(matrixDiagPart), Cost: copiesInputs})
-	}
-	for _, version := range []string{"(input: T, diagonal: T) -> (output: T)", "V2" + set, "V3" + set + alignAttr} {
-		ops = append(ops, op.Op{Signature: "MatrixSetDiag" + version, Shape: op.SameShape, Kernel: aligned(matrixSetDiag), Cost: copiesInputs})
-	}
-	return ops
+	return slices.Concat(ops,
+		kernelutil.Versions(op.Op{Shape: inferMatrixDiag, Kernel: aligned(matrixDiag), Cost: matrixDiagCost},
+			"MatrixDiag(diagonal: T) -> (output: T)", "MatrixDiagV2"+diag, "MatrixDiagV3"+diag+alignAttr),
+		kernelutil.Versions(op.Op{Shape: inferMatrixDiagPart, Kernel: aligned(matrixDiagPart), Cost: copiesInputs},
+			"MatrixDiagPart(input: T) -> (diagonal: T)", "MatrixDiagPartV2"+part, "MatrixDiagPartV3"+part+alignAttr),
+		kernelutil.Versions(op.Op{Shape: op.SameShape, Kernel: aligned(matrixSetDiag), Cost: copiesInputs},
+			"MatrixSetDiag(input: T, diagonal: T) -> (output: T)", "MatrixSetDiagV2"+set, "MatrixSetDiagV3"+set+alignAttr))
 }
 
 func aligned(kernel func(*op.Context, alignment) error) kernelutil.Factory {
@@ -54,7 +51,7 @@ func aligned(kernel func(*op.Context, alignment) error) kernelutil.Factory {
 func outputPadding(c *op.Context, shape tensor.Shape) (*tensor.Tensor, error) {
 	value := c.Inputs[len(c.Inputs)-1]
 	if len(c.Inputs) == 1 {
-		return outputZeros(c, value.DType(), shape)
+		return outputZeros(c, value.DType(), shape), nil
 	}
 	if err := checkSingle(value, "padding_value"); err != nil {
 		return nil, err
@@ -81,7 +78,7 @@ func readMatrixDiag(room []int, inputs []*tensor.Tensor) (band, tensor.Shape, er
 }
 
 func matrixDiag(c *op.Context, align alignment) error {
-	b, shape, err := readMatrixDiag(make([]int, 0, usualRank), c.Inputs)
+	b, shape, err := readMatrixDiag(newDims(), c.Inputs)
 	if err != nil {
 		return err
 	}
@@ -113,7 +110,7 @@ func inferMatrixDiag(in *op.Inference) error {
 }
 
 func matrixDiagCost(inputs []*tensor.Tensor) int {
-	_, shape, err := readMatrixDiag(make([]int, 0, usualRank), inputs)
+	_, shape, err := readMatrixDiag(newDims(), inputs)
 	if err != nil || shape.Check() != nil {
 		return 0
 	}
@@ -121,11 +118,7 @@ func matrixDiagCost(inputs []*tensor.Tensor) int {
 }
 
 func matrixDiagPart(c *op.Context, align alignment) error {
-	b, err := bandAt(c.Inputs, 1)
-	if err != nil {
-		return err
-	}
-	shape, err := b.within(make([]int, 0, usualRank), c.Inputs[0].Shape())
+	b, shape, err := bandWithin(newDims(), c.Inputs, 1)
 	if err != nil {
 		return err
 	}
@@ -147,28 +140,20 @@ func inferMatrixDiagPart(in *op.Inference) error {
 
 func matrixSetDiag(c *op.Context, align alignment) error {
 	input, packed := c.Inputs[0], c.Inputs[1]
-	b, err := bandAt(c.Inputs, 2)
-	if err != nil {
-		return err
-	}
-	shape, err := b.within(make([]int, 0, usualRank), input.Shape())
+	b, shape, err := bandWithin(newDims(), c.Inputs, 2)
 	if err != nil {
 		return err
 	}
 	if !shape.Equal(packed.Shape()) {
 		return errs.Invalid("the diagonals of matrices of shape %v must have shape %s, but have %v", input.Shape(), shape.String(), packed.Shape())
 	}
-	output, err := outputCopy(c, input)
-	if err != nil {
-		return err
-	}
-	return b.write(c, output, packed, align)
+	return b.write(c, outputCopy(c, input), packed, align)
 }
 
 func bandPart(c *op.Context) error {
 	input := c.Inputs[0]
 	var b band
-	if _, err := b.within(make([]int, 0, usualRank), input.Shape()); err != nil {
+	if _, err := b.within(newDims(), input.Shape()); err != nil {
 		return err
 	}
 	below, errBelow := bandWidth(c.Inputs[1], b.rows, "num_lower")
@@ -176,9 +161,9 @@ func bandPart(c *op.Context) error {
 	if err := cmp.Or(errBelow, errAbove); err != nil {
 		return err
 	}
-	output, err := outputZeros(c, input.DType(), input.Shape())
-	if err != nil || output.Size() == 0 {
-		return err
+	output := outputZeros(c, input.DType(), input.Shape())
+	if output.Size() == 0 {
+		return nil
 	}
 	rows, columns := b.rows, b.columns
 	return c.Parallel(input.Size()/columns, lookupCost+copyCost(columns, input.DType()), func(first, end int) {
@@ -208,10 +193,7 @@ func tensorDiag(c *op.Context) error {
 	if len(dims) == 0 {
 		return errs.Invalid("the diagonal must have at least one axis, but is a scalar")
 	}
-	output, err := outputZeros(c, diagonal.DType(), append(append(make([]int, 0, usualRank), dims...), dims...))
-	if err != nil {
-		return err
-	}
+	output := outputZeros(c, diagonal.DType(), append(append(newDims(), dims...), dims...))
 	return move{axes: []stride{{size, 1, size + 1}}}.run(c, output, diagonal)
 }
 
@@ -223,7 +205,7 @@ func inferDiag(in *op.Inference) error {
 }
 
 func tensorDiagPart(c *op.Context) error {
-	shape, err := halved(make([]int, 0, usualRank), c.Inputs[0].Shape())
+	shape, err := halved(newDims(), c.Inputs[0].Shape())
 	if err != nil {
 		return err
 	}

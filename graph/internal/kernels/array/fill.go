@@ -1,6 +1,8 @@
 package array
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -11,7 +13,7 @@ import (
 func fillOps() []op.Op {
 	return []op.Op{{
 		Signature: "Fill(dims: index_type, value: T) -> (output: T) {index_type: int32|int64 = int32}",
-		Shape:     inferFromSizes, Kernel: kernelutil.Plain(fill),
+		Shape:     kernelutil.ShapeFromInput(0), Kernel: kernelutil.Plain(fill),
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(1, inputs[0], inputs[1].DType()) },
 	}, {
 		Signature: "ZerosLike(x: T) -> (y: T)",
@@ -21,7 +23,7 @@ func fillOps() []op.Op {
 		Shape:     op.SameShape, Kernel: onesLike, Cost: copiesInputs,
 	}, {
 		Signature: "Empty(shape: int32) -> (output: dtype) {init: bool = false} stateful transient",
-		Shape:     inferFromSizes, Kernel: empty,
+		Shape:     kernelutil.ShapeFromInput(0), Kernel: empty,
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(1, inputs[0], tensor.Float32) },
 	}, {
 		Signature: "OneHot(indices: TI, depth: int32, on_value: T, off_value: T) -> (output: T) {axis: int = -1, TI: uint8|int8|int32|int64 = int64}",
@@ -33,12 +35,9 @@ func fillOps() []op.Op {
 }
 
 func fill(c *op.Context) error {
-	shape, err := readSizes(make([]int, 0, usualRank), c.Inputs[0], "dims")
-	if err != nil {
-		return err
-	}
+	shape, err := readSizes(newDims(), c.Inputs[0], "dims")
 	value := c.Inputs[1]
-	if err := checkSingle(value, "value"); err != nil {
+	if err := cmp.Or(err, checkSingle(value, "value")); err != nil {
 		return err
 	}
 	return setAll(c, c.NewOutput(0, value.DType(), shape), value)
@@ -49,21 +48,16 @@ func setAll(c *op.Context, t, value *tensor.Tensor) error {
 	return move{axes: []stride{{count: t.Size(), to: 1}}}.run(c, t, value)
 }
 
-// inferFromSizes is the shape function of an op whose first input spells its output's shape.
-func inferFromSizes(in *op.Inference) error {
-	in.Outputs[0].Shape = in.Inputs[0].AsShape()
-	return nil
-}
-
 func zerosLike(c *op.Context) error {
 	x := c.Inputs[0]
-	switch {
-	case x.DType() == tensor.Variant:
+	if x.DType() == tensor.Variant {
 		return zerosLikeVariants(c, x)
-	case x.DType().IsPlain():
-		return zeroBytes(c, c.OverwriteInput(0, x.DType(), x.Shape(), x))
 	}
-	c.NewOutput(0, x.DType(), x.Shape()) // Elements with pointers start as zeros.
+	if x.DType().IsPlain() {
+		zeroBytes(c, c.OverwriteInput(0, x.DType(), x.Shape(), x))
+	} else {
+		c.NewOutput(0, x.DType(), x.Shape()) // Elements with pointers start as zeros.
+	}
 	return nil
 }
 
@@ -88,31 +82,32 @@ func inferLike(in *op.Inference) error {
 }
 
 // zeroBytes clears a tensor if its type is plain. A new one of any other type is clear already.
-func zeroBytes(c *op.Context, t *tensor.Tensor) error {
+func zeroBytes(c *op.Context, t *tensor.Tensor) {
 	const page = 4096
 	bytes := t.Bytes()
 	if copyCost(len(bytes), tensor.Uint8) <= op.ChunkCost {
 		clear(bytes)
-		return nil
-	}
-	return c.Parallel((len(bytes)+page-1)/page, copyCost(page, tensor.Uint8), func(first, end int) {
+	} else if c.Parallel((len(bytes)+page-1)/page, copyCost(page, tensor.Uint8), func(first, end int) {
 		clear(bytes[first*page : min(end*page, len(bytes))])
-	})
+	}) != nil {
+		c.Poll()
+	}
 }
 
 // outputZeros sets the output to zeros, which the kernel may go on to change.
-func outputZeros(c *op.Context, dtype tensor.DType, shape tensor.Shape) (*tensor.Tensor, error) {
+func outputZeros(c *op.Context, dtype tensor.DType, shape tensor.Shape) *tensor.Tensor {
 	output := c.NewOutput(0, dtype, shape)
-	return output, zeroBytes(c, output)
+	zeroBytes(c, output)
+	return output
 }
 
 // empty gives zeros even if it needn't, as recycled memory holds other steps' data.
 func empty(n *op.Node) (op.Kernel, error) {
 	dtype := n.Type("dtype")
 	return func(c *op.Context) error {
-		shape, err := readVector(make([]int, 0, usualRank), c.Inputs[0], "shape")
+		shape, err := readVector(newDims(), c.Inputs[0], "shape")
 		if err == nil {
-			_, err = outputZeros(c, dtype, shape)
+			outputZeros(c, dtype, shape)
 		}
 		return err
 	}, nil
@@ -139,12 +134,9 @@ func oneHot(n *op.Node) (op.Kernel, error) {
 	given := n.Int("axis")
 	return func(c *op.Context) error {
 		indices, on, off := c.Inputs[0], c.Inputs[2], c.Inputs[3]
-		depth, err := kernelutil.Int(c.Inputs[1], "depth")
+		depth, err := kernelutil.Count(c.Inputs[1], "depth")
 		if err != nil {
 			return err
-		}
-		if depth < 0 {
-			return errs.Invalid("depth must not be negative, but is %d", depth)
 		}
 		if on.Rank() != 0 || off.Rank() != 0 {
 			return errs.Invalid("on_value and off_value must be scalars, but have shapes %v and %v", on.Shape(), off.Shape())
@@ -153,7 +145,7 @@ func oneHot(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		output := c.NewOutput(0, on.DType(), withAxis(make([]int, 0, usualRank), indices.Shape(), axis, depth))
+		output := c.NewOutput(0, on.DType(), withAxis(newDims(), indices.Shape(), axis, depth))
 		if err := setAll(c, output, off); err != nil {
 			return err
 		}
@@ -181,10 +173,7 @@ func inferOneHot(in *op.Inference) error {
 	if !indices.HasRank {
 		return nil
 	}
-	depth, ok := in.Inputs[1].Int()
-	if !ok || depth < 0 {
-		depth = tensor.Unknown
-	}
+	depth := kernelutil.KnownCount(in.Inputs[1])
 	axis, err := hotAxis(in.Int("axis"), len(indices.Dims))
 	return setShape(in, withAxis(nil, indices.Dims, axis, depth), err)
 }

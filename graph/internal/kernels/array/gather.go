@@ -73,7 +73,7 @@ func gatherOn(c *op.Context, batchDims, givenAxis int) error {
 	if err != nil {
 		return err
 	}
-	shape, err := gathered(make([]int, 0, usualRank), dims, indices.Shape(), batch, axis)
+	shape, err := gathered(newDims(), dims, indices.Shape(), batch, axis)
 	if err != nil {
 		return err
 	}
@@ -173,31 +173,31 @@ func rowsCost(rows, width int, dtype tensor.DType) int {
 }
 
 func gatherNd(n *op.Node) (op.Kernel, error) {
-	policy, err := policyOf(n)
+	skipBad, err := IgnoresBadIndices(n)
 	return func(c *op.Context) error {
 		params, indices := c.Inputs[0], c.Inputs[1]
-		shape, depth, err := addressed(make([]int, 0, usualRank), params.Shape(), indices.Shape())
+		shape, depth, err := indexedShape(newDims(), params.Shape(), indices.Shape())
 		if err != nil {
 			return err
 		}
 		if params.Size() == 0 && indices.Shape()[:indices.Rank()-1].Size() > 0 {
 			return errs.Invalid("there is nothing to gather from params of shape %v", params.Shape())
 		}
-		rows, err := policy.rowsAt(c, indices, params.Shape()[:depth])
+		rows, err := rowsAt(c, indices, params.Shape()[:depth], skipBad)
 		if err != nil {
 			return err
 		}
 		width := params.Shape()[depth:].Size()
-		if policy == refuseBadIndices {
+		if !skipBad {
 			return outputRows(c, 0, shape, params, rows, width)
 		}
-		output, err := outputZeros(c, params.DType(), shape)
+		output := outputZeros(c, params.DType(), shape)
 		for i, row := range rows {
 			if row != noRow {
 				kernelutil.CopyElements(c, output, i*width, params, int(row)*width, width)
 			}
 		}
-		return err
+		return nil
 	}, err
 }
 
@@ -206,13 +206,13 @@ func inferGatherNd(in *op.Inference) error {
 	if !params.HasRank || indices.Dim(-1) == tensor.Unknown {
 		return nil
 	}
-	dims, _, err := addressed(nil, params.Dims, indices.Dims)
+	dims, _, err := indexedShape(nil, params.Dims, indices.Dims)
 	return setShape(in, dims, err)
 }
 
 func gatherNdCost(inputs []*tensor.Tensor) int {
 	params, indices := inputs[0], inputs[1]
-	_, depth, err := addressed(make([]int, 0, usualRank), params.Shape(), indices.Shape())
+	_, depth, err := indexedShape(newDims(), params.Shape(), indices.Shape())
 	if err != nil {
 		return 0
 	}

@@ -24,7 +24,7 @@ func readInts(room []int, t *tensor.Tensor) []int {
 // readVector is [readInts] for an input that must be a vector, with at most an entry for each axis. The error calls it what.
 func readVector(room []int, t *tensor.Tensor, what string) ([]int, error) {
 	if t.Rank() != 1 || t.Size() > tensor.MaxRank {
-		return nil, cmp.Or(checkVector(t, what), kernelutil.CheckPerAxis(t, what))
+		return nil, cmp.Or(kernelutil.CheckRank(t, 1, what), kernelutil.CheckPerAxis(t, what))
 	}
 	return readInts(room, t), nil
 }
@@ -41,14 +41,6 @@ func readSizes(room []int, t *tensor.Tensor, what string) ([]int, error) {
 func checkSingle(t *tensor.Tensor, what string) error {
 	if t.Rank() > 1 || t.Size() != 1 {
 		return errs.Invalid("%s must be a scalar, but has shape %v", what, t.Shape())
-	}
-	return nil
-}
-
-// checkVector refuses an input of any other rank. The error calls it what.
-func checkVector(t *tensor.Tensor, what string) error {
-	if t.Rank() != 1 {
-		return errs.Invalid("%s must be a vector, but has shape %v", what, t.Shape())
 	}
 	return nil
 }
@@ -91,15 +83,12 @@ func setShape(in *op.Inference, dims []int, err error) error {
 	return nil
 }
 
-// inferVectors is the shape function of an op whose outputs are vectors of any length.
-func inferVectors(in *op.Inference) error { return setShape(in, []int{tensor.Unknown}, nil) }
-
 // inferWith runs a shape function on other inputs, which is how an op's old version shares its successor's.
 func inferWith(in *op.Inference, infer op.ShapeFunc, inputs ...op.Fact) error {
 	return infer(&op.Inference{Node: in.Node, Inputs: inputs, Outputs: in.Outputs})
 }
 
-// mergeSizes returns what two accounts of one size say, and whether they agree.
+// mergeSizes returns what is known of a size from two sources, and whether they agree.
 func mergeSizes(a, b int) (int, bool) {
 	return max(a, b), a == b || a == tensor.Unknown || b == tensor.Unknown
 }
@@ -127,7 +116,7 @@ func multiplySizes(a, b int) (int, error) {
 
 // writeCost is the cost of writing size × the product of factors elements. The factors may be invalid.
 func writeCost(size int, factors *tensor.Tensor, dtype tensor.DType) int {
-	return copyCost(kernelutil.Product(size, kernelutil.SpelledSize(factors)), dtype)
+	return copyCost(kernelutil.Product(size, kernelutil.ShapeSize(factors)), dtype)
 }
 
 // checkedIndices is [kernelutil.WideIndices] for indices that must be in [0, limit). The error calls them what.

@@ -80,7 +80,7 @@ func pack(n *op.Node) (op.Kernel, error) {
 				return errs.Invalid("all values must have one shape, but value 0 has %v and value %d has %v", each, i, input.Shape())
 			}
 		}
-		return join(c, withAxis(make([]int, 0, usualRank), each, axis, len(c.Inputs)), axis, c.Inputs)
+		return join(c, withAxis(newDims(), each, axis, len(c.Inputs)), axis, c.Inputs)
 	}, nil
 }
 
@@ -89,15 +89,10 @@ func withAxis(room, dims []int, axis, size int) []int {
 	return append(append(append(room, dims[:axis]...), size), dims[axis:]...)
 }
 
-func inferPack(in *op.Inference) (err error) {
-	var each tensor.PartialShape
-	for _, input := range in.Inputs {
-		if each, err = each.Merge(input.Shape); err != nil {
-			return err
-		}
-	}
-	if !each.HasRank {
-		return nil
+func inferPack(in *op.Inference) error {
+	each, err := kernelutil.MergeShapes(tensor.PartialShape{}, in.Inputs)
+	if err != nil || !each.HasRank {
+		return err
 	}
 	axis, err := kernelutil.Axis(in.Int("axis"), len(each.Dims)+1)
 	if err != nil {
@@ -118,7 +113,7 @@ func concat(c *op.Context, parts []*tensor.Tensor, given *tensor.Tensor) error {
 	if err := checkSingle(given, "axis"); err != nil {
 		return err
 	}
-	shape := append(make([]int, 0, usualRank), parts[0].Shape()...)
+	shape := append(newDims(), parts[0].Shape()...)
 	axis, err := kernelutil.Axis(readInts(make([]int, 0, 1), given)[0], len(shape))
 	if err != nil {
 		return err
@@ -159,8 +154,7 @@ func inferConcat(in *op.Inference) error {
 	rank := len(parts[ranked].Shape.Dims)
 	given, ok := in.Inputs[len(parts)].Int()
 	if !ok && rank != 1 {
-		in.Outputs[0].Shape = tensor.OfRank(rank)
-		return nil
+		return kernelutil.SetShapes(in, tensor.OfRank(rank))
 	}
 	axis, err := kernelutil.Axis(given, rank)
 	if err != nil {
@@ -186,24 +180,20 @@ func inferConcat(in *op.Inference) error {
 
 // concatOffset gives the coordinates at which each part starts in the joined tensor.
 func concatOffset(c *op.Context) error {
-	given, err := kernelutil.Int(c.Inputs[0], "concat_dim")
-	if err != nil {
-		return err
-	}
 	shapes := c.Inputs[1:]
-	joined, err := readVector(make([]int, 0, usualRank), shapes[0], "each shape")
+	joined, err := readVector(newDims(), shapes[0], "each shape")
 	if err != nil {
 		return err
 	}
-	axis, err := kernelutil.Axis(given, len(joined))
+	axis, err := kernelutil.AxisIn(c.Inputs[0], len(joined), "concat_dim")
 	if err != nil {
 		return err
 	}
 	joined[axis] = 0
-	offset := append(make([]int, 0, usualRank), joined...)
+	offset := append(newDims(), joined...)
 	clear(offset)
 	for i, shape := range shapes {
-		part, err := readVector(make([]int, 0, usualRank), shape, "each shape")
+		part, err := readVector(newDims(), shape, "each shape")
 		if err != nil {
 			return err
 		}

@@ -123,7 +123,7 @@ func transposeTile[T any](dst, src []T, to, from int, rows, columns stride) {
 	copyEach(dst, src, to, from, rows, columns)
 }
 
-// spread deals groups of four elements, a step apart, to four rows. Inlined, it runs out of registers.
+// spread distributes groups of four elements, a step apart, to four rows. Inlined, it runs out of registers.
 //
 //go:noinline
 func spread[T any](a, b, c, d, src []T, from, step int) {

@@ -46,7 +46,7 @@ func mirrorPad(n *op.Node) (op.Kernel, error) {
 	return func(c *op.Context) error {
 		input := c.Inputs[0]
 		dims := input.Shape()
-		shape, margins, err := readPaddings(make([]int, 0, usualRank), make([]int, 0, 2*usualRank), input, c.Inputs[1])
+		shape, margins, err := readPaddings(newDims(), make([]int, 0, 2*usualRank), input, c.Inputs[1])
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func mirrorPad(n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		output := c.NewOutput(0, input.DType(), shape)
-		inside := between(make([]stride, 0, usualRank), dims, shape)
+		inside := between(newAxes(), dims, shape)
 		for axis, size := range dims {
 			inside.carry(axis, cut{0, 1, size}, margins[2*axis])
 		}
@@ -68,13 +68,13 @@ func mirrorPad(n *op.Node) (op.Kernel, error) {
 
 // reflect fills the margins of one axis of t from within t, once those of the later axes are filled.
 func (skip mirror) reflect(c *op.Context, t *tensor.Tensor, dims, margins []int, axis int) error {
-	filled := whole(make([]stride, 0, usualRank), t.Shape())
+	filled := whole(newAxes(), t.Shape())
 	for outer, size := range dims[:axis] {
 		filled.carry(outer, cut{margins[2*outer], 1, size}, margins[2*outer])
 	}
 	before, after := margins[2*axis], margins[2*axis+1]
 	end := before + dims[axis]
-	head := filled.clone(make([]stride, 0, usualRank))
+	head := filled.clone(newAxes())
 	head.carry(axis, cut{2*before - 1 + int(skip), -1, before}, 0)
 	filled.carry(axis, cut{end - 1 - int(skip), -1, after}, end)
 	return cmp.Or(head.run(c, t, t), filled.run(c, t, t))
@@ -89,32 +89,32 @@ func mirrorPadGrad(add update) kernelutil.Factory {
 			if err != nil {
 				return err
 			}
-			dims, err := cropped(make([]int, 0, usualRank), t.Shape(), margins)
+			dims, err := cropped(newDims(), t.Shape(), margins)
 			if err != nil {
 				return err
 			}
 			if err = skip.check(dims, margins); err != nil {
 				return err
 			}
-			for axis := 0; axis < len(dims) && err == nil; axis++ {
-				if dims[axis] < t.Shape()[axis] {
-					t, err = skip.fold(c, add, t, axis, margins[2*axis], dims[axis])
+			for axis, size := range dims {
+				if size < t.Shape()[axis] {
+					t = skip.fold(c, add, t, axis, margins[2*axis], size)
 				}
 			}
 			c.SetOutput(0, t)
-			return err
+			return nil
 		}, nil
 	}
 }
 
 // fold returns size indices of an axis of t, from index before, with the others added where they were mirrored from.
-func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, before, size int) (*tensor.Tensor, error) {
-	shape := append(make(tensor.Shape, 0, usualRank), t.Shape()...)
+func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, before, size int) *tensor.Tensor {
+	shape := append(newDims(), t.Shape()...)
 	length := shape[axis]
 	shape[axis] = size
 	folded := c.Temp(t.DType(), shape)
-	if err := zeroBytes(c, folded); err != nil || folded.Size() == 0 {
-		return folded, err
+	if zeroBytes(c, folded); folded.Size() == 0 {
+		return folded
 	}
 	rows := kernelutil.TempSlice[int64](c, shape[:axis].Size()*length)
 	for i := range length {
@@ -132,5 +132,5 @@ func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, befor
 		rows[i] = rows[i-length] + int64(size)
 	}
 	add.run(c, folded, t, rows, shape[axis+1:].Size())
-	return folded, nil
+	return folded
 }

@@ -127,12 +127,12 @@ func outputView(c *op.Context, i int, shape tensor.Shape, source *tensor.Tensor,
 }
 
 // outputCopy sets the output to an input's value, in memory that the kernel may go on to change.
-func outputCopy(c *op.Context, input *tensor.Tensor) (*tensor.Tensor, error) {
+func outputCopy(c *op.Context, input *tensor.Tensor) *tensor.Tensor {
 	output := c.OverwriteInput(0, input.DType(), input.Shape(), input)
-	if output == input {
-		return output, nil
+	if output != input && (move{axes: []stride{{input.Size(), 1, 1}}}).run(c, output, input) != nil {
+		c.Poll()
 	}
-	return output, move{axes: []stride{{input.Size(), 1, 1}}}.run(c, output, input)
+	return output
 }
 
 // copyRows runs the move of so many rows of consecutive elements. Joins and splits
@@ -198,7 +198,7 @@ func (m move) share(c *op.Context, target, source *tensor.Tensor, cost int) erro
 	grains := (a.count + grain - 1) / grain
 	return c.Parallel(grains, cost/grains, func(first, end int) {
 		first, end = first*grain, min(end*grain, a.count)
-		part := move{m.from + first*a.from, m.to + first*a.to, append(make([]stride, 0, usualRank), m.axes...)}
+		part := move{m.from + first*a.from, m.to + first*a.to, append(newAxes(), m.axes...)}
 		part.axes[axis].count = end - first
 		if cost/grains < maxPartCost {
 			part.walk(target, source)

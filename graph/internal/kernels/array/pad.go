@@ -1,6 +1,8 @@
 package array
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -31,17 +33,16 @@ func pad(n *op.Node) (op.Kernel, error) {
 }
 
 func padWithInput(c *op.Context) error {
-	value := c.Inputs[2]
-	if value.Rank() != 0 {
-		return errs.Invalid("constant_values must be a scalar, but has shape %v", value.Shape())
+	if err := kernelutil.CheckRank(c.Inputs[2], 0, "constant_values"); err != nil {
+		return err
 	}
-	return padWith(c, value)
+	return padWith(c, c.Inputs[2])
 }
 
 // padWith surrounds the first input with a value, as widely as the second says. It writes each element once.
 func padWith(c *op.Context, value *tensor.Tensor) error {
 	input := c.Inputs[0]
-	shape, margins, err := readPaddings(make([]int, 0, usualRank), make([]int, 0, 2*usualRank), input, c.Inputs[1])
+	shape, margins, err := readPaddings(newDims(), make([]int, 0, 2*usualRank), input, c.Inputs[1])
 	if err != nil {
 		return err
 	}
@@ -50,11 +51,11 @@ func padWith(c *op.Context, value *tensor.Tensor) error {
 		return nil
 	}
 	output := c.NewOutput(0, input.DType(), shape)
-	inside := whole(make([]stride, 0, usualRank), shape)
+	inside := whole(newAxes(), shape)
 	for axis, size := range input.Shape() {
 		before, after := margins[2*axis], margins[2*axis+1]
 		for _, border := range [...]cut{{0, 1, before}, {before + size, 1, after}} {
-			if err := inside.paint(c, output, axis, border, value); err != nil {
+			if err := inside.fillBorder(c, output, axis, border, value); err != nil {
 				return err
 			}
 		}
@@ -64,12 +65,12 @@ func padWith(c *op.Context, value *tensor.Tensor) error {
 	return inside.inverse().run(c, output, input)
 }
 
-// paint sets the elements that m would read, within a part of one axis, to value. It leaves m as it is.
-func (m move) paint(c *op.Context, t *tensor.Tensor, axis int, part cut, value *tensor.Tensor) error {
+// fillBorder sets the elements that m would read, within a part of one axis, to value. It leaves m as it is.
+func (m move) fillBorder(c *op.Context, t *tensor.Tensor, axis int, part cut, value *tensor.Tensor) error {
 	if part.count == 0 {
 		return nil
 	}
-	region := move{from: m.from, axes: make([]stride, 0, usualRank)}
+	region := move{from: m.from, axes: newAxes()}
 	for _, a := range m.axes {
 		region.axes = append(region.axes, stride{count: a.count, from: a.from})
 	}
@@ -152,7 +153,7 @@ func inferMargins(in *op.Inference, resized func(room, dims, margins []int) ([]i
 }
 
 func padCost(inputs []*tensor.Tensor) int {
-	shape, _, err := readPaddings(make([]int, 0, usualRank), make([]int, 0, 2*usualRank), inputs[0], inputs[1])
+	shape, _, err := readPaddings(newDims(), make([]int, 0, 2*usualRank), inputs[0], inputs[1])
 	if err != nil || shape.Check() != nil {
 		return 0
 	}
@@ -161,19 +162,16 @@ func padCost(inputs []*tensor.Tensor) int {
 
 func tile(c *op.Context) error {
 	input := c.Inputs[0]
-	multiples, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "multiples")
+	multiples, err := readVector(newDims(), c.Inputs[1], "multiples")
 	if err != nil {
 		return err
 	}
-	shape, err := tiled(make([]int, 0, usualRank), input.Shape(), multiples)
-	if err != nil {
-		return err
-	}
-	if err := tensor.Shape(shape).Check(); err != nil {
+	shape, err := tiled(newDims(), input.Shape(), multiples)
+	if err := cmp.Or(err, tensor.Shape(shape).Check()); err != nil {
 		return err
 	}
 	axes := make([]stride, 0, 2*usualRank)
-	for i, a := range whole(make([]stride, 0, usualRank), input.Shape()).axes {
+	for i, a := range whole(newAxes(), input.Shape()).axes {
 		axes = append(axes, stride{count: multiples[i]}, a)
 	}
 	return move{axes: axes}.output(c, shape, input)

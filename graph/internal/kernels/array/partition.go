@@ -12,16 +12,12 @@ import (
 // partitionOps sort rows among several tensors, and interleave them again.
 func partitionOps() []op.Op {
 	const stitchSignature = "(indices: N * int32, data: N * T) -> (merged: T) {N: int >= 1}"
-	return []op.Op{{
+	stitches := kernelutil.Versions(op.Op{Shape: inferStitch, Kernel: kernelutil.Plain(stitch), Cost: stitchCost},
+		"DynamicStitch"+stitchSignature, "ParallelDynamicStitch"+stitchSignature)
+	return append(stitches, op.Op{
 		Signature: "DynamicPartition(data: T, partitions: int32) -> (outputs: num_partitions * T) {num_partitions: int >= 1}",
 		Shape:     inferPartition, Kernel: kernelutil.Plain(partition), Cost: kernelutil.PerElement(2),
-	}, {
-		Signature: "DynamicStitch" + stitchSignature,
-		Shape:     inferStitch, Kernel: kernelutil.Plain(stitch), Cost: stitchCost,
-	}, {
-		Signature: "ParallelDynamicStitch" + stitchSignature,
-		Shape:     inferStitch, Kernel: kernelutil.Plain(stitch), Cost: stitchCost,
-	}}
+	})
 }
 
 // rowShape returns the shape of the part of data that each element of indices stands for.
@@ -33,12 +29,11 @@ func rowShape(data, indices *tensor.Tensor) (tensor.Shape, error) {
 }
 
 // inferRows gives the outputs count rows of the shape that [rowShape] would find, if it is known.
-func inferRows(in *op.Inference, count int, data, indices tensor.PartialShape) {
-	if data.HasRank && indices.HasRank && len(indices.Dims) <= len(data.Dims) {
-		for i := range in.Outputs {
-			in.Outputs[i].Shape = tensor.Ranked(withAxis(nil, data.Dims[len(indices.Dims):], 0, count)...)
-		}
+func inferRows(in *op.Inference, count int, data, indices tensor.PartialShape) error {
+	if !data.HasRank || !indices.HasRank || len(indices.Dims) > len(data.Dims) {
+		return nil
 	}
+	return setShape(in, withAxis(nil, data.Dims[len(indices.Dims):], 0, count), nil)
 }
 
 func partition(c *op.Context) error {
@@ -68,7 +63,7 @@ func partition(c *op.Context) error {
 	}
 	first := int64(0)
 	for i, end := range next[:c.Outputs()] {
-		shape := withAxis(make([]int, 0, usualRank), row, 0, int(end-first))
+		shape := withAxis(newDims(), row, 0, int(end-first))
 		if err := outputRows(c, i, shape, data, order[first:end], row.Size()); err != nil {
 			return err
 		}
@@ -78,8 +73,7 @@ func partition(c *op.Context) error {
 }
 
 func inferPartition(in *op.Inference) error {
-	inferRows(in, tensor.Unknown, in.Inputs[0].Shape, in.Inputs[1].Shape)
-	return nil
+	return inferRows(in, tensor.Unknown, in.Inputs[0].Shape, in.Inputs[1].Shape)
 }
 
 // stitch lets the later of two rows with one index win, and leaves zeros where no row goes.
@@ -103,11 +97,11 @@ func stitch(c *op.Context) error {
 			count = max(count, int(index)+1)
 		}
 	}
-	output, err := outputZeros(c, data[0].DType(), withAxis(make([]int, 0, usualRank), row, 0, count))
+	output := outputZeros(c, data[0].DType(), withAxis(newDims(), row, 0, count))
 	for i, part := range data {
 		update(replaceRows).run(c, output, part, kernelutil.WideIndices(c, indices[i]), row.Size())
 	}
-	return err
+	return nil
 }
 
 // stitchCost allows for a large index, which makes a large output of small inputs.
@@ -132,7 +126,7 @@ func inferStitch(in *op.Inference) error {
 		count = max(count, slices.Max(append(kernelutil.Ints(part.Value), -1))+1)
 	}
 	for i, part := range data {
-		inferRows(in, count, part.Shape, indices[i].Shape)
+		_ = inferRows(in, count, part.Shape, indices[i].Shape) // It can't fail.
 	}
 	return nil
 }

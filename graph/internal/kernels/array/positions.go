@@ -86,7 +86,7 @@ func inferWhere(in *op.Inference) error {
 func invertPermutation(c *op.Context) error {
 	x := c.Inputs[0]
 	order, err := checkedIndices(c, x, x.Size(), "the permutation")
-	if err := cmp.Or(checkVector(x, "the permutation"), err); err != nil {
+	if err := cmp.Or(kernelutil.CheckRank(x, 1, "the permutation"), err); err != nil {
 		return err
 	}
 	inverse := kernelutil.TempSlice[int64](c, len(order))
@@ -107,7 +107,7 @@ func unravelIndex(c *op.Context) error {
 	if indices.Rank() > 1 {
 		return errs.Invalid("indices must be a scalar or a vector, but have shape %v", indices.Shape())
 	}
-	dims, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "dims")
+	dims, err := readVector(newDims(), c.Inputs[1], "dims")
 	if err := cmp.Or(err, tensor.Shape(dims).Check()); err != nil {
 		return err
 	}

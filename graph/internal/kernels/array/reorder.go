@@ -53,8 +53,8 @@ func (s *axisSet) add(given, rank int) (int, error) {
 
 // outputPermuted sets the output to source, seen as having sizes dims, with those axes in the order of perm.
 func outputPermuted(c *op.Context, shape tensor.Shape, source *tensor.Tensor, dims, perm []int) error {
-	original := whole(make([]stride, 0, usualRank), dims).axes
-	axes := make([]stride, 0, usualRank)
+	original := whole(newAxes(), dims).axes
+	axes := newAxes()
 	for _, axis := range perm {
 		if axis < 0 {
 			axis += len(dims)
@@ -89,11 +89,11 @@ func conjugated[T kernelutil.Complex](c *op.Context, x *tensor.Tensor) *tensor.T
 
 // outputTransposed sets the output to x, with its axes in the order that the second input gives.
 func outputTransposed(c *op.Context, x *tensor.Tensor) error {
-	perm, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "perm")
+	perm, err := readVector(newDims(), c.Inputs[1], "perm")
 	if err != nil {
 		return err
 	}
-	shape, err := permuted(make([]int, 0, usualRank), x.Shape(), perm)
+	shape, err := permuted(newDims(), x.Shape(), perm)
 	if err != nil {
 		return err
 	}
@@ -134,12 +134,12 @@ func reverse(c *op.Context) error {
 		c.SetOutput(0, input)
 		return nil
 	}
-	axes, err := readVector(make([]int, 0, usualRank), c.Inputs[1], "axis")
+	axes, err := readVector(newDims(), c.Inputs[1], "axis")
 	if err != nil {
 		return err
 	}
 	shape := input.Shape()
-	m := whole(make([]stride, 0, usualRank), shape)
+	m := whole(newAxes(), shape)
 	var seen axisSet
 	for _, given := range axes {
 		axis, err := seen.add(given, len(shape))
@@ -157,7 +157,7 @@ func reverseMarked(c *op.Context) error {
 	if len(shape) > 0 && !marks.Shape().Equal(tensor.Shape{len(shape)}) {
 		return errs.Invalid("dims must have an entry for each of %d axes, but has shape %v", len(shape), marks.Shape())
 	}
-	m := whole(make([]stride, 0, usualRank), shape)
+	m := whole(newAxes(), shape)
 	for axis, size := range shape {
 		if tensor.MustData[bool](marks)[axis] {
 			m.narrow(axis, cut{size - 1, -1, size})
@@ -183,9 +183,9 @@ func reverseSequence(n *op.Node) (op.Kernel, error) {
 		}
 		output := c.NewOutput(0, input.DType(), shape)
 		for i, length := range lengths {
-			rest, length := whole(make([]stride, 0, usualRank), shape), int(length)
+			rest, length := whole(newAxes(), shape), int(length)
 			rest.carry(batch, cut{i, 1, 1}, i)
-			sequence := rest.clone(make([]stride, 0, usualRank))
+			sequence := rest.clone(newAxes())
 			sequence.narrow(time, cut{length - 1, -1, length})
 			rest.carry(time, cut{length, 1, shape[time] - length}, length)
 			if err := cmp.Or(sequence.run(c, output, input), rest.run(c, output, input)); err != nil {
@@ -202,7 +202,7 @@ func roll(c *op.Context) error {
 		return errs.Invalid("shift and axis must be scalars, or vectors of one length, but have shapes %v and %v", shift.Shape(), axis.Shape())
 	}
 	shape, amounts := input.Shape(), kernelutil.WideIndices(c, shift)
-	shifts := append(make([]int, 0, usualRank), shape...)
+	shifts := append(newDims(), shape...)
 	clear(shifts)
 	for i, given := range kernelutil.WideIndices(c, axis) {
 		c.Poll()
@@ -214,7 +214,7 @@ func roll(c *op.Context) error {
 			shifts[axis] = (shifts[axis] + int(amounts[i])%size + size) % size
 		}
 	}
-	return whole(make([]stride, 0, usualRank), shape).rotate(c, c.NewOutput(0, input.DType(), shape), input, shifts)
+	return whole(newAxes(), shape).rotate(c, c.NewOutput(0, input.DType(), shape), input, shifts)
 }
 
 // rotate runs m with its leading axes shifted. Each shift swaps the two parts of its axis.

@@ -18,15 +18,13 @@ func scatterOps() []op.Op {
 	return []op.Op{
 		{
 			Signature: "ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> (output: T) {Tindices: int16|int32|int64, " + policyAttr + "}",
-			Shape:     func(in *op.Inference) error { return inferWith(in, inferFromSizes, in.Inputs[2]) },
+			Shape:     kernelutil.ShapeFromInput(2),
 			Kernel:    combining(sum, scatterOnZeros),
 			Cost: kernelutil.WithStrings(func(inputs []*tensor.Tensor) int {
 				return kernelutil.Linear(inputs) + writeCost(1, inputs[2], inputs[1].DType())
 			}),
 		},
-		tensorScatter("TensorScatterUpdate", "int16|int32|int64|uint16", func(n *op.Node) (op.Kernel, error) {
-			return scatterOnCopy(replaceRows)(n)
-		}),
+		tensorScatter("TensorScatterUpdate", "int16|int32|int64|uint16", scatterOnCopy(replaceRows)),
 		tensorScatter("TensorScatterAdd", "int32|int64", combining(sum, scatterOnCopy)),
 		tensorScatter("TensorScatterSub", "int32|int64", combining(difference, scatterOnCopy)),
 		tensorScatter("TensorScatterMin", "int32|int64", combining(minimum, scatterOnCopy)),
@@ -36,37 +34,30 @@ func scatterOps() []op.Op {
 
 func scatterOnZeros(apply update) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
-		policy, err := policyOf(n)
+		skipBad, err := IgnoresBadIndices(n)
 		return func(c *op.Context) error {
-			shape, err := readVector(make([]int, 0, usualRank), c.Inputs[2], "shape")
+			shape, err := readVector(newDims(), c.Inputs[2], "shape")
 			if err != nil {
 				return err
 			}
-			output, err := outputZeros(c, c.Inputs[1].DType(), shape)
-			if err != nil {
-				return err
-			}
-			return scatter(c, apply, policy, output, c.Inputs[0], c.Inputs[1])
+			output := outputZeros(c, c.Inputs[1].DType(), shape)
+			return scatter(c, apply, skipBad, output, c.Inputs[0], c.Inputs[1])
 		}, err
 	}
 }
 
 func scatterOnCopy(apply update) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
-		policy, err := policyOf(n)
+		skipBad, err := IgnoresBadIndices(n)
 		return func(c *op.Context) error {
-			output, err := outputCopy(c, c.Inputs[0])
-			if err != nil {
-				return err
-			}
-			return scatter(c, apply, policy, output, c.Inputs[1], c.Inputs[2])
+			return scatter(c, apply, skipBad, outputCopy(c, c.Inputs[0]), c.Inputs[1], c.Inputs[2])
 		}, err
 	}
 }
 
 // scatter runs on one thread, so that updates to one place combine in their order.
-func scatter(c *op.Context, apply update, policy indexPolicy, target, indices, updates *tensor.Tensor) error {
-	shape, depth, err := addressed(make([]int, 0, usualRank), target.Shape(), indices.Shape())
+func scatter(c *op.Context, apply update, skipBad bool, target, indices, updates *tensor.Tensor) error {
+	shape, depth, err := indexedShape(newDims(), target.Shape(), indices.Shape())
 	switch {
 	case err != nil:
 		return err
@@ -78,7 +69,7 @@ func scatter(c *op.Context, apply update, policy indexPolicy, target, indices, u
 		return errs.Invalid("indices of shape %v into a tensor of shape %v need updates of shape %s, not %v",
 			indices.Shape(), target.Shape(), shape.String(), updates.Shape())
 	}
-	rows, err := policy.rowsAt(c, indices, target.Shape()[:depth])
+	rows, err := rowsAt(c, indices, target.Shape()[:depth], skipBad)
 	if err == nil {
 		apply.run(c, target, updates, rows, target.Shape()[depth:].Size())
 	}

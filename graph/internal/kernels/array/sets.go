@@ -31,7 +31,7 @@ func setOps() []op.Op {
 		uniqueOp("UniqueWithCountsV2(x: T, axis: Taxis) -> (y: T, idx: out_idx, count: out_idx) {" + axisAttr + indexAttr + "}"),
 		{
 			Signature: "ListDiff(x: T, y: T) -> (out: T, idx: out_idx) {" + indexAttr + "}",
-			Shape:     inferVectors, Kernel: byNumbering(listDiff), Cost: cost,
+			Shape:     kernelutil.VectorShapes, Kernel: byNumbering(listDiff), Cost: cost,
 		},
 	}
 }
@@ -99,7 +99,7 @@ func numberSlices(c *op.Context, numbers []int64, shape tensor.Shape, axis int) 
 // uniqueAxis returns the axis across which slices are compared. Without one, x must be a vector.
 func uniqueAxis(inputs []*tensor.Tensor) (int, error) {
 	if len(inputs) == 1 || inputs[1].Shape().Equal(tensor.Shape{0}) {
-		return 0, checkVector(inputs[0], "x")
+		return 0, kernelutil.CheckRank(inputs[0], 1, "x")
 	}
 	if !inputs[1].Shape().Equal(tensor.Shape{1}) {
 		return 0, errs.Invalid("axis must be a vector of at most one entry, but has shape %v", inputs[1].Shape())
@@ -132,7 +132,7 @@ func unique(c *op.Context, number numbering, indexType tensor.DType) error {
 	if c.Outputs() > 2 {
 		kernelutil.OutputIndices(c, 2, indexType, tensor.Shape{len(counts)}, counts)
 	}
-	shape := append(make(tensor.Shape, 0, usualRank), x.Shape()...)
+	shape := append(newDims(), x.Shape()...)
 	shape[axis] = len(firsts)
 	y := c.NewOutput(0, x.DType(), shape)
 	if y.Size() == 0 {
@@ -142,9 +142,7 @@ func unique(c *op.Context, number numbering, indexType tensor.DType) error {
 }
 
 func inferUnique(in *op.Inference) error {
-	for i := range in.Outputs {
-		in.Outputs[i].Shape = tensor.OfRank(1)
-	}
+	_ = kernelutil.VectorShapes(in) // It can't fail.
 	x, given, known := in.Inputs[0].Shape, 0, true
 	if len(in.Inputs) > 1 && len(x.Dims) != 1 {
 		given, known = in.Inputs[1].Int()
@@ -161,14 +159,13 @@ func inferUnique(in *op.Inference) error {
 	}
 	dims := slices.Clone(x.Dims)
 	dims[axis] = tensor.Unknown
-	in.Outputs[0].Shape, in.Outputs[1].Shape = tensor.Ranked(dims...), tensor.Ranked(x.Dims[axis])
-	return nil
+	return kernelutil.SetShapes(in, tensor.Ranked(dims...), tensor.Ranked(x.Dims[axis]))
 }
 
 // listDiff keeps the elements of x that y lacks: those that are numbered after all of y's.
 func listDiff(c *op.Context, number numbering, indexType tensor.DType) error {
 	x, y := c.Inputs[0], c.Inputs[1]
-	if err := cmp.Or(checkVector(x, "x"), checkVector(y, "y")); err != nil {
+	if err := cmp.Or(kernelutil.CheckRank(x, 1, "x"), kernelutil.CheckRank(y, 1, "y")); err != nil {
 		return err
 	}
 	numbers, err := number(c, []*tensor.Tensor{y, x})

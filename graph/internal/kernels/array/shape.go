@@ -69,7 +69,7 @@ func inferShapes(in *op.Inference) error {
 
 func reshape(c *op.Context) error {
 	input := c.Inputs[0]
-	sizes, err := readSizes(make([]int, 0, usualRank), c.Inputs[1], "shape")
+	sizes, err := readSizes(newDims(), c.Inputs[1], "shape")
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func setReshaped(in *op.Inference, dims []int) {
 func squeeze(n *op.Node) (op.Kernel, error) {
 	axes := n.Ints("squeeze_dims")
 	return func(c *op.Context) error {
-		shape, err := squeezed(make([]int, 0, usualRank), c.Inputs[0].Shape(), axes)
+		shape, err := squeezed(newDims(), c.Inputs[0].Shape(), axes)
 		if err != nil {
 			return err
 		}
@@ -201,7 +201,7 @@ func expandDims(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	return outputView(c, 0, withAxis(make([]int, 0, usualRank), input.Shape(), axis, 1), input, 0)
+	return outputView(c, 0, withAxis(newDims(), input.Shape(), axis, 1), input, 0)
 }
 
 func inferExpandDims(in *op.Inference) error {
@@ -244,7 +244,7 @@ func inferRank(in *op.Inference) error {
 func bitcast(n *op.Node) (op.Kernel, error) {
 	from, to := n.Type("T"), n.Type("type")
 	return func(c *op.Context) error {
-		shape, err := recut(make([]int, 0, usualRank), c.Inputs[0].Shape(), from, to)
+		shape, err := bitcastShape(newDims(), c.Inputs[0].Shape(), from, to)
 		if err == nil {
 			kernelutil.Copy(c, c.NewOutput(0, to, shape).Bytes(), c.Inputs[0].Bytes())
 		}
@@ -252,8 +252,8 @@ func bitcast(n *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-// recut returns the shape of the same bytes as elements of another type. The last axis counts the pieces of a wider one.
-func recut(room, dims []int, from, to tensor.DType) ([]int, error) {
+// bitcastShape returns the shape of the same bytes as elements of another type. The last axis counts the pieces of a wider one.
+func bitcastShape(room, dims []int, from, to tensor.DType) ([]int, error) {
 	switch {
 	case !from.IsPlain() || !to.IsPlain() || from == tensor.Bool || to == tensor.Bool:
 		return nil, errs.Invalid("only numbers can be bitcast, not %v to %v", from, to)
@@ -273,6 +273,6 @@ func inferBitcast(in *op.Inference) error {
 	if !in.Inputs[0].Shape.HasRank {
 		return nil
 	}
-	dims, err := recut(nil, in.Inputs[0].Shape.Dims, in.Type("T"), in.Type("type"))
+	dims, err := bitcastShape(nil, in.Inputs[0].Shape.Dims, in.Type("T"), in.Type("type"))
 	return setShape(in, dims, err)
 }

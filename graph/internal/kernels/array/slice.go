@@ -19,7 +19,7 @@ func sliceOps() []op.Op {
 	}, {
 		Signature: "StridedSliceGrad(shape: Index, begin: Index, end: Index, strides: Index, dy: T) -> (output: T) " +
 			"{Index: int32|int64, " + maskAttrs + "}",
-		Shape: inferFromSizes, Kernel: stridedSliceGrad,
+		Shape: kernelutil.ShapeFromInput(0), Kernel: stridedSliceGrad,
 		Cost: func(inputs []*tensor.Tensor) int { return writeCost(1, inputs[0], inputs[4].DType()) },
 	}, {
 		Signature: "TensorStridedSliceUpdate(input: T, begin: Index, end: Index, strides: Index, value: T) -> (output: T) " +
@@ -80,11 +80,11 @@ func stridedSlice(n *op.Node) (op.Kernel, error) {
 	return func(c *op.Context) error {
 		input := c.Inputs[0]
 		if part, ok := m.leadingRows(input.Shape(), c.Inputs[1:]); ok {
-			shape := append(make(tensor.Shape, 0, usualRank), input.Shape()...)
+			shape := append(newDims(), input.Shape()...)
 			shape[0] = part.count
 			return outputView(c, 0, shape[m.shrink&1:], input, part.start*shape[1:].Size())
 		}
-		selected, shape, err := m.selection(make([]stride, 0, usualRank), make([]int, 0, usualRank), input.Shape(), c.Inputs[1:])
+		selected, shape, err := m.selection(newAxes(), newDims(), input.Shape(), c.Inputs[1:])
 		if err != nil {
 			return err
 		}
@@ -132,14 +132,11 @@ func knownSubscripts(bounds []op.Fact) (subscripts, bool) {
 func stridedSliceGrad(n *op.Node) (op.Kernel, error) {
 	m := masksOf(n)
 	return func(c *op.Context) error {
-		dims, err := readVector(make([]int, 0, usualRank), c.Inputs[0], "shape")
-		if err != nil {
+		dims, err := readVector(newDims(), c.Inputs[0], "shape")
+		if err := cmp.Or(err, tensor.Shape(dims).Check()); err != nil {
 			return err
 		}
-		if err := tensor.Shape(dims).Check(); err != nil {
-			return err
-		}
-		selected, shape, err := m.selection(make([]stride, 0, usualRank), make([]int, 0, usualRank), dims, c.Inputs[1:])
+		selected, shape, err := m.selection(newAxes(), newDims(), dims, c.Inputs[1:])
 		if err != nil {
 			return err
 		}
@@ -149,9 +146,7 @@ func stridedSliceGrad(n *op.Node) (op.Kernel, error) {
 		}
 		output := c.NewOutput(0, dy.DType(), dims)
 		if selected.pack() < output.Size() {
-			if err := zeroBytes(c, output); err != nil {
-				return err
-			}
+			zeroBytes(c, output)
 		}
 		return selected.inverse().run(c, output, dy)
 	}, nil
@@ -161,7 +156,7 @@ func stridedSliceUpdate(n *op.Node) (op.Kernel, error) {
 	m := masksOf(n)
 	return func(c *op.Context) error {
 		input := c.Inputs[0]
-		selected, shape, err := m.selection(make([]stride, 0, usualRank), make([]int, 0, usualRank), input.Shape(), c.Inputs[1:])
+		selected, shape, err := m.selection(newAxes(), newDims(), input.Shape(), c.Inputs[1:])
 		if err != nil {
 			return err
 		}
@@ -169,12 +164,8 @@ func stridedSliceUpdate(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		output, err := outputCopy(c, input)
-		if err != nil {
-			return err
-		}
 		selected.pack()
-		return selected.inverse().run(c, output, value)
+		return selected.inverse().run(c, outputCopy(c, input), value)
 	}, nil
 }
 
@@ -184,7 +175,7 @@ func broadcastValue(c *op.Context, value *tensor.Tensor, shape tensor.Shape) (*t
 	for len(dims) > len(shape) && dims[0] == 1 {
 		dims = dims[1:]
 	}
-	m, err := stretched(make([]stride, 0, usualRank), dims, shape)
+	m, err := broadcastMove(newAxes(), dims, shape)
 	if err != nil || value.Size() == shape.Size() {
 		return value, err
 	}
@@ -194,16 +185,16 @@ func broadcastValue(c *op.Context, value *tensor.Tensor, shape tensor.Shape) (*t
 
 func slice(c *op.Context) error {
 	input := c.Inputs[0]
-	begin, beginErr := readVector(make([]int, 0, usualRank), c.Inputs[1], "begin")
-	sizes, sizesErr := readVector(make([]int, 0, usualRank), c.Inputs[2], "size")
+	begin, beginErr := readVector(newDims(), c.Inputs[1], "begin")
+	sizes, sizesErr := readVector(newDims(), c.Inputs[2], "size")
 	if err := cmp.Or(beginErr, sizesErr); err != nil {
 		return err
 	}
-	shape, err := sliced(make([]int, 0, usualRank), input.Shape(), begin, sizes)
+	shape, err := sliced(newDims(), input.Shape(), begin, sizes)
 	if err != nil {
 		return err
 	}
-	m := whole(make([]stride, 0, usualRank), input.Shape())
+	m := whole(newAxes(), input.Shape())
 	for axis, size := range shape {
 		m.narrow(axis, cut{begin[axis], 1, size})
 	}

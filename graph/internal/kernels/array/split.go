@@ -36,8 +36,8 @@ func outputColumns(c *op.Context, i int, shape tensor.Shape, value *tensor.Tenso
 	return copyRows(c, c.NewOutput(i, value.DType(), shape), 0, value, first, stride{rows, length, width}, width)
 }
 
-// deal divides value evenly on an axis among the outputs, each of which has the given shape.
-func deal(c *op.Context, shape tensor.Shape, value *tensor.Tensor, axis int) error {
+// splitEvenly divides value evenly on an axis among the outputs, each of which has the given shape.
+func splitEvenly(c *op.Context, shape tensor.Shape, value *tensor.Tensor, axis int) error {
 	rows, width := shape[:axis].Size(), shape[axis:].Size()
 	for i := range c.Outputs() {
 		if err := outputColumns(c, i, shape, value, rows, width*c.Outputs(), i*width, width); err != nil {
@@ -47,8 +47,8 @@ func deal(c *op.Context, shape tensor.Shape, value *tensor.Tensor, axis int) err
 	return nil
 }
 
-// dealEntries divides a vector's entries evenly among the outputs.
-func dealEntries(in *op.Inference, values []int) {
+// splitEntries divides a vector's entries evenly among the outputs.
+func splitEntries(in *op.Inference, values []int) {
 	for i := range in.Outputs {
 		if each := len(values) / len(in.Outputs); each > 0 {
 			in.Outputs[i].Ints = values[i*each:][:each:each]
@@ -59,11 +59,11 @@ func dealEntries(in *op.Inference, values []int) {
 func unpack(n *op.Node) (op.Kernel, error) {
 	given := n.Int("axis")
 	return func(c *op.Context) error {
-		shape, axis, err := unpacked(make([]int, 0, usualRank), c.Inputs[0].Shape(), given, c.Outputs())
+		shape, axis, err := unpacked(newDims(), c.Inputs[0].Shape(), given, c.Outputs())
 		if err != nil {
 			return err
 		}
-		return deal(c, shape, c.Inputs[0], axis)
+		return splitEvenly(c, shape, c.Inputs[0], axis)
 	}, nil
 }
 
@@ -84,7 +84,7 @@ func inferUnpack(in *op.Inference) error {
 		return nil
 	}
 	dims, _, err := unpacked(nil, value.Shape.Dims, in.Int("axis"), len(in.Outputs))
-	dealEntries(in, value.Ints)
+	splitEntries(in, value.Ints)
 	return setShape(in, dims, err)
 }
 
@@ -93,11 +93,11 @@ func split(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	shape, axis, err := divided(make([]int, 0, usualRank), c.Inputs[1].Shape(), given, c.Outputs())
+	shape, axis, err := divided(newDims(), c.Inputs[1].Shape(), given, c.Outputs())
 	if err != nil {
 		return err
 	}
-	return deal(c, shape, c.Inputs[1], axis)
+	return splitEvenly(c, shape, c.Inputs[1], axis)
 }
 
 // divided returns the shape of each of count equal parts of an axis, and that axis counted from the start.
@@ -125,18 +125,18 @@ func inferSplit(in *op.Inference) error {
 		return setShape(in, tensor.OfRank(len(value.Shape.Dims)).Dims, nil)
 	}
 	dims, _, err := divided(nil, value.Shape.Dims, given, len(in.Outputs))
-	dealEntries(in, value.Ints)
+	splitEntries(in, value.Ints)
 	return setShape(in, dims, err)
 }
 
 func splitV(c *op.Context) error {
 	value := c.Inputs[0]
-	if err := cmp.Or(checkVector(c.Inputs[1], "size_splits"), checkSingle(c.Inputs[2], "split_dim")); err != nil {
+	if err := cmp.Or(kernelutil.CheckRank(c.Inputs[1], 1, "size_splits"), checkSingle(c.Inputs[2], "split_dim")); err != nil {
 		return err
 	}
 	c.Reserve(c.Inputs[1].Size(), 8)
-	sizes := readInts(slices.Grow(make([]int, 0, usualRank), c.Inputs[1].Size()), c.Inputs[1])
-	shape := append(make(tensor.Shape, 0, usualRank), value.Shape()...)
+	sizes := readInts(slices.Grow(newDims(), c.Inputs[1].Size()), c.Inputs[1])
+	shape := append(newDims(), value.Shape()...)
 	axis, err := kernelutil.Axis(readInts(make([]int, 0, 1), c.Inputs[2])[0], len(shape))
 	if err != nil {
 		return err

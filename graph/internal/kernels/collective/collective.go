@@ -37,19 +37,11 @@ func Ops() []op.Op {
 		define("CollectiveGather(input: T) -> (data: T) {"+keyAttrs+"shape: shape, ", gatheredShape, allGather),
 		define("CollectiveGatherV2"+ordered, gatheredShape, allGather),
 		define("CollectiveAllToAllV2"+ordered, op.SameShape, allToAll),
-		define("CollectiveBcastSend(input: T) -> (data: T) {"+keyAttrs+"shape: shape, ", declaredShape, send),
+		define("CollectiveBcastSend(input: T) -> (data: T) {"+keyAttrs+"shape: shape, ", kernelutil.ShapeFromAttr, send),
 		define("CollectiveBcastSendV2(input: T, "+keyInputs+") -> (data: T) {", op.SameShape, send),
-		define("CollectiveBcastRecv() -> (data: T) {"+keyAttrs+"shape: shape, ", declaredShape, receiveDeclared),
-		define("CollectiveBcastRecvV2("+keyInputs+", shape: Tshape) -> (data: T) {Tshape: int32|int64 = int32, ", func(in *op.Inference) error {
-			in.Outputs[0].Shape = in.Inputs[3].AsShape()
-			return nil
-		}, receiveGiven),
+		define("CollectiveBcastRecv() -> (data: T) {"+keyAttrs+"shape: shape, ", kernelutil.ShapeFromAttr, receiveDeclared),
+		define("CollectiveBcastRecvV2("+keyInputs+", shape: Tshape) -> (data: T) {Tshape: int32|int64 = int32, ", kernelutil.ShapeFromInput(3), receiveGiven),
 	}
-}
-
-func declaredShape(in *op.Inference) error {
-	in.Outputs[0].Shape = in.Shape("shape")
-	return nil
 }
 
 var gatheredShape = rowsShape(func(rows, members int) int { return rows * members })
@@ -70,8 +62,7 @@ func rowsShape(resize func(rows, members int) int) op.ShapeFunc {
 		} else {
 			dims[0] = tensor.Unknown
 		}
-		in.Outputs[0].Shape = tensor.Ranked(dims...)
-		return nil
+		return kernelutil.SetShapes(in, tensor.Ranked(dims...))
 	}
 }
 
@@ -86,7 +77,7 @@ func withRows(shape tensor.Shape, rows int) tensor.Shape {
 
 func allReduce(n *op.Node) (role, error) {
 	r, err := newReduction(n)
-	return role{what: ofInput("all-reduce " + r.name), play: func(m *member) error {
+	return role{what: ofInput("all-reduce " + r.name), run: func(m *member) error {
 		in := m.Inputs[0]
 		switch m.route(in.Size()) {
 		case ring:
@@ -101,7 +92,7 @@ func allReduce(n *op.Node) (role, error) {
 
 func reduceScatter(n *op.Node) (role, error) {
 	r, err := newReduction(n)
-	return role{what: ofInput("reduce-scatter " + r.name), play: func(m *member) error {
+	return role{what: ofInput("reduce-scatter " + r.name), run: func(m *member) error {
 		in := m.Inputs[0]
 		if in.Rank() == 0 || in.Shape()[0]%m.size != 0 {
 			return errs.Invalid("the input's first axis must divide evenly among the %d members, but its shape is %v", m.size, in.Shape())
@@ -119,7 +110,7 @@ func reduceScatter(n *op.Node) (role, error) {
 }
 
 func allGather(*op.Node) (role, error) {
-	return role{what: ofInput("all-gather"), play: func(m *member) error {
+	return role{what: ofInput("all-gather"), run: func(m *member) error {
 		in := m.Inputs[0]
 		if in.Rank() == 0 {
 			return errs.Invalid("the input must have an axis to gather along, but is a scalar")
@@ -143,7 +134,7 @@ func allGather(*op.Node) (role, error) {
 }
 
 func allToAll(*op.Node) (role, error) {
-	return role{what: ofInput("all-to-all"), play: func(m *member) error {
+	return role{what: ofInput("all-to-all"), run: func(m *member) error {
 		in := m.Inputs[0]
 		if in.Rank() == 0 || in.Shape()[0] != m.size {
 			return errs.Invalid("the input must have a row for each of the %d members, but its shape is %v", m.size, in.Shape())
@@ -157,7 +148,7 @@ func send(n *op.Node) (role, error) {
 	if len(n.InputTypes) == 1 {
 		declared = n.Shape("shape")
 	}
-	return role{what: ofInput("broadcast"), needsSource: true, isSource: true, play: func(m *member) error {
+	return role{what: ofInput("broadcast"), needsSource: true, isSource: true, run: func(m *member) error {
 		in := m.Inputs[0]
 		if !declared.Admits(in.Shape()) {
 			return errs.New(codes.Internal, `attribute "shape" is %v, but the input has shape %v`, declared, in.Shape())
@@ -179,8 +170,8 @@ func receiveDeclared(n *op.Node) (role, error) {
 
 func receiveGiven(n *op.Node) (role, error) {
 	return receive(n.Type("T"), func(c *op.Context) (tensor.Shape, error) {
-		if c.Inputs[3].Rank() != 1 {
-			return nil, errs.Invalid("shape must be a vector, but has shape %v", c.Inputs[3].Shape())
+		if err := kernelutil.CheckRank(c.Inputs[3], 1, "shape"); err != nil {
+			return nil, err
 		}
 		shape := tensor.Shape(kernelutil.Ints(c.Inputs[3]))
 		return shape, shape.Check()
@@ -194,7 +185,7 @@ func receive(dtype tensor.DType, shapeOf func(*op.Context) (tensor.Shape, error)
 			return fmt.Sprintf("broadcast of %v with a bad shape (%v)", dtype, err)
 		}
 		return describe("broadcast", dtype, shape)
-	}, play: func(m *member) error {
+	}, run: func(m *member) error {
 		shape, err := shapeOf(m.Context)
 		if err != nil {
 			return err

@@ -11,13 +11,13 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// role is what one node does in a collective.
+// role is one node's part in a collective.
 type role struct {
 	// what describes the collective, whether or not the inputs are valid.
 	what func(*op.Context) string
-	// play checks the inputs and sets the output. It runs once the group has
+	// run checks the inputs and sets the output. It runs once the group has
 	// formed, so that a member whose input is bad fails the others at once.
-	play                  func(*member) error
+	run                   func(*member) error
 	needsSource, isSource bool
 }
 
@@ -25,19 +25,19 @@ func ofInput(name string) func(*op.Context) string {
 	return func(c *op.Context) string { return describe(name, c.Inputs[0].DType(), c.Inputs[0].Shape()) }
 }
 
-// longestTimeout, in seconds, keeps a timeout within what a Duration holds.
-const longestTimeout = 1 << 30
+// maxTimeout, in seconds, keeps a timeout within what a Duration holds.
+const maxTimeout = 1 << 30
 
-func define(signature string, shape op.ShapeFunc, cast func(*op.Node) (role, error)) op.Op {
+func define(signature string, shape op.ShapeFunc, newRole func(*op.Node) (role, error)) op.Op {
 	return op.Op{
 		Signature: signature + common,
 		Shape:     shape,
-		Cost:      func([]*tensor.Tensor) int { return op.Unbounded },
+		Cost:      kernelutil.Blocking,
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			if !n.Type("T").IsPlain() {
 				return nil, kernelutil.Unsupported("T", n.Type("T"))
 			}
-			r, err := cast(n)
+			r, err := newRole(n)
 			if err != nil {
 				return nil, err
 			}
@@ -46,7 +46,7 @@ func define(signature string, shape op.ShapeFunc, cast func(*op.Node) (role, err
 				NeedsSource: r.needsSource, IsSource: r.isSource,
 			}
 			if seconds := float64(n.Float("timeout_seconds")); seconds > 0 {
-				fixed.Timeout = max(time.Duration(min(seconds, longestTimeout)*float64(time.Second)), 1)
+				fixed.Timeout = max(time.Duration(min(seconds, maxTimeout)*float64(time.Second)), 1)
 			}
 			first, _, keysAreInputs := n.InputRange("group_size")
 			return func(c *op.Context) error {
@@ -57,7 +57,7 @@ func define(signature string, shape op.ShapeFunc, cast func(*op.Node) (role, err
 					}
 				}
 				collective.What = r.what(c)
-				return takePart(c, collective, r.play)
+				return runCollective(c, collective, r.run)
 			}, nil
 		},
 	}
@@ -82,8 +82,8 @@ type member struct {
 	lent       []*tensor.Tensor
 }
 
-// takePart joins a collective, plays its part, and leaves however that ends.
-func takePart(c *op.Context, collective op.Collective, play func(*member) error) (err error) {
+// runCollective joins a collective, runs this member's part, and leaves however that ends.
+func runCollective(c *op.Context, collective op.Collective, run func(*member) error) (err error) {
 	if collective.GroupSize < 1 {
 		return errs.Invalid("group_size must be at least 1, but is %d", collective.GroupSize)
 	}
@@ -106,7 +106,7 @@ func takePart(c *op.Context, collective op.Collective, play func(*member) error)
 		}
 		err = m.leave(err)
 	}()
-	return play(m)
+	return run(m)
 }
 
 func (m *member) leave(cause error) error {
@@ -145,8 +145,8 @@ func (m *member) fetch(from, tag int, out *tensor.Tensor) error {
 	return m.borrow(from, tag, out, func(t *tensor.Tensor) error { return m.copyAll(out, t) })
 }
 
-// absorb sets out to the merger of own and a loan.
-func (m *member) absorb(r reduction, from, tag int, out, own *tensor.Tensor) error {
+// mergeFrom sets out to the merger of own and a loan.
+func (m *member) mergeFrom(r reduction, from, tag int, out, own *tensor.Tensor) error {
 	return m.borrow(from, tag, out, func(t *tensor.Tensor) error { return r.merge(m.Context, out, own, t) })
 }
 
@@ -168,8 +168,7 @@ func (m *member) wrap(i int) int { return (i%m.size + m.size) % m.size }
 // of the chunks of ranks first to end-1.
 func (m *member) chunks(t *tensor.Tensor, first, end int) *tensor.Tensor {
 	start := func(rank int) int { return t.Size()/m.size*rank + min(rank, t.Size()%m.size) }
-	view, _ := t.View(start(first), tensor.Shape{start(end) - start(first)}) // It is within t.
-	return view
+	return kernelutil.Part(t, start(first), start(end))
 }
 
 func (m *member) chunk(t *tensor.Tensor, rank int) *tensor.Tensor {

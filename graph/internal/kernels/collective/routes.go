@@ -83,7 +83,7 @@ func (m *member) reduceOnRing(r reduction, out, in *tensor.Tensor) error {
 	for hop := 1; hop < m.size; hop++ {
 		m.lend(next, hop, partial)
 		partial = m.chunk(out, m.rank-hop)
-		if err := m.absorb(r, previous, hop, partial, m.chunk(in, m.rank-hop)); err != nil {
+		if err := m.mergeFrom(r, previous, hop, partial, m.chunk(in, m.rank-hop)); err != nil {
 			return err
 		}
 	}
@@ -139,7 +139,7 @@ func (m *member) spread(t *tensor.Tensor, root int) error {
 func (m *member) reduceOnTree(r reduction, out, in *tensor.Tensor) error {
 	span, partial := m.span(m.rank), in
 	for step := 1; step < span && m.rank+step < m.size; step *= 2 {
-		if err := m.absorb(r, m.rank+step, m.rank+step, out, partial); err != nil {
+		if err := m.mergeFrom(r, m.rank+step, m.rank+step, out, partial); err != nil {
 			return err
 		}
 		partial = out

@@ -8,20 +8,20 @@ import (
 
 func avgPoolOps() []op.Op {
 	const flatAttrs = pool2DAttrs + ", padding: SAME|VALID, " + formatAttr
-	forward := kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: avgPool[float32], tensor.Float64: avgPool[float64]})
-	backward := kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: avgPoolGrad[float32], tensor.Float64: avgPoolGrad[float64]})
+	forward := kernelutil.ByFloat(avgPool[float32], avgPool[float64])
+	backward := kernelutil.ByFloat(avgPoolGrad[float32], avgPoolGrad[float64])
 	return []op.Op{{
 		Signature: "AvgPool(value: T) -> (output: T) {" + flatAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: kernelutil.Linear, NodeCost: poolCost(shapeOf(0), false),
+		Shape:     poolShape, Kernel: forward, NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "AvgPool3D(input: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: kernelutil.Linear, NodeCost: poolCost(shapeOf(0), false),
+		Shape:     poolShape, Kernel: forward, NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "AvgPoolGrad(orig_input_shape: int32, grad: T) -> (output: T) {" + flatAttrs + "}",
-		Shape:     spelledShape(0, 4), Kernel: backward, Cost: kernelutil.Linear, NodeCost: poolCost(spelledBy(0), false),
+		Shape:     shapeFromSizes(0, 4), Kernel: backward, NodeCost: poolCost(sizesIn(0), false),
 	}, {
 		Signature: "AvgPool3DGrad(orig_input_shape: int32, grad: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     spelledShape(0, 5), Kernel: backward, Cost: kernelutil.Linear, NodeCost: poolCost(spelledBy(0), false),
+		Shape:     shapeFromSizes(0, 5), Kernel: backward, NodeCost: poolCost(sizesIn(0), false),
 	}}
 }
 

@@ -4,12 +4,17 @@ package conv
 import (
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	return slices.Concat(convolutionOps(), gradientOps(), genericOps(), depthwiseOps(), maxPoolOps(), avgPoolOps(), patchOps())
+	ops := slices.Concat(convolutionOps(), gradientOps(), genericOps(), depthwiseOps(), maxPoolOps(), avgPoolOps(), patchOps())
+	for i := range ops {
+		ops[i].Cost = kernelutil.Linear // For a node whose attributes are too wrong for its NodeCost.
+	}
+	return ops
 }
 
 // Attributes that most signatures share.

@@ -12,19 +12,15 @@ import (
 )
 
 func convolutionOps() []op.Op {
-	cost := filteringCost(shapeOf(0), shapeOf(1), convolutionWork)
-	return []op.Op{{
-		Signature: "Conv2D(input: T, filter: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: kernelutil.Linear, NodeCost: cost,
-	}, {
-		Signature: "Conv3D(input: T, filter: T) -> (output: T) {" + conv3DAttrs + "}",
-		Shape:     convolutionShape, Kernel: convolutionKernel(), Cost: kernelutil.Linear, NodeCost: cost,
-	}}
+	return kernelutil.Versions(op.Op{Shape: convolutionShape, Kernel: convolutionKernel(), NodeCost: filteringCost(shapeOf(0), shapeOf(1), convolutionWork)},
+		"Conv2D(input: T, filter: T) -> (output: T) {"+conv2DAttrs+"}",
+		"Conv3D(input: T, filter: T) -> (output: T) {"+conv3DAttrs+"}")
 }
 
 func convolutionKernel() kernelutil.Factory {
 	return kernelutil.ByType("T", kernelutil.Factories{
-		tensor.Float32: convolve[float32], tensor.Float64: convolve[float64], tensor.Int32: convolve[int32],
+		tensor.Float32: withoutEpilogue[float32](convolve[float32]), tensor.Float64: withoutEpilogue[float64](convolve[float64]),
+		tensor.Int32: withoutEpilogue[int32](convolve[int32]),
 	})
 }
 
@@ -90,22 +86,25 @@ func inferFiltered(in *op.Inference, imagesAt int, outputShape func(s *sliding, 
 	return err
 }
 
-func convolve[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
-	s, kernel, err := convolveAndFinish[T](n)
-	if err != nil {
-		return nil, err
+// withoutEpilogue returns the factory of an op that only filters its images, in any format.
+func withoutEpilogue[T tensor.Element](prepare func(*op.Node) (*sliding, gemm.Kernel, error)) kernelutil.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		s, kernel, err := prepare(n)
+		if err != nil {
+			return nil, err
+		}
+		return inFormat[T](s, imageToImage(), kernel.Plain()), nil
 	}
-	return inFormat[T](s, imageToImage(), kernel.Plain()), nil
 }
 
 // Convolution returns the kernel of a float32 Conv2D whose channels are last.
 func Convolution(n *op.Node) (gemm.Kernel, error) {
-	_, kernel, err := convolveAndFinish[float32](n)
+	_, kernel, err := convolve[float32](n)
 	return kernel, err
 }
 
-// convolveAndFinish multiplies each group's patches by its columns of the filter.
-func convolveAndFinish[T kernelutil.Real](n *op.Node) (*sliding, gemm.Kernel, error) {
+// convolve multiplies each group's patches by its columns of the filter.
+func convolve[T kernelutil.Real](n *op.Node) (*sliding, gemm.Kernel, error) {
 	s, err := readFilterSliding(n, codes.Unimplemented)
 	if err != nil {
 		return nil, nil, err

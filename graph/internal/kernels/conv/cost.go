@@ -12,26 +12,24 @@ import (
 
 // These are the ops' NodeCosts. A call that the kernel will refuse costs next to nothing.
 
-type costFunc = func(inputs []*tensor.Tensor) int
-
 // About so many elements are read or written in a nanosecond.
 const memorySpeed = 4
 
 func withInputs(inputs []*tensor.Tensor, nanoseconds float64) int {
-	return kernelutil.Linear(inputs)/memorySpeed + int(min(nanoseconds, op.Unbounded>>16))
+	return kernelutil.Linear(inputs)/memorySpeed + kernelutil.BoundedCost(nanoseconds)
 }
 
-// operand tells where an op has the shape of its images or its filter: an input has that shape, or spells it.
+// operand tells where an op has the shape of its images or its filter: an input has that shape, or holds its sizes.
 type operand struct {
-	input     int
-	isSpelled bool
+	input   int
+	isSizes bool
 }
 
-func shapeOf(input int) operand   { return operand{input: input} }
-func spelledBy(input int) operand { return operand{input: input, isSpelled: true} }
+func shapeOf(input int) operand { return operand{input: input} }
+func sizesIn(input int) operand { return operand{input: input, isSizes: true} }
 
 func (o operand) dims(inputs []*tensor.Tensor) []int {
-	if t := inputs[o.input]; !o.isSpelled || t.Size() > spatialAxes+2 {
+	if t := inputs[o.input]; !o.isSizes || t.Size() > spatialAxes+2 {
 		return t.Shape()
 	}
 	return kernelutil.Ints(inputs[o.input])
@@ -64,8 +62,8 @@ func (g *geometry) pixels() (in, out float64) {
 }
 
 // filteringCost returns the NodeCost of an op that places a filter on images, or of one of its gradients.
-func filteringCost(image, filter operand, work func(s *sliding, dtype tensor.DType, image, filter []int) float64) func(*op.Node) costFunc {
-	return func(n *op.Node) costFunc {
+func filteringCost(image, filter operand, work func(s *sliding, dtype tensor.DType, image, filter []int) float64) func(*op.Node) kernelutil.CostFunc {
+	return func(n *op.Node) kernelutil.CostFunc {
 		s, err := readSliding(n)
 		if err != nil {
 			return nil
@@ -73,7 +71,7 @@ func filteringCost(image, filter operand, work func(s *sliding, dtype tensor.DTy
 		dtype := n.Type("T")
 		return func(inputs []*tensor.Tensor) int {
 			imageDims, filterDims := image.dims(inputs), filter.dims(inputs)
-			if image.isSpelled && len(imageDims) == 2 {
+			if image.isSizes && len(imageDims) == 2 {
 				imageDims, _ = s.inputShape(inputs[0], inputs[1], inputs[2])
 			} else {
 				imageDims = s.imageDims(imageDims)
@@ -121,7 +119,7 @@ func (g *geometry) work(isStencil bool) float64 {
 	return g.visits()*(1+channels/float64(speed)) + in*channels/memorySpeed
 }
 
-func genericCost(n *op.Node) costFunc {
+func genericCost(n *op.Node) kernelutil.CostFunc {
 	g, err := readGeneric(n)
 	if err != nil {
 		return nil
@@ -141,8 +139,8 @@ func genericCost(n *op.Node) costFunc {
 }
 
 // poolCost returns the NodeCost of a pool or its gradient. Those of maxima are stencils for float32.
-func poolCost(image operand, ofMaxima bool) func(*op.Node) costFunc {
-	return func(n *op.Node) costFunc {
+func poolCost(image operand, ofMaxima bool) func(*op.Node) kernelutil.CostFunc {
+	return func(n *op.Node) kernelutil.CostFunc {
 		p, err := readPooling(n, true)
 		if err != nil {
 			return nil
@@ -160,7 +158,7 @@ func poolCost(image operand, ofMaxima bool) func(*op.Node) costFunc {
 }
 
 // poolV2Cost is for the ops of [windowFromInputs].
-func poolV2Cost(n *op.Node) costFunc {
+func poolV2Cost(n *op.Node) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int {
 		if cost := poolCost(shapeOf(0), true)(withWindow(n, inputs)); cost != nil {
 			return cost(inputs)
@@ -169,7 +167,7 @@ func poolV2Cost(n *op.Node) costFunc {
 	}
 }
 
-func patchesCost(n *op.Node) costFunc {
+func patchesCost(n *op.Node) kernelutil.CostFunc {
 	s, window, err := readPatching(n)
 	if err != nil {
 		return nil

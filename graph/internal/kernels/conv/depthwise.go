@@ -16,22 +16,18 @@ func depthwiseOps() []op.Op {
 	return []op.Op{{
 		Signature: "DepthwiseConv2dNative(input: T, filter: T)" + attrs,
 		Shape:     depthwiseShape,
-		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: depthwise[float32], tensor.Float64: depthwise[float64]}),
-		Cost:      kernelutil.Linear, NodeCost: filteringCost(shapeOf(0), shapeOf(1), depthwiseWork),
+		Kernel:    kernelutil.ByFloat(withoutEpilogue[float32](depthwise[float32]), withoutEpilogue[float64](depthwise[float64])),
+		NodeCost:  filteringCost(shapeOf(0), shapeOf(1), depthwiseWork),
 	}, {
 		Signature: "DepthwiseConv2dNativeBackpropInput(input_sizes: int32, filter: T, out_backprop: T)" + attrs,
-		Shape:     spelledShape(0, 4),
-		Kernel: kernelutil.ByType("T", kernelutil.Factories{
-			tensor.Float32: depthwiseInputGradient[float32], tensor.Float64: depthwiseInputGradient[float64],
-		}),
-		Cost: kernelutil.Linear, NodeCost: filteringCost(spelledBy(0), shapeOf(1), depthwiseWork),
+		Shape:     shapeFromSizes(0, 4),
+		Kernel:    kernelutil.ByFloat(depthwiseInputGradient[float32], depthwiseInputGradient[float64]),
+		NodeCost:  filteringCost(sizesIn(0), shapeOf(1), depthwiseWork),
 	}, {
 		Signature: "DepthwiseConv2dNativeBackpropFilter(input: T, filter_sizes: int32, out_backprop: T)" + attrs,
-		Shape:     spelledShape(1, 4),
-		Kernel: kernelutil.ByType("T", kernelutil.Factories{
-			tensor.Float32: depthwiseFilterGradient[float32], tensor.Float64: depthwiseFilterGradient[float64],
-		}),
-		Cost: kernelutil.Linear, NodeCost: filteringCost(shapeOf(0), spelledBy(1), depthwiseFilterGradientWork),
+		Shape:     shapeFromSizes(1, 4),
+		Kernel:    kernelutil.ByFloat(depthwiseFilterGradient[float32], depthwiseFilterGradient[float64]),
+		NodeCost:  filteringCost(shapeOf(0), sizesIn(1), depthwiseFilterGradientWork),
 	}}
 }
 
@@ -73,21 +69,13 @@ func depthwiseShape(in *op.Inference) error {
 	})
 }
 
-func depthwise[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
-	s, kernel, err := depthwiseAndFinish[T](n)
-	if err != nil {
-		return nil, err
-	}
-	return inFormat[T](s, imageToImage(), kernel.Plain()), nil
-}
-
 // Depthwise returns the kernel of a float32 DepthwiseConv2dNative whose channels are last.
 func Depthwise(n *op.Node) (gemm.Kernel, error) {
-	_, kernel, err := depthwiseAndFinish[float32](n)
+	_, kernel, err := depthwise[float32](n)
 	return kernel, err
 }
 
-func depthwiseAndFinish[T kernelutil.Float](n *op.Node) (*sliding, gemm.Kernel, error) {
+func depthwise[T kernelutil.Float](n *op.Node) (*sliding, gemm.Kernel, error) {
 	s, err := readDepthwise(n)
 	return s, func(c *op.Context, plan gemm.Planner) error {
 		g, multiplier, err := s.depthwise(c.Inputs[0].Shape(), c.Inputs[1].Shape())

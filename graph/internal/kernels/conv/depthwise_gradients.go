@@ -6,8 +6,8 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// depthwiseBehind returns the depthwise convolution whose output has a gradient.
-func (s *sliding) depthwiseBehind(gradient *tensor.Tensor, image, filter []int) (g geometry, multiplier int, err error) {
+// forwardDepthwise returns the depthwise convolution whose output has a gradient.
+func (s *sliding) forwardDepthwise(gradient *tensor.Tensor, image, filter []int) (g geometry, multiplier int, err error) {
 	if g, multiplier, err = s.depthwise(image, filter); err != nil {
 		return g, 0, err
 	}
@@ -26,7 +26,7 @@ func depthwiseInputGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		image = s.toChannelsLast(image)
-		g, multiplier, err := s.depthwiseBehind(c.Inputs[2], image, c.Inputs[1].Shape())
+		g, multiplier, err := s.forwardDepthwise(c.Inputs[2], image, c.Inputs[1].Shape())
 		if err != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func depthwiseFilterGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) 
 		if err != nil {
 			return err
 		}
-		g, multiplier, err := s.depthwiseBehind(c.Inputs[2], c.Inputs[0].Shape(), filter)
+		g, multiplier, err := s.forwardDepthwise(c.Inputs[2], c.Inputs[0].Shape(), filter)
 		if err != nil {
 			return err
 		}

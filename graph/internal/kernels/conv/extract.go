@@ -15,7 +15,7 @@ func patchOps() []op.Op {
 	return []op.Op{{
 		Signature: "ExtractImagePatches(images: T) -> (patches: T) " +
 			"{ksizes: list(int) >= 4, strides: list(int) >= 4, rates: list(int) >= 4, padding: SAME|VALID}",
-		Shape: patchesShape, Kernel: extractPatches, Cost: kernelutil.Linear, NodeCost: patchesCost,
+		Shape: patchesShape, Kernel: extractPatches, NodeCost: patchesCost,
 	}}
 }
 

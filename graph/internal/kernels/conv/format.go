@@ -15,7 +15,7 @@ type images struct {
 
 func imageToImage() images { return images{inputs: []int{0}, output: true} }
 
-// inFormat serves a node's format with a kernel that wants the channels last, by transposing round it.
+// inFormat serves a node's format with a kernel that wants the channels last, by transposing before and after.
 func inFormat[T tensor.Element](s *sliding, which images, kernel op.Kernel) op.Kernel {
 	if !s.channelsFirst {
 		return kernel

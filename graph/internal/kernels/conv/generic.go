@@ -13,7 +13,7 @@ func genericOps() []op.Op {
 	return []op.Op{{
 		Signature: "Conv(input: T, filter: T) -> (output: T) {strides: list(int), " + paddingAttrs + ", " +
 			"data_format: CHANNELS_FIRST|CHANNELS_LAST = CHANNELS_LAST, dilations: list(int) = [], batch_dims: int = 1, groups: int = 1}",
-		Shape: genericShape, Kernel: convolveBatches, Cost: kernelutil.Linear, NodeCost: genericCost,
+		Shape: genericShape, Kernel: convolveBatches, NodeCost: genericCost,
 	}}
 }
 
@@ -57,8 +57,7 @@ func genericShape(in *op.Inference) error {
 	if err := convolutionShape(&op.Inference{Node: g.plain, Inputs: []op.Fact{{Shape: image}, in.Inputs[1]}, Outputs: in.Outputs}); err != nil {
 		return err
 	}
-	in.Outputs[0].Shape = tensor.Ranked(slices.Concat(input.Dims[:g.batchAxes], in.Outputs[0].Shape.Dims[1:])...)
-	return nil
+	return kernelutil.SetShapes(in, tensor.Ranked(slices.Concat(input.Dims[:g.batchAxes], in.Outputs[0].Shape.Dims[1:])...))
 }
 
 func convolveBatches(n *op.Node) (op.Kernel, error) {
@@ -86,10 +85,6 @@ func convolveBatches(n *op.Node) (op.Kernel, error) {
 			return err
 		}
 		defer outputs[0].Release()
-		output, err := outputs[0].Reshape(slices.Concat(batch, outputs[0].Shape()[1:]))
-		if err == nil {
-			c.SetOutput(0, output)
-		}
-		return err
+		return kernelutil.OutputReshaped(c, 0, outputs[0], slices.Concat(batch, outputs[0].Shape()[1:]))
 	}, err
 }

@@ -12,29 +12,29 @@ import (
 )
 
 func gradientOps() []op.Op {
-	ofFilter := kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: filterGradient[float32], tensor.Float64: filterGradient[float64]})
+	ofFilter := kernelutil.ByFloat(filterGradient[float32], filterGradient[float64])
 	ofInput := kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Float32: inputGradient[float32], tensor.Float64: inputGradient[float64], tensor.Int32: inputGradient[int32],
 	})
-	filterCost, inputCost := filteringCost(shapeOf(0), spelledBy(1), convolutionWork), filteringCost(spelledBy(0), shapeOf(1), convolutionWork)
+	filterCost, inputCost := filteringCost(shapeOf(0), sizesIn(1), convolutionWork), filteringCost(sizesIn(0), shapeOf(1), convolutionWork)
 	return []op.Op{{
 		Signature: "Conv2DBackpropFilter(input: T, filter_sizes: int32, out_backprop: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     spelledShape(1, 4), Kernel: ofFilter, Cost: kernelutil.Linear, NodeCost: filterCost,
+		Shape:     shapeFromSizes(1, 4), Kernel: ofFilter, NodeCost: filterCost,
 	}, {
 		Signature: "Conv3DBackpropFilterV2(input: T, filter_sizes: int32, out_backprop: T) -> (output: T) {" + conv3DAttrs + "}",
-		Shape:     spelledShape(1, 5), Kernel: ofFilter, Cost: kernelutil.Linear, NodeCost: filterCost,
+		Shape:     shapeFromSizes(1, 5), Kernel: ofFilter, NodeCost: filterCost,
 	}, {
 		Signature: "Conv2DBackpropInput(input_sizes: int32, filter: T, out_backprop: T) -> (output: T) {" + conv2DAttrs + "}",
-		Shape:     inputGradientShape, Kernel: ofInput, Cost: kernelutil.Linear, NodeCost: inputCost,
+		Shape:     inputGradientShape, Kernel: ofInput, NodeCost: inputCost,
 	}, {
 		Signature: "Conv3DBackpropInputV2(input_sizes: Tshape, filter: T, out_backprop: T) -> (output: T) " +
 			"{" + conv3DAttrs + ", Tshape: int32|int64 = int32}",
-		Shape: spelledShape(0, 5), Kernel: ofInput, Cost: kernelutil.Linear, NodeCost: inputCost,
+		Shape: shapeFromSizes(0, 5), Kernel: ofInput, NodeCost: inputCost,
 	}}
 }
 
-// spelledShape is the shape function of an op that is told its output's shape by an input.
-func spelledShape(input, rank int) op.ShapeFunc {
+// shapeFromSizes is the shape function of an op that is told its output's shape by an input.
+func shapeFromSizes(input, rank int) op.ShapeFunc {
 	return func(in *op.Inference) error {
 		shape, err := in.Inputs[input].AsShape().Merge(tensor.OfRank(rank))
 		in.Outputs[0].Shape = shape
@@ -42,10 +42,10 @@ func spelledShape(input, rank int) op.ShapeFunc {
 	}
 }
 
-// readShape returns the shape of images or a filter that an input spells. The error calls it what.
+// readShape returns the shape of images or a filter that an input holds. The error calls it what.
 func (s *sliding) readShape(what string, sizes *tensor.Tensor) (tensor.Shape, error) {
-	if sizes.Rank() != 1 {
-		return nil, errs.Invalid("%s must be a vector, but has shape %v", what, sizes.Shape())
+	if err := kernelutil.CheckRank(sizes, 1, what); err != nil {
+		return nil, err
 	}
 	shape := tensor.Shape(kernelutil.Ints(sizes))
 	if err := shape.Check(); err != nil {
@@ -63,8 +63,8 @@ func (g *geometry) checkOutput(what string, t *tensor.Tensor, channels int) erro
 	return nil
 }
 
-// convolutionBehind returns the convolution whose output has a gradient.
-func (s *sliding) convolutionBehind(gradient *tensor.Tensor, image, filter []int) (convolution, error) {
+// forwardConvolution returns the convolution whose output has a gradient.
+func (s *sliding) forwardConvolution(gradient *tensor.Tensor, image, filter []int) (convolution, error) {
 	v, err := s.convolution(image, filter)
 	if err != nil {
 		return v, err
@@ -84,7 +84,7 @@ func filterGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		v, err := s.convolutionBehind(c.Inputs[2], c.Inputs[0].Shape(), filter)
+		v, err := s.forwardConvolution(c.Inputs[2], c.Inputs[0].Shape(), filter)
 		if err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func inputGradient[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		v, err := s.convolutionBehind(c.Inputs[2], image, c.Inputs[1].Shape())
+		v, err := s.forwardConvolution(c.Inputs[2], image, c.Inputs[1].Shape())
 		if err != nil {
 			return err
 		}

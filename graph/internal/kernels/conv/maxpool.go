@@ -28,18 +28,18 @@ func maxPoolOps() []op.Op {
 		tensor.Uint8: maxPoolGrad[uint8], tensor.Uint16: maxPoolGrad[uint16],
 		tensor.Uint32: maxPoolGrad[uint32], tensor.Uint64: maxPoolGrad[uint64],
 	})
-	toAllMaxima := kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: maxPool3DGrad[float32], tensor.Float64: maxPool3DGrad[float64]})
+	toAllMaxima := kernelutil.ByFloat(maxPool3DGrad[float32], maxPool3DGrad[float64])
 	cost := poolCost(shapeOf(0), true)
 	return []op.Op{{
 		Signature: "MaxPool(input: T) -> (output: T) {T: type = float32, " + pool2DAttrs + ", " + paddingAttrs + ", " + anyFormat + "}",
-		Shape:     poolShape, Kernel: forward, Cost: kernelutil.Linear, NodeCost: cost,
+		Shape:     poolShape, Kernel: forward, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolV2(input: T, ksize: int32, strides: int32) -> (output: T) " +
 			"{T: type = float32, padding: SAME|VALID, " + anyFormat + "}",
-		Shape: maxPoolV2Shape, Kernel: windowFromInputs(forward), Cost: kernelutil.Linear, NodeCost: poolV2Cost,
+		Shape: maxPoolV2Shape, Kernel: windowFromInputs(forward), NodeCost: poolV2Cost,
 	}, {
 		Signature: "MaxPool3D(input: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     poolShape, Kernel: forward, Cost: kernelutil.Linear, NodeCost: cost,
+		Shape:     poolShape, Kernel: forward, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolWithArgmax(input: T) -> (output: T, argmax: Targmax) " +
 			"{" + pool2DAttrs + ", Targmax: int32|int64 = int64, padding: SAME|VALID, include_batch_in_index: bool = false}",
@@ -55,15 +55,15 @@ func maxPoolOps() []op.Op {
 			tensor.Uint8: maxPoolWithArgmax[uint8], tensor.Uint16: maxPoolWithArgmax[uint16],
 			tensor.Uint32: maxPoolWithArgmax[uint32], tensor.Uint64: maxPoolWithArgmax[uint64],
 		}),
-		Cost: kernelutil.Linear, NodeCost: poolCost(shapeOf(0), false),
+		NodeCost: poolCost(shapeOf(0), false),
 	}, {
 		Signature: "MaxPoolGrad(orig_input: T, orig_output: T, grad: T) -> (output: T) " +
 			"{" + pool2DAttrs + ", " + paddingAttrs + ", " + formatAttr + ", T: type = float32}",
-		Shape: op.SameShape, Kernel: backward, Cost: kernelutil.Linear, NodeCost: cost,
+		Shape: op.SameShape, Kernel: backward, NodeCost: cost,
 	}, {
 		Signature: "MaxPoolGradV2(orig_input: T, orig_output: T, grad: T, ksize: int32, strides: int32) -> (output: T) " +
 			"{padding: SAME|VALID, " + formatAttr + ", T: type = float32}",
-		Shape: op.SameShape, Kernel: windowFromInputs(backward), Cost: kernelutil.Linear, NodeCost: poolV2Cost,
+		Shape: op.SameShape, Kernel: windowFromInputs(backward), NodeCost: poolV2Cost,
 	}, {
 		Signature: "MaxPool3DGrad(orig_input: TInput, orig_output: TInput, grad: T) -> (output: T) " +
 			"{" + pool3DAttrs + ", T: type = float32, TInput: type = float32}",
@@ -77,7 +77,7 @@ func maxPoolOps() []op.Op {
 			}
 			return toAllMaxima(n)
 		},
-		Cost: kernelutil.Linear, NodeCost: poolCost(shapeOf(0), false),
+		NodeCost: poolCost(shapeOf(0), false),
 	}}
 }
 
@@ -237,8 +237,7 @@ func withWindow(n *op.Node, inputs []*tensor.Tensor) *op.Node {
 func maxPoolV2Shape(in *op.Inference) error {
 	size, strides := in.Inputs[1].Ints, in.Inputs[2].Ints
 	if size == nil || strides == nil || slices.Contains(size, op.UnknownInt) || slices.Contains(strides, op.UnknownInt) {
-		in.Outputs[0].Shape = tensor.OfRank(4)
-		return nil
+		return kernelutil.SetShapes(in, tensor.OfRank(4))
 	}
 	return poolShape(&op.Inference{Node: withAttrs(in.Node, "ksize", size, "strides", strides), Inputs: in.Inputs, Outputs: in.Outputs})
 }

@@ -36,7 +36,7 @@ func (w *window) skip(count int) {
 // inEqualParts is [op.Context.Parallel] for a loop whose result doesn't depend on its ranges.
 // It can therefore give each thread as much, which matters when there are only a few.
 func inEqualParts(c *op.Context, n, cost int, body func(first, end int)) error {
-	const minShared = op.ChunkCost / 4 // Between a model's layers, the helpers are awake.
+	const minShared = op.ChunkCost / 4 // Between a model's layers, the pool's threads are still spinning.
 	if n <= minShared/max(cost, 1) {
 		body(0, n)
 		return nil
@@ -107,14 +107,14 @@ func raisePadded(c *op.Context, g *geometry, output []float32, floor float32) {
 
 // routeFloats is [spread] of [route] in vectors, a stretch of windows at a time.
 func routeFloats(c *op.Context, path simd.Path, g *geometry, output, input, gradient []float32) error {
-	const unpolled = 1 << 20 // elements that may be read between two looks for an abort
-	longest := unpolled/max(min(g.taps(), len(input))*g.channels, 1) + 1
+	const maxUnpolledReads = 1 << 20 // elements that may be read between two checks for an abort
+	maxStretch := maxUnpolledReads/max(min(g.taps(), len(input))*g.channels, 1) + 1
 	return spreadByImages(c, g, output, func(first, end int) {
 		s := gemm.Stencil{Path: path, Cols: g.channels, In: input, InStride: g.axes[cols].stride * g.channels, Out: output}
 		taps, offsets := make([]tap, 0, usualTaps), make([]gemm.Tap, 0, usualTaps)
 		for w := g.windowAt(first); w.output < end && !c.Aborted.Load(); {
 			taps = w.appendRuns(taps[:0], 1)
-			count := min(w.stretch(), longest)
+			count := min(w.stretch(), maxStretch)
 			s.Route(gradient[w.output*g.channels:][:count*g.channels], appendOffsets(offsets, taps, g.channels, 0))
 			w.skip(count)
 		}

@@ -149,7 +149,7 @@ func (w *winograd) allBatches(c *op.Context) error {
 func transformedFilter(c *op.Context, v *convolution, p patchProduct[float32]) ([]float32, error) {
 	const header = rowGap // Its first element is 1 if the matrices follow, so that the cache keeps that answer too.
 	build := func(to []float32) error {
-		if to[0] = 0; !isEvenFilter(p.path, p.right, v.depth*v.filters) {
+		if to[0] = 0; !hasComparableTaps(p.path, p.right, v.depth*v.filters) {
 			return nil
 		}
 		to[0] = 1

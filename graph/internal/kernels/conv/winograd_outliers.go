@@ -16,12 +16,12 @@ const (
 	maxWeight     = 1 << 9
 )
 
-// areEven reports whether pixels or taps of these magnitudes can be mixed. NaN can't.
-func areEven(m gemm.Magnitudes) bool {
+// areComparable reports whether pixels or taps of these magnitudes can be mixed. NaN can't.
+func areComparable(m gemm.Magnitudes) bool {
 	return m.Greatest <= min(max(maxRatio*m.Least, maxRatio), maxSmallRatio*m.Least, maxPixel)
 }
 
-func isEvenFilter(path simd.Path, filter []float32, tapSize int) bool {
+func hasComparableTaps(path simd.Path, filter []float32, tapSize int) bool {
 	m := gemm.MagnitudesOf(path, filter, tapSize)
 	return m.Greatest <= min(maxRatio*m.Least, maxWeight)
 }
@@ -37,13 +37,13 @@ type outlierFinder struct {
 	measured   gemm.Magnitudes
 }
 
-// hasOutlier looks at single tiles only if the line as a whole is uneven.
+// hasOutlier looks at single tiles only if the line as a whole has too wide a range.
 func (f *outlierFinder) hasOutlier(line int) bool {
 	y, x := &f.tiles.axes[rows], &f.tiles.axes[cols]
 	down := y.span(line % y.out)
 	first := line/y.out*y.in + down.in
 	middle, end := first+min(max(tileSide-down.first, 0), down.count), first+down.count
-	if areEven(f.measureRows(first, middle).Join(f.measureRows(middle, end))) {
+	if areComparable(f.measureRows(first, middle).Join(f.measureRows(middle, end))) {
 		return false
 	}
 	for tile := range x.out {
@@ -51,7 +51,7 @@ func (f *outlierFinder) hasOutlier(line int) bool {
 		for row := first; row < end && across.count > 0; row++ {
 			m = m.Join(f.measure(row*x.in+across.in, across.count))
 		}
-		if !areEven(m) {
+		if !areComparable(m) {
 			return true
 		}
 	}

@@ -40,7 +40,7 @@ func TestTilesAgreeWithPatches(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s, kernel, err := convolveAndFinish[float32](node)
+		s, kernel, err := convolve[float32](node)
 		if err != nil {
 			t.Fatal(err)
 		}

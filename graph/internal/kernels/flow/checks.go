@@ -2,7 +2,10 @@ package flow
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -15,6 +18,8 @@ import (
 func checkOps() []op.Op {
 	return []op.Op{
 		{Signature: "Assert(condition: bool, data: T...) -> () {T: list(type) >= 1, summarize: int = 3} stateful transient", Kernel: assert},
+		// The compiler adds _Verify in checking mode, to compare a tensor with what was inferred of it.
+		{Signature: "_Verify(input: T) -> () {of: string, shape: shape, entries: list(int) = []} stateful portable transient", Kernel: verify},
 		{Signature: "EnsureShape(input: T) -> (output: T) {shape: shape}", Shape: ensuredFact, Kernel: ensureShape},
 		{
 			Signature: "Print(input: T, data: U...) -> (output: T) " +
@@ -81,4 +86,18 @@ func ensuredFact(in *op.Inference) (err error) {
 	in.Outputs[0] = in.Inputs[0]
 	in.Outputs[0].Shape, err = in.Shape("shape").Merge(in.Inputs[0].Shape)
 	return err
+}
+
+func verify(n *op.Node) (op.Kernel, error) {
+	of, shape, entries := n.Str("of"), n.Shape("shape"), n.Ints("entries")
+	agree := func(inferred, seen int) bool { return inferred == op.UnknownInt || inferred == seen }
+	return func(c *op.Context) error {
+		switch t := c.Inputs[0]; {
+		case !shape.Admits(t.Shape()):
+			return errs.New(codes.Internal, "%q was inferred to have shape %v, but has %v", of, shape, t.Shape())
+		case len(entries) > 0 && !slices.EqualFunc(entries, op.FactOf(t).Ints, agree):
+			return errs.New(codes.Internal, "%q was inferred to hold %v, but is %v", of, entries, t)
+		}
+		return nil
+	}, nil
 }

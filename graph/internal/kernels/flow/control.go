@@ -85,8 +85,7 @@ func mergeFacts(in *op.Inference) error {
 	for _, input := range in.Inputs[1:] {
 		shape = shape.Relax(input.Shape)
 	}
-	in.Outputs[0].Shape, in.Outputs[1].Shape = shape, tensor.Ranked()
-	return nil
+	return kernelutil.SetShapes(in, shape, tensor.Ranked())
 }
 
 // toBool judges a scalar by its value, and any other tensor by whether it has elements.

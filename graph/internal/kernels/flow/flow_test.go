@@ -32,7 +32,7 @@ func TestValuesPassThrough(t *testing.T) {
 func TestConstantsAndPlaceholders(t *testing.T) {
 	d, x := kerneltest.New(t, Ops()), tensor.Of([]int32{1, 2})
 	d.Gives(x, "Const", op.With("dtype", tensor.Int32, "value", x))
-	d.Fails(codes.InvalidArgument, "its value is int32", "Const", op.With("dtype", tensor.Int64, "value", x))
+	d.Fails(codes.InvalidArgument, "the constant's value is int32", "Const", op.With("dtype", tensor.Int64, "value", x))
 	for _, name := range []string{"Placeholder", "PlaceholderV2"} {
 		d.Fails(codes.InvalidArgument, "fed a tensor of float32[?,3]", name, op.With("dtype", tensor.Float32, "shape", tensor.Ranked(-1, 3)))
 	}

@@ -14,7 +14,7 @@ import (
 
 // Ops returns the family.
 func Ops() []op.Op {
-	ops := slices.Concat(valueOps(), checkOps(), controlOps(), functionOps(), transferOps(), verifyOps())
+	ops := slices.Concat(valueOps(), checkOps(), controlOps(), functionOps(), transferOps())
 	for i := range ops {
 		ops[i].Cost = kernelutil.Free
 	}
@@ -25,16 +25,16 @@ func valueOps() []op.Op {
 	return []op.Op{
 		{Signature: "NoOp() -> () portable", Kernel: kernelutil.Plain(forward)},
 		{Signature: "Const() -> (output: dtype) {value: tensor} portable", Shape: constFact, Kernel: constant},
-		{Signature: "Placeholder() -> (output: dtype) {shape: shape = ?} portable", Shape: shapeFromAttr, Kernel: unfed},
-		{Signature: "PlaceholderV2() -> (output: dtype) {shape: shape} portable", Shape: shapeFromAttr, Kernel: unfed},
-		{Signature: "PlaceholderWithDefault(input: dtype) -> (output: dtype) {shape: shape} portable", Shape: shapeFromAttr, Kernel: kernelutil.Plain(forward)},
+		{Signature: "Placeholder() -> (output: dtype) {shape: shape = ?} portable", Shape: kernelutil.ShapeFromAttr, Kernel: unfed},
+		{Signature: "PlaceholderV2() -> (output: dtype) {shape: shape} portable", Shape: kernelutil.ShapeFromAttr, Kernel: unfed},
+		{Signature: "PlaceholderWithDefault(input: dtype) -> (output: dtype) {shape: shape} portable", Shape: kernelutil.ShapeFromAttr, Kernel: kernelutil.Plain(forward)},
 		identity("Identity(input: T) -> (output: T) portable"),
 		identity("IdentityN(input: T...) -> (output: T...) {T: list(type) >= 1} portable"),
 		identity("RefIdentity(input: &T) -> (output: &T) allows_uninitialized_input portable transient"),
 		identity("StopGradient(input: T) -> (output: T)"),
 		identity("PreventGradient(input: T) -> (output: T) {message: string = ''}"),
 		identity("GuaranteeConst(input: T) -> (output: T) stateful transient"),
-		// Nothing writes to a tensor that has another holder, so a copy would guard against nothing.
+		// Nothing writes to a tensor that has another reference, so a copy would guard against nothing.
 		identity("Snapshot(input: T) -> (output: T)"),
 		identity("DeepCopy(x: T) -> (y: T) stateful transient"),
 	}
@@ -63,7 +63,7 @@ func constant(n *op.Node) (op.Kernel, error) {
 		return nil, err
 	}
 	if value.DType() != n.Type("dtype") {
-		return nil, errs.Invalid("its value is %v, but its dtype is %v", value.DType(), n.Type("dtype"))
+		return nil, errs.Invalid("the constant's value is %v, but its dtype is %v", value.DType(), n.Type("dtype"))
 	}
 	value = n.Constants.Share(value)
 	return func(c *op.Context) error {
@@ -72,15 +72,15 @@ func constant(n *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-// largestKnownValue keeps shape inference from decoding a model's weights.
-const largestKnownValue = 1024
+// maxKnownValue keeps shape inference from decoding a model's weights.
+const maxKnownValue = 1024
 
 func constFact(in *op.Inference) error {
 	encoded := in.Attrs["value"].GetTensor()
 	shape := tensor.ShapeFromProto(encoded.GetTensorShape())
 	in.Outputs[0].Shape = shape
 	full, ok := shape.Full()
-	if !ok || kernelutil.Product(full...) > largestKnownValue || tensor.DType(encoded.GetDtype()) == tensor.Variant { // One variant may hold any amount.
+	if !ok || kernelutil.Product(full...) > maxKnownValue || tensor.DType(encoded.GetDtype()) == tensor.Variant { // One variant may hold any amount.
 		return nil
 	}
 	value, err := in.Tensor("value")
@@ -88,11 +88,6 @@ func constFact(in *op.Inference) error {
 		in.Outputs[0] = op.FactOf(value)
 	}
 	return err
-}
-
-func shapeFromAttr(in *op.Inference) error {
-	in.Outputs[0].Shape = in.Shape("shape")
-	return nil
 }
 
 // unfed fails when it runs rather than when it is prepared, since it may be on a branch that is never taken.

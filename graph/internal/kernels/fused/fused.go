@@ -52,7 +52,7 @@ func (f family) op(signature string) op.Op {
 }
 
 // cost is the product's.
-func (f family) cost(n *op.Node) func([]*tensor.Tensor) int {
+func (f family) cost(n *op.Node) kernelutil.CostFunc {
 	stages, err := f.stagesOf(n)
 	if err != nil {
 		return nil

@@ -18,17 +18,13 @@ func boxOps() []op.Op {
 		types      = "T: float16|float32 = float32, T_threshold: float16|float32 = float32"
 		padAttr    = ", pad_to_max_output_size: bool = false}"
 	)
-	var ops []op.Op
-	for _, signature := range []string{
+	ops := kernelutil.Versions(op.Op{Shape: suppressedShape, Kernel: kernelutil.ViaFloat32(suppress), Cost: suppressionCost},
 		"NonMaxSuppression(boxes: float32, scores: float32, max_output_size: int32) -> (selected_indices: int32) {iou_threshold: float = 0.5}",
-		"NonMaxSuppressionV2" + inputs + "iou_threshold: T_threshold) -> (selected_indices: int32) {" + types + "}",
-		"NonMaxSuppressionV3" + inputs + thresholds + ") -> (selected_indices: int32) {" + types + "}",
-		"NonMaxSuppressionV4" + inputs + thresholds + ") -> (selected_indices: int32, valid_outputs: int32) {" + types + padAttr,
-		"NonMaxSuppressionV5" + inputs + "iou_threshold: T, score_threshold: T, soft_nms_sigma: T) -> " +
-			"(selected_indices: int32, selected_scores: T, valid_outputs: int32) {T: float16|float32 = float32" + padAttr,
-	} {
-		ops = append(ops, op.Op{Signature: signature, Shape: suppressedShape, Kernel: kernelutil.ViaFloat32(suppress), Cost: suppressionCost})
-	}
+		"NonMaxSuppressionV2"+inputs+"iou_threshold: T_threshold) -> (selected_indices: int32) {"+types+"}",
+		"NonMaxSuppressionV3"+inputs+thresholds+") -> (selected_indices: int32) {"+types+"}",
+		"NonMaxSuppressionV4"+inputs+thresholds+") -> (selected_indices: int32, valid_outputs: int32) {"+types+padAttr,
+		"NonMaxSuppressionV5"+inputs+"iou_threshold: T, score_threshold: T, soft_nms_sigma: T) -> "+
+			"(selected_indices: int32, selected_scores: T, valid_outputs: int32) {T: float16|float32 = float32"+padAttr)
 	return append(ops, op.Op{
 		Signature: "CombinedNonMaxSuppression(boxes: float32, scores: float32, max_output_size_per_class: int32, " +
 			"max_total_size: int32, iou_threshold: float32, score_threshold: float32) -> " +
@@ -47,12 +43,12 @@ func suppressionCost(inputs []*tensor.Tensor) int {
 		total, _ := kernelutil.Int(inputs[3], "max_total_size")
 		padded, boxes = product(scores.Shape()[0], total, 6), scores.Shape()[1]
 	}
-	return 32*kernelutil.Linear(inputs) + boundedCost(max(padded+product(scores.Size(), min(limit, boxes), 4), 0))
+	return 32*kernelutil.Linear(inputs) + kernelutil.BoundedCost(max(padded+product(scores.Size(), min(limit, boxes), 4), 0))
 }
 
 // read sets the limit, and as many as are given of the two thresholds and sigma.
 func (s *suppression) read(limit *tensor.Tensor, settings []*tensor.Tensor) (err error) {
-	if s.limit, err = kernelutil.Int(limit, "the number of boxes to choose"); err != nil {
+	if s.limit, err = kernelutil.Count(limit, "the number of boxes to choose"); err != nil {
 		return err
 	}
 	names, fields := [...]string{"iou_threshold", "score_threshold", "soft_nms_sigma"}, [...]*float32{&s.maxOverlap, &s.minScore, &s.sigma}
@@ -62,8 +58,7 @@ func (s *suppression) read(limit *tensor.Tensor, settings []*tensor.Tensor) (err
 		}
 	}
 	switch {
-	case s.limit < 0:
-		return errs.Invalid("the number of boxes to choose can't be %d", s.limit)
+
 	case !(s.maxOverlap >= 0 && s.maxOverlap <= 1):
 		return errs.Invalid("iou_threshold must be in [0, 1], but is %v", s.maxOverlap)
 	case !(s.sigma >= 0):
@@ -73,8 +68,8 @@ func (s *suppression) read(limit *tensor.Tensor, settings []*tensor.Tensor) (err
 }
 
 func suppressedShape(in *op.Inference) error {
-	length, known := in.Inputs[2].Int()
-	if !known || length < 0 || !in.Bool("pad_to_max_output_size") {
+	length := kernelutil.KnownCount(in.Inputs[2])
+	if !in.Bool("pad_to_max_output_size") {
 		length = tensor.Unknown
 	}
 	for i := range in.Outputs {
@@ -137,10 +132,7 @@ func combinedShape(in *op.Inference) error {
 	if !known || length < 0 {
 		length = tensor.Unknown
 	}
-	for i, dims := range [][]int{{images, length, 4}, {images, length}, {images, length}, {images}} {
-		in.Outputs[i].Shape = tensor.Ranked(dims...)
-	}
-	return err
+	return cmp.Or(err, kernelutil.SetShapes(in, tensor.Ranked(images, length, 4), tensor.Ranked(images, length), tensor.Ranked(images, length), tensor.Ranked(images)))
 }
 
 func suppressByClass(n *op.Node) (op.Kernel, error) {
@@ -196,7 +188,7 @@ func (s suppression) chooseByClass(c *op.Context, n int, boxesOf func(class int)
 	for class := range classes {
 		for _, found := range s.choose(c, n, boxesOf(class), boxStride, scores[class:], classes) {
 			found.class = class
-			all = appendCandidate(c, all, found)
+			all = kernelutil.Append(c, all, found)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b candidate) int {

@@ -18,12 +18,12 @@ func colorOps() []op.Op {
 	}, {
 		Signature: "RGBToHSV(images: T) -> (output: T) {T: type = float32}",
 		Shape:     op.SameShape,
-		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: recolor(toHSV[float32]), tensor.Float64: recolor(toHSV[float64])}),
+		Kernel:    kernelutil.ByFloat(recolor(toHSV[float32]), recolor(toHSV[float64])),
 		Cost:      kernelutil.PerElement(4),
 	}, {
 		Signature: "HSVToRGB(images: T) -> (output: T) {T: type = float32}",
 		Shape:     op.SameShape,
-		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: recolor(toRGB[float32]), tensor.Float64: recolor(toRGB[float64])}),
+		Kernel:    kernelutil.ByFloat(recolor(toRGB[float32]), recolor(toRGB[float64])),
 		Cost:      kernelutil.PerElement(4),
 	}}
 }

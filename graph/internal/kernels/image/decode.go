@@ -86,8 +86,7 @@ func decodeOps() []op.Op {
 		{
 			Signature: "ExtractJpegShape(contents: string) -> (image_shape: output_type) {output_type: int32|int64 = int32}",
 			Shape: func(in *op.Inference) error {
-				in.Outputs[0].Shape = tensor.Ranked(3)
-				return nil
+				return kernelutil.SetShapes(in, tensor.Ranked(3))
 			},
 			Kernel: kernelutil.ByType("output_type", kernelutil.Factories{tensor.Int32: kernelutil.Plain(jpegShape[int32]), tensor.Int64: kernelutil.Plain(jpegShape[int64])}),
 			Cost: func(inputs []*tensor.Tensor) int {
@@ -112,7 +111,7 @@ func decodeCost(inputs []*tensor.Tensor) int {
 			samples = product(shape...)
 		}
 	}
-	return op.ChunkCost + f.byteCost*len(contents) + boundedCost(samples*float64(f.sampleCost))
+	return op.ChunkCost + f.byteCost*len(contents) + kernelutil.BoundedCost(samples*float64(f.sampleCost))
 }
 
 func decodedShape(rank int) op.ShapeFunc {
@@ -201,11 +200,7 @@ func (d *decoding) output(c *op.Context, image *tensor.Tensor) error {
 	}
 	switch {
 	case image.DType() == d.dtype:
-		view, err := image.Reshape(shape)
-		if err == nil {
-			c.SetOutput(0, view)
-		}
-		return err
+		return kernelutil.OutputReshaped(c, 0, image, shape)
 	case d.dtype == tensor.Uint16: // TensorFlow stretches only a PNG's samples to the whole range.
 		return convert(c, op.Output[uint16](c, 0, shape), tensor.MustData[uint8](image), 0x100)
 	case image.DType() == tensor.Uint16:

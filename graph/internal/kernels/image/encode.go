@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tensortroupe/troupe/graph/internal/codec/png"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -25,7 +26,7 @@ func encodeOps() []op.Op {
 		Kernel: encodePNGs,
 		Cost: func(inputs []*tensor.Tensor) int {
 			shape := inputs[0].Shape()
-			return boundedCost(compressorCost*product(shape[:max(len(shape)-3, 0)]...)) + compressCost*len(inputs[0].Bytes())
+			return kernelutil.BoundedCost(compressorCost*product(shape[:max(len(shape)-3, 0)]...)) + compressCost*len(inputs[0].Bytes())
 		},
 	}}
 }

@@ -69,14 +69,14 @@ func resizedShape(sizeAt int) op.ShapeFunc {
 
 // resizedCost is the cost of such an op, which makes an image for each row of the input at countAt.
 // The others are the nanoseconds for an element of the inputs and of the output, and for a new row or column.
-func resizedCost(countAt, sizeAt, read, written, side int) func([]*tensor.Tensor) int {
+func resizedCost(countAt, sizeAt, read, written, side int) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int {
 		_, to, err := resized(inputs[0], inputs[sizeAt])
 		if err != nil {
 			return 0
 		}
 		count := max(tensor.Ranked(inputs[countAt].Shape()...).Dim(0), 0)
-		return read*kernelutil.Linear(inputs) + boundedCost(product(count, to.height, to.width, to.channels+1, written)) + side*(to.height+to.width)
+		return read*kernelutil.Linear(inputs) + kernelutil.BoundedCost(product(count, to.height, to.width, to.channels+1, written)) + side*(to.height+to.width)
 	}
 }
 
@@ -88,8 +88,6 @@ func product(factors ...int) float64 {
 	}
 	return p
 }
-
-func boundedCost(nanoseconds float64) int { return int(min(nanoseconds, op.Unbounded>>16)) }
 
 // ofAnyPixels serves images of every real type with a kernel that reads float32 ones.
 func ofAnyPixels(factory kernelutil.Factory) kernelutil.Factory {

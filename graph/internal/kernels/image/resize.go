@@ -1,6 +1,8 @@
 package image
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -71,8 +73,9 @@ func checkSides(from, to batch) error {
 	return nil
 }
 
-func (s sampling) resizing(from, to batch) (*resizing, error) {
-	return &resizing{from, to, s.along(from.height, to.height), s.along(from.width, to.width)}, checkSides(from, to)
+// resizing takes the results of [resizeBatches] or [gradientBatches].
+func (s sampling) resizing(from, to batch, err error) (*resizing, error) {
+	return &resizing{from, to, s.along(from.height, to.height), s.along(from.width, to.width)}, cmp.Or(err, checkSides(from, to))
 }
 
 // resizeBatches returns the shapes before and after, for an op whose first inputs are images and a size.
@@ -88,19 +91,15 @@ func resize(method func(c *op.Context, r *resizing, out *tensor.Tensor) error) k
 	return func(n *op.Node) (op.Kernel, error) {
 		s, err := readSampling(n)
 		return func(c *op.Context) error {
-			from, to, err := resizeBatches(c)
+			r, err := s.resizing(resizeBatches(c))
 			if err != nil {
 				return err
 			}
-			r, err := s.resizing(from, to)
-			if err != nil {
-				return err
-			}
-			if from == to && c.Inputs[0].DType() == n.OutputTypes[0] {
+			if r.from == r.to && c.Inputs[0].DType() == n.OutputTypes[0] {
 				c.SetOutput(0, c.Inputs[0])
 				return nil
 			}
-			if out := c.NewOutput(0, n.OutputTypes[0], to.shape()); out.Size() > 0 {
+			if out := c.NewOutput(0, n.OutputTypes[0], r.to.shape()); out.Size() > 0 {
 				return method(c, r, out)
 			}
 			return nil
@@ -218,7 +217,7 @@ func spread[To, From kernelutil.Real](c *op.Context, f filter, r *resizing, outp
 }
 
 func nearestGradient[T kernelutil.Real](c *op.Context, back *resizing, out *tensor.Tensor) error {
-	r, err := back.rows.resizing(back.to, back.from)
+	r, err := back.rows.resizing(back.to, back.from, nil)
 	if err != nil {
 		return err
 	}
@@ -232,10 +231,10 @@ func originalShape(in *op.Inference) (err error) {
 }
 
 // gradientCost is the cost of such an op, from the nanoseconds for an element of each input, and for a row or column of the first.
-func gradientCost(resized, original, side int) func([]*tensor.Tensor) int {
+func gradientCost(resized, original, side int) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int {
 		to, _ := batchOf(inputs[0]) // The kernel reports the error.
-		return resized*inputs[0].Size() + original*inputs[1].Size() + boundedCost(product(side, to.height)+product(side, to.width))
+		return resized*inputs[0].Size() + original*inputs[1].Size() + kernelutil.BoundedCost(product(side, to.height)+product(side, to.width))
 	}
 }
 
@@ -251,22 +250,18 @@ func gradientBatches(c *op.Context) (from, to batch, err error) {
 }
 
 func (f filter) gradient() kernelutil.Factory {
-	return kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: filterGradient[float32](f), tensor.Float64: filterGradient[float64](f)})
+	return kernelutil.ByFloat(filterGradient[float32](f), filterGradient[float64](f))
 }
 
 func filterGradient[T kernelutil.Float](f filter) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		s, err := readSampling(n)
 		return func(c *op.Context) error {
-			from, to, err := gradientBatches(c)
+			r, err := s.resizing(gradientBatches(c))
 			if err != nil {
 				return err
 			}
-			r, err := s.resizing(from, to)
-			if err != nil {
-				return err
-			}
-			return spread(c, f, r, op.Output[T](c, 0, from.shape()), tensor.MustData[float32](c.Inputs[0]))
+			return spread(c, f, r, op.Output[T](c, 0, r.from.shape()), tensor.MustData[float32](c.Inputs[0]))
 		}, err
 	}
 }

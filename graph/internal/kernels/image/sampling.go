@@ -47,7 +47,7 @@ func floor(x float32) int { return int(math.Floor(float64(x))) }
 func ceil(x float32) int  { return int(math.Ceil(float64(x))) }
 func round(x float32) int { return int(math.Round(float64(x))) }
 
-// table returns what f gives for each of so many new pixels.
+// table returns what f gives for each of n new pixels.
 func table[T any](c *op.Context, n int, f func(i int) T) []T {
 	entries := op.Scratch[T](c, n)
 	for i := range entries {

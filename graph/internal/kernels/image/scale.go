@@ -16,10 +16,10 @@ func scaleOps() []op.Op {
 	const attrs = " {kernel_type: string = lanczos3, antialias: bool = true}"
 	return []op.Op{{
 		Signature: "ScaleAndTranslate(images: T, size: int32, scale: float32, translation: float32) -> (resized_images: float32)" + attrs,
-		Shape:     resizedShape(1), Kernel: ofAnyPixels(scaleAndTranslate), Cost: resizedCost(0, 1, 8, 16, 400),
+		Shape:     resizedShape(1), Kernel: ofAnyPixels(scaleAndTranslate(false)), Cost: resizedCost(0, 1, 8, 16, 400),
 	}, {
 		Signature: "ScaleAndTranslateGrad(grads: T, original_image: T, scale: float32, translation: float32) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: scaleGradient}), Cost: gradientCost(32, 8, 400),
+		Shape:     originalShape, Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: scaleAndTranslate(true)}), Cost: gradientCost(32, 8, 400),
 	}}
 }
 
@@ -119,34 +119,29 @@ func (s scaler) along(c *op.Context, from, to int, scale, shift float32) [][]tap
 	})
 }
 
-func scaleAndTranslate(n *op.Node) (op.Kernel, error) {
-	s, err := readScaler(n)
-	return func(c *op.Context) error {
-		from, to, err := resizeBatches(c)
-		if err != nil {
-			return err
-		}
-		rows, cols, err := s.taps(c, from, to)
-		if err != nil {
-			return err
-		}
-		return resample(c, from, to, rows, cols)
-	}, err
-}
-
-func scaleGradient(n *op.Node) (op.Kernel, error) {
-	s, err := readScaler(n)
-	return func(c *op.Context) error {
-		from, to, err := gradientBatches(c)
-		if err != nil {
-			return err
-		}
-		rows, cols, err := s.taps(c, from, to)
-		if err != nil {
-			return err
-		}
-		return resample(c, to, from, reversed(c, rows, from.height), reversed(c, cols, from.width))
-	}, err
+// scaleAndTranslate returns the factory of the op, or of its gradient, which has the same taps in reverse.
+func scaleAndTranslate(isGradient bool) kernelutil.Factory {
+	batches := resizeBatches
+	if isGradient {
+		batches = gradientBatches
+	}
+	return func(n *op.Node) (op.Kernel, error) {
+		s, err := readScaler(n)
+		return func(c *op.Context) error {
+			from, to, err := batches(c)
+			if err != nil {
+				return err
+			}
+			rows, cols, err := s.taps(c, from, to)
+			if err != nil {
+				return err
+			}
+			if isGradient {
+				return resample(c, to, from, reversed(c, rows, from.height), reversed(c, cols, from.width))
+			}
+			return resample(c, from, to, rows, cols)
+		}, err
+	}
 }
 
 // reversed returns, for each of so many old pixels, its shares in the new ones.

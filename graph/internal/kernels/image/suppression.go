@@ -47,14 +47,6 @@ func (q *candidates) Pop() any {
 	return nil
 }
 
-// appendCandidate grows a list only within the memory budget.
-func appendCandidate(c *op.Context, list []candidate, next candidate) []candidate {
-	if len(list) == cap(list) {
-		list = append(op.Scratch[candidate](c, max(2*len(list), 16))[:0], list...)
-	}
-	return append(list, next)
-}
-
 // suppression chooses boxes greedily by score. Overlapping a chosen box too much rules a box
 // out or, if sigma is positive, lowers its score as in Bodla and others' Soft-NMS.
 type suppression struct {

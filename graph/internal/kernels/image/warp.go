@@ -96,7 +96,7 @@ func cropAndResize(n *op.Node) (op.Kernel, error) {
 			b, image, line := boxes[4*crop:], int(owners[crop]), lineOf(output, to, crop, row)
 			y, rowInside := cropPosition(b[0], b[2], row, to.height, from.height)
 			if !rowInside {
-				fill(line[first*to.channels:end*to.channels], outside)
+				kernelutil.SetAll(line[first*to.channels:end*to.channels], outside)
 				return
 			}
 			down := blendAt(y, from.height)
@@ -105,7 +105,7 @@ func cropAndResize(n *op.Node) (op.Kernel, error) {
 				pixel := line[col*to.channels:][:to.channels]
 				switch x, inside := cropPosition(b[1], b[3], col, to.width, from.width); {
 				case !inside:
-					fill(pixel, outside)
+					kernelutil.SetAll(pixel, outside)
 				case blended:
 					blendPixel(pixel, top, bottom, blendAt(x, from.width), down.fraction)
 				default:
@@ -114,12 +114,6 @@ func cropAndResize(n *op.Node) (op.Kernel, error) {
 			}
 		})
 	}, nil
-}
-
-func fill[T any](data []T, value T) {
-	for i := range data {
-		data[i] = value
-	}
 }
 
 // fillModes bring a position beyond an image of some length back onto it. CONSTANT leaves it there.
@@ -189,7 +183,7 @@ func project[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	if interpolation != "NEAREST" && interpolation != "BILINEAR" {
 		return nil, errs.Invalid("interpolation can't be %q; the choices are NEAREST and BILINEAR", interpolation)
 	}
-	bringBack, ok := fillModes[n.Str("fill_mode")]
+	mapToImage, ok := fillModes[n.Str("fill_mode")]
 	if !ok {
 		return nil, errs.Invalid("fill_mode can't be %q; the choices are CONSTANT, NEAREST, REFLECT and WRAP", n.Str("fill_mode"))
 	}
@@ -213,7 +207,7 @@ func project[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 			return nil
 		}
 		outside := op.Scratch[T](c, to.channels)
-		fill(outside, T(background))
+		kernelutil.SetAll(outside, T(background))
 		return to.eachRun(c, 24+4*to.channels, func(image, row, first, end int) {
 			t, line := transforms[8*image%len(transforms):], lineOf(output, to, image, row)
 			source := canvas[T]{from, input[image*from.height*from.line():], outside}
@@ -222,8 +216,8 @@ func project[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 				pixel, u := line[col*to.channels:][:to.channels], float32(col)
 				depth := mulAdd(t[6], u, depthOfRow) + 1
 				x, y := (mulAdd(t[0], u, xOfRow)+t[2])/depth, (mulAdd(t[3], u, yOfRow)+t[5])/depth
-				if bringBack != nil {
-					x, y = bringBack(x, float32(from.width)), bringBack(y, float32(from.height))
+				if mapToImage != nil {
+					x, y = mapToImage(x, float32(from.width)), mapToImage(y, float32(from.height))
 				}
 				switch {
 				case depth == 0:

@@ -45,7 +45,7 @@ func (r *planner) plan(inputs []*tensor.Tensor) (*einsumPlan, error) {
 	return p, err
 }
 
-func einsumCost(n *op.Node) func([]*tensor.Tensor) int {
+func einsumCost(n *op.Node) kernelutil.CostFunc {
 	plans, err := newPlanner(n)
 	if err != nil {
 		return nil

@@ -11,7 +11,7 @@ import (
 )
 
 // itemProductOp is a MatMul whose first factor is an item of a list, as a recurrent layer's input is.
-// A row or two would wait for the weights, so it multiplies the next items too, and saves their
+// Multiplying a row or two is bound by reading the weights, so it multiplies the next items too, and saves their
 // products for the loop's next iterations. It gives MatMul's bits and errors.
 func itemProductOp() op.Op {
 	return op.Op{
@@ -38,13 +38,13 @@ func itemProductOp() op.Op {
 // lookahead is what one node has multiplied early in one step. A list's items never change,
 // and the weights can't while it holds them, so their addresses stand for their values.
 type lookahead struct {
-	mutex    sync.Mutex
-	items    [gemm.FewRows]*tensor.Tensor
-	next     int // the first of the items that has not been asked for
-	count    int
-	weights  *tensor.Tensor
-	products *tensor.Tensor
-	misled   bool // the loop goes in another order or changes the weights, so it has stopped guessing
+	mutex        sync.Mutex
+	items        [gemm.FewRows]*tensor.Tensor
+	next         int // the first of the items that has not been asked for
+	count        int
+	weights      *tensor.Tensor
+	products     *tensor.Tensor
+	mispredicted bool // the loop goes in another order or changes the weights, so it has stopped guessing
 }
 
 // serve sets the output, unless the item is better multiplied alone.
@@ -56,10 +56,10 @@ func (l *lookahead) serve(c *op.Context, multiply op.Kernel) (served bool, err e
 	item, weights := c.Inputs[0], c.Inputs[1]
 	if l.products != nil && (item != l.items[l.next] || weights != l.weights) {
 		l.drop()
-		l.misled = true
+		l.mispredicted = true
 	}
 	if l.products == nil {
-		if l.misled || !l.findItems(c) {
+		if l.mispredicted || !l.findItems(c) {
 			return false, nil
 		}
 		if err := l.multiplyItems(c, multiply); err != nil {

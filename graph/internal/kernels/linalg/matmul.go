@@ -1,6 +1,7 @@
 package linalg
 
 import (
+	"cmp"
 	"math/cmplx"
 	"slices"
 
@@ -85,10 +86,7 @@ func (m matMul) infer(in *op.Inference) error {
 		}
 	}
 	dims, _, err := m.appendShape(nil, x.Dims, y.Dims)
-	if err == nil {
-		in.Outputs[0].Shape = tensor.Ranked(dims...)
-	}
-	return err
+	return cmp.Or(err, kernelutil.SetShapes(in, tensor.Ranked(dims...)))
 }
 
 // appendShape appends the product's shape, and returns how many terms each element has.
@@ -106,7 +104,7 @@ func (m matMul) appendShape(shape, x, y []int) (_ []int, terms int, err error) {
 		return refuse("their ranks differ")
 	}
 	for fromEnd := max(len(x), len(y)); fromEnd > 2; fromEnd-- {
-		size, ok := m.batching.join(sizeFromEnd(x, fromEnd), sizeFromEnd(y, fromEnd))
+		size, ok := m.batching.join(kernelutil.SizeFromEnd(x, fromEnd), kernelutil.SizeFromEnd(y, fromEnd))
 		if !ok {
 			return refuse("their batch sizes differ")
 		}
@@ -131,19 +129,11 @@ func (b batching) join(x, y int) (int, bool) {
 	return max(x, y), x == y || x == tensor.Unknown || y == tensor.Unknown
 }
 
-// sizeFromEnd counts the last axis as 1, and takes axes before the first to have size 1.
-func sizeFromEnd(shape []int, fromEnd int) int {
-	if fromEnd > len(shape) {
-		return 1
-	}
-	return shape[len(shape)-fromEnd]
-}
-
 func matrixSizes(shape []int, flip bool) (rows, cols int) {
 	if flip {
-		return sizeFromEnd(shape, 1), sizeFromEnd(shape, 2)
+		return kernelutil.SizeFromEnd(shape, 1), kernelutil.SizeFromEnd(shape, 2)
 	}
-	return sizeFromEnd(shape, 2), sizeFromEnd(shape, 1)
+	return kernelutil.SizeFromEnd(shape, 2), kernelutil.SizeFromEnd(shape, 1)
 }
 
 func matMulKernel[T kernelutil.Number](b batching) kernelutil.Factory {
@@ -174,9 +164,9 @@ func multiply[T kernelutil.Number](c *op.Context, m matMul, path simd.Path, cach
 	}
 	output := c.NewOutput(0, tensor.DTypeOf[T](), shape)
 	p := gemm.Product[T]{
-		M: sizeFromEnd(shape, 2), N: sizeFromEnd(shape, 1), K: terms,
+		M: kernelutil.SizeFromEnd(shape, 2), N: kernelutil.SizeFromEnd(shape, 1), K: terms,
 		A: operand[T](c, c.Inputs[0], m.flipX, m.batching), B: operand[T](c, c.Inputs[1], m.flipY, m.batching),
-		C: tensor.MustData[T](output), CStride: sizeFromEnd(shape, 1),
+		C: tensor.MustData[T](output), CStride: kernelutil.SizeFromEnd(shape, 1),
 	}
 	count := tensor.Shape(shape[:len(shape)-2]).Size()
 	if count == 1 || !m.flipX && y[:len(y)-2].Size() == 1 { // Matrices that share B stack into one.
@@ -186,22 +176,8 @@ func multiply[T kernelutil.Number](c *op.Context, m matMul, path simd.Path, cach
 	}
 	batch, xSize, ySize := slices.Clone(shape[:len(shape)-2]), p.M*p.K, p.K*p.N
 	return gemm.MultiplyBatch(c, path, p, count, func(i int) (a, b int) {
-		return source(i, batch, x[:len(x)-2]) * xSize, source(i, batch, y[:len(y)-2]) * ySize
+		return kernelutil.BroadcastSource(i, batch, x[:len(x)-2]) * xSize, kernelutil.BroadcastSource(i, batch, y[:len(y)-2]) * ySize
 	})
-}
-
-// source returns which of an operand's matrices is broadcast to place i of the batch.
-func source(i int, batch, own []int) int {
-	index, stride := 0, 1
-	for fromEnd := 1; fromEnd <= len(own); fromEnd++ {
-		size := sizeFromEnd(batch, fromEnd)
-		if sizeFromEnd(own, fromEnd) > 1 {
-			index += i % size * stride
-			stride *= size
-		}
-		i /= size
-	}
-	return index
 }
 
 // operand returns an input's matrices, widened or conjugated if they must be.
@@ -217,7 +193,7 @@ func operand[T kernelutil.Number](c *op.Context, t *tensor.Tensor, flip bool, b 
 	case dtype == tensor.Complex128 && adjoint:
 		t = converted(c, t, cmplx.Conj)
 	}
-	return gemm.Matrix[T]{Data: tensor.MustData[T](t), Stride: sizeFromEnd(t.Shape(), 1), Transposed: flip}
+	return gemm.Matrix[T]{Data: tensor.MustData[T](t), Stride: kernelutil.SizeFromEnd(t.Shape(), 1), Transposed: flip}
 }
 
 func converted[From, To tensor.Element](c *op.Context, t *tensor.Tensor, convert func(From) To) *tensor.Tensor {
@@ -250,7 +226,7 @@ func matMulCost(inputs []*tensor.Tensor) int {
 		}
 	}
 	for fromEnd := max(len(x), len(y)); fromEnd > 2; fromEnd-- {
-		multiplications *= float64(max(sizeFromEnd(x, fromEnd), sizeFromEnd(y, fromEnd)))
+		multiplications *= float64(max(kernelutil.SizeFromEnd(x, fromEnd), kernelutil.SizeFromEnd(y, fromEnd)))
 	}
 	const readPerNanosecond = 8
 	return gemm.Cost(inputs[0].DType(), multiplications) + kernelutil.Linear(inputs)/readPerNanosecond

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -73,8 +74,8 @@ func TestBatchesAgreeWithPlainLoops(t *testing.T) {
 		}
 		x, flipX := factor(2+random.IntN(3), m, k)
 		y, flipY := factor(2+random.IntN(3), k, n)
-		outer = max(sizeFromEnd(x.Shape(), 4), sizeFromEnd(y.Shape(), 4))
-		inner = max(sizeFromEnd(x.Shape(), 3), sizeFromEnd(y.Shape(), 3))
+		outer = max(kernelutil.SizeFromEnd(x.Shape(), 4), kernelutil.SizeFromEnd(y.Shape(), 4))
+		inner = max(kernelutil.SizeFromEnd(x.Shape(), 3), kernelutil.SizeFromEnd(y.Shape(), 3))
 		want := make([]float32, outer*inner*m*n)
 		for i := range want {
 			o, in, row, col := i/(inner*m*n), i/(m*n)%inner, i/n%m, i%n

@@ -19,7 +19,7 @@ func solveOp() op.Op {
 			tensor.Complex64: complexField[complex64]().solve, tensor.Complex128: complexField[complex128]().solve,
 		}),
 		Cost: func(inputs []*tensor.Tensor) int {
-			return kernelutil.Linear(inputs) * sizeFromEnd(inputs[0].Shape(), 1)
+			return kernelutil.Linear(inputs) * kernelutil.SizeFromEnd(inputs[0].Shape(), 1)
 		},
 	}
 }
@@ -69,7 +69,7 @@ func (f field[T]) solve(node *op.Node) (op.Kernel, error) {
 		if copy(x, tensor.MustData[T](sides)) == 0 {
 			return nil
 		}
-		n, k := sizeFromEnd(sides.Shape(), 2), sizeFromEnd(sides.Shape(), 1)
+		n, k := kernelutil.SizeFromEnd(sides.Shape(), 2), kernelutil.SizeFromEnd(sides.Shape(), 1)
 		a := kernelutil.TempSlice[T](c, n*n)
 		for given := tensor.MustData[T](matrices); len(x) > 0; given, x = given[n*n:], x[n*k:] {
 			if adjoint {
@@ -87,7 +87,7 @@ func (f field[T]) solve(node *op.Node) (op.Kernel, error) {
 	}, nil
 }
 
-// eliminate is Gaussian elimination with partial pivoting. It spoils a, which
+// eliminate is Gaussian elimination with partial pivoting. It overwrites a, which
 // is n by n, and replaces b, which is n by k, with the solution.
 func (f field[T]) eliminate(c *op.Context, a, b []T, n, k int) error {
 	for col := range n {

@@ -30,7 +30,7 @@ func concatShape(in *op.Inference) error {
 	if len(in.Inputs) > 1 {
 		requested = in.Inputs[1].AsShape()
 	}
-	row, err := rowOf(heldShape(in)).Merge(rowOf(requested))
+	row, err := rowOf(kernelutil.HeldShape(in)).Merge(rowOf(requested))
 	in.Outputs[0].Shape, in.Outputs[1].Shape = variant.WithRows(tensor.Unknown, row), tensor.OfRank(1)
 	return err
 }

@@ -1,6 +1,8 @@
 package list
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -12,11 +14,11 @@ func creationOps() []op.Op {
 	return []op.Op{{
 		Signature: `EmptyTensorList(element_shape: shape_type, max_num_elements: int32) -> (handle: variant)
 			{element_dtype: type, shape_type: int32|int64}`,
-		Shape: newListShape(0), Kernel: itemless("max_num_elements", limited), Cost: kernelutil.Free,
+		Shape: newListShape(0), Kernel: newEmptyList("max_num_elements", limited), Cost: kernelutil.Free,
 	}, {
 		Signature: `TensorListReserve(element_shape: shape_type, num_elements: int32) -> (handle: variant)
 			{element_dtype: type, shape_type: int32|int64}`,
-		Shape: newListShape(0), Kernel: itemless("num_elements", resized), Cost: kernelutil.Free,
+		Shape: newListShape(0), Kernel: newEmptyList("num_elements", resized), Cost: kernelutil.Free,
 	}, {
 		Signature: `TensorListFromTensor(tensor: element_dtype, element_shape: shape_type) -> (output_handle: variant)
 			{shape_type: int32|int64}`,
@@ -32,25 +34,18 @@ func newListShape(input int) op.ShapeFunc {
 	}
 }
 
-// itemless returns the factory of an op that makes a list from an element_shape and a count.
-func itemless(countName string, finish func(c *op.Context, empty *variant.List, count int) (*variant.List, error)) kernelutil.Factory {
+// newEmptyList returns the factory of an op that makes a list from an element_shape and a count.
+func newEmptyList(countName string, finish func(c *op.Context, empty *variant.List, count int) (*variant.List, error)) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.Type("element_dtype")
 		return func(c *op.Context) error {
-			shape, err := elementShape(c.Inputs[0])
-			if err != nil {
-				return err
-			}
-			count, err := kernelutil.Int(c.Inputs[1], countName)
-			if err != nil {
+			shape, shapeErr := elementShape(c.Inputs[0])
+			count, countErr := kernelutil.Int(c.Inputs[1], countName)
+			if err := cmp.Or(shapeErr, countErr); err != nil {
 				return err
 			}
 			l, err := finish(c, variant.NewList(dtype, shape, nil), count)
-			if err != nil {
-				return err
-			}
-			outputBox(c, l)
-			return nil
+			return outputList(c, l, err)
 		}, nil
 	}
 }
@@ -74,7 +69,7 @@ func resized(c *op.Context, l *variant.List, length int) (*variant.List, error) 
 }
 
 // rowsCost returns the cost of an op that makes an item for each row of an input.
-func rowsCost(input int) func([]*tensor.Tensor) int {
+func rowsCost(input int) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int {
 		if inputs[input].Rank() == 0 {
 			return 0
@@ -111,9 +106,5 @@ func fromTensor(c *op.Context) error {
 		return err
 	}
 	rows, err := variant.Rows(c, kernelutil.Keep(c, whole))
-	if err != nil {
-		return err
-	}
-	outputBox(c, variant.Collect(c, whole.DType(), shape, rows))
-	return nil
+	return outputList(c, variant.Collect(c, whole.DType(), shape, rows), err)
 }

@@ -26,18 +26,17 @@ func itemOps() []op.Op {
 }
 
 func sameListShape(in *op.Inference) error {
-	in.Outputs[0] = listFact(in, heldShape(in))
+	in.Outputs[0] = listFact(in, kernelutil.HeldShape(in))
 	return nil
 }
 
 // getItemShape learns nothing from element_shape, since an item that is set ignores it.
 func getItemShape(in *op.Inference) error {
-	in.Outputs[0].Shape = heldShape(in)
-	return nil
+	return kernelutil.SetShapes(in, kernelutil.HeldShape(in))
 }
 
 func popBackShape(in *op.Inference) error {
-	in.Outputs[1].Shape = heldShape(in)
+	in.Outputs[1].Shape = kernelutil.HeldShape(in)
 	return sameListShape(in)
 }
 
@@ -58,7 +57,7 @@ func readCost(l *variant.List, index int, elementShape *tensor.Tensor) int {
 	if l == nil || index < 0 || l.At(index) != nil {
 		return 0
 	}
-	size := max(kernelutil.Product(l.Shape.Dims...), kernelutil.SpelledSize(elementShape))
+	size := max(kernelutil.Product(l.Shape.Dims...), kernelutil.ShapeSize(elementShape))
 	for item := range l.SetItems() {
 		return max(size, item.Size()) + l.Len()
 	}
@@ -119,11 +118,7 @@ func pushBack(c *op.Context, l *variant.List) error {
 // outputWith outputs the list with an input as one of its items.
 func outputWith(c *op.Context, l *variant.List, index int, item *tensor.Tensor) error {
 	changed, err := with(c, l, index, kernelutil.Keep(c, item))
-	if err != nil {
-		return err
-	}
-	outputBox(c, changed)
-	return nil
+	return outputList(c, changed, err)
 }
 
 func with(c *op.Context, l *variant.List, index int, item *tensor.Tensor) (*variant.List, error) {

@@ -52,6 +52,14 @@ func outputBox(c *op.Context, value tensor.Boxed) {
 	op.Output[tensor.Box](c, 0, nil)[0].Value = value
 }
 
+// outputList makes a list the first output unless there is an error, which it returns.
+func outputList(c *op.Context, l *variant.List, err error) error {
+	if err == nil {
+		outputBox(c, l)
+	}
+	return err
+}
+
 // elementShape reads an element_shape input, in which -1 is an unknown size or, as a scalar, an unknown rank.
 func elementShape(t *tensor.Tensor) (tensor.PartialShape, error) {
 	if t.Rank() <= 1 && t.Size() <= tensor.MaxRank {
@@ -112,12 +120,4 @@ func rowOf(shape tensor.PartialShape) tensor.PartialShape {
 // listFact is what is known of a list whose items have this shape.
 func listFact(in *op.Inference, items tensor.PartialShape) op.Fact {
 	return op.Fact{Shape: tensor.Ranked(), Holds: []tensor.Spec{{DType: in.Type("element_dtype"), Shape: items}}}
-}
-
-// heldShape returns what is known of the items of the list that is the first input.
-func heldShape(in *op.Inference) tensor.PartialShape {
-	if holds := in.Inputs[0].Holds; len(holds) > 0 {
-		return holds[0].Shape
-	}
-	return tensor.PartialShape{}
 }

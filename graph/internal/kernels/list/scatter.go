@@ -103,7 +103,7 @@ func split(c *op.Context) error {
 }
 
 func batchShape(in *op.Inference) error {
-	in.Outputs[0] = listFact(in, heldShape(in))
+	in.Outputs[0] = listFact(in, kernelutil.HeldShape(in))
 	return op.SameShape(in)
 }
 

@@ -1,6 +1,8 @@
 package list
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/variant"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -14,7 +16,7 @@ func sizeOps() []op.Op {
 		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(countItems), Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorListElementShape(input_handle: variant) -> (element_shape: shape_type) {shape_type: int32|int64}",
-		Shape:     func(*op.Inference) error { return nil }, Kernel: declaredShape, Cost: kernelutil.Free,
+		Shape:     kernelutil.UnknownShape, Kernel: declaredShape, Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorListResize(input_handle: variant, size: int32) -> (output_handle: variant)",
 		Shape:     resizeShape, Kernel: kernelutil.Plain(resize), Cost: resizeCost,
@@ -54,21 +56,15 @@ func resizeCost(inputs []*tensor.Tensor) int {
 	if l == nil {
 		return 0
 	}
-	return kernelutil.Product(kernelutil.ItemCost, l.Len()-kernelutil.SpelledSize(inputs[1]))
+	return kernelutil.Product(kernelutil.ItemCost, l.Len()-kernelutil.ShapeSize(inputs[1]))
 }
 
 func resize(c *op.Context) error {
 	l, err := variant.In[*variant.List](c.Inputs[0])
-	if err != nil {
+	length, lengthErr := kernelutil.Int(c.Inputs[1], "size")
+	if err := cmp.Or(err, lengthErr); err != nil {
 		return err
 	}
-	length, err := kernelutil.Int(c.Inputs[1], "size")
-	if err != nil {
-		return err
-	}
-	if l, err = resized(c, l, length); err != nil {
-		return err
-	}
-	outputBox(c, l)
-	return nil
+	l, err = resized(c, l, length)
+	return outputList(c, l, err)
 }

@@ -22,7 +22,7 @@ func stackOps() []op.Op {
 func wholeListCost(inputs []*tensor.Tensor) int {
 	cost := kernelutil.VariantCost(inputs[:1])
 	if l := peek(inputs[0]); l != nil && len(inputs) > 1 {
-		cost = max(cost, kernelutil.Product(l.Len(), kernelutil.SpelledSize(inputs[1])))
+		cost = max(cost, kernelutil.Product(l.Len(), kernelutil.ShapeSize(inputs[1])))
 	}
 	return cost
 }
@@ -32,11 +32,11 @@ func gatherCost(inputs []*tensor.Tensor) int {
 	if l := peek(inputs[0]); l != nil {
 		item /= max(l.Len(), 1)
 	}
-	return kernelutil.Product(inputs[1].Size(), max(item, kernelutil.ItemCost+kernelutil.SpelledSize(inputs[2])))
+	return kernelutil.Product(inputs[1].Size(), max(item, kernelutil.ItemCost+kernelutil.ShapeSize(inputs[2])))
 }
 
 func stackShape(in *op.Inference) error {
-	item, err := heldShape(in).Merge(in.Inputs[1].AsShape())
+	item, err := kernelutil.HeldShape(in).Merge(in.Inputs[1].AsShape())
 	in.Outputs[0].Shape = variant.WithRows(max(in.Int("num_elements"), tensor.Unknown), item)
 	return err
 }
@@ -56,7 +56,7 @@ func gatherShape(in *op.Inference) error {
 	if indices := in.Inputs[1].Shape; len(indices.Dims) == 1 {
 		count = indices.Dims[0]
 	}
-	item, err := heldShape(in).Merge(in.Inputs[2].AsShape())
+	item, err := kernelutil.HeldShape(in).Merge(in.Inputs[2].AsShape())
 	in.Outputs[0].Shape = variant.WithRows(count, item)
 	return err
 }

@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -108,9 +109,7 @@ func (b batchNorm) run(c *op.Context) error {
 	switch {
 	case len(x) == 0:
 		undefined := c.NewOutput(runningMean, tensor.Float32, perChannel)
-		for i := range l.channels {
-			floats(undefined)[i] = float32(math.NaN())
-		}
+		kernelutil.SetAll(floats(undefined), float32(math.NaN()))
 		c.SetOutput(runningVariance, undefined)
 		return nil
 	case b.training:
@@ -162,23 +161,13 @@ func inferBatchNorm(in *op.Inference) error {
 		vectors = vectors[:2]
 	}
 	x, perChannel, err := b.mergeChannels(in.Inputs[0].Shape, vectors)
-	in.Outputs[0].Shape = x
-	for i := runningMean; i <= savedVariance; i++ {
-		in.Outputs[i].Shape = perChannel
-	}
-	return err
+	return cmp.Or(err, kernelutil.SetShapes(in, x, perChannel, perChannel, perChannel, perChannel))
 }
 
 // mergeChannels shares what is known of the number of channels between x and some vectors.
 func (b batchNorm) mergeChannels(x tensor.PartialShape, vectors []op.Fact) (_, perChannel tensor.PartialShape, err error) {
-	perChannel = tensor.OfRank(1)
-	for _, vector := range vectors {
-		if perChannel, err = perChannel.Merge(vector.Shape); err != nil {
-			return x, perChannel, err
-		}
-	}
-	if !x.HasRank {
-		return x, perChannel, nil
+	if perChannel, err = kernelutil.MergeShapes(tensor.OfRank(1), vectors); err != nil || !x.HasRank {
+		return x, perChannel, err
 	}
 	axis, err := b.channelAxis(len(x.Dims))
 	if err != nil {

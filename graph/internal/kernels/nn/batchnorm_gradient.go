@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 
@@ -93,8 +94,5 @@ func inferBatchNormGradient(in *op.Inference) error {
 		return err
 	}
 	x, perChannel, err := newBatchNorm(in.Node).mergeChannels(x, in.Inputs[2:5])
-	for i, shape := range []tensor.PartialShape{x, perChannel, perChannel, tensor.Ranked(0), tensor.Ranked(0)} {
-		in.Outputs[i].Shape = shape
-	}
-	return err
+	return cmp.Or(err, kernelutil.SetShapes(in, x, perChannel, perChannel, tensor.Ranked(0), tensor.Ranked(0)))
 }

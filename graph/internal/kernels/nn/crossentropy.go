@@ -14,12 +14,12 @@ func crossEntropyOps() []op.Op {
 	return []op.Op{{
 		Signature: "SoftmaxCrossEntropyWithLogits(features: T, labels: T) -> (loss: T, backprop: T)",
 		Shape:     inferDenseEntropy,
-		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: kernelutil.Plain(denseEntropy[float32]), tensor.Float64: kernelutil.Plain(denseEntropy[float64])}),
+		Kernel:    kernelutil.ByFloat(kernelutil.Plain(denseEntropy[float32]), kernelutil.Plain(denseEntropy[float64])),
 		Cost:      denseEntropyCost,
 	}, {
 		Signature: "SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels) -> (loss: T, backprop: T) {Tlabels: int32|int64 = int64}",
 		Shape:     inferSparseEntropy,
-		Kernel:    kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: sparseEntropies[float32](), tensor.Float64: sparseEntropies[float64]()}),
+		Kernel:    kernelutil.ByFloat(sparseEntropies[float32](), sparseEntropies[float64]()),
 		Cost:      logitsCost,
 	}}
 }
@@ -34,18 +34,7 @@ func asMatrix(dims []int) [2]int {
 // commonMatrix returns the sizes of the matrix that logits and labels broadcast to. Any may be unknown.
 func commonMatrix(logits, labels []int) ([2]int, error) {
 	var sizes [2]int
-	fits := max(len(logits), len(labels)) == 2
-	for axis := 0; fits && axis < 2; axis++ {
-		switch a, b := asMatrix(logits)[axis], asMatrix(labels)[axis]; {
-		case a == 1:
-			sizes[axis] = b
-		case b == 1:
-			sizes[axis] = a
-		default:
-			sizes[axis], fits = max(a, b), a == b || min(a, b) == tensor.Unknown
-		}
-	}
-	if !fits {
+	if dims, ok := kernelutil.Broadcast(sizes[:0], logits, labels); !ok || len(dims) != 2 {
 		return sizes, errs.Invalid("the logits and labels must broadcast to a matrix, but have shapes %v and %v", tensor.Ranked(logits...), tensor.Ranked(labels...))
 	}
 	return sizes, nil

@@ -51,11 +51,11 @@ func responseNormOp(signature string, pixel func(r responseNorm, c *op.Context, 
 	return op.Op{
 		Signature: signature, Shape: inferResponseNorm,
 		Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: factory}), Cost: kernelutil.PerElement(responseNormCost),
-		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int {
+		NodeCost: func(n *op.Node) kernelutil.CostFunc {
 			radius := min(max(n.Int("depth_radius"), 0), math.MaxInt32)
 			return func(inputs []*tensor.Tensor) int {
 				window := min(2*radius, max(tensor.Ranked(inputs[0].Shape()...).Dim(-1), 0))
-				return int(min(float64(kernelutil.Linear(inputs))*float64(responseNormCost+window), op.Unbounded>>16))
+				return kernelutil.BoundedCost(float64(kernelutil.Linear(inputs)) * float64(responseNormCost+window))
 			}
 		},
 	}
@@ -110,12 +110,6 @@ func (r responseNorm) backward(c *op.Context, dx []float32, offset int) {
 }
 
 func inferResponseNorm(in *op.Inference) (err error) {
-	shape := tensor.OfRank(4)
-	for _, input := range in.Inputs {
-		if shape, err = shape.Merge(input.Shape); err != nil {
-			return err
-		}
-	}
-	in.Outputs[0].Shape = shape
-	return nil
+	in.Outputs[0].Shape, err = kernelutil.MergeShapes(tensor.OfRank(4), in.Inputs)
+	return err
 }

@@ -18,7 +18,7 @@ func exponentialsCost(dtype tensor.DType, logits float64) int {
 	if dtype != tensor.Float32 {
 		logits *= 5
 	}
-	return int(min(logits*softmaxCost, op.Unbounded>>16))
+	return kernelutil.BoundedCost(logits * softmaxCost)
 }
 
 func logitsCost(inputs []*tensor.Tensor) int {
@@ -36,7 +36,7 @@ func lastAxisOp(signature string, single func(c *op.Context, y, x []float32), do
 			}
 			return op.SameShape(in)
 		},
-		Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: byRows(single), tensor.Float64: byRows(double)}),
+		Kernel: kernelutil.ByFloat(byRows(single), byRows(double)),
 		Cost:   logitsCost,
 	}
 }

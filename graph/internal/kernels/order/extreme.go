@@ -37,11 +37,8 @@ func (e extreme[T]) beats(a, b T) bool { return e.largest && a > b || !e.largest
 
 func (e extreme[T]) run(c *op.Context, x []T, outputType tensor.DType) error {
 	shape := c.Inputs[0].Shape()
-	axis, err := kernelutil.Int(c.Inputs[1], "dimension")
+	axis, err := kernelutil.AxisIn(c.Inputs[1], len(shape), "dimension")
 	if err != nil {
-		return err
-	}
-	if axis, err = kernelutil.Axis(axis, len(shape)); err != nil {
 		return err
 	}
 	length, stride := shape[axis], shape[axis+1:].Size()
@@ -124,8 +121,7 @@ func inferExtreme(in *op.Inference) error {
 	}
 	axis, known := in.Inputs[1].Int()
 	if !known {
-		in.Outputs[0].Shape = tensor.OfRank(max(len(input.Dims)-1, 0))
-		return nil
+		return kernelutil.SetShapes(in, tensor.OfRank(max(len(input.Dims)-1, 0)))
 	}
 	axis, err := kernelutil.Axis(axis, len(input.Dims))
 	if err == nil {

@@ -9,13 +9,9 @@ import (
 
 func inTopKOps() []op.Op {
 	kernel := kernelutil.ByType("T", kernelutil.Factories{tensor.Int32: inTopK[int32], tensor.Int64: inTopK[int64]})
-	return []op.Op{{
-		Signature: "InTopK(predictions: float32, targets: T) -> (precision: bool) {k: int, T: int32|int64 = int32}",
-		Shape:     inferInTopK, Kernel: kernel, Cost: kernelutil.Linear,
-	}, {
-		Signature: "InTopKV2(predictions: float32, targets: T, k: T) -> (precision: bool) {T: int32|int64 = int32}",
-		Shape:     inferInTopK, Kernel: kernel, Cost: kernelutil.Linear,
-	}}
+	return kernelutil.Versions(op.Op{Shape: inferInTopK, Kernel: kernel, Cost: kernelutil.Linear},
+		"InTopK(predictions: float32, targets: T) -> (precision: bool) {k: int, T: int32|int64 = int32}",
+		"InTopKV2(predictions: float32, targets: T, k: T) -> (precision: bool) {T: int32|int64 = int32}")
 }
 
 func inTopK[T int32 | int64](n *op.Node) (op.Kernel, error) {

@@ -76,21 +76,15 @@ func appendTopShape(shape, input []int, k int) ([]int, error) {
 }
 
 func inferTopK(in *op.Inference) error {
-	k, known := in.Int("k"), true
+	k := in.Int("k")
 	if len(in.Inputs) > 1 {
-		k, known = in.Inputs[1].Int()
-	}
-	if !known || k < 0 {
-		k = tensor.Unknown
+		k = kernelutil.KnownCount(in.Inputs[1])
 	}
 	if !in.Inputs[0].Shape.HasRank {
 		return nil
 	}
 	dims, err := appendTopShape(nil, in.Inputs[0].Shape.Dims, k)
-	if err == nil {
-		in.Outputs[0].Shape, in.Outputs[1].Shape = tensor.Ranked(dims...), tensor.Ranked(dims...)
-	}
-	return err
+	return cmp.Or(err, kernelutil.SetShapes(in, tensor.Ranked(dims...), tensor.Ranked(dims...)))
 }
 
 func topK[T kernelutil.Real](c *op.Context, k int, indexType tensor.DType) error {
@@ -122,19 +116,19 @@ func topK[T kernelutil.Real](c *op.Context, k int, indexType tensor.DType) error
 
 func rankRows[T kernelutil.Real](c *op.Context, values []T, places []int64, x []T, k, width int) {
 	for ; len(values) > 0; values, places, x = values[k:], places[k:], x[width:] {
-		leaders[T]{values[:k], places[:k]}.take(c, x[:width])
+		topHeap[T]{values[:k], places[:k]}.take(c, x[:width])
 	}
 }
 
-// leaders are the best elements of a row so far, as a heap with the worst of them at its
+// topHeap is the best elements of a row so far, as a heap with the worst of them at its
 // root. Of equal elements the earlier is the better, and NaN is worse than any number.
-type leaders[T kernelutil.Real] struct {
+type topHeap[T kernelutil.Real] struct {
 	values []T
 	places []int64
 }
 
 // take leaves the best of a row, best first.
-func (l leaders[T]) take(c *op.Context, row []T) {
+func (l topHeap[T]) take(c *op.Context, row []T) {
 	k := len(l.values)
 	for first, end := range c.Chunks(k, 1) {
 		for i := first; i < end; i++ {
@@ -155,8 +149,8 @@ func (l leaders[T]) take(c *op.Context, row []T) {
 	}
 }
 
-// admit lets each element from first on replace the worst leader, if it is better.
-func (l leaders[T]) admit(row []T, first int) {
+// admit lets each element from first on replace the worst in the heap, if it is better.
+func (l topHeap[T]) admit(row []T, first int) {
 	for i := first; i < len(row); i++ {
 		if cmp.Less(l.values[0], row[i]) {
 			l.values[0], l.places[0] = row[i], int64(i)
@@ -166,7 +160,7 @@ func (l leaders[T]) admit(row []T, first int) {
 }
 
 // sink moves entry i down to its place among the first size.
-func (l leaders[T]) sink(i, size int) {
+func (l topHeap[T]) sink(i, size int) {
 	for child := 2*i + 1; child < size; i, child = child, 2*child+1 {
 		if child+1 < size && l.worse(child+1, child) {
 			child++
@@ -178,12 +172,12 @@ func (l leaders[T]) sink(i, size int) {
 	}
 }
 
-func (l leaders[T]) worse(i, j int) bool {
+func (l topHeap[T]) worse(i, j int) bool {
 	a, b := l.values[i], l.values[j]
 	return cmp.Less(a, b) || !cmp.Less(b, a) && l.places[i] > l.places[j]
 }
 
-func (l leaders[T]) swap(i, j int) {
+func (l topHeap[T]) swap(i, j int) {
 	l.values[i], l.values[j] = l.values[j], l.values[i]
 	l.places[i], l.places[j] = l.places[j], l.places[i]
 }

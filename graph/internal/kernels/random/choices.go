@@ -41,7 +41,7 @@ func shuffle(newSource func(*op.Node) source) kernelutil.Factory {
 			if err != nil {
 				return err
 			}
-			order, w := tensor.MustData[int64](c.Temp(tensor.Int64, tensor.Shape{rows})), wordReader{philox: p}
+			order, w := kernelutil.TempSlice[int64](c, rows), wordReader{philox: p}
 			for i := range order {
 				c.Poll()
 				order[i] = int64(i)
@@ -59,11 +59,7 @@ func shuffle(newSource func(*op.Node) source) kernelutil.Factory {
 
 func multinomialShape(in *op.Inference) error {
 	logits, err := in.InputOfRank(0, 2)
-	samples, known := in.Inputs[1].Int()
-	if !known || samples < 0 {
-		samples = tensor.Unknown
-	}
-	in.Outputs[0].Shape = tensor.Ranked(logits.Dim(0), samples)
+	in.Outputs[0].Shape = tensor.Ranked(logits.Dim(0), kernelutil.KnownCount(in.Inputs[1]))
 	return err
 }
 
@@ -73,7 +69,7 @@ func multinomialCost(inputs []*tensor.Tensor) int {
 }
 
 func multinomialKernel(newSource func(*op.Node) source) kernelutil.Factory {
-	return kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: multinomial[float32](newSource), tensor.Float64: multinomial[float64](newSource)})
+	return kernelutil.ByFloat(multinomial[float32](newSource), multinomial[float64](newSource))
 }
 
 // multinomial draws for all rows from one sequence, as TensorFlow does on one thread.
@@ -96,7 +92,7 @@ func multinomial[T kernelutil.Float](newSource func(*op.Node) source) kernelutil
 			if err != nil {
 				return err
 			}
-			totals, w := tensor.MustData[float64](c.Temp(tensor.Float64, shape[1:])), wordReader{philox: p}
+			totals, w := kernelutil.TempSlice[float64](c, classes), wordReader{philox: p}
 			for i := range out.Size() {
 				c.Poll()
 				if i%samples == 0 {

@@ -1,6 +1,7 @@
 package random
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
@@ -157,12 +158,9 @@ func integers[T kernelutil.Integer](out []T, words []uint32) {
 
 // between draws integers from a range, which the last two inputs give.
 func between[T int32 | int64](c *op.Context, p philox, t *tensor.Tensor) error {
-	low, err := kernelutil.Scalar[T](c.Inputs[len(c.Inputs)-2], "minval")
-	if err != nil {
-		return err
-	}
-	high, err := kernelutil.Scalar[T](c.Inputs[len(c.Inputs)-1], "maxval")
-	if err != nil {
+	low, lowErr := kernelutil.Scalar[T](c.Inputs[len(c.Inputs)-2], "minval")
+	high, highErr := kernelutil.Scalar[T](c.Inputs[len(c.Inputs)-1], "maxval")
+	if err := cmp.Or(lowErr, highErr); err != nil {
 		return err
 	}
 	if low >= high {

@@ -1,10 +1,11 @@
 package random
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // Parts of signatures.
@@ -59,12 +60,9 @@ type distribution struct {
 func (d distribution) op(signature string, newSource func(*op.Node) source) op.Op {
 	return op.Op{
 		Signature: signature,
-		Shape: func(in *op.Inference) error {
-			in.Outputs[0].Shape = in.Inputs[0].AsShape()
-			return nil
-		},
-		Kernel: func(n *op.Node) (op.Kernel, error) { return d.kernel(n.OutputTypes[0], newSource(n)) },
-		Cost:   func(inputs []*tensor.Tensor) int { return d.cost * kernelutil.SpelledSize(inputs[0]) },
+		Shape:     kernelutil.ShapeFromInput(0),
+		Kernel:    func(n *op.Node) (op.Kernel, error) { return d.kernel(n.OutputTypes[0], newSource(n)) },
+		Cost:      func(inputs []*tensor.Tensor) int { return d.cost * kernelutil.ShapeSize(inputs[0]) },
 	}
 }
 
@@ -74,12 +72,9 @@ func (d distribution) kernel(dtype tensor.DType, generator source) (op.Kernel, e
 		return nil, kernelutil.Unsupported("dtype", dtype)
 	}
 	return func(c *op.Context) error {
-		if c.Inputs[0].Rank() != 1 {
-			return errs.Invalid("shape must be a vector, but has shape %v", c.Inputs[0].Shape())
-		}
 		var room [8]int
 		shape, err := kernelutil.AppendPerAxis(room[:0], c.Inputs[0], "shape")
-		if err != nil {
+		if err := cmp.Or(kernelutil.CheckRank(c.Inputs[0], 1, "shape"), err); err != nil {
 			return err
 		}
 		out := c.NewOutput(0, dtype, shape)

@@ -29,10 +29,10 @@ type source func(c *op.Context, blocks int) (philox, error)
 type stream struct{ used atomic.Uint64 }
 
 // ReplacesLost implements [op.Replacement]. The lost place is unknown, so it goes far ahead rather than repeat numbers.
-func (s *stream) ReplacesLost(error) { s.used.Store(unplaced) }
+func (s *stream) ReplacesLost(error) { s.used.Store(unknownPosition) }
 
-// unplaced stands for a place that the first draw will choose.
-const unplaced = math.MaxUint64
+// unknownPosition marks a position that the first draw will choose at random.
+const unknownPosition = math.MaxUint64
 
 // fromAttrs is the source of a stateful op. Without seeds, each call has fresh ones.
 func fromAttrs(n *op.Node) source {
@@ -47,8 +47,8 @@ func fromAttrs(n *op.Node) source {
 		if err != nil {
 			return philox{}, err
 		}
-		if s.used.Load() == unplaced {
-			s.used.CompareAndSwap(unplaced, c.Random()>>1)
+		if s.used.Load() == unknownPosition {
+			s.used.CompareAndSwap(unknownPosition, c.Random()>>1)
 		}
 		return start.skipped(s.used.Add(uint64(blocks)) - uint64(blocks)), nil
 	}
@@ -109,4 +109,21 @@ func checkAlgorithm(input *tensor.Tensor, refusal codes.Code) error {
 		refusal = codes.InvalidArgument
 	}
 	return errs.New(refusal, "there is no kernel for alg %d; use %d (Philox) or %d (automatic)", alg, algPhilox, algAuto)
+}
+
+// Snapshot returns the place of a seeded op in its sequence, or nil if the resource is not one.
+func Snapshot(resource any) []*tensor.Tensor {
+	s, ok := resource.(*stream)
+	if !ok {
+		return nil
+	}
+	return []*tensor.Tensor{tensor.Scalar(s.used.Load())}
+}
+
+// Restore makes a resource of a [Snapshot].
+func Restore(_ *op.Context, _ string, parts []*tensor.Tensor) (any, error) {
+	used, err := kernelutil.Scalar[uint64](parts[0], "a random op's counter")
+	s := new(stream)
+	s.used.Store(used)
+	return s, err
 }

@@ -1,6 +1,8 @@
 package random
 
 import (
+	"cmp"
+
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
@@ -32,8 +34,7 @@ func stateOps() []op.Op {
 	}, {
 		Signature: "RngReadAndSkip(resource: resource, alg: int32, delta: uint64) -> (value: int64) stateful",
 		Shape: func(in *op.Inference) error {
-			in.Outputs[0].Shape = tensor.Ranked(stateSize)
-			return nil
+			return kernelutil.SetShapes(in, tensor.Ranked(stateSize))
 		},
 		Kernel: kernelutil.Plain(readAndSkip), Cost: kernelutil.Free,
 	}}
@@ -56,15 +57,9 @@ func keyAndCounter(c *op.Context) error {
 
 // readAndSkip gives a generator's state, and moves it past what delta elements may use.
 func readAndSkip(c *op.Context) error {
-	handle, err := kernelutil.Scalar[tensor.Handle](c.Inputs[0], "resource")
-	if err != nil {
-		return err
-	}
-	if err := checkAlgorithm(c.Inputs[1], codes.Unimplemented); err != nil {
-		return err
-	}
-	delta, err := kernelutil.Scalar[uint64](c.Inputs[2], "delta")
-	if err != nil {
+	handle, handleErr := kernelutil.Scalar[tensor.Handle](c.Inputs[0], "resource")
+	delta, deltaErr := kernelutil.Scalar[uint64](c.Inputs[2], "delta")
+	if err := cmp.Or(handleErr, checkAlgorithm(c.Inputs[1], codes.Unimplemented), deltaErr); err != nil {
 		return err
 	}
 	v, err := op.Resource[*op.Variable](c, handle, nil)

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -34,7 +35,7 @@ type step struct {
 // expandFunc adds a node's steps to its expansion, and returns its outputs.
 type expandFunc func(e *expansion) []value
 
-func (expand expandFunc) op(registry *op.Registry, signature string, cost func([]*tensor.Tensor) int) op.Op {
+func (expand expandFunc) op(registry *op.Registry, signature string, cost kernelutil.CostFunc) op.Op {
 	write := func(n *op.Node) *expansion {
 		e := &expansion{Node: n, registry: registry, types: slices.Clone(n.InputTypes)}
 		e.results = expand(e)
@@ -42,7 +43,7 @@ func (expand expandFunc) op(registry *op.Registry, signature string, cost func([
 	}
 	return op.Op{
 		Signature: signature, Cost: cost,
-		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int { return write(n).cost() },
+		NodeCost: func(n *op.Node) kernelutil.CostFunc { return write(n).cost() },
 		Shape:    func(in *op.Inference) error { return write(in.Node).infer(in) },
 		Kernel:   func(n *op.Node) (op.Kernel, error) { return write(n).kernel() },
 	}
@@ -124,7 +125,7 @@ func (e *expansion) infer(in *op.Inference) error {
 
 // cost is that of the expansion's product or pool, or nil if it has neither. The node's
 // first input stands for what earlier steps make, which is at most that input with padding.
-func (e *expansion) cost() func([]*tensor.Tensor) int {
+func (e *expansion) cost() kernelutil.CostFunc {
 	i := slices.IndexFunc(e.steps, func(s step) bool { return s.Def != nil && s.Def.NodeCost != nil })
 	if e.err != nil || i < 0 {
 		return nil

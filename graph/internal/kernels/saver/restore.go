@@ -17,7 +17,7 @@ func restoreOp() op.Op {
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			return func(c *op.Context) error { return restore(c, n.OutputTypes) }, nil
 		},
-		Cost: waitsForFiles,
+		Cost: kernelutil.Blocking,
 	}
 }
 
@@ -61,7 +61,7 @@ func restore(c *op.Context, dtypes []tensor.DType) error {
 			return err
 		}
 	}
-	r := restoration{Context: c, stored: stored, values: make([]*tensor.Tensor, len(stored))}
+	r := restoreCall{Context: c, stored: stored, values: make([]*tensor.Tensor, len(stored))}
 	originals, repeats := findRepeats(stored)
 	if err := r.read(originals); err != nil {
 		return err
@@ -86,14 +86,14 @@ func findRepeats(stored []*checkpoint.Stored) (originals []int, repeats []repeat
 	return originals, repeats
 }
 
-// restoration is one call of the kernel. Its slices are by output.
-type restoration struct {
+// restoreCall is one call of the kernel. Its slices are by output.
+type restoreCall struct {
 	*op.Context
 	stored []*checkpoint.Stored
 	values []*tensor.Tensor
 }
 
-func (r restoration) read(outputs []int) error {
+func (r restoreCall) read(outputs []int) error {
 	for _, i := range outputs {
 		r.values[i] = r.NewOutput(i, r.stored[i].DType(), r.stored[i].Shape())
 	}
@@ -103,17 +103,17 @@ func (r restoration) read(outputs []int) error {
 }
 
 // share gives each true repeat its original's memory, which an update of either will copy. It returns the others.
-func (r restoration) share(repeats []repeat) (others []int) {
+func (r restoreCall) share(repeats []repeat) (others []int) {
 	const bufferBytes = 64 << 10
 	buffers, same := kernelutil.TempSlice[uint8](r.Context, r.Threads.Threads()*bufferBytes), make([]bool, len(repeats))
 	r.Threads.For(len(repeats), func(worker, j int) {
 		same[j] = r.stored[repeats[j].output].Repeats(r.values[repeats[j].original], buffers[worker*bufferBytes:][:bufferBytes])
 	})
-	for j, seeming := range repeats {
+	for j, candidate := range repeats {
 		if same[j] {
-			r.SetOutput(seeming.output, r.values[seeming.original])
+			r.SetOutput(candidate.output, r.values[candidate.original])
 		} else {
-			others = append(others, seeming.output)
+			others = append(others, candidate.output)
 		}
 	}
 	return others

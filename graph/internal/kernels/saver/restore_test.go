@@ -79,7 +79,7 @@ func TestAVariableKeepsWhatIsRestoredWithoutACopy(t *testing.T) {
 	kept := outputs[0].Keep()
 	outputs[0].Release()
 	if kept != outputs[0] || !kept.Exclusive() {
-		t.Error("the kept tensor is a copy, or has another holder")
+		t.Error("the kept tensor is a copy, or has another reference")
 	}
 }
 

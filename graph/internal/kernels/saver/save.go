@@ -1,6 +1,7 @@
 package saver
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -15,11 +16,11 @@ import (
 func saveOps() []op.Op {
 	return []op.Op{{
 		Signature: "SaveV2(prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes...) -> () {dtypes: list(type) >= 1} stateful",
-		Kernel:    kernelutil.Plain(save), Cost: waitsForFiles,
+		Kernel:    kernelutil.Plain(save), Cost: kernelutil.Blocking,
 	}, {
 		Signature: `MergeV2Checkpoints(checkpoint_prefixes: string, destination_prefix: string) -> ()
 			{delete_old_dirs: bool = true, allow_missing_files: bool = false} stateful`,
-		Kernel: merge, Cost: waitsForFiles,
+		Kernel: merge, Cost: kernelutil.Blocking,
 	}}
 }
 
@@ -42,12 +43,9 @@ func save(c *op.Context) error {
 func merge(n *op.Node) (op.Kernel, error) {
 	deleteOldDirs, allowMissing := n.Bool("delete_old_dirs"), n.Bool("allow_missing_files")
 	return func(c *op.Context) error {
-		if c.Inputs[0].Rank() != 1 {
-			return errs.Invalid("checkpoint_prefixes must be a vector, but has shape %v", c.Inputs[0].Shape())
-		}
 		prefixes := tensor.MustData[string](c.Inputs[0])
 		destination, err := kernelutil.Scalar[string](c.Inputs[1], "destination_prefix")
-		if err != nil {
+		if err := cmp.Or(kernelutil.CheckRank(c.Inputs[0], 1, "checkpoint_prefixes"), err); err != nil {
 			return err
 		}
 		parts, err := openParts(c, prefixes, allowMissing)

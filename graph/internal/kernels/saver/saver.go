@@ -13,8 +13,6 @@ import (
 // Ops returns the family's ops.
 func Ops() []op.Op { return append(saveOps(), restoreOp()) }
 
-func waitsForFiles([]*tensor.Tensor) int { return op.Unbounded }
-
 func guardOf(c *op.Context) checkpoint.Guard {
 	return checkpoint.Guard{Pool: c.Pool, Aborted: &c.Aborted}
 }

@@ -71,7 +71,7 @@ func batchOf(dims []int) ([]int, error) {
 // The values, size and weights are the last three inputs. Rows are equally long, unless ends tells where each ends.
 func countInBins[T kernelutil.Real](c *op.Context, batch tensor.Shape, ends []int64, binary bool) error {
 	inputs := c.Inputs[len(c.Inputs)-3:]
-	size, err := readCount(inputs[1], "size")
+	size, err := kernelutil.Count(inputs[1], "size")
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func addToBins[T kernelutil.Real](bins []T, values []int64, weights []T, first i
 }
 
 func binCountCost(inputs []*tensor.Tensor) int {
-	size, _ := readCount(inputs[1], "size") // One that is refused reads as 0.
+	size, _ := kernelutil.Count(inputs[1], "size") // One that is refused reads as 0.
 	if inputs[0].Rank() == 2 {
 		size = kernelutil.Product(size, inputs[0].Shape()[0])
 	}
@@ -121,25 +121,23 @@ func binCountCost(inputs []*tensor.Tensor) int {
 }
 
 func raggedBinCountCost(inputs []*tensor.Tensor) int {
-	size, _ := readCount(inputs[2], "size")
+	size, _ := kernelutil.Count(inputs[2], "size")
 	return kernelutil.Linear(inputs) + kernelutil.Product(size, inputs[0].Size())
 }
 
 func inferRaggedBincount(in *op.Inference) error {
-	in.Outputs[0].Shape = tensor.Ranked(tensor.Unknown, knownCount(in.Inputs[2]))
-	return nil
+	return kernelutil.SetShapes(in, tensor.Ranked(tensor.Unknown, kernelutil.KnownCount(in.Inputs[2])))
 }
 
 func inferBincount(in *op.Inference) error {
-	in.Outputs[0].Shape = tensor.Ranked(knownCount(in.Inputs[1]))
-	return nil
+	return kernelutil.SetShapes(in, tensor.Ranked(kernelutil.KnownCount(in.Inputs[1])))
 }
 
 func inferDenseBincount(in *op.Inference) error {
 	input := in.Inputs[0].Shape
 	batch, err := batchOf(input.Dims)
 	if err == nil && input.HasRank {
-		in.Outputs[0].Shape = tensor.Ranked(append(append([]int(nil), batch...), knownCount(in.Inputs[1]))...)
+		in.Outputs[0].Shape = tensor.Ranked(append(append([]int(nil), batch...), kernelutil.KnownCount(in.Inputs[1]))...)
 	}
 	return err
 }

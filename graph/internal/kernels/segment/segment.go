@@ -74,23 +74,6 @@ func complexOps[T kernelutil.Complex]() []kernelutil.Row {
 // usualRank sizes the buffers that spare a kernel an allocation. Higher ranks spill to the heap.
 const usualRank = 8
 
-// readCount returns an input that says how many rows or bins the output has.
-func readCount(t *tensor.Tensor, what string) (int, error) {
-	count, err := kernelutil.Int(t, what)
-	if err == nil && count < 0 {
-		return 0, errs.Invalid("%s must not be negative, but is %d", what, count)
-	}
-	return count, err
-}
-
-// knownCount is [readCount] before a graph runs.
-func knownCount(fact op.Fact) int {
-	if count, ok := fact.Int(); ok && count >= 0 {
-		return count
-	}
-	return tensor.Unknown
-}
-
 // outputRows allocates the first output, with so many rows of a shape.
 func outputRows[T tensor.Element](c *op.Context, count int, row tensor.Shape) []T {
 	var dims [usualRank]int
@@ -106,8 +89,7 @@ func inferRows(in *op.Inference, count int) error {
 	if len(data.Dims) == 0 {
 		return scalarData()
 	}
-	in.Outputs[0].Shape = tensor.Ranked(append([]int{count}, data.Dims[1:]...)...)
-	return nil
+	return kernelutil.SetShapes(in, tensor.Ranked(append([]int{count}, data.Dims[1:]...)...))
 }
 
 func scalarData() error { return errs.Invalid("the data must have an axis, but is a scalar") }
@@ -121,12 +103,7 @@ func rowsCost(inputs []*tensor.Tensor) int {
 		width += data.Shape()[1:].Size()
 	}
 	if last.Size() > 0 { // It is a count, or else sorted ids.
-		switch last.DType() {
-		case tensor.Int32:
-			rows += float64(max(tensor.MustData[int32](last)[last.Size()-1], 0))
-		case tensor.Int64:
-			rows += float64(max(tensor.MustData[int64](last)[last.Size()-1], 0))
-		}
+		rows += max(kernelutil.FloatAt(last, last.Size()-1), 0)
 	}
 	return int(min(rows*float64(width), tensor.MaxBytes))
 }

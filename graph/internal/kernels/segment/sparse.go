@@ -25,7 +25,7 @@ func sparseOps[T kernelutil.Real](name string, finish func([]T, int)) []kernelut
 		}
 		count := tensor.Unknown
 		if len(c.Inputs) > 3 {
-			count, err = readCount(c.Inputs[3], "num_segments")
+			count, err = kernelutil.Count(c.Inputs[3], "num_segments")
 		}
 		if err = cmp.Or(err, kernelutil.CheckIndices(indices, c.Inputs[0].Shape()[0], "indices")); err != nil {
 			return err
@@ -53,7 +53,7 @@ func readPairs(c *op.Context) (indices, ids []int64, err error) {
 
 func inferSparse(in *op.Inference) error {
 	if len(in.Inputs) > 3 {
-		return inferRows(in, knownCount(in.Inputs[3]))
+		return inferRows(in, kernelutil.KnownCount(in.Inputs[3]))
 	}
 	return inferRows(in, tensor.Unknown)
 }
@@ -82,7 +82,7 @@ func sparseGradient[T kernelutil.Float](c *op.Context, finish func([]T, int)) er
 		return err
 	}
 	segments, row := c.Inputs[0].Shape()[0], c.Inputs[0].Shape()[1:]
-	count, err := readCount(c.Inputs[3], "the output's number of rows")
+	count, err := kernelutil.Count(c.Inputs[3], "the output's number of rows")
 	if err = cmp.Or(err, kernelutil.CheckIndices(indices, count, "indices"), kernelutil.CheckIndices(ids, segments, "segment_ids")); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func unsortedOp[T kernelutil.Number](name, idTypes string, loop combineLoop[T], 
 		"{Tindices: " + idTypes + ", Tnumsegments: int32|int64 = int32}"
 	return kernelutil.RowOf[T](signature, inferUnsorted, rowsCost, kernelutil.Plain(func(c *op.Context) error {
 		shape, leading := c.Inputs[0].Shape(), c.Inputs[1].Shape()
-		count, err := readCount(c.Inputs[2], "num_segments")
+		count, err := kernelutil.Count(c.Inputs[2], "num_segments")
 		if err != nil {
 			return err
 		}
@@ -49,6 +49,5 @@ func inferUnsorted(in *op.Inference) error {
 	if _, err := ids.Merge(tensor.Ranked(data.Dims[:min(len(ids.Dims), len(data.Dims))]...)); err != nil {
 		return err
 	}
-	in.Outputs[0].Shape = tensor.Ranked(append([]int{knownCount(in.Inputs[2])}, data.Dims[len(ids.Dims):]...)...)
-	return nil
+	return kernelutil.SetShapes(in, tensor.Ranked(append([]int{kernelutil.KnownCount(in.Inputs[2])}, data.Dims[len(ids.Dims):]...)...))
 }

@@ -56,7 +56,7 @@ func (f framing) frames(samples int) int {
 	return 1 + (samples-f.window)/f.stride
 }
 
-func spectrogramCost(n *op.Node) func([]*tensor.Tensor) int {
+func spectrogramCost(n *op.Node) kernelutil.CostFunc {
 	f, err := readFraming(n)
 	if err != nil {
 		return nil
@@ -213,7 +213,7 @@ func (m *cepstrum) compute(c *op.Context, out, power []float32, shares []share, 
 	}
 }
 
-func mfccCost(n *op.Node) func([]*tensor.Tensor) int {
+func mfccCost(n *op.Node) kernelutil.CostFunc {
 	m, err := readCepstrum(n)
 	if err != nil {
 		return nil

@@ -75,8 +75,7 @@ func (t transform) shape(in *op.Inference) error {
 	if !t.inverse {
 		dims = t.spectrumOf(dims)
 	}
-	in.Outputs[0].Shape = tensor.Ranked(dims...)
-	return nil
+	return kernelutil.SetShapes(in, tensor.Ranked(dims...))
 }
 
 // signalShape returns the shape of the signal, whether that is the input or the output.

@@ -21,7 +21,7 @@ func wavOps() []op.Op {
 		},
 		Kernel: decodeWav,
 		Cost:   wavCost,
-		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int {
+		NodeCost: func(n *op.Node) kernelutil.CostFunc {
 			padded := min(max(n.Int("desired_samples"), 1), math.MaxInt32) * min(max(n.Int("desired_channels"), 1), math.MaxUint16)
 			return func(inputs []*tensor.Tensor) int { return padded + wavCost(inputs) }
 		},

@@ -1,5 +1,5 @@
-// Package snapshot holds the ops by which a supervised run copies, replaces and
-// guards all that its model has on a device. No model holds them.
+// Package snapshot holds the ops with which a supervised run saves, restores and
+// checks a device's resources. They never appear in a user's graph.
 //
 // A device's state is a vector of variants, one for each resource. That form is
 // part of the checkpoint's format: see docs/recovery.md.
@@ -32,13 +32,13 @@ func Ops() []op.Op {
 type kind struct {
 	name     string
 	snapshot func(resource any) []*tensor.Tensor // nil for a resource of another kind
-	revive   func(c *op.Context, name string, parts []*tensor.Tensor) (any, error)
+	restore  func(c *op.Context, name string, parts []*tensor.Tensor) (any, error)
 }
 
 var kinds = []kind{
-	{"variable", snapshotVariable, reviveVariable},
-	{"random", random.Snapshot, random.Revive},
-	{"table", table.Snapshot, table.Revive},
+	{"variable", snapshotVariable, restoreVariable},
+	{"random", random.Snapshot, random.Restore},
+	{"table", table.Snapshot, table.Restore},
 }
 
 // The records that are not resources.
@@ -59,7 +59,7 @@ func snapshotVariable(resource any) []*tensor.Tensor {
 	return []*tensor.Tensor{value.Detach()}
 }
 
-func reviveVariable(_ *op.Context, name string, parts []*tensor.Tensor) (any, error) {
+func restoreVariable(_ *op.Context, name string, parts []*tensor.Tensor) (any, error) {
 	return &op.Variable{Name: name, Value: parts[0]}, nil // It is frozen, so an update replaces it.
 }
 
@@ -71,7 +71,7 @@ func save(c *op.Context) error {
 	}
 	for _, entry := range contents.Entries {
 		c.Poll()
-		if entry.Container == tenureContainer {
+		if entry.Container == fenceContainer {
 			continue
 		}
 		name, parts := snapshot(entry.Resource)
@@ -108,20 +108,20 @@ func restore(c *op.Context) error {
 	var contents op.Contents
 	for i, box := range tensor.MustData[tensor.Box](c.Inputs[1]) {
 		c.Poll()
-		if err := revive(c, &contents, box); err != nil {
+		if err := restoreRecord(c, &contents, box); err != nil {
 			return errs.New(codes.DataLoss, "record %d of the checkpoint can't be used: %w", i, err)
 		}
 	}
-	return takeOver(c, contents)
+	return startTerm(c, contents)
 }
 
-func revive(c *op.Context, contents *op.Contents, box tensor.Box) (err error) {
+func restoreRecord(c *op.Context, contents *op.Contents, box tensor.Box) (err error) {
 	if box.Value == nil {
-		return errs.Invalid("it is empty")
+		return errs.Invalid("the record is empty")
 	}
 	r := box.Value.Encode()
 	if len(r.Tensors) < 2 || r.Tensors[0].DType() != tensor.String || r.Tensors[0].Size() != 2 {
-		return errs.Invalid("it lacks a name or a value")
+		return errs.Invalid("the record lacks a name or a value")
 	}
 	if r.Type == namesKind {
 		contents.Unique, err = kernelutil.Scalar[uint64](r.Tensors[1], "the count of names")
@@ -134,10 +134,10 @@ func revive(c *op.Context, contents *op.Contents, box tensor.Box) (err error) {
 	}
 	i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == r.Type })
 	if i < 0 {
-		return errs.Invalid("it is of an unknown kind, %q", r.Type)
+		return errs.Invalid("the record is of an unknown kind, %q", r.Type)
 	}
 	names := tensor.MustData[string](r.Tensors[0])
-	resource, err := kinds[i].revive(c, names[1], r.Tensors[1:])
+	resource, err := kinds[i].restore(c, names[1], r.Tensors[1:])
 	if err != nil {
 		return fmt.Errorf("%s %q: %w", r.Type, names[1], err)
 	}

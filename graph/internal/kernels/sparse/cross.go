@@ -20,17 +20,13 @@ func crossOps() []op.Op {
 		types  = "N: int >= 0, sparse_types: list(int64|string) >= 0, dense_types: list(int64|string) >= 0"
 	)
 	shape := func(in *op.Inference) error {
-		return setShapes(in, tensor.Ranked(tensor.Unknown, 2), tensor.OfRank(1), tensor.Ranked(2))
+		return kernelutil.SetShapes(in, tensor.Ranked(tensor.Unknown, 2), tensor.OfRank(1), tensor.Ranked(2))
 	}
 	cost := func(inputs []*tensor.Tensor) int { return op.ChunkCost + 100*kernelutil.Linear(inputs) } // Even small inputs may have many crosses.
-	return []op.Op{{
-		Signature: "SparseCross" + inputs + ") -> (output_indices: int64, output_values: out_type, output_shape: int64) {" + types +
+	return kernelutil.Versions(op.Op{Shape: shape, Kernel: sparseCross, Cost: cost},
+		"SparseCross"+inputs+") -> (output_indices: int64, output_values: out_type, output_shape: int64) {"+types+
 			", hashed_output: bool, num_buckets: int >= 0, hash_key: int, out_type: int64|string, internal_type: int64|string}",
-		Shape: shape, Kernel: sparseCross, Cost: cost,
-	}, {
-		Signature: "SparseCrossV2" + inputs + ", sep: string) -> (output_indices: int64, output_values: string, output_shape: int64) {" + types + "}",
-		Shape:     shape, Kernel: sparseCross, Cost: cost,
-	}}
+		"SparseCrossV2"+inputs+", sep: string) -> (output_indices: int64, output_values: string, output_shape: int64) {"+types+"}")
 }
 
 // feature is the values, int64s or strings, that each example of a batch has for one input.
@@ -41,7 +37,7 @@ type feature struct {
 }
 
 func denseFeature(values *tensor.Tensor) (feature, error) {
-	if err := checkRank(values, 2, "a dense input"); err != nil {
+	if err := kernelutil.CheckRank(values, 2, "a dense input"); err != nil {
 		return feature{}, err
 	}
 	width := values.Shape()[1]

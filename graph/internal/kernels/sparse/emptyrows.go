@@ -17,7 +17,7 @@ func emptyRowOps() []op.Op {
 		Shape: inferFillEmptyRows, Kernel: kernelutil.Plain(fillEmptyRows), Cost: fillEmptyRowsCost,
 	}, {
 		Signature: "SparseFillEmptyRowsGrad(reverse_index_map: int64, grad_values: T) -> (d_values: T, d_default_value: T)",
-		Shape:     func(in *op.Inference) error { return setShapes(in, in.Inputs[0].Shape, tensor.Ranked()) },
+		Shape:     func(in *op.Inference) error { return kernelutil.SetShapes(in, in.Inputs[0].Shape, tensor.Ranked()) },
 		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: kernelutil.Plain(fillEmptyRowsGrad[float32]), tensor.Float64: kernelutil.Plain(fillEmptyRowsGrad[float64]),
 			tensor.Int8: kernelutil.Plain(fillEmptyRowsGrad[int8]), tensor.Int16: kernelutil.Plain(fillEmptyRowsGrad[int16]),
@@ -33,7 +33,7 @@ func emptyRowOps() []op.Op {
 // fillEmptyRows sorts the values by row, and keeps their order within each.
 func fillEmptyRows(c *op.Context) error {
 	indices, values, shape, fallback := c.Inputs[0], c.Inputs[1], c.Inputs[2], c.Inputs[3]
-	if err := cmp.Or(checkSparse(indices, values, shape), checkRank(fallback, 0, "default_value")); err != nil {
+	if err := cmp.Or(checkSparse(indices, values, shape), kernelutil.CheckRank(fallback, 0, "default_value")); err != nil {
 		return err
 	}
 	rank := shape.Size()
@@ -76,7 +76,7 @@ func fillEmptyRows(c *op.Context) error {
 
 func inferFillEmptyRows(in *op.Inference) error {
 	indices, shape := in.Inputs[0].Shape, in.Inputs[2]
-	return setShapes(in, tensor.Ranked(tensor.Unknown, max(indices.Dim(1), shape.Shape.Dim(0))), tensor.OfRank(1),
+	return kernelutil.SetShapes(in, tensor.Ranked(tensor.Unknown, max(indices.Dim(1), shape.Shape.Dim(0))), tensor.OfRank(1),
 		tensor.Ranked(shape.AsShape().Dim(0)), tensor.Ranked(max(indices.Dim(0), in.Inputs[1].Shape.Dim(0))))
 }
 
@@ -90,7 +90,7 @@ func fillEmptyRowsCost(inputs []*tensor.Tensor) int {
 
 // fillEmptyRowsGrad gives each value its gradient back, and the default value the sum of the rest.
 func fillEmptyRowsGrad[T kernelutil.Number](c *op.Context) error {
-	if err := cmp.Or(checkRank(c.Inputs[0], 1, "reverse_index_map"), checkRank(c.Inputs[1], 1, "grad_values")); err != nil {
+	if err := cmp.Or(kernelutil.CheckRank(c.Inputs[0], 1, "reverse_index_map"), kernelutil.CheckRank(c.Inputs[1], 1, "grad_values")); err != nil {
 		return err
 	}
 	gradients := tensor.MustData[T](c.Inputs[1])
@@ -98,7 +98,7 @@ func fillEmptyRowsGrad[T kernelutil.Number](c *op.Context) error {
 	for i, offset := range tensor.MustData[int64](c.Inputs[0]) {
 		c.Poll()
 		if uint64(offset) >= uint64(len(gradients)) {
-			return errs.Invalid("element %d of reverse_index_map is %d, which is not in [0, %d)", i, offset, len(gradients))
+			return kernelutil.BadIndex("reverse_index_map", i, offset, len(gradients))
 		}
 		ofValues[i] = gradients[offset]
 		taken[offset]++

@@ -16,19 +16,19 @@ func layoutOps() []op.Op {
 	return []op.Op{{
 		Signature: "SparseToDense(sparse_indices: Tindices, output_shape: Tindices, sparse_values: T, default_value: T) -> (dense: T) " +
 			"{validate_indices: bool = true, Tindices: int32|int64}",
-		Shape:  func(in *op.Inference) error { return setShapes(in, in.Inputs[1].AsShape()) },
+		Shape:  kernelutil.ShapeFromInput(1),
 		Kernel: toDense,
 		Cost:   func(inputs []*tensor.Tensor) int { return 4*kernelutil.Linear(inputs) + fillCost(inputs[1]) },
 	}, {
 		Signature: "SparseReshape(input_indices: int64, input_shape: int64, new_shape: int64) -> (output_indices: int64, output_shape: int64)",
 		Shape: func(in *op.Inference) error {
 			rank := in.Inputs[2].Shape.Dim(0)
-			return setShapes(in, tensor.Ranked(in.Inputs[0].Shape.Dim(0), rank), tensor.Ranked(rank))
+			return kernelutil.SetShapes(in, tensor.Ranked(in.Inputs[0].Shape.Dim(0), rank), tensor.Ranked(rank))
 		},
 		Kernel: kernelutil.Plain(reshape), Cost: kernelutil.PerElement(8),
 	}, {
 		Signature: "SparseReorder(input_indices: int64, input_values: T, input_shape: int64) -> (output_indices: int64, output_values: T)",
-		Shape:     func(in *op.Inference) error { return setShapes(in, in.Inputs[0].Shape, in.Inputs[1].Shape) },
+		Shape:     func(in *op.Inference) error { return kernelutil.SetShapes(in, in.Inputs[0].Shape, in.Inputs[1].Shape) },
 		Kernel:    kernelutil.Plain(reorder), Cost: kernelutil.PerElement(50),
 	}}
 }
@@ -65,7 +65,7 @@ func toDense(n *op.Node) (op.Kernel, error) {
 	mustAscend := n.Bool("validate_indices")
 	return func(c *op.Context) error {
 		indices, sizes, values, fallback := c.Inputs[0], c.Inputs[1], c.Inputs[2], c.Inputs[3]
-		if err := cmp.Or(checkRank(sizes, 1, "output_shape"), kernelutil.CheckPerAxis(sizes, "output_shape"), checkRank(fallback, 0, "default_value")); err != nil {
+		if err := cmp.Or(kernelutil.CheckRank(sizes, 1, "output_shape"), kernelutil.CheckPerAxis(sizes, "output_shape"), kernelutil.CheckRank(fallback, 0, "default_value")); err != nil {
 			return err
 		}
 		asMatrix := slices.Concat(indices.Shape(), []int{1, 1})
@@ -100,7 +100,7 @@ func toDense(n *op.Node) (op.Kernel, error) {
 // reshape doesn't check the indices against the shape. Nor does TensorFlow.
 func reshape(c *op.Context) error {
 	indices := c.Inputs[0]
-	if err := cmp.Or(checkRank(indices, 2, "input_indices"), checkRank(c.Inputs[1], 1, "input_shape"), checkRank(c.Inputs[2], 1, "new_shape")); err != nil {
+	if err := cmp.Or(kernelutil.CheckRank(indices, 2, "input_indices"), kernelutil.CheckRank(c.Inputs[1], 1, "input_shape"), kernelutil.CheckRank(c.Inputs[2], 1, "new_shape")); err != nil {
 		return err
 	}
 	if err := cmp.Or(kernelutil.CheckPerAxis(c.Inputs[1], "input_shape"), kernelutil.CheckPerAxis(c.Inputs[2], "new_shape")); err != nil {

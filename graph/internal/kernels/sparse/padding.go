@@ -31,7 +31,7 @@ func padCost(inputs []*tensor.Tensor) int {
 	work, first := kernelutil.Linear(inputs), inputs[3]
 	rows := first.Size()
 	if first.Rank() == 0 {
-		rows = kernelutil.SpelledSize(first)
+		rows = kernelutil.ShapeSize(first)
 	}
 	const share = 16 // It guesses that the longest row has one in so many of the values.
 	return 4*(work+rows) + max(fillCost(inputs[0]), kernelutil.Product(rows, inputs[1].Size())/share)

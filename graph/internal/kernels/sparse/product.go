@@ -41,7 +41,7 @@ func product[T kernelutil.Number](conj func(T) T) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		ofA, ofB := rowAxis(n, "adjoint_a"), rowAxis(n, "adjoint_b")
 		return func(c *op.Context) error {
-			if err := cmp.Or(checkSparse(c.Inputs[0], c.Inputs[1], c.Inputs[2]), checkRank(c.Inputs[3], 2, "b")); err != nil {
+			if err := cmp.Or(checkSparse(c.Inputs[0], c.Inputs[1], c.Inputs[2]), kernelutil.CheckRank(c.Inputs[3], 2, "b")); err != nil {
 				return err
 			}
 			shapeA, shapeB := tensor.Shape(kernelutil.Ints(c.Inputs[2])), c.Inputs[3].Shape()
@@ -93,7 +93,7 @@ func adjoint[T kernelutil.Number](c *op.Context, matrix *tensor.Tensor, conj fun
 
 func inferProduct(in *op.Inference) error {
 	a, b := in.Inputs[2].AsShape(), in.Inputs[3].Shape
-	return setShapes(in, tensor.Ranked(a.Dim(rowAxis(in.Node, "adjoint_a")), b.Dim(1-rowAxis(in.Node, "adjoint_b"))))
+	return kernelutil.SetShapes(in, tensor.Ranked(a.Dim(rowAxis(in.Node, "adjoint_a")), b.Dim(1-rowAxis(in.Node, "adjoint_b"))))
 }
 
 // productCost can't see which side of b is the output's width, so it takes the shorter, as it is for embeddings.

@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -110,7 +111,7 @@ func gather(c *op.Context) error {
 	spans := op.Scratch[span](c, indices.Size())
 	for i, row := range kernelutil.WideIndices(c, indices) {
 		if rows := params.levels[0].rows(); uint64(row) >= uint64(rows) {
-			return errs.Invalid("element %d of indices is %d, which is not in [0, %d)", i, row, rows)
+			return kernelutil.BadIndex("indices", i, row, rows)
 		}
 		c.Poll()
 		spans[i] = span{row, row + 1}
@@ -201,12 +202,7 @@ func toSparse(c *op.Context) error {
 	if indices := op.Output[int64](c, 0, tensor.Shape{count, len(shape)}); count > 0 {
 		r.list(c, indices, make([]int64, len(shape)), 0, span{0, int64(shape[0])})
 	}
-	values, err := r.values.Reshape(tensor.Shape{count})
-	if err != nil {
-		return err
-	}
-	c.SetOutput(1, values)
-	return kernelutil.IntOutput(c, 2, tensor.Int64, tensor.Shape{len(shape)}, shape...)
+	return cmp.Or(kernelutil.OutputReshaped(c, 1, r.values, tensor.Shape{count}), kernelutil.IntOutput(c, 2, tensor.Int64, tensor.Shape{len(shape)}, shape...))
 }
 
 // list writes the coordinates of all elements under a span of one axis, and returns
@@ -235,5 +231,5 @@ func inferToSparse(in *op.Inference) error {
 	if full, ok := values.Full(); ok && full.Check() == nil {
 		count = full.Size()
 	}
-	return setShapes(in, tensor.Ranked(count, rank), tensor.Ranked(count), tensor.Ranked(rank))
+	return kernelutil.SetShapes(in, tensor.Ranked(count, rank), tensor.Ranked(count), tensor.Ranked(rank))
 }

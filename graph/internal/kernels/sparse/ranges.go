@@ -85,7 +85,7 @@ func inferRanges(in *op.Inference) error {
 	if scalars == len(in.Inputs) {
 		length = 2
 	}
-	return setShapes(in, tensor.Ranked(length), tensor.OfRank(1))
+	return kernelutil.SetShapes(in, tensor.Ranked(length), tensor.OfRank(1))
 }
 
 // rangesCost adds up the ranges' lengths, if they are few enough for that to matter.
@@ -96,30 +96,11 @@ func rangesCost(inputs []*tensor.Tensor) int {
 	for row := 0; err == nil && row < rows && cost < op.ChunkCost; row++ {
 		var bounds [3]float64
 		for i, input := range inputs {
-			bounds[i] = numberAt(input, row*input.Rank())
+			bounds[i] = kernelutil.FloatAt(input, row*input.Rank())
 		}
 		if steps := (bounds[1] - bounds[0]) / bounds[2]; steps > 0 {
 			cost += min(steps, tensor.MaxBytes)
 		}
 	}
 	return int(cost)
-}
-
-// numberAt returns an element of one of the types that have a kernel here.
-func numberAt(t *tensor.Tensor, i int) float64 {
-	switch t.DType() {
-	case tensor.Int32:
-		return float64(tensor.MustData[int32](t)[i])
-	case tensor.Int64:
-		return float64(tensor.MustData[int64](t)[i])
-	case tensor.Float32:
-		return float64(tensor.MustData[float32](t)[i])
-	case tensor.Float64:
-		return tensor.MustData[float64](t)[i]
-	case tensor.Float16, tensor.BFloat16:
-		var wide [1]float32
-		kernelutil.Widen(wide[:], kernelutil.Part(t, i, i+1))
-		return float64(wide[0])
-	}
-	return 0
 }

@@ -27,17 +27,9 @@ func scratch(c *op.Context, count int) []int64 {
 	return zeros
 }
 
-// checkRank refuses an input of any other rank. The error calls it what.
-func checkRank(t *tensor.Tensor, rank int, what string) error {
-	if t.Rank() != rank {
-		return errs.Invalid("%s must have rank %d, but has shape %v", what, rank, t.Shape())
-	}
-	return nil
-}
-
 // checkSparse checks that three tensors have the shapes of a sparse tensor's parts.
 func checkSparse(indices, values, shape *tensor.Tensor) error {
-	if err := cmp.Or(checkRank(values, 1, "the vector of values"), checkRank(shape, 1, "the dense shape"), kernelutil.CheckPerAxis(shape, "the dense shape")); err != nil {
+	if err := cmp.Or(kernelutil.CheckRank(values, 1, "values"), kernelutil.CheckRank(shape, 1, "the dense shape"), kernelutil.CheckPerAxis(shape, "the dense shape")); err != nil {
 		return err
 	}
 	if !indices.Shape().Equal(tensor.Shape{values.Size(), shape.Size()}) {
@@ -69,12 +61,4 @@ func place(c *op.Context, target, values *tensor.Tensor, offsets []int64) {
 			first = end
 		}
 	}
-}
-
-// setShapes gives each output its shape.
-func setShapes(in *op.Inference, shapes ...tensor.PartialShape) error {
-	for i, shape := range shapes {
-		in.Outputs[i].Shape = shape
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -131,27 +132,13 @@ func (l *layout) settings(inputs []*tensor.Tensor, option bool) (settings, error
 	for i, scalar := range l.scalars {
 		t := inputs[scalar.input]
 		if t.Rank() != 0 {
-			return s, errs.Invalid("%s must be a scalar, but has shape %v", scalar.name, t.Shape())
+			return s, kernelutil.CheckRank(t, 0, scalar.name)
 		}
-		if s.scalars[i] = number(t); !scalar.limit.allows(s.scalars[i], option) {
+		if s.scalars[i] = kernelutil.FloatAt(t, 0); !scalar.limit.allows(s.scalars[i], option) {
 			return s, errs.Invalid("%s must be %s, but is %v", scalar.name, scalar.limit, t.At(0))
 		}
 	}
 	return s, nil
-}
-
-func number(t *tensor.Tensor) float64 {
-	switch t.DType() {
-	case tensor.Float32:
-		return float64(tensor.MustData[float32](t)[0])
-	case tensor.Float64:
-		return tensor.MustData[float64](t)[0]
-	case tensor.Int64:
-		return float64(tensor.MustData[int64](t)[0])
-	}
-	var wide [1]float32
-	kernelutil.Widen(wide[:], t)
-	return float64(wide[0])
 }
 
 // applying returns the factory of an optimizer's op, which locks whatever use_locking says.
@@ -205,11 +192,8 @@ func applyInParallel[T tensor.Element](c *op.Context, f formula[T], all run[T], 
 // applyToRows works in order, so a row that is named twice is updated twice.
 func applyToRows[T tensor.Element](c *op.Context, f formula[T], s settings, variables []*op.Variable, gradient, indices *tensor.Tensor) error {
 	weights := variables[0]
-	if indices.Rank() != 1 {
-		return errs.Invalid("indices must be a vector, but have shape %v", indices.Shape())
-	}
 	target, err := rowsAt(c, weights, indices)
-	if err != nil {
+	if err := cmp.Or(kernelutil.CheckRank(indices, 1, "indices"), err); err != nil {
 		return err
 	}
 	if !gradient.Shape().Equal(target.shape) {

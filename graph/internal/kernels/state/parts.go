@@ -61,11 +61,7 @@ func inferOnValue(in *op.Inference, infer op.ShapeFunc, more ...op.Fact) error {
 func onValue(n *op.Node, factory kernelutil.Factory, more ...*tensor.Tensor) (op.Kernel, error) {
 	dtype := n.Type("dtype")
 	kernel, err := factory(n)
-	return func(c *op.Context) error {
-		v, err := variableIn(c, c.Inputs[0])
-		if err != nil {
-			return err
-		}
+	return onVariable(func(c *op.Context, v *op.Variable) error {
 		// The lock keeps an update waiting. To hold the value instead would make the update copy all of it.
 		v.RLock()
 		defer v.RUnlock()
@@ -74,7 +70,7 @@ func onValue(n *op.Node, factory kernelutil.Factory, more ...*tensor.Tensor) (op
 		}
 		c.Inputs = slices.Concat([]*tensor.Tensor{v.Value}, c.Inputs[1:], more)
 		return kernel(c)
-	}, err
+	}), err
 }
 
 // inPlace gives a variable what a kernel makes of its value, which the kernel is free to overwrite.
@@ -82,22 +78,15 @@ func inPlace(factory kernelutil.Factory) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		dtype := n.Type("T")
 		kernel, err := factory(n)
-		return func(c *op.Context) error {
-			v, err := variableIn(c, c.Inputs[0])
-			if err != nil {
+		return updating(dtype, func(c *op.Context, v *op.Variable) error {
+			unabortable := op.Context{Env: &op.Env{Pool: c.Pool, Threads: c.Threads}}
+			changed := make([]*tensor.Tensor, 1)
+			if err := unabortable.Call(kernel, append([]*tensor.Tensor{v.Value}, c.Inputs[1:]...), changed); err != nil {
 				return err
 			}
-			forwardReference(c)
-			return update(c, dtype, func() error {
-				unabortable := op.Context{Env: &op.Env{Pool: c.Pool, Threads: c.Threads}}
-				changed := make([]*tensor.Tensor, 1)
-				if err := unabortable.Call(kernel, append([]*tensor.Tensor{v.Value}, c.Inputs[1:]...), changed); err != nil {
-					return err
-				}
-				v.Value.Release()
-				v.Value = changed[0]
-				return nil
-			}, v)
-		}, err
+			v.Value.Release()
+			v.Value = changed[0]
+			return nil
+		}), err
 	}
 }

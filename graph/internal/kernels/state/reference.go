@@ -45,8 +45,7 @@ func declared(n *op.Node) tensor.PartialShape {
 }
 
 func declaredShape(in *op.Inference) error {
-	in.Outputs[0].Shape = declared(in.Node)
-	return nil
+	return kernelutil.SetShapes(in, declared(in.Node))
 }
 
 func referenceVariable(n *op.Node) (op.Kernel, error) {
@@ -73,17 +72,13 @@ func assignedShape(in *op.Inference) (err error) {
 // assignReference locks whatever use_locking says, since a value is swapped and not written.
 func assignReference(n *op.Node) (op.Kernel, error) {
 	keepShape := n.Bool("validate_shape")
-	return func(c *op.Context) error {
-		v, err := variableIn(c, c.Inputs[0])
-		if err != nil {
-			return err
-		}
+	return onVariable(func(c *op.Context, v *op.Variable) error {
 		if err := assign(c, v, c.Inputs[1], keepShape); err != nil {
 			return err
 		}
 		c.SetOutput(0, c.Inputs[0])
 		return nil
-	}, nil
+	}), nil
 }
 
 func counter() kernelutil.Factory {
@@ -92,11 +87,7 @@ func counter() kernelutil.Factory {
 
 func countUpTo[T int32 | int64](n *op.Node) (op.Kernel, error) {
 	limit := n.Int("limit")
-	return func(c *op.Context) error {
-		v, err := variableIn(c, c.Inputs[0])
-		if err != nil {
-			return err
-		}
+	return onVariable(func(c *op.Context, v *op.Variable) error {
 		return update(c, tensor.DTypeOf[T](), func() error {
 			count, err := kernelutil.Scalar[T](v.Value, "a counter")
 			if err != nil {
@@ -108,5 +99,5 @@ func countUpTo[T int32 | int64](n *op.Node) (op.Kernel, error) {
 			op.Output[T](c, 0, nil)[0], tensor.MustData[T](v.Value)[0] = count, count+1
 			return nil
 		}, v)
-	}, nil
+	}), nil
 }

@@ -134,14 +134,7 @@ func accumulate(subtract bool) kernelutil.Factory {
 		if loop == nil {
 			return nil, kernelutil.Unsupported("dtype", dtype)
 		}
-		return func(c *op.Context) error {
-			v, err := variableIn(c, c.Inputs[0])
-			if err != nil {
-				return err
-			}
-			forwardReference(c)
-			return update(c, dtype, func() error { return applyDelta(c, loop, v, c.Inputs[1]) }, v)
-		}, nil
+		return updating(dtype, func(c *op.Context, v *op.Variable) error { return applyDelta(c, loop, v, c.Inputs[1]) }), nil
 	}
 }
 
@@ -179,18 +172,14 @@ func inferVariableShape(in *op.Inference) error {
 
 func variableShape(n *op.Node) (op.Kernel, error) {
 	dtype := n.Type("out_type")
-	return func(c *op.Context) error {
-		v, err := variableIn(c, c.Inputs[0])
-		if err != nil {
-			return err
-		}
+	return onVariable(func(c *op.Context, v *op.Variable) error {
 		value, err := v.Read()
 		if err != nil {
 			return err
 		}
 		defer value.Release()
 		return kernelutil.IntOutput(c, 0, dtype, tensor.Shape{value.Rank()}, value.Shape()...)
-	}, nil
+	}), nil
 }
 
 // destroy removes a resource of any kind.

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -86,7 +87,7 @@ func rowsAt(c *op.Context, v *op.Variable, indices *tensor.Tensor) (selection, e
 	s := selection{offsets: kernelutil.AppendInts(op.Scratch[int](c, indices.Size())[:0], indices), width: dims[1:].Size(), shape: slices.Concat(indices.Shape(), dims[1:])}
 	for i, row := range s.offsets {
 		if row < 0 || row >= dims[0] {
-			return s, errs.Invalid("element %d of indices is %d, which is not in [0, %d)", i, row, dims[0])
+			return s, kernelutil.BadIndex("indices", i, int64(row), dims[0])
 		}
 		s.offsets[i] = row * s.width
 	}
@@ -130,12 +131,12 @@ func scatterRows(how combination) kernelutil.Factory {
 
 func scatterSlices(how combination) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
-		policy := n.Str("bad_indices_policy")
-		if !slices.Contains([]string{"", "DEFAULT", "ERROR", "IGNORE"}, policy) {
-			return nil, errs.Invalid("bad_indices_policy is %q, but must be DEFAULT, ERROR or IGNORE", policy)
+		skipBad, err := array.IgnoresBadIndices(n)
+		if err != nil {
+			return nil, err
 		}
 		return scatter(n, how, func(c *op.Context, v *op.Variable, indices *tensor.Tensor) (selection, error) {
-			return slicesAt(c, v, indices, policy == "IGNORE")
+			return slicesAt(c, v, indices, skipBad)
 		}, false)
 	}
 }
@@ -147,25 +148,18 @@ func scatter(n *op.Node, how combination, choose func(*op.Context, *op.Variable,
 	if combine == nil {
 		return nil, kernelutil.Unsupported("the type of updates", dtype)
 	}
-	return func(c *op.Context) error {
-		v, err := variableIn(c, c.Inputs[0])
+	return updating(dtype, func(c *op.Context, v *op.Variable) error {
+		target, err := choose(c, v, c.Inputs[1])
 		if err != nil {
 			return err
 		}
-		forwardReference(c)
-		return update(c, dtype, func() error {
-			target, err := choose(c, v, c.Inputs[1])
-			if err != nil {
-				return err
-			}
-			updates := c.Inputs[2]
-			if repeats := allowScalar && updates.Rank() == 0; !repeats && !updates.Shape().Equal(target.shape) {
-				return errs.Invalid("updates to these parts of variable %q must have shape %v, but have %v", v.Name, target.shape, updates.Shape())
-			}
-			if updates.Rank() == 0 { // It is repeated to fill a run.
-				c.Reserve(target.width, dtype.Size())
-			}
-			return target.updateRuns(c, func() error { return combine(v.Value, updates, target) }, v)
-		}, v)
-	}, nil
+		updates := c.Inputs[2]
+		if repeats := allowScalar && updates.Rank() == 0; !repeats && !updates.Shape().Equal(target.shape) {
+			return errs.Invalid("updates to these parts of variable %q must have shape %v, but have %v", v.Name, target.shape, updates.Shape())
+		}
+		if updates.Rank() == 0 { // It is repeated to fill a run.
+			c.Reserve(target.width, dtype.Size())
+		}
+		return target.updateRuns(c, func() error { return combine(v.Value, updates, target) }, v)
+	}), nil
 }

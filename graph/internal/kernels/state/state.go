@@ -36,6 +36,25 @@ func variableIn(c *op.Context, t *tensor.Tensor) (*op.Variable, error) {
 	return nil, errs.Invalid("the input must refer to a variable, but is a value of %v%v", t.DType(), t.Shape())
 }
 
+// onVariable returns the kernel that calls f with the variable in its first input.
+func onVariable(f func(*op.Context, *op.Variable) error) op.Kernel {
+	return func(c *op.Context) error {
+		v, err := variableIn(c, c.Inputs[0])
+		if err != nil {
+			return err
+		}
+		return f(c, v)
+	}
+}
+
+// updating is [onVariable] for a change that runs within an [update].
+func updating(dtype tensor.DType, change func(*op.Context, *op.Variable) error) op.Kernel {
+	return onVariable(func(c *op.Context, v *op.Variable) error {
+		forwardReference(c)
+		return update(c, dtype, func() error { return change(c, v) }, v)
+	})
+}
+
 // forwardReference gives an op on a reference its output, which is its first input. An op on a resource has none.
 func forwardReference(c *op.Context) {
 	if c.Outputs() > 0 {

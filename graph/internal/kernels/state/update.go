@@ -11,7 +11,7 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// assign gives v a value, which it shares with the value's other holders.
+// assign gives v a value, which it shares with the value's other owners.
 func assign(c *op.Context, v *op.Variable, value *tensor.Tensor, keepShape bool) error {
 	v.Lock()
 	defer v.Unlock()

@@ -10,14 +10,14 @@ import (
 // buckets is the form in which a dense table is exported and imported: the arrays of
 // TensorFlow's open-addressed table, which takes them back from a checkpoint as they are.
 type buckets struct {
-	empty, deleted string // as spell gives them
+	empty, deleted string // as keyString gives them
 	emptyKey       *tensor.Tensor
 	count          int // at least
 	maxLoad        float32
 }
 
 func newBuckets(empty, deleted *tensor.Tensor, count int, maxLoad float32) (*buckets, error) {
-	b := &buckets{spell(empty, 0, empty.Size()), spell(deleted, 0, deleted.Size()), empty.Clone(), count, maxLoad}
+	b := &buckets{keyString(empty, 0, empty.Size()), keyString(deleted, 0, deleted.Size()), empty.Clone(), count, maxLoad}
 	switch {
 	case empty.Rank() > 1 || !empty.Shape().Equal(deleted.Shape()):
 		return nil, errs.Invalid("empty_key and deleted_key must be scalars or vectors of one size, but have shapes %v and %v", empty.Shape(), deleted.Shape())
@@ -34,7 +34,7 @@ func newBuckets(empty, deleted *tensor.Tensor, count int, maxLoad float32) (*buc
 // isMarker reports whether key i of a tensor is one of the two that mark a free bucket.
 func (b *buckets) isMarker(keys *tensor.Tensor, i int) bool {
 	width := b.emptyKey.Size()
-	key := spell(keys, i*width, width)
+	key := keyString(keys, i*width, width)
 	return key == b.empty || key == b.deleted
 }
 

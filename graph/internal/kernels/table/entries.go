@@ -19,7 +19,7 @@ type entries struct {
 	count, indexed int
 }
 
-// indexEntrySize is about the bytes that the index takes for a key, beside a spelling.
+// indexEntrySize is about the bytes that the index takes for a key, beside its keyString.
 const indexEntrySize = 48
 
 func newEntries(s *schema) *entries {
@@ -79,8 +79,8 @@ func (e *entries) putAll(c *op.Context, s *schema, keys, values *tensor.Tensor) 
 	e.count = e.indexed
 }
 
-// briefRemoval is how many keys can be removed in some milliseconds, and so need no way back.
-const briefRemoval = 1 << 16
+// maxUnpolledRemovals is how many keys can be removed in a few milliseconds, and so without checking for an abort.
+const maxUnpolledRemovals = 1 << 16
 
 // remove moves the last row into the place of key i.
 func (e *entries) remove(keys *tensor.Tensor, i int) {
@@ -99,7 +99,7 @@ func (e *entries) remove(keys *tensor.Tensor, i int) {
 // removeAll removes some keys or, if the kernel ends early, none. Each changes places with the last that stays.
 func (e *entries) removeAll(c *op.Context, s *schema, keys *tensor.Tensor) {
 	e.purge(c)
-	if s.count(keys) <= briefRemoval {
+	if s.count(keys) <= maxUnpolledRemovals {
 		for i := range s.count(keys) {
 			e.remove(keys, i)
 		}
@@ -180,7 +180,7 @@ type index interface {
 func newIndex(key field) index {
 	switch width := key.shape.Size(); {
 	case width > 1:
-		return indexBy(func(keys *tensor.Tensor, i int) string { return spell(keys, i*width, width) })
+		return indexBy(func(keys *tensor.Tensor, i int) string { return keyString(keys, i*width, width) })
 	case key.dtype == tensor.String:
 		return indexBy(element[string])
 	case key.dtype == tensor.Int32:
@@ -191,16 +191,16 @@ func newIndex(key field) index {
 
 func element[T tensor.Element](t *tensor.Tensor, i int) T { return tensor.MustData[T](t)[i] }
 
-// spell returns a string that is the same for two runs of elements only if they are equal.
-func spell(t *tensor.Tensor, first, count int) string {
+// keyString returns a string that is the same for two runs of elements only if they are equal.
+func keyString(t *tensor.Tensor, first, count int) string {
 	if dtype := t.DType(); dtype.IsPlain() {
 		return string(t.Bytes()[first*dtype.Size():][:count*dtype.Size()])
 	}
-	var spelling []byte
+	var encoded []byte
 	for _, text := range tensor.MustData[string](t)[first:][:count] {
-		spelling = append(binary.AppendUvarint(spelling, uint64(len(text))), text...)
+		encoded = append(binary.AppendUvarint(encoded, uint64(len(text))), text...)
 	}
-	return string(spelling)
+	return string(encoded)
 }
 
 type mapIndex[K comparable] struct {

@@ -13,13 +13,13 @@ func lookupOps() []op.Op {
 	cost, writeCost := costPerKey(keyCost), costPerKey(insertCost)
 	return []op.Op{{
 		Signature: "LookupTableFindV2(table_handle: resource, keys: Tin, default_value: Tout) -> (values: Tout) stateful transient",
-		Shape:     unknownShape, Kernel: reading(find), Cost: cost,
+		Shape:     kernelutil.UnknownShape, Kernel: reading(find), Cost: cost,
 	}, {
 		Signature: "LookupTableSizeV2(table_handle: resource) -> (size: int64) stateful transient",
 		Shape:     op.ScalarShape, Kernel: reading(size), Cost: kernelutil.Free,
 	}, {
 		Signature: "LookupTableExportV2(table_handle: resource) -> (keys: Tkeys, values: Tvalues) stateful transient",
-		Shape:     unknownShape, Kernel: export,
+		Shape:     kernelutil.UnknownShape, Kernel: export,
 		Cost: func([]*tensor.Tensor) int { return op.ChunkCost }, // A guess, as a handle tells nothing.
 	}, {
 		Signature: "InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval) -> () stateful",
@@ -36,11 +36,9 @@ func lookupOps() []op.Op {
 	}}
 }
 
-func costPerKey(nanoseconds int) func([]*tensor.Tensor) int {
+func costPerKey(nanoseconds int) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int { return nanoseconds*inputs[1].Size() + kernelutil.Linear(inputs[2:]) }
 }
-
-func unknownShape(*op.Inference) error { return nil }
 
 func find(c *op.Context, t *table) error {
 	keys, fallback := c.Inputs[1], c.Inputs[2]
@@ -96,8 +94,8 @@ func export(n *op.Node) (op.Kernel, error) {
 }
 
 func initialize(c *op.Context, t *table) error {
-	if keys := c.Inputs[1]; keys.Rank() != 1 {
-		return errs.Invalid("keys must be a vector, but have shape %v", keys.Shape())
+	if err := kernelutil.CheckRank(c.Inputs[1], 1, "keys"); err != nil {
+		return err
 	}
 	return t.fillOnce(c, c.Inputs[1], c.Inputs[2])
 }
@@ -121,7 +119,7 @@ func (t *table) fillOnce(c *op.Context, keys, values *tensor.Tensor) error {
 	e.reserve(c, &t.schema, keys.Size())
 	for i := range keys.Size() {
 		row, isNew := e.stage(c, &t.schema, keys, i)
-		if !isNew && spell(e.values.rows, row, 1) != spell(values, i, 1) {
+		if !isNew && keyString(e.values.rows, row, 1) != keyString(values, i, 1) {
 			return errs.New(codes.FailedPrecondition, "table %q was given two values for key %v: %v and %v", t.name, keys.At(i), e.values.rows.At(row), values.At(i))
 		}
 		e.values.set(row, values, i)

@@ -53,8 +53,8 @@ func (c *column) first(count int, f field) *tensor.Tensor {
 	return rows.Clone()
 }
 
-// Revive makes a table of a [Snapshot].
-func Revive(c *op.Context, name string, parts []*tensor.Tensor) (any, error) {
+// Restore makes a table of a [Snapshot].
+func Restore(c *op.Context, name string, parts []*tensor.Tensor) (any, error) {
 	if len(parts) != partEmptyKey && len(parts) != denseParts || parts[partKeys].Rank() == 0 || parts[partValues].Rank() == 0 {
 		return nil, errs.Invalid("the record lacks the parts of a table")
 	}
@@ -65,14 +65,14 @@ func Revive(c *op.Context, name string, parts []*tensor.Tensor) (any, error) {
 	t.ready, faults[1] = kernelutil.Scalar[bool](parts[partReady], "ready")
 	faults[2] = t.putAll(c, newEntries(&t.schema), parts[partKeys], parts[partValues])
 	if len(parts) == denseParts {
-		t.buckets, faults[3] = reviveBuckets(parts)
+		t.buckets, faults[3] = restoreBuckets(parts)
 	}
 	return t, errors.Join(faults[:]...)
 }
 
-func reviveBuckets(parts []*tensor.Tensor) (*buckets, error) {
+func restoreBuckets(parts []*tensor.Tensor) (*buckets, error) {
 	empty := parts[partEmptyKey]
-	b := &buckets{empty: spell(empty, 0, empty.Size()), emptyKey: empty}
+	b := &buckets{empty: keyString(empty, 0, empty.Size()), emptyKey: empty}
 	var faults [3]error
 	b.deleted, faults[0] = kernelutil.Scalar[string](parts[partDeletedKey], "the deleted key")
 	b.count, faults[1] = kernelutil.Int(parts[partBuckets], "the number of buckets")

@@ -61,7 +61,7 @@ func reading(kernel func(*op.Context, *table) error) kernelutil.Factory {
 	})
 }
 
-// updating is [reading] for a kernel that changes some entries. Only an initializer can start a lost table afresh so.
+// updating is [reading] for a kernel that changes some entries. On a lost table it fails, except in an initializer.
 func updating(kernel func(*op.Context, *table) error) kernelutil.Factory {
 	return writing(func(c *op.Context, t *table) error {
 		if t.loss != nil && !c.IsInitializer {

@@ -50,7 +50,7 @@ func TestMutableTablesActLikeAMap(t *testing.T) {
 			return d.Run("AnonymousMutableDenseHashTable", dense, missing, tensor.Scalar[int64](-2))[0]
 		},
 	} {
-		h, twin, random := create(), map[int64]int64{}, rand.New(rand.NewPCG(1, 2))
+		h, reference, random := create(), map[int64]int64{}, rand.New(rand.NewPCG(1, 2))
 		for step := range int64(200) {
 			switch key := random.Int64N(20); random.IntN(6) {
 			case 0:
@@ -59,17 +59,17 @@ func TestMutableTablesActLikeAMap(t *testing.T) {
 				d.Run("LookupTableImportV2", nil, h, exported[0], exported[1])
 			case 1, 2:
 				d.Run("LookupTableRemoveV2", nil, h, longs(key))
-				delete(twin, key)
+				delete(reference, key)
 			default:
 				d.Run("LookupTableInsertV2", nil, h, longs(key), longs(step+1))
-				twin[key] = step + 1
+				reference[key] = step + 1
 			}
 			keys, want := make([]int64, 20), make([]int64, 20)
 			for i := range keys {
-				keys[i], want[i] = int64(i), cmp.Or(twin[int64(i)], -1)
+				keys[i], want[i] = int64(i), cmp.Or(reference[int64(i)], -1)
 			}
 			d.Gives(longs(want...), "LookupTableFindV2", nil, h, longs(keys...), missing)
-			d.Gives(tensor.Scalar(int64(len(twin))), "LookupTableSizeV2", nil, h)
+			d.Gives(tensor.Scalar(int64(len(reference))), "LookupTableSizeV2", nil, h)
 		}
 	}
 }
@@ -156,7 +156,7 @@ func TestAChangeThatEndsEarlyLeavesTheTableAsItWas(t *testing.T) {
 		d.Gives(longs(0, 1), "LookupTableExportV2", longsToLongs, h)
 	}
 	d.Gives(longs(many...), "LookupTableFindV2", nil, h, longs(many...), missing)
-	allButZero := longs(append(many[1:], slices.Repeat([]int64{7}, briefRemoval)...)...)
+	allButZero := longs(append(many[1:], slices.Repeat([]int64{7}, maxUnpolledRemovals)...)...)
 	d.Aborted.Store(true)
 	d.Fails(codes.Unknown, "aborted", "LookupTableRemoveV2", nil, h, allButZero)
 	d.Aborted.Store(false)

@@ -40,7 +40,7 @@ func accessOps() []op.Op {
 // wholeArrayCost guesses high, as a handle tells nothing of what an array holds.
 func wholeArrayCost([]*tensor.Tensor) int { return op.ChunkCost }
 
-func elementsCost(input int) func([]*tensor.Tensor) int {
+func elementsCost(input int) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int { return elementCost * inputs[input].Size() }
 }
 
@@ -102,16 +102,8 @@ func reading(kernel func(*op.Context, *array) error) kernelutil.Factory {
 	}
 }
 
-func heldShape(in *op.Inference) tensor.PartialShape {
-	if holds := in.Inputs[0].Holds; len(holds) > 0 {
-		return holds[0].Shape
-	}
-	return tensor.PartialShape{}
-}
-
 func readShape(in *op.Inference) error {
-	in.Outputs[0].Shape = heldShape(in)
-	return nil
+	return kernelutil.SetShapes(in, kernelutil.HeldShape(in))
 }
 
 func read(c *op.Context, a *array) error {
@@ -129,7 +121,7 @@ func read(c *op.Context, a *array) error {
 }
 
 func gatherShape(in *op.Inference) error {
-	element, err := heldShape(in).Merge(in.Shape("element_shape"))
+	element, err := kernelutil.HeldShape(in).Merge(in.Shape("element_shape"))
 	in.Outputs[0].Shape = variant.WithRows(in.Inputs[1].Shape.Dim(0), element)
 	return err
 }
@@ -138,8 +130,8 @@ func gather(n *op.Node) (op.Kernel, error) {
 	requested := n.Shape("element_shape")
 	return reading(func(c *op.Context, a *array) error {
 		indices := c.Inputs[1]
-		if indices.Rank() != 1 {
-			return errs.Invalid("indices must be a vector, but have shape %v", indices.Shape())
+		if err := kernelutil.CheckRank(indices, 1, "indices"); err != nil {
+			return err
 		}
 		known, err := a.shape.Merge(requested)
 		if err != nil {
@@ -162,8 +154,7 @@ func gather(n *op.Node) (op.Kernel, error) {
 }
 
 func concatShape(in *op.Inference) error {
-	in.Outputs[0].Shape, in.Outputs[1].Shape = variant.WithRows(tensor.Unknown, in.Shape("element_shape_except0")), tensor.OfRank(1)
-	return nil
+	return kernelutil.SetShapes(in, variant.WithRows(tensor.Unknown, in.Shape("element_shape_except0")), tensor.OfRank(1))
 }
 
 func concat(n *op.Node) (op.Kernel, error) {

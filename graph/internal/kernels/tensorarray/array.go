@@ -82,7 +82,7 @@ func (a *array) write(c *op.Context, index int, value *tensor.Tensor) error {
 	return nil
 }
 
-// take reads an element, which is zeros if it has no value, and makes the caller a holder of it.
+// take reads an element, which is zeros if it has no value, and gives the caller a reference to it.
 func (a *array) take(c *op.Context, index int) (*tensor.Tensor, error) {
 	if index < 0 || index >= a.size {
 		return nil, a.outside(index)

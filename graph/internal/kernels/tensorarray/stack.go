@@ -26,7 +26,7 @@ func stackOps() []op.Op {
 		Shape:     pushShape, Kernel: kernelutil.Plain(locked(push)), Cost: kernelutil.Free,
 	}, {
 		Signature: "StackPopV2(handle: resource) -> (elem: elem_type) stateful transient",
-		Shape:     unknownShape, Kernel: pop, Cost: kernelutil.Free,
+		Shape:     kernelutil.UnknownShape, Kernel: pop, Cost: kernelutil.Free,
 	}, {
 		Signature: "StackCloseV2(handle: resource) -> () stateful transient",
 		Kernel:    kernelutil.Plain(locked(closeStack)), Cost: kernelutil.Free,
@@ -45,8 +45,7 @@ func newStack(n *op.Node) (op.Kernel, error) {
 }
 
 func pushShape(in *op.Inference) error {
-	in.Outputs[0].Shape = in.Inputs[1].Shape
-	return nil
+	return kernelutil.SetShapes(in, in.Inputs[1].Shape)
 }
 
 func push(c *op.Context, s *stack) error {

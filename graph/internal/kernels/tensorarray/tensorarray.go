@@ -13,7 +13,7 @@ import (
 )
 
 // Ops returns the family's ops.
-func Ops() []op.Op { return slices.Concat(lifeOps(), accessOps(), stackOps()) }
+func Ops() []op.Op { return slices.Concat(lifecycleOps(), accessOps(), stackOps()) }
 
 // outputNew stores a resource under a new name, and makes its handle the first output.
 func outputNew[T any](c *op.Context, kind, prefix string, resource T) error {
@@ -56,5 +56,3 @@ func locked[T interface{ guard() *guarded }](f func(*op.Context, T) error) op.Ke
 		return f(c, resource)
 	}
 }
-
-func unknownShape(*op.Inference) error { return nil }

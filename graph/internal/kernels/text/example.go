@@ -78,8 +78,8 @@ func parseExample(n *op.Node) (op.Kernel, error) {
 		return nil, errs.Invalid("there are %d dense_keys for %d dense features", keys, defaults)
 	}
 	return func(c *op.Context) (err error) {
-		if serialized := c.Inputs[serializedInput]; serialized.Rank() != 1 {
-			return errs.Invalid("serialized must be a vector, but has shape %v", serialized.Shape())
+		if err := kernelutil.CheckRank(c.Inputs[serializedInput], 1, "serialized"); err != nil {
+			return err
 		}
 		keys := make([]string, len(features))
 		for i := range keys {
@@ -178,7 +178,7 @@ func (r *request) parseRun(c *op.Context, first, end int) ([]column, error) {
 	const columnSize, countSize = 128, 8
 	records := tensor.MustData[string](r.inputs[serializedInput])
 	c.Reserve(len(r.features)*(columnSize+countSize*(end-first))+totalLength(records[first:end]), 1) // Strings are copied.
-	columns, found := make([]column, len(r.features)), make([]finding, len(r.features))
+	columns, found := make([]column, len(r.features)), make([]foundFeature, len(r.features))
 	batched := r.inputs[serializedInput].Rank() > 0
 	for i := range columns {
 		columns[i] = newColumn(&r.features[i], r.features[i].fallback(r.inputs), end-first)

@@ -25,7 +25,7 @@ func formatOps() []op.Op {
 			tensor.Bool: asString(appendBool), tensor.String: asString(appendString),
 		}),
 		Cost: kernelutil.PerElement(formatCost),
-		NodeCost: func(n *op.Node) func([]*tensor.Tensor) int {
+		NodeCost: func(n *op.Node) kernelutil.CostFunc {
 			length := min(max(n.Int("width"), n.Int("precision"), 0), maxField)
 			return func(inputs []*tensor.Tensor) int { return (formatCost+length)*inputs[0].Size() + textCost(inputs) }
 		},

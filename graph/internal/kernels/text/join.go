@@ -49,8 +49,7 @@ func joinShape(in *op.Inference) (err error) {
 	if allScalars {
 		shape = tensor.Ranked()
 	}
-	in.Outputs[0].Shape = shape
-	return nil
+	return kernelutil.SetShapes(in, shape)
 }
 
 func join(n *op.Node) (op.Kernel, error) {

@@ -24,7 +24,7 @@ func gramOps() []op.Op {
 }
 
 // gramsCost counts a word, and a pad, once for each n-gram that has it.
-func gramsCost(n *op.Node) func([]*tensor.Tensor) int {
+func gramsCost(n *op.Node) kernelutil.CostFunc {
 	copies, pads := 1, 0
 	for _, width := range n.Ints("ngram_widths") {
 		width = min(max(width, 0), op.ChunkCost)
@@ -36,12 +36,11 @@ func gramsCost(n *op.Node) func([]*tensor.Tensor) int {
 }
 
 func gramsShape(in *op.Inference) error {
-	in.Outputs[0].Shape, in.Outputs[1].Shape = tensor.OfRank(1), in.Inputs[1].Shape
-	return nil
+	return kernelutil.SetShapes(in, tensor.OfRank(1), in.Inputs[1].Shape)
 }
 
-// grammar says which n-grams a sequence has.
-type grammar struct {
+// gramOptions says which n-grams a sequence has.
+type gramOptions struct {
 	separator, left, right string
 	widths                 []int
 	pad                    int // negative for as much as each width can use
@@ -54,7 +53,7 @@ type window struct{ width, pad int }
 func (w window) count(length int) int { return max(length+2*w.pad-w.width+1, 0) }
 
 // windows returns those that fit a sequence of this length.
-func (g *grammar) windows(length int) (fitting []window) {
+func (g *gramOptions) windows(length int) (fitting []window) {
 	for _, width := range g.widths {
 		w := window{width, width - 1}
 		if g.pad >= 0 {
@@ -71,7 +70,7 @@ func (g *grammar) windows(length int) (fitting []window) {
 	return fitting
 }
 
-func (g *grammar) appendGrams(b *builder, grams, sequence []string) []string {
+func (g *gramOptions) appendGrams(b *builder, grams, sequence []string) []string {
 	for _, w := range g.windows(len(sequence)) {
 		for start := -w.pad; start < w.count(len(sequence))-w.pad; start++ {
 			for i := start; i < start+w.width; i++ {
@@ -96,7 +95,7 @@ func (g *grammar) appendGrams(b *builder, grams, sequence []string) []string {
 }
 
 func nGrams(n *op.Node) (op.Kernel, error) {
-	g := &grammar{n.Str("separator"), n.Str("left_pad"), n.Str("right_pad"), n.Ints("ngram_widths"), n.Int("pad_width"), n.Bool("preserve_short_sequences")}
+	g := &gramOptions{n.Str("separator"), n.Str("left_pad"), n.Str("right_pad"), n.Ints("ngram_widths"), n.Int("pad_width"), n.Bool("preserve_short_sequences")}
 	if g.pad > maxGramWidth || slices.ContainsFunc(g.widths, func(width int) bool { return width < 1 || width > maxGramWidth }) {
 		return nil, errs.Invalid("ngram_widths must be positive, and they and pad_width at most %d, but they are %v and %d", maxGramWidth, g.widths, g.pad)
 	}

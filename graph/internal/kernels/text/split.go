@@ -1,13 +1,13 @@
 package text
 
 import (
+	"cmp"
 	"math"
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // splitOps take strings apart.
@@ -26,19 +26,15 @@ func splitOps() []op.Op {
 }
 
 func splitShape(in *op.Inference) error {
-	in.Outputs[0].Shape, in.Outputs[1].Shape, in.Outputs[2].Shape = tensor.Ranked(tensor.Unknown, 2), tensor.OfRank(1), tensor.Ranked(2)
-	return nil
+	return kernelutil.SetShapes(in, tensor.Ranked(tensor.Unknown, 2), tensor.OfRank(1), tensor.Ranked(2))
 }
 
 // splitting returns the kernel that gives a sparse matrix, with a row of tokens for each string.
 func splitting(appendTokens func(c *op.Context, tokens []string, text, separator string) []string) op.Kernel {
 	return func(c *op.Context) error {
 		input := c.Inputs[0]
-		if input.Rank() != 1 {
-			return errs.Invalid("input must be a vector, but has shape %v", input.Shape())
-		}
 		separator, err := kernelutil.Scalar[string](c.Inputs[1], "the separator")
-		if err != nil {
+		if err := cmp.Or(kernelutil.CheckRank(input, 1, "input"), err); err != nil {
 			return err
 		}
 		var tokens []string

@@ -1,7 +1,6 @@
 package text
 
 import (
-	"slices"
 	"unicode/utf8"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
@@ -12,7 +11,7 @@ import (
 
 // substringCost counts a string once for each position that it is broadcast to.
 func substringCost(inputs []*tensor.Tensor) int {
-	shape, ok := broadcast(inputs[0].Shape(), inputs[1].Shape())
+	shape, ok := kernelutil.Broadcast(make([]int, 0, 8), inputs[0].Shape(), inputs[1].Shape())
 	if !ok || inputs[0].Size() == 0 || shape.Check() != nil {
 		return 0
 	}
@@ -36,7 +35,7 @@ func substrings(n *op.Node) (op.Kernel, error) {
 		if other := c.Inputs[2].Shape(); !bounds.Equal(other) {
 			return errs.Invalid("pos and len must have one shape, but have %v and %v", bounds, other)
 		}
-		shape, ok := broadcast(input, bounds)
+		shape, ok := kernelutil.Broadcast(make([]int, 0, 8), input, bounds)
 		if !ok {
 			return errs.Invalid("input of shape %v and pos of shape %v can't be broadcast together", input, bounds)
 		}
@@ -44,39 +43,13 @@ func substrings(n *op.Node) (op.Kernel, error) {
 		parts := op.Output[string](c, 0, shape)
 		for i := range parts {
 			c.Poll()
-			text, j := texts[sourceOf(i, shape, input)], sourceOf(i, shape, bounds)
+			text, j := texts[kernelutil.BroadcastSource(i, shape, input)], kernelutil.BroadcastSource(i, shape, bounds)
 			if parts[i], ok = cut(c, text, int(positions[j]), int(lengths[j])); !ok {
 				return errs.Invalid("pos %d is outside the string %.100q", positions[j], text)
 			}
 		}
 		return nil
 	}, nil
-}
-
-func broadcast(a, b tensor.Shape) (tensor.Shape, bool) {
-	if len(a) < len(b) {
-		a, b = b, a
-	}
-	both := slices.Clone(a)
-	for i, size := range b {
-		if other := &both[len(a)-len(b)+i]; *other == 1 {
-			*other = size
-		} else if size != 1 && size != *other {
-			return nil, false
-		}
-	}
-	return both, true
-}
-
-// sourceOf returns which element of a source is element i once it is broadcast to a shape.
-func sourceOf(i int, shape, source tensor.Shape) (offset int) {
-	stride := 1
-	for back := 1; back <= len(source); back++ {
-		size, own := shape[len(shape)-back], source[len(source)-back]
-		offset += i % own * stride
-		i, stride = i/size, stride*own
-	}
-	return offset
 }
 
 // cutBytes counts a negative position from the end, and takes all the rest for a negative length.

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -26,17 +27,11 @@ func templateOps() []op.Op {
 }
 
 func shardedFilename(c *op.Context) error {
-	base, err := kernelutil.Scalar[string](c.Inputs[0], "basename")
-	if err != nil {
-		return err
-	}
-	shard, err := kernelutil.Int(c.Inputs[1], "shard")
-	if err != nil {
-		return err
-	}
-	count, err := kernelutil.Int(c.Inputs[2], "num_shards")
+	base, baseErr := kernelutil.Scalar[string](c.Inputs[0], "basename")
+	shard, shardErr := kernelutil.Int(c.Inputs[1], "shard")
+	count, countErr := kernelutil.Int(c.Inputs[2], "num_shards")
 	op.Output[string](c, 0, nil)[0] = fmt.Sprintf("%s-%05d-of-%05d", base, shard, count)
-	return err
+	return cmp.Or(baseErr, shardErr, countErr)
 }
 
 func fillTemplate(n *op.Node) (op.Kernel, error) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -25,14 +26,14 @@ func textCost(inputs []*tensor.Tensor) int {
 	cost := 0
 	for _, input := range inputs {
 		if input.DType() == tensor.String {
-			cost += stringCost*input.Size() + totalLength(tensor.MustData[string](input))
+			cost += stringCost*input.Size() + kernelutil.StringBytes(input)
 		}
 	}
 	return cost
 }
 
 // textCostTimes is the cost of an op that is so many times slower than a copy.
-func textCostTimes(slowness int) func([]*tensor.Tensor) int {
+func textCostTimes(slowness int) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int { return slowness * textCost(inputs) }
 }
 

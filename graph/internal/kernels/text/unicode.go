@@ -23,36 +23,29 @@ func unicodeOps() []op.Op {
 	)
 	return []op.Op{{
 		Signature: "UnicodeDecode(input: string) -> (row_splits: Tsplits, char_values: int32)" + decoding,
-		Shape:     allVectors, Kernel: decodeUnicode, Cost: textCostTimes(2 * scanCost),
+		Shape:     kernelutil.VectorShapes, Kernel: decodeUnicode, Cost: textCostTimes(2 * scanCost),
 	}, {
 		Signature: "UnicodeDecodeWithOffsets(input: string) -> (row_splits: Tsplits, char_values: int32, char_to_byte_starts: int64)" + decoding,
-		Shape:     allVectors, Kernel: decodeUnicode, Cost: textCostTimes(2 * scanCost),
+		Shape:     kernelutil.VectorShapes, Kernel: decodeUnicode, Cost: textCostTimes(2 * scanCost),
 	}, {
 		Signature: `UnicodeEncode(input_values: int32, input_splits: Tsplits) -> (output: string)
 			{errors: ignore|replace|strict = replace, output_encoding: 'UTF-8'|'UTF-16-BE'|'UTF-32-BE', ` + shared,
-		Shape: allVectors, Kernel: encodeUnicode, Cost: kernelutil.PerElement(stringCost),
+		Shape: kernelutil.VectorShapes, Kernel: encodeUnicode, Cost: kernelutil.PerElement(stringCost),
 	}}
 }
 
-func allVectors(in *op.Inference) error {
-	for i := range in.Outputs {
-		in.Outputs[i].Shape = tensor.OfRank(1)
-	}
-	return nil
-}
-
-// remedy is what to do about a character that isn't valid.
-type remedy struct {
+// errorPolicy is what to do about a character that isn't valid.
+type errorPolicy struct {
 	refuse, drop bool
 	replacement  rune
 }
 
-func readRemedy(n *op.Node) (remedy, error) {
+func readErrorPolicy(n *op.Node) (errorPolicy, error) {
 	replacement := n.Int("replacement_char")
 	if replacement < 0 || replacement > unicode.MaxRune {
-		return remedy{}, errs.Invalid("replacement_char is %d, which is not in [0, %d]", replacement, unicode.MaxRune)
+		return errorPolicy{}, errs.Invalid("replacement_char is %d, which is not in [0, %d]", replacement, unicode.MaxRune)
 	}
-	return remedy{n.Str("errors") == "strict", n.Str("errors") == "ignore", rune(replacement)}, nil
+	return errorPolicy{n.Str("errors") == "strict", n.Str("errors") == "ignore", rune(replacement)}, nil
 }
 
 // firstRune decodes a character. As Unicode advises, the start of one that breaks off is a single fault, however long.
@@ -70,7 +63,7 @@ func decodeUnicode(n *op.Node) (op.Kernel, error) {
 	if name := n.Str("input_encoding"); !strings.EqualFold(strings.ReplaceAll(name, "-", ""), "UTF8") {
 		return nil, errs.New(codes.Unimplemented, "input_encoding is %q, but only UTF-8 is supported", name)
 	}
-	bad, err := readRemedy(n)
+	bad, err := readErrorPolicy(n)
 	noControls := n.Bool("replace_control_characters")
 	return func(c *op.Context) error {
 		texts := tensor.MustData[string](c.Inputs[0])
@@ -117,7 +110,7 @@ var encodings = map[string]func([]byte, rune) []byte{
 }
 
 func encodeUnicode(n *op.Node) (op.Kernel, error) {
-	bad, err := readRemedy(n)
+	bad, err := readErrorPolicy(n)
 	encode := encodings[n.Str("output_encoding")]
 	return func(c *op.Context) error {
 		runes, splits := tensor.MustData[rune](c.Inputs[0]), kernelutil.WideIndices(c, c.Inputs[1])

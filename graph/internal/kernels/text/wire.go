@@ -61,14 +61,14 @@ func (f *fields) holdsBytes(number protowire.Number) bool {
 	return f.number == number && f.kind == protowire.BytesType
 }
 
-// finding is what a record has for a key. Records may be concatenated, so it may have several Features.
-type finding struct {
+// foundFeature is what a record has for a key. Records may be concatenated, so it may have several Features.
+type foundFeature struct {
 	feature []byte // the last that holds a list, or nil
 	cleared bool   // whether one that holds none follows it
 }
 
 // findFeatures sets found[slots[key]] for each key.
-func findFeatures(c *op.Context, record string, slots map[string]int, found []finding) error {
+func findFeatures(c *op.Context, record string, slots map[string]int, found []foundFeature) error {
 	clear(found)
 	example := fields{rest: bytesOf(record)}
 	for example.next(c) {
@@ -85,7 +85,7 @@ func findFeatures(c *op.Context, record string, slots map[string]int, found []fi
 				return err
 			}
 			if slot, wanted := slots[string(key)]; wanted && len(feature) > 0 {
-				found[slot] = finding{feature: feature}
+				found[slot] = foundFeature{feature: feature}
 			} else if wanted {
 				found[slot].cleared = true
 			}

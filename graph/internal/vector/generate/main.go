@@ -1,7 +1,7 @@
 //go:build generator
 
 // Command generate writes package vector's assembly. Each function is a formula
-// here, and has a plain twin beside its exported name.
+// here, and has a plain reference beside its exported name.
 package main
 
 import (

@@ -25,26 +25,26 @@ func checkItems(t *testing.T, l *List, want []*tensor.Tensor) {
 
 func TestEveryVersionOfAListMatchesASlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	lists, twins := []*List{NewList(tensor.Int32, tensor.Ranked(), nil)}, [][]*tensor.Tensor{nil}
+	lists, references := []*List{NewList(tensor.Int32, tensor.Ranked(), nil)}, [][]*tensor.Tensor{nil}
 	for step := range 1000 {
 		from := max(len(lists)-1-random.IntN(3), 0)
-		l, twin, i := lists[from], slices.Clone(twins[from]), random.IntN(400)
-		twin = append(twin, make([]*tensor.Tensor, max(i+1-len(twin), 0))...)
+		l, reference, i := lists[from], slices.Clone(references[from]), random.IntN(400)
+		reference = append(reference, make([]*tensor.Tensor, max(i+1-len(reference), 0))...)
 		if random.IntN(20) == 0 {
-			l, twin = l.Resized(i), twin[:i]
+			l, reference = l.Resized(i), reference[:i]
 		} else {
-			twin[i] = tensor.Scalar(int32(step))
-			l = l.With(i, twin[i])
+			reference[i] = tensor.Scalar(int32(step))
+			l = l.With(i, reference[i])
 		}
-		lists, twins = append(lists, l), append(twins, twin)
+		lists, references = append(lists, l), append(references, reference)
 	}
 	for i, l := range lists {
-		checkItems(t, l, twins[i])
+		checkItems(t, l, references[i])
 		decoded, err := In[*List](tensor.Scalar(tensor.Box{Value: l.Encode()}))
 		if err != nil {
 			t.Fatal(err)
 		}
-		checkItems(t, decoded, twins[i])
+		checkItems(t, decoded, references[i])
 	}
 }
 

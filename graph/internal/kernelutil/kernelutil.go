@@ -55,6 +55,19 @@ func ByType(attr string, factories Factories) Factory {
 	}
 }
 
+// ByFloat is [ByType] for an op whose attribute "T" must be a float.
+func ByFloat(single, double Factory) Factory {
+	return ByType("T", Factories{tensor.Float32: single, tensor.Float64: double})
+}
+
+// Versions returns a copy of an op for each of some signatures.
+func Versions(o op.Op, signatures ...string) (ops []op.Op) {
+	for _, o.Signature = range signatures {
+		ops = append(ops, o)
+	}
+	return ops
+}
+
 // Unsupported returns the error for a type that an op has no kernel for.
 func Unsupported(attr string, dtype tensor.DType) error {
 	return errs.New(codes.InvalidArgument, "there is no kernel for %s = %v", attr, dtype)

@@ -11,8 +11,8 @@ import (
 
 const arrayKind = "tensor array"
 
-// lifeOps make, measure and close arrays.
-func lifeOps() []op.Op {
+// lifecycleOps make, measure and close arrays.
+func lifecycleOps() []op.Op {
 	return []op.Op{{
 		Signature: `TensorArrayV3(size: int32) -> (handle: resource, flow: float32) {dtype: type, element_shape: shape = ?,
 			dynamic_size: bool = false, clear_after_read: bool = true, identical_element_shapes: bool = false,
@@ -46,12 +46,9 @@ func newArray(n *op.Node) (op.Kernel, error) {
 	name, dtype, shape := cmp.Or(n.Str("tensor_array_name"), n.Name), n.Type("dtype"), n.Shape("element_shape")
 	grows, readsOnce, learnsShape := n.Bool("dynamic_size"), n.Bool("clear_after_read"), n.Bool("identical_element_shapes")
 	return func(c *op.Context) error {
-		size, err := kernelutil.Int(c.Inputs[0], "size")
+		size, err := kernelutil.Count(c.Inputs[0], "size")
 		if err != nil {
 			return err
-		}
-		if size < 0 {
-			return errs.Invalid("a tensor array can't have size %d", size)
 		}
 		outputFlow(c)
 		return outputNew(c, arrayKind, name, &array{
