@@ -9,7 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// maxLocalTasks keeps a slip of the finger from using up the process's sockets.
+// maxLocalTasks keeps a typing mistake from using up the process's sockets.
 const maxLocalTasks = 256
 
 // Local is a whole cluster inside this process, on loopback.

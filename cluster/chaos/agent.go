@@ -23,7 +23,7 @@ func Allow(config *cluster.Config) error {
 	return a.addPass(config.Passes)
 }
 
-// agent is an experiment's hand in a real node.
+// agent injects an experiment's faults in a real node.
 type agent struct{ *host }
 
 // Install implements [cluster.Faults].
@@ -32,55 +32,55 @@ func (a *agent) Install(task *actors.Config) {
 	task.Answerers[cluster.FaultsTopic] = a.answer
 }
 
-// order is a query to an agent. With no board, its answer waits for a strike.
-type order struct {
-	Board           *board
-	Strikes, Events int // how many the experiment has had
+// agentRequest is a query to an agent. With no State, its answer waits for a firing.
+type agentRequest struct {
+	State           *runState
+	Firings, Events int // how many the experiment has had
 }
 
-// dispatch is the answer to an order.
-type dispatch struct {
-	Strikes []strike
-	Events  []Event
-	Census  map[string]int
+// agentReply is the answer to a request.
+type agentReply struct {
+	Firings     []firing
+	Events      []Event
+	ActorCounts map[string]int
 }
 
 func (a *agent) answer(ctx context.Context, query []byte) ([]byte, error) {
-	var o order
-	if err := json.Unmarshal(query, &o); err != nil || !o.isSound() {
-		return nil, errs.Invalid("an experiment sent a malformed order")
+	var o agentRequest
+	if err := json.Unmarshal(query, &o); err != nil || !o.isValid() {
+		return nil, errs.Invalid("an experiment sent a malformed request")
 	}
-	if o.Board != nil {
-		a.follow(*o.Board)
-	} else if err := a.awaitStrike(ctx, o.Strikes); err != nil {
+	if o.State != nil {
+		a.follow(*o.State)
+	} else if err := a.awaitFiring(ctx, o.Firings); err != nil {
 		return nil, err
 	}
 	in := a.in
 	in.mu.Lock()
-	d := dispatch{Strikes: in.strikes[min(o.Strikes, len(in.strikes)):], Events: in.trace[min(o.Events, len(in.trace)):]}
+	d := agentReply{Firings: in.firings[min(o.Firings, len(in.firings)):], Events: in.trace[min(o.Events, len(in.trace)):]}
 	in.mu.Unlock()
-	d.Census = a.count()
+	d.ActorCounts = a.count()
 	return json.Marshal(d)
 }
 
-func (o *order) isSound() bool {
-	b := o.Board
-	return min(o.Strikes, o.Events) >= 0 && (b == nil || len(b.Spent) == len(b.Faults) &&
-		!slices.ContainsFunc(b.Conditions, func(c strike) bool { return c.Fault < 0 || c.Fault >= len(b.Faults) }))
+func (o *agentRequest) isValid() bool {
+	b := o.State
+	return min(o.Firings, o.Events) >= 0 && (b == nil || len(b.FireCounts) == len(b.Faults) &&
+		!slices.ContainsFunc(b.Conditions, func(c firing) bool { return c.Fault < 0 || c.Fault >= len(b.Faults) }))
 }
 
-// follow takes on the experiment's board.
-func (a *agent) follow(b board) {
+// follow takes on the experiment's state.
+func (a *agent) follow(b runState) {
 	in := a.in
 	in.mu.Lock()
 	if !in.Start.Equal(b.Start) || len(in.Faults) != len(b.Faults) {
-		in.reset(board{Spent: b.Spent})
+		in.reset(runState{FireCounts: b.FireCounts})
 	}
-	for i, spent := range in.Spent {
-		b.Spent[i] = max(b.Spent[i], spent)
+	for i, spent := range in.FireCounts {
+		b.FireCounts[i] = max(b.FireCounts[i], spent)
 	}
 	isFirst, isNewStep := in.Steps == 0, in.Steps != b.Steps
-	if in.board = b; isNewStep {
+	if in.runState = b; isNewStep {
 		clear(in.iterations)
 	}
 	in.mu.Unlock()
@@ -88,22 +88,22 @@ func (a *agent) follow(b board) {
 		in.setTimers(isFirst)
 	}
 	if b.IsStopped {
-		a.callOffHunts()
+		a.cancelPendingCrashes()
 	}
 	in.wakeWaiters()
 }
 
-// awaitStrike also ends when the faults stop, so that no query outlives its run.
-func (a *agent) awaitStrike(ctx context.Context, known int) error {
+// awaitFiring also ends when the faults stop, so that no query outlives its run.
+func (a *agent) awaitFiring(ctx context.Context, known int) error {
 	for {
 		in, changed := a.in, make(chan struct{})
 		in.mu.Lock()
-		hasNews := len(in.strikes) > known || in.IsStopped
-		if !hasNews {
+		isReady := len(in.firings) > known || in.IsStopped
+		if !isReady {
 			in.waiters = append(in.waiters, func() { close(changed) })
 		}
 		in.mu.Unlock()
-		if hasNews {
+		if isReady {
 			return nil
 		}
 		if _, err := in.clock.Wait(ctx, changed, nil); err != nil {

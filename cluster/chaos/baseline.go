@@ -17,10 +17,10 @@ import (
 
 // baseline is what a workload does with no fault.
 type baseline struct {
-	outcomes  map[callID]outcome
-	varies    map[int]bool // the steps whose results differ from one seed to the next
-	occasions []occasion
-	failure   error // that left it without answers
+	outcomes map[callID]outcome
+	varies   map[int]bool // the steps whose results differ from one seed to the next
+	points   []faultPoint
+	failure  error // that left it without answers
 }
 
 // callID is a step's number, and a call's place in it.
@@ -31,14 +31,14 @@ type outcome struct {
 	err     error
 }
 
-// learn runs the workload under several seeds, since unseeded random ops and races make some results vary by right.
-func (l *Lab) learn(ctx context.Context) error {
+// recordBaseline runs the workload under several seeds, since unseeded random ops and races make some results vary by right.
+func (l *Lab) recordBaseline(ctx context.Context) error {
 	const seeds = 3
 	b := baseline{outcomes: map[callID]outcome{}, varies: map[int]bool{}}
 	for seed := range uint64(seeds) {
 		result, err := l.simulate(ctx, Scenario{Seed: seed}, func(t *Trial) {
-			if t.learning = &b; seed == 0 {
-				t.in.survey = &b.occasions
+			if t.recording = &b; seed == 0 {
+				t.in.recorded = &b.points
 			}
 		})
 		if err = cmp.Or(err, b.failure); err != nil {
@@ -73,7 +73,7 @@ func (l *Lab) Varying() []int { return slices.Sorted(maps.Keys(l.baseline.varies
 // differenceFrom returns "" if there is none.
 func (o outcome) differenceFrom(got outcome) string {
 	if errs.Code(o.err) != errs.Code(got.err) {
-		return fmt.Sprintf("it ended with %s, but with no fault %s", errs.CodeName(errs.Code(got.err)), errs.CodeName(errs.Code(o.err)))
+		return fmt.Sprintf("the call ended with %s, but with no fault %s", errs.CodeName(errs.Code(got.err)), errs.CodeName(errs.Code(o.err)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.results)) {
 		if !sameBits(o.results[name], got.results[name]) {

@@ -55,7 +55,7 @@ type Lab struct {
 	baseline baseline
 }
 
-// maxTasks keeps a slip of the finger from taking all the memory.
+// maxTasks keeps a typing mistake from taking all the memory.
 const maxTasks = 4096
 
 // New simulates a workload with no fault, to learn its answers and what faults can be aimed at.
@@ -77,7 +77,7 @@ func New(ctx context.Context, workload Workload) (*Lab, error) {
 	if err := l.ops.Add(workload.Ops...); err != nil {
 		return nil, err
 	}
-	if err := l.learn(ctx); err != nil {
+	if err := l.recordBaseline(ctx); err != nil {
 		return nil, fmt.Errorf("with no fault: %w", err)
 	}
 	return l, nil
@@ -90,15 +90,15 @@ type Result struct {
 	Scenario Scenario
 	IsReal   bool // rather than simulated
 
-	Strikes   []int      // how often each fault struck
+	Fired     []int      // how often each fault fired
 	Errors    []error    // of the calls that failed, each for an injected cause
 	Violation *Violation // nil if every invariant held
 	Trace     []Event
 }
 
-// Unfired returns the faults that never struck.
+// Unfired returns the faults that never fired.
 func (r *Result) Unfired() (faults []Fault) {
-	for i, count := range r.Strikes {
+	for i, count := range r.Fired {
 		if count == 0 {
 			faults = append(faults, r.Scenario.Faults[i])
 		}
@@ -120,5 +120,5 @@ func (l *Lab) simulate(ctx context.Context, scenario Scenario, prepare func(*Tri
 	defer l.systems.Put(system)
 	t := l.newTrial(scenario, l.newSimulation(scenario, system).in)
 	prepare(t)
-	return t.conduct(ctx)
+	return t.execute(ctx)
 }

@@ -36,7 +36,7 @@ func labOf(tb testing.TB, name string, tasks int) *chaos.Lab {
 	return lab
 }
 
-// expectClean runs faults that must all strike, and break nothing.
+// expectClean runs faults that must all fire, and break nothing.
 func expectClean(t *testing.T, lab *chaos.Lab, scenario chaos.Scenario) *chaos.Result {
 	t.Helper()
 	result, err := lab.Run(t.Context(), scenario)
@@ -122,7 +122,7 @@ func TestEachFaultHasItsEffect(t *testing.T) {
 		fault    chaos.Fault
 		code     codes.Code // of the first error, if any
 		phrase   string
-		takes    time.Duration // at least, for the step that is struck
+		takes    time.Duration // at least, for the step that is fired
 	}{
 		{"chain", chaos.Fault{Do: chaos.Drop, To: one, Message: "value"}, codes.Unavailable, "came after", 0},
 		{"chain", chaos.Fault{Do: chaos.Delay, Key: "edge_*", By: time.Second}, codes.OK, "", time.Second},
@@ -234,7 +234,7 @@ func TestAHealedLinkDeliversWhatItHeld(t *testing.T) {
 
 func TestAFaultStrikesWhereItIsAimedAndAsOftenAsItSays(t *testing.T) {
 	lab := labOf(t, "nested-loops", 3)
-	struck := func(f chaos.Fault) (next []string) { // what follows each strike on its task
+	struck := func(f chaos.Fault) (next []string) { // what follows each fire on its task
 		f.Do = chaos.Duplicate
 		result, err := lab.Run(t.Context(), faults(f))
 		expect.OK(t, err)

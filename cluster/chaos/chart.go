@@ -72,7 +72,7 @@ func newChart(r *Result) *chart {
 	return c
 }
 
-// layOutLanes prefers the tasks that were struck, if there are too many.
+// layOutLanes prefers the tasks that faults fired on, if there are too many.
 func (c *chart) layOutLanes(r *Result) map[string]int {
 	chosen := map[string]bool{client: true}
 	for _, e := range r.Trace {

@@ -5,10 +5,10 @@ import (
 	"time"
 )
 
-// enact does what a fault does to the cluster. Only the experiment's own process calls it.
-func (in *injector) enact(f Fault, s strike) {
-	isOnTask := func(actions ...Action) func(*Fault, strike) bool {
-		return func(other *Fault, c strike) bool { return c.Task == s.Task && other.Do.isOneOf(actions...) }
+// applyToCluster does what a fault does to the cluster. Only the experiment's own process calls it.
+func (in *injector) applyToCluster(f Fault, s firing) {
+	isOnTask := func(actions ...Action) func(*Fault, firing) bool {
+		return func(other *Fault, c firing) bool { return c.Task == s.Task && other.Do.isOneOf(actions...) }
 	}
 	switch f.Do {
 	case Cancel:
@@ -17,27 +17,27 @@ func (in *injector) enact(f Fault, s strike) {
 		in.mu.Unlock()
 		in.hostOf(client).clock.After(0, cancel)
 	case Heal:
-		in.lift(func(other *Fault, c strike) bool {
-			return other.Do != Crash && is(f.Task, c.Task) && is(f.Peer, other.Peer) && is(f.From, other.From) && is(f.To, other.To)
+		in.removeConditions(func(other *Fault, c firing) bool {
+			return other.Do != Crash && matchesName(f.Task, c.Task) && matchesName(f.Peer, other.Peer) && matchesName(f.From, other.From) && matchesName(f.To, other.To)
 		})
 	case Restart:
-		in.stage.kill(s.Task)
-		in.lift(isOnTask(Crash, Freeze))
-		in.stage.conform(s.Task)
+		in.backend.kill(s.Task)
+		in.removeConditions(isOnTask(Crash, Freeze))
+		in.backend.reconcile(s.Task)
 	default:
-		in.impose(f, s)
+		in.addCondition(f, s)
 		if f.Do == Crash {
-			in.lift(isOnTask(Freeze))
+			in.removeConditions(isOnTask(Freeze))
 		}
 	}
 }
 
-func (in *injector) impose(f Fault, s strike) {
+func (in *injector) addCondition(f Fault, s firing) {
 	if f.Do == Cut {
 		s.Task = f.Task
 	}
 	in.mu.Lock()
-	isStopped := in.IsStopped // A real node's strike may come late.
+	isStopped := in.IsStopped // A real node's firing may come late.
 	if !isStopped {
 		in.Conditions = append(slices.Clip(in.Conditions), s)
 	}
@@ -46,38 +46,38 @@ func (in *injector) impose(f Fault, s strike) {
 		return
 	}
 	if f.For > 0 {
-		in.clock.After(f.For, func() { in.lift(func(_ *Fault, c strike) bool { return c == s }) })
+		in.clock.After(f.For, func() { in.removeConditions(func(_ *Fault, c firing) bool { return c == s }) })
 	}
-	in.stage.conform(s.Task)
+	in.backend.reconcile(s.Task)
 }
 
-// lift ends some conditions.
-func (in *injector) lift(which func(*Fault, strike) bool) {
-	var kept, lifted []strike
+// removeConditions ends some conditions.
+func (in *injector) removeConditions(which func(*Fault, firing) bool) {
+	var kept, removed []firing
 	in.mu.Lock()
 	for _, c := range in.Conditions {
 		if which(&in.Faults[c.Fault], c) {
-			lifted = append(lifted, c)
+			removed = append(removed, c)
 		} else {
 			kept = append(kept, c)
 		}
 	}
 	in.Conditions = kept
 	in.mu.Unlock()
-	for _, c := range lifted {
+	for _, c := range removed {
 		f := in.faultOf(c)
 		in.note(func() Event { return f.event(HealEvent, c) })
-		in.stage.conform(c.Task)
+		in.backend.reconcile(c.Task)
 	}
 	in.wakeWaiters()
 }
 
-// stop ends all conditions, and lets no more faults strike.
+// stop ends all conditions, and lets no more faults fire.
 func (in *injector) stop() {
 	in.mu.Lock()
 	in.IsStopped = true
 	in.mu.Unlock()
-	in.lift(func(*Fault, strike) bool { return true })
+	in.removeConditions(func(*Fault, firing) bool { return true })
 }
 
 func (in *injector) isStopped() bool {
@@ -87,7 +87,7 @@ func (in *injector) isStopped() bool {
 }
 
 // conditionOn returns the first condition of a kind that a task is under.
-func (in *injector) conditionOn(task string, do Action) (c strike, by time.Duration, ok bool) {
+func (in *injector) conditionOn(task string, do Action) (c firing, by time.Duration, ok bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, c := range in.Conditions {
@@ -95,7 +95,7 @@ func (in *injector) conditionOn(task string, do Action) (c strike, by time.Durat
 			return c, f.By, true
 		}
 	}
-	return strike{}, 0, false
+	return firing{}, 0, false
 }
 
 func (in *injector) isUnder(task string, do Action) bool {
@@ -107,7 +107,7 @@ func (in *injector) isUnder(task string, do Action) bool {
 func (in *injector) holdIfCut(from, to string, then func()) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	isCut := from != "" && slices.ContainsFunc(in.Conditions, func(c strike) bool {
+	isCut := from != "" && slices.ContainsFunc(in.Conditions, func(c firing) bool {
 		return in.Faults[c.Fault].Do == Cut && in.Faults[c.Fault].isOnLink(from, to)
 	})
 	if isCut {

@@ -13,7 +13,7 @@ import (
 // Summary counts runs by what became of them.
 type Summary struct {
 	Runs          int `json:"runs"`
-	Faults        int `json:"faults"`         // how many times one struck
+	Faults        int `json:"faults"`         // how many times one fired
 	Succeeded     int `json:"succeeded"`      // the runs in which no call failed
 	FailedCleanly int `json:"failed_cleanly"` // those in which some did, and every invariant held
 	Violations    int `json:"violations"`     // those that broke an invariant
@@ -22,7 +22,7 @@ type Summary struct {
 // Add counts a run.
 func (s *Summary) Add(r *Result) {
 	s.Runs++
-	for _, count := range r.Strikes {
+	for _, count := range r.Fired {
 		s.Faults += count
 	}
 	switch {

@@ -50,10 +50,10 @@ const (
 	FailCheckpoint Action = "fail-checkpoint" // tears a write to [Trial.Checkpoints]
 )
 
-// Fault is an action, with where and when it strikes. A field that is left out matches anything.
+// Fault is an action, with where and when it fires. A field that is left out matches anything.
 //
-// An action on a message, a kernel, a pass or a checkpoint strikes as one comes that matches.
-// So does any other, if it names an Op, a Node, a Key or a Message. Otherwise it strikes at its time.
+// An action on a message, a kernel, a pass or a checkpoint fires as one comes that matches.
+// So does any other, if it names an Op, a Node, a Key or a Message. Otherwise it fires at its time.
 type Fault struct {
 	Do Action `yaml:"do"`
 
@@ -74,12 +74,12 @@ type Fault struct {
 	Step *int `yaml:"step,omitempty"` // of the workload, from 0
 	// Iteration is that of a message's loop. For a kernel, it is how often its node has run in this step.
 	Iteration *int `yaml:"iteration,omitempty"`
-	// At is the time before which it doesn't strike: from the start of its Step, or else of the run.
+	// At is the time before which it doesn't fire: from the start of its Step, or else of the run.
 	At time.Duration `yaml:"at,omitempty"`
 
 	Skip        int     `yaml:"skip,omitempty"`        // lets so many matches pass first
-	Count       int     `yaml:"count,omitempty"`       // how often it strikes: by default once, or with a Probability without end
-	Probability float64 `yaml:"probability,omitempty"` // that a match is struck
+	Count       int     `yaml:"count,omitempty"`       // how often it fires: by default once, or with a Probability without end
+	Probability float64 `yaml:"probability,omitempty"` // that a match fires it
 
 	By  time.Duration `yaml:"by,omitempty"`
 	For time.Duration `yaml:"for,omitempty"`
@@ -113,7 +113,7 @@ func (a Action) isOneOf(actions ...Action) bool { return slices.Contains(actions
 
 func (a Action) lasts() bool { return a.isOneOf(Cut, Crash, Freeze, Slow, ExhaustMemory) }
 
-// waitsFor returns the class of the occasions that set the fault off.
+// waitsFor returns the class of the fault points that set the fault off.
 func (f *Fault) waitsFor() class {
 	switch own := classes[f.Do]; {
 	case own != onActor && own != onCluster:
@@ -126,8 +126,8 @@ func (f *Fault) waitsFor() class {
 	return onTime
 }
 
-// most returns how often the fault may strike.
-func (f *Fault) most() int {
+// maxFirings returns how often the fault may fire.
+func (f *Fault) maxFirings() int {
 	if f.Count == 0 && f.Probability > 0 {
 		return math.MaxInt
 	}
@@ -143,8 +143,8 @@ func shortName(task string) string {
 	switch {
 	case err != nil || !hasIndex:
 		return task
-	case name.Job() == "troupe_client" && index == strconv.Itoa(steererIndex):
-		return steerer
+	case name.Job() == "troupe_client" && index == strconv.Itoa(controllerIndex):
+		return controller
 	case name.Job() == "troupe_client":
 		return client
 	}
@@ -167,13 +167,13 @@ func (f *Fault) check(tasks []string) error {
 			return errs.Invalid("there is no task %q; the choices are %s", *task, wording.Choices(append([]string{client}, tasks...)))
 		}
 	}
-	if kinds := messageKinds(); f.Message != "" && !slices.ContainsFunc(kinds, func(kind string) bool { return fits(f.Message, kind) }) {
+	if kinds := messageKinds(); f.Message != "" && !slices.ContainsFunc(kinds, func(kind string) bool { return matchesPattern(f.Message, kind) }) {
 		return errs.Invalid("there is no message %q; the choices are %s", f.Message, strings.Join(kinds, ", "))
 	}
-	return cmp.Or(f.checkAim(), f.checkAmounts())
+	return cmp.Or(f.checkTarget(), f.checkAmounts())
 }
 
-func (f *Fault) checkAim() error {
+func (f *Fault) checkTarget() error {
 	trigger, hasLink := f.waitsFor(), f.Peer+f.From+f.To != ""
 	switch {
 	case f.Op+f.Node != "" && trigger != onKernel, f.Key+f.Message != "" && trigger != onMessage:
@@ -198,8 +198,8 @@ func (f *Fault) checkAmounts() error {
 	switch {
 	case min(f.At, f.By, f.For) < 0 || min(f.Skip, f.Count) < 0 || isNegative(f.Step) || isNegative(f.Iteration):
 		return errs.Invalid("times, counts, steps and iterations can't be negative")
-	case max(f.At, f.By, f.For) > longestFault:
-		return errs.Invalid("a time can be at most %v", longestFault)
+	case max(f.At, f.By, f.For) > maxFaultTime:
+		return errs.Invalid("a time can be at most %v", maxFaultTime)
 	case !(f.Probability >= 0 && f.Probability <= 1):
 		return errs.Invalid(`"probability" must be from 0 to 1, but is %v`, f.Probability)
 	case needsBy && f.By == 0:
@@ -214,7 +214,7 @@ func (f *Fault) checkAmounts() error {
 	return nil
 }
 
-const longestFault = 5 * time.Minute
+const maxFaultTime = 5 * time.Minute
 
 func messageKinds() (kinds []string) {
 	bodies := new(wire.Frame).ProtoReflect().Descriptor().Oneofs().ByName("body").Fields()

@@ -9,7 +9,7 @@ import (
 	"github.com/tensortroupe/troupe/cluster/internal/tcp"
 )
 
-// gate stands between one end of a link and its receiver. Faults on messages strike here, on any network.
+// gate stands between one end of a link and its receiver. Faults on messages fire here, on any network.
 type gate struct {
 	host *host
 	next network.Receiver
@@ -22,11 +22,11 @@ type gate struct {
 
 // lane keeps the order of what is held.
 type lane struct {
-	held   []passage
+	held   []heldFrame
 	isBusy bool
 }
 
-type passage struct {
+type heldFrame struct {
 	due  time.Time
 	pass func()
 }
@@ -44,7 +44,7 @@ func (g *gate) arrive(frame network.Frame, transit time.Duration) {
 	}
 	from, h := g.from, g.host
 	g.mu.Unlock()
-	if from == steerer {
+	if from == controller {
 		g.next.Received(frame)
 		return
 	}
@@ -56,7 +56,7 @@ func (g *gate) arrive(frame network.Frame, transit time.Duration) {
 		}
 		g.enqueue(frame.GetBulk(), wait+slowness, func() { g.deliver(frame, o, sent) })
 	}
-	switch f, _ := h.meet(o); {
+	switch f, _ := h.reach(o); {
 	case f == nil:
 		deliver(frame, 0)
 	case f.Do == Delay:
@@ -93,15 +93,15 @@ func (g *gate) copyOf(frame network.Frame, damaged bool) (network.Frame, error) 
 	return copied, err
 }
 
-func (g *gate) deliver(frame network.Frame, o occasion, sent time.Time) {
+func (g *gate) deliver(frame network.Frame, o faultPoint, sent time.Time) {
 	h := g.host
 	if !o.isHeartbeat() {
 		h.note(func() Event {
-			return Event{Kind: MessageEvent, From: o.from, Transit: h.clock.Now().Sub(sent), Text: spell(frame, o)}
+			return Event{Kind: MessageEvent, From: o.from, Transit: h.clock.Now().Sub(sent), Text: describeFrame(frame, o)}
 		})
 	}
 	if len(frame.Values) > 0 {
-		if lack := h.lackOfMemory(); lack != nil {
+		if lack := h.memoryError(); lack != nil {
 			frame.Release()
 			frame.Values, frame.Refused = nil, lack
 		}
@@ -109,7 +109,7 @@ func (g *gate) deliver(frame network.Frame, o occasion, sent time.Time) {
 	g.next.Received(frame)
 }
 
-func spell(frame network.Frame, o occasion) string {
+func describeFrame(frame network.Frame, o faultPoint) string {
 	text := o.message
 	if o.key != "" {
 		text += " " + o.key
@@ -139,7 +139,7 @@ func (g *gate) enqueue(bulk bool, wait time.Duration, pass func()) {
 	}
 	g.mu.Lock()
 	wasBusy := l.isBusy
-	l.held, l.isBusy = append(l.held, passage{g.host.clock.Now().Add(wait), pass}), true
+	l.held, l.isBusy = append(l.held, heldFrame{g.host.clock.Now().Add(wait), pass}), true
 	g.mu.Unlock()
 	if !wasBusy {
 		g.pump(l)
@@ -162,7 +162,7 @@ func (g *gate) pump(l *lane) {
 			h.clock.After(wait, func() { g.pump(l) })
 			return
 		}
-		if from != steerer && h.in.holdIfCut(from, h.task, func() { h.clock.After(0, func() { g.pump(l) }) }) {
+		if from != controller && h.in.holdIfCut(from, h.task, func() { h.clock.After(0, func() { g.pump(l) }) }) {
 			return
 		}
 		g.mu.Lock()

@@ -15,17 +15,17 @@ import (
 	"github.com/tensortroupe/troupe/internal/sched"
 )
 
-// host is an injector's place inside one life of one task: its [cluster.Faults].
+// host connects an injector to one incarnation of one task. It is its [cluster.Faults].
 type host struct {
 	in     *injector
 	task   string
 	clock  sched.Scheduler
 	isDead atomic.Bool // so what is left of it, while it closes, is no part of the run
-	census
+	actorTable
 }
 
 func (in *injector) newHost(task string, clock sched.Scheduler) *host {
-	h := &host{in: in, task: task, clock: clock, census: census{counts: map[string]int{}}}
+	h := &host{in: in, task: task, clock: clock, actorTable: actorTable{counts: map[string]int{}}}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.hosts[task] = h
@@ -35,11 +35,11 @@ func (in *injector) newHost(task string, clock sched.Scheduler) *host {
 // Install implements [cluster.Faults].
 func (h *host) Install(task *actors.Config) { task.Probe, task.Scheduler = h, h.clock }
 
-func (h *host) meet(o occasion) (*Fault, strike) {
+func (h *host) reach(o faultPoint) (*Fault, firing) {
 	if o.task = h.task; h.isDead.Load() {
-		return nil, strike{}
+		return nil, firing{}
 	}
-	return h.in.meet(o)
+	return h.in.reach(o)
 }
 
 func (h *host) note(event func() Event) {
@@ -58,7 +58,7 @@ func (h *host) Op(n *op.Node) *op.Def {
 	if original.Kernel == nil || strings.HasSuffix(name, "Switch") || strings.HasSuffix(name, "Merge") { // They are the executor's own.
 		return original
 	}
-	wrapped, o := *original, occasion{class: onKernel, task: h.task, device: n.Device, op: name, node: n.Name}
+	wrapped, o := *original, faultPoint{class: onKernel, task: h.task, device: n.Device, op: name, node: n.Name}
 	if h.in.mayHold(o) {
 		wrapped.Cost = nil // A kernel that waits needs a worker of its own.
 	}
@@ -75,17 +75,17 @@ func (h *host) Op(n *op.Node) *op.Def {
 }
 
 // mayHold reports whether any fault could make a node's kernel wait.
-func (in *injector) mayHold(o occasion) bool {
+func (in *injector) mayHold(o faultPoint) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return slices.ContainsFunc(in.Faults, func(f Fault) bool {
-		return f.Do == Slow && is(f.Task, o.task) || f.Do == StallKernel && f.couldMeet(o)
+		return f.Do == Slow && matchesName(f.Task, o.task) || f.Do == StallKernel && f.couldMatch(o)
 	})
 }
 
-func (h *host) beforeKernel(o occasion) error {
+func (h *host) beforeKernel(o faultPoint) error {
 	h.note(func() Event { return Event{Kind: KernelEvent, Text: o.node + " (" + o.op + ")"} })
-	switch f, s := h.meet(o); {
+	switch f, s := h.reach(o); {
 	case f == nil:
 	case f.Do == FailKernel:
 		return s.cause(codes.Internal, "the kernel failed")
@@ -97,7 +97,7 @@ func (h *host) beforeKernel(o occasion) error {
 	if _, by, isSlow := h.in.conditionOn(h.task, Slow); isSlow {
 		h.hold(by)
 	}
-	return h.lackOfMemory()
+	return h.memoryError()
 }
 
 func (h *host) hold(d time.Duration) {
@@ -105,7 +105,7 @@ func (h *host) hold(d time.Duration) {
 	sched.Sleep(context.Background(), h.clock, d)
 }
 
-func (h *host) lackOfMemory() error {
+func (h *host) memoryError() error {
 	if c, _, isFull := h.in.conditionOn(h.task, ExhaustMemory); isFull {
 		return c.cause(codes.ResourceExhausted, "the task is out of memory")
 	}
@@ -119,7 +119,7 @@ func (h *host) addPass(passes *compile.Passes) error {
 		phase = compile.BeforePlacement
 	}
 	return passes.Add(compile.Pass{Name: "chaos", Phase: phase, Run: func(context.Context, *compile.State) error {
-		if f, s := h.meet(occasion{class: onPass}); f != nil {
+		if f, s := h.reach(faultPoint{class: onPass}); f != nil {
 			return s.cause(codes.Internal, "the pass failed")
 		}
 		return nil

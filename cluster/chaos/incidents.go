@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Incident is a strike, and how long after it things followed. A time is negative if that never happened.
+// Incident is a firing, and how long after it things followed. A time is negative if that never happened.
 type Incident struct {
 	Event
 	Detected  time.Duration // an actor failed
@@ -13,7 +13,7 @@ type Incident struct {
 	Recovered time.Duration // a step next succeeded, after one of those, even within a supervised run
 }
 
-// Incidents reads them from the trace. What follows two strikes is put down to both.
+// Incidents reads them from the trace. What follows two firings is put down to both.
 func (r *Result) Incidents() (incidents []Incident) {
 	settled := 0 // Those before it have seen a success.
 	for _, e := range r.Trace {

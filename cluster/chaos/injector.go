@@ -14,8 +14,8 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// board is the state of a run's faults. The experiment's process keeps it, and sends it to real nodes.
-type board struct {
+// runState is the state of a run's faults. The experiment's process keeps it, and sends it to real nodes.
+type runState struct {
 	Faults     []Fault
 	Seed       uint64
 	Start      time.Time
@@ -23,43 +23,43 @@ type board struct {
 	Steps      int // how many have begun, in all rounds
 	Step       int // the newest, or -1
 	StepAt     time.Duration
-	Spent      []int    // how often each fault has been set off
-	Conditions []strike // the lasting faults that are in force
+	FireCounts []int    // how often each fault has been set off
+	Conditions []firing // the lasting faults that are in force
 	IsStopped  bool
 }
 
-// strike is one firing of a fault.
-type strike struct {
+// firing is one occurrence of a fault.
+type firing struct {
 	Fault      int
-	Task, From string // where it struck, and who had sent what set it off
+	Task, From string // where it fired, and who had sent what set it off
 	At         time.Duration
 }
 
 // cause is the error of a fault that has one.
-func (s strike) cause(code codes.Code, what string) error {
+func (s firing) cause(code codes.Code, what string) error {
 	return errs.New(code, "%s %d: %s", injected, s.Fault, what)
 }
 
 const injected = "injected fault"
 
-// injector decides when faults strike the tasks of one process. It is safe for concurrent use.
+// injector decides when faults fire on the tasks of one process. It is safe for concurrent use.
 type injector struct {
-	clock sched.Scheduler
-	stage stage // nil on a real node, which leaves faults on the cluster to the experiment
+	clock   sched.Scheduler
+	backend backend // nil on a real node, which leaves faults on the cluster to the experiment
 
 	holds atomic.Int64 // how many kernels and messages have been made to wait, heartbeats aside
 
 	mu sync.Mutex
-	board
+	runState
 	hosts      map[string]*host
-	matched    map[int]int          // how many occasions each fault has matched
-	dice       map[place]*rand.Rand // for each place apart, so that what happens elsewhere doesn't shift them
+	matched    map[int]int          // how many fault points each fault has matched
+	randoms    map[place]*rand.Rand // for each place apart, so that what happens elsewhere doesn't shift them
 	iterations map[[2]string]int    // of each task's nodes, in this step
-	strikes    []strike
+	firings    []firing
 	trace      []Event
-	isFailing  bool        // the trace has a failure since its last success
-	survey     *[]occasion // if set, it gets them all
-	waiters    []func()    // called once, at the next strike or change of the conditions
+	isFailing  bool          // the trace has a failure since its last success
+	recorded   *[]faultPoint // if set, it gets them all
+	waiters    []func()      // called once, at the next firing or change of the conditions
 	cancelStep func()
 }
 
@@ -70,14 +70,14 @@ type place struct {
 
 func newInjector(clock sched.Scheduler) *injector {
 	in := &injector{clock: clock, hosts: map[string]*host{}}
-	in.reset(board{Step: -1})
+	in.reset(runState{Step: -1})
 	return in
 }
 
 // reset starts a run. The lock is held, or not yet needed.
-func (in *injector) reset(b board) {
-	in.board, in.strikes, in.trace = b, nil, nil
-	in.matched, in.dice, in.iterations = map[int]int{}, map[place]*rand.Rand{}, map[[2]string]int{}
+func (in *injector) reset(b runState) {
+	in.runState, in.firings, in.trace = b, nil, nil
+	in.matched, in.randoms, in.iterations = map[int]int{}, map[place]*rand.Rand{}, map[[2]string]int{}
 }
 
 func (in *injector) now() time.Duration { return in.clock.Now().Sub(in.Start) }
@@ -98,7 +98,7 @@ func (in *injector) beginStep(step int, cancel func()) {
 
 func (in *injector) setTimers(isFirst bool) {
 	in.mu.Lock()
-	b, now := in.board, in.now()
+	b, now := in.runState, in.now()
 	in.mu.Unlock()
 	for i, f := range b.Faults {
 		wait := f.At - now
@@ -108,7 +108,7 @@ func (in *injector) setTimers(isFirst bool) {
 		case f.Step != nil:
 			wait += b.StepAt
 		}
-		if due := func() { in.offer(b.Start, i) }; wait > 0 {
+		if due := func() { in.fireTimed(b.Start, i) }; wait > 0 {
 			in.clock.After(wait, due)
 		} else {
 			due()
@@ -119,7 +119,7 @@ func (in *injector) setTimers(isFirst bool) {
 // owns reports whether this process is the one to time a fault.
 func (in *injector) owns(f Fault) bool {
 	if classes[f.Do] == onCluster {
-		return in.stage != nil
+		return in.backend != nil
 	}
 	return in.hostOf(f.Task) != nil
 }
@@ -130,25 +130,25 @@ func (in *injector) hostOf(task string) *host {
 	return in.hosts[task]
 }
 
-// offer gives a timed fault its chance, unless its run is over.
-func (in *injector) offer(run time.Time, fault int) {
+// fireTimed fires a timed fault if its counts and probability allow, unless its run is over.
+func (in *injector) fireTimed(run time.Time, fault int) {
 	in.mu.Lock()
-	isOn := in.Start.Equal(run) && in.draw(fault, occasion{})
-	s := strike{Fault: fault, At: in.now()}
+	isOn := in.Start.Equal(run) && in.shouldFire(fault, faultPoint{})
+	s := firing{Fault: fault, At: in.now()}
 	if isOn {
 		s.Task = in.Faults[fault].Task
 	}
 	in.mu.Unlock()
 	if isOn {
-		in.land(s)
+		in.apply(s)
 	}
 }
 
-// meet sets off the faults that match an occasion. It returns the first that acts on the occasion itself, if any.
-func (in *injector) meet(o occasion) (found *Fault, hit strike) {
-	var others []strike
+// reach sets off the faults that match a fault point. It returns the first that acts on the fault point itself, if any.
+func (in *injector) reach(o faultPoint) (found *Fault, hit firing) {
+	var others []firing
 	in.mu.Lock()
-	if in.survey == nil && (len(in.Faults) == 0 || in.IsStopped) {
+	if in.recorded == nil && (len(in.Faults) == 0 || in.IsStopped) {
 		in.mu.Unlock()
 		return nil, hit
 	}
@@ -157,18 +157,18 @@ func (in *injector) meet(o occasion) (found *Fault, hit strike) {
 		o.iteration = in.iterations[[2]string{o.task, o.node}]
 		in.iterations[[2]string{o.task, o.node}]++
 	}
-	if in.survey != nil && !o.isHeartbeat() {
-		*in.survey = append(*in.survey, o)
+	if in.recorded != nil && !o.isHeartbeat() {
+		*in.recorded = append(*in.recorded, o)
 	}
 	for i := range in.Faults {
 		f := &in.Faults[i]
 		isDirect, isEarly := classes[f.Do] == o.class, f.Step == nil && now < f.At || f.Step != nil && o.since < f.At
 		switch {
-		case isDirect && found != nil || isEarly || !f.matches(o) || !in.draw(i, o):
+		case isDirect && found != nil || isEarly || !f.matches(o) || !in.shouldFire(i, o):
 		case isDirect:
-			found, hit = f, strike{i, o.task, o.from, now}
+			found, hit = f, firing{i, o.task, o.from, now}
 		default:
-			others = append(others, strike{i, cmp.Or(f.Task, o.task), o.from, now})
+			others = append(others, firing{i, cmp.Or(f.Task, o.task), o.from, now})
 		}
 	}
 	in.mu.Unlock()
@@ -176,29 +176,29 @@ func (in *injector) meet(o occasion) (found *Fault, hit strike) {
 		in.record(hit)
 	}
 	for _, s := range others {
-		in.land(s)
+		in.apply(s)
 	}
 	return found, hit
 }
 
-// draw reports whether a fault that matches is set off. The lock is held.
-func (in *injector) draw(fault int, o occasion) bool {
+// shouldFire reports whether a fault that matches is set off. The lock is held.
+func (in *injector) shouldFire(fault int, o faultPoint) bool {
 	f := &in.Faults[fault]
-	if in.matched[fault]++; in.IsStopped || in.matched[fault] <= f.Skip || in.Spent[fault] >= f.most() {
+	if in.matched[fault]++; in.IsStopped || in.matched[fault] <= f.Skip || in.FireCounts[fault] >= f.maxFirings() {
 		return false
 	}
-	if f.Probability > 0 && in.diceAt(place{f.Do, o.task, o.from}).Float64() >= f.Probability {
+	if f.Probability > 0 && in.randomAt(place{f.Do, o.task, o.from}).Float64() >= f.Probability {
 		return false
 	}
-	in.Spent[fault]++
+	in.FireCounts[fault]++
 	return true
 }
 
-func (in *injector) diceAt(p place) *rand.Rand {
-	if in.dice[p] == nil {
-		in.dice[p] = rand.New(rand.NewPCG(in.Seed, hashOf(string(p.do), p.task, p.from)))
+func (in *injector) randomAt(p place) *rand.Rand {
+	if in.randoms[p] == nil {
+		in.randoms[p] = rand.New(rand.NewPCG(in.Seed, hashOf(string(p.do), p.task, p.from)))
 	}
-	return in.dice[p]
+	return in.randoms[p]
 }
 
 func hashOf(words ...string) uint64 {
@@ -209,8 +209,8 @@ func hashOf(words ...string) uint64 {
 	return hash.Sum64()
 }
 
-// faultOf returns the zero Fault for a strike of an earlier run.
-func (in *injector) faultOf(s strike) Fault {
+// faultOf returns the zero Fault for a firing of an earlier run.
+func (in *injector) faultOf(s firing) Fault {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if s.Fault < 0 || s.Fault >= len(in.Faults) {
@@ -219,34 +219,34 @@ func (in *injector) faultOf(s strike) Fault {
 	return in.Faults[s.Fault]
 }
 
-// land does what a fault does to an actor or to the cluster.
-func (in *injector) land(s strike) {
+// apply does what a fault does to an actor or to the cluster.
+func (in *injector) apply(s firing) {
 	f := in.faultOf(s)
 	if classes[f.Do] == onActor {
 		if h := in.hostOf(s.Task); h != nil {
-			h.hunt(f, s)
+			h.crashActor(f, s)
 		}
 		return
 	}
-	if in.record(s); in.stage != nil {
-		in.enact(f, s)
+	if in.record(s); in.backend != nil {
+		in.applyToCluster(f, s)
 	}
 }
 
-// record notes that a fault has struck. On a real node, one on the cluster is so far only asked for.
-func (in *injector) record(s strike) {
+// record notes that a fault has fired. On a real node, one on the cluster is so far only asked for.
+func (in *injector) record(s firing) {
 	f := in.faultOf(s)
 	in.mu.Lock()
-	in.strikes = append(in.strikes, s)
+	in.firings = append(in.firings, s)
 	in.mu.Unlock()
-	if in.stage != nil || classes[f.Do] != onCluster {
+	if in.backend != nil || classes[f.Do] != onCluster {
 		in.note(func() Event { return f.event(FaultEvent, s) })
 	}
 	in.wakeWaiters()
 }
 
-func (in *injector) allStrikes() []strike {
+func (in *injector) allFirings() []firing {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.strikes
+	return in.firings
 }

@@ -38,68 +38,68 @@ type Violation struct {
 }
 
 func (v *Violation) Error() string {
-	return fmt.Sprintf("it is not true that %s: %s", v.Invariant, wording.Printable(v.Detail))
+	return fmt.Sprintf("the invariant \"%s\" is broken: %s", v.Invariant, wording.Printable(v.Detail))
 }
 
 func violation(invariant Invariant, format string, args ...any) *Violation {
 	return &Violation{invariant, fmt.Sprintf(format, args...)}
 }
 
-func (c *conductor) violate(invariant Invariant, format string, args ...any) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.result.Violation == nil && c.ctx.Err() == nil {
-		c.result.Violation = violation(invariant, format, args...)
+func (t *Trial) violate(invariant Invariant, format string, args ...any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.result.Violation == nil && t.ctx.Err() == nil {
+		t.result.Violation = violation(invariant, format, args...)
 	}
 }
 
-// judge holds a call's outcome to the invariants. It returns an error if the workload can't go on.
-func (c *conductor) judge(id callID, got outcome) error {
-	if c.learning != nil && (got.err == nil || c.lab.workload.keepsGoing) {
-		c.learning.add(id, got)
+// checkOutcome holds a call's outcome to the invariants. It returns an error if the workload can't go on.
+func (t *Trial) checkOutcome(id callID, got outcome) error {
+	if t.recording != nil && (got.err == nil || t.lab.workload.keepsGoing) {
+		t.recording.add(id, got)
 		return nil
 	}
-	want, isKnown := c.lab.baseline.outcomes[id]
+	want, isKnown := t.lab.baseline.outcomes[id]
 	switch difference := want.differenceFrom(got); {
 	case got.err != nil && (difference != "" || isInjected(got.err)):
-		c.blame(fmt.Sprint("step ", id.step), got.err)
+		t.attribute(fmt.Sprint("step ", id.step), got.err)
 		return got.err
-	case difference != "" && isKnown && !c.lab.baseline.varies[id.step]:
-		c.violate(SameBits, "in step %d, %s", id.step, difference)
+	case difference != "" && isKnown && !t.lab.baseline.varies[id.step]:
+		t.violate(SameBits, "in step %d, %s", id.step, difference)
 		return errOver
 	}
 	return nil
 }
 
-// blame finds the fault that caused an error.
-func (c *conductor) blame(what string, err error) {
-	if c.learning != nil {
-		c.learning.failure = cmp.Or(c.learning.failure, fmt.Errorf("%s: %w", what, err))
+// attribute finds the fault that caused an error.
+func (t *Trial) attribute(what string, err error) {
+	if t.recording != nil {
+		t.recording.failure = cmp.Or(t.recording.failure, fmt.Errorf("%s: %w", what, err))
 	}
-	c.in.stage.exchange()
-	isExplained := isInjected(err) || errors.Is(err, context.DeadlineExceeded) && c.result.Scenario.Timeout > 0 ||
-		slices.ContainsFunc(c.in.allStrikes(), func(s strike) bool { return s.explains(c.in.faultOf(s), err) })
+	t.in.backend.syncState()
+	isExplained := isInjected(err) || errors.Is(err, context.DeadlineExceeded) && t.result.Scenario.Timeout > 0 ||
+		slices.ContainsFunc(t.in.allFirings(), func(s firing) bool { return s.explains(t.in.faultOf(s), err) })
 	if !isExplained {
-		c.violate(NamesItsCause, "%s failed with %s", what, describe(err))
+		t.violate(NamesItsCause, "%s failed with %s", what, describe(err))
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.result.Errors = append(c.result.Errors, err)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.result.Errors = append(t.result.Errors, err)
 }
 
-func (c *conductor) hasJudged(err error) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.result.Errors, func(judged error) bool { return errors.Is(err, judged) })
+func (t *Trial) isAttributed(err error) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.ContainsFunc(t.result.Errors, func(attributed error) bool { return errors.Is(err, attributed) })
 }
 
 func isInjected(err error) bool { return strings.Contains(err.Error(), injected) }
 
 var taskInText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/job:\w+/replica:\d+/task:\d+`) })
 
-// explains reports whether an error tells of the loss of a task that the strike harmed.
-func (s strike) explains(f Fault, err error) bool {
+// explains reports whether an error tells of the loss of a task that the firing harmed.
+func (s firing) explains(f Fault, err error) bool {
 	code := errs.Code(err)
 	if f.Do == Cancel {
 		return code == codes.Canceled
@@ -130,27 +130,27 @@ var (
 )
 
 // expectOnly waits for releases to arrive, and if need be for leases to end.
-func (c *conductor) expectOnly(when string, allowed map[string]int) {
+func (t *Trial) expectOnly(when string, allowed map[string]int) {
 	const releases = 10 * time.Millisecond
-	timeouts := c.lab.workload.Timeouts
+	timeouts := t.lab.workload.Timeouts
 	var left []string
-	for _, pause := range []time.Duration{0, releases, c.aftermath(), cmp.Or(timeouts.Lease, 10*time.Second) + c.aftermath()} {
-		if c.isOver() {
+	for _, pause := range []time.Duration{0, releases, t.settleTime(), cmp.Or(timeouts.Lease, 10*time.Second) + t.settleTime()} {
+		if t.isOver() {
 			return
 		}
-		c.sleep(pause)
-		if left = excess(c.in.stage.census(), allowed); len(left) == 0 {
+		t.sleep(pause)
+		if left = excess(t.in.backend.actorCounts(), allowed); len(left) == 0 {
 			return
 		}
 	}
 	const maxShown = 8
-	c.violate(LeavesNothing, "%s, there are these actors: %s", when, strings.Join(left[:min(len(left), maxShown)], ", "))
+	t.violate(LeavesNothing, "%s, there are these actors: %s", when, strings.Join(left[:min(len(left), maxShown)], ", "))
 }
 
-func excess(census map[string]map[string]int, allowed map[string]int) (left []string) {
-	for _, task := range slices.Sorted(maps.Keys(census)) {
-		for _, kind := range slices.Sorted(maps.Keys(census[task])) {
-			if count := census[task][kind]; count > allowed[kind] {
+func excess(actorCounts map[string]map[string]int, allowed map[string]int) (left []string) {
+	for _, task := range slices.Sorted(maps.Keys(actorCounts)) {
+		for _, kind := range slices.Sorted(maps.Keys(actorCounts[task])) {
+			if count := actorCounts[task][kind]; count > allowed[kind] {
 				left = append(left, fmt.Sprintf("%d of kind %s on %s", count, kind, task))
 			}
 		}

@@ -8,13 +8,13 @@ import (
 	"github.com/tensortroupe/troupe/actors/network"
 )
 
-// end is one end of a simulated link. As over TCP, each lane delivers bytes in order, and loses none.
-type end struct {
+// endpoint is one end of a simulated link. As over TCP, each lane delivers bytes in order, and loses none.
+type endpoint struct {
 	owner    *machine
-	other    *end
+	other    *endpoint
 	gate     *gate
 	jitter   *rand.PCG
-	lanes    [2]struct{ free, due time.Time } // towards the other end: when the last bytes have left, and arrived
+	lanes    [2]struct{ free, due time.Duration } // towards the other end: when the last bytes have left, and arrived
 	isClosed bool
 }
 
@@ -23,24 +23,24 @@ func (m *machine) Serve(accept network.Acceptor) { m.accept = accept }
 func (m *machine) Close() {} // Its peers close their links.
 
 func (m *machine) Dial(address string, receiver network.Receiver) network.Link {
-	s, target := m.simulation, m.simulation.seats[address].machine
+	s, target := m.simulation, m.simulation.current[address]
 	if target.isDead.Load() {
 		m.process.After(2*s.scenario.Latency, func() { receiver.Lost(errors.New("connection refused")) })
-		return &end{isClosed: true}
+		return &endpoint{isClosed: true}
 	}
-	near, far := m.newEnd(target), target.newEnd(m)
+	near, far := m.newEndpoint(target), target.newEndpoint(m)
 	near.other, far.other, near.gate = far, near, receiver.(*gate)
 	near.post(0, 0, func(time.Duration) { far.gate = target.accept(far).(*gate) })
 	return near
 }
 
-func (m *machine) newEnd(to *machine) *end {
-	e := &end{owner: m, jitter: rand.NewPCG(m.simulation.scenario.Seed, hashOf(m.task, to.task))}
-	m.ends = append(m.ends, e)
+func (m *machine) newEndpoint(to *machine) *endpoint {
+	e := &endpoint{owner: m, jitter: rand.NewPCG(m.simulation.scenario.Seed, hashOf(m.task, to.task))}
+	m.endpoints = append(m.endpoints, e)
 	return e
 }
 
-func (e *end) Send(frame network.Frame) {
+func (e *endpoint) Send(frame network.Frame) {
 	defer frame.Release()
 	if e.isClosed {
 		return
@@ -63,7 +63,7 @@ func (e *end) Send(frame network.Frame) {
 	})
 }
 
-func (e *end) Close() {
+func (e *endpoint) Close() {
 	if !e.isClosed {
 		e.post(0, 0, func(time.Duration) { e.other.gate.Lost(errors.New("the other side closed the connection")) })
 		e.isClosed = true
@@ -71,25 +71,18 @@ func (e *end) Close() {
 }
 
 // post has something happen at the other end, once so many bytes have got there.
-func (e *end) post(lane, bytes int, arrive func(transit time.Duration)) {
+func (e *endpoint) post(lane, bytes int, arrive func(transit time.Duration)) {
 	if e.owner.isDead.Load() {
 		return
 	}
-	s, l, now := e.owner.simulation, &e.lanes[lane], e.owner.process.Now()
-	l.free = later(l.free, now).Add(time.Duration(float64(8*bytes) / s.scenario.Gbps))
+	s, l, now := e.owner.simulation, &e.lanes[lane], e.owner.process.Now().Sub(e.owner.simulation.epoch)
+	l.free = max(l.free, now) + time.Duration(float64(8*bytes)/s.scenario.Gbps)
 	jitter := time.Duration(e.jitter.Uint64() % uint64(s.scenario.Latency))
-	l.due = later(l.due.Add(1), l.free.Add(s.scenario.Latency+jitter))
-	transit := l.due.Sub(now)
+	l.due = max(l.due+1, l.free+s.scenario.Latency+jitter)
+	transit := l.due - now
 	e.other.owner.process.After(transit, func() {
 		if !e.other.isClosed && !e.other.owner.isDead.Load() {
 			arrive(transit)
 		}
 	})
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -27,8 +27,8 @@ type Nodes struct {
 	TLS     *cluster.TLS // for Cluster
 }
 
-// CanSuffer reports whether a fault can strike these nodes. Only a process that the experiment has started gets a signal.
-func (n Nodes) CanSuffer(f Fault) bool {
+// Supports reports whether a fault can be injected into these nodes. Only a process that the experiment has started gets a signal.
+func (n Nodes) Supports(f Fault) bool {
 	return !f.Do.isOneOf(Crash, Restart, Freeze) || f.Task != client && n.Cluster == nil
 }
 
@@ -43,30 +43,30 @@ func (l *Lab) RunOn(ctx context.Context, nodes Nodes, scenario Scenario) (*Resul
 		return nil, errs.Invalid("real nodes need either a Command or a Cluster")
 	}
 	for i, f := range scenario.Faults {
-		if !nodes.CanSuffer(f) {
+		if !nodes.Supports(f) {
 			return nil, errs.Invalid("%s: %s needs a process that the experiment has started", f.origin(i), f.Do)
 		}
 	}
-	r := &realStage{Nodes: nodes, lab: l, in: newInjector(sched.System{}), remotes: map[string]*remote{}}
-	r.in.stage = r
+	r := &realBackend{Nodes: nodes, lab: l, in: newInjector(sched.System{}), remotes: map[string]*remote{}}
+	r.in.backend = r
 	r.in.newHost(client, sched.System{})
 	t := l.newTrial(scenario, r.in)
 	t.in.IsTracing, t.result.IsReal = true, true
-	result, err := t.conduct(ctx)
+	result, err := t.execute(ctx)
 	if err = cmp.Or(r.failure(), err); err != nil {
 		return nil, err
 	}
 	return result, nil
 }
 
-// steerer is the client by which an experiment reaches its agents. No fault touches its links.
+// controller is the client by which an experiment reaches its agents. No fault touches its links.
 const (
-	steerer      = "steerer"
-	steererIndex = 1
+	controller      = "controller"
+	controllerIndex = 1
 )
 
-// realStage is a stage of real nodes.
-type realStage struct {
+// realBackend is a backend of real nodes.
+type realBackend struct {
 	Nodes
 	lab       *Lab
 	in        *injector
@@ -79,22 +79,22 @@ type realStage struct {
 
 	mu      sync.Mutex
 	remotes map[string]*remote // of the tasks that are alive
-	err     error              // the first of the stage's own
+	err     error              // the first of the backend's own
 }
 
-// remote is one life of one task.
+// remote is one incarnation of one task.
 type remote struct {
 	task     string
 	name     device.Name
-	ordering sync.Mutex // so that an older board never follows a newer
+	ordering sync.Mutex // so that an older state never follows a newer
 
-	// The stage's lock guards the rest.
-	isHeard         bool // a listener waits for its strikes
-	strikes, events int
-	census          map[string]int
+	// The backend's lock guards the rest.
+	hasListener     bool // a listener waits for its firings
+	firings, events int
+	actorCounts     map[string]int
 }
 
-func (r *realStage) open(ctx context.Context) (_ []troupe.Option, err error) {
+func (r *realBackend) open(ctx context.Context) (_ []troupe.Option, err error) {
 	r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	if r.Cluster == nil {
 		if r.processes, err = newProcesses(r.Command, &r.lab.workload); err != nil {
@@ -102,7 +102,7 @@ func (r *realStage) open(ctx context.Context) (_ []troupe.Option, err error) {
 		}
 		r.Cluster = r.processes.spec
 	}
-	if r.node, err = cluster.Start(cluster.Config{Spec: r.Cluster, Task: steererIndex, TLS: r.TLS, Timeouts: r.lab.workload.Timeouts}); err != nil {
+	if r.node, err = cluster.Start(cluster.Config{Spec: r.Cluster, Task: controllerIndex, TLS: r.TLS, Timeouts: r.lab.workload.Timeouts}); err != nil {
 		return nil, err
 	}
 	if r.session, err = r.node.NewSession(); err != nil {
@@ -110,26 +110,26 @@ func (r *realStage) open(ctx context.Context) (_ []troupe.Option, err error) {
 	}
 	defer context.AfterFunc(ctx, r.cancel)()
 	for _, task := range r.lab.tasks {
-		r.revive(task)
+		r.ensureStarted(task)
 	}
-	r.each(func(to *remote) { r.fail(r.order(to, true)) })
+	r.each(func(to *remote) { r.fail(r.poll(to, true)) })
 	return []troupe.Option{troupe.WithCluster(r.Cluster), troupe.WithTLS(r.TLS), troupe.WithFaults(r.in.hostOf(client))}, r.failure()
 }
 
-func (r *realStage) fail(err error) {
+func (r *realBackend) fail(err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.err = cmp.Or(r.err, err)
 }
 
-func (r *realStage) failure() error {
+func (r *realBackend) failure() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.err
 }
 
-// revive gives a task a life, unless it has one.
-func (r *realStage) revive(task string) {
+// ensureStarted starts a task, unless it is running.
+func (r *realBackend) ensureStarted(task string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.remotes[task] != nil || r.ctx.Err() != nil {
@@ -147,7 +147,7 @@ func (r *realStage) revive(task string) {
 	r.remotes[task] = &remote{task: task, name: tasks[i]}
 }
 
-func (r *realStage) kill(task string) {
+func (r *realBackend) kill(task string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.processes != nil {
@@ -156,30 +156,30 @@ func (r *realStage) kill(task string) {
 	}
 }
 
-func (r *realStage) conform(task string) {
+func (r *realBackend) reconcile(task string) {
 	switch {
 	case task == "" || task == client || r.processes == nil:
 	case r.in.isUnder(task, Crash):
 		r.kill(task)
 	default:
-		r.revive(task)
+		r.ensureStarted(task)
 		r.mu.Lock()
 		r.err = cmp.Or(r.err, r.processes.freeze(task, r.in.isUnder(task, Freeze)))
 		r.mu.Unlock()
 	}
-	r.exchange()
+	r.syncState()
 }
 
-func (r *realStage) exchange() {
+func (r *realBackend) syncState() {
 	r.each(func(to *remote) {
-		if r.order(to, true) != nil { // Its link may have been lost while it was frozen.
-			_ = r.order(to, true) // If it has been killed meanwhile, its next life gets the board.
+		if r.poll(to, true) != nil { // Its link may have been lost while it was frozen.
+			_ = r.poll(to, true) // If it has been killed meanwhile, its next incarnation gets the state.
 		}
 	})
 }
 
 // each does something, side by side, for each task that can answer.
-func (r *realStage) each(do func(*remote)) {
+func (r *realBackend) each(do func(*remote)) {
 	r.mu.Lock()
 	remotes := slices.Collect(maps.Values(r.remotes))
 	r.mu.Unlock()
@@ -192,26 +192,26 @@ func (r *realStage) each(do func(*remote)) {
 	all.Wait()
 }
 
-// order sends a task the board, or else waits for its next strike, and takes in its news.
-func (r *realStage) order(to *remote, withBoard bool) error {
-	o, d, err := r.ask(to, withBoard)
+// poll sends a task the state, or else waits for its next firing, and applies what has happened there.
+func (r *realBackend) poll(to *remote, withState bool) error {
+	o, d, err := r.ask(to, withState)
 	if err != nil {
 		return err
 	}
 	for _, s := range r.merge(to, o, d) {
-		r.in.land(s)
+		r.in.apply(s)
 	}
 	return nil
 }
 
-func (r *realStage) ask(to *remote, withBoard bool) (o order, d dispatch, err error) {
-	if withBoard {
+func (r *realBackend) ask(to *remote, withState bool) (o agentRequest, d agentReply, err error) {
+	if withState {
 		to.ordering.Lock()
 		defer to.ordering.Unlock()
-		o.Board = r.in.snapshot()
+		o.State = r.in.snapshot()
 	}
 	r.mu.Lock()
-	o.Strikes, o.Events = to.strikes, to.events
+	o.Firings, o.Events = to.firings, to.events
 	isAlive := r.remotes[to.task] == to
 	r.mu.Unlock()
 	if !isAlive {
@@ -220,48 +220,48 @@ func (r *realStage) ask(to *remote, withBoard bool) (o order, d dispatch, err er
 	query, _ := json.Marshal(o) // Every field can be encoded.
 	answer, err := r.session.Ask(r.ctx, to.name, cluster.FaultsTopic, query)
 	if err != nil {
-		return o, d, fmt.Errorf("%w%s", err, r.processes.lastWords(to.task))
+		return o, d, fmt.Errorf("%w%s", err, r.processes.logTail(to.task))
 	}
 	return o, d, json.Unmarshal(answer, &d)
 }
 
-// merge adopts what is new. Orders overlap, so some of it may have come already.
-func (r *realStage) merge(from *remote, o order, d dispatch) []strike {
+// merge adopts what is new. Requests overlap, so some of it may have come already.
+func (r *realBackend) merge(from *remote, o agentRequest, d agentReply) []firing {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	strikes, events := d.Strikes[min(from.strikes-o.Strikes, len(d.Strikes)):], d.Events[min(from.events-o.Events, len(d.Events)):]
-	from.strikes, from.events, from.census = from.strikes+len(strikes), from.events+len(events), d.Census
-	if !from.isHeard && o.Board != nil && o.Board.Steps > 0 && r.ctx.Err() == nil {
-		from.isHeard = true
+	firings, events := d.Firings[min(from.firings-o.Firings, len(d.Firings)):], d.Events[min(from.events-o.Events, len(d.Events)):]
+	from.firings, from.events, from.actorCounts = from.firings+len(firings), from.events+len(events), d.ActorCounts
+	if !from.hasListener && o.State != nil && o.State.Steps > 0 && r.ctx.Err() == nil {
+		from.hasListener = true
 		r.listeners.Go(func() { r.listen(from) })
 	}
-	return r.in.adopt(strikes, events)
+	return r.in.adopt(firings, events)
 }
 
-// listen hears of a task's strikes as they happen, since some call for a signal.
-func (r *realStage) listen(to *remote) {
+// listen receives a task's firings as they happen, since some call for a signal.
+func (r *realBackend) listen(to *remote) {
 	for err := error(nil); err == nil && !r.in.isStopped(); {
-		err = r.order(to, false)
+		err = r.poll(to, false)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	to.isHeard = false
+	to.hasListener = false
 }
 
-func (r *realStage) census() map[string]map[string]int {
-	r.exchange()
+func (r *realBackend) actorCounts() map[string]map[string]int {
+	r.syncState()
 	counts := map[string]map[string]int{client: r.in.hostOf(client).count()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for task, remote := range r.remotes {
-		counts[task] = remote.census
+		counts[task] = remote.actorCounts
 	}
 	return counts
 }
 
-func (r *realStage) close() int {
+func (r *realBackend) close() int {
 	if r.in.stop(); r.session != nil {
-		r.exchange()
+		r.syncState()
 	}
 	r.mu.Lock()
 	r.cancel()
@@ -276,28 +276,28 @@ func (r *realStage) close() int {
 	return 0
 }
 
-func (in *injector) snapshot() *board {
+func (in *injector) snapshot() *runState {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	b := in.board
-	b.Spent = slices.Clone(b.Spent)
+	b := in.runState
+	b.FireCounts = slices.Clone(b.FireCounts)
 	return &b
 }
 
-// adopt takes in what a real node has seen. It returns the strikes on the cluster that it asks for, unless another was first.
-func (in *injector) adopt(strikes []strike, events []Event) (asked []strike) {
+// adopt takes in what a real node has seen. It returns the firings on the cluster that it asks for, unless another was first.
+func (in *injector) adopt(firings []firing, events []Event) (asked []firing) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	for _, s := range strikes {
+	for _, s := range firings {
 		if s.Fault < 0 || s.Fault >= len(in.Faults) {
 			continue
 		}
 		if f := &in.Faults[s.Fault]; classes[f.Do] != onCluster {
-			in.strikes = append(in.strikes, s)
-		} else if in.Spent[s.Fault] < f.most() {
+			in.firings = append(in.firings, s)
+		} else if in.FireCounts[s.Fault] < f.maxFirings() {
 			asked = append(asked, s)
 		}
-		in.Spent[s.Fault]++
+		in.FireCounts[s.Fault]++
 	}
 	if in.IsTracing {
 		in.trace = append(in.trace, events...)

@@ -99,13 +99,13 @@ func (p *processes) freeze(task string, isFrozen bool) error {
 	return suspend(node.Process, isFrozen)
 }
 
-// lastWords returns what a task has logged, to follow an error. There may be no processes.
-func (p *processes) lastWords(task string) string {
+// logTail returns what a task has logged, to follow an error. There may be no processes.
+func (p *processes) logTail(task string) string {
 	if p == nil {
 		return ""
 	}
 	if log, _ := os.ReadFile(p.logOf(task)); len(log) > 0 {
-		return fmt.Sprintf("; it said %.500q", bytes.TrimSpace(log))
+		return fmt.Sprintf("; the node logged %.500q", bytes.TrimSpace(log))
 	}
 	return ""
 }

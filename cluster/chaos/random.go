@@ -9,10 +9,10 @@ import (
 
 // Random draws a scenario of one to four faults. Each is aimed at something that the workload does with no fault.
 func (l *Lab) Random(seed uint64) Scenario {
-	const most = 4
-	d, s := dealer{rand.New(rand.NewPCG(seed, 1)), l}, Scenario{Seed: seed}
+	const maxDrawn = 4
+	d, s := generator{rand.New(rand.NewPCG(seed, 1)), l}, Scenario{Seed: seed}
 	actions := slices.Sorted(maps.Keys(classes))
-	for count := 1 + d.IntN(most); len(s.Faults) < count; {
+	for count := 1 + d.IntN(maxDrawn); len(s.Faults) < count; {
 		if f, ok := d.fault(pick(d.Rand, actions), s.Faults); ok {
 			s.Faults = append(s.Faults, f)
 		}
@@ -20,17 +20,17 @@ func (l *Lab) Random(seed uint64) Scenario {
 	return s
 }
 
-type dealer struct {
+type generator struct {
 	*rand.Rand
 	lab *Lab
 }
 
 func pick[T any](random *rand.Rand, choices []T) T { return choices[random.IntN(len(choices))] }
 
-func (d dealer) oneIn(n int) bool { return d.IntN(n) == 0 }
+func (d generator) oneIn(n int) bool { return d.IntN(n) == 0 }
 
-// fault reports whether the workload has anything for the action to strike.
-func (d dealer) fault(do Action, earlier []Fault) (f Fault, ok bool) {
+// fault reports whether the workload has anything for the action to act on.
+func (d generator) fault(do Action, earlier []Fault) (f Fault, ok bool) {
 	f.Do = do
 	if do.isOneOf(Delay, Reorder, StallKernel) || do.lasts() && !d.oneIn(8) {
 		f.For = d.duration()
@@ -38,25 +38,25 @@ func (d dealer) fault(do Action, earlier []Fault) (f Fault, ok bool) {
 	switch class := classes[do]; {
 	case do.isOneOf(Delay, Reorder):
 		f.By, f.For = f.For, 0
-		return d.aimed(f, class)
+		return d.atPoint(f, class)
 	case do == Heal:
 		return d.healing(earlier)
 	case class != onCluster && class != onActor:
-		return d.aimed(f, class)
+		return d.atPoint(f, class)
 	}
-	return d.timed(f)
+	return d.atMessage(f)
 }
 
 // duration is as likely to be that of a hop as near one of the time-outs.
-func (d dealer) duration() time.Duration {
+func (d generator) duration() time.Duration {
 	scale := pick(d.Rand, []time.Duration{200 * time.Microsecond, 2 * time.Millisecond, 100 * time.Millisecond, 2 * time.Second, 5 * time.Second, 10 * time.Second})
 	return scale / 100 * time.Duration(50+d.IntN(100))
 }
 
-// occasion returns the place of one in the baseline, or -1 if there is none of the class.
-func (d dealer) occasion(class class) int {
+// pickPoint returns the index of a fault point in the baseline, or -1 if there is none of the class.
+func (d generator) pickPoint(class class) int {
 	var places []int
-	for i, o := range d.lab.baseline.occasions {
+	for i, o := range d.lab.baseline.points {
 		if o.class == class {
 			places = append(places, i)
 		}
@@ -67,13 +67,13 @@ func (d dealer) occasion(class class) int {
 	return pick(d.Rand, places)
 }
 
-// aimed makes a fault wait for one occasion, or for any like it.
-func (d dealer) aimed(f Fault, class class) (Fault, bool) {
-	place := d.occasion(class)
+// atPoint makes a fault wait for one fault point, or for any like it.
+func (d generator) atPoint(f Fault, class class) (Fault, bool) {
+	place := d.pickPoint(class)
 	if place < 0 {
 		return f, false
 	}
-	o := d.lab.baseline.occasions[place]
+	o := d.lab.baseline.points[place]
 	if f.Task, f.Node = o.task, o.node; class == onMessage {
 		f.Task, f.From, f.To, f.Message, f.Key = "", o.from, o.task, o.message, o.key
 	}
@@ -87,7 +87,7 @@ func (d dealer) aimed(f Fault, class class) (Fault, bool) {
 	if o.step >= 0 {
 		f.Step = &o.step
 	}
-	for _, before := range d.lab.baseline.occasions[:place] {
+	for _, before := range d.lab.baseline.points[:place] {
 		if f.matches(before) {
 			f.Skip++
 		}
@@ -95,13 +95,13 @@ func (d dealer) aimed(f Fault, class class) (Fault, bool) {
 	return f, true
 }
 
-// timed makes a fault strike at the moment of some message, on the task that gets it.
-func (d dealer) timed(f Fault) (Fault, bool) {
-	place := d.occasion(onMessage)
+// atMessage makes a fault fire at the moment of some message, on the task that gets it.
+func (d generator) atMessage(f Fault) (Fault, bool) {
+	place := d.pickPoint(onMessage)
 	if place < 0 {
 		return f, false
 	}
-	o := d.lab.baseline.occasions[place]
+	o := d.lab.baseline.points[place]
 	if f.Task, f.At = o.task, o.since.Round(time.Microsecond); o.step >= 0 {
 		f.Step = &o.step
 	}
@@ -123,7 +123,7 @@ func (d dealer) timed(f Fault) (Fault, bool) {
 }
 
 // healing ends an earlier fault that would have lasted.
-func (d dealer) healing(earlier []Fault) (Fault, bool) {
+func (d generator) healing(earlier []Fault) (Fault, bool) {
 	i := slices.IndexFunc(earlier, func(f Fault) bool { return f.Do.lasts() && f.Do != Crash })
 	if i < 0 {
 		return Fault{}, false

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tensortroupe/troupe/internal/wording"
 )
 
 //go:embed report.html
@@ -14,8 +16,8 @@ var reportPage string
 
 // A page shows only so many of these.
 const (
-	maxRows  = 200
-	maxStory = 40
+	maxRows    = 200
+	maxEffects = 40
 )
 
 // WriteReport writes the run as one HTML page, which needs nothing else.
@@ -27,27 +29,27 @@ func (r *Result) WriteReport(w io.Writer) error {
 	attempts, incidents := r.Attempts(), r.Incidents()
 	view := struct {
 		*Result
-		Chart    *chart
-		Attempts []Attempt
-		Stories  []story
-		LeftOut  int
+		Chart        *chart
+		Attempts     []Attempt
+		Propagations []propagation
+		LeftOut      int
 	}{Result: r, Chart: newChart(r), Attempts: attempts[:min(len(attempts), maxRows)], LeftOut: max(len(attempts)-maxRows, 0) + max(len(incidents)-maxRows, 0)}
 	next := 0
 	for _, incident := range incidents[:min(len(incidents), maxRows)] {
 		next += 1 + slices.IndexFunc(r.Trace[next:], func(e Event) bool { return e.Kind == FaultEvent })
-		view.Stories = append(view.Stories, storyOf(incident, r.Trace[next:]))
+		view.Propagations = append(view.Propagations, propagationOf(incident, r.Trace[next:]))
 	}
 	return page.Execute(w, view)
 }
 
-// story is how an abort spread after a strike.
-type story struct {
+// propagation is how an abort spread after a firing.
+type propagation struct {
 	Incident
-	Links []link
-	More  int
+	Effects []effect
+	More    int
 }
 
-type link struct {
+type effect struct {
 	Event
 	After time.Duration
 	Depth int // in the supervision tree
@@ -57,18 +59,18 @@ var depths = map[string]int{
 	"peer": 1, "device": 1, "context": 1, "resources": 2, "program": 2, "handle": 2, "stream": 2, "buffers": 2, "step": 3, "partition": 4, "proxy": 4, "key": 5,
 }
 
-// storyOf follows a strike as far as the caller's error, or the next strike.
-func storyOf(incident Incident, following []Event) story {
-	s := story{Incident: incident}
+// propagationOf follows a firing as far as the caller's error, or the next firing.
+func propagationOf(incident Incident, following []Event) propagation {
+	s := propagation{Incident: incident}
 	for _, e := range following {
-		if e.Kind == FaultEvent || e.isSuccess() && len(s.Links) > 0 {
+		if e.Kind == FaultEvent || e.isSuccess() && len(s.Effects) > 0 {
 			break
 		}
-		if e.Kind != FailureEvent && e.Kind != ErrorEvent && (e.Kind != StopEvent || len(s.Links) == 0) {
+		if e.Kind != FailureEvent && e.Kind != ErrorEvent && (e.Kind != StopEvent || len(s.Effects) == 0) {
 			continue
 		}
-		if kind, _, _ := strings.Cut(e.Actor, " "); len(s.Links) < maxStory || e.Kind == ErrorEvent {
-			s.Links = append(s.Links, link{e, e.At - incident.At, depths[kind]})
+		if kind, _, _ := strings.Cut(e.Actor, " "); len(s.Effects) < maxEffects || e.Kind == ErrorEvent {
+			s.Effects = append(s.Effects, effect{e, e.At - incident.At, depths[kind]})
 		} else {
 			s.More++
 		}
@@ -84,9 +86,5 @@ func span(d time.Duration) string {
 	if d < 0 {
 		return "–"
 	}
-	unit := time.Duration(1)
-	for d/unit >= 1000 {
-		unit *= 10
-	}
-	return d.Round(unit).String()
+	return wording.Rounded(d).String()
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// Scenario is the faults of one run, and the world that they strike in.
+// Scenario is the faults of one run, and the settings that they fire under.
 type Scenario struct {
 	// These tell the command what to run, and on how many workers. A [Lab] has its own workload, and ignores them.
 	Workload string `yaml:"workload,omitempty"`
@@ -42,10 +42,10 @@ func (s Scenario) Line(key string) int { return s.lines[key] }
 
 // Limits on a scenario.
 const (
-	maxFaults      = 1000
-	largestFile    = 1 << 20
-	leastGbps      = 0.001
-	longestLatency = time.Second
+	maxFaults    = 1000
+	maxFileBytes = 1 << 20
+	minGbps      = 0.001
+	maxLatency   = time.Second
 )
 
 // ReadScenario reads a YAML file. A relative Plan starts from that file's folder.
@@ -55,7 +55,7 @@ func ReadScenario(path string) (Scenario, error) {
 		return Scenario{}, fmt.Errorf("scenario: %w", errs.From(err))
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, largestFile+1))
+	data, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 	var s Scenario
 	if err == nil {
 		s, err = ParseScenario(data)
@@ -71,8 +71,8 @@ func ReadScenario(path string) (Scenario, error) {
 
 // ParseScenario reads YAML. A mistake names its line, whether it is found here or when the scenario is run.
 func ParseScenario(data []byte) (s Scenario, err error) {
-	if len(data) > largestFile {
-		return s, errs.Invalid("the scenario is over the limit of %d bytes", largestFile)
+	if len(data) > maxFileBytes {
+		return s, errs.Invalid("the scenario is over the limit of %d bytes", maxFileBytes)
 	}
 	text, err := textfile.Decode(data)
 	if err != nil {
@@ -129,7 +129,7 @@ func decodeFields(node *yaml.Node, target reflect.Value) error {
 			return errs.Invalid("line %d: %q must be above 0; without it, the default holds", key.Line, key.Value)
 		}
 		if s, ok := target.Interface().(Scenario); ok {
-			if err := s.checkWorld(); err != nil {
+			if err := s.checkSettings(); err != nil {
 				return fmt.Errorf("line %d: %w", key.Line, err)
 			}
 		}
@@ -174,24 +174,24 @@ func decodeFaults(nodes []*yaml.Node, faults *[]Fault) error {
 	return nil
 }
 
-// checkWorld returns the first mistake that is in no single fault.
-func (s Scenario) checkWorld() error {
+// checkSettings returns the first mistake that is in no single fault.
+func (s Scenario) checkSettings() error {
 	switch {
 	case len(s.Faults) > maxFaults:
 		return errs.Invalid("a scenario can have %d faults, not %d", maxFaults, len(s.Faults))
 	case s.Timeout < 0:
 		return errs.Invalid(`"timeout" can't be negative`)
-	case s.Latency < 0 || s.Latency > longestLatency:
-		return errs.Invalid(`"latency" can't be negative, or over %v`, longestLatency)
-	case s.Gbps != 0 && !(s.Gbps >= leastGbps):
-		return errs.Invalid(`"gbps" must be at least %v`, leastGbps)
+	case s.Latency < 0 || s.Latency > maxLatency:
+		return errs.Invalid(`"latency" can't be negative, or over %v`, maxLatency)
+	case s.Gbps != 0 && !(s.Gbps >= minGbps):
+		return errs.Invalid(`"gbps" must be at least %v`, minGbps)
 	}
 	return nil
 }
 
 // checked returns a copy that spells its tasks in short, or the first mistake.
 func (s Scenario) checked(tasks []string) (Scenario, error) {
-	if err := s.checkWorld(); err != nil {
+	if err := s.checkSettings(); err != nil {
 		return s, err
 	}
 	s.Faults = slices.Clone(s.Faults)

@@ -5,6 +5,8 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -17,18 +19,18 @@ import (
 	"github.com/tensortroupe/troupe/internal/sched"
 )
 
-// stage is where a run's tasks are: in a simulation, or in real processes.
-type stage interface {
+// backend is where a run's tasks are: in a simulation, or in real processes.
+type backend interface {
 	// open starts the tasks, and returns how a runtime joins them.
 	open(ctx context.Context) ([]troupe.Option, error)
-	// kill ends a task's life.
+	// kill ends a task's incarnation.
 	kill(task string)
-	// conform kills, starts, freezes or thaws a task, to suit the conditions that it is under. It may be "".
-	conform(task string)
-	// exchange tells the tasks of the injector's board, and the injector of what has struck them.
-	exchange()
-	// census counts the actors of each task, by kind.
-	census() map[string]map[string]int
+	// reconcile kills, starts, freezes or thaws a task, to suit the conditions that it is under. It may be "".
+	reconcile(task string)
+	// syncState tells the tasks of the injector's state, and the injector of what has fired on them.
+	syncState()
+	// actorCounts counts the actors of each task, by kind.
+	actorCounts() map[string]map[string]int
 	// close ends the tasks. It returns how many of their goroutines were left waiting, if it can tell.
 	close() (left int)
 }
@@ -37,10 +39,10 @@ type stage interface {
 const (
 	defaultLatency = 100 * time.Microsecond
 	defaultGbps    = 10
-	startsWithin   = 200 * time.Microsecond // of a goroutine
+	maxStartDelay  = 200 * time.Microsecond // of a goroutine
 )
 
-// simulation is a stage on one thread.
+// simulation is a backend on one thread.
 type simulation struct {
 	*sched.Simulation
 	lab      *Lab
@@ -48,51 +50,44 @@ type simulation struct {
 	scenario Scenario
 	system   *actor.ActorSystem
 	spec     cluster.Spec
-	seats    map[string]*seat // by task
-	machines []*machine       // of every life
+	current  map[string]*machine // by task
+	machines []*machine          // of every incarnation
 	codec    tcp.Codec
+	epoch    time.Time
 	err      error // why a task could not start
 }
 
-// seat is a task's place in the cluster, which one machine after another fills.
-type seat struct {
-	job     string
-	index   int
-	machine *machine
-}
-
-// machine is one life of a task, and its [cluster.Network].
+// machine is one incarnation of a task, and its [cluster.Network].
 type machine struct {
 	*host
 	simulation *simulation
 	process    *sched.Process
 	node       *cluster.Node // nil for the client
 	accept     network.Acceptor
-	ends       []*end
+	endpoints  []*endpoint
 }
 
 func (l *Lab) newSimulation(scenario Scenario, system *actor.ActorSystem) *simulation {
 	s := &simulation{
 		Simulation: sched.NewSimulation(scenario.Seed), lab: l, scenario: scenario, system: system,
-		spec: cluster.Spec{}, seats: map[string]*seat{},
+		spec: cluster.Spec{}, current: map[string]*machine{},
 	}
 	s.scenario.Latency, s.scenario.Gbps = cmp.Or(scenario.Latency, defaultLatency), cmp.Or(scenario.Gbps, defaultGbps)
-	s.Patience = 0 // The conductor watches each call for a hang, and a run may have any number.
-	s.in = newInjector(s.Simulation)
-	s.in.stage = s
-	s.seats[client] = &seat{machine: s.newMachine(client)}
+	s.Patience = 0 // The trial watches each call for a hang, and a run may have any number.
+	s.in, s.epoch = newInjector(s.Simulation), s.Now()
+	s.in.backend = s
+	s.newMachine(client)
 	for job, count := range l.workload.Cluster {
 		for index := range count {
-			task := taskName(job, index) // which serves as HOST:PORT too
-			s.seats[task], s.spec[job] = &seat{job: job, index: index}, append(s.spec[job], task)
+			s.spec[job] = append(s.spec[job], taskName(job, index)) // It serves as HOST:PORT too.
 		}
 	}
 	return s
 }
 
 func (s *simulation) newMachine(task string) *machine {
-	m := &machine{simulation: s, process: s.NewProcess(startsWithin)}
-	m.host, s.machines = s.in.newHost(task, m.process), append(s.machines, m)
+	m := &machine{simulation: s, process: s.NewProcess(maxStartDelay)}
+	m.host, s.current[task], s.machines = s.in.newHost(task, m.process), m, append(s.machines, m)
 	return m
 }
 
@@ -100,18 +95,18 @@ func (s *simulation) open(context.Context) ([]troupe.Option, error) {
 	for _, task := range s.lab.tasks {
 		s.start(task)
 	}
-	own := s.seats[client].machine
+	own := s.current[client]
 	return []troupe.Option{troupe.WithCluster(s.spec), troupe.WithActorSystem(s.system), troupe.WithNetwork(own), troupe.WithFaults(own.host)}, s.err
 }
 
 func (s *simulation) start(task string) {
-	w, seat, passes := &s.lab.workload, s.seats[task], new(compile.Passes)
-	m := s.newMachine(task)
-	seat.machine = m
+	w, m, passes := &s.lab.workload, s.newMachine(task), new(compile.Passes)
+	job, number, _ := strings.Cut(task, ":")
+	index, _ := strconv.Atoi(number) // taskName wrote it.
 	err := m.addPass(passes)
 	if err == nil {
 		m.node, err = cluster.Start(cluster.Config{
-			Spec: s.spec, Job: seat.job, Task: seat.index, Devices: w.Devices, Ops: s.lab.ops, Passes: passes, Files: w.Files,
+			Spec: s.spec, Job: job, Task: index, Devices: w.Devices, Ops: s.lab.ops, Passes: passes, Files: w.Files,
 			Timeouts: w.Timeouts, Network: m, System: s.system, Faults: m.host,
 		})
 	}
@@ -125,11 +120,11 @@ func (s *simulation) start(task string) {
 }
 
 func (s *simulation) kill(task string) {
-	m := s.seats[task].machine
+	m := s.current[task]
 	if m == nil || m.isDead.Load() {
 		return
 	}
-	for _, e := range m.ends {
+	for _, e := range m.endpoints {
 		e.Close()
 	}
 	m.isDead.Store(true)
@@ -137,7 +132,7 @@ func (s *simulation) kill(task string) {
 	m.process.Go(func() { m.node.Close() })
 }
 
-func (s *simulation) conform(task string) {
+func (s *simulation) reconcile(task string) {
 	if task == "" {
 		return
 	}
@@ -145,19 +140,19 @@ func (s *simulation) conform(task string) {
 		s.kill(task)
 		return
 	}
-	if s.seats[task].machine.isDead.Load() {
+	if s.current[task].isDead.Load() {
 		s.start(task)
 	}
-	if process := s.seats[task].machine.process; s.in.isUnder(task, Freeze) {
+	if process := s.current[task].process; s.in.isUnder(task, Freeze) {
 		process.Freeze()
 	} else {
 		process.Thaw()
 	}
 }
 
-func (*simulation) exchange() {} // All the tasks share the injector.
+func (*simulation) syncState() {} // All the tasks share the injector.
 
-func (s *simulation) census() map[string]map[string]int {
+func (s *simulation) actorCounts() map[string]map[string]int {
 	counts := map[string]map[string]int{}
 	for _, m := range s.machines {
 		if counts[m.task] == nil {
@@ -175,6 +170,6 @@ func (s *simulation) close() int {
 	for _, task := range s.lab.tasks {
 		s.kill(task)
 	}
-	s.Sleep(2 * longestFault) // With no link left it costs nothing, and stalled kernels come to their ends.
+	s.Sleep(2 * maxFaultTime) // With no link left it costs nothing, and stalled kernels come to their ends.
 	return s.End()
 }

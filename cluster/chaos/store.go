@@ -27,7 +27,7 @@ func (m *memoryStore) ReadFile(_ context.Context, name string) ([]byte, error) {
 
 func (m *memoryStore) WriteFile(_ context.Context, name string, data []byte) (err error) {
 	if bytes.HasPrefix(data, []byte("troupe checkpoint")) { // A fault counts checkpoints, and not the notes around the first.
-		if f, s := m.host.meet(occasion{class: onCheckpoint}); f != nil {
+		if f, s := m.host.reach(faultPoint{class: onCheckpoint}); f != nil {
 			data, err = data[:m.host.clock.Random()%uint64(len(data)+1)], s.cause(codes.ResourceExhausted, "the disk is full")
 		}
 	}

@@ -25,7 +25,7 @@ const (
 	ErrorEvent    EventKind = "error"    // of a step, or of a workload between steps
 	MessageEvent  EventKind = "message"  // one arrives. Heartbeats are left out
 	KernelEvent   EventKind = "kernel"   // one starts
-	FaultEvent    EventKind = "fault"    // one strikes
+	FaultEvent    EventKind = "fault"    // one fires
 	HealEvent     EventKind = "heal"     // a lasting fault ends
 	FailureEvent  EventKind = "failure"  // an actor fails
 	StopEvent     EventKind = "stop"     // a step's supervisor has stopped its tree
@@ -74,7 +74,7 @@ func (in *injector) endTrace() {
 	in.IsTracing = false
 }
 
-func (f *Fault) event(kind EventKind, s strike) Event {
+func (f *Fault) event(kind EventKind, s firing) Event {
 	return Event{Kind: kind, Task: cmp.Or(s.Task, f.To, f.From, client), Text: f.String()}
 }
 

@@ -5,18 +5,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/internal/progress"
+	"github.com/tensortroupe/troupe/internal/sched"
 )
 
 // Trial is a run, as its workload sees it.
 type Trial struct {
-	conductor
+	lab       *Lab
+	in        *injector
+	clock     sched.Scheduler // the client's
+	ctx       context.Context
+	recording *baseline // set for a run with no fault
+	hung      chan struct{}
+	hasHung   atomic.Bool
+
 	runtime     *troupe.Runtime
 	next        int // the number of the next step
 	checkpoints *memoryStore
+	successes   atomic.Int64 // of the steps within calls
+
+	mu           sync.Mutex
+	result       Result
+	stopWatching func()
 }
 
 // Call is a use of Troupe within a step. What it returns is compared with what it returned with no fault.
@@ -28,7 +43,7 @@ func (t *Trial) Runtime() *troupe.Runtime { return t.runtime }
 // Context returns the context for what a workload does between steps, such as loading a model.
 func (t *Trial) Context() context.Context { return t.ctx }
 
-// Checkpoints returns a store in memory, which [FailCheckpoint] strikes. Each round starts with an empty one.
+// Checkpoints returns a store in memory, whose writes [FailCheckpoint] can tear. Each round starts with an empty one.
 func (t *Trial) Checkpoints() troupe.CheckpointStore { return t.checkpoints }
 
 // Step makes some calls side by side, as the round's next step, and returns the first one's error that has any.
@@ -50,7 +65,7 @@ func (t *Trial) Persist(calls ...Call) error {
 			return err
 		}
 	}
-	return t.insist(try)
+	return t.retryWithoutFaults(try)
 }
 
 func (t *Trial) attempt(step int, calls []Call) (first error) {
@@ -62,9 +77,9 @@ func (t *Trial) attempt(step int, calls []Call) (first error) {
 	t.watch(fmt.Sprint("step ", step))
 	t.noteOwn(StepEvent, fmt.Sprint(step))
 	t.in.beginStep(step, cancel)
-	t.in.stage.exchange()
-	for i, got := range t.together(ctx, calls) {
-		first = cmp.Or(first, t.judge(callID{step, i}, got))
+	t.in.backend.syncState()
+	for i, got := range t.runConcurrently(ctx, calls) {
+		first = cmp.Or(first, t.checkOutcome(callID{step, i}, got))
 	}
 	t.watch(fmt.Sprint("what the workload does after step ", step))
 	return first
@@ -72,7 +87,7 @@ func (t *Trial) attempt(step int, calls []Call) (first error) {
 
 var errOver = errors.New("the run is over")
 
-func (t *Trial) together(ctx context.Context, calls []Call) []outcome {
+func (t *Trial) runConcurrently(ctx context.Context, calls []Call) []outcome {
 	outcomes, returned := make([]outcome, len(calls)), make([]chan struct{}, len(calls))
 	for i, call := range calls {
 		returned[i] = make(chan struct{})
@@ -101,15 +116,15 @@ func (t *Trial) stepContext() (context.Context, func()) {
 	if timeout := t.result.Scenario.Timeout; timeout > 0 {
 		stop = t.clock.After(timeout, func() { cancel(context.DeadlineExceeded) })
 	}
-	return timed{ctx}, func() {
+	return deadlineContext{ctx}, func() {
 		stop()
 		cancel(nil)
 	}
 }
 
-type timed struct{ context.Context }
+type deadlineContext struct{ context.Context }
 
-func (c timed) Err() error {
+func (c deadlineContext) Err() error {
 	if c.Context.Err() != nil && errors.Is(context.Cause(c.Context), context.DeadlineExceeded) {
 		return context.DeadlineExceeded
 	}
@@ -121,42 +136,42 @@ func (t *Trial) round() error {
 	t.next, t.checkpoints = 0, &memoryStore{host: t.in.hostOf(client), files: map[string][]byte{}}
 	t.watch("what the workload does before its first step")
 	t.in.beginStep(-1, func() {})
-	t.in.stage.exchange()
+	t.in.backend.syncState()
 	err := t.lab.workload.Run(t)
-	if err != nil && !t.isOver() && !t.hasJudged(err) {
+	if err != nil && !t.isOver() && !t.isAttributed(err) {
 		t.in.note(func() Event {
 			return Event{Kind: ErrorEvent, Task: client, Actor: "between steps", Text: describe(err)}
 		})
-		t.blame("the workload", err)
+		t.attribute("the workload", err)
 	}
 	return err
 }
 
-// script is a whole run: a round under faults, another if that fails, one with none, and a look at what is left.
-func (t *Trial) script() {
+// runRounds is a whole run: a round under faults, another if that fails, one with none, and a look at what is left.
+func (t *Trial) runRounds() {
 	if t.round() != nil && !t.isOver() {
-		_ = t.round() // It has been judged.
+		_ = t.round() // It has been attributed.
 	}
 	t.in.mu.Lock()
-	t.in.survey = nil
+	t.in.recorded = nil
 	t.in.mu.Unlock()
-	if !t.isOver() && t.insist(t.round) == nil {
+	if !t.isOver() && t.retryWithoutFaults(t.round) == nil {
 		t.expectOnly("after the last round", whileClientLives)
 	}
-	t.in.stage.exchange()
+	t.in.backend.syncState()
 	t.in.endTrace() // The client's leaving would read as another loss.
 	t.watch("closing the runtime")
 	t.runtime.Close()
 	t.expectOnly("after the client has closed", withNoClient)
 }
 
-// insist stops the faults, and holds something to succeeding. It may first meet what
+// retryWithoutFaults stops the faults, and then try must succeed. It may first fail on what
 // they left: a link that is yet to be found broken, or news of a restart from each.
-func (t *Trial) insist(try func() error) (err error) {
+func (t *Trial) retryWithoutFaults(try func() error) (err error) {
 	t.in.stop()
-	t.in.stage.exchange()
-	pauses := append([]time.Duration{0, t.aftermath()}, make([]time.Duration, len(t.in.allStrikes()))...)
-	for _, pause := range append(pauses[:min(len(pauses), 2+len(t.lab.tasks))], deviceProbation) {
+	t.in.backend.syncState()
+	pauses := append([]time.Duration{0, t.settleTime()}, make([]time.Duration, len(t.in.allFirings()))...)
+	for _, pause := range append(pauses[:min(len(pauses), 2+len(t.lab.tasks))], deviceCooldown) {
 		t.sleep(pause)
 		if err = try(); err == nil || t.isOver() {
 			return err
@@ -166,5 +181,5 @@ func (t *Trial) insist(try func() error) (err error) {
 	return err
 }
 
-// deviceProbation is longer than a device stays down after it has failed too often.
-const deviceProbation = 61 * time.Second
+// deviceCooldown is longer than a device stays down after it has failed too often.
+const deviceCooldown = 61 * time.Second

@@ -110,7 +110,7 @@ func (e *experiment) runOne(lab *chaos.Lab, nodes chaos.Nodes, scenario chaos.Sc
 	if e.scenario == "" {
 		scenario = lab.Random(e.seed)
 		if e.processes || nodes.Cluster != nil {
-			scenario.Faults = slices.DeleteFunc(scenario.Faults, func(f chaos.Fault) bool { return !nodes.CanSuffer(f) })
+			scenario.Faults = slices.DeleteFunc(scenario.Faults, func(f chaos.Fault) bool { return !nodes.Supports(f) })
 		}
 	} else if e.Flags().Changed("seed") {
 		scenario.Seed = e.seed

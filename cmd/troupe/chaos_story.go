@@ -23,20 +23,20 @@ func narrate(w io.Writer, r *chaos.Result) {
 		if a.Error != "" {
 			outcome = wording.Printable(a.Error)
 		}
-		lines = append(lines, line{a.At, fmt.Sprintf("step %s took %v and %d messages: %s", a.Text, rounded(a.Took), a.Messages, outcome)})
+		lines = append(lines, line{a.At, fmt.Sprintf("step %s took %v and %d messages: %s", a.Text, wording.Rounded(a.Took), a.Messages, outcome)})
 	}
 	for _, i := range r.Incidents() {
 		text := fmt.Sprintf("fault on %s: %s", i.Task, wording.Printable(i.Text))
 		for n, after := range []time.Duration{i.Detected, i.Reported, i.Recovered} {
 			if after >= 0 {
-				text += fmt.Sprintf("; %s after %v", [...]string{"detected", "reported", "recovered"}[n], rounded(after))
+				text += fmt.Sprintf("; %s after %v", [...]string{"detected", "reported", "recovered"}[n], wording.Rounded(after))
 			}
 		}
 		lines = append(lines, line{i.At, text})
 	}
 	slices.SortStableFunc(lines, func(a, b line) int { return cmp.Compare(a.at, b.at) })
 	for _, l := range lines {
-		fmt.Fprintf(w, "%12v  %s\n", rounded(l.at), l.text)
+		fmt.Fprintf(w, "%12v  %s\n", wording.Rounded(l.at), l.text)
 	}
 	for _, f := range r.Unfired() {
 		fmt.Fprintln(w, "never fired:", wording.Printable(f.String()))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/actors/profile"
+	"github.com/tensortroupe/troupe/internal/wording"
 )
 
 // maxOpsShown is the length of the table of costs.
@@ -53,16 +54,7 @@ func printCosts(out io.Writer, p *profile.Profile, path string) {
 	fmt.Fprintln(table, "op\tcalls\ttotal\teach\tshare")
 	for _, cost := range p.Ops[:min(len(p.Ops), maxOpsShown)] {
 		each := cost.Total / time.Duration(max(cost.Calls, 1))
-		fmt.Fprintf(table, "%s\t%d\t%v\t%v\t%.1f%%\n", plain(cost.Op), cost.Calls, rounded(cost.Total), rounded(each), 100*float64(cost.Total)/float64(max(total, 1)))
+		fmt.Fprintf(table, "%s\t%d\t%v\t%v\t%.1f%%\n", plain(cost.Op), cost.Calls, wording.Rounded(cost.Total), wording.Rounded(each), 100*float64(cost.Total)/float64(max(total, 1)))
 	}
 	table.Flush()
-}
-
-// rounded keeps three digits.
-func rounded(d time.Duration) time.Duration {
-	unit := time.Nanosecond
-	for d/unit >= 1000 {
-		unit *= 10
-	}
-	return d.Round(unit)
 }

@@ -11,15 +11,15 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// tray keeps a round's handles, and its first error. After that error it does nothing more.
-type tray struct {
+// handleSet keeps a round's handles, and its first error. After that error it does nothing more.
+type handleSet struct {
 	*troupe.Runtime
 	ctx     context.Context
 	handles []*troupe.Handle
 	err     error
 }
 
-func (t *tray) keep(get func() (*troupe.Handle, error)) (h *troupe.Handle) {
+func (t *handleSet) keep(get func() (*troupe.Handle, error)) (h *troupe.Handle) {
 	if t.err == nil {
 		h, t.err = get()
 		t.handles = append(t.handles, h)
@@ -27,15 +27,15 @@ func (t *tray) keep(get func() (*troupe.Handle, error)) (h *troupe.Handle) {
 	return h
 }
 
-func (t *tray) put(value *tensor.Tensor, device string) *troupe.Handle {
+func (t *handleSet) put(value *tensor.Tensor, device string) *troupe.Handle {
 	return t.keep(func() (*troupe.Handle, error) { return t.Put(t.ctx, value, device) })
 }
 
-func (t *tray) run(o troupe.Op, inputs ...*troupe.Handle) *troupe.Handle {
+func (t *handleSet) run(o troupe.Op, inputs ...*troupe.Handle) *troupe.Handle {
 	return t.keep(func() (*troupe.Handle, error) { return o.Run(t.ctx, inputs...) })
 }
 
-func (t *tray) variable(first *tensor.Tensor, device string) *troupe.Handle {
+func (t *handleSet) variable(first *tensor.Tensor, device string) *troupe.Handle {
 	return t.keep(func() (*troupe.Handle, error) {
 		v, err := t.NewVariable(t.ctx, first, device)
 		if err != nil {
@@ -46,9 +46,9 @@ func (t *tray) variable(first *tensor.Tensor, device string) *troupe.Handle {
 }
 
 // steps returns a round with a step for each function, whose results are the handles that it returns.
-func steps(each func(*tray) []func() []*troupe.Handle) func(*chaos.Trial) error {
+func steps(each func(*handleSet) []func() []*troupe.Handle) round {
 	return func(trial *chaos.Trial) error {
-		t := &tray{Runtime: trial.Runtime()}
+		t := &handleSet{Runtime: trial.Runtime()}
 		defer func() {
 			for _, h := range t.handles {
 				h.Release()
@@ -63,7 +63,7 @@ func steps(each func(*tray) []func() []*troupe.Handle) func(*chaos.Trial) error 
 	}
 }
 
-func (t *tray) call(step func() []*troupe.Handle) chaos.Call {
+func (t *handleSet) call(step func() []*troupe.Handle) chaos.Call {
 	return func(ctx context.Context) (troupe.Tensors, error) {
 		t.ctx = ctx
 		handles, results := step(), troupe.Tensors{}
@@ -76,8 +76,8 @@ func (t *tray) call(step func() []*troupe.Handle) chaos.Call {
 }
 
 // eagerOps leaves tensors and a variable on each task, and uses them from the others.
-func eagerOps(c crew) (func(*chaos.Trial) error, error) {
-	return steps(func(t *tray) []func() []*troupe.Handle {
+func eagerOps(c workers) (round, error) {
+	return steps(func(t *handleSet) []func() []*troupe.Handle {
 		var x, y, total *troupe.Handle
 		add := func() []*troupe.Handle {
 			y = t.run(t.Op("AddV2").On(c.worker(2)), x, t.run(t.Op("Square").On(c.worker(1)), y))
@@ -93,7 +93,7 @@ func eagerOps(c crew) (func(*chaos.Trial) error, error) {
 }
 
 // packedFunction calls a function on a handle that packs a variable of each task: from the client, and from a worker.
-func packedFunction(c crew) (func(*chaos.Trial) error, error) {
+func packedFunction(c workers) (round, error) {
 	b := newBuilder()
 	packed := b.Arg("packed", tensor.Resource)
 	var reads []graph.Value
@@ -101,7 +101,7 @@ func packedFunction(c crew) (func(*chaos.Trial) error, error) {
 		reads = append(reads, b.Op("ReadVariableOp", packed).With("dtype", tensor.Int32).On(c.worker(i)))
 	}
 	def, err := b.Function("Total", b.Op("AddN", reads...))
-	round := steps(func(t *tray) []func() []*troupe.Handle {
+	run := steps(func(t *handleSet) []func() []*troupe.Handle {
 		var packed *troupe.Handle
 		callOn := func(device string) func() []*troupe.Handle {
 			return func() []*troupe.Handle { return []*troupe.Handle{t.run(t.Op("Total").On(device), packed)} }
@@ -119,13 +119,13 @@ func packedFunction(c crew) (func(*chaos.Trial) error, error) {
 		if err := t.Runtime().AddFunctions(def); err != nil {
 			return err
 		}
-		return cmp.Or(round(t), t.Runtime().RemoveFunction("Total"))
+		return cmp.Or(run(t), t.Runtime().RemoveFunction("Total"))
 	}, err
 }
 
 // allReduce puts a vector on every task, and then sums them twice.
-func allReduce(c crew) (func(*chaos.Trial) error, error) {
-	return steps(func(t *tray) []func() []*troupe.Handle {
+func allReduce(c workers) (round, error) {
+	return steps(func(t *handleSet) []func() []*troupe.Handle {
 		var members []*troupe.Handle
 		reduce := func() []*troupe.Handle {
 			if t.err == nil {

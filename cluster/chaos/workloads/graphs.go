@@ -12,7 +12,7 @@ import (
 func newBuilder() *graph.Builder { return graph.NewBuilder(graph.NewRegistry()) }
 
 // onModel returns a round that loads a graph and uses it.
-func onModel(b *graph.Builder, use func(*chaos.Trial, *troupe.Model) error) (func(*chaos.Trial) error, error) {
+func onModel(b *graph.Builder, use func(*chaos.Trial, *troupe.Model) error) (round, error) {
 	def, err := b.Graph()
 	return func(t *chaos.Trial) error {
 		model, err := t.Runtime().LoadGraph(t.Context(), def)
@@ -32,7 +32,7 @@ func feeding(model *troupe.Model, x *tensor.Tensor) chaos.Call {
 }
 
 // stateless returns a round with a step for each x.
-func stateless(b *graph.Builder, xs ...*tensor.Tensor) (func(*chaos.Trial) error, error) {
+func stateless(b *graph.Builder, xs ...*tensor.Tensor) (round, error) {
 	return onModel(b, func(t *chaos.Trial, model *troupe.Model) (err error) {
 		for i := 0; err == nil && i < len(xs); i++ {
 			err = t.Persist(feeding(model, xs[i]))
@@ -43,7 +43,7 @@ func stateless(b *graph.Builder, xs ...*tensor.Tensor) (func(*chaos.Trial) error
 
 func number(n int32) *tensor.Tensor { return tensor.Scalar(n) }
 
-func relay(c crew) *graph.Builder {
+func relay(c workers) *graph.Builder {
 	b := newBuilder()
 	x := b.Placeholder("x", tensor.Int32)
 	y := x
@@ -55,12 +55,12 @@ func relay(c crew) *graph.Builder {
 }
 
 // chain passes a number from each task to the next.
-func chain(c crew) (func(*chaos.Trial) error, error) {
+func chain(c workers) (round, error) {
 	return stateless(relay(c), number(1), number(2))
 }
 
 // largeTensors does the same with tensors that take the links' bulk lanes.
-func largeTensors(c crew) (func(*chaos.Trial) error, error) {
+func largeTensors(c workers) (round, error) {
 	large := make([]int32, 20_000)
 	for i := range large {
 		large[i] = int32(i)
@@ -80,7 +80,7 @@ func loop(b *graph.Builder, name string, times, value graph.Value, body func(val
 	return b.Op("Exit", choice)
 }
 
-func looping(c crew) *graph.Builder {
+func looping(c workers) *graph.Builder {
 	b := newBuilder()
 	x := b.Placeholder("x", tensor.Int32)
 	loop(b, "outer", x, x, func(value graph.Value, inside func(graph.Value) graph.Value) graph.Value {
@@ -93,12 +93,12 @@ func looping(c crew) *graph.Builder {
 }
 
 // nestedLoops has a loop within a loop, each with its body on another task.
-func nestedLoops(c crew) (func(*chaos.Trial) error, error) {
+func nestedLoops(c workers) (round, error) {
 	return stateless(looping(c), number(2), number(0), number(1))
 }
 
 // concurrentSteps runs those loops three at a time, on one model.
-func concurrentSteps(c crew) (func(*chaos.Trial) error, error) {
+func concurrentSteps(c workers) (round, error) {
 	return onModel(looping(c), func(t *chaos.Trial, model *troupe.Model) (err error) {
 		for i := 0; err == nil && i < 2; i++ {
 			err = t.Persist(feeding(model, number(1)), feeding(model, number(0)), feeding(model, number(2)))
@@ -108,7 +108,7 @@ func concurrentSteps(c crew) (func(*chaos.Trial) error, error) {
 }
 
 // branches sends dead tensors between tasks, and between the devices of one.
-func branches(c crew) (func(*chaos.Trial) error, error) {
+func branches(c workers) (round, error) {
 	b := newBuilder()
 	x := b.Placeholder("x", tensor.Int32)
 	choice := b.Op("Switch", x, b.Op("Greater", x, b.Const(number(0))))
@@ -118,7 +118,7 @@ func branches(c crew) (func(*chaos.Trial) error, error) {
 }
 
 // graphAllReduce has a collective within a step.
-func graphAllReduce(c crew) (func(*chaos.Trial) error, error) {
+func graphAllReduce(c workers) (round, error) {
 	b := newBuilder()
 	x := b.Placeholder("x", tensor.Float32)
 	var sums []graph.Value

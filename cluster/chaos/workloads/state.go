@@ -25,7 +25,7 @@ func initializing(model *troupe.Model) chaos.Call {
 }
 
 // counters adds to a variable on each task, so each step depends on all those before it.
-func counters(c crew) (func(*chaos.Trial) error, error) {
+func counters(c workers) (round, error) {
 	b := newBuilder()
 	x := b.Placeholder("x", tensor.Int32)
 	var initializers, counts []graph.Value
@@ -47,7 +47,7 @@ func counters(c crew) (func(*chaos.Trial) error, error) {
 
 // training fits weights on the first task, as a parameter server, to noisy gradients from
 // the others. It is supervised, so it must end with the same bits though tasks are lost.
-func training(c crew) (func(*chaos.Trial) error, error) {
+func training(c workers) (round, error) {
 	b := newBuilder()
 	handle, initializer := variable(b, "weights", c.worker(0), tensor.Of([]float32{4, -3}))
 	b.Op("NoOp").Named("init").After(initializer)

@@ -10,16 +10,19 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-type recipe struct {
+// round is a [chaos.Workload]'s Run.
+type round = func(*chaos.Trial) error
+
+type definition struct {
 	name    string
-	make    func(crew) (func(*chaos.Trial) error, error)
+	make    func(workers) (round, error)
 	devices int
 	options []troupe.Option
 }
 
-func recipes() []recipe {
+func definitions() []definition {
 	async := []troupe.Option{troupe.WithAsync()}
-	return []recipe{
+	return []definition{
 		{name: "chain", make: chain},
 		{name: "nested-loops", make: nestedLoops},
 		{name: "branches", make: branches, devices: 2},
@@ -37,7 +40,7 @@ func recipes() []recipe {
 
 // Names returns those of the workloads.
 func Names() (names []string) {
-	for _, r := range recipes() {
+	for _, r := range definitions() {
 		names = append(names, r.name)
 	}
 	return names
@@ -48,17 +51,17 @@ func New(name string, tasks int) (chaos.Workload, error) {
 	if tasks < 1 {
 		return chaos.Workload{}, errs.Invalid("a workload can't have %d tasks", tasks)
 	}
-	for _, r := range recipes() {
+	for _, r := range definitions() {
 		if r.name == name {
-			run, err := r.make(crew(tasks))
+			run, err := r.make(workers(tasks))
 			return chaos.Workload{Name: name, Cluster: map[string]int{"worker": tasks}, Devices: r.devices, Options: r.options, Run: run}, err
 		}
 	}
 	return chaos.Workload{}, errs.Invalid("there is no workload %q; the choices are %s", name, wording.Choices(Names()))
 }
 
-// crew is how many workers there are.
-type crew int
+// workers is how many workers there are.
+type workers int
 
 // worker counts round them, so that a workload fits any number.
-func (c crew) worker(i int) string { return fmt.Sprintf("/job:worker/task:%d", i%int(c)) }
+func (c workers) worker(i int) string { return fmt.Sprintf("/job:worker/task:%d", i%int(c)) }

@@ -7,8 +7,8 @@ import (
 	"github.com/tensortroupe/troupe/messages/wire"
 )
 
-// occasion is something that happens on a task, which a fault may match.
-type occasion struct {
+// faultPoint is something that happens on a task, which a fault may match.
+type faultPoint struct {
 	class            class
 	task, from       string // a message's receiver and sender
 	device, op, node string
@@ -21,8 +21,8 @@ type occasion struct {
 // bareAnswer is the kind of a message that has no body.
 const bareAnswer = "answer"
 
-func arrivalOf(frame *wire.Frame, from, to string) occasion {
-	o := occasion{class: onMessage, task: to, from: from, message: bareAnswer}
+func arrivalOf(frame *wire.Frame, from, to string) faultPoint {
+	o := faultPoint{class: onMessage, task: to, from: from, message: bareAnswer}
 	reflected := frame.ProtoReflect()
 	if body := reflected.WhichOneof(reflected.Descriptor().Oneofs().Get(0)); body != nil {
 		o.message = string(body.Name())
@@ -31,42 +31,42 @@ func arrivalOf(frame *wire.Frame, from, to string) occasion {
 	return o
 }
 
-func (o occasion) isHeartbeat() bool { return o.message == "heartbeat" }
+func (o faultPoint) isHeartbeat() bool { return o.message == "heartbeat" }
 
 // matches leaves time and counts aside.
-func (f *Fault) matches(o occasion) bool {
+func (f *Fault) matches(o faultPoint) bool {
 	switch {
 	case f.waitsFor() != o.class, f.Step != nil && *f.Step != o.step, f.Iteration != nil && *f.Iteration != o.iteration:
 		return false
 	case f.Task == "" && o.task == client && f.Do.isOneOf(Crash, Restart, Freeze):
 		return false
 	case o.class != onMessage:
-		return f.couldMeet(o)
+		return f.couldMatch(o)
 	}
-	return f.isOnLink(o.from, o.task) && fits(f.Key, o.key) && (f.Key == "" || o.key != "") &&
-		fits(f.Message, o.message) && (!o.isHeartbeat() || f.Message == o.message)
+	return f.isOnLink(o.from, o.task) && matchesPattern(f.Key, o.key) && (f.Key == "" || o.key != "") &&
+		matchesPattern(f.Message, o.message) && (!o.isHeartbeat() || f.Message == o.message)
 }
 
-// couldMeet leaves aside all that differs between one run of a node and the next.
-func (f *Fault) couldMeet(o occasion) bool {
-	return is(f.Task, o.task) && (o.class != onKernel || f.isOnDevice(o.device)) && fits(f.Op, o.op) && fits(f.Node, o.node)
+// couldMatch leaves aside all that differs between one run of a node and the next.
+func (f *Fault) couldMatch(o faultPoint) bool {
+	return matchesName(f.Task, o.task) && (o.class != onKernel || f.isOnDevice(o.device)) && matchesPattern(f.Op, o.op) && matchesPattern(f.Node, o.node)
 }
 
 func (f *Fault) isOnDevice(device string) bool {
-	return fits(f.Device, device) || fits("*:"+f.Device, device)
+	return matchesPattern(f.Device, device) || matchesPattern("*:"+f.Device, device)
 }
 
 func (f *Fault) isOnLink(from, to string) bool {
-	return is(f.From, from) && is(f.To, to) && (is(f.Task, from) && is(f.Peer, to) || is(f.Task, to) && is(f.Peer, from))
+	return matchesName(f.From, from) && matchesName(f.To, to) && (matchesName(f.Task, from) && matchesName(f.Peer, to) || matchesName(f.Task, to) && matchesName(f.Peer, from))
 }
 
-func is(wanted, task string) bool { return wanted == "" || wanted == task }
+func matchesName(wanted, task string) bool { return wanted == "" || wanted == task }
 
-// fits reports whether a name fits a pattern, if there is one. Path patterns won't do: names have slashes and brackets.
-func fits(pattern, name string) bool {
+// matchesPattern reports whether a name fits a pattern, if there is one. Path patterns won't do: names have slashes and brackets.
+func matchesPattern(pattern, name string) bool {
 	head, tail, isWild := strings.Cut(pattern, "*")
 	if !isWild {
-		return is(pattern, name)
+		return matchesName(pattern, name)
 	}
 	rest, ok := strings.CutPrefix(name, head)
 	for parts := strings.Split(tail, "*"); ok; parts = parts[1:] {
