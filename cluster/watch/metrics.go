@@ -12,19 +12,15 @@ import (
 	"github.com/tensortroupe/troupe/messages/status"
 )
 
-// metrics uses registries of its own, so that any number of tasks and their host can share a process.
-type metrics struct{ process *prometheus.Registry }
-
-func newMetrics() metrics {
-	m := metrics{prometheus.NewRegistry()}
-	m.process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return m
-}
-
-func (m metrics) serve(out http.ResponseWriter, r *http.Request, task *status.Task) {
-	own := prometheus.NewRegistry()
-	own.MustRegister(snapshot{task})
-	promhttp.HandlerFor(prometheus.Gatherers{m.process, own}, promhttp.HandlerOpts{}).ServeHTTP(out, r)
+// metricsServer uses registries of its own, so that any number of tasks and their host can share a process.
+func metricsServer() func(http.ResponseWriter, *http.Request, *status.Task) {
+	process := prometheus.NewRegistry()
+	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return func(out http.ResponseWriter, r *http.Request, task *status.Task) {
+		own := prometheus.NewRegistry()
+		own.MustRegister(snapshot{task})
+		promhttp.HandlerFor(prometheus.Gatherers{process, own}, promhttp.HandlerOpts{}).ServeHTTP(out, r)
+	}
 }
 
 // snapshot is a status as a [prometheus.Collector].

@@ -11,8 +11,8 @@ import (
 	"github.com/tensortroupe/troupe/messages/status"
 )
 
-// patience is how long a request waits for the task's status.
-const patience = 10 * time.Second
+// statusTimeout is how long a request waits for the task's status.
+const statusTimeout = 10 * time.Second
 
 // Source is a task to watch: a cluster.Node or a troupe.Runtime.
 type Source interface {
@@ -30,12 +30,12 @@ type Source interface {
 func Handler(source Source) http.Handler {
 	w := &watcher{source: source, turn: make(chan struct{}, 1)}
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", w.showing(servePage))
+	mux.Handle("GET /{$}", w.withStatus(servePage))
 	mux.Handle("GET /page.css", http.FileServerFS(assets))
 	mux.Handle("GET /page.js", http.FileServerFS(assets))
-	mux.Handle("GET /status.json", w.showing(serveJSON))
-	mux.Handle("GET /metrics", w.showing(newMetrics().serve))
-	mux.Handle("GET /healthz", w.showing(serveHealth))
+	mux.Handle("GET /status.json", w.withStatus(serveJSON))
+	mux.Handle("GET /metrics", w.withStatus(metricsServer()))
+	mux.Handle("GET /healthz", w.withStatus(serveHealth))
 	return mux
 }
 
@@ -44,7 +44,7 @@ type watcher struct {
 	turn   chan struct{} // so that any number of requests take at most one core from the task
 }
 
-func (w *watcher) showing(serve func(http.ResponseWriter, *http.Request, *status.Task)) http.HandlerFunc {
+func (w *watcher) withStatus(serve func(http.ResponseWriter, *http.Request, *status.Task)) http.HandlerFunc {
 	return func(out http.ResponseWriter, r *http.Request) {
 		out.Header().Set("Cache-Control", "no-store")
 		out.Header().Set("X-Content-Type-Options", "nosniff")
@@ -57,7 +57,7 @@ func (w *watcher) showing(serve func(http.ResponseWriter, *http.Request, *status
 }
 
 func (w *watcher) status(ctx context.Context) (*status.Task, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
 	defer cancel()
 	select {
 	case w.turn <- struct{}{}:

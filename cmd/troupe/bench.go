@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	longestBench = 24 * time.Hour
+	maxBenchTime = 24 * time.Hour
 
-	// However slow a step is. The first call compiles it, and the next ones pack its weights and fill the pools.
-	fewestWarmUps = 4
-	fewestRuns    = 5
+	// These hold however slow a step is. The first call compiles it, and the next ones pack its weights and fill the pools.
+	minWarmUps = 4
+	minRuns    = 5
 )
 
 // timing is what --json prints.
@@ -39,8 +39,8 @@ func benchCommand() *cobra.Command {
 		Short: "Time one step of a model, or the last step of a plan",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if inRange := seconds > 0 && seconds <= longestBench.Seconds(); !inRange { // NaN is not.
-				return fmt.Errorf("--seconds must be above 0 and at most %v", longestBench.Seconds())
+			if inRange := seconds > 0 && seconds <= maxBenchTime.Seconds(); !inRange { // NaN is not.
+				return fmt.Errorf("--seconds must be above 0 and at most %v", maxBenchTime.Seconds())
 			}
 			plan, err := work.read(args)
 			if err != nil {
@@ -86,8 +86,8 @@ func bench(ctx context.Context, flags *runtimeFlags, plan *troupe.Plan, options 
 	if err != nil {
 		return timing{}, err
 	}
-	repeat := func(length time.Duration, fewest int) (times []time.Duration, err error) {
-		for start, elapsed := time.Now(), time.Duration(0); err == nil && (elapsed < length || len(times) < fewest); {
+	repeat := func(length time.Duration, minCount int) (times []time.Duration, err error) {
+		for start, elapsed := time.Now(), time.Duration(0); err == nil && (elapsed < length || len(times) < minCount); {
 			before := time.Since(start)
 			_, err = flags.runStep(ctx, model, step)
 			elapsed = time.Since(start)
@@ -95,10 +95,10 @@ func bench(ctx context.Context, flags *runtimeFlags, plan *troupe.Plan, options 
 		}
 		return times, err
 	}
-	if _, err := repeat(length/4, fewestWarmUps); err != nil {
+	if _, err := repeat(length/4, minWarmUps); err != nil {
 		return timing{}, err
 	}
-	times, err := repeat(length, fewestRuns)
+	times, err := repeat(length, minRuns)
 	if err != nil {
 		return timing{}, err
 	}

@@ -19,7 +19,7 @@ import (
 // experiment is one call of the command chaos.
 type experiment struct {
 	*cobra.Command
-	subject       subjectFlags
+	target        workloadFlags
 	scenario      string
 	seeds         string
 	seed          uint64
@@ -38,7 +38,7 @@ func chaosCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 	}}
 	e.RunE = func(_ *cobra.Command, args []string) error { return e.run(args) }
-	e.subject.addTo(e.Command)
+	e.target.addTo(e.Command)
 	flags := e.Flags()
 	flags.StringVar(&e.seeds, "seeds", "1..100", "explore the random faults of each seed from `A..B`")
 	flags.Uint64Var(&e.seed, "seed", 0, "replay seed `N`: its random faults, or else the scenario's in another order of events")
@@ -56,7 +56,7 @@ func chaosCommand() *cobra.Command {
 
 func (e *experiment) run(args []string) (err error) {
 	isOne := e.scenario != "" || e.Flags().Changed("seed")
-	if !isOne && (e.processes || e.subject.runtime.cluster != "") {
+	if !isOne && (e.processes || e.target.runtime.cluster != "") {
 		return errors.New("real nodes run one scenario: give --scenario or --seed")
 	}
 	seeds, err := parseSeeds(e.seeds)
@@ -69,9 +69,9 @@ func (e *experiment) run(args []string) (err error) {
 			return err
 		}
 	}
-	workload, nodes, err := e.subject.read(args, scenario)
+	workload, nodes, err := e.target.read(args, scenario)
 	if err != nil {
-		return e.placeInScenario(err)
+		return e.placeInScenario(err, err)
 	}
 	if err := e.openOutputs(); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (e *experiment) run(args []string) (err error) {
 		e.PrintErrf("troupe: the results of steps %v vary even with no fault, so their bits are not checked\n", varying)
 	}
 	var summary chaos.Summary
-	if seeds.Timeout = e.subject.runtime.timeout; isOne {
+	if seeds.Timeout = e.target.runtime.timeout; isOne {
 		summary, err = e.runOne(lab, nodes, scenario)
 	} else {
 		summary, err = e.explore(lab, seeds)
@@ -115,7 +115,7 @@ func (e *experiment) runOne(lab *chaos.Lab, nodes chaos.Nodes, scenario chaos.Sc
 	} else if e.Flags().Changed("seed") {
 		scenario.Seed = e.seed
 	}
-	scenario.Timeout = cmp.Or(e.subject.runtime.timeout, scenario.Timeout)
+	scenario.Timeout = cmp.Or(e.target.runtime.timeout, scenario.Timeout)
 	if e.processes {
 		self, err := os.Executable()
 		if err != nil {
@@ -130,37 +130,28 @@ func (e *experiment) runOne(lab *chaos.Lab, nodes chaos.Nodes, scenario chaos.Sc
 		result, err = lab.Run(e.Context(), scenario)
 	}
 	if err != nil {
-		return summary, e.blame(err)
+		return summary, e.placeInScenario(err, failure{err})
 	}
 	summary.Add(result)
-	narrate(e.prose(), result)
+	printTimeline(e.textOut(), result)
 	if result.Violation != nil && !result.IsReal {
 		_, err = e.shrink(lab, result)
 	}
 	return summary, cmp.Or(err, e.write(result))
 }
 
-// blame tells a mistake in the scenario from a failure to run it.
-func (e *experiment) blame(err error) error {
-	if namesALine(err) {
-		return e.placeInScenario(err)
-	}
-	return failure{err}
-}
-
-func namesALine(err error) bool { return strings.HasPrefix(err.Error(), "line ") }
-
-func (e *experiment) placeInScenario(err error) error {
-	if namesALine(err) {
+// placeInScenario adds the file's name to a mistake in the scenario. For any other error it returns otherwise.
+func (e *experiment) placeInScenario(err, otherwise error) error {
+	if strings.HasPrefix(err.Error(), "line ") {
 		return fmt.Errorf("scenario %q: %w", e.scenario, err)
 	}
-	return err
+	return otherwise
 }
 
 func (e *experiment) explore(lab *chaos.Lab, seeds chaos.Seeds) (chaos.Summary, error) {
 	const maxShown = 5
 	var broken []*chaos.Result
-	progress := newMeter(e.ErrOrStderr(), int(seeds.Last-seeds.First+1))
+	progress := newProgressBar(e.ErrOrStderr(), int(seeds.Last-seeds.First+1))
 	summary, err := lab.Explore(e.Context(), seeds, func(r *chaos.Result) {
 		if progress.advance(); r.Violation != nil && len(broken) < maxShown {
 			broken = append(broken, r)
@@ -170,7 +161,7 @@ func (e *experiment) explore(lab *chaos.Lab, seeds chaos.Seeds) (chaos.Summary, 
 		return summary, failure{err}
 	}
 	for i, r := range broken {
-		fmt.Fprintf(e.prose(), "seed %d: %v\n", r.Scenario.Seed, r.Violation)
+		fmt.Fprintf(e.textOut(), "seed %d: %v\n", r.Scenario.Seed, r.Violation)
 		smallest, err := e.shrink(lab, r)
 		if err == nil && i == 0 {
 			err = e.write(smallest)
@@ -197,13 +188,13 @@ func (e *experiment) shrink(lab *chaos.Lab, broken *chaos.Result) (*chaos.Result
 		return nil, failure{err}
 	}
 	scenario := smallest.Scenario
-	scenario.Workload, scenario.Plan = e.subject.workload, e.subject.absolutePlan()
-	fmt.Fprintf(e.prose(), "# These faults are enough. Save them, and run them with --scenario and the same flags.\n%v\n", scenario)
+	scenario.Workload, scenario.Plan = e.target.workload, e.target.absolutePlan()
+	fmt.Fprintf(e.textOut(), "# These faults are enough. Save them, and run them with --scenario and the same flags.\n%v\n", scenario)
 	return smallest, nil
 }
 
-// prose is where text for people goes.
-func (e *experiment) prose() io.Writer {
+// textOut is where text for people goes.
+func (e *experiment) textOut() io.Writer {
 	if e.asJSON {
 		return e.ErrOrStderr()
 	}
@@ -211,7 +202,7 @@ func (e *experiment) prose() io.Writer {
 }
 
 func (e *experiment) openOutputs() (err error) {
-	in := inputsOf(e.Command, e.subject.plan)
+	in := inputsOf(e.Command, e.target.plan)
 	if e.trace, err = outputOf(e.Command, "trace", in); err != nil {
 		return err
 	}

@@ -29,14 +29,14 @@ func textOf(t *testing.T, path string) string {
 
 func TestChaosExploresAPlanAndReplaysASeed(t *testing.T) {
 	workIn(t, map[string]string{"plan.json": planOf(setStep, addStep, badStep, getStep)})
-	const subject = "chaos --plan plan.json --tasks 2 --place scatter:1 "
-	stdout, _ := invoke(t, 0, subject+"--seeds 1..12 --json")
+	const target = "chaos --plan plan.json --tasks 2 --place scatter:1 "
+	stdout, _ := invoke(t, 0, target+"--seeds 1..12 --json")
 	s := summaryOf(t, stdout)
 	expect.Equal(t, "the runs, and those that broke nothing", [2]int{s.Runs, s.Succeeded + s.FailedCleanly}, [2]int{12, 12})
 	expect.Equal(t, "whether faults made runs fail", s.Faults > 0 && s.FailedCleanly > 0, true)
 
 	for _, flags := range []string{"--seed 7 --trace a.txt", "--seed 7 --trace b.txt", "--seed 8 --trace c.txt --report c.html"} {
-		invoke(t, 0, subject+flags)
+		invoke(t, 0, target+flags)
 	}
 	expect.Equal(t, "the replay", textOf(t, "b.txt"), textOf(t, "a.txt"))
 	expect.Equal(t, "whether another seed has that trace", textOf(t, "c.txt") == textOf(t, "a.txt"), false)
@@ -70,18 +70,18 @@ faults:
   - {do: duplicate, message: value}
   - {do: delay, from: "worker:1", message: value, by: 50ms}
   - {do: drop, key: absent}`})
-	const subject = "chaos racing.pbtxt --feed x=three.npy --fetch get --no-optimize "
-	stdout, stderr := invoke(t, 1, subject+"--scenario faults.yaml --json")
+	const target = "chaos racing.pbtxt --feed x=three.npy --fetch get --no-optimize "
+	stdout, stderr := invoke(t, 1, target+"--scenario faults.yaml --json")
 	expect.Equal(t, "the counts", summaryOf(t, stdout), chaos.Summary{Runs: 1, Faults: 2, Violations: 1})
 	expect.Contains(t, stderr, "never fired: {do: drop, key: absent}", string(chaos.SameBits))
 
 	_, smallest, _ := strings.Cut(stderr, "# These faults are enough")
 	expect.Equal(t, "the faults in "+smallest, strings.Count(smallest, "do: "), 1)
 	expect.OK(t, os.WriteFile("smallest.yaml", []byte("#"+smallest), 0o666))
-	stdout, _ = invoke(t, 1, subject+"--scenario smallest.yaml")
+	stdout, _ = invoke(t, 1, target+"--scenario smallest.yaml")
 	expect.Contains(t, stdout, "do: delay", "violations: 1")
 
-	stdout, _ = invoke(t, 1, subject+"--seeds 1..60")
+	stdout, _ = invoke(t, 1, target+"--seeds 1..60")
 	expect.Contains(t, stdout, "seed ", string(chaos.SameBits), "# These faults are enough")
 }
 

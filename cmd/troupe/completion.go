@@ -1,7 +1,6 @@
 package main
 
 import (
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -40,14 +39,14 @@ func completeFlags(command *cobra.Command) {
 	}
 }
 
-// inertWord means nothing to any shell. A model's names can be any text.
-var inertWord = regexp.MustCompile(`^\w[\w./-]*$`)
+// shellSafeName means nothing to any shell. A model's names can be any text.
+var shellSafeName = regexp.MustCompile(`^\w[\w./-]*$`)
 
 func completeSignature(command *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		tags, _ := command.Flags().GetStringSlice("tags") // Without the flag, the default will do.
 		if model, err := savedmodel.Read(os.DirFS(args[0]), tags...); err == nil {
-			names = slices.DeleteFunc(slices.Sorted(maps.Keys(model.Signatures)), func(name string) bool { return !inertWord.MatchString(name) })
+			names = slices.DeleteFunc(sortedKeys(model.Signatures), func(name string) bool { return !shellSafeName.MatchString(name) })
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp

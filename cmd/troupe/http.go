@@ -42,12 +42,14 @@ func serveHTTP(address string, node *cluster.Node, config cluster.Config, log ze
 	switch {
 	case secured != nil:
 		secured.ClientAuth, secured.NextProtos = tls.VerifyClientCertIfGiven, []string{"http/1.1"}
-		listener, server.Handler, page.Scheme = tls.NewListener(listener, secured), forCertified(server.Handler), "https"
-	case config.Insecure:
-	case peeruser.Available():
-		server.Handler = forOwnUser(forLoopback(server.Handler))
-	default:
-		server.Handler = forLoopback(server.Handler)
+		listener, page.Scheme = tls.NewListener(listener, secured), "https"
+		server.Handler = allowOnly(isCertified, "this needs a certificate from the cluster's authority", server.Handler)
+	case !config.Insecure:
+		server.Handler = allowOnly(isForLoopback, "ask for localhost or for an IP address, or start the node with --insecure", server.Handler)
+		if peeruser.Available() {
+			server.Handler = allowOnly(isFromOwnUser,
+				"a node without TLS serves only the user who started it: ask as that user, or start the node with TLS or --insecure", server.Handler)
+		}
 	}
 	stopped := make(chan struct{})
 	go func() {
@@ -90,38 +92,31 @@ func routes(node *cluster.Node) http.Handler {
 	return mux
 }
 
-// forCertified lets anyone check the node's health, since an orchestrator's probe has no certificate.
-func forCertified(next http.Handler) http.HandlerFunc {
+// allowOnly answers the requests that aren't allowed with a refusal.
+func allowOnly(isAllowed func(*http.Request) bool, refusal string, next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if len(r.TLS.VerifiedChains) == 0 && r.URL.Path != "/healthz" {
-			http.Error(w, "this needs a certificate from the cluster's authority", http.StatusForbidden)
-			return
+		if isAllowed(r) {
+			next.ServeHTTP(w, r)
+		} else {
+			http.Error(w, refusal, http.StatusForbidden)
 		}
-		next.ServeHTTP(w, r)
 	}
 }
 
-// forOwnUser keeps out the machine's other users.
-func forOwnUser(next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
-		remote, err := netip.ParseAddrPort(r.RemoteAddr)
-		if err != nil || peeruser.Check(local, net.TCPAddrFromAddrPort(remote)) != nil {
-			http.Error(w, "a node without TLS serves only the user who started it: ask as that user, or start the node with TLS or --insecure", http.StatusForbidden)
-			return
-		}
-		next.ServeHTTP(w, r)
-	}
+// isCertified lets anyone check the node's health, since an orchestrator's probe has no certificate.
+func isCertified(r *http.Request) bool {
+	return len(r.TLS.VerifiedChains) > 0 || r.URL.Path == "/healthz"
 }
 
-// forLoopback keeps out a web page whose own name has been pointed at this machine.
-func forLoopback(next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		host := (&url.URL{Host: r.Host}).Hostname()
-		if _, notIP := netip.ParseAddr(host); notIP != nil && host != "localhost" {
-			http.Error(w, "ask for localhost or for an IP address, or start the node with --insecure", http.StatusForbidden)
-			return
-		}
-		next.ServeHTTP(w, r)
-	}
+func isFromOwnUser(r *http.Request) bool {
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	remote, err := netip.ParseAddrPort(r.RemoteAddr)
+	return err == nil && peeruser.Check(local, net.TCPAddrFromAddrPort(remote)) == nil
+}
+
+// isForLoopback keeps out a web page whose own name has been pointed at this machine.
+func isForLoopback(r *http.Request) bool {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	_, notIP := netip.ParseAddr(host)
+	return notIP == nil || host == "localhost"
 }

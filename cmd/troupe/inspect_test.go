@@ -39,8 +39,8 @@ func TestInspectRefusesWhatItCannotShow(t *testing.T) {
 		{failed, "inspect digits --svg", "install Graphviz"},
 		{failed, "inspect digits --signature train", "serving_default"},
 		{failed, "inspect effects.pbtxt --dot", "--fetch or --target"},
-		{wrongCall, "inspect digits --dot --svg", "dot"},
-		{wrongCall, "inspect digits --dot --boxes 0", "at least 1"},
+		{usageError, "inspect digits --dot --svg", "dot"},
+		{usageError, "inspect digits --dot --boxes 0", "at least 1"},
 	} {
 		_, stderr := invoke(t, c.status, c.line)
 		expect.Contains(t, stderr, c.want)

@@ -20,7 +20,7 @@ import (
 const (
 	succeeded = iota
 	failed
-	wrongCall
+	usageError
 )
 
 func main() {
@@ -41,7 +41,7 @@ var errReported = errors.New("reported")
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	out, errOut := &stream{w: stdout, name: "standard output"}, &stream{w: stderr, name: "standard error"}
 	exitStatus := dispatch(ctx, args, out, errOut)
-	if err := cmp.Or(out.err(), errOut.err()); err != nil && exitStatus != wrongCall {
+	if err := cmp.Or(out.err(), errOut.err()); err != nil && exitStatus != usageError {
 		fmt.Fprintf(errOut, "troupe: %s\n", describe(err))
 		return failed
 	}
@@ -61,8 +61,8 @@ func dispatch(ctx context.Context, args []string, stdout, stderr *stream) int {
 	root.SetVersionTemplate("{{.Version}}")
 	completeFlags(root)
 	root.SetArgs(args)
-	root.SetOut(&escaper{out: stdout})
-	root.SetErr(&escaper{out: stderr})
+	root.SetOut(stdout)
+	root.SetErr(stderr)
 	command, err := root.ExecuteContextC(ctx)
 	f, isFailure := errors.AsType[failure](err)
 	switch {
@@ -75,7 +75,7 @@ func dispatch(ctx context.Context, args []string, stdout, stderr *stream) int {
 		return failed
 	}
 	root.PrintErrf("troupe: %v\nSee '%s --help'.\n", err, command.CommandPath())
-	return wrongCall
+	return usageError
 }
 
 func describe(err error) string { return errs.CodeName(errs.Code(err)) + ": " + err.Error() }

@@ -3,8 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +22,7 @@ type runner struct {
 	inputs    inputs
 	results   *resultsFolder
 	profile   *output
-	progress  *meter
+	progress  *progressBar
 	statuses  []status
 	hasFailed bool
 }
@@ -79,7 +77,7 @@ func (r *runner) run(args []string) error {
 
 func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
 	ends := runEnds(plan)
-	r.progress = newMeter(r.ErrOrStderr(), ends[len(ends)-1])
+	r.progress = newProgressBar(r.ErrOrStderr(), ends[len(ends)-1])
 	model, err := troupe.Load(r.Context(), plan.ModelPath(), append(options, showPrints(r.ErrOrStderr(), r.progress))...)
 	if err != nil {
 		for range plan.Steps {
@@ -139,7 +137,7 @@ func (r *runner) runSteps(model *troupe.Model, plan *troupe.Plan, ends []int) {
 		if r.report(plan, results, err) != nil && (!r.keepGoing || r.Context().Err() != nil) {
 			return
 		}
-		if streamBehind(r.OutOrStdout()).err() != nil && r.out+r.saving.dir == "" && r.profile == nil {
+		if r.OutOrStdout().(*stream).err() != nil && r.out+r.saving.dir == "" && r.profile == nil {
 			return // Nobody would see the rest.
 		}
 		r.progress.done = ends[i]
@@ -170,7 +168,7 @@ func (r *runner) report(plan *troupe.Plan, results troupe.Tensors, err error) er
 		fmt.Fprintln(out, label+"OK")
 		indent = "  "
 	}
-	for _, name := range slices.Sorted(maps.Keys(results)) {
+	for _, name := range sortedKeys(results) {
 		fmt.Fprintf(out, "%s%s = %v\n", indent, plain(name), results[name])
 	}
 	return nil

@@ -11,13 +11,13 @@ import (
 )
 
 // showPrints writes what the graph prints in this process. It drops the rest of the log, since run reports failures itself.
-func showPrints(out io.Writer, progress *meter) troupe.Option {
+func showPrints(out io.Writer, progress *progressBar) troupe.Option {
 	return troupe.WithLogger(zerolog.New(printFilter{out, progress}).Level(zerolog.InfoLevel))
 }
 
 type printFilter struct {
 	out      io.Writer
-	progress *meter
+	progress *progressBar
 }
 
 func (p printFilter) Write(line []byte) (int, error) {

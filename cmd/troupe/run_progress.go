@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// quietStart is how long a plan runs before it counts as long.
-	quietStart   = time.Second
-	redrawPeriod = 100 * time.Millisecond
+	// progressDelay is how long a plan runs before it counts as long.
+	progressDelay = time.Second
+	redrawPeriod  = 100 * time.Millisecond
 )
 
-// meter shows on a terminal how many of a long plan's runs are done.
-type meter struct {
+// progressBar shows on a terminal how many of a long plan's runs are done.
+type progressBar struct {
 	terminal    io.Writer // nil if there is none
 	done, total int
 	due         time.Time // when to draw next
@@ -25,11 +25,11 @@ type meter struct {
 	isShown bool
 }
 
-func newMeter(w io.Writer, total int) *meter {
-	return &meter{terminal: terminalBehind(w), total: total, due: time.Now().Add(quietStart)}
+func newProgressBar(w io.Writer, total int) *progressBar {
+	return &progressBar{terminal: terminalBehind(w), total: total, due: time.Now().Add(progressDelay)}
 }
 
-func (m *meter) advance() {
+func (m *progressBar) advance() {
 	if m.done++; m.terminal == nil || m.done >= m.total || time.Now().Before(m.due) {
 		return
 	}
@@ -43,7 +43,7 @@ func (m *meter) advance() {
 }
 
 // hide clears the line, for something else to be printed.
-func (m *meter) hide() {
+func (m *progressBar) hide() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.isShown {

@@ -10,7 +10,7 @@ import (
 
 func TestOnlyALongPlanOnATerminalShowsABar(t *testing.T) {
 	var screen strings.Builder
-	m := newMeter(&screen, 4)
+	m := newProgressBar(&screen, 4)
 	m.due = time.Time{}
 	m.advance()
 	m.terminal, m.due = &screen, time.Now().Add(time.Hour)

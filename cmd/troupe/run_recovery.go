@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -70,8 +69,7 @@ func (r *runner) runSupervised(model *troupe.Model, plan *troupe.Plan, ends []in
 	case len(r.statuses) < len(plan.Steps):
 		_ = r.report(plan, nil, err) // It returns what it is given.
 	default:
-		r.hasFailed = true
-		r.PrintErrf("troupe: %s\n", describe(err))
+		_ = r.conclude(err) // It sets hasFailed.
 	}
 }
 
@@ -84,7 +82,7 @@ func (s *supervisedRun) digest() (string, error) {
 			return "", fmt.Errorf("reading step %d: %w", i, err)
 		}
 		fmt.Fprintf(digest, "%d %q %q %q\n", end, step.Signature, step.Fetches, step.Targets)
-		for _, name := range slices.Sorted(maps.Keys(step.Feeds)) {
+		for _, name := range sortedKeys(step.Feeds) {
 			data, err := proto.MarshalOptions{Deterministic: true}.Marshal(step.Feeds[name].Proto())
 			if err != nil {
 				return "", err

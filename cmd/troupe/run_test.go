@@ -77,7 +77,7 @@ func TestBenchTimesAPlansLastStep(t *testing.T) {
 	stdout, _ := invoke(t, 0, "bench --plan plan.json --seconds 1e-9 --json")
 	var got map[string]float64
 	expect.OK(t, json.Unmarshal([]byte(stdout), &got))
-	if len(got) != 3 || got["runs"] != fewestRuns || got["p99_s"] <= 0 || got["median_s"] > got["p99_s"] {
+	if len(got) != 3 || got["runs"] != minRuns || got["p99_s"] <= 0 || got["median_s"] > got["p99_s"] {
 		t.Errorf("got %s", stdout)
 	}
 	stdout, _ = invoke(t, 0, "bench --plan plan.json --seconds 0.01")

@@ -10,7 +10,7 @@ import (
 
 func TestTheEscaperKeepsTextAndJSON(t *testing.T) {
 	var out strings.Builder
-	e := &escaper{out: &out}
+	e := &stream{w: &out}
 	for _, b := range []byte("é\t日\x1b[2J\r\u009b\x9b\u202e\n") {
 		_, err := e.Write([]byte{b})
 		expect.OK(t, err)

@@ -15,15 +15,15 @@ import (
 	"github.com/tensortroupe/troupe/cluster/chaos/workloads"
 )
 
-// subjectFlags say what a fault experiment runs, and on which cluster.
-type subjectFlags struct {
+// workloadFlags say what a fault experiment runs, and on which cluster.
+type workloadFlags struct {
 	runtime  runtimeFlags
 	work     workFlags
 	workload string
 	plan     *troupe.Plan // once it has been read, if there is one
 }
 
-func (f *subjectFlags) addTo(command *cobra.Command) {
+func (f *workloadFlags) addTo(command *cobra.Command) {
 	f.work.addTo(command)
 	f.runtime.addTo(command)
 	flags := command.Flags()
@@ -34,7 +34,7 @@ func (f *subjectFlags) addTo(command *cobra.Command) {
 }
 
 // read returns the workload and, if the flags name any, its running nodes. A scenario's own workload is the default.
-func (f *subjectFlags) read(args []string, scenario chaos.Scenario) (w chaos.Workload, nodes chaos.Nodes, err error) {
+func (f *workloadFlags) read(args []string, scenario chaos.Scenario) (w chaos.Workload, nodes chaos.Nodes, err error) {
 	const defaultTasks = 3
 	options, err := f.runtime.modelOptions()
 	if err != nil {
@@ -67,7 +67,7 @@ func (f *subjectFlags) read(args []string, scenario chaos.Scenario) (w chaos.Wor
 	return w, nodes, err
 }
 
-func (f *subjectFlags) readWork(args []string, scenario chaos.Scenario, workers int) (chaos.Workload, error) {
+func (f *workloadFlags) readWork(args []string, scenario chaos.Scenario, workers int) (chaos.Workload, error) {
 	isWritten := f.workload+f.work.plan == "" && len(args) == 0
 	if isWritten {
 		f.workload, f.work.plan = scenario.Workload, scenario.Plan
@@ -92,7 +92,7 @@ func (f *subjectFlags) readWork(args []string, scenario chaos.Scenario, workers 
 }
 
 // absolutePlan is for a scenario that may be saved anywhere.
-func (f *subjectFlags) absolutePlan() string {
+func (f *workloadFlags) absolutePlan() string {
 	if path, err := filepath.Abs(f.work.plan); err == nil && f.work.plan != "" {
 		return path
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/tensortroupe/troupe/internal/wording"
 )
 
-// narrate tells the steps and the faults of one run, in order of time.
-func narrate(w io.Writer, r *chaos.Result) {
+// printTimeline prints the steps and the faults of one run, in order of time.
+func printTimeline(w io.Writer, r *chaos.Result) {
 	type line struct {
 		at   time.Duration
 		text string
