@@ -21,7 +21,7 @@ type Service interface {
 	Close()
 }
 
-// Host is what a node lends to its [Service].
+// Host is what a node gives to its [Service].
 type Host struct {
 	Name    device.Name
 	Members []actors.Member // with the node itself first
@@ -37,8 +37,8 @@ func (n *Node) startService(config *Config) {
 	if config.Service != nil {
 		n.service = config.Service(Host{
 			Name: n.name, Members: n.members, Task: n.task, Ops: config.Ops, Log: config.Log,
-			Memory: n.memory.Limit(), Dial: n.network.DialOther,
+			Memory: n.memory.Limit(), Dial: n.network.DialGRPC,
 		})
-		n.network.Others = n.service
+		n.network.GRPC = n.service
 	}
 }

@@ -21,23 +21,23 @@ import (
 // connection is a client of etcd that knows why a call could not be made. etcd's own says only that time ran out.
 type connection struct {
 	*clientv3.Client
-	obstacle atomic.Pointer[error] // of the last call, if it failed
+	dialError atomic.Pointer[error] // of the last call, if it failed
 }
 
 func (c *connection) note(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	err := invoke(ctx, method, request, reply, conn, options...)
 	if _, why, found := strings.Cut(status.Convert(err).Message(), "latest balancer error: "); found {
-		c.obstacle.Store(new(errors.New(why)))
+		c.dialError.Store(new(errors.New(why)))
 	} else if err == nil {
-		c.obstacle.Store(nil)
+		c.dialError.Store(nil)
 	}
 	return err
 }
 
 // explain replaces a call's error with what kept it from etcd, such as a certificate that is not trusted.
 func (c *connection) explain(err error) error {
-	if obstacle := c.obstacle.Load(); err != nil && obstacle != nil {
-		return *obstacle
+	if dialError := c.dialError.Load(); err != nil && dialError != nil {
+		return *dialError
 	}
 	return err
 }
@@ -57,15 +57,15 @@ func (r Registry) connect() (c *connection, err error) {
 	retries.BaseDelay, retries.MaxDelay = 50*time.Millisecond, 500*time.Millisecond
 	c = new(connection)
 	options := []grpc.DialOption{
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: requestTime}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: requestTimeout}),
 		grpc.WithChainUnaryInterceptor(c.note),
 	}
 	if r.TLS != nil {
-		options = append(options, grpc.WithTransportCredentials(heedful{credentials.NewTLS(r.TLS)}))
+		options = append(options, grpc.WithTransportCredentials(alertReadingTLS{credentials.NewTLS(r.TLS)}))
 	}
 	c.Client, err = clientv3.New(clientv3.Config{
 		Endpoints: r.Endpoints, TLS: r.TLS, Logger: zap.NewNop(), DialOptions: options,
-		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: requestTime,
+		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: requestTimeout,
 	})
 	return c, err
 }
@@ -73,11 +73,11 @@ func (r Registry) connect() (c *connection, err error) {
 // awaitChange returns when a key changes after a revision, or after a while. Callers then read
 // afresh, so that a compaction, or an etcd that comes back empty, needs no handling of its own.
 // Revision 0 means that the last read failed, and makes it a short pause.
-func awaitChange(ctx context.Context, client *connection, key string, revision int64, most time.Duration, options ...clientv3.OpOption) {
+func awaitChange(ctx context.Context, client *connection, key string, revision int64, maxWait time.Duration, options ...clientv3.OpOption) {
 	if revision == 0 {
-		most = 100 * time.Millisecond
+		maxWait = 100 * time.Millisecond
 	}
-	ctx, cancel := context.WithTimeout(ctx, most)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	if revision != 0 {
 		if change := <-client.Watch(ctx, key, append(options, clientv3.WithRev(revision+1))...); len(change.Events) > 0 {

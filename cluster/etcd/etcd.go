@@ -24,8 +24,8 @@ const (
 	DefaultLease  = 5 * time.Second
 )
 
-// requestTime bounds one exchange with etcd, whose client would otherwise wait for ever.
-const requestTime = 2 * time.Second
+// requestTimeout bounds one exchange with etcd, whose client would otherwise wait for ever.
+const requestTimeout = 2 * time.Second
 
 // Registry is a cluster's place in etcd, where PREFIX/JOB/INDEX holds each task's
 // address. Only Endpoints is required.
@@ -69,7 +69,7 @@ func (r Registry) watch(ctx context.Context, report func([]roster.Claim)) error 
 		} else if ctx.Err() == nil {
 			r.Log.Warn().Err(err).Msg("can't read the cluster from etcd")
 		}
-		awaitChange(ctx, client, r.Prefix, revision, requestTime, clientv3.WithPrefix())
+		awaitChange(ctx, client, r.Prefix, revision, requestTimeout, clientv3.WithPrefix())
 		if ctx.Err() != nil {
 			return err
 		}
@@ -77,7 +77,7 @@ func (r Registry) watch(ctx context.Context, report func([]roster.Claim)) error 
 }
 
 func (r Registry) list(ctx context.Context, client *connection) (claims []roster.Claim, revision int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTime)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	listed, err := client.Get(ctx, r.Prefix, clientv3.WithPrefix())
 	if err != nil {

@@ -24,7 +24,7 @@ const expiryLag = 2 * time.Second
 // ALREADY_EXISTS if it is renewed. It fails with UNAVAILABLE if etcd doesn't answer
 // at first. Later it outlasts any outage, and claims the name again if it was lost.
 func (r Registry) Hold(ctx context.Context, job string, task int, address string) error {
-	h := holder{Registry: r.withDefaults(), claim: roster.Claim{Task: roster.Task{Job: job, Index: task}, Address: address}}
+	h := claimant{Registry: r.withDefaults(), claim: roster.Claim{Task: roster.Task{Job: job, Index: task}, Address: address}}
 	h.key, h.task = h.Prefix+h.claim.String(), device.Task(job, task)
 	err := h.claim.Check()
 	if err != nil {
@@ -36,7 +36,7 @@ func (r Registry) Hold(ctx context.Context, job string, task int, address string
 	defer h.client.Close()
 	defer h.release(ctx)
 	for lastAnswer := time.Now(); ; {
-		revision, err := h.assert(ctx)
+		revision, err := h.refresh(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return nil
@@ -47,15 +47,15 @@ func (r Registry) Hold(ctx context.Context, job string, task int, address string
 		case !h.hasHeld && time.Since(lastAnswer) >= h.Wait:
 			return errs.New(codes.Unavailable, "%v can't claim its name: %s did not answer in %v: %v", h.task, h.name(), h.Wait, h.client.explain(err))
 		default:
-			h.rivalEnds = time.Time{} // When etcd comes back, it starts every lease afresh.
+			h.otherLeaseEnds = time.Time{} // When etcd comes back, it starts every lease afresh.
 			h.Log.Warn().Err(h.client.explain(err)).Stringer("task", h.task).Msg("can't renew the claim in etcd")
 		}
 		awaitChange(ctx, h.client, h.key, revision, h.Lease/3)
 	}
 }
 
-// holder is the state of one call of Hold.
-type holder struct {
+// claimant is the state of one call of Hold.
+type claimant struct {
 	Registry
 	claim  roster.Claim
 	task   device.Name
@@ -65,14 +65,14 @@ type holder struct {
 	lease   clientv3.LeaseID
 	hasHeld bool
 
-	rival     clientv3.LeaseID
-	rivalEnds time.Time // when a dead rival's lease is sure to be over; zero if there is no rival
+	otherLease     clientv3.LeaseID
+	otherLeaseEnds time.Time // when that lease is sure to be over if its node is dead; zero if no other node has the name
 }
 
-// assert renews the lease, and takes the name if it is free. It returns the revision that it saw.
-func (h *holder) assert(ctx context.Context) (revision int64, err error) {
+// refresh renews the lease, and takes the name if it is free. It returns the revision that it saw.
+func (h *claimant) refresh(ctx context.Context) (revision int64, err error) {
 	asked := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, min(requestTime, h.Wait))
+	ctx, cancel := context.WithTimeout(ctx, min(requestTimeout, h.Wait))
 	defer cancel()
 	if err := h.renew(ctx); err != nil {
 		return 0, err
@@ -88,21 +88,21 @@ func (h *holder) assert(ctx context.Context) (revision int64, err error) {
 	switch lease := clientv3.LeaseID(entry.Lease); {
 	case lease == h.lease:
 		h.hasHeld = true
-	case lease != h.rival || h.rivalEnds.IsZero():
-		rival, err := h.client.TimeToLive(ctx, lease)
+	case lease != h.otherLease || h.otherLeaseEnds.IsZero():
+		otherLease, err := h.client.TimeToLive(ctx, lease)
 		if err != nil {
 			return 0, err
 		}
-		h.rival, h.rivalEnds = lease, time.Now().Add(time.Duration(rival.GrantedTTL)*time.Second+expiryLag)
+		h.otherLease, h.otherLeaseEnds = lease, time.Now().Add(time.Duration(otherLease.GrantedTTL)*time.Second+expiryLag)
 		h.Log.Info().Stringer("task", h.task).Bytes("holder", entry.Value).Msg("waiting out another node's lease")
-	case asked.After(h.rivalEnds):
+	case asked.After(h.otherLeaseEnds):
 		return 0, errs.New(codes.AlreadyExists, "%v belongs to the live node at %s, says %s; stop that node, or give this one another task",
 			h.task, entry.Value, h.name())
 	}
 	return found.Header.Revision, nil
 }
 
-func (h *holder) renew(ctx context.Context) error {
+func (h *claimant) renew(ctx context.Context) error {
 	if h.lease != clientv3.NoLease {
 		if _, err := h.client.KeepAliveOnce(ctx, h.lease); !errors.Is(err, rpctypes.ErrLeaseNotFound) {
 			return err
@@ -116,7 +116,7 @@ func (h *holder) renew(ctx context.Context) error {
 }
 
 // take claims the name, unless another node has just done so.
-func (h *holder) take(ctx context.Context) error {
+func (h *claimant) take(ctx context.Context) error {
 	taken, err := h.client.Txn(ctx).
 		If(clientv3.Compare(clientv3.CreateRevision(h.key), "=", 0)).
 		Then(clientv3.OpPut(h.key, h.claim.Address, clientv3.WithLease(h.lease))).
@@ -125,12 +125,12 @@ func (h *holder) take(ctx context.Context) error {
 		h.hasHeld = true
 		h.Log.Info().Stringer("task", h.task).Str("address", h.claim.Address).Msg("claimed")
 	}
-	h.rivalEnds = time.Time{}
+	h.otherLeaseEnds = time.Time{}
 	return err
 }
 
 // release frees the name at once for a successor.
-func (h *holder) release(ctx context.Context) {
+func (h *claimant) release(ctx context.Context) {
 	if h.lease != clientv3.NoLease {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()

@@ -29,7 +29,7 @@ func TestARefusalIsHeardThoughTheServerHangsUpBeforeTheFirstWrite(t *testing.T) 
 	expect.OK(t, err)
 	defer raw.Close()
 	trusting := credentials.NewTLS(server.Client().Transport.(*http.Transport).TLSClientConfig)
-	conn, _, err := heedful{trusting}.Clone().ClientHandshake(t.Context(), address, raw)
+	conn, _, err := alertReadingTLS{trusting}.Clone().ClientHandshake(t.Context(), address, raw)
 	expect.OK(t, err)
 
 	<-hungUp

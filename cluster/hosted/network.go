@@ -27,8 +27,8 @@ import (
 const (
 	// actorName is the one actor that other systems send to.
 	actorName = "troupe"
-	// answerTime ends one attempt to dial, since a system that has no task yet says nothing.
-	answerTime = time.Second
+	// answerTimeout ends one attempt to dial, since a system that has no task yet says nothing.
+	answerTimeout = time.Second
 	// backlog is how many dialled streams may wait to be accepted. More are refused.
 	backlog = 256
 )
@@ -109,7 +109,7 @@ func (n *Network) connect(ctx context.Context, address string) (net.Conn, error)
 	n.mu.Lock()
 	s := n.open(rand.Uint64()&^1, address)
 	n.mu.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	select {
 	case <-s.answered:

@@ -19,12 +19,12 @@ import (
 )
 
 const (
-	// largestBatch keeps a batch of pieces to half of gRPC's limit, however many links two systems share.
-	largestBatch = (2 << 20) / pieceSize
-	// firstQueueSize is only a capacity to start with. Remote's own takes 16 MB for each peer.
-	firstQueueSize = 1024
-	// dialTime is how long remote may keep messages for a system that doesn't answer.
-	dialTime = 10 * time.Second
+	// maxBatch keeps a batch of pieces to half of gRPC's limit, however many links two systems share.
+	maxBatch = (2 << 20) / pieceSize
+	// initialQueueSize is only a capacity to start with. Remote's own takes 16 MB for each peer.
+	initialQueueSize = 1024
+	// dialTimeout is how long remote may keep messages for a system that doesn't answer.
+	dialTimeout = 10 * time.Second
 )
 
 // ConfigureRemote is [remote.Configure] with the settings that make remote safe to
@@ -36,17 +36,17 @@ func ConfigureRemote(host string, port int, options ...remote.ConfigOption) (con
 	open, cancel := context.WithCancel(context.Background())
 	config = remote.Configure(host, port, options...)
 	config.MaxRetryCount = 1 // Each retry sleeps 2 s and leaks a connection. gRPC retries instead.
-	config.EndpointWriterBatchSize = min(config.EndpointWriterBatchSize, largestBatch)
-	config.EndpointWriterQueueSize = min(config.EndpointWriterQueueSize, firstQueueSize)
+	config.EndpointWriterBatchSize = min(config.EndpointWriterBatchSize, maxBatch)
+	config.EndpointWriterQueueSize = min(config.EndpointWriterQueueSize, initialQueueSize)
 	retries := backoff.DefaultConfig
 	retries.BaseDelay, retries.MaxDelay = 10*time.Millisecond, 250*time.Millisecond
 	config.DialOptions = append(config.DialOptions,
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: dialTime}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: dialTimeout}),
 		grpc.WithChainStreamInterceptor(awaitPeer(open)))
 	if !slices.Contains(config.ServerOptions, grpc.ServerOption(serveAnyone{})) {
-		config.ServerOptions = append(config.ServerOptions, grpc.ChainStreamInterceptor(refuseStrangers(peeruser.Available())))
+		config.ServerOptions = append(config.ServerOptions, grpc.ChainStreamInterceptor(refuseOtherUsers(peeruser.Available())))
 	}
-	config.ServerOptions = append(config.ServerOptions, grpc.ChainUnaryInterceptor(refuseCall), grpc.ChainStreamInterceptor(survivePanic))
+	config.ServerOptions = append(config.ServerOptions, grpc.ChainUnaryInterceptor(refuseCall), grpc.ChainStreamInterceptor(recoverPanic))
 	return config, func(r *remote.Remote) {
 		cancel()
 		r.Shutdown(false)
@@ -73,8 +73,8 @@ func WithInsecure() remote.ConfigOption {
 
 type serveAnyone struct{ grpc.EmptyServerOption }
 
-// refuseStrangers applies a node's rule to the streams that have no TLS.
-func refuseStrangers(knowsUsers bool) grpc.StreamServerInterceptor {
+// refuseOtherUsers applies a node's rule to the streams that have no TLS.
+func refuseOtherUsers(knowsUsers bool) grpc.StreamServerInterceptor {
 	return func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 		from, _ := peer.FromContext(stream.Context())
 		address, isTCP := from.Addr.(*net.TCPAddr)
@@ -93,7 +93,7 @@ func refuseStrangers(knowsUsers bool) grpc.StreamServerInterceptor {
 func awaitPeer(open context.Context) grpc.StreamClientInterceptor {
 	return func(_ context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, start grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 		ctx, cancel := context.WithCancel(open)
-		defer time.AfterFunc(dialTime, cancel).Stop()
+		defer time.AfterFunc(dialTimeout, cancel).Stop()
 		return start(ctx, desc, conn, method, append(options, grpc.WaitForReady(true), grpc.OnFinish(func(error) { cancel() }))...)
 	}
 }
@@ -103,8 +103,8 @@ func refuseCall(_ context.Context, _ any, info *grpc.UnaryServerInfo, _ grpc.Una
 	return nil, status.Errorf(codes.Unimplemented, "this system doesn't serve %s", info.FullMethod)
 }
 
-// survivePanic ends a connection, and not the process, at a message whose type this program lacks.
-func survivePanic(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+// recoverPanic ends a connection, and not the process, at a message whose type this program lacks.
+func recoverPanic(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
 	defer func() {
 		if reason := recover(); reason != nil {
 			err = status.Errorf(codes.InvalidArgument, "remote could not read a message: %v", reason)

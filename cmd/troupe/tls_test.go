@@ -55,10 +55,10 @@ func TestAMismatchOfTLSIsNamedWithoutWaiting(t *testing.T) {
 	invoke(t, 0, "certs theirs")
 	ours := tlsFlags("ours/node")
 	for _, c := range []struct{ node, client, told, logged string }{
-		{ours, "", "it requires TLS", "it doesn't use TLS"},
-		{"", ours, "it has no TLS", "this node has none"},
-		{ours, tlsFlags("theirs/client"), "it doesn't trust this side's certificate", "unknown authority"},
-		{tlsFlags("theirs/node"), ours, "this side doesn't trust its certificate", "bad certificate"},
+		{ours, "", "the node requires TLS", "the other side doesn't use TLS"},
+		{"", ours, "the node has no TLS", "this node has none"},
+		{ours, tlsFlags("theirs/client"), "the node doesn't trust this side's certificate", "unknown authority"},
+		{tlsFlags("theirs/node"), ours, "this side doesn't trust the node's certificate", "bad certificate"},
 		{tlsFlags("ours/client"), ours, "must name its host", "bad certificate"},
 	} {
 		r := newRig(t)

@@ -86,12 +86,12 @@ func Discover(source Source, counts map[string]int, wait time.Duration) cluster.
 		}
 		watching, cancel := context.WithCancel(ctx)
 		defer cancel()
-		patience := time.AfterFunc(wait, cancel)
-		defer patience.Stop()
+		timeout := time.AfterFunc(wait, cancel)
+		defer timeout.Stop()
 		v := view{counts: counts}
 		err := source.Watch(watching, func(claims []Claim) {
 			if v.apply(claims) {
-				v.isComplete = v.isComplete || patience.Stop()
+				v.isComplete = v.isComplete || timeout.Stop()
 				if v.isComplete {
 					update(specOf(v.addresses))
 				}
@@ -107,7 +107,7 @@ func Discover(source Source, counts map[string]int, wait time.Duration) cluster.
 		case v.addresses == nil:
 			return errs.New(codes.Unavailable, "%s did not answer in %v: %v", source.Name, wait, cmp.Or(err, watching.Err()))
 		}
-		return errs.New(codes.Unavailable, "after %v, %s has no single holder for %s", wait, source.Name, wording.Choices(v.missing()))
+		return errs.New(codes.Unavailable, "after %v, %s has no single owner for %s", wait, source.Name, wording.Choices(v.missing()))
 	}
 }
 

@@ -86,7 +86,7 @@ func readFrame(r *bufio.Reader, pool *tensor.Pool) (network.Frame, error) {
 	}
 	for _, head := range frame.Tensors {
 		value, err := readTensor(r, head, pool)
-		if refusal, ok := errors.AsType[noRoom](err); ok {
+		if refusal, ok := errors.AsType[skippedTensor](err); ok {
 			frame.Refused = refusal.error
 		} else if err != nil {
 			return frame, err
@@ -118,8 +118,8 @@ func verifyTensors(r *bufio.Reader, frame network.Frame) error {
 	return err
 }
 
-// noRoom is why a tensor was skipped. Its step fails, but the link goes on.
-type noRoom struct{ error }
+// skippedTensor is why a tensor was skipped. Its step fails, but the link goes on.
+type skippedTensor struct{ error }
 
 func readMessage(r *bufio.Reader, message proto.Message) error {
 	data, err := r.Peek(lengthBytes)
@@ -158,7 +158,7 @@ func unmarshal(data []byte, message proto.Message) error {
 func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor.Tensor, error) {
 	dtype := tensor.DType(head.GetDtype())
 	if !dtype.IsPlain() {
-		if dtype.Size() > 0 && !isSpelledOut(head) {
+		if dtype.Size() > 0 && !hasAllElements(head) {
 			return nil, errors.New("a tensor has fewer elements than its shape claims")
 		}
 		value, err := tensor.FromProto(head)
@@ -173,7 +173,7 @@ func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor
 		if _, skipErr := io.CopyN(io.Discard, r, int64(shape.Size()*dtype.Size())); skipErr != nil {
 			return nil, skipErr
 		}
-		return nil, noRoom{err}
+		return nil, skippedTensor{err}
 	} else if err != nil {
 		return nil, err
 	}
@@ -181,8 +181,8 @@ func readTensor(r io.Reader, head *tfpb.TensorProto, pool *tensor.Pool) (*tensor
 	return value, err
 }
 
-// isSpelledOut reports whether a tensor has all its elements, as a sender's does, and so takes little more memory than its frame did.
-func isSpelledOut(p *tfpb.TensorProto) bool {
+// hasAllElements reports whether a tensor has all its elements, as a sender's does, and so takes little more memory than its frame did.
+func hasAllElements(p *tfpb.TensorProto) bool {
 	shape, known := tensor.ShapeFromProto(p.GetTensorShape()).Full()
 	if !known || shape.Check() != nil {
 		return false
@@ -191,7 +191,7 @@ func isSpelledOut(p *tfpb.TensorProto) bool {
 		return shape.Size() <= len(p.GetTensorContent())
 	}
 	for _, variant := range p.GetVariantVal() {
-		if slices.ContainsFunc(variant.GetTensors(), func(part *tfpb.TensorProto) bool { return !isSpelledOut(part) }) {
+		if slices.ContainsFunc(variant.GetTensors(), func(part *tfpb.TensorProto) bool { return !hasAllElements(part) }) {
 			return false
 		}
 	}

@@ -28,7 +28,7 @@ type lane struct {
 
 	mu       sync.Mutex
 	queued   []network.Frame
-	summoned bool          // the writer has been woken, and has yet to take the queue
+	woken    bool          // the writer has been woken, and has yet to take the queue
 	writing  bool          // it has taken it
 	direct   *bufio.Writer // nil if the connection can't be written without waiting
 	unsent   []byte        // what the socket wouldn't take of a direct write
@@ -52,18 +52,18 @@ func (q *lane) sendPostponed() (written bool) {
 		return false
 	}
 	q.dispatch()
-	return !q.summoned
+	return !q.woken
 }
 
 // dispatch writes the queue, or leaves it to the writer. The lock is held.
 func (q *lane) dispatch() {
-	if q.direct != nil && !q.summoned && !q.writing && time.Since(q.lastSent) > burstGap {
+	if q.direct != nil && !q.woken && !q.writing && time.Since(q.lastSent) > burstGap {
 		q.writeDirectly()
 	}
 	q.lastSent = time.Now()
-	if !q.summoned && len(q.queued)+len(q.unsent) > 0 {
-		q.summoned = true
-		q.wake <- struct{}{} // It is empty unless the writer is summoned.
+	if !q.woken && len(q.queued)+len(q.unsent) > 0 {
+		q.woken = true
+		q.wake <- struct{}{} // It is empty unless the writer has been woken.
 	}
 }
 
@@ -77,17 +77,17 @@ func (q *lane) writeDirectly() {
 		frame.Release()
 		written++
 	}
-	_ = q.direct.Flush() // An impatient write never fails.
+	_ = q.direct.Flush() // A non-blocking write never fails.
 	q.queued = slices.Delete(q.queued, 0, written)
 }
 
-// impatientWriter leaves what the socket won't take at once for the lane's writer. The lane's lock is held.
-type impatientWriter struct {
+// nonBlockingWriter leaves what the socket won't take at once for the lane's writer. The lane's lock is held.
+type nonBlockingWriter struct {
 	*lane
 	try func([]byte) int
 }
 
-func (w impatientWriter) Write(data []byte) (int, error) {
+func (w nonBlockingWriter) Write(data []byte) (int, error) {
 	written := 0
 	if len(w.unsent) == 0 {
 		written = w.try(data)
@@ -100,7 +100,7 @@ func (q *lane) allowDirectWrites(conn net.Conn) {
 	if try := writeWithoutWaiting(conn); try != nil {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.direct = bufio.NewWriterSize(impatientWriter{q, try}, bufferSize)
+		q.direct = bufio.NewWriterSize(nonBlockingWriter{q, try}, bufferSize)
 	}
 }
 
@@ -117,7 +117,7 @@ func (q *lane) write(conn net.Conn, ended <-chan struct{}) error {
 		q.mu.Lock()
 		unsent := q.unsent
 		batch, q.queued, q.unsent = q.queued, batch[:0], nil
-		q.summoned, q.writing = last, true // After the last batch, nobody is left to wake.
+		q.woken, q.writing = last, true // After the last batch, nobody is left to wake.
 		q.mu.Unlock()
 		if err := writeAll(w, unsent, batch); err != nil {
 			return err

@@ -13,8 +13,8 @@ import (
 	"github.com/tensortroupe/troupe/actors/network"
 )
 
-// lastWords is how long an ending link may go on sending, or reading, what was already on its way.
-const lastWords = 20 * time.Millisecond
+// lingerTime is how long an ending link may go on sending, or reading, what was already on its way.
+const lingerTime = 20 * time.Millisecond
 
 // link is a connection for each lane. Its context ends when either breaks, or when it is closed.
 type link struct {
@@ -56,7 +56,7 @@ func (l *link) run(conns [laneCount]net.Conn, receiver network.Receiver) {
 	readers.Go(func() { l.end(l.read(countingReader{conns[bulkLane], &l.bulkBytes}, receiver.Received)) })
 	<-l.ctx.Done()
 	for _, conn := range conns {
-		conn.SetDeadline(time.Now().Add(lastWords)) //nolint:errcheck // It fails only if the connection has ended too.
+		conn.SetDeadline(time.Now().Add(lingerTime)) //nolint:errcheck // It fails only if the connection has ended too.
 	}
 	writers.Wait()
 	if !errors.Is(context.Cause(l.ctx), net.ErrClosed) {
@@ -85,7 +85,7 @@ func (r countingReader) Read(p []byte) (int, error) {
 
 // readUrgent expects the next frame very soon after a turn in which it both got and wrote a loop's values.
 func (l *link) readUrgent(conn net.Conn, receiver network.Receiver) error {
-	r, expectSoon := newBriskReader(conn)
+	r, expectSoon := newRawReader(conn)
 	return l.read(r, func(frame network.Frame) {
 		if !isOfLoop(frame) {
 			receiver.Received(frame)

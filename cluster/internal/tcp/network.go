@@ -43,8 +43,8 @@ type Network struct {
 	Silence time.Duration
 	// OwnUserOnly refuses the connections that don't come from this process's user.
 	OwnUserOnly bool
-	// Others, if set, gets each connection that speaks HTTP/2.
-	Others Others
+	// GRPC, if set, gets each connection that speaks HTTP/2.
+	GRPC GRPC
 	// Connect makes one lane's connection; by default, over TCP.
 	Connect func(ctx context.Context, address string) (net.Conn, error)
 
@@ -100,7 +100,7 @@ func (n *Network) dialLanes(ctx context.Context, address string) (conns [laneCou
 	for lane := range conns {
 		if conns[lane], err = n.Connect(ctx, address); err == nil {
 			conns[lane] = n.secureDialled(conns[lane], address)
-			err = n.introduce(ctx, conns[lane], byte(lane), id)
+			err = n.handshake(ctx, conns[lane], byte(lane), id)
 		}
 		if err != nil {
 			closeAll(conns)
@@ -110,8 +110,8 @@ func (n *Network) dialLanes(ctx context.Context, address string) (conns [laneCou
 	return conns, nil
 }
 
-// introduce sends the preamble, and waits for the welcome.
-func (n *Network) introduce(ctx context.Context, conn net.Conn, lane byte, id linkID) error {
+// handshake sends the preamble, and waits for the welcome.
+func (n *Network) handshake(ctx context.Context, conn net.Conn, lane byte, id linkID) error {
 	if n.Silence > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, n.Silence, network.ErrSilent)
@@ -171,10 +171,10 @@ func (n *Network) admit(raw net.Conn, accept network.Acceptor) {
 	var preamble [len(magic) + 1 + len(linkID{})]byte
 	_, err := io.ReadFull(conn, preamble[:])
 	if string(preamble[:len(tlsHandshake)]) == tlsHandshake {
-		n.refuse(conn, lacksTLS, errors.New("it uses TLS, and this node has none"))
+		n.refuse(conn, lacksTLS, errors.New("the other side uses TLS, and this node has none"))
 	}
-	if n.Others != nil && err == nil && strings.HasPrefix(http2Preface, string(preamble[:])) {
-		n.admitOther(ctx, resumed{conn, io.MultiReader(bytes.NewReader(preamble[:]), conn)}, keep)
+	if n.GRPC != nil && err == nil && strings.HasPrefix(http2Preface, string(preamble[:])) {
+		n.admitGRPC(ctx, prefixedConn{conn, io.MultiReader(bytes.NewReader(preamble[:]), conn)}, keep)
 		return
 	}
 	lane := preamble[len(magic)]

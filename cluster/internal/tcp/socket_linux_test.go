@@ -37,7 +37,7 @@ func TestABriskReaderGetsEveryByteAndThenTheEnd(t *testing.T) {
 		_, _ = far.Write(sent) // The reader notices what is missing.
 		far.Close()
 	}()
-	r, expectSoon := newBriskReader(near)
+	r, expectSoon := newRawReader(near)
 	expectSoon()
 	got, err := io.ReadAll(r)
 	if err != nil || !bytes.Equal(got, sent) {
@@ -47,7 +47,7 @@ func TestABriskReaderGetsEveryByteAndThenTheEnd(t *testing.T) {
 
 func TestABriskReaderReportsADeadlineAndAReset(t *testing.T) {
 	near, far := socketPair(t)
-	r, _ := newBriskReader(near)
+	r, _ := newRawReader(near)
 	expect.OK(t, near.SetReadDeadline(time.Now().Add(time.Millisecond)))
 	if _, err := r.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("got %v past the deadline", err)
@@ -63,7 +63,7 @@ func TestAHintMakesOneReadSpin(t *testing.T) {
 	near, far := socketPair(t)
 	_, err := far.Write([]byte("abc"))
 	expect.OK(t, err)
-	r, expectSoon := newBriskReader(near)
+	r, expectSoon := newRawReader(near)
 	var spins []int
 	for i := range 3 {
 		if i == 1 {
@@ -71,7 +71,7 @@ func TestAHintMakesOneReadSpin(t *testing.T) {
 		}
 		_, err := r.Read(make([]byte, 1))
 		expect.OK(t, err)
-		spins = append(spins, r.(*briskReader).spinner.streak)
+		spins = append(spins, r.(*rawReader).spinner.streak)
 	}
 	expect.Equal(t, "the spins so far", spins, []int{0, 1, 1})
 }
@@ -93,8 +93,8 @@ func TestASpinnerDeclinesMoreAfterEachFailureAndOnceInAStreak(t *testing.T) {
 		}
 		return counts
 	}
-	expect.Equal(t, "before failures", declined(11, false), []int{0, 1, 3, 7, 15, 31, 63, 127, 255, longestPenalty, longestPenalty})
-	expect.Equal(t, "before successes", declined(10, true), []int{longestPenalty, 0, 0, 0, 0, 0, 0, 0, 1, 0})
+	expect.Equal(t, "before failures", declined(11, false), []int{0, 1, 3, 7, 15, 31, 63, 127, 255, maxPenalty, maxPenalty})
+	expect.Equal(t, "before successes", declined(10, true), []int{maxPenalty, 0, 0, 0, 0, 0, 0, 0, 1, 0})
 	declined(40, true)
 	expect.Equal(t, "before failures after many successes", declined(3, false), []int{0, 1, 3})
 }

@@ -7,6 +7,6 @@ import (
 	"net"
 )
 
-func newBriskReader(conn net.Conn) (_ io.Reader, expectSoon func()) { return conn, func() {} }
+func newRawReader(conn net.Conn) (_ io.Reader, expectSoon func()) { return conn, func() {} }
 
 func stopPacingWithinHost(net.Conn) {}

@@ -8,12 +8,12 @@ import (
 )
 
 const (
-	// longestSpin is about two wakes of a sleeping thread, which is what a spin saves.
-	longestSpin = 100 * time.Microsecond
-	// longestStreak bounds what others wait. Until this goroutine sleeps, the runtime may poll no other socket.
-	longestStreak = 8
-	// longestPenalty makes spins that never pay, as across a slow network, cost under a microsecond for each frame.
-	longestPenalty = 256
+	// maxSpin is about two wakes of a sleeping thread, which is what a spin saves.
+	maxSpin = 100 * time.Microsecond
+	// maxStreak bounds what others wait. Until this goroutine sleeps, the runtime may poll no other socket.
+	maxStreak = 8
+	// maxPenalty makes spins that never pay, as across a slow network, cost under a microsecond for each frame.
+	maxPenalty = 256
 )
 
 // spinning lets one goroutine of the process spin at a time, so that the others have a core.
@@ -28,7 +28,7 @@ type spinner struct {
 
 // spin calls try until it succeeds or the time is up, and reports which. It may decline at once.
 func (s *spinner) spin(try func() bool) (done bool) {
-	if s.owed > 0 || s.streak == longestStreak || runtime.GOMAXPROCS(0) == 1 || !spinning.CompareAndSwap(false, true) {
+	if s.owed > 0 || s.streak == maxStreak || runtime.GOMAXPROCS(0) == 1 || !spinning.CompareAndSwap(false, true) {
 		s.streak, s.owed = 0, max(s.owed-1, 0)
 		return false
 	}
@@ -36,8 +36,8 @@ func (s *spinner) spin(try func() bool) (done bool) {
 	s.streak++
 	for start := time.Now(); !try(); {
 		_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0) // The other task may be waiting for this core.
-		if time.Since(start) > longestSpin {
-			s.penalty = min(2*s.penalty+1, longestPenalty)
+		if time.Since(start) > maxSpin {
+			s.penalty = min(2*s.penalty+1, maxPenalty)
 			s.owed = s.penalty
 			return false
 		}

@@ -49,7 +49,7 @@ func (n *Network) secureAccepted(ctx context.Context, conn net.Conn) net.Conn {
 	server := tls.Server(conn, n.TLS)
 	err := server.HandshakeContext(ctx)
 	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && string(header.RecordHeader[:len(magic)]) == magic {
-		n.refuse(conn, needsTLS, errors.New("it doesn't use TLS"))
+		n.refuse(conn, needsTLS, errors.New("the other side doesn't use TLS"))
 	} else if err != nil {
 		n.refuse(conn, "", err)
 	} else {
@@ -87,21 +87,21 @@ func refusal(answer string, err error) error {
 	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		answer = string(header.RecordHeader[:])
 	}
-	distrust, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	verification, isUntrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	alert, failed := errors.AsType[*net.OpError](err)
 	switch {
 	case answer == needsTLS:
-		return errs.New(codes.Unauthenticated, "it requires TLS, and this side has none: give --tls-cert, --tls-key and --tls-ca")
+		return errs.New(codes.Unauthenticated, "the node requires TLS, and this side has none: give --tls-cert, --tls-key and --tls-ca")
 	case answer == lacksTLS:
-		return errs.New(codes.Unauthenticated, "it has no TLS, and this side requires it: start it with --tls-cert, --tls-key and --tls-ca")
+		return errs.New(codes.Unauthenticated, "the node has no TLS, and this side requires it: start it with --tls-cert, --tls-key and --tls-ca")
 	case answer == wrongUser:
 		return errWrongUser
-	case distrusted:
-		return errs.New(codes.Unauthenticated, "this side doesn't trust its certificate, which must name its host and be signed by --tls-ca (%w)", distrust.Err)
+	case isUntrusted:
+		return errs.New(codes.Unauthenticated, "this side doesn't trust the node's certificate, which must name its host and be signed by --tls-ca (%w)", verification.Err)
 	case failed && alert.Op == "remote error":
-		return errs.New(codes.Unauthenticated, "it doesn't trust this side's certificate, which must be signed by its --tls-ca (%w)", alert.Err)
+		return errs.New(codes.Unauthenticated, "the node doesn't trust this side's certificate, which must be signed by its --tls-ca (%w)", alert.Err)
 	case errors.Is(err, io.EOF):
-		return errors.New("it hung up without an answer")
+		return errors.New("the node hung up without an answer")
 	case err != nil:
 		return err
 	}

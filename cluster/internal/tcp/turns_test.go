@@ -23,7 +23,7 @@ type watchedLink struct {
 func watchLink(n *Network) *watchedLink {
 	w := &watchedLink{link: n.newLink()}
 	q := &w.lanes[urgentLane]
-	q.direct = bufio.NewWriter(impatientWriter{q, func(data []byte) int {
+	q.direct = bufio.NewWriter(nonBlockingWriter{q, func(data []byte) int {
 		var numbers []uint64
 		_ = w.read(bytes.NewReader(data), func(frame network.Frame) { numbers = append(numbers, frame.GetSequence()) }) // It reads to the end.
 		w.writes = append(w.writes, numbers)

@@ -31,12 +31,12 @@ func writeNow(fd uintptr, p []byte) (int, error) {
 	return rawTransfer(syscall.SYS_WRITE, fd, p)
 }
 
-// monitorNap bounds the monitor's sleep after a raw read. The frame may start kernels on every
+// maxMonitorSleep bounds the monitor's sleep after a raw read. The frame may start kernels on every
 // core, and then only the monitor can make room for the reader of an abort or a heartbeat.
-const monitorNap = 10 * time.Millisecond
+const maxMonitorSleep = 10 * time.Millisecond
 
-// briskReader reads a socket with raw calls, for as long as a timer is set. The monitor sleeps no later than any timer.
-type briskReader struct {
+// rawReader reads a socket with raw calls, for as long as a timer is set. The monitor sleeps no later than any timer.
+type rawReader struct {
 	socket  syscall.RawConn
 	attempt func(fd uintptr) (done bool) // await, bound once
 	timer   *time.Timer
@@ -49,35 +49,35 @@ type briskReader struct {
 	err    error
 }
 
-// newBriskReader also returns a hint, which makes the next read spin before it sleeps.
-func newBriskReader(conn net.Conn) (_ io.Reader, expectSoon func()) {
+// newRawReader also returns a hint, which makes the next read spin before it sleeps.
+func newRawReader(conn net.Conn) (_ io.Reader, expectSoon func()) {
 	socket := bareSocket(conn)
 	if socket == nil {
 		return conn, func() {}
 	}
-	r := &briskReader{socket: socket, timer: time.AfterFunc(0, func() {})}
+	r := &rawReader{socket: socket, timer: time.AfterFunc(0, func() {})}
 	r.attempt = r.await
 	return r, func() { r.isDue = true }
 }
 
-func (r *briskReader) await(fd uintptr) (done bool) {
+func (r *rawReader) await(fd uintptr) (done bool) {
 	done = r.isDue && r.spinner.spin(func() bool { return r.try(fd) })
 	r.isDue = false
 	return done || r.try(fd)
 }
 
-func (r *briskReader) try(fd uintptr) (done bool) {
+func (r *rawReader) try(fd uintptr) (done bool) {
 	if now := time.Now(); mayBeRaw && now.Before(r.rawEnds) {
 		r.count, r.err = rawTransfer(syscall.SYS_READ, fd, r.buffer)
 	} else {
-		r.rawEnds = now.Add(monitorNap)
-		r.timer.Reset(monitorNap)
+		r.rawEnds = now.Add(maxMonitorSleep)
+		r.timer.Reset(maxMonitorSleep)
 		r.count, r.err = syscall.Read(int(fd), r.buffer) // It wakes the monitor, which sees the timer.
 	}
 	return r.err != syscall.EAGAIN //nolint:errorlint // It is not wrapped.
 }
 
-func (r *briskReader) Read(p []byte) (int, error) {
+func (r *rawReader) Read(p []byte) (int, error) {
 	r.buffer = p
 	err := r.socket.Read(r.attempt)
 	switch r.buffer = nil; {
