@@ -79,8 +79,9 @@ func (s Spec) check() error {
 	}
 	owners := map[string]device.Name{}
 	for _, m := range members {
-		if err := checkJob(m.Task.Job()); err != nil {
-			return err
+		job := m.Task.Job()
+		if name, err := device.Parse("/job:" + job); err != nil || name.Job() != job || job == clientJob {
+			return errs.Invalid("%q can't be the name of a job, which is a letter and then letters, digits and underscores, and not %q", job, clientJob)
 		}
 		_, port, err := net.SplitHostPort(m.Address)
 		if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil {
@@ -90,13 +91,6 @@ func (s Spec) check() error {
 			return errs.Invalid("%v and %v have the same address, %s", other, m.Task, m.Address)
 		}
 		owners[m.Address] = m.Task
-	}
-	return nil
-}
-
-func checkJob(job string) error {
-	if name, err := device.Parse("/job:" + job); err != nil || name.Job() != job || job == clientJob {
-		return errs.Invalid("%q can't be the name of a job, which is a letter and then letters, digits and underscores, and not %q", job, clientJob)
 	}
 	return nil
 }

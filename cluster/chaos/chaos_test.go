@@ -232,9 +232,9 @@ func TestAHealedLinkDeliversWhatItHeld(t *testing.T) {
 	expect.Equal(t, "the step's time", result.Attempts()[1].Took.Truncate(time.Second/10), time.Second)
 }
 
-func TestAFaultStrikesWhereItIsAimedAndAsOftenAsItSays(t *testing.T) {
+func TestAFaultFiresWhereItIsAimedAndAsOftenAsItSays(t *testing.T) {
 	lab := labOf(t, "nested-loops", 3)
-	struck := func(f chaos.Fault) (next []string) { // what follows each fire on its task
+	fired := func(f chaos.Fault) (next []string) { // what follows each firing on its task
 		f.Do = chaos.Duplicate
 		result, err := lab.Run(t.Context(), faults(f))
 		expect.OK(t, err)
@@ -246,16 +246,16 @@ func TestAFaultStrikesWhereItIsAimedAndAsOftenAsItSays(t *testing.T) {
 		expect.Equal(t, "whether it is reported as never fired", len(result.Unfired()) == 1, len(next) == 0)
 		return next
 	}
-	all := struck(chaos.Fault{From: "worker:2", Message: "value", Step: new(0), Count: 100})
+	all := fired(chaos.Fault{From: "worker:2", Message: "value", Step: new(0), Count: 100})
 	expect.Equal(t, "the values from the inner loop's body", len(all) > 4, true)
-	expect.Equal(t, "the third and the fourth", struck(chaos.Fault{From: "worker:2", Message: "value", Skip: 2, Count: 2}), all[2:4])
-	second := struck(chaos.Fault{From: "worker:2", Key: "edge_*_AddV2*", Step: new(0), Iteration: new(1), Count: 100})
+	expect.Equal(t, "the third and the fourth", fired(chaos.Fault{From: "worker:2", Message: "value", Skip: 2, Count: 2}), all[2:4])
+	second := fired(chaos.Fault{From: "worker:2", Key: "edge_*_AddV2*", Step: new(0), Iteration: new(1), Count: 100})
 	expect.Equal(t, "those of one iteration", second, slices.DeleteFunc(slices.Clone(all), func(s string) bool { return !strings.Contains(s, "iteration 1") }))
-	if some := struck(chaos.Fault{Probability: 0.5}); len(some) < 20 || len(some) >= len(struck(chaos.Fault{Probability: 1}))*3/4 {
-		t.Errorf("%d messages were struck", len(some))
+	if some := fired(chaos.Fault{Probability: 0.5}); len(some) < 20 || len(some) >= len(fired(chaos.Fault{Probability: 1}))*3/4 {
+		t.Errorf("the fault fired on %d messages", len(some))
 	}
-	expect.Equal(t, "those of a step that never comes", len(struck(chaos.Fault{Step: new(9)})), 0)
-	expect.Equal(t, "those after the end", len(struck(chaos.Fault{At: time.Second})), 0)
+	expect.Equal(t, "those of a step that never comes", len(fired(chaos.Fault{Step: new(9)})), 0)
+	expect.Equal(t, "those after the end", len(fired(chaos.Fault{At: time.Second})), 0)
 }
 
 func TestTheNetworkHasTheLatencyAndBandwidthOfTheScenario(t *testing.T) {

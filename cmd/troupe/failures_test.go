@@ -30,7 +30,7 @@ type trial struct {
 	*rig
 	looper looper
 	ended  <-chan error
-	strike func()
+	inject func()
 }
 
 func (r *rig) killing(l looper, ended <-chan error) trial {
@@ -123,7 +123,7 @@ func TestAKilledTaskIsNamedAndTheClusterWorksAfterItRestarts(t *testing.T) {
 	for name, begin := range map[string]func(testing.TB) trial{"step": killInAStep, "transfer": killInATransfer, "collective": killInACollective} {
 		t.Run(name, func(t *testing.T) {
 			trial := begin(t)
-			trial.strike()
+			trial.inject()
 			expect.Error(t, <-trial.ended, codes.Unavailable, trial.victim(), "was lost")
 			expect.OK(t, trial.looper.do("zero")) // It needs only the survivor.
 
@@ -137,7 +137,7 @@ func TestAKilledTaskIsNamedAndTheClusterWorksAfterItRestarts(t *testing.T) {
 func TestAFrozenTaskIsNamedAndWorksWhenItThaws(t *testing.T) {
 	t.Parallel()
 	trial := freeze(t, "--silence", "1s") // So the other worker notices before the client does.
-	trial.strike()
+	trial.inject()
 	expect.Error(t, <-trial.ended, codes.Unavailable, trial.victim(), "silent for 1s")
 	trial.nodes[1].signal(syscall.SIGCONT)
 	trial.looper.expectBothTasksToWork()
@@ -149,7 +149,7 @@ func TestALinkBetweenNodesThatGoesSilentOneWayIsNamedAndMadeAgain(t *testing.T) 
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			trial, unmute := mute(t, towardsTask1, "--silence", "1s")
-			trial.strike()
+			trial.inject()
 			err := <-trial.ended
 			expect.Error(t, err, codes.Unavailable, trial.victim())
 			if !towardsTask1 { // Otherwise task 1 hangs up, and the end of its bulk connection may overtake its reason.
@@ -210,7 +210,7 @@ func TestACancelEndsTheStepOnEveryTask(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			trial := cancelIn(t, body)
 			trial.looper.expectBothTasksToWork() // Other steps go on beside it.
-			trial.strike()
+			trial.inject()
 			expect.Equal(t, "whether it is context.Canceled", errors.Is(<-trial.ended, context.Canceled), true)
 			trial.looper.expectBothTasksToWork()
 			trial.expectIdle()
@@ -314,10 +314,10 @@ func BenchmarkDetection(b *testing.B) {
 			for b.Loop() {
 				trial := event.begin(b)
 				time.Sleep(200 * time.Millisecond) // By then the MatMul has its inputs.
-				struck := time.Now()
-				trial.strike()
+				injected := time.Now()
+				trial.inject()
 				err := <-trial.ended
-				latencies = append(latencies, time.Since(struck).Seconds()*1000)
+				latencies = append(latencies, time.Since(injected).Seconds()*1000)
 				expect.Error(b, err, event.code)
 				for _, node := range trial.nodes {
 					node.kill()

@@ -30,7 +30,7 @@ func socketPair(t *testing.T) (near, far *net.TCPConn) {
 	return near, far
 }
 
-func TestABriskReaderGetsEveryByteAndThenTheEnd(t *testing.T) {
+func TestARawReaderGetsEveryByteAndThenTheEnd(t *testing.T) {
 	near, far := socketPair(t)
 	sent := bytes.Repeat([]byte("0123456789"), 200_000)
 	go func() {
@@ -45,7 +45,7 @@ func TestABriskReaderGetsEveryByteAndThenTheEnd(t *testing.T) {
 	}
 }
 
-func TestABriskReaderReportsADeadlineAndAReset(t *testing.T) {
+func TestARawReaderReportsADeadlineAndAReset(t *testing.T) {
 	near, far := socketPair(t)
 	r, _ := newRawReader(near)
 	expect.OK(t, near.SetReadDeadline(time.Now().Add(time.Millisecond)))
