@@ -22,7 +22,9 @@ type sweep struct {
 	leave   func()
 }
 
-func (t target) newSweep() sweep { return sweep{target: t, c: argument("c"), cols: argument("cols"), leave: leave} }
+func (t target) newSweep() sweep {
+	return sweep{target: t, c: argument("c"), cols: argument("cols"), leave: leave}
+}
 
 // upTo emits a version for each number of rows.
 func (s sweep) upTo(most int) {
