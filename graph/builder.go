@@ -177,38 +177,19 @@ func (b *Builder) Function(name string, results ...Value) (*tfpb.FunctionDef, er
 	if err != nil {
 		return nil, err
 	}
-	signature := &tfpb.OpDef{Name: name}
-	def := &tfpb.FunctionDef{Signature: signature, Ret: map[string]string{}, ControlRet: map[string]string{}}
-	for _, n := range g.nodes {
-		if n.Op == "_Arg" {
-			signature.InputArg = append(signature.InputArg, &tfpb.OpDef_ArgDef{Name: n.Name, Type: n.Attrs["T"].GetType()})
-			continue
-		}
-		def.NodeDef = append(def.NodeDef, n.def(spellInFunction))
-		if n.IsStateful() {
-			signature.IsStateful, signature.ControlOutput = true, append(signature.ControlOutput, n.Name)
-			def.ControlRet[n.Name] = n.Name
-		}
-	}
+	outputs := make([]Output, len(results))
 	for i, value := range results {
-		result, err := nodes.output(value)
-		if err != nil {
+		if outputs[i], err = nodes.output(value); err != nil {
 			return nil, errs.Invalid("result %d: %w", i, err)
 		}
-		key := fmt.Sprintf("output_%d", i)
-		signature.OutputArg = append(signature.OutputArg, &tfpb.OpDef_ArgDef{Name: key, Type: tfpb.DataType(result.DType().Base())})
-		def.Ret[key] = spellInFunction(result)
 	}
-	return def, nil
-}
-
-func spellInFunction(o Output) string {
-	if o.Node.Op != "_Arg" {
-		for _, arg := range o.Node.Def.Proto.GetOutputArg() {
-			if first, end, _ := o.Node.OutputRange(arg.GetName()); o.Index < end {
-				return fmt.Sprintf("%s:%s:%d", o.Node.Name, arg.GetName(), o.Index-first)
-			}
+	def := g.FunctionDef(name, g.NodesOf("_Arg"), outputs)
+	def.ControlRet = map[string]string{}
+	for _, n := range g.nodes {
+		if n.Op != "_Arg" && n.IsStateful() {
+			def.Signature.ControlOutput, def.ControlRet[n.Name] = append(def.Signature.ControlOutput, n.Name), n.Name
 		}
 	}
-	return o.Node.Name
+	def.Signature.IsStateful = len(def.ControlRet) > 0
+	return def, nil
 }

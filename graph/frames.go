@@ -90,7 +90,7 @@ func (g *Graph) Scopes() ([]Scope, error) {
 	for _, n := range order {
 		for source := range n.Sources {
 			if from, to := scopes[source.id].Outputs, scopes[n.id].Runs; from != to {
-				return nil, n.Errorf("it is in %v, but its input %q is in %v", to, source.Name, from)
+				return nil, n.Errorf("the node is in %v, but its input %q is in %v", to, source.Name, from)
 			}
 		}
 	}
@@ -105,11 +105,11 @@ func outputFrame(n *Node, frame *Frame, frames map[string]*Frame) (*Frame, error
 			frames[name] = &Frame{Name: name, Parent: frame, ParallelIterations: max(n.Int("parallel_iterations"), 1)}
 		}
 		if loop := frames[name]; loop.Parent != frame {
-			return nil, n.Errorf("it enters %v from %v, but another node enters it from %v", loop, frame, loop.Parent)
+			return nil, n.Errorf("the node enters %v from %v, but another node enters that loop from %v", loop, frame, loop.Parent)
 		}
 		return frames[name], nil
 	case frame == nil && (role == Exit || role == NextIteration):
-		return nil, n.Errorf("it must be in a loop")
+		return nil, n.Errorf("the node must be in a loop")
 	case role == Exit:
 		return frame.Parent, nil
 	}

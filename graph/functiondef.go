@@ -7,7 +7,7 @@ import (
 )
 
 // FunctionDef returns a graph whose nodes are all to run, as a function of its _Arg
-// nodes. It leaves out any _Retval nodes, and lists no control outputs: TensorFlow
+// nodes. It lists no control outputs: TensorFlow
 // runs the stateful nodes of such a function, even those that are dead or in loops.
 func (g *Graph) FunctionDef(name string, args []*Node, results []Output) *tfpb.FunctionDef {
 	signature := &tfpb.OpDef{Name: name, IsStateful: true}
@@ -16,7 +16,7 @@ func (g *Graph) FunctionDef(name string, args []*Node, results []Output) *tfpb.F
 		signature.InputArg = append(signature.InputArg, &tfpb.OpDef_ArgDef{Name: n.Name, Type: n.Attrs["T"].GetType()})
 	}
 	for _, n := range g.nodes {
-		if n.Op != "_Arg" && n.Op != "_Retval" {
+		if n.Op != "_Arg" {
 			def.NodeDef = append(def.NodeDef, n.def(spellInFunction))
 		}
 	}
@@ -26,4 +26,15 @@ func (g *Graph) FunctionDef(name string, args []*Node, results []Output) *tfpb.F
 		def.Ret[key] = spellInFunction(result)
 	}
 	return def
+}
+
+func spellInFunction(o Output) string {
+	if o.Node.Op != "_Arg" {
+		for _, arg := range o.Node.Def.Proto.GetOutputArg() {
+			if first, end, _ := o.Node.OutputRange(arg.GetName()); o.Index < end {
+				return fmt.Sprintf("%s:%s:%d", o.Node.Name, arg.GetName(), o.Index-first)
+			}
+		}
+	}
+	return o.Node.Name
 }

@@ -48,6 +48,11 @@ func New(library *Library) *Graph {
 // Nodes returns the nodes, in the order that they were added. The caller must not change the slice.
 func (g *Graph) Nodes() []*Node { return g.nodes }
 
+// NodesOf returns the nodes that run an op.
+func (g *Graph) NodesOf(opName string) []*Node {
+	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *Node) bool { return n.Op != opName })
+}
+
 // Node returns the node of this name, or nil.
 func (g *Graph) Node(name string) *Node { return g.byName[name] }
 
@@ -199,6 +204,11 @@ func (n *Node) After(controls ...*Node) *Node {
 	return n
 }
 
+// IsPlaceholder reports whether the node is there to be fed.
+func (n *Node) IsPlaceholder() bool {
+	return n.Op == "Placeholder" || n.Op == "PlaceholderV2" || n.Op == "PlaceholderWithDefault"
+}
+
 // IsStateful reports whether the node's op is known to be stateful.
 func (n *Node) IsStateful() bool { return n.Def != nil && n.Def.Proto.GetIsStateful() }
 
@@ -217,3 +227,32 @@ func (o Output) DType() tensor.DType {
 
 // String returns the output's name, such as "x:0".
 func (o Output) String() string { return o.Node.Name + ":" + strconv.Itoa(o.Index) }
+
+// Replace makes a node run another op, as if [Graph.Add] had made it so. It keeps
+// its name, device and control inputs, and the nodes that use it still do.
+func (g *Graph) Replace(n *Node, opName string, attrs op.Attrs, inputs ...Output) error {
+	other, err := g.bind(n.Name, opName, attrs, inputs)
+	if err != nil {
+		return err
+	}
+	other.Device, other.Controls, other.id = n.Device, n.Controls, n.id
+	*n = *other
+	return nil
+}
+
+// Uses returns how many edges leave each node, control edges among them, by ID.
+func (g *Graph) Uses() []int {
+	uses := make([]int, len(g.nodes))
+	for _, n := range g.nodes {
+		for source := range n.Sources {
+			uses[source.id]++
+		}
+	}
+	return uses
+}
+
+// Distinct sorts nodes by ID in place, and removes repeats.
+func Distinct(nodes []*Node) []*Node {
+	slices.SortFunc(nodes, func(a, b *Node) int { return a.ID() - b.ID() })
+	return slices.Compact(nodes)
+}

@@ -60,7 +60,7 @@ func unmarshal(data []byte, message proto.Message, hasContent func() bool) error
 		return err
 	}
 	if !hasContent() {
-		return errors.New("the file is empty, or holds something else")
+		return errors.New("the file is empty, or holds another kind of message")
 	}
 	return nil
 }

@@ -184,7 +184,7 @@ func (f *instantiation) findResults(types []tensor.DType) error {
 		f.Results = append(f.Results, outputs...)
 	}
 	if len(f.Results) != len(types) {
-		return errs.Invalid("it returns %d tensors, but its signature has %d", len(f.Results), len(types))
+		return errs.Invalid("the body returns %d tensors, but the signature has %d", len(f.Results), len(types))
 	}
 	for i, result := range f.Results {
 		if got := result.DType().Base(); got != tensor.Invalid && got != types[i] {
@@ -225,7 +225,7 @@ func (f *instantiation) resolve(name string) ([]Output, error) {
 	}
 	index, err := strconv.Atoi(parts[0])
 	if err != nil || index < 0 || index >= len(outputs) || len(parts) > 1 {
-		return nil, errs.Invalid("it must end in a number below %d", len(outputs))
+		return nil, errs.Invalid("%q must end in a number below %d", name, len(outputs))
 	}
 	return outputs[index : index+1], nil
 }
@@ -289,3 +289,6 @@ func substituteValue(value *tfpb.AttrValue, given op.Attrs, depth int) (*tfpb.At
 	}
 	return value, nil
 }
+
+// Ops returns the registry in which the library finds ops.
+func (l *Library) Ops() *op.Registry { return l.ops }

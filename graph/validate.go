@@ -32,7 +32,7 @@ func (g *Graph) checkInputs(n *Node) error {
 		return nil
 	}
 	if len(n.Inputs) != len(n.InputTypes) {
-		return n.Errorf("it has %d inputs, but needs %d", len(n.Inputs), len(n.InputTypes))
+		return n.Errorf("the node has %d inputs, but needs %d", len(n.Inputs), len(n.InputTypes))
 	}
 	for i, input := range n.Inputs {
 		got, want := input.DType(), n.InputTypes[i]

@@ -1,6 +1,6 @@
-// Package messages is Troupe's lowest layer: what is said. Its packages hold
+// Package messages is Troupe's lowest layer. Its packages hold
 // TensorFlow's schemas (tfpb), the protocol between tasks (wire), errors
-// with codes (errs) and what tasks say of themselves (status).
+// with codes (errs) and tasks' status reports (status).
 package messages
 
 //go:generate go run -tags generator ./internal/generate

@@ -9,8 +9,8 @@ import (
 	"github.com/tensortroupe/troupe/graph/device"
 )
 
-// Automatic placement lines a whole graph up as layers, and cuts the line into a
-// stretch for each device. It looks at no request, so they all find a variable in one place.
+// Automatic placement orders a whole graph as a sequence of layers, and cuts that into a
+// segment for each device. It looks at no request, so they all find a variable in one place.
 const (
 	// weightSlack is how far over an even share of the weights a device may go, to even out work or to cut fewer bytes.
 	weightSlack = 1.25
@@ -20,19 +20,19 @@ const (
 	resolution = 128
 )
 
-// homes is the device of each node of a whole graph, by name. It is chosen once, and
+// assignment is the device of each node of a whole graph, by name. It is chosen once, and
 // stays if the cluster grows, since variables don't move.
-type homes struct {
+type assignment struct {
 	mu     sync.Mutex
 	byName map[string]device.Name
 }
 
-// autoHomes returns the device that automatic placement gives each group that it knows of.
-func (u *unit) autoHomes(groups []*group) (map[*group]device.Name, error) {
+// autoDevices returns the device that automatic placement gives each group that it knows of.
+func (u *unit) autoDevices(groups []*group) (map[*group]device.Name, error) {
 	if !u.options.Placement.auto || u.source == nil || u.hasOneDevice() {
 		return nil, nil
 	}
-	byName, err := u.homesByName()
+	byName, err := u.autoDevicesByName()
 	if err != nil {
 		return nil, err
 	}
@@ -47,34 +47,29 @@ func (u *unit) autoHomes(groups []*group) (map[*group]device.Name, error) {
 	return byGroup, nil
 }
 
-func (u *unit) homesByName() (map[string]device.Name, error) {
-	var devices []device.Name
-	for _, task := range u.options.Cluster.Tasks() {
-		found, err := u.options.Cluster.Devices(u.ctx, task)
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range cpus(found) {
-			devices = append(devices, d.Name)
-		}
+func (u *unit) autoDevicesByName() (map[string]device.Name, error) {
+	devices, err := u.deviceNames()
+	if err != nil {
+		return nil, err
 	}
-	u.homes.mu.Lock()
-	defer u.homes.mu.Unlock()
-	if u.homes.byName == nil && len(devices) > 0 {
+	devices = slices.DeleteFunc(devices, func(d device.Name) bool { return d.Type() != device.CPU })
+	u.assignment.mu.Lock()
+	defer u.assignment.mu.Unlock()
+	if u.assignment.byName == nil && len(devices) > 0 {
 		layers, err := layersOf(u.source, len(devices))
 		if err != nil {
 			return nil, err
 		}
-		u.homes.byName = map[string]device.Name{}
+		u.assignment.byName = map[string]device.Name{}
 		for i, share := range spread(layers, len(devices)) {
 			for _, l := range share {
 				for _, name := range l.nodes {
-					u.homes.byName[name] = devices[i]
+					u.assignment.byName[name] = devices[i]
 				}
 			}
 		}
 	}
-	return u.homes.byName, nil
+	return u.assignment.byName, nil
 }
 
 // spread returns each device's layers. Those that trade with no other, such as variables
@@ -92,8 +87,8 @@ func spread(layers []*layer, devices int) [][]*layer {
 	give := func(d int, l *layer) {
 		shares[d], weights[d], work[d] = append(shares[d], l), weights[d]+l.weights, work[d]+l.work
 	}
-	for d, stretch := range cutLine(line, devices) {
-		for _, l := range stretch {
+	for d, segment := range cutLine(line, devices) {
+		for _, l := range segment {
 			give(d, l)
 		}
 	}
@@ -115,18 +110,18 @@ type gap struct {
 	crossing      float64 // the bytes that a cut here would send
 }
 
-// gapsOf returns both ends, and the narrowest gap in each of some even stretches between them.
+// gapsOf returns both ends, and the narrowest gap in each of some even segments between them.
 func gapsOf(layers []*layer) []gap {
 	all := make([]gap, len(layers)+1)
 	for i, l := range layers {
 		all[i+1] = gap{i + 1, all[i].weights + l.weights, all[i].work + l.work, all[i].crossing + l.widening}
 	}
 	end := all[len(layers)]
-	stretch := func(g gap) int { return int(resolution * (g.weights/max(end.weights, 1) + g.work/max(end.work, 1))) }
+	segment := func(g gap) int { return int(resolution * (g.weights/max(end.weights, 1) + g.work/max(end.work, 1))) }
 	gaps := []gap{all[0]}
 	for _, g := range all[1:max(len(layers), 1)] {
 		switch last := &gaps[len(gaps)-1]; {
-		case len(gaps) == 1 || stretch(g) != stretch(*last):
+		case len(gaps) == 1 || segment(g) != segment(*last):
 			gaps = append(gaps, g)
 		case g.crossing < last.crossing:
 			*last = g
@@ -135,10 +130,10 @@ func gapsOf(layers []*layer) []gap {
 	return append(gaps, end)
 }
 
-// price is what is wrong with some cuts. Too many weights on a device outweigh any time.
-type price struct{ overweight, time float64 }
+// cutCost is the cost of some cuts. Excess weights on a device count before any time.
+type cutCost struct{ overweight, time float64 }
 
-func (p price) isBelow(q price) bool {
+func (p cutCost) isBelow(q cutCost) bool {
 	return p.overweight < q.overweight || p.overweight == q.overweight && p.time < q.time
 }
 
@@ -147,9 +142,9 @@ func (p price) isBelow(q price) bool {
 func cutLine(layers []*layer, devices int) [][]*layer {
 	gaps := gapsOf(layers)
 	end := gaps[len(gaps)-1]
-	best := slices.Repeat([]price{{math.Inf(1), 0}}, len(gaps)) // for the devices so far to take all before each gap
-	best[0] = price{}
-	starts := make([][]int, devices) // the gap where that device's stretch then starts
+	best := slices.Repeat([]cutCost{{math.Inf(1), 0}}, len(gaps)) // for the devices so far to take all before each gap
+	best[0] = cutCost{}
+	starts := make([][]int, devices) // the gap where that device's segment then starts
 	for d := range starts {
 		starts[d] = make([]int, len(gaps))
 		for to := len(gaps) - 1; to > 0; to-- {
@@ -157,17 +152,17 @@ func cutLine(layers []*layer, devices int) [][]*layer {
 			for from := range to {
 				over := max(gaps[to].weights-gaps[from].weights-end.weights*weightSlack/float64(devices), 0)
 				work := gaps[to].work - gaps[from].work
-				p := price{best[from].overweight + over*over, best[from].time + work*work/max(end.work, 1) + gaps[from].crossing*byteCost}
+				p := cutCost{best[from].overweight + over*over, best[from].time + work*work/max(end.work, 1) + gaps[from].crossing*byteCost}
 				if p.isBelow(best[to]) {
 					best[to], starts[d][to] = p, from
 				}
 			}
 		}
 	}
-	stretches := make([][]*layer, devices)
+	segments := make([][]*layer, devices)
 	for d, to := devices-1, len(gaps)-1; d >= 0; d-- {
 		from := starts[d][to]
-		stretches[d], to = layers[gaps[from].layers:gaps[to].layers], from
+		segments[d], to = layers[gaps[from].layers:gaps[to].layers], from
 	}
-	return stretches
+	return segments
 }

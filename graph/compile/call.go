@@ -144,5 +144,5 @@ func (p packedArg) componentFor(n *graph.Node) (int, error) {
 	if component := slices.IndexFunc(p.devices, want.Matches); component >= 0 {
 		return component, nil
 	}
-	return 0, n.Errorf("it is on %v, but its packed handle has components only on %v", want, p.devices)
+	return 0, n.Errorf("the node is on %v, but its packed handle has components only on %v", want, p.devices)
 }

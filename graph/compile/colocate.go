@@ -66,17 +66,17 @@ func tiesOf(source *graph.Graph) map[string]tie {
 // groupWhole returns a whole graph with its functions inlined, which must not be changed,
 // and each node's group by ID. Faults are left for the requests that meet them.
 func groupWhole(source *graph.Graph) (*graph.Graph, []*group) {
-	g, ignore := source, func(error) error { return nil }
+	g := source
 	if slices.ContainsFunc(g.Nodes(), func(n *graph.Node) bool { return isExpandable(g, n) }) {
 		g = source.Clone()
-		_ = newExpander(g).expandAll(ignore)
+		_ = newExpander(g).expandAll(true)
 		for _, n := range g.Nodes() {
 			if isExpandable(g, n) {
 				n.Inputs, n.OutputTypes = nil, nil // A call's resources may be anywhere.
 			}
 		}
 	}
-	groups, _ := colocate(g, nil, ignore)
+	groups, _ := colocate(g, nil, true)
 	return g, groups
 }
 
@@ -87,10 +87,10 @@ type colocation struct {
 }
 
 // colocate returns each node's group, by ID, starting from the ties of those that
-// have one. A fault ends the work if refuse returns an error, and is otherwise passed over.
-func colocate(g *graph.Graph, ties map[string]tie, refuse func(error) error) ([]*group, error) {
+// have one. With keepGoing, it ignores errors.
+func colocate(g *graph.Graph, ties map[string]tie, keepGoing bool) ([]*group, error) {
 	c := &colocation{graph: g, groups: make([]*group, len(g.Nodes()))}
-	singles, copies, namesakes := make([]group, len(g.Nodes())), map[*group]*group{}, map[[2]string]*graph.Node{}
+	singles, copies, bySharedName := make([]group, len(g.Nodes())), map[*group]*group{}, map[[2]string]*graph.Node{}
 	start := func(n *graph.Node) error {
 		want, err := device.Parse(n.Device)
 		singles[n.ID()] = group{name: n.Name, size: 1, want: want, anchored: want != device.Name{} && holdsState(n)}
@@ -110,20 +110,20 @@ func colocate(g *graph.Graph, ties map[string]tie, refuse func(error) error) ([]
 		}
 		return nil
 	}
-	// Unplaced nodes that name one resource would meet on the default device, so scattering must not part them.
-	joinNamesakes := func(n *graph.Node) error {
+	// Unplaced nodes that name one resource would meet on the default device, so scattering must not separate them.
+	joinSharedNames := func(n *graph.Node) error {
 		if holdsState(n) && n.Str("shared_name") != "" && n.Device == "" {
 			key := [2]string{n.Str("container"), n.Str("shared_name")}
-			if namesakes[key] != nil {
-				c.joinIfAgreed(namesakes[key], n)
+			if bySharedName[key] != nil {
+				c.joinIfAgreed(bySharedName[key], n)
 			}
-			namesakes[key] = n
+			bySharedName[key] = n
 		}
 		return nil
 	}
-	for _, rule := range []func(*graph.Node) error{start, c.joinRequested, c.joinStateEdges, joinNamesakes, c.joinVariantEdges} {
+	for _, rule := range []func(*graph.Node) error{start, c.joinRequested, c.joinStateEdges, joinSharedNames, c.joinVariantEdges} {
 		for _, n := range g.Nodes() {
-			if err := rule(n); err != nil && refuse(err) != nil {
+			if err := rule(n); err != nil && !keepGoing {
 				return nil, err
 			}
 		}
@@ -153,7 +153,7 @@ func (c *colocation) joinIfAgreed(a, b *graph.Node) bool {
 	return agree
 }
 
-// join joins two nodes' groups. If they want different devices, the one with state has its way, or else the first.
+// join joins two nodes' groups. If they want different devices, the one with state wins, or else the first.
 func (c *colocation) join(a, b *graph.Node) error {
 	if c.joinIfAgreed(a, b) {
 		return nil
@@ -161,7 +161,7 @@ func (c *colocation) join(a, b *graph.Node) error {
 	first, second := c.of(a), c.of(b)
 	switch {
 	case first.anchored && second.anchored:
-		return b.Errorf("it must be beside both %q on %v and %q on %v", first.name, first.want, second.name, second.want)
+		return b.Errorf("the node must be beside both %q on %v and %q on %v", first.name, first.want, second.name, second.want)
 	case second.anchored:
 		first.absorb(second, second.want)
 	default:

@@ -68,10 +68,10 @@ type Config struct {
 // Compiler compiles requests of one graph. It places a node on the same device
 // for all of them, so that they share its state. It is safe for concurrent use.
 type Compiler struct {
-	source  *graph.Graph
-	options Options
-	ties    func() map[string]tie
-	homes   homes
+	source     *graph.Graph
+	options    Options
+	ties       func() map[string]tie
+	assignment assignment
 }
 
 // New returns a compiler. The graph must not change afterwards.

@@ -72,5 +72,6 @@ func (p Part) Function(name string, ops *op.Registry) (*tfpb.FunctionDef, error)
 		}
 		results = append(results, result)
 	}
+	g.Prune(withoutResults(g.Nodes()))
 	return g.FunctionDef(name, ports(g, "_Arg"), results), nil
 }

@@ -46,7 +46,7 @@ func (p *partitioner) copyInvariants() {
 			}
 			key := transfer{source.Out(0), p.location(n)}
 			if copies[key] == nil {
-				copies[key] = p.settle(p.graph.Copy(p.NewName(source.Name), source), n)
+				copies[key] = p.placeBeside(p.graph.Copy(p.NewName(source.Name), source), n)
 			}
 			return copies[key]
 		})
@@ -79,8 +79,8 @@ type controlLoopKey struct {
 	location string
 }
 
-// tick returns nil outside loops.
-func (l controlLoops) tick(frame *graph.Frame, location string) *graph.Node {
+// eachIteration returns nil outside loops.
+func (l controlLoops) eachIteration(frame *graph.Frame, location string) *graph.Node {
 	return l[controlLoopKey{frame, location}]
 }
 
@@ -123,7 +123,7 @@ func (p *partitioner) addControlLoop(frame *graph.Frame, beside *graph.Node, tes
 	}
 	p.addControlLoop(frame.Parent, beside, tests)
 	const name = "_cloop"
-	start := p.loops.tick(frame.Parent, key.location)
+	start := p.loops.eachIteration(frame.Parent, key.location)
 	if start == nil {
 		start = p.emptyConstant(beside, p.NewName(name))
 	}

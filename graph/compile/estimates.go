@@ -10,12 +10,12 @@ import (
 // estimates are the sizes and costs that inferred shapes suggest. An unknown size, such as a batch's, counts as 1.
 type estimates struct {
 	*infer.Properties
-	blanks map[tensor.DType]*tensor.Tensor // zeros, which stand in for every input of a type
+	zerosByType map[tensor.DType]*tensor.Tensor // zeros, which stand in for every input of a type
 }
 
 const (
-	smallestWeight = 1 << 8  // bytes of a constant; a smaller one is likelier a shape or a setting
-	largestBlank   = 1 << 24 // elements
+	minWeightBytes = 1 << 8  // bytes of a constant; a smaller one is likelier a shape or a setting
+	maxZeros       = 1 << 24 // elements
 )
 
 func newEstimates(properties *infer.Properties) *estimates {
@@ -44,7 +44,7 @@ func (e *estimates) held(n *graph.Node) float64 {
 	spec, ok := e.Weights(n)
 	_, elements := likely(spec.Shape)
 	bytes := elements * float64(spec.DType.Size())
-	if !ok || elements <= 1 || n.Op == "Const" && bytes < smallestWeight {
+	if !ok || elements <= 1 || n.Op == "Const" && bytes < minWeightBytes {
 		return 0
 	}
 	return bytes
@@ -58,8 +58,8 @@ func (e *estimates) work(n *graph.Node) (nanoseconds float64) {
 	inputs, complete := make([]*tensor.Tensor, len(n.Inputs)), true
 	for i, input := range n.Inputs {
 		dims, elements := likely(e.Fact(input).Shape)
-		if inputs[i] = e.Fact(input).Value; inputs[i] == nil && elements <= largestBlank {
-			inputs[i] = e.blank(input.DType().Base(), dims, int(elements))
+		if inputs[i] = e.Fact(input).Value; inputs[i] == nil && elements <= maxZeros {
+			inputs[i] = e.zeros(input.DType().Base(), dims, int(elements))
 		}
 		nanoseconds, complete = nanoseconds+elements, complete && inputs[i] != nil
 	}
@@ -72,15 +72,15 @@ func (e *estimates) work(n *graph.Node) (nanoseconds float64) {
 	return nanoseconds
 }
 
-// blank returns a tensor of zeros, or nil if there can be none.
-func (e *estimates) blank(dtype tensor.DType, shape tensor.Shape, elements int) *tensor.Tensor {
-	if zeros := e.blanks[dtype]; zeros == nil || zeros.Size() < elements {
-		larger, err := tensor.New(dtype, tensor.Shape{min(2*elements, largestBlank)})
+// zeros returns a tensor of zeros, or nil if there can be none.
+func (e *estimates) zeros(dtype tensor.DType, shape tensor.Shape, elements int) *tensor.Tensor {
+	if zeros := e.zerosByType[dtype]; zeros == nil || zeros.Size() < elements {
+		larger, err := tensor.New(dtype, tensor.Shape{min(2*elements, maxZeros)})
 		if err != nil {
 			return nil
 		}
-		e.blanks[dtype] = larger
+		e.zerosByType[dtype] = larger
 	}
-	view, _ := e.blanks[dtype].View(0, shape)
+	view, _ := e.zerosByType[dtype].View(0, shape)
 	return view
 }

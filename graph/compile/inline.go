@@ -53,8 +53,9 @@ type site struct {
 
 type function struct {
 	*graph.Function
-	rawFlow  bool
-	unlisted []*graph.Node // effects that nothing waits for: old functions list no control outputs
+	takes, returns types
+	rawFlow        bool
+	unlisted       []*graph.Node // effects that nothing waits for: old functions list no control outputs
 }
 
 func newFunction(body *graph.Function) *function {
@@ -63,7 +64,14 @@ func newFunction(body *graph.Function) *function {
 		listed[effect.ID()] = true
 	}
 	unlisted := slices.DeleteFunc(body.Sinks(), func(n *graph.Node) bool { return !hasEffect(n) || listed[n.ID()] })
-	return &function{body, hasRawFlow(body.Graph), unlisted}
+	f := &function{Function: body, rawFlow: hasRawFlow(body.Graph), unlisted: unlisted}
+	for _, arg := range body.Args {
+		f.takes = append(f.takes, arg.Out(0).DType().Base())
+	}
+	for _, result := range body.Results {
+		f.returns = append(f.returns, result.DType().Base())
+	}
+	return f
 }
 
 func isExpandable(g *graph.Graph, n *graph.Node) bool { return expansionFor(g, n) != nil }
@@ -89,7 +97,7 @@ func expansionFor(g *graph.Graph, n *graph.Node) func(*expander, site) (expansio
 
 func (u *unit) expand() error {
 	e := newExpander(u.graph)
-	if err := e.expandAll(func(err error) error { return err }); err != nil {
+	if err := e.expandAll(false); err != nil {
 		return err
 	}
 	for i, name := range u.targets {
@@ -112,8 +120,8 @@ func newExpander(g *graph.Graph) *expander {
 }
 
 // expandAll leaves the expanded nodes in the graph, unused. A node that can't be
-// expanded ends the work if refuse returns an error, and otherwise stays as it is.
-func (e *expander) expandAll(refuse func(error) error) error {
+// expanded is an error or, with keepGoing, stays as it is.
+func (e *expander) expandAll(keepGoing bool) error {
 	top := site{rawFlow: hasRawFlow(e.graph)}
 	for i := 0; i < len(e.graph.Nodes()); i++ { //nolint:intrange // Expanding adds nodes.
 		n := e.graph.Nodes()[i]
@@ -125,10 +133,8 @@ func (e *expander) expandAll(refuse func(error) error) error {
 		if !nested {
 			at = top
 		}
-		if err := e.replace(n, at, expand); err != nil {
-			if err = refuse(errs.AtNode(err, n.Name, n.Op)); err != nil {
-				return err
-			}
+		if err := e.replace(n, at, expand); err != nil && !keepGoing {
+			return errs.AtNode(err, n.Name, n.Op)
 		}
 	}
 	for _, n := range e.graph.Nodes() {
@@ -149,7 +155,7 @@ func (e *expander) replace(n *graph.Node, at site, expand func(*expander, site) 
 		return errs.New(codes.ResourceExhausted, "with its functions inlined, the graph is over the limit of %d nodes", maxExpandedNodes)
 	}
 	if len(n.Inputs) != len(n.InputTypes) { // An unknown op upstream hid some.
-		return cmp.Or(CheckOps(e.graph), errs.Invalid("it has %d inputs, but needs %d", len(n.Inputs), len(n.InputTypes)))
+		return cmp.Or(CheckOps(e.graph), errs.Invalid("the node has %d inputs, but needs %d", len(n.Inputs), len(n.InputTypes)))
 	}
 	e.err = nil
 	x, err := expand(e, e.enter(n, at))
@@ -191,9 +197,7 @@ func (e *expander) enter(call *graph.Node, around site) site {
 func (e *expander) add(at site, name, opName string, attrs op.Attrs, inputs ...graph.Output) *graph.Node {
 	n, err := e.graph.Add(at.caller.Name+"/_"+name, opName, attrs, inputs...)
 	if err != nil {
-		if e.err == nil {
-			e.err = err
-		}
+		e.err = cmp.Or(e.err, err)
 		return at.caller
 	}
 	n.Device = at.caller.Device
@@ -263,11 +267,11 @@ func (e *expander) instantiate(at site, callee *tfpb.NameAttrList, args, results
 		f = newFunction(body)
 		e.functions[string(key)] = f
 	}
-	if got := typesOf(f.Args, func(arg *graph.Node) graph.Output { return arg.Out(0) }); !got.fit(args) {
-		return nil, errs.Invalid("function %q takes %v, but is given %v", f.Name, got, args)
+	if !f.takes.fit(args) {
+		return nil, errs.Invalid("function %q takes %v, but is given %v", f.Name, f.takes, args)
 	}
-	if got := typesOf(f.Results, func(result graph.Output) graph.Output { return result }); results != nil && !got.fit(results) {
-		return nil, errs.Invalid("function %q returns %v, but %v are needed", f.Name, got, results)
+	if results != nil && !f.returns.fit(results) {
+		return nil, errs.Invalid("function %q returns %v, but %v are needed", f.Name, f.returns, results)
 	}
 	return f, nil
 }
@@ -344,11 +348,9 @@ func (e *expander) copyBody(at site, scope string, f *function, args []graph.Out
 	return b
 }
 
-func isInBody(n *graph.Node) bool { return n.Op != "_Arg" }
-
 func takesOnlyArgs(n *graph.Node) bool {
 	for source := range n.Sources {
-		if isInBody(source) {
+		if source.Op != "_Arg" {
 			return false
 		}
 	}
@@ -360,7 +362,7 @@ func (e *expander) connect(at site, b *body, n, original *graph.Node) {
 		n.Inputs[i] = b.output(input)
 	}
 	for i, control := range original.Controls {
-		if n.Controls[i] = b.nodes[control.ID()]; !isInBody(control) {
+		if n.Controls[i] = b.nodes[control.ID()]; control.Op == "_Arg" {
 			n.Controls[i] = at.guard(e.follow(at, "input", b.output(control.Out(0))))
 		}
 	}

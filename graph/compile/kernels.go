@@ -7,11 +7,6 @@ import (
 	"github.com/tensortroupe/troupe/graph/device"
 )
 
-// cpus returns those of a task's devices that can run any op.
-func cpus(devices []Device) []Device {
-	return slices.DeleteFunc(slices.Clone(devices), func(d Device) bool { return d.Name.Type() != device.CPU })
-}
-
 // placeByKernels places the graph, and then moves each node whose device has no
 // kernel for it to one of the same task that has. If the node asked for that type
 // of device, it takes soft placement.
@@ -36,7 +31,7 @@ func (u *unit) placeByKernels() error {
 			return err
 		}
 	}
-	for _, result := range resultsOf(u.graph) { // It follows an input that has moved.
+	for _, result := range u.graph.NodesOf("_Retval") { // It follows an input that has moved.
 		if from := result.Inputs[0].Node.Device; u.devices[from].Name.Task() == u.devices[result.Device].Name.Task() {
 			result.Device = from
 		}
@@ -77,16 +72,16 @@ func (u *unit) findKernels(members []*graph.Node, asked []string) error {
 		return nil
 	}
 	home := u.devices[members[0].Device]
-	misfit, kind := lacking(home), home.Name.Type()
-	if misfit == nil {
+	noKernel, kind := lacking(home), home.Name.Type()
+	if noKernel == nil {
 		return nil
 	}
 	// Another step, which lacks this node, would leave the state where it is.
 	if i := slices.IndexFunc(members, holdsState); i >= 0 && members[i].Def.RunsOn(kind) {
-		return misfit.Errorf("it has no kernel for devices of type %s, but must be beside %q on %v", kind, members[i].Name, home.Name)
+		return noKernel.Errorf("the op has no kernel for devices of type %s, but the node must be beside %q on %v", kind, members[i].Name, home.Name)
 	}
 	if !u.options.Soft && slices.ContainsFunc(members, func(n *graph.Node) bool { return asked[n.ID()] == kind }) {
-		return misfit.Errorf("it has no kernel for devices of type %s; soft placement would choose another", kind)
+		return noKernel.Errorf("the op has no kernel for devices of type %s; soft placement would choose another", kind)
 	}
 	devices, err := u.options.Cluster.Devices(u.ctx, home.Name.Task())
 	if err != nil {
@@ -94,7 +89,7 @@ func (u *unit) findKernels(members []*graph.Node, asked []string) error {
 	}
 	i := slices.IndexFunc(devices, func(d Device) bool { return lacking(d) == nil })
 	if i < 0 {
-		return misfit.Errorf("no device of %v has a kernel for it", home.Name.Task())
+		return noKernel.Errorf("no device of %v has a kernel for the op", home.Name.Task())
 	}
 	name := devices[i].Name.String()
 	u.devices[name] = devices[i]

@@ -11,7 +11,7 @@ import (
 )
 
 // layer is some weights, the nodes that read and use them, and the weightless
-// nodes nearest to those. Automatic placement never parts one.
+// nodes nearest to those. Automatic placement never splits one.
 type layer struct {
 	nodes         []string
 	weights, work float64 // in bytes and nanoseconds
@@ -54,7 +54,7 @@ func layersOf(source *graph.Graph, devices int) ([]*layer, error) {
 	if len(l.weights) < devices {
 		l.startFromWork(work, devices)
 	}
-	l.line = l.lineUp()
+	l.line = l.numberLayers()
 	for range 2 { // A node with no neighbour in a layer may have one after a sweep.
 		for _, n := range l.order {
 			l.joinNearest(n)
@@ -125,7 +125,7 @@ func takesState(n *graph.Node) bool { return slices.ContainsFunc(n.InputTypes, i
 // isCheckpointOp reports whether a node touches every weight, but too seldom to matter.
 func isCheckpointOp(n *graph.Node) bool { return n.Op == "SaveV2" || n.Op == "RestoreV2" }
 
-// startFromWork makes a layer of each costly node, for a graph with too few weights to go round.
+// startFromWork makes a layer of each costly node, for a graph with too few weights for all the devices.
 func (l *layering) startFromWork(work []float64, devices int) {
 	total := 0.0
 	for _, w := range work {
@@ -138,9 +138,9 @@ func (l *layering) startFromWork(work []float64, devices int) {
 	}
 }
 
-// lineUp numbers the layers, depth first from the deepest node, and deepest input
+// numberLayers numbers the layers, depth first from the deepest node, and deepest input
 // first. So a branch stays together, and a weight comes where it is first used.
-func (l *layering) lineUp() map[*group]int {
+func (l *layering) numberLayers() map[*group]int {
 	depth := make([]int, len(l.order))
 	for _, n := range l.order {
 		for source := range n.Sources {
@@ -201,18 +201,18 @@ func (l *layering) joinNearest(n *graph.Node) {
 // bringSlotsForward moves an optimizer's moments, which are first used at the end of a step, to just
 // after their weights. Such layers trade tensors of the very shape that both of them hold.
 func (l *layering) bringSlotsForward() {
-	type holding struct {
+	type layerShape struct {
 		layer *group
 		shape string
 	}
-	holds, kin := map[holding]bool{}, map[*group]*group{}
+	holds, related := map[layerShape]bool{}, map[*group]*group{}
 	for _, n := range l.order {
 		if spec, _ := l.Weights(n); l.held(n) > 0 && l.isLayer(l.of(n)) {
-			holds[holding{l.of(n), spec.Shape.String()}] = true
+			holds[layerShape{l.of(n), spec.Shape.String()}] = true
 		}
 	}
 	for g := range l.line {
-		kin[g] = &group{}
+		related[g] = &group{}
 	}
 	for _, n := range l.order {
 		for _, input := range n.Inputs {
@@ -220,17 +220,17 @@ func (l *layering) bringSlotsForward() {
 			if from == to {
 				continue
 			}
-			if shape := l.Fact(input).Shape.String(); holds[holding{from, shape}] && holds[holding{to, shape}] && kin[from].root() != kin[to].root() {
-				kin[from].root().absorb(kin[to].root(), from.want)
+			if shape := l.Fact(input).Shape.String(); holds[layerShape{from, shape}] && holds[layerShape{to, shape}] && related[from].root() != related[to].root() {
+				related[from].root().absorb(related[to].root(), from.want)
 			}
 		}
 	}
 	line := slices.SortedFunc(maps.Keys(l.line), func(a, b *group) int { return l.line[a] - l.line[b] })
-	first := map[*group]int{} // the earliest place among each set of kin
+	first := map[*group]int{} // the earliest place among each set of related layers
 	for place, g := range slices.Backward(line) {
-		first[kin[g].root()] = place
+		first[related[g].root()] = place
 	}
-	slices.SortStableFunc(line, func(a, b *group) int { return first[kin[a].root()] - first[kin[b].root()] })
+	slices.SortStableFunc(line, func(a, b *group) int { return first[related[a].root()] - first[related[b].root()] })
 	for place, g := range line {
 		l.line[g] = place
 	}

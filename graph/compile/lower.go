@@ -13,14 +13,6 @@ import (
 
 type types []tensor.DType
 
-func typesOf[T any](items []T, output func(T) graph.Output) types {
-	dtypes := make(types, len(items))
-	for i, item := range items {
-		dtypes[i] = output(item).DType().Base()
-	}
-	return dtypes
-}
-
 // fit reports whether the types are the same, as far as they are known.
 func (t types) fit(other types) bool {
 	return slices.EqualFunc(t, other, func(a, b tensor.DType) bool { return a == b || a == tensor.Invalid })
@@ -112,8 +104,8 @@ func (e *expander) lowerWhile(at site) (expansion, error) {
 		values[i] = merges[i].Out(0)
 	}
 
-	verdict, _ := e.inline(at.within(merges[driver]), "test/", test, values)
-	goOn := e.add(at, "go_on", "LoopCond", nil, e.add(at, "predicate", "ToBool", nil, verdict[0]).Out(0)).Out(0)
+	condition, _ := e.inline(at.within(merges[driver]), "test/", test, values)
+	goOn := e.add(at, "go_on", "LoopCond", nil, e.add(at, "predicate", "ToBool", nil, condition[0]).Out(0)).Out(0)
 	results := make([]graph.Output, len(values))
 	for _, i := range carried {
 		s := e.add(at, "switch", "Switch", nil, values[i], goOn)
@@ -138,7 +130,7 @@ func (e *expander) lowerWhile(at site) (expansion, error) {
 }
 
 // drivingValue returns the carried value whose Merge and Switch stand for an iteration.
-// One that the test reads must be computed anyway, and comes before the verdict.
+// One that the test reads must be computed anyway, and comes before the condition.
 func drivingValue(test *function, carried []int) int {
 	uses := test.Uses()
 	return carried[max(slices.IndexFunc(carried, func(i int) bool { return uses[test.Args[i].ID()] > 0 }), 0)]

@@ -37,14 +37,11 @@ func (u *unit) optimizers() ([]pass, error) {
 	return rows, nil
 }
 
-func (u *unit) deviceTypes() []string {
-	used := map[string]bool{}
+func (u *unit) deviceTypes() (kinds []string) {
 	for _, n := range u.graph.Nodes() {
-		used[n.Device] = true
-	}
-	var kinds []string
-	for name := range used {
-		kinds = append(kinds, u.devices[name].Name.Type())
+		if kind := u.devices[n.Device].Name.Type(); !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
 	}
 	return kinds
 }
@@ -78,7 +75,7 @@ func namesOf(nodes []*graph.Node) (names []string) {
 
 // ports returns the _Arg or the _Retval nodes, in the request's order.
 func ports(g *graph.Graph, opName string) []*graph.Node {
-	nodes := slices.DeleteFunc(slices.Clone(g.Nodes()), func(n *graph.Node) bool { return n.Op != opName })
+	nodes := g.NodesOf(opName)
 	slices.SortFunc(nodes, func(a, b *graph.Node) int { return a.Int("index") - b.Int("index") })
 	return nodes
 }
@@ -92,7 +89,7 @@ func (u *unit) item() *optimize.Item {
 	for _, name := range item.Preserved() {
 		named[name] = true
 	}
-	others := distinct(append(withoutResults(u.roots), u.nodesNamed(u.options.Keep)...))
+	others := graph.Distinct(append(withoutResults(u.roots), u.nodesNamed(u.options.Keep)...))
 	item.Kept = slices.DeleteFunc(namesOf(others), func(name string) bool { return named[name] })
 	return item
 }
@@ -102,10 +99,10 @@ func (u *unit) checkDevices() error {
 	for _, n := range u.graph.Nodes() {
 		d, known := u.devices[n.Device]
 		if !known {
-			return n.Errorf("it is on %q, which is not one of the program's devices", n.Device)
+			return n.Errorf("the node is on %q, which is not one of the program's devices", n.Device)
 		}
 		if kind := d.Name.Type(); !n.Def.RunsOn(kind) {
-			return n.Errorf("it has no kernel for devices of type %s", kind)
+			return n.Errorf("the op has no kernel for devices of type %s", kind)
 		}
 	}
 	return nil

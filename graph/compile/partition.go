@@ -111,7 +111,7 @@ func (p *partitioner) split() (parts map[string][]*graph.Node, err error) {
 	}
 	p.gatherLoopHeads()
 	p.copyInvariants()
-	p.readReferencesAtHome()
+	p.readReferencesLocally()
 	if p.scopes, err = p.graph.Scopes(); err != nil {
 		return nil, err
 	}
@@ -150,11 +150,11 @@ func (p *partitioner) add(beside *graph.Node, name, opName string, attrs op.Attr
 		p.err = cmp.Or(p.err, err)
 		return beside
 	}
-	return p.settle(n, beside)
+	return p.placeBeside(n, beside)
 }
 
-// settle puts the newest node beside another.
-func (p *partitioner) settle(n, beside *graph.Node) *graph.Node {
+// placeBeside puts the newest node beside another.
+func (p *partitioner) placeBeside(n, beside *graph.Node) *graph.Node {
 	n.Device, p.locations = beside.Device, append(p.locations, p.location(beside))
 	return n
 }
@@ -181,7 +181,7 @@ func (p *partitioner) receive(source graph.Output, consumer *graph.Node) *graph.
 	)
 	p.add(from, p.NewName(from.Name), "_Send", route, value)
 	route["tensor_type"] = op.Attr(value.DType().Base())
-	n := p.add(consumer, p.NewName(from.Name), "_Recv", route).After(p.loops.tick(p.scopes[from.ID()].Outputs, key.to))
+	n := p.add(consumer, p.NewName(from.Name), "_Recv", route).After(p.loops.eachIteration(p.scopes[from.ID()].Outputs, key.to))
 	if source.Index == controlIndex {
 		n = p.add(consumer, p.NewName(from.Name), "Identity", nil, n.Out(0))
 	}
@@ -189,9 +189,9 @@ func (p *partitioner) receive(source graph.Output, consumer *graph.Node) *graph.
 	return n
 }
 
-// readReferencesAtHome reads a reference variable on its own device for a consumer
+// readReferencesLocally reads a reference variable on its own device for a consumer
 // elsewhere, at the time when that consumer would have: once its other inputs are there.
-func (p *partitioner) readReferencesAtHome() {
+func (p *partitioner) readReferencesLocally() {
 	for _, n := range p.graph.Nodes() {
 		var others []*graph.Node
 		for i, input := range n.Inputs {
@@ -215,5 +215,5 @@ func otherSources(n *graph.Node) []*graph.Node {
 			sources = append(sources, input.Node)
 		}
 	}
-	return distinct(sources)
+	return graph.Distinct(sources)
 }

@@ -121,21 +121,21 @@ func (s *State) run(ctx context.Context, passes []Pass) (roots []*graph.Node, er
 func (s *State) runOne(ctx context.Context, pass Pass) (roots []*graph.Node, err error) {
 	defer func() {
 		if value := recover(); value != nil {
-			err = errs.New(codes.Internal, "it panicked: %v", value)
+			err = errs.New(codes.Internal, "the pass panicked: %v", value)
 		}
 	}()
 	if pass.Phase == AfterPartitioning {
 		return nil, pass.Run(ctx, s)
 	}
-	wanted := len(resultsOf(s.Graph))
+	wanted := len(s.Graph.NodesOf("_Retval"))
 	if err := pass.Run(ctx, s); err != nil {
 		return nil, err
 	}
 	if err := s.Graph.Validate(); err != nil {
 		return nil, err
 	}
-	if roots = resultsOf(s.Graph); len(roots) != wanted {
-		return nil, errs.Invalid("it left %d _Retval nodes of %d", len(roots), wanted)
+	if roots = s.Graph.NodesOf("_Retval"); len(roots) != wanted {
+		return nil, errs.Invalid("the pass left %d _Retval nodes of %d", len(roots), wanted)
 	}
 	for _, n := range s.ControlOutputs {
 		if s.Graph.Node(n.Name) != n {
@@ -147,10 +147,6 @@ func (s *State) runOne(ctx context.Context, pass Pass) (roots []*graph.Node, err
 	return roots, nil
 }
 
-func resultsOf(g *graph.Graph) []*graph.Node {
-	return slices.DeleteFunc(slices.Clone(g.Nodes()), func(n *graph.Node) bool { return n.Op != "_Retval" })
-}
-
 func (phase Phase) row() pass {
 	names := [...]string{"before placement", "after placement", "after optimization", "after partitioning"}
 	return pass{"passes " + names[phase], func(u *unit) error { return u.runPhase(phase, nil) }}
@@ -160,15 +156,9 @@ func (u *unit) runFunctionPasses() error {
 	if u.program.Function == "" || len(u.options.Passes.of(EachFunction)) == 0 {
 		return nil
 	}
-	var names []device.Name
-	for _, task := range u.options.Cluster.Tasks() {
-		devices, err := u.options.Cluster.Devices(u.ctx, task)
-		if err != nil {
-			return err
-		}
-		for _, d := range devices {
-			names = append(names, d.Name)
-		}
+	names, err := u.deviceNames()
+	if err != nil {
+		return err
 	}
 	return u.runPhase(EachFunction, names)
 }
@@ -185,20 +175,15 @@ func (u *unit) runPhase(phase Phase, devices []device.Name) (err error) {
 		u.program.Parts = state.Parts
 		return err
 	}
-	state.Graph, state.ControlOutputs = u.graph, distinct(withoutResults(u.roots))
+	state.Graph, state.ControlOutputs = u.graph, graph.Distinct(withoutResults(u.roots))
 	if u.roots, err = state.run(u.ctx, passes); err != nil {
 		return err
 	}
 	u.graph, u.properties = state.Graph, nil
 	for _, n := range u.graph.Nodes() {
 		if _, known := u.devices[n.Device]; u.devices != nil && !known {
-			return n.Errorf("a pass put it on %q, which is not one of the program's devices", n.Device)
+			return n.Errorf("a pass put the node on %q, which is not one of the program's devices", n.Device)
 		}
 	}
 	return nil
-}
-
-func distinct(nodes []*graph.Node) []*graph.Node {
-	slices.SortFunc(nodes, func(a, b *graph.Node) int { return a.ID() - b.ID() })
-	return slices.Compact(nodes)
 }

@@ -85,7 +85,7 @@ func (u *unit) place() error {
 	}
 	u.devices = map[string]Device{}
 	p := &placer{unit: u, groups: groups, firstMatch: map[device.Name]string{}}
-	if p.homes, err = u.autoHomes(groups); err != nil {
+	if p.assignment, err = u.autoDevices(groups); err != nil {
 		return err
 	}
 	var generators []*graph.Node
@@ -104,7 +104,7 @@ func (u *unit) colocate() ([]*group, error) {
 	if !u.hasOneDevice() {
 		ties = u.ties()
 	}
-	return colocate(u.graph, ties, func(err error) error { return err })
+	return colocate(u.graph, ties, false)
 }
 
 func (u *unit) hasOneDevice() bool {
@@ -116,10 +116,24 @@ func (u *unit) hasOneDevice() bool {
 	return false
 }
 
+// deviceNames asks every task for its devices.
+func (u *unit) deviceNames() (names []device.Name, _ error) {
+	for _, task := range u.options.Cluster.Tasks() {
+		devices, err := u.options.Cluster.Devices(u.ctx, task)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range devices {
+			names = append(names, d.Name)
+		}
+	}
+	return names, nil
+}
+
 type placer struct {
 	*unit
 	groups     []*group
-	homes      map[*group]device.Name // for automatic placement
+	assignment map[*group]device.Name // for automatic placement
 	firstMatch map[device.Name]string
 }
 
@@ -181,15 +195,15 @@ func (p *placer) choose(g *group) (string, error) {
 	if p.options.Placement.scatter && g.want == (device.Name{}) {
 		return p.scatter(g)
 	}
-	wishes := []device.Name{g.want}
+	candidates := []device.Name{g.want}
 	if p.options.Soft {
-		wishes = append(wishes, g.want.Task(), device.Name{})
+		candidates = append(candidates, g.want.Task(), device.Name{})
 	}
-	for _, wish := range wishes {
-		if home, ok := p.homes[g]; ok && home.Matches(wish) {
-			wish = home
+	for _, candidate := range candidates {
+		if home, ok := p.assignment[g]; ok && home.Matches(candidate) {
+			candidate = home
 		}
-		if name, err := p.first(wish); name != "" || err != nil {
+		if name, err := p.first(candidate); name != "" || err != nil {
 			return name, err
 		}
 	}
@@ -228,7 +242,8 @@ func (p *placer) scatter(g *group) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	devices = cpus(devices)
+	// Only a CPU can run any op.
+	devices = slices.DeleteFunc(slices.Clone(devices), func(d Device) bool { return d.Name.Type() != device.CPU })
 	return p.use(devices[random.IntN(len(devices))]), nil
 }
 

@@ -30,7 +30,7 @@ func (u *unit) runPlugin(plugin optimize.Plugin) (err error) {
 	u.roots = append(u.nodesNamed(preserved), ports(optimized, "_Retval")...)
 	optimized.Prune(u.roots)
 	if !slices.Equal(portSignatures(optimized), before) {
-		return errs.Invalid("it changed the graph's _Arg or _Retval nodes")
+		return errs.Invalid("the plug-in changed the graph's _Arg or _Retval nodes")
 	}
 	if err := u.check(); err != nil {
 		return err
@@ -54,15 +54,15 @@ func portSignatures(g *graph.Graph) (signatures []portSignature) {
 // callGuarded outlives a plug-in that panics or overruns. After an error the item may still be in use.
 func callGuarded(ctx context.Context, p optimize.Plugin, item *optimize.Item) (*graph.Graph, error) {
 	timeout := cmp.Or(p.Timeout, time.Minute)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errs.New(codes.DeadlineExceeded, "it took longer than its limit of %v", timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errs.New(codes.DeadlineExceeded, "the plug-in took longer than its limit of %v", timeout))
 	defer cancel()
 	var optimized *graph.Graph
 	done := make(chan error, 1)
 	go func() {
-		err := errs.New(codes.Internal, "it ended its goroutine")
+		err := errs.New(codes.Internal, "the plug-in ended its goroutine")
 		defer func() {
 			if value := recover(); value != nil {
-				err = errs.New(codes.Internal, "it panicked: %v", value)
+				err = errs.New(codes.Internal, "the plug-in panicked: %v", value)
 			}
 			done <- err
 		}()
@@ -92,11 +92,11 @@ func callPlugin(ctx context.Context, p optimize.Plugin, item *optimize.Item) (op
 		return nil, err
 	}
 	if optimized == nil {
-		return nil, errs.Invalid("it returned no graph")
+		return nil, errs.Invalid("the plug-in returned no graph")
 	}
 	for _, name := range preserved {
 		if optimized.Node(name) == nil {
-			return nil, errs.Invalid("it dropped node %q, which must be preserved", name)
+			return nil, errs.Invalid("the plug-in dropped node %q, which must be preserved", name)
 		}
 	}
 	// A round trip checks each node against its signature, whatever was done to its fields.
@@ -104,7 +104,7 @@ func callPlugin(ctx context.Context, p optimize.Plugin, item *optimize.Item) (op
 		optimized, err = graph.Import(optimized.Def(), optimized.Library.Ops())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("it returned an invalid graph: %w", err)
+		return nil, fmt.Errorf("the plug-in returned an invalid graph: %w", err)
 	}
 	return optimized, nil
 }

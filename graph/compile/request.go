@@ -28,20 +28,16 @@ func (f feeds) output(o graph.Output) graph.Output {
 
 // node returns what waiting for n means. A fed placeholder has nothing else to do.
 func (f feeds) node(n *graph.Node) *graph.Node {
-	if arg := f[n.Out(0)]; arg != nil && isPlaceholder(n) {
+	if arg := f[n.Out(0)]; arg != nil && n.IsPlaceholder() {
 		return arg
 	}
 	return n
 }
 
-func isPlaceholder(n *graph.Node) bool {
-	return n.Op == "Placeholder" || n.Op == "PlaceholderV2" || n.Op == "PlaceholderWithDefault"
-}
-
 // feedAndFetch cuts the graph at the feeds, and finds the roots.
 func (u *unit) feedAndFetch() error {
 	if len(u.request.Fetches)+len(u.request.Targets) == 0 {
-		return errs.Invalid("a step needs a fetch or a target; the graph ends in %s", wording.Choices(sinks(u.graph)))
+		return errs.Invalid("a step needs a fetch or a target; the graph ends in %s", wording.Choices(namesOf(u.graph.Sinks())))
 	}
 	for _, n := range u.graph.Nodes() {
 		if n.Op == "_Arg" || n.Op == "_Retval" {
@@ -77,14 +73,13 @@ func (u *unit) feedAndFetch() error {
 func (u *unit) feed() (feeds, error) {
 	fed := feeds{}
 	for i, name := range u.request.Feeds {
-		output, err := u.graph.Output(name)
+		output, spec, err := findFeed(u.graph, name)
 		if err != nil {
-			return nil, errs.New(codes.NotFound, "feed %q: %w; its placeholders are %s", name, err, wording.Choices(placeholders(u.graph)))
+			return nil, err
 		}
 		if fed[output] != nil {
 			return nil, errs.Invalid("%q is fed twice", output.String())
 		}
-		spec := u.specOf(output)
 		attrs := op.With("T", spec.DType, "index", i, infer.FeedShapeAttr, spec.Shape)
 		if fed[output], err = u.graph.Add(output.Node.Name+"/_feed", "_Arg", attrs); err != nil {
 			return nil, err
@@ -103,36 +98,36 @@ func (u *unit) feed() (feeds, error) {
 	return fed, nil
 }
 
-// specOf returns what a tensor may be fed. If its op is unknown, a consumer tells its type.
-func (u *unit) specOf(output graph.Output) tensor.Spec {
+// FeedSpec returns what a tensor of the graph may be fed, without compiling. Its type is invalid if nothing tells it.
+func (c *Compiler) FeedSpec(name string) (tensor.Spec, error) {
+	_, spec, err := findFeed(c.source, name)
+	return spec, err
+}
+
+// findFeed returns a tensor, and what it may be fed. If its op is unknown, a consumer tells its type.
+func findFeed(g *graph.Graph, name string) (graph.Output, tensor.Spec, error) {
+	output, err := g.Output(name)
+	if err != nil {
+		var placeholders []string
+		for _, n := range g.Nodes() {
+			if n.IsPlaceholder() {
+				placeholders = append(placeholders, n.Out(0).String())
+			}
+		}
+		return output, tensor.Spec{}, errs.New(codes.NotFound, "feed %q: %w; its placeholders are %s", name, err, wording.Choices(placeholders))
+	}
 	spec := tensor.Spec{DType: output.DType().Base()}
-	if isPlaceholder(output.Node) {
+	if output.Node.IsPlaceholder() {
 		spec.Shape = output.Node.Shape("shape")
 	}
 	if output.Node.Def == nil {
-		for _, n := range u.graph.Nodes() {
+		for _, n := range g.Nodes() {
 			if i := slices.Index(n.Inputs, output); i >= 0 && i < len(n.InputTypes) {
 				spec.DType = n.InputTypes[i].Base()
 			}
 		}
 	}
-	return spec
-}
-
-func placeholders(g *graph.Graph) (names []string) {
-	for _, n := range g.Nodes() {
-		if isPlaceholder(n) {
-			names = append(names, n.Out(0).String())
-		}
-	}
-	return names
-}
-
-func sinks(g *graph.Graph) (names []string) {
-	for _, n := range g.Sinks() {
-		names = append(names, n.Name)
-	}
-	return names
+	return output, spec, nil
 }
 
 // prune removes what the roots don't need. An effect that is needed now stays

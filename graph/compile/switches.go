@@ -13,7 +13,7 @@ const maxSwitchesNamed = 4
 // noteSwitches tells each _Retval node which Switch nodes can leave it dead, for its
 // error. A dead value doesn't say where it came from, which may be another task.
 func (u *unit) noteSwitches() error {
-	results := slices.DeleteFunc(slices.Clone(u.graph.Nodes()), func(n *graph.Node) bool { return n.Op != "_Retval" })
+	results := u.graph.NodesOf("_Retval")
 	if !slices.ContainsFunc(u.graph.Nodes(), isBranch) || len(unmergedSwitches(results...)) == 0 {
 		return nil
 	}

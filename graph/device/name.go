@@ -21,7 +21,12 @@ type Name struct {
 // number is one more than a part's value, so that zero can mean any.
 type number int
 
-func (n number) String() string { return strconv.Itoa(int(n) - 1) }
+func (n number) String() string {
+	if n == 0 {
+		return "*"
+	}
+	return strconv.Itoa(int(n) - 1)
+}
 
 // CPU is the type of the devices that every task has.
 const CPU = "CPU"
@@ -97,14 +102,7 @@ func (n Name) String() string {
 		text.WriteString("/task:" + n.task.String())
 	}
 	if n.kind != "" || n.index != 0 {
-		kind, index := n.kind, n.index.String()
-		if kind == "" {
-			kind = "*"
-		}
-		if n.index == 0 {
-			index = "*"
-		}
-		text.WriteString("/device:" + kind + ":" + index)
+		text.WriteString("/device:" + cmp.Or(n.kind, "*") + ":" + n.index.String())
 	}
 	return text.String()
 }

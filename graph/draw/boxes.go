@@ -31,8 +31,8 @@ type picture struct {
 	arrows    []*arrow
 }
 
-// deepest is how many parts of a name can tell boxes apart, once they collapse.
-const deepest = 64
+// maxNameParts is how many parts of a name can tell boxes apart, once they collapse.
+const maxNameParts = 64
 
 // picture collapses names as little as gives at most so many boxes, or else to a box for each device.
 func (l *Layout) picture(maxBoxes int) *picture {
@@ -43,7 +43,7 @@ func (l *Layout) picture(maxBoxes int) *picture {
 	if collapses {
 		p.hideSuppliers()
 		fill := func(parts int) { p.fillBoxes(func(name string) string { return leading(name, parts) }) }
-		tooDeep := sort.Search(deepest, func(parts int) bool {
+		tooDeep := sort.Search(maxNameParts, func(parts int) bool {
 			fill(parts)
 			return len(p.boxes) > maxBoxes
 		})

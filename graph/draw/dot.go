@@ -47,9 +47,9 @@ func (l *Layout) DOT(maxBoxes int) []byte {
 
 // SVG is [Layout.DOT], laid out by Graphviz's dot program.
 func (l *Layout) SVG(ctx context.Context, maxBoxes int) ([]byte, error) {
-	var complaint strings.Builder
+	var stderr strings.Builder
 	dot := exec.CommandContext(ctx, "dot", "-Tsvg")
-	dot.Stdin, dot.Stderr = bytes.NewReader(l.DOT(maxBoxes)), &complaint
+	dot.Stdin, dot.Stderr = bytes.NewReader(l.DOT(maxBoxes)), &stderr
 	svg, err := dot.Output()
 	switch {
 	case ctx.Err() != nil:
@@ -57,7 +57,7 @@ func (l *Layout) SVG(ctx context.Context, maxBoxes int) ([]byte, error) {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, errs.New(codes.FailedPrecondition, "an SVG needs the dot program, which is not on the PATH: install Graphviz, or ask for DOT instead")
 	case err != nil:
-		return nil, errs.New(codes.Internal, "the dot program failed: %w: %q", err, complaint.String())
+		return nil, errs.New(codes.Internal, "the dot program failed: %w: %q", err, stderr.String())
 	}
 	return svg, nil
 }
@@ -99,9 +99,9 @@ func (p *picture) detail(n *graph.Node) string {
 
 // shorten drops outer scopes from a long name.
 func shorten(name string) string {
-	const longest = 24
+	const maxLength = 24
 	rest := name
-	for len(rest) > longest {
+	for len(rest) > maxLength {
 		_, inner, ok := strings.Cut(rest, "/")
 		if !ok || inner == "" {
 			break
@@ -143,10 +143,10 @@ var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;")
 
 // label returns lines as a DOT string. One that isn't all printable is shown as Go would quote it.
 func label(lines ...string) string {
-	const longest = 200 // Graphviz refuses very long strings.
+	const maxLength = 200 // Graphviz refuses very long strings.
 	for i, line := range lines {
-		if len(line) > longest {
-			line = strings.ToValidUTF8(line[:longest], "") + "…"
+		if len(line) > maxLength {
+			line = strings.ToValidUTF8(line[:maxLength], "") + "…"
 		}
 		if !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return !strconv.IsPrint(r) }) {
 			line = strconv.Quote(line)

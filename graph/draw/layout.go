@@ -44,7 +44,7 @@ type Cut struct {
 	control bool
 }
 
-// IsControl reports whether the edge carries no tensor, only the news that a node has run.
+// IsControl reports whether the edge carries no tensor, and only signals that a node has run.
 func (c Cut) IsControl() bool { return c.control }
 
 // Size is an amount of memory.

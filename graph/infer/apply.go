@@ -29,7 +29,7 @@ func (e *engine) apply(n *graph.Node, inputs []op.Fact) (outputs []op.Fact, err 
 	}
 	defer func() {
 		if value := recover(); value != nil {
-			err = errs.AtNode(errs.New(codes.Internal, "inferring its shapes panicked: %v", value), n.Name, n.Op)
+			err = errs.AtNode(errs.New(codes.Internal, "the shape function panicked: %v", value), n.Name, n.Op)
 			e.panicked = cmp.Or(e.panicked, err)
 		}
 	}()
@@ -62,7 +62,7 @@ func isWorthRunning(n *graph.Node, in *op.Inference) bool {
 		return !full || shape.Check() != nil || shape.Size() > maxElements
 	}
 	isOpaque := func(dtype tensor.DType) bool { return dtype.IsRef() || !dtype.IsPlain() }
-	return n.Def.Kernel != nil && n.Def.Cost != nil && !n.IsStateful() && !isPlaceholder(n) && n.Role() == graph.Ordinary &&
+	return n.Def.Kernel != nil && n.Def.Cost != nil && !n.IsStateful() && !n.IsPlaceholder() && n.Role() == graph.Ordinary &&
 		!slices.ContainsFunc(in.Inputs, isUnknown) && slices.ContainsFunc(in.Outputs, isUnknown) &&
 		!slices.ContainsFunc(in.Outputs, mayBeLarge) && !slices.ContainsFunc(n.OutputTypes, isOpaque)
 }

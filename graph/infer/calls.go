@@ -14,9 +14,9 @@ import (
 // A function is solved afresh for each call, so a few that each call the next twice
 // are any amount of work. Past these limits, a call's results are unknown.
 const (
-	firstBudget  = 1 << 16 // nodes to visit in functions
-	visitsEach   = 32      // added to that for each node of each function
-	maxCallDepth = 100
+	baseVisits    = 1 << 16 // nodes to visit in functions
+	visitsPerNode = 32      // added to that for each node of each function
+	maxCallDepth  = 100
 )
 
 type function struct {
@@ -50,7 +50,7 @@ func (e *engine) caller(n *graph.Node, callee *tfpb.NameAttrList) follower {
 		if s == nil {
 			return nil, nil
 		}
-		if err := s.sureFault(); err != nil {
+		if err := s.certainError(); err != nil {
 			return nil, errs.New(errs.Code(err), "in function %q, which %q calls: %w", callee.GetName(), n.Name, err)
 		}
 		return results, nil
@@ -112,7 +112,7 @@ func (e *engine) instantiate(callee *tfpb.NameAttrList) *function {
 		return nil
 	}
 	if b, err := newBody(instance.Graph); err == nil {
-		e.functions[string(key)], e.budget = &function{b, instance.Results}, e.budget+visitsEach*len(b.order)
+		e.functions[string(key)], e.budget = &function{b, instance.Results}, e.budget+visitsPerNode*len(b.order)
 	}
 	return e.functions[string(key)]
 }

@@ -66,13 +66,19 @@ func withValue(fact op.Fact, dtype tensor.DType) op.Fact {
 	if fact.Value != nil || fact.Ints == nil || !full || shape.Size() != len(fact.Ints) || slices.Contains(fact.Ints, op.UnknownInt) {
 		return fact
 	}
+	fact.Value = IntTensor(dtype, shape, fact.Ints)
+	return fact
+}
+
+// IntTensor returns the tensor of these entries, which must fill the shape. It is nil unless the type is int32 or int64.
+func IntTensor(dtype tensor.DType, shape tensor.Shape, entries []int) *tensor.Tensor {
 	switch dtype {
 	case tensor.Int32:
-		fact.Value = tensorOf[int32](fact.Ints, shape)
+		return tensorOf[int32](entries, shape)
 	case tensor.Int64:
-		fact.Value = tensorOf[int64](fact.Ints, shape)
+		return tensorOf[int64](entries, shape)
 	}
-	return fact
+	return nil
 }
 
 func tensorOf[T int32 | int64](entries []int, shape tensor.Shape) *tensor.Tensor {

@@ -45,13 +45,13 @@ func Graph(g *graph.Graph, options Options) (*Properties, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &engine{Options: options, library: g.Library, functions: map[string]*function{}, budget: firstBudget}
+	e := &engine{Options: options, library: g.Library, functions: map[string]*function{}, budget: baseVisits}
 	s := e.solve(whole, nil)
 	if !options.KeepGoing {
 		if e.panicked != nil {
 			return nil, e.panicked
 		}
-		if err := s.sureFault(); err != nil {
+		if err := s.certainError(); err != nil {
 			return nil, err
 		}
 	}

@@ -46,16 +46,16 @@ type solution struct {
 	*body
 	args   []op.Fact   // nil for a whole graph
 	facts  [][]op.Fact // by ID; nil until the node is first visited
-	faults map[*graph.Node]error
+	errors map[*graph.Node]error
 }
 
 func (s *solution) fact(o graph.Output) op.Fact { return factAt(s.facts[o.Node.ID()], o.Index) }
 
 // solve visits the nodes in order. A loop starts from what enters it; when a back
 // edge brings something else, the nodes that this affects are visited again,
-// earliest first. A Merge only ever forgets, so that soon ends.
+// earliest first. A Merge's facts only get less precise, so that soon ends.
 func (e *engine) solve(b *body, args []op.Fact) *solution {
-	s := &solution{body: b, args: args, facts: make([][]op.Fact, len(b.order)), faults: map[*graph.Node]error{}}
+	s := &solution{body: b, args: args, facts: make([][]op.Fact, len(b.order)), errors: map[*graph.Node]error{}}
 	stale, isStale := &places{}, make([]bool, len(b.order))
 	for reached := 0; reached < len(b.order) || stale.Len() > 0; {
 		place := reached
@@ -79,12 +79,12 @@ func (e *engine) solve(b *body, args []op.Fact) *solution {
 	return s
 }
 
-// visit infers a node's outputs, and reports whether that is news.
+// visit infers a node's outputs, and reports whether they changed.
 func (e *engine) visit(s *solution, n *graph.Node) bool {
 	outputs, err := e.outputsOf(s, n)
-	delete(s.faults, n)
+	delete(s.errors, n)
 	if err != nil {
-		s.faults[n], outputs = err, nil
+		s.errors[n], outputs = err, nil
 	}
 	if len(outputs) != len(n.OutputTypes) || outputs == nil {
 		outputs = make([]op.Fact, len(n.OutputTypes))
@@ -132,7 +132,7 @@ func (e *engine) outputsOf(s *solution, n *graph.Node) ([]op.Fact, error) {
 		return []op.Fact{factAt(s.args, n.Int("index"))}, nil
 	case n.Op == "_Arg":
 		return []op.Fact{{Shape: n.Shape(FeedShapeAttr)}}, nil
-	case isPlaceholder(n) && !e.AssumeValidFeeds:
+	case n.IsPlaceholder() && !e.AssumeValidFeeds:
 		return nil, nil
 	case n.Op == "VarHandleOp" && !e.AssumeValidFeeds:
 		return []op.Fact{{Shape: tensor.Ranked(), Holds: []tensor.Spec{{DType: n.Type("dtype")}}}}, nil
@@ -147,24 +147,20 @@ func (e *engine) outputsOf(s *solution, n *graph.Node) ([]op.Fact, error) {
 	return e.apply(n, inputs)
 }
 
-func isPlaceholder(n *graph.Node) bool {
-	return n.Op == "Placeholder" || n.Op == "PlaceholderV2" || n.Op == "PlaceholderWithDefault"
-}
-
-// merged returns what is true of every input that a Merge has been offered so far.
+// merged returns what is true of every input that has reached a Merge so far.
 func (s *solution) merged(n *graph.Node) op.Fact {
-	var offers []op.Fact
+	var arrived []op.Fact
 	if before := s.facts[n.ID()]; before != nil {
-		offers = append(offers, before[0])
+		arrived = append(arrived, before[0])
 	}
 	for _, input := range n.Inputs {
 		if s.facts[input.Node.ID()] != nil {
-			offers = append(offers, s.fact(input))
+			arrived = append(arrived, s.fact(input))
 		}
 	}
-	fact := factAt(offers, 0)
-	for _, offer := range offers {
-		fact = either(fact, offer)
+	fact := factAt(arrived, 0)
+	for _, input := range arrived {
+		fact = either(fact, input)
 	}
 	return fact
 }

@@ -105,7 +105,7 @@ func parseHeader(text string) (header, error) {
 		return header{}, errs.New(codes.ResourceExhausted, "an array of %v%v is over the limit of %d GiB", h.dtype, h.shape, tensor.MaxBytes>>30)
 	}
 	if h.width == 0 && h.shape.Size() > 0 { // No data would bound the number of strings.
-		return header{}, errs.Invalid("the array's strings have a width of 0, but NumPy's least is 1")
+		return header{}, errs.Invalid("the array's strings have a width of 0, but NumPy's minimum is 1")
 	}
 	return h, nil
 }

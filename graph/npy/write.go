@@ -55,9 +55,7 @@ func writeStrings(w io.Writer, t *tensor.Tensor) error {
 		h.width = max(h.width, len(s))
 	}
 	buffered := bufio.NewWriter(w)
-	if _, err := buffered.Write(h.encode()); err != nil {
-		return err
-	}
+	_, _ = buffered.Write(h.encode()) // A bufio.Writer keeps its first error.
 	padded := make([]byte, h.width)
 	for _, s := range tensor.MustData[string](t) {
 		clear(padded[copy(padded, s):])

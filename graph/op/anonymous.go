@@ -1,9 +1,7 @@
 package op
 
 import (
-	"maps"
 	"strconv"
-	"weak"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -17,6 +15,9 @@ func (c *Context) Anonymous(h tensor.Handle) tensor.Handle {
 	defer r.mu.Unlock()
 	if r.loss != nil { // A handle from before the loss may have the same number.
 		h.Name += "." + strconv.FormatUint(c.Random(), 36)
+	}
+	if r.anonymous.exported == nil {
+		r.anonymous.exported = map[*owner]struct{}{}
 	}
 	o := &owner{table: r}
 	r.anonymous.add(resourceName{h.Container, h.Name}, o)
@@ -39,22 +40,8 @@ func (o *owner) Export() {
 
 // anonymousResources finds owners by name, and keeps alive only those that have been exported.
 type anonymousResources struct {
-	byName   map[resourceName]weak.Pointer[owner]
+	weakMap[resourceName, owner]
 	exported map[*owner]struct{}
-	pruneAt  int // the size of byName at which dead entries are next removed
-}
-
-func (a *anonymousResources) find(name resourceName) *owner { return a.byName[name].Value() }
-
-func (a *anonymousResources) add(name resourceName, o *owner) {
-	if a.byName == nil {
-		a.byName, a.exported = map[resourceName]weak.Pointer[owner]{}, map[*owner]struct{}{}
-	}
-	if len(a.byName) >= a.pruneAt {
-		maps.DeleteFunc(a.byName, func(_ resourceName, p weak.Pointer[owner]) bool { return p.Value() == nil })
-		a.pruneAt = 2 * len(a.byName)
-	}
-	a.byName[name] = weak.Make(o)
 }
 
 func (a *anonymousResources) empty(o *owner) {
@@ -64,10 +51,10 @@ func (a *anonymousResources) empty(o *owner) {
 
 // drop frees some resources, though their handles may live on.
 func (a *anonymousResources) drop(isChosen func(resourceName) bool) {
-	for name, pointer := range a.byName {
+	for name, pointer := range a.entries {
 		if o := pointer.Value(); o != nil && isChosen(name) {
 			a.empty(o)
-			delete(a.byName, name)
+			delete(a.entries, name)
 		}
 	}
 }

@@ -3,9 +3,7 @@ package op
 import (
 	"bytes"
 	"hash/crc32"
-	"maps"
 	"sync"
-	"weak"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -13,9 +11,8 @@ import (
 // Constants lets a task's programs share the large constants that they have in common, and so what
 // kernels pack from those. It keeps none alive. The zero value is ready, and it is safe for concurrent use.
 type Constants struct {
-	mu      sync.Mutex
-	inUse   map[fingerprint]weak.Pointer[tensor.Tensor]
-	pruneAt int // the size of inUse at which dead entries are next removed
+	mu    sync.Mutex
+	inUse weakMap[fingerprint, tensor.Tensor]
 }
 
 type fingerprint struct {
@@ -41,16 +38,9 @@ func (c *Constants) Share(t *tensor.Tensor) *tensor.Tensor {
 func (c *Constants) findOrAdd(key fingerprint, t *tensor.Tensor) *tensor.Tensor {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if known := c.inUse[key].Value(); known != nil {
+	if known := c.inUse.find(key); known != nil {
 		return known
 	}
-	if c.inUse == nil {
-		c.inUse = map[fingerprint]weak.Pointer[tensor.Tensor]{}
-	}
-	if len(c.inUse) >= c.pruneAt {
-		maps.DeleteFunc(c.inUse, func(_ fingerprint, p weak.Pointer[tensor.Tensor]) bool { return p.Value() == nil })
-		c.pruneAt = 2 * len(c.inUse)
-	}
-	c.inUse[key] = weak.Make(t)
+	c.inUse.add(key, t)
 	return t
 }

@@ -26,7 +26,7 @@ func (r *Resources) Contents() Contents {
 	for name, resource := range r.byName {
 		contents.Entries = append(contents.Entries, Entry{name.container, name.name, resource})
 	}
-	for name := range r.anonymous.byName {
+	for name := range r.anonymous.entries {
 		if owner := r.anonymous.find(name); owner != nil && owner.resource != nil {
 			contents.Entries = append(contents.Entries, Entry{name.container, name.name, owner.resource})
 		}

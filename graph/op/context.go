@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"iter"
 	"sync/atomic"
 	"unsafe"
 
@@ -19,7 +20,7 @@ import (
 // step's caller never sees it, but the cause of the abort.
 var ErrAborted = errors.New("the step was aborted")
 
-// Env is what a device lends to the kernels of one step. The runtime makes it.
+// Env is what a device provides to the kernels of one step. The runtime makes it.
 type Env struct {
 	Device        string // its full name
 	Pool          *tensor.Pool
@@ -76,13 +77,13 @@ type Context struct {
 	temps   []*tensor.Tensor
 }
 
-// refusal unwinds a kernel whose allocation failed.
-type refusal struct{ error }
+// kernelExit is the panic that ends a kernel whose allocation failed, or whose step was aborted.
+type kernelExit struct{ error }
 
-func (r refusal) Unwrap() error { return r.error }
+func (r kernelExit) Unwrap() error { return r.error }
 
 // Call runs a kernel, and turns its panic into an error. The kernel fills outputs,
-// which must be nil beforehand, and the caller becomes a holder of each.
+// which must be nil beforehand, and the caller becomes an owner of each.
 func (c *Context) Call(kernel Kernel, inputs, outputs []*tensor.Tensor) (err error) {
 	c.Inputs, c.outputs = inputs, outputs
 	returned := false
@@ -101,8 +102,8 @@ func (c *Context) Call(kernel Kernel, inputs, outputs []*tensor.Tensor) (err err
 }
 
 func panicked(value any) error {
-	if refused, ok := value.(refusal); ok {
-		return refused.error
+	if exit, ok := value.(kernelExit); ok {
+		return exit.error
 	}
 	return errs.New(codes.Internal, "the kernel panicked: %s", wording.Panic(value))
 }
@@ -153,7 +154,7 @@ func (c *Context) Temp(dtype tensor.DType, shape tensor.Shape) *tensor.Tensor {
 func (c *Context) allocate(dtype tensor.DType, shape tensor.Shape) *tensor.Tensor {
 	t, err := c.Pool.Get(dtype, shape)
 	if err != nil {
-		panic(refusal{err})
+		panic(kernelExit{err})
 	}
 	return t
 }
@@ -173,7 +174,7 @@ func (c *Context) Reserve(n, size int) { c.take(n, size, func() {}) }
 
 func (c *Context) take(n, size int, allocate func()) {
 	if err := c.Pool.Take(n, size, allocate); err != nil {
-		panic(refusal{err})
+		panic(kernelExit{err})
 	}
 }
 
@@ -204,4 +205,25 @@ func (c *Context) Each(n int, body func(worker, i int)) error {
 		return ErrAborted
 	}
 	return nil
+}
+
+// Poll ends the kernel there with [ErrAborted], after its deferred calls, if the step has
+// been aborted. It takes about a nanosecond, and the body of a parallel loop may call it.
+func (c *Context) Poll() {
+	if c.Aborted.Load() {
+		panic(kernelExit{ErrAborted})
+	}
+}
+
+// Chunks yields, in order, ranges that together cover 0 to n-1, and calls [Context.Poll]
+// before each. It is [Context.Parallel] for work that stays on one thread.
+func (c *Context) Chunks(n, cost int) iter.Seq2[int, int] {
+	return func(yield func(first, end int) bool) {
+		chunk := max(ChunkCost/max(cost, 1), 1)
+		for first := 0; first < n; first += chunk {
+			if c.Poll(); !yield(first, min(first+chunk, n)) {
+				return
+			}
+		}
+	}
 }

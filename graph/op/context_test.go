@@ -35,13 +35,13 @@ func TestCallTurnsPanicsIntoErrors(t *testing.T) {
 	wantError(t, errorOf(outputOf(func(c *op.Context) { c.Temp(f32, tensor.Shape{-1}) })), codes.InvalidArgument, "negative")
 }
 
-func TestTheCallerIsTheOnlyHolderOfANewOutput(t *testing.T) {
+func TestTheCallerIsTheOnlyOwnerOfANewOutput(t *testing.T) {
 	for name, body := range map[string]func(*op.Context){
 		"an output":   func(c *op.Context) { op.Output[float32](c, 0, nil) },
 		"a temporary": func(c *op.Context) { c.SetOutput(0, c.Temp(f32, nil)) },
 	} {
 		if !must(outputOf(body)).Exclusive() {
-			t.Errorf("%s has other holders", name)
+			t.Errorf("%s has other owners", name)
 		}
 	}
 }
@@ -57,7 +57,7 @@ func TestOnlyAnExclusiveInputThatFitsIsOverwritten(t *testing.T) {
 		t.Errorf("input %d was overwritten", i)
 	}
 	if must(outputOf(overwrite, append(unfit, fitting)...)) != fitting || fitting.Exclusive() {
-		t.Error("the input that fits was passed over, or gained no holder")
+		t.Error("the input that fits was passed over, or gained no owner")
 	}
 }
 
@@ -107,12 +107,12 @@ func TestStepResourcesEndWithTheStep(t *testing.T) {
 	printsAs(t, "stack#1 stack#2", c.Resources.UniqueName("stack"), c.Resources.UniqueName("stack"))
 }
 
-func TestVariablesAreReadByHoldingAndFoundByReference(t *testing.T) {
+func TestVariablesAreReadWithoutACopyAndFoundByReference(t *testing.T) {
 	v := newVariable()
 	wantError(t, errorOf(v.Read()), codes.FailedPrecondition, "not initialized")
 	v.Value = tensor.Scalar[float32](1).Keep()
 	if must(v.Read()) != v.Value || v.Value.Exclusive() {
-		t.Error("a reader got a copy, or is not a holder")
+		t.Error("a reader got a copy, or is not an owner")
 	}
 	printsAs(t, "true <nil> <nil>", op.Referent(v.Ref()) == v, op.Referent(v.Value), op.Referent(tensor.Scalar(tensor.Box{})))
 }

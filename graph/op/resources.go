@@ -41,7 +41,7 @@ func (r *Resources) UniqueName(prefix string) string {
 // Clear forgets every resource.
 func (r *Resources) Clear() {
 	r.mu.Lock()
-	if r.byName = nil; r.anonymous.byName != nil { // Every step clears its own table, which has none.
+	if r.byName = nil; r.anonymous.entries != nil { // Every step clears its own table, which has none.
 		r.anonymous.drop(func(resourceName) bool { return true })
 	}
 	r.mu.Unlock()
@@ -51,7 +51,7 @@ func (r *Resources) Clear() {
 func (r *Resources) IsEmpty() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return len(r.byName) == 0 && r.anonymous.byName == nil
+	return len(r.byName) == 0 && r.anonymous.entries == nil
 }
 
 // Empty forgets the resources in one container.

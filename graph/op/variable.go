@@ -23,7 +23,7 @@ type Variable struct {
 // ReplacesLost implements [Replacement].
 func (v *Variable) ReplacesLost(cause error) { v.loss = cause }
 
-// Read returns the value, and makes the caller a holder of it.
+// Read returns the value, and makes the caller an owner of it.
 func (v *Variable) Read() (*tensor.Tensor, error) {
 	v.RLock()
 	defer v.RUnlock()

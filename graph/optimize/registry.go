@@ -35,11 +35,11 @@ func (r *Plugins) Add(p Plugin) error {
 func (r *Plugins) add(p Plugin) error {
 	switch {
 	case p.DeviceType == "":
-		return errs.New(codes.FailedPrecondition, "its DeviceType must be set")
+		return errs.New(codes.FailedPrecondition, "Plugin.DeviceType must be set")
 	case p.Optimize == nil:
-		return errs.New(codes.FailedPrecondition, "its Optimize function must be set")
+		return errs.New(codes.FailedPrecondition, "Plugin.Optimize must be set")
 	case p.Timeout < 0:
-		return errs.Invalid("its Timeout can't be negative")
+		return errs.Invalid("Plugin.Timeout can't be negative")
 	}
 	if err := p.Switches.Check(); err != nil {
 		return err
@@ -47,7 +47,7 @@ func (r *Plugins) add(p Plugin) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if slices.ContainsFunc(r.plugins, func(other Plugin) bool { return other.Name == p.Name }) {
-		return errs.New(codes.AlreadyExists, "one of that name is already registered")
+		return errs.New(codes.AlreadyExists, "a plug-in of that name is already registered")
 	}
 	r.plugins = append(r.plugins, p)
 	return nil
@@ -64,14 +64,14 @@ func (r *Plugins) For(user Switches, deviceTypes ...string) ([]Plugin, Switches)
 	r.mu.Unlock()
 	merged := Switches{}
 	for _, name := range BuiltIn() {
-		var wishes [Off + 1][]string // who wants each position
+		var requests [Off + 1][]string // who wants each position
 		for _, p := range append([]Plugin{{Name: "the model's options", Switches: user}}, chosen...) {
-			if wish := min(p.Switches[name], Off); wish != Default {
-				wishes[wish], merged[name] = append(wishes[wish], p.Name), max(merged[name], wish)
+			if request := min(p.Switches[name], Off); request != Default {
+				requests[request], merged[name] = append(requests[request], p.Name), max(merged[name], request)
 			}
 		}
-		if len(wishes[On]) > 0 && len(wishes[Off]) > 0 {
-			r.log.Warn().Str("optimizer", string(name)).Strs("on", wishes[On]).Strs("off", wishes[Off]).Msg("switches disagree, so the optimizer is off")
+		if len(requests[On]) > 0 && len(requests[Off]) > 0 {
+			r.log.Warn().Str("optimizer", string(name)).Strs("on", requests[On]).Strs("off", requests[Off]).Msg("switches disagree, so the optimizer is off")
 		}
 	}
 	return chosen, merged

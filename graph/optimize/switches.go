@@ -34,7 +34,7 @@ func BuiltIn() []Optimizer {
 // Toggle is the position of a switch.
 type Toggle uint8
 
-// An optimizer runs unless its switch is Off. On differs from Default only in that it is a wish, which Off overrules with a warning.
+// An optimizer runs unless its switch is Off. On differs from Default only in that it is a request, which Off overrules with a warning.
 const (
 	Default Toggle = iota
 	On

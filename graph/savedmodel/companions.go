@@ -125,7 +125,7 @@ func (c companions) write(folder op.Files, source fs.FS) error {
 
 func (c companion) write(folder op.Files, source fs.FS) error {
 	if c.contents != nil {
-		return writeFile(folder, c.name, bytes.NewReader(c.contents.Bytes()))
+		return writeFile(folder, c.name, c.contents.Bytes())
 	}
 	file, err := folder.Create(c.name)
 	if err != nil {

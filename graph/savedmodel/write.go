@@ -1,11 +1,9 @@
 package savedmodel
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -46,7 +44,7 @@ func (m *Model) Write(ctx context.Context, folder op.Files, dir string, run func
 }
 
 func (m *Model) copyFiles(folder op.Files) error {
-	if err := writeFile(folder, m.file.name, bytes.NewReader(m.file.contents)); err != nil {
+	if err := writeFile(folder, m.file.name, m.file.contents); err != nil {
 		return err
 	}
 	if err := m.pinned.companions.write(folder, m.fsys); err != nil {
@@ -60,12 +58,12 @@ func (m *Model) copyFiles(folder op.Files) error {
 	return nil
 }
 
-func writeFile(folder op.Files, name string, contents io.Reader) error {
+func writeFile(folder op.Files, name string, contents []byte) error {
 	file, err := folder.Create(name)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, contents)
+	_, err = file.Write(contents)
 	return errors.Join(err, file.Close())
 }
 

@@ -121,19 +121,19 @@ type Element interface {
 		F16 | BF16 | float32 | float64 | complex64 | complex128 | string | Handle | Box
 }
 
-// witnesses has a nil pointer to each type's element. Checking one's type is a single comparison.
-var witnesses = [witnessMask + 1]any{
+// elementPointers has a nil pointer to each type's element. Checking one's type is a single comparison.
+var elementPointers = [dtypeMask + 1]any{
 	Bool: (*bool)(nil), Int8: (*int8)(nil), Int16: (*int16)(nil), Int32: (*int32)(nil), Int64: (*int64)(nil),
 	Uint8: (*uint8)(nil), Uint16: (*uint16)(nil), Uint32: (*uint32)(nil), Uint64: (*uint64)(nil),
 	Float16: (*F16)(nil), BFloat16: (*BF16)(nil), Float32: (*float32)(nil), Float64: (*float64)(nil),
 	Complex64: (*complex64)(nil), Complex128: (*complex128)(nil), String: (*string)(nil), Resource: (*Handle)(nil), Variant: (*Box)(nil),
 }
 
-// witnessMask covers every type that a tensor can have.
-const witnessMask = 31
+// dtypeMask covers every type that a tensor can have.
+const dtypeMask = 31
 
 func holds[T Element](d DType) bool {
-	_, ok := witnesses[d&witnessMask].(*T)
+	_, ok := elementPointers[d&dtypeMask].(*T)
 	return ok
 }
 

@@ -14,44 +14,20 @@ const (
 // At returns the element at an offset in row-major order, as its Go type.
 // An element of a type that Go lacks is returned as its byte.
 func (t *Tensor) At(offset int) any {
-	switch t.dtype {
-	case Bool:
-		return elements[bool](t)[offset]
-	case Int8, Int4:
-		return elements[int8](t)[offset]
-	case Int16:
-		return elements[int16](t)[offset]
-	case Int32:
-		return elements[int32](t)[offset]
-	case Int64:
-		return elements[int64](t)[offset]
-	case Uint16:
-		return elements[uint16](t)[offset]
-	case Uint32:
-		return elements[uint32](t)[offset]
-	case Uint64:
-		return elements[uint64](t)[offset]
-	case Float16:
-		return elements[F16](t)[offset]
-	case BFloat16:
-		return elements[BF16](t)[offset]
-	case Float32:
-		return elements[float32](t)[offset]
-	case Float64:
-		return elements[float64](t)[offset]
-	case Complex64:
-		return elements[complex64](t)[offset]
-	case Complex128:
-		return elements[complex128](t)[offset]
-	case String:
-		return elements[string](t)[offset]
-	case Resource:
-		return elements[Handle](t)[offset]
-	case Variant:
-		return elements[Box](t)[offset]
+	if at := accessors[t.dtype&dtypeMask]; at != nil {
+		return at(t, offset)
 	}
 	return elements[uint8](t)[offset]
 }
+
+var accessors = [dtypeMask + 1]func(*Tensor, int) any{
+	Bool: at[bool], Int4: at[int8], Int8: at[int8], Int16: at[int16], Int32: at[int32], Int64: at[int64],
+	Uint16: at[uint16], Uint32: at[uint32], Uint64: at[uint64],
+	Float16: at[F16], BFloat16: at[BF16], Float32: at[float32], Float64: at[float64],
+	Complex64: at[complex64], Complex128: at[complex128], String: at[string], Resource: at[Handle], Variant: at[Box],
+}
+
+func at[T any](t *Tensor, offset int) any { return elements[T](t)[offset] }
 
 // String returns the type, the shape and the elements on one line, such as
 // "int32[2,2] [[1 2] [3 4]]". The middle of a large tensor is left out.

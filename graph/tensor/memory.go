@@ -10,33 +10,33 @@ import (
 	"github.com/tensortroupe/troupe/internal/race"
 )
 
-// block is memory whose holders are counted, so that it can be written in place
+// block is memory whose owners are counted, so that it can be written in place
 // when there is one and reused when there is none. Views share their tensor's.
 type block struct {
-	holders atomic.Int32
-	sweeps  atomic.Int32 // until it counts as idle; 0 if no sweep looks at it
-	frozen  bool         // the memory never changes, and its holders are not counted
-	home    *freeList    // nil if the memory is left to the garbage collector
-	memory  unsafe.Pointer
-	tensor  Tensor
-	packed  packed.Set
+	refs     atomic.Int32
+	sweeps   atomic.Int32 // until it counts as idle; 0 if no sweep looks at it
+	frozen   bool         // the memory never changes, and its owners are not counted
+	freeList *freeList    // nil if the memory is left to the garbage collector
+	memory   unsafe.Pointer
+	tensor   Tensor
+	packed   packed.Set
 }
 
 // smallFrozen stands for all frozen memory that is too small to be worth packing.
 var smallFrozen = &block{frozen: true}
 
 const (
-	smallestBlock     = 64
-	poisonForUnsetUse = 0xA5
+	minBlockBytes = 64
+	poisonByte    = 0xA5
 
 	// From this size, new memory costs enough to be worth avoiding, or at least not clearing.
-	largeBlock = 64 << 10
+	largeBlockBytes = 64 << 10
 )
 
 // allocateUnset spares a large result a pass of one thread over all its memory. A Builder
 // is the one way to have Go not clear what it allocates, and so much is aligned to a page.
 func allocateUnset(dtype DType, size int) unsafe.Pointer {
-	if !dtype.IsPlain() || size*dtype.Size() < largeBlock {
+	if !dtype.IsPlain() || size*dtype.Size() < largeBlockBytes {
 		return allocate(dtype, size)
 	}
 	var memory strings.Builder
@@ -49,14 +49,14 @@ func allocateUnset(dtype DType, size int) unsafe.Pointer {
 
 func newCounted(dtype DType, shape Shape) *Tensor {
 	b := &block{memory: allocateUnset(dtype, shape.Size())}
-	b.holders.Store(1)
+	b.refs.Store(1)
 	return b.tensor.init(dtype, shape, b.memory, b)
 }
 
 // poison makes a read of unset or released memory show in tests.
 func (t *Tensor) poison() {
 	if race.Enabled {
-		fill(t.Bytes(), poisonForUnsetUse)
+		fill(t.Bytes(), poisonByte)
 	}
 }
 
@@ -72,33 +72,33 @@ func fill[T any](data []T, value T) {
 
 func (t *Tensor) counted() bool { return t.block != nil && !t.block.frozen }
 
-// Retain adds holders for the length of a step. To hold t for longer, see [Tensor.Keep].
-func (t *Tensor) Retain(holders int) {
+// Retain adds owners for the length of a step. To hold t for longer, see [Tensor.Keep].
+func (t *Tensor) Retain(owners int) {
 	if t.counted() {
-		t.block.holders.Add(int32(holders))
+		t.block.refs.Add(int32(owners))
 	}
 }
 
-// Release removes a holder, which must not use t again.
+// Release removes a owner, which must not use t again.
 func (t *Tensor) Release() {
 	if !t.counted() {
 		return
 	}
 	b := t.block
-	switch left := b.holders.Add(-1); {
+	switch left := b.refs.Add(-1); {
 	case left < 0:
 		panic("tensor: released more often than held")
-	case left == 0 && b.home != nil:
+	case left == 0 && b.freeList != nil:
 		t.poison()
 		b.packed.Clear()
-		b.home.put(b)
+		b.freeList.put(b)
 	}
 }
 
-// Exclusive reports whether t has just one holder, which may then write to it.
+// Exclusive reports whether t has just one owner, which may then write to it.
 // If so, it drops what kernels have packed from t, which a write would make stale.
 func (t *Tensor) Exclusive() bool {
-	if !t.counted() || t.block.holders.Load() != 1 {
+	if !t.counted() || t.block.refs.Load() != 1 {
 		return false
 	}
 	t.block.packed.Clear()
@@ -130,7 +130,7 @@ func (t *Tensor) Keep() *Tensor {
 }
 
 // Detach releases t and returns its value in a tensor that is the caller's alone,
-// and is never recycled. It copies only if t has other holders.
+// and is never recycled. It copies only if t has other owners.
 func (t *Tensor) Detach() *Tensor {
 	if t.Exclusive() {
 		t.block = nil
@@ -146,7 +146,7 @@ func (t *Tensor) Freeze() *Tensor {
 	t.Retain(1) // Never released, so never recycled.
 	switch {
 	case t.block != nil && t.block.frozen:
-	case len(t.Bytes()) <= smallestBlock:
+	case len(t.Bytes()) <= minBlockBytes:
 		t.block = smallFrozen
 	default:
 		t.block = &block{frozen: true, tensor: Tensor{size: t.size}}

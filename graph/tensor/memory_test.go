@@ -56,18 +56,18 @@ func TestPooledStringsStartEmpty(t *testing.T) {
 	printsAs(t, must(pool.Get(String, Shape{1})), `string[1] [""]`)
 }
 
-func TestViewsShareTheirTensorsHolders(t *testing.T) {
+func TestViewsShareTheirTensorsOwners(t *testing.T) {
 	var pool Pool
 	whole := pooled(&pool, 7)
 	view := must(whole.View(1, Shape{1}))
 	view.Retain(1)
 	if whole.Exclusive() || view.Exclusive() {
-		t.Error("two holders are exclusive")
+		t.Error("two owners are exclusive")
 	}
 	whole.Release()
 	churn(&pool)
 	if !view.Exclusive() {
-		t.Error("the last holder is not exclusive")
+		t.Error("the last owner is not exclusive")
 	}
 	printsAs(t, view, "int32[1] [7]")
 	view.Release()
@@ -91,7 +91,7 @@ func TestKeepCopiesOnlyAFeed(t *testing.T) {
 	var pool Pool
 	output := pooled(&pool, 7)
 	if output.Keep() != output || output.Exclusive() {
-		t.Error("a pooled tensor was copied, or gained no holder")
+		t.Error("a pooled tensor was copied, or gained no owner")
 	}
 	output.Release()
 	churn(&pool)
@@ -115,7 +115,7 @@ func TestDetachCopiesOnlyWhatIsShared(t *testing.T) {
 		printsAs(t, []*Tensor{detached, other}, "[int32[2] [1 7] int32[2] [7 7]]")
 	}
 	if !shared.Exclusive() {
-		t.Error("Detach didn't release its holder")
+		t.Error("Detach didn't release its owner")
 	}
 }
 

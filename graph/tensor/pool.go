@@ -19,14 +19,14 @@ const (
 // Pool recycles the memory of tensors. Only the runtime and its kernels need one.
 // The zero value is ready, and it is safe for concurrent use.
 //
-// A tensor from a pool counts its holders. Each calls [Tensor.Release] when done,
+// A tensor from a pool counts its owners. Each calls [Tensor.Release] when done,
 // or never does and leaves the memory to the garbage collector. For tensors from
 // elsewhere, counting does nothing.
 type Pool struct {
 	// Limit, if set, is asked whenever the pool needs new memory. It either calls allocate or refuses.
 	Limit func(bytes int, allocate func()) error
 
-	// They lie apart, since package sync keeps a used pool alive for two collections, with whatever it is part of.
+	// Allocated separately, since package sync keeps a used pool alive for two collections, with whatever it is part of.
 	classes atomic.Pointer[[sizeClassCount]freeList]
 }
 
@@ -46,7 +46,7 @@ func (p *Pool) class(i int) *freeList {
 
 func newFreeLists() *[sizeClassCount]freeList {
 	lists, shared := new([sizeClassCount]freeList), new(sweeper)
-	for bytes := largeBlock; bytes > 0 && int64(bytes) <= MaxBytes; {
+	for bytes := largeBlockBytes; bytes > 0 && int64(bytes) <= MaxBytes; {
 		class, capacity := sizeClass(bytes)
 		lists[class].capacity, lists[class].sweeper, bytes = capacity, shared, capacity+1
 	}
@@ -60,9 +60,9 @@ func (l *freeList) put(b *block) {
 	l.blocks.Put(b)
 }
 
-// take returns a block whose one holder is the caller, or nil. It drops one that a sweep has at that moment.
+// take returns a block whose one owner is the caller, or nil. It drops one that a sweep has at that moment.
 func (l *freeList) take() *block {
-	if b, ok := l.blocks.Get().(*block); ok && b.holders.CompareAndSwap(0, 1) {
+	if b, ok := l.blocks.Get().(*block); ok && b.refs.CompareAndSwap(0, 1) {
 		return b
 	}
 	return nil
@@ -70,15 +70,15 @@ func (l *freeList) take() *block {
 
 // sizeClass returns the smallest class that holds so many bytes, and its capacity.
 func sizeClass(bytes int) (class, capacity int) {
-	if bytes <= smallestBlock {
-		return 0, smallestBlock
+	if bytes <= minBlockBytes {
+		return 0, minBlockBytes
 	}
 	shift := bits.Len(uint(bytes-1)) - 3
 	steps := (bytes-1)>>shift + 1 // from 5 to 8
 	return (shift-4)*classesPerOctave + steps - 4, steps << shift
 }
 
-// Get returns a tensor whose one holder is the caller. If its type is plain,
+// Get returns a tensor whose one owner is the caller. If its type is plain,
 // its elements are unset and may be anything.
 func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
 	if err := checkAllocation(dtype, shape); err != nil {
@@ -88,8 +88,8 @@ func (p *Pool) Get(dtype DType, shape Shape) (*Tensor, error) {
 	class, capacity := sizeClass(shape.Size() * dtype.Size())
 	if dtype.IsPlain() {
 		b = p.class(class).take()
-		if b == nil && capacity >= largeBlock {
-			b = p.borrow(class)
+		if b == nil && capacity >= largeBlockBytes {
+			b = p.takeLarger(class)
 		}
 	}
 	if b == nil {
@@ -119,9 +119,9 @@ func (p *Pool) Take(n, size int, allocate func()) error {
 // CheckCopy returns RESOURCE_EXHAUSTED if [Pool.Limit] leaves no room for a copy of t.
 func (p *Pool) CheckCopy(t *Tensor) error { return p.Take(t.size, t.dtype.Size(), func() {}) }
 
-// borrow returns an idle block that is up to twice as large as a class's own, or nil.
+// takeLarger returns an idle block that is up to twice as large as a class's own, or nil.
 // Layers of many sizes then need little more memory than the largest do.
-func (p *Pool) borrow(class int) *block {
+func (p *Pool) takeLarger(class int) *block {
 	for larger := class + 1; larger <= class+classesPerOctave && larger < sizeClassCount; larger++ {
 		if b := p.class(larger).take(); b != nil {
 			return b
@@ -131,12 +131,12 @@ func (p *Pool) borrow(class int) *block {
 }
 
 func (p *Pool) newBlock(dtype DType, size, class, capacity int) (b *block, err error) {
-	var home *freeList
+	var list *freeList
 	if dtype.IsPlain() {
-		home, dtype, size = p.class(class), Uint8, capacity
+		list, dtype, size = p.class(class), Uint8, capacity
 	}
 	switch {
-	case p.Limit != nil && capacity >= largeBlock:
+	case p.Limit != nil && capacity >= largeBlockBytes:
 		large := new(block)
 		b, err = large, p.Limit(capacity, func() { large.memory = allocateUnset(dtype, size) })
 	case p.Limit != nil: // A closure would be another allocation for each small result.
@@ -146,16 +146,16 @@ func (p *Pool) newBlock(dtype DType, size, class, capacity int) (b *block, err e
 	case err != nil:
 		return nil, err
 	case b != nil:
-	case home != nil && class == 0:
+	case list != nil && class == 0:
 		both := new(struct {
 			block
-			words [smallestBlock / 8]uint64
+			words [minBlockBytes / 8]uint64
 		})
 		b, both.memory = &both.block, unsafe.Pointer(&both.words)
 	default:
 		b = &block{memory: allocateUnset(dtype, size)}
 	}
-	b.home = home
-	b.holders.Store(1)
+	b.freeList = list
+	b.refs.Store(1)
 	return b, nil
 }

@@ -164,50 +164,50 @@ func parseEach[M any, P interface {
 func (t *Tensor) readValues(p *tfpb.TensorProto, depth int) (err error) {
 	switch t.dtype {
 	case Bool:
-		spread(t, p.GetBoolVal(), same)
+		fillFrom(t, p.GetBoolVal(), same)
 	case Int8, Uint8, Int4, Uint4:
-		spread(t, p.GetIntVal(), narrow[uint8])
+		fillFrom(t, p.GetIntVal(), narrow[uint8])
 	case Int16, Uint16:
-		spread(t, p.GetIntVal(), narrow[uint16])
+		fillFrom(t, p.GetIntVal(), narrow[uint16])
 	case Int32:
-		spread(t, p.GetIntVal(), same)
+		fillFrom(t, p.GetIntVal(), same)
 	case Int64:
-		spread(t, p.GetInt64Val(), same)
+		fillFrom(t, p.GetInt64Val(), same)
 	case Uint32:
-		spread(t, p.GetUint32Val(), same)
+		fillFrom(t, p.GetUint32Val(), same)
 	case Uint64:
-		spread(t, p.GetUint64Val(), same)
+		fillFrom(t, p.GetUint64Val(), same)
 	case Float16, BFloat16:
-		spread(t, p.GetHalfVal(), narrow[uint16])
+		fillFrom(t, p.GetHalfVal(), narrow[uint16])
 	case Float32:
-		spread(t, p.GetFloatVal(), same)
+		fillFrom(t, p.GetFloatVal(), same)
 	case Float64:
-		spread(t, p.GetDoubleVal(), same)
+		fillFrom(t, p.GetDoubleVal(), same)
 	case Complex64:
-		spread(t, pairs(p.GetScomplexVal()), same)
+		fillFrom(t, pairs(p.GetScomplexVal()), same)
 	case Complex128:
-		spread(t, pairs(p.GetDcomplexVal()), same)
+		fillFrom(t, pairs(p.GetDcomplexVal()), same)
 	case String:
-		spread(t, p.GetStringVal(), func(b []byte) string { return string(b) })
+		fillFrom(t, p.GetStringVal(), func(b []byte) string { return string(b) })
 	case Resource:
-		spread(t, p.GetResourceHandleVal(), func(h *tfpb.ResourceHandleProto) Handle {
+		fillFrom(t, p.GetResourceHandleVal(), func(h *tfpb.ResourceHandleProto) Handle {
 			return Handle{Device: h.GetDevice(), Container: h.GetContainer(), Name: h.GetName(), Kind: h.GetMaybeTypeName()}
 		})
 	case Variant:
-		spread(t, p.GetVariantVal(), func(v *tfpb.VariantTensorDataProto) (box Box) {
+		fillFrom(t, p.GetVariantVal(), func(v *tfpb.VariantTensorDataProto) (box Box) {
 			if err == nil {
 				box, err = boxFromProto(v, depth)
 			}
 			return box
 		})
 	default:
-		spread(t, p.GetFloat8Val(), same)
+		fillFrom(t, p.GetFloat8Val(), same)
 	}
 	return err
 }
 
-// spread fills t from values, of which the last repeats. None leaves zeros.
-func spread[V, T any](t *Tensor, values []V, convert func(V) T) {
+// fillFrom fills t from values, of which the last repeats. None leaves zeros.
+func fillFrom[V, T any](t *Tensor, values []V, convert func(V) T) {
 	data := elements[T](t)
 	given := min(len(values), len(data))
 	for i, value := range values[:given] {
@@ -242,4 +242,32 @@ func boxFromProto(p *tfpb.VariantTensorDataProto, depth int) (Box, error) {
 		encoded.Tensors = append(encoded.Tensors, t.Freeze())
 	}
 	return Box{encoded}, nil
+}
+
+// maxDeclaredBytes is over any budget, and keeps a sum of many from overflowing.
+const maxDeclaredBytes = 1 << 44
+
+// DeclaredBytes returns the memory that [FromProto] would take for elements, those within variants
+// included. A few bytes of a message can declare a large tensor.
+func DeclaredBytes(p *tfpb.TensorProto) int { return int(declaredBytes(p, 0)) }
+
+// declaredBytes counts nothing for what FromProto refuses before it allocates.
+func declaredBytes(p *tfpb.TensorProto, depth int) int64 {
+	dtype := DType(p.GetDtype())
+	shape, ok := ShapeFromProto(p.GetTensorShape()).Full()
+	if !ok || depth > maxNesting || checkAllocation(dtype, shape) != nil {
+		return 0
+	}
+	bytes, variants := int64(shape.Size()*dtype.Size()), p.GetVariantVal()
+	if content := p.GetTensorContent(); dtype == Variant && len(content) >= max(shape.Size(), 1) {
+		if records := make([][]byte, shape.Size()); splitRecords(records, content) {
+			variants, _ = parseEach[tfpb.VariantTensorDataProto](records)
+		}
+	}
+	for _, variant := range variants {
+		for _, part := range variant.GetTensors() {
+			bytes = min(bytes+declaredBytes(part, depth+1), maxDeclaredBytes)
+		}
+	}
+	return bytes
 }

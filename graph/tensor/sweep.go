@@ -45,9 +45,9 @@ func (s *sweeper) sweep() {
 		case b == nil:
 		case b.sweeps.Add(-1) > 0:
 			s.add(pointer)
-		case b.holders.CompareAndSwap(0, 1): // Otherwise it is watched again at its next release.
-			pages.Discard(b.memory, b.home.capacity)
-			b.holders.Store(0)
+		case b.refs.CompareAndSwap(0, 1): // Otherwise it is watched again at its next release.
+			pages.Discard(b.memory, b.freeList.capacity)
+			b.refs.Store(0)
 		}
 	}
 }

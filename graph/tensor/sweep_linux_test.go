@@ -20,13 +20,13 @@ func TestASweepDiscardsTheIdleBlocksAndNoOthers(t *testing.T) {
 	reused.Release()
 	held, heldBytes := get() // Most often the same block, which is then watched while it is in use.
 	idle, idleBytes := get()
-	sweeper := idle.block.home.sweeper
+	sweeper := idle.block.freeList.sweeper
 	idle.Release()
 	for range sweepsToIdle {
 		sweeper.sweep()
 	}
 	expect.Equal(t, "a byte of the idle block", idleBytes[1<<19], 0)
 	expect.Equal(t, "the least byte of the held block", slices.Min(heldBytes), 7)
-	expect.Equal(t, "the idle block can be taken again", idle.block.holders.Load(), 0)
+	expect.Equal(t, "the idle block can be taken again", idle.block.refs.Load(), 0)
 	held.Release()
 }

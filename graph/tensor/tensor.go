@@ -4,7 +4,7 @@
 // [From] and [As] copy from and to nested slices. Troupe never writes to a tensor
 // that it is given, and a tensor that it returns is the caller's alone.
 //
-// Only kernels need a [Pool], and the methods that count a tensor's holders.
+// Only kernels need a [Pool], and the methods that count a tensor's owners.
 package tensor
 
 import (
@@ -126,7 +126,7 @@ func Data[T Element](t *Tensor) ([]T, error) {
 // MustData is [Data] for a tensor whose type is certain, such as a kernel's input.
 // It panics where Data returns an error.
 func MustData[T Element](t *Tensor) []T {
-	if _, ok := witnesses[t.dtype&witnessMask].(*T); !ok { // As holds does, but small enough to be inlined.
+	if _, ok := elementPointers[t.dtype&dtypeMask].(*T); !ok { // As holds does, but small enough to be inlined.
 		panic(wrongType{t, (*T)(nil)})
 	}
 	return unsafe.Slice((*T)(t.data), t.size)
@@ -134,12 +134,12 @@ func MustData[T Element](t *Tensor) []T {
 
 // wrongType is MustData's panic.
 type wrongType struct {
-	tensor  *Tensor
-	witness any
+	tensor         *Tensor
+	elementPointer any
 }
 
 func (w wrongType) Error() string {
-	return w.tensor.notOfType(DType(slices.Index(witnesses[:], w.witness))).Error()
+	return w.tensor.notOfType(DType(slices.Index(elementPointers[:], w.elementPointer))).Error()
 }
 
 func elements[T any](t *Tensor) []T { return unsafe.Slice((*T)(t.data), t.size) }

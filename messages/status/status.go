@@ -5,7 +5,11 @@
 // graphs and from other tasks, so treat them as text. Long ones are cut, and end in "…".
 package status
 
-import "time"
+import (
+	"time"
+
+	"github.com/tensortroupe/troupe/messages/errs"
+)
 
 // Cluster is the status of each task of a cluster.
 type Cluster struct {
@@ -115,4 +119,15 @@ type Actor struct {
 	State    string  `json:"state,omitempty"`
 	Children []Actor `json:"children,omitempty"`
 	Omitted  int     `json:"omitted,omitempty"` // how many more children it has
+}
+
+// ErrorOf describes an error, which must not be nil.
+func ErrorOf(err error) Error {
+	e := errs.From(err)
+	return Error{Code: errs.CodeName(e.Code), Message: e.Message, Task: e.Task, Device: e.Device, Node: e.Node, Op: e.Op}
+}
+
+// String returns the code, the place and the message.
+func (e Error) String() string {
+	return e.Code + ": " + (&errs.Error{Message: e.Message, Device: e.Device, Node: e.Node, Op: e.Op}).Error()
 }

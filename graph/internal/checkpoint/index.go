@@ -27,7 +27,7 @@ const entryOverhead = 64
 // malformed is an error in a table's own bytes.
 type malformed struct{ error }
 
-var errBadBlock error = malformed{errors.New("it is truncated, or its blocks are not where it says")}
+var errBadBlock error = malformed{errors.New("the table is truncated, or a block's offset or length is wrong")}
 
 // parseIndex returns the keys and values of a LevelDB table.
 func parseIndex(file []byte, guard Guard) (values map[string][]byte, err error) {

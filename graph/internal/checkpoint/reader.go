@@ -73,7 +73,7 @@ func readIndex(files fs.FS, prefix string, guard Guard) (*Reader, error) {
 		return nil, fmt.Errorf("can't read checkpoint %q: %w", prefix, err)
 	}
 	if proto.Unmarshal(r.index[headerKey], &r.header) != nil || r.header.GetNumShards() < 1 {
-		return nil, errs.New(codes.DataLoss, "%s is damaged: it has no valid header", r.indexPath())
+		return nil, errs.New(codes.DataLoss, "%s is damaged: the index has no valid header", r.indexPath())
 	}
 	return r, nil
 }
@@ -121,7 +121,7 @@ func (r *Reader) entry(name, key string) (*tfpb.BundleEntryProto, tensor.Shape, 
 	}
 	shape, ok := tensor.ShapeFromProto(entry.GetShape()).Full()
 	if !ok || shape.Check() != nil {
-		return nil, nil, damaged(r.indexPath(), name, "its shape is invalid")
+		return nil, nil, damaged(r.indexPath(), name, "the shape is invalid")
 	}
 	return entry, shape, nil
 }
@@ -184,7 +184,7 @@ func (r *Reader) addSlices(stored *Stored, saved []*tfpb.TensorSliceProto) error
 		}
 		slice, ok := sliceFromProto(stored.slice.whole, extents)
 		if !ok || slices.ContainsFunc(stored.pieces, func(p piece) bool { return p.slice.overlaps(slice) }) {
-			return damaged(r.indexPath(), stored.name, "its slices overlap, or lie outside it")
+			return damaged(r.indexPath(), stored.name, "the slices overlap, or lie outside the tensor")
 		}
 		if err := r.addPiece(stored, sliceKey(stored.name, extents), slice); err != nil {
 			return err
@@ -210,7 +210,7 @@ func (r *Reader) addPiece(stored *Stored, key string, slice Slice) error {
 		return err
 	}
 	if tensor.DType(entry.GetDtype()) != stored.dtype || !shape.Equal(slice.shape) || !fits(stored.dtype, shape, entry.GetSize()) {
-		return damaged(r.indexPath(), stored.name, "its entry of %d bytes doesn't hold %v%v", entry.GetSize(), stored.dtype, slice.shape)
+		return damaged(r.indexPath(), stored.name, "the entry of %d bytes doesn't hold %v%v", entry.GetSize(), stored.dtype, slice.shape)
 	}
 	if entry.GetShardId() < 0 || entry.GetShardId() >= r.header.GetNumShards() || entry.GetOffset() < 0 {
 		return damaged(r.indexPath(), stored.name, "there is no offset %d in shard %d of %d", entry.GetOffset(), entry.GetShardId(), r.header.GetNumShards())

@@ -143,11 +143,11 @@ func (s *Stored) readPiece(dst *tensor.Tensor, p piece) error {
 		if sum, ok, err = decodeStrings(tensor.MustData[string](dst), data, s.guard); err != nil {
 			return err
 		} else if !ok {
-			return damaged(p.shard.path, s.name, "the lengths of its strings are wrong")
+			return damaged(p.shard.path, s.name, "the lengths of the strings are wrong")
 		}
 	}
 	if sum.Value() != p.entry.GetCrc32C() {
-		return damaged(p.shard.path, s.name, "its checksum is %#08x, but the index says %#08x", sum.Value(), p.entry.GetCrc32C())
+		return damaged(p.shard.path, s.name, "the checksum is %#08x, but the index says %#08x", sum.Value(), p.entry.GetCrc32C())
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 // source anyway, and to be dead if the source is. It may miss such an edge, since it
 // looks only so far. Nodes must be visited in order, each after its edges are settled.
 type ancestry struct {
-	nodes  []lineage // by ID; it knows nothing of nodes that are added later
+	nodes  []nodeInfo // by ID; it knows nothing of nodes that are added later
 	queue  []*graph.Node
 	next   int // in the queue
 	search int // numbers the searches, so that marks need no clearing
@@ -19,7 +19,7 @@ type ancestry struct {
 	budget int // left to all searches
 }
 
-type lineage struct {
+type nodeInfo struct {
 	place int // in the order
 	mark  int // the last search that reached it
 	gate  gate
@@ -42,7 +42,7 @@ type branch struct {
 const stepsPerEdge = 64
 
 func newAncestry(g *Graph) *ancestry {
-	a := &ancestry{nodes: make([]lineage, len(g.Nodes()))}
+	a := &ancestry{nodes: make([]nodeInfo, len(g.Nodes()))}
 	for place, n := range g.order {
 		a.nodes[n.ID()].place = place
 		a.budget += stepsPerEdge * (1 + len(n.Controls))
@@ -50,9 +50,9 @@ func newAncestry(g *Graph) *ancestry {
 	return a
 }
 
-func (a *ancestry) of(n *graph.Node) *lineage {
+func (a *ancestry) of(n *graph.Node) *nodeInfo {
 	if n.ID() >= len(a.nodes) {
-		return &lineage{}
+		return &nodeInfo{}
 	}
 	return &a.nodes[n.ID()]
 }

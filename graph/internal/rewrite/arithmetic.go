@@ -22,13 +22,13 @@ func simplifyArithmetic(g *Graph) {
 
 var rules = map[string]func(*Graph, *graph.Node){
 	"StopGradient": passOn, "PreventGradient": passOn, "Snapshot": passOn, "PlaceholderWithDefault": passOn,
-	"Cast": sameTypeCast, "AddN": sumOfOne, "Reshape": sameShapeReshape, "Transpose": idleTranspose,
+	"Cast": sameTypeCast, "AddN": sumOfOne, "Reshape": sameShapeReshape, "Transpose": identityTranspose,
 	"Neg": involution, "LogicalNot": involution, "MatMul": absorbTransposes, "Pow": squareByPow,
 	"Mul": neutral(1, 0, 1), "RealDiv": neutral(1, 1), "Sub": neutral(0, 1), "Add": addZero, "AddV2": addZero,
 }
 
-// isUsual reports whether all the arithmetic ops have kernels for a node's type. A node without one must still fail.
-func isUsual(n *graph.Node) bool { return isFloat(n) || isInteger(n) }
+// hasCommonType reports whether all the arithmetic ops have kernels for a node's type. A node without one must still fail.
+func hasCommonType(n *graph.Node) bool { return isFloat(n) || isInteger(n) }
 
 func isFloat(n *graph.Node) bool {
 	return n.OutputTypes[0] == tensor.Float32 || n.OutputTypes[0] == tensor.Float64
@@ -47,7 +47,7 @@ func sameTypeCast(g *Graph, n *graph.Node) {
 }
 
 func sumOfOne(g *Graph, n *graph.Node) {
-	if len(n.Inputs) == 1 && isUsual(n) {
+	if len(n.Inputs) == 1 && hasCommonType(n) {
 		passOn(g, n)
 	}
 }
@@ -97,7 +97,7 @@ func (g *Graph) producer(n *graph.Node, input int, opName string) *graph.Node {
 }
 
 func involution(g *Graph, n *graph.Node) {
-	if first := g.producer(n, 0, n.Op); first != nil && (isUsual(n) || n.Op == "LogicalNot") {
+	if first := g.producer(n, 0, n.Op); first != nil && (hasCommonType(n) || n.Op == "LogicalNot") {
 		g.forward(n, first.Inputs[0])
 	}
 }
@@ -120,18 +120,18 @@ func sameShapeReshape(g *Graph, n *graph.Node) {
 	}
 }
 
-// idleTranspose removes a Transpose that moves no axis, or that undoes the one before it.
-func idleTranspose(g *Graph, n *graph.Node) {
+// identityTranspose removes a Transpose that moves no axis, or that undoes the one before it.
+func identityTranspose(g *Graph, n *graph.Node) {
 	axes, from, dropped := constantInts(n.Inputs[1]), n.Inputs[0], n.Inputs[1:]
-	if first := g.producer(n, 0, "Transpose"); first != nil && !isIdle(axes) {
+	if first := g.producer(n, 0, "Transpose"); first != nil && !isIdentityPermutation(axes) {
 		axes, from, dropped = compose(constantInts(first.Inputs[1]), axes), first.Inputs[0], []graph.Output{n.Inputs[1], first.Inputs[1]}
 	}
-	if isIdle(axes) && len(g.fact(from).Shape.Dims) == len(axes) {
+	if isIdentityPermutation(axes) && len(g.fact(from).Shape.Dims) == len(axes) {
 		g.forward(n, from, dropped...)
 	}
 }
 
-func isIdle(axes []int) bool {
+func isIdentityPermutation(axes []int) bool {
 	for i, axis := range axes {
 		if axis != i {
 			return false

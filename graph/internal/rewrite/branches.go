@@ -92,7 +92,7 @@ func (p *pruner) visit(n *graph.Node) {
 		p.visitMerge(n)
 	case role == graph.Enter || !waitsForAll(n): // A loop stays whole.
 	case slices.ContainsFunc(n.Inputs, p.isDeadOutput) || slices.ContainsFunc(n.Controls, p.isDead):
-		p.bury(n)
+		p.markDead(n)
 	case role == graph.Switch:
 		if index, known := p.taken[n]; known && !p.Preserved[n] {
 			passed := p.add(n, "taken", "Identity", nil, n.Inputs[0])
@@ -104,8 +104,8 @@ func (p *pruner) visit(n *graph.Node) {
 	}
 }
 
-// bury marks a node as dead. Its live sources still run, since they may fail.
-func (p *pruner) bury(n *graph.Node) {
+// markDead marks a node as dead. Its live sources still run, since they may fail.
+func (p *pruner) markDead(n *graph.Node) {
 	p.dead[n.ID()] = true
 	for source := range n.Sources {
 		if _, isSettled := p.taken[source]; !p.isDead(source) && !isSettled && !isFreeConstant(source) {
@@ -121,7 +121,7 @@ func (p *pruner) visitMerge(n *graph.Node) {
 	live := slices.DeleteFunc(slices.Clone(n.Inputs), p.isDeadOutput)
 	switch {
 	case len(live) == 0:
-		p.bury(n)
+		p.markDead(n)
 	case len(live) == 1 && len(n.Inputs) > 1 && len(n.Controls) == 0 && !readsReference(n) && !p.Preserved[n]:
 		index := int32(slices.Index(n.Inputs, live[0]))
 		p.forward(n, live[0])

@@ -7,10 +7,10 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// widestIdentity bounds the IdentityN nodes that are taken apart, since each part waits for all the inputs.
-const widestIdentity = 8
+// maxIdentityInputs bounds the IdentityN nodes that are taken apart, since each part waits for all the inputs.
+const maxIdentityInputs = 8
 
-// removeCallGlue removes what only served to join functions up: the ToBool of a
+// removeCallGlue removes nodes left over from inlining: the ToBool of a
 // predicate that is a bool already, and the IdentityN around a custom gradient.
 func removeCallGlue(g *Graph) {
 	parts := substitutes{}
@@ -22,7 +22,7 @@ func removeCallGlue(g *Graph) {
 				g.forward(n, n.Inputs[0])
 				n.Device = n.Inputs[0].Node.Device // It has no work left that would be worth a transfer.
 			}
-		case n.Op == "IdentityN" && len(n.Inputs) <= widestIdentity && !readsReference(n) && !g.Preserved[n]:
+		case n.Op == "IdentityN" && len(n.Inputs) <= maxIdentityInputs && !readsReference(n) && !g.Preserved[n]:
 			for i, input := range n.Inputs {
 				part := g.add(n, "part", "Identity", nil, input)
 				part.Controls = slices.Clone(n.Controls)

@@ -45,13 +45,13 @@ func moveConstants(g *Graph, inLoops bool) {
 	m := &mover{Graph: g, ancestry: newAncestry(g), copies: map[constantAt]*graph.Node{}}
 	for _, n := range g.order {
 		if frame := scopes[n.ID()].Runs; (frame != nil) == inLoops && !n.IsInvariant() {
-			m.serve(n, frame)
+			m.copyInputs(n, frame)
 		}
 		m.visit(n)
 	}
 }
 
-func (m *mover) serve(n *graph.Node, frame *graph.Frame) {
+func (m *mover) copyInputs(n *graph.Node, frame *graph.Frame) {
 	var others []graph.Output // what n will still wait for
 	for i, input := range n.Inputs {
 		constant := m.behindInvariants(input.Node)

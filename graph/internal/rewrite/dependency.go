@@ -6,11 +6,11 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 )
 
-// maxInherited is how many control inputs a node takes over from one that it goes
-// round. An edge costs the executor a few nanoseconds, and a node ten times that.
+// maxInherited is how many control inputs a node takes over from a node that it
+// bypasses. An edge costs the executor a few nanoseconds, and a node ten times that.
 const maxInherited = 8
 
-// simplifyDependencies goes round Identity and NoOp nodes, and drops the control edges that others imply.
+// simplifyDependencies bypasses Identity and NoOp nodes, and drops the control edges that others imply.
 func simplifyDependencies(g *Graph) {
 	a := newAncestry(g)
 	hasBranches := slices.ContainsFunc(g.order, func(n *graph.Node) bool { return n.Role() == graph.Switch })
@@ -21,17 +21,17 @@ func simplifyDependencies(g *Graph) {
 		if len(n.Controls) > 0 {
 			g.bypassRelays(n)
 			before := len(n.Controls)
-			if n.Controls = distinct(n.Controls); waitsForAll(n) {
+			if n.Controls = graph.Distinct(n.Controls); waitsForAll(n) {
 				a.reduce(n)
 			}
 			g.changed = g.changed || len(n.Controls) < before
 		}
 		a.visit(n)
 	}
-	g.dissolveRoots()
+	g.bypassRoots()
 }
 
-// bypassIdentities needs only one step for each input, since an Identity has itself gone round those before it.
+// bypassIdentities needs only one step for each input, since an Identity has itself bypassed those before it.
 func (g *Graph) bypassIdentities(n *graph.Node) {
 	for i, input := range n.Inputs {
 		if from := input.Node; g.canBypass(from, n) {
@@ -47,7 +47,7 @@ func (g *Graph) canBypass(identity, user *graph.Node) bool {
 	if len(identity.Controls) > 0 { // An invariant is copied to each device that uses it, with its edges.
 		return identity.Device == user.Device && len(identity.Controls) <= maxInherited && waitsForAll(user) && !user.IsInvariant()
 	}
-	return identity.Device == user.Device || identity.Device == identity.Inputs[0].Node.Device // Otherwise it is a stop that was asked for.
+	return identity.Device == user.Device || identity.Device == identity.Inputs[0].Node.Device // Otherwise the user routed the tensor through that device.
 }
 
 // isRelay reports whether waiting for a node is the same as waiting for its sources:
@@ -78,8 +78,8 @@ func (g *Graph) bypassRelays(n *graph.Node) {
 	n.Controls = append(n.Controls, inherited...)
 }
 
-// dissolveRoots puts its sources in the place of each root that is only a relay. A step waits for all its nodes anyway.
-func (g *Graph) dissolveRoots() {
+// bypassRoots puts its sources in the place of each root that is only a relay. A step waits for all its nodes anyway.
+func (g *Graph) bypassRoots() {
 	seen := make([]bool, len(g.Nodes()))
 	pending := g.Roots
 	g.Roots = nil

@@ -14,32 +14,32 @@ import (
 
 const (
 	maxComparedBytes = 4 << 10 // of a constant; larger ones are weights, and all but never equal
-	maxLookalikes    = 8       // nodes with one op and the same edges that a new one is compared with
+	maxCandidates    = 8       // nodes with one op and the same edges that a new one is compared with
 )
 
 // mergeDuplicates leaves one of each set of nodes that must give the same outputs on the same device.
 func mergeDuplicates(g *Graph) {
-	twins := make([]*graph.Node, len(g.Nodes())) // by ID
+	replacements := make([]*graph.Node, len(g.Nodes())) // by ID
 	seen := make(map[uint64][]*graph.Node, len(g.order))
 	seed, key := maphash.MakeSeed(), []byte(nil)
 	resolve := func(n *graph.Node) *graph.Node {
-		if twin := twins[n.ID()]; twin != nil {
-			return twin
+		if replacement := replacements[n.ID()]; replacement != nil {
+			return replacement
 		}
 		return n
 	}
 	for _, n := range g.order {
 		n.Rewire(resolve)
-		if n.Controls = distinct(n.Controls); !isMergeable(n) || g.Preserved[n] {
+		if n.Controls = graph.Distinct(n.Controls); !isMergeable(n) || g.Preserved[n] {
 			continue
 		}
 		key = appendKey(key[:0], n)
 		hash := maphash.Bytes(seed, key)
-		lookalikes := seen[hash]
-		if i := slices.IndexFunc(lookalikes, func(other *graph.Node) bool { return isDuplicate(n, other) }); i >= 0 {
-			twins[n.ID()], g.changed = lookalikes[i], true
-		} else if len(lookalikes) < maxLookalikes {
-			seen[hash] = append(lookalikes, n)
+		candidates := seen[hash]
+		if i := slices.IndexFunc(candidates, func(other *graph.Node) bool { return isDuplicate(n, other) }); i >= 0 {
+			replacements[n.ID()], g.changed = candidates[i], true
+		} else if len(candidates) < maxCandidates {
+			seen[hash] = append(candidates, n)
 		}
 	}
 	for i, root := range g.Roots {
@@ -93,20 +93,20 @@ func isDuplicate(a, b *graph.Node) bool {
 		return false
 	}
 	for name, value := range a.Attrs {
-		if !isNote(name) && !isSameAttr(value, b.Attrs[name]) {
+		if !isAnnotation(name) && !isSameAttr(value, b.Attrs[name]) {
 			return false
 		}
 	}
 	for name := range b.Attrs {
-		if !isNote(name) && a.Attrs[name] == nil {
+		if !isAnnotation(name) && a.Attrs[name] == nil {
 			return false
 		}
 	}
 	return true
 }
 
-// isNote reports whether an attribute has no bearing on a placed node's outputs.
-func isNote(name string) bool { return name == "_class" || name == "_output_shapes" }
+// isAnnotation reports whether an attribute has no bearing on a placed node's outputs.
+func isAnnotation(name string) bool { return name == "_class" || name == "_output_shapes" }
 
 func isSameAttr(a, b *tfpb.AttrValue) bool {
 	return a == b || b != nil && slices.Equal(appendEncoding(nil, a), appendEncoding(nil, b))

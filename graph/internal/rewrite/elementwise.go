@@ -90,5 +90,5 @@ func (g *Graph) replaceFormula(f *formula) {
 	}
 	last := f.nodes[0]
 	g.replace(last, "_FusedElementwise", op.With("N", len(f.inputs), "ops", ops, "nodes", names, "operands", operands), f.inputs...)
-	last.Controls = distinct(controls)
+	last.Controls = graph.Distinct(controls)
 }

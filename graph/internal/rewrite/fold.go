@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/infer"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -67,13 +68,7 @@ func (f *folder) valuesOf(n *graph.Node) []*tensor.Tensor {
 
 // knownSizes returns the outputs of a node that gives a shape, or part of one, if inference has found them.
 func (f *folder) knownSizes(n *graph.Node) (values []*tensor.Tensor) {
-	switch n.Op {
-	case "Shape", "ShapeN", "Size", "Rank":
-	case "StridedSlice":
-		if n.Inputs[0].Node.Op != "Shape" {
-			return nil
-		}
-	default:
+	if !slices.Contains([]string{"Shape", "ShapeN", "Size", "Rank"}, n.Op) && (n.Op != "StridedSlice" || n.Inputs[0].Node.Op != "Shape") {
 		return nil
 	}
 	for i, dtype := range n.OutputTypes {
@@ -82,25 +77,13 @@ func (f *folder) knownSizes(n *graph.Node) (values []*tensor.Tensor) {
 		if !ok || len(fact.Ints) != shape.Size() || slices.ContainsFunc(fact.Ints, func(size int) bool { return size < 0 || size != int(int32(size)) }) {
 			return nil
 		}
-		value := integers[int64](fact.Ints, shape)
-		if dtype == tensor.Int32 {
-			value = integers[int32](fact.Ints, shape)
-		}
-		if value == nil || value.DType() != dtype {
+		value := infer.IntTensor(dtype, shape, fact.Ints)
+		if value == nil {
 			return nil
 		}
 		values = append(values, value)
 	}
 	return values
-}
-
-func integers[T int32 | int64](values []int, shape tensor.Shape) *tensor.Tensor {
-	data := make([]T, len(values))
-	for i, value := range values {
-		data[i] = T(value)
-	}
-	t, _ := tensor.Shaped(data, shape) // The caller has compared their sizes.
-	return t
 }
 
 // evaluate runs a node's kernel, if it is one of Troupe's own and small. If it fails, it will again in the step.

@@ -4,7 +4,7 @@
 // Each keeps what a step can observe: which nodes with effects run, and in what
 // order; which values are dead; when a reference is read; which errors are raised;
 // and which device does each piece of work. Most turn a node into a Const or an
-// Identity where it stands, and leave it to the dependency optimizer to go round it.
+// Identity where it stands, and leave it to the dependency optimizer to bypass it.
 package rewrite
 
 import (
@@ -100,7 +100,7 @@ func (g *Graph) waitFor(n *graph.Node, dropped ...graph.Output) {
 			n.Controls = append(n.Controls, g.anchor(o))
 		}
 	}
-	n.Controls = distinct(n.Controls)
+	n.Controls = graph.Distinct(n.Controls)
 }
 
 // forward makes n an Identity of value, which still waits for the inputs that it drops.
@@ -126,9 +126,4 @@ func isFreeConstant(n *graph.Node) bool { return n.Op == "Const" && len(n.Contro
 // readsReference reports whether it matters just when a node runs.
 func readsReference(n *graph.Node) bool {
 	return slices.ContainsFunc(n.Inputs, func(o graph.Output) bool { return o.DType().IsRef() })
-}
-
-func distinct(nodes []*graph.Node) []*graph.Node {
-	slices.SortFunc(nodes, func(a, b *graph.Node) int { return a.ID() - b.ID() })
-	return slices.Compact(nodes)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
-// markUnread spares the arithmetic of products that are only waited for. TensorFlow's optimizers
+// markUnread skips the arithmetic of products that are only control inputs. TensorFlow's optimizers
 // make each update wait for all of its layer's gradients, even that of the model's input.
 // The node stays, since its operands may not fit and the step must then fail.
 func markUnread(g *Graph) {

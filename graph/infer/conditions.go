@@ -23,18 +23,18 @@ type choice struct {
 type conditions struct {
 	of       []*condition // by ID
 	interned map[condition]*condition
-	obscure  *condition // stands for any that is too intricate to follow
+	unknown  *condition // stands for any that is too intricate to follow
 }
 
-// sureFault returns the first fault of a node that runs whenever its body does.
-func (s *solution) sureFault() error {
-	if len(s.faults) == 0 {
+// certainError returns the first error of a node that runs whenever its body does.
+func (s *solution) certainError() error {
+	if len(s.errors) == 0 {
 		return nil
 	}
-	c := &conditions{of: make([]*condition, len(s.order)), interned: map[condition]*condition{}, obscure: &condition{}}
+	c := &conditions{of: make([]*condition, len(s.order)), interned: map[condition]*condition{}, unknown: &condition{}}
 	for _, n := range s.order {
-		if c.of[n.ID()] = c.ofNode(n); c.of[n.ID()] == nil && s.faults[n] != nil {
-			return s.faults[n]
+		if c.of[n.ID()] = c.ofNode(n); c.of[n.ID()] == nil && s.errors[n] != nil {
+			return s.errors[n]
 		}
 	}
 	return nil
@@ -43,7 +43,7 @@ func (s *solution) sureFault() error {
 func (c *conditions) ofNode(n *graph.Node) (needed *condition) {
 	switch {
 	case n.Op == "_Recv" || n.Def == nil: // Its outputs may be dead.
-		return c.obscure
+		return c.unknown
 	case n.Role() == graph.Merge:
 		needed = c.ofMerge(n)
 	default:
@@ -53,7 +53,7 @@ func (c *conditions) ofNode(n *graph.Node) (needed *condition) {
 	}
 	for _, control := range n.Controls {
 		if control.Role() == graph.Switch {
-			return c.obscure
+			return c.unknown
 		}
 		needed = c.both(needed, c.of[control.ID()])
 	}
@@ -64,10 +64,10 @@ func (c *conditions) ofOutput(o graph.Output) *condition {
 	n := o.Node
 	within := c.of[n.ID()]
 	switch {
-	case n.Role() != graph.Switch || within == c.obscure:
+	case n.Role() != graph.Switch || within == c.unknown:
 		return within
 	case len(n.Inputs) != 2:
-		return c.obscure
+		return c.unknown
 	case n.Inputs[1].Node.Op == "LoopCond" && o.Index == 0: // A loop is taken to end.
 		return within
 	}
@@ -86,7 +86,7 @@ func (c *conditions) both(a, b *condition) *condition {
 	case b.implies(a):
 		return b
 	}
-	return c.obscure
+	return c.unknown
 }
 
 func (a *condition) implies(b *condition) bool {
@@ -99,22 +99,22 @@ func (a *condition) implies(b *condition) bool {
 
 // ofMerge looks for an input from each branch of one choice. Failing that, any one input is enough.
 func (c *conditions) ofMerge(n *graph.Node) *condition {
-	var offers []*condition
+	var arrived []*condition
 	for _, input := range n.Inputs {
 		if input.Node.Role() != graph.NextIteration {
-			offers = append(offers, c.ofOutput(input))
+			arrived = append(arrived, c.ofOutput(input))
 		}
 	}
 	switch {
-	case len(offers) == 0:
-		return c.obscure
-	case slices.Contains(offers, nil):
+	case len(arrived) == 0:
+		return c.unknown
+	case slices.Contains(arrived, nil):
 		return nil
 	}
-	first, covered := offers[0], map[int]bool{}
-	for _, offer := range offers {
-		if offer.choice == first.choice {
-			covered[offer.branch] = true
+	first, covered := arrived[0], map[int]bool{}
+	for _, input := range arrived {
+		if input.choice == first.choice {
+			covered[input.branch] = true
 		}
 	}
 	if len(covered) == first.branches {
