@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strconv"
 	"strings"
 
-	rpc "google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/grpc/codes"
 )
 
@@ -104,4 +104,14 @@ func Code(err error) codes.Code {
 }
 
 // CodeName returns a code as TensorFlow spells it, such as "INVALID_ARGUMENT".
-func CodeName(code codes.Code) string { return rpc.Code(code).String() }
+func CodeName(code codes.Code) string {
+	if uint(code) >= uint(len(codeNames)) {
+		return strconv.Itoa(int(int32(code)))
+	}
+	return codeNames[code]
+}
+
+var codeNames = [...]string{
+	"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED",
+	"FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
+}

@@ -74,3 +74,15 @@ func TestFromKeepsAWrappersText(t *testing.T) {
 		t.Errorf("got %v (%v)", err, err.Code)
 	}
 }
+
+func TestCodeNamesAreThoseThatGRPCParses(t *testing.T) {
+	for want := range codes.Unauthenticated + 1 {
+		var got codes.Code
+		if err := got.UnmarshalJSON([]byte(`"` + errs.CodeName(want) + `"`)); err != nil || got != want {
+			t.Errorf("%v is called %s, which is %v (%v)", want, errs.CodeName(want), got, err)
+		}
+	}
+	if got := errs.CodeName(17); got != "17" {
+		t.Errorf("an unknown code is called %s", got)
+	}
+}
