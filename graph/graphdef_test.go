@@ -48,7 +48,7 @@ func TestParseSaysWhyAFileIsNotAGraph(t *testing.T) {
 	binary := binaryOf(t, negatedX)
 	for name, c := range map[string]struct{ data, want string }{
 		"empty":            {"", "empty"},
-		"other text":       {"colour: 3", "something else"},
+		"other text":       {"colour: 3", "another kind of message"},
 		"truncated binary": {binary[:len(binary)-3], "cut short"},
 		"truncated text":   {negatedX[:len(negatedX)-3], "unexpected EOF"},
 		"a picture":        {"\x89PNG\r\n\x1a\n\x00\x00", "another kind of file"},

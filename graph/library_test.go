@@ -63,7 +63,7 @@ func TestInstantiationNamesTheFaultInABody(t *testing.T) {
 		{`"^xs:1"`, `"^xs:2"`, "a number below 2"},
 		{`"add:sum:0"`, `"add"`, "NODE:OUTPUT:NUMBER"},
 		{`"add:sum:0"`, `"add:z:0"`, `no output called "z"; it has "sum"`},
-		{`"add:sum:0"`, `"xs"`, "returns 2 tensors, but its signature has 1"},
+		{`"add:sum:0"`, `"xs"`, "returns 2 tensors, but the signature has 1"},
 		{`key: "y"`, `key: "z"`, `nothing is returned for output "y"`},
 		{`name: "y" type_attr: "T"`, `name: "y" type: DT_BOOL`, "output 0 must be bool"},
 		{`value: "call"`, `value: "gone"`, `control output "done"`},
