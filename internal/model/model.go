@@ -5,7 +5,6 @@ package model
 import (
 	"cmp"
 	"context"
-	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/actors/profile"
+	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -24,18 +24,12 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// Host is the task that a model is loaded on.
-type Host interface {
-	NewSession() (*actors.Session, error)
-	Mount(dir string, fsys fs.FS) (unmount func())
-}
-
 // Config is what a model is made from, and where it runs.
 type Config struct {
 	*Source
 	Options   compile.Options
 	Ops       *op.Registry
-	Host      Host
+	Host      *cluster.Node
 	Scheduler sched.Scheduler
 }
 
@@ -50,7 +44,7 @@ type Model struct {
 	membersMu sync.Mutex // orders updates of the cluster with the replacing of an instance
 }
 
-// New returns a model that has yet to be started.
+// New returns a model that has yet to be started. Its first instance is on a session from newSession.
 func New(ctx context.Context, config Config, newSession func() (*actors.Session, error)) (_ *Model, err error) {
 	m := &Model{Config: config}
 	if m.graph, err = graph.Import(m.Def, m.Ops); err != nil {

@@ -43,7 +43,7 @@ func (m *Model) OnInstance(ctx context.Context, f func(*Instance) error) error {
 	}
 }
 
-// shouldRetry reports whether a step's instance was replaced, or it failed for want of state that the
+// shouldRetry reports whether a step's instance was replaced, or it failed for lack of state that the
 // model will restore. Such a step was already on its way when another reported the loss.
 func (m *Model) shouldRetry(in *Instance, err error) bool {
 	if errors.Is(err, errReplaced) {

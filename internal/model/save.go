@@ -38,7 +38,7 @@ func (m *Model) AsSavedModel() (*savedmodel.Model, error) {
 // runSaver runs the step that writes the variables. A plain graph's saver is only in the SavedModel that is made of it.
 func (in *Instance) runSaver(ctx context.Context, saved *savedmodel.Model, saver savedmodel.Step) error {
 	step := Step{Feeds: saver.Feeds, Targets: saver.Targets}
-	entry, err := in.programs.Acquire(ctx, step.AppendKey(nil), func() (*program, error) {
+	p, release, err := in.programs.Get(ctx, string(step.AppendKey(nil)), func() (*program, error) {
 		if saved == in.model.Saved {
 			return in.register(ctx, in.Compiler, step)
 		}
@@ -51,9 +51,9 @@ func (in *Instance) runSaver(ctx context.Context, saved *savedmodel.Model, saver
 	if err != nil {
 		return err
 	}
-	defer in.programs.Release(entry)
+	defer release()
 	return in.Changes.betweenSteps(ctx, func() error {
-		_, err := entry.Value.Run(ctx, entry.Value.AppendFeeds(nil, step.Feeds), nil)
+		_, err := p.Run(ctx, p.AppendFeeds(nil, step.Feeds), nil)
 		return err
 	})
 }

@@ -17,7 +17,7 @@ const (
 
 // Claim is the use of a pool by one step after another. The step's workers share it.
 //
-// A worker must not hold a thread while it waits for anything else. So every holder gets on,
+// A worker must not hold a thread while it waits for anything else. So every worker with a thread makes progress,
 // and steps can't deadlock, in whatever order different tasks take them.
 type Claim struct {
 	pool      *Pool
@@ -145,7 +145,7 @@ func (c *Claim) release(threads int32) {
 	c.pool.serve()
 }
 
-// Yield is for a holder to call between kernels, when it has no lock. If its time slice is over and a step of
+// Yield is for a worker with a thread to call between kernels, when it has no lock. If its time slice is over and a step of
 // another kind is waiting, it gives up its thread and waits for one again, and may then fail as Acquire does.
 func (c *Claim) Yield() bool {
 	p := c.pool

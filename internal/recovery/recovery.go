@@ -52,7 +52,7 @@ func Run(ctx context.Context, m *model.Model, config Config) error {
 	for !s.isFinished() {
 		began := s.state.model.Scheduler.Now()
 		err := s.advance(ctx)
-		if lost, ok := err.(loss); ok { //nolint:errorlint // Only its own are waited out, and not the caller's.
+		if lost, ok := err.(loss); ok { //nolint:errorlint // A loss that the caller's functions wrap is not retried.
 			err = s.backOff(ctx, lost.cause, began)
 		}
 		if err != nil {
@@ -154,7 +154,7 @@ func (s *supervisor) begin(ctx context.Context) error {
 }
 
 func (s *supervisor) restore(ctx context.Context) error {
-	if err := s.last.checkDevices(s.state.deviceNames()); err != nil {
+	if err := s.last.checkDevices(s.state.deviceNames); err != nil {
 		return err
 	}
 	if err := s.state.restore(ctx, s.last.states); err != nil {
@@ -178,7 +178,7 @@ func (s *supervisor) save(ctx context.Context) error {
 }
 
 func (s *supervisor) snapshotOf(states deviceStates) *snapshot {
-	return &snapshot{header{s.next, s.origin, s.state.deviceNames()}, states}
+	return &snapshot{header{s.next, s.origin, s.state.deviceNames}, states}
 }
 
 func (s *supervisor) step(ctx context.Context) error {

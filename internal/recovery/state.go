@@ -22,12 +22,13 @@ type deviceStates []*tensor.Tensor
 // here checks the term first, so nothing is ever computed from state that was lost.
 type modelState struct {
 	*model.Instance
-	model     *model.Model
-	devices   []device.Name // nil until they have been found
-	term      [2]uint64     // a number for this run, and how many restores it has tried
-	steps     *cache.Cache[*program]
-	saving    program
-	restoring program
+	model       *model.Model
+	devices     []device.Name // nil until they have been found
+	deviceNames []string
+	term        [2]uint64 // a number for this run, and how many restores it has tried
+	steps       *cache.Cache[*program]
+	saving      program
+	restoring   program
 }
 
 // program is compiled once, and registered again after each loss.
@@ -61,17 +62,12 @@ func (s *modelState) findDevices(ctx context.Context) error {
 			names = append(names, d.Name)
 		}
 	}
+	for _, name := range names {
+		s.deviceNames = append(s.deviceNames, name.String())
+	}
 	s.devices, s.restoring.compiled, s.restoring.ChangesState = names, restoringProgram(names), true
 	s.saving.compiled = guard(savingProgram(names), names)
 	return nil
-}
-
-func (s *modelState) deviceNames() []string {
-	names := make([]string, len(s.devices))
-	for i, name := range s.devices {
-		names[i] = name.String()
-	}
-	return names
 }
 
 // initial is save for a model that has had no term yet.
@@ -105,7 +101,7 @@ func (s *modelState) run(ctx context.Context, step model.Step, timeout time.Dura
 		defer s.model.Scheduler.After(timeout, func() { cancel(context.DeadlineExceeded) })()
 		ctx = timedContext{limited}
 	}
-	entry, err := s.steps.Acquire(ctx, step.AppendKey(nil), func() (*program, error) {
+	p, release, err := s.steps.Get(ctx, string(step.AppendKey(nil)), func() (*program, error) {
 		b, compiled, err := s.model.Prepare(ctx, s.Compiler, step)
 		if err != nil {
 			return nil, err
@@ -115,8 +111,7 @@ func (s *modelState) run(ctx context.Context, step model.Step, timeout time.Dura
 	if err != nil {
 		return nil, false, err
 	}
-	defer s.steps.Release(entry)
-	p := entry.Value
+	defer release()
 	results, err := s.launch(ctx, p, append(p.AppendFeeds(nil, step.Feeds), s.termFeed())...)
 	if err != nil {
 		return nil, p.ChangesState, p.Explain(err)

@@ -20,21 +20,21 @@ type Simulation struct {
 	// would keep one going for ever. It starts as an hour. A driver that finds hangs itself sets it to 0, for no limit.
 	Patience time.Duration
 
-	random    *rand.Rand
-	now       time.Duration
-	events    events
-	processes []*Process
-	stirred   *Process   // the one whose waits may be over, beside the simulation's own
-	running   *coroutine // nil unless a spawned function is running
-	idle      []*coroutine
-	isOver    bool
+	random     *rand.Rand
+	now        time.Duration
+	events     events
+	processes  []*Process
+	lastActive *Process   // the process of the last event: only its waits, and the simulation's own, may be over
+	running    *coroutine // nil unless a spawned function is running
+	idle       []*coroutine
+	isOver     bool
 }
 
 // NewSimulation returns a simulation with nothing to do.
 func NewSimulation(seed uint64) *Simulation {
 	s := &Simulation{Patience: time.Hour, random: rand.New(rand.NewPCG(seed, 0))}
 	s.Process = s.NewProcess(0)
-	s.stirred = s.Process
+	s.lastActive = s.Process
 	return s
 }
 
@@ -77,7 +77,7 @@ func (s *Simulation) drive(isOver func() bool) error {
 
 // step does the next thing, and reports whether there was one.
 func (s *Simulation) step() bool {
-	if s.stirred.wakeOne() || s.stirred != s.Process && s.wakeOne() {
+	if s.lastActive.wakeOne() || s.lastActive != s.Process && s.wakeOne() {
 		return true
 	}
 	for len(s.events) > 0 {
@@ -86,7 +86,7 @@ func (s *Simulation) step() bool {
 		case e.owner.isFrozen:
 			e.owner.held = append(e.owner.held, e)
 		default:
-			s.now, s.stirred = e.at, e.owner
+			s.now, s.lastActive = e.at, e.owner
 			e.run()
 			return true
 		}

@@ -48,9 +48,9 @@ func (s *tearingStore) WriteFile(ctx context.Context, name string, data []byte) 
 	return errors.New("the disk is on fire")
 }
 
-// resume runs a course of 9 steps on a new model, with a checkpoint after each pair.
-func resume(t *testing.T, store troupe.CheckpointStore) (*course, error) {
-	c := newCourse(9, 2, nil)
+// resume runs a training of 9 steps on a new model, with a checkpoint after each pair.
+func resume(t *testing.T, store troupe.CheckpointStore) (*training, error) {
+	c := newTraining(9, 2, nil)
 	c.Store = store
 	return c, c.runOn(t, load(t, newRuntime(t), statefulGraph(t, "", "")))
 }
@@ -74,7 +74,7 @@ func TestAFinishedRunCanBeExtended(t *testing.T) {
 	store := troupe.CheckpointDir(filepath.Join(t.TempDir(), "new", "folder"))
 	_, err := resume(t, store)
 	expect.OK(t, err)
-	c := newCourse(13, 2, nil)
+	c := newTraining(13, 2, nil)
 	c.Store = store
 	expect.OK(t, c.runOn(t, load(t, newRuntime(t), statefulGraph(t, "", ""))))
 	expect.Equal(t, "the sums", c.sums, plainSums(t, 13)[3:])
@@ -91,20 +91,20 @@ func TestACheckpointOfOtherWorkIsRefused(t *testing.T) {
 	_, err := resume(t, files)
 	expect.OK(t, err)
 	for phrase, test := range map[string]struct {
-		change  func(*course)
+		change  func(*training)
 		device  string
 		options []troupe.Option
 	}{
 		"another model":               {device: "/cpu:0"},
-		`ID "", but this run has "b"`: {change: func(c *course) { c.ID = "b" }},
-		"this run has only 3":         {change: func(c *course) { c.Steps = 3 }},
+		`ID "", but this run has "b"`: {change: func(c *training) { c.ID = "b" }},
+		"this run has only 3":         {change: func(c *training) { c.Steps = 3 }},
 		`placement "requested"`:       {options: []troupe.Option{troupe.WithPlacement(compile.Auto())}},
 		"CPU:1":                       {options: []troupe.Option{troupe.WithDevices(2)}},
-		`"troupe checkpoint 2"`: {change: func(c *course) {
+		`"troupe checkpoint 2"`: {change: func(c *training) {
 			c.Store = memoryStore{"a.checkpoint": resealed(files["a.checkpoint"], "checkpoint 1", "checkpoint 2")}
 		}},
 	} {
-		c, kept := newCourse(11, 2, nil), maps.Clone(files)
+		c, kept := newTraining(11, 2, nil), maps.Clone(files)
 		if c.Store = kept; test.change != nil {
 			test.change(c)
 		}
@@ -131,7 +131,7 @@ func TestDamagedCheckpointsAreRefused(t *testing.T) {
 
 func TestDamageToTheOnlyCheckpointIsNeverTakenForATornWrite(t *testing.T) {
 	runTwoSteps := func(store troupe.CheckpointStore) error {
-		c := newCourse(2, 2, nil)
+		c := newTraining(2, 2, nil)
 		c.Store = store
 		return c.runOn(t, load(t, newRuntime(t), statefulGraph(t, "", "")))
 	}
@@ -158,7 +158,7 @@ func TestACheckpointOfFormat1Opens(t *testing.T) {
 	expect.OK(t, err)
 	model, err := newRuntime(t).Load(t.Context(), "testdata/checkpoint1/graph.pb")
 	expect.OK(t, err)
-	c := newCourse(9, 2, nil)
+	c := newTraining(9, 2, nil)
 	c.Store = memoryStore{"a.checkpoint": data}
 	expect.OK(t, c.runOn(t, model))
 	expect.Equal(t, "the steps that it went back to", c.restored, []int{4})

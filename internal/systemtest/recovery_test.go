@@ -59,17 +59,17 @@ func statefulGraph(t *testing.T, first, second string, ops ...op.Op) *graph.Buil
 	return b
 }
 
-// course is a sequence for statefulGraph: "init", and then "train" and "sum" in turn. It records what happens.
-type course struct {
+// training is a sequence for statefulGraph: "init", and then "train" and "sum" in turn. It records what happens.
+type training struct {
 	troupe.Sequence
 	troupe.Recovery
 	asked, restored []int
 	sums            []float32
 }
 
-// newCourse calls after, if it is not nil, once each step is done.
-func newCourse(steps, every int, after func(i int) error) *course {
-	c := &course{}
+// newTraining calls after, if it is not nil, once each step is done.
+func newTraining(steps, every int, after func(i int) error) *training {
+	c := &training{}
 	c.Steps, c.Every = steps, every
 	c.Step = func(i int) (troupe.Step, error) {
 		switch c.asked = append(c.asked, i); {
@@ -93,13 +93,13 @@ func newCourse(steps, every int, after func(i int) error) *course {
 	return c
 }
 
-func (c *course) runOn(t *testing.T, model *troupe.Model) error {
+func (c *training) runOn(t *testing.T, model *troupe.Model) error {
 	return model.Supervise(t.Context(), c.Sequence, c.Recovery)
 }
 
-// plainSums is what a course gives with no supervision, and nothing to disturb it.
+// plainSums is what a training gives with no supervision, and nothing to disturb it.
 func plainSums(t *testing.T, steps int) []float32 {
-	c, model := newCourse(steps, 0, nil), load(t, newRuntime(t), statefulGraph(t, "", ""))
+	c, model := newTraining(steps, 0, nil), load(t, newRuntime(t), statefulGraph(t, "", ""))
 	for i := range steps {
 		step, _ := c.Step(i)
 		expect.OK(t, c.Done(i, run(t, model, step)))
@@ -111,15 +111,15 @@ func TestEachStepTakesEffectOnceThoughTasksRestart(t *testing.T) {
 	c := newTasks(t, 3, nil)
 	model := load(t, c.Runtime, statefulGraph(t, taskDevice(1), taskDevice(2)))
 	victims := map[int][]int{1: {2}, 3: {1}, 6: {1, 2}, 10: {2}}
-	course := newCourse(13, 4, func(i int) error {
+	training := newTraining(13, 4, func(i int) error {
 		for _, task := range victims[i] {
 			c.restart(task)
 		}
 		return nil
 	})
-	expect.OK(t, course.runOn(t, model))
-	expect.Equal(t, "the sums", course.sums, plainSums(t, 13))
-	expect.Equal(t, "the steps that it went back to", slices.Compact(course.restored), []int{0, 5, 9}) // 4 and 8 only read.
+	expect.OK(t, training.runOn(t, model))
+	expect.Equal(t, "the sums", training.sums, plainSums(t, 13))
+	expect.Equal(t, "the steps that it went back to", slices.Compact(training.restored), []int{0, 5, 9}) // 4 and 8 only read.
 }
 
 // A device that restarts while it is idle tells nobody, and a random op or a table would just start afresh.
@@ -134,7 +134,7 @@ func TestARestartedDeviceIsRestored(t *testing.T) {
 	b := statefulGraph(t, "/cpu:0", "/cpu:1", stubborn)
 	b.Op("Stubborn").On("/cpu:1").Named("stubborn")
 	model := load(t, newRuntime(t, troupe.WithOps(stubborn), troupe.WithDevices(2), troupe.WithTimeouts(troupe.Timeouts{Grace: time.Nanosecond})), b)
-	course := newCourse(9, 4, func(i int) error {
+	training := newTraining(9, 4, func(i int) error {
 		if i == 4 {
 			ctx, cancel := context.WithCancel(t.Context())
 			go func() { <-reached; cancel() }()
@@ -143,9 +143,9 @@ func TestARestartedDeviceIsRestored(t *testing.T) {
 		}
 		return nil
 	})
-	expect.OK(t, course.runOn(t, model))
-	expect.Equal(t, "the sums", course.sums, plainSums(t, 9))
-	expect.Equal(t, "the steps that it went back to", slices.Compact(course.restored), []int{5})
+	expect.OK(t, training.runOn(t, model))
+	expect.Equal(t, "the sums", training.sums, plainSums(t, 9))
+	expect.Equal(t, "the steps that it went back to", slices.Compact(training.restored), []int{5})
 }
 
 // breakableListener hands over each connection that it accepts, for a test to close.
@@ -249,12 +249,12 @@ func TestTheWaitForATaskIsBounded(t *testing.T) {
 		model := load(t, c.Runtime, statefulGraph(t, taskDevice(0), taskDevice(1)))
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		course := newCourse(3, 0, func(int) error { return c.nodes[1].Close() })
-		if course.Patience = time.Nanosecond; cancels {
-			course.Patience, course.OnLoss = time.Hour, func(error) { cancel() }
-			expect.Error(t, model.Supervise(ctx, course.Sequence, course.Recovery), codes.Canceled, "waiting to recover", "task:1")
+		training := newTraining(3, 0, func(int) error { return c.nodes[1].Close() })
+		if training.Patience = time.Nanosecond; cancels {
+			training.Patience, training.OnLoss = time.Hour, func(error) { cancel() }
+			expect.Error(t, model.Supervise(ctx, training.Sequence, training.Recovery), codes.Canceled, "waiting to recover", "task:1")
 		} else {
-			expect.Error(t, course.runOn(t, model), codes.Unavailable, "gave up after waiting 1ns", "task:1")
+			expect.Error(t, training.runOn(t, model), codes.Unavailable, "gave up after waiting 1ns", "task:1")
 		}
 	}
 }
@@ -263,7 +263,7 @@ func TestClosingEndsASupervisedRun(t *testing.T) {
 	for _, closesRuntime := range []bool{false, true} {
 		rt := newRuntime(t, threeWorkers)
 		model := load(t, rt, statefulGraph(t, "", ""), troupe.WithPlacement(compile.Scatter(1)))
-		course := newCourse(9, 0, func(i int) error {
+		training := newTraining(9, 0, func(i int) error {
 			switch {
 			case i < 2:
 				return nil
@@ -272,7 +272,7 @@ func TestClosingEndsASupervisedRun(t *testing.T) {
 			}
 			return model.Close()
 		})
-		expect.Error(t, course.runOn(t, model), codes.Canceled, "closed")
+		expect.Error(t, training.runOn(t, model), codes.Canceled, "closed")
 	}
 }
 
@@ -314,12 +314,12 @@ func TestOtherErrorsEndASupervisedRunAtOnce(t *testing.T) {
 func TestSupervisionChangesNoResultWhereverNodesAre(t *testing.T) {
 	want, stop := plainSums(t, 7), errors.New("stop")
 	everywhere(t, statefulGraph(t, "", ""), 3, func(t *testing.T, model *troupe.Model) {
-		course := newCourse(7, 3, func(i int) error { return map[int]error{5: stop}[i] })
-		course.Store = memoryStore{}
-		expect.Equal(t, "the first run's end", course.runOn(t, model), stop)
-		course.Done = newCourse(0, 0, nil).Done
-		expect.OK(t, course.runOn(t, model))
-		expect.Equal(t, "the steps that were run", fmt.Sprint(course.asked), "[0 1 2 3 4 5 3 4 5 6]")
+		training := newTraining(7, 3, func(i int) error { return map[int]error{5: stop}[i] })
+		training.Store = memoryStore{}
+		expect.Equal(t, "the first run's end", training.runOn(t, model), stop)
+		training.Done = newTraining(0, 0, nil).Done
+		expect.OK(t, training.runOn(t, model))
+		expect.Equal(t, "the steps that were run", fmt.Sprint(training.asked), "[0 1 2 3 4 5 3 4 5 6]")
 		expect.Equal(t, "the last sum", tensor.MustData[float32](fetch(t, model, "sum", nil)), want[2:])
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -29,13 +30,7 @@ func Choices(names []string) string {
 }
 
 // Keys lists a map's keys as [Choices] does.
-func Keys[V any](m map[string]V) string {
-	names := make([]string, 0, len(m))
-	for name := range m {
-		names = append(names, name)
-	}
-	return Choices(names)
-}
+func Keys[V any](m map[string]V) string { return Choices(slices.Collect(maps.Keys(m))) }
 
 // Nearest lists the names that a mistyped one most resembles, as [Choices] does.
 func Nearest(typed string, all iter.Seq[string]) string {

@@ -13,8 +13,8 @@ import (
 	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
-// patience bounds a test's whole use of the browser, which can be slow to start on a busy machine.
-const patience = 2 * time.Minute
+// timeout bounds a test's whole use of the browser, which can be slow to start on a busy machine.
+const timeout = 2 * time.Minute
 
 // Open returns a context for chromedp in which the page has loaded. The browser ends with
 // the test, and can reach no host but this one. Without Chromium the test is skipped.
@@ -30,7 +30,7 @@ func Open(t *testing.T, url string) context.Context {
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
 	})
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	t.Cleanup(cancel)
 	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(cancel)

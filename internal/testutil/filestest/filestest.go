@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/tensortroupe/troupe/internal/files"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 // Disk fails one of the calls that change a file system: Create, Write, Close, Link or Rename.
@@ -101,9 +102,7 @@ func (f file) Close() error {
 func Folder(t testing.TB) (files.Writable, string) {
 	t.Helper()
 	root, err := os.OpenRoot(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.OK(t, err)
 	t.Cleanup(func() { root.Close() })
 	return files.Folder(root), root.Name()
 }
@@ -112,16 +111,14 @@ func Folder(t testing.TB) (files.Writable, string) {
 func Contents(t testing.TB, dir string) map[string]string {
 	t.Helper()
 	fsys, contents := os.DirFS(dir), map[string]string{}
-	if err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
+	expect.OK(t, fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
 		data := []byte("/")
 		if err == nil && !entry.IsDir() {
 			data, err = fs.ReadFile(fsys, name)
 		}
 		contents[name] = string(data)
 		return err
-	}); err != nil {
-		t.Fatal(err)
-	}
+	}))
 	delete(contents, ".")
 	return contents
 }

@@ -60,7 +60,7 @@ type end struct {
 	address  string
 	other    *end
 	receiver network.Receiver
-	isMute   atomic.Bool // its last frame was lost, and so the news of its closing will be
+	isMute   atomic.Bool // its last frame was lost, so the other end won't learn that it has closed
 	lanes    [2]lane     // towards the other end
 }
 
