@@ -90,9 +90,9 @@ func TestScopesFollowNestedLoops(t *testing.T) {
 
 func TestScopesRefuseNodesThatCouldNeverRun(t *testing.T) {
 	for want, mistake := range map[string]func(b *graph.Builder, x graph.Value){
-		`its input "x" is in no loop`: func(b *graph.Builder, x graph.Value) { b.Op("AddV2", enter(b, "l", x), x) },
-		"must be in a loop":           func(b *graph.Builder, x graph.Value) { b.Op("Exit", x) },
-		"another node enters that loop":      func(b *graph.Builder, x graph.Value) { enter(b, "l", enter(b, "l", x)) },
+		`its input "x" is in no loop`:   func(b *graph.Builder, x graph.Value) { b.Op("AddV2", enter(b, "l", x), x) },
+		"must be in a loop":             func(b *graph.Builder, x graph.Value) { b.Op("Exit", x) },
+		"another node enters that loop": func(b *graph.Builder, x graph.Value) { enter(b, "l", enter(b, "l", x)) },
 	} {
 		b := graph.NewBuilder(graph.NewRegistry())
 		mistake(b, b.Placeholder("x", tensor.Float32))
