@@ -1,5 +1,3 @@
-//go:build api
-
 package systemtest
 
 import (
