@@ -268,7 +268,7 @@ func (l *leader) describeWait(awaited []string) string {
 		switch task := fmt.Sprintf("task %v at %s", f.task, l.layout.Addresses[f.task]); {
 		case !f.isReady:
 			awaited = append(awaited, task+" to set up the step")
-		case l.running > 0 && !f.isDone && !(isExplained && f.isStopped):
+		case l.running > 0 && !f.isDone && (!isExplained || !f.isStopped):
 			awaited = append(awaited, task)
 		}
 	}

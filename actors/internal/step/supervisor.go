@@ -93,7 +93,7 @@ func (s *supervisor) perform(ctx actor.Context) {
 	if len(p.actions) == 0 {
 		return
 	}
-	for i := 0; i < len(p.actions); i++ {
+	for i := 0; i < len(p.actions); i++ { //nolint:intrange // The slice grows.
 		switch a := &p.actions[i]; a.kind {
 		case start:
 			s.startPartitions(ctx)

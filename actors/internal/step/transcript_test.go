@@ -133,7 +133,7 @@ func (w *wires) fail(name string, cause error) {
 func (w *wires) perform() {
 	for _, name := range slices.Sorted(maps.Keys(w.trees)) {
 		e := w.trees[name]
-		for i := 0; i < len(e.actions); i++ {
+		for i := 0; i < len(e.actions); i++ { //nolint:intrange // The slice grows.
 			switch a := e.actions[i]; a.kind {
 			case send, sendLast:
 				f := flight{name, "L", a.frame}
