@@ -1,6 +1,8 @@
 package conv
 
 import (
+	"sync"
+
 	"math"
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
@@ -50,15 +52,34 @@ func inEqualParts(c *op.Context, n, cost int, body func(first, end int)) error {
 // slide applies a stencil, whose rows are pixels, to every window. Weights for each tap are so far apart.
 func slide(c *op.Context, g *geometry, s gemm.Stencil, weightStride int) error {
 	s.Cols, s.InStride, s.OutStride = g.channels, g.axes[cols].stride*g.channels, g.channels
-	return inEqualParts(c, g.outputs(), min(g.taps(), len(s.In))*g.channels/stencilSpeed(s.Path)+1, func(first, end int) {
-		s, taps, offsets := s, make([]tap, 0, usualTaps), make([]gemm.Tap, 0, usualTaps)
-		for w := g.windowAt(first); w.output < end; {
-			count := min(w.stretch(), end-w.output)
-			taps = w.appendRuns(taps[:0], 1)
-			s.Apply(w.output*g.channels, count, appendOffsets(offsets, taps, g.channels, weightStride))
-			w.skip(count)
-		}
+	cost := min(g.taps(), len(s.In))*g.channels/stencilSpeed(s.Path) + 1
+	if g.taps() <= usualTaps {
+		return inEqualParts(c, g.outputs(), cost, func(first, end int) {
+			slideOver(g, s, weightStride, first, end, make([]tap, 0, usualTaps), make([]gemm.Tap, 0, usualTaps))
+		})
+	}
+	type lists struct {
+		taps    []tap
+		offsets []gemm.Tap
+	}
+	spare := &sync.Pool{New: func() any { return new(lists) }} // Growing them again for each part would make much garbage.
+	return inEqualParts(c, g.outputs(), cost, func(first, end int) {
+		l := spare.Get().(*lists)
+		l.taps, l.offsets = slideOver(g, s, weightStride, first, end, l.taps, l.offsets)
+		spare.Put(l)
 	})
+}
+
+// slideOver does a range of the windows, and returns its two lists as they have grown.
+func slideOver(g *geometry, s gemm.Stencil, weightStride, first, end int, taps []tap, offsets []gemm.Tap) ([]tap, []gemm.Tap) {
+	for w := g.windowAt(first); w.output < end; {
+		count := min(w.stretch(), end-w.output)
+		taps = w.appendRuns(taps[:0], 1)
+		offsets = appendOffsets(offsets[:0], taps, g.channels, weightStride)
+		s.Apply(w.output*g.channels, count, offsets)
+		w.skip(count)
+	}
+	return taps, offsets
 }
 
 func appendOffsets(offsets []gemm.Tap, taps []tap, channels, weightStride int) []gemm.Tap {
