@@ -49,7 +49,7 @@ func raggedTile(s *strip[float32], c, b []float32, cols int) {
 	if len(b) >= (s.depth-1)*s.bStep+neonCols { // What lies beyond the columns reaches no sum that is kept.
 		wholeTile(s, sums[:], neonCols, b, s.bStep)
 	} else {
-		var panel [blockDepth * neonCols]float32
+		var panel [deepDepth * neonCols]float32
 		copyRowsGo(panel[:], neonCols, b, s.bStep, s.depth, cols)
 		wholeTile(s, sums[:], neonCols, panel[:], neonCols)
 	}
