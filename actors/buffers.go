@@ -63,7 +63,7 @@ func (b *Buffers) Provide(ctx context.Context, key string, loan Loan) error {
 // the one that the caller knows for the producer's device.
 func (b *Buffers) Consume(ctx context.Context, key string, incarnation uint64) (*Hook, error) {
 	if incarnation != b.env.Hello.GetIncarnation() {
-		return nil, errs.New(codes.FailedPrecondition, "buffer %q: the producer's task, %v, has restarted since the consumer learnt of it", key, b.env.Name)
+		return nil, errs.New(codes.FailedPrecondition, "buffer %q: the producer's task, %v, has restarted since the consumer looked up its device", key, b.env.Name)
 	}
 	producer, err := (&rendezvous.Party{Key: key}).Wait(ctx, b.env, b.send, b.owner.Gone)
 	if err != nil {

@@ -59,7 +59,7 @@ func (q *queries) answer(env *taskenv.Env, m *link.Inbound) {
 	answerer := q.answerers[m.GetQuery().GetTopic()]
 	switch {
 	case answerer == nil:
-		m.Refuse(errs.New(codes.Unimplemented, "task %v answers no query about %q", env.Name, m.GetQuery().GetTopic()))
+		m.Refuse(errs.New(codes.Unimplemented, "task %v doesn't support queries about %q", env.Name, m.GetQuery().GetTopic()))
 		return
 	case q.running.Add(1) > maxQueries:
 		q.running.Add(-1)

@@ -212,7 +212,7 @@ func (n *Node) allow(dirs []string) error {
 		}
 		root, err := os.OpenRoot(absolute)
 		if err != nil {
-			return errs.New(errs.Code(err), "a folder for graphs to use: %w", err)
+			return errs.New(errs.Code(err), "can't open a folder given with --files: %w", err)
 		}
 		n.roots = append(n.roots, root)
 		n.sandbox.Mount(absolute, files.Folder(root))

@@ -81,7 +81,7 @@ func (s Spec) check() error {
 	for _, m := range members {
 		job := m.Task.Job()
 		if name, err := device.Parse("/job:" + job); err != nil || name.Job() != job || job == clientJob {
-			return errs.Invalid("%q can't be the name of a job, which is a letter and then letters, digits and underscores, and not %q", job, clientJob)
+			return errs.Invalid("%q can't be the name of a job: use a letter followed by letters, digits and underscores, and avoid the reserved name %q", job, clientJob)
 		}
 		_, port, err := net.SplitHostPort(m.Address)
 		if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil {

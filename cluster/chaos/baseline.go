@@ -50,9 +50,9 @@ func (l *Lab) recordBaseline(ctx context.Context) error {
 	}
 	failures := slices.DeleteFunc(slices.Collect(maps.Values(b.outcomes)), func(o outcome) bool { return o.err == nil })
 	if len(b.outcomes) == 0 {
-		return errs.Invalid("the workload makes no step")
+		return errs.Invalid("the workload runs no steps")
 	} else if len(failures) == len(b.outcomes) {
-		return fmt.Errorf("every step fails, the first with: %w", b.outcomes[callID{}].err)
+		return fmt.Errorf("every step fails; the first step's error is: %w", b.outcomes[callID{}].err)
 	}
 	l.baseline = b
 	return nil

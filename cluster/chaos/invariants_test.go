@@ -97,7 +97,7 @@ func TestTheLossOfATaskThatNoFaultTouchedIsNotExplained(t *testing.T) {
 
 func TestAWorkloadMustWorkWithNoFault(t *testing.T) {
 	for phrase, run := range map[string]func(*chaos.Trial) error{
-		"makes no step":         func(*chaos.Trial) error { return nil },
+		"runs no steps":         func(*chaos.Trial) error { return nil },
 		"the workload: no data": func(*chaos.Trial) error { return errors.New("no data") },
 		"of kind handle on worker:0": func(t *chaos.Trial) error {
 			return t.Step(func(ctx context.Context) (troupe.Tensors, error) {

@@ -126,7 +126,7 @@ func decodeFields(node *yaml.Node, target reflect.Value) error {
 			return err
 		}
 		if field.IsZero() && slices.Contains(zeroMeansDefault, key.Value) {
-			return errs.Invalid("line %d: %q must be above 0; without it, the default holds", key.Line, key.Value)
+			return errs.Invalid("line %d: %q must be above 0; leave the key out to use the default", key.Line, key.Value)
 		}
 		if s, ok := target.Interface().(Scenario); ok {
 			if err := s.checkSettings(); err != nil {

@@ -185,7 +185,7 @@ func TestWaitsAreBoundedAndSayWhatIsMissing(t *testing.T) {
 	expect.Error(t, discover(brief, registry, map[string]int{"ps": 1}), codes.DeadlineExceeded)
 
 	registry.Wait = time.Second
-	expect.Error(t, discover(t.Context(), registry, map[string]int{"worker": 2}), codes.Unavailable, `owner for "/job:worker/replica:0/task:1"`)
+	expect.Error(t, discover(t.Context(), registry, map[string]int{"worker": 2}), codes.Unavailable, `more than one, for "/job:worker/replica:0/task:1"`)
 	registry.Prefix = "/other"
 	expect.Error(t, discover(t.Context(), registry, nil), codes.Unavailable, "under /other/", "any task")
 

@@ -118,7 +118,7 @@ func (n *Network) connect(ctx context.Context, address string) (net.Conn, error)
 		return nil, context.Cause(s.ctx)
 	case <-ctx.Done():
 		s.Close()
-		return nil, errors.New("no actor system there has a task that answers")
+		return nil, errors.New("no hosted task answered at that address")
 	}
 }
 

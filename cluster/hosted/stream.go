@@ -155,7 +155,7 @@ func (s *stream) arrive(piece *wire.Piece) {
 	case number != s.received+1:
 		s.end(fmt.Errorf("remote lost messages: number %d came after %d", number, s.received))
 	case len(piece.GetData()) > 0 && len(s.incoming) == window:
-		s.end(errors.New("the other side sent more than it had credit for"))
+		s.end(errors.New("the other side sent more chunks than the flow-control window allows"))
 	default:
 		if s.received++; s.received == 1 {
 			close(s.answered)

@@ -90,7 +90,7 @@ func (c *eagerContext) keep(id handleID, value *tensor.Tensor) error {
 // keepAll keeps an operation's outputs under the given numbers, or else in order, and returns their shapes.
 func (c *eagerContext) keepAll(op int64, numbers []int32, values []*tensor.Tensor) ([]*tfpb.TensorShapeProto, error) {
 	if numbers != nil && len(numbers) != len(values) {
-		return nil, errs.Invalid("the function has %d results, but there are numbers for %d", len(values), len(numbers))
+		return nil, errs.Invalid("the function has %d results, but the request gives %d output numbers", len(values), len(numbers))
 	}
 	shapes := make([]*tfpb.TensorShapeProto, len(values))
 	for i, value := range values {

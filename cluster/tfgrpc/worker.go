@@ -23,7 +23,7 @@ func (s *server) recvTensor(ctx context.Context, r *tfpb.RecvTensorRequest) (*tf
 		return nil, errs.Invalid("%q is not a rendezvous key, which is SENDER;INCARNATION;RECEIVER;NAME;FRAME:ITERATION", r.GetRendezvousKey())
 	}
 	if incarnation, err := strconv.ParseUint(parts[1], 16, 64); err != nil || incarnation != s.Task.Incarnation() {
-		return nil, errs.New(codes.Aborted, "%s has restarted since the receiver of %q learnt of it: connect to the cluster again", parts[0], parts[3])
+		return nil, errs.New(codes.Aborted, "%s has restarted since the receiver of %q looked up its device: connect to the cluster again", parts[0], parts[3])
 	}
 	value, err := s.Task.Pull(ctx, r.GetStepId(), r.GetRendezvousKey())
 	if err != nil {

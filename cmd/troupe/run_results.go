@@ -84,7 +84,7 @@ func (f *resultsFolder) adopt(step int, entry os.DirEntry, isNeeded, hasRun bool
 	case err == nil && !entry.Type().IsRegular():
 		err = errs.New(codes.FailedPrecondition, "the file is a link or a device: move it, or choose another folder")
 	case err == nil && !hasRun:
-		return archive.failure(errs.New(codes.FailedPrecondition, "the folder has no results.json, so the file is no result: move it, or choose another folder"))
+		return archive.failure(errs.New(codes.FailedPrecondition, "the folder has no results.json, so the file is not from an earlier run: move it, or choose another folder"))
 	case err == nil:
 		f.earlier[step] = archive
 	}

@@ -161,7 +161,7 @@ func (c *colocation) join(a, b *graph.Node) error {
 	first, second := c.of(a), c.of(b)
 	switch {
 	case first.anchored && second.anchored:
-		return b.Errorf("the node must be beside both %q on %v and %q on %v", first.name, first.want, second.name, second.want)
+		return b.Errorf("the node must be colocated with both %q on %v and %q on %v", first.name, first.want, second.name, second.want)
 	case second.anchored:
 		first.absorb(second, second.want)
 	default:

@@ -78,7 +78,7 @@ func (u *unit) findKernels(members []*graph.Node, asked []string) error {
 	}
 	// Another step, which lacks this node, would leave the state where it is.
 	if i := slices.IndexFunc(members, holdsState); i >= 0 && members[i].Def.RunsOn(kind) {
-		return noKernel.Errorf("the op has no kernel for devices of type %s, but the node must be beside %q on %v", kind, members[i].Name, home.Name)
+		return noKernel.Errorf("the op has no kernel for devices of type %s, but the node must be colocated with %q on %v", kind, members[i].Name, home.Name)
 	}
 	if !u.options.Soft && slices.ContainsFunc(members, func(n *graph.Node) bool { return asked[n.ID()] == kind }) {
 		return noKernel.Errorf("the op has no kernel for devices of type %s; soft placement would choose another", kind)

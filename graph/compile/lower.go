@@ -88,7 +88,7 @@ func (e *expander) lowerWhile(at site) (expansion, error) {
 		return expansion{}, err
 	}
 	if len(test.Results) != 1 || len(n.Inputs) == 0 {
-		return expansion{}, errs.Invalid("a loop needs at least one value, and a test with one result")
+		return expansion{}, errs.Invalid("a loop needs at least one loop variable, and a cond function with one result")
 	}
 	carried := carriedValues(step)
 	driver := drivingValue(test, carried)

@@ -135,7 +135,7 @@ func (s *State) runOne(ctx context.Context, pass Pass) (roots []*graph.Node, err
 		return nil, err
 	}
 	if roots = s.Graph.NodesOf("_Retval"); len(roots) != wanted {
-		return nil, errs.Invalid("the pass left %d _Retval nodes of %d", len(roots), wanted)
+		return nil, errs.Invalid("the pass left %d _Retval nodes, but there must be %d", len(roots), wanted)
 	}
 	for _, n := range s.ControlOutputs {
 		if s.Graph.Node(n.Name) != n {

@@ -59,7 +59,7 @@ func callGuarded(ctx context.Context, p optimize.Plugin, item *optimize.Item) (*
 	var optimized *graph.Graph
 	done := make(chan error, 1)
 	go func() {
-		err := errs.New(codes.Internal, "the plug-in ended its goroutine")
+		err := errs.New(codes.Internal, "the plug-in called runtime.Goexit instead of returning")
 		defer func() {
 			if value := recover(); value != nil {
 				err = errs.New(codes.Internal, "the plug-in panicked: %v", value)

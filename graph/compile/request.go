@@ -41,7 +41,7 @@ func (u *unit) feedAndFetch() error {
 	}
 	for _, n := range u.graph.Nodes() {
 		if n.Op == "_Arg" || n.Op == "_Retval" {
-			return n.Errorf("only the compiler may add such a node; a graph takes its inputs by Placeholder, and gives them by fetches")
+			return n.Errorf("only the compiler may add _Arg and _Retval nodes; use a Placeholder for an input, and a fetch for an output")
 		}
 	}
 	fed, err := u.feed()

@@ -46,7 +46,7 @@ func (t *table) checkSeparator(count int) error {
 	case t.decimalMark == 0 && slices.Contains(floatTypes, t.DType) && t.allRowsMatch(decimalComma):
 		return errs.Invalid("line %d, %.40q, could be one number or two: add :decimal=comma or :sep=comma after the file's name", t.data.line, t.data.text)
 	case t.DType.Size() > 1 && t.allRowsMatch(thousandsCommas):
-		return errs.Invalid("line %d, %.40q, could be one number or several: add :sep=comma after the file's name, or save numbers with no separator of thousands", t.data.line, t.data.text)
+		return errs.Invalid("line %d, %.40q, could be one number or several: add :sep=comma after the file's name, or save numbers with no thousands separator", t.data.line, t.data.text)
 	}
 	return nil
 }
@@ -99,7 +99,7 @@ func (n *numbers) add(c cell) error {
 	case text == "":
 		return noValue(c.line, c.column)
 	case err != nil && hasThousands.MatchString(c.text):
-		return errs.Invalid("%s, %.40q, has a separator of thousands, or is no %v: save numbers with no such separator", c.place(), c.text, n.DType())
+		return errs.Invalid("%s, %.40q, has a thousands separator, or is not a valid %v: save numbers with no such separator", c.place(), c.text, n.DType())
 	case err != nil:
 		return n.explain(err, c.place(), c.text)
 	case mark == 0:
@@ -110,7 +110,7 @@ func (n *numbers) add(c cell) error {
 			n.doubtful = c
 		}
 	case n.mark != mark:
-		return errs.Invalid("%s, %.40q, has a %q, but the table's decimal mark is %q: save numbers with one mark, and no separator of thousands", c.place(), c.text, mark, n.mark)
+		return errs.Invalid("%s, %.40q, has a %q, but the table's decimal mark is %q: save numbers with one mark, and no thousands separator", c.place(), c.text, mark, n.mark)
 	case n.doubtful.text != "" && !mayHaveThousands.MatchString(c.text):
 		n.doubtful = cell{}
 	}
@@ -122,6 +122,6 @@ func (n *numbers) checkThousands() error {
 	if n.doubtful.text == "" {
 		return nil
 	}
-	return errs.Invalid("%s, %q, could have a decimal mark or a separator of thousands: add :decimal=%s after the file's name, or save numbers with no such separator",
+	return errs.Invalid("%s, %q, could have a decimal mark or a thousands separator: add :decimal=%s after the file's name, or save numbers with no such separator",
 		n.doubtful.place(), n.doubtful.text, map[byte]string{',': "comma", '.': "point"}[n.mark])
 }

@@ -127,7 +127,7 @@ func (l *lists) walk(d decoder, at []int) error {
 	case kind == '{':
 		return errs.Invalid(`%s is an object; give nested lists, alone or as {"NAME": [...]}`, placeOf(at))
 	case l.hasRank && (kind == '[') != (depth < len(l.shape)):
-		return errs.Invalid("the lists are uneven: %s is nested to another depth than the first", placeOf(at))
+		return errs.Invalid("the lists are uneven: %s is nested to a different depth from the first", placeOf(at))
 	case kind == '[':
 		return l.walkList(d, at)
 	}

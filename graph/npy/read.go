@@ -153,7 +153,7 @@ func (h header) decodeStrings(data []byte) (*tensor.Tensor, error) {
 			for unit := range slices.Chunk(padded, 4) {
 				c := binary.LittleEndian.Uint32(unit)
 				if !utf8.ValidRune(rune(c)) {
-					return nil, errs.Invalid("string %d has U+%04X, which is no character, and so has no UTF-8", i, c)
+					return nil, errs.Invalid("string %d has U+%04X, which is not a character that UTF-8 can encode", i, c)
 				}
 				text = utf8.AppendRune(text, rune(c))
 			}

@@ -113,7 +113,7 @@ func walkCompanions(fsys fs.FS, visit func(name string, size int64) error) error
 // write copies the companions into a folder. Those that were not kept come from the model's own, if they are as they were.
 func (c companions) write(folder op.Files, source fs.FS) error {
 	if c.err != nil {
-		return fmt.Errorf("a file of the model's couldn't be read when it was loaded: %w", c.err)
+		return fmt.Errorf("one of the model's files couldn't be read when the model was loaded: %w", c.err)
 	}
 	for _, file := range c.files {
 		if err := file.write(folder, source); err != nil {

@@ -112,7 +112,7 @@ func (t *Tensor) readContent(p *tfpb.TensorProto, depth int) error {
 		return err
 	}
 	if !splitRecords(records, p.GetTensorContent()) {
-		return errs.Invalid("the content of a tensor of %v%v is not that many records", t.dtype, t.shape)
+		return errs.Invalid("the tensor_content of a tensor of %v%v doesn't hold one record for each element", t.dtype, t.shape)
 	}
 	values := &tfpb.TensorProto{StringVal: records}
 	switch t.dtype {

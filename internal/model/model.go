@@ -108,7 +108,7 @@ func (m *Model) InputSpec(signature, name string) (tensor.Spec, error) {
 	if errs.Code(err) == codes.NotFound {
 		for _, other := range slices.Sorted(maps.Keys(m.Signatures)) {
 			if _, isInput := m.Signatures[other].Inputs[name]; isInput {
-				return spec, errs.New(codes.NotFound, "%q is no node, but an input of signature %q: give that as the step's signature", name, other)
+				return spec, errs.New(codes.NotFound, "%q is not a node, but an input of signature %q: give that as the step's signature", name, other)
 			}
 		}
 	}

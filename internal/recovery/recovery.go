@@ -101,7 +101,7 @@ func (s *supervisor) open(ctx context.Context) (err error) {
 		return err
 	}
 	if s.last.Step > s.Steps {
-		return errs.New(codes.FailedPrecondition, "the checkpoint is from after %d steps, but this run has only %d", s.last.Step, s.Steps)
+		return errs.New(codes.FailedPrecondition, "the checkpoint was taken after %d steps, but this run has only %d", s.last.Step, s.Steps)
 	}
 	s.reported, s.isReplay = s.last.Step, true
 	if err := s.files.markFinished(ctx); err != nil {

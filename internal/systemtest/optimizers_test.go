@@ -183,7 +183,7 @@ func TestAFaultyPluginIsNamedAndTheRuntimeLivesOn(t *testing.T) {
 		"out of ideas":           {returning(errors.New("out of ideas")), codes.Unknown},
 		"no graph":               {returning(nil), codes.InvalidArgument},
 		"panicked: oops":         {editing(func(*graph.Graph) { panic("oops") }), codes.Internal},
-		"ended its goroutine":    {editing(func(*graph.Graph) { runtime.Goexit() }), codes.Internal},
+		"called runtime.Goexit":  {editing(func(*graph.Graph) { runtime.Goexit() }), codes.Internal},
 		"longer than its limit":  {stuck, codes.DeadlineExceeded},
 		"cycle":                  {editing(func(g *graph.Graph) { g.Node("Conv").After(g.Node("BiasAdd")) }), codes.InvalidArgument},
 		`"padding"`:              {editing(func(g *graph.Graph) { delete(g.Node("Conv").Attrs, "padding") }), codes.InvalidArgument},

@@ -38,7 +38,7 @@ func Decode(data []byte) ([]byte, error) {
 		}
 	}
 	if nul := bytes.IndexByte(text, 0); nul >= 0 { // UTF-16 with no mark, and UTF-32, can pass for UTF-8 with NULs.
-		return nil, errs.Invalid("line %d is not UTF-8 text, for it has a NUL byte: save the text as UTF-8", Line(text, nul))
+		return nil, errs.Invalid("line %d is not UTF-8 text, because it has a NUL byte: save the text as UTF-8", Line(text, nul))
 	}
 	return text, nil
 }

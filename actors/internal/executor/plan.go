@@ -303,7 +303,7 @@ func (p *planner) classify(n *node, source *graph.Node, scope graph.Scope) {
 func (p *planner) checkPorts(nodes []*node) error {
 	for _, n := range nodes {
 		if n != nil && (n.kind == arg && n.port >= p.Args || n.kind == retval && n.port >= p.Results) {
-			return errs.AtNode(errs.Invalid("the index, %d, is out of range", n.port), n.name, n.op)
+			return errs.AtNode(errs.Invalid("attribute \"index\" is %d, which is out of range for the program's arguments or results", n.port), n.name, n.op)
 		}
 	}
 	return nil

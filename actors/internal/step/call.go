@@ -99,7 +99,7 @@ func (p *Program) runAdmitted(ctx context.Context, m mode, feeds []*tensor.Tenso
 	if !history.isSmall.Load() {
 		defer p.admission.admit(ctx, scheduler, history).Release()
 		if admitted = scheduler.Now(); ctx.Err() != nil {
-			return nil, false, errs.New(errs.Code(ctx.Err()), "%w; the step was waiting for earlier steps of its kind to end", ctx.Err())
+			return nil, false, errs.New(errs.Code(ctx.Err()), "%w; the step was waiting for earlier steps of the same program to end", ctx.Err())
 		}
 	}
 	if c, reusable, err = p.runOnAnyTree(ctx, m, feeds); c != nil && c.hasBegun {

@@ -21,7 +21,7 @@ import (
 // maxTrees bounds the steps of one program that run at once, and with them every mailbox below it.
 const maxTrees = 16384
 
-var errTooManySteps = errs.New(codes.ResourceExhausted, "%d steps of this kind are running already, which is the limit", maxTrees)
+var errTooManySteps = errs.New(codes.ResourceExhausted, "%d steps of this program are running already, which is the limit", maxTrees)
 
 // Messages to a program, beside frames, and the links of those who have delegated it.
 type (

@@ -62,7 +62,7 @@ func (e encodedNode) perform(env *resources.KernelEnv, inputs, outputs []*tensor
 		return err
 	}
 	if len(outputs) != len(k.Node.OutputTypes) || !k.Takes(inputs) {
-		return errs.Invalid("op %q has another signature on this task than on the client", k.Node.Def.Proto.GetName())
+		return errs.Invalid("op %q has different signatures on this task and on the client", k.Node.Def.Proto.GetName())
 	}
 	return k.perform(env, inputs, outputs)
 }

@@ -51,7 +51,7 @@ func (k *Kernel) perform(env *resources.KernelEnv, inputs, outputs []*tensor.Ten
 	err := (&op.Context{Env: env.Env}).Call(k.run, inputs, outputs)
 	for i := 0; err == nil && i < len(outputs); i++ {
 		if outputs[i] == nil || outputs[i].DType() != k.Node.OutputTypes[i] {
-			err = errs.Invalid("the kernel gave no %v as output %d", k.Node.OutputTypes[i], i)
+			err = errs.Invalid("the kernel did not set a tensor of %v as output %d", k.Node.OutputTypes[i], i)
 		}
 	}
 	if err != nil {

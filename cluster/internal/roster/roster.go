@@ -107,7 +107,7 @@ func Discover(source Source, counts map[string]int, wait time.Duration) cluster.
 		case v.addresses == nil:
 			return errs.New(codes.Unavailable, "%s did not answer in %v: %v", source.Name, wait, cmp.Or(err, watching.Err()))
 		}
-		return errs.New(codes.Unavailable, "after %v, %s has no single owner for %s", wait, source.Name, wording.Choices(v.missing()))
+		return errs.New(codes.Unavailable, "after %v, %s has no registration, or more than one, for %s", wait, source.Name, wording.Choices(v.missing()))
 	}
 }
 

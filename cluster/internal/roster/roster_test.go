@@ -64,7 +64,7 @@ func TestWhatAClientSeesAsClaimsComeAndGo(t *testing.T) {
 
 func TestAnIncompleteClusterSaysWhatItLacks(t *testing.T) {
 	_, err := replay(t, map[string]int{"w": 3}, "w/0=a:1 w/2=b:1 w/2=c:1")
-	expect.Error(t, err, codes.Unavailable, `the script has no single owner for "/job:w/replica:0/task:1", "/job:w/replica:0/task:2"`)
+	expect.Error(t, err, codes.Unavailable, `the script has no registration, or more than one, for "/job:w/replica:0/task:1", "/job:w/replica:0/task:2"`)
 	_, err = replay(t, nil, "")
 	expect.Error(t, err, codes.Unavailable, "any task")
 	_, err = replay(t, nil)

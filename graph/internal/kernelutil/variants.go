@@ -88,7 +88,7 @@ func ZerosLikeVariant(c *op.Context, box tensor.Box) (tensor.Box, error) {
 		zeros, err := boxedTensors(c, len(v.Components), func(i int) (*tensor.Tensor, error) { return boxedZeros(c, v.Components[i]) })
 		return tensor.Box{Value: &variant.Optional{Present: v.Present, Components: zeros}}, err
 	}
-	return tensor.Box{}, errs.New(codes.Internal, "only a list or an optional has zeros, not %s", variant.Describe(value))
+	return tensor.Box{}, errs.New(codes.Internal, "ZerosLike of a variant needs a list or an optional, not %s", variant.Describe(value))
 }
 
 func boxedZeros(c *op.Context, like *tensor.Tensor) (*tensor.Tensor, error) {
@@ -98,7 +98,7 @@ func boxedZeros(c *op.Context, like *tensor.Tensor) (*tensor.Tensor, error) {
 	case like.DType() == tensor.Variant:
 		return mapBoxes(c, like, func(_ int, box tensor.Box) (tensor.Box, error) { return ZerosLikeVariant(c, box) })
 	case !like.DType().IsPlain():
-		return nil, errs.Invalid("a variant that holds %v has no zeros", like.DType())
+		return nil, errs.Invalid("ZerosLike doesn't support a variant that holds %v", like.DType())
 	}
 	zeros := c.Temp(like.DType(), like.Shape()).Keep()
 	Clear(c, zeros.Bytes())

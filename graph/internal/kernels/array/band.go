@@ -106,7 +106,7 @@ func (b *band) around(room, dims []int) (tensor.Shape, error) {
 			b.columns = columns
 		}
 		if b.rows < rows || b.columns < columns || b.rows > rows && b.columns > columns {
-			return nil, errs.Invalid("the diagonals need a matrix of %d × %d, or one that is larger one way, not %d × %d", rows, columns, b.rows, b.columns)
+			return nil, errs.Invalid("the diagonals need a matrix of %d × %d, or one that is larger on only one axis, not %d × %d", rows, columns, b.rows, b.columns)
 		}
 	}
 	return append(append(room, dims[:batch]...), max(b.rows, tensor.Unknown), max(b.columns, tensor.Unknown)), nil

@@ -221,7 +221,7 @@ func halved(room, dims []int) (tensor.Shape, error) {
 		room, twice = append(room, both), twice && ok
 	}
 	if !twice {
-		return nil, errs.Invalid("the input's shape must be one shape twice over, but is %s", tensor.Ranked(dims...).String())
+		return nil, errs.Invalid("the input's shape must have the form [D1,...,Dk,D1,...,Dk], but is %s", tensor.Ranked(dims...).String())
 	}
 	return room, nil
 }

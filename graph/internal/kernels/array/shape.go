@@ -264,7 +264,7 @@ func bitcastShape(room, dims []int, from, to tensor.DType) ([]int, error) {
 	}
 	pieces, last := to.Size()/from.Size(), len(dims)-1
 	if last < 0 || dims[last] != pieces && dims[last] != tensor.Unknown {
-		return nil, errs.Invalid("to make %v of %v, the last axis must have size %d, but the shape is %s", to, from, pieces, tensor.Ranked(dims...).String())
+		return nil, errs.Invalid("to bitcast to %v from %v, the last axis must have size %d, but the shape is %s", to, from, pieces, tensor.Ranked(dims...).String())
 	}
 	return append(room, dims[:last]...), nil
 }

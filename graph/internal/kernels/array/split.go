@@ -169,7 +169,7 @@ func completeSplit(sizes []int, total, count int) (err error) {
 		case size == op.UnknownInt:
 			sizes[i] = tensor.Unknown
 		case size < 0:
-			return errs.Invalid("one of size_splits may be -1 and no other negative, but entry %d is %d", i, size)
+			return errs.Invalid("size_splits must not be negative, except for a single -1, but entry %d is %d", i, size)
 		}
 		if taken, err = addSizes(taken, size); err != nil {
 			return err

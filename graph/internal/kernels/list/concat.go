@@ -90,7 +90,7 @@ func commonRow(c *op.Context, l *variant.List, requested tensor.PartialShape) (r
 		c.Poll()
 		shape := item.Shape()
 		if len(shape) == 0 || !known.Admits(shape) {
-			return nil, 0, errs.Invalid("the list's items must have rows, and shape %v, but one has shape %v", known, shape)
+			return nil, 0, errs.Invalid("the list's items must have rank 1 or more and shape %v, but one has shape %v", known, shape)
 		}
 		if _, full := rowOf(known).Full(); !full {
 			known = variant.WithRows(length, tensor.Ranked(shape[1:]...))

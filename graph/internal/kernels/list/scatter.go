@@ -110,7 +110,7 @@ func batchShape(in *op.Inference) error {
 func pushBackBatch(c *op.Context) error {
 	lists, whole := c.Inputs[0], c.Inputs[1]
 	if whole.Rank() == 0 || !lists.Shape().Equal(whole.Shape()[:1]) {
-		return errs.Invalid("each of a vector of lists needs a row, but their shape is %v and the tensor's is %v", lists.Shape(), whole.Shape())
+		return errs.Invalid("input_handles must be a vector with a list for each row of the tensor, but their shapes are %v and %v", lists.Shape(), whole.Shape())
 	}
 	rows, err := variant.Rows(c, kernelutil.Keep(c, whole))
 	if err != nil {

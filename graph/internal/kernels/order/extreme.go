@@ -43,7 +43,7 @@ func (e extreme[T]) run(c *op.Context, x []T, outputType tensor.DType) error {
 	}
 	length, stride := shape[axis], shape[axis+1:].Size()
 	if length == 0 {
-		return errs.Invalid("axis %d of shape %v is empty, so it has no extreme", axis, shape)
+		return errs.Invalid("axis %d of shape %v is empty, so it has no minimum or maximum", axis, shape)
 	}
 	if err := checkPositions(outputType, length-1); err != nil {
 		return err

@@ -54,7 +54,7 @@ func TestBadInputs(t *testing.T) {
 	d.Fails(codes.InvalidArgument, "negative", "TopKV2", nil, x, scalar(-1))
 	d.Fails(codes.InvalidArgument, "scalar", "TopKV2", nil, scalar(1), scalar(1))
 	d.Fails(codes.InvalidArgument, "a row for each target", "InTopKV2", nil, x, tensor.Of([]int32{0}), scalar(1))
-	d.Fails(codes.InvalidArgument, "as many rows", "UpperBound", nil, x, matrix[float32](1, 0))
+	d.Fails(codes.InvalidArgument, "same number of rows", "UpperBound", nil, x, matrix[float32](1, 0))
 	d.Fails(codes.InvalidArgument, "sorted", "Bucketize", op.With("boundaries", []float32{2, 1}), x)
 }
 

@@ -43,7 +43,7 @@ func bounds[T kernelutil.Real](upper bool) kernelutil.Factory {
 		return func(c *op.Context) error {
 			lists, shape := c.Inputs[0].Shape(), c.Inputs[1].Shape()
 			if len(lists) != 2 || len(shape) != 2 || lists[0] != shape[0] {
-				return errs.Invalid("sorted_inputs and values must be matrices with as many rows, but have shapes %v and %v", lists, shape)
+				return errs.Invalid("sorted_inputs and values must be matrices with the same number of rows, but have shapes %v and %v", lists, shape)
 			}
 			length, width := lists[1], shape[1]
 			if err := checkPositions(outputType, length); err != nil {

@@ -148,10 +148,10 @@ func readCepstrum(n *op.Node) (*cepstrum, error) {
 		bands: n.Int("filterbank_channel_count"), coefficients: n.Int("dct_coefficient_count"),
 	}
 	if !(0 <= m.lowest && m.lowest < m.highest) {
-		return nil, errs.Invalid("the frequency limits must rise from 0 or more, but are %v and %v", m.lowest, m.highest)
+		return nil, errs.Invalid("lower_frequency_limit must be at least 0 and below upper_frequency_limit, but they are %v and %v", m.lowest, m.highest)
 	}
 	if m.coefficients < 1 || m.coefficients > m.bands || m.bands > maxBands {
-		return nil, errs.Invalid("dct_coefficient_count must be from 1 to filterbank_channel_count, and that at most %d, but they are %d and %d",
+		return nil, errs.Invalid("dct_coefficient_count must be from 1 to filterbank_channel_count, which must be at most %d, but they are %d and %d",
 			maxBands, m.coefficients, m.bands)
 	}
 	return m, nil

@@ -18,7 +18,7 @@ type term struct{ run, count uint64 }
 
 func termIn(t *tensor.Tensor) (term, error) {
 	if t.Size() != 2 {
-		return term{}, errs.Invalid("a term has 2 numbers, not %d", t.Size())
+		return term{}, errs.Invalid("a restore's term must have 2 elements, but has %d", t.Size())
 	}
 	numbers := tensor.MustData[uint64](t)
 	return term{numbers[0], numbers[1]}, nil

@@ -90,7 +90,7 @@ func readFeatures(c *op.Context, sparse, dense int) (features []feature, err err
 func sparseCross(n *op.Node) (op.Kernel, error) {
 	sparse, dense, hashed := n.Int("N"), len(n.Types("dense_types")), n.OutputTypes[1] == tensor.Int64
 	if values := len(n.Types("sparse_types")); values != sparse || sparse+dense == 0 {
-		return nil, errs.Invalid("a cross needs an input, and values for each sparse one, but has %d for %d", values, sparse)
+		return nil, errs.Invalid("a cross needs at least one input, and a values tensor for each sparse input, but has %d values tensors for %d sparse inputs", values, sparse)
 	}
 	key, buckets := uint64(n.Int("hash_key")), uint64(cmp.Or(n.Int("num_buckets"), math.MaxInt64))
 	return func(c *op.Context) error {

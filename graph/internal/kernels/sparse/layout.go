@@ -83,7 +83,7 @@ func toDense(n *op.Node) (op.Kernel, error) {
 		}
 		for i := 1; mustAscend && i < count; i++ {
 			if offsets[i] <= offsets[i-1] {
-				return errs.Invalid("index %d repeats or comes before the one above it; SparseReorder sorts them", i)
+				return errs.Invalid("index %d is repeated or out of order; SparseReorder sorts the indices", i)
 			}
 		}
 		if values.Rank() == 1 {

@@ -48,7 +48,7 @@ func partitionKinds(n *op.Node) (kinds []string, counted bool, err error) {
 	}
 	unknown := func(kind string) bool { return kind != rowSplits && kind != valueRowIDs }
 	if len(kinds) == 0 || slices.ContainsFunc(kinds, unknown) || !counted && kinds[0] == valueRowIDs {
-		return nil, false, errs.Invalid("row_partition_types must be %s or %s, with %s before the latter if it is first, but are %q",
+		return nil, false, errs.Invalid("row_partition_types must be %s or %s, and a leading %[2]s needs %[3]s before it, but they are %[4]q",
 			rowSplits, valueRowIDs, firstDimSize, all)
 	}
 	return kinds, counted, nil

@@ -44,7 +44,7 @@ func TestToDense(t *testing.T) {
 	check(t, d.Run("SparseToDense", nil, pairs(0, 1, 1, 0), vec(2, 2), letters("ab"), tensor.Scalar("-")), rows(2, "-", "a", "b", "-"))
 	check(t, d.Run("SparseToDense", nil, num(1), vec(3), num(5), num(0)), vec(0, 5, 0))
 	check(t, d.Run("SparseToDense", op.With("validate_indices", false), vec(2, 0, 2), vec(3), vec(1, 2, 3), num(0)), vec(2, 0, 3))
-	d.Fails(codes.InvalidArgument, "index 1 repeats", "SparseToDense", nil, vec(2, 0), vec(3), num(1), num(0))
+	d.Fails(codes.InvalidArgument, "index 1 is repeated", "SparseToDense", nil, vec(2, 0), vec(3), num(1), num(0))
 	d.Fails(codes.InvalidArgument, "outside shape [3]", "SparseToDense", nil, vec(3), vec(3), num(1), num(0))
 	d.Fails(codes.InvalidArgument, "a vector of 2", "SparseToDense", nil, vec(0, 1), vec(3), vec(1), num(0))
 	d.Fails(codes.ResourceExhausted, "over the limit", "SparseToDense", nil, vec(0), vec(1<<50), num(1), num(0))

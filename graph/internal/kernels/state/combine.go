@@ -97,7 +97,7 @@ func integerLoop[T kernelutil.Integer](how combination) scatterLoop {
 	loop := overRuns(realRun[T](how))
 	return func(value, updates *tensor.Tensor, target selection) error {
 		if how == divide && slices.Contains(tensor.MustData[T](updates), 0) {
-			return errs.Invalid("integers can't be divided by zero, which is among the updates")
+			return errs.Invalid("the updates include a zero, and integers can't be divided by zero")
 		}
 		return loop(value, updates, target)
 	}

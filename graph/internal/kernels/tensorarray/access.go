@@ -190,7 +190,7 @@ func concat(n *op.Node) (op.Kernel, error) {
 func outputJoined(c *op.Context, dtype tensor.DType, rows int, row tensor.PartialShape, elements []*tensor.Tensor) error {
 	shape, known := variant.WithRows(rows, row).Full()
 	if !known {
-		return errs.New(codes.Unimplemented, "with no elements to read their shape must be given, but it is known only as %v", row)
+		return errs.New(codes.Unimplemented, "the element shape must be fully known when there are no elements to read, but is %v", row)
 	}
 	joined, at := c.NewOutput(0, dtype, shape), 0
 	for _, element := range elements {

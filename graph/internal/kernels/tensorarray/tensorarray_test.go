@@ -43,7 +43,7 @@ func TestAnElementIsWrittenOnceAndReadOnce(t *testing.T) {
 func TestScatterAndGather(t *testing.T) {
 	d := kerneltest.New(t, Ops())
 	a := arrayOf(d, 0, "dynamic_size", true, "clear_after_read", false, "identical_element_shapes", true)
-	d.Fails(codes.Unimplemented, "shape must be given", "TensorArrayGatherV3", ofFloats, a, ints(), flow)
+	d.Fails(codes.Unimplemented, "shape must be fully known", "TensorArrayGatherV3", ofFloats, a, ints(), flow)
 	d.Run("TensorArrayScatterV3", nil, a, ints(2, 0), pairs(1, 2, 3, 4), flow)
 	d.Gives(scalar(3), "TensorArraySizeV3", nil, a, flow)
 	d.Gives(pairs(3, 4, 0, 0, 1, 2, 1, 2), "TensorArrayGatherV3", ofFloats, a, ints(0, 1, 2, 2), flow)

@@ -60,7 +60,7 @@ func featuresOf(n *op.Node) ([]feature, error) {
 			f.layout, row = padded, row[1:]
 		}
 		if !shape.HasRank || row.Check() != nil {
-			return nil, errs.Invalid("dense_shapes[%d] must be a valid shape, known but for its first size; it is %v", i, shape)
+			return nil, errs.Invalid("dense_shapes[%d] must be a valid shape in which only the first size may be unknown, but is %v", i, shape)
 		}
 		f.stride = row.Size()
 		features = append(features, f)

@@ -127,7 +127,7 @@ func encodeUnicode(n *op.Node) (op.Kernel, error) {
 				case utf8.ValidRune(r) && !unicode.Is(unicode.Noncharacter_Code_Point, r):
 					b.buffer = encode(b.buffer, r)
 				case bad.refuse:
-					return errs.Invalid("string %d has %d, which is no Unicode character", i, r)
+					return errs.Invalid("string %d has %d, which is not a Unicode character", i, r)
 				case !bad.drop:
 					b.buffer = encode(b.buffer, bad.replacement)
 				case len(row) > 1 && utf16.DecodeRune(r, row[1]) != unicode.ReplacementChar: // TensorFlow goes through UTF-16.

@@ -29,6 +29,6 @@ func TestEncodingUnicode(t *testing.T) {
 	d.Gives(words("é\U0001f601", "\ufffd"), "UnicodeEncode", op.With("output_encoding", "UTF-8"), runes, splits)
 	d.Gives(words("\x00\xe9\xd8\x3d\xde\x01", "\xff\xfd"), "UnicodeEncode", op.With("output_encoding", "UTF-16-BE"), runes, splits)
 	d.Gives(words("a\ufffe", ""), "UnicodeEncode", op.With("output_encoding", "UTF-8", "errors", "ignore"), tensor.Of([]rune{'a', 0xfffe, -1}), splits)
-	d.Fails(codes.InvalidArgument, "no Unicode character", "UnicodeEncode", op.With("output_encoding", "UTF-8", "errors", "strict"), runes, splits)
+	d.Fails(codes.InvalidArgument, "not a Unicode character", "UnicodeEncode", op.With("output_encoding", "UTF-8", "errors", "strict"), runes, splits)
 	d.Fails(codes.InvalidArgument, "must ascend", "UnicodeEncode", op.With("output_encoding", "UTF-8"), runes, tensor.Of([]int64{0, 4}))
 }
