@@ -77,12 +77,14 @@ func (rt *Runtime) settingsFor(options []ModelOption) modelSettings {
 }
 
 func (rt *Runtime) load(ctx context.Context, source *model.Source, s modelSettings) (*Model, error) {
-	impl, err := model.New(ctx, model.Config{Source: source, Options: s.Options, Ops: rt.ops, Host: rt.home, Scheduler: rt.scheduler}, rt.newSession)
+	impl, err := model.New(ctx, model.Config{Source: source, Options: s.Options, Ops: rt.ops, Host: rt.home}, rt.newSession)
 	if err != nil {
 		return nil, err
 	}
 	m := &Model{runtime: rt, impl: impl, unmount: func() {}}
-	rt.remember(m)
+	rt.mu.Lock()
+	rt.models = append(rt.models, m)
+	rt.mu.Unlock()
 	if source.Saved != nil {
 		m.unmount = rt.mount(source.Dir, source.Files)
 	}

@@ -24,7 +24,6 @@ import (
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -35,7 +34,6 @@ type Runtime struct {
 	home     *cluster.Node
 	local    cluster.Local // the tasks that it started
 
-	scheduler     sched.Scheduler // for every wait, so that the runtime can be simulated
 	isClosing     atomic.Bool
 	stopFollowing func() // ends its discovery
 
@@ -103,7 +101,7 @@ func (rt *Runtime) startEager(s *settings) (err error) {
 	if rt.eagerSession, err = rt.newSession(); err != nil {
 		return err
 	}
-	rt.scheduler, s.eager.Compile = rt.eagerSession.Scheduler(), s.model.Options
+	s.eager.Compile = s.model.Options
 	rt.eager, err = rt.eagerSession.NewEager(s.eager)
 	return err
 }
@@ -157,12 +155,6 @@ func (rt *Runtime) mount(dir string, fsys fs.FS) (unmount func()) {
 			unmount()
 		}
 	}
-}
-
-func (rt *Runtime) remember(m *Model) {
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
-	rt.models = append(rt.models, m)
 }
 
 func (rt *Runtime) forget(m *Model) {

@@ -15,7 +15,6 @@ import (
 	"github.com/tensortroupe/troupe/actors/internal/step"
 	"github.com/tensortroupe/troupe/actors/internal/stream"
 	"github.com/tensortroupe/troupe/actors/internal/taskenv"
-	"github.com/tensortroupe/troupe/actors/internal/wait"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/messages/wire"
@@ -28,7 +27,6 @@ type contextActor struct {
 	*resources.Scope
 	links    *link.Table
 	client   atomic.Pointer[link.Peer] // the newest link to the client's task
-	opened   wait.Promise[struct{}]
 	lease    lease.Lease
 	programs *step.Table
 	streams  *stream.Set
@@ -38,18 +36,16 @@ type contextActor struct {
 
 // newContext returns a context that is yet to be spawned. Addresses gives the cluster, if this is the client's own task.
 func (t *Task) newContext(id uint64, addresses func() map[device.Name]string) *contextActor {
-	shared := &taskenv.Context{Env: &t.env, Owner: taskenv.Owner{Gone: make(chan struct{})}, ID: id, Incarnation: t.env.Scheduler.Random()}
+	shared := &taskenv.Context{Env: &t.env, Owner: taskenv.Owner{Gone: make(chan struct{})}, ID: id, Incarnation: t.env.Scheduler.Random(), Addresses: addresses}
 	c := &contextActor{
 		Scope: &resources.Scope{Context: shared}, links: t.links, lease: lease.Lease{Context: shared},
-		resolver: collective.NewResolver(shared, addresses), buffers: map[uint64]*Buffers{},
+		resolver: collective.NewResolver(shared), buffers: map[uint64]*Buffers{},
 	}
 	c.Collectives = func(ctx context.Context, device string, step func() resources.StepID) op.Collectives {
 		return &joiner{c, ctx, device, step}
 	}
-	c.programs = step.NewTable(&step.Context{
-		Scope: c.Scope, IsClient: addresses != nil, Links: t.links, Leases: lease.NewTasks(shared, t.links, addresses), Explain: c.resolver.Explain,
-	})
-	if c.streams = stream.NewSet(c.programs, c.linkTo); addresses != nil {
+	c.programs = step.NewTable(&step.Context{Scope: c.Scope, Links: t.links, Leases: lease.NewTasks(shared, t.links), Explain: c.resolver.Explain})
+	if c.streams = stream.NewSet(c.programs, c.linkTo); c.IsClient() {
 		c.client.Store(t.links.Self)
 	}
 	return c
@@ -65,7 +61,7 @@ func (c *contextActor) Receive(ctx actor.Context, message any) {
 		c.PID = ctx.Self()
 	case *actor.Stopped:
 		c.lease.Close()
-		if c.resolver.Close(); c.programs.IsClient {
+		if c.resolver.Close(); c.IsClient() {
 			c.programs.Leases.Close()
 		}
 		close(c.Gone)
@@ -81,7 +77,7 @@ func isFromClient(m *link.Inbound) bool {
 }
 
 func (c *contextActor) route(ctx actor.Context, m *link.Inbound) {
-	if isFromClient(m) && !c.programs.IsClient {
+	if isFromClient(m) && !c.IsClient() {
 		c.NoteOrigin(cmp.Or(m.GetOpen().GetOrigin(), m.GetAttach().GetOrigin()))
 		c.renewLease(m.From)
 	}

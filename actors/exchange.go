@@ -13,19 +13,19 @@ import (
 
 // Transfer names one tensor that a _Send node sends to a _Recv node.
 type Transfer struct {
-	Name             string
-	From, To         string // devices
-	Incarnation      uint64 // of the sender
-	Frame, Iteration uint64
+	Name        string
+	From, To    string // devices
+	Incarnation uint64 // of the sender
+	at          executor.Place
 }
 
 func transferOf(route executor.Route, at executor.Place) Transfer {
-	return Transfer{route.Key, route.From, route.To, route.Incarnation, at.Frame, at.Iteration}
+	return Transfer{route.Key, route.From, route.To, route.Incarnation, at}
 }
 
 // Key returns the transfer's rendezvous key, as TensorFlow spells it.
 func (t Transfer) Key() string {
-	return fmt.Sprintf("%s;%016x;%s;%s;%d:%d", t.From, t.Incarnation, t.To, t.Name, t.Frame, t.Iteration)
+	return fmt.Sprintf("%s;%016x;%s;%s;%d:%d", t.From, t.Incarnation, t.To, t.Name, t.at.Frame, t.at.Iteration)
 }
 
 // Exchange is one step of a [Visitor] on this task. What the step sends waits in a key actor until

@@ -12,6 +12,7 @@ import (
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
@@ -39,7 +40,9 @@ func newLoggedWorld(t *testing.T, seed uint64, ops ...op.Op) *loggedWorld {
 
 func (w *loggedWorld) startLogged(name device.Name, address string) *actors.Task {
 	log := zerolog.New(&w.log).Level(zerolog.InfoLevel)
-	task := actors.Start(actors.Config{Name: name, Address: address, Ops: w.ops, Network: w.network, Scheduler: w.Simulation, System: system, Log: log})
+	config := actors.Config{Name: name, Address: address, Ops: w.ops, Network: w.network, System: system, Log: log}
+	sched.Set(&config, w.Simulation)
+	task := actors.Start(config)
 	w.t.Cleanup(task.Close)
 	return task
 }

@@ -28,10 +28,10 @@ type Member struct {
 // Session is a client of a cluster, with variables of its own on every task. It is
 // the [compile.Cluster] for its programs, and is safe for concurrent use.
 type Session struct {
+	scheduled
 	task        *Task
 	context     *contextActor
 	view        atomic.Pointer[view]
-	lastProgram atomic.Uint64
 	isProfiling atomic.Bool
 	dialling    atomic.Pointer[Member] // the last that Devices began to wait for, while it does
 }
@@ -59,8 +59,8 @@ func (t *Task) newSession(isShared bool, alias string, members []Member) (*Sessi
 	s.context = t.newContext(t.env.Scheduler.Random(), s.addresses)
 	s.context.IsShared, s.context.Alias = isShared, alias
 	s.SetMembers(members...)
-	t.env.Send(t.env.Task.PID, contextOpened{s.context})
-	if _, err := s.context.opened.Await(context.Background(), t.env.Scheduler, t.env.Task.Gone); err != nil {
+	sched.Set(s, t.env.Scheduler)
+	if err := t.env.Call(&t.env.Task, func(ctx actor.Context) { t.adopt(ctx, s.context) }); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -84,9 +84,6 @@ func (s *Session) SetMembers(members ...Member) {
 func (s *Session) Members() []Member { return s.view.Load().members }
 
 func (s *Session) addresses() map[device.Name]string { return s.view.Load().addresses }
-
-// Scheduler returns what a client must wait through, so that it can be simulated.
-func (s *Session) Scheduler() sched.Scheduler { return s.context.Scheduler }
 
 // Memory returns the pool whose budget a client's own large allocations count against.
 func (s *Session) Memory() *tensor.Pool { return &s.context.Pool }
@@ -131,7 +128,9 @@ func (s *Session) Dialling() string {
 }
 
 // Program is a registered program. It is safe for concurrent use.
-type Program struct{ *step.Program }
+type Program struct{ *program }
+
+type program = step.Program
 
 // Register makes a compiled program ready to run. Other tasks get their
 // partitions when they first need them, and again if they restart.
@@ -139,29 +138,27 @@ func (s *Session) Register(ctx context.Context, compiled *compile.Program) (*Pro
 	if err := step.CheckRoutes(compiled.Parts); err != nil {
 		return nil, err
 	}
-	p, err := s.context.programs.Register(ctx, compiled, step.Options{ID: s.newProgramID(), Addresses: s.addresses(), Profiled: s.isProfiling.Load()})
+	p, err := s.context.programs.Register(ctx, compiled, step.Options{ID: s.context.programs.NewID(), Addresses: s.addresses(), Profiled: s.isProfiling.Load()})
 	if err != nil {
 		return nil, err
 	}
 	return &Program{p}, nil
 }
 
-func (s *Session) newProgramID() uint64 { return s.lastProgram.Add(1) }
-
 // NewEager returns the session's eager client. A session must have no more than one.
 func (s *Session) NewEager(options eager.Options) (*eager.Client, error) {
-	c := s.context
-	return eager.New(eager.Host{
-		Table: c.programs, Streams: c.streams, Resolver: c.resolver, Cluster: s, Addresses: s.addresses, NewProgramID: s.newProgramID,
-	}, options)
+	return eager.New(s.context.streams, s.context.resolver, s, options)
 }
 
-// StartLease is for a session that serves a remote client. The session closes itself, and calls expired, when it
+// StartLease is for a session that serves a remote client. The session closes itself, and calls ended with nil, when it
 // has had no connection for the task's lease or, unless idle is 0, no call of [Session.RenewLease] for that long.
-func (s *Session) StartLease(idle time.Duration, expired func()) {
+// If the session's actor fails first, ended gets the cause.
+func (s *Session) StartLease(idle time.Duration, ended func(failure error)) {
+	l := &s.context.lease
+	l.Ended.Then(func() { s.context.Scheduler.Go(func() { ended(l.Ended.Err) }) })
 	s.context.Do(func(actor.Context) {
-		s.context.lease.Idle, s.context.lease.Expired = idle, expired
-		s.context.lease.Start()
+		l.Idle = idle
+		l.Start()
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/tensortroupe/troupe/actors/network"
 	"github.com/tensortroupe/troupe/graph/device"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/internal/testutil/expect"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -289,7 +290,9 @@ func (r noRoomReceiver) Received(frame network.Frame) {
 
 func TestAStepKeepsItsFirstCause(t *testing.T) {
 	w, refused := newWorld(t, 1, 2, increment), 0
-	client := actors.Start(actors.Config{Name: device.Task("client", 1), Ops: w.ops, Network: noRoom{w.network, &refused}, Scheduler: w.Simulation, System: system})
+	config := actors.Config{Name: device.Task("client", 1), Ops: w.ops, Network: noRoom{w.network, &refused}, System: system}
+	sched.Set(&config, w.Simulation)
+	client := actors.Start(config)
 	t.Cleanup(client.Close)
 	var err error
 	w.session, err = client.NewSession(w.session.Members()...)

@@ -45,8 +45,12 @@ type Config struct {
 	Answerers map[string]Answerer // of the queries of [Task.Ask], by topic
 	Probe     Probe               // nil but in a fault experiment
 	System    *actor.ActorSystem  // by default, one of its own
-	Scheduler sched.Scheduler     // by default, the real one
+
+	scheduled
 }
+
+// scheduled lets a simulation give a task its scheduler, and a client wait through that.
+type scheduled = sched.Slot
 
 // Timeouts bound every wait for something that may never come. Zero means the default.
 type Timeouts struct {
@@ -69,11 +73,15 @@ type Task struct {
 	queries queries
 	drained wait.Promise[struct{}]
 	quiet   chan struct{} // closed when its actors have stopped, and their kernels have too
+
+	// Only its actor touches these.
+	devices  *resources.Devices
+	contexts map[uint64]*contextActor
 }
 
 // Start starts a task.
 func Start(config Config) *Task {
-	t := &Task{quiet: make(chan struct{})}
+	t := &Task{quiet: make(chan struct{}), contexts: map[uint64]*contextActor{}}
 	env := &t.env
 	config.describe(env)
 	if config.System == nil {
@@ -84,11 +92,11 @@ func Start(config Config) *Task {
 	}
 	env.Root, env.Task.Gone = config.System.Root, make(chan struct{})
 	t.links, t.pulls.Env, t.queries.answerers = link.NewTable(env, config.Network), env, config.Answerers
+	t.devices = resources.NewDevices(env)
 	t.queries.lifetime, t.queries.end = context.WithCancel(context.Background())
 	// Without a guardian, a root actor that fails is restarted.
 	guardian := actor.NewOneForOneStrategy(0, 0, func(any) actor.Directive { return actor.StopDirective })
-	root := &taskActor{Task: t, devices: resources.NewDevices(env), contexts: map[uint64]*contextActor{}}
-	env.Task.PID = env.Root.SpawnPrefix(env.Props("task", root, actor.WithGuardian(guardian)), "task")
+	env.Task.PID = env.Root.SpawnPrefix(env.Props("task", taskActor{t}, actor.WithGuardian(guardian)), "task")
 	stopReturning := returnDeadLetters(config.System.EventStream, env)
 	env.Work.Open = func() { t.drained.Finish(nil) }
 	env.Running.Open = func() {
@@ -101,7 +109,7 @@ func Start(config Config) *Task {
 // describe fills in what a task's actors share.
 func (c *Config) describe(env *taskenv.Env) {
 	env.Name, env.Ops, env.Passes, env.Pool.Limit, env.SkipsPacking = c.Name, c.Ops, c.Passes, c.Memory, c.SkipsPacking
-	env.Files, env.Scheduler = cmp.Or[op.Files](c.Files, new(files.Sandbox)), cmp.Or[sched.Scheduler](c.Scheduler, sched.System{})
+	env.Files, env.Scheduler = cmp.Or[op.Files](c.Files, new(files.Sandbox)), sched.Of(c)
 	env.Log, env.Started = c.Log.With().Stringer("task", c.Name).Logger(), env.Scheduler.Now()
 	env.Timeouts = Timeouts{
 		Connect: cmp.Or(c.Timeouts.Connect, 10*time.Second), Silence: cmp.Or(c.Timeouts.Silence, 2*time.Second),

@@ -17,28 +17,18 @@ import (
 // maxContexts is how many a task keeps for other tasks' clients.
 const maxContexts = 4096
 
-// Messages from and about a context to its task.
-type (
-	contextOpened  struct{ *contextActor }
-	contextStopped struct{ *contextActor }
-)
+// contextStopped is a context's last message to its task.
+type contextStopped struct{ *contextActor }
 
 // taskActor routes frames, and owns the peers, devices, contexts and exchanges. If it dies the task is over.
-type taskActor struct {
-	*Task
-	devices  *resources.Devices
-	contexts map[uint64]*contextActor
-}
+type taskActor struct{ *Task }
 
-func (t *taskActor) Label() string { return t.env.Name.String() }
+func (t taskActor) Label() string { return t.env.Name.String() }
 
-func (t *taskActor) Receive(ctx actor.Context, message any) {
+func (t taskActor) Receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case *link.Inbound:
 		t.route(ctx, m)
-	case contextOpened:
-		t.adopt(ctx, m.contextActor)
-		m.opened.Finish(nil)
 	case contextStopped:
 		if t.contexts[m.ID] == m.contextActor {
 			delete(t.contexts, m.ID)
@@ -65,12 +55,12 @@ func (t *taskActor) Receive(ctx actor.Context, message any) {
 	}
 }
 
-func (t *taskActor) adopt(ctx actor.Context, c *contextActor) {
+func (t *Task) adopt(ctx actor.Context, c *contextActor) {
 	t.contexts[c.ID] = c
 	t.env.Spawn(ctx, "context", c)
 }
 
-func (t *taskActor) route(ctx actor.Context, m *link.Inbound) {
+func (t taskActor) route(ctx actor.Context, m *link.Inbound) {
 	switch c := t.contexts[m.GetContext()]; {
 	case m.GetEmpty() != nil:
 		t.devices.Empty(m.GetEmpty().GetContainers())
@@ -92,7 +82,7 @@ func (t *taskActor) route(ctx actor.Context, m *link.Inbound) {
 	}
 }
 
-func (t *taskActor) ChildFailed(ctx actor.Context, child *actor.PID, cause error) {
+func (t taskActor) ChildFailed(ctx actor.Context, child *actor.PID, cause error) {
 	defer ctx.Stop(child)
 	hasContext := func(id uint64) bool { return t.contexts[id] != nil }
 	if t.devices.ChildFailed(child, cause, hasContext) || t.links.ChildFailed(child, cause) || t.pulls.ChildFailed(child) {
@@ -101,4 +91,9 @@ func (t *taskActor) ChildFailed(ctx actor.Context, child *actor.PID, cause error
 	// A context failed, which is a bug. Frames may be lost with it, and only the end of a link tells of that.
 	t.env.Log.Error().Err(cause).Msg("a client's context failed")
 	t.links.BreakAll(cause)
+	for _, c := range t.contexts {
+		if c.PID.Equal(child) {
+			c.lease.Ended.Finish(cause)
+		}
+	}
 }

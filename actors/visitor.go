@@ -6,12 +6,14 @@ import (
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/actors/internal/step"
 	"github.com/tensortroupe/troupe/actors/internal/stream"
 	"github.com/tensortroupe/troupe/actors/internal/wait"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/device"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 	"github.com/tensortroupe/troupe/messages/tfpb"
@@ -68,9 +70,17 @@ type waitingCaller struct{ wait.Promise[struct{}] }
 
 func (w *waitingCaller) Report(err error) { w.Finish(err) }
 
-// Perform runs an op, given as a serialized NodeDef, in its device's stream. The caller gets a reference to each output.
-func (v *Visitor) Perform(ctx context.Context, device string, node []byte, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-	c := v.context
+// Perform runs an op in its device's stream. The caller gets a reference to each output.
+func (v *Visitor) Perform(ctx context.Context, device, opName string, attrs op.Attrs, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
+	c, def, encoding := v.context, &tfpb.NodeDef{Name: opName, Op: opName, Attr: attrs}, proto.MarshalOptions{Deterministic: true}
+	node, err := encoding.Marshal(def)
+	if err == nil && (attrs["seed"] != nil || attrs["seed2"] != nil) { // A random op's counter goes by its node's name.
+		def.Name = stream.StatefulName(opName, node)
+		node, err = encoding.Marshal(def)
+	}
+	if err != nil {
+		return nil, err
+	}
 	k, err := c.streams.Kernels.Get(device, node)
 	if err != nil {
 		return nil, err
@@ -122,7 +132,7 @@ func (v *Visitor) RegisterComponent(ctx context.Context, function string, part c
 		own.Fetches, compiled.Request.Fetches = append(own.Fetches, i), append(compiled.Request.Fetches, "")
 	}
 	compiled.Parts = []compile.Part{own}
-	p, err := v.context.programs.Register(ctx, compiled, step.Options{ID: v.newProgramID(), Exchanges: true})
+	p, err := v.context.programs.Register(ctx, compiled, step.Options{ID: v.context.programs.NewID(), Exchanges: true})
 	if err != nil {
 		return nil, err
 	}

@@ -75,7 +75,9 @@ func newWorld(t *testing.T, seed uint64, workers int, ops ...op.Op) *world {
 
 // start starts a task, which must have nothing left when the test has ended.
 func (w *world) start(name device.Name) *actors.Task {
-	task := actors.Start(actors.Config{Name: name, Ops: w.ops, Devices: 2, Network: w.network, Scheduler: w.Simulation, System: system})
+	config := actors.Config{Name: name, Ops: w.ops, Devices: 2, Network: w.network, System: system}
+	sched.Set(&config, w.Simulation)
+	task := actors.Start(config)
 	w.t.Cleanup(func() {
 		task.Close()
 		expect.Equal(w.t, "what is left on "+name.String(), task.Stats(), actors.Stats{})

@@ -91,7 +91,7 @@ func (e *Client) collective(ctx context.Context, members []*value, opFor func(ra
 	for i, member := range members {
 		devices[i] = member.home().text
 	}
-	work := &operation{afterwards: []func(){e.host.Resolver.Expect(int64(groupKey), devices)}}
+	work := &operation{afterwards: []func(){e.resolver.Expect(int64(groupKey), devices)}}
 	for rank, member := range members {
 		o, inputs := opFor(rank, []*value{size, key, key})
 		p := &piece{eager: e, site: member.home(), inputs: inputs}

@@ -182,7 +182,7 @@ func (d *dispatcher) serialize(v *value, to *remoteContext) (name *wire.Handle, 
 		return v.wire(v.id), func() {}
 	}
 	id, shared := stream.ID{Op: d.nextID()}, v.Acquire()
-	handles := &d.host.Streams.Handles
+	handles := &d.streams.Handles
 	d.host.Do(func(ctx actor.Context) { handles.Publish(ctx, id, shared) })
 	return v.wire(id), func() { d.host.Do(func(ctx actor.Context) { handles.Delete(ctx, id) }) }
 }
@@ -215,9 +215,9 @@ func (d *dispatcher) startHere(ctx actor.Context, p *piece) {
 	case p.lead != nil:
 		p.Action = stream.Lead(p.lead.program, p.ID)
 	case p.component:
-		p.Action = d.host.Streams.Component(p.operation.number)
+		p.Action = d.streams.Component(p.operation.number)
 	case p.copied != nil:
-		p.Action = d.host.Streams.Fetch(d.fetch(p))
+		p.Action = d.streams.Fetch(d.fetch(p))
 	case len(p.operation.pieces) == 1:
 		p.Caller = &p.operation.caller
 	}

@@ -38,21 +38,12 @@ type Options struct {
 	Compile compile.Options
 }
 
-// Host is what a client needs from its session. Only package actors can make one.
-type Host struct {
-	*step.Table
-	Streams  *stream.Set
-	Resolver *collective.Resolver
-	Cluster  compile.Cluster
-	// Addresses returns those of the cluster's tasks. The map never changes.
-	Addresses func() map[device.Name]string
-	// NewProgramID returns a number that no program of the session has.
-	NewProgramID func() uint64
-}
-
 // Client runs a session's operations one by one, on any device. It is safe for concurrent use.
 type Client struct {
-	host       Host
+	host       *step.Table
+	streams    *stream.Set
+	resolver   *collective.Resolver
+	cluster    compile.Cluster
 	options    Options
 	cpu        *site // of this process
 	dispatcher *actor.PID
@@ -78,14 +69,15 @@ type Op struct {
 	isCopy bool // so its input may be anywhere
 }
 
-// New returns a session's client. A session must have no more than one.
-func New(host Host, options Options) (*Client, error) {
+// New returns a session's client. Only package actors can call it.
+func New(streams *stream.Set, resolver *collective.Resolver, cluster compile.Cluster, options Options) (*Client, error) {
+	host := streams.Programs
 	library, err := graph.NewLibrary(host.Ops)
 	if err != nil {
 		return nil, err
 	}
 	e := &Client{
-		host: host, options: options, cpu: siteOf(host.Devices[0]), library: library,
+		host: host, streams: streams, resolver: resolver, cluster: cluster, options: options, cpu: siteOf(host.Devices[0]), library: library,
 		remotes: map[device.Name]*remoteContext{}, sites: map[string]*site{}, signatures: map[string]*signature{},
 	}
 	return e, host.Call(&host.Owner, func(ctx actor.Context) { e.dispatcher = host.Spawn(ctx, "dispatcher", newDispatcher(e)) })

@@ -46,7 +46,7 @@ func (e *Client) planCall(ctx context.Context, work *operation, s *signature, wh
 		}
 		for _, part := range parts {
 			from := part.home().name
-			if lead.at != nil && !slices.Contains(e.host.Cluster.Tasks(), from.Task()) { // The leader has no way to reach it there.
+			if lead.at != nil && !slices.Contains(e.cluster.Tasks(), from.Task()) { // The leader has no way to reach it there.
 				from = where.name
 			}
 			arg.Devices = append(arg.Devices, from)
@@ -120,7 +120,7 @@ func (e *Client) findFunction(s *signature, key string, leader *remoteContext) (
 		e.mu.Unlock()
 		return known, false
 	}
-	f = &function{id: e.host.NewProgramID(), link: peer}
+	f = &function{id: e.host.NewID(), link: peer}
 	f.users.Open = func() { e.drop(f) }
 	if s.calls != nil {
 		s.calls[key] = f
@@ -145,8 +145,8 @@ func (c callCluster) Tasks() []device.Name { return c.tasks }
 func (c callCluster) Client() compile.Device { return c.client }
 
 func (e *Client) compile(ctx context.Context, f *function, call compile.Call) (err error) {
-	tasks, addresses, options := e.host.Cluster.Tasks(), e.host.Addresses(), e.options.Compile
-	cluster := callCluster{e.host.Cluster, tasks, e.host.Cluster.Client()}
+	tasks, addresses, options := e.cluster.Tasks(), e.host.Addresses(), e.options.Compile
+	cluster := callCluster{e.cluster, tasks, e.cluster.Client()}
 	if f.link != nil {
 		cluster.client = compile.Device{Name: call.Device, Incarnation: f.link.Hello().GetIncarnation()}
 	} else if !slices.Contains(tasks, e.host.Name) {

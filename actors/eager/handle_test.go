@@ -37,7 +37,7 @@ func newMaster(t *testing.T) *master {
 }
 
 func (m *master) inActor(f func(actor.Context, *stream.Handles)) {
-	m.host.Do(func(ctx actor.Context) { f(ctx, &m.host.Streams.Handles) })
+	m.host.Do(func(ctx actor.Context) { f(ctx, &m.streams.Handles) })
 }
 
 func (m *master) expectName(got *wire.Handle, op uint64, output uint32, device string) {
@@ -118,7 +118,7 @@ func TestARemoteHandleIsSerializedAsItself(t *testing.T) {
 
 func TestALookUpMayComeBeforeItsOpAndAReleaseBeforeTheLastUse(t *testing.T) {
 	m := newMaster(t)
-	m.host.IsClient = false // So that it serves as a worker does.
+	m.host.Addresses = nil // So that it serves as a worker does.
 	first, gate, sum := &wire.Handle{Op: 1}, &wire.Handle{Op: 9}, &wire.Handle{Op: 2}
 	early := m.read(sum)
 	kept := tensor.Scalar(1.5).Keep()

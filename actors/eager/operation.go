@@ -2,8 +2,6 @@ package eager
 
 import (
 	"context"
-	"fmt"
-	"hash/fnv"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -234,17 +232,10 @@ func newSignature(library *graph.Library, o Op, inputs []*value, key []byte) (*s
 		return nil, err
 	}
 	if n.IsStateful() && n.Def.Kernel != nil { // State such as a random op's counter goes by the node's name.
-		n.Name = StatefulName(o.Name, key)
+		n.Name = stream.StatefulName(o.Name, key)
 	}
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(&tfpb.NodeDef{Name: n.Name, Op: n.Op, Attr: n.Attrs})
 	return &signature{node: n.Node, encoded: encoded, kernels: map[string]*stream.Kernel{}, calls: map[string]*function{}}, err
-}
-
-// StatefulName returns a node's name for an op that keeps state by that name. Key tells apart the uses that must not share it.
-func StatefulName(opName string, key []byte) string {
-	hash := fnv.New32a()
-	hash.Write(key)
-	return fmt.Sprintf("%s_%08x", opName, hash.Sum32())
 }
 
 func (e *Client) kernel(s *signature, where *site) (k *stream.Kernel, err error) {
@@ -254,7 +245,7 @@ func (e *Client) kernel(s *signature, where *site) (k *stream.Kernel, err error)
 	if k != nil {
 		return k, nil
 	}
-	if k, err = e.host.Streams.Kernels.Get(where.text, s.encoded); err == nil {
+	if k, err = e.streams.Kernels.Get(where.text, s.encoded); err == nil {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		s.kernels[where.text] = k

@@ -83,12 +83,12 @@ func (e *Client) site(ctx context.Context, name string) (*site, error) {
 		return nil, err
 	}
 	var choices []string
-	for _, task := range slices.Concat([]device.Name{e.host.Name}, e.host.Cluster.Tasks()) {
+	for _, task := range slices.Concat([]device.Name{e.host.Name}, e.cluster.Tasks()) {
 		if !task.Matches(want) {
 			choices = append(choices, task.String())
 			continue
 		}
-		devices, err := e.host.Cluster.Devices(ctx, task)
+		devices, err := e.cluster.Devices(ctx, task)
 		if err != nil {
 			return nil, errs.From(err)
 		}

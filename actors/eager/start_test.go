@@ -13,7 +13,9 @@ import (
 
 func init() {
 	eager.StartMaster = func(t *testing.T, clock *sched.Simulation) *eager.Client {
-		task := actors.Start(actors.Config{Name: device.Task("master", 0), Ops: graph.NewRegistry(), Scheduler: clock})
+		config := actors.Config{Name: device.Task("master", 0), Ops: graph.NewRegistry()}
+		sched.Set(&config, clock)
+		task := actors.Start(config)
 		t.Cleanup(task.Close)
 		session, err := task.NewSession()
 		expect.OK(t, err)

@@ -33,7 +33,10 @@ func (in *injector) newHost(task string, clock sched.Scheduler) *host {
 }
 
 // Install implements [cluster.Faults].
-func (h *host) Install(task *actors.Config) { task.Probe, task.Scheduler = h, h.clock }
+func (h *host) Install(task *actors.Config) {
+	task.Probe = h
+	sched.Set(task, h.clock)
+}
 
 func (h *host) reach(o faultPoint) (*Fault, firing) {
 	if o.task = h.task; h.isDead.Load() {

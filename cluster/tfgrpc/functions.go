@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/compile"
@@ -103,7 +105,7 @@ func (c *eagerContext) closePlan(p *plan) {
 
 // planKey tells apart the calls that need plans of their own, as far as the operation itself says.
 func planKey(o *tfpb.Operation) (string, error) {
-	key, err := deterministic.Marshal(&tfpb.NodeDef{Op: o.GetName(), Device: o.GetDevice(), Attr: o.GetAttrs()})
+	key, err := proto.MarshalOptions{Deterministic: true}.Marshal(&tfpb.NodeDef{Op: o.GetName(), Device: o.GetDevice(), Attr: o.GetAttrs()})
 	return string(key), err
 }
 

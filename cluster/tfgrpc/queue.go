@@ -7,10 +7,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tensortroupe/troupe/actors"
-	"github.com/tensortroupe/troupe/actors/eager"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -116,19 +114,8 @@ func (c *eagerContext) compute(ctx context.Context, o *tfpb.Operation, inputs []
 	if err != nil {
 		return nil, err
 	}
-	def := &tfpb.NodeDef{Name: o.GetName(), Op: o.GetName(), Attr: o.GetAttrs()}
-	node, err := deterministic.Marshal(def)
-	if err == nil && (def.Attr["seed"] != nil || def.Attr["seed2"] != nil) { // A random op's counter goes by its node's name.
-		def.Name = eager.StatefulName(def.Name, node)
-		node, err = deterministic.Marshal(def)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.visitor.Perform(ctx, on.String(), node, inputs)
+	return c.visitor.Perform(ctx, on.String(), o.GetName(), o.GetAttrs(), inputs)
 }
-
-var deterministic = proto.MarshalOptions{Deterministic: true}
 
 // transfer runs a lone _Send or _Recv, which is how a client copies a tensor between tasks. Their step is the context.
 func (c *eagerContext) transfer(ctx context.Context, name string, attrs op.Attrs, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {

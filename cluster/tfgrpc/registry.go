@@ -74,18 +74,9 @@ func (r *registry[Key, Client]) end(key Key, reason string) {
 	r.ended = r.ended[max(len(r.ended)-maxRemovals, 0):]
 }
 
-// admit adds a client, until its lease ends. If idle is not 0, the lease also ends after that long without a call.
+// admit adds a client in place of any that had the key, until its lease ends or its actor fails.
+// If idle is not 0, the lease also ends after that long without a call.
 func (r *registry[Key, Client]) admit(ctx context.Context, log zerolog.Logger, key Key, client Client, idle time.Duration) {
-	r.add(key, client)
-	client.leased().StartLease(idle, func() {
-		r.remove(key, client, "the lease expired while the client was away")
-		log.Info().Msgf("freed the %s of a TensorFlow client that has gone", r.kind)
-	})
-	renewLease(ctx, client.leased())
-}
-
-// add closes any client that had the key.
-func (r *registry[Key, Client]) add(key Key, client Client) {
 	r.mu.Lock()
 	old, had := r.byKey[key]
 	r.byKey[key] = client
@@ -93,6 +84,16 @@ func (r *registry[Key, Client]) add(key Key, client Client) {
 	if had {
 		old.Close()
 	}
+	client.leased().StartLease(idle, func(failure error) {
+		if failure != nil {
+			r.remove(key, client, "the "+r.kind+" failed: "+failure.Error())
+			log.Info().Msgf("freed the failed %s of a TensorFlow client", r.kind)
+			return
+		}
+		r.remove(key, client, "the lease expired while the client was away")
+		log.Info().Msgf("freed the %s of a TensorFlow client that has gone", r.kind)
+	})
+	renewLease(ctx, client.leased())
 }
 
 // remove does nothing if the key is no longer the client's.

@@ -27,16 +27,16 @@ import (
 // Config is what a model is made from, and where it runs.
 type Config struct {
 	*Source
-	Options   compile.Options
-	Ops       *op.Registry
-	Host      *cluster.Node
-	Scheduler sched.Scheduler
+	Options compile.Options
+	Ops     *op.Registry
+	Host    *cluster.Node
 }
 
 // Model is a graph, and its current instance.
 type Model struct {
 	Config
 	Signatures map[string]savedmodel.Signature
+	Scheduler  sched.Scheduler // for every wait, so that the model can be simulated
 
 	graph     *graph.Graph
 	current   atomic.Pointer[Instance]
@@ -60,6 +60,7 @@ func New(ctx context.Context, config Config, newSession func() (*actors.Session,
 	if err != nil {
 		return nil, err
 	}
+	m.Scheduler = sched.Of(session)
 	m.current.Store(m.newInstance(session))
 	return m, nil
 }

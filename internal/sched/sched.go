@@ -3,6 +3,7 @@
 package sched
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/binary"
@@ -97,3 +98,16 @@ func (System) Random() uint64 {
 
 // Threads implements [Scheduler].
 func (System) Threads() int { return runtime.GOMAXPROCS(0) }
+
+// Slot holds the scheduler of a public type, which embeds it under an unexported name. Only this module can then reach it.
+type Slot struct{ scheduler Scheduler }
+
+func (s *Slot) slot() *Slot { return s }
+
+type holder interface{ slot() *Slot }
+
+// Set fills a holder's [Slot].
+func Set(h holder, s Scheduler) { h.slot().scheduler = s }
+
+// Of returns the scheduler in a holder's [Slot], which is [System] unless it has been set.
+func Of(h holder) Scheduler { return cmp.Or[Scheduler](h.slot().scheduler, System{}) }

@@ -26,16 +26,15 @@ import (
 // Resolver finds the members of each collective, and tells them when one of them
 // fails. No tensor passes through it. Only its context's actor touches its fields.
 type Resolver struct {
-	context   *taskenv.Context
-	addresses func() map[device.Name]string // nil on any task but the client's
-	forming   []*instance                   // oldest first
-	members   map[memberID]*member
-	expected  map[int64][]string // the devices of each group, as far as they are known
+	context  *taskenv.Context
+	forming  []*instance // oldest first
+	members  map[memberID]*member
+	expected map[int64][]string // the devices of each group, as far as they are known
 }
 
-// NewResolver returns a context's resolver. Addresses gives the cluster, if this is the client's own task.
-func NewResolver(c *taskenv.Context, addresses func() map[device.Name]string) *Resolver {
-	return &Resolver{context: c, addresses: addresses, members: map[memberID]*member{}, expected: map[int64][]string{}}
+// NewResolver returns a context's resolver.
+func NewResolver(c *taskenv.Context) *Resolver {
+	return &Resolver{context: c, members: map[memberID]*member{}, expected: map[int64][]string{}}
 }
 
 // instance is one run of one collective.
@@ -90,7 +89,7 @@ func (in *instance) String() string {
 func (r *Resolver) Join(request *link.Inbound) {
 	join := request.GetJoin()
 	name, err := device.Parse(join.GetMember().GetDevice())
-	if err != nil || r.addresses == nil || join.GetGroupSize() < 1 {
+	if err != nil || !r.context.IsClient() || join.GetGroupSize() < 1 {
 		request.Refuse(taskenv.ErrMalformed)
 		return
 	}
@@ -130,7 +129,7 @@ func (r *Resolver) open(join *wire.Join) *instance {
 func (r *Resolver) form(in *instance) {
 	slices.SortFunc(in.members, func(a, b *member) int { return a.device.Compare(b.device) })
 	joined, sources, devices := new(wire.Joined), 0, []string{}
-	addresses := r.addresses()
+	addresses := r.context.Addresses()
 	for rank, m := range in.members {
 		if first := in.members[0]; m.GetWhat() != first.GetWhat() {
 			r.fail(in, nil, errs.Invalid("the members of a collective disagree: %v has the %s, but %v has the %s", first.device, first.GetWhat(), m.device, m.GetWhat()))

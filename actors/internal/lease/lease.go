@@ -6,13 +6,14 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/tensortroupe/troupe/actors/internal/taskenv"
+	"github.com/tensortroupe/troupe/actors/internal/wait"
 )
 
 // Lease stops a context some time after the last connection from its client has ended. Only that context touches it.
 type Lease struct {
 	Context *taskenv.Context
-	Idle    time.Duration // if set, it also expires after so long without a renewal
-	Expired func()        // if set, it is called as the lease expires
+	Idle    time.Duration          // if set, it also expires after so long without a renewal
+	Ended   wait.Promise[struct{}] // settled as the lease expires, or with the cause if its context fails; anyone may await it
 
 	holders map[any]func() // how to stop watching each connection
 	timers  uint64         // that have been started
@@ -56,11 +57,9 @@ func (l *Lease) expireIn(d time.Duration) {
 	timer := l.timers
 	l.cancel = l.Context.Scheduler.After(d, func() {
 		l.Context.Do(func(ctx actor.Context) {
-			if timer != l.timers {
-				return
-			}
-			if ctx.Stop(ctx.Self()); l.Expired != nil {
-				l.Context.Scheduler.Go(l.Expired)
+			if timer == l.timers {
+				ctx.Stop(ctx.Self())
+				l.Ended.Finish(nil)
 			}
 		})
 	})

@@ -31,11 +31,10 @@ type Tasks struct {
 	Losses Losses
 	Closed wait.Promise[struct{}] // settled when the tasks have heard of [Tasks.Close]
 
-	context   *taskenv.Context
-	links     *link.Table
-	addresses func() map[device.Name]string // nil on any task but the client's, which alone has leases
-	lifetime  context.Context
-	end       context.CancelFunc
+	context  *taskenv.Context
+	links    *link.Table
+	lifetime context.Context
+	end      context.CancelFunc
 
 	mu    sync.Mutex
 	tasks []Task
@@ -48,9 +47,9 @@ type Task struct {
 	watch uint64 // a request that only the end of the link answers
 }
 
-// NewTasks returns an empty record. Addresses gives the cluster, if this is the client's own task.
-func NewTasks(c *taskenv.Context, links *link.Table, addresses func() map[device.Name]string) *Tasks {
-	t := &Tasks{context: c, links: links, addresses: addresses}
+// NewTasks returns an empty record. Only on the client's own task does it renew leases.
+func NewTasks(c *taskenv.Context, links *link.Table) *Tasks {
+	t := &Tasks{context: c, links: links}
 	t.lifetime, t.end = context.WithCancel(context.Background())
 	return t
 }
@@ -75,7 +74,7 @@ func (t *Tasks) Add(name device.Name, peer *link.Peer) {
 	default:
 		t.tasks[i].Link.Requests.Forget(t.tasks[i].watch)
 	}
-	if t.tasks[i] = (Task{Name: name, Link: peer}); t.addresses != nil && t.lifetime.Err() == nil {
+	if t.tasks[i] = (Task{Name: name, Link: peer}); t.context.IsClient() && t.lifetime.Err() == nil {
 		t.tasks[i].watch = peer.Requests.Expect(func(*link.Inbound, error) { t.context.Scheduler.Go(func() { t.renew(name, peer) }) })
 	}
 }
@@ -102,7 +101,7 @@ func (t *Tasks) renew(name device.Name, lost *link.Peer) {
 		if t.lifetime.Err() != nil || !slices.ContainsFunc(t.All(), func(task Task) bool { return task.Link == lost }) {
 			return
 		}
-		peer, err := t.links.Connect(t.lifetime, link.Target{Task: name, Address: t.addresses()[name], IsRenewal: true})
+		peer, err := t.links.Connect(t.lifetime, link.Target{Task: name, Address: t.context.Addresses()[name], IsRenewal: true})
 		if err == nil {
 			_, err = t.attach(t.lifetime, name, peer, &wire.Attach{Renew: true})
 		}

@@ -26,9 +26,8 @@ var errAborted = errs.New(codes.Canceled, "the step failed on another task")
 // Context is what a client's context shares with its programs. It is safe for concurrent use.
 type Context struct {
 	*resources.Scope
-	IsClient bool // this is the client's own task
-	Links    *link.Table
-	Leases   *lease.Tasks
+	Links  *link.Table
+	Leases *lease.Tasks
 	// Explain calls back with the error for a call whose context has ended.
 	Explain   func(ended error, then func(error))
 	Recording recording.Current

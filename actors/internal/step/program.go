@@ -144,7 +144,7 @@ func (p *programActor) growLeader(ctx actor.Context) (*call, error) {
 	p.lastTree++
 	s, c := p.newTree(p.lastTree), newCall(p.layout.fetches)
 	l := newLeader(s.address, p.layout, &c.request, p.Scheduler.Now)
-	if l.isShared = p.IsShared; p.IsClient {
+	if l.isShared = p.IsShared; p.IsClient() {
 		l.losses = &p.Leases.Losses
 	}
 	s.protocol, s.progress, s.leader, s.call, s.worker = l, &l.progress, l, c, &c.worker

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -19,6 +20,7 @@ import (
 type Table struct {
 	*Context
 	programs map[uint64]*entry // only the context's actor touches it
+	lastID   atomic.Uint64
 }
 
 type entry struct {
@@ -41,7 +43,10 @@ type (
 )
 
 // NewTable returns a table with no programs.
-func NewTable(c *Context) *Table { return &Table{c, map[uint64]*entry{}} }
+func NewTable(c *Context) *Table { return &Table{Context: c, programs: map[uint64]*entry{}} }
+
+// NewID returns a number that no program of the client has.
+func (t *Table) NewID() uint64 { return t.lastID.Add(1) }
 
 // Receive takes the programs' part of the context's messages.
 func (t *Table) Receive(ctx actor.Context, message any) {

@@ -42,7 +42,7 @@ func (s *Set) actionOf(m *link.Inbound, o *wire.Operation) Action {
 	case *wire.Operation_Component:
 		return s.Component(kind.Component)
 	case *wire.Operation_Lead:
-		if program := s.programs.Delegated(kind.Lead); program != nil {
+		if program := s.Programs.Delegated(kind.Lead); program != nil {
 			return Lead(program, o.GetId())
 		}
 		return fixedAction(nil, m.Dropped())
@@ -74,7 +74,7 @@ func (s *Set) Fetch(f *wire.Operation_Fetch) Action {
 		if err != nil {
 			return nil, err
 		}
-		value, err := peer.FetchTensor(env.Ctx, &wire.Frame{Context: s.programs.ID, Body: &wire.Frame_Read{Read: f.GetRead()}})
+		value, err := peer.FetchTensor(env.Ctx, &wire.Frame{Context: s.Programs.ID, Body: &wire.Frame_Read{Read: f.GetRead()}})
 		return []*tensor.Tensor{value}, err
 	})
 }
@@ -89,6 +89,6 @@ func Lead(p *step.Program, call uint64) Action {
 // Component holds its device's place in the order of operations while a call's partition runs there.
 func (s *Set) Component(call uint64) Action {
 	return blockingAction(func(env *resources.KernelEnv, inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
-		return s.programs.RunComponent(env, call, inputs)
+		return s.Programs.RunComponent(env, call, inputs)
 	})
 }

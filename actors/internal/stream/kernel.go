@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"fmt"
+	"hash/fnv"
 	"slices"
 	"sync"
 	"time"
@@ -122,4 +124,11 @@ func newKernel(env *taskenv.Env, device string, def *tfpb.NodeDef) (*Kernel, err
 	k.cost = k.Node.CostFunc()
 	k.run, err = executor.NewKernel(&k.Node)
 	return k, err
+}
+
+// StatefulName returns a node's name for an op that keeps state by that name. Key tells apart the uses that must not share it.
+func StatefulName(opName string, key []byte) string {
+	hash := fnv.New32a()
+	hash.Write(key)
+	return fmt.Sprintf("%s_%08x", opName, hash.Sum32())
 }

@@ -28,19 +28,19 @@ var ErrReleased = errs.Invalid("the handle is nil, or has been released")
 
 // Set holds a context's streams and handles, whose actors are that context's children.
 type Set struct {
-	Kernels Kernels
-	Handles Handles // only the context's actor touches it
+	Programs *step.Table
+	Kernels  Kernels
+	Handles  Handles // only the context's actor touches it
 
-	programs *step.Table
-	linkTo   func(context.Context, link.Target) (*link.Peer, error)
-	streams  map[string]*actor.PID
+	linkTo  func(context.Context, link.Target) (*link.Peer, error)
+	streams map[string]*actor.PID
 }
 
 // NewSet returns a set with no streams. LinkTo reaches the tasks that hold the client's other handles.
 func NewSet(programs *step.Table, linkTo func(context.Context, link.Target) (*link.Peer, error)) *Set {
 	return &Set{
 		Kernels: Kernels{env: programs.Env}, Handles: Handles{context: programs.Scope.Context, live: map[ID]*handleActor{}},
-		programs: programs, linkTo: linkTo, streams: map[string]*actor.PID{},
+		Programs: programs, linkTo: linkTo, streams: map[string]*actor.PID{},
 	}
 }
 
@@ -60,8 +60,8 @@ func (s *Set) Receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case *Item:
 		if s.streams[m.Stream] == nil {
-			s.streams[m.Stream] = s.programs.Spawn(ctx, "stream", &streamActor{
-				Scope: s.programs.Scope, name: m.Stream, hasDevice: !m.IsLead, isClients: s.programs.IsClient, waiting: map[uint64]*Item{},
+			s.streams[m.Stream] = s.Programs.Spawn(ctx, "stream", &streamActor{
+				Scope: s.Programs.Scope, name: m.Stream, hasDevice: !m.IsLead, waiting: map[uint64]*Item{},
 			})
 		}
 		ctx.Send(s.streams[m.Stream], m)
@@ -98,10 +98,10 @@ func (s *Set) Route(ctx actor.Context, m *link.Inbound) bool {
 }
 
 func (s *Set) read(ctx actor.Context, m *link.Inbound, read *wire.Read) {
-	switch id, c := idOf(read.GetHandle()), s.programs; {
+	switch id, c := idOf(read.GetHandle()), s.Programs; {
 	case read.GetContextIncarnation() != c.Incarnation:
 		m.Refuse(resources.ContextUnknown(c.Name))
-	case c.IsClient && s.Handles.live[id] == nil: // A client publishes a handle before it names it.
+	case c.IsClient() && s.Handles.live[id] == nil: // A client publishes a handle before it names it.
 		m.Refuse(errs.New(codes.NotFound, "%v has no handle (%d, %d)", c.Name, id.Op, id.Output))
 	case s.Handles.isPast(id.Op) && s.Handles.live[id] == nil:
 		m.Refuse(ErrReleased)
@@ -119,7 +119,7 @@ func (s *Set) accept(ctx actor.Context, m *link.Inbound, o *wire.Operation) {
 	s.Handles.newest = o.GetId()
 	it := &Item{ID: o.GetId(), Stream: o.GetStream(), IsLead: o.GetLead() != 0, Action: s.actionOf(m, o), link: m.From}
 	if it.Reporter = (remoteItem{it, m}); o.GetTimeLeftNs() > 0 {
-		it.Deadline = s.programs.Scheduler.Now().Add(time.Duration(o.GetTimeLeftNs()))
+		it.Deadline = s.Programs.Scheduler.Now().Add(time.Duration(o.GetTimeLeftNs()))
 	}
 	for _, input := range o.GetInputs() {
 		it.Inputs = append(it.Inputs, s.Handles.Await(ctx, idOf(input)).Acquire())

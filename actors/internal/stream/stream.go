@@ -24,7 +24,6 @@ type streamActor struct {
 	*resources.Scope
 	name      string
 	hasDevice bool
-	isClients bool // it is on the client's own task
 	pid       *actor.PID
 
 	watch       resources.Watch
@@ -176,7 +175,7 @@ func (s *streamActor) stop(ctx actor.Context) {
 	if s.running != nil {
 		env = s.running.env
 	}
-	if s.isClients {
+	if s.IsClient() {
 		s.failAll(ctx, wait.ErrClosed)
 	} else {
 		s.failAll(ctx, taskenv.Closing(s.Hello))

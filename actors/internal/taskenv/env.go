@@ -138,7 +138,12 @@ type Context struct {
 	Owner
 	ID          uint64 // the same on every task
 	Incarnation uint64 // differs each time that the context is made
+	// Addresses gives the cluster, in a map that never changes. It is nil on any task but the client's.
+	Addresses func() map[device.Name]string
 }
+
+// IsClient reports whether this is the client's own task.
+func (c *Context) IsClient() bool { return c.Addresses != nil }
 
 // Do has the context's actor call f.
 func (c *Context) Do(f func(actor.Context)) { c.Send(c.PID, shell.Do(f)) }
