@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/tensortroupe/troupe/actors/profile"
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -74,4 +75,13 @@ func (m *Model) Close() error {
 		}
 	})
 	return nil
+}
+
+// Profile calls run, and returns the kernels and transfers of the steps that the model ran meanwhile,
+// on every task. Steps are compiled afresh for it and after it, so that at other times they pay nothing.
+//
+// If some task gives no record before ctx ends, it returns both an error and what the others gave.
+// A model takes one profile at a time: a second fails at once, without calling run.
+func (m *Model) Profile(ctx context.Context, run func()) (*profile.Profile, error) {
+	return m.impl.Profile(ctx, run)
 }

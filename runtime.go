@@ -25,6 +25,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/status"
 )
 
 // Runtime is a place to run models: this process, or a cluster that it is a client or a member of.
@@ -177,4 +178,16 @@ func (rt *Runtime) Close() error {
 	rt.eagerSession.Close()
 	rt.home.Close()
 	return rt.local.Close()
+}
+
+// Status says what the runtime's own task is doing.
+func (rt *Runtime) Status(ctx context.Context) (*status.Task, error) { return rt.home.Status(ctx) }
+
+// ClusterStatus says what each task that runs models is doing, or why it didn't answer.
+// It waits for each until ctx ends, or its link times out.
+func (rt *Runtime) ClusterStatus(ctx context.Context) status.Cluster {
+	rt.mu.Lock()
+	members := rt.members
+	rt.mu.Unlock()
+	return rt.home.ClusterStatus(ctx, members...)
 }

@@ -2,11 +2,15 @@ package model
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/tensortroupe/troupe/graph/compile"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/internal/sched"
 	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/tfpb"
 )
 
 // firstHold is how long a save first holds new steps back, while it waits for those in flight. One of those may
@@ -121,4 +125,13 @@ func (g *ChangeGate) retire() bool {
 	defer g.mu.Unlock()
 	g.isRetired = !g.hasChanged && g.inFlight == 0
 	return g.isRetired
+}
+
+// changesState reports whether a program might leave anything changed. An op that it doesn't know might.
+func changesState(p *compile.Program, ops *op.Registry) bool {
+	mightChange := func(n *tfpb.NodeDef) bool {
+		def := ops.Find(n.GetOp())
+		return def == nil || def.ChangesState(n.GetAttr())
+	}
+	return slices.ContainsFunc(p.Parts, func(part compile.Part) bool { return slices.ContainsFunc(part.Graph.GetNode(), mightChange) })
 }

@@ -6,7 +6,10 @@
 // the build tag purego, the package does nothing.
 package subnormal
 
-import "runtime"
+import (
+	"runtime"
+	"sync"
+)
 
 // unmanaged is true if there is no such setting, or if a C library has changed it for the whole process.
 var unmanaged = flushBits == 0 || control()&flushBits != 0
@@ -73,4 +76,24 @@ func Exempt[T any](f func(T) error) func(T) error {
 func Yield() {
 	defer Suspend().Restore()
 	runtime.Gosched()
+}
+
+// RWMutex is a [sync.RWMutex] whose waiters stop flushing while they wait. It is for a lock that kernels
+// may hold for long: each waiter would otherwise keep a thread, and Go ends a process that has 10,000.
+type RWMutex struct{ sync.RWMutex }
+
+// Lock locks m for writing.
+func (m *RWMutex) Lock() {
+	if !m.TryLock() {
+		defer Suspend().Restore()
+		m.RWMutex.Lock()
+	}
+}
+
+// RLock locks m for reading.
+func (m *RWMutex) RLock() {
+	if !m.TryRLock() {
+		defer Suspend().Restore()
+		m.RWMutex.RLock()
+	}
 }

@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"path"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 const maxChoices = 20
@@ -64,4 +68,37 @@ func Clip(text string, maxBytes int) string {
 		return text
 	}
 	return strings.ToValidUTF8(text[:maxBytes], "") + "…"
+}
+
+// Printable quotes a text that could otherwise break a line, or steer a terminal.
+func Printable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
+
+// Rounded keeps three digits of a duration.
+func Rounded(d time.Duration) time.Duration {
+	unit := time.Nanosecond
+	for d/unit >= 1000 {
+		unit *= 10
+	}
+	return d.Round(unit)
+}
+
+// Panic describes the panic that is being recovered: its value, and then the innermost calls that led to it, one to a line.
+// Unlike a stack dump it has no address, so its text is the same in every run, as a replay needs.
+func Panic(value any) string {
+	const maxCalls = 12
+	var callers [4 * maxCalls]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers[:])])
+	lines, isPanicking := []string{fmt.Sprint(value)}, false
+	for frame, more := frames.Next(); more && len(lines) <= maxCalls; frame, more = frames.Next() {
+		if isPanicking {
+			lines = append(lines, fmt.Sprintf("\tin %s (%s:%d)", path.Base(frame.Function), path.Base(frame.File), frame.Line))
+		}
+		isPanicking = isPanicking || frame.Function == "runtime.gopanic"
+	}
+	return strings.Join(lines, "\n")
 }
