@@ -83,7 +83,11 @@ func start(s *settings) (_ *Runtime, err error) {
 		rt.local.Close()
 		return nil, err
 	}
-	if err := rt.startEager(s); err != nil {
+	s.eager.Compile = s.model.Options
+	if rt.eagerSession, err = rt.newSession(); err == nil {
+		rt.eager, err = rt.eagerSession.NewEager(s.eager)
+	}
+	if err != nil {
 		rt.home.Close()
 		rt.local.Close()
 		return nil, err
@@ -96,15 +100,6 @@ func (rt *Runtime) hushIfClosing(line *zerolog.Event, level zerolog.Level, _ str
 	if level < zerolog.ErrorLevel && rt.isClosing.Load() {
 		line.Discard()
 	}
-}
-
-func (rt *Runtime) startEager(s *settings) (err error) {
-	if rt.eagerSession, err = rt.newSession(); err != nil {
-		return err
-	}
-	s.eager.Compile = s.model.Options
-	rt.eager, err = rt.eagerSession.NewEager(s.eager)
-	return err
 }
 
 func (rt *Runtime) newSession() (*actors.Session, error) {
@@ -156,12 +151,6 @@ func (rt *Runtime) mount(dir string, fsys fs.FS) (unmount func()) {
 			unmount()
 		}
 	}
-}
-
-func (rt *Runtime) forget(m *Model) {
-	rt.mu.Lock()
-	defer rt.mu.Unlock()
-	rt.models = slices.DeleteFunc(rt.models, func(other *Model) bool { return other == m })
 }
 
 // Close fails the calls in flight with CANCELLED, and frees every model, here and

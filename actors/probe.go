@@ -1,8 +1,6 @@
 package actors
 
 import (
-	"github.com/tensortroupe/troupe/actors/internal/shell"
-	"github.com/tensortroupe/troupe/actors/internal/taskenv"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
@@ -26,11 +24,4 @@ type Actor struct {
 type Fate interface {
 	Failed(cause error)
 	Stopped()
-}
-
-func install(probe Probe, env *taskenv.Env) {
-	env.WrapOp = probe.Op
-	env.Observe = func(kind, name string, crash func(error)) shell.Observer {
-		return probe.Started(Actor{kind, name, crash})
-	}
 }

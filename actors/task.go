@@ -93,7 +93,10 @@ func Start(config Config) *Task {
 		config.System = NewSystem(config.Log)
 	}
 	if config.Probe != nil {
-		install(config.Probe, env)
+		env.WrapOp = config.Probe.Op
+		env.Observe = func(kind, name string, crash func(error)) shell.Observer {
+			return config.Probe.Started(Actor{kind, name, crash})
+		}
 	}
 	env.Root, env.Task.Gone = config.System.Root, make(chan struct{})
 	t.links, t.pulls.Env, t.queries.answerers = link.NewTable(env, config.Network), env, config.Answerers

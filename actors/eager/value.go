@@ -150,7 +150,7 @@ func (h *Handle) BackingDevice() string {
 	return h.value.home().text
 }
 
-// wait returns the handle's value once it has been computed. The caller must release it.
+// await returns the handle's value once it has been computed. The caller must release it.
 func (h *Handle) await(ctx context.Context) (*value, error) {
 	v, err := h.use()
 	if err != nil {

@@ -173,9 +173,8 @@ func (c *eagerContext) keepAlive(context.Context, *tfpb.KeepAliveRequest) (*tfpb
 }
 
 // waitQueueDone has nothing to wait for: an item is done before it is answered.
-func (s *server) waitQueueDone(ctx context.Context, r *tfpb.WaitQueueDoneRequest) (*tfpb.Nothing, error) {
-	_, err := s.contexts.use(ctx, r.GetContextId())
-	return new(tfpb.Nothing), err
+func (*eagerContext) waitQueueDone(context.Context, *tfpb.WaitQueueDoneRequest) (*tfpb.Nothing, error) {
+	return new(tfpb.Nothing), nil
 }
 
 func (s *server) closeContext(_ context.Context, r *tfpb.CloseContextRequest) (*tfpb.Nothing, error) {

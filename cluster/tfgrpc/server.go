@@ -77,7 +77,7 @@ func Serve(host cluster.Host) cluster.Service {
 	}}, nil)
 	s.grpc.RegisterService(&grpc.ServiceDesc{ServiceName: eagerService, Methods: []grpc.MethodDesc{
 		unary("CreateContext", s.createContext), unary("UpdateContext", inContext(s, (*eagerContext).update)), unary("CloseContext", s.closeContext),
-		unary("KeepAlive", inContext(s, (*eagerContext).keepAlive)), unary("WaitQueueDone", s.waitQueueDone),
+		unary("KeepAlive", inContext(s, (*eagerContext).keepAlive)), unary("WaitQueueDone", inContext(s, (*eagerContext).waitQueueDone)),
 		unary("Enqueue", inContext(s, (*eagerContext).enqueue)), unary("RunComponentFunction", inContext(s, (*eagerContext).runComponentFunction)),
 	}, Streams: []grpc.StreamDesc{
 		{StreamName: "StreamingEnqueue", Handler: s.streamingEnqueue, ServerStreams: true, ClientStreams: true},

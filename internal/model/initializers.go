@@ -42,9 +42,6 @@ func (i *initializers) admits(p *program) bool {
 func (i *initializers) note(p *program, losses uint64) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	if i.first == nil {
-		i.first = map[string]*firstFill{}
-	}
 	for _, name := range p.fills {
 		if first := i.first[name]; first == nil {
 			i.first[name] = &firstFill{program: p.key, losses: losses}

@@ -57,6 +57,7 @@ func (p *program) matches(step Step) bool {
 
 func (m *Model) newInstance(session *actors.Session) *Instance {
 	in := &Instance{model: m, Session: session, programs: cache.New(m.Scheduler, MaxPrograms, (*program).Close)}
+	in.initializers.first = map[string]*firstFill{}
 	in.Compiler, in.Changes.scheduler = in.newCompiler(m.graph), m.Scheduler
 	otherCall := in.programs.Awaited()
 	in.programs.Awaited = func() string { return cmp.Or(session.Dialling(), otherCall) }

@@ -114,13 +114,6 @@ func (t *Tasks) renew(name device.Name, lost *link.Peer) {
 	}
 }
 
-// DropProgram tells each task to forget a program.
-func (t *Tasks) DropProgram(program uint64) {
-	for _, task := range t.All() {
-		task.Link.Send(DropFrame(t.context.ID, program))
-	}
-}
-
 // DropFrame tells a task to forget a program or, for program 0, the whole context.
 func DropFrame(context, program uint64) network.Frame {
 	return network.Frame{Frame: &wire.Frame{Context: context, Program: program, Body: &wire.Frame_Drop{Drop: &wire.Drop{}}}}

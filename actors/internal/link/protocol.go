@@ -209,9 +209,8 @@ func (l *lanes) stamp(frame network.Frame) network.Frame {
 
 // IsLarge reports whether a frame with these tensors takes the bulk lane.
 func IsLarge(values []*tensor.Tensor) bool {
-	bytes := 0
+	bytes := Bytes(values...)
 	for _, value := range values {
-		bytes += value.Size() * value.DType().Size()
 		switch value.DType() {
 		case tensor.Variant:
 			return true // Only encoding it would tell.

@@ -1,6 +1,7 @@
 package rendezvous
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -41,7 +42,7 @@ func (p *Pulls) Send(id int64, owner *taskenv.Context, message any) {
 			p.steps = map[int64]*pulledStep{}
 		}
 		if p.steps[id] == nil {
-			p.steps[id] = &pulledStep{pid: p.Env.Spawn(ctx, "exchange", &exchangeActor{Pairs: Pairs{Env: p.Env}, id: id, pulls: p})}
+			p.steps[id] = &pulledStep{pid: p.Env.Spawn(ctx, "exchange", &exchangeActor{Pairs: Pairs{Env: p.Env}, id: id, pulls: p, calls: map[*actor.PID]*supervisedCall{}})}
 		}
 		step := p.steps[id]
 		if step.sent++; owner != nil {
@@ -162,12 +163,9 @@ func (e *exchangeActor) Label() string { return strconv.FormatInt(e.id, 10) }
 func (e *exchangeActor) Receive(ctx actor.Context, message any) {
 	switch m := message.(type) {
 	case *actor.Started:
-		e.calls = map[*actor.PID]*supervisedCall{}
 		return
 	case *actor.Stopping:
-		if e.cause == nil {
-			e.cause = errStepOver
-		}
+		e.cause = cmp.Or(e.cause, errStepOver)
 	case *actor.Terminated:
 		maps.DeleteFunc(e.calls, func(proxy *actor.PID, _ *supervisedCall) bool { return proxy.Equal(m.Who) })
 	case *supervisedCall:

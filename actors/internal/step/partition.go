@@ -161,9 +161,6 @@ type componentKey struct {
 func (c *components) open(key componentKey) *component {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.byCall == nil {
-		c.byCall = map[componentKey]*component{}
-	}
 	if c.byCall[key] == nil {
 		c.byCall[key] = new(component)
 	}

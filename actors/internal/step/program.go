@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/actors/internal/lease"
 	"github.com/tensortroupe/troupe/actors/internal/link"
 	"github.com/tensortroupe/troupe/actors/internal/recording"
 	"github.com/tensortroupe/troupe/actors/internal/shell"
@@ -113,7 +114,9 @@ func (p *programActor) stopped(ctx actor.Context) {
 	for _, open := range p.waiting {
 		open.Refuse(taskenv.Closing(p.Hello))
 	}
-	p.Leases.DropProgram(p.id)
+	for _, task := range p.Leases.All() {
+		task.Link.Send(lease.DropFrame(p.ID, p.id))
+	}
 	ctx.Send(ctx.Parent(), programStopped{p.id, ctx.Self()})
 	close(p.gone)
 }

@@ -90,7 +90,10 @@ type (
 )
 
 // NewTable returns a table with no programs.
-func NewTable(c *Context) *Table { return &Table{Context: c, programs: map[uint64]*entry{}} }
+func NewTable(c *Context) *Table {
+	c.components.byCall = map[componentKey]*component{}
+	return &Table{Context: c, programs: map[uint64]*entry{}}
+}
 
 // NewID returns a number that no program of the client has.
 func (t *Table) NewID() uint64 { return t.lastID.Add(1) }
