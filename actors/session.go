@@ -28,7 +28,7 @@ type Member struct {
 // Session is a client of a cluster, with variables of its own on every task. It is
 // the [compile.Cluster] for its programs, and is safe for concurrent use.
 type Session struct {
-	scheduled
+	scheduled   //nolint:unused // Package sched reaches it.
 	task        *Task
 	context     *contextActor
 	view        atomic.Pointer[view]

@@ -51,11 +51,11 @@ type Config struct {
 	Probe     Probe               // nil but in a fault experiment
 	System    *actor.ActorSystem  // by default, one of its own
 
-	scheduled
+	scheduled //nolint:unused // Package sched reaches it.
 }
 
 // scheduled lets a simulation give a task its scheduler, and a client wait through that.
-type scheduled = sched.Slot
+type scheduled = sched.Slot //nolint:unused // Package sched reaches it.
 
 // Timeouts bound every wait for something that may never come. Zero means the default.
 type Timeouts struct {
