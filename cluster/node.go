@@ -107,16 +107,14 @@ func Start(config Config) (_ *Node, err error) {
 			}
 		}
 	}()
-	if config.Devices < 0 || config.Devices > maxDevices {
+	switch {
+	case config.Devices < 0 || config.Devices > maxDevices:
 		return nil, errs.Invalid("a node can have from 1 to %d devices, not %d", maxDevices, config.Devices)
-	}
-	if config.Threads < 0 || config.Threads > maxThreads {
+	case config.Threads < 0 || config.Threads > maxThreads:
 		return nil, errs.Invalid("a node can have from 1 to %d threads, not %d", maxThreads, config.Threads)
-	}
-	if config.Memory < 0 {
+	case config.Memory < 0:
 		return nil, errs.Invalid("a node's memory budget can't be negative, but is %d", config.Memory)
-	}
-	if n.custom != nil && config.TLS != nil {
+	case n.custom != nil && config.TLS != nil:
 		return nil, errs.Invalid("a node's TLS is for its own connections: secure the network that it was given instead")
 	}
 	if n.network.TLS, err = config.TLS.Config(); err != nil {
@@ -141,7 +139,7 @@ func Start(config Config) (_ *Node, err error) {
 	}
 	n.memory = budget.New(n.name.String(), config.Memory)
 	memory := n.memory.Allocate
-	n.network.LimitMemory(memory)
+	n.network.Pool.Limit = memory
 	hooks, task := config.Faults, actors.Config{
 		Name: n.name, Address: n.dialled, Ops: config.Ops, Passes: config.Passes, Devices: config.Devices, Files: &n.sandbox,
 		Network: cmp.Or[network.Network](n.custom, n.network), Timeouts: config.Timeouts, Log: config.Log, System: config.System,

@@ -37,7 +37,7 @@ func (n *Node) startService(config *Config) {
 	if config.Service != nil {
 		n.service = config.Service(Host{
 			Name: n.name, Members: n.members, Task: n.task, Ops: config.Ops, Log: config.Log,
-			Memory: n.memory.Limit(), Dial: n.network.DialGRPC,
+			Memory: n.memory.Limit(), Dial: n.network.DialConn,
 		})
 		n.network.GRPC = n.service
 	}

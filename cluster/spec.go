@@ -59,10 +59,8 @@ func ParseConfig(data []byte) (Config, error) {
 func parseAddresses(data json.RawMessage) (addresses []string, ok bool) {
 	if json.Unmarshal(data, &addresses) != nil {
 		var sparse map[int32]string
-		if json.Unmarshal(data, &sparse) != nil {
-			return nil, false
-		}
-		if addresses, ok = dense(sparse); !ok {
+		err := json.Unmarshal(data, &sparse)
+		if addresses, ok = dense(sparse); err != nil || !ok {
 			return nil, false
 		}
 	}

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,14 +16,12 @@ import (
 // Diff describes the first difference between two graphs, or returns "" if there
 // is none. It ignores the order of nodes, of control inputs and of functions.
 func Diff(got, want *tfpb.GraphDef) string {
-	if diff := diffNamed("node", got.GetNode(), want.GetNode(), (*tfpb.NodeDef).GetName, diffNode); diff != "" {
-		return diff
-	}
 	name := func(f *tfpb.FunctionDef) string { return f.GetSignature().GetName() }
-	if diff := diffNamed("function", got.GetLibrary().GetFunction(), want.GetLibrary().GetFunction(), name, diffFunction); diff != "" {
-		return diff
-	}
-	return diffMessage("versions", got.GetVersions(), want.GetVersions())
+	return cmp.Or(
+		diffNamed("node", got.GetNode(), want.GetNode(), (*tfpb.NodeDef).GetName, diffNode),
+		diffNamed("function", got.GetLibrary().GetFunction(), want.GetLibrary().GetFunction(), name, diffFunction),
+		diffMessage("versions", got.GetVersions(), want.GetVersions()),
+	)
 }
 
 func diffNamed[T any](kind string, got, want []*T, name func(*T) string, diffPair func(got, want *T) string) string {

@@ -127,13 +127,8 @@ func (g *Graph) Clone() *Graph {
 
 // Sinks returns the nodes that no other needs.
 func (g *Graph) Sinks() []*Node {
-	needed := make([]bool, len(g.nodes))
-	for _, n := range g.nodes {
-		for source := range n.Sources {
-			needed[source.id] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *Node) bool { return needed[n.id] })
+	uses := g.Uses()
+	return slices.DeleteFunc(slices.Clone(g.nodes), func(n *Node) bool { return uses[n.id] > 0 })
 }
 
 // Prune removes every node but the roots and those that they need.

@@ -24,9 +24,8 @@ import (
 // Parse reads a GraphDef in binary or text form. It ignores fields that it doesn't know.
 func Parse(data []byte) (*tfpb.GraphDef, error) {
 	def := new(tfpb.GraphDef)
-	err := unmarshal(data, def, func() bool { return len(def.GetNode()) > 0 })
-	if err != nil {
-		return nil, errs.New(codes.InvalidArgument, "not a GraphDef: %w", err)
+	if err := unmarshal(data, def, func() bool { return len(def.GetNode()) > 0 }); err != nil {
+		return nil, errs.Invalid("not a GraphDef: %w", err)
 	}
 	return def, nil
 }
@@ -35,7 +34,7 @@ func Parse(data []byte) (*tfpb.GraphDef, error) {
 func ParseFunction(data []byte) (*tfpb.FunctionDef, error) {
 	def := new(tfpb.FunctionDef)
 	if err := unmarshal(data, def, func() bool { return def.GetSignature().GetName() != "" }); err != nil {
-		return nil, errs.New(codes.InvalidArgument, "not a FunctionDef: %w", err)
+		return nil, errs.Invalid("not a FunctionDef: %w", err)
 	}
 	return def, nil
 }
@@ -214,4 +213,37 @@ func (n *Node) def(spell func(Output) string) *tfpb.NodeDef {
 		def.Input = append(def.Input, "^"+control.Name)
 	}
 	return def
+}
+
+// FunctionDef returns a graph whose nodes are all to run, as a function of its _Arg
+// nodes. It lists no control outputs: TensorFlow
+// runs the stateful nodes of such a function, even those that are dead or in loops.
+func (g *Graph) FunctionDef(name string, args []*Node, results []Output) *tfpb.FunctionDef {
+	signature := &tfpb.OpDef{Name: name, IsStateful: true}
+	def := &tfpb.FunctionDef{Signature: signature, Ret: map[string]string{}}
+	for _, n := range args {
+		signature.InputArg = append(signature.InputArg, &tfpb.OpDef_ArgDef{Name: n.Name, Type: n.Attrs["T"].GetType()})
+	}
+	for _, n := range g.nodes {
+		if n.Op != "_Arg" {
+			def.NodeDef = append(def.NodeDef, n.def(spellInFunction))
+		}
+	}
+	for i, result := range results {
+		key := fmt.Sprintf("output_%d", i)
+		signature.OutputArg = append(signature.OutputArg, &tfpb.OpDef_ArgDef{Name: key, Type: tfpb.DataType(result.DType().Base())})
+		def.Ret[key] = spellInFunction(result)
+	}
+	return def
+}
+
+func spellInFunction(o Output) string {
+	if o.Node.Op != "_Arg" {
+		for _, arg := range o.Node.Def.Proto.GetOutputArg() {
+			if first, end, _ := o.Node.OutputRange(arg.GetName()); o.Index < end {
+				return fmt.Sprintf("%s:%s:%d", o.Node.Name, arg.GetName(), o.Index-first)
+			}
+		}
+	}
+	return o.Node.Name
 }

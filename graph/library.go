@@ -77,12 +77,12 @@ func (l *Library) usedBy(nodes []*tfpb.NodeDef) []*tfpb.FunctionDef {
 	if len(l.functions) == 0 {
 		return nil
 	}
-	used := map[string]bool{}
+	used := map[string]*tfpb.FunctionDef{}
 	pending := slices.Clone(nodes)
 	var use func(name string, attrs op.Attrs)
 	use = func(name string, attrs op.Attrs) {
-		if function := l.functions[name]; function != nil && !used[name] {
-			used[name] = true
+		if function := l.functions[name]; function != nil && used[name] == nil {
+			used[name] = function
 			pending = append(pending, function.GetNodeDef()...)
 		}
 		for key := range attrs {
@@ -91,16 +91,12 @@ func (l *Library) usedBy(nodes []*tfpb.NodeDef) []*tfpb.FunctionDef {
 			}
 		}
 	}
-	for len(pending) > 0 {
-		n := pending[0]
-		pending = pending[1:]
-		use(n.GetOp(), n.GetAttr())
+	for ; len(pending) > 0; pending = pending[1:] {
+		use(pending[0].GetOp(), pending[0].GetAttr())
 	}
-	var functions []*tfpb.FunctionDef
-	for _, name := range slices.Sorted(maps.Keys(used)) {
-		functions = append(functions, l.functions[name])
-	}
-	return functions
+	return slices.SortedFunc(maps.Values(used), func(a, b *tfpb.FunctionDef) int {
+		return strings.Compare(a.GetSignature().GetName(), b.GetSignature().GetName())
+	})
 }
 
 // Function is a function's body, for particular values of its attributes.

@@ -4,21 +4,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/actors"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
-
-// actorTable keeps track of a task's actors, to count what is left and to find the targets of faults.
-type actorTable struct {
-	mu        sync.Mutex
-	counts    map[string]int // by kind
-	crashable []*liveActor   // those of the kinds that can be crashed
-	pending   []pendingCrash // that have found no target yet
-}
 
 var crashedKind = map[Action]string{CrashDevice: "device", CrashKey: "key", CrashHandle: "handle"}
 
@@ -29,6 +20,7 @@ type liveActor struct {
 	place int // among the crashable, or -1
 }
 
+// pendingCrash is a crash that looks for its target.
 type pendingCrash struct {
 	Fault
 	firing firing
@@ -49,18 +41,17 @@ func (h *host) Started(actor actors.Actor) actors.Fate {
 	}
 	h.mu.Unlock()
 	for _, waiting := range pending {
-		h.crashActor(waiting.Fault, waiting.firing)
+		h.crashActor(waiting)
 	}
 	return r
 }
 
 // crashActor crashes an actor that a fault names or, if there is none, the next to start.
-func (h *host) crashActor(f Fault, s firing) {
+func (h *host) crashActor(wanted pendingCrash) {
 	h.clock.After(0, func() {
 		if h.isDead.Load() || h.in.isStopped() {
 			return
 		}
-		wanted := pendingCrash{f, s}
 		h.mu.Lock()
 		victims := slices.DeleteFunc(slices.Clone(h.crashable), func(r *liveActor) bool { return !wanted.wants(r) })
 		if len(victims) == 0 {
@@ -68,17 +59,17 @@ func (h *host) crashActor(f Fault, s firing) {
 		}
 		h.mu.Unlock()
 		if len(victims) > 0 {
-			h.in.record(s)
+			h.in.record(wanted.firing)
 			victim := victims[h.clock.Random()%uint64(len(victims))]
-			victim.Crash(s.cause(codes.Internal, "the "+victim.Kind+"'s actor crashed"))
+			victim.Crash(wanted.firing.cause(codes.Internal, "the "+victim.Kind+"'s actor crashed"))
 		}
 	})
 }
 
-func (c *actorTable) cancelPendingCrashes() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.pending = nil
+func (h *host) cancelPendingCrashes() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.pending = nil
 }
 
 func (r *liveActor) String() string { return strings.TrimSpace(r.Kind + " " + r.Name) }
@@ -101,10 +92,10 @@ func (r *liveActor) Stopped() {
 	}
 }
 
-func (c *actorTable) count() map[string]int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return maps.Clone(c.counts)
+func (h *host) count() map[string]int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return maps.Clone(h.counts)
 }
 
 // describe leaves out the calls that led to a panic.

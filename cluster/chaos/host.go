@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,11 +22,16 @@ type host struct {
 	task   string
 	clock  sched.Scheduler
 	isDead atomic.Bool // so what is left of it, while it closes, is no part of the run
-	actorTable
+
+	// Its actors, to count what is left and to find the targets of faults.
+	mu        sync.Mutex
+	counts    map[string]int // by kind
+	crashable []*liveActor   // those of the kinds that can be crashed
+	pending   []pendingCrash // that have found no target yet
 }
 
 func (in *injector) newHost(task string, clock sched.Scheduler) *host {
-	h := &host{in: in, task: task, clock: clock, actorTable: actorTable{counts: map[string]int{}}}
+	h := &host{in: in, task: task, clock: clock, counts: map[string]int{}}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.hosts[task] = h

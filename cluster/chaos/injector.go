@@ -187,18 +187,16 @@ func (in *injector) shouldFire(fault int, o faultPoint) bool {
 	if in.matched[fault]++; in.IsStopped || in.matched[fault] <= f.Skip || in.FireCounts[fault] >= f.maxFirings() {
 		return false
 	}
-	if f.Probability > 0 && in.randomAt(place{f.Do, o.task, o.from}).Float64() >= f.Probability {
-		return false
+	if p := (place{f.Do, o.task, o.from}); f.Probability > 0 {
+		if in.randoms[p] == nil {
+			in.randoms[p] = rand.New(rand.NewPCG(in.Seed, hashOf(string(p.do), p.task, p.from)))
+		}
+		if in.randoms[p].Float64() >= f.Probability {
+			return false
+		}
 	}
 	in.FireCounts[fault]++
 	return true
-}
-
-func (in *injector) randomAt(p place) *rand.Rand {
-	if in.randoms[p] == nil {
-		in.randoms[p] = rand.New(rand.NewPCG(in.Seed, hashOf(string(p.do), p.task, p.from)))
-	}
-	return in.randoms[p]
 }
 
 func hashOf(words ...string) uint64 {
@@ -224,7 +222,7 @@ func (in *injector) apply(s firing) {
 	f := in.faultOf(s)
 	if classes[f.Do] == onActor {
 		if h := in.hostOf(s.Task); h != nil {
-			h.crashActor(f, s)
+			h.crashActor(pendingCrash{f, s})
 		}
 		return
 	}

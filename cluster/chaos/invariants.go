@@ -41,15 +41,11 @@ func (v *Violation) Error() string {
 	return fmt.Sprintf("the invariant \"%s\" is broken: %s", v.Invariant, wording.Printable(v.Detail))
 }
 
-func violation(invariant Invariant, format string, args ...any) *Violation {
-	return &Violation{invariant, fmt.Sprintf(format, args...)}
-}
-
 func (t *Trial) violate(invariant Invariant, format string, args ...any) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.result.Violation == nil && t.ctx.Err() == nil {
-		t.result.Violation = violation(invariant, format, args...)
+		t.result.Violation = &Violation{invariant, fmt.Sprintf(format, args...)}
 	}
 }
 

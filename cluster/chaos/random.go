@@ -35,10 +35,10 @@ func (d generator) fault(do Action, earlier []Fault) (f Fault, ok bool) {
 	if do.isOneOf(Delay, Reorder, StallKernel) || do.lasts() && !d.oneIn(8) {
 		f.For = d.duration()
 	}
-	switch class := classes[do]; {
-	case do.isOneOf(Delay, Reorder):
+	if do.isOneOf(Delay, Reorder) {
 		f.By, f.For = f.For, 0
-		return d.atPoint(f, class)
+	}
+	switch class := classes[do]; {
 	case do == Heal:
 		return d.healing(earlier)
 	case class != onCluster && class != onActor:

@@ -3,6 +3,7 @@ package chaos
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -52,7 +53,7 @@ func (t *Trial) execute(caller context.Context) (*Result, error) {
 		t.clock.Go(func() { t.runtime.Close() })
 	}
 	if left := t.in.backend.close(); left > 0 && result.Violation == nil {
-		result.Violation = violation(LeavesNothing, "%d goroutines still wait after every task has closed", left)
+		result.Violation = &Violation{LeavesNothing, fmt.Sprintf("%d goroutines still wait after every task has closed", left)}
 	}
 	if err := caller.Err(); err != nil {
 		return nil, errs.From(err)

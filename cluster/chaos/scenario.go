@@ -141,10 +141,17 @@ func decodeField(key string, node *yaml.Node, target any) error {
 	want := "a whole number"
 	switch target := target.(type) {
 	case *[]Fault:
-		if node.Kind == yaml.SequenceNode || node.Tag == "!!null" {
-			return decodeFaults(node.Content, target)
+		if node.Kind != yaml.SequenceNode && node.Tag != "!!null" {
+			return errs.Invalid("line %d: %q must be a list, with a dash before each", node.Line, key)
 		}
-		want = "a list, with a dash before each"
+		for _, item := range node.Content {
+			f := Fault{line: item.Line}
+			if err := decodeFields(item, reflect.ValueOf(&f).Elem()); err != nil {
+				return err
+			}
+			*target = append(*target, f)
+		}
+		return nil
 	case *time.Duration:
 		var err error
 		if *target, err = time.ParseDuration(strings.ReplaceAll(node.Value, " ", "")); err == nil {
@@ -159,17 +166,6 @@ func decodeField(key string, node *yaml.Node, target any) error {
 	isFraction := node.Tag == "!!float" && want == "a whole number"
 	if node.Kind != yaml.ScalarNode || node.Tag == "!!null" || isFraction || node.Decode(target) != nil {
 		return errs.Invalid("line %d: %q must be %s", node.Line, key, want)
-	}
-	return nil
-}
-
-func decodeFaults(nodes []*yaml.Node, faults *[]Fault) error {
-	for _, node := range nodes {
-		f := Fault{line: node.Line}
-		if err := decodeFields(node, reflect.ValueOf(&f).Elem()); err != nil {
-			return err
-		}
-		*faults = append(*faults, f)
 	}
 	return nil
 }

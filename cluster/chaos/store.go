@@ -12,15 +12,12 @@ import (
 // memoryStore is a [troupe.CheckpointStore] whose writes can be torn.
 type memoryStore struct {
 	host  *host
-	mu    sync.Mutex
-	files map[string][]byte
+	files sync.Map // contents by name
 }
 
 func (m *memoryStore) ReadFile(_ context.Context, name string) ([]byte, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if data, ok := m.files[name]; ok {
-		return data, nil
+	if data, ok := m.files.Load(name); ok {
+		return data.([]byte), nil
 	}
 	return nil, fs.ErrNotExist
 }
@@ -31,8 +28,6 @@ func (m *memoryStore) WriteFile(_ context.Context, name string, data []byte) (er
 			data, err = data[:m.host.clock.Random()%uint64(len(data)+1)], s.cause(codes.ResourceExhausted, "the disk is full")
 		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.files[name] = data
+	m.files.Store(name, data)
 	return err
 }

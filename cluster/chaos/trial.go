@@ -133,7 +133,7 @@ func (c deadlineContext) Err() error {
 
 // round runs the workload once.
 func (t *Trial) round() error {
-	t.next, t.checkpoints = 0, &memoryStore{host: t.in.hostOf(client), files: map[string][]byte{}}
+	t.next, t.checkpoints = 0, &memoryStore{host: t.in.hostOf(client)}
 	t.watch("what the workload does before its first step")
 	t.in.beginStep(-1, func() {})
 	t.in.backend.syncState()

@@ -53,7 +53,7 @@ func (r Registry) name() string {
 // takes every task that comes, and waits only for the first.
 func (r Registry) Discover(counts map[string]int) cluster.Discovery {
 	r = r.withDefaults()
-	return roster.Discover(roster.Source{Name: r.name(), Watch: r.watch}, counts, r.Wait)
+	return roster.Discover(r.name(), r.watch, counts, r.Wait)
 }
 
 func (r Registry) watch(ctx context.Context, report func([]roster.Claim)) error {

@@ -47,8 +47,8 @@ func Discover(c *protocluster.Cluster, counts map[string]int, wait time.Duration
 			}
 		}
 	}
-	source := roster.Source{Name: fmt.Sprintf("Proto.Actor's cluster %q", c.Config.Name), Watch: watch}
-	return roster.Discover(source, counts, cmp.Or(wait, roster.DefaultWait))
+	source := fmt.Sprintf("Proto.Actor's cluster %q", c.Config.Name)
+	return roster.Discover(source, watch, counts, cmp.Or(wait, roster.DefaultWait))
 }
 
 func claimsOf(members protocluster.Members) (claims []roster.Claim) {

@@ -76,8 +76,7 @@ func (n *Network) Dial(address string, receiver network.Receiver) network.Link {
 
 // Limit implements [cluster.LimitedNetwork].
 func (n *Network) Limit(memory func(bytes int, allocate func()) error, silence time.Duration) {
-	n.links.LimitMemory(memory)
-	n.links.Silence = silence
+	n.links.Pool.Limit, n.links.Silence = memory, silence
 }
 
 // Serve accepts links until Close. It may be called once.

@@ -220,12 +220,10 @@ func (e *experiment) write(r *chaos.Result) error {
 }
 
 func (e *experiment) conclude(s chaos.Summary) error {
-	if e.asJSON {
-		if err := json.NewEncoder(e.OutOrStdout()).Encode(s); err != nil {
-			return failure{err}
-		}
-	} else {
+	if !e.asJSON {
 		fmt.Fprintf(e.OutOrStdout(), "runs: %d, faults: %d, succeeded: %d, failed cleanly: %d, violations: %d\n", s.Runs, s.Faults, s.Succeeded, s.FailedCleanly, s.Violations)
+	} else if err := json.NewEncoder(e.OutOrStdout()).Encode(s); err != nil {
+		return failure{err}
 	}
 	if s.Violations > 0 {
 		return errReported

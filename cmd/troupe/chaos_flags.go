@@ -67,7 +67,7 @@ func (f *workloadFlags) read(args []string, scenario chaos.Scenario) (w chaos.Wo
 	return w, nodes, err
 }
 
-func (f *workloadFlags) readWork(args []string, scenario chaos.Scenario, workers int) (chaos.Workload, error) {
+func (f *workloadFlags) readWork(args []string, scenario chaos.Scenario, workers int) (w chaos.Workload, err error) {
 	isWritten := f.workload+f.work.plan == "" && len(args) == 0
 	if isWritten {
 		f.workload, f.work.plan = scenario.Workload, scenario.Plan
@@ -75,20 +75,18 @@ func (f *workloadFlags) readWork(args []string, scenario chaos.Scenario, workers
 	hasModel := f.work.plan != "" || len(args) > 0
 	switch {
 	case hasModel == (f.workload != ""):
-		return chaos.Workload{}, errors.New(`give one of a MODEL, --plan and --workload, or a scenario with a "plan" or a "workload"`)
+		return w, errors.New(`give one of a MODEL, --plan and --workload, or a scenario with a "plan" or a "workload"`)
 	case !hasModel:
-		w, err := workloads.New(f.workload, workers)
+		w, err = workloads.New(f.workload, workers)
 		if isWritten && !slices.Contains(workloads.Names(), f.workload) {
 			err = fmt.Errorf("line %d: %w", scenario.Line("workload"), err)
 		}
 		return w, err
 	}
-	plan, err := f.work.read(args)
-	if err != nil {
-		return chaos.Workload{}, err
+	if f.plan, err = f.work.read(args); err != nil {
+		return w, err
 	}
-	f.plan = plan
-	return chaos.FromPlan(plan), nil
+	return chaos.FromPlan(f.plan), nil
 }
 
 // absolutePlan is for a scenario that may be saved anywhere.

@@ -9,6 +9,7 @@ import (
 	"net/http/pprof"
 	"net/netip"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -51,17 +52,16 @@ func serveHTTP(address string, node *cluster.Node, config cluster.Config, log ze
 				"a node without TLS serves only the user who started it: ask as that user, or start the node with TLS or --insecure", server.Handler)
 		}
 	}
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
+	var serving sync.WaitGroup
+	serving.Go(func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error().Err(err).Msg("stopped serving HTTP")
 		}
-	}()
+	})
 	log.Info().Stringer("url", &page).Msg("serving HTTP")
 	return func() {
 		server.Close()
-		<-stopped
+		serving.Wait()
 	}, nil
 }
 

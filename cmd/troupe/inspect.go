@@ -7,12 +7,15 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe"
+	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/draw"
 	"github.com/tensortroupe/troupe/graph/savedmodel"
 	"github.com/tensortroupe/troupe/internal/wording"
@@ -195,5 +198,40 @@ func printShapes(w io.Writer, s *troupe.Summary) {
 	fmt.Fprintf(w, "tensors: %d\n", len(s.Tensors))
 	for _, t := range s.Tensors {
 		fmt.Fprintf(w, "  %v\t%s\n", t.Spec, plain(t.Name))
+	}
+}
+
+func printLayout(w io.Writer, title string, layout *draw.Layout) {
+	var weights draw.Size
+	for _, d := range layout.Devices {
+		weights = weights.Plus(d.Weights)
+	}
+	fmt.Fprintln(w, "placement of", title)
+	for _, d := range layout.Devices {
+		share := 100 * float64(d.Weights.Bytes) / float64(max(weights.Bytes, 1))
+		fmt.Fprintf(w, "  %s\t%d nodes\t%v of weights\t%.1f%%\n", d.Name, d.Nodes, d.Weights, share)
+	}
+	tensors, crossing := draw.Tensors(layout.Cuts)
+	fmt.Fprintf(w, "cut edges: %d with %v, and %d control edges\n", len(tensors), crossing, len(layout.Cuts)-len(tensors))
+	for _, cut := range tensors {
+		fmt.Fprintf(w, "  %s -> %s\t%v\t%v\t%s\n", brief(cut.From), brief(cut.To), cut.Spec, cut.Size, plain(cut.Name))
+	}
+}
+
+// brief drops the parts of a device's name that seldom tell it from another.
+var brief = strings.NewReplacer("/replica:0", "", "/device:CPU:0", "", "/device:", "/").Replace
+
+func printPasses(w io.Writer, title string, trace []compile.PassTrace) {
+	fmt.Fprintln(w, "passes of", title)
+	for _, pass := range trace {
+		var changes []string
+		for _, name := range sortedKeys(pass.Added) {
+			changes = append(changes, fmt.Sprintf("+%d %s", pass.Added[name], plain(name)))
+		}
+		for _, name := range sortedKeys(pass.Removed) {
+			changes = append(changes, fmt.Sprintf("-%d %s", pass.Removed[name], plain(name)))
+		}
+		fmt.Fprintf(w, "  %s\t%.2f ms", plain(pass.Name), float64(pass.Duration)/float64(time.Millisecond))
+		fmt.Fprintf(w, "\t%s\n", strings.Join(changes, ", "))
 	}
 }

@@ -9,11 +9,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tensortroupe/troupe/messages/errs"
+	"github.com/tensortroupe/troupe/messages/wire"
 )
 
 // The exit statuses.
@@ -56,8 +59,7 @@ func dispatch(ctx context.Context, args []string, stdout, stderr *stream) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), nodeCommand(), statusCommand(), certsCommand(), inspectCommand(), benchCommand(), chaosCommand())
-	root.AddCommand(versionCommand())
+	root.AddCommand(runCommand(), nodeCommand(), statusCommand(), certsCommand(), inspectCommand(), benchCommand(), chaosCommand(), versionCommand())
 	root.SetVersionTemplate("{{.Version}}")
 	completeFlags(root)
 	root.SetArgs(args)
@@ -79,3 +81,24 @@ func dispatch(ctx context.Context, args []string, stdout, stderr *stream) int {
 }
 
 func describe(err error) string { return errs.CodeName(errs.Code(err)) + ": " + err.Error() }
+
+// version is set by the linker, for a release.
+var version string
+
+// describeVersion gives a release's version, or else the one that Go derived from the commit.
+func describeVersion() string {
+	var derived string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		derived = info.Main.Version
+	}
+	return fmt.Sprintf("troupe %s (protocol %d, %s, %s/%s)\n", cmp.Or(version, derived, "(devel)"), wire.Protocol, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version, and that of the protocol between tasks",
+		Args:  cobra.NoArgs,
+		Run:   func(command *cobra.Command, _ []string) { fmt.Fprint(command.OutOrStdout(), describeVersion()) },
+	}
+}

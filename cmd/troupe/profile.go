@@ -19,10 +19,6 @@ const maxOpsShown = 10
 
 const profileFlag = "profile"
 
-func addProfileFlag(command *cobra.Command) {
-	command.Flags().String(profileFlag, "", "write every task's kernels and transfers to this `FILE`, for Perfetto, and print the costliest ops")
-}
-
 // profiled calls run, and takes a profile of it if there is a file for one.
 func profiled(command *cobra.Command, file *output, model *troupe.Model, run func()) error {
 	if file == nil {

@@ -39,10 +39,11 @@ func runCommand() *cobra.Command {
 	r.work.addTo(r.Command)
 	r.runtime.addTo(r.Command)
 	r.Flags().StringVar(&r.out, "out", "", "write results.json, and K.npz for each step K, to this `DIR`")
-	r.saving.addTo(r.Command)
+	r.Flags().StringVar(&r.saving.dir, "save", "", "if every step succeeds, write the model and its variables to this `DIR` as a SavedModel")
+	r.Flags().BoolVar(&r.saving.force, "force", false, "let --save replace another model")
 	r.Flags().BoolVar(&r.keepGoing, "keep-going", false, "go on after a step fails")
 	r.recovery.addTo(r.Command)
-	addProfileFlag(r.Command)
+	r.Flags().String(profileFlag, "", "write every task's kernels and transfers to this `FILE`, for Perfetto, and print the costliest ops")
 	r.MarkFlagsMutuallyExclusive("checkpoint", "keep-going")
 	return r.Command
 }
@@ -59,10 +60,7 @@ func (r *runner) run(args []string) error {
 	if len(plan.Steps) == 1 && runsOf(plan.Steps[0]) == 1 {
 		options = append(options, troupe.WithoutPacking())
 	}
-	if err := r.recovery.check(r.Command); err != nil {
-		return err
-	}
-	if err := r.saving.check(r.Command); err != nil {
+	if err := cmp.Or(r.recovery.check(r.Command), r.saving.check(r.Command)); err != nil {
 		return err
 	}
 	r.inputs = inputsOf(r.Command, plan)
@@ -98,8 +96,8 @@ func (r *runner) runPlan(plan *troupe.Plan, options []troupe.Option) error {
 		return profileErr
 	}
 	statusesErr := r.results.writeStatuses(r.statuses)
-	if !r.hasFailed {
-		err = r.saving.save(r.Context(), model)
+	if !r.hasFailed && r.saving.dir != "" {
+		err = model.Save(r.Context(), r.saving.dir, troupe.WithOverwrite(r.saving.force))
 	}
 	return r.conclude(profileErr, statusesErr, err)
 }

@@ -1,11 +1,16 @@
 package main
 
 import (
+	"encoding/json"
+	"fmt"
 	"io"
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/schollz/progressbar/v3"
+
+	"github.com/tensortroupe/troupe"
 )
 
 const (
@@ -50,4 +55,24 @@ func (m *progressBar) hide() {
 		_ = m.bar.Clear()
 		m.isShown = false
 	}
+}
+
+// showPrints writes what the graph prints in this process. It drops the rest of the log, since run reports failures itself.
+func showPrints(out io.Writer, progress *progressBar) troupe.Option {
+	return troupe.WithLogger(zerolog.New(printFilter{out, progress}).Level(zerolog.InfoLevel))
+}
+
+type printFilter struct {
+	out      io.Writer
+	progress *progressBar
+}
+
+func (p printFilter) Write(line []byte) (int, error) {
+	var event struct{ Stream, Message string }
+	err := json.Unmarshal(line, &event)
+	if event.Stream != "" {
+		p.progress.hide()
+		_, err = fmt.Fprintln(p.out, event.Message)
+	}
+	return len(line), err
 }

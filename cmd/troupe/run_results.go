@@ -31,6 +31,12 @@ var (
 	unfinishedName = regexp.MustCompile(`^\.\d+\.npz` + regexp.QuoteMeta(unfinishedSuffix) + `$`)
 )
 
+func writeIndented(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", " ")
+	return encoder.Encode(value)
+}
+
 // resultsFolder is the folder of --out. A nil one writes nothing.
 type resultsFolder struct {
 	dir      string
@@ -152,11 +158,5 @@ func (f *resultsFolder) writeStatuses(statuses []status) error {
 	if f == nil {
 		return nil
 	}
-	return f.statuses.write(func(w io.Writer) error {
-		text, err := json.MarshalIndent(statuses, "", " ")
-		if err == nil {
-			_, err = w.Write(append(text, '\n'))
-		}
-		return err
-	})
+	return f.statuses.write(func(w io.Writer) error { return writeIndented(w, statuses) })
 }

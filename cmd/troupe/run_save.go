@@ -18,11 +18,6 @@ type saveFlags struct {
 	force bool
 }
 
-func (f *saveFlags) addTo(command *cobra.Command) {
-	command.Flags().StringVar(&f.dir, "save", "", "if every step succeeds, write the model and its variables to this `DIR` as a SavedModel")
-	command.Flags().BoolVar(&f.force, "force", false, "let --save replace another model")
-}
-
 func (f *saveFlags) check(command *cobra.Command) error {
 	for _, flag := range []string{"out", "checkpoint", profileFlag} {
 		if path := command.Flag(flag).Value.String(); f.dir != "" && path != "" && isWithin(path, f.dir) {
@@ -49,11 +44,4 @@ func (f *saveFlags) checkDestination(ctx context.Context, model *troupe.Model, i
 		}
 	}
 	return model.CheckSave(ctx, f.dir, troupe.WithOverwrite(true))
-}
-
-func (f *saveFlags) save(ctx context.Context, model *troupe.Model) error {
-	if f.dir == "" {
-		return nil
-	}
-	return model.Save(ctx, f.dir, troupe.WithOverwrite(f.force))
 }

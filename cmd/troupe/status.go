@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -69,14 +68,10 @@ func showStatus(command *cobra.Command, config cluster.Config, asJSON bool) erro
 	ctx, cancel := context.WithTimeout(command.Context(), 3*config.Timeouts.Connect)
 	defer cancel()
 	all := client.ClusterStatus(ctx)
-	if out := command.OutOrStdout(); asJSON {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", " ")
-		if err := encoder.Encode(all); err != nil {
-			return failure{err}
-		}
-	} else {
+	if out := command.OutOrStdout(); !asJSON {
 		statusPrinter{out}.cluster(all)
+	} else if err := writeIndented(out, all); err != nil {
+		return failure{err}
 	}
 	if slices.ContainsFunc(all.Tasks, func(m report.Member) bool { return m.Error != nil }) {
 		return errReported

@@ -61,12 +61,12 @@ func Function(ctx context.Context, library *graph.Library, call Call, options Op
 	if err != nil {
 		return nil, err
 	}
-	n.Device, u.request.Targets = call.Device.String(), []string{n.Name}
+	n.Device = call.Device.String()
 	for i := range n.OutputTypes {
 		u.request.Fetches = append(u.request.Fetches, n.Out(i).String())
 	}
-	if len(n.OutputTypes) > 0 {
-		u.request.Targets = nil // Its effects run anyway, and waiting for it would add transfers.
+	if len(n.OutputTypes) == 0 { // Otherwise its effects run anyway, and waiting for it would add transfers.
+		u.request.Targets = []string{n.Name}
 	}
 	return u.compile()
 }
@@ -74,6 +74,9 @@ func Function(ctx context.Context, library *graph.Library, call Call, options Op
 // unpack gives each user of a packed handle the component on its own device, with
 // its own copy of the nodes that carry the handle into branches and loops.
 func (u *unit) unpack() error {
+	if len(u.packed) == 0 {
+		return nil
+	}
 	for _, packed := range u.packed {
 		i := slices.IndexFunc(u.graph.Nodes(), func(n *graph.Node) bool { return n.Op == "_Arg" && n.Int("index") == packed.feeds[0] })
 		if i < 0 {
@@ -82,9 +85,6 @@ func (u *unit) unpack() error {
 		if err := u.unpackArg(u.graph.Nodes()[i], packed); err != nil {
 			return err
 		}
-	}
-	if len(u.packed) == 0 {
-		return nil
 	}
 	return u.prune()
 }

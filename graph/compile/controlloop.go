@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph"
@@ -11,23 +10,11 @@ import (
 
 // gatherLoopHeads moves a loop's Enter and NextIteration nodes to their Merge.
 // Those edges are each dead in some iterations, which is not worth a transfer.
-func (p *partitioner) gatherLoopHeads() {
-	for head, merge := range loopHeads(p.graph) {
-		p.move(head, merge)
-	}
-}
-
-// loopHeads yields each such node with its Merge.
-func loopHeads(g *graph.Graph) iter.Seq2[*graph.Node, *graph.Node] {
-	return func(yield func(head, merge *graph.Node) bool) {
-		for _, n := range g.Nodes() {
-			if n.Role() != graph.Merge {
-				continue
-			}
-			for _, input := range n.Inputs {
-				if input.Node.IsLoopHead() && !yield(input.Node, n) {
-					return
-				}
+func gatherLoopHeads(g *graph.Graph, move func(head, merge *graph.Node)) {
+	for _, n := range g.Nodes() {
+		for _, input := range n.Inputs {
+			if n.Role() == graph.Merge && input.Node.IsLoopHead() {
+				move(input.Node, n)
 			}
 		}
 	}
@@ -70,23 +57,14 @@ func (p *partitioner) move(n, beside *graph.Node) {
 	n.Device, p.locations[n.ID()] = beside.Device, p.location(beside)
 }
 
-// controlLoops holds the node of each control loop that runs once in each
-// iteration of its frame at its location.
-type controlLoops map[controlLoopKey]*graph.Node
-
+// controlLoopKey is a frame at one location.
 type controlLoopKey struct {
 	frame    *graph.Frame
 	location string
 }
 
-// eachIteration returns nil outside loops.
-func (l controlLoops) eachIteration(frame *graph.Frame, location string) *graph.Node {
-	return l[controlLoopKey{frame, location}]
-}
-
 // addControlLoops adds one at both ends of each edge that is cut inside a loop.
 func (p *partitioner) addControlLoops() error {
-	p.loops = controlLoops{}
 	if err := p.checkLoopOrder(); err != nil {
 		return err
 	}
@@ -123,7 +101,7 @@ func (p *partitioner) addControlLoop(frame *graph.Frame, beside *graph.Node, tes
 	}
 	p.addControlLoop(frame.Parent, beside, tests)
 	const name = "_cloop"
-	start := p.loops.eachIteration(frame.Parent, key.location)
+	start := p.loops[controlLoopKey{frame.Parent, key.location}]
 	if start == nil {
 		start = p.emptyConstant(beside, p.NewName(name))
 	}

@@ -18,10 +18,6 @@ const (
 	maxZeros       = 1 << 24 // elements
 )
 
-func newEstimates(properties *infer.Properties) *estimates {
-	return &estimates{properties, map[tensor.DType]*tensor.Tensor{}}
-}
-
 func likely(shape tensor.PartialShape) (dims tensor.Shape, elements float64) {
 	elements = 1
 	for _, size := range shape.Dims {

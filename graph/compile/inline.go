@@ -25,7 +25,7 @@ const (
 type expander struct {
 	graph     *graph.Graph
 	functions map[string]*function
-	sizes     inlinedSizes
+	sizes     map[string]int       // of functions, once inlined
 	sites     map[*graph.Node]site // where each call that came out of a body stands
 	replaced  map[*graph.Node]expansion
 	effects   []*graph.Node // must run, whatever becomes of their calls' results
@@ -114,7 +114,7 @@ func (u *unit) expand() error {
 
 func newExpander(g *graph.Graph) *expander {
 	return &expander{
-		graph: g, sizes: inlinedSizes{g.Library, map[string]int{}},
+		graph: g, sizes: map[string]int{},
 		functions: map[string]*function{}, sites: map[*graph.Node]site{}, replaced: map[*graph.Node]expansion{},
 	}
 }
@@ -151,7 +151,7 @@ func (e *expander) expandAll(keepGoing bool) error {
 }
 
 func (e *expander) replace(n *graph.Node, at site, expand func(*expander, site) (expansion, error)) error {
-	if len(e.graph.Nodes())+e.sizes.of(n.Op, n.Attrs) > maxExpandedNodes {
+	if len(e.graph.Nodes())+e.inlinedSize(n.Op, n.Attrs) > maxExpandedNodes {
 		return errs.New(codes.ResourceExhausted, "with its functions inlined, the graph is over the limit of %d nodes", maxExpandedNodes)
 	}
 	if len(n.Inputs) != len(n.InputTypes) { // An unknown op upstream hid some.

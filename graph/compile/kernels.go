@@ -63,19 +63,16 @@ func (u *unit) stateGroups() ([][]*graph.Node, error) {
 }
 
 func (u *unit) findKernels(members []*graph.Node, asked []string) error {
-	lacking := func(d Device) *graph.Node {
-		for _, n := range members {
-			if !n.Def.RunsOn(d.Name.Type()) {
-				return n
-			}
-		}
-		return nil
+	// lacking returns the first member that has no kernel for a device, or -1.
+	lacking := func(d Device) int {
+		return slices.IndexFunc(members, func(n *graph.Node) bool { return !n.Def.RunsOn(d.Name.Type()) })
 	}
 	home := u.devices[members[0].Device]
-	noKernel, kind := lacking(home), home.Name.Type()
-	if noKernel == nil {
+	first := lacking(home)
+	if first < 0 {
 		return nil
 	}
+	noKernel, kind := members[first], home.Name.Type()
 	// Another step, which lacks this node, would leave the state where it is.
 	if i := slices.IndexFunc(members, holdsState); i >= 0 && members[i].Def.RunsOn(kind) {
 		return noKernel.Errorf("the op has no kernel for devices of type %s, but the node must be colocated with %q on %v", kind, members[i].Name, home.Name)
@@ -87,7 +84,7 @@ func (u *unit) findKernels(members []*graph.Node, asked []string) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(devices, func(d Device) bool { return lacking(d) == nil })
+	i := slices.IndexFunc(devices, func(d Device) bool { return lacking(d) < 0 })
 	if i < 0 {
 		return noKernel.Errorf("no device of %v has a kernel for the op", home.Name.Task())
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/infer"
 	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // layer is some weights, the nodes that read and use them, and the weightless
@@ -37,7 +38,7 @@ func layersOf(source *graph.Graph, devices int) ([]*layer, error) {
 		return nil, err
 	}
 	l := &layering{
-		colocation: colocation{g, groups}, estimates: newEstimates(properties),
+		colocation: colocation{g, groups}, estimates: &estimates{properties, map[tensor.DType]*tensor.Tensor{}},
 		consumers: make([][]*graph.Node, len(groups)), weights: map[*group]float64{},
 	}
 	if l.order, err = g.Sorted(); err != nil {

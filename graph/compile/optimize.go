@@ -14,11 +14,15 @@ func (u *unit) optimizers() ([]pass, error) {
 		return nil, err
 	}
 	plugins, switches := u.options.Plugins.For(u.options.Optimizers, u.deviceTypes()...)
-	for head, merge := range loopHeads(u.graph) { // Partitioning would, and the optimizers must see which edges will cross.
-		head.Device = merge.Device
-	}
+	// Partitioning would, and the optimizers must see which edges will cross.
+	gatherLoopHeads(u.graph, func(head, merge *graph.Node) { head.Device = merge.Device })
 	g := &rewrite.Graph{Graph: u.graph, Roots: u.roots, Preserved: map[*graph.Node]bool{}, Properties: u.properties}
-	for _, n := range u.preserved(len(plugins) > 0) {
+	preserved := u.options.Keep // Someone will look for these by name after the built-in optimizers.
+	if len(plugins) > 0 {
+		item := u.item()
+		preserved = slices.Concat(preserved, item.Fetches, item.Feeds, item.InitOps)
+	}
+	for _, n := range u.nodesNamed(preserved) {
 		g.Preserved[n], g.Roots = true, append(g.Roots, n)
 	}
 	var rows []pass
@@ -44,16 +48,6 @@ func (u *unit) deviceTypes() (kinds []string) {
 		}
 	}
 	return kinds
-}
-
-// preserved returns the nodes that someone will look for by name after the built-in optimizers.
-func (u *unit) preserved(forPlugins bool) []*graph.Node {
-	names := u.options.Keep
-	if forPlugins {
-		item := u.item()
-		names = slices.Concat(names, item.Fetches, item.Feeds, item.InitOps)
-	}
-	return u.nodesNamed(names)
 }
 
 // nodesNamed returns those of the nodes that the graph has.
@@ -85,12 +79,12 @@ func (u *unit) item() *optimize.Item {
 	for _, result := range ports(u.graph, "_Retval") {
 		item.Fetches = append(item.Fetches, result.Inputs[0].Node.Name)
 	}
-	named := map[string]bool{}
-	for _, name := range item.Preserved() {
-		named[name] = true
-	}
+	named := item.Preserved()
 	others := graph.Distinct(append(withoutResults(u.roots), u.nodesNamed(u.options.Keep)...))
-	item.Kept = slices.DeleteFunc(namesOf(others), func(name string) bool { return named[name] })
+	item.Kept = slices.DeleteFunc(namesOf(others), func(name string) bool {
+		_, isNamed := slices.BinarySearch(named, name)
+		return isNamed
+	})
 	return item
 }
 

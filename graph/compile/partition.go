@@ -27,21 +27,20 @@ type PartitionOptions struct {
 // two becomes a _Send and a _Recv, and a loop that spans several gets a control
 // loop in each, which keeps its iterations in step. The graph is not changed.
 func Partition(g *graph.Graph, options PartitionOptions) (map[string]*tfpb.GraphDef, error) {
-	p := newPartitioner(g.Clone(), options)
-	parts, err := p.split()
+	g = g.Clone()
+	parts, err := split(g, options)
 	if err != nil {
 		return nil, err
 	}
 	defs := make(map[string]*tfpb.GraphDef, len(parts))
 	for location, nodes := range parts {
-		defs[location] = p.graph.DefOf(nodes)
+		defs[location] = g.DefOf(nodes)
 	}
 	return defs, nil
 }
 
 func (u *unit) partition() error {
-	p := newPartitioner(u.graph, PartitionOptions{Incarnation: func(name string) uint64 { return u.devices[name].Incarnation }})
-	parts, err := p.split()
+	parts, err := split(u.graph, PartitionOptions{Incarnation: func(name string) uint64 { return u.devices[name].Incarnation }})
 	if err != nil {
 		return err
 	}
@@ -71,9 +70,9 @@ func renumber(n *graph.Node, indices []int) []int {
 type partitioner struct {
 	PartitionOptions
 	graph     *graph.Graph
-	locations []string      // by node ID
-	scopes    []graph.Scope // by node ID, for the nodes that there were before any edge was cut
-	loops     controlLoops
+	locations []string                       // by node ID
+	scopes    []graph.Scope                  // by node ID, for the nodes that there were before any edge was cut
+	loops     map[controlLoopKey]*graph.Node // the node of each control loop that runs once in each iteration
 	received  map[transfer]*graph.Node
 	pairs     int
 	err       error // the first from add
@@ -87,7 +86,8 @@ type transfer struct {
 
 const controlIndex = -1
 
-func newPartitioner(g *graph.Graph, options PartitionOptions) *partitioner {
+// split rewrites the graph so that no edge joins two locations, and returns the nodes of each.
+func split(g *graph.Graph, options PartitionOptions) (parts map[string][]*graph.Node, err error) {
 	if options.Location == nil {
 		options.Location = func(n *graph.Node) string { return n.Device }
 	}
@@ -101,15 +101,11 @@ func newPartitioner(g *graph.Graph, options PartitionOptions) *partitioner {
 			return fmt.Sprintf("%s/_%d", prefix, count)
 		}
 	}
-	return &partitioner{PartitionOptions: options, graph: g, received: map[transfer]*graph.Node{}}
-}
-
-// split rewrites the graph so that no edge joins two locations, and returns the nodes of each.
-func (p *partitioner) split() (parts map[string][]*graph.Node, err error) {
+	p := &partitioner{PartitionOptions: options, graph: g, loops: map[controlLoopKey]*graph.Node{}, received: map[transfer]*graph.Node{}}
 	for _, n := range p.graph.Nodes() {
 		p.locations = append(p.locations, p.Location(n))
 	}
-	p.gatherLoopHeads()
+	gatherLoopHeads(g, p.move)
 	p.copyInvariants()
 	p.readReferencesLocally()
 	if p.scopes, err = p.graph.Scopes(); err != nil {
@@ -181,7 +177,7 @@ func (p *partitioner) receive(source graph.Output, consumer *graph.Node) *graph.
 	)
 	p.add(from, p.NewName(from.Name), "_Send", route, value)
 	route["tensor_type"] = op.Attr(value.DType().Base())
-	n := p.add(consumer, p.NewName(from.Name), "_Recv", route).After(p.loops.eachIteration(p.scopes[from.ID()].Outputs, key.to))
+	n := p.add(consumer, p.NewName(from.Name), "_Recv", route).After(p.loops[controlLoopKey{p.scopes[from.ID()].Outputs, key.to}])
 	if source.Index == controlIndex {
 		n = p.add(consumer, p.NewName(from.Name), "Identity", nil, n.Out(0))
 	}

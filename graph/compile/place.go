@@ -75,7 +75,11 @@ func (p Placement) String() string {
 
 // place gives each node the full name of a device.
 func (u *unit) place() error {
-	groups, err := u.colocate()
+	var ties map[string]tie
+	if !u.hasOneDevice() {
+		ties = u.ties()
+	}
+	groups, err := colocate(u.graph, ties, false)
 	if err != nil {
 		return err
 	}
@@ -97,14 +101,6 @@ func (u *unit) place() error {
 		}
 	}
 	return p.placeGenerators(generators)
-}
-
-func (u *unit) colocate() ([]*group, error) {
-	var ties map[string]tie
-	if !u.hasOneDevice() {
-		ties = u.ties()
-	}
-	return colocate(u.graph, ties, false)
 }
 
 func (u *unit) hasOneDevice() bool {

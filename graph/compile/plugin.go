@@ -38,15 +38,10 @@ func (u *unit) runPlugin(plugin optimize.Plugin) (err error) {
 	return u.checkDevices()
 }
 
-// portSignature is what a step's caller relies on in an _Arg or a _Retval node.
-type portSignature struct {
-	op, dtype string
-	index     int
-}
-
-func portSignatures(g *graph.Graph) (signatures []portSignature) {
+// portSignatures describes what a step's caller relies on in the _Arg and _Retval nodes.
+func portSignatures(g *graph.Graph) (signatures []string) {
 	for _, n := range append(ports(g, "_Arg"), ports(g, "_Retval")...) {
-		signatures = append(signatures, portSignature{n.Op, n.Type("T").String(), n.Int("index")})
+		signatures = append(signatures, fmt.Sprintln(n.Op, n.Type("T"), n.Int("index")))
 	}
 	return signatures
 }

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -169,13 +168,13 @@ func (u *unit) check() error {
 
 // MissingOps returns the ops of a graph's nodes that are not registered, in order.
 func MissingOps(g *graph.Graph) []string {
-	missing := map[string]bool{}
+	var missing []string
 	for _, n := range g.Nodes() {
 		if n.Def == nil {
-			missing[n.Op] = true
+			missing = append(missing, n.Op)
 		}
 	}
-	return slices.Sorted(maps.Keys(missing))
+	return slices.Compact(slices.Sorted(slices.Values(missing)))
 }
 
 // CheckOps returns an UNIMPLEMENTED error that lists a graph's [MissingOps], if it has any.

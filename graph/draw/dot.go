@@ -116,14 +116,7 @@ func shorten(name string) string {
 
 func (p *picture) style(a *arrow) string {
 	colour := shade(p.boxes[a.from].device, dark)
-	var tensors []Cut
-	var size Size
-	for _, cut := range a.cuts {
-		if !cut.control {
-			tensors, size = append(tensors, cut), size.Plus(cut.Size)
-		}
-	}
-	switch {
+	switch tensors, size := Tensors(a.cuts); {
 	case len(tensors) > 0:
 		what := fmt.Sprintf("%d tensors", len(tensors))
 		if len(tensors) == 1 {

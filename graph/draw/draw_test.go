@@ -62,7 +62,7 @@ func TestASurveyFollowsShapesAcrossCuts(t *testing.T) {
 	layout := twoDevices(t)
 	cuts := map[string]string{}
 	for _, cut := range layout.Cuts {
-		if cuts[cut.Name] = fmt.Sprint(cut.Spec, cut.Size, cut.From == left); cut.IsControl() {
+		if cuts[cut.Name] = fmt.Sprint(cut.Spec, cut.Size, cut.From == left); strings.HasPrefix(cut.Name, "^") {
 			cuts[cut.Name] = "control"
 		}
 	}

@@ -41,11 +41,18 @@ type Cut struct {
 	Size     Size
 
 	source  *graph.Node
-	control bool
+	control bool // It carries no tensor, and only signals that a node has run.
 }
 
-// IsControl reports whether the edge carries no tensor, and only signals that a node has run.
-func (c Cut) IsControl() bool { return c.control }
+// Tensors returns the cuts that are not control edges, and their total size.
+func Tensors(cuts []Cut) (tensors []Cut, size Size) {
+	for _, cut := range cuts {
+		if !cut.control {
+			tensors, size = append(tensors, cut), size.Plus(cut.Size)
+		}
+	}
+	return tensors, size
+}
 
 // Size is an amount of memory.
 type Size struct {

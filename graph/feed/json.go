@@ -31,17 +31,15 @@ func (f feed) fromJSON(text []byte) (*tensor.Tensor, error) {
 	if err := l.walk(newDecoder(text), at); err != nil { // The shape is checked before memory is taken.
 		return nil, err
 	}
-	var t *tensor.Tensor
 	for _, dtype := range f.typesFor(l.hasText, bytes.Contains(text, []byte("."))) {
 		if l.elements, err = newElements(dtype, l.shape); err != nil {
 			return nil, err
 		}
 		if err = l.walk(newDecoder(text), at); err == nil {
-			t = l.elements.Tensor
-			break
+			return l.elements.Tensor, nil
 		}
 	}
-	return t, err
+	return nil, err
 }
 
 // typesFor returns the types to try for some JSON, in order.

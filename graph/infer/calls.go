@@ -24,63 +24,55 @@ type function struct {
 	results []graph.Output
 }
 
-// follower infers the outputs of a node that runs functions.
-type follower func(inputs []op.Fact) ([]op.Fact, error)
-
-func (e *engine) followerOf(n *graph.Node) follower {
+// infer returns the outputs of a node, by way of its functions if it runs any.
+func (e *engine) infer(n *graph.Node, inputs []op.Fact) ([]op.Fact, error) {
 	switch n.Op {
 	case "PartitionedCall", "StatefulPartitionedCall":
-		return e.caller(n, n.Func("f"))
+		return e.inferCall(n, n.Func("f"), inputs)
 	case "If", "StatelessIf":
-		return e.brancher(n.Func("then_branch"), n.Func("else_branch"))
+		return e.inferBranches(inputs[1:], n.Func("then_branch"), n.Func("else_branch")), nil
 	case "Case", "StatelessCase":
-		return e.brancher(n.Funcs("branches")...)
+		return e.inferBranches(inputs[1:], n.Funcs("branches")...), nil
 	case "While", "StatelessWhile":
-		return e.looper(n.Func("body"))
+		return e.inferLoop(n.Func("body"), inputs), nil
 	}
 	if e.library.Function(n.Op) != nil {
-		return e.caller(n, &tfpb.NameAttrList{Name: n.Op, Attr: n.Attrs})
+		return e.inferCall(n, &tfpb.NameAttrList{Name: n.Op, Attr: n.Attrs}, inputs)
 	}
-	return nil
+	return e.apply(n, inputs)
 }
 
-func (e *engine) caller(n *graph.Node, callee *tfpb.NameAttrList) follower {
-	return func(inputs []op.Fact) ([]op.Fact, error) {
-		results, s := e.call(callee, inputs)
-		if s == nil {
-			return nil, nil
-		}
-		if err := s.certainError(); err != nil {
-			return nil, errs.New(errs.Code(err), "in function %q, which %q calls: %w", callee.GetName(), n.Name, err)
-		}
-		return results, nil
+func (e *engine) inferCall(n *graph.Node, callee *tfpb.NameAttrList, args []op.Fact) ([]op.Fact, error) {
+	results, s := e.call(callee, args)
+	if s == nil {
+		return nil, nil
 	}
+	if err := s.certainError(); err != nil {
+		return nil, errs.New(errs.Code(err), "in function %q, which %q calls: %w", callee.GetName(), n.Name, err)
+	}
+	return results, nil
 }
 
-func (e *engine) brancher(branches ...*tfpb.NameAttrList) follower {
-	return func(inputs []op.Fact) (outputs []op.Fact, _ error) {
-		for i, branch := range branches {
-			results, _ := e.call(branch, inputs[1:])
-			if i > 0 {
-				results = eitherOfEach(outputs, results)
-			}
-			outputs = results
+func (e *engine) inferBranches(args []op.Fact, branches ...*tfpb.NameAttrList) (outputs []op.Fact) {
+	for i, branch := range branches {
+		results, _ := e.call(branch, args)
+		if i > 0 {
+			results = eitherOfEach(outputs, results)
 		}
-		return outputs, nil
+		outputs = results
 	}
+	return outputs
 }
 
-// looper forgets whatever the body may change, until it changes nothing that is known.
-func (e *engine) looper(step *tfpb.NameAttrList) follower {
-	return func(values []op.Fact) ([]op.Fact, error) {
-		for {
-			results, _ := e.call(step, values)
-			next := eitherOfEach(values, results)
-			if slices.EqualFunc(values, next, same) {
-				return next, nil
-			}
-			values = next
+// inferLoop forgets whatever the body may change, until it changes nothing that is known.
+func (e *engine) inferLoop(step *tfpb.NameAttrList, values []op.Fact) []op.Fact {
+	for {
+		results, _ := e.call(step, values)
+		next := eitherOfEach(values, results)
+		if slices.EqualFunc(values, next, same) {
+			return next
 		}
+		values = next
 	}
 }
 

@@ -7,6 +7,8 @@
 package infer
 
 import (
+	"cmp"
+
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -48,10 +50,7 @@ func Graph(g *graph.Graph, options Options) (*Properties, error) {
 	e := &engine{Options: options, library: g.Library, functions: map[string]*function{}, budget: baseVisits}
 	s := e.solve(whole, nil)
 	if !options.KeepGoing {
-		if e.panicked != nil {
-			return nil, e.panicked
-		}
-		if err := s.certainError(); err != nil {
+		if err := cmp.Or(e.panicked, s.certainError()); err != nil {
 			return nil, err
 		}
 	}

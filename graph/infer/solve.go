@@ -3,6 +3,7 @@ package infer
 import (
 	"container/heap"
 	"slices"
+	"sort"
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -141,10 +142,7 @@ func (e *engine) outputsOf(s *solution, n *graph.Node) ([]op.Fact, error) {
 	for i, input := range n.Inputs {
 		inputs[i] = s.fact(input)
 	}
-	if follow := e.followerOf(n); follow != nil {
-		return follow(inputs)
-	}
-	return e.apply(n, inputs)
+	return e.infer(n, inputs)
 }
 
 // merged returns what is true of every input that has reached a Merge so far.
@@ -166,15 +164,12 @@ func (s *solution) merged(n *graph.Node) op.Fact {
 }
 
 // places is a heap, with the least on top.
-type places []int
+type places struct{ sort.IntSlice }
 
-func (p *places) Len() int           { return len(*p) }
-func (p *places) Less(i, j int) bool { return (*p)[i] < (*p)[j] }
-func (p *places) Swap(i, j int)      { (*p)[i], (*p)[j] = (*p)[j], (*p)[i] }
-func (p *places) Push(place any)     { *p = append(*p, place.(int)) }
+func (p *places) Push(place any) { p.IntSlice = append(p.IntSlice, place.(int)) }
 
 func (p *places) Pop() any {
-	last := (*p)[len(*p)-1]
-	*p = (*p)[:len(*p)-1]
+	last := p.IntSlice[p.Len()-1]
+	p.IntSlice = p.IntSlice[:p.Len()-1]
 	return last
 }

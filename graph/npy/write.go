@@ -17,6 +17,7 @@ func Write(w io.Writer, t *tensor.Tensor) error {
 	if err := checkWritable(t); err != nil {
 		return err
 	}
+	shape := t.Shape()
 	switch t.DType() {
 	case tensor.String:
 		return writeStrings(w, t)
@@ -25,9 +26,13 @@ func Write(w io.Writer, t *tensor.Tensor) error {
 		for i, narrow := range tensor.MustData[tensor.BF16](t) {
 			wide[i] = narrow.Float32()
 		}
-		return writeNumbers(w, tensor.Of(wide), t.Shape())
+		t = tensor.Of(wide)
 	}
-	return writeNumbers(w, t, t.Shape())
+	if _, err := w.Write(header{dtype: t.DType(), shape: shape, width: t.DType().Size()}.encode()); err != nil {
+		return err
+	}
+	_, err := w.Write(t.Bytes())
+	return err
 }
 
 func checkWritable(t *tensor.Tensor) error {
@@ -38,15 +43,6 @@ func checkWritable(t *tensor.Tensor) error {
 		return errs.New(codes.Unimplemented, "NumPy has no type for a %v tensor", dtype)
 	}
 	return nil
-}
-
-func writeNumbers(w io.Writer, numbers *tensor.Tensor, shape tensor.Shape) error {
-	h := header{dtype: numbers.DType(), shape: shape, width: numbers.DType().Size()}
-	if _, err := w.Write(h.encode()); err != nil {
-		return err
-	}
-	_, err := w.Write(numbers.Bytes())
-	return err
 }
 
 func writeStrings(w io.Writer, t *tensor.Tensor) error {

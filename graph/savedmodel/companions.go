@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"io/fs"
@@ -29,28 +28,17 @@ const (
 
 var companionRoots = []string{assetsFolder, "assets.extra", "debug", kerasFile}
 
-// companions are the files that a save copies, as they were when the model was loaded.
-type companions struct {
-	files     []companion
-	keptBytes int64
-	err       error // why one couldn't be read, which matters only to a save
-}
-
+// companion is a file that a save copies, as it was when the model was loaded.
 type companion struct {
 	name     string
 	digest   digest
 	contents *bytes.Buffer // nil if it is too large to keep
 }
 
-// digest tells one version of a file from another. It is a writer of the contents.
+// digest tells one version of a file from another.
 type digest struct {
 	size int64
 	sum  uint32
-}
-
-func (d *digest) Write(data []byte) (int, error) {
-	d.size, d.sum = d.size+int64(len(data)), crc32.Update(d.sum, crc32.IEEETable, data)
-	return len(data), nil
 }
 
 // copyFile copies a file's contents to w, and returns their digest.
@@ -60,26 +48,28 @@ func copyFile(w io.Writer, fsys fs.FS, name string) (d digest, err error) {
 		return d, err
 	}
 	defer file.Close()
-	_, err = io.Copy(io.MultiWriter(w, &d), file)
-	return d, err
+	sum := crc32.NewIEEE()
+	size, err := io.Copy(io.MultiWriter(w, sum), file)
+	return digest{size, sum.Sum32()}, err
 }
 
 func digestOf(ctx context.Context, fsys fs.FS, name string) (digest, error) {
 	return copyFile(files.PollingWriter{W: io.Discard, Poll: ctx.Err}, fsys, name)
 }
 
-func readCompanions(ctx context.Context, fsys fs.FS) (c companions) {
-	c.err = walkCompanions(fsys, func(name string, size int64) (err error) {
+func readCompanions(ctx context.Context, fsys fs.FS) (all []companion, err error) {
+	var keptBytes int64
+	err = walkCompanions(fsys, func(name string, size int64) (err error) {
 		file, w := companion{name: name}, io.Discard
-		if c.keptBytes+size <= maxKeptBytes {
+		if keptBytes+size <= maxKeptBytes {
 			file.contents = bytes.NewBuffer(make([]byte, 0, size))
-			w, c.keptBytes = file.contents, c.keptBytes+size
+			w, keptBytes = file.contents, keptBytes+size
 		}
 		file.digest, err = copyFile(files.PollingWriter{W: w, Poll: ctx.Err}, fsys, name)
-		c.files = append(c.files, file)
+		all = append(all, file)
 		return err
 	})
-	return c
+	return all, err
 }
 
 // walkCompanions follows links, since build tools and caches make whole models of them.
@@ -110,19 +100,7 @@ func walkCompanions(fsys fs.FS, visit func(name string, size int64) error) error
 	return err
 }
 
-// write copies the companions into a folder. Those that were not kept come from the model's own, if they are as they were.
-func (c companions) write(folder op.Files, source fs.FS) error {
-	if c.err != nil {
-		return fmt.Errorf("one of the model's files couldn't be read when the model was loaded: %w", c.err)
-	}
-	for _, file := range c.files {
-		if err := file.write(folder, source); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
+// write copies the companion into a folder. One that was not kept comes from the model's own, if it is as it was.
 func (c companion) write(folder op.Files, source fs.FS) error {
 	if c.contents != nil {
 		return writeFile(folder, c.name, c.contents.Bytes())

@@ -16,7 +16,8 @@ import (
 
 // pinned is what a save needs to know of the model's folder, as that was when the model was loaded.
 type pinned struct {
-	companions companions
+	companions []companion
+	readErr    error              // why one couldn't be read, which matters only to a save
 	index      digest             // of the checkpoint's index
 	shared     *checkpoint.Reader // that index, if other graphs use the checkpoint too
 }
@@ -36,14 +37,14 @@ func (m *Model) Pin(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	m.pinned.companions = readCompanions(ctx, m.fsys)
+	m.pinned.companions, m.pinned.readErr = readCompanions(ctx, m.fsys)
 	return ctx.Err()
 }
 
 // CheckUnchanged returns an error unless the files that [Model.Startup] reads are as they were pinned.
 // The checkpoint's index stands for its data, whose checksums it holds.
 func (m *Model) CheckUnchanged(ctx context.Context) error {
-	read := slices.DeleteFunc(slices.Clone(m.pinned.companions.files), func(c companion) bool { return !strings.HasPrefix(c.name, assetsFolder+"/") })
+	read := slices.DeleteFunc(slices.Clone(m.pinned.companions), func(c companion) bool { return !strings.HasPrefix(c.name, assetsFolder+"/") })
 	if m.hasCheckpoint {
 		read = append(read, companion{name: indexFile, digest: m.pinned.index})
 	}

@@ -54,7 +54,7 @@ func (m *Model) firstDifference(ctx context.Context, there fs.FS) (name string, 
 	if !bytes.Equal(file.contents, m.file.contents) {
 		return file.name, nil
 	}
-	compared := m.pinned.companions.files
+	compared := m.pinned.companions
 	if exists(there, fingerprintFile) {
 		compared = append(slices.Clip(compared), companion{name: indexFile, digest: m.pinned.index})
 	}

@@ -47,8 +47,13 @@ func (m *Model) copyFiles(folder op.Files) error {
 	if err := writeFile(folder, m.file.name, m.file.contents); err != nil {
 		return err
 	}
-	if err := m.pinned.companions.write(folder, m.fsys); err != nil {
-		return err
+	if err := m.pinned.readErr; err != nil {
+		return fmt.Errorf("one of the model's files couldn't be read when the model was loaded: %w", err)
+	}
+	for _, file := range m.pinned.companions {
+		if err := file.write(folder, m.fsys); err != nil {
+			return err
+		}
 	}
 	for _, name := range m.assets {
 		if _, err := fs.Stat(folder, path.Join(assetsFolder, name)); err != nil {

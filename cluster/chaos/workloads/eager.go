@@ -45,8 +45,11 @@ func (t *handleSet) variable(first *tensor.Tensor, device string) *troupe.Handle
 	})
 }
 
-// steps returns a round with a step for each function, whose results are the handles that it returns.
-func steps(each func(*handleSet) []func() []*troupe.Handle) round {
+// step runs some ops, and returns the handles of its results.
+type step = func() []*troupe.Handle
+
+// steps returns a round of the steps that each makes.
+func steps(each func(*handleSet) []step) round {
 	return func(trial *chaos.Trial) error {
 		t := &handleSet{Runtime: trial.Runtime()}
 		defer func() {
@@ -54,8 +57,8 @@ func steps(each func(*handleSet) []func() []*troupe.Handle) round {
 				h.Release()
 			}
 		}()
-		for _, step := range each(t) {
-			if err := trial.Step(t.call(step)); err != nil {
+		for _, run := range each(t) {
+			if err := trial.Step(t.call(run)); err != nil {
 				return err
 			}
 		}
@@ -63,10 +66,10 @@ func steps(each func(*handleSet) []func() []*troupe.Handle) round {
 	}
 }
 
-func (t *handleSet) call(step func() []*troupe.Handle) chaos.Call {
+func (t *handleSet) call(run step) chaos.Call {
 	return func(ctx context.Context) (troupe.Tensors, error) {
 		t.ctx = ctx
-		handles, results := step(), troupe.Tensors{}
+		handles, results := run(), troupe.Tensors{}
 		t.err = cmp.Or(t.Wait(ctx), t.err) // An asynchronous op's failure is the earlier one.
 		for i := 0; t.err == nil && i < len(handles); i++ {
 			results[fmt.Sprint(i)], t.err = handles[i].Tensor(ctx)
@@ -77,14 +80,14 @@ func (t *handleSet) call(step func() []*troupe.Handle) chaos.Call {
 
 // eagerOps leaves tensors and a variable on each task, and uses them from the others.
 func eagerOps(c workers) (round, error) {
-	return steps(func(t *handleSet) []func() []*troupe.Handle {
+	return steps(func(t *handleSet) []step {
 		var x, y, total *troupe.Handle
 		add := func() []*troupe.Handle {
 			y = t.run(t.Op("AddV2").On(c.worker(2)), x, t.run(t.Op("Square").On(c.worker(1)), y))
 			t.run(t.Op("AssignAddVariableOp"), total, y)
 			return []*troupe.Handle{y, t.run(t.Op("ReadVariableOp").With("dtype", tensor.Int32), total)}
 		}
-		return []func() []*troupe.Handle{func() []*troupe.Handle {
+		return []step{func() []*troupe.Handle {
 			x, total = t.put(number(2), c.worker(0)), t.variable(number(0), c.worker(1))
 			y = x
 			return nil
@@ -101,12 +104,12 @@ func packedFunction(c workers) (round, error) {
 		reads = append(reads, b.Op("ReadVariableOp", packed).With("dtype", tensor.Int32).On(c.worker(i)))
 	}
 	def, err := b.Function("Total", b.Op("AddN", reads...))
-	run := steps(func(t *handleSet) []func() []*troupe.Handle {
+	run := steps(func(t *handleSet) []step {
 		var packed *troupe.Handle
-		callOn := func(device string) func() []*troupe.Handle {
+		callOn := func(device string) step {
 			return func() []*troupe.Handle { return []*troupe.Handle{t.run(t.Op("Total").On(device), packed)} }
 		}
-		return []func() []*troupe.Handle{func() []*troupe.Handle {
+		return []step{func() []*troupe.Handle {
 			var variables []*troupe.Handle
 			for i := range int(c) {
 				variables = append(variables, t.variable(number(int32(1+i*i)), c.worker(i)))
@@ -125,7 +128,7 @@ func packedFunction(c workers) (round, error) {
 
 // allReduce puts a vector on every task, and then sums them twice.
 func allReduce(c workers) (round, error) {
-	return steps(func(t *handleSet) []func() []*troupe.Handle {
+	return steps(func(t *handleSet) []step {
 		var members []*troupe.Handle
 		reduce := func() []*troupe.Handle {
 			if t.err == nil {
@@ -134,7 +137,7 @@ func allReduce(c workers) (round, error) {
 			}
 			return members
 		}
-		return []func() []*troupe.Handle{func() []*troupe.Handle {
+		return []step{func() []*troupe.Handle {
 			for i := range int(c) {
 				members = append(members, t.put(tensor.Of([]float32{1, 1 / float32(1+i)}), c.worker(i)))
 			}

@@ -24,11 +24,13 @@ func onModel(b *graph.Builder, use func(*chaos.Trial, *troupe.Model) error) (rou
 	}, err
 }
 
+func running(model *troupe.Model, step troupe.Step) chaos.Call {
+	return func(ctx context.Context) (troupe.Tensors, error) { return model.Run(ctx, step) }
+}
+
 // feeding returns the call that feeds "x" and fetches "y".
 func feeding(model *troupe.Model, x *tensor.Tensor) chaos.Call {
-	return func(ctx context.Context) (troupe.Tensors, error) {
-		return model.Run(ctx, troupe.Step{Feeds: troupe.Tensors{"x": x}, Fetches: []string{"y"}})
-	}
+	return running(model, troupe.Step{Feeds: troupe.Tensors{"x": x}, Fetches: []string{"y"}})
 }
 
 // stateless returns a round with a step for each x.

@@ -18,11 +18,7 @@ func variable(b *graph.Builder, name, device string, first *tensor.Tensor) (hand
 	return handle, b.Op("AssignVariableOp", handle, b.Const(first))
 }
 
-func initializing(model *troupe.Model) chaos.Call {
-	return func(ctx context.Context) (troupe.Tensors, error) {
-		return model.Run(ctx, troupe.Step{Targets: []string{"init"}})
-	}
-}
+var initialize = troupe.Step{Targets: []string{"init"}}
 
 // counters adds to a variable on each task, so each step depends on all those before it.
 func counters(c workers) (round, error) {
@@ -37,7 +33,7 @@ func counters(c workers) (round, error) {
 	b.Op("NoOp").Named("init").After(initializers...)
 	b.Op("Pack", counts...).Named("y")
 	return onModel(b, func(t *chaos.Trial, model *troupe.Model) error {
-		err := t.Step(initializing(model))
+		err := t.Step(running(model, initialize))
 		for x := int32(1); err == nil && x <= 100; x *= 10 {
 			err = t.Step(feeding(model, number(x)))
 		}
@@ -60,7 +56,7 @@ func training(c workers) (round, error) {
 	update := b.Op("ResourceApplyGradientDescent", handle, b.Const(tensor.Scalar[float32](0.1)), b.Op("AddN", gradients...))
 	b.Op("ReadVariableOp", handle).With("dtype", tensor.Float32).After(update).Named("y")
 	return onModel(b, func(t *chaos.Trial, model *troupe.Model) error {
-		if err := t.Step(initializing(model)); err != nil {
+		if err := t.Step(running(model, initialize)); err != nil {
 			return err
 		}
 		return t.Step(func(ctx context.Context) (troupe.Tensors, error) {

@@ -67,17 +67,13 @@ func specOf(addresses map[Task]string) cluster.Spec {
 	return spec
 }
 
-// Source is where claims are kept.
-type Source struct {
-	Name string
-	// Watch reports all the claims, at first and whenever they may have changed, until the context ends.
-	// It then returns why its last try failed, if it did.
-	Watch func(ctx context.Context, report func([]Claim)) error
-}
+// Watch reports all the claims, at first and whenever they may have changed, until the context ends.
+// It then returns why its last try failed, if it did.
+type Watch func(ctx context.Context, report func([]Claim)) error
 
 // Discover returns a discovery of so many tasks of each job. With no counts, it
-// takes every task that comes, and the cluster is complete with the first.
-func Discover(source Source, counts map[string]int, wait time.Duration) cluster.Discovery {
+// takes every task that comes, and the cluster is complete with the first. Errors name the source of the claims.
+func Discover(source string, watch Watch, counts map[string]int, wait time.Duration) cluster.Discovery {
 	return func(ctx context.Context, update func(cluster.Spec)) error {
 		for job, count := range counts {
 			if count < 1 || count > maxTasks {
@@ -89,7 +85,7 @@ func Discover(source Source, counts map[string]int, wait time.Duration) cluster.
 		timeout := time.AfterFunc(wait, cancel)
 		defer timeout.Stop()
 		v := view{counts: counts}
-		err := source.Watch(watching, func(claims []Claim) {
+		err := watch(watching, func(claims []Claim) {
 			if v.apply(claims) {
 				v.isComplete = v.isComplete || timeout.Stop()
 				if v.isComplete {
@@ -103,11 +99,11 @@ func Discover(source Source, counts map[string]int, wait time.Duration) cluster.
 		case v.isComplete:
 			return nil
 		case ctx.Err() != nil:
-			return fmt.Errorf("%w while waiting for the tasks in %s", errs.From(context.Cause(ctx)), source.Name)
+			return fmt.Errorf("%w while waiting for the tasks in %s", errs.From(context.Cause(ctx)), source)
 		case v.addresses == nil:
-			return errs.New(codes.Unavailable, "%s did not answer in %v: %v", source.Name, wait, cmp.Or(err, watching.Err()))
+			return errs.New(codes.Unavailable, "%s did not answer in %v: %v", source, wait, cmp.Or(err, watching.Err()))
 		}
-		return errs.New(codes.Unavailable, "after %v, %s has no registration, or more than one, for %s", wait, source.Name, wording.Choices(v.missing()))
+		return errs.New(codes.Unavailable, "after %v, %s has no registration, or more than one, for %s", wait, source, wording.Choices(v.missing()))
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 // replay reports lists such as "w/0=a:1 w/1=b:1" in turn, and returns the clusters that a client is given.
 func replay(t *testing.T, counts map[string]int, lists ...string) (specs []cluster.Spec, err error) {
-	source := Source{Name: "the script", Watch: func(_ context.Context, report func([]Claim)) error {
+	watch := func(_ context.Context, report func([]Claim)) error {
 		for _, list := range lists {
 			var claims []Claim
 			for entry := range strings.FieldsSeq(list) {
@@ -26,8 +26,8 @@ func replay(t *testing.T, counts map[string]int, lists ...string) (specs []clust
 			report(claims)
 		}
 		return nil
-	}}
-	err = Discover(source, counts, time.Hour)(t.Context(), func(spec cluster.Spec) { specs = append(specs, spec) })
+	}
+	err = Discover("the script", watch, counts, time.Hour)(t.Context(), func(spec cluster.Spec) { specs = append(specs, spec) })
 	return specs, err
 }
 

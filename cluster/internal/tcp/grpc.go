@@ -35,12 +35,3 @@ type prefixedConn struct {
 }
 
 func (r prefixedConn) Read(p []byte) (int, error) { return r.rest.Read(p) }
-
-// DialGRPC makes a connection for gRPC, secured as a link's would be.
-func (n *Network) DialGRPC(ctx context.Context, address string) (net.Conn, error) {
-	conn, err := n.Connect(ctx, address)
-	if err != nil {
-		return nil, err
-	}
-	return n.secureDialled(conn, address), nil
-}

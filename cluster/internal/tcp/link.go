@@ -98,7 +98,7 @@ func (l *link) readUrgent(conn net.Conn, receiver network.Receiver) error {
 func (l *link) read(conn io.Reader, receive func(network.Frame)) error {
 	r := bufio.NewReaderSize(conn, bufferSize)
 	for {
-		frame, err := readFrame(r, &l.network.pool)
+		frame, err := readFrame(r, &l.network.Pool)
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			return errors.New("the other side closed the connection")
 		} else if err != nil {
@@ -107,6 +107,3 @@ func (l *link) read(conn io.Reader, receive func(network.Frame)) error {
 		receive(frame)
 	}
 }
-
-// LimitMemory has the network ask before it takes memory for a tensor that arrives. It must be called before any link is made.
-func (n *Network) LimitMemory(limit func(bytes int, allocate func()) error) { n.pool.Limit = limit }

@@ -47,10 +47,11 @@ type Network struct {
 	GRPC GRPC
 	// Connect makes one lane's connection; by default, over TCP.
 	Connect func(ctx context.Context, address string) (net.Conn, error)
+	// Pool has the memory of the tensors that arrive. Its Limit is asked before any is taken.
+	Pool tensor.Pool
 
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
-	pool     tensor.Pool
 	turns    turns
 	listener net.Listener
 
@@ -98,8 +99,7 @@ func (n *Network) dialLanes(ctx context.Context, address string) (conns [laneCou
 	var id linkID
 	rand.Read(id[:])
 	for lane := range conns {
-		if conns[lane], err = n.Connect(ctx, address); err == nil {
-			conns[lane] = n.secureDialled(conns[lane], address)
+		if conns[lane], err = n.DialConn(ctx, address); err == nil {
 			err = n.handshake(ctx, conns[lane], byte(lane), id)
 		}
 		if err != nil {

@@ -1,7 +1,6 @@
 package tcp
 
 import (
-	"crypto/tls"
 	"net"
 	"syscall"
 )
@@ -9,8 +8,8 @@ import (
 // stopPacingWithinHost replaces the system's congestion control if no network lies between a connection's ends.
 // BBR spaces packets out even there, which slows a large tensor by a fifth. Reno doesn't, and anyone may choose it.
 func stopPacingWithinHost(conn net.Conn) {
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
+	if encrypted, ok := conn.(secured); ok {
+		conn = encrypted.NetConn()
 	}
 	if socket := bareSocket(conn); socket != nil && isWithinHost(conn.LocalAddr().(*net.TCPAddr).IP, conn.RemoteAddr().(*net.TCPAddr).IP) {
 		_ = socket.Control(func(fd uintptr) { // If it fails, the link is only slower.

@@ -2,6 +2,8 @@ package tcp
 
 import (
 	"bytes"
+	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -108,13 +110,19 @@ func TestOnlyOneGoroutineSpinsAndNeverOnTheOnlyCore(t *testing.T) {
 }
 
 func TestCongestionControlChangesOnlyWithinAHost(t *testing.T) {
-	near, _ := socketPair(t)
-	stopPacingWithinHost(near)
-	expect.OK(t, bareSocket(near).Control(func(fd uintptr) {
-		name, err := unix.GetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION)
+	for name, config := range map[string]*tls.Config{"without TLS": nil, "with TLS": {}} {
+		near, _ := socketPair(t)
+		n := &Network{TLS: config, Connect: func(context.Context, string) (net.Conn, error) { return near, nil }}
+		conn, err := n.DialConn(t.Context(), near.RemoteAddr().String())
 		expect.OK(t, err)
-		expect.Equal(t, "the congestion control", strings.TrimRight(name, "\x00"), "reno")
-	}))
+		expect.OK(t, bareSocket(near).Control(func(fd uintptr) {
+			_ = unix.SetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION, "cubic") // The system's default may be Reno.
+			stopPacingWithinHost(conn)
+			chosen, err := unix.GetsockoptString(int(fd), unix.IPPROTO_TCP, unix.TCP_CONGESTION)
+			expect.OK(t, err)
+			expect.Equal(t, "the congestion control "+name, strings.TrimRight(chosen, "\x00"), "reno")
+		}))
+	}
 	own := net.IPv4(192, 0, 2, 1)
 	expect.Equal(t, "to its own address", isWithinHost(own, own), true)
 	expect.Equal(t, "to another", isWithinHost(own, net.IPv4(192, 0, 2, 2)), false)

@@ -31,14 +31,15 @@ type secured struct{ *tls.Conn }
 
 func (s secured) Close() error { return s.NetConn().Close() }
 
-// secureDialled returns conn under TLS, if the network uses it. The first write shakes hands.
-func (n *Network) secureDialled(conn net.Conn, address string) net.Conn {
-	if n.TLS == nil {
-		return conn
+// DialConn makes one connection, for a lane or for gRPC, under TLS if the network uses it. The first write shakes hands.
+func (n *Network) DialConn(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := n.Connect(ctx, address)
+	if err != nil || n.TLS == nil {
+		return conn, err
 	}
 	config := n.TLS.Clone()
 	config.ServerName, _, _ = net.SplitHostPort(address) // It has been dialled.
-	return secured{tls.Client(conn, config)}
+	return secured{tls.Client(conn, config)}, nil
 }
 
 // secureAccepted returns conn under TLS, if the network uses it, or nil if the other side is refused.

@@ -24,14 +24,6 @@ func (g Guard) poll() error {
 	return nil
 }
 
-// pollAt polls for some values of a loop's counter.
-func (g Guard) pollAt(i int) error {
-	if i%pollPeriod != 0 {
-		return nil
-	}
-	return g.poll()
-}
-
 // take calls allocate if the budget has room for n items of a size.
 func (g Guard) take(n, size int, allocate func()) error {
 	if g.Pool == nil {

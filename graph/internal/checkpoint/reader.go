@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -103,14 +104,7 @@ func (r *Reader) Specs() (map[string]tensor.Spec, error) {
 }
 
 func (r *Reader) names() []string {
-	var names []string
-	for key := range r.index {
-		if key != headerKey && !strings.HasPrefix(key, sliceKeyPrefix) {
-			names = append(names, key)
-		}
-	}
-	slices.Sort(names)
-	return names
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.index)), func(key string) bool { return key == headerKey || strings.HasPrefix(key, sliceKeyPrefix) })
 }
 
 // entry returns what the index says under one of a tensor's keys.

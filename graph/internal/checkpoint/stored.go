@@ -69,13 +69,10 @@ func (s *Stored) ReadInto(dst *tensor.Tensor) error {
 		if err != nil {
 			return err
 		}
-		if err := s.readPiece(values, p); err != nil {
-			return err
+		if err = s.readPiece(values, p); err == nil && !inPlace {
+			err = copyShared(dst, s.slice, values, p.slice, s.guard)
 		}
-		if inPlace {
-			continue
-		}
-		if err := copyShared(dst, s.slice, values, p.slice, s.guard); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -78,12 +78,14 @@ func decodeStrings(to []string, data []byte, guard Guard) (sum util.CRC, ok bool
 	}
 	fields.take(4) // The sum covers these bytes and the lengths, so it vouches for both.
 	lengths := &cursor{rest: data}
-	for i := range to {
-		if err := guard.pollAt(i); err != nil {
+	for batch := range slices.Chunk(to, pollPeriod) {
+		if err := guard.poll(); err != nil {
 			return 0, false, err
 		}
-		value := fields.take(lengths.varint())
-		to[i] = unsafe.String(unsafe.SliceData(value), len(value))
+		for i := range batch {
+			value := fields.take(lengths.varint())
+			batch[i] = unsafe.String(unsafe.SliceData(value), len(value))
+		}
 	}
 	return sum, !fields.failed && len(fields.rest) == 0, nil
 }

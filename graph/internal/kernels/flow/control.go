@@ -99,10 +99,8 @@ func toBool(c *op.Context) error {
 		switch value := input.At(0).(type) {
 		case int8, int16, int32, int64, uint8:
 			truth = kernelutil.Ints(input)[0] != 0
-		case float32:
-			truth = value != 0
-		case float64:
-			truth = value != 0
+		case float32, float64:
+			truth = kernelutil.FloatAt(input, 0) != 0
 		case string:
 			truth = value != ""
 		default:

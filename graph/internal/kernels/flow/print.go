@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -37,7 +35,7 @@ func newPrinter(n *op.Node, stream string) (printer, error) {
 		level, known = zerolog.InfoLevel, true
 	}
 	if !known {
-		return printer{}, errs.Invalid("output_stream can't be %q; the choices are %s", stream, wording.Choices(slices.Sorted(maps.Keys(streamLevels))))
+		return printer{}, errs.Invalid("output_stream can't be %q; the choices are %s", stream, wording.Keys(streamLevels))
 	}
 	return printer{n.Name, stream, level}, nil
 }

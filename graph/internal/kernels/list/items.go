@@ -10,8 +10,10 @@ import (
 
 func itemOps() []op.Op {
 	return []op.Op{{
+		// Its shape owes nothing to element_shape, since an item that is set ignores that.
 		Signature: "TensorListGetItem(input_handle: variant, index: int32, element_shape: int32) -> (item: element_dtype)",
-		Shape:     getItemShape, Kernel: onList(getItem), Cost: getItemCost,
+		Shape:     func(in *op.Inference) error { return kernelutil.SetShapes(in, kernelutil.HeldShape(in)) },
+		Kernel:    onList(getItem), Cost: getItemCost,
 	}, {
 		Signature: `TensorListSetItem(input_handle: variant, index: int32, item: element_dtype) -> (output_handle: variant)
 			{resize_if_index_out_of_bounds: bool = false}`,
@@ -28,11 +30,6 @@ func itemOps() []op.Op {
 func sameListShape(in *op.Inference) error {
 	in.Outputs[0] = listFact(in, kernelutil.HeldShape(in))
 	return nil
-}
-
-// getItemShape learns nothing from element_shape, since an item that is set ignores it.
-func getItemShape(in *op.Inference) error {
-	return kernelutil.SetShapes(in, kernelutil.HeldShape(in))
 }
 
 func popBackShape(in *op.Inference) error {
@@ -76,22 +73,28 @@ func getItem(c *op.Context, l *variant.List) error {
 	if index < 0 || index >= l.Len() {
 		return outOfRange(l, index)
 	}
+	return outputItem(c, 0, l, index, true)
+}
+
+// outputItem sets an output to an item or, if that is unset, to zeros. Their shape comes from the
+// list and from element_shape, the last input. With likeOthers, the other items may complete it.
+func outputItem(c *op.Context, output int, l *variant.List, index int, likeOthers bool) error {
 	if item := l.At(index); item != nil {
-		c.SetOutput(0, item)
+		c.SetOutput(output, item)
 		return nil
 	}
-	known, err := requestedShape(l, c.Inputs[2])
+	known, err := requestedShape(l, c.Inputs[len(c.Inputs)-1])
 	if err != nil {
 		return err
 	}
-	shape, full := known.Full()
-	if !full {
-		if shape, err = commonShape(c, l, known); err != nil {
-			return err
-		}
+	shape, err := fullShape(known)
+	if err != nil && likeOthers {
+		shape, err = commonShape(c, l, known)
 	}
-	kernelutil.Clear(c, c.NewOutput(0, l.DType, shape).Bytes())
-	return nil
+	if err == nil {
+		kernelutil.Clear(c, c.NewOutput(output, l.DType, shape).Bytes())
+	}
+	return err
 }
 
 func setItem(n *op.Node) (op.Kernel, error) {
@@ -137,19 +140,6 @@ func popBack(c *op.Context, l *variant.List) error {
 	if last < 0 {
 		return errs.Invalid("the list is empty, so nothing can be popped")
 	}
-	if item := l.At(last); item != nil {
-		c.SetOutput(1, item)
-	} else {
-		known, err := requestedShape(l, c.Inputs[1])
-		if err != nil {
-			return err
-		}
-		shape, err := fullShape(known)
-		if err != nil {
-			return err
-		}
-		kernelutil.Clear(c, c.NewOutput(1, l.DType, shape).Bytes())
-	}
 	outputBox(c, l.Resized(last))
-	return nil
+	return outputItem(c, 1, l, last, false)
 }

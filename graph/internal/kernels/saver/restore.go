@@ -10,17 +10,6 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func restoreOp() op.Op {
-	return op.Op{
-		Signature: "RestoreV2(prefix: string, tensor_names: string, shape_and_slices: string) -> (tensors: dtypes...) {dtypes: list(type) >= 1} stateful transient",
-		Shape:     restoreShape,
-		Kernel: func(n *op.Node) (op.Kernel, error) {
-			return func(c *op.Context) error { return restore(c, n.OutputTypes) }, nil
-		},
-		Cost: kernelutil.Blocking,
-	}
-}
-
 func restoreShape(in *op.Inference) error {
 	for _, list := range in.Inputs[1:] {
 		if err := checkList(list.Shape, len(in.Outputs)); err != nil {

@@ -16,14 +16,6 @@ const fenceContainer = "__recovery"
 // term names one restore: a number for the supervised run, and a count within it.
 type term struct{ run, count uint64 }
 
-func termIn(t *tensor.Tensor) (term, error) {
-	if t.Size() != 2 {
-		return term{}, errs.Invalid("a restore's term must have 2 elements, but has %d", t.Size())
-	}
-	numbers := tensor.MustData[uint64](t)
-	return term{numbers[0], numbers[1]}, nil
-}
-
 // fence records which restore a device's state comes from. It is lost with that state,
 // so a step can't mistake a restarted device for a new one. It also rejects the steps
 // that a client abandoned when their link failed.
@@ -42,10 +34,11 @@ func fenceHandle(env *op.Env, container string) tensor.Handle {
 
 // lockFence returns the device's fence, and the term in the kernel's first input.
 func lockFence(c *op.Context) (*fence, term, error) {
-	given, err := termIn(c.Inputs[0])
-	if err != nil {
-		return nil, given, err
+	if size := c.Inputs[0].Size(); size != 2 {
+		return nil, term{}, errs.Invalid("a restore's term must have 2 elements, but has %d", size)
 	}
+	numbers := tensor.MustData[uint64](c.Inputs[0])
+	given := term{numbers[0], numbers[1]}
 	t, err := op.Resource(c, fenceHandle(c.Env, fenceContainer), func() *fence { return new(fence) })
 	if err != nil {
 		return nil, given, err

@@ -100,10 +100,8 @@ func toDense(n *op.Node) (op.Kernel, error) {
 // reshape doesn't check the indices against the shape. Nor does TensorFlow.
 func reshape(c *op.Context) error {
 	indices := c.Inputs[0]
-	if err := cmp.Or(kernelutil.CheckRank(indices, 2, "input_indices"), kernelutil.CheckRank(c.Inputs[1], 1, "input_shape"), kernelutil.CheckRank(c.Inputs[2], 1, "new_shape")); err != nil {
-		return err
-	}
-	if err := cmp.Or(kernelutil.CheckPerAxis(c.Inputs[1], "input_shape"), kernelutil.CheckPerAxis(c.Inputs[2], "new_shape")); err != nil {
+	if err := cmp.Or(kernelutil.CheckRank(indices, 2, "input_indices"), kernelutil.CheckRank(c.Inputs[1], 1, "input_shape"), kernelutil.CheckRank(c.Inputs[2], 1, "new_shape"),
+		kernelutil.CheckPerAxis(c.Inputs[1], "input_shape"), kernelutil.CheckPerAxis(c.Inputs[2], "new_shape")); err != nil {
 		return err
 	}
 	from, to := tensor.Shape(kernelutil.Ints(c.Inputs[1])), tensor.Shape(kernelutil.Ints(c.Inputs[2]))

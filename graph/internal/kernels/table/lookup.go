@@ -29,7 +29,7 @@ func lookupOps() []op.Op {
 		Kernel:    writing(replaceAll), Cost: writeCost,
 	}, {
 		Signature: "LookupTableInsertV2(table_handle: resource, keys: Tin, values: Tout) -> () stateful",
-		Kernel:    updating(insert), Cost: writeCost,
+		Kernel:    writing(insert), Cost: writeCost,
 	}, {
 		Signature: "LookupTableRemoveV2(table_handle: resource, keys: Tin) -> () stateful",
 		Kernel:    writing(remove), Cost: writeCost,
@@ -140,7 +140,11 @@ func replaceAll(c *op.Context, t *table) error {
 	return t.putAll(c, newEntries(&t.schema), keys, values)
 }
 
+// insert fails on a lost table, except in an initializer.
 func insert(c *op.Context, t *table) error {
+	if t.loss != nil && !c.IsInitializer {
+		return t.loss
+	}
 	if !t.mutable {
 		return t.immutable()
 	}

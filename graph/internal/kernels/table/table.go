@@ -61,17 +61,7 @@ func reading(kernel func(*op.Context, *table) error) kernelutil.Factory {
 	})
 }
 
-// updating is [reading] for a kernel that changes some entries. On a lost table it fails, except in an initializer.
-func updating(kernel func(*op.Context, *table) error) kernelutil.Factory {
-	return writing(func(c *op.Context, t *table) error {
-		if t.loss != nil && !c.IsInitializer {
-			return t.loss
-		}
-		return kernel(c, t)
-	})
-}
-
-// writing is [reading] for a kernel that gives the table all its entries.
+// writing is [reading] for a kernel that changes the table. Its success ends a loss.
 func writing(kernel func(*op.Context, *table) error) kernelutil.Factory {
 	return kernelutil.Plain(func(c *op.Context) error {
 		t, err := kernelutil.ResourceIn[*table](c, c.Inputs[0])

@@ -17,13 +17,13 @@ const elementCost = 128
 func accessOps() []op.Op {
 	return []op.Op{{
 		Signature: "TensorArrayWriteV3(handle: resource, index: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful transient",
-		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(write)), Cost: kernelutil.Free,
+		Shape:     op.ScalarShape, Kernel: locked(write), Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArrayScatterV3(handle: resource, indices: int32, value: T, flow_in: float32) -> (flow_out: float32) stateful transient",
-		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(scatter)), Cost: elementsCost(1),
+		Shape:     op.ScalarShape, Kernel: locked(scatter), Cost: elementsCost(1),
 	}, {
 		Signature: "TensorArraySplitV3(handle: resource, value: T, lengths: int64, flow_in: float32) -> (flow_out: float32) stateful transient",
-		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(split)), Cost: elementsCost(2),
+		Shape:     op.ScalarShape, Kernel: locked(split), Cost: elementsCost(2),
 	}, {
 		Signature: "TensorArrayReadV3(handle: resource, index: int32, flow_in: float32) -> (value: dtype) stateful transient",
 		Shape:     readShape, Kernel: reading(read), Cost: kernelutil.Free,
@@ -87,19 +87,6 @@ func split(c *op.Context, a *array) error {
 	a.pieces = len(pieces)
 	outputFlow(c)
 	return nil
-}
-
-// reading returns the factory of a kernel that reads an array of dtype.
-func reading(kernel func(*op.Context, *array) error) kernelutil.Factory {
-	return func(n *op.Node) (op.Kernel, error) {
-		dtype := n.Type("dtype")
-		return locked(func(c *op.Context, a *array) error {
-			if err := a.checkType(dtype); err != nil {
-				return err
-			}
-			return kernel(c, a)
-		}), nil
-	}
 }
 
 func readShape(in *op.Inference) error {

@@ -27,10 +27,10 @@ func lifecycleOps() []op.Op {
 		Shape: op.ScalarShape, Kernel: gradientArray, Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArraySizeV3(handle: resource, flow_in: float32) -> (size: int32) stateful transient",
-		Shape:     op.ScalarShape, Kernel: kernelutil.Plain(locked(arraySize)), Cost: kernelutil.Free,
+		Shape:     op.ScalarShape, Kernel: locked(arraySize), Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArrayCloseV3(handle: resource) -> () stateful transient",
-		Kernel:    kernelutil.Plain(locked(closeArray)), Cost: kernelutil.Free,
+		Kernel:    locked(closeArray), Cost: kernelutil.Free,
 	}}
 }
 
@@ -82,7 +82,7 @@ func gradientArray(n *op.Node) (op.Kernel, error) {
 		outputFlow(c)
 		_, err := op.Resource(c, h, func() *array { return a.gradient(c, a.name+suffix, front) })
 		return err
-	}), nil
+	})(n)
 }
 
 func arraySize(c *op.Context, a *array) error {

@@ -23,13 +23,13 @@ func stackOps() []op.Op {
 		Shape:     op.ScalarShape, Kernel: newStack, Cost: kernelutil.Free,
 	}, {
 		Signature: "StackPushV2(handle: resource, elem: T) -> (output: T) {swap_memory: bool = false} stateful transient",
-		Shape:     pushShape, Kernel: kernelutil.Plain(locked(push)), Cost: kernelutil.Free,
+		Shape:     pushShape, Kernel: locked(push), Cost: kernelutil.Free,
 	}, {
 		Signature: "StackPopV2(handle: resource) -> (elem: elem_type) stateful transient",
-		Shape:     kernelutil.UnknownShape, Kernel: pop, Cost: kernelutil.Free,
+		Shape:     kernelutil.UnknownShape, Kernel: reading(pop), Cost: kernelutil.Free,
 	}, {
 		Signature: "StackCloseV2(handle: resource) -> () stateful transient",
-		Kernel:    kernelutil.Plain(locked(closeStack)), Cost: kernelutil.Free,
+		Kernel:    locked(closeStack), Cost: kernelutil.Free,
 	}}
 }
 
@@ -61,21 +61,15 @@ func push(c *op.Context, s *stack) error {
 	return nil
 }
 
-func pop(n *op.Node) (op.Kernel, error) {
-	dtype := n.Type("elem_type")
-	return locked(func(c *op.Context, s *stack) error {
-		if err := s.checkType(dtype); err != nil {
-			return err
-		}
-		top := len(s.values) - 1
-		if top < 0 {
-			return errs.Invalid("stack %q is empty, so nothing can be popped", s.name)
-		}
-		c.SetOutput(0, s.values[top])
-		s.values[top].Release()
-		s.values = slices.Delete(s.values, top, top+1)
-		return nil
-	}), nil
+func pop(c *op.Context, s *stack) error {
+	top := len(s.values) - 1
+	if top < 0 {
+		return errs.Invalid("stack %q is empty, so nothing can be popped", s.name)
+	}
+	c.SetOutput(0, s.values[top])
+	s.values[top].Release()
+	s.values = slices.Delete(s.values, top, top+1)
+	return nil
 }
 
 func closeStack(_ *op.Context, s *stack) error {

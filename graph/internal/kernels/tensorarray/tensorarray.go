@@ -40,9 +40,9 @@ func (g *guarded) checkType(dtype tensor.DType) error {
 	return nil
 }
 
-// locked returns the kernel that runs f with the lock of the resource in its first input.
-func locked[T interface{ guard() *guarded }](f func(*op.Context, T) error) op.Kernel {
-	return func(c *op.Context) error {
+// locked returns the factory of a kernel that runs f with the lock of the resource in its first input.
+func locked[T interface{ guard() *guarded }](f func(*op.Context, T) error) kernelutil.Factory {
+	return kernelutil.Plain(func(c *op.Context) error {
 		resource, err := kernelutil.ResourceIn[T](c, c.Inputs[0])
 		if err != nil {
 			return err
@@ -54,5 +54,18 @@ func locked[T interface{ guard() *guarded }](f func(*op.Context, T) error) op.Ke
 			return errs.Invalid("%q has been closed", g.name)
 		}
 		return f(c, resource)
+	})
+}
+
+// reading returns the factory of a kernel that reads a resource whose elements have the type of its first output.
+func reading[T interface{ guard() *guarded }](kernel func(*op.Context, T) error) kernelutil.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		dtype := n.OutputTypes[0]
+		return locked(func(c *op.Context, resource T) error {
+			if err := resource.guard().checkType(dtype); err != nil {
+				return err
+			}
+			return kernel(c, resource)
+		})(n)
 	}
 }
