@@ -18,11 +18,11 @@ import (
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster/chaos"
-	"github.com/tensortroupe/troupe/cluster/chaos/workloads"
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/race"
 	"github.com/tensortroupe/troupe/internal/testutil/expect"
+	"github.com/tensortroupe/troupe/internal/workloads"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/tensortroupe/troupe"
 	"github.com/tensortroupe/troupe/cluster/chaos"
-	"github.com/tensortroupe/troupe/cluster/chaos/workloads"
+	"github.com/tensortroupe/troupe/internal/workloads"
 )
 
 // workloadFlags say what a fault experiment runs, and on which cluster.

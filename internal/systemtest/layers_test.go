@@ -21,7 +21,7 @@ const module = "github.com/tensortroupe/troupe"
 // layers are the top folders, lowest first. A package under internal serves every layer above messages, unless it has a row of its own.
 var layers = [][]string{
 	{"messages"}, {"internal"}, {"graph"}, {"actors", "internal/testutil/memnet"}, {"cluster"},
-	{"internal/model"}, {"internal/recovery"}, {"."}, {"cluster/chaos"}, {"cmd", "examples"},
+	{"internal/model"}, {"internal/recovery"}, {"."}, {"cluster/chaos", "internal/workloads"}, {"cmd", "examples"},
 }
 
 func layerOf(t *testing.T, dir string) int {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/tensortroupe/troupe/cluster/chaos"
-	"github.com/tensortroupe/troupe/cluster/chaos/workloads"
+	"github.com/tensortroupe/troupe/internal/workloads"
 )
 
 func ExampleNew() {
