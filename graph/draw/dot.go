@@ -12,7 +12,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
@@ -84,17 +83,13 @@ func (p *picture) caption(b *box) string {
 		}
 		return label(shorten(b.prefix)+"*", detail)
 	}
-	return label(shorten(b.nodes[0].Name), p.detail(b.nodes[0]))
-}
-
-func (p *picture) detail(n *graph.Node) string {
+	n, detail := b.nodes[0], b.nodes[0].Op
 	if spec, ok := p.properties.Weights(n); ok {
-		return n.Op + " " + spec.String()
+		detail += " " + spec.String()
+	} else if len(n.OutputTypes) > 0 {
+		detail += " " + p.spec(n.Out(0)).String()
 	}
-	if len(n.OutputTypes) == 0 {
-		return n.Op
-	}
-	return n.Op + " " + p.spec(n.Out(0)).String()
+	return label(shorten(n.Name), detail)
 }
 
 // shorten drops outer scopes from a long name.

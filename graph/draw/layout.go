@@ -19,8 +19,7 @@ type Layout struct {
 	Devices []Device // in order of name
 	Cuts    []Cut    // in the order that data flows
 
-	graph      *graph.Graph // the partitions together, with each _Recv an Identity of what is sent
-	order      []*graph.Node
+	order      []*graph.Node // the partitions together, with each _Recv an Identity of what is sent
 	properties *infer.Properties
 	places     map[string]int      // in Devices, by name
 	cuts       map[*graph.Node]Cut // by receiving node
@@ -95,14 +94,15 @@ func Survey(program *compile.Program, ops *op.Registry) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
+	whole, err := graph.Import(def, ops)
+	if err != nil {
+		return nil, err
+	}
 	l := &Layout{places: map[string]int{}, cuts: map[*graph.Node]Cut{}}
-	if l.graph, err = graph.Import(def, ops); err != nil {
+	if l.order, err = whole.Sorted(); err != nil {
 		return nil, err
 	}
-	if l.order, err = l.graph.Sorted(); err != nil {
-		return nil, err
-	}
-	if l.properties, err = infer.Graph(l.graph, infer.Options{AssumeValidFeeds: true, Aggressive: true, KeepGoing: true}); err != nil {
+	if l.properties, err = infer.Graph(whole, infer.Options{AssumeValidFeeds: true, Aggressive: true, KeepGoing: true}); err != nil {
 		return nil, err
 	}
 	for i, part := range program.Parts {

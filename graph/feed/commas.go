@@ -79,12 +79,6 @@ type numbers struct {
 	buffer      []byte
 }
 
-func (t *table) newNumbers(e *elements) *numbers {
-	isStated := t.decimalMark != 0 || t.separator != 0 || t.named != nil
-	doubtsPoint := t.top.separator == ';' || !slices.Contains(floatTypes, t.DType)
-	return &numbers{elements: e, mark: t.decimalMark, doubtsPoint: doubtsPoint, mayBeRagged: t.top.width == 1 && !isStated}
-}
-
 func (n *numbers) add(c cell) error {
 	c.text = strings.TrimSpace(c.text)
 	text, mark := c.text, byte(0)

@@ -182,7 +182,9 @@ func (t *table) readCells(count int) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	numbers := t.newNumbers(elements)
+	isStated := t.decimalMark != 0 || t.separator != 0 || t.named != nil
+	doubtsPoint := t.top.separator == ';' || !slices.Contains(floatTypes, t.DType)
+	numbers := &numbers{elements: elements, mark: t.decimalMark, doubtsPoint: doubtsPoint, mayBeRagged: t.top.width == 1 && !isStated}
 	add := numbers.add
 	if t.DType == tensor.String {
 		add = func(c cell) error { return elements.add(c.text) }

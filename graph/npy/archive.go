@@ -27,8 +27,8 @@ func ReadArchive(r io.ReaderAt, size int64) (map[string]*tensor.Tensor, error) {
 	}
 	tensors := make(map[string]*tensor.Tensor, len(members))
 	for _, key := range slices.Sorted(maps.Keys(members)) {
-		if tensors[key], err = readMember(members[key], size); err != nil {
-			return nil, inMember(key, err)
+		if tensors[key], err = readMember(key, members[key], size); err != nil {
+			return nil, err
 		}
 	}
 	return tensors, nil
@@ -44,11 +44,7 @@ func ReadMember(r io.ReaderAt, size int64, key string) (*tensor.Tensor, error) {
 	if members[key] == nil {
 		return nil, errs.New(codes.NotFound, "the archive has no array %q; its keys are %s", key, wording.Keys(members))
 	}
-	t, err := readMember(members[key], size)
-	if err != nil {
-		return nil, inMember(key, err)
-	}
-	return t, nil
+	return readMember(key, members[key], size)
 }
 
 // Keys lists the arrays of a .npz archive of size bytes, in order.
@@ -74,27 +70,23 @@ func listMembers(r io.ReaderAt, size int64) (map[string]*zip.File, error) {
 // maxInflation is the most bytes that one byte of a deflate stream can stand for.
 const maxInflation = 1032
 
-func readMember(file *zip.File, archiveSize int64) (*tensor.Tensor, error) {
+// readMember adds the array's key to an error, and a code to those that mean damage.
+func readMember(key string, file *zip.File, archiveSize int64) (t *tensor.Tensor, err error) {
 	r, err := file.Open()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		defer r.Close()
+		t, err = read(r, int64(min(file.UncompressedSize64, uint64(archiveSize)*maxInflation)))
 	}
-	defer r.Close()
-	t, err := read(r, int64(min(file.UncompressedSize64, uint64(archiveSize)*maxInflation)))
-	if err != nil {
-		return nil, err
+	if err == nil {
+		_, err = io.Copy(io.Discard, r) // The checksum is compared at the end.
 	}
-	_, err = io.Copy(io.Discard, r) // The checksum is compared at the end.
-	return t, err
-}
-
-// inMember adds an array's key to an error, and a code to those that mean damage.
-func inMember(key string, err error) error {
-	_, badStream := errors.AsType[flate.CorruptInputError](err)
-	if badStream || errors.Is(err, zip.ErrChecksum) || errors.Is(err, zip.ErrFormat) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errs.New(codes.DataLoss, "array %q is damaged: %w", key, err)
+	switch _, badStream := errors.AsType[flate.CorruptInputError](err); {
+	case err == nil:
+		return t, nil
+	case badStream, errors.Is(err, zip.ErrChecksum), errors.Is(err, zip.ErrFormat), errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errs.New(codes.DataLoss, "array %q is damaged: %w", key, err)
 	}
-	return fmt.Errorf("array %q: %w", key, err)
+	return nil, fmt.Errorf("array %q: %w", key, err)
 }
 
 // WriteArchive writes tensors, each as [Write] does, to an uncompressed .npz archive.

@@ -38,8 +38,10 @@ func (d destination) commit(index entries, shards int, place func(id int, path s
 		return fmt.Errorf("can't write checkpoint %q: %w", d.prefix, err)
 	}
 	defer unlock()
-	current, err := d.currentShards()
-	if err != nil {
+	current := 0 // stays so if there is no checkpoint to protect
+	if earlier, err := readIndex(d.files, d.prefix, d.Guard); err == nil {
+		current = int(earlier.header.GetNumShards())
+	} else if !errors.Is(err, fs.ErrNotExist) && errs.Code(err) != codes.DataLoss {
 		return err
 	}
 	if current != shards {
@@ -75,18 +77,6 @@ func (d destination) lock() (unlock func(), err error) {
 		}
 		time.Sleep(lockPause)
 	}
-}
-
-// currentShards returns 0 if there is no checkpoint to protect.
-func (d destination) currentShards() (int, error) {
-	current, err := readIndex(d.files, d.prefix, d.Guard)
-	switch {
-	case err == nil:
-		return int(current.header.GetNumShards()), nil
-	case errors.Is(err, fs.ErrNotExist), errs.Code(err) == codes.DataLoss:
-		return 0, nil
-	}
-	return 0, err
 }
 
 // publish replaces a checkpoint of so many shards by one of another number.

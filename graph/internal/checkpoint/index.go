@@ -102,15 +102,10 @@ type cursor struct {
 	failed bool
 }
 
-func (c *cursor) fail() []byte {
-	c.rest, c.failed = nil, true
-	return nil
-}
-
 func (c *cursor) varint() uint64 {
 	value, width := binary.Uvarint(c.rest)
 	if width <= 0 {
-		c.fail()
+		c.rest, c.failed = nil, true
 		return 0
 	}
 	c.rest = c.rest[width:]
@@ -119,7 +114,8 @@ func (c *cursor) varint() uint64 {
 
 func (c *cursor) take(count uint64) []byte {
 	if count > uint64(len(c.rest)) {
-		return c.fail()
+		c.rest, c.failed = nil, true
+		return nil
 	}
 	taken := c.rest[:count]
 	c.rest = c.rest[count:]

@@ -160,14 +160,9 @@ func (r *Reader) Find(name string, slice *Slice) (*Stored, error) {
 		stored.slice = *slice
 	}
 	if len(entry.GetSlices()) == 0 {
-		err = r.addPiece(stored, name, allOf(whole))
-	} else {
-		err = r.addSlices(stored, entry.GetSlices())
+		return stored, r.addPiece(stored, name, allOf(whole))
 	}
-	if err != nil {
-		return nil, err
-	}
-	return stored, nil
+	return stored, r.addSlices(stored, entry.GetSlices())
 }
 
 // addSlices adds the saved slices, which must cover what is wanted exactly once.

@@ -39,8 +39,8 @@ func Ops() []op.Op {
 		define("CollectiveAllToAllV2"+ordered, op.SameShape, allToAll),
 		define("CollectiveBcastSend(input: T) -> (data: T) {"+keyAttrs+"shape: shape, ", kernelutil.ShapeFromAttr, send),
 		define("CollectiveBcastSendV2(input: T, "+keyInputs+") -> (data: T) {", op.SameShape, send),
-		define("CollectiveBcastRecv() -> (data: T) {"+keyAttrs+"shape: shape, ", kernelutil.ShapeFromAttr, receiveDeclared),
-		define("CollectiveBcastRecvV2("+keyInputs+", shape: Tshape) -> (data: T) {Tshape: int32|int64 = int32, ", kernelutil.ShapeFromInput(3), receiveGiven),
+		define("CollectiveBcastRecv() -> (data: T) {"+keyAttrs+"shape: shape, ", kernelutil.ShapeFromAttr, receive),
+		define("CollectiveBcastRecvV2("+keyInputs+", shape: Tshape) -> (data: T) {Tshape: int32|int64 = int32, ", kernelutil.ShapeFromInput(3), receive),
 	}
 }
 
@@ -158,27 +158,21 @@ func send(n *op.Node) (role, error) {
 	}}, nil
 }
 
-func receiveDeclared(n *op.Node) (role, error) {
-	declared := n.Shape("shape")
-	return receive(n.Type("T"), func(*op.Context) (tensor.Shape, error) {
-		if shape, ok := declared.Full(); ok {
-			return shape, nil
+func receive(n *op.Node) (role, error) {
+	dtype, declared := n.Type("T"), n.Shape("shape")
+	shapeOf := func(c *op.Context) (tensor.Shape, error) {
+		if len(c.Inputs) == 0 {
+			if shape, ok := declared.Full(); ok {
+				return shape, nil
+			}
+			return nil, errs.Invalid(`attribute "shape" must be fully known, but is %v`, declared)
 		}
-		return nil, errs.Invalid(`attribute "shape" must be fully known, but is %v`, declared)
-	}), nil
-}
-
-func receiveGiven(n *op.Node) (role, error) {
-	return receive(n.Type("T"), func(c *op.Context) (tensor.Shape, error) {
 		if err := kernelutil.CheckRank(c.Inputs[3], 1, "shape"); err != nil {
 			return nil, err
 		}
 		shape := tensor.Shape(kernelutil.Ints(c.Inputs[3]))
 		return shape, shape.Check()
-	}), nil
-}
-
-func receive(dtype tensor.DType, shapeOf func(*op.Context) (tensor.Shape, error)) role {
+	}
 	return role{needsSource: true, what: func(c *op.Context) string {
 		shape, err := shapeOf(c)
 		if err != nil {
@@ -191,5 +185,5 @@ func receive(dtype tensor.DType, shapeOf func(*op.Context) (tensor.Shape, error)
 			return err
 		}
 		return m.spread(m.NewOutput(0, dtype, shape), m.group.Source())
-	}}
+	}}, nil
 }

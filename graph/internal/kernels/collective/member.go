@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -127,17 +128,15 @@ func (m *member) lend(to, tag int, t *tensor.Tensor) {
 // borrow calls use with a loan, once it has checked that it is as large as like and of its type.
 func (m *member) borrow(from, tag int, like *tensor.Tensor, use func(*tensor.Tensor) error) error {
 	var failure error
-	if err := m.group.Borrow(from, tag, func(t *tensor.Tensor) {
+	err := m.group.Borrow(from, tag, func(t *tensor.Tensor) {
 		if t.DType() != like.DType() || t.Size() != like.Size() {
 			failure = errs.New(codes.Internal, "member %d sent %d elements of %v, but member %d expects %d of %v",
 				from, t.Size(), t.DType(), m.rank, like.Size(), like.DType())
 			return
 		}
 		failure = use(t)
-	}); err != nil {
-		return err
-	}
-	return failure
+	})
+	return cmp.Or(err, failure)
 }
 
 // fetch copies a loan into out.

@@ -16,25 +16,19 @@ type reduction struct {
 	divide  func(t *tensor.Tensor, by, first, end int)
 }
 
+var reductions = map[tensor.DType]func(merge string) reduction{
+	tensor.Float32: reductionOf[float32], tensor.Float64: reductionOf[float64],
+	tensor.Int32: reductionOf[int32], tensor.Int64: reductionOf[int64],
+	tensor.Float16:  func(merge string) reduction { return halfReduction(merge, tensor.F16.Float32, tensor.ToF16) },
+	tensor.BFloat16: func(merge string) reduction { return halfReduction(merge, tensor.BF16.Float32, tensor.ToBF16) },
+}
+
 func newReduction(n *op.Node) (reduction, error) {
-	var r reduction
-	merge, final := n.Str("merge_op"), n.Str("final_op")
-	switch n.Type("T") {
-	case tensor.Float32:
-		r = reductionOf[float32](merge)
-	case tensor.Float64:
-		r = reductionOf[float64](merge)
-	case tensor.Int32:
-		r = reductionOf[int32](merge)
-	case tensor.Int64:
-		r = reductionOf[int64](merge)
-	case tensor.Float16:
-		r = halfReduction(merge, tensor.F16.Float32, tensor.ToF16)
-	case tensor.BFloat16:
-		r = halfReduction(merge, tensor.BF16.Float32, tensor.ToBF16)
-	default:
-		return r, kernelutil.Unsupported("T", n.Type("T"))
+	merge, final, build := n.Str("merge_op"), n.Str("final_op"), reductions[n.Type("T")]
+	if build == nil {
+		return reduction{}, kernelutil.Unsupported("T", n.Type("T"))
 	}
+	r := build(merge)
 	if merge == "Add" {
 		r.loop = kernelutil.SumLoopFor(n.Type("T"), false)
 	}

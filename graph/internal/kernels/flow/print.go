@@ -29,17 +29,6 @@ type printer struct {
 	level        zerolog.Level
 }
 
-func newPrinter(n *op.Node, stream string) (printer, error) {
-	level, known := streamLevels[stream]
-	if strings.HasPrefix(stream, "file://") {
-		level, known = zerolog.InfoLevel, true
-	}
-	if !known {
-		return printer{}, errs.Invalid("output_stream can't be %q; the choices are %s", stream, wording.Keys(streamLevels))
-	}
-	return printer{n.Name, stream, level}, nil
-}
-
 // print calls message only if the log takes it.
 func (p printer) print(c *op.Context, message func() string) {
 	if c.Log == nil {
@@ -54,7 +43,14 @@ func (p printer) print(c *op.Context, message func() string) {
 }
 
 func printString(n *op.Node) (op.Kernel, error) {
-	p, err := newPrinter(n, n.Str("output_stream"))
+	stream := n.Str("output_stream")
+	level, known := streamLevels[stream]
+	if strings.HasPrefix(stream, "file://") {
+		level = zerolog.InfoLevel
+	} else if !known {
+		return nil, errs.Invalid("output_stream can't be %q; the choices are %s", stream, wording.Keys(streamLevels))
+	}
+	p := printer{n.Name, stream, level}
 	end := strings.TrimSuffix(n.Str("end"), "\n") // The log ends each line itself.
 	return func(c *op.Context) error {
 		text, err := kernelutil.Scalar[string](c.Inputs[0], "the input")
@@ -62,11 +58,11 @@ func printString(n *op.Node) (op.Kernel, error) {
 			p.print(c, func() string { return text + end })
 		}
 		return err
-	}, err
+	}, nil
 }
 
 func printTensors(n *op.Node) (op.Kernel, error) {
-	p, err := newPrinter(n, "stderr")
+	p := printer{n.Name, "stderr", zerolog.InfoLevel}
 	message, maxCalls, maxElements := n.Str("message"), int64(n.Int("first_n")), n.Int("summarize")
 	var calls atomic.Int64
 	return func(c *op.Context) error {
@@ -80,7 +76,7 @@ func printTensors(n *op.Node) (op.Kernel, error) {
 			})
 		}
 		return forward(c)
-	}, err
+	}, nil
 }
 
 // appendFirst appends up to limit elements of t, or all if that is negative, with brackets around each axis.

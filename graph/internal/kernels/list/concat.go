@@ -18,7 +18,7 @@ func concatOps() []op.Op {
 	}, {
 		Signature: `TensorListConcatV2(input_handle: variant, element_shape: shape_type, leading_dims: int64)
 			-> (tensor: element_dtype, lengths: int64) {shape_type: int32|int64}`,
-		Shape: concatShape, Kernel: onList(concatV2), Cost: wholeListCost,
+		Shape: concatShape, Kernel: concat, Cost: wholeListCost,
 	}, {
 		Signature: "TensorListConcatLists(input_a: variant, input_b: variant) -> (output: variant) {element_dtype: type}",
 		Shape:     batchShape, Kernel: concatLists, Cost: func(inputs []*tensor.Tensor) int { return 4 * kernelutil.VariantCost(inputs[1:]) },
@@ -36,16 +36,17 @@ func concatShape(in *op.Inference) error {
 }
 
 func concat(n *op.Node) (op.Kernel, error) {
-	requested := variant.WithRows(tensor.Unknown, rowOf(n.Shape("element_shape"))) // This version ignores the first size.
-	return onList(func(c *op.Context, l *variant.List) error { return concatItems(c, l, requested, nil) })(n)
-}
-
-func concatV2(c *op.Context, l *variant.List) error {
-	requested, err := elementShape(c.Inputs[1])
-	if err != nil {
-		return err
-	}
-	return concatItems(c, l, requested, tensor.MustData[int64](c.Inputs[2]))
+	requested := variant.WithRows(tensor.Unknown, rowOf(n.Shape("element_shape"))) // The first version ignores the first size.
+	return onList(func(c *op.Context, l *variant.List) error {
+		if len(c.Inputs) == 1 {
+			return concatItems(c, l, requested, nil)
+		}
+		given, err := elementShape(c.Inputs[1])
+		if err != nil {
+			return err
+		}
+		return concatItems(c, l, given, tensor.MustData[int64](c.Inputs[2]))
+	})(n)
 }
 
 func concatItems(c *op.Context, l *variant.List, requested tensor.PartialShape, leading []int64) error {
@@ -115,25 +116,18 @@ func concatLists(n *op.Node) (op.Kernel, error) {
 			if err != nil {
 				return nil, err
 			}
-			return joinLists(c, head, tail)
+			if head.Shape.HasRank != tail.Shape.HasRank || !slices.Equal(head.Shape.Dims, tail.Shape.Dims) {
+				return nil, errs.Invalid("lists with items of shapes %v and %v can't be joined", head.Shape, tail.Shape)
+			}
+			joined, err := resized(c, head, head.Len()+tail.Len())
+			for j := 0; err == nil && j < tail.Len(); j++ {
+				c.Poll()
+				if item := tail.At(j); item != nil {
+					c.Reserve(1, variant.ItemBytes)
+					joined = joined.With(head.Len()+j, item)
+				}
+			}
+			return joined, err
 		})
 	}, nil
-}
-
-func joinLists(c *op.Context, head, tail *variant.List) (*variant.List, error) {
-	if head.Shape.HasRank != tail.Shape.HasRank || !slices.Equal(head.Shape.Dims, tail.Shape.Dims) {
-		return nil, errs.Invalid("lists with items of shapes %v and %v can't be joined", head.Shape, tail.Shape)
-	}
-	joined, err := resized(c, head, head.Len()+tail.Len())
-	if err != nil {
-		return nil, err
-	}
-	for i := range tail.Len() {
-		c.Poll()
-		if item := tail.At(i); item != nil {
-			c.Reserve(1, variant.ItemBytes)
-			joined = joined.With(head.Len()+i, item)
-		}
-	}
-	return joined, nil
 }

@@ -107,7 +107,8 @@ func setItem(n *op.Node) (op.Kernel, error) {
 		if index < 0 || index >= l.Len() && !grows {
 			return outOfRange(l, index)
 		}
-		return outputWith(c, l, index, c.Inputs[2])
+		l, err = with(c, l, index, kernelutil.Keep(c, c.Inputs[2]))
+		return outputList(c, l, err)
 	})(n)
 }
 
@@ -115,13 +116,8 @@ func pushBack(c *op.Context, l *variant.List) error {
 	if l.Limit != variant.NoLimit && l.Len() >= l.Limit {
 		return errs.Invalid("the list is full: its max_num_elements is %d", l.Limit)
 	}
-	return outputWith(c, l, l.Len(), c.Inputs[1])
-}
-
-// outputWith outputs the list with an input as one of its items.
-func outputWith(c *op.Context, l *variant.List, index int, item *tensor.Tensor) error {
-	changed, err := with(c, l, index, kernelutil.Keep(c, item))
-	return outputList(c, changed, err)
+	l, err := with(c, l, l.Len(), kernelutil.Keep(c, c.Inputs[1]))
+	return outputList(c, l, err)
 }
 
 func with(c *op.Context, l *variant.List, index int, item *tensor.Tensor) (*variant.List, error) {

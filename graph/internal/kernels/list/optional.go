@@ -57,32 +57,25 @@ func hasValue(c *op.Context) error {
 	return nil
 }
 
-// componentSpecs returns what OptionalGetValue's attributes ask of each component.
-func componentSpecs(n *op.Node) ([]tensor.Spec, error) {
+// componentShapes returns the shape that OptionalGetValue's attributes ask of each component.
+func componentShapes(n *op.Node) ([]tensor.PartialShape, error) {
 	shapes := n.Shapes("output_shapes")
 	if len(shapes) != len(n.OutputTypes) {
 		return nil, errs.Invalid("there are %d output_shapes for %d output_types", len(shapes), len(n.OutputTypes))
 	}
-	specs := make([]tensor.Spec, len(shapes))
-	for i, shape := range shapes {
-		specs[i] = tensor.Spec{DType: n.OutputTypes[i], Shape: shape}
-	}
-	return specs, nil
+	return shapes, nil
 }
 
 func getValueShape(in *op.Inference) error {
-	specs, err := componentSpecs(in.Node)
-	for i, spec := range specs {
-		in.Outputs[i].Shape = spec.Shape
+	shapes, err := componentShapes(in.Node)
+	for i, shape := range shapes {
+		in.Outputs[i].Shape = shape
 	}
 	return err
 }
 
 func getValue(n *op.Node) (op.Kernel, error) {
-	specs, err := componentSpecs(n)
-	if err != nil {
-		return nil, err
-	}
+	shapes, err := componentShapes(n)
 	return func(c *op.Context) error {
 		optional, err := variant.In[*variant.Optional](c.Inputs[0])
 		switch {
@@ -90,15 +83,15 @@ func getValue(n *op.Node) (op.Kernel, error) {
 			return err
 		case !optional.Present:
 			return errs.Invalid("the optional has no value")
-		case len(optional.Components) != len(specs):
-			return errs.Invalid("the optional has %d components, not %d", len(optional.Components), len(specs))
+		case len(optional.Components) != len(shapes):
+			return errs.Invalid("the optional has %d components, not %d", len(optional.Components), len(shapes))
 		}
 		for i, component := range optional.Components {
-			if component.DType() != specs[i].DType || !specs[i].Shape.Admits(component.Shape()) {
-				return errs.Invalid("component %d of the optional is %v%v, not %v", i, component.DType(), component.Shape(), specs[i])
+			if want := (tensor.Spec{DType: n.OutputTypes[i], Shape: shapes[i]}); component.DType() != want.DType || !want.Shape.Admits(component.Shape()) {
+				return errs.Invalid("component %d of the optional is %v%v, not %v", i, component.DType(), component.Shape(), want)
 			}
 			c.SetOutput(i, component)
 		}
 		return nil
-	}, nil
+	}, err
 }

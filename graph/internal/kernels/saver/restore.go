@@ -46,16 +46,31 @@ func restore(c *op.Context, dtypes []tensor.DType) error {
 	stored := make([]*checkpoint.Stored, len(dtypes))
 	for i, dtype := range dtypes {
 		c.Poll()
-		if stored[i], err = find(reader, names[i], slices[i], dtype); err != nil {
+		slice, err := checkpoint.ParseSlice(slices[i])
+		if err != nil {
 			return err
 		}
+		if stored[i], err = reader.Find(names[i], slice); err != nil {
+			return err
+		}
+		if saved := stored[i].DType(); saved != dtype {
+			return errs.Invalid("tensor %q was saved as %v, and can't be restored as %v", names[i], saved, dtype)
+		}
 	}
-	r := restoreCall{Context: c, stored: stored, values: make([]*tensor.Tensor, len(stored))}
+	values := make([]*tensor.Tensor, len(stored))
+	read := func(outputs []int) error {
+		for _, i := range outputs {
+			values[i] = c.NewOutput(i, stored[i].DType(), stored[i].Shape())
+		}
+		failures := make([]error, len(outputs))
+		err := c.Each(len(outputs), func(_, j int) { failures[j] = stored[outputs[j]].ReadInto(values[outputs[j]]) })
+		return cmp.Or(err, cmp.Or(failures...))
+	}
 	originals, repeats := findRepeats(stored)
-	if err := r.read(originals); err != nil {
+	if err := read(originals); err != nil {
 		return err
 	}
-	return r.read(r.share(repeats))
+	return read(share(c, repeats, stored, values))
 }
 
 // repeat is an output that seems to have the value of an earlier one.
@@ -75,50 +90,19 @@ func findRepeats(stored []*checkpoint.Stored) (originals []int, repeats []repeat
 	return originals, repeats
 }
 
-// restoreCall is one call of the kernel. Its slices are by output.
-type restoreCall struct {
-	*op.Context
-	stored []*checkpoint.Stored
-	values []*tensor.Tensor
-}
-
-func (r restoreCall) read(outputs []int) error {
-	for _, i := range outputs {
-		r.values[i] = r.NewOutput(i, r.stored[i].DType(), r.stored[i].Shape())
-	}
-	failures := make([]error, len(outputs))
-	err := r.Each(len(outputs), func(_, j int) { failures[j] = r.stored[outputs[j]].ReadInto(r.values[outputs[j]]) })
-	return cmp.Or(err, cmp.Or(failures...))
-}
-
 // share gives each true repeat its original's memory, which an update of either will copy. It returns the others.
-func (r restoreCall) share(repeats []repeat) (others []int) {
+func share(c *op.Context, repeats []repeat, stored []*checkpoint.Stored, values []*tensor.Tensor) (others []int) {
 	const bufferBytes = 64 << 10
-	buffers, same := kernelutil.TempSlice[uint8](r.Context, r.Threads.Threads()*bufferBytes), make([]bool, len(repeats))
-	r.Threads.For(len(repeats), func(worker, j int) {
-		same[j] = r.stored[repeats[j].output].Repeats(r.values[repeats[j].original], buffers[worker*bufferBytes:][:bufferBytes])
+	buffers, same := kernelutil.TempSlice[uint8](c, c.Threads.Threads()*bufferBytes), make([]bool, len(repeats))
+	c.Threads.For(len(repeats), func(worker, j int) {
+		same[j] = stored[repeats[j].output].Repeats(values[repeats[j].original], buffers[worker*bufferBytes:][:bufferBytes])
 	})
 	for j, candidate := range repeats {
 		if same[j] {
-			r.SetOutput(candidate.output, r.values[candidate.original])
+			c.SetOutput(candidate.output, values[candidate.original])
 		} else {
 			others = append(others, candidate.output)
 		}
 	}
 	return others
-}
-
-func find(reader *checkpoint.Reader, name, shapeAndSlice string, dtype tensor.DType) (*checkpoint.Stored, error) {
-	slice, err := checkpoint.ParseSlice(shapeAndSlice)
-	if err != nil {
-		return nil, err
-	}
-	stored, err := reader.Find(name, slice)
-	if err != nil {
-		return nil, err
-	}
-	if stored.DType() != dtype {
-		return nil, errs.Invalid("tensor %q was saved as %v, and can't be restored as %v", name, stored.DType(), dtype)
-	}
-	return stored, nil
 }

@@ -123,11 +123,11 @@ func restoreRecord(c *op.Context, contents *op.Contents, box tensor.Box) (err er
 	if len(r.Tensors) < 2 || r.Tensors[0].DType() != tensor.String || r.Tensors[0].Size() != 2 {
 		return errs.Invalid("the record lacks a name or a value")
 	}
-	if r.Type == namesKind {
+	switch r.Type {
+	case namesKind:
 		contents.Unique, err = kernelutil.Scalar[uint64](r.Tensors[1], "the count of names")
 		return err
-	}
-	if r.Type == lossKind {
+	case lossKind:
 		cause, err := kernelutil.Scalar[string](r.Tensors[1], "the cause of a loss")
 		contents.Loss = errs.New(codes.FailedPrecondition, "%s", cause)
 		return err

@@ -19,14 +19,14 @@ func productOps() []op.Op {
 		Kernel: kernelutil.ByType("T", kernelutil.Factories{
 			tensor.Float32: product(itself[float32]), tensor.Float64: product(itself[float64]),
 			tensor.Int32:     product(itself[int32]),
-			tensor.Complex64: product(conjugate[complex64]), tensor.Complex128: product(cmplx.Conj),
+			tensor.Complex64: product(conjugate), tensor.Complex128: product(cmplx.Conj),
 		}),
 	}}
 }
 
 func itself[T any](x T) T { return x }
 
-func conjugate[T kernelutil.Complex](z T) T { return T(cmplx.Conj(complex128(z))) }
+func conjugate(z complex64) complex64 { return complex64(cmplx.Conj(complex128(z))) }
 
 // rowAxis returns the axis of a matrix that counts its rows once an attribute has been applied.
 func rowAxis(n *op.Node, adjoint string) int {

@@ -29,12 +29,6 @@ func newEntries(s *schema) *entries {
 	}
 }
 
-// lookUp returns the row of key i of a tensor, if that is in the table.
-func (e *entries) lookUp(keys *tensor.Tensor, i int) (row int, found bool) {
-	row, found = e.find(keys, i)
-	return row, found && row < e.count
-}
-
 // stage returns the row of key i, which it adds past the end of the table if the index lacks it.
 func (e *entries) stage(c *op.Context, s *schema, keys *tensor.Tensor, i int) (row int, isNew bool) {
 	const keysPerCheck = 256
@@ -147,13 +141,8 @@ func (c *column) reserve(ctx *op.Context, dtype tensor.DType, count int) {
 	}
 	count = max(count, c.room+c.room/2)
 	larger := ctx.Temp(dtype, tensor.Shape{count, c.width}).Keep()
-	c.copyTo(ctx, larger, c.room)
+	kernelutil.CopyElements(ctx, larger, 0, c.rows, 0, c.room*c.width)
 	c.rows, c.room = larger, count
-}
-
-// copyTo copies the first few rows.
-func (c *column) copyTo(ctx *op.Context, to *tensor.Tensor, rows int) {
-	kernelutil.CopyElements(ctx, to, 0, c.rows, 0, rows*c.width)
 }
 
 func (c *column) swap(a, b int, spare *tensor.Tensor) {

@@ -58,7 +58,7 @@ func find(c *op.Context, t *table) error {
 	values := c.NewOutput(0, t.value.dtype, shape)
 	return c.Parallel(t.count(keys), keyCost+e.values.width, func(first, end int) {
 		for i := first; i < end; i++ {
-			if row, found := e.lookUp(keys, i); found {
+			if row, found := e.find(keys, i); found && row < e.count {
 				e.values.get(row, values, i)
 			} else {
 				tensor.Copy(values, i*e.values.width, fallback, i*stride, e.values.width)
@@ -87,8 +87,8 @@ func export(n *op.Node) (op.Kernel, error) {
 		}
 		e := t.entries
 		keys, values := c.NewOutput(0, keyType, tensor.Shape{e.count}), c.NewOutput(1, valueType, append(tensor.Shape{e.count}, t.value.shape...))
-		e.keys.copyTo(c, keys, e.count)
-		e.values.copyTo(c, values, e.count)
+		kernelutil.CopyElements(c, keys, 0, e.keys.rows, 0, e.count*e.keys.width)
+		kernelutil.CopyElements(c, values, 0, e.values.rows, 0, e.count*e.values.width)
 		return nil
 	})(n)
 }

@@ -60,22 +60,16 @@ func Restore(c *op.Context, name string, parts []*tensor.Tensor) (any, error) {
 	}
 	fieldOf := func(rows *tensor.Tensor) field { return field{rows.DType(), slices.Clone(rows.Shape()[1:])} }
 	t := &table{schema: schema{name: name, key: fieldOf(parts[partKeys]), value: fieldOf(parts[partValues])}}
-	var faults [4]error
+	var faults [6]error
 	t.mutable, faults[0] = kernelutil.Scalar[bool](parts[partMutable], "mutable")
 	t.ready, faults[1] = kernelutil.Scalar[bool](parts[partReady], "ready")
 	faults[2] = t.putAll(c, newEntries(&t.schema), parts[partKeys], parts[partValues])
 	if len(parts) == denseParts {
-		t.buckets, faults[3] = restoreBuckets(parts)
+		empty := parts[partEmptyKey]
+		t.buckets = &buckets{empty: keyString(empty, 0, empty.Size()), emptyKey: empty}
+		t.buckets.deleted, faults[3] = kernelutil.Scalar[string](parts[partDeletedKey], "the deleted key")
+		t.buckets.count, faults[4] = kernelutil.Int(parts[partBuckets], "the number of buckets")
+		t.buckets.maxLoad, faults[5] = kernelutil.Scalar[float32](parts[partMaxLoad], "the load factor")
 	}
 	return t, errors.Join(faults[:]...)
-}
-
-func restoreBuckets(parts []*tensor.Tensor) (*buckets, error) {
-	empty := parts[partEmptyKey]
-	b := &buckets{empty: keyString(empty, 0, empty.Size()), emptyKey: empty}
-	var faults [3]error
-	b.deleted, faults[0] = kernelutil.Scalar[string](parts[partDeletedKey], "the deleted key")
-	b.count, faults[1] = kernelutil.Int(parts[partBuckets], "the number of buckets")
-	b.maxLoad, faults[2] = kernelutil.Scalar[float32](parts[partMaxLoad], "the load factor")
-	return b, errors.Join(faults[:]...)
 }

@@ -26,7 +26,8 @@ func accessOps() []op.Op {
 		Shape:     op.ScalarShape, Kernel: locked(split), Cost: elementsCost(2),
 	}, {
 		Signature: "TensorArrayReadV3(handle: resource, index: int32, flow_in: float32) -> (value: dtype) stateful transient",
-		Shape:     readShape, Kernel: reading(read), Cost: kernelutil.Free,
+		Shape:     func(in *op.Inference) error { return kernelutil.SetShapes(in, kernelutil.HeldShape(in)) },
+		Kernel:    reading(read), Cost: kernelutil.Free,
 	}, {
 		Signature: "TensorArrayGatherV3(handle: resource, indices: int32, flow_in: float32) -> (value: dtype) {element_shape: shape = ?} stateful transient",
 		Shape:     gatherShape, Kernel: gather, Cost: wholeArrayCost,
@@ -87,10 +88,6 @@ func split(c *op.Context, a *array) error {
 	a.pieces = len(pieces)
 	outputFlow(c)
 	return nil
-}
-
-func readShape(in *op.Inference) error {
-	return kernelutil.SetShapes(in, kernelutil.HeldShape(in))
 }
 
 func read(c *op.Context, a *array) error {

@@ -23,7 +23,8 @@ func stackOps() []op.Op {
 		Shape:     op.ScalarShape, Kernel: newStack, Cost: kernelutil.Free,
 	}, {
 		Signature: "StackPushV2(handle: resource, elem: T) -> (output: T) {swap_memory: bool = false} stateful transient",
-		Shape:     pushShape, Kernel: locked(push), Cost: kernelutil.Free,
+		Shape:     func(in *op.Inference) error { return kernelutil.SetShapes(in, in.Inputs[1].Shape) },
+		Kernel:    locked(push), Cost: kernelutil.Free,
 	}, {
 		Signature: "StackPopV2(handle: resource) -> (elem: elem_type) stateful transient",
 		Shape:     kernelutil.UnknownShape, Kernel: reading(pop), Cost: kernelutil.Free,
@@ -42,10 +43,6 @@ func newStack(n *op.Node) (op.Kernel, error) {
 		}
 		return outputNew(c, "stack", name, &stack{guarded: guarded{name: name, dtype: dtype}, limit: limit})
 	}, nil
-}
-
-func pushShape(in *op.Inference) error {
-	return kernelutil.SetShapes(in, in.Inputs[1].Shape)
 }
 
 func push(c *op.Context, s *stack) error {
