@@ -2,18 +2,6 @@ package op
 
 import "github.com/tensortroupe/troupe/graph/tensor"
 
-// The methods here let a kernel be made of others.
-
-// Begin runs a kernel of one output on the first so many inputs. That becomes
-// output 0, and is returned. It may be written to if it is [tensor.Tensor.Exclusive].
-func (c *Context) Begin(kernel Kernel, inputs int) (*tensor.Tensor, error) {
-	all := c.Inputs
-	c.Inputs = all[:inputs]
-	err := kernel(c)
-	c.Inputs = all
-	return c.outputs[0], err
-}
-
 // Then runs a kernel that has so many outputs on output 0 and some more inputs.
 // Its first result takes the place of output 0, and the rest are dropped.
 func (c *Context) Then(kernel Kernel, outputs int, more ...*tensor.Tensor) error {

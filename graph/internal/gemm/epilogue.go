@@ -5,9 +5,26 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// Epilogue is what is done to a float32 result before it leaves the registers.
-// Each step rounds as an op of its own would, so fusing changes no bit.
-type Epilogue []Step
+// Epilogue is what is done to a float32 result as it is made. Each
+// step rounds as an op of its own would, so fusing changes no bit. A nil one does nothing.
+type Epilogue struct {
+	Steps []Step      // before the sums leave the registers
+	Rest  func(Block) // then, while a block is in the cache; may be nil. Several threads call it at once.
+}
+
+func (e *Epilogue) steps() []Step {
+	if e == nil {
+		return nil
+	}
+	return e.Steps
+}
+
+// Finish calls Rest for a block that has had the steps.
+func (e *Epilogue) Finish(b Block) {
+	if e != nil && e.Rest != nil && b.Rows > 0 {
+		e.Rest(b)
+	}
+}
 
 // Step is one part of an epilogue. The assembly knows its layout.
 type Step struct {
@@ -33,10 +50,10 @@ const (
 type Kernel func(c *op.Context, plan Planner) error
 
 // Planner returns the epilogue for an output.
-type Planner func(c *op.Context, output *tensor.Tensor) Epilogue
+type Planner func(c *op.Context, output *tensor.Tensor) *Epilogue
 
 // For calls p, which may be nil.
-func (p Planner) For(c *op.Context, output *tensor.Tensor) Epilogue {
+func (p Planner) For(c *op.Context, output *tensor.Tensor) *Epilogue {
 	if p == nil || output.Size() == 0 {
 		return nil
 	}
@@ -46,27 +63,10 @@ func (p Planner) For(c *op.Context, output *tensor.Tensor) Epilogue {
 // Plain returns k as a kernel with no epilogue.
 func (k Kernel) Plain() op.Kernel { return func(c *op.Context) error { return k(c, nil) } }
 
-// From returns the epilogue of the part of a result that starts at an offset, which is in a column.
-func (e Epilogue) From(offset, col int) Epilogue {
-	if offset == 0 {
-		return e
-	}
-	moved := append(Epilogue(nil), e...)
-	for i := range moved {
-		switch s := &moved[i]; {
-		case s.Whole:
-			s.Data = s.Data[offset:]
-		case s.Data != nil:
-			s.Data = s.Data[col:]
-		}
-	}
-	return moved
-}
-
 // check panics unless the operands reach the end of a result and of its rows, since assembly won't.
-func (e Epilogue) check(end, cols int) {
-	for i := range e {
-		switch s := &e[i]; {
+func (e *Epilogue) check(end, cols int) {
+	for i := range e.steps() {
+		switch s := &e.Steps[i]; {
 		case s.Action > Scale:
 		case s.Whole:
 			_ = s.Data[end-1]
@@ -76,10 +76,11 @@ func (e Epilogue) check(end, cols int) {
 	}
 }
 
-// FinishRows applies an epilogue, in plain Go, to rows first to end-1 of a result that has no gaps.
-func FinishRows[T any](e Epilogue, result []T, cols, first, end int) {
-	o := output[T]{c: result[first*cols:], cRow: cols, rows: end - first, cols: cols, steps: e, offset: first * cols}
+// FinishRows applies all of an epilogue, in plain Go, to rows first to end-1 of a result that has no gaps.
+func FinishRows[T any](e *Epilogue, result []T, cols, first, end int) {
+	o := output[T]{c: result[first*cols:], cRow: cols, rows: end - first, cols: cols, steps: e.steps(), offset: first * cols}
 	o.finishGo()
+	e.Finish(Block{first, end - first, 0, cols})
 }
 
 // output is the rows of a result that one call of a routine writes.
@@ -87,7 +88,7 @@ type output[T any] struct {
 	c           []T
 	cRow        int
 	rows, cols  int
-	steps       Epilogue
+	steps       []Step
 	offset, col int // of c, in the whole result and in its row
 }
 

@@ -51,8 +51,9 @@ type Product[T kernelutil.Number] struct {
 	// with no gap between rows. Several threads call it at once.
 	Gather func(to []T, block Block)
 
-	// Epilogue is applied to C. A batch can't have one.
-	Epilogue Epilogue
+	// Epilogue is applied to C, which starts at a row and a column of its result. A batch can't have one.
+	Epilogue *Epilogue
+	Row, Col int
 
 	// Cache, if set, may keep B packed for later products. B must then be all of Weights.
 	Cache   *Cache
@@ -94,14 +95,15 @@ func MultiplyBatch[T kernelutil.Number](c *op.Context, path simd.Path, p Product
 		for i := range count {
 			clearRows(p.C[i*(p.M*p.CStride+p.CGap):], p.CStride, p.M, p.N)
 		}
-		zeros := output[T]{c: p.C, cRow: p.CStride, rows: p.M, cols: p.N, steps: p.Epilogue}
+		zeros := output[T]{c: p.C, cRow: p.CStride, rows: p.M, cols: p.N, steps: p.Epilogue.steps(), offset: p.Row*p.CStride + p.Col, col: p.Col}
 		zeros.finishGo()
+		p.Epilogue.Finish(Block{p.Row, p.M, p.Col, p.N})
 		return nil
 	}
 	if tensor.DTypeOf[T]() != tensor.Float32 {
 		path = simd.Go
 	}
-	p.Epilogue.check((p.M-1)*p.CStride+p.N, p.N)
+	p.Epilogue.check((p.Row+p.M-1)*p.CStride+p.Col+p.N, p.Col+p.N)
 	if starts == nil && count == 1 && p.isLongSum() {
 		return multiplyInParts(c, path, p)
 	}

@@ -49,7 +49,7 @@ func (j *job[T]) run(c *op.Context, scratch []T) error {
 			s.body = s.work
 		}
 		// Each collection makes a locked thread sleep and wake several times, which can cost a quarter of a product.
-		if runtime.GOARCH == "amd64" && j.path != simd.Go && j.method != dotted { // That assembly flushes by itself.
+		if runtime.GOARCH == "amd64" && j.path != simd.Go && j.method != dotted && (j.Epilogue == nil || j.Epilogue.Rest == nil) { // That assembly flushes by itself.
 			defer subnormal.Suspend().Restore()
 		}
 		s.job, s.scratch = *j, scratch
@@ -120,13 +120,13 @@ func (m *Matrix[T]) index(row, col int) int {
 // piece computes a block of C from start to finish.
 func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
 	var s strip[T]
-	s.cRow, s.cols, s.col = j.CStride, piece.Cols, piece.Col
+	s.cRow, s.cols, s.col = j.CStride, piece.Cols, j.Col+piece.Col
 	for k := 0; k < j.K; k += j.depth {
 		s.depth, s.add = min(j.depth, j.K-k), k > 0 || j.Accumulate
 		if k+s.depth == j.K {
-			s.steps = j.Epilogue
+			s.steps = j.Epilogue.steps()
 		}
-		j.fetchB(&s, b, k, scratch[j.scratchA:])
+		j.fetchB(&s, b, k, piece.Col, scratch[j.scratchA:])
 		for row, end := piece.Row, piece.Row+piece.Rows; row < end; row += j.band {
 			if j.aborted.Load() {
 				return
@@ -136,9 +136,10 @@ func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
 			if j.prefetchesA(row - piece.Row) {
 				s.ahead = a[min(j.A.index(row+rows, k), len(a)):]
 			}
-			s.offset = row*j.CStride + piece.Col
-			s.c = c[s.offset:]
-			j.multiplyBand(&s, rows)
+			s.offset, s.c = (j.Row+row)*j.CStride+s.col, c[row*j.CStride+piece.Col:]
+			if j.multiplyBand(&s, rows); k+s.depth == j.K {
+				j.Epilogue.Finish(Block{j.Row + row, rows, s.col, s.cols})
+			}
 		}
 	}
 }
@@ -175,18 +176,18 @@ func (j *job[T]) prefetchesA(done int) bool {
 	return tile.waitsForA && j.Gather == nil && !j.A.Transposed && (j.Prepared == nil || done >= aheadShare*tile.rows)
 }
 
-// fetchB points s at the block of B that begins at row k.
-func (j *job[T]) fetchB(s *strip[T], b []T, k int, scratch []T) {
+// fetchB points s at the block of B that begins at a row and a column.
+func (j *job[T]) fetchB(s *strip[T], b []T, k, col int, scratch []T) {
 	width := tilings[j.path].cols
 	switch {
 	case j.method != inPanels:
-		s.b, s.bStep, s.bPanel = b[j.B.index(k, s.col):], j.B.Stride, width
+		s.b, s.bStep, s.bPanel = b[j.B.index(k, col):], j.B.Stride, width
 	case j.Prepared != nil:
-		s.b, s.bStep, s.bPanel = b[j.preparedAt(k, s.col):], width, panelSize(j.path, j.depth)
-		s.ahead = j.blockAfter(b, k, s.col)
+		s.b, s.bStep, s.bPanel = b[j.preparedAt(k, col):], width, panelSize(j.path, j.depth)
+		s.ahead = j.blockAfter(b, k, col)
 	default:
 		s.b, s.bStep, s.bPanel = scratch, width, panelSize(j.path, j.depth)
-		packBlock(j.path, scratch, j.depth, &j.B, b[j.B.index(k, s.col):], s.depth, s.cols)
+		packBlock(j.path, scratch, j.depth, &j.B, b[j.B.index(k, col):], s.depth, s.cols)
 	}
 }
 

@@ -12,7 +12,7 @@ type Stencil struct {
 	InStride  int // between rows
 	OutStride int
 	Weights   []float32
-	Epilogue  Epilogue
+	Epilogue  *Epilogue // Only its steps are applied.
 }
 
 // Reduction is how a stencil combines its taps.
@@ -33,7 +33,7 @@ const stencilRows = 6
 // Apply computes some rows of the output, from the one that starts at an offset.
 func (s *Stencil) Apply(offset, rows int, taps []Tap) {
 	s.check(offset, rows, taps)
-	o := output[float32]{cRow: s.OutStride, cols: s.Cols, steps: s.Epilogue}
+	o := output[float32]{cRow: s.OutStride, cols: s.Cols, steps: s.Epilogue.steps()}
 	for row := 0; row < rows; row += stencilRows {
 		o.offset, o.rows = offset+row*s.OutStride, min(stencilRows, rows-row)
 		if o.c = s.Out[o.offset:]; len(taps) == 0 {

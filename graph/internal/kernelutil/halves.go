@@ -3,7 +3,9 @@ package kernelutil
 import (
 	"maps"
 	"slices"
+	"unsafe"
 
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -29,13 +31,13 @@ func Halves() [2]Half {
 // only the result is not enough, as where TensorFlow rounds each partial sum.
 func (h Half) Rows(rows ...Row) []Row {
 	for i, r := range rows {
-		rows[i].DType, rows[i].Kernel, rows[i].Cost, rows[i].Replayer = h.DType, ViaFloat32(r.Kernel), viaFloat32Cost(r.Cost), nil
+		rows[i].DType, rows[i].Kernel, rows[i].Cost = h.DType, ViaFloat32(r.Kernel), viaFloat32Cost(r.Cost)
 	}
 	return rows
 }
 
 // conversionCost is about the nanoseconds that it takes to widen or round an element.
-const conversionCost = 2
+const conversionCost = 1
 
 func viaFloat32Cost(cost CostFunc) CostFunc {
 	return func(inputs []*tensor.Tensor) int { return cost(inputs) + 2*conversionCost*Linear(inputs) }
@@ -109,29 +111,15 @@ func NarrowAll(c *op.Context, to *tensor.Tensor, from []float32) {
 	}
 }
 
+func halfBits(t *tensor.Tensor) []uint16 {
+	return unsafe.Slice((*uint16)(unsafe.Pointer(unsafe.SliceData(t.Bytes()))), t.Size())
+}
+
 func widen(to []float32, from *tensor.Tensor) {
-	if from.DType() == tensor.Float16 {
-		for i, h := range tensor.MustData[tensor.F16](from) {
-			to[i] = h.Float32()
-		}
-		return
-	}
-	for i, h := range tensor.MustData[tensor.BF16](from) {
-		to[i] = h.Float32()
-	}
+	vector.Unary(vector.FindCast(from.DType(), tensor.Float32), to, halfBits(from))
 }
 
 // Narrow is [NarrowAll] on one thread, with no check for an abort.
 func Narrow(to *tensor.Tensor, from []float32) {
-	if to.DType() == tensor.Float16 {
-		halves := tensor.MustData[tensor.F16](to)
-		for i, f := range from {
-			halves[i] = tensor.ToF16(f)
-		}
-		return
-	}
-	halves := tensor.MustData[tensor.BF16](to)
-	for i, f := range from {
-		halves[i] = tensor.ToBF16(f)
-	}
+	vector.Unary(vector.FindCast(tensor.Float32, to.DType()), halfBits(to), from)
 }

@@ -12,9 +12,7 @@ import (
 type Row struct {
 	op.Op
 	DType tensor.DType
-	Attr  string // the attribute that gives the type, if the op has one
-
-	Replayer op.Replayer // may be nil
+	Attr  string // the attribute that gives the type
 }
 
 // RowOf returns the row for an op whose attribute "T" is T.
@@ -23,28 +21,18 @@ func RowOf[T tensor.Element](signature string, shape op.ShapeFunc, cost CostFunc
 }
 
 // MergeRows makes one op of all the rows that have one signature. The first gives its
-// shape function. Of two kernels for one type the later wins, with its cost and replayer.
+// shape function. Of two kernels for one type the later wins, with its cost.
 func MergeRows(rows []Row) []op.Op {
 	var ops []op.Op
 	kernels, costs := make(map[string]Factories), make(map[string]map[tensor.DType]CostFunc)
-	replayers := make(map[string]map[tensor.DType]op.Replayer)
 	for _, r := range rows {
 		if kernels[r.Signature] == nil {
 			kernels[r.Signature], costs[r.Signature] = make(Factories), make(map[tensor.DType]CostFunc)
-			merged, byType := r.Op, make(map[tensor.DType]op.Replayer)
-			replayers[r.Signature] = byType
-			merged.Replay = func(n *op.Node) op.Replayer {
-				if len(n.InputTypes) == 0 {
-					return nil
-				}
-				return byType[n.InputTypes[0]]
-			}
-			if r.Attr != "" {
-				merged.Kernel, merged.NodeCost = ByType(r.Attr, kernels[r.Signature]), costByType(r.Attr, costs[r.Signature])
-			}
+			merged := r.Op
+			merged.Kernel, merged.NodeCost = ByType(r.Attr, kernels[r.Signature]), costByType(r.Attr, costs[r.Signature])
 			ops = append(ops, merged)
 		}
-		kernels[r.Signature][r.DType], costs[r.Signature][r.DType], replayers[r.Signature][r.DType] = r.Kernel, r.Cost, r.Replayer
+		kernels[r.Signature][r.DType], costs[r.Signature][r.DType] = r.Kernel, r.Cost
 	}
 	return ops
 }

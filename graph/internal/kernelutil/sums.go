@@ -1,6 +1,8 @@
 package kernelutil
 
 import (
+	"unsafe"
+
 	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -12,82 +14,42 @@ type SumLoop func(out, a, b *tensor.Tensor, first, end int)
 // SumLoopFor returns the loop that adds or subtracts a type, or nil if the type is not a number.
 func SumLoopFor(dtype tensor.DType, subtract bool) SumLoop {
 	switch dtype {
-	case tensor.Float32:
-		return vectorSums(subtract)
-	case tensor.Float64:
-		return numberSums[float64](subtract)
-	case tensor.Int8:
-		return numberSums[int8](subtract)
-	case tensor.Int16:
-		return numberSums[int16](subtract)
-	case tensor.Int32:
-		return numberSums[int32](subtract)
-	case tensor.Int64:
-		return numberSums[int64](subtract)
-	case tensor.Uint8:
-		return numberSums[uint8](subtract)
-	case tensor.Uint16:
-		return numberSums[uint16](subtract)
-	case tensor.Uint32:
-		return numberSums[uint32](subtract)
-	case tensor.Uint64:
-		return numberSums[uint64](subtract)
-	case tensor.Complex64:
-		return numberSums[complex64](subtract)
-	case tensor.Complex128:
-		return numberSums[complex128](subtract)
-	case tensor.Float16:
-		return halfSums(tensor.F16.Float32, tensor.ToF16, subtract)
-	case tensor.BFloat16:
-		return halfSums(tensor.BF16.Float32, tensor.ToBF16, subtract)
+	case tensor.Int8, tensor.Uint8:
+		return shortSums[uint8](subtract)
+	case tensor.Int16, tensor.Uint16:
+		return shortSums[uint16](subtract)
 	}
-	return nil
-}
-
-func sumOperands[T tensor.Element](out, a, b *tensor.Tensor, first, end int) (z, x, y []T) {
-	return tensor.MustData[T](out)[first:end], tensor.MustData[T](a)[first:end], tensor.MustData[T](b)[first:end]
-}
-
-func vectorSums(subtract bool) SumLoop {
-	loop := vector.Add
+	f := vector.Find("Add", dtype)
 	if subtract {
-		loop = vector.Subtract
+		f = vector.Find("Sub", dtype)
 	}
-	return func(out, a, b *tensor.Tensor, first, end int) { loop(sumOperands[float32](out, a, b, first, end)) }
-}
-
-func numberSums[T Number](subtract bool) SumLoop {
-	if subtract {
-		return subtractRange[T]
-	}
-	return addRange[T]
-}
-
-func addRange[T Number](out, a, b *tensor.Tensor, first, end int) {
-	z, x, y := sumOperands[T](out, a, b, first, end)
-	x, y = x[:len(z)], y[:len(z)]
-	for i := range z {
-		z[i] = x[i] + y[i]
-	}
-}
-
-func subtractRange[T Number](out, a, b *tensor.Tensor, first, end int) {
-	z, x, y := sumOperands[T](out, a, b, first, end)
-	x, y = x[:len(z)], y[:len(z)]
-	for i := range z {
-		z[i] = x[i] - y[i]
-	}
-}
-
-func halfSums[T tensor.F16 | tensor.BF16](widen func(T) float32, round func(float32) T, subtract bool) SumLoop {
-	sign := float32(1)
-	if subtract {
-		sign = -1
+	if f == nil || !dtype.IsPlain() {
+		return nil
 	}
 	return func(out, a, b *tensor.Tensor, first, end int) {
-		z, x, y := sumOperands[T](out, a, b, first, end)
+		size := dtype.Size()
+		operand := func(t *tensor.Tensor) vector.Operand {
+			return vector.Operand{Data: unsafe.Pointer(&t.Bytes()[:end*size][first*size]), Step: size}
+		}
+		if first < end {
+			_ = f.Call(&vector.Args{Z: operand(out), X: operand(a), Y: operand(b), Rows: 1, Cols: end - first}) // Sums can't fail.
+		}
+	}
+}
+
+// shortSums serves signed types too, whose sums have the same bits.
+func shortSums[T uint8 | uint16](subtract bool) SumLoop {
+	sign := T(1)
+	if subtract {
+		sign = -sign
+	}
+	elements := func(t *tensor.Tensor) []T {
+		return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(t.Bytes()))), t.Size())
+	}
+	return func(out, a, b *tensor.Tensor, first, end int) {
+		z, x, y := elements(out)[first:end], elements(a)[first:end], elements(b)[first:end]
 		for i := range z {
-			z[i] = round(widen(x[i]) + sign*widen(y[i]))
+			z[i] = x[i] + sign*y[i]
 		}
 	}
 }

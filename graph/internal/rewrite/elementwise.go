@@ -5,43 +5,47 @@ import (
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/device"
-	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/fused"
 )
 
 const (
-	maxFormulaSteps  = 64 // A node's cost is estimated from its inputs alone, so its work must be bounded.
-	maxFormulaInputs = 12 // They are all in memory at once.
+	maxFormulaSteps  = 64
+	maxFormulaInputs = 12 // They are all in memory at once. Constants don't count, since they always are.
 )
 
-// formula is some element-wise nodes, of which only the last has users that are not among them.
+// formula is some nodes, of which only the last has users that are not among them.
 type formula struct {
-	nodes  []*graph.Node // last first
-	inputs []graph.Output
+	nodes   []*graph.Node // last first
+	inputs  []graph.Output
+	work    int         // how many of the nodes do more than give a view
+	product *graph.Node // whose epilogue the nodes are; may be nil
 }
 
 // fuseElementwise makes one node of each formula, under the name of its last node.
 func fuseElementwise(g *Graph) {
 	var formulas []*formula
 	usedBy := make([]*formula, len(g.Nodes())) // by ID: the one formula that uses a node, or else others
-	others := new(formula)
+	others, sideUsed := new(formula), g.sideUsed()
 	for _, root := range g.Roots {
 		usedBy[root.ID()] = others
 	}
 	for _, n := range slices.Backward(g.order) {
-		f := others
-		if g.isElementwise(n) {
+		f, readsInts := others, false
+		if lowered := fused.Lower(&n.Node); lowered != nil && g.isOnCPU(n) && !sideUsed[n] && len(n.Inputs) <= maxFormulaInputs {
 			if f = usedBy[n.ID()]; f == nil || f == others || !f.absorb(n) {
 				f = new(formula)
 				f.absorb(n)
 				formulas = append(formulas, f)
 			}
+			if readsInts = lowered.ReadsInts; !lowered.IsView {
+				f.work++
+			}
 		}
-		for _, input := range n.Inputs {
-			if user := &usedBy[input.Node.ID()]; *user == nil {
-				*user = f
-			} else if *user != f {
+		for i, input := range n.Inputs {
+			if user := &usedBy[input.Node.ID()]; *user != nil && *user != f || i == 1 && readsInts {
 				*user = others
+			} else {
+				*user = f
 			}
 		}
 		for _, control := range n.Controls {
@@ -49,46 +53,76 @@ func fuseElementwise(g *Graph) {
 		}
 	}
 	for _, f := range formulas {
-		if len(f.nodes) > 1 {
+		if f.work > 0 {
+			f.findProduct(g, usedBy)
+		}
+		if f.work > 1 || f.product != nil {
 			g.replaceFormula(f)
 		}
 	}
 }
 
-func (g *Graph) isElementwise(n *graph.Node) bool {
-	return n.Def != nil && n.Def.Elementwise != nil && n.Type("T") == tensor.Float32 && !readsReference(n) && g.deviceType(n) == device.CPU
+func (g *Graph) isOnCPU(n *graph.Node) bool {
+	return !readsReference(n) && g.deviceType(n) == device.CPU
 }
 
 // absorb puts n before the formula's nodes, if it can.
 func (f *formula) absorb(n *graph.Node) bool {
-	inputs := slices.DeleteFunc(slices.Clone(f.inputs), func(o graph.Output) bool { return o.Node == n })
+	inputs, held := slices.DeleteFunc(slices.Clone(f.inputs), func(o graph.Output) bool { return o.Node == n }), 0
 	for _, input := range n.Inputs {
 		if !slices.Contains(inputs, input) {
 			inputs = append(inputs, input)
 		}
 	}
-	if len(f.nodes) == maxFormulaSteps || len(inputs) > maxFormulaInputs || len(f.nodes) > 0 && f.nodes[0].Device != n.Device {
+	for _, input := range inputs {
+		if input.Node.Op != "Const" {
+			held++
+		}
+	}
+	if len(f.nodes) > 0 && (len(f.nodes) == maxFormulaSteps || held > maxFormulaInputs || f.nodes[0].Device != n.Device) {
 		return false
 	}
 	f.nodes, f.inputs = append(f.nodes, n), inputs
 	return true
 }
 
+// findProduct takes in the last product that only this formula uses. That must not have to wait for another device.
+func (f *formula) findProduct(g *Graph, usedBy []*formula) {
+	if slices.ContainsFunc(f.inputs, func(o graph.Output) bool { return o.Node.Device != f.nodes[0].Device }) {
+		return
+	}
+	for _, input := range f.inputs {
+		if n := input.Node; usedBy[n.ID()] == f && g.isOnCPU(n) && fused.TakesEpilogue(&n.Node) && (f.product == nil || n.ID() > f.product.ID()) {
+			f.product = n
+		}
+	}
+}
+
 func (g *Graph) replaceFormula(f *formula) {
 	var (
-		ops, names []string
-		operands   []int
-		controls   []*graph.Node
+		list     fused.List
+		factors  []graph.Output // come first, and are the product's alone
+		controls []*graph.Node
 	)
-	values := slices.Clone(f.inputs)
-	for _, n := range slices.Backward(f.nodes) {
-		for _, input := range n.Inputs {
-			operands = append(operands, slices.Index(values, input))
+	others := slices.DeleteFunc(f.inputs, func(o graph.Output) bool { return o.Node == f.product })
+	values := slices.Clone(others)
+	if p := f.product; p != nil {
+		factors, controls, values = p.Inputs, slices.Clone(p.Controls), append(values, p.Out(0))
+		operands := make([]int, len(factors))
+		for i := range operands {
+			operands[i] = i
 		}
-		ops, names, values = append(ops, n.Op), append(names, n.Name), append(values, n.Out(0))
-		controls = append(controls, n.Controls...)
+		list.Add(&p.Node, operands...)
+	}
+	for _, n := range slices.Backward(f.nodes) {
+		operands := make([]int, len(n.Inputs))
+		for i, input := range n.Inputs {
+			operands[i] = len(factors) + slices.Index(values, input)
+		}
+		list.Add(&n.Node, operands...)
+		values, controls = append(values, n.Out(0)), append(controls, n.Controls...)
 	}
 	last := f.nodes[0]
-	g.replace(last, "_FusedElementwise", op.With("N", len(f.inputs), "ops", ops, "nodes", names, "operands", operands), f.inputs...)
+	g.replace(last, fused.Name, list.Attrs(), slices.Concat(factors, others)...)
 	last.Controls = graph.Distinct(controls)
 }

@@ -15,14 +15,7 @@ const maxFusedOps = 6
 // fuse lets a product take in the nodes that follow it, for as long as each is its
 // only user. The fused node has the last one's name.
 func fuse(g *Graph) {
-	f := &fuser{Graph: g, uses: g.Uses(), varies: make([]bool, len(g.Nodes())), sideUsed: map[*graph.Node]bool{}, absorbedBy: map[*graph.Node]*graph.Node{}}
-	for _, n := range g.order {
-		for _, input := range n.Inputs {
-			if input.Index > 0 {
-				f.sideUsed[input.Node] = true
-			}
-		}
-	}
+	f := &fuser{Graph: g, uses: g.Uses(), varies: make([]bool, len(g.Nodes())), sideUsed: g.sideUsed(), absorbedBy: map[*graph.Node]*graph.Node{}}
 	for _, n := range g.order {
 		f.varies[n.ID()] = n.Op == "_Arg" || n.Role() == graph.Merge || slices.ContainsFunc(n.Inputs, f.isVarying)
 		f.absorbPadding(n)
@@ -38,8 +31,8 @@ func fuse(g *Graph) {
 type fuser struct {
 	*Graph
 	uses       []int
-	varies     []bool               // by ID: whether it comes from a feed, a branch or a loop, rather than from weights alone
-	sideUsed   map[*graph.Node]bool // whether an output other than its first is used
+	varies     []bool // by ID: whether it comes from a feed, a branch or a loop, rather than from weights alone
+	sideUsed   map[*graph.Node]bool
 	absorbedBy map[*graph.Node]*graph.Node
 }
 

@@ -127,3 +127,16 @@ func isFreeConstant(n *graph.Node) bool { return n.Op == "Const" && len(n.Contro
 func readsReference(n *graph.Node) bool {
 	return slices.ContainsFunc(n.Inputs, func(o graph.Output) bool { return o.DType().IsRef() })
 }
+
+// sideUsed returns the nodes of which an output other than the first is used.
+func (g *Graph) sideUsed() map[*graph.Node]bool {
+	used := map[*graph.Node]bool{}
+	for _, n := range g.order {
+		for _, input := range n.Inputs {
+			if input.Index > 0 {
+				used[input.Node] = true
+			}
+		}
+	}
+	return used
+}

@@ -1,44 +1,57 @@
 package vector
 
-import "math"
+import (
+	"slices"
+	"unsafe"
 
-// Sum adds up x in float64.
-func Sum(x []float32) float64 {
-	if hasAVX2 {
-		return sumAVX2(x)
-	}
-	var a, b, c, d float64 // Four chains, so that no step waits for the one before.
-	for ; len(x) >= 4; x = x[4:] {
-		a, b, c, d = a+float64(x[0]), b+float64(x[1]), c+float64(x[2]), d+float64(x[3])
-	}
-	for _, value := range x {
-		a += float64(value)
-	}
-	return a + b + (c + d)
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
+
+// Reduction combines the elements of a matrix into totals. Sums have the widest type of their kind, so that
+// a long one loses nothing to rounding. Max and Min give NaN if any element is, and Largest passes over NaN.
+type Reduction struct {
+	Name      string
+	In, Total tensor.DType
+
+	rows, columns int        // routines
+	loop          func(Args) // stands for both if it is set. Z's step is 0 for rows
 }
 
-// Accumulate adds to each total its own element of x.
-func Accumulate(totals []float64, x []float32) {
-	x = x[:len(totals)]
-	if hasAVX2 {
-		accumulateAVX2(totals, x)
-		return
+var allReductions = append(reductions[:], complexProduct[complex64](), complexProduct[complex128]())
+
+// FindReduction returns Sum, SumOfSquares, Prod, Max, Min or Largest for a type, or nil.
+func FindReduction(name string, in tensor.DType) *Reduction {
+	if i := slices.IndexFunc(allReductions, func(r Reduction) bool { return r.In == in && r.Name == name }); i >= 0 {
+		return &allReductions[i]
 	}
-	for i, value := range x {
-		totals[i] += float64(value)
-	}
+	return nil
 }
 
-// Largest returns the greatest element that is not NaN, or -Inf if there is none.
-func Largest(x []float32) float32 {
-	if hasAVX2 {
-		return largestAVX2(x)
-	}
-	largest := float32(math.Inf(-1))
-	for _, value := range x {
-		if value > largest {
-			largest = value
+// Rows sets the first element of each row of totals from that row of x, which may have no columns.
+// The order of the arithmetic depends only on their number.
+func (r *Reduction) Rows(totals, x Operand, rows, cols int) {
+	totals.Step = 0
+	r.call(r.rows, &Args{Z: totals, X: x, Rows: rows, Cols: cols})
+}
+
+// Columns takes each column of x, from the top down, into its element of one row of totals. Unless it continues, they start afresh.
+func (r *Reduction) Columns(totals, x Operand, rows, cols int, continues bool) {
+	// The routine goes down a few vectors at a time. The processor can follow only so many long rows side by side.
+	const bandRows, bandBytes = 8, 16 << 10
+	band := max(bandRows, bandBytes/max(x.Row, 1))
+	a := Args{Z: Operand{Data: totals.Data, Step: r.Total.Size()}, X: x, Cols: cols}
+	for row := 0; row < rows; row += band {
+		if a.X.Data, a.Rows = unsafe.Add(x.Data, row*x.Row), min(band, rows-row); continues || row > 0 {
+			a.continues = 1
 		}
+		r.call(r.columns, &a)
 	}
-	return largest
+}
+
+func (r *Reduction) call(routine int, a *Args) {
+	if r.loop != nil {
+		r.loop(*a)
+	} else {
+		run(path, routine, a)
+	}
 }

@@ -1,55 +1,73 @@
-// Package vector holds loops over float32s, in assembly where the processor allows.
+// Package vector holds element-wise functions, reductions and copies, in the widest instructions that the processor has.
 //
-// A function of one operand sets y from x, and one of two sets z from x and y. An operand
-// is as long as the result, and may be the same slice. One of two may instead be a single
-// element that stands for all. An element's result doesn't depend on its position.
-//
-// Each function ends with its plain reference. Arithmetic gives the reference's bits; the functions
-// that are built on Exp, and Sum, may round differently. The AVX2 routines serve AVX-512
-// processors too.
+// Each function is a formula in ./generate, from which come its assembly and its plain Go. README.md gives their errors.
+// An element's result doesn't depend on its position, or on its neighbours.
 package vector
 
-import "github.com/tensortroupe/troupe/graph/internal/simd"
+import (
+	"unsafe"
 
-//go:generate go run -tags generator ./generate -out routines_amd64.s -stubs routines_amd64.go -pkg vector
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/tensor"
+)
 
-var hasAVX2 = func() bool {
-	path, _ := simd.Chosen() // A bad setting gives plain Go here, and an error from the first product.
-	return path >= simd.AVX2
-}()
+//go:generate go run ./generate
 
-// fast reports whether assembly may set y from x. It checks no bounds, so misuse is left to the reference's panic.
-func fast(y, x []float32) bool { return hasAVX2 && len(y) >= len(x) }
+// path is the chosen instructions. A bad setting gives plain Go here, and an error from the first product.
+var path, _ = simd.Chosen()
 
-// fastPair is [fast] for two operands.
-func fastPair(z, x, y []float32) bool {
-	return hasAVX2 && max(len(x), len(y)) >= len(z) && min(len(x), len(y)) > 0
+// Operand is a matrix in memory.
+type Operand struct {
+	Data unsafe.Pointer
+	Row  int // bytes from a row to the next
+	Step int // bytes from an element to the next: its size, or 0 if a row is one element repeated
 }
 
-// each and zip must be called where they are made, so that f is inlined.
-func each(f func(float32) float32) func(y, x []float32) {
-	return func(y, x []float32) {
-		y = y[:len(x)]
-		for i := range y {
-			y[i] = f(x[i])
-		}
-	}
+// Args is one call: Z is set from X and, if the function has them, Y and W. Nothing checks its bounds.
+// Only Copy and a function of several operands can take repeated elements, and then not in all of them.
+type Args struct {
+	Z, X, Y, W Operand
+	Rows, Cols int
+
+	continues int // is 1 if a reduction of columns must take in the totals that Z has
+	declined  int // is not 0 once a routine has left some result to Go
 }
 
-func zip(f func(a, b float32) float32) func(z, x, y []float32) {
-	return func(z, x, y []float32) {
-		if n := len(z); len(x) >= n && len(y) >= n {
-			for i := range z {
-				z[i] = f(x[i], y[i])
-			}
-		} else if a, b := x[0], y[0]; len(x) >= n {
-			for i := range z {
-				z[i] = f(x[i], b)
-			}
-		} else {
-			for i := range z {
-				z[i] = f(a, y[i])
-			}
-		}
+// Function maps elements of some types to one of another.
+type Function struct {
+	Name       string
+	In         []tensor.DType
+	Out        tensor.DType
+	Operations int // about how many an element takes, where adding float32s is 1
+
+	routine  int
+	declines bool
+	swaps    bool             // X and Y, for the routine
+	loop     func(Args) error // stands for the routine if it is set
+	canFail  bool
+}
+
+// OperationsPerNanosecond turns a function's operations into a cost. It is on the slow side, as memory often is.
+const OperationsPerNanosecond = 8
+
+// MayOverwrite reports whether the result may be in an operand's memory.
+func (f *Function) MayOverwrite() bool { return !f.declines }
+
+// CanFail reports whether a call may return an error, as a division of integers does.
+func (f *Function) CanFail() bool { return f.canFail || f.declines && f.Out == tensor.Int32 }
+
+// Call applies the function to at least one element.
+func (f *Function) Call(a *Args) error {
+	if f.loop != nil {
+		return f.loop(*a)
 	}
+	if f.swaps {
+		run(path, f.routine, &Args{Z: a.Z, X: a.Y, Y: a.X, Rows: a.Rows, Cols: a.Cols})
+		return nil
+	}
+	if run(path, f.routine, a); a.declined != 0 {
+		a.declined = 0
+		return f.complete(a)
+	}
+	return nil
 }

@@ -1,138 +1,171 @@
 package vector
 
 import (
-	"maps"
+	"bytes"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"unsafe"
 
-	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
-var inf, nan = float32(math.Inf(1)), float32(math.NaN())
-
-// plainly runs f on the references.
-func plainly(f func()) {
-	defer func(before bool) { hasAVX2 = before }(hasAVX2)
-	hasAVX2 = false
-	f()
-}
-
-func onBothPaths(t *testing.T, test func(*testing.T)) {
-	t.Run("chosen", test)
-	plainly(func() { t.Run("go", test) })
-}
-
-// sample returns unaligned numbers, of which about one in oneIn is awkward.
-func sample(r *rand.Rand, n, oneIn int) []float32 {
-	awkward := []float32{nan, inf, -inf, 0, float32(math.Copysign(0, -1)), 1e-42, math.MaxFloat32, -1e30, 88.5, -100}
-	offset := r.IntN(8)
-	x := make([]float32, offset+n)[offset:]
-	for i := range x {
-		if x[i] = float32(3 * r.NormFloat64()); r.IntN(oneIn) == 0 {
-			x[i] = awkward[r.IntN(len(awkward))]
-		}
-	}
-	return x
-}
-
-func same(a, b float32) bool {
-	return math.Float32bits(a) == math.Float32bits(b) || math.IsNaN(float64(a)) && math.IsNaN(float64(b))
-}
-
-// guarded returns what fill makes of n elements, and checks that it touches no others.
-func guarded[T float32 | float64](t *testing.T, n int, fill func([]T)) []T {
-	t.Helper()
-	const margin, guard = 33, 12345
-	all := slices.Repeat([]T{guard}, n+2*margin)
-	fill(all[margin : margin+n])
-	if slices.ContainsFunc(slices.Concat(all[:margin], all[margin+n:]), func(v T) bool { return v != guard }) {
-		t.Fatalf("a loop over %d elements wrote outside them", n)
-	}
-	return all[margin : margin+n]
-}
-
-var loops = map[string]op.Loop{
-	"Add": {Binary: Add}, "AddV2": {Binary: Add}, "Sub": {Binary: Subtract}, "Mul": {Binary: Multiply},
-	"Div": {Binary: Divide}, "RealDiv": {Binary: Divide}, "SquaredDifference": {Binary: SquaredDifference},
-	"Minimum": {Binary: Minimum}, "Maximum": {Binary: Maximum},
-	"Neg": {Unary: Negate}, "Abs": {Unary: Abs}, "Square": {Unary: Square}, "Sqrt": {Unary: Sqrt}, "Rsqrt": {Unary: Rsqrt},
-	"Reciprocal": {Unary: Reciprocal}, "Inv": {Unary: Reciprocal}, "Relu": {Unary: Relu}, "Relu6": {Unary: Relu6},
-	"Exp": {Unary: Exp}, "Sigmoid": {Unary: Sigmoid}, "Tanh": {Unary: Tanh}, "Erf": {Unary: Erf}, "Erfc": {Unary: Erfc},
-}
-
-func apply(f op.Loop, z, x, y []float32) {
-	if f.Unary != nil {
-		f.Unary(z, x)
-	} else {
-		f.Binary(z, x, y)
-	}
-}
-
-func TestRoutinesAgreeWithTheirTwinsAtEveryPosition(t *testing.T) {
-	functions := maps.Clone(loops)
-	maps.Copy(functions, map[string]op.Loop{"ReluGrad": {Binary: ReluGradient}, "TanhGrad": {Binary: TanhGradient}, "SigmoidGrad": {Binary: SigmoidGradient}})
-	for name, f := range functions {
-		r, rounds := rand.New(rand.NewPCG(1, 2)), slices.Contains([]string{"Exp", "Sigmoid", "Tanh", "Erf", "Erfc"}, name)
-		for trial := range 300 {
-			n := trial/3 + 1
-			sizes := [][2]int{{n, n}, {n, 1}, {1, n}}[trial%3]
-			if f.Unary != nil {
-				sizes[0] = n
-			}
-			x, y, want := sample(r, sizes[0], 4), sample(r, sizes[1], 4), make([]float32, n)
-			plainly(func() { apply(f, want, x, y) })
-			for i, got := range guarded(t, n, func(z []float32) { apply(f, z, x, y) }) {
-				a, b, alone := x[i%len(x)], y[i%len(y)], []float32{0}
-				apply(f, alone, []float32{a}, []float32{b})
-				near := rounds && math.Abs(float64(got-want[i])) <= 1e-6*math.Abs(float64(want[i]))+1e-44
-				if !same(got, alone[0]) || !same(got, want[i]) && !near {
-					t.Fatalf("%s(%v, %v) is %v at %d of %d, %v alone and %v in Go", name, a, b, got, i, n, alone[0], want[i])
-				}
-			}
-			if apply(f, want, x, y); len(x) == n {
-				if apply(f, x, x, y); !slices.EqualFunc(x, want, same) {
-					t.Fatalf("%s gives %v in place, and otherwise %v", name, x, want)
-				}
-			}
-		}
-	}
-}
-
-func TestReductionsAgreeWithTheirTwins(t *testing.T) {
-	r := rand.New(rand.NewPCG(3, 4))
-	for n := range 300 {
-		x := sample(r, n+40, 100)[:n]
-		results := func() (float32, float32, []float64) {
-			return float32(Sum(x)), Largest(x), guarded(t, n, func(totals []float64) { Accumulate(totals, x) })
-		}
-		sum, largest, totals := results()
-		plainly(func() {
-			wantSum, wantLargest, wantTotals := results()
-			if !same(sum, wantSum) || largest != wantLargest || slices.Compare(totals, wantTotals) != 0 {
-				t.Fatalf("%v gives %v, %v and %v; want %v, %v and %v", x, sum, largest, totals, wantSum, wantLargest, wantTotals)
-			}
+// onEachPath runs a test with each of the processor's kinds of instruction, and subnormals flushed as in a kernel.
+func onEachPath(t *testing.T, test func(t *testing.T)) {
+	defer func(chosen simd.Path) { path = chosen }(path)
+	for _, path = range simd.Supported() {
+		t.Run(path.String(), func(t *testing.T) {
+			defer subnormal.Flush().Restore()
+			test(t)
 		})
 	}
 }
 
-func TestFunctionsKeepTheirRelativeAccuracy(t *testing.T) {
-	onBothPaths(t, func(t *testing.T) {
-		for name, test := range map[string]struct {
-			exact         func(float64) float64
-			limit         float32
-			error, growth float64 // Erfc's exponential magnifies the rounding of x².
-		}{
-			"Exp": {math.Exp, 87, 3e-7, 0}, "Tanh": {math.Tanh, 87, 3e-7, 0}, "Erf": {math.Erf, 9, 5e-7, 0}, "Erfc": {math.Erfc, 9, 6e-7, 6e-8},
-			"Sigmoid": {func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }, 87, 3e-7, 0},
-		} {
-			for size := float32(1e-30); size < test.limit; size *= 1.001 {
-				x, y := []float32{size, -size}, make([]float32, 2)
-				loops[name].Unary(y, x)
-				for i, got := range y {
-					if want := test.exact(float64(x[i])); !(math.Abs(float64(got)/want-1) < test.error+test.growth*float64(size*size)) {
-						t.Fatalf("%s %v = %v, want %v", name, x[i], got, want)
+func (f *Function) String() string { return fmt.Sprint(f.Name, f.In, f.Out) }
+
+// array is elements of any type.
+type array struct {
+	tensor.DType
+	bytes []byte
+}
+
+func newArray(t tensor.DType, n int) array {
+	words := make([]uint64, n)
+	return array{t, unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), n*t.Size())}
+}
+
+func (a array) operand(first, stride int) Operand {
+	return Operand{unsafe.Pointer(&a.bytes[first*a.Size()]), stride * a.Size(), a.Size()}
+}
+
+func (a array) raw(i int) []byte { return a.bytes[i*a.Size():][:a.Size()] }
+
+func element[T any](a array, i int) *T { return (*T)(unsafe.Pointer(&a.raw(i)[0])) }
+
+func (a array) isFloat() bool {
+	return slices.Contains([]tensor.DType{tensor.Float16, tensor.BFloat16, tensor.Float32, tensor.Float64}, a.DType)
+}
+
+func (a array) float(i int) float64 {
+	switch a.DType {
+	case tensor.Float16:
+		return float64(element[tensor.F16](a, i).Float32())
+	case tensor.BFloat16:
+		return float64(element[tensor.BF16](a, i).Float32())
+	case tensor.Float32:
+		return float64(*element[float32](a, i))
+	case tensor.Float64:
+		return *element[float64](a, i)
+	}
+	return float64(a.int(i))
+}
+
+func (a array) int(i int) (n int64) {
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(&n)), 8), a.raw(i))
+	if shift := 64 - 8*a.Size(); a.String()[0] == 'i' {
+		return n << shift >> shift
+	}
+	return n
+}
+
+func (a array) setInt(i int, n int64) { copy(a.raw(i), unsafe.Slice((*byte)(unsafe.Pointer(&n)), 8)) }
+
+func (a array) setFloat(i int, f float64) {
+	switch a.DType {
+	case tensor.Float16:
+		*element[tensor.F16](a, i) = tensor.ToF16(float32(f))
+	case tensor.BFloat16:
+		*element[tensor.BF16](a, i) = tensor.ToBF16(float32(f))
+	case tensor.Float32:
+		*element[float32](a, i) = float32(f)
+	case tensor.Float64:
+		*element[float64](a, i) = f
+	default:
+		a.setInt(i, int64(f))
+	}
+}
+
+var edges = []float64{0, math.Copysign(0, -1), 1, -1, 2, -2, 3, -3, 0.5, -0.5, 1.5, 2.5, 6, math.Inf(1), math.Inf(-1), math.NaN(), 88.7, -87.3, 709.7, -708, math.MaxFloat32, math.Pi, 1e-37}
+
+// samples returns n elements from a type's whole range, and most from where functions are interesting. They start
+// with the edges, each so many times, so that two operands can have all their pairs. None is subnormal.
+func samples(random *rand.Rand, t tensor.DType, n, each int) array {
+	a := newArray(t, n)
+	for i := range n {
+		switch kind := random.IntN(6); {
+		case t == tensor.Bool:
+			a.setInt(i, int64(kind%2))
+		case !a.isFloat():
+			a.setInt(i, int64(random.Uint64())>>random.IntN(64))
+		case i < len(edges)*len(edges) && each > 0:
+			a.setFloat(i, edges[i/each%len(edges)])
+		case kind == 0:
+			a.setInt(i, int64(random.Uint64()))
+		case kind == 1:
+			a.setFloat(i, float64(random.IntN(21)-10))
+		default:
+			a.setFloat(i, (2*random.Float64()-1)*[]float64{1, 4, 30, 800}[kind-2])
+		}
+		if least := map[bool]float64{false: 0x1p-126, true: 0x1p-1022}[t == tensor.Float64]; a.isFloat() && math.Abs(a.float(i)) < least {
+			a.setFloat(i, math.Copysign(0, a.float(i)))
+		}
+	}
+	return a
+}
+
+func operandsFor(f *Function, n int, withEdges bool) (in []array) {
+	random := rand.New(rand.NewPCG(1, uint64(n)))
+	for k, t := range f.In {
+		in = append(in, samples(random, t, n, map[bool]int{true: 1 + k%2*(len(edges)-1)}[withEdges]))
+	}
+	for i := 0; f.CanFail() && i < n; i++ {
+		if in[1].int(i) == 0 {
+			in[1].setInt(i, -1)
+		}
+	}
+	return in
+}
+
+func call(t *testing.T, f *Function, z Operand, in []Operand, rows, cols int) {
+	in = append(in, Operand{}, Operand{})
+	if err := f.Call(&Args{Z: z, X: in[0], Y: in[1], W: in[2], Rows: rows, Cols: cols}); err != nil {
+		t.Fatal(f, err)
+	}
+}
+
+func TestAResultDoesNotDependOnItsPlaceAndNothingElseIsWritten(t *testing.T) {
+	const rows, stride, guard = 3, 150, 0xa5
+	onEachPath(t, func(t *testing.T) {
+		for i := range functions {
+			f := &functions[i]
+			in := operandsFor(f, rows*stride, false)
+			for turn, cols := range []int{1, 3, 7, 16, 21, 47, 64, 149} {
+				z, one, repeated := newArray(f.Out, rows*stride), newArray(f.Out, 1), turn%(len(in)+1)
+				copy(z.bytes, bytes.Repeat([]byte{guard}, len(z.bytes)))
+				operands := func(row, col, step int) (all []Operand) {
+					for k, a := range in {
+						if k == repeated && len(in) > 1 {
+							all = append(all, a.operand(row*stride, stride))
+							all[k].Step *= step
+						} else {
+							all = append(all, a.operand(row*stride+col, stride))
+						}
+					}
+					return all
+				}
+				call(t, f, z.operand(1, stride), operands(0, 0, 0), rows, cols)
+				for at := range rows * stride {
+					want := bytes.Repeat([]byte{guard}, f.Out.Size())
+					if col := at%stride - 1; col >= 0 && col < cols {
+						call(t, f, one.operand(0, 0), operands(at/stride, col, 1), 1, 1)
+						want = one.raw(0)
+					}
+					if !bytes.Equal(z.raw(at), want) {
+						t.Fatalf("%v of %d columns: element %d is %x, and alone %x", f, cols, at, z.raw(at), want)
 					}
 				}
 			}
@@ -140,22 +173,111 @@ func TestFunctionsKeepTheirRelativeAccuracy(t *testing.T) {
 	})
 }
 
-func TestExpAtTheEdgesOfFloat32(t *testing.T) {
-	onBothPaths(t, func(t *testing.T) {
-		y := []float32{-inf, -1e30, -105, -103, 0, 89, 1e30, inf, nan}
-		if Exp(y, y); !slices.EqualFunc(y, []float32{0, 0, 0, math.SmallestNonzeroFloat32, 1, inf, inf, inf, nan}, same) {
-			t.Errorf("got %v", y)
+func TestAnIntegerDivisorOfZeroIsAnError(t *testing.T) {
+	onEachPath(t, func(t *testing.T) {
+		for _, name := range []string{"Div", "FloorDiv", "Mod", "FloorMod"} {
+			for _, zero := range []int{0, 20, 36} {
+				z, y := make([]int32, 37), slices.Repeat([]int32{3}, 37)
+				y[zero] = 0
+				if Find(name, tensor.Int32).Call(&Args{Z: Matrix(z, 0, 1, 37), X: Matrix(y, 0, 1, 37), Y: Matrix(y, 0, 1, 37), Rows: 1, Cols: 37}) == nil {
+					t.Errorf("%s took a zero at %d", name, zero)
+				}
+			}
 		}
 	})
 }
 
-func BenchmarkFunctions(b *testing.B) {
-	x, z := sample(rand.New(rand.NewPCG(5, 6)), 2048, math.MaxInt32), make([]float32, 2048)
-	for _, name := range []string{"Add", "Maximum", "Rsqrt", "Exp", "Sigmoid", "Tanh", "Erf", "Erfc"} {
-		b.Run(name, func(b *testing.B) {
-			for f := loops[name]; b.Loop(); {
-				apply(f, z, x, x)
+func TestReductionsAgreeWithALoop(t *testing.T) {
+	const rows, stride = 19, 300
+	random := rand.New(rand.NewPCG(2, 2))
+	onEachPath(t, func(t *testing.T) {
+		for _, r := range reductions {
+			combine := map[string]func(total, x float64) float64{
+				"Sum": func(a, x float64) float64 { return a + x }, "SumOfSquares": func(a, x float64) float64 { return a + x*x },
+				"Prod": func(a, x float64) float64 { return a * x }, "Max": math.Max, "Min": math.Min,
+				"Largest": func(a, x float64) float64 { return either(x > a, x, a) },
+			}[r.Name]
+			x := newArray(r.In, rows*stride)
+			for i := range rows * stride { // Their sums and products are exact.
+				if x.setFloat(i, float64(random.IntN(200)-90)); r.Name == "Prod" {
+					x.setFloat(i, []float64{2, -1, 1}[min(random.IntN(40), 2)])
+				}
 			}
+			if x.isFloat() {
+				x.setFloat(5*stride+2, math.NaN())
+			}
+			for _, cols := range []int{1, 3, 8, 17, 64, 299} {
+				across, down := newArray(r.Total, rows), newArray(r.Total, cols+1)
+				identity := map[string]float64{"Prod": 1, "Max": -1e3, "Largest": -1e3, "Min": 1e3}[r.Name]
+				wantAcross, wantDown := slices.Repeat([]float64{identity}, rows), append(slices.Repeat([]float64{identity}, cols), 7)
+				down.setFloat(cols, wantDown[cols])
+				r.Rows(across.operand(0, 1), x.operand(0, stride), rows, cols)
+				r.Columns(down.operand(0, 0), x.operand(0, stride), 2, cols, false)
+				r.Columns(down.operand(0, 0), x.operand(2*stride, stride), rows-2, cols, true)
+				for i := range rows * cols {
+					value := x.float(i/cols*stride + i%cols)
+					wantAcross[i/cols], wantDown[i%cols] = combine(wantAcross[i/cols], value), combine(wantDown[i%cols], value)
+				}
+				for i, want := range slices.Concat(wantAcross, wantDown) {
+					all := array{r.Total, slices.Concat(across.bytes, down.bytes)}
+					if got := all.float(i); got != want && !(math.IsNaN(got) && math.IsNaN(want)) {
+						t.Fatalf("%s of %v, %d columns: total %d is %v, not %v", r.Name, r.In, cols, i, got, want)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestCopiesAndTransposesMoveJustTheirBlock(t *testing.T) {
+	onEachPath(t, func(t *testing.T) {
+		checkMoves[uint8](t)
+		checkMoves[uint16](t)
+		checkMoves[uint32](t)
+		checkMoves[uint64](t)
+	})
+}
+
+func checkMoves[T uint8 | uint16 | uint32 | uint64](t *testing.T) {
+	const stride = 301
+	from := make([]T, stride*stride)
+	for i := range from {
+		from[i] = T(uint64(i)*0x9e3779b97f4a7c15>>7) | 1
+	}
+	for _, size := range [][2]int{{1, 1}, {2, 3}, {5, 7}, {8, 4}, {9, 13}, {17, 33}, {33, 16}, {70, 21}, {3, 300}} {
+		rows, cols := size[0], size[1]
+		copied, transposed, wantCopied, wantTransposed := make([]T, len(from)), make([]T, len(from)), make([]T, len(from)), make([]T, len(from))
+		CopyRows(copied[1:], stride-1, from, stride, rows, cols)
+		Transpose(transposed[1:], stride-1, from, stride, rows, cols)
+		for i := range rows {
+			for j, value := range from[i*stride:][:cols] {
+				wantCopied[1+i*(stride-1)+j], wantTransposed[1+j*(stride-1)+i] = value, value
+			}
+		}
+		if !slices.Equal(copied, wantCopied) || !slices.Equal(transposed, wantTransposed) {
+			t.Errorf("%d by %d of %T: the copy is right: %v; the transpose: %v", rows, cols, from[0], slices.Equal(copied, wantCopied), slices.Equal(transposed, wantTransposed))
+		}
+	}
+}
+
+func BenchmarkFunctions(b *testing.B) {
+	const n = 2048
+	for i := range functions {
+		f := &functions[i]
+		z, a := newArray(f.Out, n), Args{Rows: 1, Cols: n}
+		for k, t := range f.In {
+			x := newArray(t, n)
+			for j := range n {
+				x.setFloat(j, map[bool]float64{false: 1, true: 0.1 + 0.8*float64(j)/n}[x.isFloat()])
+			}
+			*[]*Operand{&a.X, &a.Y, &a.W}[k] = x.operand(0, 0)
+		}
+		a.Z = z.operand(0, 0)
+		b.Run(f.String(), func(b *testing.B) {
+			for b.Loop() {
+				_ = f.Call(&a)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/element")
 		})
 	}
 }

@@ -3,33 +3,41 @@ package arith
 import (
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-const addNSignature = "AddN(inputs: N * T) -> (sum: T) {N: int >= 1} commutative aggregate"
-
-func addNOp[T kernelutil.Number](add binaryLoop[T, T]) kernelutil.Row {
-	return kernelutil.RowOf[T](addNSignature, inferAddN, kernelutil.Linear, addNFactory(func(c *op.Context) error {
-		terms := c.Inputs
-		// A later term would be overwritten before it is read.
-		sum := tensor.MustData[T](c.OverwriteInput(0, terms[0].DType(), terms[0].Shape(), terms[:2]...))
-		if kernelutil.WorthSharing(len(sum), len(terms)) {
-			return c.Parallel(len(sum), len(terms), func(first, end int) { addTerms(add, sum, terms, first, end) })
-		}
-		if len(sum) > 0 {
-			addTerms(add, sum, terms, 0, len(sum))
-		}
-		return nil
-	}))
-}
-
-func addTerms[T kernelutil.Number](add binaryLoop[T, T], sum []T, terms []*tensor.Tensor, first, end int) {
-	soFar := tensor.MustData[T](terms[0])
-	for _, term := range terms[1:] {
-		add(sum[first:end], soFar[first:end], tensor.MustData[T](term)[first:end])
-		soFar = sum
+func addNEntry() *entry {
+	return &entry{
+		signature: "AddN(inputs: N * T) -> (sum: T) {N: int >= 1} commutative aggregate", types: numbers | variants, shape: inferAddN,
+		cost: func(inputs []*tensor.Tensor) int {
+			if inputs[0].DType() == tensor.Variant {
+				return kernelutil.VariantCost(inputs)
+			}
+			return kernelutil.Linear(inputs)
+		},
+		compute: func(_ *op.Node, terms []value) value {
+			sum := terms[0]
+			for _, term := range terms[1:] {
+				if !term.Shape.Equal(sum.Shape) {
+					formula.Check(mismatch(sum.Shape, term.Shape))
+				}
+				sum = sum.Add(term)
+			}
+			return sum
+		},
+		shortcut: func(c *op.Context) (bool, error) {
+			first := c.Inputs[0]
+			if len(c.Inputs) == 1 || first.DType() != tensor.Variant {
+				return false, nil
+			}
+			if i := slices.IndexFunc(c.Inputs, func(term *tensor.Tensor) bool { return !term.Shape().Equal(first.Shape()) }); i >= 0 {
+				return true, mismatch(first.Shape(), c.Inputs[i].Shape())
+			}
+			return true, addBoxes(c)
+		},
 	}
 }
 
@@ -46,23 +54,6 @@ func addBoxes(c *op.Context) error {
 		}
 	}
 	return nil
-}
-
-// addNFactory wraps a kernel that needs two or more inputs of one shape.
-func addNFactory(kernel op.Kernel) kernelutil.Factory {
-	return kernelutil.Plain(func(c *op.Context) error {
-		first := c.Inputs[0]
-		if len(c.Inputs) == 1 {
-			c.SetOutput(0, first)
-			return nil
-		}
-		for _, term := range c.Inputs[1:] {
-			if !term.Shape().Equal(first.Shape()) {
-				return mismatch(first, term)
-			}
-		}
-		return kernel(c)
-	})
 }
 
 func inferAddN(in *op.Inference) error {

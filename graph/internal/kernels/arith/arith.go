@@ -1,74 +1,57 @@
 // Package arith holds the element-wise ops, casts, reductions and scans.
 //
-// A simple op is a loop, made from its arithmetic as loops.go shows, and a row in
-// the table for the widest class of types that the loop serves. Where two rows give
-// an op for one type the later wins, which is how a tuned loop replaces a plain one.
+// All but the scans and ranges are formulas. An op's entry says which types it takes and what
+// its shapes must be, and names a function from package vector or has a body that combines some.
 package arith
 
 import (
 	"math"
 	"slices"
-	"strings"
+	"sync"
 
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
-	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // Ops returns the family's ops.
 func Ops() []op.Op {
-	ops := kernelutil.MergeRows(allRows())
-	for i := range ops {
-		name, _, _ := strings.Cut(ops[i].Signature, "(")
-		ops[i].Elementwise = vectorLoops[name]
+	ops := kernelutil.MergeRows(slices.Concat(
+		realRows[int8](), realRows[int16](), realRows[int32](), realRows[int64](),
+		realRows[uint8](), realRows[uint16](), realRows[uint32](), realRows[uint64](),
+		floatRows[float32](), floatRows[float64](), halfRows(), scans[complex64](), scans[complex128](),
+	))
+	for _, e := range entries() {
+		ops = append(ops, e.op())
 	}
-	return append(ops, castOp(), formulaOp())
+	return ops
 }
 
-func allRows() []kernelutil.Row {
-	return slices.Concat(
-		signedOps[int8](), signedOps[int16](), signedOps[int32](), signedOps[int64](),
-		integerOps[uint8, uint64](), integerOps[uint16, uint64](), integerOps[uint32, uint64](), integerOps[uint64, uint64](),
-		vectorOps(), floatOps[float64](),
-		halfOps(),
-		complexOps[complex64, float32](), complexOps[complex128, float64](),
-		equalities[bool](), selections[bool](), logic(),
-		equalities[string](), selections[string](), []kernelutil.Row{binaryOp("Add"+binaryArgs, 30, add[string])},
-		selections[tensor.F16](), selections[tensor.BF16](), selections[tensor.Handle](), selections[tensor.Box](),
-		[]kernelutil.Row{kernelutil.RowOf[tensor.Box](addNSignature, inferAddN, kernelutil.VariantCost, addNFactory(addBoxes))},
-	)
+func realRows[T kernelutil.Real]() []kernelutil.Row {
+	return append(scans[T](), rangeOp[T](rangeKernel[T]))
 }
 
-func numberOps[T kernelutil.Number]() []kernelutil.Row {
-	return slices.Concat(arithmetic[T](), equalities[T](), selections[T](), scans[T]())
+func floatRows[T kernelutil.Float]() []kernelutil.Row {
+	return slices.Concat(realRows[T](), numericsChecks[T](),
+		[]kernelutil.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), running(logOfSum[T])), linSpaceOp[T]()})
 }
 
-// realOps are the ops on ordered numbers. Wide is the type in which they are summed.
-func realOps[T, Wide kernelutil.Real]() []kernelutil.Row {
-	return slices.Concat(numberOps[T](), orderings[T](), rectifiers[T](), realReductions[T, Wide](),
-		[]kernelutil.Row{binaryOp(squaredDifferenceSignature, 1, squaredDifference[T]), rangeOp[T](rangeKernel[T])})
-}
+var entries = sync.OnceValue(func() map[string]*entry {
+	byName := map[string]*entry{}
+	for _, e := range slices.Concat(
+		arithmetic(), divisions(), functions(), bitwise(), comparisons(), selections(), activations(), gradients(),
+		complexParts(), biases(), reductions(), []*entry{addNEntry(), castEntry()},
+	) {
+		byName[e.name()] = e
+	}
+	return byName
+})
 
-func integerOps[T, Wide kernelutil.Integer]() []kernelutil.Row {
-	return slices.Concat(realOps[T, Wide](), integerDivision[T](), bitwise[T]())
-}
-
-func signedOps[T kernelutil.Signed]() []kernelutil.Row {
-	return slices.Concat(integerOps[T, int64](), integerFunctions[T]())
-}
-
-func floatOps[T kernelutil.Float]() []kernelutil.Row {
-	return slices.Concat(
-		realOps[T, float64](), fieldDivision[T](1), floatDivision[T](), floatFunctions[T](), floatGradients[T](),
-		roundings[T](), floatChecks[T](), activations[T](), floatReductions[T](),
-		[]kernelutil.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), running(logOfSum[T])), linSpaceOp[T]()},
-	)
-}
-
-// complexOps are the ops on complex numbers made of two Parts.
-func complexOps[T kernelutil.Complex, Part kernelutil.Float]() []kernelutil.Row {
-	return slices.Concat(
-		numberOps[T](), fieldDivision[T](8), complexFunctions[T](), complexGradients[T](), complexParts[T, Part](), complexReductions[T](),
-		[]kernelutil.Row{clipOp(6, byParts[T](atMost), byParts[T](atLeast))},
-	)
+// Lower returns nil for a node that is not of this family, or that can't be fused.
+func Lower(n *op.Node) *formula.Lowered {
+	e := entries()[n.Def.Proto.GetName()]
+	if e == nil || e.check(n) != nil || e.failsFor.has(n.InputTypes[0]) || isLenient(n) {
+		return nil
+	}
+	return &formula.Lowered{Body: e.body(n), ReadsInts: e.readsInts}
 }

@@ -39,24 +39,6 @@ func (s *axisSet) appendShape(shape tensor.Shape, dims []int, keepDims bool) ten
 	return shape
 }
 
-type reductionAxis struct {
-	size    int
-	reduced bool
-}
-
-// merge appends a shape's axes, without those of size 1, and with neighbors
-// joined if both are reduced or both are kept.
-func (s *axisSet) merge(axes []reductionAxis, shape tensor.Shape) []reductionAxis {
-	for axis, size := range shape {
-		if last := len(axes) - 1; last >= 0 && axes[last].reduced == s[axis] {
-			axes[last].size *= size
-		} else if size != 1 {
-			axes = append(axes, reductionAxis{size, s[axis]})
-		}
-	}
-	return axes
-}
-
 func inferReduction(in *op.Inference) error {
 	input, axes, keepDims := in.Inputs[0].Shape, in.Inputs[1], in.Bool("keep_dims")
 	rank := len(input.Dims)

@@ -2,38 +2,43 @@ package arith
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-const (
-	biasArgs   = "(value: T, bias: T) -> (output: T)"
-	formatAttr = " {data_format: NHWC|NCHW = NHWC}"
-)
+func biases() []*entry {
+	const args, format = "(value: T, bias: T) -> (output: T)", " {data_format: NHWC|NCHW = NHWC}"
+	return []*entry{
+		{signature: "BiasAdd" + args + format, types: numbers, shape: inferBiasAdd, cost: kernelutil.Linear, compute: addBias},
+		{signature: "BiasAddV1" + args, types: numbers, shape: inferBiasAdd, cost: kernelutil.Linear, compute: addBias},
+		{signature: "BiasAddGrad(out_backprop: T) -> (output: T)" + format, types: numbers, shape: inferBiasGradient, cost: reductionCost, compute: biasGradient},
+	}
+}
 
-func biasAddOp[T kernelutil.Number](signature string, add binaryLoop[T, T]) kernelutil.Row {
-	return kernelutil.RowOf[T](signature, inferBiasAdd, kernelutil.Linear, func(n *op.Node) (op.Kernel, error) {
-		adder, channelsFirst := binary[T, T]{add, 1}, hasChannelsFirst(n)
-		return func(c *op.Context) error {
-			value, bias := c.Inputs[0], c.Inputs[1]
-			axis, err := channelAxis(value.Rank(), channelsFirst)
-			if err != nil {
-				return err
-			}
-			if !bias.Shape().Equal(value.Shape()[axis : axis+1]) {
-				return badBias(value.Shape(), bias.Shape())
-			}
-			var dims [usualRank]int
-			aligned := append(dims[:0], bias.Size())
-			for range value.Shape()[axis+1:] {
-				aligned = append(aligned, 1)
-			}
-			return adder.strided(c, c.OverwriteInput(0, value.DType(), value.Shape(), value), value, bias, aligned)
-		}, nil
-	})
+func addBias(n *op.Node, x []value) value {
+	shape, bias := x[0].Shape, x[1]
+	axis, err := channelAxis(len(shape), hasChannelsFirst(n))
+	if formula.Check(err); !bias.Shape.Equal(shape[axis : axis+1]) {
+		formula.Check(badBias(shape, bias.Shape))
+	}
+	aligned := slices.Repeat([]int{1}, len(shape)-axis)
+	aligned[0] = shape[axis]
+	return x[0].Add(bias.Reshape(aligned...))
+}
+
+// biasGradient sums over every axis but the channels'.
+func biasGradient(n *op.Node, x []value) value {
+	shape := x[0].Shape
+	axis, err := channelAxis(len(shape), hasChannelsFirst(n))
+	formula.Check(err)
+	isReduced := slices.Repeat([]bool{true}, len(shape))
+	isReduced[axis] = false
+	return sum(x[0], isReduced).Reshape(shape[axis])
 }
 
 func hasChannelsFirst(n *op.Node) bool { return n.Str("data_format") == "NCHW" }
@@ -68,24 +73,6 @@ func inferBiasAdd(in *op.Inference) error {
 		return badBias(value, bias)
 	}
 	return nil
-}
-
-// biasGradientOp returns the row for the op that sums over every axis but the channels'.
-func biasGradientOp[T, Total tensor.Element](sum reducer[T, Total]) kernelutil.Row {
-	return kernelutil.RowOf[T]("BiasAddGrad(out_backprop: T) -> (output: T)"+formatAttr, inferBiasGradient, reductionCost, func(n *op.Node) (op.Kernel, error) {
-		channelsFirst := hasChannelsFirst(n)
-		return func(c *op.Context) error {
-			rank := c.Inputs[0].Rank()
-			axis, err := channelAxis(rank, channelsFirst)
-			if err != nil {
-				return err
-			}
-			var reduced axisSet
-			kernelutil.SetAll(reduced[:rank], true)
-			reduced[axis] = false
-			return sum.reduce(c, &reduced, false)
-		}, nil
-	})
 }
 
 func inferBiasGradient(in *op.Inference) error {

@@ -11,35 +11,12 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-func floatChecks[T kernelutil.Float]() []kernelutil.Row {
-	const (
-		predicateArgs = "(x: T) -> (y: bool)"
-		checkArgs     = "(tensor: T) -> (output: T) {message: string} stateful transient"
-		approximately = "ApproximateEqual" + comparisonArgs + " {tolerance: float = 1e-5} commutative"
-	)
+func numericsChecks[T kernelutil.Float]() []kernelutil.Row {
+	const args = "(tensor: T) -> (output: T) {message: string} stateful transient"
 	return []kernelutil.Row{
-		unaryOp("IsNan"+predicateArgs, 1, findNaNs[T]),
-		unaryOp("IsInf"+predicateArgs, 1, findInfinities[T]),
-		unaryOp("IsFinite"+predicateArgs, 1, findFinite[T]),
-		kernelutil.RowOf[T]("CheckNumerics"+checkArgs, op.SameShape, kernelutil.Linear, checkNumerics[T]),
-		kernelutil.RowOf[T]("CheckNumericsV2"+checkArgs, op.SameShape, kernelutil.Linear, checkNumerics[T]),
-		kernelutil.RowOf[T](approximately, inferCommonShape, kernelutil.Linear, func(n *op.Node) (op.Kernel, error) {
-			tolerance := T(n.Float("tolerance"))
-			near := zip(func(a, b T) bool { return max(a-b, b-a) <= tolerance })
-			return binary[T, bool]{near, 2}.pairingKernel(tensor.Shape.Equal), nil
-		}),
+		kernelutil.RowOf[T]("CheckNumerics"+args, op.SameShape, kernelutil.Linear, checkNumerics[T]),
+		kernelutil.RowOf[T]("CheckNumericsV2"+args, op.SameShape, kernelutil.Linear, checkNumerics[T]),
 	}
-}
-
-func isNaN[T kernelutil.Real](a T) bool { return math.IsNaN(float64(a)) }
-
-func findNaNs[T kernelutil.Float](y []bool, x []T) {
-	each(func(a T) bool { return math.IsNaN(float64(a)) })(y, x)
-}
-func findFinite[T kernelutil.Float](y []bool, x []T) { each(func(a T) bool { return a*0 == 0 })(y, x) }
-
-func findInfinities[T kernelutil.Float](y []bool, x []T) {
-	each(func(a T) bool { return math.IsInf(float64(a), 0) })(y, x)
 }
 
 func checkNumerics[T kernelutil.Float](n *op.Node) (op.Kernel, error) {

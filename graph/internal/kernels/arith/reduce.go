@@ -2,43 +2,114 @@ package arith
 
 import (
 	"cmp"
+	"math"
+	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// reducer is an op that combines elements along some axes. It keeps its totals in
-// a type of their own, so that a long float32 sum loses nothing to rounding.
-type reducer[T, Total tensor.Element] struct {
-	identity Total
-	elements foldLoop[T, Total]
-	partials foldLoop[Total, Total]
-	// finish sets the output from totals of count elements each.
-	finish func(out []T, totals []Total, count int)
-	// norm is set if even a single element is not its own result.
-	norm bool
+// reducer combines the elements along some axes, and leaves each of those with size 1.
+type reducer func(x value, isReduced []bool) value
+
+func reductions() []*entry {
+	const args = "(input: T, reduction_indices: Tidx) -> (output: T)"
+	const boolArgs = "(input: bool, reduction_indices: Tidx) -> (output: bool)"
+	return []*entry{
+		reduction("Sum"+args, numbers, sum), reduction("Mean"+args, numbers, mean), reduction("Prod"+args, numbers, product),
+		reduction("Max"+args, reals, extreme("Max")), reduction("Min"+args, reals, extreme("Min")),
+		reduction("Any"+boolArgs, 0, extreme("Max")), reduction("All"+boolArgs, 0, extreme("Min")),
+		reduction("EuclideanNorm"+args, numbers, func(x value, isReduced []bool) value {
+			return sumOfSquares(x, isReduced).Apply("Sqrt").Cast(x.DType)
+		}),
+		{signature: "L2Loss(t: T) -> (output: T)", types: floats, shape: op.ScalarShape, cost: kernelutil.Linear, compute: func(_ *op.Node, x []value) value {
+			squares := sumOfSquares(x[0], slices.Repeat([]bool{true}, len(x[0].Shape)))
+			return squares.Mul(squares.Number(0.5)).Cast(x[0].DType).Reshape()
+		}},
+	}
 }
 
-const reductionAttrs = " {keep_dims: bool = false, Tidx: int32|int64 = int32}"
-
-func (r reducer[T, Total]) named(name string) kernelutil.Row {
-	return r.withSignature(name + "(input: T, reduction_indices: Tidx) -> (output: T)" + reductionAttrs)
-}
-
-func (r reducer[T, Total]) withSignature(signature string) kernelutil.Row {
-	return kernelutil.RowOf[T](signature, inferReduction, reductionCost, func(n *op.Node) (op.Kernel, error) {
-		keepDims := n.Bool("keep_dims")
-		return func(c *op.Context) error {
-			var indices [usualRank]int
+func reduction(signature string, types typeSet, reduce reducer) *entry {
+	return &entry{
+		signature: signature + " {keep_dims: bool = false, Tidx: int32|int64 = int32}", types: types, shape: inferReduction, cost: reductionCost, readsInts: true,
+		compute: func(n *op.Node, x []value) value {
 			var reduced axisSet
-			axes, err := kernelutil.AppendPerAxis(indices[:0], c.Inputs[1], "reduction_indices")
-			if err = cmp.Or(err, reduced.add(axes, c.Inputs[0].Rank())); err != nil {
-				return err
-			}
-			return r.reduce(c, &reduced, keepDims)
-		}, nil
+			axes, err := kernelutil.AppendPerAxis(nil, x[1].Read(), "reduction_indices")
+			formula.Check(cmp.Or(err, reduced.add(axes, len(x[0].Shape))))
+			return reduce(x[0], reduced[:len(x[0].Shape)]).Reshape(reduced.appendShape(nil, x[0].Shape, n.Bool("keep_dims"))...)
+		},
+	}
+}
+
+// countOf returns how many elements go into each total.
+func countOf(x value, isReduced []bool) int {
+	count := 1
+	for axis, size := range x.Shape {
+		count *= either(isReduced[axis], size, 1)
+	}
+	return count
+}
+
+// totalling sums in a wide type, and finishes each total of so many elements.
+func totalling(x value, isReduced []bool, finish func(total value, count int) value) value {
+	count := countOf(x, isReduced)
+	switch {
+	case count == 1:
+		return x
+	case complexes.has(x.DType):
+		return totalling(x.Apply("Real"), isReduced, finish).Apply("Complex", totalling(x.Apply("Imag"), isReduced, finish))
+	case x.DType == tensor.Uint64:
+		return finish(x.Bitcast(tensor.Int64).Reduce("Sum", isReduced).Bitcast(x.DType), count)
+	}
+	return finish(x.Widened().Reduce("Sum", isReduced), count).Cast(x.DType)
+}
+
+func sum(x value, isReduced []bool) value {
+	return totalling(x, isReduced, func(total value, _ int) value { return total })
+}
+
+// mean makes that of no floats NaN, and that of no integers 0.
+func mean(x value, isReduced []bool) value {
+	return totalling(x, isReduced, func(total value, count int) value {
+		return total.Div(total.Number(float64(either(integers.has(x.DType), max(count, 1), count))))
 	})
+}
+
+func product(x value, isReduced []bool) value {
+	return either(x.DType == tensor.Uint64, x.Bitcast(tensor.Int64), x).Widened().Reduce("Prod", isReduced).Cast(x.DType)
+}
+
+func sumOfSquares(x value, isReduced []bool) value {
+	switch {
+	case complexes.has(x.DType):
+		return squaredModulus(x.Apply("Real"), x.Apply("Imag")).Reduce("Sum", isReduced)
+	case integers.has(x.DType):
+		x = x.Cast(tensor.Float64)
+	}
+	return x.Widened().Reduce("SumOfSquares", isReduced)
+}
+
+func extreme(name string) reducer {
+	return func(x value, isReduced []bool) value {
+		switch x.DType {
+		case tensor.Bool:
+			bytes := x.Bitcast(tensor.Uint8).Reduce(name, isReduced)
+			return bytes.Apply("AtMost", bytes.Number(1)).Bitcast(tensor.Bool) // The least of no bytes is 255.
+		case tensor.Uint8:
+			return x.Reduce(name, isReduced)
+		case tensor.Uint64: // With the top bit flipped, they are in the order of int64s.
+			flip := func(x value) value { return x.Apply("BitwiseXor", x.Number(math.MinInt64)) }
+			return flip(flip(x.Bitcast(tensor.Int64)).Reduce(name, isReduced)).Bitcast(x.DType)
+		}
+		wide := x.Widened().Reduce(name, isReduced)
+		if bits := 8 * x.DType.Size(); x.Shape.Size() == 0 && integers.has(x.DType) && wide.DType != x.DType { // The wide type's limit would wrap.
+			least := either(signedIntegers.has(x.DType), -math.Ldexp(1, bits-1), 0)
+			wide = wide.Apply("AtLeast", wide.Number(least)).Apply("AtMost", wide.Number(least+math.Ldexp(1, bits)-1))
+		}
+		return wide.Cast(x.DType)
+	}
 }
 
 // reductionCost allows for an input with no elements, whose output may have any number.
@@ -51,115 +122,4 @@ func reductionCost(inputs []*tensor.Tensor) int {
 		size = kernelutil.Product(size, max(dim, 1))
 	}
 	return size
-}
-
-// reduce sets the output from the first input.
-func (r reducer[T, Total]) reduce(c *op.Context, reduced *axisSet, keepDims bool) error {
-	input := c.Inputs[0]
-	var dims [usualRank]int
-	shape := reduced.appendShape(dims[:0], input.Shape(), keepDims)
-	if !r.norm && input.Size() > 0 && shape.Size() == input.Size() {
-		return kernelutil.OutputReshaped(c, 0, input, shape)
-	}
-	out := op.Output[T](c, 0, shape)
-	if len(out) == 0 {
-		return nil
-	}
-	totals, err := r.totals(c, input, reduced, len(out))
-	if err != nil {
-		return err
-	}
-	for first, end := range c.Chunks(len(out), 1) {
-		r.finish(out[first:end], totals[first:end], input.Size()/len(out))
-	}
-	return nil
-}
-
-// totals shrinks one axis at a time, until none is left to reduce.
-func (r reducer[T, Total]) totals(c *op.Context, input *tensor.Tensor, reduced *axisSet, count int) ([]Total, error) {
-	if input.Size() == 0 {
-		totals := kernelutil.TempSlice[Total](c, count)
-		kernelutil.Fill(c, totals, r.identity)
-		return totals, nil
-	}
-	var buffer [usualRank]reductionAxis
-	axes := reduced.merge(buffer[:0], input.Shape())
-	if input.Size() == count { // No axis shrinks, so a pass gets one of size 1.
-		axes = append(axes[:0], reductionAxis{1, true}, reductionAxis{count, false})
-	}
-	totals, err := runPass(c, nextPass(axes), tensor.MustData[T](input), r.identity, r.elements)
-	for err == nil && len(totals) > count {
-		totals, err = runPass(c, nextPass(axes), totals, r.identity, r.partials)
-	}
-	return totals, err
-}
-
-// A pass works on tiles of at most these sizes. They fix the order of the
-// arithmetic, so the result doesn't depend on how the tiles are shared out.
-const (
-	tileRun    = 4096 // consecutive elements that go into one total
-	tileHeight = 256  // rows that go into one row of totals
-	tileWidth  = 1024 // totals in that row
-)
-
-// pass sees its input as [outer, length, inner], and folds each block of the
-// middle axis to give [outer, blocks, inner].
-type pass struct{ outer, length, inner, block, blocks int }
-
-// nextPass plans a pass over the longest axis to reduce, which leaves the least to
-// store, and shortens that axis to what will be left of it.
-func nextPass(axes []reductionAxis) pass {
-	p, longest := pass{outer: 1, inner: 1, block: tileHeight}, 0
-	for i, axis := range axes {
-		if axis.reduced && axis.size >= p.length {
-			longest, p.length = i, axis.size
-		}
-	}
-	for _, axis := range axes[:longest] {
-		p.outer *= axis.size
-	}
-	for _, axis := range axes[longest+1:] {
-		p.inner *= axis.size
-	}
-	if p.inner == 1 {
-		p.block = tileRun
-	}
-	p.blocks = (p.length + p.block - 1) / p.block
-	axes[longest].size = p.blocks
-	return p
-}
-
-func runPass[T, Total tensor.Element](c *op.Context, p pass, x []T, identity Total, loop foldLoop[T, Total]) ([]Total, error) {
-	totals := kernelutil.TempSlice[Total](c, p.outer*p.blocks*p.inner)
-	kernelutil.Fill(c, totals, identity)
-	across := (p.inner + tileWidth - 1) / tileWidth
-	tiles := p.outer * p.blocks * across
-	if kernelutil.WorthSharing(len(x), 1) {
-		return totals, c.Parallel(tiles, len(x)/tiles, func(first, end int) { foldTiles(p, across, totals, x, loop, first, end) })
-	}
-	foldTiles(p, across, totals, x, loop, 0, tiles)
-	return totals, nil
-}
-
-// foldTiles folds the tiles from first to end-1, of which each block has so many across.
-func foldTiles[T, Total any](p pass, across int, totals []Total, x []T, loop foldLoop[T, Total], first, end int) {
-	line, left := first/across, first%across*tileWidth // A line is a row of totals.
-	slab, top := line/p.blocks, line%p.blocks*p.block
-	for range end - first {
-		height, width := min(p.block, p.length-top), min(tileWidth, p.inner-left)
-		into, from := totals[line*p.inner+left:][:width], (slab*p.length+top)*p.inner+left
-		if p.inner == 1 {
-			loop(into, x[from:from+height])
-		} else {
-			for stop := from + height*p.inner; from < stop; from += p.inner {
-				loop(into, x[from:from+width])
-			}
-		}
-		if left += width; left == p.inner {
-			line, left, top = line+1, 0, top+height
-		}
-		if top == p.length {
-			slab, top = slab+1, 0
-		}
-	}
 }

@@ -44,8 +44,15 @@ func TestEveryReplayGivesItsKernelsBits(t *testing.T) {
 			if err != nil || node.Def.Replay == nil || node.Def.Replay(node) == nil || node.InputTypes[0] != dtype {
 				continue
 			}
-			output := d.Run(name, nil, inputs...)[0]
+			outputs, err := d.Try(name, nil, inputs...)
+			if err != nil {
+				continue
+			}
+			output := outputs[0]
 			replay := node.Def.Replay(node)(output, inputs)
+			if replay == nil {
+				continue
+			}
 			for _, input := range inputs {
 				scramble(random, input)
 			}

@@ -110,3 +110,23 @@ func (s *scan[T]) longSlab(c *op.Context, y, x []T, stride int) {
 		s.loop(y[first:end+stride], stride, s.reverse)
 	}
 }
+
+// scanLoop combines each element, in turn, with the one that is stride before it,
+// or in reverse with the one that is stride after it.
+type scanLoop[T any] = func(y []T, stride int, reverse bool)
+
+func running[T any](combine func(a, b T) T) scanLoop[T] {
+	return func(y []T, stride int, reverse bool) {
+		later := y[stride:]
+		earlier := y[:len(later)]
+		if reverse {
+			for i := len(later) - 1; i >= 0; i-- {
+				earlier[i] = combine(later[i], earlier[i])
+			}
+			return
+		}
+		for i := range later {
+			later[i] = combine(earlier[i], later[i])
+		}
+	}
+}

@@ -193,15 +193,23 @@ func inferSqueeze(in *op.Inference) error {
 }
 
 func expandDims(c *op.Context) error {
-	input, dim := c.Inputs[0], c.Inputs[1]
-	if dim.Size() != 1 {
-		return errs.Invalid("dim must be one number, but has shape %v", dim.Shape())
-	}
-	axis, err := kernelutil.Axis(readInts(make([]int, 0, 1), dim)[0], input.Rank()+1)
+	shape, err := expanded(newDims(), c.Inputs[0].Shape(), c.Inputs[1])
 	if err != nil {
 		return err
 	}
-	return outputView(c, 0, withAxis(newDims(), input.Shape(), axis, 1), input, 0)
+	return outputView(c, 0, shape, c.Inputs[0], 0)
+}
+
+func expanded(room, dims []int, dim *tensor.Tensor) ([]int, error) {
+	if dim.Size() != 1 {
+		return nil, errs.Invalid("dim must be one number, but has shape %v", dim.Shape())
+	}
+	axis, err := kernelutil.Axis(readInts(make([]int, 0, 1), dim)[0], len(dims)+1)
+	if err != nil {
+		return nil, err
+	}
+	shape := withAxis(room, dims, axis, 1)
+	return shape, tensor.Shape(shape).Check()
 }
 
 func inferExpandDims(in *op.Inference) error {

@@ -97,7 +97,7 @@ func withoutEpilogue[T tensor.Element](prepare func(*op.Node) (*sliding, gemm.Ke
 	}
 }
 
-// Convolution returns the kernel of a float32 Conv2D whose channels are last.
+// Convolution returns the kernel of a float32 Conv2D or Conv3D whose channels are last.
 func Convolution(n *op.Node) (gemm.Kernel, error) {
 	_, kernel, err := convolve[float32](n)
 	return kernel, err

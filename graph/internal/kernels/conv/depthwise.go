@@ -87,7 +87,7 @@ func depthwise[T kernelutil.Float](n *op.Node) (*sliding, gemm.Kernel, error) {
 	}, err
 }
 
-func filterImages[T kernelutil.Float](c *op.Context, g *geometry, output, input, filter []T, multiplier int, epilogue gemm.Epilogue) error {
+func filterImages[T kernelutil.Float](c *op.Context, g *geometry, output, input, filter []T, multiplier int, epilogue *gemm.Epilogue) error {
 	width := g.channels * multiplier
 	if len(input) == 0 || len(filter) == 0 || len(output) == 0 {
 		clear(output)

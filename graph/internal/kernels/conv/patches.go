@@ -25,7 +25,7 @@ type patchProduct[T kernelutil.Number] struct {
 	transposed           bool
 	accumulate           bool // add to the result
 
-	epilogue gemm.Epilogue
+	epilogue *gemm.Epilogue
 	cache    *gemm.Cache    // may be nil
 	weights  *tensor.Tensor // with a cache, the tensor that right is
 }
@@ -65,7 +65,7 @@ func (m patchProduct[T]) multiplyPixels(c *op.Context, v *convolution, first, en
 		}
 		col := group * p.N
 		p.B, p.C = gemm.Matrix[T]{Data: m.right[rightStart+col:], Stride: v.filters}, m.result[resultStart+col:]
-		p.Epilogue = m.epilogue.From(resultStart+col, col)
+		p.Epilogue, p.Row, p.Col = m.epilogue, first, col
 		if err := gemm.Multiply(c, m.path, p); err != nil {
 			return err
 		}

@@ -79,6 +79,7 @@ func slideOver(g *geometry, s gemm.Stencil, weightStride, first, end int, taps [
 		s.Apply(w.output*g.channels, count, offsets)
 		w.skip(count)
 	}
+	s.Epilogue.Finish(gemm.Block{Row: first, Rows: end - first, Cols: g.channels})
 	return taps, offsets
 }
 

@@ -97,7 +97,7 @@ type winograd struct {
 	path          simd.Path
 	input, output []float32
 	filter        []float32 // for each point, a prepared matrix
-	epilogue      gemm.Epilogue
+	epilogue      *gemm.Epilogue
 	hasOutlier    []bool // by line
 }
 
@@ -242,4 +242,6 @@ func (w *winograd) transformOutput(line int, from []float32, plane int) {
 			s.Apply(pixel*w.filters, ceilDiv(width-col, tileSide), outputBasis.appendTaps(taps, place, 0, pointSide*plane, plane))
 		}
 	}
+	top := line % down * tileSide
+	w.epilogue.Finish(gemm.Block{Row: (line/down*height + top) * width, Rows: min(tileSide, height-top) * width, Cols: w.filters})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/fused"
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
@@ -21,7 +22,7 @@ import (
 )
 
 func newDevice(t *testing.T) *kerneltest.Device {
-	return kerneltest.New(t, fused.Ops(graph.NewRegistry()), arith.Ops(), conv.Ops(), linalg.Ops(), nn.Ops())
+	return kerneltest.New(t, fused.Ops(graph.NewRegistry()), arith.Ops(), conv.Ops(), linalg.Ops(), nn.Ops(), array.Ops())
 }
 
 func noise(random *rand.Rand, least float32, dims ...int) *tensor.Tensor {

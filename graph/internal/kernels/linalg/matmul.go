@@ -143,8 +143,11 @@ func matMulKernel[T kernelutil.Number](b batching) kernelutil.Factory {
 	}
 }
 
-// MatMul returns the kernel of a float32 MatMul.
-func MatMul(n *op.Node) (gemm.Kernel, error) { return multiplier[float32](noBatch.read(n)) }
+// Product returns the kernel of a float32 MatMul, BatchMatMul or BatchMatMulV2.
+func Product(n *op.Node) (gemm.Kernel, error) {
+	b := map[string]batching{"BatchMatMul": equalBatches, "BatchMatMulV2": broadcastBatches}[n.Def.Proto.GetName()]
+	return multiplier[float32](b.read(n))
+}
 
 func multiplier[T kernelutil.Number](m matMul) (gemm.Kernel, error) {
 	path, err := simd.Chosen()

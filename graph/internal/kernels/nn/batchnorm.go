@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -22,43 +23,43 @@ func batchNormOp(name, statisticsType, moreOutputs, formats string) op.Op {
 			{epsilon: float = 0.0001, exponential_avg_factor: float = 1, data_format: %s = NHWC, is_training: bool = true}`,
 			name, statisticsType, moreOutputs, formats),
 		Shape:  inferBatchNorm,
-		Kernel: batchNormFactory(statisticsType, batchNorm.run),
+		Kernel: batchNormFactory(batchNorm.normalize),
 		Cost:   kernelutil.PerElement(2),
 	}
 }
 
-func batchNormFactory(statisticsType string, run func(batchNorm, *op.Context) error) kernelutil.Factory {
+func checkBatchNormTypes(n *op.Node) error {
+	switch statistics := cmp.Or(n.Type("U"), n.Type("T")); {
+	case statistics != tensor.Float32:
+		return kernelutil.Unsupported(map[bool]string{false: "T", true: "U"}[n.Attrs["U"] != nil], statistics)
+	case !isFloat(n.Type("T")) || n.Type("T") == tensor.Float64:
+		return kernelutil.Unsupported("T", n.Type("T"))
+	}
+	return nil
+}
+
+func batchNormFactory(body func(batchNorm, []value) []value) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
-		if dtype := n.Type(statisticsType); dtype != tensor.Float32 {
-			return nil, kernelutil.Unsupported(statisticsType, dtype)
-		}
 		b := newBatchNorm(n)
-		return kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: kernelutil.Plain(func(c *op.Context) error { return run(b, c) })})(n)
+		return formula.New(func(x []value) []value { return body(b, x) }).Run, checkBatchNormTypes(n)
 	}
 }
 
-// The outputs after y. The saved ones are for the gradient, and the third reserve is unused on a CPU.
-const (
-	runningMean = iota + 1
-	runningVariance
-	savedMean
-	savedVariance
-	unusedReserve
-)
-
 type batchNorm struct {
-	epsilon       float32
+	epsilon       float64
 	factor        float32 // this batch's weight in the running statistics
 	channelsFirst bool
 	training      bool
+	outputs       int
 }
 
 func newBatchNorm(n *op.Node) batchNorm {
 	return batchNorm{
-		epsilon:       n.Float("epsilon"),
+		epsilon:       float64(n.Float("epsilon")),
 		factor:        n.Float("exponential_avg_factor"),
 		channelsFirst: strings.HasPrefix(n.Str("data_format"), "NC"),
 		training:      n.Bool("is_training"),
+		outputs:       len(n.OutputTypes),
 	}
 }
 
@@ -75,83 +76,71 @@ func (b batchNorm) channelAxis(rank int) (int, error) {
 // reads reports whether an input is used. Training needs no old statistics if it replaces them.
 func (b batchNorm) reads(input int) bool { return input <= 2 || !b.training || b.factor != 1 }
 
-func (b batchNorm) layout(inputs []*tensor.Tensor) (channelLayout, error) {
-	shape := inputs[0].Shape()
-	axis, err := b.channelAxis(len(shape))
-	if err != nil {
-		return channelLayout{}, err
+// channels is where a tensor has its channels.
+type channels struct {
+	count     int
+	size      int          // of one
+	aligned   tensor.Shape // of a vector that is broadcast along the other axes
+	isReduced []bool
+}
+
+func (b batchNorm) channelsOf(x value) channels {
+	axis, err := b.channelAxis(len(x.Shape))
+	formula.Check(err)
+	ch := channels{count: x.Shape[axis], aligned: slices.Repeat([]int{1}, len(x.Shape)), isReduced: slices.Repeat([]bool{true}, len(x.Shape))}
+	ch.size, ch.aligned[axis], ch.isReduced[axis] = x.Shape.Size()/max(ch.count, 1), ch.count, false
+	return ch
+}
+
+func (ch channels) check(name string, vector value, isRead bool) {
+	if len(vector.Shape) != 1 || isRead && vector.Shape[0] != ch.count {
+		formula.Check(errs.Invalid("%s must be a vector for the %d channels of x, but has shape %v", name, ch.count, vector.Shape))
 	}
+}
+
+func (ch channels) align(vector value) value { return vector.Reshape(ch.aligned...) }
+
+// total returns a float64 for each channel.
+func (ch channels) total(reduction string, x value) value {
+	return x.Reduce(reduction, ch.isReduced).Reshape(ch.count)
+}
+
+func (ch channels) average(total value) value { return total.Div(total.Number(float64(ch.size))) }
+
+// centered subtracts by adding, which a product can do in its registers.
+func (ch channels) centered(x, mean value) value { return x.Widened().Add(ch.align(mean.Apply("Neg"))) }
+
+// normalize gives y, the running statistics, those that the gradient needs, and a reserve that is unused on a CPU.
+func (b batchNorm) normalize(inputs []value) []value {
+	x, scale, offset, mean, variance := inputs[0], inputs[1], inputs[2], inputs[3], inputs[4]
+	ch := b.channelsOf(x)
 	for i, name := range [...]string{"scale", "offset", "mean", "variance"} {
-		if vector := inputs[i+1]; vector.Rank() != 1 || b.reads(i+1) && vector.Size() != shape[axis] {
-			return channelLayout{}, notPerChannel(name, shape[axis], vector)
-		}
+		ch.check(name, inputs[i+1], b.reads(i+1))
 	}
-	return channelLayout{channels: shape[axis], run: shape[axis+1:].Size()}, nil
-}
-
-func notPerChannel(name string, channels int, vector *tensor.Tensor) error {
-	return errs.Invalid("%s must be a vector for the %d channels of x, but has shape %v", name, channels, vector.Shape())
-}
-
-func (b batchNorm) run(c *op.Context) error {
-	l, err := b.layout(c.Inputs)
-	if err != nil {
-		return err
-	}
-	input, perChannel := c.Inputs[0], tensor.Shape{l.channels}
-	x, y := floats(input), floats(c.OverwriteInput(0, tensor.Float32, input.Shape(), input))
-	if c.Outputs() > unusedReserve {
-		op.Output[float32](c, unusedReserve, nil)[0] = 0
-	}
-	mean, variance := op.Output[float32](c, savedMean, perChannel), op.Output[float32](c, savedVariance, perChannel)
-	clear(mean)
-	clear(variance)
+	zeros := scale.Number(0).Broadcast(scale.Shape)
+	outputs := []value{x, mean, variance, zeros, zeros, scale.Number(0)}[:b.outputs]
 	switch {
-	case len(x) == 0:
-		undefined := c.NewOutput(runningMean, tensor.Float32, perChannel)
-		kernelutil.SetAll(floats(undefined), float32(math.NaN()))
-		c.SetOutput(runningVariance, undefined)
-		return nil
+	case x.Shape.Size() == 0:
+		outputs[1] = scale.Number(math.NaN()).Broadcast(scale.Shape)
+		outputs[2] = outputs[1]
+		return outputs
 	case b.training:
-		if err := l.moments(c, mean, variance, x); err != nil {
-			return err
-		}
-		count := len(x) / l.channels
-		b.average(c, runningMean, c.Inputs[3], mean, 1)
-		b.average(c, runningVariance, c.Inputs[4], variance, float32(count)/float32(max(count-1, 1)))
-	default:
-		c.SetOutput(runningMean, c.Inputs[3])
-		c.SetOutput(runningVariance, c.Inputs[4])
-		mean, variance = floats(c.Inputs[3]), floats(c.Inputs[4])
+		mean = ch.average(ch.total("Sum", x.Widened())).Cast(tensor.Float32)
+		variance = ch.average(ch.total("SumOfSquares", ch.centered(x, mean))).Cast(tensor.Float32)
+		copy(outputs[1:], []value{b.running(inputs[3], mean, 1), b.running(inputs[4], variance, float32(ch.size)/float32(max(ch.size-1, 1))), mean, variance})
 	}
-	return b.normalize(c, l, y, x, mean, variance)
+	gain := scale.Div(variance.Add(variance.Number(b.epsilon)).Apply("Sqrt"))
+	outputs[0] = ch.centered(x, mean).Mul(ch.align(gain)).Add(ch.align(offset)).Cast(x.DType)
+	return outputs
 }
 
-func floats(t *tensor.Tensor) []float32 { return tensor.MustData[float32](t) }
-
-// average sets an output to a running statistic, moved toward this batch's times a correction for its bias.
-func (b batchNorm) average(c *op.Context, output int, old *tensor.Tensor, batch []float32, correction float32) {
-	updated := op.Output[float32](c, output, tensor.Shape{len(batch)})
-	for i, value := range batch {
-		updated[i] = b.factor * correction * value
+// running moves a running statistic toward this batch's, times a correction for its bias.
+func (b batchNorm) running(old, batch value, correction float32) value {
+	share := batch.Mul(batch.Number(float64(b.factor * correction)))
+	if b.factor == 1 {
+		return share
 	}
-	if b.factor != 1 {
-		for i, value := range floats(old) {
-			updated[i] += (1 - b.factor) * value
-		}
-	}
-}
-
-func (b batchNorm) normalize(c *op.Context, l channelLayout, y, x, mean, variance []float32) error {
-	gain, offset := floats(c.Temp(tensor.Float32, tensor.Shape{l.channels})), floats(c.Inputs[2])
-	for i, scale := range floats(c.Inputs[1]) {
-		gain[i] = scale / float32(math.Sqrt(float64(variance[i]+b.epsilon)))
-	}
-	if !kernelutil.WorthSharing(len(x), 1) {
-		l.affine(y, x, mean, gain, offset, 0, len(x))
-		return nil
-	}
-	return c.Parallel(len(x), 1, func(first, end int) { l.affine(y, x, mean, gain, offset, first, end) })
+	return share.Add(old.Mul(old.Number(float64(1 - b.factor))))
 }
 
 func inferBatchNorm(in *op.Inference) error {

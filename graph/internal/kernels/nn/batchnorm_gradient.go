@@ -3,8 +3,8 @@ package nn
 import (
 	"cmp"
 	"fmt"
-	"math"
 
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -23,69 +23,37 @@ func batchNormGradientOp(name, scaleType, statisticsType string, reserves int, f
 			{epsilon: float = 0.0001, data_format: %[6]s = NHWC, is_training: bool = true}`,
 			name, inputs, statisticsType, reserves+1, reserves+2, formats),
 		Shape:  inferBatchNormGradient,
-		Kernel: batchNormFactory(statisticsType, batchNorm.gradient),
+		Kernel: batchNormFactory(batchNorm.gradient),
 		Cost:   kernelutil.PerElement(2),
 	}
 }
 
-func (b batchNorm) gradientLayout(inputs []*tensor.Tensor) (channelLayout, error) {
-	shape := inputs[1].Shape()
-	if !inputs[0].Shape().Equal(shape) {
-		return channelLayout{}, errs.Invalid("y_backprop must have the shape of x, %v, but has %v", shape, inputs[0].Shape())
-	}
-	axis, err := b.channelAxis(len(shape))
-	if err != nil {
-		return channelLayout{}, err
-	}
-	for i, name := range [...]string{"scale", "reserve_space_1", "reserve_space_2"} {
-		if vector := inputs[i+2]; !vector.Shape().Equal(shape[axis : axis+1]) {
-			return channelLayout{}, notPerChannel(name, shape[axis], vector)
-		}
-	}
-	return channelLayout{channels: shape[axis], run: shape[axis+1:].Size()}, nil
-}
-
-// gradient gives dx = dy × gain + (x - mean) × slope + offset, with factors for each
+// gradient gives dx = dy × gain - (x - mean) × slope - offset, with factors for each
 // channel. The last two terms are what flows through the batch's own statistics.
-func (b batchNorm) gradient(c *op.Context) error {
-	l, err := b.gradientLayout(c.Inputs)
-	if err != nil {
-		return err
+func (b batchNorm) gradient(inputs []value) []value {
+	dy, x, scale, mean, variance := inputs[0], inputs[1], inputs[2], inputs[3], inputs[4]
+	if !dy.Shape.Equal(x.Shape) {
+		formula.Check(errs.Invalid("y_backprop must have the shape of x, %v, but has %v", x.Shape, dy.Shape))
 	}
-	dy, x, scale, mean, variance := floats(c.Inputs[0]), floats(c.Inputs[1]), floats(c.Inputs[2]), floats(c.Inputs[3]), floats(c.Inputs[4])
-	dx := floats(c.OverwriteInput(0, tensor.Float32, c.Inputs[1].Shape(), c.Inputs[1]))
-	dScale, dOffset := op.Output[float32](c, 1, tensor.Shape{l.channels}), op.Output[float32](c, 2, tensor.Shape{l.channels})
-	c.SetOutput(4, c.NewOutput(3, tensor.Float32, tensor.Shape{0}))
-	if len(x) == 0 {
-		clear(dScale)
-		clear(dOffset)
-		return nil
+	ch := b.channelsOf(x)
+	for i, name := range [...]string{"scale", "reserve_space_1", "reserve_space_2"} {
+		ch.check(name, inputs[i+2], true)
 	}
-	zeros, centers := kernelutil.TempSlice[float64](c, l.channels), kernelutil.TempSlice[float64](c, l.channels)
-	for i, center := range mean {
-		zeros[i], centers[i] = 0, float64(center)
+	zeros, unused := scale.Number(0).Broadcast(scale.Shape), scale.Number(0).Broadcast(tensor.Shape{0})
+	if x.Shape.Size() == 0 {
+		return []value{x, zeros, zeros, unused, unused}
 	}
-	sums, products, err := l.comoments(c, centered{dy, zeros}, centered{x, centers})
-	if err != nil {
-		return err
+	sums, products := ch.total("Sum", dy.Widened()), ch.total("Sum", dy.Widened().Mul(ch.centered(x, mean)))
+	spread := variance.Add(variance.Number(b.epsilon)).Cast(tensor.Float64)
+	deviation := spread.Apply("Sqrt")
+	gain := scale.Cast(tensor.Float64).Div(deviation)
+	factor := func(wide value) value { return ch.align(wide.Cast(tensor.Float32)) }
+	slope, offset := factor(gain.Mul(ch.average(products)).Div(spread)), factor(gain.Mul(ch.average(sums)))
+	dx := dy.Widened().Mul(factor(gain))
+	if b.training {
+		dx = dx.Sub(ch.centered(x, mean).Mul(slope).Add(offset))
 	}
-	gain, slope, offset := kernelutil.TempSlice[float32](c, l.channels), kernelutil.TempSlice[float32](c, l.channels), kernelutil.TempSlice[float32](c, l.channels)
-	count := float64(len(x) / l.channels)
-	for i := range l.channels {
-		spread := float64(variance[i] + b.epsilon)
-		deviation := math.Sqrt(spread)
-		g := float64(scale[i]) / deviation
-		dScale[i], dOffset[i] = float32(products[i]/deviation), float32(sums[i])
-		gain[i], slope[i], offset[i] = float32(g), float32(-g*products[i]/count/spread), float32(-g*sums[i]/count)
-	}
-	return c.Parallel(len(x), 2, func(first, end int) {
-		if b.training {
-			l.affine(dx, x, mean, slope, offset, first, end)
-		} else {
-			clear(dx[first:end])
-		}
-		l.addScaled(dx, dy, gain, first, end)
-	})
+	return []value{dx.Cast(x.DType), products.Div(deviation).Cast(tensor.Float32), sums.Cast(tensor.Float32), unused, unused}
 }
 
 func inferBatchNormGradient(in *op.Inference) error {

@@ -1,8 +1,7 @@
 package nn
 
 import (
-	"math"
-
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -14,21 +13,14 @@ func crossEntropyOps() []op.Op {
 	return []op.Op{{
 		Signature: "SoftmaxCrossEntropyWithLogits(features: T, labels: T) -> (loss: T, backprop: T)",
 		Shape:     inferDenseEntropy,
-		Kernel:    kernelutil.ByFloat(kernelutil.Plain(denseEntropy[float32]), kernelutil.Plain(denseEntropy[float64])),
+		Kernel:    onFloats(denseEntropy),
 		Cost:      denseEntropyCost,
 	}, {
 		Signature: "SparseSoftmaxCrossEntropyWithLogits(features: T, labels: Tlabels) -> (loss: T, backprop: T) {Tlabels: int32|int64 = int64}",
 		Shape:     inferSparseEntropy,
-		Kernel:    kernelutil.ByFloat(sparseEntropies[float32](), sparseEntropies[float64]()),
-		Cost:      logitsCost,
+		Kernel:    kernelutil.ByFloat(sparseEntropyKernel[float32], sparseEntropyKernel[float64]),
+		Cost:      kernelutil.PerElement(logitCost),
 	}}
-}
-
-// asMatrix returns the sizes that a shape of rank 2 or less has when it is broadcast to rank 2.
-func asMatrix(dims []int) [2]int {
-	sizes := [2]int{1, 1}
-	copy(sizes[2-len(dims):], dims)
-	return sizes
 }
 
 // commonMatrix returns the sizes of the matrix that logits and labels broadcast to. Any may be unknown.
@@ -40,60 +32,21 @@ func commonMatrix(logits, labels []int) ([2]int, error) {
 	return sizes, nil
 }
 
-// spread returns a tensor's elements, broadcast to a matrix.
-func spread[T kernelutil.Float](c *op.Context, t *tensor.Tensor, rows, classes int) []T {
-	data, own := tensor.MustData[T](t), asMatrix(t.Shape())
-	if own == [2]int{rows, classes} {
-		return data
-	}
-	full := kernelutil.TempSlice[T](c, rows*classes)
-	for first, end := range c.Chunks(len(full), 4) {
-		for i := first; i < end; i++ {
-			full[i] = data[i/classes%own[0]*own[1]+i%own[1]]
-		}
-	}
-	return full
-}
-
 func denseEntropyCost(inputs []*tensor.Tensor) int {
 	sizes, _ := commonMatrix(inputs[0].Shape(), inputs[1].Shape()) // The kernel reports any error.
-	return exponentialsCost(inputs[0].DType(), 2*float64(sizes[0])*float64(sizes[1]))
+	return kernelutil.Product(sizes[0], sizes[1], 2*logitCost)
 }
 
-func denseEntropy[T kernelutil.Float](c *op.Context) error {
-	sizes, err := commonMatrix(c.Inputs[0].Shape(), c.Inputs[1].Shape())
-	if err != nil {
-		return err
+func denseEntropy(x []value) []value {
+	sizes, err := commonMatrix(x[0].Shape, x[1].Shape)
+	formula.Check(err)
+	dtype, logits, labels := x[0].DType, x[0].Broadcast(sizes[:]), x[1].Widened().Broadcast(sizes[:])
+	if sizes[1] == 0 {
+		return []value{logits.Number(0).Broadcast(sizes[:1]), logits}
 	}
-	rows, classes := sizes[0], sizes[1]
-	losses, gradient := op.Output[T](c, 0, sizes[:1]), tensor.MustData[T](c.OverwriteInput(1, c.Inputs[0].DType(), sizes[:], c.Inputs[0]))
-	if classes == 0 {
-		clear(losses)
-		return nil
-	}
-	logits, labels := spread[T](c, c.Inputs[0], rows, classes), spread[T](c, c.Inputs[1], rows, classes)
-	if !kernelutil.WorthSharing(len(logits), softmaxCost) {
-		denseRows(c, losses, gradient, logits, labels, classes)
-		return nil
-	}
-	return c.Parallel(rows, classes*softmaxCost, func(first, end int) {
-		denseRows(c, losses[first:end], gradient[first*classes:], logits[first*classes:], labels[first*classes:], classes)
-	})
-}
-
-func denseRows[T kernelutil.Float](c *op.Context, losses, gradient, logits, labels []T, classes int) {
-	for i := range losses {
-		row, weights := gradient[i*classes:][:classes], labels[i*classes:][:classes]
-		shiftToZero(c, row, logits[i*classes:][:classes])
-		var mass, expected float64
-		for j, weight := range weights {
-			mass, expected = mass+float64(weight), expected+float64(weight*row[j])
-		}
-		losses[i] = T(mass*math.Log(exponentiate(c, row)) - expected)
-		for j, weight := range weights {
-			row[j] -= weight
-		}
-	}
+	d := distributionOf(logits)
+	loss := labels.ReduceLast("Sum").Mul(d.total.Apply("Log")).Sub(labels.Mul(d.shifted).ReduceLast("Sum"))
+	return []value{loss.Cast(dtype).Reshape(sizes[0]), d.probabilities().Sub(labels).Cast(dtype)}
 }
 
 func inferDenseEntropy(in *op.Inference) (err error) {
@@ -105,39 +58,42 @@ func inferDenseEntropy(in *op.Inference) (err error) {
 	return err
 }
 
-func sparseEntropies[T kernelutil.Float]() kernelutil.Factory {
-	return kernelutil.ByType("Tlabels", kernelutil.Factories{tensor.Int32: kernelutil.Plain(sparseEntropy[T, int32]), tensor.Int64: kernelutil.Plain(sparseEntropy[T, int64])})
+// sparseEntropy takes the logits, and a column of those that the labels choose. Its gradient lacks the labels' own part.
+func sparseEntropy(x []value) []value {
+	d := distributionOf(x[0])
+	loss := d.total.Apply("Log").Sub(x[1].Sub(d.largest).Cast(d.total.DType))
+	return []value{loss.Cast(x[0].DType).Reshape(x[1].Shape[0]), d.probabilities()}
 }
 
-func sparseEntropy[T kernelutil.Float, Label int32 | int64](c *op.Context) error {
-	input, shape, batch := c.Inputs[0], c.Inputs[0].Shape(), c.Inputs[1].Shape()
-	if len(shape) != 2 || !batch.Equal(shape[:1]) || shape[1] == 0 {
-		return errs.Invalid("the logits must be a matrix with a row for each label and at least one class, but the shapes are %v and %v", shape, batch)
-	}
-	logits, labels, classes := tensor.MustData[T](input), tensor.MustData[Label](c.Inputs[1]), shape[1]
-	for i, label := range labels {
-		if label < 0 || int(label) >= classes {
-			return errs.Invalid("label %d is %d, which is not in [0, %d)", i, label, classes)
+func sparseEntropyKernel[T kernelutil.Float](*op.Node) (op.Kernel, error) {
+	f := formula.New(sparseEntropy)
+	return func(c *op.Context) error {
+		logits, shape, batch := c.Inputs[0], c.Inputs[0].Shape(), c.Inputs[1].Shape()
+		if len(shape) != 2 || !batch.Equal(shape[:1]) || shape[1] == 0 {
+			return errs.Invalid("the logits must be a matrix with a row for each label and at least one class, but the shapes are %v and %v", shape, batch)
 		}
-	}
-	losses, gradient := op.Output[T](c, 0, batch), tensor.MustData[T](c.OverwriteInput(1, input.DType(), shape, input))
-	if !kernelutil.WorthSharing(len(logits), softmaxCost) {
-		sparseRows(c, losses, gradient, logits, labels, classes)
+		labels, classes, chosen := kernelutil.WideIndices(c, c.Inputs[1]), shape[1], c.Temp(logits.DType(), tensor.Shape{shape[0], 1})
+		for i, label := range labels {
+			if c.Poll(); label < 0 || int(label) >= classes {
+				return errs.Invalid("label %d is %d, which is not in [0, %d)", i, label, classes)
+			}
+			tensor.MustData[T](chosen)[i] = tensor.MustData[T](logits)[i*classes+int(label)]
+		}
+		var outputs [2]*tensor.Tensor
+		if err := (&op.Context{Env: c.Env}).Call(f.Run, []*tensor.Tensor{logits, chosen}, outputs[:]); err != nil {
+			return err
+		}
+		gradient := tensor.MustData[T](outputs[1])
+		for i, label := range labels {
+			c.Poll()
+			gradient[i*classes+int(label)]--
+		}
+		for i, output := range outputs {
+			c.SetOutput(i, output)
+			output.Release()
+		}
 		return nil
-	}
-	return c.Parallel(len(labels), classes*softmaxCost, func(first, end int) {
-		sparseRows(c, losses[first:], gradient[first*classes:], logits[first*classes:], labels[first:end], classes)
-	})
-}
-
-func sparseRows[T kernelutil.Float, Label int32 | int64](c *op.Context, losses, gradient, logits []T, labels []Label, classes int) {
-	for i, label := range labels {
-		row := gradient[i*classes:][:classes]
-		shiftToZero(c, row, logits[i*classes:][:classes])
-		chosen := float64(row[label])
-		losses[i] = T(math.Log(exponentiate(c, row)) - chosen)
-		row[label]--
-	}
+	}, nil
 }
 
 func inferSparseEntropy(in *op.Inference) error {

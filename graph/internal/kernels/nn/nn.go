@@ -4,6 +4,7 @@ package nn
 import (
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
@@ -11,8 +12,8 @@ import (
 func Ops() []op.Op {
 	const planar, solid = "NHWC|NCHW", "NHWC|NCHW|NDHWC|NCDHW"
 	return slices.Concat(crossEntropyOps(), responseNormOps(), []op.Op{
-		lastAxisOp("Softmax(logits: T) -> (softmax: T)", softmax[float32], softmax[float64]),
-		lastAxisOp("LogSoftmax(logits: T) -> (logsoftmax: T)", logSoftmax[float32], logSoftmax[float64]),
+		lastAxisOp("Softmax(logits: T) -> (softmax: T)", softmax),
+		lastAxisOp("LogSoftmax(logits: T) -> (logsoftmax: T)", logSoftmax),
 		batchNormOp("FusedBatchNorm", "T", "", planar),
 		batchNormOp("FusedBatchNormV2", "U", "", planar),
 		batchNormOp("FusedBatchNormV3", "U", ", reserve_space_3: U", solid),
@@ -20,4 +21,18 @@ func Ops() []op.Op {
 		batchNormGradientOp("FusedBatchNormGradV2", "float32", "U", 2, planar),
 		batchNormGradientOp("FusedBatchNormGradV3", "float32", "U", 3, solid),
 	})
+}
+
+// Lower returns nil for a node that is not of this family, or that can't be fused.
+func Lower(n *op.Node) *formula.Lowered {
+	switch name := n.Def.Proto.GetName(); {
+	case !isFloat(n.Type("T")):
+	case name == "Softmax":
+		return &formula.Lowered{Body: softmax}
+	case name == "LogSoftmax":
+		return &formula.Lowered{Body: logSoftmax}
+	case slices.Contains([]string{"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}, name) && checkBatchNormTypes(n) == nil:
+		return &formula.Lowered{Body: newBatchNorm(n).normalize}
+	}
+	return nil
 }

@@ -97,3 +97,6 @@ func TestBatchNormInfersChannelsFromItsVectors(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+// Some of a batch norm's outputs.
+const runningMean, savedMean, unusedReserve = 1, 3, 5

@@ -113,3 +113,5 @@ func inferResponseNorm(in *op.Inference) (err error) {
 	in.Outputs[0].Shape, err = kernelutil.MergeShapes(tensor.OfRank(4), in.Inputs)
 	return err
 }
+
+func floats(t *tensor.Tensor) []float32 { return tensor.MustData[float32](t) }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/conv"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/fused"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -60,8 +61,8 @@ func Ops(registry *op.Registry) []op.Op {
 	f.addCheap("_UnaryOpsComposition(x: T) -> (y: T) {op_names: list(string)}", func(e *expansion) []value {
 		var y value
 		for _, name := range e.Strs("op_names") {
-			if def := e.registry.Find(name); def != nil && (def.Kernel == nil || def.Proto.GetIsStateful() || len(def.Proto.GetOutputArg()) != 1) {
-				e.fail(errs.Invalid("%q is not a function of one tensor", name))
+			if def := e.Registry.Find(name); def != nil && (def.Kernel == nil || def.Proto.GetIsStateful() || len(def.Proto.GetOutputArg()) != 1) {
+				e.Fail(errs.Invalid("%q is not a function of one tensor", name))
 			}
 			y = e.apply(name, y)
 		}
@@ -75,7 +76,7 @@ func Ops(registry *op.Registry) []op.Op {
 
 func same(name string) expandFunc {
 	return func(e *expansion) []value {
-		return span(e.like(name, nil, span(0, len(e.InputTypes))...), len(e.OutputTypes))
+		return fused.Span(e.like(name, nil, fused.Span(0, len(e.InputTypes))...), len(e.OutputTypes))
 	}
 }
 
@@ -120,7 +121,7 @@ func (f *family) addProducts() {
 	)
 	for _, product := range []string{"MatMul", "Conv2D", "DepthwiseConv2dNative"} {
 		f.rename("_MklNativeFused"+product, "_Fused"+product, func(e *expansion) []value {
-			return []value{e.fuse(product, 0, e.Strs("fused_ops"), span(2, len(e.InputTypes)-2))}
+			return []value{e.fuse(product, 0, e.Strs("fused_ops"), fused.Span(2, len(e.InputTypes)-2))}
 		}, "{", "{"+constantFilter)
 	}
 	f.add("_MklFusedBatchMatMulV2(x: T, y: T, args: num_args * T) -> (output: T) {adj_x: bool = false, adj_y: bool = false, "+stages,
@@ -134,7 +135,7 @@ func (f *family) addProducts() {
 	f.add("_MklNativePadWithFusedConv2D(input: T, filter: T, args: num_args * T, paddings: Tpaddings) -> (output: T) {"+padded+", "+stages, "Conv2D", 2,
 		func(e *expansion) []value {
 			count := e.Int("num_args")
-			return []value{e.fuse("Conv2D", e.apply("Pad", 0, value(2+count)), e.Strs("fused_ops"), span(2, count))}
+			return []value{e.fuse("Conv2D", e.apply("Pad", 0, value(2+count)), e.Strs("fused_ops"), fused.Span(2, count))}
 		})
 	f.add("_MklNativeConv2DBackpropFilterWithBias(input: T, filter_sizes: int32, out_backprop: T) -> (output: T, bias_grad: T) {"+cudnn+sliding+"}",
 		"Conv2DBackpropFilter", 3, func(e *expansion) []value {
@@ -148,8 +149,8 @@ func (f *family) addNormalizations() {
 			(y: T, batch_mean: U, batch_variance: U, reserve_space_1: U, reserve_space_2: U, reserve_space_3: U)
 			{epsilon: float = 0.0001, exponential_avg_factor: float = 1, data_format: string = NHWC, num_side_inputs: int >= 0 = 0,
 			activation_mode: Identity|Relu = Identity, is_training: bool = true}`, func(e *expansion) []value {
-			outputs := span(e.like("FusedBatchNormV3", nil, span(0, 5)...), 6)
-			for _, side := range span(5, e.Int("num_side_inputs")) {
+			outputs := fused.Span(e.like("FusedBatchNormV3", nil, fused.Span(0, 5)...), 6)
+			for _, side := range fused.Span(5, e.Int("num_side_inputs")) {
 				outputs[0] = e.apply("AddV2", outputs[0], side)
 			}
 			outputs[0] = e.apply(e.Str("activation_mode"), outputs[0])

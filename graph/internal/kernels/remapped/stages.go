@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/fused"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -20,7 +21,7 @@ func (e *expansion) fuse(product string, x value, stages []string, operands []va
 	if own < 0 {
 		own = len(stages)
 	}
-	attrs := op.With("fused_ops", stages[:own], "num_args", len(operands), "TArgs", pick(e.types, operands), "num_host_args", 0)
+	attrs := op.With("fused_ops", stages[:own], "num_args", len(operands), "TArgs", e.TypesOf(operands), "num_host_args", 0)
 	return e.follow(e.like("_Fused"+product, attrs, append([]value{x, 1}, operands...)...), stages[own:], nil)
 }
 
@@ -31,7 +32,7 @@ func staged(product string) expandFunc {
 		if sizes := e.Ints("padding_list"); len(sizes) > 0 && len(sizes)%2 == 0 {
 			x = e.apply("Pad", x, e.constant(tensor.Of(int64s(sizes), len(sizes)/2, 2)))
 		}
-		return []value{e.follow(e.like(product, nil, x, 1), e.Strs("fused_ops"), span(2, e.Int("num_args")))}
+		return []value{e.follow(e.like(product, nil, x, 1), e.Strs("fused_ops"), fused.Span(2, e.Int("num_args")))}
 	}
 }
 
@@ -43,9 +44,9 @@ func (e *expansion) follow(y value, stages []string, operands []value) value {
 		case binary[name] == "":
 			y = e.activate(name, y)
 		case len(operands) == 0:
-			e.fail(errs.Invalid("there are too few inputs for fused_ops %q", stages))
+			e.Fail(errs.Invalid("there are too few inputs for fused_ops %q", stages))
 		case name == "BiasAdd" && e.Str("data_format") == "NCDHW":
-			y, operands = e.add(name, op.With("data_format", "NCHW"), y, operands[0]), operands[1:]
+			y, operands = e.Add(name, op.With("data_format", "NCHW"), y, operands[0]), operands[1:]
 		default:
 			y, operands = e.apply(binary[name], y, operands[0]), operands[1:]
 		}
@@ -59,7 +60,7 @@ func (e *expansion) activate(name string, x value) value {
 	case "Relu", "Relu6", "Elu", "Tanh", "Sigmoid":
 		return e.apply(name, x)
 	case "LeakyRelu":
-		return e.add(name, op.With("alpha", e.Float("leakyrelu_alpha")), x)
+		return e.Add(name, op.With("alpha", e.Float("leakyrelu_alpha")), x)
 	case "_MklSwish":
 		gate = e.apply("Sigmoid", x)
 	case "_MklFusedMish":
@@ -71,7 +72,7 @@ func (e *expansion) activate(name string, x value) value {
 		slope := e.apply("AddV2", e.number(scale), e.apply("Mul", e.apply("Square", x), e.number(0.044715*scale)))
 		gate = e.toUnit(e.apply("Tanh", e.apply("Mul", x, slope)))
 	default:
-		e.fail(errs.New(codes.Unimplemented, "%q is not an activation that can be fused", name))
+		e.Fail(errs.New(codes.Unimplemented, "%q is not an activation that can be fused", name))
 	}
 	return e.apply("Mul", x, gate)
 }
@@ -84,8 +85,8 @@ func (e *expansion) toUnit(x value) value {
 // normalize gives input 0 a mean of offset and a deviation of scale, over some axes.
 func (e *expansion) normalize(axes []int, scale, offset value) value {
 	over, keep := e.constant(tensor.Of(int64s(axes))), op.With("keep_dims", true)
-	centred := e.apply("Sub", 0, e.add("Mean", keep, 0, over))
-	variance := e.add("Mean", keep, e.apply("Square", centred), over)
+	centred := e.apply("Sub", 0, e.Add("Mean", keep, 0, over))
+	variance := e.Add("Mean", keep, e.apply("Square", centred), over)
 	factor := e.apply("Rsqrt", e.apply("AddV2", variance, e.number(float64(e.Float("epsilon")))))
 	return e.apply("AddV2", e.apply("Mul", e.apply("Mul", centred, factor), scale), offset)
 }
