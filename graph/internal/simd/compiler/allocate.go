@@ -147,7 +147,9 @@ func (f *Func) color(g graph) (spilled *register) {
 	for len(left) > 0 { // A variable with fewer conflicts than there are registers can always be colored last.
 		i := slices.IndexFunc(left, func(r *register) bool { return degrees[r] < len(f.backend.available(r.class)) })
 		if i < 0 {
-			i = slices.Index(left, slices.MinFunc(left, func(a, b *register) int { return cmp.Compare(costs[a]/float64(degrees[a]), costs[b]/float64(degrees[b])) }))
+			i = slices.Index(left, slices.MinFunc(left, func(a, b *register) int {
+				return cmp.Compare(costs[a]/float64(degrees[a]), costs[b]/float64(degrees[b]))
+			}))
 		}
 		left[i].number, order = -1, append(order, left[i])
 		for other := range g[left[i]] {

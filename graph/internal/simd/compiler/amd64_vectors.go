@@ -76,6 +76,7 @@ var (
 	x86Bitwise  = map[opcode]string{opAnd: "AND", opOr: "OR", opXor: "XOR", opAndNot: "ANDN"}
 	x86Shifts   = map[opcode]string{opShiftLeft: "VPSLL", opShiftRight: "VPSRL", opShiftRightSigned: "VPSRA"}
 	x86Integers = map[opcode]string{opAdd: "VPADD", opSub: "VPSUB", opMul: "VPMULL", opMin: "VPMINS", opMax: "VPMAXS", opAtMost: "VPMINS", opAtLeast: "VPMAXS"}
+	x86Fixed    = map[opcode]string{opShuffle: "VPSHUFB", opMulHigh: "VPMULHW", opDotPairs: "VPMADDWD", opPack: "VPACKSSDW"}
 )
 
 // mnemonic returns "" for an operation that is not a single instruction of that kind.
@@ -88,6 +89,8 @@ func (x x86) mnemonic(op opcode, t tensor.DType) string {
 		return "VPUNPCKL" + zipSuffix[size]
 	case op == opZipHigh:
 		return "VPUNPCKH" + zipSuffix[size]
+	case x86Fixed[op] != "":
+		return x86Fixed[op]
 	case op == opMulHalves:
 		return "VPMULUDQ"
 	case isFloat(t) && x86Floats[op] != "":
@@ -139,6 +142,8 @@ func (x x86) compute(op opcode, t tensor.DType, v ...value) *register {
 		return x.produce(x.vectorSize, x86Shifts[op]+integerSuffix[t.Size()], literal("$%d", v[1].bits), x.in(t, v[0]))
 	case op == opAndNot, isFloat(t) && (op == opAtMost || op == opAtLeast): // One inverts its first operand, and the others favor their second.
 		v[0], v[1] = v[1], v[0]
+	case t.Size() < 4 && v[1].isConstant() && x.has512: // No instruction broadcasts so narrow a lane for itself.
+		v[1] = value{register: x.inRegister(t, v[1])}
 	}
 	second, suffix := x.last(t, v[1])
 	return x.produce(x.vectorSize, mnemonic+suffix, second, x.in(t, v[0]))
@@ -295,6 +300,13 @@ func (x x86) loadQuads(_ tensor.DType, at []Mem) *register {
 		r = x.produce(x.vectorSize, map[bool]string{false: "VINSERTF128", true: "VINSERTF32X4"}[x.has512], literal("$%d", i+1), x.memory(quad), read(x.whole(), r))
 	}
 	return r
+}
+
+func (x x86) storeQuads(_ tensor.DType, at []Mem, from *register) {
+	x.emit("VMOVUPS", read(view(16), from), x.memory(at[0]))
+	for i, quad := range at[1:] {
+		x.emit(map[bool]string{false: "VEXTRACTF128", true: "VEXTRACTF32X4"}[x.has512], literal("$%d", i+1), read(x.whole(), from), x.memory(quad))
+	}
 }
 
 func (x x86) exchange(r *register, bytes int) *register {

@@ -27,6 +27,9 @@ func (x Vec) Mul(y any) Vec {
 // MulHalves multiplies the low halves of int64s, as unsigned numbers.
 func (x Vec) MulHalves(y any) Vec { return x.apply(opMulHalves, y) }
 
+// MulHigh gives the high halves of the products of int16s.
+func (x Vec) MulHigh(y any) Vec { return x.apply(opMulHigh, y) }
+
 // slowOperations is what a division or a root counts for, beyond one operation.
 const slowOperations = 5
 

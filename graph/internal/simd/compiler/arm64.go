@@ -49,7 +49,9 @@ func (a arm) function(name string) string {
 		frame = a.frame + armLocals
 	}
 	fmt.Fprintf(&out, "\nTEXT %s<>(SB), NOSPLIT, $%d\n", name, frame)
-	if slices.ContainsFunc(a.code, func(in instruction) bool { return slices.ContainsFunc(in.uses, func(u use) bool { return u.register == a.pool }) }) {
+	if slices.ContainsFunc(a.code, func(in instruction) bool {
+		return slices.ContainsFunc(in.uses, func(u use) bool { return u.register == a.pool })
+	}) {
 		fmt.Fprintf(&out, "\tMOVD $constants<>(SB), R%d\n", armPool)
 	}
 	for _, in := range a.code {

@@ -94,6 +94,8 @@ func (a arm) compute(op opcode, t tensor.DType, v ...value) *register {
 		return a.multiplyAdd(op, t, v[0], v[1], v[2])
 	case op == opMulHalves:
 		return a.produce(0x2ea0c000, "umull", "v%v.2d", read("v%v.2s", a.narrow(t, 8, a.inRegister(t, v[0]))), read("v%v.2s", a.narrow(t, 8, a.inRegister(t, v[1]))))
+	case opShuffle <= op && op <= opPack:
+		return a.withinQuad(op, a.inRegister(t, v[0]), a.inRegister(t, v[1]))
 	case op == opToFloat:
 		return a.lanewise(encoding{"scvtf", 0x4e21d800}, floatField(size), size, t, v...)
 	case neonShifts[op].word != 0:
@@ -102,10 +104,27 @@ func (a arm) compute(op opcode, t tensor.DType, v ...value) *register {
 		return a.lanewise(neonFloats[op], floatField(size), size, t, v...)
 	case (!isFloat(t) || op >= opZipLow) && neonIntegers[op].word != 0:
 		return a.lanewise(neonIntegers[op], integerField(size), size, t, v...)
-	case t == tensor.Int32 && neonInt32s[op].word != 0:
+	case (t == tensor.Int32 || t == tensor.Int16) && neonInt32s[op].word != 0:
 		return a.lanewise(neonInt32s[op], integerField(size), size, t, v...)
 	}
 	return nil
+}
+
+func (a arm) withinQuad(op opcode, x, y *register) *register {
+	switch op {
+	case opShuffle:
+		return a.produce(0x4e000000, "tbl", "v%v.16b", read("{v%v.16b}", x), read("v%v.16b", y))
+	case opPack:
+		to := a.produce(0x0e614800, "sqxtn", "v%v.4h", read("v%v.4s", x))
+		a.encode(0x4e614800, "sqxtn2", updated("v%v.8h", to), read("v%v.4s", y))
+		return to
+	}
+	low := a.produce(0x0e60c000, "smull", "v%v.4s", read("v%v.4h", x), read("v%v.4h", y))
+	high := a.produce(0x4e60c000, "smull2", "v%v.4s", read("v%v.8h", x), read("v%v.8h", y))
+	if op == opMulHigh {
+		return a.produce(0x4e405800, "uzp2", "v%v.8h", read("v%v.8h", low), read("v%v.8h", high))
+	}
+	return a.produce(0x4ea0bc00, "addp", "v%v.4s", read("v%v.4s", low), read("v%v.4s", high))
 }
 
 func (a arm) multiplyAdd(op opcode, t tensor.DType, x, y, sum value) *register {
@@ -205,7 +224,11 @@ func (a arm) repeatInteger(t tensor.DType, n *register) *register {
 	return a.produce(0x4e000c00|uint32(t.Size())<<16, "dup", arranged(16, t.Size()), read(map[bool]string{false: "w%v", true: "x%v"}[t.Size() == 8], n))
 }
 
-func (a arm) loadQuads(t tensor.DType, at []Mem) *register { return a.load(t, t, at[0], part{}).register }
+func (a arm) loadQuads(t tensor.DType, at []Mem) *register {
+	return a.load(t, t, at[0], part{}).register
+}
+
+func (a arm) storeQuads(_ tensor.DType, at []Mem, from *register) { a.transfer(from, 16, at[0], true) }
 
 func (a arm) exchange(r *register, bytes int) *register {
 	return a.produce(0x6e000000|uint32(bytes)<<11, "ext", "v%v.16b", read("v%v.16b", r), read("v%v.16b", r), literal("#%d", bytes))

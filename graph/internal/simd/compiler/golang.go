@@ -123,7 +123,9 @@ func (g golang) loadInteger(to *register, memory tensor.DType, at Mem) {
 	g.line("%s = int(%s)", g.name(to), g.memory(memory, at))
 }
 
-func (g golang) storeInteger(at Mem, from *register) { g.line("%s = %s", g.memory("int", at), g.name(from)) }
+func (g golang) storeInteger(at Mem, from *register) {
+	g.line("%s = %s", g.memory("int", at), g.name(from))
+}
 
 func (g golang) address(to *register, at Mem) {
 	g.line("%s, %s = %s, %s", g.start(to), g.name(to), g.start(at.base), g.offset(at))
@@ -211,6 +213,8 @@ func (g golang) compute(op opcode, t tensor.DType, v ...value) *register {
 		return g.produce(t, "%v(u%[1]v(%s) >> %s)", t, a, b)
 	case op == opMulHalves:
 		return g.produce(t, "(%s & math.MaxUint32) * (%s & math.MaxUint32)", a, b)
+	case op == opMulHigh:
+		return g.produce(t, "int16(int32(%s) * int32(%s) >> 16)", a, b)
 	case op == opAddProduct:
 		return g.produce(t, "%s*%s + %s", a, b, g.text(t, v[2]))
 	case op == opSubProduct:
@@ -245,7 +249,13 @@ func (g golang) repeatInteger(t tensor.DType, n *register) *register {
 	return g.produce(t, "%v(%s)", t, g.name(n))
 }
 
-func (g golang) loadQuads(t tensor.DType, at []Mem) *register { return g.load(t, t, at[0], part{}).register }
+func (g golang) loadQuads(t tensor.DType, at []Mem) *register {
+	return g.load(t, t, at[0], part{}).register
+}
+
+func (g golang) storeQuads(t tensor.DType, at []Mem, from *register) {
+	g.store(t, t, at[0], part{}, value{register: from})
+}
 
 func (g golang) exchange(r *register, _ int) *register { return r }
 

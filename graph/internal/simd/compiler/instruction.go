@@ -40,8 +40,10 @@ type operand struct {
 	uses []use
 }
 
-func read(text string, r *register) operand    { return operand{text, []use{{register: r, reads: true}}} }
-func written(text string, r *register) operand { return operand{text, []use{{register: r, writes: true}}} }
+func read(text string, r *register) operand { return operand{text, []use{{register: r, reads: true}}} }
+func written(text string, r *register) operand {
+	return operand{text, []use{{register: r, writes: true}}}
+}
 func updated(text string, r *register) operand {
 	return operand{text, []use{{register: r, reads: true, writes: true}}}
 }
@@ -123,6 +125,10 @@ const (
 	opSelect
 	opZipLow
 	opZipHigh
+	opShuffle
+	opMulHigh
+	opDotPairs
+	opPack
 )
 
 // value is one vector: a register, memory that has not been read yet, or a constant.
@@ -170,6 +176,7 @@ type backend interface {
 	element(t tensor.DType, at Mem, isFactor bool) value
 	repeatInteger(t tensor.DType, x *register) *register
 	loadQuads(t tensor.DType, at []Mem) *register
+	storeQuads(t tensor.DType, at []Mem, from *register)
 	// exchange moves each lane to a place that is so many bytes away.
 	exchange(r *register, bytes int) *register
 	anyOf(to, lanes *register)

@@ -189,3 +189,9 @@ func (f *Func) QuadLanes(size int) int { return min(16/size, f.Lanes(size)) }
 func (f *Func) LoadQuads(t tensor.DType, at ...Mem) Vec {
 	return Vec{f, t, []value{{register: f.backend.loadQuads(t, at)}}}
 }
+
+// StoreQuads is the inverse of [Func.LoadQuads]. It writes in order, so the addresses may overlap.
+func (f *Func) StoreQuads(x Vec, at ...Mem) {
+	f.backend.storeQuads(x.typ, at, f.inRegister(x.typ, x.values[0]))
+	clear(f.loaded)
+}

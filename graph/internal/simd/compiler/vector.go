@@ -11,7 +11,7 @@ import (
 // is emitted for each vector in turn, so that none waits for the one before. A Vec of one vector goes with any number.
 //
 // An operand of its methods is another Vec of the same type, or a constant: an int, a float64, or a uint64 that gives the bits.
-// Lanes of int8 and int16 can only be loaded, zipped and stored.
+// Lanes of int8 can only be loaded, zipped and stored. Those of int16 also have arithmetic and shifts by constants, but no masks.
 type Vec struct {
 	f      *Func
 	typ    tensor.DType
