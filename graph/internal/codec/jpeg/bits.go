@@ -72,13 +72,19 @@ func (r *bitReader) take(n int) int {
 	return value
 }
 
-// signed returns a coefficient of 1 to 15 bits, whose top bit is clear if it is negative.
+// signed returns the next coefficient, of 1 to 15 bits.
 func (r *bitReader) signed(n int) int16 {
 	if r.count < max(n, r.low) {
 		r.fill(n)
 	}
-	value, negative := int64(r.buffer>>((64-n)&63)), ^int64(r.buffer)>>63
+	value := extend(r.buffer, n)
 	r.drop(n)
+	return value
+}
+
+// extend returns the coefficient in a word's top n bits. The first is clear if the coefficient is negative.
+func extend(word uint64, n int) int16 {
+	value, negative := int64(word>>((64-n)&63)), ^int64(word)>>63
 	return int16(value + negative&(-1<<(n&63)+1))
 }
 
@@ -88,10 +94,11 @@ func (r *bitReader) symbol(t *huffmanTable) int {
 		r.fill(0)
 	}
 	entry := t.lookup[r.buffer>>(64-lookupBits)]
-	if uint(entry.length)-1 >= uint(r.count) { // A length of 0 wraps.
+	length := int(entry.total - entry.symbol&15)
+	if uint(length)-1 >= uint(r.count) { // A length of 0 wraps.
 		return r.longSymbol(t)
 	}
-	r.drop(int(entry.length))
+	r.drop(length)
 	return int(entry.symbol)
 }
 

@@ -40,7 +40,7 @@ func (d *decoder) isRGB() bool {
 }
 
 func interleave(out, red, green, blue []uint8) {
-	for x := range red {
+	for x := startPixels(interleaveRow, out, red, green, blue); x < len(red); x++ {
 		out[3*x], out[3*x+1], out[3*x+2] = red[x], green[x], blue[x]
 	}
 }
@@ -51,8 +51,8 @@ const half = 1 << 15
 func yccToRGB(out []uint8, in [maxComponents][]uint8) {
 	lumas := in[0]
 	blues, reds := in[1][:len(lumas)], in[2][:len(lumas)]
-	for x, luma := range lumas {
-		y, cb, cr, pixel := int32(luma)<<16+half, int32(blues[x])-128, int32(reds[x])-128, out[3*x:3*x+3:3*x+3]
+	for x := startPixels(yccRow, out, lumas, blues, reds); x < len(lumas); x++ {
+		y, cb, cr, pixel := int32(lumas[x])<<16+half, int32(blues[x])-128, int32(reds[x])-128, out[3*x:3*x+3:3*x+3]
 		pixel[0], pixel[1], pixel[2] = clamp((y+91881*cr)>>16), clamp((y-22554*cb-46802*cr)>>16), clamp((y+116130*cb)>>16)
 	}
 }

@@ -1,6 +1,9 @@
 package jpeg
 
-import "github.com/tensortroupe/troupe/messages/errs"
+import (
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/messages/errs"
+)
 
 const (
 	maxSide       = 65500 // libjpeg's limit
@@ -22,17 +25,18 @@ type component struct {
 	id, quantizerID byte
 	h, v            int // sampling factors: the blocks across and down an MCU
 	rows, cols      int // of blocks, without those that only fill an MCU
-	paddedCols      int
+	paddedCols      int // with those, and with any that fill a group
 
 	quantizer   *[64]uint16 // as it was at the component's first scan
 	multipliers block       // what idct dequantizes by
-	blocks      []block     // if the decoder is buffered
+	blocks      []block     // all if the decoder is buffered, and otherwise those of a row of MCUs
 	// progress is that after the latest scan, and earlier that before it.
 	progress, earlier progress
 
 	// The rest is set only if the output needs the component.
 	blockSize int // the side of a block in the plane
 	idct      idct
+	routine   int // that does the same for blocks of full size
 	plane     []uint8
 	stride    int
 	upsampler
@@ -66,7 +70,7 @@ func (d *decoder) readFrameHeader(marker byte, length int) error {
 	d.mcuRows, d.mcuCols = ceilDiv(height, 8*d.maxV), ceilDiv(width, 8*d.maxH)
 	for i := range d.components {
 		p := &d.components[i]
-		p.rows, p.cols, p.paddedCols = ceilDiv(height*p.v, 8*d.maxV), ceilDiv(width*p.h, 8*d.maxH), d.mcuCols*p.h
+		p.rows, p.cols, p.paddedCols = ceilDiv(height*p.v, 8*d.maxV), ceilDiv(width*p.h, 8*d.maxH), ceilDiv(d.mcuCols*p.h, blockGroup)*blockGroup
 	}
 	return checkUsedUp("SOF", length-6-3*count)
 }
@@ -82,7 +86,10 @@ func (d *decoder) scale(p *component) error {
 	if mcuWidth%(p.h*size) != 0 || mcuHeight%(p.v*size) != 0 {
 		return errs.Invalid("the JPEG's sampling factors %d and %d don't divide its greatest, %d and %d", p.h, p.v, d.maxH, d.maxV)
 	}
-	p.blockSize, p.idct = size, chooseIDCT(size, d.AccurateDCT)
+	p.blockSize, p.idct, p.routine = size, chooseIDCT(size, d.AccurateDCT), fastBlocks
+	if d.AccurateDCT {
+		p.routine = accurateBlocks
+	}
 	p.upsampler = upsampler{
 		height: ceilDiv(d.height*p.v*size, 8*d.maxV), width: ceilDiv(d.width*p.h*size, 8*d.maxH),
 		down: mcuHeight / (p.v * size), across: mcuWidth / (p.h * size),
@@ -108,7 +115,16 @@ func (d *decoder) latchQuantizer(p *component) error {
 
 func (p *component) block(row, col int) *block { return &p.blocks[row*p.paddedCols+col] }
 
-// transform writes a block's samples to the plane.
-func (p *component) transform(b *block, row, col int) {
-	p.idct(p.plane[(row*p.stride+col)*p.blockSize:], p.stride, b, &p.multipliers)
+func (p *component) blockRow(row int) []block { return p.blocks[row*p.paddedCols:][:p.paddedCols] }
+
+// transform writes the samples of a row of blocks to the plane.
+func (p *component) transform(blocks []block, row int) {
+	out := p.plane[row*p.blockSize*p.stride:][:p.blockSize*p.stride]
+	if path != simd.Go && p.blockSize == 8 {
+		runBlocks(path, p.routine, &blockArgs{out: &out[0], blocks: &blocks[0], multipliers: &p.multipliers, count: len(blocks), stride: p.stride})
+		return
+	}
+	for col := range blocks[:p.cols] {
+		p.idct(out[col*p.blockSize:], p.stride, &blocks[col], &p.multipliers)
+	}
 }

@@ -8,13 +8,17 @@ type huffmanSpec struct {
 	symbols string    // in the order of their codes
 }
 
-const lookupBits = 9
+const lookupBits = 11
 
-type shortCode struct{ symbol, length uint8 }
+// shortCode is what some bits begin with. A symbol's low four bits are the size of a value that follows its code.
+type shortCode struct {
+	total  uint8 // the length of the code and its value, or 0 if the code is longer than the bits
+	symbol uint8
+	value  int16 // or 0 if there is none within the bits
+}
 
 // huffmanTable is a table arranged for decoding.
 type huffmanTable struct {
-	// lookup has the code that begins each string of bits, or a length of 0 if the code is longer.
 	lookup [1 << lookupBits]shortCode
 	// By length: the code after the last, and what to add to a code to index symbols.
 	ends, offsets [17]int
@@ -46,16 +50,32 @@ func (d *decoder) huffmanTable(class int, id byte) (*huffmanTable, error) {
 				return nil, errs.Invalid("the JPEG's Huffman table 0x%d%x has a DC difference of %d bits", class, id, symbol)
 			}
 			if spare := lookupBits - length; spare >= 0 {
-				entries := table.lookup[code<<spare : (code+1)<<spare]
-				for k := range entries {
-					entries[k] = shortCode{symbol, uint8(length)}
-				}
+				fillLookup(table.lookup[code<<spare:(code+1)<<spare], symbol, length)
 			}
 			code, index = code+1, index+1
 		}
 		code <<= 1
 	}
 	return table, nil
+}
+
+// fillLookup sets the entries that begin with a code.
+func fillLookup(entries []shortCode, symbol uint8, length int) {
+	size := int(symbol & 15)
+	entry := shortCode{total: uint8(length + size), symbol: symbol}
+	if size == 0 || length+size > lookupBits {
+		size = 0
+	}
+	run := len(entries) >> size
+	for bits := range 1 << size {
+		if size > 0 {
+			entry.value = extend(uint64(bits)<<(64-size), size)
+		}
+		same := entries[bits*run:][:run]
+		for i := range same {
+			same[i] = entry
+		}
+	}
 }
 
 // typicalSpecs are those of T.81's annex K, by class, for luminance and chrominance. Frames of Motion JPEG leave them out.

@@ -78,6 +78,7 @@ func Decode(c *op.Context, contents string, options Options) (*tensor.Tensor, er
 	if err != nil {
 		return nil, err
 	}
+	d.lastEOI = max(strings.LastIndex(contents, endOfImage), 0)
 	d.buffered = d.progressive || len(first.parts) < len(d.components)
 	d.Channels = cmp.Or(d.Channels, min(len(d.components), 3))
 	convert, inputs, err := d.chooseConverter()
@@ -113,11 +114,13 @@ func (d *decoder) allocate(needed []component) error {
 		p.stride = p.paddedCols * p.blockSize
 		p.plane = tensor.MustData[uint8](d.c.Temp(tensor.Uint8, tensor.Shape{d.mcuRows * p.v * p.blockSize, p.stride}))
 	}
+	rows := 1
 	if d.buffered {
-		for i := range d.components {
-			p := &d.components[i]
-			p.blocks = op.Scratch[block](d.c, d.mcuRows*p.v*p.paddedCols)
-		}
+		rows = d.mcuRows
+	}
+	for i := range d.components {
+		p := &d.components[i]
+		p.blocks = op.Scratch[block](d.c, rows*p.v*p.paddedCols)
 	}
 	return nil
 }
@@ -175,28 +178,31 @@ func (d *decoder) readAllScans(s *scan) (err error) {
 }
 
 func (d *decoder) transformAll(p *component, smooth bool) error {
-	return d.c.Parallel(p.rows, 100*p.cols, func(first, end int) {
-		smoothed := new(block) // A block's neighbors need its DC value as it was.
-		for row := first; row < end; row++ {
-			for col := range p.cols {
-				b := p.block(row, col)
-				if smooth {
-					*smoothed = *b
-					b = smoothed
-					d.smooth(b, p, row, col)
-				}
-				p.transform(b, row, col)
+	if !smooth {
+		return d.c.Parallel(p.rows, 20*p.cols, func(first, end int) {
+			for row := first; row < end; row++ {
+				p.transform(p.blockRow(row), row)
 			}
+		})
+	}
+	return d.c.Parallel(p.rows, 200*p.cols, func(first, end int) {
+		smoothed := op.Scratch[block](d.c, p.paddedCols) // A block's neighbors need its DC value as it was.
+		for row := first; row < end; row++ {
+			copy(smoothed, p.blockRow(row))
+			for col := range p.cols {
+				d.smooth(&smoothed[col], p, row, col)
+			}
+			p.transform(smoothed, row)
 		}
 	})
 }
 
 // render makes an image's first rows from the planes, and the others black.
 func (d *decoder) render(image *tensor.Tensor, rows int, inputs []component, convert converter) error {
-	const band = 8 // rows that share their buffers
+	const band = 16 // rows that share their buffers
 	pixels, height, width := tensor.MustData[uint8](image), image.Shape()[0], image.Shape()[1]
 	line, padded := width*d.Channels, width+maxSampling
-	return d.c.Parallel(ceilDiv(height, band), band*line, func(first, end int) {
+	return d.c.Parallel(ceilDiv(height, band), band*line/4, func(first, end int) {
 		buffers := make([]uint8, len(inputs)*padded)
 		var samples [maxComponents][]uint8
 		for y := first * band; y < min(end*band, height); y++ {

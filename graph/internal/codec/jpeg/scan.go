@@ -110,11 +110,6 @@ func (d *decoder) readScan(s *scan) error {
 	if err != nil {
 		return err
 	}
-	if !d.buffered {
-		for i := range mcu {
-			mcu[i].block = new(block)
-		}
-	}
 	rows, cols, rowsPerMCU := d.mcuRows, d.mcuCols, 1
 	if p := s.parts[0]; len(s.parts) == 1 {
 		rows, cols, rowsPerMCU = p.rows, p.cols, p.v
@@ -131,37 +126,51 @@ func (d *decoder) readScan(s *scan) error {
 				untilRestart, restarts = d.restartInterval, restarts+1
 			}
 			untilRestart--
-			if d.readMCU(s, entropy, mcu, row, col); d.err != nil {
+			if d.place(s, mcu, row, col); entropy.decode(mcu) {
+				d.lastGoodRow = d.mcuRow
+			}
+			if d.err != nil {
 				return d.err
 			}
 			d.commit()
+		}
+		if !d.buffered {
+			s.flush(row)
 		}
 	}
 	return nil
 }
 
-func (d *decoder) readMCU(s *scan, entropy entropyDecoder, mcu []slot, row, col int) {
-	place := func(b *slot) (p *component, blockRow, blockCol int) {
-		if p = s.parts[b.part].component; len(s.parts) == 1 {
-			return p, row, col
-		}
-		return p, row*p.v + b.row, col*p.h + b.col
+// mcuSize returns how many of a component's blocks go down and across an MCU of the scan.
+func (s *scan) mcuSize(p *component) (down, across int) {
+	if len(s.parts) == 1 {
+		return 1, 1
 	}
-	if d.buffered {
-		for i := range mcu {
-			p, row, col := place(&mcu[i])
-			mcu[i].block = p.block(row, col)
-		}
-		if entropy.decode(mcu) {
-			d.lastGoodRow = d.mcuRow
-		}
-		return
+	return p.v, p.h
+}
+
+// place points an MCU's slots at their blocks.
+func (d *decoder) place(s *scan, mcu []slot, row, col int) {
+	if !d.buffered {
+		row = 0
 	}
-	entropy.decode(mcu)
 	for i := range mcu {
-		if p, row, col := place(&mcu[i]); p.plane != nil {
-			p.transform(mcu[i].block, row, col)
+		b := &mcu[i]
+		p := s.parts[b.part].component
+		down, across := s.mcuSize(p)
+		b.block = p.block(row*down+b.row, col*across+b.col)
+	}
+}
+
+// flush transforms a row of MCUs, and clears their blocks for the next.
+func (s *scan) flush(row int) {
+	for _, p := range s.parts {
+		down, _ := s.mcuSize(p.component)
+		for i := range down {
+			if p.plane != nil {
+				p.transform(p.blockRow(i), row*down+i)
+			}
+			clear(p.blockRow(i))
 		}
-		*mcu[i].block = block{}
 	}
 }

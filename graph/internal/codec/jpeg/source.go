@@ -14,6 +14,8 @@ var (
 	errExhausted = errs.Invalid("the JPEG ends before its last marker")
 )
 
+const endOfImage = "\xff\xd9"
+
 // pollBytes is how much of a file is read between two polls for abort.
 const pollBytes = 1 << 16
 
@@ -27,6 +29,8 @@ type source struct {
 	marker   byte // one that has been read and not yet acted on, or 0
 	recovers bool
 	err      error
+	// lastEOI is where the last end-of-image marker is, or 0. No scan passes a marker, so none before it can be truncated.
+	lastEOI int
 }
 
 func (s *source) commit() { s.mark = s.pos }
@@ -53,9 +57,9 @@ func (s *source) extend() bool {
 	case !s.recovers:
 		s.err = errExhausted
 	case strings.Count(s.data[s.mark:], "\xff") < len(s.data)-s.mark: // Fill bytes alone would be read for ever.
-		s.pos = s.mark
+		s.pos, s.lastEOI = s.mark, 0
 	default:
-		s.data, s.pos, s.mark = "\xff\xd9", 0, 0
+		s.data, s.pos, s.mark, s.lastEOI = endOfImage, 0, 0, 0
 	}
 	if s.err != nil {
 		return false

@@ -1,5 +1,7 @@
 package jpeg
 
+import "github.com/tensortroupe/troupe/graph/internal/simd"
+
 // upsampler is how a plane grows to the size of the image.
 type upsampler struct {
 	height, width int // of the plane, without its padding
@@ -20,11 +22,11 @@ func (p *component) upsampled(y int, buffer []uint8) []uint8 {
 	near := row(y / p.down)
 	switch below := y % 2; {
 	case p.blendRows && p.blendCols:
-		blendBoth(buffer, near, row(y/2-1+2*below))
+		double(buffer, near, row(y/2-1+2*below), 8, 7)
 	case p.blendRows:
 		blendDown(buffer, near, row(y/2-1+2*below), 1+below)
 	case p.blendCols:
-		blendAcross(buffer, near)
+		double(buffer, near, near, 4, 8)
 	case p.across > 1:
 		repeatAcross(buffer, near, p.across)
 	default:
@@ -50,25 +52,23 @@ func blendDown(out, near, far []uint8, rounding int) {
 	}
 }
 
-func blendAcross(out, in []uint8) {
-	left := int(in[0])
-	out[0] = in[0]
-	for x := 1; x < len(in); x++ {
-		right := int(in[x])
-		out[2*x-1], out[2*x] = uint8((3*left+right+2)>>2), uint8((left+3*right+1)>>2)
+// double blends two rows, and then along the result. The roundings are in sixteenths, for the even pixels and the odd.
+func double(out, near, far []uint8, evenRounding, oddRounding int) {
+	last := len(near) - 1
+	out, far = out[:2*len(near)], far[:len(near)]
+	column := func(x int) int { return 3*int(near[x]) + int(far[x]) }
+	left := column(0)
+	out[0], out[2*last+1] = uint8((4*left+evenRounding)>>4), uint8((4*column(last)+oddRounding)>>4)
+	first := 1
+	if path != simd.Go && last > minRow { // The routine does all but the first and last samples.
+		rounding := [...]int16{int16(evenRounding), int16(oddRounding)}
+		runRow(path, doubleRow, &rowArgs{out: &out[2], in: [3]*uint8{&near[1], &far[1]}, count: last - 1, rounding: rounding})
+		out[1] = uint8((3*left + column(1) + oddRounding) >> 4)
+		first, left = last, column(last-1)
+	}
+	for x := first; x < len(near); x++ {
+		right := column(x)
+		out[2*x-1], out[2*x] = uint8((3*left+right+oddRounding)>>4), uint8((left+3*right+evenRounding)>>4)
 		left = right
 	}
-	out[2*len(in)-1] = uint8(left)
-}
-
-func blendBoth(out, near, far []uint8) {
-	far = far[:len(near)]
-	left := 3*int(near[0]) + int(far[0])
-	out[0] = uint8((4*left + 8) >> 4)
-	for x := 1; x < len(near); x++ {
-		right := 3*int(near[x]) + int(far[x])
-		out[2*x-1], out[2*x] = uint8((3*left+right+7)>>4), uint8((left+3*right+8)>>4)
-		left = right
-	}
-	out[2*len(near)-1] = uint8((4*left + 7) >> 4)
 }

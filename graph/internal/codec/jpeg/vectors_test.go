@@ -1,0 +1,103 @@
+package jpeg
+
+import (
+	"bytes"
+	"fmt"
+	"image"
+	stdjpeg "image/jpeg"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
+	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/parallel"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
+)
+
+// sameOnEveryPath checks that each path gives the bytes that plain Go does.
+func sameOnEveryPath(t *testing.T, what string, compute func() []uint8) {
+	t.Helper()
+	defer func(chosen simd.Path) { path = chosen }(path)
+	path = simd.Go
+	want := compute()
+	for _, path = range simd.Supported()[1:] {
+		if !bytes.Equal(compute(), want) {
+			t.Errorf("%s: %v differs from plain Go", what, path)
+		}
+	}
+}
+
+func noise(random *rand.Rand, n int) []uint8 {
+	samples := make([]uint8, n)
+	for i := range samples {
+		samples[i] = uint8(random.Int())
+	}
+	return samples
+}
+
+func TestVectorIDCTsWrapAndSaturateAsPlainGoDoes(t *testing.T) {
+	const cols = 16 * blockGroup
+	random := rand.New(rand.NewPCG(1, 2))
+	for routine, transform := range map[int]idct{fastBlocks: fastIDCT, accurateBlocks: accurateIDCT} {
+		for bits := range 16 {
+			p := component{cols: cols, blockSize: 8, stride: 8 * cols, idct: transform, routine: routine}
+			for i := range p.multipliers {
+				p.multipliers[i] = int16(1 + random.IntN(8))
+			}
+			blocks := make([]block, cols)
+			for i := range blocks {
+				for k := range []int{1, 8, 64}[random.IntN(3)] {
+					blocks[i][k] = int16(random.Int()) >> bits
+				}
+				blocks[i][random.IntN(64)] += int16(i % 2)
+			}
+			sameOnEveryPath(t, fmt.Sprintf("routine %d on %d bits", routine, 16-bits), func() []uint8 {
+				p.plane = make([]uint8, 64*cols)
+				p.transform(blocks, 0)
+				return p.plane
+			})
+		}
+	}
+}
+
+func TestVectorRowsMatchPlainGoAndStayInBounds(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for width := 1; width < 5*minRow; width++ {
+		a, b, c := noise(random, width), noise(random, width), noise(random, width)
+		for name, fill := range map[string]func(out []uint8){
+			"double":     func(out []uint8) { double(out, a, b, 8, 7) },
+			"interleave": func(out []uint8) { interleave(out, a, b, c) },
+			"yccToRGB":   func(out []uint8) { yccToRGB(out, [maxComponents][]uint8{a, b, c}) },
+		} {
+			sameOnEveryPath(t, fmt.Sprint(name, " of ", width), func() []uint8 {
+				guarded := bytes.Repeat([]uint8{0xa5}, 3*width+128)
+				fill(guarded[64:][:3*width])
+				return guarded
+			})
+		}
+	}
+}
+
+func TestHurryingChangesNoCoefficient(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	coefficients := func(file string, lastEOI int) []block {
+		d, s, err := open(&op.Context{Env: &op.Env{Pool: new(tensor.Pool), Threads: parallel.NewPool(1)}}, file, Options{})
+		expect.OK(t, err)
+		d.buffered, d.lastEOI = true, lastEOI
+		expect.OK(t, d.allocate(nil))
+		expect.OK(t, d.readScan(s))
+		return d.components[0].blocks
+	}
+	for _, quality := range []int{5, 50, 90, 100} {
+		var encoded bytes.Buffer
+		picture := &image.Gray{Pix: noise(random, 99*70), Stride: 99, Rect: image.Rect(0, 0, 99, 70)}
+		expect.OK(t, stdjpeg.Encode(&encoded, picture, &stdjpeg.Options{Quality: quality}))
+		for damaged := range 20 {
+			file := encoded.String()
+			expect.Equal(t, fmt.Sprint("coefficients with ", damaged, " damaged bytes"), coefficients(file, strings.LastIndex(file, endOfImage)), coefficients(file, 0))
+			encoded.Bytes()[len(file)/2+random.IntN(len(file)/2-2)] = uint8(random.Int())
+		}
+	}
+}
