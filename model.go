@@ -54,7 +54,8 @@ func (m *Model) Call(ctx context.Context, signature string, inputs Tensors) (Ten
 }
 
 // Run runs a step, and returns its fetches under the names that it gave. They are
-// the caller's own. The first step of each kind compiles the graph for it.
+// the caller's own, to keep or to give back with [tensor.Tensor.Recycle].
+// The first step of each kind compiles the graph for it.
 //
 // If the step fails on any task, it stops on all, and the error is its first cause. A step that
 // needs state which a task has lost fails too, unless no step had changed the model: that one is loaded again.

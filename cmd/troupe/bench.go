@@ -33,6 +33,7 @@ func benchCommand() *cobra.Command {
 		work    workFlags
 		seconds float64
 		asJSON  bool
+		recycle bool
 	)
 	command := &cobra.Command{
 		Use:   "bench (MODEL | --plan FILE)",
@@ -50,7 +51,7 @@ func benchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			t, err := bench(command.Context(), &runtime, plan, options, toDuration(seconds))
+			t, err := bench(command.Context(), &runtime, plan, options, toDuration(seconds), recycle)
 			if err != nil {
 				return failure{err}
 			}
@@ -65,12 +66,13 @@ func benchCommand() *cobra.Command {
 	runtime.addTo(command)
 	command.Flags().Float64Var(&seconds, "seconds", 2, "time the step for this long and at least five times, after warming up")
 	command.Flags().BoolVar(&asJSON, "json", false, "print runs, median_s and p99_s as JSON")
+	command.Flags().BoolVar(&recycle, "recycle", false, "give each result's memory back for the next run, as Tensor.Recycle does")
 	return command
 }
 
 func toDuration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
-func bench(ctx context.Context, flags *runtimeFlags, plan *troupe.Plan, options []troupe.Option, length time.Duration) (timing, error) {
+func bench(ctx context.Context, flags *runtimeFlags, plan *troupe.Plan, options []troupe.Option, length time.Duration, recycle bool) (timing, error) {
 	model, err := troupe.Load(ctx, plan.ModelPath(), options...)
 	if err != nil {
 		return timing{}, err
@@ -89,7 +91,12 @@ func bench(ctx context.Context, flags *runtimeFlags, plan *troupe.Plan, options 
 	repeat := func(length time.Duration, minCount int) (times []time.Duration, err error) {
 		for start, elapsed := time.Now(), time.Duration(0); err == nil && (elapsed < length || len(times) < minCount); {
 			before := time.Since(start)
-			_, err = flags.runStep(ctx, model, step)
+			var results troupe.Tensors
+			if results, err = flags.runStep(ctx, model, step); recycle {
+				for _, result := range results {
+					result.Recycle()
+				}
+			}
 			elapsed = time.Since(start)
 			times = append(times, elapsed-before)
 		}

@@ -80,7 +80,7 @@ func TestBenchTimesAPlansLastStep(t *testing.T) {
 	if len(got) != 3 || got["runs"] != minRuns || got["p99_s"] <= 0 || got["median_s"] > got["p99_s"] {
 		t.Errorf("got %s", stdout)
 	}
-	stdout, _ = invoke(t, 0, "bench --plan plan.json --seconds 0.01")
+	stdout, _ = invoke(t, 0, "bench --plan plan.json --seconds 0.01 --recycle")
 	expect.Contains(t, stdout, " runs: median ")
 }
 

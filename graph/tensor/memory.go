@@ -8,6 +8,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/packed"
 	"github.com/tensortroupe/troupe/graph/internal/pages"
 	"github.com/tensortroupe/troupe/internal/race"
+	"github.com/tensortroupe/troupe/messages/errs"
 )
 
 // block is memory whose owners are counted, so that it can be written in place
@@ -130,14 +131,34 @@ func (t *Tensor) Keep() *Tensor {
 }
 
 // Detach releases t and returns its value in a tensor that is the caller's alone,
-// and is never recycled. It copies only if t has other owners.
+// and is reused only after [Tensor.Recycle]. It copies only if t has other owners.
 func (t *Tensor) Detach() *Tensor {
 	if t.Exclusive() {
-		t.block = nil
+		t.home, t.block = t.block, nil
 		return t
 	}
 	defer t.Release()
 	return t.Clone()
+}
+
+var errRecycled = errs.Invalid("the tensor was recycled, and can't be used again")
+
+// Recycle gives a step's result back, so that a later step can reuse its memory. That is optional,
+// and saves garbage collections when results are large.
+//
+// Afterwards t is invalid: [Tensor.Err] says so, as does any call that is given it. The caller must
+// also be done with every view of t and slice of its elements, since a later step overwrites those.
+// Recycle may be called again. It never reuses memory that the caller provided or has frozen.
+func (t *Tensor) Recycle() {
+	if t.Err() != nil || t.block != nil {
+		return
+	}
+	if home := t.home; home != nil && home.freeList != nil && home.freeList.capacity >= largeBlockBytes {
+		t.poison()
+		home.freeList.put(&block{freeList: home.freeList, memory: home.memory}) // The old block may contain t, which must stay invalid.
+		home.memory = nil
+	}
+	*t = Tensor{err: errRecycled}
 }
 
 // Freeze promises that nobody will write to t's memory again, which lets Troupe

@@ -53,19 +53,26 @@ func newFreeLists() *[sizeClassCount]freeList {
 	return lists
 }
 
+// filler takes the slot of a sync.Pool that other processors can't reach. A large block
+// that waited there would make a kernel on another processor allocate a second one.
+var filler = new(block)
+
 func (l *freeList) put(b *block) {
 	if l.sweeper != nil {
 		l.sweeper.watch(b)
+		l.blocks.Put(filler)
 	}
 	l.blocks.Put(b)
 }
 
 // take returns a block whose one owner is the caller, or nil. It drops one that a sweep has at that moment.
 func (l *freeList) take() *block {
-	if b, ok := l.blocks.Get().(*block); ok && b.refs.CompareAndSwap(0, 1) {
-		return b
+	for {
+		b, ok := l.blocks.Get().(*block)
+		if !ok || b != filler && b.refs.CompareAndSwap(0, 1) {
+			return b
+		}
 	}
-	return nil
 }
 
 // sizeClass returns the smallest class that holds so many bytes, and its capacity.

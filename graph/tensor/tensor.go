@@ -3,6 +3,7 @@
 // A tensor made by [Of] shares its slice, and [Data] returns a view: neither copies.
 // [From] and [As] copy from and to nested slices. Troupe never writes to a tensor
 // that it is given, and a tensor that it returns is the caller's alone.
+// [Tensor.Recycle] lets a later step reuse such a result's memory.
 //
 // Only kernels need a [Pool], and the methods that count a tensor's owners.
 package tensor
@@ -29,6 +30,7 @@ type Tensor struct {
 	shape Shape
 	data  unsafe.Pointer
 	block *block // nil if the memory is its maker's
+	home  *block // the pool's block that a result was detached from, for [Tensor.Recycle]
 	err   error
 	dims  [4]int // backs the shape, to save an allocation
 }
@@ -208,7 +210,7 @@ func (t *Tensor) View(offset int, shape Shape) (*Tensor, error) {
 
 // Clone returns a copy that is the caller's alone.
 func (t *Tensor) Clone() *Tensor {
-	clone := new(Tensor).init(t.dtype, t.shape, allocate(t.dtype, t.size), nil)
+	clone := new(Tensor).init(t.dtype, t.shape, allocateUnset(t.dtype, t.size), nil)
 	clone.err = t.err
 	Copy(clone, 0, t, 0, t.size)
 	return clone

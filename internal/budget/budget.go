@@ -74,7 +74,7 @@ func (b *Budget) allocateBesideOthers(bytes int64, allocate func()) bool {
 	if used+pending > b.Limit() || used+free+pending > b.system() && free > maxCredit {
 		return false
 	}
-	idle.note(bytes + b.renewCredit(used+pending))
+	idle.note(bytes+b.renewCredit(used+pending), b.Limit())
 	allocate()
 	return true
 }
@@ -86,6 +86,7 @@ func (b *Budget) allocateAlone(bytes int64, allocate func()) error {
 	used, free := measure()
 	// Garbage is no reason to refuse. Pooled memory is freed only by a second collection.
 	for tries := 0; used+bytes > limit && bytes <= limit && tries < 2; tries++ {
+		idle.ballast.drop()
 		runtime.GC()
 		used, free = measure()
 	}
@@ -97,7 +98,7 @@ func (b *Budget) allocateAlone(bytes int64, allocate func()) error {
 	if used+free+bytes > b.system() && free > maxCredit {
 		debug.FreeOSMemory()
 	}
-	idle.note(bytes + credit)
+	idle.note(bytes+credit, limit)
 	allocate()
 	return nil
 }

@@ -22,15 +22,23 @@ type reclaimer struct {
 	mu        sync.Mutex
 	taken     int64 // since it last collected
 	isWaiting bool
+	ballast   ballast // held only while it waits
 }
 
 // idle serves every budget, since they share the heap.
 var idle = reclaimer{after: time.AfterFunc}
 
-func (r *reclaimer) note(bytes int64) {
+// note counts bytes that a budget with this limit has allowed.
+func (r *reclaimer) note(bytes, limit int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.taken += bytes; r.taken >= minReclaimed && !r.isWaiting {
+	if r.taken += bytes; r.taken < minReclaimed {
+		return
+	}
+	if limit >= minBallastLimit {
+		r.ballast.adjust(liveBytes())
+	}
+	if !r.isWaiting {
 		r.wait()
 	}
 }
@@ -54,6 +62,7 @@ func (r *reclaimer) shouldCollect(takenBefore int64) bool {
 		return false
 	}
 	r.isWaiting = false
+	r.ballast.drop()
 	if used, _ := measure(); r.taken < used/reclaimedShare {
 		return false
 	}

@@ -141,9 +141,13 @@ func (p *Program) runOnAnyTree(ctx context.Context, m mode, feeds []*tensor.Tens
 func (p *Program) appendDetached(results, held []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	for _, result := range held {
 		if !result.Exclusive() {
-			if err := p.context.Pool.CheckCopy(result); err != nil {
+			own, err := p.context.Pool.Get(result.DType(), result.Shape()) // The caller may recycle it.
+			if err != nil {
 				return nil, p.context.At(err)
 			}
+			tensor.Copy(own, 0, result, 0, result.Size())
+			result.Release()
+			result = own
 		}
 		results = append(results, result.Detach())
 	}
