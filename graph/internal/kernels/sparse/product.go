@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"math/cmplx"
 	"slices"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -17,9 +19,11 @@ func productOps() []op.Op {
 			"{Tindices: int32|int64 = int64, adjoint_a: bool = false, adjoint_b: bool = false}",
 		Shape: inferProduct, Cost: productCost,
 		Kernel: kernelutil.ByType("T", kernelutil.Factories{
-			tensor.Float32: product(itself[float32]), tensor.Float64: product(itself[float64]),
-			tensor.Int32:     product(itself[int32]),
-			tensor.Complex64: product(conjugate), tensor.Complex128: product(cmplx.Conj),
+			tensor.Float32:    product(itself[float32], inVectors[float32](productFloat32)),
+			tensor.Float64:    product(itself[float64], inVectors[float64](productFloat64)),
+			tensor.Int32:      product(itself[int32], addMultiples[int32]),
+			tensor.Complex64:  product(conjugate, addMultiples[complex64]),
+			tensor.Complex128: product(cmplx.Conj, addMultiples[complex128]),
 		}),
 	}}
 }
@@ -37,8 +41,9 @@ func rowAxis(n *op.Node, adjoint string) int {
 }
 
 // product adds, for each value of a in turn, that multiple of a row of b to a row of the output.
-func product[T kernelutil.Number](conj func(T) T) kernelutil.Factory {
+func product[T kernelutil.Number](conj func(T) T, add func(simd.Path, multiples[T])) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
+		path, err := simd.Chosen()
 		ofA, ofB := rowAxis(n, "adjoint_a"), rowAxis(n, "adjoint_b")
 		return func(c *op.Context) error {
 			if err := cmp.Or(checkSparse(c.Inputs[0], c.Inputs[1], c.Inputs[2]), kernelutil.CheckRank(c.Inputs[3], 2, "b")); err != nil {
@@ -57,26 +62,64 @@ func product[T kernelutil.Number](conj func(T) T) kernelutil.Factory {
 			if ofB == 1 {
 				b = adjoint(c, c.Inputs[3], conj)
 			}
-			for i, factor := range tensor.MustData[T](c.Inputs[1]) {
-				at := coordinates[2*i:][:2]
-				if uint64(at[0]) >= uint64(shapeA[0]) || uint64(at[1]) >= uint64(shapeA[1]) {
-					return errs.Invalid("index %d is %v, which is outside shape %v", i, at, shapeA)
+			factors := tensor.MustData[T](c.Inputs[1])
+			if ofA == 1 {
+				factors = conjugates(c, factors, conj)
+			}
+			for first, end := range c.Chunks(len(factors), 4+width) {
+				for i := first; i < end; i++ {
+					if at := coordinates[2*i:][:2]; uint64(at[0]) >= uint64(shapeA[0]) || uint64(at[1]) >= uint64(shapeA[1]) {
+						return errs.Invalid("index %d is %v, which is outside shape %v", i, at, shapeA)
+					}
 				}
-				c.Poll()
-				if ofA == 1 {
-					factor = conj(factor)
-				}
-				addMultiple(sums[int(at[ofA])*width:][:width], b[int(at[1-ofA])*width:], factor)
+				add(path, multiples[T]{sums, b, factors[first:end], coordinates[2*first+ofA:], coordinates[2*first+1-ofA:], width})
 			}
 			return nil
-		}, nil
+		}, err
 	}
 }
 
-func addMultiple[T kernelutil.Number](sums, row []T, factor T) {
-	for j, x := range row[:len(sums)] {
-		sums[j] += factor * x
+// multiples says to add, for each i, factors[i] times row bRows[2*i] of b to row sumRows[2*i] of sums. The rows have been checked.
+type multiples[T any] struct {
+	sums, b, factors []T
+	sumRows, bRows   []int64
+	width            int
+}
+
+func addMultiples[T kernelutil.Number](_ simd.Path, m multiples[T]) {
+	for i, factor := range m.factors {
+		sums := m.sums[int(m.sumRows[2*i])*m.width:][:m.width]
+		for j, x := range m.b[int(m.bRows[2*i])*m.width:][:len(sums)] {
+			sums[j] += factor * x
+		}
 	}
+}
+
+//go:generate go run ./generate
+
+// productArgs is [multiples], for a routine.
+type productArgs struct {
+	sums, b, factors, sumRows, bRows unsafe.Pointer
+
+	count, width int
+}
+
+func inVectors[T kernelutil.Float](routine int) func(simd.Path, multiples[T]) {
+	return func(path simd.Path, m multiples[T]) {
+		runProduct(path, routine, &productArgs{
+			unsafe.Pointer(&m.sums[0]), unsafe.Pointer(&m.b[0]), unsafe.Pointer(&m.factors[0]),
+			unsafe.Pointer(&m.sumRows[0]), unsafe.Pointer(&m.bRows[0]), len(m.factors), m.width,
+		})
+	}
+}
+
+func conjugates[T kernelutil.Number](c *op.Context, values []T, conj func(T) T) []T {
+	to := kernelutil.TempSlice[T](c, len(values))
+	for i, value := range values {
+		c.Poll()
+		to[i] = conj(value)
+	}
+	return to
 }
 
 func adjoint[T kernelutil.Number](c *op.Context, matrix *tensor.Tensor, conj func(T) T) []T {

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -49,29 +50,6 @@ func (r run[T]) part(at, from, n int) run[T] {
 	}
 	r.gradient = r.gradient[from : from+n]
 	return r
-}
-
-// forHalves computes in float32, and rounds once.
-func forHalves[H tensor.F16 | tensor.BF16](f formula[float32], widen func(H) float32, round func(float32) H) formula[H] {
-	widened := func(halves []H) []float32 {
-		wide := make([]float32, len(halves))
-		for i, h := range halves {
-			wide[i] = widen(h)
-		}
-		return wide
-	}
-	return func(r run[H], s settings) {
-		wide := run[float32]{gradient: widened(r.gradient)}
-		for i, v := range r.variables {
-			wide.variables[i] = widened(v)
-		}
-		f(wide, s)
-		for i, v := range wide.variables {
-			for j, value := range v {
-				r.variables[i][j] = round(value)
-			}
-		}
-	}
 }
 
 // limit is what a scalar input must be. The zero value allows any number.
@@ -142,10 +120,15 @@ func (l *layout) settings(inputs []*tensor.Tensor, option bool) (settings, error
 }
 
 // applying returns the factory of an optimizer's op, which locks whatever use_locking says.
-func applying[T tensor.Element](o *optimizer, inputs *layout, f formula[T]) kernelutil.Factory {
+func applying[T tensor.Element](o *optimizer, inputs *layout, formulaFor func(simd.Path, string, bool) formula[T]) kernelutil.Factory {
 	optionName, _, _ := strings.Cut(o.option, ":")
 	return func(n *op.Node) (op.Kernel, error) {
-		option, dtype := n.Bool(optionName), n.Type("T")
+		path, err := simd.Chosen()
+		if err != nil {
+			return nil, err
+		}
+		option, dtype, cost := n.Bool(optionName), n.Type("T"), o.cost()
+		f := formulaFor(path, o.name, option)
 		return func(c *op.Context) (err error) {
 			variables := make([]*op.Variable, inputs.variables, maxVariables)
 			for i := range variables {
@@ -173,10 +156,10 @@ func applying[T tensor.Element](o *optimizer, inputs *layout, f formula[T]) kern
 				if err := checkShape(weights, gradient); err != nil {
 					return err
 				}
-				if all := wholeRun[T](variables, gradient); gradient.Size()*o.cost <= op.ChunkCost {
+				if all := wholeRun[T](variables, gradient); gradient.Size()*cost <= op.ChunkCost {
 					f(all, s)
 				} else {
-					applyInParallel(c, f, all, s, o.cost)
+					applyInParallel(c, f, all, s, cost)
 				}
 				return nil
 			}, variables...)
@@ -202,7 +185,7 @@ func applyToRows[T tensor.Element](c *op.Context, f formula[T], s settings, vari
 	return target.updateRuns(c, func() error {
 		all := wholeRun[T](variables, gradient)
 		for i, offset := range target.offsets {
-			for at := 0; at < target.width; at += op.ChunkCost { // A formula for halves takes memory for all of its run.
+			for at := 0; at < target.width; at += op.ChunkCost {
 				target.poll()
 				f(all.part(offset+at, i*target.width+at, min(target.width-at, op.ChunkCost)), s)
 			}

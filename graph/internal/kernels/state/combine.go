@@ -1,9 +1,13 @@
 package state
 
 import (
+	"bytes"
 	"slices"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -25,19 +29,14 @@ const (
 type scatterLoop func(value, updates *tensor.Tensor, target selection) error
 
 // loopFor returns nil for a type that can't be combined in this way.
-func (how combination) loopFor(dtype tensor.DType) scatterLoop {
+func (how combination) loopFor(path simd.Path, dtype tensor.DType) scatterLoop {
 	if how == replace {
 		return replaceRuns
 	}
+	if routine, ok := scatterRoutines[routineKey{string(how), dtype}]; ok {
+		return inVectors(path, routine)
+	}
 	switch dtype {
-	case tensor.Float32:
-		return overRuns(realRun[float32](how))
-	case tensor.Float64:
-		return overRuns(realRun[float64](how))
-	case tensor.Float16:
-		return overRuns(halfRun(realRun[float32](how), tensor.F16.Float32, tensor.ToF16))
-	case tensor.BFloat16:
-		return overRuns(halfRun(realRun[float32](how), tensor.BF16.Float32, tensor.ToBF16))
 	case tensor.Complex64:
 		return overRuns(numberRun[complex64](how))
 	case tensor.Complex128:
@@ -60,6 +59,38 @@ func (how combination) loopFor(dtype tensor.DType) scatterLoop {
 		return integerLoop[uint64](how)
 	}
 	return nil
+}
+
+// scatterArgs is one call of a scatter's routine.
+type scatterArgs struct {
+	value, updates, offsets unsafe.Pointer
+
+	runs, width int
+	stride      int // bytes from one run's updates to the next's
+}
+
+// intField gives the routines the size of an int.
+type intField struct{ _ int }
+
+func inVectors(path simd.Path, routine int) scatterLoop {
+	return func(value, updates *tensor.Tensor, target selection) error {
+		if len(target.offsets) == 0 || target.width == 0 {
+			return nil
+		}
+		from, stride := updates.Bytes(), target.width*value.DType().Size()
+		if updates.Rank() == 0 {
+			from, stride = bytes.Repeat(from, target.width), 0
+		}
+		batch := max(op.ChunkCost/(scatterCost+target.width), 1)
+		for first := 0; first < len(target.offsets); first += batch {
+			target.poll()
+			runScatter(path, routine, &scatterArgs{
+				value: unsafe.Pointer(unsafe.SliceData(value.Bytes())), updates: unsafe.Pointer(&from[first*stride]), offsets: unsafe.Pointer(&target.offsets[first]),
+				runs: min(batch, len(target.offsets)-first), width: target.width, stride: stride,
+			})
+		}
+		return nil
+	}
 }
 
 func replaceRuns(value, updates *tensor.Tensor, target selection) error {
@@ -94,7 +125,7 @@ func overRuns[T tensor.Element](combine func(run, updates []T)) scatterLoop {
 }
 
 func integerLoop[T kernelutil.Integer](how combination) scatterLoop {
-	loop := overRuns(realRun[T](how))
+	loop := overRuns(integerRun[T](how))
 	return func(value, updates *tensor.Tensor, target selection) error {
 		if how == divide && slices.Contains(tensor.MustData[T](updates), 0) {
 			return errs.Invalid("the updates include a zero, and integers can't be divided by zero")
@@ -103,19 +134,7 @@ func integerLoop[T kernelutil.Integer](how combination) scatterLoop {
 	}
 }
 
-func halfRun[H tensor.F16 | tensor.BF16](combine func(run, updates []float32), widen func(H) float32, round func(float32) H) func(run, updates []H) {
-	return func(run, updates []H) {
-		pair := make([]float32, 2)
-		for i, u := range updates {
-			pair[0], pair[1] = widen(run[i]), widen(u)
-			combine(pair[:1], pair[1:])
-			run[i] = round(pair[0])
-		}
-	}
-}
-
-// realRun ignores an update that is NaN when it compares, as TensorFlow does.
-func realRun[T kernelutil.Real](how combination) func(run, updates []T) {
+func integerRun[T kernelutil.Integer](how combination) func(run, updates []T) {
 	if how != least && how != greatest {
 		return numberRun[T](how)
 	}

@@ -2,247 +2,149 @@ package state
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
+	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// The formulas name the scalars in the order of their ops' inputs, and cut each
-// slice to the gradient's length so that the loops check no bounds.
+//go:generate go run ./generate
 
-func scalars[T kernelutil.Float](s *settings) (a, b, c T) {
-	return T(s.scalars[0]), T(s.scalars[1]), T(s.scalars[2])
+// routineKey names a routine of ./generate, which has the optimizers' formulas.
+type routineKey struct {
+	name  string
+	dtype tensor.DType
 }
 
-func laterScalars[T kernelutil.Float](s *settings) (d, e, f T) {
-	return T(s.scalars[3]), T(s.scalars[4]), T(s.scalars[5])
+// updateArgs is one call of an optimizer's routine.
+type updateArgs struct {
+	weights, slot1, slot2, slot3, gradient unsafe.Pointer
+
+	count   int
+	scalars [maxScalars]float64 // room for that many of either type
 }
 
-func (r *run[T]) variable(i int) []T { return r.variables[i][:len(r.gradient)] }
-
-func sqrt[T kernelutil.Float](x T) T { return T(math.Sqrt(float64(x))) }
-
-// sign keeps a zero or a NaN.
-func sign[T kernelutil.Float](x T) T {
-	switch {
-	case x > 0:
-		return 1
-	case x < 0:
-		return -1
-	}
-	return x
-}
-
-// shrink moves x towards zero, but not past it: the effect of an L1 penalty, if that is positive.
-func shrink[T kernelutil.Float](x, by T) T {
-	if by > 0 {
-		return x - max(min(x, by), -by)
-	}
-	return x
-}
-
-func descend[T kernelutil.Float](r run[T], s settings) {
-	w, rate := r.variable(0), T(s.scalars[0])
-	for i, g := range r.gradient {
-		w[i] -= g * rate
-	}
-}
-
-func proximalDescend[T kernelutil.Float](r run[T], s settings) {
-	w := r.variable(0)
-	rate, l1, l2 := scalars[T](&s)
-	for i, g := range r.gradient {
-		w[i] = shrink(w[i]-g*rate, rate*l1) / (1 + l2*rate)
-	}
-}
-
-func momentum[T kernelutil.Float](r run[T], s settings) {
-	w, velocity := r.variable(0), r.variable(1)
-	rate, keep, _ := scalars[T](&s)
-	if s.option {
-		for i, g := range r.gradient {
-			v := velocity[i]*keep + g
-			velocity[i], w[i] = v, w[i]-(g*rate+v*keep*rate)
+// formulaFor returns an optimizer's formula, with its option set or not.
+func formulaFor[T kernelutil.Float](path simd.Path, optimizer string, option bool) formula[T] {
+	switch optimizer {
+	case "AdagradV2":
+		optimizer = "Adagrad"
+	case "Ftrl":
+		withShrinkage := ftrlFormula[T](path)
+		return func(r run[T], s settings) {
+			s.scalars[3], s.scalars[4] = 0, s.scalars[3]
+			withShrinkage(r, s)
 		}
-		return
+	case "FtrlV2":
+		return ftrlFormula[T](path)
+	case "AddSign":
+		return signFormula(path, func(alpha, decay T) T { return alpha + decay })
+	case "PowerSign":
+		return signFormula(path, func(logBase, decay T) T { return T(math.Exp(float64(logBase * decay))) })
 	}
-	for i, g := range r.gradient {
-		v := velocity[i]*keep + g
-		velocity[i], w[i] = v, w[i]-v*rate
+	if option {
+		optimizer += "WithOption"
+	}
+	routine := findRoutine[T](path, optimizer)
+	return func(r run[T], s settings) { routine.call(&r, scalarsOf[T](&s)) }
+}
+
+func scalarsOf[T kernelutil.Float](s *settings) (scalars [maxScalars]T) {
+	for i, scalar := range &s.scalars {
+		scalars[i] = T(scalar)
+	}
+	return scalars
+}
+
+type updateRoutine[T kernelutil.Float] struct {
+	path   simd.Path
+	number int
+}
+
+func findRoutine[T kernelutil.Float](path simd.Path, name string) updateRoutine[T] {
+	number, ok := updateRoutines[routineKey{name, tensor.DTypeOf[T]()}]
+	if !ok {
+		panic("no routine was generated for optimizer " + name)
+	}
+	return updateRoutine[T]{path, number}
+}
+
+func (u updateRoutine[T]) call(r *run[T], scalars [maxScalars]T) {
+	start := func(data []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(data)) }
+	v := &r.variables
+	args := updateArgs{weights: start(v[0]), slot1: start(v[1]), slot2: start(v[2]), slot3: start(v[3]), gradient: start(r.gradient), count: len(r.gradient)}
+	*(*[maxScalars]T)(unsafe.Pointer(&args.scalars)) = scalars
+	runUpdate(u.path, u.number, &args)
+}
+
+// signFormula takes the factor of a step, given the decay times the signs of the gradient and of its running mean.
+func signFormula[T kernelutil.Float](path simd.Path, scale func(base, signedDecay T) T) formula[T] {
+	routine := findRoutine[T](path, "BySign")
+	return func(r run[T], s settings) {
+		k := scalarsOf[T](&s)
+		rate, base, decay, beta := k[0], k[1], k[2], k[3]
+		routine.call(&r, [maxScalars]T{rate * scale(base, decay), rate * scale(base, -decay), rate * scale(base, decay*0), beta, 1 - beta})
 	}
 }
 
-func kerasMomentum[T kernelutil.Float](r run[T], s settings) {
-	w, velocity := r.variable(0), r.variable(1)
-	rate, keep, _ := scalars[T](&s)
-	for i, g := range r.gradient {
-		step := velocity[i]*keep - g*rate
-		velocity[i] = step
-		if s.option {
-			step = step*keep - g*rate
+func ftrlFormula[T kernelutil.Float](path simd.Path) formula[T] {
+	routine := findRoutine[T](path, "Ftrl")
+	return func(r run[T], s settings) {
+		if power := -s.scalars[4]; power == 0.5 {
+			routine.call(&r, ftrlScalars[T](&s))
+		} else {
+			ftrlWithPower(r, ftrlScalars[T](&s), power)
 		}
-		w[i] += step
 	}
 }
 
-// adamScalars returns the rate with its bias corrected, and the decays and epsilon as they are.
-func adamScalars[T kernelutil.Float](s *settings) (rate, beta1, beta2, epsilon T) {
-	power1, power2, rate := scalars[T](s)
-	beta1, beta2, epsilon = laterScalars[T](s)
-	return rate * sqrt(1-power2) / (1 - power1), beta1, beta2, epsilon
-}
-
-func adam[T kernelutil.Float](r run[T], s settings) {
-	w, means, squares := r.variable(0), r.variable(1), r.variable(2)
-	rate, beta1, beta2, epsilon := adamScalars[T](&s)
-	fresh1, fresh2, nesterov := 1-beta1, 1-beta2, s.option
-	for i, g := range r.gradient {
-		m, v := means[i]+(g-means[i])*fresh1, squares[i]+(g*g-squares[i])*fresh2
-		means[i], squares[i] = m, v
-		if nesterov {
-			m = g*fresh1 + beta1*m
-		}
-		w[i] -= m * rate / (sqrt(v) + epsilon)
-	}
-}
-
-func amsgrad[T kernelutil.Float](r run[T], s settings) {
-	w, means, squares, peaks := r.variable(0), r.variable(1), r.variable(2), r.variable(3)
-	rate, beta1, beta2, epsilon := adamScalars[T](&s)
-	for i, g := range r.gradient {
-		means[i] += (g - means[i]) * (1 - beta1)
-		squares[i] += (g*g - squares[i]) * (1 - beta2)
-		peaks[i] = max(peaks[i], squares[i])
-		w[i] -= means[i] * rate / (sqrt(peaks[i]) + epsilon)
-	}
-}
-
-func adaMax[T kernelutil.Float](r run[T], s settings) {
-	w, means, norms := r.variable(0), r.variable(1), r.variable(2)
-	power, rate, beta1 := scalars[T](&s)
-	beta2, epsilon, _ := laterScalars[T](&s)
-	rate /= 1 - power
-	for i, g := range r.gradient {
-		means[i] += (g - means[i]) * (1 - beta1)
-		norms[i] = max(beta2*norms[i], g, -g)
-		w[i] -= rate * (means[i] / (norms[i] + epsilon))
-	}
-}
-
-// adagrad serves both versions: the first has no epsilon, so it reads as zero.
-func adagrad[T kernelutil.Float](r run[T], s settings) {
-	w, squares := r.variable(0), r.variable(1)
-	rate, epsilon, _ := scalars[T](&s)
-	for i, g := range r.gradient {
-		if s.option {
-			squares[i] += g * g
-		}
-		w[i] -= g * rate / (sqrt(squares[i]) + epsilon)
-	}
-}
-
-func proximalAdagrad[T kernelutil.Float](r run[T], s settings) {
-	w, squares := r.variable(0), r.variable(1)
-	baseRate, l1, l2 := scalars[T](&s)
-	for i, g := range r.gradient {
-		squares[i] += g * g
-		rate := baseRate / sqrt(squares[i])
-		w[i] = shrink(w[i]-g*rate, rate*l1) / (1 + l2*rate)
-	}
-}
-
-func dualAveraging[T kernelutil.Float](r run[T], s settings) {
-	w, sums, squares := r.variable(0), r.variable(1), r.variable(2)
-	rate, l1, l2 := scalars[T](&s)
-	steps := T(s.scalars[3])
-	for i, g := range r.gradient {
-		sums[i] += g
-		squares[i] += g * g
-		w[i] = -rate * shrink(sums[i], steps*l1) / (l2*steps*rate + sqrt(squares[i]))
-	}
-}
-
-func adadelta[T kernelutil.Float](r run[T], s settings) {
-	w, squares, stepSquares := r.variable(0), r.variable(1), r.variable(2)
-	rate, rho, epsilon := scalars[T](&s)
-	for i, g := range r.gradient {
-		squares[i] = squares[i]*rho + g*g*(1-rho)
-		step := sqrt(stepSquares[i]+epsilon) / sqrt(squares[i]+epsilon) * g
-		w[i] -= step * rate
-		stepSquares[i] = stepSquares[i]*rho + step*step*(1-rho)
-	}
-}
-
-func rmsProp[T kernelutil.Float](r run[T], s settings) {
-	w, squares, velocity := r.variable(0), r.variable(1), r.variable(2)
-	rate, rho, keep := scalars[T](&s)
-	epsilon := T(s.scalars[3])
-	for i, g := range r.gradient {
-		squares[i] += (g*g - squares[i]) * (1 - rho)
-		velocity[i] = velocity[i]*keep + g*rate/sqrt(squares[i]+epsilon)
-		w[i] -= velocity[i]
-	}
-}
-
-func centeredRMSProp[T kernelutil.Float](r run[T], s settings) {
-	w, means, squares, velocity := r.variable(0), r.variable(1), r.variable(2), r.variable(3)
-	rate, rho, keep := scalars[T](&s)
-	epsilon := T(s.scalars[3])
-	for i, g := range r.gradient {
-		means[i] += (g - means[i]) * (1 - rho)
-		squares[i] += (g*g - squares[i]) * (1 - rho)
-		velocity[i] = velocity[i]*keep + g*rate/sqrt(squares[i]-means[i]*means[i]+epsilon)
-		w[i] -= velocity[i]
-	}
-}
-
-// ftrl is ftrlV2 without shrinkage.
-func ftrl[T kernelutil.Float](r run[T], s settings) {
-	s.scalars[3], s.scalars[4] = 0, s.scalars[3]
-	ftrlV2(r, s)
-}
-
-func ftrlV2[T kernelutil.Float](r run[T], s settings) {
-	w, squares, linear := r.variable(0), r.variable(1), r.variable(2)
-	rate, l1, l2 := scalars[T](&s)
-	shrinkage, power, _ := laterScalars[T](&s)
-	scale := T(1)
+// ftrlScalars returns the rate, the factors of the L1, L2 and shrinkage penalties, and the scale of the linear slot.
+func ftrlScalars[T kernelutil.Float](s *settings) [maxScalars]T {
+	k := scalarsOf[T](s)
+	rate, scale := k[0], T(1)
 	if s.option { // The linear slot is kept multiplied by the rate, which may then be zero.
 		scale, rate = rate, 1
 	}
+	return [maxScalars]T{rate, k[1] * scale, 2 * k[2] * scale, 2 * k[3], scale}
+}
+
+func ftrlWithPower[T kernelutil.Float](r run[T], k [maxScalars]T, power float64) {
+	w, squares, linear := r.variables[0], r.variables[1], r.variables[2]
+	rate, l1, l2, shrinkage, scale := k[0], k[1], k[2], k[3], k[4]
 	for i, g := range r.gradient {
-		before := raise(squares[i], -power)
+		before := T(math.Pow(float64(squares[i]), power))
 		squares[i] += g * g
-		after := raise(squares[i], -power)
-		linear[i] += (g+2*shrinkage*w[i])*scale - (after-before)/rate*w[i]
+		after := T(math.Pow(float64(squares[i]), power))
+		linear[i] += (g+shrinkage*w[i])*scale - (after-before)/rate*w[i]
 		w[i] = 0
-		if excess := shrink(linear[i], l1*scale); excess != 0 {
-			w[i] = -excess / (after/rate + 2*l2*scale)
+		if excess := linear[i] - max(min(linear[i], l1), -l1); excess != 0 {
+			w[i] = -excess / (after/rate + l2)
 		}
 	}
 }
 
-func raise[T kernelutil.Float](x, power T) T {
-	if power == 0.5 {
-		return sqrt(x)
-	}
-	return T(math.Pow(float64(x), float64(power)))
-}
-
-func addSign[T kernelutil.Float](r run[T], s settings) {
-	bySign(r, s, func(alpha, decay T) T { return alpha + decay })
-}
-
-func powerSign[T kernelutil.Float](r run[T], s settings) {
-	bySign(r, s, func(logBase, decay T) T { return T(math.Exp(float64(logBase * decay))) })
-}
-
-// bySign scales each step by whether the gradient agrees in sign with its running mean.
-func bySign[T kernelutil.Float](r run[T], s settings, scale func(base, signedDecay T) T) {
-	w, means := r.variable(0), r.variable(1)
-	rate, base, decay := scalars[T](&s)
-	beta := T(s.scalars[3])
-	for i, g := range r.gradient {
-		means[i] = means[i]*beta + g*(1-beta)
-		w[i] -= rate * scale(base, decay*sign(g)*sign(means[i])) * g
+// halfFormulaFor computes in float32, and rounds once.
+func halfFormulaFor[H tensor.F16 | tensor.BF16](path simd.Path, optimizer string, option bool) formula[H] {
+	const piece = 256
+	f, dtype := formulaFor[float32](path, optimizer, option), tensor.DTypeOf[H]()
+	widen, round := vector.FindCast(dtype, tensor.Float32), vector.FindCast(tensor.Float32, dtype)
+	return func(all run[H], s settings) {
+		room := min(len(all.gradient), piece)
+		scratch := make([]float32, (1+maxVariables)*room)
+		for at := 0; at < len(all.gradient); at += piece {
+			r := all.part(at, at, min(len(all.gradient)-at, piece))
+			wide := run[float32]{gradient: scratch[:len(r.gradient)]}
+			vector.Unary(widen, wide.gradient, r.gradient)
+			for i, v := range r.variables {
+				wide.variables[i] = scratch[(1+i)*room:][:len(v)]
+				vector.Unary(widen, wide.variables[i], v)
+			}
+			f(wide, s)
+			for i, v := range wide.variables {
+				vector.Unary(round, r.variables[i], v)
+			}
+		}
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -18,9 +17,6 @@ type optimizer struct {
 	option    string // a bool attribute and its default
 	forms     forms
 	limits    map[string]limit
-	cost      int // nanoseconds for each weight
-	single    formula[float32]
-	double    formula[float64]
 }
 
 // forms says which ops an optimizer has beside the one named ResourceApply.
@@ -45,58 +41,57 @@ func optimizers() []optimizer {
 	}
 	return []optimizer{{
 		name: "GradientDescent", variables: "var", operands: "alpha delta",
-		forms: withReference, cost: 1, single: descend[float32], double: descend[float64],
+		forms: withReference,
 	}, {
 		name: "ProximalGradientDescent", variables: "var", operands: "alpha l1 l2 delta indices",
-		forms: allForms, cost: 3, single: proximalDescend[float32], double: proximalDescend[float64],
+		forms: allForms,
 	}, {
 		name: "Momentum", variables: "var accum", operands: "lr grad indices momentum", option: nesterovOption,
-		forms: allForms, cost: 1, single: momentum[float32], double: momentum[float64],
+		forms: allForms,
 	}, {
 		name: "KerasMomentum", variables: "var accum", operands: "lr grad indices momentum", option: nesterovOption,
-		forms: withSparse, cost: 1, single: kerasMomentum[float32], double: kerasMomentum[float64],
+		forms: withSparse,
 	}, {
 		name: "Adam", variables: "var m v", operands: "beta1_power beta2_power lr beta1 beta2 epsilon grad", option: nesterovOption,
-		forms: withReference, cost: 2, single: adam[float32], double: adam[float64],
+		forms: withReference,
 	}, {
 		name: "AdamWithAmsgrad", variables: "var m v vhat", operands: "beta1_power beta2_power lr beta1 beta2 epsilon grad",
-		cost: 3, single: amsgrad[float32], double: amsgrad[float64],
 	}, {
 		name: "AdaMax", variables: "var m v", operands: "beta1_power lr beta1 beta2 epsilon grad",
-		forms: withReference, cost: 3, single: adaMax[float32], double: adaMax[float64],
+		forms: withReference,
 	}, {
 		name: "Adagrad", variables: "var accum", operands: "lr grad indices", option: slotsOption,
-		forms: allForms, cost: 2, single: adagrad[float32], double: adagrad[float64],
+		forms: allForms,
 	}, {
 		name: "AdagradV2", variables: "var accum", operands: "lr epsilon grad indices", option: slotsOption,
-		forms: allForms, cost: 2, single: adagrad[float32], double: adagrad[float64],
+		forms: allForms,
 	}, {
 		name: "ProximalAdagrad", variables: "var accum", operands: "lr l1 l2 grad indices", limits: proximalLimits,
-		forms: allForms, cost: 5, single: proximalAdagrad[float32], double: proximalAdagrad[float64],
+		forms: allForms,
 	}, {
 		name: "AdagradDA", variables: "var gradient_accumulator gradient_squared_accumulator", operands: "grad indices lr l1 l2 global_step",
-		forms: allForms, cost: 4, single: dualAveraging[float32], double: dualAveraging[float64],
+		forms: allForms,
 	}, {
 		name: "Adadelta", variables: "var accum accum_update", operands: "lr rho epsilon grad indices",
-		forms: allForms, cost: 4, single: adadelta[float32], double: adadelta[float64],
+		forms: allForms,
 	}, {
 		name: "RMSProp", variables: "var ms mom", operands: "lr rho momentum epsilon grad indices",
-		forms: allForms, cost: 2, single: rmsProp[float32], double: rmsProp[float64],
+		forms: allForms,
 	}, {
 		name: "CenteredRMSProp", variables: "var mg ms mom", operands: "lr rho momentum epsilon grad indices",
-		forms: allForms, cost: 3, single: centeredRMSProp[float32], double: centeredRMSProp[float64],
+		forms: allForms,
 	}, {
 		name: "Ftrl", variables: "var accum linear", operands: "grad indices lr l1 l2 lr_power", option: linearOption,
-		limits: ftrlLimits, forms: allForms, cost: 8, single: ftrl[float32], double: ftrl[float64],
+		limits: ftrlLimits, forms: allForms,
 	}, {
 		name: "FtrlV2", variables: "var accum linear", operands: "grad indices lr l1 l2 l2_shrinkage lr_power", option: linearOption,
-		limits: ftrlLimits, forms: allForms, cost: 8, single: ftrlV2[float32], double: ftrlV2[float64],
+		limits: ftrlLimits, forms: allForms,
 	}, {
 		name: "AddSign", variables: "var m", operands: "lr alpha sign_decay beta grad",
-		forms: withReference, cost: 4, single: addSign[float32], double: addSign[float64],
+		forms: withReference,
 	}, {
 		name: "PowerSign", variables: "var m", operands: "lr logbase sign_decay beta grad",
-		forms: withReference, cost: 16, single: powerSign[float32], double: powerSign[float64],
+		forms: withReference,
 	}}
 }
 
@@ -124,19 +119,21 @@ func (o *optimizer) op(form forms) op.Op {
 		Signature: o.signature(form, variables, operands),
 		Shape:     op.SameShape,
 		Kernel: kernelutil.ByType("T", kernelutil.Factories{
-			tensor.Float32: func(n *op.Node) (op.Kernel, error) {
-				path, err := simd.Chosen()
-				if err != nil {
-					return nil, err
-				}
-				return applying(o, inputs, vectorized(o.name, path, o.single))(n)
-			},
-			tensor.Float64:  applying(o, inputs, o.double),
-			tensor.Float16:  applying(o, inputs, forHalves(o.single, tensor.F16.Float32, tensor.ToF16)),
-			tensor.BFloat16: applying(o, inputs, forHalves(o.single, tensor.BF16.Float32, tensor.ToBF16)),
+			tensor.Float32:  applying(o, inputs, formulaFor[float32]),
+			tensor.Float64:  applying(o, inputs, formulaFor[float64]),
+			tensor.Float16:  applying(o, inputs, halfFormulaFor[tensor.F16]),
+			tensor.BFloat16: applying(o, inputs, halfFormulaFor[tensor.BF16]),
 		}),
-		Cost: func(given []*tensor.Tensor) int { return o.cost * given[inputs.gradient].Size() },
+		Cost: func(given []*tensor.Tensor) int { return o.cost() * given[inputs.gradient].Size() },
 	}
+}
+
+// cost is about the nanoseconds for each weight. A general power is computed in Go.
+func (o *optimizer) cost() int {
+	if strings.HasSuffix(o.operands, "lr_power") {
+		return 8
+	}
+	return 1
 }
 
 func (o *optimizer) signature(form forms, variables, operands []string) string {

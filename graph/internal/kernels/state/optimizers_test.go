@@ -1,7 +1,6 @@
 package state
 
 import (
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -9,7 +8,6 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/race"
@@ -117,32 +115,6 @@ func TestEachFormOfEachOptimizer(t *testing.T) {
 				t.Error("there are no weights to compare with")
 			}
 		})
-	}
-}
-
-func TestVectorLoopsMatchTheirFormulas(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for _, o := range optimizers() {
-		fast := vectorized(o.name, slices.Max(simd.Supported()), o.single)
-		for size := range 40 {
-			var got, want run[float32]
-			for i := range maxVariables {
-				for range size + 2 {
-					got.variables[i] = append(got.variables[i], random.Float32())
-				}
-				want.variables[i] = slices.Clone(got.variables[i])
-			}
-			for range size {
-				got.gradient = append(got.gradient, random.Float32()-0.5)
-			}
-			want.gradient = got.gradient
-			s := settings{[maxScalars]float64{0.5, 0.6, 0.1, 0.8, 0.9, 0.01}, size%5 == 0}
-			fast(got.part(1, 0, size), s) // The elements at both ends show a stray write.
-			o.single(want.part(1, 0, size), s)
-			for i := range maxVariables {
-				kerneltest.Near(t, floats(got.variables[i]...), floats(want.variables[i]...), 1e-6)
-			}
-		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/array"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -144,7 +145,11 @@ func scatterSlices(how combination) kernelutil.Factory {
 // scatter works in order, so the last of two updates to one row wins.
 func scatter(n *op.Node, how combination, choose func(*op.Context, *op.Variable, *tensor.Tensor) (selection, error), allowScalar bool) (op.Kernel, error) {
 	dtype := n.InputTypes[2]
-	combine := how.loopFor(dtype)
+	path, err := simd.Chosen()
+	if err != nil {
+		return nil, err
+	}
+	combine := how.loopFor(path, dtype)
 	if combine == nil {
 		return nil, kernelutil.Unsupported("the type of updates", dtype)
 	}
