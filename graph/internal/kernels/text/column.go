@@ -12,13 +12,16 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
+// maxExpectedValues bounds the room that a run's first record reserves for each of the others.
+const maxExpectedValues = 64
+
 // column gathers one feature's values from a run of records.
 type column interface {
 	// add takes the next record's Feature, which is nil if it has none.
-	add(c *op.Context, encoded []byte) error
-	// extend takes the records of the column for the next run.
-	extend(c *op.Context, next column)
-	// output sets the feature's outputs. The batch is the shape of the records.
+	add(b *builder, encoded []byte) error
+	// precede links the column to that of the next run.
+	precede(next column)
+	// output sets the feature's outputs, from this run and all later ones. The batch is the shape of the records.
 	output(c *op.Context, batch tensor.Shape) error
 }
 
@@ -38,21 +41,24 @@ type columnOf[T float32 | int64 | string] struct {
 	*feature
 	fallback *tensor.Tensor // the default value, or the padding
 	list     protowire.Number
-	decode   func(*op.Context, []T, protowire.Type, []byte) ([]T, bool)
+	decode   func(*builder, []T, protowire.Type, []byte) ([]T, bool)
 
 	values []T
 	counts []int // how many of the values each record has
+	next   *columnOf[T]
 }
 
-func (col *columnOf[T]) add(c *op.Context, encoded []byte) error {
+func (col *columnOf[T]) add(b *builder, encoded []byte) error {
 	before := len(col.values)
 	if encoded != nil {
-		if err := col.read(c, encoded); err != nil {
+		if err := col.read(b, encoded); err != nil {
 			return err
 		}
 	}
 	count := len(col.values) - before
-	col.counts = append(col.counts, count)
+	if col.counts = append(col.counts, count); len(col.counts) == 1 { // The others are probably about as long.
+		col.values = kernelutil.Grow(b.Context, col.values, min(count, maxExpectedValues)*(cap(col.counts)-1))
+	}
 	switch {
 	case col.layout == fixed && encoded == nil && col.fallback.Size() == 0:
 		return errors.New("the feature is missing, and has no default")
@@ -63,8 +69,16 @@ func (col *columnOf[T]) add(c *op.Context, encoded []byte) error {
 	return nil
 }
 
-func (col *columnOf[T]) read(c *op.Context, encoded []byte) error {
-	lists := fields{rest: encoded}
+func (col *columnOf[T]) read(b *builder, encoded []byte) error {
+	if list, rest, _ := cutShort(encoded, col.list); len(rest) == 0 {
+		if value, rest, ok := cutShort(list, 1); ok && len(rest) == 0 {
+			if col.values, ok = col.decode(b, col.values, protowire.BytesType, value); !ok {
+				return errMalformed
+			}
+			return nil
+		}
+	}
+	c, lists := b.Context, fields{rest: encoded}
 	for lists.next(c) {
 		if !lists.holdsBytes(col.list) {
 			return fmt.Errorf("the values are not a list of %v", col.dtype)
@@ -72,7 +86,7 @@ func (col *columnOf[T]) read(c *op.Context, encoded []byte) error {
 		list := fields{rest: lists.value}
 		for list.next(c) {
 			var ok bool
-			if col.values, ok = col.decode(c, col.values, list.kind, list.value); !ok || list.number != 1 {
+			if col.values, ok = col.decode(b, col.values, list.kind, list.value); !ok || list.number != 1 {
 				return errMalformed
 			}
 		}
@@ -83,26 +97,29 @@ func (col *columnOf[T]) read(c *op.Context, encoded []byte) error {
 	return lists.err
 }
 
-func (col *columnOf[T]) extend(c *op.Context, next column) {
-	more := next.(*columnOf[T])
-	col.values = append(kernelutil.Grow(c, col.values, len(more.values)), more.values...)
-	col.counts = append(kernelutil.Grow(c, col.counts, len(more.counts)), more.counts...)
-}
+func (col *columnOf[T]) precede(next column) { col.next = next.(*columnOf[T]) }
 
 func (col *columnOf[T]) output(c *op.Context, batch tensor.Shape) error {
-	longest := 0
-	for _, count := range col.counts {
-		longest = max(longest, count)
+	longest, total := 0, 0
+	for run := col; run != nil; run = run.next {
+		c.Poll()
+		for _, count := range run.counts {
+			longest, total = max(longest, count), total+count
+		}
 	}
 	if col.layout == fixed || col.layout == padded {
 		col.outputDense(c, batch, longest)
 		return nil
 	}
-	kernelutil.Copy(c, op.Output[T](c, col.valuesOutput, tensor.Shape{len(col.values)}), col.values)
-	if col.layout == ragged {
-		return col.outputSplits(c, len(batch) > 0)
+	values := op.Output[T](c, col.valuesOutput, tensor.Shape{total})
+	for run := col; run != nil; run = run.next {
+		kernelutil.Copy(c, values, run.values)
+		values = values[len(run.values):]
 	}
-	col.outputIndices(c, len(batch)+1)
+	if col.layout == ragged {
+		return col.outputSplits(c, batch)
+	}
+	col.outputIndices(c, total, len(batch)+1)
 	return kernelutil.IntOutput(c, col.shapeOutput, tensor.Int64, tensor.Shape{len(batch) + 1}, append(slices.Clone(batch), longest)...)
 }
 
@@ -111,37 +128,50 @@ func (col *columnOf[T]) outputDense(c *op.Context, batch tensor.Shape, longest i
 	if col.layout == padded {
 		shape[len(batch)], width = longest/max(col.stride, 1), longest
 	}
-	rows, values, fallback := op.Output[T](c, col.valuesOutput, shape), col.values, tensor.MustData[T](col.fallback)
-	for _, count := range col.counts {
-		// What a record leaves unfilled is either all of a default, or single pads.
-		for filled := copy(rows, values[:count]); filled < width; {
-			c.Poll()
-			filled += copy(rows[filled:width], fallback)
+	rows, fallback := op.Output[T](c, col.valuesOutput, shape), tensor.MustData[T](col.fallback)
+	for run := col; run != nil; run = run.next {
+		values := run.values
+		if c.Poll(); len(values) == width*len(run.counts) {
+			kernelutil.Copy(c, rows, values)
+			rows = rows[len(values):]
+			continue
 		}
-		rows, values = rows[width:], values[count:]
+		for _, count := range run.counts {
+			// What a record leaves unfilled is either all of a default, or single pads.
+			for filled := copy(rows, values[:count]); filled < width; {
+				c.Poll()
+				filled += copy(rows[filled:width], fallback)
+			}
+			rows, values = rows[width:], values[count:]
+		}
 	}
 }
 
 // outputIndices gives each value's record, if there is a batch, and its place in the record.
-func (col *columnOf[T]) outputIndices(c *op.Context, rank int) {
-	indices := op.Output[int64](c, col.indexOutput, tensor.Shape{len(col.values), rank})
-	for record, count := range col.counts {
-		for i := range count {
-			c.Poll()
-			indices[0] = int64(record)
-			indices[rank-1] = int64(i)
-			indices = indices[rank:]
+func (col *columnOf[T]) outputIndices(c *op.Context, total, rank int) {
+	indices, record := op.Output[int64](c, col.indexOutput, tensor.Shape{total, rank}), int64(0)
+	for run := col; run != nil; run = run.next {
+		for _, count := range run.counts {
+			for i := range count {
+				c.Poll()
+				indices[0] = record
+				indices[rank-1] = int64(i)
+				indices = indices[rank:]
+			}
+			record++
 		}
 	}
 }
 
 // outputSplits gives where each record's values start. As in TensorFlow, a lone record has no splits.
-func (col *columnOf[T]) outputSplits(c *op.Context, batched bool) error {
+func (col *columnOf[T]) outputSplits(c *op.Context, batch tensor.Shape) error {
 	var splits []int
-	if batched {
-		splits = op.Scratch[int](c, len(col.counts)+1)
-		for i, count := range col.counts {
-			splits[i+1] = splits[i] + count
+	if len(batch) > 0 {
+		splits = op.Scratch[int](c, batch.Size()+1)[:1]
+		for run := col; run != nil; run = run.next {
+			for _, count := range run.counts {
+				splits = append(splits, splits[len(splits)-1]+count)
+			}
 		}
 	}
 	return kernelutil.IntOutput(c, col.indexOutput, col.splitType, tensor.Shape{len(splits)}, splits...)

@@ -1,7 +1,12 @@
 package text
 
 import (
+	"cmp"
+	"strconv"
+	"strings"
+	"sync"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/dchest/siphash"
 	"github.com/dgryski/go-farm"
@@ -31,7 +36,7 @@ func eachOps() []op.Op {
 		Signature: "StringToNumber(string_tensor: string) -> (output: out_type) {out_type: type = float32}",
 		Shape:     op.SameShape, Cost: textCostTimes(scanCost),
 		Kernel: kernelutil.ByType("out_type", kernelutil.Factories{
-			tensor.Float32: tryEach(parseNumber[float32]), tensor.Float64: tryEach(parseNumber[float64]),
+			tensor.Float32: tryEach(parseFloat[float32]), tensor.Float64: tryEach(parseFloat[float64]),
 			tensor.Int32: tryEach(parseNumber[int32]), tensor.Int64: tryEach(parseNumber[int64]),
 			tensor.Uint32: tryEach(parseNumber[uint32]), tensor.Uint64: tryEach(parseNumber[uint64]),
 		}),
@@ -60,22 +65,42 @@ func each[T tensor.Element](slowness int, f func(*builder, string) T) op.Kernel 
 	}
 }
 
-// tryEach is [each] for an f that can fail. It works in order, so as to report the first failure.
+// tryEach is [each] for an f that can fail. It reports the failure of the earliest string.
 func tryEach[T tensor.Element](f func(*builder, string) (T, error)) kernelutil.Factory {
-	return kernelutil.Plain(func(c *op.Context) (err error) {
-		b, results := newBuilder(c), op.Output[T](c, 0, c.Inputs[0].Shape())
-		for i, text := range tensor.MustData[string](c.Inputs[0]) {
-			c.Poll()
-			if results[i], err = f(b, text); err != nil {
-				return err
-			}
+	return kernelutil.Plain(func(c *op.Context) error {
+		texts, results := tensor.MustData[string](c.Inputs[0]), op.Output[T](c, 0, c.Inputs[0].Shape())
+		var earliest struct {
+			sync.Mutex
+			index int
+			err   error
 		}
-		return nil
+		aborted := c.Parallel(len(texts), stringCost+scanCost*totalLength(texts)/max(len(texts), 1), func(first, end int) {
+			b := newBuilder(c)
+			for i := first; i < end; i++ {
+				var err error
+				if results[i], err = f(b, texts[i]); err != nil {
+					if earliest.Lock(); earliest.err == nil || i < earliest.index {
+						earliest.index, earliest.err = i, err
+					}
+					earliest.Unlock()
+					return
+				}
+			}
+		})
+		return cmp.Or(aborted, earliest.err)
 	})
 }
 
 func parseNumber[T kernelutil.Real](_ *builder, text string) (T, error) {
 	return kernelutil.ParseNumber[T](text)
+}
+
+// parseFloat leaves to [parseNumber] only what Go and TensorFlow may read differently, a zero that may be a flushed subnormal included.
+func parseFloat[T kernelutil.Float](b *builder, text string) (T, error) {
+	if f, err := strconv.ParseFloat(text, 8*int(unsafe.Sizeof(T(0)))); err == nil && (f > 0 || f < 0) && strings.IndexByte(text, '_') < 0 {
+		return T(f), nil
+	}
+	return parseNumber[T](b, text)
 }
 
 func measure(n *op.Node) (op.Kernel, error) {

@@ -138,9 +138,8 @@ func parse(c *op.Context, features []feature, keys []string) error {
 		return err
 	}
 	for i, whole := range runs[0] {
-		for _, run := range runs[1:] {
-			c.Poll()
-			whole.extend(c, run[i])
+		for j, run := range runs[1:] {
+			runs[j][i].precede(run[i])
 		}
 		if err := whole.output(c, serialized.Shape()); err != nil {
 			return err
@@ -177,23 +176,24 @@ func newRequest(inputs []*tensor.Tensor, features []feature, keys []string) (*re
 func (r *request) parseRun(c *op.Context, first, end int) ([]column, error) {
 	const columnSize, countSize = 128, 8
 	records := tensor.MustData[string](r.inputs[serializedInput])
-	c.Reserve(len(r.features)*(columnSize+countSize*(end-first))+totalLength(records[first:end]), 1) // Strings are copied.
-	columns, found := make([]column, len(r.features)), make([]foundFeature, len(r.features))
+	c.Reserve(len(r.features)*(columnSize+countSize*(end-first)), 1)
+	columns, b := make([]column, len(r.features)), newBuilder(c)
+	f := finder{slots: r.slots, found: make([]foundFeature, len(r.features))}
 	batched := r.inputs[serializedInput].Rank() > 0
 	for i := range columns {
 		columns[i] = newColumn(&r.features[i], r.features[i].fallback(r.inputs), end-first)
 	}
 	for record := first; record < end; record++ {
-		if err := findFeatures(c, records[record], r.slots, found); err != nil {
+		if err := f.find(c, records[record]); err != nil {
 			return nil, errs.Invalid("%s: %w", r.describe(record), err)
 		}
 		for i, col := range columns {
-			own := found[r.slotOf[i]]
+			own := f.found[r.slotOf[i]]
 			// TensorFlow passes over a Feature that holds no list, except for a sparse or ragged feature of a batch.
 			if layout := r.features[i].layout; own.cleared && batched && (layout == sparse || layout == ragged) {
 				own.feature = nil
 			}
-			if err := col.add(c, own.feature); err != nil {
+			if err := col.add(b, own.feature); err != nil {
 				return nil, errs.Invalid("feature %q of %s: %w", r.keys[i], r.describe(record), err)
 			}
 		}

@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
@@ -29,57 +30,86 @@ func splitShape(in *op.Inference) error {
 	return kernelutil.SetShapes(in, tensor.Ranked(tensor.Unknown, 2), tensor.OfRank(1), tensor.Ranked(2))
 }
 
+// tokens counts a string's tokens, and stores those that it has room for.
+type tokens struct {
+	stored []string
+	count  int
+}
+
+func (t *tokens) add(token string) {
+	if t.count < len(t.stored) {
+		t.stored[t.count] = token
+	}
+	t.count++
+}
+
+// splitter adds the tokens of a string.
+type splitter func(c *op.Context, to *tokens, text string)
+
 // splitting returns the kernel that gives a sparse matrix, with a row of tokens for each string.
-func splitting(appendTokens func(c *op.Context, tokens []string, text, separator string) []string) op.Kernel {
+// It splits twice, first only to count, which is faster than growing a list of tokens.
+func splitting(splitterFor func(separator string) splitter) op.Kernel {
 	return func(c *op.Context) error {
-		input := c.Inputs[0]
 		separator, err := kernelutil.Scalar[string](c.Inputs[1], "the separator")
-		if err := cmp.Or(kernelutil.CheckRank(input, 1, "input"), err); err != nil {
+		if err := cmp.Or(kernelutil.CheckRank(c.Inputs[0], 1, "input"), err); err != nil {
 			return err
 		}
-		var tokens []string
-		counts, widest := op.Scratch[int](c, input.Size()), 0
-		for row, text := range tensor.MustData[string](input) {
-			c.Poll()
-			before := len(tokens)
-			tokens = appendTokens(c, tokens, text, separator)
-			counts[row] = len(tokens) - before
-			widest = max(widest, counts[row])
-		}
-		indices := op.Output[int64](c, 0, tensor.Shape{len(tokens), 2})[:0]
-		for row, count := range counts {
-			for column := range count {
-				c.Poll()
-				indices = append(indices, int64(row), int64(column))
+		texts, split := tensor.MustData[string](c.Inputs[0]), splitterFor(separator)
+		starts, cost := op.Scratch[int](c, len(texts)+1), stringCost+scanCost*totalLength(texts)/max(len(texts), 1)
+		if err := c.Parallel(len(texts), cost, func(first, end int) {
+			var found tokens
+			for row := first; row < end; row++ {
+				found.count = 0
+				split(c, &found, texts[row])
+				starts[row+1] = found.count
 			}
+		}); err != nil {
+			return err
 		}
-		kernelutil.Copy(c, op.Output[string](c, 1, tensor.Shape{len(tokens)}), tokens)
-		return kernelutil.IntOutput(c, 2, tensor.Int64, tensor.Shape{2}, len(counts), widest)
+		widest := slices.Max(starts)
+		for row := range texts {
+			starts[row+1] += starts[row]
+		}
+		total := starts[len(texts)]
+		indices, values := op.Output[int64](c, 0, tensor.Shape{total, 2}), op.Output[string](c, 1, tensor.Shape{total})
+		return cmp.Or(c.Parallel(len(texts), cost, func(first, end int) {
+			found := tokens{values, starts[first]}
+			for row := first; row < end; row++ {
+				split(c, &found, texts[row])
+				for i := starts[row]; i < found.count; i++ {
+					c.Poll()
+					indices[2*i], indices[2*i+1] = int64(row), int64(i-starts[row])
+				}
+			}
+		}), kernelutil.IntOutput(c, 2, tensor.Int64, tensor.Shape{2}, len(texts), widest))
 	}
 }
 
 // splitAtAny splits at each byte that is among the delimiters or, if there are none, between all bytes.
 func splitAtAny(n *op.Node) (op.Kernel, error) {
 	keepEmpty := !n.Bool("skip_empty")
-	return splitting(func(c *op.Context, tokens []string, text, delimiters string) []string {
-		if delimiters == "" || text == "" {
-			for i := range len(text) {
-				c.Poll()
-				tokens = kernelutil.Append(c, tokens, text[i:i+1])
-			}
-			return tokens
+	return splitting(func(delimiters string) splitter {
+		if delimiters == "" {
+			return splitBytes
 		}
-		start := 0
-		for i := range len(text) + 1 {
-			if c.Poll(); i == len(text) || strings.IndexByte(delimiters, text[i]) >= 0 {
-				if i > start || keepEmpty {
-					tokens = kernelutil.Append(c, tokens, text[start:i])
+		set := newByteSet(delimiters)
+		return func(c *op.Context, to *tokens, text string) {
+			for start := 0; start <= len(text) && text != ""; {
+				end := set.find(c, text, start)
+				if c.Poll(); end > start || keepEmpty {
+					to.add(text[start:end])
 				}
-				start = i + 1
+				start = end + 1
 			}
 		}
-		return tokens
 	}), nil
+}
+
+func splitBytes(c *op.Context, to *tokens, text string) {
+	for i := range len(text) {
+		c.Poll()
+		to.add(text[i : i+1])
+	}
 }
 
 // splitAtSeparator splits at runs of white space if the separator is empty.
@@ -88,33 +118,38 @@ func splitAtSeparator(n *op.Node) (op.Kernel, error) {
 	if limit < 0 {
 		limit = math.MaxInt
 	}
-	return splitting(func(c *op.Context, tokens []string, text, separator string) []string {
+	words := splitWords(limit)
+	return splitting(func(separator string) splitter {
 		if separator == "" && limit > 0 {
-			return appendWords(c, tokens, text, limit)
+			return words
 		}
-		for range limit {
-			token, rest, found := strings.Cut(text, separator)
-			if c.Poll(); !found {
-				break
+		return func(c *op.Context, to *tokens, text string) {
+			for range limit {
+				token, rest, found := strings.Cut(text, separator)
+				if c.Poll(); !found {
+					break
+				}
+				to.add(token)
+				text = rest
 			}
-			tokens, text = kernelutil.Append(c, tokens, token), rest
+			to.add(text)
 		}
-		return kernelutil.Append(c, tokens, text)
 	}), nil
 }
 
-// appendWords appends up to limit words and, if it finds that many, whatever is left.
-func appendWords(c *op.Context, words []string, text string, limit int) []string {
-	text = strings.TrimLeft(text, kernelutil.Spaces)
-	for range limit {
-		if c.Poll(); text == "" {
-			return words
+// splitWords adds up to limit words and, if it finds that many, whatever is left.
+func splitWords(limit int) splitter {
+	spaces := newByteSet(kernelutil.Spaces)
+	return func(c *op.Context, to *tokens, text string) {
+		start := spaces.skip(c, text, 0)
+		for range limit {
+			if start == len(text) {
+				return
+			}
+			end := spaces.find(c, text, start)
+			to.add(text[start:end])
+			start = spaces.skip(c, text, end)
 		}
-		end := strings.IndexAny(text, kernelutil.Spaces)
-		if end < 0 {
-			end = len(text)
-		}
-		words, text = kernelutil.Append(c, words, text[:end]), strings.TrimLeft(text[end:], kernelutil.Spaces)
+		to.add(text[start:])
 	}
-	return kernelutil.Append(c, words, text)
 }
