@@ -43,7 +43,7 @@ func (r *Run) execute(t Ticket) error {
 		outputs[0].Retain(1)
 	default:
 		cost := n.costOf(inputs)
-		if cost >= op.ChunkCost {
+		if cost >= op.ChunkCost || cost >= sharedCost && r.isWide() {
 			r.schedule(t, cost)
 			return nil
 		}
@@ -57,6 +57,17 @@ func (r *Run) execute(t Ticket) error {
 		outputs[i] = nil
 	}
 	return nil
+}
+
+// Nodes that are each too cheap for another thread are worth one together, as the lookups in a recommender's tables are.
+const (
+	sharedCost = op.ChunkCost / 8
+	wideNodes  = 8
+)
+
+// isWide reports whether many other nodes could run now, and there are threads to share them.
+func (r *Run) isWide() bool {
+	return r.flow.ready.Len()+r.underway >= wideNodes && r.claim.Threads() > 1
 }
 
 func (n *node) costOf(inputs []*tensor.Tensor) int {

@@ -16,6 +16,7 @@ import (
 
 // fakeHost runs a plan's workers one after another, on the test's goroutine.
 type fakeHost struct {
+	started   int // workers
 	run       *Run
 	workers   []func()
 	sent      []string
@@ -24,7 +25,7 @@ type fakeHost struct {
 	succeeded bool
 }
 
-func (h *fakeHost) Go(work func()) { h.workers = append(h.workers, work) }
+func (h *fakeHost) Go(work func()) { h.workers, h.started = append(h.workers, work), h.started+1 }
 
 func (h *fakeHost) Send(_ int, at Place, value *tensor.Tensor, _ Ticket) bool {
 	h.sent = append(h.sent, fmt.Sprint(at.Iteration, ":", spell(value)))
@@ -52,6 +53,7 @@ type builder struct {
 	ops     *op.Registry
 	x       graph.Value
 	results int
+	threads int // beside the first
 }
 
 func newBuilder(t *testing.T, ops ...op.Op) *builder {
@@ -101,7 +103,7 @@ func (b *builder) prepare(t *testing.T) *fakeHost {
 	expect.OK(t, err)
 	plan, err := Prepare(g)
 	expect.OK(t, err)
-	h, claim := new(fakeHost), parallel.NewPool(1).NewClaim(new(parallel.Queue), sched.System{})
+	h, claim := new(fakeHost), parallel.NewPool(1+b.threads).NewClaim(new(parallel.Queue), sched.System{})
 	h.run = NewRun(plan, &op.Env{Pool: new(tensor.Pool), Threads: claim, Resources: new(op.Resources)}, claim, h)
 	return h
 }
@@ -231,4 +233,28 @@ func TestASendInALoopSendsInEveryIterationAndADeadValueInTheLast(t *testing.T) {
 		return i
 	}))
 	expect.Equal(t, "the result and the sends", b.prepare(t).step(2), "3 0:2 1:1 2:dead")
+}
+
+func TestManyCheapNodesAreSharedAmongThreads(t *testing.T) {
+	lookup := op.Op{
+		Signature: "Lookup(x: int32) -> (y: int32)", Cost: func([]*tensor.Tensor) int { return sharedCost },
+		Kernel: func(*op.Node) (op.Kernel, error) {
+			return func(c *op.Context) error {
+				c.SetOutput(0, c.Inputs[0])
+				return nil
+			}, nil
+		},
+	}
+	for _, c := range []struct{ nodes, threads, workers int }{{2 * wideNodes, 2, 2}, {2 * wideNodes, 1, 1}, {wideNodes / 2, 2, 1}} {
+		b := newBuilder(t, lookup)
+		b.threads = c.threads - 1
+		sum := b.int(0)
+		for range c.nodes {
+			sum = b.Op("AddV2", sum, b.Op("Lookup", b.x))
+		}
+		b.fetch(sum)
+		h := b.prepare(t)
+		expect.Equal(t, "the sum", h.step(3), fmt.Sprint(3*c.nodes))
+		expect.Equal(t, fmt.Sprintf("the workers for %d nodes on %d threads", c.nodes, c.threads), h.started, c.workers)
+	}
 }

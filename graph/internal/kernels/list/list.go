@@ -47,9 +47,10 @@ func peek(t *tensor.Tensor) *variant.List {
 	return l
 }
 
-// outputBox makes a value the first output.
+// outputBox makes a value the first output, in place of the first input's if nothing else uses that.
 func outputBox(c *op.Context, value tensor.Boxed) {
-	op.Output[tensor.Box](c, 0, nil)[0].Value = value
+	output := c.OverwriteInput(0, tensor.Variant, nil, c.Inputs[:min(len(c.Inputs), 1)]...)
+	tensor.MustData[tensor.Box](output)[0].Value = value
 }
 
 // outputList makes a list the first output unless there is an error, which it returns.
