@@ -123,6 +123,8 @@ func (x x86) compute(op opcode, t tensor.DType, v ...value) *register {
 		const quietly = 8
 		stem := map[bool]string{false: "VROUND", true: "VRNDSCALE"}[x.has512]
 		return x.produce(x.vectorSize, stem+floatSuffix[t.Size()], literal("$%d", quietly|op-opRound), x.in(t, v[0]))
+	case op == opPermute:
+		return x.produce(x.vectorSize, "VPERMD", x.in(t, v[0]), x.in(t, v[1]))
 	case op == opSelect && x.has512:
 		a, suffix := x.last(t, v[1])
 		return x.produce(x.vectorSize, "VBLENDM"+floatSuffix[t.Size()]+suffix, a, x.in(t, v[2]), read("K%v", v[0].register))

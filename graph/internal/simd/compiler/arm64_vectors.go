@@ -86,6 +86,8 @@ func (a arm) compute(op opcode, t tensor.DType, v ...value) *register {
 	switch {
 	case neonBitwise[op].word != 0:
 		return a.lanewise(neonBitwise[op], 0, 1, t, v...)
+	case op == opPermute:
+		return a.produce(0x4e000000, "tbl", "v%v.16b", read("{v%v.16b}", a.inRegister(t, v[0])), read("v%v.16b", a.inRegister(t, v[1])))
 	case op == opSelect:
 		to := a.fresh(t, v[0])
 		a.encode(0x6e601c00, "bsl", updated("v%v.16b", to), read("v%v.16b", a.inRegister(t, v[1])), read("v%v.16b", a.inRegister(t, v[2])))

@@ -129,6 +129,7 @@ const (
 	opMulHigh
 	opDotPairs
 	opPack
+	opPermute
 )
 
 // value is one vector: a register, memory that has not been read yet, or a constant.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
@@ -201,3 +202,14 @@ func (x Vec) Any() Int {
 
 // Zip interleaves the lanes of x and y, within each 16 bytes. Low has those from the first halves.
 func (x Vec) Zip(y Vec) (low, high Vec) { return x.apply(opZipLow, y), x.apply(opZipHigh, y) }
+
+// Permute gives each lane the one of x that an index numbers. Both are int32s. An index out of range gives any value.
+func (x Vec) Permute(indices Vec) Vec {
+	switch x.f.Path {
+	case simd.Go:
+		return x
+	case simd.NEON: // Its instruction numbers bytes.
+		indices = indices.Mul(0x04040404).Add(0x03020100)
+	}
+	return x.apply(opPermute, indices)
+}
