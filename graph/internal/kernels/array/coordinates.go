@@ -2,6 +2,7 @@ package array
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -38,29 +39,62 @@ func indexedShape(room, dims, indices []int) (shape tensor.Shape, depth int, err
 
 // rowsAt turns the coordinates on the last axis of indices into row-major offsets in a tensor of shape dims.
 func rowsAt(c *op.Context, indices *tensor.Tensor, dims tensor.Shape, skipBad bool) ([]int64, error) {
-	coordinates, rows := kernelutil.WideIndices(c, indices), kernelutil.TempSlice[int64](c, indices.Shape()[:indices.Rank()-1].Size())
-	for first, end := range c.Chunks(len(rows), 1+len(dims)) {
-		if err := findRows(rows[:end], coordinates, dims, first, skipBad); err != nil {
-			return nil, err
-		}
+	rows := kernelutil.TempSlice[int64](c, indices.Shape()[:indices.Rank()-1].Size())
+	if indices.DType() == tensor.Int32 {
+		return rows, findRows(c, rows, tensor.MustData[int32](indices), dims, skipBad)
 	}
-	return rows, nil
+	return rows, findRows(c, rows, kernelutil.WideIndices(c, indices), dims, skipBad)
 }
 
-// findRows sets the rows from the one at first.
-func findRows(rows, coordinates []int64, dims tensor.Shape, first int, skipBad bool) error {
-	for i := first; i < len(rows); i++ {
-		at, row := coordinates[i*len(dims):][:len(dims)], int64(0)
+func findRows[I int32 | int64](c *op.Context, rows []int64, coordinates []I, dims tensor.Shape, skipBad bool) error {
+	if cost := 2 * (1 + len(dims)); !kernelutil.WorthSharing(len(rows), cost) {
+		if setOffsets(rows, coordinates, dims) {
+			return nil
+		}
+	} else if isInside, err := shareOffsets(c, rows, coordinates, dims, cost); isInside || err != nil {
+		return err
+	}
+	for i := range rows {
+		c.Poll()
+		at := coordinates[i*len(dims):][:len(dims)]
 		for axis, size := range dims {
 			if uint64(at[axis]) >= uint64(size) {
-				row = noRow
-				break
+				rows[i] = noRow
 			}
-			row = row*int64(size) + at[axis]
 		}
-		if rows[i] = row; row == noRow && !skipBad {
+		if rows[i] == noRow && !skipBad {
 			return errs.Invalid("index %d is %v, which is outside axes of sizes %s", i, at, dims.String())
 		}
 	}
 	return nil
+}
+
+func shareOffsets[I int32 | int64](c *op.Context, offsets []int64, coordinates []I, dims tensor.Shape, cost int) (isInside bool, err error) {
+	var isOutside atomic.Bool
+	err = c.Parallel(len(offsets), cost, func(first, end int) {
+		if !setOffsets(offsets[first:end], coordinates[first*len(dims):], dims) {
+			isOutside.Store(true)
+		}
+	})
+	return !isOutside.Load(), err
+}
+
+// setOffsets reports whether all the coordinates are inside their axes.
+func setOffsets[I int32 | int64](offsets []int64, coordinates []I, dims tensor.Shape) (isInside bool) {
+	clear(offsets)
+	isInside = true
+	for axis, size := range dims {
+		isInside = len(offsets) == 0 || addAxis(offsets, coordinates[axis:], len(dims), int64(size)) && isInside
+	}
+	return isInside
+}
+
+// addAxis extends offsets by one axis, whose coordinates are a step apart. It reports whether all are inside the axis.
+func addAxis[I int32 | int64](offsets []int64, coordinates []I, step int, size int64) (isInside bool) {
+	var largest uint64
+	for i := range offsets {
+		coordinate := int64(coordinates[i*step])
+		offsets[i], largest = offsets[i]*size+coordinate, max(largest, uint64(coordinate))
+	}
+	return largest < uint64(size)
 }

@@ -40,16 +40,7 @@ func join(c *op.Context, shape tensor.Shape, axis int, parts []*tensor.Tensor) e
 			return outputView(c, 0, shape, part, 0)
 		}
 	}
-	output := c.NewOutput(0, parts[0].DType(), shape)
-	rows, length, to := shape[:axis].Size(), shape[axis:].Size(), 0
-	for _, part := range parts {
-		width := part.Shape()[axis:].Size()
-		if err := copyRows(c, output, to, part, 0, stride{rows, width, length}, width); err != nil {
-			return err
-		}
-		to += width
-	}
-	return nil
+	return sideBySide{whole: c.NewOutput(0, parts[0].DType(), shape), rows: shape[:axis].Size()}.run(c, parts)
 }
 
 // joinedEntries returns the entries of a vector that is made of parts, or nil if they can't be followed.

@@ -3,15 +3,9 @@ package array
 import (
 	"unsafe"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
+	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
-)
-
-const (
-	// shortRun is the length below which a loop beats a call to memmove.
-	shortRun = 8
-	// tileSide is the side, in elements, of the squares in which a plane is
-	// copied when it can't be read and written in the same order.
-	tileSide = 64
 )
 
 // loops are the inner loops for one kind of element. Plain dtypes of one width
@@ -22,7 +16,7 @@ type loops interface {
 	// gather writes rows first to end-1 of the target.
 	gather(target, source *tensor.Tensor, g gathering, first, end int)
 	// scatter replaces rows, as an [update] does.
-	scatter(target, source *tensor.Tensor, rows []int64, width int)
+	scatter(c *op.Context, target, source *tensor.Tensor, rows []int64, width int) error
 }
 
 func loopsFor(dtype tensor.DType) loops {
@@ -59,91 +53,10 @@ func elements[T tensor.Element](t *tensor.Tensor) []T {
 }
 
 func (loopsOf[T]) copy(target, source *tensor.Tensor, to, from int, axes [3]stride) {
-	dst, src := elements[T](target), elements[T](source)
-	planes, rows, columns := axes[0], axes[1], axes[2]
-	long := columns.to == 1 && columns.count >= shortRun
-	inOrder := rows.count == 1 || rows.count*columns.count <= 2*shortRun || abs(columns.from) == 1 && columns.count >= shortRun
-	for range planes.count {
-		switch {
-		case long && columns.from == 1:
-			for i := range rows.count {
-				copy(dst[to+i*rows.to:][:columns.count], src[from+i*rows.from:])
-			}
-		case long && columns.from == 0:
-			for i := range rows.count {
-				repeat(dst[to+i*rows.to:][:columns.count], src[from+i*rows.from])
-			}
-		case inOrder:
-			copyEach(dst, src, to, from, rows, columns)
-		default:
-			copyTiles(dst, src, to, from, rows, columns)
-		}
-		to, from = to+planes.to, from+planes.from
+	if axes[2].count == 1 {
+		axes = [3]stride{axes[2], axes[0], axes[1]}
 	}
-}
-
-// repeat sets every element of dst to value.
-func repeat[T any](dst []T, value T) {
-	const seed = 32
-	for i := range dst[:min(len(dst), seed)] {
-		dst[i] = value
-	}
-	for done := seed; done < len(dst); done *= 2 {
-		copy(dst[done:], dst[:done])
-	}
-}
-
-// copyTiles copies a plane in pieces that stay in the cache, each along its longer side.
-func copyTiles[T any](dst, src []T, to, from int, rows, columns stride) {
-	for i := 0; i < rows.count; i += tileSide {
-		down := stride{min(tileSide, rows.count-i), rows.from, rows.to}
-		for j := 0; j < columns.count; j += tileSide {
-			across := stride{min(tileSide, columns.count-j), columns.from, columns.to}
-			to, from := to+i*rows.to+j*columns.to, from+i*rows.from+j*columns.from
-			switch {
-			case across.count < min(down.count, shortRun):
-				copyEach(dst, src, to, from, across, down)
-			case down.from == 1 && across.to == 1:
-				transposeTile(dst, src, to, from, down, across)
-			default:
-				copyEach(dst, src, to, from, down, across)
-			}
-		}
-	}
-}
-
-// transposeTile is [copyEach] where the source runs down and the target across.
-// It writes four rows at once, so it visits each line of the source a quarter as often.
-func transposeTile[T any](dst, src []T, to, from int, rows, columns stride) {
-	for ; rows.count >= 4; rows.count -= 4 {
-		n := columns.count
-		spread(dst[to:][:n], dst[to+rows.to:][:n], dst[to+2*rows.to:][:n], dst[to+3*rows.to:][:n], src, from, columns.from)
-		to, from = to+4*rows.to, from+4
-	}
-	copyEach(dst, src, to, from, rows, columns)
-}
-
-// spread distributes groups of four elements, a step apart, to four rows. Inlined, it runs out of registers.
-//
-//go:noinline
-func spread[T any](a, b, c, d, src []T, from, step int) {
-	b, c, d = b[:len(a)], c[:len(a)], d[:len(a)]
-	for j := range a {
-		group := (*[4]T)(src[from : from+4])
-		a[j], b[j], c[j], d[j] = group[0], group[1], group[2], group[3]
-		from += step
-	}
-}
-
-// copyEach copies a plane an element at a time.
-func copyEach[T any](dst, src []T, to, from int, rows, columns stride) {
-	for range rows.count {
-		for n, t, f := columns.count, to, from; n > 0; n-- {
-			dst[t] = src[f]
-			t, f = t+columns.to, f+columns.from
-		}
-		to, from = to+rows.to, from+rows.from
-	}
+	copier[T]{elements[T](target), elements[T](source), source.DType().IsPlain()}.planes(to, from, axes[0], axes[1], axes[2])
 }
 
 func (loopsOf[T]) gather(target, source *tensor.Tensor, g gathering, first, end int) {
@@ -152,7 +65,11 @@ func (loopsOf[T]) gather(target, source *tensor.Tensor, g gathering, first, end 
 	batch, inBatch := table/g.tables, table%g.tables
 	for left := end - first; left > 0; table++ {
 		indices := g.indices[batch*g.picks+skip:][:min(g.picks-skip, left)]
-		pickRows(dst, src[table*g.rows*g.width:], indices, g.width)
+		if size := source.DType().Size(); g.width > 1 && source.DType().IsPlain() {
+			indexed.Gather(target.Bytes()[(end-left)*g.width*size:], source.Bytes()[table*g.rows*g.width*size:], indices, g.width*size)
+		} else {
+			pickRows(dst, src[table*g.rows*g.width:], indices, g.width)
+		}
 		dst, left, skip = dst[len(indices)*g.width:], left-len(indices), 0
 		if inBatch++; inBatch == g.tables {
 			batch, inBatch = batch+1, 0
@@ -173,15 +90,18 @@ func pickRows[T any](dst, table []T, indices []int64, width int) {
 	}
 }
 
-func (loopsOf[T]) scatter(target, source *tensor.Tensor, rows []int64, width int) {
-	dst, src := elements[T](target), elements[T](source)
-	for i, row := range rows {
-		switch {
-		case row == noRow:
-		case width == 1:
-			dst[row] = src[i]
-		default:
-			copy(dst[int(row)*width:][:width], src[i*width:])
+func (loopsOf[T]) scatter(c *op.Context, target, source *tensor.Tensor, rows []int64, width int) error {
+	return indexed.Routes[T]{Out: elements[T](target), Data: elements[T](source), To: rows, Width: width}.Run(c, replace[T])
+}
+
+func replace[T any](r indexed.Routes[T]) {
+	if r.Width == 1 {
+		for i, row := range r.To {
+			r.Out[row] = r.Data[r.From[i]]
 		}
+		return
+	}
+	for i, row := range r.To {
+		copy(r.Out[int(row)*r.Width:][:r.Width], r.Data[int(r.From[i])*r.Width:])
 	}
 }

@@ -3,6 +3,7 @@ package array
 import (
 	"cmp"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -18,7 +19,7 @@ func mirrorOps() []op.Op {
 	}, {
 		Signature: "MirrorPadGrad" + signature,
 		Shape:     func(in *op.Inference) error { return inferMargins(in, cropped) },
-		Kernel:    combining(sum, mirrorPadGrad), Cost: kernelutil.PerElement(4),
+		Kernel:    combining(indexed.Add, mirrorPadGrad), Cost: kernelutil.PerElement(4),
 	}}
 }
 
@@ -131,6 +132,8 @@ func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, befor
 		c.Poll()
 		rows[i] = rows[i-length] + int64(size)
 	}
-	add.run(c, folded, t, rows, shape[axis+1:].Size())
+	if add(c, folded, t, rows, shape[axis+1:].Size()) != nil {
+		c.Poll()
+	}
 	return folded
 }

@@ -135,22 +135,6 @@ func outputCopy(c *op.Context, input *tensor.Tensor) *tensor.Tensor {
 	return output
 }
 
-// copyRows runs the move of so many rows of consecutive elements. Joins and splits
-// in a recurrent loop have a few short rows, which cost less to copy than to plan.
-func copyRows(c *op.Context, target *tensor.Tensor, to int, source *tensor.Tensor, from int, rows stride, width int) error {
-	const fewRows = 32
-	dtype := source.DType()
-	if rows.count > fewRows || !dtype.IsPlain() || copyCost(rows.count*width, dtype) > op.ChunkCost {
-		return move{from, to, []stride{rows, {width, 1, 1}}}.run(c, target, source)
-	}
-	dst, src, size := target.Bytes(), source.Bytes(), dtype.Size()
-	for range rows.count {
-		copy(dst[to*size:][:width*size], src[from*size:])
-		to, from = to+rows.to, from+rows.from
-	}
-	return nil
-}
-
 // run copies from source to target, which have one dtype and don't overlap.
 func (m move) run(c *op.Context, target, source *tensor.Tensor) error {
 	c.Poll() // A kernel may run any number of small moves.

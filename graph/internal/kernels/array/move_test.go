@@ -261,6 +261,24 @@ func TestLargeAndDeepTensorsMoveAsDefined(t *testing.T) {
 	}
 }
 
+// These shapes are those that vectors serve: a few channels, long lines, and planes with two long sides.
+func TestNarrowAndWideTensorsMoveAsDefined(t *testing.T) {
+	r := trial{Device: kerneltest.New(t, Ops()), Rand: rand.New(rand.NewPCG(3, 3)), t: t}
+	for _, numberedAs := range []func(...int) *tensor.Tensor{
+		maker(func(i int) uint8 { return uint8(i % 251) }),
+		maker(func(i int) uint16 { return uint16(i) }),
+		maker(func(i int) float32 { return float32(i) }),
+		maker(func(i int) int64 { return int64(i)<<32 + 1 }),
+	} {
+		for _, dims := range []tensor.Shape{{301, 2}, {3, 301}, {2, 97, 3}, {300, 1}, {7, 131}, {70, 83}, {150, 2, 3}, {2, 3, 4, 50}} {
+			r.x = numberedAs(dims...)
+			for range 3 {
+				r.all()
+			}
+		}
+	}
+}
+
 func smallCalls() []call {
 	x := count(2, 3, 2, 4)
 	return []call{

@@ -99,7 +99,9 @@ func stitch(c *op.Context) error {
 	}
 	output := outputZeros(c, data[0].DType(), withAxis(newDims(), row, 0, count))
 	for i, part := range data {
-		update(replaceRows).run(c, output, part, kernelutil.WideIndices(c, indices[i]), row.Size())
+		if err := replaceRows(c, output, part, kernelutil.WideIndices(c, indices[i]), row.Size()); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -14,15 +14,15 @@ import (
 func positionOps() []op.Op {
 	return []op.Op{{
 		Signature: "Where(input: T) -> (index: int64) {T: type = bool}",
-		Shape:     inferWhere, Cost: kernelutil.PerElement(2),
+		Shape:     inferWhere, Cost: kernelutil.Linear,
 		Kernel: kernelutil.ByType("T", kernelutil.Factories{
-			tensor.Bool: kernelutil.Plain(where[bool]),
-			tensor.Int8: kernelutil.Plain(where[uint8]), tensor.Uint8: kernelutil.Plain(where[uint8]),
-			tensor.Int16: kernelutil.Plain(where[uint16]), tensor.Uint16: kernelutil.Plain(where[uint16]),
-			tensor.Int32: kernelutil.Plain(where[uint32]), tensor.Uint32: kernelutil.Plain(where[uint32]),
-			tensor.Int64: kernelutil.Plain(where[uint64]), tensor.Uint64: kernelutil.Plain(where[uint64]),
-			tensor.Float32: kernelutil.Plain(where[float32]), tensor.Complex64: kernelutil.Plain(where[complex64]),
-			tensor.Float64: kernelutil.Plain(where[float64]), tensor.Complex128: kernelutil.Plain(where[complex128]),
+			tensor.Bool: where(markBytes),
+			tensor.Int8: where(markBytes), tensor.Uint8: where(markBytes),
+			tensor.Int16: where(markNonzero[uint16]), tensor.Uint16: where(markNonzero[uint16]),
+			tensor.Int32: where(markNonzero[uint32]), tensor.Uint32: where(markNonzero[uint32]),
+			tensor.Int64: where(markNonzero[uint64]), tensor.Uint64: where(markNonzero[uint64]),
+			tensor.Float32: where(markNonzero[float32]), tensor.Complex64: where(markNonzero[complex64]),
+			tensor.Float64: where(markNonzero[float64]), tensor.Complex128: where(markNonzero[complex128]),
 		}),
 	}, {
 		Signature: "InvertPermutation(x: T) -> (y: T) {T: int32|int64 = int32}",
@@ -31,56 +31,6 @@ func positionOps() []op.Op {
 		Signature: "UnravelIndex(indices: Tidx, dims: Tidx) -> (output: Tidx) {Tidx: int32|int64 = int32}",
 		Shape:     inferUnravelIndex, Kernel: kernelutil.Plain(unravelIndex), Cost: kernelutil.PerElement(16),
 	}}
-}
-
-// where lists the coordinates of the elements that are not zero.
-func where[T kernelutil.Number | bool](c *op.Context) error {
-	var zero T
-	values, dims := elements[T](c.Inputs[0]), c.Inputs[0].Shape()
-	if len(dims) == 0 {
-		return errs.Invalid("the input must have at least one axis, but is a scalar")
-	}
-	count := 0
-	for first, end := range c.Chunks(len(values), 1) {
-		for _, value := range values[first:end] {
-			if value != zero {
-				count++
-			}
-		}
-	}
-	found, last := op.Output[int64](c, 0, tensor.Shape{count, len(dims)}), len(dims)-1
-	row := kernelutil.TempSlice[int64](c, last)
-	clear(row)
-	for ; len(found) > 0; values = values[dims[last]:] {
-		for i, value := range values[:dims[last]] {
-			if value != zero {
-				c.Poll()
-				copy(found, row)
-				found[last], found = int64(i), found[last+1:]
-			}
-		}
-		c.Poll()
-		advance(row, dims)
-	}
-	return nil
-}
-
-// advance steps coordinates on the leading axes of dims to the next in row-major order.
-func advance(at []int64, dims []int) {
-	for axis := len(at) - 1; axis >= 0; axis-- {
-		if at[axis]++; at[axis] < int64(dims[axis]) {
-			return
-		}
-		at[axis] = 0
-	}
-}
-
-func inferWhere(in *op.Inference) error {
-	rank := tensor.Unknown
-	if input := in.Inputs[0].Shape; input.HasRank {
-		rank = len(input.Dims)
-	}
-	return setShape(in, []int{tensor.Unknown, rank}, nil)
 }
 
 func invertPermutation(c *op.Context) error {

@@ -1,6 +1,7 @@
 package array
 
 import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -19,16 +20,16 @@ func scatterOps() []op.Op {
 		{
 			Signature: "ScatterNd(indices: Tindices, updates: T, shape: Tindices) -> (output: T) {Tindices: int16|int32|int64, " + policyAttr + "}",
 			Shape:     kernelutil.ShapeFromInput(2),
-			Kernel:    combining(sum, scatterOnZeros),
+			Kernel:    combining(indexed.Add, scatterOnZeros),
 			Cost: kernelutil.WithStrings(func(inputs []*tensor.Tensor) int {
 				return kernelutil.Linear(inputs) + writeCost(1, inputs[2], inputs[1].DType())
 			}),
 		},
 		tensorScatter("TensorScatterUpdate", "int16|int32|int64|uint16", scatterOnCopy(replaceRows)),
-		tensorScatter("TensorScatterAdd", "int32|int64", combining(sum, scatterOnCopy)),
-		tensorScatter("TensorScatterSub", "int32|int64", combining(difference, scatterOnCopy)),
-		tensorScatter("TensorScatterMin", "int32|int64", combining(minimum, scatterOnCopy)),
-		tensorScatter("TensorScatterMax", "int32|int64", combining(maximum, scatterOnCopy)),
+		tensorScatter("TensorScatterAdd", "int32|int64", combining(indexed.Add, scatterOnCopy)),
+		tensorScatter("TensorScatterSub", "int32|int64", combining(indexed.Sub, scatterOnCopy)),
+		tensorScatter("TensorScatterMin", "int32|int64", combining(indexed.Lower, scatterOnCopy)),
+		tensorScatter("TensorScatterMax", "int32|int64", combining(indexed.Raise, scatterOnCopy)),
 	}
 }
 
@@ -55,7 +56,7 @@ func scatterOnCopy(apply update) kernelutil.Factory {
 	}
 }
 
-// scatter runs on one thread, so that updates to one place combine in their order.
+// scatter combines the updates to one place in their order.
 func scatter(c *op.Context, apply update, skipBad bool, target, indices, updates *tensor.Tensor) error {
 	shape, depth, err := indexedShape(newDims(), target.Shape(), indices.Shape())
 	switch {
@@ -70,8 +71,8 @@ func scatter(c *op.Context, apply update, skipBad bool, target, indices, updates
 			indices.Shape(), target.Shape(), shape.String(), updates.Shape())
 	}
 	rows, err := rowsAt(c, indices, target.Shape()[:depth], skipBad)
-	if err == nil {
-		apply.run(c, target, updates, rows, target.Shape()[depth:].Size())
+	if err != nil {
+		return err
 	}
-	return err
+	return apply(c, target, updates, rows, target.Shape()[depth:].Size())
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-// hashCost is about how many nanoseconds it takes to look up an element.
-const hashCost = 30
-
 // setOps tell equal elements from distinct ones. A NaN is distinct from everything.
 func setOps() []op.Op {
 	const (
@@ -36,9 +33,6 @@ func setOps() []op.Op {
 	}
 }
 
-// numbering gives each element of the parts a number: that of an equal one before it, or else the next from 0.
-type numbering func(c *op.Context, parts []*tensor.Tensor) ([]int64, error)
-
 func byNumbering(kernel func(c *op.Context, number numbering, indexType tensor.DType) error) kernelutil.Factory {
 	with := func(number numbering) kernelutil.Factory {
 		return func(n *op.Node) (op.Kernel, error) {
@@ -47,37 +41,17 @@ func byNumbering(kernel func(c *op.Context, number numbering, indexType tensor.D
 		}
 	}
 	return kernelutil.ByType("T", kernelutil.Factories{
-		tensor.Bool: with(numberElements[uint8]), tensor.String: with(numberElements[string]),
-		tensor.Int8: with(numberElements[uint8]), tensor.Uint8: with(numberElements[uint8]),
-		tensor.Int16: with(numberElements[uint16]), tensor.Uint16: with(numberElements[uint16]),
-		tensor.Int32: with(numberElements[uint32]), tensor.Uint32: with(numberElements[uint32]),
-		tensor.Int64: with(numberElements[uint64]), tensor.Uint64: with(numberElements[uint64]),
-		tensor.Float32: with(numberElements[float32]), tensor.Float64: with(numberElements[float64]),
+		tensor.Bool: with(numberBy(integerKeys[uint8])), tensor.String: with(numberBy(stringKeys)),
+		tensor.Int8: with(numberBy(integerKeys[uint8])), tensor.Uint8: with(numberBy(integerKeys[uint8])),
+		tensor.Int16: with(numberBy(integerKeys[uint16])), tensor.Uint16: with(numberBy(integerKeys[uint16])),
+		tensor.Int32: with(numberBy(integerKeys[uint32])), tensor.Uint32: with(numberBy(integerKeys[uint32])),
+		tensor.Int64: with(numberBy(integerKeys[uint64])), tensor.Uint64: with(numberBy(integerKeys[uint64])),
+		tensor.Float32: with(numberBy(floatKeys[float32])), tensor.Float64: with(numberBy(floatKeys[float64])),
 	})
 }
 
-func numberElements[T kernelutil.Real | string](c *op.Context, parts []*tensor.Tensor) ([]int64, error) {
-	const likelyDistinct, entryBytes = 1 << 12, 64 // An entry has its share of the map's empty slots.
-	count := kernelutil.Linear(parts)
-	numbers, seen := kernelutil.TempSlice[int64](c, count)[:0], make(map[T]int64, min(count, likelyDistinct))
-	for _, part := range parts {
-		for _, value := range elements[T](part) {
-			c.Poll()
-			number, ok := seen[value]
-			if !ok {
-				if number = int64(len(seen)); number%likelyDistinct == likelyDistinct-1 {
-					c.Reserve(likelyDistinct, entryBytes)
-				}
-				seen[value] = number
-			}
-			numbers = append(numbers, number)
-		}
-	}
-	return numbers, nil
-}
-
 // numberSlices numbers the slices across an axis of a tensor, given the numbers of its elements.
-func numberSlices(c *op.Context, numbers []int64, shape tensor.Shape, axis int) ([]int64, error) {
+func numberSlices(c *op.Context, numbers []int64, shape tensor.Shape, axis int) []int64 {
 	keys := c.Temp(tensor.String, shape[axis:][:1])
 	width, length := shape[axis+1:].Size(), shape[axis:].Size()
 	var key []byte
@@ -93,7 +67,7 @@ func numberSlices(c *op.Context, numbers []int64, shape tensor.Shape, axis int) 
 		c.Reserve(len(key), 1)
 		tensor.MustData[string](keys)[i] = string(key)
 	}
-	return numberElements[string](c, []*tensor.Tensor{keys})
+	return numberBy(stringKeys)(c, []*tensor.Tensor{keys})
 }
 
 // uniqueAxis returns the axis across which slices are compared. Without one, x must be a vector.
@@ -113,23 +87,19 @@ func unique(c *op.Context, number numbering, indexType tensor.DType) error {
 	if err != nil {
 		return err
 	}
-	numbers, err := number(c, c.Inputs[:1])
-	if err == nil && x.Size() != x.Shape()[axis] {
-		numbers, err = numberSlices(c, numbers, x.Shape(), axis)
+	numbers := number(c, c.Inputs[:1])
+	if x.Size() != x.Shape()[axis] {
+		numbers = numberSlices(c, numbers, x.Shape(), axis)
 	}
-	if err != nil {
-		return err
-	}
-	firsts, counts := kernelutil.TempSlice[int64](c, len(numbers))[:0], kernelutil.TempSlice[int64](c, len(numbers))[:0]
-	for i, number := range numbers {
-		c.Poll()
-		if int(number) == len(firsts) {
-			firsts, counts = append(firsts, int64(i)), append(counts, 0)
-		}
-		counts[number]++
-	}
+	firsts := firstsOf(c, numbers)
 	kernelutil.OutputIndices(c, 1, indexType, tensor.Shape{len(numbers)}, numbers)
 	if c.Outputs() > 2 {
+		counts := kernelutil.TempSlice[int64](c, len(firsts))
+		kernelutil.Clear(c, counts)
+		for _, number := range numbers {
+			c.Poll()
+			counts[number]++
+		}
 		kernelutil.OutputIndices(c, 2, indexType, tensor.Shape{len(counts)}, counts)
 	}
 	shape := append(newDims(), x.Shape()...)
@@ -139,6 +109,18 @@ func unique(c *op.Context, number numbering, indexType tensor.DType) error {
 		return nil
 	}
 	return gathering{firsts, shape[:axis].Size(), len(numbers), len(firsts), shape[axis+1:].Size()}.run(c, y, x)
+}
+
+// firstsOf returns where each number first occurs.
+func firstsOf(c *op.Context, numbers []int64) []int64 {
+	firsts, count := kernelutil.TempSlice[int64](c, len(numbers)), int64(0)
+	for first, end := range c.Chunks(len(numbers), 1) {
+		for i := first; i < end; i++ {
+			firsts[count] = int64(i)
+			count += (count - 1 - numbers[i]) >> 63 & 1 // It is 1 for a new number, with no branch to guess.
+		}
+	}
+	return firsts[:count]
 }
 
 func inferUnique(in *op.Inference) error {
@@ -168,10 +150,7 @@ func listDiff(c *op.Context, number numbering, indexType tensor.DType) error {
 	if err := cmp.Or(kernelutil.CheckRank(x, 1, "x"), kernelutil.CheckRank(y, 1, "y")); err != nil {
 		return err
 	}
-	numbers, err := number(c, []*tensor.Tensor{y, x})
-	if err != nil {
-		return err
-	}
+	numbers := number(c, []*tensor.Tensor{y, x})
 	lastOfY, kept := int64(-1), kernelutil.TempSlice[int64](c, x.Size())[:0]
 	for _, number := range numbers[:y.Size()] {
 		lastOfY = max(lastOfY, number)

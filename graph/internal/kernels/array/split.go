@@ -24,27 +24,26 @@ func splitOps() []op.Op {
 	}}
 }
 
-// outputColumns sets an output to width columns of value, seen as so many rows of a given length.
-func outputColumns(c *op.Context, i int, shape tensor.Shape, value *tensor.Tensor, rows, length, first, width int) error {
-	switch {
-	case rows == 0 || width == 0:
-		c.NewOutput(i, value.DType(), shape)
-		return nil
-	case rows == 1 || width == length:
-		return outputView(c, i, shape, value, first)
-	}
-	return copyRows(c, c.NewOutput(i, value.DType(), shape), 0, value, first, stride{rows, length, width}, width)
-}
-
-// splitEvenly divides value evenly on an axis among the outputs, each of which has the given shape.
-func splitEvenly(c *op.Context, shape tensor.Shape, value *tensor.Tensor, axis int) error {
-	rows, width := shape[:axis].Size(), shape[axis:].Size()
+// outputParts divides value on an axis among the outputs. They have a shape, but for the sizes on that axis, if any are given.
+// Consecutive elements become views.
+func outputParts(c *op.Context, shape tensor.Shape, value *tensor.Tensor, axis int, sizes []int) error {
+	const usualParts = 16
+	rows, parts, offset := value.Shape()[:axis].Size(), make([]*tensor.Tensor, 0, usualParts), 0
 	for i := range c.Outputs() {
-		if err := outputColumns(c, i, shape, value, rows, width*c.Outputs(), i*width, width); err != nil {
+		if sizes != nil {
+			shape[axis] = sizes[i]
+		}
+		if size := shape.Size(); size == 0 || rows > 1 && size < value.Size() {
+			parts = append(parts, c.NewOutput(i, value.DType(), shape))
+		} else if err := outputView(c, i, shape, value, offset); err != nil {
 			return err
 		}
+		offset += shape.Size()
 	}
-	return nil
+	if rows == 1 || len(parts) < c.Outputs() {
+		return nil
+	}
+	return sideBySide{whole: value, rows: rows, splits: true}.run(c, parts)
 }
 
 // splitEntries divides a vector's entries evenly among the outputs.
@@ -63,7 +62,7 @@ func unpack(n *op.Node) (op.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		return splitEvenly(c, shape, c.Inputs[0], axis)
+		return outputParts(c, shape, c.Inputs[0], axis, nil)
 	}, nil
 }
 
@@ -97,7 +96,7 @@ func split(c *op.Context) error {
 	if err != nil {
 		return err
 	}
-	return splitEvenly(c, shape, c.Inputs[1], axis)
+	return outputParts(c, shape, c.Inputs[1], axis, nil)
 }
 
 // divided returns the shape of each of count equal parts of an axis, and that axis counted from the start.
@@ -144,16 +143,7 @@ func splitV(c *op.Context) error {
 	if err := completeSplit(sizes, shape[axis], c.Outputs()); err != nil {
 		return err
 	}
-	rows, length, first := shape[:axis].Size(), shape[axis:].Size(), 0
-	for i, size := range sizes {
-		shape[axis] = size
-		width := shape[axis:].Size()
-		if err := outputColumns(c, i, shape, value, rows, length, first, width); err != nil {
-			return err
-		}
-		first += width
-	}
-	return nil
+	return outputParts(c, shape, value, axis, sizes)
 }
 
 // completeSplit checks that count sizes add up to total, and replaces a -1 with what the others leave.

@@ -2,6 +2,7 @@ package segment
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -76,10 +77,21 @@ func countInBins[T kernelutil.Real](c *op.Context, batch tensor.Shape, ends []in
 		return err
 	}
 	var dims [2]int
-	values, weights := kernelutil.WideIndices(c, inputs[0]), tensor.MustData[T](inputs[2])
-	out := op.Output[T](c, 0, append(append(dims[:0], batch...), size))
+	out, weights := op.Output[T](c, 0, append(append(dims[:0], batch...), size)), tensor.MustData[T](inputs[2])
 	kernelutil.Clear(c, out)
-	for i, width := 0, len(values)/max(batch.Size(), 1); i < len(values); out = out[size:] {
+	if inputs[0].DType() == tensor.Int32 {
+		return countRows(c, out, tensor.MustData[int32](inputs[0]), weights, batch.Size(), size, ends, binary)
+	}
+	return countRows(c, out, tensor.MustData[int64](inputs[0]), weights, batch.Size(), size, ends, binary)
+}
+
+func countRows[T kernelutil.Real, I int32 | int64](c *op.Context, out []T, values []I, weights []T, rows, size int, ends []int64, binary bool) error {
+	const valuesPerBin = 8 // With fewer, threads would spend their time on adding their bins.
+	parts := min(c.Threads.Threads(), len(values)/op.ChunkCost, len(values)/valuesPerBin/max(size, 1))
+	if isInteger := T(1)/2 == 0; isInteger && rows == 1 && parts > 1 && len(weights) == 0 && !binary && countInParts(c, out, values, parts) {
+		return nil
+	}
+	for i, width := 0, len(values)/max(rows, 1); i < len(values); out = out[size:] {
 		end := i + width
 		if len(ends) > 0 {
 			end, ends = int(ends[0]), ends[1:]
@@ -94,20 +106,58 @@ func countInBins[T kernelutil.Real](c *op.Context, batch tensor.Shape, ends []in
 	return nil
 }
 
-// addToBins counts the values from the one at first.
-func addToBins[T kernelutil.Real](bins []T, values []int64, weights []T, first int, binary bool) error {
-	for i := first; i < len(values); i++ {
-		switch bin := values[i]; {
-		case bin < 0:
-			return errs.Invalid("the input must not be negative, but element %d is %d", i, bin)
-		case bin >= int64(len(bins)):
-		case binary:
-			bins[bin] = 1
-		case len(weights) > 0:
-			bins[bin] += weights[i]
-		default:
-			bins[bin]++
+// countInParts gives each part of the values bins of its own. It leaves out as it is, and returns false, after a bad value or an abort.
+func countInParts[T kernelutil.Real, I int32 | int64](c *op.Context, out []T, values []I, parts int) bool {
+	const apart = 16 // Threads don't share lines of the cache.
+	size := len(out) + apart
+	all := kernelutil.TempSlice[T](c, parts*size)
+	var isBad atomic.Bool
+	if c.Each(parts, func(_, i int) {
+		bins, some := all[i*size:][:len(out)], values[i*len(values)/parts:(i+1)*len(values)/parts]
+		kernelutil.Clear(c, bins)
+		for first, end := range c.Chunks(len(some), 1) {
+			if addToBins(bins, some[first:end], nil, 0, false) != nil {
+				isBad.Store(true)
+			}
 		}
+	}) != nil || isBad.Load() {
+		return false
+	}
+	for bins := range slices.Chunk(all, size) {
+		c.Poll()
+		for i := range out {
+			out[i] += bins[i]
+		}
+	}
+	return true
+}
+
+// addToBins counts the values from the one at first.
+func addToBins[T kernelutil.Real, I int32 | int64](bins []T, values []I, weights []T, first int, binary bool) error {
+	var signs I
+	switch some := values[first:]; {
+	case binary:
+		for _, bin := range some {
+			if signs |= bin; uint64(bin) < uint64(len(bins)) {
+				bins[bin] = 1
+			}
+		}
+	case len(weights) > 0:
+		for i, bin := range some {
+			if signs |= bin; uint64(bin) < uint64(len(bins)) {
+				bins[bin] += weights[first+i]
+			}
+		}
+	default:
+		for _, bin := range some {
+			if signs |= bin; uint64(bin) < uint64(len(bins)) {
+				bins[bin]++
+			}
+		}
+	}
+	if signs < 0 {
+		i := slices.IndexFunc(values, func(bin I) bool { return bin < 0 })
+		return errs.Invalid("the input must not be negative, but element %d is %d", i, values[i])
 	}
 	return nil
 }

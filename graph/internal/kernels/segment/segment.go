@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -23,7 +24,7 @@ func Ops() []op.Op {
 	))
 }
 
-func numberOps[T kernelutil.Number](add, multiply combineLoop[T], mean func([]T, int)) []kernelutil.Row {
+func numberOps[T kernelutil.Number](add, multiply indexed.Loop[T], mean func([]T, int)) []kernelutil.Row {
 	return []kernelutil.Row{
 		sorted[T]{loop: add}.row("SegmentSum"),
 		sorted[T]{loop: add, finish: mean}.row("SegmentMean"),
@@ -35,9 +36,9 @@ func numberOps[T kernelutil.Number](add, multiply combineLoop[T], mean func([]T,
 
 func realOps[T kernelutil.Real]() []kernelutil.Row {
 	least, greatest := kernelutil.Extremes[T]()
-	return slices.Concat(numberOps(add[T], multiply[T], divideReals[T]), sparseOps[T]("Sum", nil), binCounts[T](), []kernelutil.Row{
-		sorted[T]{loop: keepLargest[T], identity: least}.row("SegmentMax"),
-		sorted[T]{loop: keepSmallest[T], identity: greatest}.row("SegmentMin"),
+	return slices.Concat(numberOps(indexed.Arithmetic[T](indexed.Add), indexed.Arithmetic[T](indexed.Mul), divideReals[T]), sparseOps[T]("Sum", nil), binCounts[T](), []kernelutil.Row{
+		sorted[T]{loop: indexed.Comparison[T](indexed.Max), identity: least}.row("SegmentMax"),
+		sorted[T]{loop: indexed.Comparison[T](indexed.Min), identity: greatest}.row("SegmentMin"),
 	})
 }
 
@@ -58,8 +59,8 @@ func halfOps() (rows []kernelutil.Row) {
 	for _, half := range kernelutil.Halves() {
 		round := half.Round
 		sums := numberOps(
-			combining(func(a, b float32) float32 { return round(a + b) }),
-			combining(func(a, b float32) float32 { return round(a * b) }),
+			indexed.Combining(func(a, b float32) float32 { return round(a + b) }),
+			indexed.Combining(func(a, b float32) float32 { return round(a * b) }),
 			func(row []float32, count int) { divideBy(row, round(float32(count))) },
 		)
 		rows = append(rows, half.Rows(slices.Concat(sums, unsortedExtremes(-half.Largest, half.Largest))...)...)
@@ -68,7 +69,7 @@ func halfOps() (rows []kernelutil.Row) {
 }
 
 func complexOps[T kernelutil.Complex]() []kernelutil.Row {
-	return numberOps(add[T], multiply[T], divideComplex[T])
+	return numberOps(indexed.Arithmetic[T](indexed.Add), indexed.Arithmetic[T](indexed.Mul), divideComplex[T])
 }
 
 // usualRank sizes the buffers that spare a kernel an allocation. Higher ranks spill to the heap.

@@ -99,6 +99,38 @@ func TestSharedSumsMatchAPlainLoop(t *testing.T) {
 	kerneltest.Near(t, got, tensor.Of(want, segments, width), 0)
 }
 
+// Some segments are absent, and one is longer than a thread's range of ids.
+func TestSharedSortedSegmentsMatchAPlainLoop(t *testing.T) {
+	const rows, width, absentAtEnd = 9000, 21, 3
+	d, random := kerneltest.New(t, segment.Ops()), rand.New(rand.NewPCG(1, 1))
+	data, ids, picks := make([]float32, rows*width), make([]int32, rows), make([]int32, rows)
+	for i, id := 0, int32(2); i < rows; i++ {
+		if random.IntN(5) == 0 && (i < 2000 || i > 8000) {
+			id += 1 + random.Int32N(3)
+		}
+		ids[i], picks[i] = id, int32(i)
+	}
+	count := int(ids[rows-1]) + 1
+	means, maxima, lengths := make([]float32, (count+absentAtEnd)*width), make([]float32, count*width), make([]float32, count)
+	for i := range data {
+		id := int(ids[i/width])
+		at := id*width + i%width
+		if data[i] = random.Float32() - 1; i%width == 0 {
+			lengths[id]++
+		}
+		if means[at] += data[i]; lengths[id] == 1 || data[i] > maxima[at] {
+			maxima[at] = data[i]
+		}
+	}
+	for i := range count * width {
+		means[i] /= max(lengths[i/width], 1)
+	}
+	x := tensor.Of(data, rows, width)
+	kerneltest.Near(t, d.Run("SegmentMax", nil, x, i32(ids...))[0], tensor.Of(maxima, count, width), 0)
+	got := d.Run("SparseSegmentMeanWithNumSegments", nil, x, i32(picks...), i32(ids...), scalar(int32(count+absentAtEnd)))[0]
+	kerneltest.Near(t, got, tensor.Of(means, count+absentAtEnd, width), 0)
+}
+
 func TestInference(t *testing.T) {
 	facts, err := kerneltest.New(t, segment.Ops()).Infer("UnsortedSegmentSum", nil, slices.Repeat([]*tensor.Tensor{i32()}, 3),
 		op.Fact{Shape: tensor.Ranked(2, 3, 4)}, op.Fact{Shape: tensor.OfRank(2)}, op.FactOf(scalar(7)))

@@ -2,7 +2,9 @@ package segment
 
 import (
 	"iter"
+	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -11,7 +13,7 @@ import (
 
 // sorted is a reduction whose segment ids never decrease.
 type sorted[T kernelutil.Number] struct {
-	loop     combineLoop[T]
+	loop     indexed.Loop[T]
 	identity T
 	absent   T                        // the result for a segment with no rows
 	finish   func(row []T, count int) // if set, it is given each segment that has rows
@@ -49,23 +51,58 @@ func (s sorted[T]) reduce(c *op.Context, ids, picked []int64, count int) error {
 	}
 	data := c.Inputs[0]
 	width, out := data.Shape()[1:].Size(), outputRows[T](c, count, data.Shape()[1:])
-	kernelutil.Fill(c, out, s.absent)
-	if s.identity != s.absent {
-		for id := range runs(ids) {
-			c.Poll()
-			kernelutil.Fill(c, out[id*width:][:width], s.identity)
+	routes, cost := indexed.Routes[T]{Out: out, Data: tensor.MustData[T](data), To: ids, From: picked, Width: width}, indexed.Cost(1, width)
+	switch {
+	case len(out) == 0:
+		return nil
+	case len(ids) == 0 || !kernelutil.WorthSharing(len(ids), cost):
+		s.reducePart(c, routes, 0, len(ids))
+		return nil
+	}
+	return s.share(c, routes, cost)
+}
+
+// share gives each thread the whole of the segments that start in its range of ids.
+func (s sorted[T]) share(c *op.Context, r indexed.Routes[T], cost int) error {
+	nextStart := func(i int) int {
+		if i == 0 {
+			return 0
+		}
+		start, _ := slices.BinarySearch(r.To, r.To[i-1]+1)
+		return start
+	}
+	return c.Parallel(len(r.To), cost, func(first, end int) {
+		if first, end = nextStart(first), nextStart(end); first < end {
+			s.reducePart(c, r, first, end)
+		}
+	})
+}
+
+// reducePart sets the segments of a range of ids, and the absent ones before them. The last range sets those after it too.
+func (s sorted[T]) reducePart(c *op.Context, r indexed.Routes[T], first, end int) {
+	own := r.Out
+	if end < len(r.To) {
+		own = own[:int(r.To[end-1]+1)*r.Width]
+	}
+	if first > 0 {
+		own = own[int(r.To[first-1]+1)*r.Width:]
+	}
+	if r.To = r.To[first:end]; r.From != nil {
+		r.From = r.From[first:end]
+	} else {
+		r.Data = r.Data[first*r.Width:]
+	}
+	if fillHere(c, own, s.absent); s.identity != s.absent {
+		for id := range runs(r.To) {
+			fillHere(c, r.Out[id*r.Width:][:r.Width], s.identity)
 		}
 	}
-	if err := (routing[T]{out, tensor.MustData[T](data), ids, picked, width}).run(c, s.loop); err != nil {
-		return err
-	}
-	if s.finish != nil {
-		for id, length := range runs(ids) {
+	if r.RunHere(c, s.loop); s.finish != nil {
+		for id, length := range runs(r.To) {
 			c.Poll()
-			s.finish(out[id*width:][:width], length)
+			s.finish(r.Out[id*r.Width:][:r.Width], length)
 		}
 	}
-	return nil
 }
 
 // runs yields each of some sorted ids once, with how often it occurs.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -30,7 +31,7 @@ func sparseOps[T kernelutil.Real](name string, finish func([]T, int)) []kernelut
 		if err = cmp.Or(err, kernelutil.CheckIndices(indices, c.Inputs[0].Shape()[0], "indices")); err != nil {
 			return err
 		}
-		return sorted[T]{loop: add[T], finish: finish}.reduce(c, ids, indices, count)
+		return sorted[T]{loop: indexed.Arithmetic[T](indexed.Add), finish: finish}.reduce(c, ids, indices, count)
 	})
 	name = "SparseSegment" + name
 	return []kernelutil.Row{
@@ -90,11 +91,11 @@ func sparseGradient[T kernelutil.Float](c *op.Context, finish func([]T, int)) er
 		indices, count = compact(c, indices)
 	}
 	out, gradient := outputRows[T](c, count, row), tensor.MustData[T](c.Inputs[0])
-	kernelutil.Clear(c, out)
+	fill(c, out, 0)
 	if finish != nil && len(gradient) > 0 {
 		gradient = shares(c, gradient, segments, ids, finish)
 	}
-	return routing[T]{out, gradient, indices, ids, row.Size()}.run(c, add[T])
+	return indexed.Routes[T]{Out: out, Data: gradient, To: indices, From: ids, Width: row.Size()}.Run(c, indexed.Arithmetic[T](indexed.Add))
 }
 
 // compact sets the second output to the distinct indices, in order. It returns the

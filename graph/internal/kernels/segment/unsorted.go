@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -10,13 +11,13 @@ import (
 // unsortedExtremes start from the finite ends of a type, which a segment with no rows keeps.
 func unsortedExtremes[T kernelutil.Real](least, greatest T) []kernelutil.Row {
 	return []kernelutil.Row{
-		unsortedOp("UnsortedSegmentMax", "int32|int64", keepLargest[T], least),
-		unsortedOp("UnsortedSegmentMin", "int32|int64", keepSmallest[T], greatest),
+		unsortedOp("UnsortedSegmentMax", "int32|int64", indexed.Comparison[T](indexed.Max), least),
+		unsortedOp("UnsortedSegmentMin", "int32|int64", indexed.Comparison[T](indexed.Min), greatest),
 	}
 }
 
 // unsortedOp returns a reduction whose ids have any order and rank. Rows with negative ids are dropped.
-func unsortedOp[T kernelutil.Number](name, idTypes string, loop combineLoop[T], identity T) kernelutil.Row {
+func unsortedOp[T kernelutil.Number](name, idTypes string, loop indexed.Loop[T], identity T) kernelutil.Row {
 	signature := name + "(data: T, segment_ids: Tindices, num_segments: Tnumsegments) -> (output: T) " +
 		"{Tindices: " + idTypes + ", Tnumsegments: int32|int64 = int32}"
 	return kernelutil.RowOf[T](signature, inferUnsorted, rowsCost, kernelutil.Plain(func(c *op.Context) error {
@@ -36,8 +37,8 @@ func unsortedOp[T kernelutil.Number](name, idTypes string, loop combineLoop[T], 
 			}
 		}
 		out := outputRows[T](c, count, row)
-		kernelutil.Fill(c, out, identity)
-		return routing[T]{out, tensor.MustData[T](c.Inputs[0]), ids, nil, width}.run(c, loop)
+		fill(c, out, identity)
+		return indexed.Routes[T]{Out: out, Data: tensor.MustData[T](c.Inputs[0]), To: ids, Width: width}.Run(c, loop)
 	}))
 }
 
