@@ -2,8 +2,10 @@ package order
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -20,18 +22,52 @@ func extremes[T kernelutil.Real](dtype tensor.DType, elements func(*tensor.Tenso
 		r.DType = dtype
 		return r
 	}
-	least, greatest := kernelutil.Extremes[T]()
 	return []kernelutil.Row{
-		row("ArgMax", "{Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64}", extreme[T]{true, least}),
-		row("ArgMin", "{Tidx: int32|int64 = int32, output_type: int32|int64 = int64}", extreme[T]{false, greatest}),
+		row("ArgMax", "{Tidx: int16|int32|int64 = int32, output_type: int16|uint16|int32|int64 = int64}", newExtreme[T](true)),
+		row("ArgMin", "{Tidx: int32|int64 = int32, output_type: int32|int64 = int64}", newExtreme[T](false)),
 	}
 }
 
 // extreme finds the first of the largest or smallest elements along an axis. It passes over NaN.
 type extreme[T kernelutil.Real] struct {
-	largest bool
-	worst   T
+	largest       bool
+	worst         T
+	rows, columns int    // routines
+	flip          uint64 // see [call]
 }
+
+//go:generate go run ./generate
+
+// path is the chosen instructions. A bad setting gives plain Go here, and an error from the first product.
+var path, _ = simd.Chosen()
+
+// call is the arguments of a routine, which finds the first largest element in each of some rows or columns.
+type call struct {
+	x                      unsafe.Pointer
+	found                  *int32
+	flip                   uint64 // The bits to invert, so that one routine serves both directions and both signednesses.
+	count, length, rowSize int
+}
+
+func newExtreme[T kernelutil.Real](largest bool) extreme[T] {
+	least, greatest := kernelutil.Extremes[T]()
+	size := tensor.DTypeOf[T]().Size()
+	routines := [...][2]int{1: {rowsUint8, columnsUint8}, 2: {rowsUint16, columnsUint16}, 4: {rowsInt32, columnsInt32}, 8: {rowsInt64, columnsInt64}}[size]
+	sign := uint64(1) << (8*size - 1)
+	flip, reverse := uint64(0), sign|(sign-1)
+	switch {
+	case isFloat[T]():
+		routines, reverse = [...][2]int{4: {rowsFloat32, columnsFloat32}, 8: {rowsFloat64, columnsFloat64}}[size], sign
+	case (least < 0) != (size >= 4):
+		flip = sign
+	}
+	if largest {
+		return extreme[T]{true, least, routines[0], routines[1], flip}
+	}
+	return extreme[T]{false, greatest, routines[0], routines[1], flip ^ reverse}
+}
+
+func isFloat[T kernelutil.Real]() bool { return T(1)/2 != 0 }
 
 func (e extreme[T]) beats(a, b T) bool { return e.largest && a > b || !e.largest && a < b }
 
@@ -60,58 +96,58 @@ func (e extreme[T]) run(c *op.Context, x []T, outputType tensor.DType) error {
 	return nil
 }
 
-// lanes is how many neighboring outputs are worked out together when the axis is not the last.
-const lanes = 64
+const (
+	// batchSize is the most outputs that one call of a routine works out.
+	batchSize = 128
+	// pieceLength is the most steps along the axis in one call.
+	pieceLength = 1 << 14
+)
 
 func (e extreme[T]) share(c *op.Context, out []int64, x []T, length, stride int) error {
-	grain := min(stride, lanes)
-	return c.Parallel((len(out)+grain-1)/grain, grain*length, func(first, end int) {
+	const elementsPerNanosecond = 4
+	grain := min(stride, batchSize)
+	return c.Parallel((len(out)+grain-1)/grain, 1+grain*length/elementsPerNanosecond, func(first, end int) {
 		e.find(c, out, x, length, stride, first*grain, min(end*grain, len(out)))
 	})
 }
 
 // find sets the outputs from first to end-1. A step along the axis moves by stride.
 func (e extreme[T]) find(c *op.Context, out []int64, x []T, length, stride, first, end int) {
-	if stride == 1 {
-		for i := first; i < end; i++ {
-			out[i] = e.inRow(c, x[i*length:][:length])
-		}
-		return
-	}
 	for first < end {
-		column := first % stride
-		width := min(end-first, stride-column, lanes)
-		e.inColumns(c, out[first:first+width], x[(first-column)*length+column:], length, stride)
-		first += width
+		column, count, apart := first%stride, min(end-first, batchSize), length
+		if stride > 1 {
+			count, apart = min(count, stride-column), 1
+		}
+		e.findBatch(c, out[first:first+count], x[(first-column)*length+column:], length, stride, apart)
+		first += count
 	}
 }
 
-func (e extreme[T]) inRow(c *op.Context, row []T) int64 {
-	best, at := e.worst, 0
-	for first := 0; first < len(row); first += op.ChunkCost {
+// findBatch sets some outputs, whose first elements are so far apart.
+func (e extreme[T]) findBatch(c *op.Context, out []int64, x []T, length, stride, apart int) {
+	var found [batchSize]int32
+	routine, size := e.columns, int(unsafe.Sizeof(x[0]))
+	if stride == 1 {
+		routine = e.rows
+	}
+	_ = x[(len(out)-1)*apart+(length-1)*stride]
+	for first := 0; first < length; first += pieceLength {
 		c.Poll()
-		for i, value := range row[first:min(first+op.ChunkCost, len(row))] {
-			if e.beats(value, best) {
-				best, at = value, first+i
+		run(path, routine, &call{
+			x: unsafe.Pointer(&x[first*stride]), found: &found[0], flip: e.flip,
+			count: len(out), length: min(pieceLength, length-first), rowSize: max(stride, apart) * size,
+		})
+		for i, at := range found[:len(out)] {
+			if place := int64(first) + int64(at); first == 0 || e.replaces(x[i*apart+int(place)*stride], x[i*apart+int(out[i])*stride]) {
+				out[i] = place
 			}
 		}
 	}
-	return int64(at)
 }
 
-func (e extreme[T]) inColumns(c *op.Context, out []int64, x []T, length, stride int) {
-	var buffer [lanes]T
-	best := buffer[:len(out)]
-	kernelutil.SetAll(best, e.worst)
-	clear(out)
-	for i := range length {
-		c.Poll()
-		for j, value := range x[i*stride:][:len(out)] {
-			if e.beats(value, best[j]) {
-				best[j], out[j] = value, int64(i)
-			}
-		}
-	}
+// replaces reports whether a later element is better than an earlier one, which may be NaN.
+func (e extreme[T]) replaces(later, earlier T) bool {
+	return e.beats(later, earlier) || e.beats(later, e.worst) && !e.beats(earlier, e.worst)
 }
 
 func inferExtreme(in *op.Inference) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -46,6 +47,8 @@ func checkPositions(dtype tensor.DType, last int) error {
 	return nil
 }
 
+var narrow = vector.FindCast(tensor.Int64, tensor.Int32)
+
 // outputPositions sets an output from positions, which kernels work out as int64.
 func outputPositions(c *op.Context, i int, dtype tensor.DType, positions *tensor.Tensor) {
 	switch dtype {
@@ -54,7 +57,10 @@ func outputPositions(c *op.Context, i int, dtype tensor.DType, positions *tensor
 	case tensor.Uint16:
 		outputNarrowed[uint16](c, i, positions)
 	case tensor.Int32:
-		outputNarrowed[int32](c, i, positions)
+		out, wide := op.Output[int32](c, i, positions.Shape()), tensor.MustData[int64](positions)
+		for first, end := range c.Chunks(len(out), 1) {
+			vector.Unary(narrow, out[first:end], wide[first:end])
+		}
 	default:
 		c.SetOutput(i, positions)
 	}

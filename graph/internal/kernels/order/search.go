@@ -1,6 +1,7 @@
 package order
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
@@ -22,19 +23,45 @@ func searches[T kernelutil.Real]() []kernelutil.Row {
 	}
 }
 
-// bound returns where a value would go in a sorted list: before its equals or, if upper,
-// after them. NaN counts as the equal of everything.
-func bound[T kernelutil.Real](sorted []T, value T, upper bool) int {
-	low, high := 0, len(sorted)
-	for low < high {
-		middle := (low + high) / 2
-		if before, after := value < sorted[middle], value > sorted[middle]; after || upper && !before {
-			low = middle + 1
-		} else {
-			high = middle
+// searchBatch is how many values are looked for together.
+const searchBatch = 64
+
+// locate sets where each value would go in a sorted list: before its equals or, if upper, after them. NaN counts as
+// the equal of everything. The searches take each step together and without a branch, so none waits for a load or a wrong guess.
+func locate[T kernelutil.Real, P int32 | int64](places []P, sorted, values []T, upper bool) {
+	var lows, lengths [searchBatch]int
+	for i := range values {
+		lengths[i] = len(sorted)
+	}
+	// Each step leaves at least (n-1)/2 of n elements, so only the last may find a search finished.
+	for range bits.Len(uint(len(sorted)+1)) - 1 {
+		if upper {
+			for i, value := range values {
+				half := lengths[i] >> 1
+				right := 1 - oneIf(value < sorted[lows[i]+half])
+				lows[i], lengths[i] = lows[i]+(half+1)&-right, (lengths[i]-right)>>1
+			}
+			continue
+		}
+		for i, value := range values {
+			half := lengths[i] >> 1
+			right := oneIf(value > sorted[lows[i]+half])
+			lows[i], lengths[i] = lows[i]+(half+1)&-right, (lengths[i]-right)>>1
 		}
 	}
-	return low
+	for i, value := range values {
+		if places[i] = P(lows[i]); lows[i] < len(sorted) {
+			right := oneIf(value > sorted[lows[i]]) | oneIf(upper)&^oneIf(value < sorted[lows[i]])
+			places[i] += P(right & lengths[i])
+		}
+	}
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }
 
 func bounds[T kernelutil.Real](upper bool) kernelutil.Factory {
@@ -52,8 +79,11 @@ func bounds[T kernelutil.Real](upper bool) kernelutil.Factory {
 			positions := c.Temp(tensor.Int64, shape)
 			sorted, values, out := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1]), tensor.MustData[int64](positions)
 			err := c.Parallel(len(out), searchCost, func(first, end int) {
-				for i := first; i < end; i++ {
-					out[i] = int64(bound(sorted[i/width*length:][:length], values[i], upper))
+				for first < end {
+					row := first / width
+					stop := min(first+searchBatch, (row+1)*width, end)
+					locate(out[first:stop], sorted[row*length:][:length], values[first:stop], upper)
+					first = stop
 				}
 			})
 			outputPositions(c, 0, outputType, positions)
@@ -89,8 +119,13 @@ func bucketKernel[T kernelutil.Real, Common kernelutil.Float](boundaries []float
 	return func(c *op.Context) error {
 		x, out := tensor.MustData[T](c.Inputs[0]), op.Output[int32](c, 0, c.Inputs[0].Shape())
 		return c.Parallel(len(x), searchCost, func(first, end int) {
-			for i := first; i < end; i++ {
-				out[i] = int32(bound(edges, Common(x[i]), true))
+			var values [searchBatch]Common
+			for ; first < end; first += searchBatch {
+				some := x[first:min(first+searchBatch, end)]
+				for i, value := range some {
+					values[i] = Common(value)
+				}
+				locate(out[first:], edges, values[:len(some)], true)
 			}
 		})
 	}

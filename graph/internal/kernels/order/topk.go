@@ -10,8 +10,6 @@ import (
 	"github.com/tensortroupe/troupe/messages/errs"
 )
 
-const topKCost = 8
-
 // topKs sort their results even if the attribute "sorted" leaves the order open.
 func topKs[T kernelutil.Real]() []kernelutil.Row {
 	factory := func(n *op.Node) (op.Kernel, error) {
@@ -33,7 +31,7 @@ func topKs[T kernelutil.Real]() []kernelutil.Row {
 	}
 }
 
-// rankingCost takes the heap to be as deep as k makes it or, if that is an attribute, as it can be.
+// rankingCost takes k to be as large as it can be if it is an attribute.
 func rankingCost(inputs []*tensor.Tensor) int {
 	shape := inputs[0].Shape()
 	if shape.Size() == 0 || len(shape) == 0 {
@@ -51,7 +49,7 @@ func rowCost(k, width int) int {
 	if k == 0 {
 		return 0
 	}
-	return topKCost * (width + 2*k*bits.Len(uint(k)))
+	return width + min(selectionCost*k*bits.Len(uint(width/k)), sortCost*width)
 }
 
 // countOf returns a reader of k, which is an attribute of the versions that lack this input.
@@ -101,83 +99,16 @@ func topK[T kernelutil.Real](c *op.Context, k int, indexType tensor.DType) error
 	if err := checkPositions(indexType, width-1); err != nil {
 		return err
 	}
+	if uint64(width) > maxWidth {
+		return errs.Invalid("the last axis has %d elements, which is over the limit of %d", width, uint64(maxWidth))
+	}
 	positions := c.Temp(tensor.Int64, shape)
 	x, values, places := tensor.MustData[T](input), op.Output[T](c, 0, shape), tensor.MustData[int64](positions)
-	if k == 0 || !kernelutil.WorthSharing(len(x), topKCost) {
-		rankRows(c, values, places, x, k, width)
-	} else if err := c.Parallel(len(x)/width, rowCost(k, width), func(first, end int) {
-		rankRows(c, values[first*k:end*k], places[first*k:end*k], x[first*width:], k, width)
-	}); err != nil {
-		return err
+	if len(values) > 0 {
+		if err := newRanking[T](k, width).run(c, values, places, x); err != nil {
+			return err
+		}
 	}
 	outputPositions(c, 1, indexType, positions)
 	return nil
-}
-
-func rankRows[T kernelutil.Real](c *op.Context, values []T, places []int64, x []T, k, width int) {
-	for ; len(values) > 0; values, places, x = values[k:], places[k:], x[width:] {
-		topHeap[T]{values[:k], places[:k]}.take(c, x[:width])
-	}
-}
-
-// topHeap is the best elements of a row so far, as a heap with the worst of them at its
-// root. Of equal elements the earlier is the better, and NaN is worse than any number.
-type topHeap[T kernelutil.Real] struct {
-	values []T
-	places []int64
-}
-
-// take leaves the best of a row, best first.
-func (l topHeap[T]) take(c *op.Context, row []T) {
-	k := len(l.values)
-	for first, end := range c.Chunks(k, 1) {
-		for i := first; i < end; i++ {
-			l.values[i], l.places[i] = row[i], int64(i)
-		}
-	}
-	for i := k/2 - 1; i >= 0; i-- {
-		c.Poll()
-		l.sink(i, k)
-	}
-	for first, end := range c.Chunks(len(row)-k, topKCost) {
-		l.admit(row[:k+end], k+first)
-	}
-	for size := k - 1; size > 0; size-- {
-		c.Poll()
-		l.swap(0, size)
-		l.sink(0, size)
-	}
-}
-
-// admit lets each element from first on replace the worst in the heap, if it is better.
-func (l topHeap[T]) admit(row []T, first int) {
-	for i := first; i < len(row); i++ {
-		if cmp.Less(l.values[0], row[i]) {
-			l.values[0], l.places[0] = row[i], int64(i)
-			l.sink(0, len(l.values))
-		}
-	}
-}
-
-// sink moves entry i down to its place among the first size.
-func (l topHeap[T]) sink(i, size int) {
-	for child := 2*i + 1; child < size; i, child = child, 2*child+1 {
-		if child+1 < size && l.worse(child+1, child) {
-			child++
-		}
-		if !l.worse(child, i) {
-			return
-		}
-		l.swap(i, child)
-	}
-}
-
-func (l topHeap[T]) worse(i, j int) bool {
-	a, b := l.values[i], l.values[j]
-	return cmp.Less(a, b) || !cmp.Less(b, a) && l.places[i] > l.places[j]
-}
-
-func (l topHeap[T]) swap(i, j int) {
-	l.values[i], l.values[j] = l.values[j], l.values[i]
-	l.places[i], l.places[j] = l.places[j], l.places[i]
 }
