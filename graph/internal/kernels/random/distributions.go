@@ -3,6 +3,8 @@ package random
 import (
 	"cmp"
 	"math"
+	"math/bits"
+	"sync"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -12,9 +14,9 @@ import (
 
 // About how many nanoseconds an element takes.
 const (
-	uniformCost   = 4
-	normalCost    = 24
-	truncatedCost = 40
+	uniformCost   = 1
+	normalCost    = 3
+	truncatedCost = 6
 )
 
 var (
@@ -22,7 +24,7 @@ var (
 		tensor.Float32: direct(uniformCost, uniformFloats), tensor.Float64: direct(uniformCost, uniformDoubles),
 		tensor.Float16: direct(uniformCost, uniformHalves), tensor.BFloat16: direct(uniformCost, uniformBFloats),
 	}}
-	normal          = floats(normalCost, direct(normalCost, normalFloats), direct(normalCost, normalDoubles))
+	normal          = floats(normalCost, direct(normalCost, normals[float32]), direct(normalCost, normals[float64]))
 	truncatedNormal = floats(truncatedCost, truncated[float32], truncated[float64])
 	uniformInt      = distribution{uniformCost, map[tensor.DType]sampler{tensor.Int32: between[int32], tensor.Int64: between[int64]}}
 	anyInt          = distribution{uniformCost, map[tensor.DType]sampler{
@@ -47,19 +49,38 @@ func floats(cost int, single, double sampler) distribution {
 // perBlock returns how many elements a block makes: each takes a word, or two if it is longer.
 func perBlock[T tensor.Element]() int { return 16 / max(tensor.DTypeOf[T]().Size(), 4) }
 
+// batchBlocks is how many blocks are made at a time.
+const batchBlocks = 256
+
+// batch is a thread's scratch space.
+type batch struct {
+	words                        [4 * batchBlocks]uint32
+	logs, angles, sines, cosines [2 * batchBlocks]float64
+}
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+// inBatches shares the blocks' worths of a tensor's elements among threads. Draw is given a batch of them, and the number of the first.
+func inBatches[T tensor.Element](c *op.Context, t *tensor.Tensor, cost int, draw func(out []T, first int, b *batch)) error {
+	out, size := tensor.MustData[T](t), batchBlocks*perBlock[T]()
+	return c.Parallel((len(out)+size-1)/size, size*cost, func(first, end int) {
+		b, _ := batches.Get().(*batch)
+		defer batches.Put(b)
+		for i := first; i < end; i++ {
+			draw(out[i*size:min((i+1)*size, len(out))], i*batchBlocks, b)
+		}
+	})
+}
+
+// blocksFor returns how many blocks make some elements.
+func blocksFor[T tensor.Element](out []T) int { return (len(out) + perBlock[T]() - 1) / perBlock[T]() }
+
 // direct returns a sampler that uses every word in order. Convert is given whole blocks, enough for its elements.
-func direct[T tensor.Element](cost int, convert func(out []T, words []uint32)) sampler {
-	const batch = 64 // blocks
-	each := perBlock[T]()
+func direct[T tensor.Element](cost int, convert func(out []T, b *batch)) sampler {
 	return func(c *op.Context, start philox, t *tensor.Tensor) error {
-		out := tensor.MustData[T](t)
-		return c.Parallel((len(out)+each-1)/each, each*cost, func(first, end int) {
-			p, room := start.skipped(uint64(first)), make([]uint32, 4*min(end-first, batch))
-			for ; first < end; first += batch {
-				blocks := min(end-first, batch)
-				p.fill(room[:4*blocks])
-				convert(out[first*each:min((first+blocks)*each, len(out))], room)
-			}
+		return inBatches(c, t, cost, func(out []T, first int, b *batch) {
+			start.skipped(uint64(first)).fill(b, blocksFor(out), 1)
+			convert(out, b)
 		})
 	}
 }
@@ -71,88 +92,37 @@ func unitDouble(high, low uint32) float64 {
 	return math.Float64frombits(1023<<52|join(low, high)&(1<<52-1)) - 1
 }
 
-func uniformFloats(out []float32, words []uint32) {
-	for i, word := range words[:len(out)] {
-		out[i] = unitFloat(word)
-	}
+func uniformFloats(out []float32, b *batch) {
+	run(path, unitFloats, &call{batch: b, floats: &out[0], count: len(out)})
 }
 
-func uniformDoubles(out []float64, words []uint32) {
+func uniformDoubles(out []float64, b *batch) {
 	for i := range out {
-		out[i] = unitDouble(words[2*i], words[2*i+1])
+		out[i] = unitDouble(b.words[2*i], b.words[2*i+1])
 	}
 }
 
-func uniformHalves(out []tensor.F16, words []uint32) {
+func uniformHalves(out []tensor.F16, b *batch) {
 	for i := range out {
-		out[i] = tensor.ToF16(float32(words[i]%1024) / 1024)
+		out[i] = tensor.ToF16(float32(b.words[i]%1024) / 1024)
 	}
 }
 
-func uniformBFloats(out []tensor.BF16, words []uint32) {
+func uniformBFloats(out []tensor.BF16, b *batch) {
 	for i := range out {
-		out[i] = tensor.ToBF16(float32(words[i]%128) / 128)
+		out[i] = tensor.ToBF16(float32(b.words[i]%128) / 128)
 	}
 }
 
-// boxMuller turns two uniform numbers into two normal ones.
-func boxMuller[T kernelutil.Float](u, v T) (T, T) {
-	radius := T(math.Sqrt(-2 * math.Log(float64(max(u, 1e-7)))))
-	sin, cos := math.Sincos(float64(T(2 * math.Pi * float64(v))))
-	return T(sin) * radius, T(cos) * radius
-}
-
-func normalFloats(out []float32, words []uint32) {
-	for i := 0; i < len(out); i += 2 {
-		x, y := boxMuller(unitFloat(words[i]), unitFloat(words[i+1]))
-		if out[i] = x; i+1 < len(out) {
-			out[i+1] = y
-		}
-	}
-}
-
-func normalDoubles(out []float64, words []uint32) {
-	for i := 0; i < len(out); i, words = i+2, words[4:] {
-		x, y := boxMuller(unitDouble(words[0], words[1]), unitDouble(words[2], words[3]))
-		if out[i] = x; i+1 < len(out) {
-			out[i+1] = y
-		}
-	}
-}
-
-// truncated draws normal numbers until it has enough within two deviations. That takes any
-// number of words, so each block's worth of elements starts far along from the last.
-func truncated[T kernelutil.Float](c *op.Context, start philox, t *tensor.Tensor) error {
-	out, each, single := tensor.MustData[T](t), perBlock[T](), t.DType() == tensor.Float32
-	return c.Parallel((len(out)+each-1)/each, each*truncatedCost, func(first, end int) {
-		for group := first; group < end; group++ {
-			w := wordReader{philox: start.skipped(uint64(group * each * reservedBlocks / 4))}
-			for rest := out[group*each : min(group*each+each, len(out))]; len(rest) > 0; {
-				var pair [2]T
-				if single {
-					pair[0], pair[1] = boxMuller(T(unitFloat(w.word())), T(unitFloat(w.word())))
-				} else {
-					pair[0], pair[1] = boxMuller(T(unitDouble(w.word(), w.word())), T(unitDouble(w.word(), w.word())))
-				}
-				for _, x := range pair {
-					if -2 < x && x < 2 && len(rest) > 0 {
-						rest[0], rest = x, rest[1:]
-					}
-				}
-			}
-		}
-	})
-}
-
-func integers[T kernelutil.Integer](out []T, words []uint32) {
+func integers[T kernelutil.Integer](out []T, b *batch) {
 	if perBlock[T]() == 4 {
 		for i := range out {
-			out[i] = T(words[i])
+			out[i] = T(b.words[i])
 		}
 		return
 	}
 	for i := range out {
-		out[i] = T(join(words[2*i], words[2*i+1]))
+		out[i] = T(join(b.words[2*i], b.words[2*i+1]))
 	}
 }
 
@@ -166,11 +136,19 @@ func between[T int32 | int64](c *op.Context, p philox, t *tensor.Tensor) error {
 	if low >= high {
 		return errs.Invalid("minval must be below maxval, but they are %d and %d", low, high)
 	}
-	span, mask := uint64(high)-uint64(low), uint64(math.MaxUint64)>>(64-8*t.DType().Size())
-	return direct(uniformCost, func(out []T, words []uint32) {
-		integers(out, words)
-		for i, bits := range out {
-			out[i] = low + T(uint64(bits)&mask%span)
+	span := uint64(high) - uint64(low)
+	return direct(uniformCost, func(out []T, b *batch) {
+		if perBlock[T]() == 2 {
+			for i := range out {
+				out[i] = low + T(join(b.words[2*i], b.words[2*i+1])%span)
+			}
+			return
+		}
+		// Two products give a word's remainder: see Lemire and others, "Faster remainder by direct computation".
+		inverse := math.MaxUint64/span + 1
+		for i, word := range b.words[:len(out)] {
+			remainder, _ := bits.Mul64(inverse*uint64(word), span)
+			out[i] = low + T(remainder)
 		}
 	})(c, p, t)
 }

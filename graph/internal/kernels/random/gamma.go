@@ -89,7 +89,9 @@ func (r *pairReader) next(p *philox) float64 {
 	words := p.next()
 	first, second := unitDouble(words[0], words[1]), unitDouble(words[2], words[3])
 	if r.normal {
-		first, second = boxMuller(first, second)
+		radius := math.Sqrt(-2 * math.Log(max(first, leastUniform)))
+		sin, cos := math.Sincos(2 * math.Pi * second)
+		first, second = sin*radius, cos*radius
 	}
 	r.spare = first
 	return second

@@ -1,6 +1,24 @@
 package random
 
-import "math/bits"
+import (
+	"math"
+	"math/bits"
+
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+)
+
+//go:generate go run ./generate
+
+// path is the chosen instructions. A bad setting gives plain Go here, and an error from the first product.
+var path, _ = simd.Chosen()
+
+// call is the arguments of a routine.
+type call struct {
+	philox      philox
+	batch       *batch
+	floats      *float32
+	count, step int
+}
 
 // philox is the generator Philox4x32-10 of Salmon and others, "Parallel random numbers: as easy
 // as 1, 2, 3". Each block is a cipher of a 128-bit counter, so skipping ahead costs nothing.
@@ -31,12 +49,20 @@ func (p *philox) next() block {
 	return block{a, b, c, d}
 }
 
-// fill sets words, whose length is a multiple of 4, to the next blocks.
-func (p *philox) fill(words []uint32) {
-	for ; len(words) >= 4; words = words[4:] {
-		*(*block)(words) = p.next()
+// fill sets the first so many blocks of a batch, with counters that are a step apart. It may set the rest too.
+func (p philox) fill(b *batch, blocks, step int) {
+	const fewest = 4
+	if blocks >= fewest && p.low <= math.MaxUint64-uint64(blocks*step) { // The routine doesn't carry.
+		run(path, philoxBlocks, &call{philox: p, batch: b, count: blocks, step: step})
+		return
+	}
+	for i := range blocks {
+		p.skipped(uint64(i*step)).put(b, i)
 	}
 }
+
+// put sets a block of a batch to the next one.
+func (p philox) put(b *batch, i int) { *(*block)(b.words[4*i:]) = p.next() }
 
 // wordReader hands out a generator's blocks a word at a time.
 type wordReader struct {
