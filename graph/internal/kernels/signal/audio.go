@@ -71,7 +71,7 @@ func spectrogramCost(n *op.Node) kernelutil.CostFunc {
 
 func spectrogram(n *op.Node) (op.Kernel, error) {
 	f, err := readFraming(n)
-	squared, plans := n.Bool("magnitude_squared"), new(plans)
+	squared, plans := n.Bool("magnitude_squared"), new(plans[float64])
 	var window table
 	hann := func(i int) float64 { return 0.5 - 0.5*math.Cos(2*math.Pi*float64(i)/float64(f.window)) }
 	return func(c *op.Context) error {
@@ -85,35 +85,39 @@ func spectrogram(n *op.Node) (op.Kernel, error) {
 			return nil
 		}
 		weights := window.get(c, f.window, hann)
-		return c.Parallel(channels*frames, transformCost(f.padded), func(first, end int) {
-			p := plans.get(c, f.padded, true)
-			defer plans.put(p)
+		k, bins := newKind[float64](f.padded, channels*frames, true, false), f.bins()
+		return plans.each(c, k, 1, channels*frames, func(p *plan[float64], _, first, width int) {
 			if p.bins == nil {
-				p.bins = op.Scratch[complex128](c, f.bins())
+				p.frames, p.bins = op.Scratch[float64](c, k.width*f.padded), op.Scratch[float64](c, k.width*2*bins)
 			}
-			for line := first; line < end; line++ {
+			for j := range width {
+				line, samples := first+j, p.frames[j*f.padded:]
 				frame := audio[line%frames*f.stride*channels+line/frames:]
-				for from, to := range c.Chunks(f.window, visitCost) {
+				for from, to := range c.Chunks(f.window, 1) {
 					for i := from; i < to; i++ {
-						p.samples[i] = float64(frame[i*channels]) * weights[i]
+						samples[i] = float64(frame[i*channels]) * weights[i]
 					}
 				}
-				p.fromSamples(c, p.bins)
-				magnitudes(c, output[line*f.bins():], p.bins, squared)
 			}
+			p.transform(c, p.bins, layout{2 * bins, 2}, p.frames, layout{f.padded, 1}, width)
+			magnitudes(c, output[first*bins:][:width*bins], p.bins, squared)
 		})
 	}, err
 }
 
-func magnitudes(c *op.Context, out []float32, bins []complex128, squared bool) {
-	for first, end := range c.Chunks(len(bins), visitCost) {
+// magnitudes takes a real and an imaginary part for each output.
+func magnitudes(c *op.Context, out []float32, parts []float64, squared bool) {
+	for first, end := range c.Chunks(len(out), 2) {
 		for i := first; i < end; i++ {
-			if out[i] = float32(real(bins[i])*real(bins[i]) + imag(bins[i])*imag(bins[i])); !squared {
+			if out[i] = float32(parts[2*i]*parts[2*i] + parts[2*i+1]*parts[2*i+1]); !squared {
 				out[i] = float32(math.Sqrt(float64(out[i])))
 			}
 		}
 	}
 }
+
+// visitCost is about how many nanoseconds it takes to visit a bin.
+const visitCost = 4
 
 // table is a node's constants. The first call to need them computes them, within its budget.
 type table struct{ values atomic.Pointer[[]float64] }

@@ -3,29 +3,27 @@ package signal
 import (
 	"math"
 	"math/bits"
-	"math/cmplx"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
-// About how many nanoseconds it takes to visit a complex number, and to compute a root of unity.
-const (
-	visitCost = 4
-	rootCost  = 32
-)
+// rootCost is about how many nanoseconds it takes to compute a root of unity.
+const rootCost = 32
 
-// fft is the forward transform of complex lines of one length, in O(n log n) whatever that is.
-// It holds scratch space, so it serves one thread at a time.
-type fft interface {
-	// forward returns the spectrum of a line, which it overwrites. The result lasts until the next call.
-	forward(c *op.Context, line []complex128) []complex128
+// fft is the forward transform of complex lines of one length, in O(n log n) whatever that is. Threads may share it.
+type fft[T kernelutil.Float] interface {
+	// forward overwrites both x and spare, and returns them with the one that has the spectrum first.
+	forward(c *op.Context, x, spare lines[T]) (spectrum, free lines[T])
 }
 
-func newFFT(c *op.Context, length int) fft {
+// newFFT also returns how many rows the transform needs room for.
+func newFFT[T kernelutil.Float](c *op.Context, length int) (_ fft[T], rows int) {
 	if radices, ok := factorize(length); ok {
-		return &stockham{radices, unitRoots(c, length, length), op.Scratch[complex128](c, length)}
+		return newStockham[T](c, length, radices), length
 	}
-	return newBluestein(c, length)
+	b := newBluestein[T](c, length)
+	return b, len(b.filter)
 }
 
 // unitRoot returns exp(-2πik/n), for k from 0 to n-1. It is exact at each quarter turn.
@@ -34,30 +32,24 @@ func unitRoot(k, n int) complex128 {
 	return [4]complex128{complex(cos, -sin), complex(-sin, -cos), complex(-cos, sin), complex(sin, cos)}[4*k/n]
 }
 
-// unitRoots returns the first few of the nth roots of unity.
-func unitRoots(c *op.Context, count, n int) []complex128 {
-	roots := op.Scratch[complex128](c, count)
+func tabulate[T kernelutil.Float](c *op.Context, count int, entry func(i int) complex128) []pair[T] {
+	table := op.Scratch[pair[T]](c, count)
 	for first, end := range c.Chunks(count, rootCost) {
-		for k := first; k < end; k++ {
-			roots[k] = unitRoot(k, n)
+		for i := first; i < end; i++ {
+			table[i] = pairOf[T](entry(i))
 		}
 	}
-	return roots
+	return table
 }
-
-func scaled(z complex128, by float64) complex128 { return complex(real(z)*by, imag(z)*by) }
-
-func timesMinusI(z complex128) complex128 { return complex(imag(z), -real(z)) }
 
 // bluestein transforms a length that has a large prime factor, as a convolution of a length that has none.
-type bluestein struct {
-	inner  fft
-	chirp  []complex128 // exp(-πik²/n)
-	filter []complex128 // the spectrum of the chirp's conjugate, over its length
-	padded []complex128
+type bluestein[T kernelutil.Float] struct {
+	inner  fft[T]
+	chirp  []pair[T] // exp(-πik²/n)
+	filter []pair[T] // the spectrum of the chirp's conjugate, over its length
 }
 
-func newBluestein(c *op.Context, length int) *bluestein {
+func newBluestein[T kernelutil.Float](c *op.Context, length int) *bluestein[T] {
 	size := 1 << bits.Len(uint(2*length-2))
 	for _, eighths := range []int{5, 6} {
 		if smaller := size / 8 * eighths; smaller >= 2*length-1 {
@@ -65,40 +57,33 @@ func newBluestein(c *op.Context, length int) *bluestein {
 			break
 		}
 	}
-	b := &bluestein{newFFT(c, size), op.Scratch[complex128](c, length), op.Scratch[complex128](c, size), op.Scratch[complex128](c, size)}
-	for first, end := range c.Chunks(length, rootCost) {
-		for k := first; k < end; k++ {
-			b.chirp[k] = unitRoot(int(int64(k)*int64(k)%int64(2*length)), 2*length)
-			b.padded[k], b.padded[(size-k)%size] = cmplx.Conj(b.chirp[k]), cmplx.Conj(b.chirp[k])
-		}
+	inner, _ := newFFT[T](c, size)
+	chirp := tabulate[T](c, length, func(k int) complex128 { return unitRoot(int(int64(k)*int64(k)%int64(2*length)), 2*length) })
+	x, spare := newLines[T](c, size), newLines[T](c, size)
+	x.width, spare.width = 1, 1
+	for k, z := range chirp {
+		c.Poll()
+		x.re[k], x.im[k], x.re[(size-k)%size], x.im[(size-k)%size] = z.re, -z.im, z.re, -z.im
 	}
-	spectrum := b.inner.forward(c, b.padded)
-	for first, end := range c.Chunks(size, visitCost) {
-		for k := first; k < end; k++ {
-			b.filter[k] = scaled(spectrum[k], 1/float64(size))
-		}
-	}
-	return b
+	x, _ = inner.forward(c, x, spare)
+	return &bluestein[T]{inner, chirp, tabulate[T](c, size, func(k int) complex128 {
+		return complex(float64(x.re[k])/float64(size), float64(x.im[k])/float64(size))
+	})}
 }
 
-func (b *bluestein) forward(c *op.Context, line []complex128) []complex128 {
-	for first, end := range c.Chunks(len(b.padded), visitCost) {
-		clear(b.padded[first:end])
-		for k := first; k < min(end, len(line)); k++ {
-			b.padded[k] = line[k] * b.chirp[k]
-		}
-	}
-	spectrum := b.inner.forward(c, b.padded)
-	for first, end := range c.Chunks(len(b.padded), visitCost) {
-		for k := first; k < end; k++ {
-			b.padded[k] = cmplx.Conj(spectrum[k] * b.filter[k]) // Between conjugates, a transform is its inverse.
-		}
-	}
-	convolved := b.inner.forward(c, b.padded)
-	for first, end := range c.Chunks(len(line), visitCost) {
-		for k := first; k < end; k++ {
-			line[k] = cmplx.Conj(convolved[k]) * b.chirp[k]
-		}
-	}
-	return line
+func (b *bluestein[T]) forward(c *op.Context, x, spare lines[T]) (spectrum, free lines[T]) {
+	x.multiply(c, b.chirp)
+	kernelutil.Clear(c, x.re[len(b.chirp)*x.width:len(b.filter)*x.width])
+	kernelutil.Clear(c, x.im[len(b.chirp)*x.width:len(b.filter)*x.width])
+	x, spare = b.inner.forward(c, x, spare)
+	x.multiply(c, b.filter)
+	x, spare = backward(c, b.inner, x, spare)
+	x.multiply(c, b.chirp)
+	return x, spare
+}
+
+// backward is the inverse of a transform, times the length.
+func backward[T kernelutil.Float](c *op.Context, f fft[T], x, spare lines[T]) (signal, free lines[T]) {
+	x, spare = f.forward(c, x.swapped(), spare.swapped())
+	return x.swapped(), spare.swapped()
 }

@@ -2,6 +2,7 @@ package signal
 
 import (
 	"slices"
+	"unsafe"
 
 	"google.golang.org/grpc/codes"
 
@@ -121,28 +122,29 @@ func (t transform) kernel(n *op.Node) (op.Kernel, error) {
 		return nil, errs.Invalid("Treal and Tcomplex must have one precision, but are %v and %v", n.Type("Treal"), n.Type("Tcomplex"))
 	}
 	if single {
-		return (&transformer[float32, complex64]{transform: t}).run, nil
+		return (&transformer[float32]{transform: t, dtype: n.OutputTypes[0]}).run, nil
 	}
-	return (&transformer[float64, complex128]{transform: t}).run, nil
+	return (&transformer[float64]{transform: t, dtype: n.OutputTypes[0]}).run, nil
 }
 
-// transformer is one node's transform. It computes in double precision, an axis at a time.
-type transformer[R kernelutil.Float, C kernelutil.Complex] struct {
+// transformer is one node's transform, which goes an axis at a time.
+type transformer[T kernelutil.Float] struct {
 	transform
-	plans [maxAxes]plans // from the last axis back
+	dtype tensor.DType      // the output's
+	plans [maxAxes]plans[T] // from the last axis back
 }
 
-func (t *transformer[R, C]) run(c *op.Context) error {
+func (t *transformer[T]) run(c *op.Context) error {
 	signal, err := t.signalShape(c.Inputs)
 	if err != nil {
 		return err
 	}
 	spectrum := t.spectrumOf(signal)
-	dtype, shape := tensor.DTypeOf[C](), spectrum
-	if t.isReal && t.inverse {
-		dtype, shape = tensor.DTypeOf[R](), signal
+	read, written := signal, spectrum
+	if t.inverse {
+		read, written = spectrum, signal
 	}
-	input, output := c.Inputs[0], c.NewOutput(0, dtype, shape)
+	input, output := c.Inputs[0], c.NewOutput(0, t.dtype, written)
 	if input.Size() == 0 || output.Size() == 0 {
 		kernelutil.Clear(c, output.Bytes())
 		return nil
@@ -150,104 +152,69 @@ func (t *transformer[R, C]) run(c *op.Context) error {
 	if length := slices.Max(signal[len(signal)-t.axes:]); length > maxLength {
 		return errs.New(codes.ResourceExhausted, "a transform of length %d is over the limit of %d", length, maxLength)
 	}
-	work, last := tensor.MustData[complex128](c.Temp(tensor.Complex128, spectrum)), len(signal)-1
-	if t.isReal && !t.inverse {
-		if err := t.fromReal(c, work, input, signal); err != nil {
+	last := len(signal) - 1
+	from, to := arrayOf[T](input), arrayOf[T](output)
+	if !read[:last].Equal(input.Shape()[:last]) || t.axes > 1 && t.isReal && t.inverse {
+		from = corner[T](c, input, read)
+	}
+	if t.isReal && t.inverse { // The real axis comes last, so the others are transformed in the copy.
+		if err := t.alongOthers(c, from, spectrum); err != nil {
 			return err
 		}
-	} else {
-		for i := range len(work) / spectrum[last] {
-			convert(c, work[i*spectrum[last]:][:spectrum[last]], tensor.MustData[C](input)[lineStart(i, spectrum, input.Shape()):])
-		}
+		return t.alongLast(c, to, from, signal)
 	}
-	for back := range t.axes {
-		if back == 0 && t.isReal {
-			continue
+	if err := t.alongLast(c, to, from, signal); err != nil {
+		return err
+	}
+	return t.alongOthers(c, to, spectrum)
+}
+
+// array is a real or complex tensor, as lines along its last axis.
+type array[T kernelutil.Float] struct {
+	data []T
+	layout
+}
+
+func arrayOf[T kernelutil.Float](t *tensor.Tensor) array[T] {
+	step := t.DType().Size() / sizeOf[T]()
+	return array[T]{unsafe.Slice((*T)(unsafe.Pointer(&t.Bytes()[0])), step*t.Size()), layout{step * t.Shape()[t.Rank()-1], step}}
+}
+
+// corner returns a copy of the first elements of a tensor along each axis.
+func corner[T kernelutil.Float](c *op.Context, t *tensor.Tensor, shape tensor.Shape) array[T] {
+	whole, part := arrayOf[T](t), arrayOf[T](c.Temp(t.DType(), shape))
+	for line := range len(part.data) / part.line {
+		start, stride := 0, whole.line
+		for axis, rest := len(shape)-2, line; axis >= 0; axis-- {
+			start, rest, stride = start+rest%shape[axis]*stride, rest/shape[axis], stride*t.Shape()[axis]
 		}
-		if err := t.along(c, &t.plans[back], work, spectrum[last-back], spectrum[last-back+1:].Size()); err != nil {
+		c.Poll()
+		kernelutil.Copy(c, part.data[line*part.line:][:part.line], whole.data[start:][:part.line])
+	}
+	return part
+}
+
+func (t *transformer[T]) alongLast(c *op.Context, to, from array[T], signal tensor.Shape) error {
+	length, count := signal[len(signal)-1], len(to.data)/to.line
+	k := newKind[T](length, count, t.isReal, t.inverse)
+	return t.plans[0].each(c, k, 1, count, func(p *plan[T], _, first, width int) {
+		p.transform(c, to.data[first*to.line:], to.layout, from.data[first*from.line:], from.layout, width)
+	})
+}
+
+// alongOthers transforms, in place, the axes before the last.
+func (t *transformer[T]) alongOthers(c *op.Context, a array[T], shape tensor.Shape) error {
+	for back := 1; back < t.axes; back++ {
+		axis := len(shape) - 1 - back
+		length, count := shape[axis], shape[axis+1:].Size()
+		at := layout{line: 2, step: 2 * count}
+		err := t.plans[back].each(c, newKind[T](length, count, false, t.inverse), shape[:axis].Size(), count, func(p *plan[T], set, first, width int) {
+			data := a.data[set*length*at.step+first*at.line:]
+			p.transform(c, data, at, data, at, width)
+		})
+		if err != nil {
 			return err
 		}
 	}
-	if t.isReal && t.inverse {
-		return t.toReal(c, tensor.MustData[R](output), work, signal[last])
-	}
-	convert(c, tensor.MustData[C](output), work)
 	return nil
-}
-
-func convert[To, From kernelutil.Complex](c *op.Context, to []To, from []From) {
-	for first, end := range c.Chunks(len(to), visitCost) {
-		for i := first; i < end; i++ {
-			to[i] = To(from[i])
-		}
-	}
-}
-
-func rescale[To, From kernelutil.Float](c *op.Context, to []To, from []From, scale float64) {
-	for first, end := range c.Chunks(len(to), visitCost) {
-		for i := first; i < end; i++ {
-			to[i] = To(float64(from[i]) * scale)
-		}
-	}
-}
-
-// lineStart returns where a line along the last axis of a corner of a tensor starts in the whole.
-func lineStart(line int, corner, whole tensor.Shape) int {
-	start, stride := 0, 1
-	for axis := len(whole) - 2; axis >= 0; axis-- {
-		stride *= whole[axis+1]
-		start, line = start+line%corner[axis]*stride, line/corner[axis]
-	}
-	return start
-}
-
-func (t *transformer[R, C]) fromReal(c *op.Context, work []complex128, input *tensor.Tensor, signal tensor.Shape) error {
-	length := signal[len(signal)-1]
-	bins := length/2 + 1
-	return c.Parallel(len(work)/bins, transformCost(length), func(first, end int) {
-		p := t.plans[0].get(c, length, true)
-		defer t.plans[0].put(p)
-		for line := first; line < end; line++ {
-			rescale(c, p.samples, tensor.MustData[R](input)[lineStart(line, signal, input.Shape()):], 1)
-			p.fromSamples(c, work[line*bins:][:bins])
-		}
-	})
-}
-
-func (t *transformer[R, C]) toReal(c *op.Context, output []R, work []complex128, length int) error {
-	bins, scale := length/2+1, 1/float64(length)
-	return c.Parallel(len(work)/bins, transformCost(length), func(first, end int) {
-		p := t.plans[0].get(c, length, true)
-		defer t.plans[0].put(p)
-		for line := first; line < end; line++ {
-			p.toSamples(c, work[line*bins:][:bins])
-			rescale(c, output[line*length:][:length], p.samples, scale)
-		}
-	})
-}
-
-// along transforms, in place, the axis of this length and stride.
-func (t transform) along(c *op.Context, plans *plans, work []complex128, length, stride int) error {
-	sign, scale := 1.0, 1.0
-	if t.inverse { // Between conjugates, a transform is its inverse.
-		sign, scale = -1, 1/float64(length)
-	}
-	return c.Parallel(len(work)/length, 2*transformCost(length), func(first, end int) {
-		p := plans.get(c, length, false)
-		defer plans.put(p)
-		for line := first; line < end; line++ {
-			values := work[line/stride*stride*length+line%stride:]
-			for from, to := range c.Chunks(length, visitCost) {
-				for i := from; i < to; i++ {
-					p.line[i] = complex(real(values[i*stride]), imag(values[i*stride])*sign)
-				}
-			}
-			spectrum := p.forward(c, p.line)
-			for from, to := range c.Chunks(length, visitCost) {
-				for i := from; i < to; i++ {
-					values[i*stride] = complex(real(spectrum[i])*scale, imag(spectrum[i])*scale*sign)
-				}
-			}
-		}
-	})
 }

@@ -5,46 +5,81 @@ import (
 	"math/cmplx"
 	"sync"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
-// plan is the tables and the scratch space for transforms of one length, on one thread.
-type plan struct {
-	fft
-	length int
-	line   []complex128
+// plan is the tables and the scratch space for transforms of one kind and length, on one thread.
+type plan[T kernelutil.Float] struct {
+	kind
+	fft[T]
+	size     int       // of the complex transform. A real signal of even length is transformed as half as many complex numbers
+	roots    []pair[T] // which untangle those
+	scale    []T       // 1/size
+	x, spare lines[T]
 
-	// Real signals only. One of even length is transformed as half as many complex numbers.
-	samples []float64
-	roots   []complex128 // nil if the length is odd
-	bins    []complex128 // a spectrogram's
+	frames, bins []T // a spectrogram's
+}
+
+// kind is what a plan is for.
+type kind struct {
+	length, width   int // the width is the most lines at a time
+	isReal, inverse bool
+}
+
+const longestBatched = 8192
+
+// newKind chooses as many lines at a time as fill vectors and repay a call, but only one if they would overflow the cache.
+func newKind[T kernelutil.Float](length, count int, isReal, inverse bool) kind {
+	const vectorSize, short, fewest = 64, 128, 4
+	if length > longestBatched || count < fewest {
+		return kind{length, 1, isReal, inverse}
+	}
+	return kind{length, vectorSize / sizeOf[T]() * max(short/length, 1), isReal, inverse}
 }
 
 // plans keeps a node's plans between calls, since making one takes longer than a transform.
-type plans struct{ free sync.Pool }
+type plans[T kernelutil.Float] struct{ free sync.Pool }
 
-// get returns a plan, which the caller puts back.
-func (p *plans) get(c *op.Context, length int, isReal bool) *plan {
-	if kept, ok := p.free.Get().(*plan); ok && kept.length == length {
+func (p *plans[T]) get(c *op.Context, k kind) *plan[T] {
+	if kept, ok := p.free.Get().(*plan[T]); ok && kept.kind == k {
 		return kept
 	}
-	made, size := &plan{length: length}, length
-	if isReal {
-		made.samples = op.Scratch[float64](c, length)
+	made := &plan[T]{kind: k, size: k.length}
+	if k.isReal && k.length%2 == 0 {
+		made.size /= 2
+		made.roots = tabulate[T](c, made.size, func(i int) complex128 {
+			if k.inverse {
+				return cmplx.Conj(-1i * unitRoot(i, k.length))
+			}
+			return -1i * unitRoot(i, k.length)
+		})
 	}
-	if isReal && length%2 == 0 {
-		size /= 2
-		made.roots = unitRoots(c, size, length)
-	}
-	made.line, made.fft = op.Scratch[complex128](c, size), newFFT(c, size)
+	var rows int
+	made.fft, rows = newFFT[T](c, made.size)
+	made.scale, made.x, made.spare = []T{T(1 / float64(made.size))}, newLines[T](c, (rows+1)*k.width), newLines[T](c, (rows+1)*k.width)
 	return made
 }
 
-func (p *plans) put(used *plan) { p.free.Put(used) }
+// each shares some sets of so many lines among threads. Body is given as many neighboring lines as its plan has room for.
+func (p *plans[T]) each(c *op.Context, k kind, sets, count int, body func(p *plan[T], set, first, width int)) error {
+	blocks := (count + k.width - 1) / k.width
+	return c.Parallel(sets*blocks, k.width*transformCost(k.length), func(first, end int) {
+		plan := p.get(c, k)
+		defer p.free.Put(plan)
+		for i := first; i < end; i++ {
+			line := i % blocks * k.width
+			body(plan, i/blocks, line, min(k.width, count-line))
+		}
+	})
+}
 
 // transformCost is about how many nanoseconds one transform takes.
 func transformCost(length int) int {
-	cost, rest := 2*length*bits.Len(uint(length)), length>>bits.TrailingZeros(uint(length))
+	cost, rest := 1+length*bits.Len(uint(length))/4, length>>bits.TrailingZeros(uint(length))
+	if length > longestBatched {
+		cost *= 2
+	}
 	for _, radix := range [...]int{3, 5} {
 		for rest > 1 && rest%radix == 0 {
 			rest /= radix
@@ -56,61 +91,63 @@ func transformCost(length int) int {
 	return cost
 }
 
-// fromSamples sets the length/2+1 bins of the spectrum of p.samples.
-func (p *plan) fromSamples(c *op.Context, bins []complex128) {
-	size, paired := len(p.line), p.roots != nil
-	for first, end := range c.Chunks(size, visitCost) {
-		for i := first; i < end; i++ {
-			if paired {
-				p.line[i] = complex(p.samples[2*i], p.samples[2*i+1])
-			} else {
-				p.line[i] = complex(p.samples[i], 0)
-			}
+// transform sets so many lines of one tensor from those of another, which may be the same. A real signal is on the last axis.
+func (p *plan[T]) transform(c *op.Context, to []T, toLayout layout, from []T, fromLayout layout, width int) {
+	x, spare, loaded, stored := p.x, p.spare, p.size, p.size
+	x.width, spare.width = width, width
+	signalLayout := &fromLayout
+	if p.isReal && p.inverse {
+		loaded, signalLayout = p.length/2+1, &toLayout
+	} else if p.isReal {
+		stored = p.length/2 + 1
+	}
+	if p.roots != nil {
+		signalLayout.step = 2
+	}
+	x.load(c, from, fromLayout, loaded, spare.re[:cap(spare.re)])
+	if p.inverse {
+		if p.isReal {
+			x, spare = p.fromBins(c, x, spare)
 		}
+		x, spare = backward(c, p.fft, x, spare)
+		x.scale(c, p.size, p.scale)
+	} else if x, spare = p.forward(c, x, spare); p.isReal {
+		x, spare = p.toBins(c, x, spare)
 	}
-	z := p.forward(c, p.line)
-	if !paired {
-		convert(c, bins, z)
-		bins[0] = complex(real(z[0]), 0)
-		return
-	}
-	bins[0], bins[size] = complex(real(z[0])+imag(z[0]), 0), complex(real(z[0])-imag(z[0]), 0)
-	for first, end := range c.Chunks(size, visitCost) {
-		for k := max(first, 1); k < end; k++ {
-			mirror := cmplx.Conj(z[size-k])
-			bins[k] = scaled(z[k]+mirror+timesMinusI(z[k]-mirror)*p.roots[k], 0.5)
-		}
-	}
+	x.store(c, to, toLayout, stored, spare.re[:cap(spare.re)])
 }
 
-// toSamples is the inverse of fromSamples, times the length. It ignores the imaginary parts that a real signal can't have.
-func (p *plan) toSamples(c *op.Context, bins []complex128) {
-	size, paired := len(p.line), p.roots != nil
-	// The line gets the spectrum's conjugate, so that the forward transform inverts it.
-	for first, end := range c.Chunks(size, visitCost) {
-		for k := first; k < end; k++ {
-			switch {
-			case paired:
-				own, mirror := cmplx.Conj(bins[k]), bins[size-k]
-				p.line[k] = own + mirror + timesMinusI(own-mirror)*p.roots[k]
-			case k < len(bins):
-				p.line[k] = cmplx.Conj(bins[k])
-			default:
-				p.line[k] = bins[size-k]
+// toBins turns the complex transform of a real signal into the first half of its spectrum.
+func (p *plan[T]) toBins(c *op.Context, z, spare lines[T]) (bins, free lines[T]) {
+	if p.roots == nil {
+		clear(z.im[:z.width])
+		return z, spare
+	}
+	last := p.size * z.width
+	spare.mapRows(c, routinesBySize[sizeOf[T]()].untangle, z, p.roots, p.size)
+	for j := range z.width {
+		spare.re[j], spare.re[last+j], spare.im[j], spare.im[last+j] = z.re[j]+z.im[j], z.re[j]-z.im[j], 0, 0
+	}
+	return spare, z
+}
+
+// fromBins is the inverse of toBins. It ignores the imaginary parts that a real signal can't have.
+func (p *plan[T]) fromBins(c *op.Context, bins, spare lines[T]) (z, free lines[T]) {
+	w := bins.width
+	if p.roots == nil {
+		clear(bins.im[:w])
+		for k := 1; k <= p.size/2; k++ {
+			c.Poll()
+			for j := range w {
+				bins.re[(p.size-k)*w+j], bins.im[(p.size-k)*w+j] = bins.re[k*w+j], -bins.im[k*w+j]
 			}
 		}
+		return bins, spare
 	}
-	if p.line[0] = complex(real(bins[0]), 0); paired {
-		p.line[0] = complex(real(bins[0])+real(bins[size]), real(bins[size])-real(bins[0]))
+	spare.mapRows(c, routinesBySize[sizeOf[T]()].untangle, bins, p.roots, p.size)
+	for j := range w {
+		first, last := bins.re[j], bins.re[p.size*w+j]
+		spare.re[j], spare.im[j] = (first+last)/2, (first-last)/2
 	}
-	z := p.forward(c, p.line)
-	for first, end := range c.Chunks(size, visitCost) {
-		for i := first; i < end; i++ {
-			if paired {
-				p.samples[2*i], p.samples[2*i+1] = real(z[i]), -imag(z[i])
-			} else {
-				p.samples[i] = real(z[i])
-			}
-		}
-	}
+	return spare, bins
 }

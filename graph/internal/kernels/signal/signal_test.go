@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -68,10 +69,46 @@ func TestEveryKindOfLengthIsAccurate(t *testing.T) {
 	}
 }
 
+func TestBatchesGiveEachLineItsOwnBits(t *testing.T) {
+	defer func(chosen simd.Path) { path = chosen }(path)
+	for _, path = range simd.Supported() {
+		checkBatches[float32, complex64](t, 1e-5)
+		checkBatches[float64, complex128](t, 1e-12)
+	}
+}
+
+func checkBatches[R float32 | float64, C complex64 | complex128](t *testing.T, tolerance float64) {
+	t.Helper()
+	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(1, 2))
+	attrs := op.With("Treal", tensor.DTypeOf[R](), "Tcomplex", tensor.DTypeOf[C]())
+	for _, length := range []int{1, 2, 3, 14, 40, 45, 77, 101, 2 * 101, 256} {
+		const lines = 27
+		signal, bins := make([]R, lines*length), length/2+1
+		for i := range signal {
+			signal[i] = R(random.NormFloat64() / math.Sqrt(float64(length)))
+		}
+		batch := d.Run("RFFT", attrs, tensor.Of(signal, lines, length), ints(int32(length)))[0]
+		kerneltest.Near(t, d.Run("IRFFT", attrs, batch, ints(int32(length)))[0], tensor.Of(signal, lines, length), tolerance)
+		for _, line := range []int{0, lines - 1} {
+			samples, widened, want := signal[line*length:][:length], make([]complex128, length), make([]C, bins)
+			for i, sample := range samples {
+				widened[i] = complex(float64(sample), 0)
+			}
+			for k, z := range tensor.MustData[complex128](byDefinition(widened, 1, length, bins)) {
+				want[k] = C(z)
+			}
+			alone := d.Run("RFFT", attrs, tensor.Of(samples), ints(int32(length)))[0]
+			kerneltest.Near(t, alone, tensor.Of(want), tolerance)
+			kerneltest.Near(t, alone, tensor.Of(tensor.MustData[C](batch)[line*bins:][:bins]), 0)
+		}
+	}
+}
+
 func TestLengthsCropTheInput(t *testing.T) {
 	d, signal := kerneltest.New(t, Ops()), tensor.Of([]float32{1, 2, 9, 5, 3, 9}, 2, 3)
 	d.Gives(tensor.Of([]complex64{3, -1, 8, 2}, 2, 2), "RFFT", nil, signal, ints(2))
 	d.Gives(tensor.Of([]float32{1, 2, 5, 3}, 2, 2), "IRFFT", nil, tensor.Of([]complex64{3, -1, 9, 8, 2, 9}, 2, 3), ints(2))
+	d.Gives(tensor.Of([]complex64{3, -1, 8, 2}, 2, 1, 2), "RFFT2D", nil, tensor.Of([]float32{1, 2, 9, 9, 9, 9, 5, 3, 9, 9, 9, 9}, 2, 2, 3), ints(1, 2))
 	d.Gives(tensor.Of(make([]complex64, 3)), "RFFT", nil, tensor.Of([]float32{}), ints(4))
 	d.Fails(codes.InvalidArgument, "at least shape [2,4]", "RFFT", nil, signal, ints(4))
 	d.Fails(codes.InvalidArgument, "negative", "RFFT", nil, signal, ints(-1))
