@@ -17,26 +17,31 @@ func unfilter(filter byte, row, above []byte, step int) error {
 	switch filter {
 	case filterNone:
 	case filterLeft:
-		for i := step; i < len(row); i++ {
-			row[i] += row[i-step]
+		own := row[step:]
+		for i, left := range row[:len(own)] {
+			own[i] += left
 		}
 	case filterAbove:
 		for i := range row {
 			row[i] += above[i]
 		}
 	case filterAverage:
-		for first := range step {
-			for i, left := first, 0; i < len(row); i += step {
-				row[i] += byte((left + int(above[i])) / 2)
-				left = int(row[i])
-			}
+		for i := range step {
+			row[i] += above[i] / 2
 		}
-	case filterPaeth:
-		for first := range step {
-			for i, left, corner := first, 0, 0; i < len(row); i += step {
-				row[i] += byte(paeth(left, int(above[i]), corner))
-				left, corner = int(row[i]), int(above[i])
-			}
+		own := row[step:]
+		ups := above[step:][:len(own)]
+		for i, left := range row[:len(own)] {
+			own[i] += byte((uint(left) + uint(ups[i])) / 2)
+		}
+	case filterPaeth: // In this order the processor works on a pixel's channels side by side.
+		for i := range step {
+			row[i] += above[i]
+		}
+		own := row[step:]
+		ups, corners := above[step:][:len(own)], above[:len(own)]
+		for i, left := range row[:len(own)] {
+			own[i] += byte(paeth(int(left), int(ups[i]), int(corners[i])))
 		}
 	default:
 		return fmt.Errorf("a row has the unknown filter %d", filter)
@@ -45,14 +50,17 @@ func unfilter(filter byte, row, above []byte, step int) error {
 }
 
 // paeth returns the first of three neighbors that is nearest to left + above - corner.
+//
+// The choice is noise to a branch predictor, so it is made with conditional moves. Where 3 × corner
+// lies among the sums of the other two says whether the lower of those wins, the higher, or the corner.
 func paeth(left, above, corner int) int {
-	abs := func(x int) int { return max(x, -x) }
-	best, distance := left, abs(above-corner)
-	if d := abs(left - corner); d < distance {
-		best, distance = above, d
+	low, high := min(left, above), max(left, above)
+	excess, best := 3*corner-left-above, corner
+	if excess >= high {
+		best = low
 	}
-	if abs(left+above-2*corner) < distance {
-		best = corner
+	if excess <= low {
+		best = high
 	}
 	return best
 }

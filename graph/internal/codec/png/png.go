@@ -6,9 +6,11 @@ package png
 
 import (
 	"cmp"
-	"compress/zlib"
 	"errors"
 	"io"
+	"slices"
+
+	"github.com/klauspost/compress/zlib"
 
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -39,6 +41,8 @@ func Decode[T uint8 | uint16](c *op.Context, contents string, channels int) (*te
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errs.Invalid("the PNG's compressed pixels are truncated")
+	case errors.Is(err, op.ErrAborted):
+		return nil, err
 	case err != nil:
 		return nil, errs.Invalid("the PNG's compressed pixels are damaged: %w", err)
 	}
@@ -55,7 +59,11 @@ func (h header) passes() []pass {
 	return []pass{{0, 0, 1, 1}}
 }
 
+// bandBytes is about how much is decompressed at once.
+const bandBytes = 32 << 10
+
 // eachRow decompresses and unfilters the rows of each pass. It ignores any data after them.
+// While one thread decompresses a band of rows, another may unfilter and visit the band before.
 func (f *file) eachRow(c *op.Context, visit func(row []byte, y int, p pass)) error {
 	stream, err := zlib.NewReader(&pollingReader{c, f.data})
 	if err != nil {
@@ -63,23 +71,43 @@ func (f *file) eachRow(c *op.Context, visit func(row []byte, y int, p pass)) err
 	}
 	bits := f.depth * f.samples()
 	size := func(width int) int { return 1 + (width*bits+7)/8 } // A row begins with its filter.
-	buffers := op.Scratch[byte](c, 2*size(f.width))
+	longest := size(f.width)
+	bandRows := min(max(bandBytes/longest, 1), f.height)
+	buffers := op.Scratch[byte](c, (2*bandRows+1)*longest)
 	for _, p := range f.passes() {
 		if p.left >= f.width {
 			continue
 		}
-		n := size((f.width - p.left + p.across - 1) / p.across)
-		row, above := buffers[:n], buffers[n:2*n]
-		clear(above)
-		for y := p.top; y < f.height; y, row, above = y+p.down, above, row {
-			c.Poll()
-			if _, err := io.ReadFull(stream, row); err != nil {
+		n, y := size((f.width-p.left+p.across-1)/p.across), p.top
+		saved, next, band := buffers[:n], buffers[n:n], buffers[(1+bandRows)*n:][:0]
+		clear(saved)
+		var failures [2]error
+		stages := func(_, stage int) {
+			if stage == 0 {
+				_, failures[0] = io.ReadFull(stream, next)
+				return
+			}
+			above := saved
+			for row := range slices.Chunk(band, n) {
+				if failures[1] = unfilter(row[0], row[1:], above[1:], (bits+7)/8); failures[1] != nil {
+					return
+				}
+				visit(row[1:], y, p)
+				y, above = y+p.down, row
+			}
+			copy(saved, above)
+		}
+		for unread := (f.height - p.top + p.down - 1) / p.down; unread > 0 || len(band) > 0; band, next = next, band {
+			next, unread = next[:min(unread, bandRows)*n], max(unread-bandRows, 0)
+			if c.Poll(); len(band) == 0 || len(next) == 0 {
+				stages(0, 0)
+				stages(0, 1)
+			} else if err := c.Each(2, stages); err != nil {
 				return err
 			}
-			if err := unfilter(row[0], row[1:], above[1:], (bits+7)/8); err != nil {
+			if err := cmp.Or(failures[1], failures[0]); err != nil {
 				return err
 			}
-			visit(row[1:], y, p)
 		}
 	}
 	if _, err := stream.Read(buffers[:1]); !errors.Is(err, io.EOF) { // This checks the sum, if the stream ends here.
