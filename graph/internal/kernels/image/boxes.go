@@ -43,7 +43,7 @@ func suppressionCost(inputs []*tensor.Tensor) int {
 		total, _ := kernelutil.Int(inputs[3], "max_total_size")
 		padded, boxes = product(scores.Shape()[0], total, 6), scores.Shape()[1]
 	}
-	return 32*kernelutil.Linear(inputs) + kernelutil.BoundedCost(max(padded+product(scores.Size(), min(limit, boxes), 4), 0))
+	return 8*kernelutil.Linear(inputs) + kernelutil.BoundedCost(max(padded+product(scores.Size(), min(limit, boxes)), 0))
 }
 
 // read sets the limit, and as many as are given of the two thresholds and sigma.
@@ -58,7 +58,6 @@ func (s *suppression) read(limit *tensor.Tensor, settings []*tensor.Tensor) (err
 		}
 	}
 	switch {
-
 	case !(s.maxOverlap >= 0 && s.maxOverlap <= 1):
 		return errs.Invalid("iou_threshold must be in [0, 1], but is %v", s.maxOverlap)
 	case !(s.sigma >= 0):
@@ -99,7 +98,7 @@ func suppress(n *op.Node) (op.Kernel, error) {
 		}
 		indices := zeros[int32](c, 0, length)
 		for i, found := range chosen {
-			indices[i] = int32(found.index)
+			indices[i] = found.index
 		}
 		if c.Outputs() == 3 {
 			lowered := zeros[float32](c, 1, length)
@@ -138,7 +137,7 @@ func combinedShape(in *op.Inference) error {
 func suppressByClass(n *op.Node) (op.Kernel, error) {
 	padPerClass, clip := n.Bool("pad_per_class"), n.Bool("clip_boxes")
 	return func(c *op.Context) error {
-		var s suppression
+		s := suppression{ignoresNaN: true}
 		if err := s.read(c.Inputs[2], c.Inputs[4:]); err != nil {
 			return err
 		}
@@ -165,12 +164,15 @@ func suppressByClass(n *op.Node) (op.Kernel, error) {
 		}
 		for image := range images {
 			boxesOf := func(class int) []float32 { return boxes[(image*count*variants+class%variants)*4:] }
-			chosen := s.chooseByClass(c, count, boxesOf, 4*variants, scores[image*count*classes:], classes)
+			chosen, err := s.chooseByClass(c, count, boxesOf, 4*variants, scores[image*count*classes:], classes)
+			if err != nil {
+				return err
+			}
 			valid[image] = int32(min(len(chosen), length))
 			for i, found := range chosen[:valid[image]] {
 				at := image*length + i
 				outScores[at], outClasses[at] = found.score, float32(found.class)
-				for k, edge := range boxesOf(found.class)[found.index*4*variants:][:4] {
+				for k, edge := range boxesOf(int(found.class))[int(found.index)*4*variants:][:4] {
 					if clip {
 						edge = min(max(edge, 0), 1)
 					}
@@ -183,11 +185,17 @@ func suppressByClass(n *op.Node) (op.Kernel, error) {
 }
 
 // chooseByClass chooses among n boxes for each class apart, and returns them all, the best first.
-func (s suppression) chooseByClass(c *op.Context, n int, boxesOf func(class int) []float32, boxStride int, scores []float32, classes int) []candidate {
+func (s suppression) chooseByClass(c *op.Context, n int, boxesOf func(class int) []float32, boxStride int, scores []float32, classes int) ([]candidate, error) {
+	byClass := op.Scratch[[]candidate](c, classes)
+	if err := share(c, classes, 32*n, func(_, class int) {
+		byClass[class] = s.choose(c, n, boxesOf(class), boxStride, scores[class:], classes)
+	}); err != nil {
+		return nil, err
+	}
 	var all []candidate
-	for class := range classes {
-		for _, found := range s.choose(c, n, boxesOf(class), boxStride, scores[class:], classes) {
-			found.class = class
+	for class, chosen := range byClass {
+		for _, found := range chosen {
+			found.class = int32(class)
 			all = kernelutil.Append(c, all, found)
 		}
 	}
@@ -195,5 +203,5 @@ func (s suppression) chooseByClass(c *op.Context, n int, boxesOf func(class int)
 		c.Poll()
 		return cmp.Compare(b.score, a.score)
 	})
-	return all
+	return all, nil
 }

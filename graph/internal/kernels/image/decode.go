@@ -28,13 +28,13 @@ type format struct {
 
 var (
 	jpegFormat = &format{
-		name: "JPEG", magic: jpeg.Magic, channels: []int{0, 1, 3}, shape: jpeg.Shape, byteCost: 30, sampleCost: 3,
+		name: "JPEG", magic: jpeg.Magic, channels: []int{0, 1, 3}, shape: jpeg.Shape, byteCost: 10, sampleCost: 1,
 		decode: func(c *op.Context, contents string, d *decoding) (*tensor.Tensor, error) {
 			return jpeg.Decode(c, contents, d.Options)
 		},
 	}
 	pngFormat = &format{
-		name: "PNG", magic: png.Magic, channels: []int{0, 1, 3, 4}, byteCost: 10, sampleCost: 5,
+		name: "PNG", magic: png.Magic, channels: []int{0, 1, 3, 4}, byteCost: 8, sampleCost: 3,
 		shape: func(_ *op.Context, contents string) (tensor.Shape, error) { return png.Shape(contents) },
 		decode: func(c *op.Context, contents string, d *decoding) (*tensor.Tensor, error) {
 			if d.dtype == tensor.Uint8 {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -32,6 +33,37 @@ func (b batch) eachRun(c *op.Context, cost int, body func(image, row, first, end
 		}
 	})
 }
+
+// share calls body for each i below n, on several threads if that is worth it. Cost is that of a call.
+// Calls that overlap have different workers.
+func share(c *op.Context, n, cost int, body func(worker, i int)) error {
+	chunk := max(op.ChunkCost/max(cost, 1), 1)
+	return c.Each(ceilDiv(n, chunk), func(worker, part int) {
+		for i := part * chunk; i < min(part*chunk+chunk, n); i++ {
+			body(worker, i)
+		}
+	})
+}
+
+// buffers are a scratch slice for each worker, which is made at its first use.
+type buffers[T any] struct {
+	c    *op.Context
+	size int
+	made [][]T
+}
+
+func newBuffers[T any](c *op.Context, size int) buffers[T] {
+	return buffers[T]{c, size, make([][]T, c.Threads.Threads())}
+}
+
+func (b buffers[T]) of(worker int) []T {
+	if b.made[worker] == nil {
+		b.made[worker] = op.Scratch[T](b.c, b.size)
+	}
+	return b.made[worker]
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 // batchOf returns the shape of an input that holds images, which must have pixels.
 func batchOf(t *tensor.Tensor) (batch, error) {
@@ -99,6 +131,16 @@ func ofAnyPixels(factory kernelutil.Factory) kernelutil.Factory {
 	})
 }
 
+// ofBytesOrFloats is [ofAnyPixels] with a kernel for uint8 too, which spares a photograph the conversion.
+func ofBytesOrFloats(bytes, floats kernelutil.Factory) kernelutil.Factory {
+	return func(n *op.Node) (op.Kernel, error) {
+		if n.Type("T") == tensor.Uint8 {
+			return bytes(n)
+		}
+		return ofAnyPixels(floats)(n)
+	}
+}
+
 func converted[T kernelutil.Real](factory kernelutil.Factory) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		kernel, err := factory(n)
@@ -116,8 +158,15 @@ func converted[T kernelutil.Real](factory kernelutil.Factory) kernelutil.Factory
 
 // convert changes the type of some values, and then scales them.
 func convert[To, From kernelutil.Real](c *op.Context, to []To, from []From, scale To) error {
+	cast, multiply := vector.FindCast(tensor.DTypeOf[From](), tensor.DTypeOf[To]()), vector.Find("Mul", tensor.DTypeOf[To]())
 	return c.Parallel(len(from), 1, func(first, end int) {
 		part := to[first:end]
+		if cast != nil && multiply != nil {
+			if vector.Unary(cast, part, from[first:end]); scale != 1 {
+				vector.Binary(multiply, part, part, []To{scale})
+			}
+			return
+		}
 		for i, value := range from[first:end] {
 			part[i] = To(value) * scale
 		}

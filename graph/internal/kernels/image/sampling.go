@@ -69,32 +69,44 @@ func (a axis) nearest(i int) int {
 
 // blend is a point some fraction of the way from one pixel to the next.
 type blend struct {
-	low, high int
+	low, high int32
 	fraction  float32
+}
+
+// checkIndexable refuses more pixels than a blend or a tap can number.
+func checkIndexable(pixels int) error {
+	if pixels > math.MaxInt32 {
+		return errs.Invalid("an image's %d pixels are over the limit of %d", pixels, math.MaxInt32)
+	}
+	return nil
 }
 
 func blendAt(position float32, length int) blend {
 	low := floor(position)
-	return blend{min(max(low, 0), length-1), min(ceil(position), length-1), position - float32(low)}
+	return blend{int32(min(max(low, 0), length-1)), int32(min(ceil(position), length-1)), position - float32(low)}
 }
 
+func (a axis) pick(i int) blend   { return blend{low: int32(a.nearest(i))} }
 func (a axis) linear(i int) blend { return blendAt(a.position(i), a.from) }
 
 // tap is an old pixel's share in a new one.
 type tap struct {
-	pixel  int
+	pixel  int32
 	weight float32
 }
 
 // filter appends the taps of a new pixel to an empty slice.
 type filter func(taps []tap, a axis, i int) []tap
 
-// tapTable returns the taps that f appends for each of so many new pixels. They must be at most total in all.
+// tapTable returns the taps that f appends for each of so many new pixels. They must be at most total in all,
+// but f may also return taps that lie elsewhere.
 func tapTable(c *op.Context, n, total int, f func(taps []tap, i int) []tap) [][]tap {
 	free := op.Scratch[tap](c, total)
 	return table(c, n, func(i int) []tap {
 		taps := f(free[:0], i)
-		free = free[min(len(taps), len(free)):]
+		if len(taps) > 0 && len(free) > 0 && &taps[0] == &free[0] {
+			free = free[len(taps):]
+		}
 		return taps
 	})
 }
@@ -104,7 +116,7 @@ func (a axis) taps(c *op.Context, f filter) [][]tap {
 	return tapTable(c, a.to, 4*a.to+a.from, func(taps []tap, i int) []tap { return f(taps, a, i) })
 }
 
-func nearestTaps(taps []tap, a axis, i int) []tap { return append(taps, tap{a.nearest(i), 1}) }
+func nearestTaps(taps []tap, a axis, i int) []tap { return append(taps, tap{int32(a.nearest(i)), 1}) }
 
 func linearTaps(taps []tap, a axis, i int) []tap {
 	b := a.linear(i)
@@ -131,7 +143,7 @@ func cubicTaps(taps []tap, a axis, i int) []tap {
 		if a.halfPixel && pixel != a.clamp(pixel) {
 			weight = 0
 		}
-		taps = append(taps, tap{a.clamp(pixel), float32(weight)})
+		taps = append(taps, tap{int32(a.clamp(pixel)), float32(weight)})
 		total += float32(weight)
 	}
 	for k := range taps {
@@ -148,7 +160,7 @@ func areaTaps(taps []tap, a axis, i int) []tap {
 	start, end := a.position(i), a.position(i+1)
 	for pixel := floor(start); pixel < ceil(end); pixel++ {
 		covered := min(end, float32(pixel+1)) - max(start, float32(pixel))
-		taps = append(taps, tap{a.clamp(pixel), covered / a.scale})
+		taps = append(taps, tap{int32(a.clamp(pixel)), covered / a.scale})
 	}
 	return taps
 }

@@ -16,11 +16,23 @@ func scaleOps() []op.Op {
 	const attrs = " {kernel_type: string = lanczos3, antialias: bool = true}"
 	return []op.Op{{
 		Signature: "ScaleAndTranslate(images: T, size: int32, scale: float32, translation: float32) -> (resized_images: float32)" + attrs,
-		Shape:     resizedShape(1), Kernel: ofAnyPixels(scaleAndTranslate(false)), Cost: resizedCost(0, 1, 8, 16, 400),
+		Shape:     resizedShape(1), Kernel: ofBytesOrFloats(scaleAndTranslate[uint8](false), scaleAndTranslate[float32](false)), Cost: scalingCost,
 	}, {
 		Signature: "ScaleAndTranslateGrad(grads: T, original_image: T, scale: float32, translation: float32) -> (output: T)" + attrs,
-		Shape:     originalShape, Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: scaleAndTranslate(true)}), Cost: gradientCost(32, 8, 400),
+		Shape:     originalShape, Kernel: kernelutil.ByType("T", kernelutil.Factories{tensor.Float32: scaleAndTranslate[float32](true)}), Cost: gradientCost(4, 4, 400),
 	}}
+}
+
+// scalingCost allows for the windows, which widen as the scale falls, whatever the new size is.
+func scalingCost(inputs []*tensor.Tensor) int {
+	from, to, err := resized(inputs[0], inputs[1])
+	scale := tensor.MustData[float32](inputs[2])
+	if err != nil || len(scale) != 2 || !(min(scale[0], scale[1]) > 0) {
+		return 0
+	}
+	span := func(scale float32, length int) float64 { return min(6/float64(min(scale, 1)), float64(length)) }
+	taps := span(scale[0], from.height)*float64(max(from.width, to.width)) + span(scale[1], from.width)*float64(to.width)
+	return resizedCost(0, 1, 2, 1, 400)(inputs) + kernelutil.BoundedCost(taps*product(to.count, to.height, to.channels)/8)
 }
 
 // window weighs a pixel by its distance from a point, up to a radius.
@@ -77,16 +89,16 @@ func readScaler(n *op.Node) (scaler, error) {
 	return scaler{w, n.Bool("antialias")}, nil
 }
 
-// taps returns those of each new row and column, for the scale and translation that are the last two inputs.
-func (s scaler) taps(c *op.Context, from, to batch) (rows, cols [][]tap, err error) {
+// resampling takes the scale and translation that are the last two inputs.
+func (s scaler) resampling(c *op.Context, from, to batch) (r resampling, err error) {
 	scale, shift := tensor.MustData[float32](c.Inputs[2]), tensor.MustData[float32](c.Inputs[3])
 	if pair := (tensor.Shape{2}); !c.Inputs[2].Shape().Equal(pair) || !c.Inputs[3].Shape().Equal(pair) || !(min(scale[0], scale[1]) > 0) {
-		return nil, nil, errs.Invalid("scale must be two positive numbers and translation two numbers, but they are %v and %v", c.Inputs[2], c.Inputs[3])
+		return r, errs.Invalid("scale must be two positive numbers and translation two numbers, but they are %v and %v", c.Inputs[2], c.Inputs[3])
 	}
 	if err := checkSides(from, to); err != nil {
-		return nil, nil, err
+		return r, err
 	}
-	return s.along(c, from.height, to.height, scale[0], shift[0]), s.along(c, from.width, to.width, scale[1], shift[1]), nil
+	return resampling{from, to, s.along(c, from.height, to.height, scale[0], shift[0]), s.along(c, from.width, to.width, scale[1], shift[1])}, nil
 }
 
 func (s scaler) along(c *op.Context, from, to int, scale, shift float32) [][]tap {
@@ -94,33 +106,57 @@ func (s scaler) along(c *op.Context, from, to int, scale, shift float32) [][]tap
 	if s.antialias {
 		width = max(step, 1)
 	}
-	// The wider the window, the fewer new pixels have their centres on the image.
-	centres, each := min(float64(from)/float64(step)+2, float64(to)), min(2*float64(s.radius*width)+1, float64(from))
-	return tapTable(c, to, int(centres*each), func(taps []tap, i int) []tap {
-		centre, reach, total := float32((float32(i)+0.5)*step)-float32(shift*step), float32(s.radius*width), float32(0)
+	reach := float32(s.radius * width)
+	span := int(min(2*math.Ceil(float64(reach))+1, float64(from)))
+	// The wider the window, the fewer new pixels have their centres on the image. The others share their taps.
+	centres := int(min(float64(from)/float64(step)+2, float64(to)))
+	outside := padded(op.Scratch[tap](c, span)[:0], span, from)
+	return tapTable(c, to, centres*span, func(taps []tap, i int) []tap {
+		centre, total := float32((float32(i)+0.5)*step)-float32(shift*step), float32(0)
 		if inside := 0 <= centre && centre <= float32(from); !inside {
-			return nil
+			return outside
 		}
 		last := floor(min(centre+reach-0.5, float32(from-1)))
-		for pixel := ceil(max(centre-reach-0.5, 0)); pixel <= last; pixel++ {
+		for pixel := min(ceil(max(centre-reach-0.5, 0)), from-1); pixel <= last; pixel++ {
 			c.Poll()
+			t := tap{pixel: int32(pixel)}
 			if distance := math.Abs(float64((float32(pixel) + 0.5 - centre) * (1 / width))); distance < float64(s.radius) {
-				weight := float32(s.weight(distance))
-				taps, total = append(taps, tap{pixel, weight}), total+weight
+				t.weight = float32(s.weight(distance))
 			}
-		}
-		if total == 0 {
-			return nil
+			taps, total = append(taps, t), total+t.weight
 		}
 		for k := range taps {
-			taps[k].weight /= total
+			if taps[k].weight /= total; total == 0 {
+				taps[k].weight = 0
+			}
 		}
-		return taps
+		return padded(taps, span, from)
 	})
 }
 
-// scaleAndTranslate returns the factory of the op, or of its gradient, which has the same taps in reverse.
-func scaleAndTranslate(isGradient bool) kernelutil.Factory {
+// padded extends adjacent taps to a span, or to the end of so many pixels. The new ones have no weight, but pass on a NaN as TensorFlow's do.
+func padded(taps []tap, span, length int) []tap {
+	first := 0
+	if len(taps) > 0 {
+		first = int(taps[0].pixel)
+	}
+	for pixel := first + len(taps); pixel < min(first+span, length); pixel++ {
+		taps = append(taps, tap{pixel: int32(pixel)})
+	}
+	return taps
+}
+
+// weighted leaves out the taps that have no weight.
+func weighted(c *op.Context, table [][]tap) [][]tap {
+	for i, taps := range table {
+		c.Poll()
+		table[i] = slices.DeleteFunc(taps, func(t tap) bool { return t.weight == 0 })
+	}
+	return table
+}
+
+// scaleAndTranslate returns the factory of the op, or of its gradient.
+func scaleAndTranslate[T kernelutil.Real](isGradient bool) kernelutil.Factory {
 	batches := resizeBatches
 	if isGradient {
 		batches = gradientBatches
@@ -132,59 +168,37 @@ func scaleAndTranslate(isGradient bool) kernelutil.Factory {
 			if err != nil {
 				return err
 			}
-			rows, cols, err := s.taps(c, from, to)
+			r, err := s.resampling(c, from, to)
 			if err != nil {
 				return err
 			}
 			if isGradient {
-				return resample(c, to, from, reversed(c, rows, from.height), reversed(c, cols, from.width))
+				r = resampling{from, to, weighted(c, r.rows), weighted(c, r.cols)}.gradient(c)
+				r.rows, r.cols = spans(c, r.rows, to.height), spans(c, r.cols, to.width)
 			}
-			return resample(c, from, to, rows, cols)
+			return resample(c, r, op.Output[float32](c, 0, r.to.shape()), tensor.MustData[T](c.Inputs[0]))
 		}, err
 	}
 }
 
-// reversed returns, for each of so many old pixels, its shares in the new ones.
-func reversed(c *op.Context, taps [][]tap, length int) [][]tap {
-	counts, total := op.Scratch[int](c, length), 0
-	for _, own := range taps {
-		c.Poll()
+// spans fills the gaps among each pixel's taps, which are in order, and pads them all to the widest.
+func spans(c *op.Context, table [][]tap, length int) [][]tap {
+	span, used := 0, 0
+	for _, own := range table {
+		if len(own) > 0 {
+			span, used = max(span, int(own[len(own)-1].pixel-own[0].pixel)+1), used+1
+		}
+	}
+	unused := padded(op.Scratch[tap](c, span)[:0], span, length)
+	return tapTable(c, len(table), used*span, func(taps []tap, i int) []tap {
+		own := table[i]
+		if len(own) == 0 {
+			return unused
+		}
+		taps = padded(append(taps, own[0]), span, length)
 		for _, t := range own {
-			counts[t.pixel]++
+			taps[t.pixel-own[0].pixel] = t
 		}
-		total += len(own)
-	}
-	shares := tapTable(c, length, total, func(free []tap, pixel int) []tap { return free[:counts[pixel]] })
-	for i, own := range slices.Backward(taps) {
-		c.Poll()
-		for _, t := range own {
-			counts[t.pixel]--
-			shares[t.pixel][counts[t.pixel]] = tap{i, t.weight}
-		}
-	}
-	return shares
-}
-
-// resample makes the output of the first input. Windows can be wide, so it blends rows first and columns after.
-func resample(c *op.Context, from, to batch, rows, cols [][]tap) error {
-	input, output, n := tensor.MustData[float32](c.Inputs[0]), op.Output[float32](c, 0, to.shape()), to.channels
-	if len(output) == 0 {
-		return nil
-	}
-	return c.Parallel(to.count*to.height, 8*(from.line()+to.line()), func(first, end int) {
-		blended := op.Scratch[float32](c, from.line())
-		for i := first; i < end; i++ {
-			image, row := i/to.height, i%to.height
-			clear(blended)
-			for _, y := range rows[row] {
-				c.Poll()
-				addScaled(blended, lineOf(input, from, image, y.pixel), y.weight)
-			}
-			line := lineOf(output, to, image, row)
-			clear(line)
-			for first, end := range c.Chunks(to.width, 8*n*(1+from.width/to.width)) {
-				addTaps(line[first*n:], blended, cols[first:end], n, 1)
-			}
-		}
+		return taps
 	})
 }

@@ -3,8 +3,6 @@ package image
 import (
 	"math"
 
-	"google.golang.org/grpc/codes"
-
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -33,7 +31,7 @@ func warpOps() []op.Op {
 			}
 			return nil
 		},
-		Kernel: ofAnyPixels(cropAndResize), Cost: resizedCost(1, 3, 1, 8, 0),
+		Kernel: cropAndResize, Cost: resizedCost(1, 3, 1, 2, 0),
 	}, {
 		Signature: "ImageProjectiveTransformV2" + inputs + results,
 		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 1, 12, 0),
@@ -43,78 +41,9 @@ func warpOps() []op.Op {
 	}}
 }
 
-// checkCrops checks that each box is four finite numbers, and is on one of so many images.
-func checkCrops(boxes, owners *tensor.Tensor, images int) error {
-	if boxes.Size()+owners.Size() > 0 && (owners.Rank() != 1 || !boxes.Shape().Equal(tensor.Shape{owners.Size(), 4})) {
-		return errs.Invalid("boxes and box_ind must have shapes [n,4] and [n], but have %v and %v", boxes.Shape(), owners.Shape())
-	}
-	for _, owner := range tensor.MustData[int32](owners) {
-		if owner < 0 || int(owner) >= images {
-			return errs.New(codes.OutOfRange, "box_ind holds %d, which is not in [0, %d)", owner, images)
-		}
-	}
-	for _, edge := range tensor.MustData[float32](boxes) {
-		if math.IsNaN(float64(edge)) || math.IsInf(float64(edge), 0) {
-			return errs.Invalid("boxes must be finite, but hold %v", edge)
-		}
-	}
-	return nil
-}
-
 // mulAdd doesn't round the product, like the fused instruction in TensorFlow's builds for recent processors.
 // The last bit decides whether a position is on the image, and which way an integer pixel is truncated.
 func mulAdd(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
-
-// cropPosition returns where the ith of n samples from start to end, which are
-// fractions of a length, lies, and whether that is on the image.
-func cropPosition(start, end float32, i, n, length int) (float32, bool) {
-	last := float32(length - 1)
-	position := 0.5 * (start + end) * last
-	if n > 1 {
-		position = mulAdd(start, last, float32(i)*((end-start)*last/float32(n-1)))
-	}
-	return position, position >= 0 && position <= last
-}
-
-func cropAndResize(n *op.Node) (op.Kernel, error) {
-	blended, outside := n.Str("method") == "bilinear", n.Float("extrapolation_value")
-	return func(c *op.Context) error {
-		from, to, err := resized(c.Inputs[0], c.Inputs[3])
-		if err != nil {
-			return err
-		}
-		if err := checkCrops(c.Inputs[1], c.Inputs[2], from.count); err != nil {
-			return err
-		}
-		input, boxes, owners := tensor.MustData[float32](c.Inputs[0]), tensor.MustData[float32](c.Inputs[1]), tensor.MustData[int32](c.Inputs[2])
-		to.count = len(owners)
-		output := op.Output[float32](c, 0, to.shape())
-		if len(output) == 0 {
-			return nil
-		}
-		return to.eachRun(c, 16+4*to.channels, func(crop, row, first, end int) {
-			b, image, line := boxes[4*crop:], int(owners[crop]), lineOf(output, to, crop, row)
-			y, rowInside := cropPosition(b[0], b[2], row, to.height, from.height)
-			if !rowInside {
-				kernelutil.SetAll(line[first*to.channels:end*to.channels], outside)
-				return
-			}
-			down := blendAt(y, from.height)
-			top, bottom, near := lineOf(input, from, image, down.low), lineOf(input, from, image, down.high), lineOf(input, from, image, round(y))
-			for col := first; col < end; col++ {
-				pixel := line[col*to.channels:][:to.channels]
-				switch x, inside := cropPosition(b[1], b[3], col, to.width, from.width); {
-				case !inside:
-					kernelutil.SetAll(pixel, outside)
-				case blended:
-					blendPixel(pixel, top, bottom, blendAt(x, from.width), down.fraction)
-				default:
-					copy(pixel, near[round(x)*to.channels:])
-				}
-			}
-		})
-	}, nil
-}
 
 // fillModes bring a position beyond an image of some length back onto it. CONSTANT leaves it there.
 var fillModes = map[string]func(x, length float32) float32{
