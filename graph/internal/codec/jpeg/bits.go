@@ -1,13 +1,17 @@
 package jpeg
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // bitReader reads the bits of a Huffman-coded scan. Past a marker it gives zeros.
 //
-// It reads ahead by just as much as libjpeg-turbo does, and at the same moments, because
-// that decides in which MCU the end of a truncated file is met, and so what it decodes to.
+// If the data are sure to end at a marker, it takes them all from the source at once. Otherwise it reads ahead by just as much as
+// libjpeg-turbo does, and at the same moments, because that decides in which MCU the end of the file is met, and so what it decodes to.
 type bitReader struct {
 	*source
+	ahead  []byte // what has been taken at once, and is not yet in the buffer
 	buffer uint64 // the next bits, from the top, and then zeros
 	count  int
 	// low is the count to keep at least: eagerLow while the end of the file is far, and otherwise 0.
@@ -27,19 +31,13 @@ func (r *bitReader) fill(n int) {
 	if r.low > 0 {
 		wanted = eagerBytes
 	}
-	if r.marker == 0 && r.pos+8 <= r.end {
-		s := r.data[r.pos:][:8]
-		word := uint64(s[0])<<56 | uint64(s[1])<<48 | uint64(s[2])<<40 | uint64(s[3])<<32 |
-			uint64(s[4])<<24 | uint64(s[5])<<16 | uint64(s[6])<<8 | uint64(s[7])
-		word &^= 1<<(64-8*wanted) - 1
-		if !hasFF(word) {
-			r.buffer |= word >> (r.count & 63)
-			r.pos, r.count = r.pos+wanted, r.count+8*wanted
-			return
-		}
+	if len(r.ahead) >= 8 {
+		r.buffer |= binary.BigEndian.Uint64(r.ahead) &^ (1<<(64-8*wanted) - 1) >> (r.count & 63)
+		r.ahead, r.count = r.ahead[wanted:], r.count+8*wanted
+		return
 	}
 	for range wanted {
-		b, ok := r.entropyByte()
+		b, ok := r.nextByte()
 		if !ok {
 			break
 		}
@@ -51,10 +49,12 @@ func (r *bitReader) fill(n int) {
 	}
 }
 
-// hasFF says whether any of a word's bytes is 0xff.
-func hasFF(word uint64) bool {
-	const ones = 0x0101010101010101
-	return (word&(0x7f*ones)+ones)&word&(0x80*ones) != 0
+func (r *bitReader) nextByte() (b byte, ok bool) {
+	if len(r.ahead) == 0 {
+		return r.entropyByte()
+	}
+	b, r.ahead = r.ahead[0], r.ahead[1:]
+	return b, true
 }
 
 func (r *bitReader) drop(n int) {
@@ -70,6 +70,18 @@ func (r *bitReader) take(n int) int {
 	value := int(r.buffer >> ((64 - n) & 63))
 	r.drop(n)
 	return value
+}
+
+// appendBits shifts the next n bits, of up to 63, into a word. It reads ahead as if they were taken one by one.
+func (r *bitReader) appendBits(word uint64, n int) uint64 {
+	for n > r.count {
+		word, n = word<<r.count|r.buffer>>(64-r.count), n-r.count
+		r.buffer, r.count = 0, 0
+		r.fill(1)
+	}
+	word = word<<(n&63) | r.buffer>>1>>((63-n)&63)
+	r.drop(n)
+	return word
 }
 
 // signed returns the next coefficient, of 1 to 15 bits.
@@ -94,12 +106,12 @@ func (r *bitReader) symbol(t *huffmanTable) int {
 		r.fill(0)
 	}
 	entry := t.lookup[r.buffer>>(64-lookupBits)]
-	length := int(entry.total - entry.symbol&15)
+	length := int(entry.total() - entry.size())
 	if uint(length)-1 >= uint(r.count) { // A length of 0 wraps.
 		return r.longSymbol(t)
 	}
 	r.drop(length)
-	return int(entry.symbol)
+	return entry.symbol()
 }
 
 // longSymbol decodes a code that the lookup table or the buffer doesn't hold. An unknown one means 0.

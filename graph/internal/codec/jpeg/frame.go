@@ -36,7 +36,7 @@ type component struct {
 	// The rest is set only if the output needs the component.
 	blockSize int // the side of a block in the plane
 	idct      idct
-	routine   int // that does the same for blocks of full size
+	routine   int // that does the same in vectors, if the size is 4 or 8
 	plane     []uint8
 	stride    int
 	upsampler
@@ -87,7 +87,9 @@ func (d *decoder) scale(p *component) error {
 		return errs.Invalid("the JPEG's sampling factors %d and %d don't divide its greatest, %d and %d", p.h, p.v, d.maxH, d.maxV)
 	}
 	p.blockSize, p.idct, p.routine = size, chooseIDCT(size, d.AccurateDCT), fastBlocks
-	if d.AccurateDCT {
+	if size == 4 {
+		p.routine = halvedBlocks
+	} else if d.AccurateDCT {
 		p.routine = accurateBlocks
 	}
 	p.upsampler = upsampler{
@@ -120,7 +122,7 @@ func (p *component) blockRow(row int) []block { return p.blocks[row*p.paddedCols
 // transform writes the samples of a row of blocks to the plane.
 func (p *component) transform(blocks []block, row int) {
 	out := p.plane[row*p.blockSize*p.stride:][:p.blockSize*p.stride]
-	if path != simd.Go && p.blockSize == 8 {
+	if path != simd.Go && p.blockSize >= 4 {
 		runBlocks(path, p.routine, &blockArgs{out: &out[0], blocks: &blocks[0], multipliers: &p.multipliers, count: len(blocks), stride: p.stride})
 		return
 	}

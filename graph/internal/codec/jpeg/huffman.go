@@ -1,6 +1,6 @@
 package jpeg
 
-import "math/bits"
+import "encoding/binary"
 
 // huffmanDecoder reads a Huffman-coded scan, as in T.81's annexes F and G.
 type huffmanDecoder struct {
@@ -9,7 +9,6 @@ type huffmanDecoder struct {
 	tables     [maxComponents][2]*huffmanTable // by part and class
 	mayBeEager bool                            // the bit reader may be eager
 	readBlock  func(h *huffmanDecoder, b *block, part int)
-	nextFF     int // no byte from pos up to here is 0xff
 
 	previousDC [maxComponents]int16
 	emptyRun   int // how many more blocks have no new coefficient in this scan
@@ -33,7 +32,7 @@ func (d *decoder) newHuffmanDecoder(s *scan) (*huffmanDecoder, error) {
 		for class, id := range p.tables {
 			if s.uses(class) {
 				var err error
-				if h.tables[i][class], err = d.huffmanTable(class, id); err != nil {
+				if h.tables[i][class], err = d.huffmanTable(class, id, s.shift); err != nil {
 					return nil, err
 				}
 			}
@@ -45,6 +44,7 @@ func (d *decoder) newHuffmanDecoder(s *scan) (*huffmanDecoder, error) {
 func (h *huffmanDecoder) reset() {
 	h.buffer, h.count, h.previousDC, h.emptyRun = 0, 0, [maxComponents]int16{}, 0
 	h.starved = h.starved && h.marker != 0
+	h.ahead = h.untilMarker()
 }
 
 func (h *huffmanDecoder) decode(mcu []slot) bool {
@@ -69,12 +69,16 @@ func (h *huffmanDecoder) sequential(b *block, part int) {
 // readAC reads a block's coefficients from the kth. In a progressive scan, it returns the size of the run of ends of blocks that follows.
 func (h *huffmanDecoder) readAC(b *block, table *huffmanTable, k int) (runBits int) {
 	for ; k <= h.last; k++ {
-		var hasEnded bool
-		h.findFF()
-		if k, hasEnded = h.hurry(b, table, k); hasEnded || k > h.last {
+		var next shortCode
+		if k, next = h.readShort(b, table, k); k > h.last {
 			break
 		}
-		symbol := h.symbol(table)
+		symbol := next.symbol()
+		if next != 0 {
+			h.drop(int(next.total() - next.size()))
+		} else {
+			symbol = h.symbol(table)
+		}
 		zeros, size := symbol>>4, symbol&15
 		if k += zeros; size > 0 {
 			b[zigzag[k]&63] = h.signed(size) << h.shift
@@ -83,6 +87,38 @@ func (h *huffmanDecoder) readAC(b *block, table *huffmanTable, k int) (runBits i
 		}
 	}
 	return 0
+}
+
+// readShort reads coefficients for as long as the lookup table has them whole, as it does nearly all. It calls nothing, so that its
+// state stays in registers. It returns the next place and, if it stopped at a code that is in the buffer, that code.
+func (h *huffmanDecoder) readShort(b *block, table *huffmanTable, k int) (_ int, next shortCode) {
+	if h.count == 64 {
+		return k, 0
+	}
+	buffer, count, ahead, last, lookup := h.buffer, uint(h.count), h.ahead, h.last, &table.lookup
+	used := 0
+	_, _ = b[0], lookup[0]
+reading:
+	for used+8 <= len(ahead) {
+		// This fills the buffer without a branch. Any bits past the count are right, and will be read again.
+		buffer |= binary.BigEndian.Uint64(ahead[used:used+8:used+8]) >> (count & 63)
+		used, count = used+int(count^63)>>3, count|56
+		for range 56 / lookupBits {
+			code := lookup[buffer>>(64-lookupBits)]
+			if code.value() == 0 {
+				next = code
+				break reading
+			}
+			buffer, count = buffer<<code.total(), count-code.total()
+			k += code.zeros()
+			b[zigzag[k&127]&63] = code.value()
+			if k++; k > last {
+				break reading
+			}
+		}
+	}
+	h.buffer, h.count, h.ahead = buffer&^(^uint64(0)>>(count&63)), int(count), ahead[used:]
+	return k, next
 }
 
 func (h *huffmanDecoder) firstDC(b *block, part int) {
@@ -106,67 +142,4 @@ func (h *huffmanDecoder) firstAC(b *block, _ int) {
 		h.readEmptyRun(h.readAC(b, h.tables[0][classAC], h.first))
 	}
 	h.emptyRun--
-}
-
-func (h *huffmanDecoder) refineAC(b *block, _ int) {
-	table, k := h.tables[0][classAC], h.first
-	ahead := ^uint64(0) >> (63 - h.last) >> h.first << h.first // a bit for each place that is still to come
-	known := nonzero(b)
-	for ; k <= h.last && h.emptyRun == 0; k++ {
-		symbol := h.symbol(table)
-		zeros, value := symbol>>4, int16(0)
-		if symbol&15 > 0 {
-			value = int16(2*h.take(1)-1) << h.shift
-		} else if zeros < 15 {
-			h.readEmptyRun(zeros)
-			break
-		}
-		free := ahead &^ known
-		for range zeros {
-			free &= free - 1
-		}
-		passed := ahead & (free ^ (free - 1))
-		h.correct(b, known&passed)
-		if k, ahead = min(bits.TrailingZeros64(free), h.last+1), ahead&^passed; value != 0 {
-			b[zigzag[k]&63] = value
-		}
-	}
-	if h.emptyRun > 0 {
-		h.correct(b, known&ahead)
-		h.emptyRun--
-	}
-}
-
-// zigzagBits has, for each four coefficients of a block and each subset of them, a bit for each of their places in zigzag order.
-var zigzagBits = func() (table [16][16]uint64) {
-	for k, at := range zigzag[:64] {
-		for set := range 16 {
-			table[at/4][set] |= uint64(set>>(at%4)&1) << k
-		}
-	}
-	return table
-}()
-
-// nonzero returns a bit for each coefficient that is not zero, in zigzag order.
-func nonzero(b *block) (places uint64) {
-	const ones = 0x0001000100010001
-	for i := range zigzagBits {
-		four := uint64(uint16(b[4*i])) | uint64(uint16(b[4*i+1]))<<16 | uint64(uint16(b[4*i+2]))<<32 | uint64(uint16(b[4*i+3]))<<48
-		flags := ((four&(0x7fff*ones) + 0x7fff*ones) | four) >> 15 & ones
-		places |= zigzagBits[i][flags*(1<<60|1<<45|1<<30|1<<15)>>60] // The product gathers the flags.
-	}
-	return places
-}
-
-// correct gives one more bit to the coefficients at some places. Those bits are noise, so nothing branches on them.
-func (h *huffmanDecoder) correct(b *block, places uint64) {
-	for ; places != 0; places &= places - 1 {
-		if h.count == 0 {
-			h.fill(1)
-		}
-		at := &b[zigzag[bits.TrailingZeros64(places)]&63]
-		step, sign := int16(h.buffer>>63)<<(h.shift&15)&^*at, *at>>15
-		*at += (step ^ sign) - sign
-		h.drop(1)
-	}
 }

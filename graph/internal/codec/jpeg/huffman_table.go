@@ -10,12 +10,18 @@ type huffmanSpec struct {
 
 const lookupBits = 11
 
-// shortCode is what some bits begin with. A symbol's low four bits are the size of a value that follows its code.
-type shortCode struct {
-	total  uint8 // the length of the code and its value, or 0 if the code is longer than the bits
-	symbol uint8
-	value  int16 // or 0 if there is none within the bits
-}
+// shortCode is what some bits begin with: a symbol, whose low four bits are the size of a value that follows its code.
+// It is one word, so that it takes one load and one register.
+type shortCode int32
+
+// total is the length of the code and its value, or 0 if the code is longer than the bits.
+func (c shortCode) total() uint { return uint(c) & 63 }
+func (c shortCode) size() uint  { return uint(c) >> 8 & 15 }
+func (c shortCode) zeros() int  { return int(c) >> 12 & 15 }
+func (c shortCode) symbol() int { return int(c) >> 8 & 255 }
+
+// value is 0 if there is none within the bits. Otherwise it has the scan's shift.
+func (c shortCode) value() int16 { return int16(c >> 16) }
 
 // huffmanTable is a table arranged for decoding.
 type huffmanTable struct {
@@ -26,7 +32,7 @@ type huffmanTable struct {
 }
 
 // huffmanTable builds one of the file's tables, or the typical one in its place.
-func (d *decoder) huffmanTable(class int, id byte) (*huffmanTable, error) {
+func (d *decoder) huffmanTable(class int, id byte, shift uint8) (*huffmanTable, error) {
 	var spec *huffmanSpec
 	switch {
 	case id < 4 && d.huffman[class][id] != nil:
@@ -50,7 +56,7 @@ func (d *decoder) huffmanTable(class int, id byte) (*huffmanTable, error) {
 				return nil, errs.Invalid("the JPEG's Huffman table 0x%d%x has a DC difference of %d bits", class, id, symbol)
 			}
 			if spare := lookupBits - length; spare >= 0 {
-				fillLookup(table.lookup[code<<spare:(code+1)<<spare], symbol, length)
+				fillLookup(table.lookup[code<<spare:(code+1)<<spare], symbol, length, shift)
 			}
 			code, index = code+1, index+1
 		}
@@ -60,16 +66,16 @@ func (d *decoder) huffmanTable(class int, id byte) (*huffmanTable, error) {
 }
 
 // fillLookup sets the entries that begin with a code.
-func fillLookup(entries []shortCode, symbol uint8, length int) {
+func fillLookup(entries []shortCode, symbol uint8, length int, shift uint8) {
 	size := int(symbol & 15)
-	entry := shortCode{total: uint8(length + size), symbol: symbol}
-	if size == 0 || length+size > lookupBits {
+	entry := shortCode(length+size) | shortCode(symbol)<<8
+	if length+size > lookupBits {
 		size = 0
 	}
 	run := len(entries) >> size
 	for bits := range 1 << size {
 		if size > 0 {
-			entry.value = extend(uint64(bits)<<(64-size), size)
+			entry = entry&0xffff | shortCode(extend(uint64(bits)<<(64-size), size)<<shift)<<16
 		}
 		same := entries[bits*run:][:run]
 		for i := range same {

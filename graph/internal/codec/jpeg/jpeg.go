@@ -78,7 +78,6 @@ func Decode(c *op.Context, contents string, options Options) (*tensor.Tensor, er
 	if err != nil {
 		return nil, err
 	}
-	d.lastEOI = max(strings.LastIndex(contents, endOfImage), 0)
 	d.buffered = d.progressive || len(first.parts) < len(d.components)
 	d.Channels = cmp.Or(d.Channels, min(len(d.components), 3))
 	convert, inputs, err := d.chooseConverter()
@@ -92,16 +91,17 @@ func Decode(c *op.Context, contents string, options Options) (*tensor.Tensor, er
 	if err := d.allocate(d.components[:inputs]); err != nil {
 		return nil, err
 	}
-	image, rows := c.Temp(tensor.Uint8, tensor.Shape{height, width, d.Channels}), height
+	d.findEnd()
+	out, rows := &output{image: c.Temp(tensor.Uint8, tensor.Shape{height, width, d.Channels}), inputs: d.components[:inputs], convert: convert}, height
 	if d.buffered {
 		err = d.readAllScans(first)
 	} else {
-		rows, err = d.readOnlyScan(first, height)
+		rows, err = d.readOnlyScan(first, out)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return image, d.render(image, rows, d.components[:inputs], convert)
+	return out.image, out.finish(c, rows)
 }
 
 // allocate prepares the components that the output needs, and the coefficients of all.
@@ -111,7 +111,7 @@ func (d *decoder) allocate(needed []component) error {
 		if err := d.scale(p); err != nil {
 			return err
 		}
-		p.stride = p.paddedCols * p.blockSize
+		p.stride = p.paddedCols*p.blockSize + rowSlack
 		p.plane = tensor.MustData[uint8](d.c.Temp(tensor.Uint8, tensor.Shape{d.mcuRows * p.v * p.blockSize, p.stride}))
 	}
 	rows := 1
@@ -126,8 +126,9 @@ func (d *decoder) allocate(needed []component) error {
 }
 
 // readOnlyScan fills the planes from a file of one scan, and returns how many of the image's rows they hold.
-func (d *decoder) readOnlyScan(s *scan, height int) (rows int, err error) {
-	if err := d.readScan(s); errors.Is(err, errInterrupted) {
+func (d *decoder) readOnlyScan(s *scan, out *output) (rows int, err error) {
+	height := out.image.Shape()[0]
+	if err := d.readAndRender(s, out); errors.Is(err, errInterrupted) {
 		rows = d.completeRows()
 		if float32(rows)/float32(height) < min(d.AcceptableFraction, 1) {
 			return 0, errs.Invalid("the JPEG is truncated after %d of its %d rows", rows, height)
@@ -157,14 +158,9 @@ func (d *decoder) completeRows() int {
 }
 
 // readAllScans fills the planes from a file of several scans.
-func (d *decoder) readAllScans(s *scan) (err error) {
-	for s != nil {
-		if err = d.readScan(s); err != nil {
-			return err
-		}
-		if s, err = d.nextScan(); err != nil {
-			return err
-		}
+func (d *decoder) readAllScans(first *scan) error {
+	if err := d.readScans(first); err != nil {
+		return err
 	}
 	smooth := d.needsSmoothing()
 	for i := range d.components {
@@ -193,28 +189,6 @@ func (d *decoder) transformAll(p *component, smooth bool) error {
 				d.smooth(&smoothed[col], p, row, col)
 			}
 			p.transform(smoothed, row)
-		}
-	})
-}
-
-// render makes an image's first rows from the planes, and the others black.
-func (d *decoder) render(image *tensor.Tensor, rows int, inputs []component, convert converter) error {
-	const band = 16 // rows that share their buffers
-	pixels, height, width := tensor.MustData[uint8](image), image.Shape()[0], image.Shape()[1]
-	line, padded := width*d.Channels, width+maxSampling
-	return d.c.Parallel(ceilDiv(height, band), band*line/4, func(first, end int) {
-		buffers := make([]uint8, len(inputs)*padded)
-		var samples [maxComponents][]uint8
-		for y := first * band; y < min(end*band, height); y++ {
-			out := pixels[y*line:][:line]
-			if y >= rows {
-				clear(out)
-				continue
-			}
-			for i := range inputs {
-				samples[i] = inputs[i].upsampled(y, buffers[i*padded:][:padded])[:width]
-			}
-			convert(out, samples)
 		}
 	})
 }

@@ -3,14 +3,14 @@
 package jpeg
 
 import (
-	"unsafe"
-
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"unsafe"
 )
 
 const (
 	fastBlocks     = 0
 	accurateBlocks = 1
+	halvedBlocks   = 2
 )
 
 func runBlocks(path simd.Path, routine int, args *blockArgs) {
@@ -23,6 +23,8 @@ func runBlocks(path simd.Path, routine int, args *blockArgs) {
 		fastBlocksGo(args)
 	case accurateBlocks:
 		accurateBlocksGo(args)
+	case halvedBlocks:
+		halvedBlocksGo(args)
 	}
 }
 
@@ -38,6 +40,15 @@ func fastBlocksGo(args *blockArgs) {
 //go:nocheckptr
 //go:norace
 func accurateBlocksGo(args *blockArgs) {
+	var p1 unsafe.Pointer
+	var v1 int
+	_, _ = v1, p1
+	p1 = unsafe.Pointer(args)
+}
+
+//go:nocheckptr
+//go:norace
+func halvedBlocksGo(args *blockArgs) {
 	var p1 unsafe.Pointer
 	var v1 int
 	_, _ = v1, p1

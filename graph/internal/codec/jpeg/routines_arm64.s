@@ -14,7 +14,8 @@ TEXT ·runBlocksAssembly(SB), NOSPLIT|NOFRAME, $0-24
 
 DATA runBlocks<>+0(SB)/8, $fastBlocksNEON<>(SB)
 DATA runBlocks<>+8(SB)/8, $accurateBlocksNEON<>(SB)
-GLOBL runBlocks<>(SB), RODATA, $16
+DATA runBlocks<>+16(SB)/8, $halvedBlocksNEON<>(SB)
+GLOBL runBlocks<>(SB), RODATA, $24
 
 TEXT fastBlocksNEON<>(SB), NOSPLIT, $0
 	MOVD $constants<>(SB), R26
@@ -340,42 +341,42 @@ L2:
 	WORD $0x3dc01c68 // ldr q8, [x3, #112]
 	WORD $0x4e689ce7 // mul v7.8h, v7.8h, v8.8h
 	MOVD R2, R5
-	WORD $0x4f125408 // shl v8.8h, v0.8h, #2
-	WORD $0x4f1e0508 // sshr v8.8h, v8.8h, #2
-	WORD $0x3dc00429 // ldr q9, [x1, #16]
-	WORD $0x3dc0082a // ldr q10, [x1, #32]
-	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
-	WORD $0x3dc00c2a // ldr q10, [x1, #48]
-	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
-	WORD $0x3dc0102a // ldr q10, [x1, #64]
-	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
-	WORD $0x3dc0142a // ldr q10, [x1, #80]
-	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
-	WORD $0x3dc0182a // ldr q10, [x1, #96]
-	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
-	WORD $0x3dc01c2a // ldr q10, [x1, #112]
-	WORD $0x4eaa1d29 // orr v9.16b, v9.16b, v10.16b
-	WORD $0x4e89392a // zip1 v10.4s, v9.4s, v9.4s
-	WORD $0x4e897929 // zip2 v9.4s, v9.4s, v9.4s
-	WORD $0x4ea91d49 // orr v9.16b, v10.16b, v9.16b
-	WORD $0x4e89392a // zip1 v10.4s, v9.4s, v9.4s
-	WORD $0x4e897929 // zip2 v9.4s, v9.4s, v9.4s
-	WORD $0x4ea91d49 // orr v9.16b, v10.16b, v9.16b
-	WORD $0x6f00e40a // movi v10.2d, #0
-	WORD $0x6eaa8d29 // cmeq v9.4s, v9.4s, v10.4s
-	WORD $0x6e601d09 // bsl v9.16b, v8.16b, v0.16b
-	WORD $0x4e648520 // add v0.8h, v9.8h, v4.8h
-	WORD $0x6e648528 // sub v8.8h, v9.8h, v4.8h
-	WORD $0x4e48380a // zip1 v10.8h, v0.8h, v8.8h
-	WORD $0x4e487800 // zip2 v0.8h, v0.8h, v8.8h
+	WORD $0x3dc00428 // ldr q8, [x1, #16]
+	WORD $0x3dc00829 // ldr q9, [x1, #32]
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x3dc00c29 // ldr q9, [x1, #48]
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x3dc01029 // ldr q9, [x1, #64]
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x3dc01429 // ldr q9, [x1, #80]
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x3dc01829 // ldr q9, [x1, #96]
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x3dc01c29 // ldr q9, [x1, #112]
+	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
+	WORD $0x4e883909 // zip1 v9.4s, v8.4s, v8.4s
+	WORD $0x4e887908 // zip2 v8.4s, v8.4s, v8.4s
+	WORD $0x4ea81d28 // orr v8.16b, v9.16b, v8.16b
+	WORD $0x4e883909 // zip1 v9.4s, v8.4s, v8.4s
+	WORD $0x4e887908 // zip2 v8.4s, v8.4s, v8.4s
+	WORD $0x4ea81d28 // orr v8.16b, v9.16b, v8.16b
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6ea98d08 // cmeq v8.4s, v8.4s, v9.4s
+	WORD $0x4f125409 // shl v9.8h, v0.8h, #2
+	WORD $0x4f1e0529 // sshr v9.8h, v9.8h, #2
+	WORD $0x6e601d28 // bsl v8.16b, v9.16b, v0.16b
+	WORD $0x4e648500 // add v0.8h, v8.8h, v4.8h
+	WORD $0x6e648509 // sub v9.8h, v8.8h, v4.8h
+	WORD $0x4e49380a // zip1 v10.8h, v0.8h, v9.8h
+	WORD $0x4e497800 // zip2 v0.8h, v0.8h, v9.8h
 	WORD $0x4e463840 // zip1 v0.8h, v2.8h, v6.8h
-	WORD $0x4e467848 // zip2 v8.8h, v2.8h, v6.8h
-	WORD $0x3dc01f48 // ldr q8, [x26, #112]
-	WORD $0x0e68c14b // smull v11.4s, v10.4h, v8.4h
-	WORD $0x4e68c148 // smull2 v8.4s, v10.8h, v8.8h
-	WORD $0x4ea8bd68 // addp v8.4s, v11.4s, v8.4s
+	WORD $0x4e467849 // zip2 v9.8h, v2.8h, v6.8h
+	WORD $0x3dc01f49 // ldr q9, [x26, #112]
+	WORD $0x0e69c14b // smull v11.4s, v10.4h, v9.4h
+	WORD $0x4e69c149 // smull2 v9.4s, v10.8h, v9.8h
+	WORD $0x4ea9bd69 // addp v9.4s, v11.4s, v9.4s
 	WORD $0x3dc0234b // ldr q11, [x26, #128]
-	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x3dc0274b // ldr q11, [x26, #144]
 	WORD $0x0e6bc14c // smull v12.4s, v10.4h, v11.4h
 	WORD $0x4e6bc14a // smull2 v10.4s, v10.8h, v11.8h
@@ -390,10 +391,10 @@ L2:
 	WORD $0x0e6cc00d // smull v13.4s, v0.4h, v12.4h
 	WORD $0x4e6cc000 // smull2 v0.4s, v0.8h, v12.8h
 	WORD $0x4ea0bda0 // addp v0.4s, v13.4s, v0.4s
-	WORD $0x4eab850c // add v12.4s, v8.4s, v11.4s
+	WORD $0x4eab852c // add v12.4s, v9.4s, v11.4s
 	WORD $0x4ea0854d // add v13.4s, v10.4s, v0.4s
 	WORD $0x6ea08540 // sub v0.4s, v10.4s, v0.4s
-	WORD $0x6eab8508 // sub v8.4s, v8.4s, v11.4s
+	WORD $0x6eab8529 // sub v9.4s, v9.4s, v11.4s
 	WORD $0x4e67846a // add v10.8h, v3.8h, v7.8h
 	WORD $0x4e65842b // add v11.8h, v1.8h, v5.8h
 	WORD $0x4e4b394e // zip1 v14.8h, v10.8h, v11.8h
@@ -442,10 +443,10 @@ L2:
 	WORD $0x4f350610 // sshr v16.4s, v16.4s, #11
 	WORD $0x6eab8400 // sub v0.4s, v0.4s, v11.4s
 	WORD $0x4f350400 // sshr v0.4s, v0.4s, #11
-	WORD $0x4eaa850b // add v11.4s, v8.4s, v10.4s
+	WORD $0x4eaa852b // add v11.4s, v9.4s, v10.4s
 	WORD $0x4f35056b // sshr v11.4s, v11.4s, #11
-	WORD $0x6eaa8508 // sub v8.4s, v8.4s, v10.4s
-	WORD $0x4f350508 // sshr v8.4s, v8.4s, #11
+	WORD $0x6eaa8529 // sub v9.4s, v9.4s, v10.4s
+	WORD $0x4f350529 // sshr v9.4s, v9.4s, #11
 	ADD $(blockArgs_spare+0), R0, R6
 	WORD $0x3d8000ce // str q14, [x6]
 	ADD $(blockArgs_spare+16), R0, R6
@@ -455,15 +456,15 @@ L2:
 	ADD $(blockArgs_spare+48), R0, R6
 	WORD $0x3d8000cb // str q11, [x6]
 	ADD $(blockArgs_spare+64), R0, R6
-	WORD $0x3d8000c8 // str q8, [x6]
+	WORD $0x3d8000c9 // str q9, [x6]
 	ADD $(blockArgs_spare+80), R0, R6
 	WORD $0x3d8000c0 // str q0, [x6]
 	ADD $(blockArgs_spare+96), R0, R6
 	WORD $0x3d8000cd // str q13, [x6]
 	ADD $(blockArgs_spare+112), R0, R6
 	WORD $0x3d8000cc // str q12, [x6]
-	WORD $0x4e648520 // add v0.8h, v9.8h, v4.8h
-	WORD $0x6e648524 // sub v4.8h, v9.8h, v4.8h
+	WORD $0x4e648500 // add v0.8h, v8.8h, v4.8h
+	WORD $0x6e648504 // sub v4.8h, v8.8h, v4.8h
 	WORD $0x4e443808 // zip1 v8.8h, v0.8h, v4.8h
 	WORD $0x4e447800 // zip2 v0.8h, v0.8h, v4.8h
 	WORD $0x4e463844 // zip1 v4.8h, v2.8h, v6.8h
@@ -924,6 +925,317 @@ L1:
 	ADD $1, R4
 	RET
 
+TEXT halvedBlocksNEON<>(SB), NOSPLIT, $0
+	MOVD $constants<>(SB), R26
+	MOVD R0, R0
+	MOVD (blockArgs_blocks+0)(R0), R1
+	MOVD (blockArgs_out+0)(R0), R2
+	MOVD (blockArgs_multipliers+0)(R0), R3
+	MOVD (blockArgs_count+0)(R0), R4
+	SUBS $1, R4
+	BLT L1
+L2:
+	WORD $0x3dc00020 // ldr q0, [x1]
+	WORD $0x3dc00061 // ldr q1, [x3]
+	WORD $0x4e619c00 // mul v0.8h, v0.8h, v1.8h
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x4e629c21 // mul v1.8h, v1.8h, v2.8h
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
+	WORD $0x3dc00c23 // ldr q3, [x1, #48]
+	WORD $0x3dc00c64 // ldr q4, [x3, #48]
+	WORD $0x4e649c63 // mul v3.8h, v3.8h, v4.8h
+	WORD $0x3dc01024 // ldr q4, [x1, #64]
+	WORD $0x3dc01065 // ldr q5, [x3, #64]
+	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
+	WORD $0x3dc01424 // ldr q4, [x1, #80]
+	WORD $0x3dc01465 // ldr q5, [x3, #80]
+	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
+	WORD $0x3dc01825 // ldr q5, [x1, #96]
+	WORD $0x3dc01866 // ldr q6, [x3, #96]
+	WORD $0x4e669ca5 // mul v5.8h, v5.8h, v6.8h
+	WORD $0x3dc01c26 // ldr q6, [x1, #112]
+	WORD $0x3dc01c67 // ldr q7, [x3, #112]
+	WORD $0x4e679cc6 // mul v6.8h, v6.8h, v7.8h
+	MOVD R2, R5
+	WORD $0x3dc00427 // ldr q7, [x1, #16]
+	WORD $0x3dc00828 // ldr q8, [x1, #32]
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x3dc00c28 // ldr q8, [x1, #48]
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x3dc01428 // ldr q8, [x1, #80]
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x3dc01828 // ldr q8, [x1, #96]
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x3dc01c28 // ldr q8, [x1, #112]
+	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
+	WORD $0x4e8738e8 // zip1 v8.4s, v7.4s, v7.4s
+	WORD $0x4e8778e7 // zip2 v7.4s, v7.4s, v7.4s
+	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
+	WORD $0x4e8738e8 // zip1 v8.4s, v7.4s, v7.4s
+	WORD $0x4e8778e7 // zip2 v7.4s, v7.4s, v7.4s
+	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6ea88ce7 // cmeq v7.4s, v7.4s, v8.4s
+	WORD $0x4f125408 // shl v8.8h, v0.8h, #2
+	WORD $0x4f1e0508 // sshr v8.8h, v8.8h, #2
+	WORD $0x6e601d07 // bsl v7.16b, v8.16b, v0.16b
+	WORD $0x4e4738e0 // zip1 v0.8h, v7.8h, v7.8h
+	WORD $0x4e4778e8 // zip2 v8.8h, v7.8h, v7.8h
+	WORD $0x3dc04f48 // ldr q8, [x26, #304]
+	WORD $0x0e68c009 // smull v9.4s, v0.4h, v8.4h
+	WORD $0x4e68c000 // smull2 v0.4s, v0.8h, v8.8h
+	WORD $0x4ea0bd20 // addp v0.4s, v9.4s, v0.4s
+	WORD $0x3dc05348 // ldr q8, [x26, #320]
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x4e453848 // zip1 v8.8h, v2.8h, v5.8h
+	WORD $0x4e457849 // zip2 v9.8h, v2.8h, v5.8h
+	WORD $0x3dc05749 // ldr q9, [x26, #336]
+	WORD $0x0e69c10a // smull v10.4s, v8.4h, v9.4h
+	WORD $0x4e69c108 // smull2 v8.4s, v8.8h, v9.8h
+	WORD $0x4ea8bd48 // addp v8.4s, v10.4s, v8.4s
+	WORD $0x4e433829 // zip1 v9.8h, v1.8h, v3.8h
+	WORD $0x4e43782a // zip2 v10.8h, v1.8h, v3.8h
+	WORD $0x4e46388a // zip1 v10.8h, v4.8h, v6.8h
+	WORD $0x4e46788b // zip2 v11.8h, v4.8h, v6.8h
+	WORD $0x3dc05b4b // ldr q11, [x26, #352]
+	WORD $0x0e6bc12c // smull v12.4s, v9.4h, v11.4h
+	WORD $0x4e6bc12b // smull2 v11.4s, v9.8h, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x3dc05f4c // ldr q12, [x26, #368]
+	WORD $0x0e6cc14d // smull v13.4s, v10.4h, v12.4h
+	WORD $0x4e6cc14c // smull2 v12.4s, v10.8h, v12.8h
+	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+	WORD $0x3dc0634c // ldr q12, [x26, #384]
+	WORD $0x0e6cc12d // smull v13.4s, v9.4h, v12.4h
+	WORD $0x4e6cc129 // smull2 v9.4s, v9.8h, v12.8h
+	WORD $0x4ea9bda9 // addp v9.4s, v13.4s, v9.4s
+	WORD $0x3dc0674c // ldr q12, [x26, #400]
+	WORD $0x0e6cc14d // smull v13.4s, v10.4h, v12.4h
+	WORD $0x4e6cc14a // smull2 v10.4s, v10.8h, v12.8h
+	WORD $0x4eaabdaa // addp v10.4s, v13.4s, v10.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4ea8840a // add v10.4s, v0.4s, v8.4s
+	WORD $0x6ea88400 // sub v0.4s, v0.4s, v8.4s
+	WORD $0x4eab8548 // add v8.4s, v10.4s, v11.4s
+	WORD $0x4ea9840c // add v12.4s, v0.4s, v9.4s
+	WORD $0x6ea98400 // sub v0.4s, v0.4s, v9.4s
+	WORD $0x6eab8549 // sub v9.4s, v10.4s, v11.4s
+	WORD $0x4f340508 // sshr v8.4s, v8.4s, #12
+	WORD $0x4f34058a // sshr v10.4s, v12.4s, #12
+	WORD $0x4f340400 // sshr v0.4s, v0.4s, #12
+	WORD $0x4f340529 // sshr v9.4s, v9.4s, #12
+	WORD $0x4e4738eb // zip1 v11.8h, v7.8h, v7.8h
+	WORD $0x4e4778e7 // zip2 v7.8h, v7.8h, v7.8h
+	WORD $0x3dc04f4b // ldr q11, [x26, #304]
+	WORD $0x0e6bc0ec // smull v12.4s, v7.4h, v11.4h
+	WORD $0x4e6bc0e7 // smull2 v7.4s, v7.8h, v11.8h
+	WORD $0x4ea7bd87 // addp v7.4s, v12.4s, v7.4s
+	WORD $0x3dc0534b // ldr q11, [x26, #320]
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x4e45384b // zip1 v11.8h, v2.8h, v5.8h
+	WORD $0x4e457842 // zip2 v2.8h, v2.8h, v5.8h
+	WORD $0x3dc05745 // ldr q5, [x26, #336]
+	WORD $0x0e65c04b // smull v11.4s, v2.4h, v5.4h
+	WORD $0x4e65c042 // smull2 v2.4s, v2.8h, v5.8h
+	WORD $0x4ea2bd62 // addp v2.4s, v11.4s, v2.4s
+	WORD $0x4e433825 // zip1 v5.8h, v1.8h, v3.8h
+	WORD $0x4e437821 // zip2 v1.8h, v1.8h, v3.8h
+	WORD $0x4e463883 // zip1 v3.8h, v4.8h, v6.8h
+	WORD $0x4e467883 // zip2 v3.8h, v4.8h, v6.8h
+	WORD $0x3dc05b44 // ldr q4, [x26, #352]
+	WORD $0x0e64c025 // smull v5.4s, v1.4h, v4.4h
+	WORD $0x4e64c024 // smull2 v4.4s, v1.8h, v4.8h
+	WORD $0x4ea4bca4 // addp v4.4s, v5.4s, v4.4s
+	WORD $0x3dc05f45 // ldr q5, [x26, #368]
+	WORD $0x0e65c066 // smull v6.4s, v3.4h, v5.4h
+	WORD $0x4e65c065 // smull2 v5.4s, v3.8h, v5.8h
+	WORD $0x4ea5bcc5 // addp v5.4s, v6.4s, v5.4s
+	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
+	WORD $0x3dc06345 // ldr q5, [x26, #384]
+	WORD $0x0e65c026 // smull v6.4s, v1.4h, v5.4h
+	WORD $0x4e65c021 // smull2 v1.4s, v1.8h, v5.8h
+	WORD $0x4ea1bcc1 // addp v1.4s, v6.4s, v1.4s
+	WORD $0x3dc06745 // ldr q5, [x26, #400]
+	WORD $0x0e65c066 // smull v6.4s, v3.4h, v5.4h
+	WORD $0x4e65c063 // smull2 v3.4s, v3.8h, v5.8h
+	WORD $0x4ea3bcc3 // addp v3.4s, v6.4s, v3.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	WORD $0x4ea284e3 // add v3.4s, v7.4s, v2.4s
+	WORD $0x6ea284e2 // sub v2.4s, v7.4s, v2.4s
+	WORD $0x4ea48465 // add v5.4s, v3.4s, v4.4s
+	WORD $0x4ea18446 // add v6.4s, v2.4s, v1.4s
+	WORD $0x6ea18441 // sub v1.4s, v2.4s, v1.4s
+	WORD $0x6ea48462 // sub v2.4s, v3.4s, v4.4s
+	WORD $0x4f3404a3 // sshr v3.4s, v5.4s, #12
+	WORD $0x4f3404c4 // sshr v4.4s, v6.4s, #12
+	WORD $0x4f340421 // sshr v1.4s, v1.4s, #12
+	WORD $0x4f340442 // sshr v2.4s, v2.4s, #12
+	WORD $0x0e614905 // sqxtn v5.4h, v8.4s
+	WORD $0x4e614865 // sqxtn2 v5.8h, v3.4s
+	WORD $0x0e614943 // sqxtn v3.4h, v10.4s
+	WORD $0x4e614883 // sqxtn2 v3.8h, v4.4s
+	WORD $0x0e614800 // sqxtn v0.4h, v0.4s
+	WORD $0x4e614820 // sqxtn2 v0.8h, v1.4s
+	WORD $0x0e614921 // sqxtn v1.4h, v9.4s
+	WORD $0x4e614841 // sqxtn2 v1.8h, v2.4s
+	WORD $0x4e4538a2 // zip1 v2.8h, v5.8h, v5.8h
+	WORD $0x4e4578a4 // zip2 v4.8h, v5.8h, v5.8h
+	WORD $0x4e433865 // zip1 v5.8h, v3.8h, v3.8h
+	WORD $0x4e437863 // zip2 v3.8h, v3.8h, v3.8h
+	WORD $0x4e403806 // zip1 v6.8h, v0.8h, v0.8h
+	WORD $0x4e407800 // zip2 v0.8h, v0.8h, v0.8h
+	WORD $0x4e413827 // zip1 v7.8h, v1.8h, v1.8h
+	WORD $0x4e417821 // zip2 v1.8h, v1.8h, v1.8h
+	WORD $0x4e463848 // zip1 v8.8h, v2.8h, v6.8h
+	WORD $0x4e467842 // zip2 v2.8h, v2.8h, v6.8h
+	WORD $0x4e403886 // zip1 v6.8h, v4.8h, v0.8h
+	WORD $0x4e407880 // zip2 v0.8h, v4.8h, v0.8h
+	WORD $0x4e4738a4 // zip1 v4.8h, v5.8h, v7.8h
+	WORD $0x4e4778a5 // zip2 v5.8h, v5.8h, v7.8h
+	WORD $0x4e413867 // zip1 v7.8h, v3.8h, v1.8h
+	WORD $0x4e417861 // zip2 v1.8h, v3.8h, v1.8h
+	WORD $0x4e443903 // zip1 v3.8h, v8.8h, v4.8h
+	WORD $0x4e447904 // zip2 v4.8h, v8.8h, v4.8h
+	WORD $0x4e453848 // zip1 v8.8h, v2.8h, v5.8h
+	WORD $0x4e457842 // zip2 v2.8h, v2.8h, v5.8h
+	WORD $0x4e4738c5 // zip1 v5.8h, v6.8h, v7.8h
+	WORD $0x4e4778c5 // zip2 v5.8h, v6.8h, v7.8h
+	WORD $0x4e413806 // zip1 v6.8h, v0.8h, v1.8h
+	WORD $0x4e417800 // zip2 v0.8h, v0.8h, v1.8h
+	WORD $0x4e433861 // zip1 v1.8h, v3.8h, v3.8h
+	WORD $0x4e437863 // zip2 v3.8h, v3.8h, v3.8h
+	WORD $0x3dc04f43 // ldr q3, [x26, #304]
+	WORD $0x0e63c027 // smull v7.4s, v1.4h, v3.4h
+	WORD $0x4e63c021 // smull2 v1.4s, v1.8h, v3.8h
+	WORD $0x4ea1bce1 // addp v1.4s, v7.4s, v1.4s
+	WORD $0x3dc06b43 // ldr q3, [x26, #416]
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	WORD $0x4e463903 // zip1 v3.8h, v8.8h, v6.8h
+	WORD $0x4e467906 // zip2 v6.8h, v8.8h, v6.8h
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
+	WORD $0x0e66c067 // smull v7.4s, v3.4h, v6.4h
+	WORD $0x4e66c063 // smull2 v3.4s, v3.8h, v6.8h
+	WORD $0x4ea3bce3 // addp v3.4s, v7.4s, v3.4s
+	WORD $0x4e423886 // zip1 v6.8h, v4.8h, v2.8h
+	WORD $0x4e427882 // zip2 v2.8h, v4.8h, v2.8h
+	WORD $0x4e4038a2 // zip1 v2.8h, v5.8h, v0.8h
+	WORD $0x4e4078a0 // zip2 v0.8h, v5.8h, v0.8h
+	WORD $0x3dc05b40 // ldr q0, [x26, #352]
+	WORD $0x0e60c0c4 // smull v4.4s, v6.4h, v0.4h
+	WORD $0x4e60c0c0 // smull2 v0.4s, v6.8h, v0.8h
+	WORD $0x4ea0bc80 // addp v0.4s, v4.4s, v0.4s
+	WORD $0x3dc05f44 // ldr q4, [x26, #368]
+	WORD $0x0e64c045 // smull v5.4s, v2.4h, v4.4h
+	WORD $0x4e64c044 // smull2 v4.4s, v2.8h, v4.8h
+	WORD $0x4ea4bca4 // addp v4.4s, v5.4s, v4.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x3dc06344 // ldr q4, [x26, #384]
+	WORD $0x0e64c0c5 // smull v5.4s, v6.4h, v4.4h
+	WORD $0x4e64c0c4 // smull2 v4.4s, v6.8h, v4.8h
+	WORD $0x4ea4bca4 // addp v4.4s, v5.4s, v4.4s
+	WORD $0x3dc06745 // ldr q5, [x26, #400]
+	WORD $0x0e65c046 // smull v6.4s, v2.4h, v5.4h
+	WORD $0x4e65c042 // smull2 v2.4s, v2.8h, v5.8h
+	WORD $0x4ea2bcc2 // addp v2.4s, v6.4s, v2.4s
+	WORD $0x4ea28482 // add v2.4s, v4.4s, v2.4s
+	WORD $0x4ea38424 // add v4.4s, v1.4s, v3.4s
+	WORD $0x6ea38421 // sub v1.4s, v1.4s, v3.4s
+	WORD $0x4ea08483 // add v3.4s, v4.4s, v0.4s
+	WORD $0x4ea28425 // add v5.4s, v1.4s, v2.4s
+	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
+	WORD $0x6ea08480 // sub v0.4s, v4.4s, v0.4s
+	WORD $0x4f2d0462 // sshr v2.4s, v3.4s, #19
+	WORD $0x4f2d04a3 // sshr v3.4s, v5.4s, #19
+	WORD $0x4f2d0421 // sshr v1.4s, v1.4s, #19
+	WORD $0x4f2d0400 // sshr v0.4s, v0.4s, #19
+	WORD $0x0e614844 // sqxtn v4.4h, v2.4s
+	WORD $0x4e614844 // sqxtn2 v4.8h, v2.4s
+	WORD $0x0e614862 // sqxtn v2.4h, v3.4s
+	WORD $0x4e614862 // sqxtn2 v2.8h, v3.4s
+	WORD $0x0e614823 // sqxtn v3.4h, v1.4s
+	WORD $0x4e614823 // sqxtn2 v3.8h, v1.4s
+	WORD $0x0e614801 // sqxtn v1.4h, v0.4s
+	WORD $0x4e614801 // sqxtn2 v1.8h, v0.4s
+	WORD $0x4e443880 // zip1 v0.8h, v4.8h, v4.8h
+	WORD $0x4e447884 // zip2 v4.8h, v4.8h, v4.8h
+	WORD $0x4e423845 // zip1 v5.8h, v2.8h, v2.8h
+	WORD $0x4e427842 // zip2 v2.8h, v2.8h, v2.8h
+	WORD $0x4e433866 // zip1 v6.8h, v3.8h, v3.8h
+	WORD $0x4e437863 // zip2 v3.8h, v3.8h, v3.8h
+	WORD $0x4e413827 // zip1 v7.8h, v1.8h, v1.8h
+	WORD $0x4e417821 // zip2 v1.8h, v1.8h, v1.8h
+	WORD $0x4e463808 // zip1 v8.8h, v0.8h, v6.8h
+	WORD $0x4e467800 // zip2 v0.8h, v0.8h, v6.8h
+	WORD $0x4e433886 // zip1 v6.8h, v4.8h, v3.8h
+	WORD $0x4e437883 // zip2 v3.8h, v4.8h, v3.8h
+	WORD $0x4e4738a4 // zip1 v4.8h, v5.8h, v7.8h
+	WORD $0x4e4778a5 // zip2 v5.8h, v5.8h, v7.8h
+	WORD $0x4e413847 // zip1 v7.8h, v2.8h, v1.8h
+	WORD $0x4e417841 // zip2 v1.8h, v2.8h, v1.8h
+	WORD $0x4e443902 // zip1 v2.8h, v8.8h, v4.8h
+	WORD $0x4e447904 // zip2 v4.8h, v8.8h, v4.8h
+	WORD $0x4e453808 // zip1 v8.8h, v0.8h, v5.8h
+	WORD $0x4e457800 // zip2 v0.8h, v0.8h, v5.8h
+	WORD $0x4e4738c5 // zip1 v5.8h, v6.8h, v7.8h
+	WORD $0x4e4778c5 // zip2 v5.8h, v6.8h, v7.8h
+	WORD $0x4e413865 // zip1 v5.8h, v3.8h, v1.8h
+	WORD $0x4e417861 // zip2 v1.8h, v3.8h, v1.8h
+	WORD $0x3dc01341 // ldr q1, [x26, #64]
+	WORD $0x4e616441 // smax v1.8h, v2.8h, v1.8h
+	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x4e626c21 // smin v1.8h, v1.8h, v2.8h
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x4e628421 // add v1.8h, v1.8h, v2.8h
+	WORD $0x3dc06f42 // ldr q2, [x26, #432]
+	WORD $0x4e020021 // tbl v1.16b, {v1.16b}, v2.16b
+	WORD $0x3d8000a1 // str q1, [x5]
+	MOVD (blockArgs_stride+0)(R0), R6
+	ADD R6, R5
+	WORD $0x3dc01341 // ldr q1, [x26, #64]
+	WORD $0x4e616481 // smax v1.8h, v4.8h, v1.8h
+	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x4e626c21 // smin v1.8h, v1.8h, v2.8h
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x4e628421 // add v1.8h, v1.8h, v2.8h
+	WORD $0x3dc06f42 // ldr q2, [x26, #432]
+	WORD $0x4e020021 // tbl v1.16b, {v1.16b}, v2.16b
+	WORD $0x3d8000a1 // str q1, [x5]
+	MOVD (blockArgs_stride+0)(R0), R6
+	ADD R6, R5
+	WORD $0x3dc01341 // ldr q1, [x26, #64]
+	WORD $0x4e616501 // smax v1.8h, v8.8h, v1.8h
+	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x4e626c21 // smin v1.8h, v1.8h, v2.8h
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x4e628421 // add v1.8h, v1.8h, v2.8h
+	WORD $0x3dc06f42 // ldr q2, [x26, #432]
+	WORD $0x4e020021 // tbl v1.16b, {v1.16b}, v2.16b
+	WORD $0x3d8000a1 // str q1, [x5]
+	MOVD (blockArgs_stride+0)(R0), R6
+	ADD R6, R5
+	WORD $0x3dc01341 // ldr q1, [x26, #64]
+	WORD $0x4e616400 // smax v0.8h, v0.8h, v1.8h
+	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x4e616c00 // smin v0.8h, v0.8h, v1.8h
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
+	WORD $0x4e618400 // add v0.8h, v0.8h, v1.8h
+	WORD $0x3dc06f41 // ldr q1, [x26, #432]
+	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
+	WORD $0x3d8000a0 // str q0, [x5]
+	MOVD (blockArgs_stride+0)(R0), R6
+	ADD R6, R5
+	ADD $128, R1
+	ADD $4, R2
+	SUBS $1, R4
+	BGE L2
+L1:
+	ADD $1, R4
+	RET
+
 TEXT ·runRowAssembly(SB), NOSPLIT|NOFRAME, $0-24
 	MOVD routine+8(FP), R1
 	MOVD args+16(FP), R0
@@ -1036,52 +1348,52 @@ L3:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0x3dc04f41 // ldr q1, [x26, #304]
+	WORD $0x3dc07341 // ldr q1, [x26, #448]
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	ADD R1<<0, R4, R8
 	WORD $0xbd400101 // ldr s1, [x8]
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x3dc05342 // ldr q2, [x26, #320]
+	WORD $0x3dc07742 // ldr q2, [x26, #464]
 	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
 	ADD R1<<0, R5, R8
 	WORD $0xbd400102 // ldr s2, [x8]
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x3dc05343 // ldr q3, [x26, #320]
+	WORD $0x3dc07743 // ldr q3, [x26, #464]
 	WORD $0x6ea38442 // sub v2.4s, v2.4s, v3.4s
-	WORD $0x3dc05743 // ldr q3, [x26, #336]
+	WORD $0x3dc07b43 // ldr q3, [x26, #480]
 	WORD $0x4ea39c43 // mul v3.4s, v2.4s, v3.4s
 	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
 	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea46463 // smax v3.4s, v3.4s, v4.4s
-	WORD $0x3dc05b44 // ldr q4, [x26, #352]
+	WORD $0x3dc07f44 // ldr q4, [x26, #496]
 	WORD $0x4ea46c63 // smin v3.4s, v3.4s, v4.4s
-	WORD $0x3dc05f44 // ldr q4, [x26, #368]
+	WORD $0x3dc08344 // ldr q4, [x26, #512]
 	WORD $0x4ea49c24 // mul v4.4s, v1.4s, v4.4s
-	WORD $0x3dc06345 // ldr q5, [x26, #384]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
 	WORD $0x4ea59c42 // mul v2.4s, v2.4s, v5.4s
 	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
 	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea46442 // smax v2.4s, v2.4s, v4.4s
-	WORD $0x3dc05b44 // ldr q4, [x26, #352]
+	WORD $0x3dc07f44 // ldr q4, [x26, #496]
 	WORD $0x4ea46c42 // smin v2.4s, v2.4s, v4.4s
-	WORD $0x3dc06744 // ldr q4, [x26, #400]
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	WORD $0x4ea49c21 // mul v1.4s, v1.4s, v4.4s
 	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
 	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc05b41 // ldr q1, [x26, #352]
+	WORD $0x3dc07f41 // ldr q1, [x26, #496]
 	WORD $0x4ea16c00 // smin v0.4s, v0.4s, v1.4s
 	WORD $0x4f285441 // shl v1.4s, v2.4s, #8
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	WORD $0x3dc06b41 // ldr q1, [x26, #416]
+	WORD $0x3dc08f41 // ldr q1, [x26, #560]
 	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
 	WORD $0x3d8000e0 // str q0, [x7]
 	ADD $4, R1
@@ -1129,7 +1441,7 @@ L3:
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
 	WORD $0x4f305441 // shl v1.4s, v2.4s, #16
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc06b41 // ldr q1, [x26, #416]
+	WORD $0x3dc08f41 // ldr q1, [x26, #560]
 	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
 	WORD $0x3d8000e0 // str q0, [x7]
 	ADD $4, R1
@@ -1159,13 +1471,23 @@ REPEAT(240, 0xadfd1051adfd1051)
 REPEAT(256, 0xefb0adfdefb0adfd)
 REPEAT(272, 0xecc1e333ecc1e333)
 REPEAT(288, 0x0002000000020000)
-REPEAT(304, 0x0000800000008000)
-REPEAT(320, 0x0000008000000080)
-REPEAT(336, 0x000166e9000166e9)
-REPEAT(352, 0x000000ff000000ff)
-REPEAT(368, 0xffffa7e6ffffa7e6)
-REPEAT(384, 0x0000b6d20000b6d2)
-REPEAT(400, 0x0001c5a20001c5a2)
-DATA constants<>+416(SB)/8, $0x0908060504020100
-DATA constants<>+424(SB)/8, $0x000000000e0d0c0a
-GLOBL constants<>(SB), RODATA|NOPTR, $432
+REPEAT(304, 0x0000400000004000)
+REPEAT(320, 0x0000080000000800)
+REPEAT(336, 0xe7823b21e7823b21)
+REPEAT(352, 0x1ccd52031ccd5203)
+REPEAT(368, 0xefb0ecc2efb0ecc2)
+REPEAT(384, 0xba7921f9ba7921f9)
+REPEAT(400, 0xf93e2e75f93e2e75)
+REPEAT(416, 0x0004000000040000)
+DATA constants<>+432(SB)/8, $0x0000000006040200
+DATA constants<>+440(SB)/8, $0x0000000000000000
+REPEAT(448, 0x0000800000008000)
+REPEAT(464, 0x0000008000000080)
+REPEAT(480, 0x000166e9000166e9)
+REPEAT(496, 0x000000ff000000ff)
+REPEAT(512, 0xffffa7e6ffffa7e6)
+REPEAT(528, 0x0000b6d20000b6d2)
+REPEAT(544, 0x0001c5a20001c5a2)
+DATA constants<>+560(SB)/8, $0x0908060504020100
+DATA constants<>+568(SB)/8, $0x000000000e0d0c0a
+GLOBL constants<>(SB), RODATA|NOPTR, $576

@@ -29,6 +29,9 @@ type slot struct {
 	part     int
 	row, col int // within the MCU
 	*block
+	// The slot's blocks in a row of MCUs are so far apart in a line.
+	line   []block
+	across int
 }
 
 // entropyDecoder reads a scan's coefficients.
@@ -86,7 +89,25 @@ func (s *scan) layout() (mcu []slot) {
 	return mcu
 }
 
-func (d *decoder) beginScan(s *scan) (entropyDecoder, error) {
+// scanReader reads a scan's data: into the components' blocks if the decoder is buffered, and otherwise into their planes.
+type scanReader struct {
+	*decoder
+	*scan
+	entropy entropyDecoder
+	mcu     []slot
+	// These count the scan's own MCUs, of which several rows may make one of the frame's.
+	row, rows, cols, rowsPerMCU int
+	untilRestart, restarts      int
+}
+
+func (d *decoder) beginScan(s *scan) (_ *scanReader, err error) {
+	r := &scanReader{decoder: d, scan: s, mcu: s.layout(), rows: d.mcuRows, cols: d.mcuCols, rowsPerMCU: 1, untilRestart: d.restartInterval}
+	if len(r.mcu) > maxBlocksInMCU {
+		return nil, errs.Invalid("the JPEG's sampling factors give an MCU %d blocks, which is over the limit of %d", len(r.mcu), maxBlocksInMCU)
+	}
+	if p := s.parts[0]; len(s.parts) == 1 {
+		r.rows, r.cols, r.rowsPerMCU = p.rows, p.cols, p.v
+	}
 	d.scans++
 	for _, p := range s.parts {
 		if err := d.latchQuantizer(p.component); err != nil {
@@ -95,49 +116,39 @@ func (d *decoder) beginScan(s *scan) (entropyDecoder, error) {
 		p.noteProgress(s, d.scans == 1)
 	}
 	if d.arithmetic {
-		return &arithmeticDecoder{source: &d.source, scan: s, conditioning: &d.conditioning}, nil
+		r.entropy = &arithmeticDecoder{source: &d.source, scan: s, conditioning: &d.conditioning}
+	} else if r.entropy, err = d.newHuffmanDecoder(s); err != nil {
+		return nil, err
 	}
-	return d.newHuffmanDecoder(s)
+	r.entropy.reset()
+	return r, nil
 }
 
-// readScan reads a scan's data: into the components' blocks if the decoder is buffered, and otherwise into their planes.
-func (d *decoder) readScan(s *scan) error {
-	mcu := s.layout()
-	if len(mcu) > maxBlocksInMCU {
-		return errs.Invalid("the JPEG's sampling factors give an MCU %d blocks, which is over the limit of %d", len(mcu), maxBlocksInMCU)
-	}
-	entropy, err := d.beginScan(s)
-	if err != nil {
-		return err
-	}
-	rows, cols, rowsPerMCU := d.mcuRows, d.mcuCols, 1
-	if p := s.parts[0]; len(s.parts) == 1 {
-		rows, cols, rowsPerMCU = p.rows, p.cols, p.v
-	}
-	entropy.reset()
-	untilRestart, restarts := d.restartInterval, 0
-	for row := range rows {
-		d.mcuRow = row / rowsPerMCU
-		for col := range cols {
-			d.c.Poll()
-			if untilRestart == 0 && d.restartInterval > 0 {
-				d.restart(restarts)
-				entropy.reset()
-				untilRestart, restarts = d.restartInterval, restarts+1
+// read reads so many more rows, or all that are left.
+func (r *scanReader) read(rows int) error {
+	for end := min(r.row+rows, r.rows); r.row < end; r.row++ {
+		r.mcuRow = r.row / r.rowsPerMCU
+		for col := range r.cols {
+			r.c.Poll()
+			if r.untilRestart == 0 && r.restartInterval > 0 {
+				r.restart(r.restarts)
+				r.entropy.reset()
+				r.untilRestart, r.restarts = r.restartInterval, r.restarts+1
 			}
-			untilRestart--
-			if d.place(s, mcu, row, col); entropy.decode(mcu) {
-				d.lastGoodRow = d.mcuRow
+			r.untilRestart--
+			if r.place(col); r.entropy.decode(r.mcu) {
+				r.lastGoodRow = r.mcuRow
 			}
-			if d.err != nil {
-				return d.err
+			if r.err != nil {
+				return r.err
 			}
-			d.commit()
+			r.commit()
 		}
-		if !d.buffered {
-			s.flush(row)
+		if !r.buffered {
+			r.flush(r.row)
 		}
 	}
+	r.mcuRow = r.row / r.rowsPerMCU
 	return nil
 }
 
@@ -149,16 +160,24 @@ func (s *scan) mcuSize(p *component) (down, across int) {
 	return p.v, p.h
 }
 
-// place points an MCU's slots at their blocks.
-func (d *decoder) place(s *scan, mcu []slot, row, col int) {
-	if !d.buffered {
-		row = 0
+// place points the slots at the blocks of an MCU in the current row.
+func (r *scanReader) place(col int) {
+	if col > 0 {
+		for i := range r.mcu {
+			b := &r.mcu[i]
+			b.block = &b.line[col*b.across]
+		}
+		return
 	}
-	for i := range mcu {
-		b := &mcu[i]
-		p := s.parts[b.part].component
-		down, across := s.mcuSize(p)
-		b.block = p.block(row*down+b.row, col*across+b.col)
+	for i := range r.mcu {
+		b := &r.mcu[i]
+		p, row := r.parts[b.part].component, b.row
+		down, across := r.mcuSize(p)
+		if r.buffered {
+			row += r.row * down
+		}
+		b.line, b.across = p.blockRow(row)[b.col:], across
+		b.block = &b.line[0]
 	}
 }
 

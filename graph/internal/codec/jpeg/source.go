@@ -3,6 +3,7 @@ package jpeg
 import (
 	"strings"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -30,7 +31,8 @@ type source struct {
 	recovers bool
 	err      error
 	// lastEOI is where the last end-of-image marker is, or 0. No scan passes a marker, so none before it can be truncated.
-	lastEOI int
+	lastEOI   int
+	unstuffed []byte // has what untilMarker returns, each at its place in the file
 }
 
 func (s *source) commit() { s.mark = s.pos }
@@ -98,6 +100,29 @@ func (s *source) entropyByte() (byte, bool) {
 		s.marker = s.afterFill()
 	}
 	return b, s.marker == 0 && s.err == nil
+}
+
+// findEnd lets untilMarker read up to the last end-of-image marker.
+func (s *source) findEnd() {
+	s.lastEOI = max(strings.LastIndex(s.data, endOfImage), 0)
+	s.unstuffed = kernelutil.TempSlice[byte](s.c, s.lastEOI)
+}
+
+// untilMarker reads all the bytes of a scan up to the next marker, unless the file may end before that.
+func (s *source) untilMarker() []byte {
+	if s.pos >= s.lastEOI {
+		return nil
+	}
+	data := s.unstuffed[s.pos:s.pos]
+	for s.marker == 0 && s.err == nil {
+		s.c.Poll()
+		plain, _, _ := strings.Cut(s.data[s.pos:min(s.pos+pollBytes, s.lastEOI)], "\xff")
+		data, s.pos = append(data, plain...), s.pos+len(plain)
+		if b, ok := s.entropyByte(); ok {
+			data = append(data, b)
+		}
+	}
+	return data
 }
 
 // findMarker reads up to the next marker, unless one is waiting.

@@ -10,6 +10,9 @@ var path, _ = simd.Chosen()
 // blockGroup is the most blocks that a routine transforms at once.
 const blockGroup = 4
 
+// rowSlack is how many bytes the routines may write after a row of a plane.
+const rowSlack = 16
+
 // blockArgs are those of an inverse DCT of some whole groups of blocks.
 type blockArgs struct {
 	out                 *uint8

@@ -6,7 +6,7 @@ import (
 	"image"
 	stdjpeg "image/jpeg"
 	"math/rand/v2"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/tensortroupe/troupe/graph/internal/simd"
@@ -40,9 +40,12 @@ func noise(random *rand.Rand, n int) []uint8 {
 func TestVectorIDCTsWrapAndSaturateAsPlainGoDoes(t *testing.T) {
 	const cols = 16 * blockGroup
 	random := rand.New(rand.NewPCG(1, 2))
-	for routine, transform := range map[int]idct{fastBlocks: fastIDCT, accurateBlocks: accurateIDCT} {
+	for routine, transform := range map[int]idct{fastBlocks: fastIDCT, accurateBlocks: accurateIDCT, halvedBlocks: idct4} {
 		for bits := range 16 {
 			p := component{cols: cols, blockSize: 8, stride: 8 * cols, idct: transform, routine: routine}
+			if routine == halvedBlocks {
+				p.blockSize = 4
+			}
 			for i := range p.multipliers {
 				p.multipliers[i] = int16(1 + random.IntN(8))
 			}
@@ -56,7 +59,11 @@ func TestVectorIDCTsWrapAndSaturateAsPlainGoDoes(t *testing.T) {
 			sameOnEveryPath(t, fmt.Sprintf("routine %d on %d bits", routine, 16-bits), func() []uint8 {
 				p.plane = make([]uint8, 64*cols)
 				p.transform(blocks, 0)
-				return p.plane
+				var samples []uint8
+				for row := range slices.Chunk(p.plane, p.stride) {
+					samples = append(samples, row[:cols*p.blockSize]...)
+				}
+				return samples
 			})
 		}
 	}
@@ -80,14 +87,18 @@ func TestVectorRowsMatchPlainGoAndStayInBounds(t *testing.T) {
 	}
 }
 
-func TestHurryingChangesNoCoefficient(t *testing.T) {
+func TestReadingAheadChangesNoCoefficient(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
-	coefficients := func(file string, lastEOI int) []block {
+	coefficients := func(file string, readsAhead bool) []block {
 		d, s, err := open(&op.Context{Env: &op.Env{Pool: new(tensor.Pool), Threads: parallel.NewPool(1)}}, file, Options{})
 		expect.OK(t, err)
-		d.buffered, d.lastEOI = true, lastEOI
+		if d.buffered = true; readsAhead {
+			d.findEnd()
+		}
 		expect.OK(t, d.allocate(nil))
-		expect.OK(t, d.readScan(s))
+		r, err := d.beginScan(s)
+		expect.OK(t, err)
+		expect.OK(t, r.read(r.rows))
 		return d.components[0].blocks
 	}
 	for _, quality := range []int{5, 50, 90, 100} {
@@ -96,7 +107,7 @@ func TestHurryingChangesNoCoefficient(t *testing.T) {
 		expect.OK(t, stdjpeg.Encode(&encoded, picture, &stdjpeg.Options{Quality: quality}))
 		for damaged := range 20 {
 			file := encoded.String()
-			expect.Equal(t, fmt.Sprint("coefficients with ", damaged, " damaged bytes"), coefficients(file, strings.LastIndex(file, endOfImage)), coefficients(file, 0))
+			expect.Equal(t, fmt.Sprint("coefficients with ", damaged, " damaged bytes"), coefficients(file, true), coefficients(file, false))
 			encoded.Bytes()[len(file)/2+random.IntN(len(file)/2-2)] = uint8(random.Int())
 		}
 	}

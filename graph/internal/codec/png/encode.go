@@ -2,13 +2,12 @@ package png
 
 import (
 	"bytes"
+	"compress/zlib"
 	"encoding/binary"
 	"hash/crc32"
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/klauspost/compress/zlib"
 
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"

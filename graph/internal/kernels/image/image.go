@@ -158,12 +158,12 @@ func converted[T kernelutil.Real](factory kernelutil.Factory) kernelutil.Factory
 
 // convert changes the type of some values, and then scales them.
 func convert[To, From kernelutil.Real](c *op.Context, to []To, from []From, scale To) error {
-	cast, multiply := vector.FindCast(tensor.DTypeOf[From](), tensor.DTypeOf[To]()), vector.Find("Mul", tensor.DTypeOf[To]())
+	cast, times := vector.FindCast(tensor.DTypeOf[From](), tensor.DTypeOf[To]()), vector.Find("Mul", tensor.DTypeOf[To]())
 	return c.Parallel(len(from), 1, func(first, end int) {
 		part := to[first:end]
-		if cast != nil && multiply != nil {
+		if cast != nil && times != nil {
 			if vector.Unary(cast, part, from[first:end]); scale != 1 {
-				vector.Binary(multiply, part, part, []To{scale})
+				vector.Binary(times, part, part, []To{scale})
 			}
 			return
 		}

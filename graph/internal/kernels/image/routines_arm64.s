@@ -716,40 +716,32 @@ L2:
 	WORD $0x4e827882 // zip2 v2.4s, v4.4s, v2.4s
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
-	WORD $0x3dc00341 // ldr q1, [x26]
-	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x3dc00345 // ldr q5, [x26]
-	WORD $0x6e651c61 // bsl v1.16b, v3.16b, v5.16b
-	WORD $0x6ea1e445 // fcmgt v5.4s, v2.4s, v1.4s
-	WORD $0x6e611c45 // bsl v5.16b, v2.16b, v1.16b
-	WORD $0x6ea5e481 // fcmgt v1.4s, v4.4s, v5.4s
-	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
-	WORD $0x3dc00745 // ldr q5, [x26, #16]
-	WORD $0x6ea3e4a5 // fcmgt v5.4s, v5.4s, v3.4s
-	WORD $0x3dc00746 // ldr q6, [x26, #16]
-	WORD $0x6e661c65 // bsl v5.16b, v3.16b, v6.16b
-	WORD $0x6ea2e4a6 // fcmgt v6.4s, v5.4s, v2.4s
-	WORD $0x6e651c46 // bsl v6.16b, v2.16b, v5.16b
-	WORD $0x6ea4e4c5 // fcmgt v5.4s, v6.4s, v4.4s
-	WORD $0x6e661c85 // bsl v5.16b, v4.16b, v6.16b
-	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x3dc00b46 // ldr q6, [x26, #32]
-	WORD $0x6e25fcc6 // fdiv v6.4s, v6.4s, v5.4s
-	WORD $0x3dc00f47 // ldr q7, [x26, #48]
+	WORD $0x6ea2e461 // fcmgt v1.4s, v3.4s, v2.4s
+	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
+	WORD $0x6ea4e425 // fcmgt v5.4s, v1.4s, v4.4s
+	WORD $0x6e641c25 // bsl v5.16b, v1.16b, v4.16b
+	WORD $0x6ea3e441 // fcmgt v1.4s, v2.4s, v3.4s
+	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
+	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
+	WORD $0x6e641c26 // bsl v6.16b, v1.16b, v4.16b
+	WORD $0x4ea6d4a1 // fsub v1.4s, v5.4s, v6.4s
+	WORD $0x3dc00346 // ldr q6, [x26]
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x3dc00747 // ldr q7, [x26, #16]
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
-	WORD $0x4e21e447 // fcmeq v7.4s, v2.4s, v1.4s
+	WORD $0x4e25e447 // fcmeq v7.4s, v2.4s, v5.4s
 	WORD $0x4ea3d488 // fsub v8.4s, v4.4s, v3.4s
 	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
-	WORD $0x3dc01349 // ldr q9, [x26, #64]
+	WORD $0x3dc00b49 // ldr q9, [x26, #32]
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 	WORD $0x4ea2d469 // fsub v9.4s, v3.4s, v2.4s
 	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
-	WORD $0x3dc0174a // ldr q10, [x26, #80]
+	WORD $0x3dc00f4a // ldr q10, [x26, #48]
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x6e691d07 // bsl v7.16b, v8.16b, v9.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
-	WORD $0x6ea8e4a8 // fcmgt v8.4s, v5.4s, v8.4s
-	WORD $0x4e21e463 // fcmeq v3.4s, v3.4s, v1.4s
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4e25e463 // fcmeq v3.4s, v3.4s, v5.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
 	WORD $0x6e22dcc2 // fmul v2.4s, v6.4s, v2.4s
 	WORD $0x6e671c43 // bsl v3.16b, v2.16b, v7.16b
@@ -757,25 +749,25 @@ L2:
 	WORD $0x6e621c68 // bsl v8.16b, v3.16b, v2.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea8e442 // fcmgt v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00b43 // ldr q3, [x26, #32]
+	WORD $0x3dc00343 // ldr q3, [x26]
 	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
 	WORD $0x6e681c62 // bsl v2.16b, v3.16b, v8.16b
 	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6ea3e423 // fcmgt v3.4s, v1.4s, v3.4s
-	WORD $0x6e21fca4 // fdiv v4.4s, v5.4s, v1.4s
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
-	WORD $0x4e813844 // zip1 v4.4s, v2.4s, v1.4s
-	WORD $0x4e817841 // zip2 v1.4s, v2.4s, v1.4s
-	WORD $0x4e803862 // zip1 v2.4s, v3.4s, v0.4s
+	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
+	WORD $0x6e25fc21 // fdiv v1.4s, v1.4s, v5.4s
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6e641c23 // bsl v3.16b, v1.16b, v4.16b
+	WORD $0x4e853841 // zip1 v1.4s, v2.4s, v5.4s
+	WORD $0x4e857842 // zip2 v2.4s, v2.4s, v5.4s
+	WORD $0x4e803864 // zip1 v4.4s, v3.4s, v0.4s
 	WORD $0x4e807860 // zip2 v0.4s, v3.4s, v0.4s
-	WORD $0x4e823883 // zip1 v3.4s, v4.4s, v2.4s
-	WORD $0x4e827882 // zip2 v2.4s, v4.4s, v2.4s
-	WORD $0x4e803824 // zip1 v4.4s, v1.4s, v0.4s
-	WORD $0x4e807820 // zip2 v0.4s, v1.4s, v0.4s
+	WORD $0x4e843823 // zip1 v3.4s, v1.4s, v4.4s
+	WORD $0x4e847821 // zip2 v1.4s, v1.4s, v4.4s
+	WORD $0x4e803844 // zip1 v4.4s, v2.4s, v0.4s
+	WORD $0x4e807840 // zip2 v0.4s, v2.4s, v0.4s
 	WORD $0x3d800043 // str q3, [x2]
 	ADD $12, R2, R3
-	WORD $0x3d800062 // str q2, [x3]
+	WORD $0x3d800061 // str q1, [x3]
 	ADD $24, R2, R3
 	WORD $0x3d800064 // str q4, [x3]
 	ADD $36, R2, R3
@@ -812,45 +804,45 @@ L2:
 	WORD $0x4e827882 // zip2 v2.4s, v4.4s, v2.4s
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
-	WORD $0x3dc01b41 // ldr q1, [x26, #96]
+	WORD $0x3dc01341 // ldr q1, [x26, #64]
 	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
-	WORD $0x3dc00b43 // ldr q3, [x26, #32]
+	WORD $0x3dc00343 // ldr q3, [x26]
 	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
-	WORD $0x3dc01f45 // ldr q5, [x26, #112]
+	WORD $0x3dc01745 // ldr q5, [x26, #80]
 	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x3dc02346 // ldr q6, [x26, #128]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
-	WORD $0x3dc00b46 // ldr q6, [x26, #32]
+	WORD $0x3dc00346 // ldr q6, [x26]
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
-	WORD $0x3dc00b46 // ldr q6, [x26, #32]
+	WORD $0x3dc00346 // ldr q6, [x26]
 	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
 	WORD $0x6e25dc45 // fmul v5.4s, v2.4s, v5.4s
 	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
 	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	WORD $0x3dc02746 // ldr q6, [x26, #144]
+	WORD $0x3dc01f46 // ldr q6, [x26, #112]
 	WORD $0x4ea6d426 // fsub v6.4s, v1.4s, v6.4s
-	WORD $0x3dc02347 // ldr q7, [x26, #128]
+	WORD $0x3dc01b47 // ldr q7, [x26, #96]
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x3dc02747 // ldr q7, [x26, #144]
+	WORD $0x3dc01f47 // ldr q7, [x26, #112]
 	WORD $0x4ea6d4e6 // fsub v6.4s, v7.4s, v6.4s
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
-	WORD $0x3dc00b47 // ldr q7, [x26, #32]
+	WORD $0x3dc00347 // ldr q7, [x26]
 	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
 	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
 	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
 	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
-	WORD $0x3dc02b47 // ldr q7, [x26, #160]
-	WORD $0x4ea7d421 // fsub v1.4s, v1.4s, v7.4s
 	WORD $0x3dc02347 // ldr q7, [x26, #128]
+	WORD $0x4ea7d421 // fsub v1.4s, v1.4s, v7.4s
+	WORD $0x3dc01b47 // ldr q7, [x26, #96]
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x3dc02747 // ldr q7, [x26, #144]
+	WORD $0x3dc01f47 // ldr q7, [x26, #112]
 	WORD $0x4ea1d4e1 // fsub v1.4s, v7.4s, v1.4s
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
-	WORD $0x3dc00b47 // ldr q7, [x26, #32]
+	WORD $0x3dc00347 // ldr q7, [x26]
 	WORD $0x4ea7f421 // fmin v1.4s, v1.4s, v7.4s
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -1011,7 +1003,7 @@ L5:
 	WORD $0xbd000047 // str s7, [x2]
 	WORD $0x6e27e4a6 // fcmge v6.4s, v5.4s, v7.4s
 	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x3dc02f47 // ldr q7, [x26, #176]
+	WORD $0x3dc02747 // ldr q7, [x26, #144]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6ea88ce7 // cmeq v7.4s, v7.4s, v8.4s
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
@@ -1030,17 +1022,15 @@ L4:
 
 #define REPEAT(offset, word) DATA constants<>+(offset+0)(SB)/8, $word; DATA constants<>+(offset+8)(SB)/8, $word;
 
-REPEAT(0, 0xff800000ff800000)
-REPEAT(16, 0x7f8000007f800000)
-REPEAT(32, 0x3f8000003f800000)
-REPEAT(48, 0x3e2aaaab3e2aaaab)
-REPEAT(64, 0x3eaaaaab3eaaaaab)
-REPEAT(80, 0x3f2aaaab3f2aaaab)
-REPEAT(96, 0x40c0000040c00000)
-REPEAT(112, 0x4040000040400000)
-REPEAT(128, 0x7fffffff7fffffff)
-REPEAT(144, 0x4000000040000000)
-REPEAT(160, 0x4080000040800000)
-DATA constants<>+176(SB)/8, $0x0000000100000000
-DATA constants<>+184(SB)/8, $0x0000000300000002
-GLOBL constants<>(SB), RODATA|NOPTR, $192
+REPEAT(0, 0x3f8000003f800000)
+REPEAT(16, 0x3e2aaaab3e2aaaab)
+REPEAT(32, 0x3eaaaaab3eaaaaab)
+REPEAT(48, 0x3f2aaaab3f2aaaab)
+REPEAT(64, 0x40c0000040c00000)
+REPEAT(80, 0x4040000040400000)
+REPEAT(96, 0x7fffffff7fffffff)
+REPEAT(112, 0x4000000040000000)
+REPEAT(128, 0x4080000040800000)
+DATA constants<>+144(SB)/8, $0x0000000100000000
+DATA constants<>+152(SB)/8, $0x0000000300000002
+GLOBL constants<>(SB), RODATA|NOPTR, $160

@@ -10,11 +10,11 @@ type rows [8]vec
 
 const rowBytes, blockBytes = 16, 128
 
-// method turns dequantized coefficients into samples about zero. IsFlat gives the mask of the blocks that have only a first row.
-type method func(f rows, isFlat func() vec) rows
+// method turns dequantized coefficients into samples about zero. AreZero gives the mask of the blocks in which some rows are.
+type method func(f rows, areZero func(rows ...int) vec) rows
 
-// inverseDCT returns the routine that transforms blocks that lie side by side.
-func inverseDCT(transform method) func(*compiler.Func) {
+// inverseDCT returns the routine that transforms blocks that lie side by side into squares of a size.
+func inverseDCT(size int, transform method) func(*compiler.Func) {
 	return func(f *compiler.Func) {
 		in, out, multipliers := f.Pointer(f.Arg("blocks")), f.Pointer(f.Arg("out")), f.Pointer(f.Arg("multipliers"))
 		group := f.Lanes(rowBytes)
@@ -25,9 +25,9 @@ func inverseDCT(transform method) func(*compiler.Func) {
 			}
 			return f.LoadQuads(tensor.Int16, at...)
 		}
-		isFlat := func() vec {
-			bits := load(in, 1, blockBytes)
-			for row := 2; row < 8; row++ {
+		areZero := func(rows ...int) vec {
+			bits := load(in, rows[0], blockBytes)
+			for _, row := range rows[1:] {
 				bits = bits.Or(load(in, row, blockBytes))
 			}
 			bits = bits.As(tensor.Int32)
@@ -43,14 +43,29 @@ func inverseDCT(transform method) func(*compiler.Func) {
 				coefficients[row] = load(in, row, blockBytes).Mul(load(multipliers, row, 0))
 			}
 			to := f.Int(out)
-			for _, samples := range transform(coefficients, isFlat) {
-				f.Whole(2, 1).Store(tensor.Uint8, to.At(), samples.Max(-128).Min(127).Add(128))
+			samples := transform(coefficients, areZero)
+			for _, row := range samples[:size] {
+				storeRow(to.At(), row.Max(-128).Min(127).Add(128), size)
 				to.Add(f.Arg("stride"))
 			}
 			in.Add(group * blockBytes)
-			out.Add(group * 8)
+			out.Add(group * size)
 		})
 	}
+}
+
+// storeRow writes the first samples of each block as bytes. If those are not all, it writes some more bytes after them.
+func storeRow(to compiler.Mem, samples vec, size int) {
+	f := samples.Func()
+	if size == 8 {
+		f.Whole(2, 1).Store(tensor.Uint8, to, samples)
+		return
+	}
+	at := make([]compiler.Mem, f.Lanes(rowBytes))
+	for i := range at {
+		at[i] = to.Offset(i * size)
+	}
+	f.StoreQuads(samples.Shuffle([16]uint8{0, 2, 4, 6}), at...)
 }
 
 func (r rows) transposed() rows {
@@ -72,7 +87,7 @@ func butterflies(even, odd [4]vec, finish func(vec) vec) (s rows) {
 	return s
 }
 
-func fast(f rows, _ func() vec) rows {
+func fast(f rows, _ func(...int) vec) rows {
 	f = fastPass(f, func(x vec) vec { return x }).transposed()
 	return fastPass(f, func(x vec) vec { return x.ShiftRightSigned(5) }).transposed()
 }
@@ -94,10 +109,44 @@ func fastPass(f rows, finish func(vec) vec) rows {
 	return butterflies(even, odd, finish)
 }
 
-func accurate(f rows, isFlat func() vec) rows {
-	// The first pass multiplies a flat block by 4, which must wrap rather than saturate.
-	wrapped := f[0].ShiftLeft(2).ShiftRightSigned(2)
-	f[0] = isFlat().Select(wrapped.As(tensor.Int32), f[0].As(tensor.Int32)).As(tensor.Int16)
+// wrapWhere prepares the first row of the blocks in a mask for a pass that multiplies it by 4, and must wrap rather than saturate.
+func wrapWhere(isFlat, row vec) vec {
+	return isFlat.Select(row.ShiftLeft(2).ShiftRightSigned(2).As(tensor.Int32), row.As(tensor.Int32)).As(tensor.Int16)
+}
+
+// pairs interleaves a half of the columns of two rows.
+func pairs(half int, a, b vec) vec {
+	low, high := a.Zip(b)
+	return [...]vec{low, high}[half]
+}
+
+func halved(f rows, areZero func(...int) vec) rows {
+	f[0] = wrapWhere(areZero(1, 2, 3, 5, 6, 7), f[0])
+	pack := func(low, high [4]vec) (r rows) {
+		for i := range low {
+			r[i] = low[i].Pack(high[i])
+			r[i+4] = r[i]
+		}
+		return r.transposed()
+	}
+	samples := halvingPass(pack(halvingPass(f, 0, 12), halvingPass(f, 1, 12)), 0, 19)
+	return pack(samples, samples)
+}
+
+func halvingPass(f rows, half, shift int) [4]vec {
+	dc, even := pairs(half, f[0], f[0]).DotPairs(1<<14, 0).Add(1<<(shift-1)), pairs(half, f[2], f[6]).DotPairs(15137, -6270)
+	f13, f57 := pairs(half, f[1], f[3]), pairs(half, f[5], f[7])
+	odd0, odd1 := f13.DotPairs(20995, 7373).Add(f57.DotPairs(-4926, -4176)), f13.DotPairs(8697, -17799).Add(f57.DotPairs(11893, -1730))
+	outer, inner := dc.Add(even), dc.Sub(even)
+	s := [...]vec{outer.Add(odd0), inner.Add(odd1), inner.Sub(odd1), outer.Sub(odd0)}
+	for i := range s {
+		s[i] = s[i].ShiftRightSigned(shift)
+	}
+	return s
+}
+
+func accurate(f rows, areZero func(...int) vec) rows {
+	f[0] = wrapWhere(areZero(1, 2, 3, 4, 5, 6, 7), f[0])
 	return accuratePass(accuratePass(f, 11).transposed(), 18).transposed()
 }
 
@@ -106,10 +155,7 @@ func accuratePass(f rows, shift int) (s rows) {
 	fn := f[0].Func()
 	lanes, waiting := fn.Whole(4, 1), func(row int) compiler.Mem { return fn.Arg("spare").Offset(row * fn.Lanes(1)) }
 	for half := range 2 {
-		pair := func(a, b vec) vec {
-			low, high := a.Zip(b)
-			return [...]vec{low, high}[half]
-		}
+		pair := func(a, b vec) vec { return pairs(half, a, b) }
 		f04, f26 := pair(f[0].Add(f[4]), f[0].Sub(f[4])), pair(f[2], f[6])
 		sum, diff := f04.DotPairs(1<<13, 0).Add(1<<(shift-1)), f04.DotPairs(0, 1<<13).Add(1<<(shift-1))
 		outer, inner := f26.DotPairs(10703, 4433), f26.DotPairs(4433, -10704)

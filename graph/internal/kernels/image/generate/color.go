@@ -1,8 +1,6 @@
 package main
 
 import (
-	"math"
-
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/internal/simd/compiler"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -50,8 +48,8 @@ func transposed(v [4]vec) [4]vec {
 }
 
 func toHSV(r, g, b vec) (hue, saturation, value vec) {
-	value = r.Like(math.Inf(-1)).AtLeast(r).AtLeast(g).AtLeast(b)
-	chroma := value.Sub(r.Like(math.Inf(1)).AtMost(r).AtMost(g).AtMost(b))
+	value = b.AtLeast(g.AtLeast(r))
+	chroma := value.Sub(b.AtMost(g.AtMost(r)))
 	scale := r.Like(1).Div(chroma).Mul(1.0 / 6)
 	hue = g.Equal(value).Select(scale.Mul(b.Sub(r)).Add(2.0/6), scale.Mul(r.Sub(g)).Add(4.0/6))
 	hue = chroma.Greater(0).Select(r.Equal(value).Select(scale.Mul(g.Sub(b)), hue), 0)
