@@ -11,7 +11,8 @@ import (
 // libjpeg-turbo does, and at the same moments, because that decides in which MCU the end of the file is met, and so what it decodes to.
 type bitReader struct {
 	*source
-	ahead  []byte // what has been taken at once, and is not yet in the buffer
+	ahead  []byte // what has been taken at once
+	used   int    // of ahead
 	buffer uint64 // the next bits, from the top, and then zeros
 	count  int
 	// low is the count to keep at least: eagerLow while the end of the file is far, and otherwise 0.
@@ -31,9 +32,9 @@ func (r *bitReader) fill(n int) {
 	if r.low > 0 {
 		wanted = eagerBytes
 	}
-	if len(r.ahead) >= 8 {
-		r.buffer |= binary.BigEndian.Uint64(r.ahead) &^ (1<<(64-8*wanted) - 1) >> (r.count & 63)
-		r.ahead, r.count = r.ahead[wanted:], r.count+8*wanted
+	if r.used+8 <= len(r.ahead) {
+		r.buffer |= binary.BigEndian.Uint64(r.ahead[r.used:]) &^ (1<<(64-8*wanted) - 1) >> (r.count & 63)
+		r.used, r.count = r.used+wanted, r.count+8*wanted
 		return
 	}
 	for range wanted {
@@ -49,12 +50,12 @@ func (r *bitReader) fill(n int) {
 	}
 }
 
-func (r *bitReader) nextByte() (b byte, ok bool) {
-	if len(r.ahead) == 0 {
+func (r *bitReader) nextByte() (byte, bool) {
+	if r.used == len(r.ahead) {
 		return r.entropyByte()
 	}
-	b, r.ahead = r.ahead[0], r.ahead[1:]
-	return b, true
+	r.used++
+	return r.ahead[r.used-1], true
 }
 
 func (r *bitReader) drop(n int) {
@@ -106,12 +107,11 @@ func (r *bitReader) symbol(t *huffmanTable) int {
 		r.fill(0)
 	}
 	entry := t.lookup[r.buffer>>(64-lookupBits)]
-	length := int(entry.total() - entry.size())
-	if uint(length)-1 >= uint(r.count) { // A length of 0 wraps.
+	if uint(entry.length)-1 >= uint(r.count) { // A length of 0 wraps.
 		return r.longSymbol(t)
 	}
-	r.drop(length)
-	return entry.symbol()
+	r.drop(int(entry.length))
+	return int(entry.symbol)
 }
 
 // longSymbol decodes a code that the lookup table or the buffer doesn't hold. An unknown one means 0.

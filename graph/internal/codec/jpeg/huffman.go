@@ -1,7 +1,5 @@
 package jpeg
 
-import "encoding/binary"
-
 // huffmanDecoder reads a Huffman-coded scan, as in T.81's annexes F and G.
 type huffmanDecoder struct {
 	bitReader
@@ -28,14 +26,19 @@ func (d *decoder) newHuffmanDecoder(s *scan) (*huffmanDecoder, error) {
 	default:
 		h.readBlock = (*huffmanDecoder).firstAC
 	}
+	var built [2][16]*huffmanTable // by class and ID, since parts share them
 	for i, p := range s.parts {
 		for class, id := range p.tables {
-			if s.uses(class) {
-				var err error
-				if h.tables[i][class], err = d.huffmanTable(class, id, s.shift); err != nil {
+			if s.uses(class) && built[class][id] == nil {
+				table, err := d.huffmanTable(class, id)
+				if err != nil {
 					return nil, err
 				}
+				if built[class][id] = table; class == classAC && !s.refines && d.lastEOI-d.pos >= minPairBytes {
+					table.pairs = newPairTable(table, s.shift)
+				}
 			}
+			h.tables[i][class] = built[class][id]
 		}
 	}
 	return h, nil
@@ -44,7 +47,7 @@ func (d *decoder) newHuffmanDecoder(s *scan) (*huffmanDecoder, error) {
 func (h *huffmanDecoder) reset() {
 	h.buffer, h.count, h.previousDC, h.emptyRun = 0, 0, [maxComponents]int16{}, 0
 	h.starved = h.starved && h.marker != 0
-	h.ahead = h.untilMarker()
+	h.ahead, h.used = h.untilMarker(), 0
 }
 
 func (h *huffmanDecoder) decode(mcu []slot) bool {
@@ -69,16 +72,10 @@ func (h *huffmanDecoder) sequential(b *block, part int) {
 // readAC reads a block's coefficients from the kth. In a progressive scan, it returns the size of the run of ends of blocks that follows.
 func (h *huffmanDecoder) readAC(b *block, table *huffmanTable, k int) (runBits int) {
 	for ; k <= h.last; k++ {
-		var next shortCode
-		if k, next = h.readShort(b, table, k); k > h.last {
-			break
+		if table.pairs != nil {
+			k = h.readPairs(b, table.pairs, k)
 		}
-		symbol := next.symbol()
-		if next != 0 {
-			h.drop(int(next.total() - next.size()))
-		} else {
-			symbol = h.symbol(table)
-		}
+		symbol := h.symbol(table)
 		zeros, size := symbol>>4, symbol&15
 		if k += zeros; size > 0 {
 			b[zigzag[k]&63] = h.signed(size) << h.shift
@@ -87,38 +84,6 @@ func (h *huffmanDecoder) readAC(b *block, table *huffmanTable, k int) (runBits i
 		}
 	}
 	return 0
-}
-
-// readShort reads coefficients for as long as the lookup table has them whole, as it does nearly all. It calls nothing, so that its
-// state stays in registers. It returns the next place and, if it stopped at a code that is in the buffer, that code.
-func (h *huffmanDecoder) readShort(b *block, table *huffmanTable, k int) (_ int, next shortCode) {
-	if h.count == 64 {
-		return k, 0
-	}
-	buffer, count, ahead, last, lookup := h.buffer, uint(h.count), h.ahead, h.last, &table.lookup
-	used := 0
-	_, _ = b[0], lookup[0]
-reading:
-	for used+8 <= len(ahead) {
-		// This fills the buffer without a branch. Any bits past the count are right, and will be read again.
-		buffer |= binary.BigEndian.Uint64(ahead[used:used+8:used+8]) >> (count & 63)
-		used, count = used+int(count^63)>>3, count|56
-		for range 56 / lookupBits {
-			code := lookup[buffer>>(64-lookupBits)]
-			if code.value() == 0 {
-				next = code
-				break reading
-			}
-			buffer, count = buffer<<code.total(), count-code.total()
-			k += code.zeros()
-			b[zigzag[k&127]&63] = code.value()
-			if k++; k > last {
-				break reading
-			}
-		}
-	}
-	h.buffer, h.count, h.ahead = buffer&^(^uint64(0)>>(count&63)), int(count), ahead[used:]
-	return k, next
 }
 
 func (h *huffmanDecoder) firstDC(b *block, part int) {

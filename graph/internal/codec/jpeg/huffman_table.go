@@ -8,31 +8,22 @@ type huffmanSpec struct {
 	symbols string    // in the order of their codes
 }
 
-const lookupBits = 11
+const lookupBits = 9
 
-// shortCode is what some bits begin with: a symbol, whose low four bits are the size of a value that follows its code.
-// It is one word, so that it takes one load and one register.
-type shortCode int32
-
-// total is the length of the code and its value, or 0 if the code is longer than the bits.
-func (c shortCode) total() uint { return uint(c) & 63 }
-func (c shortCode) size() uint  { return uint(c) >> 8 & 15 }
-func (c shortCode) zeros() int  { return int(c) >> 12 & 15 }
-func (c shortCode) symbol() int { return int(c) >> 8 & 255 }
-
-// value is 0 if there is none within the bits. Otherwise it has the scan's shift.
-func (c shortCode) value() int16 { return int16(c >> 16) }
+type shortCode struct{ symbol, length uint8 }
 
 // huffmanTable is a table arranged for decoding.
 type huffmanTable struct {
+	// lookup has the code that begins each string of bits, or a length of 0 if the code is longer.
 	lookup [1 << lookupBits]shortCode
 	// By length: the code after the last, and what to add to a code to index symbols.
 	ends, offsets [17]int
 	symbols       string
+	pairs         *pairTable // if there are enough coefficients to repay it
 }
 
 // huffmanTable builds one of the file's tables, or the typical one in its place.
-func (d *decoder) huffmanTable(class int, id byte, shift uint8) (*huffmanTable, error) {
+func (d *decoder) huffmanTable(class int, id byte) (*huffmanTable, error) {
 	var spec *huffmanSpec
 	switch {
 	case id < 4 && d.huffman[class][id] != nil:
@@ -56,32 +47,16 @@ func (d *decoder) huffmanTable(class int, id byte, shift uint8) (*huffmanTable, 
 				return nil, errs.Invalid("the JPEG's Huffman table 0x%d%x has a DC difference of %d bits", class, id, symbol)
 			}
 			if spare := lookupBits - length; spare >= 0 {
-				fillLookup(table.lookup[code<<spare:(code+1)<<spare], symbol, length, shift)
+				entries := table.lookup[code<<spare : (code+1)<<spare]
+				for k := range entries {
+					entries[k] = shortCode{symbol, uint8(length)}
+				}
 			}
 			code, index = code+1, index+1
 		}
 		code <<= 1
 	}
 	return table, nil
-}
-
-// fillLookup sets the entries that begin with a code.
-func fillLookup(entries []shortCode, symbol uint8, length int, shift uint8) {
-	size := int(symbol & 15)
-	entry := shortCode(length+size) | shortCode(symbol)<<8
-	if length+size > lookupBits {
-		size = 0
-	}
-	run := len(entries) >> size
-	for bits := range 1 << size {
-		if size > 0 {
-			entry = entry&0xffff | shortCode(extend(uint64(bits)<<(64-size), size)<<shift)<<16
-		}
-		same := entries[bits*run:][:run]
-		for i := range same {
-			same[i] = entry
-		}
-	}
 }
 
 // typicalSpecs are those of T.81's annex K, by class, for luminance and chrominance. Frames of Motion JPEG leave them out.

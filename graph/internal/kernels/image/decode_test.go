@@ -93,6 +93,20 @@ func TestDecodersGiveTensorFlowsPixels(t *testing.T) {
 	}
 }
 
+// A JPEG's Huffman tables are larger if much of the file remains, as it does in none of the suite's.
+func TestDataAfterAJPEGChangeNoPixel(t *testing.T) {
+	const end = "\xff\xd9"
+	d, s := kerneltest.New(t, Ops()), readSuites(t)["JPEG"]
+	for _, file := range s.Files {
+		longer := slices.Concat(file.Contents, make([]byte, 8<<10), []byte(end))
+		for i, want := range strings.Fields(file.Results) {
+			if got := summarize(s.Calls[i].try(d, longer)); got != want && bytes.HasSuffix(file.Contents, []byte(end)) {
+				t.Errorf("%s, %v: got %s, want %s", file.Name, s.Calls[i], got, want)
+			}
+		}
+	}
+}
+
 // fileNamed returns a copy of a file of the suites.
 func fileNamed(t testing.TB, suiteName, name string) []byte {
 	t.Helper()

@@ -1,6 +1,9 @@
 package image
 
 import (
+	"image"
+	"image/png"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -8,6 +11,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
 func TestPNGsKeepEverySample(t *testing.T) {
@@ -21,4 +25,11 @@ func TestPNGsKeepEverySample(t *testing.T) {
 		}
 	}
 	d.Fails(codes.InvalidArgument, "1 to 4 channels", "EncodePng", nil, tensor.Of(make([]uint8, 5), 1, 1, 5))
+}
+
+func TestPNGsOfSeveralBandsKeepEverySample(t *testing.T) {
+	d, samples := kerneltest.New(t, Ops()), generated(301*203*4, func(i int) uint8 { return uint8(i * i / 4711) })
+	picture, file := &image.NRGBA{Pix: samples, Stride: 4 * 203, Rect: image.Rect(0, 0, 203, 301)}, new(strings.Builder)
+	expect.OK(t, png.Encode(file, picture)) // Its filters refer to the row above.
+	d.Gives(tensor.Of(samples, 301, 203, 4), "DecodePng", nil, tensor.Scalar(file.String()))
 }

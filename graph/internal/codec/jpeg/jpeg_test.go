@@ -101,14 +101,37 @@ func TestReadingAheadChangesNoCoefficient(t *testing.T) {
 		expect.OK(t, r.read(r.rows))
 		return d.components[0].blocks
 	}
-	for _, quality := range []int{5, 50, 90, 100} {
+	for _, quality := range []int{20, 50, 90, 100} {
 		var encoded bytes.Buffer
-		picture := &image.Gray{Pix: noise(random, 99*70), Stride: 99, Rect: image.Rect(0, 0, 99, 70)}
+		picture := &image.Gray{Pix: noise(random, 203*170), Stride: 203, Rect: image.Rect(0, 0, 203, 170)}
 		expect.OK(t, stdjpeg.Encode(&encoded, picture, &stdjpeg.Options{Quality: quality}))
 		for damaged := range 20 {
 			file := encoded.String()
 			expect.Equal(t, fmt.Sprint("coefficients with ", damaged, " damaged bytes"), coefficients(file, true), coefficients(file, false))
 			encoded.Bytes()[len(file)/2+random.IntN(len(file)/2-2)] = uint8(random.Int())
+		}
+	}
+}
+
+func TestBandsMakeTheWholeImage(t *testing.T) {
+	const height, width = 501, 403
+	var encoded bytes.Buffer
+	picture := &image.RGBA{Pix: noise(rand.New(rand.NewPCG(7, 8)), 4*height*width), Stride: 4 * width, Rect: image.Rect(0, 0, width, height)}
+	expect.OK(t, stdjpeg.Encode(&encoded, picture, nil))
+	c := &op.Context{Env: &op.Env{Pool: new(tensor.Pool), Threads: parallel.NewPool(2)}}
+	for _, ratio := range []int{1, 2, 8} {
+		options := Options{Channels: 3, Ratio: ratio, FancyUpscaling: true}
+		got, err := Decode(c, encoded.String(), options)
+		expect.OK(t, err)
+
+		d, s, err := open(c, encoded.String(), options)
+		expect.OK(t, err)
+		d.buffered = true
+		expect.OK(t, d.allocate(d.components))
+		expect.OK(t, d.readAllScans(s))
+		whole := output{image: c.Temp(tensor.Uint8, got.Shape()), inputs: d.components, convert: yccToRGB}
+		if whole.render(0, got.Shape()[0]); !bytes.Equal(got.Bytes(), whole.image.Bytes()) {
+			t.Errorf("at ratio %d, bands give other pixels than the whole planes do", ratio)
 		}
 	}
 }
