@@ -36,7 +36,7 @@ type component struct {
 	// The rest is set only if the output needs the component.
 	blockSize int // the side of a block in the plane
 	idct      idct
-	routine   int // that does the same in vectors, if the size is 4 or 8
+	routine   int // that does the same in vectors, unless the size is 1
 	plane     []uint8
 	stride    int
 	upsampler
@@ -86,12 +86,8 @@ func (d *decoder) scale(p *component) error {
 	if mcuWidth%(p.h*size) != 0 || mcuHeight%(p.v*size) != 0 {
 		return errs.Invalid("the JPEG's sampling factors %d and %d don't divide its greatest, %d and %d", p.h, p.v, d.maxH, d.maxV)
 	}
-	p.blockSize, p.idct, p.routine = size, chooseIDCT(size, d.AccurateDCT), fastBlocks
-	if size == 4 {
-		p.routine = halvedBlocks
-	} else if d.AccurateDCT {
-		p.routine = accurateBlocks
-	}
+	p.blockSize = size
+	p.idct, p.routine = chooseIDCT(size, d.AccurateDCT)
 	p.upsampler = upsampler{
 		height: ceilDiv(d.height*p.v*size, 8*d.maxV), width: ceilDiv(d.width*p.h*size, 8*d.maxH),
 		down: mcuHeight / (p.v * size), across: mcuWidth / (p.h * size),
@@ -122,7 +118,7 @@ func (p *component) blockRow(row int) []block { return p.blocks[row*p.paddedCols
 // transform writes the samples of a row of blocks to the plane.
 func (p *component) transform(blocks []block, row int) {
 	out := p.plane[row*p.blockSize*p.stride:][:p.blockSize*p.stride]
-	if path != simd.Go && p.blockSize >= 4 {
+	if path != simd.Go && p.blockSize > 1 {
 		runBlocks(path, p.routine, &blockArgs{out: &out[0], blocks: &blocks[0], multipliers: &p.multipliers, count: len(blocks), stride: p.stride})
 		return
 	}

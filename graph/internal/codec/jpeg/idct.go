@@ -8,18 +8,19 @@ import "math"
 // file reaches those limits, and with the fast method so does a sharp one of high quality.
 type idct func(out []uint8, stride int, b, multipliers *block)
 
-func chooseIDCT(size int, accurate bool) idct {
+// chooseIDCT also returns the routine that is its twin.
+func chooseIDCT(size int, accurate bool) (_ idct, routine int) {
 	switch {
 	case size == 1:
-		return idct1
+		return idct1, -1
 	case size == 2:
-		return idct2
+		return idct2, quarteredBlocks
 	case size == 4:
-		return idct4
+		return idct4, halvedBlocks
 	case accurate:
-		return accurateIDCT
+		return accurateIDCT, accurateBlocks
 	}
-	return fastIDCT
+	return fastIDCT, fastBlocks
 }
 
 // fastScales has, with 14 bits of fraction, what the fast idct leaves to each coefficient's multiplier.

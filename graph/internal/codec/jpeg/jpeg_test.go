@@ -40,12 +40,10 @@ func noise(random *rand.Rand, n int) []uint8 {
 func TestVectorIDCTsWrapAndSaturateAsPlainGoDoes(t *testing.T) {
 	const cols = 16 * blockGroup
 	random := rand.New(rand.NewPCG(1, 2))
-	for routine, transform := range map[int]idct{fastBlocks: fastIDCT, accurateBlocks: accurateIDCT, halvedBlocks: idct4} {
+	for kind, size := range []int{8, 8, 4, 2} {
+		transform, routine := chooseIDCT(size, kind > 0)
 		for bits := range 16 {
-			p := component{cols: cols, blockSize: 8, stride: 8 * cols, idct: transform, routine: routine}
-			if routine == halvedBlocks {
-				p.blockSize = 4
-			}
+			p := component{cols: cols, blockSize: size, stride: size*cols + rowSlack, idct: transform, routine: routine}
 			for i := range p.multipliers {
 				p.multipliers[i] = int16(1 + random.IntN(8))
 			}
@@ -57,7 +55,7 @@ func TestVectorIDCTsWrapAndSaturateAsPlainGoDoes(t *testing.T) {
 				blocks[i][random.IntN(64)] += int16(i % 2)
 			}
 			sameOnEveryPath(t, fmt.Sprintf("routine %d on %d bits", routine, 16-bits), func() []uint8 {
-				p.plane = make([]uint8, 64*cols)
+				p.plane = make([]uint8, size*p.stride)
 				p.transform(blocks, 0)
 				var samples []uint8
 				for row := range slices.Chunk(p.plane, p.stride) {
@@ -74,9 +72,10 @@ func TestVectorRowsMatchPlainGoAndStayInBounds(t *testing.T) {
 	for width := 1; width < 5*minRow; width++ {
 		a, b, c := noise(random, width), noise(random, width), noise(random, width)
 		for name, fill := range map[string]func(out []uint8){
-			"double":     func(out []uint8) { double(out, a, b, 8, 7) },
-			"interleave": func(out []uint8) { interleave(out, a, b, c) },
-			"yccToRGB":   func(out []uint8) { yccToRGB(out, [maxComponents][]uint8{a, b, c}) },
+			"double":       func(out []uint8) { double(out, a, b, 8, 7) },
+			"repeatAcross": func(out []uint8) { repeatAcross(out, a, 2) },
+			"interleave":   func(out []uint8) { interleave(out, a, b, c) },
+			"yccToRGB":     func(out []uint8) { yccToRGB(out, [maxComponents][]uint8{a, b, c}) },
 		} {
 			sameOnEveryPath(t, fmt.Sprint(name, " of ", width), func() []uint8 {
 				guarded := bytes.Repeat([]uint8{0xa5}, 3*width+128)

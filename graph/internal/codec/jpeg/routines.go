@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	fastBlocks     = 0
-	accurateBlocks = 1
-	halvedBlocks   = 2
+	fastBlocks      = 0
+	accurateBlocks  = 1
+	halvedBlocks    = 2
+	quarteredBlocks = 3
 )
 
 func runBlocks(path simd.Path, routine int, args *blockArgs) {
@@ -25,6 +26,8 @@ func runBlocks(path simd.Path, routine int, args *blockArgs) {
 		accurateBlocksGo(args)
 	case halvedBlocks:
 		halvedBlocksGo(args)
+	case quarteredBlocks:
+		quarteredBlocksGo(args)
 	}
 }
 
@@ -55,10 +58,20 @@ func halvedBlocksGo(args *blockArgs) {
 	p1 = unsafe.Pointer(args)
 }
 
+//go:nocheckptr
+//go:norace
+func quarteredBlocksGo(args *blockArgs) {
+	var p1 unsafe.Pointer
+	var v1 int
+	_, _ = v1, p1
+	p1 = unsafe.Pointer(args)
+}
+
 const (
-	doubleRow     = 0
-	yccRow        = 1
-	interleaveRow = 2
+	repeatRow     = 0
+	doubleRow     = 1
+	yccRow        = 2
+	interleaveRow = 3
 )
 
 func runRow(path simd.Path, routine int, args *rowArgs) {
@@ -67,6 +80,8 @@ func runRow(path simd.Path, routine int, args *rowArgs) {
 		return
 	}
 	switch routine {
+	case repeatRow:
+		repeatRowGo(args)
 	case doubleRow:
 		doubleRowGo(args)
 	case yccRow:
@@ -74,6 +89,15 @@ func runRow(path simd.Path, routine int, args *rowArgs) {
 	case interleaveRow:
 		interleaveRowGo(args)
 	}
+}
+
+//go:nocheckptr
+//go:norace
+func repeatRowGo(args *rowArgs) {
+	var p1 unsafe.Pointer
+	var v1 int
+	_, _ = v1, p1
+	p1 = unsafe.Pointer(args)
 }
 
 //go:nocheckptr

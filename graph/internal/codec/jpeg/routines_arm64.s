@@ -15,7 +15,8 @@ TEXT ·runBlocksAssembly(SB), NOSPLIT|NOFRAME, $0-24
 DATA runBlocks<>+0(SB)/8, $fastBlocksNEON<>(SB)
 DATA runBlocks<>+8(SB)/8, $accurateBlocksNEON<>(SB)
 DATA runBlocks<>+16(SB)/8, $halvedBlocksNEON<>(SB)
-GLOBL runBlocks<>(SB), RODATA, $24
+DATA runBlocks<>+24(SB)/8, $quarteredBlocksNEON<>(SB)
+GLOBL runBlocks<>(SB), RODATA, $32
 
 TEXT fastBlocksNEON<>(SB), NOSPLIT, $0
 	MOVD $constants<>(SB), R26
@@ -1236,6 +1237,177 @@ L1:
 	ADD $1, R4
 	RET
 
+TEXT quarteredBlocksNEON<>(SB), NOSPLIT, $0
+	MOVD $constants<>(SB), R26
+	MOVD R0, R0
+	MOVD (blockArgs_blocks+0)(R0), R1
+	MOVD (blockArgs_out+0)(R0), R2
+	MOVD (blockArgs_multipliers+0)(R0), R3
+	MOVD (blockArgs_count+0)(R0), R4
+	SUBS $1, R4
+	BLT L1
+L2:
+	WORD $0x3dc00020 // ldr q0, [x1]
+	WORD $0x3dc00061 // ldr q1, [x3]
+	WORD $0x4e619c00 // mul v0.8h, v0.8h, v1.8h
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x3dc00462 // ldr q2, [x3, #16]
+	WORD $0x4e629c21 // mul v1.8h, v1.8h, v2.8h
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x3dc00863 // ldr q3, [x3, #32]
+	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
+	WORD $0x3dc00c22 // ldr q2, [x1, #48]
+	WORD $0x3dc00c63 // ldr q3, [x3, #48]
+	WORD $0x4e639c42 // mul v2.8h, v2.8h, v3.8h
+	WORD $0x3dc01023 // ldr q3, [x1, #64]
+	WORD $0x3dc01064 // ldr q4, [x3, #64]
+	WORD $0x4e649c63 // mul v3.8h, v3.8h, v4.8h
+	WORD $0x3dc01423 // ldr q3, [x1, #80]
+	WORD $0x3dc01464 // ldr q4, [x3, #80]
+	WORD $0x4e649c63 // mul v3.8h, v3.8h, v4.8h
+	WORD $0x3dc01824 // ldr q4, [x1, #96]
+	WORD $0x3dc01865 // ldr q5, [x3, #96]
+	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
+	WORD $0x3dc01c24 // ldr q4, [x1, #112]
+	WORD $0x3dc01c65 // ldr q5, [x3, #112]
+	WORD $0x4e659c84 // mul v4.8h, v4.8h, v5.8h
+	MOVD R2, R5
+	WORD $0x4e403805 // zip1 v5.8h, v0.8h, v0.8h
+	WORD $0x4e407806 // zip2 v6.8h, v0.8h, v0.8h
+	WORD $0x3dc07346 // ldr q6, [x26, #448]
+	WORD $0x0e66c0a7 // smull v7.4s, v5.4h, v6.4h
+	WORD $0x4e66c0a5 // smull2 v5.4s, v5.8h, v6.8h
+	WORD $0x4ea5bce5 // addp v5.4s, v7.4s, v5.4s
+	WORD $0x4e423826 // zip1 v6.8h, v1.8h, v2.8h
+	WORD $0x4e427827 // zip2 v7.8h, v1.8h, v2.8h
+	WORD $0x3dc07747 // ldr q7, [x26, #464]
+	WORD $0x0e67c0c8 // smull v8.4s, v6.4h, v7.4h
+	WORD $0x4e67c0c6 // smull2 v6.4s, v6.8h, v7.8h
+	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
+	WORD $0x4e443867 // zip1 v7.8h, v3.8h, v4.8h
+	WORD $0x4e447868 // zip2 v8.8h, v3.8h, v4.8h
+	WORD $0x3dc07b48 // ldr q8, [x26, #480]
+	WORD $0x0e68c0e9 // smull v9.4s, v7.4h, v8.4h
+	WORD $0x4e68c0e7 // smull2 v7.4s, v7.8h, v8.8h
+	WORD $0x4ea7bd27 // addp v7.4s, v9.4s, v7.4s
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x3dc07f47 // ldr q7, [x26, #496]
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4ea684a7 // add v7.4s, v5.4s, v6.4s
+	WORD $0x4f3304e7 // sshr v7.4s, v7.4s, #13
+	WORD $0x6ea684a5 // sub v5.4s, v5.4s, v6.4s
+	WORD $0x4f3304a5 // sshr v5.4s, v5.4s, #13
+	WORD $0x4e403806 // zip1 v6.8h, v0.8h, v0.8h
+	WORD $0x4e407800 // zip2 v0.8h, v0.8h, v0.8h
+	WORD $0x3dc07346 // ldr q6, [x26, #448]
+	WORD $0x0e66c008 // smull v8.4s, v0.4h, v6.4h
+	WORD $0x4e66c000 // smull2 v0.4s, v0.8h, v6.8h
+	WORD $0x4ea0bd00 // addp v0.4s, v8.4s, v0.4s
+	WORD $0x4e423826 // zip1 v6.8h, v1.8h, v2.8h
+	WORD $0x4e427821 // zip2 v1.8h, v1.8h, v2.8h
+	WORD $0x3dc07742 // ldr q2, [x26, #464]
+	WORD $0x0e62c026 // smull v6.4s, v1.4h, v2.4h
+	WORD $0x4e62c021 // smull2 v1.4s, v1.8h, v2.8h
+	WORD $0x4ea1bcc1 // addp v1.4s, v6.4s, v1.4s
+	WORD $0x4e443862 // zip1 v2.8h, v3.8h, v4.8h
+	WORD $0x4e447862 // zip2 v2.8h, v3.8h, v4.8h
+	WORD $0x3dc07b43 // ldr q3, [x26, #480]
+	WORD $0x0e63c044 // smull v4.4s, v2.4h, v3.4h
+	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
+	WORD $0x4ea2bc82 // addp v2.4s, v4.4s, v2.4s
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea18402 // add v2.4s, v0.4s, v1.4s
+	WORD $0x4f330442 // sshr v2.4s, v2.4s, #13
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f330400 // sshr v0.4s, v0.4s, #13
+	WORD $0x0e6148e1 // sqxtn v1.4h, v7.4s
+	WORD $0x4e614841 // sqxtn2 v1.8h, v2.4s
+	WORD $0x0e6148a2 // sqxtn v2.4h, v5.4s
+	WORD $0x4e614802 // sqxtn2 v2.8h, v0.4s
+	WORD $0x4e8538e0 // zip1 v0.4s, v7.4s, v5.4s
+	WORD $0x4e8578e3 // zip2 v3.4s, v7.4s, v5.4s
+	WORD $0x4f2f5400 // shl v0.4s, v0.4s, #15
+	WORD $0x4e413823 // zip1 v3.8h, v1.8h, v1.8h
+	WORD $0x4e417824 // zip2 v4.8h, v1.8h, v1.8h
+	WORD $0x4e423845 // zip1 v5.8h, v2.8h, v2.8h
+	WORD $0x4e427846 // zip2 v6.8h, v2.8h, v2.8h
+	WORD $0x4e413827 // zip1 v7.8h, v1.8h, v1.8h
+	WORD $0x4e417821 // zip2 v1.8h, v1.8h, v1.8h
+	WORD $0x4e423848 // zip1 v8.8h, v2.8h, v2.8h
+	WORD $0x4e427842 // zip2 v2.8h, v2.8h, v2.8h
+	WORD $0x4e473869 // zip1 v9.8h, v3.8h, v7.8h
+	WORD $0x4e477863 // zip2 v3.8h, v3.8h, v7.8h
+	WORD $0x4e413887 // zip1 v7.8h, v4.8h, v1.8h
+	WORD $0x4e417881 // zip2 v1.8h, v4.8h, v1.8h
+	WORD $0x4e4838a4 // zip1 v4.8h, v5.8h, v8.8h
+	WORD $0x4e4878a5 // zip2 v5.8h, v5.8h, v8.8h
+	WORD $0x4e4238c8 // zip1 v8.8h, v6.8h, v2.8h
+	WORD $0x4e4278c2 // zip2 v2.8h, v6.8h, v2.8h
+	WORD $0x4e443926 // zip1 v6.8h, v9.8h, v4.8h
+	WORD $0x4e447924 // zip2 v4.8h, v9.8h, v4.8h
+	WORD $0x4e453866 // zip1 v6.8h, v3.8h, v5.8h
+	WORD $0x4e457863 // zip2 v3.8h, v3.8h, v5.8h
+	WORD $0x4e4838e5 // zip1 v5.8h, v7.8h, v8.8h
+	WORD $0x4e4878e5 // zip2 v5.8h, v7.8h, v8.8h
+	WORD $0x4e423826 // zip1 v6.8h, v1.8h, v2.8h
+	WORD $0x4e427821 // zip2 v1.8h, v1.8h, v2.8h
+	WORD $0x4e433882 // zip1 v2.8h, v4.8h, v3.8h
+	WORD $0x4e437883 // zip2 v3.8h, v4.8h, v3.8h
+	WORD $0x3dc07743 // ldr q3, [x26, #464]
+	WORD $0x0e63c044 // smull v4.4s, v2.4h, v3.4h
+	WORD $0x4e63c042 // smull2 v2.4s, v2.8h, v3.8h
+	WORD $0x4ea2bc82 // addp v2.4s, v4.4s, v2.4s
+	WORD $0x4e4138a3 // zip1 v3.8h, v5.8h, v1.8h
+	WORD $0x4e4178a1 // zip2 v1.8h, v5.8h, v1.8h
+	WORD $0x3dc07b41 // ldr q1, [x26, #480]
+	WORD $0x0e61c064 // smull v4.4s, v3.4h, v1.4h
+	WORD $0x4e61c061 // smull2 v1.4s, v3.8h, v1.8h
+	WORD $0x4ea1bc81 // addp v1.4s, v4.4s, v1.4s
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	WORD $0x4ea18402 // add v2.4s, v0.4s, v1.4s
+	WORD $0x4f2c0442 // sshr v2.4s, v2.4s, #20
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f2c0400 // sshr v0.4s, v0.4s, #20
+	WORD $0x4e803841 // zip1 v1.4s, v2.4s, v0.4s
+	WORD $0x4e807840 // zip2 v0.4s, v2.4s, v0.4s
+	WORD $0x0e614820 // sqxtn v0.4h, v1.4s
+	WORD $0x4e614820 // sqxtn2 v0.8h, v1.4s
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
+	WORD $0x4e010001 // tbl v1.16b, {v0.16b}, v1.16b
+	WORD $0x3dc01342 // ldr q2, [x26, #64]
+	WORD $0x4e626400 // smax v0.8h, v0.8h, v2.8h
+	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x4e626c00 // smin v0.8h, v0.8h, v2.8h
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x4e628400 // add v0.8h, v0.8h, v2.8h
+	WORD $0x3dc06f42 // ldr q2, [x26, #432]
+	WORD $0x4e020000 // tbl v0.16b, {v0.16b}, v2.16b
+	WORD $0x3d8000a0 // str q0, [x5]
+	MOVD (blockArgs_stride+0)(R0), R6
+	ADD R6, R5
+	WORD $0x3dc01340 // ldr q0, [x26, #64]
+	WORD $0x4e606420 // smax v0.8h, v1.8h, v0.8h
+	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x4e616c00 // smin v0.8h, v0.8h, v1.8h
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
+	WORD $0x4e618400 // add v0.8h, v0.8h, v1.8h
+	WORD $0x3dc06f41 // ldr q1, [x26, #432]
+	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
+	WORD $0x3d8000a0 // str q0, [x5]
+	MOVD (blockArgs_stride+0)(R0), R6
+	ADD R6, R5
+	ADD $128, R1
+	ADD $2, R2
+	SUBS $1, R4
+	BGE L2
+L1:
+	ADD $1, R4
+	RET
+
 TEXT ·runRowAssembly(SB), NOSPLIT|NOFRAME, $0-24
 	MOVD routine+8(FP), R1
 	MOVD args+16(FP), R0
@@ -1243,10 +1415,43 @@ TEXT ·runRowAssembly(SB), NOSPLIT|NOFRAME, $0-24
 	MOVD (R2)(R1<<3), R2
 	JMP  (R2)
 
-DATA runRow<>+0(SB)/8, $doubleRowNEON<>(SB)
-DATA runRow<>+8(SB)/8, $yccRowNEON<>(SB)
-DATA runRow<>+16(SB)/8, $interleaveRowNEON<>(SB)
-GLOBL runRow<>(SB), RODATA, $24
+DATA runRow<>+0(SB)/8, $repeatRowNEON<>(SB)
+DATA runRow<>+8(SB)/8, $doubleRowNEON<>(SB)
+DATA runRow<>+16(SB)/8, $yccRowNEON<>(SB)
+DATA runRow<>+24(SB)/8, $interleaveRowNEON<>(SB)
+GLOBL runRow<>(SB), RODATA, $32
+
+TEXT repeatRowNEON<>(SB), NOSPLIT, $0
+	MOVD $constants<>(SB), R26
+	MOVD R0, R0
+	MOVD $0, R1
+	MOVD (rowArgs_out+0)(R0), R2
+	MOVD (rowArgs_in+0)(R0), R3
+	MOVD (rowArgs_count+0)(R0), R0
+	MOVD R0, R4
+	SUBS $8, R4
+	CMP R0, R1
+	BGE L1
+L2:
+	CMP R4, R1
+	BLE L3
+	MOVD R4, R1
+L3:
+	MOVD R2, R5
+	MOVD R1, R6
+	LSL $1, R6
+	ADD R6, R5
+	ADD R1<<0, R3, R6
+	WORD $0xfd4000c0 // ldr d0, [x6]
+	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
+	WORD $0x3dc08b41 // ldr q1, [x26, #544]
+	WORD $0x4e619c00 // mul v0.8h, v0.8h, v1.8h
+	WORD $0x3d8000a0 // str q0, [x5]
+	ADD $8, R1
+	CMP R0, R1
+	BLT L2
+L1:
+	RET
 
 TEXT doubleRowNEON<>(SB), NOSPLIT, $0
 	MOVD R0, R0
@@ -1348,52 +1553,52 @@ L3:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
-	WORD $0x3dc07341 // ldr q1, [x26, #448]
+	WORD $0x3dc08f41 // ldr q1, [x26, #560]
 	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
 	ADD R1<<0, R4, R8
 	WORD $0xbd400101 // ldr s1, [x8]
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x3dc07742 // ldr q2, [x26, #464]
+	WORD $0x3dc09342 // ldr q2, [x26, #576]
 	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
 	ADD R1<<0, R5, R8
 	WORD $0xbd400102 // ldr s2, [x8]
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x3dc07743 // ldr q3, [x26, #464]
+	WORD $0x3dc09343 // ldr q3, [x26, #576]
 	WORD $0x6ea38442 // sub v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
+	WORD $0x3dc09743 // ldr q3, [x26, #592]
 	WORD $0x4ea39c43 // mul v3.4s, v2.4s, v3.4s
 	WORD $0x4ea08463 // add v3.4s, v3.4s, v0.4s
 	WORD $0x4f300463 // sshr v3.4s, v3.4s, #16
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea46463 // smax v3.4s, v3.4s, v4.4s
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4ea46c63 // smin v3.4s, v3.4s, v4.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
 	WORD $0x4ea49c24 // mul v4.4s, v1.4s, v4.4s
-	WORD $0x3dc08745 // ldr q5, [x26, #528]
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x4ea59c42 // mul v2.4s, v2.4s, v5.4s
 	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
 	WORD $0x4ea08442 // add v2.4s, v2.4s, v0.4s
 	WORD $0x4f300442 // sshr v2.4s, v2.4s, #16
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4ea46442 // smax v2.4s, v2.4s, v4.4s
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4ea46c42 // smin v2.4s, v2.4s, v4.4s
-	WORD $0x3dc08b44 // ldr q4, [x26, #544]
+	WORD $0x3dc0a744 // ldr q4, [x26, #656]
 	WORD $0x4ea49c21 // mul v1.4s, v1.4s, v4.4s
 	WORD $0x4ea08420 // add v0.4s, v1.4s, v0.4s
 	WORD $0x4f300400 // sshr v0.4s, v0.4s, #16
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
+	WORD $0x3dc09b41 // ldr q1, [x26, #608]
 	WORD $0x4ea16c00 // smin v0.4s, v0.4s, v1.4s
 	WORD $0x4f285441 // shl v1.4s, v2.4s, #8
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
 	WORD $0x4f305400 // shl v0.4s, v0.4s, #16
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	WORD $0x3dc08f41 // ldr q1, [x26, #560]
+	WORD $0x3dc0ab41 // ldr q1, [x26, #672]
 	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
 	WORD $0x3d8000e0 // str q0, [x7]
 	ADD $4, R1
@@ -1441,7 +1646,7 @@ L3:
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
 	WORD $0x4f305441 // shl v1.4s, v2.4s, #16
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	WORD $0x3dc08f41 // ldr q1, [x26, #560]
+	WORD $0x3dc0ab41 // ldr q1, [x26, #672]
 	WORD $0x4e010000 // tbl v0.16b, {v0.16b}, v1.16b
 	WORD $0x3d8000e0 // str q0, [x7]
 	ADD $4, R1
@@ -1481,13 +1686,21 @@ REPEAT(400, 0xf93e2e75f93e2e75)
 REPEAT(416, 0x0004000000040000)
 DATA constants<>+432(SB)/8, $0x0000000006040200
 DATA constants<>+440(SB)/8, $0x0000000000000000
-REPEAT(448, 0x0000800000008000)
-REPEAT(464, 0x0000008000000080)
-REPEAT(480, 0x000166e9000166e9)
-REPEAT(496, 0x000000ff000000ff)
-REPEAT(512, 0xffffa7e6ffffa7e6)
-REPEAT(528, 0x0000b6d20000b6d2)
-REPEAT(544, 0x0001c5a20001c5a2)
-DATA constants<>+560(SB)/8, $0x0908060504020100
-DATA constants<>+568(SB)/8, $0x000000000e0d0c0a
-GLOBL constants<>(SB), RODATA|NOPTR, $576
+REPEAT(448, 0x4000400040004000)
+REPEAT(464, 0xd74673fcd74673fc)
+REPEAT(480, 0xe8ee1b37e8ee1b37)
+REPEAT(496, 0x0000100000001000)
+REPEAT(512, 0x0008000000080000)
+DATA constants<>+528(SB)/8, $0x0000000007060504
+DATA constants<>+536(SB)/8, $0x0000000000000000
+REPEAT(544, 0x0101010101010101)
+REPEAT(560, 0x0000800000008000)
+REPEAT(576, 0x0000008000000080)
+REPEAT(592, 0x000166e9000166e9)
+REPEAT(608, 0x000000ff000000ff)
+REPEAT(624, 0xffffa7e6ffffa7e6)
+REPEAT(640, 0x0000b6d20000b6d2)
+REPEAT(656, 0x0001c5a20001c5a2)
+DATA constants<>+672(SB)/8, $0x0908060504020100
+DATA constants<>+680(SB)/8, $0x000000000e0d0c0a
+GLOBL constants<>(SB), RODATA|NOPTR, $688

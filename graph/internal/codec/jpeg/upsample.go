@@ -36,6 +36,10 @@ func (p *component) upsampled(y int, buffer []uint8) []uint8 {
 }
 
 func repeatAcross(out, in []uint8, times int) {
+	if path != simd.Go && times == 2 && len(in) >= minRow {
+		runRow(path, repeatRow, &rowArgs{out: &out[:2*len(in)][0], in: [3]*uint8{&in[0]}, count: len(in)})
+		return
+	}
 	for k := range times {
 		for x, sample := range in {
 			out[x*times+k] = sample

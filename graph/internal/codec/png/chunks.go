@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tensortroupe/troupe/graph/internal/codec/inflate"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
@@ -146,7 +147,7 @@ func (f *file) addData(c *op.Context, k chunk, left int) error {
 		return errs.Invalid("the PNG has no palette before its pixels")
 	}
 	if f.data == nil {
-		f.data = op.Scratch[byte](c, len(k.body)+left)[:0]
+		f.data = op.Scratch[byte](c, len(k.body)+left+inflate.Padding)[:0]
 	}
 	start := len(f.data)
 	if f.data = append(f.data, k.body...); !k.matchesSum(f.data[start:]) {

@@ -22,6 +22,15 @@ func newConverter[T uint8 | uint16](f *file, channels int) converter[T] {
 		readColor, toGray := read, f.grayMixer(narrow)
 		read = func(row []byte, x int) pixel { return pixel{toGray(readColor(row, x))} }
 	}
+	if narrow && samples == 1 && f.depth == 8 {
+		var colors [256][4]uint8
+		for i := range colors {
+			for k, sample := range read([]byte{byte(i)}, 0) {
+				colors[i][k] = uint8(sample >> 8)
+			}
+		}
+		return func(out []T, step int, row []byte) { lookUp(any(out).([]uint8), step, channels, row, &colors) }
+	}
 	if samples == 1 && f.depth <= 8 {
 		read = tabulated(read, f.depth)
 	}
@@ -46,9 +55,22 @@ func copySamples(out []uint8, step, channels int, row []byte, samples int) {
 		return
 	}
 	for from, to := 0, 0; from < len(row); from, to = from+samples, to+step {
-		for i := range channels {
-			out[to+i] = row[from+i]
-		}
+		copyPixel(out[to:], row[from:], channels)
+	}
+}
+
+// lookUp copies the first channels of the color that each byte of a row stands for.
+func lookUp(out []uint8, step, channels int, row []byte, colors *[256][4]uint8) {
+	for x, index := range row {
+		copyPixel(out[x*step:], colors[index][:], channels)
+	}
+}
+
+// copyPixel costs less than a loop or a call.
+func copyPixel(to, from []uint8, channels int) {
+	to[0] = from[0]
+	if last := channels - 1; last > 0 {
+		to[1], to[last-1], to[last] = from[1], from[last-1], from[last]
 	}
 }
 

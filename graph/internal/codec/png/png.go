@@ -10,7 +10,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/klauspost/compress/zlib"
+	"github.com/tensortroupe/troupe/graph/internal/codec/inflate"
 
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -65,10 +65,7 @@ const bandBytes = 32 << 10
 // eachRow decompresses and unfilters the rows of each pass. It ignores any data after them.
 // While one thread decompresses a band of rows, another may unfilter and visit the band before.
 func (f *file) eachRow(c *op.Context, visit func(row []byte, y int, p pass)) error {
-	stream, err := zlib.NewReader(&pollingReader{c, f.data})
-	if err != nil {
-		return err
-	}
+	stream := inflate.NewReader(c, f.data)
 	bits := f.depth * f.samples()
 	size := func(width int) int { return 1 + (width*bits+7)/8 } // A row begins with its filter.
 	longest := size(f.width)
@@ -114,19 +111,4 @@ func (f *file) eachRow(c *op.Context, visit func(row []byte, y int, p pass)) err
 		return err
 	}
 	return nil
-}
-
-// pollingReader polls for an abort, since any amount of compressed data may hold no row.
-type pollingReader struct {
-	c    *op.Context
-	rest []byte
-}
-
-func (r *pollingReader) Read(into []byte) (int, error) {
-	if r.c.Poll(); len(r.rest) == 0 {
-		return 0, io.EOF
-	}
-	n := copy(into, r.rest)
-	r.rest = r.rest[n:]
-	return n, nil
 }

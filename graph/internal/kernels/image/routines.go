@@ -4,6 +4,7 @@ package image
 
 import (
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"math"
 	"unsafe"
 )
 
@@ -480,6 +481,593 @@ L2:
 	v4 += int(unsafe.Sizeof(blend{}))
 	v7 -= 1
 	if v7 > 0 {
+		goto L2
+	}
+L1:
+}
+
+const (
+	locateSources     = 0
+	blendFloatSources = 1
+	blendByteSources  = 2
+)
+
+func runWarp(path simd.Path, routine int, args *warpArgs) {
+	if path != simd.Go {
+		runWarpAssembly(path, routine, args)
+		return
+	}
+	switch routine {
+	case locateSources:
+		locateSourcesGo(args)
+	case blendFloatSources:
+		blendFloatSourcesGo(args)
+	case blendByteSources:
+		blendByteSourcesGo(args)
+	}
+}
+
+//go:nocheckptr
+//go:norace
+func locateSourcesGo(args *warpArgs) {
+	var p1 unsafe.Pointer
+	var v1, v2, v3, v4, v8, v16, v18, v28, v81, v108, v161 int
+	var v42, v49, v50, v65, v69, v74, v79, v97, v122, v129, v130, v145, v149, v154, v159, v177, v183, v184, v185, v186, v187, v194, v195, v196, v197, v198, v205, v206, v207, v208, v209, v216, v217, v218, v219, v220 bool
+	var v5, v6, v9, v17, v19, v39, v40, v44, v45, v60, v61, v82, v83, v85, v86, v94, v95, v99, v119, v120, v124, v125, v140, v141, v162, v163, v165, v166, v174, v175, v179, v180, v181, v182, v188, v189, v190, v191, v192, v193, v199, v200, v201, v202, v203, v204, v210, v211, v212, v213, v214, v215, v221, v222, v223 int32
+	var v7, v10, v11, v12, v13, v14, v15, v20, v21, v22, v23, v24, v25, v26, v27, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v41, v43, v46, v47, v48, v51, v52, v53, v54, v55, v56, v57, v58, v59, v62, v63, v64, v66, v67, v68, v70, v71, v72, v73, v75, v76, v77, v78, v80, v84, v87, v88, v89, v90, v91, v92, v93, v96, v98, v100, v101, v102, v103, v104, v105, v106, v107, v109, v110, v111, v112, v113, v114, v115, v116, v117, v118, v121, v123, v126, v127, v128, v131, v132, v133, v134, v135, v136, v137, v138, v139, v142, v143, v144, v146, v147, v148, v150, v151, v152, v153, v155, v156, v157, v158, v160, v164, v167, v168, v169, v170, v171, v172, v173, v176, v178 float32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48, v49, v50, v51, v52, v53, v54, v55, v56, v57, v58, v59, v60, v61, v62, v63, v64, v65, v66, v67, v68, v69, v70, v71, v72, v73, v74, v75, v76, v77, v78, v79, v80, v81, v82, v83, v84, v85, v86, v87, v88, v89, v90, v91, v92, v93, v94, v95, v96, v97, v98, v99, v100, v101, v102, v103, v104, v105, v106, v107, v108, v109, v110, v111, v112, v113, v114, v115, v116, v117, v118, v119, v120, v121, v122, v123, v124, v125, v126, v127, v128, v129, v130, v131, v132, v133, v134, v135, v136, v137, v138, v139, v140, v141, v142, v143, v144, v145, v146, v147, v148, v149, v150, v151, v152, v153, v154, v155, v156, v157, v158, v159, v160, v161, v162, v163, v164, v165, v166, v167, v168, v169, v170, v171, v172, v173, v174, v175, v176, v177, v178, v179, v180, v181, v182, v183, v184, v185, v186, v187, v188, v189, v190, v191, v192, v193, v194, v195, v196, v197, v198, v199, v200, v201, v202, v203, v204, v205, v206, v207, v208, v209, v210, v211, v212, v213, v214, v215, v216, v217, v218, v219, v220, v221, v222, v223
+	p1 = unsafe.Pointer(args)
+	v2 = 0
+	v3 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.count))))
+	if v2 >= v3 {
+		goto L1
+	}
+L2:
+	v4 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.first))))
+	v4 += v2
+	v5 = int32(v4)
+	v6 = v5 + int32(0)
+	v7 = float32(v6)
+	v8 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.row))))
+	v9 = int32(v8)
+	v10 = float32(v9)
+	v11 = float32(*(*float32)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.transform))+24)))
+	v12 = float32(*(*float32)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.transform))+28)))
+	v13 = float32(v10 * v12)
+	v14 = float32(float64(v7)*float64(v11) + float64(v13))
+	v15 = v14 + float32(1)
+	v16 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.height))))
+	v17 = int32(v16)
+	v18 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.width))))
+	v19 = int32(v18)
+	v20 = float32(*(*float32)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.transform)))))
+	v21 = float32(*(*float32)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.transform))+4)))
+	v22 = float32(v10 * v21)
+	v23 = float32(float64(v7)*float64(v20) + float64(v22))
+	v24 = float32(*(*float32)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.transform))+8)))
+	v25 = v23 + v24
+	v26 = v25 / v15
+	v27 = v26
+	v28 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.fillMode))))
+	if v28 != 0 {
+		goto L4
+	}
+	goto L3
+L4:
+	if v28 != 1 {
+		goto L5
+	}
+	v29 = float32(v19)
+	v30 = max(v27, float32(0))
+	v31 = v29 - float32(1)
+	v32 = min(v30, v31)
+	v27 = v32
+	goto L3
+L5:
+	if v28 != 2 {
+		goto L6
+	}
+	v33 = float32(v19)
+	v34 = v33 + v33
+	v35 = v27 / v34
+	v36 = float32(math.Trunc(float64(v35)))
+	v37 = float32(v34 * v36)
+	v38 = v27 - v37
+	v39 = int32(math.Float32bits(v33))
+	v40 = v39 ^ int32(-2147483648)
+	v41 = math.Float32frombits(uint32(v40))
+	v42 = v38 < v41
+	v43 = v38 + v34
+	v44 = int32(math.Float32bits(v38))
+	v45 = v44 ^ int32(-2147483648)
+	v46 = math.Float32frombits(uint32(v45))
+	v47 = v46 - float32(1)
+	v48 = v47
+	if v42 {
+		v48 = v43
+	}
+	v49 = v38 < float32(0)
+	v50 = v38 >= v33
+	v51 = v34 - v38
+	v52 = v51 - float32(1)
+	v53 = v38
+	if v50 {
+		v53 = v52
+	}
+	v54 = v53
+	if v49 {
+		v54 = v48
+	}
+	v55 = max(v54, float32(0))
+	v56 = v33 - float32(1)
+	v57 = min(v55, v56)
+	v27 = v57
+	goto L3
+L6:
+	v58 = float32(v19)
+	v59 = v58 - float32(1)
+	v60 = int32(math.Float32bits(v27))
+	v61 = v60 & int32(2147483647)
+	v62 = math.Float32frombits(uint32(v61))
+	v63 = v62 / v59
+	v64 = float32(math.Trunc(float64(v63)))
+	v65 = v27 < float32(0)
+	v66 = v64 + float32(1)
+	v67 = float32(v58 * v66)
+	v68 = v27 + v67
+	v69 = v27 > v59
+	v70 = float32(v58 * v64)
+	v71 = v27 - v70
+	v72 = v27
+	if v69 {
+		v72 = v71
+	}
+	v73 = v72
+	if v65 {
+		v73 = v68
+	}
+	v74 = v59 == float32(0)
+	v75 = v73
+	if v74 {
+		v75 = v27
+	}
+	v76 = max(v75, float32(0))
+	v77 = v58 - float32(1)
+	v78 = min(v76, v77)
+	v27 = v78
+L3:
+	v79 = v15 == float32(0)
+	v80 = v27
+	if v79 {
+		v80 = float32(-2)
+	}
+	v27 = v80
+	v81 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.isBlended))))
+	if v81 != 0 {
+		goto L7
+	}
+	v82 = int32(math.Float32bits(v27))
+	v83 = v82 & int32(-2147483648)
+	v84 = math.Float32frombits(uint32(v83))
+	v85 = int32(math.Float32bits(v84))
+	v86 = v85 | int32(1056964607)
+	v87 = math.Float32frombits(uint32(v86))
+	v88 = v27 + v87
+	v89 = float32(math.Trunc(float64(v88)))
+	v27 = v89
+L7:
+	v90 = float32(math.Floor(float64(v27)))
+	v91 = v90 + float32(1)
+	v92 = v91 - v27
+	*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.left)))) = float32(v92)
+	v93 = v27 - v90
+	*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.right)))) = float32(v93)
+	v94 = int32(math.Float32bits(v90))
+	v95 = v94 & int32(2147483647)
+	v96 = math.Float32frombits(uint32(v95))
+	v97 = v96 < float32(2.147483648e+09)
+	v98 = float32(-2)
+	if v97 {
+		v98 = v90
+	}
+	v99 = int32(v98)
+	v100 = float32(*(*float32)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.transform))+12)))
+	v101 = float32(*(*float32)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.transform))+16)))
+	v102 = float32(v10 * v101)
+	v103 = float32(float64(v7)*float64(v100) + float64(v102))
+	v104 = float32(*(*float32)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.transform))+20)))
+	v105 = v103 + v104
+	v106 = v105 / v15
+	v107 = v106
+	v108 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.fillMode))))
+	if v108 != 0 {
+		goto L9
+	}
+	goto L8
+L9:
+	if v108 != 1 {
+		goto L10
+	}
+	v109 = float32(v17)
+	v110 = max(v107, float32(0))
+	v111 = v109 - float32(1)
+	v112 = min(v110, v111)
+	v107 = v112
+	goto L8
+L10:
+	if v108 != 2 {
+		goto L11
+	}
+	v113 = float32(v17)
+	v114 = v113 + v113
+	v115 = v107 / v114
+	v116 = float32(math.Trunc(float64(v115)))
+	v117 = float32(v114 * v116)
+	v118 = v107 - v117
+	v119 = int32(math.Float32bits(v113))
+	v120 = v119 ^ int32(-2147483648)
+	v121 = math.Float32frombits(uint32(v120))
+	v122 = v118 < v121
+	v123 = v118 + v114
+	v124 = int32(math.Float32bits(v118))
+	v125 = v124 ^ int32(-2147483648)
+	v126 = math.Float32frombits(uint32(v125))
+	v127 = v126 - float32(1)
+	v128 = v127
+	if v122 {
+		v128 = v123
+	}
+	v129 = v118 < float32(0)
+	v130 = v118 >= v113
+	v131 = v114 - v118
+	v132 = v131 - float32(1)
+	v133 = v118
+	if v130 {
+		v133 = v132
+	}
+	v134 = v133
+	if v129 {
+		v134 = v128
+	}
+	v135 = max(v134, float32(0))
+	v136 = v113 - float32(1)
+	v137 = min(v135, v136)
+	v107 = v137
+	goto L8
+L11:
+	v138 = float32(v17)
+	v139 = v138 - float32(1)
+	v140 = int32(math.Float32bits(v107))
+	v141 = v140 & int32(2147483647)
+	v142 = math.Float32frombits(uint32(v141))
+	v143 = v142 / v139
+	v144 = float32(math.Trunc(float64(v143)))
+	v145 = v107 < float32(0)
+	v146 = v144 + float32(1)
+	v147 = float32(v138 * v146)
+	v148 = v107 + v147
+	v149 = v107 > v139
+	v150 = float32(v138 * v144)
+	v151 = v107 - v150
+	v152 = v107
+	if v149 {
+		v152 = v151
+	}
+	v153 = v152
+	if v145 {
+		v153 = v148
+	}
+	v154 = v139 == float32(0)
+	v155 = v153
+	if v154 {
+		v155 = v107
+	}
+	v156 = max(v155, float32(0))
+	v157 = v138 - float32(1)
+	v158 = min(v156, v157)
+	v107 = v158
+L8:
+	v159 = v15 == float32(0)
+	v160 = v107
+	if v159 {
+		v160 = float32(-2)
+	}
+	v107 = v160
+	v161 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.isBlended))))
+	if v161 != 0 {
+		goto L12
+	}
+	v162 = int32(math.Float32bits(v107))
+	v163 = v162 & int32(-2147483648)
+	v164 = math.Float32frombits(uint32(v163))
+	v165 = int32(math.Float32bits(v164))
+	v166 = v165 | int32(1056964607)
+	v167 = math.Float32frombits(uint32(v166))
+	v168 = v107 + v167
+	v169 = float32(math.Trunc(float64(v168)))
+	v107 = v169
+L12:
+	v170 = float32(math.Floor(float64(v107)))
+	v171 = v170 + float32(1)
+	v172 = v171 - v107
+	*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.up)))) = float32(v172)
+	v173 = v107 - v170
+	*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.down)))) = float32(v173)
+	v174 = int32(math.Float32bits(v170))
+	v175 = v174 & int32(2147483647)
+	v176 = math.Float32frombits(uint32(v175))
+	v177 = v176 < float32(2.147483648e+09)
+	v178 = float32(-2)
+	if v177 {
+		v178 = v170
+	}
+	v179 = int32(v178)
+	v180 = v179 + int32(0)
+	v181 = v99 + int32(0)
+	v182 = v180 | v181
+	v183 = v182 > int32(-1)
+	v184 = v180 < v17
+	v185 = v183 && v184
+	v186 = v181 < v19
+	v187 = v185 && v186
+	v188 = int32(v180 * v19)
+	v189 = v188 + v181
+	v190 = int32(-1)
+	if v187 {
+		v190 = v189
+	}
+	*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.topLeft)))) = int32(v190)
+	v191 = v179 + int32(0)
+	v192 = v99 + int32(1)
+	v193 = v191 | v192
+	v194 = v193 > int32(-1)
+	v195 = v191 < v17
+	v196 = v194 && v195
+	v197 = v192 < v19
+	v198 = v196 && v197
+	v199 = int32(v191 * v19)
+	v200 = v199 + v192
+	v201 = int32(-1)
+	if v198 {
+		v201 = v200
+	}
+	*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.topRight)))) = int32(v201)
+	v202 = v179 + int32(1)
+	v203 = v99 + int32(0)
+	v204 = v202 | v203
+	v205 = v204 > int32(-1)
+	v206 = v202 < v17
+	v207 = v205 && v206
+	v208 = v203 < v19
+	v209 = v207 && v208
+	v210 = int32(v202 * v19)
+	v211 = v210 + v203
+	v212 = int32(-1)
+	if v209 {
+		v212 = v211
+	}
+	*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.bottomLeft)))) = int32(v212)
+	v213 = v179 + int32(1)
+	v214 = v99 + int32(1)
+	v215 = v213 | v214
+	v216 = v215 > int32(-1)
+	v217 = v213 < v17
+	v218 = v216 && v217
+	v219 = v214 < v19
+	v220 = v218 && v219
+	v221 = int32(v213 * v19)
+	v222 = v221 + v214
+	v223 = int32(-1)
+	if v220 {
+		v223 = v222
+	}
+	*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.bottomRight)))) = int32(v223)
+	v2 += 1
+	if v2 < v3 {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func blendFloatSourcesGo(args *warpArgs) {
+	var p1, p3, p7, p8, p10, p11, p13, p14, p16, p17 unsafe.Pointer
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v22, v23 int
+	var v18, v19, v20, v21, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33 float32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, v3, p3, v4, v5, v6, v7, p7, v8, p8, v9, v10, p10, v11, p11, v12, v13, p13, v14, p14, v15, v16, p16, v17, p17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33
+	p1 = unsafe.Pointer(args)
+	v2 = 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.out)))), 0
+	v4 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.channels))))
+	v4 *= 4
+	v5 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.count))))
+	if v5 <= 0 {
+		goto L1
+	}
+L2:
+	v6 = int(*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.topLeft)))))
+	p7, v7 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.outside)))), 0
+	if v6 < 0 {
+		goto L3
+	}
+	p8, v8 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.image)))), 0
+	v6 *= v4
+	v8 += v6
+	p7 = p8
+	v7 = v8
+L3:
+	v9 = int(*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.topRight)))))
+	p10, v10 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.outside)))), 0
+	if v9 < 0 {
+		goto L4
+	}
+	p11, v11 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.image)))), 0
+	v9 *= v4
+	v11 += v9
+	p10 = p11
+	v10 = v11
+L4:
+	v12 = int(*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.bottomLeft)))))
+	p13, v13 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.outside)))), 0
+	if v12 < 0 {
+		goto L5
+	}
+	p14, v14 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.image)))), 0
+	v12 *= v4
+	v14 += v12
+	p13 = p14
+	v13 = v14
+L5:
+	v15 = int(*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.bottomRight)))))
+	p16, v16 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.outside)))), 0
+	if v15 < 0 {
+		goto L6
+	}
+	p17, v17 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.image)))), 0
+	v15 *= v4
+	v17 += v15
+	p16 = p17
+	v16 = v17
+L6:
+	v18 = float32(*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.up)))))
+	v19 = float32(*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.down)))))
+	v20 = float32(*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.left)))))
+	v21 = float32(*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.right)))))
+	v22 = 0
+	v23 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.channels))))
+	v23 -= 1
+	if v23 < 0 {
+		goto L7
+	}
+L8:
+	v24 = float32(*(*float32)(unsafe.Add(p10, v10+v22*4)))
+	v25 = float32(*(*float32)(unsafe.Add(p7, v7+v22*4)))
+	v26 = float32(v25 * v20)
+	v27 = float32(float64(v24)*float64(v21) + float64(v26))
+	v28 = float32(*(*float32)(unsafe.Add(p16, v16+v22*4)))
+	v29 = float32(*(*float32)(unsafe.Add(p13, v13+v22*4)))
+	v30 = float32(v29 * v20)
+	v31 = float32(float64(v28)*float64(v21) + float64(v30))
+	v32 = float32(v31 * v19)
+	v33 = float32(float64(v27)*float64(v18) + float64(v32))
+	*(*float32)(unsafe.Add(p3, v3+v22*4)) = float32(v33)
+	v22 += 1
+	v23 -= 1
+	if v23 >= 0 {
+		goto L8
+	}
+L7:
+	v23 += 1
+	v3 += v4
+	v2 += 1
+	v5 -= 1
+	if v5 > 0 {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func blendByteSourcesGo(args *warpArgs) {
+	var p1, p3, p7, p8, p10, p11, p13, p14, p16, p17 unsafe.Pointer
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v22, v23 int
+	var v24, v26, v30, v32, v38 int32
+	var v18, v19, v20, v21, v25, v27, v28, v29, v31, v33, v34, v35, v36, v37 float32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, v3, p3, v4, v5, v6, v7, p7, v8, p8, v9, v10, p10, v11, p11, v12, v13, p13, v14, p14, v15, v16, p16, v17, p17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38
+	p1 = unsafe.Pointer(args)
+	v2 = 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.out)))), 0
+	v4 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.channels))))
+	v4 *= 1
+	v5 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.count))))
+	if v5 <= 0 {
+		goto L1
+	}
+L2:
+	v6 = int(*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.topLeft)))))
+	p7, v7 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.outside)))), 0
+	if v6 < 0 {
+		goto L3
+	}
+	p8, v8 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.image)))), 0
+	v6 *= v4
+	v8 += v6
+	p7 = p8
+	v7 = v8
+L3:
+	v9 = int(*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.topRight)))))
+	p10, v10 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.outside)))), 0
+	if v9 < 0 {
+		goto L4
+	}
+	p11, v11 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.image)))), 0
+	v9 *= v4
+	v11 += v9
+	p10 = p11
+	v10 = v11
+L4:
+	v12 = int(*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.bottomLeft)))))
+	p13, v13 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.outside)))), 0
+	if v12 < 0 {
+		goto L5
+	}
+	p14, v14 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.image)))), 0
+	v12 *= v4
+	v14 += v12
+	p13 = p14
+	v13 = v14
+L5:
+	v15 = int(*(*int32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.bottomRight)))))
+	p16, v16 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.outside)))), 0
+	if v15 < 0 {
+		goto L6
+	}
+	p17, v17 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.image)))), 0
+	v15 *= v4
+	v17 += v15
+	p16 = p17
+	v16 = v17
+L6:
+	v18 = float32(*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.up)))))
+	v19 = float32(*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.down)))))
+	v20 = float32(*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.left)))))
+	v21 = float32(*(*float32)(unsafe.Add(p1, v1+v2*4+int(unsafe.Offsetof(warpArgs{}.right)))))
+	v22 = 0
+	v23 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(warpArgs{}.channels))))
+	v23 -= 1
+	if v23 < 0 {
+		goto L7
+	}
+L8:
+	v24 = int32(*(*uint8)(unsafe.Add(p10, v10+v22*1)))
+	v25 = float32(v24)
+	v26 = int32(*(*uint8)(unsafe.Add(p7, v7+v22*1)))
+	v27 = float32(v26)
+	v28 = float32(v27 * v20)
+	v29 = float32(float64(v25)*float64(v21) + float64(v28))
+	v30 = int32(*(*uint8)(unsafe.Add(p16, v16+v22*1)))
+	v31 = float32(v30)
+	v32 = int32(*(*uint8)(unsafe.Add(p13, v13+v22*1)))
+	v33 = float32(v32)
+	v34 = float32(v33 * v20)
+	v35 = float32(float64(v31)*float64(v21) + float64(v34))
+	v36 = float32(v35 * v19)
+	v37 = float32(float64(v29)*float64(v18) + float64(v36))
+	v38 = int32(v37)
+	*(*uint8)(unsafe.Add(p3, v3+v22*1)) = uint8(v38)
+	v22 += 1
+	v23 -= 1
+	if v23 >= 0 {
+		goto L8
+	}
+L7:
+	v23 += 1
+	v3 += v4
+	v2 += 1
+	v5 -= 1
+	if v5 > 0 {
 		goto L2
 	}
 L1:

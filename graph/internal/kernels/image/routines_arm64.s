@@ -681,6 +681,616 @@ L2:
 L1:
 	RET
 
+TEXT ·runWarpAssembly(SB), NOSPLIT|NOFRAME, $0-24
+	MOVD routine+8(FP), R1
+	MOVD args+16(FP), R0
+	MOVD $runWarp<>(SB), R2
+	MOVD (R2)(R1<<3), R2
+	JMP  (R2)
+
+DATA runWarp<>+0(SB)/8, $locateSourcesNEON<>(SB)
+DATA runWarp<>+8(SB)/8, $blendFloatSourcesNEON<>(SB)
+DATA runWarp<>+16(SB)/8, $blendByteSourcesNEON<>(SB)
+GLOBL runWarp<>(SB), RODATA, $24
+
+TEXT locateSourcesNEON<>(SB), NOSPLIT, $0
+	MOVD $constants<>(SB), R26
+	MOVD R0, R0
+	MOVD $0, R1
+	MOVD (warpArgs_count+0)(R0), R2
+	CMP R2, R1
+	BGE L1
+L2:
+	MOVD (warpArgs_first+0)(R0), R3
+	ADD R1, R3
+	WORD $0x4e040c60 // dup v0.4s, w3
+	WORD $0x3dc00341 // ldr q1, [x26]
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	MOVD (warpArgs_row+0)(R0), R3
+	WORD $0x4e040c61 // dup v1.4s, w3
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	ADD $(warpArgs_transform+24), R0, R3
+	WORD $0x4d40c862 // ld1r {v2.4s}, [x3]
+	ADD $(warpArgs_transform+28), R0, R3
+	WORD $0x4d40c863 // ld1r {v3.4s}, [x3]
+	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
+	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x3dc00742 // ldr q2, [x26, #16]
+	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
+	MOVD (warpArgs_height+0)(R0), R3
+	WORD $0x4e040c63 // dup v3.4s, w3
+	MOVD (warpArgs_width+0)(R0), R3
+	WORD $0x4e040c64 // dup v4.4s, w3
+	ADD $(warpArgs_transform+0), R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	ADD $(warpArgs_transform+4), R0, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	WORD $0x4e25cc06 // fmla v6.4s, v0.4s, v5.4s
+	ADD $(warpArgs_transform+8), R0, R3
+	WORD $0x4d40c865 // ld1r {v5.4s}, [x3]
+	WORD $0x4e25d4c5 // fadd v5.4s, v6.4s, v5.4s
+	WORD $0x6e22fcab // fdiv v11.4s, v5.4s, v2.4s
+	MOVD (warpArgs_fillMode+0)(R0), R3
+	CMP $0, R3
+	BNE L4
+	B L3
+L4:
+	CMP $1, R3
+	BNE L5
+	WORD $0x4e21d885 // scvtf v5.4s, v4.4s
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e26f566 // fmax v6.4s, v11.4s, v6.4s
+	WORD $0x3dc00747 // ldr q7, [x26, #16]
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	WORD $0x4ea5f4cb // fmin v11.4s, v6.4s, v5.4s
+	B L3
+L5:
+	CMP $2, R3
+	BNE L6
+	WORD $0x4e21d885 // scvtf v5.4s, v4.4s
+	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
+	WORD $0x6e26fd67 // fdiv v7.4s, v11.4s, v6.4s
+	WORD $0x4ea198e7 // frintz v7.4s, v7.4s
+	WORD $0x6e27dcc7 // fmul v7.4s, v6.4s, v7.4s
+	WORD $0x4ea7d567 // fsub v7.4s, v11.4s, v7.4s
+	WORD $0x3dc00b48 // ldr q8, [x26, #32]
+	WORD $0x6e281ca8 // eor v8.16b, v5.16b, v8.16b
+	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
+	WORD $0x4e26d4e9 // fadd v9.4s, v7.4s, v6.4s
+	WORD $0x3dc00b4a // ldr q10, [x26, #32]
+	WORD $0x6e2a1cea // eor v10.16b, v7.16b, v10.16b
+	WORD $0x3dc0074b // ldr q11, [x26, #16]
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x6e6a1d28 // bsl v8.16b, v9.16b, v10.16b
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6ea7e529 // fcmgt v9.4s, v9.4s, v7.4s
+	WORD $0x6e25e4ea // fcmge v10.4s, v7.4s, v5.4s
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	WORD $0x3dc0074b // ldr q11, [x26, #16]
+	WORD $0x4eabd4c6 // fsub v6.4s, v6.4s, v11.4s
+	WORD $0x6e671cca // bsl v10.16b, v6.16b, v7.16b
+	WORD $0x6e6a1d09 // bsl v9.16b, v8.16b, v10.16b
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e26f526 // fmax v6.4s, v9.4s, v6.4s
+	WORD $0x3dc00747 // ldr q7, [x26, #16]
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	WORD $0x4ea5f4cb // fmin v11.4s, v6.4s, v5.4s
+	B L3
+L6:
+	WORD $0x4e21d885 // scvtf v5.4s, v4.4s
+	WORD $0x3dc00746 // ldr q6, [x26, #16]
+	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
+	WORD $0x3dc00f47 // ldr q7, [x26, #48]
+	WORD $0x4e271d67 // and v7.16b, v11.16b, v7.16b
+	WORD $0x6e26fce7 // fdiv v7.4s, v7.4s, v6.4s
+	WORD $0x4ea198e7 // frintz v7.4s, v7.4s
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6eabe508 // fcmgt v8.4s, v8.4s, v11.4s
+	WORD $0x3dc00749 // ldr q9, [x26, #16]
+	WORD $0x4e29d4e9 // fadd v9.4s, v7.4s, v9.4s
+	WORD $0x6e29dca9 // fmul v9.4s, v5.4s, v9.4s
+	WORD $0x4e29d569 // fadd v9.4s, v11.4s, v9.4s
+	WORD $0x6ea6e56a // fcmgt v10.4s, v11.4s, v6.4s
+	WORD $0x6e27dca7 // fmul v7.4s, v5.4s, v7.4s
+	WORD $0x4ea7d567 // fsub v7.4s, v11.4s, v7.4s
+	WORD $0x6e6b1cea // bsl v10.16b, v7.16b, v11.16b
+	WORD $0x6e6a1d28 // bsl v8.16b, v9.16b, v10.16b
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e27e4c6 // fcmeq v6.4s, v6.4s, v7.4s
+	WORD $0x6e681d66 // bsl v6.16b, v11.16b, v8.16b
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
+	WORD $0x3dc00747 // ldr q7, [x26, #16]
+	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
+	WORD $0x4ea5f4cb // fmin v11.4s, v6.4s, v5.4s
+L3:
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x4e25e445 // fcmeq v5.4s, v2.4s, v5.4s
+	WORD $0x3dc01346 // ldr q6, [x26, #64]
+	WORD $0x6e6b1cc5 // bsl v5.16b, v6.16b, v11.16b
+	VMOV V5.B16, V11.B16
+	MOVD (warpArgs_isBlended+0)(R0), R3
+	CMP $0, R3
+	BNE L7
+	WORD $0x3dc00b45 // ldr q5, [x26, #32]
+	WORD $0x4e251d65 // and v5.16b, v11.16b, v5.16b
+	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
+	WORD $0x4e25d565 // fadd v5.4s, v11.4s, v5.4s
+	WORD $0x4ea198ab // frintz v11.4s, v5.4s
+L7:
+	WORD $0x4e219965 // frintm v5.4s, v11.4s
+	WORD $0x3dc00746 // ldr q6, [x26, #16]
+	WORD $0x4e26d4a6 // fadd v6.4s, v5.4s, v6.4s
+	WORD $0x4eabd4c6 // fsub v6.4s, v6.4s, v11.4s
+	ADD R1<<2, R0, R3
+	ADD $(warpArgs_left+0), R3, R3
+	WORD $0x3d800066 // str q6, [x3]
+	WORD $0x4ea5d566 // fsub v6.4s, v11.4s, v5.4s
+	ADD R1<<2, R0, R3
+	ADD $(warpArgs_right+0), R3, R3
+	WORD $0x3d800066 // str q6, [x3]
+	WORD $0x3dc00f46 // ldr q6, [x26, #48]
+	WORD $0x4e261ca6 // and v6.16b, v5.16b, v6.16b
+	WORD $0x3dc01b47 // ldr q7, [x26, #96]
+	WORD $0x6ea6e4e6 // fcmgt v6.4s, v7.4s, v6.4s
+	WORD $0x3dc01347 // ldr q7, [x26, #64]
+	WORD $0x6e671ca6 // bsl v6.16b, v5.16b, v7.16b
+	WORD $0x4ea1b8c5 // fcvtzs v5.4s, v6.4s
+	ADD $(warpArgs_transform+12), R0, R3
+	WORD $0x4d40c866 // ld1r {v6.4s}, [x3]
+	ADD $(warpArgs_transform+16), R0, R3
+	WORD $0x4d40c867 // ld1r {v7.4s}, [x3]
+	WORD $0x6e27dc21 // fmul v1.4s, v1.4s, v7.4s
+	WORD $0x4e26cc01 // fmla v1.4s, v0.4s, v6.4s
+	ADD $(warpArgs_transform+20), R0, R3
+	WORD $0x4d40c860 // ld1r {v0.4s}, [x3]
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6e22fc0a // fdiv v10.4s, v0.4s, v2.4s
+	MOVD (warpArgs_fillMode+0)(R0), R3
+	CMP $0, R3
+	BNE L9
+	B L8
+L9:
+	CMP $1, R3
+	BNE L10
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21f541 // fmax v1.4s, v10.4s, v1.4s
+	WORD $0x3dc00746 // ldr q6, [x26, #16]
+	WORD $0x4ea6d400 // fsub v0.4s, v0.4s, v6.4s
+	WORD $0x4ea0f42a // fmin v10.4s, v1.4s, v0.4s
+	B L8
+L10:
+	CMP $2, R3
+	BNE L11
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	WORD $0x4e20d401 // fadd v1.4s, v0.4s, v0.4s
+	WORD $0x6e21fd46 // fdiv v6.4s, v10.4s, v1.4s
+	WORD $0x4ea198c6 // frintz v6.4s, v6.4s
+	WORD $0x6e26dc26 // fmul v6.4s, v1.4s, v6.4s
+	WORD $0x4ea6d546 // fsub v6.4s, v10.4s, v6.4s
+	WORD $0x3dc00b47 // ldr q7, [x26, #32]
+	WORD $0x6e271c07 // eor v7.16b, v0.16b, v7.16b
+	WORD $0x6ea6e4e7 // fcmgt v7.4s, v7.4s, v6.4s
+	WORD $0x4e21d4c8 // fadd v8.4s, v6.4s, v1.4s
+	WORD $0x3dc00b49 // ldr q9, [x26, #32]
+	WORD $0x6e291cc9 // eor v9.16b, v6.16b, v9.16b
+	WORD $0x3dc0074a // ldr q10, [x26, #16]
+	WORD $0x4eaad529 // fsub v9.4s, v9.4s, v10.4s
+	WORD $0x6e691d07 // bsl v7.16b, v8.16b, v9.16b
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6ea6e508 // fcmgt v8.4s, v8.4s, v6.4s
+	WORD $0x6e20e4c9 // fcmge v9.4s, v6.4s, v0.4s
+	WORD $0x4ea6d421 // fsub v1.4s, v1.4s, v6.4s
+	WORD $0x3dc0074a // ldr q10, [x26, #16]
+	WORD $0x4eaad421 // fsub v1.4s, v1.4s, v10.4s
+	WORD $0x6e661c29 // bsl v9.16b, v1.16b, v6.16b
+	WORD $0x6e691ce8 // bsl v8.16b, v7.16b, v9.16b
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x3dc00746 // ldr q6, [x26, #16]
+	WORD $0x4ea6d400 // fsub v0.4s, v0.4s, v6.4s
+	WORD $0x4ea0f42a // fmin v10.4s, v1.4s, v0.4s
+	B L8
+L11:
+	WORD $0x4e21d860 // scvtf v0.4s, v3.4s
+	WORD $0x3dc00741 // ldr q1, [x26, #16]
+	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
+	WORD $0x3dc00f46 // ldr q6, [x26, #48]
+	WORD $0x4e261d46 // and v6.16b, v10.16b, v6.16b
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4ea198c6 // frintz v6.4s, v6.4s
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6eaae4e7 // fcmgt v7.4s, v7.4s, v10.4s
+	WORD $0x3dc00748 // ldr q8, [x26, #16]
+	WORD $0x4e28d4c8 // fadd v8.4s, v6.4s, v8.4s
+	WORD $0x6e28dc08 // fmul v8.4s, v0.4s, v8.4s
+	WORD $0x4e28d548 // fadd v8.4s, v10.4s, v8.4s
+	WORD $0x6ea1e549 // fcmgt v9.4s, v10.4s, v1.4s
+	WORD $0x6e26dc06 // fmul v6.4s, v0.4s, v6.4s
+	WORD $0x4ea6d546 // fsub v6.4s, v10.4s, v6.4s
+	WORD $0x6e6a1cc9 // bsl v9.16b, v6.16b, v10.16b
+	WORD $0x6e691d07 // bsl v7.16b, v8.16b, v9.16b
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e26e421 // fcmeq v1.4s, v1.4s, v6.4s
+	WORD $0x6e671d41 // bsl v1.16b, v10.16b, v7.16b
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	WORD $0x3dc00746 // ldr q6, [x26, #16]
+	WORD $0x4ea6d400 // fsub v0.4s, v0.4s, v6.4s
+	WORD $0x4ea0f42a // fmin v10.4s, v1.4s, v0.4s
+L8:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x4e20e440 // fcmeq v0.4s, v2.4s, v0.4s
+	WORD $0x3dc01341 // ldr q1, [x26, #64]
+	WORD $0x6e6a1c20 // bsl v0.16b, v1.16b, v10.16b
+	VMOV V0.B16, V10.B16
+	MOVD (warpArgs_isBlended+0)(R0), R3
+	CMP $0, R3
+	BNE L12
+	WORD $0x3dc00b40 // ldr q0, [x26, #32]
+	WORD $0x4e201d40 // and v0.16b, v10.16b, v0.16b
+	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
+	WORD $0x4e20d540 // fadd v0.4s, v10.4s, v0.4s
+	WORD $0x4ea1980a // frintz v10.4s, v0.4s
+L12:
+	WORD $0x4e219940 // frintm v0.4s, v10.4s
+	WORD $0x3dc00741 // ldr q1, [x26, #16]
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4eaad421 // fsub v1.4s, v1.4s, v10.4s
+	ADD R1<<2, R0, R3
+	ADD $(warpArgs_up+0), R3, R3
+	WORD $0x3d800061 // str q1, [x3]
+	WORD $0x4ea0d541 // fsub v1.4s, v10.4s, v0.4s
+	ADD R1<<2, R0, R3
+	ADD $(warpArgs_down+0), R3, R3
+	WORD $0x3d800061 // str q1, [x3]
+	WORD $0x3dc00f41 // ldr q1, [x26, #48]
+	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x6ea1e441 // fcmgt v1.4s, v2.4s, v1.4s
+	WORD $0x3dc01342 // ldr q2, [x26, #64]
+	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
+	WORD $0x4ea1b820 // fcvtzs v0.4s, v1.4s
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
+	WORD $0x4ea21c26 // orr v6.16b, v1.16b, v2.16b
+	WORD $0x3dc01f47 // ldr q7, [x26, #112]
+	WORD $0x4ea734c6 // cmgt v6.4s, v6.4s, v7.4s
+	WORD $0x4ea13467 // cmgt v7.4s, v3.4s, v1.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea23487 // cmgt v7.4s, v4.4s, v2.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea49c21 // mul v1.4s, v1.4s, v4.4s
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x6e621c26 // bsl v6.16b, v1.16b, v2.16b
+	ADD R1<<2, R0, R3
+	ADD $(warpArgs_topLeft+0), R3, R3
+	WORD $0x3d800066 // str q6, [x3]
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
+	WORD $0x4ea21c26 // orr v6.16b, v1.16b, v2.16b
+	WORD $0x3dc01f47 // ldr q7, [x26, #112]
+	WORD $0x4ea734c6 // cmgt v6.4s, v6.4s, v7.4s
+	WORD $0x4ea13467 // cmgt v7.4s, v3.4s, v1.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea23487 // cmgt v7.4s, v4.4s, v2.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea49c21 // mul v1.4s, v1.4s, v4.4s
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x6e621c26 // bsl v6.16b, v1.16b, v2.16b
+	ADD R1<<2, R0, R3
+	ADD $(warpArgs_topRight+0), R3, R3
+	WORD $0x3d800066 // str q6, [x3]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x4ea284a2 // add v2.4s, v5.4s, v2.4s
+	WORD $0x4ea21c26 // orr v6.16b, v1.16b, v2.16b
+	WORD $0x3dc01f47 // ldr q7, [x26, #112]
+	WORD $0x4ea734c6 // cmgt v6.4s, v6.4s, v7.4s
+	WORD $0x4ea13467 // cmgt v7.4s, v3.4s, v1.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea23487 // cmgt v7.4s, v4.4s, v2.4s
+	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
+	WORD $0x4ea49c21 // mul v1.4s, v1.4s, v4.4s
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x6e621c26 // bsl v6.16b, v1.16b, v2.16b
+	ADD R1<<2, R0, R3
+	ADD $(warpArgs_bottomLeft+0), R3, R3
+	WORD $0x3d800066 // str q6, [x3]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x4ea184a1 // add v1.4s, v5.4s, v1.4s
+	WORD $0x4ea11c02 // orr v2.16b, v0.16b, v1.16b
+	WORD $0x3dc01f45 // ldr q5, [x26, #112]
+	WORD $0x4ea53442 // cmgt v2.4s, v2.4s, v5.4s
+	WORD $0x4ea03463 // cmgt v3.4s, v3.4s, v0.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea13483 // cmgt v3.4s, v4.4s, v1.4s
+	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
+	WORD $0x4ea49c00 // mul v0.4s, v0.4s, v4.4s
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
+	ADD R1<<2, R0, R3
+	ADD $(warpArgs_bottomRight+0), R3, R3
+	WORD $0x3d800062 // str q2, [x3]
+	ADD $4, R1
+	CMP R2, R1
+	BLT L2
+L1:
+	RET
+
+TEXT blendFloatSourcesNEON<>(SB), NOSPLIT, $0
+	MOVD R0, R0
+	MOVD $0, R1
+	MOVD (warpArgs_out+0)(R0), R2
+	MOVD (warpArgs_channels+0)(R0), R3
+	LSL $2, R3
+	MOVD (warpArgs_count+0)(R0), R4
+	CMP $0, R4
+	BLE L1
+L2:
+	ADD R1<<2, R0, R5
+	MOVW (warpArgs_topLeft+0)(R5), R5
+	MOVD (warpArgs_outside+0)(R0), R6
+	CMP $0, R5
+	BLT L3
+	MOVD (warpArgs_image+0)(R0), R6
+	MUL R3, R5
+	ADD R5, R6
+L3:
+	ADD R1<<2, R0, R5
+	MOVW (warpArgs_topRight+0)(R5), R5
+	MOVD (warpArgs_outside+0)(R0), R7
+	CMP $0, R5
+	BLT L4
+	MOVD (warpArgs_image+0)(R0), R7
+	MUL R3, R5
+	ADD R5, R7
+L4:
+	ADD R1<<2, R0, R5
+	MOVW (warpArgs_bottomLeft+0)(R5), R5
+	MOVD (warpArgs_outside+0)(R0), R8
+	CMP $0, R5
+	BLT L5
+	MOVD (warpArgs_image+0)(R0), R8
+	MUL R3, R5
+	ADD R5, R8
+L5:
+	ADD R1<<2, R0, R5
+	MOVW (warpArgs_bottomRight+0)(R5), R5
+	MOVD (warpArgs_outside+0)(R0), R9
+	CMP $0, R5
+	BLT L6
+	MOVD (warpArgs_image+0)(R0), R9
+	MUL R3, R5
+	ADD R5, R9
+L6:
+	ADD R1<<2, R0, R5
+	ADD $(warpArgs_up+0), R5, R5
+	WORD $0x4d40c8a0 // ld1r {v0.4s}, [x5]
+	ADD R1<<2, R0, R5
+	ADD $(warpArgs_down+0), R5, R5
+	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
+	ADD R1<<2, R0, R5
+	ADD $(warpArgs_left+0), R5, R5
+	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	ADD R1<<2, R0, R5
+	ADD $(warpArgs_right+0), R5, R5
+	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
+	MOVD $0, R5
+	MOVD (warpArgs_channels+0)(R0), R10
+	SUBS $4, R10
+	BLT L7
+L8:
+	ADD R5<<2, R7, R11
+	WORD $0x3dc00164 // ldr q4, [x11]
+	ADD R5<<2, R6, R11
+	WORD $0x3dc00165 // ldr q5, [x11]
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	ADD R5<<2, R9, R11
+	WORD $0x3dc00164 // ldr q4, [x11]
+	ADD R5<<2, R8, R11
+	WORD $0x3dc00166 // ldr q6, [x11]
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
+	WORD $0x6e21dcc4 // fmul v4.4s, v6.4s, v1.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	ADD R5<<2, R2, R11
+	WORD $0x3d800164 // str q4, [x11]
+	ADD $4, R5
+	SUBS $4, R10
+	BGE L8
+L7:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L9
+L10:
+	ADD R5<<2, R7, R11
+	WORD $0xbd400164 // ldr s4, [x11]
+	ADD R5<<2, R6, R11
+	WORD $0xbd400165 // ldr s5, [x11]
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	ADD R5<<2, R9, R11
+	WORD $0xbd400164 // ldr s4, [x11]
+	ADD R5<<2, R8, R11
+	WORD $0xbd400166 // ldr s6, [x11]
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
+	WORD $0x6e21dcc4 // fmul v4.4s, v6.4s, v1.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	ADD R5<<2, R2, R11
+	WORD $0xbd000164 // str s4, [x11]
+	ADD $1, R5
+	SUBS $1, R10
+	BGT L10
+L9:
+	ADD R3, R2
+	ADD $1, R1
+	SUBS $1, R4
+	BGT L2
+L1:
+	RET
+
+TEXT blendByteSourcesNEON<>(SB), NOSPLIT, $0
+	MOVD R0, R0
+	MOVD $0, R1
+	MOVD (warpArgs_out+0)(R0), R2
+	MOVD (warpArgs_channels+0)(R0), R3
+	MOVD (warpArgs_count+0)(R0), R4
+	CMP $0, R4
+	BLE L1
+L2:
+	ADD R1<<2, R0, R5
+	MOVW (warpArgs_topLeft+0)(R5), R5
+	MOVD (warpArgs_outside+0)(R0), R6
+	CMP $0, R5
+	BLT L3
+	MOVD (warpArgs_image+0)(R0), R6
+	MUL R3, R5
+	ADD R5, R6
+L3:
+	ADD R1<<2, R0, R5
+	MOVW (warpArgs_topRight+0)(R5), R5
+	MOVD (warpArgs_outside+0)(R0), R7
+	CMP $0, R5
+	BLT L4
+	MOVD (warpArgs_image+0)(R0), R7
+	MUL R3, R5
+	ADD R5, R7
+L4:
+	ADD R1<<2, R0, R5
+	MOVW (warpArgs_bottomLeft+0)(R5), R5
+	MOVD (warpArgs_outside+0)(R0), R8
+	CMP $0, R5
+	BLT L5
+	MOVD (warpArgs_image+0)(R0), R8
+	MUL R3, R5
+	ADD R5, R8
+L5:
+	ADD R1<<2, R0, R5
+	MOVW (warpArgs_bottomRight+0)(R5), R5
+	MOVD (warpArgs_outside+0)(R0), R9
+	CMP $0, R5
+	BLT L6
+	MOVD (warpArgs_image+0)(R0), R9
+	MUL R3, R5
+	ADD R5, R9
+L6:
+	ADD R1<<2, R0, R5
+	ADD $(warpArgs_up+0), R5, R5
+	WORD $0x4d40c8a0 // ld1r {v0.4s}, [x5]
+	ADD R1<<2, R0, R5
+	ADD $(warpArgs_down+0), R5, R5
+	WORD $0x4d40c8a1 // ld1r {v1.4s}, [x5]
+	ADD R1<<2, R0, R5
+	ADD $(warpArgs_left+0), R5, R5
+	WORD $0x4d40c8a2 // ld1r {v2.4s}, [x5]
+	ADD R1<<2, R0, R5
+	ADD $(warpArgs_right+0), R5, R5
+	WORD $0x4d40c8a3 // ld1r {v3.4s}, [x5]
+	MOVD $0, R5
+	MOVD (warpArgs_channels+0)(R0), R10
+	SUBS $4, R10
+	BLT L7
+L8:
+	ADD R5<<0, R7, R11
+	WORD $0xbd400164 // ldr s4, [x11]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	ADD R5<<0, R6, R11
+	WORD $0xbd400165 // ldr s5, [x11]
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	ADD R5<<0, R9, R11
+	WORD $0xbd400164 // ldr s4, [x11]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	ADD R5<<0, R8, R11
+	WORD $0xbd400166 // ldr s6, [x11]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
+	WORD $0x6e21dcc4 // fmul v4.4s, v6.4s, v1.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	ADD R5<<0, R2, R11
+	WORD $0xbd000164 // str s4, [x11]
+	ADD $4, R5
+	SUBS $4, R10
+	BGE L8
+L7:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L9
+L10:
+	ADD R5<<0, R7, R11
+	WORD $0x3d400164 // ldr b4, [x11]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	ADD R5<<0, R6, R11
+	WORD $0x3d400165 // ldr b5, [x11]
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	ADD R5<<0, R9, R11
+	WORD $0x3d400164 // ldr b4, [x11]
+	WORD $0x2f08a484 // uxtl v4.8h, v4.8b
+	WORD $0x2f10a484 // uxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	ADD R5<<0, R8, R11
+	WORD $0x3d400166 // ldr b6, [x11]
+	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
+	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
+	WORD $0x6e21dcc4 // fmul v4.4s, v6.4s, v1.4s
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4ea1b884 // fcvtzs v4.4s, v4.4s
+	WORD $0x0e612884 // xtn v4.4h, v4.4s
+	WORD $0x0e212884 // xtn v4.8b, v4.8h
+	ADD R5<<0, R2, R11
+	WORD $0x3d000164 // str b4, [x11]
+	ADD $1, R5
+	SUBS $1, R10
+	BGT L10
+L9:
+	ADD R3, R2
+	ADD $1, R1
+	SUBS $1, R4
+	BGT L2
+L1:
+	RET
+
 TEXT ·runColorsAssembly(SB), NOSPLIT|NOFRAME, $0-24
 	MOVD routine+8(FP), R1
 	MOVD args+16(FP), R0
@@ -725,18 +1335,18 @@ L2:
 	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
 	WORD $0x6e641c26 // bsl v6.16b, v1.16b, v4.16b
 	WORD $0x4ea6d4a1 // fsub v1.4s, v5.4s, v6.4s
-	WORD $0x3dc00346 // ldr q6, [x26]
+	WORD $0x3dc00746 // ldr q6, [x26, #16]
 	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
-	WORD $0x3dc00747 // ldr q7, [x26, #16]
+	WORD $0x3dc02747 // ldr q7, [x26, #144]
 	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
 	WORD $0x4e25e447 // fcmeq v7.4s, v2.4s, v5.4s
 	WORD $0x4ea3d488 // fsub v8.4s, v4.4s, v3.4s
 	WORD $0x6e28dcc8 // fmul v8.4s, v6.4s, v8.4s
-	WORD $0x3dc00b49 // ldr q9, [x26, #32]
+	WORD $0x3dc02b49 // ldr q9, [x26, #160]
 	WORD $0x4e29d508 // fadd v8.4s, v8.4s, v9.4s
 	WORD $0x4ea2d469 // fsub v9.4s, v3.4s, v2.4s
 	WORD $0x6e29dcc9 // fmul v9.4s, v6.4s, v9.4s
-	WORD $0x3dc00f4a // ldr q10, [x26, #48]
+	WORD $0x3dc02f4a // ldr q10, [x26, #176]
 	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
 	WORD $0x6e691d07 // bsl v7.16b, v8.16b, v9.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
@@ -749,7 +1359,7 @@ L2:
 	WORD $0x6e621c68 // bsl v8.16b, v3.16b, v2.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea8e442 // fcmgt v2.4s, v2.4s, v8.4s
-	WORD $0x3dc00343 // ldr q3, [x26]
+	WORD $0x3dc00743 // ldr q3, [x26, #16]
 	WORD $0x4e23d503 // fadd v3.4s, v8.4s, v3.4s
 	WORD $0x6e681c62 // bsl v2.16b, v3.16b, v8.16b
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -804,45 +1414,45 @@ L2:
 	WORD $0x4e827882 // zip2 v2.4s, v4.4s, v2.4s
 	WORD $0x4e813804 // zip1 v4.4s, v0.4s, v1.4s
 	WORD $0x4e817800 // zip2 v0.4s, v0.4s, v1.4s
-	WORD $0x3dc01341 // ldr q1, [x26, #64]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
 	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
-	WORD $0x3dc00343 // ldr q3, [x26]
+	WORD $0x3dc00743 // ldr q3, [x26, #16]
 	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
-	WORD $0x3dc01745 // ldr q5, [x26, #80]
+	WORD $0x3dc03745 // ldr q5, [x26, #208]
 	WORD $0x4ea5d425 // fsub v5.4s, v1.4s, v5.4s
-	WORD $0x3dc01b46 // ldr q6, [x26, #96]
+	WORD $0x3dc00f46 // ldr q6, [x26, #48]
 	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
-	WORD $0x3dc00346 // ldr q6, [x26]
+	WORD $0x3dc00746 // ldr q6, [x26, #16]
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
-	WORD $0x3dc00346 // ldr q6, [x26]
+	WORD $0x3dc00746 // ldr q6, [x26, #16]
 	WORD $0x4ea6f4a5 // fmin v5.4s, v5.4s, v6.4s
 	WORD $0x6e25dc45 // fmul v5.4s, v2.4s, v5.4s
 	WORD $0x4e23d4a5 // fadd v5.4s, v5.4s, v3.4s
 	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
-	WORD $0x3dc01f46 // ldr q6, [x26, #112]
+	WORD $0x3dc03b46 // ldr q6, [x26, #224]
 	WORD $0x4ea6d426 // fsub v6.4s, v1.4s, v6.4s
-	WORD $0x3dc01b47 // ldr q7, [x26, #96]
+	WORD $0x3dc00f47 // ldr q7, [x26, #48]
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
-	WORD $0x3dc01f47 // ldr q7, [x26, #112]
+	WORD $0x3dc03b47 // ldr q7, [x26, #224]
 	WORD $0x4ea6d4e6 // fsub v6.4s, v7.4s, v6.4s
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
-	WORD $0x3dc00347 // ldr q7, [x26]
+	WORD $0x3dc00747 // ldr q7, [x26, #16]
 	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
 	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
 	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
 	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
-	WORD $0x3dc02347 // ldr q7, [x26, #128]
+	WORD $0x3dc03f47 // ldr q7, [x26, #240]
 	WORD $0x4ea7d421 // fsub v1.4s, v1.4s, v7.4s
-	WORD $0x3dc01b47 // ldr q7, [x26, #96]
+	WORD $0x3dc00f47 // ldr q7, [x26, #48]
 	WORD $0x4e271c21 // and v1.16b, v1.16b, v7.16b
-	WORD $0x3dc01f47 // ldr q7, [x26, #112]
+	WORD $0x3dc03b47 // ldr q7, [x26, #224]
 	WORD $0x4ea1d4e1 // fsub v1.4s, v7.4s, v1.4s
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
-	WORD $0x3dc00347 // ldr q7, [x26]
+	WORD $0x3dc00747 // ldr q7, [x26, #16]
 	WORD $0x4ea7f421 // fmin v1.4s, v1.4s, v7.4s
 	WORD $0x6e21dc41 // fmul v1.4s, v2.4s, v1.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
@@ -1003,7 +1613,7 @@ L5:
 	WORD $0xbd000047 // str s7, [x2]
 	WORD $0x6e27e4a6 // fcmge v6.4s, v5.4s, v7.4s
 	WORD $0x6e2058c6 // mvn v6.16b, v6.16b
-	WORD $0x3dc02747 // ldr q7, [x26, #144]
+	WORD $0x3dc00347 // ldr q7, [x26]
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6ea88ce7 // cmeq v7.4s, v7.4s, v8.4s
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
@@ -1022,15 +1632,21 @@ L4:
 
 #define REPEAT(offset, word) DATA constants<>+(offset+0)(SB)/8, $word; DATA constants<>+(offset+8)(SB)/8, $word;
 
-REPEAT(0, 0x3f8000003f800000)
-REPEAT(16, 0x3e2aaaab3e2aaaab)
-REPEAT(32, 0x3eaaaaab3eaaaaab)
-REPEAT(48, 0x3f2aaaab3f2aaaab)
-REPEAT(64, 0x40c0000040c00000)
-REPEAT(80, 0x4040000040400000)
-REPEAT(96, 0x7fffffff7fffffff)
-REPEAT(112, 0x4000000040000000)
-REPEAT(128, 0x4080000040800000)
-DATA constants<>+144(SB)/8, $0x0000000100000000
-DATA constants<>+152(SB)/8, $0x0000000300000002
-GLOBL constants<>(SB), RODATA|NOPTR, $160
+DATA constants<>+0(SB)/8, $0x0000000100000000
+DATA constants<>+8(SB)/8, $0x0000000300000002
+REPEAT(16, 0x3f8000003f800000)
+REPEAT(32, 0x8000000080000000)
+REPEAT(48, 0x7fffffff7fffffff)
+REPEAT(64, 0xc0000000c0000000)
+REPEAT(80, 0x3effffff3effffff)
+REPEAT(96, 0x4f0000004f000000)
+REPEAT(112, 0xffffffffffffffff)
+REPEAT(128, 0x0000000100000001)
+REPEAT(144, 0x3e2aaaab3e2aaaab)
+REPEAT(160, 0x3eaaaaab3eaaaaab)
+REPEAT(176, 0x3f2aaaab3f2aaaab)
+REPEAT(192, 0x40c0000040c00000)
+REPEAT(208, 0x4040000040400000)
+REPEAT(224, 0x4000000040000000)
+REPEAT(240, 0x4080000040800000)
+GLOBL constants<>(SB), RODATA|NOPTR, $256

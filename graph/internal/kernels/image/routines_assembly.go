@@ -12,6 +12,9 @@ import (
 func runMixAssembly(path simd.Path, routine int, args *mixArgs)
 
 //go:noescape
+func runWarpAssembly(path simd.Path, routine int, args *warpArgs)
+
+//go:noescape
 func runColorsAssembly(path simd.Path, routine int, args *colorArgs)
 
 //go:noescape

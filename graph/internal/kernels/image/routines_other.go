@@ -10,6 +10,10 @@ import (
 
 func runMixAssembly(path simd.Path, routine int, args *mixArgs) { panic("this build has no assembly") }
 
+func runWarpAssembly(path simd.Path, routine int, args *warpArgs) {
+	panic("this build has no assembly")
+}
+
 func runColorsAssembly(path simd.Path, routine int, args *colorArgs) {
 	panic("this build has no assembly")
 }

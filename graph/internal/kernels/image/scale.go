@@ -37,21 +37,22 @@ func scalingCost(inputs []*tensor.Tensor) int {
 
 // window weighs a pixel by its distance from a point, up to a radius.
 type window struct {
-	radius float32
-	weight func(distance float64) float64
+	radius   float32
+	weight   func(distance float64) float64
+	isClosed bool // it has a weight at the radius too
 }
 
 var windows = map[string]window{
 	"lanczos1": lanczos(1), "lanczos3": lanczos(3), "lanczos5": lanczos(5),
 	"keyscubic": cubic(0, 0.5), "mitchellcubic": cubic(1.0/3, 1.0/3),
-	"triangle": {1, func(x float64) float64 { return 1 - x }},
-	"gaussian": {1.5, func(x float64) float64 { return math.Exp(-2 * x * x) }},
+	"triangle": {1, func(x float64) float64 { return 1 - x }, false},
+	"gaussian": {1.5, func(x float64) float64 { return math.Exp(-2 * x * x) }, false},
 	"box": {1, func(x float64) float64 {
 		if x == 0.5 {
 			return 0.5
 		}
 		return 1 - math.Round(x)
-	}},
+	}, false},
 }
 
 func lanczos(radius float64) window {
@@ -59,9 +60,9 @@ func lanczos(radius float64) window {
 		if x <= 1e-3 {
 			return 1
 		}
-		x *= math.Pi
-		return radius * math.Sin(x) * math.Sin(x/radius) / (x * x)
-	}}
+		angle := math.Pi * float32(x) // At a whole distance the weight is this rounding's error, which has TensorFlow's sign.
+		return radius * math.Sin(float64(angle)) * math.Sin(float64(angle/float32(radius))) / float64(angle*angle)
+	}, true}
 }
 
 // cubic returns the spline that Mitchell and Netravali give these two parameters.
@@ -71,7 +72,7 @@ func cubic(b, c float64) window {
 			return (((12-9*b-6*c)*x+12*b+6*c-18)*x*x + 6 - 2*b) / 6
 		}
 		return ((((-b-6*c)*x+6*b+30*c)*x-12*b-48*c)*x + 8*b + 24*c) / 6
-	}}
+	}, false}
 }
 
 // scaler samples images through a window. To antialias, it widens the window as much as the image shrinks.
@@ -120,7 +121,7 @@ func (s scaler) along(c *op.Context, from, to int, scale, shift float32) [][]tap
 		for pixel := min(ceil(max(centre-reach-0.5, 0)), from-1); pixel <= last; pixel++ {
 			c.Poll()
 			t := tap{pixel: int32(pixel)}
-			if distance := math.Abs(float64((float32(pixel) + 0.5 - centre) * (1 / width))); distance < float64(s.radius) {
+			if distance := math.Abs(float64((float32(pixel) + 0.5 - centre) * (1 / width))); distance < float64(s.radius) || s.isClosed && distance == float64(s.radius) {
 				t.weight = float32(s.weight(distance))
 			}
 			taps, total = append(taps, t), total+t.weight

@@ -155,3 +155,32 @@ func TestSuppressionIsGreedy(t *testing.T) {
 		expect.Equal(t, "chosen boxes", tensor.MustData[int32](got), want)
 	}
 }
+
+func TestWarpsAreTheSameOnEveryPathAndForEveryType(t *testing.T) {
+	transforms := tensor.Of([]float32{0.9, 0.3, -20, -0.3, 0.9, 4.5, 0, 0, 2, 0.5, -7.5, 0.25, 1, 3, -0.125, 0}, 2, 8)
+	for _, channels := range []int{1, 3, 19} {
+		levels, shape := generated(2*9*40*channels, func(i int) uint8 { return uint8(i * 47) }), []int{2, 9, 40, channels}
+		for _, mode := range fillModes {
+			for _, interpolation := range []string{"NEAREST", "BILINEAR"} {
+				warped := func(images *tensor.Tensor) *tensor.Tensor {
+					attrs := op.With("interpolation", interpolation, "fill_mode", mode)
+					return onEveryPath(t, "ImageProjectiveTransformV3", attrs, images, transforms, ints(7, warpRun+21), scalar(9))
+				}
+				want := tensor.MustData[float64](warped(tensor.Of(generated(len(levels), func(i int) float64 { return float64(levels[i]) }), shape...)))
+				singles := warped(tensor.Of(generated(len(levels), func(i int) float32 { return float32(levels[i]) }), shape...))
+				expect.Equal(t, "floats", tensor.MustData[float32](singles), generated(len(want), func(i int) float32 { return float32(want[i]) }))
+				expect.Equal(t, "bytes", warped(tensor.Of(levels, shape...)).Bytes(), generated(len(want), func(i int) uint8 { return uint8(want[i]) }))
+			}
+		}
+	}
+}
+
+// The expected results are TensorFlow's.
+func TestNaNGoesWhereItDoesInTensorFlow(t *testing.T) {
+	d, row := kerneltest.New(t, Ops()), strip(1, 2, 3, nan, 5, 6)
+	d.Gives(strip(1, nan, nan, nan, nan, 6), "ResizeBicubic", nil, row, ints(1, 6))
+	d.Gives(strip(1, 2, nan, nan, nan, 6), "ScaleAndTranslate", op.With("kernel_type", "triangle"), row, ints(1, 6), floats(1, 1), floats(0, 0))
+	d.Gives(tensor.Of([]float32{nan, 0.6, 0.5, 0, 0, 0.2}, 2, 3), "RGBToHSV", nil, tensor.Of([]float32{nan, 0.5, 0.2, 0.5, nan, 0.2}, 2, 3))
+	boxes := tensor.Of([]float32{0, 0, 1, 1, nan, 0, 1, 1, 2, 2, nan, 3}, 3, 4)
+	d.Gives(ints(0, 2), "NonMaxSuppressionV3", nil, boxes, floats(0.9, 0.8, 0.7), tensor.Scalar[int32](3), scalar(0.5), scalar(0))
+}

@@ -1,7 +1,8 @@
 package image
 
 import (
-	"math"
+	"slices"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -34,10 +35,10 @@ func warpOps() []op.Op {
 		Kernel: cropAndResize, Cost: resizedCost(1, 3, 1, 2, 0),
 	}, {
 		Signature: "ImageProjectiveTransformV2" + inputs + results,
-		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 1, 12, 0),
+		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 1, 3, 0),
 	}, {
 		Signature: "ImageProjectiveTransformV3" + inputs + ", fill_value: float32" + results,
-		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 1, 12, 0),
+		Shape:     resizedShape(2), Kernel: transform, Cost: resizedCost(0, 2, 1, 3, 0),
 	}}
 }
 
@@ -45,78 +46,66 @@ func warpOps() []op.Op {
 // The last bit decides whether a position is on the image, and which way an integer pixel is truncated.
 func mulAdd(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
 
-// fillModes bring a position beyond an image of some length back onto it. CONSTANT leaves it there.
-var fillModes = map[string]func(x, length float32) float32{
-	"CONSTANT": nil,
-	"NEAREST":  clampTo,
-	"REFLECT": func(x, length float32) float32 {
-		switch x -= 2 * length * trunc(x/(2*length)); {
-		case x < -length:
-			x += 2 * length
-		case x < 0:
-			x = -x - 1
-		case x >= length:
-			x = 2*length - x - 1
+// fillModes say how a position beyond the image comes back onto it, in the order that the routine has them.
+var fillModes = []string{"CONSTANT", "NEAREST", "REFLECT", "WRAP"}
+
+const warpRun = 128
+
+// warpArgs are those of the routines on a run of a new row's pixels. The first finds their sources, and another blends those.
+type warpArgs struct {
+	transform               [8]float32
+	height, width, channels int
+	fillMode, isBlended     int
+	row, first, count       int
+	out, image, outside     unsafe.Pointer
+
+	// The old pixels around each position, or -1 if off the image. Without blending, the first is the nearest.
+	topLeft, topRight, bottomLeft, bottomRight [warpRun]int32
+	up, down, left, right                      [warpRun]float32 // their weights
+}
+
+// warp makes a run's pixels from an image that has one colour all round it.
+func warp[T kernelutil.Real](a *warpArgs, out, image, outside []T) {
+	runWarp(path, locateSources, a)
+	a.out, a.image, a.outside = unsafe.Pointer(&out[0]), unsafe.Pointer(&image[0]), unsafe.Pointer(&outside[0])
+	n := a.channels
+	at := func(pixel int32) []T {
+		if pixel < 0 {
+			return outside
 		}
-		return clampTo(x, length)
-	},
-	"WRAP": func(x, length float32) float32 {
-		switch { // TensorFlow counts the turns by the last position, not by the length.
-		case length == 1:
-		case x < 0:
-			x += length * (trunc(-x/(length-1)) + 1)
-		case x > length-1:
-			x -= length * trunc(x/(length-1))
+		return image[int(pixel)*n:][:n]
+	}
+	switch dtype := tensor.DTypeOf[T](); {
+	case a.isBlended == 0:
+		for i, pixel := range a.topLeft[:a.count] {
+			copy(out[i*n:], at(pixel))
 		}
-		return clampTo(x, length)
-	},
-}
-
-func clampTo(x, length float32) float32 { return min(max(x, 0), length-1) }
-func trunc(x float32) float32           { return float32(math.Trunc(float64(x))) }
-
-// canvas is an image that has one colour all round it.
-type canvas[T kernelutil.Real] struct {
-	batch
-	pixels, outside []T
-}
-
-func (v *canvas[T]) at(row, col int) []T {
-	if row < 0 || row >= v.height || col < 0 || col >= v.width {
-		return v.outside
-	}
-	return v.pixels[(row*v.width+col)*v.channels:][:v.channels]
-}
-
-func (v *canvas[T]) blend(pixel []T, y, x float32) {
-	row, col := floor(y), floor(x)
-	up, down, left, right := float32(row)+1-y, y-float32(row), float32(col)+1-x, x-float32(col)
-	var topLeft, topRight, bottomLeft, bottomRight []T
-	if uint(row) < uint(v.height-1) && uint(col) < uint(v.width-1) {
-		topLeft = v.pixels[(row*v.width+col)*v.channels:]
-		topRight, bottomLeft = topLeft[v.channels:], topLeft[v.line():]
-		bottomRight = bottomLeft[v.channels:]
-	} else {
-		topLeft, topRight, bottomLeft, bottomRight = v.at(row, col), v.at(row, col+1), v.at(row+1, col), v.at(row+1, col+1)
-	}
-	for i := range pixel {
-		above := mulAdd(right, float32(topRight[i]), left*float32(topLeft[i]))
-		below := mulAdd(right, float32(bottomRight[i]), left*float32(bottomLeft[i]))
-		pixel[i] = T(mulAdd(up, above, down*below))
+	case dtype == tensor.Float32:
+		runWarp(path, blendFloatSources, a)
+	case dtype == tensor.Uint8:
+		runWarp(path, blendByteSources, a)
+	default:
+		for i := range a.count {
+			topLeft, topRight, bottomLeft, bottomRight := at(a.topLeft[i]), at(a.topRight[i]), at(a.bottomLeft[i]), at(a.bottomRight[i])
+			for k := range n {
+				above := mulAdd(a.right[i], float32(topRight[k]), a.left[i]*float32(topLeft[k]))
+				below := mulAdd(a.right[i], float32(bottomRight[k]), a.left[i]*float32(bottomLeft[k]))
+				out[i*n+k] = T(mulAdd(a.up[i], above, a.down[i]*below))
+			}
+		}
 	}
 }
 
 // project takes each new pixel from where a homography sends it.
 func project[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 	interpolation := n.Str("interpolation")
-	if interpolation != "NEAREST" && interpolation != "BILINEAR" {
+	isBlended, fillMode := slices.Index([]string{"NEAREST", "BILINEAR"}, interpolation), slices.Index(fillModes, n.Str("fill_mode"))
+	if isBlended < 0 {
 		return nil, errs.Invalid("interpolation can't be %q; the choices are NEAREST and BILINEAR", interpolation)
 	}
-	mapToImage, ok := fillModes[n.Str("fill_mode")]
-	if !ok {
+	if fillMode < 0 {
 		return nil, errs.Invalid("fill_mode can't be %q; the choices are CONSTANT, NEAREST, REFLECT and WRAP", n.Str("fill_mode"))
 	}
-	blended := interpolation == "BILINEAR"
 	return func(c *op.Context) error {
 		from, to, err := resized(c.Inputs[0], c.Inputs[2])
 		if err != nil {
@@ -137,26 +126,18 @@ func project[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 		}
 		outside := op.Scratch[T](c, to.channels)
 		kernelutil.SetAll(outside, T(background))
-		return to.eachRun(c, 24+4*to.channels, func(image, row, first, end int) {
-			t, line := transforms[8*image%len(transforms):], lineOf(output, to, image, row)
-			source := canvas[T]{from, input[image*from.height*from.line():], outside}
-			xOfRow, yOfRow, depthOfRow := t[1]*float32(row), t[4]*float32(row), t[7]*float32(row)
-			for col := first; col < end; col++ {
-				pixel, u := line[col*to.channels:][:to.channels], float32(col)
-				depth := mulAdd(t[6], u, depthOfRow) + 1
-				x, y := (mulAdd(t[0], u, xOfRow)+t[2])/depth, (mulAdd(t[3], u, yOfRow)+t[5])/depth
-				if mapToImage != nil {
-					x, y = mapToImage(x, float32(from.width)), mapToImage(y, float32(from.height))
-				}
-				switch {
-				case depth == 0:
-					copy(pixel, outside)
-				case blended:
-					source.blend(pixel, y, x)
-				default:
-					copy(pixel, source.at(round(y), round(x)))
-				}
-			}
+		if err := checkIndexable(from.height * from.width); err != nil {
+			return err
+		}
+		args := newBuffers[warpArgs](c, 1)
+		run := min(max(op.ChunkCost/to.channels, 1), warpRun, to.width)
+		runs := ceilDiv(to.width, run)
+		return share(c, to.count*to.height*runs, run*(6+to.channels), func(worker, i int) {
+			a, image := &args.of(worker)[0], i/runs/to.height
+			a.height, a.width, a.channels, a.fillMode, a.isBlended = from.height, from.width, from.channels, fillMode, isBlended
+			a.transform, a.row, a.first = [8]float32(transforms[8*image%len(transforms):]), i/runs%to.height, i%runs*run
+			a.count = min(run, to.width-a.first)
+			warp(a, lineOf(output, to, image, a.row)[a.first*to.channels:], input[image*from.height*from.line():], outside)
 		})
 	}, nil
 }

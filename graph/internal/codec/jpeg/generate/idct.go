@@ -145,6 +145,23 @@ func halvingPass(f rows, half, shift int) [4]vec {
 	return s
 }
 
+func quartered(f rows, _ func(...int) vec) rows {
+	pass := func(dc vec, f rows, half, shift int) (first, second vec) {
+		slope := pairs(half, f[1], f[3]).DotPairs(29692, -10426).Add(pairs(half, f[5], f[7]).DotPairs(6967, -5906))
+		dc = dc.Add(1 << (shift - 1))
+		return dc.Add(slope).ShiftRightSigned(shift), dc.Sub(slope).ShiftRightSigned(shift)
+	}
+	var tops, bottoms [2]vec
+	for half := range 2 {
+		tops[half], bottoms[half] = pass(pairs(half, f[0], f[0]).DotPairs(1<<14, 1<<14), f, half, 13)
+	}
+	a, b := tops[0].Pack(tops[1]), bottoms[0].Pack(bottoms[1])
+	left, right := pass(pairs(0, tops[0], bottoms[0]).ShiftLeft(15), rows{a, b, a, b, a, b, a, b}.transposed(), 0, 20)
+	samples := pairs(0, left, right)
+	samples = samples.Pack(samples)
+	return rows{samples, samples.Shuffle([16]uint8{4, 5, 6, 7})}
+}
+
 func accurate(f rows, areZero func(...int) vec) rows {
 	f[0] = wrapWhere(areZero(1, 2, 3, 4, 5, 6, 7), f[0])
 	return accuratePass(accuratePass(f, 11).transposed(), 18).transposed()

@@ -22,6 +22,13 @@ func eachVector(f *compiler.Func, laneSize, inputs, outSize int, body func(g com
 	})
 }
 
+// repeat emits the writing of each sample twice.
+func repeat(f *compiler.Func) {
+	eachVector(f, 2, 1, 2, func(g compiler.Group, out compiler.Mem, in []compiler.Mem) {
+		g.Store(tensor.Int16, out, g.Load(tensor.Uint8, in[0]).Mul(0x101))
+	})
+}
+
 // double emits the blending of a near and a far row into one of twice the width. It reads a sample beyond each end.
 func double(f *compiler.Func) {
 	evenRounding, oddRounding := f.Broadcast(tensor.Int16, f.Arg("rounding")), f.Broadcast(tensor.Int16, f.Arg("rounding").Offset(2))

@@ -35,9 +35,9 @@ func (m mixer) eachItem(f *compiler.Func, entrySize any, begin func(entry, inSiz
 	})
 }
 
-func (m mixer) load(g compiler.Group, at compiler.Mem) vec {
-	x := g.Load(m.in, at)
-	if m.in != tensor.Float32 {
+func loadFloats(g compiler.Group, memory tensor.DType, at compiler.Mem) vec {
+	x := g.Load(memory, at)
+	if memory != tensor.Float32 {
 		x = x.ToFloat()
 	}
 	return x
@@ -51,7 +51,7 @@ func (m mixer) sum(f *compiler.Func) {
 			total, tap := f.Constant(tensor.Float32, 0).Variable(g.Vectors), f.Pointer(taps.At())
 			f.Repeat(taps.At().Offset(lengthOffset), func() {
 				offset := f.IntAt(tensor.Int32, tap.At().Field("tap", "pixel")).Mul(inSize)
-				total.Set(total.Add(m.load(g, in.At().Index(offset, 1)).Mul(f.Broadcast(tensor.Float32, tap.At().Field("tap", "weight")))))
+				total.Set(total.Add(loadFloats(g, m.in, in.At().Index(offset, 1)).Mul(f.Broadcast(tensor.Float32, tap.At().Field("tap", "weight")))))
 				tap.Add(compiler.SizeOf("tap"))
 			})
 			return total
@@ -66,8 +66,8 @@ func (m mixer) lerp(f *compiler.Func) {
 		low, high := f.IntAt(tensor.Int32, field("low")).Mul(inSize), f.IntAt(tensor.Int32, field("high")).Mul(inSize)
 		fraction := f.Broadcast(tensor.Float32, field("fraction"))
 		return func(g compiler.Group, in compiler.Int) vec {
-			start := m.load(g, in.At().Index(low, 1))
-			return m.load(g, in.At().Index(high, 1)).Sub(start).Mul(fraction).Add(start)
+			start := loadFloats(g, m.in, in.At().Index(low, 1))
+			return loadFloats(g, m.in, in.At().Index(high, 1)).Sub(start).Mul(fraction).Add(start)
 		}
 	})
 }
