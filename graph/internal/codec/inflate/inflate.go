@@ -43,8 +43,8 @@ type Reader struct {
 
 // NewReader takes over some data. Its Read polls for an abort.
 func NewReader(c *op.Context, data []byte) *Reader {
-	r := &Reader{c: c, end: 8 * uint(len(data)), window: kernelutil.TempSlice[byte](c, windowSize+overshoot), sum: adler32.New()}
-	r.data = append(data, make([]byte, Padding)...)
+	r := &Reader{c: c, data: data, end: 8 * uint(len(data)), window: kernelutil.TempSlice[byte](c, windowSize+overshoot), sum: adler32.New()}
+	r.data = append(r.data, make([]byte, Padding)...)
 	const deflate, hasDictionary = 8, 0x20
 	if method, flags := r.take(8), r.take(8); r.bit > r.end {
 		r.err = io.ErrUnexpectedEOF

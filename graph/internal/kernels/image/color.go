@@ -59,29 +59,24 @@ func recolor[T kernelutil.Float](convert func(a, b, c T) (T, T, T), routine int)
 }
 
 // toHSV forgets the channels before a NaN in finding the greatest and least, as TensorFlow does.
-// Here and in toRGB, a conversion keeps Go from fusing a product with a sum.
 func toHSV[T kernelutil.Float](r, g, b T) (hue, saturation, value T) {
 	value, least := r, r
 	for _, channel := range [...]T{g, b} {
-		if !(value > channel) {
-			value = channel
-		}
-		if !(least < channel) {
-			least = channel
-		}
+		value, least = either(value > channel, value, channel), either(least < channel, least, channel)
 	}
 	chroma := value - least
 	if value > 0 {
 		saturation = chroma / value
 	}
-	switch scale := 1 / chroma * (1.0 / 6); {
-	case !(chroma > 0):
-	case r == value:
-		hue = T(scale * (g - b))
-	case g == value:
-		hue = T(scale*(b-r)) + 2.0/6
-	default:
-		hue = T(scale*(r-g)) + 4.0/6
+	if chroma > 0 {
+		switch scale := 1 / chroma * (1.0 / 6); value {
+		case r:
+			hue = unfused(scale, g-b)
+		case g:
+			hue = unfused(scale, b-r) + 2.0/6
+		default:
+			hue = unfused(scale, r-g) + 4.0/6
+		}
 	}
 	if hue < 0 {
 		hue++
@@ -89,8 +84,15 @@ func toHSV[T kernelutil.Float](r, g, b T) (hue, saturation, value T) {
 	return hue, saturation, value
 }
 
+func either[T any](isFirst bool, first, second T) T {
+	if isFirst {
+		return first
+	}
+	return second
+}
+
 func toRGB[T kernelutil.Float](hue, saturation, value T) (r, g, b T) {
-	distance := func(from T) T { return T(math.Abs(float64(T(6*hue) - from))) }
-	shade := func(pure T) T { return (1 - saturation + T(saturation*min(max(pure, 0), 1))) * value }
+	distance := func(from T) T { return T(math.Abs(float64(unfused(6, hue) - from))) }
+	shade := func(pure T) T { return (1 - saturation + unfused(saturation, min(max(pure, 0), 1))) * value }
 	return shade(distance(3) - 1), shade(2 - distance(2)), shade(2 - distance(4))
 }

@@ -69,6 +69,11 @@ var (
 	lerpRoutines = mixRoutines{{lerpFloats, lerpFewFloats}, {lerpBytes, lerpFewBytes}}
 )
 
+// unfused is a product that is rounded before any sum, as the routines' are.
+func unfused[T kernelutil.Real](a, b T) T {
+	return T(a * b) //nolint:unconvert // The conversion is what forbids Go to fuse it.
+}
+
 // sumTaps makes each item the weighted sum of its taps. It may write anywhere in out.
 func sumTaps[To, From kernelutil.Real](out []To, in items[From], table [][]tap) {
 	for i := startMix(&sumRoutines, out, in, table); i < len(table); i++ {
@@ -77,7 +82,7 @@ func sumTaps[To, From kernelutil.Real](out []To, in items[From], table [][]tap) 
 			var r, g, b To
 			for _, t := range table[i] {
 				from, weight := in.data[int(t.pixel)*in.stride:][:3], To(t.weight)
-				r, g, b = r+To(To(from[0])*weight), g+To(To(from[1])*weight), b+To(To(from[2])*weight)
+				r, g, b = r+unfused(To(from[0]), weight), g+unfused(To(from[1]), weight), b+unfused(To(from[2]), weight)
 			}
 			sums[0], sums[1], sums[2] = r, g, b
 			continue
@@ -85,7 +90,7 @@ func sumTaps[To, From kernelutil.Real](out []To, in items[From], table [][]tap) 
 		clear(sums)
 		for _, t := range table[i] {
 			for k, term := range in.data[int(t.pixel)*in.stride:][:len(sums)] {
-				sums[k] += To(To(term) * To(t.weight)) // The conversion keeps Go from fusing the two.
+				sums[k] += unfused(To(term), To(t.weight))
 			}
 		}
 	}
@@ -97,7 +102,7 @@ func lerp[T kernelutil.Real](out []float32, in items[T], table []blend) {
 		b, item := table[i], out[i*in.size:][:in.size]
 		low, high := in.data[int(b.low)*in.stride:][:len(item)], in.data[int(b.high)*in.stride:][:len(item)]
 		for k := range item {
-			item[k] = float32(low[k]) + float32((float32(high[k])-float32(low[k]))*b.fraction)
+			item[k] = float32(low[k]) + unfused(float32(high[k])-float32(low[k]), b.fraction)
 		}
 	}
 }

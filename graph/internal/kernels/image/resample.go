@@ -18,7 +18,7 @@ func (f filter) resampling(c *op.Context, r *resizing) resampling {
 	return resampling{r.from, r.to, r.rows.taps(c, f), r.cols.taps(c, f)}
 }
 
-// filtered returns the kernel of a resize that makes each new pixel the weighted sum of its taps.
+// filtered returns the factory of a resize that makes each new pixel the weighted sum of its taps.
 func filtered(f filter) kernelutil.Factory {
 	return ofBytesOrFloats(resize(applyFilter[uint8](f)), resize(applyFilter[float32](f)))
 }
