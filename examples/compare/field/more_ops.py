@@ -112,7 +112,7 @@ add("cast-to-int32", lambda x: tf.cast(x, tf.int32), within(-1000, 1000))
 add("cast-to-uint8", lambda x: tf.cast(x, tf.uint8), within(0, 255))
 add("cast-double", single, of(np.float64, *ODD))
 add("cast-int64", single, of(np.int64, *ODD))
-add("multiply-complex", lambda a, b: tf.math.real(tf.complex(a, b) * tf.complex(b, a)), ODD, ODD)
+add("multiply-complex", lambda a, b: tf.math.imag(tf.complex(a, b) * tf.complex(b, a)), ODD, ODD)
 
 # Reductions and normalizations.
 add("sum-all", lambda x: tf.reduce_sum(x * x), ODD)

@@ -18,7 +18,8 @@ type plan struct {
 	outputs []output
 	cost    float64
 
-	epilogue *epiloguePlan // if the formula is one, and these shapes allow it
+	productCols int
+	epilogue    *epiloguePlan // if the formula is one, and these shapes allow it
 }
 
 // buffer is a constant, or memory that a pass writes.
@@ -83,14 +84,13 @@ type operand struct {
 	rowPerColumn int   // is added to row for each of the block's columns, since a register has no gaps
 }
 
-func (b *builder) compile(outputs []Value, where placement) *plan {
-	p := &plan{read: b.read}
-	for i, input := range b.inputs {
-		p.shapes, b.nodes[i].buffer = append(p.shapes, slices.Clone(input.Shape())), i
+func (b *builder) compile(outputs []Value, first *product) *plan {
+	p := &plan{shapes: b.shapes, read: b.read}
+	for i := range b.inputs {
+		b.nodes[i].buffer = i
 	}
-	p.passes = b.schedule(outputs, where.layoutFor(b.inputs))
-	if where != alone {
-		p.epilogue = planEpilogue(p, b.nodes[0], outputs[0], where)
+	if p.passes = b.schedule(outputs, first.layout()); first != nil {
+		p.productCols, p.epilogue = first.cols, planEpilogue(p, b.nodes[0], outputs[0], first.byRows)
 	}
 	for i, x := range outputs {
 		isView := x.node.buffer != none || x.node.constant != nil

@@ -12,26 +12,22 @@ import (
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// placement is when a formula runs.
-type placement int
-
-const (
-	alone     placement = iota
-	inProduct           // on any block of its first input, as soon as a product has made that
-	onRows              // likewise, on whole rows
-)
+// product is what a plan must know of an epilogue's first input.
+type product struct {
+	shape  tensor.Shape
+	cols   int
+	byRows bool // It is handed over in whole rows, and has no registers to offer.
+}
 
 // productSize is that of a float32.
 const productSize = 4
 
-// layoutFor returns what the product needs of the last pass, or nil.
-func (where placement) layoutFor(inputs []*tensor.Tensor) *layout {
-	if where == alone {
+// layout returns what a product needs of the last pass, or nil if there is no product.
+func (p *product) layout() *layout {
+	if p == nil {
 		return nil
 	}
-	shape := inputs[0].Shape()
-	cols := shape[len(shape)-1]
-	return &layout{size: shape.Size(), cuts: sortCuts([]int{cols, shape.Size()}), leading: []int{cols}}
+	return &layout{size: p.shape.Size(), cuts: sortCuts([]int{p.cols, p.shape.Size()}), leading: []int{p.cols}}
 }
 
 // epiloguePlan is what a plan does to a product's sums before they are stored. The rest is its last pass.
@@ -42,9 +38,9 @@ type epiloguePlan struct {
 }
 
 // planEpilogue changes the last pass to work in the product's own memory, if it can.
-func planEpilogue(p *plan, product *node, result Value, where placement) *epiloguePlan {
+func planEpilogue(p *plan, product *node, result Value, byRows bool) *epiloguePlan {
 	last, out := p.passes[len(p.passes)-1], result.node
-	canRun := func(n *node) bool { return n.width == 0 && n.reduction == nil || where == onRows && !n.isChunked() }
+	canRun := func(n *node) bool { return n.width == 0 && n.reduction == nil || byRows && !n.isChunked() }
 	switch {
 	case out.pass != last || out.size != product.size || result.DType != tensor.Float32 || out.function == nil:
 		return nil
@@ -54,7 +50,7 @@ func planEpilogue(p *plan, product *node, result Value, where placement) *epilog
 		return nil
 	}
 	e, sums := new(epiloguePlan), product
-	for where == inProduct && len(sums.users) == 1 && e.addStep(sums.users[0], sums, last) {
+	for !byRows && len(sums.users) == 1 && e.addStep(sums.users[0], sums, last) {
 		sums = sums.users[0]
 		sums.buffer, last.nodes = 0, slices.DeleteFunc(last.nodes, func(n *node) bool { return n == sums })
 	}
@@ -102,17 +98,14 @@ func isDeclining(n *node) bool { return n.function != nil && !n.function.MayOver
 
 // Epilogue is a formula of one output whose first input is a float32 product.
 type Epilogue struct {
-	within Formula
+	within *Formula
 	after  *Formula
 	calls  sync.Pool
 }
 
-// NewEpilogue returns the epilogue of a body. It can have reductions along the last axis if it is only ever given whole rows.
-func NewEpilogue(body Body, getsWholeRows bool) *Epilogue {
-	e := &Epilogue{within: Formula{body: body, placement: inProduct}, after: New(body)}
-	if getsWholeRows {
-		e.within.placement = onRows
-	}
+// NewEpilogue returns the epilogue of a body.
+func NewEpilogue(body Body) *Epilogue {
+	e := &Epilogue{within: New(body), after: New(body)}
 	e.calls.New = func() any {
 		call := &Call{owner: e}
 		call.planner, call.rest = call.planFor, call.finishBlock
@@ -135,11 +128,11 @@ type Call struct {
 }
 
 // Run sets the output from a product and the body's other inputs. It runs the body afterwards if the shapes allow no better.
-func (e *Epilogue) Run(c *op.Context, product gemm.Kernel, others []*tensor.Tensor) error {
-	call := e.Begin(others)
+func (e *Epilogue) Run(c *op.Context, kernel gemm.Kernel, others []*tensor.Tensor) error {
+	call := e.begin(others)
 	defer call.End()
-	if err := product(c, call.planner); err != nil || call.err != nil {
-		return cmp.Or(err, call.err)
+	if err := kernel(c, call.planner); err != nil || call.err != nil {
+		return cmp.Or(call.err, err)
 	}
 	switch {
 	case call.plan == nil:
@@ -151,8 +144,24 @@ func (e *Epilogue) Run(c *op.Context, product gemm.Kernel, others []*tensor.Tens
 	return kernelutil.OutputReshaped(c, 0, call.inputs[0], call.plan.outputs[0].shape)
 }
 
-// Begin takes the inputs after the first.
-func (e *Epilogue) Begin(others []*tensor.Tensor) *Call {
+// ByRows begins a call for a product that is never stored whole, and that is not empty. The body may reduce its rows.
+// It returns nil if the shapes don't allow that, or the body refuses them. An epilogue is used either so or with [Epilogue.Run].
+func (e *Epilogue) ByRows(c *op.Context, shape tensor.Shape, cols int, others []*tensor.Tensor) *Call {
+	call := e.begin(others)
+	call.inputs[0] = unstored
+	if call.prepare(c, product{shape, cols, true}); call.plan == nil || call.err != nil {
+		call.End()
+		return nil
+	}
+	return call
+}
+
+var unstored = tensor.Scalar[float32](0)
+
+// Shape returns that of the result.
+func (call *Call) Shape() tensor.Shape { return call.plan.outputs[0].shape }
+
+func (e *Epilogue) begin(others []*tensor.Tensor) *Call {
 	call := e.calls.Get().(*Call)
 	call.inputs = append(append(call.inputs, nil), others...)
 	return call
@@ -160,31 +169,28 @@ func (e *Epilogue) Begin(others []*tensor.Tensor) *Call {
 
 // End lets another use the call.
 func (call *Call) End() {
-	clear(call.inputs[:cap(call.inputs)])
+	clear(call.inputs)
 	clear(call.buffers)
 	clear(call.epilogue.Steps)
 	call.inputs, call.buffers, call.epilogue.Steps, call.plan, call.err = call.inputs[:0], call.buffers[:0], call.epilogue.Steps[:0], nil, nil
 	call.owner.calls.Put(call)
 }
 
-// Prepare does all that doesn't depend on the product, of which it reads only the shape. That must not be empty.
-// It returns the result's shape, or nil if the body can't work in the product's memory.
-func (call *Call) Prepare(c *op.Context, product *tensor.Tensor) (tensor.Shape, error) {
-	if shape := product.Shape(); len(shape) == 0 || shape[len(shape)-1] == 1 {
-		return nil, nil
+// prepare does all that doesn't depend on the product. It leaves any mistake in the shapes for the body to report by itself.
+func (call *Call) prepare(c *op.Context, first product) {
+	if first.cols == 1 {
+		return
 	}
-	call.inputs[0] = product
-	p, err := call.owner.within.planFor(call.inputs)
-	if err != nil || p.epilogue == nil {
-		return nil, err
+	if p, err := call.owner.within.planFor(call.inputs, &first); err == nil && p.epilogue != nil {
+		call.plan, call.inputs = p, p.allocate(c, call.inputs)
+		call.buffers = appendAddresses(call.buffers, call.inputs)
+		call.err = runPasses(c, p.passes[:len(p.passes)-1], call.buffers)
 	}
-	call.plan, call.inputs = p, p.allocate(c, call.inputs)
-	call.buffers = appendAddresses(call.buffers, call.inputs)
-	return p.outputs[0].shape, runPasses(c, p.passes[:len(p.passes)-1], call.buffers)
 }
 
-func (call *Call) planFor(c *op.Context, product *tensor.Tensor) *gemm.Epilogue {
-	if _, call.err = call.Prepare(c, product); call.plan == nil || call.err != nil {
+func (call *Call) planFor(c *op.Context, output *tensor.Tensor, cols int) *gemm.Epilogue {
+	call.inputs[0] = output
+	if call.prepare(c, product{shape: output.Shape(), cols: cols}); call.plan == nil || call.err != nil {
 		return nil
 	}
 	e, p := &call.epilogue, call.plan

@@ -25,12 +25,16 @@ func RunFlat(c *op.Context, f *vector.Function, shape tensor.Shape) error {
 	if !f.MayOverwrite() {
 		reusable = nil
 	}
-	output := c.OverwriteInput(0, f.Out, shape, reusable...)
-	a := vector.Args{Z: elements(output), X: elements(c.Inputs[0]), Rows: 1, Cols: output.Size()}
-	if len(c.Inputs) > 1 {
-		if a.Y = elements(c.Inputs[1]); c.Inputs[0].Size() < a.Cols {
+	return Map(c, f, c.OverwriteInput(0, f.Out, shape, reusable...), c.Inputs...)
+}
+
+// Map sets an output from a function of one or two inputs, each of which has its size or one element.
+func Map(c *op.Context, f *vector.Function, output *tensor.Tensor, inputs ...*tensor.Tensor) error {
+	a := vector.Args{Z: elements(output), X: elements(inputs[0]), Rows: 1, Cols: output.Size()}
+	if len(inputs) > 1 {
+		if a.Y = elements(inputs[1]); inputs[0].Size() < a.Cols {
 			a.X.Step = 0
-		} else if c.Inputs[1].Size() < a.Cols {
+		} else if inputs[1].Size() < a.Cols {
 			a.Y.Step = 0
 		}
 	}

@@ -63,35 +63,48 @@ func attempt(f func()) (err error) {
 
 // Formula is a body and its latest plans. Its inputs must always have the same types. It is safe for concurrent use.
 type Formula struct {
-	body      Body
-	placement placement
-	plans     [4]atomic.Pointer[plan]
-	made      atomic.Uint32
+	body  Body
+	plans [4]atomic.Pointer[plan]
+	made  atomic.Uint32
 }
 
 // New returns the formula of a body.
 func New(body Body) *Formula { return &Formula{body: body} }
 
-func (f *Formula) planFor(inputs []*tensor.Tensor) (*plan, error) {
+// planFor takes nil for the product, unless the formula is an epilogue.
+func (f *Formula) planFor(inputs []*tensor.Tensor, first *product) (*plan, error) {
 	for i := range f.plans {
-		if p := f.plans[i].Load(); p != nil && p.serves(inputs) {
+		if p := f.plans[i].Load(); p != nil && p.serves(inputs, first) {
 			return p, nil
 		}
 	}
 	b := &builder{inputs: slices.Clone(inputs)}
+	for _, input := range inputs {
+		b.shapes = append(b.shapes, slices.Clone(input.Shape()))
+	}
+	if first != nil {
+		b.shapes[0] = slices.Clone(first.shape)
+	}
 	var outputs []Value
 	if err := attempt(func() { outputs = b.finish(f.body(b.start())) }); err != nil {
 		return nil, err
 	}
-	p := b.compile(outputs, f.placement)
+	p := b.compile(outputs, first)
 	f.plans[(f.made.Add(1)-1)%uint32(len(f.plans))].Store(p)
 	return p, nil
 }
 
 // serves reports whether the inputs are like those that the plan was made for.
-func (p *plan) serves(inputs []*tensor.Tensor) bool {
+func (p *plan) serves(inputs []*tensor.Tensor, first *product) bool {
+	if first != nil && first.cols != p.productCols {
+		return false
+	}
 	for i, shape := range p.shapes {
-		if !shape.Equal(inputs[i].Shape()) {
+		given := inputs[i].Shape()
+		if i == 0 && first != nil {
+			given = first.shape
+		}
+		if !shape.Equal(given) {
 			return false
 		}
 	}
@@ -105,7 +118,7 @@ func (p *plan) serves(inputs []*tensor.Tensor) bool {
 
 // Cost is an [op.Op.Cost]. Inputs that will be refused cost nothing.
 func (f *Formula) Cost(inputs []*tensor.Tensor) int {
-	p, err := f.planFor(inputs)
+	p, err := f.planFor(inputs, nil)
 	if err != nil {
 		return 0
 	}
@@ -117,7 +130,7 @@ func (f *Formula) Run(c *op.Context) error { return f.RunOn(c, c.Inputs) }
 
 // RunOn is [Formula.Run] for a kernel that makes some inputs for itself.
 func (f *Formula) RunOn(c *op.Context, inputs []*tensor.Tensor) error {
-	p, err := f.planFor(inputs)
+	p, err := f.planFor(inputs, nil)
 	if err != nil {
 		return err
 	}

@@ -229,7 +229,7 @@ func (p *pass) prepare(a *vector.Args, s *step, b *block) {
 
 // Replay is an [op.Replayer].
 func (f *Formula) Replay(output *tensor.Tensor, inputs []*tensor.Tensor) func() {
-	p, err := f.planFor(inputs)
+	p, err := f.planFor(inputs, nil)
 	if err != nil || len(p.read) > 0 || p.outputs[0].isView || !output.DType().IsPlain() || output.Size() == 0 {
 		return nil
 	}

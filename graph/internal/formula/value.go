@@ -74,6 +74,7 @@ func spansOf(operand, result tensor.Shape) (spans []span) {
 // builder holds a body's nodes. The inputs come first, and each other node follows its operands.
 type builder struct {
 	inputs []*tensor.Tensor
+	shapes []tensor.Shape
 	nodes  []*node
 	read   []readInput
 }
@@ -93,7 +94,7 @@ func (b *builder) add(n *node, shape tensor.Shape) Value {
 func (b *builder) start() []Value {
 	values := make([]Value, len(b.inputs))
 	for i, input := range b.inputs {
-		values[i] = b.add(&node{dtype: input.DType()}, slices.Clone(input.Shape()))
+		values[i] = b.add(&node{dtype: input.DType()}, b.shapes[i])
 	}
 	return values
 }

@@ -1,6 +1,9 @@
 package gemm
 
 import (
+	"unsafe"
+
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -46,18 +49,18 @@ const (
 )
 
 // Kernel is a kernel that can take an epilogue. It reads only the first two inputs. Unless plan is nil,
-// it calls it once it has an output whose last axis is the columns, and applies what that returns.
+// it calls it once it has an output, and applies what that returns.
 type Kernel func(c *op.Context, plan Planner) error
 
-// Planner returns the epilogue for an output.
-type Planner func(c *op.Context, output *tensor.Tensor) *Epilogue
+// Planner returns the epilogue for an output, which is a matrix of so many columns.
+type Planner func(c *op.Context, output *tensor.Tensor, cols int) *Epilogue
 
 // For calls p, which may be nil.
-func (p Planner) For(c *op.Context, output *tensor.Tensor) *Epilogue {
+func (p Planner) For(c *op.Context, output *tensor.Tensor, cols int) *Epilogue {
 	if p == nil || output.Size() == 0 {
 		return nil
 	}
-	return p(c, output)
+	return p(c, output, cols)
 }
 
 // Plain returns k as a kernel with no epilogue.
@@ -76,55 +79,38 @@ func (e *Epilogue) check(end, cols int) {
 	}
 }
 
-// FinishRows applies all of an epilogue, in plain Go, to rows first to end-1 of a result that has no gaps.
+// FinishRows applies all of an epilogue to rows first to end-1 of a result that has no gaps.
 func FinishRows[T any](e *Epilogue, result []T, cols, first, end int) {
-	o := output[T]{c: result[first*cols:], cRow: cols, rows: end - first, cols: cols, steps: e.steps(), offset: first * cols}
-	o.finishGo()
+	if e == nil || first == end {
+		return
+	}
+	e.check(end*cols, cols)
+	k := call{c: start(result[first*cols : end*cols]), cRow: cols * floatSize, rows: end - first, cols: cols, offset: first * cols * floatSize}
+	k.setSteps(e.Steps)
+	k.applySteps()
 	e.Finish(Block{first, end - first, 0, cols})
 }
 
-// output is the rows of a result that one call of a routine writes.
-type output[T any] struct {
-	c           []T
-	cRow        int
-	rows, cols  int
-	steps       []Step
-	offset, col int // of c, in the whole result and in its row
+const floatSize = 4
+
+var actions = [...]*vector.Function{
+	Add: vector.Find("Add", tensor.Float32), Scale: vector.Find("Mul", tensor.Float32),
+	Rectify: vector.Find("Relu", tensor.Float32), Cap: vector.Find("AtMost", tensor.Float32),
 }
 
-func (o *output[T]) finishGo() {
-	if len(o.steps) == 0 {
-		return
-	}
-	c := *any(&o.c).(*[]float32)
-	for i := range o.rows {
-		for _, s := range o.steps {
-			start := o.col
-			if s.Whole {
-				start = o.offset + i*o.cRow
-			}
-			s.apply(c[i*o.cRow:][:o.cols], start)
+// applySteps is for a routine that can't do so in its registers.
+func (k *call) applySteps() {
+	sums := vector.Operand{Data: k.c, Row: k.cRow, Step: floatSize}
+	for i := range k.stepCount {
+		s, a := &unsafe.Slice(k.steps, k.stepCount)[i], vector.Args{Z: sums, X: sums, Rows: k.rows, Cols: k.cols}
+		switch {
+		case s.Action > Scale:
+			a.Y = vector.Operand{Data: unsafe.Pointer(&s.Limit)}
+		case s.Whole:
+			a.Y = vector.Operand{Data: unsafe.Add(start(s.Data), k.offset), Row: k.cRow, Step: floatSize}
+		default:
+			a.Y = vector.Operand{Data: unsafe.Add(start(s.Data), k.col), Step: floatSize}
 		}
-	}
-}
-
-func (s *Step) apply(row []float32, start int) {
-	switch s.Action {
-	case Add:
-		for j, value := range s.Data[start:][:len(row)] {
-			row[j] += value
-		}
-	case Scale:
-		for j, value := range s.Data[start:][:len(row)] {
-			row[j] *= value
-		}
-	case Rectify:
-		for j, value := range row {
-			row[j] = max(value, 0)
-		}
-	case Cap:
-		for j, value := range row {
-			row[j] = min(value, s.Limit)
-		}
+		_ = actions[s.Action].Call(&a) // None can fail.
 	}
 }

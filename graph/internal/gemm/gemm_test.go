@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/parallel"
@@ -120,7 +121,7 @@ func randomExample(random *rand.Rand, value func() float32) example {
 
 func TestEveryTileAgreesWithGonum(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
-		c, tile := newContext(1), tilings[path]
+		c, tile := newContext(1), tilingOf[float32](path)
 		for m := 1; m <= tile.rows+1; m++ {
 			for n := 1; n <= 5*tile.cols+1; n++ {
 				for _, k := range []int{1 + random.IntN(9), blockDepth + 1 + random.IntN(9)} {
@@ -163,8 +164,8 @@ func (e example) planned(path simd.Path) *job[float32] {
 func TestARearrangedProductHasTheBitsOfThePlannedOne(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		examples := []example{newExample(random, 16, 67, 1030, false, true, fractions(random)), newExample(random, 48, 203, 197, false, true, fractions(random))}
-		if tilings[path].rows > cacheWays {
-			e := newExample(random, tallRows+5, 4*tilings[path].tallBlock/cacheWay-3, cacheWay, false, false, fractions(random))
+		if tilingOf[float32](path).rows > cacheWays {
+			e := newExample(random, tallRows+5, 4*tilingOf[float32](path).tallBlock/cacheWay-3, cacheWay, false, false, fractions(random))
 			e.A = Matrix[float32]{Data: slices.DeleteFunc(e.A.Data, func(x float32) bool { return x == guard }), Stride: cacheWay}
 			examples = append(examples, e)
 		}
@@ -185,7 +186,7 @@ func TestARearrangedProductHasTheBitsOfThePlannedOne(t *testing.T) {
 
 func TestSeveralStripsMayReadBWhereItLies(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
-		e := newExample(random, 3*tilings[path].rows-1, 5*cacheLine, 300, false, false, integers(random))
+		e := newExample(random, 3*tilingOf[float32](path).rows-1, 5*cacheLine, 300, false, false, integers(random))
 		e.B = Matrix[float32]{Data: slices.DeleteFunc(e.B.Data, func(x float32) bool { return x == guard }), Stride: e.N}
 		if j := e.planned(path); j.method != inPanelsIfCached {
 			t.Fatalf("the plan is %+v", j.layout)
@@ -241,7 +242,7 @@ func TestGatherStandsForA(t *testing.T) {
 			want, a := e.byGonum(), e.A
 			e.A = Matrix[float32]{Transposed: a.Transposed}
 			e.Gather = func(to []float32, b Block) {
-				copyRowsGo(to, b.Cols, a.Data[b.Row*a.Stride+b.Col:], a.Stride, b.Rows, b.Cols)
+				vector.CopyRows(to, b.Cols, a.Data[b.Row*a.Stride+b.Col:], a.Stride, b.Rows, b.Cols)
 			}
 			e.mustMatch(t, e.result(t, c, path), want, 0)
 		}
@@ -254,7 +255,7 @@ func TestALongSumMayGatherA(t *testing.T) {
 		want, a := e.byGonum(), e.A
 		e.A = Matrix[float32]{Transposed: true}
 		e.Gather = func(to []float32, b Block) {
-			copyRowsGo(to, b.Cols, a.Data[b.Row*a.Stride+b.Col:], a.Stride, b.Rows, b.Cols)
+			vector.CopyRows(to, b.Cols, a.Data[b.Row*a.Stride+b.Col:], a.Stride, b.Rows, b.Cols)
 		}
 		e.mustMatch(t, e.result(t, newContext(2), path), want, 0)
 	})
@@ -332,5 +333,55 @@ func TestOneThreadMakesNoGarbage(t *testing.T) {
 		if allocations := testing.AllocsPerRun(10, func() { _ = Multiply(c, path, e.Product) }); allocations > 0 {
 			t.Errorf("%v allocations", allocations)
 		}
+	})
+}
+
+func dot[T Element](x []T, xStep int, y []T, yStep, depth int) (sum T) {
+	for k := range depth {
+		sum += x[k*xStep] * y[k*yStep]
+	}
+	return sum
+}
+
+func checkType[T Element, Narrow tensor.Element](t *testing.T, path simd.Path, random *rand.Rand, narrow func(T) Narrow) {
+	for range 60 {
+		p := Product[T]{M: 1 + random.IntN(1<<random.IntN(6)), N: 1 + random.IntN(1<<random.IntN(8)), K: 1 + random.IntN(1<<random.IntN(12))}
+		matrix := func(rows, cols int) Matrix[T] {
+			m := Matrix[T]{Data: make([]T, rows*cols), Stride: cols, Transposed: random.IntN(2) == 0}
+			for i := range m.Data {
+				m.Data[i] = T(random.IntN(99) - 49)
+			}
+			if m.Transposed {
+				m.Stride = rows
+			}
+			return m
+		}
+		a, b := matrix(p.M, p.K), matrix(p.K, p.N)
+		if p.A, p.B, p.C, p.CStride = a, b, make([]T, p.M*p.N), p.N; narrow != nil {
+			elements := make([]Narrow, len(b.Data))
+			for i, value := range b.Data {
+				elements[i] = narrow(value)
+			}
+			p.B.Data, p.Narrow = nil, tensor.Of(elements)
+		}
+		if err := Multiply(newContext(2), path, p); err != nil {
+			t.Fatal(err)
+		}
+		for i, got := range p.C {
+			if want := dot(a.Data[a.index(i/p.N, 0):], a.index(0, 1), b.Data[b.index(0, i%p.N):], b.index(1, 0), p.K); got != want {
+				t.Fatalf("%T from %T, %d×%d×%d: element %d is %v, not %v", got, narrow, p.M, p.N, p.K, i, got, want)
+			}
+		}
+	}
+}
+
+func TestEveryTypeAgreesWithALoop(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		checkType[float64, float64](t, path, random, nil)
+		checkType[int32, int32](t, path, random, nil)
+		checkType[int64, int64](t, path, random, nil)
+		checkType(t, path, random, func(x int32) int8 { return int8(x) })
+		checkType(t, path, random, tensor.ToF16)
+		checkType(t, path, random, tensor.ToBF16)
 	})
 }

@@ -1,18 +1,17 @@
 package gemm
 
 import (
-	"runtime"
 	"sync"
 	"sync/atomic"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/internal/subnormal"
 )
 
 // job is a batch of products and the plan for them. Its threads only read it.
-type job[T kernelutil.Number] struct {
+type job[T Element] struct {
 	Product[T]
 	layout
 	path    simd.Path
@@ -20,20 +19,6 @@ type job[T kernelutil.Number] struct {
 	starts  func(i int) (a, b int)
 	flipped bool // A and B have changed places
 	aborted *atomic.Bool
-}
-
-// strip is one call of the micro-kernel: a few rows of A times a block of B.
-type strip[T kernelutil.Number] struct {
-	output[T]
-	a           []T
-	aRow, aStep int // from an element to the one below, and to the one on its right
-	b           []T
-	bStep       int // from a row to the next
-	bPanel      int // from a panel to the next
-	depth       int
-	add         bool // to what c holds, instead of replacing it
-
-	ahead []T // the assembly prefetches from its start
 }
 
 // aheadShare is how many elements of B the assembly reads for each that it prefetches.
@@ -49,7 +34,7 @@ func (j *job[T]) run(c *op.Context, scratch []T) error {
 			s.body = s.work
 		}
 		// Each collection makes a locked thread sleep and wake several times, which can cost a quarter of a product.
-		if runtime.GOARCH == "amd64" && j.path != simd.Go && j.method != dotted && (j.Epilogue == nil || j.Epilogue.Rest == nil) { // That assembly flushes by itself.
+		if j.path >= simd.AVX2 && j.method != dotted && j.Narrow == nil && (j.Epilogue == nil || j.Epilogue.Rest == nil) { // That assembly flushes by itself.
 			defer subnormal.Suspend().Restore()
 		}
 		s.job, s.scratch = *j, scratch
@@ -66,7 +51,7 @@ func (j *job[T]) run(c *op.Context, scratch []T) error {
 func (j *job[T]) pieces() int { return j.count * j.down * j.across }
 
 // sharedJob is a job's copy on the heap, where other threads can see it.
-type sharedJob[T kernelutil.Number] struct {
+type sharedJob[T Element] struct {
 	job[T]
 	scratch []T
 	body    func(worker, i int) // work, bound once
@@ -95,14 +80,14 @@ func (j *job[T]) operands(product int) (a, b, c []T) {
 			aStart, bStart = bStart, aStart
 		}
 	}
-	a, c = j.A.Data[aStart:], j.C[product*(j.M*j.CStride+j.CGap):]
+	a, c = j.A.Data[aStart:], j.result(product)
 	if j.Gather == nil {
 		_ = &a[j.A.index(j.M-1, j.K-1)]
 	}
 	if j.Prepared != nil {
 		b = j.Prepared[bStart:]
-		_ = &b[j.preparedAt(j.K-1, roundUp(j.N, tilings[j.path].cols))-1]
-	} else {
+		_ = &b[j.preparedAt(j.K-1, roundUp(j.N, j.tile.cols))-1]
+	} else if j.Narrow == nil {
 		b = j.B.Data[bStart:]
 		_ = &b[j.B.index(j.K-1, j.N-1)]
 	}
@@ -119,97 +104,81 @@ func (m *Matrix[T]) index(row, col int) int {
 
 // piece computes a block of C from start to finish.
 func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
-	var s strip[T]
-	s.cRow, s.cols, s.col = j.CStride, piece.Cols, j.Col+piece.Col
+	s, size, routines := j.callFor(c, piece), sizeOf[T](), routinesOf[T]()
+	origin := s.offset
 	for k := 0; k < j.K; k += j.depth {
-		s.depth, s.add = min(j.depth, j.K-k), k > 0 || j.Accumulate
-		if k+s.depth == j.K {
-			s.steps = j.Epilogue.steps()
+		if s.depth = min(j.depth, j.K-k); k > 0 || j.Accumulate {
+			s.add = 1
 		}
-		j.fetchB(&s, b, k, piece.Col, scratch[j.scratchA:])
-		for row, end := piece.Row, piece.Row+piece.Rows; row < end; row += j.band {
-			if j.aborted.Load() {
-				return
+		isLast, ahead := k+s.depth == j.K, j.fetchB(&s, b, k, piece.Col, scratch[j.scratchA:])
+		if isLast {
+			s.setSteps(j.Epilogue.steps())
+		}
+		for done := 0; done < piece.Rows && !j.aborted.Load(); done += s.rows {
+			row := piece.Row + done
+			s.rows, s.c, s.offset = min(j.band, piece.Rows-done), start(c[row*j.CStride+piece.Col:]), origin+done*s.cRow
+			if j.fetchA(&s, a, Block{row, s.rows, k, s.depth}, scratch); j.prefetchesA(done) {
+				ahead = a[min(j.A.index(row+s.rows, k), len(a)):]
 			}
-			rows := min(j.band, end-row)
-			j.fetchA(&s, a, Block{row, rows, k, s.depth}, scratch)
-			if j.prefetchesA(row - piece.Row) {
-				s.ahead = a[min(j.A.index(row+rows, k), len(a)):]
+			if s.ahead, s.aheadStep = s.a, 0; len(ahead) > 0 {
+				s.ahead, s.aheadStep = start(ahead), j.tile.cols*size
+				ahead = ahead[min(ceilDiv(s.rows, j.tile.rows)*s.depth*s.cols/aheadShare, len(ahead)):]
 			}
-			s.offset, s.c = (j.Row+row)*j.CStride+s.col, c[row*j.CStride+piece.Col:]
-			if j.multiplyBand(&s, rows); k+s.depth == j.K {
-				j.Epilogue.Finish(Block{j.Row + row, rows, s.col, s.cols})
+			if j.method == dotted {
+				s.multiplyByRows(j.path, routines)
+			} else {
+				s.multiply(j.path, routines)
+			}
+			if isLast {
+				j.Epilogue.Finish(Block{j.Row + row, s.rows, j.Col + piece.Col, s.cols})
 			}
 		}
 	}
 }
 
 // fetchA points s at a block of A.
-func (j *job[T]) fetchA(s *strip[T], a []T, block Block, scratch []T) {
+func (j *job[T]) fetchA(s *call, a []T, block Block, scratch []T) {
 	if j.A.Transposed {
 		block = Block{block.Col, block.Cols, block.Row, block.Rows}
 	}
-	s.a, s.aRow, s.aStep = scratch, block.Cols, 1
-	start := block.Row*j.A.Stride + block.Col
+	first, stride, isTransposed := block.Row*j.A.Stride+block.Col, block.Cols, j.A.Transposed
 	switch {
 	case j.Gather != nil:
 		j.Gather(scratch[:block.Rows*block.Cols], block)
 	case j.scratchA == 0:
-		s.a, s.aRow = a[start:], j.A.Stride
-	case j.A.Transposed:
-		transpose(j.path, scratch, block.Rows, a[start:], j.A.Stride, block.Rows, block.Cols)
-		s.aRow = block.Rows
-		return
+		scratch, stride = a[first:], j.A.Stride
+	case isTransposed:
+		stride, isTransposed = block.Rows, false
+		vector.Transpose(scratch, stride, a[first:], j.A.Stride, block.Rows, block.Cols)
 	default:
-		s.aRow = block.Cols + cacheLine
-		CopyRows(j.path, scratch, s.aRow, a[start:], j.A.Stride, block.Rows, block.Cols)
+		stride += cacheLine
+		vector.CopyRows(scratch, stride, a[first:], j.A.Stride, block.Rows, block.Cols)
 	}
-	if j.A.Transposed {
+	if s.a, s.aRow, s.aStep = start(scratch), stride*sizeOf[T](), sizeOf[T](); isTransposed {
 		s.aRow, s.aStep = s.aStep, s.aRow
 	}
+}
+
+// fetchB points s at the block of B that begins at a row and a column. It returns what is worth prefetching meanwhile.
+func (j *job[T]) fetchB(s *call, b []T, k, col int, scratch []T) (ahead []T) {
+	size := sizeOf[T]()
+	s.bStep, s.bPanel = j.tile.cols*size, panelSize(j.tile.cols, j.depth)*size
+	switch {
+	case j.method != inPanels:
+		s.b, s.bStep, s.bPanel = start(b[j.B.index(k, col):]), j.B.Stride*size, j.tile.cols*size
+	case j.Prepared != nil:
+		s.b = start(b[j.preparedAt(k, col):])
+		return j.blockAfter(b, k, col)
+	default:
+		s.b = start(scratch)
+		source := packer[T]{j.path, j.tile.cols, j.depth, Matrix[T]{b, j.B.Stride, j.B.Transposed}, j.Narrow}
+		source.pack(scratch, Block{k, s.depth, col, s.cols})
+	}
+	return nil
 }
 
 // prefetchesA reports whether the micro-kernel should fetch A's next band, when it has done so many rows of a block.
 // With kept panels, the first strips fetch the next block of those.
 func (j *job[T]) prefetchesA(done int) bool {
-	tile := tilings[j.path]
-	return tile.waitsForA && j.Gather == nil && !j.A.Transposed && (j.Prepared == nil || done >= aheadShare*tile.rows)
-}
-
-// fetchB points s at the block of B that begins at a row and a column.
-func (j *job[T]) fetchB(s *strip[T], b []T, k, col int, scratch []T) {
-	width := tilings[j.path].cols
-	switch {
-	case j.method != inPanels:
-		s.b, s.bStep, s.bPanel = b[j.B.index(k, col):], j.B.Stride, width
-	case j.Prepared != nil:
-		s.b, s.bStep, s.bPanel = b[j.preparedAt(k, col):], width, panelSize(j.path, j.depth)
-		s.ahead = j.blockAfter(b, k, col)
-	default:
-		s.b, s.bStep, s.bPanel = scratch, width, panelSize(j.path, j.depth)
-		packBlock(j.path, scratch, j.depth, &j.B, b[j.B.index(k, col):], s.depth, s.cols)
-	}
-}
-
-// multiplyBand multiplies the blocks that s points at, a strip at a time.
-func (j *job[T]) multiplyBand(s *strip[T], rows int) {
-	if j.method == dotted {
-		if !s.add {
-			clearRows(s.c, s.cRow, rows, s.cols)
-		}
-		for i := range rows {
-			dots(j.path, s.c[i*s.cRow:][:s.cols], s.a[i*s.aRow:][:s.depth], s.b, s.bStep)
-		}
-		s.rows = rows
-		s.finishGo()
-		return
-	}
-	for height := tilings[j.path].rows; ; s.a, s.c = s.a[height*s.aRow:], s.c[height*s.cRow:] {
-		s.rows = min(height, rows)
-		s.multiply(j.path)
-		s.offset, s.ahead = s.offset+height*s.cRow, s.ahead[min(s.depth*s.cols/aheadShare, len(s.ahead)):]
-		if rows -= height; rows <= 0 {
-			return
-		}
-	}
+	return j.tile.waitsForA && j.Gather == nil && !j.A.Transposed && (j.Prepared == nil || done >= aheadShare*j.tile.rows)
 }

@@ -2,7 +2,6 @@ package gemm
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
@@ -19,27 +18,12 @@ func MagnitudesOf(path simd.Path, pixels []float32, channels int) Magnitudes {
 	if len(pixels) == 0 {
 		return NoMagnitudes()
 	}
-	least, greatest := magnitudeBits(path, pixels, channels)
-	return Magnitudes{math.Float32frombits(least), math.Float32frombits(greatest)}
+	k := call{a: start(pixels), aRow: channels * floatSize, rows: len(pixels) / channels, cols: channels}
+	run(path, measurePixels, &k)
+	return k.magnitudes
 }
 
 // Join returns the range of the pixels of both.
 func (m Magnitudes) Join(other Magnitudes) Magnitudes {
 	return Magnitudes{min(m.Least, other.Least), max(m.Greatest, other.Greatest)}
-}
-
-// magnitudeBitsGo compares bits, which without the sign are in the order of the numbers.
-func magnitudeBitsGo(pixels []float32, channels int) (least, greatest uint32) {
-	least = math.MaxUint32
-	for pixel := range slices.Chunk(pixels, channels) {
-		var largest uint32
-		for _, value := range pixel {
-			largest = max(largest, math.Float32bits(value)&math.MaxInt32)
-		}
-		if greatest = max(greatest, largest); largest == 0 {
-			largest = math.Float32bits(1)
-		}
-		least = min(least, largest)
-	}
-	return least, greatest
 }

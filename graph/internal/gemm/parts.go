@@ -3,8 +3,8 @@ package gemm
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -17,11 +17,11 @@ const (
 
 // isLongSum reports whether C is too small to share out, and K long enough to be, as in a filter's gradient.
 func (p *Product[T]) isLongSum() bool {
-	return p.A.Transposed && p.M*p.N <= smallResult && p.K >= 2*minPartDepth && p.Epilogue == nil && p.Prepared == nil && !p.Accumulate
+	return p.A.Transposed && p.M*p.N <= smallResult && p.K >= 2*minPartDepth && p.Epilogue == nil && p.Prepared == nil && p.Narrow == nil && !p.Accumulate
 }
 
 // multiplyInParts gives each thread some of the depth. The parts depend only on K, and are added in order.
-func multiplyInParts[T kernelutil.Number](c *op.Context, path simd.Path, p Product[T]) error {
+func multiplyInParts[T Element](c *op.Context, path simd.Path, p Product[T]) error {
 	parts, size := min(p.K/minPartDepth, maxParts), p.M*p.N
 	scratch, err := c.Pool.Get(tensor.DTypeOf[T](), tensor.Shape{parts, size})
 	if err != nil {
@@ -32,8 +32,7 @@ func multiplyInParts[T kernelutil.Number](c *op.Context, path simd.Path, p Produ
 	c.Threads.For(parts, func(_, i int) {
 		part := p.terms(i*p.K/parts, (i+1)*p.K/parts)
 		part.C, part.CStride = sums[i*size:], p.N
-		j := job[T]{Product: part, path: path, count: 1, aborted: &c.Aborted}
-		failures[i] = j.perform(c, 1)
+		failures[i] = MultiplyAlone(c, path, part)
 	})
 	if err := cmp.Or(failures...); err != nil {
 		return err
@@ -43,7 +42,7 @@ func multiplyInParts[T kernelutil.Number](c *op.Context, path simd.Path, p Produ
 			sums[i] += sum
 		}
 	}
-	copyRowsGo(p.C, p.CStride, sums, p.N, p.M, p.N)
+	vector.CopyRows(p.C, p.CStride, sums, p.N, p.M, p.N)
 	return nil
 }
 

@@ -5,19 +5,33 @@ import (
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
-// tiling describes a path's micro-kernel.
+// tiling describes a micro-kernel.
 type tiling struct {
-	rows, cols int  // of a tile, and so the height of a strip and the width of a panel
-	speed      int  // about how many multiplications it does in a nanosecond
-	tallBlock  int  // the size of a block of B that meets many rows
-	waitsForA  bool // it outruns the processor's prefetcher
+	tileSize
+	tuning
 }
 
-var tilings = [...]tiling{
-	simd.Go:     {rows: 4, cols: 8, speed: 2, tallBlock: 128 << 10},
-	simd.NEON:   {rows: 6, cols: 16, speed: 20, tallBlock: 128 << 10},
-	simd.AVX2:   {rows: 6, cols: 16, speed: 40, tallBlock: 256 << 10}, // It is slow enough to be fed from the L3 cache.
-	simd.AVX512: {rows: 12, cols: 32, speed: 64, tallBlock: 128 << 10, waitsForA: true},
+type tuning struct {
+	speed     int  // about how many multiplications it does in a nanosecond
+	tallBlock int  // the size of a block of B that meets many rows
+	waitsForA bool // it outruns the processor's prefetcher
+}
+
+// tunings are for float32.
+var tunings = [...]tuning{
+	simd.Go:     {speed: 2, tallBlock: 128 << 10},
+	simd.NEON:   {speed: 20, tallBlock: 128 << 10},
+	simd.AVX2:   {speed: 40, tallBlock: 256 << 10}, // It is slow enough to be fed from the L3 cache.
+	simd.AVX512: {speed: 64, tallBlock: 128 << 10, waitsForA: true},
+}
+
+func tilingOf[T Element](path simd.Path) tiling {
+	r := routinesOf[T]()
+	t := tiling{r.tiles[path], tunings[path]}
+	if singles := float32Routines.tiles[path]; r != float32Routines {
+		t.speed, t.tallBlock = t.speed*t.rows*t.cols/(singles.rows*singles.cols), t.tallBlock*floatSize/sizeOf[T]()
+	}
+	return t
 }
 
 // Sizes are in elements.
@@ -35,6 +49,8 @@ const (
 	streamDepth = 16
 	dotsDepth   = 4096
 	dotsRows    = 4
+	// So few columns would leave most lanes idle.
+	dotsCols, minDotsDepth = 3, 32
 
 	// A is taken this many rows at a time, or a multiple if they are short: whole strips for every path.
 	bandRows = 12
@@ -66,6 +82,7 @@ const (
 
 // layout is how a job is cut up.
 type layout struct {
+	tile               tiling
 	method             method
 	depth, band        int // the most of K and of M that are taken at a time
 	rows, cols         int // of a piece
@@ -76,7 +93,7 @@ type layout struct {
 }
 
 func (j *job[T]) plan(c *op.Context, threads int) {
-	if j.N == 1 && j.M > 1 && j.CStride == 1 && j.Gather == nil && j.Prepared == nil && j.Epilogue == nil {
+	if j.tile = tilingOf[T](j.path); j.N == 1 && j.M > 1 && j.Narrow == nil && j.CStride == 1 && j.Results == nil && j.Gather == nil && j.Prepared == nil && j.Epilogue == nil {
 		j.flip()
 	}
 	if j.chooseMethod(); j.Prepared == nil && (j.method == inPanels || j.method == inPanelsIfCached) {
@@ -97,7 +114,7 @@ func (j *job[T]) plan(c *op.Context, threads int) {
 
 // rowsCollide reports whether the rows of a strip of A would push each other out of the L1 cache, for one panel after another.
 func (j *job[T]) rowsCollide() bool {
-	tile := tilings[j.path]
+	tile := j.tile
 	return !j.A.Transposed && j.A.Stride%cacheWay == 0 && min(tile.rows, j.M) > cacheWays && j.cols > tile.cols
 }
 
@@ -119,7 +136,8 @@ func (j *job[T]) chooseMethod() {
 	switch {
 	case j.Prepared != nil:
 		depth = blockDepth
-	case j.B.Transposed && (j.M == 1 || j.M <= dotsRows && !j.A.Transposed):
+	case j.Narrow != nil:
+	case j.B.Transposed && (j.M == 1 || !j.A.Transposed && (j.M <= dotsRows || j.N <= dotsCols && j.K >= minDotsDepth)):
 		j.method, depth = dotted, dotsDepth
 	case !j.B.Transposed && min(j.K, blockDepth)*j.B.Stride <= smallOperand:
 		j.method, depth = inPlace, blockDepth
@@ -136,7 +154,7 @@ func (j *job[T]) maxUnpackedRows() int {
 	if j.B.Stride%cacheLine != 0 {
 		return bandRows
 	}
-	return max(bandRows, 3*tilings[j.path].rows)
+	return max(bandRows, 3*j.tile.rows)
 }
 
 // evenDepth returns the depth of blocks that are about equal, and no deeper than a limit.
@@ -149,7 +167,7 @@ func evenDepth(k, limit int) int {
 
 // cut divides C into pieces whose blocks fit the cache, and then into enough for the threads.
 func (j *job[T]) cut(threads int) {
-	tile := tilings[j.path]
+	tile := j.tile
 	// Few rows take about as long as half a strip, because they wait for B.
 	cost := func() int { return max(j.rows, tile.rows/2) * j.cols * j.K / tile.speed }
 	divide := func(down, across int) {

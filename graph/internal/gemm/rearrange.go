@@ -1,6 +1,7 @@
 package gemm
 
 import (
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -13,7 +14,9 @@ const (
 	maxPadded         = 8 << 20 // elements of A
 )
 
-func (j *job[T]) isSingle() bool { return j.count == 1 && j.starts == nil && j.Gather == nil }
+func (j *job[T]) isSingle() bool {
+	return j.count == 1 && j.starts == nil && j.Gather == nil && j.Narrow == nil
+}
 
 // isBetterTransposed reports whether transposing all of B, to pack it, is more work than transposing A and C.
 // That is so for the gradient of a dense layer's input, if the batch is small and fills whole vectors.
@@ -37,8 +40,7 @@ func (j *job[T]) performTransposed(c *op.Context, threads int) error {
 	if err := transposed.perform(c, threads); err != nil {
 		return err
 	}
-	_ = &j.C[(j.M-1)*j.CStride+j.N-1] // Assembly won't check.
-	transpose(j.path, j.C, j.CStride, transposed.C, j.M, j.N, j.M)
+	vector.Transpose(j.C, j.CStride, transposed.C, j.M, j.N, j.M)
 	return nil
 }
 
@@ -55,11 +57,11 @@ func (j *job[T]) performPadded(c *op.Context) error {
 		return err
 	}
 	defer scratch.Release()
-	path, from, to, rows, cols := j.path, j.A, tensor.MustData[T](scratch), j.M, j.K
+	from, to, rows, cols := j.A, tensor.MustData[T](scratch), j.M, j.K
 	const share = 64 // rows
 	c.Threads.For(ceilDiv(rows, share), func(_, i int) {
 		row := i * share
-		CopyRows(path, to[row*stride:], stride, from.Data[row*from.Stride:], from.Stride, min(share, rows-row), cols)
+		vector.CopyRows(to[row*stride:], stride, from.Data[row*from.Stride:], from.Stride, min(share, rows-row), cols)
 	})
 	j.A, j.scratchA = Matrix[T]{Data: to, Stride: stride}, 0
 	return j.performAsPlanned(c)

@@ -29,13 +29,14 @@ func filled(random *rand.Rand, size int, value func() float32) []float32 {
 	return data
 }
 
-func randomEpilogue(random *rand.Rand, size, cols int) (e Epilogue) {
+func randomEpilogue(random *rand.Rand, size, cols int) *Epilogue {
+	e := new(Epilogue)
 	for range random.IntN(5) {
 		s := Step{Action: Action(random.IntN(4)), Whole: random.IntN(2) == 0, Limit: 6}
 		if s.Data = filled(random, cols, awkward(random)); s.Whole {
 			s.Data = filled(random, size, awkward(random))
 		}
-		e = append(e, s)
+		e.Steps = append(e.Steps, s)
 	}
 	return e
 }
@@ -51,7 +52,7 @@ func mustBeIdentical(t *testing.T, got, want []float32) {
 
 func TestAnEpilogueIsAsIfAppliedAfterwards(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
-		c, tile := newContext(2), tilings[path]
+		c, tile := newContext(2), tilingOf[float32](path)
 		check := func(e example) {
 			e.Epilogue = randomEpilogue(random, len(e.C), e.N)
 			plain := e.Product
@@ -60,7 +61,10 @@ func TestAnEpilogueIsAsIfAppliedAfterwards(t *testing.T) {
 				if err := Multiply(c, path, plain); err != nil {
 					t.Fatal(err)
 				}
-				(&output[float32]{c: e.C, cRow: e.CStride, rows: e.M, cols: e.N, steps: e.Epilogue}).finishGo()
+				for i := range e.M * e.N {
+					at := i/e.N*e.CStride + i%e.N
+					e.C[at] = finished(e.Epilogue, e.C[at], at, i%e.N)
+				}
 			}))
 		}
 		for m := 1; m <= tile.rows+1; m++ {
@@ -81,35 +85,7 @@ func randomTaps(random *rand.Rand, count int) (taps []Tap) {
 	return taps
 }
 
-func TestStencilsAgreeWithTheirReference(t *testing.T) {
-	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
-		for range 900 {
-			rows, cols, offset := 1+random.IntN(stencilRows+3), 1+random.IntN(170), random.IntN(20)
-			s := Stencil{Reduction: Reduction(random.IntN(3)), Cols: cols, InStride: random.IntN(2 * cols), OutStride: cols + random.IntN(2)*random.IntN(9)}
-			size, taps := offset+(rows-1)*s.OutStride+cols, randomTaps(random, random.IntN(6))
-			s.In, s.Weights = filled(random, (rows-1)*s.InStride+cols+49, awkward(random)), filled(random, cols+49, integers(random))
-			s.Epilogue = randomEpilogue(random, size, cols)
-			on := func(path simd.Path) []float32 {
-				s.Path, s.Out = path, slices.Repeat([]float32{guard}, size+64)
-				s.Apply(offset, rows, taps)
-				return s.Out
-			}
-			mustBeIdentical(t, on(path), on(simd.Go))
-		}
-	})
-}
-
-func TestEachReduction(t *testing.T) {
-	eachPath(t, func(t *testing.T, path simd.Path, _ *rand.Rand) {
-		for reduction, want := range map[Reduction][]float32{ByColumn: {302, 4006}, ByTap: {302, 404}, Largest: {3, 4}} {
-			s := Stencil{Path: path, Reduction: reduction, Cols: 2, In: []float32{1, 2, 3, 4}, Out: make([]float32, 2), Weights: []float32{2, 3, 100, 1000}}
-			s.Apply(0, 1, []Tap{{0, 0}, {2, 2}})
-			mustBeIdentical(t, s.Out, want)
-		}
-	})
-}
-
-func TestRouteAgreesWithItsReference(t *testing.T) {
+func TestRoutesAgreeOnEveryPath(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		for range 200 {
 			cols, taps := 1+random.IntN(40), randomTaps(random, 1+random.IntN(9))
@@ -119,8 +95,8 @@ func TestRouteAgreesWithItsReference(t *testing.T) {
 			rows, stride := 1+random.IntN(3), (1+random.IntN(3))*cols
 			in, gradient, before := filled(random, 16*cols, awkward(random)), filled(random, rows*cols, awkward(random)), filled(random, 18*cols, integers(random))
 			on := func(path simd.Path) []float32 {
-				s := Stencil{Path: path, Cols: cols, In: in, InStride: stride, Out: slices.Clone(before)}
-				s.Route(gradient, taps)
+				s := Stencil[float32]{Path: path, Cols: cols, In: in, InStride: stride, Out: slices.Clone(before)}
+				Route(&s, gradient, taps)
 				return s.Out
 			}
 			mustBeIdentical(t, on(path), on(simd.Go))
@@ -128,7 +104,7 @@ func TestRouteAgreesWithItsReference(t *testing.T) {
 	})
 }
 
-func TestWinogradTransformsAgreeWithTheirReference(t *testing.T) {
+func TestWinogradTransformsAgreeOnEveryPath(t *testing.T) {
 	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
 		for trial := range 300 {
 			squares, cols, side := 1+random.IntN(3), 1+random.IntN(80), 4-trial%2*2
@@ -150,17 +126,59 @@ func TestWinogradTransformsAgreeWithTheirReference(t *testing.T) {
 	})
 }
 
-func TestCopyRowsCopiesJustItsBlock(t *testing.T) {
-	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
-		for cols := 1; cols < 40; cols++ {
-			rows, toRow, fromRow := 1+random.IntN(4), cols+random.IntN(3), random.IntN(2*cols)
-			from, got := filled(random, (rows-1)*fromRow+cols, awkward(random)), slices.Repeat([]float32{guard}, rows*toRow+16)
-			want := slices.Clone(got)
-			for i := range rows {
-				copy(want[1+i*toRow:], from[i*fromRow:][:cols])
+func finished(e *Epilogue, sum float32, offset, col int) float32 {
+	for _, s := range e.Steps {
+		operand := s.Data[col]
+		if s.Whole {
+			operand = s.Data[offset]
+		}
+		sum = [...]float32{Add: sum + operand, Scale: sum * operand, Rectify: max(sum, 0), Cap: min(sum, s.Limit)}[s.Action]
+	}
+	return sum
+}
+
+// reduced says what a stencil gives for one element.
+func reduced(s *Stencil[float32], row, col int, taps []Tap) (total float32) {
+	if s.Reduction == Largest {
+		total = s.Weights[0]
+	}
+	for _, t := range taps {
+		switch in, weights := s.In[row*s.InStride+t.Input:], s.Weights[t.Weight:]; s.Reduction {
+		case ByColumn:
+			total += in[col] * weights[col]
+		case ByTap:
+			total += in[col] * weights[0]
+		case Largest:
+			if in[col] > total {
+				total = in[col]
 			}
-			CopyRows(path, got[1:], toRow, from, fromRow, rows, cols)
-			mustBeIdentical(t, got, want)
+		case ByMatrix:
+			total += dot(in, s.InStep, weights[col:], s.WeightStride, s.Depth)
+		case ByRows:
+			total += dot(in, 1, weights[col*s.WeightStride:], 1, s.Depth)
+		}
+	}
+	return total
+}
+
+func TestStencilsAgreeWithTheirReference(t *testing.T) {
+	eachPath(t, func(t *testing.T, path simd.Path, random *rand.Rand) {
+		for range 700 {
+			rows, cols, offset := 1+random.IntN(15), 1+random.IntN(170), random.IntN(20)
+			s := Stencil[float32]{
+				Path: path, Reduction: Reduction(random.IntN(5)), Cols: cols, InStride: random.IntN(2 * cols), OutStride: cols + random.IntN(2)*random.IntN(9),
+				Depth: 1 + random.IntN(20), InStep: 1 + random.IntN(2), WeightStride: random.IntN(40), Col: random.IntN(3),
+			}
+			size, taps := offset+(rows-1)*s.OutStride+cols, randomTaps(random, random.IntN(6))
+			s.In, s.Weights = filled(random, (rows-1)*s.InStride+cols+90, awkward(random)), filled(random, 40*max(cols, 20)+220, integers(random))
+			s.Epilogue, s.Out = randomEpilogue(random, size+s.Col, s.Col+cols), slices.Repeat([]float32{guard}, size+64)
+			want := slices.Clone(s.Out)
+			for i := range rows * cols {
+				at := offset + i/cols*s.OutStride + i%cols
+				want[at] = finished(s.Epilogue, reduced(&s, i/cols, i%cols, taps), at, s.Col+i%cols)
+			}
+			s.Apply(offset, rows, taps)
+			mustBeIdentical(t, s.Out, want)
 		}
 	})
 }

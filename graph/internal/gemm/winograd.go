@@ -17,11 +17,6 @@ type WinogradTransform struct {
 
 const pointSide = 4
 
-var (
-	inputSigns    = [pointSide][]float32{{1, 0, -1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, 1, 0, -1}}
-	gradientSigns = [pointSide][]float32{{1, 0}, {1, 1}, {1, -1}, {0, -1}}
-)
-
 // Apply transforms some squares, to the output from an offset. The first has its corner at an offset in the
 // input, which may be negative. Only a block of each square is read, and the rest counts as zeros.
 func (w *WinogradTransform) Apply(offset, corner, squares int, present Block) {
@@ -30,7 +25,14 @@ func (w *WinogradTransform) Apply(offset, corner, squares int, present Block) {
 		first := w.In[corner+present.Row*w.InRow+present.Col*w.Cols:]
 		_ = first[(squares-1)*w.InSquare+(present.Rows-1)*w.InRow+present.Cols*w.Cols-1]
 	}
-	w.transform(offset, corner, squares, present)
+	routine := winogradInput
+	if w.Gradient {
+		routine = winogradGradient
+	}
+	run(w.Path, routine, &call{
+		a: start(w.In), offset: corner * floatSize, aRow: w.InSquare * floatSize, aStep: w.InRow * floatSize, mask: present.mask(),
+		c: start(w.Out[offset:]), cRow: w.OutSquare * floatSize, bPanel: w.OutPoint * floatSize, rows: squares, cols: w.Cols,
+	})
 }
 
 // mask has a bit for each place of a transformed square that is in the block.
@@ -39,40 +41,4 @@ func (b Block) mask() (bits int) {
 		bits |= (1<<b.Cols - 1) << ((b.Row+row)*pointSide + b.Col)
 	}
 	return bits
-}
-
-func (w *WinogradTransform) transformGo(offset, corner, squares int, present Block) {
-	const chunk = 64
-	signs := &inputSigns
-	if w.Gradient {
-		signs = &gradientSigns
-	}
-	for square := range squares {
-		for first := 0; first < w.Cols; first += chunk {
-			in, out, width := corner+square*w.InSquare+first, w.Out[offset+square*w.OutSquare+first:], min(chunk, w.Cols-first)
-			for i, down := range signs {
-				var columns [pointSide][chunk]float32
-				for row := present.Row; row < present.Row+present.Rows; row++ {
-					for col := present.Col; col < present.Col+present.Cols; col++ {
-						addSigned(columns[col][:width], w.In[in+row*w.InRow+col*w.Cols:], down[row])
-					}
-				}
-				for j, across := range signs {
-					point := out[(i*pointSide+j)*w.OutPoint:][:width]
-					clear(point)
-					for col, sign := range across {
-						addSigned(point, columns[col][:], sign)
-					}
-				}
-			}
-		}
-	}
-}
-
-func addSigned(sums, terms []float32, sign float32) {
-	if sign != 0 {
-		for i, term := range terms[:len(sums)] {
-			sums[i] += sign * term
-		}
-	}
 }

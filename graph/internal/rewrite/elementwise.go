@@ -25,7 +25,7 @@ type formula struct {
 func fuseElementwise(g *Graph) {
 	var formulas []*formula
 	usedBy := make([]*formula, len(g.Nodes())) // by ID: the one formula that uses a node, or else others
-	others, sideUsed := new(formula), g.sideUsed()
+	others, sideUsed, onlyUser := new(formula), g.sideUsed(), g.onlyUsers()
 	for _, root := range g.Roots {
 		usedBy[root.ID()] = others
 	}
@@ -52,10 +52,13 @@ func fuseElementwise(g *Graph) {
 			usedBy[control.ID()] = others
 		}
 	}
-	for _, f := range formulas {
+	for _, f := range slices.Backward(formulas) { // One may take the product that a later one would.
 		if f.work > 0 {
 			f.findProduct(g, usedBy)
+			f.findSecondProduct(g, usedBy, onlyUser[f.nodes[0].ID()])
 		}
+	}
+	for _, f := range formulas {
 		if f.work > 1 || f.product != nil {
 			g.replaceFormula(f)
 		}
@@ -94,6 +97,24 @@ func (f *formula) findProduct(g *Graph, usedBy []*formula) {
 	for _, input := range f.inputs {
 		if n := input.Node; usedBy[n.ID()] == f && g.isOnCPU(n) && fused.TakesEpilogue(&n.Node) && (f.product == nil || n.ID() > f.product.ID()) {
 			f.product = n
+		}
+	}
+}
+
+// findSecondProduct makes attention of a softmax between two batches of products.
+func (f *formula) findSecondProduct(g *Graph, usedBy []*formula, user *graph.Node) {
+	if f.product == nil || user == nil || !fused.Attends(&f.product.Node) || !fused.Attends(&user.Node) || !g.isOnCPU(user) || user.Device != f.product.Device {
+		return
+	}
+	values := user.Inputs[0]
+	if values.Node == f.nodes[0] {
+		values = user.Inputs[1]
+	}
+	hasSoftmax := slices.ContainsFunc(f.nodes, func(n *graph.Node) bool { return n.Op == "Softmax" })
+	if hasSoftmax && values.Node.Device == user.Device && g.hasManyRows(f.product.Out(0)) {
+		f.nodes, usedBy[user.ID()] = slices.Insert(f.nodes, 0, user), nil
+		if !slices.Contains(f.inputs, values) {
+			f.inputs = append(f.inputs, values)
 		}
 	}
 }

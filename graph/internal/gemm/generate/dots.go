@@ -1,63 +1,78 @@
-//go:build generator
-
 package main
 
 import (
-	asm "github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
+	"github.com/tensortroupe/troupe/graph/internal/simd/compiler"
+	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// dots emits the product of a matrix's rows and a vector. A row is summed in the
-// same order alone or in a group, so the bits don't depend on how rows are shared out.
-func (t target) dots() {
-	function("dots"+t.name, "func(y, x, matrix *float32, stride, rows, depth int)")
-	y, matrix, rowSize, rows := argument("y"), argument("matrix"), stride("stride"), argument("rows")
-	for _, group := range []int{busySums, 1} {
-		t.countDown(rows, group, func() {
-			free := vectors{spec: t.register}
-			fromX, fromRow, sums := free.take(1)[0], free.take(1)[0], free.takeZeros(group)
-			x, row, depth := argument("x"), newLines(copyOf(matrix), rowSize, group), argument("depth")
-			step := func(masked bool) {
-				t.load(at(x), fromX, masked)
-				for i, sum := range sums {
-					t.load(row.at(i), fromRow, masked)
-					asm.VFMADD231PS(fromRow, fromX, sum)
+// dots returns the routine that multiplies rows of A by rows of B, in tiles of some size, with vectors along the depth.
+// Past the last row or column a tile repeats it. So each element is summed in the same order, wherever it is.
+func dots(t tensor.DType, rows, cols int) func(*compiler.Func) {
+	return func(f *compiler.Func) {
+		restore := f.FlushSubnormals()
+		a, cRow, rowsLeft := f.Pointer(f.Arg("a")), f.Pointer(f.Arg("c")), f.Int(f.Arg("rows"))
+		f.While(rowsLeft.Greater(0), func() {
+			b, c, colsLeft := f.Pointer(f.Arg("b")), f.Int(cRow), f.Int(f.Arg("cols"))
+			f.While(colsLeft.Greater(0), func() {
+				sums := make([]vec, rows)
+				for i := range sums {
+					sums[i] = f.Constant(t, 0).Variable(cols)
 				}
-			}
-			t.countDown(depth, t.lanes(), func() {
-				step(false)
-				asm.ADDQ(constant(t.vectorSize()), x)
-				row.advance(constant(t.vectorSize()))
+				eachTap(f, func(input, weight compiler.Mem) {
+					addDots(f, t, sums, clamped(f, element(f, t, a, input), f.Arg("aRow"), rowsLeft, rows), clamped(f, element(f, t, b, weight), f.Arg("bStep"), colsLeft, cols))
+				})
+				storeDots(f, t, sums, f.Int(c), rowsLeft, colsLeft)
+				b.Add(f.Int(f.Arg("bStep")).Mul(cols))
+				c.Add(cols * t.Size())
+				colsLeft.Sub(cols)
 			})
-			t.unless(depth, asm.JE, 0, func() {
-				t.setMask(depth)
-				step(true)
-			})
-			for i, sum := range sums {
-				t.addLanes(sum, fromRow, at(y).Offset(i*floatSize))
-			}
-			asm.ADDQ(constant(group*floatSize), y)
-			asm.LEAQ(at(matrix).Idx(rowSize, uint8(group)), matrix)
+			a.Add(f.Int(f.Arg("aRow")).Mul(rows))
+			cRow.Add(f.Int(f.Arg("cRow")).Mul(rows))
+			rowsLeft.Sub(rows)
 		})
+		restore()
 	}
-	leave()
 }
 
-// addLanes adds all the lanes of sum to one float in memory.
-func (t target) addLanes(sum, spare reg.Register, to operand.Mem) {
-	if t.register == reg.S512 {
-		asm.VEXTRACTF64X4(operand.U8(1), sum, resized(spare, reg.S256))
-		sum, spare = resized(sum, reg.S256), resized(spare, reg.S256)
-		asm.VADDPS(spare, sum, sum)
+// clamped returns pointers to so many rows, of which only some may be left.
+func clamped(f *compiler.Func, first compiler.Int, stride compiler.Mem, left compiler.Int, count int) []compiler.Int {
+	rows := []compiler.Int{first}
+	for i := 1; i < count; i++ {
+		rows = append(rows, f.Int(rows[i-1]))
+		f.If(left.Greater(i), func() { rows[i].Add(stride) })
 	}
-	asm.VEXTRACTF128(operand.U8(1), sum, resized(spare, reg.S128))
-	sum, spare = resized(sum, reg.S128), resized(spare, reg.S128)
-	asm.VADDPS(spare, sum, sum)
-	asm.VMOVHLPS(sum, sum, spare)
-	asm.VADDPS(spare, sum, sum)
-	asm.VMOVSHDUP(sum, spare)
-	asm.VADDSS(spare, sum, sum)
-	asm.VADDSS(to, sum, sum)
-	asm.VMOVSS(sum, to)
+	return rows
+}
+
+func addDots(f *compiler.Func, t tensor.DType, sums []vec, a, b []compiler.Int) {
+	done, depth := f.Int(0), f.Int(f.Arg("depth"))
+	step := func(g compiler.Group) {
+		load := func(row compiler.Int) vec { return g.Load(t, row.At().Index(done, 1)) } // Lanes outside the group are zeros.
+		fromB := make([]vec, len(b))
+		for j, row := range b {
+			fromB[j] = load(row)
+		}
+		for i, row := range a {
+			sums[i].AddProduct(compiler.Join(fromB...), load(row))
+		}
+		done.Add(g.Elements() * t.Size())
+	}
+	f.CountDown(depth, f.Lanes(t.Size()), func() { step(f.Whole(t.Size(), 1)) })
+	f.Remainder(depth, t.Size(), step)
+}
+
+func storeDots(f *compiler.Func, t tensor.DType, sums []vec, c, rowsLeft, colsLeft compiler.Int) {
+	one, add := f.FirstLane(t.Size()), f.Int(f.Arg("add"))
+	for i, row := range sums {
+		f.Block(func(leaveIf func(compiler.Condition)) {
+			leaveIf(rowsLeft.Less(i + 1))
+			for j := range row.Len() {
+				leaveIf(colsLeft.Less(j + 1))
+				total, at := row.Slice(j, j+1).Fold(func(a, b vec) vec { return a.Add(b) }), c.At().Offset(j*t.Size())
+				f.If(add.Greater(0), func() { total.Set(total.Add(one.Load(t, at))) })
+				one.Store(t, at, total)
+			}
+		})
+		c.Add(f.Arg("cRow"))
+	}
 }

@@ -1,133 +1,98 @@
-//go:build generator
-
 package main
 
 import (
-	asm "github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
+	"cmp"
+
+	"github.com/tensortroupe/troupe/graph/internal/simd/compiler"
+	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// These must agree with stencil.go in package gemm.
-const (
-	stencilRows                  = 6
-	tapInput, tapWeight, tapSize = 0, 8, 16
-)
-
-// stencil is the registers that last for a whole call.
-type stencil struct{ in, inRow, weights, reduction reg.Register }
-
-// stencil emits the reduction of some shifted copies of a matrix.
-func (t target) stencil() {
-	function("stencil"+t.name, "func("+sweepArguments+", in *float32, inRow int, weights *float32, taps *byte, tapCount, reduction int)")
-	s := stencil{argument("in"), stride("inRow"), argument("weights"), argument("reduction")}
-	tiles := t.newSweep()
-	tiles.compute = func(t tile) { // The reductions are in the order of their numbers.
-		t.choose(s.reduction, func() { s.weighColumns(t) }, func() { s.weighTaps(t) }, func() { s.keepLargest(t) })
+// stencil returns the reduction of some shifted copies of a matrix, for strips of at most so many rows, or for any if that is 0.
+func stencil(dtype tensor.DType, rows int) func(*compiler.Func) {
+	return func(f *compiler.Func) {
+		tallest, vectors := tileOf(f.Path, dtype)
+		s := &sweep{Func: f, dtype: dtype, rows: cmp.Or(rows, min(tallest, 6)), vectors: vectors}
+		s.emit(vectors*f.Lanes(dtype.Size())*dtype.Size(), func(t tile) {
+			f.Switch(f.Int(f.Arg("reduction")), t.weighColumns, t.weighTaps, t.keepLargest) // In the order of their numbers.
+		})
 	}
-	tiles.advance = func(panels int) {
-		asm.ADDQ(constant(panels*panelVectors*t.vectorSize()), s.in)
-		asm.ADDQ(constant(panels*panelVectors*t.vectorSize()), s.weights)
-	}
-	tiles.upTo(stencilRows)
 }
 
-// eachTap emits a loop over the taps, which gives body the tile's place in the input.
-func (s stencil) eachTap(t tile, body func(tap, in reg.Register)) {
-	tap := argument("taps")
-	t.countDown(argument("tapCount"), 1, func() {
-		body(tap, element(s.in, at(tap).Offset(tapInput)))
-		asm.ADDQ(constant(tapSize), tap)
+// reduce emits a loop over the taps. For each of the tile's columns, prepare returns what takes in a vector of the input.
+func (t tile) reduce(prepare func(weight compiler.Mem) func(column int) func(sum, x vec)) {
+	in, rowSize := t.Int(t.a).Add(t.col), t.Int(t.Arg("aRow"))
+	t.byHeight(func(t tile) {
+		eachTap(t.Func, func(input, weight compiler.Mem) {
+			rows, forColumn := t.Lines(element(t.Func, t.dtype, in, input), rowSize, len(t.sums)), prepare(weight)
+			for j := range t.Vectors {
+				include := forColumn(j)
+				for i, sums := range t.sums {
+					include(sums.Slice(j, j+1), t.One().Operand(t.dtype, t.vector(rows.At(i), j)))
+				}
+			}
+		})
 	})
 }
 
-// element returns the address of the float whose index is in memory.
-func element(floats reg.Register, index operand.Mem) reg.Register {
-	address := asm.GP64()
-	asm.MOVQ(index, address)
-	asm.LEAQ(at(floats).Idx(address, floatSize), address)
-	return address
-}
-
-func (s stencil) weighColumns(t tile) {
-	s.eachTap(t, func(tap, in reg.Register) {
-		weights, rows := element(s.weights, at(tap).Offset(tapWeight)), newLines(in, s.inRow, len(t.sums))
-		for j := range t.width() {
-			weight := t.fromB[j%len(t.fromB)]
-			t.load(at(weights).Offset(j*t.vectorSize()), weight, t.masked(j))
-			for i, sums := range t.sums {
-				asm.VFMADD231PS(t.operand(rows.at(i).Offset(j*t.vectorSize()), t.masked(j)), weight, sums[j])
-			}
+func (t tile) weighColumns() {
+	t.reduce(func(index compiler.Mem) func(int) func(sum, x vec) {
+		weights := element(t.Func, t.dtype, t.b, index)
+		return func(column int) func(sum, x vec) {
+			weight := t.One().Load(t.dtype, t.vector(weights.At(), column))
+			return func(sum, x vec) { sum.AddProduct(weight, x) }
 		}
 	})
 }
 
-func (s stencil) weighTaps(t tile) {
-	weights := argument("weights")
-	s.eachTap(t, func(tap, in reg.Register) {
-		asm.VBROADCASTSS(at(element(weights, at(tap).Offset(tapWeight))), t.fromB[0])
-		t.eachVector(in, s.inRow, func(sum reg.Register, place operand.Mem, masked bool) {
-			asm.VFMADD231PS(t.operand(place, masked), t.fromB[0], sum)
-		})
+func (t tile) weighTaps() {
+	weights := t.Pointer(t.Arg("b"))
+	t.reduce(func(index compiler.Mem) func(int) func(sum, x vec) {
+		weight := t.Broadcast(t.dtype, element(t.Func, t.dtype, weights, index).At())
+		return func(int) func(sum, x vec) { return func(sum, x vec) { sum.AddProduct(weight, x) } }
 	})
 }
 
-func (s stencil) keepLargest(t tile) {
-	floor := argument("weights")
-	t.eachSum(func(sum reg.Register) { asm.VBROADCASTSS(at(floor), sum) })
-	s.eachTap(t, func(_, in reg.Register) {
-		t.eachVector(in, s.inRow, func(sum reg.Register, place operand.Mem, masked bool) {
-			t.load(place, t.fromA, masked)
-			asm.VMAXPS(sum, t.fromA, sum) // In this order, a NaN is passed over.
-		})
+func (t tile) keepLargest() {
+	floor := t.Broadcast(t.dtype, t.Pointer(t.Arg("b")).At())
+	t.change(func(vec) vec { return floor })
+	t.reduce(func(compiler.Mem) func(int) func(sum, x vec) {
+		return func(int) func(sum, x vec) { return func(sum, x vec) { sum.Set(sum.AtLeast(x)) } }
 	})
 }
 
-// route emits the gradient of some windows' maxima, for whole vectors of columns.
+// route emits the gradient of some windows' maxima: B is added to C, which is laid out as A is.
 // A first pass finds the tap at which each column is largest, and a second adds there.
-func (t target) route() {
-	function("route"+t.name, "func(to, in, gradient *float32, inRow, rows, cols int, taps *byte, tapCount int)")
-	free := vectors{spec: t.register}
-	v := free.take(7)
-	best, bestTap, value, thisTap, chosen, share, minusOne := v[0], v[1], v[2], v[3], v[4], v[5], v[6]
-	asm.VPCMPEQD(minusOne, minusOne, minusOne)
-	eachTap := func(body func(index operand.Mem)) {
-		tap := argument("taps")
-		asm.VXORPS(thisTap, thisTap, thisTap)
-		t.countDown(argument("tapCount"), 1, func() {
-			body(at(tap).Offset(tapInput))
-			asm.VPSUBD(minusOne, thisTap, thisTap)
-			asm.ADDQ(constant(tapSize), tap)
-		})
-	}
-	toRow, inRow, gradientRow := argument("to"), argument("in"), argument("gradient")
-	t.countDown(argument("rows"), 1, func() {
-		to, in, gradient := copyOf(toRow), copyOf(inRow), copyOf(gradientRow)
-		t.countDown(argument("cols"), t.lanes(), func() {
-			asm.VXORPS(bestTap, bestTap, bestTap)
-			asm.VMOVUPS(at(element(in, at(argument("taps")).Offset(tapInput))), best)
-			eachTap(func(index operand.Mem) {
-				const greater = 0x1E
-				asm.VMOVUPS(at(element(in, index)), value)
-				asm.VCMPPS(operand.U8(greater), best, value, chosen)
-				asm.VMAXPS(best, value, best)
-				asm.VBLENDVPS(chosen, thisTap, bestTap, bestTap)
+func route(f *compiler.Func) {
+	const t = tensor.Float32
+	inRow, toRow, gradientRow := f.Pointer(f.Arg("a")), f.Pointer(f.Arg("c")), f.Pointer(f.Arg("b"))
+	f.Repeat(f.Arg("rows"), func() {
+		in, to, gradient := f.Int(inRow), f.Int(toRow), f.Int(gradientRow)
+		f.Loop(f.Int(f.Arg("cols")), t.Size(), 1, func(g compiler.Group) {
+			numbered := func(body func(input compiler.Mem, number vec)) {
+				number := f.Constant(tensor.Int32, 0).Variable(1)
+				eachTap(f, func(input, _ compiler.Mem) {
+					body(input, number)
+					number.Set(number.Add(1))
+				})
+			}
+			best := g.Load(t, element(f, t, in, f.Pointer(f.Arg("taps")).At().Field("Tap", "Input")).At())
+			bestTap := f.Constant(tensor.Int32, 0).Variable(1)
+			numbered(func(input compiler.Mem, number vec) {
+				x := g.Load(t, element(f, t, in, input).At())
+				bestTap.Set(x.Greater(best).Select(number, bestTap))
+				best.Set(best.AtLeast(x))
 			})
-			asm.VMOVUPS(at(gradient), share)
-			eachTap(func(index operand.Mem) {
-				sum := at(element(to, index))
-				asm.VPCMPEQD(thisTap, bestTap, chosen)
-				asm.VANDPS(share, chosen, value)
-				asm.VADDPS(sum, value, value)
-				asm.VMOVUPS(value, sum)
+			share := g.Load(t, gradient.At())
+			numbered(func(input compiler.Mem, number vec) {
+				sum := element(f, t, to, input).At()
+				g.Store(t, sum, number.Equal(bestTap).Select(share, 0).Add(g.Load(t, sum)))
 			})
-			for _, pointer := range []reg.Register{to, in, gradient} {
-				asm.ADDQ(constant(t.vectorSize()), pointer)
+			for _, pointer := range []compiler.Int{in, to, gradient} {
+				pointer.Add(g.Elements() * t.Size())
 			}
 		})
-		asm.ADDQ(stride("inRow"), toRow)
-		asm.ADDQ(stride("inRow"), inRow)
-		asm.ADDQ(stride("cols"), gradientRow)
+		inRow.Add(f.Arg("aRow"))
+		toRow.Add(f.Arg("aRow"))
+		gradientRow.Add(f.Arg("bStep"))
 	})
-	leave()
 }

@@ -1,145 +1,128 @@
-//go:build generator
-
 package main
 
 import (
-	asm "github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
+	"cmp"
+
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/simd/compiler"
+	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 const (
 	unroll     = 4
 	cacheLine  = 64
 	stepsAhead = 8 // so many rows of B are on their way to the L1 cache
-
-	// sweepArguments are those that every sweep has.
-	sweepArguments = "c *float32, cRow, rows, cols int, steps *byte, stepCount, offset, col int"
 )
 
-// strip is the registers that last for a whole strip.
-type strip struct {
-	b, ahead                   reg.Register // what is left
-	aRow, aStep, bStep, bPanel reg.Register
-}
-
-// strip emits the micro-kernel.
-func (t target) strip() {
-	function("strip"+t.name, "func("+sweepArguments+", a *float32, aRow, aStep int, b *float32, bStep, bPanel int, ahead *float32, aheadStep, depth int, add bool)")
-	restore := flushSubnormals()
-	s := strip{
-		b: argument("b"), ahead: argument("ahead"),
-		aRow: stride("aRow"), aStep: stride("aStep"), bStep: stride("bStep"), bPanel: stride("bPanel"),
-	}
-	tiles := t.newSweep()
-	tiles.compute = s.multiply
-	tiles.leave = func() {
-		restore()
-		leave()
-	}
-	tiles.advance = func(panels int) { asm.LEAQ(at(s.b).Idx(s.bPanel, uint8(panels)), s.b) }
-	tiles.upTo(t.tileRows)
-}
-
-// flushSubnormals emits the start of a routine that takes subnormals for zeros, and returns what emits its end.
-// Assembly is never preempted, so unlike Go code it needs no locked thread for that.
-func flushSubnormals() (restore func()) {
-	const flushBits = 0x8040 // of MXCSR
-	saved, wanted := asm.AllocLocal(4), asm.AllocLocal(4)
-	asm.STMXCSR(saved)
-	bits := asm.GP32()
-	asm.MOVL(saved, bits)
-	asm.ORL(operand.U32(flushBits), bits)
-	asm.MOVL(bits, wanted)
-	asm.LDMXCSR(wanted)
-	return func() { asm.LDMXCSR(saved) }
-}
-
-func (s strip) multiply(t tile) {
-	commonest := len(t.sums) == t.tileRows && !t.ragged
-	if commonest {
-		t.eachVector(copyOf(t.c), stride("cRow"), func(_ reg.Register, c operand.Mem, _ bool) { asm.PREFETCHT0(c.Offset(t.vectorSize() - floatSize)) })
-	}
-	a := newLines(argument("a"), s.aRow, len(t.sums))
-	b := newLines(copyOf(s.b), s.bPanel, t.width()/panelVectors)
-	depth := argument("depth")
-	if commonest {
-		t.unless(s.aStep, asm.JNE, floatSize, func() {
-			t.unless(s.bStep, asm.JNE, t.panelRowSize(), func() { s.packedSteps(t, a, b, depth) })
-			s.stridedSteps(t, a, b, depth)
+// strip returns the micro-kernel, for strips of at most so many rows, or for any if that is 0.
+// It adds up a product for each tap, whose A and B start where the tap says.
+func strip(dtype tensor.DType, rows int) func(*compiler.Func) {
+	return func(f *compiler.Func) {
+		tallest, vectors := tileOf(f.Path, dtype)
+		s := &sweep{Func: f, dtype: dtype, rows: cmp.Or(rows, tallest), vectors: vectors}
+		ahead, restore := f.Pointer(f.Arg("ahead")), f.FlushSubnormals()
+		defer restore()
+		s.emit(f.Arg("bPanel"), func(t tile) {
+			if t.isCommonest() && t.Path != simd.Go {
+				t.eachRow(t.c, func(_ vec, at compiler.Mem) {
+					for line := 0; line < t.rowSize(); line += cacheLine {
+						t.Prefetch(at.Offset(min(line+cacheLine, t.rowSize())-1), 1)
+					}
+				})
+			}
+			eachTap(f, func(input, weight compiler.Mem) {
+				a, b := element(f, dtype, t.a, input), element(f, dtype, t.b, weight)
+				t.byHeight(func(t tile) { newProduct(t, a, b, ahead).emit() })
+			})
 		})
 	}
-	t.countDown(depth, 1, func() {
-		s.step(t, a, 0, b, 0)
-		a.advance(s.aStep)
-		b.advance(s.bStep)
-	})
-	t.unless(argument("add"), asm.JE, 0, func() { t.combine(asm.VADDPS, copyOf(t.c), stride("cRow")) })
 }
 
-// packedSteps emits the loop for a B in panels, whose rows are a constant apart. A's rows must have no gaps.
-func (s strip) packedSteps(t tile, a, b lines, depth reg.Register) {
-	const steps = 2 * unroll
-	t.countDown(depth, steps, func() {
+func (t tile) rowSize() int { return t.Elements() * t.dtype.Size() }
+
+// isCommonest reports whether a tile is one of those that large products spend their time on.
+func (t tile) isCommonest() bool {
+	return len(t.sums) == t.rows && t.rows > 3 && t.Vectors == t.vectors
+}
+
+// product is the loop along the depth.
+type product struct {
+	tile
+	a, b                       compiler.Lines // by row, and by panel
+	depth, aStep, bStep, ahead compiler.Int
+}
+
+func newProduct(t tile, a, b, ahead compiler.Int) product {
+	p := product{tile: t, depth: t.Int(t.Arg("depth")), aStep: t.Int(t.Arg("aStep")), bStep: t.Int(t.Arg("bStep")), ahead: ahead}
+	p.a, p.b = t.Lines(a, t.Int(t.Arg("aRow")), len(t.sums)), t.Lines(b, t.Int(t.Arg("bPanel")), t.Vectors/t.vectors)
+	return p
+}
+
+func (p product) emit() {
+	size := p.dtype.Size()
+	if len(p.sums) == p.rows && p.rows > 3 && (p.Vectors == p.vectors || p.Vectors == 1 && p.Path == simd.AVX512 && size == 4) {
+		p.If(p.aStep.Equal(size), func() {
+			if p.isCommonest() && size == 4 {
+				p.If(p.bStep.Equal(p.rowSize()), func() { p.unrolled(2*unroll, true) })
+			}
+			p.unrolled(unroll, false)
+		})
+	}
+	p.While(p.depth.Greater(0), func() {
+		p.step(0, 0)
+		p.a.Add(p.aStep)
+		p.b.Add(p.bStep)
+		p.depth.Sub(1)
+	})
+}
+
+// unrolled emits the loop for an A whose rows have no gaps. If B is packed, its rows are a constant apart.
+func (p product) unrolled(steps int, isPacked bool) {
+	p.CountDown(p.depth, steps, func() {
 		for i := range steps {
-			if s.step(t, a, i*floatSize, b, i*t.panelRowSize()); i%unroll == unroll-1 {
-				s.prefetch(t.panelRowSize())
+			if isPacked {
+				p.step(i, i*p.rowSize())
+			} else {
+				p.step(i, 0)
+				p.b.Add(p.bStep)
+			}
+			if i%unroll == unroll-1 { // Some more of what is needed later goes to the L2 cache. If there is none, its step is 0.
+				for line := 0; line < p.rowSize(); line += cacheLine {
+					p.Prefetch(p.ahead.At().Offset(line), 2)
+				}
+				p.ahead.Add(p.Arg("aheadStep"))
 			}
 		}
-		a.advance(constant(steps * floatSize))
-		b.advance(constant(steps * t.panelRowSize()))
-	})
-}
-
-// stridedSteps is packedSteps for any B.
-func (s strip) stridedSteps(t tile, a, b lines, depth reg.Register) {
-	t.countDown(depth, unroll, func() {
-		for i := range unroll {
-			s.step(t, a, i*floatSize, b, 0)
-			b.advance(s.bStep)
+		if p.a.Add(steps * p.dtype.Size()); isPacked {
+			p.b.Add(steps * p.rowSize())
 		}
-		a.advance(constant(unroll * floatSize))
-		s.prefetch(t.panelRowSize())
 	})
-}
-
-// prefetch brings some more of what is needed later into the L2 cache. If there is none, its step is 0 bytes.
-func (s strip) prefetch(bytes int) {
-	for line := 0; line < bytes; line += cacheLine {
-		asm.PREFETCHT1(at(s.ahead).Offset(line))
-	}
-	asm.ADDQ(inMemory("aheadStep"), s.ahead)
 }
 
 // step adds the outer product of a column of A and a row of B.
-func (s strip) step(t tile, a lines, aOffset int, b lines, bOffset int) {
-	row := make([]operand.Op, t.width())
+func (p product) step(column, bOffset int) {
+	fromA := func(row int) compiler.Mem { return p.a.At(row).Offset(column * p.dtype.Size()) }
+	fromB := func(j int) compiler.Mem { return p.vector(p.b.At(j/p.vectors), j%p.vectors).Offset(bOffset) }
+	if len(p.sums) == 1 { // What is used once needs no register.
+		factor := p.Broadcast(p.dtype, fromA(0))
+		for j := range p.Vectors {
+			p.sums[0].Slice(j, j+1).AddProduct(factor, p.One().Operand(p.dtype, fromB(j)))
+		}
+		return
+	}
+	row := make([]vec, p.Vectors)
 	for j := range row {
-		from := b.at(j / panelVectors).Offset(bOffset + j%panelVectors*t.vectorSize())
-		if row[j] = from; len(t.sums) > 1 || t.masked(j) { // What is used once needs no register.
-			t.load(from, t.fromB[j], t.masked(j))
-			row[j] = t.fromB[j]
-		}
+		row[j] = p.One().Load(p.dtype, fromB(j))
 	}
-	for i, sums := range t.sums {
-		element := a.at(i).Offset(aOffset)
-		// A core that is shared with another thread can't issue all the instructions that its multipliers could
-		// keep up with. A multiplication that broadcasts for itself is one, unless its address has an index.
-		if t.hasMaskRegisters && element.Index == nil && len(t.sums) > 1 && t.width() <= panelVectors {
-			for j, sum := range sums {
-				asm.VFMADD231PS_BCST(element, row[j], sum)
-			}
-			continue
+	for i, sums := range p.sums {
+		factor := p.Factor
+		if p.Vectors > p.vectors {
+			factor = p.Broadcast
 		}
-		asm.VBROADCASTSS(element, t.fromA)
-		for j, sum := range sums {
-			asm.VFMADD231PS(row[j], t.fromA, sum)
-		}
+		sums.AddProduct(compiler.Join(row...), factor(p.dtype, fromA(i)))
 	}
-	if t.width() == panelVectors {
-		// The processor's own prefetcher is late for a panel in the L2 cache, and gives up on rows that lie far apart.
-		for line := 0; line < t.panelRowSize(); line += cacheLine {
-			asm.PREFETCHT0(b.at(0).Idx(s.bStep, stepsAhead).Offset(bOffset + line))
-		}
+	// An amd64's own prefetcher is late for a panel in the L2 cache, and gives up on rows that lie far apart.
+	for line := 0; p.Vectors == p.vectors && p.Path >= simd.AVX2 && line < p.rowSize(); line += cacheLine {
+		p.Prefetch(p.b.At(0).Index(p.bStep, stepsAhead).Offset(bOffset+line), 1)
 	}
 }

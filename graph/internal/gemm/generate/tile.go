@@ -1,168 +1,145 @@
-//go:build generator
-
 package main
 
 import (
-	asm "github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/simd/compiler"
+	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
-// busySums is how many independent sums keep the multipliers busy: two start
-// in each cycle, and take four.
-const busySums = 8
-
-// sweep is a routine that covers a few rows of C with tiles, from left to right.
+// sweep is a routine that covers C with tiles, a strip of rows at a time and from left to right.
 type sweep struct {
-	target
-	c, cols reg.Register // what is left
+	*compiler.Func
+	dtype         tensor.DType
+	rows, vectors int // the most that a tile has, and those in a row of a panel
 
-	compute func(t tile)
-	advance func(panels int) // moves the operands to the right
-	leave   func()
+	a, b, c compiler.Int // at the start of the strip, but for b, which is at the tile
+	offset  compiler.Int // of the strip in the whole result
+	left    compiler.Int // rows
+	col     compiler.Int // of the tile, in bytes
 }
 
-func (t target) newSweep() sweep {
-	return sweep{target: t, c: argument("c"), cols: argument("cols"), leave: leave}
-}
-
-// upTo emits a version for each number of rows.
-func (s sweep) upTo(most int) {
-	rows := argument("rows")
-	for height := most; height > 1; height-- {
-		s.unless(rows, asm.JNE, height, func() { s.cover(height) })
-	}
-	s.cover(1)
-}
-
-func (s sweep) cover(rows int) {
-	wholePanels := func(panels int) {
-		s.countDown(s.cols, panels*panelVectors*s.lanes(), func() {
-			s.tile(rows, panels*panelVectors, false)
-			asm.ADDQ(constant(panels*panelVectors*s.vectorSize()), s.c)
-			s.advance(panels)
-		})
-	}
-	if panels := busySums / (rows * panelVectors); panels > 1 {
-		wholePanels(panels)
-	}
-	wholePanels(1)
-	for width := panelVectors; width > 0; width-- {
-		whole := (width - 1) * s.lanes()
-		s.unless(s.cols, asm.JLE, whole, func() {
-			asm.SUBQ(constant(whole), s.cols)
-			s.setMask(s.cols)
-			s.tile(rows, width, true)
-			s.leave()
-		})
-	}
-	s.leave()
-}
-
-// tile is a piece of C that stays in registers while its sums are made.
+// tile is a piece of C that stays in registers while its sums are made. The last strip may use only some of its rows.
 type tile struct {
-	sweep
-	ragged bool // its last vector is masked
-	sums   [][]reg.Register
-	fromA  reg.Register
-	fromB  []reg.Register
+	*sweep
+	compiler.Group
+	sums []vec // by row
 }
 
-func (s sweep) tile(rows, width int, ragged bool) {
-	asm.Commentf("A tile of %d by %d.", rows, width*s.lanes())
-	free := vectors{spec: s.register}
-	t := tile{sweep: s, ragged: ragged, fromA: free.take(1)[0], fromB: free.take(min(width, 2*panelVectors))}
-	for range rows {
-		t.sums = append(t.sums, free.takeZeros(width))
-	}
-	s.compute(t)
-	t.epilogue()
-	t.eachVector(copyOf(t.c), stride("cRow"), func(sum reg.Register, c operand.Mem, masked bool) { t.store(sum, c, masked) })
-}
-
-func (t tile) width() int { return len(t.sums[0]) }
-
-func (t tile) masked(vector int) bool { return t.ragged && vector == t.width()-1 }
-
-func (t tile) eachSum(visit func(sum reg.Register)) {
-	for _, sums := range t.sums {
-		for _, sum := range sums {
-			visit(sum)
+// emit takes the bytes from a panel of B to the next.
+func (s *sweep) emit(panelStride any, compute func(tile)) {
+	size := s.dtype.Size()
+	s.a, s.c, s.offset, s.left = s.Pointer(s.Arg("a")), s.Pointer(s.Arg("c")), s.Int(s.Arg("offset")), s.Int(s.Arg("rows"))
+	s.While(s.left.Greater(0), func() {
+		s.b, s.col = s.Pointer(s.Arg("b")), s.Int(0)
+		cover := func(g compiler.Group) {
+			s.tile(g, compute)
+			if s.col.Add(g.Elements() * size); g.Elements() < s.vectors*s.Lanes(size) {
+				s.b.Add(g.Elements() * size)
+				return
+			}
+			for range g.Vectors / s.vectors {
+				s.b.Add(panelStride)
+			}
 		}
-	}
-}
-
-// eachVector visits each sum with its place in a matrix. It moves the pointer.
-func (t tile) eachVector(pointer, rowSize reg.Register, visit func(sum reg.Register, place operand.Mem, masked bool)) {
-	for i, sums := range t.sums {
-		if i > 0 {
-			asm.ADDQ(rowSize, pointer)
+		cols, widest := s.Int(s.Arg("cols")), s.vectors
+		if s.rows <= 2 && s.Path != simd.Go {
+			widest = max(busySums/s.rows, s.vectors)
 		}
-		for j, sum := range sums {
-			visit(sum, at(pointer).Offset(j*t.vectorSize()), t.masked(j))
+		for width := widest; width > 0; width = min(width/2, s.vectors) {
+			s.CountDown(cols, width*s.Lanes(size), func() { cover(s.Whole(size, width)) })
 		}
-	}
-}
-
-// operand returns a vector in memory as an instruction can take it. It may use fromA.
-func (t tile) operand(place operand.Mem, masked bool) operand.Op {
-	if !masked {
-		return place
-	}
-	t.load(place, t.fromA, true)
-	return t.fromA
-}
-
-// combine applies an instruction to the sums and a matrix. It moves the pointer.
-func (t tile) combine(instruction func(...operand.Op), pointer, rowSize reg.Register) {
-	t.eachVector(pointer, rowSize, func(sum reg.Register, place operand.Mem, masked bool) {
-		instruction(t.operand(place, masked), sum, sum)
+		s.Remainder(cols, size, cover)
+		down := s.Int(s.Arg("cRow")).Mul(s.rows)
+		s.c.Add(down)
+		s.offset.Add(down)
+		s.a.Add(s.Int(s.Arg("aRow")).Mul(s.rows))
+		s.left.Sub(s.rows)
 	})
 }
 
-// The layout of a Step. It must agree with epilogue.go, as must the order of the actions below.
-const stepAction, stepData, stepWhole, stepLimit, stepSize = 0, 8, 32, 36, 40
+func (s *sweep) tile(g compiler.Group, compute func(tile)) {
+	t := tile{sweep: s, Group: g}
+	for range s.rows {
+		t.sums = append(t.sums, s.Constant(s.dtype, 0).Variable(g.Vectors))
+	}
+	compute(t)
+	if s.If(s.Int(s.Arg("add")).Greater(0), func() { t.combine(vec.Add, s.c) }); s.dtype == tensor.Float32 {
+		t.epilogue()
+	}
+	t.eachRow(s.c, func(sums vec, at compiler.Mem) { g.Store(s.dtype, at, sums) })
+}
+
+// byHeight emits a version of a body for each number of rows that the strip may have.
+func (t tile) byHeight(body func(tile)) {
+	var cases []compiler.Case
+	for height := t.rows; height > 1; height-- {
+		cases = append(cases, compiler.Case{If: t.left.Greater(height - 1), Then: func() { body(tile{t.sweep, t.Group, t.sums[:height]}) }})
+	}
+	t.Choose(cases, func() { body(tile{t.sweep, t.Group, t.sums[:1]}) })
+}
+
+// eachRow visits the rows that the strip has, with their places in a matrix that is laid out as C is.
+func (t tile) eachRow(strip compiler.Int, visit func(sums vec, at compiler.Mem)) {
+	row, rowSize := t.Int(strip).Add(t.col), t.Int(t.Arg("cRow"))
+	t.Block(func(leaveIf func(compiler.Condition)) {
+		for i, sums := range t.sums {
+			if i > 0 {
+				leaveIf(t.left.Equal(i))
+				row.Add(rowSize)
+			}
+			visit(sums, row.At())
+		}
+	})
+}
+
+func (t tile) change(f func(sum vec) vec) {
+	for _, sums := range t.sums {
+		for j := range sums.Len() {
+			sums.Slice(j, j+1).Set(f(sums.Slice(j, j+1)))
+		}
+	}
+}
+
+// combine applies an operation to the sums and a matrix.
+func (t tile) combine(operation func(vec, any) vec, strip compiler.Int) {
+	t.eachRow(strip, func(sums vec, at compiler.Mem) {
+		for j := range sums.Len() {
+			sums.Slice(j, j+1).Set(operation(sums.Slice(j, j+1), t.One().Operand(t.dtype, t.vector(at, j))))
+		}
+	})
+}
+
+// vector moves an address on by some vectors.
+func (t tile) vector(at compiler.Mem, j int) compiler.Mem {
+	return at.Offset(j * t.Lanes(t.dtype.Size()) * t.dtype.Size())
+}
 
 // epilogue emits a loop over the steps. Each is applied to the whole tile, so choosing it costs little.
 func (t tile) epilogue() {
-	step := argument("steps")
-	t.countDown(argument("stepCount"), 1, func() {
-		action := asm.GP64()
-		asm.MOVQ(at(step).Offset(stepAction), action)
-		t.choose(action,
-			func() { t.combineStep(asm.VADDPS, step) },
-			func() { t.combineStep(asm.VMULPS, step) },
-			func() {
-				asm.VXORPS(t.fromA, t.fromA, t.fromA)
-				t.eachSum(func(sum reg.Register) {
-					asm.VMAXPS(sum, t.fromA, sum) // With the sum in this place, a NaN comes through.
-					asm.VADDPS(sum, t.fromA, sum) // So does -0, which this makes 0.
-				})
-			},
-			func() {
-				asm.VBROADCASTSS(at(step).Offset(stepLimit), t.fromA)
-				t.eachSum(func(sum reg.Register) { asm.VMINPS(sum, t.fromA, sum) })
-			})
-		asm.ADDQ(constant(stepSize), step)
-	})
-}
-
-// combineStep applies an instruction to the sums and a step's operand.
-func (t tile) combineStep(instruction func(...operand.Op), step reg.Register) {
-	data, whole := copyOf(t.c), asm.GP64()
-	asm.SUBQ(inMemory("c"), data)
-	asm.ADDQ(at(step).Offset(stepData), data)
-	asm.MOVBQZX(at(step).Offset(stepWhole), whole)
-	t.choose(whole, func() {
-		col := argument("col")
-		for j := range t.width() {
-			t.load(at(data).Idx(col, floatSize).Offset(j*t.vectorSize()), t.fromA, t.masked(j))
-			for _, sums := range t.sums {
-				instruction(t.fromA, sums[j], sums[j])
-			}
+	step := t.Pointer(t.Arg("steps"))
+	field := func(name string) compiler.Mem { return step.At().Field("Step", name) }
+	withOperand := func(operation func(vec, any) vec) func() {
+		return func() {
+			data := t.Pointer(field("Data"))
+			t.Switch(t.IntAt(tensor.Uint8, field("Whole")), func() {
+				row := t.Int(data).Add(t.Arg("col")).Add(t.col)
+				for j := range t.Vectors {
+					operand := t.One().Load(t.dtype, t.vector(row.At(), j))
+					for _, sums := range t.sums {
+						sums.Slice(j, j+1).Set(operation(sums.Slice(j, j+1), operand))
+					}
+				}
+			}, func() { t.combine(operation, data.Add(t.offset)) })
 		}
-	}, func() {
-		asm.ADDQ(stride("offset"), data)
-		t.combine(instruction, data, stride("cRow"))
+	}
+	t.Repeat(t.Arg("stepCount"), func() {
+		t.Switch(t.Int(field("Action")), withOperand(vec.Add), withOperand(vec.Mul), func() { // In the order of the actions' numbers.
+			zero := t.Constant(t.dtype, 0).Variable(1)
+			t.change(func(sum vec) vec { return sum.AtLeast(zero).Add(zero) }) // The sum turns -0 into 0.
+		}, func() {
+			limit := t.Broadcast(t.dtype, field("Limit"))
+			t.change(func(sum vec) vec { return sum.AtMost(limit) })
+		})
+		step.Add(compiler.SizeOf("Step"))
 	})
 }

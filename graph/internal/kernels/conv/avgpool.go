@@ -1,6 +1,9 @@
 package conv
 
 import (
+	"cmp"
+
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -12,36 +15,44 @@ func avgPoolOps() []op.Op {
 	backward := kernelutil.ByFloat(avgPoolGrad[float32], avgPoolGrad[float64])
 	return []op.Op{{
 		Signature: "AvgPool(value: T) -> (output: T) {" + flatAttrs + "}",
-		Shape:     poolShape, Kernel: forward, NodeCost: poolCost(shapeOf(0), false),
+		Shape:     poolShape, Kernel: forward, NodeCost: poolCost(shapeOf(0), true),
 	}, {
 		Signature: "AvgPool3D(input: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     poolShape, Kernel: forward, NodeCost: poolCost(shapeOf(0), false),
+		Shape:     poolShape, Kernel: forward, NodeCost: poolCost(shapeOf(0), true),
 	}, {
 		Signature: "AvgPoolGrad(orig_input_shape: int32, grad: T) -> (output: T) {" + flatAttrs + "}",
-		Shape:     shapeFromSizes(0, 4), Kernel: backward, NodeCost: poolCost(sizesIn(0), false),
+		Shape:     shapeFromSizes(0, 4), Kernel: backward, NodeCost: poolCost(sizesIn(0), true),
 	}, {
 		Signature: "AvgPool3DGrad(orig_input_shape: int32, grad: T) -> (output: T) {" + pool3DAttrs + "}",
-		Shape:     shapeFromSizes(0, 5), Kernel: backward, NodeCost: poolCost(sizesIn(0), false),
+		Shape:     shapeFromSizes(0, 5), Kernel: backward, NodeCost: poolCost(sizesIn(0), true),
 	}}
 }
 
 // avgPool leaves the padding out of each average.
-func avgPool[T kernelutil.Float](n *op.Node) (op.Kernel, error) { return pool(n, false, average[T]) }
+func avgPool[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
+	return poolWith(n, false, func(c *op.Context, g geometry, output, input []T) error {
+		return slide(c, g, gemm.Stencil[T]{Reduction: gemm.ByTap, In: input, Out: output})
+	})
+}
 
-func average[T kernelutil.Float](c *op.Context, g *geometry, output, input []T, first, end int) {
-	for pixel, taps := range g.windows(first, end) {
-		out := output[pixel*g.channels:][:g.channels]
-		clear(out)
-		for _, t := range taps {
-			c.Poll()
-			for i, value := range input[t.pixel*len(out):][:len(out)] {
-				out[i] += value
-			}
-		}
-		for i := range out {
-			out[i] /= T(len(taps))
-		}
+// spreadAverages divides each window's gradient among its taps, and then adds up the shares of each [phase].
+func spreadAverages[T kernelutil.Float](c *op.Context, g geometry, output, gradient []T) error {
+	if len(output) == 0 || len(gradient) == 0 {
+		clear(output)
+		return nil
 	}
+	shares := temp[T](c, len(gradient))
+	err := inEqualParts(c, g.outputs(), 1+g.channels/memorySpeed, func(first, end int) {
+		for w := g.windowAt(first); w.output < end; {
+			count := min(w.stretch(), end-w.output)
+			divide(shares[w.output*g.channels:][:count*g.channels], gradient[w.output*g.channels:][:count*g.channels], w.covered())
+			w.skip(count)
+		}
+	})
+	return cmp.Or(err, byPhases(c, &g, output, func(p *phase, result []T) error {
+		p.reserveTaps(c)
+		return slide(c, p.geometry, gemm.Stencil[T]{Reduction: gemm.ByTap, In: shares, Out: result, Weights: []T{1}})
+	}))
 }
 
 func avgPoolGrad[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
@@ -62,16 +73,6 @@ func avgPoolGrad[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 		if err := g.checkOutput("grad", c.Inputs[1], g.channels); err != nil {
 			return err
 		}
-		output := op.Output[T](c, 0, image)
-		return spread(c, &g, output, tensor.MustData[T](c.Inputs[1]), func(_ int, gradient []T, taps []tap) {
-			share := 1 / T(len(taps))
-			for _, t := range taps {
-				c.Poll()
-				out := output[t.pixel*len(gradient):][:len(gradient)]
-				for i, value := range gradient {
-					out[i] += value * share
-				}
-			}
-		})
+		return spreadAverages(c, g, op.Output[T](c, 0, image), tensor.MustData[T](c.Inputs[1]))
 	}), nil
 }

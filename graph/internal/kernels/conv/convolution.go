@@ -104,7 +104,7 @@ func Convolution(n *op.Node) (gemm.Kernel, error) {
 }
 
 // convolve multiplies each group's patches by its columns of the filter.
-func convolve[T kernelutil.Real](n *op.Node) (*sliding, gemm.Kernel, error) {
+func convolve[T gemm.Element](n *op.Node) (*sliding, gemm.Kernel, error) {
 	s, err := readFilterSliding(n, codes.Unimplemented)
 	if err != nil {
 		return nil, nil, err
@@ -120,7 +120,7 @@ func convolve[T kernelutil.Real](n *op.Node) (*sliding, gemm.Kernel, error) {
 		output := newImages[T](c, &v.geometry, v.filters)
 		return patchProduct[T]{
 			path: path, input: tensor.MustData[T](input), right: tensor.MustData[T](filter), result: tensor.MustData[T](output),
-			epilogue: plan.For(c, output), cache: cache, weights: filter,
+			epilogue: plan.For(c, output, v.filters), cache: cache, weights: filter,
 		}.multiply(c, &v)
 	}, err
 }

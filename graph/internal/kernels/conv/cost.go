@@ -95,18 +95,14 @@ func convolutionWork(s *sliding, dtype tensor.DType, image, filter []int) float6
 	return float64(gemm.Cost(dtype, multiplications)) + (in*float64(max(v.channels, 0))+out*float64(max(v.filters, 0)))/memorySpeed
 }
 
-// depthwiseWork is for the op and the gradient of its input, which may be stencils.
-func depthwiseWork(s *sliding, dtype tensor.DType, image, filter []int) float64 {
+// depthwiseWork is for the op and its gradients.
+func depthwiseWork(s *sliding, _ tensor.DType, image, filter []int) float64 {
 	g, multiplier, err := s.depthwise(image, filter)
 	if err != nil {
 		return 0
 	}
 	g.channels *= multiplier
-	return g.work(dtype == tensor.Float32 && multiplier == 1)
-}
-
-func depthwiseFilterGradientWork(s *sliding, _ tensor.DType, image, filter []int) float64 {
-	return depthwiseWork(s, tensor.Float64, image, filter)
+	return g.work(true)
 }
 
 // work is that of visiting every tap of every window, in vectors or not.
@@ -138,14 +134,14 @@ func genericCost(n *op.Node) kernelutil.CostFunc {
 	}
 }
 
-// poolCost returns the NodeCost of a pool or its gradient. Those of maxima are stencils for float32.
-func poolCost(image operand, ofMaxima bool) func(*op.Node) kernelutil.CostFunc {
+// poolCost returns the NodeCost of a pool or its gradient. Some are stencils for float32.
+func poolCost(image operand, hasStencil bool) func(*op.Node) kernelutil.CostFunc {
 	return func(n *op.Node) kernelutil.CostFunc {
 		p, err := readPooling(n, true)
 		if err != nil {
 			return nil
 		}
-		isStencil := ofMaxima && n.Type("T") == tensor.Float32
+		isStencil := hasStencil && n.Type("T") == tensor.Float32
 		return func(inputs []*tensor.Tensor) int {
 			var room [spatialAxes + 2]int
 			g, _, err := p.place(room[:0], p.imageDims(image.dims(inputs)))

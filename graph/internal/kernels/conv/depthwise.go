@@ -5,7 +5,6 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -27,7 +26,7 @@ func depthwiseOps() []op.Op {
 		Signature: "DepthwiseConv2dNativeBackpropFilter(input: T, filter_sizes: int32, out_backprop: T)" + attrs,
 		Shape:     shapeFromSizes(1, 4),
 		Kernel:    kernelutil.ByFloat(depthwiseFilterGradient[float32], depthwiseFilterGradient[float64]),
-		NodeCost:  filteringCost(shapeOf(0), sizesIn(1), depthwiseFilterGradientWork),
+		NodeCost:  filteringCost(shapeOf(0), sizesIn(1), depthwiseWork),
 	}}
 }
 
@@ -83,62 +82,36 @@ func depthwise[T kernelutil.Float](n *op.Node) (*sliding, gemm.Kernel, error) {
 			return err
 		}
 		input, filter, output := tensor.MustData[T](c.Inputs[0]), tensor.MustData[T](c.Inputs[1]), newImages[T](c, &g, g.channels*multiplier)
-		return filterImages(c, &g, tensor.MustData[T](output), input, filter, multiplier, plan.For(c, output))
+		return filterImages(c, g, tensor.MustData[T](output), input, filter, multiplier, plan.For(c, output, g.channels*multiplier))
 	}, err
 }
 
-func filterImages[T kernelutil.Float](c *op.Context, g *geometry, output, input, filter []T, multiplier int, epilogue *gemm.Epilogue) error {
-	width := g.channels * multiplier
-	if len(input) == 0 || len(filter) == 0 || len(output) == 0 {
+func filterImages[T gemm.Element](c *op.Context, g geometry, output, input, filter []T, multiplier int, epilogue *gemm.Epilogue) error {
+	if g.channels *= multiplier; len(input) == 0 || len(filter) == 0 || len(output) == 0 {
 		clear(output)
-		gemm.FinishRows(epilogue, output, width, 0, g.outputs())
+		gemm.FinishRows(epilogue, output, g.channels, 0, g.outputs())
 		return nil
 	}
-	path, err := simd.Chosen()
+	input, err := repeated(c, input, multiplier)
 	if err != nil {
 		return err
 	}
 	g.reserveTaps(c)
-	if floats, ok := any(output).([]float32); ok && multiplier == 1 && path >= simd.AVX2 {
-		return slide(c, g, gemm.Stencil{
-			Path: path, Reduction: gemm.ByColumn, In: any(input).([]float32), Out: floats, Weights: any(filter).([]float32), Epilogue: epilogue,
-		}, width)
-	}
-	return c.Parallel(g.outputs(), len(filter), func(first, end int) {
-		for pixel, taps := range g.windows(first, end) {
-			filterPixel(output[pixel*width:][:width], input, filter, taps, multiplier)
-		}
-		gemm.FinishRows(epilogue, output, width, first, end)
-	})
+	return slide(c, g, gemm.Stencil[T]{Reduction: gemm.ByColumn, In: input, Out: output, Weights: filter, Epilogue: epilogue})
 }
 
-// filterPixel computes all the channels of one output pixel.
-func filterPixel[T kernelutil.Float](out, input, filter []T, taps []tap, multiplier int) {
-	width, done := len(out), 0
-	for ; multiplier == 1 && done+8 <= width; done += 8 {
-		var s0, s1, s2, s3, s4, s5, s6, s7 T // Named, so that they stay in registers.
-		for _, t := range taps {
-			i, j := t.pixel*width+done, t.index*width+done
-			x, f := input[i:i+8:i+8], filter[j:j+8:j+8]
-			s0 += x[0] * f[0]
-			s1 += x[1] * f[1]
-			s2 += x[2] * f[2]
-			s3 += x[3] * f[3]
-			s4 += x[4] * f[4]
-			s5 += x[5] * f[5]
-			s6 += x[6] * f[6]
-			s7 += x[7] * f[7]
-		}
-		o := out[done : done+8 : done+8]
-		o[0], o[1], o[2], o[3], o[4], o[5], o[6], o[7] = s0, s1, s2, s3, s4, s5, s6, s7
+// repeated gives each channel once for each of its outputs.
+func repeated[T gemm.Element](c *op.Context, input []T, multiplier int) ([]T, error) {
+	if multiplier == 1 {
+		return input, nil
 	}
-	for channel, channels := done, width/multiplier; channel < channels; channel++ {
-		for i := channel * multiplier; i < (channel+1)*multiplier; i++ {
-			var sum T
-			for _, t := range taps {
-				sum += input[t.pixel*channels+channel] * filter[t.index*width+i]
+	copies := temp[T](c, len(input), multiplier)
+	return copies, c.Parallel(len(input), multiplier, func(first, end int) {
+		to := copies[first*multiplier : end*multiplier]
+		for k := range multiplier {
+			for i, value := range input[first:end] {
+				to[i*multiplier+k] = value
 			}
-			out[i] = sum
 		}
-	}
+	})
 }

@@ -1,7 +1,11 @@
 package conv
 
 import (
+	"cmp"
+
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -42,10 +46,10 @@ func depthwiseInputGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 			}
 			back, weights := p.geometry, reversed[:len(p.sources)*width]
 			if back.channels = width; multiplier == 1 {
-				return filterImages(c, &back, result, gradient, weights, 1, nil)
+				return filterImages(c, back, result, gradient, weights, 1, nil)
 			}
 			terms := temp[T](c, len(result), multiplier)
-			err := filterImages(c, &back, terms, gradient, weights, 1, nil)
+			err := filterImages(c, back, terms, gradient, weights, 1, nil)
 			for first, end := range c.Chunks(len(result), multiplier) {
 				sumRuns(result[first:end], terms[first*multiplier:], multiplier)
 			}
@@ -63,9 +67,6 @@ func sumRuns[T kernelutil.Float](sums, terms []T, length int) {
 		sums[i] = sum
 	}
 }
-
-// maxPartialSums bounds the copies of a filter's gradient that threads add to separately.
-const maxPartialSums = 32
 
 func depthwiseFilterGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
 	s, err := readDepthwise(n)
@@ -85,44 +86,39 @@ func depthwiseFilterGradient[T kernelutil.Float](n *op.Node) (op.Kernel, error) 
 		if clear(output); len(input) == 0 || len(gradient) == 0 || len(output) == 0 {
 			return nil
 		}
-		g.reserveTaps(c)
-		pixels, width := g.outputs(), g.channels*multiplier
-		share := max(ceilDiv(pixels, maxPartialSums), ceilDiv(op.ChunkCost, len(output)))
-		partial := temp[T](c, ceilDiv(pixels, share), len(output))
-		err = c.Each(ceilDiv(pixels, share), func(_, i int) {
-			sums := partial[i*len(output):][:len(output)]
-			clear(sums)
-			for pixel, taps := range g.windows(i*share, min(i*share+share, pixels)) {
-				if c.Aborted.Load() {
-					return
-				}
-				for _, t := range taps {
-					addProducts(sums[t.index*width:][:width], input[t.pixel*g.channels:][:g.channels], gradient[pixel*width:][:width])
-				}
-			}
-		})
-		for ; len(partial) > 0; partial = partial[len(output):] {
-			c.Poll()
-			for i := range output {
-				output[i] += partial[i]
-			}
-		}
-		return err
+		return sumDepthwise(c, g, output, input, gradient, multiplier)
 	}), nil
 }
 
-// addProducts adds each channel of the output's gradient times the input channel that it came from.
-func addProducts[T kernelutil.Float](sums, input, gradient []T) {
-	if len(input) == len(sums) {
-		for i, value := range gradient[:len(sums)] {
-			sums[i] += value * input[i]
-		}
-		return
+// sumDepthwise computes the gradient of a filter with a stencil for each of its rows, whose taps are the windows.
+// It leaves out the padding, since an infinite gradient times 0 would be NaN.
+func sumDepthwise[T gemm.Element](c *op.Context, g geometry, filter, input, gradient []T, multiplier int) error {
+	const chunkElements = 4 << 10
+	path, badPath := simd.Chosen()
+	input, err := repeated(c, input, multiplier)
+	if err := cmp.Or(badPath, err); err != nil {
+		return err
 	}
-	multiplier := len(sums) / len(input)
-	for channel, value := range input {
-		for i := channel * multiplier; i < (channel+1)*multiplier; i++ {
-			sums[i] += value * gradient[i]
+	g.channels *= multiplier
+	g.reserveTaps(c)
+	x, channels := g.axes[cols], g.channels
+	s := gemm.Stencil[T]{Path: path, Reduction: gemm.ByColumn, Cols: channels, InStride: x.dilation * channels, OutStride: channels, Accumulate: true}
+	cost := len(filter)/stencilSpeed(path) + 1
+	return sumOverSegments(c, path, &g, min(max(chunkElements/channels, 16), maxSegment), cost, filter, func(sums []T, chunk []segment) {
+		own, runs, windows := s, make([]tap, 0, usualTaps), make([]gemm.Tap, 0, maxSegment)
+		for _, at := range chunk {
+			for w, end := g.windowAt(at.output), at.output+at.count; w.output < end; {
+				count, length := min(w.stretch(), end-w.output), w.spans[cols].count
+				windows, runs = windows[:0], w.appendRuns(runs[:0], x.taps)
+				for i := range count {
+					windows = append(windows, gemm.Tap{Input: i * x.stride * channels, Weight: i * channels})
+				}
+				for _, run := range runs {
+					own.In, own.Weights, own.Out = input[run.pixel*channels:], gradient[w.output*channels:], sums
+					own.Apply(run.index*channels, length, windows)
+				}
+				w.skip(count)
+			}
 		}
-	}
+	})
 }

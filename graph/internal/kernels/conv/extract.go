@@ -5,7 +5,6 @@ import (
 
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -76,7 +75,7 @@ func extractPatches(n *op.Node) (op.Kernel, error) {
 		}
 		g.reserveTaps(c)
 		g.channels *= dtype.Size()
-		p, width := patches[byte]{convolution{geometry: g, depth: g.channels}, simd.Go, c.Inputs[0].Bytes(), 0}, g.taps()*g.channels
+		p, width := patches[byte]{convolution{geometry: g, depth: g.channels}, c.Inputs[0].Bytes(), 0}, g.taps()*g.channels
 		return c.Parallel(g.outputs(), width, func(first, end int) {
 			p.gather(output[first*width:end*width], gemm.Block{Row: first, Rows: end - first, Cols: width})
 		})

@@ -3,6 +3,7 @@ package conv
 import (
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -53,12 +54,12 @@ func transposeImages[T tensor.Element](c *op.Context, to, from *tensor.Tensor, h
 	if len(in) == 0 {
 		return nil
 	}
-	return c.Parallel(len(out)/height, height, func(first, end int) {
-		for line := first; line < end; line++ {
-			column := in[line/width*width*height+line%width:]
-			for i := range height {
-				out[line*height+i] = column[i*width]
-			}
+	const side = 128 // of a block
+	down, across := ceilDiv(height, side), ceilDiv(width, side)
+	return c.Parallel(len(in)/(height*width)*down*across, min(height, side)*min(width, side), func(first, end int) {
+		for block := first; block < end; block++ {
+			image, row, col := block/(down*across)*height*width, block/across%down*side, block%across*side
+			vector.Transpose(out[image+col*height+row:], height, in[image+row*width+col:], width, min(side, height-row), min(side, width-col))
 		}
 	})
 }

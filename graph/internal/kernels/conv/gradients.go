@@ -6,6 +6,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -125,7 +126,7 @@ func (s *sliding) inputShape(sizes, filter, gradient *tensor.Tensor) (tensor.Sha
 }
 
 // inputGradient convolves the output's gradient once for each [phase].
-func inputGradient[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
+func inputGradient[T gemm.Element](n *op.Node) (op.Kernel, error) {
 	s, err := readFilterSliding(n, codes.InvalidArgument)
 	if err != nil {
 		return nil, err
@@ -161,11 +162,9 @@ func transposeFilter[T any](c *op.Context, v *convolution, transposed, filter []
 	weights, each := v.depth*v.filters, v.filters/v.groups()
 	for i, tap := range taps {
 		from, to := filter[tap*weights:][:weights], transposed[i*weights:][:weights]
-		for f := range v.filters {
-			c.Poll()
-			row := to[f%each*v.channels+f/each*v.depth:][:v.depth]
-			for channel := range row {
-				row[channel] = from[channel*v.filters+f]
+		for group := range v.groups() {
+			for first, end := range c.Chunks(v.depth, min(each, op.ChunkCost/64)) {
+				vector.Transpose(to[group*v.depth+first:], v.channels, from[first*v.filters+group*each:], v.filters, end-first, each)
 			}
 		}
 	}

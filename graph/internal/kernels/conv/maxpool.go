@@ -16,7 +16,7 @@ const FirstMaximum = "_first_maximum"
 func maxPoolOps() []op.Op {
 	const anyFormat = "data_format: NHWC|NCHW|NCHW_VECT_C = NHWC"
 	forward := kernelutil.ByType("T", kernelutil.Factories{
-		tensor.Float32: maxPoolFloats, tensor.Float64: maxPool[float64](-math.MaxFloat64),
+		tensor.Float32: maxPoolFloats[float32](-math.MaxFloat32), tensor.Float64: maxPoolFloats(-math.MaxFloat64),
 		tensor.Int8: maxPool[int8](math.MinInt8), tensor.Int16: maxPool[int16](math.MinInt16),
 		tensor.Int32: maxPool[int32](math.MinInt32), tensor.Int64: maxPool[int64](math.MinInt64),
 		tensor.Uint8: maxPool[uint8](0), tensor.Uint16: maxPool[uint16](0),
@@ -81,12 +81,11 @@ func maxPoolOps() []op.Op {
 	}}
 }
 
-// maxPool, like TensorFlow's, passes over NaN and gives nothing below the lowest finite number.
-func maxPool[T kernelutil.Real](lowest T) kernelutil.Factory {
+func maxPool[T kernelutil.Integer](lowest T) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) { return pool(n, true, maxima[T]{lowest}.reduce) }
 }
 
-type maxima[T kernelutil.Real] struct{ lowest T }
+type maxima[T kernelutil.Integer] struct{ lowest T }
 
 func (m maxima[T]) reduce(c *op.Context, g *geometry, output, input []T, first, end int) {
 	for pixel, taps := range g.windows(first, end) {
@@ -97,16 +96,11 @@ func (m maxima[T]) reduce(c *op.Context, g *geometry, output, input []T, first, 
 		for _, t := range taps {
 			c.Poll()
 			for i, value := range input[t.pixel*len(out):][:len(out)] {
-				// This branch is predictable, as one that compares the numbers would not be.
-				if !isNaN(value) {
-					out[i] = max(out[i], value)
-				}
+				out[i] = max(out[i], value)
 			}
 		}
 	}
 }
-
-func isNaN[T kernelutil.Real](value T) bool { return math.IsNaN(float64(value)) }
 
 // maxPoolGradWith returns the kernel that checks the inputs, and has fill compute the output.
 func maxPoolGradWith[T kernelutil.Real](n *op.Node, fill func(c *op.Context, g *geometry, output, input, gradient []T) error) (op.Kernel, error) {

@@ -2,24 +2,23 @@ package conv
 
 import (
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
-	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
 
 // patches is a matrix with a row for each output pixel, and a column for each tap
 // and channel of one group. It is never stored whole: gemm asks for small blocks.
-type patches[T kernelutil.Number] struct {
+type patches[T any] struct {
 	convolution
-	path  simd.Path
 	input []T // from the group's first channel
 	first int // the output pixel of row 0
 }
 
 // patchProduct is each group's patches, or their transpose, times the group's
 // columns of right. That and the result have a column for each output channel.
-type patchProduct[T kernelutil.Number] struct {
+type patchProduct[T gemm.Element] struct {
 	path                 simd.Path
 	input, right, result []T
 	transposed           bool
@@ -36,6 +35,12 @@ func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
 		gemm.FinishRows(m.epilogue, m.result, v.filters, 0, v.outputs())
 		return nil
 	}
+	if v.depth == 1 && v.groups() > 1 && tensor.DTypeOf[T]() != tensor.Int32 {
+		if m.transposed {
+			return sumDepthwise(c, v.geometry, m.result, m.input, m.right, v.filters/v.channels)
+		}
+		return filterImages(c, v.geometry, m.result, m.input, m.right, v.filters/v.channels, m.epilogue)
+	}
 	if floats, ok := any(&m).(*patchProduct[float32]); ok {
 		switch tiles, worthwhile := v.tiling(); {
 		case worthwhile && !m.transposed:
@@ -44,7 +49,13 @@ func (m patchProduct[T]) multiply(c *op.Context, v *convolution) error {
 			return filterGradientByTiles(c, v, tiles, *floats)
 		}
 	}
-	return m.multiplyPixels(c, v, 0, v.outputs())
+	switch {
+	case !v.isDirect():
+		return m.multiplyPixels(c, v, 0, v.outputs())
+	case m.transposed:
+		return m.filterGradientDirectly(c, v)
+	}
+	return m.convolveDirectly(c, v)
 }
 
 // multiplyPixels takes the patches of output pixels first to end-1.
@@ -61,7 +72,7 @@ func (m patchProduct[T]) multiplyPixels(c *op.Context, v *convolution, first, en
 	for group := range v.groups() {
 		p.A = gemm.Matrix[T]{Data: m.input[group*v.depth:], Stride: v.channels, Transposed: m.transposed}
 		if first > 0 || !v.pointwise() {
-			p.Gather = (&patches[T]{*v, m.path, p.A.Data, first}).gather
+			p.Gather = (&patches[T]{*v, p.A.Data, first}).gather
 		}
 		col := group * p.N
 		p.B, p.C = gemm.Matrix[T]{Data: m.right[rightStart+col:], Stride: v.filters}, m.result[resultStart+col:]
@@ -90,7 +101,7 @@ func (p *patches[T]) gather(to []T, block gemm.Block) {
 		for _, run := range runs {
 			start := run.index*p.depth - block.Col
 			if first, last := max(start, 0), min(start+length*p.depth, block.Cols); first < last {
-				gemm.CopyRows(p.path, to[first:], block.Cols, p.input[run.pixel*p.channels+first-start:], shift, count, last-first)
+				vector.CopyRows(to[first:], block.Cols, p.input[run.pixel*p.channels+first-start:], shift, count, last-first)
 			}
 		}
 		to = to[count*block.Cols:]

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -101,25 +102,24 @@ func byPhases[T kernelutil.Real](c *op.Context, g *geometry, output []T, compute
 		if err := compute(&phases[i], result); err != nil {
 			return err
 		}
-		interleave(c, g, &phases[i], output, result)
+		if err := interleave(c, *g, &phases[i], output, result); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 // interleave copies a phase's pixels to their places in the input.
-func interleave[T any](c *op.Context, g *geometry, p *phase, input, pixels []T) {
-	z, y, x := &g.axes[planes], &g.axes[rows], &g.axes[cols]
-	for image := range g.images {
-		for plane := p.start[planes]; plane < z.in; plane += z.stride {
-			for row := p.start[rows]; row < y.in; row += y.stride {
-				c.Poll()
-				line := input[((image*z.in+plane)*y.in+row)*x.in*g.channels:]
-				for col := p.start[cols]; col < x.in; col += x.stride {
-					pixels = pixels[copy(line[col*g.channels:], pixels[:g.channels]):]
-				}
-			}
+func interleave[T any](c *op.Context, g geometry, p *phase, input, pixels []T) error {
+	z, y, x := g.axes[planes], g.axes[rows], g.axes[cols]
+	depth, height, width := p.axes[planes].out, p.axes[rows].out, p.axes[cols].out
+	return inEqualParts(c, g.images*depth*height, width*(1+g.channels/memorySpeed), func(first, end int) {
+		for line := first; line < end; line++ {
+			plane, row := line/height/depth*z.in+p.start[planes]+line/height%depth*z.stride, p.start[rows]+line%height*y.stride
+			to := input[((plane*y.in+row)*x.in+p.start[cols])*g.channels:]
+			vector.CopyRows(to, x.stride*g.channels, pixels[line*width*g.channels:], g.channels, width, g.channels)
 		}
-	}
+	})
 }
 
 func temp[T tensor.Element](c *op.Context, dims ...int) []T {

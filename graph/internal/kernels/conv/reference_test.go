@@ -29,7 +29,7 @@ func (g grid) each(visit func(i, j, k, l int)) {
 	}
 }
 
-func vector(values ...int) *tensor.Tensor {
+func intVector(values ...int) *tensor.Tensor {
 	narrow := make([]int32, len(values))
 	for i, value := range values {
 		narrow[i] = int32(value)
@@ -37,7 +37,7 @@ func vector(values ...int) *tensor.Tensor {
 	return tensor.Of(narrow)
 }
 
-func sizesOf(t *tensor.Tensor) *tensor.Tensor { return vector(t.Shape()...) }
+func sizesOf(t *tensor.Tensor) *tensor.Tensor { return intVector(t.Shape()...) }
 
 func newRandom() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
@@ -210,7 +210,7 @@ func TestPoolsAgreeWithPlainLoops(t *testing.T) {
 		if r.padding != "EXPLICIT" {
 			d.Gives(r.formatted(means), "AvgPool", attrs, x)
 			d.Gives(r.formatted(shared), "AvgPoolGrad", attrs, sizesOf(x), r.formatted(gradient))
-			size, strides := vector(r.list(r.size)...), vector(r.list(r.stride)...)
+			size, strides := intVector(r.list(r.size)...), intVector(r.list(r.stride)...)
 			attrs = op.With("padding", r.padding, "data_format", r.format)
 			d.Gives(r.formatted(maxima), "MaxPoolV2", attrs, x, size, strides)
 			d.Gives(r.formatted(routed), "MaxPoolGradV2", attrs, x, r.formatted(maxima), r.formatted(gradient), size, strides)

@@ -80,7 +80,7 @@ func TestOtherSpellingsOfShapes(t *testing.T) {
 	d, filter := kerneltest.New(t, Ops()), tensor.Of([]float32{1, 10}, 1, 2, 1, 1)
 	d.Gives(tensor.Of([]float32{21, 43}, 1, 2, 1, 1, 1), "Conv", valid("batch_dims", 2), tensor.Of([]float32{1, 2, 3, 4}, 1, 2, 1, 2, 1), filter)
 	d.Gives(tensor.Of([]float32{21}, 1, 1, 1), "Conv", valid("batch_dims", 0, "data_format", "CHANNELS_FIRST"), tensor.Of([]float32{1, 2}, 1, 1, 2), filter)
-	d.Gives(tensor.Of([]float32{3, 30}, 1, 1, 2, 1), "Conv2DBackpropInput", valid(), vector(1, 2), filter, tensor.Of([]float32{3}, 1, 1, 1, 1))
+	d.Gives(tensor.Of([]float32{3, 30}, 1, 1, 2, 1), "Conv2DBackpropInput", valid(), intVector(1, 2), filter, tensor.Of([]float32{3}, 1, 1, 1, 1))
 }
 
 func TestExtractImagePatches(t *testing.T) {
@@ -91,11 +91,11 @@ func TestExtractImagePatches(t *testing.T) {
 func TestBadSpelledShapes(t *testing.T) {
 	d, image, filter := kerneltest.New(t, Ops()), blank(1, 2, 2, 1), blank(1, 1, 1, 1)
 	for _, name := range []string{"Conv2DBackpropInput", "DepthwiseConv2dNativeBackpropInput"} {
-		d.Fails(codes.InvalidArgument, "negative", name, valid(), vector(1, -2, 2, 1), filter, image)
-		d.Fails(codes.InvalidArgument, "rank 4", name, valid("data_format", "NCHW"), vector(1), filter, image)
-		d.Fails(codes.InvalidArgument, "out_backprop must have", name, valid(), vector(1, 3, 2, 1), filter, image)
+		d.Fails(codes.InvalidArgument, "negative", name, valid(), intVector(1, -2, 2, 1), filter, image)
+		d.Fails(codes.InvalidArgument, "rank 4", name, valid("data_format", "NCHW"), intVector(1), filter, image)
+		d.Fails(codes.InvalidArgument, "out_backprop must have", name, valid(), intVector(1, 3, 2, 1), filter, image)
 	}
 	d.Fails(codes.InvalidArgument, "grad must have", "AvgPoolGrad", valid("ksize", []int{1, 2, 2, 1}), sizesOf(image), image)
-	d.Fails(codes.InvalidArgument, "ksize must be 4", "MaxPoolV2", op.With("padding", "SAME"), image, vector(2), vector(1, 1, 1, 1))
+	d.Fails(codes.InvalidArgument, "ksize must be 4", "MaxPoolV2", op.With("padding", "SAME"), image, intVector(2), intVector(1, 1, 1, 1))
 	d.Fails(codes.InvalidArgument, "not 2 groups", "Conv", valid("groups", 2), image, filter)
 }

@@ -173,7 +173,7 @@ func transformFilter(c *op.Context, path simd.Path, to, filter []float32, depth,
 	size := depth * filters
 	scratch := temp[float32](c, c.Threads.Threads(), size)
 	return c.Each(points, func(worker, point int) {
-		s := gemm.Stencil{Path: path, Reduction: gemm.ByTap, Cols: size, In: filter, Out: scratch[worker*size:], Weights: filterBasis.weights}
+		s := gemm.Stencil[float32]{Path: path, Reduction: gemm.ByTap, Cols: size, In: filter, Out: scratch[worker*size:], Weights: filterBasis.weights}
 		s.Apply(0, 1, filterBasis.appendTaps(make([]gemm.Tap, 0, maxTerms), point, 0, 3*size, size))
 		gemm.Prepare(c, path, to[point*len(to)/points:], gemm.Matrix[float32]{Data: s.Out, Stride: filters}, depth, filters)
 	})
@@ -230,7 +230,7 @@ func transformLine(path simd.Path, tiles *geometry, images []float32, line int, 
 
 // transformOutput writes a line's output pixels, from products that are laid out as transformLine's rows are.
 func (w *winograd) transformOutput(line int, from []float32, plane int) {
-	s := gemm.Stencil{
+	s := gemm.Stencil[float32]{
 		Path: w.path, Reduction: gemm.ByTap, Cols: w.filters, Weights: outputBasis.weights, Epilogue: w.epilogue,
 		In: from, InStride: w.filters + rowGap, Out: w.output, OutStride: tileSide * w.filters,
 	}

@@ -60,7 +60,7 @@ func filterGradientByTiles(c *op.Context, v *convolution, tiles geometry, p patc
 		}
 	}
 	err := c.Each(len(filterGradientBasis.terms), func(_, tap int) {
-		s := gemm.Stencil{Path: p.path, Reduction: gemm.ByTap, Cols: size, In: sums, Out: p.result, Weights: filterGradientBasis.weights}
+		s := gemm.Stencil[float32]{Path: p.path, Reduction: gemm.ByTap, Cols: size, In: sums, Out: p.result, Weights: filterGradientBasis.weights}
 		s.Apply(tap*size, 1, filterGradientBasis.appendTaps(make([]gemm.Tap, 0, maxTerms), tap, 0, pointSide*size, size))
 	})
 	if err != nil {

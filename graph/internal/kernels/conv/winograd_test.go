@@ -52,8 +52,8 @@ func TestTilesAgreeWithPatches(t *testing.T) {
 		for j, value := range added {
 			sums[j] += float64(value)
 		}
-		plan := func(*op.Context, *tensor.Tensor) gemm.Epilogue {
-			return gemm.Epilogue{{Action: gemm.Add, Data: added, Whole: true}}
+		plan := func(*op.Context, *tensor.Tensor, int) *gemm.Epilogue {
+			return &gemm.Epilogue{Steps: []gemm.Step{{Action: gemm.Add, Data: added, Whole: true}}}
 		}
 		for _, threads := range []int{1, 2, 9} { // The later calls find the filter in the cache.
 			c, outputs := op.Context{Env: &op.Env{Pool: new(tensor.Pool), Threads: parallel.NewPool(threads)}}, make([]*tensor.Tensor, 1)

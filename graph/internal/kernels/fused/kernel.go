@@ -37,7 +37,7 @@ func Lower(n *op.Node) *formula.Lowered {
 
 // products are the ops whose float32 kernels can take an epilogue, if their channels are last.
 var products = map[string]func(*op.Node) (gemm.Kernel, error){
-	"MatMul": linalg.Product, "BatchMatMul": linalg.Product, "BatchMatMulV2": linalg.Product,
+	"MatMul": linalg.Product, "BatchMatMul": linalg.Product, "BatchMatMulV2": linalg.Product, "Einsum": linalg.Product,
 	"Conv2D": conv.Convolution, "Conv3D": conv.Convolution, "DepthwiseConv2dNative": conv.Depthwise,
 }
 
@@ -50,7 +50,7 @@ func TakesEpilogue(n *op.Node) bool {
 	if product, ok := strings.CutPrefix(name, "_Fused"); ok && slices.Contains(stagedProducts, product) {
 		name = product
 	}
-	return products[name] != nil && n.Type("T") == tensor.Float32 && !strings.HasPrefix(n.Str("data_format"), "NC")
+	return products[name] != nil && len(n.InputTypes) >= 2 && n.Type("T") == tensor.Float32 && !strings.HasPrefix(n.Str("data_format"), "NC")
 }
 
 // lower returns the first of the steps at the end that are all formulas, and their bodies. That of a Const is nil.
@@ -105,6 +105,8 @@ func (g *Subgraph) kernel() (op.Kernel, error) {
 	}
 	split, bodies := g.lower()
 	switch {
+	case split == len(g.steps) && split > 2 && Attends(g.steps[0].Node) && Attends(g.steps[split-1].Node):
+		return g.attention()
 	case split == 0:
 		return formula.New(g.body(0, bodies, all)).Run, nil
 	case split == 1 && g.startsWithProduct():
@@ -122,12 +124,44 @@ func (g *Subgraph) startsWithProduct() bool {
 }
 
 func (g *Subgraph) withEpilogue(bodies []formula.Body) (op.Kernel, error) {
-	head, inputs := &g.steps[0], len(g.InputTypes)
+	head := &g.steps[0]
 	factors := len(head.inputs)
 	product, err := products[head.Def.Proto.GetName()](head.Node)
 	blamed := func(c *op.Context, plan gemm.Planner) error { return head.blame(product(c, plan)) }
-	epilogue := formula.NewEpilogue(g.body(1, bodies, append([]Value{Value(inputs)}, Span(Value(factors), inputs-factors)...)), false)
+	epilogue := formula.NewEpilogue(g.epilogueBody(bodies))
 	return func(c *op.Context) error { return epilogue.Run(c, blamed, c.Inputs[factors:]) }, head.blame(err)
+}
+
+// Attends reports whether a node can be one of the two products of [linalg.Attention].
+func Attends(n *op.Node) bool {
+	return TakesEpilogue(n) && (n.Def.Proto.GetName() == "BatchMatMulV2" || n.Def.Proto.GetName() == "Einsum")
+}
+
+// attention is for a subgraph whose first and last steps are such products.
+func (g *Subgraph) attention() (op.Kernel, error) {
+	oneByOne, err := g.stepByStep(len(g.steps), nil)
+	last, inputs := g.steps[len(g.steps)-1], len(g.InputTypes)
+	scores := *g
+	scores.steps, scores.types, scores.results = g.steps[:len(g.steps)-1], g.types[:len(g.types)-1], []Value{slices.Max(last.inputs)}
+	scoresAt := slices.Index(last.inputs, scores.results[0])
+	values := last.inputs[1-scoresAt]
+	split, bodies := scores.lower()
+	if err != nil || split != 1 || !scores.startsWithProduct() || int(values) >= inputs {
+		return oneByOne, err
+	}
+	attention, err := linalg.NewAttention(g.steps[0].Node, scores.epilogueBody(bodies), last.Node, scoresAt)
+	return func(c *op.Context) error {
+		if isDone, err := attention.Run(c, c.Inputs[2:], c.Inputs[values]); isDone {
+			return err
+		}
+		return oneByOne(c)
+	}, err
+}
+
+// epilogueBody takes the product, and then the inputs that are not its factors.
+func (g *Subgraph) epilogueBody(bodies []formula.Body) formula.Body {
+	inputs, factors := len(g.InputTypes), len(g.steps[0].inputs)
+	return g.body(1, bodies, append([]Value{Value(inputs)}, Span(Value(factors), inputs-factors)...))
 }
 
 // stepByStep runs the steps before split with their own kernels.
@@ -143,26 +177,41 @@ func (g *Subgraph) stepByStep(split int, bodies []formula.Body) (op.Kernel, erro
 		}
 		count += len(s.OutputTypes)
 	}
-	rest := formula.New(g.body(split, bodies, Span(0, count)))
-	return func(c *op.Context) error {
-		values, made, inner := make([]*tensor.Tensor, count), len(c.Inputs), &op.Context{Env: c.Env}
-		for i, input := range c.Inputs {
-			input.Retain(1)
-			values[i] = input
-		}
-		defer func() { release(values[:made]) }()
-		for i, s := range g.steps[:split] {
-			inputs := pick(values, s.inputs)
-			for _, input := range inputs {
-				input.Retain(1) // A later step may need it, so this one must not overwrite it.
+	// A value has an owner for each use to come, so that none is overwritten early or kept for long.
+	uses, kept := make([]int, len(g.types)), slices.Clone(g.results)
+	for i, s := range g.steps {
+		for _, v := range s.inputs {
+			if i < split {
+				uses[v]++
+			} else {
+				kept = append(kept, v)
 			}
-			err := inner.Call(kernels[i], inputs, values[made:made+len(s.OutputTypes)])
-			if release(inputs); err != nil {
+		}
+	}
+	kept = slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(kept, func(v Value) bool { return int(v) >= count }))))
+	for _, v := range kept {
+		uses[v]++
+	}
+	rest := formula.New(g.body(split, bodies, kept))
+	return func(c *op.Context) error {
+		values, inner := append(make([]*tensor.Tensor, 0, count), c.Inputs...), &op.Context{Env: c.Env}
+		for i, input := range values {
+			input.Retain(uses[i])
+		}
+		for i, s := range g.steps[:split] {
+			inputs, made := pick(values, s.inputs), len(values)
+			values = values[:made+len(s.OutputTypes)]
+			if err := inner.Call(kernels[i], inputs, values[made:]); err != nil {
 				return s.blame(err)
 			}
-			made += len(s.OutputTypes)
+			for v := made; v < len(values); v++ {
+				values[v].Retain(uses[v])
+			}
+			release(inputs)
+			release(values[made:])
 		}
-		return rest.RunOn(c, values)
+		defer release(pick(values, kept))
+		return rest.RunOn(c, pick(values, kept))
 	}, nil
 }
 

@@ -183,3 +183,37 @@ func TestABadFormulaIsRefused(t *testing.T) {
 	d.Fails(codes.InvalidArgument, "but T is", fused.Name, listed([]string{"IsNan"}, []int{1}, 0), zeros(2))
 	d.Fails(codes.InvalidArgument, "0 counts", fused.Name, listed([]string{"Neg"}, nil, 0), zeros(2))
 }
+
+func TestAttentionGivesTheBitsOfItsOps(t *testing.T) {
+	d, r := newDevice(t), rand.New(rand.NewPCG(3, 8))
+	for trial := range 36 {
+		s, rows, cols := &sketch{Device: d, t: t}, []int{1, 7, 130}[trial%3], []int{1, 20, 700}[trial/3%3]
+		random := func(dims ...int) *tensor.Tensor { return s.input(noise(r, -2, dims...)) }
+		weigh := func(scores *tensor.Tensor) *tensor.Tensor {
+			return s.run("Softmax", nil, s.run("AddV2", nil, s.run("Mul", nil, scores, random()), s.input(operandOf(r, scores.Shape()))))
+		}
+		switch batch := 1 + trial/9%2; {
+		case trial < 18: // The values may have a batch that the scores lack.
+			scores := s.run("BatchMatMulV2", op.With("adj_y", true), random(batch, 3, rows, 8), random(1, 3, cols, 8))
+			s.run("BatchMatMulV2", nil, weigh(scores), random(1+r.IntN(2), 3, cols, 5))
+		default:
+			scores := s.run("Einsum", op.With("equation", "aecd,abcd->acbe"), random(batch, cols, 3, 8), random(batch, rows, 3, 8))
+			s.run("Einsum", op.With("equation", "acbe,aecd->abcd"), weigh(scores), random(batch, cols, 3, 5))
+		}
+		s.checkFused()
+	}
+}
+
+func TestAttentionNeverStoresAllItsScores(t *testing.T) {
+	r, s := rand.New(rand.NewPCG(3, 8)), &sketch{Device: newDevice(t), t: t}
+	x := func() *tensor.Tensor { return s.input(noise(r, -2, 2, 1000, 4)) }
+	s.run("BatchMatMulV2", nil, s.run("Softmax", nil, s.run("BatchMatMulV2", op.With("adj_y", true), x(), x())), x())
+	s.Pool = &tensor.Pool{Limit: func(bytes int, allocate func()) error {
+		if bytes > 4<<20 {
+			return errs.New(codes.ResourceExhausted, "%d bytes are too many", bytes)
+		}
+		allocate()
+		return nil
+	}}
+	s.checkFused()
+}

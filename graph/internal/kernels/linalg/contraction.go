@@ -83,14 +83,13 @@ func strideOf(indices []index, t int) (stride int, even bool) {
 type contraction struct {
 	batch   []index
 	m, n, k int
-	a, b    factor
-	unpack  transfer // from the products to the result, unless they are the result
+	a, b, c factor
 }
 
-// factor is one side of the products.
+// factor is one side of the products, or their results.
 type factor struct {
 	input      int
-	pack       transfer // from the input to the matrices, unless they are in the input
+	pack       transfer // from the input to the matrices, or from those to the result, unless they are there already
 	stride     int
 	transposed bool
 }
@@ -108,8 +107,8 @@ func planContraction(indices []index, resultSize int) contraction {
 		b: planFactor(b, batch, terms, cols, inJust(indices, b)),
 	}
 	products := slices.Concat(batch, rows, cols)
-	if _, even := strideOf(products, result); !even || count(products) < resultSize {
-		p.unpack = packing(products, nil, result).inverse()
+	if p.c = planFactor(result, batch, rows, cols, nil); p.c.pack != nil || p.c.transposed || count(products) < resultSize {
+		p.c = factor{input: result, pack: packing(products, nil, result).inverse(), stride: p.n}
 	}
 	return p
 }
@@ -150,10 +149,10 @@ type einsumPlan struct {
 	pair   contraction
 }
 
-func planEinsum(e *equation, inputs []*tensor.Tensor) (*einsumPlan, error) {
+func planEinsum(e *equation, inputs [][]int) (*einsumPlan, error) {
 	p := new(einsumPlan)
 	for _, input := range inputs {
-		p.inputs, p.zero = append(p.inputs, slices.Clone(input.Shape())), p.zero || input.Size() == 0
+		p.inputs, p.zero = append(p.inputs, slices.Clone(input)), p.zero || slices.Contains(input, 0)
 	}
 	l, err := e.apply(p.inputs)
 	if err != nil {
@@ -176,6 +175,6 @@ func planEinsum(e *equation, inputs []*tensor.Tensor) (*einsumPlan, error) {
 	return p, nil
 }
 
-func (p *einsumPlan) serves(inputs []*tensor.Tensor) bool {
-	return p != nil && slices.EqualFunc(p.inputs, inputs, func(shape []int, input *tensor.Tensor) bool { return input.Shape().Equal(shape) })
+func (p *einsumPlan) serves(inputs [][]int) bool {
+	return p != nil && slices.EqualFunc(p.inputs, inputs, slices.Equal)
 }

@@ -95,7 +95,7 @@ func TestAttentionReadsItsInputsInPlace(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if p, err := planEinsum(e, inputs); err != nil || p.pair.a.pack != nil || p.pair.b.pack != nil {
+		if p, err := planEinsum(e, [][]int{inputs[0].Shape(), inputs[1].Shape()}); err != nil || p.pair.a.pack != nil || p.pair.b.pack != nil {
 			t.Errorf("%s: got %+v, %v", text, p, err)
 		}
 	}

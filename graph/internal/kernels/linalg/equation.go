@@ -40,6 +40,24 @@ type equation struct {
 	text   string
 	inputs []term
 	output term
+	loose  string // the letters whose axes may be broadcast, as those under an ellipsis may
+}
+
+// Broadcast is the attribute of an Einsum that stands for a BatchMatMulV2, and lists the letters of that one's batch.
+const Broadcast = "_broadcast"
+
+// equationOf returns that of an Einsum, or the one that does what a BatchMatMulV2 does.
+func equationOf(n *op.Node) (*equation, error) {
+	text := n.Str("equation")
+	if n.Def.Proto.GetName() == "BatchMatMulV2" {
+		x, y := map[bool]string{false: "ik", true: "ki"}[n.Bool("adj_x")], map[bool]string{false: "kj", true: "jk"}[n.Bool("adj_y")]
+		text = "..." + x + ",..." + y + "->...ij"
+	}
+	e, err := parseEquation(text, len(n.InputTypes))
+	if err == nil {
+		e.loose = n.Str(Broadcast)
+	}
+	return e, err
 }
 
 func parseEquation(text string, inputs int) (*equation, error) {
@@ -93,7 +111,7 @@ func (e *equation) apply(shapes [][]int) (labeling, error) {
 		l.inputs, maxHidden = append(l.inputs, t.labels(hidden)), max(maxHidden, hidden)
 		for axis, name := range l.inputs[i] {
 			size, fits := shapes[i][axis], true
-			if earlier, seen := l.sizes[name]; seen && name < 0 {
+			if earlier, seen := l.sizes[name]; seen && (name < 0 || strings.IndexByte(e.loose, byte(name)) >= 0) {
 				size, fits = broadcastBatches.join(earlier, size)
 			} else if seen {
 				size, fits = equalBatches.join(earlier, size)
@@ -120,7 +138,7 @@ func (l labeling) outputShape() tensor.Shape {
 }
 
 func inferEinsum(in *op.Inference) error {
-	e, err := parseEquation(in.Str("equation"), len(in.Inputs))
+	e, err := equationOf(in.Node)
 	if err != nil {
 		return err
 	}

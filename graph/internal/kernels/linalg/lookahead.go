@@ -19,7 +19,7 @@ func itemProductOp() op.Op {
 		Shape:     matMul{}.infer,
 		Cost:      matMulCost,
 		Kernel: func(n *op.Node) (op.Kernel, error) {
-			kernel, err := multiplier[float32](matMul{})
+			kernel, err := newMultiplier(matMul{}, tensor.Float32, gemm.MultiplyBatch[float32])
 			plain, name := kernel.Plain(), "look-ahead of "+n.Name
 			return func(c *op.Context) error {
 				ahead, err := op.Resource(c, tensor.Handle{Device: c.Device, Container: op.StepContainer, Name: name}, func() *lookahead { return new(lookahead) })

@@ -3,11 +3,12 @@ package linalg
 import (
 	"cmp"
 	"math/cmplx"
-	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/formula"
 	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -35,10 +36,11 @@ func matMulOps() []op.Op {
 }
 
 func (b batching) op(signature, typeAttr string) op.Op {
+	single, whole := matMulKernel(b, gemm.MultiplyBatch[float32]), matMulKernel(b, gemm.MultiplyBatch[int32])
 	typed := kernelutil.ByType(typeAttr, kernelutil.Factories{
-		tensor.Float32: matMulKernel[float32](b), tensor.Float64: matMulKernel[float64](b),
-		tensor.Int16: matMulKernel[int16](b), tensor.Int32: matMulKernel[int32](b), tensor.Int64: matMulKernel[int64](b),
-		tensor.Complex64: matMulKernel[complex64](b), tensor.Complex128: matMulKernel[complex128](b),
+		tensor.Float32: single, tensor.Float16: single, tensor.BFloat16: single, tensor.Float64: matMulKernel(b, gemm.MultiplyBatch[float64]),
+		tensor.Int16: whole, tensor.Int32: whole, tensor.Int64: matMulKernel(b, gemm.MultiplyBatch[int64]),
+		tensor.Complex64: matMulKernel(b, multiplyComplex[complex64, float32]), tensor.Complex128: matMulKernel(b, multiplyComplex[complex128, float64]),
 	})
 	return op.Op{
 		Signature: signature,
@@ -136,75 +138,108 @@ func matrixSizes(shape []int, flip bool) (rows, cols int) {
 	return kernelutil.SizeFromEnd(shape, 2), kernelutil.SizeFromEnd(shape, 1)
 }
 
-func matMulKernel[T kernelutil.Number](b batching) kernelutil.Factory {
+func matMulKernel[T kernelutil.Number](b batching, batch batchFunc[T]) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
-		kernel, err := multiplier[T](b.read(n))
+		kernel, err := newMultiplier(b.read(n), n.OutputTypes[0], batch)
 		return kernel.Plain(), err
 	}
 }
 
-// Product returns the kernel of a float32 MatMul, BatchMatMul or BatchMatMulV2.
+// Product returns the kernel of a float32 MatMul, BatchMatMul, BatchMatMulV2 or Einsum of two inputs.
 func Product(n *op.Node) (gemm.Kernel, error) {
-	b := map[string]batching{"BatchMatMul": equalBatches, "BatchMatMulV2": broadcastBatches}[n.Def.Proto.GetName()]
-	return multiplier[float32](b.read(n))
+	name := n.Def.Proto.GetName()
+	if name == "Einsum" {
+		return newEinsum(n, gemm.MultiplyBatch[float32])
+	}
+	b := map[string]batching{"BatchMatMul": equalBatches, "BatchMatMulV2": broadcastBatches}[name]
+	return newMultiplier(b.read(n), tensor.Float32, gemm.MultiplyBatch[float32])
 }
 
-func multiplier[T kernelutil.Number](m matMul) (gemm.Kernel, error) {
+// multiplier computes in T, which may be wider than its inputs and its output.
+type multiplier[T kernelutil.Number] struct {
+	matMul
+	dtype tensor.DType // of the output
+	batch batchFunc[T]
+	path  simd.Path
+	cache gemm.Cache
+}
+
+func newMultiplier[T kernelutil.Number](m matMul, output tensor.DType, batch batchFunc[T]) (gemm.Kernel, error) {
 	path, err := simd.Chosen()
-	cache := new(gemm.Cache)
-	return func(c *op.Context, plan gemm.Planner) error { return multiply[T](c, m, path, cache, plan) }, err
+	return (&multiplier[T]{matMul: m, dtype: output, batch: batch, path: path}).run, err
 }
 
-func multiply[T kernelutil.Number](c *op.Context, m matMul, path simd.Path, cache *gemm.Cache, plan gemm.Planner) error {
-	x, y := c.Inputs[0].Shape(), c.Inputs[1].Shape()
+func (m *multiplier[T]) run(c *op.Context, plan gemm.Planner) error {
 	var room [6]int
-	shape, terms, err := m.appendShape(room[:0], x, y)
+	shape, terms, err := m.appendShape(room[:0], c.Inputs[0].Shape(), c.Inputs[1].Shape())
 	if err != nil {
 		return err
 	}
 	if m.unread {
 		terms = 0
 	}
-	output := c.NewOutput(0, tensor.DTypeOf[T](), shape)
-	p := gemm.Product[T]{
-		M: kernelutil.SizeFromEnd(shape, 2), N: kernelutil.SizeFromEnd(shape, 1), K: terms,
-		A: operand[T](c, c.Inputs[0], m.flipX, m.batching), B: operand[T](c, c.Inputs[1], m.flipY, m.batching),
-		C: tensor.MustData[T](output), CStride: kernelutil.SizeFromEnd(shape, 1),
+	output := c.NewOutput(0, m.dtype, shape)
+	if m.dtype == tensor.DTypeOf[T]() {
+		return m.multiply(c, output, terms, plan)
 	}
-	count := tensor.Shape(shape[:len(shape)-2]).Size()
-	if count == 1 || !m.flipX && y[:len(y)-2].Size() == 1 { // Matrices that share B stack into one.
+	wide := c.Temp(tensor.DTypeOf[T](), shape)
+	if err := m.multiply(c, wide, terms, nil); err != nil {
+		return err
+	}
+	return cast(c, output, wide)
+}
+
+func (m *multiplier[T]) multiply(c *op.Context, output *tensor.Tensor, terms int, plan gemm.Planner) (err error) {
+	x, y, shape := c.Inputs[0].Shape(), c.Inputs[1].Shape(), output.Shape()
+	batch, cols := shape[:len(shape)-2], shape[len(shape)-1]
+	p, count := gemm.Product[T]{M: shape[len(shape)-2], N: cols, K: terms, C: tensor.MustData[T](output), CStride: cols}, batch.Size()
+	if p.A, err = m.operand(c, c.Inputs[0], m.flipX); err != nil {
+		return err
+	}
+	isOne := count == 1 || !m.flipX && y[:len(y)-2].Size() == 1 // Matrices that share B stack into one.
+	if weights := c.Inputs[1]; isOne && weights.DType() != output.DType() {
+		p.B, p.Narrow = gemm.Matrix[T]{Stride: y[len(y)-1], Transposed: m.flipY}, weights
+	} else if p.B, err = m.operand(c, weights, m.flipY); err != nil {
+		return err
+	}
+	if isOne {
 		p.M *= count
-		p.Epilogue, p.Cache, p.Weights = plan.For(c, output), cache, c.Inputs[1]
-		return gemm.Multiply(c, path, p)
+		p.Epilogue, p.Cache, p.Weights = plan.For(c, output, cols), &m.cache, c.Inputs[1]
+		return m.batch(c, m.path, p, 1, nil)
 	}
-	batch, xSize, ySize := slices.Clone(shape[:len(shape)-2]), p.M*p.K, p.K*p.N
-	return gemm.MultiplyBatch(c, path, p, count, func(i int) (a, b int) {
-		return kernelutil.BroadcastSource(i, batch, x[:len(x)-2]) * xSize, kernelutil.BroadcastSource(i, batch, y[:len(y)-2]) * ySize
+	xSize, ySize, xBatch, yBatch := p.M*p.K, p.K*p.N, x[:len(x)-2], y[:len(y)-2]
+	if xBatch.Size() == count && yBatch.Size() == count {
+		return m.batch(c, m.path, p, count, func(i int) (a, b int) { return i * xSize, i * ySize })
+	}
+	return m.batch(c, m.path, p, count, func(i int) (a, b int) {
+		return kernelutil.BroadcastSource(i, batch, xBatch) * xSize, kernelutil.BroadcastSource(i, batch, yBatch) * ySize
 	})
 }
 
 // operand returns an input's matrices, widened or conjugated if they must be.
-func operand[T kernelutil.Number](c *op.Context, t *tensor.Tensor, flip bool, b batching) gemm.Matrix[T] {
-	adjoint := flip && b != noBatch
-	switch dtype := t.DType(); {
-	case dtype == tensor.Int8:
-		t = converted(c, t, func(v int8) int32 { return int32(v) })
-	case dtype == tensor.Uint8:
-		t = converted(c, t, func(v uint8) int32 { return int32(v) })
-	case dtype == tensor.Complex64 && adjoint:
-		t = converted(c, t, func(v complex64) complex64 { return complex(real(v), -imag(v)) })
-	case dtype == tensor.Complex128 && adjoint:
-		t = converted(c, t, cmplx.Conj)
+func (m *multiplier[T]) operand(c *op.Context, t *tensor.Tensor, flip bool) (_ gemm.Matrix[T], err error) {
+	switch given, dtype := t, t.DType(); {
+	case dtype != tensor.DTypeOf[T]():
+		t = c.Temp(tensor.DTypeOf[T](), t.Shape())
+		err = cast(c, t, given)
+	case dtype == tensor.Complex64 && flip && m.batching != noBatch:
+		t = conjugated[complex64](c, t)
+	case dtype == tensor.Complex128 && flip && m.batching != noBatch:
+		t = conjugated[complex128](c, t)
 	}
-	return gemm.Matrix[T]{Data: tensor.MustData[T](t), Stride: kernelutil.SizeFromEnd(t.Shape(), 1), Transposed: flip}
+	return gemm.Matrix[T]{Data: tensor.MustData[T](t), Stride: kernelutil.SizeFromEnd(t.Shape(), 1), Transposed: flip}, err
 }
 
-func converted[From, To tensor.Element](c *op.Context, t *tensor.Tensor, convert func(From) To) *tensor.Tensor {
-	result := c.Temp(tensor.DTypeOf[To](), t.Shape())
-	to, from := tensor.MustData[To](result), tensor.MustData[From](t)
+func cast(c *op.Context, to, from *tensor.Tensor) error {
+	return formula.Map(c, vector.FindCast(from.DType(), to.DType()), to, from)
+}
+
+func conjugated[T kernelutil.Complex](c *op.Context, t *tensor.Tensor) *tensor.Tensor {
+	result := c.Temp(t.DType(), t.Shape())
+	to, from := tensor.MustData[T](result), tensor.MustData[T](t)
 	for first, end := range c.Chunks(len(from), 1) {
 		for i, value := range from[first:end] {
-			to[first+i] = convert(value)
+			to[first+i] = T(cmplx.Conj(complex128(value)))
 		}
 	}
 	return result

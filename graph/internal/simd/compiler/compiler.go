@@ -36,6 +36,9 @@ var (
 	avx512  = Target{simd.AVX512, "AVX512", 64, newX86Backend}
 )
 
+// Targets returns them all, in the order of their paths.
+func Targets() []Target { return []Target{plainGo, neon, avx2, avx512} }
+
 // Package is the routines of one Go package.
 type Package struct {
 	name         string

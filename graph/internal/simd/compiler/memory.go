@@ -111,7 +111,7 @@ func (g Group) laneType(memory tensor.DType) tensor.DType {
 	return integerOf(g.laneSize)
 }
 
-// Load reads consecutive elements. Lanes outside the group may have anything.
+// Load reads consecutive elements. Lanes outside a [Func.Remainder] or a [Func.Loop] get zeros.
 func (g Group) Load(memory tensor.DType, at Mem) Vec {
 	x := g.Operand(memory, at)
 	for i, v := range x.values {
