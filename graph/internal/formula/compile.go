@@ -45,7 +45,8 @@ type pass struct {
 	cols, rows int   // the innermost axes
 	outer      []int // the others, innermost first
 	steps      []step
-	block      int // elements
+	small      []smallStep // stand for the steps if there is only one block
+	block      int         // elements
 	blockWidth int
 	scratch    int // bytes
 
@@ -176,7 +177,9 @@ func (p *pass) compile(owner *plan) float64 {
 	for _, n := range p.nodes {
 		p.steps = append(p.steps, p.stepFor(n, held, owner))
 	}
-	p.nodes = nil
+	if p.nodes = nil; owner.epilogue == nil || p != owner.passes[len(owner.passes)-1] {
+		p.simplify()
+	}
 	return cost * float64(p.size)
 }
 

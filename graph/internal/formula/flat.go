@@ -30,9 +30,11 @@ func RunFlat(c *op.Context, f *vector.Function, shape tensor.Shape) error {
 
 // Map sets an output from a function of one or two inputs, each of which has its size or one element.
 func Map(c *op.Context, f *vector.Function, output *tensor.Tensor, inputs ...*tensor.Tensor) error {
-	a := vector.Args{Z: elements(output), X: elements(inputs[0]), Rows: 1, Cols: output.Size()}
+	var a vector.Args
+	a.Z.Data, a.Z.Step, a.Rows, a.Cols = address(output), f.Out.Size(), 1, output.Size()
+	a.X.Data, a.X.Step = address(inputs[0]), f.In[0].Size()
 	if len(inputs) > 1 {
-		if a.Y = elements(inputs[1]); inputs[0].Size() < a.Cols {
+		if a.Y.Data, a.Y.Step = address(inputs[1]), f.In[1].Size(); inputs[0].Size() < a.Cols {
 			a.X.Step = 0
 		} else if inputs[1].Size() < a.Cols {
 			a.Y.Step = 0

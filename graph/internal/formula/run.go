@@ -125,7 +125,10 @@ func (p *pass) runTiles(shared []unsafe.Pointer, first, end int) error {
 		defer scratches.Put(s)
 		buffers = append(buffers, s.start(p.scratch))
 	}
-	if p.tileRows*p.tileCols == p.size {
+	switch {
+	case p.small != nil:
+		return runSmall(p.small, buffers)
+	case p.tileRows*p.tileCols == p.size:
 		return p.cover(buffers, area{rows: p.tileRows, cols: p.cols}, nil)
 	}
 	across, down := ceilDiv(p.cols, p.tileCols), ceilDiv(p.period, p.tileRows)
@@ -219,41 +222,16 @@ func (p *pass) prepare(a *vector.Args, s *step, b *block) {
 			b.find(&a.W, &s.w)
 		}
 	}
-	switch a.Rows, a.Cols = b.rows, b.cols; {
-	case s.kind == mapTotals:
-		a.Rows, a.Cols = 1, b.rows
-	case s.kind == mapElements && s.isFlat && b.cols == p.cols:
-		a.Rows, a.Cols = 1, b.rows*b.cols
-	}
+	a.Rows, a.Cols = p.extent(s, b.rows, b.cols)
 }
 
-// Replay is an [op.Replayer].
-func (f *Formula) Replay(output *tensor.Tensor, inputs []*tensor.Tensor) func() {
-	p, err := f.planFor(inputs, nil)
-	if err != nil || len(p.read) > 0 || p.outputs[0].isView || !output.DType().IsPlain() || output.Size() == 0 {
-		return nil
+// extent returns the matrix that a step sees in a block.
+func (p *pass) extent(s *step, rows, cols int) (_, _ int) {
+	switch {
+	case s.kind == mapTotals:
+		return 1, rows
+	case s.kind == mapElements && s.isFlat && cols == p.cols:
+		return 1, rows * cols
 	}
-	buffers := append(appendAddresses(nil, inputs), address(output))
-	for _, b := range p.buffers[1:] {
-		if b.constant == nil {
-			return nil
-		}
-		buffers = append(buffers, address(b.constant))
-	}
-	only := p.passes[0]
-	if only.size > only.block || len(only.outer) > 0 {
-		return nil
-	}
-	whole := block{buffers: append(buffers, new(scratch).start(only.scratch)), rows: only.rows, cols: only.cols}
-	calls := make([]vector.Args, len(only.steps))
-	for i := range only.steps {
-		if only.prepare(&calls[i], &only.steps[i], &whole); only.steps[i].function == nil || only.steps[i].function.CanFail() {
-			return nil
-		}
-	}
-	return func() {
-		for i := range calls {
-			_ = only.steps[i].function.Call(&calls[i])
-		}
-	}
+	return rows, cols
 }

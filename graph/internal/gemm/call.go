@@ -72,12 +72,11 @@ func (k *call) setSteps(steps []Step) { k.steps, k.stepCount = unsafe.SliceData(
 
 func (k *call) multiply(path simd.Path, r *routines) { run(path, r.strips[min(k.rows, 3)-1], k) }
 
-// multiplyByRows takes the rows of B, which are bStep apart, as the columns of the other factor.
+// multiplyByRows takes the rows of B, which are bStep apart, as the columns of the other factor. It applies no steps.
 func (k *call) multiplyByRows(path simd.Path, r *routines) {
 	if k.rows == 1 {
 		run(path, r.rowDots, k)
 	} else {
 		run(path, r.dots, k)
 	}
-	k.applySteps()
 }

@@ -79,18 +79,6 @@ func (e *Epilogue) check(end, cols int) {
 	}
 }
 
-// FinishRows applies all of an epilogue to rows first to end-1 of a result that has no gaps.
-func FinishRows[T any](e *Epilogue, result []T, cols, first, end int) {
-	if e == nil || first == end {
-		return
-	}
-	e.check(end*cols, cols)
-	k := call{c: start(result[first*cols : end*cols]), cRow: cols * floatSize, rows: end - first, cols: cols, offset: first * cols * floatSize}
-	k.setSteps(e.Steps)
-	k.applySteps()
-	e.Finish(Block{first, end - first, 0, cols})
-}
-
 const floatSize = 4
 
 var actions = [...]*vector.Function{
@@ -98,18 +86,28 @@ var actions = [...]*vector.Function{
 	Rectify: vector.Find("Relu", tensor.Float32), Cap: vector.Find("AtMost", tensor.Float32),
 }
 
-// applySteps is for a routine that can't do so in its registers.
-func (k *call) applySteps() {
-	sums := vector.Operand{Data: k.c, Row: k.cRow, Step: floatSize}
-	for i := range k.stepCount {
-		s, a := &unsafe.Slice(k.steps, k.stepCount)[i], vector.Args{Z: sums, X: sums, Rows: k.rows, Cols: k.cols}
+// FinishRows applies all of an epilogue to rows first to end-1 of a result that has no gaps.
+func FinishRows[T any](e *Epilogue, result []T, cols, first, end int) {
+	if e != nil && first < end {
+		b := Block{first, end - first, 0, cols}
+		e.check(end*cols, cols)
+		applySteps(e.Steps, result[first*cols:], cols, first*cols, b)
+		e.Finish(b)
+	}
+}
+
+// applySteps is for a routine that can't do so in its registers. A block starts the sums, and is at an offset in the result.
+func applySteps[T any](steps []Step, sums []T, stride, offset int, b Block) {
+	for i := range steps {
+		s, z := &steps[i], vector.Matrix(sums, stride, b.Rows, b.Cols)
+		a := vector.Args{Z: z, X: z, Rows: b.Rows, Cols: b.Cols}
 		switch {
 		case s.Action > Scale:
 			a.Y = vector.Operand{Data: unsafe.Pointer(&s.Limit)}
 		case s.Whole:
-			a.Y = vector.Operand{Data: unsafe.Add(start(s.Data), k.offset), Row: k.cRow, Step: floatSize}
+			a.Y = vector.Matrix(s.Data[offset:], stride, b.Rows, b.Cols)
 		default:
-			a.Y = vector.Operand{Data: unsafe.Add(start(s.Data), k.col), Step: floatSize}
+			a.Y = vector.Matrix(s.Data[b.Col:], 0, 1, b.Cols)
 		}
 		_ = actions[s.Action].Call(&a) // None can fail.
 	}

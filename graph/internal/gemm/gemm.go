@@ -103,10 +103,9 @@ func MultiplyBatch[T Element](c *op.Context, path simd.Path, p Product[T], count
 		for i := range count {
 			clearRows(p.result(i), p.CStride, p.M, p.N)
 		}
-		zeros := p.callFor(p.C, Block{0, p.M, 0, p.N})
-		zeros.setSteps(p.Epilogue.steps())
-		zeros.applySteps()
-		p.Epilogue.Finish(Block{p.Row, p.M, p.Col, p.N})
+		all := Block{p.Row, p.M, p.Col, p.N}
+		applySteps(p.Epilogue.steps(), p.C, p.CStride, p.Row*p.CStride+p.Col, all)
+		p.Epilogue.Finish(all)
 		return nil
 	}
 	if starts == nil && count == 1 && p.isLongSum() {

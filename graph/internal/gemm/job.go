@@ -129,8 +129,11 @@ func (j *job[T]) piece(a, b, c []T, piece Block, scratch []T) {
 			} else {
 				s.multiply(j.path, routines)
 			}
-			if isLast {
-				j.Epilogue.Finish(Block{j.Row + row, s.rows, j.Col + piece.Col, s.cols})
+			if band := (Block{j.Row + row, s.rows, j.Col + piece.Col, s.cols}); isLast && j.Epilogue != nil {
+				if j.method == dotted {
+					applySteps(j.Epilogue.Steps, c[row*j.CStride+piece.Col:], j.CStride, s.offset/size, band)
+				}
+				j.Epilogue.Finish(band)
 			}
 		}
 	}

@@ -58,6 +58,7 @@ func (s *Stencil[T]) Apply(offset, rows int, taps []Tap) {
 		k.multiply(s.Path, r)
 	case ByRows:
 		k.multiplyByRows(s.Path, r)
+		applySteps(s.Epilogue.steps(), s.Out[offset:], s.OutStride, offset, Block{0, rows, s.Col, s.Cols})
 	default:
 		run(s.Path, r.stencils[min(rows, 3)-1], &k)
 	}

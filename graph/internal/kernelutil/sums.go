@@ -13,12 +13,6 @@ type SumLoop func(out, a, b *tensor.Tensor, first, end int)
 
 // SumLoopFor returns the loop that adds or subtracts a type, or nil if the type is not a number.
 func SumLoopFor(dtype tensor.DType, subtract bool) SumLoop {
-	switch dtype {
-	case tensor.Int8, tensor.Uint8:
-		return shortSums[uint8](subtract)
-	case tensor.Int16, tensor.Uint16:
-		return shortSums[uint16](subtract)
-	}
 	f := vector.Find("Add", dtype)
 	if subtract {
 		f = vector.Find("Sub", dtype)
@@ -33,23 +27,6 @@ func SumLoopFor(dtype tensor.DType, subtract bool) SumLoop {
 		}
 		if first < end {
 			_ = f.Call(&vector.Args{Z: operand(out), X: operand(a), Y: operand(b), Rows: 1, Cols: end - first}) // Sums can't fail.
-		}
-	}
-}
-
-// shortSums serves signed types too, whose sums have the same bits.
-func shortSums[T uint8 | uint16](subtract bool) SumLoop {
-	sign := T(1)
-	if subtract {
-		sign = -sign
-	}
-	elements := func(t *tensor.Tensor) []T {
-		return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(t.Bytes()))), t.Size())
-	}
-	return func(out, a, b *tensor.Tensor, first, end int) {
-		z, x, y := elements(out)[first:end], elements(a)[first:end], elements(b)[first:end]
-		for i := range z {
-			z[i] = x[i] + sign*y[i]
 		}
 	}
 }

@@ -70,6 +70,8 @@ func (t table) addReinterpreted() {
 	for _, dtype := range []tensor.DType{tensor.Uint32, tensor.Uint64} {
 		alias(dtype, "Add", "Sub", "Mul", "Neg", "Square", "SquaredDifference", "Equal", "NotEqual", "Invert", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift")
 	}
+	alias(tensor.Uint8, "Add", "Sub")
+	alias(tensor.Uint16, "Add", "Sub")
 	t.reinterpret("Real", t[key{"Cast", tensor.Int64, tensor.Int32}], tensor.Float32, tensor.Complex64)
 	t.reinterpret("Imag", t[key{name: "HighHalf", in: tensor.Int64}], tensor.Float32, tensor.Complex64)
 	t.reinterpret("Complex", t[key{name: "JoinHalves", in: tensor.Uint32}], tensor.Complex64, tensor.Float32, tensor.Float32)

@@ -3,11 +3,10 @@
 package vector
 
 import (
-	"math"
-	"unsafe"
-
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"math"
+	"unsafe"
 )
 
 var functions = [...]Function{
@@ -17,12 +16,16 @@ var functions = [...]Function{
 	{Name: "Add", In: []tensor.DType{tensor.Int64, tensor.Int64}, Out: tensor.Int64, Operations: 2, routine: addInt64, declines: false},
 	{Name: "Add", In: []tensor.DType{tensor.Float16, tensor.Float16}, Out: tensor.Float16, Operations: 1, routine: addFloat16, declines: false},
 	{Name: "Add", In: []tensor.DType{tensor.BFloat16, tensor.BFloat16}, Out: tensor.BFloat16, Operations: 11, routine: addBFloat16, declines: false},
+	{Name: "Add", In: []tensor.DType{tensor.Int8, tensor.Int8}, Out: tensor.Int8, Operations: 1, routine: addInt8, declines: false},
+	{Name: "Add", In: []tensor.DType{tensor.Int16, tensor.Int16}, Out: tensor.Int16, Operations: 1, routine: addInt16, declines: false},
 	{Name: "Sub", In: []tensor.DType{tensor.Float32, tensor.Float32}, Out: tensor.Float32, Operations: 1, routine: subFloat32, declines: false},
 	{Name: "Sub", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 2, routine: subFloat64, declines: false},
 	{Name: "Sub", In: []tensor.DType{tensor.Int32, tensor.Int32}, Out: tensor.Int32, Operations: 1, routine: subInt32, declines: false},
 	{Name: "Sub", In: []tensor.DType{tensor.Int64, tensor.Int64}, Out: tensor.Int64, Operations: 2, routine: subInt64, declines: false},
 	{Name: "Sub", In: []tensor.DType{tensor.Float16, tensor.Float16}, Out: tensor.Float16, Operations: 1, routine: subFloat16, declines: false},
 	{Name: "Sub", In: []tensor.DType{tensor.BFloat16, tensor.BFloat16}, Out: tensor.BFloat16, Operations: 11, routine: subBFloat16, declines: false},
+	{Name: "Sub", In: []tensor.DType{tensor.Int8, tensor.Int8}, Out: tensor.Int8, Operations: 1, routine: subInt8, declines: false},
+	{Name: "Sub", In: []tensor.DType{tensor.Int16, tensor.Int16}, Out: tensor.Int16, Operations: 1, routine: subInt16, declines: false},
 	{Name: "Mul", In: []tensor.DType{tensor.Float32, tensor.Float32}, Out: tensor.Float32, Operations: 1, routine: mulFloat32, declines: false},
 	{Name: "Mul", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 2, routine: mulFloat64, declines: false},
 	{Name: "Mul", In: []tensor.DType{tensor.Int32, tensor.Int32}, Out: tensor.Int32, Operations: 1, routine: mulInt32, declines: false},
@@ -296,300 +299,304 @@ const (
 	addInt64                   = 3
 	addFloat16                 = 4
 	addBFloat16                = 5
-	subFloat32                 = 6
-	subFloat64                 = 7
-	subInt32                   = 8
-	subInt64                   = 9
-	subFloat16                 = 10
-	subBFloat16                = 11
-	mulFloat32                 = 12
-	mulFloat64                 = 13
-	mulInt32                   = 14
-	mulInt64                   = 15
-	mulFloat16                 = 16
-	mulBFloat16                = 17
-	divFloat32                 = 18
-	divFloat64                 = 19
-	divFloat16                 = 20
-	divBFloat16                = 21
-	minimumFloat32             = 22
-	minimumFloat64             = 23
-	minimumInt32               = 24
-	minimumInt64               = 25
-	maximumFloat32             = 26
-	maximumFloat64             = 27
-	maximumInt32               = 28
-	maximumInt64               = 29
-	atMostFloat32              = 30
-	atMostFloat64              = 31
-	atMostInt32                = 32
-	atMostInt64                = 33
-	atLeastFloat32             = 34
-	atLeastFloat64             = 35
-	atLeastInt32               = 36
-	atLeastInt64               = 37
-	squaredDifferenceFloat32   = 38
-	squaredDifferenceFloat64   = 39
-	squaredDifferenceInt32     = 40
-	squaredDifferenceInt64     = 41
-	divNoNanFloat32            = 42
-	divNoNanFloat64            = 43
-	mulNoNanFloat32            = 44
-	mulNoNanFloat64            = 45
-	xdivyFloat32               = 46
-	xdivyFloat64               = 47
-	xmulyFloat32               = 48
-	xmulyFloat64               = 49
-	modFloat32                 = 50
-	modFloat64                 = 51
-	floorModFloat32            = 52
-	floorModFloat64            = 53
-	negFloat32                 = 54
-	negFloat64                 = 55
-	negInt32                   = 56
-	negInt64                   = 57
-	absFloat32                 = 58
-	absFloat64                 = 59
-	absInt32                   = 60
-	absInt64                   = 61
-	squareFloat32              = 62
-	squareFloat64              = 63
-	squareInt32                = 64
-	squareInt64                = 65
-	signFloat32                = 66
-	signFloat64                = 67
-	sqrtFloat32                = 68
-	sqrtFloat64                = 69
-	rsqrtFloat32               = 70
-	rsqrtFloat64               = 71
-	reciprocalFloat32          = 72
-	reciprocalFloat64          = 73
-	floorFloat32               = 74
-	floorFloat64               = 75
-	ceilFloat32                = 76
-	ceilFloat64                = 77
-	roundFloat32               = 78
-	roundFloat64               = 79
-	truncFloat32               = 80
-	truncFloat64               = 81
-	signInt32                  = 82
-	signInt64                  = 83
-	invertInt32                = 84
-	invertInt64                = 85
-	bitwiseAndInt32            = 86
-	bitwiseAndInt64            = 87
-	bitwiseOrInt32             = 88
-	bitwiseOrInt64             = 89
-	bitwiseXorInt32            = 90
-	bitwiseXorInt64            = 91
-	leftShiftInt32             = 92
-	leftShiftInt64             = 93
-	rightShiftInt32            = 94
-	rightShiftInt64            = 95
-	divInt32                   = 96
-	modInt32                   = 97
-	floorDivInt32              = 98
-	floorModInt32              = 99
-	equalFloat32               = 100
-	equalFloat64               = 101
-	equalInt32                 = 102
-	equalInt64                 = 103
-	notEqualFloat32            = 104
-	notEqualFloat64            = 105
-	notEqualInt32              = 106
-	notEqualInt64              = 107
-	greaterFloat32             = 108
-	greaterFloat64             = 109
-	greaterInt32               = 110
-	greaterInt64               = 111
-	greaterEqualFloat32        = 112
-	greaterEqualFloat64        = 113
-	greaterEqualInt32          = 114
-	greaterEqualInt64          = 115
-	isNanFloat32               = 116
-	isNanFloat64               = 117
-	isInfFloat32               = 118
-	isInfFloat64               = 119
-	isFiniteFloat32            = 120
-	isFiniteFloat64            = 121
-	logicalAndBool             = 122
-	logicalOrBool              = 123
-	logicalNotBool             = 124
-	copyInt8                   = 125
-	copyInt16                  = 126
-	copyInt32                  = 127
-	copyInt64                  = 128
-	selectInt8                 = 129
-	selectInt16                = 130
-	selectInt32                = 131
-	selectInt64                = 132
-	highHalfInt64              = 133
-	joinHalvesUint32           = 134
-	castInt8ToInt32            = 135
-	castUint8ToInt32           = 136
-	castInt16ToInt32           = 137
-	castUint16ToInt32          = 138
-	castInt64ToInt32           = 139
-	castInt32ToInt64           = 140
-	castUint32ToInt64          = 141
-	castInt32ToInt8            = 142
-	castInt32ToInt16           = 143
-	castFloat16ToFloat32       = 144
-	castBFloat16ToFloat32      = 145
-	castFloat64ToFloat32       = 146
-	castFloat32ToFloat16       = 147
-	castFloat32ToBFloat16      = 148
-	castFloat32ToFloat64       = 149
-	castInt8ToFloat32          = 150
-	castUint8ToFloat32         = 151
-	castInt32ToFloat32         = 152
-	castInt32ToFloat64         = 153
-	castInt64ToFloat64         = 154
-	castInt64ToFloat32         = 155
-	castFloat32ToInt32         = 156
-	castFloat64ToInt32         = 157
-	castFloat32ToInt64         = 158
-	castFloat64ToInt64         = 159
-	castFloat32ToBool          = 160
-	castFloat64ToBool          = 161
-	castInt32ToBool            = 162
-	castInt64ToBool            = 163
-	reluFloat32                = 164
-	reluFloat64                = 165
-	reluInt32                  = 166
-	reluInt64                  = 167
-	relu6Float32               = 168
-	relu6Float64               = 169
-	relu6Int32                 = 170
-	relu6Int64                 = 171
-	sigmoidFloat32             = 172
-	sigmoidFloat64             = 173
-	eluFloat32                 = 174
-	eluFloat64                 = 175
-	seluFloat32                = 176
-	seluFloat64                = 177
-	softplusFloat32            = 178
-	softplusFloat64            = 179
-	softsignFloat32            = 180
-	softsignFloat64            = 181
-	leakFloat32                = 182
-	leakFloat64                = 183
-	reluGradFloat32            = 184
-	reluGradFloat64            = 185
-	reluGradInt32              = 186
-	reluGradInt64              = 187
-	relu6GradFloat32           = 188
-	relu6GradFloat64           = 189
-	relu6GradInt32             = 190
-	relu6GradInt64             = 191
-	eluGradFloat32             = 192
-	eluGradFloat64             = 193
-	seluGradFloat32            = 194
-	seluGradFloat64            = 195
-	softplusGradFloat32        = 196
-	softplusGradFloat64        = 197
-	softsignGradFloat32        = 198
-	softsignGradFloat64        = 199
-	tanhGradFloat32            = 200
-	tanhGradFloat64            = 201
-	sigmoidGradFloat32         = 202
-	sigmoidGradFloat64         = 203
-	sqrtGradFloat32            = 204
-	sqrtGradFloat64            = 205
-	rsqrtGradFloat32           = 206
-	rsqrtGradFloat64           = 207
-	reciprocalGradFloat32      = 208
-	reciprocalGradFloat64      = 209
-	expFloat32                 = 210
-	expFloat64                 = 211
-	expm1Float32               = 212
-	expm1Float64               = 213
-	tanhFloat32                = 214
-	tanhFloat64                = 215
-	coshFloat32                = 216
-	coshFloat64                = 217
-	sinhFloat32                = 218
-	sinhFloat64                = 219
-	powFloat32                 = 220
-	powFloat64                 = 221
-	logFloat32                 = 222
-	logFloat64                 = 223
-	log1pFloat32               = 224
-	log1pFloat64               = 225
-	asinhFloat32               = 226
-	asinhFloat64               = 227
-	acoshFloat32               = 228
-	acoshFloat64               = 229
-	atanhFloat32               = 230
-	atanhFloat64               = 231
-	sinFloat32                 = 232
-	sinFloat64                 = 233
-	cosFloat32                 = 234
-	cosFloat64                 = 235
-	tanFloat32                 = 236
-	tanFloat64                 = 237
-	atanFloat32                = 238
-	atanFloat64                = 239
-	asinFloat32                = 240
-	asinFloat64                = 241
-	acosFloat32                = 242
-	acosFloat64                = 243
-	atan2Float32               = 244
-	atan2Float64               = 245
-	erfFloat32                 = 246
-	erfcFloat32                = 247
-	erfinvFloat32              = 248
-	lgammaFloat32              = 249
-	digammaFloat32             = 250
-	sumRowsFloat32             = 251
-	sumColumnsFloat32          = 252
-	prodRowsFloat32            = 253
-	prodColumnsFloat32         = 254
-	maxRowsFloat32             = 255
-	maxColumnsFloat32          = 256
-	minRowsFloat32             = 257
-	minColumnsFloat32          = 258
-	sumRowsFloat64             = 259
-	sumColumnsFloat64          = 260
-	prodRowsFloat64            = 261
-	prodColumnsFloat64         = 262
-	maxRowsFloat64             = 263
-	maxColumnsFloat64          = 264
-	minRowsFloat64             = 265
-	minColumnsFloat64          = 266
-	sumRowsInt32               = 267
-	sumColumnsInt32            = 268
-	prodRowsInt32              = 269
-	prodColumnsInt32           = 270
-	maxRowsInt32               = 271
-	maxColumnsInt32            = 272
-	minRowsInt32               = 273
-	minColumnsInt32            = 274
-	sumRowsInt64               = 275
-	sumColumnsInt64            = 276
-	prodRowsInt64              = 277
-	prodColumnsInt64           = 278
-	maxRowsInt64               = 279
-	maxColumnsInt64            = 280
-	minRowsInt64               = 281
-	minColumnsInt64            = 282
-	sumOfSquaresRowsFloat32    = 283
-	sumOfSquaresColumnsFloat32 = 284
-	largestRowsFloat32         = 285
-	largestColumnsFloat32      = 286
-	sumOfSquaresRowsFloat64    = 287
-	sumOfSquaresColumnsFloat64 = 288
-	largestRowsFloat64         = 289
-	largestColumnsFloat64      = 290
-	maxRowsUint8               = 291
-	maxColumnsUint8            = 292
-	minRowsUint8               = 293
-	minColumnsUint8            = 294
-	copyRows                   = 295
-	transposeInt8              = 296
-	transposeInt16             = 297
-	transposeInt32             = 298
-	transposeInt64             = 299
+	addInt8                    = 6
+	addInt16                   = 7
+	subFloat32                 = 8
+	subFloat64                 = 9
+	subInt32                   = 10
+	subInt64                   = 11
+	subFloat16                 = 12
+	subBFloat16                = 13
+	subInt8                    = 14
+	subInt16                   = 15
+	mulFloat32                 = 16
+	mulFloat64                 = 17
+	mulInt32                   = 18
+	mulInt64                   = 19
+	mulFloat16                 = 20
+	mulBFloat16                = 21
+	divFloat32                 = 22
+	divFloat64                 = 23
+	divFloat16                 = 24
+	divBFloat16                = 25
+	minimumFloat32             = 26
+	minimumFloat64             = 27
+	minimumInt32               = 28
+	minimumInt64               = 29
+	maximumFloat32             = 30
+	maximumFloat64             = 31
+	maximumInt32               = 32
+	maximumInt64               = 33
+	atMostFloat32              = 34
+	atMostFloat64              = 35
+	atMostInt32                = 36
+	atMostInt64                = 37
+	atLeastFloat32             = 38
+	atLeastFloat64             = 39
+	atLeastInt32               = 40
+	atLeastInt64               = 41
+	squaredDifferenceFloat32   = 42
+	squaredDifferenceFloat64   = 43
+	squaredDifferenceInt32     = 44
+	squaredDifferenceInt64     = 45
+	divNoNanFloat32            = 46
+	divNoNanFloat64            = 47
+	mulNoNanFloat32            = 48
+	mulNoNanFloat64            = 49
+	xdivyFloat32               = 50
+	xdivyFloat64               = 51
+	xmulyFloat32               = 52
+	xmulyFloat64               = 53
+	modFloat32                 = 54
+	modFloat64                 = 55
+	floorModFloat32            = 56
+	floorModFloat64            = 57
+	negFloat32                 = 58
+	negFloat64                 = 59
+	negInt32                   = 60
+	negInt64                   = 61
+	absFloat32                 = 62
+	absFloat64                 = 63
+	absInt32                   = 64
+	absInt64                   = 65
+	squareFloat32              = 66
+	squareFloat64              = 67
+	squareInt32                = 68
+	squareInt64                = 69
+	signFloat32                = 70
+	signFloat64                = 71
+	sqrtFloat32                = 72
+	sqrtFloat64                = 73
+	rsqrtFloat32               = 74
+	rsqrtFloat64               = 75
+	reciprocalFloat32          = 76
+	reciprocalFloat64          = 77
+	floorFloat32               = 78
+	floorFloat64               = 79
+	ceilFloat32                = 80
+	ceilFloat64                = 81
+	roundFloat32               = 82
+	roundFloat64               = 83
+	truncFloat32               = 84
+	truncFloat64               = 85
+	signInt32                  = 86
+	signInt64                  = 87
+	invertInt32                = 88
+	invertInt64                = 89
+	bitwiseAndInt32            = 90
+	bitwiseAndInt64            = 91
+	bitwiseOrInt32             = 92
+	bitwiseOrInt64             = 93
+	bitwiseXorInt32            = 94
+	bitwiseXorInt64            = 95
+	leftShiftInt32             = 96
+	leftShiftInt64             = 97
+	rightShiftInt32            = 98
+	rightShiftInt64            = 99
+	divInt32                   = 100
+	modInt32                   = 101
+	floorDivInt32              = 102
+	floorModInt32              = 103
+	equalFloat32               = 104
+	equalFloat64               = 105
+	equalInt32                 = 106
+	equalInt64                 = 107
+	notEqualFloat32            = 108
+	notEqualFloat64            = 109
+	notEqualInt32              = 110
+	notEqualInt64              = 111
+	greaterFloat32             = 112
+	greaterFloat64             = 113
+	greaterInt32               = 114
+	greaterInt64               = 115
+	greaterEqualFloat32        = 116
+	greaterEqualFloat64        = 117
+	greaterEqualInt32          = 118
+	greaterEqualInt64          = 119
+	isNanFloat32               = 120
+	isNanFloat64               = 121
+	isInfFloat32               = 122
+	isInfFloat64               = 123
+	isFiniteFloat32            = 124
+	isFiniteFloat64            = 125
+	logicalAndBool             = 126
+	logicalOrBool              = 127
+	logicalNotBool             = 128
+	copyInt8                   = 129
+	copyInt16                  = 130
+	copyInt32                  = 131
+	copyInt64                  = 132
+	selectInt8                 = 133
+	selectInt16                = 134
+	selectInt32                = 135
+	selectInt64                = 136
+	highHalfInt64              = 137
+	joinHalvesUint32           = 138
+	castInt8ToInt32            = 139
+	castUint8ToInt32           = 140
+	castInt16ToInt32           = 141
+	castUint16ToInt32          = 142
+	castInt64ToInt32           = 143
+	castInt32ToInt64           = 144
+	castUint32ToInt64          = 145
+	castInt32ToInt8            = 146
+	castInt32ToInt16           = 147
+	castFloat16ToFloat32       = 148
+	castBFloat16ToFloat32      = 149
+	castFloat64ToFloat32       = 150
+	castFloat32ToFloat16       = 151
+	castFloat32ToBFloat16      = 152
+	castFloat32ToFloat64       = 153
+	castInt8ToFloat32          = 154
+	castUint8ToFloat32         = 155
+	castInt32ToFloat32         = 156
+	castInt32ToFloat64         = 157
+	castInt64ToFloat64         = 158
+	castInt64ToFloat32         = 159
+	castFloat32ToInt32         = 160
+	castFloat64ToInt32         = 161
+	castFloat32ToInt64         = 162
+	castFloat64ToInt64         = 163
+	castFloat32ToBool          = 164
+	castFloat64ToBool          = 165
+	castInt32ToBool            = 166
+	castInt64ToBool            = 167
+	reluFloat32                = 168
+	reluFloat64                = 169
+	reluInt32                  = 170
+	reluInt64                  = 171
+	relu6Float32               = 172
+	relu6Float64               = 173
+	relu6Int32                 = 174
+	relu6Int64                 = 175
+	sigmoidFloat32             = 176
+	sigmoidFloat64             = 177
+	eluFloat32                 = 178
+	eluFloat64                 = 179
+	seluFloat32                = 180
+	seluFloat64                = 181
+	softplusFloat32            = 182
+	softplusFloat64            = 183
+	softsignFloat32            = 184
+	softsignFloat64            = 185
+	leakFloat32                = 186
+	leakFloat64                = 187
+	reluGradFloat32            = 188
+	reluGradFloat64            = 189
+	reluGradInt32              = 190
+	reluGradInt64              = 191
+	relu6GradFloat32           = 192
+	relu6GradFloat64           = 193
+	relu6GradInt32             = 194
+	relu6GradInt64             = 195
+	eluGradFloat32             = 196
+	eluGradFloat64             = 197
+	seluGradFloat32            = 198
+	seluGradFloat64            = 199
+	softplusGradFloat32        = 200
+	softplusGradFloat64        = 201
+	softsignGradFloat32        = 202
+	softsignGradFloat64        = 203
+	tanhGradFloat32            = 204
+	tanhGradFloat64            = 205
+	sigmoidGradFloat32         = 206
+	sigmoidGradFloat64         = 207
+	sqrtGradFloat32            = 208
+	sqrtGradFloat64            = 209
+	rsqrtGradFloat32           = 210
+	rsqrtGradFloat64           = 211
+	reciprocalGradFloat32      = 212
+	reciprocalGradFloat64      = 213
+	expFloat32                 = 214
+	expFloat64                 = 215
+	expm1Float32               = 216
+	expm1Float64               = 217
+	tanhFloat32                = 218
+	tanhFloat64                = 219
+	coshFloat32                = 220
+	coshFloat64                = 221
+	sinhFloat32                = 222
+	sinhFloat64                = 223
+	powFloat32                 = 224
+	powFloat64                 = 225
+	logFloat32                 = 226
+	logFloat64                 = 227
+	log1pFloat32               = 228
+	log1pFloat64               = 229
+	asinhFloat32               = 230
+	asinhFloat64               = 231
+	acoshFloat32               = 232
+	acoshFloat64               = 233
+	atanhFloat32               = 234
+	atanhFloat64               = 235
+	sinFloat32                 = 236
+	sinFloat64                 = 237
+	cosFloat32                 = 238
+	cosFloat64                 = 239
+	tanFloat32                 = 240
+	tanFloat64                 = 241
+	atanFloat32                = 242
+	atanFloat64                = 243
+	asinFloat32                = 244
+	asinFloat64                = 245
+	acosFloat32                = 246
+	acosFloat64                = 247
+	atan2Float32               = 248
+	atan2Float64               = 249
+	erfFloat32                 = 250
+	erfcFloat32                = 251
+	erfinvFloat32              = 252
+	lgammaFloat32              = 253
+	digammaFloat32             = 254
+	sumRowsFloat32             = 255
+	sumColumnsFloat32          = 256
+	prodRowsFloat32            = 257
+	prodColumnsFloat32         = 258
+	maxRowsFloat32             = 259
+	maxColumnsFloat32          = 260
+	minRowsFloat32             = 261
+	minColumnsFloat32          = 262
+	sumRowsFloat64             = 263
+	sumColumnsFloat64          = 264
+	prodRowsFloat64            = 265
+	prodColumnsFloat64         = 266
+	maxRowsFloat64             = 267
+	maxColumnsFloat64          = 268
+	minRowsFloat64             = 269
+	minColumnsFloat64          = 270
+	sumRowsInt32               = 271
+	sumColumnsInt32            = 272
+	prodRowsInt32              = 273
+	prodColumnsInt32           = 274
+	maxRowsInt32               = 275
+	maxColumnsInt32            = 276
+	minRowsInt32               = 277
+	minColumnsInt32            = 278
+	sumRowsInt64               = 279
+	sumColumnsInt64            = 280
+	prodRowsInt64              = 281
+	prodColumnsInt64           = 282
+	maxRowsInt64               = 283
+	maxColumnsInt64            = 284
+	minRowsInt64               = 285
+	minColumnsInt64            = 286
+	sumOfSquaresRowsFloat32    = 287
+	sumOfSquaresColumnsFloat32 = 288
+	largestRowsFloat32         = 289
+	largestColumnsFloat32      = 290
+	sumOfSquaresRowsFloat64    = 291
+	sumOfSquaresColumnsFloat64 = 292
+	largestRowsFloat64         = 293
+	largestColumnsFloat64      = 294
+	maxRowsUint8               = 295
+	maxColumnsUint8            = 296
+	minRowsUint8               = 297
+	minColumnsUint8            = 298
+	copyRows                   = 299
+	transposeInt8              = 300
+	transposeInt16             = 301
+	transposeInt32             = 302
+	transposeInt64             = 303
 )
 
 func run(path simd.Path, routine int, args *Args) {
@@ -610,6 +617,10 @@ func run(path simd.Path, routine int, args *Args) {
 		addFloat16Go(args)
 	case addBFloat16:
 		addBFloat16Go(args)
+	case addInt8:
+		addInt8Go(args)
+	case addInt16:
+		addInt16Go(args)
 	case subFloat32:
 		subFloat32Go(args)
 	case subFloat64:
@@ -622,6 +633,10 @@ func run(path simd.Path, routine int, args *Args) {
 		subFloat16Go(args)
 	case subBFloat16:
 		subBFloat16Go(args)
+	case subInt8:
+		subInt8Go(args)
+	case subInt16:
+		subInt16Go(args)
 	case mulFloat32:
 		mulFloat32Go(args)
 	case mulFloat64:
@@ -1551,6 +1566,116 @@ L1:
 
 //go:nocheckptr
 //go:norace
+func addInt8Go(args *Args) {
+	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11 int
+	var v12, v13, v14 int32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14
+	p1 = unsafe.Pointer(args)
+	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p4, v4 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	v5 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Rows))))
+	if v5 <= 0 {
+		goto L1
+	}
+L2:
+	p6 = p2
+	v6 = v2
+	p7 = p3
+	v7 = v3
+	v8 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Step))))
+	v8 *= 1
+	p9 = p4
+	v9 = v4
+	v10 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Step))))
+	v10 *= 1
+	v11 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Cols))))
+	v11 -= 1
+	if v11 < 0 {
+		goto L3
+	}
+L4:
+	v12 = int32(*(*int8)(unsafe.Add(p7, v7)))
+	v7 += v8
+	v13 = int32(*(*int8)(unsafe.Add(p9, v9)))
+	v9 += v10
+	v14 = v12 + v13
+	*(*int8)(unsafe.Add(p6, v6)) = int8(v14)
+	v6 += 1
+	v11 -= 1
+	if v11 >= 0 {
+		goto L4
+	}
+L3:
+	v11 += 1
+	v3 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Row))))
+	v4 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Row))))
+	v2 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Row))))
+	v5 -= 1
+	if v5 > 0 {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func addInt16Go(args *Args) {
+	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11 int
+	var v12, v13, v14 int32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14
+	p1 = unsafe.Pointer(args)
+	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p4, v4 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	v5 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Rows))))
+	if v5 <= 0 {
+		goto L1
+	}
+L2:
+	p6 = p2
+	v6 = v2
+	p7 = p3
+	v7 = v3
+	v8 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Step))))
+	v8 *= 1
+	p9 = p4
+	v9 = v4
+	v10 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Step))))
+	v10 *= 1
+	v11 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Cols))))
+	v11 -= 1
+	if v11 < 0 {
+		goto L3
+	}
+L4:
+	v12 = int32(*(*int16)(unsafe.Add(p7, v7)))
+	v7 += v8
+	v13 = int32(*(*int16)(unsafe.Add(p9, v9)))
+	v9 += v10
+	v14 = v12 + v13
+	*(*int16)(unsafe.Add(p6, v6)) = int16(v14)
+	v6 += 2
+	v11 -= 1
+	if v11 >= 0 {
+		goto L4
+	}
+L3:
+	v11 += 1
+	v3 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Row))))
+	v4 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Row))))
+	v2 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Row))))
+	v5 -= 1
+	if v5 > 0 {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
 func subFloat32Go(args *Args) {
 	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
 	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11 int
@@ -1880,6 +2005,116 @@ L4:
 		v27 = v26
 	}
 	*(*uint16)(unsafe.Add(p6, v6)) = uint16(v27)
+	v6 += 2
+	v11 -= 1
+	if v11 >= 0 {
+		goto L4
+	}
+L3:
+	v11 += 1
+	v3 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Row))))
+	v4 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Row))))
+	v2 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Row))))
+	v5 -= 1
+	if v5 > 0 {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func subInt8Go(args *Args) {
+	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11 int
+	var v12, v13, v14 int32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14
+	p1 = unsafe.Pointer(args)
+	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p4, v4 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	v5 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Rows))))
+	if v5 <= 0 {
+		goto L1
+	}
+L2:
+	p6 = p2
+	v6 = v2
+	p7 = p3
+	v7 = v3
+	v8 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Step))))
+	v8 *= 1
+	p9 = p4
+	v9 = v4
+	v10 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Step))))
+	v10 *= 1
+	v11 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Cols))))
+	v11 -= 1
+	if v11 < 0 {
+		goto L3
+	}
+L4:
+	v12 = int32(*(*int8)(unsafe.Add(p7, v7)))
+	v7 += v8
+	v13 = int32(*(*int8)(unsafe.Add(p9, v9)))
+	v9 += v10
+	v14 = v12 - v13
+	*(*int8)(unsafe.Add(p6, v6)) = int8(v14)
+	v6 += 1
+	v11 -= 1
+	if v11 >= 0 {
+		goto L4
+	}
+L3:
+	v11 += 1
+	v3 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Row))))
+	v4 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Row))))
+	v2 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Row))))
+	v5 -= 1
+	if v5 > 0 {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func subInt16Go(args *Args) {
+	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11 int
+	var v12, v13, v14 int32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14
+	p1 = unsafe.Pointer(args)
+	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p4, v4 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	v5 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Rows))))
+	if v5 <= 0 {
+		goto L1
+	}
+L2:
+	p6 = p2
+	v6 = v2
+	p7 = p3
+	v7 = v3
+	v8 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Step))))
+	v8 *= 1
+	p9 = p4
+	v9 = v4
+	v10 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Step))))
+	v10 *= 1
+	v11 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Cols))))
+	v11 -= 1
+	if v11 < 0 {
+		goto L3
+	}
+L4:
+	v12 = int32(*(*int16)(unsafe.Add(p7, v7)))
+	v7 += v8
+	v13 = int32(*(*int16)(unsafe.Add(p9, v9)))
+	v9 += v10
+	v14 = v12 - v13
+	*(*int16)(unsafe.Add(p6, v6)) = int16(v14)
 	v6 += 2
 	v11 -= 1
 	if v11 >= 0 {

@@ -27,595 +27,603 @@ DATA run<>+64(SB)/8, $addFloat16AVX2<>(SB)
 DATA run<>+72(SB)/8, $addFloat16AVX512<>(SB)
 DATA run<>+80(SB)/8, $addBFloat16AVX2<>(SB)
 DATA run<>+88(SB)/8, $addBFloat16AVX512<>(SB)
-DATA run<>+96(SB)/8, $subFloat32AVX2<>(SB)
-DATA run<>+104(SB)/8, $subFloat32AVX512<>(SB)
-DATA run<>+112(SB)/8, $subFloat64AVX2<>(SB)
-DATA run<>+120(SB)/8, $subFloat64AVX512<>(SB)
-DATA run<>+128(SB)/8, $subInt32AVX2<>(SB)
-DATA run<>+136(SB)/8, $subInt32AVX512<>(SB)
-DATA run<>+144(SB)/8, $subInt64AVX2<>(SB)
-DATA run<>+152(SB)/8, $subInt64AVX512<>(SB)
-DATA run<>+160(SB)/8, $subFloat16AVX2<>(SB)
-DATA run<>+168(SB)/8, $subFloat16AVX512<>(SB)
-DATA run<>+176(SB)/8, $subBFloat16AVX2<>(SB)
-DATA run<>+184(SB)/8, $subBFloat16AVX512<>(SB)
-DATA run<>+192(SB)/8, $mulFloat32AVX2<>(SB)
-DATA run<>+200(SB)/8, $mulFloat32AVX512<>(SB)
-DATA run<>+208(SB)/8, $mulFloat64AVX2<>(SB)
-DATA run<>+216(SB)/8, $mulFloat64AVX512<>(SB)
-DATA run<>+224(SB)/8, $mulInt32AVX2<>(SB)
-DATA run<>+232(SB)/8, $mulInt32AVX512<>(SB)
-DATA run<>+240(SB)/8, $mulInt64AVX2<>(SB)
-DATA run<>+248(SB)/8, $mulInt64AVX512<>(SB)
-DATA run<>+256(SB)/8, $mulFloat16AVX2<>(SB)
-DATA run<>+264(SB)/8, $mulFloat16AVX512<>(SB)
-DATA run<>+272(SB)/8, $mulBFloat16AVX2<>(SB)
-DATA run<>+280(SB)/8, $mulBFloat16AVX512<>(SB)
-DATA run<>+288(SB)/8, $divFloat32AVX2<>(SB)
-DATA run<>+296(SB)/8, $divFloat32AVX512<>(SB)
-DATA run<>+304(SB)/8, $divFloat64AVX2<>(SB)
-DATA run<>+312(SB)/8, $divFloat64AVX512<>(SB)
-DATA run<>+320(SB)/8, $divFloat16AVX2<>(SB)
-DATA run<>+328(SB)/8, $divFloat16AVX512<>(SB)
-DATA run<>+336(SB)/8, $divBFloat16AVX2<>(SB)
-DATA run<>+344(SB)/8, $divBFloat16AVX512<>(SB)
-DATA run<>+352(SB)/8, $minimumFloat32AVX2<>(SB)
-DATA run<>+360(SB)/8, $minimumFloat32AVX512<>(SB)
-DATA run<>+368(SB)/8, $minimumFloat64AVX2<>(SB)
-DATA run<>+376(SB)/8, $minimumFloat64AVX512<>(SB)
-DATA run<>+384(SB)/8, $minimumInt32AVX2<>(SB)
-DATA run<>+392(SB)/8, $minimumInt32AVX512<>(SB)
-DATA run<>+400(SB)/8, $minimumInt64AVX2<>(SB)
-DATA run<>+408(SB)/8, $minimumInt64AVX512<>(SB)
-DATA run<>+416(SB)/8, $maximumFloat32AVX2<>(SB)
-DATA run<>+424(SB)/8, $maximumFloat32AVX512<>(SB)
-DATA run<>+432(SB)/8, $maximumFloat64AVX2<>(SB)
-DATA run<>+440(SB)/8, $maximumFloat64AVX512<>(SB)
-DATA run<>+448(SB)/8, $maximumInt32AVX2<>(SB)
-DATA run<>+456(SB)/8, $maximumInt32AVX512<>(SB)
-DATA run<>+464(SB)/8, $maximumInt64AVX2<>(SB)
-DATA run<>+472(SB)/8, $maximumInt64AVX512<>(SB)
-DATA run<>+480(SB)/8, $atMostFloat32AVX2<>(SB)
-DATA run<>+488(SB)/8, $atMostFloat32AVX512<>(SB)
-DATA run<>+496(SB)/8, $atMostFloat64AVX2<>(SB)
-DATA run<>+504(SB)/8, $atMostFloat64AVX512<>(SB)
-DATA run<>+512(SB)/8, $atMostInt32AVX2<>(SB)
-DATA run<>+520(SB)/8, $atMostInt32AVX512<>(SB)
-DATA run<>+528(SB)/8, $atMostInt64AVX2<>(SB)
-DATA run<>+536(SB)/8, $atMostInt64AVX512<>(SB)
-DATA run<>+544(SB)/8, $atLeastFloat32AVX2<>(SB)
-DATA run<>+552(SB)/8, $atLeastFloat32AVX512<>(SB)
-DATA run<>+560(SB)/8, $atLeastFloat64AVX2<>(SB)
-DATA run<>+568(SB)/8, $atLeastFloat64AVX512<>(SB)
-DATA run<>+576(SB)/8, $atLeastInt32AVX2<>(SB)
-DATA run<>+584(SB)/8, $atLeastInt32AVX512<>(SB)
-DATA run<>+592(SB)/8, $atLeastInt64AVX2<>(SB)
-DATA run<>+600(SB)/8, $atLeastInt64AVX512<>(SB)
-DATA run<>+608(SB)/8, $squaredDifferenceFloat32AVX2<>(SB)
-DATA run<>+616(SB)/8, $squaredDifferenceFloat32AVX512<>(SB)
-DATA run<>+624(SB)/8, $squaredDifferenceFloat64AVX2<>(SB)
-DATA run<>+632(SB)/8, $squaredDifferenceFloat64AVX512<>(SB)
-DATA run<>+640(SB)/8, $squaredDifferenceInt32AVX2<>(SB)
-DATA run<>+648(SB)/8, $squaredDifferenceInt32AVX512<>(SB)
-DATA run<>+656(SB)/8, $squaredDifferenceInt64AVX2<>(SB)
-DATA run<>+664(SB)/8, $squaredDifferenceInt64AVX512<>(SB)
-DATA run<>+672(SB)/8, $divNoNanFloat32AVX2<>(SB)
-DATA run<>+680(SB)/8, $divNoNanFloat32AVX512<>(SB)
-DATA run<>+688(SB)/8, $divNoNanFloat64AVX2<>(SB)
-DATA run<>+696(SB)/8, $divNoNanFloat64AVX512<>(SB)
-DATA run<>+704(SB)/8, $mulNoNanFloat32AVX2<>(SB)
-DATA run<>+712(SB)/8, $mulNoNanFloat32AVX512<>(SB)
-DATA run<>+720(SB)/8, $mulNoNanFloat64AVX2<>(SB)
-DATA run<>+728(SB)/8, $mulNoNanFloat64AVX512<>(SB)
-DATA run<>+736(SB)/8, $xdivyFloat32AVX2<>(SB)
-DATA run<>+744(SB)/8, $xdivyFloat32AVX512<>(SB)
-DATA run<>+752(SB)/8, $xdivyFloat64AVX2<>(SB)
-DATA run<>+760(SB)/8, $xdivyFloat64AVX512<>(SB)
-DATA run<>+768(SB)/8, $xmulyFloat32AVX2<>(SB)
-DATA run<>+776(SB)/8, $xmulyFloat32AVX512<>(SB)
-DATA run<>+784(SB)/8, $xmulyFloat64AVX2<>(SB)
-DATA run<>+792(SB)/8, $xmulyFloat64AVX512<>(SB)
-DATA run<>+800(SB)/8, $modFloat32AVX2<>(SB)
-DATA run<>+808(SB)/8, $modFloat32AVX512<>(SB)
-DATA run<>+816(SB)/8, $modFloat64AVX2<>(SB)
-DATA run<>+824(SB)/8, $modFloat64AVX512<>(SB)
-DATA run<>+832(SB)/8, $floorModFloat32AVX2<>(SB)
-DATA run<>+840(SB)/8, $floorModFloat32AVX512<>(SB)
-DATA run<>+848(SB)/8, $floorModFloat64AVX2<>(SB)
-DATA run<>+856(SB)/8, $floorModFloat64AVX512<>(SB)
-DATA run<>+864(SB)/8, $negFloat32AVX2<>(SB)
-DATA run<>+872(SB)/8, $negFloat32AVX512<>(SB)
-DATA run<>+880(SB)/8, $negFloat64AVX2<>(SB)
-DATA run<>+888(SB)/8, $negFloat64AVX512<>(SB)
-DATA run<>+896(SB)/8, $negInt32AVX2<>(SB)
-DATA run<>+904(SB)/8, $negInt32AVX512<>(SB)
-DATA run<>+912(SB)/8, $negInt64AVX2<>(SB)
-DATA run<>+920(SB)/8, $negInt64AVX512<>(SB)
-DATA run<>+928(SB)/8, $absFloat32AVX2<>(SB)
-DATA run<>+936(SB)/8, $absFloat32AVX512<>(SB)
-DATA run<>+944(SB)/8, $absFloat64AVX2<>(SB)
-DATA run<>+952(SB)/8, $absFloat64AVX512<>(SB)
-DATA run<>+960(SB)/8, $absInt32AVX2<>(SB)
-DATA run<>+968(SB)/8, $absInt32AVX512<>(SB)
-DATA run<>+976(SB)/8, $absInt64AVX2<>(SB)
-DATA run<>+984(SB)/8, $absInt64AVX512<>(SB)
-DATA run<>+992(SB)/8, $squareFloat32AVX2<>(SB)
-DATA run<>+1000(SB)/8, $squareFloat32AVX512<>(SB)
-DATA run<>+1008(SB)/8, $squareFloat64AVX2<>(SB)
-DATA run<>+1016(SB)/8, $squareFloat64AVX512<>(SB)
-DATA run<>+1024(SB)/8, $squareInt32AVX2<>(SB)
-DATA run<>+1032(SB)/8, $squareInt32AVX512<>(SB)
-DATA run<>+1040(SB)/8, $squareInt64AVX2<>(SB)
-DATA run<>+1048(SB)/8, $squareInt64AVX512<>(SB)
-DATA run<>+1056(SB)/8, $signFloat32AVX2<>(SB)
-DATA run<>+1064(SB)/8, $signFloat32AVX512<>(SB)
-DATA run<>+1072(SB)/8, $signFloat64AVX2<>(SB)
-DATA run<>+1080(SB)/8, $signFloat64AVX512<>(SB)
-DATA run<>+1088(SB)/8, $sqrtFloat32AVX2<>(SB)
-DATA run<>+1096(SB)/8, $sqrtFloat32AVX512<>(SB)
-DATA run<>+1104(SB)/8, $sqrtFloat64AVX2<>(SB)
-DATA run<>+1112(SB)/8, $sqrtFloat64AVX512<>(SB)
-DATA run<>+1120(SB)/8, $rsqrtFloat32AVX2<>(SB)
-DATA run<>+1128(SB)/8, $rsqrtFloat32AVX512<>(SB)
-DATA run<>+1136(SB)/8, $rsqrtFloat64AVX2<>(SB)
-DATA run<>+1144(SB)/8, $rsqrtFloat64AVX512<>(SB)
-DATA run<>+1152(SB)/8, $reciprocalFloat32AVX2<>(SB)
-DATA run<>+1160(SB)/8, $reciprocalFloat32AVX512<>(SB)
-DATA run<>+1168(SB)/8, $reciprocalFloat64AVX2<>(SB)
-DATA run<>+1176(SB)/8, $reciprocalFloat64AVX512<>(SB)
-DATA run<>+1184(SB)/8, $floorFloat32AVX2<>(SB)
-DATA run<>+1192(SB)/8, $floorFloat32AVX512<>(SB)
-DATA run<>+1200(SB)/8, $floorFloat64AVX2<>(SB)
-DATA run<>+1208(SB)/8, $floorFloat64AVX512<>(SB)
-DATA run<>+1216(SB)/8, $ceilFloat32AVX2<>(SB)
-DATA run<>+1224(SB)/8, $ceilFloat32AVX512<>(SB)
-DATA run<>+1232(SB)/8, $ceilFloat64AVX2<>(SB)
-DATA run<>+1240(SB)/8, $ceilFloat64AVX512<>(SB)
-DATA run<>+1248(SB)/8, $roundFloat32AVX2<>(SB)
-DATA run<>+1256(SB)/8, $roundFloat32AVX512<>(SB)
-DATA run<>+1264(SB)/8, $roundFloat64AVX2<>(SB)
-DATA run<>+1272(SB)/8, $roundFloat64AVX512<>(SB)
-DATA run<>+1280(SB)/8, $truncFloat32AVX2<>(SB)
-DATA run<>+1288(SB)/8, $truncFloat32AVX512<>(SB)
-DATA run<>+1296(SB)/8, $truncFloat64AVX2<>(SB)
-DATA run<>+1304(SB)/8, $truncFloat64AVX512<>(SB)
-DATA run<>+1312(SB)/8, $signInt32AVX2<>(SB)
-DATA run<>+1320(SB)/8, $signInt32AVX512<>(SB)
-DATA run<>+1328(SB)/8, $signInt64AVX2<>(SB)
-DATA run<>+1336(SB)/8, $signInt64AVX512<>(SB)
-DATA run<>+1344(SB)/8, $invertInt32AVX2<>(SB)
-DATA run<>+1352(SB)/8, $invertInt32AVX512<>(SB)
-DATA run<>+1360(SB)/8, $invertInt64AVX2<>(SB)
-DATA run<>+1368(SB)/8, $invertInt64AVX512<>(SB)
-DATA run<>+1376(SB)/8, $bitwiseAndInt32AVX2<>(SB)
-DATA run<>+1384(SB)/8, $bitwiseAndInt32AVX512<>(SB)
-DATA run<>+1392(SB)/8, $bitwiseAndInt64AVX2<>(SB)
-DATA run<>+1400(SB)/8, $bitwiseAndInt64AVX512<>(SB)
-DATA run<>+1408(SB)/8, $bitwiseOrInt32AVX2<>(SB)
-DATA run<>+1416(SB)/8, $bitwiseOrInt32AVX512<>(SB)
-DATA run<>+1424(SB)/8, $bitwiseOrInt64AVX2<>(SB)
-DATA run<>+1432(SB)/8, $bitwiseOrInt64AVX512<>(SB)
-DATA run<>+1440(SB)/8, $bitwiseXorInt32AVX2<>(SB)
-DATA run<>+1448(SB)/8, $bitwiseXorInt32AVX512<>(SB)
-DATA run<>+1456(SB)/8, $bitwiseXorInt64AVX2<>(SB)
-DATA run<>+1464(SB)/8, $bitwiseXorInt64AVX512<>(SB)
-DATA run<>+1472(SB)/8, $leftShiftInt32AVX2<>(SB)
-DATA run<>+1480(SB)/8, $leftShiftInt32AVX512<>(SB)
-DATA run<>+1488(SB)/8, $leftShiftInt64AVX2<>(SB)
-DATA run<>+1496(SB)/8, $leftShiftInt64AVX512<>(SB)
-DATA run<>+1504(SB)/8, $rightShiftInt32AVX2<>(SB)
-DATA run<>+1512(SB)/8, $rightShiftInt32AVX512<>(SB)
-DATA run<>+1520(SB)/8, $rightShiftInt64AVX2<>(SB)
-DATA run<>+1528(SB)/8, $rightShiftInt64AVX512<>(SB)
-DATA run<>+1536(SB)/8, $divInt32AVX2<>(SB)
-DATA run<>+1544(SB)/8, $divInt32AVX512<>(SB)
-DATA run<>+1552(SB)/8, $modInt32AVX2<>(SB)
-DATA run<>+1560(SB)/8, $modInt32AVX512<>(SB)
-DATA run<>+1568(SB)/8, $floorDivInt32AVX2<>(SB)
-DATA run<>+1576(SB)/8, $floorDivInt32AVX512<>(SB)
-DATA run<>+1584(SB)/8, $floorModInt32AVX2<>(SB)
-DATA run<>+1592(SB)/8, $floorModInt32AVX512<>(SB)
-DATA run<>+1600(SB)/8, $equalFloat32AVX2<>(SB)
-DATA run<>+1608(SB)/8, $equalFloat32AVX512<>(SB)
-DATA run<>+1616(SB)/8, $equalFloat64AVX2<>(SB)
-DATA run<>+1624(SB)/8, $equalFloat64AVX512<>(SB)
-DATA run<>+1632(SB)/8, $equalInt32AVX2<>(SB)
-DATA run<>+1640(SB)/8, $equalInt32AVX512<>(SB)
-DATA run<>+1648(SB)/8, $equalInt64AVX2<>(SB)
-DATA run<>+1656(SB)/8, $equalInt64AVX512<>(SB)
-DATA run<>+1664(SB)/8, $notEqualFloat32AVX2<>(SB)
-DATA run<>+1672(SB)/8, $notEqualFloat32AVX512<>(SB)
-DATA run<>+1680(SB)/8, $notEqualFloat64AVX2<>(SB)
-DATA run<>+1688(SB)/8, $notEqualFloat64AVX512<>(SB)
-DATA run<>+1696(SB)/8, $notEqualInt32AVX2<>(SB)
-DATA run<>+1704(SB)/8, $notEqualInt32AVX512<>(SB)
-DATA run<>+1712(SB)/8, $notEqualInt64AVX2<>(SB)
-DATA run<>+1720(SB)/8, $notEqualInt64AVX512<>(SB)
-DATA run<>+1728(SB)/8, $greaterFloat32AVX2<>(SB)
-DATA run<>+1736(SB)/8, $greaterFloat32AVX512<>(SB)
-DATA run<>+1744(SB)/8, $greaterFloat64AVX2<>(SB)
-DATA run<>+1752(SB)/8, $greaterFloat64AVX512<>(SB)
-DATA run<>+1760(SB)/8, $greaterInt32AVX2<>(SB)
-DATA run<>+1768(SB)/8, $greaterInt32AVX512<>(SB)
-DATA run<>+1776(SB)/8, $greaterInt64AVX2<>(SB)
-DATA run<>+1784(SB)/8, $greaterInt64AVX512<>(SB)
-DATA run<>+1792(SB)/8, $greaterEqualFloat32AVX2<>(SB)
-DATA run<>+1800(SB)/8, $greaterEqualFloat32AVX512<>(SB)
-DATA run<>+1808(SB)/8, $greaterEqualFloat64AVX2<>(SB)
-DATA run<>+1816(SB)/8, $greaterEqualFloat64AVX512<>(SB)
-DATA run<>+1824(SB)/8, $greaterEqualInt32AVX2<>(SB)
-DATA run<>+1832(SB)/8, $greaterEqualInt32AVX512<>(SB)
-DATA run<>+1840(SB)/8, $greaterEqualInt64AVX2<>(SB)
-DATA run<>+1848(SB)/8, $greaterEqualInt64AVX512<>(SB)
-DATA run<>+1856(SB)/8, $isNanFloat32AVX2<>(SB)
-DATA run<>+1864(SB)/8, $isNanFloat32AVX512<>(SB)
-DATA run<>+1872(SB)/8, $isNanFloat64AVX2<>(SB)
-DATA run<>+1880(SB)/8, $isNanFloat64AVX512<>(SB)
-DATA run<>+1888(SB)/8, $isInfFloat32AVX2<>(SB)
-DATA run<>+1896(SB)/8, $isInfFloat32AVX512<>(SB)
-DATA run<>+1904(SB)/8, $isInfFloat64AVX2<>(SB)
-DATA run<>+1912(SB)/8, $isInfFloat64AVX512<>(SB)
-DATA run<>+1920(SB)/8, $isFiniteFloat32AVX2<>(SB)
-DATA run<>+1928(SB)/8, $isFiniteFloat32AVX512<>(SB)
-DATA run<>+1936(SB)/8, $isFiniteFloat64AVX2<>(SB)
-DATA run<>+1944(SB)/8, $isFiniteFloat64AVX512<>(SB)
-DATA run<>+1952(SB)/8, $logicalAndBoolAVX2<>(SB)
-DATA run<>+1960(SB)/8, $logicalAndBoolAVX512<>(SB)
-DATA run<>+1968(SB)/8, $logicalOrBoolAVX2<>(SB)
-DATA run<>+1976(SB)/8, $logicalOrBoolAVX512<>(SB)
-DATA run<>+1984(SB)/8, $logicalNotBoolAVX2<>(SB)
-DATA run<>+1992(SB)/8, $logicalNotBoolAVX512<>(SB)
-DATA run<>+2000(SB)/8, $copyInt8AVX2<>(SB)
-DATA run<>+2008(SB)/8, $copyInt8AVX512<>(SB)
-DATA run<>+2016(SB)/8, $copyInt16AVX2<>(SB)
-DATA run<>+2024(SB)/8, $copyInt16AVX512<>(SB)
-DATA run<>+2032(SB)/8, $copyInt32AVX2<>(SB)
-DATA run<>+2040(SB)/8, $copyInt32AVX512<>(SB)
-DATA run<>+2048(SB)/8, $copyInt64AVX2<>(SB)
-DATA run<>+2056(SB)/8, $copyInt64AVX512<>(SB)
-DATA run<>+2064(SB)/8, $selectInt8AVX2<>(SB)
-DATA run<>+2072(SB)/8, $selectInt8AVX512<>(SB)
-DATA run<>+2080(SB)/8, $selectInt16AVX2<>(SB)
-DATA run<>+2088(SB)/8, $selectInt16AVX512<>(SB)
-DATA run<>+2096(SB)/8, $selectInt32AVX2<>(SB)
-DATA run<>+2104(SB)/8, $selectInt32AVX512<>(SB)
-DATA run<>+2112(SB)/8, $selectInt64AVX2<>(SB)
-DATA run<>+2120(SB)/8, $selectInt64AVX512<>(SB)
-DATA run<>+2128(SB)/8, $highHalfInt64AVX2<>(SB)
-DATA run<>+2136(SB)/8, $highHalfInt64AVX512<>(SB)
-DATA run<>+2144(SB)/8, $joinHalvesUint32AVX2<>(SB)
-DATA run<>+2152(SB)/8, $joinHalvesUint32AVX512<>(SB)
-DATA run<>+2160(SB)/8, $castInt8ToInt32AVX2<>(SB)
-DATA run<>+2168(SB)/8, $castInt8ToInt32AVX512<>(SB)
-DATA run<>+2176(SB)/8, $castUint8ToInt32AVX2<>(SB)
-DATA run<>+2184(SB)/8, $castUint8ToInt32AVX512<>(SB)
-DATA run<>+2192(SB)/8, $castInt16ToInt32AVX2<>(SB)
-DATA run<>+2200(SB)/8, $castInt16ToInt32AVX512<>(SB)
-DATA run<>+2208(SB)/8, $castUint16ToInt32AVX2<>(SB)
-DATA run<>+2216(SB)/8, $castUint16ToInt32AVX512<>(SB)
-DATA run<>+2224(SB)/8, $castInt64ToInt32AVX2<>(SB)
-DATA run<>+2232(SB)/8, $castInt64ToInt32AVX512<>(SB)
-DATA run<>+2240(SB)/8, $castInt32ToInt64AVX2<>(SB)
-DATA run<>+2248(SB)/8, $castInt32ToInt64AVX512<>(SB)
-DATA run<>+2256(SB)/8, $castUint32ToInt64AVX2<>(SB)
-DATA run<>+2264(SB)/8, $castUint32ToInt64AVX512<>(SB)
-DATA run<>+2272(SB)/8, $castInt32ToInt8AVX2<>(SB)
-DATA run<>+2280(SB)/8, $castInt32ToInt8AVX512<>(SB)
-DATA run<>+2288(SB)/8, $castInt32ToInt16AVX2<>(SB)
-DATA run<>+2296(SB)/8, $castInt32ToInt16AVX512<>(SB)
-DATA run<>+2304(SB)/8, $castFloat16ToFloat32AVX2<>(SB)
-DATA run<>+2312(SB)/8, $castFloat16ToFloat32AVX512<>(SB)
-DATA run<>+2320(SB)/8, $castBFloat16ToFloat32AVX2<>(SB)
-DATA run<>+2328(SB)/8, $castBFloat16ToFloat32AVX512<>(SB)
-DATA run<>+2336(SB)/8, $castFloat64ToFloat32AVX2<>(SB)
-DATA run<>+2344(SB)/8, $castFloat64ToFloat32AVX512<>(SB)
-DATA run<>+2352(SB)/8, $castFloat32ToFloat16AVX2<>(SB)
-DATA run<>+2360(SB)/8, $castFloat32ToFloat16AVX512<>(SB)
-DATA run<>+2368(SB)/8, $castFloat32ToBFloat16AVX2<>(SB)
-DATA run<>+2376(SB)/8, $castFloat32ToBFloat16AVX512<>(SB)
-DATA run<>+2384(SB)/8, $castFloat32ToFloat64AVX2<>(SB)
-DATA run<>+2392(SB)/8, $castFloat32ToFloat64AVX512<>(SB)
-DATA run<>+2400(SB)/8, $castInt8ToFloat32AVX2<>(SB)
-DATA run<>+2408(SB)/8, $castInt8ToFloat32AVX512<>(SB)
-DATA run<>+2416(SB)/8, $castUint8ToFloat32AVX2<>(SB)
-DATA run<>+2424(SB)/8, $castUint8ToFloat32AVX512<>(SB)
-DATA run<>+2432(SB)/8, $castInt32ToFloat32AVX2<>(SB)
-DATA run<>+2440(SB)/8, $castInt32ToFloat32AVX512<>(SB)
-DATA run<>+2448(SB)/8, $castInt32ToFloat64AVX2<>(SB)
-DATA run<>+2456(SB)/8, $castInt32ToFloat64AVX512<>(SB)
-DATA run<>+2464(SB)/8, $castInt64ToFloat64AVX2<>(SB)
-DATA run<>+2472(SB)/8, $castInt64ToFloat64AVX512<>(SB)
-DATA run<>+2480(SB)/8, $castInt64ToFloat32AVX2<>(SB)
-DATA run<>+2488(SB)/8, $castInt64ToFloat32AVX512<>(SB)
-DATA run<>+2496(SB)/8, $castFloat32ToInt32AVX2<>(SB)
-DATA run<>+2504(SB)/8, $castFloat32ToInt32AVX512<>(SB)
-DATA run<>+2512(SB)/8, $castFloat64ToInt32AVX2<>(SB)
-DATA run<>+2520(SB)/8, $castFloat64ToInt32AVX512<>(SB)
-DATA run<>+2528(SB)/8, $castFloat32ToInt64AVX2<>(SB)
-DATA run<>+2536(SB)/8, $castFloat32ToInt64AVX512<>(SB)
-DATA run<>+2544(SB)/8, $castFloat64ToInt64AVX2<>(SB)
-DATA run<>+2552(SB)/8, $castFloat64ToInt64AVX512<>(SB)
-DATA run<>+2560(SB)/8, $castFloat32ToBoolAVX2<>(SB)
-DATA run<>+2568(SB)/8, $castFloat32ToBoolAVX512<>(SB)
-DATA run<>+2576(SB)/8, $castFloat64ToBoolAVX2<>(SB)
-DATA run<>+2584(SB)/8, $castFloat64ToBoolAVX512<>(SB)
-DATA run<>+2592(SB)/8, $castInt32ToBoolAVX2<>(SB)
-DATA run<>+2600(SB)/8, $castInt32ToBoolAVX512<>(SB)
-DATA run<>+2608(SB)/8, $castInt64ToBoolAVX2<>(SB)
-DATA run<>+2616(SB)/8, $castInt64ToBoolAVX512<>(SB)
-DATA run<>+2624(SB)/8, $reluFloat32AVX2<>(SB)
-DATA run<>+2632(SB)/8, $reluFloat32AVX512<>(SB)
-DATA run<>+2640(SB)/8, $reluFloat64AVX2<>(SB)
-DATA run<>+2648(SB)/8, $reluFloat64AVX512<>(SB)
-DATA run<>+2656(SB)/8, $reluInt32AVX2<>(SB)
-DATA run<>+2664(SB)/8, $reluInt32AVX512<>(SB)
-DATA run<>+2672(SB)/8, $reluInt64AVX2<>(SB)
-DATA run<>+2680(SB)/8, $reluInt64AVX512<>(SB)
-DATA run<>+2688(SB)/8, $relu6Float32AVX2<>(SB)
-DATA run<>+2696(SB)/8, $relu6Float32AVX512<>(SB)
-DATA run<>+2704(SB)/8, $relu6Float64AVX2<>(SB)
-DATA run<>+2712(SB)/8, $relu6Float64AVX512<>(SB)
-DATA run<>+2720(SB)/8, $relu6Int32AVX2<>(SB)
-DATA run<>+2728(SB)/8, $relu6Int32AVX512<>(SB)
-DATA run<>+2736(SB)/8, $relu6Int64AVX2<>(SB)
-DATA run<>+2744(SB)/8, $relu6Int64AVX512<>(SB)
-DATA run<>+2752(SB)/8, $sigmoidFloat32AVX2<>(SB)
-DATA run<>+2760(SB)/8, $sigmoidFloat32AVX512<>(SB)
-DATA run<>+2768(SB)/8, $sigmoidFloat64AVX2<>(SB)
-DATA run<>+2776(SB)/8, $sigmoidFloat64AVX512<>(SB)
-DATA run<>+2784(SB)/8, $eluFloat32AVX2<>(SB)
-DATA run<>+2792(SB)/8, $eluFloat32AVX512<>(SB)
-DATA run<>+2800(SB)/8, $eluFloat64AVX2<>(SB)
-DATA run<>+2808(SB)/8, $eluFloat64AVX512<>(SB)
-DATA run<>+2816(SB)/8, $seluFloat32AVX2<>(SB)
-DATA run<>+2824(SB)/8, $seluFloat32AVX512<>(SB)
-DATA run<>+2832(SB)/8, $seluFloat64AVX2<>(SB)
-DATA run<>+2840(SB)/8, $seluFloat64AVX512<>(SB)
-DATA run<>+2848(SB)/8, $softplusFloat32AVX2<>(SB)
-DATA run<>+2856(SB)/8, $softplusFloat32AVX512<>(SB)
-DATA run<>+2864(SB)/8, $softplusFloat64AVX2<>(SB)
-DATA run<>+2872(SB)/8, $softplusFloat64AVX512<>(SB)
-DATA run<>+2880(SB)/8, $softsignFloat32AVX2<>(SB)
-DATA run<>+2888(SB)/8, $softsignFloat32AVX512<>(SB)
-DATA run<>+2896(SB)/8, $softsignFloat64AVX2<>(SB)
-DATA run<>+2904(SB)/8, $softsignFloat64AVX512<>(SB)
-DATA run<>+2912(SB)/8, $leakFloat32AVX2<>(SB)
-DATA run<>+2920(SB)/8, $leakFloat32AVX512<>(SB)
-DATA run<>+2928(SB)/8, $leakFloat64AVX2<>(SB)
-DATA run<>+2936(SB)/8, $leakFloat64AVX512<>(SB)
-DATA run<>+2944(SB)/8, $reluGradFloat32AVX2<>(SB)
-DATA run<>+2952(SB)/8, $reluGradFloat32AVX512<>(SB)
-DATA run<>+2960(SB)/8, $reluGradFloat64AVX2<>(SB)
-DATA run<>+2968(SB)/8, $reluGradFloat64AVX512<>(SB)
-DATA run<>+2976(SB)/8, $reluGradInt32AVX2<>(SB)
-DATA run<>+2984(SB)/8, $reluGradInt32AVX512<>(SB)
-DATA run<>+2992(SB)/8, $reluGradInt64AVX2<>(SB)
-DATA run<>+3000(SB)/8, $reluGradInt64AVX512<>(SB)
-DATA run<>+3008(SB)/8, $relu6GradFloat32AVX2<>(SB)
-DATA run<>+3016(SB)/8, $relu6GradFloat32AVX512<>(SB)
-DATA run<>+3024(SB)/8, $relu6GradFloat64AVX2<>(SB)
-DATA run<>+3032(SB)/8, $relu6GradFloat64AVX512<>(SB)
-DATA run<>+3040(SB)/8, $relu6GradInt32AVX2<>(SB)
-DATA run<>+3048(SB)/8, $relu6GradInt32AVX512<>(SB)
-DATA run<>+3056(SB)/8, $relu6GradInt64AVX2<>(SB)
-DATA run<>+3064(SB)/8, $relu6GradInt64AVX512<>(SB)
-DATA run<>+3072(SB)/8, $eluGradFloat32AVX2<>(SB)
-DATA run<>+3080(SB)/8, $eluGradFloat32AVX512<>(SB)
-DATA run<>+3088(SB)/8, $eluGradFloat64AVX2<>(SB)
-DATA run<>+3096(SB)/8, $eluGradFloat64AVX512<>(SB)
-DATA run<>+3104(SB)/8, $seluGradFloat32AVX2<>(SB)
-DATA run<>+3112(SB)/8, $seluGradFloat32AVX512<>(SB)
-DATA run<>+3120(SB)/8, $seluGradFloat64AVX2<>(SB)
-DATA run<>+3128(SB)/8, $seluGradFloat64AVX512<>(SB)
-DATA run<>+3136(SB)/8, $softplusGradFloat32AVX2<>(SB)
-DATA run<>+3144(SB)/8, $softplusGradFloat32AVX512<>(SB)
-DATA run<>+3152(SB)/8, $softplusGradFloat64AVX2<>(SB)
-DATA run<>+3160(SB)/8, $softplusGradFloat64AVX512<>(SB)
-DATA run<>+3168(SB)/8, $softsignGradFloat32AVX2<>(SB)
-DATA run<>+3176(SB)/8, $softsignGradFloat32AVX512<>(SB)
-DATA run<>+3184(SB)/8, $softsignGradFloat64AVX2<>(SB)
-DATA run<>+3192(SB)/8, $softsignGradFloat64AVX512<>(SB)
-DATA run<>+3200(SB)/8, $tanhGradFloat32AVX2<>(SB)
-DATA run<>+3208(SB)/8, $tanhGradFloat32AVX512<>(SB)
-DATA run<>+3216(SB)/8, $tanhGradFloat64AVX2<>(SB)
-DATA run<>+3224(SB)/8, $tanhGradFloat64AVX512<>(SB)
-DATA run<>+3232(SB)/8, $sigmoidGradFloat32AVX2<>(SB)
-DATA run<>+3240(SB)/8, $sigmoidGradFloat32AVX512<>(SB)
-DATA run<>+3248(SB)/8, $sigmoidGradFloat64AVX2<>(SB)
-DATA run<>+3256(SB)/8, $sigmoidGradFloat64AVX512<>(SB)
-DATA run<>+3264(SB)/8, $sqrtGradFloat32AVX2<>(SB)
-DATA run<>+3272(SB)/8, $sqrtGradFloat32AVX512<>(SB)
-DATA run<>+3280(SB)/8, $sqrtGradFloat64AVX2<>(SB)
-DATA run<>+3288(SB)/8, $sqrtGradFloat64AVX512<>(SB)
-DATA run<>+3296(SB)/8, $rsqrtGradFloat32AVX2<>(SB)
-DATA run<>+3304(SB)/8, $rsqrtGradFloat32AVX512<>(SB)
-DATA run<>+3312(SB)/8, $rsqrtGradFloat64AVX2<>(SB)
-DATA run<>+3320(SB)/8, $rsqrtGradFloat64AVX512<>(SB)
-DATA run<>+3328(SB)/8, $reciprocalGradFloat32AVX2<>(SB)
-DATA run<>+3336(SB)/8, $reciprocalGradFloat32AVX512<>(SB)
-DATA run<>+3344(SB)/8, $reciprocalGradFloat64AVX2<>(SB)
-DATA run<>+3352(SB)/8, $reciprocalGradFloat64AVX512<>(SB)
-DATA run<>+3360(SB)/8, $expFloat32AVX2<>(SB)
-DATA run<>+3368(SB)/8, $expFloat32AVX512<>(SB)
-DATA run<>+3376(SB)/8, $expFloat64AVX2<>(SB)
-DATA run<>+3384(SB)/8, $expFloat64AVX512<>(SB)
-DATA run<>+3392(SB)/8, $expm1Float32AVX2<>(SB)
-DATA run<>+3400(SB)/8, $expm1Float32AVX512<>(SB)
-DATA run<>+3408(SB)/8, $expm1Float64AVX2<>(SB)
-DATA run<>+3416(SB)/8, $expm1Float64AVX512<>(SB)
-DATA run<>+3424(SB)/8, $tanhFloat32AVX2<>(SB)
-DATA run<>+3432(SB)/8, $tanhFloat32AVX512<>(SB)
-DATA run<>+3440(SB)/8, $tanhFloat64AVX2<>(SB)
-DATA run<>+3448(SB)/8, $tanhFloat64AVX512<>(SB)
-DATA run<>+3456(SB)/8, $coshFloat32AVX2<>(SB)
-DATA run<>+3464(SB)/8, $coshFloat32AVX512<>(SB)
-DATA run<>+3472(SB)/8, $coshFloat64AVX2<>(SB)
-DATA run<>+3480(SB)/8, $coshFloat64AVX512<>(SB)
-DATA run<>+3488(SB)/8, $sinhFloat32AVX2<>(SB)
-DATA run<>+3496(SB)/8, $sinhFloat32AVX512<>(SB)
-DATA run<>+3504(SB)/8, $sinhFloat64AVX2<>(SB)
-DATA run<>+3512(SB)/8, $sinhFloat64AVX512<>(SB)
-DATA run<>+3520(SB)/8, $powFloat32AVX2<>(SB)
-DATA run<>+3528(SB)/8, $powFloat32AVX512<>(SB)
-DATA run<>+3536(SB)/8, $powFloat64AVX2<>(SB)
-DATA run<>+3544(SB)/8, $powFloat64AVX512<>(SB)
-DATA run<>+3552(SB)/8, $logFloat32AVX2<>(SB)
-DATA run<>+3560(SB)/8, $logFloat32AVX512<>(SB)
-DATA run<>+3568(SB)/8, $logFloat64AVX2<>(SB)
-DATA run<>+3576(SB)/8, $logFloat64AVX512<>(SB)
-DATA run<>+3584(SB)/8, $log1pFloat32AVX2<>(SB)
-DATA run<>+3592(SB)/8, $log1pFloat32AVX512<>(SB)
-DATA run<>+3600(SB)/8, $log1pFloat64AVX2<>(SB)
-DATA run<>+3608(SB)/8, $log1pFloat64AVX512<>(SB)
-DATA run<>+3616(SB)/8, $asinhFloat32AVX2<>(SB)
-DATA run<>+3624(SB)/8, $asinhFloat32AVX512<>(SB)
-DATA run<>+3632(SB)/8, $asinhFloat64AVX2<>(SB)
-DATA run<>+3640(SB)/8, $asinhFloat64AVX512<>(SB)
-DATA run<>+3648(SB)/8, $acoshFloat32AVX2<>(SB)
-DATA run<>+3656(SB)/8, $acoshFloat32AVX512<>(SB)
-DATA run<>+3664(SB)/8, $acoshFloat64AVX2<>(SB)
-DATA run<>+3672(SB)/8, $acoshFloat64AVX512<>(SB)
-DATA run<>+3680(SB)/8, $atanhFloat32AVX2<>(SB)
-DATA run<>+3688(SB)/8, $atanhFloat32AVX512<>(SB)
-DATA run<>+3696(SB)/8, $atanhFloat64AVX2<>(SB)
-DATA run<>+3704(SB)/8, $atanhFloat64AVX512<>(SB)
-DATA run<>+3712(SB)/8, $sinFloat32AVX2<>(SB)
-DATA run<>+3720(SB)/8, $sinFloat32AVX512<>(SB)
-DATA run<>+3728(SB)/8, $sinFloat64AVX2<>(SB)
-DATA run<>+3736(SB)/8, $sinFloat64AVX512<>(SB)
-DATA run<>+3744(SB)/8, $cosFloat32AVX2<>(SB)
-DATA run<>+3752(SB)/8, $cosFloat32AVX512<>(SB)
-DATA run<>+3760(SB)/8, $cosFloat64AVX2<>(SB)
-DATA run<>+3768(SB)/8, $cosFloat64AVX512<>(SB)
-DATA run<>+3776(SB)/8, $tanFloat32AVX2<>(SB)
-DATA run<>+3784(SB)/8, $tanFloat32AVX512<>(SB)
-DATA run<>+3792(SB)/8, $tanFloat64AVX2<>(SB)
-DATA run<>+3800(SB)/8, $tanFloat64AVX512<>(SB)
-DATA run<>+3808(SB)/8, $atanFloat32AVX2<>(SB)
-DATA run<>+3816(SB)/8, $atanFloat32AVX512<>(SB)
-DATA run<>+3824(SB)/8, $atanFloat64AVX2<>(SB)
-DATA run<>+3832(SB)/8, $atanFloat64AVX512<>(SB)
-DATA run<>+3840(SB)/8, $asinFloat32AVX2<>(SB)
-DATA run<>+3848(SB)/8, $asinFloat32AVX512<>(SB)
-DATA run<>+3856(SB)/8, $asinFloat64AVX2<>(SB)
-DATA run<>+3864(SB)/8, $asinFloat64AVX512<>(SB)
-DATA run<>+3872(SB)/8, $acosFloat32AVX2<>(SB)
-DATA run<>+3880(SB)/8, $acosFloat32AVX512<>(SB)
-DATA run<>+3888(SB)/8, $acosFloat64AVX2<>(SB)
-DATA run<>+3896(SB)/8, $acosFloat64AVX512<>(SB)
-DATA run<>+3904(SB)/8, $atan2Float32AVX2<>(SB)
-DATA run<>+3912(SB)/8, $atan2Float32AVX512<>(SB)
-DATA run<>+3920(SB)/8, $atan2Float64AVX2<>(SB)
-DATA run<>+3928(SB)/8, $atan2Float64AVX512<>(SB)
-DATA run<>+3936(SB)/8, $erfFloat32AVX2<>(SB)
-DATA run<>+3944(SB)/8, $erfFloat32AVX512<>(SB)
-DATA run<>+3952(SB)/8, $erfcFloat32AVX2<>(SB)
-DATA run<>+3960(SB)/8, $erfcFloat32AVX512<>(SB)
-DATA run<>+3968(SB)/8, $erfinvFloat32AVX2<>(SB)
-DATA run<>+3976(SB)/8, $erfinvFloat32AVX512<>(SB)
-DATA run<>+3984(SB)/8, $lgammaFloat32AVX2<>(SB)
-DATA run<>+3992(SB)/8, $lgammaFloat32AVX512<>(SB)
-DATA run<>+4000(SB)/8, $digammaFloat32AVX2<>(SB)
-DATA run<>+4008(SB)/8, $digammaFloat32AVX512<>(SB)
-DATA run<>+4016(SB)/8, $sumRowsFloat32AVX2<>(SB)
-DATA run<>+4024(SB)/8, $sumRowsFloat32AVX512<>(SB)
-DATA run<>+4032(SB)/8, $sumColumnsFloat32AVX2<>(SB)
-DATA run<>+4040(SB)/8, $sumColumnsFloat32AVX512<>(SB)
-DATA run<>+4048(SB)/8, $prodRowsFloat32AVX2<>(SB)
-DATA run<>+4056(SB)/8, $prodRowsFloat32AVX512<>(SB)
-DATA run<>+4064(SB)/8, $prodColumnsFloat32AVX2<>(SB)
-DATA run<>+4072(SB)/8, $prodColumnsFloat32AVX512<>(SB)
-DATA run<>+4080(SB)/8, $maxRowsFloat32AVX2<>(SB)
-DATA run<>+4088(SB)/8, $maxRowsFloat32AVX512<>(SB)
-DATA run<>+4096(SB)/8, $maxColumnsFloat32AVX2<>(SB)
-DATA run<>+4104(SB)/8, $maxColumnsFloat32AVX512<>(SB)
-DATA run<>+4112(SB)/8, $minRowsFloat32AVX2<>(SB)
-DATA run<>+4120(SB)/8, $minRowsFloat32AVX512<>(SB)
-DATA run<>+4128(SB)/8, $minColumnsFloat32AVX2<>(SB)
-DATA run<>+4136(SB)/8, $minColumnsFloat32AVX512<>(SB)
-DATA run<>+4144(SB)/8, $sumRowsFloat64AVX2<>(SB)
-DATA run<>+4152(SB)/8, $sumRowsFloat64AVX512<>(SB)
-DATA run<>+4160(SB)/8, $sumColumnsFloat64AVX2<>(SB)
-DATA run<>+4168(SB)/8, $sumColumnsFloat64AVX512<>(SB)
-DATA run<>+4176(SB)/8, $prodRowsFloat64AVX2<>(SB)
-DATA run<>+4184(SB)/8, $prodRowsFloat64AVX512<>(SB)
-DATA run<>+4192(SB)/8, $prodColumnsFloat64AVX2<>(SB)
-DATA run<>+4200(SB)/8, $prodColumnsFloat64AVX512<>(SB)
-DATA run<>+4208(SB)/8, $maxRowsFloat64AVX2<>(SB)
-DATA run<>+4216(SB)/8, $maxRowsFloat64AVX512<>(SB)
-DATA run<>+4224(SB)/8, $maxColumnsFloat64AVX2<>(SB)
-DATA run<>+4232(SB)/8, $maxColumnsFloat64AVX512<>(SB)
-DATA run<>+4240(SB)/8, $minRowsFloat64AVX2<>(SB)
-DATA run<>+4248(SB)/8, $minRowsFloat64AVX512<>(SB)
-DATA run<>+4256(SB)/8, $minColumnsFloat64AVX2<>(SB)
-DATA run<>+4264(SB)/8, $minColumnsFloat64AVX512<>(SB)
-DATA run<>+4272(SB)/8, $sumRowsInt32AVX2<>(SB)
-DATA run<>+4280(SB)/8, $sumRowsInt32AVX512<>(SB)
-DATA run<>+4288(SB)/8, $sumColumnsInt32AVX2<>(SB)
-DATA run<>+4296(SB)/8, $sumColumnsInt32AVX512<>(SB)
-DATA run<>+4304(SB)/8, $prodRowsInt32AVX2<>(SB)
-DATA run<>+4312(SB)/8, $prodRowsInt32AVX512<>(SB)
-DATA run<>+4320(SB)/8, $prodColumnsInt32AVX2<>(SB)
-DATA run<>+4328(SB)/8, $prodColumnsInt32AVX512<>(SB)
-DATA run<>+4336(SB)/8, $maxRowsInt32AVX2<>(SB)
-DATA run<>+4344(SB)/8, $maxRowsInt32AVX512<>(SB)
-DATA run<>+4352(SB)/8, $maxColumnsInt32AVX2<>(SB)
-DATA run<>+4360(SB)/8, $maxColumnsInt32AVX512<>(SB)
-DATA run<>+4368(SB)/8, $minRowsInt32AVX2<>(SB)
-DATA run<>+4376(SB)/8, $minRowsInt32AVX512<>(SB)
-DATA run<>+4384(SB)/8, $minColumnsInt32AVX2<>(SB)
-DATA run<>+4392(SB)/8, $minColumnsInt32AVX512<>(SB)
-DATA run<>+4400(SB)/8, $sumRowsInt64AVX2<>(SB)
-DATA run<>+4408(SB)/8, $sumRowsInt64AVX512<>(SB)
-DATA run<>+4416(SB)/8, $sumColumnsInt64AVX2<>(SB)
-DATA run<>+4424(SB)/8, $sumColumnsInt64AVX512<>(SB)
-DATA run<>+4432(SB)/8, $prodRowsInt64AVX2<>(SB)
-DATA run<>+4440(SB)/8, $prodRowsInt64AVX512<>(SB)
-DATA run<>+4448(SB)/8, $prodColumnsInt64AVX2<>(SB)
-DATA run<>+4456(SB)/8, $prodColumnsInt64AVX512<>(SB)
-DATA run<>+4464(SB)/8, $maxRowsInt64AVX2<>(SB)
-DATA run<>+4472(SB)/8, $maxRowsInt64AVX512<>(SB)
-DATA run<>+4480(SB)/8, $maxColumnsInt64AVX2<>(SB)
-DATA run<>+4488(SB)/8, $maxColumnsInt64AVX512<>(SB)
-DATA run<>+4496(SB)/8, $minRowsInt64AVX2<>(SB)
-DATA run<>+4504(SB)/8, $minRowsInt64AVX512<>(SB)
-DATA run<>+4512(SB)/8, $minColumnsInt64AVX2<>(SB)
-DATA run<>+4520(SB)/8, $minColumnsInt64AVX512<>(SB)
-DATA run<>+4528(SB)/8, $sumOfSquaresRowsFloat32AVX2<>(SB)
-DATA run<>+4536(SB)/8, $sumOfSquaresRowsFloat32AVX512<>(SB)
-DATA run<>+4544(SB)/8, $sumOfSquaresColumnsFloat32AVX2<>(SB)
-DATA run<>+4552(SB)/8, $sumOfSquaresColumnsFloat32AVX512<>(SB)
-DATA run<>+4560(SB)/8, $largestRowsFloat32AVX2<>(SB)
-DATA run<>+4568(SB)/8, $largestRowsFloat32AVX512<>(SB)
-DATA run<>+4576(SB)/8, $largestColumnsFloat32AVX2<>(SB)
-DATA run<>+4584(SB)/8, $largestColumnsFloat32AVX512<>(SB)
-DATA run<>+4592(SB)/8, $sumOfSquaresRowsFloat64AVX2<>(SB)
-DATA run<>+4600(SB)/8, $sumOfSquaresRowsFloat64AVX512<>(SB)
-DATA run<>+4608(SB)/8, $sumOfSquaresColumnsFloat64AVX2<>(SB)
-DATA run<>+4616(SB)/8, $sumOfSquaresColumnsFloat64AVX512<>(SB)
-DATA run<>+4624(SB)/8, $largestRowsFloat64AVX2<>(SB)
-DATA run<>+4632(SB)/8, $largestRowsFloat64AVX512<>(SB)
-DATA run<>+4640(SB)/8, $largestColumnsFloat64AVX2<>(SB)
-DATA run<>+4648(SB)/8, $largestColumnsFloat64AVX512<>(SB)
-DATA run<>+4656(SB)/8, $maxRowsUint8AVX2<>(SB)
-DATA run<>+4664(SB)/8, $maxRowsUint8AVX512<>(SB)
-DATA run<>+4672(SB)/8, $maxColumnsUint8AVX2<>(SB)
-DATA run<>+4680(SB)/8, $maxColumnsUint8AVX512<>(SB)
-DATA run<>+4688(SB)/8, $minRowsUint8AVX2<>(SB)
-DATA run<>+4696(SB)/8, $minRowsUint8AVX512<>(SB)
-DATA run<>+4704(SB)/8, $minColumnsUint8AVX2<>(SB)
-DATA run<>+4712(SB)/8, $minColumnsUint8AVX512<>(SB)
-DATA run<>+4720(SB)/8, $copyRowsAVX2<>(SB)
-DATA run<>+4728(SB)/8, $copyRowsAVX512<>(SB)
-DATA run<>+4736(SB)/8, $transposeInt8AVX2<>(SB)
-DATA run<>+4744(SB)/8, $transposeInt8AVX512<>(SB)
-DATA run<>+4752(SB)/8, $transposeInt16AVX2<>(SB)
-DATA run<>+4760(SB)/8, $transposeInt16AVX512<>(SB)
-DATA run<>+4768(SB)/8, $transposeInt32AVX2<>(SB)
-DATA run<>+4776(SB)/8, $transposeInt32AVX512<>(SB)
-DATA run<>+4784(SB)/8, $transposeInt64AVX2<>(SB)
-DATA run<>+4792(SB)/8, $transposeInt64AVX512<>(SB)
-GLOBL run<>(SB), RODATA, $4800
+DATA run<>+96(SB)/8, $addInt8AVX2<>(SB)
+DATA run<>+104(SB)/8, $addInt8AVX512<>(SB)
+DATA run<>+112(SB)/8, $addInt16AVX2<>(SB)
+DATA run<>+120(SB)/8, $addInt16AVX512<>(SB)
+DATA run<>+128(SB)/8, $subFloat32AVX2<>(SB)
+DATA run<>+136(SB)/8, $subFloat32AVX512<>(SB)
+DATA run<>+144(SB)/8, $subFloat64AVX2<>(SB)
+DATA run<>+152(SB)/8, $subFloat64AVX512<>(SB)
+DATA run<>+160(SB)/8, $subInt32AVX2<>(SB)
+DATA run<>+168(SB)/8, $subInt32AVX512<>(SB)
+DATA run<>+176(SB)/8, $subInt64AVX2<>(SB)
+DATA run<>+184(SB)/8, $subInt64AVX512<>(SB)
+DATA run<>+192(SB)/8, $subFloat16AVX2<>(SB)
+DATA run<>+200(SB)/8, $subFloat16AVX512<>(SB)
+DATA run<>+208(SB)/8, $subBFloat16AVX2<>(SB)
+DATA run<>+216(SB)/8, $subBFloat16AVX512<>(SB)
+DATA run<>+224(SB)/8, $subInt8AVX2<>(SB)
+DATA run<>+232(SB)/8, $subInt8AVX512<>(SB)
+DATA run<>+240(SB)/8, $subInt16AVX2<>(SB)
+DATA run<>+248(SB)/8, $subInt16AVX512<>(SB)
+DATA run<>+256(SB)/8, $mulFloat32AVX2<>(SB)
+DATA run<>+264(SB)/8, $mulFloat32AVX512<>(SB)
+DATA run<>+272(SB)/8, $mulFloat64AVX2<>(SB)
+DATA run<>+280(SB)/8, $mulFloat64AVX512<>(SB)
+DATA run<>+288(SB)/8, $mulInt32AVX2<>(SB)
+DATA run<>+296(SB)/8, $mulInt32AVX512<>(SB)
+DATA run<>+304(SB)/8, $mulInt64AVX2<>(SB)
+DATA run<>+312(SB)/8, $mulInt64AVX512<>(SB)
+DATA run<>+320(SB)/8, $mulFloat16AVX2<>(SB)
+DATA run<>+328(SB)/8, $mulFloat16AVX512<>(SB)
+DATA run<>+336(SB)/8, $mulBFloat16AVX2<>(SB)
+DATA run<>+344(SB)/8, $mulBFloat16AVX512<>(SB)
+DATA run<>+352(SB)/8, $divFloat32AVX2<>(SB)
+DATA run<>+360(SB)/8, $divFloat32AVX512<>(SB)
+DATA run<>+368(SB)/8, $divFloat64AVX2<>(SB)
+DATA run<>+376(SB)/8, $divFloat64AVX512<>(SB)
+DATA run<>+384(SB)/8, $divFloat16AVX2<>(SB)
+DATA run<>+392(SB)/8, $divFloat16AVX512<>(SB)
+DATA run<>+400(SB)/8, $divBFloat16AVX2<>(SB)
+DATA run<>+408(SB)/8, $divBFloat16AVX512<>(SB)
+DATA run<>+416(SB)/8, $minimumFloat32AVX2<>(SB)
+DATA run<>+424(SB)/8, $minimumFloat32AVX512<>(SB)
+DATA run<>+432(SB)/8, $minimumFloat64AVX2<>(SB)
+DATA run<>+440(SB)/8, $minimumFloat64AVX512<>(SB)
+DATA run<>+448(SB)/8, $minimumInt32AVX2<>(SB)
+DATA run<>+456(SB)/8, $minimumInt32AVX512<>(SB)
+DATA run<>+464(SB)/8, $minimumInt64AVX2<>(SB)
+DATA run<>+472(SB)/8, $minimumInt64AVX512<>(SB)
+DATA run<>+480(SB)/8, $maximumFloat32AVX2<>(SB)
+DATA run<>+488(SB)/8, $maximumFloat32AVX512<>(SB)
+DATA run<>+496(SB)/8, $maximumFloat64AVX2<>(SB)
+DATA run<>+504(SB)/8, $maximumFloat64AVX512<>(SB)
+DATA run<>+512(SB)/8, $maximumInt32AVX2<>(SB)
+DATA run<>+520(SB)/8, $maximumInt32AVX512<>(SB)
+DATA run<>+528(SB)/8, $maximumInt64AVX2<>(SB)
+DATA run<>+536(SB)/8, $maximumInt64AVX512<>(SB)
+DATA run<>+544(SB)/8, $atMostFloat32AVX2<>(SB)
+DATA run<>+552(SB)/8, $atMostFloat32AVX512<>(SB)
+DATA run<>+560(SB)/8, $atMostFloat64AVX2<>(SB)
+DATA run<>+568(SB)/8, $atMostFloat64AVX512<>(SB)
+DATA run<>+576(SB)/8, $atMostInt32AVX2<>(SB)
+DATA run<>+584(SB)/8, $atMostInt32AVX512<>(SB)
+DATA run<>+592(SB)/8, $atMostInt64AVX2<>(SB)
+DATA run<>+600(SB)/8, $atMostInt64AVX512<>(SB)
+DATA run<>+608(SB)/8, $atLeastFloat32AVX2<>(SB)
+DATA run<>+616(SB)/8, $atLeastFloat32AVX512<>(SB)
+DATA run<>+624(SB)/8, $atLeastFloat64AVX2<>(SB)
+DATA run<>+632(SB)/8, $atLeastFloat64AVX512<>(SB)
+DATA run<>+640(SB)/8, $atLeastInt32AVX2<>(SB)
+DATA run<>+648(SB)/8, $atLeastInt32AVX512<>(SB)
+DATA run<>+656(SB)/8, $atLeastInt64AVX2<>(SB)
+DATA run<>+664(SB)/8, $atLeastInt64AVX512<>(SB)
+DATA run<>+672(SB)/8, $squaredDifferenceFloat32AVX2<>(SB)
+DATA run<>+680(SB)/8, $squaredDifferenceFloat32AVX512<>(SB)
+DATA run<>+688(SB)/8, $squaredDifferenceFloat64AVX2<>(SB)
+DATA run<>+696(SB)/8, $squaredDifferenceFloat64AVX512<>(SB)
+DATA run<>+704(SB)/8, $squaredDifferenceInt32AVX2<>(SB)
+DATA run<>+712(SB)/8, $squaredDifferenceInt32AVX512<>(SB)
+DATA run<>+720(SB)/8, $squaredDifferenceInt64AVX2<>(SB)
+DATA run<>+728(SB)/8, $squaredDifferenceInt64AVX512<>(SB)
+DATA run<>+736(SB)/8, $divNoNanFloat32AVX2<>(SB)
+DATA run<>+744(SB)/8, $divNoNanFloat32AVX512<>(SB)
+DATA run<>+752(SB)/8, $divNoNanFloat64AVX2<>(SB)
+DATA run<>+760(SB)/8, $divNoNanFloat64AVX512<>(SB)
+DATA run<>+768(SB)/8, $mulNoNanFloat32AVX2<>(SB)
+DATA run<>+776(SB)/8, $mulNoNanFloat32AVX512<>(SB)
+DATA run<>+784(SB)/8, $mulNoNanFloat64AVX2<>(SB)
+DATA run<>+792(SB)/8, $mulNoNanFloat64AVX512<>(SB)
+DATA run<>+800(SB)/8, $xdivyFloat32AVX2<>(SB)
+DATA run<>+808(SB)/8, $xdivyFloat32AVX512<>(SB)
+DATA run<>+816(SB)/8, $xdivyFloat64AVX2<>(SB)
+DATA run<>+824(SB)/8, $xdivyFloat64AVX512<>(SB)
+DATA run<>+832(SB)/8, $xmulyFloat32AVX2<>(SB)
+DATA run<>+840(SB)/8, $xmulyFloat32AVX512<>(SB)
+DATA run<>+848(SB)/8, $xmulyFloat64AVX2<>(SB)
+DATA run<>+856(SB)/8, $xmulyFloat64AVX512<>(SB)
+DATA run<>+864(SB)/8, $modFloat32AVX2<>(SB)
+DATA run<>+872(SB)/8, $modFloat32AVX512<>(SB)
+DATA run<>+880(SB)/8, $modFloat64AVX2<>(SB)
+DATA run<>+888(SB)/8, $modFloat64AVX512<>(SB)
+DATA run<>+896(SB)/8, $floorModFloat32AVX2<>(SB)
+DATA run<>+904(SB)/8, $floorModFloat32AVX512<>(SB)
+DATA run<>+912(SB)/8, $floorModFloat64AVX2<>(SB)
+DATA run<>+920(SB)/8, $floorModFloat64AVX512<>(SB)
+DATA run<>+928(SB)/8, $negFloat32AVX2<>(SB)
+DATA run<>+936(SB)/8, $negFloat32AVX512<>(SB)
+DATA run<>+944(SB)/8, $negFloat64AVX2<>(SB)
+DATA run<>+952(SB)/8, $negFloat64AVX512<>(SB)
+DATA run<>+960(SB)/8, $negInt32AVX2<>(SB)
+DATA run<>+968(SB)/8, $negInt32AVX512<>(SB)
+DATA run<>+976(SB)/8, $negInt64AVX2<>(SB)
+DATA run<>+984(SB)/8, $negInt64AVX512<>(SB)
+DATA run<>+992(SB)/8, $absFloat32AVX2<>(SB)
+DATA run<>+1000(SB)/8, $absFloat32AVX512<>(SB)
+DATA run<>+1008(SB)/8, $absFloat64AVX2<>(SB)
+DATA run<>+1016(SB)/8, $absFloat64AVX512<>(SB)
+DATA run<>+1024(SB)/8, $absInt32AVX2<>(SB)
+DATA run<>+1032(SB)/8, $absInt32AVX512<>(SB)
+DATA run<>+1040(SB)/8, $absInt64AVX2<>(SB)
+DATA run<>+1048(SB)/8, $absInt64AVX512<>(SB)
+DATA run<>+1056(SB)/8, $squareFloat32AVX2<>(SB)
+DATA run<>+1064(SB)/8, $squareFloat32AVX512<>(SB)
+DATA run<>+1072(SB)/8, $squareFloat64AVX2<>(SB)
+DATA run<>+1080(SB)/8, $squareFloat64AVX512<>(SB)
+DATA run<>+1088(SB)/8, $squareInt32AVX2<>(SB)
+DATA run<>+1096(SB)/8, $squareInt32AVX512<>(SB)
+DATA run<>+1104(SB)/8, $squareInt64AVX2<>(SB)
+DATA run<>+1112(SB)/8, $squareInt64AVX512<>(SB)
+DATA run<>+1120(SB)/8, $signFloat32AVX2<>(SB)
+DATA run<>+1128(SB)/8, $signFloat32AVX512<>(SB)
+DATA run<>+1136(SB)/8, $signFloat64AVX2<>(SB)
+DATA run<>+1144(SB)/8, $signFloat64AVX512<>(SB)
+DATA run<>+1152(SB)/8, $sqrtFloat32AVX2<>(SB)
+DATA run<>+1160(SB)/8, $sqrtFloat32AVX512<>(SB)
+DATA run<>+1168(SB)/8, $sqrtFloat64AVX2<>(SB)
+DATA run<>+1176(SB)/8, $sqrtFloat64AVX512<>(SB)
+DATA run<>+1184(SB)/8, $rsqrtFloat32AVX2<>(SB)
+DATA run<>+1192(SB)/8, $rsqrtFloat32AVX512<>(SB)
+DATA run<>+1200(SB)/8, $rsqrtFloat64AVX2<>(SB)
+DATA run<>+1208(SB)/8, $rsqrtFloat64AVX512<>(SB)
+DATA run<>+1216(SB)/8, $reciprocalFloat32AVX2<>(SB)
+DATA run<>+1224(SB)/8, $reciprocalFloat32AVX512<>(SB)
+DATA run<>+1232(SB)/8, $reciprocalFloat64AVX2<>(SB)
+DATA run<>+1240(SB)/8, $reciprocalFloat64AVX512<>(SB)
+DATA run<>+1248(SB)/8, $floorFloat32AVX2<>(SB)
+DATA run<>+1256(SB)/8, $floorFloat32AVX512<>(SB)
+DATA run<>+1264(SB)/8, $floorFloat64AVX2<>(SB)
+DATA run<>+1272(SB)/8, $floorFloat64AVX512<>(SB)
+DATA run<>+1280(SB)/8, $ceilFloat32AVX2<>(SB)
+DATA run<>+1288(SB)/8, $ceilFloat32AVX512<>(SB)
+DATA run<>+1296(SB)/8, $ceilFloat64AVX2<>(SB)
+DATA run<>+1304(SB)/8, $ceilFloat64AVX512<>(SB)
+DATA run<>+1312(SB)/8, $roundFloat32AVX2<>(SB)
+DATA run<>+1320(SB)/8, $roundFloat32AVX512<>(SB)
+DATA run<>+1328(SB)/8, $roundFloat64AVX2<>(SB)
+DATA run<>+1336(SB)/8, $roundFloat64AVX512<>(SB)
+DATA run<>+1344(SB)/8, $truncFloat32AVX2<>(SB)
+DATA run<>+1352(SB)/8, $truncFloat32AVX512<>(SB)
+DATA run<>+1360(SB)/8, $truncFloat64AVX2<>(SB)
+DATA run<>+1368(SB)/8, $truncFloat64AVX512<>(SB)
+DATA run<>+1376(SB)/8, $signInt32AVX2<>(SB)
+DATA run<>+1384(SB)/8, $signInt32AVX512<>(SB)
+DATA run<>+1392(SB)/8, $signInt64AVX2<>(SB)
+DATA run<>+1400(SB)/8, $signInt64AVX512<>(SB)
+DATA run<>+1408(SB)/8, $invertInt32AVX2<>(SB)
+DATA run<>+1416(SB)/8, $invertInt32AVX512<>(SB)
+DATA run<>+1424(SB)/8, $invertInt64AVX2<>(SB)
+DATA run<>+1432(SB)/8, $invertInt64AVX512<>(SB)
+DATA run<>+1440(SB)/8, $bitwiseAndInt32AVX2<>(SB)
+DATA run<>+1448(SB)/8, $bitwiseAndInt32AVX512<>(SB)
+DATA run<>+1456(SB)/8, $bitwiseAndInt64AVX2<>(SB)
+DATA run<>+1464(SB)/8, $bitwiseAndInt64AVX512<>(SB)
+DATA run<>+1472(SB)/8, $bitwiseOrInt32AVX2<>(SB)
+DATA run<>+1480(SB)/8, $bitwiseOrInt32AVX512<>(SB)
+DATA run<>+1488(SB)/8, $bitwiseOrInt64AVX2<>(SB)
+DATA run<>+1496(SB)/8, $bitwiseOrInt64AVX512<>(SB)
+DATA run<>+1504(SB)/8, $bitwiseXorInt32AVX2<>(SB)
+DATA run<>+1512(SB)/8, $bitwiseXorInt32AVX512<>(SB)
+DATA run<>+1520(SB)/8, $bitwiseXorInt64AVX2<>(SB)
+DATA run<>+1528(SB)/8, $bitwiseXorInt64AVX512<>(SB)
+DATA run<>+1536(SB)/8, $leftShiftInt32AVX2<>(SB)
+DATA run<>+1544(SB)/8, $leftShiftInt32AVX512<>(SB)
+DATA run<>+1552(SB)/8, $leftShiftInt64AVX2<>(SB)
+DATA run<>+1560(SB)/8, $leftShiftInt64AVX512<>(SB)
+DATA run<>+1568(SB)/8, $rightShiftInt32AVX2<>(SB)
+DATA run<>+1576(SB)/8, $rightShiftInt32AVX512<>(SB)
+DATA run<>+1584(SB)/8, $rightShiftInt64AVX2<>(SB)
+DATA run<>+1592(SB)/8, $rightShiftInt64AVX512<>(SB)
+DATA run<>+1600(SB)/8, $divInt32AVX2<>(SB)
+DATA run<>+1608(SB)/8, $divInt32AVX512<>(SB)
+DATA run<>+1616(SB)/8, $modInt32AVX2<>(SB)
+DATA run<>+1624(SB)/8, $modInt32AVX512<>(SB)
+DATA run<>+1632(SB)/8, $floorDivInt32AVX2<>(SB)
+DATA run<>+1640(SB)/8, $floorDivInt32AVX512<>(SB)
+DATA run<>+1648(SB)/8, $floorModInt32AVX2<>(SB)
+DATA run<>+1656(SB)/8, $floorModInt32AVX512<>(SB)
+DATA run<>+1664(SB)/8, $equalFloat32AVX2<>(SB)
+DATA run<>+1672(SB)/8, $equalFloat32AVX512<>(SB)
+DATA run<>+1680(SB)/8, $equalFloat64AVX2<>(SB)
+DATA run<>+1688(SB)/8, $equalFloat64AVX512<>(SB)
+DATA run<>+1696(SB)/8, $equalInt32AVX2<>(SB)
+DATA run<>+1704(SB)/8, $equalInt32AVX512<>(SB)
+DATA run<>+1712(SB)/8, $equalInt64AVX2<>(SB)
+DATA run<>+1720(SB)/8, $equalInt64AVX512<>(SB)
+DATA run<>+1728(SB)/8, $notEqualFloat32AVX2<>(SB)
+DATA run<>+1736(SB)/8, $notEqualFloat32AVX512<>(SB)
+DATA run<>+1744(SB)/8, $notEqualFloat64AVX2<>(SB)
+DATA run<>+1752(SB)/8, $notEqualFloat64AVX512<>(SB)
+DATA run<>+1760(SB)/8, $notEqualInt32AVX2<>(SB)
+DATA run<>+1768(SB)/8, $notEqualInt32AVX512<>(SB)
+DATA run<>+1776(SB)/8, $notEqualInt64AVX2<>(SB)
+DATA run<>+1784(SB)/8, $notEqualInt64AVX512<>(SB)
+DATA run<>+1792(SB)/8, $greaterFloat32AVX2<>(SB)
+DATA run<>+1800(SB)/8, $greaterFloat32AVX512<>(SB)
+DATA run<>+1808(SB)/8, $greaterFloat64AVX2<>(SB)
+DATA run<>+1816(SB)/8, $greaterFloat64AVX512<>(SB)
+DATA run<>+1824(SB)/8, $greaterInt32AVX2<>(SB)
+DATA run<>+1832(SB)/8, $greaterInt32AVX512<>(SB)
+DATA run<>+1840(SB)/8, $greaterInt64AVX2<>(SB)
+DATA run<>+1848(SB)/8, $greaterInt64AVX512<>(SB)
+DATA run<>+1856(SB)/8, $greaterEqualFloat32AVX2<>(SB)
+DATA run<>+1864(SB)/8, $greaterEqualFloat32AVX512<>(SB)
+DATA run<>+1872(SB)/8, $greaterEqualFloat64AVX2<>(SB)
+DATA run<>+1880(SB)/8, $greaterEqualFloat64AVX512<>(SB)
+DATA run<>+1888(SB)/8, $greaterEqualInt32AVX2<>(SB)
+DATA run<>+1896(SB)/8, $greaterEqualInt32AVX512<>(SB)
+DATA run<>+1904(SB)/8, $greaterEqualInt64AVX2<>(SB)
+DATA run<>+1912(SB)/8, $greaterEqualInt64AVX512<>(SB)
+DATA run<>+1920(SB)/8, $isNanFloat32AVX2<>(SB)
+DATA run<>+1928(SB)/8, $isNanFloat32AVX512<>(SB)
+DATA run<>+1936(SB)/8, $isNanFloat64AVX2<>(SB)
+DATA run<>+1944(SB)/8, $isNanFloat64AVX512<>(SB)
+DATA run<>+1952(SB)/8, $isInfFloat32AVX2<>(SB)
+DATA run<>+1960(SB)/8, $isInfFloat32AVX512<>(SB)
+DATA run<>+1968(SB)/8, $isInfFloat64AVX2<>(SB)
+DATA run<>+1976(SB)/8, $isInfFloat64AVX512<>(SB)
+DATA run<>+1984(SB)/8, $isFiniteFloat32AVX2<>(SB)
+DATA run<>+1992(SB)/8, $isFiniteFloat32AVX512<>(SB)
+DATA run<>+2000(SB)/8, $isFiniteFloat64AVX2<>(SB)
+DATA run<>+2008(SB)/8, $isFiniteFloat64AVX512<>(SB)
+DATA run<>+2016(SB)/8, $logicalAndBoolAVX2<>(SB)
+DATA run<>+2024(SB)/8, $logicalAndBoolAVX512<>(SB)
+DATA run<>+2032(SB)/8, $logicalOrBoolAVX2<>(SB)
+DATA run<>+2040(SB)/8, $logicalOrBoolAVX512<>(SB)
+DATA run<>+2048(SB)/8, $logicalNotBoolAVX2<>(SB)
+DATA run<>+2056(SB)/8, $logicalNotBoolAVX512<>(SB)
+DATA run<>+2064(SB)/8, $copyInt8AVX2<>(SB)
+DATA run<>+2072(SB)/8, $copyInt8AVX512<>(SB)
+DATA run<>+2080(SB)/8, $copyInt16AVX2<>(SB)
+DATA run<>+2088(SB)/8, $copyInt16AVX512<>(SB)
+DATA run<>+2096(SB)/8, $copyInt32AVX2<>(SB)
+DATA run<>+2104(SB)/8, $copyInt32AVX512<>(SB)
+DATA run<>+2112(SB)/8, $copyInt64AVX2<>(SB)
+DATA run<>+2120(SB)/8, $copyInt64AVX512<>(SB)
+DATA run<>+2128(SB)/8, $selectInt8AVX2<>(SB)
+DATA run<>+2136(SB)/8, $selectInt8AVX512<>(SB)
+DATA run<>+2144(SB)/8, $selectInt16AVX2<>(SB)
+DATA run<>+2152(SB)/8, $selectInt16AVX512<>(SB)
+DATA run<>+2160(SB)/8, $selectInt32AVX2<>(SB)
+DATA run<>+2168(SB)/8, $selectInt32AVX512<>(SB)
+DATA run<>+2176(SB)/8, $selectInt64AVX2<>(SB)
+DATA run<>+2184(SB)/8, $selectInt64AVX512<>(SB)
+DATA run<>+2192(SB)/8, $highHalfInt64AVX2<>(SB)
+DATA run<>+2200(SB)/8, $highHalfInt64AVX512<>(SB)
+DATA run<>+2208(SB)/8, $joinHalvesUint32AVX2<>(SB)
+DATA run<>+2216(SB)/8, $joinHalvesUint32AVX512<>(SB)
+DATA run<>+2224(SB)/8, $castInt8ToInt32AVX2<>(SB)
+DATA run<>+2232(SB)/8, $castInt8ToInt32AVX512<>(SB)
+DATA run<>+2240(SB)/8, $castUint8ToInt32AVX2<>(SB)
+DATA run<>+2248(SB)/8, $castUint8ToInt32AVX512<>(SB)
+DATA run<>+2256(SB)/8, $castInt16ToInt32AVX2<>(SB)
+DATA run<>+2264(SB)/8, $castInt16ToInt32AVX512<>(SB)
+DATA run<>+2272(SB)/8, $castUint16ToInt32AVX2<>(SB)
+DATA run<>+2280(SB)/8, $castUint16ToInt32AVX512<>(SB)
+DATA run<>+2288(SB)/8, $castInt64ToInt32AVX2<>(SB)
+DATA run<>+2296(SB)/8, $castInt64ToInt32AVX512<>(SB)
+DATA run<>+2304(SB)/8, $castInt32ToInt64AVX2<>(SB)
+DATA run<>+2312(SB)/8, $castInt32ToInt64AVX512<>(SB)
+DATA run<>+2320(SB)/8, $castUint32ToInt64AVX2<>(SB)
+DATA run<>+2328(SB)/8, $castUint32ToInt64AVX512<>(SB)
+DATA run<>+2336(SB)/8, $castInt32ToInt8AVX2<>(SB)
+DATA run<>+2344(SB)/8, $castInt32ToInt8AVX512<>(SB)
+DATA run<>+2352(SB)/8, $castInt32ToInt16AVX2<>(SB)
+DATA run<>+2360(SB)/8, $castInt32ToInt16AVX512<>(SB)
+DATA run<>+2368(SB)/8, $castFloat16ToFloat32AVX2<>(SB)
+DATA run<>+2376(SB)/8, $castFloat16ToFloat32AVX512<>(SB)
+DATA run<>+2384(SB)/8, $castBFloat16ToFloat32AVX2<>(SB)
+DATA run<>+2392(SB)/8, $castBFloat16ToFloat32AVX512<>(SB)
+DATA run<>+2400(SB)/8, $castFloat64ToFloat32AVX2<>(SB)
+DATA run<>+2408(SB)/8, $castFloat64ToFloat32AVX512<>(SB)
+DATA run<>+2416(SB)/8, $castFloat32ToFloat16AVX2<>(SB)
+DATA run<>+2424(SB)/8, $castFloat32ToFloat16AVX512<>(SB)
+DATA run<>+2432(SB)/8, $castFloat32ToBFloat16AVX2<>(SB)
+DATA run<>+2440(SB)/8, $castFloat32ToBFloat16AVX512<>(SB)
+DATA run<>+2448(SB)/8, $castFloat32ToFloat64AVX2<>(SB)
+DATA run<>+2456(SB)/8, $castFloat32ToFloat64AVX512<>(SB)
+DATA run<>+2464(SB)/8, $castInt8ToFloat32AVX2<>(SB)
+DATA run<>+2472(SB)/8, $castInt8ToFloat32AVX512<>(SB)
+DATA run<>+2480(SB)/8, $castUint8ToFloat32AVX2<>(SB)
+DATA run<>+2488(SB)/8, $castUint8ToFloat32AVX512<>(SB)
+DATA run<>+2496(SB)/8, $castInt32ToFloat32AVX2<>(SB)
+DATA run<>+2504(SB)/8, $castInt32ToFloat32AVX512<>(SB)
+DATA run<>+2512(SB)/8, $castInt32ToFloat64AVX2<>(SB)
+DATA run<>+2520(SB)/8, $castInt32ToFloat64AVX512<>(SB)
+DATA run<>+2528(SB)/8, $castInt64ToFloat64AVX2<>(SB)
+DATA run<>+2536(SB)/8, $castInt64ToFloat64AVX512<>(SB)
+DATA run<>+2544(SB)/8, $castInt64ToFloat32AVX2<>(SB)
+DATA run<>+2552(SB)/8, $castInt64ToFloat32AVX512<>(SB)
+DATA run<>+2560(SB)/8, $castFloat32ToInt32AVX2<>(SB)
+DATA run<>+2568(SB)/8, $castFloat32ToInt32AVX512<>(SB)
+DATA run<>+2576(SB)/8, $castFloat64ToInt32AVX2<>(SB)
+DATA run<>+2584(SB)/8, $castFloat64ToInt32AVX512<>(SB)
+DATA run<>+2592(SB)/8, $castFloat32ToInt64AVX2<>(SB)
+DATA run<>+2600(SB)/8, $castFloat32ToInt64AVX512<>(SB)
+DATA run<>+2608(SB)/8, $castFloat64ToInt64AVX2<>(SB)
+DATA run<>+2616(SB)/8, $castFloat64ToInt64AVX512<>(SB)
+DATA run<>+2624(SB)/8, $castFloat32ToBoolAVX2<>(SB)
+DATA run<>+2632(SB)/8, $castFloat32ToBoolAVX512<>(SB)
+DATA run<>+2640(SB)/8, $castFloat64ToBoolAVX2<>(SB)
+DATA run<>+2648(SB)/8, $castFloat64ToBoolAVX512<>(SB)
+DATA run<>+2656(SB)/8, $castInt32ToBoolAVX2<>(SB)
+DATA run<>+2664(SB)/8, $castInt32ToBoolAVX512<>(SB)
+DATA run<>+2672(SB)/8, $castInt64ToBoolAVX2<>(SB)
+DATA run<>+2680(SB)/8, $castInt64ToBoolAVX512<>(SB)
+DATA run<>+2688(SB)/8, $reluFloat32AVX2<>(SB)
+DATA run<>+2696(SB)/8, $reluFloat32AVX512<>(SB)
+DATA run<>+2704(SB)/8, $reluFloat64AVX2<>(SB)
+DATA run<>+2712(SB)/8, $reluFloat64AVX512<>(SB)
+DATA run<>+2720(SB)/8, $reluInt32AVX2<>(SB)
+DATA run<>+2728(SB)/8, $reluInt32AVX512<>(SB)
+DATA run<>+2736(SB)/8, $reluInt64AVX2<>(SB)
+DATA run<>+2744(SB)/8, $reluInt64AVX512<>(SB)
+DATA run<>+2752(SB)/8, $relu6Float32AVX2<>(SB)
+DATA run<>+2760(SB)/8, $relu6Float32AVX512<>(SB)
+DATA run<>+2768(SB)/8, $relu6Float64AVX2<>(SB)
+DATA run<>+2776(SB)/8, $relu6Float64AVX512<>(SB)
+DATA run<>+2784(SB)/8, $relu6Int32AVX2<>(SB)
+DATA run<>+2792(SB)/8, $relu6Int32AVX512<>(SB)
+DATA run<>+2800(SB)/8, $relu6Int64AVX2<>(SB)
+DATA run<>+2808(SB)/8, $relu6Int64AVX512<>(SB)
+DATA run<>+2816(SB)/8, $sigmoidFloat32AVX2<>(SB)
+DATA run<>+2824(SB)/8, $sigmoidFloat32AVX512<>(SB)
+DATA run<>+2832(SB)/8, $sigmoidFloat64AVX2<>(SB)
+DATA run<>+2840(SB)/8, $sigmoidFloat64AVX512<>(SB)
+DATA run<>+2848(SB)/8, $eluFloat32AVX2<>(SB)
+DATA run<>+2856(SB)/8, $eluFloat32AVX512<>(SB)
+DATA run<>+2864(SB)/8, $eluFloat64AVX2<>(SB)
+DATA run<>+2872(SB)/8, $eluFloat64AVX512<>(SB)
+DATA run<>+2880(SB)/8, $seluFloat32AVX2<>(SB)
+DATA run<>+2888(SB)/8, $seluFloat32AVX512<>(SB)
+DATA run<>+2896(SB)/8, $seluFloat64AVX2<>(SB)
+DATA run<>+2904(SB)/8, $seluFloat64AVX512<>(SB)
+DATA run<>+2912(SB)/8, $softplusFloat32AVX2<>(SB)
+DATA run<>+2920(SB)/8, $softplusFloat32AVX512<>(SB)
+DATA run<>+2928(SB)/8, $softplusFloat64AVX2<>(SB)
+DATA run<>+2936(SB)/8, $softplusFloat64AVX512<>(SB)
+DATA run<>+2944(SB)/8, $softsignFloat32AVX2<>(SB)
+DATA run<>+2952(SB)/8, $softsignFloat32AVX512<>(SB)
+DATA run<>+2960(SB)/8, $softsignFloat64AVX2<>(SB)
+DATA run<>+2968(SB)/8, $softsignFloat64AVX512<>(SB)
+DATA run<>+2976(SB)/8, $leakFloat32AVX2<>(SB)
+DATA run<>+2984(SB)/8, $leakFloat32AVX512<>(SB)
+DATA run<>+2992(SB)/8, $leakFloat64AVX2<>(SB)
+DATA run<>+3000(SB)/8, $leakFloat64AVX512<>(SB)
+DATA run<>+3008(SB)/8, $reluGradFloat32AVX2<>(SB)
+DATA run<>+3016(SB)/8, $reluGradFloat32AVX512<>(SB)
+DATA run<>+3024(SB)/8, $reluGradFloat64AVX2<>(SB)
+DATA run<>+3032(SB)/8, $reluGradFloat64AVX512<>(SB)
+DATA run<>+3040(SB)/8, $reluGradInt32AVX2<>(SB)
+DATA run<>+3048(SB)/8, $reluGradInt32AVX512<>(SB)
+DATA run<>+3056(SB)/8, $reluGradInt64AVX2<>(SB)
+DATA run<>+3064(SB)/8, $reluGradInt64AVX512<>(SB)
+DATA run<>+3072(SB)/8, $relu6GradFloat32AVX2<>(SB)
+DATA run<>+3080(SB)/8, $relu6GradFloat32AVX512<>(SB)
+DATA run<>+3088(SB)/8, $relu6GradFloat64AVX2<>(SB)
+DATA run<>+3096(SB)/8, $relu6GradFloat64AVX512<>(SB)
+DATA run<>+3104(SB)/8, $relu6GradInt32AVX2<>(SB)
+DATA run<>+3112(SB)/8, $relu6GradInt32AVX512<>(SB)
+DATA run<>+3120(SB)/8, $relu6GradInt64AVX2<>(SB)
+DATA run<>+3128(SB)/8, $relu6GradInt64AVX512<>(SB)
+DATA run<>+3136(SB)/8, $eluGradFloat32AVX2<>(SB)
+DATA run<>+3144(SB)/8, $eluGradFloat32AVX512<>(SB)
+DATA run<>+3152(SB)/8, $eluGradFloat64AVX2<>(SB)
+DATA run<>+3160(SB)/8, $eluGradFloat64AVX512<>(SB)
+DATA run<>+3168(SB)/8, $seluGradFloat32AVX2<>(SB)
+DATA run<>+3176(SB)/8, $seluGradFloat32AVX512<>(SB)
+DATA run<>+3184(SB)/8, $seluGradFloat64AVX2<>(SB)
+DATA run<>+3192(SB)/8, $seluGradFloat64AVX512<>(SB)
+DATA run<>+3200(SB)/8, $softplusGradFloat32AVX2<>(SB)
+DATA run<>+3208(SB)/8, $softplusGradFloat32AVX512<>(SB)
+DATA run<>+3216(SB)/8, $softplusGradFloat64AVX2<>(SB)
+DATA run<>+3224(SB)/8, $softplusGradFloat64AVX512<>(SB)
+DATA run<>+3232(SB)/8, $softsignGradFloat32AVX2<>(SB)
+DATA run<>+3240(SB)/8, $softsignGradFloat32AVX512<>(SB)
+DATA run<>+3248(SB)/8, $softsignGradFloat64AVX2<>(SB)
+DATA run<>+3256(SB)/8, $softsignGradFloat64AVX512<>(SB)
+DATA run<>+3264(SB)/8, $tanhGradFloat32AVX2<>(SB)
+DATA run<>+3272(SB)/8, $tanhGradFloat32AVX512<>(SB)
+DATA run<>+3280(SB)/8, $tanhGradFloat64AVX2<>(SB)
+DATA run<>+3288(SB)/8, $tanhGradFloat64AVX512<>(SB)
+DATA run<>+3296(SB)/8, $sigmoidGradFloat32AVX2<>(SB)
+DATA run<>+3304(SB)/8, $sigmoidGradFloat32AVX512<>(SB)
+DATA run<>+3312(SB)/8, $sigmoidGradFloat64AVX2<>(SB)
+DATA run<>+3320(SB)/8, $sigmoidGradFloat64AVX512<>(SB)
+DATA run<>+3328(SB)/8, $sqrtGradFloat32AVX2<>(SB)
+DATA run<>+3336(SB)/8, $sqrtGradFloat32AVX512<>(SB)
+DATA run<>+3344(SB)/8, $sqrtGradFloat64AVX2<>(SB)
+DATA run<>+3352(SB)/8, $sqrtGradFloat64AVX512<>(SB)
+DATA run<>+3360(SB)/8, $rsqrtGradFloat32AVX2<>(SB)
+DATA run<>+3368(SB)/8, $rsqrtGradFloat32AVX512<>(SB)
+DATA run<>+3376(SB)/8, $rsqrtGradFloat64AVX2<>(SB)
+DATA run<>+3384(SB)/8, $rsqrtGradFloat64AVX512<>(SB)
+DATA run<>+3392(SB)/8, $reciprocalGradFloat32AVX2<>(SB)
+DATA run<>+3400(SB)/8, $reciprocalGradFloat32AVX512<>(SB)
+DATA run<>+3408(SB)/8, $reciprocalGradFloat64AVX2<>(SB)
+DATA run<>+3416(SB)/8, $reciprocalGradFloat64AVX512<>(SB)
+DATA run<>+3424(SB)/8, $expFloat32AVX2<>(SB)
+DATA run<>+3432(SB)/8, $expFloat32AVX512<>(SB)
+DATA run<>+3440(SB)/8, $expFloat64AVX2<>(SB)
+DATA run<>+3448(SB)/8, $expFloat64AVX512<>(SB)
+DATA run<>+3456(SB)/8, $expm1Float32AVX2<>(SB)
+DATA run<>+3464(SB)/8, $expm1Float32AVX512<>(SB)
+DATA run<>+3472(SB)/8, $expm1Float64AVX2<>(SB)
+DATA run<>+3480(SB)/8, $expm1Float64AVX512<>(SB)
+DATA run<>+3488(SB)/8, $tanhFloat32AVX2<>(SB)
+DATA run<>+3496(SB)/8, $tanhFloat32AVX512<>(SB)
+DATA run<>+3504(SB)/8, $tanhFloat64AVX2<>(SB)
+DATA run<>+3512(SB)/8, $tanhFloat64AVX512<>(SB)
+DATA run<>+3520(SB)/8, $coshFloat32AVX2<>(SB)
+DATA run<>+3528(SB)/8, $coshFloat32AVX512<>(SB)
+DATA run<>+3536(SB)/8, $coshFloat64AVX2<>(SB)
+DATA run<>+3544(SB)/8, $coshFloat64AVX512<>(SB)
+DATA run<>+3552(SB)/8, $sinhFloat32AVX2<>(SB)
+DATA run<>+3560(SB)/8, $sinhFloat32AVX512<>(SB)
+DATA run<>+3568(SB)/8, $sinhFloat64AVX2<>(SB)
+DATA run<>+3576(SB)/8, $sinhFloat64AVX512<>(SB)
+DATA run<>+3584(SB)/8, $powFloat32AVX2<>(SB)
+DATA run<>+3592(SB)/8, $powFloat32AVX512<>(SB)
+DATA run<>+3600(SB)/8, $powFloat64AVX2<>(SB)
+DATA run<>+3608(SB)/8, $powFloat64AVX512<>(SB)
+DATA run<>+3616(SB)/8, $logFloat32AVX2<>(SB)
+DATA run<>+3624(SB)/8, $logFloat32AVX512<>(SB)
+DATA run<>+3632(SB)/8, $logFloat64AVX2<>(SB)
+DATA run<>+3640(SB)/8, $logFloat64AVX512<>(SB)
+DATA run<>+3648(SB)/8, $log1pFloat32AVX2<>(SB)
+DATA run<>+3656(SB)/8, $log1pFloat32AVX512<>(SB)
+DATA run<>+3664(SB)/8, $log1pFloat64AVX2<>(SB)
+DATA run<>+3672(SB)/8, $log1pFloat64AVX512<>(SB)
+DATA run<>+3680(SB)/8, $asinhFloat32AVX2<>(SB)
+DATA run<>+3688(SB)/8, $asinhFloat32AVX512<>(SB)
+DATA run<>+3696(SB)/8, $asinhFloat64AVX2<>(SB)
+DATA run<>+3704(SB)/8, $asinhFloat64AVX512<>(SB)
+DATA run<>+3712(SB)/8, $acoshFloat32AVX2<>(SB)
+DATA run<>+3720(SB)/8, $acoshFloat32AVX512<>(SB)
+DATA run<>+3728(SB)/8, $acoshFloat64AVX2<>(SB)
+DATA run<>+3736(SB)/8, $acoshFloat64AVX512<>(SB)
+DATA run<>+3744(SB)/8, $atanhFloat32AVX2<>(SB)
+DATA run<>+3752(SB)/8, $atanhFloat32AVX512<>(SB)
+DATA run<>+3760(SB)/8, $atanhFloat64AVX2<>(SB)
+DATA run<>+3768(SB)/8, $atanhFloat64AVX512<>(SB)
+DATA run<>+3776(SB)/8, $sinFloat32AVX2<>(SB)
+DATA run<>+3784(SB)/8, $sinFloat32AVX512<>(SB)
+DATA run<>+3792(SB)/8, $sinFloat64AVX2<>(SB)
+DATA run<>+3800(SB)/8, $sinFloat64AVX512<>(SB)
+DATA run<>+3808(SB)/8, $cosFloat32AVX2<>(SB)
+DATA run<>+3816(SB)/8, $cosFloat32AVX512<>(SB)
+DATA run<>+3824(SB)/8, $cosFloat64AVX2<>(SB)
+DATA run<>+3832(SB)/8, $cosFloat64AVX512<>(SB)
+DATA run<>+3840(SB)/8, $tanFloat32AVX2<>(SB)
+DATA run<>+3848(SB)/8, $tanFloat32AVX512<>(SB)
+DATA run<>+3856(SB)/8, $tanFloat64AVX2<>(SB)
+DATA run<>+3864(SB)/8, $tanFloat64AVX512<>(SB)
+DATA run<>+3872(SB)/8, $atanFloat32AVX2<>(SB)
+DATA run<>+3880(SB)/8, $atanFloat32AVX512<>(SB)
+DATA run<>+3888(SB)/8, $atanFloat64AVX2<>(SB)
+DATA run<>+3896(SB)/8, $atanFloat64AVX512<>(SB)
+DATA run<>+3904(SB)/8, $asinFloat32AVX2<>(SB)
+DATA run<>+3912(SB)/8, $asinFloat32AVX512<>(SB)
+DATA run<>+3920(SB)/8, $asinFloat64AVX2<>(SB)
+DATA run<>+3928(SB)/8, $asinFloat64AVX512<>(SB)
+DATA run<>+3936(SB)/8, $acosFloat32AVX2<>(SB)
+DATA run<>+3944(SB)/8, $acosFloat32AVX512<>(SB)
+DATA run<>+3952(SB)/8, $acosFloat64AVX2<>(SB)
+DATA run<>+3960(SB)/8, $acosFloat64AVX512<>(SB)
+DATA run<>+3968(SB)/8, $atan2Float32AVX2<>(SB)
+DATA run<>+3976(SB)/8, $atan2Float32AVX512<>(SB)
+DATA run<>+3984(SB)/8, $atan2Float64AVX2<>(SB)
+DATA run<>+3992(SB)/8, $atan2Float64AVX512<>(SB)
+DATA run<>+4000(SB)/8, $erfFloat32AVX2<>(SB)
+DATA run<>+4008(SB)/8, $erfFloat32AVX512<>(SB)
+DATA run<>+4016(SB)/8, $erfcFloat32AVX2<>(SB)
+DATA run<>+4024(SB)/8, $erfcFloat32AVX512<>(SB)
+DATA run<>+4032(SB)/8, $erfinvFloat32AVX2<>(SB)
+DATA run<>+4040(SB)/8, $erfinvFloat32AVX512<>(SB)
+DATA run<>+4048(SB)/8, $lgammaFloat32AVX2<>(SB)
+DATA run<>+4056(SB)/8, $lgammaFloat32AVX512<>(SB)
+DATA run<>+4064(SB)/8, $digammaFloat32AVX2<>(SB)
+DATA run<>+4072(SB)/8, $digammaFloat32AVX512<>(SB)
+DATA run<>+4080(SB)/8, $sumRowsFloat32AVX2<>(SB)
+DATA run<>+4088(SB)/8, $sumRowsFloat32AVX512<>(SB)
+DATA run<>+4096(SB)/8, $sumColumnsFloat32AVX2<>(SB)
+DATA run<>+4104(SB)/8, $sumColumnsFloat32AVX512<>(SB)
+DATA run<>+4112(SB)/8, $prodRowsFloat32AVX2<>(SB)
+DATA run<>+4120(SB)/8, $prodRowsFloat32AVX512<>(SB)
+DATA run<>+4128(SB)/8, $prodColumnsFloat32AVX2<>(SB)
+DATA run<>+4136(SB)/8, $prodColumnsFloat32AVX512<>(SB)
+DATA run<>+4144(SB)/8, $maxRowsFloat32AVX2<>(SB)
+DATA run<>+4152(SB)/8, $maxRowsFloat32AVX512<>(SB)
+DATA run<>+4160(SB)/8, $maxColumnsFloat32AVX2<>(SB)
+DATA run<>+4168(SB)/8, $maxColumnsFloat32AVX512<>(SB)
+DATA run<>+4176(SB)/8, $minRowsFloat32AVX2<>(SB)
+DATA run<>+4184(SB)/8, $minRowsFloat32AVX512<>(SB)
+DATA run<>+4192(SB)/8, $minColumnsFloat32AVX2<>(SB)
+DATA run<>+4200(SB)/8, $minColumnsFloat32AVX512<>(SB)
+DATA run<>+4208(SB)/8, $sumRowsFloat64AVX2<>(SB)
+DATA run<>+4216(SB)/8, $sumRowsFloat64AVX512<>(SB)
+DATA run<>+4224(SB)/8, $sumColumnsFloat64AVX2<>(SB)
+DATA run<>+4232(SB)/8, $sumColumnsFloat64AVX512<>(SB)
+DATA run<>+4240(SB)/8, $prodRowsFloat64AVX2<>(SB)
+DATA run<>+4248(SB)/8, $prodRowsFloat64AVX512<>(SB)
+DATA run<>+4256(SB)/8, $prodColumnsFloat64AVX2<>(SB)
+DATA run<>+4264(SB)/8, $prodColumnsFloat64AVX512<>(SB)
+DATA run<>+4272(SB)/8, $maxRowsFloat64AVX2<>(SB)
+DATA run<>+4280(SB)/8, $maxRowsFloat64AVX512<>(SB)
+DATA run<>+4288(SB)/8, $maxColumnsFloat64AVX2<>(SB)
+DATA run<>+4296(SB)/8, $maxColumnsFloat64AVX512<>(SB)
+DATA run<>+4304(SB)/8, $minRowsFloat64AVX2<>(SB)
+DATA run<>+4312(SB)/8, $minRowsFloat64AVX512<>(SB)
+DATA run<>+4320(SB)/8, $minColumnsFloat64AVX2<>(SB)
+DATA run<>+4328(SB)/8, $minColumnsFloat64AVX512<>(SB)
+DATA run<>+4336(SB)/8, $sumRowsInt32AVX2<>(SB)
+DATA run<>+4344(SB)/8, $sumRowsInt32AVX512<>(SB)
+DATA run<>+4352(SB)/8, $sumColumnsInt32AVX2<>(SB)
+DATA run<>+4360(SB)/8, $sumColumnsInt32AVX512<>(SB)
+DATA run<>+4368(SB)/8, $prodRowsInt32AVX2<>(SB)
+DATA run<>+4376(SB)/8, $prodRowsInt32AVX512<>(SB)
+DATA run<>+4384(SB)/8, $prodColumnsInt32AVX2<>(SB)
+DATA run<>+4392(SB)/8, $prodColumnsInt32AVX512<>(SB)
+DATA run<>+4400(SB)/8, $maxRowsInt32AVX2<>(SB)
+DATA run<>+4408(SB)/8, $maxRowsInt32AVX512<>(SB)
+DATA run<>+4416(SB)/8, $maxColumnsInt32AVX2<>(SB)
+DATA run<>+4424(SB)/8, $maxColumnsInt32AVX512<>(SB)
+DATA run<>+4432(SB)/8, $minRowsInt32AVX2<>(SB)
+DATA run<>+4440(SB)/8, $minRowsInt32AVX512<>(SB)
+DATA run<>+4448(SB)/8, $minColumnsInt32AVX2<>(SB)
+DATA run<>+4456(SB)/8, $minColumnsInt32AVX512<>(SB)
+DATA run<>+4464(SB)/8, $sumRowsInt64AVX2<>(SB)
+DATA run<>+4472(SB)/8, $sumRowsInt64AVX512<>(SB)
+DATA run<>+4480(SB)/8, $sumColumnsInt64AVX2<>(SB)
+DATA run<>+4488(SB)/8, $sumColumnsInt64AVX512<>(SB)
+DATA run<>+4496(SB)/8, $prodRowsInt64AVX2<>(SB)
+DATA run<>+4504(SB)/8, $prodRowsInt64AVX512<>(SB)
+DATA run<>+4512(SB)/8, $prodColumnsInt64AVX2<>(SB)
+DATA run<>+4520(SB)/8, $prodColumnsInt64AVX512<>(SB)
+DATA run<>+4528(SB)/8, $maxRowsInt64AVX2<>(SB)
+DATA run<>+4536(SB)/8, $maxRowsInt64AVX512<>(SB)
+DATA run<>+4544(SB)/8, $maxColumnsInt64AVX2<>(SB)
+DATA run<>+4552(SB)/8, $maxColumnsInt64AVX512<>(SB)
+DATA run<>+4560(SB)/8, $minRowsInt64AVX2<>(SB)
+DATA run<>+4568(SB)/8, $minRowsInt64AVX512<>(SB)
+DATA run<>+4576(SB)/8, $minColumnsInt64AVX2<>(SB)
+DATA run<>+4584(SB)/8, $minColumnsInt64AVX512<>(SB)
+DATA run<>+4592(SB)/8, $sumOfSquaresRowsFloat32AVX2<>(SB)
+DATA run<>+4600(SB)/8, $sumOfSquaresRowsFloat32AVX512<>(SB)
+DATA run<>+4608(SB)/8, $sumOfSquaresColumnsFloat32AVX2<>(SB)
+DATA run<>+4616(SB)/8, $sumOfSquaresColumnsFloat32AVX512<>(SB)
+DATA run<>+4624(SB)/8, $largestRowsFloat32AVX2<>(SB)
+DATA run<>+4632(SB)/8, $largestRowsFloat32AVX512<>(SB)
+DATA run<>+4640(SB)/8, $largestColumnsFloat32AVX2<>(SB)
+DATA run<>+4648(SB)/8, $largestColumnsFloat32AVX512<>(SB)
+DATA run<>+4656(SB)/8, $sumOfSquaresRowsFloat64AVX2<>(SB)
+DATA run<>+4664(SB)/8, $sumOfSquaresRowsFloat64AVX512<>(SB)
+DATA run<>+4672(SB)/8, $sumOfSquaresColumnsFloat64AVX2<>(SB)
+DATA run<>+4680(SB)/8, $sumOfSquaresColumnsFloat64AVX512<>(SB)
+DATA run<>+4688(SB)/8, $largestRowsFloat64AVX2<>(SB)
+DATA run<>+4696(SB)/8, $largestRowsFloat64AVX512<>(SB)
+DATA run<>+4704(SB)/8, $largestColumnsFloat64AVX2<>(SB)
+DATA run<>+4712(SB)/8, $largestColumnsFloat64AVX512<>(SB)
+DATA run<>+4720(SB)/8, $maxRowsUint8AVX2<>(SB)
+DATA run<>+4728(SB)/8, $maxRowsUint8AVX512<>(SB)
+DATA run<>+4736(SB)/8, $maxColumnsUint8AVX2<>(SB)
+DATA run<>+4744(SB)/8, $maxColumnsUint8AVX512<>(SB)
+DATA run<>+4752(SB)/8, $minRowsUint8AVX2<>(SB)
+DATA run<>+4760(SB)/8, $minRowsUint8AVX512<>(SB)
+DATA run<>+4768(SB)/8, $minColumnsUint8AVX2<>(SB)
+DATA run<>+4776(SB)/8, $minColumnsUint8AVX512<>(SB)
+DATA run<>+4784(SB)/8, $copyRowsAVX2<>(SB)
+DATA run<>+4792(SB)/8, $copyRowsAVX512<>(SB)
+DATA run<>+4800(SB)/8, $transposeInt8AVX2<>(SB)
+DATA run<>+4808(SB)/8, $transposeInt8AVX512<>(SB)
+DATA run<>+4816(SB)/8, $transposeInt16AVX2<>(SB)
+DATA run<>+4824(SB)/8, $transposeInt16AVX512<>(SB)
+DATA run<>+4832(SB)/8, $transposeInt32AVX2<>(SB)
+DATA run<>+4840(SB)/8, $transposeInt32AVX512<>(SB)
+DATA run<>+4848(SB)/8, $transposeInt64AVX2<>(SB)
+DATA run<>+4856(SB)/8, $transposeInt64AVX512<>(SB)
+GLOBL run<>(SB), RODATA, $4864
 
 TEXT addFloat32AVX2<>(SB), NOSPLIT, $64
 	MOVQ DI, DI
@@ -632,8 +640,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -641,8 +649,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -714,7 +722,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT addFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT addFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -729,8 +737,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -738,8 +747,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -814,8 +824,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -823,8 +833,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -896,7 +906,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT addFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT addFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -911,8 +921,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -920,8 +931,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -996,8 +1008,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -1005,8 +1017,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1078,7 +1090,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT addInt32AVX512<>(SB), NOSPLIT, $128
+TEXT addInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -1093,8 +1105,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -1102,8 +1115,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1178,8 +1192,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -1187,8 +1201,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1260,7 +1274,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT addInt64AVX512<>(SB), NOSPLIT, $128
+TEXT addInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -1275,8 +1289,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -1284,8 +1299,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1360,8 +1376,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -1369,8 +1385,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1450,7 +1466,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT addFloat16AVX512<>(SB), NOSPLIT, $128
+TEXT addFloat16AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -1465,8 +1481,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -1474,8 +1491,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1557,8 +1575,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -1566,8 +1584,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1719,7 +1737,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT addBFloat16AVX512<>(SB), NOSPLIT, $128
+TEXT addBFloat16AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -1734,8 +1752,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -1743,8 +1762,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1861,6 +1881,428 @@ L1:
 	VZEROUPPER
 	RET
 
+TEXT addInt8AVX2<>(SB), NOSPLIT, $64
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTB (R9), Y0
+	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
+L3:
+	SHLQ $3, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTB (R11), Y0
+	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
+L4:
+	SHLQ $3, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $32, R12
+	JLT L5
+L6:
+	VPMOVSXBD (R9), Y0
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Y1
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Y2
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Y3
+	ADDQ R8, R9
+	VPMOVSXBD (R11), Y4
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Y5
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Y6
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Y7
+	ADDQ R10, R11
+	VPADDD Y4, Y0, Y0
+	VPADDD Y5, Y1, Y1
+	VPADDD Y6, Y2, Y2
+	VPADDD Y7, Y3, Y3
+	VPSHUFB constants<>+320(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X4
+	VPUNPCKLDQ X4, X0, X0
+	VMOVSD X0, (DX)
+	VPSHUFB constants<>+320(SB), Y1, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VMOVSD X0, 8(DX)
+	VPSHUFB constants<>+320(SB), Y2, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VMOVSD X0, 16(DX)
+	VPSHUFB constants<>+320(SB), Y3, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VMOVSD X0, 24(DX)
+	ADDQ $32, DX
+	SUBQ $32, R12
+	JGE L6
+L5:
+	ADDQ $32, R12
+	SUBQ $8, R12
+	JLT L7
+L8:
+	VPMOVSXBD (R9), Y0
+	ADDQ R8, R9
+	VPMOVSXBD (R11), Y1
+	ADDQ R10, R11
+	VPADDD Y1, Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VMOVSD X0, (DX)
+	ADDQ $8, DX
+	SUBQ $8, R12
+	JGE L8
+L7:
+	ADDQ $8, R12
+	CMPQ R12, $0
+	JLE L10
+L11:
+	VPBROADCASTB (R9), X0
+	VPMOVSXBD X0, Y0
+	ADDQ (Args_X+Operand_Step+0)(DI), R9
+	VPBROADCASTB (R11), X1
+	VPMOVSXBD X1, Y1
+	ADDQ (Args_Y+Operand_Step+0)(DI), R11
+	VPADDD Y1, Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VPEXTRB $0, X0, (DX)
+	ADDQ $1, DX
+	SUBQ $1, R12
+	JGT L11
+L10:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT addInt8AVX512<>(SB), NOSPLIT, $256
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTB (R9), Z0
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
+L3:
+	SHLQ $4, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTB (R11), Z0
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
+L4:
+	SHLQ $4, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $64, R12
+	JLT L5
+L6:
+	VPMOVSXBD (R9), Z0
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Z1
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Z2
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Z3
+	ADDQ R8, R9
+	VPMOVSXBD (R11), Z4
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Z5
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Z6
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Z7
+	ADDQ R10, R11
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z2, Z2
+	VPADDD Z7, Z3, Z3
+	VPMOVDB Z0, X0
+	VMOVUPS X0, (DX)
+	VPMOVDB Z1, X0
+	VMOVUPS X0, 16(DX)
+	VPMOVDB Z2, X0
+	VMOVUPS X0, 32(DX)
+	VPMOVDB Z3, X0
+	VMOVUPS X0, 48(DX)
+	ADDQ $64, DX
+	SUBQ $64, R12
+	JGE L6
+L5:
+	ADDQ $64, R12
+	CMPQ R12, $0
+	JLE L7
+L8:
+	VPBROADCASTD R12, Z0
+	VPCMPD $6, constants<>+32(SB), Z0, K1
+	VMOVDQU8.Z (R9), K1, X0
+	VPMOVSXBD X0, Z0
+	ADDQ R8, R9
+	VMOVDQU8.Z (R11), K1, X1
+	VPMOVSXBD X1, Z1
+	ADDQ R10, R11
+	VPADDD Z1, Z0, Z0
+	VPMOVDB Z0, X0
+	VMOVDQU8 X0, K1, (DX)
+	ADDQ $16, DX
+	SUBQ $16, R12
+	JGT L8
+L7:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT addInt16AVX2<>(SB), NOSPLIT, $64
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTW (R9), Y0
+	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
+L3:
+	SHLQ $3, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTW (R11), Y0
+	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
+L4:
+	SHLQ $3, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $32, R12
+	JLT L5
+L6:
+	VPMOVSXWD (R9), Y0
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Y1
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Y2
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Y3
+	ADDQ R8, R9
+	VPMOVSXWD (R11), Y4
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Y5
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Y6
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Y7
+	ADDQ R10, R11
+	VPADDD Y4, Y0, Y0
+	VPADDD Y5, Y1, Y1
+	VPADDD Y6, Y2, Y2
+	VPADDD Y7, Y3, Y3
+	VPSHUFB constants<>+288(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X4
+	VPUNPCKLQDQ X4, X0, X0
+	VMOVUPS X0, (DX)
+	VPSHUFB constants<>+288(SB), Y1, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VMOVUPS X0, 16(DX)
+	VPSHUFB constants<>+288(SB), Y2, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VMOVUPS X0, 32(DX)
+	VPSHUFB constants<>+288(SB), Y3, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VMOVUPS X0, 48(DX)
+	ADDQ $64, DX
+	SUBQ $32, R12
+	JGE L6
+L5:
+	ADDQ $32, R12
+	SUBQ $8, R12
+	JLT L7
+L8:
+	VPMOVSXWD (R9), Y0
+	ADDQ R8, R9
+	VPMOVSXWD (R11), Y1
+	ADDQ R10, R11
+	VPADDD Y1, Y0, Y0
+	VPSHUFB constants<>+288(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VMOVUPS X0, (DX)
+	ADDQ $16, DX
+	SUBQ $8, R12
+	JGE L8
+L7:
+	ADDQ $8, R12
+	CMPQ R12, $0
+	JLE L10
+L11:
+	VPBROADCASTW (R9), X0
+	VPMOVSXWD X0, Y0
+	ADDQ (Args_X+Operand_Step+0)(DI), R9
+	VPBROADCASTW (R11), X1
+	VPMOVSXWD X1, Y1
+	ADDQ (Args_Y+Operand_Step+0)(DI), R11
+	VPADDD Y1, Y0, Y0
+	VPSHUFB constants<>+288(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VPEXTRW $0, X0, (DX)
+	ADDQ $2, DX
+	SUBQ $1, R12
+	JGT L11
+L10:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT addInt16AVX512<>(SB), NOSPLIT, $256
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTW (R9), Z0
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
+L3:
+	SHLQ $4, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTW (R11), Z0
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
+L4:
+	SHLQ $4, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $64, R12
+	JLT L5
+L6:
+	VPMOVSXWD (R9), Z0
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Z1
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Z2
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Z3
+	ADDQ R8, R9
+	VPMOVSXWD (R11), Z4
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Z5
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Z6
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Z7
+	ADDQ R10, R11
+	VPADDD Z4, Z0, Z0
+	VPADDD Z5, Z1, Z1
+	VPADDD Z6, Z2, Z2
+	VPADDD Z7, Z3, Z3
+	VPMOVDW Z0, Y0
+	VMOVUPS Y0, (DX)
+	VPMOVDW Z1, Y0
+	VMOVUPS Y0, 32(DX)
+	VPMOVDW Z2, Y0
+	VMOVUPS Y0, 64(DX)
+	VPMOVDW Z3, Y0
+	VMOVUPS Y0, 96(DX)
+	ADDQ $128, DX
+	SUBQ $64, R12
+	JGE L6
+L5:
+	ADDQ $64, R12
+	CMPQ R12, $0
+	JLE L7
+L8:
+	VPBROADCASTD R12, Z0
+	VPCMPD $6, constants<>+32(SB), Z0, K1
+	VMOVDQU16.Z (R9), K1, Y0
+	VPMOVSXWD Y0, Z0
+	ADDQ R8, R9
+	VMOVDQU16.Z (R11), K1, Y1
+	VPMOVSXWD Y1, Z1
+	ADDQ R10, R11
+	VPADDD Z1, Z0, Z0
+	VPMOVDW Z0, Y0
+	VMOVDQU16 Y0, K1, (DX)
+	ADDQ $32, DX
+	SUBQ $16, R12
+	JGT L8
+L7:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
 TEXT subFloat32AVX2<>(SB), NOSPLIT, $64
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
@@ -1876,8 +2318,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -1885,8 +2327,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -1958,7 +2400,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT subFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT subFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -1973,8 +2415,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -1982,8 +2425,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2058,8 +2502,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -2067,8 +2511,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2140,7 +2584,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT subFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT subFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -2155,8 +2599,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -2164,8 +2609,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2240,8 +2686,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -2249,8 +2695,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2322,7 +2768,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT subInt32AVX512<>(SB), NOSPLIT, $128
+TEXT subInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -2337,8 +2783,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -2346,8 +2793,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2422,8 +2870,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -2431,8 +2879,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2504,7 +2952,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT subInt64AVX512<>(SB), NOSPLIT, $128
+TEXT subInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -2519,8 +2967,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -2528,8 +2977,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2604,8 +3054,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -2613,8 +3063,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2694,7 +3144,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT subFloat16AVX512<>(SB), NOSPLIT, $128
+TEXT subFloat16AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -2709,8 +3159,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -2718,8 +3169,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2801,8 +3253,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -2810,8 +3262,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -2963,7 +3415,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT subBFloat16AVX512<>(SB), NOSPLIT, $128
+TEXT subBFloat16AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -2978,8 +3430,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -2987,8 +3440,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3105,6 +3559,428 @@ L1:
 	VZEROUPPER
 	RET
 
+TEXT subInt8AVX2<>(SB), NOSPLIT, $64
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTB (R9), Y0
+	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
+L3:
+	SHLQ $3, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTB (R11), Y0
+	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
+L4:
+	SHLQ $3, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $32, R12
+	JLT L5
+L6:
+	VPMOVSXBD (R9), Y0
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Y1
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Y2
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Y3
+	ADDQ R8, R9
+	VPMOVSXBD (R11), Y4
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Y5
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Y6
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Y7
+	ADDQ R10, R11
+	VPSUBD Y4, Y0, Y0
+	VPSUBD Y5, Y1, Y1
+	VPSUBD Y6, Y2, Y2
+	VPSUBD Y7, Y3, Y3
+	VPSHUFB constants<>+320(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X4
+	VPUNPCKLDQ X4, X0, X0
+	VMOVSD X0, (DX)
+	VPSHUFB constants<>+320(SB), Y1, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VMOVSD X0, 8(DX)
+	VPSHUFB constants<>+320(SB), Y2, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VMOVSD X0, 16(DX)
+	VPSHUFB constants<>+320(SB), Y3, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VMOVSD X0, 24(DX)
+	ADDQ $32, DX
+	SUBQ $32, R12
+	JGE L6
+L5:
+	ADDQ $32, R12
+	SUBQ $8, R12
+	JLT L7
+L8:
+	VPMOVSXBD (R9), Y0
+	ADDQ R8, R9
+	VPMOVSXBD (R11), Y1
+	ADDQ R10, R11
+	VPSUBD Y1, Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VMOVSD X0, (DX)
+	ADDQ $8, DX
+	SUBQ $8, R12
+	JGE L8
+L7:
+	ADDQ $8, R12
+	CMPQ R12, $0
+	JLE L10
+L11:
+	VPBROADCASTB (R9), X0
+	VPMOVSXBD X0, Y0
+	ADDQ (Args_X+Operand_Step+0)(DI), R9
+	VPBROADCASTB (R11), X1
+	VPMOVSXBD X1, Y1
+	ADDQ (Args_Y+Operand_Step+0)(DI), R11
+	VPSUBD Y1, Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLDQ X1, X0, X0
+	VPEXTRB $0, X0, (DX)
+	ADDQ $1, DX
+	SUBQ $1, R12
+	JGT L11
+L10:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT subInt8AVX512<>(SB), NOSPLIT, $256
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTB (R9), Z0
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
+L3:
+	SHLQ $4, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTB (R11), Z0
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
+L4:
+	SHLQ $4, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $64, R12
+	JLT L5
+L6:
+	VPMOVSXBD (R9), Z0
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Z1
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Z2
+	ADDQ R8, R9
+	VPMOVSXBD (R9), Z3
+	ADDQ R8, R9
+	VPMOVSXBD (R11), Z4
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Z5
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Z6
+	ADDQ R10, R11
+	VPMOVSXBD (R11), Z7
+	ADDQ R10, R11
+	VPSUBD Z4, Z0, Z0
+	VPSUBD Z5, Z1, Z1
+	VPSUBD Z6, Z2, Z2
+	VPSUBD Z7, Z3, Z3
+	VPMOVDB Z0, X0
+	VMOVUPS X0, (DX)
+	VPMOVDB Z1, X0
+	VMOVUPS X0, 16(DX)
+	VPMOVDB Z2, X0
+	VMOVUPS X0, 32(DX)
+	VPMOVDB Z3, X0
+	VMOVUPS X0, 48(DX)
+	ADDQ $64, DX
+	SUBQ $64, R12
+	JGE L6
+L5:
+	ADDQ $64, R12
+	CMPQ R12, $0
+	JLE L7
+L8:
+	VPBROADCASTD R12, Z0
+	VPCMPD $6, constants<>+32(SB), Z0, K1
+	VMOVDQU8.Z (R9), K1, X0
+	VPMOVSXBD X0, Z0
+	ADDQ R8, R9
+	VMOVDQU8.Z (R11), K1, X1
+	VPMOVSXBD X1, Z1
+	ADDQ R10, R11
+	VPSUBD Z1, Z0, Z0
+	VPMOVDB Z0, X0
+	VMOVDQU8 X0, K1, (DX)
+	ADDQ $16, DX
+	SUBQ $16, R12
+	JGT L8
+L7:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT subInt16AVX2<>(SB), NOSPLIT, $64
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTW (R9), Y0
+	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
+L3:
+	SHLQ $3, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTW (R11), Y0
+	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
+L4:
+	SHLQ $3, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $32, R12
+	JLT L5
+L6:
+	VPMOVSXWD (R9), Y0
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Y1
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Y2
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Y3
+	ADDQ R8, R9
+	VPMOVSXWD (R11), Y4
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Y5
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Y6
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Y7
+	ADDQ R10, R11
+	VPSUBD Y4, Y0, Y0
+	VPSUBD Y5, Y1, Y1
+	VPSUBD Y6, Y2, Y2
+	VPSUBD Y7, Y3, Y3
+	VPSHUFB constants<>+288(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X4
+	VPUNPCKLQDQ X4, X0, X0
+	VMOVUPS X0, (DX)
+	VPSHUFB constants<>+288(SB), Y1, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VMOVUPS X0, 16(DX)
+	VPSHUFB constants<>+288(SB), Y2, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VMOVUPS X0, 32(DX)
+	VPSHUFB constants<>+288(SB), Y3, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VMOVUPS X0, 48(DX)
+	ADDQ $64, DX
+	SUBQ $32, R12
+	JGE L6
+L5:
+	ADDQ $32, R12
+	SUBQ $8, R12
+	JLT L7
+L8:
+	VPMOVSXWD (R9), Y0
+	ADDQ R8, R9
+	VPMOVSXWD (R11), Y1
+	ADDQ R10, R11
+	VPSUBD Y1, Y0, Y0
+	VPSHUFB constants<>+288(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VMOVUPS X0, (DX)
+	ADDQ $16, DX
+	SUBQ $8, R12
+	JGE L8
+L7:
+	ADDQ $8, R12
+	CMPQ R12, $0
+	JLE L10
+L11:
+	VPBROADCASTW (R9), X0
+	VPMOVSXWD X0, Y0
+	ADDQ (Args_X+Operand_Step+0)(DI), R9
+	VPBROADCASTW (R11), X1
+	VPMOVSXWD X1, Y1
+	ADDQ (Args_Y+Operand_Step+0)(DI), R11
+	VPSUBD Y1, Y0, Y0
+	VPSHUFB constants<>+288(SB), Y0, Y0
+	VEXTRACTI128 $1, Y0, X1
+	VPUNPCKLQDQ X1, X0, X0
+	VPEXTRW $0, X0, (DX)
+	ADDQ $2, DX
+	SUBQ $1, R12
+	JGT L11
+L10:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT subInt16AVX512<>(SB), NOSPLIT, $256
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTW (R9), Z0
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
+L3:
+	SHLQ $4, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTW (R11), Z0
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
+L4:
+	SHLQ $4, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $64, R12
+	JLT L5
+L6:
+	VPMOVSXWD (R9), Z0
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Z1
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Z2
+	ADDQ R8, R9
+	VPMOVSXWD (R9), Z3
+	ADDQ R8, R9
+	VPMOVSXWD (R11), Z4
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Z5
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Z6
+	ADDQ R10, R11
+	VPMOVSXWD (R11), Z7
+	ADDQ R10, R11
+	VPSUBD Z4, Z0, Z0
+	VPSUBD Z5, Z1, Z1
+	VPSUBD Z6, Z2, Z2
+	VPSUBD Z7, Z3, Z3
+	VPMOVDW Z0, Y0
+	VMOVUPS Y0, (DX)
+	VPMOVDW Z1, Y0
+	VMOVUPS Y0, 32(DX)
+	VPMOVDW Z2, Y0
+	VMOVUPS Y0, 64(DX)
+	VPMOVDW Z3, Y0
+	VMOVUPS Y0, 96(DX)
+	ADDQ $128, DX
+	SUBQ $64, R12
+	JGE L6
+L5:
+	ADDQ $64, R12
+	CMPQ R12, $0
+	JLE L7
+L8:
+	VPBROADCASTD R12, Z0
+	VPCMPD $6, constants<>+32(SB), Z0, K1
+	VMOVDQU16.Z (R9), K1, Y0
+	VPMOVSXWD Y0, Z0
+	ADDQ R8, R9
+	VMOVDQU16.Z (R11), K1, Y1
+	VPMOVSXWD Y1, Z1
+	ADDQ R10, R11
+	VPSUBD Z1, Z0, Z0
+	VPMOVDW Z0, Y0
+	VMOVDQU16 Y0, K1, (DX)
+	ADDQ $32, DX
+	SUBQ $16, R12
+	JGT L8
+L7:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
 TEXT mulFloat32AVX2<>(SB), NOSPLIT, $64
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
@@ -3120,8 +3996,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -3129,8 +4005,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3202,7 +4078,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT mulFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT mulFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -3217,8 +4093,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -3226,8 +4103,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3302,8 +4180,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -3311,8 +4189,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3384,7 +4262,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT mulFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT mulFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -3399,8 +4277,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -3408,8 +4287,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3484,8 +4364,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -3493,8 +4373,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3566,7 +4446,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT mulInt32AVX512<>(SB), NOSPLIT, $128
+TEXT mulInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -3581,8 +4461,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -3590,8 +4471,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3666,8 +4548,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -3675,8 +4557,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3790,7 +4672,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT mulInt64AVX512<>(SB), NOSPLIT, $128
+TEXT mulInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -3805,8 +4687,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -3814,8 +4697,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3890,8 +4774,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -3899,8 +4783,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -3980,7 +4864,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT mulFloat16AVX512<>(SB), NOSPLIT, $128
+TEXT mulFloat16AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -3995,8 +4879,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -4004,8 +4889,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4087,8 +4973,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -4096,8 +4982,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4249,7 +5135,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT mulBFloat16AVX512<>(SB), NOSPLIT, $128
+TEXT mulBFloat16AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -4264,8 +5150,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -4273,8 +5160,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4406,8 +5294,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -4415,8 +5303,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4488,7 +5376,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT divFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT divFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -4503,8 +5391,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -4512,8 +5401,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4588,8 +5478,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -4597,8 +5487,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4670,7 +5560,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT divFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT divFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -4685,8 +5575,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -4694,8 +5585,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4770,8 +5662,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -4779,8 +5671,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4860,7 +5752,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT divFloat16AVX512<>(SB), NOSPLIT, $128
+TEXT divFloat16AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -4875,8 +5767,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -4884,8 +5777,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -4967,8 +5861,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -4976,8 +5870,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5129,7 +6023,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT divBFloat16AVX512<>(SB), NOSPLIT, $128
+TEXT divBFloat16AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -5144,8 +6038,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTW (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -5153,8 +6048,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTW (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5286,8 +6182,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -5295,8 +6191,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5380,7 +6276,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT minimumFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT minimumFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -5395,8 +6291,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -5404,8 +6301,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5490,8 +6388,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -5499,8 +6397,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5584,7 +6482,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT minimumFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT minimumFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -5599,8 +6497,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -5608,8 +6507,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5694,8 +6594,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -5703,8 +6603,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5776,7 +6676,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT minimumInt32AVX512<>(SB), NOSPLIT, $128
+TEXT minimumInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -5791,8 +6691,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -5800,8 +6701,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5876,8 +6778,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -5885,8 +6787,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -5964,7 +6866,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT minimumInt64AVX512<>(SB), NOSPLIT, $128
+TEXT minimumInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -5979,8 +6881,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -5988,8 +6891,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6064,8 +6968,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -6073,8 +6977,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6113,10 +7017,10 @@ L6:
 	VANDPS Y1, Y13, Y1
 	VANDPS Y2, Y14, Y2
 	VANDPS Y3, Y15, Y3
-	VBLENDVPS Y8, constants<>+320(SB), Y0, Y0
-	VBLENDVPS Y9, constants<>+320(SB), Y1, Y1
-	VBLENDVPS Y10, constants<>+320(SB), Y2, Y2
-	VBLENDVPS Y11, constants<>+320(SB), Y3, Y3
+	VBLENDVPS Y8, constants<>+352(SB), Y0, Y0
+	VBLENDVPS Y9, constants<>+352(SB), Y1, Y1
+	VBLENDVPS Y10, constants<>+352(SB), Y2, Y2
+	VBLENDVPS Y11, constants<>+352(SB), Y3, Y3
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y1, 32(DX)
 	VMOVUPS Y2, 64(DX)
@@ -6137,7 +7041,7 @@ L8:
 	VMAXPS Y0, Y1, Y3
 	VMAXPS Y1, Y0, Y0
 	VANDPS Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+320(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
 	SUBQ $8, R12
@@ -6157,7 +7061,7 @@ L7:
 	VMAXPS Y1, Y2, Y4
 	VMAXPS Y2, Y1, Y1
 	VANDPS Y1, Y4, Y1
-	VBLENDVPS Y3, constants<>+320(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+352(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
 L9:
@@ -6170,7 +7074,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT maximumFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT maximumFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -6185,8 +7089,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -6194,8 +7099,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6234,10 +7140,10 @@ L6:
 	VANDPS Z1, Z9, Z1
 	VANDPS Z2, Z10, Z2
 	VANDPS Z3, Z11, Z3
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z1, K2, Z1
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K3, Z2
-	VBLENDMPS.BCST constants<>+320(SB), Z3, K4, Z3
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K3, Z2
+	VBLENDMPS.BCST constants<>+352(SB), Z3, K4, Z3
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
 	VMOVUPS Z2, 128(DX)
@@ -6260,7 +7166,7 @@ L8:
 	VMAXPS Z0, Z1, Z2
 	VMAXPS Z1, Z0, Z0
 	VANDPS Z0, Z2, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K2, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K2, Z0
 	VMOVDQU32 Z0, K1, (DX)
 	ADDQ $64, DX
 	SUBQ $16, R12
@@ -6290,8 +7196,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -6299,8 +7205,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6339,10 +7245,10 @@ L6:
 	VANDPD Y1, Y13, Y1
 	VANDPD Y2, Y14, Y2
 	VANDPD Y3, Y15, Y3
-	VBLENDVPS Y8, constants<>+352(SB), Y0, Y0
-	VBLENDVPS Y9, constants<>+352(SB), Y1, Y1
-	VBLENDVPS Y10, constants<>+352(SB), Y2, Y2
-	VBLENDVPS Y11, constants<>+352(SB), Y3, Y3
+	VBLENDVPS Y8, constants<>+384(SB), Y0, Y0
+	VBLENDVPS Y9, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y10, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y11, constants<>+384(SB), Y3, Y3
 	VMOVUPS Y0, (DX)
 	VMOVUPS Y1, 32(DX)
 	VMOVUPS Y2, 64(DX)
@@ -6363,7 +7269,7 @@ L8:
 	VMAXPD Y0, Y1, Y3
 	VMAXPD Y1, Y0, Y0
 	VANDPD Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+384(SB), Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
 	SUBQ $4, R12
@@ -6383,7 +7289,7 @@ L7:
 	VMAXPD Y1, Y2, Y4
 	VMAXPD Y2, Y1, Y1
 	VANDPD Y1, Y4, Y1
-	VBLENDVPS Y3, constants<>+352(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+384(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
 L9:
@@ -6396,7 +7302,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT maximumFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT maximumFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -6411,8 +7317,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -6420,8 +7327,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6460,10 +7368,10 @@ L6:
 	VANDPD Z1, Z9, Z1
 	VANDPD Z2, Z10, Z2
 	VANDPD Z3, Z11, Z3
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K1, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z1, K2, Z1
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K3, Z2
-	VBLENDMPD.BCST constants<>+352(SB), Z3, K4, Z3
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K3, Z2
+	VBLENDMPD.BCST constants<>+384(SB), Z3, K4, Z3
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
 	VMOVUPS Z2, 128(DX)
@@ -6486,7 +7394,7 @@ L8:
 	VMAXPD Z0, Z1, Z2
 	VMAXPD Z1, Z0, Z0
 	VANDPD Z0, Z2, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K2, Z0
 	VMOVDQU64 Z0, K1, (DX)
 	ADDQ $64, DX
 	SUBQ $8, R12
@@ -6516,8 +7424,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -6525,8 +7433,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6598,7 +7506,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT maximumInt32AVX512<>(SB), NOSPLIT, $128
+TEXT maximumInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -6613,8 +7521,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -6622,8 +7531,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6698,8 +7608,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -6707,8 +7617,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6786,7 +7696,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT maximumInt64AVX512<>(SB), NOSPLIT, $128
+TEXT maximumInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -6801,8 +7711,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -6810,8 +7721,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6886,8 +7798,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -6895,8 +7807,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -6968,7 +7880,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atMostFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT atMostFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -6983,8 +7895,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -6992,8 +7905,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7068,8 +7982,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -7077,8 +7991,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7150,7 +8064,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atMostFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT atMostFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -7165,8 +8079,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -7174,8 +8089,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7250,8 +8166,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -7259,8 +8175,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7332,7 +8248,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atMostInt32AVX512<>(SB), NOSPLIT, $128
+TEXT atMostInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -7347,8 +8263,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -7356,8 +8273,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7432,8 +8350,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -7441,8 +8359,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7520,7 +8438,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atMostInt64AVX512<>(SB), NOSPLIT, $128
+TEXT atMostInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -7535,8 +8453,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -7544,8 +8463,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7620,8 +8540,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -7629,8 +8549,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7702,7 +8622,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atLeastFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT atLeastFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -7717,8 +8637,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -7726,8 +8647,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7802,8 +8724,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -7811,8 +8733,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7884,7 +8806,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atLeastFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT atLeastFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -7899,8 +8821,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -7908,8 +8831,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -7984,8 +8908,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -7993,8 +8917,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8066,7 +8990,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atLeastInt32AVX512<>(SB), NOSPLIT, $128
+TEXT atLeastInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -8081,8 +9005,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -8090,8 +9015,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8166,8 +9092,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -8175,8 +9101,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8254,7 +9180,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atLeastInt64AVX512<>(SB), NOSPLIT, $128
+TEXT atLeastInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -8269,8 +9195,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -8278,8 +9205,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8354,8 +9282,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -8363,8 +9291,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8442,7 +9370,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT squaredDifferenceFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT squaredDifferenceFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -8457,8 +9385,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -8466,8 +9395,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8547,8 +9477,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -8556,8 +9486,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8635,7 +9565,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT squaredDifferenceFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT squaredDifferenceFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -8650,8 +9580,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -8659,8 +9590,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8740,8 +9672,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -8749,8 +9681,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8828,7 +9760,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT squaredDifferenceInt32AVX512<>(SB), NOSPLIT, $128
+TEXT squaredDifferenceInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -8843,8 +9775,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -8852,8 +9785,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -8933,8 +9867,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -8942,8 +9876,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9063,7 +9997,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT squaredDifferenceInt64AVX512<>(SB), NOSPLIT, $128
+TEXT squaredDifferenceInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -9078,8 +10012,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -9087,8 +10022,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9168,8 +10104,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -9177,8 +10113,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9201,10 +10137,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y4, Y8
-	VCMPPS $4, constants<>+384(SB), Y5, Y9
-	VCMPPS $4, constants<>+384(SB), Y6, Y10
-	VCMPPS $4, constants<>+384(SB), Y7, Y11
+	VCMPPS $4, constants<>+416(SB), Y4, Y8
+	VCMPPS $4, constants<>+416(SB), Y5, Y9
+	VCMPPS $4, constants<>+416(SB), Y6, Y10
+	VCMPPS $4, constants<>+416(SB), Y7, Y11
 	VDIVPS Y4, Y0, Y0
 	VDIVPS Y5, Y1, Y1
 	VDIVPS Y6, Y2, Y2
@@ -9229,7 +10165,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y1, Y2
+	VCMPPS $4, constants<>+416(SB), Y1, Y2
 	VDIVPS Y1, Y0, Y0
 	VANDPS Y0, Y2, Y0
 	VMOVUPS Y0, (DX)
@@ -9247,7 +10183,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y2, Y3
+	VCMPPS $4, constants<>+416(SB), Y2, Y3
 	VDIVPS Y2, Y1, Y1
 	VANDPS Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -9262,7 +10198,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT divNoNanFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT divNoNanFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -9277,8 +10213,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -9286,8 +10223,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9310,10 +10248,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPS.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $4, constants<>+416(SB), Z7, K4
 	VDIVPS Z4, Z0, Z0
 	VDIVPS Z5, Z1, Z1
 	VDIVPS Z6, Z2, Z2
@@ -9341,7 +10279,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z1, K2
 	VDIVPS Z1, Z0, Z0
 	VXORPS X1, X1, X1
 	VBLENDMPS Z0, Z1, K2, Z0
@@ -9374,8 +10312,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -9383,8 +10321,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9407,10 +10345,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y4, Y8
-	VCMPPD $4, constants<>+384(SB), Y5, Y9
-	VCMPPD $4, constants<>+384(SB), Y6, Y10
-	VCMPPD $4, constants<>+384(SB), Y7, Y11
+	VCMPPD $4, constants<>+416(SB), Y4, Y8
+	VCMPPD $4, constants<>+416(SB), Y5, Y9
+	VCMPPD $4, constants<>+416(SB), Y6, Y10
+	VCMPPD $4, constants<>+416(SB), Y7, Y11
 	VDIVPD Y4, Y0, Y0
 	VDIVPD Y5, Y1, Y1
 	VDIVPD Y6, Y2, Y2
@@ -9435,7 +10373,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y0
 	VANDPD Y0, Y2, Y0
 	VMOVUPS Y0, (DX)
@@ -9453,7 +10391,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y2, Y3
+	VCMPPD $4, constants<>+416(SB), Y2, Y3
 	VDIVPD Y2, Y1, Y1
 	VANDPD Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -9468,7 +10406,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT divNoNanFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT divNoNanFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -9483,8 +10421,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -9492,8 +10431,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9516,10 +10456,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
 	VDIVPD Z4, Z0, Z0
 	VDIVPD Z5, Z1, Z1
 	VDIVPD Z6, Z2, Z2
@@ -9547,7 +10487,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
 	VDIVPD Z1, Z0, Z0
 	VXORPS X1, X1, X1
 	VBLENDMPD Z0, Z1, K2, Z0
@@ -9580,8 +10520,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -9589,8 +10529,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9613,10 +10553,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y4, Y8
-	VCMPPS $4, constants<>+384(SB), Y5, Y9
-	VCMPPS $4, constants<>+384(SB), Y6, Y10
-	VCMPPS $4, constants<>+384(SB), Y7, Y11
+	VCMPPS $4, constants<>+416(SB), Y4, Y8
+	VCMPPS $4, constants<>+416(SB), Y5, Y9
+	VCMPPS $4, constants<>+416(SB), Y6, Y10
+	VCMPPS $4, constants<>+416(SB), Y7, Y11
 	VMULPS Y4, Y0, Y0
 	VMULPS Y5, Y1, Y1
 	VMULPS Y6, Y2, Y2
@@ -9641,7 +10581,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y1, Y2
+	VCMPPS $4, constants<>+416(SB), Y1, Y2
 	VMULPS Y1, Y0, Y0
 	VANDPS Y0, Y2, Y0
 	VMOVUPS Y0, (DX)
@@ -9659,7 +10599,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y2, Y3
+	VCMPPS $4, constants<>+416(SB), Y2, Y3
 	VMULPS Y2, Y1, Y1
 	VANDPS Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -9674,7 +10614,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT mulNoNanFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT mulNoNanFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -9689,8 +10629,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -9698,8 +10639,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9722,10 +10664,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPS.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $4, constants<>+416(SB), Z7, K4
 	VMULPS Z4, Z0, Z0
 	VMULPS Z5, Z1, Z1
 	VMULPS Z6, Z2, Z2
@@ -9753,7 +10695,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z1, K2
 	VMULPS Z1, Z0, Z0
 	VXORPS X1, X1, X1
 	VBLENDMPS Z0, Z1, K2, Z0
@@ -9786,8 +10728,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -9795,8 +10737,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9819,10 +10761,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y4, Y8
-	VCMPPD $4, constants<>+384(SB), Y5, Y9
-	VCMPPD $4, constants<>+384(SB), Y6, Y10
-	VCMPPD $4, constants<>+384(SB), Y7, Y11
+	VCMPPD $4, constants<>+416(SB), Y4, Y8
+	VCMPPD $4, constants<>+416(SB), Y5, Y9
+	VCMPPD $4, constants<>+416(SB), Y6, Y10
+	VCMPPD $4, constants<>+416(SB), Y7, Y11
 	VMULPD Y4, Y0, Y0
 	VMULPD Y5, Y1, Y1
 	VMULPD Y6, Y2, Y2
@@ -9847,7 +10789,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VMULPD Y1, Y0, Y0
 	VANDPD Y0, Y2, Y0
 	VMOVUPS Y0, (DX)
@@ -9865,7 +10807,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y2, Y3
+	VCMPPD $4, constants<>+416(SB), Y2, Y3
 	VMULPD Y2, Y1, Y1
 	VANDPD Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -9880,7 +10822,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT mulNoNanFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT mulNoNanFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -9895,8 +10837,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -9904,8 +10847,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -9928,10 +10872,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
 	VMULPD Z4, Z0, Z0
 	VMULPD Z5, Z1, Z1
 	VMULPD Z6, Z2, Z2
@@ -9959,7 +10903,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
 	VMULPD Z1, Z0, Z0
 	VXORPS X1, X1, X1
 	VBLENDMPD Z0, Z1, K2, Z0
@@ -9992,8 +10936,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -10001,8 +10945,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10025,10 +10969,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $0, constants<>+384(SB), Y0, Y8
-	VCMPPS $0, constants<>+384(SB), Y1, Y9
-	VCMPPS $0, constants<>+384(SB), Y2, Y10
-	VCMPPS $0, constants<>+384(SB), Y3, Y11
+	VCMPPS $0, constants<>+416(SB), Y0, Y8
+	VCMPPS $0, constants<>+416(SB), Y1, Y9
+	VCMPPS $0, constants<>+416(SB), Y2, Y10
+	VCMPPS $0, constants<>+416(SB), Y3, Y11
 	VDIVPS Y4, Y0, Y4
 	VDIVPS Y5, Y1, Y5
 	VDIVPS Y6, Y2, Y6
@@ -10053,7 +10997,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $0, constants<>+384(SB), Y0, Y2
+	VCMPPS $0, constants<>+416(SB), Y0, Y2
 	VDIVPS Y1, Y0, Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VMOVUPS Y0, (DX)
@@ -10071,7 +11015,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $0, constants<>+384(SB), Y1, Y3
+	VCMPPS $0, constants<>+416(SB), Y1, Y3
 	VDIVPS Y2, Y1, Y2
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -10086,7 +11030,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT xdivyFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT xdivyFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -10101,8 +11045,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -10110,8 +11055,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10134,10 +11080,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $0, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $0, constants<>+384(SB), Z1, K2
-	VCMPPS.BCST $0, constants<>+384(SB), Z2, K3
-	VCMPPS.BCST $0, constants<>+384(SB), Z3, K4
+	VCMPPS.BCST $0, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $0, constants<>+416(SB), Z1, K2
+	VCMPPS.BCST $0, constants<>+416(SB), Z2, K3
+	VCMPPS.BCST $0, constants<>+416(SB), Z3, K4
 	VDIVPS Z4, Z0, Z4
 	VDIVPS Z5, Z1, Z5
 	VDIVPS Z6, Z2, Z6
@@ -10164,7 +11110,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $0, constants<>+384(SB), Z0, K2
+	VCMPPS.BCST $0, constants<>+416(SB), Z0, K2
 	VDIVPS Z1, Z0, Z1
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVDQU32 Z0, K1, (DX)
@@ -10196,8 +11142,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -10205,8 +11151,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10229,10 +11175,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $0, constants<>+384(SB), Y0, Y8
-	VCMPPD $0, constants<>+384(SB), Y1, Y9
-	VCMPPD $0, constants<>+384(SB), Y2, Y10
-	VCMPPD $0, constants<>+384(SB), Y3, Y11
+	VCMPPD $0, constants<>+416(SB), Y0, Y8
+	VCMPPD $0, constants<>+416(SB), Y1, Y9
+	VCMPPD $0, constants<>+416(SB), Y2, Y10
+	VCMPPD $0, constants<>+416(SB), Y3, Y11
 	VDIVPD Y4, Y0, Y4
 	VDIVPD Y5, Y1, Y5
 	VDIVPD Y6, Y2, Y6
@@ -10257,7 +11203,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $0, constants<>+384(SB), Y0, Y2
+	VCMPPD $0, constants<>+416(SB), Y0, Y2
 	VDIVPD Y1, Y0, Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VMOVUPS Y0, (DX)
@@ -10275,7 +11221,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $0, constants<>+384(SB), Y1, Y3
+	VCMPPD $0, constants<>+416(SB), Y1, Y3
 	VDIVPD Y2, Y1, Y2
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -10290,7 +11236,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT xdivyFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT xdivyFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -10305,8 +11251,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -10314,8 +11261,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10338,10 +11286,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $0, constants<>+384(SB), Z0, K1
-	VCMPPD.BCST $0, constants<>+384(SB), Z1, K2
-	VCMPPD.BCST $0, constants<>+384(SB), Z2, K3
-	VCMPPD.BCST $0, constants<>+384(SB), Z3, K4
+	VCMPPD.BCST $0, constants<>+416(SB), Z0, K1
+	VCMPPD.BCST $0, constants<>+416(SB), Z1, K2
+	VCMPPD.BCST $0, constants<>+416(SB), Z2, K3
+	VCMPPD.BCST $0, constants<>+416(SB), Z3, K4
 	VDIVPD Z4, Z0, Z4
 	VDIVPD Z5, Z1, Z5
 	VDIVPD Z6, Z2, Z6
@@ -10368,7 +11316,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $0, constants<>+384(SB), Z0, K2
+	VCMPPD.BCST $0, constants<>+416(SB), Z0, K2
 	VDIVPD Z1, Z0, Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VMOVDQU64 Z0, K1, (DX)
@@ -10400,8 +11348,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -10409,8 +11357,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10433,10 +11381,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $0, constants<>+384(SB), Y0, Y8
-	VCMPPS $0, constants<>+384(SB), Y1, Y9
-	VCMPPS $0, constants<>+384(SB), Y2, Y10
-	VCMPPS $0, constants<>+384(SB), Y3, Y11
+	VCMPPS $0, constants<>+416(SB), Y0, Y8
+	VCMPPS $0, constants<>+416(SB), Y1, Y9
+	VCMPPS $0, constants<>+416(SB), Y2, Y10
+	VCMPPS $0, constants<>+416(SB), Y3, Y11
 	VMULPS Y4, Y0, Y4
 	VMULPS Y5, Y1, Y5
 	VMULPS Y6, Y2, Y6
@@ -10461,7 +11409,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $0, constants<>+384(SB), Y0, Y2
+	VCMPPS $0, constants<>+416(SB), Y0, Y2
 	VMULPS Y1, Y0, Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VMOVUPS Y0, (DX)
@@ -10479,7 +11427,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $0, constants<>+384(SB), Y1, Y3
+	VCMPPS $0, constants<>+416(SB), Y1, Y3
 	VMULPS Y2, Y1, Y2
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -10494,7 +11442,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT xmulyFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT xmulyFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -10509,8 +11457,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -10518,8 +11467,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10542,10 +11492,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $0, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $0, constants<>+384(SB), Z1, K2
-	VCMPPS.BCST $0, constants<>+384(SB), Z2, K3
-	VCMPPS.BCST $0, constants<>+384(SB), Z3, K4
+	VCMPPS.BCST $0, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $0, constants<>+416(SB), Z1, K2
+	VCMPPS.BCST $0, constants<>+416(SB), Z2, K3
+	VCMPPS.BCST $0, constants<>+416(SB), Z3, K4
 	VMULPS Z4, Z0, Z4
 	VMULPS Z5, Z1, Z5
 	VMULPS Z6, Z2, Z6
@@ -10572,7 +11522,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $0, constants<>+384(SB), Z0, K2
+	VCMPPS.BCST $0, constants<>+416(SB), Z0, K2
 	VMULPS Z1, Z0, Z1
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVDQU32 Z0, K1, (DX)
@@ -10604,8 +11554,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -10613,8 +11563,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10637,10 +11587,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $0, constants<>+384(SB), Y0, Y8
-	VCMPPD $0, constants<>+384(SB), Y1, Y9
-	VCMPPD $0, constants<>+384(SB), Y2, Y10
-	VCMPPD $0, constants<>+384(SB), Y3, Y11
+	VCMPPD $0, constants<>+416(SB), Y0, Y8
+	VCMPPD $0, constants<>+416(SB), Y1, Y9
+	VCMPPD $0, constants<>+416(SB), Y2, Y10
+	VCMPPD $0, constants<>+416(SB), Y3, Y11
 	VMULPD Y4, Y0, Y4
 	VMULPD Y5, Y1, Y5
 	VMULPD Y6, Y2, Y6
@@ -10665,7 +11615,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $0, constants<>+384(SB), Y0, Y2
+	VCMPPD $0, constants<>+416(SB), Y0, Y2
 	VMULPD Y1, Y0, Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VMOVUPS Y0, (DX)
@@ -10683,7 +11633,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $0, constants<>+384(SB), Y1, Y3
+	VCMPPD $0, constants<>+416(SB), Y1, Y3
 	VMULPD Y2, Y1, Y2
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -10698,7 +11648,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT xmulyFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT xmulyFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -10713,8 +11663,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -10722,8 +11673,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10746,10 +11698,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $0, constants<>+384(SB), Z0, K1
-	VCMPPD.BCST $0, constants<>+384(SB), Z1, K2
-	VCMPPD.BCST $0, constants<>+384(SB), Z2, K3
-	VCMPPD.BCST $0, constants<>+384(SB), Z3, K4
+	VCMPPD.BCST $0, constants<>+416(SB), Z0, K1
+	VCMPPD.BCST $0, constants<>+416(SB), Z1, K2
+	VCMPPD.BCST $0, constants<>+416(SB), Z2, K3
+	VCMPPD.BCST $0, constants<>+416(SB), Z3, K4
 	VMULPD Z4, Z0, Z4
 	VMULPD Z5, Z1, Z5
 	VMULPD Z6, Z2, Z6
@@ -10776,7 +11728,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $0, constants<>+384(SB), Z0, K2
+	VCMPPD.BCST $0, constants<>+416(SB), Z0, K2
 	VMULPD Z1, Z0, Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VMOVDQU64 Z0, K1, (DX)
@@ -10808,8 +11760,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -10817,8 +11769,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10833,29 +11785,29 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y3
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y0, Y4
-	VANDPS constants<>+416(SB), Y1, Y5
-	VANDPS constants<>+416(SB), Y2, Y2
-	VANDPS constants<>+416(SB), Y3, Y3
+	VANDPS constants<>+448(SB), Y0, Y4
+	VANDPS constants<>+448(SB), Y1, Y5
+	VANDPS constants<>+448(SB), Y2, Y2
+	VANDPS constants<>+448(SB), Y3, Y3
 	VDIVPS Y2, Y4, Y6
 	VDIVPS Y3, Y5, Y7
 	VROUNDPS $11, Y6, Y6
 	VROUNDPS $11, Y7, Y7
 	VFNMADD231PS Y2, Y6, Y4
 	VFNMADD231PS Y3, Y7, Y5
-	VCMPPS $17, constants<>+384(SB), Y4, Y8
-	VCMPPS $17, constants<>+384(SB), Y5, Y9
+	VCMPPS $17, constants<>+416(SB), Y4, Y8
+	VCMPPS $17, constants<>+416(SB), Y5, Y9
 	VADDPS Y2, Y4, Y2
 	VADDPS Y3, Y5, Y3
 	VBLENDVPS Y8, Y2, Y4, Y2
 	VBLENDVPS Y9, Y3, Y5, Y3
-	VCMPPS $17, constants<>+448(SB), Y6, Y4
-	VCMPPS $17, constants<>+448(SB), Y7, Y5
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VCMPPS $17, constants<>+480(SB), Y6, Y4
+	VCMPPS $17, constants<>+480(SB), Y7, Y5
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y0, Y2, Y0
 	VORPS Y1, Y3, Y1
-	VMOVUPS constants<>+320(SB), Y2
+	VMOVUPS constants<>+352(SB), Y2
 	VBLENDVPS Y4, Y0, Y2, Y0
 	VBLENDVPS Y5, Y1, Y2, Y1
 	VCMPPS $4, Y0, Y0, Y2
@@ -10880,18 +11832,18 @@ L9:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y1
 	VDIVPS Y1, Y2, Y3
 	VROUNDPS $11, Y3, Y3
 	VFNMADD231PS Y1, Y3, Y2
-	VCMPPS $17, constants<>+384(SB), Y2, Y4
+	VCMPPS $17, constants<>+416(SB), Y2, Y4
 	VADDPS Y1, Y2, Y1
 	VBLENDVPS Y4, Y1, Y2, Y1
-	VCMPPS $17, constants<>+448(SB), Y3, Y2
-	VANDPS constants<>+480(SB), Y0, Y0
+	VCMPPS $17, constants<>+480(SB), Y3, Y2
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
-	VMOVUPS constants<>+320(SB), Y1
+	VMOVUPS constants<>+352(SB), Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VCMPPS $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R13
@@ -10914,18 +11866,18 @@ L8:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y1, Y3
-	VANDPS constants<>+416(SB), Y2, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y2, Y2
 	VDIVPS Y2, Y3, Y4
 	VROUNDPS $11, Y4, Y4
 	VFNMADD231PS Y2, Y4, Y3
-	VCMPPS $17, constants<>+384(SB), Y3, Y5
+	VCMPPS $17, constants<>+416(SB), Y3, Y5
 	VADDPS Y2, Y3, Y2
 	VBLENDVPS Y5, Y2, Y3, Y2
-	VCMPPS $17, constants<>+448(SB), Y4, Y3
-	VANDPS constants<>+480(SB), Y1, Y1
+	VCMPPS $17, constants<>+480(SB), Y4, Y3
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
-	VMOVUPS constants<>+320(SB), Y2
+	VMOVUPS constants<>+352(SB), Y2
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VCMPPS $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -10946,7 +11898,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT modFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT modFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -10961,8 +11913,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -10970,8 +11923,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -10994,14 +11948,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VANDPS.BCST constants<>+416(SB), Z0, Z8
-	VANDPS.BCST constants<>+416(SB), Z1, Z9
-	VANDPS.BCST constants<>+416(SB), Z2, Z10
-	VANDPS.BCST constants<>+416(SB), Z3, Z11
-	VANDPS.BCST constants<>+416(SB), Z4, Z4
-	VANDPS.BCST constants<>+416(SB), Z5, Z5
-	VANDPS.BCST constants<>+416(SB), Z6, Z6
-	VANDPS.BCST constants<>+416(SB), Z7, Z7
+	VANDPS.BCST constants<>+448(SB), Z0, Z8
+	VANDPS.BCST constants<>+448(SB), Z1, Z9
+	VANDPS.BCST constants<>+448(SB), Z2, Z10
+	VANDPS.BCST constants<>+448(SB), Z3, Z11
+	VANDPS.BCST constants<>+448(SB), Z4, Z4
+	VANDPS.BCST constants<>+448(SB), Z5, Z5
+	VANDPS.BCST constants<>+448(SB), Z6, Z6
+	VANDPS.BCST constants<>+448(SB), Z7, Z7
 	VDIVPS Z4, Z8, Z12
 	VDIVPS Z5, Z9, Z13
 	VDIVPS Z6, Z10, Z14
@@ -11014,10 +11968,10 @@ L6:
 	VFNMADD231PS Z5, Z13, Z9
 	VFNMADD231PS Z6, Z14, Z10
 	VFNMADD231PS Z7, Z15, Z11
-	VCMPPS.BCST $17, constants<>+384(SB), Z8, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z9, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z10, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z11, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z8, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z9, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z10, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z11, K4
 	VADDPS Z4, Z8, Z4
 	VADDPS Z5, Z9, Z5
 	VADDPS Z6, Z10, Z6
@@ -11026,19 +11980,19 @@ L6:
 	VBLENDMPS Z5, Z9, K2, Z5
 	VBLENDMPS Z6, Z10, K3, Z6
 	VBLENDMPS Z7, Z11, K4, Z7
-	VCMPPS.BCST $17, constants<>+448(SB), Z12, K1
-	VCMPPS.BCST $17, constants<>+448(SB), Z13, K2
-	VCMPPS.BCST $17, constants<>+448(SB), Z14, K3
-	VCMPPS.BCST $17, constants<>+448(SB), Z15, K4
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
-	VANDPS.BCST constants<>+480(SB), Z3, Z3
+	VCMPPS.BCST $17, constants<>+480(SB), Z12, K1
+	VCMPPS.BCST $17, constants<>+480(SB), Z13, K2
+	VCMPPS.BCST $17, constants<>+480(SB), Z14, K3
+	VCMPPS.BCST $17, constants<>+480(SB), Z15, K4
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z3, Z3
 	VORPS Z0, Z4, Z0
 	VORPS Z1, Z5, Z1
 	VORPS Z2, Z6, Z2
 	VORPS Z3, Z7, Z3
-	VPBROADCASTD constants<>+320(SB), Z4
+	VPBROADCASTD constants<>+352(SB), Z4
 	VBLENDMPS Z0, Z4, K1, Z0
 	VBLENDMPS Z1, Z4, K2, Z1
 	VBLENDMPS Z2, Z4, K3, Z2
@@ -11073,18 +12027,18 @@ L9:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z1
 	VDIVPS Z1, Z2, Z3
 	VRNDSCALEPS $11, Z3, Z3
 	VFNMADD231PS Z1, Z3, Z2
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K2
 	VADDPS Z1, Z2, Z1
 	VBLENDMPS Z1, Z2, K2, Z1
-	VCMPPS.BCST $17, constants<>+448(SB), Z3, K2
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VCMPPS.BCST $17, constants<>+480(SB), Z3, K2
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
-	VPBROADCASTD constants<>+320(SB), Z1
+	VPBROADCASTD constants<>+352(SB), Z1
 	VBLENDMPS Z0, Z1, K2, Z0
 	VCMPPS $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -11122,8 +12076,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -11131,8 +12085,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -11147,29 +12101,29 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y3
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y0, Y4
-	VANDPD constants<>+512(SB), Y1, Y5
-	VANDPD constants<>+512(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y3, Y3
+	VANDPD constants<>+544(SB), Y0, Y4
+	VANDPD constants<>+544(SB), Y1, Y5
+	VANDPD constants<>+544(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y3, Y3
 	VDIVPD Y2, Y4, Y6
 	VDIVPD Y3, Y5, Y7
 	VROUNDPD $11, Y6, Y6
 	VROUNDPD $11, Y7, Y7
 	VFNMADD231PD Y2, Y6, Y4
 	VFNMADD231PD Y3, Y7, Y5
-	VCMPPD $17, constants<>+384(SB), Y4, Y8
-	VCMPPD $17, constants<>+384(SB), Y5, Y9
+	VCMPPD $17, constants<>+416(SB), Y4, Y8
+	VCMPPD $17, constants<>+416(SB), Y5, Y9
 	VADDPD Y2, Y4, Y2
 	VADDPD Y3, Y5, Y3
 	VBLENDVPS Y8, Y2, Y4, Y2
 	VBLENDVPS Y9, Y3, Y5, Y3
-	VCMPPD $17, constants<>+544(SB), Y6, Y4
-	VCMPPD $17, constants<>+544(SB), Y7, Y5
-	VANDPD constants<>+576(SB), Y0, Y0
-	VANDPD constants<>+576(SB), Y1, Y1
+	VCMPPD $17, constants<>+576(SB), Y6, Y4
+	VCMPPD $17, constants<>+576(SB), Y7, Y5
+	VANDPD constants<>+608(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y0, Y2, Y0
 	VORPD Y1, Y3, Y1
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y4, Y0, Y2, Y0
 	VBLENDVPS Y5, Y1, Y2, Y1
 	VCMPPD $4, Y0, Y0, Y2
@@ -11194,18 +12148,18 @@ L9:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y0, Y2
-	VANDPD constants<>+512(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y2
+	VANDPD constants<>+544(SB), Y1, Y1
 	VDIVPD Y1, Y2, Y3
 	VROUNDPD $11, Y3, Y3
 	VFNMADD231PD Y1, Y3, Y2
-	VCMPPD $17, constants<>+384(SB), Y2, Y4
+	VCMPPD $17, constants<>+416(SB), Y2, Y4
 	VADDPD Y1, Y2, Y1
 	VBLENDVPS Y4, Y1, Y2, Y1
-	VCMPPD $17, constants<>+544(SB), Y3, Y2
-	VANDPD constants<>+576(SB), Y0, Y0
+	VCMPPD $17, constants<>+576(SB), Y3, Y2
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
-	VMOVUPS constants<>+352(SB), Y1
+	VMOVUPS constants<>+384(SB), Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R13
@@ -11228,18 +12182,18 @@ L8:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y1, Y3
-	VANDPD constants<>+512(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y1, Y3
+	VANDPD constants<>+544(SB), Y2, Y2
 	VDIVPD Y2, Y3, Y4
 	VROUNDPD $11, Y4, Y4
 	VFNMADD231PD Y2, Y4, Y3
-	VCMPPD $17, constants<>+384(SB), Y3, Y5
+	VCMPPD $17, constants<>+416(SB), Y3, Y5
 	VADDPD Y2, Y3, Y2
 	VBLENDVPS Y5, Y2, Y3, Y2
-	VCMPPD $17, constants<>+544(SB), Y4, Y3
-	VANDPD constants<>+576(SB), Y1, Y1
+	VCMPPD $17, constants<>+576(SB), Y4, Y3
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VCMPPD $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -11260,7 +12214,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT modFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT modFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -11275,8 +12229,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -11284,8 +12239,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -11308,14 +12264,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VANDPD.BCST constants<>+512(SB), Z0, Z8
-	VANDPD.BCST constants<>+512(SB), Z1, Z9
-	VANDPD.BCST constants<>+512(SB), Z2, Z10
-	VANDPD.BCST constants<>+512(SB), Z3, Z11
-	VANDPD.BCST constants<>+512(SB), Z4, Z4
-	VANDPD.BCST constants<>+512(SB), Z5, Z5
-	VANDPD.BCST constants<>+512(SB), Z6, Z6
-	VANDPD.BCST constants<>+512(SB), Z7, Z7
+	VANDPD.BCST constants<>+544(SB), Z0, Z8
+	VANDPD.BCST constants<>+544(SB), Z1, Z9
+	VANDPD.BCST constants<>+544(SB), Z2, Z10
+	VANDPD.BCST constants<>+544(SB), Z3, Z11
+	VANDPD.BCST constants<>+544(SB), Z4, Z4
+	VANDPD.BCST constants<>+544(SB), Z5, Z5
+	VANDPD.BCST constants<>+544(SB), Z6, Z6
+	VANDPD.BCST constants<>+544(SB), Z7, Z7
 	VDIVPD Z4, Z8, Z12
 	VDIVPD Z5, Z9, Z13
 	VDIVPD Z6, Z10, Z14
@@ -11328,10 +12284,10 @@ L6:
 	VFNMADD231PD Z5, Z13, Z9
 	VFNMADD231PD Z6, Z14, Z10
 	VFNMADD231PD Z7, Z15, Z11
-	VCMPPD.BCST $17, constants<>+384(SB), Z8, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z9, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z10, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z11, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z8, K1
+	VCMPPD.BCST $17, constants<>+416(SB), Z9, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z10, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z11, K4
 	VADDPD Z4, Z8, Z4
 	VADDPD Z5, Z9, Z5
 	VADDPD Z6, Z10, Z6
@@ -11340,19 +12296,19 @@ L6:
 	VBLENDMPD Z5, Z9, K2, Z5
 	VBLENDMPD Z6, Z10, K3, Z6
 	VBLENDMPD Z7, Z11, K4, Z7
-	VCMPPD.BCST $17, constants<>+544(SB), Z12, K1
-	VCMPPD.BCST $17, constants<>+544(SB), Z13, K2
-	VCMPPD.BCST $17, constants<>+544(SB), Z14, K3
-	VCMPPD.BCST $17, constants<>+544(SB), Z15, K4
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
-	VANDPD.BCST constants<>+576(SB), Z2, Z2
-	VANDPD.BCST constants<>+576(SB), Z3, Z3
+	VCMPPD.BCST $17, constants<>+576(SB), Z12, K1
+	VCMPPD.BCST $17, constants<>+576(SB), Z13, K2
+	VCMPPD.BCST $17, constants<>+576(SB), Z14, K3
+	VCMPPD.BCST $17, constants<>+576(SB), Z15, K4
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z2, Z2
+	VANDPD.BCST constants<>+608(SB), Z3, Z3
 	VORPD Z0, Z4, Z0
 	VORPD Z1, Z5, Z1
 	VORPD Z2, Z6, Z2
 	VORPD Z3, Z7, Z3
-	VPBROADCASTQ constants<>+352(SB), Z4
+	VPBROADCASTQ constants<>+384(SB), Z4
 	VBLENDMPD Z0, Z4, K1, Z0
 	VBLENDMPD Z1, Z4, K2, Z1
 	VBLENDMPD Z2, Z4, K3, Z2
@@ -11387,18 +12343,18 @@ L9:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z1
 	VDIVPD Z1, Z2, Z3
 	VRNDSCALEPD $11, Z3, Z3
 	VFNMADD231PD Z1, Z3, Z2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K2
 	VADDPD Z1, Z2, Z1
 	VBLENDMPD Z1, Z2, K2, Z1
-	VCMPPD.BCST $17, constants<>+544(SB), Z3, K2
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VCMPPD.BCST $17, constants<>+576(SB), Z3, K2
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
-	VPBROADCASTQ constants<>+352(SB), Z1
+	VPBROADCASTQ constants<>+384(SB), Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -11436,8 +12392,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -11445,8 +12401,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -11461,37 +12417,37 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y3
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y0, Y4
-	VANDPS constants<>+416(SB), Y1, Y5
-	VANDPS constants<>+416(SB), Y2, Y6
-	VANDPS constants<>+416(SB), Y3, Y7
+	VANDPS constants<>+448(SB), Y0, Y4
+	VANDPS constants<>+448(SB), Y1, Y5
+	VANDPS constants<>+448(SB), Y2, Y6
+	VANDPS constants<>+448(SB), Y3, Y7
 	VDIVPS Y6, Y4, Y8
 	VDIVPS Y7, Y5, Y9
 	VROUNDPS $11, Y8, Y8
 	VROUNDPS $11, Y9, Y9
 	VFNMADD231PS Y6, Y8, Y4
 	VFNMADD231PS Y7, Y9, Y5
-	VCMPPS $17, constants<>+384(SB), Y4, Y10
-	VCMPPS $17, constants<>+384(SB), Y5, Y11
+	VCMPPS $17, constants<>+416(SB), Y4, Y10
+	VCMPPS $17, constants<>+416(SB), Y5, Y11
 	VADDPS Y6, Y4, Y6
 	VADDPS Y7, Y5, Y7
 	VBLENDVPS Y10, Y6, Y4, Y4
 	VBLENDVPS Y11, Y7, Y5, Y5
-	VCMPPS $17, constants<>+448(SB), Y8, Y6
-	VCMPPS $17, constants<>+448(SB), Y9, Y7
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VCMPPS $17, constants<>+480(SB), Y8, Y6
+	VCMPPS $17, constants<>+480(SB), Y9, Y7
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y0, Y4, Y0
 	VORPS Y1, Y5, Y1
-	VMOVUPS constants<>+320(SB), Y4
+	VMOVUPS constants<>+352(SB), Y4
 	VBLENDVPS Y6, Y0, Y4, Y0
 	VBLENDVPS Y7, Y1, Y4, Y1
-	VANDPS constants<>+480(SB), Y2, Y4
-	VANDPS constants<>+480(SB), Y3, Y5
+	VANDPS constants<>+512(SB), Y2, Y4
+	VANDPS constants<>+512(SB), Y3, Y5
 	VXORPS Y4, Y0, Y4
 	VXORPS Y5, Y1, Y5
-	VCMPPS $17, constants<>+384(SB), Y4, Y4
-	VCMPPS $17, constants<>+384(SB), Y5, Y5
+	VCMPPS $17, constants<>+416(SB), Y4, Y4
+	VCMPPS $17, constants<>+416(SB), Y5, Y5
 	VADDPS Y2, Y0, Y2
 	VADDPS Y3, Y1, Y3
 	VBLENDVPS Y4, Y2, Y0, Y0
@@ -11518,22 +12474,22 @@ L9:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
 	VDIVPS Y3, Y2, Y4
 	VROUNDPS $11, Y4, Y4
 	VFNMADD231PS Y3, Y4, Y2
-	VCMPPS $17, constants<>+384(SB), Y2, Y5
+	VCMPPS $17, constants<>+416(SB), Y2, Y5
 	VADDPS Y3, Y2, Y3
 	VBLENDVPS Y5, Y3, Y2, Y2
-	VCMPPS $17, constants<>+448(SB), Y4, Y3
-	VANDPS constants<>+480(SB), Y0, Y0
+	VCMPPS $17, constants<>+480(SB), Y4, Y3
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y2, Y0
-	VMOVUPS constants<>+320(SB), Y2
+	VMOVUPS constants<>+352(SB), Y2
 	VBLENDVPS Y3, Y0, Y2, Y0
-	VANDPS constants<>+480(SB), Y1, Y2
+	VANDPS constants<>+512(SB), Y1, Y2
 	VXORPS Y2, Y0, Y2
-	VCMPPS $17, constants<>+384(SB), Y2, Y2
+	VCMPPS $17, constants<>+416(SB), Y2, Y2
 	VADDPS Y1, Y0, Y1
 	VBLENDVPS Y2, Y1, Y0, Y0
 	VCMPPS $4, Y0, Y0, Y1
@@ -11557,22 +12513,22 @@ L8:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y1, Y3
-	VANDPS constants<>+416(SB), Y2, Y4
+	VANDPS constants<>+448(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y2, Y4
 	VDIVPS Y4, Y3, Y5
 	VROUNDPS $11, Y5, Y5
 	VFNMADD231PS Y4, Y5, Y3
-	VCMPPS $17, constants<>+384(SB), Y3, Y6
+	VCMPPS $17, constants<>+416(SB), Y3, Y6
 	VADDPS Y4, Y3, Y4
 	VBLENDVPS Y6, Y4, Y3, Y3
-	VCMPPS $17, constants<>+448(SB), Y5, Y4
-	VANDPS constants<>+480(SB), Y1, Y1
+	VCMPPS $17, constants<>+480(SB), Y5, Y4
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y3, Y1
-	VMOVUPS constants<>+320(SB), Y3
+	VMOVUPS constants<>+352(SB), Y3
 	VBLENDVPS Y4, Y1, Y3, Y1
-	VANDPS constants<>+480(SB), Y2, Y3
+	VANDPS constants<>+512(SB), Y2, Y3
 	VXORPS Y3, Y1, Y3
-	VCMPPS $17, constants<>+384(SB), Y3, Y3
+	VCMPPS $17, constants<>+416(SB), Y3, Y3
 	VADDPS Y2, Y1, Y2
 	VBLENDVPS Y3, Y2, Y1, Y1
 	VCMPPS $4, Y1, Y1, Y2
@@ -11594,7 +12550,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT floorModFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT floorModFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -11609,8 +12565,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -11618,8 +12575,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -11642,14 +12600,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VANDPS.BCST constants<>+416(SB), Z0, Z8
-	VANDPS.BCST constants<>+416(SB), Z1, Z9
-	VANDPS.BCST constants<>+416(SB), Z2, Z10
-	VANDPS.BCST constants<>+416(SB), Z3, Z11
-	VANDPS.BCST constants<>+416(SB), Z4, Z12
-	VANDPS.BCST constants<>+416(SB), Z5, Z13
-	VANDPS.BCST constants<>+416(SB), Z6, Z14
-	VANDPS.BCST constants<>+416(SB), Z7, Z15
+	VANDPS.BCST constants<>+448(SB), Z0, Z8
+	VANDPS.BCST constants<>+448(SB), Z1, Z9
+	VANDPS.BCST constants<>+448(SB), Z2, Z10
+	VANDPS.BCST constants<>+448(SB), Z3, Z11
+	VANDPS.BCST constants<>+448(SB), Z4, Z12
+	VANDPS.BCST constants<>+448(SB), Z5, Z13
+	VANDPS.BCST constants<>+448(SB), Z6, Z14
+	VANDPS.BCST constants<>+448(SB), Z7, Z15
 	VDIVPS Z12, Z8, Z16
 	VDIVPS Z13, Z9, Z17
 	VDIVPS Z14, Z10, Z18
@@ -11662,10 +12620,10 @@ L6:
 	VFNMADD231PS Z13, Z17, Z9
 	VFNMADD231PS Z14, Z18, Z10
 	VFNMADD231PS Z15, Z19, Z11
-	VCMPPS.BCST $17, constants<>+384(SB), Z8, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z9, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z10, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z11, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z8, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z9, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z10, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z11, K4
 	VADDPS Z12, Z8, Z12
 	VADDPS Z13, Z9, Z13
 	VADDPS Z14, Z10, Z14
@@ -11674,35 +12632,35 @@ L6:
 	VBLENDMPS Z13, Z9, K2, Z9
 	VBLENDMPS Z14, Z10, K3, Z10
 	VBLENDMPS Z15, Z11, K4, Z11
-	VCMPPS.BCST $17, constants<>+448(SB), Z16, K1
-	VCMPPS.BCST $17, constants<>+448(SB), Z17, K2
-	VCMPPS.BCST $17, constants<>+448(SB), Z18, K3
-	VCMPPS.BCST $17, constants<>+448(SB), Z19, K4
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
-	VANDPS.BCST constants<>+480(SB), Z3, Z3
+	VCMPPS.BCST $17, constants<>+480(SB), Z16, K1
+	VCMPPS.BCST $17, constants<>+480(SB), Z17, K2
+	VCMPPS.BCST $17, constants<>+480(SB), Z18, K3
+	VCMPPS.BCST $17, constants<>+480(SB), Z19, K4
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z3, Z3
 	VORPS Z0, Z8, Z0
 	VORPS Z1, Z9, Z1
 	VORPS Z2, Z10, Z2
 	VORPS Z3, Z11, Z3
-	VPBROADCASTD constants<>+320(SB), Z8
+	VPBROADCASTD constants<>+352(SB), Z8
 	VBLENDMPS Z0, Z8, K1, Z0
 	VBLENDMPS Z1, Z8, K2, Z1
 	VBLENDMPS Z2, Z8, K3, Z2
 	VBLENDMPS Z3, Z8, K4, Z3
-	VANDPS.BCST constants<>+480(SB), Z4, Z8
-	VANDPS.BCST constants<>+480(SB), Z5, Z9
-	VANDPS.BCST constants<>+480(SB), Z6, Z10
-	VANDPS.BCST constants<>+480(SB), Z7, Z11
+	VANDPS.BCST constants<>+512(SB), Z4, Z8
+	VANDPS.BCST constants<>+512(SB), Z5, Z9
+	VANDPS.BCST constants<>+512(SB), Z6, Z10
+	VANDPS.BCST constants<>+512(SB), Z7, Z11
 	VXORPS Z8, Z0, Z8
 	VXORPS Z9, Z1, Z9
 	VXORPS Z10, Z2, Z10
 	VXORPS Z11, Z3, Z11
-	VCMPPS.BCST $17, constants<>+384(SB), Z8, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z9, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z10, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z11, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z8, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z9, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z10, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z11, K4
 	VADDPS Z4, Z0, Z4
 	VADDPS Z5, Z1, Z5
 	VADDPS Z6, Z2, Z6
@@ -11741,22 +12699,22 @@ L9:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
 	VDIVPS Z3, Z2, Z4
 	VRNDSCALEPS $11, Z4, Z4
 	VFNMADD231PS Z3, Z4, Z2
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K2
 	VADDPS Z3, Z2, Z3
 	VBLENDMPS Z3, Z2, K2, Z2
-	VCMPPS.BCST $17, constants<>+448(SB), Z4, K2
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VCMPPS.BCST $17, constants<>+480(SB), Z4, K2
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z2, Z0
-	VPBROADCASTD constants<>+320(SB), Z2
+	VPBROADCASTD constants<>+352(SB), Z2
 	VBLENDMPS Z0, Z2, K2, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z2
+	VANDPS.BCST constants<>+512(SB), Z1, Z2
 	VXORPS Z2, Z0, Z2
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K2
 	VADDPS Z1, Z0, Z1
 	VBLENDMPS Z1, Z0, K2, Z0
 	VCMPPS $4, Z0, Z0, K2
@@ -11795,8 +12753,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -11804,8 +12762,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -11820,37 +12778,37 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y3
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y0, Y4
-	VANDPD constants<>+512(SB), Y1, Y5
-	VANDPD constants<>+512(SB), Y2, Y6
-	VANDPD constants<>+512(SB), Y3, Y7
+	VANDPD constants<>+544(SB), Y0, Y4
+	VANDPD constants<>+544(SB), Y1, Y5
+	VANDPD constants<>+544(SB), Y2, Y6
+	VANDPD constants<>+544(SB), Y3, Y7
 	VDIVPD Y6, Y4, Y8
 	VDIVPD Y7, Y5, Y9
 	VROUNDPD $11, Y8, Y8
 	VROUNDPD $11, Y9, Y9
 	VFNMADD231PD Y6, Y8, Y4
 	VFNMADD231PD Y7, Y9, Y5
-	VCMPPD $17, constants<>+384(SB), Y4, Y10
-	VCMPPD $17, constants<>+384(SB), Y5, Y11
+	VCMPPD $17, constants<>+416(SB), Y4, Y10
+	VCMPPD $17, constants<>+416(SB), Y5, Y11
 	VADDPD Y6, Y4, Y6
 	VADDPD Y7, Y5, Y7
 	VBLENDVPS Y10, Y6, Y4, Y4
 	VBLENDVPS Y11, Y7, Y5, Y5
-	VCMPPD $17, constants<>+544(SB), Y8, Y6
-	VCMPPD $17, constants<>+544(SB), Y9, Y7
-	VANDPD constants<>+576(SB), Y0, Y0
-	VANDPD constants<>+576(SB), Y1, Y1
+	VCMPPD $17, constants<>+576(SB), Y8, Y6
+	VCMPPD $17, constants<>+576(SB), Y9, Y7
+	VANDPD constants<>+608(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y0, Y4, Y0
 	VORPD Y1, Y5, Y1
-	VMOVUPS constants<>+352(SB), Y4
+	VMOVUPS constants<>+384(SB), Y4
 	VBLENDVPS Y6, Y0, Y4, Y0
 	VBLENDVPS Y7, Y1, Y4, Y1
-	VANDPD constants<>+576(SB), Y2, Y4
-	VANDPD constants<>+576(SB), Y3, Y5
+	VANDPD constants<>+608(SB), Y2, Y4
+	VANDPD constants<>+608(SB), Y3, Y5
 	VXORPD Y4, Y0, Y4
 	VXORPD Y5, Y1, Y5
-	VCMPPD $17, constants<>+384(SB), Y4, Y4
-	VCMPPD $17, constants<>+384(SB), Y5, Y5
+	VCMPPD $17, constants<>+416(SB), Y4, Y4
+	VCMPPD $17, constants<>+416(SB), Y5, Y5
 	VADDPD Y2, Y0, Y2
 	VADDPD Y3, Y1, Y3
 	VBLENDVPS Y4, Y2, Y0, Y0
@@ -11877,22 +12835,22 @@ L9:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y0, Y2
-	VANDPD constants<>+512(SB), Y1, Y3
+	VANDPD constants<>+544(SB), Y0, Y2
+	VANDPD constants<>+544(SB), Y1, Y3
 	VDIVPD Y3, Y2, Y4
 	VROUNDPD $11, Y4, Y4
 	VFNMADD231PD Y3, Y4, Y2
-	VCMPPD $17, constants<>+384(SB), Y2, Y5
+	VCMPPD $17, constants<>+416(SB), Y2, Y5
 	VADDPD Y3, Y2, Y3
 	VBLENDVPS Y5, Y3, Y2, Y2
-	VCMPPD $17, constants<>+544(SB), Y4, Y3
-	VANDPD constants<>+576(SB), Y0, Y0
+	VCMPPD $17, constants<>+576(SB), Y4, Y3
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y2, Y0
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y3, Y0, Y2, Y0
-	VANDPD constants<>+576(SB), Y1, Y2
+	VANDPD constants<>+608(SB), Y1, Y2
 	VXORPD Y2, Y0, Y2
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
 	VADDPD Y1, Y0, Y1
 	VBLENDVPS Y2, Y1, Y0, Y0
 	VCMPPD $4, Y0, Y0, Y1
@@ -11916,22 +12874,22 @@ L8:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y1, Y3
-	VANDPD constants<>+512(SB), Y2, Y4
+	VANDPD constants<>+544(SB), Y1, Y3
+	VANDPD constants<>+544(SB), Y2, Y4
 	VDIVPD Y4, Y3, Y5
 	VROUNDPD $11, Y5, Y5
 	VFNMADD231PD Y4, Y5, Y3
-	VCMPPD $17, constants<>+384(SB), Y3, Y6
+	VCMPPD $17, constants<>+416(SB), Y3, Y6
 	VADDPD Y4, Y3, Y4
 	VBLENDVPS Y6, Y4, Y3, Y3
-	VCMPPD $17, constants<>+544(SB), Y5, Y4
-	VANDPD constants<>+576(SB), Y1, Y1
+	VCMPPD $17, constants<>+576(SB), Y5, Y4
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y3, Y1
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+384(SB), Y3
 	VBLENDVPS Y4, Y1, Y3, Y1
-	VANDPD constants<>+576(SB), Y2, Y3
+	VANDPD constants<>+608(SB), Y2, Y3
 	VXORPD Y3, Y1, Y3
-	VCMPPD $17, constants<>+384(SB), Y3, Y3
+	VCMPPD $17, constants<>+416(SB), Y3, Y3
 	VADDPD Y2, Y1, Y2
 	VBLENDVPS Y3, Y2, Y1, Y1
 	VCMPPD $4, Y1, Y1, Y2
@@ -11953,7 +12911,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT floorModFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT floorModFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -11968,8 +12926,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -11977,8 +12936,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -12001,14 +12961,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VANDPD.BCST constants<>+512(SB), Z0, Z8
-	VANDPD.BCST constants<>+512(SB), Z1, Z9
-	VANDPD.BCST constants<>+512(SB), Z2, Z10
-	VANDPD.BCST constants<>+512(SB), Z3, Z11
-	VANDPD.BCST constants<>+512(SB), Z4, Z12
-	VANDPD.BCST constants<>+512(SB), Z5, Z13
-	VANDPD.BCST constants<>+512(SB), Z6, Z14
-	VANDPD.BCST constants<>+512(SB), Z7, Z15
+	VANDPD.BCST constants<>+544(SB), Z0, Z8
+	VANDPD.BCST constants<>+544(SB), Z1, Z9
+	VANDPD.BCST constants<>+544(SB), Z2, Z10
+	VANDPD.BCST constants<>+544(SB), Z3, Z11
+	VANDPD.BCST constants<>+544(SB), Z4, Z12
+	VANDPD.BCST constants<>+544(SB), Z5, Z13
+	VANDPD.BCST constants<>+544(SB), Z6, Z14
+	VANDPD.BCST constants<>+544(SB), Z7, Z15
 	VDIVPD Z12, Z8, Z16
 	VDIVPD Z13, Z9, Z17
 	VDIVPD Z14, Z10, Z18
@@ -12021,10 +12981,10 @@ L6:
 	VFNMADD231PD Z13, Z17, Z9
 	VFNMADD231PD Z14, Z18, Z10
 	VFNMADD231PD Z15, Z19, Z11
-	VCMPPD.BCST $17, constants<>+384(SB), Z8, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z9, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z10, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z11, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z8, K1
+	VCMPPD.BCST $17, constants<>+416(SB), Z9, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z10, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z11, K4
 	VADDPD Z12, Z8, Z12
 	VADDPD Z13, Z9, Z13
 	VADDPD Z14, Z10, Z14
@@ -12033,35 +12993,35 @@ L6:
 	VBLENDMPD Z13, Z9, K2, Z9
 	VBLENDMPD Z14, Z10, K3, Z10
 	VBLENDMPD Z15, Z11, K4, Z11
-	VCMPPD.BCST $17, constants<>+544(SB), Z16, K1
-	VCMPPD.BCST $17, constants<>+544(SB), Z17, K2
-	VCMPPD.BCST $17, constants<>+544(SB), Z18, K3
-	VCMPPD.BCST $17, constants<>+544(SB), Z19, K4
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
-	VANDPD.BCST constants<>+576(SB), Z2, Z2
-	VANDPD.BCST constants<>+576(SB), Z3, Z3
+	VCMPPD.BCST $17, constants<>+576(SB), Z16, K1
+	VCMPPD.BCST $17, constants<>+576(SB), Z17, K2
+	VCMPPD.BCST $17, constants<>+576(SB), Z18, K3
+	VCMPPD.BCST $17, constants<>+576(SB), Z19, K4
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z2, Z2
+	VANDPD.BCST constants<>+608(SB), Z3, Z3
 	VORPD Z0, Z8, Z0
 	VORPD Z1, Z9, Z1
 	VORPD Z2, Z10, Z2
 	VORPD Z3, Z11, Z3
-	VPBROADCASTQ constants<>+352(SB), Z8
+	VPBROADCASTQ constants<>+384(SB), Z8
 	VBLENDMPD Z0, Z8, K1, Z0
 	VBLENDMPD Z1, Z8, K2, Z1
 	VBLENDMPD Z2, Z8, K3, Z2
 	VBLENDMPD Z3, Z8, K4, Z3
-	VANDPD.BCST constants<>+576(SB), Z4, Z8
-	VANDPD.BCST constants<>+576(SB), Z5, Z9
-	VANDPD.BCST constants<>+576(SB), Z6, Z10
-	VANDPD.BCST constants<>+576(SB), Z7, Z11
+	VANDPD.BCST constants<>+608(SB), Z4, Z8
+	VANDPD.BCST constants<>+608(SB), Z5, Z9
+	VANDPD.BCST constants<>+608(SB), Z6, Z10
+	VANDPD.BCST constants<>+608(SB), Z7, Z11
 	VXORPD Z8, Z0, Z8
 	VXORPD Z9, Z1, Z9
 	VXORPD Z10, Z2, Z10
 	VXORPD Z11, Z3, Z11
-	VCMPPD.BCST $17, constants<>+384(SB), Z8, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z9, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z10, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z11, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z8, K1
+	VCMPPD.BCST $17, constants<>+416(SB), Z9, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z10, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z11, K4
 	VADDPD Z4, Z0, Z4
 	VADDPD Z5, Z1, Z5
 	VADDPD Z6, Z2, Z6
@@ -12100,22 +13060,22 @@ L9:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
 	VDIVPD Z3, Z2, Z4
 	VRNDSCALEPD $11, Z4, Z4
 	VFNMADD231PD Z3, Z4, Z2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K2
 	VADDPD Z3, Z2, Z3
 	VBLENDMPD Z3, Z2, K2, Z2
-	VCMPPD.BCST $17, constants<>+544(SB), Z4, K2
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VCMPPD.BCST $17, constants<>+576(SB), Z4, K2
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z2, Z0
-	VPBROADCASTQ constants<>+352(SB), Z2
+	VPBROADCASTQ constants<>+384(SB), Z2
 	VBLENDMPD Z0, Z2, K2, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z2
+	VANDPD.BCST constants<>+608(SB), Z1, Z2
 	VXORPD Z2, Z0, Z2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K2
 	VADDPD Z1, Z0, Z1
 	VBLENDMPD Z1, Z0, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
@@ -12158,10 +13118,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VXORPS constants<>+480(SB), Y0, Y0
-	VXORPS constants<>+480(SB), Y1, Y1
-	VXORPS constants<>+480(SB), Y2, Y2
-	VXORPS constants<>+480(SB), Y3, Y3
+	VXORPS constants<>+512(SB), Y0, Y0
+	VXORPS constants<>+512(SB), Y1, Y1
+	VXORPS constants<>+512(SB), Y2, Y2
+	VXORPS constants<>+512(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -12176,7 +13136,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VXORPS constants<>+480(SB), Y0, Y0
+	VXORPS constants<>+512(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $8, R8
@@ -12190,7 +13150,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+512(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -12221,10 +13181,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VXORPS.BCST constants<>+480(SB), Z0, Z0
-	VXORPS.BCST constants<>+480(SB), Z1, Z1
-	VXORPS.BCST constants<>+480(SB), Z2, Z2
-	VXORPS.BCST constants<>+480(SB), Z3, Z3
+	VXORPS.BCST constants<>+512(SB), Z0, Z0
+	VXORPS.BCST constants<>+512(SB), Z1, Z1
+	VXORPS.BCST constants<>+512(SB), Z2, Z2
+	VXORPS.BCST constants<>+512(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -12241,7 +13201,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VXORPS.BCST constants<>+480(SB), Z0, Z0
+	VXORPS.BCST constants<>+512(SB), Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $16, R8
@@ -12274,10 +13234,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VXORPD constants<>+576(SB), Y0, Y0
-	VXORPD constants<>+576(SB), Y1, Y1
-	VXORPD constants<>+576(SB), Y2, Y2
-	VXORPD constants<>+576(SB), Y3, Y3
+	VXORPD constants<>+608(SB), Y0, Y0
+	VXORPD constants<>+608(SB), Y1, Y1
+	VXORPD constants<>+608(SB), Y2, Y2
+	VXORPD constants<>+608(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -12292,7 +13252,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VXORPD constants<>+576(SB), Y0, Y0
+	VXORPD constants<>+608(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $4, R8
@@ -12306,7 +13266,7 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VXORPD constants<>+576(SB), Y1, Y1
+	VXORPD constants<>+608(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -12337,10 +13297,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VXORPD.BCST constants<>+576(SB), Z0, Z0
-	VXORPD.BCST constants<>+576(SB), Z1, Z1
-	VXORPD.BCST constants<>+576(SB), Z2, Z2
-	VXORPD.BCST constants<>+576(SB), Z3, Z3
+	VXORPD.BCST constants<>+608(SB), Z0, Z0
+	VXORPD.BCST constants<>+608(SB), Z1, Z1
+	VXORPD.BCST constants<>+608(SB), Z2, Z2
+	VXORPD.BCST constants<>+608(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -12357,7 +13317,7 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VXORPD.BCST constants<>+576(SB), Z0, Z0
+	VXORPD.BCST constants<>+608(SB), Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $8, R8
@@ -12632,10 +13592,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPS constants<>+416(SB), Y0, Y0
-	VANDPS constants<>+416(SB), Y1, Y1
-	VANDPS constants<>+416(SB), Y2, Y2
-	VANDPS constants<>+416(SB), Y3, Y3
+	VANDPS constants<>+448(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y2, Y2
+	VANDPS constants<>+448(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -12650,7 +13610,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $8, R8
@@ -12664,7 +13624,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -12695,10 +13655,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
-	VANDPS.BCST constants<>+416(SB), Z1, Z1
-	VANDPS.BCST constants<>+416(SB), Z2, Z2
-	VANDPS.BCST constants<>+416(SB), Z3, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z2, Z2
+	VANDPS.BCST constants<>+448(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -12715,7 +13675,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $16, R8
@@ -12748,10 +13708,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y3, Y3
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -12766,7 +13726,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $4, R8
@@ -12780,7 +13740,7 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -12811,10 +13771,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
-	VANDPD.BCST constants<>+512(SB), Z1, Z1
-	VANDPD.BCST constants<>+512(SB), Z2, Z2
-	VANDPD.BCST constants<>+512(SB), Z3, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z2, Z2
+	VANDPD.BCST constants<>+544(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -12831,7 +13791,7 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $8, R8
@@ -13640,30 +14600,30 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VCMPPS $0, constants<>+384(SB), Y0, Y4
-	VCMPPS $0, constants<>+384(SB), Y1, Y5
-	VCMPPS $0, constants<>+384(SB), Y2, Y6
-	VCMPPS $0, constants<>+384(SB), Y3, Y7
+	VCMPPS $0, constants<>+416(SB), Y0, Y4
+	VCMPPS $0, constants<>+416(SB), Y1, Y5
+	VCMPPS $0, constants<>+416(SB), Y2, Y6
+	VCMPPS $0, constants<>+416(SB), Y3, Y7
 	VCMPPS $4, Y0, Y0, Y8
 	VCMPPS $4, Y1, Y1, Y9
 	VCMPPS $4, Y2, Y2, Y10
 	VCMPPS $4, Y3, Y3, Y11
-	VANDPS constants<>+480(SB), Y0, Y12
-	VANDPS constants<>+480(SB), Y1, Y13
-	VANDPS constants<>+480(SB), Y2, Y14
-	VANDPS constants<>+480(SB), Y3, Y15
-	VORPS constants<>+608(SB), Y12, Y12
-	VORPS constants<>+608(SB), Y13, Y13
-	VORPS constants<>+608(SB), Y14, Y14
-	VORPS constants<>+608(SB), Y15, Y15
+	VANDPS constants<>+512(SB), Y0, Y12
+	VANDPS constants<>+512(SB), Y1, Y13
+	VANDPS constants<>+512(SB), Y2, Y14
+	VANDPS constants<>+512(SB), Y3, Y15
+	VORPS constants<>+640(SB), Y12, Y12
+	VORPS constants<>+640(SB), Y13, Y13
+	VORPS constants<>+640(SB), Y14, Y14
+	VORPS constants<>+640(SB), Y15, Y15
 	VBLENDVPS Y8, Y0, Y12, Y0
 	VBLENDVPS Y9, Y1, Y13, Y1
 	VBLENDVPS Y10, Y2, Y14, Y2
 	VBLENDVPS Y11, Y3, Y15, Y3
-	VBLENDVPS Y4, constants<>+384(SB), Y0, Y0
-	VBLENDVPS Y5, constants<>+384(SB), Y1, Y1
-	VBLENDVPS Y6, constants<>+384(SB), Y2, Y2
-	VBLENDVPS Y7, constants<>+384(SB), Y3, Y3
+	VBLENDVPS Y4, constants<>+416(SB), Y0, Y0
+	VBLENDVPS Y5, constants<>+416(SB), Y1, Y1
+	VBLENDVPS Y6, constants<>+416(SB), Y2, Y2
+	VBLENDVPS Y7, constants<>+416(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -13678,12 +14638,12 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VCMPPS $0, constants<>+384(SB), Y0, Y1
+	VCMPPS $0, constants<>+416(SB), Y0, Y1
 	VCMPPS $4, Y0, Y0, Y2
-	VANDPS constants<>+480(SB), Y0, Y3
-	VORPS constants<>+608(SB), Y3, Y3
+	VANDPS constants<>+512(SB), Y0, Y3
+	VORPS constants<>+640(SB), Y3, Y3
 	VBLENDVPS Y2, Y0, Y3, Y0
-	VBLENDVPS Y1, constants<>+384(SB), Y0, Y0
+	VBLENDVPS Y1, constants<>+416(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $8, R8
@@ -13697,12 +14657,12 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VCMPPS $0, constants<>+384(SB), Y1, Y2
+	VCMPPS $0, constants<>+416(SB), Y1, Y2
 	VCMPPS $4, Y1, Y1, Y3
-	VANDPS constants<>+480(SB), Y1, Y4
-	VORPS constants<>+608(SB), Y4, Y4
+	VANDPS constants<>+512(SB), Y1, Y4
+	VORPS constants<>+640(SB), Y4, Y4
 	VBLENDVPS Y3, Y1, Y4, Y1
-	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+416(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -13731,18 +14691,18 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VCMPPS.BCST $0, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $0, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $0, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $0, constants<>+416(SB), Z1, K2
 	VCMPPS $4, Z0, Z0, K3
 	VCMPPS $4, Z1, Z1, K4
-	VANDPS.BCST constants<>+480(SB), Z0, Z2
-	VANDPS.BCST constants<>+480(SB), Z1, Z3
-	VORPS.BCST constants<>+608(SB), Z2, Z2
-	VORPS.BCST constants<>+608(SB), Z3, Z3
+	VANDPS.BCST constants<>+512(SB), Z0, Z2
+	VANDPS.BCST constants<>+512(SB), Z1, Z3
+	VORPS.BCST constants<>+640(SB), Z2, Z2
+	VORPS.BCST constants<>+640(SB), Z3, Z3
 	VBLENDMPS Z0, Z2, K3, Z0
 	VBLENDMPS Z1, Z3, K4, Z1
-	VBLENDMPS.BCST constants<>+384(SB), Z0, K1, Z0
-	VBLENDMPS.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+416(SB), Z0, K1, Z0
+	VBLENDMPS.BCST constants<>+416(SB), Z1, K2, Z1
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ $128, CX
@@ -13757,12 +14717,12 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VCMPPS.BCST $0, constants<>+384(SB), Z0, K2
+	VCMPPS.BCST $0, constants<>+416(SB), Z0, K2
 	VCMPPS $4, Z0, Z0, K3
-	VANDPS.BCST constants<>+480(SB), Z0, Z1
-	VORPS.BCST constants<>+608(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z1
+	VORPS.BCST constants<>+640(SB), Z1, Z1
 	VBLENDMPS Z0, Z1, K3, Z0
-	VBLENDMPS.BCST constants<>+384(SB), Z0, K2, Z0
+	VBLENDMPS.BCST constants<>+416(SB), Z0, K2, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $16, R8
@@ -13795,30 +14755,30 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VCMPPD $0, constants<>+384(SB), Y0, Y4
-	VCMPPD $0, constants<>+384(SB), Y1, Y5
-	VCMPPD $0, constants<>+384(SB), Y2, Y6
-	VCMPPD $0, constants<>+384(SB), Y3, Y7
+	VCMPPD $0, constants<>+416(SB), Y0, Y4
+	VCMPPD $0, constants<>+416(SB), Y1, Y5
+	VCMPPD $0, constants<>+416(SB), Y2, Y6
+	VCMPPD $0, constants<>+416(SB), Y3, Y7
 	VCMPPD $4, Y0, Y0, Y8
 	VCMPPD $4, Y1, Y1, Y9
 	VCMPPD $4, Y2, Y2, Y10
 	VCMPPD $4, Y3, Y3, Y11
-	VANDPD constants<>+576(SB), Y0, Y12
-	VANDPD constants<>+576(SB), Y1, Y13
-	VANDPD constants<>+576(SB), Y2, Y14
-	VANDPD constants<>+576(SB), Y3, Y15
-	VORPD constants<>+640(SB), Y12, Y12
-	VORPD constants<>+640(SB), Y13, Y13
-	VORPD constants<>+640(SB), Y14, Y14
-	VORPD constants<>+640(SB), Y15, Y15
+	VANDPD constants<>+608(SB), Y0, Y12
+	VANDPD constants<>+608(SB), Y1, Y13
+	VANDPD constants<>+608(SB), Y2, Y14
+	VANDPD constants<>+608(SB), Y3, Y15
+	VORPD constants<>+672(SB), Y12, Y12
+	VORPD constants<>+672(SB), Y13, Y13
+	VORPD constants<>+672(SB), Y14, Y14
+	VORPD constants<>+672(SB), Y15, Y15
 	VBLENDVPS Y8, Y0, Y12, Y0
 	VBLENDVPS Y9, Y1, Y13, Y1
 	VBLENDVPS Y10, Y2, Y14, Y2
 	VBLENDVPS Y11, Y3, Y15, Y3
-	VBLENDVPS Y4, constants<>+384(SB), Y0, Y0
-	VBLENDVPS Y5, constants<>+384(SB), Y1, Y1
-	VBLENDVPS Y6, constants<>+384(SB), Y2, Y2
-	VBLENDVPS Y7, constants<>+384(SB), Y3, Y3
+	VBLENDVPS Y4, constants<>+416(SB), Y0, Y0
+	VBLENDVPS Y5, constants<>+416(SB), Y1, Y1
+	VBLENDVPS Y6, constants<>+416(SB), Y2, Y2
+	VBLENDVPS Y7, constants<>+416(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -13833,12 +14793,12 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VCMPPD $0, constants<>+384(SB), Y0, Y1
+	VCMPPD $0, constants<>+416(SB), Y0, Y1
 	VCMPPD $4, Y0, Y0, Y2
-	VANDPD constants<>+576(SB), Y0, Y3
-	VORPD constants<>+640(SB), Y3, Y3
+	VANDPD constants<>+608(SB), Y0, Y3
+	VORPD constants<>+672(SB), Y3, Y3
 	VBLENDVPS Y2, Y0, Y3, Y0
-	VBLENDVPS Y1, constants<>+384(SB), Y0, Y0
+	VBLENDVPS Y1, constants<>+416(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $4, R8
@@ -13852,12 +14812,12 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VCMPPD $0, constants<>+384(SB), Y1, Y2
+	VCMPPD $0, constants<>+416(SB), Y1, Y2
 	VCMPPD $4, Y1, Y1, Y3
-	VANDPD constants<>+576(SB), Y1, Y4
-	VORPD constants<>+640(SB), Y4, Y4
+	VANDPD constants<>+608(SB), Y1, Y4
+	VORPD constants<>+672(SB), Y4, Y4
 	VBLENDVPS Y3, Y1, Y4, Y1
-	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+416(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -13886,18 +14846,18 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VCMPPD.BCST $0, constants<>+384(SB), Z0, K1
-	VCMPPD.BCST $0, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $0, constants<>+416(SB), Z0, K1
+	VCMPPD.BCST $0, constants<>+416(SB), Z1, K2
 	VCMPPD $4, Z0, Z0, K3
 	VCMPPD $4, Z1, Z1, K4
-	VANDPD.BCST constants<>+576(SB), Z0, Z2
-	VANDPD.BCST constants<>+576(SB), Z1, Z3
-	VORPD.BCST constants<>+640(SB), Z2, Z2
-	VORPD.BCST constants<>+640(SB), Z3, Z3
+	VANDPD.BCST constants<>+608(SB), Z0, Z2
+	VANDPD.BCST constants<>+608(SB), Z1, Z3
+	VORPD.BCST constants<>+672(SB), Z2, Z2
+	VORPD.BCST constants<>+672(SB), Z3, Z3
 	VBLENDMPD Z0, Z2, K3, Z0
 	VBLENDMPD Z1, Z3, K4, Z1
-	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z0
-	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+416(SB), Z0, K1, Z0
+	VBLENDMPD.BCST constants<>+416(SB), Z1, K2, Z1
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	ADDQ $128, CX
@@ -13912,12 +14872,12 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VCMPPD.BCST $0, constants<>+384(SB), Z0, K2
+	VCMPPD.BCST $0, constants<>+416(SB), Z0, K2
 	VCMPPD $4, Z0, Z0, K3
-	VANDPD.BCST constants<>+576(SB), Z0, Z1
-	VORPD.BCST constants<>+640(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z1
+	VORPD.BCST constants<>+672(SB), Z1, Z1
 	VBLENDMPD Z0, Z1, K3, Z0
-	VBLENDMPD.BCST constants<>+384(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+416(SB), Z0, K2, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $8, R8
@@ -14186,7 +15146,7 @@ L4:
 	VSQRTPS Y1, Y1
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
-	VMOVUPS constants<>+608(SB), Y4
+	VMOVUPS constants<>+640(SB), Y4
 	VDIVPS Y0, Y4, Y0
 	VDIVPS Y1, Y4, Y1
 	VDIVPS Y2, Y4, Y2
@@ -14206,7 +15166,7 @@ L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
 	VSQRTPS Y0, Y0
-	VMOVUPS constants<>+608(SB), Y1
+	VMOVUPS constants<>+640(SB), Y1
 	VDIVPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -14222,7 +15182,7 @@ L5:
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
 	VSQRTPS Y1, Y1
-	VMOVUPS constants<>+608(SB), Y2
+	VMOVUPS constants<>+640(SB), Y2
 	VDIVPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -14258,7 +15218,7 @@ L4:
 	VSQRTPS Z1, Z1
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
-	VPBROADCASTD constants<>+608(SB), Z4
+	VPBROADCASTD constants<>+640(SB), Z4
 	VDIVPS Z0, Z4, Z0
 	VDIVPS Z1, Z4, Z1
 	VDIVPS Z2, Z4, Z2
@@ -14280,7 +15240,7 @@ L6:
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
 	VSQRTPS Z0, Z0
-	VPBROADCASTD constants<>+608(SB), Z1
+	VPBROADCASTD constants<>+640(SB), Z1
 	VDIVPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -14318,7 +15278,7 @@ L4:
 	VSQRTPD Y1, Y1
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
-	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+672(SB), Y4
 	VDIVPD Y0, Y4, Y0
 	VDIVPD Y1, Y4, Y1
 	VDIVPD Y2, Y4, Y2
@@ -14338,7 +15298,7 @@ L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
 	VSQRTPD Y0, Y0
-	VMOVUPS constants<>+640(SB), Y1
+	VMOVUPS constants<>+672(SB), Y1
 	VDIVPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -14354,7 +15314,7 @@ L5:
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
 	VSQRTPD Y1, Y1
-	VMOVUPS constants<>+640(SB), Y2
+	VMOVUPS constants<>+672(SB), Y2
 	VDIVPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -14390,7 +15350,7 @@ L4:
 	VSQRTPD Z1, Z1
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
-	VPBROADCASTQ constants<>+640(SB), Z4
+	VPBROADCASTQ constants<>+672(SB), Z4
 	VDIVPD Z0, Z4, Z0
 	VDIVPD Z1, Z4, Z1
 	VDIVPD Z2, Z4, Z2
@@ -14412,7 +15372,7 @@ L6:
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
 	VSQRTPD Z0, Z0
-	VPBROADCASTQ constants<>+640(SB), Z1
+	VPBROADCASTQ constants<>+672(SB), Z1
 	VDIVPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -14446,7 +15406,7 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VMOVUPS constants<>+608(SB), Y4
+	VMOVUPS constants<>+640(SB), Y4
 	VDIVPS Y0, Y4, Y0
 	VDIVPS Y1, Y4, Y1
 	VDIVPS Y2, Y4, Y2
@@ -14465,7 +15425,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VMOVUPS constants<>+608(SB), Y1
+	VMOVUPS constants<>+640(SB), Y1
 	VDIVPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -14480,7 +15440,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VMOVUPS constants<>+608(SB), Y2
+	VMOVUPS constants<>+640(SB), Y2
 	VDIVPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -14512,7 +15472,7 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPBROADCASTD constants<>+608(SB), Z4
+	VPBROADCASTD constants<>+640(SB), Z4
 	VDIVPS Z0, Z4, Z0
 	VDIVPS Z1, Z4, Z1
 	VDIVPS Z2, Z4, Z2
@@ -14533,7 +15493,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPBROADCASTD constants<>+608(SB), Z1
+	VPBROADCASTD constants<>+640(SB), Z1
 	VDIVPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -14567,7 +15527,7 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+672(SB), Y4
 	VDIVPD Y0, Y4, Y0
 	VDIVPD Y1, Y4, Y1
 	VDIVPD Y2, Y4, Y2
@@ -14586,7 +15546,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VMOVUPS constants<>+640(SB), Y1
+	VMOVUPS constants<>+672(SB), Y1
 	VDIVPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -14601,7 +15561,7 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VMOVUPS constants<>+640(SB), Y2
+	VMOVUPS constants<>+672(SB), Y2
 	VDIVPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -14633,7 +15593,7 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPBROADCASTQ constants<>+640(SB), Z4
+	VPBROADCASTQ constants<>+672(SB), Z4
 	VDIVPD Z0, Z4, Z0
 	VDIVPD Z1, Z4, Z1
 	VDIVPD Z2, Z4, Z2
@@ -14654,7 +15614,7 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPBROADCASTQ constants<>+640(SB), Z1
+	VPBROADCASTQ constants<>+672(SB), Z1
 	VDIVPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -15620,10 +16580,10 @@ L4:
 	VPMINSD constants<>+192(SB), Y1, Y1
 	VPMINSD constants<>+192(SB), Y2, Y2
 	VPMINSD constants<>+192(SB), Y3, Y3
-	VPMAXSD constants<>+672(SB), Y0, Y0
-	VPMAXSD constants<>+672(SB), Y1, Y1
-	VPMAXSD constants<>+672(SB), Y2, Y2
-	VPMAXSD constants<>+672(SB), Y3, Y3
+	VPMAXSD constants<>+704(SB), Y0, Y0
+	VPMAXSD constants<>+704(SB), Y1, Y1
+	VPMAXSD constants<>+704(SB), Y2, Y2
+	VPMAXSD constants<>+704(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -15639,7 +16599,7 @@ L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
 	VPMINSD constants<>+192(SB), Y0, Y0
-	VPMAXSD constants<>+672(SB), Y0, Y0
+	VPMAXSD constants<>+704(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $8, R8
@@ -15654,7 +16614,7 @@ L5:
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
 	VPMINSD constants<>+192(SB), Y1, Y1
-	VPMAXSD constants<>+672(SB), Y1, Y1
+	VPMAXSD constants<>+704(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -15689,10 +16649,10 @@ L4:
 	VPMINSD.BCST constants<>+192(SB), Z1, Z1
 	VPMINSD.BCST constants<>+192(SB), Z2, Z2
 	VPMINSD.BCST constants<>+192(SB), Z3, Z3
-	VPMAXSD.BCST constants<>+672(SB), Z0, Z0
-	VPMAXSD.BCST constants<>+672(SB), Z1, Z1
-	VPMAXSD.BCST constants<>+672(SB), Z2, Z2
-	VPMAXSD.BCST constants<>+672(SB), Z3, Z3
+	VPMAXSD.BCST constants<>+704(SB), Z0, Z0
+	VPMAXSD.BCST constants<>+704(SB), Z1, Z1
+	VPMAXSD.BCST constants<>+704(SB), Z2, Z2
+	VPMAXSD.BCST constants<>+704(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -15710,7 +16670,7 @@ L6:
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
 	VPMINSD.BCST constants<>+192(SB), Z0, Z0
-	VPMAXSD.BCST constants<>+672(SB), Z0, Z0
+	VPMAXSD.BCST constants<>+704(SB), Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $16, R8
@@ -15743,23 +16703,23 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VPCMPGTQ constants<>+704(SB), Y0, Y4
-	VPCMPGTQ constants<>+704(SB), Y1, Y5
-	VPCMPGTQ constants<>+704(SB), Y2, Y6
-	VPCMPGTQ constants<>+704(SB), Y3, Y7
-	VBLENDVPS Y4, constants<>+704(SB), Y0, Y0
-	VBLENDVPS Y5, constants<>+704(SB), Y1, Y1
-	VBLENDVPS Y6, constants<>+704(SB), Y2, Y2
-	VBLENDVPS Y7, constants<>+704(SB), Y3, Y3
-	VMOVUPS constants<>+672(SB), Y4
+	VPCMPGTQ constants<>+736(SB), Y0, Y4
+	VPCMPGTQ constants<>+736(SB), Y1, Y5
+	VPCMPGTQ constants<>+736(SB), Y2, Y6
+	VPCMPGTQ constants<>+736(SB), Y3, Y7
+	VBLENDVPS Y4, constants<>+736(SB), Y0, Y0
+	VBLENDVPS Y5, constants<>+736(SB), Y1, Y1
+	VBLENDVPS Y6, constants<>+736(SB), Y2, Y2
+	VBLENDVPS Y7, constants<>+736(SB), Y3, Y3
+	VMOVUPS constants<>+704(SB), Y4
 	VPCMPGTQ Y0, Y4, Y5
 	VPCMPGTQ Y1, Y4, Y6
 	VPCMPGTQ Y2, Y4, Y7
 	VPCMPGTQ Y3, Y4, Y4
-	VBLENDVPS Y5, constants<>+672(SB), Y0, Y0
-	VBLENDVPS Y6, constants<>+672(SB), Y1, Y1
-	VBLENDVPS Y7, constants<>+672(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+672(SB), Y3, Y3
+	VBLENDVPS Y5, constants<>+704(SB), Y0, Y0
+	VBLENDVPS Y6, constants<>+704(SB), Y1, Y1
+	VBLENDVPS Y7, constants<>+704(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+704(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -15774,11 +16734,11 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPCMPGTQ constants<>+704(SB), Y0, Y1
-	VBLENDVPS Y1, constants<>+704(SB), Y0, Y0
-	VMOVUPS constants<>+672(SB), Y1
+	VPCMPGTQ constants<>+736(SB), Y0, Y1
+	VBLENDVPS Y1, constants<>+736(SB), Y0, Y0
+	VMOVUPS constants<>+704(SB), Y1
 	VPCMPGTQ Y0, Y1, Y1
-	VBLENDVPS Y1, constants<>+672(SB), Y0, Y0
+	VBLENDVPS Y1, constants<>+704(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $4, R8
@@ -15792,11 +16752,11 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VPCMPGTQ constants<>+704(SB), Y1, Y2
-	VBLENDVPS Y2, constants<>+704(SB), Y1, Y1
-	VMOVUPS constants<>+672(SB), Y2
+	VPCMPGTQ constants<>+736(SB), Y1, Y2
+	VBLENDVPS Y2, constants<>+736(SB), Y1, Y1
+	VMOVUPS constants<>+704(SB), Y2
 	VPCMPGTQ Y1, Y2, Y2
-	VBLENDVPS Y2, constants<>+672(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+704(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -15827,14 +16787,14 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPMINSQ.BCST constants<>+704(SB), Z0, Z0
-	VPMINSQ.BCST constants<>+704(SB), Z1, Z1
-	VPMINSQ.BCST constants<>+704(SB), Z2, Z2
-	VPMINSQ.BCST constants<>+704(SB), Z3, Z3
-	VPMAXSQ.BCST constants<>+672(SB), Z0, Z0
-	VPMAXSQ.BCST constants<>+672(SB), Z1, Z1
-	VPMAXSQ.BCST constants<>+672(SB), Z2, Z2
-	VPMAXSQ.BCST constants<>+672(SB), Z3, Z3
+	VPMINSQ.BCST constants<>+736(SB), Z0, Z0
+	VPMINSQ.BCST constants<>+736(SB), Z1, Z1
+	VPMINSQ.BCST constants<>+736(SB), Z2, Z2
+	VPMINSQ.BCST constants<>+736(SB), Z3, Z3
+	VPMAXSQ.BCST constants<>+704(SB), Z0, Z0
+	VPMAXSQ.BCST constants<>+704(SB), Z1, Z1
+	VPMAXSQ.BCST constants<>+704(SB), Z2, Z2
+	VPMAXSQ.BCST constants<>+704(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -15851,8 +16811,8 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPMINSQ.BCST constants<>+704(SB), Z0, Z0
-	VPMAXSQ.BCST constants<>+672(SB), Z0, Z0
+	VPMINSQ.BCST constants<>+736(SB), Z0, Z0
+	VPMAXSQ.BCST constants<>+704(SB), Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $8, R8
@@ -15885,10 +16845,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VXORPS constants<>+672(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y1, Y1
-	VXORPS constants<>+672(SB), Y2, Y2
-	VXORPS constants<>+672(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -15903,7 +16863,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VXORPS constants<>+672(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $8, R8
@@ -15917,7 +16877,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VXORPS constants<>+672(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -15948,10 +16908,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VXORPS.BCST constants<>+672(SB), Z0, Z0
-	VXORPS.BCST constants<>+672(SB), Z1, Z1
-	VXORPS.BCST constants<>+672(SB), Z2, Z2
-	VXORPS.BCST constants<>+672(SB), Z3, Z3
+	VXORPS.BCST constants<>+704(SB), Z0, Z0
+	VXORPS.BCST constants<>+704(SB), Z1, Z1
+	VXORPS.BCST constants<>+704(SB), Z2, Z2
+	VXORPS.BCST constants<>+704(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -15968,7 +16928,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VXORPS.BCST constants<>+672(SB), Z0, Z0
+	VXORPS.BCST constants<>+704(SB), Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $16, R8
@@ -16001,10 +16961,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VXORPD constants<>+672(SB), Y0, Y0
-	VXORPD constants<>+672(SB), Y1, Y1
-	VXORPD constants<>+672(SB), Y2, Y2
-	VXORPD constants<>+672(SB), Y3, Y3
+	VXORPD constants<>+704(SB), Y0, Y0
+	VXORPD constants<>+704(SB), Y1, Y1
+	VXORPD constants<>+704(SB), Y2, Y2
+	VXORPD constants<>+704(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -16019,7 +16979,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VXORPD constants<>+672(SB), Y0, Y0
+	VXORPD constants<>+704(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $4, R8
@@ -16033,7 +16993,7 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VXORPD constants<>+672(SB), Y1, Y1
+	VXORPD constants<>+704(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -16064,10 +17024,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VXORPD.BCST constants<>+672(SB), Z0, Z0
-	VXORPD.BCST constants<>+672(SB), Z1, Z1
-	VXORPD.BCST constants<>+672(SB), Z2, Z2
-	VXORPD.BCST constants<>+672(SB), Z3, Z3
+	VXORPD.BCST constants<>+704(SB), Z0, Z0
+	VXORPD.BCST constants<>+704(SB), Z1, Z1
+	VXORPD.BCST constants<>+704(SB), Z2, Z2
+	VXORPD.BCST constants<>+704(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -16084,7 +17044,7 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VXORPD.BCST constants<>+672(SB), Z0, Z0
+	VXORPD.BCST constants<>+704(SB), Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $8, R8
@@ -16113,8 +17073,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -16122,8 +17082,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16195,7 +17155,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT bitwiseAndInt32AVX512<>(SB), NOSPLIT, $128
+TEXT bitwiseAndInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -16210,8 +17170,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -16219,8 +17180,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16295,8 +17257,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -16304,8 +17266,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16377,7 +17339,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT bitwiseAndInt64AVX512<>(SB), NOSPLIT, $128
+TEXT bitwiseAndInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -16392,8 +17354,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -16401,8 +17364,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16477,8 +17441,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -16486,8 +17450,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16559,7 +17523,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT bitwiseOrInt32AVX512<>(SB), NOSPLIT, $128
+TEXT bitwiseOrInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -16574,8 +17538,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -16583,8 +17548,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16659,8 +17625,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -16668,8 +17634,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16741,7 +17707,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT bitwiseOrInt64AVX512<>(SB), NOSPLIT, $128
+TEXT bitwiseOrInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -16756,8 +17722,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -16765,8 +17732,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16841,8 +17809,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -16850,8 +17818,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -16923,7 +17891,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT bitwiseXorInt32AVX512<>(SB), NOSPLIT, $128
+TEXT bitwiseXorInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -16938,8 +17906,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -16947,8 +17916,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17023,8 +17993,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -17032,8 +18002,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17105,7 +18075,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT bitwiseXorInt64AVX512<>(SB), NOSPLIT, $128
+TEXT bitwiseXorInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -17120,8 +18090,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -17129,8 +18100,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17205,8 +18177,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -17214,8 +18186,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17238,14 +18210,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VPMAXSD constants<>+384(SB), Y4, Y4
-	VPMAXSD constants<>+384(SB), Y5, Y5
-	VPMAXSD constants<>+384(SB), Y6, Y6
-	VPMAXSD constants<>+384(SB), Y7, Y7
-	VPMINSD constants<>+736(SB), Y4, Y4
-	VPMINSD constants<>+736(SB), Y5, Y5
-	VPMINSD constants<>+736(SB), Y6, Y6
-	VPMINSD constants<>+736(SB), Y7, Y7
+	VPMAXSD constants<>+416(SB), Y4, Y4
+	VPMAXSD constants<>+416(SB), Y5, Y5
+	VPMAXSD constants<>+416(SB), Y6, Y6
+	VPMAXSD constants<>+416(SB), Y7, Y7
+	VPMINSD constants<>+768(SB), Y4, Y4
+	VPMINSD constants<>+768(SB), Y5, Y5
+	VPMINSD constants<>+768(SB), Y6, Y6
+	VPMINSD constants<>+768(SB), Y7, Y7
 	VPSLLVD Y4, Y0, Y0
 	VPSLLVD Y5, Y1, Y1
 	VPSLLVD Y6, Y2, Y2
@@ -17266,8 +18238,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VPMAXSD constants<>+384(SB), Y1, Y1
-	VPMINSD constants<>+736(SB), Y1, Y1
+	VPMAXSD constants<>+416(SB), Y1, Y1
+	VPMINSD constants<>+768(SB), Y1, Y1
 	VPSLLVD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -17284,8 +18256,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VPMAXSD constants<>+384(SB), Y2, Y2
-	VPMINSD constants<>+736(SB), Y2, Y2
+	VPMAXSD constants<>+416(SB), Y2, Y2
+	VPMINSD constants<>+768(SB), Y2, Y2
 	VPSLLVD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -17299,7 +18271,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT leftShiftInt32AVX512<>(SB), NOSPLIT, $128
+TEXT leftShiftInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -17314,8 +18286,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -17323,8 +18296,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17347,14 +18321,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VPMAXSD.BCST constants<>+384(SB), Z4, Z4
-	VPMAXSD.BCST constants<>+384(SB), Z5, Z5
-	VPMAXSD.BCST constants<>+384(SB), Z6, Z6
-	VPMAXSD.BCST constants<>+384(SB), Z7, Z7
-	VPMINSD.BCST constants<>+736(SB), Z4, Z4
-	VPMINSD.BCST constants<>+736(SB), Z5, Z5
-	VPMINSD.BCST constants<>+736(SB), Z6, Z6
-	VPMINSD.BCST constants<>+736(SB), Z7, Z7
+	VPMAXSD.BCST constants<>+416(SB), Z4, Z4
+	VPMAXSD.BCST constants<>+416(SB), Z5, Z5
+	VPMAXSD.BCST constants<>+416(SB), Z6, Z6
+	VPMAXSD.BCST constants<>+416(SB), Z7, Z7
+	VPMINSD.BCST constants<>+768(SB), Z4, Z4
+	VPMINSD.BCST constants<>+768(SB), Z5, Z5
+	VPMINSD.BCST constants<>+768(SB), Z6, Z6
+	VPMINSD.BCST constants<>+768(SB), Z7, Z7
 	VPSLLVD Z4, Z0, Z0
 	VPSLLVD Z5, Z1, Z1
 	VPSLLVD Z6, Z2, Z2
@@ -17377,8 +18351,8 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VPMAXSD.BCST constants<>+384(SB), Z1, Z1
-	VPMINSD.BCST constants<>+736(SB), Z1, Z1
+	VPMAXSD.BCST constants<>+416(SB), Z1, Z1
+	VPMINSD.BCST constants<>+768(SB), Z1, Z1
 	VPSLLVD Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -17409,8 +18383,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -17418,8 +18392,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17447,18 +18421,18 @@ L6:
 	VPCMPGTQ Y5, Y8, Y10
 	VPCMPGTQ Y6, Y8, Y11
 	VPCMPGTQ Y7, Y8, Y8
-	VBLENDVPS Y9, constants<>+384(SB), Y4, Y4
-	VBLENDVPS Y10, constants<>+384(SB), Y5, Y5
-	VBLENDVPS Y11, constants<>+384(SB), Y6, Y6
-	VBLENDVPS Y8, constants<>+384(SB), Y7, Y7
-	VPCMPGTQ constants<>+768(SB), Y4, Y8
-	VPCMPGTQ constants<>+768(SB), Y5, Y9
-	VPCMPGTQ constants<>+768(SB), Y6, Y10
-	VPCMPGTQ constants<>+768(SB), Y7, Y11
-	VBLENDVPS Y8, constants<>+768(SB), Y4, Y4
-	VBLENDVPS Y9, constants<>+768(SB), Y5, Y5
-	VBLENDVPS Y10, constants<>+768(SB), Y6, Y6
-	VBLENDVPS Y11, constants<>+768(SB), Y7, Y7
+	VBLENDVPS Y9, constants<>+416(SB), Y4, Y4
+	VBLENDVPS Y10, constants<>+416(SB), Y5, Y5
+	VBLENDVPS Y11, constants<>+416(SB), Y6, Y6
+	VBLENDVPS Y8, constants<>+416(SB), Y7, Y7
+	VPCMPGTQ constants<>+800(SB), Y4, Y8
+	VPCMPGTQ constants<>+800(SB), Y5, Y9
+	VPCMPGTQ constants<>+800(SB), Y6, Y10
+	VPCMPGTQ constants<>+800(SB), Y7, Y11
+	VBLENDVPS Y8, constants<>+800(SB), Y4, Y4
+	VBLENDVPS Y9, constants<>+800(SB), Y5, Y5
+	VBLENDVPS Y10, constants<>+800(SB), Y6, Y6
+	VBLENDVPS Y11, constants<>+800(SB), Y7, Y7
 	VPSLLVQ Y4, Y0, Y0
 	VPSLLVQ Y5, Y1, Y1
 	VPSLLVQ Y6, Y2, Y2
@@ -17481,9 +18455,9 @@ L8:
 	ADDQ R10, R11
 	VXORPS X2, X2, X2
 	VPCMPGTQ Y1, Y2, Y2
-	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
-	VPCMPGTQ constants<>+768(SB), Y1, Y2
-	VBLENDVPS Y2, constants<>+768(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+416(SB), Y1, Y1
+	VPCMPGTQ constants<>+800(SB), Y1, Y2
+	VBLENDVPS Y2, constants<>+800(SB), Y1, Y1
 	VPSLLVQ Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -17502,9 +18476,9 @@ L7:
 	ADDQ R10, R11
 	VXORPS X3, X3, X3
 	VPCMPGTQ Y2, Y3, Y3
-	VBLENDVPS Y3, constants<>+384(SB), Y2, Y2
-	VPCMPGTQ constants<>+768(SB), Y2, Y3
-	VBLENDVPS Y3, constants<>+768(SB), Y2, Y2
+	VBLENDVPS Y3, constants<>+416(SB), Y2, Y2
+	VPCMPGTQ constants<>+800(SB), Y2, Y3
+	VBLENDVPS Y3, constants<>+800(SB), Y2, Y2
 	VPSLLVQ Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -17518,7 +18492,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT leftShiftInt64AVX512<>(SB), NOSPLIT, $128
+TEXT leftShiftInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -17533,8 +18507,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -17542,8 +18517,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17566,14 +18542,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VPMAXSQ.BCST constants<>+384(SB), Z4, Z4
-	VPMAXSQ.BCST constants<>+384(SB), Z5, Z5
-	VPMAXSQ.BCST constants<>+384(SB), Z6, Z6
-	VPMAXSQ.BCST constants<>+384(SB), Z7, Z7
-	VPMINSQ.BCST constants<>+768(SB), Z4, Z4
-	VPMINSQ.BCST constants<>+768(SB), Z5, Z5
-	VPMINSQ.BCST constants<>+768(SB), Z6, Z6
-	VPMINSQ.BCST constants<>+768(SB), Z7, Z7
+	VPMAXSQ.BCST constants<>+416(SB), Z4, Z4
+	VPMAXSQ.BCST constants<>+416(SB), Z5, Z5
+	VPMAXSQ.BCST constants<>+416(SB), Z6, Z6
+	VPMAXSQ.BCST constants<>+416(SB), Z7, Z7
+	VPMINSQ.BCST constants<>+800(SB), Z4, Z4
+	VPMINSQ.BCST constants<>+800(SB), Z5, Z5
+	VPMINSQ.BCST constants<>+800(SB), Z6, Z6
+	VPMINSQ.BCST constants<>+800(SB), Z7, Z7
 	VPSLLVQ Z4, Z0, Z0
 	VPSLLVQ Z5, Z1, Z1
 	VPSLLVQ Z6, Z2, Z2
@@ -17596,8 +18572,8 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VPMAXSQ.BCST constants<>+384(SB), Z1, Z1
-	VPMINSQ.BCST constants<>+768(SB), Z1, Z1
+	VPMAXSQ.BCST constants<>+416(SB), Z1, Z1
+	VPMINSQ.BCST constants<>+800(SB), Z1, Z1
 	VPSLLVQ Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -17628,8 +18604,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -17637,8 +18613,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17661,14 +18637,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VPMAXSD constants<>+384(SB), Y4, Y4
-	VPMAXSD constants<>+384(SB), Y5, Y5
-	VPMAXSD constants<>+384(SB), Y6, Y6
-	VPMAXSD constants<>+384(SB), Y7, Y7
-	VPMINSD constants<>+736(SB), Y4, Y4
-	VPMINSD constants<>+736(SB), Y5, Y5
-	VPMINSD constants<>+736(SB), Y6, Y6
-	VPMINSD constants<>+736(SB), Y7, Y7
+	VPMAXSD constants<>+416(SB), Y4, Y4
+	VPMAXSD constants<>+416(SB), Y5, Y5
+	VPMAXSD constants<>+416(SB), Y6, Y6
+	VPMAXSD constants<>+416(SB), Y7, Y7
+	VPMINSD constants<>+768(SB), Y4, Y4
+	VPMINSD constants<>+768(SB), Y5, Y5
+	VPMINSD constants<>+768(SB), Y6, Y6
+	VPMINSD constants<>+768(SB), Y7, Y7
 	VPSRAVD Y4, Y0, Y0
 	VPSRAVD Y5, Y1, Y1
 	VPSRAVD Y6, Y2, Y2
@@ -17689,8 +18665,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VPMAXSD constants<>+384(SB), Y1, Y1
-	VPMINSD constants<>+736(SB), Y1, Y1
+	VPMAXSD constants<>+416(SB), Y1, Y1
+	VPMINSD constants<>+768(SB), Y1, Y1
 	VPSRAVD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -17707,8 +18683,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VPMAXSD constants<>+384(SB), Y2, Y2
-	VPMINSD constants<>+736(SB), Y2, Y2
+	VPMAXSD constants<>+416(SB), Y2, Y2
+	VPMINSD constants<>+768(SB), Y2, Y2
 	VPSRAVD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -17722,7 +18698,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT rightShiftInt32AVX512<>(SB), NOSPLIT, $128
+TEXT rightShiftInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -17737,8 +18713,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -17746,8 +18723,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17770,14 +18748,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VPMAXSD.BCST constants<>+384(SB), Z4, Z4
-	VPMAXSD.BCST constants<>+384(SB), Z5, Z5
-	VPMAXSD.BCST constants<>+384(SB), Z6, Z6
-	VPMAXSD.BCST constants<>+384(SB), Z7, Z7
-	VPMINSD.BCST constants<>+736(SB), Z4, Z4
-	VPMINSD.BCST constants<>+736(SB), Z5, Z5
-	VPMINSD.BCST constants<>+736(SB), Z6, Z6
-	VPMINSD.BCST constants<>+736(SB), Z7, Z7
+	VPMAXSD.BCST constants<>+416(SB), Z4, Z4
+	VPMAXSD.BCST constants<>+416(SB), Z5, Z5
+	VPMAXSD.BCST constants<>+416(SB), Z6, Z6
+	VPMAXSD.BCST constants<>+416(SB), Z7, Z7
+	VPMINSD.BCST constants<>+768(SB), Z4, Z4
+	VPMINSD.BCST constants<>+768(SB), Z5, Z5
+	VPMINSD.BCST constants<>+768(SB), Z6, Z6
+	VPMINSD.BCST constants<>+768(SB), Z7, Z7
 	VPSRAVD Z4, Z0, Z0
 	VPSRAVD Z5, Z1, Z1
 	VPSRAVD Z6, Z2, Z2
@@ -17800,8 +18778,8 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VPMAXSD.BCST constants<>+384(SB), Z1, Z1
-	VPMINSD.BCST constants<>+736(SB), Z1, Z1
+	VPMAXSD.BCST constants<>+416(SB), Z1, Z1
+	VPMINSD.BCST constants<>+768(SB), Z1, Z1
 	VPSRAVD Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -17832,8 +18810,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -17841,8 +18819,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -17870,18 +18848,18 @@ L6:
 	VPCMPGTQ Y5, Y8, Y10
 	VPCMPGTQ Y6, Y8, Y11
 	VPCMPGTQ Y7, Y8, Y8
-	VBLENDVPS Y9, constants<>+384(SB), Y4, Y4
-	VBLENDVPS Y10, constants<>+384(SB), Y5, Y5
-	VBLENDVPS Y11, constants<>+384(SB), Y6, Y6
-	VBLENDVPS Y8, constants<>+384(SB), Y7, Y7
-	VPCMPGTQ constants<>+768(SB), Y4, Y8
-	VPCMPGTQ constants<>+768(SB), Y5, Y9
-	VPCMPGTQ constants<>+768(SB), Y6, Y10
-	VPCMPGTQ constants<>+768(SB), Y7, Y11
-	VBLENDVPS Y8, constants<>+768(SB), Y4, Y4
-	VBLENDVPS Y9, constants<>+768(SB), Y5, Y5
-	VBLENDVPS Y10, constants<>+768(SB), Y6, Y6
-	VBLENDVPS Y11, constants<>+768(SB), Y7, Y7
+	VBLENDVPS Y9, constants<>+416(SB), Y4, Y4
+	VBLENDVPS Y10, constants<>+416(SB), Y5, Y5
+	VBLENDVPS Y11, constants<>+416(SB), Y6, Y6
+	VBLENDVPS Y8, constants<>+416(SB), Y7, Y7
+	VPCMPGTQ constants<>+800(SB), Y4, Y8
+	VPCMPGTQ constants<>+800(SB), Y5, Y9
+	VPCMPGTQ constants<>+800(SB), Y6, Y10
+	VPCMPGTQ constants<>+800(SB), Y7, Y11
+	VBLENDVPS Y8, constants<>+800(SB), Y4, Y4
+	VBLENDVPS Y9, constants<>+800(SB), Y5, Y5
+	VBLENDVPS Y10, constants<>+800(SB), Y6, Y6
+	VBLENDVPS Y11, constants<>+800(SB), Y7, Y7
 	VPSRLQ $63, Y0, Y8
 	VPSRLQ $63, Y1, Y9
 	VPSRLQ $63, Y2, Y10
@@ -17921,9 +18899,9 @@ L8:
 	ADDQ R10, R11
 	VXORPS X2, X2, X2
 	VPCMPGTQ Y1, Y2, Y2
-	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
-	VPCMPGTQ constants<>+768(SB), Y1, Y2
-	VBLENDVPS Y2, constants<>+768(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+416(SB), Y1, Y1
+	VPCMPGTQ constants<>+800(SB), Y1, Y2
+	VBLENDVPS Y2, constants<>+800(SB), Y1, Y1
 	VPSRLQ $63, Y0, Y2
 	VXORPS X3, X3, X3
 	VPSUBQ Y2, Y3, Y2
@@ -17947,9 +18925,9 @@ L7:
 	ADDQ R10, R11
 	VXORPS X3, X3, X3
 	VPCMPGTQ Y2, Y3, Y3
-	VBLENDVPS Y3, constants<>+384(SB), Y2, Y2
-	VPCMPGTQ constants<>+768(SB), Y2, Y3
-	VBLENDVPS Y3, constants<>+768(SB), Y2, Y2
+	VBLENDVPS Y3, constants<>+416(SB), Y2, Y2
+	VPCMPGTQ constants<>+800(SB), Y2, Y3
+	VBLENDVPS Y3, constants<>+800(SB), Y2, Y2
 	VPSRLQ $63, Y1, Y3
 	VXORPS X4, X4, X4
 	VPSUBQ Y3, Y4, Y3
@@ -17968,7 +18946,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT rightShiftInt64AVX512<>(SB), NOSPLIT, $128
+TEXT rightShiftInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -17983,8 +18961,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -17992,8 +18971,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -18016,14 +18996,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VPMAXSQ.BCST constants<>+384(SB), Z4, Z4
-	VPMAXSQ.BCST constants<>+384(SB), Z5, Z5
-	VPMAXSQ.BCST constants<>+384(SB), Z6, Z6
-	VPMAXSQ.BCST constants<>+384(SB), Z7, Z7
-	VPMINSQ.BCST constants<>+768(SB), Z4, Z4
-	VPMINSQ.BCST constants<>+768(SB), Z5, Z5
-	VPMINSQ.BCST constants<>+768(SB), Z6, Z6
-	VPMINSQ.BCST constants<>+768(SB), Z7, Z7
+	VPMAXSQ.BCST constants<>+416(SB), Z4, Z4
+	VPMAXSQ.BCST constants<>+416(SB), Z5, Z5
+	VPMAXSQ.BCST constants<>+416(SB), Z6, Z6
+	VPMAXSQ.BCST constants<>+416(SB), Z7, Z7
+	VPMINSQ.BCST constants<>+800(SB), Z4, Z4
+	VPMINSQ.BCST constants<>+800(SB), Z5, Z5
+	VPMINSQ.BCST constants<>+800(SB), Z6, Z6
+	VPMINSQ.BCST constants<>+800(SB), Z7, Z7
 	VPSRAVQ Z4, Z0, Z0
 	VPSRAVQ Z5, Z1, Z1
 	VPSRAVQ Z6, Z2, Z2
@@ -18046,8 +19026,8 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VPMAXSQ.BCST constants<>+384(SB), Z1, Z1
-	VPMINSQ.BCST constants<>+768(SB), Z1, Z1
+	VPMAXSQ.BCST constants<>+416(SB), Z1, Z1
+	VPMINSQ.BCST constants<>+800(SB), Z1, Z1
 	VPSRAVQ Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -18078,8 +19058,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -18087,8 +19067,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -18103,37 +19083,37 @@ L6:
 	ADDQ R10, R11
 	VPMOVSXDQ (R11), Y3
 	ADDQ R10, R11
-	VANDPD constants<>+800(SB), Y0, Y4
-	VANDPD constants<>+800(SB), Y1, Y5
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
+	VANDPD constants<>+832(SB), Y0, Y4
+	VANDPD constants<>+832(SB), Y1, Y5
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
 	VPSRLQ $32, Y0, Y0
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y0, Y0
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y4, Y0, Y0
 	VADDPD Y5, Y1, Y1
-	VANDPD constants<>+800(SB), Y2, Y4
-	VANDPD constants<>+800(SB), Y3, Y5
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
+	VANDPD constants<>+832(SB), Y2, Y4
+	VANDPD constants<>+832(SB), Y3, Y5
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
 	VPSRLQ $32, Y2, Y2
 	VPSRLQ $32, Y3, Y3
-	VXORPD constants<>+864(SB), Y2, Y2
-	VXORPD constants<>+864(SB), Y3, Y3
-	VSUBPD constants<>+896(SB), Y2, Y2
-	VSUBPD constants<>+896(SB), Y3, Y3
+	VXORPD constants<>+896(SB), Y2, Y2
+	VXORPD constants<>+896(SB), Y3, Y3
+	VSUBPD constants<>+928(SB), Y2, Y2
+	VSUBPD constants<>+928(SB), Y3, Y3
 	VADDPD Y4, Y2, Y2
 	VADDPD Y5, Y3, Y3
-	VCMPPD $4, constants<>+384(SB), Y2, Y4
-	VCMPPD $4, constants<>+384(SB), Y3, Y5
+	VCMPPD $4, constants<>+416(SB), Y2, Y4
+	VCMPPD $4, constants<>+416(SB), Y3, Y5
 	VDIVPD Y2, Y0, Y0
 	VDIVPD Y3, Y1, Y1
 	VROUNDPD $11, Y0, Y0
 	VROUNDPD $11, Y1, Y1
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y4, Y0, Y2, Y0
 	VBLENDVPS Y5, Y1, Y2, Y1
 	VCMPPD $4, Y0, Y0, Y2
@@ -18146,34 +19126,34 @@ L6:
 L7:
 	VROUNDPD $11, Y0, Y2
 	VROUNDPD $11, Y1, Y3
-	VMULPD constants<>+928(SB), Y2, Y4
-	VMULPD constants<>+928(SB), Y3, Y5
+	VMULPD constants<>+960(SB), Y2, Y4
+	VMULPD constants<>+960(SB), Y3, Y5
 	VROUNDPD $9, Y4, Y4
 	VROUNDPD $9, Y5, Y5
-	VFNMADD231PD constants<>+960(SB), Y4, Y2
-	VFNMADD231PD constants<>+960(SB), Y5, Y3
-	VADDPD constants<>+992(SB), Y2, Y2
-	VADDPD constants<>+992(SB), Y3, Y3
-	VPSUBQ constants<>+992(SB), Y2, Y2
-	VPSUBQ constants<>+992(SB), Y3, Y3
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y1, Y1
-	VADDPD constants<>+992(SB), Y4, Y4
-	VADDPD constants<>+992(SB), Y5, Y5
+	VFNMADD231PD constants<>+992(SB), Y4, Y2
+	VFNMADD231PD constants<>+992(SB), Y5, Y3
+	VADDPD constants<>+1024(SB), Y2, Y2
+	VADDPD constants<>+1024(SB), Y3, Y3
+	VPSUBQ constants<>+1024(SB), Y2, Y2
+	VPSUBQ constants<>+1024(SB), Y3, Y3
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y1, Y1
+	VADDPD constants<>+1024(SB), Y4, Y4
+	VADDPD constants<>+1024(SB), Y5, Y5
 	VPSLLQ $32, Y4, Y4
 	VPSLLQ $32, Y5, Y5
 	VPADDQ Y2, Y4, Y2
 	VPADDQ Y3, Y5, Y3
-	VMOVUPS constants<>+576(SB), Y4
+	VMOVUPS constants<>+608(SB), Y4
 	VBLENDVPS Y0, Y2, Y4, Y0
 	VBLENDVPS Y1, Y3, Y4, Y1
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X2
 	VPUNPCKLQDQ X2, X0, X0
 	VMOVUPS X0, (DX)
-	VPSHUFB constants<>+1056(SB), Y1, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 16(DX)
@@ -18189,22 +19169,22 @@ L9:
 	ADDQ R8, R9
 	VPMOVSXDQ (R11), Y1
 	ADDQ R10, R11
-	VANDPD constants<>+800(SB), Y0, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y0, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y2, Y0, Y0
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y0
 	VROUNDPD $11, Y0, Y0
-	VMOVUPS constants<>+352(SB), Y1
+	VMOVUPS constants<>+384(SB), Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R13
@@ -18213,19 +19193,19 @@ L9:
 	MOVQ R13, (Args_declined+0)(DI)
 L10:
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, (DX)
@@ -18243,26 +19223,26 @@ L14:
 	VPBROADCASTD (R11), X1
 	VPMOVSXDQ X1, Y1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
-	VANDPD constants<>+800(SB), Y0, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y0, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y2, Y0, Y0
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y0
 	VROUNDPD $11, Y0, Y0
-	VMOVUPS constants<>+352(SB), Y1
+	VMOVUPS constants<>+384(SB), Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVUPS constants<>+96(SB), Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VANDPS Y2, Y1, Y1
 	VMOVMSKPS Y1, R8
 	CMPQ R8, $0
@@ -18270,19 +19250,19 @@ L14:
 	MOVQ R8, (Args_declined+0)(DI)
 L15:
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVSS X0, (DX)
@@ -18299,7 +19279,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT divInt32AVX512<>(SB), NOSPLIT, $128
+TEXT divInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -18314,8 +19294,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -18323,8 +19304,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -18355,10 +19337,10 @@ L6:
 	VCVTQQ2PD Z5, Z5
 	VCVTQQ2PD Z6, Z6
 	VCVTQQ2PD Z7, Z7
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
 	VDIVPD Z4, Z0, Z0
 	VDIVPD Z5, Z1, Z1
 	VDIVPD Z6, Z2, Z2
@@ -18367,7 +19349,7 @@ L6:
 	VRNDSCALEPD $11, Z1, Z1
 	VRNDSCALEPD $11, Z2, Z2
 	VRNDSCALEPD $11, Z3, Z3
-	VPBROADCASTQ constants<>+352(SB), Z4
+	VPBROADCASTQ constants<>+384(SB), Z4
 	VBLENDMPD Z0, Z4, K1, Z0
 	VBLENDMPD Z1, Z4, K2, Z1
 	VBLENDMPD Z2, Z4, K3, Z2
@@ -18414,10 +19396,10 @@ L9:
 	ADDQ R10, R11
 	VCVTQQ2PD Z0, Z0
 	VCVTQQ2PD Z1, Z1
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
 	VDIVPD Z1, Z0, Z0
 	VRNDSCALEPD $11, Z0, Z0
-	VPBROADCASTQ constants<>+352(SB), Z1
+	VPBROADCASTQ constants<>+384(SB), Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -18457,8 +19439,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -18466,8 +19448,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -18482,37 +19464,37 @@ L6:
 	ADDQ R10, R11
 	VPMOVSXDQ (R11), Y3
 	ADDQ R10, R11
-	VANDPD constants<>+800(SB), Y0, Y4
-	VANDPD constants<>+800(SB), Y1, Y5
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
+	VANDPD constants<>+832(SB), Y0, Y4
+	VANDPD constants<>+832(SB), Y1, Y5
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
 	VPSRLQ $32, Y0, Y0
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y0, Y0
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y4, Y0, Y0
 	VADDPD Y5, Y1, Y1
-	VANDPD constants<>+800(SB), Y2, Y4
-	VANDPD constants<>+800(SB), Y3, Y5
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
+	VANDPD constants<>+832(SB), Y2, Y4
+	VANDPD constants<>+832(SB), Y3, Y5
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
 	VPSRLQ $32, Y2, Y2
 	VPSRLQ $32, Y3, Y3
-	VXORPD constants<>+864(SB), Y2, Y2
-	VXORPD constants<>+864(SB), Y3, Y3
-	VSUBPD constants<>+896(SB), Y2, Y2
-	VSUBPD constants<>+896(SB), Y3, Y3
+	VXORPD constants<>+896(SB), Y2, Y2
+	VXORPD constants<>+896(SB), Y3, Y3
+	VSUBPD constants<>+928(SB), Y2, Y2
+	VSUBPD constants<>+928(SB), Y3, Y3
 	VADDPD Y4, Y2, Y2
 	VADDPD Y5, Y3, Y3
-	VCMPPD $4, constants<>+384(SB), Y2, Y4
-	VCMPPD $4, constants<>+384(SB), Y3, Y5
+	VCMPPD $4, constants<>+416(SB), Y2, Y4
+	VCMPPD $4, constants<>+416(SB), Y3, Y5
 	VDIVPD Y2, Y0, Y6
 	VDIVPD Y3, Y1, Y7
 	VROUNDPD $11, Y6, Y6
 	VROUNDPD $11, Y7, Y7
-	VMOVUPS constants<>+352(SB), Y8
+	VMOVUPS constants<>+384(SB), Y8
 	VBLENDVPS Y4, Y6, Y8, Y4
 	VBLENDVPS Y5, Y7, Y8, Y5
 	VFNMADD231PD Y2, Y4, Y0
@@ -18527,34 +19509,34 @@ L6:
 L7:
 	VROUNDPD $11, Y0, Y2
 	VROUNDPD $11, Y1, Y3
-	VMULPD constants<>+928(SB), Y2, Y4
-	VMULPD constants<>+928(SB), Y3, Y5
+	VMULPD constants<>+960(SB), Y2, Y4
+	VMULPD constants<>+960(SB), Y3, Y5
 	VROUNDPD $9, Y4, Y4
 	VROUNDPD $9, Y5, Y5
-	VFNMADD231PD constants<>+960(SB), Y4, Y2
-	VFNMADD231PD constants<>+960(SB), Y5, Y3
-	VADDPD constants<>+992(SB), Y2, Y2
-	VADDPD constants<>+992(SB), Y3, Y3
-	VPSUBQ constants<>+992(SB), Y2, Y2
-	VPSUBQ constants<>+992(SB), Y3, Y3
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y1, Y1
-	VADDPD constants<>+992(SB), Y4, Y4
-	VADDPD constants<>+992(SB), Y5, Y5
+	VFNMADD231PD constants<>+992(SB), Y4, Y2
+	VFNMADD231PD constants<>+992(SB), Y5, Y3
+	VADDPD constants<>+1024(SB), Y2, Y2
+	VADDPD constants<>+1024(SB), Y3, Y3
+	VPSUBQ constants<>+1024(SB), Y2, Y2
+	VPSUBQ constants<>+1024(SB), Y3, Y3
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y1, Y1
+	VADDPD constants<>+1024(SB), Y4, Y4
+	VADDPD constants<>+1024(SB), Y5, Y5
 	VPSLLQ $32, Y4, Y4
 	VPSLLQ $32, Y5, Y5
 	VPADDQ Y2, Y4, Y2
 	VPADDQ Y3, Y5, Y3
-	VMOVUPS constants<>+576(SB), Y4
+	VMOVUPS constants<>+608(SB), Y4
 	VBLENDVPS Y0, Y2, Y4, Y0
 	VBLENDVPS Y1, Y3, Y4, Y1
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X2
 	VPUNPCKLQDQ X2, X0, X0
 	VMOVUPS X0, (DX)
-	VPSHUFB constants<>+1056(SB), Y1, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 16(DX)
@@ -18570,22 +19552,22 @@ L9:
 	ADDQ R8, R9
 	VPMOVSXDQ (R11), Y1
 	ADDQ R10, R11
-	VANDPD constants<>+800(SB), Y0, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y0, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y2, Y0, Y0
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y3
 	VROUNDPD $11, Y3, Y3
-	VMOVUPS constants<>+352(SB), Y4
+	VMOVUPS constants<>+384(SB), Y4
 	VBLENDVPS Y2, Y3, Y4, Y2
 	VFNMADD231PD Y1, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
@@ -18595,19 +19577,19 @@ L9:
 	MOVQ R13, (Args_declined+0)(DI)
 L10:
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, (DX)
@@ -18625,27 +19607,27 @@ L14:
 	VPBROADCASTD (R11), X1
 	VPMOVSXDQ X1, Y1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
-	VANDPD constants<>+800(SB), Y0, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y0, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y2, Y0, Y0
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y3
 	VROUNDPD $11, Y3, Y3
-	VMOVUPS constants<>+352(SB), Y4
+	VMOVUPS constants<>+384(SB), Y4
 	VBLENDVPS Y2, Y3, Y4, Y2
 	VFNMADD231PD Y1, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVUPS constants<>+96(SB), Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VANDPS Y2, Y1, Y1
 	VMOVMSKPS Y1, R8
 	CMPQ R8, $0
@@ -18653,19 +19635,19 @@ L14:
 	MOVQ R8, (Args_declined+0)(DI)
 L15:
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVSS X0, (DX)
@@ -18682,7 +19664,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT modInt32AVX512<>(SB), NOSPLIT, $128
+TEXT modInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -18697,8 +19679,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -18706,8 +19689,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -18738,10 +19722,10 @@ L6:
 	VCVTQQ2PD Z5, Z5
 	VCVTQQ2PD Z6, Z6
 	VCVTQQ2PD Z7, Z7
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
 	VDIVPD Z4, Z0, Z8
 	VDIVPD Z5, Z1, Z9
 	VDIVPD Z6, Z2, Z10
@@ -18750,7 +19734,7 @@ L6:
 	VRNDSCALEPD $11, Z9, Z9
 	VRNDSCALEPD $11, Z10, Z10
 	VRNDSCALEPD $11, Z11, Z11
-	VPBROADCASTQ constants<>+352(SB), Z12
+	VPBROADCASTQ constants<>+384(SB), Z12
 	VBLENDMPD Z8, Z12, K1, Z8
 	VBLENDMPD Z9, Z12, K2, Z9
 	VBLENDMPD Z10, Z12, K3, Z10
@@ -18801,10 +19785,10 @@ L9:
 	ADDQ R10, R11
 	VCVTQQ2PD Z0, Z0
 	VCVTQQ2PD Z1, Z1
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
 	VDIVPD Z1, Z0, Z2
 	VRNDSCALEPD $11, Z2, Z2
-	VPBROADCASTQ constants<>+352(SB), Z3
+	VPBROADCASTQ constants<>+384(SB), Z3
 	VBLENDMPD Z2, Z3, K2, Z2
 	VFNMADD231PD Z1, Z2, Z0
 	VCMPPD $4, Z0, Z0, K2
@@ -18845,8 +19829,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -18854,8 +19838,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -18870,37 +19854,37 @@ L6:
 	ADDQ R10, R11
 	VPMOVSXDQ (R11), Y3
 	ADDQ R10, R11
-	VANDPD constants<>+800(SB), Y0, Y4
-	VANDPD constants<>+800(SB), Y1, Y5
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
+	VANDPD constants<>+832(SB), Y0, Y4
+	VANDPD constants<>+832(SB), Y1, Y5
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
 	VPSRLQ $32, Y0, Y0
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y0, Y0
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y4, Y0, Y0
 	VADDPD Y5, Y1, Y1
-	VANDPD constants<>+800(SB), Y2, Y4
-	VANDPD constants<>+800(SB), Y3, Y5
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
+	VANDPD constants<>+832(SB), Y2, Y4
+	VANDPD constants<>+832(SB), Y3, Y5
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
 	VPSRLQ $32, Y2, Y2
 	VPSRLQ $32, Y3, Y3
-	VXORPD constants<>+864(SB), Y2, Y2
-	VXORPD constants<>+864(SB), Y3, Y3
-	VSUBPD constants<>+896(SB), Y2, Y2
-	VSUBPD constants<>+896(SB), Y3, Y3
+	VXORPD constants<>+896(SB), Y2, Y2
+	VXORPD constants<>+896(SB), Y3, Y3
+	VSUBPD constants<>+928(SB), Y2, Y2
+	VSUBPD constants<>+928(SB), Y3, Y3
 	VADDPD Y4, Y2, Y2
 	VADDPD Y5, Y3, Y3
-	VCMPPD $4, constants<>+384(SB), Y2, Y4
-	VCMPPD $4, constants<>+384(SB), Y3, Y5
+	VCMPPD $4, constants<>+416(SB), Y2, Y4
+	VCMPPD $4, constants<>+416(SB), Y3, Y5
 	VDIVPD Y2, Y0, Y0
 	VDIVPD Y3, Y1, Y1
 	VROUNDPD $9, Y0, Y0
 	VROUNDPD $9, Y1, Y1
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y4, Y0, Y2, Y0
 	VBLENDVPS Y5, Y1, Y2, Y1
 	VCMPPD $4, Y0, Y0, Y2
@@ -18913,34 +19897,34 @@ L6:
 L7:
 	VROUNDPD $11, Y0, Y2
 	VROUNDPD $11, Y1, Y3
-	VMULPD constants<>+928(SB), Y2, Y4
-	VMULPD constants<>+928(SB), Y3, Y5
+	VMULPD constants<>+960(SB), Y2, Y4
+	VMULPD constants<>+960(SB), Y3, Y5
 	VROUNDPD $9, Y4, Y4
 	VROUNDPD $9, Y5, Y5
-	VFNMADD231PD constants<>+960(SB), Y4, Y2
-	VFNMADD231PD constants<>+960(SB), Y5, Y3
-	VADDPD constants<>+992(SB), Y2, Y2
-	VADDPD constants<>+992(SB), Y3, Y3
-	VPSUBQ constants<>+992(SB), Y2, Y2
-	VPSUBQ constants<>+992(SB), Y3, Y3
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y1, Y1
-	VADDPD constants<>+992(SB), Y4, Y4
-	VADDPD constants<>+992(SB), Y5, Y5
+	VFNMADD231PD constants<>+992(SB), Y4, Y2
+	VFNMADD231PD constants<>+992(SB), Y5, Y3
+	VADDPD constants<>+1024(SB), Y2, Y2
+	VADDPD constants<>+1024(SB), Y3, Y3
+	VPSUBQ constants<>+1024(SB), Y2, Y2
+	VPSUBQ constants<>+1024(SB), Y3, Y3
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y1, Y1
+	VADDPD constants<>+1024(SB), Y4, Y4
+	VADDPD constants<>+1024(SB), Y5, Y5
 	VPSLLQ $32, Y4, Y4
 	VPSLLQ $32, Y5, Y5
 	VPADDQ Y2, Y4, Y2
 	VPADDQ Y3, Y5, Y3
-	VMOVUPS constants<>+576(SB), Y4
+	VMOVUPS constants<>+608(SB), Y4
 	VBLENDVPS Y0, Y2, Y4, Y0
 	VBLENDVPS Y1, Y3, Y4, Y1
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X2
 	VPUNPCKLQDQ X2, X0, X0
 	VMOVUPS X0, (DX)
-	VPSHUFB constants<>+1056(SB), Y1, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 16(DX)
@@ -18956,22 +19940,22 @@ L9:
 	ADDQ R8, R9
 	VPMOVSXDQ (R11), Y1
 	ADDQ R10, R11
-	VANDPD constants<>+800(SB), Y0, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y0, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y2, Y0, Y0
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y0
 	VROUNDPD $9, Y0, Y0
-	VMOVUPS constants<>+352(SB), Y1
+	VMOVUPS constants<>+384(SB), Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R13
@@ -18980,19 +19964,19 @@ L9:
 	MOVQ R13, (Args_declined+0)(DI)
 L10:
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, (DX)
@@ -19010,26 +19994,26 @@ L14:
 	VPBROADCASTD (R11), X1
 	VPMOVSXDQ X1, Y1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
-	VANDPD constants<>+800(SB), Y0, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y0, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y2, Y0, Y0
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y0
 	VROUNDPD $9, Y0, Y0
-	VMOVUPS constants<>+352(SB), Y1
+	VMOVUPS constants<>+384(SB), Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVUPS constants<>+96(SB), Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VANDPS Y2, Y1, Y1
 	VMOVMSKPS Y1, R8
 	CMPQ R8, $0
@@ -19037,19 +20021,19 @@ L14:
 	MOVQ R8, (Args_declined+0)(DI)
 L15:
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVSS X0, (DX)
@@ -19066,7 +20050,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT floorDivInt32AVX512<>(SB), NOSPLIT, $128
+TEXT floorDivInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -19081,8 +20065,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -19090,8 +20075,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -19122,10 +20108,10 @@ L6:
 	VCVTQQ2PD Z5, Z5
 	VCVTQQ2PD Z6, Z6
 	VCVTQQ2PD Z7, Z7
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
 	VDIVPD Z4, Z0, Z0
 	VDIVPD Z5, Z1, Z1
 	VDIVPD Z6, Z2, Z2
@@ -19134,7 +20120,7 @@ L6:
 	VRNDSCALEPD $9, Z1, Z1
 	VRNDSCALEPD $9, Z2, Z2
 	VRNDSCALEPD $9, Z3, Z3
-	VPBROADCASTQ constants<>+352(SB), Z4
+	VPBROADCASTQ constants<>+384(SB), Z4
 	VBLENDMPD Z0, Z4, K1, Z0
 	VBLENDMPD Z1, Z4, K2, Z1
 	VBLENDMPD Z2, Z4, K3, Z2
@@ -19181,10 +20167,10 @@ L9:
 	ADDQ R10, R11
 	VCVTQQ2PD Z0, Z0
 	VCVTQQ2PD Z1, Z1
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
 	VDIVPD Z1, Z0, Z0
 	VRNDSCALEPD $9, Z0, Z0
-	VPBROADCASTQ constants<>+352(SB), Z1
+	VPBROADCASTQ constants<>+384(SB), Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -19224,8 +20210,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -19233,8 +20219,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -19249,37 +20235,37 @@ L6:
 	ADDQ R10, R11
 	VPMOVSXDQ (R11), Y3
 	ADDQ R10, R11
-	VANDPD constants<>+800(SB), Y0, Y4
-	VANDPD constants<>+800(SB), Y1, Y5
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
+	VANDPD constants<>+832(SB), Y0, Y4
+	VANDPD constants<>+832(SB), Y1, Y5
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
 	VPSRLQ $32, Y0, Y0
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y0, Y0
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y4, Y0, Y0
 	VADDPD Y5, Y1, Y1
-	VANDPD constants<>+800(SB), Y2, Y4
-	VANDPD constants<>+800(SB), Y3, Y5
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
+	VANDPD constants<>+832(SB), Y2, Y4
+	VANDPD constants<>+832(SB), Y3, Y5
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
 	VPSRLQ $32, Y2, Y2
 	VPSRLQ $32, Y3, Y3
-	VXORPD constants<>+864(SB), Y2, Y2
-	VXORPD constants<>+864(SB), Y3, Y3
-	VSUBPD constants<>+896(SB), Y2, Y2
-	VSUBPD constants<>+896(SB), Y3, Y3
+	VXORPD constants<>+896(SB), Y2, Y2
+	VXORPD constants<>+896(SB), Y3, Y3
+	VSUBPD constants<>+928(SB), Y2, Y2
+	VSUBPD constants<>+928(SB), Y3, Y3
 	VADDPD Y4, Y2, Y2
 	VADDPD Y5, Y3, Y3
-	VCMPPD $4, constants<>+384(SB), Y2, Y4
-	VCMPPD $4, constants<>+384(SB), Y3, Y5
+	VCMPPD $4, constants<>+416(SB), Y2, Y4
+	VCMPPD $4, constants<>+416(SB), Y3, Y5
 	VDIVPD Y2, Y0, Y6
 	VDIVPD Y3, Y1, Y7
 	VROUNDPD $9, Y6, Y6
 	VROUNDPD $9, Y7, Y7
-	VMOVUPS constants<>+352(SB), Y8
+	VMOVUPS constants<>+384(SB), Y8
 	VBLENDVPS Y4, Y6, Y8, Y4
 	VBLENDVPS Y5, Y7, Y8, Y5
 	VFNMADD231PD Y2, Y4, Y0
@@ -19294,34 +20280,34 @@ L6:
 L7:
 	VROUNDPD $11, Y0, Y2
 	VROUNDPD $11, Y1, Y3
-	VMULPD constants<>+928(SB), Y2, Y4
-	VMULPD constants<>+928(SB), Y3, Y5
+	VMULPD constants<>+960(SB), Y2, Y4
+	VMULPD constants<>+960(SB), Y3, Y5
 	VROUNDPD $9, Y4, Y4
 	VROUNDPD $9, Y5, Y5
-	VFNMADD231PD constants<>+960(SB), Y4, Y2
-	VFNMADD231PD constants<>+960(SB), Y5, Y3
-	VADDPD constants<>+992(SB), Y2, Y2
-	VADDPD constants<>+992(SB), Y3, Y3
-	VPSUBQ constants<>+992(SB), Y2, Y2
-	VPSUBQ constants<>+992(SB), Y3, Y3
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y1, Y1
-	VADDPD constants<>+992(SB), Y4, Y4
-	VADDPD constants<>+992(SB), Y5, Y5
+	VFNMADD231PD constants<>+992(SB), Y4, Y2
+	VFNMADD231PD constants<>+992(SB), Y5, Y3
+	VADDPD constants<>+1024(SB), Y2, Y2
+	VADDPD constants<>+1024(SB), Y3, Y3
+	VPSUBQ constants<>+1024(SB), Y2, Y2
+	VPSUBQ constants<>+1024(SB), Y3, Y3
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y1, Y1
+	VADDPD constants<>+1024(SB), Y4, Y4
+	VADDPD constants<>+1024(SB), Y5, Y5
 	VPSLLQ $32, Y4, Y4
 	VPSLLQ $32, Y5, Y5
 	VPADDQ Y2, Y4, Y2
 	VPADDQ Y3, Y5, Y3
-	VMOVUPS constants<>+576(SB), Y4
+	VMOVUPS constants<>+608(SB), Y4
 	VBLENDVPS Y0, Y2, Y4, Y0
 	VBLENDVPS Y1, Y3, Y4, Y1
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X2
 	VPUNPCKLQDQ X2, X0, X0
 	VMOVUPS X0, (DX)
-	VPSHUFB constants<>+1056(SB), Y1, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 16(DX)
@@ -19337,22 +20323,22 @@ L9:
 	ADDQ R8, R9
 	VPMOVSXDQ (R11), Y1
 	ADDQ R10, R11
-	VANDPD constants<>+800(SB), Y0, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y0, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y2, Y0, Y0
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y3
 	VROUNDPD $9, Y3, Y3
-	VMOVUPS constants<>+352(SB), Y4
+	VMOVUPS constants<>+384(SB), Y4
 	VBLENDVPS Y2, Y3, Y4, Y2
 	VFNMADD231PD Y1, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
@@ -19362,19 +20348,19 @@ L9:
 	MOVQ R13, (Args_declined+0)(DI)
 L10:
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, (DX)
@@ -19392,27 +20378,27 @@ L14:
 	VPBROADCASTD (R11), X1
 	VPMOVSXDQ X1, Y1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
-	VANDPD constants<>+800(SB), Y0, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y0, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y2, Y0, Y0
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VDIVPD Y1, Y0, Y3
 	VROUNDPD $9, Y3, Y3
-	VMOVUPS constants<>+352(SB), Y4
+	VMOVUPS constants<>+384(SB), Y4
 	VBLENDVPS Y2, Y3, Y4, Y2
 	VFNMADD231PD Y1, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVUPS constants<>+96(SB), Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VANDPS Y2, Y1, Y1
 	VMOVMSKPS Y1, R8
 	CMPQ R8, $0
@@ -19420,19 +20406,19 @@ L14:
 	MOVQ R8, (Args_declined+0)(DI)
 L15:
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVSS X0, (DX)
@@ -19449,7 +20435,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT floorModInt32AVX512<>(SB), NOSPLIT, $128
+TEXT floorModInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -19464,8 +20450,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -19473,8 +20460,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -19505,10 +20493,10 @@ L6:
 	VCVTQQ2PD Z5, Z5
 	VCVTQQ2PD Z6, Z6
 	VCVTQQ2PD Z7, Z7
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
 	VDIVPD Z4, Z0, Z8
 	VDIVPD Z5, Z1, Z9
 	VDIVPD Z6, Z2, Z10
@@ -19517,7 +20505,7 @@ L6:
 	VRNDSCALEPD $9, Z9, Z9
 	VRNDSCALEPD $9, Z10, Z10
 	VRNDSCALEPD $9, Z11, Z11
-	VPBROADCASTQ constants<>+352(SB), Z12
+	VPBROADCASTQ constants<>+384(SB), Z12
 	VBLENDMPD Z8, Z12, K1, Z8
 	VBLENDMPD Z9, Z12, K2, Z9
 	VBLENDMPD Z10, Z12, K3, Z10
@@ -19568,10 +20556,10 @@ L9:
 	ADDQ R10, R11
 	VCVTQQ2PD Z0, Z0
 	VCVTQQ2PD Z1, Z1
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
 	VDIVPD Z1, Z0, Z2
 	VRNDSCALEPD $9, Z2, Z2
-	VPBROADCASTQ constants<>+352(SB), Z3
+	VPBROADCASTQ constants<>+384(SB), Z3
 	VBLENDMPD Z2, Z3, K2, Z2
 	VFNMADD231PD Z1, Z2, Z0
 	VCMPPD $4, Z0, Z0, K2
@@ -19612,8 +20600,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -19621,8 +20609,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -19653,19 +20641,19 @@ L6:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -19683,7 +20671,7 @@ L8:
 	ADDQ R10, R11
 	VCMPPS $0, Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -19701,7 +20689,7 @@ L11:
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VCMPPS $0, Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -19718,7 +20706,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT equalFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT equalFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -19733,8 +20721,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -19742,8 +20731,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -19830,8 +20820,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -19839,8 +20829,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -19867,10 +20857,10 @@ L6:
 	VCMPPD $0, Y5, Y1, Y1
 	VCMPPD $0, Y6, Y2, Y2
 	VCMPPD $0, Y7, Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -19900,7 +20890,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VCMPPD $0, Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -19918,7 +20908,7 @@ L11:
 	VPBROADCASTQ (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VCMPPD $0, Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -19936,7 +20926,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT equalFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT equalFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -19951,8 +20941,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -19960,8 +20951,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -19989,10 +20981,10 @@ L6:
 	VCMPPD $0, Z6, Z2, K3
 	VCMPPD $0, Z7, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (DX)
 	VPMOVQB Z2, X1
@@ -20017,7 +21009,7 @@ L8:
 	ADDQ R10, R11
 	VCMPPD $0, Z1, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (DX)
 	ADDQ $8, DX
@@ -20048,8 +21040,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -20057,8 +21049,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20089,19 +21081,19 @@ L6:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -20119,7 +21111,7 @@ L8:
 	ADDQ R10, R11
 	VPCMPEQD Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -20137,7 +21129,7 @@ L11:
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VPCMPEQD Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -20154,7 +21146,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT equalInt32AVX512<>(SB), NOSPLIT, $128
+TEXT equalInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -20169,8 +21161,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -20178,8 +21171,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20266,8 +21260,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -20275,8 +21269,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20303,10 +21297,10 @@ L6:
 	VPCMPEQQ Y5, Y1, Y1
 	VPCMPEQQ Y6, Y2, Y2
 	VPCMPEQQ Y7, Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -20336,7 +21330,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VPCMPEQQ Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -20354,7 +21348,7 @@ L11:
 	VPBROADCASTQ (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VPCMPEQQ Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -20372,7 +21366,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT equalInt64AVX512<>(SB), NOSPLIT, $128
+TEXT equalInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -20387,8 +21381,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -20396,8 +21391,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20425,10 +21421,10 @@ L6:
 	VPCMPQ $0, Z6, Z2, K3
 	VPCMPQ $0, Z7, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (DX)
 	VPMOVQB Z2, X1
@@ -20453,7 +21449,7 @@ L8:
 	ADDQ R10, R11
 	VPCMPQ $0, Z1, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (DX)
 	ADDQ $8, DX
@@ -20484,8 +21480,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -20493,8 +21489,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20525,19 +21521,19 @@ L6:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -20555,7 +21551,7 @@ L8:
 	ADDQ R10, R11
 	VCMPPS $4, Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -20573,7 +21569,7 @@ L11:
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VCMPPS $4, Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -20590,7 +21586,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT notEqualFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT notEqualFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -20605,8 +21601,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -20614,8 +21611,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20702,8 +21700,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -20711,8 +21709,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20739,10 +21737,10 @@ L6:
 	VCMPPD $4, Y5, Y1, Y1
 	VCMPPD $4, Y6, Y2, Y2
 	VCMPPD $4, Y7, Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -20772,7 +21770,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VCMPPD $4, Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -20790,7 +21788,7 @@ L11:
 	VPBROADCASTQ (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VCMPPD $4, Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -20808,7 +21806,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT notEqualFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT notEqualFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -20823,8 +21821,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -20832,8 +21831,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20861,10 +21861,10 @@ L6:
 	VCMPPD $4, Z6, Z2, K3
 	VCMPPD $4, Z7, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (DX)
 	VPMOVQB Z2, X1
@@ -20889,7 +21889,7 @@ L8:
 	ADDQ R10, R11
 	VCMPPD $4, Z1, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (DX)
 	ADDQ $8, DX
@@ -20920,8 +21920,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -20929,8 +21929,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -20957,27 +21957,27 @@ L6:
 	VPCMPEQD Y5, Y1, Y1
 	VPCMPEQD Y6, Y2, Y2
 	VPCMPEQD Y7, Y3, Y3
-	VXORPS constants<>+672(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y1, Y1
-	VXORPS constants<>+672(SB), Y2, Y2
-	VXORPS constants<>+672(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y3, Y3
 	VANDPS constants<>+192(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -20994,9 +21994,9 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VPCMPEQD Y1, Y0, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -21013,9 +22013,9 @@ L11:
 	VPBROADCASTD (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VPCMPEQD Y1, Y0, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -21032,7 +22032,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT notEqualInt32AVX512<>(SB), NOSPLIT, $128
+TEXT notEqualInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -21047,8 +22047,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -21056,8 +22057,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -21144,8 +22146,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -21153,8 +22155,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -21181,14 +22183,14 @@ L6:
 	VPCMPEQQ Y5, Y1, Y1
 	VPCMPEQQ Y6, Y2, Y2
 	VPCMPEQQ Y7, Y3, Y3
-	VXORPS constants<>+672(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y1, Y1
-	VXORPS constants<>+672(SB), Y2, Y2
-	VXORPS constants<>+672(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -21218,8 +22220,8 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VPCMPEQQ Y1, Y0, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -21237,8 +22239,8 @@ L11:
 	VPBROADCASTQ (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VPCMPEQQ Y1, Y0, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -21256,7 +22258,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT notEqualInt64AVX512<>(SB), NOSPLIT, $128
+TEXT notEqualInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -21271,8 +22273,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -21280,8 +22283,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -21309,10 +22313,10 @@ L6:
 	VPCMPQ $4, Z6, Z2, K3
 	VPCMPQ $4, Z7, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (DX)
 	VPMOVQB Z2, X1
@@ -21337,7 +22341,7 @@ L8:
 	ADDQ R10, R11
 	VPCMPQ $4, Z1, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (DX)
 	ADDQ $8, DX
@@ -21368,8 +22372,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -21377,8 +22381,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -21409,19 +22413,19 @@ L6:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -21439,7 +22443,7 @@ L8:
 	ADDQ R10, R11
 	VCMPPS $30, Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -21457,7 +22461,7 @@ L11:
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VCMPPS $30, Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -21474,7 +22478,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT greaterFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT greaterFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -21489,8 +22493,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -21498,8 +22503,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -21586,8 +22592,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -21595,8 +22601,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -21623,10 +22629,10 @@ L6:
 	VCMPPD $30, Y5, Y1, Y1
 	VCMPPD $30, Y6, Y2, Y2
 	VCMPPD $30, Y7, Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -21656,7 +22662,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VCMPPD $30, Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -21674,7 +22680,7 @@ L11:
 	VPBROADCASTQ (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VCMPPD $30, Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -21692,7 +22698,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT greaterFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT greaterFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -21707,8 +22713,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -21716,8 +22723,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -21745,10 +22753,10 @@ L6:
 	VCMPPD $30, Z6, Z2, K3
 	VCMPPD $30, Z7, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (DX)
 	VPMOVQB Z2, X1
@@ -21773,7 +22781,7 @@ L8:
 	ADDQ R10, R11
 	VCMPPD $30, Z1, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (DX)
 	ADDQ $8, DX
@@ -21804,8 +22812,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -21813,8 +22821,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -21845,19 +22853,19 @@ L6:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -21875,7 +22883,7 @@ L8:
 	ADDQ R10, R11
 	VPCMPGTD Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -21893,7 +22901,7 @@ L11:
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VPCMPGTD Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -21910,7 +22918,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT greaterInt32AVX512<>(SB), NOSPLIT, $128
+TEXT greaterInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -21925,8 +22933,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -21934,8 +22943,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22022,8 +23032,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -22031,8 +23041,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22059,10 +23069,10 @@ L6:
 	VPCMPGTQ Y5, Y1, Y1
 	VPCMPGTQ Y6, Y2, Y2
 	VPCMPGTQ Y7, Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -22092,7 +23102,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VPCMPGTQ Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -22110,7 +23120,7 @@ L11:
 	VPBROADCASTQ (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VPCMPGTQ Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -22128,7 +23138,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT greaterInt64AVX512<>(SB), NOSPLIT, $128
+TEXT greaterInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -22143,8 +23153,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -22152,8 +23163,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22181,10 +23193,10 @@ L6:
 	VPCMPQ $6, Z6, Z2, K3
 	VPCMPQ $6, Z7, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (DX)
 	VPMOVQB Z2, X1
@@ -22209,7 +23221,7 @@ L8:
 	ADDQ R10, R11
 	VPCMPQ $6, Z1, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (DX)
 	ADDQ $8, DX
@@ -22240,8 +23252,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -22249,8 +23261,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22281,19 +23293,19 @@ L6:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -22311,7 +23323,7 @@ L8:
 	ADDQ R10, R11
 	VCMPPS $29, Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -22329,7 +23341,7 @@ L11:
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VCMPPS $29, Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -22346,7 +23358,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT greaterEqualFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT greaterEqualFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -22361,8 +23373,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -22370,8 +23383,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22458,8 +23472,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -22467,8 +23481,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22495,10 +23509,10 @@ L6:
 	VCMPPD $29, Y5, Y1, Y1
 	VCMPPD $29, Y6, Y2, Y2
 	VCMPPD $29, Y7, Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -22528,7 +23542,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VCMPPD $29, Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -22546,7 +23560,7 @@ L11:
 	VPBROADCASTQ (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VCMPPD $29, Y1, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -22564,7 +23578,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT greaterEqualFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT greaterEqualFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -22579,8 +23593,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -22588,8 +23603,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22617,10 +23633,10 @@ L6:
 	VCMPPD $29, Z6, Z2, K3
 	VCMPPD $29, Z7, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (DX)
 	VPMOVQB Z2, X1
@@ -22645,7 +23661,7 @@ L8:
 	ADDQ R10, R11
 	VCMPPD $29, Z1, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (DX)
 	ADDQ $8, DX
@@ -22676,8 +23692,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -22685,8 +23701,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22713,27 +23729,27 @@ L6:
 	VPCMPGTD Y1, Y5, Y1
 	VPCMPGTD Y2, Y6, Y2
 	VPCMPGTD Y3, Y7, Y3
-	VXORPS constants<>+672(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y1, Y1
-	VXORPS constants<>+672(SB), Y2, Y2
-	VXORPS constants<>+672(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y3, Y3
 	VANDPS constants<>+192(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -22750,9 +23766,9 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VPCMPGTD Y0, Y1, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -22769,9 +23785,9 @@ L11:
 	VPBROADCASTD (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VPCMPGTD Y0, Y1, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -22788,7 +23804,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT greaterEqualInt32AVX512<>(SB), NOSPLIT, $128
+TEXT greaterEqualInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -22803,8 +23819,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -22812,8 +23829,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22900,8 +23918,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -22909,8 +23927,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -22937,14 +23955,14 @@ L6:
 	VPCMPGTQ Y1, Y5, Y1
 	VPCMPGTQ Y2, Y6, Y2
 	VPCMPGTQ Y3, Y7, Y3
-	VXORPS constants<>+672(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y1, Y1
-	VXORPS constants<>+672(SB), Y2, Y2
-	VXORPS constants<>+672(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -22974,8 +23992,8 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VPCMPGTQ Y0, Y1, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -22993,8 +24011,8 @@ L11:
 	VPBROADCASTQ (R11), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VPCMPGTQ Y0, Y1, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -23012,7 +24030,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT greaterEqualInt64AVX512<>(SB), NOSPLIT, $128
+TEXT greaterEqualInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -23027,8 +24045,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -23036,8 +24055,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -23065,10 +24085,10 @@ L6:
 	VPCMPQ $5, Z6, Z2, K3
 	VPCMPQ $5, Z7, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (DX)
 	VPMOVQB Z2, X1
@@ -23093,7 +24113,7 @@ L8:
 	ADDQ R10, R11
 	VPCMPQ $5, Z1, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (DX)
 	ADDQ $8, DX
@@ -23136,19 +24156,19 @@ L4:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (CX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(CX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(CX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(CX)
@@ -23164,7 +24184,7 @@ L6:
 	ADDQ $32, DX
 	VCMPPS $4, Y0, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (CX)
@@ -23180,7 +24200,7 @@ L9:
 	ADDQ $4, DX
 	VCMPPS $4, Y0, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (CX)
@@ -23284,10 +24304,10 @@ L4:
 	VCMPPD $4, Y1, Y1, Y1
 	VCMPPD $4, Y2, Y2, Y2
 	VCMPPD $4, Y3, Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -23315,7 +24335,7 @@ L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
 	VCMPPD $4, Y0, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -23331,7 +24351,7 @@ L9:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
 	VCMPPD $4, Y0, Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -23372,10 +24392,10 @@ L4:
 	VCMPPD $4, Z2, Z2, K3
 	VCMPPD $4, Z3, Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (CX)
 	VPMOVQB Z2, X1
@@ -23398,7 +24418,7 @@ L6:
 	ADDQ $64, DX
 	VCMPPD $4, Z0, Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (CX)
 	ADDQ $8, CX
@@ -23432,10 +24452,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPS constants<>+416(SB), Y0, Y0
-	VANDPS constants<>+416(SB), Y1, Y1
-	VANDPS constants<>+416(SB), Y2, Y2
-	VANDPS constants<>+416(SB), Y3, Y3
+	VANDPS constants<>+448(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y2, Y2
+	VANDPS constants<>+448(SB), Y3, Y3
 	VCMPPS $0, constants<>+1152(SB), Y0, Y0
 	VCMPPS $0, constants<>+1152(SB), Y1, Y1
 	VCMPPS $0, constants<>+1152(SB), Y2, Y2
@@ -23444,19 +24464,19 @@ L4:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (CX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(CX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(CX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(CX)
@@ -23470,10 +24490,10 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y0, Y0
 	VCMPPS $0, constants<>+1152(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (CX)
@@ -23487,10 +24507,10 @@ L5:
 L9:
 	VPBROADCASTD (DX), X0
 	ADDQ $4, DX
-	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y0, Y0
 	VCMPPS $0, constants<>+1152(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (CX)
@@ -23525,10 +24545,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
-	VANDPS.BCST constants<>+416(SB), Z1, Z1
-	VANDPS.BCST constants<>+416(SB), Z2, Z2
-	VANDPS.BCST constants<>+416(SB), Z3, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z2, Z2
+	VANDPS.BCST constants<>+448(SB), Z3, Z3
 	VCMPPS.BCST $0, constants<>+1152(SB), Z0, K1
 	VCMPPS.BCST $0, constants<>+1152(SB), Z1, K2
 	VCMPPS.BCST $0, constants<>+1152(SB), Z2, K3
@@ -23558,7 +24578,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
 	VCMPPS.BCST $0, constants<>+1152(SB), Z0, K2
 	VXORPS X0, X0, X0
 	VBLENDMPS.BCST constants<>+192(SB), Z0, K2, Z0
@@ -23595,18 +24615,18 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y3, Y3
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y3, Y3
 	VCMPPD $0, constants<>+1184(SB), Y0, Y0
 	VCMPPD $0, constants<>+1184(SB), Y1, Y1
 	VCMPPD $0, constants<>+1184(SB), Y2, Y2
 	VCMPPD $0, constants<>+1184(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -23633,9 +24653,9 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y0, Y0
 	VCMPPD $0, constants<>+1184(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -23650,9 +24670,9 @@ L5:
 L9:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
-	VANDPD constants<>+512(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y0, Y0
 	VCMPPD $0, constants<>+1184(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -23688,19 +24708,19 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
-	VANDPD.BCST constants<>+512(SB), Z1, Z1
-	VANDPD.BCST constants<>+512(SB), Z2, Z2
-	VANDPD.BCST constants<>+512(SB), Z3, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z2, Z2
+	VANDPD.BCST constants<>+544(SB), Z3, Z3
 	VCMPPD.BCST $0, constants<>+1184(SB), Z0, K1
 	VCMPPD.BCST $0, constants<>+1184(SB), Z1, K2
 	VCMPPD.BCST $0, constants<>+1184(SB), Z2, K3
 	VCMPPD.BCST $0, constants<>+1184(SB), Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (CX)
 	VPMOVQB Z2, X1
@@ -23721,10 +24741,10 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
 	VCMPPD.BCST $0, constants<>+1184(SB), Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (CX)
 	ADDQ $8, CX
@@ -23758,10 +24778,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPS constants<>+416(SB), Y0, Y0
-	VANDPS constants<>+416(SB), Y1, Y1
-	VANDPS constants<>+416(SB), Y2, Y2
-	VANDPS constants<>+416(SB), Y3, Y3
+	VANDPS constants<>+448(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y2, Y2
+	VANDPS constants<>+448(SB), Y3, Y3
 	VCMPPS $17, constants<>+1152(SB), Y0, Y0
 	VCMPPS $17, constants<>+1152(SB), Y1, Y1
 	VCMPPS $17, constants<>+1152(SB), Y2, Y2
@@ -23770,19 +24790,19 @@ L4:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (CX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(CX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(CX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(CX)
@@ -23796,10 +24816,10 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y0, Y0
 	VCMPPS $17, constants<>+1152(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (CX)
@@ -23813,10 +24833,10 @@ L5:
 L9:
 	VPBROADCASTD (DX), X0
 	ADDQ $4, DX
-	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y0, Y0
 	VCMPPS $17, constants<>+1152(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (CX)
@@ -23851,10 +24871,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
-	VANDPS.BCST constants<>+416(SB), Z1, Z1
-	VANDPS.BCST constants<>+416(SB), Z2, Z2
-	VANDPS.BCST constants<>+416(SB), Z3, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z2, Z2
+	VANDPS.BCST constants<>+448(SB), Z3, Z3
 	VCMPPS.BCST $17, constants<>+1152(SB), Z0, K1
 	VCMPPS.BCST $17, constants<>+1152(SB), Z1, K2
 	VCMPPS.BCST $17, constants<>+1152(SB), Z2, K3
@@ -23884,7 +24904,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
 	VCMPPS.BCST $17, constants<>+1152(SB), Z0, K2
 	VXORPS X0, X0, X0
 	VBLENDMPS.BCST constants<>+192(SB), Z0, K2, Z0
@@ -23921,18 +24941,18 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y3, Y3
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y3, Y3
 	VCMPPD $17, constants<>+1184(SB), Y0, Y0
 	VCMPPD $17, constants<>+1184(SB), Y1, Y1
 	VCMPPD $17, constants<>+1184(SB), Y2, Y2
 	VCMPPD $17, constants<>+1184(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -23959,9 +24979,9 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y0, Y0
 	VCMPPD $17, constants<>+1184(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -23976,9 +24996,9 @@ L5:
 L9:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
-	VANDPD constants<>+512(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y0, Y0
 	VCMPPD $17, constants<>+1184(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -24014,19 +25034,19 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
-	VANDPD.BCST constants<>+512(SB), Z1, Z1
-	VANDPD.BCST constants<>+512(SB), Z2, Z2
-	VANDPD.BCST constants<>+512(SB), Z3, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z2, Z2
+	VANDPD.BCST constants<>+544(SB), Z3, Z3
 	VCMPPD.BCST $17, constants<>+1184(SB), Z0, K1
 	VCMPPD.BCST $17, constants<>+1184(SB), Z1, K2
 	VCMPPD.BCST $17, constants<>+1184(SB), Z2, K3
 	VCMPPD.BCST $17, constants<>+1184(SB), Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (CX)
 	VPMOVQB Z2, X1
@@ -24047,10 +25067,10 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
 	VCMPPD.BCST $17, constants<>+1184(SB), Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (CX)
 	ADDQ $8, CX
@@ -24080,8 +25100,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTB (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -24089,8 +25109,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTB (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -24098,28 +25118,28 @@ L4:
 	JLT L5
 L6:
 	VPMOVZXBD (R9), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R8, R9
 	VPMOVZXBD (R9), Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ R8, R9
 	VPMOVZXBD (R9), Y2
-	VPCMPGTD constants<>+384(SB), Y2, Y2
+	VPCMPGTD constants<>+416(SB), Y2, Y2
 	ADDQ R8, R9
 	VPMOVZXBD (R9), Y3
-	VPCMPGTD constants<>+384(SB), Y3, Y3
+	VPCMPGTD constants<>+416(SB), Y3, Y3
 	ADDQ R8, R9
 	VPMOVZXBD (R11), Y4
-	VPCMPGTD constants<>+384(SB), Y4, Y4
+	VPCMPGTD constants<>+416(SB), Y4, Y4
 	ADDQ R10, R11
 	VPMOVZXBD (R11), Y5
-	VPCMPGTD constants<>+384(SB), Y5, Y5
+	VPCMPGTD constants<>+416(SB), Y5, Y5
 	ADDQ R10, R11
 	VPMOVZXBD (R11), Y6
-	VPCMPGTD constants<>+384(SB), Y6, Y6
+	VPCMPGTD constants<>+416(SB), Y6, Y6
 	ADDQ R10, R11
 	VPMOVZXBD (R11), Y7
-	VPCMPGTD constants<>+384(SB), Y7, Y7
+	VPCMPGTD constants<>+416(SB), Y7, Y7
 	ADDQ R10, R11
 	VANDPS Y4, Y0, Y0
 	VANDPS Y5, Y1, Y1
@@ -24129,19 +25149,19 @@ L6:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -24154,14 +25174,14 @@ L5:
 	JLT L7
 L8:
 	VPMOVZXBD (R9), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R8, R9
 	VPMOVZXBD (R11), Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ R10, R11
 	VANDPS Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -24175,15 +25195,15 @@ L7:
 L11:
 	VPBROADCASTB (R9), X0
 	VPMOVZXBD X0, Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ (Args_X+Operand_Step+0)(DI), R9
 	VPBROADCASTB (R11), X1
 	VPMOVZXBD X1, Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VANDPS Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -24200,7 +25220,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT logicalAndBoolAVX512<>(SB), NOSPLIT, $128
+TEXT logicalAndBoolAVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -24215,8 +25235,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTB (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -24224,8 +25245,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTB (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -24233,16 +25255,16 @@ L4:
 	JLT L5
 L6:
 	VPMOVZXBD (R9), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K1
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K1
 	ADDQ R8, R9
 	VPMOVZXBD (R9), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R8, R9
 	VPMOVZXBD (R11), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K3
 	ADDQ R10, R11
 	VPMOVZXBD (R11), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K4
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K4
 	ADDQ R10, R11
 	KANDW K1, K3, K1
 	KANDW K2, K4, K2
@@ -24265,11 +25287,11 @@ L8:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU8.Z (R9), K1, X0
 	VPMOVZXBD X0, Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R8, R9
 	VMOVDQU8.Z (R11), K1, X0
 	VPMOVZXBD X0, Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K3
 	ADDQ R10, R11
 	KANDW K2, K3, K2
 	VXORPS X0, X0, X0
@@ -24304,8 +25326,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTB (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -24313,8 +25335,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTB (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -24322,28 +25344,28 @@ L4:
 	JLT L5
 L6:
 	VPMOVZXBD (R9), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R8, R9
 	VPMOVZXBD (R9), Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ R8, R9
 	VPMOVZXBD (R9), Y2
-	VPCMPGTD constants<>+384(SB), Y2, Y2
+	VPCMPGTD constants<>+416(SB), Y2, Y2
 	ADDQ R8, R9
 	VPMOVZXBD (R9), Y3
-	VPCMPGTD constants<>+384(SB), Y3, Y3
+	VPCMPGTD constants<>+416(SB), Y3, Y3
 	ADDQ R8, R9
 	VPMOVZXBD (R11), Y4
-	VPCMPGTD constants<>+384(SB), Y4, Y4
+	VPCMPGTD constants<>+416(SB), Y4, Y4
 	ADDQ R10, R11
 	VPMOVZXBD (R11), Y5
-	VPCMPGTD constants<>+384(SB), Y5, Y5
+	VPCMPGTD constants<>+416(SB), Y5, Y5
 	ADDQ R10, R11
 	VPMOVZXBD (R11), Y6
-	VPCMPGTD constants<>+384(SB), Y6, Y6
+	VPCMPGTD constants<>+416(SB), Y6, Y6
 	ADDQ R10, R11
 	VPMOVZXBD (R11), Y7
-	VPCMPGTD constants<>+384(SB), Y7, Y7
+	VPCMPGTD constants<>+416(SB), Y7, Y7
 	ADDQ R10, R11
 	VORPS Y4, Y0, Y0
 	VORPS Y5, Y1, Y1
@@ -24353,19 +25375,19 @@ L6:
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (DX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(DX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(DX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(DX)
@@ -24378,14 +25400,14 @@ L5:
 	JLT L7
 L8:
 	VPMOVZXBD (R9), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R8, R9
 	VPMOVZXBD (R11), Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ R10, R11
 	VORPS Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (DX)
@@ -24399,15 +25421,15 @@ L7:
 L11:
 	VPBROADCASTB (R9), X0
 	VPMOVZXBD X0, Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ (Args_X+Operand_Step+0)(DI), R9
 	VPBROADCASTB (R11), X1
 	VPMOVZXBD X1, Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R11
 	VORPS Y1, Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (DX)
@@ -24424,7 +25446,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT logicalOrBoolAVX512<>(SB), NOSPLIT, $128
+TEXT logicalOrBoolAVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -24439,8 +25461,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTB (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -24448,8 +25471,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTB (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -24457,16 +25481,16 @@ L4:
 	JLT L5
 L6:
 	VPMOVZXBD (R9), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K1
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K1
 	ADDQ R8, R9
 	VPMOVZXBD (R9), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R8, R9
 	VPMOVZXBD (R11), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K3
 	ADDQ R10, R11
 	VPMOVZXBD (R11), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K4
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K4
 	ADDQ R10, R11
 	KORW K1, K3, K1
 	KORW K2, K4, K2
@@ -24489,11 +25513,11 @@ L8:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU8.Z (R9), K1, X0
 	VPMOVZXBD X0, Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R8, R9
 	VMOVDQU8.Z (R11), K1, X0
 	VPMOVZXBD X0, Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K3
 	ADDQ R10, R11
 	KORW K2, K3, K2
 	VXORPS X0, X0, X0
@@ -24531,32 +25555,32 @@ L4:
 	VPMOVZXBD 8(DX), Y1
 	VPMOVZXBD 16(DX), Y2
 	VPMOVZXBD 24(DX), Y3
-	VPCMPGTD constants<>+384(SB), Y0, Y0
-	VPCMPGTD constants<>+384(SB), Y1, Y1
-	VPCMPGTD constants<>+384(SB), Y2, Y2
-	VPCMPGTD constants<>+384(SB), Y3, Y3
+	VPCMPGTD constants<>+416(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y2, Y2
+	VPCMPGTD constants<>+416(SB), Y3, Y3
 	ADDQ $32, DX
-	VXORPS constants<>+672(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y1, Y1
-	VXORPS constants<>+672(SB), Y2, Y2
-	VXORPS constants<>+672(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y3, Y3
 	VANDPS constants<>+192(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (CX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(CX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(CX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(CX)
@@ -24569,11 +25593,11 @@ L3:
 	JLT L5
 L6:
 	VPMOVZXBD (DX), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ $8, DX
-	VXORPS constants<>+672(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (CX)
@@ -24587,11 +25611,11 @@ L5:
 L9:
 	VPBROADCASTB (DX), X0
 	VPMOVZXBD X0, Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ $1, DX
-	VXORPS constants<>+672(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (CX)
@@ -24625,10 +25649,10 @@ L4:
 	VPMOVZXBD 16(DX), Z1
 	VPMOVZXBD 32(DX), Z2
 	VPMOVZXBD 48(DX), Z3
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K1
-	VPCMPD.BCST $6, constants<>+384(SB), Z1, K2
-	VPCMPD.BCST $6, constants<>+384(SB), Z2, K3
-	VPCMPD.BCST $6, constants<>+384(SB), Z3, K4
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K1
+	VPCMPD.BCST $6, constants<>+416(SB), Z1, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z2, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z3, K4
 	ADDQ $64, DX
 	KNOTW K1, K1
 	KNOTW K2, K2
@@ -24659,7 +25683,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU8.Z (DX), K1, X0
 	VPMOVZXBD X0, Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ $16, DX
 	KNOTW K2, K2
 	VXORPS X0, X0, X0
@@ -24692,8 +25716,8 @@ L2:
 	CMPQ DX, $0
 	JNE L3
 	VPBROADCASTB (R8), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R8
+	VMOVUPS Y0, (R8)
 L3:
 	SHLQ $3, DX
 	MOVQ (Args_Cols+0)(DI), R9
@@ -24708,19 +25732,19 @@ L5:
 	ADDQ DX, R8
 	VPMOVSXBD (R8), Y3
 	ADDQ DX, R8
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (CX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(CX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(CX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(CX)
@@ -24734,7 +25758,7 @@ L4:
 L7:
 	VPMOVSXBD (R8), Y0
 	ADDQ DX, R8
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (CX)
@@ -24749,7 +25773,7 @@ L10:
 	VPBROADCASTB (R8), X0
 	VPMOVSXBD X0, Y0
 	ADDQ (Args_X+Operand_Step+0)(DI), R8
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (CX)
@@ -24765,7 +25789,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT copyInt8AVX512<>(SB), NOSPLIT, $64
+TEXT copyInt8AVX512<>(SB), NOSPLIT, $128
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -24779,8 +25803,9 @@ L2:
 	CMPQ DX, $0
 	JNE L3
 	VPBROADCASTB (R8), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R8
+	LEAQ 64(SP), R8
+	ANDQ $-64, R8
+	VMOVUPS Z0, (R8)
 L3:
 	SHLQ $4, DX
 	MOVQ (Args_Cols+0)(DI), R9
@@ -24844,8 +25869,8 @@ L2:
 	CMPQ DX, $0
 	JNE L3
 	VPBROADCASTW (R8), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R8
+	VMOVUPS Y0, (R8)
 L3:
 	SHLQ $3, DX
 	MOVQ (Args_Cols+0)(DI), R9
@@ -24917,7 +25942,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT copyInt16AVX512<>(SB), NOSPLIT, $64
+TEXT copyInt16AVX512<>(SB), NOSPLIT, $128
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -24931,8 +25956,9 @@ L2:
 	CMPQ DX, $0
 	JNE L3
 	VPBROADCASTW (R8), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R8
+	LEAQ 64(SP), R8
+	ANDQ $-64, R8
+	VMOVUPS Z0, (R8)
 L3:
 	SHLQ $4, DX
 	MOVQ (Args_Cols+0)(DI), R9
@@ -24996,8 +26022,8 @@ L2:
 	CMPQ DX, $0
 	JNE L3
 	VPBROADCASTD (R8), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R8
+	VMOVUPS Y0, (R8)
 L3:
 	SHLQ $3, DX
 	MOVQ (Args_Cols+0)(DI), R9
@@ -25050,7 +26076,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT copyInt32AVX512<>(SB), NOSPLIT, $64
+TEXT copyInt32AVX512<>(SB), NOSPLIT, $128
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -25064,8 +26090,9 @@ L2:
 	CMPQ DX, $0
 	JNE L3
 	VPBROADCASTD (R8), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R8
+	LEAQ 64(SP), R8
+	ANDQ $-64, R8
+	VMOVUPS Z0, (R8)
 L3:
 	SHLQ $4, DX
 	MOVQ (Args_Cols+0)(DI), R9
@@ -25123,8 +26150,8 @@ L2:
 	CMPQ DX, $0
 	JNE L3
 	VPBROADCASTQ (R8), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R8
+	VMOVUPS Y0, (R8)
 L3:
 	SHLQ $2, DX
 	MOVQ (Args_Cols+0)(DI), R9
@@ -25177,7 +26204,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT copyInt64AVX512<>(SB), NOSPLIT, $64
+TEXT copyInt64AVX512<>(SB), NOSPLIT, $128
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -25191,8 +26218,9 @@ L2:
 	CMPQ DX, $0
 	JNE L3
 	VPBROADCASTQ (R8), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R8
+	LEAQ 64(SP), R8
+	ANDQ $-64, R8
+	VMOVUPS Z0, (R8)
 L3:
 	SHLQ $3, DX
 	MOVQ (Args_Cols+0)(DI), R9
@@ -25252,8 +26280,8 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTB (R10), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R10
+	VMOVUPS Y0, (R10)
 L3:
 	SHLQ $3, R9
 	MOVQ BX, R12
@@ -25261,8 +26289,8 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTB (R12), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R12
+	VMOVUPS Y0, (R12)
 L4:
 	SHLQ $3, R11
 	MOVQ CX, R14
@@ -25270,8 +26298,8 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTB (R14), Y0
-	VMOVUPS Y0, 64(SP)
 	LEAQ 64(SP), R14
+	VMOVUPS Y0, (R14)
 L5:
 	SHLQ $3, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -25279,16 +26307,16 @@ L5:
 	JLT L6
 L7:
 	VPMOVZXBD (R10), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y2
-	VPCMPGTD constants<>+384(SB), Y2, Y2
+	VPCMPGTD constants<>+416(SB), Y2, Y2
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y3
-	VPCMPGTD constants<>+384(SB), Y3, Y3
+	VPCMPGTD constants<>+416(SB), Y3, Y3
 	ADDQ R9, R10
 	VPMOVSXBD (R12), Y4
 	ADDQ R11, R12
@@ -25310,19 +26338,19 @@ L7:
 	VBLENDVPS Y1, Y5, Y9, Y1
 	VBLENDVPS Y2, Y6, Y10, Y2
 	VBLENDVPS Y3, Y7, Y11, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (R8)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(R8)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(R8)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(R8)
@@ -25335,14 +26363,14 @@ L6:
 	JLT L8
 L9:
 	VPMOVZXBD (R10), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R9, R10
 	VPMOVSXBD (R12), Y1
 	ADDQ R11, R12
 	VPMOVSXBD (R14), Y2
 	ADDQ R13, R14
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (R8)
@@ -25356,7 +26384,7 @@ L8:
 L12:
 	VPBROADCASTB (R10), X0
 	VPMOVZXBD X0, Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ (Args_X+Operand_Step+0)(DI), R10
 	VPBROADCASTB (R12), X1
 	VPMOVSXBD X1, Y1
@@ -25365,7 +26393,7 @@ L12:
 	VPMOVSXBD X2, Y2
 	ADDQ (Args_W+Operand_Step+0)(DI), R14
 	VBLENDVPS Y0, Y1, Y2, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (R8)
@@ -25383,7 +26411,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT selectInt8AVX512<>(SB), NOSPLIT, $192
+TEXT selectInt8AVX512<>(SB), NOSPLIT, $384
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -25399,8 +26427,9 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTB (R10), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R10
+	LEAQ 64(SP), R10
+	ANDQ $-64, R10
+	VMOVUPS Z0, (R10)
 L3:
 	SHLQ $4, R9
 	MOVQ BX, R12
@@ -25408,8 +26437,9 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTB (R12), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R12
+	LEAQ 192(SP), R12
+	ANDQ $-64, R12
+	VMOVUPS Z0, (R12)
 L4:
 	SHLQ $4, R11
 	MOVQ CX, R14
@@ -25417,8 +26447,9 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTB (R14), Z0
-	VMOVUPS Z0, 128(SP)
-	LEAQ 128(SP), R14
+	LEAQ 320(SP), R14
+	ANDQ $-64, R14
+	VMOVUPS Z0, (R14)
 L5:
 	SHLQ $4, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -25426,16 +26457,16 @@ L5:
 	JLT L6
 L7:
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K1
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K1
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K3
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K4
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K4
 	ADDQ R9, R10
 	VPMOVSXBD (R12), Z0
 	ADDQ R11, R12
@@ -25477,7 +26508,7 @@ L9:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU8.Z (R10), K1, X0
 	VPMOVZXBD X0, Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R9, R10
 	VMOVDQU8.Z (R12), K1, X0
 	VPMOVSXBD X0, Z0
@@ -25518,8 +26549,8 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTB (R10), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R10
+	VMOVUPS Y0, (R10)
 L3:
 	SHLQ $3, R9
 	MOVQ BX, R12
@@ -25527,8 +26558,8 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTW (R12), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R12
+	VMOVUPS Y0, (R12)
 L4:
 	SHLQ $3, R11
 	MOVQ CX, R14
@@ -25536,8 +26567,8 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTW (R14), Y0
-	VMOVUPS Y0, 64(SP)
 	LEAQ 64(SP), R14
+	VMOVUPS Y0, (R14)
 L5:
 	SHLQ $3, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -25545,16 +26576,16 @@ L5:
 	JLT L6
 L7:
 	VPMOVZXBD (R10), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y2
-	VPCMPGTD constants<>+384(SB), Y2, Y2
+	VPCMPGTD constants<>+416(SB), Y2, Y2
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y3
-	VPCMPGTD constants<>+384(SB), Y3, Y3
+	VPCMPGTD constants<>+416(SB), Y3, Y3
 	ADDQ R9, R10
 	VPMOVSXWD (R12), Y4
 	ADDQ R11, R12
@@ -25601,7 +26632,7 @@ L6:
 	JLT L8
 L9:
 	VPMOVZXBD (R10), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R9, R10
 	VPMOVSXWD (R12), Y1
 	ADDQ R11, R12
@@ -25622,7 +26653,7 @@ L8:
 L12:
 	VPBROADCASTB (R10), X0
 	VPMOVZXBD X0, Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ (Args_X+Operand_Step+0)(DI), R10
 	VPBROADCASTW (R12), X1
 	VPMOVSXWD X1, Y1
@@ -25649,7 +26680,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT selectInt16AVX512<>(SB), NOSPLIT, $192
+TEXT selectInt16AVX512<>(SB), NOSPLIT, $384
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -25665,8 +26696,9 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTB (R10), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R10
+	LEAQ 64(SP), R10
+	ANDQ $-64, R10
+	VMOVUPS Z0, (R10)
 L3:
 	SHLQ $4, R9
 	MOVQ BX, R12
@@ -25674,8 +26706,9 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTW (R12), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R12
+	LEAQ 192(SP), R12
+	ANDQ $-64, R12
+	VMOVUPS Z0, (R12)
 L4:
 	SHLQ $4, R11
 	MOVQ CX, R14
@@ -25683,8 +26716,9 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTW (R14), Z0
-	VMOVUPS Z0, 128(SP)
-	LEAQ 128(SP), R14
+	LEAQ 320(SP), R14
+	ANDQ $-64, R14
+	VMOVUPS Z0, (R14)
 L5:
 	SHLQ $4, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -25692,16 +26726,16 @@ L5:
 	JLT L6
 L7:
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K1
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K1
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K3
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K4
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K4
 	ADDQ R9, R10
 	VPMOVSXWD (R12), Z0
 	ADDQ R11, R12
@@ -25743,7 +26777,7 @@ L9:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU8.Z (R10), K1, X0
 	VPMOVZXBD X0, Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R9, R10
 	VMOVDQU16.Z (R12), K1, Y0
 	VPMOVSXWD Y0, Z0
@@ -25784,8 +26818,8 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTB (R10), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R10
+	VMOVUPS Y0, (R10)
 L3:
 	SHLQ $3, R9
 	MOVQ BX, R12
@@ -25793,8 +26827,8 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTD (R12), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R12
+	VMOVUPS Y0, (R12)
 L4:
 	SHLQ $3, R11
 	MOVQ CX, R14
@@ -25802,8 +26836,8 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTD (R14), Y0
-	VMOVUPS Y0, 64(SP)
 	LEAQ 64(SP), R14
+	VMOVUPS Y0, (R14)
 L5:
 	SHLQ $3, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -25811,16 +26845,16 @@ L5:
 	JLT L6
 L7:
 	VPMOVZXBD (R10), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y1
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y2
-	VPCMPGTD constants<>+384(SB), Y2, Y2
+	VPCMPGTD constants<>+416(SB), Y2, Y2
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Y3
-	VPCMPGTD constants<>+384(SB), Y3, Y3
+	VPCMPGTD constants<>+416(SB), Y3, Y3
 	ADDQ R9, R10
 	VMOVUPS (R12), Y4
 	ADDQ R11, R12
@@ -25855,7 +26889,7 @@ L6:
 	JLT L8
 L9:
 	VPMOVZXBD (R10), Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ R9, R10
 	VMOVUPS (R12), Y1
 	ADDQ R11, R12
@@ -25873,7 +26907,7 @@ L8:
 L12:
 	VPBROADCASTB (R10), X0
 	VPMOVZXBD X0, Y0
-	VPCMPGTD constants<>+384(SB), Y0, Y0
+	VPCMPGTD constants<>+416(SB), Y0, Y0
 	ADDQ (Args_X+Operand_Step+0)(DI), R10
 	VPBROADCASTD (R12), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R12
@@ -25895,7 +26929,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT selectInt32AVX512<>(SB), NOSPLIT, $192
+TEXT selectInt32AVX512<>(SB), NOSPLIT, $384
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -25911,8 +26945,9 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTB (R10), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R10
+	LEAQ 64(SP), R10
+	ANDQ $-64, R10
+	VMOVUPS Z0, (R10)
 L3:
 	SHLQ $4, R9
 	MOVQ BX, R12
@@ -25920,8 +26955,9 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTD (R12), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R12
+	LEAQ 192(SP), R12
+	ANDQ $-64, R12
+	VMOVUPS Z0, (R12)
 L4:
 	SHLQ $4, R11
 	MOVQ CX, R14
@@ -25929,8 +26965,9 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTD (R14), Z0
-	VMOVUPS Z0, 128(SP)
-	LEAQ 128(SP), R14
+	LEAQ 320(SP), R14
+	ANDQ $-64, R14
+	VMOVUPS Z0, (R14)
 L5:
 	SHLQ $4, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -25938,16 +26975,16 @@ L5:
 	JLT L6
 L7:
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K1
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K1
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K3
 	ADDQ R9, R10
 	VPMOVZXBD (R10), Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K4
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K4
 	ADDQ R9, R10
 	VMOVUPS (R12), Z0
 	ADDQ R11, R12
@@ -25985,7 +27022,7 @@ L9:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU8.Z (R10), K1, X0
 	VPMOVZXBD X0, Z0
-	VPCMPD.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R9, R10
 	VMOVDQU32.Z (R12), K1, Z0
 	ADDQ R11, R12
@@ -26023,8 +27060,8 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTB (R10), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R10
+	VMOVUPS Y0, (R10)
 L3:
 	SHLQ $2, R9
 	MOVQ BX, R12
@@ -26032,8 +27069,8 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTQ (R12), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R12
+	VMOVUPS Y0, (R12)
 L4:
 	SHLQ $2, R11
 	MOVQ CX, R14
@@ -26041,8 +27078,8 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTQ (R14), Y0
-	VMOVUPS Y0, 64(SP)
 	LEAQ 64(SP), R14
+	VMOVUPS Y0, (R14)
 L5:
 	SHLQ $2, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -26050,16 +27087,16 @@ L5:
 	JLT L6
 L7:
 	VPMOVZXBQ (R10), Y0
-	VPCMPGTQ constants<>+384(SB), Y0, Y0
+	VPCMPGTQ constants<>+416(SB), Y0, Y0
 	ADDQ R9, R10
 	VPMOVZXBQ (R10), Y1
-	VPCMPGTQ constants<>+384(SB), Y1, Y1
+	VPCMPGTQ constants<>+416(SB), Y1, Y1
 	ADDQ R9, R10
 	VPMOVZXBQ (R10), Y2
-	VPCMPGTQ constants<>+384(SB), Y2, Y2
+	VPCMPGTQ constants<>+416(SB), Y2, Y2
 	ADDQ R9, R10
 	VPMOVZXBQ (R10), Y3
-	VPCMPGTQ constants<>+384(SB), Y3, Y3
+	VPCMPGTQ constants<>+416(SB), Y3, Y3
 	ADDQ R9, R10
 	VMOVUPS (R12), Y4
 	ADDQ R11, R12
@@ -26094,7 +27131,7 @@ L6:
 	JLT L8
 L9:
 	VPMOVZXBQ (R10), Y0
-	VPCMPGTQ constants<>+384(SB), Y0, Y0
+	VPCMPGTQ constants<>+416(SB), Y0, Y0
 	ADDQ R9, R10
 	VMOVUPS (R12), Y1
 	ADDQ R11, R12
@@ -26112,7 +27149,7 @@ L8:
 L12:
 	VPBROADCASTB (R10), X0
 	VPMOVZXBQ X0, Y0
-	VPCMPGTQ constants<>+384(SB), Y0, Y0
+	VPCMPGTQ constants<>+416(SB), Y0, Y0
 	ADDQ (Args_X+Operand_Step+0)(DI), R10
 	VPBROADCASTQ (R12), X1
 	ADDQ (Args_Y+Operand_Step+0)(DI), R12
@@ -26134,7 +27171,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT selectInt64AVX512<>(SB), NOSPLIT, $192
+TEXT selectInt64AVX512<>(SB), NOSPLIT, $384
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -26150,8 +27187,9 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTB (R10), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R10
+	LEAQ 64(SP), R10
+	ANDQ $-64, R10
+	VMOVUPS Z0, (R10)
 L3:
 	SHLQ $3, R9
 	MOVQ BX, R12
@@ -26159,8 +27197,9 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTQ (R12), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R12
+	LEAQ 192(SP), R12
+	ANDQ $-64, R12
+	VMOVUPS Z0, (R12)
 L4:
 	SHLQ $3, R11
 	MOVQ CX, R14
@@ -26168,8 +27207,9 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTQ (R14), Z0
-	VMOVUPS Z0, 128(SP)
-	LEAQ 128(SP), R14
+	LEAQ 320(SP), R14
+	ANDQ $-64, R14
+	VMOVUPS Z0, (R14)
 L5:
 	SHLQ $3, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -26177,16 +27217,16 @@ L5:
 	JLT L6
 L7:
 	VPMOVZXBQ (R10), Z0
-	VPCMPQ.BCST $6, constants<>+384(SB), Z0, K1
+	VPCMPQ.BCST $6, constants<>+416(SB), Z0, K1
 	ADDQ R9, R10
 	VPMOVZXBQ (R10), Z0
-	VPCMPQ.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPQ.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R9, R10
 	VPMOVZXBQ (R10), Z0
-	VPCMPQ.BCST $6, constants<>+384(SB), Z0, K3
+	VPCMPQ.BCST $6, constants<>+416(SB), Z0, K3
 	ADDQ R9, R10
 	VPMOVZXBQ (R10), Z0
-	VPCMPQ.BCST $6, constants<>+384(SB), Z0, K4
+	VPCMPQ.BCST $6, constants<>+416(SB), Z0, K4
 	ADDQ R9, R10
 	VMOVUPS (R12), Z0
 	ADDQ R11, R12
@@ -26224,7 +27264,7 @@ L9:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU8.Z (R10), K1, X0
 	VPMOVZXBQ X0, Z0
-	VPCMPQ.BCST $6, constants<>+384(SB), Z0, K2
+	VPCMPQ.BCST $6, constants<>+416(SB), Z0, K2
 	ADDQ R9, R10
 	VMOVDQU64.Z (R12), K1, Z0
 	ADDQ R11, R12
@@ -26269,19 +27309,19 @@ L4:
 	VPSRLQ $32, Y1, Y1
 	VPSRLQ $32, Y2, Y2
 	VPSRLQ $32, Y3, Y3
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLQDQ X4, X0, X0
 	VMOVUPS X0, (CX)
-	VPSHUFB constants<>+1056(SB), Y1, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 16(CX)
-	VPSHUFB constants<>+1056(SB), Y2, Y0
+	VPSHUFB constants<>+1088(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 32(CX)
-	VPSHUFB constants<>+1056(SB), Y3, Y0
+	VPSHUFB constants<>+1088(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 48(CX)
@@ -26296,7 +27336,7 @@ L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
 	VPSRLQ $32, Y0, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, (CX)
@@ -26311,7 +27351,7 @@ L9:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
 	VPSRLQ $32, Y0, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVSS X0, (CX)
@@ -26400,8 +27440,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -26409,8 +27449,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -26490,7 +27530,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT joinHalvesUint32AVX512<>(SB), NOSPLIT, $128
+TEXT joinHalvesUint32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -26505,8 +27545,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -26514,8 +27555,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -27029,19 +28071,19 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLQDQ X4, X0, X0
 	VMOVUPS X0, (CX)
-	VPSHUFB constants<>+1056(SB), Y1, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 16(CX)
-	VPSHUFB constants<>+1056(SB), Y2, Y0
+	VPSHUFB constants<>+1088(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 32(CX)
-	VPSHUFB constants<>+1056(SB), Y3, Y0
+	VPSHUFB constants<>+1088(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 48(CX)
@@ -27055,7 +28097,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, (CX)
@@ -27069,7 +28111,7 @@ L5:
 L9:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVSS X0, (CX)
@@ -27371,19 +28413,19 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (CX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(CX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(CX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(CX)
@@ -27397,7 +28439,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (CX)
@@ -27411,7 +28453,7 @@ L5:
 L9:
 	VPBROADCASTD (DX), X0
 	ADDQ $4, DX
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (CX)
@@ -28759,26 +29801,26 @@ L4:
 	VPMOVSXDQ 32(DX), Y2
 	VPMOVSXDQ 48(DX), Y3
 	ADDQ $64, DX
-	VANDPD constants<>+800(SB), Y0, Y4
-	VANDPD constants<>+800(SB), Y1, Y5
-	VANDPD constants<>+800(SB), Y2, Y6
-	VANDPD constants<>+800(SB), Y3, Y7
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
-	VORPD constants<>+832(SB), Y6, Y6
-	VORPD constants<>+832(SB), Y7, Y7
+	VANDPD constants<>+832(SB), Y0, Y4
+	VANDPD constants<>+832(SB), Y1, Y5
+	VANDPD constants<>+832(SB), Y2, Y6
+	VANDPD constants<>+832(SB), Y3, Y7
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
+	VORPD constants<>+864(SB), Y6, Y6
+	VORPD constants<>+864(SB), Y7, Y7
 	VPSRLQ $32, Y0, Y0
 	VPSRLQ $32, Y1, Y1
 	VPSRLQ $32, Y2, Y2
 	VPSRLQ $32, Y3, Y3
-	VXORPD constants<>+864(SB), Y0, Y0
-	VXORPD constants<>+864(SB), Y1, Y1
-	VXORPD constants<>+864(SB), Y2, Y2
-	VXORPD constants<>+864(SB), Y3, Y3
-	VSUBPD constants<>+896(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y2, Y2
-	VSUBPD constants<>+896(SB), Y3, Y3
+	VXORPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y2, Y2
+	VXORPD constants<>+896(SB), Y3, Y3
+	VSUBPD constants<>+928(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y2, Y2
+	VSUBPD constants<>+928(SB), Y3, Y3
 	VADDPD Y4, Y0, Y0
 	VADDPD Y5, Y1, Y1
 	VADDPD Y6, Y2, Y2
@@ -28797,11 +29839,11 @@ L3:
 L6:
 	VPMOVSXDQ (DX), Y0
 	ADDQ $16, DX
-	VANDPD constants<>+800(SB), Y0, Y1
-	VORPD constants<>+832(SB), Y1, Y1
+	VANDPD constants<>+832(SB), Y0, Y1
+	VORPD constants<>+864(SB), Y1, Y1
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -28815,11 +29857,11 @@ L9:
 	VPBROADCASTD (DX), X0
 	VPMOVSXDQ X0, Y0
 	ADDQ $4, DX
-	VANDPD constants<>+800(SB), Y0, Y1
-	VORPD constants<>+832(SB), Y1, Y1
+	VANDPD constants<>+832(SB), Y0, Y1
+	VORPD constants<>+864(SB), Y1, Y1
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y1, Y0, Y0
 	VMOVSD X0, (CX)
 	ADDQ $8, CX
@@ -28907,26 +29949,26 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPD constants<>+800(SB), Y0, Y4
-	VANDPD constants<>+800(SB), Y1, Y5
-	VANDPD constants<>+800(SB), Y2, Y6
-	VANDPD constants<>+800(SB), Y3, Y7
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
-	VORPD constants<>+832(SB), Y6, Y6
-	VORPD constants<>+832(SB), Y7, Y7
+	VANDPD constants<>+832(SB), Y0, Y4
+	VANDPD constants<>+832(SB), Y1, Y5
+	VANDPD constants<>+832(SB), Y2, Y6
+	VANDPD constants<>+832(SB), Y3, Y7
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
+	VORPD constants<>+864(SB), Y6, Y6
+	VORPD constants<>+864(SB), Y7, Y7
 	VPSRLQ $32, Y0, Y0
 	VPSRLQ $32, Y1, Y1
 	VPSRLQ $32, Y2, Y2
 	VPSRLQ $32, Y3, Y3
-	VXORPD constants<>+864(SB), Y0, Y0
-	VXORPD constants<>+864(SB), Y1, Y1
-	VXORPD constants<>+864(SB), Y2, Y2
-	VXORPD constants<>+864(SB), Y3, Y3
-	VSUBPD constants<>+896(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y2, Y2
-	VSUBPD constants<>+896(SB), Y3, Y3
+	VXORPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y2, Y2
+	VXORPD constants<>+896(SB), Y3, Y3
+	VSUBPD constants<>+928(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y2, Y2
+	VSUBPD constants<>+928(SB), Y3, Y3
 	VADDPD Y4, Y0, Y0
 	VADDPD Y5, Y1, Y1
 	VADDPD Y6, Y2, Y2
@@ -28945,11 +29987,11 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+800(SB), Y0, Y1
-	VORPD constants<>+832(SB), Y1, Y1
+	VANDPD constants<>+832(SB), Y0, Y1
+	VORPD constants<>+864(SB), Y1, Y1
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -28964,11 +30006,11 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+800(SB), Y1, Y2
-	VORPD constants<>+832(SB), Y2, Y2
+	VANDPD constants<>+832(SB), Y1, Y2
+	VORPD constants<>+864(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y1
-	VXORPD constants<>+864(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y1, Y1
 	VADDPD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -29053,39 +30095,39 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPD constants<>+800(SB), Y0, Y4
-	VANDPD constants<>+800(SB), Y1, Y5
-	VANDPD constants<>+800(SB), Y2, Y6
-	VANDPD constants<>+800(SB), Y3, Y7
-	VORPD constants<>+832(SB), Y4, Y4
-	VORPD constants<>+832(SB), Y5, Y5
-	VORPD constants<>+832(SB), Y6, Y6
-	VORPD constants<>+832(SB), Y7, Y7
+	VANDPD constants<>+832(SB), Y0, Y4
+	VANDPD constants<>+832(SB), Y1, Y5
+	VANDPD constants<>+832(SB), Y2, Y6
+	VANDPD constants<>+832(SB), Y3, Y7
+	VORPD constants<>+864(SB), Y4, Y4
+	VORPD constants<>+864(SB), Y5, Y5
+	VORPD constants<>+864(SB), Y6, Y6
+	VORPD constants<>+864(SB), Y7, Y7
 	VPSRLQ $32, Y0, Y0
 	VPSRLQ $32, Y1, Y1
 	VPSRLQ $32, Y2, Y2
 	VPSRLQ $32, Y3, Y3
-	VXORPD constants<>+864(SB), Y0, Y0
-	VXORPD constants<>+864(SB), Y1, Y1
-	VXORPD constants<>+864(SB), Y2, Y2
-	VXORPD constants<>+864(SB), Y3, Y3
-	VSUBPD constants<>+896(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y1, Y1
-	VSUBPD constants<>+896(SB), Y2, Y2
-	VSUBPD constants<>+896(SB), Y3, Y3
+	VXORPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y1, Y1
+	VXORPD constants<>+896(SB), Y2, Y2
+	VXORPD constants<>+896(SB), Y3, Y3
+	VSUBPD constants<>+928(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y1, Y1
+	VSUBPD constants<>+928(SB), Y2, Y2
+	VSUBPD constants<>+928(SB), Y3, Y3
 	VADDPD Y4, Y0, Y0
 	VADDPD Y5, Y1, Y1
 	VADDPD Y6, Y2, Y2
 	VADDPD Y7, Y3, Y3
-	VANDPD constants<>+512(SB), Y0, Y4
-	VANDPD constants<>+512(SB), Y1, Y5
-	VANDPD constants<>+512(SB), Y2, Y6
-	VANDPD constants<>+512(SB), Y3, Y7
+	VANDPD constants<>+544(SB), Y0, Y4
+	VANDPD constants<>+544(SB), Y1, Y5
+	VANDPD constants<>+544(SB), Y2, Y6
+	VANDPD constants<>+544(SB), Y3, Y7
 	VCMPPD $17, constants<>+1216(SB), Y4, Y4
 	VCMPPD $17, constants<>+1216(SB), Y5, Y5
 	VCMPPD $17, constants<>+1216(SB), Y6, Y6
 	VCMPPD $17, constants<>+1216(SB), Y7, Y7
-	VMOVUPS constants<>+352(SB), Y8
+	VMOVUPS constants<>+384(SB), Y8
 	VBLENDVPS Y4, Y0, Y8, Y0
 	VBLENDVPS Y5, Y1, Y8, Y1
 	VBLENDVPS Y6, Y2, Y8, Y2
@@ -29120,15 +30162,15 @@ L3:
 L7:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+800(SB), Y0, Y1
-	VORPD constants<>+832(SB), Y1, Y1
+	VANDPD constants<>+832(SB), Y0, Y1
+	VORPD constants<>+864(SB), Y1, Y1
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y1, Y0, Y0
-	VANDPD constants<>+512(SB), Y0, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
 	VCMPPD $17, constants<>+1216(SB), Y1, Y1
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -29148,19 +30190,19 @@ L6:
 L12:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
-	VANDPD constants<>+800(SB), Y0, Y1
-	VORPD constants<>+832(SB), Y1, Y1
+	VANDPD constants<>+832(SB), Y0, Y1
+	VORPD constants<>+864(SB), Y1, Y1
 	VPSRLQ $32, Y0, Y0
-	VXORPD constants<>+864(SB), Y0, Y0
-	VSUBPD constants<>+896(SB), Y0, Y0
+	VXORPD constants<>+896(SB), Y0, Y0
+	VSUBPD constants<>+928(SB), Y0, Y0
 	VADDPD Y1, Y0, Y0
-	VANDPD constants<>+512(SB), Y0, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
 	VCMPPD $17, constants<>+1216(SB), Y1, Y1
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVUPS constants<>+96(SB), Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VANDPS Y2, Y1, Y1
 	VMOVMSKPS Y1, R9
 	CMPQ R9, $0
@@ -29204,15 +30246,15 @@ L4:
 	VCVTQQ2PD Z1, Z1
 	VCVTQQ2PD Z2, Z2
 	VCVTQQ2PD Z3, Z3
-	VANDPD.BCST constants<>+512(SB), Z0, Z4
-	VANDPD.BCST constants<>+512(SB), Z1, Z5
-	VANDPD.BCST constants<>+512(SB), Z2, Z6
-	VANDPD.BCST constants<>+512(SB), Z3, Z7
+	VANDPD.BCST constants<>+544(SB), Z0, Z4
+	VANDPD.BCST constants<>+544(SB), Z1, Z5
+	VANDPD.BCST constants<>+544(SB), Z2, Z6
+	VANDPD.BCST constants<>+544(SB), Z3, Z7
 	VCMPPD.BCST $17, constants<>+1216(SB), Z4, K1
 	VCMPPD.BCST $17, constants<>+1216(SB), Z5, K2
 	VCMPPD.BCST $17, constants<>+1216(SB), Z6, K3
 	VCMPPD.BCST $17, constants<>+1216(SB), Z7, K4
-	VPBROADCASTQ constants<>+352(SB), Z4
+	VPBROADCASTQ constants<>+384(SB), Z4
 	VBLENDMPD Z0, Z4, K1, Z0
 	VBLENDMPD Z1, Z4, K2, Z1
 	VBLENDMPD Z2, Z4, K3, Z2
@@ -29250,9 +30292,9 @@ L7:
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
 	VCVTQQ2PD Z0, Z0
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
 	VCMPPD.BCST $17, constants<>+1216(SB), Z1, K2
-	VPBROADCASTQ constants<>+352(SB), Z1
+	VPBROADCASTQ constants<>+384(SB), Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -29410,10 +30452,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPD constants<>+512(SB), Y0, Y4
-	VANDPD constants<>+512(SB), Y1, Y5
-	VANDPD constants<>+512(SB), Y2, Y6
-	VANDPD constants<>+512(SB), Y3, Y7
+	VANDPD constants<>+544(SB), Y0, Y4
+	VANDPD constants<>+544(SB), Y1, Y5
+	VANDPD constants<>+544(SB), Y2, Y6
+	VANDPD constants<>+544(SB), Y3, Y7
 	VCMPPD $17, constants<>+1248(SB), Y4, Y4
 	VCMPPD $17, constants<>+1248(SB), Y5, Y5
 	VCMPPD $17, constants<>+1248(SB), Y6, Y6
@@ -29422,38 +30464,38 @@ L4:
 	VROUNDPD $11, Y1, Y9
 	VROUNDPD $11, Y2, Y10
 	VROUNDPD $11, Y3, Y11
-	VMULPD constants<>+928(SB), Y8, Y12
-	VMULPD constants<>+928(SB), Y9, Y13
-	VMULPD constants<>+928(SB), Y10, Y14
-	VMULPD constants<>+928(SB), Y11, Y15
+	VMULPD constants<>+960(SB), Y8, Y12
+	VMULPD constants<>+960(SB), Y9, Y13
+	VMULPD constants<>+960(SB), Y10, Y14
+	VMULPD constants<>+960(SB), Y11, Y15
 	VROUNDPD $9, Y12, Y12
 	VROUNDPD $9, Y13, Y13
 	VROUNDPD $9, Y14, Y14
 	VROUNDPD $9, Y15, Y15
-	VFNMADD231PD constants<>+960(SB), Y12, Y8
-	VFNMADD231PD constants<>+960(SB), Y13, Y9
-	VFNMADD231PD constants<>+960(SB), Y14, Y10
-	VFNMADD231PD constants<>+960(SB), Y15, Y11
-	VADDPD constants<>+992(SB), Y8, Y8
-	VADDPD constants<>+992(SB), Y9, Y9
-	VADDPD constants<>+992(SB), Y10, Y10
-	VADDPD constants<>+992(SB), Y11, Y11
-	VPSUBQ constants<>+992(SB), Y8, Y8
-	VPSUBQ constants<>+992(SB), Y9, Y9
-	VPSUBQ constants<>+992(SB), Y10, Y10
-	VPSUBQ constants<>+992(SB), Y11, Y11
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y3, Y3
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y1, Y1
-	VCMPPD $17, constants<>+1024(SB), Y2, Y2
-	VCMPPD $17, constants<>+1024(SB), Y3, Y3
-	VADDPD constants<>+992(SB), Y12, Y12
-	VADDPD constants<>+992(SB), Y13, Y13
-	VADDPD constants<>+992(SB), Y14, Y14
-	VADDPD constants<>+992(SB), Y15, Y15
+	VFNMADD231PD constants<>+992(SB), Y12, Y8
+	VFNMADD231PD constants<>+992(SB), Y13, Y9
+	VFNMADD231PD constants<>+992(SB), Y14, Y10
+	VFNMADD231PD constants<>+992(SB), Y15, Y11
+	VADDPD constants<>+1024(SB), Y8, Y8
+	VADDPD constants<>+1024(SB), Y9, Y9
+	VADDPD constants<>+1024(SB), Y10, Y10
+	VADDPD constants<>+1024(SB), Y11, Y11
+	VPSUBQ constants<>+1024(SB), Y8, Y8
+	VPSUBQ constants<>+1024(SB), Y9, Y9
+	VPSUBQ constants<>+1024(SB), Y10, Y10
+	VPSUBQ constants<>+1024(SB), Y11, Y11
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y3, Y3
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y1, Y1
+	VCMPPD $17, constants<>+1056(SB), Y2, Y2
+	VCMPPD $17, constants<>+1056(SB), Y3, Y3
+	VADDPD constants<>+1024(SB), Y12, Y12
+	VADDPD constants<>+1024(SB), Y13, Y13
+	VADDPD constants<>+1024(SB), Y14, Y14
+	VADDPD constants<>+1024(SB), Y15, Y15
 	VPSLLQ $32, Y12, Y12
 	VPSLLQ $32, Y13, Y13
 	VPSLLQ $32, Y14, Y14
@@ -29462,7 +30504,7 @@ L4:
 	VPADDQ Y9, Y13, Y9
 	VPADDQ Y10, Y14, Y10
 	VPADDQ Y11, Y15, Y11
-	VMOVUPS constants<>+576(SB), Y12
+	VMOVUPS constants<>+608(SB), Y12
 	VBLENDVPS Y0, Y8, Y12, Y0
 	VBLENDVPS Y1, Y9, Y12, Y1
 	VBLENDVPS Y2, Y10, Y12, Y2
@@ -29472,19 +30514,19 @@ L4:
 	VBLENDVPS Y5, Y1, Y8, Y1
 	VBLENDVPS Y6, Y2, Y8, Y2
 	VBLENDVPS Y7, Y3, Y8, Y3
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLQDQ X4, X0, X0
 	VMOVUPS X0, (CX)
-	VPSHUFB constants<>+1056(SB), Y1, Y0
+	VPSHUFB constants<>+1088(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 16(CX)
-	VPSHUFB constants<>+1056(SB), Y2, Y0
+	VPSHUFB constants<>+1088(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 32(CX)
-	VPSHUFB constants<>+1056(SB), Y3, Y0
+	VPSHUFB constants<>+1088(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, 48(CX)
@@ -29498,24 +30540,24 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
 	VCMPPD $17, constants<>+1248(SB), Y1, Y1
 	VROUNDPD $11, Y0, Y2
-	VMULPD constants<>+928(SB), Y2, Y3
+	VMULPD constants<>+960(SB), Y2, Y3
 	VROUNDPD $9, Y3, Y3
-	VFNMADD231PD constants<>+960(SB), Y3, Y2
-	VADDPD constants<>+992(SB), Y2, Y2
-	VPSUBQ constants<>+992(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y3, Y3
+	VFNMADD231PD constants<>+992(SB), Y3, Y2
+	VADDPD constants<>+1024(SB), Y2, Y2
+	VPSUBQ constants<>+1024(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y3, Y3
 	VPSLLQ $32, Y3, Y3
 	VPADDQ Y2, Y3, Y2
-	VMOVUPS constants<>+576(SB), Y3
+	VMOVUPS constants<>+608(SB), Y3
 	VBLENDVPS Y0, Y2, Y3, Y0
 	VMOVUPS constants<>+1280(SB), Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVUPS X0, (CX)
@@ -29529,24 +30571,24 @@ L5:
 L9:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
-	VANDPD constants<>+512(SB), Y0, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
 	VCMPPD $17, constants<>+1248(SB), Y1, Y1
 	VROUNDPD $11, Y0, Y2
-	VMULPD constants<>+928(SB), Y2, Y3
+	VMULPD constants<>+960(SB), Y2, Y3
 	VROUNDPD $9, Y3, Y3
-	VFNMADD231PD constants<>+960(SB), Y3, Y2
-	VADDPD constants<>+992(SB), Y2, Y2
-	VPSUBQ constants<>+992(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y3, Y3
+	VFNMADD231PD constants<>+992(SB), Y3, Y2
+	VADDPD constants<>+1024(SB), Y2, Y2
+	VPSUBQ constants<>+1024(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y3, Y3
 	VPSLLQ $32, Y3, Y3
 	VPADDQ Y2, Y3, Y2
-	VMOVUPS constants<>+576(SB), Y3
+	VMOVUPS constants<>+608(SB), Y3
 	VBLENDVPS Y0, Y2, Y3, Y0
 	VMOVUPS constants<>+1280(SB), Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
-	VPSHUFB constants<>+1056(SB), Y0, Y0
+	VPSHUFB constants<>+1088(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLQDQ X1, X0, X0
 	VMOVSS X0, (CX)
@@ -29581,10 +30623,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z4
-	VANDPD.BCST constants<>+512(SB), Z1, Z5
-	VANDPD.BCST constants<>+512(SB), Z2, Z6
-	VANDPD.BCST constants<>+512(SB), Z3, Z7
+	VANDPD.BCST constants<>+544(SB), Z0, Z4
+	VANDPD.BCST constants<>+544(SB), Z1, Z5
+	VANDPD.BCST constants<>+544(SB), Z2, Z6
+	VANDPD.BCST constants<>+544(SB), Z3, Z7
 	VCMPPD.BCST $17, constants<>+1248(SB), Z4, K1
 	VCMPPD.BCST $17, constants<>+1248(SB), Z5, K2
 	VCMPPD.BCST $17, constants<>+1248(SB), Z6, K3
@@ -29618,7 +30660,7 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
 	VCMPPD.BCST $17, constants<>+1248(SB), Z1, K2
 	VCVTTPD2QQ Z0, Z0
 	VPBROADCASTQ constants<>+1280(SB), Z1
@@ -29660,38 +30702,38 @@ L4:
 	VROUNDPD $11, Y1, Y5
 	VROUNDPD $11, Y2, Y6
 	VROUNDPD $11, Y3, Y7
-	VMULPD constants<>+928(SB), Y4, Y8
-	VMULPD constants<>+928(SB), Y5, Y9
-	VMULPD constants<>+928(SB), Y6, Y10
-	VMULPD constants<>+928(SB), Y7, Y11
+	VMULPD constants<>+960(SB), Y4, Y8
+	VMULPD constants<>+960(SB), Y5, Y9
+	VMULPD constants<>+960(SB), Y6, Y10
+	VMULPD constants<>+960(SB), Y7, Y11
 	VROUNDPD $9, Y8, Y8
 	VROUNDPD $9, Y9, Y9
 	VROUNDPD $9, Y10, Y10
 	VROUNDPD $9, Y11, Y11
-	VFNMADD231PD constants<>+960(SB), Y8, Y4
-	VFNMADD231PD constants<>+960(SB), Y9, Y5
-	VFNMADD231PD constants<>+960(SB), Y10, Y6
-	VFNMADD231PD constants<>+960(SB), Y11, Y7
-	VADDPD constants<>+992(SB), Y4, Y4
-	VADDPD constants<>+992(SB), Y5, Y5
-	VADDPD constants<>+992(SB), Y6, Y6
-	VADDPD constants<>+992(SB), Y7, Y7
-	VPSUBQ constants<>+992(SB), Y4, Y4
-	VPSUBQ constants<>+992(SB), Y5, Y5
-	VPSUBQ constants<>+992(SB), Y6, Y6
-	VPSUBQ constants<>+992(SB), Y7, Y7
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y3, Y3
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y1, Y1
-	VCMPPD $17, constants<>+1024(SB), Y2, Y2
-	VCMPPD $17, constants<>+1024(SB), Y3, Y3
-	VADDPD constants<>+992(SB), Y8, Y8
-	VADDPD constants<>+992(SB), Y9, Y9
-	VADDPD constants<>+992(SB), Y10, Y10
-	VADDPD constants<>+992(SB), Y11, Y11
+	VFNMADD231PD constants<>+992(SB), Y8, Y4
+	VFNMADD231PD constants<>+992(SB), Y9, Y5
+	VFNMADD231PD constants<>+992(SB), Y10, Y6
+	VFNMADD231PD constants<>+992(SB), Y11, Y7
+	VADDPD constants<>+1024(SB), Y4, Y4
+	VADDPD constants<>+1024(SB), Y5, Y5
+	VADDPD constants<>+1024(SB), Y6, Y6
+	VADDPD constants<>+1024(SB), Y7, Y7
+	VPSUBQ constants<>+1024(SB), Y4, Y4
+	VPSUBQ constants<>+1024(SB), Y5, Y5
+	VPSUBQ constants<>+1024(SB), Y6, Y6
+	VPSUBQ constants<>+1024(SB), Y7, Y7
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y3, Y3
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y1, Y1
+	VCMPPD $17, constants<>+1056(SB), Y2, Y2
+	VCMPPD $17, constants<>+1056(SB), Y3, Y3
+	VADDPD constants<>+1024(SB), Y8, Y8
+	VADDPD constants<>+1024(SB), Y9, Y9
+	VADDPD constants<>+1024(SB), Y10, Y10
+	VADDPD constants<>+1024(SB), Y11, Y11
 	VPSLLQ $32, Y8, Y8
 	VPSLLQ $32, Y9, Y9
 	VPSLLQ $32, Y10, Y10
@@ -29700,7 +30742,7 @@ L4:
 	VPADDQ Y5, Y9, Y5
 	VPADDQ Y6, Y10, Y6
 	VPADDQ Y7, Y11, Y7
-	VMOVUPS constants<>+576(SB), Y8
+	VMOVUPS constants<>+608(SB), Y8
 	VBLENDVPS Y0, Y4, Y8, Y0
 	VBLENDVPS Y1, Y5, Y8, Y1
 	VBLENDVPS Y2, Y6, Y8, Y2
@@ -29720,17 +30762,17 @@ L6:
 	VCVTPS2PD (DX), Y0
 	ADDQ $16, DX
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -29745,17 +30787,17 @@ L9:
 	VCVTPS2PD X0, Y0
 	ADDQ $4, DX
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
 	VMOVSD X0, (CX)
 	ADDQ $8, CX
@@ -29847,38 +30889,38 @@ L4:
 	VROUNDPD $11, Y1, Y5
 	VROUNDPD $11, Y2, Y6
 	VROUNDPD $11, Y3, Y7
-	VMULPD constants<>+928(SB), Y4, Y8
-	VMULPD constants<>+928(SB), Y5, Y9
-	VMULPD constants<>+928(SB), Y6, Y10
-	VMULPD constants<>+928(SB), Y7, Y11
+	VMULPD constants<>+960(SB), Y4, Y8
+	VMULPD constants<>+960(SB), Y5, Y9
+	VMULPD constants<>+960(SB), Y6, Y10
+	VMULPD constants<>+960(SB), Y7, Y11
 	VROUNDPD $9, Y8, Y8
 	VROUNDPD $9, Y9, Y9
 	VROUNDPD $9, Y10, Y10
 	VROUNDPD $9, Y11, Y11
-	VFNMADD231PD constants<>+960(SB), Y8, Y4
-	VFNMADD231PD constants<>+960(SB), Y9, Y5
-	VFNMADD231PD constants<>+960(SB), Y10, Y6
-	VFNMADD231PD constants<>+960(SB), Y11, Y7
-	VADDPD constants<>+992(SB), Y4, Y4
-	VADDPD constants<>+992(SB), Y5, Y5
-	VADDPD constants<>+992(SB), Y6, Y6
-	VADDPD constants<>+992(SB), Y7, Y7
-	VPSUBQ constants<>+992(SB), Y4, Y4
-	VPSUBQ constants<>+992(SB), Y5, Y5
-	VPSUBQ constants<>+992(SB), Y6, Y6
-	VPSUBQ constants<>+992(SB), Y7, Y7
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y3, Y3
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y1, Y1
-	VCMPPD $17, constants<>+1024(SB), Y2, Y2
-	VCMPPD $17, constants<>+1024(SB), Y3, Y3
-	VADDPD constants<>+992(SB), Y8, Y8
-	VADDPD constants<>+992(SB), Y9, Y9
-	VADDPD constants<>+992(SB), Y10, Y10
-	VADDPD constants<>+992(SB), Y11, Y11
+	VFNMADD231PD constants<>+992(SB), Y8, Y4
+	VFNMADD231PD constants<>+992(SB), Y9, Y5
+	VFNMADD231PD constants<>+992(SB), Y10, Y6
+	VFNMADD231PD constants<>+992(SB), Y11, Y7
+	VADDPD constants<>+1024(SB), Y4, Y4
+	VADDPD constants<>+1024(SB), Y5, Y5
+	VADDPD constants<>+1024(SB), Y6, Y6
+	VADDPD constants<>+1024(SB), Y7, Y7
+	VPSUBQ constants<>+1024(SB), Y4, Y4
+	VPSUBQ constants<>+1024(SB), Y5, Y5
+	VPSUBQ constants<>+1024(SB), Y6, Y6
+	VPSUBQ constants<>+1024(SB), Y7, Y7
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y3, Y3
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y1, Y1
+	VCMPPD $17, constants<>+1056(SB), Y2, Y2
+	VCMPPD $17, constants<>+1056(SB), Y3, Y3
+	VADDPD constants<>+1024(SB), Y8, Y8
+	VADDPD constants<>+1024(SB), Y9, Y9
+	VADDPD constants<>+1024(SB), Y10, Y10
+	VADDPD constants<>+1024(SB), Y11, Y11
 	VPSLLQ $32, Y8, Y8
 	VPSLLQ $32, Y9, Y9
 	VPSLLQ $32, Y10, Y10
@@ -29887,7 +30929,7 @@ L4:
 	VPADDQ Y5, Y9, Y5
 	VPADDQ Y6, Y10, Y6
 	VPADDQ Y7, Y11, Y7
-	VMOVUPS constants<>+576(SB), Y8
+	VMOVUPS constants<>+608(SB), Y8
 	VBLENDVPS Y0, Y4, Y8, Y0
 	VBLENDVPS Y1, Y5, Y8, Y1
 	VBLENDVPS Y2, Y6, Y8, Y2
@@ -29907,17 +30949,17 @@ L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
 	VROUNDPD $11, Y0, Y1
-	VMULPD constants<>+928(SB), Y1, Y2
+	VMULPD constants<>+960(SB), Y1, Y2
 	VROUNDPD $9, Y2, Y2
-	VFNMADD231PD constants<>+960(SB), Y2, Y1
-	VADDPD constants<>+992(SB), Y1, Y1
-	VPSUBQ constants<>+992(SB), Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y0
-	VCMPPD $17, constants<>+1024(SB), Y0, Y0
-	VADDPD constants<>+992(SB), Y2, Y2
+	VFNMADD231PD constants<>+992(SB), Y2, Y1
+	VADDPD constants<>+1024(SB), Y1, Y1
+	VPSUBQ constants<>+1024(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VCMPPD $17, constants<>+1056(SB), Y0, Y0
+	VADDPD constants<>+1024(SB), Y2, Y2
 	VPSLLQ $32, Y2, Y2
 	VPADDQ Y1, Y2, Y1
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -29933,17 +30975,17 @@ L5:
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
 	VROUNDPD $11, Y1, Y2
-	VMULPD constants<>+928(SB), Y2, Y3
+	VMULPD constants<>+960(SB), Y2, Y3
 	VROUNDPD $9, Y3, Y3
-	VFNMADD231PD constants<>+960(SB), Y3, Y2
-	VADDPD constants<>+992(SB), Y2, Y2
-	VPSUBQ constants<>+992(SB), Y2, Y2
-	VANDPD constants<>+512(SB), Y1, Y1
-	VCMPPD $17, constants<>+1024(SB), Y1, Y1
-	VADDPD constants<>+992(SB), Y3, Y3
+	VFNMADD231PD constants<>+992(SB), Y3, Y2
+	VADDPD constants<>+1024(SB), Y2, Y2
+	VPSUBQ constants<>+1024(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y1, Y1
+	VCMPPD $17, constants<>+1056(SB), Y1, Y1
+	VADDPD constants<>+1024(SB), Y3, Y3
 	VPSLLQ $32, Y3, Y3
 	VPADDQ Y2, Y3, Y2
-	VMOVUPS constants<>+576(SB), Y3
+	VMOVUPS constants<>+608(SB), Y3
 	VBLENDVPS Y1, Y2, Y3, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -30028,27 +31070,27 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VCMPPS $4, constants<>+384(SB), Y0, Y0
-	VCMPPS $4, constants<>+384(SB), Y1, Y1
-	VCMPPS $4, constants<>+384(SB), Y2, Y2
-	VCMPPS $4, constants<>+384(SB), Y3, Y3
+	VCMPPS $4, constants<>+416(SB), Y0, Y0
+	VCMPPS $4, constants<>+416(SB), Y1, Y1
+	VCMPPS $4, constants<>+416(SB), Y2, Y2
+	VCMPPS $4, constants<>+416(SB), Y3, Y3
 	VANDPS constants<>+192(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (CX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(CX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(CX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(CX)
@@ -30062,9 +31104,9 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VCMPPS $4, constants<>+384(SB), Y0, Y0
+	VCMPPS $4, constants<>+416(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (CX)
@@ -30078,9 +31120,9 @@ L5:
 L9:
 	VPBROADCASTD (DX), X0
 	ADDQ $4, DX
-	VCMPPS $4, constants<>+384(SB), Y0, Y0
+	VCMPPS $4, constants<>+416(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (CX)
@@ -30115,10 +31157,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VCMPPS.BCST $4, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $4, constants<>+384(SB), Z1, K2
-	VCMPPS.BCST $4, constants<>+384(SB), Z2, K3
-	VCMPPS.BCST $4, constants<>+384(SB), Z3, K4
+	VCMPPS.BCST $4, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $4, constants<>+416(SB), Z1, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z2, K3
+	VCMPPS.BCST $4, constants<>+416(SB), Z3, K4
 	VXORPS X0, X0, X0
 	VBLENDMPS.BCST constants<>+192(SB), Z0, K1, Z1
 	VBLENDMPS.BCST constants<>+192(SB), Z0, K2, Z2
@@ -30144,7 +31186,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VCMPPS.BCST $4, constants<>+384(SB), Z0, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z0, K2
 	VXORPS X0, X0, X0
 	VBLENDMPS.BCST constants<>+192(SB), Z0, K2, Z0
 	VPMOVDB Z0, X0
@@ -30180,14 +31222,14 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VCMPPD $4, constants<>+384(SB), Y0, Y0
-	VCMPPD $4, constants<>+384(SB), Y1, Y1
-	VCMPPD $4, constants<>+384(SB), Y2, Y2
-	VCMPPD $4, constants<>+384(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VCMPPD $4, constants<>+416(SB), Y0, Y0
+	VCMPPD $4, constants<>+416(SB), Y1, Y1
+	VCMPPD $4, constants<>+416(SB), Y2, Y2
+	VCMPPD $4, constants<>+416(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -30214,8 +31256,8 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VCMPPD $4, constants<>+384(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VCMPPD $4, constants<>+416(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -30230,8 +31272,8 @@ L5:
 L9:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
-	VCMPPD $4, constants<>+384(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VCMPPD $4, constants<>+416(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -30267,15 +31309,15 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VCMPPD.BCST $4, constants<>+384(SB), Z0, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z2, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z3, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z0, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z2, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (CX)
 	VPMOVQB Z2, X1
@@ -30296,9 +31338,9 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VCMPPD.BCST $4, constants<>+384(SB), Z0, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (CX)
 	ADDQ $8, CX
@@ -30332,31 +31374,31 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VPCMPEQD constants<>+384(SB), Y0, Y0
-	VPCMPEQD constants<>+384(SB), Y1, Y1
-	VPCMPEQD constants<>+384(SB), Y2, Y2
-	VPCMPEQD constants<>+384(SB), Y3, Y3
-	VXORPS constants<>+672(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y1, Y1
-	VXORPS constants<>+672(SB), Y2, Y2
-	VXORPS constants<>+672(SB), Y3, Y3
+	VPCMPEQD constants<>+416(SB), Y0, Y0
+	VPCMPEQD constants<>+416(SB), Y1, Y1
+	VPCMPEQD constants<>+416(SB), Y2, Y2
+	VPCMPEQD constants<>+416(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y3, Y3
 	VANDPS constants<>+192(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLDQ X4, X0, X0
 	VMOVSD X0, (CX)
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(CX)
-	VPSHUFB constants<>+1088(SB), Y2, Y0
+	VPSHUFB constants<>+320(SB), Y2, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(CX)
-	VPSHUFB constants<>+1088(SB), Y3, Y0
+	VPSHUFB constants<>+320(SB), Y3, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(CX)
@@ -30370,10 +31412,10 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPCMPEQD constants<>+384(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
+	VPCMPEQD constants<>+416(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (CX)
@@ -30387,10 +31429,10 @@ L5:
 L9:
 	VPBROADCASTD (DX), X0
 	ADDQ $4, DX
-	VPCMPEQD constants<>+384(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
+	VPCMPEQD constants<>+416(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
 	VANDPS constants<>+192(SB), Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (CX)
@@ -30425,10 +31467,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPCMPD.BCST $4, constants<>+384(SB), Z0, K1
-	VPCMPD.BCST $4, constants<>+384(SB), Z1, K2
-	VPCMPD.BCST $4, constants<>+384(SB), Z2, K3
-	VPCMPD.BCST $4, constants<>+384(SB), Z3, K4
+	VPCMPD.BCST $4, constants<>+416(SB), Z0, K1
+	VPCMPD.BCST $4, constants<>+416(SB), Z1, K2
+	VPCMPD.BCST $4, constants<>+416(SB), Z2, K3
+	VPCMPD.BCST $4, constants<>+416(SB), Z3, K4
 	VXORPS X0, X0, X0
 	VBLENDMPS.BCST constants<>+192(SB), Z0, K1, Z1
 	VBLENDMPS.BCST constants<>+192(SB), Z0, K2, Z2
@@ -30454,7 +31496,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPCMPD.BCST $4, constants<>+384(SB), Z0, K2
+	VPCMPD.BCST $4, constants<>+416(SB), Z0, K2
 	VXORPS X0, X0, X0
 	VBLENDMPS.BCST constants<>+192(SB), Z0, K2, Z0
 	VPMOVDB Z0, X0
@@ -30490,18 +31532,18 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VPCMPEQQ constants<>+384(SB), Y0, Y0
-	VPCMPEQQ constants<>+384(SB), Y1, Y1
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
-	VPCMPEQQ constants<>+384(SB), Y3, Y3
-	VXORPS constants<>+672(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y1, Y1
-	VXORPS constants<>+672(SB), Y2, Y2
-	VXORPS constants<>+672(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y3, Y3
+	VPCMPEQQ constants<>+416(SB), Y0, Y0
+	VPCMPEQQ constants<>+416(SB), Y1, Y1
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y3, Y3
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X4
 	VPUNPCKLWD X4, X0, X0
@@ -30528,9 +31570,9 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPCMPEQQ constants<>+384(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VPCMPEQQ constants<>+416(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -30545,9 +31587,9 @@ L5:
 L9:
 	VPBROADCASTQ (DX), X0
 	ADDQ $8, DX
-	VPCMPEQQ constants<>+384(SB), Y0, Y0
-	VXORPS constants<>+672(SB), Y0, Y0
-	VANDPD constants<>+704(SB), Y0, Y0
+	VPCMPEQQ constants<>+416(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VANDPD constants<>+736(SB), Y0, Y0
 	VPSHUFB constants<>+1120(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLWD X1, X0, X0
@@ -30583,15 +31625,15 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPCMPQ.BCST $4, constants<>+384(SB), Z0, K1
-	VPCMPQ.BCST $4, constants<>+384(SB), Z1, K2
-	VPCMPQ.BCST $4, constants<>+384(SB), Z2, K3
-	VPCMPQ.BCST $4, constants<>+384(SB), Z3, K4
+	VPCMPQ.BCST $4, constants<>+416(SB), Z0, K1
+	VPCMPQ.BCST $4, constants<>+416(SB), Z1, K2
+	VPCMPQ.BCST $4, constants<>+416(SB), Z2, K3
+	VPCMPQ.BCST $4, constants<>+416(SB), Z3, K4
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K1, Z1
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z2
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K3, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K1, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K3, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K4, Z0
 	VPMOVQB Z1, X1
 	VMOVSD X1, (CX)
 	VPMOVQB Z2, X1
@@ -30612,9 +31654,9 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPCMPQ.BCST $4, constants<>+384(SB), Z0, K2
+	VPCMPQ.BCST $4, constants<>+416(SB), Z0, K2
 	VXORPS X0, X0, X0
-	VBLENDMPD.BCST constants<>+704(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+736(SB), Z0, K2, Z0
 	VPMOVQB Z0, X0
 	VMOVDQU8 X0, K1, (CX)
 	ADDQ $8, CX
@@ -30653,10 +31695,10 @@ L4:
 	VMAXPS Y1, Y4, Y1
 	VMAXPS Y2, Y4, Y2
 	VMAXPS Y3, Y4, Y3
-	VADDPS constants<>+384(SB), Y0, Y0
-	VADDPS constants<>+384(SB), Y1, Y1
-	VADDPS constants<>+384(SB), Y2, Y2
-	VADDPS constants<>+384(SB), Y3, Y3
+	VADDPS constants<>+416(SB), Y0, Y0
+	VADDPS constants<>+416(SB), Y1, Y1
+	VADDPS constants<>+416(SB), Y2, Y2
+	VADDPS constants<>+416(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -30673,7 +31715,7 @@ L6:
 	ADDQ $32, DX
 	VXORPS X1, X1, X1
 	VMAXPS Y0, Y1, Y0
-	VADDPS constants<>+384(SB), Y0, Y0
+	VADDPS constants<>+416(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $8, R8
@@ -30689,7 +31731,7 @@ L5:
 	ADDQ $32, DX
 	VXORPS X2, X2, X2
 	VMAXPS Y1, Y2, Y1
-	VADDPS constants<>+384(SB), Y1, Y1
+	VADDPS constants<>+416(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -30725,10 +31767,10 @@ L4:
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
-	VADDPS.BCST constants<>+384(SB), Z0, Z0
-	VADDPS.BCST constants<>+384(SB), Z1, Z1
-	VADDPS.BCST constants<>+384(SB), Z2, Z2
-	VADDPS.BCST constants<>+384(SB), Z3, Z3
+	VADDPS.BCST constants<>+416(SB), Z0, Z0
+	VADDPS.BCST constants<>+416(SB), Z1, Z1
+	VADDPS.BCST constants<>+416(SB), Z2, Z2
+	VADDPS.BCST constants<>+416(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -30747,7 +31789,7 @@ L6:
 	ADDQ $64, DX
 	VXORPS X1, X1, X1
 	VMAXPS Z0, Z1, Z0
-	VADDPS.BCST constants<>+384(SB), Z0, Z0
+	VADDPS.BCST constants<>+416(SB), Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $16, R8
@@ -30785,10 +31827,10 @@ L4:
 	VMAXPD Y1, Y4, Y1
 	VMAXPD Y2, Y4, Y2
 	VMAXPD Y3, Y4, Y3
-	VADDPD constants<>+384(SB), Y0, Y0
-	VADDPD constants<>+384(SB), Y1, Y1
-	VADDPD constants<>+384(SB), Y2, Y2
-	VADDPD constants<>+384(SB), Y3, Y3
+	VADDPD constants<>+416(SB), Y0, Y0
+	VADDPD constants<>+416(SB), Y1, Y1
+	VADDPD constants<>+416(SB), Y2, Y2
+	VADDPD constants<>+416(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -30805,7 +31847,7 @@ L6:
 	ADDQ $32, DX
 	VXORPS X1, X1, X1
 	VMAXPD Y0, Y1, Y0
-	VADDPD constants<>+384(SB), Y0, Y0
+	VADDPD constants<>+416(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $4, R8
@@ -30821,7 +31863,7 @@ L5:
 	ADDQ $32, DX
 	VXORPS X2, X2, X2
 	VMAXPD Y1, Y2, Y1
-	VADDPD constants<>+384(SB), Y1, Y1
+	VADDPD constants<>+416(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -30857,10 +31899,10 @@ L4:
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
-	VADDPD.BCST constants<>+384(SB), Z0, Z0
-	VADDPD.BCST constants<>+384(SB), Z1, Z1
-	VADDPD.BCST constants<>+384(SB), Z2, Z2
-	VADDPD.BCST constants<>+384(SB), Z3, Z3
+	VADDPD.BCST constants<>+416(SB), Z0, Z0
+	VADDPD.BCST constants<>+416(SB), Z1, Z1
+	VADDPD.BCST constants<>+416(SB), Z2, Z2
+	VADDPD.BCST constants<>+416(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -30879,7 +31921,7 @@ L6:
 	ADDQ $64, DX
 	VXORPS X1, X1, X1
 	VMAXPD Z0, Z1, Z0
-	VADDPD.BCST constants<>+384(SB), Z0, Z0
+	VADDPD.BCST constants<>+416(SB), Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $8, R8
@@ -30912,10 +31954,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VPMAXSD constants<>+384(SB), Y0, Y0
-	VPMAXSD constants<>+384(SB), Y1, Y1
-	VPMAXSD constants<>+384(SB), Y2, Y2
-	VPMAXSD constants<>+384(SB), Y3, Y3
+	VPMAXSD constants<>+416(SB), Y0, Y0
+	VPMAXSD constants<>+416(SB), Y1, Y1
+	VPMAXSD constants<>+416(SB), Y2, Y2
+	VPMAXSD constants<>+416(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -30930,7 +31972,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPMAXSD constants<>+384(SB), Y0, Y0
+	VPMAXSD constants<>+416(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $8, R8
@@ -30944,7 +31986,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VPMAXSD constants<>+384(SB), Y1, Y1
+	VPMAXSD constants<>+416(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -30975,10 +32017,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPMAXSD.BCST constants<>+384(SB), Z0, Z0
-	VPMAXSD.BCST constants<>+384(SB), Z1, Z1
-	VPMAXSD.BCST constants<>+384(SB), Z2, Z2
-	VPMAXSD.BCST constants<>+384(SB), Z3, Z3
+	VPMAXSD.BCST constants<>+416(SB), Z0, Z0
+	VPMAXSD.BCST constants<>+416(SB), Z1, Z1
+	VPMAXSD.BCST constants<>+416(SB), Z2, Z2
+	VPMAXSD.BCST constants<>+416(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -30995,7 +32037,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPMAXSD.BCST constants<>+384(SB), Z0, Z0
+	VPMAXSD.BCST constants<>+416(SB), Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $16, R8
@@ -31033,10 +32075,10 @@ L4:
 	VPCMPGTQ Y1, Y4, Y6
 	VPCMPGTQ Y2, Y4, Y7
 	VPCMPGTQ Y3, Y4, Y4
-	VBLENDVPS Y5, constants<>+384(SB), Y0, Y0
-	VBLENDVPS Y6, constants<>+384(SB), Y1, Y1
-	VBLENDVPS Y7, constants<>+384(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+384(SB), Y3, Y3
+	VBLENDVPS Y5, constants<>+416(SB), Y0, Y0
+	VBLENDVPS Y6, constants<>+416(SB), Y1, Y1
+	VBLENDVPS Y7, constants<>+416(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+416(SB), Y3, Y3
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -31053,7 +32095,7 @@ L6:
 	ADDQ $32, DX
 	VXORPS X1, X1, X1
 	VPCMPGTQ Y0, Y1, Y1
-	VBLENDVPS Y1, constants<>+384(SB), Y0, Y0
+	VBLENDVPS Y1, constants<>+416(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
 	SUBQ $4, R8
@@ -31069,7 +32111,7 @@ L5:
 	ADDQ $32, DX
 	VXORPS X2, X2, X2
 	VPCMPGTQ Y1, Y2, Y2
-	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+416(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
 L7:
@@ -31100,10 +32142,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPMAXSQ.BCST constants<>+384(SB), Z0, Z0
-	VPMAXSQ.BCST constants<>+384(SB), Z1, Z1
-	VPMAXSQ.BCST constants<>+384(SB), Z2, Z2
-	VPMAXSQ.BCST constants<>+384(SB), Z3, Z3
+	VPMAXSQ.BCST constants<>+416(SB), Z0, Z0
+	VPMAXSQ.BCST constants<>+416(SB), Z1, Z1
+	VPMAXSQ.BCST constants<>+416(SB), Z2, Z2
+	VPMAXSQ.BCST constants<>+416(SB), Z3, Z3
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -31120,7 +32162,7 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPMAXSQ.BCST constants<>+384(SB), Z0, Z0
+	VPMAXSQ.BCST constants<>+416(SB), Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
 	SUBQ $8, R8
@@ -31158,10 +32200,10 @@ L4:
 	VMAXPS Y1, Y4, Y1
 	VMAXPS Y2, Y4, Y2
 	VMAXPS Y3, Y4, Y3
-	VADDPS constants<>+384(SB), Y0, Y0
-	VADDPS constants<>+384(SB), Y1, Y1
-	VADDPS constants<>+384(SB), Y2, Y2
-	VADDPS constants<>+384(SB), Y3, Y3
+	VADDPS constants<>+416(SB), Y0, Y0
+	VADDPS constants<>+416(SB), Y1, Y1
+	VADDPS constants<>+416(SB), Y2, Y2
+	VADDPS constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+1312(SB), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
@@ -31183,7 +32225,7 @@ L6:
 	ADDQ $32, DX
 	VXORPS X1, X1, X1
 	VMAXPS Y0, Y1, Y0
-	VADDPS constants<>+384(SB), Y0, Y0
+	VADDPS constants<>+416(SB), Y0, Y0
 	VMOVUPS constants<>+1312(SB), Y1
 	VMINPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
@@ -31201,7 +32243,7 @@ L5:
 	ADDQ $32, DX
 	VXORPS X2, X2, X2
 	VMAXPS Y1, Y2, Y1
-	VADDPS constants<>+384(SB), Y1, Y1
+	VADDPS constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+1312(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
@@ -31239,10 +32281,10 @@ L4:
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
-	VADDPS.BCST constants<>+384(SB), Z0, Z0
-	VADDPS.BCST constants<>+384(SB), Z1, Z1
-	VADDPS.BCST constants<>+384(SB), Z2, Z2
-	VADDPS.BCST constants<>+384(SB), Z3, Z3
+	VADDPS.BCST constants<>+416(SB), Z0, Z0
+	VADDPS.BCST constants<>+416(SB), Z1, Z1
+	VADDPS.BCST constants<>+416(SB), Z2, Z2
+	VADDPS.BCST constants<>+416(SB), Z3, Z3
 	VPBROADCASTD constants<>+1312(SB), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
@@ -31266,7 +32308,7 @@ L6:
 	ADDQ $64, DX
 	VXORPS X1, X1, X1
 	VMAXPS Z0, Z1, Z0
-	VADDPS.BCST constants<>+384(SB), Z0, Z0
+	VADDPS.BCST constants<>+416(SB), Z0, Z0
 	VPBROADCASTD constants<>+1312(SB), Z1
 	VMINPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
@@ -31306,10 +32348,10 @@ L4:
 	VMAXPD Y1, Y4, Y1
 	VMAXPD Y2, Y4, Y2
 	VMAXPD Y3, Y4, Y3
-	VADDPD constants<>+384(SB), Y0, Y0
-	VADDPD constants<>+384(SB), Y1, Y1
-	VADDPD constants<>+384(SB), Y2, Y2
-	VADDPD constants<>+384(SB), Y3, Y3
+	VADDPD constants<>+416(SB), Y0, Y0
+	VADDPD constants<>+416(SB), Y1, Y1
+	VADDPD constants<>+416(SB), Y2, Y2
+	VADDPD constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+1344(SB), Y4
 	VMINPD Y0, Y4, Y0
 	VMINPD Y1, Y4, Y1
@@ -31331,7 +32373,7 @@ L6:
 	ADDQ $32, DX
 	VXORPS X1, X1, X1
 	VMAXPD Y0, Y1, Y0
-	VADDPD constants<>+384(SB), Y0, Y0
+	VADDPD constants<>+416(SB), Y0, Y0
 	VMOVUPS constants<>+1344(SB), Y1
 	VMINPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
@@ -31349,7 +32391,7 @@ L5:
 	ADDQ $32, DX
 	VXORPS X2, X2, X2
 	VMAXPD Y1, Y2, Y1
-	VADDPD constants<>+384(SB), Y1, Y1
+	VADDPD constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+1344(SB), Y2
 	VMINPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
@@ -31387,10 +32429,10 @@ L4:
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
-	VADDPD.BCST constants<>+384(SB), Z0, Z0
-	VADDPD.BCST constants<>+384(SB), Z1, Z1
-	VADDPD.BCST constants<>+384(SB), Z2, Z2
-	VADDPD.BCST constants<>+384(SB), Z3, Z3
+	VADDPD.BCST constants<>+416(SB), Z0, Z0
+	VADDPD.BCST constants<>+416(SB), Z1, Z1
+	VADDPD.BCST constants<>+416(SB), Z2, Z2
+	VADDPD.BCST constants<>+416(SB), Z3, Z3
 	VPBROADCASTQ constants<>+1344(SB), Z4
 	VMINPD Z0, Z4, Z0
 	VMINPD Z1, Z4, Z1
@@ -31414,7 +32456,7 @@ L6:
 	ADDQ $64, DX
 	VXORPS X1, X1, X1
 	VMAXPD Z0, Z1, Z0
-	VADDPD.BCST constants<>+384(SB), Z0, Z0
+	VADDPD.BCST constants<>+416(SB), Z0, Z0
 	VPBROADCASTQ constants<>+1344(SB), Z1
 	VMINPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
@@ -31449,10 +32491,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VPMAXSD constants<>+384(SB), Y0, Y0
-	VPMAXSD constants<>+384(SB), Y1, Y1
-	VPMAXSD constants<>+384(SB), Y2, Y2
-	VPMAXSD constants<>+384(SB), Y3, Y3
+	VPMAXSD constants<>+416(SB), Y0, Y0
+	VPMAXSD constants<>+416(SB), Y1, Y1
+	VPMAXSD constants<>+416(SB), Y2, Y2
+	VPMAXSD constants<>+416(SB), Y3, Y3
 	VPMINSD constants<>+1376(SB), Y0, Y0
 	VPMINSD constants<>+1376(SB), Y1, Y1
 	VPMINSD constants<>+1376(SB), Y2, Y2
@@ -31471,7 +32513,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPMAXSD constants<>+384(SB), Y0, Y0
+	VPMAXSD constants<>+416(SB), Y0, Y0
 	VPMINSD constants<>+1376(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -31486,7 +32528,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VPMAXSD constants<>+384(SB), Y1, Y1
+	VPMAXSD constants<>+416(SB), Y1, Y1
 	VPMINSD constants<>+1376(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -31518,10 +32560,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPMAXSD.BCST constants<>+384(SB), Z0, Z0
-	VPMAXSD.BCST constants<>+384(SB), Z1, Z1
-	VPMAXSD.BCST constants<>+384(SB), Z2, Z2
-	VPMAXSD.BCST constants<>+384(SB), Z3, Z3
+	VPMAXSD.BCST constants<>+416(SB), Z0, Z0
+	VPMAXSD.BCST constants<>+416(SB), Z1, Z1
+	VPMAXSD.BCST constants<>+416(SB), Z2, Z2
+	VPMAXSD.BCST constants<>+416(SB), Z3, Z3
 	VPMINSD.BCST constants<>+1376(SB), Z0, Z0
 	VPMINSD.BCST constants<>+1376(SB), Z1, Z1
 	VPMINSD.BCST constants<>+1376(SB), Z2, Z2
@@ -31542,7 +32584,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPMAXSD.BCST constants<>+384(SB), Z0, Z0
+	VPMAXSD.BCST constants<>+416(SB), Z0, Z0
 	VPMINSD.BCST constants<>+1376(SB), Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -31581,10 +32623,10 @@ L4:
 	VPCMPGTQ Y1, Y4, Y6
 	VPCMPGTQ Y2, Y4, Y7
 	VPCMPGTQ Y3, Y4, Y4
-	VBLENDVPS Y5, constants<>+384(SB), Y0, Y0
-	VBLENDVPS Y6, constants<>+384(SB), Y1, Y1
-	VBLENDVPS Y7, constants<>+384(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+384(SB), Y3, Y3
+	VBLENDVPS Y5, constants<>+416(SB), Y0, Y0
+	VBLENDVPS Y6, constants<>+416(SB), Y1, Y1
+	VBLENDVPS Y7, constants<>+416(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+416(SB), Y3, Y3
 	VPCMPGTQ constants<>+1408(SB), Y0, Y4
 	VPCMPGTQ constants<>+1408(SB), Y1, Y5
 	VPCMPGTQ constants<>+1408(SB), Y2, Y6
@@ -31609,7 +32651,7 @@ L6:
 	ADDQ $32, DX
 	VXORPS X1, X1, X1
 	VPCMPGTQ Y0, Y1, Y1
-	VBLENDVPS Y1, constants<>+384(SB), Y0, Y0
+	VBLENDVPS Y1, constants<>+416(SB), Y0, Y0
 	VPCMPGTQ constants<>+1408(SB), Y0, Y1
 	VBLENDVPS Y1, constants<>+1408(SB), Y0, Y0
 	VMOVUPS Y0, (CX)
@@ -31627,7 +32669,7 @@ L5:
 	ADDQ $32, DX
 	VXORPS X2, X2, X2
 	VPCMPGTQ Y1, Y2, Y2
-	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+416(SB), Y1, Y1
 	VPCMPGTQ constants<>+1408(SB), Y1, Y2
 	VBLENDVPS Y2, constants<>+1408(SB), Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
@@ -31660,10 +32702,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VPMAXSQ.BCST constants<>+384(SB), Z0, Z0
-	VPMAXSQ.BCST constants<>+384(SB), Z1, Z1
-	VPMAXSQ.BCST constants<>+384(SB), Z2, Z2
-	VPMAXSQ.BCST constants<>+384(SB), Z3, Z3
+	VPMAXSQ.BCST constants<>+416(SB), Z0, Z0
+	VPMAXSQ.BCST constants<>+416(SB), Z1, Z1
+	VPMAXSQ.BCST constants<>+416(SB), Z2, Z2
+	VPMAXSQ.BCST constants<>+416(SB), Z3, Z3
 	VPMINSQ.BCST constants<>+1408(SB), Z0, Z0
 	VPMINSQ.BCST constants<>+1408(SB), Z1, Z1
 	VPMINSQ.BCST constants<>+1408(SB), Z2, Z2
@@ -31684,7 +32726,7 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPMAXSQ.BCST constants<>+384(SB), Z0, Z0
+	VPMAXSQ.BCST constants<>+416(SB), Z0, Z0
 	VPMINSQ.BCST constants<>+1408(SB), Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -31718,10 +32760,10 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VXORPS constants<>+480(SB), Y0, Y0
-	VXORPS constants<>+480(SB), Y1, Y1
-	VXORPS constants<>+480(SB), Y2, Y2
-	VXORPS constants<>+480(SB), Y3, Y3
+	VXORPS constants<>+512(SB), Y0, Y0
+	VXORPS constants<>+512(SB), Y1, Y1
+	VXORPS constants<>+512(SB), Y2, Y2
+	VXORPS constants<>+512(SB), Y3, Y3
 	VMOVUPS constants<>+1440(SB), Y4
 	VMINPS Y0, Y4, Y0
 	VMINPS Y1, Y4, Y1
@@ -31788,10 +32830,10 @@ L4:
 	VFMADD213PS Y8, Y13, Y9
 	VFMADD213PS Y0, Y14, Y10
 	VFMADD213PS Y1, Y15, Y11
-	VADDPS constants<>+608(SB), Y2, Y0
-	VADDPS constants<>+608(SB), Y9, Y1
-	VADDPS constants<>+608(SB), Y10, Y2
-	VADDPS constants<>+608(SB), Y11, Y3
+	VADDPS constants<>+640(SB), Y2, Y0
+	VADDPS constants<>+640(SB), Y9, Y1
+	VADDPS constants<>+640(SB), Y10, Y2
+	VADDPS constants<>+640(SB), Y11, Y3
 	VMOVUPS constants<>+1792(SB), Y8
 	VFMADD231PS constants<>+1760(SB), Y4, Y8
 	VMOVUPS constants<>+1792(SB), Y9
@@ -31824,11 +32866,11 @@ L4:
 	VMULPS Y5, Y1, Y1
 	VMULPS Y6, Y2, Y2
 	VMULPS Y7, Y3, Y3
-	VADDPS constants<>+608(SB), Y0, Y0
-	VADDPS constants<>+608(SB), Y1, Y1
-	VADDPS constants<>+608(SB), Y2, Y2
-	VADDPS constants<>+608(SB), Y3, Y3
-	VMOVUPS constants<>+608(SB), Y4
+	VADDPS constants<>+640(SB), Y0, Y0
+	VADDPS constants<>+640(SB), Y1, Y1
+	VADDPS constants<>+640(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y3, Y3
+	VMOVUPS constants<>+640(SB), Y4
 	VDIVPS Y0, Y4, Y0
 	VDIVPS Y1, Y4, Y1
 	VDIVPS Y2, Y4, Y2
@@ -31847,7 +32889,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VXORPS constants<>+480(SB), Y0, Y0
+	VXORPS constants<>+512(SB), Y0, Y0
 	VMOVUPS constants<>+1440(SB), Y1
 	VMINPS Y0, Y1, Y0
 	VMOVUPS constants<>+1472(SB), Y1
@@ -31866,7 +32908,7 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y0, Y2
 	VMULPS Y0, Y0, Y3
 	VFMADD213PS Y0, Y3, Y2
-	VADDPS constants<>+608(SB), Y2, Y0
+	VADDPS constants<>+640(SB), Y2, Y0
 	VMOVUPS constants<>+1792(SB), Y2
 	VFMADD231PS constants<>+1760(SB), Y1, Y2
 	VSUBPS Y2, Y1, Y1
@@ -31875,8 +32917,8 @@ L6:
 	VMULPS Y2, Y0, Y0
 	VPSLLD $23, Y1, Y1
 	VMULPS Y1, Y0, Y0
-	VADDPS constants<>+608(SB), Y0, Y0
-	VMOVUPS constants<>+608(SB), Y1
+	VADDPS constants<>+640(SB), Y0, Y0
+	VMOVUPS constants<>+640(SB), Y1
 	VDIVPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -31891,7 +32933,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+512(SB), Y1, Y1
 	VMOVUPS constants<>+1440(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VMOVUPS constants<>+1472(SB), Y2
@@ -31910,7 +32952,7 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y1, Y3
 	VMULPS Y1, Y1, Y4
 	VFMADD213PS Y1, Y4, Y3
-	VADDPS constants<>+608(SB), Y3, Y1
+	VADDPS constants<>+640(SB), Y3, Y1
 	VMOVUPS constants<>+1792(SB), Y3
 	VFMADD231PS constants<>+1760(SB), Y2, Y3
 	VSUBPS Y3, Y2, Y2
@@ -31919,8 +32961,8 @@ L5:
 	VMULPS Y3, Y1, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y1
-	VADDPS constants<>+608(SB), Y1, Y1
-	VMOVUPS constants<>+608(SB), Y2
+	VADDPS constants<>+640(SB), Y1, Y1
+	VMOVUPS constants<>+640(SB), Y2
 	VDIVPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -31952,10 +32994,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VXORPS.BCST constants<>+480(SB), Z0, Z0
-	VXORPS.BCST constants<>+480(SB), Z1, Z1
-	VXORPS.BCST constants<>+480(SB), Z2, Z2
-	VXORPS.BCST constants<>+480(SB), Z3, Z3
+	VXORPS.BCST constants<>+512(SB), Z0, Z0
+	VXORPS.BCST constants<>+512(SB), Z1, Z1
+	VXORPS.BCST constants<>+512(SB), Z2, Z2
+	VXORPS.BCST constants<>+512(SB), Z3, Z3
 	VPBROADCASTD constants<>+1440(SB), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
@@ -32022,19 +33064,19 @@ L4:
 	VFMADD213PS Z8, Z13, Z9
 	VFMADD213PS Z0, Z14, Z10
 	VFMADD213PS Z1, Z15, Z11
-	VADDPS.BCST constants<>+608(SB), Z2, Z0
-	VADDPS.BCST constants<>+608(SB), Z9, Z1
-	VADDPS.BCST constants<>+608(SB), Z10, Z2
-	VADDPS.BCST constants<>+608(SB), Z11, Z3
+	VADDPS.BCST constants<>+640(SB), Z2, Z0
+	VADDPS.BCST constants<>+640(SB), Z9, Z1
+	VADDPS.BCST constants<>+640(SB), Z10, Z2
+	VADDPS.BCST constants<>+640(SB), Z11, Z3
 	VSCALEFPS Z4, Z0, Z0
 	VSCALEFPS Z5, Z1, Z1
 	VSCALEFPS Z6, Z2, Z2
 	VSCALEFPS Z7, Z3, Z3
-	VADDPS.BCST constants<>+608(SB), Z0, Z0
-	VADDPS.BCST constants<>+608(SB), Z1, Z1
-	VADDPS.BCST constants<>+608(SB), Z2, Z2
-	VADDPS.BCST constants<>+608(SB), Z3, Z3
-	VPBROADCASTD constants<>+608(SB), Z4
+	VADDPS.BCST constants<>+640(SB), Z0, Z0
+	VADDPS.BCST constants<>+640(SB), Z1, Z1
+	VADDPS.BCST constants<>+640(SB), Z2, Z2
+	VADDPS.BCST constants<>+640(SB), Z3, Z3
+	VPBROADCASTD constants<>+640(SB), Z4
 	VDIVPS Z0, Z4, Z0
 	VDIVPS Z1, Z4, Z1
 	VDIVPS Z2, Z4, Z2
@@ -32055,7 +33097,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VXORPS.BCST constants<>+480(SB), Z0, Z0
+	VXORPS.BCST constants<>+512(SB), Z0, Z0
 	VPBROADCASTD constants<>+1440(SB), Z1
 	VMINPS Z0, Z1, Z0
 	VPBROADCASTD constants<>+1472(SB), Z1
@@ -32074,10 +33116,10 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z0, Z2
 	VMULPS Z0, Z0, Z3
 	VFMADD213PS Z0, Z3, Z2
-	VADDPS.BCST constants<>+608(SB), Z2, Z0
+	VADDPS.BCST constants<>+640(SB), Z2, Z0
 	VSCALEFPS Z1, Z0, Z0
-	VADDPS.BCST constants<>+608(SB), Z0, Z0
-	VPBROADCASTD constants<>+608(SB), Z1
+	VADDPS.BCST constants<>+640(SB), Z0, Z0
+	VPBROADCASTD constants<>+640(SB), Z1
 	VDIVPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -32109,20 +33151,20 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VXORPD constants<>+576(SB), Y0, Y0
-	VXORPD constants<>+576(SB), Y1, Y1
+	VXORPD constants<>+608(SB), Y0, Y0
+	VXORPD constants<>+608(SB), Y1, Y1
 	VMOVUPS constants<>+1856(SB), Y2
 	VMINPD Y0, Y2, Y0
 	VMINPD Y1, Y2, Y1
 	VMOVUPS constants<>+1888(SB), Y2
 	VMAXPD Y0, Y2, Y0
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y0, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y1, Y3
-	VSUBPD constants<>+992(SB), Y2, Y2
-	VSUBPD constants<>+992(SB), Y3, Y3
+	VSUBPD constants<>+1024(SB), Y2, Y2
+	VSUBPD constants<>+1024(SB), Y3, Y3
 	VMOVUPS Y2, Y4
 	VFMADD132PD constants<>+1952(SB), Y0, Y4
 	VMOVUPS Y3, Y0
@@ -32155,8 +33197,8 @@ L4:
 	VMULPD Y4, Y4, Y7
 	VFMADD213PD Y1, Y6, Y0
 	VFMADD213PD Y4, Y7, Y5
-	VADDPD constants<>+640(SB), Y0, Y0
-	VADDPD constants<>+640(SB), Y5, Y1
+	VADDPD constants<>+672(SB), Y0, Y0
+	VADDPD constants<>+672(SB), Y5, Y1
 	VMOVUPS constants<>+2336(SB), Y4
 	VFMADD231PD constants<>+2368(SB), Y2, Y4
 	VMOVUPS constants<>+2336(SB), Y5
@@ -32173,9 +33215,9 @@ L4:
 	VPSLLQ $52, Y3, Y3
 	VMULPD Y2, Y0, Y0
 	VMULPD Y3, Y1, Y1
-	VADDPD constants<>+640(SB), Y0, Y0
-	VADDPD constants<>+640(SB), Y1, Y1
-	VMOVUPS constants<>+640(SB), Y2
+	VADDPD constants<>+672(SB), Y0, Y0
+	VADDPD constants<>+672(SB), Y1, Y1
+	VMOVUPS constants<>+672(SB), Y2
 	VDIVPD Y0, Y2, Y0
 	VDIVPD Y1, Y2, Y1
 	VMOVUPS Y0, (CX)
@@ -32190,14 +33232,14 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VXORPD constants<>+576(SB), Y0, Y0
+	VXORPD constants<>+608(SB), Y0, Y0
 	VMOVUPS constants<>+1856(SB), Y1
 	VMINPD Y0, Y1, Y0
 	VMOVUPS constants<>+1888(SB), Y1
 	VMAXPD Y0, Y1, Y0
-	VMOVUPS constants<>+992(SB), Y1
+	VMOVUPS constants<>+1024(SB), Y1
 	VFMADD231PD constants<>+1920(SB), Y0, Y1
-	VSUBPD constants<>+992(SB), Y1, Y1
+	VSUBPD constants<>+1024(SB), Y1, Y1
 	VMOVUPS Y1, Y2
 	VFMADD132PD constants<>+1952(SB), Y0, Y2
 	VMOVUPS Y1, Y0
@@ -32214,7 +33256,7 @@ L6:
 	VFMADD213PD constants<>+2304(SB), Y0, Y2
 	VMULPD Y0, Y0, Y3
 	VFMADD213PD Y0, Y3, Y2
-	VADDPD constants<>+640(SB), Y2, Y0
+	VADDPD constants<>+672(SB), Y2, Y0
 	VMOVUPS constants<>+2336(SB), Y2
 	VFMADD231PD constants<>+2368(SB), Y1, Y2
 	VSUBPD Y2, Y1, Y1
@@ -32223,8 +33265,8 @@ L6:
 	VMULPD Y2, Y0, Y0
 	VPSLLQ $52, Y1, Y1
 	VMULPD Y1, Y0, Y0
-	VADDPD constants<>+640(SB), Y0, Y0
-	VMOVUPS constants<>+640(SB), Y1
+	VADDPD constants<>+672(SB), Y0, Y0
+	VMOVUPS constants<>+672(SB), Y1
 	VDIVPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -32239,14 +33281,14 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VXORPD constants<>+576(SB), Y1, Y1
+	VXORPD constants<>+608(SB), Y1, Y1
 	VMOVUPS constants<>+1856(SB), Y2
 	VMINPD Y1, Y2, Y1
 	VMOVUPS constants<>+1888(SB), Y2
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y2
+	VSUBPD constants<>+1024(SB), Y2, Y2
 	VMOVUPS Y2, Y3
 	VFMADD132PD constants<>+1952(SB), Y1, Y3
 	VMOVUPS Y2, Y1
@@ -32263,7 +33305,7 @@ L5:
 	VFMADD213PD constants<>+2304(SB), Y1, Y3
 	VMULPD Y1, Y1, Y4
 	VFMADD213PD Y1, Y4, Y3
-	VADDPD constants<>+640(SB), Y3, Y1
+	VADDPD constants<>+672(SB), Y3, Y1
 	VMOVUPS constants<>+2336(SB), Y3
 	VFMADD231PD constants<>+2368(SB), Y2, Y3
 	VSUBPD Y3, Y2, Y2
@@ -32272,8 +33314,8 @@ L5:
 	VMULPD Y3, Y1, Y1
 	VPSLLQ $52, Y2, Y2
 	VMULPD Y2, Y1, Y1
-	VADDPD constants<>+640(SB), Y1, Y1
-	VMOVUPS constants<>+640(SB), Y2
+	VADDPD constants<>+672(SB), Y1, Y1
+	VMOVUPS constants<>+672(SB), Y2
 	VDIVPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -32305,10 +33347,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VXORPD.BCST constants<>+576(SB), Z0, Z0
-	VXORPD.BCST constants<>+576(SB), Z1, Z1
-	VXORPD.BCST constants<>+576(SB), Z2, Z2
-	VXORPD.BCST constants<>+576(SB), Z3, Z3
+	VXORPD.BCST constants<>+608(SB), Z0, Z0
+	VXORPD.BCST constants<>+608(SB), Z1, Z1
+	VXORPD.BCST constants<>+608(SB), Z2, Z2
+	VXORPD.BCST constants<>+608(SB), Z3, Z3
 	VPBROADCASTQ constants<>+1856(SB), Z4
 	VMINPD Z0, Z4, Z0
 	VMINPD Z1, Z4, Z1
@@ -32319,18 +33361,18 @@ L4:
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+1920(SB), Z0, Z4
-	VPBROADCASTQ constants<>+992(SB), Z5
+	VPBROADCASTQ constants<>+1024(SB), Z5
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z5
-	VPBROADCASTQ constants<>+992(SB), Z6
+	VPBROADCASTQ constants<>+1024(SB), Z6
 	VFMADD231PD.BCST constants<>+1920(SB), Z2, Z6
-	VPBROADCASTQ constants<>+992(SB), Z7
+	VPBROADCASTQ constants<>+1024(SB), Z7
 	VFMADD231PD.BCST constants<>+1920(SB), Z3, Z7
-	VSUBPD.BCST constants<>+992(SB), Z4, Z4
-	VSUBPD.BCST constants<>+992(SB), Z5, Z5
-	VSUBPD.BCST constants<>+992(SB), Z6, Z6
-	VSUBPD.BCST constants<>+992(SB), Z7, Z7
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z5, Z5
+	VSUBPD.BCST constants<>+1024(SB), Z6, Z6
+	VSUBPD.BCST constants<>+1024(SB), Z7, Z7
 	VMOVUPS Z4, Z8
 	VFMADD132PD.BCST constants<>+1952(SB), Z0, Z8
 	VMOVUPS Z5, Z0
@@ -32395,19 +33437,19 @@ L4:
 	VFMADD213PD Z8, Z13, Z9
 	VFMADD213PD Z0, Z14, Z10
 	VFMADD213PD Z1, Z15, Z11
-	VADDPD.BCST constants<>+640(SB), Z2, Z0
-	VADDPD.BCST constants<>+640(SB), Z9, Z1
-	VADDPD.BCST constants<>+640(SB), Z10, Z2
-	VADDPD.BCST constants<>+640(SB), Z11, Z3
+	VADDPD.BCST constants<>+672(SB), Z2, Z0
+	VADDPD.BCST constants<>+672(SB), Z9, Z1
+	VADDPD.BCST constants<>+672(SB), Z10, Z2
+	VADDPD.BCST constants<>+672(SB), Z11, Z3
 	VSCALEFPD Z4, Z0, Z0
 	VSCALEFPD Z5, Z1, Z1
 	VSCALEFPD Z6, Z2, Z2
 	VSCALEFPD Z7, Z3, Z3
-	VADDPD.BCST constants<>+640(SB), Z0, Z0
-	VADDPD.BCST constants<>+640(SB), Z1, Z1
-	VADDPD.BCST constants<>+640(SB), Z2, Z2
-	VADDPD.BCST constants<>+640(SB), Z3, Z3
-	VPBROADCASTQ constants<>+640(SB), Z4
+	VADDPD.BCST constants<>+672(SB), Z0, Z0
+	VADDPD.BCST constants<>+672(SB), Z1, Z1
+	VADDPD.BCST constants<>+672(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z3, Z3
+	VPBROADCASTQ constants<>+672(SB), Z4
 	VDIVPD Z0, Z4, Z0
 	VDIVPD Z1, Z4, Z1
 	VDIVPD Z2, Z4, Z2
@@ -32428,14 +33470,14 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VXORPD.BCST constants<>+576(SB), Z0, Z0
+	VXORPD.BCST constants<>+608(SB), Z0, Z0
 	VPBROADCASTQ constants<>+1856(SB), Z1
 	VMINPD Z0, Z1, Z0
 	VPBROADCASTQ constants<>+1888(SB), Z1
 	VMAXPD Z0, Z1, Z0
-	VPBROADCASTQ constants<>+992(SB), Z1
+	VPBROADCASTQ constants<>+1024(SB), Z1
 	VFMADD231PD.BCST constants<>+1920(SB), Z0, Z1
-	VSUBPD.BCST constants<>+992(SB), Z1, Z1
+	VSUBPD.BCST constants<>+1024(SB), Z1, Z1
 	VMOVUPS Z1, Z2
 	VFMADD132PD.BCST constants<>+1952(SB), Z0, Z2
 	VMOVUPS Z1, Z0
@@ -32452,10 +33494,10 @@ L6:
 	VFMADD213PD.BCST constants<>+2304(SB), Z0, Z2
 	VMULPD Z0, Z0, Z3
 	VFMADD213PD Z0, Z3, Z2
-	VADDPD.BCST constants<>+640(SB), Z2, Z0
+	VADDPD.BCST constants<>+672(SB), Z2, Z0
 	VSCALEFPD Z1, Z0, Z0
-	VADDPD.BCST constants<>+640(SB), Z0, Z0
-	VPBROADCASTQ constants<>+640(SB), Z1
+	VADDPD.BCST constants<>+672(SB), Z0, Z0
+	VPBROADCASTQ constants<>+672(SB), Z1
 	VDIVPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -32487,8 +33529,8 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VCMPPS $17, constants<>+384(SB), Y0, Y2
-	VCMPPS $17, constants<>+384(SB), Y1, Y3
+	VCMPPS $17, constants<>+416(SB), Y0, Y2
+	VCMPPS $17, constants<>+416(SB), Y1, Y3
 	VMOVUPS constants<>+2432(SB), Y4
 	VMINPS Y0, Y4, Y5
 	VMINPS Y1, Y4, Y4
@@ -32525,8 +33567,8 @@ L4:
 	VMULPS Y9, Y9, Y11
 	VFMADD213PS Y8, Y10, Y6
 	VFMADD213PS Y9, Y11, Y7
-	VSUBPS constants<>+608(SB), Y4, Y8
-	VSUBPS constants<>+608(SB), Y5, Y9
+	VSUBPS constants<>+640(SB), Y4, Y8
+	VSUBPS constants<>+640(SB), Y5, Y9
 	VFMADD213PS Y8, Y4, Y6
 	VFMADD213PS Y9, Y5, Y7
 	VBLENDVPS Y2, Y6, Y0, Y0
@@ -32543,7 +33585,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VCMPPS $17, constants<>+384(SB), Y0, Y1
+	VCMPPS $17, constants<>+416(SB), Y0, Y1
 	VMOVUPS constants<>+2432(SB), Y2
 	VMINPS Y0, Y2, Y2
 	VMOVUPS constants<>+2464(SB), Y3
@@ -32563,7 +33605,7 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y4, Y3
 	VMULPS Y4, Y4, Y5
 	VFMADD213PS Y4, Y5, Y3
-	VSUBPS constants<>+608(SB), Y2, Y4
+	VSUBPS constants<>+640(SB), Y2, Y4
 	VFMADD213PS Y4, Y2, Y3
 	VBLENDVPS Y1, Y3, Y0, Y0
 	VMOVUPS Y0, (CX)
@@ -32579,7 +33621,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VCMPPS $17, constants<>+384(SB), Y1, Y2
+	VCMPPS $17, constants<>+416(SB), Y1, Y2
 	VMOVUPS constants<>+2432(SB), Y3
 	VMINPS Y1, Y3, Y3
 	VMOVUPS constants<>+2464(SB), Y4
@@ -32599,7 +33641,7 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y5, Y4
 	VMULPS Y5, Y5, Y6
 	VFMADD213PS Y5, Y6, Y4
-	VSUBPS constants<>+608(SB), Y3, Y5
+	VSUBPS constants<>+640(SB), Y3, Y5
 	VFMADD213PS Y5, Y3, Y4
 	VBLENDVPS Y2, Y4, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
@@ -32632,10 +33674,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z3, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z3, K4
 	VPBROADCASTD constants<>+2432(SB), Z4
 	VMINPS Z0, Z4, Z5
 	VMINPS Z1, Z4, Z6
@@ -32706,10 +33748,10 @@ L4:
 	VFMADD213PS Z13, Z17, Z9
 	VFMADD213PS Z14, Z18, Z10
 	VFMADD213PS Z15, Z19, Z11
-	VSUBPS.BCST constants<>+608(SB), Z4, Z12
-	VSUBPS.BCST constants<>+608(SB), Z5, Z13
-	VSUBPS.BCST constants<>+608(SB), Z6, Z14
-	VSUBPS.BCST constants<>+608(SB), Z7, Z15
+	VSUBPS.BCST constants<>+640(SB), Z4, Z12
+	VSUBPS.BCST constants<>+640(SB), Z5, Z13
+	VSUBPS.BCST constants<>+640(SB), Z6, Z14
+	VSUBPS.BCST constants<>+640(SB), Z7, Z15
 	VFMADD213PS Z12, Z4, Z8
 	VFMADD213PS Z13, Z5, Z9
 	VFMADD213PS Z14, Z6, Z10
@@ -32734,7 +33776,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K2
 	VPBROADCASTD constants<>+2432(SB), Z1
 	VMINPS Z0, Z1, Z1
 	VPBROADCASTD constants<>+2464(SB), Z2
@@ -32754,7 +33796,7 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z3, Z2
 	VMULPS Z3, Z3, Z4
 	VFMADD213PS Z3, Z4, Z2
-	VSUBPS.BCST constants<>+608(SB), Z1, Z3
+	VSUBPS.BCST constants<>+640(SB), Z1, Z3
 	VFMADD213PS Z3, Z1, Z2
 	VBLENDMPS Z2, Z0, K2, Z0
 	VMOVDQU32 Z0, K1, (CX)
@@ -32787,20 +33829,20 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VCMPPD $17, constants<>+384(SB), Y0, Y2
-	VCMPPD $17, constants<>+384(SB), Y1, Y3
+	VCMPPD $17, constants<>+416(SB), Y0, Y2
+	VCMPPD $17, constants<>+416(SB), Y1, Y3
 	VMOVUPS constants<>+2528(SB), Y4
 	VMINPD Y0, Y4, Y5
 	VMINPD Y1, Y4, Y4
 	VMOVUPS constants<>+2560(SB), Y6
 	VMAXPD Y5, Y6, Y5
 	VMAXPD Y4, Y6, Y4
-	VMOVUPS constants<>+992(SB), Y6
+	VMOVUPS constants<>+1024(SB), Y6
 	VFMADD231PD constants<>+1920(SB), Y5, Y6
-	VMOVUPS constants<>+992(SB), Y7
+	VMOVUPS constants<>+1024(SB), Y7
 	VFMADD231PD constants<>+1920(SB), Y4, Y7
-	VSUBPD constants<>+992(SB), Y6, Y8
-	VSUBPD constants<>+992(SB), Y7, Y9
+	VSUBPD constants<>+1024(SB), Y6, Y8
+	VSUBPD constants<>+1024(SB), Y7, Y9
 	VMOVUPS Y8, Y10
 	VFMADD132PD constants<>+1952(SB), Y5, Y10
 	VMOVUPS Y9, Y5
@@ -32835,8 +33877,8 @@ L4:
 	VMULPD Y9, Y9, Y11
 	VFMADD213PD Y8, Y10, Y6
 	VFMADD213PD Y9, Y11, Y7
-	VSUBPD constants<>+640(SB), Y4, Y8
-	VSUBPD constants<>+640(SB), Y5, Y9
+	VSUBPD constants<>+672(SB), Y4, Y8
+	VSUBPD constants<>+672(SB), Y5, Y9
 	VFMADD213PD Y8, Y4, Y6
 	VFMADD213PD Y9, Y5, Y7
 	VBLENDVPS Y2, Y6, Y0, Y0
@@ -32853,14 +33895,14 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VCMPPD $17, constants<>+384(SB), Y0, Y1
+	VCMPPD $17, constants<>+416(SB), Y0, Y1
 	VMOVUPS constants<>+2528(SB), Y2
 	VMINPD Y0, Y2, Y2
 	VMOVUPS constants<>+2560(SB), Y3
 	VMAXPD Y2, Y3, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y4
+	VSUBPD constants<>+1024(SB), Y3, Y4
 	VMOVUPS Y4, Y5
 	VFMADD132PD constants<>+1952(SB), Y2, Y5
 	VFMADD132PD constants<>+1984(SB), Y5, Y4
@@ -32878,7 +33920,7 @@ L6:
 	VFMADD213PD constants<>+2304(SB), Y4, Y3
 	VMULPD Y4, Y4, Y5
 	VFMADD213PD Y4, Y5, Y3
-	VSUBPD constants<>+640(SB), Y2, Y4
+	VSUBPD constants<>+672(SB), Y2, Y4
 	VFMADD213PD Y4, Y2, Y3
 	VBLENDVPS Y1, Y3, Y0, Y0
 	VMOVUPS Y0, (CX)
@@ -32894,14 +33936,14 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VCMPPD $17, constants<>+384(SB), Y1, Y2
+	VCMPPD $17, constants<>+416(SB), Y1, Y2
 	VMOVUPS constants<>+2528(SB), Y3
 	VMINPD Y1, Y3, Y3
 	VMOVUPS constants<>+2560(SB), Y4
 	VMAXPD Y3, Y4, Y3
-	VMOVUPS constants<>+992(SB), Y4
+	VMOVUPS constants<>+1024(SB), Y4
 	VFMADD231PD constants<>+1920(SB), Y3, Y4
-	VSUBPD constants<>+992(SB), Y4, Y5
+	VSUBPD constants<>+1024(SB), Y4, Y5
 	VMOVUPS Y5, Y6
 	VFMADD132PD constants<>+1952(SB), Y3, Y6
 	VFMADD132PD constants<>+1984(SB), Y6, Y5
@@ -32919,7 +33961,7 @@ L5:
 	VFMADD213PD constants<>+2304(SB), Y5, Y4
 	VMULPD Y5, Y5, Y6
 	VFMADD213PD Y5, Y6, Y4
-	VSUBPD constants<>+640(SB), Y3, Y5
+	VSUBPD constants<>+672(SB), Y3, Y5
 	VFMADD213PD Y5, Y3, Y4
 	VBLENDVPS Y2, Y4, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
@@ -32952,10 +33994,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VCMPPD.BCST $17, constants<>+384(SB), Z0, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z3, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z0, K1
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z3, K4
 	VPBROADCASTQ constants<>+2528(SB), Z4
 	VMINPD Z0, Z4, Z5
 	VMINPD Z1, Z4, Z6
@@ -32966,18 +34008,18 @@ L4:
 	VMAXPD Z6, Z8, Z6
 	VMAXPD Z7, Z8, Z7
 	VMAXPD Z4, Z8, Z4
-	VPBROADCASTQ constants<>+992(SB), Z8
+	VPBROADCASTQ constants<>+1024(SB), Z8
 	VFMADD231PD.BCST constants<>+1920(SB), Z5, Z8
-	VPBROADCASTQ constants<>+992(SB), Z9
+	VPBROADCASTQ constants<>+1024(SB), Z9
 	VFMADD231PD.BCST constants<>+1920(SB), Z6, Z9
-	VPBROADCASTQ constants<>+992(SB), Z10
+	VPBROADCASTQ constants<>+1024(SB), Z10
 	VFMADD231PD.BCST constants<>+1920(SB), Z7, Z10
-	VPBROADCASTQ constants<>+992(SB), Z11
+	VPBROADCASTQ constants<>+1024(SB), Z11
 	VFMADD231PD.BCST constants<>+1920(SB), Z4, Z11
-	VSUBPD.BCST constants<>+992(SB), Z8, Z12
-	VSUBPD.BCST constants<>+992(SB), Z9, Z13
-	VSUBPD.BCST constants<>+992(SB), Z10, Z14
-	VSUBPD.BCST constants<>+992(SB), Z11, Z15
+	VSUBPD.BCST constants<>+1024(SB), Z8, Z12
+	VSUBPD.BCST constants<>+1024(SB), Z9, Z13
+	VSUBPD.BCST constants<>+1024(SB), Z10, Z14
+	VSUBPD.BCST constants<>+1024(SB), Z11, Z15
 	VMOVUPS Z12, Z16
 	VFMADD132PD.BCST constants<>+1952(SB), Z5, Z16
 	VMOVUPS Z13, Z5
@@ -33046,10 +34088,10 @@ L4:
 	VFMADD213PD Z13, Z17, Z9
 	VFMADD213PD Z14, Z18, Z10
 	VFMADD213PD Z15, Z19, Z11
-	VSUBPD.BCST constants<>+640(SB), Z4, Z12
-	VSUBPD.BCST constants<>+640(SB), Z5, Z13
-	VSUBPD.BCST constants<>+640(SB), Z6, Z14
-	VSUBPD.BCST constants<>+640(SB), Z7, Z15
+	VSUBPD.BCST constants<>+672(SB), Z4, Z12
+	VSUBPD.BCST constants<>+672(SB), Z5, Z13
+	VSUBPD.BCST constants<>+672(SB), Z6, Z14
+	VSUBPD.BCST constants<>+672(SB), Z7, Z15
 	VFMADD213PD Z12, Z4, Z8
 	VFMADD213PD Z13, Z5, Z9
 	VFMADD213PD Z14, Z6, Z10
@@ -33074,14 +34116,14 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VCMPPD.BCST $17, constants<>+384(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z0, K2
 	VPBROADCASTQ constants<>+2528(SB), Z1
 	VMINPD Z0, Z1, Z1
 	VPBROADCASTQ constants<>+2560(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z3
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z3
 	VMOVUPS Z3, Z4
 	VFMADD132PD.BCST constants<>+1952(SB), Z1, Z4
 	VFMADD132PD.BCST constants<>+1984(SB), Z4, Z3
@@ -33099,7 +34141,7 @@ L6:
 	VFMADD213PD.BCST constants<>+2304(SB), Z3, Z2
 	VMULPD Z3, Z3, Z4
 	VFMADD213PD Z3, Z4, Z2
-	VSUBPD.BCST constants<>+640(SB), Z1, Z3
+	VSUBPD.BCST constants<>+672(SB), Z1, Z3
 	VFMADD213PD Z3, Z1, Z2
 	VBLENDMPD Z2, Z0, K2, Z0
 	VMOVDQU64 Z0, K1, (CX)
@@ -33132,8 +34174,8 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VCMPPS $17, constants<>+384(SB), Y0, Y2
-	VCMPPS $17, constants<>+384(SB), Y1, Y3
+	VCMPPS $17, constants<>+416(SB), Y0, Y2
+	VCMPPS $17, constants<>+416(SB), Y1, Y3
 	VMOVUPS constants<>+2432(SB), Y4
 	VMINPS Y0, Y4, Y5
 	VMINPS Y1, Y4, Y4
@@ -33170,8 +34212,8 @@ L4:
 	VMULPS Y9, Y9, Y11
 	VFMADD213PS Y8, Y10, Y6
 	VFMADD213PS Y9, Y11, Y7
-	VSUBPS constants<>+608(SB), Y4, Y8
-	VSUBPS constants<>+608(SB), Y5, Y9
+	VSUBPS constants<>+640(SB), Y4, Y8
+	VSUBPS constants<>+640(SB), Y5, Y9
 	VFMADD213PS Y8, Y4, Y6
 	VFMADD213PS Y9, Y5, Y7
 	VMULPS constants<>+2624(SB), Y6, Y4
@@ -33192,7 +34234,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VCMPPS $17, constants<>+384(SB), Y0, Y1
+	VCMPPS $17, constants<>+416(SB), Y0, Y1
 	VMOVUPS constants<>+2432(SB), Y2
 	VMINPS Y0, Y2, Y2
 	VMOVUPS constants<>+2464(SB), Y3
@@ -33212,7 +34254,7 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y4, Y3
 	VMULPS Y4, Y4, Y5
 	VFMADD213PS Y4, Y5, Y3
-	VSUBPS constants<>+608(SB), Y2, Y4
+	VSUBPS constants<>+640(SB), Y2, Y4
 	VFMADD213PS Y4, Y2, Y3
 	VMULPS constants<>+2624(SB), Y3, Y2
 	VMULPS constants<>+2656(SB), Y0, Y0
@@ -33230,7 +34272,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VCMPPS $17, constants<>+384(SB), Y1, Y2
+	VCMPPS $17, constants<>+416(SB), Y1, Y2
 	VMOVUPS constants<>+2432(SB), Y3
 	VMINPS Y1, Y3, Y3
 	VMOVUPS constants<>+2464(SB), Y4
@@ -33250,7 +34292,7 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y5, Y4
 	VMULPS Y5, Y5, Y6
 	VFMADD213PS Y5, Y6, Y4
-	VSUBPS constants<>+608(SB), Y3, Y5
+	VSUBPS constants<>+640(SB), Y3, Y5
 	VFMADD213PS Y5, Y3, Y4
 	VMULPS constants<>+2624(SB), Y4, Y3
 	VMULPS constants<>+2656(SB), Y1, Y1
@@ -33285,10 +34327,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z3, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z3, K4
 	VPBROADCASTD constants<>+2432(SB), Z4
 	VMINPS Z0, Z4, Z5
 	VMINPS Z1, Z4, Z6
@@ -33359,10 +34401,10 @@ L4:
 	VFMADD213PS Z13, Z17, Z9
 	VFMADD213PS Z14, Z18, Z10
 	VFMADD213PS Z15, Z19, Z11
-	VSUBPS.BCST constants<>+608(SB), Z4, Z12
-	VSUBPS.BCST constants<>+608(SB), Z5, Z13
-	VSUBPS.BCST constants<>+608(SB), Z6, Z14
-	VSUBPS.BCST constants<>+608(SB), Z7, Z15
+	VSUBPS.BCST constants<>+640(SB), Z4, Z12
+	VSUBPS.BCST constants<>+640(SB), Z5, Z13
+	VSUBPS.BCST constants<>+640(SB), Z6, Z14
+	VSUBPS.BCST constants<>+640(SB), Z7, Z15
 	VFMADD213PS Z12, Z4, Z8
 	VFMADD213PS Z13, Z5, Z9
 	VFMADD213PS Z14, Z6, Z10
@@ -33395,7 +34437,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K2
 	VPBROADCASTD constants<>+2432(SB), Z1
 	VMINPS Z0, Z1, Z1
 	VPBROADCASTD constants<>+2464(SB), Z2
@@ -33415,7 +34457,7 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z3, Z2
 	VMULPS Z3, Z3, Z4
 	VFMADD213PS Z3, Z4, Z2
-	VSUBPS.BCST constants<>+608(SB), Z1, Z3
+	VSUBPS.BCST constants<>+640(SB), Z1, Z3
 	VFMADD213PS Z3, Z1, Z2
 	VMULPS.BCST constants<>+2624(SB), Z2, Z1
 	VMULPS.BCST constants<>+2656(SB), Z0, Z0
@@ -33450,20 +34492,20 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VCMPPD $17, constants<>+384(SB), Y0, Y2
-	VCMPPD $17, constants<>+384(SB), Y1, Y3
+	VCMPPD $17, constants<>+416(SB), Y0, Y2
+	VCMPPD $17, constants<>+416(SB), Y1, Y3
 	VMOVUPS constants<>+2528(SB), Y4
 	VMINPD Y0, Y4, Y5
 	VMINPD Y1, Y4, Y4
 	VMOVUPS constants<>+2560(SB), Y6
 	VMAXPD Y5, Y6, Y5
 	VMAXPD Y4, Y6, Y4
-	VMOVUPS constants<>+992(SB), Y6
+	VMOVUPS constants<>+1024(SB), Y6
 	VFMADD231PD constants<>+1920(SB), Y5, Y6
-	VMOVUPS constants<>+992(SB), Y7
+	VMOVUPS constants<>+1024(SB), Y7
 	VFMADD231PD constants<>+1920(SB), Y4, Y7
-	VSUBPD constants<>+992(SB), Y6, Y8
-	VSUBPD constants<>+992(SB), Y7, Y9
+	VSUBPD constants<>+1024(SB), Y6, Y8
+	VSUBPD constants<>+1024(SB), Y7, Y9
 	VMOVUPS Y8, Y10
 	VFMADD132PD constants<>+1952(SB), Y5, Y10
 	VMOVUPS Y9, Y5
@@ -33498,8 +34540,8 @@ L4:
 	VMULPD Y9, Y9, Y11
 	VFMADD213PD Y8, Y10, Y6
 	VFMADD213PD Y9, Y11, Y7
-	VSUBPD constants<>+640(SB), Y4, Y8
-	VSUBPD constants<>+640(SB), Y5, Y9
+	VSUBPD constants<>+672(SB), Y4, Y8
+	VSUBPD constants<>+672(SB), Y5, Y9
 	VFMADD213PD Y8, Y4, Y6
 	VFMADD213PD Y9, Y5, Y7
 	VMULPD constants<>+2688(SB), Y6, Y4
@@ -33520,14 +34562,14 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VCMPPD $17, constants<>+384(SB), Y0, Y1
+	VCMPPD $17, constants<>+416(SB), Y0, Y1
 	VMOVUPS constants<>+2528(SB), Y2
 	VMINPD Y0, Y2, Y2
 	VMOVUPS constants<>+2560(SB), Y3
 	VMAXPD Y2, Y3, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y4
+	VSUBPD constants<>+1024(SB), Y3, Y4
 	VMOVUPS Y4, Y5
 	VFMADD132PD constants<>+1952(SB), Y2, Y5
 	VFMADD132PD constants<>+1984(SB), Y5, Y4
@@ -33545,7 +34587,7 @@ L6:
 	VFMADD213PD constants<>+2304(SB), Y4, Y3
 	VMULPD Y4, Y4, Y5
 	VFMADD213PD Y4, Y5, Y3
-	VSUBPD constants<>+640(SB), Y2, Y4
+	VSUBPD constants<>+672(SB), Y2, Y4
 	VFMADD213PD Y4, Y2, Y3
 	VMULPD constants<>+2688(SB), Y3, Y2
 	VMULPD constants<>+2720(SB), Y0, Y0
@@ -33563,14 +34605,14 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VCMPPD $17, constants<>+384(SB), Y1, Y2
+	VCMPPD $17, constants<>+416(SB), Y1, Y2
 	VMOVUPS constants<>+2528(SB), Y3
 	VMINPD Y1, Y3, Y3
 	VMOVUPS constants<>+2560(SB), Y4
 	VMAXPD Y3, Y4, Y3
-	VMOVUPS constants<>+992(SB), Y4
+	VMOVUPS constants<>+1024(SB), Y4
 	VFMADD231PD constants<>+1920(SB), Y3, Y4
-	VSUBPD constants<>+992(SB), Y4, Y5
+	VSUBPD constants<>+1024(SB), Y4, Y5
 	VMOVUPS Y5, Y6
 	VFMADD132PD constants<>+1952(SB), Y3, Y6
 	VFMADD132PD constants<>+1984(SB), Y6, Y5
@@ -33588,7 +34630,7 @@ L5:
 	VFMADD213PD constants<>+2304(SB), Y5, Y4
 	VMULPD Y5, Y5, Y6
 	VFMADD213PD Y5, Y6, Y4
-	VSUBPD constants<>+640(SB), Y3, Y5
+	VSUBPD constants<>+672(SB), Y3, Y5
 	VFMADD213PD Y5, Y3, Y4
 	VMULPD constants<>+2688(SB), Y4, Y3
 	VMULPD constants<>+2720(SB), Y1, Y1
@@ -33623,10 +34665,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VCMPPD.BCST $17, constants<>+384(SB), Z0, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z3, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z0, K1
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z3, K4
 	VPBROADCASTQ constants<>+2528(SB), Z4
 	VMINPD Z0, Z4, Z5
 	VMINPD Z1, Z4, Z6
@@ -33637,18 +34679,18 @@ L4:
 	VMAXPD Z6, Z8, Z6
 	VMAXPD Z7, Z8, Z7
 	VMAXPD Z4, Z8, Z4
-	VPBROADCASTQ constants<>+992(SB), Z8
+	VPBROADCASTQ constants<>+1024(SB), Z8
 	VFMADD231PD.BCST constants<>+1920(SB), Z5, Z8
-	VPBROADCASTQ constants<>+992(SB), Z9
+	VPBROADCASTQ constants<>+1024(SB), Z9
 	VFMADD231PD.BCST constants<>+1920(SB), Z6, Z9
-	VPBROADCASTQ constants<>+992(SB), Z10
+	VPBROADCASTQ constants<>+1024(SB), Z10
 	VFMADD231PD.BCST constants<>+1920(SB), Z7, Z10
-	VPBROADCASTQ constants<>+992(SB), Z11
+	VPBROADCASTQ constants<>+1024(SB), Z11
 	VFMADD231PD.BCST constants<>+1920(SB), Z4, Z11
-	VSUBPD.BCST constants<>+992(SB), Z8, Z12
-	VSUBPD.BCST constants<>+992(SB), Z9, Z13
-	VSUBPD.BCST constants<>+992(SB), Z10, Z14
-	VSUBPD.BCST constants<>+992(SB), Z11, Z15
+	VSUBPD.BCST constants<>+1024(SB), Z8, Z12
+	VSUBPD.BCST constants<>+1024(SB), Z9, Z13
+	VSUBPD.BCST constants<>+1024(SB), Z10, Z14
+	VSUBPD.BCST constants<>+1024(SB), Z11, Z15
 	VMOVUPS Z12, Z16
 	VFMADD132PD.BCST constants<>+1952(SB), Z5, Z16
 	VMOVUPS Z13, Z5
@@ -33717,10 +34759,10 @@ L4:
 	VFMADD213PD Z13, Z17, Z9
 	VFMADD213PD Z14, Z18, Z10
 	VFMADD213PD Z15, Z19, Z11
-	VSUBPD.BCST constants<>+640(SB), Z4, Z12
-	VSUBPD.BCST constants<>+640(SB), Z5, Z13
-	VSUBPD.BCST constants<>+640(SB), Z6, Z14
-	VSUBPD.BCST constants<>+640(SB), Z7, Z15
+	VSUBPD.BCST constants<>+672(SB), Z4, Z12
+	VSUBPD.BCST constants<>+672(SB), Z5, Z13
+	VSUBPD.BCST constants<>+672(SB), Z6, Z14
+	VSUBPD.BCST constants<>+672(SB), Z7, Z15
 	VFMADD213PD Z12, Z4, Z8
 	VFMADD213PD Z13, Z5, Z9
 	VFMADD213PD Z14, Z6, Z10
@@ -33753,14 +34795,14 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VCMPPD.BCST $17, constants<>+384(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z0, K2
 	VPBROADCASTQ constants<>+2528(SB), Z1
 	VMINPD Z0, Z1, Z1
 	VPBROADCASTQ constants<>+2560(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z3
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z3
 	VMOVUPS Z3, Z4
 	VFMADD132PD.BCST constants<>+1952(SB), Z1, Z4
 	VFMADD132PD.BCST constants<>+1984(SB), Z4, Z3
@@ -33778,7 +34820,7 @@ L6:
 	VFMADD213PD.BCST constants<>+2304(SB), Z3, Z2
 	VMULPD Z3, Z3, Z4
 	VFMADD213PD Z3, Z4, Z2
-	VSUBPD.BCST constants<>+640(SB), Z1, Z3
+	VSUBPD.BCST constants<>+672(SB), Z1, Z3
 	VFMADD213PD Z3, Z1, Z2
 	VMULPD.BCST constants<>+2688(SB), Z2, Z1
 	VMULPD.BCST constants<>+2720(SB), Z0, Z0
@@ -33813,10 +34855,10 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
-	VXORPS constants<>+480(SB), Y2, Y2
-	VXORPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
+	VXORPS constants<>+512(SB), Y2, Y2
+	VXORPS constants<>+512(SB), Y3, Y3
 	VMOVUPS constants<>+1440(SB), Y4
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
@@ -33851,8 +34893,8 @@ L4:
 	VMULPS Y6, Y6, Y9
 	VFMADD213PS Y3, Y8, Y2
 	VFMADD213PS Y6, Y9, Y7
-	VADDPS constants<>+608(SB), Y2, Y2
-	VADDPS constants<>+608(SB), Y7, Y3
+	VADDPS constants<>+640(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y7, Y3
 	VMOVUPS constants<>+1792(SB), Y6
 	VFMADD231PS constants<>+1760(SB), Y4, Y6
 	VMOVUPS constants<>+1792(SB), Y7
@@ -33869,17 +34911,17 @@ L4:
 	VPSLLD $23, Y5, Y5
 	VMULPS Y4, Y2, Y2
 	VMULPS Y5, Y3, Y3
-	VMOVUPS constants<>+608(SB), Y4
+	VMOVUPS constants<>+640(SB), Y4
 	VFMADD231PS constants<>+1760(SB), Y2, Y4
-	VMOVUPS constants<>+608(SB), Y5
+	VMOVUPS constants<>+640(SB), Y5
 	VFMADD231PS constants<>+1760(SB), Y3, Y5
 	VDIVPS Y4, Y2, Y2
 	VDIVPS Y5, Y3, Y3
 	VXORPS X4, X4, X4
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
-	VADDPS constants<>+384(SB), Y0, Y0
-	VADDPS constants<>+384(SB), Y1, Y1
+	VADDPS constants<>+416(SB), Y0, Y0
+	VADDPS constants<>+416(SB), Y1, Y1
 	VMULPS Y2, Y2, Y4
 	VMULPS Y3, Y3, Y5
 	VMOVUPS constants<>+2752(SB), Y6
@@ -33910,8 +34952,8 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
-	VXORPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y0, Y1
+	VXORPS constants<>+512(SB), Y1, Y1
 	VMOVUPS constants<>+1440(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VMOVUPS constants<>+1472(SB), Y2
@@ -33930,7 +34972,7 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y1, Y3
 	VMULPS Y1, Y1, Y4
 	VFMADD213PS Y1, Y4, Y3
-	VADDPS constants<>+608(SB), Y3, Y1
+	VADDPS constants<>+640(SB), Y3, Y1
 	VMOVUPS constants<>+1792(SB), Y3
 	VFMADD231PS constants<>+1760(SB), Y2, Y3
 	VSUBPS Y3, Y2, Y2
@@ -33939,12 +34981,12 @@ L6:
 	VMULPS Y3, Y1, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y1
-	VMOVUPS constants<>+608(SB), Y2
+	VMOVUPS constants<>+640(SB), Y2
 	VFMADD231PS constants<>+1760(SB), Y1, Y2
 	VDIVPS Y2, Y1, Y1
 	VXORPS X2, X2, X2
 	VMAXPS Y0, Y2, Y0
-	VADDPS constants<>+384(SB), Y0, Y0
+	VADDPS constants<>+416(SB), Y0, Y0
 	VMULPS Y1, Y1, Y2
 	VMOVUPS constants<>+2752(SB), Y3
 	VFMADD231PS constants<>+2784(SB), Y2, Y3
@@ -33967,8 +35009,8 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
-	VXORPS constants<>+480(SB), Y2, Y2
+	VANDPS constants<>+448(SB), Y1, Y2
+	VXORPS constants<>+512(SB), Y2, Y2
 	VMOVUPS constants<>+1440(SB), Y3
 	VMINPS Y2, Y3, Y2
 	VMOVUPS constants<>+1472(SB), Y3
@@ -33987,7 +35029,7 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y2, Y4
 	VMULPS Y2, Y2, Y5
 	VFMADD213PS Y2, Y5, Y4
-	VADDPS constants<>+608(SB), Y4, Y2
+	VADDPS constants<>+640(SB), Y4, Y2
 	VMOVUPS constants<>+1792(SB), Y4
 	VFMADD231PS constants<>+1760(SB), Y3, Y4
 	VSUBPS Y4, Y3, Y3
@@ -33996,12 +35038,12 @@ L5:
 	VMULPS Y4, Y2, Y2
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y2, Y2
-	VMOVUPS constants<>+608(SB), Y3
+	VMOVUPS constants<>+640(SB), Y3
 	VFMADD231PS constants<>+1760(SB), Y2, Y3
 	VDIVPS Y3, Y2, Y2
 	VXORPS X3, X3, X3
 	VMAXPS Y1, Y3, Y1
-	VADDPS constants<>+384(SB), Y1, Y1
+	VADDPS constants<>+416(SB), Y1, Y1
 	VMULPS Y2, Y2, Y3
 	VMOVUPS constants<>+2752(SB), Y4
 	VFMADD231PS constants<>+2784(SB), Y3, Y4
@@ -34039,10 +35081,10 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
-	VXORPS.BCST constants<>+480(SB), Z2, Z2
-	VXORPS.BCST constants<>+480(SB), Z3, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
+	VXORPS.BCST constants<>+512(SB), Z2, Z2
+	VXORPS.BCST constants<>+512(SB), Z3, Z3
 	VPBROADCASTD constants<>+1440(SB), Z4
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
@@ -34077,21 +35119,21 @@ L4:
 	VMULPS Z6, Z6, Z9
 	VFMADD213PS Z3, Z8, Z2
 	VFMADD213PS Z6, Z9, Z7
-	VADDPS.BCST constants<>+608(SB), Z2, Z2
-	VADDPS.BCST constants<>+608(SB), Z7, Z3
+	VADDPS.BCST constants<>+640(SB), Z2, Z2
+	VADDPS.BCST constants<>+640(SB), Z7, Z3
 	VSCALEFPS Z4, Z2, Z2
 	VSCALEFPS Z5, Z3, Z3
-	VPBROADCASTD constants<>+608(SB), Z4
+	VPBROADCASTD constants<>+640(SB), Z4
 	VFMADD231PS.BCST constants<>+1760(SB), Z2, Z4
-	VPBROADCASTD constants<>+608(SB), Z5
+	VPBROADCASTD constants<>+640(SB), Z5
 	VFMADD231PS.BCST constants<>+1760(SB), Z3, Z5
 	VDIVPS Z4, Z2, Z2
 	VDIVPS Z5, Z3, Z3
 	VXORPS X4, X4, X4
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
-	VADDPS.BCST constants<>+384(SB), Z0, Z0
-	VADDPS.BCST constants<>+384(SB), Z1, Z1
+	VADDPS.BCST constants<>+416(SB), Z0, Z0
+	VADDPS.BCST constants<>+416(SB), Z1, Z1
 	VMULPS Z2, Z2, Z4
 	VMULPS Z3, Z3, Z5
 	VPBROADCASTD constants<>+2752(SB), Z6
@@ -34124,8 +35166,8 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
-	VXORPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
+	VXORPS.BCST constants<>+512(SB), Z1, Z1
 	VPBROADCASTD constants<>+1440(SB), Z2
 	VMINPS Z1, Z2, Z1
 	VPBROADCASTD constants<>+1472(SB), Z2
@@ -34144,14 +35186,14 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z1, Z3
 	VMULPS Z1, Z1, Z4
 	VFMADD213PS Z1, Z4, Z3
-	VADDPS.BCST constants<>+608(SB), Z3, Z1
+	VADDPS.BCST constants<>+640(SB), Z3, Z1
 	VSCALEFPS Z2, Z1, Z1
-	VPBROADCASTD constants<>+608(SB), Z2
+	VPBROADCASTD constants<>+640(SB), Z2
 	VFMADD231PS.BCST constants<>+1760(SB), Z1, Z2
 	VDIVPS Z2, Z1, Z1
 	VXORPS X2, X2, X2
 	VMAXPS Z0, Z2, Z0
-	VADDPS.BCST constants<>+384(SB), Z0, Z0
+	VADDPS.BCST constants<>+416(SB), Z0, Z0
 	VMULPS Z1, Z1, Z2
 	VPBROADCASTD constants<>+2752(SB), Z3
 	VFMADD231PS.BCST constants<>+2784(SB), Z2, Z3
@@ -34190,15 +35232,15 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
-	VXORPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
+	VXORPD constants<>+608(SB), Y1, Y1
 	VMOVUPS constants<>+1856(SB), Y2
 	VMINPD Y1, Y2, Y1
 	VMOVUPS constants<>+1888(SB), Y2
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y2
+	VSUBPD constants<>+1024(SB), Y2, Y2
 	VMOVUPS Y2, Y3
 	VFMADD132PD constants<>+1952(SB), Y1, Y3
 	VMOVUPS Y2, Y1
@@ -34215,7 +35257,7 @@ L4:
 	VFMADD213PD constants<>+2304(SB), Y1, Y3
 	VMULPD Y1, Y1, Y4
 	VFMADD213PD Y1, Y4, Y3
-	VADDPD constants<>+640(SB), Y3, Y1
+	VADDPD constants<>+672(SB), Y3, Y1
 	VMOVUPS constants<>+2336(SB), Y3
 	VFMADD231PD constants<>+2368(SB), Y2, Y3
 	VSUBPD Y3, Y2, Y2
@@ -34224,12 +35266,12 @@ L4:
 	VMULPD Y3, Y1, Y1
 	VPSLLQ $52, Y2, Y2
 	VMULPD Y2, Y1, Y1
-	VMOVUPS constants<>+640(SB), Y2
+	VMOVUPS constants<>+672(SB), Y2
 	VFMADD231PD constants<>+2368(SB), Y1, Y2
 	VDIVPD Y2, Y1, Y1
 	VXORPS X2, X2, X2
 	VMAXPD Y0, Y2, Y0
-	VADDPD constants<>+384(SB), Y0, Y0
+	VADDPD constants<>+416(SB), Y0, Y0
 	VMULPD Y1, Y1, Y2
 	VMOVUPS constants<>+2912(SB), Y3
 	VFMADD231PD constants<>+2944(SB), Y2, Y3
@@ -34257,15 +35299,15 @@ L3:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y2
-	VXORPD constants<>+576(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y1, Y2
+	VXORPD constants<>+608(SB), Y2, Y2
 	VMOVUPS constants<>+1856(SB), Y3
 	VMINPD Y2, Y3, Y2
 	VMOVUPS constants<>+1888(SB), Y3
 	VMAXPD Y2, Y3, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y3
+	VSUBPD constants<>+1024(SB), Y3, Y3
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+1952(SB), Y2, Y4
 	VMOVUPS Y3, Y2
@@ -34282,7 +35324,7 @@ L3:
 	VFMADD213PD constants<>+2304(SB), Y2, Y4
 	VMULPD Y2, Y2, Y5
 	VFMADD213PD Y2, Y5, Y4
-	VADDPD constants<>+640(SB), Y4, Y2
+	VADDPD constants<>+672(SB), Y4, Y2
 	VMOVUPS constants<>+2336(SB), Y4
 	VFMADD231PD constants<>+2368(SB), Y3, Y4
 	VSUBPD Y4, Y3, Y3
@@ -34291,12 +35333,12 @@ L3:
 	VMULPD Y4, Y2, Y2
 	VPSLLQ $52, Y3, Y3
 	VMULPD Y3, Y2, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+672(SB), Y3
 	VFMADD231PD constants<>+2368(SB), Y2, Y3
 	VDIVPD Y3, Y2, Y2
 	VXORPS X3, X3, X3
 	VMAXPD Y1, Y3, Y1
-	VADDPD constants<>+384(SB), Y1, Y1
+	VADDPD constants<>+416(SB), Y1, Y1
 	VMULPD Y2, Y2, Y3
 	VMOVUPS constants<>+2912(SB), Y4
 	VFMADD231PD constants<>+2944(SB), Y3, Y4
@@ -34339,22 +35381,22 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
-	VXORPD.BCST constants<>+576(SB), Z2, Z2
-	VXORPD.BCST constants<>+576(SB), Z3, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
+	VXORPD.BCST constants<>+608(SB), Z2, Z2
+	VXORPD.BCST constants<>+608(SB), Z3, Z3
 	VPBROADCASTQ constants<>+1856(SB), Z4
 	VMINPD Z2, Z4, Z2
 	VMINPD Z3, Z4, Z3
 	VPBROADCASTQ constants<>+1888(SB), Z4
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+1920(SB), Z2, Z4
-	VPBROADCASTQ constants<>+992(SB), Z5
+	VPBROADCASTQ constants<>+1024(SB), Z5
 	VFMADD231PD.BCST constants<>+1920(SB), Z3, Z5
-	VSUBPD.BCST constants<>+992(SB), Z4, Z4
-	VSUBPD.BCST constants<>+992(SB), Z5, Z5
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z5, Z5
 	VMOVUPS Z4, Z6
 	VFMADD132PD.BCST constants<>+1952(SB), Z2, Z6
 	VMOVUPS Z5, Z2
@@ -34387,21 +35429,21 @@ L4:
 	VMULPD Z6, Z6, Z9
 	VFMADD213PD Z3, Z8, Z2
 	VFMADD213PD Z6, Z9, Z7
-	VADDPD.BCST constants<>+640(SB), Z2, Z2
-	VADDPD.BCST constants<>+640(SB), Z7, Z3
+	VADDPD.BCST constants<>+672(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z7, Z3
 	VSCALEFPD Z4, Z2, Z2
 	VSCALEFPD Z5, Z3, Z3
-	VPBROADCASTQ constants<>+640(SB), Z4
+	VPBROADCASTQ constants<>+672(SB), Z4
 	VFMADD231PD.BCST constants<>+2368(SB), Z2, Z4
-	VPBROADCASTQ constants<>+640(SB), Z5
+	VPBROADCASTQ constants<>+672(SB), Z5
 	VFMADD231PD.BCST constants<>+2368(SB), Z3, Z5
 	VDIVPD Z4, Z2, Z2
 	VDIVPD Z5, Z3, Z3
 	VXORPS X4, X4, X4
 	VMAXPD Z0, Z4, Z0
 	VMAXPD Z1, Z4, Z1
-	VADDPD.BCST constants<>+384(SB), Z0, Z0
-	VADDPD.BCST constants<>+384(SB), Z1, Z1
+	VADDPD.BCST constants<>+416(SB), Z0, Z0
+	VADDPD.BCST constants<>+416(SB), Z1, Z1
 	VMULPD Z2, Z2, Z4
 	VMULPD Z3, Z3, Z5
 	VPBROADCASTQ constants<>+2912(SB), Z6
@@ -34444,15 +35486,15 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
-	VXORPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
+	VXORPD.BCST constants<>+608(SB), Z1, Z1
 	VPBROADCASTQ constants<>+1856(SB), Z2
 	VMINPD Z1, Z2, Z1
 	VPBROADCASTQ constants<>+1888(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z2
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z2
 	VMOVUPS Z2, Z3
 	VFMADD132PD.BCST constants<>+1952(SB), Z1, Z3
 	VMOVUPS Z2, Z1
@@ -34469,14 +35511,14 @@ L6:
 	VFMADD213PD.BCST constants<>+2304(SB), Z1, Z3
 	VMULPD Z1, Z1, Z4
 	VFMADD213PD Z1, Z4, Z3
-	VADDPD.BCST constants<>+640(SB), Z3, Z1
+	VADDPD.BCST constants<>+672(SB), Z3, Z1
 	VSCALEFPD Z2, Z1, Z1
-	VPBROADCASTQ constants<>+640(SB), Z2
+	VPBROADCASTQ constants<>+672(SB), Z2
 	VFMADD231PD.BCST constants<>+2368(SB), Z1, Z2
 	VDIVPD Z2, Z1, Z1
 	VXORPS X2, X2, X2
 	VMAXPD Z0, Z2, Z0
-	VADDPD.BCST constants<>+384(SB), Z0, Z0
+	VADDPD.BCST constants<>+416(SB), Z0, Z0
 	VMULPD Z1, Z1, Z2
 	VPBROADCASTQ constants<>+2912(SB), Z3
 	VFMADD231PD.BCST constants<>+2944(SB), Z2, Z3
@@ -34523,14 +35565,14 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPS constants<>+416(SB), Y0, Y4
-	VANDPS constants<>+416(SB), Y1, Y5
-	VANDPS constants<>+416(SB), Y2, Y6
-	VANDPS constants<>+416(SB), Y3, Y7
-	VADDPS constants<>+608(SB), Y4, Y4
-	VADDPS constants<>+608(SB), Y5, Y5
-	VADDPS constants<>+608(SB), Y6, Y6
-	VADDPS constants<>+608(SB), Y7, Y7
+	VANDPS constants<>+448(SB), Y0, Y4
+	VANDPS constants<>+448(SB), Y1, Y5
+	VANDPS constants<>+448(SB), Y2, Y6
+	VANDPS constants<>+448(SB), Y3, Y7
+	VADDPS constants<>+640(SB), Y4, Y4
+	VADDPS constants<>+640(SB), Y5, Y5
+	VADDPS constants<>+640(SB), Y6, Y6
+	VADDPS constants<>+640(SB), Y7, Y7
 	VDIVPS Y4, Y0, Y0
 	VDIVPS Y5, Y1, Y1
 	VDIVPS Y6, Y2, Y2
@@ -34549,8 +35591,8 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
-	VADDPS constants<>+608(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y0, Y1
+	VADDPS constants<>+640(SB), Y1, Y1
 	VDIVPS Y1, Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -34565,8 +35607,8 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
-	VADDPS constants<>+608(SB), Y2, Y2
+	VANDPS constants<>+448(SB), Y1, Y2
+	VADDPS constants<>+640(SB), Y2, Y2
 	VDIVPS Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -34598,14 +35640,14 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z4
-	VANDPS.BCST constants<>+416(SB), Z1, Z5
-	VANDPS.BCST constants<>+416(SB), Z2, Z6
-	VANDPS.BCST constants<>+416(SB), Z3, Z7
-	VADDPS.BCST constants<>+608(SB), Z4, Z4
-	VADDPS.BCST constants<>+608(SB), Z5, Z5
-	VADDPS.BCST constants<>+608(SB), Z6, Z6
-	VADDPS.BCST constants<>+608(SB), Z7, Z7
+	VANDPS.BCST constants<>+448(SB), Z0, Z4
+	VANDPS.BCST constants<>+448(SB), Z1, Z5
+	VANDPS.BCST constants<>+448(SB), Z2, Z6
+	VANDPS.BCST constants<>+448(SB), Z3, Z7
+	VADDPS.BCST constants<>+640(SB), Z4, Z4
+	VADDPS.BCST constants<>+640(SB), Z5, Z5
+	VADDPS.BCST constants<>+640(SB), Z6, Z6
+	VADDPS.BCST constants<>+640(SB), Z7, Z7
 	VDIVPS Z4, Z0, Z0
 	VDIVPS Z5, Z1, Z1
 	VDIVPS Z6, Z2, Z2
@@ -34626,8 +35668,8 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
-	VADDPS.BCST constants<>+608(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
+	VADDPS.BCST constants<>+640(SB), Z1, Z1
 	VDIVPS Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -34661,14 +35703,14 @@ L4:
 	VMOVUPS 64(DX), Y2
 	VMOVUPS 96(DX), Y3
 	ADDQ $128, DX
-	VANDPD constants<>+512(SB), Y0, Y4
-	VANDPD constants<>+512(SB), Y1, Y5
-	VANDPD constants<>+512(SB), Y2, Y6
-	VANDPD constants<>+512(SB), Y3, Y7
-	VADDPD constants<>+640(SB), Y4, Y4
-	VADDPD constants<>+640(SB), Y5, Y5
-	VADDPD constants<>+640(SB), Y6, Y6
-	VADDPD constants<>+640(SB), Y7, Y7
+	VANDPD constants<>+544(SB), Y0, Y4
+	VANDPD constants<>+544(SB), Y1, Y5
+	VANDPD constants<>+544(SB), Y2, Y6
+	VANDPD constants<>+544(SB), Y3, Y7
+	VADDPD constants<>+672(SB), Y4, Y4
+	VADDPD constants<>+672(SB), Y5, Y5
+	VADDPD constants<>+672(SB), Y6, Y6
+	VADDPD constants<>+672(SB), Y7, Y7
 	VDIVPD Y4, Y0, Y0
 	VDIVPD Y5, Y1, Y1
 	VDIVPD Y6, Y2, Y2
@@ -34687,8 +35729,8 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
-	VADDPD constants<>+640(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
+	VADDPD constants<>+672(SB), Y1, Y1
 	VDIVPD Y1, Y0, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -34703,8 +35745,8 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y2
-	VADDPD constants<>+640(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y1, Y2
+	VADDPD constants<>+672(SB), Y2, Y2
 	VDIVPD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -34736,14 +35778,14 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z4
-	VANDPD.BCST constants<>+512(SB), Z1, Z5
-	VANDPD.BCST constants<>+512(SB), Z2, Z6
-	VANDPD.BCST constants<>+512(SB), Z3, Z7
-	VADDPD.BCST constants<>+640(SB), Z4, Z4
-	VADDPD.BCST constants<>+640(SB), Z5, Z5
-	VADDPD.BCST constants<>+640(SB), Z6, Z6
-	VADDPD.BCST constants<>+640(SB), Z7, Z7
+	VANDPD.BCST constants<>+544(SB), Z0, Z4
+	VANDPD.BCST constants<>+544(SB), Z1, Z5
+	VANDPD.BCST constants<>+544(SB), Z2, Z6
+	VANDPD.BCST constants<>+544(SB), Z3, Z7
+	VADDPD.BCST constants<>+672(SB), Z4, Z4
+	VADDPD.BCST constants<>+672(SB), Z5, Z5
+	VADDPD.BCST constants<>+672(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z7, Z7
 	VDIVPD Z4, Z0, Z0
 	VDIVPD Z5, Z1, Z1
 	VDIVPD Z6, Z2, Z2
@@ -34764,8 +35806,8 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
-	VADDPD.BCST constants<>+640(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
+	VADDPD.BCST constants<>+672(SB), Z1, Z1
 	VDIVPD Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -34796,8 +35838,8 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTD (R10), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R10
+	VMOVUPS Y0, (R10)
 L3:
 	SHLQ $3, R9
 	MOVQ BX, R12
@@ -34805,8 +35847,8 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTD (R12), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R12
+	VMOVUPS Y0, (R12)
 L4:
 	SHLQ $3, R11
 	MOVQ CX, R14
@@ -34814,8 +35856,8 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTD (R14), Y0
-	VMOVUPS Y0, 64(SP)
 	LEAQ 64(SP), R14
+	VMOVUPS Y0, (R14)
 L5:
 	SHLQ $3, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -34846,10 +35888,10 @@ L7:
 	ADDQ R13, R14
 	VMOVUPS (R14), Y11
 	ADDQ R13, R14
-	VCMPPS $30, constants<>+384(SB), Y4, Y4
-	VCMPPS $30, constants<>+384(SB), Y5, Y5
-	VCMPPS $30, constants<>+384(SB), Y6, Y6
-	VCMPPS $30, constants<>+384(SB), Y7, Y7
+	VCMPPS $30, constants<>+416(SB), Y4, Y4
+	VCMPPS $30, constants<>+416(SB), Y5, Y5
+	VCMPPS $30, constants<>+416(SB), Y6, Y6
+	VCMPPS $30, constants<>+416(SB), Y7, Y7
 	VMULPS Y8, Y0, Y8
 	VMULPS Y9, Y1, Y9
 	VMULPS Y10, Y2, Y10
@@ -34876,7 +35918,7 @@ L9:
 	ADDQ R11, R12
 	VMOVUPS (R14), Y2
 	ADDQ R13, R14
-	VCMPPS $30, constants<>+384(SB), Y1, Y1
+	VCMPPS $30, constants<>+416(SB), Y1, Y1
 	VMULPS Y2, Y0, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 	VMOVUPS Y0, (R8)
@@ -34896,7 +35938,7 @@ L8:
 	ADDQ R11, R12
 	VMASKMOVPS (R14), Y0, Y3
 	ADDQ R13, R14
-	VCMPPS $30, constants<>+384(SB), Y2, Y2
+	VCMPPS $30, constants<>+416(SB), Y2, Y2
 	VMULPS Y3, Y1, Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (R8)
@@ -34912,7 +35954,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT leakFloat32AVX512<>(SB), NOSPLIT, $192
+TEXT leakFloat32AVX512<>(SB), NOSPLIT, $384
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -34928,8 +35970,9 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTD (R10), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R10
+	LEAQ 64(SP), R10
+	ANDQ $-64, R10
+	VMOVUPS Z0, (R10)
 L3:
 	SHLQ $4, R9
 	MOVQ BX, R12
@@ -34937,8 +35980,9 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTD (R12), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R12
+	LEAQ 192(SP), R12
+	ANDQ $-64, R12
+	VMOVUPS Z0, (R12)
 L4:
 	SHLQ $4, R11
 	MOVQ CX, R14
@@ -34946,8 +35990,9 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTD (R14), Z0
-	VMOVUPS Z0, 128(SP)
-	LEAQ 128(SP), R14
+	LEAQ 320(SP), R14
+	ANDQ $-64, R14
+	VMOVUPS Z0, (R14)
 L5:
 	SHLQ $4, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -34978,10 +36023,10 @@ L7:
 	ADDQ R13, R14
 	VMOVUPS (R14), Z11
 	ADDQ R13, R14
-	VCMPPS.BCST $30, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $30, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $30, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $30, constants<>+384(SB), Z7, K4
+	VCMPPS.BCST $30, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $30, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $30, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $30, constants<>+416(SB), Z7, K4
 	VMULPS Z8, Z0, Z4
 	VMULPS Z9, Z1, Z5
 	VMULPS Z10, Z2, Z6
@@ -35010,7 +36055,7 @@ L9:
 	ADDQ R11, R12
 	VMOVDQU32.Z (R14), K1, Z2
 	ADDQ R13, R14
-	VCMPPS.BCST $30, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $30, constants<>+416(SB), Z1, K2
 	VMULPS Z2, Z0, Z1
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVDQU32 Z0, K1, (R8)
@@ -35044,8 +36089,8 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTQ (R10), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R10
+	VMOVUPS Y0, (R10)
 L3:
 	SHLQ $2, R9
 	MOVQ BX, R12
@@ -35053,8 +36098,8 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTQ (R12), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R12
+	VMOVUPS Y0, (R12)
 L4:
 	SHLQ $2, R11
 	MOVQ CX, R14
@@ -35062,8 +36107,8 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTQ (R14), Y0
-	VMOVUPS Y0, 64(SP)
 	LEAQ 64(SP), R14
+	VMOVUPS Y0, (R14)
 L5:
 	SHLQ $2, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -35094,10 +36139,10 @@ L7:
 	ADDQ R13, R14
 	VMOVUPS (R14), Y11
 	ADDQ R13, R14
-	VCMPPD $30, constants<>+384(SB), Y4, Y4
-	VCMPPD $30, constants<>+384(SB), Y5, Y5
-	VCMPPD $30, constants<>+384(SB), Y6, Y6
-	VCMPPD $30, constants<>+384(SB), Y7, Y7
+	VCMPPD $30, constants<>+416(SB), Y4, Y4
+	VCMPPD $30, constants<>+416(SB), Y5, Y5
+	VCMPPD $30, constants<>+416(SB), Y6, Y6
+	VCMPPD $30, constants<>+416(SB), Y7, Y7
 	VMULPD Y8, Y0, Y8
 	VMULPD Y9, Y1, Y9
 	VMULPD Y10, Y2, Y10
@@ -35124,7 +36169,7 @@ L9:
 	ADDQ R11, R12
 	VMOVUPS (R14), Y2
 	ADDQ R13, R14
-	VCMPPD $30, constants<>+384(SB), Y1, Y1
+	VCMPPD $30, constants<>+416(SB), Y1, Y1
 	VMULPD Y2, Y0, Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 	VMOVUPS Y0, (R8)
@@ -35144,7 +36189,7 @@ L8:
 	ADDQ R11, R12
 	VMASKMOVPS (R14), Y0, Y3
 	ADDQ R13, R14
-	VCMPPD $30, constants<>+384(SB), Y2, Y2
+	VCMPPD $30, constants<>+416(SB), Y2, Y2
 	VMULPD Y3, Y1, Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VMASKMOVPS Y1, Y0, (R8)
@@ -35160,7 +36205,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT leakFloat64AVX512<>(SB), NOSPLIT, $192
+TEXT leakFloat64AVX512<>(SB), NOSPLIT, $384
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -35176,8 +36221,9 @@ L2:
 	CMPQ R9, $0
 	JNE L3
 	VPBROADCASTQ (R10), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R10
+	LEAQ 64(SP), R10
+	ANDQ $-64, R10
+	VMOVUPS Z0, (R10)
 L3:
 	SHLQ $3, R9
 	MOVQ BX, R12
@@ -35185,8 +36231,9 @@ L3:
 	CMPQ R11, $0
 	JNE L4
 	VPBROADCASTQ (R12), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R12
+	LEAQ 192(SP), R12
+	ANDQ $-64, R12
+	VMOVUPS Z0, (R12)
 L4:
 	SHLQ $3, R11
 	MOVQ CX, R14
@@ -35194,8 +36241,9 @@ L4:
 	CMPQ R13, $0
 	JNE L5
 	VPBROADCASTQ (R14), Z0
-	VMOVUPS Z0, 128(SP)
-	LEAQ 128(SP), R14
+	LEAQ 320(SP), R14
+	ANDQ $-64, R14
+	VMOVUPS Z0, (R14)
 L5:
 	SHLQ $3, R13
 	MOVQ (Args_Cols+0)(DI), R15
@@ -35226,10 +36274,10 @@ L7:
 	ADDQ R13, R14
 	VMOVUPS (R14), Z11
 	ADDQ R13, R14
-	VCMPPD.BCST $30, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $30, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $30, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $30, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $30, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $30, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $30, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $30, constants<>+416(SB), Z7, K4
 	VMULPD Z8, Z0, Z4
 	VMULPD Z9, Z1, Z5
 	VMULPD Z10, Z2, Z6
@@ -35258,7 +36306,7 @@ L9:
 	ADDQ R11, R12
 	VMOVDQU64.Z (R14), K1, Z2
 	ADDQ R13, R14
-	VCMPPD.BCST $30, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $30, constants<>+416(SB), Z1, K2
 	VMULPD Z2, Z0, Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VMOVDQU64 Z0, K1, (R8)
@@ -35291,8 +36339,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -35300,8 +36348,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -35324,14 +36372,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $30, constants<>+384(SB), Y4, Y4
-	VCMPPS $30, constants<>+384(SB), Y5, Y5
-	VCMPPS $30, constants<>+384(SB), Y6, Y6
-	VCMPPS $30, constants<>+384(SB), Y7, Y7
-	VANDPS constants<>+608(SB), Y4, Y4
-	VANDPS constants<>+608(SB), Y5, Y5
-	VANDPS constants<>+608(SB), Y6, Y6
-	VANDPS constants<>+608(SB), Y7, Y7
+	VCMPPS $30, constants<>+416(SB), Y4, Y4
+	VCMPPS $30, constants<>+416(SB), Y5, Y5
+	VCMPPS $30, constants<>+416(SB), Y6, Y6
+	VCMPPS $30, constants<>+416(SB), Y7, Y7
+	VANDPS constants<>+640(SB), Y4, Y4
+	VANDPS constants<>+640(SB), Y5, Y5
+	VANDPS constants<>+640(SB), Y6, Y6
+	VANDPS constants<>+640(SB), Y7, Y7
 	VMULPS Y4, Y0, Y0
 	VMULPS Y5, Y1, Y1
 	VMULPS Y6, Y2, Y2
@@ -35352,8 +36400,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $30, constants<>+384(SB), Y1, Y1
-	VANDPS constants<>+608(SB), Y1, Y1
+	VCMPPS $30, constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+640(SB), Y1, Y1
 	VMULPS Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -35370,8 +36418,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $30, constants<>+384(SB), Y2, Y2
-	VANDPS constants<>+608(SB), Y2, Y2
+	VCMPPS $30, constants<>+416(SB), Y2, Y2
+	VANDPS constants<>+640(SB), Y2, Y2
 	VMULPS Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -35385,7 +36433,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT reluGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT reluGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -35400,8 +36448,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -35409,8 +36458,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -35433,15 +36483,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $30, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $30, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $30, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $30, constants<>+384(SB), Z7, K4
+	VCMPPS.BCST $30, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $30, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $30, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $30, constants<>+416(SB), Z7, K4
 	VXORPS X4, X4, X4
-	VBLENDMPS.BCST constants<>+608(SB), Z4, K1, Z5
-	VBLENDMPS.BCST constants<>+608(SB), Z4, K2, Z6
-	VBLENDMPS.BCST constants<>+608(SB), Z4, K3, Z7
-	VBLENDMPS.BCST constants<>+608(SB), Z4, K4, Z4
+	VBLENDMPS.BCST constants<>+640(SB), Z4, K1, Z5
+	VBLENDMPS.BCST constants<>+640(SB), Z4, K2, Z6
+	VBLENDMPS.BCST constants<>+640(SB), Z4, K3, Z7
+	VBLENDMPS.BCST constants<>+640(SB), Z4, K4, Z4
 	VMULPS Z5, Z0, Z0
 	VMULPS Z6, Z1, Z1
 	VMULPS Z7, Z2, Z2
@@ -35464,9 +36514,9 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $30, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $30, constants<>+416(SB), Z1, K2
 	VXORPS X1, X1, X1
-	VBLENDMPS.BCST constants<>+608(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+640(SB), Z1, K2, Z1
 	VMULPS Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -35497,8 +36547,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -35506,8 +36556,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -35530,14 +36580,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $30, constants<>+384(SB), Y4, Y4
-	VCMPPD $30, constants<>+384(SB), Y5, Y5
-	VCMPPD $30, constants<>+384(SB), Y6, Y6
-	VCMPPD $30, constants<>+384(SB), Y7, Y7
-	VANDPD constants<>+640(SB), Y4, Y4
-	VANDPD constants<>+640(SB), Y5, Y5
-	VANDPD constants<>+640(SB), Y6, Y6
-	VANDPD constants<>+640(SB), Y7, Y7
+	VCMPPD $30, constants<>+416(SB), Y4, Y4
+	VCMPPD $30, constants<>+416(SB), Y5, Y5
+	VCMPPD $30, constants<>+416(SB), Y6, Y6
+	VCMPPD $30, constants<>+416(SB), Y7, Y7
+	VANDPD constants<>+672(SB), Y4, Y4
+	VANDPD constants<>+672(SB), Y5, Y5
+	VANDPD constants<>+672(SB), Y6, Y6
+	VANDPD constants<>+672(SB), Y7, Y7
 	VMULPD Y4, Y0, Y0
 	VMULPD Y5, Y1, Y1
 	VMULPD Y6, Y2, Y2
@@ -35558,8 +36608,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $30, constants<>+384(SB), Y1, Y1
-	VANDPD constants<>+640(SB), Y1, Y1
+	VCMPPD $30, constants<>+416(SB), Y1, Y1
+	VANDPD constants<>+672(SB), Y1, Y1
 	VMULPD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -35576,8 +36626,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $30, constants<>+384(SB), Y2, Y2
-	VANDPD constants<>+640(SB), Y2, Y2
+	VCMPPD $30, constants<>+416(SB), Y2, Y2
+	VANDPD constants<>+672(SB), Y2, Y2
 	VMULPD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -35591,7 +36641,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT reluGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT reluGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -35606,8 +36656,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -35615,8 +36666,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -35639,15 +36691,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $30, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $30, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $30, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $30, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $30, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $30, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $30, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $30, constants<>+416(SB), Z7, K4
 	VXORPS X4, X4, X4
-	VBLENDMPD.BCST constants<>+640(SB), Z4, K1, Z5
-	VBLENDMPD.BCST constants<>+640(SB), Z4, K2, Z6
-	VBLENDMPD.BCST constants<>+640(SB), Z4, K3, Z7
-	VBLENDMPD.BCST constants<>+640(SB), Z4, K4, Z4
+	VBLENDMPD.BCST constants<>+672(SB), Z4, K1, Z5
+	VBLENDMPD.BCST constants<>+672(SB), Z4, K2, Z6
+	VBLENDMPD.BCST constants<>+672(SB), Z4, K3, Z7
+	VBLENDMPD.BCST constants<>+672(SB), Z4, K4, Z4
 	VMULPD Z5, Z0, Z0
 	VMULPD Z6, Z1, Z1
 	VMULPD Z7, Z2, Z2
@@ -35670,9 +36722,9 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $30, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $30, constants<>+416(SB), Z1, K2
 	VXORPS X1, X1, X1
-	VBLENDMPD.BCST constants<>+640(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+672(SB), Z1, K2, Z1
 	VMULPD Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -35703,8 +36755,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -35712,8 +36764,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -35736,10 +36788,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VPCMPGTD constants<>+384(SB), Y4, Y4
-	VPCMPGTD constants<>+384(SB), Y5, Y5
-	VPCMPGTD constants<>+384(SB), Y6, Y6
-	VPCMPGTD constants<>+384(SB), Y7, Y7
+	VPCMPGTD constants<>+416(SB), Y4, Y4
+	VPCMPGTD constants<>+416(SB), Y5, Y5
+	VPCMPGTD constants<>+416(SB), Y6, Y6
+	VPCMPGTD constants<>+416(SB), Y7, Y7
 	VANDPS constants<>+192(SB), Y4, Y4
 	VANDPS constants<>+192(SB), Y5, Y5
 	VANDPS constants<>+192(SB), Y6, Y6
@@ -35764,7 +36816,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VPCMPGTD constants<>+384(SB), Y1, Y1
+	VPCMPGTD constants<>+416(SB), Y1, Y1
 	VANDPS constants<>+192(SB), Y1, Y1
 	VPMULLD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
@@ -35782,7 +36834,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VPCMPGTD constants<>+384(SB), Y2, Y2
+	VPCMPGTD constants<>+416(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y2, Y2
 	VPMULLD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -35797,7 +36849,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT reluGradInt32AVX512<>(SB), NOSPLIT, $128
+TEXT reluGradInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -35812,8 +36864,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -35821,8 +36874,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -35845,10 +36899,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VPCMPD.BCST $6, constants<>+384(SB), Z4, K1
-	VPCMPD.BCST $6, constants<>+384(SB), Z5, K2
-	VPCMPD.BCST $6, constants<>+384(SB), Z6, K3
-	VPCMPD.BCST $6, constants<>+384(SB), Z7, K4
+	VPCMPD.BCST $6, constants<>+416(SB), Z4, K1
+	VPCMPD.BCST $6, constants<>+416(SB), Z5, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z6, K3
+	VPCMPD.BCST $6, constants<>+416(SB), Z7, K4
 	VXORPS X4, X4, X4
 	VBLENDMPS.BCST constants<>+192(SB), Z4, K1, Z5
 	VBLENDMPS.BCST constants<>+192(SB), Z4, K2, Z6
@@ -35876,7 +36930,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VPCMPD.BCST $6, constants<>+384(SB), Z1, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z1, K2
 	VXORPS X1, X1, X1
 	VBLENDMPS.BCST constants<>+192(SB), Z1, K2, Z1
 	VPMULLD Z1, Z0, Z0
@@ -35909,8 +36963,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -35918,8 +36972,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -35942,14 +36996,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VPCMPGTQ constants<>+384(SB), Y4, Y4
-	VPCMPGTQ constants<>+384(SB), Y5, Y5
-	VPCMPGTQ constants<>+384(SB), Y6, Y6
-	VPCMPGTQ constants<>+384(SB), Y7, Y7
-	VANDPD constants<>+704(SB), Y4, Y4
-	VANDPD constants<>+704(SB), Y5, Y5
-	VANDPD constants<>+704(SB), Y6, Y6
-	VANDPD constants<>+704(SB), Y7, Y7
+	VPCMPGTQ constants<>+416(SB), Y4, Y4
+	VPCMPGTQ constants<>+416(SB), Y5, Y5
+	VPCMPGTQ constants<>+416(SB), Y6, Y6
+	VPCMPGTQ constants<>+416(SB), Y7, Y7
+	VANDPD constants<>+736(SB), Y4, Y4
+	VANDPD constants<>+736(SB), Y5, Y5
+	VANDPD constants<>+736(SB), Y6, Y6
+	VANDPD constants<>+736(SB), Y7, Y7
 	VPSRLQ $32, Y0, Y8
 	VPSRLQ $32, Y1, Y9
 	VPSRLQ $32, Y2, Y10
@@ -35998,8 +37052,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VPCMPGTQ constants<>+384(SB), Y1, Y1
-	VANDPD constants<>+704(SB), Y1, Y1
+	VPCMPGTQ constants<>+416(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y1, Y1
 	VPSRLQ $32, Y0, Y2
 	VPMULUDQ Y1, Y2, Y2
 	VPSRLQ $32, Y1, Y3
@@ -36023,8 +37077,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VPCMPGTQ constants<>+384(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y2, Y2
+	VPCMPGTQ constants<>+416(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y3
 	VPMULUDQ Y2, Y3, Y3
 	VPSRLQ $32, Y2, Y4
@@ -36045,7 +37099,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT reluGradInt64AVX512<>(SB), NOSPLIT, $128
+TEXT reluGradInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -36060,8 +37114,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -36069,8 +37124,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36093,15 +37149,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VPCMPQ.BCST $6, constants<>+384(SB), Z4, K1
-	VPCMPQ.BCST $6, constants<>+384(SB), Z5, K2
-	VPCMPQ.BCST $6, constants<>+384(SB), Z6, K3
-	VPCMPQ.BCST $6, constants<>+384(SB), Z7, K4
+	VPCMPQ.BCST $6, constants<>+416(SB), Z4, K1
+	VPCMPQ.BCST $6, constants<>+416(SB), Z5, K2
+	VPCMPQ.BCST $6, constants<>+416(SB), Z6, K3
+	VPCMPQ.BCST $6, constants<>+416(SB), Z7, K4
 	VXORPS X4, X4, X4
-	VBLENDMPD.BCST constants<>+704(SB), Z4, K1, Z5
-	VBLENDMPD.BCST constants<>+704(SB), Z4, K2, Z6
-	VBLENDMPD.BCST constants<>+704(SB), Z4, K3, Z7
-	VBLENDMPD.BCST constants<>+704(SB), Z4, K4, Z4
+	VBLENDMPD.BCST constants<>+736(SB), Z4, K1, Z5
+	VBLENDMPD.BCST constants<>+736(SB), Z4, K2, Z6
+	VBLENDMPD.BCST constants<>+736(SB), Z4, K3, Z7
+	VBLENDMPD.BCST constants<>+736(SB), Z4, K4, Z4
 	VPMULLQ Z5, Z0, Z0
 	VPMULLQ Z6, Z1, Z1
 	VPMULLQ Z7, Z2, Z2
@@ -36124,9 +37180,9 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VPCMPQ.BCST $6, constants<>+384(SB), Z1, K2
+	VPCMPQ.BCST $6, constants<>+416(SB), Z1, K2
 	VXORPS X1, X1, X1
-	VBLENDMPD.BCST constants<>+704(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z1, K2, Z1
 	VPMULLQ Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -36157,8 +37213,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -36166,8 +37222,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36190,10 +37246,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $30, constants<>+384(SB), Y4, Y8
-	VCMPPS $30, constants<>+384(SB), Y5, Y9
-	VCMPPS $30, constants<>+384(SB), Y6, Y10
-	VCMPPS $30, constants<>+384(SB), Y7, Y11
+	VCMPPS $30, constants<>+416(SB), Y4, Y8
+	VCMPPS $30, constants<>+416(SB), Y5, Y9
+	VCMPPS $30, constants<>+416(SB), Y6, Y10
+	VCMPPS $30, constants<>+416(SB), Y7, Y11
 	VCMPPS $17, constants<>+1312(SB), Y4, Y4
 	VCMPPS $17, constants<>+1312(SB), Y5, Y5
 	VCMPPS $17, constants<>+1312(SB), Y6, Y6
@@ -36202,10 +37258,10 @@ L6:
 	VANDPS Y5, Y9, Y5
 	VANDPS Y6, Y10, Y6
 	VANDPS Y7, Y11, Y7
-	VANDPS constants<>+608(SB), Y4, Y4
-	VANDPS constants<>+608(SB), Y5, Y5
-	VANDPS constants<>+608(SB), Y6, Y6
-	VANDPS constants<>+608(SB), Y7, Y7
+	VANDPS constants<>+640(SB), Y4, Y4
+	VANDPS constants<>+640(SB), Y5, Y5
+	VANDPS constants<>+640(SB), Y6, Y6
+	VANDPS constants<>+640(SB), Y7, Y7
 	VMULPS Y4, Y0, Y0
 	VMULPS Y5, Y1, Y1
 	VMULPS Y6, Y2, Y2
@@ -36226,10 +37282,10 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $30, constants<>+384(SB), Y1, Y2
+	VCMPPS $30, constants<>+416(SB), Y1, Y2
 	VCMPPS $17, constants<>+1312(SB), Y1, Y1
 	VANDPS Y1, Y2, Y1
-	VANDPS constants<>+608(SB), Y1, Y1
+	VANDPS constants<>+640(SB), Y1, Y1
 	VMULPS Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -36246,10 +37302,10 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $30, constants<>+384(SB), Y2, Y3
+	VCMPPS $30, constants<>+416(SB), Y2, Y3
 	VCMPPS $17, constants<>+1312(SB), Y2, Y2
 	VANDPS Y2, Y3, Y2
-	VANDPS constants<>+608(SB), Y2, Y2
+	VANDPS constants<>+640(SB), Y2, Y2
 	VMULPS Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -36263,7 +37319,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT relu6GradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT relu6GradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -36278,8 +37334,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -36287,8 +37344,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36303,15 +37361,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z3
 	ADDQ R10, R11
-	VCMPPS.BCST $30, constants<>+384(SB), Z2, K1
-	VCMPPS.BCST $30, constants<>+384(SB), Z3, K2
+	VCMPPS.BCST $30, constants<>+416(SB), Z2, K1
+	VCMPPS.BCST $30, constants<>+416(SB), Z3, K2
 	VCMPPS.BCST $17, constants<>+1312(SB), Z2, K3
 	VCMPPS.BCST $17, constants<>+1312(SB), Z3, K4
 	KANDW K1, K3, K1
 	KANDW K2, K4, K2
 	VXORPS X2, X2, X2
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K1, Z3
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K2, Z2
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K1, Z3
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K2, Z2
 	VMULPS Z3, Z0, Z0
 	VMULPS Z2, Z1, Z1
 	VMOVUPS Z0, (DX)
@@ -36330,11 +37388,11 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $30, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $30, constants<>+416(SB), Z1, K2
 	VCMPPS.BCST $17, constants<>+1312(SB), Z1, K3
 	KANDW K2, K3, K2
 	VXORPS X1, X1, X1
-	VBLENDMPS.BCST constants<>+608(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+640(SB), Z1, K2, Z1
 	VMULPS Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -36365,8 +37423,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -36374,8 +37432,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36398,10 +37456,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $30, constants<>+384(SB), Y4, Y8
-	VCMPPD $30, constants<>+384(SB), Y5, Y9
-	VCMPPD $30, constants<>+384(SB), Y6, Y10
-	VCMPPD $30, constants<>+384(SB), Y7, Y11
+	VCMPPD $30, constants<>+416(SB), Y4, Y8
+	VCMPPD $30, constants<>+416(SB), Y5, Y9
+	VCMPPD $30, constants<>+416(SB), Y6, Y10
+	VCMPPD $30, constants<>+416(SB), Y7, Y11
 	VCMPPD $17, constants<>+1344(SB), Y4, Y4
 	VCMPPD $17, constants<>+1344(SB), Y5, Y5
 	VCMPPD $17, constants<>+1344(SB), Y6, Y6
@@ -36410,10 +37468,10 @@ L6:
 	VANDPS Y5, Y9, Y5
 	VANDPS Y6, Y10, Y6
 	VANDPS Y7, Y11, Y7
-	VANDPD constants<>+640(SB), Y4, Y4
-	VANDPD constants<>+640(SB), Y5, Y5
-	VANDPD constants<>+640(SB), Y6, Y6
-	VANDPD constants<>+640(SB), Y7, Y7
+	VANDPD constants<>+672(SB), Y4, Y4
+	VANDPD constants<>+672(SB), Y5, Y5
+	VANDPD constants<>+672(SB), Y6, Y6
+	VANDPD constants<>+672(SB), Y7, Y7
 	VMULPD Y4, Y0, Y0
 	VMULPD Y5, Y1, Y1
 	VMULPD Y6, Y2, Y2
@@ -36434,10 +37492,10 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $30, constants<>+384(SB), Y1, Y2
+	VCMPPD $30, constants<>+416(SB), Y1, Y2
 	VCMPPD $17, constants<>+1344(SB), Y1, Y1
 	VANDPS Y1, Y2, Y1
-	VANDPD constants<>+640(SB), Y1, Y1
+	VANDPD constants<>+672(SB), Y1, Y1
 	VMULPD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -36454,10 +37512,10 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $30, constants<>+384(SB), Y2, Y3
+	VCMPPD $30, constants<>+416(SB), Y2, Y3
 	VCMPPD $17, constants<>+1344(SB), Y2, Y2
 	VANDPS Y2, Y3, Y2
-	VANDPD constants<>+640(SB), Y2, Y2
+	VANDPD constants<>+672(SB), Y2, Y2
 	VMULPD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -36471,7 +37529,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT relu6GradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT relu6GradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -36486,8 +37544,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -36495,8 +37554,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36511,15 +37571,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z3
 	ADDQ R10, R11
-	VCMPPD.BCST $30, constants<>+384(SB), Z2, K1
-	VCMPPD.BCST $30, constants<>+384(SB), Z3, K2
+	VCMPPD.BCST $30, constants<>+416(SB), Z2, K1
+	VCMPPD.BCST $30, constants<>+416(SB), Z3, K2
 	VCMPPD.BCST $17, constants<>+1344(SB), Z2, K3
 	VCMPPD.BCST $17, constants<>+1344(SB), Z3, K4
 	KANDW K1, K3, K1
 	KANDW K2, K4, K2
 	VXORPS X2, X2, X2
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K1, Z3
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K2, Z2
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K1, Z3
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K2, Z2
 	VMULPD Z3, Z0, Z0
 	VMULPD Z2, Z1, Z1
 	VMOVUPS Z0, (DX)
@@ -36538,11 +37598,11 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $30, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $30, constants<>+416(SB), Z1, K2
 	VCMPPD.BCST $17, constants<>+1344(SB), Z1, K3
 	KANDW K2, K3, K2
 	VXORPS X1, X1, X1
-	VBLENDMPD.BCST constants<>+640(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+672(SB), Z1, K2, Z1
 	VMULPD Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -36573,8 +37633,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -36582,8 +37642,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36606,10 +37666,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VPCMPGTD constants<>+384(SB), Y4, Y8
-	VPCMPGTD constants<>+384(SB), Y5, Y9
-	VPCMPGTD constants<>+384(SB), Y6, Y10
-	VPCMPGTD constants<>+384(SB), Y7, Y11
+	VPCMPGTD constants<>+416(SB), Y4, Y8
+	VPCMPGTD constants<>+416(SB), Y5, Y9
+	VPCMPGTD constants<>+416(SB), Y6, Y10
+	VPCMPGTD constants<>+416(SB), Y7, Y11
 	VMOVUPS constants<>+1376(SB), Y12
 	VPCMPGTD Y4, Y12, Y4
 	VPCMPGTD Y5, Y12, Y5
@@ -36643,7 +37703,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VPCMPGTD constants<>+384(SB), Y1, Y2
+	VPCMPGTD constants<>+416(SB), Y1, Y2
 	VMOVUPS constants<>+1376(SB), Y3
 	VPCMPGTD Y1, Y3, Y1
 	VANDPS Y1, Y2, Y1
@@ -36664,7 +37724,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VPCMPGTD constants<>+384(SB), Y2, Y3
+	VPCMPGTD constants<>+416(SB), Y2, Y3
 	VMOVUPS constants<>+1376(SB), Y4
 	VPCMPGTD Y2, Y4, Y2
 	VANDPS Y2, Y3, Y2
@@ -36682,7 +37742,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT relu6GradInt32AVX512<>(SB), NOSPLIT, $128
+TEXT relu6GradInt32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -36697,8 +37757,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -36706,8 +37767,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36722,8 +37784,8 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z3
 	ADDQ R10, R11
-	VPCMPD.BCST $6, constants<>+384(SB), Z2, K1
-	VPCMPD.BCST $6, constants<>+384(SB), Z3, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z2, K1
+	VPCMPD.BCST $6, constants<>+416(SB), Z3, K2
 	VPCMPD.BCST $1, constants<>+1376(SB), Z2, K3
 	VPCMPD.BCST $1, constants<>+1376(SB), Z3, K4
 	KANDW K1, K3, K1
@@ -36749,7 +37811,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VPCMPD.BCST $6, constants<>+384(SB), Z1, K2
+	VPCMPD.BCST $6, constants<>+416(SB), Z1, K2
 	VPCMPD.BCST $1, constants<>+1376(SB), Z1, K3
 	KANDW K2, K3, K2
 	VXORPS X1, X1, X1
@@ -36784,8 +37846,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -36793,8 +37855,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36817,10 +37879,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VPCMPGTQ constants<>+384(SB), Y4, Y8
-	VPCMPGTQ constants<>+384(SB), Y5, Y9
-	VPCMPGTQ constants<>+384(SB), Y6, Y10
-	VPCMPGTQ constants<>+384(SB), Y7, Y11
+	VPCMPGTQ constants<>+416(SB), Y4, Y8
+	VPCMPGTQ constants<>+416(SB), Y5, Y9
+	VPCMPGTQ constants<>+416(SB), Y6, Y10
+	VPCMPGTQ constants<>+416(SB), Y7, Y11
 	VMOVUPS constants<>+1408(SB), Y12
 	VPCMPGTQ Y4, Y12, Y4
 	VPCMPGTQ Y5, Y12, Y5
@@ -36830,10 +37892,10 @@ L6:
 	VANDPS Y5, Y9, Y5
 	VANDPS Y6, Y10, Y6
 	VANDPS Y7, Y11, Y7
-	VANDPD constants<>+704(SB), Y4, Y4
-	VANDPD constants<>+704(SB), Y5, Y5
-	VANDPD constants<>+704(SB), Y6, Y6
-	VANDPD constants<>+704(SB), Y7, Y7
+	VANDPD constants<>+736(SB), Y4, Y4
+	VANDPD constants<>+736(SB), Y5, Y5
+	VANDPD constants<>+736(SB), Y6, Y6
+	VANDPD constants<>+736(SB), Y7, Y7
 	VPSRLQ $32, Y0, Y8
 	VPSRLQ $32, Y1, Y9
 	VPSRLQ $32, Y2, Y10
@@ -36882,11 +37944,11 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VPCMPGTQ constants<>+384(SB), Y1, Y2
+	VPCMPGTQ constants<>+416(SB), Y1, Y2
 	VMOVUPS constants<>+1408(SB), Y3
 	VPCMPGTQ Y1, Y3, Y1
 	VANDPS Y1, Y2, Y1
-	VANDPD constants<>+704(SB), Y1, Y1
+	VANDPD constants<>+736(SB), Y1, Y1
 	VPSRLQ $32, Y0, Y2
 	VPMULUDQ Y1, Y2, Y2
 	VPSRLQ $32, Y1, Y3
@@ -36910,11 +37972,11 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VPCMPGTQ constants<>+384(SB), Y2, Y3
+	VPCMPGTQ constants<>+416(SB), Y2, Y3
 	VMOVUPS constants<>+1408(SB), Y4
 	VPCMPGTQ Y2, Y4, Y2
 	VANDPS Y2, Y3, Y2
-	VANDPD constants<>+704(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y2, Y2
 	VPSRLQ $32, Y1, Y3
 	VPMULUDQ Y2, Y3, Y3
 	VPSRLQ $32, Y2, Y4
@@ -36935,7 +37997,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT relu6GradInt64AVX512<>(SB), NOSPLIT, $128
+TEXT relu6GradInt64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -36950,8 +38012,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -36959,8 +38022,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -36975,15 +38039,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z3
 	ADDQ R10, R11
-	VPCMPQ.BCST $6, constants<>+384(SB), Z2, K1
-	VPCMPQ.BCST $6, constants<>+384(SB), Z3, K2
+	VPCMPQ.BCST $6, constants<>+416(SB), Z2, K1
+	VPCMPQ.BCST $6, constants<>+416(SB), Z3, K2
 	VPCMPQ.BCST $1, constants<>+1408(SB), Z2, K3
 	VPCMPQ.BCST $1, constants<>+1408(SB), Z3, K4
 	KANDW K1, K3, K1
 	KANDW K2, K4, K2
 	VXORPS X2, X2, X2
-	VBLENDMPD.BCST constants<>+704(SB), Z2, K1, Z3
-	VBLENDMPD.BCST constants<>+704(SB), Z2, K2, Z2
+	VBLENDMPD.BCST constants<>+736(SB), Z2, K1, Z3
+	VBLENDMPD.BCST constants<>+736(SB), Z2, K2, Z2
 	VPMULLQ Z3, Z0, Z0
 	VPMULLQ Z2, Z1, Z1
 	VMOVUPS Z0, (DX)
@@ -37002,11 +38066,11 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VPCMPQ.BCST $6, constants<>+384(SB), Z1, K2
+	VPCMPQ.BCST $6, constants<>+416(SB), Z1, K2
 	VPCMPQ.BCST $1, constants<>+1408(SB), Z1, K3
 	KANDW K2, K3, K2
 	VXORPS X1, X1, X1
-	VBLENDMPD.BCST constants<>+704(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+736(SB), Z1, K2, Z1
 	VPMULLQ Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -37037,8 +38101,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -37046,8 +38110,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37070,15 +38134,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $17, constants<>+384(SB), Y4, Y8
-	VCMPPS $17, constants<>+384(SB), Y5, Y9
-	VCMPPS $17, constants<>+384(SB), Y6, Y10
-	VCMPPS $17, constants<>+384(SB), Y7, Y11
-	VADDPS constants<>+608(SB), Y4, Y4
-	VADDPS constants<>+608(SB), Y5, Y5
-	VADDPS constants<>+608(SB), Y6, Y6
-	VADDPS constants<>+608(SB), Y7, Y7
-	VMOVUPS constants<>+608(SB), Y12
+	VCMPPS $17, constants<>+416(SB), Y4, Y8
+	VCMPPS $17, constants<>+416(SB), Y5, Y9
+	VCMPPS $17, constants<>+416(SB), Y6, Y10
+	VCMPPS $17, constants<>+416(SB), Y7, Y11
+	VADDPS constants<>+640(SB), Y4, Y4
+	VADDPS constants<>+640(SB), Y5, Y5
+	VADDPS constants<>+640(SB), Y6, Y6
+	VADDPS constants<>+640(SB), Y7, Y7
+	VMOVUPS constants<>+640(SB), Y12
 	VBLENDVPS Y8, Y4, Y12, Y4
 	VBLENDVPS Y9, Y5, Y12, Y5
 	VBLENDVPS Y10, Y6, Y12, Y6
@@ -37103,9 +38167,9 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $17, constants<>+384(SB), Y1, Y2
-	VADDPS constants<>+608(SB), Y1, Y1
-	VMOVUPS constants<>+608(SB), Y3
+	VCMPPS $17, constants<>+416(SB), Y1, Y2
+	VADDPS constants<>+640(SB), Y1, Y1
+	VMOVUPS constants<>+640(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VMULPS Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
@@ -37123,9 +38187,9 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $17, constants<>+384(SB), Y2, Y3
-	VADDPS constants<>+608(SB), Y2, Y2
-	VMOVUPS constants<>+608(SB), Y4
+	VCMPPS $17, constants<>+416(SB), Y2, Y3
+	VADDPS constants<>+640(SB), Y2, Y2
+	VMOVUPS constants<>+640(SB), Y4
 	VBLENDVPS Y3, Y2, Y4, Y2
 	VMULPS Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -37140,7 +38204,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT eluGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT eluGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -37155,8 +38219,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -37164,8 +38229,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37188,15 +38254,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $17, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z7, K4
-	VADDPS.BCST constants<>+608(SB), Z4, Z4
-	VADDPS.BCST constants<>+608(SB), Z5, Z5
-	VADDPS.BCST constants<>+608(SB), Z6, Z6
-	VADDPS.BCST constants<>+608(SB), Z7, Z7
-	VPBROADCASTD constants<>+608(SB), Z8
+	VCMPPS.BCST $17, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z7, K4
+	VADDPS.BCST constants<>+640(SB), Z4, Z4
+	VADDPS.BCST constants<>+640(SB), Z5, Z5
+	VADDPS.BCST constants<>+640(SB), Z6, Z6
+	VADDPS.BCST constants<>+640(SB), Z7, Z7
+	VPBROADCASTD constants<>+640(SB), Z8
 	VBLENDMPS Z4, Z8, K1, Z4
 	VBLENDMPS Z5, Z8, K2, Z5
 	VBLENDMPS Z6, Z8, K3, Z6
@@ -37223,9 +38289,9 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K2
-	VADDPS.BCST constants<>+608(SB), Z1, Z1
-	VPBROADCASTD constants<>+608(SB), Z2
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
+	VADDPS.BCST constants<>+640(SB), Z1, Z1
+	VPBROADCASTD constants<>+640(SB), Z2
 	VBLENDMPS Z1, Z2, K2, Z1
 	VMULPS Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (DX)
@@ -37257,8 +38323,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -37266,8 +38332,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37290,15 +38356,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $17, constants<>+384(SB), Y4, Y8
-	VCMPPD $17, constants<>+384(SB), Y5, Y9
-	VCMPPD $17, constants<>+384(SB), Y6, Y10
-	VCMPPD $17, constants<>+384(SB), Y7, Y11
-	VADDPD constants<>+640(SB), Y4, Y4
-	VADDPD constants<>+640(SB), Y5, Y5
-	VADDPD constants<>+640(SB), Y6, Y6
-	VADDPD constants<>+640(SB), Y7, Y7
-	VMOVUPS constants<>+640(SB), Y12
+	VCMPPD $17, constants<>+416(SB), Y4, Y8
+	VCMPPD $17, constants<>+416(SB), Y5, Y9
+	VCMPPD $17, constants<>+416(SB), Y6, Y10
+	VCMPPD $17, constants<>+416(SB), Y7, Y11
+	VADDPD constants<>+672(SB), Y4, Y4
+	VADDPD constants<>+672(SB), Y5, Y5
+	VADDPD constants<>+672(SB), Y6, Y6
+	VADDPD constants<>+672(SB), Y7, Y7
+	VMOVUPS constants<>+672(SB), Y12
 	VBLENDVPS Y8, Y4, Y12, Y4
 	VBLENDVPS Y9, Y5, Y12, Y5
 	VBLENDVPS Y10, Y6, Y12, Y6
@@ -37323,9 +38389,9 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $17, constants<>+384(SB), Y1, Y2
-	VADDPD constants<>+640(SB), Y1, Y1
-	VMOVUPS constants<>+640(SB), Y3
+	VCMPPD $17, constants<>+416(SB), Y1, Y2
+	VADDPD constants<>+672(SB), Y1, Y1
+	VMOVUPS constants<>+672(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VMULPD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
@@ -37343,9 +38409,9 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $17, constants<>+384(SB), Y2, Y3
-	VADDPD constants<>+640(SB), Y2, Y2
-	VMOVUPS constants<>+640(SB), Y4
+	VCMPPD $17, constants<>+416(SB), Y2, Y3
+	VADDPD constants<>+672(SB), Y2, Y2
+	VMOVUPS constants<>+672(SB), Y4
 	VBLENDVPS Y3, Y2, Y4, Y2
 	VMULPD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -37360,7 +38426,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT eluGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT eluGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -37375,8 +38441,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -37384,8 +38451,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37408,15 +38476,15 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $17, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z7, K4
-	VADDPD.BCST constants<>+640(SB), Z4, Z4
-	VADDPD.BCST constants<>+640(SB), Z5, Z5
-	VADDPD.BCST constants<>+640(SB), Z6, Z6
-	VADDPD.BCST constants<>+640(SB), Z7, Z7
-	VPBROADCASTQ constants<>+640(SB), Z8
+	VCMPPD.BCST $17, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $17, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z7, K4
+	VADDPD.BCST constants<>+672(SB), Z4, Z4
+	VADDPD.BCST constants<>+672(SB), Z5, Z5
+	VADDPD.BCST constants<>+672(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z7, Z7
+	VPBROADCASTQ constants<>+672(SB), Z8
 	VBLENDMPD Z4, Z8, K1, Z4
 	VBLENDMPD Z5, Z8, K2, Z5
 	VBLENDMPD Z6, Z8, K3, Z6
@@ -37443,9 +38511,9 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K2
-	VADDPD.BCST constants<>+640(SB), Z1, Z1
-	VPBROADCASTQ constants<>+640(SB), Z2
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K2
+	VADDPD.BCST constants<>+672(SB), Z1, Z1
+	VPBROADCASTQ constants<>+672(SB), Z2
 	VBLENDMPD Z1, Z2, K2, Z1
 	VMULPD Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
@@ -37477,8 +38545,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -37486,8 +38554,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37510,10 +38578,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $17, constants<>+384(SB), Y4, Y8
-	VCMPPS $17, constants<>+384(SB), Y5, Y9
-	VCMPPS $17, constants<>+384(SB), Y6, Y10
-	VCMPPS $17, constants<>+384(SB), Y7, Y11
+	VCMPPS $17, constants<>+416(SB), Y4, Y8
+	VCMPPS $17, constants<>+416(SB), Y5, Y9
+	VCMPPS $17, constants<>+416(SB), Y6, Y10
+	VCMPPS $17, constants<>+416(SB), Y7, Y11
 	VADDPS constants<>+2624(SB), Y4, Y4
 	VADDPS constants<>+2624(SB), Y5, Y5
 	VADDPS constants<>+2624(SB), Y6, Y6
@@ -37543,7 +38611,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $17, constants<>+384(SB), Y1, Y2
+	VCMPPS $17, constants<>+416(SB), Y1, Y2
 	VADDPS constants<>+2624(SB), Y1, Y1
 	VMOVUPS constants<>+2656(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
@@ -37563,7 +38631,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $17, constants<>+384(SB), Y2, Y3
+	VCMPPS $17, constants<>+416(SB), Y2, Y3
 	VADDPS constants<>+2624(SB), Y2, Y2
 	VMOVUPS constants<>+2656(SB), Y4
 	VBLENDVPS Y3, Y2, Y4, Y2
@@ -37580,7 +38648,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT seluGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT seluGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -37595,8 +38663,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -37604,8 +38673,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37628,10 +38698,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $17, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z7, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z7, K4
 	VADDPS.BCST constants<>+2624(SB), Z4, Z4
 	VADDPS.BCST constants<>+2624(SB), Z5, Z5
 	VADDPS.BCST constants<>+2624(SB), Z6, Z6
@@ -37663,7 +38733,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
 	VADDPS.BCST constants<>+2624(SB), Z1, Z1
 	VPBROADCASTD constants<>+2656(SB), Z2
 	VBLENDMPS Z1, Z2, K2, Z1
@@ -37697,8 +38767,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -37706,8 +38776,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37730,10 +38800,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $17, constants<>+384(SB), Y4, Y8
-	VCMPPD $17, constants<>+384(SB), Y5, Y9
-	VCMPPD $17, constants<>+384(SB), Y6, Y10
-	VCMPPD $17, constants<>+384(SB), Y7, Y11
+	VCMPPD $17, constants<>+416(SB), Y4, Y8
+	VCMPPD $17, constants<>+416(SB), Y5, Y9
+	VCMPPD $17, constants<>+416(SB), Y6, Y10
+	VCMPPD $17, constants<>+416(SB), Y7, Y11
 	VADDPD constants<>+2688(SB), Y4, Y4
 	VADDPD constants<>+2688(SB), Y5, Y5
 	VADDPD constants<>+2688(SB), Y6, Y6
@@ -37763,7 +38833,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $17, constants<>+384(SB), Y1, Y2
+	VCMPPD $17, constants<>+416(SB), Y1, Y2
 	VADDPD constants<>+2688(SB), Y1, Y1
 	VMOVUPS constants<>+2720(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
@@ -37783,7 +38853,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $17, constants<>+384(SB), Y2, Y3
+	VCMPPD $17, constants<>+416(SB), Y2, Y3
 	VADDPD constants<>+2688(SB), Y2, Y2
 	VMOVUPS constants<>+2720(SB), Y4
 	VBLENDVPS Y3, Y2, Y4, Y2
@@ -37800,7 +38870,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT seluGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT seluGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -37815,8 +38885,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -37824,8 +38895,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37848,10 +38920,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $17, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $17, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z7, K4
 	VADDPD.BCST constants<>+2688(SB), Z4, Z4
 	VADDPD.BCST constants<>+2688(SB), Z5, Z5
 	VADDPD.BCST constants<>+2688(SB), Z6, Z6
@@ -37883,7 +38955,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K2
 	VADDPD.BCST constants<>+2688(SB), Z1, Z1
 	VPBROADCASTQ constants<>+2720(SB), Z2
 	VBLENDMPD Z1, Z2, K2, Z1
@@ -37917,8 +38989,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -37926,8 +38998,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -37942,8 +39014,8 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y3
 	ADDQ R10, R11
-	VXORPS constants<>+480(SB), Y2, Y2
-	VXORPS constants<>+480(SB), Y3, Y3
+	VXORPS constants<>+512(SB), Y2, Y2
+	VXORPS constants<>+512(SB), Y3, Y3
 	VMOVUPS constants<>+1440(SB), Y4
 	VMINPS Y2, Y4, Y2
 	VMINPS Y3, Y4, Y3
@@ -37978,8 +39050,8 @@ L6:
 	VMULPS Y6, Y6, Y9
 	VFMADD213PS Y3, Y8, Y2
 	VFMADD213PS Y6, Y9, Y7
-	VADDPS constants<>+608(SB), Y2, Y2
-	VADDPS constants<>+608(SB), Y7, Y3
+	VADDPS constants<>+640(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y7, Y3
 	VMOVUPS constants<>+1792(SB), Y6
 	VFMADD231PS constants<>+1760(SB), Y4, Y6
 	VMOVUPS constants<>+1792(SB), Y7
@@ -37996,8 +39068,8 @@ L6:
 	VPSLLD $23, Y5, Y5
 	VMULPS Y4, Y2, Y2
 	VMULPS Y5, Y3, Y3
-	VADDPS constants<>+608(SB), Y2, Y2
-	VADDPS constants<>+608(SB), Y3, Y3
+	VADDPS constants<>+640(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y3, Y3
 	VDIVPS Y2, Y0, Y0
 	VDIVPS Y3, Y1, Y1
 	VMOVUPS Y0, (DX)
@@ -38014,7 +39086,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VXORPS constants<>+480(SB), Y1, Y1
+	VXORPS constants<>+512(SB), Y1, Y1
 	VMOVUPS constants<>+1440(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VMOVUPS constants<>+1472(SB), Y2
@@ -38033,7 +39105,7 @@ L8:
 	VFMADD213PS constants<>+1760(SB), Y1, Y3
 	VMULPS Y1, Y1, Y4
 	VFMADD213PS Y1, Y4, Y3
-	VADDPS constants<>+608(SB), Y3, Y1
+	VADDPS constants<>+640(SB), Y3, Y1
 	VMOVUPS constants<>+1792(SB), Y3
 	VFMADD231PS constants<>+1760(SB), Y2, Y3
 	VSUBPS Y3, Y2, Y2
@@ -38042,7 +39114,7 @@ L8:
 	VMULPS Y3, Y1, Y1
 	VPSLLD $23, Y2, Y2
 	VMULPS Y2, Y1, Y1
-	VADDPS constants<>+608(SB), Y1, Y1
+	VADDPS constants<>+640(SB), Y1, Y1
 	VDIVPS Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -38059,7 +39131,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VXORPS constants<>+480(SB), Y2, Y2
+	VXORPS constants<>+512(SB), Y2, Y2
 	VMOVUPS constants<>+1440(SB), Y3
 	VMINPS Y2, Y3, Y2
 	VMOVUPS constants<>+1472(SB), Y3
@@ -38078,7 +39150,7 @@ L7:
 	VFMADD213PS constants<>+1760(SB), Y2, Y4
 	VMULPS Y2, Y2, Y5
 	VFMADD213PS Y2, Y5, Y4
-	VADDPS constants<>+608(SB), Y4, Y2
+	VADDPS constants<>+640(SB), Y4, Y2
 	VMOVUPS constants<>+1792(SB), Y4
 	VFMADD231PS constants<>+1760(SB), Y3, Y4
 	VSUBPS Y4, Y3, Y3
@@ -38087,7 +39159,7 @@ L7:
 	VMULPS Y4, Y2, Y2
 	VPSLLD $23, Y3, Y3
 	VMULPS Y3, Y2, Y2
-	VADDPS constants<>+608(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y2, Y2
 	VDIVPS Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -38101,7 +39173,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT softplusGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT softplusGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -38116,8 +39188,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -38125,8 +39198,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -38149,10 +39223,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VXORPS.BCST constants<>+480(SB), Z4, Z4
-	VXORPS.BCST constants<>+480(SB), Z5, Z5
-	VXORPS.BCST constants<>+480(SB), Z6, Z6
-	VXORPS.BCST constants<>+480(SB), Z7, Z7
+	VXORPS.BCST constants<>+512(SB), Z4, Z4
+	VXORPS.BCST constants<>+512(SB), Z5, Z5
+	VXORPS.BCST constants<>+512(SB), Z6, Z6
+	VXORPS.BCST constants<>+512(SB), Z7, Z7
 	VPBROADCASTD constants<>+1440(SB), Z8
 	VMINPS Z4, Z8, Z4
 	VMINPS Z5, Z8, Z5
@@ -38219,18 +39293,18 @@ L6:
 	VFMADD213PS Z12, Z17, Z13
 	VFMADD213PS Z4, Z18, Z14
 	VFMADD213PS Z5, Z19, Z15
-	VADDPS.BCST constants<>+608(SB), Z6, Z4
-	VADDPS.BCST constants<>+608(SB), Z13, Z5
-	VADDPS.BCST constants<>+608(SB), Z14, Z6
-	VADDPS.BCST constants<>+608(SB), Z15, Z7
+	VADDPS.BCST constants<>+640(SB), Z6, Z4
+	VADDPS.BCST constants<>+640(SB), Z13, Z5
+	VADDPS.BCST constants<>+640(SB), Z14, Z6
+	VADDPS.BCST constants<>+640(SB), Z15, Z7
 	VSCALEFPS Z8, Z4, Z4
 	VSCALEFPS Z9, Z5, Z5
 	VSCALEFPS Z10, Z6, Z6
 	VSCALEFPS Z11, Z7, Z7
-	VADDPS.BCST constants<>+608(SB), Z4, Z4
-	VADDPS.BCST constants<>+608(SB), Z5, Z5
-	VADDPS.BCST constants<>+608(SB), Z6, Z6
-	VADDPS.BCST constants<>+608(SB), Z7, Z7
+	VADDPS.BCST constants<>+640(SB), Z4, Z4
+	VADDPS.BCST constants<>+640(SB), Z5, Z5
+	VADDPS.BCST constants<>+640(SB), Z6, Z6
+	VADDPS.BCST constants<>+640(SB), Z7, Z7
 	VDIVPS Z4, Z0, Z0
 	VDIVPS Z5, Z1, Z1
 	VDIVPS Z6, Z2, Z2
@@ -38253,7 +39327,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VXORPS.BCST constants<>+480(SB), Z1, Z1
+	VXORPS.BCST constants<>+512(SB), Z1, Z1
 	VPBROADCASTD constants<>+1440(SB), Z2
 	VMINPS Z1, Z2, Z1
 	VPBROADCASTD constants<>+1472(SB), Z2
@@ -38272,9 +39346,9 @@ L8:
 	VFMADD213PS.BCST constants<>+1760(SB), Z1, Z3
 	VMULPS Z1, Z1, Z4
 	VFMADD213PS Z1, Z4, Z3
-	VADDPS.BCST constants<>+608(SB), Z3, Z1
+	VADDPS.BCST constants<>+640(SB), Z3, Z1
 	VSCALEFPS Z2, Z1, Z1
-	VADDPS.BCST constants<>+608(SB), Z1, Z1
+	VADDPS.BCST constants<>+640(SB), Z1, Z1
 	VDIVPS Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -38305,8 +39379,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -38314,8 +39388,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -38330,20 +39404,20 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y3
 	ADDQ R10, R11
-	VXORPD constants<>+576(SB), Y2, Y2
-	VXORPD constants<>+576(SB), Y3, Y3
+	VXORPD constants<>+608(SB), Y2, Y2
+	VXORPD constants<>+608(SB), Y3, Y3
 	VMOVUPS constants<>+1856(SB), Y4
 	VMINPD Y2, Y4, Y2
 	VMINPD Y3, Y4, Y3
 	VMOVUPS constants<>+1888(SB), Y4
 	VMAXPD Y2, Y4, Y2
 	VMAXPD Y3, Y4, Y3
-	VMOVUPS constants<>+992(SB), Y4
+	VMOVUPS constants<>+1024(SB), Y4
 	VFMADD231PD constants<>+1920(SB), Y2, Y4
-	VMOVUPS constants<>+992(SB), Y5
+	VMOVUPS constants<>+1024(SB), Y5
 	VFMADD231PD constants<>+1920(SB), Y3, Y5
-	VSUBPD constants<>+992(SB), Y4, Y4
-	VSUBPD constants<>+992(SB), Y5, Y5
+	VSUBPD constants<>+1024(SB), Y4, Y4
+	VSUBPD constants<>+1024(SB), Y5, Y5
 	VMOVUPS Y4, Y6
 	VFMADD132PD constants<>+1952(SB), Y2, Y6
 	VMOVUPS Y5, Y2
@@ -38376,8 +39450,8 @@ L6:
 	VMULPD Y6, Y6, Y9
 	VFMADD213PD Y3, Y8, Y2
 	VFMADD213PD Y6, Y9, Y7
-	VADDPD constants<>+640(SB), Y2, Y2
-	VADDPD constants<>+640(SB), Y7, Y3
+	VADDPD constants<>+672(SB), Y2, Y2
+	VADDPD constants<>+672(SB), Y7, Y3
 	VMOVUPS constants<>+2336(SB), Y6
 	VFMADD231PD constants<>+2368(SB), Y4, Y6
 	VMOVUPS constants<>+2336(SB), Y7
@@ -38394,8 +39468,8 @@ L6:
 	VPSLLQ $52, Y5, Y5
 	VMULPD Y4, Y2, Y2
 	VMULPD Y5, Y3, Y3
-	VADDPD constants<>+640(SB), Y2, Y2
-	VADDPD constants<>+640(SB), Y3, Y3
+	VADDPD constants<>+672(SB), Y2, Y2
+	VADDPD constants<>+672(SB), Y3, Y3
 	VDIVPD Y2, Y0, Y0
 	VDIVPD Y3, Y1, Y1
 	VMOVUPS Y0, (DX)
@@ -38412,14 +39486,14 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VXORPD constants<>+576(SB), Y1, Y1
+	VXORPD constants<>+608(SB), Y1, Y1
 	VMOVUPS constants<>+1856(SB), Y2
 	VMINPD Y1, Y2, Y1
 	VMOVUPS constants<>+1888(SB), Y2
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y2
+	VSUBPD constants<>+1024(SB), Y2, Y2
 	VMOVUPS Y2, Y3
 	VFMADD132PD constants<>+1952(SB), Y1, Y3
 	VMOVUPS Y2, Y1
@@ -38436,7 +39510,7 @@ L8:
 	VFMADD213PD constants<>+2304(SB), Y1, Y3
 	VMULPD Y1, Y1, Y4
 	VFMADD213PD Y1, Y4, Y3
-	VADDPD constants<>+640(SB), Y3, Y1
+	VADDPD constants<>+672(SB), Y3, Y1
 	VMOVUPS constants<>+2336(SB), Y3
 	VFMADD231PD constants<>+2368(SB), Y2, Y3
 	VSUBPD Y3, Y2, Y2
@@ -38445,7 +39519,7 @@ L8:
 	VMULPD Y3, Y1, Y1
 	VPSLLQ $52, Y2, Y2
 	VMULPD Y2, Y1, Y1
-	VADDPD constants<>+640(SB), Y1, Y1
+	VADDPD constants<>+672(SB), Y1, Y1
 	VDIVPD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
 	ADDQ $32, DX
@@ -38462,14 +39536,14 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VXORPD constants<>+576(SB), Y2, Y2
+	VXORPD constants<>+608(SB), Y2, Y2
 	VMOVUPS constants<>+1856(SB), Y3
 	VMINPD Y2, Y3, Y2
 	VMOVUPS constants<>+1888(SB), Y3
 	VMAXPD Y2, Y3, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y3
+	VSUBPD constants<>+1024(SB), Y3, Y3
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+1952(SB), Y2, Y4
 	VMOVUPS Y3, Y2
@@ -38486,7 +39560,7 @@ L7:
 	VFMADD213PD constants<>+2304(SB), Y2, Y4
 	VMULPD Y2, Y2, Y5
 	VFMADD213PD Y2, Y5, Y4
-	VADDPD constants<>+640(SB), Y4, Y2
+	VADDPD constants<>+672(SB), Y4, Y2
 	VMOVUPS constants<>+2336(SB), Y4
 	VFMADD231PD constants<>+2368(SB), Y3, Y4
 	VSUBPD Y4, Y3, Y3
@@ -38495,7 +39569,7 @@ L7:
 	VMULPD Y4, Y2, Y2
 	VPSLLQ $52, Y3, Y3
 	VMULPD Y3, Y2, Y2
-	VADDPD constants<>+640(SB), Y2, Y2
+	VADDPD constants<>+672(SB), Y2, Y2
 	VDIVPD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
 	ADDQ $32, DX
@@ -38509,7 +39583,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT softplusGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT softplusGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -38524,8 +39598,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -38533,145 +39608,84 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
-	SUBQ $32, R12
+	SUBQ $16, R12
 	JLT L5
 L6:
 	VMOVUPS (R9), Z0
 	ADDQ R8, R9
 	VMOVUPS (R9), Z1
 	ADDQ R8, R9
-	VMOVUPS (R9), Z2
-	ADDQ R8, R9
-	VMOVUPS (R9), Z3
-	ADDQ R8, R9
-	VMOVUPS (R11), Z4
+	VMOVUPS (R11), Z2
 	ADDQ R10, R11
-	VMOVUPS (R11), Z5
+	VMOVUPS (R11), Z3
 	ADDQ R10, R11
-	VMOVUPS (R11), Z6
-	ADDQ R10, R11
-	VMOVUPS (R11), Z7
-	ADDQ R10, R11
-	VXORPD.BCST constants<>+576(SB), Z4, Z4
-	VXORPD.BCST constants<>+576(SB), Z5, Z5
-	VXORPD.BCST constants<>+576(SB), Z6, Z6
-	VXORPD.BCST constants<>+576(SB), Z7, Z7
-	VPBROADCASTQ constants<>+1856(SB), Z8
-	VMINPD Z4, Z8, Z4
-	VMINPD Z5, Z8, Z5
-	VMINPD Z6, Z8, Z6
-	VMINPD Z7, Z8, Z7
-	VPBROADCASTQ constants<>+1888(SB), Z8
-	VMAXPD Z4, Z8, Z4
-	VMAXPD Z5, Z8, Z5
-	VMAXPD Z6, Z8, Z6
-	VMAXPD Z7, Z8, Z7
-	VPBROADCASTQ constants<>+992(SB), Z8
-	VFMADD231PD.BCST constants<>+1920(SB), Z4, Z8
-	VPBROADCASTQ constants<>+992(SB), Z9
-	VFMADD231PD.BCST constants<>+1920(SB), Z5, Z9
-	VPBROADCASTQ constants<>+992(SB), Z10
-	VFMADD231PD.BCST constants<>+1920(SB), Z6, Z10
-	VPBROADCASTQ constants<>+992(SB), Z11
-	VFMADD231PD.BCST constants<>+1920(SB), Z7, Z11
-	VSUBPD.BCST constants<>+992(SB), Z8, Z8
-	VSUBPD.BCST constants<>+992(SB), Z9, Z9
-	VSUBPD.BCST constants<>+992(SB), Z10, Z10
-	VSUBPD.BCST constants<>+992(SB), Z11, Z11
-	VMOVUPS Z8, Z12
-	VFMADD132PD.BCST constants<>+1952(SB), Z4, Z12
-	VMOVUPS Z9, Z4
-	VFMADD132PD.BCST constants<>+1952(SB), Z5, Z4
-	VMOVUPS Z10, Z5
-	VFMADD132PD.BCST constants<>+1952(SB), Z6, Z5
-	VMOVUPS Z11, Z6
-	VFMADD132PD.BCST constants<>+1952(SB), Z7, Z6
-	VMOVUPS Z8, Z7
-	VFMADD132PD.BCST constants<>+1984(SB), Z12, Z7
-	VMOVUPS Z9, Z12
-	VFMADD132PD.BCST constants<>+1984(SB), Z4, Z12
-	VMOVUPS Z10, Z4
-	VFMADD132PD.BCST constants<>+1984(SB), Z5, Z4
-	VMOVUPS Z11, Z5
-	VFMADD132PD.BCST constants<>+1984(SB), Z6, Z5
-	VPBROADCASTQ constants<>+2016(SB), Z6
-	VFMADD231PD.BCST constants<>+2048(SB), Z7, Z6
-	VPBROADCASTQ constants<>+2016(SB), Z13
-	VFMADD231PD.BCST constants<>+2048(SB), Z12, Z13
-	VPBROADCASTQ constants<>+2016(SB), Z14
-	VFMADD231PD.BCST constants<>+2048(SB), Z4, Z14
-	VPBROADCASTQ constants<>+2016(SB), Z15
-	VFMADD231PD.BCST constants<>+2048(SB), Z5, Z15
-	VFMADD213PD.BCST constants<>+2080(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+2080(SB), Z12, Z13
-	VFMADD213PD.BCST constants<>+2080(SB), Z4, Z14
-	VFMADD213PD.BCST constants<>+2080(SB), Z5, Z15
-	VFMADD213PD.BCST constants<>+2112(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+2112(SB), Z12, Z13
-	VFMADD213PD.BCST constants<>+2112(SB), Z4, Z14
-	VFMADD213PD.BCST constants<>+2112(SB), Z5, Z15
-	VFMADD213PD.BCST constants<>+2144(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+2144(SB), Z12, Z13
-	VFMADD213PD.BCST constants<>+2144(SB), Z4, Z14
-	VFMADD213PD.BCST constants<>+2144(SB), Z5, Z15
-	VFMADD213PD.BCST constants<>+2176(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+2176(SB), Z12, Z13
-	VFMADD213PD.BCST constants<>+2176(SB), Z4, Z14
-	VFMADD213PD.BCST constants<>+2176(SB), Z5, Z15
-	VFMADD213PD.BCST constants<>+2208(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+2208(SB), Z12, Z13
-	VFMADD213PD.BCST constants<>+2208(SB), Z4, Z14
-	VFMADD213PD.BCST constants<>+2208(SB), Z5, Z15
-	VFMADD213PD.BCST constants<>+2240(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+2240(SB), Z12, Z13
-	VFMADD213PD.BCST constants<>+2240(SB), Z4, Z14
-	VFMADD213PD.BCST constants<>+2240(SB), Z5, Z15
-	VFMADD213PD.BCST constants<>+2272(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+2272(SB), Z12, Z13
-	VFMADD213PD.BCST constants<>+2272(SB), Z4, Z14
-	VFMADD213PD.BCST constants<>+2272(SB), Z5, Z15
-	VFMADD213PD.BCST constants<>+2304(SB), Z7, Z6
-	VFMADD213PD.BCST constants<>+2304(SB), Z12, Z13
-	VFMADD213PD.BCST constants<>+2304(SB), Z4, Z14
-	VFMADD213PD.BCST constants<>+2304(SB), Z5, Z15
-	VMULPD Z7, Z7, Z16
-	VMULPD Z12, Z12, Z17
-	VMULPD Z4, Z4, Z18
-	VMULPD Z5, Z5, Z19
-	VFMADD213PD Z7, Z16, Z6
-	VFMADD213PD Z12, Z17, Z13
-	VFMADD213PD Z4, Z18, Z14
-	VFMADD213PD Z5, Z19, Z15
-	VADDPD.BCST constants<>+640(SB), Z6, Z4
-	VADDPD.BCST constants<>+640(SB), Z13, Z5
-	VADDPD.BCST constants<>+640(SB), Z14, Z6
-	VADDPD.BCST constants<>+640(SB), Z15, Z7
-	VSCALEFPD Z8, Z4, Z4
-	VSCALEFPD Z9, Z5, Z5
-	VSCALEFPD Z10, Z6, Z6
-	VSCALEFPD Z11, Z7, Z7
-	VADDPD.BCST constants<>+640(SB), Z4, Z4
-	VADDPD.BCST constants<>+640(SB), Z5, Z5
-	VADDPD.BCST constants<>+640(SB), Z6, Z6
-	VADDPD.BCST constants<>+640(SB), Z7, Z7
-	VDIVPD Z4, Z0, Z0
-	VDIVPD Z5, Z1, Z1
-	VDIVPD Z6, Z2, Z2
-	VDIVPD Z7, Z3, Z3
+	VXORPD.BCST constants<>+608(SB), Z2, Z2
+	VXORPD.BCST constants<>+608(SB), Z3, Z3
+	VPBROADCASTQ constants<>+1856(SB), Z4
+	VMINPD Z2, Z4, Z2
+	VMINPD Z3, Z4, Z3
+	VPBROADCASTQ constants<>+1888(SB), Z4
+	VMAXPD Z2, Z4, Z2
+	VMAXPD Z3, Z4, Z3
+	VPBROADCASTQ constants<>+1024(SB), Z4
+	VFMADD231PD.BCST constants<>+1920(SB), Z2, Z4
+	VPBROADCASTQ constants<>+1024(SB), Z5
+	VFMADD231PD.BCST constants<>+1920(SB), Z3, Z5
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z5, Z5
+	VMOVUPS Z4, Z6
+	VFMADD132PD.BCST constants<>+1952(SB), Z2, Z6
+	VMOVUPS Z5, Z2
+	VFMADD132PD.BCST constants<>+1952(SB), Z3, Z2
+	VMOVUPS Z4, Z3
+	VFMADD132PD.BCST constants<>+1984(SB), Z6, Z3
+	VMOVUPS Z5, Z6
+	VFMADD132PD.BCST constants<>+1984(SB), Z2, Z6
+	VPBROADCASTQ constants<>+2016(SB), Z2
+	VFMADD231PD.BCST constants<>+2048(SB), Z3, Z2
+	VPBROADCASTQ constants<>+2016(SB), Z7
+	VFMADD231PD.BCST constants<>+2048(SB), Z6, Z7
+	VFMADD213PD.BCST constants<>+2080(SB), Z3, Z2
+	VFMADD213PD.BCST constants<>+2080(SB), Z6, Z7
+	VFMADD213PD.BCST constants<>+2112(SB), Z3, Z2
+	VFMADD213PD.BCST constants<>+2112(SB), Z6, Z7
+	VFMADD213PD.BCST constants<>+2144(SB), Z3, Z2
+	VFMADD213PD.BCST constants<>+2144(SB), Z6, Z7
+	VFMADD213PD.BCST constants<>+2176(SB), Z3, Z2
+	VFMADD213PD.BCST constants<>+2176(SB), Z6, Z7
+	VFMADD213PD.BCST constants<>+2208(SB), Z3, Z2
+	VFMADD213PD.BCST constants<>+2208(SB), Z6, Z7
+	VFMADD213PD.BCST constants<>+2240(SB), Z3, Z2
+	VFMADD213PD.BCST constants<>+2240(SB), Z6, Z7
+	VFMADD213PD.BCST constants<>+2272(SB), Z3, Z2
+	VFMADD213PD.BCST constants<>+2272(SB), Z6, Z7
+	VFMADD213PD.BCST constants<>+2304(SB), Z3, Z2
+	VFMADD213PD.BCST constants<>+2304(SB), Z6, Z7
+	VMULPD Z3, Z3, Z8
+	VMULPD Z6, Z6, Z9
+	VFMADD213PD Z3, Z8, Z2
+	VFMADD213PD Z6, Z9, Z7
+	VADDPD.BCST constants<>+672(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z7, Z3
+	VSCALEFPD Z4, Z2, Z2
+	VSCALEFPD Z5, Z3, Z3
+	VADDPD.BCST constants<>+672(SB), Z2, Z2
+	VADDPD.BCST constants<>+672(SB), Z3, Z3
+	VDIVPD Z2, Z0, Z0
+	VDIVPD Z3, Z1, Z1
 	VMOVUPS Z0, (DX)
 	VMOVUPS Z1, 64(DX)
-	VMOVUPS Z2, 128(DX)
-	VMOVUPS Z3, 192(DX)
-	ADDQ $256, DX
-	SUBQ $32, R12
+	ADDQ $128, DX
+	SUBQ $16, R12
 	JGE L6
 L5:
-	ADDQ $32, R12
+	ADDQ $16, R12
 	CMPQ R12, $0
 	JLE L7
 L8:
@@ -38681,14 +39695,14 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VXORPD.BCST constants<>+576(SB), Z1, Z1
+	VXORPD.BCST constants<>+608(SB), Z1, Z1
 	VPBROADCASTQ constants<>+1856(SB), Z2
 	VMINPD Z1, Z2, Z1
 	VPBROADCASTQ constants<>+1888(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z2
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z2
 	VMOVUPS Z2, Z3
 	VFMADD132PD.BCST constants<>+1952(SB), Z1, Z3
 	VMOVUPS Z2, Z1
@@ -38705,9 +39719,9 @@ L8:
 	VFMADD213PD.BCST constants<>+2304(SB), Z1, Z3
 	VMULPD Z1, Z1, Z4
 	VFMADD213PD Z1, Z4, Z3
-	VADDPD.BCST constants<>+640(SB), Z3, Z1
+	VADDPD.BCST constants<>+672(SB), Z3, Z1
 	VSCALEFPD Z2, Z1, Z1
-	VADDPD.BCST constants<>+640(SB), Z1, Z1
+	VADDPD.BCST constants<>+672(SB), Z1, Z1
 	VDIVPD Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
 	ADDQ $64, DX
@@ -38738,8 +39752,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -38747,8 +39761,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -38771,14 +39785,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y4, Y4
-	VANDPS constants<>+416(SB), Y5, Y5
-	VANDPS constants<>+416(SB), Y6, Y6
-	VANDPS constants<>+416(SB), Y7, Y7
-	VADDPS constants<>+608(SB), Y4, Y4
-	VADDPS constants<>+608(SB), Y5, Y5
-	VADDPS constants<>+608(SB), Y6, Y6
-	VADDPS constants<>+608(SB), Y7, Y7
+	VANDPS constants<>+448(SB), Y4, Y4
+	VANDPS constants<>+448(SB), Y5, Y5
+	VANDPS constants<>+448(SB), Y6, Y6
+	VANDPS constants<>+448(SB), Y7, Y7
+	VADDPS constants<>+640(SB), Y4, Y4
+	VADDPS constants<>+640(SB), Y5, Y5
+	VADDPS constants<>+640(SB), Y6, Y6
+	VADDPS constants<>+640(SB), Y7, Y7
 	VMULPS Y4, Y4, Y4
 	VMULPS Y5, Y5, Y5
 	VMULPS Y6, Y6, Y6
@@ -38803,8 +39817,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y1, Y1
-	VADDPS constants<>+608(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y1, Y1
+	VADDPS constants<>+640(SB), Y1, Y1
 	VMULPS Y1, Y1, Y1
 	VDIVPS Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
@@ -38822,8 +39836,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y2, Y2
-	VADDPS constants<>+608(SB), Y2, Y2
+	VANDPS constants<>+448(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y2, Y2
 	VMULPS Y2, Y2, Y2
 	VDIVPS Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -38838,7 +39852,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT softsignGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT softsignGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -38853,8 +39867,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -38862,8 +39877,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -38886,14 +39902,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VANDPS.BCST constants<>+416(SB), Z4, Z4
-	VANDPS.BCST constants<>+416(SB), Z5, Z5
-	VANDPS.BCST constants<>+416(SB), Z6, Z6
-	VANDPS.BCST constants<>+416(SB), Z7, Z7
-	VADDPS.BCST constants<>+608(SB), Z4, Z4
-	VADDPS.BCST constants<>+608(SB), Z5, Z5
-	VADDPS.BCST constants<>+608(SB), Z6, Z6
-	VADDPS.BCST constants<>+608(SB), Z7, Z7
+	VANDPS.BCST constants<>+448(SB), Z4, Z4
+	VANDPS.BCST constants<>+448(SB), Z5, Z5
+	VANDPS.BCST constants<>+448(SB), Z6, Z6
+	VANDPS.BCST constants<>+448(SB), Z7, Z7
+	VADDPS.BCST constants<>+640(SB), Z4, Z4
+	VADDPS.BCST constants<>+640(SB), Z5, Z5
+	VADDPS.BCST constants<>+640(SB), Z6, Z6
+	VADDPS.BCST constants<>+640(SB), Z7, Z7
 	VMULPS Z4, Z4, Z4
 	VMULPS Z5, Z5, Z5
 	VMULPS Z6, Z6, Z6
@@ -38920,8 +39936,8 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VANDPS.BCST constants<>+416(SB), Z1, Z1
-	VADDPS.BCST constants<>+608(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z1, Z1
+	VADDPS.BCST constants<>+640(SB), Z1, Z1
 	VMULPS Z1, Z1, Z1
 	VDIVPS Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (DX)
@@ -38953,8 +39969,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -38962,8 +39978,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -38986,14 +40002,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y4, Y4
-	VANDPD constants<>+512(SB), Y5, Y5
-	VANDPD constants<>+512(SB), Y6, Y6
-	VANDPD constants<>+512(SB), Y7, Y7
-	VADDPD constants<>+640(SB), Y4, Y4
-	VADDPD constants<>+640(SB), Y5, Y5
-	VADDPD constants<>+640(SB), Y6, Y6
-	VADDPD constants<>+640(SB), Y7, Y7
+	VANDPD constants<>+544(SB), Y4, Y4
+	VANDPD constants<>+544(SB), Y5, Y5
+	VANDPD constants<>+544(SB), Y6, Y6
+	VANDPD constants<>+544(SB), Y7, Y7
+	VADDPD constants<>+672(SB), Y4, Y4
+	VADDPD constants<>+672(SB), Y5, Y5
+	VADDPD constants<>+672(SB), Y6, Y6
+	VADDPD constants<>+672(SB), Y7, Y7
 	VMULPD Y4, Y4, Y4
 	VMULPD Y5, Y5, Y5
 	VMULPD Y6, Y6, Y6
@@ -39018,8 +40034,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y1, Y1
-	VADDPD constants<>+640(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y1, Y1
+	VADDPD constants<>+672(SB), Y1, Y1
 	VMULPD Y1, Y1, Y1
 	VDIVPD Y1, Y0, Y0
 	VMOVUPS Y0, (DX)
@@ -39037,8 +40053,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y2, Y2
-	VADDPD constants<>+640(SB), Y2, Y2
+	VANDPD constants<>+544(SB), Y2, Y2
+	VADDPD constants<>+672(SB), Y2, Y2
 	VMULPD Y2, Y2, Y2
 	VDIVPD Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -39053,7 +40069,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT softsignGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT softsignGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -39068,8 +40084,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -39077,8 +40094,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39101,14 +40119,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VANDPD.BCST constants<>+512(SB), Z4, Z4
-	VANDPD.BCST constants<>+512(SB), Z5, Z5
-	VANDPD.BCST constants<>+512(SB), Z6, Z6
-	VANDPD.BCST constants<>+512(SB), Z7, Z7
-	VADDPD.BCST constants<>+640(SB), Z4, Z4
-	VADDPD.BCST constants<>+640(SB), Z5, Z5
-	VADDPD.BCST constants<>+640(SB), Z6, Z6
-	VADDPD.BCST constants<>+640(SB), Z7, Z7
+	VANDPD.BCST constants<>+544(SB), Z4, Z4
+	VANDPD.BCST constants<>+544(SB), Z5, Z5
+	VANDPD.BCST constants<>+544(SB), Z6, Z6
+	VANDPD.BCST constants<>+544(SB), Z7, Z7
+	VADDPD.BCST constants<>+672(SB), Z4, Z4
+	VADDPD.BCST constants<>+672(SB), Z5, Z5
+	VADDPD.BCST constants<>+672(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z7, Z7
 	VMULPD Z4, Z4, Z4
 	VMULPD Z5, Z5, Z5
 	VMULPD Z6, Z6, Z6
@@ -39135,8 +40153,8 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VANDPD.BCST constants<>+512(SB), Z1, Z1
-	VADDPD.BCST constants<>+640(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z1, Z1
+	VADDPD.BCST constants<>+672(SB), Z1, Z1
 	VMULPD Z1, Z1, Z1
 	VDIVPD Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (DX)
@@ -39168,8 +40186,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -39177,8 +40195,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39205,7 +40223,7 @@ L6:
 	VMULPS Y1, Y1, Y1
 	VMULPS Y2, Y2, Y2
 	VMULPS Y3, Y3, Y3
-	VMOVUPS constants<>+608(SB), Y8
+	VMOVUPS constants<>+640(SB), Y8
 	VSUBPS Y0, Y8, Y0
 	VSUBPS Y1, Y8, Y1
 	VSUBPS Y2, Y8, Y2
@@ -39231,7 +40249,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VMULPS Y0, Y0, Y0
-	VMOVUPS constants<>+608(SB), Y2
+	VMOVUPS constants<>+640(SB), Y2
 	VSUBPS Y0, Y2, Y0
 	VMULPS Y0, Y1, Y0
 	VMOVUPS Y0, (DX)
@@ -39250,7 +40268,7 @@ L7:
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
 	VMULPS Y1, Y1, Y1
-	VMOVUPS constants<>+608(SB), Y3
+	VMOVUPS constants<>+640(SB), Y3
 	VSUBPS Y1, Y3, Y1
 	VMULPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -39265,7 +40283,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT tanhGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT tanhGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -39280,8 +40298,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -39289,8 +40308,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39317,7 +40337,7 @@ L6:
 	VMULPS Z1, Z1, Z1
 	VMULPS Z2, Z2, Z2
 	VMULPS Z3, Z3, Z3
-	VPBROADCASTD constants<>+608(SB), Z8
+	VPBROADCASTD constants<>+640(SB), Z8
 	VSUBPS Z0, Z8, Z0
 	VSUBPS Z1, Z8, Z1
 	VSUBPS Z2, Z8, Z2
@@ -39345,7 +40365,7 @@ L8:
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
 	VMULPS Z0, Z0, Z0
-	VPBROADCASTD constants<>+608(SB), Z2
+	VPBROADCASTD constants<>+640(SB), Z2
 	VSUBPS Z0, Z2, Z0
 	VMULPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (DX)
@@ -39377,8 +40397,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -39386,8 +40406,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39414,7 +40434,7 @@ L6:
 	VMULPD Y1, Y1, Y1
 	VMULPD Y2, Y2, Y2
 	VMULPD Y3, Y3, Y3
-	VMOVUPS constants<>+640(SB), Y8
+	VMOVUPS constants<>+672(SB), Y8
 	VSUBPD Y0, Y8, Y0
 	VSUBPD Y1, Y8, Y1
 	VSUBPD Y2, Y8, Y2
@@ -39440,7 +40460,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VMULPD Y0, Y0, Y0
-	VMOVUPS constants<>+640(SB), Y2
+	VMOVUPS constants<>+672(SB), Y2
 	VSUBPD Y0, Y2, Y0
 	VMULPD Y0, Y1, Y0
 	VMOVUPS Y0, (DX)
@@ -39459,7 +40479,7 @@ L7:
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
 	VMULPD Y1, Y1, Y1
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+672(SB), Y3
 	VSUBPD Y1, Y3, Y1
 	VMULPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -39474,7 +40494,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT tanhGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT tanhGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -39489,8 +40509,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -39498,8 +40519,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39526,7 +40548,7 @@ L6:
 	VMULPD Z1, Z1, Z1
 	VMULPD Z2, Z2, Z2
 	VMULPD Z3, Z3, Z3
-	VPBROADCASTQ constants<>+640(SB), Z8
+	VPBROADCASTQ constants<>+672(SB), Z8
 	VSUBPD Z0, Z8, Z0
 	VSUBPD Z1, Z8, Z1
 	VSUBPD Z2, Z8, Z2
@@ -39554,7 +40576,7 @@ L8:
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
 	VMULPD Z0, Z0, Z0
-	VPBROADCASTQ constants<>+640(SB), Z2
+	VPBROADCASTQ constants<>+672(SB), Z2
 	VSUBPD Z0, Z2, Z0
 	VMULPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (DX)
@@ -39586,8 +40608,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -39595,8 +40617,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39623,7 +40645,7 @@ L6:
 	VMULPS Y1, Y5, Y5
 	VMULPS Y2, Y6, Y6
 	VMULPS Y3, Y7, Y7
-	VMOVUPS constants<>+608(SB), Y8
+	VMOVUPS constants<>+640(SB), Y8
 	VSUBPS Y0, Y8, Y0
 	VSUBPS Y1, Y8, Y1
 	VSUBPS Y2, Y8, Y2
@@ -39649,7 +40671,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VMULPS Y0, Y1, Y1
-	VMOVUPS constants<>+608(SB), Y2
+	VMOVUPS constants<>+640(SB), Y2
 	VSUBPS Y0, Y2, Y0
 	VMULPS Y0, Y1, Y0
 	VMOVUPS Y0, (DX)
@@ -39668,7 +40690,7 @@ L7:
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
 	VMULPS Y1, Y2, Y2
-	VMOVUPS constants<>+608(SB), Y3
+	VMOVUPS constants<>+640(SB), Y3
 	VSUBPS Y1, Y3, Y1
 	VMULPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -39683,7 +40705,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT sigmoidGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT sigmoidGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -39698,8 +40720,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -39707,8 +40730,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39735,7 +40759,7 @@ L6:
 	VMULPS Z1, Z5, Z5
 	VMULPS Z2, Z6, Z6
 	VMULPS Z3, Z7, Z7
-	VPBROADCASTD constants<>+608(SB), Z8
+	VPBROADCASTD constants<>+640(SB), Z8
 	VSUBPS Z0, Z8, Z0
 	VSUBPS Z1, Z8, Z1
 	VSUBPS Z2, Z8, Z2
@@ -39763,7 +40787,7 @@ L8:
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
 	VMULPS Z0, Z1, Z1
-	VPBROADCASTD constants<>+608(SB), Z2
+	VPBROADCASTD constants<>+640(SB), Z2
 	VSUBPS Z0, Z2, Z0
 	VMULPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (DX)
@@ -39795,8 +40819,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -39804,8 +40828,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39832,7 +40856,7 @@ L6:
 	VMULPD Y1, Y5, Y5
 	VMULPD Y2, Y6, Y6
 	VMULPD Y3, Y7, Y7
-	VMOVUPS constants<>+640(SB), Y8
+	VMOVUPS constants<>+672(SB), Y8
 	VSUBPD Y0, Y8, Y0
 	VSUBPD Y1, Y8, Y1
 	VSUBPD Y2, Y8, Y2
@@ -39858,7 +40882,7 @@ L8:
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
 	VMULPD Y0, Y1, Y1
-	VMOVUPS constants<>+640(SB), Y2
+	VMOVUPS constants<>+672(SB), Y2
 	VSUBPD Y0, Y2, Y0
 	VMULPD Y0, Y1, Y0
 	VMOVUPS Y0, (DX)
@@ -39877,7 +40901,7 @@ L7:
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
 	VMULPD Y1, Y2, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+672(SB), Y3
 	VSUBPD Y1, Y3, Y1
 	VMULPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (DX)
@@ -39892,7 +40916,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT sigmoidGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT sigmoidGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -39907,8 +40931,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -39916,8 +40941,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -39944,7 +40970,7 @@ L6:
 	VMULPD Z1, Z5, Z5
 	VMULPD Z2, Z6, Z6
 	VMULPD Z3, Z7, Z7
-	VPBROADCASTQ constants<>+640(SB), Z8
+	VPBROADCASTQ constants<>+672(SB), Z8
 	VSUBPD Z0, Z8, Z0
 	VSUBPD Z1, Z8, Z1
 	VSUBPD Z2, Z8, Z2
@@ -39972,7 +40998,7 @@ L8:
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
 	VMULPD Z0, Z1, Z1
-	VPBROADCASTQ constants<>+640(SB), Z2
+	VPBROADCASTQ constants<>+672(SB), Z2
 	VSUBPD Z0, Z2, Z0
 	VMULPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (DX)
@@ -40004,8 +41030,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -40013,8 +41039,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40037,10 +41063,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y4, Y8
-	VCMPPS $4, constants<>+384(SB), Y5, Y9
-	VCMPPS $4, constants<>+384(SB), Y6, Y10
-	VCMPPS $4, constants<>+384(SB), Y7, Y11
+	VCMPPS $4, constants<>+416(SB), Y4, Y8
+	VCMPPS $4, constants<>+416(SB), Y5, Y9
+	VCMPPS $4, constants<>+416(SB), Y6, Y10
+	VCMPPS $4, constants<>+416(SB), Y7, Y11
 	VMULPS constants<>+1760(SB), Y4, Y4
 	VMULPS constants<>+1760(SB), Y5, Y5
 	VMULPS constants<>+1760(SB), Y6, Y6
@@ -40069,7 +41095,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y1, Y2
+	VCMPPS $4, constants<>+416(SB), Y1, Y2
 	VMULPS constants<>+1760(SB), Y1, Y1
 	VDIVPS Y0, Y1, Y0
 	VANDPS Y0, Y2, Y0
@@ -40088,7 +41114,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y2, Y3
+	VCMPPS $4, constants<>+416(SB), Y2, Y3
 	VMULPS constants<>+1760(SB), Y2, Y2
 	VDIVPS Y1, Y2, Y1
 	VANDPS Y1, Y3, Y1
@@ -40104,7 +41130,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT sqrtGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT sqrtGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -40119,8 +41145,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -40128,8 +41155,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40152,10 +41180,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPS.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $4, constants<>+416(SB), Z7, K4
 	VMULPS.BCST constants<>+1760(SB), Z4, Z4
 	VMULPS.BCST constants<>+1760(SB), Z5, Z5
 	VMULPS.BCST constants<>+1760(SB), Z6, Z6
@@ -40187,7 +41215,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z1, K2
 	VMULPS.BCST constants<>+1760(SB), Z1, Z1
 	VDIVPS Z0, Z1, Z0
 	VXORPS X1, X1, X1
@@ -40221,8 +41249,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -40230,8 +41258,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40254,10 +41282,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y4, Y8
-	VCMPPD $4, constants<>+384(SB), Y5, Y9
-	VCMPPD $4, constants<>+384(SB), Y6, Y10
-	VCMPPD $4, constants<>+384(SB), Y7, Y11
+	VCMPPD $4, constants<>+416(SB), Y4, Y8
+	VCMPPD $4, constants<>+416(SB), Y5, Y9
+	VCMPPD $4, constants<>+416(SB), Y6, Y10
+	VCMPPD $4, constants<>+416(SB), Y7, Y11
 	VMULPD constants<>+2368(SB), Y4, Y4
 	VMULPD constants<>+2368(SB), Y5, Y5
 	VMULPD constants<>+2368(SB), Y6, Y6
@@ -40286,7 +41314,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VMULPD constants<>+2368(SB), Y1, Y1
 	VDIVPD Y0, Y1, Y0
 	VANDPD Y0, Y2, Y0
@@ -40305,7 +41333,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y2, Y3
+	VCMPPD $4, constants<>+416(SB), Y2, Y3
 	VMULPD constants<>+2368(SB), Y2, Y2
 	VDIVPD Y1, Y2, Y1
 	VANDPD Y1, Y3, Y1
@@ -40321,7 +41349,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT sqrtGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT sqrtGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -40336,8 +41364,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -40345,8 +41374,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40369,10 +41399,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
 	VMULPD.BCST constants<>+2368(SB), Z4, Z4
 	VMULPD.BCST constants<>+2368(SB), Z5, Z5
 	VMULPD.BCST constants<>+2368(SB), Z6, Z6
@@ -40404,7 +41434,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
 	VMULPD.BCST constants<>+2368(SB), Z1, Z1
 	VDIVPD Z0, Z1, Z0
 	VXORPS X1, X1, X1
@@ -40438,8 +41468,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -40447,8 +41477,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40471,10 +41501,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y4, Y8
-	VCMPPS $4, constants<>+384(SB), Y5, Y9
-	VCMPPS $4, constants<>+384(SB), Y6, Y10
-	VCMPPS $4, constants<>+384(SB), Y7, Y11
+	VCMPPS $4, constants<>+416(SB), Y4, Y8
+	VCMPPS $4, constants<>+416(SB), Y5, Y9
+	VCMPPS $4, constants<>+416(SB), Y6, Y10
+	VCMPPS $4, constants<>+416(SB), Y7, Y11
 	VMULPS Y0, Y4, Y4
 	VMULPS Y1, Y5, Y5
 	VMULPS Y2, Y6, Y6
@@ -40511,7 +41541,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y1, Y2
+	VCMPPS $4, constants<>+416(SB), Y1, Y2
 	VMULPS Y0, Y1, Y1
 	VMULPS constants<>+3232(SB), Y1, Y1
 	VMULPS Y0, Y0, Y0
@@ -40532,7 +41562,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y2, Y3
+	VCMPPS $4, constants<>+416(SB), Y2, Y3
 	VMULPS Y1, Y2, Y2
 	VMULPS constants<>+3232(SB), Y2, Y2
 	VMULPS Y1, Y1, Y1
@@ -40550,7 +41580,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT rsqrtGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT rsqrtGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -40565,8 +41595,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -40574,8 +41605,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40598,10 +41630,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPS.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $4, constants<>+416(SB), Z7, K4
 	VMULPS Z0, Z4, Z4
 	VMULPS Z1, Z5, Z5
 	VMULPS Z2, Z6, Z6
@@ -40641,7 +41673,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z1, K2
 	VMULPS Z0, Z1, Z1
 	VMULPS.BCST constants<>+3232(SB), Z1, Z1
 	VMULPS Z0, Z0, Z0
@@ -40677,8 +41709,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -40686,8 +41718,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40710,10 +41742,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y4, Y8
-	VCMPPD $4, constants<>+384(SB), Y5, Y9
-	VCMPPD $4, constants<>+384(SB), Y6, Y10
-	VCMPPD $4, constants<>+384(SB), Y7, Y11
+	VCMPPD $4, constants<>+416(SB), Y4, Y8
+	VCMPPD $4, constants<>+416(SB), Y5, Y9
+	VCMPPD $4, constants<>+416(SB), Y6, Y10
+	VCMPPD $4, constants<>+416(SB), Y7, Y11
 	VMULPD Y0, Y4, Y4
 	VMULPD Y1, Y5, Y5
 	VMULPD Y2, Y6, Y6
@@ -40750,7 +41782,7 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
 	VMULPD Y0, Y1, Y1
 	VMULPD constants<>+3264(SB), Y1, Y1
 	VMULPD Y0, Y0, Y0
@@ -40771,7 +41803,7 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y2, Y3
+	VCMPPD $4, constants<>+416(SB), Y2, Y3
 	VMULPD Y1, Y2, Y2
 	VMULPD constants<>+3264(SB), Y2, Y2
 	VMULPD Y1, Y1, Y1
@@ -40789,7 +41821,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT rsqrtGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT rsqrtGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -40804,8 +41836,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -40813,8 +41846,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40837,10 +41871,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
 	VMULPD Z0, Z4, Z4
 	VMULPD Z1, Z5, Z5
 	VMULPD Z2, Z6, Z6
@@ -40880,7 +41914,7 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
 	VMULPD Z0, Z1, Z1
 	VMULPD.BCST constants<>+3264(SB), Z1, Z1
 	VMULPD Z0, Z0, Z0
@@ -40916,8 +41950,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -40925,8 +41959,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -40949,14 +41983,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y4, Y8
-	VCMPPS $4, constants<>+384(SB), Y5, Y9
-	VCMPPS $4, constants<>+384(SB), Y6, Y10
-	VCMPPS $4, constants<>+384(SB), Y7, Y11
-	VXORPS constants<>+480(SB), Y4, Y4
-	VXORPS constants<>+480(SB), Y5, Y5
-	VXORPS constants<>+480(SB), Y6, Y6
-	VXORPS constants<>+480(SB), Y7, Y7
+	VCMPPS $4, constants<>+416(SB), Y4, Y8
+	VCMPPS $4, constants<>+416(SB), Y5, Y9
+	VCMPPS $4, constants<>+416(SB), Y6, Y10
+	VCMPPS $4, constants<>+416(SB), Y7, Y11
+	VXORPS constants<>+512(SB), Y4, Y4
+	VXORPS constants<>+512(SB), Y5, Y5
+	VXORPS constants<>+512(SB), Y6, Y6
+	VXORPS constants<>+512(SB), Y7, Y7
 	VMULPS Y0, Y0, Y0
 	VMULPS Y1, Y1, Y1
 	VMULPS Y2, Y2, Y2
@@ -40985,8 +42019,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y1, Y2
-	VXORPS constants<>+480(SB), Y1, Y1
+	VCMPPS $4, constants<>+416(SB), Y1, Y2
+	VXORPS constants<>+512(SB), Y1, Y1
 	VMULPS Y0, Y0, Y0
 	VMULPS Y0, Y1, Y0
 	VANDPS Y0, Y2, Y0
@@ -41005,8 +42039,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPS $4, constants<>+384(SB), Y2, Y3
-	VXORPS constants<>+480(SB), Y2, Y2
+	VCMPPS $4, constants<>+416(SB), Y2, Y3
+	VXORPS constants<>+512(SB), Y2, Y2
 	VMULPS Y1, Y1, Y1
 	VMULPS Y1, Y2, Y1
 	VANDPS Y1, Y3, Y1
@@ -41022,7 +42056,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT reciprocalGradFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT reciprocalGradFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -41037,8 +42071,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -41046,8 +42081,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -41070,14 +42106,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPS.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPS.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPS.BCST $4, constants<>+384(SB), Z7, K4
-	VXORPS.BCST constants<>+480(SB), Z4, Z4
-	VXORPS.BCST constants<>+480(SB), Z5, Z5
-	VXORPS.BCST constants<>+480(SB), Z6, Z6
-	VXORPS.BCST constants<>+480(SB), Z7, Z7
+	VCMPPS.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPS.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPS.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPS.BCST $4, constants<>+416(SB), Z7, K4
+	VXORPS.BCST constants<>+512(SB), Z4, Z4
+	VXORPS.BCST constants<>+512(SB), Z5, Z5
+	VXORPS.BCST constants<>+512(SB), Z6, Z6
+	VXORPS.BCST constants<>+512(SB), Z7, Z7
 	VMULPS Z0, Z0, Z0
 	VMULPS Z1, Z1, Z1
 	VMULPS Z2, Z2, Z2
@@ -41109,8 +42145,8 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPS.BCST $4, constants<>+384(SB), Z1, K2
-	VXORPS.BCST constants<>+480(SB), Z1, Z1
+	VCMPPS.BCST $4, constants<>+416(SB), Z1, K2
+	VXORPS.BCST constants<>+512(SB), Z1, Z1
 	VMULPS Z0, Z0, Z0
 	VMULPS Z0, Z1, Z0
 	VXORPS X1, X1, X1
@@ -41144,8 +42180,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -41153,8 +42189,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -41177,14 +42213,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y7
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y4, Y8
-	VCMPPD $4, constants<>+384(SB), Y5, Y9
-	VCMPPD $4, constants<>+384(SB), Y6, Y10
-	VCMPPD $4, constants<>+384(SB), Y7, Y11
-	VXORPD constants<>+576(SB), Y4, Y4
-	VXORPD constants<>+576(SB), Y5, Y5
-	VXORPD constants<>+576(SB), Y6, Y6
-	VXORPD constants<>+576(SB), Y7, Y7
+	VCMPPD $4, constants<>+416(SB), Y4, Y8
+	VCMPPD $4, constants<>+416(SB), Y5, Y9
+	VCMPPD $4, constants<>+416(SB), Y6, Y10
+	VCMPPD $4, constants<>+416(SB), Y7, Y11
+	VXORPD constants<>+608(SB), Y4, Y4
+	VXORPD constants<>+608(SB), Y5, Y5
+	VXORPD constants<>+608(SB), Y6, Y6
+	VXORPD constants<>+608(SB), Y7, Y7
 	VMULPD Y0, Y0, Y0
 	VMULPD Y1, Y1, Y1
 	VMULPD Y2, Y2, Y2
@@ -41213,8 +42249,8 @@ L8:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y1, Y2
-	VXORPD constants<>+576(SB), Y1, Y1
+	VCMPPD $4, constants<>+416(SB), Y1, Y2
+	VXORPD constants<>+608(SB), Y1, Y1
 	VMULPD Y0, Y0, Y0
 	VMULPD Y0, Y1, Y0
 	VANDPD Y0, Y2, Y0
@@ -41233,8 +42269,8 @@ L7:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VCMPPD $4, constants<>+384(SB), Y2, Y3
-	VXORPD constants<>+576(SB), Y2, Y2
+	VCMPPD $4, constants<>+416(SB), Y2, Y3
+	VXORPD constants<>+608(SB), Y2, Y2
 	VMULPD Y1, Y1, Y1
 	VMULPD Y1, Y2, Y1
 	VANDPD Y1, Y3, Y1
@@ -41250,7 +42286,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT reciprocalGradFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT reciprocalGradFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -41265,8 +42301,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -41274,8 +42311,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -41298,14 +42336,14 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z7
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z4, K1
-	VCMPPD.BCST $4, constants<>+384(SB), Z5, K2
-	VCMPPD.BCST $4, constants<>+384(SB), Z6, K3
-	VCMPPD.BCST $4, constants<>+384(SB), Z7, K4
-	VXORPD.BCST constants<>+576(SB), Z4, Z4
-	VXORPD.BCST constants<>+576(SB), Z5, Z5
-	VXORPD.BCST constants<>+576(SB), Z6, Z6
-	VXORPD.BCST constants<>+576(SB), Z7, Z7
+	VCMPPD.BCST $4, constants<>+416(SB), Z4, K1
+	VCMPPD.BCST $4, constants<>+416(SB), Z5, K2
+	VCMPPD.BCST $4, constants<>+416(SB), Z6, K3
+	VCMPPD.BCST $4, constants<>+416(SB), Z7, K4
+	VXORPD.BCST constants<>+608(SB), Z4, Z4
+	VXORPD.BCST constants<>+608(SB), Z5, Z5
+	VXORPD.BCST constants<>+608(SB), Z6, Z6
+	VXORPD.BCST constants<>+608(SB), Z7, Z7
 	VMULPD Z0, Z0, Z0
 	VMULPD Z1, Z1, Z1
 	VMULPD Z2, Z2, Z2
@@ -41337,8 +42375,8 @@ L8:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VCMPPD.BCST $4, constants<>+384(SB), Z1, K2
-	VXORPD.BCST constants<>+576(SB), Z1, Z1
+	VCMPPD.BCST $4, constants<>+416(SB), Z1, K2
+	VXORPD.BCST constants<>+608(SB), Z1, Z1
 	VMULPD Z0, Z0, Z0
 	VMULPD Z0, Z1, Z0
 	VXORPS X1, X1, X1
@@ -41442,10 +42480,10 @@ L4:
 	VFMADD213PS Y8, Y13, Y9
 	VFMADD213PS Y0, Y14, Y10
 	VFMADD213PS Y1, Y15, Y11
-	VADDPS constants<>+608(SB), Y2, Y0
-	VADDPS constants<>+608(SB), Y9, Y1
-	VADDPS constants<>+608(SB), Y10, Y2
-	VADDPS constants<>+608(SB), Y11, Y3
+	VADDPS constants<>+640(SB), Y2, Y0
+	VADDPS constants<>+640(SB), Y9, Y1
+	VADDPS constants<>+640(SB), Y10, Y2
+	VADDPS constants<>+640(SB), Y11, Y3
 	VMOVUPS constants<>+1792(SB), Y8
 	VFMADD231PS constants<>+1760(SB), Y4, Y8
 	VMOVUPS constants<>+1792(SB), Y9
@@ -41510,7 +42548,7 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y0, Y2
 	VMULPS Y0, Y0, Y3
 	VFMADD213PS Y0, Y3, Y2
-	VADDPS constants<>+608(SB), Y2, Y0
+	VADDPS constants<>+640(SB), Y2, Y0
 	VMOVUPS constants<>+1792(SB), Y2
 	VFMADD231PS constants<>+1760(SB), Y1, Y2
 	VSUBPS Y2, Y1, Y1
@@ -41550,7 +42588,7 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y1, Y3
 	VMULPS Y1, Y1, Y4
 	VFMADD213PS Y1, Y4, Y3
-	VADDPS constants<>+608(SB), Y3, Y1
+	VADDPS constants<>+640(SB), Y3, Y1
 	VMOVUPS constants<>+1792(SB), Y3
 	VFMADD231PS constants<>+1760(SB), Y2, Y3
 	VSUBPS Y3, Y2, Y2
@@ -41655,10 +42693,10 @@ L4:
 	VFMADD213PS Z8, Z13, Z9
 	VFMADD213PS Z0, Z14, Z10
 	VFMADD213PS Z1, Z15, Z11
-	VADDPS.BCST constants<>+608(SB), Z2, Z0
-	VADDPS.BCST constants<>+608(SB), Z9, Z1
-	VADDPS.BCST constants<>+608(SB), Z10, Z2
-	VADDPS.BCST constants<>+608(SB), Z11, Z3
+	VADDPS.BCST constants<>+640(SB), Z2, Z0
+	VADDPS.BCST constants<>+640(SB), Z9, Z1
+	VADDPS.BCST constants<>+640(SB), Z10, Z2
+	VADDPS.BCST constants<>+640(SB), Z11, Z3
 	VSCALEFPS Z4, Z0, Z0
 	VSCALEFPS Z5, Z1, Z1
 	VSCALEFPS Z6, Z2, Z2
@@ -41697,7 +42735,7 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z0, Z2
 	VMULPS Z0, Z0, Z3
 	VFMADD213PS Z0, Z3, Z2
-	VADDPS.BCST constants<>+608(SB), Z2, Z0
+	VADDPS.BCST constants<>+640(SB), Z2, Z0
 	VSCALEFPS Z1, Z0, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -41735,12 +42773,12 @@ L4:
 	VMOVUPS constants<>+1888(SB), Y2
 	VMAXPD Y0, Y2, Y0
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y0, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y1, Y3
-	VSUBPD constants<>+992(SB), Y2, Y2
-	VSUBPD constants<>+992(SB), Y3, Y3
+	VSUBPD constants<>+1024(SB), Y2, Y2
+	VSUBPD constants<>+1024(SB), Y3, Y3
 	VMOVUPS Y2, Y4
 	VFMADD132PD constants<>+1952(SB), Y0, Y4
 	VMOVUPS Y3, Y0
@@ -41773,8 +42811,8 @@ L4:
 	VMULPD Y4, Y4, Y7
 	VFMADD213PD Y1, Y6, Y0
 	VFMADD213PD Y4, Y7, Y5
-	VADDPD constants<>+640(SB), Y0, Y0
-	VADDPD constants<>+640(SB), Y5, Y1
+	VADDPD constants<>+672(SB), Y0, Y0
+	VADDPD constants<>+672(SB), Y5, Y1
 	VMOVUPS constants<>+2336(SB), Y4
 	VFMADD231PD constants<>+2368(SB), Y2, Y4
 	VMOVUPS constants<>+2336(SB), Y5
@@ -41807,9 +42845,9 @@ L6:
 	VMINPD Y0, Y1, Y0
 	VMOVUPS constants<>+1888(SB), Y1
 	VMAXPD Y0, Y1, Y0
-	VMOVUPS constants<>+992(SB), Y1
+	VMOVUPS constants<>+1024(SB), Y1
 	VFMADD231PD constants<>+1920(SB), Y0, Y1
-	VSUBPD constants<>+992(SB), Y1, Y1
+	VSUBPD constants<>+1024(SB), Y1, Y1
 	VMOVUPS Y1, Y2
 	VFMADD132PD constants<>+1952(SB), Y0, Y2
 	VMOVUPS Y1, Y0
@@ -41826,7 +42864,7 @@ L6:
 	VFMADD213PD constants<>+2304(SB), Y0, Y2
 	VMULPD Y0, Y0, Y3
 	VFMADD213PD Y0, Y3, Y2
-	VADDPD constants<>+640(SB), Y2, Y0
+	VADDPD constants<>+672(SB), Y2, Y0
 	VMOVUPS constants<>+2336(SB), Y2
 	VFMADD231PD constants<>+2368(SB), Y1, Y2
 	VSUBPD Y2, Y1, Y1
@@ -41852,9 +42890,9 @@ L5:
 	VMINPD Y1, Y2, Y1
 	VMOVUPS constants<>+1888(SB), Y2
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y2
+	VSUBPD constants<>+1024(SB), Y2, Y2
 	VMOVUPS Y2, Y3
 	VFMADD132PD constants<>+1952(SB), Y1, Y3
 	VMOVUPS Y2, Y1
@@ -41871,7 +42909,7 @@ L5:
 	VFMADD213PD constants<>+2304(SB), Y1, Y3
 	VMULPD Y1, Y1, Y4
 	VFMADD213PD Y1, Y4, Y3
-	VADDPD constants<>+640(SB), Y3, Y1
+	VADDPD constants<>+672(SB), Y3, Y1
 	VMOVUPS constants<>+2336(SB), Y3
 	VFMADD231PD constants<>+2368(SB), Y2, Y3
 	VSUBPD Y3, Y2, Y2
@@ -41920,18 +42958,18 @@ L4:
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+1920(SB), Z0, Z4
-	VPBROADCASTQ constants<>+992(SB), Z5
+	VPBROADCASTQ constants<>+1024(SB), Z5
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z5
-	VPBROADCASTQ constants<>+992(SB), Z6
+	VPBROADCASTQ constants<>+1024(SB), Z6
 	VFMADD231PD.BCST constants<>+1920(SB), Z2, Z6
-	VPBROADCASTQ constants<>+992(SB), Z7
+	VPBROADCASTQ constants<>+1024(SB), Z7
 	VFMADD231PD.BCST constants<>+1920(SB), Z3, Z7
-	VSUBPD.BCST constants<>+992(SB), Z4, Z4
-	VSUBPD.BCST constants<>+992(SB), Z5, Z5
-	VSUBPD.BCST constants<>+992(SB), Z6, Z6
-	VSUBPD.BCST constants<>+992(SB), Z7, Z7
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z5, Z5
+	VSUBPD.BCST constants<>+1024(SB), Z6, Z6
+	VSUBPD.BCST constants<>+1024(SB), Z7, Z7
 	VMOVUPS Z4, Z8
 	VFMADD132PD.BCST constants<>+1952(SB), Z0, Z8
 	VMOVUPS Z5, Z0
@@ -41996,10 +43034,10 @@ L4:
 	VFMADD213PD Z8, Z13, Z9
 	VFMADD213PD Z0, Z14, Z10
 	VFMADD213PD Z1, Z15, Z11
-	VADDPD.BCST constants<>+640(SB), Z2, Z0
-	VADDPD.BCST constants<>+640(SB), Z9, Z1
-	VADDPD.BCST constants<>+640(SB), Z10, Z2
-	VADDPD.BCST constants<>+640(SB), Z11, Z3
+	VADDPD.BCST constants<>+672(SB), Z2, Z0
+	VADDPD.BCST constants<>+672(SB), Z9, Z1
+	VADDPD.BCST constants<>+672(SB), Z10, Z2
+	VADDPD.BCST constants<>+672(SB), Z11, Z3
 	VSCALEFPD Z4, Z0, Z0
 	VSCALEFPD Z5, Z1, Z1
 	VSCALEFPD Z6, Z2, Z2
@@ -42024,9 +43062,9 @@ L6:
 	VMINPD Z0, Z1, Z0
 	VPBROADCASTQ constants<>+1888(SB), Z1
 	VMAXPD Z0, Z1, Z0
-	VPBROADCASTQ constants<>+992(SB), Z1
+	VPBROADCASTQ constants<>+1024(SB), Z1
 	VFMADD231PD.BCST constants<>+1920(SB), Z0, Z1
-	VSUBPD.BCST constants<>+992(SB), Z1, Z1
+	VSUBPD.BCST constants<>+1024(SB), Z1, Z1
 	VMOVUPS Z1, Z2
 	VFMADD132PD.BCST constants<>+1952(SB), Z0, Z2
 	VMOVUPS Z1, Z0
@@ -42043,7 +43081,7 @@ L6:
 	VFMADD213PD.BCST constants<>+2304(SB), Z0, Z2
 	VMULPD Z0, Z0, Z3
 	VFMADD213PD Z0, Z3, Z2
-	VADDPD.BCST constants<>+640(SB), Z2, Z0
+	VADDPD.BCST constants<>+672(SB), Z2, Z0
 	VSCALEFPD Z1, Z0, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -42093,7 +43131,7 @@ L4:
 	VFMADD213PS constants<>+1760(SB), Y2, Y4
 	VMULPS Y2, Y2, Y5
 	VFMADD213PS Y2, Y5, Y4
-	VADDPS constants<>+608(SB), Y4, Y2
+	VADDPS constants<>+640(SB), Y4, Y2
 	VMOVUPS constants<>+1792(SB), Y4
 	VFMADD231PS constants<>+1760(SB), Y3, Y4
 	VSUBPS Y4, Y3, Y3
@@ -42121,10 +43159,10 @@ L4:
 	VFMADD213PS constants<>+1760(SB), Y5, Y4
 	VMULPS Y5, Y5, Y6
 	VFMADD213PS Y5, Y6, Y4
-	VSUBPS constants<>+608(SB), Y3, Y5
+	VSUBPS constants<>+640(SB), Y3, Y5
 	VFMADD213PS Y5, Y3, Y4
 	VBLENDVPS Y1, Y2, Y4, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -42158,7 +43196,7 @@ L3:
 	VFMADD213PS constants<>+1760(SB), Y3, Y5
 	VMULPS Y3, Y3, Y6
 	VFMADD213PS Y3, Y6, Y5
-	VADDPS constants<>+608(SB), Y5, Y3
+	VADDPS constants<>+640(SB), Y5, Y3
 	VMOVUPS constants<>+1792(SB), Y5
 	VFMADD231PS constants<>+1760(SB), Y4, Y5
 	VSUBPS Y5, Y4, Y4
@@ -42186,10 +43224,10 @@ L3:
 	VFMADD213PS constants<>+1760(SB), Y6, Y5
 	VMULPS Y6, Y6, Y7
 	VFMADD213PS Y6, Y7, Y5
-	VSUBPS constants<>+608(SB), Y4, Y6
+	VSUBPS constants<>+640(SB), Y4, Y6
 	VFMADD213PS Y6, Y4, Y5
 	VBLENDVPS Y2, Y3, Y5, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -42255,8 +43293,8 @@ L4:
 	VMULPS Z6, Z6, Z9
 	VFMADD213PS Z2, Z8, Z3
 	VFMADD213PS Z6, Z9, Z7
-	VADDPS.BCST constants<>+608(SB), Z3, Z2
-	VADDPS.BCST constants<>+608(SB), Z7, Z3
+	VADDPS.BCST constants<>+640(SB), Z3, Z2
+	VADDPS.BCST constants<>+640(SB), Z7, Z3
 	VSCALEFPS Z4, Z2, Z2
 	VSCALEFPS Z5, Z3, Z3
 	VPBROADCASTD constants<>+2432(SB), Z4
@@ -42295,14 +43333,14 @@ L4:
 	VMULPS Z9, Z9, Z11
 	VFMADD213PS Z8, Z10, Z6
 	VFMADD213PS Z9, Z11, Z7
-	VSUBPS.BCST constants<>+608(SB), Z4, Z8
-	VSUBPS.BCST constants<>+608(SB), Z5, Z9
+	VSUBPS.BCST constants<>+640(SB), Z4, Z8
+	VSUBPS.BCST constants<>+640(SB), Z5, Z9
 	VFMADD213PS Z8, Z4, Z6
 	VFMADD213PS Z9, Z5, Z7
 	VBLENDMPS Z2, Z6, K1, Z2
 	VBLENDMPS Z3, Z7, K2, Z3
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z2, Z0
 	VORPS Z1, Z3, Z1
 	VMOVUPS Z0, (CX)
@@ -42338,7 +43376,7 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z1, Z3
 	VMULPS Z1, Z1, Z4
 	VFMADD213PS Z1, Z4, Z3
-	VADDPS.BCST constants<>+608(SB), Z3, Z1
+	VADDPS.BCST constants<>+640(SB), Z3, Z1
 	VSCALEFPS Z2, Z1, Z1
 	VPBROADCASTD constants<>+2432(SB), Z2
 	VMINPS Z0, Z2, Z2
@@ -42359,10 +43397,10 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z4, Z3
 	VMULPS Z4, Z4, Z5
 	VFMADD213PS Z4, Z5, Z3
-	VSUBPS.BCST constants<>+608(SB), Z2, Z4
+	VSUBPS.BCST constants<>+640(SB), Z2, Z4
 	VFMADD213PS Z4, Z2, Z3
 	VBLENDMPS Z1, Z3, K2, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -42398,9 +43436,9 @@ L4:
 	VMINPD Y0, Y2, Y2
 	VMOVUPS constants<>+1888(SB), Y3
 	VMAXPD Y2, Y3, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y3
+	VSUBPD constants<>+1024(SB), Y3, Y3
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+1952(SB), Y2, Y4
 	VMOVUPS Y3, Y2
@@ -42417,7 +43455,7 @@ L4:
 	VFMADD213PD constants<>+2304(SB), Y2, Y4
 	VMULPD Y2, Y2, Y5
 	VFMADD213PD Y2, Y5, Y4
-	VADDPD constants<>+640(SB), Y4, Y2
+	VADDPD constants<>+672(SB), Y4, Y2
 	VMOVUPS constants<>+2336(SB), Y4
 	VFMADD231PD constants<>+2368(SB), Y3, Y4
 	VSUBPD Y4, Y3, Y3
@@ -42430,9 +43468,9 @@ L4:
 	VMINPD Y0, Y3, Y3
 	VMOVUPS constants<>+2560(SB), Y4
 	VMAXPD Y3, Y4, Y3
-	VMOVUPS constants<>+992(SB), Y4
+	VMOVUPS constants<>+1024(SB), Y4
 	VFMADD231PD constants<>+1920(SB), Y3, Y4
-	VSUBPD constants<>+992(SB), Y4, Y5
+	VSUBPD constants<>+1024(SB), Y4, Y5
 	VMOVUPS Y5, Y6
 	VFMADD132PD constants<>+1952(SB), Y3, Y6
 	VFMADD132PD constants<>+1984(SB), Y6, Y5
@@ -42450,10 +43488,10 @@ L4:
 	VFMADD213PD constants<>+2304(SB), Y5, Y4
 	VMULPD Y5, Y5, Y6
 	VFMADD213PD Y5, Y6, Y4
-	VSUBPD constants<>+640(SB), Y3, Y5
+	VSUBPD constants<>+672(SB), Y3, Y5
 	VFMADD213PD Y5, Y3, Y4
 	VBLENDVPS Y1, Y2, Y4, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -42473,9 +43511,9 @@ L3:
 	VMINPD Y1, Y3, Y3
 	VMOVUPS constants<>+1888(SB), Y4
 	VMAXPD Y3, Y4, Y3
-	VMOVUPS constants<>+992(SB), Y4
+	VMOVUPS constants<>+1024(SB), Y4
 	VFMADD231PD constants<>+1920(SB), Y3, Y4
-	VSUBPD constants<>+992(SB), Y4, Y4
+	VSUBPD constants<>+1024(SB), Y4, Y4
 	VMOVUPS Y4, Y5
 	VFMADD132PD constants<>+1952(SB), Y3, Y5
 	VMOVUPS Y4, Y3
@@ -42492,7 +43530,7 @@ L3:
 	VFMADD213PD constants<>+2304(SB), Y3, Y5
 	VMULPD Y3, Y3, Y6
 	VFMADD213PD Y3, Y6, Y5
-	VADDPD constants<>+640(SB), Y5, Y3
+	VADDPD constants<>+672(SB), Y5, Y3
 	VMOVUPS constants<>+2336(SB), Y5
 	VFMADD231PD constants<>+2368(SB), Y4, Y5
 	VSUBPD Y5, Y4, Y4
@@ -42505,9 +43543,9 @@ L3:
 	VMINPD Y1, Y4, Y4
 	VMOVUPS constants<>+2560(SB), Y5
 	VMAXPD Y4, Y5, Y4
-	VMOVUPS constants<>+992(SB), Y5
+	VMOVUPS constants<>+1024(SB), Y5
 	VFMADD231PD constants<>+1920(SB), Y4, Y5
-	VSUBPD constants<>+992(SB), Y5, Y6
+	VSUBPD constants<>+1024(SB), Y5, Y6
 	VMOVUPS Y6, Y7
 	VFMADD132PD constants<>+1952(SB), Y4, Y7
 	VFMADD132PD constants<>+1984(SB), Y7, Y6
@@ -42525,10 +43563,10 @@ L3:
 	VFMADD213PD constants<>+2304(SB), Y6, Y5
 	VMULPD Y6, Y6, Y7
 	VFMADD213PD Y6, Y7, Y5
-	VSUBPD constants<>+640(SB), Y4, Y6
+	VSUBPD constants<>+672(SB), Y4, Y6
 	VFMADD213PD Y6, Y4, Y5
 	VBLENDVPS Y2, Y3, Y5, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -42562,9 +43600,9 @@ L4:
 	VMINPD Z0, Z1, Z1
 	VPBROADCASTQ constants<>+1888(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z2
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z2
 	VMOVUPS Z2, Z3
 	VFMADD132PD.BCST constants<>+1952(SB), Z1, Z3
 	VMOVUPS Z2, Z1
@@ -42581,15 +43619,15 @@ L4:
 	VFMADD213PD.BCST constants<>+2304(SB), Z1, Z3
 	VMULPD Z1, Z1, Z4
 	VFMADD213PD Z1, Z4, Z3
-	VADDPD.BCST constants<>+640(SB), Z3, Z1
+	VADDPD.BCST constants<>+672(SB), Z3, Z1
 	VSCALEFPD Z2, Z1, Z1
 	VPBROADCASTQ constants<>+2528(SB), Z2
 	VMINPD Z0, Z2, Z2
 	VPBROADCASTQ constants<>+2560(SB), Z3
 	VMAXPD Z2, Z3, Z2
-	VPBROADCASTQ constants<>+992(SB), Z3
+	VPBROADCASTQ constants<>+1024(SB), Z3
 	VFMADD231PD.BCST constants<>+1920(SB), Z2, Z3
-	VSUBPD.BCST constants<>+992(SB), Z3, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z3, Z4
 	VMOVUPS Z4, Z5
 	VFMADD132PD.BCST constants<>+1952(SB), Z2, Z5
 	VFMADD132PD.BCST constants<>+1984(SB), Z5, Z4
@@ -42607,10 +43645,10 @@ L4:
 	VFMADD213PD.BCST constants<>+2304(SB), Z4, Z3
 	VMULPD Z4, Z4, Z5
 	VFMADD213PD Z4, Z5, Z3
-	VSUBPD.BCST constants<>+640(SB), Z2, Z4
+	VSUBPD.BCST constants<>+672(SB), Z2, Z4
 	VFMADD213PD Z4, Z2, Z3
 	VBLENDMPD Z1, Z3, K1, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVUPS Z0, (CX)
 	ADDQ $64, CX
@@ -42630,9 +43668,9 @@ L6:
 	VMINPD Z0, Z1, Z1
 	VPBROADCASTQ constants<>+1888(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z2
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z2
 	VMOVUPS Z2, Z3
 	VFMADD132PD.BCST constants<>+1952(SB), Z1, Z3
 	VMOVUPS Z2, Z1
@@ -42649,15 +43687,15 @@ L6:
 	VFMADD213PD.BCST constants<>+2304(SB), Z1, Z3
 	VMULPD Z1, Z1, Z4
 	VFMADD213PD Z1, Z4, Z3
-	VADDPD.BCST constants<>+640(SB), Z3, Z1
+	VADDPD.BCST constants<>+672(SB), Z3, Z1
 	VSCALEFPD Z2, Z1, Z1
 	VPBROADCASTQ constants<>+2528(SB), Z2
 	VMINPD Z0, Z2, Z2
 	VPBROADCASTQ constants<>+2560(SB), Z3
 	VMAXPD Z2, Z3, Z2
-	VPBROADCASTQ constants<>+992(SB), Z3
+	VPBROADCASTQ constants<>+1024(SB), Z3
 	VFMADD231PD.BCST constants<>+1920(SB), Z2, Z3
-	VSUBPD.BCST constants<>+992(SB), Z3, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z3, Z4
 	VMOVUPS Z4, Z5
 	VFMADD132PD.BCST constants<>+1952(SB), Z2, Z5
 	VFMADD132PD.BCST constants<>+1984(SB), Z5, Z4
@@ -42675,10 +43713,10 @@ L6:
 	VFMADD213PD.BCST constants<>+2304(SB), Z4, Z3
 	VMULPD Z4, Z4, Z5
 	VFMADD213PD Z4, Z5, Z3
-	VSUBPD.BCST constants<>+640(SB), Z2, Z4
+	VSUBPD.BCST constants<>+672(SB), Z2, Z4
 	VFMADD213PD Z4, Z2, Z3
 	VBLENDMPD Z1, Z3, K2, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -42748,16 +43786,16 @@ L4:
 	VMULPS Y7, Y7, Y9
 	VFMADD213PS Y6, Y8, Y4
 	VFMADD213PS Y7, Y9, Y5
-	VSUBPS constants<>+608(SB), Y2, Y6
-	VSUBPS constants<>+608(SB), Y3, Y7
+	VSUBPS constants<>+640(SB), Y2, Y6
+	VSUBPS constants<>+640(SB), Y3, Y7
 	VFMADD213PS Y6, Y2, Y4
 	VFMADD213PS Y7, Y3, Y5
 	VADDPS constants<>+3296(SB), Y4, Y2
 	VADDPS constants<>+3296(SB), Y5, Y3
 	VDIVPS Y2, Y4, Y2
 	VDIVPS Y3, Y5, Y3
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y0, Y2, Y0
 	VORPS Y1, Y3, Y1
 	VMOVUPS Y0, (CX)
@@ -42792,11 +43830,11 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y3, Y2
 	VMULPS Y3, Y3, Y4
 	VFMADD213PS Y3, Y4, Y2
-	VSUBPS constants<>+608(SB), Y1, Y3
+	VSUBPS constants<>+640(SB), Y1, Y3
 	VFMADD213PS Y3, Y1, Y2
 	VADDPS constants<>+3296(SB), Y2, Y1
 	VDIVPS Y1, Y2, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -42831,11 +43869,11 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y4, Y3
 	VMULPS Y4, Y4, Y5
 	VFMADD213PS Y4, Y5, Y3
-	VSUBPS constants<>+608(SB), Y2, Y4
+	VSUBPS constants<>+640(SB), Y2, Y4
 	VFMADD213PS Y4, Y2, Y3
 	VADDPS constants<>+3296(SB), Y3, Y2
 	VDIVPS Y2, Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -42941,10 +43979,10 @@ L4:
 	VFMADD213PS Z13, Z17, Z9
 	VFMADD213PS Z14, Z18, Z10
 	VFMADD213PS Z15, Z19, Z11
-	VSUBPS.BCST constants<>+608(SB), Z4, Z12
-	VSUBPS.BCST constants<>+608(SB), Z5, Z13
-	VSUBPS.BCST constants<>+608(SB), Z6, Z14
-	VSUBPS.BCST constants<>+608(SB), Z7, Z15
+	VSUBPS.BCST constants<>+640(SB), Z4, Z12
+	VSUBPS.BCST constants<>+640(SB), Z5, Z13
+	VSUBPS.BCST constants<>+640(SB), Z6, Z14
+	VSUBPS.BCST constants<>+640(SB), Z7, Z15
 	VFMADD213PS Z12, Z4, Z8
 	VFMADD213PS Z13, Z5, Z9
 	VFMADD213PS Z14, Z6, Z10
@@ -42957,10 +43995,10 @@ L4:
 	VDIVPS Z5, Z9, Z5
 	VDIVPS Z6, Z10, Z6
 	VDIVPS Z7, Z11, Z7
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
-	VANDPS.BCST constants<>+480(SB), Z3, Z3
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z3, Z3
 	VORPS Z0, Z4, Z0
 	VORPS Z1, Z5, Z1
 	VORPS Z2, Z6, Z2
@@ -43001,11 +44039,11 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z3, Z2
 	VMULPS Z3, Z3, Z4
 	VFMADD213PS Z3, Z4, Z2
-	VSUBPS.BCST constants<>+608(SB), Z1, Z3
+	VSUBPS.BCST constants<>+640(SB), Z1, Z3
 	VFMADD213PS Z3, Z1, Z2
 	VADDPS.BCST constants<>+3296(SB), Z2, Z1
 	VDIVPS Z1, Z2, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -43045,12 +44083,12 @@ L4:
 	VMOVUPS constants<>+2560(SB), Y4
 	VMAXPD Y2, Y4, Y2
 	VMAXPD Y3, Y4, Y3
-	VMOVUPS constants<>+992(SB), Y4
+	VMOVUPS constants<>+1024(SB), Y4
 	VFMADD231PD constants<>+1920(SB), Y2, Y4
-	VMOVUPS constants<>+992(SB), Y5
+	VMOVUPS constants<>+1024(SB), Y5
 	VFMADD231PD constants<>+1920(SB), Y3, Y5
-	VSUBPD constants<>+992(SB), Y4, Y6
-	VSUBPD constants<>+992(SB), Y5, Y7
+	VSUBPD constants<>+1024(SB), Y4, Y6
+	VSUBPD constants<>+1024(SB), Y5, Y7
 	VMOVUPS Y6, Y8
 	VFMADD132PD constants<>+1952(SB), Y2, Y8
 	VMOVUPS Y7, Y2
@@ -43085,16 +44123,16 @@ L4:
 	VMULPD Y7, Y7, Y9
 	VFMADD213PD Y6, Y8, Y4
 	VFMADD213PD Y7, Y9, Y5
-	VSUBPD constants<>+640(SB), Y2, Y6
-	VSUBPD constants<>+640(SB), Y3, Y7
+	VSUBPD constants<>+672(SB), Y2, Y6
+	VSUBPD constants<>+672(SB), Y3, Y7
 	VFMADD213PD Y6, Y2, Y4
 	VFMADD213PD Y7, Y3, Y5
 	VADDPD constants<>+3328(SB), Y4, Y2
 	VADDPD constants<>+3328(SB), Y5, Y3
 	VDIVPD Y2, Y4, Y2
 	VDIVPD Y3, Y5, Y3
-	VANDPD constants<>+576(SB), Y0, Y0
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y0, Y2, Y0
 	VORPD Y1, Y3, Y1
 	VMOVUPS Y0, (CX)
@@ -43114,9 +44152,9 @@ L6:
 	VMINPD Y1, Y2, Y1
 	VMOVUPS constants<>+2560(SB), Y2
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y3
+	VSUBPD constants<>+1024(SB), Y2, Y3
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+1952(SB), Y1, Y4
 	VFMADD132PD constants<>+1984(SB), Y4, Y3
@@ -43134,11 +44172,11 @@ L6:
 	VFMADD213PD constants<>+2304(SB), Y3, Y2
 	VMULPD Y3, Y3, Y4
 	VFMADD213PD Y3, Y4, Y2
-	VSUBPD constants<>+640(SB), Y1, Y3
+	VSUBPD constants<>+672(SB), Y1, Y3
 	VFMADD213PD Y3, Y1, Y2
 	VADDPD constants<>+3328(SB), Y2, Y1
 	VDIVPD Y1, Y2, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -43158,9 +44196,9 @@ L5:
 	VMINPD Y2, Y3, Y2
 	VMOVUPS constants<>+2560(SB), Y3
 	VMAXPD Y2, Y3, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y4
+	VSUBPD constants<>+1024(SB), Y3, Y4
 	VMOVUPS Y4, Y5
 	VFMADD132PD constants<>+1952(SB), Y2, Y5
 	VFMADD132PD constants<>+1984(SB), Y5, Y4
@@ -43178,11 +44216,11 @@ L5:
 	VFMADD213PD constants<>+2304(SB), Y4, Y3
 	VMULPD Y4, Y4, Y5
 	VFMADD213PD Y4, Y5, Y3
-	VSUBPD constants<>+640(SB), Y2, Y4
+	VSUBPD constants<>+672(SB), Y2, Y4
 	VFMADD213PD Y4, Y2, Y3
 	VADDPD constants<>+3328(SB), Y3, Y2
 	VDIVPD Y2, Y3, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -43228,18 +44266,18 @@ L4:
 	VMAXPD Z5, Z8, Z5
 	VMAXPD Z6, Z8, Z6
 	VMAXPD Z7, Z8, Z7
-	VPBROADCASTQ constants<>+992(SB), Z8
+	VPBROADCASTQ constants<>+1024(SB), Z8
 	VFMADD231PD.BCST constants<>+1920(SB), Z4, Z8
-	VPBROADCASTQ constants<>+992(SB), Z9
+	VPBROADCASTQ constants<>+1024(SB), Z9
 	VFMADD231PD.BCST constants<>+1920(SB), Z5, Z9
-	VPBROADCASTQ constants<>+992(SB), Z10
+	VPBROADCASTQ constants<>+1024(SB), Z10
 	VFMADD231PD.BCST constants<>+1920(SB), Z6, Z10
-	VPBROADCASTQ constants<>+992(SB), Z11
+	VPBROADCASTQ constants<>+1024(SB), Z11
 	VFMADD231PD.BCST constants<>+1920(SB), Z7, Z11
-	VSUBPD.BCST constants<>+992(SB), Z8, Z12
-	VSUBPD.BCST constants<>+992(SB), Z9, Z13
-	VSUBPD.BCST constants<>+992(SB), Z10, Z14
-	VSUBPD.BCST constants<>+992(SB), Z11, Z15
+	VSUBPD.BCST constants<>+1024(SB), Z8, Z12
+	VSUBPD.BCST constants<>+1024(SB), Z9, Z13
+	VSUBPD.BCST constants<>+1024(SB), Z10, Z14
+	VSUBPD.BCST constants<>+1024(SB), Z11, Z15
 	VMOVUPS Z12, Z16
 	VFMADD132PD.BCST constants<>+1952(SB), Z4, Z16
 	VMOVUPS Z13, Z4
@@ -43308,10 +44346,10 @@ L4:
 	VFMADD213PD Z13, Z17, Z9
 	VFMADD213PD Z14, Z18, Z10
 	VFMADD213PD Z15, Z19, Z11
-	VSUBPD.BCST constants<>+640(SB), Z4, Z12
-	VSUBPD.BCST constants<>+640(SB), Z5, Z13
-	VSUBPD.BCST constants<>+640(SB), Z6, Z14
-	VSUBPD.BCST constants<>+640(SB), Z7, Z15
+	VSUBPD.BCST constants<>+672(SB), Z4, Z12
+	VSUBPD.BCST constants<>+672(SB), Z5, Z13
+	VSUBPD.BCST constants<>+672(SB), Z6, Z14
+	VSUBPD.BCST constants<>+672(SB), Z7, Z15
 	VFMADD213PD Z12, Z4, Z8
 	VFMADD213PD Z13, Z5, Z9
 	VFMADD213PD Z14, Z6, Z10
@@ -43324,10 +44362,10 @@ L4:
 	VDIVPD Z5, Z9, Z5
 	VDIVPD Z6, Z10, Z6
 	VDIVPD Z7, Z11, Z7
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
-	VANDPD.BCST constants<>+576(SB), Z2, Z2
-	VANDPD.BCST constants<>+576(SB), Z3, Z3
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z2, Z2
+	VANDPD.BCST constants<>+608(SB), Z3, Z3
 	VORPD Z0, Z4, Z0
 	VORPD Z1, Z5, Z1
 	VORPD Z2, Z6, Z2
@@ -43353,9 +44391,9 @@ L6:
 	VMINPD Z1, Z2, Z1
 	VPBROADCASTQ constants<>+2560(SB), Z2
 	VMAXPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z3
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z3
 	VMOVUPS Z3, Z4
 	VFMADD132PD.BCST constants<>+1952(SB), Z1, Z4
 	VFMADD132PD.BCST constants<>+1984(SB), Z4, Z3
@@ -43373,11 +44411,11 @@ L6:
 	VFMADD213PD.BCST constants<>+2304(SB), Z3, Z2
 	VMULPD Z3, Z3, Z4
 	VFMADD213PD Z3, Z4, Z2
-	VSUBPD.BCST constants<>+640(SB), Z1, Z3
+	VSUBPD.BCST constants<>+672(SB), Z1, Z3
 	VFMADD213PD Z3, Z1, Z2
 	VADDPD.BCST constants<>+3328(SB), Z2, Z1
 	VDIVPD Z1, Z2, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -43409,8 +44447,8 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPS constants<>+416(SB), Y0, Y0
-	VANDPS constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y1, Y1
 	VMOVUPS constants<>+1440(SB), Y2
 	VMINPS Y0, Y2, Y0
 	VMINPS Y1, Y2, Y1
@@ -43447,10 +44485,10 @@ L4:
 	VMULPS Y4, Y4, Y7
 	VFMADD213PS Y1, Y6, Y0
 	VFMADD213PS Y4, Y7, Y5
-	VADDPS constants<>+608(SB), Y0, Y0
-	VADDPS constants<>+608(SB), Y5, Y1
-	VSUBPS constants<>+608(SB), Y2, Y2
-	VSUBPS constants<>+608(SB), Y3, Y3
+	VADDPS constants<>+640(SB), Y0, Y0
+	VADDPS constants<>+640(SB), Y5, Y1
+	VSUBPS constants<>+640(SB), Y2, Y2
+	VSUBPS constants<>+640(SB), Y3, Y3
 	VMOVUPS constants<>+1792(SB), Y4
 	VFMADD231PS constants<>+1760(SB), Y2, Y4
 	VMOVUPS constants<>+1792(SB), Y5
@@ -43484,7 +44522,7 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y0, Y0
 	VMOVUPS constants<>+1440(SB), Y1
 	VMINPS Y0, Y1, Y0
 	VMOVUPS constants<>+1472(SB), Y1
@@ -43504,8 +44542,8 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y0, Y2
 	VMULPS Y0, Y0, Y3
 	VFMADD213PS Y0, Y3, Y2
-	VADDPS constants<>+608(SB), Y2, Y0
-	VSUBPS constants<>+608(SB), Y1, Y1
+	VADDPS constants<>+640(SB), Y2, Y0
+	VSUBPS constants<>+640(SB), Y1, Y1
 	VMOVUPS constants<>+1792(SB), Y2
 	VFMADD231PS constants<>+1760(SB), Y1, Y2
 	VSUBPS Y2, Y1, Y1
@@ -43530,7 +44568,7 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y1, Y1
 	VMOVUPS constants<>+1440(SB), Y2
 	VMINPS Y1, Y2, Y1
 	VMOVUPS constants<>+1472(SB), Y2
@@ -43550,8 +44588,8 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y1, Y3
 	VMULPS Y1, Y1, Y4
 	VFMADD213PS Y1, Y4, Y3
-	VADDPS constants<>+608(SB), Y3, Y1
-	VSUBPS constants<>+608(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y3, Y1
+	VSUBPS constants<>+640(SB), Y2, Y2
 	VMOVUPS constants<>+1792(SB), Y3
 	VFMADD231PS constants<>+1760(SB), Y2, Y3
 	VSUBPS Y3, Y2, Y2
@@ -43593,10 +44631,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
-	VANDPS.BCST constants<>+416(SB), Z1, Z1
-	VANDPS.BCST constants<>+416(SB), Z2, Z2
-	VANDPS.BCST constants<>+416(SB), Z3, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z2, Z2
+	VANDPS.BCST constants<>+448(SB), Z3, Z3
 	VPBROADCASTD constants<>+1440(SB), Z4
 	VMINPS Z0, Z4, Z0
 	VMINPS Z1, Z4, Z1
@@ -43667,14 +44705,14 @@ L4:
 	VFMADD213PS Z8, Z13, Z9
 	VFMADD213PS Z0, Z14, Z10
 	VFMADD213PS Z1, Z15, Z11
-	VADDPS.BCST constants<>+608(SB), Z2, Z0
-	VADDPS.BCST constants<>+608(SB), Z9, Z1
-	VADDPS.BCST constants<>+608(SB), Z10, Z2
-	VADDPS.BCST constants<>+608(SB), Z11, Z3
-	VSUBPS.BCST constants<>+608(SB), Z4, Z4
-	VSUBPS.BCST constants<>+608(SB), Z5, Z5
-	VSUBPS.BCST constants<>+608(SB), Z6, Z6
-	VSUBPS.BCST constants<>+608(SB), Z7, Z7
+	VADDPS.BCST constants<>+640(SB), Z2, Z0
+	VADDPS.BCST constants<>+640(SB), Z9, Z1
+	VADDPS.BCST constants<>+640(SB), Z10, Z2
+	VADDPS.BCST constants<>+640(SB), Z11, Z3
+	VSUBPS.BCST constants<>+640(SB), Z4, Z4
+	VSUBPS.BCST constants<>+640(SB), Z5, Z5
+	VSUBPS.BCST constants<>+640(SB), Z6, Z6
+	VSUBPS.BCST constants<>+640(SB), Z7, Z7
 	VSCALEFPS Z4, Z0, Z0
 	VSCALEFPS Z5, Z1, Z1
 	VSCALEFPS Z6, Z2, Z2
@@ -43704,7 +44742,7 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
 	VPBROADCASTD constants<>+1440(SB), Z1
 	VMINPS Z0, Z1, Z0
 	VPBROADCASTD constants<>+1472(SB), Z1
@@ -43724,8 +44762,8 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z0, Z2
 	VMULPS Z0, Z0, Z3
 	VFMADD213PS Z0, Z3, Z2
-	VADDPS.BCST constants<>+608(SB), Z2, Z0
-	VSUBPS.BCST constants<>+608(SB), Z1, Z1
+	VADDPS.BCST constants<>+640(SB), Z2, Z0
+	VSUBPS.BCST constants<>+640(SB), Z1, Z1
 	VSCALEFPS Z1, Z0, Z0
 	VPBROADCASTD constants<>+3456(SB), Z1
 	VDIVPS Z0, Z1, Z1
@@ -43760,20 +44798,20 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPD constants<>+512(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y1
 	VMOVUPS constants<>+1856(SB), Y2
 	VMINPD Y0, Y2, Y0
 	VMINPD Y1, Y2, Y1
 	VMOVUPS constants<>+1888(SB), Y2
 	VMAXPD Y0, Y2, Y0
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y0, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y1, Y3
-	VSUBPD constants<>+992(SB), Y2, Y2
-	VSUBPD constants<>+992(SB), Y3, Y3
+	VSUBPD constants<>+1024(SB), Y2, Y2
+	VSUBPD constants<>+1024(SB), Y3, Y3
 	VMOVUPS Y2, Y4
 	VFMADD132PD constants<>+1952(SB), Y0, Y4
 	VMOVUPS Y3, Y0
@@ -43808,10 +44846,10 @@ L4:
 	VMULPD Y4, Y4, Y7
 	VFMADD213PD Y1, Y6, Y0
 	VFMADD213PD Y4, Y7, Y5
-	VADDPD constants<>+640(SB), Y0, Y0
-	VADDPD constants<>+640(SB), Y5, Y1
-	VSUBPD constants<>+640(SB), Y2, Y2
-	VSUBPD constants<>+640(SB), Y3, Y3
+	VADDPD constants<>+672(SB), Y0, Y0
+	VADDPD constants<>+672(SB), Y5, Y1
+	VSUBPD constants<>+672(SB), Y2, Y2
+	VSUBPD constants<>+672(SB), Y3, Y3
 	VMOVUPS constants<>+2336(SB), Y4
 	VFMADD231PD constants<>+2368(SB), Y2, Y4
 	VMOVUPS constants<>+2336(SB), Y5
@@ -43845,14 +44883,14 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y0, Y0
 	VMOVUPS constants<>+1856(SB), Y1
 	VMINPD Y0, Y1, Y0
 	VMOVUPS constants<>+1888(SB), Y1
 	VMAXPD Y0, Y1, Y0
-	VMOVUPS constants<>+992(SB), Y1
+	VMOVUPS constants<>+1024(SB), Y1
 	VFMADD231PD constants<>+1920(SB), Y0, Y1
-	VSUBPD constants<>+992(SB), Y1, Y1
+	VSUBPD constants<>+1024(SB), Y1, Y1
 	VMOVUPS Y1, Y2
 	VFMADD132PD constants<>+1952(SB), Y0, Y2
 	VMOVUPS Y1, Y0
@@ -43870,8 +44908,8 @@ L6:
 	VFMADD213PD constants<>+2368(SB), Y0, Y2
 	VMULPD Y0, Y0, Y3
 	VFMADD213PD Y0, Y3, Y2
-	VADDPD constants<>+640(SB), Y2, Y0
-	VSUBPD constants<>+640(SB), Y1, Y1
+	VADDPD constants<>+672(SB), Y2, Y0
+	VSUBPD constants<>+672(SB), Y1, Y1
 	VMOVUPS constants<>+2336(SB), Y2
 	VFMADD231PD constants<>+2368(SB), Y1, Y2
 	VSUBPD Y2, Y1, Y1
@@ -43896,14 +44934,14 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y1, Y1
 	VMOVUPS constants<>+1856(SB), Y2
 	VMINPD Y1, Y2, Y1
 	VMOVUPS constants<>+1888(SB), Y2
 	VMAXPD Y1, Y2, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+1920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y2
+	VSUBPD constants<>+1024(SB), Y2, Y2
 	VMOVUPS Y2, Y3
 	VFMADD132PD constants<>+1952(SB), Y1, Y3
 	VMOVUPS Y2, Y1
@@ -43921,8 +44959,8 @@ L5:
 	VFMADD213PD constants<>+2368(SB), Y1, Y3
 	VMULPD Y1, Y1, Y4
 	VFMADD213PD Y1, Y4, Y3
-	VADDPD constants<>+640(SB), Y3, Y1
-	VSUBPD constants<>+640(SB), Y2, Y2
+	VADDPD constants<>+672(SB), Y3, Y1
+	VSUBPD constants<>+672(SB), Y2, Y2
 	VMOVUPS constants<>+2336(SB), Y3
 	VFMADD231PD constants<>+2368(SB), Y2, Y3
 	VSUBPD Y3, Y2, Y2
@@ -43964,10 +45002,10 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
-	VANDPD.BCST constants<>+512(SB), Z1, Z1
-	VANDPD.BCST constants<>+512(SB), Z2, Z2
-	VANDPD.BCST constants<>+512(SB), Z3, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z2, Z2
+	VANDPD.BCST constants<>+544(SB), Z3, Z3
 	VPBROADCASTQ constants<>+1856(SB), Z4
 	VMINPD Z0, Z4, Z0
 	VMINPD Z1, Z4, Z1
@@ -43978,18 +45016,18 @@ L4:
 	VMAXPD Z1, Z4, Z1
 	VMAXPD Z2, Z4, Z2
 	VMAXPD Z3, Z4, Z3
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+1920(SB), Z0, Z4
-	VPBROADCASTQ constants<>+992(SB), Z5
+	VPBROADCASTQ constants<>+1024(SB), Z5
 	VFMADD231PD.BCST constants<>+1920(SB), Z1, Z5
-	VPBROADCASTQ constants<>+992(SB), Z6
+	VPBROADCASTQ constants<>+1024(SB), Z6
 	VFMADD231PD.BCST constants<>+1920(SB), Z2, Z6
-	VPBROADCASTQ constants<>+992(SB), Z7
+	VPBROADCASTQ constants<>+1024(SB), Z7
 	VFMADD231PD.BCST constants<>+1920(SB), Z3, Z7
-	VSUBPD.BCST constants<>+992(SB), Z4, Z4
-	VSUBPD.BCST constants<>+992(SB), Z5, Z5
-	VSUBPD.BCST constants<>+992(SB), Z6, Z6
-	VSUBPD.BCST constants<>+992(SB), Z7, Z7
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z5, Z5
+	VSUBPD.BCST constants<>+1024(SB), Z6, Z6
+	VSUBPD.BCST constants<>+1024(SB), Z7, Z7
 	VMOVUPS Z4, Z8
 	VFMADD132PD.BCST constants<>+1952(SB), Z0, Z8
 	VMOVUPS Z5, Z0
@@ -44058,14 +45096,14 @@ L4:
 	VFMADD213PD Z8, Z13, Z9
 	VFMADD213PD Z0, Z14, Z10
 	VFMADD213PD Z1, Z15, Z11
-	VADDPD.BCST constants<>+640(SB), Z2, Z0
-	VADDPD.BCST constants<>+640(SB), Z9, Z1
-	VADDPD.BCST constants<>+640(SB), Z10, Z2
-	VADDPD.BCST constants<>+640(SB), Z11, Z3
-	VSUBPD.BCST constants<>+640(SB), Z4, Z4
-	VSUBPD.BCST constants<>+640(SB), Z5, Z5
-	VSUBPD.BCST constants<>+640(SB), Z6, Z6
-	VSUBPD.BCST constants<>+640(SB), Z7, Z7
+	VADDPD.BCST constants<>+672(SB), Z2, Z0
+	VADDPD.BCST constants<>+672(SB), Z9, Z1
+	VADDPD.BCST constants<>+672(SB), Z10, Z2
+	VADDPD.BCST constants<>+672(SB), Z11, Z3
+	VSUBPD.BCST constants<>+672(SB), Z4, Z4
+	VSUBPD.BCST constants<>+672(SB), Z5, Z5
+	VSUBPD.BCST constants<>+672(SB), Z6, Z6
+	VSUBPD.BCST constants<>+672(SB), Z7, Z7
 	VSCALEFPD Z4, Z0, Z0
 	VSCALEFPD Z5, Z1, Z1
 	VSCALEFPD Z6, Z2, Z2
@@ -44095,14 +45133,14 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
 	VPBROADCASTQ constants<>+1856(SB), Z1
 	VMINPD Z0, Z1, Z0
 	VPBROADCASTQ constants<>+1888(SB), Z1
 	VMAXPD Z0, Z1, Z0
-	VPBROADCASTQ constants<>+992(SB), Z1
+	VPBROADCASTQ constants<>+1024(SB), Z1
 	VFMADD231PD.BCST constants<>+1920(SB), Z0, Z1
-	VSUBPD.BCST constants<>+992(SB), Z1, Z1
+	VSUBPD.BCST constants<>+1024(SB), Z1, Z1
 	VMOVUPS Z1, Z2
 	VFMADD132PD.BCST constants<>+1952(SB), Z0, Z2
 	VMOVUPS Z1, Z0
@@ -44120,8 +45158,8 @@ L6:
 	VFMADD213PD.BCST constants<>+2368(SB), Z0, Z2
 	VMULPD Z0, Z0, Z3
 	VFMADD213PD Z0, Z3, Z2
-	VADDPD.BCST constants<>+640(SB), Z2, Z0
-	VSUBPD.BCST constants<>+640(SB), Z1, Z1
+	VADDPD.BCST constants<>+672(SB), Z2, Z0
+	VSUBPD.BCST constants<>+672(SB), Z1, Z1
 	VSCALEFPD Z1, Z0, Z0
 	VPBROADCASTQ constants<>+3648(SB), Z1
 	VDIVPD Z0, Z1, Z1
@@ -44156,10 +45194,10 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
-	VANDPS constants<>+416(SB), Y0, Y4
-	VANDPS constants<>+416(SB), Y1, Y5
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y0, Y4
+	VANDPS constants<>+448(SB), Y1, Y5
 	VMOVUPS constants<>+1440(SB), Y6
 	VMINPS Y4, Y6, Y4
 	VMINPS Y5, Y6, Y5
@@ -44196,10 +45234,10 @@ L4:
 	VMULPS Y8, Y8, Y11
 	VFMADD213PS Y5, Y10, Y4
 	VFMADD213PS Y8, Y11, Y9
-	VADDPS constants<>+608(SB), Y4, Y4
-	VADDPS constants<>+608(SB), Y9, Y5
-	VSUBPS constants<>+608(SB), Y6, Y6
-	VSUBPS constants<>+608(SB), Y7, Y7
+	VADDPS constants<>+640(SB), Y4, Y4
+	VADDPS constants<>+640(SB), Y9, Y5
+	VSUBPS constants<>+640(SB), Y6, Y6
+	VSUBPS constants<>+640(SB), Y7, Y7
 	VMOVUPS constants<>+1792(SB), Y8
 	VFMADD231PS constants<>+1760(SB), Y6, Y8
 	VMOVUPS constants<>+1792(SB), Y9
@@ -44230,8 +45268,8 @@ L4:
 	VMULPS Y7, Y9, Y7
 	VFMADD213PS Y2, Y2, Y6
 	VFMADD213PS Y3, Y3, Y7
-	VCMPPS $17, constants<>+608(SB), Y2, Y2
-	VCMPPS $17, constants<>+608(SB), Y3, Y3
+	VCMPPS $17, constants<>+640(SB), Y2, Y2
+	VCMPPS $17, constants<>+640(SB), Y3, Y3
 	VMOVUPS constants<>+3456(SB), Y8
 	VDIVPS Y4, Y8, Y9
 	VDIVPS Y5, Y8, Y8
@@ -44239,8 +45277,8 @@ L4:
 	VSUBPS Y8, Y5, Y5
 	VBLENDVPS Y2, Y6, Y4, Y2
 	VBLENDVPS Y3, Y7, Y5, Y3
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y0, Y2, Y0
 	VORPS Y1, Y3, Y1
 	VMOVUPS Y0, (CX)
@@ -44255,8 +45293,8 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
-	VANDPS constants<>+416(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y0, Y1
+	VANDPS constants<>+448(SB), Y0, Y2
 	VMOVUPS constants<>+1440(SB), Y3
 	VMINPS Y2, Y3, Y2
 	VMOVUPS constants<>+1472(SB), Y3
@@ -44276,8 +45314,8 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y2, Y4
 	VMULPS Y2, Y2, Y5
 	VFMADD213PS Y2, Y5, Y4
-	VADDPS constants<>+608(SB), Y4, Y2
-	VSUBPS constants<>+608(SB), Y3, Y3
+	VADDPS constants<>+640(SB), Y4, Y2
+	VSUBPS constants<>+640(SB), Y3, Y3
 	VMOVUPS constants<>+1792(SB), Y4
 	VFMADD231PS constants<>+1760(SB), Y3, Y4
 	VSUBPS Y4, Y3, Y3
@@ -44293,12 +45331,12 @@ L6:
 	VFMADD213PS constants<>+3424(SB), Y3, Y4
 	VMULPS Y3, Y4, Y3
 	VFMADD213PS Y1, Y1, Y3
-	VCMPPS $17, constants<>+608(SB), Y1, Y1
+	VCMPPS $17, constants<>+640(SB), Y1, Y1
 	VMOVUPS constants<>+3456(SB), Y4
 	VDIVPS Y2, Y4, Y4
 	VSUBPS Y4, Y2, Y2
 	VBLENDVPS Y1, Y3, Y2, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -44313,8 +45351,8 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y1, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
 	VMOVUPS constants<>+1440(SB), Y4
 	VMINPS Y3, Y4, Y3
 	VMOVUPS constants<>+1472(SB), Y4
@@ -44334,8 +45372,8 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y3, Y5
 	VMULPS Y3, Y3, Y6
 	VFMADD213PS Y3, Y6, Y5
-	VADDPS constants<>+608(SB), Y5, Y3
-	VSUBPS constants<>+608(SB), Y4, Y4
+	VADDPS constants<>+640(SB), Y5, Y3
+	VSUBPS constants<>+640(SB), Y4, Y4
 	VMOVUPS constants<>+1792(SB), Y5
 	VFMADD231PS constants<>+1760(SB), Y4, Y5
 	VSUBPS Y5, Y4, Y4
@@ -44351,12 +45389,12 @@ L5:
 	VFMADD213PS constants<>+3424(SB), Y4, Y5
 	VMULPS Y4, Y5, Y4
 	VFMADD213PS Y2, Y2, Y4
-	VCMPPS $17, constants<>+608(SB), Y2, Y2
+	VCMPPS $17, constants<>+640(SB), Y2, Y2
 	VMOVUPS constants<>+3456(SB), Y5
 	VDIVPS Y3, Y5, Y5
 	VSUBPS Y5, Y3, Y3
 	VBLENDVPS Y2, Y4, Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -44386,10 +45424,10 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
-	VANDPS.BCST constants<>+416(SB), Z0, Z4
-	VANDPS.BCST constants<>+416(SB), Z1, Z5
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z4
+	VANDPS.BCST constants<>+448(SB), Z1, Z5
 	VPBROADCASTD constants<>+1440(SB), Z6
 	VMINPS Z4, Z6, Z4
 	VMINPS Z5, Z6, Z5
@@ -44426,10 +45464,10 @@ L4:
 	VMULPS Z8, Z8, Z11
 	VFMADD213PS Z5, Z10, Z4
 	VFMADD213PS Z8, Z11, Z9
-	VADDPS.BCST constants<>+608(SB), Z4, Z4
-	VADDPS.BCST constants<>+608(SB), Z9, Z5
-	VSUBPS.BCST constants<>+608(SB), Z6, Z6
-	VSUBPS.BCST constants<>+608(SB), Z7, Z7
+	VADDPS.BCST constants<>+640(SB), Z4, Z4
+	VADDPS.BCST constants<>+640(SB), Z9, Z5
+	VSUBPS.BCST constants<>+640(SB), Z6, Z6
+	VSUBPS.BCST constants<>+640(SB), Z7, Z7
 	VSCALEFPS Z6, Z4, Z4
 	VSCALEFPS Z7, Z5, Z5
 	VMULPS Z2, Z2, Z6
@@ -44446,8 +45484,8 @@ L4:
 	VMULPS Z7, Z9, Z7
 	VFMADD213PS Z2, Z2, Z6
 	VFMADD213PS Z3, Z3, Z7
-	VCMPPS.BCST $17, constants<>+608(SB), Z2, K1
-	VCMPPS.BCST $17, constants<>+608(SB), Z3, K2
+	VCMPPS.BCST $17, constants<>+640(SB), Z2, K1
+	VCMPPS.BCST $17, constants<>+640(SB), Z3, K2
 	VPBROADCASTD constants<>+3456(SB), Z2
 	VDIVPS Z4, Z2, Z3
 	VDIVPS Z5, Z2, Z2
@@ -44455,8 +45493,8 @@ L4:
 	VSUBPS Z2, Z5, Z2
 	VBLENDMPS Z6, Z3, K1, Z3
 	VBLENDMPS Z7, Z2, K2, Z2
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z3, Z0
 	VORPS Z1, Z2, Z1
 	VMOVUPS Z0, (CX)
@@ -44473,8 +45511,8 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
 	VPBROADCASTD constants<>+1440(SB), Z3
 	VMINPS Z2, Z3, Z2
 	VPBROADCASTD constants<>+1472(SB), Z3
@@ -44494,8 +45532,8 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z2, Z4
 	VMULPS Z2, Z2, Z5
 	VFMADD213PS Z2, Z5, Z4
-	VADDPS.BCST constants<>+608(SB), Z4, Z2
-	VSUBPS.BCST constants<>+608(SB), Z3, Z3
+	VADDPS.BCST constants<>+640(SB), Z4, Z2
+	VSUBPS.BCST constants<>+640(SB), Z3, Z3
 	VSCALEFPS Z3, Z2, Z2
 	VMULPS Z1, Z1, Z3
 	VPBROADCASTD constants<>+3680(SB), Z4
@@ -44504,12 +45542,12 @@ L6:
 	VFMADD213PS.BCST constants<>+3424(SB), Z3, Z4
 	VMULPS Z3, Z4, Z3
 	VFMADD213PS Z1, Z1, Z3
-	VCMPPS.BCST $17, constants<>+608(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+640(SB), Z1, K2
 	VPBROADCASTD constants<>+3456(SB), Z1
 	VDIVPS Z2, Z1, Z1
 	VSUBPS Z1, Z2, Z1
 	VBLENDMPS Z3, Z1, K2, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -44540,15 +45578,15 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
-	VANDPD constants<>+512(SB), Y0, Y2
+	VANDPD constants<>+544(SB), Y0, Y1
+	VANDPD constants<>+544(SB), Y0, Y2
 	VMOVUPS constants<>+1856(SB), Y3
 	VMINPD Y2, Y3, Y2
 	VMOVUPS constants<>+1888(SB), Y3
 	VMAXPD Y2, Y3, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+1920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y3
+	VSUBPD constants<>+1024(SB), Y3, Y3
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+1952(SB), Y2, Y4
 	VMOVUPS Y3, Y2
@@ -44566,8 +45604,8 @@ L4:
 	VFMADD213PD constants<>+2368(SB), Y2, Y4
 	VMULPD Y2, Y2, Y5
 	VFMADD213PD Y2, Y5, Y4
-	VADDPD constants<>+640(SB), Y4, Y2
-	VSUBPD constants<>+640(SB), Y3, Y3
+	VADDPD constants<>+672(SB), Y4, Y2
+	VSUBPD constants<>+672(SB), Y3, Y3
 	VMOVUPS constants<>+2336(SB), Y4
 	VFMADD231PD constants<>+2368(SB), Y3, Y4
 	VSUBPD Y4, Y3, Y3
@@ -44586,12 +45624,12 @@ L4:
 	VFMADD213PD constants<>+3968(SB), Y3, Y4
 	VMULPD Y3, Y4, Y3
 	VFMADD213PD Y1, Y1, Y3
-	VCMPPD $17, constants<>+640(SB), Y1, Y1
+	VCMPPD $17, constants<>+672(SB), Y1, Y1
 	VMOVUPS constants<>+3648(SB), Y4
 	VDIVPD Y2, Y4, Y4
 	VSUBPD Y4, Y2, Y2
 	VBLENDVPS Y1, Y3, Y2, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -44606,15 +45644,15 @@ L3:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y2
-	VANDPD constants<>+512(SB), Y1, Y3
+	VANDPD constants<>+544(SB), Y1, Y2
+	VANDPD constants<>+544(SB), Y1, Y3
 	VMOVUPS constants<>+1856(SB), Y4
 	VMINPD Y3, Y4, Y3
 	VMOVUPS constants<>+1888(SB), Y4
 	VMAXPD Y3, Y4, Y3
-	VMOVUPS constants<>+992(SB), Y4
+	VMOVUPS constants<>+1024(SB), Y4
 	VFMADD231PD constants<>+1920(SB), Y3, Y4
-	VSUBPD constants<>+992(SB), Y4, Y4
+	VSUBPD constants<>+1024(SB), Y4, Y4
 	VMOVUPS Y4, Y5
 	VFMADD132PD constants<>+1952(SB), Y3, Y5
 	VMOVUPS Y4, Y3
@@ -44632,8 +45670,8 @@ L3:
 	VFMADD213PD constants<>+2368(SB), Y3, Y5
 	VMULPD Y3, Y3, Y6
 	VFMADD213PD Y3, Y6, Y5
-	VADDPD constants<>+640(SB), Y5, Y3
-	VSUBPD constants<>+640(SB), Y4, Y4
+	VADDPD constants<>+672(SB), Y5, Y3
+	VSUBPD constants<>+672(SB), Y4, Y4
 	VMOVUPS constants<>+2336(SB), Y5
 	VFMADD231PD constants<>+2368(SB), Y4, Y5
 	VSUBPD Y5, Y4, Y4
@@ -44652,12 +45690,12 @@ L3:
 	VFMADD213PD constants<>+3968(SB), Y4, Y5
 	VMULPD Y4, Y5, Y4
 	VFMADD213PD Y2, Y2, Y4
-	VCMPPD $17, constants<>+640(SB), Y2, Y2
+	VCMPPD $17, constants<>+672(SB), Y2, Y2
 	VMOVUPS constants<>+3648(SB), Y5
 	VDIVPD Y3, Y5, Y5
 	VSUBPD Y5, Y3, Y3
 	VBLENDVPS Y2, Y4, Y3, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -44687,22 +45725,22 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
-	VANDPD.BCST constants<>+512(SB), Z0, Z4
-	VANDPD.BCST constants<>+512(SB), Z1, Z5
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z4
+	VANDPD.BCST constants<>+544(SB), Z1, Z5
 	VPBROADCASTQ constants<>+1856(SB), Z6
 	VMINPD Z4, Z6, Z4
 	VMINPD Z5, Z6, Z5
 	VPBROADCASTQ constants<>+1888(SB), Z6
 	VMAXPD Z4, Z6, Z4
 	VMAXPD Z5, Z6, Z5
-	VPBROADCASTQ constants<>+992(SB), Z6
+	VPBROADCASTQ constants<>+1024(SB), Z6
 	VFMADD231PD.BCST constants<>+1920(SB), Z4, Z6
-	VPBROADCASTQ constants<>+992(SB), Z7
+	VPBROADCASTQ constants<>+1024(SB), Z7
 	VFMADD231PD.BCST constants<>+1920(SB), Z5, Z7
-	VSUBPD.BCST constants<>+992(SB), Z6, Z6
-	VSUBPD.BCST constants<>+992(SB), Z7, Z7
+	VSUBPD.BCST constants<>+1024(SB), Z6, Z6
+	VSUBPD.BCST constants<>+1024(SB), Z7, Z7
 	VMOVUPS Z6, Z8
 	VFMADD132PD.BCST constants<>+1952(SB), Z4, Z8
 	VMOVUPS Z7, Z4
@@ -44737,10 +45775,10 @@ L4:
 	VMULPD Z8, Z8, Z11
 	VFMADD213PD Z5, Z10, Z4
 	VFMADD213PD Z8, Z11, Z9
-	VADDPD.BCST constants<>+640(SB), Z4, Z4
-	VADDPD.BCST constants<>+640(SB), Z9, Z5
-	VSUBPD.BCST constants<>+640(SB), Z6, Z6
-	VSUBPD.BCST constants<>+640(SB), Z7, Z7
+	VADDPD.BCST constants<>+672(SB), Z4, Z4
+	VADDPD.BCST constants<>+672(SB), Z9, Z5
+	VSUBPD.BCST constants<>+672(SB), Z6, Z6
+	VSUBPD.BCST constants<>+672(SB), Z7, Z7
 	VSCALEFPD Z6, Z4, Z4
 	VSCALEFPD Z7, Z5, Z5
 	VMULPD Z2, Z2, Z6
@@ -44763,8 +45801,8 @@ L4:
 	VMULPD Z7, Z9, Z7
 	VFMADD213PD Z2, Z2, Z6
 	VFMADD213PD Z3, Z3, Z7
-	VCMPPD.BCST $17, constants<>+640(SB), Z2, K1
-	VCMPPD.BCST $17, constants<>+640(SB), Z3, K2
+	VCMPPD.BCST $17, constants<>+672(SB), Z2, K1
+	VCMPPD.BCST $17, constants<>+672(SB), Z3, K2
 	VPBROADCASTQ constants<>+3648(SB), Z2
 	VDIVPD Z4, Z2, Z3
 	VDIVPD Z5, Z2, Z2
@@ -44772,8 +45810,8 @@ L4:
 	VSUBPD Z2, Z5, Z2
 	VBLENDMPD Z6, Z3, K1, Z3
 	VBLENDMPD Z7, Z2, K2, Z2
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z0, Z3, Z0
 	VORPD Z1, Z2, Z1
 	VMOVUPS Z0, (CX)
@@ -44790,15 +45828,15 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
 	VPBROADCASTQ constants<>+1856(SB), Z3
 	VMINPD Z2, Z3, Z2
 	VPBROADCASTQ constants<>+1888(SB), Z3
 	VMAXPD Z2, Z3, Z2
-	VPBROADCASTQ constants<>+992(SB), Z3
+	VPBROADCASTQ constants<>+1024(SB), Z3
 	VFMADD231PD.BCST constants<>+1920(SB), Z2, Z3
-	VSUBPD.BCST constants<>+992(SB), Z3, Z3
+	VSUBPD.BCST constants<>+1024(SB), Z3, Z3
 	VMOVUPS Z3, Z4
 	VFMADD132PD.BCST constants<>+1952(SB), Z2, Z4
 	VMOVUPS Z3, Z2
@@ -44816,8 +45854,8 @@ L6:
 	VFMADD213PD.BCST constants<>+2368(SB), Z2, Z4
 	VMULPD Z2, Z2, Z5
 	VFMADD213PD Z2, Z5, Z4
-	VADDPD.BCST constants<>+640(SB), Z4, Z2
-	VSUBPD.BCST constants<>+640(SB), Z3, Z3
+	VADDPD.BCST constants<>+672(SB), Z4, Z2
+	VSUBPD.BCST constants<>+672(SB), Z3, Z3
 	VSCALEFPD Z3, Z2, Z2
 	VMULPD Z1, Z1, Z3
 	VPBROADCASTQ constants<>+3776(SB), Z4
@@ -44829,12 +45867,12 @@ L6:
 	VFMADD213PD.BCST constants<>+3968(SB), Z3, Z4
 	VMULPD Z3, Z4, Z3
 	VFMADD213PD Z1, Z1, Z3
-	VCMPPD.BCST $17, constants<>+640(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+672(SB), Z1, K2
 	VPBROADCASTQ constants<>+3648(SB), Z1
 	VDIVPD Z2, Z1, Z1
 	VSUBPD Z1, Z2, Z1
 	VBLENDMPD Z3, Z1, K2, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -44864,8 +45902,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -44873,8 +45911,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -44888,9 +45926,9 @@ L6:
 	VCMPPD $0, constants<>+3328(SB), Y1, Y2
 	VCMPPD $0, constants<>+4000(SB), Y1, Y3
 	VORPS Y3, Y2, Y2
-	VXORPS constants<>+672(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y2, Y2
 	VMULPD Y0, Y0, Y4
-	VMOVUPS constants<>+640(SB), Y5
+	VMOVUPS constants<>+672(SB), Y5
 	VBLENDVPS Y3, Y0, Y5, Y3
 	VMULPD Y3, Y4, Y8
 	VMOVMSKPS Y2, R13
@@ -44899,15 +45937,15 @@ L6:
 	VROUNDPD $0, Y1, Y3
 	VCMPPD $0, Y3, Y1, Y3
 	VMULPD constants<>+2368(SB), Y1, Y4
-	VANDPD constants<>+512(SB), Y0, Y5
-	VPADDQ constants<>+640(SB), Y5, Y6
+	VANDPD constants<>+544(SB), Y0, Y5
+	VPADDQ constants<>+672(SB), Y5, Y6
 	VPSUBQ constants<>+4032(SB), Y6, Y6
 	VPSRLQ $52, Y6, Y7
-	VORPD constants<>+992(SB), Y7, Y7
+	VORPD constants<>+1024(SB), Y7, Y7
 	VANDPD constants<>+4064(SB), Y6, Y6
 	VPADDQ constants<>+4032(SB), Y6, Y6
 	VSUBPD constants<>+2336(SB), Y7, Y7
-	VSUBPD constants<>+640(SB), Y6, Y6
+	VSUBPD constants<>+672(SB), Y6, Y6
 	VADDPD constants<>+3328(SB), Y6, Y9
 	VDIVPD Y9, Y6, Y9
 	VXORPS X10, X10, X10
@@ -44927,18 +45965,18 @@ L6:
 	VFMADD132PD constants<>+4288(SB), Y6, Y7
 	VBLENDVPS Y9, Y7, Y5, Y6
 	VCMPPD $17, constants<>+4320(SB), Y5, Y7
-	VCMPPD $17, constants<>+384(SB), Y5, Y5
+	VCMPPD $17, constants<>+416(SB), Y5, Y5
 	VMOVUPS constants<>+4352(SB), Y9
-	VBLENDVPS Y5, constants<>+352(SB), Y9, Y5
+	VBLENDVPS Y5, constants<>+384(SB), Y9, Y5
 	VBLENDVPS Y7, Y5, Y6, Y5
 	VMULPD Y5, Y1, Y5
 	VMOVUPS constants<>+1856(SB), Y6
 	VMINPD Y5, Y6, Y5
 	VMOVUPS constants<>+1888(SB), Y6
 	VMAXPD Y5, Y6, Y5
-	VMOVUPS constants<>+992(SB), Y6
+	VMOVUPS constants<>+1024(SB), Y6
 	VFMADD231PD constants<>+1920(SB), Y5, Y6
-	VSUBPD constants<>+992(SB), Y6, Y6
+	VSUBPD constants<>+1024(SB), Y6, Y6
 	VMOVUPS Y6, Y7
 	VFMADD132PD constants<>+1952(SB), Y5, Y7
 	VMOVUPS Y6, Y5
@@ -44952,8 +45990,8 @@ L6:
 	VFMADD213PD constants<>+4576(SB), Y5, Y7
 	VMULPD Y5, Y5, Y9
 	VFMADD213PD Y5, Y9, Y7
-	VADDPD constants<>+640(SB), Y7, Y5
-	VCMPPD $0, constants<>+384(SB), Y1, Y1
+	VADDPD constants<>+672(SB), Y7, Y5
+	VCMPPD $0, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+2336(SB), Y7
 	VFMADD231PD constants<>+2368(SB), Y6, Y7
 	VSUBPD Y7, Y6, Y6
@@ -44962,16 +46000,16 @@ L6:
 	VMULPD Y7, Y5, Y5
 	VPSLLQ $52, Y6, Y6
 	VMULPD Y6, Y5, Y5
-	VBLENDVPS Y1, constants<>+640(SB), Y5, Y1
+	VBLENDVPS Y1, constants<>+672(SB), Y5, Y1
 	VROUNDPD $0, Y4, Y5
 	VCMPPD $4, Y5, Y4, Y4
 	VANDPS Y4, Y3, Y4
-	VANDPD constants<>+576(SB), Y0, Y5
+	VANDPD constants<>+608(SB), Y0, Y5
 	VANDPD Y5, Y4, Y4
 	VORPD Y4, Y1, Y1
-	VCMPPD $29, constants<>+384(SB), Y0, Y0
+	VCMPPD $29, constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+384(SB), Y3
 	VBLENDVPS Y0, Y1, Y3, Y0
 	VBLENDVPS Y2, Y0, Y8, Y8
 L7:
@@ -45000,9 +46038,9 @@ L13:
 	VCMPPD $0, constants<>+3328(SB), Y1, Y2
 	VCMPPD $0, constants<>+4000(SB), Y1, Y3
 	VORPS Y3, Y2, Y2
-	VXORPS constants<>+672(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y2, Y2
 	VMULPD Y0, Y0, Y4
-	VMOVUPS constants<>+640(SB), Y5
+	VMOVUPS constants<>+672(SB), Y5
 	VBLENDVPS Y3, Y0, Y5, Y3
 	VMULPD Y3, Y4, Y8
 	VMOVMSKPS Y2, R8
@@ -45011,15 +46049,15 @@ L13:
 	VROUNDPD $0, Y1, Y3
 	VCMPPD $0, Y3, Y1, Y3
 	VMULPD constants<>+2368(SB), Y1, Y4
-	VANDPD constants<>+512(SB), Y0, Y5
-	VPADDQ constants<>+640(SB), Y5, Y6
+	VANDPD constants<>+544(SB), Y0, Y5
+	VPADDQ constants<>+672(SB), Y5, Y6
 	VPSUBQ constants<>+4032(SB), Y6, Y6
 	VPSRLQ $52, Y6, Y7
-	VORPD constants<>+992(SB), Y7, Y7
+	VORPD constants<>+1024(SB), Y7, Y7
 	VANDPD constants<>+4064(SB), Y6, Y6
 	VPADDQ constants<>+4032(SB), Y6, Y6
 	VSUBPD constants<>+2336(SB), Y7, Y7
-	VSUBPD constants<>+640(SB), Y6, Y6
+	VSUBPD constants<>+672(SB), Y6, Y6
 	VADDPD constants<>+3328(SB), Y6, Y9
 	VDIVPD Y9, Y6, Y9
 	VXORPS X10, X10, X10
@@ -45039,18 +46077,18 @@ L13:
 	VFMADD132PD constants<>+4288(SB), Y6, Y7
 	VBLENDVPS Y9, Y7, Y5, Y6
 	VCMPPD $17, constants<>+4320(SB), Y5, Y7
-	VCMPPD $17, constants<>+384(SB), Y5, Y5
+	VCMPPD $17, constants<>+416(SB), Y5, Y5
 	VMOVUPS constants<>+4352(SB), Y9
-	VBLENDVPS Y5, constants<>+352(SB), Y9, Y5
+	VBLENDVPS Y5, constants<>+384(SB), Y9, Y5
 	VBLENDVPS Y7, Y5, Y6, Y5
 	VMULPD Y5, Y1, Y5
 	VMOVUPS constants<>+1856(SB), Y6
 	VMINPD Y5, Y6, Y5
 	VMOVUPS constants<>+1888(SB), Y6
 	VMAXPD Y5, Y6, Y5
-	VMOVUPS constants<>+992(SB), Y6
+	VMOVUPS constants<>+1024(SB), Y6
 	VFMADD231PD constants<>+1920(SB), Y5, Y6
-	VSUBPD constants<>+992(SB), Y6, Y6
+	VSUBPD constants<>+1024(SB), Y6, Y6
 	VMOVUPS Y6, Y7
 	VFMADD132PD constants<>+1952(SB), Y5, Y7
 	VMOVUPS Y6, Y5
@@ -45064,8 +46102,8 @@ L13:
 	VFMADD213PD constants<>+4576(SB), Y5, Y7
 	VMULPD Y5, Y5, Y9
 	VFMADD213PD Y5, Y9, Y7
-	VADDPD constants<>+640(SB), Y7, Y5
-	VCMPPD $0, constants<>+384(SB), Y1, Y1
+	VADDPD constants<>+672(SB), Y7, Y5
+	VCMPPD $0, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+2336(SB), Y7
 	VFMADD231PD constants<>+2368(SB), Y6, Y7
 	VSUBPD Y7, Y6, Y6
@@ -45074,22 +46112,22 @@ L13:
 	VMULPD Y7, Y5, Y5
 	VPSLLQ $52, Y6, Y6
 	VMULPD Y6, Y5, Y5
-	VBLENDVPS Y1, constants<>+640(SB), Y5, Y1
+	VBLENDVPS Y1, constants<>+672(SB), Y5, Y1
 	VROUNDPD $0, Y4, Y5
 	VCMPPD $4, Y5, Y4, Y4
 	VANDPS Y4, Y3, Y4
-	VANDPD constants<>+576(SB), Y0, Y5
+	VANDPD constants<>+608(SB), Y0, Y5
 	VANDPD Y5, Y4, Y4
 	VORPD Y4, Y1, Y1
-	VCMPPD $29, constants<>+384(SB), Y0, Y0
+	VCMPPD $29, constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+384(SB), Y3
 	VBLENDVPS Y0, Y1, Y3, Y0
 	VBLENDVPS Y2, Y0, Y8, Y8
 L14:
 	VCMPPD $4, Y8, Y8, Y0
 	VMOVUPS constants<>+96(SB), Y1
-	VPCMPEQQ constants<>+384(SB), Y1, Y1
+	VPCMPEQQ constants<>+416(SB), Y1, Y1
 	VANDPS Y1, Y0, Y0
 	VMOVMSKPS Y0, R8
 	CMPQ R8, $0
@@ -45111,7 +46149,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT powFloat32AVX512<>(SB), NOSPLIT, $128
+TEXT powFloat32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -45126,8 +46164,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -45135,8 +46174,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -45150,9 +46190,9 @@ L6:
 	VCMPPD.BCST $0, constants<>+3328(SB), Z1, K1
 	VCMPPD.BCST $0, constants<>+4000(SB), Z1, K2
 	KORW K1, K2, K1
-	KNOTW K1, K1
+	KNOTB K1, K1
 	VMULPD Z0, Z0, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
+	VPBROADCASTQ constants<>+672(SB), Z3
 	VBLENDMPD Z0, Z3, K2, Z3
 	VMULPD Z3, Z2, Z10
 	KMOVW K1, R13
@@ -45161,15 +46201,15 @@ L6:
 	VRNDSCALEPD $0, Z1, Z2
 	VCMPPD $0, Z2, Z1, K2
 	VMULPD.BCST constants<>+2368(SB), Z1, Z2
-	VANDPD.BCST constants<>+512(SB), Z0, Z3
-	VPADDQ.BCST constants<>+640(SB), Z3, Z4
+	VANDPD.BCST constants<>+544(SB), Z0, Z3
+	VPADDQ.BCST constants<>+672(SB), Z3, Z4
 	VPSUBQ.BCST constants<>+4032(SB), Z4, Z4
 	VPSRLQ $52, Z4, Z5
-	VORPD.BCST constants<>+992(SB), Z5, Z5
+	VORPD.BCST constants<>+1024(SB), Z5, Z5
 	VANDPD.BCST constants<>+4064(SB), Z4, Z4
 	VPADDQ.BCST constants<>+4032(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z5, Z5
-	VSUBPD.BCST constants<>+640(SB), Z4, Z4
+	VSUBPD.BCST constants<>+672(SB), Z4, Z4
 	VADDPD.BCST constants<>+3328(SB), Z4, Z6
 	VDIVPD Z6, Z4, Z6
 	VXORPS X7, X7, X7
@@ -45189,18 +46229,18 @@ L6:
 	VFMADD132PD.BCST constants<>+4288(SB), Z4, Z5
 	VBLENDMPD Z5, Z3, K3, Z4
 	VCMPPD.BCST $17, constants<>+4320(SB), Z3, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z3, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z3, K4
 	VPBROADCASTQ constants<>+4352(SB), Z3
-	VBLENDMPD.BCST constants<>+352(SB), Z3, K4, Z3
+	VBLENDMPD.BCST constants<>+384(SB), Z3, K4, Z3
 	VBLENDMPD Z3, Z4, K3, Z3
 	VMULPD Z3, Z1, Z3
 	VPBROADCASTQ constants<>+1856(SB), Z4
 	VMINPD Z3, Z4, Z3
 	VPBROADCASTQ constants<>+1888(SB), Z4
 	VMAXPD Z3, Z4, Z3
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+1920(SB), Z3, Z4
-	VSUBPD.BCST constants<>+992(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
 	VMOVUPS Z4, Z5
 	VFMADD132PD.BCST constants<>+1952(SB), Z3, Z5
 	VMOVUPS Z4, Z3
@@ -45214,20 +46254,20 @@ L6:
 	VFMADD213PD.BCST constants<>+4576(SB), Z3, Z5
 	VMULPD Z3, Z3, Z6
 	VFMADD213PD Z3, Z6, Z5
-	VADDPD.BCST constants<>+640(SB), Z5, Z3
-	VCMPPD.BCST $0, constants<>+384(SB), Z1, K3
+	VADDPD.BCST constants<>+672(SB), Z5, Z3
+	VCMPPD.BCST $0, constants<>+416(SB), Z1, K3
 	VSCALEFPD Z4, Z3, Z1
-	VBLENDMPD.BCST constants<>+640(SB), Z1, K3, Z1
+	VBLENDMPD.BCST constants<>+672(SB), Z1, K3, Z1
 	VRNDSCALEPD $0, Z2, Z3
 	VCMPPD $4, Z3, Z2, K3
 	KANDW K2, K3, K3
-	VANDPD.BCST constants<>+576(SB), Z0, Z2
+	VANDPD.BCST constants<>+608(SB), Z0, Z2
 	VXORPS X3, X3, X3
 	VBLENDMPD Z2, Z3, K3, Z2
 	VORPD Z2, Z1, Z1
-	VCMPPD.BCST $29, constants<>+384(SB), Z0, K3
+	VCMPPD.BCST $29, constants<>+416(SB), Z0, K3
 	KORW K2, K3, K2
-	VPBROADCASTQ constants<>+352(SB), Z0
+	VPBROADCASTQ constants<>+384(SB), Z0
 	VBLENDMPD Z1, Z0, K2, Z0
 	VBLENDMPD Z0, Z10, K1, Z10
 L7:
@@ -45258,9 +46298,9 @@ L10:
 	VCMPPD.BCST $0, constants<>+3328(SB), Z1, K2
 	VCMPPD.BCST $0, constants<>+4000(SB), Z1, K3
 	KORW K2, K3, K2
-	KNOTW K2, K2
+	KNOTB K2, K2
 	VMULPD Z0, Z0, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
+	VPBROADCASTQ constants<>+672(SB), Z3
 	VBLENDMPD Z0, Z3, K3, Z3
 	VMULPD Z3, Z2, Z10
 	KMOVW K2, R13
@@ -45269,15 +46309,15 @@ L10:
 	VRNDSCALEPD $0, Z1, Z2
 	VCMPPD $0, Z2, Z1, K3
 	VMULPD.BCST constants<>+2368(SB), Z1, Z2
-	VANDPD.BCST constants<>+512(SB), Z0, Z3
-	VPADDQ.BCST constants<>+640(SB), Z3, Z4
+	VANDPD.BCST constants<>+544(SB), Z0, Z3
+	VPADDQ.BCST constants<>+672(SB), Z3, Z4
 	VPSUBQ.BCST constants<>+4032(SB), Z4, Z4
 	VPSRLQ $52, Z4, Z5
-	VORPD.BCST constants<>+992(SB), Z5, Z5
+	VORPD.BCST constants<>+1024(SB), Z5, Z5
 	VANDPD.BCST constants<>+4064(SB), Z4, Z4
 	VPADDQ.BCST constants<>+4032(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z5, Z5
-	VSUBPD.BCST constants<>+640(SB), Z4, Z4
+	VSUBPD.BCST constants<>+672(SB), Z4, Z4
 	VADDPD.BCST constants<>+3328(SB), Z4, Z6
 	VDIVPD Z6, Z4, Z6
 	VXORPS X7, X7, X7
@@ -45297,18 +46337,18 @@ L10:
 	VFMADD132PD.BCST constants<>+4288(SB), Z4, Z5
 	VBLENDMPD Z5, Z3, K4, Z4
 	VCMPPD.BCST $17, constants<>+4320(SB), Z3, K4
-	VCMPPD.BCST $17, constants<>+384(SB), Z3, K5
+	VCMPPD.BCST $17, constants<>+416(SB), Z3, K5
 	VPBROADCASTQ constants<>+4352(SB), Z3
-	VBLENDMPD.BCST constants<>+352(SB), Z3, K5, Z3
+	VBLENDMPD.BCST constants<>+384(SB), Z3, K5, Z3
 	VBLENDMPD Z3, Z4, K4, Z3
 	VMULPD Z3, Z1, Z3
 	VPBROADCASTQ constants<>+1856(SB), Z4
 	VMINPD Z3, Z4, Z3
 	VPBROADCASTQ constants<>+1888(SB), Z4
 	VMAXPD Z3, Z4, Z3
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+1920(SB), Z3, Z4
-	VSUBPD.BCST constants<>+992(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
 	VMOVUPS Z4, Z5
 	VFMADD132PD.BCST constants<>+1952(SB), Z3, Z5
 	VMOVUPS Z4, Z3
@@ -45322,20 +46362,20 @@ L10:
 	VFMADD213PD.BCST constants<>+4576(SB), Z3, Z5
 	VMULPD Z3, Z3, Z6
 	VFMADD213PD Z3, Z6, Z5
-	VADDPD.BCST constants<>+640(SB), Z5, Z3
-	VCMPPD.BCST $0, constants<>+384(SB), Z1, K4
+	VADDPD.BCST constants<>+672(SB), Z5, Z3
+	VCMPPD.BCST $0, constants<>+416(SB), Z1, K4
 	VSCALEFPD Z4, Z3, Z1
-	VBLENDMPD.BCST constants<>+640(SB), Z1, K4, Z1
+	VBLENDMPD.BCST constants<>+672(SB), Z1, K4, Z1
 	VRNDSCALEPD $0, Z2, Z3
 	VCMPPD $4, Z3, Z2, K4
 	KANDW K3, K4, K4
-	VANDPD.BCST constants<>+576(SB), Z0, Z2
+	VANDPD.BCST constants<>+608(SB), Z0, Z2
 	VXORPS X3, X3, X3
 	VBLENDMPD Z2, Z3, K4, Z2
 	VORPD Z2, Z1, Z1
-	VCMPPD.BCST $29, constants<>+384(SB), Z0, K4
+	VCMPPD.BCST $29, constants<>+416(SB), Z0, K4
 	KORW K3, K4, K3
-	VPBROADCASTQ constants<>+352(SB), Z0
+	VPBROADCASTQ constants<>+384(SB), Z0
 	VBLENDMPD Z1, Z0, K3, Z0
 	VBLENDMPD Z0, Z10, K2, Z10
 L11:
@@ -45376,8 +46416,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -45385,8 +46425,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -45400,9 +46440,9 @@ L6:
 	VCMPPD $0, constants<>+3328(SB), Y1, Y2
 	VCMPPD $0, constants<>+4000(SB), Y1, Y3
 	VORPS Y3, Y2, Y2
-	VXORPS constants<>+672(SB), Y2, Y2
+	VXORPS constants<>+704(SB), Y2, Y2
 	VMULPD Y0, Y0, Y4
-	VMOVUPS constants<>+640(SB), Y5
+	VMOVUPS constants<>+672(SB), Y5
 	VBLENDVPS Y3, Y0, Y5, Y3
 	VMULPD Y3, Y4, Y9
 	VMOVMSKPS Y2, R13
@@ -45411,19 +46451,19 @@ L6:
 	VROUNDPD $0, Y1, Y3
 	VCMPPD $0, Y3, Y1, Y3
 	VMULPD constants<>+2368(SB), Y1, Y4
-	VANDPD constants<>+512(SB), Y0, Y5
-	VPADDQ constants<>+640(SB), Y5, Y6
+	VANDPD constants<>+544(SB), Y0, Y5
+	VPADDQ constants<>+672(SB), Y5, Y6
 	VPSUBQ constants<>+4032(SB), Y6, Y6
 	VPSRLQ $52, Y6, Y7
-	VORPD constants<>+992(SB), Y7, Y7
+	VORPD constants<>+1024(SB), Y7, Y7
 	VANDPD constants<>+4064(SB), Y6, Y6
 	VPADDQ constants<>+4032(SB), Y6, Y6
 	VSUBPD constants<>+2336(SB), Y7, Y7
-	VSUBPD constants<>+640(SB), Y6, Y8
-	VADDPD constants<>+640(SB), Y6, Y10
+	VSUBPD constants<>+672(SB), Y6, Y8
+	VADDPD constants<>+672(SB), Y6, Y10
 	VDIVPD Y10, Y8, Y11
 	VFNMADD231PD Y10, Y11, Y8
-	VSUBPD constants<>+640(SB), Y10, Y12
+	VSUBPD constants<>+672(SB), Y10, Y12
 	VSUBPD Y12, Y6, Y6
 	VFNMADD231PD Y6, Y11, Y8
 	VDIVPD Y10, Y8, Y6
@@ -45456,24 +46496,24 @@ L6:
 	VSUBPD Y7, Y10, Y8
 	VADDPD Y6, Y8, Y6
 	VMULPD Y7, Y1, Y8
-	VXORPD constants<>+576(SB), Y8, Y10
+	VXORPD constants<>+608(SB), Y8, Y10
 	VMOVUPS Y1, Y11
 	VFMADD213PD Y10, Y7, Y11
 	VMOVUPS Y1, Y7
 	VFMADD213PD Y11, Y6, Y7
-	VMOVUPS constants<>+992(SB), Y6
+	VMOVUPS constants<>+1024(SB), Y6
 	VFMADD231PD constants<>+1920(SB), Y8, Y6
-	VSUBPD constants<>+992(SB), Y6, Y6
+	VSUBPD constants<>+1024(SB), Y6, Y6
 	VMOVUPS Y6, Y10
 	VFMADD132PD constants<>+1952(SB), Y8, Y10
 	VMOVUPS Y6, Y11
 	VFMADD132PD constants<>+1984(SB), Y10, Y11
 	VADDPD Y1, Y1, Y1
-	VANDPD constants<>+512(SB), Y8, Y8
+	VANDPD constants<>+544(SB), Y8, Y8
 	VCMPPD $17, constants<>+4928(SB), Y8, Y8
 	VCMPPD $29, constants<>+4320(SB), Y5, Y10
 	VANDPS Y10, Y8, Y8
-	VANDPD constants<>+512(SB), Y5, Y5
+	VANDPD constants<>+544(SB), Y5, Y5
 	VCMPPD $17, constants<>+1184(SB), Y5, Y5
 	VANDPS Y5, Y8, Y5
 	VROUNDPD $0, Y1, Y8
@@ -45493,7 +46533,7 @@ L6:
 	VFMADD213PD constants<>+2368(SB), Y5, Y7
 	VMULPD Y5, Y5, Y8
 	VFMADD213PD Y5, Y8, Y7
-	VADDPD constants<>+640(SB), Y7, Y5
+	VADDPD constants<>+672(SB), Y7, Y5
 	VMOVUPS constants<>+2336(SB), Y7
 	VFMADD231PD constants<>+2368(SB), Y6, Y7
 	VSUBPD Y7, Y6, Y6
@@ -45502,17 +46542,17 @@ L6:
 	VMULPD Y7, Y5, Y5
 	VPSLLQ $52, Y6, Y6
 	VMULPD Y6, Y5, Y5
-	VMOVUPS constants<>+352(SB), Y6
+	VMOVUPS constants<>+384(SB), Y6
 	VBLENDVPS Y1, Y5, Y6, Y1
 	VROUNDPD $0, Y4, Y5
 	VCMPPD $4, Y5, Y4, Y4
 	VANDPS Y4, Y3, Y4
-	VANDPD constants<>+576(SB), Y0, Y5
+	VANDPD constants<>+608(SB), Y0, Y5
 	VANDPD Y5, Y4, Y4
 	VORPD Y4, Y1, Y1
-	VCMPPD $29, constants<>+384(SB), Y0, Y0
+	VCMPPD $29, constants<>+416(SB), Y0, Y0
 	VORPS Y0, Y3, Y0
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+384(SB), Y3
 	VBLENDVPS Y0, Y1, Y3, Y0
 	VBLENDVPS Y2, Y0, Y9, Y9
 L7:
@@ -45540,9 +46580,9 @@ L5:
 	VCMPPD $0, constants<>+3328(SB), Y2, Y3
 	VCMPPD $0, constants<>+4000(SB), Y2, Y4
 	VORPS Y4, Y3, Y3
-	VXORPS constants<>+672(SB), Y3, Y3
+	VXORPS constants<>+704(SB), Y3, Y3
 	VMULPD Y1, Y1, Y5
-	VMOVUPS constants<>+640(SB), Y6
+	VMOVUPS constants<>+672(SB), Y6
 	VBLENDVPS Y4, Y1, Y6, Y4
 	VMULPD Y4, Y5, Y9
 	VMOVMSKPS Y3, R8
@@ -45551,19 +46591,19 @@ L5:
 	VROUNDPD $0, Y2, Y4
 	VCMPPD $0, Y4, Y2, Y4
 	VMULPD constants<>+2368(SB), Y2, Y5
-	VANDPD constants<>+512(SB), Y1, Y6
-	VPADDQ constants<>+640(SB), Y6, Y7
+	VANDPD constants<>+544(SB), Y1, Y6
+	VPADDQ constants<>+672(SB), Y6, Y7
 	VPSUBQ constants<>+4032(SB), Y7, Y7
 	VPSRLQ $52, Y7, Y8
-	VORPD constants<>+992(SB), Y8, Y8
+	VORPD constants<>+1024(SB), Y8, Y8
 	VANDPD constants<>+4064(SB), Y7, Y7
 	VPADDQ constants<>+4032(SB), Y7, Y7
 	VSUBPD constants<>+2336(SB), Y8, Y8
-	VSUBPD constants<>+640(SB), Y7, Y10
-	VADDPD constants<>+640(SB), Y7, Y11
+	VSUBPD constants<>+672(SB), Y7, Y10
+	VADDPD constants<>+672(SB), Y7, Y11
 	VDIVPD Y11, Y10, Y12
 	VFNMADD231PD Y11, Y12, Y10
-	VSUBPD constants<>+640(SB), Y11, Y13
+	VSUBPD constants<>+672(SB), Y11, Y13
 	VSUBPD Y13, Y7, Y7
 	VFNMADD231PD Y7, Y12, Y10
 	VDIVPD Y11, Y10, Y7
@@ -45596,24 +46636,24 @@ L5:
 	VSUBPD Y8, Y11, Y10
 	VADDPD Y7, Y10, Y7
 	VMULPD Y8, Y2, Y10
-	VXORPD constants<>+576(SB), Y10, Y11
+	VXORPD constants<>+608(SB), Y10, Y11
 	VMOVUPS Y2, Y12
 	VFMADD213PD Y11, Y8, Y12
 	VMOVUPS Y2, Y8
 	VFMADD213PD Y12, Y7, Y8
-	VMOVUPS constants<>+992(SB), Y7
+	VMOVUPS constants<>+1024(SB), Y7
 	VFMADD231PD constants<>+1920(SB), Y10, Y7
-	VSUBPD constants<>+992(SB), Y7, Y7
+	VSUBPD constants<>+1024(SB), Y7, Y7
 	VMOVUPS Y7, Y11
 	VFMADD132PD constants<>+1952(SB), Y10, Y11
 	VMOVUPS Y7, Y12
 	VFMADD132PD constants<>+1984(SB), Y11, Y12
 	VADDPD Y2, Y2, Y2
-	VANDPD constants<>+512(SB), Y10, Y10
+	VANDPD constants<>+544(SB), Y10, Y10
 	VCMPPD $17, constants<>+4928(SB), Y10, Y10
 	VCMPPD $29, constants<>+4320(SB), Y6, Y11
 	VANDPS Y11, Y10, Y10
-	VANDPD constants<>+512(SB), Y6, Y6
+	VANDPD constants<>+544(SB), Y6, Y6
 	VCMPPD $17, constants<>+1184(SB), Y6, Y6
 	VANDPS Y6, Y10, Y6
 	VROUNDPD $0, Y2, Y10
@@ -45633,7 +46673,7 @@ L5:
 	VFMADD213PD constants<>+2368(SB), Y6, Y8
 	VMULPD Y6, Y6, Y10
 	VFMADD213PD Y6, Y10, Y8
-	VADDPD constants<>+640(SB), Y8, Y6
+	VADDPD constants<>+672(SB), Y8, Y6
 	VMOVUPS constants<>+2336(SB), Y8
 	VFMADD231PD constants<>+2368(SB), Y7, Y8
 	VSUBPD Y8, Y7, Y7
@@ -45642,17 +46682,17 @@ L5:
 	VMULPD Y8, Y6, Y6
 	VPSLLQ $52, Y7, Y7
 	VMULPD Y7, Y6, Y6
-	VMOVUPS constants<>+352(SB), Y7
+	VMOVUPS constants<>+384(SB), Y7
 	VBLENDVPS Y2, Y6, Y7, Y2
 	VROUNDPD $0, Y5, Y6
 	VCMPPD $4, Y6, Y5, Y5
 	VANDPS Y5, Y4, Y5
-	VANDPD constants<>+576(SB), Y1, Y6
+	VANDPD constants<>+608(SB), Y1, Y6
 	VANDPD Y6, Y5, Y5
 	VORPD Y5, Y2, Y2
-	VCMPPD $29, constants<>+384(SB), Y1, Y1
+	VCMPPD $29, constants<>+416(SB), Y1, Y1
 	VORPS Y1, Y4, Y1
-	VMOVUPS constants<>+352(SB), Y4
+	VMOVUPS constants<>+384(SB), Y4
 	VBLENDVPS Y1, Y2, Y4, Y1
 	VBLENDVPS Y3, Y1, Y9, Y9
 L10:
@@ -45675,7 +46715,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT powFloat64AVX512<>(SB), NOSPLIT, $128
+TEXT powFloat64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -45690,8 +46730,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -45699,8 +46740,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -45714,9 +46756,9 @@ L6:
 	VCMPPD.BCST $0, constants<>+3328(SB), Z1, K1
 	VCMPPD.BCST $0, constants<>+4000(SB), Z1, K2
 	KORW K1, K2, K1
-	KNOTW K1, K1
+	KNOTB K1, K1
 	VMULPD Z0, Z0, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
+	VPBROADCASTQ constants<>+672(SB), Z3
 	VBLENDMPD Z0, Z3, K2, Z3
 	VMULPD Z3, Z2, Z10
 	KMOVW K1, R13
@@ -45725,19 +46767,19 @@ L6:
 	VRNDSCALEPD $0, Z1, Z2
 	VCMPPD $0, Z2, Z1, K2
 	VMULPD.BCST constants<>+2368(SB), Z1, Z2
-	VANDPD.BCST constants<>+512(SB), Z0, Z3
-	VPADDQ.BCST constants<>+640(SB), Z3, Z4
+	VANDPD.BCST constants<>+544(SB), Z0, Z3
+	VPADDQ.BCST constants<>+672(SB), Z3, Z4
 	VPSUBQ.BCST constants<>+4032(SB), Z4, Z4
 	VPSRLQ $52, Z4, Z5
-	VORPD.BCST constants<>+992(SB), Z5, Z5
+	VORPD.BCST constants<>+1024(SB), Z5, Z5
 	VANDPD.BCST constants<>+4064(SB), Z4, Z4
 	VPADDQ.BCST constants<>+4032(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z5, Z5
-	VSUBPD.BCST constants<>+640(SB), Z4, Z6
-	VADDPD.BCST constants<>+640(SB), Z4, Z7
+	VSUBPD.BCST constants<>+672(SB), Z4, Z6
+	VADDPD.BCST constants<>+672(SB), Z4, Z7
 	VDIVPD Z7, Z6, Z8
 	VFNMADD231PD Z7, Z8, Z6
-	VSUBPD.BCST constants<>+640(SB), Z7, Z9
+	VSUBPD.BCST constants<>+672(SB), Z7, Z9
 	VSUBPD Z9, Z4, Z4
 	VFNMADD231PD Z4, Z8, Z6
 	VDIVPD Z7, Z6, Z4
@@ -45770,24 +46812,24 @@ L6:
 	VSUBPD Z5, Z7, Z6
 	VADDPD Z4, Z6, Z4
 	VMULPD Z5, Z1, Z6
-	VXORPD.BCST constants<>+576(SB), Z6, Z7
+	VXORPD.BCST constants<>+608(SB), Z6, Z7
 	VMOVUPS Z1, Z8
 	VFMADD213PD Z7, Z5, Z8
 	VMOVUPS Z1, Z5
 	VFMADD213PD Z8, Z4, Z5
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+1920(SB), Z6, Z4
-	VSUBPD.BCST constants<>+992(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
 	VMOVUPS Z4, Z7
 	VFMADD132PD.BCST constants<>+1952(SB), Z6, Z7
 	VMOVUPS Z4, Z8
 	VFMADD132PD.BCST constants<>+1984(SB), Z7, Z8
 	VADDPD Z1, Z1, Z1
-	VANDPD.BCST constants<>+512(SB), Z6, Z6
+	VANDPD.BCST constants<>+544(SB), Z6, Z6
 	VCMPPD.BCST $17, constants<>+4928(SB), Z6, K3
 	VCMPPD.BCST $29, constants<>+4320(SB), Z3, K4
 	KANDW K3, K4, K3
-	VANDPD.BCST constants<>+512(SB), Z3, Z3
+	VANDPD.BCST constants<>+544(SB), Z3, Z3
 	VCMPPD.BCST $17, constants<>+1184(SB), Z3, K4
 	KANDW K3, K4, K3
 	VRNDSCALEPD $0, Z1, Z3
@@ -45807,20 +46849,20 @@ L6:
 	VFMADD213PD.BCST constants<>+2368(SB), Z1, Z3
 	VMULPD Z1, Z1, Z5
 	VFMADD213PD Z1, Z5, Z3
-	VADDPD.BCST constants<>+640(SB), Z3, Z1
+	VADDPD.BCST constants<>+672(SB), Z3, Z1
 	VSCALEFPD Z4, Z1, Z1
-	VPBROADCASTQ constants<>+352(SB), Z3
+	VPBROADCASTQ constants<>+384(SB), Z3
 	VBLENDMPD Z1, Z3, K3, Z1
 	VRNDSCALEPD $0, Z2, Z3
 	VCMPPD $4, Z3, Z2, K3
 	KANDW K2, K3, K3
-	VANDPD.BCST constants<>+576(SB), Z0, Z2
+	VANDPD.BCST constants<>+608(SB), Z0, Z2
 	VXORPS X3, X3, X3
 	VBLENDMPD Z2, Z3, K3, Z2
 	VORPD Z2, Z1, Z1
-	VCMPPD.BCST $29, constants<>+384(SB), Z0, K3
+	VCMPPD.BCST $29, constants<>+416(SB), Z0, K3
 	KORW K2, K3, K2
-	VPBROADCASTQ constants<>+352(SB), Z0
+	VPBROADCASTQ constants<>+384(SB), Z0
 	VBLENDMPD Z1, Z0, K2, Z0
 	VBLENDMPD Z0, Z10, K1, Z10
 L7:
@@ -45848,9 +46890,9 @@ L10:
 	VCMPPD.BCST $0, constants<>+3328(SB), Z1, K2
 	VCMPPD.BCST $0, constants<>+4000(SB), Z1, K3
 	KORW K2, K3, K2
-	KNOTW K2, K2
+	KNOTB K2, K2
 	VMULPD Z0, Z0, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
+	VPBROADCASTQ constants<>+672(SB), Z3
 	VBLENDMPD Z0, Z3, K3, Z3
 	VMULPD Z3, Z2, Z10
 	KMOVW K2, R13
@@ -45859,19 +46901,19 @@ L10:
 	VRNDSCALEPD $0, Z1, Z2
 	VCMPPD $0, Z2, Z1, K3
 	VMULPD.BCST constants<>+2368(SB), Z1, Z2
-	VANDPD.BCST constants<>+512(SB), Z0, Z3
-	VPADDQ.BCST constants<>+640(SB), Z3, Z4
+	VANDPD.BCST constants<>+544(SB), Z0, Z3
+	VPADDQ.BCST constants<>+672(SB), Z3, Z4
 	VPSUBQ.BCST constants<>+4032(SB), Z4, Z4
 	VPSRLQ $52, Z4, Z5
-	VORPD.BCST constants<>+992(SB), Z5, Z5
+	VORPD.BCST constants<>+1024(SB), Z5, Z5
 	VANDPD.BCST constants<>+4064(SB), Z4, Z4
 	VPADDQ.BCST constants<>+4032(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z5, Z5
-	VSUBPD.BCST constants<>+640(SB), Z4, Z6
-	VADDPD.BCST constants<>+640(SB), Z4, Z7
+	VSUBPD.BCST constants<>+672(SB), Z4, Z6
+	VADDPD.BCST constants<>+672(SB), Z4, Z7
 	VDIVPD Z7, Z6, Z8
 	VFNMADD231PD Z7, Z8, Z6
-	VSUBPD.BCST constants<>+640(SB), Z7, Z9
+	VSUBPD.BCST constants<>+672(SB), Z7, Z9
 	VSUBPD Z9, Z4, Z4
 	VFNMADD231PD Z4, Z8, Z6
 	VDIVPD Z7, Z6, Z4
@@ -45904,24 +46946,24 @@ L10:
 	VSUBPD Z5, Z7, Z6
 	VADDPD Z4, Z6, Z4
 	VMULPD Z5, Z1, Z6
-	VXORPD.BCST constants<>+576(SB), Z6, Z7
+	VXORPD.BCST constants<>+608(SB), Z6, Z7
 	VMOVUPS Z1, Z8
 	VFMADD213PD Z7, Z5, Z8
 	VMOVUPS Z1, Z5
 	VFMADD213PD Z8, Z4, Z5
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+1920(SB), Z6, Z4
-	VSUBPD.BCST constants<>+992(SB), Z4, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z4
 	VMOVUPS Z4, Z7
 	VFMADD132PD.BCST constants<>+1952(SB), Z6, Z7
 	VMOVUPS Z4, Z8
 	VFMADD132PD.BCST constants<>+1984(SB), Z7, Z8
 	VADDPD Z1, Z1, Z1
-	VANDPD.BCST constants<>+512(SB), Z6, Z6
+	VANDPD.BCST constants<>+544(SB), Z6, Z6
 	VCMPPD.BCST $17, constants<>+4928(SB), Z6, K4
 	VCMPPD.BCST $29, constants<>+4320(SB), Z3, K5
 	KANDW K4, K5, K4
-	VANDPD.BCST constants<>+512(SB), Z3, Z3
+	VANDPD.BCST constants<>+544(SB), Z3, Z3
 	VCMPPD.BCST $17, constants<>+1184(SB), Z3, K5
 	KANDW K4, K5, K4
 	VRNDSCALEPD $0, Z1, Z3
@@ -45941,20 +46983,20 @@ L10:
 	VFMADD213PD.BCST constants<>+2368(SB), Z1, Z3
 	VMULPD Z1, Z1, Z5
 	VFMADD213PD Z1, Z5, Z3
-	VADDPD.BCST constants<>+640(SB), Z3, Z1
+	VADDPD.BCST constants<>+672(SB), Z3, Z1
 	VSCALEFPD Z4, Z1, Z1
-	VPBROADCASTQ constants<>+352(SB), Z3
+	VPBROADCASTQ constants<>+384(SB), Z3
 	VBLENDMPD Z1, Z3, K4, Z1
 	VRNDSCALEPD $0, Z2, Z3
 	VCMPPD $4, Z3, Z2, K4
 	KANDW K3, K4, K4
-	VANDPD.BCST constants<>+576(SB), Z0, Z2
+	VANDPD.BCST constants<>+608(SB), Z0, Z2
 	VXORPS X3, X3, X3
 	VBLENDMPD Z2, Z3, K4, Z2
 	VORPD Z2, Z1, Z1
-	VCMPPD.BCST $29, constants<>+384(SB), Z0, K4
+	VCMPPD.BCST $29, constants<>+416(SB), Z0, K4
 	KORW K3, K4, K3
-	VPBROADCASTQ constants<>+352(SB), Z0
+	VPBROADCASTQ constants<>+384(SB), Z0
 	VBLENDMPD Z1, Z0, K3, Z0
 	VBLENDMPD Z0, Z10, K2, Z10
 L11:
@@ -45996,8 +47038,8 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VPADDD constants<>+608(SB), Y0, Y2
-	VPADDD constants<>+608(SB), Y1, Y3
+	VPADDD constants<>+640(SB), Y0, Y2
+	VPADDD constants<>+640(SB), Y1, Y3
 	VPSUBD constants<>+4960(SB), Y2, Y2
 	VPSUBD constants<>+4960(SB), Y3, Y3
 	VPSRLD $23, Y2, Y4
@@ -46010,8 +47052,8 @@ L4:
 	VPADDD constants<>+4960(SB), Y3, Y3
 	VSUBPS constants<>+1792(SB), Y4, Y4
 	VSUBPS constants<>+1792(SB), Y5, Y5
-	VSUBPS constants<>+608(SB), Y2, Y2
-	VSUBPS constants<>+608(SB), Y3, Y3
+	VSUBPS constants<>+640(SB), Y2, Y2
+	VSUBPS constants<>+640(SB), Y3, Y3
 	VADDPS constants<>+3296(SB), Y2, Y6
 	VADDPS constants<>+3296(SB), Y3, Y7
 	VDIVPS Y6, Y2, Y6
@@ -46046,11 +47088,11 @@ L4:
 	VBLENDVPS Y7, Y5, Y1, Y3
 	VCMPPS $17, constants<>+5184(SB), Y0, Y4
 	VCMPPS $17, constants<>+5184(SB), Y1, Y5
-	VCMPPS $17, constants<>+384(SB), Y0, Y0
-	VCMPPS $17, constants<>+384(SB), Y1, Y1
+	VCMPPS $17, constants<>+416(SB), Y0, Y0
+	VCMPPS $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+5216(SB), Y6
-	VBLENDVPS Y0, constants<>+320(SB), Y6, Y0
-	VBLENDVPS Y1, constants<>+320(SB), Y6, Y1
+	VBLENDVPS Y0, constants<>+352(SB), Y6, Y0
+	VBLENDVPS Y1, constants<>+352(SB), Y6, Y1
 	VBLENDVPS Y4, Y0, Y2, Y0
 	VBLENDVPS Y5, Y1, Y3, Y1
 	VMOVUPS Y0, (CX)
@@ -46065,14 +47107,14 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPADDD constants<>+608(SB), Y0, Y1
+	VPADDD constants<>+640(SB), Y0, Y1
 	VPSUBD constants<>+4960(SB), Y1, Y1
 	VPSRLD $23, Y1, Y2
 	VORPS constants<>+1504(SB), Y2, Y2
 	VANDPS constants<>+4992(SB), Y1, Y1
 	VPADDD constants<>+4960(SB), Y1, Y1
 	VSUBPS constants<>+1792(SB), Y2, Y2
-	VSUBPS constants<>+608(SB), Y1, Y1
+	VSUBPS constants<>+640(SB), Y1, Y1
 	VADDPS constants<>+3296(SB), Y1, Y3
 	VDIVPS Y3, Y1, Y3
 	VXORPS X4, X4, X4
@@ -46090,9 +47132,9 @@ L6:
 	VFMADD132PS constants<>+5152(SB), Y1, Y2
 	VBLENDVPS Y3, Y2, Y0, Y1
 	VCMPPS $17, constants<>+5184(SB), Y0, Y2
-	VCMPPS $17, constants<>+384(SB), Y0, Y0
+	VCMPPS $17, constants<>+416(SB), Y0, Y0
 	VMOVUPS constants<>+5216(SB), Y3
-	VBLENDVPS Y0, constants<>+320(SB), Y3, Y0
+	VBLENDVPS Y0, constants<>+352(SB), Y3, Y0
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -46107,14 +47149,14 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VPADDD constants<>+608(SB), Y1, Y2
+	VPADDD constants<>+640(SB), Y1, Y2
 	VPSUBD constants<>+4960(SB), Y2, Y2
 	VPSRLD $23, Y2, Y3
 	VORPS constants<>+1504(SB), Y3, Y3
 	VANDPS constants<>+4992(SB), Y2, Y2
 	VPADDD constants<>+4960(SB), Y2, Y2
 	VSUBPS constants<>+1792(SB), Y3, Y3
-	VSUBPS constants<>+608(SB), Y2, Y2
+	VSUBPS constants<>+640(SB), Y2, Y2
 	VADDPS constants<>+3296(SB), Y2, Y4
 	VDIVPS Y4, Y2, Y4
 	VXORPS X5, X5, X5
@@ -46132,9 +47174,9 @@ L5:
 	VFMADD132PS constants<>+5152(SB), Y2, Y3
 	VBLENDVPS Y4, Y3, Y1, Y2
 	VCMPPS $17, constants<>+5184(SB), Y1, Y3
-	VCMPPS $17, constants<>+384(SB), Y1, Y1
+	VCMPPS $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+5216(SB), Y4
-	VBLENDVPS Y1, constants<>+320(SB), Y4, Y1
+	VBLENDVPS Y1, constants<>+352(SB), Y4, Y1
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -46164,8 +47206,8 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VPADDD.BCST constants<>+608(SB), Z0, Z2
-	VPADDD.BCST constants<>+608(SB), Z1, Z3
+	VPADDD.BCST constants<>+640(SB), Z0, Z2
+	VPADDD.BCST constants<>+640(SB), Z1, Z3
 	VPSUBD.BCST constants<>+4960(SB), Z2, Z2
 	VPSUBD.BCST constants<>+4960(SB), Z3, Z3
 	VPSRLD $23, Z2, Z4
@@ -46178,8 +47220,8 @@ L4:
 	VPADDD.BCST constants<>+4960(SB), Z3, Z3
 	VSUBPS.BCST constants<>+1792(SB), Z4, Z4
 	VSUBPS.BCST constants<>+1792(SB), Z5, Z5
-	VSUBPS.BCST constants<>+608(SB), Z2, Z2
-	VSUBPS.BCST constants<>+608(SB), Z3, Z3
+	VSUBPS.BCST constants<>+640(SB), Z2, Z2
+	VSUBPS.BCST constants<>+640(SB), Z3, Z3
 	VADDPS.BCST constants<>+3296(SB), Z2, Z6
 	VADDPS.BCST constants<>+3296(SB), Z3, Z7
 	VDIVPS Z6, Z2, Z6
@@ -46214,11 +47256,11 @@ L4:
 	VBLENDMPS Z5, Z1, K2, Z3
 	VCMPPS.BCST $17, constants<>+5184(SB), Z0, K1
 	VCMPPS.BCST $17, constants<>+5184(SB), Z1, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K4
 	VPBROADCASTD constants<>+5216(SB), Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K3, Z1
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K4, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K3, Z1
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K4, Z0
 	VBLENDMPS Z1, Z2, K1, Z1
 	VBLENDMPS Z0, Z3, K2, Z0
 	VMOVUPS Z1, (CX)
@@ -46235,14 +47277,14 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPADDD.BCST constants<>+608(SB), Z0, Z1
+	VPADDD.BCST constants<>+640(SB), Z0, Z1
 	VPSUBD.BCST constants<>+4960(SB), Z1, Z1
 	VPSRLD $23, Z1, Z2
 	VORPS.BCST constants<>+1504(SB), Z2, Z2
 	VANDPS.BCST constants<>+4992(SB), Z1, Z1
 	VPADDD.BCST constants<>+4960(SB), Z1, Z1
 	VSUBPS.BCST constants<>+1792(SB), Z2, Z2
-	VSUBPS.BCST constants<>+608(SB), Z1, Z1
+	VSUBPS.BCST constants<>+640(SB), Z1, Z1
 	VADDPS.BCST constants<>+3296(SB), Z1, Z3
 	VDIVPS Z3, Z1, Z3
 	VXORPS X4, X4, X4
@@ -46260,9 +47302,9 @@ L6:
 	VFMADD132PS.BCST constants<>+5152(SB), Z1, Z2
 	VBLENDMPS Z2, Z0, K2, Z1
 	VCMPPS.BCST $17, constants<>+5184(SB), Z0, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K3
 	VPBROADCASTD constants<>+5216(SB), Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K3, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K3, Z0
 	VBLENDMPS Z0, Z1, K2, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -46294,22 +47336,22 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VPADDQ constants<>+640(SB), Y0, Y2
-	VPADDQ constants<>+640(SB), Y1, Y3
+	VPADDQ constants<>+672(SB), Y0, Y2
+	VPADDQ constants<>+672(SB), Y1, Y3
 	VPSUBQ constants<>+4032(SB), Y2, Y2
 	VPSUBQ constants<>+4032(SB), Y3, Y3
 	VPSRLQ $52, Y2, Y4
 	VPSRLQ $52, Y3, Y5
-	VORPD constants<>+992(SB), Y4, Y4
-	VORPD constants<>+992(SB), Y5, Y5
+	VORPD constants<>+1024(SB), Y4, Y4
+	VORPD constants<>+1024(SB), Y5, Y5
 	VANDPD constants<>+4064(SB), Y2, Y2
 	VANDPD constants<>+4064(SB), Y3, Y3
 	VPADDQ constants<>+4032(SB), Y2, Y2
 	VPADDQ constants<>+4032(SB), Y3, Y3
 	VSUBPD constants<>+2336(SB), Y4, Y4
 	VSUBPD constants<>+2336(SB), Y5, Y5
-	VSUBPD constants<>+640(SB), Y2, Y2
-	VSUBPD constants<>+640(SB), Y3, Y3
+	VSUBPD constants<>+672(SB), Y2, Y2
+	VSUBPD constants<>+672(SB), Y3, Y3
 	VADDPD constants<>+3328(SB), Y2, Y6
 	VADDPD constants<>+3328(SB), Y3, Y7
 	VDIVPD Y6, Y2, Y6
@@ -46352,11 +47394,11 @@ L4:
 	VBLENDVPS Y7, Y5, Y1, Y3
 	VCMPPD $17, constants<>+4320(SB), Y0, Y4
 	VCMPPD $17, constants<>+4320(SB), Y1, Y5
-	VCMPPD $17, constants<>+384(SB), Y0, Y0
-	VCMPPD $17, constants<>+384(SB), Y1, Y1
+	VCMPPD $17, constants<>+416(SB), Y0, Y0
+	VCMPPD $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+4352(SB), Y6
-	VBLENDVPS Y0, constants<>+352(SB), Y6, Y0
-	VBLENDVPS Y1, constants<>+352(SB), Y6, Y1
+	VBLENDVPS Y0, constants<>+384(SB), Y6, Y0
+	VBLENDVPS Y1, constants<>+384(SB), Y6, Y1
 	VBLENDVPS Y4, Y0, Y2, Y0
 	VBLENDVPS Y5, Y1, Y3, Y1
 	VMOVUPS Y0, (CX)
@@ -46371,14 +47413,14 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VPADDQ constants<>+640(SB), Y0, Y1
+	VPADDQ constants<>+672(SB), Y0, Y1
 	VPSUBQ constants<>+4032(SB), Y1, Y1
 	VPSRLQ $52, Y1, Y2
-	VORPD constants<>+992(SB), Y2, Y2
+	VORPD constants<>+1024(SB), Y2, Y2
 	VANDPD constants<>+4064(SB), Y1, Y1
 	VPADDQ constants<>+4032(SB), Y1, Y1
 	VSUBPD constants<>+2336(SB), Y2, Y2
-	VSUBPD constants<>+640(SB), Y1, Y1
+	VSUBPD constants<>+672(SB), Y1, Y1
 	VADDPD constants<>+3328(SB), Y1, Y3
 	VDIVPD Y3, Y1, Y3
 	VXORPS X4, X4, X4
@@ -46400,9 +47442,9 @@ L6:
 	VFMADD132PD constants<>+4288(SB), Y1, Y2
 	VBLENDVPS Y3, Y2, Y0, Y1
 	VCMPPD $17, constants<>+4320(SB), Y0, Y2
-	VCMPPD $17, constants<>+384(SB), Y0, Y0
+	VCMPPD $17, constants<>+416(SB), Y0, Y0
 	VMOVUPS constants<>+4352(SB), Y3
-	VBLENDVPS Y0, constants<>+352(SB), Y3, Y0
+	VBLENDVPS Y0, constants<>+384(SB), Y3, Y0
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -46417,14 +47459,14 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VPADDQ constants<>+640(SB), Y1, Y2
+	VPADDQ constants<>+672(SB), Y1, Y2
 	VPSUBQ constants<>+4032(SB), Y2, Y2
 	VPSRLQ $52, Y2, Y3
-	VORPD constants<>+992(SB), Y3, Y3
+	VORPD constants<>+1024(SB), Y3, Y3
 	VANDPD constants<>+4064(SB), Y2, Y2
 	VPADDQ constants<>+4032(SB), Y2, Y2
 	VSUBPD constants<>+2336(SB), Y3, Y3
-	VSUBPD constants<>+640(SB), Y2, Y2
+	VSUBPD constants<>+672(SB), Y2, Y2
 	VADDPD constants<>+3328(SB), Y2, Y4
 	VDIVPD Y4, Y2, Y4
 	VXORPS X5, X5, X5
@@ -46446,9 +47488,9 @@ L5:
 	VFMADD132PD constants<>+4288(SB), Y2, Y3
 	VBLENDVPS Y4, Y3, Y1, Y2
 	VCMPPD $17, constants<>+4320(SB), Y1, Y3
-	VCMPPD $17, constants<>+384(SB), Y1, Y1
+	VCMPPD $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+4352(SB), Y4
-	VBLENDVPS Y1, constants<>+352(SB), Y4, Y1
+	VBLENDVPS Y1, constants<>+384(SB), Y4, Y1
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -46478,22 +47520,22 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VPADDQ.BCST constants<>+640(SB), Z0, Z2
-	VPADDQ.BCST constants<>+640(SB), Z1, Z3
+	VPADDQ.BCST constants<>+672(SB), Z0, Z2
+	VPADDQ.BCST constants<>+672(SB), Z1, Z3
 	VPSUBQ.BCST constants<>+4032(SB), Z2, Z2
 	VPSUBQ.BCST constants<>+4032(SB), Z3, Z3
 	VPSRLQ $52, Z2, Z4
 	VPSRLQ $52, Z3, Z5
-	VORPD.BCST constants<>+992(SB), Z4, Z4
-	VORPD.BCST constants<>+992(SB), Z5, Z5
+	VORPD.BCST constants<>+1024(SB), Z4, Z4
+	VORPD.BCST constants<>+1024(SB), Z5, Z5
 	VANDPD.BCST constants<>+4064(SB), Z2, Z2
 	VANDPD.BCST constants<>+4064(SB), Z3, Z3
 	VPADDQ.BCST constants<>+4032(SB), Z2, Z2
 	VPADDQ.BCST constants<>+4032(SB), Z3, Z3
 	VSUBPD.BCST constants<>+2336(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z5, Z5
-	VSUBPD.BCST constants<>+640(SB), Z2, Z2
-	VSUBPD.BCST constants<>+640(SB), Z3, Z3
+	VSUBPD.BCST constants<>+672(SB), Z2, Z2
+	VSUBPD.BCST constants<>+672(SB), Z3, Z3
 	VADDPD.BCST constants<>+3328(SB), Z2, Z6
 	VADDPD.BCST constants<>+3328(SB), Z3, Z7
 	VDIVPD Z6, Z2, Z6
@@ -46536,11 +47578,11 @@ L4:
 	VBLENDMPD Z5, Z1, K2, Z3
 	VCMPPD.BCST $17, constants<>+4320(SB), Z0, K1
 	VCMPPD.BCST $17, constants<>+4320(SB), Z1, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z0, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z0, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K4
 	VPBROADCASTQ constants<>+4352(SB), Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K3, Z1
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K4, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K3, Z1
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K4, Z0
 	VBLENDMPD Z1, Z2, K1, Z1
 	VBLENDMPD Z0, Z3, K2, Z0
 	VMOVUPS Z1, (CX)
@@ -46557,14 +47599,14 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPADDQ.BCST constants<>+640(SB), Z0, Z1
+	VPADDQ.BCST constants<>+672(SB), Z0, Z1
 	VPSUBQ.BCST constants<>+4032(SB), Z1, Z1
 	VPSRLQ $52, Z1, Z2
-	VORPD.BCST constants<>+992(SB), Z2, Z2
+	VORPD.BCST constants<>+1024(SB), Z2, Z2
 	VANDPD.BCST constants<>+4064(SB), Z1, Z1
 	VPADDQ.BCST constants<>+4032(SB), Z1, Z1
 	VSUBPD.BCST constants<>+2336(SB), Z2, Z2
-	VSUBPD.BCST constants<>+640(SB), Z1, Z1
+	VSUBPD.BCST constants<>+672(SB), Z1, Z1
 	VADDPD.BCST constants<>+3328(SB), Z1, Z3
 	VDIVPD Z3, Z1, Z3
 	VXORPS X4, X4, X4
@@ -46586,9 +47628,9 @@ L6:
 	VFMADD132PD.BCST constants<>+4288(SB), Z1, Z2
 	VBLENDMPD Z2, Z0, K2, Z1
 	VCMPPD.BCST $17, constants<>+4320(SB), Z0, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z0, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z0, K3
 	VPBROADCASTQ constants<>+4352(SB), Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K3, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K3, Z0
 	VBLENDMPD Z0, Z1, K2, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -46620,16 +47662,16 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VADDPS constants<>+608(SB), Y0, Y2
-	VADDPS constants<>+608(SB), Y1, Y3
-	VSUBPS constants<>+608(SB), Y2, Y4
-	VSUBPS constants<>+608(SB), Y3, Y5
+	VADDPS constants<>+640(SB), Y0, Y2
+	VADDPS constants<>+640(SB), Y1, Y3
+	VSUBPS constants<>+640(SB), Y2, Y4
+	VSUBPS constants<>+640(SB), Y3, Y5
 	VSUBPS Y4, Y0, Y4
 	VSUBPS Y5, Y1, Y5
 	VDIVPS Y2, Y4, Y4
 	VDIVPS Y3, Y5, Y5
-	VPADDD constants<>+608(SB), Y2, Y6
-	VPADDD constants<>+608(SB), Y3, Y7
+	VPADDD constants<>+640(SB), Y2, Y6
+	VPADDD constants<>+640(SB), Y3, Y7
 	VPSUBD constants<>+4960(SB), Y6, Y6
 	VPSUBD constants<>+4960(SB), Y7, Y7
 	VPSRLD $23, Y6, Y8
@@ -46642,8 +47684,8 @@ L4:
 	VPADDD constants<>+4960(SB), Y7, Y7
 	VSUBPS constants<>+1792(SB), Y8, Y8
 	VSUBPS constants<>+1792(SB), Y9, Y9
-	VSUBPS constants<>+608(SB), Y6, Y6
-	VSUBPS constants<>+608(SB), Y7, Y7
+	VSUBPS constants<>+640(SB), Y6, Y6
+	VSUBPS constants<>+640(SB), Y7, Y7
 	VADDPS constants<>+3296(SB), Y6, Y10
 	VADDPS constants<>+3296(SB), Y7, Y11
 	VDIVPS Y10, Y6, Y10
@@ -46678,15 +47720,15 @@ L4:
 	VBLENDVPS Y10, Y9, Y3, Y5
 	VCMPPS $17, constants<>+5184(SB), Y2, Y6
 	VCMPPS $17, constants<>+5184(SB), Y3, Y7
-	VCMPPS $17, constants<>+384(SB), Y2, Y2
-	VCMPPS $17, constants<>+384(SB), Y3, Y3
+	VCMPPS $17, constants<>+416(SB), Y2, Y2
+	VCMPPS $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+5216(SB), Y8
-	VBLENDVPS Y2, constants<>+320(SB), Y8, Y2
-	VBLENDVPS Y3, constants<>+320(SB), Y8, Y3
+	VBLENDVPS Y2, constants<>+352(SB), Y8, Y2
+	VBLENDVPS Y3, constants<>+352(SB), Y8, Y3
 	VBLENDVPS Y6, Y2, Y4, Y2
 	VBLENDVPS Y7, Y3, Y5, Y3
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y0, Y2, Y0
 	VORPS Y1, Y3, Y1
 	VMOVUPS Y0, (CX)
@@ -46701,18 +47743,18 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VADDPS constants<>+608(SB), Y0, Y1
-	VSUBPS constants<>+608(SB), Y1, Y2
+	VADDPS constants<>+640(SB), Y0, Y1
+	VSUBPS constants<>+640(SB), Y1, Y2
 	VSUBPS Y2, Y0, Y2
 	VDIVPS Y1, Y2, Y2
-	VPADDD constants<>+608(SB), Y1, Y3
+	VPADDD constants<>+640(SB), Y1, Y3
 	VPSUBD constants<>+4960(SB), Y3, Y3
 	VPSRLD $23, Y3, Y4
 	VORPS constants<>+1504(SB), Y4, Y4
 	VANDPS constants<>+4992(SB), Y3, Y3
 	VPADDD constants<>+4960(SB), Y3, Y3
 	VSUBPS constants<>+1792(SB), Y4, Y4
-	VSUBPS constants<>+608(SB), Y3, Y3
+	VSUBPS constants<>+640(SB), Y3, Y3
 	VADDPS constants<>+3296(SB), Y3, Y5
 	VDIVPS Y5, Y3, Y5
 	VMOVUPS Y4, Y6
@@ -46730,11 +47772,11 @@ L6:
 	VFMADD132PS constants<>+5152(SB), Y3, Y4
 	VBLENDVPS Y2, Y4, Y1, Y2
 	VCMPPS $17, constants<>+5184(SB), Y1, Y3
-	VCMPPS $17, constants<>+384(SB), Y1, Y1
+	VCMPPS $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+5216(SB), Y4
-	VBLENDVPS Y1, constants<>+320(SB), Y4, Y1
+	VBLENDVPS Y1, constants<>+352(SB), Y4, Y1
 	VBLENDVPS Y3, Y1, Y2, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -46749,18 +47791,18 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VADDPS constants<>+608(SB), Y1, Y2
-	VSUBPS constants<>+608(SB), Y2, Y3
+	VADDPS constants<>+640(SB), Y1, Y2
+	VSUBPS constants<>+640(SB), Y2, Y3
 	VSUBPS Y3, Y1, Y3
 	VDIVPS Y2, Y3, Y3
-	VPADDD constants<>+608(SB), Y2, Y4
+	VPADDD constants<>+640(SB), Y2, Y4
 	VPSUBD constants<>+4960(SB), Y4, Y4
 	VPSRLD $23, Y4, Y5
 	VORPS constants<>+1504(SB), Y5, Y5
 	VANDPS constants<>+4992(SB), Y4, Y4
 	VPADDD constants<>+4960(SB), Y4, Y4
 	VSUBPS constants<>+1792(SB), Y5, Y5
-	VSUBPS constants<>+608(SB), Y4, Y4
+	VSUBPS constants<>+640(SB), Y4, Y4
 	VADDPS constants<>+3296(SB), Y4, Y6
 	VDIVPS Y6, Y4, Y6
 	VMOVUPS Y5, Y7
@@ -46778,11 +47820,11 @@ L5:
 	VFMADD132PS constants<>+5152(SB), Y4, Y5
 	VBLENDVPS Y3, Y5, Y2, Y3
 	VCMPPS $17, constants<>+5184(SB), Y2, Y4
-	VCMPPS $17, constants<>+384(SB), Y2, Y2
+	VCMPPS $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+5216(SB), Y5
-	VBLENDVPS Y2, constants<>+320(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -46812,16 +47854,16 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VADDPS.BCST constants<>+608(SB), Z0, Z2
-	VADDPS.BCST constants<>+608(SB), Z1, Z3
-	VSUBPS.BCST constants<>+608(SB), Z2, Z4
-	VSUBPS.BCST constants<>+608(SB), Z3, Z5
+	VADDPS.BCST constants<>+640(SB), Z0, Z2
+	VADDPS.BCST constants<>+640(SB), Z1, Z3
+	VSUBPS.BCST constants<>+640(SB), Z2, Z4
+	VSUBPS.BCST constants<>+640(SB), Z3, Z5
 	VSUBPS Z4, Z0, Z4
 	VSUBPS Z5, Z1, Z5
 	VDIVPS Z2, Z4, Z4
 	VDIVPS Z3, Z5, Z5
-	VPADDD.BCST constants<>+608(SB), Z2, Z6
-	VPADDD.BCST constants<>+608(SB), Z3, Z7
+	VPADDD.BCST constants<>+640(SB), Z2, Z6
+	VPADDD.BCST constants<>+640(SB), Z3, Z7
 	VPSUBD.BCST constants<>+4960(SB), Z6, Z6
 	VPSUBD.BCST constants<>+4960(SB), Z7, Z7
 	VPSRLD $23, Z6, Z8
@@ -46834,8 +47876,8 @@ L4:
 	VPADDD.BCST constants<>+4960(SB), Z7, Z7
 	VSUBPS.BCST constants<>+1792(SB), Z8, Z8
 	VSUBPS.BCST constants<>+1792(SB), Z9, Z9
-	VSUBPS.BCST constants<>+608(SB), Z6, Z6
-	VSUBPS.BCST constants<>+608(SB), Z7, Z7
+	VSUBPS.BCST constants<>+640(SB), Z6, Z6
+	VSUBPS.BCST constants<>+640(SB), Z7, Z7
 	VADDPS.BCST constants<>+3296(SB), Z6, Z10
 	VADDPS.BCST constants<>+3296(SB), Z7, Z11
 	VDIVPS Z10, Z6, Z10
@@ -46870,15 +47912,15 @@ L4:
 	VBLENDMPS Z9, Z3, K2, Z5
 	VCMPPS.BCST $17, constants<>+5184(SB), Z2, K1
 	VCMPPS.BCST $17, constants<>+5184(SB), Z3, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z3, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z3, K4
 	VPBROADCASTD constants<>+5216(SB), Z2
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K3, Z3
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K4, Z2
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K3, Z3
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K4, Z2
 	VBLENDMPS Z3, Z4, K1, Z3
 	VBLENDMPS Z2, Z5, K2, Z2
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z3, Z0
 	VORPS Z1, Z2, Z1
 	VMOVUPS Z0, (CX)
@@ -46895,18 +47937,18 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VADDPS.BCST constants<>+608(SB), Z0, Z1
-	VSUBPS.BCST constants<>+608(SB), Z1, Z2
+	VADDPS.BCST constants<>+640(SB), Z0, Z1
+	VSUBPS.BCST constants<>+640(SB), Z1, Z2
 	VSUBPS Z2, Z0, Z2
 	VDIVPS Z1, Z2, Z2
-	VPADDD.BCST constants<>+608(SB), Z1, Z3
+	VPADDD.BCST constants<>+640(SB), Z1, Z3
 	VPSUBD.BCST constants<>+4960(SB), Z3, Z3
 	VPSRLD $23, Z3, Z4
 	VORPS.BCST constants<>+1504(SB), Z4, Z4
 	VANDPS.BCST constants<>+4992(SB), Z3, Z3
 	VPADDD.BCST constants<>+4960(SB), Z3, Z3
 	VSUBPS.BCST constants<>+1792(SB), Z4, Z4
-	VSUBPS.BCST constants<>+608(SB), Z3, Z3
+	VSUBPS.BCST constants<>+640(SB), Z3, Z3
 	VADDPS.BCST constants<>+3296(SB), Z3, Z5
 	VDIVPS Z5, Z3, Z5
 	VMOVUPS Z4, Z6
@@ -46924,11 +47966,11 @@ L6:
 	VFMADD132PS.BCST constants<>+5152(SB), Z2, Z4
 	VBLENDMPS Z4, Z1, K2, Z2
 	VCMPPS.BCST $17, constants<>+5184(SB), Z1, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K3
 	VPBROADCASTD constants<>+5216(SB), Z1
-	VBLENDMPS.BCST constants<>+320(SB), Z1, K3, Z1
+	VBLENDMPS.BCST constants<>+352(SB), Z1, K3, Z1
 	VBLENDMPS Z1, Z2, K2, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -46960,30 +48002,30 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VADDPD constants<>+640(SB), Y0, Y2
-	VADDPD constants<>+640(SB), Y1, Y3
-	VSUBPD constants<>+640(SB), Y2, Y4
-	VSUBPD constants<>+640(SB), Y3, Y5
+	VADDPD constants<>+672(SB), Y0, Y2
+	VADDPD constants<>+672(SB), Y1, Y3
+	VSUBPD constants<>+672(SB), Y2, Y4
+	VSUBPD constants<>+672(SB), Y3, Y5
 	VSUBPD Y4, Y0, Y4
 	VSUBPD Y5, Y1, Y5
 	VDIVPD Y2, Y4, Y4
 	VDIVPD Y3, Y5, Y5
-	VPADDQ constants<>+640(SB), Y2, Y6
-	VPADDQ constants<>+640(SB), Y3, Y7
+	VPADDQ constants<>+672(SB), Y2, Y6
+	VPADDQ constants<>+672(SB), Y3, Y7
 	VPSUBQ constants<>+4032(SB), Y6, Y6
 	VPSUBQ constants<>+4032(SB), Y7, Y7
 	VPSRLQ $52, Y6, Y8
 	VPSRLQ $52, Y7, Y9
-	VORPD constants<>+992(SB), Y8, Y8
-	VORPD constants<>+992(SB), Y9, Y9
+	VORPD constants<>+1024(SB), Y8, Y8
+	VORPD constants<>+1024(SB), Y9, Y9
 	VANDPD constants<>+4064(SB), Y6, Y6
 	VANDPD constants<>+4064(SB), Y7, Y7
 	VPADDQ constants<>+4032(SB), Y6, Y6
 	VPADDQ constants<>+4032(SB), Y7, Y7
 	VSUBPD constants<>+2336(SB), Y8, Y8
 	VSUBPD constants<>+2336(SB), Y9, Y9
-	VSUBPD constants<>+640(SB), Y6, Y6
-	VSUBPD constants<>+640(SB), Y7, Y7
+	VSUBPD constants<>+672(SB), Y6, Y6
+	VSUBPD constants<>+672(SB), Y7, Y7
 	VADDPD constants<>+3328(SB), Y6, Y10
 	VADDPD constants<>+3328(SB), Y7, Y11
 	VDIVPD Y10, Y6, Y10
@@ -47026,15 +48068,15 @@ L4:
 	VBLENDVPS Y10, Y9, Y3, Y5
 	VCMPPD $17, constants<>+4320(SB), Y2, Y6
 	VCMPPD $17, constants<>+4320(SB), Y3, Y7
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
-	VCMPPD $17, constants<>+384(SB), Y3, Y3
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+4352(SB), Y8
-	VBLENDVPS Y2, constants<>+352(SB), Y8, Y2
-	VBLENDVPS Y3, constants<>+352(SB), Y8, Y3
+	VBLENDVPS Y2, constants<>+384(SB), Y8, Y2
+	VBLENDVPS Y3, constants<>+384(SB), Y8, Y3
 	VBLENDVPS Y6, Y2, Y4, Y2
 	VBLENDVPS Y7, Y3, Y5, Y3
-	VANDPD constants<>+576(SB), Y0, Y0
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y0, Y2, Y0
 	VORPD Y1, Y3, Y1
 	VMOVUPS Y0, (CX)
@@ -47049,18 +48091,18 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VADDPD constants<>+640(SB), Y0, Y1
-	VSUBPD constants<>+640(SB), Y1, Y2
+	VADDPD constants<>+672(SB), Y0, Y1
+	VSUBPD constants<>+672(SB), Y1, Y2
 	VSUBPD Y2, Y0, Y2
 	VDIVPD Y1, Y2, Y2
-	VPADDQ constants<>+640(SB), Y1, Y3
+	VPADDQ constants<>+672(SB), Y1, Y3
 	VPSUBQ constants<>+4032(SB), Y3, Y3
 	VPSRLQ $52, Y3, Y4
-	VORPD constants<>+992(SB), Y4, Y4
+	VORPD constants<>+1024(SB), Y4, Y4
 	VANDPD constants<>+4064(SB), Y3, Y3
 	VPADDQ constants<>+4032(SB), Y3, Y3
 	VSUBPD constants<>+2336(SB), Y4, Y4
-	VSUBPD constants<>+640(SB), Y3, Y3
+	VSUBPD constants<>+672(SB), Y3, Y3
 	VADDPD constants<>+3328(SB), Y3, Y5
 	VDIVPD Y5, Y3, Y5
 	VMOVUPS Y4, Y6
@@ -47082,11 +48124,11 @@ L6:
 	VFMADD132PD constants<>+4288(SB), Y3, Y4
 	VBLENDVPS Y2, Y4, Y1, Y2
 	VCMPPD $17, constants<>+4320(SB), Y1, Y3
-	VCMPPD $17, constants<>+384(SB), Y1, Y1
+	VCMPPD $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+4352(SB), Y4
-	VBLENDVPS Y1, constants<>+352(SB), Y4, Y1
+	VBLENDVPS Y1, constants<>+384(SB), Y4, Y1
 	VBLENDVPS Y3, Y1, Y2, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -47101,18 +48143,18 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VADDPD constants<>+640(SB), Y1, Y2
-	VSUBPD constants<>+640(SB), Y2, Y3
+	VADDPD constants<>+672(SB), Y1, Y2
+	VSUBPD constants<>+672(SB), Y2, Y3
 	VSUBPD Y3, Y1, Y3
 	VDIVPD Y2, Y3, Y3
-	VPADDQ constants<>+640(SB), Y2, Y4
+	VPADDQ constants<>+672(SB), Y2, Y4
 	VPSUBQ constants<>+4032(SB), Y4, Y4
 	VPSRLQ $52, Y4, Y5
-	VORPD constants<>+992(SB), Y5, Y5
+	VORPD constants<>+1024(SB), Y5, Y5
 	VANDPD constants<>+4064(SB), Y4, Y4
 	VPADDQ constants<>+4032(SB), Y4, Y4
 	VSUBPD constants<>+2336(SB), Y5, Y5
-	VSUBPD constants<>+640(SB), Y4, Y4
+	VSUBPD constants<>+672(SB), Y4, Y4
 	VADDPD constants<>+3328(SB), Y4, Y6
 	VDIVPD Y6, Y4, Y6
 	VMOVUPS Y5, Y7
@@ -47134,11 +48176,11 @@ L5:
 	VFMADD132PD constants<>+4288(SB), Y4, Y5
 	VBLENDVPS Y3, Y5, Y2, Y3
 	VCMPPD $17, constants<>+4320(SB), Y2, Y4
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+4352(SB), Y5
-	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+384(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y3, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -47168,30 +48210,30 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VADDPD.BCST constants<>+640(SB), Z0, Z2
-	VADDPD.BCST constants<>+640(SB), Z1, Z3
-	VSUBPD.BCST constants<>+640(SB), Z2, Z4
-	VSUBPD.BCST constants<>+640(SB), Z3, Z5
+	VADDPD.BCST constants<>+672(SB), Z0, Z2
+	VADDPD.BCST constants<>+672(SB), Z1, Z3
+	VSUBPD.BCST constants<>+672(SB), Z2, Z4
+	VSUBPD.BCST constants<>+672(SB), Z3, Z5
 	VSUBPD Z4, Z0, Z4
 	VSUBPD Z5, Z1, Z5
 	VDIVPD Z2, Z4, Z4
 	VDIVPD Z3, Z5, Z5
-	VPADDQ.BCST constants<>+640(SB), Z2, Z6
-	VPADDQ.BCST constants<>+640(SB), Z3, Z7
+	VPADDQ.BCST constants<>+672(SB), Z2, Z6
+	VPADDQ.BCST constants<>+672(SB), Z3, Z7
 	VPSUBQ.BCST constants<>+4032(SB), Z6, Z6
 	VPSUBQ.BCST constants<>+4032(SB), Z7, Z7
 	VPSRLQ $52, Z6, Z8
 	VPSRLQ $52, Z7, Z9
-	VORPD.BCST constants<>+992(SB), Z8, Z8
-	VORPD.BCST constants<>+992(SB), Z9, Z9
+	VORPD.BCST constants<>+1024(SB), Z8, Z8
+	VORPD.BCST constants<>+1024(SB), Z9, Z9
 	VANDPD.BCST constants<>+4064(SB), Z6, Z6
 	VANDPD.BCST constants<>+4064(SB), Z7, Z7
 	VPADDQ.BCST constants<>+4032(SB), Z6, Z6
 	VPADDQ.BCST constants<>+4032(SB), Z7, Z7
 	VSUBPD.BCST constants<>+2336(SB), Z8, Z8
 	VSUBPD.BCST constants<>+2336(SB), Z9, Z9
-	VSUBPD.BCST constants<>+640(SB), Z6, Z6
-	VSUBPD.BCST constants<>+640(SB), Z7, Z7
+	VSUBPD.BCST constants<>+672(SB), Z6, Z6
+	VSUBPD.BCST constants<>+672(SB), Z7, Z7
 	VADDPD.BCST constants<>+3328(SB), Z6, Z10
 	VADDPD.BCST constants<>+3328(SB), Z7, Z11
 	VDIVPD Z10, Z6, Z10
@@ -47234,15 +48276,15 @@ L4:
 	VBLENDMPD Z9, Z3, K2, Z5
 	VCMPPD.BCST $17, constants<>+4320(SB), Z2, K1
 	VCMPPD.BCST $17, constants<>+4320(SB), Z3, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z3, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z3, K4
 	VPBROADCASTQ constants<>+4352(SB), Z2
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K3, Z3
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K4, Z2
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K3, Z3
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K4, Z2
 	VBLENDMPD Z3, Z4, K1, Z3
 	VBLENDMPD Z2, Z5, K2, Z2
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z0, Z3, Z0
 	VORPD Z1, Z2, Z1
 	VMOVUPS Z0, (CX)
@@ -47259,18 +48301,18 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VADDPD.BCST constants<>+640(SB), Z0, Z1
-	VSUBPD.BCST constants<>+640(SB), Z1, Z2
+	VADDPD.BCST constants<>+672(SB), Z0, Z1
+	VSUBPD.BCST constants<>+672(SB), Z1, Z2
 	VSUBPD Z2, Z0, Z2
 	VDIVPD Z1, Z2, Z2
-	VPADDQ.BCST constants<>+640(SB), Z1, Z3
+	VPADDQ.BCST constants<>+672(SB), Z1, Z3
 	VPSUBQ.BCST constants<>+4032(SB), Z3, Z3
 	VPSRLQ $52, Z3, Z4
-	VORPD.BCST constants<>+992(SB), Z4, Z4
+	VORPD.BCST constants<>+1024(SB), Z4, Z4
 	VANDPD.BCST constants<>+4064(SB), Z3, Z3
 	VPADDQ.BCST constants<>+4032(SB), Z3, Z3
 	VSUBPD.BCST constants<>+2336(SB), Z4, Z4
-	VSUBPD.BCST constants<>+640(SB), Z3, Z3
+	VSUBPD.BCST constants<>+672(SB), Z3, Z3
 	VADDPD.BCST constants<>+3328(SB), Z3, Z5
 	VDIVPD Z5, Z3, Z5
 	VMOVUPS Z4, Z6
@@ -47292,11 +48334,11 @@ L6:
 	VFMADD132PD.BCST constants<>+4288(SB), Z2, Z4
 	VBLENDMPD Z4, Z1, K2, Z2
 	VCMPPD.BCST $17, constants<>+4320(SB), Z1, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K3
 	VPBROADCASTQ constants<>+4352(SB), Z1
-	VBLENDMPD.BCST constants<>+352(SB), Z1, K3, Z1
+	VBLENDMPD.BCST constants<>+384(SB), Z1, K3, Z1
 	VBLENDMPD Z1, Z2, K2, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -47328,24 +48370,24 @@ L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
 	VMULPS Y0, Y0, Y1
-	VANDPS constants<>+416(SB), Y0, Y2
-	VADDPS constants<>+608(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y0, Y2
+	VADDPS constants<>+640(SB), Y1, Y3
 	VSQRTPS Y3, Y3
-	VADDPS constants<>+608(SB), Y3, Y3
+	VADDPS constants<>+640(SB), Y3, Y3
 	VDIVPS Y3, Y1, Y1
 	VADDPS Y1, Y2, Y1
-	VADDPS constants<>+608(SB), Y1, Y2
-	VSUBPS constants<>+608(SB), Y2, Y3
+	VADDPS constants<>+640(SB), Y1, Y2
+	VSUBPS constants<>+640(SB), Y2, Y3
 	VSUBPS Y3, Y1, Y3
 	VDIVPS Y2, Y3, Y3
-	VPADDD constants<>+608(SB), Y2, Y4
+	VPADDD constants<>+640(SB), Y2, Y4
 	VPSUBD constants<>+4960(SB), Y4, Y4
 	VPSRLD $23, Y4, Y5
 	VORPS constants<>+1504(SB), Y5, Y5
 	VANDPS constants<>+4992(SB), Y4, Y4
 	VPADDD constants<>+4960(SB), Y4, Y4
 	VSUBPS constants<>+1792(SB), Y5, Y5
-	VSUBPS constants<>+608(SB), Y4, Y4
+	VSUBPS constants<>+640(SB), Y4, Y4
 	VADDPS constants<>+3296(SB), Y4, Y6
 	VDIVPS Y6, Y4, Y6
 	VMOVUPS Y5, Y7
@@ -47363,13 +48405,13 @@ L4:
 	VFMADD132PS constants<>+5152(SB), Y4, Y5
 	VBLENDVPS Y3, Y5, Y2, Y3
 	VCMPPS $17, constants<>+5184(SB), Y2, Y4
-	VCMPPS $17, constants<>+384(SB), Y2, Y2
+	VCMPPS $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+5216(SB), Y5
-	VBLENDVPS Y2, constants<>+320(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VCMPPS $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -47391,24 +48433,24 @@ L3:
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
 	VMULPS Y1, Y1, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
-	VADDPS constants<>+608(SB), Y2, Y4
+	VANDPS constants<>+448(SB), Y1, Y3
+	VADDPS constants<>+640(SB), Y2, Y4
 	VSQRTPS Y4, Y4
-	VADDPS constants<>+608(SB), Y4, Y4
+	VADDPS constants<>+640(SB), Y4, Y4
 	VDIVPS Y4, Y2, Y2
 	VADDPS Y2, Y3, Y2
-	VADDPS constants<>+608(SB), Y2, Y3
-	VSUBPS constants<>+608(SB), Y3, Y4
+	VADDPS constants<>+640(SB), Y2, Y3
+	VSUBPS constants<>+640(SB), Y3, Y4
 	VSUBPS Y4, Y2, Y4
 	VDIVPS Y3, Y4, Y4
-	VPADDD constants<>+608(SB), Y3, Y5
+	VPADDD constants<>+640(SB), Y3, Y5
 	VPSUBD constants<>+4960(SB), Y5, Y5
 	VPSRLD $23, Y5, Y6
 	VORPS constants<>+1504(SB), Y6, Y6
 	VANDPS constants<>+4992(SB), Y5, Y5
 	VPADDD constants<>+4960(SB), Y5, Y5
 	VSUBPS constants<>+1792(SB), Y6, Y6
-	VSUBPS constants<>+608(SB), Y5, Y5
+	VSUBPS constants<>+640(SB), Y5, Y5
 	VADDPS constants<>+3296(SB), Y5, Y7
 	VDIVPS Y7, Y5, Y7
 	VMOVUPS Y6, Y8
@@ -47426,13 +48468,13 @@ L3:
 	VFMADD132PS constants<>+5152(SB), Y5, Y6
 	VBLENDVPS Y4, Y6, Y3, Y4
 	VCMPPS $17, constants<>+5184(SB), Y3, Y5
-	VCMPPS $17, constants<>+384(SB), Y3, Y3
+	VCMPPS $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+5216(SB), Y6
-	VBLENDVPS Y3, constants<>+320(SB), Y6, Y3
+	VBLENDVPS Y3, constants<>+352(SB), Y6, Y3
 	VBLENDVPS Y5, Y3, Y4, Y3
-	VANDPS constants<>+480(SB), Y2, Y2
+	VANDPS constants<>+512(SB), Y2, Y2
 	VORPS Y2, Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VCMPPS $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -47471,28 +48513,28 @@ L4:
 	ADDQ $128, DX
 	VMULPS Z0, Z0, Z2
 	VMULPS Z1, Z1, Z3
-	VANDPS.BCST constants<>+416(SB), Z0, Z4
-	VANDPS.BCST constants<>+416(SB), Z1, Z5
-	VADDPS.BCST constants<>+608(SB), Z2, Z6
-	VADDPS.BCST constants<>+608(SB), Z3, Z7
+	VANDPS.BCST constants<>+448(SB), Z0, Z4
+	VANDPS.BCST constants<>+448(SB), Z1, Z5
+	VADDPS.BCST constants<>+640(SB), Z2, Z6
+	VADDPS.BCST constants<>+640(SB), Z3, Z7
 	VSQRTPS Z6, Z6
 	VSQRTPS Z7, Z7
-	VADDPS.BCST constants<>+608(SB), Z6, Z6
-	VADDPS.BCST constants<>+608(SB), Z7, Z7
+	VADDPS.BCST constants<>+640(SB), Z6, Z6
+	VADDPS.BCST constants<>+640(SB), Z7, Z7
 	VDIVPS Z6, Z2, Z2
 	VDIVPS Z7, Z3, Z3
 	VADDPS Z2, Z4, Z2
 	VADDPS Z3, Z5, Z3
-	VADDPS.BCST constants<>+608(SB), Z2, Z4
-	VADDPS.BCST constants<>+608(SB), Z3, Z5
-	VSUBPS.BCST constants<>+608(SB), Z4, Z6
-	VSUBPS.BCST constants<>+608(SB), Z5, Z7
+	VADDPS.BCST constants<>+640(SB), Z2, Z4
+	VADDPS.BCST constants<>+640(SB), Z3, Z5
+	VSUBPS.BCST constants<>+640(SB), Z4, Z6
+	VSUBPS.BCST constants<>+640(SB), Z5, Z7
 	VSUBPS Z6, Z2, Z6
 	VSUBPS Z7, Z3, Z7
 	VDIVPS Z4, Z6, Z6
 	VDIVPS Z5, Z7, Z7
-	VPADDD.BCST constants<>+608(SB), Z4, Z8
-	VPADDD.BCST constants<>+608(SB), Z5, Z9
+	VPADDD.BCST constants<>+640(SB), Z4, Z8
+	VPADDD.BCST constants<>+640(SB), Z5, Z9
 	VPSUBD.BCST constants<>+4960(SB), Z8, Z8
 	VPSUBD.BCST constants<>+4960(SB), Z9, Z9
 	VPSRLD $23, Z8, Z10
@@ -47505,8 +48547,8 @@ L4:
 	VPADDD.BCST constants<>+4960(SB), Z9, Z9
 	VSUBPS.BCST constants<>+1792(SB), Z10, Z10
 	VSUBPS.BCST constants<>+1792(SB), Z11, Z11
-	VSUBPS.BCST constants<>+608(SB), Z8, Z8
-	VSUBPS.BCST constants<>+608(SB), Z9, Z9
+	VSUBPS.BCST constants<>+640(SB), Z8, Z8
+	VSUBPS.BCST constants<>+640(SB), Z9, Z9
 	VADDPS.BCST constants<>+3296(SB), Z8, Z12
 	VADDPS.BCST constants<>+3296(SB), Z9, Z13
 	VDIVPS Z12, Z8, Z12
@@ -47541,19 +48583,19 @@ L4:
 	VBLENDMPS Z11, Z5, K2, Z7
 	VCMPPS.BCST $17, constants<>+5184(SB), Z4, K1
 	VCMPPS.BCST $17, constants<>+5184(SB), Z5, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z4, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z5, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z4, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z5, K4
 	VPBROADCASTD constants<>+5216(SB), Z4
-	VBLENDMPS.BCST constants<>+320(SB), Z4, K3, Z5
-	VBLENDMPS.BCST constants<>+320(SB), Z4, K4, Z4
+	VBLENDMPS.BCST constants<>+352(SB), Z4, K3, Z5
+	VBLENDMPS.BCST constants<>+352(SB), Z4, K4, Z4
 	VBLENDMPS Z5, Z6, K1, Z5
 	VBLENDMPS Z4, Z7, K2, Z4
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
-	VANDPS.BCST constants<>+480(SB), Z3, Z3
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z3, Z3
 	VORPS Z2, Z5, Z2
 	VORPS Z3, Z4, Z3
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z2, Z0
 	VORPS Z1, Z3, Z1
 	VCMPPS $4, Z0, Z0, K1
@@ -47579,24 +48621,24 @@ L7:
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
 	VMULPS Z0, Z0, Z1
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VADDPS.BCST constants<>+608(SB), Z1, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VADDPS.BCST constants<>+640(SB), Z1, Z3
 	VSQRTPS Z3, Z3
-	VADDPS.BCST constants<>+608(SB), Z3, Z3
+	VADDPS.BCST constants<>+640(SB), Z3, Z3
 	VDIVPS Z3, Z1, Z1
 	VADDPS Z1, Z2, Z1
-	VADDPS.BCST constants<>+608(SB), Z1, Z2
-	VSUBPS.BCST constants<>+608(SB), Z2, Z3
+	VADDPS.BCST constants<>+640(SB), Z1, Z2
+	VSUBPS.BCST constants<>+640(SB), Z2, Z3
 	VSUBPS Z3, Z1, Z3
 	VDIVPS Z2, Z3, Z3
-	VPADDD.BCST constants<>+608(SB), Z2, Z4
+	VPADDD.BCST constants<>+640(SB), Z2, Z4
 	VPSUBD.BCST constants<>+4960(SB), Z4, Z4
 	VPSRLD $23, Z4, Z5
 	VORPS.BCST constants<>+1504(SB), Z5, Z5
 	VANDPS.BCST constants<>+4992(SB), Z4, Z4
 	VPADDD.BCST constants<>+4960(SB), Z4, Z4
 	VSUBPS.BCST constants<>+1792(SB), Z5, Z5
-	VSUBPS.BCST constants<>+608(SB), Z4, Z4
+	VSUBPS.BCST constants<>+640(SB), Z4, Z4
 	VADDPS.BCST constants<>+3296(SB), Z4, Z6
 	VDIVPS Z6, Z4, Z6
 	VMOVUPS Z5, Z7
@@ -47614,13 +48656,13 @@ L7:
 	VFMADD132PS.BCST constants<>+5152(SB), Z3, Z5
 	VBLENDMPS Z5, Z2, K2, Z3
 	VCMPPS.BCST $17, constants<>+5184(SB), Z2, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K3
 	VPBROADCASTD constants<>+5216(SB), Z2
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K3, Z2
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K3, Z2
 	VBLENDMPS Z2, Z3, K2, Z2
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z1, Z2, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VCMPPS $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -47659,24 +48701,24 @@ L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
 	VMULPD Y0, Y0, Y1
-	VANDPD constants<>+512(SB), Y0, Y2
-	VADDPD constants<>+640(SB), Y1, Y3
+	VANDPD constants<>+544(SB), Y0, Y2
+	VADDPD constants<>+672(SB), Y1, Y3
 	VSQRTPD Y3, Y3
-	VADDPD constants<>+640(SB), Y3, Y3
+	VADDPD constants<>+672(SB), Y3, Y3
 	VDIVPD Y3, Y1, Y1
 	VADDPD Y1, Y2, Y1
-	VADDPD constants<>+640(SB), Y1, Y2
-	VSUBPD constants<>+640(SB), Y2, Y3
+	VADDPD constants<>+672(SB), Y1, Y2
+	VSUBPD constants<>+672(SB), Y2, Y3
 	VSUBPD Y3, Y1, Y3
 	VDIVPD Y2, Y3, Y3
-	VPADDQ constants<>+640(SB), Y2, Y4
+	VPADDQ constants<>+672(SB), Y2, Y4
 	VPSUBQ constants<>+4032(SB), Y4, Y4
 	VPSRLQ $52, Y4, Y5
-	VORPD constants<>+992(SB), Y5, Y5
+	VORPD constants<>+1024(SB), Y5, Y5
 	VANDPD constants<>+4064(SB), Y4, Y4
 	VPADDQ constants<>+4032(SB), Y4, Y4
 	VSUBPD constants<>+2336(SB), Y5, Y5
-	VSUBPD constants<>+640(SB), Y4, Y4
+	VSUBPD constants<>+672(SB), Y4, Y4
 	VADDPD constants<>+3328(SB), Y4, Y6
 	VDIVPD Y6, Y4, Y6
 	VMOVUPS Y5, Y7
@@ -47698,13 +48740,13 @@ L4:
 	VFMADD132PD constants<>+4288(SB), Y4, Y5
 	VBLENDVPS Y3, Y5, Y2, Y3
 	VCMPPD $17, constants<>+4320(SB), Y2, Y4
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+4352(SB), Y5
-	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+384(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y3, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -47726,24 +48768,24 @@ L3:
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
 	VMULPD Y1, Y1, Y2
-	VANDPD constants<>+512(SB), Y1, Y3
-	VADDPD constants<>+640(SB), Y2, Y4
+	VANDPD constants<>+544(SB), Y1, Y3
+	VADDPD constants<>+672(SB), Y2, Y4
 	VSQRTPD Y4, Y4
-	VADDPD constants<>+640(SB), Y4, Y4
+	VADDPD constants<>+672(SB), Y4, Y4
 	VDIVPD Y4, Y2, Y2
 	VADDPD Y2, Y3, Y2
-	VADDPD constants<>+640(SB), Y2, Y3
-	VSUBPD constants<>+640(SB), Y3, Y4
+	VADDPD constants<>+672(SB), Y2, Y3
+	VSUBPD constants<>+672(SB), Y3, Y4
 	VSUBPD Y4, Y2, Y4
 	VDIVPD Y3, Y4, Y4
-	VPADDQ constants<>+640(SB), Y3, Y5
+	VPADDQ constants<>+672(SB), Y3, Y5
 	VPSUBQ constants<>+4032(SB), Y5, Y5
 	VPSRLQ $52, Y5, Y6
-	VORPD constants<>+992(SB), Y6, Y6
+	VORPD constants<>+1024(SB), Y6, Y6
 	VANDPD constants<>+4064(SB), Y5, Y5
 	VPADDQ constants<>+4032(SB), Y5, Y5
 	VSUBPD constants<>+2336(SB), Y6, Y6
-	VSUBPD constants<>+640(SB), Y5, Y5
+	VSUBPD constants<>+672(SB), Y5, Y5
 	VADDPD constants<>+3328(SB), Y5, Y7
 	VDIVPD Y7, Y5, Y7
 	VMOVUPS Y6, Y8
@@ -47765,13 +48807,13 @@ L3:
 	VFMADD132PD constants<>+4288(SB), Y5, Y6
 	VBLENDVPS Y4, Y6, Y3, Y4
 	VCMPPD $17, constants<>+4320(SB), Y3, Y5
-	VCMPPD $17, constants<>+384(SB), Y3, Y3
+	VCMPPD $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+4352(SB), Y6
-	VBLENDVPS Y3, constants<>+352(SB), Y6, Y3
+	VBLENDVPS Y3, constants<>+384(SB), Y6, Y3
 	VBLENDVPS Y5, Y3, Y4, Y3
-	VANDPD constants<>+576(SB), Y2, Y2
+	VANDPD constants<>+608(SB), Y2, Y2
 	VORPD Y2, Y3, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VCMPPD $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -47810,42 +48852,42 @@ L4:
 	ADDQ $128, DX
 	VMULPD Z0, Z0, Z2
 	VMULPD Z1, Z1, Z3
-	VANDPD.BCST constants<>+512(SB), Z0, Z4
-	VANDPD.BCST constants<>+512(SB), Z1, Z5
-	VADDPD.BCST constants<>+640(SB), Z2, Z6
-	VADDPD.BCST constants<>+640(SB), Z3, Z7
+	VANDPD.BCST constants<>+544(SB), Z0, Z4
+	VANDPD.BCST constants<>+544(SB), Z1, Z5
+	VADDPD.BCST constants<>+672(SB), Z2, Z6
+	VADDPD.BCST constants<>+672(SB), Z3, Z7
 	VSQRTPD Z6, Z6
 	VSQRTPD Z7, Z7
-	VADDPD.BCST constants<>+640(SB), Z6, Z6
-	VADDPD.BCST constants<>+640(SB), Z7, Z7
+	VADDPD.BCST constants<>+672(SB), Z6, Z6
+	VADDPD.BCST constants<>+672(SB), Z7, Z7
 	VDIVPD Z6, Z2, Z2
 	VDIVPD Z7, Z3, Z3
 	VADDPD Z2, Z4, Z2
 	VADDPD Z3, Z5, Z3
-	VADDPD.BCST constants<>+640(SB), Z2, Z4
-	VADDPD.BCST constants<>+640(SB), Z3, Z5
-	VSUBPD.BCST constants<>+640(SB), Z4, Z6
-	VSUBPD.BCST constants<>+640(SB), Z5, Z7
+	VADDPD.BCST constants<>+672(SB), Z2, Z4
+	VADDPD.BCST constants<>+672(SB), Z3, Z5
+	VSUBPD.BCST constants<>+672(SB), Z4, Z6
+	VSUBPD.BCST constants<>+672(SB), Z5, Z7
 	VSUBPD Z6, Z2, Z6
 	VSUBPD Z7, Z3, Z7
 	VDIVPD Z4, Z6, Z6
 	VDIVPD Z5, Z7, Z7
-	VPADDQ.BCST constants<>+640(SB), Z4, Z8
-	VPADDQ.BCST constants<>+640(SB), Z5, Z9
+	VPADDQ.BCST constants<>+672(SB), Z4, Z8
+	VPADDQ.BCST constants<>+672(SB), Z5, Z9
 	VPSUBQ.BCST constants<>+4032(SB), Z8, Z8
 	VPSUBQ.BCST constants<>+4032(SB), Z9, Z9
 	VPSRLQ $52, Z8, Z10
 	VPSRLQ $52, Z9, Z11
-	VORPD.BCST constants<>+992(SB), Z10, Z10
-	VORPD.BCST constants<>+992(SB), Z11, Z11
+	VORPD.BCST constants<>+1024(SB), Z10, Z10
+	VORPD.BCST constants<>+1024(SB), Z11, Z11
 	VANDPD.BCST constants<>+4064(SB), Z8, Z8
 	VANDPD.BCST constants<>+4064(SB), Z9, Z9
 	VPADDQ.BCST constants<>+4032(SB), Z8, Z8
 	VPADDQ.BCST constants<>+4032(SB), Z9, Z9
 	VSUBPD.BCST constants<>+2336(SB), Z10, Z10
 	VSUBPD.BCST constants<>+2336(SB), Z11, Z11
-	VSUBPD.BCST constants<>+640(SB), Z8, Z8
-	VSUBPD.BCST constants<>+640(SB), Z9, Z9
+	VSUBPD.BCST constants<>+672(SB), Z8, Z8
+	VSUBPD.BCST constants<>+672(SB), Z9, Z9
 	VADDPD.BCST constants<>+3328(SB), Z8, Z12
 	VADDPD.BCST constants<>+3328(SB), Z9, Z13
 	VDIVPD Z12, Z8, Z12
@@ -47888,19 +48930,19 @@ L4:
 	VBLENDMPD Z11, Z5, K2, Z7
 	VCMPPD.BCST $17, constants<>+4320(SB), Z4, K1
 	VCMPPD.BCST $17, constants<>+4320(SB), Z5, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z4, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z5, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z4, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z5, K4
 	VPBROADCASTQ constants<>+4352(SB), Z4
-	VBLENDMPD.BCST constants<>+352(SB), Z4, K3, Z5
-	VBLENDMPD.BCST constants<>+352(SB), Z4, K4, Z4
+	VBLENDMPD.BCST constants<>+384(SB), Z4, K3, Z5
+	VBLENDMPD.BCST constants<>+384(SB), Z4, K4, Z4
 	VBLENDMPD Z5, Z6, K1, Z5
 	VBLENDMPD Z4, Z7, K2, Z4
-	VANDPD.BCST constants<>+576(SB), Z2, Z2
-	VANDPD.BCST constants<>+576(SB), Z3, Z3
+	VANDPD.BCST constants<>+608(SB), Z2, Z2
+	VANDPD.BCST constants<>+608(SB), Z3, Z3
 	VORPD Z2, Z5, Z2
 	VORPD Z3, Z4, Z3
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z0, Z2, Z0
 	VORPD Z1, Z3, Z1
 	VCMPPD $4, Z0, Z0, K1
@@ -47926,24 +48968,24 @@ L7:
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
 	VMULPD Z0, Z0, Z1
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VADDPD.BCST constants<>+640(SB), Z1, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VADDPD.BCST constants<>+672(SB), Z1, Z3
 	VSQRTPD Z3, Z3
-	VADDPD.BCST constants<>+640(SB), Z3, Z3
+	VADDPD.BCST constants<>+672(SB), Z3, Z3
 	VDIVPD Z3, Z1, Z1
 	VADDPD Z1, Z2, Z1
-	VADDPD.BCST constants<>+640(SB), Z1, Z2
-	VSUBPD.BCST constants<>+640(SB), Z2, Z3
+	VADDPD.BCST constants<>+672(SB), Z1, Z2
+	VSUBPD.BCST constants<>+672(SB), Z2, Z3
 	VSUBPD Z3, Z1, Z3
 	VDIVPD Z2, Z3, Z3
-	VPADDQ.BCST constants<>+640(SB), Z2, Z4
+	VPADDQ.BCST constants<>+672(SB), Z2, Z4
 	VPSUBQ.BCST constants<>+4032(SB), Z4, Z4
 	VPSRLQ $52, Z4, Z5
-	VORPD.BCST constants<>+992(SB), Z5, Z5
+	VORPD.BCST constants<>+1024(SB), Z5, Z5
 	VANDPD.BCST constants<>+4064(SB), Z4, Z4
 	VPADDQ.BCST constants<>+4032(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z5, Z5
-	VSUBPD.BCST constants<>+640(SB), Z4, Z4
+	VSUBPD.BCST constants<>+672(SB), Z4, Z4
 	VADDPD.BCST constants<>+3328(SB), Z4, Z6
 	VDIVPD Z6, Z4, Z6
 	VMOVUPS Z5, Z7
@@ -47965,13 +49007,13 @@ L7:
 	VFMADD132PD.BCST constants<>+4288(SB), Z3, Z5
 	VBLENDMPD Z5, Z2, K2, Z3
 	VCMPPD.BCST $17, constants<>+4320(SB), Z2, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K3
 	VPBROADCASTQ constants<>+4352(SB), Z2
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K3, Z2
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K3, Z2
 	VBLENDMPD Z2, Z3, K2, Z2
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z1, Z2, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -48009,8 +49051,8 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VSUBPS constants<>+608(SB), Y0, Y0
-	VCMPPS $29, constants<>+384(SB), Y0, Y1
+	VSUBPS constants<>+640(SB), Y0, Y0
+	VCMPPS $29, constants<>+416(SB), Y0, Y1
 	VCMPPS $17, constants<>+5472(SB), Y0, Y2
 	VANDPS Y2, Y1, Y1
 	VADDPS Y0, Y0, Y2
@@ -48018,18 +49060,18 @@ L4:
 	VFMADD213PS Y2, Y0, Y3
 	VSQRTPS Y3, Y2
 	VADDPS Y2, Y0, Y0
-	VADDPS constants<>+608(SB), Y0, Y2
-	VSUBPS constants<>+608(SB), Y2, Y3
+	VADDPS constants<>+640(SB), Y0, Y2
+	VSUBPS constants<>+640(SB), Y2, Y3
 	VSUBPS Y3, Y0, Y3
 	VDIVPS Y2, Y3, Y3
-	VPADDD constants<>+608(SB), Y2, Y4
+	VPADDD constants<>+640(SB), Y2, Y4
 	VPSUBD constants<>+4960(SB), Y4, Y4
 	VPSRLD $23, Y4, Y5
 	VORPS constants<>+1504(SB), Y5, Y5
 	VANDPS constants<>+4992(SB), Y4, Y4
 	VPADDD constants<>+4960(SB), Y4, Y4
 	VSUBPS constants<>+1792(SB), Y5, Y5
-	VSUBPS constants<>+608(SB), Y4, Y4
+	VSUBPS constants<>+640(SB), Y4, Y4
 	VADDPS constants<>+3296(SB), Y4, Y6
 	VDIVPS Y6, Y4, Y6
 	VMOVUPS Y5, Y7
@@ -48047,13 +49089,13 @@ L4:
 	VFMADD132PS constants<>+5152(SB), Y4, Y5
 	VBLENDVPS Y3, Y5, Y2, Y3
 	VCMPPS $17, constants<>+5184(SB), Y2, Y4
-	VCMPPS $17, constants<>+384(SB), Y2, Y2
+	VCMPPS $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+5216(SB), Y5
-	VBLENDVPS Y2, constants<>+320(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y3, Y2
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y2, Y0
-	VMOVUPS constants<>+320(SB), Y2
+	VMOVUPS constants<>+352(SB), Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 	VCMPPS $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -48074,8 +49116,8 @@ L3:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VSUBPS constants<>+608(SB), Y1, Y1
-	VCMPPS $29, constants<>+384(SB), Y1, Y2
+	VSUBPS constants<>+640(SB), Y1, Y1
+	VCMPPS $29, constants<>+416(SB), Y1, Y2
 	VCMPPS $17, constants<>+5472(SB), Y1, Y3
 	VANDPS Y3, Y2, Y2
 	VADDPS Y1, Y1, Y3
@@ -48083,18 +49125,18 @@ L3:
 	VFMADD213PS Y3, Y1, Y4
 	VSQRTPS Y4, Y3
 	VADDPS Y3, Y1, Y1
-	VADDPS constants<>+608(SB), Y1, Y3
-	VSUBPS constants<>+608(SB), Y3, Y4
+	VADDPS constants<>+640(SB), Y1, Y3
+	VSUBPS constants<>+640(SB), Y3, Y4
 	VSUBPS Y4, Y1, Y4
 	VDIVPS Y3, Y4, Y4
-	VPADDD constants<>+608(SB), Y3, Y5
+	VPADDD constants<>+640(SB), Y3, Y5
 	VPSUBD constants<>+4960(SB), Y5, Y5
 	VPSRLD $23, Y5, Y6
 	VORPS constants<>+1504(SB), Y6, Y6
 	VANDPS constants<>+4992(SB), Y5, Y5
 	VPADDD constants<>+4960(SB), Y5, Y5
 	VSUBPS constants<>+1792(SB), Y6, Y6
-	VSUBPS constants<>+608(SB), Y5, Y5
+	VSUBPS constants<>+640(SB), Y5, Y5
 	VADDPS constants<>+3296(SB), Y5, Y7
 	VDIVPS Y7, Y5, Y7
 	VMOVUPS Y6, Y8
@@ -48112,13 +49154,13 @@ L3:
 	VFMADD132PS constants<>+5152(SB), Y5, Y6
 	VBLENDVPS Y4, Y6, Y3, Y4
 	VCMPPS $17, constants<>+5184(SB), Y3, Y5
-	VCMPPS $17, constants<>+384(SB), Y3, Y3
+	VCMPPS $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+5216(SB), Y6
-	VBLENDVPS Y3, constants<>+320(SB), Y6, Y3
+	VBLENDVPS Y3, constants<>+352(SB), Y6, Y3
 	VBLENDVPS Y5, Y3, Y4, Y3
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y3, Y1
-	VMOVUPS constants<>+320(SB), Y3
+	VMOVUPS constants<>+352(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VCMPPS $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -48155,10 +49197,10 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VSUBPS.BCST constants<>+608(SB), Z0, Z0
-	VSUBPS.BCST constants<>+608(SB), Z1, Z1
-	VCMPPS.BCST $29, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $29, constants<>+384(SB), Z1, K2
+	VSUBPS.BCST constants<>+640(SB), Z0, Z0
+	VSUBPS.BCST constants<>+640(SB), Z1, Z1
+	VCMPPS.BCST $29, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $29, constants<>+416(SB), Z1, K2
 	VCMPPS.BCST $17, constants<>+5472(SB), Z0, K3
 	VCMPPS.BCST $17, constants<>+5472(SB), Z1, K4
 	KANDW K1, K3, K1
@@ -48173,16 +49215,16 @@ L4:
 	VSQRTPS Z2, Z2
 	VADDPS Z3, Z0, Z0
 	VADDPS Z2, Z1, Z1
-	VADDPS.BCST constants<>+608(SB), Z0, Z2
-	VADDPS.BCST constants<>+608(SB), Z1, Z3
-	VSUBPS.BCST constants<>+608(SB), Z2, Z4
-	VSUBPS.BCST constants<>+608(SB), Z3, Z5
+	VADDPS.BCST constants<>+640(SB), Z0, Z2
+	VADDPS.BCST constants<>+640(SB), Z1, Z3
+	VSUBPS.BCST constants<>+640(SB), Z2, Z4
+	VSUBPS.BCST constants<>+640(SB), Z3, Z5
 	VSUBPS Z4, Z0, Z4
 	VSUBPS Z5, Z1, Z5
 	VDIVPS Z2, Z4, Z4
 	VDIVPS Z3, Z5, Z5
-	VPADDD.BCST constants<>+608(SB), Z2, Z6
-	VPADDD.BCST constants<>+608(SB), Z3, Z7
+	VPADDD.BCST constants<>+640(SB), Z2, Z6
+	VPADDD.BCST constants<>+640(SB), Z3, Z7
 	VPSUBD.BCST constants<>+4960(SB), Z6, Z6
 	VPSUBD.BCST constants<>+4960(SB), Z7, Z7
 	VPSRLD $23, Z6, Z8
@@ -48195,8 +49237,8 @@ L4:
 	VPADDD.BCST constants<>+4960(SB), Z7, Z7
 	VSUBPS.BCST constants<>+1792(SB), Z8, Z8
 	VSUBPS.BCST constants<>+1792(SB), Z9, Z9
-	VSUBPS.BCST constants<>+608(SB), Z6, Z6
-	VSUBPS.BCST constants<>+608(SB), Z7, Z7
+	VSUBPS.BCST constants<>+640(SB), Z6, Z6
+	VSUBPS.BCST constants<>+640(SB), Z7, Z7
 	VADDPS.BCST constants<>+3296(SB), Z6, Z10
 	VADDPS.BCST constants<>+3296(SB), Z7, Z11
 	VDIVPS Z10, Z6, Z10
@@ -48231,18 +49273,18 @@ L4:
 	VBLENDMPS Z9, Z3, K4, Z5
 	VCMPPS.BCST $17, constants<>+5184(SB), Z2, K3
 	VCMPPS.BCST $17, constants<>+5184(SB), Z3, K4
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K5
-	VCMPPS.BCST $17, constants<>+384(SB), Z3, K6
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K5
+	VCMPPS.BCST $17, constants<>+416(SB), Z3, K6
 	VPBROADCASTD constants<>+5216(SB), Z2
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K5, Z3
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K6, Z2
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K5, Z3
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K6, Z2
 	VBLENDMPS Z3, Z4, K3, Z3
 	VBLENDMPS Z2, Z5, K4, Z2
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z3, Z0
 	VORPS Z1, Z2, Z1
-	VPBROADCASTD constants<>+320(SB), Z2
+	VPBROADCASTD constants<>+352(SB), Z2
 	VBLENDMPS Z0, Z2, K1, Z0
 	VBLENDMPS Z1, Z2, K2, Z1
 	VCMPPS $4, Z0, Z0, K1
@@ -48267,8 +49309,8 @@ L7:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VSUBPS.BCST constants<>+608(SB), Z0, Z0
-	VCMPPS.BCST $29, constants<>+384(SB), Z0, K2
+	VSUBPS.BCST constants<>+640(SB), Z0, Z0
+	VCMPPS.BCST $29, constants<>+416(SB), Z0, K2
 	VCMPPS.BCST $17, constants<>+5472(SB), Z0, K3
 	KANDW K2, K3, K2
 	VADDPS Z0, Z0, Z1
@@ -48276,18 +49318,18 @@ L7:
 	VFMADD213PS Z1, Z0, Z2
 	VSQRTPS Z2, Z1
 	VADDPS Z1, Z0, Z0
-	VADDPS.BCST constants<>+608(SB), Z0, Z1
-	VSUBPS.BCST constants<>+608(SB), Z1, Z2
+	VADDPS.BCST constants<>+640(SB), Z0, Z1
+	VSUBPS.BCST constants<>+640(SB), Z1, Z2
 	VSUBPS Z2, Z0, Z2
 	VDIVPS Z1, Z2, Z2
-	VPADDD.BCST constants<>+608(SB), Z1, Z3
+	VPADDD.BCST constants<>+640(SB), Z1, Z3
 	VPSUBD.BCST constants<>+4960(SB), Z3, Z3
 	VPSRLD $23, Z3, Z4
 	VORPS.BCST constants<>+1504(SB), Z4, Z4
 	VANDPS.BCST constants<>+4992(SB), Z3, Z3
 	VPADDD.BCST constants<>+4960(SB), Z3, Z3
 	VSUBPS.BCST constants<>+1792(SB), Z4, Z4
-	VSUBPS.BCST constants<>+608(SB), Z3, Z3
+	VSUBPS.BCST constants<>+640(SB), Z3, Z3
 	VADDPS.BCST constants<>+3296(SB), Z3, Z5
 	VDIVPS Z5, Z3, Z5
 	VMOVUPS Z4, Z6
@@ -48305,13 +49347,13 @@ L7:
 	VFMADD132PS.BCST constants<>+5152(SB), Z2, Z4
 	VBLENDMPS Z4, Z1, K3, Z2
 	VCMPPS.BCST $17, constants<>+5184(SB), Z1, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K4
 	VPBROADCASTD constants<>+5216(SB), Z1
-	VBLENDMPS.BCST constants<>+320(SB), Z1, K4, Z1
+	VBLENDMPS.BCST constants<>+352(SB), Z1, K4, Z1
 	VBLENDMPS Z1, Z2, K3, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
-	VPBROADCASTD constants<>+320(SB), Z1
+	VPBROADCASTD constants<>+352(SB), Z1
 	VBLENDMPS Z0, Z1, K2, Z0
 	VCMPPS $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -48349,8 +49391,8 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VSUBPD constants<>+640(SB), Y0, Y0
-	VCMPPD $29, constants<>+384(SB), Y0, Y1
+	VSUBPD constants<>+672(SB), Y0, Y0
+	VCMPPD $29, constants<>+416(SB), Y0, Y1
 	VCMPPD $17, constants<>+5504(SB), Y0, Y2
 	VANDPS Y2, Y1, Y1
 	VADDPD Y0, Y0, Y2
@@ -48358,18 +49400,18 @@ L4:
 	VFMADD213PD Y2, Y0, Y3
 	VSQRTPD Y3, Y2
 	VADDPD Y2, Y0, Y0
-	VADDPD constants<>+640(SB), Y0, Y2
-	VSUBPD constants<>+640(SB), Y2, Y3
+	VADDPD constants<>+672(SB), Y0, Y2
+	VSUBPD constants<>+672(SB), Y2, Y3
 	VSUBPD Y3, Y0, Y3
 	VDIVPD Y2, Y3, Y3
-	VPADDQ constants<>+640(SB), Y2, Y4
+	VPADDQ constants<>+672(SB), Y2, Y4
 	VPSUBQ constants<>+4032(SB), Y4, Y4
 	VPSRLQ $52, Y4, Y5
-	VORPD constants<>+992(SB), Y5, Y5
+	VORPD constants<>+1024(SB), Y5, Y5
 	VANDPD constants<>+4064(SB), Y4, Y4
 	VPADDQ constants<>+4032(SB), Y4, Y4
 	VSUBPD constants<>+2336(SB), Y5, Y5
-	VSUBPD constants<>+640(SB), Y4, Y4
+	VSUBPD constants<>+672(SB), Y4, Y4
 	VADDPD constants<>+3328(SB), Y4, Y6
 	VDIVPD Y6, Y4, Y6
 	VMOVUPS Y5, Y7
@@ -48391,13 +49433,13 @@ L4:
 	VFMADD132PD constants<>+4288(SB), Y4, Y5
 	VBLENDVPS Y3, Y5, Y2, Y3
 	VCMPPD $17, constants<>+4320(SB), Y2, Y4
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+4352(SB), Y5
-	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+384(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y3, Y2
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y2, Y0
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -48418,8 +49460,8 @@ L3:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VSUBPD constants<>+640(SB), Y1, Y1
-	VCMPPD $29, constants<>+384(SB), Y1, Y2
+	VSUBPD constants<>+672(SB), Y1, Y1
+	VCMPPD $29, constants<>+416(SB), Y1, Y2
 	VCMPPD $17, constants<>+5504(SB), Y1, Y3
 	VANDPS Y3, Y2, Y2
 	VADDPD Y1, Y1, Y3
@@ -48427,18 +49469,18 @@ L3:
 	VFMADD213PD Y3, Y1, Y4
 	VSQRTPD Y4, Y3
 	VADDPD Y3, Y1, Y1
-	VADDPD constants<>+640(SB), Y1, Y3
-	VSUBPD constants<>+640(SB), Y3, Y4
+	VADDPD constants<>+672(SB), Y1, Y3
+	VSUBPD constants<>+672(SB), Y3, Y4
 	VSUBPD Y4, Y1, Y4
 	VDIVPD Y3, Y4, Y4
-	VPADDQ constants<>+640(SB), Y3, Y5
+	VPADDQ constants<>+672(SB), Y3, Y5
 	VPSUBQ constants<>+4032(SB), Y5, Y5
 	VPSRLQ $52, Y5, Y6
-	VORPD constants<>+992(SB), Y6, Y6
+	VORPD constants<>+1024(SB), Y6, Y6
 	VANDPD constants<>+4064(SB), Y5, Y5
 	VPADDQ constants<>+4032(SB), Y5, Y5
 	VSUBPD constants<>+2336(SB), Y6, Y6
-	VSUBPD constants<>+640(SB), Y5, Y5
+	VSUBPD constants<>+672(SB), Y5, Y5
 	VADDPD constants<>+3328(SB), Y5, Y7
 	VDIVPD Y7, Y5, Y7
 	VMOVUPS Y6, Y8
@@ -48460,13 +49502,13 @@ L3:
 	VFMADD132PD constants<>+4288(SB), Y5, Y6
 	VBLENDVPS Y4, Y6, Y3, Y4
 	VCMPPD $17, constants<>+4320(SB), Y3, Y5
-	VCMPPD $17, constants<>+384(SB), Y3, Y3
+	VCMPPD $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+4352(SB), Y6
-	VBLENDVPS Y3, constants<>+352(SB), Y6, Y3
+	VBLENDVPS Y3, constants<>+384(SB), Y6, Y3
 	VBLENDVPS Y5, Y3, Y4, Y3
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y3, Y1
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+384(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VCMPPD $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -48503,10 +49545,10 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VSUBPD.BCST constants<>+640(SB), Z0, Z0
-	VSUBPD.BCST constants<>+640(SB), Z1, Z1
-	VCMPPD.BCST $29, constants<>+384(SB), Z0, K1
-	VCMPPD.BCST $29, constants<>+384(SB), Z1, K2
+	VSUBPD.BCST constants<>+672(SB), Z0, Z0
+	VSUBPD.BCST constants<>+672(SB), Z1, Z1
+	VCMPPD.BCST $29, constants<>+416(SB), Z0, K1
+	VCMPPD.BCST $29, constants<>+416(SB), Z1, K2
 	VCMPPD.BCST $17, constants<>+5504(SB), Z0, K3
 	VCMPPD.BCST $17, constants<>+5504(SB), Z1, K4
 	KANDW K1, K3, K1
@@ -48521,30 +49563,30 @@ L4:
 	VSQRTPD Z2, Z2
 	VADDPD Z3, Z0, Z0
 	VADDPD Z2, Z1, Z1
-	VADDPD.BCST constants<>+640(SB), Z0, Z2
-	VADDPD.BCST constants<>+640(SB), Z1, Z3
-	VSUBPD.BCST constants<>+640(SB), Z2, Z4
-	VSUBPD.BCST constants<>+640(SB), Z3, Z5
+	VADDPD.BCST constants<>+672(SB), Z0, Z2
+	VADDPD.BCST constants<>+672(SB), Z1, Z3
+	VSUBPD.BCST constants<>+672(SB), Z2, Z4
+	VSUBPD.BCST constants<>+672(SB), Z3, Z5
 	VSUBPD Z4, Z0, Z4
 	VSUBPD Z5, Z1, Z5
 	VDIVPD Z2, Z4, Z4
 	VDIVPD Z3, Z5, Z5
-	VPADDQ.BCST constants<>+640(SB), Z2, Z6
-	VPADDQ.BCST constants<>+640(SB), Z3, Z7
+	VPADDQ.BCST constants<>+672(SB), Z2, Z6
+	VPADDQ.BCST constants<>+672(SB), Z3, Z7
 	VPSUBQ.BCST constants<>+4032(SB), Z6, Z6
 	VPSUBQ.BCST constants<>+4032(SB), Z7, Z7
 	VPSRLQ $52, Z6, Z8
 	VPSRLQ $52, Z7, Z9
-	VORPD.BCST constants<>+992(SB), Z8, Z8
-	VORPD.BCST constants<>+992(SB), Z9, Z9
+	VORPD.BCST constants<>+1024(SB), Z8, Z8
+	VORPD.BCST constants<>+1024(SB), Z9, Z9
 	VANDPD.BCST constants<>+4064(SB), Z6, Z6
 	VANDPD.BCST constants<>+4064(SB), Z7, Z7
 	VPADDQ.BCST constants<>+4032(SB), Z6, Z6
 	VPADDQ.BCST constants<>+4032(SB), Z7, Z7
 	VSUBPD.BCST constants<>+2336(SB), Z8, Z8
 	VSUBPD.BCST constants<>+2336(SB), Z9, Z9
-	VSUBPD.BCST constants<>+640(SB), Z6, Z6
-	VSUBPD.BCST constants<>+640(SB), Z7, Z7
+	VSUBPD.BCST constants<>+672(SB), Z6, Z6
+	VSUBPD.BCST constants<>+672(SB), Z7, Z7
 	VADDPD.BCST constants<>+3328(SB), Z6, Z10
 	VADDPD.BCST constants<>+3328(SB), Z7, Z11
 	VDIVPD Z10, Z6, Z10
@@ -48587,18 +49629,18 @@ L4:
 	VBLENDMPD Z9, Z3, K4, Z5
 	VCMPPD.BCST $17, constants<>+4320(SB), Z2, K3
 	VCMPPD.BCST $17, constants<>+4320(SB), Z3, K4
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K5
-	VCMPPD.BCST $17, constants<>+384(SB), Z3, K6
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K5
+	VCMPPD.BCST $17, constants<>+416(SB), Z3, K6
 	VPBROADCASTQ constants<>+4352(SB), Z2
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K5, Z3
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K6, Z2
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K5, Z3
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K6, Z2
 	VBLENDMPD Z3, Z4, K3, Z3
 	VBLENDMPD Z2, Z5, K4, Z2
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z0, Z3, Z0
 	VORPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+352(SB), Z2
+	VPBROADCASTQ constants<>+384(SB), Z2
 	VBLENDMPD Z0, Z2, K1, Z0
 	VBLENDMPD Z1, Z2, K2, Z1
 	VCMPPD $4, Z0, Z0, K1
@@ -48623,8 +49665,8 @@ L7:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VSUBPD.BCST constants<>+640(SB), Z0, Z0
-	VCMPPD.BCST $29, constants<>+384(SB), Z0, K2
+	VSUBPD.BCST constants<>+672(SB), Z0, Z0
+	VCMPPD.BCST $29, constants<>+416(SB), Z0, K2
 	VCMPPD.BCST $17, constants<>+5504(SB), Z0, K3
 	KANDW K2, K3, K2
 	VADDPD Z0, Z0, Z1
@@ -48632,18 +49674,18 @@ L7:
 	VFMADD213PD Z1, Z0, Z2
 	VSQRTPD Z2, Z1
 	VADDPD Z1, Z0, Z0
-	VADDPD.BCST constants<>+640(SB), Z0, Z1
-	VSUBPD.BCST constants<>+640(SB), Z1, Z2
+	VADDPD.BCST constants<>+672(SB), Z0, Z1
+	VSUBPD.BCST constants<>+672(SB), Z1, Z2
 	VSUBPD Z2, Z0, Z2
 	VDIVPD Z1, Z2, Z2
-	VPADDQ.BCST constants<>+640(SB), Z1, Z3
+	VPADDQ.BCST constants<>+672(SB), Z1, Z3
 	VPSUBQ.BCST constants<>+4032(SB), Z3, Z3
 	VPSRLQ $52, Z3, Z4
-	VORPD.BCST constants<>+992(SB), Z4, Z4
+	VORPD.BCST constants<>+1024(SB), Z4, Z4
 	VANDPD.BCST constants<>+4064(SB), Z3, Z3
 	VPADDQ.BCST constants<>+4032(SB), Z3, Z3
 	VSUBPD.BCST constants<>+2336(SB), Z4, Z4
-	VSUBPD.BCST constants<>+640(SB), Z3, Z3
+	VSUBPD.BCST constants<>+672(SB), Z3, Z3
 	VADDPD.BCST constants<>+3328(SB), Z3, Z5
 	VDIVPD Z5, Z3, Z5
 	VMOVUPS Z4, Z6
@@ -48665,13 +49707,13 @@ L7:
 	VFMADD132PD.BCST constants<>+4288(SB), Z2, Z4
 	VBLENDMPD Z4, Z1, K3, Z2
 	VCMPPD.BCST $17, constants<>+4320(SB), Z1, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K4
 	VPBROADCASTQ constants<>+4352(SB), Z1
-	VBLENDMPD.BCST constants<>+352(SB), Z1, K4, Z1
+	VBLENDMPD.BCST constants<>+384(SB), Z1, K4, Z1
 	VBLENDMPD Z1, Z2, K3, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
-	VPBROADCASTQ constants<>+352(SB), Z1
+	VPBROADCASTQ constants<>+384(SB), Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -48709,23 +49751,23 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
+	VANDPS constants<>+448(SB), Y0, Y1
 	VADDPS Y1, Y1, Y2
-	VMOVUPS constants<>+608(SB), Y3
+	VMOVUPS constants<>+640(SB), Y3
 	VSUBPS Y1, Y3, Y1
 	VDIVPS Y1, Y2, Y1
-	VADDPS constants<>+608(SB), Y1, Y2
-	VSUBPS constants<>+608(SB), Y2, Y3
+	VADDPS constants<>+640(SB), Y1, Y2
+	VSUBPS constants<>+640(SB), Y2, Y3
 	VSUBPS Y3, Y1, Y3
 	VDIVPS Y2, Y3, Y3
-	VPADDD constants<>+608(SB), Y2, Y4
+	VPADDD constants<>+640(SB), Y2, Y4
 	VPSUBD constants<>+4960(SB), Y4, Y4
 	VPSRLD $23, Y4, Y5
 	VORPS constants<>+1504(SB), Y5, Y5
 	VANDPS constants<>+4992(SB), Y4, Y4
 	VPADDD constants<>+4960(SB), Y4, Y4
 	VSUBPS constants<>+1792(SB), Y5, Y5
-	VSUBPS constants<>+608(SB), Y4, Y4
+	VSUBPS constants<>+640(SB), Y4, Y4
 	VADDPS constants<>+3296(SB), Y4, Y6
 	VDIVPS Y6, Y4, Y6
 	VMOVUPS Y5, Y7
@@ -48743,14 +49785,14 @@ L4:
 	VFMADD132PS constants<>+5152(SB), Y4, Y5
 	VBLENDVPS Y3, Y5, Y2, Y3
 	VCMPPS $17, constants<>+5184(SB), Y2, Y4
-	VCMPPS $17, constants<>+384(SB), Y2, Y2
+	VCMPPS $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+5216(SB), Y5
-	VBLENDVPS Y2, constants<>+320(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMULPS constants<>+1760(SB), Y1, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -48765,23 +49807,23 @@ L3:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
+	VANDPS constants<>+448(SB), Y1, Y2
 	VADDPS Y2, Y2, Y3
-	VMOVUPS constants<>+608(SB), Y4
+	VMOVUPS constants<>+640(SB), Y4
 	VSUBPS Y2, Y4, Y2
 	VDIVPS Y2, Y3, Y2
-	VADDPS constants<>+608(SB), Y2, Y3
-	VSUBPS constants<>+608(SB), Y3, Y4
+	VADDPS constants<>+640(SB), Y2, Y3
+	VSUBPS constants<>+640(SB), Y3, Y4
 	VSUBPS Y4, Y2, Y4
 	VDIVPS Y3, Y4, Y4
-	VPADDD constants<>+608(SB), Y3, Y5
+	VPADDD constants<>+640(SB), Y3, Y5
 	VPSUBD constants<>+4960(SB), Y5, Y5
 	VPSRLD $23, Y5, Y6
 	VORPS constants<>+1504(SB), Y6, Y6
 	VANDPS constants<>+4992(SB), Y5, Y5
 	VPADDD constants<>+4960(SB), Y5, Y5
 	VSUBPS constants<>+1792(SB), Y6, Y6
-	VSUBPS constants<>+608(SB), Y5, Y5
+	VSUBPS constants<>+640(SB), Y5, Y5
 	VADDPS constants<>+3296(SB), Y5, Y7
 	VDIVPS Y7, Y5, Y7
 	VMOVUPS Y6, Y8
@@ -48799,14 +49841,14 @@ L3:
 	VFMADD132PS constants<>+5152(SB), Y5, Y6
 	VBLENDVPS Y4, Y6, Y3, Y4
 	VCMPPS $17, constants<>+5184(SB), Y3, Y5
-	VCMPPS $17, constants<>+384(SB), Y3, Y3
+	VCMPPS $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+5216(SB), Y6
-	VBLENDVPS Y3, constants<>+320(SB), Y6, Y3
+	VBLENDVPS Y3, constants<>+352(SB), Y6, Y3
 	VBLENDVPS Y5, Y3, Y4, Y3
-	VANDPS constants<>+480(SB), Y2, Y2
+	VANDPS constants<>+512(SB), Y2, Y2
 	VORPS Y2, Y3, Y2
 	VMULPS constants<>+1760(SB), Y2, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -48836,25 +49878,25 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
 	VADDPS Z2, Z2, Z4
 	VADDPS Z3, Z3, Z5
-	VPBROADCASTD constants<>+608(SB), Z6
+	VPBROADCASTD constants<>+640(SB), Z6
 	VSUBPS Z2, Z6, Z2
 	VSUBPS Z3, Z6, Z3
 	VDIVPS Z2, Z4, Z2
 	VDIVPS Z3, Z5, Z3
-	VADDPS.BCST constants<>+608(SB), Z2, Z4
-	VADDPS.BCST constants<>+608(SB), Z3, Z5
-	VSUBPS.BCST constants<>+608(SB), Z4, Z6
-	VSUBPS.BCST constants<>+608(SB), Z5, Z7
+	VADDPS.BCST constants<>+640(SB), Z2, Z4
+	VADDPS.BCST constants<>+640(SB), Z3, Z5
+	VSUBPS.BCST constants<>+640(SB), Z4, Z6
+	VSUBPS.BCST constants<>+640(SB), Z5, Z7
 	VSUBPS Z6, Z2, Z6
 	VSUBPS Z7, Z3, Z7
 	VDIVPS Z4, Z6, Z6
 	VDIVPS Z5, Z7, Z7
-	VPADDD.BCST constants<>+608(SB), Z4, Z8
-	VPADDD.BCST constants<>+608(SB), Z5, Z9
+	VPADDD.BCST constants<>+640(SB), Z4, Z8
+	VPADDD.BCST constants<>+640(SB), Z5, Z9
 	VPSUBD.BCST constants<>+4960(SB), Z8, Z8
 	VPSUBD.BCST constants<>+4960(SB), Z9, Z9
 	VPSRLD $23, Z8, Z10
@@ -48867,8 +49909,8 @@ L4:
 	VPADDD.BCST constants<>+4960(SB), Z9, Z9
 	VSUBPS.BCST constants<>+1792(SB), Z10, Z10
 	VSUBPS.BCST constants<>+1792(SB), Z11, Z11
-	VSUBPS.BCST constants<>+608(SB), Z8, Z8
-	VSUBPS.BCST constants<>+608(SB), Z9, Z9
+	VSUBPS.BCST constants<>+640(SB), Z8, Z8
+	VSUBPS.BCST constants<>+640(SB), Z9, Z9
 	VADDPS.BCST constants<>+3296(SB), Z8, Z12
 	VADDPS.BCST constants<>+3296(SB), Z9, Z13
 	VDIVPS Z12, Z8, Z12
@@ -48903,21 +49945,21 @@ L4:
 	VBLENDMPS Z11, Z5, K2, Z7
 	VCMPPS.BCST $17, constants<>+5184(SB), Z4, K1
 	VCMPPS.BCST $17, constants<>+5184(SB), Z5, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z4, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z5, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z4, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z5, K4
 	VPBROADCASTD constants<>+5216(SB), Z4
-	VBLENDMPS.BCST constants<>+320(SB), Z4, K3, Z5
-	VBLENDMPS.BCST constants<>+320(SB), Z4, K4, Z4
+	VBLENDMPS.BCST constants<>+352(SB), Z4, K3, Z5
+	VBLENDMPS.BCST constants<>+352(SB), Z4, K4, Z4
 	VBLENDMPS Z5, Z6, K1, Z5
 	VBLENDMPS Z4, Z7, K2, Z4
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
-	VANDPS.BCST constants<>+480(SB), Z3, Z3
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z3, Z3
 	VORPS Z2, Z5, Z2
 	VORPS Z3, Z4, Z3
 	VMULPS.BCST constants<>+1760(SB), Z2, Z2
 	VMULPS.BCST constants<>+1760(SB), Z3, Z3
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z2, Z0
 	VORPS Z1, Z3, Z1
 	VMOVUPS Z0, (CX)
@@ -48934,23 +49976,23 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
 	VADDPS Z1, Z1, Z2
-	VPBROADCASTD constants<>+608(SB), Z3
+	VPBROADCASTD constants<>+640(SB), Z3
 	VSUBPS Z1, Z3, Z1
 	VDIVPS Z1, Z2, Z1
-	VADDPS.BCST constants<>+608(SB), Z1, Z2
-	VSUBPS.BCST constants<>+608(SB), Z2, Z3
+	VADDPS.BCST constants<>+640(SB), Z1, Z2
+	VSUBPS.BCST constants<>+640(SB), Z2, Z3
 	VSUBPS Z3, Z1, Z3
 	VDIVPS Z2, Z3, Z3
-	VPADDD.BCST constants<>+608(SB), Z2, Z4
+	VPADDD.BCST constants<>+640(SB), Z2, Z4
 	VPSUBD.BCST constants<>+4960(SB), Z4, Z4
 	VPSRLD $23, Z4, Z5
 	VORPS.BCST constants<>+1504(SB), Z5, Z5
 	VANDPS.BCST constants<>+4992(SB), Z4, Z4
 	VPADDD.BCST constants<>+4960(SB), Z4, Z4
 	VSUBPS.BCST constants<>+1792(SB), Z5, Z5
-	VSUBPS.BCST constants<>+608(SB), Z4, Z4
+	VSUBPS.BCST constants<>+640(SB), Z4, Z4
 	VADDPS.BCST constants<>+3296(SB), Z4, Z6
 	VDIVPS Z6, Z4, Z6
 	VMOVUPS Z5, Z7
@@ -48968,14 +50010,14 @@ L6:
 	VFMADD132PS.BCST constants<>+5152(SB), Z3, Z5
 	VBLENDMPS Z5, Z2, K2, Z3
 	VCMPPS.BCST $17, constants<>+5184(SB), Z2, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K3
 	VPBROADCASTD constants<>+5216(SB), Z2
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K3, Z2
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K3, Z2
 	VBLENDMPS Z2, Z3, K2, Z2
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z1, Z2, Z1
 	VMULPS.BCST constants<>+1760(SB), Z1, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -49006,23 +50048,23 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
 	VADDPD Y1, Y1, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+672(SB), Y3
 	VSUBPD Y1, Y3, Y1
 	VDIVPD Y1, Y2, Y1
-	VADDPD constants<>+640(SB), Y1, Y2
-	VSUBPD constants<>+640(SB), Y2, Y3
+	VADDPD constants<>+672(SB), Y1, Y2
+	VSUBPD constants<>+672(SB), Y2, Y3
 	VSUBPD Y3, Y1, Y3
 	VDIVPD Y2, Y3, Y3
-	VPADDQ constants<>+640(SB), Y2, Y4
+	VPADDQ constants<>+672(SB), Y2, Y4
 	VPSUBQ constants<>+4032(SB), Y4, Y4
 	VPSRLQ $52, Y4, Y5
-	VORPD constants<>+992(SB), Y5, Y5
+	VORPD constants<>+1024(SB), Y5, Y5
 	VANDPD constants<>+4064(SB), Y4, Y4
 	VPADDQ constants<>+4032(SB), Y4, Y4
 	VSUBPD constants<>+2336(SB), Y5, Y5
-	VSUBPD constants<>+640(SB), Y4, Y4
+	VSUBPD constants<>+672(SB), Y4, Y4
 	VADDPD constants<>+3328(SB), Y4, Y6
 	VDIVPD Y6, Y4, Y6
 	VMOVUPS Y5, Y7
@@ -49044,14 +50086,14 @@ L4:
 	VFMADD132PD constants<>+4288(SB), Y4, Y5
 	VBLENDVPS Y3, Y5, Y2, Y3
 	VCMPPD $17, constants<>+4320(SB), Y2, Y4
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+4352(SB), Y5
-	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+384(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y3, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VMULPD constants<>+2368(SB), Y1, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -49066,23 +50108,23 @@ L3:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y2
+	VANDPD constants<>+544(SB), Y1, Y2
 	VADDPD Y2, Y2, Y3
-	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+672(SB), Y4
 	VSUBPD Y2, Y4, Y2
 	VDIVPD Y2, Y3, Y2
-	VADDPD constants<>+640(SB), Y2, Y3
-	VSUBPD constants<>+640(SB), Y3, Y4
+	VADDPD constants<>+672(SB), Y2, Y3
+	VSUBPD constants<>+672(SB), Y3, Y4
 	VSUBPD Y4, Y2, Y4
 	VDIVPD Y3, Y4, Y4
-	VPADDQ constants<>+640(SB), Y3, Y5
+	VPADDQ constants<>+672(SB), Y3, Y5
 	VPSUBQ constants<>+4032(SB), Y5, Y5
 	VPSRLQ $52, Y5, Y6
-	VORPD constants<>+992(SB), Y6, Y6
+	VORPD constants<>+1024(SB), Y6, Y6
 	VANDPD constants<>+4064(SB), Y5, Y5
 	VPADDQ constants<>+4032(SB), Y5, Y5
 	VSUBPD constants<>+2336(SB), Y6, Y6
-	VSUBPD constants<>+640(SB), Y5, Y5
+	VSUBPD constants<>+672(SB), Y5, Y5
 	VADDPD constants<>+3328(SB), Y5, Y7
 	VDIVPD Y7, Y5, Y7
 	VMOVUPS Y6, Y8
@@ -49104,14 +50146,14 @@ L3:
 	VFMADD132PD constants<>+4288(SB), Y5, Y6
 	VBLENDVPS Y4, Y6, Y3, Y4
 	VCMPPD $17, constants<>+4320(SB), Y3, Y5
-	VCMPPD $17, constants<>+384(SB), Y3, Y3
+	VCMPPD $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+4352(SB), Y6
-	VBLENDVPS Y3, constants<>+352(SB), Y6, Y3
+	VBLENDVPS Y3, constants<>+384(SB), Y6, Y3
 	VBLENDVPS Y5, Y3, Y4, Y3
-	VANDPD constants<>+576(SB), Y2, Y2
+	VANDPD constants<>+608(SB), Y2, Y2
 	VORPD Y2, Y3, Y2
 	VMULPD constants<>+2368(SB), Y2, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -49141,39 +50183,39 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
 	VADDPD Z2, Z2, Z4
 	VADDPD Z3, Z3, Z5
-	VPBROADCASTQ constants<>+640(SB), Z6
+	VPBROADCASTQ constants<>+672(SB), Z6
 	VSUBPD Z2, Z6, Z2
 	VSUBPD Z3, Z6, Z3
 	VDIVPD Z2, Z4, Z2
 	VDIVPD Z3, Z5, Z3
-	VADDPD.BCST constants<>+640(SB), Z2, Z4
-	VADDPD.BCST constants<>+640(SB), Z3, Z5
-	VSUBPD.BCST constants<>+640(SB), Z4, Z6
-	VSUBPD.BCST constants<>+640(SB), Z5, Z7
+	VADDPD.BCST constants<>+672(SB), Z2, Z4
+	VADDPD.BCST constants<>+672(SB), Z3, Z5
+	VSUBPD.BCST constants<>+672(SB), Z4, Z6
+	VSUBPD.BCST constants<>+672(SB), Z5, Z7
 	VSUBPD Z6, Z2, Z6
 	VSUBPD Z7, Z3, Z7
 	VDIVPD Z4, Z6, Z6
 	VDIVPD Z5, Z7, Z7
-	VPADDQ.BCST constants<>+640(SB), Z4, Z8
-	VPADDQ.BCST constants<>+640(SB), Z5, Z9
+	VPADDQ.BCST constants<>+672(SB), Z4, Z8
+	VPADDQ.BCST constants<>+672(SB), Z5, Z9
 	VPSUBQ.BCST constants<>+4032(SB), Z8, Z8
 	VPSUBQ.BCST constants<>+4032(SB), Z9, Z9
 	VPSRLQ $52, Z8, Z10
 	VPSRLQ $52, Z9, Z11
-	VORPD.BCST constants<>+992(SB), Z10, Z10
-	VORPD.BCST constants<>+992(SB), Z11, Z11
+	VORPD.BCST constants<>+1024(SB), Z10, Z10
+	VORPD.BCST constants<>+1024(SB), Z11, Z11
 	VANDPD.BCST constants<>+4064(SB), Z8, Z8
 	VANDPD.BCST constants<>+4064(SB), Z9, Z9
 	VPADDQ.BCST constants<>+4032(SB), Z8, Z8
 	VPADDQ.BCST constants<>+4032(SB), Z9, Z9
 	VSUBPD.BCST constants<>+2336(SB), Z10, Z10
 	VSUBPD.BCST constants<>+2336(SB), Z11, Z11
-	VSUBPD.BCST constants<>+640(SB), Z8, Z8
-	VSUBPD.BCST constants<>+640(SB), Z9, Z9
+	VSUBPD.BCST constants<>+672(SB), Z8, Z8
+	VSUBPD.BCST constants<>+672(SB), Z9, Z9
 	VADDPD.BCST constants<>+3328(SB), Z8, Z12
 	VADDPD.BCST constants<>+3328(SB), Z9, Z13
 	VDIVPD Z12, Z8, Z12
@@ -49216,21 +50258,21 @@ L4:
 	VBLENDMPD Z11, Z5, K2, Z7
 	VCMPPD.BCST $17, constants<>+4320(SB), Z4, K1
 	VCMPPD.BCST $17, constants<>+4320(SB), Z5, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z4, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z5, K4
+	VCMPPD.BCST $17, constants<>+416(SB), Z4, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z5, K4
 	VPBROADCASTQ constants<>+4352(SB), Z4
-	VBLENDMPD.BCST constants<>+352(SB), Z4, K3, Z5
-	VBLENDMPD.BCST constants<>+352(SB), Z4, K4, Z4
+	VBLENDMPD.BCST constants<>+384(SB), Z4, K3, Z5
+	VBLENDMPD.BCST constants<>+384(SB), Z4, K4, Z4
 	VBLENDMPD Z5, Z6, K1, Z5
 	VBLENDMPD Z4, Z7, K2, Z4
-	VANDPD.BCST constants<>+576(SB), Z2, Z2
-	VANDPD.BCST constants<>+576(SB), Z3, Z3
+	VANDPD.BCST constants<>+608(SB), Z2, Z2
+	VANDPD.BCST constants<>+608(SB), Z3, Z3
 	VORPD Z2, Z5, Z2
 	VORPD Z3, Z4, Z3
 	VMULPD.BCST constants<>+2368(SB), Z2, Z2
 	VMULPD.BCST constants<>+2368(SB), Z3, Z3
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z0, Z2, Z0
 	VORPD Z1, Z3, Z1
 	VMOVUPS Z0, (CX)
@@ -49247,23 +50289,23 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
 	VADDPD Z1, Z1, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
+	VPBROADCASTQ constants<>+672(SB), Z3
 	VSUBPD Z1, Z3, Z1
 	VDIVPD Z1, Z2, Z1
-	VADDPD.BCST constants<>+640(SB), Z1, Z2
-	VSUBPD.BCST constants<>+640(SB), Z2, Z3
+	VADDPD.BCST constants<>+672(SB), Z1, Z2
+	VSUBPD.BCST constants<>+672(SB), Z2, Z3
 	VSUBPD Z3, Z1, Z3
 	VDIVPD Z2, Z3, Z3
-	VPADDQ.BCST constants<>+640(SB), Z2, Z4
+	VPADDQ.BCST constants<>+672(SB), Z2, Z4
 	VPSUBQ.BCST constants<>+4032(SB), Z4, Z4
 	VPSRLQ $52, Z4, Z5
-	VORPD.BCST constants<>+992(SB), Z5, Z5
+	VORPD.BCST constants<>+1024(SB), Z5, Z5
 	VANDPD.BCST constants<>+4064(SB), Z4, Z4
 	VPADDQ.BCST constants<>+4032(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z5, Z5
-	VSUBPD.BCST constants<>+640(SB), Z4, Z4
+	VSUBPD.BCST constants<>+672(SB), Z4, Z4
 	VADDPD.BCST constants<>+3328(SB), Z4, Z6
 	VDIVPD Z6, Z4, Z6
 	VMOVUPS Z5, Z7
@@ -49285,14 +50327,14 @@ L6:
 	VFMADD132PD.BCST constants<>+4288(SB), Z3, Z5
 	VBLENDMPD Z5, Z2, K2, Z3
 	VCMPPD.BCST $17, constants<>+4320(SB), Z2, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K3
 	VPBROADCASTQ constants<>+4352(SB), Z2
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K3, Z2
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K3, Z2
 	VBLENDMPD Z2, Z3, K2, Z2
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z1, Z2, Z1
 	VMULPD.BCST constants<>+2368(SB), Z1, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -49324,11 +50366,11 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
 	VCMPPS $17, constants<>+5536(SB), Y2, Y4
 	VCMPPS $17, constants<>+5536(SB), Y3, Y5
-	VMOVUPS constants<>+320(SB), Y6
+	VMOVUPS constants<>+352(SB), Y6
 	VBLENDVPS Y4, Y2, Y6, Y2
 	VBLENDVPS Y5, Y3, Y6, Y3
 	VMOVUPS constants<>+1504(SB), Y4
@@ -49359,8 +50401,8 @@ L4:
 	VFMADD213PS constants<>+3232(SB), Y3, Y9
 	VMULPS Y6, Y6, Y2
 	VMULPS Y7, Y7, Y3
-	VFMADD213PS constants<>+608(SB), Y2, Y8
-	VFMADD213PS constants<>+608(SB), Y3, Y9
+	VFMADD213PS constants<>+640(SB), Y2, Y8
+	VFMADD213PS constants<>+640(SB), Y3, Y9
 	VMULPS Y6, Y6, Y2
 	VMULPS Y7, Y7, Y3
 	VMOVUPS constants<>+5792(SB), Y10
@@ -49375,18 +50417,18 @@ L4:
 	VFMADD213PS Y7, Y7, Y3
 	VPSLLD $30, Y4, Y6
 	VPSLLD $30, Y5, Y7
-	VANDPS constants<>+480(SB), Y6, Y6
-	VANDPS constants<>+480(SB), Y7, Y7
+	VANDPS constants<>+512(SB), Y6, Y6
+	VANDPS constants<>+512(SB), Y7, Y7
 	VANDPS constants<>+192(SB), Y4, Y4
 	VANDPS constants<>+192(SB), Y5, Y5
-	VPCMPEQD constants<>+384(SB), Y4, Y4
-	VPCMPEQD constants<>+384(SB), Y5, Y5
+	VPCMPEQD constants<>+416(SB), Y4, Y4
+	VPCMPEQD constants<>+416(SB), Y5, Y5
 	VBLENDVPS Y4, Y2, Y8, Y2
 	VBLENDVPS Y5, Y3, Y9, Y3
 	VXORPS Y6, Y2, Y2
 	VXORPS Y7, Y3, Y3
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VXORPS Y0, Y2, Y0
 	VXORPS Y1, Y3, Y1
 	VCMPPS $4, Y0, Y0, Y2
@@ -49409,9 +50451,9 @@ L3:
 L7:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
+	VANDPS constants<>+448(SB), Y0, Y1
 	VCMPPS $17, constants<>+5536(SB), Y1, Y2
-	VMOVUPS constants<>+320(SB), Y3
+	VMOVUPS constants<>+352(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VMOVUPS constants<>+1504(SB), Y2
 	VFMADD231PS constants<>+5568(SB), Y1, Y2
@@ -49427,7 +50469,7 @@ L7:
 	VFMADD213PS constants<>+5760(SB), Y1, Y4
 	VFMADD213PS constants<>+3232(SB), Y1, Y4
 	VMULPS Y3, Y3, Y1
-	VFMADD213PS constants<>+608(SB), Y1, Y4
+	VFMADD213PS constants<>+640(SB), Y1, Y4
 	VMULPS Y3, Y3, Y1
 	VMOVUPS constants<>+5792(SB), Y5
 	VFMADD231PS constants<>+5824(SB), Y1, Y5
@@ -49435,12 +50477,12 @@ L7:
 	VMULPS Y1, Y5, Y1
 	VFMADD213PS Y3, Y3, Y1
 	VPSLLD $30, Y2, Y3
-	VANDPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+512(SB), Y3, Y3
 	VANDPS constants<>+192(SB), Y2, Y2
-	VPCMPEQD constants<>+384(SB), Y2, Y2
+	VPCMPEQD constants<>+416(SB), Y2, Y2
 	VBLENDVPS Y2, Y1, Y4, Y1
 	VXORPS Y3, Y1, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VXORPS Y0, Y1, Y0
 	VCMPPS $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -49461,9 +50503,9 @@ L6:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
+	VANDPS constants<>+448(SB), Y1, Y2
 	VCMPPS $17, constants<>+5536(SB), Y2, Y3
-	VMOVUPS constants<>+320(SB), Y4
+	VMOVUPS constants<>+352(SB), Y4
 	VBLENDVPS Y3, Y2, Y4, Y2
 	VMOVUPS constants<>+1504(SB), Y3
 	VFMADD231PS constants<>+5568(SB), Y2, Y3
@@ -49479,7 +50521,7 @@ L6:
 	VFMADD213PS constants<>+5760(SB), Y2, Y5
 	VFMADD213PS constants<>+3232(SB), Y2, Y5
 	VMULPS Y4, Y4, Y2
-	VFMADD213PS constants<>+608(SB), Y2, Y5
+	VFMADD213PS constants<>+640(SB), Y2, Y5
 	VMULPS Y4, Y4, Y2
 	VMOVUPS constants<>+5792(SB), Y6
 	VFMADD231PS constants<>+5824(SB), Y2, Y6
@@ -49487,12 +50529,12 @@ L6:
 	VMULPS Y2, Y6, Y2
 	VFMADD213PS Y4, Y4, Y2
 	VPSLLD $30, Y3, Y4
-	VANDPS constants<>+480(SB), Y4, Y4
+	VANDPS constants<>+512(SB), Y4, Y4
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPCMPEQD constants<>+384(SB), Y3, Y3
+	VPCMPEQD constants<>+416(SB), Y3, Y3
 	VBLENDVPS Y3, Y2, Y5, Y2
 	VXORPS Y4, Y2, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VXORPS Y1, Y2, Y1
 	VCMPPS $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -49531,15 +50573,15 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z4
-	VANDPS.BCST constants<>+416(SB), Z1, Z5
-	VANDPS.BCST constants<>+416(SB), Z2, Z6
-	VANDPS.BCST constants<>+416(SB), Z3, Z7
+	VANDPS.BCST constants<>+448(SB), Z0, Z4
+	VANDPS.BCST constants<>+448(SB), Z1, Z5
+	VANDPS.BCST constants<>+448(SB), Z2, Z6
+	VANDPS.BCST constants<>+448(SB), Z3, Z7
 	VCMPPS.BCST $17, constants<>+5536(SB), Z4, K1
 	VCMPPS.BCST $17, constants<>+5536(SB), Z5, K2
 	VCMPPS.BCST $17, constants<>+5536(SB), Z6, K3
 	VCMPPS.BCST $17, constants<>+5536(SB), Z7, K4
-	VPBROADCASTD constants<>+320(SB), Z8
+	VPBROADCASTD constants<>+352(SB), Z8
 	VBLENDMPS Z4, Z8, K1, Z4
 	VBLENDMPS Z5, Z8, K2, Z5
 	VBLENDMPS Z6, Z8, K3, Z6
@@ -49600,10 +50642,10 @@ L4:
 	VMULPS Z13, Z13, Z5
 	VMULPS Z14, Z14, Z6
 	VMULPS Z15, Z15, Z7
-	VFMADD213PS.BCST constants<>+608(SB), Z4, Z16
-	VFMADD213PS.BCST constants<>+608(SB), Z5, Z17
-	VFMADD213PS.BCST constants<>+608(SB), Z6, Z18
-	VFMADD213PS.BCST constants<>+608(SB), Z7, Z19
+	VFMADD213PS.BCST constants<>+640(SB), Z4, Z16
+	VFMADD213PS.BCST constants<>+640(SB), Z5, Z17
+	VFMADD213PS.BCST constants<>+640(SB), Z6, Z18
+	VFMADD213PS.BCST constants<>+640(SB), Z7, Z19
 	VMULPS Z12, Z12, Z4
 	VMULPS Z13, Z13, Z5
 	VMULPS Z14, Z14, Z6
@@ -49632,18 +50674,18 @@ L4:
 	VPSLLD $30, Z9, Z13
 	VPSLLD $30, Z10, Z14
 	VPSLLD $30, Z11, Z15
-	VANDPS.BCST constants<>+480(SB), Z12, Z12
-	VANDPS.BCST constants<>+480(SB), Z13, Z13
-	VANDPS.BCST constants<>+480(SB), Z14, Z14
-	VANDPS.BCST constants<>+480(SB), Z15, Z15
+	VANDPS.BCST constants<>+512(SB), Z12, Z12
+	VANDPS.BCST constants<>+512(SB), Z13, Z13
+	VANDPS.BCST constants<>+512(SB), Z14, Z14
+	VANDPS.BCST constants<>+512(SB), Z15, Z15
 	VANDPS.BCST constants<>+192(SB), Z8, Z8
 	VANDPS.BCST constants<>+192(SB), Z9, Z9
 	VANDPS.BCST constants<>+192(SB), Z10, Z10
 	VANDPS.BCST constants<>+192(SB), Z11, Z11
-	VPCMPD.BCST $0, constants<>+384(SB), Z8, K1
-	VPCMPD.BCST $0, constants<>+384(SB), Z9, K2
-	VPCMPD.BCST $0, constants<>+384(SB), Z10, K3
-	VPCMPD.BCST $0, constants<>+384(SB), Z11, K4
+	VPCMPD.BCST $0, constants<>+416(SB), Z8, K1
+	VPCMPD.BCST $0, constants<>+416(SB), Z9, K2
+	VPCMPD.BCST $0, constants<>+416(SB), Z10, K3
+	VPCMPD.BCST $0, constants<>+416(SB), Z11, K4
 	VBLENDMPS Z4, Z16, K1, Z4
 	VBLENDMPS Z5, Z17, K2, Z5
 	VBLENDMPS Z6, Z18, K3, Z6
@@ -49652,10 +50694,10 @@ L4:
 	VXORPS Z13, Z5, Z5
 	VXORPS Z14, Z6, Z6
 	VXORPS Z15, Z7, Z7
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
-	VANDPS.BCST constants<>+480(SB), Z3, Z3
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z3, Z3
 	VXORPS Z0, Z4, Z0
 	VXORPS Z1, Z5, Z1
 	VXORPS Z2, Z6, Z2
@@ -49688,9 +50730,9 @@ L7:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
 	VCMPPS.BCST $17, constants<>+5536(SB), Z1, K2
-	VPBROADCASTD constants<>+320(SB), Z2
+	VPBROADCASTD constants<>+352(SB), Z2
 	VBLENDMPS Z1, Z2, K2, Z1
 	VPBROADCASTD constants<>+1504(SB), Z2
 	VFMADD231PS.BCST constants<>+5568(SB), Z1, Z2
@@ -49706,7 +50748,7 @@ L7:
 	VFMADD213PS.BCST constants<>+5760(SB), Z1, Z4
 	VFMADD213PS.BCST constants<>+3232(SB), Z1, Z4
 	VMULPS Z3, Z3, Z1
-	VFMADD213PS.BCST constants<>+608(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+640(SB), Z1, Z4
 	VMULPS Z3, Z3, Z1
 	VPBROADCASTD constants<>+5792(SB), Z5
 	VFMADD231PS.BCST constants<>+5824(SB), Z1, Z5
@@ -49714,12 +50756,12 @@ L7:
 	VMULPS Z1, Z5, Z1
 	VFMADD213PS Z3, Z3, Z1
 	VPSLLD $30, Z2, Z3
-	VANDPS.BCST constants<>+480(SB), Z3, Z3
+	VANDPS.BCST constants<>+512(SB), Z3, Z3
 	VANDPS.BCST constants<>+192(SB), Z2, Z2
-	VPCMPD.BCST $0, constants<>+384(SB), Z2, K2
+	VPCMPD.BCST $0, constants<>+416(SB), Z2, K2
 	VBLENDMPS Z1, Z4, K2, Z1
 	VXORPS Z3, Z1, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VXORPS Z0, Z1, Z0
 	VCMPPS $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -49757,13 +50799,13 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
 	VCMPPD $17, constants<>+5888(SB), Y1, Y2
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+384(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+5920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y3
+	VSUBPD constants<>+1024(SB), Y2, Y3
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+5952(SB), Y1, Y4
 	VMOVUPS Y3, Y1
@@ -49778,7 +50820,7 @@ L4:
 	VFMADD213PD constants<>+6208(SB), Y1, Y4
 	VFMADD213PD constants<>+3264(SB), Y1, Y4
 	VMULPD Y3, Y3, Y1
-	VFMADD213PD constants<>+640(SB), Y1, Y4
+	VFMADD213PD constants<>+672(SB), Y1, Y4
 	VMULPD Y3, Y3, Y1
 	VMOVUPS constants<>+6240(SB), Y5
 	VFMADD231PD constants<>+6272(SB), Y1, Y5
@@ -49789,12 +50831,12 @@ L4:
 	VMULPD Y1, Y5, Y1
 	VFMADD213PD Y3, Y3, Y1
 	VPSLLQ $62, Y2, Y3
-	VANDPD constants<>+576(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y2, Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VANDPD constants<>+608(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VBLENDVPS Y2, Y1, Y4, Y1
 	VXORPD Y3, Y1, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VXORPD Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -49815,13 +50857,13 @@ L3:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y2
+	VANDPD constants<>+544(SB), Y1, Y2
 	VCMPPD $17, constants<>+5888(SB), Y2, Y3
-	VMOVUPS constants<>+352(SB), Y4
+	VMOVUPS constants<>+384(SB), Y4
 	VBLENDVPS Y3, Y2, Y4, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+5920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y4
+	VSUBPD constants<>+1024(SB), Y3, Y4
 	VMOVUPS Y4, Y5
 	VFMADD132PD constants<>+5952(SB), Y2, Y5
 	VMOVUPS Y4, Y2
@@ -49836,7 +50878,7 @@ L3:
 	VFMADD213PD constants<>+6208(SB), Y2, Y5
 	VFMADD213PD constants<>+3264(SB), Y2, Y5
 	VMULPD Y4, Y4, Y2
-	VFMADD213PD constants<>+640(SB), Y2, Y5
+	VFMADD213PD constants<>+672(SB), Y2, Y5
 	VMULPD Y4, Y4, Y2
 	VMOVUPS constants<>+6240(SB), Y6
 	VFMADD231PD constants<>+6272(SB), Y2, Y6
@@ -49847,12 +50889,12 @@ L3:
 	VMULPD Y2, Y6, Y2
 	VFMADD213PD Y4, Y4, Y2
 	VPSLLQ $62, Y3, Y4
-	VANDPD constants<>+576(SB), Y4, Y4
-	VANDPD constants<>+704(SB), Y3, Y3
-	VPCMPEQQ constants<>+384(SB), Y3, Y3
+	VANDPD constants<>+608(SB), Y4, Y4
+	VANDPD constants<>+736(SB), Y3, Y3
+	VPCMPEQQ constants<>+416(SB), Y3, Y3
 	VBLENDVPS Y3, Y2, Y5, Y2
 	VXORPD Y4, Y2, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VXORPD Y1, Y2, Y1
 	VCMPPD $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -49889,19 +50931,19 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
 	VCMPPD.BCST $17, constants<>+5888(SB), Z2, K1
 	VCMPPD.BCST $17, constants<>+5888(SB), Z3, K2
-	VPBROADCASTQ constants<>+352(SB), Z4
+	VPBROADCASTQ constants<>+384(SB), Z4
 	VBLENDMPD Z2, Z4, K1, Z2
 	VBLENDMPD Z3, Z4, K2, Z3
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+5920(SB), Z2, Z4
-	VPBROADCASTQ constants<>+992(SB), Z5
+	VPBROADCASTQ constants<>+1024(SB), Z5
 	VFMADD231PD.BCST constants<>+5920(SB), Z3, Z5
-	VSUBPD.BCST constants<>+992(SB), Z4, Z6
-	VSUBPD.BCST constants<>+992(SB), Z5, Z7
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z6
+	VSUBPD.BCST constants<>+1024(SB), Z5, Z7
 	VMOVUPS Z6, Z8
 	VFMADD132PD.BCST constants<>+5952(SB), Z2, Z8
 	VMOVUPS Z7, Z2
@@ -49930,8 +50972,8 @@ L4:
 	VFMADD213PD.BCST constants<>+3264(SB), Z3, Z9
 	VMULPD Z6, Z6, Z2
 	VMULPD Z7, Z7, Z3
-	VFMADD213PD.BCST constants<>+640(SB), Z2, Z8
-	VFMADD213PD.BCST constants<>+640(SB), Z3, Z9
+	VFMADD213PD.BCST constants<>+672(SB), Z2, Z8
+	VFMADD213PD.BCST constants<>+672(SB), Z3, Z9
 	VMULPD Z6, Z6, Z2
 	VMULPD Z7, Z7, Z3
 	VPBROADCASTQ constants<>+6240(SB), Z10
@@ -49952,18 +50994,18 @@ L4:
 	VFMADD213PD Z7, Z7, Z3
 	VPSLLQ $62, Z4, Z6
 	VPSLLQ $62, Z5, Z7
-	VANDPD.BCST constants<>+576(SB), Z6, Z6
-	VANDPD.BCST constants<>+576(SB), Z7, Z7
-	VANDPD.BCST constants<>+704(SB), Z4, Z4
-	VANDPD.BCST constants<>+704(SB), Z5, Z5
-	VPCMPQ.BCST $0, constants<>+384(SB), Z4, K1
-	VPCMPQ.BCST $0, constants<>+384(SB), Z5, K2
+	VANDPD.BCST constants<>+608(SB), Z6, Z6
+	VANDPD.BCST constants<>+608(SB), Z7, Z7
+	VANDPD.BCST constants<>+736(SB), Z4, Z4
+	VANDPD.BCST constants<>+736(SB), Z5, Z5
+	VPCMPQ.BCST $0, constants<>+416(SB), Z4, K1
+	VPCMPQ.BCST $0, constants<>+416(SB), Z5, K2
 	VBLENDMPD Z2, Z8, K1, Z2
 	VBLENDMPD Z3, Z9, K2, Z3
 	VXORPD Z6, Z2, Z2
 	VXORPD Z7, Z3, Z3
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VXORPD Z0, Z2, Z0
 	VXORPD Z1, Z3, Z1
 	VCMPPD $4, Z0, Z0, K1
@@ -49988,13 +51030,13 @@ L7:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
 	VCMPPD.BCST $17, constants<>+5888(SB), Z1, K2
-	VPBROADCASTQ constants<>+352(SB), Z2
+	VPBROADCASTQ constants<>+384(SB), Z2
 	VBLENDMPD Z1, Z2, K2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+5920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z3
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z3
 	VMOVUPS Z3, Z4
 	VFMADD132PD.BCST constants<>+5952(SB), Z1, Z4
 	VMOVUPS Z3, Z1
@@ -50009,7 +51051,7 @@ L7:
 	VFMADD213PD.BCST constants<>+6208(SB), Z1, Z4
 	VFMADD213PD.BCST constants<>+3264(SB), Z1, Z4
 	VMULPD Z3, Z3, Z1
-	VFMADD213PD.BCST constants<>+640(SB), Z1, Z4
+	VFMADD213PD.BCST constants<>+672(SB), Z1, Z4
 	VMULPD Z3, Z3, Z1
 	VPBROADCASTQ constants<>+6240(SB), Z5
 	VFMADD231PD.BCST constants<>+6272(SB), Z1, Z5
@@ -50020,12 +51062,12 @@ L7:
 	VMULPD Z1, Z5, Z1
 	VFMADD213PD Z3, Z3, Z1
 	VPSLLQ $62, Z2, Z3
-	VANDPD.BCST constants<>+576(SB), Z3, Z3
-	VANDPD.BCST constants<>+704(SB), Z2, Z2
-	VPCMPQ.BCST $0, constants<>+384(SB), Z2, K2
+	VANDPD.BCST constants<>+608(SB), Z3, Z3
+	VANDPD.BCST constants<>+736(SB), Z2, Z2
+	VPCMPQ.BCST $0, constants<>+416(SB), Z2, K2
 	VBLENDMPD Z1, Z4, K2, Z1
 	VXORPD Z3, Z1, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VXORPD Z0, Z1, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -50064,11 +51106,11 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPS constants<>+416(SB), Y0, Y0
-	VANDPS constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y1, Y1
 	VCMPPS $17, constants<>+5536(SB), Y0, Y2
 	VCMPPS $17, constants<>+5536(SB), Y1, Y3
-	VMOVUPS constants<>+320(SB), Y4
+	VMOVUPS constants<>+352(SB), Y4
 	VBLENDVPS Y2, Y0, Y4, Y0
 	VBLENDVPS Y3, Y1, Y4, Y1
 	VMOVUPS constants<>+1504(SB), Y2
@@ -50099,8 +51141,8 @@ L4:
 	VFMADD213PS constants<>+3232(SB), Y1, Y7
 	VMULPS Y4, Y4, Y0
 	VMULPS Y5, Y5, Y1
-	VFMADD213PS constants<>+608(SB), Y0, Y6
-	VFMADD213PS constants<>+608(SB), Y1, Y7
+	VFMADD213PS constants<>+640(SB), Y0, Y6
+	VFMADD213PS constants<>+640(SB), Y1, Y7
 	VMULPS Y4, Y4, Y0
 	VMULPS Y5, Y5, Y1
 	VMOVUPS constants<>+5792(SB), Y8
@@ -50117,12 +51159,12 @@ L4:
 	VPADDD constants<>+192(SB), Y3, Y3
 	VPSLLD $30, Y2, Y4
 	VPSLLD $30, Y3, Y5
-	VANDPS constants<>+480(SB), Y4, Y4
-	VANDPS constants<>+480(SB), Y5, Y5
+	VANDPS constants<>+512(SB), Y4, Y4
+	VANDPS constants<>+512(SB), Y5, Y5
 	VANDPS constants<>+192(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPCMPEQD constants<>+384(SB), Y2, Y2
-	VPCMPEQD constants<>+384(SB), Y3, Y3
+	VPCMPEQD constants<>+416(SB), Y2, Y2
+	VPCMPEQD constants<>+416(SB), Y3, Y3
 	VBLENDVPS Y2, Y0, Y6, Y0
 	VBLENDVPS Y3, Y1, Y7, Y1
 	VXORPS Y4, Y0, Y0
@@ -50147,9 +51189,9 @@ L3:
 L7:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y0
+	VANDPS constants<>+448(SB), Y0, Y0
 	VCMPPS $17, constants<>+5536(SB), Y0, Y1
-	VMOVUPS constants<>+320(SB), Y2
+	VMOVUPS constants<>+352(SB), Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
 	VMOVUPS constants<>+1504(SB), Y1
 	VFMADD231PS constants<>+5568(SB), Y0, Y1
@@ -50165,7 +51207,7 @@ L7:
 	VFMADD213PS constants<>+5760(SB), Y0, Y3
 	VFMADD213PS constants<>+3232(SB), Y0, Y3
 	VMULPS Y2, Y2, Y0
-	VFMADD213PS constants<>+608(SB), Y0, Y3
+	VFMADD213PS constants<>+640(SB), Y0, Y3
 	VMULPS Y2, Y2, Y0
 	VMOVUPS constants<>+5792(SB), Y4
 	VFMADD231PS constants<>+5824(SB), Y0, Y4
@@ -50174,9 +51216,9 @@ L7:
 	VFMADD213PS Y2, Y2, Y0
 	VPADDD constants<>+192(SB), Y1, Y1
 	VPSLLD $30, Y1, Y2
-	VANDPS constants<>+480(SB), Y2, Y2
+	VANDPS constants<>+512(SB), Y2, Y2
 	VANDPS constants<>+192(SB), Y1, Y1
-	VPCMPEQD constants<>+384(SB), Y1, Y1
+	VPCMPEQD constants<>+416(SB), Y1, Y1
 	VBLENDVPS Y1, Y0, Y3, Y0
 	VXORPS Y2, Y0, Y0
 	VCMPPS $4, Y0, Y0, Y1
@@ -50198,9 +51240,9 @@ L6:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y1
+	VANDPS constants<>+448(SB), Y1, Y1
 	VCMPPS $17, constants<>+5536(SB), Y1, Y2
-	VMOVUPS constants<>+320(SB), Y3
+	VMOVUPS constants<>+352(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VMOVUPS constants<>+1504(SB), Y2
 	VFMADD231PS constants<>+5568(SB), Y1, Y2
@@ -50216,7 +51258,7 @@ L6:
 	VFMADD213PS constants<>+5760(SB), Y1, Y4
 	VFMADD213PS constants<>+3232(SB), Y1, Y4
 	VMULPS Y3, Y3, Y1
-	VFMADD213PS constants<>+608(SB), Y1, Y4
+	VFMADD213PS constants<>+640(SB), Y1, Y4
 	VMULPS Y3, Y3, Y1
 	VMOVUPS constants<>+5792(SB), Y5
 	VFMADD231PS constants<>+5824(SB), Y1, Y5
@@ -50225,9 +51267,9 @@ L6:
 	VFMADD213PS Y3, Y3, Y1
 	VPADDD constants<>+192(SB), Y2, Y2
 	VPSLLD $30, Y2, Y3
-	VANDPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+512(SB), Y3, Y3
 	VANDPS constants<>+192(SB), Y2, Y2
-	VPCMPEQD constants<>+384(SB), Y2, Y2
+	VPCMPEQD constants<>+416(SB), Y2, Y2
 	VBLENDVPS Y2, Y1, Y4, Y1
 	VXORPS Y3, Y1, Y1
 	VCMPPS $4, Y1, Y1, Y2
@@ -50267,15 +51309,15 @@ L4:
 	VMOVUPS 128(DX), Z2
 	VMOVUPS 192(DX), Z3
 	ADDQ $256, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
-	VANDPS.BCST constants<>+416(SB), Z1, Z1
-	VANDPS.BCST constants<>+416(SB), Z2, Z2
-	VANDPS.BCST constants<>+416(SB), Z3, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z1, Z1
+	VANDPS.BCST constants<>+448(SB), Z2, Z2
+	VANDPS.BCST constants<>+448(SB), Z3, Z3
 	VCMPPS.BCST $17, constants<>+5536(SB), Z0, K1
 	VCMPPS.BCST $17, constants<>+5536(SB), Z1, K2
 	VCMPPS.BCST $17, constants<>+5536(SB), Z2, K3
 	VCMPPS.BCST $17, constants<>+5536(SB), Z3, K4
-	VPBROADCASTD constants<>+320(SB), Z4
+	VPBROADCASTD constants<>+352(SB), Z4
 	VBLENDMPS Z0, Z4, K1, Z0
 	VBLENDMPS Z1, Z4, K2, Z1
 	VBLENDMPS Z2, Z4, K3, Z2
@@ -50336,10 +51378,10 @@ L4:
 	VMULPS Z9, Z9, Z1
 	VMULPS Z10, Z10, Z2
 	VMULPS Z11, Z11, Z3
-	VFMADD213PS.BCST constants<>+608(SB), Z0, Z12
-	VFMADD213PS.BCST constants<>+608(SB), Z1, Z13
-	VFMADD213PS.BCST constants<>+608(SB), Z2, Z14
-	VFMADD213PS.BCST constants<>+608(SB), Z3, Z15
+	VFMADD213PS.BCST constants<>+640(SB), Z0, Z12
+	VFMADD213PS.BCST constants<>+640(SB), Z1, Z13
+	VFMADD213PS.BCST constants<>+640(SB), Z2, Z14
+	VFMADD213PS.BCST constants<>+640(SB), Z3, Z15
 	VMULPS Z8, Z8, Z0
 	VMULPS Z9, Z9, Z1
 	VMULPS Z10, Z10, Z2
@@ -50372,18 +51414,18 @@ L4:
 	VPSLLD $30, Z5, Z9
 	VPSLLD $30, Z6, Z10
 	VPSLLD $30, Z7, Z11
-	VANDPS.BCST constants<>+480(SB), Z8, Z8
-	VANDPS.BCST constants<>+480(SB), Z9, Z9
-	VANDPS.BCST constants<>+480(SB), Z10, Z10
-	VANDPS.BCST constants<>+480(SB), Z11, Z11
+	VANDPS.BCST constants<>+512(SB), Z8, Z8
+	VANDPS.BCST constants<>+512(SB), Z9, Z9
+	VANDPS.BCST constants<>+512(SB), Z10, Z10
+	VANDPS.BCST constants<>+512(SB), Z11, Z11
 	VANDPS.BCST constants<>+192(SB), Z4, Z4
 	VANDPS.BCST constants<>+192(SB), Z5, Z5
 	VANDPS.BCST constants<>+192(SB), Z6, Z6
 	VANDPS.BCST constants<>+192(SB), Z7, Z7
-	VPCMPD.BCST $0, constants<>+384(SB), Z4, K1
-	VPCMPD.BCST $0, constants<>+384(SB), Z5, K2
-	VPCMPD.BCST $0, constants<>+384(SB), Z6, K3
-	VPCMPD.BCST $0, constants<>+384(SB), Z7, K4
+	VPCMPD.BCST $0, constants<>+416(SB), Z4, K1
+	VPCMPD.BCST $0, constants<>+416(SB), Z5, K2
+	VPCMPD.BCST $0, constants<>+416(SB), Z6, K3
+	VPCMPD.BCST $0, constants<>+416(SB), Z7, K4
 	VBLENDMPS Z0, Z12, K1, Z0
 	VBLENDMPS Z1, Z13, K2, Z1
 	VBLENDMPS Z2, Z14, K3, Z2
@@ -50420,9 +51462,9 @@ L7:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z0
+	VANDPS.BCST constants<>+448(SB), Z0, Z0
 	VCMPPS.BCST $17, constants<>+5536(SB), Z0, K2
-	VPBROADCASTD constants<>+320(SB), Z1
+	VPBROADCASTD constants<>+352(SB), Z1
 	VBLENDMPS Z0, Z1, K2, Z0
 	VPBROADCASTD constants<>+1504(SB), Z1
 	VFMADD231PS.BCST constants<>+5568(SB), Z0, Z1
@@ -50438,7 +51480,7 @@ L7:
 	VFMADD213PS.BCST constants<>+5760(SB), Z0, Z3
 	VFMADD213PS.BCST constants<>+3232(SB), Z0, Z3
 	VMULPS Z2, Z2, Z0
-	VFMADD213PS.BCST constants<>+608(SB), Z0, Z3
+	VFMADD213PS.BCST constants<>+640(SB), Z0, Z3
 	VMULPS Z2, Z2, Z0
 	VPBROADCASTD constants<>+5792(SB), Z4
 	VFMADD231PS.BCST constants<>+5824(SB), Z0, Z4
@@ -50447,9 +51489,9 @@ L7:
 	VFMADD213PS Z2, Z2, Z0
 	VPADDD.BCST constants<>+192(SB), Z1, Z1
 	VPSLLD $30, Z1, Z2
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
 	VANDPS.BCST constants<>+192(SB), Z1, Z1
-	VPCMPD.BCST $0, constants<>+384(SB), Z1, K2
+	VPCMPD.BCST $0, constants<>+416(SB), Z1, K2
 	VBLENDMPS Z0, Z3, K2, Z0
 	VXORPS Z2, Z0, Z0
 	VCMPPS $4, Z0, Z0, K2
@@ -50488,13 +51530,13 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y0, Y0
 	VCMPPD $17, constants<>+5888(SB), Y0, Y1
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y1, Y0, Y2, Y0
-	VMOVUPS constants<>+992(SB), Y1
+	VMOVUPS constants<>+1024(SB), Y1
 	VFMADD231PD constants<>+5920(SB), Y0, Y1
-	VSUBPD constants<>+992(SB), Y1, Y2
+	VSUBPD constants<>+1024(SB), Y1, Y2
 	VMOVUPS Y2, Y3
 	VFMADD132PD constants<>+5952(SB), Y0, Y3
 	VMOVUPS Y2, Y0
@@ -50509,7 +51551,7 @@ L4:
 	VFMADD213PD constants<>+6208(SB), Y0, Y3
 	VFMADD213PD constants<>+3264(SB), Y0, Y3
 	VMULPD Y2, Y2, Y0
-	VFMADD213PD constants<>+640(SB), Y0, Y3
+	VFMADD213PD constants<>+672(SB), Y0, Y3
 	VMULPD Y2, Y2, Y0
 	VMOVUPS constants<>+6240(SB), Y4
 	VFMADD231PD constants<>+6272(SB), Y0, Y4
@@ -50519,11 +51561,11 @@ L4:
 	VFMADD213PD constants<>+6400(SB), Y0, Y4
 	VMULPD Y0, Y4, Y0
 	VFMADD213PD Y2, Y2, Y0
-	VPADDQ constants<>+704(SB), Y1, Y1
+	VPADDQ constants<>+736(SB), Y1, Y1
 	VPSLLQ $62, Y1, Y2
-	VANDPD constants<>+576(SB), Y2, Y2
-	VANDPD constants<>+704(SB), Y1, Y1
-	VPCMPEQQ constants<>+384(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y2, Y2
+	VANDPD constants<>+736(SB), Y1, Y1
+	VPCMPEQQ constants<>+416(SB), Y1, Y1
 	VBLENDVPS Y1, Y0, Y3, Y0
 	VXORPD Y2, Y0, Y0
 	VCMPPD $4, Y0, Y0, Y1
@@ -50545,13 +51587,13 @@ L3:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y1
+	VANDPD constants<>+544(SB), Y1, Y1
 	VCMPPD $17, constants<>+5888(SB), Y1, Y2
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+384(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+5920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y3
+	VSUBPD constants<>+1024(SB), Y2, Y3
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+5952(SB), Y1, Y4
 	VMOVUPS Y3, Y1
@@ -50566,7 +51608,7 @@ L3:
 	VFMADD213PD constants<>+6208(SB), Y1, Y4
 	VFMADD213PD constants<>+3264(SB), Y1, Y4
 	VMULPD Y3, Y3, Y1
-	VFMADD213PD constants<>+640(SB), Y1, Y4
+	VFMADD213PD constants<>+672(SB), Y1, Y4
 	VMULPD Y3, Y3, Y1
 	VMOVUPS constants<>+6240(SB), Y5
 	VFMADD231PD constants<>+6272(SB), Y1, Y5
@@ -50576,11 +51618,11 @@ L3:
 	VFMADD213PD constants<>+6400(SB), Y1, Y5
 	VMULPD Y1, Y5, Y1
 	VFMADD213PD Y3, Y3, Y1
-	VPADDQ constants<>+704(SB), Y2, Y2
+	VPADDQ constants<>+736(SB), Y2, Y2
 	VPSLLQ $62, Y2, Y3
-	VANDPD constants<>+576(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y2, Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VANDPD constants<>+608(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VBLENDVPS Y2, Y1, Y4, Y1
 	VXORPD Y3, Y1, Y1
 	VCMPPD $4, Y1, Y1, Y2
@@ -50618,19 +51660,19 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
-	VANDPD.BCST constants<>+512(SB), Z1, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z1, Z1
 	VCMPPD.BCST $17, constants<>+5888(SB), Z0, K1
 	VCMPPD.BCST $17, constants<>+5888(SB), Z1, K2
-	VPBROADCASTQ constants<>+352(SB), Z2
+	VPBROADCASTQ constants<>+384(SB), Z2
 	VBLENDMPD Z0, Z2, K1, Z0
 	VBLENDMPD Z1, Z2, K2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+5920(SB), Z0, Z2
-	VPBROADCASTQ constants<>+992(SB), Z3
+	VPBROADCASTQ constants<>+1024(SB), Z3
 	VFMADD231PD.BCST constants<>+5920(SB), Z1, Z3
-	VSUBPD.BCST constants<>+992(SB), Z2, Z4
-	VSUBPD.BCST constants<>+992(SB), Z3, Z5
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z4
+	VSUBPD.BCST constants<>+1024(SB), Z3, Z5
 	VMOVUPS Z4, Z6
 	VFMADD132PD.BCST constants<>+5952(SB), Z0, Z6
 	VMOVUPS Z5, Z0
@@ -50659,8 +51701,8 @@ L4:
 	VFMADD213PD.BCST constants<>+3264(SB), Z1, Z7
 	VMULPD Z4, Z4, Z0
 	VMULPD Z5, Z5, Z1
-	VFMADD213PD.BCST constants<>+640(SB), Z0, Z6
-	VFMADD213PD.BCST constants<>+640(SB), Z1, Z7
+	VFMADD213PD.BCST constants<>+672(SB), Z0, Z6
+	VFMADD213PD.BCST constants<>+672(SB), Z1, Z7
 	VMULPD Z4, Z4, Z0
 	VMULPD Z5, Z5, Z1
 	VPBROADCASTQ constants<>+6240(SB), Z8
@@ -50679,16 +51721,16 @@ L4:
 	VMULPD Z1, Z9, Z1
 	VFMADD213PD Z4, Z4, Z0
 	VFMADD213PD Z5, Z5, Z1
-	VPADDQ.BCST constants<>+704(SB), Z2, Z2
-	VPADDQ.BCST constants<>+704(SB), Z3, Z3
+	VPADDQ.BCST constants<>+736(SB), Z2, Z2
+	VPADDQ.BCST constants<>+736(SB), Z3, Z3
 	VPSLLQ $62, Z2, Z4
 	VPSLLQ $62, Z3, Z5
-	VANDPD.BCST constants<>+576(SB), Z4, Z4
-	VANDPD.BCST constants<>+576(SB), Z5, Z5
-	VANDPD.BCST constants<>+704(SB), Z2, Z2
-	VANDPD.BCST constants<>+704(SB), Z3, Z3
-	VPCMPQ.BCST $0, constants<>+384(SB), Z2, K1
-	VPCMPQ.BCST $0, constants<>+384(SB), Z3, K2
+	VANDPD.BCST constants<>+608(SB), Z4, Z4
+	VANDPD.BCST constants<>+608(SB), Z5, Z5
+	VANDPD.BCST constants<>+736(SB), Z2, Z2
+	VANDPD.BCST constants<>+736(SB), Z3, Z3
+	VPCMPQ.BCST $0, constants<>+416(SB), Z2, K1
+	VPCMPQ.BCST $0, constants<>+416(SB), Z3, K2
 	VBLENDMPD Z0, Z6, K1, Z0
 	VBLENDMPD Z1, Z7, K2, Z1
 	VXORPD Z4, Z0, Z0
@@ -50715,13 +51757,13 @@ L7:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z0
+	VANDPD.BCST constants<>+544(SB), Z0, Z0
 	VCMPPD.BCST $17, constants<>+5888(SB), Z0, K2
-	VPBROADCASTQ constants<>+352(SB), Z1
+	VPBROADCASTQ constants<>+384(SB), Z1
 	VBLENDMPD Z0, Z1, K2, Z0
-	VPBROADCASTQ constants<>+992(SB), Z1
+	VPBROADCASTQ constants<>+1024(SB), Z1
 	VFMADD231PD.BCST constants<>+5920(SB), Z0, Z1
-	VSUBPD.BCST constants<>+992(SB), Z1, Z2
+	VSUBPD.BCST constants<>+1024(SB), Z1, Z2
 	VMOVUPS Z2, Z3
 	VFMADD132PD.BCST constants<>+5952(SB), Z0, Z3
 	VMOVUPS Z2, Z0
@@ -50736,7 +51778,7 @@ L7:
 	VFMADD213PD.BCST constants<>+6208(SB), Z0, Z3
 	VFMADD213PD.BCST constants<>+3264(SB), Z0, Z3
 	VMULPD Z2, Z2, Z0
-	VFMADD213PD.BCST constants<>+640(SB), Z0, Z3
+	VFMADD213PD.BCST constants<>+672(SB), Z0, Z3
 	VMULPD Z2, Z2, Z0
 	VPBROADCASTQ constants<>+6240(SB), Z4
 	VFMADD231PD.BCST constants<>+6272(SB), Z0, Z4
@@ -50746,11 +51788,11 @@ L7:
 	VFMADD213PD.BCST constants<>+6400(SB), Z0, Z4
 	VMULPD Z0, Z4, Z0
 	VFMADD213PD Z2, Z2, Z0
-	VPADDQ.BCST constants<>+704(SB), Z1, Z1
+	VPADDQ.BCST constants<>+736(SB), Z1, Z1
 	VPSLLQ $62, Z1, Z2
-	VANDPD.BCST constants<>+576(SB), Z2, Z2
-	VANDPD.BCST constants<>+704(SB), Z1, Z1
-	VPCMPQ.BCST $0, constants<>+384(SB), Z1, K2
+	VANDPD.BCST constants<>+608(SB), Z2, Z2
+	VANDPD.BCST constants<>+736(SB), Z1, Z1
+	VPCMPQ.BCST $0, constants<>+416(SB), Z1, K2
 	VBLENDMPD Z0, Z3, K2, Z0
 	VXORPD Z2, Z0, Z0
 	VCMPPD $4, Z0, Z0, K2
@@ -50790,11 +51832,11 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
 	VCMPPS $17, constants<>+5536(SB), Y2, Y4
 	VCMPPS $17, constants<>+5536(SB), Y3, Y5
-	VMOVUPS constants<>+320(SB), Y6
+	VMOVUPS constants<>+352(SB), Y6
 	VBLENDVPS Y4, Y2, Y6, Y2
 	VBLENDVPS Y5, Y3, Y6, Y3
 	VMOVUPS constants<>+1504(SB), Y4
@@ -50825,8 +51867,8 @@ L4:
 	VFMADD213PS constants<>+3232(SB), Y3, Y9
 	VMULPS Y6, Y6, Y2
 	VMULPS Y7, Y7, Y3
-	VFMADD213PS constants<>+608(SB), Y2, Y8
-	VFMADD213PS constants<>+608(SB), Y3, Y9
+	VFMADD213PS constants<>+640(SB), Y2, Y8
+	VFMADD213PS constants<>+640(SB), Y3, Y9
 	VMULPS Y6, Y6, Y2
 	VMULPS Y7, Y7, Y3
 	VMOVUPS constants<>+5792(SB), Y10
@@ -50841,12 +51883,12 @@ L4:
 	VFMADD213PS Y7, Y7, Y3
 	VPSLLD $30, Y4, Y6
 	VPSLLD $30, Y5, Y7
-	VANDPS constants<>+480(SB), Y6, Y6
-	VANDPS constants<>+480(SB), Y7, Y7
+	VANDPS constants<>+512(SB), Y6, Y6
+	VANDPS constants<>+512(SB), Y7, Y7
 	VANDPS constants<>+192(SB), Y4, Y10
 	VANDPS constants<>+192(SB), Y5, Y11
-	VPCMPEQD constants<>+384(SB), Y10, Y10
-	VPCMPEQD constants<>+384(SB), Y11, Y11
+	VPCMPEQD constants<>+416(SB), Y10, Y10
+	VPCMPEQD constants<>+416(SB), Y11, Y11
 	VBLENDVPS Y10, Y2, Y8, Y10
 	VBLENDVPS Y11, Y3, Y9, Y11
 	VXORPS Y6, Y10, Y6
@@ -50855,20 +51897,20 @@ L4:
 	VPADDD constants<>+192(SB), Y5, Y5
 	VPSLLD $30, Y4, Y10
 	VPSLLD $30, Y5, Y11
-	VANDPS constants<>+480(SB), Y10, Y10
-	VANDPS constants<>+480(SB), Y11, Y11
+	VANDPS constants<>+512(SB), Y10, Y10
+	VANDPS constants<>+512(SB), Y11, Y11
 	VANDPS constants<>+192(SB), Y4, Y4
 	VANDPS constants<>+192(SB), Y5, Y5
-	VPCMPEQD constants<>+384(SB), Y4, Y4
-	VPCMPEQD constants<>+384(SB), Y5, Y5
+	VPCMPEQD constants<>+416(SB), Y4, Y4
+	VPCMPEQD constants<>+416(SB), Y5, Y5
 	VBLENDVPS Y4, Y2, Y8, Y2
 	VBLENDVPS Y5, Y3, Y9, Y3
 	VXORPS Y10, Y2, Y2
 	VXORPS Y11, Y3, Y3
 	VDIVPS Y2, Y6, Y2
 	VDIVPS Y3, Y7, Y3
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VXORPS Y0, Y2, Y0
 	VXORPS Y1, Y3, Y1
 	VCMPPS $4, Y0, Y0, Y2
@@ -50891,9 +51933,9 @@ L3:
 L7:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
+	VANDPS constants<>+448(SB), Y0, Y1
 	VCMPPS $17, constants<>+5536(SB), Y1, Y2
-	VMOVUPS constants<>+320(SB), Y3
+	VMOVUPS constants<>+352(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
 	VMOVUPS constants<>+1504(SB), Y2
 	VFMADD231PS constants<>+5568(SB), Y1, Y2
@@ -50909,7 +51951,7 @@ L7:
 	VFMADD213PS constants<>+5760(SB), Y1, Y4
 	VFMADD213PS constants<>+3232(SB), Y1, Y4
 	VMULPS Y3, Y3, Y1
-	VFMADD213PS constants<>+608(SB), Y1, Y4
+	VFMADD213PS constants<>+640(SB), Y1, Y4
 	VMULPS Y3, Y3, Y1
 	VMOVUPS constants<>+5792(SB), Y5
 	VFMADD231PS constants<>+5824(SB), Y1, Y5
@@ -50917,20 +51959,20 @@ L7:
 	VMULPS Y1, Y5, Y1
 	VFMADD213PS Y3, Y3, Y1
 	VPSLLD $30, Y2, Y3
-	VANDPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+512(SB), Y3, Y3
 	VANDPS constants<>+192(SB), Y2, Y5
-	VPCMPEQD constants<>+384(SB), Y5, Y5
+	VPCMPEQD constants<>+416(SB), Y5, Y5
 	VBLENDVPS Y5, Y1, Y4, Y5
 	VXORPS Y3, Y5, Y3
 	VPADDD constants<>+192(SB), Y2, Y2
 	VPSLLD $30, Y2, Y5
-	VANDPS constants<>+480(SB), Y5, Y5
+	VANDPS constants<>+512(SB), Y5, Y5
 	VANDPS constants<>+192(SB), Y2, Y2
-	VPCMPEQD constants<>+384(SB), Y2, Y2
+	VPCMPEQD constants<>+416(SB), Y2, Y2
 	VBLENDVPS Y2, Y1, Y4, Y1
 	VXORPS Y5, Y1, Y1
 	VDIVPS Y1, Y3, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VXORPS Y0, Y1, Y0
 	VCMPPS $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -50951,9 +51993,9 @@ L6:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
+	VANDPS constants<>+448(SB), Y1, Y2
 	VCMPPS $17, constants<>+5536(SB), Y2, Y3
-	VMOVUPS constants<>+320(SB), Y4
+	VMOVUPS constants<>+352(SB), Y4
 	VBLENDVPS Y3, Y2, Y4, Y2
 	VMOVUPS constants<>+1504(SB), Y3
 	VFMADD231PS constants<>+5568(SB), Y2, Y3
@@ -50969,7 +52011,7 @@ L6:
 	VFMADD213PS constants<>+5760(SB), Y2, Y5
 	VFMADD213PS constants<>+3232(SB), Y2, Y5
 	VMULPS Y4, Y4, Y2
-	VFMADD213PS constants<>+608(SB), Y2, Y5
+	VFMADD213PS constants<>+640(SB), Y2, Y5
 	VMULPS Y4, Y4, Y2
 	VMOVUPS constants<>+5792(SB), Y6
 	VFMADD231PS constants<>+5824(SB), Y2, Y6
@@ -50977,20 +52019,20 @@ L6:
 	VMULPS Y2, Y6, Y2
 	VFMADD213PS Y4, Y4, Y2
 	VPSLLD $30, Y3, Y4
-	VANDPS constants<>+480(SB), Y4, Y4
+	VANDPS constants<>+512(SB), Y4, Y4
 	VANDPS constants<>+192(SB), Y3, Y6
-	VPCMPEQD constants<>+384(SB), Y6, Y6
+	VPCMPEQD constants<>+416(SB), Y6, Y6
 	VBLENDVPS Y6, Y2, Y5, Y6
 	VXORPS Y4, Y6, Y4
 	VPADDD constants<>+192(SB), Y3, Y3
 	VPSLLD $30, Y3, Y6
-	VANDPS constants<>+480(SB), Y6, Y6
+	VANDPS constants<>+512(SB), Y6, Y6
 	VANDPS constants<>+192(SB), Y3, Y3
-	VPCMPEQD constants<>+384(SB), Y3, Y3
+	VPCMPEQD constants<>+416(SB), Y3, Y3
 	VBLENDVPS Y3, Y2, Y5, Y2
 	VXORPS Y6, Y2, Y2
 	VDIVPS Y2, Y4, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VXORPS Y1, Y2, Y1
 	VCMPPS $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -51027,11 +52069,11 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
 	VCMPPS.BCST $17, constants<>+5536(SB), Z2, K1
 	VCMPPS.BCST $17, constants<>+5536(SB), Z3, K2
-	VPBROADCASTD constants<>+320(SB), Z4
+	VPBROADCASTD constants<>+352(SB), Z4
 	VBLENDMPS Z2, Z4, K1, Z2
 	VBLENDMPS Z3, Z4, K2, Z3
 	VPBROADCASTD constants<>+1504(SB), Z4
@@ -51062,8 +52104,8 @@ L4:
 	VFMADD213PS.BCST constants<>+3232(SB), Z3, Z9
 	VMULPS Z6, Z6, Z2
 	VMULPS Z7, Z7, Z3
-	VFMADD213PS.BCST constants<>+608(SB), Z2, Z8
-	VFMADD213PS.BCST constants<>+608(SB), Z3, Z9
+	VFMADD213PS.BCST constants<>+640(SB), Z2, Z8
+	VFMADD213PS.BCST constants<>+640(SB), Z3, Z9
 	VMULPS Z6, Z6, Z2
 	VMULPS Z7, Z7, Z3
 	VPBROADCASTD constants<>+5792(SB), Z10
@@ -51078,12 +52120,12 @@ L4:
 	VFMADD213PS Z7, Z7, Z3
 	VPSLLD $30, Z4, Z6
 	VPSLLD $30, Z5, Z7
-	VANDPS.BCST constants<>+480(SB), Z6, Z6
-	VANDPS.BCST constants<>+480(SB), Z7, Z7
+	VANDPS.BCST constants<>+512(SB), Z6, Z6
+	VANDPS.BCST constants<>+512(SB), Z7, Z7
 	VANDPS.BCST constants<>+192(SB), Z4, Z10
 	VANDPS.BCST constants<>+192(SB), Z5, Z11
-	VPCMPD.BCST $0, constants<>+384(SB), Z10, K1
-	VPCMPD.BCST $0, constants<>+384(SB), Z11, K2
+	VPCMPD.BCST $0, constants<>+416(SB), Z10, K1
+	VPCMPD.BCST $0, constants<>+416(SB), Z11, K2
 	VBLENDMPS Z2, Z8, K1, Z10
 	VBLENDMPS Z3, Z9, K2, Z11
 	VXORPS Z6, Z10, Z6
@@ -51092,20 +52134,20 @@ L4:
 	VPADDD.BCST constants<>+192(SB), Z5, Z5
 	VPSLLD $30, Z4, Z10
 	VPSLLD $30, Z5, Z11
-	VANDPS.BCST constants<>+480(SB), Z10, Z10
-	VANDPS.BCST constants<>+480(SB), Z11, Z11
+	VANDPS.BCST constants<>+512(SB), Z10, Z10
+	VANDPS.BCST constants<>+512(SB), Z11, Z11
 	VANDPS.BCST constants<>+192(SB), Z4, Z4
 	VANDPS.BCST constants<>+192(SB), Z5, Z5
-	VPCMPD.BCST $0, constants<>+384(SB), Z4, K1
-	VPCMPD.BCST $0, constants<>+384(SB), Z5, K2
+	VPCMPD.BCST $0, constants<>+416(SB), Z4, K1
+	VPCMPD.BCST $0, constants<>+416(SB), Z5, K2
 	VBLENDMPS Z2, Z8, K1, Z2
 	VBLENDMPS Z3, Z9, K2, Z3
 	VXORPS Z10, Z2, Z2
 	VXORPS Z11, Z3, Z3
 	VDIVPS Z2, Z6, Z2
 	VDIVPS Z3, Z7, Z3
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VXORPS Z0, Z2, Z0
 	VXORPS Z1, Z3, Z1
 	VCMPPS $4, Z0, Z0, K1
@@ -51130,9 +52172,9 @@ L7:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
 	VCMPPS.BCST $17, constants<>+5536(SB), Z1, K2
-	VPBROADCASTD constants<>+320(SB), Z2
+	VPBROADCASTD constants<>+352(SB), Z2
 	VBLENDMPS Z1, Z2, K2, Z1
 	VPBROADCASTD constants<>+1504(SB), Z2
 	VFMADD231PS.BCST constants<>+5568(SB), Z1, Z2
@@ -51148,7 +52190,7 @@ L7:
 	VFMADD213PS.BCST constants<>+5760(SB), Z1, Z4
 	VFMADD213PS.BCST constants<>+3232(SB), Z1, Z4
 	VMULPS Z3, Z3, Z1
-	VFMADD213PS.BCST constants<>+608(SB), Z1, Z4
+	VFMADD213PS.BCST constants<>+640(SB), Z1, Z4
 	VMULPS Z3, Z3, Z1
 	VPBROADCASTD constants<>+5792(SB), Z5
 	VFMADD231PS.BCST constants<>+5824(SB), Z1, Z5
@@ -51156,20 +52198,20 @@ L7:
 	VMULPS Z1, Z5, Z1
 	VFMADD213PS Z3, Z3, Z1
 	VPSLLD $30, Z2, Z3
-	VANDPS.BCST constants<>+480(SB), Z3, Z3
+	VANDPS.BCST constants<>+512(SB), Z3, Z3
 	VANDPS.BCST constants<>+192(SB), Z2, Z5
-	VPCMPD.BCST $0, constants<>+384(SB), Z5, K2
+	VPCMPD.BCST $0, constants<>+416(SB), Z5, K2
 	VBLENDMPS Z1, Z4, K2, Z5
 	VXORPS Z3, Z5, Z3
 	VPADDD.BCST constants<>+192(SB), Z2, Z2
 	VPSLLD $30, Z2, Z5
-	VANDPS.BCST constants<>+480(SB), Z5, Z5
+	VANDPS.BCST constants<>+512(SB), Z5, Z5
 	VANDPS.BCST constants<>+192(SB), Z2, Z2
-	VPCMPD.BCST $0, constants<>+384(SB), Z2, K2
+	VPCMPD.BCST $0, constants<>+416(SB), Z2, K2
 	VBLENDMPS Z1, Z4, K2, Z1
 	VXORPS Z5, Z1, Z1
 	VDIVPS Z1, Z3, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VXORPS Z0, Z1, Z0
 	VCMPPS $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -51207,13 +52249,13 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
+	VANDPD constants<>+544(SB), Y0, Y1
 	VCMPPD $17, constants<>+5888(SB), Y1, Y2
-	VMOVUPS constants<>+352(SB), Y3
+	VMOVUPS constants<>+384(SB), Y3
 	VBLENDVPS Y2, Y1, Y3, Y1
-	VMOVUPS constants<>+992(SB), Y2
+	VMOVUPS constants<>+1024(SB), Y2
 	VFMADD231PD constants<>+5920(SB), Y1, Y2
-	VSUBPD constants<>+992(SB), Y2, Y3
+	VSUBPD constants<>+1024(SB), Y2, Y3
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+5952(SB), Y1, Y4
 	VMOVUPS Y3, Y1
@@ -51228,7 +52270,7 @@ L4:
 	VFMADD213PD constants<>+6208(SB), Y1, Y4
 	VFMADD213PD constants<>+3264(SB), Y1, Y4
 	VMULPD Y3, Y3, Y1
-	VFMADD213PD constants<>+640(SB), Y1, Y4
+	VFMADD213PD constants<>+672(SB), Y1, Y4
 	VMULPD Y3, Y3, Y1
 	VMOVUPS constants<>+6240(SB), Y5
 	VFMADD231PD constants<>+6272(SB), Y1, Y5
@@ -51239,20 +52281,20 @@ L4:
 	VMULPD Y1, Y5, Y1
 	VFMADD213PD Y3, Y3, Y1
 	VPSLLQ $62, Y2, Y3
-	VANDPD constants<>+576(SB), Y3, Y3
-	VANDPD constants<>+704(SB), Y2, Y5
-	VPCMPEQQ constants<>+384(SB), Y5, Y5
+	VANDPD constants<>+608(SB), Y3, Y3
+	VANDPD constants<>+736(SB), Y2, Y5
+	VPCMPEQQ constants<>+416(SB), Y5, Y5
 	VBLENDVPS Y5, Y1, Y4, Y5
 	VXORPD Y3, Y5, Y3
-	VPADDQ constants<>+704(SB), Y2, Y2
+	VPADDQ constants<>+736(SB), Y2, Y2
 	VPSLLQ $62, Y2, Y5
-	VANDPD constants<>+576(SB), Y5, Y5
-	VANDPD constants<>+704(SB), Y2, Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VANDPD constants<>+608(SB), Y5, Y5
+	VANDPD constants<>+736(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VBLENDVPS Y2, Y1, Y4, Y1
 	VXORPD Y5, Y1, Y1
 	VDIVPD Y1, Y3, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VXORPD Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -51273,13 +52315,13 @@ L3:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y2
+	VANDPD constants<>+544(SB), Y1, Y2
 	VCMPPD $17, constants<>+5888(SB), Y2, Y3
-	VMOVUPS constants<>+352(SB), Y4
+	VMOVUPS constants<>+384(SB), Y4
 	VBLENDVPS Y3, Y2, Y4, Y2
-	VMOVUPS constants<>+992(SB), Y3
+	VMOVUPS constants<>+1024(SB), Y3
 	VFMADD231PD constants<>+5920(SB), Y2, Y3
-	VSUBPD constants<>+992(SB), Y3, Y4
+	VSUBPD constants<>+1024(SB), Y3, Y4
 	VMOVUPS Y4, Y5
 	VFMADD132PD constants<>+5952(SB), Y2, Y5
 	VMOVUPS Y4, Y2
@@ -51294,7 +52336,7 @@ L3:
 	VFMADD213PD constants<>+6208(SB), Y2, Y5
 	VFMADD213PD constants<>+3264(SB), Y2, Y5
 	VMULPD Y4, Y4, Y2
-	VFMADD213PD constants<>+640(SB), Y2, Y5
+	VFMADD213PD constants<>+672(SB), Y2, Y5
 	VMULPD Y4, Y4, Y2
 	VMOVUPS constants<>+6240(SB), Y6
 	VFMADD231PD constants<>+6272(SB), Y2, Y6
@@ -51305,20 +52347,20 @@ L3:
 	VMULPD Y2, Y6, Y2
 	VFMADD213PD Y4, Y4, Y2
 	VPSLLQ $62, Y3, Y4
-	VANDPD constants<>+576(SB), Y4, Y4
-	VANDPD constants<>+704(SB), Y3, Y6
-	VPCMPEQQ constants<>+384(SB), Y6, Y6
+	VANDPD constants<>+608(SB), Y4, Y4
+	VANDPD constants<>+736(SB), Y3, Y6
+	VPCMPEQQ constants<>+416(SB), Y6, Y6
 	VBLENDVPS Y6, Y2, Y5, Y6
 	VXORPD Y4, Y6, Y4
-	VPADDQ constants<>+704(SB), Y3, Y3
+	VPADDQ constants<>+736(SB), Y3, Y3
 	VPSLLQ $62, Y3, Y6
-	VANDPD constants<>+576(SB), Y6, Y6
-	VANDPD constants<>+704(SB), Y3, Y3
-	VPCMPEQQ constants<>+384(SB), Y3, Y3
+	VANDPD constants<>+608(SB), Y6, Y6
+	VANDPD constants<>+736(SB), Y3, Y3
+	VPCMPEQQ constants<>+416(SB), Y3, Y3
 	VBLENDVPS Y3, Y2, Y5, Y2
 	VXORPD Y6, Y2, Y2
 	VDIVPD Y2, Y4, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VXORPD Y1, Y2, Y1
 	VCMPPD $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -51355,19 +52397,19 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
 	VCMPPD.BCST $17, constants<>+5888(SB), Z2, K1
 	VCMPPD.BCST $17, constants<>+5888(SB), Z3, K2
-	VPBROADCASTQ constants<>+352(SB), Z4
+	VPBROADCASTQ constants<>+384(SB), Z4
 	VBLENDMPD Z2, Z4, K1, Z2
 	VBLENDMPD Z3, Z4, K2, Z3
-	VPBROADCASTQ constants<>+992(SB), Z4
+	VPBROADCASTQ constants<>+1024(SB), Z4
 	VFMADD231PD.BCST constants<>+5920(SB), Z2, Z4
-	VPBROADCASTQ constants<>+992(SB), Z5
+	VPBROADCASTQ constants<>+1024(SB), Z5
 	VFMADD231PD.BCST constants<>+5920(SB), Z3, Z5
-	VSUBPD.BCST constants<>+992(SB), Z4, Z6
-	VSUBPD.BCST constants<>+992(SB), Z5, Z7
+	VSUBPD.BCST constants<>+1024(SB), Z4, Z6
+	VSUBPD.BCST constants<>+1024(SB), Z5, Z7
 	VMOVUPS Z6, Z8
 	VFMADD132PD.BCST constants<>+5952(SB), Z2, Z8
 	VMOVUPS Z7, Z2
@@ -51396,8 +52438,8 @@ L4:
 	VFMADD213PD.BCST constants<>+3264(SB), Z3, Z9
 	VMULPD Z6, Z6, Z2
 	VMULPD Z7, Z7, Z3
-	VFMADD213PD.BCST constants<>+640(SB), Z2, Z8
-	VFMADD213PD.BCST constants<>+640(SB), Z3, Z9
+	VFMADD213PD.BCST constants<>+672(SB), Z2, Z8
+	VFMADD213PD.BCST constants<>+672(SB), Z3, Z9
 	VMULPD Z6, Z6, Z2
 	VMULPD Z7, Z7, Z3
 	VPBROADCASTQ constants<>+6240(SB), Z10
@@ -51418,34 +52460,34 @@ L4:
 	VFMADD213PD Z7, Z7, Z3
 	VPSLLQ $62, Z4, Z6
 	VPSLLQ $62, Z5, Z7
-	VANDPD.BCST constants<>+576(SB), Z6, Z6
-	VANDPD.BCST constants<>+576(SB), Z7, Z7
-	VANDPD.BCST constants<>+704(SB), Z4, Z10
-	VANDPD.BCST constants<>+704(SB), Z5, Z11
-	VPCMPQ.BCST $0, constants<>+384(SB), Z10, K1
-	VPCMPQ.BCST $0, constants<>+384(SB), Z11, K2
+	VANDPD.BCST constants<>+608(SB), Z6, Z6
+	VANDPD.BCST constants<>+608(SB), Z7, Z7
+	VANDPD.BCST constants<>+736(SB), Z4, Z10
+	VANDPD.BCST constants<>+736(SB), Z5, Z11
+	VPCMPQ.BCST $0, constants<>+416(SB), Z10, K1
+	VPCMPQ.BCST $0, constants<>+416(SB), Z11, K2
 	VBLENDMPD Z2, Z8, K1, Z10
 	VBLENDMPD Z3, Z9, K2, Z11
 	VXORPD Z6, Z10, Z6
 	VXORPD Z7, Z11, Z7
-	VPADDQ.BCST constants<>+704(SB), Z4, Z4
-	VPADDQ.BCST constants<>+704(SB), Z5, Z5
+	VPADDQ.BCST constants<>+736(SB), Z4, Z4
+	VPADDQ.BCST constants<>+736(SB), Z5, Z5
 	VPSLLQ $62, Z4, Z10
 	VPSLLQ $62, Z5, Z11
-	VANDPD.BCST constants<>+576(SB), Z10, Z10
-	VANDPD.BCST constants<>+576(SB), Z11, Z11
-	VANDPD.BCST constants<>+704(SB), Z4, Z4
-	VANDPD.BCST constants<>+704(SB), Z5, Z5
-	VPCMPQ.BCST $0, constants<>+384(SB), Z4, K1
-	VPCMPQ.BCST $0, constants<>+384(SB), Z5, K2
+	VANDPD.BCST constants<>+608(SB), Z10, Z10
+	VANDPD.BCST constants<>+608(SB), Z11, Z11
+	VANDPD.BCST constants<>+736(SB), Z4, Z4
+	VANDPD.BCST constants<>+736(SB), Z5, Z5
+	VPCMPQ.BCST $0, constants<>+416(SB), Z4, K1
+	VPCMPQ.BCST $0, constants<>+416(SB), Z5, K2
 	VBLENDMPD Z2, Z8, K1, Z2
 	VBLENDMPD Z3, Z9, K2, Z3
 	VXORPD Z10, Z2, Z2
 	VXORPD Z11, Z3, Z3
 	VDIVPD Z2, Z6, Z2
 	VDIVPD Z3, Z7, Z3
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VXORPD Z0, Z2, Z0
 	VXORPD Z1, Z3, Z1
 	VCMPPD $4, Z0, Z0, K1
@@ -51470,13 +52512,13 @@ L7:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
 	VCMPPD.BCST $17, constants<>+5888(SB), Z1, K2
-	VPBROADCASTQ constants<>+352(SB), Z2
+	VPBROADCASTQ constants<>+384(SB), Z2
 	VBLENDMPD Z1, Z2, K2, Z1
-	VPBROADCASTQ constants<>+992(SB), Z2
+	VPBROADCASTQ constants<>+1024(SB), Z2
 	VFMADD231PD.BCST constants<>+5920(SB), Z1, Z2
-	VSUBPD.BCST constants<>+992(SB), Z2, Z3
+	VSUBPD.BCST constants<>+1024(SB), Z2, Z3
 	VMOVUPS Z3, Z4
 	VFMADD132PD.BCST constants<>+5952(SB), Z1, Z4
 	VMOVUPS Z3, Z1
@@ -51491,7 +52533,7 @@ L7:
 	VFMADD213PD.BCST constants<>+6208(SB), Z1, Z4
 	VFMADD213PD.BCST constants<>+3264(SB), Z1, Z4
 	VMULPD Z3, Z3, Z1
-	VFMADD213PD.BCST constants<>+640(SB), Z1, Z4
+	VFMADD213PD.BCST constants<>+672(SB), Z1, Z4
 	VMULPD Z3, Z3, Z1
 	VPBROADCASTQ constants<>+6240(SB), Z5
 	VFMADD231PD.BCST constants<>+6272(SB), Z1, Z5
@@ -51502,20 +52544,20 @@ L7:
 	VMULPD Z1, Z5, Z1
 	VFMADD213PD Z3, Z3, Z1
 	VPSLLQ $62, Z2, Z3
-	VANDPD.BCST constants<>+576(SB), Z3, Z3
-	VANDPD.BCST constants<>+704(SB), Z2, Z5
-	VPCMPQ.BCST $0, constants<>+384(SB), Z5, K2
+	VANDPD.BCST constants<>+608(SB), Z3, Z3
+	VANDPD.BCST constants<>+736(SB), Z2, Z5
+	VPCMPQ.BCST $0, constants<>+416(SB), Z5, K2
 	VBLENDMPD Z1, Z4, K2, Z5
 	VXORPD Z3, Z5, Z3
-	VPADDQ.BCST constants<>+704(SB), Z2, Z2
+	VPADDQ.BCST constants<>+736(SB), Z2, Z2
 	VPSLLQ $62, Z2, Z5
-	VANDPD.BCST constants<>+576(SB), Z5, Z5
-	VANDPD.BCST constants<>+704(SB), Z2, Z2
-	VPCMPQ.BCST $0, constants<>+384(SB), Z2, K2
+	VANDPD.BCST constants<>+608(SB), Z5, Z5
+	VANDPD.BCST constants<>+736(SB), Z2, Z2
+	VPCMPQ.BCST $0, constants<>+416(SB), Z2, K2
 	VBLENDMPD Z1, Z4, K2, Z1
 	VXORPD Z5, Z1, Z1
 	VDIVPD Z1, Z3, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VXORPD Z0, Z1, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -51554,30 +52596,30 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
-	VMOVUPS constants<>+608(SB), Y4
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
+	VMOVUPS constants<>+640(SB), Y4
 	VMULPS constants<>+6432(SB), Y4, Y4
 	VCMPPS $29, Y2, Y4, Y5
 	VCMPPS $29, Y3, Y4, Y4
 	VMULPS constants<>+6432(SB), Y2, Y6
 	VMULPS constants<>+6432(SB), Y3, Y7
-	VCMPPS $30, constants<>+608(SB), Y6, Y6
-	VCMPPS $30, constants<>+608(SB), Y7, Y7
-	VSUBPS constants<>+608(SB), Y2, Y8
-	VSUBPS constants<>+608(SB), Y3, Y9
-	VMOVUPS constants<>+608(SB), Y10
-	VXORPS constants<>+480(SB), Y10, Y10
+	VCMPPS $30, constants<>+640(SB), Y6, Y6
+	VCMPPS $30, constants<>+640(SB), Y7, Y7
+	VSUBPS constants<>+640(SB), Y2, Y8
+	VSUBPS constants<>+640(SB), Y3, Y9
+	VMOVUPS constants<>+640(SB), Y10
+	VXORPS constants<>+512(SB), Y10, Y10
 	VBLENDVPS Y6, Y10, Y8, Y8
 	VBLENDVPS Y7, Y10, Y9, Y9
 	VBLENDVPS Y5, Y2, Y8, Y8
 	VBLENDVPS Y4, Y3, Y9, Y9
-	VADDPS constants<>+608(SB), Y2, Y10
-	VADDPS constants<>+608(SB), Y3, Y11
+	VADDPS constants<>+640(SB), Y2, Y10
+	VADDPS constants<>+640(SB), Y3, Y11
 	VBLENDVPS Y6, Y2, Y10, Y2
 	VBLENDVPS Y7, Y3, Y11, Y3
-	VBLENDVPS Y5, constants<>+608(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+608(SB), Y3, Y3
+	VBLENDVPS Y5, constants<>+640(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+640(SB), Y3, Y3
 	VDIVPS Y2, Y8, Y2
 	VDIVPS Y3, Y9, Y3
 	VMULPS Y2, Y2, Y8
@@ -51597,18 +52639,18 @@ L4:
 	VFMADD213PS Y2, Y2, Y8
 	VFMADD213PS Y3, Y3, Y9
 	VMOVUPS constants<>+1760(SB), Y2
-	VBLENDVPS Y6, constants<>+608(SB), Y2, Y3
-	VBLENDVPS Y7, constants<>+608(SB), Y2, Y2
-	VBLENDVPS Y5, constants<>+384(SB), Y3, Y3
-	VBLENDVPS Y4, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y6, constants<>+640(SB), Y2, Y3
+	VBLENDVPS Y7, constants<>+640(SB), Y2, Y2
+	VBLENDVPS Y5, constants<>+416(SB), Y3, Y3
+	VBLENDVPS Y4, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y3, Y4
 	VFMADD132PS constants<>+6624(SB), Y8, Y4
 	VMOVUPS Y2, Y5
 	VFMADD132PS constants<>+6624(SB), Y9, Y5
 	VFMADD132PS constants<>+6656(SB), Y4, Y3
 	VFMADD132PS constants<>+6656(SB), Y5, Y2
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y0, Y3, Y0
 	VORPS Y1, Y2, Y1
 	VMOVUPS Y0, (CX)
@@ -51623,20 +52665,20 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
-	VMOVUPS constants<>+608(SB), Y2
+	VANDPS constants<>+448(SB), Y0, Y1
+	VMOVUPS constants<>+640(SB), Y2
 	VMULPS constants<>+6432(SB), Y2, Y2
 	VCMPPS $29, Y1, Y2, Y2
 	VMULPS constants<>+6432(SB), Y1, Y3
-	VCMPPS $30, constants<>+608(SB), Y3, Y3
-	VSUBPS constants<>+608(SB), Y1, Y4
-	VMOVUPS constants<>+608(SB), Y5
-	VXORPS constants<>+480(SB), Y5, Y5
+	VCMPPS $30, constants<>+640(SB), Y3, Y3
+	VSUBPS constants<>+640(SB), Y1, Y4
+	VMOVUPS constants<>+640(SB), Y5
+	VXORPS constants<>+512(SB), Y5, Y5
 	VBLENDVPS Y3, Y5, Y4, Y4
 	VBLENDVPS Y2, Y1, Y4, Y4
-	VADDPS constants<>+608(SB), Y1, Y5
+	VADDPS constants<>+640(SB), Y1, Y5
 	VBLENDVPS Y3, Y1, Y5, Y1
-	VBLENDVPS Y2, constants<>+608(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+640(SB), Y1, Y1
 	VDIVPS Y1, Y4, Y1
 	VMULPS Y1, Y1, Y4
 	VMOVUPS constants<>+6464(SB), Y5
@@ -51647,12 +52689,12 @@ L6:
 	VMULPS Y4, Y5, Y4
 	VFMADD213PS Y1, Y1, Y4
 	VMOVUPS constants<>+1760(SB), Y1
-	VBLENDVPS Y3, constants<>+608(SB), Y1, Y1
-	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+640(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+416(SB), Y1, Y1
 	VMOVUPS Y1, Y2
 	VFMADD132PS constants<>+6624(SB), Y4, Y2
 	VFMADD132PS constants<>+6656(SB), Y2, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -51667,20 +52709,20 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
-	VMOVUPS constants<>+608(SB), Y3
+	VANDPS constants<>+448(SB), Y1, Y2
+	VMOVUPS constants<>+640(SB), Y3
 	VMULPS constants<>+6432(SB), Y3, Y3
 	VCMPPS $29, Y2, Y3, Y3
 	VMULPS constants<>+6432(SB), Y2, Y4
-	VCMPPS $30, constants<>+608(SB), Y4, Y4
-	VSUBPS constants<>+608(SB), Y2, Y5
-	VMOVUPS constants<>+608(SB), Y6
-	VXORPS constants<>+480(SB), Y6, Y6
+	VCMPPS $30, constants<>+640(SB), Y4, Y4
+	VSUBPS constants<>+640(SB), Y2, Y5
+	VMOVUPS constants<>+640(SB), Y6
+	VXORPS constants<>+512(SB), Y6, Y6
 	VBLENDVPS Y4, Y6, Y5, Y5
 	VBLENDVPS Y3, Y2, Y5, Y5
-	VADDPS constants<>+608(SB), Y2, Y6
+	VADDPS constants<>+640(SB), Y2, Y6
 	VBLENDVPS Y4, Y2, Y6, Y2
-	VBLENDVPS Y3, constants<>+608(SB), Y2, Y2
+	VBLENDVPS Y3, constants<>+640(SB), Y2, Y2
 	VDIVPS Y2, Y5, Y2
 	VMULPS Y2, Y2, Y5
 	VMOVUPS constants<>+6464(SB), Y6
@@ -51691,12 +52733,12 @@ L5:
 	VMULPS Y5, Y6, Y5
 	VFMADD213PS Y2, Y2, Y5
 	VMOVUPS constants<>+1760(SB), Y2
-	VBLENDVPS Y4, constants<>+608(SB), Y2, Y2
-	VBLENDVPS Y3, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+640(SB), Y2, Y2
+	VBLENDVPS Y3, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y2, Y3
 	VFMADD132PS constants<>+6624(SB), Y5, Y3
 	VFMADD132PS constants<>+6656(SB), Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -51726,30 +52768,30 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
-	VPBROADCASTD constants<>+608(SB), Z4
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
+	VPBROADCASTD constants<>+640(SB), Z4
 	VMULPS.BCST constants<>+6432(SB), Z4, Z4
 	VCMPPS $29, Z2, Z4, K1
 	VCMPPS $29, Z3, Z4, K2
 	VMULPS.BCST constants<>+6432(SB), Z2, Z4
 	VMULPS.BCST constants<>+6432(SB), Z3, Z5
-	VCMPPS.BCST $30, constants<>+608(SB), Z4, K3
-	VCMPPS.BCST $30, constants<>+608(SB), Z5, K4
-	VSUBPS.BCST constants<>+608(SB), Z2, Z4
-	VSUBPS.BCST constants<>+608(SB), Z3, Z5
-	VPBROADCASTD constants<>+608(SB), Z6
-	VXORPS.BCST constants<>+480(SB), Z6, Z6
+	VCMPPS.BCST $30, constants<>+640(SB), Z4, K3
+	VCMPPS.BCST $30, constants<>+640(SB), Z5, K4
+	VSUBPS.BCST constants<>+640(SB), Z2, Z4
+	VSUBPS.BCST constants<>+640(SB), Z3, Z5
+	VPBROADCASTD constants<>+640(SB), Z6
+	VXORPS.BCST constants<>+512(SB), Z6, Z6
 	VBLENDMPS Z6, Z4, K3, Z4
 	VBLENDMPS Z6, Z5, K4, Z5
 	VBLENDMPS Z2, Z4, K1, Z4
 	VBLENDMPS Z3, Z5, K2, Z5
-	VADDPS.BCST constants<>+608(SB), Z2, Z6
-	VADDPS.BCST constants<>+608(SB), Z3, Z7
+	VADDPS.BCST constants<>+640(SB), Z2, Z6
+	VADDPS.BCST constants<>+640(SB), Z3, Z7
 	VBLENDMPS Z2, Z6, K3, Z2
 	VBLENDMPS Z3, Z7, K4, Z3
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K1, Z2
-	VBLENDMPS.BCST constants<>+608(SB), Z3, K2, Z3
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K1, Z2
+	VBLENDMPS.BCST constants<>+640(SB), Z3, K2, Z3
 	VDIVPS Z2, Z4, Z2
 	VDIVPS Z3, Z5, Z3
 	VMULPS Z2, Z2, Z4
@@ -51769,18 +52811,18 @@ L4:
 	VFMADD213PS Z2, Z2, Z4
 	VFMADD213PS Z3, Z3, Z5
 	VPBROADCASTD constants<>+1760(SB), Z2
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K3, Z3
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K4, Z2
-	VBLENDMPS.BCST constants<>+384(SB), Z3, K1, Z3
-	VBLENDMPS.BCST constants<>+384(SB), Z2, K2, Z2
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K3, Z3
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K4, Z2
+	VBLENDMPS.BCST constants<>+416(SB), Z3, K1, Z3
+	VBLENDMPS.BCST constants<>+416(SB), Z2, K2, Z2
 	VMOVUPS Z3, Z6
 	VFMADD132PS.BCST constants<>+6624(SB), Z4, Z6
 	VMOVUPS Z2, Z4
 	VFMADD132PS.BCST constants<>+6624(SB), Z5, Z4
 	VFMADD132PS.BCST constants<>+6656(SB), Z6, Z3
 	VFMADD132PS.BCST constants<>+6656(SB), Z4, Z2
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z3, Z0
 	VORPS Z1, Z2, Z1
 	VMOVUPS Z0, (CX)
@@ -51797,20 +52839,20 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
-	VPBROADCASTD constants<>+608(SB), Z2
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
+	VPBROADCASTD constants<>+640(SB), Z2
 	VMULPS.BCST constants<>+6432(SB), Z2, Z2
 	VCMPPS $29, Z1, Z2, K2
 	VMULPS.BCST constants<>+6432(SB), Z1, Z2
-	VCMPPS.BCST $30, constants<>+608(SB), Z2, K3
-	VSUBPS.BCST constants<>+608(SB), Z1, Z2
-	VPBROADCASTD constants<>+608(SB), Z3
-	VXORPS.BCST constants<>+480(SB), Z3, Z3
+	VCMPPS.BCST $30, constants<>+640(SB), Z2, K3
+	VSUBPS.BCST constants<>+640(SB), Z1, Z2
+	VPBROADCASTD constants<>+640(SB), Z3
+	VXORPS.BCST constants<>+512(SB), Z3, Z3
 	VBLENDMPS Z3, Z2, K3, Z2
 	VBLENDMPS Z1, Z2, K2, Z2
-	VADDPS.BCST constants<>+608(SB), Z1, Z3
+	VADDPS.BCST constants<>+640(SB), Z1, Z3
 	VBLENDMPS Z1, Z3, K3, Z1
-	VBLENDMPS.BCST constants<>+608(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+640(SB), Z1, K2, Z1
 	VDIVPS Z1, Z2, Z1
 	VMULPS Z1, Z1, Z2
 	VPBROADCASTD constants<>+6464(SB), Z3
@@ -51821,12 +52863,12 @@ L6:
 	VMULPS Z2, Z3, Z2
 	VFMADD213PS Z1, Z1, Z2
 	VPBROADCASTD constants<>+1760(SB), Z1
-	VBLENDMPS.BCST constants<>+608(SB), Z1, K3, Z1
-	VBLENDMPS.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+640(SB), Z1, K3, Z1
+	VBLENDMPS.BCST constants<>+416(SB), Z1, K2, Z1
 	VMOVUPS Z1, Z3
 	VFMADD132PS.BCST constants<>+6624(SB), Z2, Z3
 	VFMADD132PS.BCST constants<>+6656(SB), Z3, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -51858,30 +52900,30 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPD constants<>+512(SB), Y0, Y2
-	VANDPD constants<>+512(SB), Y1, Y3
-	VMOVUPS constants<>+640(SB), Y4
+	VANDPD constants<>+544(SB), Y0, Y2
+	VANDPD constants<>+544(SB), Y1, Y3
+	VMOVUPS constants<>+672(SB), Y4
 	VMULPD constants<>+6688(SB), Y4, Y4
 	VCMPPD $29, Y2, Y4, Y5
 	VCMPPD $29, Y3, Y4, Y4
 	VMULPD constants<>+6688(SB), Y2, Y6
 	VMULPD constants<>+6688(SB), Y3, Y7
-	VCMPPD $30, constants<>+640(SB), Y6, Y6
-	VCMPPD $30, constants<>+640(SB), Y7, Y7
-	VSUBPD constants<>+640(SB), Y2, Y8
-	VSUBPD constants<>+640(SB), Y3, Y9
-	VMOVUPS constants<>+640(SB), Y10
-	VXORPD constants<>+576(SB), Y10, Y10
+	VCMPPD $30, constants<>+672(SB), Y6, Y6
+	VCMPPD $30, constants<>+672(SB), Y7, Y7
+	VSUBPD constants<>+672(SB), Y2, Y8
+	VSUBPD constants<>+672(SB), Y3, Y9
+	VMOVUPS constants<>+672(SB), Y10
+	VXORPD constants<>+608(SB), Y10, Y10
 	VBLENDVPS Y6, Y10, Y8, Y8
 	VBLENDVPS Y7, Y10, Y9, Y9
 	VBLENDVPS Y5, Y2, Y8, Y8
 	VBLENDVPS Y4, Y3, Y9, Y9
-	VADDPD constants<>+640(SB), Y2, Y10
-	VADDPD constants<>+640(SB), Y3, Y11
+	VADDPD constants<>+672(SB), Y2, Y10
+	VADDPD constants<>+672(SB), Y3, Y11
 	VBLENDVPS Y6, Y2, Y10, Y2
 	VBLENDVPS Y7, Y3, Y11, Y3
-	VBLENDVPS Y5, constants<>+640(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+640(SB), Y3, Y3
+	VBLENDVPS Y5, constants<>+672(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+672(SB), Y3, Y3
 	VDIVPD Y2, Y8, Y2
 	VDIVPD Y3, Y9, Y3
 	VMULPD Y2, Y2, Y8
@@ -51913,18 +52955,18 @@ L4:
 	VFMADD213PD Y2, Y2, Y8
 	VFMADD213PD Y3, Y3, Y9
 	VMOVUPS constants<>+2368(SB), Y2
-	VBLENDVPS Y6, constants<>+640(SB), Y2, Y3
-	VBLENDVPS Y7, constants<>+640(SB), Y2, Y2
-	VBLENDVPS Y5, constants<>+384(SB), Y3, Y3
-	VBLENDVPS Y4, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y6, constants<>+672(SB), Y2, Y3
+	VBLENDVPS Y7, constants<>+672(SB), Y2, Y2
+	VBLENDVPS Y5, constants<>+416(SB), Y3, Y3
+	VBLENDVPS Y4, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y3, Y4
 	VFMADD132PD constants<>+7072(SB), Y8, Y4
 	VMOVUPS Y2, Y5
 	VFMADD132PD constants<>+7072(SB), Y9, Y5
 	VFMADD132PD constants<>+7104(SB), Y4, Y3
 	VFMADD132PD constants<>+7104(SB), Y5, Y2
-	VANDPD constants<>+576(SB), Y0, Y0
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y0, Y3, Y0
 	VORPD Y1, Y2, Y1
 	VMOVUPS Y0, (CX)
@@ -51939,20 +52981,20 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
-	VMOVUPS constants<>+640(SB), Y2
+	VANDPD constants<>+544(SB), Y0, Y1
+	VMOVUPS constants<>+672(SB), Y2
 	VMULPD constants<>+6688(SB), Y2, Y2
 	VCMPPD $29, Y1, Y2, Y2
 	VMULPD constants<>+6688(SB), Y1, Y3
-	VCMPPD $30, constants<>+640(SB), Y3, Y3
-	VSUBPD constants<>+640(SB), Y1, Y4
-	VMOVUPS constants<>+640(SB), Y5
-	VXORPD constants<>+576(SB), Y5, Y5
+	VCMPPD $30, constants<>+672(SB), Y3, Y3
+	VSUBPD constants<>+672(SB), Y1, Y4
+	VMOVUPS constants<>+672(SB), Y5
+	VXORPD constants<>+608(SB), Y5, Y5
 	VBLENDVPS Y3, Y5, Y4, Y4
 	VBLENDVPS Y2, Y1, Y4, Y4
-	VADDPD constants<>+640(SB), Y1, Y5
+	VADDPD constants<>+672(SB), Y1, Y5
 	VBLENDVPS Y3, Y1, Y5, Y1
-	VBLENDVPS Y2, constants<>+640(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+672(SB), Y1, Y1
 	VDIVPD Y1, Y4, Y1
 	VMULPD Y1, Y1, Y4
 	VMOVUPS constants<>+6720(SB), Y5
@@ -51969,12 +53011,12 @@ L6:
 	VMULPD Y4, Y5, Y4
 	VFMADD213PD Y1, Y1, Y4
 	VMOVUPS constants<>+2368(SB), Y1
-	VBLENDVPS Y3, constants<>+640(SB), Y1, Y1
-	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+672(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+416(SB), Y1, Y1
 	VMOVUPS Y1, Y2
 	VFMADD132PD constants<>+7072(SB), Y4, Y2
 	VFMADD132PD constants<>+7104(SB), Y2, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -51989,20 +53031,20 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VANDPD constants<>+544(SB), Y1, Y2
+	VMOVUPS constants<>+672(SB), Y3
 	VMULPD constants<>+6688(SB), Y3, Y3
 	VCMPPD $29, Y2, Y3, Y3
 	VMULPD constants<>+6688(SB), Y2, Y4
-	VCMPPD $30, constants<>+640(SB), Y4, Y4
-	VSUBPD constants<>+640(SB), Y2, Y5
-	VMOVUPS constants<>+640(SB), Y6
-	VXORPD constants<>+576(SB), Y6, Y6
+	VCMPPD $30, constants<>+672(SB), Y4, Y4
+	VSUBPD constants<>+672(SB), Y2, Y5
+	VMOVUPS constants<>+672(SB), Y6
+	VXORPD constants<>+608(SB), Y6, Y6
 	VBLENDVPS Y4, Y6, Y5, Y5
 	VBLENDVPS Y3, Y2, Y5, Y5
-	VADDPD constants<>+640(SB), Y2, Y6
+	VADDPD constants<>+672(SB), Y2, Y6
 	VBLENDVPS Y4, Y2, Y6, Y2
-	VBLENDVPS Y3, constants<>+640(SB), Y2, Y2
+	VBLENDVPS Y3, constants<>+672(SB), Y2, Y2
 	VDIVPD Y2, Y5, Y2
 	VMULPD Y2, Y2, Y5
 	VMOVUPS constants<>+6720(SB), Y6
@@ -52019,12 +53061,12 @@ L5:
 	VMULPD Y5, Y6, Y5
 	VFMADD213PD Y2, Y2, Y5
 	VMOVUPS constants<>+2368(SB), Y2
-	VBLENDVPS Y4, constants<>+640(SB), Y2, Y2
-	VBLENDVPS Y3, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+672(SB), Y2, Y2
+	VBLENDVPS Y3, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y2, Y3
 	VFMADD132PD constants<>+7072(SB), Y5, Y3
 	VFMADD132PD constants<>+7104(SB), Y3, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -52054,30 +53096,30 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
-	VPBROADCASTQ constants<>+640(SB), Z4
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
+	VPBROADCASTQ constants<>+672(SB), Z4
 	VMULPD.BCST constants<>+6688(SB), Z4, Z4
 	VCMPPD $29, Z2, Z4, K1
 	VCMPPD $29, Z3, Z4, K2
 	VMULPD.BCST constants<>+6688(SB), Z2, Z4
 	VMULPD.BCST constants<>+6688(SB), Z3, Z5
-	VCMPPD.BCST $30, constants<>+640(SB), Z4, K3
-	VCMPPD.BCST $30, constants<>+640(SB), Z5, K4
-	VSUBPD.BCST constants<>+640(SB), Z2, Z4
-	VSUBPD.BCST constants<>+640(SB), Z3, Z5
-	VPBROADCASTQ constants<>+640(SB), Z6
-	VXORPD.BCST constants<>+576(SB), Z6, Z6
+	VCMPPD.BCST $30, constants<>+672(SB), Z4, K3
+	VCMPPD.BCST $30, constants<>+672(SB), Z5, K4
+	VSUBPD.BCST constants<>+672(SB), Z2, Z4
+	VSUBPD.BCST constants<>+672(SB), Z3, Z5
+	VPBROADCASTQ constants<>+672(SB), Z6
+	VXORPD.BCST constants<>+608(SB), Z6, Z6
 	VBLENDMPD Z6, Z4, K3, Z4
 	VBLENDMPD Z6, Z5, K4, Z5
 	VBLENDMPD Z2, Z4, K1, Z4
 	VBLENDMPD Z3, Z5, K2, Z5
-	VADDPD.BCST constants<>+640(SB), Z2, Z6
-	VADDPD.BCST constants<>+640(SB), Z3, Z7
+	VADDPD.BCST constants<>+672(SB), Z2, Z6
+	VADDPD.BCST constants<>+672(SB), Z3, Z7
 	VBLENDMPD Z2, Z6, K3, Z2
 	VBLENDMPD Z3, Z7, K4, Z3
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K1, Z2
-	VBLENDMPD.BCST constants<>+640(SB), Z3, K2, Z3
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K1, Z2
+	VBLENDMPD.BCST constants<>+672(SB), Z3, K2, Z3
 	VDIVPD Z2, Z4, Z2
 	VDIVPD Z3, Z5, Z3
 	VMULPD Z2, Z2, Z4
@@ -52109,18 +53151,18 @@ L4:
 	VFMADD213PD Z2, Z2, Z4
 	VFMADD213PD Z3, Z3, Z5
 	VPBROADCASTQ constants<>+2368(SB), Z2
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K3, Z3
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K4, Z2
-	VBLENDMPD.BCST constants<>+384(SB), Z3, K1, Z3
-	VBLENDMPD.BCST constants<>+384(SB), Z2, K2, Z2
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K3, Z3
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K4, Z2
+	VBLENDMPD.BCST constants<>+416(SB), Z3, K1, Z3
+	VBLENDMPD.BCST constants<>+416(SB), Z2, K2, Z2
 	VMOVUPS Z3, Z6
 	VFMADD132PD.BCST constants<>+7072(SB), Z4, Z6
 	VMOVUPS Z2, Z4
 	VFMADD132PD.BCST constants<>+7072(SB), Z5, Z4
 	VFMADD132PD.BCST constants<>+7104(SB), Z6, Z3
 	VFMADD132PD.BCST constants<>+7104(SB), Z4, Z2
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z0, Z3, Z0
 	VORPD Z1, Z2, Z1
 	VMOVUPS Z0, (CX)
@@ -52137,20 +53179,20 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
-	VPBROADCASTQ constants<>+640(SB), Z2
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
+	VPBROADCASTQ constants<>+672(SB), Z2
 	VMULPD.BCST constants<>+6688(SB), Z2, Z2
 	VCMPPD $29, Z1, Z2, K2
 	VMULPD.BCST constants<>+6688(SB), Z1, Z2
-	VCMPPD.BCST $30, constants<>+640(SB), Z2, K3
-	VSUBPD.BCST constants<>+640(SB), Z1, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
-	VXORPD.BCST constants<>+576(SB), Z3, Z3
+	VCMPPD.BCST $30, constants<>+672(SB), Z2, K3
+	VSUBPD.BCST constants<>+672(SB), Z1, Z2
+	VPBROADCASTQ constants<>+672(SB), Z3
+	VXORPD.BCST constants<>+608(SB), Z3, Z3
 	VBLENDMPD Z3, Z2, K3, Z2
 	VBLENDMPD Z1, Z2, K2, Z2
-	VADDPD.BCST constants<>+640(SB), Z1, Z3
+	VADDPD.BCST constants<>+672(SB), Z1, Z3
 	VBLENDMPD Z1, Z3, K3, Z1
-	VBLENDMPD.BCST constants<>+640(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+672(SB), Z1, K2, Z1
 	VDIVPD Z1, Z2, Z1
 	VMULPD Z1, Z1, Z2
 	VPBROADCASTQ constants<>+6720(SB), Z3
@@ -52167,12 +53209,12 @@ L6:
 	VMULPD Z2, Z3, Z2
 	VFMADD213PD Z1, Z1, Z2
 	VPBROADCASTQ constants<>+2368(SB), Z1
-	VBLENDMPD.BCST constants<>+640(SB), Z1, K3, Z1
-	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+672(SB), Z1, K3, Z1
+	VBLENDMPD.BCST constants<>+416(SB), Z1, K2, Z1
 	VMOVUPS Z1, Z3
 	VFMADD132PD.BCST constants<>+7072(SB), Z2, Z3
 	VFMADD132PD.BCST constants<>+7104(SB), Z3, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -52204,11 +53246,11 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
-	VMOVUPS constants<>+608(SB), Y4
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
+	VMOVUPS constants<>+640(SB), Y4
 	VFNMADD231PS Y0, Y0, Y4
-	VMOVUPS constants<>+608(SB), Y5
+	VMOVUPS constants<>+640(SB), Y5
 	VFNMADD231PS Y1, Y1, Y5
 	VSQRTPS Y4, Y4
 	VSQRTPS Y5, Y5
@@ -52222,8 +53264,8 @@ L4:
 	VCMPPS $30, Y5, Y9, Y9
 	VSUBPS Y4, Y2, Y10
 	VSUBPS Y5, Y3, Y11
-	VXORPS constants<>+480(SB), Y4, Y12
-	VXORPS constants<>+480(SB), Y5, Y13
+	VXORPS constants<>+512(SB), Y4, Y12
+	VXORPS constants<>+512(SB), Y5, Y13
 	VBLENDVPS Y8, Y12, Y10, Y10
 	VBLENDVPS Y9, Y13, Y11, Y11
 	VBLENDVPS Y6, Y2, Y10, Y10
@@ -52253,18 +53295,18 @@ L4:
 	VFMADD213PS Y2, Y2, Y4
 	VFMADD213PS Y3, Y3, Y5
 	VMOVUPS constants<>+1760(SB), Y2
-	VBLENDVPS Y8, constants<>+608(SB), Y2, Y3
-	VBLENDVPS Y9, constants<>+608(SB), Y2, Y2
-	VBLENDVPS Y6, constants<>+384(SB), Y3, Y3
-	VBLENDVPS Y7, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y8, constants<>+640(SB), Y2, Y3
+	VBLENDVPS Y9, constants<>+640(SB), Y2, Y2
+	VBLENDVPS Y6, constants<>+416(SB), Y3, Y3
+	VBLENDVPS Y7, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y3, Y6
 	VFMADD132PS constants<>+6624(SB), Y4, Y6
 	VMOVUPS Y2, Y4
 	VFMADD132PS constants<>+6624(SB), Y5, Y4
 	VFMADD132PS constants<>+6656(SB), Y6, Y3
 	VFMADD132PS constants<>+6656(SB), Y4, Y2
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y0, Y3, Y0
 	VORPS Y1, Y2, Y1
 	VMOVUPS Y0, (CX)
@@ -52279,8 +53321,8 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
-	VMOVUPS constants<>+608(SB), Y2
+	VANDPS constants<>+448(SB), Y0, Y1
+	VMOVUPS constants<>+640(SB), Y2
 	VFNMADD231PS Y0, Y0, Y2
 	VSQRTPS Y2, Y2
 	VMULPS constants<>+6432(SB), Y2, Y3
@@ -52288,7 +53330,7 @@ L6:
 	VMULPS constants<>+6432(SB), Y1, Y4
 	VCMPPS $30, Y2, Y4, Y4
 	VSUBPS Y2, Y1, Y5
-	VXORPS constants<>+480(SB), Y2, Y6
+	VXORPS constants<>+512(SB), Y2, Y6
 	VBLENDVPS Y4, Y6, Y5, Y5
 	VBLENDVPS Y3, Y1, Y5, Y5
 	VADDPS Y2, Y1, Y6
@@ -52304,12 +53346,12 @@ L6:
 	VMULPS Y2, Y5, Y2
 	VFMADD213PS Y1, Y1, Y2
 	VMOVUPS constants<>+1760(SB), Y1
-	VBLENDVPS Y4, constants<>+608(SB), Y1, Y1
-	VBLENDVPS Y3, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y4, constants<>+640(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+416(SB), Y1, Y1
 	VMOVUPS Y1, Y3
 	VFMADD132PS constants<>+6624(SB), Y2, Y3
 	VFMADD132PS constants<>+6656(SB), Y3, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -52324,8 +53366,8 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
-	VMOVUPS constants<>+608(SB), Y3
+	VANDPS constants<>+448(SB), Y1, Y2
+	VMOVUPS constants<>+640(SB), Y3
 	VFNMADD231PS Y1, Y1, Y3
 	VSQRTPS Y3, Y3
 	VMULPS constants<>+6432(SB), Y3, Y4
@@ -52333,7 +53375,7 @@ L5:
 	VMULPS constants<>+6432(SB), Y2, Y5
 	VCMPPS $30, Y3, Y5, Y5
 	VSUBPS Y3, Y2, Y6
-	VXORPS constants<>+480(SB), Y3, Y7
+	VXORPS constants<>+512(SB), Y3, Y7
 	VBLENDVPS Y5, Y7, Y6, Y6
 	VBLENDVPS Y4, Y2, Y6, Y6
 	VADDPS Y3, Y2, Y7
@@ -52349,12 +53391,12 @@ L5:
 	VMULPS Y3, Y6, Y3
 	VFMADD213PS Y2, Y2, Y3
 	VMOVUPS constants<>+1760(SB), Y2
-	VBLENDVPS Y5, constants<>+608(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y5, constants<>+640(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y2, Y4
 	VFMADD132PS constants<>+6624(SB), Y3, Y4
 	VFMADD132PS constants<>+6656(SB), Y4, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -52384,11 +53426,11 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
-	VPBROADCASTD constants<>+608(SB), Z4
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
+	VPBROADCASTD constants<>+640(SB), Z4
 	VFNMADD231PS Z0, Z0, Z4
-	VPBROADCASTD constants<>+608(SB), Z5
+	VPBROADCASTD constants<>+640(SB), Z5
 	VFNMADD231PS Z1, Z1, Z5
 	VSQRTPS Z4, Z4
 	VSQRTPS Z5, Z5
@@ -52402,8 +53444,8 @@ L4:
 	VCMPPS $30, Z5, Z7, K4
 	VSUBPS Z4, Z2, Z6
 	VSUBPS Z5, Z3, Z7
-	VXORPS.BCST constants<>+480(SB), Z4, Z8
-	VXORPS.BCST constants<>+480(SB), Z5, Z9
+	VXORPS.BCST constants<>+512(SB), Z4, Z8
+	VXORPS.BCST constants<>+512(SB), Z5, Z9
 	VBLENDMPS Z8, Z6, K3, Z6
 	VBLENDMPS Z9, Z7, K4, Z7
 	VBLENDMPS Z2, Z6, K1, Z6
@@ -52433,18 +53475,18 @@ L4:
 	VFMADD213PS Z2, Z2, Z4
 	VFMADD213PS Z3, Z3, Z5
 	VPBROADCASTD constants<>+1760(SB), Z2
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K3, Z3
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K4, Z2
-	VBLENDMPS.BCST constants<>+384(SB), Z3, K1, Z3
-	VBLENDMPS.BCST constants<>+384(SB), Z2, K2, Z2
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K3, Z3
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K4, Z2
+	VBLENDMPS.BCST constants<>+416(SB), Z3, K1, Z3
+	VBLENDMPS.BCST constants<>+416(SB), Z2, K2, Z2
 	VMOVUPS Z3, Z6
 	VFMADD132PS.BCST constants<>+6624(SB), Z4, Z6
 	VMOVUPS Z2, Z4
 	VFMADD132PS.BCST constants<>+6624(SB), Z5, Z4
 	VFMADD132PS.BCST constants<>+6656(SB), Z6, Z3
 	VFMADD132PS.BCST constants<>+6656(SB), Z4, Z2
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z3, Z0
 	VORPS Z1, Z2, Z1
 	VMOVUPS Z0, (CX)
@@ -52461,8 +53503,8 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
-	VPBROADCASTD constants<>+608(SB), Z2
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
+	VPBROADCASTD constants<>+640(SB), Z2
 	VFNMADD231PS Z0, Z0, Z2
 	VSQRTPS Z2, Z2
 	VMULPS.BCST constants<>+6432(SB), Z2, Z3
@@ -52470,7 +53512,7 @@ L6:
 	VMULPS.BCST constants<>+6432(SB), Z1, Z3
 	VCMPPS $30, Z2, Z3, K3
 	VSUBPS Z2, Z1, Z3
-	VXORPS.BCST constants<>+480(SB), Z2, Z4
+	VXORPS.BCST constants<>+512(SB), Z2, Z4
 	VBLENDMPS Z4, Z3, K3, Z3
 	VBLENDMPS Z1, Z3, K2, Z3
 	VADDPS Z2, Z1, Z4
@@ -52486,12 +53528,12 @@ L6:
 	VMULPS Z2, Z3, Z2
 	VFMADD213PS Z1, Z1, Z2
 	VPBROADCASTD constants<>+1760(SB), Z1
-	VBLENDMPS.BCST constants<>+608(SB), Z1, K3, Z1
-	VBLENDMPS.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+640(SB), Z1, K3, Z1
+	VBLENDMPS.BCST constants<>+416(SB), Z1, K2, Z1
 	VMOVUPS Z1, Z3
 	VFMADD132PS.BCST constants<>+6624(SB), Z2, Z3
 	VFMADD132PS.BCST constants<>+6656(SB), Z3, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -52523,11 +53565,11 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VANDPD constants<>+512(SB), Y0, Y2
-	VANDPD constants<>+512(SB), Y1, Y3
-	VMOVUPS constants<>+640(SB), Y4
+	VANDPD constants<>+544(SB), Y0, Y2
+	VANDPD constants<>+544(SB), Y1, Y3
+	VMOVUPS constants<>+672(SB), Y4
 	VFNMADD231PD Y0, Y0, Y4
-	VMOVUPS constants<>+640(SB), Y5
+	VMOVUPS constants<>+672(SB), Y5
 	VFNMADD231PD Y1, Y1, Y5
 	VSQRTPD Y4, Y4
 	VSQRTPD Y5, Y5
@@ -52541,8 +53583,8 @@ L4:
 	VCMPPD $30, Y5, Y9, Y9
 	VSUBPD Y4, Y2, Y10
 	VSUBPD Y5, Y3, Y11
-	VXORPD constants<>+576(SB), Y4, Y12
-	VXORPD constants<>+576(SB), Y5, Y13
+	VXORPD constants<>+608(SB), Y4, Y12
+	VXORPD constants<>+608(SB), Y5, Y13
 	VBLENDVPS Y8, Y12, Y10, Y10
 	VBLENDVPS Y9, Y13, Y11, Y11
 	VBLENDVPS Y6, Y2, Y10, Y10
@@ -52584,18 +53626,18 @@ L4:
 	VFMADD213PD Y2, Y2, Y4
 	VFMADD213PD Y3, Y3, Y5
 	VMOVUPS constants<>+2368(SB), Y2
-	VBLENDVPS Y8, constants<>+640(SB), Y2, Y3
-	VBLENDVPS Y9, constants<>+640(SB), Y2, Y2
-	VBLENDVPS Y6, constants<>+384(SB), Y3, Y3
-	VBLENDVPS Y7, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y8, constants<>+672(SB), Y2, Y3
+	VBLENDVPS Y9, constants<>+672(SB), Y2, Y2
+	VBLENDVPS Y6, constants<>+416(SB), Y3, Y3
+	VBLENDVPS Y7, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y3, Y6
 	VFMADD132PD constants<>+7072(SB), Y4, Y6
 	VMOVUPS Y2, Y4
 	VFMADD132PD constants<>+7072(SB), Y5, Y4
 	VFMADD132PD constants<>+7104(SB), Y6, Y3
 	VFMADD132PD constants<>+7104(SB), Y4, Y2
-	VANDPD constants<>+576(SB), Y0, Y0
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y0, Y3, Y0
 	VORPD Y1, Y2, Y1
 	VMOVUPS Y0, (CX)
@@ -52610,8 +53652,8 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y0, Y1
-	VMOVUPS constants<>+640(SB), Y2
+	VANDPD constants<>+544(SB), Y0, Y1
+	VMOVUPS constants<>+672(SB), Y2
 	VFNMADD231PD Y0, Y0, Y2
 	VSQRTPD Y2, Y2
 	VMULPD constants<>+6688(SB), Y2, Y3
@@ -52619,7 +53661,7 @@ L6:
 	VMULPD constants<>+6688(SB), Y1, Y4
 	VCMPPD $30, Y2, Y4, Y4
 	VSUBPD Y2, Y1, Y5
-	VXORPD constants<>+576(SB), Y2, Y6
+	VXORPD constants<>+608(SB), Y2, Y6
 	VBLENDVPS Y4, Y6, Y5, Y5
 	VBLENDVPS Y3, Y1, Y5, Y5
 	VADDPD Y2, Y1, Y6
@@ -52641,12 +53683,12 @@ L6:
 	VMULPD Y2, Y5, Y2
 	VFMADD213PD Y1, Y1, Y2
 	VMOVUPS constants<>+2368(SB), Y1
-	VBLENDVPS Y4, constants<>+640(SB), Y1, Y1
-	VBLENDVPS Y3, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y4, constants<>+672(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+416(SB), Y1, Y1
 	VMOVUPS Y1, Y3
 	VFMADD132PD constants<>+7072(SB), Y2, Y3
 	VFMADD132PD constants<>+7104(SB), Y3, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -52661,8 +53703,8 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPD constants<>+512(SB), Y1, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VANDPD constants<>+544(SB), Y1, Y2
+	VMOVUPS constants<>+672(SB), Y3
 	VFNMADD231PD Y1, Y1, Y3
 	VSQRTPD Y3, Y3
 	VMULPD constants<>+6688(SB), Y3, Y4
@@ -52670,7 +53712,7 @@ L5:
 	VMULPD constants<>+6688(SB), Y2, Y5
 	VCMPPD $30, Y3, Y5, Y5
 	VSUBPD Y3, Y2, Y6
-	VXORPD constants<>+576(SB), Y3, Y7
+	VXORPD constants<>+608(SB), Y3, Y7
 	VBLENDVPS Y5, Y7, Y6, Y6
 	VBLENDVPS Y4, Y2, Y6, Y6
 	VADDPD Y3, Y2, Y7
@@ -52692,12 +53734,12 @@ L5:
 	VMULPD Y3, Y6, Y3
 	VFMADD213PD Y2, Y2, Y3
 	VMOVUPS constants<>+2368(SB), Y2
-	VBLENDVPS Y5, constants<>+640(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y5, constants<>+672(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y2, Y4
 	VFMADD132PD constants<>+7072(SB), Y3, Y4
 	VFMADD132PD constants<>+7104(SB), Y4, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -52727,11 +53769,11 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
-	VPBROADCASTQ constants<>+640(SB), Z4
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
+	VPBROADCASTQ constants<>+672(SB), Z4
 	VFNMADD231PD Z0, Z0, Z4
-	VPBROADCASTQ constants<>+640(SB), Z5
+	VPBROADCASTQ constants<>+672(SB), Z5
 	VFNMADD231PD Z1, Z1, Z5
 	VSQRTPD Z4, Z4
 	VSQRTPD Z5, Z5
@@ -52745,8 +53787,8 @@ L4:
 	VCMPPD $30, Z5, Z7, K4
 	VSUBPD Z4, Z2, Z6
 	VSUBPD Z5, Z3, Z7
-	VXORPD.BCST constants<>+576(SB), Z4, Z8
-	VXORPD.BCST constants<>+576(SB), Z5, Z9
+	VXORPD.BCST constants<>+608(SB), Z4, Z8
+	VXORPD.BCST constants<>+608(SB), Z5, Z9
 	VBLENDMPD Z8, Z6, K3, Z6
 	VBLENDMPD Z9, Z7, K4, Z7
 	VBLENDMPD Z2, Z6, K1, Z6
@@ -52788,18 +53830,18 @@ L4:
 	VFMADD213PD Z2, Z2, Z4
 	VFMADD213PD Z3, Z3, Z5
 	VPBROADCASTQ constants<>+2368(SB), Z2
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K3, Z3
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K4, Z2
-	VBLENDMPD.BCST constants<>+384(SB), Z3, K1, Z3
-	VBLENDMPD.BCST constants<>+384(SB), Z2, K2, Z2
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K3, Z3
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K4, Z2
+	VBLENDMPD.BCST constants<>+416(SB), Z3, K1, Z3
+	VBLENDMPD.BCST constants<>+416(SB), Z2, K2, Z2
 	VMOVUPS Z3, Z6
 	VFMADD132PD.BCST constants<>+7072(SB), Z4, Z6
 	VMOVUPS Z2, Z4
 	VFMADD132PD.BCST constants<>+7072(SB), Z5, Z4
 	VFMADD132PD.BCST constants<>+7104(SB), Z6, Z3
 	VFMADD132PD.BCST constants<>+7104(SB), Z4, Z2
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z1, Z1
 	VORPD Z0, Z3, Z0
 	VORPD Z1, Z2, Z1
 	VMOVUPS Z0, (CX)
@@ -52816,8 +53858,8 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPD.BCST constants<>+512(SB), Z0, Z1
-	VPBROADCASTQ constants<>+640(SB), Z2
+	VANDPD.BCST constants<>+544(SB), Z0, Z1
+	VPBROADCASTQ constants<>+672(SB), Z2
 	VFNMADD231PD Z0, Z0, Z2
 	VSQRTPD Z2, Z2
 	VMULPD.BCST constants<>+6688(SB), Z2, Z3
@@ -52825,7 +53867,7 @@ L6:
 	VMULPD.BCST constants<>+6688(SB), Z1, Z3
 	VCMPPD $30, Z2, Z3, K3
 	VSUBPD Z2, Z1, Z3
-	VXORPD.BCST constants<>+576(SB), Z2, Z4
+	VXORPD.BCST constants<>+608(SB), Z2, Z4
 	VBLENDMPD Z4, Z3, K3, Z3
 	VBLENDMPD Z1, Z3, K2, Z3
 	VADDPD Z2, Z1, Z4
@@ -52847,12 +53889,12 @@ L6:
 	VMULPD Z2, Z3, Z2
 	VFMADD213PD Z1, Z1, Z2
 	VPBROADCASTQ constants<>+2368(SB), Z1
-	VBLENDMPD.BCST constants<>+640(SB), Z1, K3, Z1
-	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+672(SB), Z1, K3, Z1
+	VBLENDMPD.BCST constants<>+416(SB), Z1, K2, Z1
 	VMOVUPS Z1, Z3
 	VFMADD132PD.BCST constants<>+7072(SB), Z2, Z3
 	VFMADD132PD.BCST constants<>+7104(SB), Z3, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
 	VMOVDQU64 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -52884,14 +53926,14 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VMOVUPS constants<>+608(SB), Y2
+	VMOVUPS constants<>+640(SB), Y2
 	VFNMADD231PS Y0, Y0, Y2
-	VMOVUPS constants<>+608(SB), Y3
+	VMOVUPS constants<>+640(SB), Y3
 	VFNMADD231PS Y1, Y1, Y3
 	VSQRTPS Y2, Y2
 	VSQRTPS Y3, Y3
-	VANDPS constants<>+416(SB), Y0, Y4
-	VANDPS constants<>+416(SB), Y1, Y5
+	VANDPS constants<>+448(SB), Y0, Y4
+	VANDPS constants<>+448(SB), Y1, Y5
 	VMULPS constants<>+6432(SB), Y4, Y6
 	VMULPS constants<>+6432(SB), Y5, Y7
 	VCMPPS $29, Y2, Y6, Y6
@@ -52902,8 +53944,8 @@ L4:
 	VCMPPS $30, Y5, Y9, Y9
 	VSUBPS Y4, Y2, Y10
 	VSUBPS Y5, Y3, Y11
-	VXORPS constants<>+480(SB), Y4, Y12
-	VXORPS constants<>+480(SB), Y5, Y13
+	VXORPS constants<>+512(SB), Y4, Y12
+	VXORPS constants<>+512(SB), Y5, Y13
 	VBLENDVPS Y8, Y12, Y10, Y10
 	VBLENDVPS Y9, Y13, Y11, Y11
 	VBLENDVPS Y6, Y2, Y10, Y10
@@ -52933,18 +53975,18 @@ L4:
 	VFMADD213PS Y2, Y2, Y4
 	VFMADD213PS Y3, Y3, Y5
 	VMOVUPS constants<>+1760(SB), Y2
-	VBLENDVPS Y8, constants<>+608(SB), Y2, Y3
-	VBLENDVPS Y9, constants<>+608(SB), Y2, Y2
-	VBLENDVPS Y6, constants<>+384(SB), Y3, Y3
-	VBLENDVPS Y7, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y8, constants<>+640(SB), Y2, Y3
+	VBLENDVPS Y9, constants<>+640(SB), Y2, Y2
+	VBLENDVPS Y6, constants<>+416(SB), Y3, Y3
+	VBLENDVPS Y7, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y3, Y6
 	VFMADD132PS constants<>+6624(SB), Y4, Y6
 	VMOVUPS Y2, Y4
 	VFMADD132PS constants<>+6624(SB), Y5, Y4
 	VFMADD132PS constants<>+6656(SB), Y6, Y3
 	VFMADD132PS constants<>+6656(SB), Y4, Y2
-	VCMPPS $17, constants<>+384(SB), Y0, Y0
-	VCMPPS $17, constants<>+384(SB), Y1, Y1
+	VCMPPS $17, constants<>+416(SB), Y0, Y0
+	VCMPPS $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+7136(SB), Y4
 	VSUBPS Y3, Y4, Y5
 	VSUBPS Y2, Y4, Y4
@@ -52962,16 +54004,16 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VMOVUPS constants<>+608(SB), Y1
+	VMOVUPS constants<>+640(SB), Y1
 	VFNMADD231PS Y0, Y0, Y1
 	VSQRTPS Y1, Y1
-	VANDPS constants<>+416(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y0, Y2
 	VMULPS constants<>+6432(SB), Y2, Y3
 	VCMPPS $29, Y1, Y3, Y3
 	VMULPS constants<>+6432(SB), Y1, Y4
 	VCMPPS $30, Y2, Y4, Y4
 	VSUBPS Y2, Y1, Y5
-	VXORPS constants<>+480(SB), Y2, Y6
+	VXORPS constants<>+512(SB), Y2, Y6
 	VBLENDVPS Y4, Y6, Y5, Y5
 	VBLENDVPS Y3, Y1, Y5, Y5
 	VADDPS Y2, Y1, Y6
@@ -52987,12 +54029,12 @@ L6:
 	VMULPS Y2, Y5, Y2
 	VFMADD213PS Y1, Y1, Y2
 	VMOVUPS constants<>+1760(SB), Y1
-	VBLENDVPS Y4, constants<>+608(SB), Y1, Y1
-	VBLENDVPS Y3, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y4, constants<>+640(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+416(SB), Y1, Y1
 	VMOVUPS Y1, Y3
 	VFMADD132PS constants<>+6624(SB), Y2, Y3
 	VFMADD132PS constants<>+6656(SB), Y3, Y1
-	VCMPPS $17, constants<>+384(SB), Y0, Y0
+	VCMPPS $17, constants<>+416(SB), Y0, Y0
 	VMOVUPS constants<>+7136(SB), Y2
 	VSUBPS Y1, Y2, Y2
 	VBLENDVPS Y0, Y2, Y1, Y0
@@ -53009,16 +54051,16 @@ L5:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VMOVUPS constants<>+608(SB), Y2
+	VMOVUPS constants<>+640(SB), Y2
 	VFNMADD231PS Y1, Y1, Y2
 	VSQRTPS Y2, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y1, Y3
 	VMULPS constants<>+6432(SB), Y3, Y4
 	VCMPPS $29, Y2, Y4, Y4
 	VMULPS constants<>+6432(SB), Y2, Y5
 	VCMPPS $30, Y3, Y5, Y5
 	VSUBPS Y3, Y2, Y6
-	VXORPS constants<>+480(SB), Y3, Y7
+	VXORPS constants<>+512(SB), Y3, Y7
 	VBLENDVPS Y5, Y7, Y6, Y6
 	VBLENDVPS Y4, Y2, Y6, Y6
 	VADDPS Y3, Y2, Y7
@@ -53034,12 +54076,12 @@ L5:
 	VMULPS Y3, Y6, Y3
 	VFMADD213PS Y2, Y2, Y3
 	VMOVUPS constants<>+1760(SB), Y2
-	VBLENDVPS Y5, constants<>+608(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y5, constants<>+640(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y2, Y4
 	VFMADD132PS constants<>+6624(SB), Y3, Y4
 	VFMADD132PS constants<>+6656(SB), Y4, Y2
-	VCMPPS $17, constants<>+384(SB), Y1, Y1
+	VCMPPS $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+7136(SB), Y3
 	VSUBPS Y2, Y3, Y3
 	VBLENDVPS Y1, Y3, Y2, Y1
@@ -53071,14 +54113,14 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VPBROADCASTD constants<>+608(SB), Z2
+	VPBROADCASTD constants<>+640(SB), Z2
 	VFNMADD231PS Z0, Z0, Z2
-	VPBROADCASTD constants<>+608(SB), Z3
+	VPBROADCASTD constants<>+640(SB), Z3
 	VFNMADD231PS Z1, Z1, Z3
 	VSQRTPS Z2, Z2
 	VSQRTPS Z3, Z3
-	VANDPS.BCST constants<>+416(SB), Z0, Z4
-	VANDPS.BCST constants<>+416(SB), Z1, Z5
+	VANDPS.BCST constants<>+448(SB), Z0, Z4
+	VANDPS.BCST constants<>+448(SB), Z1, Z5
 	VMULPS.BCST constants<>+6432(SB), Z4, Z6
 	VMULPS.BCST constants<>+6432(SB), Z5, Z7
 	VCMPPS $29, Z2, Z6, K1
@@ -53089,8 +54131,8 @@ L4:
 	VCMPPS $30, Z5, Z7, K4
 	VSUBPS Z4, Z2, Z6
 	VSUBPS Z5, Z3, Z7
-	VXORPS.BCST constants<>+480(SB), Z4, Z8
-	VXORPS.BCST constants<>+480(SB), Z5, Z9
+	VXORPS.BCST constants<>+512(SB), Z4, Z8
+	VXORPS.BCST constants<>+512(SB), Z5, Z9
 	VBLENDMPS Z8, Z6, K3, Z6
 	VBLENDMPS Z9, Z7, K4, Z7
 	VBLENDMPS Z2, Z6, K1, Z6
@@ -53120,18 +54162,18 @@ L4:
 	VFMADD213PS Z2, Z2, Z4
 	VFMADD213PS Z3, Z3, Z5
 	VPBROADCASTD constants<>+1760(SB), Z2
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K3, Z3
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K4, Z2
-	VBLENDMPS.BCST constants<>+384(SB), Z3, K1, Z3
-	VBLENDMPS.BCST constants<>+384(SB), Z2, K2, Z2
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K3, Z3
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K4, Z2
+	VBLENDMPS.BCST constants<>+416(SB), Z3, K1, Z3
+	VBLENDMPS.BCST constants<>+416(SB), Z2, K2, Z2
 	VMOVUPS Z3, Z6
 	VFMADD132PS.BCST constants<>+6624(SB), Z4, Z6
 	VMOVUPS Z2, Z4
 	VFMADD132PS.BCST constants<>+6624(SB), Z5, Z4
 	VFMADD132PS.BCST constants<>+6656(SB), Z6, Z3
 	VFMADD132PS.BCST constants<>+6656(SB), Z4, Z2
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
 	VPBROADCASTD constants<>+7136(SB), Z0
 	VSUBPS Z3, Z0, Z1
 	VSUBPS Z2, Z0, Z0
@@ -53151,16 +54193,16 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPBROADCASTD constants<>+608(SB), Z1
+	VPBROADCASTD constants<>+640(SB), Z1
 	VFNMADD231PS Z0, Z0, Z1
 	VSQRTPS Z1, Z1
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
 	VMULPS.BCST constants<>+6432(SB), Z2, Z3
 	VCMPPS $29, Z1, Z3, K2
 	VMULPS.BCST constants<>+6432(SB), Z1, Z3
 	VCMPPS $30, Z2, Z3, K3
 	VSUBPS Z2, Z1, Z3
-	VXORPS.BCST constants<>+480(SB), Z2, Z4
+	VXORPS.BCST constants<>+512(SB), Z2, Z4
 	VBLENDMPS Z4, Z3, K3, Z3
 	VBLENDMPS Z1, Z3, K2, Z3
 	VADDPS Z2, Z1, Z4
@@ -53176,12 +54218,12 @@ L6:
 	VMULPS Z2, Z3, Z2
 	VFMADD213PS Z1, Z1, Z2
 	VPBROADCASTD constants<>+1760(SB), Z1
-	VBLENDMPS.BCST constants<>+608(SB), Z1, K3, Z1
-	VBLENDMPS.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+640(SB), Z1, K3, Z1
+	VBLENDMPS.BCST constants<>+416(SB), Z1, K2, Z1
 	VMOVUPS Z1, Z3
 	VFMADD132PS.BCST constants<>+6624(SB), Z2, Z3
 	VFMADD132PS.BCST constants<>+6656(SB), Z3, Z1
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K2
 	VPBROADCASTD constants<>+7136(SB), Z0
 	VSUBPS Z1, Z0, Z0
 	VBLENDMPS Z0, Z1, K2, Z0
@@ -53215,14 +54257,14 @@ L4:
 	VMOVUPS (DX), Y0
 	VMOVUPS 32(DX), Y1
 	ADDQ $64, DX
-	VMOVUPS constants<>+640(SB), Y2
+	VMOVUPS constants<>+672(SB), Y2
 	VFNMADD231PD Y0, Y0, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+672(SB), Y3
 	VFNMADD231PD Y1, Y1, Y3
 	VSQRTPD Y2, Y2
 	VSQRTPD Y3, Y3
-	VANDPD constants<>+512(SB), Y0, Y4
-	VANDPD constants<>+512(SB), Y1, Y5
+	VANDPD constants<>+544(SB), Y0, Y4
+	VANDPD constants<>+544(SB), Y1, Y5
 	VMULPD constants<>+6688(SB), Y4, Y6
 	VMULPD constants<>+6688(SB), Y5, Y7
 	VCMPPD $29, Y2, Y6, Y6
@@ -53233,8 +54275,8 @@ L4:
 	VCMPPD $30, Y5, Y9, Y9
 	VSUBPD Y4, Y2, Y10
 	VSUBPD Y5, Y3, Y11
-	VXORPD constants<>+576(SB), Y4, Y12
-	VXORPD constants<>+576(SB), Y5, Y13
+	VXORPD constants<>+608(SB), Y4, Y12
+	VXORPD constants<>+608(SB), Y5, Y13
 	VBLENDVPS Y8, Y12, Y10, Y10
 	VBLENDVPS Y9, Y13, Y11, Y11
 	VBLENDVPS Y6, Y2, Y10, Y10
@@ -53276,18 +54318,18 @@ L4:
 	VFMADD213PD Y2, Y2, Y4
 	VFMADD213PD Y3, Y3, Y5
 	VMOVUPS constants<>+2368(SB), Y2
-	VBLENDVPS Y8, constants<>+640(SB), Y2, Y3
-	VBLENDVPS Y9, constants<>+640(SB), Y2, Y2
-	VBLENDVPS Y6, constants<>+384(SB), Y3, Y3
-	VBLENDVPS Y7, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y8, constants<>+672(SB), Y2, Y3
+	VBLENDVPS Y9, constants<>+672(SB), Y2, Y2
+	VBLENDVPS Y6, constants<>+416(SB), Y3, Y3
+	VBLENDVPS Y7, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y3, Y6
 	VFMADD132PD constants<>+7072(SB), Y4, Y6
 	VMOVUPS Y2, Y4
 	VFMADD132PD constants<>+7072(SB), Y5, Y4
 	VFMADD132PD constants<>+7104(SB), Y6, Y3
 	VFMADD132PD constants<>+7104(SB), Y4, Y2
-	VCMPPD $17, constants<>+384(SB), Y0, Y0
-	VCMPPD $17, constants<>+384(SB), Y1, Y1
+	VCMPPD $17, constants<>+416(SB), Y0, Y0
+	VCMPPD $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+7168(SB), Y4
 	VSUBPD Y3, Y4, Y5
 	VSUBPD Y2, Y4, Y4
@@ -53305,16 +54347,16 @@ L3:
 L6:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VMOVUPS constants<>+640(SB), Y1
+	VMOVUPS constants<>+672(SB), Y1
 	VFNMADD231PD Y0, Y0, Y1
 	VSQRTPD Y1, Y1
-	VANDPD constants<>+512(SB), Y0, Y2
+	VANDPD constants<>+544(SB), Y0, Y2
 	VMULPD constants<>+6688(SB), Y2, Y3
 	VCMPPD $29, Y1, Y3, Y3
 	VMULPD constants<>+6688(SB), Y1, Y4
 	VCMPPD $30, Y2, Y4, Y4
 	VSUBPD Y2, Y1, Y5
-	VXORPD constants<>+576(SB), Y2, Y6
+	VXORPD constants<>+608(SB), Y2, Y6
 	VBLENDVPS Y4, Y6, Y5, Y5
 	VBLENDVPS Y3, Y1, Y5, Y5
 	VADDPD Y2, Y1, Y6
@@ -53336,12 +54378,12 @@ L6:
 	VMULPD Y2, Y5, Y2
 	VFMADD213PD Y1, Y1, Y2
 	VMOVUPS constants<>+2368(SB), Y1
-	VBLENDVPS Y4, constants<>+640(SB), Y1, Y1
-	VBLENDVPS Y3, constants<>+384(SB), Y1, Y1
+	VBLENDVPS Y4, constants<>+672(SB), Y1, Y1
+	VBLENDVPS Y3, constants<>+416(SB), Y1, Y1
 	VMOVUPS Y1, Y3
 	VFMADD132PD constants<>+7072(SB), Y2, Y3
 	VFMADD132PD constants<>+7104(SB), Y3, Y1
-	VCMPPD $17, constants<>+384(SB), Y0, Y0
+	VCMPPD $17, constants<>+416(SB), Y0, Y0
 	VMOVUPS constants<>+7168(SB), Y2
 	VSUBPD Y1, Y2, Y2
 	VBLENDVPS Y0, Y2, Y1, Y0
@@ -53358,16 +54400,16 @@ L5:
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VMOVUPS constants<>+640(SB), Y2
+	VMOVUPS constants<>+672(SB), Y2
 	VFNMADD231PD Y1, Y1, Y2
 	VSQRTPD Y2, Y2
-	VANDPD constants<>+512(SB), Y1, Y3
+	VANDPD constants<>+544(SB), Y1, Y3
 	VMULPD constants<>+6688(SB), Y3, Y4
 	VCMPPD $29, Y2, Y4, Y4
 	VMULPD constants<>+6688(SB), Y2, Y5
 	VCMPPD $30, Y3, Y5, Y5
 	VSUBPD Y3, Y2, Y6
-	VXORPD constants<>+576(SB), Y3, Y7
+	VXORPD constants<>+608(SB), Y3, Y7
 	VBLENDVPS Y5, Y7, Y6, Y6
 	VBLENDVPS Y4, Y2, Y6, Y6
 	VADDPD Y3, Y2, Y7
@@ -53389,12 +54431,12 @@ L5:
 	VMULPD Y3, Y6, Y3
 	VFMADD213PD Y2, Y2, Y3
 	VMOVUPS constants<>+2368(SB), Y2
-	VBLENDVPS Y5, constants<>+640(SB), Y2, Y2
-	VBLENDVPS Y4, constants<>+384(SB), Y2, Y2
+	VBLENDVPS Y5, constants<>+672(SB), Y2, Y2
+	VBLENDVPS Y4, constants<>+416(SB), Y2, Y2
 	VMOVUPS Y2, Y4
 	VFMADD132PD constants<>+7072(SB), Y3, Y4
 	VFMADD132PD constants<>+7104(SB), Y4, Y2
-	VCMPPD $17, constants<>+384(SB), Y1, Y1
+	VCMPPD $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+7168(SB), Y3
 	VSUBPD Y2, Y3, Y3
 	VBLENDVPS Y1, Y3, Y2, Y1
@@ -53426,14 +54468,14 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VPBROADCASTQ constants<>+640(SB), Z2
+	VPBROADCASTQ constants<>+672(SB), Z2
 	VFNMADD231PD Z0, Z0, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
+	VPBROADCASTQ constants<>+672(SB), Z3
 	VFNMADD231PD Z1, Z1, Z3
 	VSQRTPD Z2, Z2
 	VSQRTPD Z3, Z3
-	VANDPD.BCST constants<>+512(SB), Z0, Z4
-	VANDPD.BCST constants<>+512(SB), Z1, Z5
+	VANDPD.BCST constants<>+544(SB), Z0, Z4
+	VANDPD.BCST constants<>+544(SB), Z1, Z5
 	VMULPD.BCST constants<>+6688(SB), Z4, Z6
 	VMULPD.BCST constants<>+6688(SB), Z5, Z7
 	VCMPPD $29, Z2, Z6, K1
@@ -53444,8 +54486,8 @@ L4:
 	VCMPPD $30, Z5, Z7, K4
 	VSUBPD Z4, Z2, Z6
 	VSUBPD Z5, Z3, Z7
-	VXORPD.BCST constants<>+576(SB), Z4, Z8
-	VXORPD.BCST constants<>+576(SB), Z5, Z9
+	VXORPD.BCST constants<>+608(SB), Z4, Z8
+	VXORPD.BCST constants<>+608(SB), Z5, Z9
 	VBLENDMPD Z8, Z6, K3, Z6
 	VBLENDMPD Z9, Z7, K4, Z7
 	VBLENDMPD Z2, Z6, K1, Z6
@@ -53487,18 +54529,18 @@ L4:
 	VFMADD213PD Z2, Z2, Z4
 	VFMADD213PD Z3, Z3, Z5
 	VPBROADCASTQ constants<>+2368(SB), Z2
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K3, Z3
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K4, Z2
-	VBLENDMPD.BCST constants<>+384(SB), Z3, K1, Z3
-	VBLENDMPD.BCST constants<>+384(SB), Z2, K2, Z2
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K3, Z3
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K4, Z2
+	VBLENDMPD.BCST constants<>+416(SB), Z3, K1, Z3
+	VBLENDMPD.BCST constants<>+416(SB), Z2, K2, Z2
 	VMOVUPS Z3, Z6
 	VFMADD132PD.BCST constants<>+7072(SB), Z4, Z6
 	VMOVUPS Z2, Z4
 	VFMADD132PD.BCST constants<>+7072(SB), Z5, Z4
 	VFMADD132PD.BCST constants<>+7104(SB), Z6, Z3
 	VFMADD132PD.BCST constants<>+7104(SB), Z4, Z2
-	VCMPPD.BCST $17, constants<>+384(SB), Z0, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z0, K1
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K2
 	VPBROADCASTQ constants<>+7168(SB), Z0
 	VSUBPD Z3, Z0, Z1
 	VSUBPD Z2, Z0, Z0
@@ -53518,16 +54560,16 @@ L6:
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	VMOVDQU64.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VPBROADCASTQ constants<>+640(SB), Z1
+	VPBROADCASTQ constants<>+672(SB), Z1
 	VFNMADD231PD Z0, Z0, Z1
 	VSQRTPD Z1, Z1
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
 	VMULPD.BCST constants<>+6688(SB), Z2, Z3
 	VCMPPD $29, Z1, Z3, K2
 	VMULPD.BCST constants<>+6688(SB), Z1, Z3
 	VCMPPD $30, Z2, Z3, K3
 	VSUBPD Z2, Z1, Z3
-	VXORPD.BCST constants<>+576(SB), Z2, Z4
+	VXORPD.BCST constants<>+608(SB), Z2, Z4
 	VBLENDMPD Z4, Z3, K3, Z3
 	VBLENDMPD Z1, Z3, K2, Z3
 	VADDPD Z2, Z1, Z4
@@ -53549,12 +54591,12 @@ L6:
 	VMULPD Z2, Z3, Z2
 	VFMADD213PD Z1, Z1, Z2
 	VPBROADCASTQ constants<>+2368(SB), Z1
-	VBLENDMPD.BCST constants<>+640(SB), Z1, K3, Z1
-	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+672(SB), Z1, K3, Z1
+	VBLENDMPD.BCST constants<>+416(SB), Z1, K2, Z1
 	VMOVUPS Z1, Z3
 	VFMADD132PD.BCST constants<>+7072(SB), Z2, Z3
 	VFMADD132PD.BCST constants<>+7104(SB), Z3, Z1
-	VCMPPD.BCST $17, constants<>+384(SB), Z0, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z0, K2
 	VPBROADCASTQ constants<>+7168(SB), Z0
 	VSUBPD Z1, Z0, Z0
 	VBLENDMPD Z0, Z1, K2, Z0
@@ -53586,8 +54628,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -53595,8 +54637,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -53607,20 +54649,20 @@ L6:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y0, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y1, Y3
 	VADDPS Y3, Y2, Y2
 	VCMPPS $30, constants<>+7200(SB), Y2, Y3
 	VCMPPS $17, constants<>+7232(SB), Y2, Y2
 	VANDPS Y2, Y3, Y2
-	VANDPS constants<>+416(SB), Y0, Y3
-	VANDPS constants<>+416(SB), Y1, Y4
+	VANDPS constants<>+448(SB), Y0, Y3
+	VANDPS constants<>+448(SB), Y1, Y4
 	VMULPS constants<>+6432(SB), Y4, Y5
 	VCMPPS $29, Y3, Y5, Y5
 	VMULPS constants<>+6432(SB), Y3, Y6
 	VCMPPS $30, Y4, Y6, Y6
 	VSUBPS Y4, Y3, Y7
-	VXORPS constants<>+480(SB), Y4, Y8
+	VXORPS constants<>+512(SB), Y4, Y8
 	VBLENDVPS Y6, Y8, Y7, Y7
 	VBLENDVPS Y5, Y3, Y7, Y7
 	VADDPS Y4, Y3, Y8
@@ -53636,18 +54678,18 @@ L6:
 	VMULPS Y4, Y7, Y4
 	VFMADD213PS Y3, Y3, Y4
 	VMOVUPS constants<>+1760(SB), Y3
-	VBLENDVPS Y6, constants<>+608(SB), Y3, Y3
-	VBLENDVPS Y5, constants<>+384(SB), Y3, Y3
+	VBLENDVPS Y6, constants<>+640(SB), Y3, Y3
+	VBLENDVPS Y5, constants<>+416(SB), Y3, Y3
 	VMOVUPS Y3, Y5
 	VFMADD132PS constants<>+6624(SB), Y4, Y5
 	VFMADD132PS constants<>+6656(SB), Y5, Y3
-	VCMPPS $17, constants<>+384(SB), Y1, Y1
+	VCMPPS $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+7136(SB), Y4
 	VSUBPS Y3, Y4, Y4
 	VBLENDVPS Y1, Y4, Y3, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
-	VMOVUPS constants<>+320(SB), Y1
+	VMOVUPS constants<>+352(SB), Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VCMPPS $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R13
@@ -53670,20 +54712,20 @@ L5:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VANDPS constants<>+416(SB), Y1, Y3
-	VANDPS constants<>+416(SB), Y2, Y4
+	VANDPS constants<>+448(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y2, Y4
 	VADDPS Y4, Y3, Y3
 	VCMPPS $30, constants<>+7200(SB), Y3, Y4
 	VCMPPS $17, constants<>+7232(SB), Y3, Y3
 	VANDPS Y3, Y4, Y3
-	VANDPS constants<>+416(SB), Y1, Y4
-	VANDPS constants<>+416(SB), Y2, Y5
+	VANDPS constants<>+448(SB), Y1, Y4
+	VANDPS constants<>+448(SB), Y2, Y5
 	VMULPS constants<>+6432(SB), Y5, Y6
 	VCMPPS $29, Y4, Y6, Y6
 	VMULPS constants<>+6432(SB), Y4, Y7
 	VCMPPS $30, Y5, Y7, Y7
 	VSUBPS Y5, Y4, Y8
-	VXORPS constants<>+480(SB), Y5, Y9
+	VXORPS constants<>+512(SB), Y5, Y9
 	VBLENDVPS Y7, Y9, Y8, Y8
 	VBLENDVPS Y6, Y4, Y8, Y8
 	VADDPS Y5, Y4, Y9
@@ -53699,18 +54741,18 @@ L5:
 	VMULPS Y5, Y8, Y5
 	VFMADD213PS Y4, Y4, Y5
 	VMOVUPS constants<>+1760(SB), Y4
-	VBLENDVPS Y7, constants<>+608(SB), Y4, Y4
-	VBLENDVPS Y6, constants<>+384(SB), Y4, Y4
+	VBLENDVPS Y7, constants<>+640(SB), Y4, Y4
+	VBLENDVPS Y6, constants<>+416(SB), Y4, Y4
 	VMOVUPS Y4, Y6
 	VFMADD132PS constants<>+6624(SB), Y5, Y6
 	VFMADD132PS constants<>+6656(SB), Y6, Y4
-	VCMPPS $17, constants<>+384(SB), Y2, Y2
+	VCMPPS $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+7136(SB), Y5
 	VSUBPS Y4, Y5, Y5
 	VBLENDVPS Y2, Y5, Y4, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
-	VMOVUPS constants<>+320(SB), Y2
+	VMOVUPS constants<>+352(SB), Y2
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VCMPPS $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -53731,7 +54773,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atan2Float32AVX512<>(SB), NOSPLIT, $128
+TEXT atan2Float32AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -53746,8 +54788,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTD (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $4, R8
 	MOVQ BX, R11
@@ -53755,8 +54798,9 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTD (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $4, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -53771,10 +54815,10 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z3
 	ADDQ R10, R11
-	VANDPS.BCST constants<>+416(SB), Z0, Z4
-	VANDPS.BCST constants<>+416(SB), Z1, Z5
-	VANDPS.BCST constants<>+416(SB), Z2, Z6
-	VANDPS.BCST constants<>+416(SB), Z3, Z7
+	VANDPS.BCST constants<>+448(SB), Z0, Z4
+	VANDPS.BCST constants<>+448(SB), Z1, Z5
+	VANDPS.BCST constants<>+448(SB), Z2, Z6
+	VANDPS.BCST constants<>+448(SB), Z3, Z7
 	VADDPS Z6, Z4, Z4
 	VADDPS Z7, Z5, Z5
 	VCMPPS.BCST $30, constants<>+7200(SB), Z4, K1
@@ -53783,10 +54827,10 @@ L6:
 	VCMPPS.BCST $17, constants<>+7232(SB), Z5, K4
 	KANDW K1, K3, K1
 	KANDW K2, K4, K2
-	VANDPS.BCST constants<>+416(SB), Z0, Z4
-	VANDPS.BCST constants<>+416(SB), Z1, Z5
-	VANDPS.BCST constants<>+416(SB), Z2, Z6
-	VANDPS.BCST constants<>+416(SB), Z3, Z7
+	VANDPS.BCST constants<>+448(SB), Z0, Z4
+	VANDPS.BCST constants<>+448(SB), Z1, Z5
+	VANDPS.BCST constants<>+448(SB), Z2, Z6
+	VANDPS.BCST constants<>+448(SB), Z3, Z7
 	VMULPS.BCST constants<>+6432(SB), Z6, Z8
 	VMULPS.BCST constants<>+6432(SB), Z7, Z9
 	VCMPPS $29, Z4, Z8, K3
@@ -53797,8 +54841,8 @@ L6:
 	VCMPPS $30, Z7, Z9, K6
 	VSUBPS Z6, Z4, Z8
 	VSUBPS Z7, Z5, Z9
-	VXORPS.BCST constants<>+480(SB), Z6, Z10
-	VXORPS.BCST constants<>+480(SB), Z7, Z11
+	VXORPS.BCST constants<>+512(SB), Z6, Z10
+	VXORPS.BCST constants<>+512(SB), Z7, Z11
 	VBLENDMPS Z10, Z8, K5, Z8
 	VBLENDMPS Z11, Z9, K6, Z9
 	VBLENDMPS Z4, Z8, K3, Z8
@@ -53828,28 +54872,28 @@ L6:
 	VFMADD213PS Z4, Z4, Z6
 	VFMADD213PS Z5, Z5, Z7
 	VPBROADCASTD constants<>+1760(SB), Z4
-	VBLENDMPS.BCST constants<>+608(SB), Z4, K5, Z5
-	VBLENDMPS.BCST constants<>+608(SB), Z4, K6, Z4
-	VBLENDMPS.BCST constants<>+384(SB), Z5, K3, Z5
-	VBLENDMPS.BCST constants<>+384(SB), Z4, K4, Z4
+	VBLENDMPS.BCST constants<>+640(SB), Z4, K5, Z5
+	VBLENDMPS.BCST constants<>+640(SB), Z4, K6, Z4
+	VBLENDMPS.BCST constants<>+416(SB), Z5, K3, Z5
+	VBLENDMPS.BCST constants<>+416(SB), Z4, K4, Z4
 	VMOVUPS Z5, Z8
 	VFMADD132PS.BCST constants<>+6624(SB), Z6, Z8
 	VMOVUPS Z4, Z6
 	VFMADD132PS.BCST constants<>+6624(SB), Z7, Z6
 	VFMADD132PS.BCST constants<>+6656(SB), Z8, Z5
 	VFMADD132PS.BCST constants<>+6656(SB), Z6, Z4
-	VCMPPS.BCST $17, constants<>+384(SB), Z2, K3
-	VCMPPS.BCST $17, constants<>+384(SB), Z3, K4
+	VCMPPS.BCST $17, constants<>+416(SB), Z2, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z3, K4
 	VPBROADCASTD constants<>+7136(SB), Z2
 	VSUBPS Z5, Z2, Z3
 	VSUBPS Z4, Z2, Z2
 	VBLENDMPS Z3, Z5, K3, Z3
 	VBLENDMPS Z2, Z4, K4, Z2
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z3, Z0
 	VORPS Z1, Z2, Z1
-	VPBROADCASTD constants<>+320(SB), Z2
+	VPBROADCASTD constants<>+352(SB), Z2
 	VBLENDMPS Z0, Z2, K1, Z0
 	VBLENDMPS Z1, Z2, K2, Z1
 	VCMPPS $4, Z0, Z0, K1
@@ -53876,20 +54920,20 @@ L9:
 	ADDQ R8, R9
 	VMOVDQU32.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
 	VADDPS Z3, Z2, Z2
 	VCMPPS.BCST $30, constants<>+7200(SB), Z2, K2
 	VCMPPS.BCST $17, constants<>+7232(SB), Z2, K3
 	KANDW K2, K3, K2
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
 	VMULPS.BCST constants<>+6432(SB), Z3, Z4
 	VCMPPS $29, Z2, Z4, K3
 	VMULPS.BCST constants<>+6432(SB), Z2, Z4
 	VCMPPS $30, Z3, Z4, K4
 	VSUBPS Z3, Z2, Z4
-	VXORPS.BCST constants<>+480(SB), Z3, Z5
+	VXORPS.BCST constants<>+512(SB), Z3, Z5
 	VBLENDMPS Z5, Z4, K4, Z4
 	VBLENDMPS Z2, Z4, K3, Z4
 	VADDPS Z3, Z2, Z5
@@ -53905,18 +54949,18 @@ L9:
 	VMULPS Z3, Z4, Z3
 	VFMADD213PS Z2, Z2, Z3
 	VPBROADCASTD constants<>+1760(SB), Z2
-	VBLENDMPS.BCST constants<>+608(SB), Z2, K4, Z2
-	VBLENDMPS.BCST constants<>+384(SB), Z2, K3, Z2
+	VBLENDMPS.BCST constants<>+640(SB), Z2, K4, Z2
+	VBLENDMPS.BCST constants<>+416(SB), Z2, K3, Z2
 	VMOVUPS Z2, Z4
 	VFMADD132PS.BCST constants<>+6624(SB), Z3, Z4
 	VFMADD132PS.BCST constants<>+6656(SB), Z4, Z2
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K3
 	VPBROADCASTD constants<>+7136(SB), Z1
 	VSUBPS Z2, Z1, Z1
 	VBLENDMPS Z1, Z2, K3, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
-	VPBROADCASTD constants<>+320(SB), Z1
+	VPBROADCASTD constants<>+352(SB), Z1
 	VBLENDMPS Z0, Z1, K2, Z0
 	VCMPPS $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -53954,8 +54998,8 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Y0
-	VMOVUPS Y0, (SP)
 	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
 L3:
 	SHLQ $2, R8
 	MOVQ BX, R11
@@ -53963,8 +55007,8 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Y0
-	VMOVUPS Y0, 32(SP)
 	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
 L4:
 	SHLQ $2, R10
 	MOVQ (Args_Cols+0)(DI), R12
@@ -53975,20 +55019,20 @@ L6:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y1
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y0, Y2
-	VANDPD constants<>+512(SB), Y1, Y3
+	VANDPD constants<>+544(SB), Y0, Y2
+	VANDPD constants<>+544(SB), Y1, Y3
 	VADDPD Y3, Y2, Y2
 	VCMPPD $30, constants<>+7264(SB), Y2, Y3
 	VCMPPD $17, constants<>+7296(SB), Y2, Y2
 	VANDPS Y2, Y3, Y2
-	VANDPD constants<>+512(SB), Y0, Y3
-	VANDPD constants<>+512(SB), Y1, Y4
+	VANDPD constants<>+544(SB), Y0, Y3
+	VANDPD constants<>+544(SB), Y1, Y4
 	VMULPD constants<>+6688(SB), Y4, Y5
 	VCMPPD $29, Y3, Y5, Y5
 	VMULPD constants<>+6688(SB), Y3, Y6
 	VCMPPD $30, Y4, Y6, Y6
 	VSUBPD Y4, Y3, Y7
-	VXORPD constants<>+576(SB), Y4, Y8
+	VXORPD constants<>+608(SB), Y4, Y8
 	VBLENDVPS Y6, Y8, Y7, Y7
 	VBLENDVPS Y5, Y3, Y7, Y7
 	VADDPD Y4, Y3, Y8
@@ -54010,18 +55054,18 @@ L6:
 	VMULPD Y4, Y7, Y4
 	VFMADD213PD Y3, Y3, Y4
 	VMOVUPS constants<>+2368(SB), Y3
-	VBLENDVPS Y6, constants<>+640(SB), Y3, Y3
-	VBLENDVPS Y5, constants<>+384(SB), Y3, Y3
+	VBLENDVPS Y6, constants<>+672(SB), Y3, Y3
+	VBLENDVPS Y5, constants<>+416(SB), Y3, Y3
 	VMOVUPS Y3, Y5
 	VFMADD132PD constants<>+7072(SB), Y4, Y5
 	VFMADD132PD constants<>+7104(SB), Y5, Y3
-	VCMPPD $17, constants<>+384(SB), Y1, Y1
+	VCMPPD $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+7168(SB), Y4
 	VSUBPD Y3, Y4, Y4
 	VBLENDVPS Y1, Y4, Y3, Y1
-	VANDPD constants<>+576(SB), Y0, Y0
+	VANDPD constants<>+608(SB), Y0, Y0
 	VORPD Y0, Y1, Y0
-	VMOVUPS constants<>+352(SB), Y1
+	VMOVUPS constants<>+384(SB), Y1
 	VBLENDVPS Y2, Y0, Y1, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R13
@@ -54044,20 +55088,20 @@ L5:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y2
 	ADDQ R10, R11
-	VANDPD constants<>+512(SB), Y1, Y3
-	VANDPD constants<>+512(SB), Y2, Y4
+	VANDPD constants<>+544(SB), Y1, Y3
+	VANDPD constants<>+544(SB), Y2, Y4
 	VADDPD Y4, Y3, Y3
 	VCMPPD $30, constants<>+7264(SB), Y3, Y4
 	VCMPPD $17, constants<>+7296(SB), Y3, Y3
 	VANDPS Y3, Y4, Y3
-	VANDPD constants<>+512(SB), Y1, Y4
-	VANDPD constants<>+512(SB), Y2, Y5
+	VANDPD constants<>+544(SB), Y1, Y4
+	VANDPD constants<>+544(SB), Y2, Y5
 	VMULPD constants<>+6688(SB), Y5, Y6
 	VCMPPD $29, Y4, Y6, Y6
 	VMULPD constants<>+6688(SB), Y4, Y7
 	VCMPPD $30, Y5, Y7, Y7
 	VSUBPD Y5, Y4, Y8
-	VXORPD constants<>+576(SB), Y5, Y9
+	VXORPD constants<>+608(SB), Y5, Y9
 	VBLENDVPS Y7, Y9, Y8, Y8
 	VBLENDVPS Y6, Y4, Y8, Y8
 	VADDPD Y5, Y4, Y9
@@ -54079,18 +55123,18 @@ L5:
 	VMULPD Y5, Y8, Y5
 	VFMADD213PD Y4, Y4, Y5
 	VMOVUPS constants<>+2368(SB), Y4
-	VBLENDVPS Y7, constants<>+640(SB), Y4, Y4
-	VBLENDVPS Y6, constants<>+384(SB), Y4, Y4
+	VBLENDVPS Y7, constants<>+672(SB), Y4, Y4
+	VBLENDVPS Y6, constants<>+416(SB), Y4, Y4
 	VMOVUPS Y4, Y6
 	VFMADD132PD constants<>+7072(SB), Y5, Y6
 	VFMADD132PD constants<>+7104(SB), Y6, Y4
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+7168(SB), Y5
 	VSUBPD Y4, Y5, Y5
 	VBLENDVPS Y2, Y5, Y4, Y2
-	VANDPD constants<>+576(SB), Y1, Y1
+	VANDPD constants<>+608(SB), Y1, Y1
 	VORPD Y1, Y2, Y1
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y3, Y1, Y2, Y1
 	VCMPPD $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -54111,7 +55155,7 @@ L1:
 	VZEROUPPER
 	RET
 
-TEXT atan2Float64AVX512<>(SB), NOSPLIT, $128
+TEXT atan2Float64AVX512<>(SB), NOSPLIT, $256
 	MOVQ DI, DI
 	MOVQ (Args_Z+Operand_Data+0)(DI), SI
 	MOVQ (Args_X+Operand_Data+0)(DI), AX
@@ -54126,8 +55170,9 @@ L2:
 	CMPQ R8, $0
 	JNE L3
 	VPBROADCASTQ (R9), Z0
-	VMOVUPS Z0, (SP)
-	LEAQ (SP), R9
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
 L3:
 	SHLQ $3, R8
 	MOVQ BX, R11
@@ -54135,130 +55180,79 @@ L3:
 	CMPQ R10, $0
 	JNE L4
 	VPBROADCASTQ (R11), Z0
-	VMOVUPS Z0, 64(SP)
-	LEAQ 64(SP), R11
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
 L4:
 	SHLQ $3, R10
 	MOVQ (Args_Cols+0)(DI), R12
-	SUBQ $16, R12
+	SUBQ $8, R12
 	JLT L5
 L6:
 	VMOVUPS (R9), Z0
 	ADDQ R8, R9
-	VMOVUPS (R9), Z1
-	ADDQ R8, R9
-	VMOVUPS (R11), Z2
+	VMOVUPS (R11), Z1
 	ADDQ R10, R11
-	VMOVUPS (R11), Z3
-	ADDQ R10, R11
-	VANDPD.BCST constants<>+512(SB), Z0, Z4
-	VANDPD.BCST constants<>+512(SB), Z1, Z5
-	VANDPD.BCST constants<>+512(SB), Z2, Z6
-	VANDPD.BCST constants<>+512(SB), Z3, Z7
-	VADDPD Z6, Z4, Z4
-	VADDPD Z7, Z5, Z5
-	VCMPPD.BCST $30, constants<>+7264(SB), Z4, K1
-	VCMPPD.BCST $30, constants<>+7264(SB), Z5, K2
-	VCMPPD.BCST $17, constants<>+7296(SB), Z4, K3
-	VCMPPD.BCST $17, constants<>+7296(SB), Z5, K4
-	KANDW K1, K3, K1
-	KANDW K2, K4, K2
-	VANDPD.BCST constants<>+512(SB), Z0, Z4
-	VANDPD.BCST constants<>+512(SB), Z1, Z5
-	VANDPD.BCST constants<>+512(SB), Z2, Z6
-	VANDPD.BCST constants<>+512(SB), Z3, Z7
-	VMULPD.BCST constants<>+6688(SB), Z6, Z8
-	VMULPD.BCST constants<>+6688(SB), Z7, Z9
-	VCMPPD $29, Z4, Z8, K3
-	VCMPPD $29, Z5, Z9, K4
-	VMULPD.BCST constants<>+6688(SB), Z4, Z8
-	VMULPD.BCST constants<>+6688(SB), Z5, Z9
-	VCMPPD $30, Z6, Z8, K5
-	VCMPPD $30, Z7, Z9, K6
-	VSUBPD Z6, Z4, Z8
-	VSUBPD Z7, Z5, Z9
-	VXORPD.BCST constants<>+576(SB), Z6, Z10
-	VXORPD.BCST constants<>+576(SB), Z7, Z11
-	VBLENDMPD Z10, Z8, K5, Z8
-	VBLENDMPD Z11, Z9, K6, Z9
-	VBLENDMPD Z4, Z8, K3, Z8
-	VBLENDMPD Z5, Z9, K4, Z9
-	VADDPD Z6, Z4, Z10
-	VADDPD Z7, Z5, Z11
-	VBLENDMPD Z4, Z10, K5, Z4
-	VBLENDMPD Z5, Z11, K6, Z5
-	VBLENDMPD Z6, Z4, K3, Z4
-	VBLENDMPD Z7, Z5, K4, Z5
-	VDIVPD Z4, Z8, Z4
-	VDIVPD Z5, Z9, Z5
-	VMULPD Z4, Z4, Z6
-	VMULPD Z5, Z5, Z7
-	VPBROADCASTQ constants<>+6720(SB), Z8
-	VFMADD231PD.BCST constants<>+6752(SB), Z6, Z8
-	VPBROADCASTQ constants<>+6720(SB), Z9
-	VFMADD231PD.BCST constants<>+6752(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+6784(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+6784(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+6816(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+6816(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+6848(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+6848(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+6880(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+6880(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+6912(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+6912(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+6944(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+6944(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+6976(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+6976(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+7008(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+7008(SB), Z7, Z9
-	VFMADD213PD.BCST constants<>+7040(SB), Z6, Z8
-	VFMADD213PD.BCST constants<>+7040(SB), Z7, Z9
-	VMULPD Z6, Z8, Z6
-	VMULPD Z7, Z9, Z7
-	VFMADD213PD Z4, Z4, Z6
-	VFMADD213PD Z5, Z5, Z7
-	VPBROADCASTQ constants<>+2368(SB), Z4
-	VBLENDMPD.BCST constants<>+640(SB), Z4, K5, Z5
-	VBLENDMPD.BCST constants<>+640(SB), Z4, K6, Z4
-	VBLENDMPD.BCST constants<>+384(SB), Z5, K3, Z5
-	VBLENDMPD.BCST constants<>+384(SB), Z4, K4, Z4
-	VMOVUPS Z5, Z8
-	VFMADD132PD.BCST constants<>+7072(SB), Z6, Z8
-	VMOVUPS Z4, Z6
-	VFMADD132PD.BCST constants<>+7072(SB), Z7, Z6
-	VFMADD132PD.BCST constants<>+7104(SB), Z8, Z5
-	VFMADD132PD.BCST constants<>+7104(SB), Z6, Z4
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K3
-	VCMPPD.BCST $17, constants<>+384(SB), Z3, K4
-	VPBROADCASTQ constants<>+7168(SB), Z2
-	VSUBPD Z5, Z2, Z3
-	VSUBPD Z4, Z2, Z2
-	VBLENDMPD Z3, Z5, K3, Z3
-	VBLENDMPD Z2, Z4, K4, Z2
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
-	VANDPD.BCST constants<>+576(SB), Z1, Z1
-	VORPD Z0, Z3, Z0
-	VORPD Z1, Z2, Z1
-	VPBROADCASTQ constants<>+352(SB), Z2
-	VBLENDMPD Z0, Z2, K1, Z0
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
+	VADDPD Z3, Z2, Z2
+	VCMPPD.BCST $30, constants<>+7264(SB), Z2, K1
+	VCMPPD.BCST $17, constants<>+7296(SB), Z2, K2
+	KANDW K1, K2, K1
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
+	VMULPD.BCST constants<>+6688(SB), Z3, Z4
+	VCMPPD $29, Z2, Z4, K2
+	VMULPD.BCST constants<>+6688(SB), Z2, Z4
+	VCMPPD $30, Z3, Z4, K3
+	VSUBPD Z3, Z2, Z4
+	VXORPD.BCST constants<>+608(SB), Z3, Z5
+	VBLENDMPD Z5, Z4, K3, Z4
+	VBLENDMPD Z2, Z4, K2, Z4
+	VADDPD Z3, Z2, Z5
+	VBLENDMPD Z2, Z5, K3, Z2
+	VBLENDMPD Z3, Z2, K2, Z2
+	VDIVPD Z2, Z4, Z2
+	VMULPD Z2, Z2, Z3
+	VPBROADCASTQ constants<>+6720(SB), Z4
+	VFMADD231PD.BCST constants<>+6752(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+6784(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+6816(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+6848(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+6880(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+6912(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+6944(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+6976(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+7008(SB), Z3, Z4
+	VFMADD213PD.BCST constants<>+7040(SB), Z3, Z4
+	VMULPD Z3, Z4, Z3
+	VFMADD213PD Z2, Z2, Z3
+	VPBROADCASTQ constants<>+2368(SB), Z2
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K3, Z2
+	VBLENDMPD.BCST constants<>+416(SB), Z2, K2, Z2
+	VMOVUPS Z2, Z4
+	VFMADD132PD.BCST constants<>+7072(SB), Z3, Z4
+	VFMADD132PD.BCST constants<>+7104(SB), Z4, Z2
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K2
+	VPBROADCASTQ constants<>+7168(SB), Z1
+	VSUBPD Z2, Z1, Z1
 	VBLENDMPD Z1, Z2, K2, Z1
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
+	VORPD Z0, Z1, Z0
+	VPBROADCASTQ constants<>+384(SB), Z1
+	VBLENDMPD Z0, Z1, K1, Z0
 	VCMPPD $4, Z0, Z0, K1
-	VCMPPD $4, Z1, Z1, K2
-	KORW K1, K2, K1
 	KMOVW K1, R13
 	CMPQ R13, $0
 	JEQ L7
 	MOVQ R13, (Args_declined+0)(DI)
 L7:
 	VMOVUPS Z0, (DX)
-	VMOVUPS Z1, 64(DX)
-	ADDQ $128, DX
-	SUBQ $16, R12
+	ADDQ $64, DX
+	SUBQ $8, R12
 	JGE L6
 L5:
-	ADDQ $16, R12
+	ADDQ $8, R12
 	CMPQ R12, $0
 	JLE L8
 L9:
@@ -54268,20 +55262,20 @@ L9:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z1
 	ADDQ R10, R11
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
 	VADDPD Z3, Z2, Z2
 	VCMPPD.BCST $30, constants<>+7264(SB), Z2, K2
 	VCMPPD.BCST $17, constants<>+7296(SB), Z2, K3
 	KANDW K2, K3, K2
-	VANDPD.BCST constants<>+512(SB), Z0, Z2
-	VANDPD.BCST constants<>+512(SB), Z1, Z3
+	VANDPD.BCST constants<>+544(SB), Z0, Z2
+	VANDPD.BCST constants<>+544(SB), Z1, Z3
 	VMULPD.BCST constants<>+6688(SB), Z3, Z4
 	VCMPPD $29, Z2, Z4, K3
 	VMULPD.BCST constants<>+6688(SB), Z2, Z4
 	VCMPPD $30, Z3, Z4, K4
 	VSUBPD Z3, Z2, Z4
-	VXORPD.BCST constants<>+576(SB), Z3, Z5
+	VXORPD.BCST constants<>+608(SB), Z3, Z5
 	VBLENDMPD Z5, Z4, K4, Z4
 	VBLENDMPD Z2, Z4, K3, Z4
 	VADDPD Z3, Z2, Z5
@@ -54303,18 +55297,18 @@ L9:
 	VMULPD Z3, Z4, Z3
 	VFMADD213PD Z2, Z2, Z3
 	VPBROADCASTQ constants<>+2368(SB), Z2
-	VBLENDMPD.BCST constants<>+640(SB), Z2, K4, Z2
-	VBLENDMPD.BCST constants<>+384(SB), Z2, K3, Z2
+	VBLENDMPD.BCST constants<>+672(SB), Z2, K4, Z2
+	VBLENDMPD.BCST constants<>+416(SB), Z2, K3, Z2
 	VMOVUPS Z2, Z4
 	VFMADD132PD.BCST constants<>+7072(SB), Z3, Z4
 	VFMADD132PD.BCST constants<>+7104(SB), Z4, Z2
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K3
 	VPBROADCASTQ constants<>+7168(SB), Z1
 	VSUBPD Z2, Z1, Z1
 	VBLENDMPD Z1, Z2, K3, Z1
-	VANDPD.BCST constants<>+576(SB), Z0, Z0
+	VANDPD.BCST constants<>+608(SB), Z0, Z0
 	VORPD Z0, Z1, Z0
-	VPBROADCASTQ constants<>+352(SB), Z1
+	VPBROADCASTQ constants<>+384(SB), Z1
 	VBLENDMPD Z0, Z1, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -54416,16 +55410,16 @@ L4:
 	VMULPS Y7, Y7, Y9
 	VFMADD213PS Y6, Y8, Y4
 	VFMADD213PS Y7, Y9, Y5
-	VSUBPS constants<>+608(SB), Y2, Y6
-	VSUBPS constants<>+608(SB), Y3, Y7
+	VSUBPS constants<>+640(SB), Y2, Y6
+	VSUBPS constants<>+640(SB), Y3, Y7
 	VFMADD213PS Y6, Y2, Y4
 	VFMADD213PS Y7, Y3, Y5
 	VADDPS constants<>+3296(SB), Y4, Y2
 	VADDPS constants<>+3296(SB), Y5, Y3
 	VDIVPS Y2, Y4, Y2
 	VDIVPS Y3, Y5, Y3
-	VANDPS constants<>+480(SB), Y0, Y0
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y0, Y2, Y0
 	VORPS Y1, Y3, Y1
 	VMOVUPS Y0, (CX)
@@ -54473,11 +55467,11 @@ L6:
 	VFMADD213PS constants<>+1760(SB), Y3, Y2
 	VMULPS Y3, Y3, Y4
 	VFMADD213PS Y3, Y4, Y2
-	VSUBPS constants<>+608(SB), Y1, Y3
+	VSUBPS constants<>+640(SB), Y1, Y3
 	VFMADD213PS Y3, Y1, Y2
 	VADDPS constants<>+3296(SB), Y2, Y1
 	VDIVPS Y1, Y2, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VMOVUPS Y0, (CX)
 	ADDQ $32, CX
@@ -54525,11 +55519,11 @@ L5:
 	VFMADD213PS constants<>+1760(SB), Y4, Y3
 	VMULPS Y4, Y4, Y5
 	VFMADD213PS Y4, Y5, Y3
-	VSUBPS constants<>+608(SB), Y2, Y4
+	VSUBPS constants<>+640(SB), Y2, Y4
 	VFMADD213PS Y4, Y2, Y3
 	VADDPS constants<>+3296(SB), Y3, Y2
 	VDIVPS Y2, Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VMASKMOVPS Y1, Y0, (CX)
 	ADDQ $32, CX
@@ -54621,16 +55615,16 @@ L4:
 	VMULPS Z7, Z7, Z9
 	VFMADD213PS Z6, Z8, Z4
 	VFMADD213PS Z7, Z9, Z5
-	VSUBPS.BCST constants<>+608(SB), Z2, Z6
-	VSUBPS.BCST constants<>+608(SB), Z3, Z7
+	VSUBPS.BCST constants<>+640(SB), Z2, Z6
+	VSUBPS.BCST constants<>+640(SB), Z3, Z7
 	VFMADD213PS Z6, Z2, Z4
 	VFMADD213PS Z7, Z3, Z5
 	VADDPS.BCST constants<>+3296(SB), Z4, Z2
 	VADDPS.BCST constants<>+3296(SB), Z5, Z3
 	VDIVPS Z2, Z4, Z2
 	VDIVPS Z3, Z5, Z3
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
-	VANDPS.BCST constants<>+480(SB), Z1, Z1
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z1, Z1
 	VORPS Z0, Z2, Z0
 	VORPS Z1, Z3, Z1
 	VMOVUPS Z0, (CX)
@@ -54680,11 +55674,11 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z3, Z2
 	VMULPS Z3, Z3, Z4
 	VFMADD213PS Z3, Z4, Z2
-	VSUBPS.BCST constants<>+608(SB), Z1, Z3
+	VSUBPS.BCST constants<>+640(SB), Z1, Z3
 	VFMADD213PS Z3, Z1, Z2
 	VADDPS.BCST constants<>+3296(SB), Z2, Z1
 	VDIVPS Z1, Z2, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VMOVDQU32 Z0, K1, (CX)
 	ADDQ $64, CX
@@ -54715,10 +55709,10 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
+	VANDPS constants<>+448(SB), Y0, Y1
 	VMOVUPS constants<>+7616(SB), Y2
 	VMINPS Y1, Y2, Y1
-	VXORPS constants<>+480(SB), Y1, Y2
+	VXORPS constants<>+512(SB), Y1, Y2
 	VMULPS Y2, Y1, Y2
 	VMOVUPS constants<>+1504(SB), Y3
 	VFMADD231PS constants<>+1536(SB), Y2, Y3
@@ -54736,7 +55730,7 @@ L4:
 	VFMADD213PS constants<>+1760(SB), Y1, Y2
 	VMULPS Y1, Y1, Y4
 	VFMADD213PS Y1, Y4, Y2
-	VADDPS constants<>+608(SB), Y2, Y1
+	VADDPS constants<>+640(SB), Y2, Y1
 	VMOVUPS constants<>+1792(SB), Y2
 	VFMADD231PS constants<>+1760(SB), Y3, Y2
 	VSUBPS Y2, Y3, Y3
@@ -54745,7 +55739,7 @@ L4:
 	VMULPS Y2, Y1, Y1
 	VPSLLD $23, Y3, Y2
 	VMULPS Y2, Y1, Y1
-	VANDPS constants<>+416(SB), Y0, Y2
+	VANDPS constants<>+448(SB), Y0, Y2
 	VADDPS constants<>+3296(SB), Y2, Y2
 	VMOVUPS constants<>+3296(SB), Y3
 	VDIVPS Y2, Y3, Y2
@@ -54761,7 +55755,7 @@ L4:
 	VFMADD213PS constants<>+7904(SB), Y3, Y4
 	VMULPS Y4, Y2, Y2
 	VMULPS Y2, Y1, Y1
-	VCMPPS $17, constants<>+384(SB), Y0, Y0
+	VCMPPS $17, constants<>+416(SB), Y0, Y0
 	VMOVUPS constants<>+3296(SB), Y2
 	VSUBPS Y1, Y2, Y2
 	VBLENDVPS Y0, Y2, Y1, Y0
@@ -54778,10 +55772,10 @@ L3:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
+	VANDPS constants<>+448(SB), Y1, Y2
 	VMOVUPS constants<>+7616(SB), Y3
 	VMINPS Y2, Y3, Y2
-	VXORPS constants<>+480(SB), Y2, Y3
+	VXORPS constants<>+512(SB), Y2, Y3
 	VMULPS Y3, Y2, Y3
 	VMOVUPS constants<>+1504(SB), Y4
 	VFMADD231PS constants<>+1536(SB), Y3, Y4
@@ -54799,7 +55793,7 @@ L3:
 	VFMADD213PS constants<>+1760(SB), Y2, Y3
 	VMULPS Y2, Y2, Y5
 	VFMADD213PS Y2, Y5, Y3
-	VADDPS constants<>+608(SB), Y3, Y2
+	VADDPS constants<>+640(SB), Y3, Y2
 	VMOVUPS constants<>+1792(SB), Y3
 	VFMADD231PS constants<>+1760(SB), Y4, Y3
 	VSUBPS Y3, Y4, Y4
@@ -54808,7 +55802,7 @@ L3:
 	VMULPS Y3, Y2, Y2
 	VPSLLD $23, Y4, Y3
 	VMULPS Y3, Y2, Y2
-	VANDPS constants<>+416(SB), Y1, Y3
+	VANDPS constants<>+448(SB), Y1, Y3
 	VADDPS constants<>+3296(SB), Y3, Y3
 	VMOVUPS constants<>+3296(SB), Y4
 	VDIVPS Y3, Y4, Y3
@@ -54824,7 +55818,7 @@ L3:
 	VFMADD213PS constants<>+7904(SB), Y4, Y5
 	VMULPS Y5, Y3, Y3
 	VMULPS Y3, Y2, Y2
-	VCMPPS $17, constants<>+384(SB), Y1, Y1
+	VCMPPS $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+3296(SB), Y3
 	VSUBPS Y2, Y3, Y3
 	VBLENDVPS Y1, Y3, Y2, Y1
@@ -54856,13 +55850,13 @@ L4:
 	VMOVUPS (DX), Z0
 	VMOVUPS 64(DX), Z1
 	ADDQ $128, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
-	VANDPS.BCST constants<>+416(SB), Z1, Z3
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z1, Z3
 	VPBROADCASTD constants<>+7616(SB), Z4
 	VMINPS Z2, Z4, Z2
 	VMINPS Z3, Z4, Z3
-	VXORPS.BCST constants<>+480(SB), Z2, Z4
-	VXORPS.BCST constants<>+480(SB), Z3, Z5
+	VXORPS.BCST constants<>+512(SB), Z2, Z4
+	VXORPS.BCST constants<>+512(SB), Z3, Z5
 	VMULPS Z4, Z2, Z4
 	VMULPS Z5, Z3, Z5
 	VPBROADCASTD constants<>+1504(SB), Z6
@@ -54897,12 +55891,12 @@ L4:
 	VMULPS Z3, Z3, Z9
 	VFMADD213PS Z2, Z8, Z4
 	VFMADD213PS Z3, Z9, Z5
-	VADDPS.BCST constants<>+608(SB), Z4, Z2
-	VADDPS.BCST constants<>+608(SB), Z5, Z3
+	VADDPS.BCST constants<>+640(SB), Z4, Z2
+	VADDPS.BCST constants<>+640(SB), Z5, Z3
 	VSCALEFPS Z6, Z2, Z2
 	VSCALEFPS Z7, Z3, Z3
-	VANDPS.BCST constants<>+416(SB), Z0, Z4
-	VANDPS.BCST constants<>+416(SB), Z1, Z5
+	VANDPS.BCST constants<>+448(SB), Z0, Z4
+	VANDPS.BCST constants<>+448(SB), Z1, Z5
 	VADDPS.BCST constants<>+3296(SB), Z4, Z4
 	VADDPS.BCST constants<>+3296(SB), Z5, Z5
 	VPBROADCASTD constants<>+3296(SB), Z6
@@ -54932,8 +55926,8 @@ L4:
 	VMULPS Z9, Z5, Z5
 	VMULPS Z4, Z2, Z2
 	VMULPS Z5, Z3, Z3
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z1, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K1
+	VCMPPS.BCST $17, constants<>+416(SB), Z1, K2
 	VPBROADCASTD constants<>+3296(SB), Z0
 	VSUBPS Z2, Z0, Z1
 	VSUBPS Z3, Z0, Z0
@@ -54953,10 +55947,10 @@ L6:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
 	VPBROADCASTD constants<>+7616(SB), Z2
 	VMINPS Z1, Z2, Z1
-	VXORPS.BCST constants<>+480(SB), Z1, Z2
+	VXORPS.BCST constants<>+512(SB), Z1, Z2
 	VMULPS Z2, Z1, Z2
 	VPBROADCASTD constants<>+1504(SB), Z3
 	VFMADD231PS.BCST constants<>+1536(SB), Z2, Z3
@@ -54974,9 +55968,9 @@ L6:
 	VFMADD213PS.BCST constants<>+1760(SB), Z1, Z2
 	VMULPS Z1, Z1, Z4
 	VFMADD213PS Z1, Z4, Z2
-	VADDPS.BCST constants<>+608(SB), Z2, Z1
+	VADDPS.BCST constants<>+640(SB), Z2, Z1
 	VSCALEFPS Z3, Z1, Z1
-	VANDPS.BCST constants<>+416(SB), Z0, Z2
+	VANDPS.BCST constants<>+448(SB), Z0, Z2
 	VADDPS.BCST constants<>+3296(SB), Z2, Z2
 	VPBROADCASTD constants<>+3296(SB), Z3
 	VDIVPS Z2, Z3, Z2
@@ -54992,7 +55986,7 @@ L6:
 	VFMADD213PS.BCST constants<>+7904(SB), Z3, Z4
 	VMULPS Z4, Z2, Z2
 	VMULPS Z2, Z1, Z1
-	VCMPPS.BCST $17, constants<>+384(SB), Z0, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z0, K2
 	VPBROADCASTD constants<>+3296(SB), Z0
 	VSUBPS Z1, Z0, Z0
 	VBLENDMPS Z0, Z1, K2, Z0
@@ -55025,21 +56019,21 @@ L2:
 L4:
 	VMOVUPS (DX), Y0
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y0, Y1
+	VANDPS constants<>+448(SB), Y0, Y1
 	VMULPS Y1, Y1, Y2
-	VXORPS constants<>+480(SB), Y2, Y2
-	VADDPS constants<>+608(SB), Y2, Y3
-	VSUBPS constants<>+608(SB), Y3, Y4
+	VXORPS constants<>+512(SB), Y2, Y2
+	VADDPS constants<>+640(SB), Y2, Y3
+	VSUBPS constants<>+640(SB), Y3, Y4
 	VSUBPS Y4, Y2, Y4
 	VDIVPS Y3, Y4, Y4
-	VPADDD constants<>+608(SB), Y3, Y5
+	VPADDD constants<>+640(SB), Y3, Y5
 	VPSUBD constants<>+4960(SB), Y5, Y5
 	VPSRLD $23, Y5, Y6
 	VORPS constants<>+1504(SB), Y6, Y6
 	VANDPS constants<>+4992(SB), Y5, Y5
 	VPADDD constants<>+4960(SB), Y5, Y5
 	VSUBPS constants<>+1792(SB), Y6, Y6
-	VSUBPS constants<>+608(SB), Y5, Y5
+	VSUBPS constants<>+640(SB), Y5, Y5
 	VADDPS constants<>+3296(SB), Y5, Y7
 	VDIVPS Y7, Y5, Y7
 	VMOVUPS Y6, Y8
@@ -55057,13 +56051,13 @@ L4:
 	VFMADD132PS constants<>+5152(SB), Y5, Y6
 	VBLENDVPS Y4, Y6, Y3, Y4
 	VCMPPS $17, constants<>+5184(SB), Y3, Y5
-	VCMPPS $17, constants<>+384(SB), Y3, Y3
+	VCMPPS $17, constants<>+416(SB), Y3, Y3
 	VMOVUPS constants<>+5216(SB), Y6
-	VBLENDVPS Y3, constants<>+320(SB), Y6, Y3
+	VBLENDVPS Y3, constants<>+352(SB), Y6, Y3
 	VBLENDVPS Y5, Y3, Y4, Y3
-	VANDPS constants<>+480(SB), Y2, Y2
+	VANDPS constants<>+512(SB), Y2, Y2
 	VORPS Y2, Y3, Y2
-	VXORPS constants<>+480(SB), Y2, Y2
+	VXORPS constants<>+512(SB), Y2, Y2
 	VMOVUPS constants<>+7936(SB), Y3
 	VFMADD231PS constants<>+3232(SB), Y2, Y3
 	VMULPS constants<>+7968(SB), Y2, Y2
@@ -55075,7 +56069,7 @@ L4:
 	VSQRTPS Y2, Y2
 	VMOVUPS constants<>+7616(SB), Y3
 	VMINPS Y2, Y3, Y3
-	VXORPS constants<>+480(SB), Y3, Y4
+	VXORPS constants<>+512(SB), Y3, Y4
 	VMULPS Y4, Y3, Y4
 	VMOVUPS constants<>+1504(SB), Y5
 	VFMADD231PS constants<>+1536(SB), Y4, Y5
@@ -55093,7 +56087,7 @@ L4:
 	VFMADD213PS constants<>+1760(SB), Y3, Y4
 	VMULPS Y3, Y3, Y6
 	VFMADD213PS Y3, Y6, Y4
-	VADDPS constants<>+608(SB), Y4, Y3
+	VADDPS constants<>+640(SB), Y4, Y3
 	VMOVUPS constants<>+1792(SB), Y4
 	VFMADD231PS constants<>+1760(SB), Y5, Y4
 	VSUBPS Y4, Y5, Y5
@@ -55136,14 +56130,14 @@ L4:
 	VFMADD213PS constants<>+1760(SB), Y8, Y7
 	VMULPS Y8, Y8, Y9
 	VFMADD213PS Y8, Y9, Y7
-	VSUBPS constants<>+608(SB), Y6, Y8
+	VSUBPS constants<>+640(SB), Y6, Y8
 	VFMADD213PS Y8, Y6, Y7
 	VADDPS constants<>+3296(SB), Y7, Y6
 	VDIVPS Y6, Y7, Y6
-	VANDPS constants<>+480(SB), Y5, Y5
+	VANDPS constants<>+512(SB), Y5, Y5
 	VORPS Y5, Y6, Y5
 	VSUBPS Y1, Y5, Y5
-	VMOVUPS constants<>+608(SB), Y6
+	VMOVUPS constants<>+640(SB), Y6
 	VSUBPS Y1, Y6, Y1
 	VADDPS constants<>+3296(SB), Y2, Y6
 	VMOVUPS constants<>+3296(SB), Y7
@@ -55164,10 +56158,10 @@ L4:
 	VDIVPS Y3, Y1, Y1
 	VMULPS constants<>+8000(SB), Y1, Y1
 	VMOVUPS Y1, Y3
-	VFMADD213PS constants<>+608(SB), Y2, Y3
+	VFMADD213PS constants<>+640(SB), Y2, Y3
 	VDIVPS Y3, Y1, Y1
 	VSUBPS Y1, Y2, Y1
-	VANDPS constants<>+480(SB), Y0, Y0
+	VANDPS constants<>+512(SB), Y0, Y0
 	VORPS Y0, Y1, Y0
 	VCMPPS $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -55188,21 +56182,21 @@ L3:
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	VMASKMOVPS (DX), Y0, Y1
 	ADDQ $32, DX
-	VANDPS constants<>+416(SB), Y1, Y2
+	VANDPS constants<>+448(SB), Y1, Y2
 	VMULPS Y2, Y2, Y3
-	VXORPS constants<>+480(SB), Y3, Y3
-	VADDPS constants<>+608(SB), Y3, Y4
-	VSUBPS constants<>+608(SB), Y4, Y5
+	VXORPS constants<>+512(SB), Y3, Y3
+	VADDPS constants<>+640(SB), Y3, Y4
+	VSUBPS constants<>+640(SB), Y4, Y5
 	VSUBPS Y5, Y3, Y5
 	VDIVPS Y4, Y5, Y5
-	VPADDD constants<>+608(SB), Y4, Y6
+	VPADDD constants<>+640(SB), Y4, Y6
 	VPSUBD constants<>+4960(SB), Y6, Y6
 	VPSRLD $23, Y6, Y7
 	VORPS constants<>+1504(SB), Y7, Y7
 	VANDPS constants<>+4992(SB), Y6, Y6
 	VPADDD constants<>+4960(SB), Y6, Y6
 	VSUBPS constants<>+1792(SB), Y7, Y7
-	VSUBPS constants<>+608(SB), Y6, Y6
+	VSUBPS constants<>+640(SB), Y6, Y6
 	VADDPS constants<>+3296(SB), Y6, Y8
 	VDIVPS Y8, Y6, Y8
 	VMOVUPS Y7, Y9
@@ -55220,13 +56214,13 @@ L3:
 	VFMADD132PS constants<>+5152(SB), Y6, Y7
 	VBLENDVPS Y5, Y7, Y4, Y5
 	VCMPPS $17, constants<>+5184(SB), Y4, Y6
-	VCMPPS $17, constants<>+384(SB), Y4, Y4
+	VCMPPS $17, constants<>+416(SB), Y4, Y4
 	VMOVUPS constants<>+5216(SB), Y7
-	VBLENDVPS Y4, constants<>+320(SB), Y7, Y4
+	VBLENDVPS Y4, constants<>+352(SB), Y7, Y4
 	VBLENDVPS Y6, Y4, Y5, Y4
-	VANDPS constants<>+480(SB), Y3, Y3
+	VANDPS constants<>+512(SB), Y3, Y3
 	VORPS Y3, Y4, Y3
-	VXORPS constants<>+480(SB), Y3, Y3
+	VXORPS constants<>+512(SB), Y3, Y3
 	VMOVUPS constants<>+7936(SB), Y4
 	VFMADD231PS constants<>+3232(SB), Y3, Y4
 	VMULPS constants<>+7968(SB), Y3, Y3
@@ -55238,7 +56232,7 @@ L3:
 	VSQRTPS Y3, Y3
 	VMOVUPS constants<>+7616(SB), Y4
 	VMINPS Y3, Y4, Y4
-	VXORPS constants<>+480(SB), Y4, Y5
+	VXORPS constants<>+512(SB), Y4, Y5
 	VMULPS Y5, Y4, Y5
 	VMOVUPS constants<>+1504(SB), Y6
 	VFMADD231PS constants<>+1536(SB), Y5, Y6
@@ -55256,7 +56250,7 @@ L3:
 	VFMADD213PS constants<>+1760(SB), Y4, Y5
 	VMULPS Y4, Y4, Y7
 	VFMADD213PS Y4, Y7, Y5
-	VADDPS constants<>+608(SB), Y5, Y4
+	VADDPS constants<>+640(SB), Y5, Y4
 	VMOVUPS constants<>+1792(SB), Y5
 	VFMADD231PS constants<>+1760(SB), Y6, Y5
 	VSUBPS Y5, Y6, Y6
@@ -55299,14 +56293,14 @@ L3:
 	VFMADD213PS constants<>+1760(SB), Y9, Y8
 	VMULPS Y9, Y9, Y10
 	VFMADD213PS Y9, Y10, Y8
-	VSUBPS constants<>+608(SB), Y7, Y9
+	VSUBPS constants<>+640(SB), Y7, Y9
 	VFMADD213PS Y9, Y7, Y8
 	VADDPS constants<>+3296(SB), Y8, Y7
 	VDIVPS Y7, Y8, Y7
-	VANDPS constants<>+480(SB), Y6, Y6
+	VANDPS constants<>+512(SB), Y6, Y6
 	VORPS Y6, Y7, Y6
 	VSUBPS Y2, Y6, Y6
-	VMOVUPS constants<>+608(SB), Y7
+	VMOVUPS constants<>+640(SB), Y7
 	VSUBPS Y2, Y7, Y2
 	VADDPS constants<>+3296(SB), Y3, Y7
 	VMOVUPS constants<>+3296(SB), Y8
@@ -55327,10 +56321,10 @@ L3:
 	VDIVPS Y4, Y2, Y2
 	VMULPS constants<>+8000(SB), Y2, Y2
 	VMOVUPS Y2, Y4
-	VFMADD213PS constants<>+608(SB), Y3, Y4
+	VFMADD213PS constants<>+640(SB), Y3, Y4
 	VDIVPS Y4, Y2, Y2
 	VSUBPS Y2, Y3, Y2
-	VANDPS constants<>+480(SB), Y1, Y1
+	VANDPS constants<>+512(SB), Y1, Y1
 	VORPS Y1, Y2, Y1
 	VCMPPS $4, Y1, Y1, Y2
 	VANDPS Y0, Y2, Y2
@@ -55366,21 +56360,21 @@ L2:
 L4:
 	VMOVUPS (DX), Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
 	VMULPS Z1, Z1, Z2
-	VXORPS.BCST constants<>+480(SB), Z2, Z2
-	VADDPS.BCST constants<>+608(SB), Z2, Z3
-	VSUBPS.BCST constants<>+608(SB), Z3, Z4
+	VXORPS.BCST constants<>+512(SB), Z2, Z2
+	VADDPS.BCST constants<>+640(SB), Z2, Z3
+	VSUBPS.BCST constants<>+640(SB), Z3, Z4
 	VSUBPS Z4, Z2, Z4
 	VDIVPS Z3, Z4, Z4
-	VPADDD.BCST constants<>+608(SB), Z3, Z5
+	VPADDD.BCST constants<>+640(SB), Z3, Z5
 	VPSUBD.BCST constants<>+4960(SB), Z5, Z5
 	VPSRLD $23, Z5, Z6
 	VORPS.BCST constants<>+1504(SB), Z6, Z6
 	VANDPS.BCST constants<>+4992(SB), Z5, Z5
 	VPADDD.BCST constants<>+4960(SB), Z5, Z5
 	VSUBPS.BCST constants<>+1792(SB), Z6, Z6
-	VSUBPS.BCST constants<>+608(SB), Z5, Z5
+	VSUBPS.BCST constants<>+640(SB), Z5, Z5
 	VADDPS.BCST constants<>+3296(SB), Z5, Z7
 	VDIVPS Z7, Z5, Z7
 	VMOVUPS Z6, Z8
@@ -55398,13 +56392,13 @@ L4:
 	VFMADD132PS.BCST constants<>+5152(SB), Z4, Z6
 	VBLENDMPS Z6, Z3, K1, Z4
 	VCMPPS.BCST $17, constants<>+5184(SB), Z3, K1
-	VCMPPS.BCST $17, constants<>+384(SB), Z3, K2
+	VCMPPS.BCST $17, constants<>+416(SB), Z3, K2
 	VPBROADCASTD constants<>+5216(SB), Z3
-	VBLENDMPS.BCST constants<>+320(SB), Z3, K2, Z3
+	VBLENDMPS.BCST constants<>+352(SB), Z3, K2, Z3
 	VBLENDMPS Z3, Z4, K1, Z3
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
 	VORPS Z2, Z3, Z2
-	VXORPS.BCST constants<>+480(SB), Z2, Z2
+	VXORPS.BCST constants<>+512(SB), Z2, Z2
 	VPBROADCASTD constants<>+7936(SB), Z3
 	VFMADD231PS.BCST constants<>+3232(SB), Z2, Z3
 	VMULPS.BCST constants<>+7968(SB), Z2, Z2
@@ -55416,7 +56410,7 @@ L4:
 	VSQRTPS Z2, Z2
 	VPBROADCASTD constants<>+7616(SB), Z3
 	VMINPS Z2, Z3, Z3
-	VXORPS.BCST constants<>+480(SB), Z3, Z4
+	VXORPS.BCST constants<>+512(SB), Z3, Z4
 	VMULPS Z4, Z3, Z4
 	VPBROADCASTD constants<>+1504(SB), Z5
 	VFMADD231PS.BCST constants<>+1536(SB), Z4, Z5
@@ -55434,7 +56428,7 @@ L4:
 	VFMADD213PS.BCST constants<>+1760(SB), Z3, Z4
 	VMULPS Z3, Z3, Z6
 	VFMADD213PS Z3, Z6, Z4
-	VADDPS.BCST constants<>+608(SB), Z4, Z3
+	VADDPS.BCST constants<>+640(SB), Z4, Z3
 	VSCALEFPS Z5, Z3, Z3
 	VCMPPS.BCST $17, constants<>+1760(SB), Z1, K1
 	VPBROADCASTD constants<>+7328(SB), Z4
@@ -55470,14 +56464,14 @@ L4:
 	VFMADD213PS.BCST constants<>+1760(SB), Z7, Z6
 	VMULPS Z7, Z7, Z8
 	VFMADD213PS Z7, Z8, Z6
-	VSUBPS.BCST constants<>+608(SB), Z5, Z7
+	VSUBPS.BCST constants<>+640(SB), Z5, Z7
 	VFMADD213PS Z7, Z5, Z6
 	VADDPS.BCST constants<>+3296(SB), Z6, Z5
 	VDIVPS Z5, Z6, Z5
-	VANDPS.BCST constants<>+480(SB), Z4, Z4
+	VANDPS.BCST constants<>+512(SB), Z4, Z4
 	VORPS Z4, Z5, Z4
 	VSUBPS Z1, Z4, Z4
-	VPBROADCASTD constants<>+608(SB), Z5
+	VPBROADCASTD constants<>+640(SB), Z5
 	VSUBPS Z1, Z5, Z1
 	VADDPS.BCST constants<>+3296(SB), Z2, Z5
 	VPBROADCASTD constants<>+3296(SB), Z6
@@ -55498,10 +56492,10 @@ L4:
 	VDIVPS Z3, Z1, Z1
 	VMULPS.BCST constants<>+8000(SB), Z1, Z1
 	VMOVUPS Z1, Z3
-	VFMADD213PS.BCST constants<>+608(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+640(SB), Z2, Z3
 	VDIVPS Z3, Z1, Z1
 	VSUBPS Z1, Z2, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VCMPPS $4, Z0, Z0, K1
 	KMOVW K1, R9
@@ -55522,21 +56516,21 @@ L7:
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	VMOVDQU32.Z (DX), K1, Z0
 	ADDQ $64, DX
-	VANDPS.BCST constants<>+416(SB), Z0, Z1
+	VANDPS.BCST constants<>+448(SB), Z0, Z1
 	VMULPS Z1, Z1, Z2
-	VXORPS.BCST constants<>+480(SB), Z2, Z2
-	VADDPS.BCST constants<>+608(SB), Z2, Z3
-	VSUBPS.BCST constants<>+608(SB), Z3, Z4
+	VXORPS.BCST constants<>+512(SB), Z2, Z2
+	VADDPS.BCST constants<>+640(SB), Z2, Z3
+	VSUBPS.BCST constants<>+640(SB), Z3, Z4
 	VSUBPS Z4, Z2, Z4
 	VDIVPS Z3, Z4, Z4
-	VPADDD.BCST constants<>+608(SB), Z3, Z5
+	VPADDD.BCST constants<>+640(SB), Z3, Z5
 	VPSUBD.BCST constants<>+4960(SB), Z5, Z5
 	VPSRLD $23, Z5, Z6
 	VORPS.BCST constants<>+1504(SB), Z6, Z6
 	VANDPS.BCST constants<>+4992(SB), Z5, Z5
 	VPADDD.BCST constants<>+4960(SB), Z5, Z5
 	VSUBPS.BCST constants<>+1792(SB), Z6, Z6
-	VSUBPS.BCST constants<>+608(SB), Z5, Z5
+	VSUBPS.BCST constants<>+640(SB), Z5, Z5
 	VADDPS.BCST constants<>+3296(SB), Z5, Z7
 	VDIVPS Z7, Z5, Z7
 	VMOVUPS Z6, Z8
@@ -55554,13 +56548,13 @@ L7:
 	VFMADD132PS.BCST constants<>+5152(SB), Z4, Z6
 	VBLENDMPS Z6, Z3, K2, Z4
 	VCMPPS.BCST $17, constants<>+5184(SB), Z3, K2
-	VCMPPS.BCST $17, constants<>+384(SB), Z3, K3
+	VCMPPS.BCST $17, constants<>+416(SB), Z3, K3
 	VPBROADCASTD constants<>+5216(SB), Z3
-	VBLENDMPS.BCST constants<>+320(SB), Z3, K3, Z3
+	VBLENDMPS.BCST constants<>+352(SB), Z3, K3, Z3
 	VBLENDMPS Z3, Z4, K2, Z3
-	VANDPS.BCST constants<>+480(SB), Z2, Z2
+	VANDPS.BCST constants<>+512(SB), Z2, Z2
 	VORPS Z2, Z3, Z2
-	VXORPS.BCST constants<>+480(SB), Z2, Z2
+	VXORPS.BCST constants<>+512(SB), Z2, Z2
 	VPBROADCASTD constants<>+7936(SB), Z3
 	VFMADD231PS.BCST constants<>+3232(SB), Z2, Z3
 	VMULPS.BCST constants<>+7968(SB), Z2, Z2
@@ -55572,7 +56566,7 @@ L7:
 	VSQRTPS Z2, Z2
 	VPBROADCASTD constants<>+7616(SB), Z3
 	VMINPS Z2, Z3, Z3
-	VXORPS.BCST constants<>+480(SB), Z3, Z4
+	VXORPS.BCST constants<>+512(SB), Z3, Z4
 	VMULPS Z4, Z3, Z4
 	VPBROADCASTD constants<>+1504(SB), Z5
 	VFMADD231PS.BCST constants<>+1536(SB), Z4, Z5
@@ -55590,7 +56584,7 @@ L7:
 	VFMADD213PS.BCST constants<>+1760(SB), Z3, Z4
 	VMULPS Z3, Z3, Z6
 	VFMADD213PS Z3, Z6, Z4
-	VADDPS.BCST constants<>+608(SB), Z4, Z3
+	VADDPS.BCST constants<>+640(SB), Z4, Z3
 	VSCALEFPS Z5, Z3, Z3
 	VCMPPS.BCST $17, constants<>+1760(SB), Z1, K2
 	VPBROADCASTD constants<>+7328(SB), Z4
@@ -55626,14 +56620,14 @@ L7:
 	VFMADD213PS.BCST constants<>+1760(SB), Z7, Z6
 	VMULPS Z7, Z7, Z8
 	VFMADD213PS Z7, Z8, Z6
-	VSUBPS.BCST constants<>+608(SB), Z5, Z7
+	VSUBPS.BCST constants<>+640(SB), Z5, Z7
 	VFMADD213PS Z7, Z5, Z6
 	VADDPS.BCST constants<>+3296(SB), Z6, Z5
 	VDIVPS Z5, Z6, Z5
-	VANDPS.BCST constants<>+480(SB), Z4, Z4
+	VANDPS.BCST constants<>+512(SB), Z4, Z4
 	VORPS Z4, Z5, Z4
 	VSUBPS Z1, Z4, Z4
-	VPBROADCASTD constants<>+608(SB), Z5
+	VPBROADCASTD constants<>+640(SB), Z5
 	VSUBPS Z1, Z5, Z1
 	VADDPS.BCST constants<>+3296(SB), Z2, Z5
 	VPBROADCASTD constants<>+3296(SB), Z6
@@ -55654,10 +56648,10 @@ L7:
 	VDIVPS Z3, Z1, Z1
 	VMULPS.BCST constants<>+8000(SB), Z1, Z1
 	VMOVUPS Z1, Z3
-	VFMADD213PS.BCST constants<>+608(SB), Z2, Z3
+	VFMADD213PS.BCST constants<>+640(SB), Z2, Z3
 	VDIVPS Z3, Z1, Z1
 	VSUBPS Z1, Z2, Z1
-	VANDPS.BCST constants<>+480(SB), Z0, Z0
+	VANDPS.BCST constants<>+512(SB), Z0, Z0
 	VORPS Z0, Z1, Z0
 	VCMPPS $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -55696,7 +56690,7 @@ L4:
 	VCVTPS2PD (DX), Y0
 	ADDQ $16, DX
 	VADDPD constants<>+1344(SB), Y0, Y1
-	VADDPD constants<>+640(SB), Y0, Y2
+	VADDPD constants<>+672(SB), Y0, Y2
 	VMULPD Y2, Y0, Y2
 	VADDPD constants<>+3328(SB), Y0, Y3
 	VMULPD Y3, Y2, Y2
@@ -55706,7 +56700,7 @@ L4:
 	VMULPD Y3, Y2, Y2
 	VADDPD constants<>+8064(SB), Y0, Y3
 	VMULPD Y3, Y2, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+672(SB), Y3
 	VDIVPD Y1, Y3, Y3
 	VMULPD Y3, Y3, Y4
 	VMOVUPS constants<>+8096(SB), Y5
@@ -55716,14 +56710,14 @@ L4:
 	VFMADD213PD constants<>+8224(SB), Y4, Y5
 	VFMADD213PD constants<>+8256(SB), Y3, Y5
 	VSUBPD constants<>+2368(SB), Y1, Y3
-	VPADDQ constants<>+640(SB), Y1, Y4
+	VPADDQ constants<>+672(SB), Y1, Y4
 	VPSUBQ constants<>+4032(SB), Y4, Y4
 	VPSRLQ $52, Y4, Y6
-	VORPD constants<>+992(SB), Y6, Y6
+	VORPD constants<>+1024(SB), Y6, Y6
 	VANDPD constants<>+4064(SB), Y4, Y4
 	VPADDQ constants<>+4032(SB), Y4, Y4
 	VSUBPD constants<>+2336(SB), Y6, Y6
-	VSUBPD constants<>+640(SB), Y4, Y4
+	VSUBPD constants<>+672(SB), Y4, Y4
 	VADDPD constants<>+3328(SB), Y4, Y7
 	VDIVPD Y7, Y4, Y7
 	VXORPS X8, X8, X8
@@ -55745,20 +56739,20 @@ L4:
 	VFMADD132PD constants<>+4288(SB), Y4, Y6
 	VBLENDVPS Y7, Y6, Y1, Y4
 	VCMPPD $17, constants<>+4320(SB), Y1, Y6
-	VCMPPD $17, constants<>+384(SB), Y1, Y7
+	VCMPPD $17, constants<>+416(SB), Y1, Y7
 	VMOVUPS constants<>+4352(SB), Y8
-	VBLENDVPS Y7, constants<>+352(SB), Y8, Y7
+	VBLENDVPS Y7, constants<>+384(SB), Y8, Y7
 	VBLENDVPS Y6, Y7, Y4, Y4
 	VSUBPD Y1, Y5, Y1
 	VFMADD213PD Y1, Y4, Y3
-	VPADDQ constants<>+640(SB), Y2, Y1
+	VPADDQ constants<>+672(SB), Y2, Y1
 	VPSUBQ constants<>+4032(SB), Y1, Y1
 	VPSRLQ $52, Y1, Y4
-	VORPD constants<>+992(SB), Y4, Y4
+	VORPD constants<>+1024(SB), Y4, Y4
 	VANDPD constants<>+4064(SB), Y1, Y1
 	VPADDQ constants<>+4032(SB), Y1, Y1
 	VSUBPD constants<>+2336(SB), Y4, Y4
-	VSUBPD constants<>+640(SB), Y1, Y1
+	VSUBPD constants<>+672(SB), Y1, Y1
 	VADDPD constants<>+3328(SB), Y1, Y5
 	VDIVPD Y5, Y1, Y5
 	VXORPS X6, X6, X6
@@ -55780,16 +56774,16 @@ L4:
 	VFMADD132PD constants<>+4288(SB), Y1, Y4
 	VBLENDVPS Y5, Y4, Y2, Y1
 	VCMPPD $17, constants<>+4320(SB), Y2, Y4
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+4352(SB), Y5
-	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+384(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y1, Y1
 	VSUBPD Y1, Y3, Y1
-	VCMPPD $30, constants<>+384(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y2
+	VCMPPD $30, constants<>+416(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y2
 	VCMPPD $30, constants<>+8288(SB), Y2, Y2
 	VANDPS Y2, Y0, Y0
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -55811,7 +56805,7 @@ L9:
 	VCVTPS2PD X0, Y0
 	ADDQ $4, DX
 	VADDPD constants<>+1344(SB), Y0, Y1
-	VADDPD constants<>+640(SB), Y0, Y2
+	VADDPD constants<>+672(SB), Y0, Y2
 	VMULPD Y2, Y0, Y2
 	VADDPD constants<>+3328(SB), Y0, Y3
 	VMULPD Y3, Y2, Y2
@@ -55821,7 +56815,7 @@ L9:
 	VMULPD Y3, Y2, Y2
 	VADDPD constants<>+8064(SB), Y0, Y3
 	VMULPD Y3, Y2, Y2
-	VMOVUPS constants<>+640(SB), Y3
+	VMOVUPS constants<>+672(SB), Y3
 	VDIVPD Y1, Y3, Y3
 	VMULPD Y3, Y3, Y4
 	VMOVUPS constants<>+8096(SB), Y5
@@ -55831,14 +56825,14 @@ L9:
 	VFMADD213PD constants<>+8224(SB), Y4, Y5
 	VFMADD213PD constants<>+8256(SB), Y3, Y5
 	VSUBPD constants<>+2368(SB), Y1, Y3
-	VPADDQ constants<>+640(SB), Y1, Y4
+	VPADDQ constants<>+672(SB), Y1, Y4
 	VPSUBQ constants<>+4032(SB), Y4, Y4
 	VPSRLQ $52, Y4, Y6
-	VORPD constants<>+992(SB), Y6, Y6
+	VORPD constants<>+1024(SB), Y6, Y6
 	VANDPD constants<>+4064(SB), Y4, Y4
 	VPADDQ constants<>+4032(SB), Y4, Y4
 	VSUBPD constants<>+2336(SB), Y6, Y6
-	VSUBPD constants<>+640(SB), Y4, Y4
+	VSUBPD constants<>+672(SB), Y4, Y4
 	VADDPD constants<>+3328(SB), Y4, Y7
 	VDIVPD Y7, Y4, Y7
 	VXORPS X8, X8, X8
@@ -55860,20 +56854,20 @@ L9:
 	VFMADD132PD constants<>+4288(SB), Y4, Y6
 	VBLENDVPS Y7, Y6, Y1, Y4
 	VCMPPD $17, constants<>+4320(SB), Y1, Y6
-	VCMPPD $17, constants<>+384(SB), Y1, Y7
+	VCMPPD $17, constants<>+416(SB), Y1, Y7
 	VMOVUPS constants<>+4352(SB), Y8
-	VBLENDVPS Y7, constants<>+352(SB), Y8, Y7
+	VBLENDVPS Y7, constants<>+384(SB), Y8, Y7
 	VBLENDVPS Y6, Y7, Y4, Y4
 	VSUBPD Y1, Y5, Y1
 	VFMADD213PD Y1, Y4, Y3
-	VPADDQ constants<>+640(SB), Y2, Y1
+	VPADDQ constants<>+672(SB), Y2, Y1
 	VPSUBQ constants<>+4032(SB), Y1, Y1
 	VPSRLQ $52, Y1, Y4
-	VORPD constants<>+992(SB), Y4, Y4
+	VORPD constants<>+1024(SB), Y4, Y4
 	VANDPD constants<>+4064(SB), Y1, Y1
 	VPADDQ constants<>+4032(SB), Y1, Y1
 	VSUBPD constants<>+2336(SB), Y4, Y4
-	VSUBPD constants<>+640(SB), Y1, Y1
+	VSUBPD constants<>+672(SB), Y1, Y1
 	VADDPD constants<>+3328(SB), Y1, Y5
 	VDIVPD Y5, Y1, Y5
 	VXORPS X6, X6, X6
@@ -55895,20 +56889,20 @@ L9:
 	VFMADD132PD constants<>+4288(SB), Y1, Y4
 	VBLENDVPS Y5, Y4, Y2, Y1
 	VCMPPD $17, constants<>+4320(SB), Y2, Y4
-	VCMPPD $17, constants<>+384(SB), Y2, Y2
+	VCMPPD $17, constants<>+416(SB), Y2, Y2
 	VMOVUPS constants<>+4352(SB), Y5
-	VBLENDVPS Y2, constants<>+352(SB), Y5, Y2
+	VBLENDVPS Y2, constants<>+384(SB), Y5, Y2
 	VBLENDVPS Y4, Y2, Y1, Y1
 	VSUBPD Y1, Y3, Y1
-	VCMPPD $30, constants<>+384(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y2
+	VCMPPD $30, constants<>+416(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y2
 	VCMPPD $30, constants<>+8288(SB), Y2, Y2
 	VANDPS Y2, Y0, Y0
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVUPS constants<>+96(SB), Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VANDPS Y2, Y1, Y1
 	VMOVMSKPS Y1, R9
 	CMPQ R9, $0
@@ -55946,7 +56940,7 @@ L4:
 	VCVTPS2PD (DX), Z0
 	ADDQ $32, DX
 	VADDPD.BCST constants<>+1344(SB), Z0, Z1
-	VADDPD.BCST constants<>+640(SB), Z0, Z2
+	VADDPD.BCST constants<>+672(SB), Z0, Z2
 	VMULPD Z2, Z0, Z2
 	VADDPD.BCST constants<>+3328(SB), Z0, Z3
 	VMULPD Z3, Z2, Z2
@@ -55956,7 +56950,7 @@ L4:
 	VMULPD Z3, Z2, Z2
 	VADDPD.BCST constants<>+8064(SB), Z0, Z3
 	VMULPD Z3, Z2, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
+	VPBROADCASTQ constants<>+672(SB), Z3
 	VDIVPD Z1, Z3, Z3
 	VMULPD Z3, Z3, Z4
 	VPBROADCASTQ constants<>+8096(SB), Z5
@@ -55966,14 +56960,14 @@ L4:
 	VFMADD213PD.BCST constants<>+8224(SB), Z4, Z5
 	VFMADD213PD.BCST constants<>+8256(SB), Z3, Z5
 	VSUBPD.BCST constants<>+2368(SB), Z1, Z3
-	VPADDQ.BCST constants<>+640(SB), Z1, Z4
+	VPADDQ.BCST constants<>+672(SB), Z1, Z4
 	VPSUBQ.BCST constants<>+4032(SB), Z4, Z4
 	VPSRLQ $52, Z4, Z6
-	VORPD.BCST constants<>+992(SB), Z6, Z6
+	VORPD.BCST constants<>+1024(SB), Z6, Z6
 	VANDPD.BCST constants<>+4064(SB), Z4, Z4
 	VPADDQ.BCST constants<>+4032(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z6, Z6
-	VSUBPD.BCST constants<>+640(SB), Z4, Z4
+	VSUBPD.BCST constants<>+672(SB), Z4, Z4
 	VADDPD.BCST constants<>+3328(SB), Z4, Z7
 	VDIVPD Z7, Z4, Z7
 	VXORPS X8, X8, X8
@@ -55995,20 +56989,20 @@ L4:
 	VFMADD132PD.BCST constants<>+4288(SB), Z4, Z6
 	VBLENDMPD Z6, Z1, K1, Z4
 	VCMPPD.BCST $17, constants<>+4320(SB), Z1, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K2
 	VPBROADCASTQ constants<>+4352(SB), Z6
-	VBLENDMPD.BCST constants<>+352(SB), Z6, K2, Z6
+	VBLENDMPD.BCST constants<>+384(SB), Z6, K2, Z6
 	VBLENDMPD Z6, Z4, K1, Z4
 	VSUBPD Z1, Z5, Z1
 	VFMADD213PD Z1, Z4, Z3
-	VPADDQ.BCST constants<>+640(SB), Z2, Z1
+	VPADDQ.BCST constants<>+672(SB), Z2, Z1
 	VPSUBQ.BCST constants<>+4032(SB), Z1, Z1
 	VPSRLQ $52, Z1, Z4
-	VORPD.BCST constants<>+992(SB), Z4, Z4
+	VORPD.BCST constants<>+1024(SB), Z4, Z4
 	VANDPD.BCST constants<>+4064(SB), Z1, Z1
 	VPADDQ.BCST constants<>+4032(SB), Z1, Z1
 	VSUBPD.BCST constants<>+2336(SB), Z4, Z4
-	VSUBPD.BCST constants<>+640(SB), Z1, Z1
+	VSUBPD.BCST constants<>+672(SB), Z1, Z1
 	VADDPD.BCST constants<>+3328(SB), Z1, Z5
 	VDIVPD Z5, Z1, Z5
 	VXORPS X6, X6, X6
@@ -56030,16 +57024,16 @@ L4:
 	VFMADD132PD.BCST constants<>+4288(SB), Z1, Z4
 	VBLENDMPD Z4, Z2, K1, Z1
 	VCMPPD.BCST $17, constants<>+4320(SB), Z2, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K2
 	VPBROADCASTQ constants<>+4352(SB), Z2
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K2, Z2
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K2, Z2
 	VBLENDMPD Z2, Z1, K1, Z1
 	VSUBPD Z1, Z3, Z1
-	VCMPPD.BCST $30, constants<>+384(SB), Z0, K1
-	VANDPD.BCST constants<>+512(SB), Z1, Z0
+	VCMPPD.BCST $30, constants<>+416(SB), Z0, K1
+	VANDPD.BCST constants<>+544(SB), Z1, Z0
 	VCMPPD.BCST $30, constants<>+8288(SB), Z0, K2
 	KANDW K1, K2, K1
-	VPBROADCASTQ constants<>+352(SB), Z0
+	VPBROADCASTQ constants<>+384(SB), Z0
 	VBLENDMPD Z1, Z0, K1, Z0
 	VCMPPD $4, Z0, Z0, K1
 	KMOVW K1, R9
@@ -56063,7 +57057,7 @@ L7:
 	VCVTPS2PD Y0, Z0
 	ADDQ $32, DX
 	VADDPD.BCST constants<>+1344(SB), Z0, Z1
-	VADDPD.BCST constants<>+640(SB), Z0, Z2
+	VADDPD.BCST constants<>+672(SB), Z0, Z2
 	VMULPD Z2, Z0, Z2
 	VADDPD.BCST constants<>+3328(SB), Z0, Z3
 	VMULPD Z3, Z2, Z2
@@ -56073,7 +57067,7 @@ L7:
 	VMULPD Z3, Z2, Z2
 	VADDPD.BCST constants<>+8064(SB), Z0, Z3
 	VMULPD Z3, Z2, Z2
-	VPBROADCASTQ constants<>+640(SB), Z3
+	VPBROADCASTQ constants<>+672(SB), Z3
 	VDIVPD Z1, Z3, Z3
 	VMULPD Z3, Z3, Z4
 	VPBROADCASTQ constants<>+8096(SB), Z5
@@ -56083,14 +57077,14 @@ L7:
 	VFMADD213PD.BCST constants<>+8224(SB), Z4, Z5
 	VFMADD213PD.BCST constants<>+8256(SB), Z3, Z5
 	VSUBPD.BCST constants<>+2368(SB), Z1, Z3
-	VPADDQ.BCST constants<>+640(SB), Z1, Z4
+	VPADDQ.BCST constants<>+672(SB), Z1, Z4
 	VPSUBQ.BCST constants<>+4032(SB), Z4, Z4
 	VPSRLQ $52, Z4, Z6
-	VORPD.BCST constants<>+992(SB), Z6, Z6
+	VORPD.BCST constants<>+1024(SB), Z6, Z6
 	VANDPD.BCST constants<>+4064(SB), Z4, Z4
 	VPADDQ.BCST constants<>+4032(SB), Z4, Z4
 	VSUBPD.BCST constants<>+2336(SB), Z6, Z6
-	VSUBPD.BCST constants<>+640(SB), Z4, Z4
+	VSUBPD.BCST constants<>+672(SB), Z4, Z4
 	VADDPD.BCST constants<>+3328(SB), Z4, Z7
 	VDIVPD Z7, Z4, Z7
 	VXORPS X8, X8, X8
@@ -56112,20 +57106,20 @@ L7:
 	VFMADD132PD.BCST constants<>+4288(SB), Z4, Z6
 	VBLENDMPD Z6, Z1, K2, Z4
 	VCMPPD.BCST $17, constants<>+4320(SB), Z1, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K3
 	VPBROADCASTQ constants<>+4352(SB), Z6
-	VBLENDMPD.BCST constants<>+352(SB), Z6, K3, Z6
+	VBLENDMPD.BCST constants<>+384(SB), Z6, K3, Z6
 	VBLENDMPD Z6, Z4, K2, Z4
 	VSUBPD Z1, Z5, Z1
 	VFMADD213PD Z1, Z4, Z3
-	VPADDQ.BCST constants<>+640(SB), Z2, Z1
+	VPADDQ.BCST constants<>+672(SB), Z2, Z1
 	VPSUBQ.BCST constants<>+4032(SB), Z1, Z1
 	VPSRLQ $52, Z1, Z4
-	VORPD.BCST constants<>+992(SB), Z4, Z4
+	VORPD.BCST constants<>+1024(SB), Z4, Z4
 	VANDPD.BCST constants<>+4064(SB), Z1, Z1
 	VPADDQ.BCST constants<>+4032(SB), Z1, Z1
 	VSUBPD.BCST constants<>+2336(SB), Z4, Z4
-	VSUBPD.BCST constants<>+640(SB), Z1, Z1
+	VSUBPD.BCST constants<>+672(SB), Z1, Z1
 	VADDPD.BCST constants<>+3328(SB), Z1, Z5
 	VDIVPD Z5, Z1, Z5
 	VXORPS X6, X6, X6
@@ -56147,16 +57141,16 @@ L7:
 	VFMADD132PD.BCST constants<>+4288(SB), Z1, Z4
 	VBLENDMPD Z4, Z2, K2, Z1
 	VCMPPD.BCST $17, constants<>+4320(SB), Z2, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z2, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z2, K3
 	VPBROADCASTQ constants<>+4352(SB), Z2
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K3, Z2
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K3, Z2
 	VBLENDMPD Z2, Z1, K2, Z1
 	VSUBPD Z1, Z3, Z1
-	VCMPPD.BCST $30, constants<>+384(SB), Z0, K2
-	VANDPD.BCST constants<>+512(SB), Z1, Z0
+	VCMPPD.BCST $30, constants<>+416(SB), Z0, K2
+	VANDPD.BCST constants<>+544(SB), Z1, Z0
 	VCMPPD.BCST $30, constants<>+8288(SB), Z0, K3
 	KANDW K2, K3, K2
-	VPBROADCASTQ constants<>+352(SB), Z0
+	VPBROADCASTQ constants<>+384(SB), Z0
 	VBLENDMPD Z1, Z0, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -56196,9 +57190,9 @@ L4:
 	VCVTPS2PD (DX), Y0
 	ADDQ $16, DX
 	VADDPD constants<>+1344(SB), Y0, Y1
-	VADDPD constants<>+640(SB), Y0, Y2
+	VADDPD constants<>+672(SB), Y0, Y2
 	VMOVUPS Y2, Y3
-	VFMADD132PD constants<>+640(SB), Y0, Y3
+	VFMADD132PD constants<>+672(SB), Y0, Y3
 	VMULPD Y2, Y0, Y2
 	VADDPD constants<>+3328(SB), Y0, Y4
 	VFMADD213PD Y2, Y4, Y3
@@ -56212,7 +57206,7 @@ L4:
 	VADDPD constants<>+8064(SB), Y0, Y4
 	VFMADD213PD Y2, Y4, Y3
 	VMULPD Y4, Y2, Y2
-	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+672(SB), Y4
 	VDIVPD Y1, Y4, Y4
 	VMULPD Y4, Y4, Y5
 	VMOVUPS constants<>+8320(SB), Y6
@@ -56221,14 +57215,14 @@ L4:
 	VFMADD213PD constants<>+8416(SB), Y5, Y6
 	VFMADD213PD constants<>+8224(SB), Y5, Y6
 	VFMADD213PD constants<>+2368(SB), Y4, Y6
-	VPADDQ constants<>+640(SB), Y1, Y5
+	VPADDQ constants<>+672(SB), Y1, Y5
 	VPSUBQ constants<>+4032(SB), Y5, Y5
 	VPSRLQ $52, Y5, Y7
-	VORPD constants<>+992(SB), Y7, Y7
+	VORPD constants<>+1024(SB), Y7, Y7
 	VANDPD constants<>+4064(SB), Y5, Y5
 	VPADDQ constants<>+4032(SB), Y5, Y5
 	VSUBPD constants<>+2336(SB), Y7, Y7
-	VSUBPD constants<>+640(SB), Y5, Y5
+	VSUBPD constants<>+672(SB), Y5, Y5
 	VADDPD constants<>+3328(SB), Y5, Y8
 	VDIVPD Y8, Y5, Y8
 	VXORPS X9, X9, X9
@@ -56250,18 +57244,18 @@ L4:
 	VFMADD132PD constants<>+4288(SB), Y5, Y7
 	VBLENDVPS Y8, Y7, Y1, Y5
 	VCMPPD $17, constants<>+4320(SB), Y1, Y7
-	VCMPPD $17, constants<>+384(SB), Y1, Y1
+	VCMPPD $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+4352(SB), Y8
-	VBLENDVPS Y1, constants<>+352(SB), Y8, Y1
+	VBLENDVPS Y1, constants<>+384(SB), Y8, Y1
 	VBLENDVPS Y7, Y1, Y5, Y1
 	VFNMADD231PD Y4, Y6, Y1
 	VDIVPD Y2, Y3, Y2
 	VSUBPD Y2, Y1, Y1
-	VCMPPD $30, constants<>+384(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y2
+	VCMPPD $30, constants<>+416(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y2
 	VCMPPD $30, constants<>+8288(SB), Y2, Y2
 	VANDPS Y2, Y0, Y0
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVMSKPS Y1, R9
@@ -56283,9 +57277,9 @@ L9:
 	VCVTPS2PD X0, Y0
 	ADDQ $4, DX
 	VADDPD constants<>+1344(SB), Y0, Y1
-	VADDPD constants<>+640(SB), Y0, Y2
+	VADDPD constants<>+672(SB), Y0, Y2
 	VMOVUPS Y2, Y3
-	VFMADD132PD constants<>+640(SB), Y0, Y3
+	VFMADD132PD constants<>+672(SB), Y0, Y3
 	VMULPD Y2, Y0, Y2
 	VADDPD constants<>+3328(SB), Y0, Y4
 	VFMADD213PD Y2, Y4, Y3
@@ -56299,7 +57293,7 @@ L9:
 	VADDPD constants<>+8064(SB), Y0, Y4
 	VFMADD213PD Y2, Y4, Y3
 	VMULPD Y4, Y2, Y2
-	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+672(SB), Y4
 	VDIVPD Y1, Y4, Y4
 	VMULPD Y4, Y4, Y5
 	VMOVUPS constants<>+8320(SB), Y6
@@ -56308,14 +57302,14 @@ L9:
 	VFMADD213PD constants<>+8416(SB), Y5, Y6
 	VFMADD213PD constants<>+8224(SB), Y5, Y6
 	VFMADD213PD constants<>+2368(SB), Y4, Y6
-	VPADDQ constants<>+640(SB), Y1, Y5
+	VPADDQ constants<>+672(SB), Y1, Y5
 	VPSUBQ constants<>+4032(SB), Y5, Y5
 	VPSRLQ $52, Y5, Y7
-	VORPD constants<>+992(SB), Y7, Y7
+	VORPD constants<>+1024(SB), Y7, Y7
 	VANDPD constants<>+4064(SB), Y5, Y5
 	VPADDQ constants<>+4032(SB), Y5, Y5
 	VSUBPD constants<>+2336(SB), Y7, Y7
-	VSUBPD constants<>+640(SB), Y5, Y5
+	VSUBPD constants<>+672(SB), Y5, Y5
 	VADDPD constants<>+3328(SB), Y5, Y8
 	VDIVPD Y8, Y5, Y8
 	VXORPS X9, X9, X9
@@ -56337,22 +57331,22 @@ L9:
 	VFMADD132PD constants<>+4288(SB), Y5, Y7
 	VBLENDVPS Y8, Y7, Y1, Y5
 	VCMPPD $17, constants<>+4320(SB), Y1, Y7
-	VCMPPD $17, constants<>+384(SB), Y1, Y1
+	VCMPPD $17, constants<>+416(SB), Y1, Y1
 	VMOVUPS constants<>+4352(SB), Y8
-	VBLENDVPS Y1, constants<>+352(SB), Y8, Y1
+	VBLENDVPS Y1, constants<>+384(SB), Y8, Y1
 	VBLENDVPS Y7, Y1, Y5, Y1
 	VFNMADD231PD Y4, Y6, Y1
 	VDIVPD Y2, Y3, Y2
 	VSUBPD Y2, Y1, Y1
-	VCMPPD $30, constants<>+384(SB), Y0, Y0
-	VANDPD constants<>+512(SB), Y1, Y2
+	VCMPPD $30, constants<>+416(SB), Y0, Y0
+	VANDPD constants<>+544(SB), Y1, Y2
 	VCMPPD $30, constants<>+8288(SB), Y2, Y2
 	VANDPS Y2, Y0, Y0
-	VMOVUPS constants<>+352(SB), Y2
+	VMOVUPS constants<>+384(SB), Y2
 	VBLENDVPS Y0, Y1, Y2, Y0
 	VCMPPD $4, Y0, Y0, Y1
 	VMOVUPS constants<>+96(SB), Y2
-	VPCMPEQQ constants<>+384(SB), Y2, Y2
+	VPCMPEQQ constants<>+416(SB), Y2, Y2
 	VANDPS Y2, Y1, Y1
 	VMOVMSKPS Y1, R9
 	CMPQ R9, $0
@@ -56390,9 +57384,9 @@ L4:
 	VCVTPS2PD (DX), Z0
 	ADDQ $32, DX
 	VADDPD.BCST constants<>+1344(SB), Z0, Z1
-	VADDPD.BCST constants<>+640(SB), Z0, Z2
+	VADDPD.BCST constants<>+672(SB), Z0, Z2
 	VMOVUPS Z2, Z3
-	VFMADD132PD.BCST constants<>+640(SB), Z0, Z3
+	VFMADD132PD.BCST constants<>+672(SB), Z0, Z3
 	VMULPD Z2, Z0, Z2
 	VADDPD.BCST constants<>+3328(SB), Z0, Z4
 	VFMADD213PD Z2, Z4, Z3
@@ -56406,7 +57400,7 @@ L4:
 	VADDPD.BCST constants<>+8064(SB), Z0, Z4
 	VFMADD213PD Z2, Z4, Z3
 	VMULPD Z4, Z2, Z2
-	VPBROADCASTQ constants<>+640(SB), Z4
+	VPBROADCASTQ constants<>+672(SB), Z4
 	VDIVPD Z1, Z4, Z4
 	VMULPD Z4, Z4, Z5
 	VPBROADCASTQ constants<>+8320(SB), Z6
@@ -56415,14 +57409,14 @@ L4:
 	VFMADD213PD.BCST constants<>+8416(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+8224(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+2368(SB), Z4, Z6
-	VPADDQ.BCST constants<>+640(SB), Z1, Z5
+	VPADDQ.BCST constants<>+672(SB), Z1, Z5
 	VPSUBQ.BCST constants<>+4032(SB), Z5, Z5
 	VPSRLQ $52, Z5, Z7
-	VORPD.BCST constants<>+992(SB), Z7, Z7
+	VORPD.BCST constants<>+1024(SB), Z7, Z7
 	VANDPD.BCST constants<>+4064(SB), Z5, Z5
 	VPADDQ.BCST constants<>+4032(SB), Z5, Z5
 	VSUBPD.BCST constants<>+2336(SB), Z7, Z7
-	VSUBPD.BCST constants<>+640(SB), Z5, Z5
+	VSUBPD.BCST constants<>+672(SB), Z5, Z5
 	VADDPD.BCST constants<>+3328(SB), Z5, Z8
 	VDIVPD Z8, Z5, Z8
 	VXORPS X9, X9, X9
@@ -56444,18 +57438,18 @@ L4:
 	VFMADD132PD.BCST constants<>+4288(SB), Z5, Z7
 	VBLENDMPD Z7, Z1, K1, Z5
 	VCMPPD.BCST $17, constants<>+4320(SB), Z1, K1
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K2
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K2
 	VPBROADCASTQ constants<>+4352(SB), Z1
-	VBLENDMPD.BCST constants<>+352(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z1
 	VBLENDMPD Z1, Z5, K1, Z1
 	VFNMADD231PD Z4, Z6, Z1
 	VDIVPD Z2, Z3, Z2
 	VSUBPD Z2, Z1, Z1
-	VCMPPD.BCST $30, constants<>+384(SB), Z0, K1
-	VANDPD.BCST constants<>+512(SB), Z1, Z0
+	VCMPPD.BCST $30, constants<>+416(SB), Z0, K1
+	VANDPD.BCST constants<>+544(SB), Z1, Z0
 	VCMPPD.BCST $30, constants<>+8288(SB), Z0, K2
 	KANDW K1, K2, K1
-	VPBROADCASTQ constants<>+352(SB), Z0
+	VPBROADCASTQ constants<>+384(SB), Z0
 	VBLENDMPD Z1, Z0, K1, Z0
 	VCMPPD $4, Z0, Z0, K1
 	KMOVW K1, R9
@@ -56479,9 +57473,9 @@ L7:
 	VCVTPS2PD Y0, Z0
 	ADDQ $32, DX
 	VADDPD.BCST constants<>+1344(SB), Z0, Z1
-	VADDPD.BCST constants<>+640(SB), Z0, Z2
+	VADDPD.BCST constants<>+672(SB), Z0, Z2
 	VMOVUPS Z2, Z3
-	VFMADD132PD.BCST constants<>+640(SB), Z0, Z3
+	VFMADD132PD.BCST constants<>+672(SB), Z0, Z3
 	VMULPD Z2, Z0, Z2
 	VADDPD.BCST constants<>+3328(SB), Z0, Z4
 	VFMADD213PD Z2, Z4, Z3
@@ -56495,7 +57489,7 @@ L7:
 	VADDPD.BCST constants<>+8064(SB), Z0, Z4
 	VFMADD213PD Z2, Z4, Z3
 	VMULPD Z4, Z2, Z2
-	VPBROADCASTQ constants<>+640(SB), Z4
+	VPBROADCASTQ constants<>+672(SB), Z4
 	VDIVPD Z1, Z4, Z4
 	VMULPD Z4, Z4, Z5
 	VPBROADCASTQ constants<>+8320(SB), Z6
@@ -56504,14 +57498,14 @@ L7:
 	VFMADD213PD.BCST constants<>+8416(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+8224(SB), Z5, Z6
 	VFMADD213PD.BCST constants<>+2368(SB), Z4, Z6
-	VPADDQ.BCST constants<>+640(SB), Z1, Z5
+	VPADDQ.BCST constants<>+672(SB), Z1, Z5
 	VPSUBQ.BCST constants<>+4032(SB), Z5, Z5
 	VPSRLQ $52, Z5, Z7
-	VORPD.BCST constants<>+992(SB), Z7, Z7
+	VORPD.BCST constants<>+1024(SB), Z7, Z7
 	VANDPD.BCST constants<>+4064(SB), Z5, Z5
 	VPADDQ.BCST constants<>+4032(SB), Z5, Z5
 	VSUBPD.BCST constants<>+2336(SB), Z7, Z7
-	VSUBPD.BCST constants<>+640(SB), Z5, Z5
+	VSUBPD.BCST constants<>+672(SB), Z5, Z5
 	VADDPD.BCST constants<>+3328(SB), Z5, Z8
 	VDIVPD Z8, Z5, Z8
 	VXORPS X9, X9, X9
@@ -56533,18 +57527,18 @@ L7:
 	VFMADD132PD.BCST constants<>+4288(SB), Z5, Z7
 	VBLENDMPD Z7, Z1, K2, Z5
 	VCMPPD.BCST $17, constants<>+4320(SB), Z1, K2
-	VCMPPD.BCST $17, constants<>+384(SB), Z1, K3
+	VCMPPD.BCST $17, constants<>+416(SB), Z1, K3
 	VPBROADCASTQ constants<>+4352(SB), Z1
-	VBLENDMPD.BCST constants<>+352(SB), Z1, K3, Z1
+	VBLENDMPD.BCST constants<>+384(SB), Z1, K3, Z1
 	VBLENDMPD Z1, Z5, K2, Z1
 	VFNMADD231PD Z4, Z6, Z1
 	VDIVPD Z2, Z3, Z2
 	VSUBPD Z2, Z1, Z1
-	VCMPPD.BCST $30, constants<>+384(SB), Z0, K2
-	VANDPD.BCST constants<>+512(SB), Z1, Z0
+	VCMPPD.BCST $30, constants<>+416(SB), Z0, K2
+	VANDPD.BCST constants<>+544(SB), Z1, Z0
 	VCMPPD.BCST $30, constants<>+8288(SB), Z0, K3
 	KANDW K2, K3, K2
-	VPBROADCASTQ constants<>+352(SB), Z0
+	VPBROADCASTQ constants<>+384(SB), Z0
 	VBLENDMPD Z1, Z0, K2, Z0
 	VCMPPD $4, Z0, Z0, K2
 	KANDW K2, K1, K2
@@ -56614,7 +57608,7 @@ L9:
 	VCVTPS2PD X0, Y0
 	VADDPD Y0, Y7, Y0
 	VMOVUPS constants<>+96(SB), Y1
-	VPCMPEQQ constants<>+384(SB), Y1, Y1
+	VPCMPEQQ constants<>+416(SB), Y1, Y1
 	VBLENDVPS Y1, Y0, Y7, Y7
 	ADDQ $4, CX
 	SUBQ $1, DX
@@ -56891,10 +57885,10 @@ TEXT prodRowsFloat32AVX2<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VMOVUPS constants<>+608(SB), Y7
-	VMOVUPS constants<>+608(SB), Y4
-	VMOVUPS constants<>+608(SB), Y5
-	VMOVUPS constants<>+608(SB), Y6
+	VMOVUPS constants<>+640(SB), Y7
+	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+640(SB), Y5
+	VMOVUPS constants<>+640(SB), Y6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $32, DX
 	JLT L3
@@ -56959,10 +57953,10 @@ TEXT prodRowsFloat32AVX512<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VPBROADCASTD constants<>+608(SB), Z7
-	VPBROADCASTD constants<>+608(SB), Z4
-	VPBROADCASTD constants<>+608(SB), Z5
-	VPBROADCASTD constants<>+608(SB), Z6
+	VPBROADCASTD constants<>+640(SB), Z7
+	VPBROADCASTD constants<>+640(SB), Z4
+	VPBROADCASTD constants<>+640(SB), Z5
+	VPBROADCASTD constants<>+640(SB), Z6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $64, DX
 	JLT L3
@@ -57022,10 +58016,10 @@ TEXT prodColumnsFloat32AVX2<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VMOVUPS constants<>+608(SB), Y4
-	VMOVUPS constants<>+608(SB), Y5
-	VMOVUPS constants<>+608(SB), Y6
-	VMOVUPS constants<>+608(SB), Y7
+	VMOVUPS constants<>+640(SB), Y4
+	VMOVUPS constants<>+640(SB), Y5
+	VMOVUPS constants<>+640(SB), Y6
+	VMOVUPS constants<>+640(SB), Y7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -57064,7 +58058,7 @@ L1:
 	JLT L6
 L7:
 	MOVQ AX, DX
-	VMOVUPS constants<>+608(SB), Y1
+	VMOVUPS constants<>+640(SB), Y1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -57093,7 +58087,7 @@ L6:
 	VPBROADCASTD X0, Y0
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	MOVQ AX, CX
-	VMOVUPS constants<>+608(SB), Y2
+	VMOVUPS constants<>+640(SB), Y2
 	MOVQ (Args_continues+0)(DI), DX
 	CMPQ DX, $0
 	JLE L12
@@ -57126,10 +58120,10 @@ TEXT prodColumnsFloat32AVX512<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VPBROADCASTD constants<>+608(SB), Z4
-	VPBROADCASTD constants<>+608(SB), Z5
-	VPBROADCASTD constants<>+608(SB), Z6
-	VPBROADCASTD constants<>+608(SB), Z7
+	VPBROADCASTD constants<>+640(SB), Z4
+	VPBROADCASTD constants<>+640(SB), Z5
+	VPBROADCASTD constants<>+640(SB), Z6
+	VPBROADCASTD constants<>+640(SB), Z7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -57170,7 +58164,7 @@ L7:
 	VPBROADCASTD CX, Z0
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	MOVQ AX, DX
-	VPBROADCASTD constants<>+608(SB), Z1
+	VPBROADCASTD constants<>+640(SB), Z1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -57232,10 +58226,10 @@ L4:
 	VANDPS Y1, Y9, Y1
 	VANDPS Y2, Y10, Y2
 	VANDPS Y3, Y11, Y3
-	VBLENDVPS Y4, constants<>+320(SB), Y0, Y15
-	VBLENDVPS Y5, constants<>+320(SB), Y1, Y14
-	VBLENDVPS Y6, constants<>+320(SB), Y2, Y13
-	VBLENDVPS Y7, constants<>+320(SB), Y3, Y12
+	VBLENDVPS Y4, constants<>+352(SB), Y0, Y15
+	VBLENDVPS Y5, constants<>+352(SB), Y1, Y14
+	VBLENDVPS Y6, constants<>+352(SB), Y2, Y13
+	VBLENDVPS Y7, constants<>+352(SB), Y3, Y12
 	ADDQ $128, CX
 	SUBQ $32, DX
 	JGE L4
@@ -57249,7 +58243,7 @@ L6:
 	VMAXPS Y15, Y0, Y2
 	VMAXPS Y0, Y15, Y0
 	VANDPS Y0, Y2, Y0
-	VBLENDVPS Y1, constants<>+320(SB), Y0, Y15
+	VBLENDVPS Y1, constants<>+352(SB), Y0, Y15
 	ADDQ $32, CX
 	SUBQ $8, DX
 	JGE L6
@@ -57265,7 +58259,7 @@ L5:
 	VMAXPS Y15, Y1, Y3
 	VMAXPS Y1, Y15, Y1
 	VANDPS Y1, Y3, Y1
-	VBLENDVPS Y2, constants<>+320(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+352(SB), Y1, Y1
 	VBLENDVPS Y0, Y1, Y15, Y15
 	ADDQ $32, CX
 L7:
@@ -57277,31 +58271,31 @@ L7:
 	VMAXPS Y12, Y14, Y5
 	VANDPS Y4, Y2, Y2
 	VANDPS Y5, Y3, Y3
-	VBLENDVPS Y0, constants<>+320(SB), Y2, Y0
-	VBLENDVPS Y1, constants<>+320(SB), Y3, Y1
+	VBLENDVPS Y0, constants<>+352(SB), Y2, Y0
+	VBLENDVPS Y1, constants<>+352(SB), Y3, Y1
 	VCMPPS $3, Y1, Y0, Y2
 	VMAXPS Y0, Y1, Y3
 	VMAXPS Y1, Y0, Y0
 	VANDPS Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+320(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
 	VPERM2F128 $1, Y0, Y0, Y1
 	VCMPPS $3, Y1, Y0, Y2
 	VMAXPS Y0, Y1, Y3
 	VMAXPS Y1, Y0, Y0
 	VANDPS Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+320(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
 	VPSHUFD $0x4e, Y0, Y1
 	VCMPPS $3, Y1, Y0, Y2
 	VMAXPS Y0, Y1, Y3
 	VMAXPS Y1, Y0, Y0
 	VANDPS Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+320(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
 	VPSHUFD $0xb1, Y0, Y1
 	VCMPPS $3, Y1, Y0, Y2
 	VMAXPS Y0, Y1, Y3
 	VMAXPS Y1, Y0, Y0
 	VANDPS Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+320(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
 	VMOVSS X0, (SI)
 	ADDQ (Args_Z+Operand_Row+0)(DI), SI
 	ADDQ (Args_X+Operand_Row+0)(DI), AX
@@ -57348,10 +58342,10 @@ L4:
 	VANDPS Z1, Z5, Z1
 	VANDPS Z2, Z6, Z2
 	VANDPS Z3, Z7, Z3
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z11
-	VBLENDMPS.BCST constants<>+320(SB), Z1, K2, Z8
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K3, Z9
-	VBLENDMPS.BCST constants<>+320(SB), Z3, K4, Z10
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z11
+	VBLENDMPS.BCST constants<>+352(SB), Z1, K2, Z8
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K3, Z9
+	VBLENDMPS.BCST constants<>+352(SB), Z3, K4, Z10
 	ADDQ $256, CX
 	SUBQ $64, DX
 	JGE L4
@@ -57367,7 +58361,7 @@ L6:
 	VMAXPS Z11, Z0, Z1
 	VMAXPS Z0, Z11, Z0
 	VANDPS Z0, Z1, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K2, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K2, Z0
 	VBLENDMPS Z0, Z11, K1, Z11
 	ADDQ $64, CX
 	SUBQ $16, DX
@@ -57381,37 +58375,37 @@ L5:
 	VMAXPS Z10, Z8, Z3
 	VANDPS Z2, Z0, Z0
 	VANDPS Z3, Z1, Z1
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z1, K2, Z1
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z1, K2, Z1
 	VCMPPS $3, Z1, Z0, K1
 	VMAXPS Z0, Z1, Z2
 	VMAXPS Z1, Z0, Z0
 	VANDPS Z0, Z2, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z0
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VCMPPS $3, Z1, Z0, K1
 	VMAXPS Z0, Z1, Z2
 	VMAXPS Z1, Z0, Z0
 	VANDPS Z0, Z2, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
 	VCMPPS $3, Z1, Z0, K1
 	VMAXPS Z0, Z1, Z2
 	VMAXPS Z1, Z0, Z0
 	VANDPS Z0, Z2, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z0
 	VPSHUFD $0x4e, Z0, Z1
 	VCMPPS $3, Z1, Z0, K1
 	VMAXPS Z0, Z1, Z2
 	VMAXPS Z1, Z0, Z0
 	VANDPS Z0, Z2, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z0
 	VPSHUFD $0xb1, Z0, Z1
 	VCMPPS $3, Z1, Z0, K1
 	VMAXPS Z0, Z1, Z2
 	VMAXPS Z1, Z0, Z0
 	VANDPS Z0, Z2, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z0
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z0
 	VMOVSS X0, (SI)
 	ADDQ (Args_Z+Operand_Row+0)(DI), SI
 	ADDQ (Args_X+Operand_Row+0)(DI), AX
@@ -57467,10 +58461,10 @@ L5:
 	VANDPS Y1, Y9, Y1
 	VANDPS Y2, Y10, Y2
 	VANDPS Y3, Y11, Y3
-	VBLENDVPS Y4, constants<>+320(SB), Y0, Y15
-	VBLENDVPS Y5, constants<>+320(SB), Y1, Y14
-	VBLENDVPS Y6, constants<>+320(SB), Y2, Y13
-	VBLENDVPS Y7, constants<>+320(SB), Y3, Y12
+	VBLENDVPS Y4, constants<>+352(SB), Y0, Y15
+	VBLENDVPS Y5, constants<>+352(SB), Y1, Y14
+	VBLENDVPS Y6, constants<>+352(SB), Y2, Y13
+	VBLENDVPS Y7, constants<>+352(SB), Y3, Y12
 	ADDQ BX, DX
 	SUBQ $1, R8
 	JGT L5
@@ -57504,7 +58498,7 @@ L10:
 	VMAXPS Y3, Y0, Y2
 	VMAXPS Y0, Y3, Y0
 	VANDPS Y0, Y2, Y0
-	VBLENDVPS Y1, constants<>+320(SB), Y0, Y3
+	VBLENDVPS Y1, constants<>+352(SB), Y0, Y3
 	ADDQ BX, DX
 	SUBQ $1, R8
 	JGT L10
@@ -57537,7 +58531,7 @@ L14:
 	VMAXPS Y4, Y1, Y3
 	VMAXPS Y1, Y4, Y1
 	VANDPS Y1, Y3, Y1
-	VBLENDVPS Y2, constants<>+320(SB), Y1, Y4
+	VBLENDVPS Y2, constants<>+352(SB), Y1, Y4
 	ADDQ BX, CX
 	SUBQ $1, DI
 	JGT L14
@@ -57595,10 +58589,10 @@ L5:
 	VANDPS Z1, Z5, Z1
 	VANDPS Z2, Z6, Z2
 	VANDPS Z3, Z7, Z3
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K1, Z8
-	VBLENDMPS.BCST constants<>+320(SB), Z1, K2, Z9
-	VBLENDMPS.BCST constants<>+320(SB), Z2, K3, Z10
-	VBLENDMPS.BCST constants<>+320(SB), Z3, K4, Z11
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K1, Z8
+	VBLENDMPS.BCST constants<>+352(SB), Z1, K2, Z9
+	VBLENDMPS.BCST constants<>+352(SB), Z2, K3, Z10
+	VBLENDMPS.BCST constants<>+352(SB), Z3, K4, Z11
 	ADDQ BX, DX
 	SUBQ $1, R8
 	JGT L5
@@ -57634,7 +58628,7 @@ L10:
 	VMAXPS Z2, Z0, Z1
 	VMAXPS Z0, Z2, Z0
 	VANDPS Z0, Z1, Z0
-	VBLENDMPS.BCST constants<>+320(SB), Z0, K2, Z2
+	VBLENDMPS.BCST constants<>+352(SB), Z0, K2, Z2
 	ADDQ BX, DX
 	SUBQ $1, R8
 	JGT L10
@@ -58349,10 +59343,10 @@ TEXT prodRowsFloat64AVX2<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VMOVUPS constants<>+640(SB), Y7
-	VMOVUPS constants<>+640(SB), Y4
-	VMOVUPS constants<>+640(SB), Y5
-	VMOVUPS constants<>+640(SB), Y6
+	VMOVUPS constants<>+672(SB), Y7
+	VMOVUPS constants<>+672(SB), Y4
+	VMOVUPS constants<>+672(SB), Y5
+	VMOVUPS constants<>+672(SB), Y6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $16, DX
 	JLT L3
@@ -58415,10 +59409,10 @@ TEXT prodRowsFloat64AVX512<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VPBROADCASTQ constants<>+640(SB), Z7
-	VPBROADCASTQ constants<>+640(SB), Z4
-	VPBROADCASTQ constants<>+640(SB), Z5
-	VPBROADCASTQ constants<>+640(SB), Z6
+	VPBROADCASTQ constants<>+672(SB), Z7
+	VPBROADCASTQ constants<>+672(SB), Z4
+	VPBROADCASTQ constants<>+672(SB), Z5
+	VPBROADCASTQ constants<>+672(SB), Z6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $32, DX
 	JLT L3
@@ -58476,10 +59470,10 @@ TEXT prodColumnsFloat64AVX2<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VMOVUPS constants<>+640(SB), Y4
-	VMOVUPS constants<>+640(SB), Y5
-	VMOVUPS constants<>+640(SB), Y6
-	VMOVUPS constants<>+640(SB), Y7
+	VMOVUPS constants<>+672(SB), Y4
+	VMOVUPS constants<>+672(SB), Y5
+	VMOVUPS constants<>+672(SB), Y6
+	VMOVUPS constants<>+672(SB), Y7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -58518,7 +59512,7 @@ L1:
 	JLT L6
 L7:
 	MOVQ AX, DX
-	VMOVUPS constants<>+640(SB), Y1
+	VMOVUPS constants<>+672(SB), Y1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -58547,7 +59541,7 @@ L6:
 	VPBROADCASTQ X0, Y0
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	MOVQ AX, CX
-	VMOVUPS constants<>+640(SB), Y2
+	VMOVUPS constants<>+672(SB), Y2
 	MOVQ (Args_continues+0)(DI), DX
 	CMPQ DX, $0
 	JLE L12
@@ -58580,10 +59574,10 @@ TEXT prodColumnsFloat64AVX512<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VPBROADCASTQ constants<>+640(SB), Z4
-	VPBROADCASTQ constants<>+640(SB), Z5
-	VPBROADCASTQ constants<>+640(SB), Z6
-	VPBROADCASTQ constants<>+640(SB), Z7
+	VPBROADCASTQ constants<>+672(SB), Z4
+	VPBROADCASTQ constants<>+672(SB), Z5
+	VPBROADCASTQ constants<>+672(SB), Z6
+	VPBROADCASTQ constants<>+672(SB), Z7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -58624,7 +59618,7 @@ L7:
 	VPBROADCASTQ CX, Z0
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	MOVQ AX, DX
-	VPBROADCASTQ constants<>+640(SB), Z1
+	VPBROADCASTQ constants<>+672(SB), Z1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -58686,10 +59680,10 @@ L4:
 	VANDPD Y1, Y9, Y1
 	VANDPD Y2, Y10, Y2
 	VANDPD Y3, Y11, Y3
-	VBLENDVPS Y4, constants<>+352(SB), Y0, Y15
-	VBLENDVPS Y5, constants<>+352(SB), Y1, Y14
-	VBLENDVPS Y6, constants<>+352(SB), Y2, Y13
-	VBLENDVPS Y7, constants<>+352(SB), Y3, Y12
+	VBLENDVPS Y4, constants<>+384(SB), Y0, Y15
+	VBLENDVPS Y5, constants<>+384(SB), Y1, Y14
+	VBLENDVPS Y6, constants<>+384(SB), Y2, Y13
+	VBLENDVPS Y7, constants<>+384(SB), Y3, Y12
 	ADDQ $128, CX
 	SUBQ $16, DX
 	JGE L4
@@ -58703,7 +59697,7 @@ L6:
 	VMAXPD Y15, Y0, Y2
 	VMAXPD Y0, Y15, Y0
 	VANDPD Y0, Y2, Y0
-	VBLENDVPS Y1, constants<>+352(SB), Y0, Y15
+	VBLENDVPS Y1, constants<>+384(SB), Y0, Y15
 	ADDQ $32, CX
 	SUBQ $4, DX
 	JGE L6
@@ -58719,7 +59713,7 @@ L5:
 	VMAXPD Y15, Y1, Y3
 	VMAXPD Y1, Y15, Y1
 	VANDPD Y1, Y3, Y1
-	VBLENDVPS Y2, constants<>+352(SB), Y1, Y1
+	VBLENDVPS Y2, constants<>+384(SB), Y1, Y1
 	VBLENDVPS Y0, Y1, Y15, Y15
 	ADDQ $32, CX
 L7:
@@ -58731,25 +59725,25 @@ L7:
 	VMAXPD Y12, Y14, Y5
 	VANDPD Y4, Y2, Y2
 	VANDPD Y5, Y3, Y3
-	VBLENDVPS Y0, constants<>+352(SB), Y2, Y0
-	VBLENDVPS Y1, constants<>+352(SB), Y3, Y1
+	VBLENDVPS Y0, constants<>+384(SB), Y2, Y0
+	VBLENDVPS Y1, constants<>+384(SB), Y3, Y1
 	VCMPPD $3, Y1, Y0, Y2
 	VMAXPD Y0, Y1, Y3
 	VMAXPD Y1, Y0, Y0
 	VANDPD Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+384(SB), Y0, Y0
 	VPERM2F128 $1, Y0, Y0, Y1
 	VCMPPD $3, Y1, Y0, Y2
 	VMAXPD Y0, Y1, Y3
 	VMAXPD Y1, Y0, Y0
 	VANDPD Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+384(SB), Y0, Y0
 	VPSHUFD $0x4e, Y0, Y1
 	VCMPPD $3, Y1, Y0, Y2
 	VMAXPD Y0, Y1, Y3
 	VMAXPD Y1, Y0, Y0
 	VANDPD Y0, Y3, Y0
-	VBLENDVPS Y2, constants<>+352(SB), Y0, Y0
+	VBLENDVPS Y2, constants<>+384(SB), Y0, Y0
 	VMOVSD X0, (SI)
 	ADDQ (Args_Z+Operand_Row+0)(DI), SI
 	ADDQ (Args_X+Operand_Row+0)(DI), AX
@@ -58796,10 +59790,10 @@ L4:
 	VANDPD Z1, Z5, Z1
 	VANDPD Z2, Z6, Z2
 	VANDPD Z3, Z7, Z3
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K1, Z11
-	VBLENDMPD.BCST constants<>+352(SB), Z1, K2, Z8
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K3, Z9
-	VBLENDMPD.BCST constants<>+352(SB), Z3, K4, Z10
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z11
+	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z8
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K3, Z9
+	VBLENDMPD.BCST constants<>+384(SB), Z3, K4, Z10
 	ADDQ $256, CX
 	SUBQ $32, DX
 	JGE L4
@@ -58815,7 +59809,7 @@ L6:
 	VMAXPD Z11, Z0, Z1
 	VMAXPD Z0, Z11, Z0
 	VANDPD Z0, Z1, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K2, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K2, Z0
 	VBLENDMPD Z0, Z11, K1, Z11
 	ADDQ $64, CX
 	SUBQ $8, DX
@@ -58829,31 +59823,31 @@ L5:
 	VMAXPD Z10, Z8, Z3
 	VANDPD Z2, Z0, Z0
 	VANDPD Z3, Z1, Z1
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K1, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z1, K2, Z1
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z1
 	VCMPPD $3, Z1, Z0, K1
 	VMAXPD Z0, Z1, Z2
 	VMAXPD Z1, Z0, Z0
 	VANDPD Z0, Z2, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K1, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z0
 	VSHUFF64X2 $0x4e, Z0, Z0, Z1
 	VCMPPD $3, Z1, Z0, K1
 	VMAXPD Z0, Z1, Z2
 	VMAXPD Z1, Z0, Z0
 	VANDPD Z0, Z2, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K1, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z0
 	VSHUFF64X2 $0xb1, Z0, Z0, Z1
 	VCMPPD $3, Z1, Z0, K1
 	VMAXPD Z0, Z1, Z2
 	VMAXPD Z1, Z0, Z0
 	VANDPD Z0, Z2, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K1, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z0
 	VPSHUFD $0x4e, Z0, Z1
 	VCMPPD $3, Z1, Z0, K1
 	VMAXPD Z0, Z1, Z2
 	VMAXPD Z1, Z0, Z0
 	VANDPD Z0, Z2, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K1, Z0
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z0
 	VMOVSD X0, (SI)
 	ADDQ (Args_Z+Operand_Row+0)(DI), SI
 	ADDQ (Args_X+Operand_Row+0)(DI), AX
@@ -58909,10 +59903,10 @@ L5:
 	VANDPD Y1, Y9, Y1
 	VANDPD Y2, Y10, Y2
 	VANDPD Y3, Y11, Y3
-	VBLENDVPS Y4, constants<>+352(SB), Y0, Y15
-	VBLENDVPS Y5, constants<>+352(SB), Y1, Y14
-	VBLENDVPS Y6, constants<>+352(SB), Y2, Y13
-	VBLENDVPS Y7, constants<>+352(SB), Y3, Y12
+	VBLENDVPS Y4, constants<>+384(SB), Y0, Y15
+	VBLENDVPS Y5, constants<>+384(SB), Y1, Y14
+	VBLENDVPS Y6, constants<>+384(SB), Y2, Y13
+	VBLENDVPS Y7, constants<>+384(SB), Y3, Y12
 	ADDQ BX, DX
 	SUBQ $1, R8
 	JGT L5
@@ -58946,7 +59940,7 @@ L10:
 	VMAXPD Y3, Y0, Y2
 	VMAXPD Y0, Y3, Y0
 	VANDPD Y0, Y2, Y0
-	VBLENDVPS Y1, constants<>+352(SB), Y0, Y3
+	VBLENDVPS Y1, constants<>+384(SB), Y0, Y3
 	ADDQ BX, DX
 	SUBQ $1, R8
 	JGT L10
@@ -58979,7 +59973,7 @@ L14:
 	VMAXPD Y4, Y1, Y3
 	VMAXPD Y1, Y4, Y1
 	VANDPD Y1, Y3, Y1
-	VBLENDVPS Y2, constants<>+352(SB), Y1, Y4
+	VBLENDVPS Y2, constants<>+384(SB), Y1, Y4
 	ADDQ BX, CX
 	SUBQ $1, DI
 	JGT L14
@@ -59037,10 +60031,10 @@ L5:
 	VANDPD Z1, Z5, Z1
 	VANDPD Z2, Z6, Z2
 	VANDPD Z3, Z7, Z3
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K1, Z8
-	VBLENDMPD.BCST constants<>+352(SB), Z1, K2, Z9
-	VBLENDMPD.BCST constants<>+352(SB), Z2, K3, Z10
-	VBLENDMPD.BCST constants<>+352(SB), Z3, K4, Z11
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K1, Z8
+	VBLENDMPD.BCST constants<>+384(SB), Z1, K2, Z9
+	VBLENDMPD.BCST constants<>+384(SB), Z2, K3, Z10
+	VBLENDMPD.BCST constants<>+384(SB), Z3, K4, Z11
 	ADDQ BX, DX
 	SUBQ $1, R8
 	JGT L5
@@ -59076,7 +60070,7 @@ L10:
 	VMAXPD Z2, Z0, Z1
 	VMAXPD Z0, Z2, Z0
 	VANDPD Z0, Z1, Z0
-	VBLENDMPD.BCST constants<>+352(SB), Z0, K2, Z2
+	VBLENDMPD.BCST constants<>+384(SB), Z0, K2, Z2
 	ADDQ BX, DX
 	SUBQ $1, R8
 	JGT L10
@@ -59512,7 +60506,7 @@ L9:
 	VPMOVSXDQ X0, Y0
 	VPADDQ Y0, Y7, Y0
 	VMOVUPS constants<>+96(SB), Y1
-	VPCMPEQQ constants<>+384(SB), Y1, Y1
+	VPCMPEQQ constants<>+416(SB), Y1, Y1
 	VBLENDVPS Y1, Y0, Y7, Y7
 	ADDQ $4, CX
 	SUBQ $1, DX
@@ -60102,10 +61096,10 @@ TEXT maxRowsInt32AVX2<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VMOVUPS constants<>+480(SB), Y7
-	VMOVUPS constants<>+480(SB), Y4
-	VMOVUPS constants<>+480(SB), Y5
-	VMOVUPS constants<>+480(SB), Y6
+	VMOVUPS constants<>+512(SB), Y7
+	VMOVUPS constants<>+512(SB), Y4
+	VMOVUPS constants<>+512(SB), Y5
+	VMOVUPS constants<>+512(SB), Y6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $32, DX
 	JLT L3
@@ -60170,10 +61164,10 @@ TEXT maxRowsInt32AVX512<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VPBROADCASTD constants<>+480(SB), Z7
-	VPBROADCASTD constants<>+480(SB), Z4
-	VPBROADCASTD constants<>+480(SB), Z5
-	VPBROADCASTD constants<>+480(SB), Z6
+	VPBROADCASTD constants<>+512(SB), Z7
+	VPBROADCASTD constants<>+512(SB), Z4
+	VPBROADCASTD constants<>+512(SB), Z5
+	VPBROADCASTD constants<>+512(SB), Z6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $64, DX
 	JLT L3
@@ -60233,10 +61227,10 @@ TEXT maxColumnsInt32AVX2<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VMOVUPS constants<>+480(SB), Y4
-	VMOVUPS constants<>+480(SB), Y5
-	VMOVUPS constants<>+480(SB), Y6
-	VMOVUPS constants<>+480(SB), Y7
+	VMOVUPS constants<>+512(SB), Y4
+	VMOVUPS constants<>+512(SB), Y5
+	VMOVUPS constants<>+512(SB), Y6
+	VMOVUPS constants<>+512(SB), Y7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -60275,7 +61269,7 @@ L1:
 	JLT L6
 L7:
 	MOVQ AX, DX
-	VMOVUPS constants<>+480(SB), Y1
+	VMOVUPS constants<>+512(SB), Y1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -60304,7 +61298,7 @@ L6:
 	VPBROADCASTD X0, Y0
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	MOVQ AX, CX
-	VMOVUPS constants<>+480(SB), Y2
+	VMOVUPS constants<>+512(SB), Y2
 	MOVQ (Args_continues+0)(DI), DX
 	CMPQ DX, $0
 	JLE L12
@@ -60337,10 +61331,10 @@ TEXT maxColumnsInt32AVX512<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VPBROADCASTD constants<>+480(SB), Z4
-	VPBROADCASTD constants<>+480(SB), Z5
-	VPBROADCASTD constants<>+480(SB), Z6
-	VPBROADCASTD constants<>+480(SB), Z7
+	VPBROADCASTD constants<>+512(SB), Z4
+	VPBROADCASTD constants<>+512(SB), Z5
+	VPBROADCASTD constants<>+512(SB), Z6
+	VPBROADCASTD constants<>+512(SB), Z7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -60381,7 +61375,7 @@ L7:
 	VPBROADCASTD CX, Z0
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	MOVQ AX, DX
-	VPBROADCASTD constants<>+480(SB), Z1
+	VPBROADCASTD constants<>+512(SB), Z1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -60415,10 +61409,10 @@ TEXT minRowsInt32AVX2<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VMOVUPS constants<>+416(SB), Y7
-	VMOVUPS constants<>+416(SB), Y4
-	VMOVUPS constants<>+416(SB), Y5
-	VMOVUPS constants<>+416(SB), Y6
+	VMOVUPS constants<>+448(SB), Y7
+	VMOVUPS constants<>+448(SB), Y4
+	VMOVUPS constants<>+448(SB), Y5
+	VMOVUPS constants<>+448(SB), Y6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $32, DX
 	JLT L3
@@ -60483,10 +61477,10 @@ TEXT minRowsInt32AVX512<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VPBROADCASTD constants<>+416(SB), Z7
-	VPBROADCASTD constants<>+416(SB), Z4
-	VPBROADCASTD constants<>+416(SB), Z5
-	VPBROADCASTD constants<>+416(SB), Z6
+	VPBROADCASTD constants<>+448(SB), Z7
+	VPBROADCASTD constants<>+448(SB), Z4
+	VPBROADCASTD constants<>+448(SB), Z5
+	VPBROADCASTD constants<>+448(SB), Z6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $64, DX
 	JLT L3
@@ -60546,10 +61540,10 @@ TEXT minColumnsInt32AVX2<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VMOVUPS constants<>+416(SB), Y4
-	VMOVUPS constants<>+416(SB), Y5
-	VMOVUPS constants<>+416(SB), Y6
-	VMOVUPS constants<>+416(SB), Y7
+	VMOVUPS constants<>+448(SB), Y4
+	VMOVUPS constants<>+448(SB), Y5
+	VMOVUPS constants<>+448(SB), Y6
+	VMOVUPS constants<>+448(SB), Y7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -60588,7 +61582,7 @@ L1:
 	JLT L6
 L7:
 	MOVQ AX, DX
-	VMOVUPS constants<>+416(SB), Y1
+	VMOVUPS constants<>+448(SB), Y1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -60617,7 +61611,7 @@ L6:
 	VPBROADCASTD X0, Y0
 	VPCMPGTD constants<>+0(SB), Y0, Y0
 	MOVQ AX, CX
-	VMOVUPS constants<>+416(SB), Y2
+	VMOVUPS constants<>+448(SB), Y2
 	MOVQ (Args_continues+0)(DI), DX
 	CMPQ DX, $0
 	JLE L12
@@ -60650,10 +61644,10 @@ TEXT minColumnsInt32AVX512<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VPBROADCASTD constants<>+416(SB), Z4
-	VPBROADCASTD constants<>+416(SB), Z5
-	VPBROADCASTD constants<>+416(SB), Z6
-	VPBROADCASTD constants<>+416(SB), Z7
+	VPBROADCASTD constants<>+448(SB), Z4
+	VPBROADCASTD constants<>+448(SB), Z5
+	VPBROADCASTD constants<>+448(SB), Z6
+	VPBROADCASTD constants<>+448(SB), Z7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -60694,7 +61688,7 @@ L7:
 	VPBROADCASTD CX, Z0
 	VPCMPD $6, constants<>+32(SB), Z0, K1
 	MOVQ AX, DX
-	VPBROADCASTD constants<>+416(SB), Z1
+	VPBROADCASTD constants<>+448(SB), Z1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -61037,10 +62031,10 @@ TEXT prodRowsInt64AVX2<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VMOVUPS constants<>+704(SB), Y11
-	VMOVUPS constants<>+704(SB), Y8
-	VMOVUPS constants<>+704(SB), Y9
-	VMOVUPS constants<>+704(SB), Y10
+	VMOVUPS constants<>+736(SB), Y11
+	VMOVUPS constants<>+736(SB), Y8
+	VMOVUPS constants<>+736(SB), Y9
+	VMOVUPS constants<>+736(SB), Y10
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $16, DX
 	JLT L3
@@ -61180,10 +62174,10 @@ TEXT prodRowsInt64AVX512<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VPBROADCASTQ constants<>+704(SB), Z7
-	VPBROADCASTQ constants<>+704(SB), Z4
-	VPBROADCASTQ constants<>+704(SB), Z5
-	VPBROADCASTQ constants<>+704(SB), Z6
+	VPBROADCASTQ constants<>+736(SB), Z7
+	VPBROADCASTQ constants<>+736(SB), Z4
+	VPBROADCASTQ constants<>+736(SB), Z5
+	VPBROADCASTQ constants<>+736(SB), Z6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $32, DX
 	JLT L3
@@ -61241,10 +62235,10 @@ TEXT prodColumnsInt64AVX2<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VMOVUPS constants<>+704(SB), Y8
-	VMOVUPS constants<>+704(SB), Y9
-	VMOVUPS constants<>+704(SB), Y10
-	VMOVUPS constants<>+704(SB), Y11
+	VMOVUPS constants<>+736(SB), Y8
+	VMOVUPS constants<>+736(SB), Y9
+	VMOVUPS constants<>+736(SB), Y10
+	VMOVUPS constants<>+736(SB), Y11
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -61311,7 +62305,7 @@ L1:
 	JLT L6
 L7:
 	MOVQ AX, DX
-	VMOVUPS constants<>+704(SB), Y3
+	VMOVUPS constants<>+736(SB), Y3
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -61347,7 +62341,7 @@ L6:
 	VPBROADCASTQ X0, Y0
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	MOVQ AX, CX
-	VMOVUPS constants<>+704(SB), Y4
+	VMOVUPS constants<>+736(SB), Y4
 	MOVQ (Args_continues+0)(DI), DX
 	CMPQ DX, $0
 	JLE L12
@@ -61387,10 +62381,10 @@ TEXT prodColumnsInt64AVX512<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VPBROADCASTQ constants<>+704(SB), Z4
-	VPBROADCASTQ constants<>+704(SB), Z5
-	VPBROADCASTQ constants<>+704(SB), Z6
-	VPBROADCASTQ constants<>+704(SB), Z7
+	VPBROADCASTQ constants<>+736(SB), Z4
+	VPBROADCASTQ constants<>+736(SB), Z5
+	VPBROADCASTQ constants<>+736(SB), Z6
+	VPBROADCASTQ constants<>+736(SB), Z7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -61431,7 +62425,7 @@ L7:
 	VPBROADCASTQ CX, Z0
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	MOVQ AX, DX
-	VPBROADCASTQ constants<>+704(SB), Z1
+	VPBROADCASTQ constants<>+736(SB), Z1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -61465,10 +62459,10 @@ TEXT maxRowsInt64AVX2<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VMOVUPS constants<>+576(SB), Y11
-	VMOVUPS constants<>+576(SB), Y8
-	VMOVUPS constants<>+576(SB), Y9
-	VMOVUPS constants<>+576(SB), Y10
+	VMOVUPS constants<>+608(SB), Y11
+	VMOVUPS constants<>+608(SB), Y8
+	VMOVUPS constants<>+608(SB), Y9
+	VMOVUPS constants<>+608(SB), Y10
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $16, DX
 	JLT L3
@@ -61542,10 +62536,10 @@ TEXT maxRowsInt64AVX512<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VPBROADCASTQ constants<>+576(SB), Z7
-	VPBROADCASTQ constants<>+576(SB), Z4
-	VPBROADCASTQ constants<>+576(SB), Z5
-	VPBROADCASTQ constants<>+576(SB), Z6
+	VPBROADCASTQ constants<>+608(SB), Z7
+	VPBROADCASTQ constants<>+608(SB), Z4
+	VPBROADCASTQ constants<>+608(SB), Z5
+	VPBROADCASTQ constants<>+608(SB), Z6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $32, DX
 	JLT L3
@@ -61603,10 +62597,10 @@ TEXT maxColumnsInt64AVX2<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VMOVUPS constants<>+576(SB), Y8
-	VMOVUPS constants<>+576(SB), Y9
-	VMOVUPS constants<>+576(SB), Y10
-	VMOVUPS constants<>+576(SB), Y11
+	VMOVUPS constants<>+608(SB), Y8
+	VMOVUPS constants<>+608(SB), Y9
+	VMOVUPS constants<>+608(SB), Y10
+	VMOVUPS constants<>+608(SB), Y11
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -61649,7 +62643,7 @@ L1:
 	JLT L6
 L7:
 	MOVQ AX, DX
-	VMOVUPS constants<>+576(SB), Y2
+	VMOVUPS constants<>+608(SB), Y2
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -61679,7 +62673,7 @@ L6:
 	VPBROADCASTQ X0, Y0
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	MOVQ AX, CX
-	VMOVUPS constants<>+576(SB), Y3
+	VMOVUPS constants<>+608(SB), Y3
 	MOVQ (Args_continues+0)(DI), DX
 	CMPQ DX, $0
 	JLE L12
@@ -61713,10 +62707,10 @@ TEXT maxColumnsInt64AVX512<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VPBROADCASTQ constants<>+576(SB), Z4
-	VPBROADCASTQ constants<>+576(SB), Z5
-	VPBROADCASTQ constants<>+576(SB), Z6
-	VPBROADCASTQ constants<>+576(SB), Z7
+	VPBROADCASTQ constants<>+608(SB), Z4
+	VPBROADCASTQ constants<>+608(SB), Z5
+	VPBROADCASTQ constants<>+608(SB), Z6
+	VPBROADCASTQ constants<>+608(SB), Z7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -61757,7 +62751,7 @@ L7:
 	VPBROADCASTQ CX, Z0
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	MOVQ AX, DX
-	VPBROADCASTQ constants<>+576(SB), Z1
+	VPBROADCASTQ constants<>+608(SB), Z1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -61791,10 +62785,10 @@ TEXT minRowsInt64AVX2<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VMOVUPS constants<>+512(SB), Y11
-	VMOVUPS constants<>+512(SB), Y8
-	VMOVUPS constants<>+512(SB), Y9
-	VMOVUPS constants<>+512(SB), Y10
+	VMOVUPS constants<>+544(SB), Y11
+	VMOVUPS constants<>+544(SB), Y8
+	VMOVUPS constants<>+544(SB), Y9
+	VMOVUPS constants<>+544(SB), Y10
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $16, DX
 	JLT L3
@@ -61868,10 +62862,10 @@ TEXT minRowsInt64AVX512<>(SB), NOSPLIT, $0
 	JLE L1
 L2:
 	MOVQ AX, CX
-	VPBROADCASTQ constants<>+512(SB), Z7
-	VPBROADCASTQ constants<>+512(SB), Z4
-	VPBROADCASTQ constants<>+512(SB), Z5
-	VPBROADCASTQ constants<>+512(SB), Z6
+	VPBROADCASTQ constants<>+544(SB), Z7
+	VPBROADCASTQ constants<>+544(SB), Z4
+	VPBROADCASTQ constants<>+544(SB), Z5
+	VPBROADCASTQ constants<>+544(SB), Z6
 	MOVQ (Args_Cols+0)(DI), DX
 	SUBQ $32, DX
 	JLT L3
@@ -61929,10 +62923,10 @@ TEXT minColumnsInt64AVX2<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VMOVUPS constants<>+512(SB), Y8
-	VMOVUPS constants<>+512(SB), Y9
-	VMOVUPS constants<>+512(SB), Y10
-	VMOVUPS constants<>+512(SB), Y11
+	VMOVUPS constants<>+544(SB), Y8
+	VMOVUPS constants<>+544(SB), Y9
+	VMOVUPS constants<>+544(SB), Y10
+	VMOVUPS constants<>+544(SB), Y11
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -61975,7 +62969,7 @@ L1:
 	JLT L6
 L7:
 	MOVQ AX, DX
-	VMOVUPS constants<>+512(SB), Y2
+	VMOVUPS constants<>+544(SB), Y2
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -62005,7 +62999,7 @@ L6:
 	VPBROADCASTQ X0, Y0
 	VPCMPGTQ constants<>+96(SB), Y0, Y0
 	MOVQ AX, CX
-	VMOVUPS constants<>+512(SB), Y3
+	VMOVUPS constants<>+544(SB), Y3
 	MOVQ (Args_continues+0)(DI), DX
 	CMPQ DX, $0
 	JLE L12
@@ -62039,10 +63033,10 @@ TEXT minColumnsInt64AVX512<>(SB), NOSPLIT, $0
 	JLT L1
 L2:
 	MOVQ AX, DX
-	VPBROADCASTQ constants<>+512(SB), Z4
-	VPBROADCASTQ constants<>+512(SB), Z5
-	VPBROADCASTQ constants<>+512(SB), Z6
-	VPBROADCASTQ constants<>+512(SB), Z7
+	VPBROADCASTQ constants<>+544(SB), Z4
+	VPBROADCASTQ constants<>+544(SB), Z5
+	VPBROADCASTQ constants<>+544(SB), Z6
+	VPBROADCASTQ constants<>+544(SB), Z7
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L3
@@ -62083,7 +63077,7 @@ L7:
 	VPBROADCASTQ CX, Z0
 	VPCMPQ $6, constants<>+128(SB), Z0, K1
 	MOVQ AX, DX
-	VPBROADCASTQ constants<>+512(SB), Z1
+	VPBROADCASTQ constants<>+544(SB), Z1
 	MOVQ (Args_continues+0)(DI), R8
 	CMPQ R8, $0
 	JLE L8
@@ -62161,7 +63155,7 @@ L9:
 	VMULPD Y0, Y0, Y0
 	VADDPD Y0, Y7, Y0
 	VMOVUPS constants<>+96(SB), Y1
-	VPCMPEQQ constants<>+384(SB), Y1, Y1
+	VPCMPEQQ constants<>+416(SB), Y1, Y1
 	VBLENDVPS Y1, Y0, Y7, Y7
 	ADDQ $4, CX
 	SUBQ $1, DX
@@ -63445,7 +64439,7 @@ L9:
 	VPMOVZXBD X0, Y0
 	VPMAXSD Y0, Y7, Y0
 	VMOVUPS constants<>+0(SB), Y1
-	VPCMPEQD constants<>+384(SB), Y1, Y1
+	VPCMPEQD constants<>+416(SB), Y1, Y1
 	VBLENDVPS Y1, Y0, Y7, Y7
 	ADDQ $1, CX
 	SUBQ $1, DX
@@ -63460,7 +64454,7 @@ L8:
 	VPMAXSD Y1, Y0, Y0
 	VPSHUFD $0xb1, Y0, Y1
 	VPMAXSD Y1, Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (SI)
@@ -63574,19 +64568,19 @@ L5:
 	SUBQ $1, R8
 	JGT L5
 L4:
-	VPSHUFB constants<>+1088(SB), Y4, Y0
+	VPSHUFB constants<>+320(SB), Y4, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (SI)
-	VPSHUFB constants<>+1088(SB), Y5, Y0
+	VPSHUFB constants<>+320(SB), Y5, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(SI)
-	VPSHUFB constants<>+1088(SB), Y6, Y0
+	VPSHUFB constants<>+320(SB), Y6, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(SI)
-	VPSHUFB constants<>+1088(SB), Y7, Y0
+	VPSHUFB constants<>+320(SB), Y7, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(SI)
@@ -63616,7 +64610,7 @@ L10:
 	SUBQ $1, R8
 	JGT L10
 L9:
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (SI)
@@ -63648,7 +64642,7 @@ L19:
 	SUBQ $1, R8
 	JGT L19
 L18:
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (SI)
@@ -63793,7 +64787,7 @@ L9:
 	VPMOVZXBD X0, Y0
 	VPMINSD Y0, Y7, Y0
 	VMOVUPS constants<>+0(SB), Y1
-	VPCMPEQD constants<>+384(SB), Y1, Y1
+	VPCMPEQD constants<>+416(SB), Y1, Y1
 	VBLENDVPS Y1, Y0, Y7, Y7
 	ADDQ $1, CX
 	SUBQ $1, DX
@@ -63808,7 +64802,7 @@ L8:
 	VPMINSD Y1, Y0, Y0
 	VPSHUFD $0xb1, Y0, Y1
 	VPMINSD Y1, Y0, Y0
-	VPSHUFB constants<>+1088(SB), Y0, Y0
+	VPSHUFB constants<>+320(SB), Y0, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (SI)
@@ -63922,19 +64916,19 @@ L5:
 	SUBQ $1, R8
 	JGT L5
 L4:
-	VPSHUFB constants<>+1088(SB), Y4, Y0
+	VPSHUFB constants<>+320(SB), Y4, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (SI)
-	VPSHUFB constants<>+1088(SB), Y5, Y0
+	VPSHUFB constants<>+320(SB), Y5, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 8(SI)
-	VPSHUFB constants<>+1088(SB), Y6, Y0
+	VPSHUFB constants<>+320(SB), Y6, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 16(SI)
-	VPSHUFB constants<>+1088(SB), Y7, Y0
+	VPSHUFB constants<>+320(SB), Y7, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, 24(SI)
@@ -63964,7 +64958,7 @@ L10:
 	SUBQ $1, R8
 	JGT L10
 L9:
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VMOVSD X0, (SI)
@@ -63996,7 +64990,7 @@ L19:
 	SUBQ $1, R8
 	JGT L19
 L18:
-	VPSHUFB constants<>+1088(SB), Y1, Y0
+	VPSHUFB constants<>+320(SB), Y1, Y0
 	VEXTRACTI128 $1, Y0, X1
 	VPUNPCKLDQ X1, X0, X0
 	VPEXTRB $0, X0, (SI)
@@ -64955,37 +65949,37 @@ DATA constants<>+288(SB)/8, $0x0d0c090805040100
 DATA constants<>+296(SB)/8, $0x0d0c090805040100
 DATA constants<>+304(SB)/8, $0x0d0c090805040100
 DATA constants<>+312(SB)/8, $0x0d0c090805040100
-REPEAT(320, 0x7fc000007fc00000)
-REPEAT(352, 0x7ff8000000000001)
-REPEAT(384, 0x0000000000000000)
-REPEAT(416, 0x7fffffff7fffffff)
-REPEAT(448, 0x4ac000004ac00000)
-REPEAT(480, 0x8000000080000000)
-REPEAT(512, 0x7fffffffffffffff)
-REPEAT(544, 0x4328000000000000)
-REPEAT(576, 0x8000000000000000)
-REPEAT(608, 0x3f8000003f800000)
-REPEAT(640, 0x3ff0000000000000)
-REPEAT(672, 0xffffffffffffffff)
-REPEAT(704, 0x0000000000000001)
-REPEAT(736, 0x0000001f0000001f)
-REPEAT(768, 0x000000000000003f)
-REPEAT(800, 0x00000000ffffffff)
-REPEAT(832, 0x4330000000000000)
-REPEAT(864, 0x4530000080000000)
-REPEAT(896, 0x4530000080100000)
-REPEAT(928, 0x3df0000000000000)
-REPEAT(960, 0x41f0000000000000)
-REPEAT(992, 0x4338000000000000)
-REPEAT(1024, 0x43e0000000000000)
-DATA constants<>+1056(SB)/8, $0x0b0a090803020100
-DATA constants<>+1064(SB)/8, $0x0b0a090803020100
-DATA constants<>+1072(SB)/8, $0x0b0a090803020100
-DATA constants<>+1080(SB)/8, $0x0b0a090803020100
-DATA constants<>+1088(SB)/8, $0x0c0804000c080400
-DATA constants<>+1096(SB)/8, $0x0c0804000c080400
-DATA constants<>+1104(SB)/8, $0x0c0804000c080400
-DATA constants<>+1112(SB)/8, $0x0c0804000c080400
+DATA constants<>+320(SB)/8, $0x0c0804000c080400
+DATA constants<>+328(SB)/8, $0x0c0804000c080400
+DATA constants<>+336(SB)/8, $0x0c0804000c080400
+DATA constants<>+344(SB)/8, $0x0c0804000c080400
+REPEAT(352, 0x7fc000007fc00000)
+REPEAT(384, 0x7ff8000000000001)
+REPEAT(416, 0x0000000000000000)
+REPEAT(448, 0x7fffffff7fffffff)
+REPEAT(480, 0x4ac000004ac00000)
+REPEAT(512, 0x8000000080000000)
+REPEAT(544, 0x7fffffffffffffff)
+REPEAT(576, 0x4328000000000000)
+REPEAT(608, 0x8000000000000000)
+REPEAT(640, 0x3f8000003f800000)
+REPEAT(672, 0x3ff0000000000000)
+REPEAT(704, 0xffffffffffffffff)
+REPEAT(736, 0x0000000000000001)
+REPEAT(768, 0x0000001f0000001f)
+REPEAT(800, 0x000000000000003f)
+REPEAT(832, 0x00000000ffffffff)
+REPEAT(864, 0x4330000000000000)
+REPEAT(896, 0x4530000080000000)
+REPEAT(928, 0x4530000080100000)
+REPEAT(960, 0x3df0000000000000)
+REPEAT(992, 0x41f0000000000000)
+REPEAT(1024, 0x4338000000000000)
+REPEAT(1056, 0x43e0000000000000)
+DATA constants<>+1088(SB)/8, $0x0b0a090803020100
+DATA constants<>+1096(SB)/8, $0x0b0a090803020100
+DATA constants<>+1104(SB)/8, $0x0b0a090803020100
+DATA constants<>+1112(SB)/8, $0x0b0a090803020100
 DATA constants<>+1120(SB)/8, $0x0800080008000800
 DATA constants<>+1128(SB)/8, $0x0800080008000800
 DATA constants<>+1136(SB)/8, $0x0800080008000800

@@ -18,301 +18,305 @@ DATA run<>+16(SB)/8, $addInt32NEON<>(SB)
 DATA run<>+24(SB)/8, $addInt64NEON<>(SB)
 DATA run<>+32(SB)/8, $addFloat16NEON<>(SB)
 DATA run<>+40(SB)/8, $addBFloat16NEON<>(SB)
-DATA run<>+48(SB)/8, $subFloat32NEON<>(SB)
-DATA run<>+56(SB)/8, $subFloat64NEON<>(SB)
-DATA run<>+64(SB)/8, $subInt32NEON<>(SB)
-DATA run<>+72(SB)/8, $subInt64NEON<>(SB)
-DATA run<>+80(SB)/8, $subFloat16NEON<>(SB)
-DATA run<>+88(SB)/8, $subBFloat16NEON<>(SB)
-DATA run<>+96(SB)/8, $mulFloat32NEON<>(SB)
-DATA run<>+104(SB)/8, $mulFloat64NEON<>(SB)
-DATA run<>+112(SB)/8, $mulInt32NEON<>(SB)
-DATA run<>+120(SB)/8, $mulInt64NEON<>(SB)
-DATA run<>+128(SB)/8, $mulFloat16NEON<>(SB)
-DATA run<>+136(SB)/8, $mulBFloat16NEON<>(SB)
-DATA run<>+144(SB)/8, $divFloat32NEON<>(SB)
-DATA run<>+152(SB)/8, $divFloat64NEON<>(SB)
-DATA run<>+160(SB)/8, $divFloat16NEON<>(SB)
-DATA run<>+168(SB)/8, $divBFloat16NEON<>(SB)
-DATA run<>+176(SB)/8, $minimumFloat32NEON<>(SB)
-DATA run<>+184(SB)/8, $minimumFloat64NEON<>(SB)
-DATA run<>+192(SB)/8, $minimumInt32NEON<>(SB)
-DATA run<>+200(SB)/8, $minimumInt64NEON<>(SB)
-DATA run<>+208(SB)/8, $maximumFloat32NEON<>(SB)
-DATA run<>+216(SB)/8, $maximumFloat64NEON<>(SB)
-DATA run<>+224(SB)/8, $maximumInt32NEON<>(SB)
-DATA run<>+232(SB)/8, $maximumInt64NEON<>(SB)
-DATA run<>+240(SB)/8, $atMostFloat32NEON<>(SB)
-DATA run<>+248(SB)/8, $atMostFloat64NEON<>(SB)
-DATA run<>+256(SB)/8, $atMostInt32NEON<>(SB)
-DATA run<>+264(SB)/8, $atMostInt64NEON<>(SB)
-DATA run<>+272(SB)/8, $atLeastFloat32NEON<>(SB)
-DATA run<>+280(SB)/8, $atLeastFloat64NEON<>(SB)
-DATA run<>+288(SB)/8, $atLeastInt32NEON<>(SB)
-DATA run<>+296(SB)/8, $atLeastInt64NEON<>(SB)
-DATA run<>+304(SB)/8, $squaredDifferenceFloat32NEON<>(SB)
-DATA run<>+312(SB)/8, $squaredDifferenceFloat64NEON<>(SB)
-DATA run<>+320(SB)/8, $squaredDifferenceInt32NEON<>(SB)
-DATA run<>+328(SB)/8, $squaredDifferenceInt64NEON<>(SB)
-DATA run<>+336(SB)/8, $divNoNanFloat32NEON<>(SB)
-DATA run<>+344(SB)/8, $divNoNanFloat64NEON<>(SB)
-DATA run<>+352(SB)/8, $mulNoNanFloat32NEON<>(SB)
-DATA run<>+360(SB)/8, $mulNoNanFloat64NEON<>(SB)
-DATA run<>+368(SB)/8, $xdivyFloat32NEON<>(SB)
-DATA run<>+376(SB)/8, $xdivyFloat64NEON<>(SB)
-DATA run<>+384(SB)/8, $xmulyFloat32NEON<>(SB)
-DATA run<>+392(SB)/8, $xmulyFloat64NEON<>(SB)
-DATA run<>+400(SB)/8, $modFloat32NEON<>(SB)
-DATA run<>+408(SB)/8, $modFloat64NEON<>(SB)
-DATA run<>+416(SB)/8, $floorModFloat32NEON<>(SB)
-DATA run<>+424(SB)/8, $floorModFloat64NEON<>(SB)
-DATA run<>+432(SB)/8, $negFloat32NEON<>(SB)
-DATA run<>+440(SB)/8, $negFloat64NEON<>(SB)
-DATA run<>+448(SB)/8, $negInt32NEON<>(SB)
-DATA run<>+456(SB)/8, $negInt64NEON<>(SB)
-DATA run<>+464(SB)/8, $absFloat32NEON<>(SB)
-DATA run<>+472(SB)/8, $absFloat64NEON<>(SB)
-DATA run<>+480(SB)/8, $absInt32NEON<>(SB)
-DATA run<>+488(SB)/8, $absInt64NEON<>(SB)
-DATA run<>+496(SB)/8, $squareFloat32NEON<>(SB)
-DATA run<>+504(SB)/8, $squareFloat64NEON<>(SB)
-DATA run<>+512(SB)/8, $squareInt32NEON<>(SB)
-DATA run<>+520(SB)/8, $squareInt64NEON<>(SB)
-DATA run<>+528(SB)/8, $signFloat32NEON<>(SB)
-DATA run<>+536(SB)/8, $signFloat64NEON<>(SB)
-DATA run<>+544(SB)/8, $sqrtFloat32NEON<>(SB)
-DATA run<>+552(SB)/8, $sqrtFloat64NEON<>(SB)
-DATA run<>+560(SB)/8, $rsqrtFloat32NEON<>(SB)
-DATA run<>+568(SB)/8, $rsqrtFloat64NEON<>(SB)
-DATA run<>+576(SB)/8, $reciprocalFloat32NEON<>(SB)
-DATA run<>+584(SB)/8, $reciprocalFloat64NEON<>(SB)
-DATA run<>+592(SB)/8, $floorFloat32NEON<>(SB)
-DATA run<>+600(SB)/8, $floorFloat64NEON<>(SB)
-DATA run<>+608(SB)/8, $ceilFloat32NEON<>(SB)
-DATA run<>+616(SB)/8, $ceilFloat64NEON<>(SB)
-DATA run<>+624(SB)/8, $roundFloat32NEON<>(SB)
-DATA run<>+632(SB)/8, $roundFloat64NEON<>(SB)
-DATA run<>+640(SB)/8, $truncFloat32NEON<>(SB)
-DATA run<>+648(SB)/8, $truncFloat64NEON<>(SB)
-DATA run<>+656(SB)/8, $signInt32NEON<>(SB)
-DATA run<>+664(SB)/8, $signInt64NEON<>(SB)
-DATA run<>+672(SB)/8, $invertInt32NEON<>(SB)
-DATA run<>+680(SB)/8, $invertInt64NEON<>(SB)
-DATA run<>+688(SB)/8, $bitwiseAndInt32NEON<>(SB)
-DATA run<>+696(SB)/8, $bitwiseAndInt64NEON<>(SB)
-DATA run<>+704(SB)/8, $bitwiseOrInt32NEON<>(SB)
-DATA run<>+712(SB)/8, $bitwiseOrInt64NEON<>(SB)
-DATA run<>+720(SB)/8, $bitwiseXorInt32NEON<>(SB)
-DATA run<>+728(SB)/8, $bitwiseXorInt64NEON<>(SB)
-DATA run<>+736(SB)/8, $leftShiftInt32NEON<>(SB)
-DATA run<>+744(SB)/8, $leftShiftInt64NEON<>(SB)
-DATA run<>+752(SB)/8, $rightShiftInt32NEON<>(SB)
-DATA run<>+760(SB)/8, $rightShiftInt64NEON<>(SB)
-DATA run<>+768(SB)/8, $divInt32NEON<>(SB)
-DATA run<>+776(SB)/8, $modInt32NEON<>(SB)
-DATA run<>+784(SB)/8, $floorDivInt32NEON<>(SB)
-DATA run<>+792(SB)/8, $floorModInt32NEON<>(SB)
-DATA run<>+800(SB)/8, $equalFloat32NEON<>(SB)
-DATA run<>+808(SB)/8, $equalFloat64NEON<>(SB)
-DATA run<>+816(SB)/8, $equalInt32NEON<>(SB)
-DATA run<>+824(SB)/8, $equalInt64NEON<>(SB)
-DATA run<>+832(SB)/8, $notEqualFloat32NEON<>(SB)
-DATA run<>+840(SB)/8, $notEqualFloat64NEON<>(SB)
-DATA run<>+848(SB)/8, $notEqualInt32NEON<>(SB)
-DATA run<>+856(SB)/8, $notEqualInt64NEON<>(SB)
-DATA run<>+864(SB)/8, $greaterFloat32NEON<>(SB)
-DATA run<>+872(SB)/8, $greaterFloat64NEON<>(SB)
-DATA run<>+880(SB)/8, $greaterInt32NEON<>(SB)
-DATA run<>+888(SB)/8, $greaterInt64NEON<>(SB)
-DATA run<>+896(SB)/8, $greaterEqualFloat32NEON<>(SB)
-DATA run<>+904(SB)/8, $greaterEqualFloat64NEON<>(SB)
-DATA run<>+912(SB)/8, $greaterEqualInt32NEON<>(SB)
-DATA run<>+920(SB)/8, $greaterEqualInt64NEON<>(SB)
-DATA run<>+928(SB)/8, $isNanFloat32NEON<>(SB)
-DATA run<>+936(SB)/8, $isNanFloat64NEON<>(SB)
-DATA run<>+944(SB)/8, $isInfFloat32NEON<>(SB)
-DATA run<>+952(SB)/8, $isInfFloat64NEON<>(SB)
-DATA run<>+960(SB)/8, $isFiniteFloat32NEON<>(SB)
-DATA run<>+968(SB)/8, $isFiniteFloat64NEON<>(SB)
-DATA run<>+976(SB)/8, $logicalAndBoolNEON<>(SB)
-DATA run<>+984(SB)/8, $logicalOrBoolNEON<>(SB)
-DATA run<>+992(SB)/8, $logicalNotBoolNEON<>(SB)
-DATA run<>+1000(SB)/8, $copyInt8NEON<>(SB)
-DATA run<>+1008(SB)/8, $copyInt16NEON<>(SB)
-DATA run<>+1016(SB)/8, $copyInt32NEON<>(SB)
-DATA run<>+1024(SB)/8, $copyInt64NEON<>(SB)
-DATA run<>+1032(SB)/8, $selectInt8NEON<>(SB)
-DATA run<>+1040(SB)/8, $selectInt16NEON<>(SB)
-DATA run<>+1048(SB)/8, $selectInt32NEON<>(SB)
-DATA run<>+1056(SB)/8, $selectInt64NEON<>(SB)
-DATA run<>+1064(SB)/8, $highHalfInt64NEON<>(SB)
-DATA run<>+1072(SB)/8, $joinHalvesUint32NEON<>(SB)
-DATA run<>+1080(SB)/8, $castInt8ToInt32NEON<>(SB)
-DATA run<>+1088(SB)/8, $castUint8ToInt32NEON<>(SB)
-DATA run<>+1096(SB)/8, $castInt16ToInt32NEON<>(SB)
-DATA run<>+1104(SB)/8, $castUint16ToInt32NEON<>(SB)
-DATA run<>+1112(SB)/8, $castInt64ToInt32NEON<>(SB)
-DATA run<>+1120(SB)/8, $castInt32ToInt64NEON<>(SB)
-DATA run<>+1128(SB)/8, $castUint32ToInt64NEON<>(SB)
-DATA run<>+1136(SB)/8, $castInt32ToInt8NEON<>(SB)
-DATA run<>+1144(SB)/8, $castInt32ToInt16NEON<>(SB)
-DATA run<>+1152(SB)/8, $castFloat16ToFloat32NEON<>(SB)
-DATA run<>+1160(SB)/8, $castBFloat16ToFloat32NEON<>(SB)
-DATA run<>+1168(SB)/8, $castFloat64ToFloat32NEON<>(SB)
-DATA run<>+1176(SB)/8, $castFloat32ToFloat16NEON<>(SB)
-DATA run<>+1184(SB)/8, $castFloat32ToBFloat16NEON<>(SB)
-DATA run<>+1192(SB)/8, $castFloat32ToFloat64NEON<>(SB)
-DATA run<>+1200(SB)/8, $castInt8ToFloat32NEON<>(SB)
-DATA run<>+1208(SB)/8, $castUint8ToFloat32NEON<>(SB)
-DATA run<>+1216(SB)/8, $castInt32ToFloat32NEON<>(SB)
-DATA run<>+1224(SB)/8, $castInt32ToFloat64NEON<>(SB)
-DATA run<>+1232(SB)/8, $castInt64ToFloat64NEON<>(SB)
-DATA run<>+1240(SB)/8, $castInt64ToFloat32NEON<>(SB)
-DATA run<>+1248(SB)/8, $castFloat32ToInt32NEON<>(SB)
-DATA run<>+1256(SB)/8, $castFloat64ToInt32NEON<>(SB)
-DATA run<>+1264(SB)/8, $castFloat32ToInt64NEON<>(SB)
-DATA run<>+1272(SB)/8, $castFloat64ToInt64NEON<>(SB)
-DATA run<>+1280(SB)/8, $castFloat32ToBoolNEON<>(SB)
-DATA run<>+1288(SB)/8, $castFloat64ToBoolNEON<>(SB)
-DATA run<>+1296(SB)/8, $castInt32ToBoolNEON<>(SB)
-DATA run<>+1304(SB)/8, $castInt64ToBoolNEON<>(SB)
-DATA run<>+1312(SB)/8, $reluFloat32NEON<>(SB)
-DATA run<>+1320(SB)/8, $reluFloat64NEON<>(SB)
-DATA run<>+1328(SB)/8, $reluInt32NEON<>(SB)
-DATA run<>+1336(SB)/8, $reluInt64NEON<>(SB)
-DATA run<>+1344(SB)/8, $relu6Float32NEON<>(SB)
-DATA run<>+1352(SB)/8, $relu6Float64NEON<>(SB)
-DATA run<>+1360(SB)/8, $relu6Int32NEON<>(SB)
-DATA run<>+1368(SB)/8, $relu6Int64NEON<>(SB)
-DATA run<>+1376(SB)/8, $sigmoidFloat32NEON<>(SB)
-DATA run<>+1384(SB)/8, $sigmoidFloat64NEON<>(SB)
-DATA run<>+1392(SB)/8, $eluFloat32NEON<>(SB)
-DATA run<>+1400(SB)/8, $eluFloat64NEON<>(SB)
-DATA run<>+1408(SB)/8, $seluFloat32NEON<>(SB)
-DATA run<>+1416(SB)/8, $seluFloat64NEON<>(SB)
-DATA run<>+1424(SB)/8, $softplusFloat32NEON<>(SB)
-DATA run<>+1432(SB)/8, $softplusFloat64NEON<>(SB)
-DATA run<>+1440(SB)/8, $softsignFloat32NEON<>(SB)
-DATA run<>+1448(SB)/8, $softsignFloat64NEON<>(SB)
-DATA run<>+1456(SB)/8, $leakFloat32NEON<>(SB)
-DATA run<>+1464(SB)/8, $leakFloat64NEON<>(SB)
-DATA run<>+1472(SB)/8, $reluGradFloat32NEON<>(SB)
-DATA run<>+1480(SB)/8, $reluGradFloat64NEON<>(SB)
-DATA run<>+1488(SB)/8, $reluGradInt32NEON<>(SB)
-DATA run<>+1496(SB)/8, $reluGradInt64NEON<>(SB)
-DATA run<>+1504(SB)/8, $relu6GradFloat32NEON<>(SB)
-DATA run<>+1512(SB)/8, $relu6GradFloat64NEON<>(SB)
-DATA run<>+1520(SB)/8, $relu6GradInt32NEON<>(SB)
-DATA run<>+1528(SB)/8, $relu6GradInt64NEON<>(SB)
-DATA run<>+1536(SB)/8, $eluGradFloat32NEON<>(SB)
-DATA run<>+1544(SB)/8, $eluGradFloat64NEON<>(SB)
-DATA run<>+1552(SB)/8, $seluGradFloat32NEON<>(SB)
-DATA run<>+1560(SB)/8, $seluGradFloat64NEON<>(SB)
-DATA run<>+1568(SB)/8, $softplusGradFloat32NEON<>(SB)
-DATA run<>+1576(SB)/8, $softplusGradFloat64NEON<>(SB)
-DATA run<>+1584(SB)/8, $softsignGradFloat32NEON<>(SB)
-DATA run<>+1592(SB)/8, $softsignGradFloat64NEON<>(SB)
-DATA run<>+1600(SB)/8, $tanhGradFloat32NEON<>(SB)
-DATA run<>+1608(SB)/8, $tanhGradFloat64NEON<>(SB)
-DATA run<>+1616(SB)/8, $sigmoidGradFloat32NEON<>(SB)
-DATA run<>+1624(SB)/8, $sigmoidGradFloat64NEON<>(SB)
-DATA run<>+1632(SB)/8, $sqrtGradFloat32NEON<>(SB)
-DATA run<>+1640(SB)/8, $sqrtGradFloat64NEON<>(SB)
-DATA run<>+1648(SB)/8, $rsqrtGradFloat32NEON<>(SB)
-DATA run<>+1656(SB)/8, $rsqrtGradFloat64NEON<>(SB)
-DATA run<>+1664(SB)/8, $reciprocalGradFloat32NEON<>(SB)
-DATA run<>+1672(SB)/8, $reciprocalGradFloat64NEON<>(SB)
-DATA run<>+1680(SB)/8, $expFloat32NEON<>(SB)
-DATA run<>+1688(SB)/8, $expFloat64NEON<>(SB)
-DATA run<>+1696(SB)/8, $expm1Float32NEON<>(SB)
-DATA run<>+1704(SB)/8, $expm1Float64NEON<>(SB)
-DATA run<>+1712(SB)/8, $tanhFloat32NEON<>(SB)
-DATA run<>+1720(SB)/8, $tanhFloat64NEON<>(SB)
-DATA run<>+1728(SB)/8, $coshFloat32NEON<>(SB)
-DATA run<>+1736(SB)/8, $coshFloat64NEON<>(SB)
-DATA run<>+1744(SB)/8, $sinhFloat32NEON<>(SB)
-DATA run<>+1752(SB)/8, $sinhFloat64NEON<>(SB)
-DATA run<>+1760(SB)/8, $powFloat32NEON<>(SB)
-DATA run<>+1768(SB)/8, $powFloat64NEON<>(SB)
-DATA run<>+1776(SB)/8, $logFloat32NEON<>(SB)
-DATA run<>+1784(SB)/8, $logFloat64NEON<>(SB)
-DATA run<>+1792(SB)/8, $log1pFloat32NEON<>(SB)
-DATA run<>+1800(SB)/8, $log1pFloat64NEON<>(SB)
-DATA run<>+1808(SB)/8, $asinhFloat32NEON<>(SB)
-DATA run<>+1816(SB)/8, $asinhFloat64NEON<>(SB)
-DATA run<>+1824(SB)/8, $acoshFloat32NEON<>(SB)
-DATA run<>+1832(SB)/8, $acoshFloat64NEON<>(SB)
-DATA run<>+1840(SB)/8, $atanhFloat32NEON<>(SB)
-DATA run<>+1848(SB)/8, $atanhFloat64NEON<>(SB)
-DATA run<>+1856(SB)/8, $sinFloat32NEON<>(SB)
-DATA run<>+1864(SB)/8, $sinFloat64NEON<>(SB)
-DATA run<>+1872(SB)/8, $cosFloat32NEON<>(SB)
-DATA run<>+1880(SB)/8, $cosFloat64NEON<>(SB)
-DATA run<>+1888(SB)/8, $tanFloat32NEON<>(SB)
-DATA run<>+1896(SB)/8, $tanFloat64NEON<>(SB)
-DATA run<>+1904(SB)/8, $atanFloat32NEON<>(SB)
-DATA run<>+1912(SB)/8, $atanFloat64NEON<>(SB)
-DATA run<>+1920(SB)/8, $asinFloat32NEON<>(SB)
-DATA run<>+1928(SB)/8, $asinFloat64NEON<>(SB)
-DATA run<>+1936(SB)/8, $acosFloat32NEON<>(SB)
-DATA run<>+1944(SB)/8, $acosFloat64NEON<>(SB)
-DATA run<>+1952(SB)/8, $atan2Float32NEON<>(SB)
-DATA run<>+1960(SB)/8, $atan2Float64NEON<>(SB)
-DATA run<>+1968(SB)/8, $erfFloat32NEON<>(SB)
-DATA run<>+1976(SB)/8, $erfcFloat32NEON<>(SB)
-DATA run<>+1984(SB)/8, $erfinvFloat32NEON<>(SB)
-DATA run<>+1992(SB)/8, $lgammaFloat32NEON<>(SB)
-DATA run<>+2000(SB)/8, $digammaFloat32NEON<>(SB)
-DATA run<>+2008(SB)/8, $sumRowsFloat32NEON<>(SB)
-DATA run<>+2016(SB)/8, $sumColumnsFloat32NEON<>(SB)
-DATA run<>+2024(SB)/8, $prodRowsFloat32NEON<>(SB)
-DATA run<>+2032(SB)/8, $prodColumnsFloat32NEON<>(SB)
-DATA run<>+2040(SB)/8, $maxRowsFloat32NEON<>(SB)
-DATA run<>+2048(SB)/8, $maxColumnsFloat32NEON<>(SB)
-DATA run<>+2056(SB)/8, $minRowsFloat32NEON<>(SB)
-DATA run<>+2064(SB)/8, $minColumnsFloat32NEON<>(SB)
-DATA run<>+2072(SB)/8, $sumRowsFloat64NEON<>(SB)
-DATA run<>+2080(SB)/8, $sumColumnsFloat64NEON<>(SB)
-DATA run<>+2088(SB)/8, $prodRowsFloat64NEON<>(SB)
-DATA run<>+2096(SB)/8, $prodColumnsFloat64NEON<>(SB)
-DATA run<>+2104(SB)/8, $maxRowsFloat64NEON<>(SB)
-DATA run<>+2112(SB)/8, $maxColumnsFloat64NEON<>(SB)
-DATA run<>+2120(SB)/8, $minRowsFloat64NEON<>(SB)
-DATA run<>+2128(SB)/8, $minColumnsFloat64NEON<>(SB)
-DATA run<>+2136(SB)/8, $sumRowsInt32NEON<>(SB)
-DATA run<>+2144(SB)/8, $sumColumnsInt32NEON<>(SB)
-DATA run<>+2152(SB)/8, $prodRowsInt32NEON<>(SB)
-DATA run<>+2160(SB)/8, $prodColumnsInt32NEON<>(SB)
-DATA run<>+2168(SB)/8, $maxRowsInt32NEON<>(SB)
-DATA run<>+2176(SB)/8, $maxColumnsInt32NEON<>(SB)
-DATA run<>+2184(SB)/8, $minRowsInt32NEON<>(SB)
-DATA run<>+2192(SB)/8, $minColumnsInt32NEON<>(SB)
-DATA run<>+2200(SB)/8, $sumRowsInt64NEON<>(SB)
-DATA run<>+2208(SB)/8, $sumColumnsInt64NEON<>(SB)
-DATA run<>+2216(SB)/8, $prodRowsInt64NEON<>(SB)
-DATA run<>+2224(SB)/8, $prodColumnsInt64NEON<>(SB)
-DATA run<>+2232(SB)/8, $maxRowsInt64NEON<>(SB)
-DATA run<>+2240(SB)/8, $maxColumnsInt64NEON<>(SB)
-DATA run<>+2248(SB)/8, $minRowsInt64NEON<>(SB)
-DATA run<>+2256(SB)/8, $minColumnsInt64NEON<>(SB)
-DATA run<>+2264(SB)/8, $sumOfSquaresRowsFloat32NEON<>(SB)
-DATA run<>+2272(SB)/8, $sumOfSquaresColumnsFloat32NEON<>(SB)
-DATA run<>+2280(SB)/8, $largestRowsFloat32NEON<>(SB)
-DATA run<>+2288(SB)/8, $largestColumnsFloat32NEON<>(SB)
-DATA run<>+2296(SB)/8, $sumOfSquaresRowsFloat64NEON<>(SB)
-DATA run<>+2304(SB)/8, $sumOfSquaresColumnsFloat64NEON<>(SB)
-DATA run<>+2312(SB)/8, $largestRowsFloat64NEON<>(SB)
-DATA run<>+2320(SB)/8, $largestColumnsFloat64NEON<>(SB)
-DATA run<>+2328(SB)/8, $maxRowsUint8NEON<>(SB)
-DATA run<>+2336(SB)/8, $maxColumnsUint8NEON<>(SB)
-DATA run<>+2344(SB)/8, $minRowsUint8NEON<>(SB)
-DATA run<>+2352(SB)/8, $minColumnsUint8NEON<>(SB)
-DATA run<>+2360(SB)/8, $copyRowsNEON<>(SB)
-DATA run<>+2368(SB)/8, $transposeInt8NEON<>(SB)
-DATA run<>+2376(SB)/8, $transposeInt16NEON<>(SB)
-DATA run<>+2384(SB)/8, $transposeInt32NEON<>(SB)
-DATA run<>+2392(SB)/8, $transposeInt64NEON<>(SB)
-GLOBL run<>(SB), RODATA, $2400
+DATA run<>+48(SB)/8, $addInt8NEON<>(SB)
+DATA run<>+56(SB)/8, $addInt16NEON<>(SB)
+DATA run<>+64(SB)/8, $subFloat32NEON<>(SB)
+DATA run<>+72(SB)/8, $subFloat64NEON<>(SB)
+DATA run<>+80(SB)/8, $subInt32NEON<>(SB)
+DATA run<>+88(SB)/8, $subInt64NEON<>(SB)
+DATA run<>+96(SB)/8, $subFloat16NEON<>(SB)
+DATA run<>+104(SB)/8, $subBFloat16NEON<>(SB)
+DATA run<>+112(SB)/8, $subInt8NEON<>(SB)
+DATA run<>+120(SB)/8, $subInt16NEON<>(SB)
+DATA run<>+128(SB)/8, $mulFloat32NEON<>(SB)
+DATA run<>+136(SB)/8, $mulFloat64NEON<>(SB)
+DATA run<>+144(SB)/8, $mulInt32NEON<>(SB)
+DATA run<>+152(SB)/8, $mulInt64NEON<>(SB)
+DATA run<>+160(SB)/8, $mulFloat16NEON<>(SB)
+DATA run<>+168(SB)/8, $mulBFloat16NEON<>(SB)
+DATA run<>+176(SB)/8, $divFloat32NEON<>(SB)
+DATA run<>+184(SB)/8, $divFloat64NEON<>(SB)
+DATA run<>+192(SB)/8, $divFloat16NEON<>(SB)
+DATA run<>+200(SB)/8, $divBFloat16NEON<>(SB)
+DATA run<>+208(SB)/8, $minimumFloat32NEON<>(SB)
+DATA run<>+216(SB)/8, $minimumFloat64NEON<>(SB)
+DATA run<>+224(SB)/8, $minimumInt32NEON<>(SB)
+DATA run<>+232(SB)/8, $minimumInt64NEON<>(SB)
+DATA run<>+240(SB)/8, $maximumFloat32NEON<>(SB)
+DATA run<>+248(SB)/8, $maximumFloat64NEON<>(SB)
+DATA run<>+256(SB)/8, $maximumInt32NEON<>(SB)
+DATA run<>+264(SB)/8, $maximumInt64NEON<>(SB)
+DATA run<>+272(SB)/8, $atMostFloat32NEON<>(SB)
+DATA run<>+280(SB)/8, $atMostFloat64NEON<>(SB)
+DATA run<>+288(SB)/8, $atMostInt32NEON<>(SB)
+DATA run<>+296(SB)/8, $atMostInt64NEON<>(SB)
+DATA run<>+304(SB)/8, $atLeastFloat32NEON<>(SB)
+DATA run<>+312(SB)/8, $atLeastFloat64NEON<>(SB)
+DATA run<>+320(SB)/8, $atLeastInt32NEON<>(SB)
+DATA run<>+328(SB)/8, $atLeastInt64NEON<>(SB)
+DATA run<>+336(SB)/8, $squaredDifferenceFloat32NEON<>(SB)
+DATA run<>+344(SB)/8, $squaredDifferenceFloat64NEON<>(SB)
+DATA run<>+352(SB)/8, $squaredDifferenceInt32NEON<>(SB)
+DATA run<>+360(SB)/8, $squaredDifferenceInt64NEON<>(SB)
+DATA run<>+368(SB)/8, $divNoNanFloat32NEON<>(SB)
+DATA run<>+376(SB)/8, $divNoNanFloat64NEON<>(SB)
+DATA run<>+384(SB)/8, $mulNoNanFloat32NEON<>(SB)
+DATA run<>+392(SB)/8, $mulNoNanFloat64NEON<>(SB)
+DATA run<>+400(SB)/8, $xdivyFloat32NEON<>(SB)
+DATA run<>+408(SB)/8, $xdivyFloat64NEON<>(SB)
+DATA run<>+416(SB)/8, $xmulyFloat32NEON<>(SB)
+DATA run<>+424(SB)/8, $xmulyFloat64NEON<>(SB)
+DATA run<>+432(SB)/8, $modFloat32NEON<>(SB)
+DATA run<>+440(SB)/8, $modFloat64NEON<>(SB)
+DATA run<>+448(SB)/8, $floorModFloat32NEON<>(SB)
+DATA run<>+456(SB)/8, $floorModFloat64NEON<>(SB)
+DATA run<>+464(SB)/8, $negFloat32NEON<>(SB)
+DATA run<>+472(SB)/8, $negFloat64NEON<>(SB)
+DATA run<>+480(SB)/8, $negInt32NEON<>(SB)
+DATA run<>+488(SB)/8, $negInt64NEON<>(SB)
+DATA run<>+496(SB)/8, $absFloat32NEON<>(SB)
+DATA run<>+504(SB)/8, $absFloat64NEON<>(SB)
+DATA run<>+512(SB)/8, $absInt32NEON<>(SB)
+DATA run<>+520(SB)/8, $absInt64NEON<>(SB)
+DATA run<>+528(SB)/8, $squareFloat32NEON<>(SB)
+DATA run<>+536(SB)/8, $squareFloat64NEON<>(SB)
+DATA run<>+544(SB)/8, $squareInt32NEON<>(SB)
+DATA run<>+552(SB)/8, $squareInt64NEON<>(SB)
+DATA run<>+560(SB)/8, $signFloat32NEON<>(SB)
+DATA run<>+568(SB)/8, $signFloat64NEON<>(SB)
+DATA run<>+576(SB)/8, $sqrtFloat32NEON<>(SB)
+DATA run<>+584(SB)/8, $sqrtFloat64NEON<>(SB)
+DATA run<>+592(SB)/8, $rsqrtFloat32NEON<>(SB)
+DATA run<>+600(SB)/8, $rsqrtFloat64NEON<>(SB)
+DATA run<>+608(SB)/8, $reciprocalFloat32NEON<>(SB)
+DATA run<>+616(SB)/8, $reciprocalFloat64NEON<>(SB)
+DATA run<>+624(SB)/8, $floorFloat32NEON<>(SB)
+DATA run<>+632(SB)/8, $floorFloat64NEON<>(SB)
+DATA run<>+640(SB)/8, $ceilFloat32NEON<>(SB)
+DATA run<>+648(SB)/8, $ceilFloat64NEON<>(SB)
+DATA run<>+656(SB)/8, $roundFloat32NEON<>(SB)
+DATA run<>+664(SB)/8, $roundFloat64NEON<>(SB)
+DATA run<>+672(SB)/8, $truncFloat32NEON<>(SB)
+DATA run<>+680(SB)/8, $truncFloat64NEON<>(SB)
+DATA run<>+688(SB)/8, $signInt32NEON<>(SB)
+DATA run<>+696(SB)/8, $signInt64NEON<>(SB)
+DATA run<>+704(SB)/8, $invertInt32NEON<>(SB)
+DATA run<>+712(SB)/8, $invertInt64NEON<>(SB)
+DATA run<>+720(SB)/8, $bitwiseAndInt32NEON<>(SB)
+DATA run<>+728(SB)/8, $bitwiseAndInt64NEON<>(SB)
+DATA run<>+736(SB)/8, $bitwiseOrInt32NEON<>(SB)
+DATA run<>+744(SB)/8, $bitwiseOrInt64NEON<>(SB)
+DATA run<>+752(SB)/8, $bitwiseXorInt32NEON<>(SB)
+DATA run<>+760(SB)/8, $bitwiseXorInt64NEON<>(SB)
+DATA run<>+768(SB)/8, $leftShiftInt32NEON<>(SB)
+DATA run<>+776(SB)/8, $leftShiftInt64NEON<>(SB)
+DATA run<>+784(SB)/8, $rightShiftInt32NEON<>(SB)
+DATA run<>+792(SB)/8, $rightShiftInt64NEON<>(SB)
+DATA run<>+800(SB)/8, $divInt32NEON<>(SB)
+DATA run<>+808(SB)/8, $modInt32NEON<>(SB)
+DATA run<>+816(SB)/8, $floorDivInt32NEON<>(SB)
+DATA run<>+824(SB)/8, $floorModInt32NEON<>(SB)
+DATA run<>+832(SB)/8, $equalFloat32NEON<>(SB)
+DATA run<>+840(SB)/8, $equalFloat64NEON<>(SB)
+DATA run<>+848(SB)/8, $equalInt32NEON<>(SB)
+DATA run<>+856(SB)/8, $equalInt64NEON<>(SB)
+DATA run<>+864(SB)/8, $notEqualFloat32NEON<>(SB)
+DATA run<>+872(SB)/8, $notEqualFloat64NEON<>(SB)
+DATA run<>+880(SB)/8, $notEqualInt32NEON<>(SB)
+DATA run<>+888(SB)/8, $notEqualInt64NEON<>(SB)
+DATA run<>+896(SB)/8, $greaterFloat32NEON<>(SB)
+DATA run<>+904(SB)/8, $greaterFloat64NEON<>(SB)
+DATA run<>+912(SB)/8, $greaterInt32NEON<>(SB)
+DATA run<>+920(SB)/8, $greaterInt64NEON<>(SB)
+DATA run<>+928(SB)/8, $greaterEqualFloat32NEON<>(SB)
+DATA run<>+936(SB)/8, $greaterEqualFloat64NEON<>(SB)
+DATA run<>+944(SB)/8, $greaterEqualInt32NEON<>(SB)
+DATA run<>+952(SB)/8, $greaterEqualInt64NEON<>(SB)
+DATA run<>+960(SB)/8, $isNanFloat32NEON<>(SB)
+DATA run<>+968(SB)/8, $isNanFloat64NEON<>(SB)
+DATA run<>+976(SB)/8, $isInfFloat32NEON<>(SB)
+DATA run<>+984(SB)/8, $isInfFloat64NEON<>(SB)
+DATA run<>+992(SB)/8, $isFiniteFloat32NEON<>(SB)
+DATA run<>+1000(SB)/8, $isFiniteFloat64NEON<>(SB)
+DATA run<>+1008(SB)/8, $logicalAndBoolNEON<>(SB)
+DATA run<>+1016(SB)/8, $logicalOrBoolNEON<>(SB)
+DATA run<>+1024(SB)/8, $logicalNotBoolNEON<>(SB)
+DATA run<>+1032(SB)/8, $copyInt8NEON<>(SB)
+DATA run<>+1040(SB)/8, $copyInt16NEON<>(SB)
+DATA run<>+1048(SB)/8, $copyInt32NEON<>(SB)
+DATA run<>+1056(SB)/8, $copyInt64NEON<>(SB)
+DATA run<>+1064(SB)/8, $selectInt8NEON<>(SB)
+DATA run<>+1072(SB)/8, $selectInt16NEON<>(SB)
+DATA run<>+1080(SB)/8, $selectInt32NEON<>(SB)
+DATA run<>+1088(SB)/8, $selectInt64NEON<>(SB)
+DATA run<>+1096(SB)/8, $highHalfInt64NEON<>(SB)
+DATA run<>+1104(SB)/8, $joinHalvesUint32NEON<>(SB)
+DATA run<>+1112(SB)/8, $castInt8ToInt32NEON<>(SB)
+DATA run<>+1120(SB)/8, $castUint8ToInt32NEON<>(SB)
+DATA run<>+1128(SB)/8, $castInt16ToInt32NEON<>(SB)
+DATA run<>+1136(SB)/8, $castUint16ToInt32NEON<>(SB)
+DATA run<>+1144(SB)/8, $castInt64ToInt32NEON<>(SB)
+DATA run<>+1152(SB)/8, $castInt32ToInt64NEON<>(SB)
+DATA run<>+1160(SB)/8, $castUint32ToInt64NEON<>(SB)
+DATA run<>+1168(SB)/8, $castInt32ToInt8NEON<>(SB)
+DATA run<>+1176(SB)/8, $castInt32ToInt16NEON<>(SB)
+DATA run<>+1184(SB)/8, $castFloat16ToFloat32NEON<>(SB)
+DATA run<>+1192(SB)/8, $castBFloat16ToFloat32NEON<>(SB)
+DATA run<>+1200(SB)/8, $castFloat64ToFloat32NEON<>(SB)
+DATA run<>+1208(SB)/8, $castFloat32ToFloat16NEON<>(SB)
+DATA run<>+1216(SB)/8, $castFloat32ToBFloat16NEON<>(SB)
+DATA run<>+1224(SB)/8, $castFloat32ToFloat64NEON<>(SB)
+DATA run<>+1232(SB)/8, $castInt8ToFloat32NEON<>(SB)
+DATA run<>+1240(SB)/8, $castUint8ToFloat32NEON<>(SB)
+DATA run<>+1248(SB)/8, $castInt32ToFloat32NEON<>(SB)
+DATA run<>+1256(SB)/8, $castInt32ToFloat64NEON<>(SB)
+DATA run<>+1264(SB)/8, $castInt64ToFloat64NEON<>(SB)
+DATA run<>+1272(SB)/8, $castInt64ToFloat32NEON<>(SB)
+DATA run<>+1280(SB)/8, $castFloat32ToInt32NEON<>(SB)
+DATA run<>+1288(SB)/8, $castFloat64ToInt32NEON<>(SB)
+DATA run<>+1296(SB)/8, $castFloat32ToInt64NEON<>(SB)
+DATA run<>+1304(SB)/8, $castFloat64ToInt64NEON<>(SB)
+DATA run<>+1312(SB)/8, $castFloat32ToBoolNEON<>(SB)
+DATA run<>+1320(SB)/8, $castFloat64ToBoolNEON<>(SB)
+DATA run<>+1328(SB)/8, $castInt32ToBoolNEON<>(SB)
+DATA run<>+1336(SB)/8, $castInt64ToBoolNEON<>(SB)
+DATA run<>+1344(SB)/8, $reluFloat32NEON<>(SB)
+DATA run<>+1352(SB)/8, $reluFloat64NEON<>(SB)
+DATA run<>+1360(SB)/8, $reluInt32NEON<>(SB)
+DATA run<>+1368(SB)/8, $reluInt64NEON<>(SB)
+DATA run<>+1376(SB)/8, $relu6Float32NEON<>(SB)
+DATA run<>+1384(SB)/8, $relu6Float64NEON<>(SB)
+DATA run<>+1392(SB)/8, $relu6Int32NEON<>(SB)
+DATA run<>+1400(SB)/8, $relu6Int64NEON<>(SB)
+DATA run<>+1408(SB)/8, $sigmoidFloat32NEON<>(SB)
+DATA run<>+1416(SB)/8, $sigmoidFloat64NEON<>(SB)
+DATA run<>+1424(SB)/8, $eluFloat32NEON<>(SB)
+DATA run<>+1432(SB)/8, $eluFloat64NEON<>(SB)
+DATA run<>+1440(SB)/8, $seluFloat32NEON<>(SB)
+DATA run<>+1448(SB)/8, $seluFloat64NEON<>(SB)
+DATA run<>+1456(SB)/8, $softplusFloat32NEON<>(SB)
+DATA run<>+1464(SB)/8, $softplusFloat64NEON<>(SB)
+DATA run<>+1472(SB)/8, $softsignFloat32NEON<>(SB)
+DATA run<>+1480(SB)/8, $softsignFloat64NEON<>(SB)
+DATA run<>+1488(SB)/8, $leakFloat32NEON<>(SB)
+DATA run<>+1496(SB)/8, $leakFloat64NEON<>(SB)
+DATA run<>+1504(SB)/8, $reluGradFloat32NEON<>(SB)
+DATA run<>+1512(SB)/8, $reluGradFloat64NEON<>(SB)
+DATA run<>+1520(SB)/8, $reluGradInt32NEON<>(SB)
+DATA run<>+1528(SB)/8, $reluGradInt64NEON<>(SB)
+DATA run<>+1536(SB)/8, $relu6GradFloat32NEON<>(SB)
+DATA run<>+1544(SB)/8, $relu6GradFloat64NEON<>(SB)
+DATA run<>+1552(SB)/8, $relu6GradInt32NEON<>(SB)
+DATA run<>+1560(SB)/8, $relu6GradInt64NEON<>(SB)
+DATA run<>+1568(SB)/8, $eluGradFloat32NEON<>(SB)
+DATA run<>+1576(SB)/8, $eluGradFloat64NEON<>(SB)
+DATA run<>+1584(SB)/8, $seluGradFloat32NEON<>(SB)
+DATA run<>+1592(SB)/8, $seluGradFloat64NEON<>(SB)
+DATA run<>+1600(SB)/8, $softplusGradFloat32NEON<>(SB)
+DATA run<>+1608(SB)/8, $softplusGradFloat64NEON<>(SB)
+DATA run<>+1616(SB)/8, $softsignGradFloat32NEON<>(SB)
+DATA run<>+1624(SB)/8, $softsignGradFloat64NEON<>(SB)
+DATA run<>+1632(SB)/8, $tanhGradFloat32NEON<>(SB)
+DATA run<>+1640(SB)/8, $tanhGradFloat64NEON<>(SB)
+DATA run<>+1648(SB)/8, $sigmoidGradFloat32NEON<>(SB)
+DATA run<>+1656(SB)/8, $sigmoidGradFloat64NEON<>(SB)
+DATA run<>+1664(SB)/8, $sqrtGradFloat32NEON<>(SB)
+DATA run<>+1672(SB)/8, $sqrtGradFloat64NEON<>(SB)
+DATA run<>+1680(SB)/8, $rsqrtGradFloat32NEON<>(SB)
+DATA run<>+1688(SB)/8, $rsqrtGradFloat64NEON<>(SB)
+DATA run<>+1696(SB)/8, $reciprocalGradFloat32NEON<>(SB)
+DATA run<>+1704(SB)/8, $reciprocalGradFloat64NEON<>(SB)
+DATA run<>+1712(SB)/8, $expFloat32NEON<>(SB)
+DATA run<>+1720(SB)/8, $expFloat64NEON<>(SB)
+DATA run<>+1728(SB)/8, $expm1Float32NEON<>(SB)
+DATA run<>+1736(SB)/8, $expm1Float64NEON<>(SB)
+DATA run<>+1744(SB)/8, $tanhFloat32NEON<>(SB)
+DATA run<>+1752(SB)/8, $tanhFloat64NEON<>(SB)
+DATA run<>+1760(SB)/8, $coshFloat32NEON<>(SB)
+DATA run<>+1768(SB)/8, $coshFloat64NEON<>(SB)
+DATA run<>+1776(SB)/8, $sinhFloat32NEON<>(SB)
+DATA run<>+1784(SB)/8, $sinhFloat64NEON<>(SB)
+DATA run<>+1792(SB)/8, $powFloat32NEON<>(SB)
+DATA run<>+1800(SB)/8, $powFloat64NEON<>(SB)
+DATA run<>+1808(SB)/8, $logFloat32NEON<>(SB)
+DATA run<>+1816(SB)/8, $logFloat64NEON<>(SB)
+DATA run<>+1824(SB)/8, $log1pFloat32NEON<>(SB)
+DATA run<>+1832(SB)/8, $log1pFloat64NEON<>(SB)
+DATA run<>+1840(SB)/8, $asinhFloat32NEON<>(SB)
+DATA run<>+1848(SB)/8, $asinhFloat64NEON<>(SB)
+DATA run<>+1856(SB)/8, $acoshFloat32NEON<>(SB)
+DATA run<>+1864(SB)/8, $acoshFloat64NEON<>(SB)
+DATA run<>+1872(SB)/8, $atanhFloat32NEON<>(SB)
+DATA run<>+1880(SB)/8, $atanhFloat64NEON<>(SB)
+DATA run<>+1888(SB)/8, $sinFloat32NEON<>(SB)
+DATA run<>+1896(SB)/8, $sinFloat64NEON<>(SB)
+DATA run<>+1904(SB)/8, $cosFloat32NEON<>(SB)
+DATA run<>+1912(SB)/8, $cosFloat64NEON<>(SB)
+DATA run<>+1920(SB)/8, $tanFloat32NEON<>(SB)
+DATA run<>+1928(SB)/8, $tanFloat64NEON<>(SB)
+DATA run<>+1936(SB)/8, $atanFloat32NEON<>(SB)
+DATA run<>+1944(SB)/8, $atanFloat64NEON<>(SB)
+DATA run<>+1952(SB)/8, $asinFloat32NEON<>(SB)
+DATA run<>+1960(SB)/8, $asinFloat64NEON<>(SB)
+DATA run<>+1968(SB)/8, $acosFloat32NEON<>(SB)
+DATA run<>+1976(SB)/8, $acosFloat64NEON<>(SB)
+DATA run<>+1984(SB)/8, $atan2Float32NEON<>(SB)
+DATA run<>+1992(SB)/8, $atan2Float64NEON<>(SB)
+DATA run<>+2000(SB)/8, $erfFloat32NEON<>(SB)
+DATA run<>+2008(SB)/8, $erfcFloat32NEON<>(SB)
+DATA run<>+2016(SB)/8, $erfinvFloat32NEON<>(SB)
+DATA run<>+2024(SB)/8, $lgammaFloat32NEON<>(SB)
+DATA run<>+2032(SB)/8, $digammaFloat32NEON<>(SB)
+DATA run<>+2040(SB)/8, $sumRowsFloat32NEON<>(SB)
+DATA run<>+2048(SB)/8, $sumColumnsFloat32NEON<>(SB)
+DATA run<>+2056(SB)/8, $prodRowsFloat32NEON<>(SB)
+DATA run<>+2064(SB)/8, $prodColumnsFloat32NEON<>(SB)
+DATA run<>+2072(SB)/8, $maxRowsFloat32NEON<>(SB)
+DATA run<>+2080(SB)/8, $maxColumnsFloat32NEON<>(SB)
+DATA run<>+2088(SB)/8, $minRowsFloat32NEON<>(SB)
+DATA run<>+2096(SB)/8, $minColumnsFloat32NEON<>(SB)
+DATA run<>+2104(SB)/8, $sumRowsFloat64NEON<>(SB)
+DATA run<>+2112(SB)/8, $sumColumnsFloat64NEON<>(SB)
+DATA run<>+2120(SB)/8, $prodRowsFloat64NEON<>(SB)
+DATA run<>+2128(SB)/8, $prodColumnsFloat64NEON<>(SB)
+DATA run<>+2136(SB)/8, $maxRowsFloat64NEON<>(SB)
+DATA run<>+2144(SB)/8, $maxColumnsFloat64NEON<>(SB)
+DATA run<>+2152(SB)/8, $minRowsFloat64NEON<>(SB)
+DATA run<>+2160(SB)/8, $minColumnsFloat64NEON<>(SB)
+DATA run<>+2168(SB)/8, $sumRowsInt32NEON<>(SB)
+DATA run<>+2176(SB)/8, $sumColumnsInt32NEON<>(SB)
+DATA run<>+2184(SB)/8, $prodRowsInt32NEON<>(SB)
+DATA run<>+2192(SB)/8, $prodColumnsInt32NEON<>(SB)
+DATA run<>+2200(SB)/8, $maxRowsInt32NEON<>(SB)
+DATA run<>+2208(SB)/8, $maxColumnsInt32NEON<>(SB)
+DATA run<>+2216(SB)/8, $minRowsInt32NEON<>(SB)
+DATA run<>+2224(SB)/8, $minColumnsInt32NEON<>(SB)
+DATA run<>+2232(SB)/8, $sumRowsInt64NEON<>(SB)
+DATA run<>+2240(SB)/8, $sumColumnsInt64NEON<>(SB)
+DATA run<>+2248(SB)/8, $prodRowsInt64NEON<>(SB)
+DATA run<>+2256(SB)/8, $prodColumnsInt64NEON<>(SB)
+DATA run<>+2264(SB)/8, $maxRowsInt64NEON<>(SB)
+DATA run<>+2272(SB)/8, $maxColumnsInt64NEON<>(SB)
+DATA run<>+2280(SB)/8, $minRowsInt64NEON<>(SB)
+DATA run<>+2288(SB)/8, $minColumnsInt64NEON<>(SB)
+DATA run<>+2296(SB)/8, $sumOfSquaresRowsFloat32NEON<>(SB)
+DATA run<>+2304(SB)/8, $sumOfSquaresColumnsFloat32NEON<>(SB)
+DATA run<>+2312(SB)/8, $largestRowsFloat32NEON<>(SB)
+DATA run<>+2320(SB)/8, $largestColumnsFloat32NEON<>(SB)
+DATA run<>+2328(SB)/8, $sumOfSquaresRowsFloat64NEON<>(SB)
+DATA run<>+2336(SB)/8, $sumOfSquaresColumnsFloat64NEON<>(SB)
+DATA run<>+2344(SB)/8, $largestRowsFloat64NEON<>(SB)
+DATA run<>+2352(SB)/8, $largestColumnsFloat64NEON<>(SB)
+DATA run<>+2360(SB)/8, $maxRowsUint8NEON<>(SB)
+DATA run<>+2368(SB)/8, $maxColumnsUint8NEON<>(SB)
+DATA run<>+2376(SB)/8, $minRowsUint8NEON<>(SB)
+DATA run<>+2384(SB)/8, $minColumnsUint8NEON<>(SB)
+DATA run<>+2392(SB)/8, $copyRowsNEON<>(SB)
+DATA run<>+2400(SB)/8, $transposeInt8NEON<>(SB)
+DATA run<>+2408(SB)/8, $transposeInt16NEON<>(SB)
+DATA run<>+2416(SB)/8, $transposeInt32NEON<>(SB)
+DATA run<>+2424(SB)/8, $transposeInt64NEON<>(SB)
+GLOBL run<>(SB), RODATA, $2432
 
 TEXT addFloat32NEON<>(SB), NOSPLIT, $48
 	MOVD R0, R0
@@ -329,8 +333,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -338,8 +342,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -430,8 +434,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -439,8 +443,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -531,8 +535,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -540,8 +544,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -632,8 +636,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -641,8 +645,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -733,8 +737,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -742,8 +746,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -853,8 +857,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -862,8 +866,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1032,6 +1036,262 @@ L9:
 L1:
 	RET
 
+TEXT addInt8NEON<>(SB), NOSPLIT, $48
+	MOVD R0, R0
+	MOVD (Args_Z+Operand_Data+0)(R0), R1
+	MOVD (Args_X+Operand_Data+0)(R0), R2
+	MOVD (Args_Y+Operand_Data+0)(R0), R3
+	MOVD (Args_Rows+0)(R0), R4
+	CMP $0, R4
+	BLE L1
+L2:
+	MOVD R1, R5
+	MOVD R2, R7
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	CMP $0, R6
+	BNE L3
+	WORD $0x4d40c0e0 // ld1r {v0.16b}, [x7]
+	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
+L3:
+	LSL $2, R6
+	MOVD R3, R9
+	MOVD (Args_Y+Operand_Step+0)(R0), R8
+	CMP $0, R8
+	BNE L4
+	WORD $0x4d40c120 // ld1r {v0.16b}, [x9]
+	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
+L4:
+	LSL $2, R8
+	MOVD (Args_Cols+0)(R0), R10
+	SUBS $16, R10
+	BLT L5
+L6:
+	WORD $0xbd4000e0 // ldr s0, [x7]
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD R6, R7
+	WORD $0xbd4000e1 // ldr s1, [x7]
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	ADD R6, R7
+	WORD $0xbd4000e2 // ldr s2, [x7]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	ADD R6, R7
+	WORD $0xbd4000e3 // ldr s3, [x7]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	ADD R6, R7
+	WORD $0xbd400124 // ldr s4, [x9]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	ADD R8, R9
+	WORD $0xbd400125 // ldr s5, [x9]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	ADD R8, R9
+	WORD $0xbd400126 // ldr s6, [x9]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	ADD R8, R9
+	WORD $0xbd400127 // ldr s7, [x9]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	ADD R8, R9
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd0000a0 // str s0, [x5]
+	WORD $0x0e612820 // xtn v0.4h, v1.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd0004a0 // str s0, [x5, #4]
+	WORD $0x0e612840 // xtn v0.4h, v2.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd0008a0 // str s0, [x5, #8]
+	WORD $0x0e612860 // xtn v0.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd000ca0 // str s0, [x5, #12]
+	ADD $16, R5
+	SUBS $16, R10
+	BGE L6
+L5:
+	ADD $16, R10
+	SUBS $4, R10
+	BLT L7
+L8:
+	WORD $0xbd4000e0 // ldr s0, [x7]
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD R6, R7
+	WORD $0xbd400121 // ldr s1, [x9]
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	ADD R8, R9
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd0000a0 // str s0, [x5]
+	ADD $4, R5
+	SUBS $4, R10
+	BGE L8
+L7:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L9
+L10:
+	WORD $0x3d4000e0 // ldr b0, [x7]
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	ADD R6, R7
+	WORD $0x3d400121 // ldr b1, [x9]
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	MOVD (Args_Y+Operand_Step+0)(R0), R6
+	ADD R6, R9
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x3d0000a0 // str b0, [x5]
+	ADD $1, R5
+	SUBS $1, R10
+	BGT L10
+L9:
+	MOVD (Args_X+Operand_Row+0)(R0), R5
+	ADD R5, R2
+	MOVD (Args_Y+Operand_Row+0)(R0), R5
+	ADD R5, R3
+	MOVD (Args_Z+Operand_Row+0)(R0), R5
+	ADD R5, R1
+	SUBS $1, R4
+	BGT L2
+L1:
+	RET
+
+TEXT addInt16NEON<>(SB), NOSPLIT, $48
+	MOVD R0, R0
+	MOVD (Args_Z+Operand_Data+0)(R0), R1
+	MOVD (Args_X+Operand_Data+0)(R0), R2
+	MOVD (Args_Y+Operand_Data+0)(R0), R3
+	MOVD (Args_Rows+0)(R0), R4
+	CMP $0, R4
+	BLE L1
+L2:
+	MOVD R1, R5
+	MOVD R2, R7
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	CMP $0, R6
+	BNE L3
+	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
+	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
+L3:
+	LSL $2, R6
+	MOVD R3, R9
+	MOVD (Args_Y+Operand_Step+0)(R0), R8
+	CMP $0, R8
+	BNE L4
+	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
+	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
+L4:
+	LSL $2, R8
+	MOVD (Args_Cols+0)(R0), R10
+	SUBS $16, R10
+	BLT L5
+L6:
+	WORD $0xfd4000e0 // ldr d0, [x7]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD R6, R7
+	WORD $0xfd4000e1 // ldr d1, [x7]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	ADD R6, R7
+	WORD $0xfd4000e2 // ldr d2, [x7]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	ADD R6, R7
+	WORD $0xfd4000e3 // ldr d3, [x7]
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	ADD R6, R7
+	WORD $0xfd400124 // ldr d4, [x9]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	ADD R8, R9
+	WORD $0xfd400125 // ldr d5, [x9]
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	ADD R8, R9
+	WORD $0xfd400126 // ldr d6, [x9]
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	ADD R8, R9
+	WORD $0xfd400127 // ldr d7, [x9]
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	ADD R8, R9
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd0000a0 // str d0, [x5]
+	WORD $0x0e612820 // xtn v0.4h, v1.4s
+	WORD $0xfd0004a0 // str d0, [x5, #8]
+	WORD $0x0e612840 // xtn v0.4h, v2.4s
+	WORD $0xfd0008a0 // str d0, [x5, #16]
+	WORD $0x0e612860 // xtn v0.4h, v3.4s
+	WORD $0xfd000ca0 // str d0, [x5, #24]
+	ADD $32, R5
+	SUBS $16, R10
+	BGE L6
+L5:
+	ADD $16, R10
+	SUBS $4, R10
+	BLT L7
+L8:
+	WORD $0xfd4000e0 // ldr d0, [x7]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD R6, R7
+	WORD $0xfd400121 // ldr d1, [x9]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	ADD R8, R9
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd0000a0 // str d0, [x5]
+	ADD $8, R5
+	SUBS $4, R10
+	BGE L8
+L7:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L9
+L10:
+	WORD $0x7d4000e0 // ldr h0, [x7]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	ADD R6, R7
+	WORD $0x7d400121 // ldr h1, [x9]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	MOVD (Args_Y+Operand_Step+0)(R0), R6
+	ADD R6, R9
+	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x7d0000a0 // str h0, [x5]
+	ADD $2, R5
+	SUBS $1, R10
+	BGT L10
+L9:
+	MOVD (Args_X+Operand_Row+0)(R0), R5
+	ADD R5, R2
+	MOVD (Args_Y+Operand_Row+0)(R0), R5
+	ADD R5, R3
+	MOVD (Args_Z+Operand_Row+0)(R0), R5
+	ADD R5, R1
+	SUBS $1, R4
+	BGT L2
+L1:
+	RET
+
 TEXT subFloat32NEON<>(SB), NOSPLIT, $48
 	MOVD R0, R0
 	MOVD (Args_Z+Operand_Data+0)(R0), R1
@@ -1047,8 +1307,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -1056,8 +1316,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1148,8 +1408,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -1157,8 +1417,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1249,8 +1509,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -1258,8 +1518,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1350,8 +1610,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -1359,8 +1619,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1451,8 +1711,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -1460,8 +1720,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1571,8 +1831,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -1580,8 +1840,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1750,6 +2010,262 @@ L9:
 L1:
 	RET
 
+TEXT subInt8NEON<>(SB), NOSPLIT, $48
+	MOVD R0, R0
+	MOVD (Args_Z+Operand_Data+0)(R0), R1
+	MOVD (Args_X+Operand_Data+0)(R0), R2
+	MOVD (Args_Y+Operand_Data+0)(R0), R3
+	MOVD (Args_Rows+0)(R0), R4
+	CMP $0, R4
+	BLE L1
+L2:
+	MOVD R1, R5
+	MOVD R2, R7
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	CMP $0, R6
+	BNE L3
+	WORD $0x4d40c0e0 // ld1r {v0.16b}, [x7]
+	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
+L3:
+	LSL $2, R6
+	MOVD R3, R9
+	MOVD (Args_Y+Operand_Step+0)(R0), R8
+	CMP $0, R8
+	BNE L4
+	WORD $0x4d40c120 // ld1r {v0.16b}, [x9]
+	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
+L4:
+	LSL $2, R8
+	MOVD (Args_Cols+0)(R0), R10
+	SUBS $16, R10
+	BLT L5
+L6:
+	WORD $0xbd4000e0 // ldr s0, [x7]
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD R6, R7
+	WORD $0xbd4000e1 // ldr s1, [x7]
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	ADD R6, R7
+	WORD $0xbd4000e2 // ldr s2, [x7]
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	ADD R6, R7
+	WORD $0xbd4000e3 // ldr s3, [x7]
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	ADD R6, R7
+	WORD $0xbd400124 // ldr s4, [x9]
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	ADD R8, R9
+	WORD $0xbd400125 // ldr s5, [x9]
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	ADD R8, R9
+	WORD $0xbd400126 // ldr s6, [x9]
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	ADD R8, R9
+	WORD $0xbd400127 // ldr s7, [x9]
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	ADD R8, R9
+	WORD $0x6ea48400 // sub v0.4s, v0.4s, v4.4s
+	WORD $0x6ea58421 // sub v1.4s, v1.4s, v5.4s
+	WORD $0x6ea68442 // sub v2.4s, v2.4s, v6.4s
+	WORD $0x6ea78463 // sub v3.4s, v3.4s, v7.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd0000a0 // str s0, [x5]
+	WORD $0x0e612820 // xtn v0.4h, v1.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd0004a0 // str s0, [x5, #4]
+	WORD $0x0e612840 // xtn v0.4h, v2.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd0008a0 // str s0, [x5, #8]
+	WORD $0x0e612860 // xtn v0.4h, v3.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd000ca0 // str s0, [x5, #12]
+	ADD $16, R5
+	SUBS $16, R10
+	BGE L6
+L5:
+	ADD $16, R10
+	SUBS $4, R10
+	BLT L7
+L8:
+	WORD $0xbd4000e0 // ldr s0, [x7]
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD R6, R7
+	WORD $0xbd400121 // ldr s1, [x9]
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	ADD R8, R9
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0xbd0000a0 // str s0, [x5]
+	ADD $4, R5
+	SUBS $4, R10
+	BGE L8
+L7:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L9
+L10:
+	WORD $0x3d4000e0 // ldr b0, [x7]
+	WORD $0x0f08a400 // sxtl v0.8h, v0.8b
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	ADD R6, R7
+	WORD $0x3d400121 // ldr b1, [x9]
+	WORD $0x0f08a421 // sxtl v1.8h, v1.8b
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	MOVD (Args_Y+Operand_Step+0)(R0), R6
+	ADD R6, R9
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x0e212800 // xtn v0.8b, v0.8h
+	WORD $0x3d0000a0 // str b0, [x5]
+	ADD $1, R5
+	SUBS $1, R10
+	BGT L10
+L9:
+	MOVD (Args_X+Operand_Row+0)(R0), R5
+	ADD R5, R2
+	MOVD (Args_Y+Operand_Row+0)(R0), R5
+	ADD R5, R3
+	MOVD (Args_Z+Operand_Row+0)(R0), R5
+	ADD R5, R1
+	SUBS $1, R4
+	BGT L2
+L1:
+	RET
+
+TEXT subInt16NEON<>(SB), NOSPLIT, $48
+	MOVD R0, R0
+	MOVD (Args_Z+Operand_Data+0)(R0), R1
+	MOVD (Args_X+Operand_Data+0)(R0), R2
+	MOVD (Args_Y+Operand_Data+0)(R0), R3
+	MOVD (Args_Rows+0)(R0), R4
+	CMP $0, R4
+	BLE L1
+L2:
+	MOVD R1, R5
+	MOVD R2, R7
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	CMP $0, R6
+	BNE L3
+	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
+	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
+L3:
+	LSL $2, R6
+	MOVD R3, R9
+	MOVD (Args_Y+Operand_Step+0)(R0), R8
+	CMP $0, R8
+	BNE L4
+	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
+	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
+L4:
+	LSL $2, R8
+	MOVD (Args_Cols+0)(R0), R10
+	SUBS $16, R10
+	BLT L5
+L6:
+	WORD $0xfd4000e0 // ldr d0, [x7]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD R6, R7
+	WORD $0xfd4000e1 // ldr d1, [x7]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	ADD R6, R7
+	WORD $0xfd4000e2 // ldr d2, [x7]
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	ADD R6, R7
+	WORD $0xfd4000e3 // ldr d3, [x7]
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	ADD R6, R7
+	WORD $0xfd400124 // ldr d4, [x9]
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	ADD R8, R9
+	WORD $0xfd400125 // ldr d5, [x9]
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	ADD R8, R9
+	WORD $0xfd400126 // ldr d6, [x9]
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	ADD R8, R9
+	WORD $0xfd400127 // ldr d7, [x9]
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	ADD R8, R9
+	WORD $0x6ea48400 // sub v0.4s, v0.4s, v4.4s
+	WORD $0x6ea58421 // sub v1.4s, v1.4s, v5.4s
+	WORD $0x6ea68442 // sub v2.4s, v2.4s, v6.4s
+	WORD $0x6ea78463 // sub v3.4s, v3.4s, v7.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd0000a0 // str d0, [x5]
+	WORD $0x0e612820 // xtn v0.4h, v1.4s
+	WORD $0xfd0004a0 // str d0, [x5, #8]
+	WORD $0x0e612840 // xtn v0.4h, v2.4s
+	WORD $0xfd0008a0 // str d0, [x5, #16]
+	WORD $0x0e612860 // xtn v0.4h, v3.4s
+	WORD $0xfd000ca0 // str d0, [x5, #24]
+	ADD $32, R5
+	SUBS $16, R10
+	BGE L6
+L5:
+	ADD $16, R10
+	SUBS $4, R10
+	BLT L7
+L8:
+	WORD $0xfd4000e0 // ldr d0, [x7]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	ADD R6, R7
+	WORD $0xfd400121 // ldr d1, [x9]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	ADD R8, R9
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd0000a0 // str d0, [x5]
+	ADD $8, R5
+	SUBS $4, R10
+	BGE L8
+L7:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L9
+L10:
+	WORD $0x7d4000e0 // ldr h0, [x7]
+	WORD $0x0f10a400 // sxtl v0.4s, v0.4h
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	ADD R6, R7
+	WORD $0x7d400121 // ldr h1, [x9]
+	WORD $0x0f10a421 // sxtl v1.4s, v1.4h
+	MOVD (Args_Y+Operand_Step+0)(R0), R6
+	ADD R6, R9
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0x7d0000a0 // str h0, [x5]
+	ADD $2, R5
+	SUBS $1, R10
+	BGT L10
+L9:
+	MOVD (Args_X+Operand_Row+0)(R0), R5
+	ADD R5, R2
+	MOVD (Args_Y+Operand_Row+0)(R0), R5
+	ADD R5, R3
+	MOVD (Args_Z+Operand_Row+0)(R0), R5
+	ADD R5, R1
+	SUBS $1, R4
+	BGT L2
+L1:
+	RET
+
 TEXT mulFloat32NEON<>(SB), NOSPLIT, $48
 	MOVD R0, R0
 	MOVD (Args_Z+Operand_Data+0)(R0), R1
@@ -1765,8 +2281,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -1774,8 +2290,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1866,8 +2382,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -1875,8 +2391,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -1967,8 +2483,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -1976,8 +2492,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -2068,8 +2584,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -2077,8 +2593,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -2247,8 +2763,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -2256,8 +2772,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -2367,8 +2883,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -2376,8 +2892,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -2561,8 +3077,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -2570,8 +3086,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -2662,8 +3178,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -2671,8 +3187,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -2763,8 +3279,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -2772,8 +3288,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -2883,8 +3399,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c4e0 // ld1r {v0.8h}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -2892,8 +3408,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c520 // ld1r {v0.8h}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3077,8 +3593,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -3086,8 +3602,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3178,8 +3694,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -3187,8 +3703,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3279,8 +3795,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -3288,8 +3804,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3380,8 +3896,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -3389,8 +3905,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3487,8 +4003,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -3496,8 +4012,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3588,8 +4104,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -3597,8 +4113,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3689,8 +4205,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -3698,8 +4214,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3790,8 +4306,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -3799,8 +4315,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -3897,8 +4413,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -3906,8 +4422,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4004,8 +4520,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -4013,8 +4529,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4111,8 +4627,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -4120,8 +4636,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4212,8 +4728,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -4221,8 +4737,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4319,8 +4835,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -4328,8 +4844,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4426,8 +4942,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -4435,8 +4951,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4533,8 +5049,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -4542,8 +5058,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4634,8 +5150,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -4643,8 +5159,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4741,8 +5257,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -4750,8 +5266,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4848,8 +5364,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -4857,8 +5373,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -4955,8 +5471,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -4964,8 +5480,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -5062,8 +5578,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -5071,8 +5587,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -5247,8 +5763,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -5256,8 +5772,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -5372,8 +5888,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -5381,8 +5897,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -5497,8 +6013,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -5506,8 +6022,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -5622,8 +6138,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -5631,8 +6147,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -5747,8 +6263,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -5756,8 +6272,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -5863,8 +6379,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -5872,8 +6388,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -5979,8 +6495,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -5988,8 +6504,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -6095,8 +6611,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -6104,8 +6620,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -6212,8 +6728,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -6221,8 +6737,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -6435,8 +6951,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -6444,8 +6960,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -6658,8 +7174,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -6667,8 +7183,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -6867,8 +7383,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -6876,8 +7392,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -9425,8 +9941,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -9434,8 +9950,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -9526,8 +10042,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -9535,8 +10051,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -9627,8 +10143,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -9636,8 +10152,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -9728,8 +10244,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -9737,8 +10253,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -9829,8 +10345,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -9838,8 +10354,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -9930,8 +10446,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -9939,8 +10455,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -10032,8 +10548,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -10041,8 +10557,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -10152,8 +10668,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -10161,8 +10677,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -10290,8 +10806,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -10299,8 +10815,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -10419,8 +10935,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -10428,8 +10944,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -10566,8 +11082,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -10575,8 +11091,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -10771,8 +11287,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -10780,8 +11296,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -10982,8 +11498,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -10991,8 +11507,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -11187,8 +11703,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -11196,8 +11712,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -11398,8 +11914,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -11407,8 +11923,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -11524,8 +12040,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -11533,8 +12049,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -11656,8 +12172,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -11665,8 +12181,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -11782,8 +12298,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -11791,8 +12307,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -11914,8 +12430,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -11923,8 +12439,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -12046,8 +12562,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -12055,8 +12571,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -12184,8 +12700,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -12193,8 +12709,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -12316,8 +12832,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -12325,8 +12841,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -12454,8 +12970,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -12463,8 +12979,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -12580,8 +13096,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -12589,8 +13105,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -12712,8 +13228,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -12721,8 +13237,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -12838,8 +13354,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -12847,8 +13363,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -12970,8 +13486,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -12979,8 +13495,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -13096,8 +13612,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -13105,8 +13621,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -13228,8 +13744,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -13237,8 +13753,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -13354,8 +13870,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -13363,8 +13879,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -14098,8 +14614,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c0e0 // ld1r {v0.16b}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -14107,8 +14623,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c120 // ld1r {v0.16b}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -14272,8 +14788,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c0e0 // ld1r {v0.16b}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -14281,8 +14797,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c120 // ld1r {v0.16b}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -14554,8 +15070,8 @@ L2:
 	CMP $0, R5
 	BNE L3
 	WORD $0x4d40c0c0 // ld1r {v0.16b}, [x6]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R6
+	WORD $0x3d8000c0 // str q0, [x6]
 L3:
 	LSL $2, R5
 	MOVD (Args_Cols+0)(R0), R7
@@ -14648,8 +15164,8 @@ L2:
 	CMP $0, R5
 	BNE L3
 	WORD $0x4d40c4c0 // ld1r {v0.8h}, [x6]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R6
+	WORD $0x3d8000c0 // str q0, [x6]
 L3:
 	LSL $2, R5
 	MOVD (Args_Cols+0)(R0), R7
@@ -14730,8 +15246,8 @@ L2:
 	CMP $0, R5
 	BNE L3
 	WORD $0x4d40c8c0 // ld1r {v0.4s}, [x6]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R6
+	WORD $0x3d8000c0 // str q0, [x6]
 L3:
 	LSL $2, R5
 	MOVD (Args_Cols+0)(R0), R7
@@ -14800,8 +15316,8 @@ L2:
 	CMP $0, R5
 	BNE L3
 	WORD $0x4d40ccc0 // ld1r {v0.2d}, [x6]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R6
+	WORD $0x3d8000c0 // str q0, [x6]
 L3:
 	LSL $1, R5
 	MOVD (Args_Cols+0)(R0), R7
@@ -14872,8 +15388,8 @@ L2:
 	CMP $0, R7
 	BNE L3
 	WORD $0x4d40c100 // ld1r {v0.16b}, [x8]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R8
+	WORD $0x3d800100 // str q0, [x8]
 L3:
 	LSL $2, R7
 	MOVD R3, R10
@@ -14881,8 +15397,8 @@ L3:
 	CMP $0, R9
 	BNE L4
 	WORD $0x4d40c140 // ld1r {v0.16b}, [x10]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R10
+	WORD $0x3d800140 // str q0, [x10]
 L4:
 	LSL $2, R9
 	MOVD R4, R12
@@ -14890,8 +15406,8 @@ L4:
 	CMP $0, R11
 	BNE L5
 	WORD $0x4d40c180 // ld1r {v0.16b}, [x12]
-	WORD $0x3d800fe0 // str q0, [sp, #48]
 	ADD $48, RSP, R12
+	WORD $0x3d800180 // str q0, [x12]
 L5:
 	LSL $2, R11
 	MOVD (Args_Cols+0)(R0), R13
@@ -15058,8 +15574,8 @@ L2:
 	CMP $0, R7
 	BNE L3
 	WORD $0x4d40c100 // ld1r {v0.16b}, [x8]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R8
+	WORD $0x3d800100 // str q0, [x8]
 L3:
 	LSL $2, R7
 	MOVD R3, R10
@@ -15067,8 +15583,8 @@ L3:
 	CMP $0, R9
 	BNE L4
 	WORD $0x4d40c540 // ld1r {v0.8h}, [x10]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R10
+	WORD $0x3d800140 // str q0, [x10]
 L4:
 	LSL $2, R9
 	MOVD R4, R12
@@ -15076,8 +15592,8 @@ L4:
 	CMP $0, R11
 	BNE L5
 	WORD $0x4d40c580 // ld1r {v0.8h}, [x12]
-	WORD $0x3d800fe0 // str q0, [sp, #48]
 	ADD $48, RSP, R12
+	WORD $0x3d800180 // str q0, [x12]
 L5:
 	LSL $2, R11
 	MOVD (Args_Cols+0)(R0), R13
@@ -15226,8 +15742,8 @@ L2:
 	CMP $0, R7
 	BNE L3
 	WORD $0x4d40c100 // ld1r {v0.16b}, [x8]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R8
+	WORD $0x3d800100 // str q0, [x8]
 L3:
 	LSL $2, R7
 	MOVD R3, R10
@@ -15235,8 +15751,8 @@ L3:
 	CMP $0, R9
 	BNE L4
 	WORD $0x4d40c940 // ld1r {v0.4s}, [x10]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R10
+	WORD $0x3d800140 // str q0, [x10]
 L4:
 	LSL $2, R9
 	MOVD R4, R12
@@ -15244,8 +15760,8 @@ L4:
 	CMP $0, R11
 	BNE L5
 	WORD $0x4d40c980 // ld1r {v0.4s}, [x12]
-	WORD $0x3d800fe0 // str q0, [sp, #48]
 	ADD $48, RSP, R12
+	WORD $0x3d800180 // str q0, [x12]
 L5:
 	LSL $2, R11
 	MOVD (Args_Cols+0)(R0), R13
@@ -15376,8 +15892,8 @@ L2:
 	CMP $0, R7
 	BNE L3
 	WORD $0x4d40c100 // ld1r {v0.16b}, [x8]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R8
+	WORD $0x3d800100 // str q0, [x8]
 L3:
 	LSL $1, R7
 	MOVD R3, R10
@@ -15385,8 +15901,8 @@ L3:
 	CMP $0, R9
 	BNE L4
 	WORD $0x4d40cd40 // ld1r {v0.2d}, [x10]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R10
+	WORD $0x3d800140 // str q0, [x10]
 L4:
 	LSL $1, R9
 	MOVD R4, R12
@@ -15394,8 +15910,8 @@ L4:
 	CMP $0, R11
 	BNE L5
 	WORD $0x4d40cd80 // ld1r {v0.2d}, [x12]
-	WORD $0x3d800fe0 // str q0, [sp, #48]
 	ADD $48, RSP, R12
+	WORD $0x3d800180 // str q0, [x12]
 L5:
 	LSL $1, R11
 	MOVD (Args_Cols+0)(R0), R13
@@ -15601,8 +16117,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -15610,8 +16126,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -20409,8 +20925,8 @@ L2:
 	CMP $0, R7
 	BNE L3
 	WORD $0x4d40c900 // ld1r {v0.4s}, [x8]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R8
+	WORD $0x3d800100 // str q0, [x8]
 L3:
 	LSL $2, R7
 	MOVD R3, R10
@@ -20418,8 +20934,8 @@ L3:
 	CMP $0, R9
 	BNE L4
 	WORD $0x4d40c940 // ld1r {v0.4s}, [x10]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R10
+	WORD $0x3d800140 // str q0, [x10]
 L4:
 	LSL $2, R9
 	MOVD R4, R12
@@ -20427,8 +20943,8 @@ L4:
 	CMP $0, R11
 	BNE L5
 	WORD $0x4d40c980 // ld1r {v0.4s}, [x12]
-	WORD $0x3d800fe0 // str q0, [sp, #48]
 	ADD $48, RSP, R12
+	WORD $0x3d800180 // str q0, [x12]
 L5:
 	LSL $2, R11
 	MOVD (Args_Cols+0)(R0), R13
@@ -20550,8 +21066,8 @@ L2:
 	CMP $0, R7
 	BNE L3
 	WORD $0x4d40cd00 // ld1r {v0.2d}, [x8]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R8
+	WORD $0x3d800100 // str q0, [x8]
 L3:
 	LSL $1, R7
 	MOVD R3, R10
@@ -20559,8 +21075,8 @@ L3:
 	CMP $0, R9
 	BNE L4
 	WORD $0x4d40cd40 // ld1r {v0.2d}, [x10]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R10
+	WORD $0x3d800140 // str q0, [x10]
 L4:
 	LSL $1, R9
 	MOVD R4, R12
@@ -20568,8 +21084,8 @@ L4:
 	CMP $0, R11
 	BNE L5
 	WORD $0x4d40cd80 // ld1r {v0.2d}, [x12]
-	WORD $0x3d800fe0 // str q0, [sp, #48]
 	ADD $48, RSP, R12
+	WORD $0x3d800180 // str q0, [x12]
 L5:
 	LSL $1, R11
 	MOVD (Args_Cols+0)(R0), R13
@@ -20691,8 +21207,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -20700,8 +21216,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -20814,8 +21330,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -20823,8 +21339,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -20937,8 +21453,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -20946,8 +21462,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -21060,8 +21576,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -21069,8 +21585,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -21261,8 +21777,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -21270,8 +21786,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -21399,8 +21915,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -21408,8 +21924,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -21537,8 +22053,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -21546,8 +22062,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -21675,8 +22191,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -21684,8 +22200,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -21891,8 +22407,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -21900,8 +22416,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -22020,8 +22536,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -22029,8 +22545,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -22149,8 +22665,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -22158,8 +22674,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -22278,8 +22794,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -22287,8 +22803,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -22407,8 +22923,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -22416,8 +22932,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -22645,8 +23161,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -22654,8 +23170,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -22815,8 +23331,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -22824,8 +23340,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -22941,8 +23457,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -22950,8 +23466,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -23067,8 +23583,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -23076,8 +23592,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -23184,8 +23700,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -23193,8 +23709,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -23301,8 +23817,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -23310,8 +23826,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -23418,8 +23934,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -23427,8 +23943,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -23535,8 +24051,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -23544,8 +24060,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -23670,8 +24186,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -23679,8 +24195,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -23805,8 +24321,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -23814,8 +24330,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -23952,8 +24468,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -23961,8 +24477,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -24099,8 +24615,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -24108,8 +24624,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -24240,8 +24756,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -24249,8 +24765,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -26381,8 +26897,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -26390,8 +26906,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -26737,8 +27253,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -26746,8 +27262,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -31180,8 +31696,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $2, R6
 	MOVD R3, R9
@@ -31189,8 +31705,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $2, R8
 	MOVD (Args_Cols+0)(R0), R10
@@ -31396,8 +31912,8 @@ L2:
 	CMP $0, R6
 	BNE L3
 	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
-	WORD $0x3d8007e0 // str q0, [sp, #16]
 	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
 L3:
 	LSL $1, R6
 	MOVD R3, R9
@@ -31405,8 +31921,8 @@ L3:
 	CMP $0, R8
 	BNE L4
 	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
-	WORD $0x3d800be0 // str q0, [sp, #32]
 	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
 L4:
 	LSL $1, R8
 	MOVD (Args_Cols+0)(R0), R10

@@ -70,7 +70,9 @@ func newTrial(random *rand.Rand, maxDilation int, paddings ...string) trial {
 		if r.padding == "EXPLICIT" { // Only a convolution's windows may lie wholly on padding.
 			r.before[i], r.after[i] = random.IntN(r.size[i]*maxDilation), random.IntN(r.size[i]*maxDilation)
 		}
-		r.in[i] = 1 + random.IntN(13)
+		if r.in[i] = 1 + random.IntN(13); i == 1 && r.in[0] < 5 && random.IntN(2) == 0 { // Long rows are cut into segments.
+			r.in[i] = 30 + random.IntN(120)
+		}
 		if r.padding == "SAME" {
 			r.out[i] = (r.in[i]-1)/r.stride[i] + 1
 			r.before[i] = max(0, (r.out[i]-1)*r.stride[i]+reach-r.in[i]) / 2

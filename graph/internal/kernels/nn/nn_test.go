@@ -100,3 +100,5 @@ func TestBatchNormInfersChannelsFromItsVectors(t *testing.T) {
 
 // Some of a batch norm's outputs.
 const runningMean, savedMean, unusedReserve = 1, 3, 5
+
+func floats(t *tensor.Tensor) []float32 { return tensor.MustData[float32](t) }

@@ -22,6 +22,7 @@ func (f *Func) allocate() (spillsVectors bool) {
 		f.coalesce(conflicts)
 		r := f.color(conflicts)
 		if r == nil {
+			f.code = slices.DeleteFunc(f.code, func(in instruction) bool { return in.isMove && in.uses[0].number == in.uses[1].number })
 			return spillsVectors
 		}
 		f.spill(r)

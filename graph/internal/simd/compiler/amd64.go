@@ -166,10 +166,13 @@ func (x x86) prefetch(at Mem, level int) { x.emit(fmt.Sprint("PREFETCHT", level-
 func (x x86) flushSubnormals() (restore func()) {
 	const flushBits = 0x8040 // of MXCSR
 	saved := x.Local(8)
-	wanted := x.memory(saved.Offset(4))
+	unlessFlushing := func(body func()) { x.If(x.IntAt(tensor.Uint32, saved).And(flushBits).Less(flushBits), body) } // A change is slow.
 	x.emit("STMXCSR", x.memory(saved))
-	x.emit("STMXCSR", wanted)
-	x.emit("ORL", x.scalar(flushBits), wanted)
-	x.emit("LDMXCSR", wanted)
-	return func() { x.emit("LDMXCSR", x.memory(saved)) }
+	unlessFlushing(func() {
+		wanted := x.memory(saved.Offset(4))
+		x.emit("STMXCSR", wanted)
+		x.emit("ORL", x.scalar(flushBits), wanted)
+		x.emit("LDMXCSR", wanted)
+	})
+	return func() { unlessFlushing(func() { x.emit("LDMXCSR", x.memory(saved)) }) }
 }

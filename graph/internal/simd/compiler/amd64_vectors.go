@@ -159,8 +159,8 @@ func (x x86) combineMasks(op opcode, v []value) *register {
 		return x.compute(op, tensor.Int32, v...)
 	}
 	to := x.newRegister(mask)
-	if op == opNot {
-		x.emit("KNOTW", read("K%v", v[0].register), written("K%v", to))
+	if to.isShort = v[0].isShort; op == opNot {
+		x.emit(map[bool]string{false: "KNOTW", true: "KNOTB"}[to.isShort], read("K%v", v[0].register), written("K%v", to))
 	} else {
 		x.emit("K"+x86Bitwise[op]+"W", read("K%v", v[0].register), read("K%v", v[1].register), written("K%v", to))
 	}
@@ -190,6 +190,7 @@ func (x x86) compare(op opcode, t tensor.DType, a, b value) *register {
 		return x.produce(x.vectorSize, mnemonic, operands...)
 	}
 	to := x.newRegister(mask)
+	to.isShort = t.Size() == 8
 	x.emit(mnemonic+suffix, append(operands, written("K%v", to))...)
 	return to
 }

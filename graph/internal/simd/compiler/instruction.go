@@ -25,6 +25,7 @@ type register struct {
 	isFixed   bool // its number is reserved
 	isReload  bool // it holds a spilled variable for one instruction, so spilling it would gain nothing
 	isPointer bool
+	isShort   bool // a mask of 8 lanes, whose other bits must stay clear
 }
 
 // use is one mention of a register.

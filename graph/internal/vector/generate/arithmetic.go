@@ -8,8 +8,8 @@ import (
 )
 
 func (g generator) arithmetic() {
-	g.method("Add", slices.Concat(numbers, halves), vec.Add)
-	g.method("Sub", slices.Concat(numbers, halves), vec.Sub)
+	g.method("Add", slices.Concat(numbers, halves, sizes[:2]), vec.Add)
+	g.method("Sub", slices.Concat(numbers, halves, sizes[:2]), vec.Sub)
 	g.method("Mul", slices.Concat(numbers, halves), vec.Mul)
 	g.method("Div", slices.Concat(floats, halves), vec.Div)
 	g.method("Minimum", numbers, vec.Min)

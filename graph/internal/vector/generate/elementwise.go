@@ -96,9 +96,14 @@ func (o operand) reader(f *compiler.Func, t tensor.DType, laneSize int, mayRepea
 	step, lanes := f.Int(o.Field("Operand", "Step")), f.Lanes(laneSize)
 	if f.Path != simd.Go {
 		f.If(step.Equal(0), func() {
-			raw, copies := sizes[slices.IndexFunc(sizes, func(raw tensor.DType) bool { return raw.Size() == t.Size() })], f.Local(f.Lanes(1))
-			f.Whole(t.Size(), 1).Store(raw, copies, f.Broadcast(raw, from.At()))
-			from.Set(f.Address(copies))
+			raw, size := sizes[slices.IndexFunc(sizes, func(raw tensor.DType) bool { return raw.Size() == t.Size() })], f.Lanes(1)
+			copies := f.Broadcast(raw, from.At())
+			if f.Path == simd.AVX512 { // Every load would straddle two cache lines.
+				from.Set(f.Address(f.Local(2 * size).Offset(size)).And(-size))
+			} else {
+				from.Set(f.Address(f.Local(size)))
+			}
+			f.Whole(t.Size(), 1).Store(raw, from.At(), copies)
 		})
 	}
 	step.Mul(lanes)
