@@ -68,7 +68,7 @@ func (h *host) Op(n *op.Node) *op.Def {
 		return original
 	}
 	wrapped, o := *original, faultPoint{class: onKernel, task: h.task, device: n.Device, op: name, node: n.Name}
-	if h.in.mayHold(o) {
+	if o.fusedNodes, o.fusedOps = n.Origins(); h.in.mayHold(o) {
 		wrapped.Cost = nil // A kernel that waits needs a worker of its own.
 	}
 	wrapped.Kernel = func(n *op.Node) (op.Kernel, error) {

@@ -16,6 +16,8 @@ type faultPoint struct {
 	iteration        int
 	step             int           // -1 before the first
 	since            time.Duration // the start of that step, or else of the run
+
+	fusedNodes, fusedOps []string
 }
 
 // bareAnswer is the kind of a message that has no body.
@@ -49,7 +51,17 @@ func (f *Fault) matches(o faultPoint) bool {
 
 // couldMatch leaves aside all that differs between one run of a node and the next.
 func (f *Fault) couldMatch(o faultPoint) bool {
-	return matchesName(f.Task, o.task) && (o.class != onKernel || f.isOnDevice(o.device)) && matchesPattern(f.Op, o.op) && matchesPattern(f.Node, o.node)
+	return matchesName(f.Task, o.task) && (o.class != onKernel || f.isOnDevice(o.device)) && f.isAtNode(o)
+}
+
+// isAtNode takes a fused node for any of those in it, so that a scenario doesn't depend on what the optimizer can fuse.
+func (f *Fault) isAtNode(o faultPoint) bool {
+	for i, name := range o.fusedNodes {
+		if matchesPattern(f.Op, o.fusedOps[i]) && matchesPattern(f.Node, name) {
+			return true
+		}
+	}
+	return matchesPattern(f.Op, o.op) && matchesPattern(f.Node, o.node)
 }
 
 func (f *Fault) isOnDevice(device string) bool {

@@ -29,7 +29,7 @@ func perceptron(b *graph.Builder, widths ...int) graph.Value {
 	x := b.Placeholder("x", tensor.Float32).With("shape", tensor.Ranked(tensor.Unknown, widths[0]))
 	for i, width := range widths[1:] {
 		name := fmt.Sprint("w", i)
-		x = b.Op("Sin", b.Op("MatMul", x, weights(b, name, widths[i], width)).Named(name+"/product"))
+		x = b.Op("Softmax", b.Op("MatMul", x, weights(b, name, widths[i], width)).Named(name+"/product"))
 	}
 	return x.Named("y")
 }

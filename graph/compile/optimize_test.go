@@ -80,8 +80,8 @@ var rewrites = map[optimize.Optimizer][]rewriteCase{
 		}},
 	},
 	optimize.CommonSubgraphElimination: {
-		{"equal sums", "AddV2 Const Pow", func(s sketch) graph.Value {
-			return s.Op("Pow", s.Op("AddV2", s.x, s.number(2)), s.Op("AddV2", s.number(2), s.x))
+		{"equal sums", "AddV2 Combine Const", func(s sketch) graph.Value {
+			return s.Op("Combine", s.Op("AddV2", s.x, s.number(2)), s.Op("AddV2", s.number(2), s.x))
 		}},
 	},
 	optimize.ArithmeticOptimization: {
@@ -95,17 +95,17 @@ var rewrites = map[optimize.Optimizer][]rewriteCase{
 		{"relays", "Effect Exp^", func(s sketch) graph.Value {
 			return s.Op("Exp", s.Op("Identity", s.x).After(s.Op("NoOp").After(s.Op("Effect"), s.number(1))))
 		}},
-		{"an implied edge", "Cos Exp Sin", func(s sketch) graph.Value {
+		{"an implied edge", "_FusedElementwise", func(s sketch) graph.Value {
 			first := s.Op("Exp", s.x)
 			return s.Op("Cos", s.Op("Sin", first)).After(first)
 		}},
 	},
 	optimize.FunctionOptimization: {
 		{"ToBool", "LogicalNot", func(s sketch) graph.Value { return s.Op("LogicalNot", s.Op("ToBool", s.p)) }},
-		{"IdentityN", "Exp Sin", func(s sketch) graph.Value { return s.Op("Sin", s.Op("IdentityN", s.Op("Exp", s.x), s.x)) }},
+		{"IdentityN", "_FusedElementwise", func(s sketch) graph.Value { return s.Op("Sin", s.Op("IdentityN", s.Op("Exp", s.x), s.x)) }},
 	},
 	optimize.LoopOptimization: {
-		{"a constant predicate", "Exp Sin", func(s sketch) graph.Value {
+		{"a constant predicate", "_FusedElementwise", func(s sketch) graph.Value {
 			return s.Op("Exp", s.choose(s.Const(tensor.Scalar(true)), "Cos", "Sin"))
 		}},
 		{"a constant in a loop", "Const Enter Enter Exit Less LoopCond Merge Mul NextIteration Switch", func(s sketch) graph.Value {
@@ -121,9 +121,24 @@ var rewrites = map[optimize.Optimizer][]rewriteCase{
 			e := s.Op("Exp", s.x)
 			return s.Op("Mul", s.Op("Sub", e, s.x), s.Op("Tanh", e))
 		}},
-		{"a formula whose part is used elsewhere", "Exp Sin _FusedElementwise", func(s sketch) graph.Value {
+		{"a formula whose part is used elsewhere", "Combine Exp _FusedElementwise", func(s sketch) graph.Value {
 			e := s.Op("Exp", s.x)
-			return s.Op("Mul", s.Op("Sin", e), s.Op("Tanh", e))
+			return s.Op("Mul", s.Op("Combine", e, e), s.Op("Tanh", e))
+		}},
+		{"a layer norm and a cast", "Const _FusedElementwise", func(s sketch) graph.Value {
+			centered := s.Op("Sub", s.x, s.Op("Mean", s.x, s.ints(-1)).With("keep_dims", true))
+			variance := s.Op("Mean", s.Op("Square", centered), s.ints(-1)).With("keep_dims", true)
+			return s.Op("Cast", s.Op("Mul", centered, s.Op("Rsqrt", variance))).With("DstT", tensor.Float16)
+		}},
+		{"a product and its swish", "_FusedElementwise", func(s sketch) graph.Value {
+			product := s.Op("MatMul", s.x, s.x)
+			return s.Op("Mul", product, s.Op("Sigmoid", product))
+		}},
+		{"attention and its transposes", "EnsureShape Floats _FusedElementwise", func(s sketch) graph.Value {
+			tokens := s.Op("EnsureShape", s.Op("Floats")).With("shape", tensor.Ranked(-1, -1, 2, 8))
+			queries := s.Op("Transpose", tokens, s.ints(0, 2, 1, 3))
+			scores := s.Op("BatchMatMulV2", queries, s.Op("Transpose", tokens, s.ints(0, 2, 3, 1)))
+			return s.Op("Transpose", s.Op("BatchMatMulV2", s.Op("Softmax", scores), tokens), s.ints(0, 2, 1, 3))
 		}},
 		{"a formula that waits", "Effect _FusedElementwise^", func(s sketch) graph.Value {
 			return s.Op("Tanh", s.Op("Exp", s.x).After(s.Op("Effect")))
@@ -188,14 +203,14 @@ func TestOptimizersLeaveAloneWhatWouldChangeAStep(t *testing.T) {
 		},
 		"a product with two users": func(s sketch) graph.Value {
 			product := s.Op("MatMul", s.x, s.x)
-			return s.Op("Pow", s.Op("Relu", product), product)
+			return s.Op("Combine", s.Op("Relu", product), product)
 		},
-		"a batch norm in training": func(s sketch) graph.Value {
+		"a batch norm whose statistics are used": func(s sketch) graph.Value {
 			v := s.Op("Floats")
-			return s.Op("FusedBatchNormV3", s.Op("Conv2D", v, v).With("strides", []int{1, 1, 1, 1}).With("padding", "SAME"), v, v, v, v)
+			return s.Op("FusedBatchNormV3", s.Op("Conv2D", v, v).With("strides", []int{1, 1, 1, 1}).With("padding", "SAME"), v, v, v, v).Out(1)
 		},
 		"work on two devices": func(s sketch) graph.Value {
-			return s.Op("Pow", s.Op("Relu", s.Op("MatMul", s.x, s.x).On(cpu(1, 0))), s.Op("MatMul", s.x, s.x))
+			return s.Op("Combine", s.Op("Relu", s.Op("MatMul", s.x, s.x).On(cpu(1, 0))), s.Op("MatMul", s.x, s.x))
 		},
 		"a stop on another device":   func(s sketch) graph.Value { return s.Op("Exp", s.Op("Identity", s.Op("Sin", s.x)).On(cpu(1, 0))) },
 		"a kept node":                func(s sketch) graph.Value { return s.Op("Exp", s.Op("Identity", s.x).Named("kept")) },

@@ -11,7 +11,7 @@ import (
 func TestOnlyAProductThatNothingReadsIsMarked(t *testing.T) {
 	s := newSketch()
 	read, waitedFor := s.Op("MatMul", s.x, s.x), s.Op("MatMul", s.x, s.x).With("transpose_b", true)
-	y := s.Op("Neg", read).After(waitedFor)
+	y := s.Op("Combine", read, read).After(waitedFor)
 	request, products := compile.Request{Feeds: []string{"x"}, Fetches: []string{y.String()}}, 0
 	for _, n := range compiled(t, compilerOf(t, s.Builder, compile.Options{}), request).Parts[0].Graph.GetNode() {
 		if n.GetOp() == "MatMul" {

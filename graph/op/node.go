@@ -124,6 +124,14 @@ func (a Attrs) count(arg *tfpb.OpDef_ArgDef) int {
 	return 1
 }
 
+// Origins returns the name and the op of each node that the optimizer has fused into this one, if it is a _FusedElementwise.
+func (n *Node) Origins() (names, ops []string) {
+	if names, ops = n.Strs("nodes"), n.Strs("ops"); n.Def.Proto.GetName() != "_FusedElementwise" || len(names) != len(ops) {
+		return nil, nil
+	}
+	return names, ops
+}
+
 // InputRange returns which inputs make up the named argument: first to end-1.
 func (n *Node) InputRange(argument string) (first, end int, ok bool) {
 	return n.span(n.Def.Proto.GetInputArg(), argument)

@@ -318,7 +318,7 @@ func TestRandomGraphsGiveOneAnswerHoweverTheyAreOptimizedAndPlaced(t *testing.T)
 }
 
 func TestAGraphThatShowsAFaultIsShrunk(t *testing.T) {
-	sinToCos := plugin("CPU", nil, func(item *optimize.Item) {
+	sinToCos := plugin("CPU", optimize.Switches{optimize.Remapping: optimize.Off}, func(item *optimize.Item) {
 		for _, n := range item.Graph.Nodes() {
 			if n.Op == "Sin" {
 				n.Op = "Cos"

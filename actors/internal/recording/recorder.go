@@ -4,6 +4,8 @@ package recording
 import (
 	"fmt"
 	"hash/fnv"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -80,7 +82,7 @@ func (r *Recorder) add(at source, e event) {
 
 // Timed returns what to run in place of a node's op.
 func (r *Recorder) Timed(n *op.Node, device string) *op.Def {
-	own, at := n.Def, source{kind: wire.Recording_Site_KERNEL, name: n.Name, op: n.Def.Proto.GetName(), device: device}
+	own, at := n.Def, source{kind: wire.Recording_Site_KERNEL, name: n.Name, op: label(n), device: device}
 	if own.Kernel == nil || at.op == "Const" || at.op == "NoOp" {
 		return own
 	}
@@ -95,6 +97,22 @@ func (r *Recorder) Timed(n *op.Node, device string) *op.Def {
 		}, err
 	}
 	return &def
+}
+
+// label tells fused nodes apart by their first few ops, since a product and a sum have the same one.
+func label(n *op.Node) string {
+	const most = 4
+	var shown []string
+	_, ops := n.Origins()
+	for _, name := range ops {
+		if !slices.Contains(shown, name) && len(shown) < most {
+			shown = append(shown, name)
+		}
+	}
+	if len(shown) == 0 {
+		return n.Def.Proto.GetName()
+	}
+	return n.Def.Proto.GetName() + "(" + strings.Join(shown, ", ") + ")"
 }
 
 // Crossed notes a frame that a step sends to another task, or gets from one, if it has tensors.

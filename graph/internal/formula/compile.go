@@ -216,7 +216,7 @@ func (p *pass) allocateRegisters() (all []*register, held map[*node]*register) {
 
 // cutTiles takes the cost of an element.
 func (p *pass) cutTiles(cost float64, hasWholeRows bool) {
-	const maxChunkCols, alignment = 1024, 64
+	const maxChunkCols = 1024
 	// An even number of equal tiles keeps two threads, or any more, about as busy as each other.
 	count := int(min(cost*float64(p.size)/op.ChunkCost, float64(p.size)))
 	if count > 0 {
@@ -232,7 +232,7 @@ func (p *pass) cutTiles(cost float64, hasWholeRows bool) {
 			p.tileCols = min(p.cols, maxChunkCols)
 		}
 	case elements < p.cols && !hasWholeRows:
-		p.tileRows, p.tileCols = 1, ceilDiv(ceilDiv(p.cols, ceilDiv(p.cols, elements)), alignment)*alignment
+		p.tileRows, p.tileCols = 1, evenParts(p.cols, ceilDiv(p.cols, elements))
 	default:
 		p.tileRows = ceilDiv(elements, p.cols)
 	}
@@ -331,4 +331,14 @@ func (p *pass) locate(e edge, scale int, held map[*node]*register, owner *plan) 
 		return operand{row: p.cols * size, step: size}
 	}
 	return o
+}
+
+// evenParts returns the size of about so many parts of a row. Long ones are whole cache lines.
+func evenParts(elements, parts int) int {
+	const alignment = 64
+	size := ceilDiv(elements, parts)
+	if size > alignment {
+		return ceilDiv(size, alignment) * alignment
+	}
+	return size
 }

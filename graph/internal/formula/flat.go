@@ -53,13 +53,8 @@ func Map(c *op.Context, f *vector.Function, output *tensor.Tensor, inputs ...*te
 func CostOf(f *vector.Function) int { return max(f.Operations/vector.OperationsPerNanosecond, 1) }
 
 func shareFlat(c *op.Context, f *vector.Function, whole vector.Args) error {
-	const alignment = 64
 	var failure atomic.Pointer[error]
-	parts := min((whole.Cols*CostOf(f)/op.ChunkCost|1)+1, whole.Cols)
-	size := ceilDiv(whole.Cols, parts)
-	if size > alignment {
-		size = ceilDiv(size, alignment) * alignment
-	}
+	size := evenParts(whole.Cols, (whole.Cols*CostOf(f)/op.ChunkCost|1)+1)
 	aborted := c.Each(ceilDiv(whole.Cols, size), func(_, i int) {
 		a := whole
 		for _, o := range [...]*vector.Operand{&a.Z, &a.X, &a.Y} {

@@ -27,6 +27,7 @@ type Body func(inputs []Value) []Value
 type Lowered struct {
 	Body      Body
 	ReadsInts bool // of its second input, which must therefore be an input of the fused node
+	Reduces   bool
 	IsView    bool // it only gives elements another shape
 }
 

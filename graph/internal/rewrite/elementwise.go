@@ -17,7 +17,8 @@ const (
 type formula struct {
 	nodes   []*graph.Node // last first
 	inputs  []graph.Output
-	work    int         // how many of the nodes do more than give a view
+	work    int // how many of the nodes do more than give a view
+	reduces bool
 	product *graph.Node // whose epilogue the nodes are; may be nil
 }
 
@@ -37,7 +38,7 @@ func fuseElementwise(g *Graph) {
 				f.absorb(n)
 				formulas = append(formulas, f)
 			}
-			if readsInts = lowered.ReadsInts; !lowered.IsView {
+			if readsInts, f.reduces = lowered.ReadsInts, f.reduces || lowered.Reduces; !lowered.IsView {
 				f.work++
 			}
 		}
@@ -55,7 +56,9 @@ func fuseElementwise(g *Graph) {
 	for _, f := range slices.Backward(formulas) { // One may take the product that a later one would.
 		if f.work > 0 {
 			f.findProduct(g, usedBy)
-			f.findSecondProduct(g, usedBy, onlyUser[f.nodes[0].ID()])
+			if f.reduces && !f.findSecondProduct(g, usedBy, onlyUser[f.nodes[0].ID()]) {
+				f.product = nil // Its blocks are not whole rows.
+			}
 		}
 	}
 	for _, f := range formulas {
@@ -102,21 +105,22 @@ func (f *formula) findProduct(g *Graph, usedBy []*formula) {
 }
 
 // findSecondProduct makes attention of a softmax between two batches of products.
-func (f *formula) findSecondProduct(g *Graph, usedBy []*formula, user *graph.Node) {
+func (f *formula) findSecondProduct(g *Graph, usedBy []*formula, user *graph.Node) bool {
 	if f.product == nil || user == nil || !fused.Attends(&f.product.Node) || !fused.Attends(&user.Node) || !g.isOnCPU(user) || user.Device != f.product.Device {
-		return
+		return false
 	}
 	values := user.Inputs[0]
 	if values.Node == f.nodes[0] {
 		values = user.Inputs[1]
 	}
 	hasSoftmax := slices.ContainsFunc(f.nodes, func(n *graph.Node) bool { return n.Op == "Softmax" })
-	if hasSoftmax && values.Node.Device == user.Device && g.hasManyRows(f.product.Out(0)) {
-		f.nodes, usedBy[user.ID()] = slices.Insert(f.nodes, 0, user), nil
-		if !slices.Contains(f.inputs, values) {
-			f.inputs = append(f.inputs, values)
-		}
+	if !hasSoftmax || values.Node.Device != user.Device || !g.hasManyRows(f.product.Out(0)) {
+		return false
 	}
+	if f.nodes, usedBy[user.ID()] = slices.Insert(f.nodes, 0, user), nil; !slices.Contains(f.inputs, values) {
+		f.inputs = append(f.inputs, values)
+	}
+	return true
 }
 
 func (g *Graph) replaceFormula(f *formula) {

@@ -113,7 +113,7 @@ func (e *entry) kernel(n *op.Node) (op.Kernel, error) {
 	if err := e.check(n); err != nil {
 		return nil, err
 	}
-	k := &kernel{entry: e, node: n, function: e.functionFor(n)}
+	k := &kernel{entry: e, node: *n, function: e.functionFor(n)}
 	run := k.run
 	if k.function != nil && k.function.In[0] == tensor.String {
 		run = onStrings(k.function)
@@ -128,13 +128,13 @@ func (e *entry) replayer(n *op.Node) op.Replayer {
 	if e.check(n) != nil || !n.InputTypes[0].IsPlain() || isLenient(n) {
 		return nil
 	}
-	return formula.New(e.body(n)).Replay
+	return formula.New(e.body(new(*n))).Replay
 }
 
 // kernel makes a node's formula only if it needs one, since most never do.
 type kernel struct {
 	*entry
-	node     *op.Node
+	node     op.Node // a copy, since it may be part of a graph, which must not stay alive
 	function *vector.Function
 	formula  atomic.Pointer[formula.Formula]
 }
@@ -151,7 +151,7 @@ func (k *kernel) run(c *op.Context) error {
 		}
 	}
 	if k.formula.Load() == nil {
-		k.formula.Store(formula.New(k.body(k.node)))
+		k.formula.Store(formula.New(k.body(&k.node)))
 	}
 	return k.formula.Load().Run(c)
 }

@@ -48,7 +48,8 @@ func (s *step) blame(err error) error {
 type Expansion func(g *Subgraph) []Value
 
 func (expand Expansion) of(n *op.Node, registry *op.Registry) *Subgraph {
-	g := &Subgraph{Node: n, Registry: cmp.Or(n.Ops, registry), types: slices.Clone(n.InputTypes)}
+	own := *n // It may be part of a graph, which the kernel must not keep alive.
+	g := &Subgraph{Node: &own, Registry: cmp.Or(n.Ops, registry), types: slices.Clone(n.InputTypes)}
 	g.results = expand(g)
 	return g
 }

@@ -28,11 +28,11 @@ func Lower(n *op.Node) *formula.Lowered {
 	switch name := n.Def.Proto.GetName(); {
 	case !isFloat(n.Type("T")):
 	case name == "Softmax":
-		return &formula.Lowered{Body: softmax}
+		return &formula.Lowered{Body: softmax, Reduces: true}
 	case name == "LogSoftmax":
-		return &formula.Lowered{Body: logSoftmax}
+		return &formula.Lowered{Body: logSoftmax, Reduces: true}
 	case slices.Contains([]string{"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}, name) && checkBatchNormTypes(n) == nil:
-		return &formula.Lowered{Body: newBatchNorm(n).normalize}
+		return &formula.Lowered{Body: newBatchNorm(n).normalize, Reduces: n.Bool("is_training")}
 	}
 	return nil
 }
