@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// recordsPerRun is how many records one thread parses at a time.
-	recordsPerRun = 128
+	// recordsPerRun is the most records that one thread parses at a time.
+	recordsPerRun    = 128
+	minRecordsPerRun = 32
 	// maxCells bounds records × features, since each pair takes memory even if it is empty.
 	maxCells = 1 << 28
 )
@@ -127,10 +128,12 @@ func parse(c *op.Context, features []feature, keys []string) error {
 		return err
 	}
 	serialized := c.Inputs[serializedInput]
-	runs := make([][]column, max((serialized.Size()+recordsPerRun-1)/recordsPerRun, 1))
+	records := serialized.Size()
+	runs := make([][]column, runCount(records, c.Threads.Threads()))
+	first := func(run int) int { return int(int64(run) * int64(records) / int64(len(runs))) }
 	failures := make([]error, len(runs))
 	if err := c.Each(len(runs), func(_, i int) {
-		runs[i], failures[i] = r.parseRun(c, i*recordsPerRun, min((i+1)*recordsPerRun, serialized.Size()))
+		runs[i], failures[i] = r.parseRun(c, first(i), first(i+1))
 	}); err != nil {
 		return err
 	}
@@ -146,6 +149,12 @@ func parse(c *op.Context, features []feature, keys []string) error {
 		}
 	}
 	return nil
+}
+
+// runCount returns how many runs to parse some records in: as many for each thread, unless they would be short. The outputs don't depend on it.
+func runCount(records, threads int) int {
+	rounds := (records + threads*recordsPerRun - 1) / (threads * recordsPerRun)
+	return max(min(rounds*threads, records/minRecordsPerRun), 1)
 }
 
 func newRequest(inputs []*tensor.Tensor, features []feature, keys []string) (*request, error) {

@@ -52,8 +52,8 @@ type window struct{ width, pad int }
 
 func (w window) count(length int) int { return max(length+2*w.pad-w.width+1, 0) }
 
-// windows returns those that fit a sequence of this length.
-func (g *gramOptions) windows(length int) (fitting []window) {
+// appendWindows appends, to an empty slice, those that fit a sequence of this length.
+func (g *gramOptions) appendWindows(fitting []window, length int) []window {
 	for _, width := range g.widths {
 		w := window{width, width - 1}
 		if g.pad >= 0 {
@@ -63,15 +63,16 @@ func (g *gramOptions) windows(length int) (fitting []window) {
 			fitting = append(fitting, w)
 		}
 	}
-	if fitting == nil && g.keepShort && length > 0 {
+	if len(fitting) == 0 && g.keepShort && length > 0 {
 		pad := max(g.pad, 0)
-		return []window{{length + 2*pad, pad}}
+		return append(fitting, window{length + 2*pad, pad})
 	}
 	return fitting
 }
 
 func (g *gramOptions) appendGrams(b *builder, grams, sequence []string) []string {
-	for _, w := range g.windows(len(sequence)) {
+	var few [4]window
+	for _, w := range g.appendWindows(few[:0], len(sequence)) {
 		for start := -w.pad; start < w.count(len(sequence))-w.pad; start++ {
 			for i := start; i < start+w.width; i++ {
 				word := g.right
@@ -107,11 +108,12 @@ func nGrams(n *op.Node) (op.Kernel, error) {
 		if len(splits) > 0 && (splits[0] != 0 || !slices.IsSorted(splits) || splits[len(splits)-1] != int64(len(words))) {
 			return errs.Invalid("data_splits must rise from 0 to the %d strings of data, but are %v", len(words), c.Inputs[1])
 		}
+		var few [4]window
 		total := 0
 		for i := 1; i < len(splits) && len(words) > 0; i++ { // With no words at all, TensorFlow doesn't pad.
 			c.Poll()
 			length := int(splits[i] - splits[i-1])
-			for _, w := range g.windows(length) {
+			for _, w := range g.appendWindows(few[:0], length) {
 				total += w.count(length)
 			}
 			ends[i] = total
@@ -119,9 +121,16 @@ func nGrams(n *op.Node) (op.Kernel, error) {
 		if overhead > 0 && total > tensor.MaxBytes/overhead {
 			return errs.New(codes.ResourceExhausted, "%d strings of %d bytes are over the limit of %d GiB", total, overhead, tensor.MaxBytes>>30)
 		}
-		b, grams := newBuilder(c), op.Output[string](c, 0, tensor.Shape{total})[:0]
-		for i := 1; len(grams) < total; i++ {
-			grams = g.appendGrams(b, grams, words[splits[i-1]:splits[i]])
+		if grams := op.Output[string](c, 0, tensor.Shape{total}); total > 0 {
+			rows := len(splits) - 1
+			if err := c.Parallel(rows, stringCost*total/rows, func(first, end int) {
+				b, made := newBuilder(c), grams[:ends[first]]
+				for row := first; row < end; row++ {
+					made = g.appendGrams(b, made, words[splits[row]:splits[row+1]])
+				}
+			}); err != nil {
+				return err
+			}
 		}
 		return kernelutil.IntOutput(c, 1, c.Inputs[1].DType(), c.Inputs[1].Shape(), ends...)
 	}, nil

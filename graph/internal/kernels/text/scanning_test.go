@@ -70,3 +70,18 @@ func TestBuiltStringsKeepTheirValues(t *testing.T) {
 	}
 	checkOutputs(t, []*tensor.Tensor{words(got...)}, words(want...))
 }
+
+func TestNGramsOfManyRowsKeepTheirOrder(t *testing.T) {
+	var data, want []string
+	splits := []int64{0}
+	for row := range 3000 {
+		for i := range row % 4 {
+			if data = append(data, strconv.Itoa(len(data))); i > 0 {
+				want = append(want, strings.Join(data[len(data)-2:], " "))
+			}
+		}
+		splits = append(splits, int64(len(data)))
+	}
+	attrs := op.With("separator", " ", "ngram_widths", []int{2}, "left_pad", "", "right_pad", "", "pad_width", 0, "preserve_short_sequences", false)
+	kerneltest.New(t, Ops()).Gives(words(want...), "StringNGrams", attrs, words(data...), longs(splits...))
+}
