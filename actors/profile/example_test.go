@@ -25,12 +25,12 @@ func ExampleProfile() {
 		panic(err)
 	}
 	for _, cost := range p.Ops {
-		if cost.Op == "Softmax" {
-			fmt.Println(cost.Op, "had", cost.Calls, "call")
+		if cost.Op == "_FusedMatMul" {
+			fmt.Println(cost.Op, "had", cost.Calls, "calls")
 		}
 	}
 	fmt.Println(p.WriteTrace(io.Discard)) // Perfetto opens a file of this.
 	// Output:
-	// Softmax had 1 call
+	// _FusedMatMul had 2 calls
 	// <nil>
 }
