@@ -25,12 +25,12 @@ func ExampleProfile() {
 		panic(err)
 	}
 	for _, cost := range p.Ops {
-		if cost.Op == "_FusedMatMul" {
+		if cost.Op == "ReadVariableOp" {
 			fmt.Println(cost.Op, "had", cost.Calls, "calls")
 		}
 	}
 	fmt.Println(p.WriteTrace(io.Discard)) // Perfetto opens a file of this.
 	// Output:
-	// _FusedMatMul had 2 calls
+	// ReadVariableOp had 6 calls
 	// <nil>
 }
