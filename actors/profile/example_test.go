@@ -25,12 +25,12 @@ func ExampleProfile() {
 		panic(err)
 	}
 	for _, cost := range p.Ops {
-		if cost.Op == "ReadVariableOp" {
-			fmt.Println(cost.Op, "had", cost.Calls, "calls")
+		if cost.Op == "Softmax" {
+			fmt.Println(cost.Op, "had", cost.Calls, "call")
 		}
 	}
 	fmt.Println(p.WriteTrace(io.Discard)) // Perfetto opens a file of this.
 	// Output:
-	// ReadVariableOp had 6 calls
+	// Softmax had 1 call
 	// <nil>
 }

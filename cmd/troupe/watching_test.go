@@ -151,7 +151,7 @@ func TestAProfileHasTheKernelsAndTransfersOfEveryProcess(t *testing.T) {
 	expect.Contains(t, stderr, "--profile", "absent/trace.json")
 
 	stdout, _ := invoke(t, 0, run+"trace.json")
-	expect.Contains(t, stdout, "scores = ", "trace.json has", "_FusedMatMul")
+	expect.Contains(t, stdout, "scores = ", "trace.json has", "Softmax")
 	text, err := os.ReadFile("trace.json")
 	expect.OK(t, err)
 	var trace struct {
