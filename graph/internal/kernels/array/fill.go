@@ -3,6 +3,7 @@ package array
 import (
 	"cmp"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -149,13 +150,18 @@ func oneHot(n *op.Node) (op.Kernel, error) {
 		if err := setAll(c, output, off); err != nil {
 			return err
 		}
-		all, width := kernelutil.WideIndices(c, indices), indices.Shape()[axis:].Size()
+		all, width := indexed.Widen(c, indices), indices.Shape()[axis:].Size()
+		places := kernelutil.TempSlice[int64](c, len(all))
 		for first := 0; first < len(all); first += width {
+			c.Poll()
 			for i, index := range all[first:][:width] {
-				if c.Poll(); uint64(index) < uint64(depth) {
-					tensor.Copy(output, first*depth+int(index)*width+i, on, 0, 1)
+				if places[first+i] = int64(first*depth+i) + index*int64(width); uint64(index) >= uint64(depth) {
+					places[first+i] = noRow
 				}
 			}
+		}
+		for first, end := range c.Chunks(len(places), lookupCost) {
+			loopsFor(on.DType()).set(output, on, places[first:end])
 		}
 		return nil
 	}, nil

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -119,8 +120,8 @@ func writeCost(size int, factors *tensor.Tensor, dtype tensor.DType) int {
 	return copyCost(kernelutil.Product(size, kernelutil.ShapeSize(factors)), dtype)
 }
 
-// checkedIndices is [kernelutil.WideIndices] for indices that must be in [0, limit). The error calls them what.
+// checkedIndices is [indexed.Widen] for indices that must be in [0, limit). The error calls them what.
 func checkedIndices(c *op.Context, t *tensor.Tensor, limit int, what string) ([]int64, error) {
-	indices := kernelutil.WideIndices(c, t)
-	return indices, kernelutil.CheckIndices(indices, limit, what)
+	indices := indexed.Widen(c, t)
+	return indices, indexed.Check(c, indices, limit, what)
 }

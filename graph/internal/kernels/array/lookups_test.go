@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+
 	"github.com/tensortroupe/troupe/graph/internal/kernels/kerneltest"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/internal/testutil/expect"
@@ -29,6 +31,15 @@ func TestWhereListsEveryNonzeroElement(t *testing.T) {
 			d.Gives(tensor.Of(want, len(want)/len(shape), len(shape)), "Where", nil, tensor.Of(bytes, shape...))
 			d.Gives(tensor.Of(want, len(want)/len(shape), len(shape)), "Where", nil, tensor.Of(singles, shape...))
 		}
+	}
+}
+
+func TestABadIndexIsFoundAmongMany(t *testing.T) {
+	d, places := kerneltest.New(t, Ops()), make([]int32, 2*40_000)
+	for _, bad := range []int32{-1, 3} {
+		places[70_001] = bad
+		d.Fails(codes.InvalidArgument, "indices[70001]", "GatherV2", nil, count(3), tensor.Of(places), num(0))
+		d.Fails(codes.InvalidArgument, "index 35000 is", "GatherNd", nil, count(3, 3), tensor.Of(places, 40_000, 2))
 	}
 }
 

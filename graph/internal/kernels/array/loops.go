@@ -15,6 +15,8 @@ type loops interface {
 	copy(target, source *tensor.Tensor, to, from int, axes [3]stride)
 	// gather writes rows first to end-1 of the target.
 	gather(target, source *tensor.Tensor, g gathering, first, end int)
+	// set gives the elements at some places, other than [noRow], a scalar's value.
+	set(target, value *tensor.Tensor, places []int64)
 	// scatter replaces rows, as an [update] does.
 	scatter(c *op.Context, target, source *tensor.Tensor, rows []int64, width int) error
 }
@@ -63,9 +65,10 @@ func (loopsOf[T]) gather(target, source *tensor.Tensor, g gathering, first, end 
 	dst, src := elements[T](target)[first*g.width:end*g.width], elements[T](source)
 	table, skip := first/g.picks, first%g.picks
 	batch, inBatch := table/g.tables, table%g.tables
+	size, inVectors := source.DType().Size(), g.width > 1 && source.DType().IsPlain()
 	for left := end - first; left > 0; table++ {
 		indices := g.indices[batch*g.picks+skip:][:min(g.picks-skip, left)]
-		if size := source.DType().Size(); g.width > 1 && source.DType().IsPlain() {
+		if inVectors {
 			indexed.Gather(target.Bytes()[(end-left)*g.width*size:], source.Bytes()[table*g.rows*g.width*size:], indices, g.width*size)
 		} else {
 			pickRows(dst, src[table*g.rows*g.width:], indices, g.width)
@@ -87,6 +90,15 @@ func pickRows[T any](dst, table []T, indices []int64, width int) {
 	}
 	for i, index := range indices {
 		copy(dst[i*width:][:width], table[int(index)*width:])
+	}
+}
+
+func (loopsOf[T]) set(target, value *tensor.Tensor, places []int64) {
+	dst, element := elements[T](target), elements[T](value)[0]
+	for _, place := range places {
+		if place != noRow {
+			dst[place] = element
+		}
 	}
 }
 

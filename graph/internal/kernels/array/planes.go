@@ -54,10 +54,10 @@ const worthShuffling = 256
 // shuffles runs three loops with a [shuffle.Plan], if one suits them. Its rows are
 // those of the plane if they are short, and otherwise the single elements of a row.
 func (c copier[T]) shuffles(to, from int, planes, rows, columns stride) bool {
-	const shortestLine = 48
+	const shortestLine, fewChannels = 48, 6
 	outer := stride{count: 1}
 	if columns.count >= shortestLine {
-		if columns.to != 1 || columns.from == 0 || columns.from == 1 || c.transposes(rows, columns) {
+		if columns.to != 1 || columns.from == 0 || columns.from == 1 || columns.from > fewChannels && c.transposes(rows, columns) {
 			return false
 		}
 		outer, planes, rows, columns = planes, rows, columns, stride{1, 1, 1}
@@ -120,6 +120,11 @@ func (c copier[T]) plane(to, from int, rows, columns stride) {
 func (c copier[T]) tiles(to, from int, rows, columns stride) {
 	const area = tileSide * tileSide / 2
 	height, width := max(tileSide, area/columns.count), max(tileSide, area/rows.count)
+	// Rows that are a large power of 2 apart compete for a few sets of the cache, so fewer are written at a time.
+	const aliasing, fewRows = 1024, 16
+	if rows.to*c.size()%aliasing == 0 && c.transposes(rows, columns) {
+		height, width = fewRows, max(width, area/4)
+	}
 	for i := 0; i < rows.count; i += height {
 		down := stride{min(height, rows.count-i), rows.from, rows.to}
 		for j := 0; j < columns.count; j += width {

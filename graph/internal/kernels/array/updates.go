@@ -33,7 +33,7 @@ func combining(how indexed.Operation, build func(update) kernelutil.Factory) ker
 		factories[tensor.Complex64] = build(updateBy(indexed.Arithmetic[complex64](how)))
 		factories[tensor.Complex128] = build(updateBy(indexed.Arithmetic[complex128](how)))
 		for _, half := range kernelutil.Halves() {
-			factories[half.DType] = kernelutil.ViaFloat32(build(roundedUpdate(how, half.Round)))
+			factories[half.DType] = kernelutil.ViaFloat32(build(updateBy(indexed.Rounding(how, half))))
 		}
 	}
 	return kernelutil.ByType("T", factories)
@@ -44,12 +44,6 @@ func realUpdate[T kernelutil.Real](how indexed.Operation) update {
 		return updateBy(indexed.Arithmetic[T](how))
 	}
 	return updateBy(indexed.Comparison[T](how))
-}
-
-// roundedUpdate adds or subtracts halves. TensorFlow rounds after each update.
-func roundedUpdate(how indexed.Operation, round func(float32) float32) update {
-	sign := [...]float32{indexed.Add: 1, indexed.Sub: -1}[how]
-	return updateBy(indexed.Combining(func(old, given float32) float32 { return round(old + sign*given) }))
 }
 
 func replaceRows(c *op.Context, target, source *tensor.Tensor, rows []int64, width int) error {

@@ -5,13 +5,28 @@ package order
 import (
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
 )
+
+//go:generate go run ./generate
+
+// path is the chosen instructions. A bad setting gives plain Go here, and an error from the first product.
+var path, _ = simd.Chosen()
+
+// call is the arguments of a routine. Most find the first largest element in each of some rows or columns.
+type call struct {
+	x                      unsafe.Pointer
+	found                  *int32
+	flip                   uint64 // The bits to invert, so that one routine serves both directions and both signednesses.
+	count, length, rowSize int
+}
 
 // Ops returns the family's ops.
 func Ops() []op.Op {

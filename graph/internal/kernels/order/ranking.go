@@ -2,6 +2,7 @@ package order
 
 import (
 	"math"
+	"math/rand/v2"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/vector"
@@ -32,12 +33,12 @@ type ranking[T kernelutil.Real] struct {
 }
 
 func newRanking[T kernelutil.Real](k, width int) ranking[T] {
-	const worthSelecting, worthColumns, lanes = 6, 16, 16
+	const worthSelecting, worthColumns, lanes = 3, 12, 16
 	r, name := ranking[T]{k: k, width: width}, "Max"
 	if r.least, _ = kernelutil.Extremes[T](); isFloat[T]() {
 		name = "Largest"
 	}
-	if width/k >= worthSelecting {
+	if width/k >= worthSelecting && width > 3*lanes {
 		r.columns = width
 	}
 	if width/k >= worthColumns && width >= 4*lanes {
@@ -61,7 +62,7 @@ func (r ranking[T]) run(c *op.Context, values []T, places []int64, x []T) error 
 	const apart = 64 // Threads don't share lines of the cache.
 	chunk := max(op.ChunkCost/rowCost(r.k, r.width), 1)
 	r.threads = min(c.Threads.Threads(), (len(x)/r.width+chunk-1)/chunk)
-	r.numbers = kernelutil.TempSlice[T](c, r.threads*(r.k+r.columns+apart))
+	r.numbers = kernelutil.TempSlice[T](c, r.threads*(4*r.columns+apart))
 	r.words = kernelutil.TempSlice[uint64](c, r.threads*(2*r.maxCandidates()+r.columns+apart))
 	if r.threads == 1 {
 		r.rankRows(c, 0, values, places, x)
@@ -87,8 +88,8 @@ func (r *ranking[T]) rankRows(c *op.Context, worker int, values []T, places []in
 				entries[i] = uint64(i)
 			}
 		} else {
-			maxima := r.maxima(c, numbers[r.k:][:r.columns], row)
-			entries = r.candidates(c, entries[:0], words[2*most:], row, maxima, r.limit(c, numbers[:r.k], maxima))
+			maxima := r.maxima(c, numbers[:r.columns], row)
+			entries = r.candidates(c, entries[:0], words[2*most:], row, maxima, r.limit(c, numbers[r.columns:][:3*r.columns], maxima))
 		}
 		entries = sortPlaces(c, entries, words[most:][:len(entries)], row)
 		for first, end := range c.Chunks(r.k, 1) {
@@ -117,31 +118,59 @@ func (r *ranking[T]) maxima(c *op.Context, room, row []T) []T {
 	return room
 }
 
-// limit returns the kth largest of some maxima, or else the type's least number. It keeps the largest so far in a heap.
-func (r *ranking[T]) limit(c *op.Context, heap, maxima []T) T {
-	kernelutil.Fill(c, heap, r.least)
-	for first, end := range c.Chunks(len(maxima), 2) {
-		for _, value := range maxima[first:end] {
-			if value > heap[0] {
-				replaceLeast(heap, value)
-			}
+// limit returns the kth largest of some maxima, or else the type's least number. Room is three times as long as they are.
+// This is Hoare's selection, with partitions that don't branch. Its random pivots don't show in the result.
+func (r *ranking[T]) limit(c *op.Context, room, maxima []T) T {
+	k := r.k
+	if k <= fewBest {
+		return leastOfBest(room[:k], maxima, r.least)
+	}
+	values, higher, lower := room[:len(maxima)], room[len(maxima):2*len(maxima)], room[2*len(maxima):]
+	count, _ := partition(values, lower, maxima, r.least) // It drops NaN too.
+	if values = values[:count]; count < k {
+		return r.least
+	}
+	for {
+		c.Poll()
+		pivot := values[rand.IntN(len(values))] //nolint:gosec // Nothing depends on its being unguessable.
+		switch above, below := partition(higher, lower, values, pivot); {
+		case k <= above:
+			values, higher = higher[:above], values
+		case k <= len(values)-below:
+			return pivot
+		default:
+			k, values, lower = k-(len(values)-below), lower[:below], values
 		}
 	}
-	return heap[0]
 }
 
-func replaceLeast[T kernelutil.Real](heap []T, value T) {
-	i := 0
-	for child := 1; child < len(heap); i, child = child, 2*child+1 {
-		if child+1 < len(heap) {
-			child += oneIf(heap[child+1] < heap[child])
+// fewBest is the largest k for which a sorted list of the best so far is faster than partitions.
+const fewBest = 3
+
+func leastOfBest[T kernelutil.Real](best, values []T, least T) T {
+	kernelutil.SetAll(best, least)
+	for _, value := range values {
+		if value > best[0] {
+			i := 0
+			for ; i+1 < len(best) && value > best[i+1]; i++ {
+				best[i] = best[i+1]
+			}
+			best[i] = value
 		}
-		if heap[child] >= value {
-			break
-		}
-		heap[i] = heap[child]
 	}
-	heap[i] = value
+	return best[0]
+}
+
+// partition copies the values that are above a pivot to one slice, and those below it to another.
+//
+//go:noinline
+func partition[T kernelutil.Real](higher, lower, values []T, pivot T) (above, below int) {
+	for _, value := range values {
+		higher[above], lower[below] = value, value
+		above += oneIf(value > pivot)
+		below += oneIf(value < pivot)
+	}
+	return above, below
 }
 
 // candidates appends, in order, the places of some elements of a row among which are the best k.

@@ -3,9 +3,10 @@
 package order
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"math"
 	"unsafe"
+
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
 const (
@@ -21,6 +22,7 @@ const (
 	columnsFloat32 = 9
 	rowsFloat64    = 10
 	columnsFloat64 = 11
+	countRanks     = 12
 )
 
 func run(path simd.Path, routine int, args *call) {
@@ -53,6 +55,8 @@ func run(path simd.Path, routine int, args *call) {
 		rowsFloat64Go(args)
 	case columnsFloat64:
 		columnsFloat64Go(args)
+	case countRanks:
+		countRanksGo(args)
 	}
 }
 
@@ -1756,4 +1760,120 @@ L7:
 	}
 L5:
 	v7 += 1
+}
+
+//go:nocheckptr
+//go:norace
+func countRanksGo(args *call) {
+	var p1, p2, p3, p13, p30 unsafe.Pointer
+	var v1, v2, v3, v4, v13, v14, v30, v31 int
+	var v16, v17, v18, v19, v33 bool
+	var v5, v6, v7, v8, v9, v10, v11, v12, v15, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v32, v34, v35 int64
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, p13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, p30, v31, v32, v33, v34, v35
+	p1 = unsafe.Pointer(args)
+	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.x)))), 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.found)))), 0
+	v4 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count))))
+	v4 -= 4
+	if v4 < 0 {
+		goto L1
+	}
+L2:
+	v5 = int64(*(*int64)(unsafe.Add(p2, v2)))
+	v6 = int64(*(*int64)(unsafe.Add(p2, v2+8)))
+	v7 = int64(*(*int64)(unsafe.Add(p2, v2+16)))
+	v8 = int64(*(*int64)(unsafe.Add(p2, v2+24)))
+	v9 = int64(0)
+	v10 = int64(0)
+	v11 = int64(0)
+	v12 = int64(0)
+	p13, v13 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.x)))), 0
+	v14 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count))))
+	if v14 <= 0 {
+		goto L3
+	}
+L4:
+	v15 = int64(*(*int64)(unsafe.Add(p13, v13)))
+	v16 = v5 > v15
+	v17 = v6 > v15
+	v18 = v7 > v15
+	v19 = v8 > v15
+	v20 = int64(0)
+	if v16 {
+		v20 = int64(1)
+	}
+	v21 = int64(0)
+	if v17 {
+		v21 = int64(1)
+	}
+	v22 = int64(0)
+	if v18 {
+		v22 = int64(1)
+	}
+	v23 = int64(0)
+	if v19 {
+		v23 = int64(1)
+	}
+	v24 = v9 + v20
+	v25 = v10 + v21
+	v26 = v11 + v22
+	v27 = v12 + v23
+	v9 = v24
+	v10 = v25
+	v11 = v26
+	v12 = v27
+	v13 += 8
+	v14 -= 1
+	if v14 > 0 {
+		goto L4
+	}
+L3:
+	*(*int32)(unsafe.Add(p3, v3)) = int32(v9)
+	*(*int32)(unsafe.Add(p3, v3+4)) = int32(v10)
+	*(*int32)(unsafe.Add(p3, v3+8)) = int32(v11)
+	*(*int32)(unsafe.Add(p3, v3+12)) = int32(v12)
+	v2 += 32
+	v3 += 16
+	v4 -= 4
+	if v4 >= 0 {
+		goto L2
+	}
+L1:
+	v4 += 4
+	v4 -= 1
+	if v4 < 0 {
+		goto L5
+	}
+L6:
+	v28 = int64(*(*int64)(unsafe.Add(p2, v2)))
+	v29 = int64(0)
+	p30, v30 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.x)))), 0
+	v31 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count))))
+	if v31 <= 0 {
+		goto L7
+	}
+L8:
+	v32 = int64(*(*int64)(unsafe.Add(p30, v30)))
+	v33 = v28 > v32
+	v34 = int64(0)
+	if v33 {
+		v34 = int64(1)
+	}
+	v35 = v29 + v34
+	v29 = v35
+	v30 += 8
+	v31 -= 1
+	if v31 > 0 {
+		goto L8
+	}
+L7:
+	*(*int32)(unsafe.Add(p3, v3)) = int32(v29)
+	v2 += 8
+	v3 += 4
+	v4 -= 1
+	if v4 >= 0 {
+		goto L6
+	}
+L5:
+	v4 += 1
 }

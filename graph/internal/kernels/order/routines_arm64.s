@@ -24,7 +24,8 @@ DATA run<>+64(SB)/8, $rowsFloat32NEON<>(SB)
 DATA run<>+72(SB)/8, $columnsFloat32NEON<>(SB)
 DATA run<>+80(SB)/8, $rowsFloat64NEON<>(SB)
 DATA run<>+88(SB)/8, $columnsFloat64NEON<>(SB)
-GLOBL run<>(SB), RODATA, $96
+DATA run<>+96(SB)/8, $countRanksNEON<>(SB)
+GLOBL run<>(SB), RODATA, $104
 
 TEXT rowsUint8NEON<>(SB), NOSPLIT, $0
 	MOVD $constants<>(SB), R26
@@ -1629,6 +1630,118 @@ L11:
 	ADD $4, R2
 	ADD $8, R1
 	SUBS $1, R5
+	BGT L10
+L9:
+	RET
+
+TEXT countRanksNEON<>(SB), NOSPLIT, $0
+	MOVD $constants<>(SB), R26
+	MOVD R0, R0
+	MOVD (call_x+0)(R0), R1
+	MOVD (call_found+0)(R0), R2
+	MOVD (call_count+0)(R0), R3
+	SUBS $8, R3
+	BLT L1
+L2:
+	WORD $0x3dc00020 // ldr q0, [x1]
+	WORD $0x3dc00421 // ldr q1, [x1, #16]
+	WORD $0x3dc00822 // ldr q2, [x1, #32]
+	WORD $0x3dc00c23 // ldr q3, [x1, #48]
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	MOVD (call_x+0)(R0), R4
+	MOVD (call_count+0)(R0), R5
+	CMP $0, R5
+	BLE L3
+L4:
+	WORD $0x4d40cc84 // ld1r {v4.2d}, [x4]
+	WORD $0x4ee43405 // cmgt v5.2d, v0.2d, v4.2d
+	WORD $0x4ee43426 // cmgt v6.2d, v1.2d, v4.2d
+	WORD $0x4ee43447 // cmgt v7.2d, v2.2d, v4.2d
+	WORD $0x4ee43464 // cmgt v4.2d, v3.2d, v4.2d
+	WORD $0x3dc02b48 // ldr q8, [x26, #160]
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6e691d05 // bsl v5.16b, v8.16b, v9.16b
+	WORD $0x6e691d06 // bsl v6.16b, v8.16b, v9.16b
+	WORD $0x6e691d07 // bsl v7.16b, v8.16b, v9.16b
+	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
+	WORD $0x4ee5854a // add v10.2d, v10.2d, v5.2d
+	WORD $0x4ee6856b // add v11.2d, v11.2d, v6.2d
+	WORD $0x4ee7858c // add v12.2d, v12.2d, v7.2d
+	WORD $0x4ee485ad // add v13.2d, v13.2d, v4.2d
+	ADD $8, R4
+	SUBS $1, R5
+	BGT L4
+L3:
+	WORD $0x0ea12940 // xtn v0.2s, v10.2d
+	WORD $0xfd000040 // str d0, [x2]
+	WORD $0x0ea12960 // xtn v0.2s, v11.2d
+	WORD $0xfd000440 // str d0, [x2, #8]
+	WORD $0x0ea12980 // xtn v0.2s, v12.2d
+	WORD $0xfd000840 // str d0, [x2, #16]
+	WORD $0x0ea129a0 // xtn v0.2s, v13.2d
+	WORD $0xfd000c40 // str d0, [x2, #24]
+	ADD $64, R1
+	ADD $32, R2
+	SUBS $8, R3
+	BGE L2
+L1:
+	ADD $8, R3
+	SUBS $2, R3
+	BLT L5
+L6:
+	WORD $0x3dc00020 // ldr q0, [x1]
+	WORD $0x6f00e404 // movi v4.2d, #0
+	MOVD (call_x+0)(R0), R4
+	MOVD (call_count+0)(R0), R5
+	CMP $0, R5
+	BLE L7
+L8:
+	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
+	WORD $0x4ee13401 // cmgt v1.2d, v0.2d, v1.2d
+	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	WORD $0x4ee18484 // add v4.2d, v4.2d, v1.2d
+	ADD $8, R4
+	SUBS $1, R5
+	BGT L8
+L7:
+	WORD $0x0ea12880 // xtn v0.2s, v4.2d
+	WORD $0xfd000040 // str d0, [x2]
+	ADD $16, R1
+	ADD $8, R2
+	SUBS $2, R3
+	BGE L6
+L5:
+	ADD $2, R3
+	CMP $0, R3
+	BLE L9
+L10:
+	WORD $0xfd400020 // ldr d0, [x1]
+	WORD $0x6f00e404 // movi v4.2d, #0
+	MOVD (call_x+0)(R0), R4
+	MOVD (call_count+0)(R0), R5
+	CMP $0, R5
+	BLE L11
+L12:
+	WORD $0x4d40cc81 // ld1r {v1.2d}, [x4]
+	WORD $0x4ee13401 // cmgt v1.2d, v0.2d, v1.2d
+	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
+	WORD $0x4ee18484 // add v4.2d, v4.2d, v1.2d
+	ADD $8, R4
+	SUBS $1, R5
+	BGT L12
+L11:
+	WORD $0x0ea12880 // xtn v0.2s, v4.2d
+	WORD $0xbd000040 // str s0, [x2]
+	ADD $8, R1
+	ADD $4, R2
+	SUBS $1, R3
 	BGT L10
 L9:
 	RET

@@ -1,7 +1,6 @@
 package order
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
@@ -23,37 +22,60 @@ func searches[T kernelutil.Real]() []kernelutil.Row {
 	}
 }
 
-// searchBatch is how many values are looked for together.
-const searchBatch = 64
-
-// locate sets where each value would go in a sorted list: before its equals or, if upper, after them. NaN counts as
-// the equal of everything. The searches take each step together and without a branch, so none waits for a load or a wrong guess.
-func locate[T kernelutil.Real, P int32 | int64](places []P, sorted, values []T, upper bool) {
-	var lows, lengths [searchBatch]int
-	for i := range values {
-		lengths[i] = len(sorted)
+// bound returns where a value would go in a list: before its equals or, if upper, after them. NaN counts as the
+// equal of everything. It probes where TensorFlow does, and so agrees even if the list is out of order.
+func bound[T kernelutil.Real](sorted []T, value T, upper bool) int {
+	low, high := 0, len(sorted)
+	for low < high {
+		middle := (low + high) / 2
+		if before, after := value < sorted[middle], value > sorted[middle]; after || upper && !before {
+			low = middle + 1
+		} else {
+			high = middle
+		}
 	}
-	// Each step leaves at least (n-1)/2 of n elements, so only the last may find a search finished.
-	for range bits.Len(uint(len(sorted)+1)) - 1 {
-		if upper {
-			for i, value := range values {
-				half := lengths[i] >> 1
-				right := 1 - oneIf(value < sorted[lows[i]+half])
-				lows[i], lengths[i] = lows[i]+(half+1)&-right, (lengths[i]-right)>>1
-			}
-			continue
+	return low
+}
+
+// ascends is false for a list with a NaN, unless that is all it has.
+func ascends[T kernelutil.Real](list []T) bool {
+	for i := 1; i < len(list); i++ {
+		if !(list[i-1] <= list[i]) {
+			return false
 		}
+	}
+	return true
+}
+
+// locate sets the [bound] of each value. If they are enough to repay a check of the list, and it ascends, the
+// searches take each step together and without a branch, so that none waits for a load or a wrong guess.
+func locate[T kernelutil.Real](places []int64, sorted, values []T, upper bool) {
+	const checksPerSearch = 16
+	if len(sorted) == 0 || len(sorted) > checksPerSearch*len(values) || !ascends(sorted) {
 		for i, value := range values {
-			half := lengths[i] >> 1
-			right := oneIf(value > sorted[lows[i]+half])
-			lows[i], lengths[i] = lows[i]+(half+1)&-right, (lengths[i]-right)>>1
+			places[i] = int64(bound(sorted, value, upper))
 		}
+		return
+	}
+	clear(places)
+	for left := len(sorted) + 1; left > 1; left -= left / 2 {
+		advance(places, sorted[left/2-1:], values, int64(left/2), upper)
+	}
+}
+
+// advance moves each place on by a step, if its value goes after that element of probes.
+//
+//go:noinline
+func advance[T kernelutil.Real](places []int64, probes, values []T, step int64, upper bool) {
+	places = places[:len(values)]
+	if upper {
+		for i, value := range values {
+			places[i] += step & int64(oneIf(value < probes[places[i]])-1)
+		}
+		return
 	}
 	for i, value := range values {
-		if places[i] = P(lows[i]); lows[i] < len(sorted) {
-			right := oneIf(value > sorted[lows[i]]) | oneIf(upper)&^oneIf(value < sorted[lows[i]])
-			places[i] += P(right & lengths[i])
-		}
+		places[i] += step & -int64(oneIf(value > probes[places[i]]))
 	}
 }
 
@@ -81,7 +103,7 @@ func bounds[T kernelutil.Real](upper bool) kernelutil.Factory {
 			err := c.Parallel(len(out), searchCost, func(first, end int) {
 				for first < end {
 					row := first / width
-					stop := min(first+searchBatch, (row+1)*width, end)
+					stop := min((row+1)*width, end)
 					locate(out[first:stop], sorted[row*length:][:length], values[first:stop], upper)
 					first = stop
 				}
@@ -119,13 +141,18 @@ func bucketKernel[T kernelutil.Real, Common kernelutil.Float](boundaries []float
 	return func(c *op.Context) error {
 		x, out := tensor.MustData[T](c.Inputs[0]), op.Output[int32](c, 0, c.Inputs[0].Shape())
 		return c.Parallel(len(x), searchCost, func(first, end int) {
-			var values [searchBatch]Common
-			for ; first < end; first += searchBatch {
-				some := x[first:min(first+searchBatch, end)]
+			const batch = 256
+			var values [batch]Common
+			var places [batch]int64
+			for ; first < end; first += batch {
+				some := x[first:min(first+batch, end)]
 				for i, value := range some {
 					values[i] = Common(value)
 				}
-				locate(out[first:], edges, values[:len(some)], true)
+				locate(places[:len(some)], edges, values[:len(some)], true)
+				for i := range some {
+					out[first+i] = int32(places[i])
+				}
 			}
 		})
 	}

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 )
 
@@ -55,8 +56,7 @@ func setKeys[T kernelutil.Real](entries []uint64, row []T, shift int) {
 
 // sortEntries is a stable sort by key. It returns its two slices, with the one that has the result first.
 func sortEntries(c *op.Context, entries, room []uint64) (sorted, free []uint64) {
-	const few = 32
-	if len(entries) <= few {
+	if len(entries) <= [...]int{simd.Go: 32, simd.NEON: 48, simd.AVX2: 64, simd.AVX512: maxCounted}[path] {
 		placeByRank(room, entries)
 		return room, entries
 	}
@@ -80,17 +80,18 @@ func sortEntries(c *op.Context, entries, room []uint64) (sorted, free []uint64) 
 	return entries, room
 }
 
+// maxCounted is the most entries for which comparing all pairs, in vectors, is faster than a radix sort.
+const maxCounted = 128
+
 // placeByRank counts the entries that go before each, which takes no branch.
 func placeByRank(to, entries []uint64) {
 	for i, entry := range entries {
-		rank, below, above := 0, entry&^maxWidth, entry|maxWidth
-		for _, earlier := range entries[:i] {
-			rank += oneIf(earlier <= above)
-		}
-		for _, later := range entries[i+1:] {
-			rank += oneIf(later < below)
-		}
-		to[rank] = entry
+		to[i] = (entry&^maxWidth | uint64(i)) ^ 1<<63 // They are now distinct, and in order as signed numbers.
+	}
+	var ranks [maxCounted]int32
+	run(path, countRanks, &call{x: unsafe.Pointer(&to[0]), found: &ranks[0], count: len(entries)})
+	for i, entry := range entries {
+		to[ranks[i]] = entry
 	}
 }
 

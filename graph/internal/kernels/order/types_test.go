@@ -50,7 +50,7 @@ func checkType[T kernelutil.Real](t *testing.T) {
 				x[i] = draw()
 			}
 			checkExtremes(d, x, shape)
-			if shape[0] < pieceLength && path == slices.Max(simd.Supported()) { // Ranking has no routines of its own.
+			if shape[0]*shape[1] < pieceLength || shape[0] == 1 && path == simd.Go {
 				checkTopK(t, d, x, shape)
 			}
 			if shape[0]*shape[1] < 1000 {
@@ -91,7 +91,7 @@ func checkTopK[T kernelutil.Real](t *testing.T, d *kerneltest.Device, x []T, sha
 		slices.SortFunc(places, func(a, b int32) int { return cmp.Or(cmp.Compare(row[b], row[a]), cmp.Compare(a, b)) })
 		rankings = append(rankings, places)
 	}
-	for _, k := range []int{1, 4, 20, 60, shape[1]} {
+	for _, k := range []int{1, 3, 5, 20, 60, shape[1]} {
 		k = min(k, shape[1])
 		var want []int32
 		for _, places := range rankings {

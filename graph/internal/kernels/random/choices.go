@@ -2,9 +2,11 @@ package random
 
 import (
 	"math"
-	"sort"
+	"slices"
 
+	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -28,7 +30,7 @@ func choiceOps() []op.Op {
 	}}
 }
 
-// shuffle permutes the first axis by the method of Fisher and Yates.
+// shuffle permutes the first axis.
 func shuffle(newSource func(*op.Node) source) kernelutil.Factory {
 	return func(n *op.Node) (op.Kernel, error) {
 		generator := newSource(n)
@@ -41,20 +43,41 @@ func shuffle(newSource func(*op.Node) source) kernelutil.Factory {
 			if err != nil {
 				return err
 			}
-			order, w := kernelutil.TempSlice[int64](c, rows), wordReader{philox: p}
-			for i := range order {
-				c.Poll()
-				order[i] = int64(i)
+			order, out := permutation(c, p, rows), c.NewOutput(0, input.DType(), input.Shape())
+			width := input.Size() / rows
+			if rowSize := width * input.DType().Size(); input.DType().IsPlain() && rowSize > 0 && rowSize <= op.ChunkCost {
+				return c.Parallel(rows, indexed.Cost(1, width), func(first, end int) {
+					indexed.Gather(out.Bytes()[first*rowSize:], input.Bytes(), order[first:end], rowSize)
+				})
 			}
-			out, width := c.NewOutput(0, input.DType(), input.Shape()), input.Size()/rows
-			for i := range order {
-				j := i + int(w.word())%(rows-i)
-				kernelutil.CopyElements(c, out, i*width, input, int(order[j])*width, width)
-				order[j] = order[i]
+			for i, row := range order {
+				kernelutil.CopyElements(c, out, i*width, input, int(row)*width, width)
 			}
 			return nil
 		}, nil
 	}
+}
+
+// permutation uses the method of Fisher and Yates.
+func permutation(c *op.Context, p philox, count int) []int64 {
+	order := kernelutil.TempSlice[int64](c, count)
+	for i := range order {
+		c.Poll()
+		order[i] = int64(i)
+	}
+	b, _ := batches.Get().(*batch)
+	defer batches.Put(b)
+	for first := 0; first < count; first += len(b.words) {
+		c.Poll()
+		words := b.words[:min(len(b.words), count-first)]
+		p.skipped(uint64(first/4)).fill(b, blocksFor(words), 1)
+		for k, word := range words {
+			i := first + k
+			j := i + int(uint64(word)%uint64(count-i))
+			order[i], order[j] = order[j], order[i]
+		}
+	}
+	return order
 }
 
 func multinomialShape(in *op.Inference) error {
@@ -63,9 +86,15 @@ func multinomialShape(in *op.Inference) error {
 	return err
 }
 
+// About how many nanoseconds it takes to weigh a class, and to draw a sample.
+const (
+	classCost  = 3
+	sampleCost = 32
+)
+
 func multinomialCost(inputs []*tensor.Tensor) int {
 	samples, _ := kernelutil.Int(inputs[1], "num_samples") // The kernel reports the error.
-	return 12*inputs[0].Size() + kernelutil.Product(40, tensor.Ranked(inputs[0].Shape()...).Dim(0), samples)
+	return classCost*inputs[0].Size() + kernelutil.Product(sampleCost, tensor.Ranked(inputs[0].Shape()...).Dim(0), samples)
 }
 
 func multinomialKernel(newSource func(*op.Node) source) kernelutil.Factory {
@@ -87,45 +116,67 @@ func multinomial[T kernelutil.Float](newSource func(*op.Node) source) kernelutil
 				return err
 			}
 			rows, classes := shape[0], shape[1]
-			out := c.NewOutput(0, dtype, tensor.Shape{rows, samples})
+			out := c.Temp(tensor.Int64, tensor.Shape{rows, samples})
 			p, err := generator(c, rows*((samples+3)/4*4)*2*reservedBlocks)
 			if err != nil {
 				return err
 			}
-			totals, w := kernelutil.TempSlice[float64](c, classes), wordReader{philox: p}
-			for i := range out.Size() {
-				c.Poll()
-				if i%samples == 0 {
-					accumulate(c, totals, logits[i/samples*classes:][:classes])
+			chunk := max(op.ChunkCost/(classCost*classes+sampleCost*samples), 1)
+			chunks := (rows + chunk - 1) / chunk * min(samples, 1)
+			room, drawn := kernelutil.TempSlice[float64](c, min(c.Threads.Threads(), chunks)*classes), tensor.MustData[int64](out)
+			err = c.Each(chunks, func(worker, i int) {
+				for row := i * chunk; row < min((i+1)*chunk, rows); row++ {
+					totals := room[worker*classes:][:classes]
+					accumulate(c, totals, logits[row*classes:][:classes])
+					drawClasses(c, drawn[row*samples:][:samples], totals, p, row*samples)
 				}
-				point := unitDouble(w.word(), w.word()) * totals[classes-1]
-				class := sort.Search(classes, func(j int) bool { return totals[j] > point })
-				if dtype == tensor.Int32 {
-					tensor.MustData[int32](out)[i] = int32(class)
-				} else {
-					tensor.MustData[int64](out)[i] = int64(class)
-				}
-			}
-			return nil
+			})
+			kernelutil.OutputIndices(c, 0, dtype, out.Shape(), drawn)
+			return err
 		}, nil
 	}
 }
 
+// drawClasses draws some samples, which follow so many others in a generator's sequence. Each takes half a block.
+func drawClasses(c *op.Context, drawn []int64, totals []float64, p philox, earlier int) {
+	w := wordReader{philox: p.skipped(uint64(earlier / 2))}
+	for range earlier % 2 * 2 {
+		w.word()
+	}
+	for i := range drawn {
+		c.Poll()
+		point, class := unitDouble(w.word(), w.word())*totals[len(totals)-1], 0
+		for left := len(totals) + 1; left > 1; left -= left / 2 {
+			class += left / 2 & -oneIf(totals[class+left/2-1] <= point)
+		}
+		drawn[i] = int64(class)
+	}
+}
+
+var exponential = vector.Find("Exp", tensor.Float64)
+
 // accumulate sets the running totals of the classes' weights. A logit that is not finite has none.
 func accumulate[T kernelutil.Float](c *op.Context, totals []float64, logits []T) {
-	finite := func(x T) bool { return math.Abs(float64(x)) <= math.MaxFloat64 }
-	largest, total := math.Inf(-1), 0.0
-	for _, logit := range logits {
-		c.Poll()
-		if finite(logit) {
-			largest = max(largest, float64(logit))
+	const piece = 1024
+	largest, total := -math.MaxFloat64, 0.0
+	for first, end := range c.Chunks(len(logits), 1) {
+		for i := first; i < end; i++ {
+			if totals[i] = float64(logits[i]); logits[i]*0 != 0 {
+				totals[i] = math.Inf(-1)
+			} else if totals[i] > largest {
+				largest = totals[i]
+			}
 		}
 	}
-	for i, logit := range logits {
+	for weights := range slices.Chunk(totals, piece) {
 		c.Poll()
-		if finite(logit) {
-			total += math.Exp(float64(logit) - largest)
+		for i := range weights {
+			weights[i] -= largest
 		}
-		totals[i] = total
+		vector.Unary(exponential, weights, weights)
+		for i, weight := range weights {
+			total += weight
+			weights[i] = total
+		}
 	}
 }

@@ -102,15 +102,25 @@ func uniformDoubles(out []float64, b *batch) {
 	}
 }
 
+var unitHalves, unitBFloats = fractions(1024, tensor.ToF16), fractions(128, tensor.ToBF16)
+
+func fractions[T any](count int, round func(float32) T) []T {
+	all := make([]T, count)
+	for i := range all {
+		all[i] = round(float32(i) / float32(count))
+	}
+	return all
+}
+
 func uniformHalves(out []tensor.F16, b *batch) {
 	for i := range out {
-		out[i] = tensor.ToF16(float32(b.words[i]%1024) / 1024)
+		out[i] = unitHalves[b.words[i]%1024]
 	}
 }
 
 func uniformBFloats(out []tensor.BF16, b *batch) {
 	for i := range out {
-		out[i] = tensor.ToBF16(float32(b.words[i]%128) / 128)
+		out[i] = unitBFloats[b.words[i]%128]
 	}
 }
 

@@ -3,9 +3,10 @@
 package random
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"math"
 	"unsafe"
+
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
 const (

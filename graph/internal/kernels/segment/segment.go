@@ -59,8 +59,7 @@ func halfOps() (rows []kernelutil.Row) {
 	for _, half := range kernelutil.Halves() {
 		round := half.Round
 		sums := numberOps(
-			indexed.Combining(func(a, b float32) float32 { return round(a + b) }),
-			indexed.Combining(func(a, b float32) float32 { return round(a * b) }),
+			indexed.Rounding(indexed.Add, half), indexed.Rounding(indexed.Mul, half),
 			func(row []float32, count int) { divideBy(row, round(float32(count))) },
 		)
 		rows = append(rows, half.Rows(slices.Concat(sums, unsortedExtremes(-half.Largest, half.Largest))...)...)

@@ -64,6 +64,22 @@ func TestLoopsMatchTheirDefinitions(t *testing.T) {
 	})
 }
 
+func TestSumsOfHalvesRoundAfterEachRow(t *testing.T) {
+	onEveryPath(t, func(t *testing.T, random *rand.Rand) {
+		const rows, width = 50, 83
+		for _, half := range kernelutil.Halves() {
+			data, want := drawn(rows*width, func() float32 { return half.Round(random.Float32()) }), make([]float32, width)
+			for i, value := range data {
+				want[i%width] = half.Round(want[i%width] + value)
+			}
+			r := Routes[float32]{Out: make([]float32, width), Data: data, To: make([]int64, rows), Width: width}
+			if r.RunHere(&op.Context{Env: kerneltest.New(t).Env}, Rounding(Add, half)); !slices.Equal(r.Out, want) {
+				t.Errorf("sums of %v are %v, not %v", half.DType, r.Out, want)
+			}
+		}
+	})
+}
+
 func checkLoops[T kernelutil.Real](t *testing.T, random *rand.Rand, draw func() T) {
 	t.Helper()
 	c := &op.Context{Env: kerneltest.New(t).Env}

@@ -28,18 +28,28 @@ type combiner struct {
 
 // Arithmetic returns the loop of Add, Sub or Mul.
 func Arithmetic[T kernelutil.Number](operation Operation) Loop[T] {
-	return inVectors(operation, [...]Loop[T]{Add: add[T], Sub: subtract[T], Mul: multiply[T]}[operation])
+	return inVectors(combiner{operation, tensor.DTypeOf[T]()}, [...]Loop[T]{Add: add[T], Sub: subtract[T], Mul: multiply[T]}[operation])
+}
+
+// Rounding is [Arithmetic] for halves that have been widened. It rounds after each row, as TensorFlow does.
+func Rounding(operation Operation, half kernelutil.Half) Loop[float32] {
+	round := half.Round
+	return inVectors(combiner{operation, half.DType}, Combining([...]func(a, b float32) float32{
+		Add: func(a, b float32) float32 { return round(a + b) },
+		Sub: func(a, b float32) float32 { return round(a - b) },
+		Mul: func(a, b float32) float32 { return round(a * b) },
+	}[operation]))
 }
 
 // Comparison returns the loop of Max, Min, Raise or Lower.
 func Comparison[T kernelutil.Real](operation Operation) Loop[T] {
-	return inVectors(operation, [...]Loop[T]{Max: keepMax[T], Min: keepMin[T], Raise: raise[T], Lower: lower[T]}[operation])
+	return inVectors(combiner{operation, tensor.DTypeOf[T]()}, [...]Loop[T]{Max: keepMax[T], Min: keepMin[T], Raise: raise[T], Lower: lower[T]}[operation])
 }
 
 // inVectors returns a loop that leaves to a plain one only the types and the narrow rows that vectors don't serve.
-func inVectors[T kernelutil.Number](operation Operation, plain Loop[T]) Loop[T] {
+func inVectors[T kernelutil.Number](c combiner, plain Loop[T]) Loop[T] {
 	const narrowest = 8
-	routine, ok := combiners[combiner{operation, tensor.DTypeOf[T]()}]
+	routine, ok := combiners[c]
 	if !ok {
 		return plain
 	}

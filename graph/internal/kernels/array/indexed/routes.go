@@ -1,6 +1,7 @@
 package indexed
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/tensortroupe/troupe/graph/op"
@@ -66,22 +67,25 @@ func (r Routes[T]) within(c *op.Context, loop Loop[T], firstRow, endRow int) {
 		} else {
 			data = data[first*r.Width : end*r.Width]
 		}
-		if count := b.keep(r.To[first:end], from, int64(firstRow), uint64(endRow-firstRow)); count > 0 {
-			loop(Routes[T]{r.Out, data, b.to[:count], b.from[:count], r.Width})
+		if to, from := b.keep(r.To[first:end], from[:end-first], int64(firstRow), uint64(endRow-firstRow)); len(to) > 0 {
+			loop(Routes[T]{r.Out, data, to, from, r.Width})
 		}
 	}
 }
 
-// keep takes the routes that go to so many rows from the first. It doesn't branch, since no processor could guess them.
-func (b *batch) keep(to, from []int64, first int64, rows uint64) (count int) {
-	from = from[:len(to)]
+// keep returns the routes that go to so many rows from the first.
+func (b *batch) keep(to, from []int64, first int64, rows uint64) (keptTo, keptFrom []int64) {
+	if !slices.ContainsFunc(to, func(row int64) bool { return uint64(row-first) >= rows }) {
+		return b.to[:copy(b.to[:], to)], from
+	}
+	count := 0
 	for i, row := range to {
 		b.to[count], b.from[count] = row, from[i]
-		isKept := 0
+		isKept := 0 // No processor could guess a branch.
 		if uint64(row-first) < rows {
 			isKept = 1
 		}
 		count += isKept
 	}
-	return count
+	return b.to[:count], b.from[:count]
 }

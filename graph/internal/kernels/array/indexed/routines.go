@@ -3,9 +3,11 @@
 package indexed
 
 import (
+	"math"
+	"unsafe"
+
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/tensor"
-	"unsafe"
 )
 
 var combiners = map[combiner]int{
@@ -25,6 +27,8 @@ var combiners = map[combiner]int{
 	{Mul, tensor.Float32}:   combineMulFloat32,
 	{Raise, tensor.Float32}: combineRaiseFloat32,
 	{Lower, tensor.Float32}: combineLowerFloat32,
+	{Add, tensor.Float16}:   combineAddFloat16,
+	{Add, tensor.BFloat16}:  combineAddBFloat16,
 }
 
 const (
@@ -45,6 +49,8 @@ const (
 	combineMulFloat32   = 14
 	combineRaiseFloat32 = 15
 	combineLowerFloat32 = 16
+	combineAddFloat16   = 17
+	combineAddBFloat16  = 18
 )
 
 func run(path simd.Path, routine int, args *call) {
@@ -87,6 +93,10 @@ func run(path simd.Path, routine int, args *call) {
 		combineRaiseFloat32Go(args)
 	case combineLowerFloat32:
 		combineLowerFloat32Go(args)
+	case combineAddFloat16:
+		combineAddFloat16Go(args)
+	case combineAddBFloat16:
+		combineAddBFloat16Go(args)
 	}
 }
 
@@ -2679,6 +2689,414 @@ L15:
 	}
 L14:
 	*(*float32)(unsafe.Add(p16, v16)) = float32(v43)
+	v16 += 4
+	v17 += 4
+	v18 -= 1
+	if v18 >= 0 {
+		goto L13
+	}
+L12:
+	v18 += 1
+	v7 = v8
+	if v7 < *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count)))) {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func combineAddFloat16Go(args *call) {
+	var p0, p1, p3, p4, p5, p6, p12, p14, p16, p17, p29, p46 unsafe.Pointer
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v27, v28, v29, v44, v45, v46 int
+	var v19, v20, v21, v22, v23, v24, v25, v26, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v47, v48, v49 float32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v0, p0, v1, p1, v2, v3, p3, v4, p4, v5, p5, v6, p6, v7, v8, v9, v10, v11, v12, p12, v13, v14, p14, v15, v16, p16, v17, p17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, p29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46, p46, v47, v48, v49
+	var frame [4]uint64
+	p0 = unsafe.Pointer(&frame)
+	p1 = unsafe.Pointer(args)
+	v2 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.rowSize))))
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.target)))), 0
+	p4, v4 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.to)))), 0
+	p5, v5 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.source)))), 0
+	p6, v6 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.from)))), 0
+	v7 = 0
+	if v7 >= *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count)))) {
+		goto L1
+	}
+L2:
+	v8 = v7
+	v9 = *(*int)(unsafe.Add(p4, v4+v7*8))
+	if v9 != *(*int)(unsafe.Add(p4, v4+v8*8)) {
+		goto L3
+	}
+L4:
+	v10 = v8
+	v10 += 16
+	if v10 >= *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count)))) {
+		goto L5
+	}
+	v11 = *(*int)(unsafe.Add(p6, v6+v10*8))
+	v11 *= v2
+	p12, v12 = p5, v5+v11*1
+	if v2 <= 64 {
+		goto L6
+	}
+	if v2 <= 128 {
+		goto L6
+	}
+	if v2 <= 192 {
+		goto L6
+	}
+L6:
+	v13 = *(*int)(unsafe.Add(p4, v4+v10*8))
+	v13 *= v2
+	p14, v14 = p3, v3+v13*1
+	if v2 <= 64 {
+		goto L7
+	}
+	if v2 <= 128 {
+		goto L7
+	}
+	if v2 <= 192 {
+		goto L7
+	}
+L7:
+L5:
+	v8 += 1
+	if v9 == *(*int)(unsafe.Add(p4, v4+v8*8)) {
+		goto L4
+	}
+L3:
+	v15 = *(*int)(unsafe.Add(p4, v4+v7*8))
+	v15 *= v2
+	p16, v16 = p3, v3+v15*1
+	p17 = p5
+	v17 = v5
+	v18 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.width))))
+	v18 -= 4
+	if v18 < 0 {
+		goto L8
+	}
+L9:
+	v19 = float32(*(*float32)(unsafe.Add(p16, v16)))
+	v20 = float32(*(*float32)(unsafe.Add(p16, v16+4)))
+	v21 = float32(*(*float32)(unsafe.Add(p16, v16+8)))
+	v22 = float32(*(*float32)(unsafe.Add(p16, v16+12)))
+	v23 = v19
+	v24 = v20
+	v25 = v21
+	v26 = v22
+	v27 = v7
+	if v27 >= v8 {
+		goto L10
+	}
+L11:
+	v28 = *(*int)(unsafe.Add(p6, v6+v27*8))
+	v28 *= v2
+	p29, v29 = p17, v17+v28*1
+	v30 = float32(*(*float32)(unsafe.Add(p29, v29)))
+	v31 = float32(*(*float32)(unsafe.Add(p29, v29+4)))
+	v32 = float32(*(*float32)(unsafe.Add(p29, v29+8)))
+	v33 = float32(*(*float32)(unsafe.Add(p29, v29+12)))
+	v34 = v23 + v30
+	v35 = v24 + v31
+	v36 = v25 + v32
+	v37 = v26 + v33
+	*(*tensor.F16)(unsafe.Add(p0, v0)) = tensor.ToF16(v34)
+	*(*tensor.F16)(unsafe.Add(p0, v0+2)) = tensor.ToF16(v35)
+	*(*tensor.F16)(unsafe.Add(p0, v0+4)) = tensor.ToF16(v36)
+	*(*tensor.F16)(unsafe.Add(p0, v0+6)) = tensor.ToF16(v37)
+	v38 = (*(*tensor.F16)(unsafe.Add(p0, v0))).Float32()
+	v39 = (*(*tensor.F16)(unsafe.Add(p0, v0+2))).Float32()
+	v40 = (*(*tensor.F16)(unsafe.Add(p0, v0+4))).Float32()
+	v41 = (*(*tensor.F16)(unsafe.Add(p0, v0+6))).Float32()
+	v23 = v38
+	v24 = v39
+	v25 = v40
+	v26 = v41
+	v27 += 1
+	if v27 < v8 {
+		goto L11
+	}
+L10:
+	*(*float32)(unsafe.Add(p16, v16)) = float32(v23)
+	*(*float32)(unsafe.Add(p16, v16+4)) = float32(v24)
+	*(*float32)(unsafe.Add(p16, v16+8)) = float32(v25)
+	*(*float32)(unsafe.Add(p16, v16+12)) = float32(v26)
+	v16 += 16
+	v17 += 16
+	v18 -= 4
+	if v18 >= 0 {
+		goto L9
+	}
+L8:
+	v18 += 4
+	v18 -= 1
+	if v18 < 0 {
+		goto L12
+	}
+L13:
+	v42 = float32(*(*float32)(unsafe.Add(p16, v16)))
+	v43 = v42
+	v44 = v7
+	if v44 >= v8 {
+		goto L14
+	}
+L15:
+	v45 = *(*int)(unsafe.Add(p6, v6+v44*8))
+	v45 *= v2
+	p46, v46 = p17, v17+v45*1
+	v47 = float32(*(*float32)(unsafe.Add(p46, v46)))
+	v48 = v43 + v47
+	*(*tensor.F16)(unsafe.Add(p0, v0+16)) = tensor.ToF16(v48)
+	v49 = (*(*tensor.F16)(unsafe.Add(p0, v0+16))).Float32()
+	v43 = v49
+	v44 += 1
+	if v44 < v8 {
+		goto L15
+	}
+L14:
+	*(*float32)(unsafe.Add(p16, v16)) = float32(v43)
+	v16 += 4
+	v17 += 4
+	v18 -= 1
+	if v18 >= 0 {
+		goto L13
+	}
+L12:
+	v18 += 1
+	v7 = v8
+	if v7 < *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count)))) {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func combineAddBFloat16Go(args *call) {
+	var p0, p1, p3, p4, p5, p6, p12, p14, p16, p17, p29, p90 unsafe.Pointer
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v27, v28, v29, v88, v89, v90 int
+	var v62, v63, v64, v65, v99 bool
+	var v38, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48, v49, v50, v51, v52, v53, v54, v55, v56, v57, v58, v59, v60, v61, v66, v67, v68, v69, v70, v71, v72, v73, v74, v75, v76, v77, v78, v79, v80, v81, v93, v94, v95, v96, v97, v98, v100, v101, v102, v103 int32
+	var v19, v20, v21, v22, v23, v24, v25, v26, v30, v31, v32, v33, v34, v35, v36, v37, v82, v83, v84, v85, v86, v87, v91, v92, v104 float32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v0, p0, v1, p1, v2, v3, p3, v4, p4, v5, p5, v6, p6, v7, v8, v9, v10, v11, v12, p12, v13, v14, p14, v15, v16, p16, v17, p17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, p29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48, v49, v50, v51, v52, v53, v54, v55, v56, v57, v58, v59, v60, v61, v62, v63, v64, v65, v66, v67, v68, v69, v70, v71, v72, v73, v74, v75, v76, v77, v78, v79, v80, v81, v82, v83, v84, v85, v86, v87, v88, v89, v90, p90, v91, v92, v93, v94, v95, v96, v97, v98, v99, v100, v101, v102, v103, v104
+	var frame [4]uint64
+	p0 = unsafe.Pointer(&frame)
+	p1 = unsafe.Pointer(args)
+	v2 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.rowSize))))
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.target)))), 0
+	p4, v4 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.to)))), 0
+	p5, v5 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.source)))), 0
+	p6, v6 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.from)))), 0
+	v7 = 0
+	if v7 >= *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count)))) {
+		goto L1
+	}
+L2:
+	v8 = v7
+	v9 = *(*int)(unsafe.Add(p4, v4+v7*8))
+	if v9 != *(*int)(unsafe.Add(p4, v4+v8*8)) {
+		goto L3
+	}
+L4:
+	v10 = v8
+	v10 += 16
+	if v10 >= *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.count)))) {
+		goto L5
+	}
+	v11 = *(*int)(unsafe.Add(p6, v6+v10*8))
+	v11 *= v2
+	p12, v12 = p5, v5+v11*1
+	if v2 <= 64 {
+		goto L6
+	}
+	if v2 <= 128 {
+		goto L6
+	}
+	if v2 <= 192 {
+		goto L6
+	}
+L6:
+	v13 = *(*int)(unsafe.Add(p4, v4+v10*8))
+	v13 *= v2
+	p14, v14 = p3, v3+v13*1
+	if v2 <= 64 {
+		goto L7
+	}
+	if v2 <= 128 {
+		goto L7
+	}
+	if v2 <= 192 {
+		goto L7
+	}
+L7:
+L5:
+	v8 += 1
+	if v9 == *(*int)(unsafe.Add(p4, v4+v8*8)) {
+		goto L4
+	}
+L3:
+	v15 = *(*int)(unsafe.Add(p4, v4+v7*8))
+	v15 *= v2
+	p16, v16 = p3, v3+v15*1
+	p17 = p5
+	v17 = v5
+	v18 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(call{}.width))))
+	v18 -= 4
+	if v18 < 0 {
+		goto L8
+	}
+L9:
+	v19 = float32(*(*float32)(unsafe.Add(p16, v16)))
+	v20 = float32(*(*float32)(unsafe.Add(p16, v16+4)))
+	v21 = float32(*(*float32)(unsafe.Add(p16, v16+8)))
+	v22 = float32(*(*float32)(unsafe.Add(p16, v16+12)))
+	v23 = v19
+	v24 = v20
+	v25 = v21
+	v26 = v22
+	v27 = v7
+	if v27 >= v8 {
+		goto L10
+	}
+L11:
+	v28 = *(*int)(unsafe.Add(p6, v6+v27*8))
+	v28 *= v2
+	p29, v29 = p17, v17+v28*1
+	v30 = float32(*(*float32)(unsafe.Add(p29, v29)))
+	v31 = float32(*(*float32)(unsafe.Add(p29, v29+4)))
+	v32 = float32(*(*float32)(unsafe.Add(p29, v29+8)))
+	v33 = float32(*(*float32)(unsafe.Add(p29, v29+12)))
+	v34 = v23 + v30
+	v35 = v24 + v31
+	v36 = v25 + v32
+	v37 = v26 + v33
+	v38 = int32(math.Float32bits(v34))
+	v39 = int32(math.Float32bits(v35))
+	v40 = int32(math.Float32bits(v36))
+	v41 = int32(math.Float32bits(v37))
+	v42 = int32(uint32(v38) >> int32(16))
+	v43 = int32(uint32(v39) >> int32(16))
+	v44 = int32(uint32(v40) >> int32(16))
+	v45 = int32(uint32(v41) >> int32(16))
+	v46 = v42 & int32(1)
+	v47 = v43 & int32(1)
+	v48 = v44 & int32(1)
+	v49 = v45 & int32(1)
+	v50 = v38 + v46
+	v51 = v39 + v47
+	v52 = v40 + v48
+	v53 = v41 + v49
+	v54 = v50 + int32(32767)
+	v55 = v51 + int32(32767)
+	v56 = v52 + int32(32767)
+	v57 = v53 + int32(32767)
+	v58 = int32(uint32(v54) >> int32(16))
+	v59 = int32(uint32(v55) >> int32(16))
+	v60 = int32(uint32(v56) >> int32(16))
+	v61 = int32(uint32(v57) >> int32(16))
+	v62 = v34 != v34
+	v63 = v35 != v35
+	v64 = v36 != v36
+	v65 = v37 != v37
+	v66 = v42 | int32(64)
+	v67 = v43 | int32(64)
+	v68 = v44 | int32(64)
+	v69 = v45 | int32(64)
+	v70 = v58
+	if v62 {
+		v70 = v66
+	}
+	v71 = v59
+	if v63 {
+		v71 = v67
+	}
+	v72 = v60
+	if v64 {
+		v72 = v68
+	}
+	v73 = v61
+	if v65 {
+		v73 = v69
+	}
+	*(*uint16)(unsafe.Add(p0, v0)) = uint16(v70)
+	*(*uint16)(unsafe.Add(p0, v0+2)) = uint16(v71)
+	*(*uint16)(unsafe.Add(p0, v0+4)) = uint16(v72)
+	*(*uint16)(unsafe.Add(p0, v0+6)) = uint16(v73)
+	v74 = int32(*(*uint16)(unsafe.Add(p0, v0)))
+	v75 = int32(*(*uint16)(unsafe.Add(p0, v0+2)))
+	v76 = int32(*(*uint16)(unsafe.Add(p0, v0+4)))
+	v77 = int32(*(*uint16)(unsafe.Add(p0, v0+6)))
+	v78 = v74 << int32(16)
+	v79 = v75 << int32(16)
+	v80 = v76 << int32(16)
+	v81 = v77 << int32(16)
+	v82 = math.Float32frombits(uint32(v78))
+	v83 = math.Float32frombits(uint32(v79))
+	v84 = math.Float32frombits(uint32(v80))
+	v85 = math.Float32frombits(uint32(v81))
+	v23 = v82
+	v24 = v83
+	v25 = v84
+	v26 = v85
+	v27 += 1
+	if v27 < v8 {
+		goto L11
+	}
+L10:
+	*(*float32)(unsafe.Add(p16, v16)) = float32(v23)
+	*(*float32)(unsafe.Add(p16, v16+4)) = float32(v24)
+	*(*float32)(unsafe.Add(p16, v16+8)) = float32(v25)
+	*(*float32)(unsafe.Add(p16, v16+12)) = float32(v26)
+	v16 += 16
+	v17 += 16
+	v18 -= 4
+	if v18 >= 0 {
+		goto L9
+	}
+L8:
+	v18 += 4
+	v18 -= 1
+	if v18 < 0 {
+		goto L12
+	}
+L13:
+	v86 = float32(*(*float32)(unsafe.Add(p16, v16)))
+	v87 = v86
+	v88 = v7
+	if v88 >= v8 {
+		goto L14
+	}
+L15:
+	v89 = *(*int)(unsafe.Add(p6, v6+v88*8))
+	v89 *= v2
+	p90, v90 = p17, v17+v89*1
+	v91 = float32(*(*float32)(unsafe.Add(p90, v90)))
+	v92 = v87 + v91
+	v93 = int32(math.Float32bits(v92))
+	v94 = int32(uint32(v93) >> int32(16))
+	v95 = v94 & int32(1)
+	v96 = v93 + v95
+	v97 = v96 + int32(32767)
+	v98 = int32(uint32(v97) >> int32(16))
+	v99 = v92 != v92
+	v100 = v94 | int32(64)
+	v101 = v98
+	if v99 {
+		v101 = v100
+	}
+	*(*uint16)(unsafe.Add(p0, v0+16)) = uint16(v101)
+	v102 = int32(*(*uint16)(unsafe.Add(p0, v0+16)))
+	v103 = v102 << int32(16)
+	v104 = math.Float32frombits(uint32(v103))
+	v87 = v104
+	v88 += 1
+	if v88 < v8 {
+		goto L15
+	}
+L14:
+	*(*float32)(unsafe.Add(p16, v16)) = float32(v87)
 	v16 += 4
 	v17 += 4
 	v18 -= 1

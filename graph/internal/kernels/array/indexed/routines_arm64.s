@@ -29,7 +29,9 @@ DATA run<>+104(SB)/8, $combineSubFloat32NEON<>(SB)
 DATA run<>+112(SB)/8, $combineMulFloat32NEON<>(SB)
 DATA run<>+120(SB)/8, $combineRaiseFloat32NEON<>(SB)
 DATA run<>+128(SB)/8, $combineLowerFloat32NEON<>(SB)
-GLOBL run<>(SB), RODATA, $136
+DATA run<>+136(SB)/8, $combineAddFloat16NEON<>(SB)
+DATA run<>+144(SB)/8, $combineAddBFloat16NEON<>(SB)
+GLOBL run<>(SB), RODATA, $152
 
 TEXT copyRowsNEON<>(SB), NOSPLIT, $0
 	MOVD R0, R0
@@ -2720,3 +2722,450 @@ L16:
 	BLT L2
 L1:
 	RET
+
+TEXT combineAddFloat16NEON<>(SB), NOSPLIT, $80
+	MOVD R0, R0
+	MOVD (call_rowSize+0)(R0), R1
+	MOVD (call_target+0)(R0), R2
+	MOVD (call_to+0)(R0), R3
+	MOVD (call_source+0)(R0), R4
+	MOVD (call_from+0)(R0), R5
+	MOVD $0, R6
+	MOVD (call_count+0)(R0), R7
+	CMP R7, R6
+	BGE L1
+L2:
+	MOVD R6, R7
+	ADD R6<<3, R3, R8
+	MOVD 0(R8), R8
+	ADD R7<<3, R3, R9
+	MOVD 0(R9), R9
+	CMP R9, R8
+	BNE L3
+L4:
+	MOVD R7, R9
+	ADD $16, R9
+	MOVD (call_count+0)(R0), R10
+	CMP R10, R9
+	BGE L5
+	ADD R9<<3, R5, R10
+	MOVD 0(R10), R10
+	MUL R1, R10
+	ADD R10<<0, R4, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10]
+	CMP $64, R1
+	BLE L6
+	WORD $0xf9802140 // prfm pldl1keep, [x10, #64]
+	CMP $128, R1
+	BLE L6
+	WORD $0xf9804140 // prfm pldl1keep, [x10, #128]
+	CMP $192, R1
+	BLE L6
+	WORD $0xf9806140 // prfm pldl1keep, [x10, #192]
+L6:
+	ADD R9<<3, R3, R9
+	MOVD 0(R9), R9
+	MUL R1, R9
+	ADD R9<<0, R2, R9
+	WORD $0xf9800120 // prfm pldl1keep, [x9]
+	CMP $64, R1
+	BLE L7
+	WORD $0xf9802120 // prfm pldl1keep, [x9, #64]
+	CMP $128, R1
+	BLE L7
+	WORD $0xf9804120 // prfm pldl1keep, [x9, #128]
+	CMP $192, R1
+	BLE L7
+	WORD $0xf9806120 // prfm pldl1keep, [x9, #192]
+L7:
+L5:
+	ADD $1, R7
+	ADD R7<<3, R3, R9
+	MOVD 0(R9), R9
+	CMP R9, R8
+	BEQ L4
+L3:
+	ADD R6<<3, R3, R8
+	MOVD 0(R8), R8
+	MUL R1, R8
+	ADD R8<<0, R2, R8
+	MOVD R4, R9
+	MOVD (call_width+0)(R0), R10
+	SUBS $16, R10
+	BLT L8
+L9:
+	WORD $0x3dc00104 // ldr q4, [x8]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
+	MOVD R6, R11
+	CMP R7, R11
+	BGE L10
+L11:
+	ADD R11<<3, R5, R12
+	MOVD 0(R12), R12
+	MUL R1, R12
+	ADD R12<<0, R9, R12
+	WORD $0x3dc00180 // ldr q0, [x12]
+	WORD $0x3dc00581 // ldr q1, [x12, #16]
+	WORD $0x3dc00982 // ldr q2, [x12, #32]
+	WORD $0x3dc00d83 // ldr q3, [x12, #48]
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0x4e21d4a1 // fadd v1.4s, v5.4s, v1.4s
+	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	WORD $0x4e23d4e3 // fadd v3.4s, v7.4s, v3.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd000be0 // str d0, [sp, #16]
+	WORD $0x0e216820 // fcvtn v0.4h, v1.4s
+	WORD $0xfd000fe0 // str d0, [sp, #24]
+	WORD $0x0e216840 // fcvtn v0.4h, v2.4s
+	WORD $0xfd0013e0 // str d0, [sp, #32]
+	WORD $0x0e216860 // fcvtn v0.4h, v3.4s
+	WORD $0xfd0017e0 // str d0, [sp, #40]
+	WORD $0xfd400be0 // ldr d0, [sp, #16]
+	WORD $0x0e217804 // fcvtl v4.4s, v0.4h
+	WORD $0xfd400fe0 // ldr d0, [sp, #24]
+	WORD $0x0e217805 // fcvtl v5.4s, v0.4h
+	WORD $0xfd4013e0 // ldr d0, [sp, #32]
+	WORD $0x0e217806 // fcvtl v6.4s, v0.4h
+	WORD $0xfd4017e0 // ldr d0, [sp, #40]
+	WORD $0x0e217807 // fcvtl v7.4s, v0.4h
+	ADD $1, R11
+	CMP R7, R11
+	BLT L11
+L10:
+	WORD $0x3d800104 // str q4, [x8]
+	WORD $0x3d800505 // str q5, [x8, #16]
+	WORD $0x3d800906 // str q6, [x8, #32]
+	WORD $0x3d800d07 // str q7, [x8, #48]
+	ADD $64, R8
+	ADD $64, R9
+	SUBS $16, R10
+	BGE L9
+L8:
+	ADD $16, R10
+	SUBS $4, R10
+	BLT L12
+L13:
+	WORD $0x3dc00101 // ldr q1, [x8]
+	MOVD R6, R11
+	CMP R7, R11
+	BGE L14
+L15:
+	ADD R11<<3, R5, R12
+	MOVD 0(R12), R12
+	MUL R1, R12
+	ADD R12<<0, R9, R12
+	WORD $0x3dc00180 // ldr q0, [x12]
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd001be0 // str d0, [sp, #48]
+	WORD $0xfd401be0 // ldr d0, [sp, #48]
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	ADD $1, R11
+	CMP R7, R11
+	BLT L15
+L14:
+	WORD $0x3d800101 // str q1, [x8]
+	ADD $16, R8
+	ADD $16, R9
+	SUBS $4, R10
+	BGE L13
+L12:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L16
+L17:
+	WORD $0xbd400101 // ldr s1, [x8]
+	MOVD R6, R11
+	CMP R7, R11
+	BGE L18
+L19:
+	ADD R11<<3, R5, R12
+	MOVD 0(R12), R12
+	MUL R1, R12
+	ADD R12<<0, R9, R12
+	WORD $0xbd400180 // ldr s0, [x12]
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x0e216800 // fcvtn v0.4h, v0.4s
+	WORD $0xfd0023e0 // str d0, [sp, #64]
+	WORD $0xfd4023e0 // ldr d0, [sp, #64]
+	WORD $0x0e217801 // fcvtl v1.4s, v0.4h
+	ADD $1, R11
+	CMP R7, R11
+	BLT L19
+L18:
+	WORD $0xbd000101 // str s1, [x8]
+	ADD $4, R8
+	ADD $4, R9
+	SUBS $1, R10
+	BGT L17
+L16:
+	MOVD R7, R6
+	MOVD (call_count+0)(R0), R7
+	CMP R7, R6
+	BLT L2
+L1:
+	RET
+
+TEXT combineAddBFloat16NEON<>(SB), NOSPLIT, $80
+	MOVD $constants<>(SB), R26
+	MOVD R0, R0
+	MOVD (call_rowSize+0)(R0), R1
+	MOVD (call_target+0)(R0), R2
+	MOVD (call_to+0)(R0), R3
+	MOVD (call_source+0)(R0), R4
+	MOVD (call_from+0)(R0), R5
+	MOVD $0, R6
+	MOVD (call_count+0)(R0), R7
+	CMP R7, R6
+	BGE L1
+L2:
+	MOVD R6, R7
+	ADD R6<<3, R3, R8
+	MOVD 0(R8), R8
+	ADD R7<<3, R3, R9
+	MOVD 0(R9), R9
+	CMP R9, R8
+	BNE L3
+L4:
+	MOVD R7, R9
+	ADD $16, R9
+	MOVD (call_count+0)(R0), R10
+	CMP R10, R9
+	BGE L5
+	ADD R9<<3, R5, R10
+	MOVD 0(R10), R10
+	MUL R1, R10
+	ADD R10<<0, R4, R10
+	WORD $0xf9800140 // prfm pldl1keep, [x10]
+	CMP $64, R1
+	BLE L6
+	WORD $0xf9802140 // prfm pldl1keep, [x10, #64]
+	CMP $128, R1
+	BLE L6
+	WORD $0xf9804140 // prfm pldl1keep, [x10, #128]
+	CMP $192, R1
+	BLE L6
+	WORD $0xf9806140 // prfm pldl1keep, [x10, #192]
+L6:
+	ADD R9<<3, R3, R9
+	MOVD 0(R9), R9
+	MUL R1, R9
+	ADD R9<<0, R2, R9
+	WORD $0xf9800120 // prfm pldl1keep, [x9]
+	CMP $64, R1
+	BLE L7
+	WORD $0xf9802120 // prfm pldl1keep, [x9, #64]
+	CMP $128, R1
+	BLE L7
+	WORD $0xf9804120 // prfm pldl1keep, [x9, #128]
+	CMP $192, R1
+	BLE L7
+	WORD $0xf9806120 // prfm pldl1keep, [x9, #192]
+L7:
+L5:
+	ADD $1, R7
+	ADD R7<<3, R3, R9
+	MOVD 0(R9), R9
+	CMP R9, R8
+	BEQ L4
+L3:
+	ADD R6<<3, R3, R8
+	MOVD 0(R8), R8
+	MUL R1, R8
+	ADD R8<<0, R2, R8
+	MOVD R4, R9
+	MOVD (call_width+0)(R0), R10
+	SUBS $16, R10
+	BLT L8
+L9:
+	WORD $0x3dc00104 // ldr q4, [x8]
+	WORD $0x3dc00505 // ldr q5, [x8, #16]
+	WORD $0x3dc00906 // ldr q6, [x8, #32]
+	WORD $0x3dc00d07 // ldr q7, [x8, #48]
+	MOVD R6, R11
+	CMP R7, R11
+	BGE L10
+L11:
+	ADD R11<<3, R5, R12
+	MOVD 0(R12), R12
+	MUL R1, R12
+	ADD R12<<0, R9, R12
+	WORD $0x3dc00180 // ldr q0, [x12]
+	WORD $0x3dc00581 // ldr q1, [x12, #16]
+	WORD $0x3dc00982 // ldr q2, [x12, #32]
+	WORD $0x3dc00d83 // ldr q3, [x12, #48]
+	WORD $0x4e20d480 // fadd v0.4s, v4.4s, v0.4s
+	WORD $0x4e21d4a1 // fadd v1.4s, v5.4s, v1.4s
+	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
+	WORD $0x4e23d4e3 // fadd v3.4s, v7.4s, v3.4s
+	WORD $0x6f300404 // ushr v4.4s, v0.4s, #16
+	WORD $0x6f300425 // ushr v5.4s, v1.4s, #16
+	WORD $0x6f300446 // ushr v6.4s, v2.4s, #16
+	WORD $0x6f300467 // ushr v7.4s, v3.4s, #16
+	WORD $0x3dc00348 // ldr q8, [x26]
+	WORD $0x4e281c89 // and v9.16b, v4.16b, v8.16b
+	WORD $0x4e281caa // and v10.16b, v5.16b, v8.16b
+	WORD $0x4e281ccb // and v11.16b, v6.16b, v8.16b
+	WORD $0x4e281ce8 // and v8.16b, v7.16b, v8.16b
+	WORD $0x4ea98409 // add v9.4s, v0.4s, v9.4s
+	WORD $0x4eaa842a // add v10.4s, v1.4s, v10.4s
+	WORD $0x4eab844b // add v11.4s, v2.4s, v11.4s
+	WORD $0x4ea88468 // add v8.4s, v3.4s, v8.4s
+	WORD $0x3dc0074c // ldr q12, [x26, #16]
+	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
+	WORD $0x4eac854a // add v10.4s, v10.4s, v12.4s
+	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	WORD $0x6f300529 // ushr v9.4s, v9.4s, #16
+	WORD $0x6f30054a // ushr v10.4s, v10.4s, #16
+	WORD $0x6f30056b // ushr v11.4s, v11.4s, #16
+	WORD $0x6f300508 // ushr v8.4s, v8.4s, #16
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x4e21e421 // fcmeq v1.4s, v1.4s, v1.4s
+	WORD $0x4e22e442 // fcmeq v2.4s, v2.4s, v2.4s
+	WORD $0x4e23e463 // fcmeq v3.4s, v3.4s, v3.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x3dc00b4c // ldr q12, [x26, #32]
+	WORD $0x4eac1c84 // orr v4.16b, v4.16b, v12.16b
+	WORD $0x4eac1ca5 // orr v5.16b, v5.16b, v12.16b
+	WORD $0x4eac1cc6 // orr v6.16b, v6.16b, v12.16b
+	WORD $0x4eac1ce7 // orr v7.16b, v7.16b, v12.16b
+	WORD $0x6e691c80 // bsl v0.16b, v4.16b, v9.16b
+	WORD $0x6e6a1ca1 // bsl v1.16b, v5.16b, v10.16b
+	WORD $0x6e6b1cc2 // bsl v2.16b, v6.16b, v11.16b
+	WORD $0x6e681ce3 // bsl v3.16b, v7.16b, v8.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd000be0 // str d0, [sp, #16]
+	WORD $0x0e612820 // xtn v0.4h, v1.4s
+	WORD $0xfd000fe0 // str d0, [sp, #24]
+	WORD $0x0e612840 // xtn v0.4h, v2.4s
+	WORD $0xfd0013e0 // str d0, [sp, #32]
+	WORD $0x0e612860 // xtn v0.4h, v3.4s
+	WORD $0xfd0017e0 // str d0, [sp, #40]
+	WORD $0xfd400be0 // ldr d0, [sp, #16]
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0xfd400fe1 // ldr d1, [sp, #24]
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0xfd4013e2 // ldr d2, [sp, #32]
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xfd4017e3 // ldr d3, [sp, #40]
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4f305404 // shl v4.4s, v0.4s, #16
+	WORD $0x4f305425 // shl v5.4s, v1.4s, #16
+	WORD $0x4f305446 // shl v6.4s, v2.4s, #16
+	WORD $0x4f305467 // shl v7.4s, v3.4s, #16
+	ADD $1, R11
+	CMP R7, R11
+	BLT L11
+L10:
+	WORD $0x3d800104 // str q4, [x8]
+	WORD $0x3d800505 // str q5, [x8, #16]
+	WORD $0x3d800906 // str q6, [x8, #32]
+	WORD $0x3d800d07 // str q7, [x8, #48]
+	ADD $64, R8
+	ADD $64, R9
+	SUBS $16, R10
+	BGE L9
+L8:
+	ADD $16, R10
+	SUBS $4, R10
+	BLT L12
+L13:
+	WORD $0x3dc00101 // ldr q1, [x8]
+	MOVD R6, R11
+	CMP R7, R11
+	BGE L14
+L15:
+	ADD R11<<3, R5, R12
+	MOVD 0(R12), R12
+	MUL R1, R12
+	ADD R12<<0, R9, R12
+	WORD $0x3dc00180 // ldr q0, [x12]
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6f300401 // ushr v1.4s, v0.4s, #16
+	WORD $0x3dc00342 // ldr q2, [x26]
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	WORD $0x3dc00743 // ldr q3, [x26, #16]
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x3dc00b43 // ldr q3, [x26, #32]
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd001be0 // str d0, [sp, #48]
+	WORD $0xfd401be0 // ldr d0, [sp, #48]
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305401 // shl v1.4s, v0.4s, #16
+	ADD $1, R11
+	CMP R7, R11
+	BLT L15
+L14:
+	WORD $0x3d800101 // str q1, [x8]
+	ADD $16, R8
+	ADD $16, R9
+	SUBS $4, R10
+	BGE L13
+L12:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L16
+L17:
+	WORD $0xbd400101 // ldr s1, [x8]
+	MOVD R6, R11
+	CMP R7, R11
+	BGE L18
+L19:
+	ADD R11<<3, R5, R12
+	MOVD 0(R12), R12
+	MUL R1, R12
+	ADD R12<<0, R9, R12
+	WORD $0xbd400180 // ldr s0, [x12]
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x6f300401 // ushr v1.4s, v0.4s, #16
+	WORD $0x3dc00342 // ldr q2, [x26]
+	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
+	WORD $0x4ea28402 // add v2.4s, v0.4s, v2.4s
+	WORD $0x3dc00743 // ldr q3, [x26, #16]
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x6f300442 // ushr v2.4s, v2.4s, #16
+	WORD $0x4e20e400 // fcmeq v0.4s, v0.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x3dc00b43 // ldr q3, [x26, #32]
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
+	WORD $0x0e612800 // xtn v0.4h, v0.4s
+	WORD $0xfd0023e0 // str d0, [sp, #64]
+	WORD $0xfd4023e0 // ldr d0, [sp, #64]
+	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
+	WORD $0x4f305401 // shl v1.4s, v0.4s, #16
+	ADD $1, R11
+	CMP R7, R11
+	BLT L19
+L18:
+	WORD $0xbd000101 // str s1, [x8]
+	ADD $4, R8
+	ADD $4, R9
+	SUBS $1, R10
+	BGT L17
+L16:
+	MOVD R7, R6
+	MOVD (call_count+0)(R0), R7
+	CMP R7, R6
+	BLT L2
+L1:
+	RET
+
+#define REPEAT(offset, word) DATA constants<>+(offset+0)(SB)/8, $word; DATA constants<>+(offset+8)(SB)/8, $word;
+
+REPEAT(0, 0x0000000100000001)
+REPEAT(16, 0x00007fff00007fff)
+REPEAT(32, 0x0000004000000040)
+GLOBL constants<>(SB), RODATA|NOPTR, $48

@@ -3,8 +3,9 @@
 package shuffle
 
 import (
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"unsafe"
+
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
 const (

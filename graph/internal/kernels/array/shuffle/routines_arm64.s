@@ -46,18 +46,22 @@ L4:
 	WORD $0xbd400105 // ldr s5, [x8]
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0xbd400106 // ldr s6, [x8]
 	WORD $0x2f08a4c6 // uxtl v6.8h, v6.8b
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0xbd400107 // ldr s7, [x8]
 	WORD $0x2f08a4e7 // uxtl v7.8h, v7.8b
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0xbd400108 // ldr s8, [x8]
 	WORD $0x2f08a508 // uxtl v8.8h, v8.8b
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00349 // ldr q9, [x26]
 	WORD $0x4ea93489 // cmgt v9.4s, v4.4s, v9.4s
@@ -124,6 +128,7 @@ L8:
 	WORD $0xbd400102 // ldr s2, [x8]
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00343 // ldr q3, [x26]
 	WORD $0x4ea33423 // cmgt v3.4s, v1.4s, v3.4s
@@ -177,15 +182,19 @@ L4:
 	ADD R9, R8
 	WORD $0xfd400105 // ldr d5, [x8]
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0xfd400106 // ldr d6, [x8]
 	WORD $0x2f10a4c6 // uxtl v6.4s, v6.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0xfd400107 // ldr d7, [x8]
 	WORD $0x2f10a4e7 // uxtl v7.4s, v7.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0xfd400108 // ldr d8, [x8]
 	WORD $0x2f10a508 // uxtl v8.4s, v8.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00349 // ldr q9, [x26]
 	WORD $0x4ea93489 // cmgt v9.4s, v4.4s, v9.4s
@@ -247,6 +256,7 @@ L8:
 	ADD R9, R8
 	WORD $0xfd400102 // ldr d2, [x8]
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00343 // ldr q3, [x26]
 	WORD $0x4ea33423 // cmgt v3.4s, v1.4s, v3.4s
@@ -298,12 +308,16 @@ L4:
 	MUL R7, R9
 	ADD R9, R8
 	WORD $0x3dc00105 // ldr q5, [x8]
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00106 // ldr q6, [x8]
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00107 // ldr q7, [x8]
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00108 // ldr q8, [x8]
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00349 // ldr q9, [x26]
 	WORD $0x4ea93489 // cmgt v9.4s, v4.4s, v9.4s
@@ -360,6 +374,7 @@ L8:
 	MUL R7, R9
 	ADD R9, R8
 	WORD $0x3dc00102 // ldr q2, [x8]
+	WORD $0xf9880100 // prfm pldl1keep, [x8, #4096]
 	ADD R7, R8
 	WORD $0x3dc00343 // ldr q3, [x26]
 	WORD $0x4ea33423 // cmgt v3.4s, v1.4s, v3.4s
