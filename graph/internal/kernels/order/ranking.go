@@ -3,6 +3,7 @@ package order
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/internal/vector"
@@ -180,10 +181,13 @@ func (r *ranking[T]) candidates(c *op.Context, found, columns []uint64, row, max
 		columns[count] = uint64(column)
 		count += 1 - oneIf(maximum < limit)
 	}
+	columns = columns[:count]
 	ties, nans := r.k, r.k
 	for start := uint64(0); start < uint64(len(row)); start += uint64(len(maxima)) {
-		c.Poll()
-		for _, column := range columns[:count] {
+		if c.Poll(); ties == 0 && len(columns) >= r.k { // In a row of many equals, few columns still matter.
+			columns = slices.DeleteFunc(columns, func(column uint64) bool { return maxima[column] == limit })
+		}
+		for _, column := range columns {
 			switch place := start + column; {
 			case place >= uint64(len(row)) || row[place] < limit:
 			case row[place] > limit:
