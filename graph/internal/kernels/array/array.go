@@ -1,7 +1,8 @@
 // Package array holds the ops that rearrange elements without computing on them.
 //
 // They serve every dtype. An op describes its work as a [move], which becomes a
-// view if it can and otherwise runs on the [loops] for elements of its width.
+// view if it can and otherwise runs on the [loops] for elements of its width. Those choose among
+// copies of rows, transposition in vectors, package shuffle, and an element at a time.
 //
 // A kernel and its shape function share the code that works out the output's
 // shape. It takes sizes that may be [tensor.Unknown] and indices that may be

@@ -18,7 +18,11 @@ func (s sideBySide) run(c *op.Context, parts []*tensor.Tensor) error {
 	if s.whole.Size() == 0 {
 		return nil
 	}
+	const fewRows = 8
 	switch cost := copyCost(s.whole.Size(), s.whole.DType()); {
+	case cost <= op.ChunkCost && s.rows <= fewRows && s.whole.DType().IsPlain():
+		s.copyFew(parts)
+		return nil
 	case cost <= op.ChunkCost:
 		s.copyRows(c, parts, 0, s.rows)
 		return nil
@@ -38,6 +42,24 @@ func (s sideBySide) run(c *op.Context, parts []*tensor.Tensor) error {
 		column += width
 	}
 	return nil
+}
+
+// copyFew serves the joins and splits of a recurrent loop, whose few rows cost less to copy than to plan.
+func (s sideBySide) copyFew(parts []*tensor.Tensor) {
+	whole := s.whole.Bytes()
+	length, column := len(whole)/s.rows, 0
+	for _, part := range parts {
+		own := part.Bytes()
+		width := len(own) / s.rows
+		for row := range s.rows {
+			if there, here := whole[row*length+column:][:width], own[row*width:][:width]; s.splits {
+				copy(here, there)
+			} else {
+				copy(there, here)
+			}
+		}
+		column += width
+	}
 }
 
 func (s sideBySide) share(c *op.Context, parts []*tensor.Tensor, cost int) error {

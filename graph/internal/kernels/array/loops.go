@@ -55,10 +55,11 @@ func elements[T tensor.Element](t *tensor.Tensor) []T {
 }
 
 func (loopsOf[T]) copy(target, source *tensor.Tensor, to, from int, axes [3]stride) {
-	if axes[2].count == 1 {
+	if axes[2].count == 1 { // A join or a split may have a single column.
 		axes = [3]stride{axes[2], axes[0], axes[1]}
 	}
-	copier[T]{elements[T](target), elements[T](source), source.DType().IsPlain()}.planes(to, from, axes[0], axes[1], axes[2])
+	c := copier[T]{elements[T](target), elements[T](source), source.DType().IsPlain()}
+	c.planes(to, from, axes[0], axes[1], axes[2])
 }
 
 func (loopsOf[T]) gather(target, source *tensor.Tensor, g gathering, first, end int) {

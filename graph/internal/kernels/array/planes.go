@@ -29,8 +29,15 @@ type copier[T any] struct {
 }
 
 // planes runs three loops. Where the inner two are short it goes along the outer one, a cache's worth at a time.
-func (c copier[T]) planes(to, from int, planes, rows, columns stride) {
-	if c.shuffles(to, from, planes, rows, columns) {
+func (c *copier[T]) planes(to, from int, planes, rows, columns stride) {
+	const tiny = 64
+	switch size := planes.count * rows.count * columns.count; {
+	case size <= tiny && (columns.from != 1 || columns.count < shortRun):
+		for i := range planes.count {
+			c.each(to+i*planes.to, from+i*planes.from, rows, columns)
+		}
+		return
+	case size >= worthShuffling && c.shuffles(to, from, planes, rows, columns):
 		return
 	}
 	const smallPlane, block = 64, 128
@@ -53,7 +60,7 @@ const worthShuffling = 256
 
 // shuffles runs three loops with a [shuffle.Plan], if one suits them. Its rows are
 // those of the plane if they are short, and otherwise the single elements of a row.
-func (c copier[T]) shuffles(to, from int, planes, rows, columns stride) bool {
+func (c *copier[T]) shuffles(to, from int, planes, rows, columns stride) bool {
 	const shortestLine, fewChannels = 48, 6
 	outer := stride{count: 1}
 	if columns.count >= shortestLine {
@@ -63,7 +70,7 @@ func (c copier[T]) shuffles(to, from int, planes, rows, columns stride) bool {
 		outer, planes, rows, columns = planes, rows, columns, stride{1, 1, 1}
 	}
 	size := rows.count * columns.count
-	if !c.isPlain || columns.to != 1 || rows.to != columns.count || size < shortestLine || outer.count*planes.count*size < worthShuffling || c.transposes(rows, columns) {
+	if !c.isPlain || columns.to != 1 || rows.to != columns.count || size < shortestLine || c.transposes(rows, columns) {
 		return false
 	}
 	var plan shuffle.Plan
@@ -81,20 +88,20 @@ func (c copier[T]) shuffles(to, from int, planes, rows, columns stride) bool {
 	return true
 }
 
-func (c copier[T]) size() int { return int(unsafe.Sizeof(c.dst[0])) }
+func (c *copier[T]) size() int { return int(unsafe.Sizeof(c.dst[0])) }
 
 func bytesOf[T any](data []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(data[0])))
 }
 
 // transposes reports whether a plane is a transposition with sides that suit [vector.Transpose].
-func (c copier[T]) transposes(rows, columns stride) bool {
+func (c *copier[T]) transposes(rows, columns stride) bool {
 	const vectorSize = 32
 	return c.isPlain && rows.from == 1 && columns.to == 1 && min(rows.to, columns.from) > 0 &&
 		columns.count*c.size() >= vectorSize && rows.count*c.size() >= vectorSize/2
 }
 
-func (c copier[T]) plane(to, from int, rows, columns stride) {
+func (c *copier[T]) plane(to, from int, rows, columns stride) {
 	size := c.size()
 	isRun, isForward := columns.to == 1 && columns.count > 1, c.isPlain && min(rows.to, rows.from) >= 0
 	switch {
@@ -117,7 +124,7 @@ func (c copier[T]) plane(to, from int, rows, columns stride) {
 }
 
 // tiles copies a plane in pieces that stay in the cache: in vectors if it transposes, or else each along its longer side.
-func (c copier[T]) tiles(to, from int, rows, columns stride) {
+func (c *copier[T]) tiles(to, from int, rows, columns stride) {
 	const area = tileSide * tileSide / 2
 	height, width := max(tileSide, area/columns.count), max(tileSide, area/rows.count)
 	// Rows that are a large power of 2 apart compete for a few sets of the cache, so fewer are written at a time.
@@ -143,7 +150,7 @@ func (c copier[T]) tiles(to, from int, rows, columns stride) {
 }
 
 // each copies a plane an element at a time.
-func (c copier[T]) each(to, from int, rows, columns stride) {
+func (c *copier[T]) each(to, from int, rows, columns stride) {
 	size, last := c.size(), columns.count-1
 	for range rows.count {
 		_, _ = &c.dst[to+last*columns.to], &c.src[from+last*columns.from]
