@@ -3,10 +3,9 @@
 package order
 
 import (
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"math"
 	"unsafe"
-
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
 const (

@@ -40,7 +40,7 @@ func bound[T kernelutil.Real](sorted []T, value T, upper bool) int {
 // ascends is false for a list with a NaN, unless that is all it has.
 func ascends[T kernelutil.Real](list []T) bool {
 	for i := 1; i < len(list); i++ {
-		if !(list[i-1] <= list[i]) {
+		if inOrder := list[i-1] <= list[i]; !inOrder {
 			return false
 		}
 	}

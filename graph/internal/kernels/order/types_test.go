@@ -108,7 +108,7 @@ func checkBounds[T kernelutil.Real](d *kerneltest.Device, values []T, shape [2]i
 	for length := range min(len(list), shape[1]) + 1 {
 		var lower, upper []int32
 		for _, value := range values {
-			lower = append(lower, int32(sort.Search(length, func(i int) bool { return !(list[i] < value) })))
+			lower = append(lower, int32(sort.Search(length, func(i int) bool { return list[i] >= value || math.IsNaN(float64(value)) })))
 			upper = append(upper, int32(sort.Search(length, func(i int) bool { return value < list[i] })))
 		}
 		d.Gives(tensor.Of(lower, 1, len(values)), "LowerBound", nil, tensor.Of(list[:length], 1, length), tensor.Of(values, 1, len(values)))

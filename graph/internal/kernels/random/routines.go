@@ -3,10 +3,9 @@
 package random
 
 import (
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"math"
 	"unsafe"
-
-	"github.com/tensortroupe/troupe/graph/internal/simd"
 )
 
 const (

@@ -11,19 +11,22 @@ import (
 // rootCost is about how many nanoseconds it takes to compute a root of unity.
 const rootCost = 32
 
-// fft is the forward transform of complex lines of one length, in O(n log n) whatever that is. Threads may share it.
-type fft[T kernelutil.Float] interface {
-	// forward overwrites both x and spare, and returns them with the one that has the spectrum first.
-	forward(c *op.Context, x, spare lines[T]) (spectrum, free lines[T])
+// fft is the forward transform of complex lines of one length, in O(n log n) whatever that is. For a length
+// with a large prime factor it uses Bluestein's algorithm: a convolution, of a length that has none.
+type fft[T kernelutil.Float] struct {
+	passes stockham[T]
+	rows   int // that its lines need room for
+
+	// Bluestein's algorithm only.
+	chirp  []pair[T] // exp(-πik²/n)
+	filter []pair[T] // the spectrum of the chirp's conjugate, over its length
 }
 
-// newFFT also returns how many rows the transform needs room for.
-func newFFT[T kernelutil.Float](c *op.Context, length int) (_ fft[T], rows int) {
+func newFFT[T kernelutil.Float](c *op.Context, length int) fft[T] {
 	if radices, ok := factorize(length); ok {
-		return newStockham[T](c, length, radices), length
+		return fft[T]{passes: newStockham[T](c, length, radices), rows: length}
 	}
-	b := newBluestein[T](c, length)
-	return b, len(b.filter)
+	return newBluestein[T](c, length)
 }
 
 // unitRoot returns exp(-2πik/n), for k from 0 to n-1. It is exact at each quarter turn.
@@ -42,14 +45,7 @@ func tabulate[T kernelutil.Float](c *op.Context, count int, entry func(i int) co
 	return table
 }
 
-// bluestein transforms a length that has a large prime factor, as a convolution of a length that has none.
-type bluestein[T kernelutil.Float] struct {
-	inner  fft[T]
-	chirp  []pair[T] // exp(-πik²/n)
-	filter []pair[T] // the spectrum of the chirp's conjugate, over its length
-}
-
-func newBluestein[T kernelutil.Float](c *op.Context, length int) *bluestein[T] {
+func newBluestein[T kernelutil.Float](c *op.Context, length int) fft[T] {
 	size := 1 << bits.Len(uint(2*length-2))
 	for _, eighths := range []int{5, 6} {
 		if smaller := size / 8 * eighths; smaller >= 2*length-1 {
@@ -57,7 +53,7 @@ func newBluestein[T kernelutil.Float](c *op.Context, length int) *bluestein[T] {
 			break
 		}
 	}
-	inner, _ := newFFT[T](c, size)
+	inner := newFFT[T](c, size)
 	chirp := tabulate[T](c, length, func(k int) complex128 { return unitRoot(int(int64(k)*int64(k)%int64(2*length)), 2*length) })
 	x, spare := newLines[T](c, size), newLines[T](c, size)
 	x.width, spare.width = 1, 1
@@ -66,24 +62,28 @@ func newBluestein[T kernelutil.Float](c *op.Context, length int) *bluestein[T] {
 		x.re[k], x.im[k], x.re[(size-k)%size], x.im[(size-k)%size] = z.re, -z.im, z.re, -z.im
 	}
 	x, _ = inner.forward(c, x, spare)
-	return &bluestein[T]{inner, chirp, tabulate[T](c, size, func(k int) complex128 {
+	return fft[T]{inner.passes, size, chirp, tabulate[T](c, size, func(k int) complex128 {
 		return complex(float64(x.re[k])/float64(size), float64(x.im[k])/float64(size))
 	})}
 }
 
-func (b *bluestein[T]) forward(c *op.Context, x, spare lines[T]) (spectrum, free lines[T]) {
-	x.multiply(c, b.chirp)
-	kernelutil.Clear(c, x.re[len(b.chirp)*x.width:len(b.filter)*x.width])
-	kernelutil.Clear(c, x.im[len(b.chirp)*x.width:len(b.filter)*x.width])
-	x, spare = b.inner.forward(c, x, spare)
-	x.multiply(c, b.filter)
-	x, spare = backward(c, b.inner, x, spare)
-	x.multiply(c, b.chirp)
-	return x, spare
+// forward overwrites both x and spare, and returns them with the one that has the spectrum first.
+func (f *fft[T]) forward(c *op.Context, x, spare lines[T]) (spectrum, free lines[T]) {
+	if f.chirp == nil {
+		return f.passes.forward(c, x, spare)
+	}
+	x.multiply(c, f.chirp)
+	kernelutil.Clear(c, x.re[len(f.chirp)*x.width:f.rows*x.width])
+	kernelutil.Clear(c, x.im[len(f.chirp)*x.width:f.rows*x.width])
+	x, spare = f.passes.forward(c, x, spare)
+	x.multiply(c, f.filter)
+	x, spare = f.passes.forward(c, x.swapped(), spare.swapped())
+	x.swapped().multiply(c, f.chirp)
+	return x.swapped(), spare.swapped()
 }
 
-// backward is the inverse of a transform, times the length.
-func backward[T kernelutil.Float](c *op.Context, f fft[T], x, spare lines[T]) (signal, free lines[T]) {
+// backward is the inverse of forward, times the length.
+func (f *fft[T]) backward(c *op.Context, x, spare lines[T]) (signal, free lines[T]) {
 	x, spare = f.forward(c, x.swapped(), spare.swapped())
 	return x.swapped(), spare.swapped()
 }

@@ -55,9 +55,9 @@ func (p *plans[T]) get(c *op.Context, k kind) *plan[T] {
 			return -1i * unitRoot(i, k.length)
 		})
 	}
-	var rows int
-	made.fft, rows = newFFT[T](c, made.size)
-	made.scale, made.x, made.spare = []T{T(1 / float64(made.size))}, newLines[T](c, (rows+1)*k.width), newLines[T](c, (rows+1)*k.width)
+	made.fft = newFFT[T](c, made.size)
+	room := (made.rows + 1) * k.width // A real signal has one more bin.
+	made.scale, made.x, made.spare = []T{T(1 / float64(made.size))}, newLines[T](c, room), newLines[T](c, room)
 	return made
 }
 
@@ -109,7 +109,7 @@ func (p *plan[T]) transform(c *op.Context, to []T, toLayout layout, from []T, fr
 		if p.isReal {
 			x, spare = p.fromBins(c, x, spare)
 		}
-		x, spare = backward(c, p.fft, x, spare)
+		x, spare = p.backward(c, x, spare)
 		x.scale(c, p.size, p.scale)
 	} else if x, spare = p.forward(c, x, spare); p.isReal {
 		x, spare = p.toBins(c, x, spare)

@@ -1591,7 +1591,6 @@ L4:
 	MOVQ SI, R9
 	ADDQ R8, R9
 	MOVQ (SP), R10
-	MOVQ R10, R10
 	ADDQ R8, R10
 	MOVQ (call_roots+0)(DI), R11
 	MOVQ $0, R12
@@ -1693,7 +1692,6 @@ L12:
 	MOVQ SI, R9
 	ADDQ R8, R9
 	MOVQ (SP), R10
-	MOVQ R10, R10
 	ADDQ R8, R10
 	MOVQ (call_roots+0)(DI), R11
 	MOVQ $0, R12
@@ -1828,7 +1826,6 @@ L4:
 	MOVQ SI, R9
 	ADDQ R8, R9
 	MOVQ (SP), R10
-	MOVQ R10, R10
 	ADDQ R8, R10
 	MOVQ (call_roots+0)(DI), R11
 	MOVQ $0, R12
@@ -1933,7 +1930,6 @@ L3:
 	MOVQ SI, DX
 	ADDQ R8, DX
 	MOVQ (SP), R9
-	MOVQ R9, R9
 	ADDQ R8, R9
 	MOVQ (call_roots+0)(DI), R10
 	MOVQ $0, R11
@@ -2034,7 +2030,6 @@ L20:
 	MOVQ SI, R9
 	ADDQ R8, R9
 	MOVQ (SP), R10
-	MOVQ R10, R10
 	ADDQ R8, R10
 	MOVQ (call_roots+0)(DI), R11
 	MOVQ $0, R12
@@ -4055,7 +4050,6 @@ L4:
 	MOVQ SI, R9
 	ADDQ R8, R9
 	MOVQ (SP), R10
-	MOVQ R10, R10
 	ADDQ R8, R10
 	MOVQ (call_roots+0)(DI), R11
 	MOVQ $0, R12
@@ -4157,7 +4151,6 @@ L12:
 	MOVQ SI, R9
 	ADDQ R8, R9
 	MOVQ (SP), R10
-	MOVQ R10, R10
 	ADDQ R8, R10
 	MOVQ (call_roots+0)(DI), R11
 	MOVQ $0, R12
@@ -4292,7 +4285,6 @@ L4:
 	MOVQ SI, R9
 	ADDQ R8, R9
 	MOVQ (SP), R10
-	MOVQ R10, R10
 	ADDQ R8, R10
 	MOVQ (call_roots+0)(DI), R11
 	MOVQ $0, R12
@@ -4397,7 +4389,6 @@ L3:
 	MOVQ SI, DX
 	ADDQ R8, DX
 	MOVQ (SP), R9
-	MOVQ R9, R9
 	ADDQ R8, R9
 	MOVQ (call_roots+0)(DI), R10
 	MOVQ $0, R11
@@ -4498,7 +4489,6 @@ L20:
 	MOVQ SI, R9
 	ADDQ R8, R9
 	MOVQ (SP), R10
-	MOVQ R10, R10
 	ADDQ R8, R10
 	MOVQ (call_roots+0)(DI), R11
 	MOVQ $0, R12

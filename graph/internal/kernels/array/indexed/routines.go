@@ -3,11 +3,10 @@
 package indexed
 
 import (
-	"math"
-	"unsafe"
-
 	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"math"
+	"unsafe"
 )
 
 var combiners = map[combiner]int{

@@ -3,9 +3,8 @@
 package shuffle
 
 import (
-	"unsafe"
-
 	"github.com/tensortroupe/troupe/graph/internal/simd"
+	"unsafe"
 )
 
 const (
