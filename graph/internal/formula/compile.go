@@ -10,7 +10,8 @@ import (
 
 // plan is how to compute a body for inputs of some shapes. It holds none of them.
 type plan struct {
-	shapes []tensor.Shape
+	inputs int
+	sizes  []int // each input's rank and shape, together so that a check seldom misses the cache
 	read   []readInput
 
 	buffers []buffer // after the inputs
@@ -86,9 +87,9 @@ type operand struct {
 }
 
 func (b *builder) compile(outputs []Value, first *product) *plan {
-	p := &plan{shapes: b.shapes, read: b.read}
-	for i := range b.inputs {
-		b.nodes[i].buffer = i
+	p := &plan{inputs: len(b.inputs), read: b.read}
+	for i, shape := range b.shapes {
+		p.sizes, b.nodes[i].buffer = append(append(p.sizes, len(shape)), shape...), i
 	}
 	if p.passes = b.schedule(outputs, first.layout()); first != nil {
 		p.productCols, p.epilogue = first.cols, planEpilogue(p, b.nodes[0], outputs[0], first.byRows)
@@ -112,7 +113,7 @@ func (b *builder) compile(outputs []Value, first *product) *plan {
 }
 
 func (p *plan) addBuffer(n *node, b buffer) {
-	n.buffer, p.buffers = len(p.shapes)+len(p.buffers), append(p.buffers, b)
+	n.buffer, p.buffers = p.inputs+len(p.buffers), append(p.buffers, b)
 }
 
 // bufferOf gives a node a buffer, unless it has one.
@@ -304,7 +305,7 @@ func (p *pass) stepFor(n *node, held map[*node]*register, owner *plan) step {
 func (p *pass) locate(e edge, scale int, held map[*node]*register, owner *plan) operand {
 	size := e.dtype.Size()
 	if r := held[e.node]; r != nil {
-		o := operand{buffer: len(owner.shapes) + len(owner.buffers), offset: r.offset, row: size}
+		o := operand{buffer: owner.inputs + len(owner.buffers), offset: r.offset, row: size}
 		if !r.isTotals {
 			o.row, o.step, o.rowPerColumn = 0, size, size
 		}

@@ -26,6 +26,7 @@ type Body func(inputs []Value) []Value
 // Lowered is a node's body, for fusing it with others.
 type Lowered struct {
 	Body      Body
+	Cost      int  // in nanoseconds for an element; 0 if it is low
 	ReadsInts bool // of its second input, which must therefore be an input of the fused node
 	Reduces   bool
 	IsView    bool // it only gives elements another shape
@@ -100,14 +101,16 @@ func (p *plan) serves(inputs []*tensor.Tensor, first *product) bool {
 	if first != nil && first.cols != p.productCols {
 		return false
 	}
-	for i, shape := range p.shapes {
-		given := inputs[i].Shape()
+	sizes := p.sizes
+	for i, input := range inputs {
+		shape := input.Shape()
 		if i == 0 && first != nil {
-			given = first.shape
+			shape = first.shape
 		}
-		if !shape.Equal(given) {
+		if sizes[0] != len(shape) || !shape.Equal(sizes[1:][:len(shape)]) {
 			return false
 		}
+		sizes = sizes[1+len(shape):]
 	}
 	for _, read := range p.read {
 		if string(inputs[read.input].Bytes()) != read.bytes {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tensortroupe/troupe/graph"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/fused"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -112,6 +113,10 @@ func (f *fuser) canFollow(product, n *graph.Node, stage string, operands []graph
 		return !n.Bool("is_training") && !slices.Contains(before, stage) && n.InputTypes[1] == tensor.Float32 && !f.sideUsed[n]
 	case len(operands) == 0: // _FusedConv2D must have an operand.
 		return len(product.Inputs) > 2 && !slices.Contains(before, "LeakyRelu") || product.Op == "MatMul"
+	}
+	// A formula can take in the product and this operand's own nodes, such as a batch norm's.
+	if from := operands[0].Node; !f.isVarying(operands[0]) && from.Device == n.Device && f.isOnCPU(n) && fused.Lower(&from.Node) != nil {
+		return false
 	}
 	// The product would have to wait for what another device is still computing.
 	return !f.isVarying(operands[0]) || operands[0].Node.Device == n.Device

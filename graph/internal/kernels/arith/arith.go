@@ -53,5 +53,5 @@ func Lower(n *op.Node) *formula.Lowered {
 	if e == nil || e.check(n) != nil || e.failsFor.has(n.InputTypes[0]) || isLenient(n) {
 		return nil
 	}
-	return &formula.Lowered{Body: e.body(n), ReadsInts: e.readsInts, Reduces: e.readsInts}
+	return &formula.Lowered{Body: e.body(n), Cost: e.elementCost(n), ReadsInts: e.readsInts, Reduces: e.readsInts}
 }

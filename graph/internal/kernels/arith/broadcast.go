@@ -31,8 +31,8 @@ func inferBroadcast(in *op.Inference) error {
 	return kernelutil.SetShapes(in, shape)
 }
 
-// broadcastCost goes by the size of the output, which may far exceed the inputs'.
-func broadcastCost(nanoseconds int) kernelutil.CostFunc {
+// BroadcastCost goes by the size of the output, which may far exceed the inputs'.
+func BroadcastCost(nanoseconds int) kernelutil.CostFunc {
 	return func(inputs []*tensor.Tensor) int {
 		rank := 0
 		for _, input := range inputs {

@@ -59,7 +59,7 @@ func (e *entry) op() op.Op {
 		o.Shape = inferBroadcast
 	}
 	if o.Cost == nil {
-		o.Cost, o.NodeCost = broadcastCost(1), e.nodeCost
+		o.Cost, o.NodeCost = BroadcastCost(1), e.nodeCost
 	}
 	return o
 }
@@ -81,12 +81,16 @@ func (e *entry) functionFor(n *op.Node) *vector.Function {
 
 func (e *entry) nodeCost(n *op.Node) kernelutil.CostFunc {
 	if n.Type("T") == tensor.String && e.function != "" {
-		return stringCost(formula.CostOf(vector.Find("Add", tensor.String)))
+		return stringCost(e.elementCost(n))
 	}
+	return BroadcastCost(e.elementCost(n))
+}
+
+func (e *entry) elementCost(n *op.Node) int {
 	if f := cmp.Or(e.functionFor(n), vector.Find(e.function, tensor.Float32)); f != nil {
-		return broadcastCost(formula.CostOf(f))
+		return formula.CostOf(f)
 	}
-	return broadcastCost(max(e.weight, len(n.InputTypes)/2, 1))
+	return max(e.weight, 1)
 }
 
 func (e *entry) body(n *op.Node) formula.Body {

@@ -10,9 +10,9 @@ import (
 
 const stringBytesPerNanosecond = 4
 
-// stringCost is [broadcastCost], and also goes by the strings' lengths.
+// stringCost is [BroadcastCost], and also goes by the strings' lengths.
 func stringCost(nanoseconds int) kernelutil.CostFunc {
-	perElement := broadcastCost(nanoseconds)
+	perElement := BroadcastCost(nanoseconds)
 	return func(inputs []*tensor.Tensor) int {
 		cost := perElement(inputs)
 		if cost < op.ChunkCost {

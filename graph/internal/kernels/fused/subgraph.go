@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/tensortroupe/troupe/graph/internal/formula"
+	"github.com/tensortroupe/troupe/graph/internal/kernels/arith"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -145,7 +146,9 @@ func (g *Subgraph) cost() kernelutil.CostFunc {
 		return nil
 	}
 	split, bodies := g.lower()
-	if split == 0 {
+	if weight, ok := g.elementCost(); split == 0 && ok {
+		return arith.BroadcastCost(weight)
+	} else if split == 0 {
 		return formula.New(g.body(0, bodies, Span(0, len(g.InputTypes)))).Cost
 	}
 	i := slices.IndexFunc(g.steps[:split], func(s step) bool { return s.Def.NodeCost != nil || products[s.Def.Proto.GetName()] != nil })
@@ -162,4 +165,22 @@ func (g *Subgraph) cost() kernelutil.CostFunc {
 		return func(inputs []*tensor.Tensor) int { return cost(inputs[:len(values)]) }
 	}
 	return func(inputs []*tensor.Tensor) int { return cost(pick(inputs, values)) }
+}
+
+// elementCost returns the cost of an element if the steps only broadcast their inputs. That spares each call a plan.
+func (g *Subgraph) elementCost() (nanoseconds int, ok bool) {
+	const cheapPerNanosecond = 4
+	cheap := 0
+	for _, s := range g.steps {
+		lowered := Lower(s.Node)
+		if lowered == nil || lowered.ReadsInts || lowered.Reduces || lowered.IsView {
+			return 0, false
+		}
+		if lowered.Cost > 1 {
+			nanoseconds += lowered.Cost
+		} else {
+			cheap++
+		}
+	}
+	return max(nanoseconds+cheap/cheapPerNanosecond, 2), true
 }
