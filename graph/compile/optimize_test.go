@@ -140,6 +140,10 @@ var rewrites = map[optimize.Optimizer][]rewriteCase{
 			scores := s.Op("BatchMatMulV2", queries, s.Op("Transpose", tokens, s.ints(0, 2, 3, 1)))
 			return s.Op("Transpose", s.Op("BatchMatMulV2", s.Op("Softmax", scores), tokens), s.ints(0, 2, 1, 3))
 		}},
+		{"narrow weights", "BatchMatMulV3 Cast", func(s sketch) graph.Value {
+			weights := s.Op("Cast", s.x).With("DstT", tensor.Int8)
+			return s.Op("MatMul", s.x, s.Op("Cast", weights).With("DstT", tensor.Float32)).With("transpose_b", true)
+		}},
 		{"a formula that waits", "Effect _FusedElementwise^", func(s sketch) graph.Value {
 			return s.Op("Tanh", s.Op("Exp", s.x).After(s.Op("Effect")))
 		}},

@@ -13,6 +13,7 @@ import (
 type smallStep struct {
 	function   *vector.Function
 	rows, cols int32
+	hasW       bool
 	z, x, y, w smallOperand
 }
 
@@ -28,7 +29,7 @@ func (p *pass) simplify() {
 	}
 	for _, s := range p.steps {
 		rows, cols := p.extent(&s, p.rows, p.cols)
-		p.small = append(p.small, smallStep{s.function, int32(rows), int32(cols), shrink(s.z), shrink(s.x), shrink(s.y), shrink(s.w)})
+		p.small = append(p.small, smallStep{s.function, int32(rows), int32(cols), s.arity > 2, shrink(s.z), shrink(s.x), shrink(s.y), shrink(s.w)})
 	}
 	p.steps = nil
 }
@@ -38,20 +39,17 @@ func (o *smallOperand) find(to *vector.Operand, buffers []unsafe.Pointer) {
 	to.Data, to.Row, to.Step = unsafe.Add(buffers[o.buffer], o.offset), int(o.row), int(o.step)
 }
 
-func (s *smallStep) prepare(a *vector.Args, buffers []unsafe.Pointer) {
-	s.z.find(&a.Z, buffers)
-	s.x.find(&a.X, buffers)
-	s.y.find(&a.Y, buffers)
-	if a.Rows, a.Cols = int(s.rows), int(s.cols); len(s.function.In) > 2 {
-		s.w.find(&a.W, buffers)
-	}
-}
-
 func runSmall(steps []smallStep, buffers []unsafe.Pointer) error {
 	var a vector.Args
 	for i := range steps {
-		steps[i].prepare(&a, buffers)
-		if err := steps[i].function.Call(&a); err != nil {
+		s := &steps[i]
+		s.z.find(&a.Z, buffers)
+		s.x.find(&a.X, buffers)
+		s.y.find(&a.Y, buffers)
+		if a.Rows, a.Cols = int(s.rows), int(s.cols); s.hasW {
+			s.w.find(&a.W, buffers)
+		}
+		if err := s.function.Call(&a); err != nil {
 			return err
 		}
 	}
@@ -77,8 +75,15 @@ func (f *Formula) Replay(output *tensor.Tensor, inputs []*tensor.Tensor) func() 
 	}
 	buffers = append(buffers, new(scratch).start(p.passes[0].scratch))
 	calls := make([]vector.Args, len(steps))
-	for i := range steps {
-		steps[i].prepare(&calls[i], buffers)
+	for i, s := range steps {
+		a := &calls[i]
+		for j, to := range []*vector.Operand{&a.Z, &a.X, &a.Y, &a.W} {
+			[]*smallOperand{&s.z, &s.x, &s.y, &s.w}[j].find(to, buffers)
+		}
+		a.Rows, a.Cols = int(s.rows), int(s.cols)
+	}
+	if f, a := steps[0].function, &calls[0]; len(steps) == 1 {
+		return func() { _ = f.Call(a) }
 	}
 	return func() {
 		for i := range calls {

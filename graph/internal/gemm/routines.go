@@ -61,10 +61,14 @@ const (
 )
 
 func run(path simd.Path, routine int, args *call) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runGo(routine, args)
+	} else {
 		runAssembly(path, routine, args)
-		return
 	}
+}
+
+func runGo(routine int, args *call) {
 	switch routine {
 	case stripFloat32:
 		stripFloat32Go(args)

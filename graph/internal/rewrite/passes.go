@@ -23,6 +23,7 @@ func Passes() []Pass {
 		{"merge duplicates", optimize.CommonSubgraphElimination, mergeDuplicates},
 		{"mark unread products", optimize.Remapping, markUnread},
 		{"look ahead in loops", optimize.Remapping, lookAhead},
+		{"fold widening casts", optimize.Remapping, foldWidening},
 		{"fold transposes", optimize.Remapping, foldTransposes},
 		{"fuse products", optimize.Remapping, fuse},
 		{"fuse element-wise ops", optimize.Remapping, fuseElementwise},

@@ -23,6 +23,7 @@ var passOrder = []struct{ first, then, because string }{
 	{"look ahead in loops", "fuse products", "fusion hides the MatMul"},
 	{"merge duplicates", "fuse products", "a product with two users must not be computed twice"},
 	{"merge duplicates", "fold transposes", "a Transpose with two users is computed anyway"},
+	{"fold widening casts", "fuse products", "fusion hides the product"},
 	{"fold transposes", "fuse element-wise ops", "fusion hides the product"},
 	{"fuse products", "fuse element-wise ops", "a product applies an op at less cost than a formula does"},
 }

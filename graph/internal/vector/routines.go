@@ -600,10 +600,14 @@ const (
 )
 
 func run(path simd.Path, routine int, args *Args) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runGo(routine, args)
+	} else {
 		runAssembly(path, routine, args)
-		return
 	}
+}
+
+func runGo(routine int, args *Args) {
 	switch routine {
 	case addFloat32:
 		addFloat32Go(args)

@@ -65,7 +65,12 @@ func (f *Function) Call(a *Args) error {
 		run(path, f.routine, &Args{Z: a.Z, X: a.Y, Y: a.X, Rows: a.Rows, Cols: a.Cols})
 		return nil
 	}
-	if run(path, f.routine, a); a.declined != 0 {
+	if path == simd.Go { // This is run, which Go doesn't inline, and a small tensor notices the call.
+		runGo(f.routine, a)
+	} else {
+		runAssembly(path, f.routine, a)
+	}
+	if a.declined != 0 {
 		a.declined = 0
 		return f.complete(a)
 	}

@@ -15,10 +15,14 @@ const (
 )
 
 func runBlocks(path simd.Path, routine int, args *blockArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runBlocksGo(routine, args)
+	} else {
 		runBlocksAssembly(path, routine, args)
-		return
 	}
+}
+
+func runBlocksGo(routine int, args *blockArgs) {
 	switch routine {
 	case fastBlocks:
 		fastBlocksGo(args)
@@ -75,10 +79,14 @@ const (
 )
 
 func runRow(path simd.Path, routine int, args *rowArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runRowGo(routine, args)
+	} else {
 		runRowAssembly(path, routine, args)
-		return
 	}
+}
+
+func runRowGo(routine int, args *rowArgs) {
 	switch routine {
 	case repeatRow:
 		repeatRowGo(args)

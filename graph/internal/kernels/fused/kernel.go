@@ -37,7 +37,7 @@ func Lower(n *op.Node) *formula.Lowered {
 
 // products are the ops whose float32 kernels can take an epilogue, if their channels are last.
 var products = map[string]func(*op.Node) (gemm.Kernel, error){
-	"MatMul": linalg.Product, "BatchMatMul": linalg.Product, "BatchMatMulV2": linalg.Product, "Einsum": linalg.Product,
+	"MatMul": linalg.Product, "BatchMatMul": linalg.Product, "BatchMatMulV2": linalg.Product, "BatchMatMulV3": linalg.Product, "Einsum": linalg.Product,
 	"Conv2D": conv.Convolution, "Conv3D": conv.Convolution, "DepthwiseConv2dNative": conv.Depthwise,
 }
 
@@ -50,7 +50,11 @@ func TakesEpilogue(n *op.Node) bool {
 	if product, ok := strings.CutPrefix(name, "_Fused"); ok && slices.Contains(stagedProducts, product) {
 		name = product
 	}
-	return products[name] != nil && len(n.InputTypes) >= 2 && n.Type("T") == tensor.Float32 && !strings.HasPrefix(n.Str("data_format"), "NC")
+	if products[name] == nil || len(n.InputTypes) < 2 || n.InputTypes[0] != tensor.Float32 || n.OutputTypes[0] != tensor.Float32 {
+		return false
+	}
+	weights := n.InputTypes[1]
+	return (weights == tensor.Float32 || n.Bool(linalg.Widens) && linalg.CanWiden(weights)) && !strings.HasPrefix(n.Str("data_format"), "NC")
 }
 
 // lower returns the first of the steps at the end that are all formulas, and their bodies. That of a Const is nil.

@@ -20,10 +20,14 @@ const (
 )
 
 func runMix(path simd.Path, routine int, args *mixArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runMixGo(routine, args)
+	} else {
 		runMixAssembly(path, routine, args)
-		return
 	}
+}
+
+func runMixGo(routine int, args *mixArgs) {
 	switch routine {
 	case sumFloats:
 		sumFloatsGo(args)
@@ -493,10 +497,14 @@ const (
 )
 
 func runWarp(path simd.Path, routine int, args *warpArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runWarpGo(routine, args)
+	} else {
 		runWarpAssembly(path, routine, args)
-		return
 	}
+}
+
+func runWarpGo(routine int, args *warpArgs) {
 	switch routine {
 	case locateSources:
 		locateSourcesGo(args)
@@ -1079,10 +1087,14 @@ const (
 )
 
 func runColors(path simd.Path, routine int, args *colorArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runColorsGo(routine, args)
+	} else {
 		runColorsAssembly(path, routine, args)
-		return
 	}
+}
+
+func runColorsGo(routine int, args *colorArgs) {
 	switch routine {
 	case hsvPixels:
 		hsvPixelsGo(args)
@@ -1114,10 +1126,14 @@ const (
 )
 
 func runBoxes(path simd.Path, routine int, args *overlapArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runBoxesGo(routine, args)
+	} else {
 		runBoxesAssembly(path, routine, args)
-		return
 	}
+}
+
+func runBoxesGo(routine int, args *overlapArgs) {
 	switch routine {
 	case overlapBoxes:
 		overlapBoxesGo(args)

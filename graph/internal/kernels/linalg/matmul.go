@@ -47,13 +47,22 @@ func (b batching) op(signature, typeAttr string) op.Op {
 		Shape:     func(in *op.Inference) error { return b.read(in.Node).infer(in) },
 		Kernel: func(n *op.Node) (op.Kernel, error) {
 			x, y, out := n.InputTypes[0], n.InputTypes[1], n.OutputTypes[0]
-			if (x != out || y != out) && (!isByte(x) || !isByte(y) || out != tensor.Int32) {
+			isWidened := n.Bool(Widens) && x == tensor.Float32 && out == x && CanWiden(y)
+			if (x != out || y != out) && !isWidened && (!isByte(x) || !isByte(y) || out != tensor.Int32) {
 				return nil, errs.Invalid("there is no kernel for %v × %v = %v: the types must be equal, or bytes that give int32", x, y, out)
 			}
 			return typed(n)
 		},
 		Cost: matMulCost,
 	}
+}
+
+// Widens is the attribute of a BatchMatMulV3 that stands for a float32 product and a Cast of its weights.
+const Widens = "_widens"
+
+// CanWiden reports whether weights of a type can be cast to float32 as they are packed.
+func CanWiden(dtype tensor.DType) bool {
+	return dtype == tensor.Float16 || dtype == tensor.BFloat16 || isByte(dtype)
 }
 
 func isByte(dtype tensor.DType) bool { return dtype == tensor.Int8 || dtype == tensor.Uint8 }
@@ -145,13 +154,13 @@ func matMulKernel[T kernelutil.Number](b batching, batch batchFunc[T]) kerneluti
 	}
 }
 
-// Product returns the kernel of a float32 MatMul, BatchMatMul, BatchMatMulV2 or Einsum of two inputs.
+// Product returns the kernel of a float32 MatMul, BatchMatMul or Einsum of two inputs.
 func Product(n *op.Node) (gemm.Kernel, error) {
 	name := n.Def.Proto.GetName()
 	if name == "Einsum" {
 		return newEinsum(n, gemm.MultiplyBatch[float32])
 	}
-	b := map[string]batching{"BatchMatMul": equalBatches, "BatchMatMulV2": broadcastBatches}[name]
+	b := map[string]batching{"BatchMatMul": equalBatches, "BatchMatMulV2": broadcastBatches, "BatchMatMulV3": broadcastBatches}[name]
 	return newMultiplier(b.read(n), tensor.Float32, gemm.MultiplyBatch[float32])
 }
 

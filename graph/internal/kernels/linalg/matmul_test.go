@@ -128,3 +128,9 @@ func TestCostCountsMultiplications(t *testing.T) {
 		t.Errorf("a large product costs %d, and a small one %d", outer, inner)
 	}
 }
+
+func TestAProductMayWidenItsWeightsOnlyWhenAsked(t *testing.T) {
+	d, x, weights := kerneltest.New(t, Ops()), tensor.Of([]float32{0.5, 2}, 1, 2), tensor.Of([]int8{1, -2, 3, 4}, 2, 2)
+	d.Gives(tensor.Of([]float32{-3.5, 9.5}, 1, 2), "BatchMatMulV3", op.With("Tout", tensor.Float32, "adj_y", true, Widens, true), x, weights)
+	d.Fails(codes.InvalidArgument, "the types must be equal", "BatchMatMulV3", op.With("Tout", tensor.Float32), x, weights)
+}

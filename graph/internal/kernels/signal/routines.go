@@ -31,10 +31,14 @@ const (
 )
 
 func run(path simd.Path, routine int, args *call) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runGo(routine, args)
+	} else {
 		runAssembly(path, routine, args)
-		return
 	}
+}
+
+func runGo(routine int, args *call) {
 	switch routine {
 	case radix2Float32:
 		radix2Float32Go(args)

@@ -13,10 +13,14 @@ const (
 )
 
 func runProduct(path simd.Path, routine int, args *productArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runProductGo(routine, args)
+	} else {
 		runProductAssembly(path, routine, args)
-		return
 	}
+}
+
+func runProductGo(routine int, args *productArgs) {
 	switch routine {
 	case productFloat32:
 		productFloat32Go(args)

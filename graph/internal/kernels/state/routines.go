@@ -119,10 +119,14 @@ const (
 )
 
 func runUpdate(path simd.Path, routine int, args *updateArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runUpdateGo(routine, args)
+	} else {
 		runUpdateAssembly(path, routine, args)
-		return
 	}
+}
+
+func runUpdateGo(routine int, args *updateArgs) {
 	switch routine {
 	case gradientDescentFloat32:
 		gradientDescentFloat32Go(args)
@@ -2317,10 +2321,14 @@ const (
 )
 
 func runScatter(path simd.Path, routine int, args *scatterArgs) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runScatterGo(routine, args)
+	} else {
 		runScatterAssembly(path, routine, args)
-		return
 	}
+}
+
+func runScatterGo(routine int, args *scatterArgs) {
 	switch routine {
 	case addFloat32:
 		addFloat32Go(args)

@@ -131,10 +131,14 @@ func (p *Package) portable() string {
 				%s)
 
 			func %s(path simd.Path, routine int, args *%s) {
-				if path != simd.Go {
+				if path == simd.Go {
+					%[2]sGo(routine, args)
+				} else {
 					%[2]sAssembly(path, routine, args)
-					return
 				}
+			}
+
+			func %[2]sGo(routine int, args *%[3]s) {
 				switch routine {
 				%[4]s}
 			}

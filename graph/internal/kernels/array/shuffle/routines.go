@@ -14,10 +14,14 @@ const (
 )
 
 func run(path simd.Path, routine int, args *Plan) {
-	if path != simd.Go {
+	if path == simd.Go {
+		runGo(routine, args)
+	} else {
 		runAssembly(path, routine, args)
-		return
 	}
+}
+
+func runGo(routine int, args *Plan) {
 	switch routine {
 	case shuffle8:
 		shuffle8Go(args)
