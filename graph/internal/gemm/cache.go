@@ -20,7 +20,7 @@ type Cache struct {
 }
 
 // Layout tells apart the things that can be made from the same weights.
-type Layout = [4]int
+type Layout = [5]int
 
 const (
 	worthwhileUses = 8

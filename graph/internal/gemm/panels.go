@@ -119,7 +119,8 @@ func (j *job[T]) usePrepared(c *op.Context) {
 	if j.Cache == nil || j.count > 1 || j.flipped {
 		return
 	}
-	layout, size := Layout{j.K, j.N, j.B.Stride, j.depth}, preparedSize(j.tile.cols, j.K, j.N, j.depth)
+	// The same bytes may be widened to float32 for one product, and to int32 for another.
+	layout, size := Layout{j.K, j.N, j.B.Stride, j.depth, int(tensor.DTypeOf[T]())}, preparedSize(j.tile.cols, j.K, j.N, j.depth)
 	if j.B.Transposed {
 		layout[2] = -j.B.Stride
 	}

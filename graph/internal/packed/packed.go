@@ -8,7 +8,7 @@ import "sync/atomic"
 type Key struct {
 	Data   *byte // where the weights start, since they may be a view
 	Size   int   // of the weights, in elements
-	Layout [4]int
+	Layout [5]int
 }
 
 // Set holds the forms that were made from a block of memory since it was last written.

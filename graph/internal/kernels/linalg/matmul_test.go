@@ -134,3 +134,23 @@ func TestAProductMayWidenItsWeightsOnlyWhenAsked(t *testing.T) {
 	d.Gives(tensor.Of([]float32{-3.5, 9.5}, 1, 2), "BatchMatMulV3", op.With("Tout", tensor.Float32, "adj_y", true, Widens, true), x, weights)
 	d.Fails(codes.InvalidArgument, "the types must be equal", "BatchMatMulV3", op.With("Tout", tensor.Float32), x, weights)
 }
+
+func TestWeightsThatAreWidenedToTwoTypesArePackedForEach(t *testing.T) {
+	const side = 64
+	d, weights := kerneltest.New(t, Ops()), tensor.Of(slices.Repeat([]int8{-1}, side*side), side, side).Freeze()
+	floats, bytes := tensor.Of(slices.Repeat([]float32{1}, side), 1, side), tensor.Of(slices.Repeat([]int8{1}, side), 1, side)
+	for _, c := range []struct{ x, want *tensor.Tensor }{
+		{floats, tensor.Of(slices.Repeat([]float32{-side}, side), 1, side)},
+		{bytes, tensor.Of(slices.Repeat([]int32{-side}, side), 1, side)},
+	} {
+		inputs, outputs := []*tensor.Tensor{c.x, weights}, make([]*tensor.Tensor, 1)
+		_, kernel, err := d.Prepare("BatchMatMulV3", op.With("Tout", c.want.DType(), Widens, true), inputs...)
+		if err == nil {
+			err = (&op.Context{Env: d.Env}).Call(kernel, inputs, outputs) // Run would copy the weights.
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		kerneltest.Near(t, outputs[0], c.want, 0)
+	}
+}
