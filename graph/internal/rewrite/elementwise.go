@@ -56,7 +56,7 @@ func fuseElementwise(g *Graph) {
 	for _, f := range slices.Backward(formulas) { // One may take the product that a later one would.
 		if f.work > 0 {
 			f.findProduct(g, usedBy)
-			if f.reduces && !f.findSecondProduct(g, usedBy, onlyUser[f.nodes[0].ID()]) {
+			if f.reduces && !f.findSecondProduct(g, usedBy, onlyUser) {
 				f.product = nil // Its blocks are not whole rows.
 			}
 		}
@@ -105,7 +105,8 @@ func (f *formula) findProduct(g *Graph, usedBy []*formula) {
 }
 
 // findSecondProduct makes attention of a softmax between two batches of products.
-func (f *formula) findSecondProduct(g *Graph, usedBy []*formula, user *graph.Node) bool {
+func (f *formula) findSecondProduct(g *Graph, usedBy []*formula, onlyUser []*graph.Node) bool {
+	user := onlyUser[f.nodes[0].ID()]
 	if f.product == nil || user == nil || !fused.Attends(&f.product.Node) || !fused.Attends(&user.Node) || !g.isOnCPU(user) || user.Device != f.product.Device {
 		return false
 	}
@@ -117,7 +118,8 @@ func (f *formula) findSecondProduct(g *Graph, usedBy []*formula, user *graph.Nod
 	if !hasSoftmax || values.Node.Device != user.Device || !g.hasManyRows(f.product.Out(0)) {
 		return false
 	}
-	if f.nodes, usedBy[user.ID()] = slices.Insert(f.nodes, 0, user), nil; !slices.Contains(f.inputs, values) {
+	usedBy[user.ID()], onlyUser[values.Node.ID()] = nil, nil // Neither the formula after the user nor that of the values may take it too.
+	if f.nodes = slices.Insert(f.nodes, 0, user); !slices.Contains(f.inputs, values) {
 		f.inputs = append(f.inputs, values)
 	}
 	return true
