@@ -64,6 +64,7 @@ func (t table) addReinterpreted() {
 	}
 	for _, dtype := range []tensor.DType{
 		tensor.Bool, tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Uint64, tensor.Float16, tensor.BFloat16, tensor.Float32, tensor.Float64, tensor.Complex64,
+		tensor.Int4, tensor.Uint4, tensor.Float8E5M2, tensor.Float8E4M3FN, tensor.Float8E4M3FNUZ, tensor.Float8E4M3B11FNUZ, tensor.Float8E5M2FNUZ,
 	} {
 		alias(dtype, "Select", "Copy")
 	}

@@ -144,14 +144,17 @@ func Attends(n *op.Node) bool {
 // attention is for a subgraph whose first and last steps are such products.
 func (g *Subgraph) attention() (op.Kernel, error) {
 	oneByOne, err := g.stepByStep(len(g.steps), nil)
+	if err != nil {
+		return nil, err
+	}
 	last, inputs := g.steps[len(g.steps)-1], len(g.InputTypes)
 	scores := *g
 	scores.steps, scores.types, scores.results = g.steps[:len(g.steps)-1], g.types[:len(g.types)-1], []Value{slices.Max(last.inputs)}
 	scoresAt := slices.Index(last.inputs, scores.results[0])
 	values := last.inputs[1-scoresAt]
 	split, bodies := scores.lower()
-	if err != nil || split != 1 || !scores.startsWithProduct() || int(values) >= inputs {
-		return oneByOne, err
+	if split != 1 || !scores.startsWithProduct() || int(values) >= inputs {
+		return oneByOne, nil
 	}
 	attention, err := linalg.NewAttention(g.steps[0].Node, scores.epilogueBody(bodies), last.Node, scoresAt)
 	return func(c *op.Context) error {

@@ -1,6 +1,7 @@
 package fused_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -88,8 +89,11 @@ func (s *sketch) checkFused() {
 		list.Add(step.node, numbers...)
 		values, story = append(values, step.result), fmt.Sprintln(story, step.node.Def.Proto.GetName(), numbers, step.result.Shape())
 	}
-	failed := s.t.Failed()
-	if kerneltest.Near(s.t, s.Run(fused.Name, list.Attrs(), s.inputs...)[0], values[len(values)-1], 0); s.t.Failed() && !failed {
+	got, want, failed := s.Run(fused.Name, list.Attrs(), s.inputs...)[0], values[len(values)-1], s.t.Failed()
+	if got.DType() == want.DType() && got.Shape().Equal(want.Shape()) && bytes.Equal(got.Bytes(), want.Bytes()) { // Near is much slower.
+		return
+	}
+	if kerneltest.Near(s.t, got, want, 0); s.t.Failed() && !failed {
 		s.t.Fatal(story)
 	}
 }
@@ -97,7 +101,8 @@ func (s *sketch) checkFused() {
 // grow adds a random op of x, and maybe of an earlier value or a new input.
 func (s *sketch) grow(r *rand.Rand, x *tensor.Tensor) *tensor.Tensor {
 	shape, other := x.Shape(), s.steps[r.IntN(len(s.steps))].result
-	if _, fits := kernelutil.Broadcast(nil, shape, other.Shape()); !fits || other.DType() != tensor.Float32 || other.Rank() != x.Rank() || r.IntN(2) == 0 {
+	joined, fits := kernelutil.Broadcast(nil, shape, other.Shape())
+	if !fits || joined.Size() > 1<<18 || other.DType() != tensor.Float32 || other.Rank() != x.Rank() || r.IntN(2) == 0 {
 		other = s.input(operandOf(r, shape))
 	}
 	pick := func(names ...string) string { return names[r.IntN(len(names))] }
@@ -181,6 +186,9 @@ func TestABadFormulaIsRefused(t *testing.T) {
 	d.Fails(codes.InvalidArgument, "2 operands", fused.Name, listed([]string{"Mul"}, []int{2}, 0), zeros(2))
 	d.Fails(codes.InvalidArgument, "is given", fused.Name, listed([]string{"Mul"}, []int{2}, 0, 1), zeros(2), tensor.Scalar(true))
 	d.Fails(codes.InvalidArgument, "but T is", fused.Name, listed([]string{"IsNan"}, []int{1}, 0), zeros(2))
+	threeFactors := listed([]string{"BatchMatMulV2", "Softmax", "Einsum"}, []int{2, 1, 3}, 0, 1, 2, 0, 1, 3)
+	threeFactors["2.equation"] = op.Attr("ij,jk,kl->il")
+	d.Fails(codes.InvalidArgument, "inputs", fused.Name, threeFactors, zeros(2, 2), zeros(2, 2))
 	d.Fails(codes.InvalidArgument, "0 counts", fused.Name, listed([]string{"Neg"}, nil, 0), zeros(2))
 }
 
@@ -216,4 +224,32 @@ func TestAttentionNeverStoresAllItsScores(t *testing.T) {
 		return nil
 	}}
 	s.checkFused()
+}
+
+func TestAFormulaMovesElementsOfAnyPlainType(t *testing.T) {
+	d := newDevice(t)
+	for dtype := tensor.Invalid; !dtype.IsRef(); dtype++ {
+		if !dtype.IsPlain() {
+			continue
+		}
+		x, _ := tensor.New(dtype, tensor.Shape{2, 1})
+		x.Bytes()[0] = 1
+		s := &sketch{Device: d, t: t}
+		s.run("Tile", nil, s.run("BroadcastTo", nil, s.input(x), s.ints(2, 3)), s.ints(2, 1))
+		s.checkFused()
+	}
+}
+
+func TestTheCostOfASmallProductIncludesWhatFollows(t *testing.T) {
+	const large = 4 * op.ChunkCost
+	d, one := newDevice(t), zeros(1, 1)
+	for name, other := range map[string]*tensor.Tensor{"AddV2": zeros(large), "BroadcastTo": tensor.Of([]int32{1, large}), "Tile": tensor.Of([]int32{1, large})} {
+		node, _, err := d.Prepare(fused.Name, listed([]string{"MatMul", name, "Exp"}, []int{2, 2, 1}, 0, 1, 3, 2, 4), one, one, other)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if cost := node.CostFunc()([]*tensor.Tensor{one, one, other}); cost < op.ChunkCost {
+			t.Errorf("with %s, the cost of %d elements is %d", name, large, cost)
+		}
+	}
 }

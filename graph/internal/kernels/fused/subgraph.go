@@ -139,8 +139,8 @@ func (g *Subgraph) infer(in *op.Inference) error {
 	return nil
 }
 
-// cost is that of the subgraph's formula, if it is all one, or else of its product or pool. The node's
-// first input then stands for what earlier steps make, which is at most that input with padding.
+// cost is that of the subgraph's formula, if it is all one, or else of its product or pool and what follows.
+// The node's first input then stands for what earlier steps make, which is at most that input with padding.
 func (g *Subgraph) cost() kernelutil.CostFunc {
 	if g.err != nil {
 		return nil
@@ -162,9 +162,27 @@ func (g *Subgraph) cost() kernelutil.CostFunc {
 		}
 	}
 	if slices.Equal(values, Span(0, len(values))) {
-		return func(inputs []*tensor.Tensor) int { return cost(inputs[:len(values)]) }
+		rest := g.costAfter(len(values))
+		return func(inputs []*tensor.Tensor) int { return cost(inputs[:len(values)]) + rest(inputs) }
 	}
 	return func(inputs []*tensor.Tensor) int { return cost(pick(inputs, values)) }
+}
+
+// costAfter counts the elements that a formula brings to a product of so many factors, which may itself be small.
+func (g *Subgraph) costAfter(factors int) kernelutil.CostFunc {
+	var sizes []Value
+	for _, s := range g.steps {
+		if name := s.Def.Proto.GetName(); (name == "BroadcastTo" || name == "Tile") && int(s.inputs[1]) < len(g.InputTypes) {
+			sizes = append(sizes, s.inputs[1])
+		}
+	}
+	return func(inputs []*tensor.Tensor) int {
+		cost := kernelutil.Linear(inputs[factors:])
+		for _, v := range sizes {
+			cost += kernelutil.ShapeSize(inputs[v])
+		}
+		return cost
+	}
 }
 
 // elementCost returns the cost of an element if the steps only broadcast their inputs. That spares each call a plan.
