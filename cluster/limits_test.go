@@ -15,6 +15,7 @@ import (
 	"github.com/tensortroupe/troupe/graph/compile"
 	"github.com/tensortroupe/troupe/graph/optimize"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
@@ -29,11 +30,9 @@ func TestTooManyTasksOrDevicesAreRefused(t *testing.T) {
 
 func TestHandlesAndVariablesCountAgainstTheMemoryBudgetUntilTheyAreFreed(t *testing.T) {
 	const size, room = 16 << 20, 4
-	var heap runtime.MemStats
-	runtime.GC()
-	runtime.GC() // The second empties the pools.
-	runtime.ReadMemStats(&heap)
-	local, err := cluster.StartLocal(map[string]int{"worker": 1}, cluster.Config{Memory: int64(heap.HeapAlloc) + room*size})
+	budget.Collect()
+	heap := budget.Collect() // The second empties the pools.
+	local, err := cluster.StartLocal(map[string]int{"worker": 1}, cluster.Config{Memory: heap + room*size})
 	expect.OK(t, err)
 	defer local.Close()
 	ctx := t.Context()

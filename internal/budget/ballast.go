@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"runtime"
 	"runtime/metrics"
 	"strings"
 	"sync/atomic"
@@ -45,4 +46,13 @@ func liveBytes() int64 {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64())
+}
+
+// Collect collects garbage, and returns the bytes that are still in use. The ballast is never among them.
+func Collect() int64 {
+	idle.mu.Lock() // Otherwise another allocation could bring the ballast back in time to be counted.
+	defer idle.mu.Unlock()
+	idle.ballast.drop()
+	runtime.GC()
+	return liveBytes()
 }

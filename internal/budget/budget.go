@@ -5,7 +5,6 @@
 package budget
 
 import (
-	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
@@ -86,8 +85,7 @@ func (b *Budget) allocateAlone(bytes int64, allocate func()) error {
 	used, free := measure()
 	// Garbage is no reason to refuse. Pooled memory is freed only by a second collection.
 	for tries := 0; used+bytes > limit && bytes <= limit && tries < 2; tries++ {
-		idle.ballast.drop()
-		runtime.GC()
+		Collect()
 		used, free = measure()
 	}
 	credit := b.renewCredit(used + bytes)

@@ -60,3 +60,12 @@ func TestALargeHeapHasNoBallast(t *testing.T) {
 	b.adjust(ballastBytes)
 	expect.Equal(t, "the ballast of a large heap", b.size(), 0)
 }
+
+func TestCollectLeavesOutTheBallast(t *testing.T) {
+	Collect()
+	before := Collect()
+	idle.ballast.adjust(0)
+	if grown := Collect() - before; grown >= ballastBytes/2 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+}

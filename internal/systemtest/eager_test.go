@@ -16,6 +16,7 @@ import (
 	"github.com/tensortroupe/troupe/cluster"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
+	"github.com/tensortroupe/troupe/internal/budget"
 	"github.com/tensortroupe/troupe/internal/testutil/expect"
 )
 
@@ -291,11 +292,8 @@ func TestConcurrentCallersEachGetTheirOwnResults(t *testing.T) {
 }
 
 func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // The second empties the pools.
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
+	budget.Collect()
+	return budget.Collect() // The second empties the pools.
 }
 
 func TestManyRemoteOpsLeaveNothingBehind(t *testing.T) {
