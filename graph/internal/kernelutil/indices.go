@@ -3,6 +3,7 @@ package kernelutil
 import (
 	"math"
 
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -164,6 +165,15 @@ func OutputReshaped(c *op.Context, i int, t *tensor.Tensor, shape tensor.Shape) 
 	return err
 }
 
+// worthVectors is the fewest indices that repay a call of a vector routine.
+const worthVectors = 32
+
+var (
+	widenIndices  = vector.FindCast(tensor.Int32, tensor.Int64)
+	leastIndex    = vector.FindReduction("Min", tensor.Int64)
+	greatestIndex = vector.FindReduction("Max", tensor.Int64)
+)
+
 // WideIndices returns the elements of a tensor of indices. They last until the
 // kernel returns, and it must not change them.
 func WideIndices(c *op.Context, t *tensor.Tensor) []int64 {
@@ -171,11 +181,15 @@ func WideIndices(c *op.Context, t *tensor.Tensor) []int64 {
 		return tensor.MustData[int64](t)
 	}
 	wide := TempSlice[int64](c, t.Size())
-	if !WorthSharing(len(wide), 1) {
+	if len(wide) < worthVectors {
 		return AppendInts(wide[:0], t)
 	}
 	for first, end := range c.Chunks(len(wide), 1) {
-		AppendInts(wide[first:first], Part(t, first, end))
+		if t.DType() == tensor.Int32 {
+			vector.Unary(widenIndices, wide[first:end], tensor.MustData[int32](t)[first:end])
+		} else {
+			AppendInts(wide[first:first], Part(t, first, end))
+		}
 	}
 	return wide
 }
@@ -190,7 +204,15 @@ func Part(t *tensor.Tensor, first, end int) *tensor.Tensor {
 }
 
 // CheckIndices returns an error unless every index is in [0, limit). The error calls them what.
-func CheckIndices(indices []int64, limit int, what string) error {
+func CheckIndices(c *op.Context, indices []int64, limit int, what string) error {
+	if len(indices) >= worthVectors {
+		ends, all := TempSlice[int64](c, 2), vector.Matrix(indices, 0, 1, len(indices))
+		leastIndex.Rows(vector.Matrix(ends, 0, 1, 1), all, 1, len(indices))
+		greatestIndex.Rows(vector.Matrix(ends[1:], 0, 1, 1), all, 1, len(indices))
+		if ends[0] >= 0 && ends[1] < int64(limit) {
+			return nil
+		}
+	}
 	for i, index := range indices {
 		if index < 0 || index >= int64(limit) {
 			return BadIndex(what, i, index, limit)

@@ -3,7 +3,6 @@ package array
 import (
 	"cmp"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -150,7 +149,7 @@ func oneHot(n *op.Node) (op.Kernel, error) {
 		if err := setAll(c, output, off); err != nil {
 			return err
 		}
-		all, width := indexed.Widen(c, indices), indices.Shape()[axis:].Size()
+		all, width := kernelutil.WideIndices(c, indices), indices.Shape()[axis:].Size()
 		places := kernelutil.TempSlice[int64](c, len(all))
 		for first := 0; first < len(all); first += width {
 			c.Poll()

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -120,8 +119,8 @@ func writeCost(size int, factors *tensor.Tensor, dtype tensor.DType) int {
 	return copyCost(kernelutil.Product(size, kernelutil.ShapeSize(factors)), dtype)
 }
 
-// checkedIndices is [indexed.Widen] for indices that must be in [0, limit). The error calls them what.
+// checkedIndices is [kernelutil.WideIndices] for indices that must be in [0, limit). The error calls them what.
 func checkedIndices(c *op.Context, t *tensor.Tensor, limit int, what string) ([]int64, error) {
-	indices := indexed.Widen(c, t)
-	return indices, indexed.Check(c, indices, limit, what)
+	indices := kernelutil.WideIndices(c, t)
+	return indices, kernelutil.CheckIndices(c, indices, limit, what)
 }

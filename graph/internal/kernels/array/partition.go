@@ -3,7 +3,6 @@ package array
 import (
 	"slices"
 
-	"github.com/tensortroupe/troupe/graph/internal/kernels/array/indexed"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -100,7 +99,7 @@ func stitch(c *op.Context) error {
 	}
 	output := outputZeros(c, data[0].DType(), withAxis(newDims(), row, 0, count))
 	for i, part := range data {
-		if err := replaceRows(c, output, part, indexed.Widen(c, indices[i]), row.Size()); err != nil {
+		if err := replaceRows(c, output, part, kernelutil.WideIndices(c, indices[i]), row.Size()); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ func (s sorted[T]) row(name string) kernelutil.Row {
 		if !ids.Shape().Equal(data.Shape()[:1]) {
 			return errs.Invalid("segment_ids must have an entry for each row of shape %v, but has shape %v", data.Shape(), ids.Shape())
 		}
-		return s.reduce(c, indexed.Widen(c, ids), nil, tensor.Unknown)
+		return s.reduce(c, kernelutil.WideIndices(c, ids), nil, tensor.Unknown)
 	}))
 }
 

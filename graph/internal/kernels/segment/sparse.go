@@ -28,7 +28,7 @@ func sparseOps[T kernelutil.Real](name string, finish func([]T, int)) []kernelut
 		if len(c.Inputs) > 3 {
 			count, err = kernelutil.Count(c.Inputs[3], "num_segments")
 		}
-		if err = cmp.Or(err, indexed.Check(c, indices, c.Inputs[0].Shape()[0], "indices")); err != nil {
+		if err = cmp.Or(err, kernelutil.CheckIndices(c, indices, c.Inputs[0].Shape()[0], "indices")); err != nil {
 			return err
 		}
 		return sorted[T]{loop: indexed.Arithmetic[T](indexed.Add), finish: finish}.reduce(c, ids, indices, count)
@@ -49,7 +49,7 @@ func readPairs(c *op.Context) (indices, ids []int64, err error) {
 	if a, b := c.Inputs[1].Shape(), c.Inputs[2].Shape(); len(a) != 1 || !a.Equal(b) {
 		return nil, nil, errs.Invalid("indices and segment_ids must be vectors of one length, but have shapes %v and %v", a, b)
 	}
-	return indexed.Widen(c, c.Inputs[1]), indexed.Widen(c, c.Inputs[2]), nil
+	return kernelutil.WideIndices(c, c.Inputs[1]), kernelutil.WideIndices(c, c.Inputs[2]), nil
 }
 
 func inferSparse(in *op.Inference) error {
@@ -84,7 +84,7 @@ func sparseGradient[T kernelutil.Float](c *op.Context, finish func([]T, int)) er
 	}
 	segments, row := c.Inputs[0].Shape()[0], c.Inputs[0].Shape()[1:]
 	count, err := kernelutil.Count(c.Inputs[3], "the output's number of rows")
-	if err = cmp.Or(err, indexed.Check(c, indices, count, "indices"), indexed.Check(c, ids, segments, "segment_ids")); err != nil {
+	if err = cmp.Or(err, kernelutil.CheckIndices(c, indices, count, "indices"), kernelutil.CheckIndices(c, ids, segments, "segment_ids")); err != nil {
 		return err
 	}
 	if c.Outputs() > 1 {

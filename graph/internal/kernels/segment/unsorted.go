@@ -29,7 +29,7 @@ func unsortedOp[T kernelutil.Number](name, idTypes string, loop indexed.Loop[T],
 		if !leading.Equal(shape[:min(len(leading), len(shape))]) {
 			return errs.Invalid("the data's shape %v must start with that of segment_ids, %v", shape, leading)
 		}
-		ids, row := indexed.Widen(c, c.Inputs[1]), shape[len(leading):]
+		ids, row := kernelutil.WideIndices(c, c.Inputs[1]), shape[len(leading):]
 		width := row.Size()
 		for i, id := range ids {
 			if id >= int64(count) && width > 0 {
