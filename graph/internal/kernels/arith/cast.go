@@ -16,7 +16,7 @@ func castEntry() *entry {
 	return &entry{
 		signature: "Cast(x: SrcT) -> (y: DstT) {Truncate: bool = false}", shape: inferCast, cost: kernelutil.Linear,
 		refuses: func(n *op.Node) error {
-			if from, to := n.Type("SrcT"), n.Type("DstT"); from != to && !((numbers | bools).has(from) && (numbers | bools).has(to)) {
+			if from, to := n.Type("SrcT"), n.Type("DstT"); from != to && (!(numbers | bools).has(from) || !(numbers | bools).has(to)) {
 				return errs.New(codes.Unimplemented, "%v can't be cast to %v", from, to)
 			}
 			return nil

@@ -35,7 +35,7 @@ func NewAttention(first *op.Node, between formula.Body, second *op.Node, scoresA
 func (a *Attention) Run(c *op.Context, others []*tensor.Tensor, values *tensor.Tensor) (isDone bool, err error) {
 	scores, err := a.first.plan(c.Inputs)
 	if err != nil || scores.zero || !scores.pair.liesInOrder(&scores.pair.c, scores.pair.n) {
-		return false, nil //nolint:nilerr // The product reports it when it runs by itself.
+		return false, nil // The product reports it when it runs by itself.
 	}
 	call := a.between.ByRows(c, scores.shape, scores.pair.n, others)
 	if call == nil {
@@ -46,7 +46,7 @@ func (a *Attention) Run(c *op.Context, others []*tensor.Tensor, values *tensor.T
 	shapes[a.scoresAt] = call.Shape()
 	mixed, err := a.second.planFor(shapes[:]...)
 	if err != nil || mixed.zero || !a.canFollow(&scores.pair, &mixed.pair) {
-		return false, nil //nolint:nilerr // Likewise.
+		return false, nil // Likewise.
 	}
 	return true, a.attend(c, &scores.pair, call, &mixed.pair, values, op.Output[float32](c, 0, mixed.shape))
 }
