@@ -148,7 +148,16 @@ func oracles(round func(float64) float64) map[string]func(x, y, w float64) float
 func integerOracles(width int64) map[string]func(x, y, w int64) int64 {
 	flag := func(b bool) int64 { return either[int64](b, 1, 0) }
 	floorDiv := func(x, y, _ int64) int64 { return x/y - flag(x%y != 0 && (x < 0) != (y < 0)) }
+	power := func(x, y, _ int64) int64 {
+		result := int64(1)
+		for bit := width - 1; bit >= 0; bit-- {
+			result *= result * either(y>>bit&1 == 1, x, 1)
+		}
+		return result
+	}
 	return map[string]func(x, y, w int64) int64{
+		"UnsignedPow": power,
+
 		"Copy": func(x, _, _ int64) int64 { return x }, "HighHalf": func(x, _, _ int64) int64 { return x >> 32 },
 		"JoinHalves": func(x, y, _ int64) int64 { return x&math.MaxUint32 | y<<32 },
 		"Add":        func(x, y, _ int64) int64 { return x + y }, "Sub": func(x, y, _ int64) int64 { return x - y }, "Mul": func(x, y, _ int64) int64 { return x * y },

@@ -2,6 +2,8 @@ package vector
 
 import (
 	"math/cmplx"
+	"sync"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/tensor"
 )
@@ -19,16 +21,103 @@ func addComplex[T complex64 | complex128, Part float32 | float64](t table) {
 	t.add("NotEqual", binary(0, func(a, b T) bool { return a != b }))
 	t.add("Neg", unary(0, func(a T) T { return -a }))
 	t.add("Mul", FromBinary(2*OperationsPerNanosecond, multiplyComplex[T], nil))
+	t.add("Exp", complexExp[T, Part](t))
 	t.add("ComplexAbs", unary(6, func(a T) Part { return Part(cmplx.Abs(complex128(a))) }))
 	t.add("Real", FromUnary(OperationsPerNanosecond, realParts[T, Part]))
 	t.add("Imag", FromUnary(OperationsPerNanosecond, imaginaryParts[T, Part]))
 	t.add("Complex", FromBinary(OperationsPerNanosecond, joinParts[T, Part], nil))
-	t.add("Add", byParts(t[key{name: "Add", in: tensor.DTypeOf[Part]()}], func(a, b T) T { return a + b }))
-	t.add("Sub", byParts(t[key{name: "Sub", in: tensor.DTypeOf[Part]()}], func(a, b T) T { return a - b }))
+	t.add("Add", byParts(t[key{name: "Add", in: tensor.DTypeOf[Part]()}], addWhole[T]))
+	t.add("Sub", byParts(t[key{name: "Sub", in: tensor.DTypeOf[Part]()}], subtractWhole[T]))
 }
 
 func multiplyComplex[T complex64 | complex128](z, x, y []T) {
 	zip(func(a, b T) T { return a * b })(z, x, y)
+}
+
+func addWhole[T complex64 | complex128](z, x, y []T) {
+	zip(func(a, b T) T { return a + b })(z, x, y)
+}
+
+func subtractWhole[T complex64 | complex128](z, x, y []T) {
+	zip(func(a, b T) T { return a - b })(z, x, y)
+}
+
+// complexBlock is how many complex numbers a function with several steps takes through them at once.
+const complexBlock = 256
+
+// addComplexDivisions divides complex64s as complex128s, in which their products need no scaling.
+func (t table) addComplexDivisions() {
+	widen, narrow := t[key{"Cast", tensor.Float32, tensor.Float64}], t[key{"Cast", tensor.Float64, tensor.Float32}]
+	rooms := sync.Pool{New: func() any { return new([3][complexBlock]complex128) }}
+	t.add("Div", binary(8, func(a, b complex128) complex128 { return a / b }))
+	t.add("Div", FromBinary(3*OperationsPerNanosecond, func(z, x, y []complex64) {
+		room, _ := rooms.Get().(*[3][complexBlock]complex128)
+		defer rooms.Put(room)
+		for first := 0; first < len(z); first += complexBlock {
+			n := min(complexBlock, len(z)-first)
+			widened := func(to []complex128, from []complex64) []complex128 {
+				from = from[min(first, len(from)-1):][:min(n, len(from))]
+				Unary(widen, partsOf[float64](to), partsOf[float32](from))
+				for i := len(from); i < n; i++ {
+					to[i] = to[0]
+				}
+				return to
+			}
+			divideUnscaled(room[0][:n], widened(room[1][:], x), widened(room[2][:], y))
+			Unary(narrow, partsOf[float32](z[first:]), partsOf[float64](room[0][:n]))
+		}
+	}, nil))
+}
+
+// divideUnscaled leaves infinities and zero divisors to Go.
+func divideUnscaled(z, x, y []complex128) {
+	x, y = x[:len(z)], y[:len(z)]
+	sum := 0.0
+	for i, a := range x {
+		b := y[i]
+		scale := 1 / squaredModulus(b)
+		re, im := (real(a)*real(b)+imag(a)*imag(b))*scale, (imag(a)*real(b)-real(a)*imag(b))*scale
+		z[i] = complex(re, im)
+		sum += re + im
+	}
+	for i := 0; sum*0 != 0 && i < len(z); i++ {
+		if (real(z[i])+imag(z[i]))*0 != 0 {
+			z[i] = x[i] / y[i]
+		}
+	}
+}
+
+// complexExp takes e^re × (cos im, sin im) in vectors. It leaves to Go whatever is not finite that way.
+func complexExp[T complex64 | complex128, Part float32 | float64](t table) *Function {
+	find := func(name string) *Function { return t[key{name: name, in: tensor.DTypeOf[Part]()}] }
+	exp, sin, cos := find("Exp"), find("Sin"), find("Cos")
+	rooms := sync.Pool{New: func() any { return new([4][complexBlock]Part) }}
+	return FromUnary(5*OperationsPerNanosecond, func(y, x []T) {
+		room, _ := rooms.Get().(*[4][complexBlock]Part)
+		defer rooms.Put(room)
+		for first := 0; first < len(x); first += complexBlock {
+			n := min(complexBlock, len(x)-first)
+			to, from := partsOf[Part](y[first:][:n]), partsOf[Part](x[first:][:n])
+			moduli, angles, sines, cosines := room[0][:n], room[1][:n], room[2][:n], room[3][:n]
+			for i := range n {
+				moduli[i], angles[i] = from[2*i], from[2*i+1]
+			}
+			Unary(exp, moduli, moduli)
+			Unary(sin, sines, angles)
+			Unary(cos, cosines, angles)
+			for i, modulus := range moduli {
+				if re := modulus * cosines[i]; re*0 == 0 {
+					to[2*i], to[2*i+1] = re, modulus*sines[i]
+				} else {
+					y[first+i] = T(cmplx.Exp(complex128(x[first+i])))
+				}
+			}
+		}
+	})
+}
+
+func partsOf[Part float32 | float64, T complex64 | complex128](z []T) []Part {
+	return unsafe.Slice((*Part)(unsafe.Pointer(&z[0])), 2*len(z))
 }
 
 func realParts[T complex64 | complex128, Part float32 | float64](y []Part, x []T) {
@@ -44,8 +133,8 @@ func joinParts[T complex64 | complex128, Part float32 | float64](z []T, x, y []P
 }
 
 // byParts returns a function that takes complex numbers as twice as many real ones, unless an operand is repeated.
-func byParts[T complex64 | complex128](onParts *Function, whole func(a, b T) T) *Function {
-	f := binary(0, whole)
+func byParts[T complex64 | complex128](onParts *Function, whole func(z, x, y []T)) *Function {
+	f := FromBinary(callOperations, whole, nil)
 	inGo := f.loop
 	f.loop = func(a Args) error {
 		if a.X.Step == 0 || a.Y.Step == 0 {
@@ -59,7 +148,7 @@ func byParts[T complex64 | complex128](onParts *Function, whole func(a, b T) T) 
 
 func complexFunctions() map[string]func(complex128) complex128 {
 	return map[string]func(complex128) complex128{
-		"Sqrt": cmplx.Sqrt, "Exp": cmplx.Exp, "Log": cmplx.Log, "Expm1": complexExpm1, "Log1p": complexLog1p,
+		"Sqrt": cmplx.Sqrt, "Log": cmplx.Log, "Expm1": complexExpm1, "Log1p": complexLog1p,
 		"Sin": cmplx.Sin, "Cos": cmplx.Cos, "Tan": mirrored(complexTanh), "Asin": complexAsin, "Acos": complexAcos, "Atan": mirrored(complexAtanh),
 		"Sinh": cmplx.Sinh, "Cosh": cmplx.Cosh, "Tanh": complexTanh, "Asinh": mirrored(complexAsin), "Acosh": complexAcosh, "Atanh": complexAtanh,
 		"Square":     func(a complex128) complex128 { return a * a },
@@ -72,7 +161,6 @@ func complexFunctions() map[string]func(complex128) complex128 {
 
 func complexPairings() map[string]func(a, b complex128) complex128 {
 	return map[string]func(a, b complex128) complex128{
-		"Div":               func(a, b complex128) complex128 { return a / b },
 		"DivNoNan":          func(a, b complex128) complex128 { return unlessZero(b, 0, a/b) },
 		"MulNoNan":          func(a, b complex128) complex128 { return unlessZero(b, 0, a*b) },
 		"Xdivy":             func(a, b complex128) complex128 { return unlessZero(a, a, a/b) },

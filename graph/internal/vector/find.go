@@ -27,6 +27,7 @@ var byKey = func() table {
 	t.addInGo()
 	addComplex[complex64, float32](t)
 	addComplex[complex128, float64](t)
+	t.addComplexDivisions()
 	t.addReinterpreted()
 	t.addSwapped()
 	return t

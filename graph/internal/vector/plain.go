@@ -94,16 +94,8 @@ func floorRemainder[T int64 | uint64](z, x, y []T) {
 }
 
 func addPower[T int32 | int64](t table) {
-	power := func(base, exponent T) T {
-		result := T(1)
-		for ; exponent > 0; base, exponent = base*base, exponent>>1 {
-			if exponent&1 == 1 {
-				result *= base
-			}
-		}
-		return result
-	}
-	t.add("Pow", FromBinary(5*OperationsPerNanosecond, zip(power), func(exponents []T) error {
+	power := t[key{name: "UnsignedPow", in: tensor.DTypeOf[T]()}]
+	t.add("Pow", FromBinary(2*OperationsPerNanosecond, func(z, x, y []T) { Binary(power, z, x, y) }, func(exponents []T) error {
 		if least := slices.Min(exponents); least < 0 {
 			return errs.Invalid("an integer can't be raised to the negative power %d", least)
 		}

@@ -100,6 +100,8 @@ var functions = [...]Function{
 	{Name: "Sign", In: []tensor.DType{tensor.Int64}, Out: tensor.Int64, Operations: 8, routine: signInt64, declines: false},
 	{Name: "Invert", In: []tensor.DType{tensor.Int32}, Out: tensor.Int32, Operations: 1, routine: invertInt32, declines: false},
 	{Name: "Invert", In: []tensor.DType{tensor.Int64}, Out: tensor.Int64, Operations: 2, routine: invertInt64, declines: false},
+	{Name: "UnsignedPow", In: []tensor.DType{tensor.Int32, tensor.Int32}, Out: tensor.Int32, Operations: 7, routine: unsignedPowInt32, declines: false},
+	{Name: "UnsignedPow", In: []tensor.DType{tensor.Int64, tensor.Int64}, Out: tensor.Int64, Operations: 14, routine: unsignedPowInt64, declines: false},
 	{Name: "BitwiseAnd", In: []tensor.DType{tensor.Int32, tensor.Int32}, Out: tensor.Int32, Operations: 1, routine: bitwiseAndInt32, declines: false},
 	{Name: "BitwiseAnd", In: []tensor.DType{tensor.Int64, tensor.Int64}, Out: tensor.Int64, Operations: 2, routine: bitwiseAndInt64, declines: false},
 	{Name: "BitwiseOr", In: []tensor.DType{tensor.Int32, tensor.Int32}, Out: tensor.Int32, Operations: 1, routine: bitwiseOrInt32, declines: false},
@@ -383,220 +385,222 @@ const (
 	signInt64                  = 87
 	invertInt32                = 88
 	invertInt64                = 89
-	bitwiseAndInt32            = 90
-	bitwiseAndInt64            = 91
-	bitwiseOrInt32             = 92
-	bitwiseOrInt64             = 93
-	bitwiseXorInt32            = 94
-	bitwiseXorInt64            = 95
-	leftShiftInt32             = 96
-	leftShiftInt64             = 97
-	rightShiftInt32            = 98
-	rightShiftInt64            = 99
-	divInt32                   = 100
-	modInt32                   = 101
-	floorDivInt32              = 102
-	floorModInt32              = 103
-	equalFloat32               = 104
-	equalFloat64               = 105
-	equalInt32                 = 106
-	equalInt64                 = 107
-	notEqualFloat32            = 108
-	notEqualFloat64            = 109
-	notEqualInt32              = 110
-	notEqualInt64              = 111
-	greaterFloat32             = 112
-	greaterFloat64             = 113
-	greaterInt32               = 114
-	greaterInt64               = 115
-	greaterEqualFloat32        = 116
-	greaterEqualFloat64        = 117
-	greaterEqualInt32          = 118
-	greaterEqualInt64          = 119
-	isNanFloat32               = 120
-	isNanFloat64               = 121
-	isInfFloat32               = 122
-	isInfFloat64               = 123
-	isFiniteFloat32            = 124
-	isFiniteFloat64            = 125
-	logicalAndBool             = 126
-	logicalOrBool              = 127
-	logicalNotBool             = 128
-	copyInt8                   = 129
-	copyInt16                  = 130
-	copyInt32                  = 131
-	copyInt64                  = 132
-	selectInt8                 = 133
-	selectInt16                = 134
-	selectInt32                = 135
-	selectInt64                = 136
-	highHalfInt64              = 137
-	joinHalvesUint32           = 138
-	castInt8ToInt32            = 139
-	castUint8ToInt32           = 140
-	castInt16ToInt32           = 141
-	castUint16ToInt32          = 142
-	castInt64ToInt32           = 143
-	castInt32ToInt64           = 144
-	castUint32ToInt64          = 145
-	castInt32ToInt8            = 146
-	castInt32ToInt16           = 147
-	castFloat16ToFloat32       = 148
-	castBFloat16ToFloat32      = 149
-	castFloat64ToFloat32       = 150
-	castFloat32ToFloat16       = 151
-	castFloat32ToBFloat16      = 152
-	castFloat32ToFloat64       = 153
-	castInt8ToFloat32          = 154
-	castUint8ToFloat32         = 155
-	castInt32ToFloat32         = 156
-	castInt32ToFloat64         = 157
-	castInt64ToFloat64         = 158
-	castInt64ToFloat32         = 159
-	castFloat32ToInt32         = 160
-	castFloat64ToInt32         = 161
-	castFloat32ToInt64         = 162
-	castFloat64ToInt64         = 163
-	castFloat32ToBool          = 164
-	castFloat64ToBool          = 165
-	castInt32ToBool            = 166
-	castInt64ToBool            = 167
-	reluFloat32                = 168
-	reluFloat64                = 169
-	reluInt32                  = 170
-	reluInt64                  = 171
-	relu6Float32               = 172
-	relu6Float64               = 173
-	relu6Int32                 = 174
-	relu6Int64                 = 175
-	sigmoidFloat32             = 176
-	sigmoidFloat64             = 177
-	eluFloat32                 = 178
-	eluFloat64                 = 179
-	seluFloat32                = 180
-	seluFloat64                = 181
-	softplusFloat32            = 182
-	softplusFloat64            = 183
-	softsignFloat32            = 184
-	softsignFloat64            = 185
-	leakFloat32                = 186
-	leakFloat64                = 187
-	reluGradFloat32            = 188
-	reluGradFloat64            = 189
-	reluGradInt32              = 190
-	reluGradInt64              = 191
-	relu6GradFloat32           = 192
-	relu6GradFloat64           = 193
-	relu6GradInt32             = 194
-	relu6GradInt64             = 195
-	eluGradFloat32             = 196
-	eluGradFloat64             = 197
-	seluGradFloat32            = 198
-	seluGradFloat64            = 199
-	softplusGradFloat32        = 200
-	softplusGradFloat64        = 201
-	softsignGradFloat32        = 202
-	softsignGradFloat64        = 203
-	tanhGradFloat32            = 204
-	tanhGradFloat64            = 205
-	sigmoidGradFloat32         = 206
-	sigmoidGradFloat64         = 207
-	sqrtGradFloat32            = 208
-	sqrtGradFloat64            = 209
-	rsqrtGradFloat32           = 210
-	rsqrtGradFloat64           = 211
-	reciprocalGradFloat32      = 212
-	reciprocalGradFloat64      = 213
-	expFloat32                 = 214
-	expFloat64                 = 215
-	expm1Float32               = 216
-	expm1Float64               = 217
-	tanhFloat32                = 218
-	tanhFloat64                = 219
-	coshFloat32                = 220
-	coshFloat64                = 221
-	sinhFloat32                = 222
-	sinhFloat64                = 223
-	powFloat32                 = 224
-	powFloat64                 = 225
-	logFloat32                 = 226
-	logFloat64                 = 227
-	log1pFloat32               = 228
-	log1pFloat64               = 229
-	asinhFloat32               = 230
-	asinhFloat64               = 231
-	acoshFloat32               = 232
-	acoshFloat64               = 233
-	atanhFloat32               = 234
-	atanhFloat64               = 235
-	sinFloat32                 = 236
-	sinFloat64                 = 237
-	cosFloat32                 = 238
-	cosFloat64                 = 239
-	tanFloat32                 = 240
-	tanFloat64                 = 241
-	atanFloat32                = 242
-	atanFloat64                = 243
-	asinFloat32                = 244
-	asinFloat64                = 245
-	acosFloat32                = 246
-	acosFloat64                = 247
-	atan2Float32               = 248
-	atan2Float64               = 249
-	erfFloat32                 = 250
-	erfcFloat32                = 251
-	erfinvFloat32              = 252
-	lgammaFloat32              = 253
-	digammaFloat32             = 254
-	sumRowsFloat32             = 255
-	sumColumnsFloat32          = 256
-	prodRowsFloat32            = 257
-	prodColumnsFloat32         = 258
-	maxRowsFloat32             = 259
-	maxColumnsFloat32          = 260
-	minRowsFloat32             = 261
-	minColumnsFloat32          = 262
-	sumRowsFloat64             = 263
-	sumColumnsFloat64          = 264
-	prodRowsFloat64            = 265
-	prodColumnsFloat64         = 266
-	maxRowsFloat64             = 267
-	maxColumnsFloat64          = 268
-	minRowsFloat64             = 269
-	minColumnsFloat64          = 270
-	sumRowsInt32               = 271
-	sumColumnsInt32            = 272
-	prodRowsInt32              = 273
-	prodColumnsInt32           = 274
-	maxRowsInt32               = 275
-	maxColumnsInt32            = 276
-	minRowsInt32               = 277
-	minColumnsInt32            = 278
-	sumRowsInt64               = 279
-	sumColumnsInt64            = 280
-	prodRowsInt64              = 281
-	prodColumnsInt64           = 282
-	maxRowsInt64               = 283
-	maxColumnsInt64            = 284
-	minRowsInt64               = 285
-	minColumnsInt64            = 286
-	sumOfSquaresRowsFloat32    = 287
-	sumOfSquaresColumnsFloat32 = 288
-	largestRowsFloat32         = 289
-	largestColumnsFloat32      = 290
-	sumOfSquaresRowsFloat64    = 291
-	sumOfSquaresColumnsFloat64 = 292
-	largestRowsFloat64         = 293
-	largestColumnsFloat64      = 294
-	maxRowsUint8               = 295
-	maxColumnsUint8            = 296
-	minRowsUint8               = 297
-	minColumnsUint8            = 298
-	copyRows                   = 299
-	transposeInt8              = 300
-	transposeInt16             = 301
-	transposeInt32             = 302
-	transposeInt64             = 303
+	unsignedPowInt32           = 90
+	unsignedPowInt64           = 91
+	bitwiseAndInt32            = 92
+	bitwiseAndInt64            = 93
+	bitwiseOrInt32             = 94
+	bitwiseOrInt64             = 95
+	bitwiseXorInt32            = 96
+	bitwiseXorInt64            = 97
+	leftShiftInt32             = 98
+	leftShiftInt64             = 99
+	rightShiftInt32            = 100
+	rightShiftInt64            = 101
+	divInt32                   = 102
+	modInt32                   = 103
+	floorDivInt32              = 104
+	floorModInt32              = 105
+	equalFloat32               = 106
+	equalFloat64               = 107
+	equalInt32                 = 108
+	equalInt64                 = 109
+	notEqualFloat32            = 110
+	notEqualFloat64            = 111
+	notEqualInt32              = 112
+	notEqualInt64              = 113
+	greaterFloat32             = 114
+	greaterFloat64             = 115
+	greaterInt32               = 116
+	greaterInt64               = 117
+	greaterEqualFloat32        = 118
+	greaterEqualFloat64        = 119
+	greaterEqualInt32          = 120
+	greaterEqualInt64          = 121
+	isNanFloat32               = 122
+	isNanFloat64               = 123
+	isInfFloat32               = 124
+	isInfFloat64               = 125
+	isFiniteFloat32            = 126
+	isFiniteFloat64            = 127
+	logicalAndBool             = 128
+	logicalOrBool              = 129
+	logicalNotBool             = 130
+	copyInt8                   = 131
+	copyInt16                  = 132
+	copyInt32                  = 133
+	copyInt64                  = 134
+	selectInt8                 = 135
+	selectInt16                = 136
+	selectInt32                = 137
+	selectInt64                = 138
+	highHalfInt64              = 139
+	joinHalvesUint32           = 140
+	castInt8ToInt32            = 141
+	castUint8ToInt32           = 142
+	castInt16ToInt32           = 143
+	castUint16ToInt32          = 144
+	castInt64ToInt32           = 145
+	castInt32ToInt64           = 146
+	castUint32ToInt64          = 147
+	castInt32ToInt8            = 148
+	castInt32ToInt16           = 149
+	castFloat16ToFloat32       = 150
+	castBFloat16ToFloat32      = 151
+	castFloat64ToFloat32       = 152
+	castFloat32ToFloat16       = 153
+	castFloat32ToBFloat16      = 154
+	castFloat32ToFloat64       = 155
+	castInt8ToFloat32          = 156
+	castUint8ToFloat32         = 157
+	castInt32ToFloat32         = 158
+	castInt32ToFloat64         = 159
+	castInt64ToFloat64         = 160
+	castInt64ToFloat32         = 161
+	castFloat32ToInt32         = 162
+	castFloat64ToInt32         = 163
+	castFloat32ToInt64         = 164
+	castFloat64ToInt64         = 165
+	castFloat32ToBool          = 166
+	castFloat64ToBool          = 167
+	castInt32ToBool            = 168
+	castInt64ToBool            = 169
+	reluFloat32                = 170
+	reluFloat64                = 171
+	reluInt32                  = 172
+	reluInt64                  = 173
+	relu6Float32               = 174
+	relu6Float64               = 175
+	relu6Int32                 = 176
+	relu6Int64                 = 177
+	sigmoidFloat32             = 178
+	sigmoidFloat64             = 179
+	eluFloat32                 = 180
+	eluFloat64                 = 181
+	seluFloat32                = 182
+	seluFloat64                = 183
+	softplusFloat32            = 184
+	softplusFloat64            = 185
+	softsignFloat32            = 186
+	softsignFloat64            = 187
+	leakFloat32                = 188
+	leakFloat64                = 189
+	reluGradFloat32            = 190
+	reluGradFloat64            = 191
+	reluGradInt32              = 192
+	reluGradInt64              = 193
+	relu6GradFloat32           = 194
+	relu6GradFloat64           = 195
+	relu6GradInt32             = 196
+	relu6GradInt64             = 197
+	eluGradFloat32             = 198
+	eluGradFloat64             = 199
+	seluGradFloat32            = 200
+	seluGradFloat64            = 201
+	softplusGradFloat32        = 202
+	softplusGradFloat64        = 203
+	softsignGradFloat32        = 204
+	softsignGradFloat64        = 205
+	tanhGradFloat32            = 206
+	tanhGradFloat64            = 207
+	sigmoidGradFloat32         = 208
+	sigmoidGradFloat64         = 209
+	sqrtGradFloat32            = 210
+	sqrtGradFloat64            = 211
+	rsqrtGradFloat32           = 212
+	rsqrtGradFloat64           = 213
+	reciprocalGradFloat32      = 214
+	reciprocalGradFloat64      = 215
+	expFloat32                 = 216
+	expFloat64                 = 217
+	expm1Float32               = 218
+	expm1Float64               = 219
+	tanhFloat32                = 220
+	tanhFloat64                = 221
+	coshFloat32                = 222
+	coshFloat64                = 223
+	sinhFloat32                = 224
+	sinhFloat64                = 225
+	powFloat32                 = 226
+	powFloat64                 = 227
+	logFloat32                 = 228
+	logFloat64                 = 229
+	log1pFloat32               = 230
+	log1pFloat64               = 231
+	asinhFloat32               = 232
+	asinhFloat64               = 233
+	acoshFloat32               = 234
+	acoshFloat64               = 235
+	atanhFloat32               = 236
+	atanhFloat64               = 237
+	sinFloat32                 = 238
+	sinFloat64                 = 239
+	cosFloat32                 = 240
+	cosFloat64                 = 241
+	tanFloat32                 = 242
+	tanFloat64                 = 243
+	atanFloat32                = 244
+	atanFloat64                = 245
+	asinFloat32                = 246
+	asinFloat64                = 247
+	acosFloat32                = 248
+	acosFloat64                = 249
+	atan2Float32               = 250
+	atan2Float64               = 251
+	erfFloat32                 = 252
+	erfcFloat32                = 253
+	erfinvFloat32              = 254
+	lgammaFloat32              = 255
+	digammaFloat32             = 256
+	sumRowsFloat32             = 257
+	sumColumnsFloat32          = 258
+	prodRowsFloat32            = 259
+	prodColumnsFloat32         = 260
+	maxRowsFloat32             = 261
+	maxColumnsFloat32          = 262
+	minRowsFloat32             = 263
+	minColumnsFloat32          = 264
+	sumRowsFloat64             = 265
+	sumColumnsFloat64          = 266
+	prodRowsFloat64            = 267
+	prodColumnsFloat64         = 268
+	maxRowsFloat64             = 269
+	maxColumnsFloat64          = 270
+	minRowsFloat64             = 271
+	minColumnsFloat64          = 272
+	sumRowsInt32               = 273
+	sumColumnsInt32            = 274
+	prodRowsInt32              = 275
+	prodColumnsInt32           = 276
+	maxRowsInt32               = 277
+	maxColumnsInt32            = 278
+	minRowsInt32               = 279
+	minColumnsInt32            = 280
+	sumRowsInt64               = 281
+	sumColumnsInt64            = 282
+	prodRowsInt64              = 283
+	prodColumnsInt64           = 284
+	maxRowsInt64               = 285
+	maxColumnsInt64            = 286
+	minRowsInt64               = 287
+	minColumnsInt64            = 288
+	sumOfSquaresRowsFloat32    = 289
+	sumOfSquaresColumnsFloat32 = 290
+	largestRowsFloat32         = 291
+	largestColumnsFloat32      = 292
+	sumOfSquaresRowsFloat64    = 293
+	sumOfSquaresColumnsFloat64 = 294
+	largestRowsFloat64         = 295
+	largestColumnsFloat64      = 296
+	maxRowsUint8               = 297
+	maxColumnsUint8            = 298
+	minRowsUint8               = 299
+	minColumnsUint8            = 300
+	copyRows                   = 301
+	transposeInt8              = 302
+	transposeInt16             = 303
+	transposeInt32             = 304
+	transposeInt64             = 305
 )
 
 func run(path simd.Path, routine int, args *Args) {
@@ -789,6 +793,10 @@ func runGo(routine int, args *Args) {
 		invertInt32Go(args)
 	case invertInt64:
 		invertInt64Go(args)
+	case unsignedPowInt32:
+		unsignedPowInt32Go(args)
+	case unsignedPowInt64:
+		unsignedPowInt64Go(args)
 	case bitwiseAndInt32:
 		bitwiseAndInt32Go(args)
 	case bitwiseAndInt64:
@@ -6261,6 +6269,174 @@ L3:
 	v2 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Row))))
 	v4 -= 1
 	if v4 > 0 {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func unsignedPowInt32Go(args *Args) {
+	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v17, v25 int
+	var v19, v24 bool
+	var v12, v13, v14, v15, v16, v18, v20, v21, v22, v23 int32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25
+	p1 = unsafe.Pointer(args)
+	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p4, v4 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	v5 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Rows))))
+	if v5 <= 0 {
+		goto L1
+	}
+L2:
+	p6 = p2
+	v6 = v2
+	p7 = p3
+	v7 = v3
+	v8 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Step))))
+	v8 *= 1
+	p9 = p4
+	v9 = v4
+	v10 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Step))))
+	v10 *= 1
+	v11 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Cols))))
+	v11 -= 1
+	if v11 < 0 {
+		goto L3
+	}
+L4:
+	v12 = int32(*(*int32)(unsafe.Add(p7, v7)))
+	v7 += v8
+	v13 = int32(*(*int32)(unsafe.Add(p9, v9)))
+	v9 += v10
+	v14 = int32(1)
+	v15 = v12
+	v16 = v13
+	v17 = 1
+	if v17 == 0 {
+		goto L5
+	}
+L6:
+	v18 = v16 & int32(1)
+	v19 = v18 != int32(0)
+	v20 = int32(1)
+	if v19 {
+		v20 = v15
+	}
+	v21 = int32(v14 * v20)
+	v14 = v21
+	v22 = int32(v15 * v15)
+	v15 = v22
+	v23 = int32(uint32(v16) >> int32(1))
+	v16 = v23
+	v24 = v16 != int32(0)
+	if v25 = 0; v24 {
+		v25 = 1
+	}
+	v17 = v25
+	if v17 != 0 {
+		goto L6
+	}
+L5:
+	*(*int32)(unsafe.Add(p6, v6)) = int32(v14)
+	v6 += 4
+	v11 -= 1
+	if v11 >= 0 {
+		goto L4
+	}
+L3:
+	v11 += 1
+	v3 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Row))))
+	v4 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Row))))
+	v2 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Row))))
+	v5 -= 1
+	if v5 > 0 {
+		goto L2
+	}
+L1:
+}
+
+//go:nocheckptr
+//go:norace
+func unsignedPowInt64Go(args *Args) {
+	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v17, v25 int
+	var v19, v24 bool
+	var v12, v13, v14, v15, v16, v18, v20, v21, v22, v23 int64
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25
+	p1 = unsafe.Pointer(args)
+	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	p4, v4 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Data)))), 0
+	v5 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Rows))))
+	if v5 <= 0 {
+		goto L1
+	}
+L2:
+	p6 = p2
+	v6 = v2
+	p7 = p3
+	v7 = v3
+	v8 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Step))))
+	v8 *= 1
+	p9 = p4
+	v9 = v4
+	v10 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Step))))
+	v10 *= 1
+	v11 = *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Cols))))
+	v11 -= 1
+	if v11 < 0 {
+		goto L3
+	}
+L4:
+	v12 = int64(*(*int64)(unsafe.Add(p7, v7)))
+	v7 += v8
+	v13 = int64(*(*int64)(unsafe.Add(p9, v9)))
+	v9 += v10
+	v14 = int64(1)
+	v15 = v12
+	v16 = v13
+	v17 = 1
+	if v17 == 0 {
+		goto L5
+	}
+L6:
+	v18 = v16 & int64(1)
+	v19 = v18 != int64(0)
+	v20 = int64(1)
+	if v19 {
+		v20 = v15
+	}
+	v21 = int64(v14 * v20)
+	v14 = v21
+	v22 = int64(v15 * v15)
+	v15 = v22
+	v23 = int64(uint64(v16) >> int64(1))
+	v16 = v23
+	v24 = v16 != int64(0)
+	if v25 = 0; v24 {
+		v25 = 1
+	}
+	v17 = v25
+	if v17 != 0 {
+		goto L6
+	}
+L5:
+	*(*int64)(unsafe.Add(p6, v6)) = int64(v14)
+	v6 += 8
+	v11 -= 1
+	if v11 >= 0 {
+		goto L4
+	}
+L3:
+	v11 += 1
+	v3 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Row))))
+	v4 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Y))+int(unsafe.Offsetof(Operand{}.Row))))
+	v2 += *(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Row))))
+	v5 -= 1
+	if v5 > 0 {
 		goto L2
 	}
 L1:

@@ -195,435 +195,439 @@ DATA run<>+1408(SB)/8, $invertInt32AVX2<>(SB)
 DATA run<>+1416(SB)/8, $invertInt32AVX512<>(SB)
 DATA run<>+1424(SB)/8, $invertInt64AVX2<>(SB)
 DATA run<>+1432(SB)/8, $invertInt64AVX512<>(SB)
-DATA run<>+1440(SB)/8, $bitwiseAndInt32AVX2<>(SB)
-DATA run<>+1448(SB)/8, $bitwiseAndInt32AVX512<>(SB)
-DATA run<>+1456(SB)/8, $bitwiseAndInt64AVX2<>(SB)
-DATA run<>+1464(SB)/8, $bitwiseAndInt64AVX512<>(SB)
-DATA run<>+1472(SB)/8, $bitwiseOrInt32AVX2<>(SB)
-DATA run<>+1480(SB)/8, $bitwiseOrInt32AVX512<>(SB)
-DATA run<>+1488(SB)/8, $bitwiseOrInt64AVX2<>(SB)
-DATA run<>+1496(SB)/8, $bitwiseOrInt64AVX512<>(SB)
-DATA run<>+1504(SB)/8, $bitwiseXorInt32AVX2<>(SB)
-DATA run<>+1512(SB)/8, $bitwiseXorInt32AVX512<>(SB)
-DATA run<>+1520(SB)/8, $bitwiseXorInt64AVX2<>(SB)
-DATA run<>+1528(SB)/8, $bitwiseXorInt64AVX512<>(SB)
-DATA run<>+1536(SB)/8, $leftShiftInt32AVX2<>(SB)
-DATA run<>+1544(SB)/8, $leftShiftInt32AVX512<>(SB)
-DATA run<>+1552(SB)/8, $leftShiftInt64AVX2<>(SB)
-DATA run<>+1560(SB)/8, $leftShiftInt64AVX512<>(SB)
-DATA run<>+1568(SB)/8, $rightShiftInt32AVX2<>(SB)
-DATA run<>+1576(SB)/8, $rightShiftInt32AVX512<>(SB)
-DATA run<>+1584(SB)/8, $rightShiftInt64AVX2<>(SB)
-DATA run<>+1592(SB)/8, $rightShiftInt64AVX512<>(SB)
-DATA run<>+1600(SB)/8, $divInt32AVX2<>(SB)
-DATA run<>+1608(SB)/8, $divInt32AVX512<>(SB)
-DATA run<>+1616(SB)/8, $modInt32AVX2<>(SB)
-DATA run<>+1624(SB)/8, $modInt32AVX512<>(SB)
-DATA run<>+1632(SB)/8, $floorDivInt32AVX2<>(SB)
-DATA run<>+1640(SB)/8, $floorDivInt32AVX512<>(SB)
-DATA run<>+1648(SB)/8, $floorModInt32AVX2<>(SB)
-DATA run<>+1656(SB)/8, $floorModInt32AVX512<>(SB)
-DATA run<>+1664(SB)/8, $equalFloat32AVX2<>(SB)
-DATA run<>+1672(SB)/8, $equalFloat32AVX512<>(SB)
-DATA run<>+1680(SB)/8, $equalFloat64AVX2<>(SB)
-DATA run<>+1688(SB)/8, $equalFloat64AVX512<>(SB)
-DATA run<>+1696(SB)/8, $equalInt32AVX2<>(SB)
-DATA run<>+1704(SB)/8, $equalInt32AVX512<>(SB)
-DATA run<>+1712(SB)/8, $equalInt64AVX2<>(SB)
-DATA run<>+1720(SB)/8, $equalInt64AVX512<>(SB)
-DATA run<>+1728(SB)/8, $notEqualFloat32AVX2<>(SB)
-DATA run<>+1736(SB)/8, $notEqualFloat32AVX512<>(SB)
-DATA run<>+1744(SB)/8, $notEqualFloat64AVX2<>(SB)
-DATA run<>+1752(SB)/8, $notEqualFloat64AVX512<>(SB)
-DATA run<>+1760(SB)/8, $notEqualInt32AVX2<>(SB)
-DATA run<>+1768(SB)/8, $notEqualInt32AVX512<>(SB)
-DATA run<>+1776(SB)/8, $notEqualInt64AVX2<>(SB)
-DATA run<>+1784(SB)/8, $notEqualInt64AVX512<>(SB)
-DATA run<>+1792(SB)/8, $greaterFloat32AVX2<>(SB)
-DATA run<>+1800(SB)/8, $greaterFloat32AVX512<>(SB)
-DATA run<>+1808(SB)/8, $greaterFloat64AVX2<>(SB)
-DATA run<>+1816(SB)/8, $greaterFloat64AVX512<>(SB)
-DATA run<>+1824(SB)/8, $greaterInt32AVX2<>(SB)
-DATA run<>+1832(SB)/8, $greaterInt32AVX512<>(SB)
-DATA run<>+1840(SB)/8, $greaterInt64AVX2<>(SB)
-DATA run<>+1848(SB)/8, $greaterInt64AVX512<>(SB)
-DATA run<>+1856(SB)/8, $greaterEqualFloat32AVX2<>(SB)
-DATA run<>+1864(SB)/8, $greaterEqualFloat32AVX512<>(SB)
-DATA run<>+1872(SB)/8, $greaterEqualFloat64AVX2<>(SB)
-DATA run<>+1880(SB)/8, $greaterEqualFloat64AVX512<>(SB)
-DATA run<>+1888(SB)/8, $greaterEqualInt32AVX2<>(SB)
-DATA run<>+1896(SB)/8, $greaterEqualInt32AVX512<>(SB)
-DATA run<>+1904(SB)/8, $greaterEqualInt64AVX2<>(SB)
-DATA run<>+1912(SB)/8, $greaterEqualInt64AVX512<>(SB)
-DATA run<>+1920(SB)/8, $isNanFloat32AVX2<>(SB)
-DATA run<>+1928(SB)/8, $isNanFloat32AVX512<>(SB)
-DATA run<>+1936(SB)/8, $isNanFloat64AVX2<>(SB)
-DATA run<>+1944(SB)/8, $isNanFloat64AVX512<>(SB)
-DATA run<>+1952(SB)/8, $isInfFloat32AVX2<>(SB)
-DATA run<>+1960(SB)/8, $isInfFloat32AVX512<>(SB)
-DATA run<>+1968(SB)/8, $isInfFloat64AVX2<>(SB)
-DATA run<>+1976(SB)/8, $isInfFloat64AVX512<>(SB)
-DATA run<>+1984(SB)/8, $isFiniteFloat32AVX2<>(SB)
-DATA run<>+1992(SB)/8, $isFiniteFloat32AVX512<>(SB)
-DATA run<>+2000(SB)/8, $isFiniteFloat64AVX2<>(SB)
-DATA run<>+2008(SB)/8, $isFiniteFloat64AVX512<>(SB)
-DATA run<>+2016(SB)/8, $logicalAndBoolAVX2<>(SB)
-DATA run<>+2024(SB)/8, $logicalAndBoolAVX512<>(SB)
-DATA run<>+2032(SB)/8, $logicalOrBoolAVX2<>(SB)
-DATA run<>+2040(SB)/8, $logicalOrBoolAVX512<>(SB)
-DATA run<>+2048(SB)/8, $logicalNotBoolAVX2<>(SB)
-DATA run<>+2056(SB)/8, $logicalNotBoolAVX512<>(SB)
-DATA run<>+2064(SB)/8, $copyInt8AVX2<>(SB)
-DATA run<>+2072(SB)/8, $copyInt8AVX512<>(SB)
-DATA run<>+2080(SB)/8, $copyInt16AVX2<>(SB)
-DATA run<>+2088(SB)/8, $copyInt16AVX512<>(SB)
-DATA run<>+2096(SB)/8, $copyInt32AVX2<>(SB)
-DATA run<>+2104(SB)/8, $copyInt32AVX512<>(SB)
-DATA run<>+2112(SB)/8, $copyInt64AVX2<>(SB)
-DATA run<>+2120(SB)/8, $copyInt64AVX512<>(SB)
-DATA run<>+2128(SB)/8, $selectInt8AVX2<>(SB)
-DATA run<>+2136(SB)/8, $selectInt8AVX512<>(SB)
-DATA run<>+2144(SB)/8, $selectInt16AVX2<>(SB)
-DATA run<>+2152(SB)/8, $selectInt16AVX512<>(SB)
-DATA run<>+2160(SB)/8, $selectInt32AVX2<>(SB)
-DATA run<>+2168(SB)/8, $selectInt32AVX512<>(SB)
-DATA run<>+2176(SB)/8, $selectInt64AVX2<>(SB)
-DATA run<>+2184(SB)/8, $selectInt64AVX512<>(SB)
-DATA run<>+2192(SB)/8, $highHalfInt64AVX2<>(SB)
-DATA run<>+2200(SB)/8, $highHalfInt64AVX512<>(SB)
-DATA run<>+2208(SB)/8, $joinHalvesUint32AVX2<>(SB)
-DATA run<>+2216(SB)/8, $joinHalvesUint32AVX512<>(SB)
-DATA run<>+2224(SB)/8, $castInt8ToInt32AVX2<>(SB)
-DATA run<>+2232(SB)/8, $castInt8ToInt32AVX512<>(SB)
-DATA run<>+2240(SB)/8, $castUint8ToInt32AVX2<>(SB)
-DATA run<>+2248(SB)/8, $castUint8ToInt32AVX512<>(SB)
-DATA run<>+2256(SB)/8, $castInt16ToInt32AVX2<>(SB)
-DATA run<>+2264(SB)/8, $castInt16ToInt32AVX512<>(SB)
-DATA run<>+2272(SB)/8, $castUint16ToInt32AVX2<>(SB)
-DATA run<>+2280(SB)/8, $castUint16ToInt32AVX512<>(SB)
-DATA run<>+2288(SB)/8, $castInt64ToInt32AVX2<>(SB)
-DATA run<>+2296(SB)/8, $castInt64ToInt32AVX512<>(SB)
-DATA run<>+2304(SB)/8, $castInt32ToInt64AVX2<>(SB)
-DATA run<>+2312(SB)/8, $castInt32ToInt64AVX512<>(SB)
-DATA run<>+2320(SB)/8, $castUint32ToInt64AVX2<>(SB)
-DATA run<>+2328(SB)/8, $castUint32ToInt64AVX512<>(SB)
-DATA run<>+2336(SB)/8, $castInt32ToInt8AVX2<>(SB)
-DATA run<>+2344(SB)/8, $castInt32ToInt8AVX512<>(SB)
-DATA run<>+2352(SB)/8, $castInt32ToInt16AVX2<>(SB)
-DATA run<>+2360(SB)/8, $castInt32ToInt16AVX512<>(SB)
-DATA run<>+2368(SB)/8, $castFloat16ToFloat32AVX2<>(SB)
-DATA run<>+2376(SB)/8, $castFloat16ToFloat32AVX512<>(SB)
-DATA run<>+2384(SB)/8, $castBFloat16ToFloat32AVX2<>(SB)
-DATA run<>+2392(SB)/8, $castBFloat16ToFloat32AVX512<>(SB)
-DATA run<>+2400(SB)/8, $castFloat64ToFloat32AVX2<>(SB)
-DATA run<>+2408(SB)/8, $castFloat64ToFloat32AVX512<>(SB)
-DATA run<>+2416(SB)/8, $castFloat32ToFloat16AVX2<>(SB)
-DATA run<>+2424(SB)/8, $castFloat32ToFloat16AVX512<>(SB)
-DATA run<>+2432(SB)/8, $castFloat32ToBFloat16AVX2<>(SB)
-DATA run<>+2440(SB)/8, $castFloat32ToBFloat16AVX512<>(SB)
-DATA run<>+2448(SB)/8, $castFloat32ToFloat64AVX2<>(SB)
-DATA run<>+2456(SB)/8, $castFloat32ToFloat64AVX512<>(SB)
-DATA run<>+2464(SB)/8, $castInt8ToFloat32AVX2<>(SB)
-DATA run<>+2472(SB)/8, $castInt8ToFloat32AVX512<>(SB)
-DATA run<>+2480(SB)/8, $castUint8ToFloat32AVX2<>(SB)
-DATA run<>+2488(SB)/8, $castUint8ToFloat32AVX512<>(SB)
-DATA run<>+2496(SB)/8, $castInt32ToFloat32AVX2<>(SB)
-DATA run<>+2504(SB)/8, $castInt32ToFloat32AVX512<>(SB)
-DATA run<>+2512(SB)/8, $castInt32ToFloat64AVX2<>(SB)
-DATA run<>+2520(SB)/8, $castInt32ToFloat64AVX512<>(SB)
-DATA run<>+2528(SB)/8, $castInt64ToFloat64AVX2<>(SB)
-DATA run<>+2536(SB)/8, $castInt64ToFloat64AVX512<>(SB)
-DATA run<>+2544(SB)/8, $castInt64ToFloat32AVX2<>(SB)
-DATA run<>+2552(SB)/8, $castInt64ToFloat32AVX512<>(SB)
-DATA run<>+2560(SB)/8, $castFloat32ToInt32AVX2<>(SB)
-DATA run<>+2568(SB)/8, $castFloat32ToInt32AVX512<>(SB)
-DATA run<>+2576(SB)/8, $castFloat64ToInt32AVX2<>(SB)
-DATA run<>+2584(SB)/8, $castFloat64ToInt32AVX512<>(SB)
-DATA run<>+2592(SB)/8, $castFloat32ToInt64AVX2<>(SB)
-DATA run<>+2600(SB)/8, $castFloat32ToInt64AVX512<>(SB)
-DATA run<>+2608(SB)/8, $castFloat64ToInt64AVX2<>(SB)
-DATA run<>+2616(SB)/8, $castFloat64ToInt64AVX512<>(SB)
-DATA run<>+2624(SB)/8, $castFloat32ToBoolAVX2<>(SB)
-DATA run<>+2632(SB)/8, $castFloat32ToBoolAVX512<>(SB)
-DATA run<>+2640(SB)/8, $castFloat64ToBoolAVX2<>(SB)
-DATA run<>+2648(SB)/8, $castFloat64ToBoolAVX512<>(SB)
-DATA run<>+2656(SB)/8, $castInt32ToBoolAVX2<>(SB)
-DATA run<>+2664(SB)/8, $castInt32ToBoolAVX512<>(SB)
-DATA run<>+2672(SB)/8, $castInt64ToBoolAVX2<>(SB)
-DATA run<>+2680(SB)/8, $castInt64ToBoolAVX512<>(SB)
-DATA run<>+2688(SB)/8, $reluFloat32AVX2<>(SB)
-DATA run<>+2696(SB)/8, $reluFloat32AVX512<>(SB)
-DATA run<>+2704(SB)/8, $reluFloat64AVX2<>(SB)
-DATA run<>+2712(SB)/8, $reluFloat64AVX512<>(SB)
-DATA run<>+2720(SB)/8, $reluInt32AVX2<>(SB)
-DATA run<>+2728(SB)/8, $reluInt32AVX512<>(SB)
-DATA run<>+2736(SB)/8, $reluInt64AVX2<>(SB)
-DATA run<>+2744(SB)/8, $reluInt64AVX512<>(SB)
-DATA run<>+2752(SB)/8, $relu6Float32AVX2<>(SB)
-DATA run<>+2760(SB)/8, $relu6Float32AVX512<>(SB)
-DATA run<>+2768(SB)/8, $relu6Float64AVX2<>(SB)
-DATA run<>+2776(SB)/8, $relu6Float64AVX512<>(SB)
-DATA run<>+2784(SB)/8, $relu6Int32AVX2<>(SB)
-DATA run<>+2792(SB)/8, $relu6Int32AVX512<>(SB)
-DATA run<>+2800(SB)/8, $relu6Int64AVX2<>(SB)
-DATA run<>+2808(SB)/8, $relu6Int64AVX512<>(SB)
-DATA run<>+2816(SB)/8, $sigmoidFloat32AVX2<>(SB)
-DATA run<>+2824(SB)/8, $sigmoidFloat32AVX512<>(SB)
-DATA run<>+2832(SB)/8, $sigmoidFloat64AVX2<>(SB)
-DATA run<>+2840(SB)/8, $sigmoidFloat64AVX512<>(SB)
-DATA run<>+2848(SB)/8, $eluFloat32AVX2<>(SB)
-DATA run<>+2856(SB)/8, $eluFloat32AVX512<>(SB)
-DATA run<>+2864(SB)/8, $eluFloat64AVX2<>(SB)
-DATA run<>+2872(SB)/8, $eluFloat64AVX512<>(SB)
-DATA run<>+2880(SB)/8, $seluFloat32AVX2<>(SB)
-DATA run<>+2888(SB)/8, $seluFloat32AVX512<>(SB)
-DATA run<>+2896(SB)/8, $seluFloat64AVX2<>(SB)
-DATA run<>+2904(SB)/8, $seluFloat64AVX512<>(SB)
-DATA run<>+2912(SB)/8, $softplusFloat32AVX2<>(SB)
-DATA run<>+2920(SB)/8, $softplusFloat32AVX512<>(SB)
-DATA run<>+2928(SB)/8, $softplusFloat64AVX2<>(SB)
-DATA run<>+2936(SB)/8, $softplusFloat64AVX512<>(SB)
-DATA run<>+2944(SB)/8, $softsignFloat32AVX2<>(SB)
-DATA run<>+2952(SB)/8, $softsignFloat32AVX512<>(SB)
-DATA run<>+2960(SB)/8, $softsignFloat64AVX2<>(SB)
-DATA run<>+2968(SB)/8, $softsignFloat64AVX512<>(SB)
-DATA run<>+2976(SB)/8, $leakFloat32AVX2<>(SB)
-DATA run<>+2984(SB)/8, $leakFloat32AVX512<>(SB)
-DATA run<>+2992(SB)/8, $leakFloat64AVX2<>(SB)
-DATA run<>+3000(SB)/8, $leakFloat64AVX512<>(SB)
-DATA run<>+3008(SB)/8, $reluGradFloat32AVX2<>(SB)
-DATA run<>+3016(SB)/8, $reluGradFloat32AVX512<>(SB)
-DATA run<>+3024(SB)/8, $reluGradFloat64AVX2<>(SB)
-DATA run<>+3032(SB)/8, $reluGradFloat64AVX512<>(SB)
-DATA run<>+3040(SB)/8, $reluGradInt32AVX2<>(SB)
-DATA run<>+3048(SB)/8, $reluGradInt32AVX512<>(SB)
-DATA run<>+3056(SB)/8, $reluGradInt64AVX2<>(SB)
-DATA run<>+3064(SB)/8, $reluGradInt64AVX512<>(SB)
-DATA run<>+3072(SB)/8, $relu6GradFloat32AVX2<>(SB)
-DATA run<>+3080(SB)/8, $relu6GradFloat32AVX512<>(SB)
-DATA run<>+3088(SB)/8, $relu6GradFloat64AVX2<>(SB)
-DATA run<>+3096(SB)/8, $relu6GradFloat64AVX512<>(SB)
-DATA run<>+3104(SB)/8, $relu6GradInt32AVX2<>(SB)
-DATA run<>+3112(SB)/8, $relu6GradInt32AVX512<>(SB)
-DATA run<>+3120(SB)/8, $relu6GradInt64AVX2<>(SB)
-DATA run<>+3128(SB)/8, $relu6GradInt64AVX512<>(SB)
-DATA run<>+3136(SB)/8, $eluGradFloat32AVX2<>(SB)
-DATA run<>+3144(SB)/8, $eluGradFloat32AVX512<>(SB)
-DATA run<>+3152(SB)/8, $eluGradFloat64AVX2<>(SB)
-DATA run<>+3160(SB)/8, $eluGradFloat64AVX512<>(SB)
-DATA run<>+3168(SB)/8, $seluGradFloat32AVX2<>(SB)
-DATA run<>+3176(SB)/8, $seluGradFloat32AVX512<>(SB)
-DATA run<>+3184(SB)/8, $seluGradFloat64AVX2<>(SB)
-DATA run<>+3192(SB)/8, $seluGradFloat64AVX512<>(SB)
-DATA run<>+3200(SB)/8, $softplusGradFloat32AVX2<>(SB)
-DATA run<>+3208(SB)/8, $softplusGradFloat32AVX512<>(SB)
-DATA run<>+3216(SB)/8, $softplusGradFloat64AVX2<>(SB)
-DATA run<>+3224(SB)/8, $softplusGradFloat64AVX512<>(SB)
-DATA run<>+3232(SB)/8, $softsignGradFloat32AVX2<>(SB)
-DATA run<>+3240(SB)/8, $softsignGradFloat32AVX512<>(SB)
-DATA run<>+3248(SB)/8, $softsignGradFloat64AVX2<>(SB)
-DATA run<>+3256(SB)/8, $softsignGradFloat64AVX512<>(SB)
-DATA run<>+3264(SB)/8, $tanhGradFloat32AVX2<>(SB)
-DATA run<>+3272(SB)/8, $tanhGradFloat32AVX512<>(SB)
-DATA run<>+3280(SB)/8, $tanhGradFloat64AVX2<>(SB)
-DATA run<>+3288(SB)/8, $tanhGradFloat64AVX512<>(SB)
-DATA run<>+3296(SB)/8, $sigmoidGradFloat32AVX2<>(SB)
-DATA run<>+3304(SB)/8, $sigmoidGradFloat32AVX512<>(SB)
-DATA run<>+3312(SB)/8, $sigmoidGradFloat64AVX2<>(SB)
-DATA run<>+3320(SB)/8, $sigmoidGradFloat64AVX512<>(SB)
-DATA run<>+3328(SB)/8, $sqrtGradFloat32AVX2<>(SB)
-DATA run<>+3336(SB)/8, $sqrtGradFloat32AVX512<>(SB)
-DATA run<>+3344(SB)/8, $sqrtGradFloat64AVX2<>(SB)
-DATA run<>+3352(SB)/8, $sqrtGradFloat64AVX512<>(SB)
-DATA run<>+3360(SB)/8, $rsqrtGradFloat32AVX2<>(SB)
-DATA run<>+3368(SB)/8, $rsqrtGradFloat32AVX512<>(SB)
-DATA run<>+3376(SB)/8, $rsqrtGradFloat64AVX2<>(SB)
-DATA run<>+3384(SB)/8, $rsqrtGradFloat64AVX512<>(SB)
-DATA run<>+3392(SB)/8, $reciprocalGradFloat32AVX2<>(SB)
-DATA run<>+3400(SB)/8, $reciprocalGradFloat32AVX512<>(SB)
-DATA run<>+3408(SB)/8, $reciprocalGradFloat64AVX2<>(SB)
-DATA run<>+3416(SB)/8, $reciprocalGradFloat64AVX512<>(SB)
-DATA run<>+3424(SB)/8, $expFloat32AVX2<>(SB)
-DATA run<>+3432(SB)/8, $expFloat32AVX512<>(SB)
-DATA run<>+3440(SB)/8, $expFloat64AVX2<>(SB)
-DATA run<>+3448(SB)/8, $expFloat64AVX512<>(SB)
-DATA run<>+3456(SB)/8, $expm1Float32AVX2<>(SB)
-DATA run<>+3464(SB)/8, $expm1Float32AVX512<>(SB)
-DATA run<>+3472(SB)/8, $expm1Float64AVX2<>(SB)
-DATA run<>+3480(SB)/8, $expm1Float64AVX512<>(SB)
-DATA run<>+3488(SB)/8, $tanhFloat32AVX2<>(SB)
-DATA run<>+3496(SB)/8, $tanhFloat32AVX512<>(SB)
-DATA run<>+3504(SB)/8, $tanhFloat64AVX2<>(SB)
-DATA run<>+3512(SB)/8, $tanhFloat64AVX512<>(SB)
-DATA run<>+3520(SB)/8, $coshFloat32AVX2<>(SB)
-DATA run<>+3528(SB)/8, $coshFloat32AVX512<>(SB)
-DATA run<>+3536(SB)/8, $coshFloat64AVX2<>(SB)
-DATA run<>+3544(SB)/8, $coshFloat64AVX512<>(SB)
-DATA run<>+3552(SB)/8, $sinhFloat32AVX2<>(SB)
-DATA run<>+3560(SB)/8, $sinhFloat32AVX512<>(SB)
-DATA run<>+3568(SB)/8, $sinhFloat64AVX2<>(SB)
-DATA run<>+3576(SB)/8, $sinhFloat64AVX512<>(SB)
-DATA run<>+3584(SB)/8, $powFloat32AVX2<>(SB)
-DATA run<>+3592(SB)/8, $powFloat32AVX512<>(SB)
-DATA run<>+3600(SB)/8, $powFloat64AVX2<>(SB)
-DATA run<>+3608(SB)/8, $powFloat64AVX512<>(SB)
-DATA run<>+3616(SB)/8, $logFloat32AVX2<>(SB)
-DATA run<>+3624(SB)/8, $logFloat32AVX512<>(SB)
-DATA run<>+3632(SB)/8, $logFloat64AVX2<>(SB)
-DATA run<>+3640(SB)/8, $logFloat64AVX512<>(SB)
-DATA run<>+3648(SB)/8, $log1pFloat32AVX2<>(SB)
-DATA run<>+3656(SB)/8, $log1pFloat32AVX512<>(SB)
-DATA run<>+3664(SB)/8, $log1pFloat64AVX2<>(SB)
-DATA run<>+3672(SB)/8, $log1pFloat64AVX512<>(SB)
-DATA run<>+3680(SB)/8, $asinhFloat32AVX2<>(SB)
-DATA run<>+3688(SB)/8, $asinhFloat32AVX512<>(SB)
-DATA run<>+3696(SB)/8, $asinhFloat64AVX2<>(SB)
-DATA run<>+3704(SB)/8, $asinhFloat64AVX512<>(SB)
-DATA run<>+3712(SB)/8, $acoshFloat32AVX2<>(SB)
-DATA run<>+3720(SB)/8, $acoshFloat32AVX512<>(SB)
-DATA run<>+3728(SB)/8, $acoshFloat64AVX2<>(SB)
-DATA run<>+3736(SB)/8, $acoshFloat64AVX512<>(SB)
-DATA run<>+3744(SB)/8, $atanhFloat32AVX2<>(SB)
-DATA run<>+3752(SB)/8, $atanhFloat32AVX512<>(SB)
-DATA run<>+3760(SB)/8, $atanhFloat64AVX2<>(SB)
-DATA run<>+3768(SB)/8, $atanhFloat64AVX512<>(SB)
-DATA run<>+3776(SB)/8, $sinFloat32AVX2<>(SB)
-DATA run<>+3784(SB)/8, $sinFloat32AVX512<>(SB)
-DATA run<>+3792(SB)/8, $sinFloat64AVX2<>(SB)
-DATA run<>+3800(SB)/8, $sinFloat64AVX512<>(SB)
-DATA run<>+3808(SB)/8, $cosFloat32AVX2<>(SB)
-DATA run<>+3816(SB)/8, $cosFloat32AVX512<>(SB)
-DATA run<>+3824(SB)/8, $cosFloat64AVX2<>(SB)
-DATA run<>+3832(SB)/8, $cosFloat64AVX512<>(SB)
-DATA run<>+3840(SB)/8, $tanFloat32AVX2<>(SB)
-DATA run<>+3848(SB)/8, $tanFloat32AVX512<>(SB)
-DATA run<>+3856(SB)/8, $tanFloat64AVX2<>(SB)
-DATA run<>+3864(SB)/8, $tanFloat64AVX512<>(SB)
-DATA run<>+3872(SB)/8, $atanFloat32AVX2<>(SB)
-DATA run<>+3880(SB)/8, $atanFloat32AVX512<>(SB)
-DATA run<>+3888(SB)/8, $atanFloat64AVX2<>(SB)
-DATA run<>+3896(SB)/8, $atanFloat64AVX512<>(SB)
-DATA run<>+3904(SB)/8, $asinFloat32AVX2<>(SB)
-DATA run<>+3912(SB)/8, $asinFloat32AVX512<>(SB)
-DATA run<>+3920(SB)/8, $asinFloat64AVX2<>(SB)
-DATA run<>+3928(SB)/8, $asinFloat64AVX512<>(SB)
-DATA run<>+3936(SB)/8, $acosFloat32AVX2<>(SB)
-DATA run<>+3944(SB)/8, $acosFloat32AVX512<>(SB)
-DATA run<>+3952(SB)/8, $acosFloat64AVX2<>(SB)
-DATA run<>+3960(SB)/8, $acosFloat64AVX512<>(SB)
-DATA run<>+3968(SB)/8, $atan2Float32AVX2<>(SB)
-DATA run<>+3976(SB)/8, $atan2Float32AVX512<>(SB)
-DATA run<>+3984(SB)/8, $atan2Float64AVX2<>(SB)
-DATA run<>+3992(SB)/8, $atan2Float64AVX512<>(SB)
-DATA run<>+4000(SB)/8, $erfFloat32AVX2<>(SB)
-DATA run<>+4008(SB)/8, $erfFloat32AVX512<>(SB)
-DATA run<>+4016(SB)/8, $erfcFloat32AVX2<>(SB)
-DATA run<>+4024(SB)/8, $erfcFloat32AVX512<>(SB)
-DATA run<>+4032(SB)/8, $erfinvFloat32AVX2<>(SB)
-DATA run<>+4040(SB)/8, $erfinvFloat32AVX512<>(SB)
-DATA run<>+4048(SB)/8, $lgammaFloat32AVX2<>(SB)
-DATA run<>+4056(SB)/8, $lgammaFloat32AVX512<>(SB)
-DATA run<>+4064(SB)/8, $digammaFloat32AVX2<>(SB)
-DATA run<>+4072(SB)/8, $digammaFloat32AVX512<>(SB)
-DATA run<>+4080(SB)/8, $sumRowsFloat32AVX2<>(SB)
-DATA run<>+4088(SB)/8, $sumRowsFloat32AVX512<>(SB)
-DATA run<>+4096(SB)/8, $sumColumnsFloat32AVX2<>(SB)
-DATA run<>+4104(SB)/8, $sumColumnsFloat32AVX512<>(SB)
-DATA run<>+4112(SB)/8, $prodRowsFloat32AVX2<>(SB)
-DATA run<>+4120(SB)/8, $prodRowsFloat32AVX512<>(SB)
-DATA run<>+4128(SB)/8, $prodColumnsFloat32AVX2<>(SB)
-DATA run<>+4136(SB)/8, $prodColumnsFloat32AVX512<>(SB)
-DATA run<>+4144(SB)/8, $maxRowsFloat32AVX2<>(SB)
-DATA run<>+4152(SB)/8, $maxRowsFloat32AVX512<>(SB)
-DATA run<>+4160(SB)/8, $maxColumnsFloat32AVX2<>(SB)
-DATA run<>+4168(SB)/8, $maxColumnsFloat32AVX512<>(SB)
-DATA run<>+4176(SB)/8, $minRowsFloat32AVX2<>(SB)
-DATA run<>+4184(SB)/8, $minRowsFloat32AVX512<>(SB)
-DATA run<>+4192(SB)/8, $minColumnsFloat32AVX2<>(SB)
-DATA run<>+4200(SB)/8, $minColumnsFloat32AVX512<>(SB)
-DATA run<>+4208(SB)/8, $sumRowsFloat64AVX2<>(SB)
-DATA run<>+4216(SB)/8, $sumRowsFloat64AVX512<>(SB)
-DATA run<>+4224(SB)/8, $sumColumnsFloat64AVX2<>(SB)
-DATA run<>+4232(SB)/8, $sumColumnsFloat64AVX512<>(SB)
-DATA run<>+4240(SB)/8, $prodRowsFloat64AVX2<>(SB)
-DATA run<>+4248(SB)/8, $prodRowsFloat64AVX512<>(SB)
-DATA run<>+4256(SB)/8, $prodColumnsFloat64AVX2<>(SB)
-DATA run<>+4264(SB)/8, $prodColumnsFloat64AVX512<>(SB)
-DATA run<>+4272(SB)/8, $maxRowsFloat64AVX2<>(SB)
-DATA run<>+4280(SB)/8, $maxRowsFloat64AVX512<>(SB)
-DATA run<>+4288(SB)/8, $maxColumnsFloat64AVX2<>(SB)
-DATA run<>+4296(SB)/8, $maxColumnsFloat64AVX512<>(SB)
-DATA run<>+4304(SB)/8, $minRowsFloat64AVX2<>(SB)
-DATA run<>+4312(SB)/8, $minRowsFloat64AVX512<>(SB)
-DATA run<>+4320(SB)/8, $minColumnsFloat64AVX2<>(SB)
-DATA run<>+4328(SB)/8, $minColumnsFloat64AVX512<>(SB)
-DATA run<>+4336(SB)/8, $sumRowsInt32AVX2<>(SB)
-DATA run<>+4344(SB)/8, $sumRowsInt32AVX512<>(SB)
-DATA run<>+4352(SB)/8, $sumColumnsInt32AVX2<>(SB)
-DATA run<>+4360(SB)/8, $sumColumnsInt32AVX512<>(SB)
-DATA run<>+4368(SB)/8, $prodRowsInt32AVX2<>(SB)
-DATA run<>+4376(SB)/8, $prodRowsInt32AVX512<>(SB)
-DATA run<>+4384(SB)/8, $prodColumnsInt32AVX2<>(SB)
-DATA run<>+4392(SB)/8, $prodColumnsInt32AVX512<>(SB)
-DATA run<>+4400(SB)/8, $maxRowsInt32AVX2<>(SB)
-DATA run<>+4408(SB)/8, $maxRowsInt32AVX512<>(SB)
-DATA run<>+4416(SB)/8, $maxColumnsInt32AVX2<>(SB)
-DATA run<>+4424(SB)/8, $maxColumnsInt32AVX512<>(SB)
-DATA run<>+4432(SB)/8, $minRowsInt32AVX2<>(SB)
-DATA run<>+4440(SB)/8, $minRowsInt32AVX512<>(SB)
-DATA run<>+4448(SB)/8, $minColumnsInt32AVX2<>(SB)
-DATA run<>+4456(SB)/8, $minColumnsInt32AVX512<>(SB)
-DATA run<>+4464(SB)/8, $sumRowsInt64AVX2<>(SB)
-DATA run<>+4472(SB)/8, $sumRowsInt64AVX512<>(SB)
-DATA run<>+4480(SB)/8, $sumColumnsInt64AVX2<>(SB)
-DATA run<>+4488(SB)/8, $sumColumnsInt64AVX512<>(SB)
-DATA run<>+4496(SB)/8, $prodRowsInt64AVX2<>(SB)
-DATA run<>+4504(SB)/8, $prodRowsInt64AVX512<>(SB)
-DATA run<>+4512(SB)/8, $prodColumnsInt64AVX2<>(SB)
-DATA run<>+4520(SB)/8, $prodColumnsInt64AVX512<>(SB)
-DATA run<>+4528(SB)/8, $maxRowsInt64AVX2<>(SB)
-DATA run<>+4536(SB)/8, $maxRowsInt64AVX512<>(SB)
-DATA run<>+4544(SB)/8, $maxColumnsInt64AVX2<>(SB)
-DATA run<>+4552(SB)/8, $maxColumnsInt64AVX512<>(SB)
-DATA run<>+4560(SB)/8, $minRowsInt64AVX2<>(SB)
-DATA run<>+4568(SB)/8, $minRowsInt64AVX512<>(SB)
-DATA run<>+4576(SB)/8, $minColumnsInt64AVX2<>(SB)
-DATA run<>+4584(SB)/8, $minColumnsInt64AVX512<>(SB)
-DATA run<>+4592(SB)/8, $sumOfSquaresRowsFloat32AVX2<>(SB)
-DATA run<>+4600(SB)/8, $sumOfSquaresRowsFloat32AVX512<>(SB)
-DATA run<>+4608(SB)/8, $sumOfSquaresColumnsFloat32AVX2<>(SB)
-DATA run<>+4616(SB)/8, $sumOfSquaresColumnsFloat32AVX512<>(SB)
-DATA run<>+4624(SB)/8, $largestRowsFloat32AVX2<>(SB)
-DATA run<>+4632(SB)/8, $largestRowsFloat32AVX512<>(SB)
-DATA run<>+4640(SB)/8, $largestColumnsFloat32AVX2<>(SB)
-DATA run<>+4648(SB)/8, $largestColumnsFloat32AVX512<>(SB)
-DATA run<>+4656(SB)/8, $sumOfSquaresRowsFloat64AVX2<>(SB)
-DATA run<>+4664(SB)/8, $sumOfSquaresRowsFloat64AVX512<>(SB)
-DATA run<>+4672(SB)/8, $sumOfSquaresColumnsFloat64AVX2<>(SB)
-DATA run<>+4680(SB)/8, $sumOfSquaresColumnsFloat64AVX512<>(SB)
-DATA run<>+4688(SB)/8, $largestRowsFloat64AVX2<>(SB)
-DATA run<>+4696(SB)/8, $largestRowsFloat64AVX512<>(SB)
-DATA run<>+4704(SB)/8, $largestColumnsFloat64AVX2<>(SB)
-DATA run<>+4712(SB)/8, $largestColumnsFloat64AVX512<>(SB)
-DATA run<>+4720(SB)/8, $maxRowsUint8AVX2<>(SB)
-DATA run<>+4728(SB)/8, $maxRowsUint8AVX512<>(SB)
-DATA run<>+4736(SB)/8, $maxColumnsUint8AVX2<>(SB)
-DATA run<>+4744(SB)/8, $maxColumnsUint8AVX512<>(SB)
-DATA run<>+4752(SB)/8, $minRowsUint8AVX2<>(SB)
-DATA run<>+4760(SB)/8, $minRowsUint8AVX512<>(SB)
-DATA run<>+4768(SB)/8, $minColumnsUint8AVX2<>(SB)
-DATA run<>+4776(SB)/8, $minColumnsUint8AVX512<>(SB)
-DATA run<>+4784(SB)/8, $copyRowsAVX2<>(SB)
-DATA run<>+4792(SB)/8, $copyRowsAVX512<>(SB)
-DATA run<>+4800(SB)/8, $transposeInt8AVX2<>(SB)
-DATA run<>+4808(SB)/8, $transposeInt8AVX512<>(SB)
-DATA run<>+4816(SB)/8, $transposeInt16AVX2<>(SB)
-DATA run<>+4824(SB)/8, $transposeInt16AVX512<>(SB)
-DATA run<>+4832(SB)/8, $transposeInt32AVX2<>(SB)
-DATA run<>+4840(SB)/8, $transposeInt32AVX512<>(SB)
-DATA run<>+4848(SB)/8, $transposeInt64AVX2<>(SB)
-DATA run<>+4856(SB)/8, $transposeInt64AVX512<>(SB)
-GLOBL run<>(SB), RODATA, $4864
+DATA run<>+1440(SB)/8, $unsignedPowInt32AVX2<>(SB)
+DATA run<>+1448(SB)/8, $unsignedPowInt32AVX512<>(SB)
+DATA run<>+1456(SB)/8, $unsignedPowInt64AVX2<>(SB)
+DATA run<>+1464(SB)/8, $unsignedPowInt64AVX512<>(SB)
+DATA run<>+1472(SB)/8, $bitwiseAndInt32AVX2<>(SB)
+DATA run<>+1480(SB)/8, $bitwiseAndInt32AVX512<>(SB)
+DATA run<>+1488(SB)/8, $bitwiseAndInt64AVX2<>(SB)
+DATA run<>+1496(SB)/8, $bitwiseAndInt64AVX512<>(SB)
+DATA run<>+1504(SB)/8, $bitwiseOrInt32AVX2<>(SB)
+DATA run<>+1512(SB)/8, $bitwiseOrInt32AVX512<>(SB)
+DATA run<>+1520(SB)/8, $bitwiseOrInt64AVX2<>(SB)
+DATA run<>+1528(SB)/8, $bitwiseOrInt64AVX512<>(SB)
+DATA run<>+1536(SB)/8, $bitwiseXorInt32AVX2<>(SB)
+DATA run<>+1544(SB)/8, $bitwiseXorInt32AVX512<>(SB)
+DATA run<>+1552(SB)/8, $bitwiseXorInt64AVX2<>(SB)
+DATA run<>+1560(SB)/8, $bitwiseXorInt64AVX512<>(SB)
+DATA run<>+1568(SB)/8, $leftShiftInt32AVX2<>(SB)
+DATA run<>+1576(SB)/8, $leftShiftInt32AVX512<>(SB)
+DATA run<>+1584(SB)/8, $leftShiftInt64AVX2<>(SB)
+DATA run<>+1592(SB)/8, $leftShiftInt64AVX512<>(SB)
+DATA run<>+1600(SB)/8, $rightShiftInt32AVX2<>(SB)
+DATA run<>+1608(SB)/8, $rightShiftInt32AVX512<>(SB)
+DATA run<>+1616(SB)/8, $rightShiftInt64AVX2<>(SB)
+DATA run<>+1624(SB)/8, $rightShiftInt64AVX512<>(SB)
+DATA run<>+1632(SB)/8, $divInt32AVX2<>(SB)
+DATA run<>+1640(SB)/8, $divInt32AVX512<>(SB)
+DATA run<>+1648(SB)/8, $modInt32AVX2<>(SB)
+DATA run<>+1656(SB)/8, $modInt32AVX512<>(SB)
+DATA run<>+1664(SB)/8, $floorDivInt32AVX2<>(SB)
+DATA run<>+1672(SB)/8, $floorDivInt32AVX512<>(SB)
+DATA run<>+1680(SB)/8, $floorModInt32AVX2<>(SB)
+DATA run<>+1688(SB)/8, $floorModInt32AVX512<>(SB)
+DATA run<>+1696(SB)/8, $equalFloat32AVX2<>(SB)
+DATA run<>+1704(SB)/8, $equalFloat32AVX512<>(SB)
+DATA run<>+1712(SB)/8, $equalFloat64AVX2<>(SB)
+DATA run<>+1720(SB)/8, $equalFloat64AVX512<>(SB)
+DATA run<>+1728(SB)/8, $equalInt32AVX2<>(SB)
+DATA run<>+1736(SB)/8, $equalInt32AVX512<>(SB)
+DATA run<>+1744(SB)/8, $equalInt64AVX2<>(SB)
+DATA run<>+1752(SB)/8, $equalInt64AVX512<>(SB)
+DATA run<>+1760(SB)/8, $notEqualFloat32AVX2<>(SB)
+DATA run<>+1768(SB)/8, $notEqualFloat32AVX512<>(SB)
+DATA run<>+1776(SB)/8, $notEqualFloat64AVX2<>(SB)
+DATA run<>+1784(SB)/8, $notEqualFloat64AVX512<>(SB)
+DATA run<>+1792(SB)/8, $notEqualInt32AVX2<>(SB)
+DATA run<>+1800(SB)/8, $notEqualInt32AVX512<>(SB)
+DATA run<>+1808(SB)/8, $notEqualInt64AVX2<>(SB)
+DATA run<>+1816(SB)/8, $notEqualInt64AVX512<>(SB)
+DATA run<>+1824(SB)/8, $greaterFloat32AVX2<>(SB)
+DATA run<>+1832(SB)/8, $greaterFloat32AVX512<>(SB)
+DATA run<>+1840(SB)/8, $greaterFloat64AVX2<>(SB)
+DATA run<>+1848(SB)/8, $greaterFloat64AVX512<>(SB)
+DATA run<>+1856(SB)/8, $greaterInt32AVX2<>(SB)
+DATA run<>+1864(SB)/8, $greaterInt32AVX512<>(SB)
+DATA run<>+1872(SB)/8, $greaterInt64AVX2<>(SB)
+DATA run<>+1880(SB)/8, $greaterInt64AVX512<>(SB)
+DATA run<>+1888(SB)/8, $greaterEqualFloat32AVX2<>(SB)
+DATA run<>+1896(SB)/8, $greaterEqualFloat32AVX512<>(SB)
+DATA run<>+1904(SB)/8, $greaterEqualFloat64AVX2<>(SB)
+DATA run<>+1912(SB)/8, $greaterEqualFloat64AVX512<>(SB)
+DATA run<>+1920(SB)/8, $greaterEqualInt32AVX2<>(SB)
+DATA run<>+1928(SB)/8, $greaterEqualInt32AVX512<>(SB)
+DATA run<>+1936(SB)/8, $greaterEqualInt64AVX2<>(SB)
+DATA run<>+1944(SB)/8, $greaterEqualInt64AVX512<>(SB)
+DATA run<>+1952(SB)/8, $isNanFloat32AVX2<>(SB)
+DATA run<>+1960(SB)/8, $isNanFloat32AVX512<>(SB)
+DATA run<>+1968(SB)/8, $isNanFloat64AVX2<>(SB)
+DATA run<>+1976(SB)/8, $isNanFloat64AVX512<>(SB)
+DATA run<>+1984(SB)/8, $isInfFloat32AVX2<>(SB)
+DATA run<>+1992(SB)/8, $isInfFloat32AVX512<>(SB)
+DATA run<>+2000(SB)/8, $isInfFloat64AVX2<>(SB)
+DATA run<>+2008(SB)/8, $isInfFloat64AVX512<>(SB)
+DATA run<>+2016(SB)/8, $isFiniteFloat32AVX2<>(SB)
+DATA run<>+2024(SB)/8, $isFiniteFloat32AVX512<>(SB)
+DATA run<>+2032(SB)/8, $isFiniteFloat64AVX2<>(SB)
+DATA run<>+2040(SB)/8, $isFiniteFloat64AVX512<>(SB)
+DATA run<>+2048(SB)/8, $logicalAndBoolAVX2<>(SB)
+DATA run<>+2056(SB)/8, $logicalAndBoolAVX512<>(SB)
+DATA run<>+2064(SB)/8, $logicalOrBoolAVX2<>(SB)
+DATA run<>+2072(SB)/8, $logicalOrBoolAVX512<>(SB)
+DATA run<>+2080(SB)/8, $logicalNotBoolAVX2<>(SB)
+DATA run<>+2088(SB)/8, $logicalNotBoolAVX512<>(SB)
+DATA run<>+2096(SB)/8, $copyInt8AVX2<>(SB)
+DATA run<>+2104(SB)/8, $copyInt8AVX512<>(SB)
+DATA run<>+2112(SB)/8, $copyInt16AVX2<>(SB)
+DATA run<>+2120(SB)/8, $copyInt16AVX512<>(SB)
+DATA run<>+2128(SB)/8, $copyInt32AVX2<>(SB)
+DATA run<>+2136(SB)/8, $copyInt32AVX512<>(SB)
+DATA run<>+2144(SB)/8, $copyInt64AVX2<>(SB)
+DATA run<>+2152(SB)/8, $copyInt64AVX512<>(SB)
+DATA run<>+2160(SB)/8, $selectInt8AVX2<>(SB)
+DATA run<>+2168(SB)/8, $selectInt8AVX512<>(SB)
+DATA run<>+2176(SB)/8, $selectInt16AVX2<>(SB)
+DATA run<>+2184(SB)/8, $selectInt16AVX512<>(SB)
+DATA run<>+2192(SB)/8, $selectInt32AVX2<>(SB)
+DATA run<>+2200(SB)/8, $selectInt32AVX512<>(SB)
+DATA run<>+2208(SB)/8, $selectInt64AVX2<>(SB)
+DATA run<>+2216(SB)/8, $selectInt64AVX512<>(SB)
+DATA run<>+2224(SB)/8, $highHalfInt64AVX2<>(SB)
+DATA run<>+2232(SB)/8, $highHalfInt64AVX512<>(SB)
+DATA run<>+2240(SB)/8, $joinHalvesUint32AVX2<>(SB)
+DATA run<>+2248(SB)/8, $joinHalvesUint32AVX512<>(SB)
+DATA run<>+2256(SB)/8, $castInt8ToInt32AVX2<>(SB)
+DATA run<>+2264(SB)/8, $castInt8ToInt32AVX512<>(SB)
+DATA run<>+2272(SB)/8, $castUint8ToInt32AVX2<>(SB)
+DATA run<>+2280(SB)/8, $castUint8ToInt32AVX512<>(SB)
+DATA run<>+2288(SB)/8, $castInt16ToInt32AVX2<>(SB)
+DATA run<>+2296(SB)/8, $castInt16ToInt32AVX512<>(SB)
+DATA run<>+2304(SB)/8, $castUint16ToInt32AVX2<>(SB)
+DATA run<>+2312(SB)/8, $castUint16ToInt32AVX512<>(SB)
+DATA run<>+2320(SB)/8, $castInt64ToInt32AVX2<>(SB)
+DATA run<>+2328(SB)/8, $castInt64ToInt32AVX512<>(SB)
+DATA run<>+2336(SB)/8, $castInt32ToInt64AVX2<>(SB)
+DATA run<>+2344(SB)/8, $castInt32ToInt64AVX512<>(SB)
+DATA run<>+2352(SB)/8, $castUint32ToInt64AVX2<>(SB)
+DATA run<>+2360(SB)/8, $castUint32ToInt64AVX512<>(SB)
+DATA run<>+2368(SB)/8, $castInt32ToInt8AVX2<>(SB)
+DATA run<>+2376(SB)/8, $castInt32ToInt8AVX512<>(SB)
+DATA run<>+2384(SB)/8, $castInt32ToInt16AVX2<>(SB)
+DATA run<>+2392(SB)/8, $castInt32ToInt16AVX512<>(SB)
+DATA run<>+2400(SB)/8, $castFloat16ToFloat32AVX2<>(SB)
+DATA run<>+2408(SB)/8, $castFloat16ToFloat32AVX512<>(SB)
+DATA run<>+2416(SB)/8, $castBFloat16ToFloat32AVX2<>(SB)
+DATA run<>+2424(SB)/8, $castBFloat16ToFloat32AVX512<>(SB)
+DATA run<>+2432(SB)/8, $castFloat64ToFloat32AVX2<>(SB)
+DATA run<>+2440(SB)/8, $castFloat64ToFloat32AVX512<>(SB)
+DATA run<>+2448(SB)/8, $castFloat32ToFloat16AVX2<>(SB)
+DATA run<>+2456(SB)/8, $castFloat32ToFloat16AVX512<>(SB)
+DATA run<>+2464(SB)/8, $castFloat32ToBFloat16AVX2<>(SB)
+DATA run<>+2472(SB)/8, $castFloat32ToBFloat16AVX512<>(SB)
+DATA run<>+2480(SB)/8, $castFloat32ToFloat64AVX2<>(SB)
+DATA run<>+2488(SB)/8, $castFloat32ToFloat64AVX512<>(SB)
+DATA run<>+2496(SB)/8, $castInt8ToFloat32AVX2<>(SB)
+DATA run<>+2504(SB)/8, $castInt8ToFloat32AVX512<>(SB)
+DATA run<>+2512(SB)/8, $castUint8ToFloat32AVX2<>(SB)
+DATA run<>+2520(SB)/8, $castUint8ToFloat32AVX512<>(SB)
+DATA run<>+2528(SB)/8, $castInt32ToFloat32AVX2<>(SB)
+DATA run<>+2536(SB)/8, $castInt32ToFloat32AVX512<>(SB)
+DATA run<>+2544(SB)/8, $castInt32ToFloat64AVX2<>(SB)
+DATA run<>+2552(SB)/8, $castInt32ToFloat64AVX512<>(SB)
+DATA run<>+2560(SB)/8, $castInt64ToFloat64AVX2<>(SB)
+DATA run<>+2568(SB)/8, $castInt64ToFloat64AVX512<>(SB)
+DATA run<>+2576(SB)/8, $castInt64ToFloat32AVX2<>(SB)
+DATA run<>+2584(SB)/8, $castInt64ToFloat32AVX512<>(SB)
+DATA run<>+2592(SB)/8, $castFloat32ToInt32AVX2<>(SB)
+DATA run<>+2600(SB)/8, $castFloat32ToInt32AVX512<>(SB)
+DATA run<>+2608(SB)/8, $castFloat64ToInt32AVX2<>(SB)
+DATA run<>+2616(SB)/8, $castFloat64ToInt32AVX512<>(SB)
+DATA run<>+2624(SB)/8, $castFloat32ToInt64AVX2<>(SB)
+DATA run<>+2632(SB)/8, $castFloat32ToInt64AVX512<>(SB)
+DATA run<>+2640(SB)/8, $castFloat64ToInt64AVX2<>(SB)
+DATA run<>+2648(SB)/8, $castFloat64ToInt64AVX512<>(SB)
+DATA run<>+2656(SB)/8, $castFloat32ToBoolAVX2<>(SB)
+DATA run<>+2664(SB)/8, $castFloat32ToBoolAVX512<>(SB)
+DATA run<>+2672(SB)/8, $castFloat64ToBoolAVX2<>(SB)
+DATA run<>+2680(SB)/8, $castFloat64ToBoolAVX512<>(SB)
+DATA run<>+2688(SB)/8, $castInt32ToBoolAVX2<>(SB)
+DATA run<>+2696(SB)/8, $castInt32ToBoolAVX512<>(SB)
+DATA run<>+2704(SB)/8, $castInt64ToBoolAVX2<>(SB)
+DATA run<>+2712(SB)/8, $castInt64ToBoolAVX512<>(SB)
+DATA run<>+2720(SB)/8, $reluFloat32AVX2<>(SB)
+DATA run<>+2728(SB)/8, $reluFloat32AVX512<>(SB)
+DATA run<>+2736(SB)/8, $reluFloat64AVX2<>(SB)
+DATA run<>+2744(SB)/8, $reluFloat64AVX512<>(SB)
+DATA run<>+2752(SB)/8, $reluInt32AVX2<>(SB)
+DATA run<>+2760(SB)/8, $reluInt32AVX512<>(SB)
+DATA run<>+2768(SB)/8, $reluInt64AVX2<>(SB)
+DATA run<>+2776(SB)/8, $reluInt64AVX512<>(SB)
+DATA run<>+2784(SB)/8, $relu6Float32AVX2<>(SB)
+DATA run<>+2792(SB)/8, $relu6Float32AVX512<>(SB)
+DATA run<>+2800(SB)/8, $relu6Float64AVX2<>(SB)
+DATA run<>+2808(SB)/8, $relu6Float64AVX512<>(SB)
+DATA run<>+2816(SB)/8, $relu6Int32AVX2<>(SB)
+DATA run<>+2824(SB)/8, $relu6Int32AVX512<>(SB)
+DATA run<>+2832(SB)/8, $relu6Int64AVX2<>(SB)
+DATA run<>+2840(SB)/8, $relu6Int64AVX512<>(SB)
+DATA run<>+2848(SB)/8, $sigmoidFloat32AVX2<>(SB)
+DATA run<>+2856(SB)/8, $sigmoidFloat32AVX512<>(SB)
+DATA run<>+2864(SB)/8, $sigmoidFloat64AVX2<>(SB)
+DATA run<>+2872(SB)/8, $sigmoidFloat64AVX512<>(SB)
+DATA run<>+2880(SB)/8, $eluFloat32AVX2<>(SB)
+DATA run<>+2888(SB)/8, $eluFloat32AVX512<>(SB)
+DATA run<>+2896(SB)/8, $eluFloat64AVX2<>(SB)
+DATA run<>+2904(SB)/8, $eluFloat64AVX512<>(SB)
+DATA run<>+2912(SB)/8, $seluFloat32AVX2<>(SB)
+DATA run<>+2920(SB)/8, $seluFloat32AVX512<>(SB)
+DATA run<>+2928(SB)/8, $seluFloat64AVX2<>(SB)
+DATA run<>+2936(SB)/8, $seluFloat64AVX512<>(SB)
+DATA run<>+2944(SB)/8, $softplusFloat32AVX2<>(SB)
+DATA run<>+2952(SB)/8, $softplusFloat32AVX512<>(SB)
+DATA run<>+2960(SB)/8, $softplusFloat64AVX2<>(SB)
+DATA run<>+2968(SB)/8, $softplusFloat64AVX512<>(SB)
+DATA run<>+2976(SB)/8, $softsignFloat32AVX2<>(SB)
+DATA run<>+2984(SB)/8, $softsignFloat32AVX512<>(SB)
+DATA run<>+2992(SB)/8, $softsignFloat64AVX2<>(SB)
+DATA run<>+3000(SB)/8, $softsignFloat64AVX512<>(SB)
+DATA run<>+3008(SB)/8, $leakFloat32AVX2<>(SB)
+DATA run<>+3016(SB)/8, $leakFloat32AVX512<>(SB)
+DATA run<>+3024(SB)/8, $leakFloat64AVX2<>(SB)
+DATA run<>+3032(SB)/8, $leakFloat64AVX512<>(SB)
+DATA run<>+3040(SB)/8, $reluGradFloat32AVX2<>(SB)
+DATA run<>+3048(SB)/8, $reluGradFloat32AVX512<>(SB)
+DATA run<>+3056(SB)/8, $reluGradFloat64AVX2<>(SB)
+DATA run<>+3064(SB)/8, $reluGradFloat64AVX512<>(SB)
+DATA run<>+3072(SB)/8, $reluGradInt32AVX2<>(SB)
+DATA run<>+3080(SB)/8, $reluGradInt32AVX512<>(SB)
+DATA run<>+3088(SB)/8, $reluGradInt64AVX2<>(SB)
+DATA run<>+3096(SB)/8, $reluGradInt64AVX512<>(SB)
+DATA run<>+3104(SB)/8, $relu6GradFloat32AVX2<>(SB)
+DATA run<>+3112(SB)/8, $relu6GradFloat32AVX512<>(SB)
+DATA run<>+3120(SB)/8, $relu6GradFloat64AVX2<>(SB)
+DATA run<>+3128(SB)/8, $relu6GradFloat64AVX512<>(SB)
+DATA run<>+3136(SB)/8, $relu6GradInt32AVX2<>(SB)
+DATA run<>+3144(SB)/8, $relu6GradInt32AVX512<>(SB)
+DATA run<>+3152(SB)/8, $relu6GradInt64AVX2<>(SB)
+DATA run<>+3160(SB)/8, $relu6GradInt64AVX512<>(SB)
+DATA run<>+3168(SB)/8, $eluGradFloat32AVX2<>(SB)
+DATA run<>+3176(SB)/8, $eluGradFloat32AVX512<>(SB)
+DATA run<>+3184(SB)/8, $eluGradFloat64AVX2<>(SB)
+DATA run<>+3192(SB)/8, $eluGradFloat64AVX512<>(SB)
+DATA run<>+3200(SB)/8, $seluGradFloat32AVX2<>(SB)
+DATA run<>+3208(SB)/8, $seluGradFloat32AVX512<>(SB)
+DATA run<>+3216(SB)/8, $seluGradFloat64AVX2<>(SB)
+DATA run<>+3224(SB)/8, $seluGradFloat64AVX512<>(SB)
+DATA run<>+3232(SB)/8, $softplusGradFloat32AVX2<>(SB)
+DATA run<>+3240(SB)/8, $softplusGradFloat32AVX512<>(SB)
+DATA run<>+3248(SB)/8, $softplusGradFloat64AVX2<>(SB)
+DATA run<>+3256(SB)/8, $softplusGradFloat64AVX512<>(SB)
+DATA run<>+3264(SB)/8, $softsignGradFloat32AVX2<>(SB)
+DATA run<>+3272(SB)/8, $softsignGradFloat32AVX512<>(SB)
+DATA run<>+3280(SB)/8, $softsignGradFloat64AVX2<>(SB)
+DATA run<>+3288(SB)/8, $softsignGradFloat64AVX512<>(SB)
+DATA run<>+3296(SB)/8, $tanhGradFloat32AVX2<>(SB)
+DATA run<>+3304(SB)/8, $tanhGradFloat32AVX512<>(SB)
+DATA run<>+3312(SB)/8, $tanhGradFloat64AVX2<>(SB)
+DATA run<>+3320(SB)/8, $tanhGradFloat64AVX512<>(SB)
+DATA run<>+3328(SB)/8, $sigmoidGradFloat32AVX2<>(SB)
+DATA run<>+3336(SB)/8, $sigmoidGradFloat32AVX512<>(SB)
+DATA run<>+3344(SB)/8, $sigmoidGradFloat64AVX2<>(SB)
+DATA run<>+3352(SB)/8, $sigmoidGradFloat64AVX512<>(SB)
+DATA run<>+3360(SB)/8, $sqrtGradFloat32AVX2<>(SB)
+DATA run<>+3368(SB)/8, $sqrtGradFloat32AVX512<>(SB)
+DATA run<>+3376(SB)/8, $sqrtGradFloat64AVX2<>(SB)
+DATA run<>+3384(SB)/8, $sqrtGradFloat64AVX512<>(SB)
+DATA run<>+3392(SB)/8, $rsqrtGradFloat32AVX2<>(SB)
+DATA run<>+3400(SB)/8, $rsqrtGradFloat32AVX512<>(SB)
+DATA run<>+3408(SB)/8, $rsqrtGradFloat64AVX2<>(SB)
+DATA run<>+3416(SB)/8, $rsqrtGradFloat64AVX512<>(SB)
+DATA run<>+3424(SB)/8, $reciprocalGradFloat32AVX2<>(SB)
+DATA run<>+3432(SB)/8, $reciprocalGradFloat32AVX512<>(SB)
+DATA run<>+3440(SB)/8, $reciprocalGradFloat64AVX2<>(SB)
+DATA run<>+3448(SB)/8, $reciprocalGradFloat64AVX512<>(SB)
+DATA run<>+3456(SB)/8, $expFloat32AVX2<>(SB)
+DATA run<>+3464(SB)/8, $expFloat32AVX512<>(SB)
+DATA run<>+3472(SB)/8, $expFloat64AVX2<>(SB)
+DATA run<>+3480(SB)/8, $expFloat64AVX512<>(SB)
+DATA run<>+3488(SB)/8, $expm1Float32AVX2<>(SB)
+DATA run<>+3496(SB)/8, $expm1Float32AVX512<>(SB)
+DATA run<>+3504(SB)/8, $expm1Float64AVX2<>(SB)
+DATA run<>+3512(SB)/8, $expm1Float64AVX512<>(SB)
+DATA run<>+3520(SB)/8, $tanhFloat32AVX2<>(SB)
+DATA run<>+3528(SB)/8, $tanhFloat32AVX512<>(SB)
+DATA run<>+3536(SB)/8, $tanhFloat64AVX2<>(SB)
+DATA run<>+3544(SB)/8, $tanhFloat64AVX512<>(SB)
+DATA run<>+3552(SB)/8, $coshFloat32AVX2<>(SB)
+DATA run<>+3560(SB)/8, $coshFloat32AVX512<>(SB)
+DATA run<>+3568(SB)/8, $coshFloat64AVX2<>(SB)
+DATA run<>+3576(SB)/8, $coshFloat64AVX512<>(SB)
+DATA run<>+3584(SB)/8, $sinhFloat32AVX2<>(SB)
+DATA run<>+3592(SB)/8, $sinhFloat32AVX512<>(SB)
+DATA run<>+3600(SB)/8, $sinhFloat64AVX2<>(SB)
+DATA run<>+3608(SB)/8, $sinhFloat64AVX512<>(SB)
+DATA run<>+3616(SB)/8, $powFloat32AVX2<>(SB)
+DATA run<>+3624(SB)/8, $powFloat32AVX512<>(SB)
+DATA run<>+3632(SB)/8, $powFloat64AVX2<>(SB)
+DATA run<>+3640(SB)/8, $powFloat64AVX512<>(SB)
+DATA run<>+3648(SB)/8, $logFloat32AVX2<>(SB)
+DATA run<>+3656(SB)/8, $logFloat32AVX512<>(SB)
+DATA run<>+3664(SB)/8, $logFloat64AVX2<>(SB)
+DATA run<>+3672(SB)/8, $logFloat64AVX512<>(SB)
+DATA run<>+3680(SB)/8, $log1pFloat32AVX2<>(SB)
+DATA run<>+3688(SB)/8, $log1pFloat32AVX512<>(SB)
+DATA run<>+3696(SB)/8, $log1pFloat64AVX2<>(SB)
+DATA run<>+3704(SB)/8, $log1pFloat64AVX512<>(SB)
+DATA run<>+3712(SB)/8, $asinhFloat32AVX2<>(SB)
+DATA run<>+3720(SB)/8, $asinhFloat32AVX512<>(SB)
+DATA run<>+3728(SB)/8, $asinhFloat64AVX2<>(SB)
+DATA run<>+3736(SB)/8, $asinhFloat64AVX512<>(SB)
+DATA run<>+3744(SB)/8, $acoshFloat32AVX2<>(SB)
+DATA run<>+3752(SB)/8, $acoshFloat32AVX512<>(SB)
+DATA run<>+3760(SB)/8, $acoshFloat64AVX2<>(SB)
+DATA run<>+3768(SB)/8, $acoshFloat64AVX512<>(SB)
+DATA run<>+3776(SB)/8, $atanhFloat32AVX2<>(SB)
+DATA run<>+3784(SB)/8, $atanhFloat32AVX512<>(SB)
+DATA run<>+3792(SB)/8, $atanhFloat64AVX2<>(SB)
+DATA run<>+3800(SB)/8, $atanhFloat64AVX512<>(SB)
+DATA run<>+3808(SB)/8, $sinFloat32AVX2<>(SB)
+DATA run<>+3816(SB)/8, $sinFloat32AVX512<>(SB)
+DATA run<>+3824(SB)/8, $sinFloat64AVX2<>(SB)
+DATA run<>+3832(SB)/8, $sinFloat64AVX512<>(SB)
+DATA run<>+3840(SB)/8, $cosFloat32AVX2<>(SB)
+DATA run<>+3848(SB)/8, $cosFloat32AVX512<>(SB)
+DATA run<>+3856(SB)/8, $cosFloat64AVX2<>(SB)
+DATA run<>+3864(SB)/8, $cosFloat64AVX512<>(SB)
+DATA run<>+3872(SB)/8, $tanFloat32AVX2<>(SB)
+DATA run<>+3880(SB)/8, $tanFloat32AVX512<>(SB)
+DATA run<>+3888(SB)/8, $tanFloat64AVX2<>(SB)
+DATA run<>+3896(SB)/8, $tanFloat64AVX512<>(SB)
+DATA run<>+3904(SB)/8, $atanFloat32AVX2<>(SB)
+DATA run<>+3912(SB)/8, $atanFloat32AVX512<>(SB)
+DATA run<>+3920(SB)/8, $atanFloat64AVX2<>(SB)
+DATA run<>+3928(SB)/8, $atanFloat64AVX512<>(SB)
+DATA run<>+3936(SB)/8, $asinFloat32AVX2<>(SB)
+DATA run<>+3944(SB)/8, $asinFloat32AVX512<>(SB)
+DATA run<>+3952(SB)/8, $asinFloat64AVX2<>(SB)
+DATA run<>+3960(SB)/8, $asinFloat64AVX512<>(SB)
+DATA run<>+3968(SB)/8, $acosFloat32AVX2<>(SB)
+DATA run<>+3976(SB)/8, $acosFloat32AVX512<>(SB)
+DATA run<>+3984(SB)/8, $acosFloat64AVX2<>(SB)
+DATA run<>+3992(SB)/8, $acosFloat64AVX512<>(SB)
+DATA run<>+4000(SB)/8, $atan2Float32AVX2<>(SB)
+DATA run<>+4008(SB)/8, $atan2Float32AVX512<>(SB)
+DATA run<>+4016(SB)/8, $atan2Float64AVX2<>(SB)
+DATA run<>+4024(SB)/8, $atan2Float64AVX512<>(SB)
+DATA run<>+4032(SB)/8, $erfFloat32AVX2<>(SB)
+DATA run<>+4040(SB)/8, $erfFloat32AVX512<>(SB)
+DATA run<>+4048(SB)/8, $erfcFloat32AVX2<>(SB)
+DATA run<>+4056(SB)/8, $erfcFloat32AVX512<>(SB)
+DATA run<>+4064(SB)/8, $erfinvFloat32AVX2<>(SB)
+DATA run<>+4072(SB)/8, $erfinvFloat32AVX512<>(SB)
+DATA run<>+4080(SB)/8, $lgammaFloat32AVX2<>(SB)
+DATA run<>+4088(SB)/8, $lgammaFloat32AVX512<>(SB)
+DATA run<>+4096(SB)/8, $digammaFloat32AVX2<>(SB)
+DATA run<>+4104(SB)/8, $digammaFloat32AVX512<>(SB)
+DATA run<>+4112(SB)/8, $sumRowsFloat32AVX2<>(SB)
+DATA run<>+4120(SB)/8, $sumRowsFloat32AVX512<>(SB)
+DATA run<>+4128(SB)/8, $sumColumnsFloat32AVX2<>(SB)
+DATA run<>+4136(SB)/8, $sumColumnsFloat32AVX512<>(SB)
+DATA run<>+4144(SB)/8, $prodRowsFloat32AVX2<>(SB)
+DATA run<>+4152(SB)/8, $prodRowsFloat32AVX512<>(SB)
+DATA run<>+4160(SB)/8, $prodColumnsFloat32AVX2<>(SB)
+DATA run<>+4168(SB)/8, $prodColumnsFloat32AVX512<>(SB)
+DATA run<>+4176(SB)/8, $maxRowsFloat32AVX2<>(SB)
+DATA run<>+4184(SB)/8, $maxRowsFloat32AVX512<>(SB)
+DATA run<>+4192(SB)/8, $maxColumnsFloat32AVX2<>(SB)
+DATA run<>+4200(SB)/8, $maxColumnsFloat32AVX512<>(SB)
+DATA run<>+4208(SB)/8, $minRowsFloat32AVX2<>(SB)
+DATA run<>+4216(SB)/8, $minRowsFloat32AVX512<>(SB)
+DATA run<>+4224(SB)/8, $minColumnsFloat32AVX2<>(SB)
+DATA run<>+4232(SB)/8, $minColumnsFloat32AVX512<>(SB)
+DATA run<>+4240(SB)/8, $sumRowsFloat64AVX2<>(SB)
+DATA run<>+4248(SB)/8, $sumRowsFloat64AVX512<>(SB)
+DATA run<>+4256(SB)/8, $sumColumnsFloat64AVX2<>(SB)
+DATA run<>+4264(SB)/8, $sumColumnsFloat64AVX512<>(SB)
+DATA run<>+4272(SB)/8, $prodRowsFloat64AVX2<>(SB)
+DATA run<>+4280(SB)/8, $prodRowsFloat64AVX512<>(SB)
+DATA run<>+4288(SB)/8, $prodColumnsFloat64AVX2<>(SB)
+DATA run<>+4296(SB)/8, $prodColumnsFloat64AVX512<>(SB)
+DATA run<>+4304(SB)/8, $maxRowsFloat64AVX2<>(SB)
+DATA run<>+4312(SB)/8, $maxRowsFloat64AVX512<>(SB)
+DATA run<>+4320(SB)/8, $maxColumnsFloat64AVX2<>(SB)
+DATA run<>+4328(SB)/8, $maxColumnsFloat64AVX512<>(SB)
+DATA run<>+4336(SB)/8, $minRowsFloat64AVX2<>(SB)
+DATA run<>+4344(SB)/8, $minRowsFloat64AVX512<>(SB)
+DATA run<>+4352(SB)/8, $minColumnsFloat64AVX2<>(SB)
+DATA run<>+4360(SB)/8, $minColumnsFloat64AVX512<>(SB)
+DATA run<>+4368(SB)/8, $sumRowsInt32AVX2<>(SB)
+DATA run<>+4376(SB)/8, $sumRowsInt32AVX512<>(SB)
+DATA run<>+4384(SB)/8, $sumColumnsInt32AVX2<>(SB)
+DATA run<>+4392(SB)/8, $sumColumnsInt32AVX512<>(SB)
+DATA run<>+4400(SB)/8, $prodRowsInt32AVX2<>(SB)
+DATA run<>+4408(SB)/8, $prodRowsInt32AVX512<>(SB)
+DATA run<>+4416(SB)/8, $prodColumnsInt32AVX2<>(SB)
+DATA run<>+4424(SB)/8, $prodColumnsInt32AVX512<>(SB)
+DATA run<>+4432(SB)/8, $maxRowsInt32AVX2<>(SB)
+DATA run<>+4440(SB)/8, $maxRowsInt32AVX512<>(SB)
+DATA run<>+4448(SB)/8, $maxColumnsInt32AVX2<>(SB)
+DATA run<>+4456(SB)/8, $maxColumnsInt32AVX512<>(SB)
+DATA run<>+4464(SB)/8, $minRowsInt32AVX2<>(SB)
+DATA run<>+4472(SB)/8, $minRowsInt32AVX512<>(SB)
+DATA run<>+4480(SB)/8, $minColumnsInt32AVX2<>(SB)
+DATA run<>+4488(SB)/8, $minColumnsInt32AVX512<>(SB)
+DATA run<>+4496(SB)/8, $sumRowsInt64AVX2<>(SB)
+DATA run<>+4504(SB)/8, $sumRowsInt64AVX512<>(SB)
+DATA run<>+4512(SB)/8, $sumColumnsInt64AVX2<>(SB)
+DATA run<>+4520(SB)/8, $sumColumnsInt64AVX512<>(SB)
+DATA run<>+4528(SB)/8, $prodRowsInt64AVX2<>(SB)
+DATA run<>+4536(SB)/8, $prodRowsInt64AVX512<>(SB)
+DATA run<>+4544(SB)/8, $prodColumnsInt64AVX2<>(SB)
+DATA run<>+4552(SB)/8, $prodColumnsInt64AVX512<>(SB)
+DATA run<>+4560(SB)/8, $maxRowsInt64AVX2<>(SB)
+DATA run<>+4568(SB)/8, $maxRowsInt64AVX512<>(SB)
+DATA run<>+4576(SB)/8, $maxColumnsInt64AVX2<>(SB)
+DATA run<>+4584(SB)/8, $maxColumnsInt64AVX512<>(SB)
+DATA run<>+4592(SB)/8, $minRowsInt64AVX2<>(SB)
+DATA run<>+4600(SB)/8, $minRowsInt64AVX512<>(SB)
+DATA run<>+4608(SB)/8, $minColumnsInt64AVX2<>(SB)
+DATA run<>+4616(SB)/8, $minColumnsInt64AVX512<>(SB)
+DATA run<>+4624(SB)/8, $sumOfSquaresRowsFloat32AVX2<>(SB)
+DATA run<>+4632(SB)/8, $sumOfSquaresRowsFloat32AVX512<>(SB)
+DATA run<>+4640(SB)/8, $sumOfSquaresColumnsFloat32AVX2<>(SB)
+DATA run<>+4648(SB)/8, $sumOfSquaresColumnsFloat32AVX512<>(SB)
+DATA run<>+4656(SB)/8, $largestRowsFloat32AVX2<>(SB)
+DATA run<>+4664(SB)/8, $largestRowsFloat32AVX512<>(SB)
+DATA run<>+4672(SB)/8, $largestColumnsFloat32AVX2<>(SB)
+DATA run<>+4680(SB)/8, $largestColumnsFloat32AVX512<>(SB)
+DATA run<>+4688(SB)/8, $sumOfSquaresRowsFloat64AVX2<>(SB)
+DATA run<>+4696(SB)/8, $sumOfSquaresRowsFloat64AVX512<>(SB)
+DATA run<>+4704(SB)/8, $sumOfSquaresColumnsFloat64AVX2<>(SB)
+DATA run<>+4712(SB)/8, $sumOfSquaresColumnsFloat64AVX512<>(SB)
+DATA run<>+4720(SB)/8, $largestRowsFloat64AVX2<>(SB)
+DATA run<>+4728(SB)/8, $largestRowsFloat64AVX512<>(SB)
+DATA run<>+4736(SB)/8, $largestColumnsFloat64AVX2<>(SB)
+DATA run<>+4744(SB)/8, $largestColumnsFloat64AVX512<>(SB)
+DATA run<>+4752(SB)/8, $maxRowsUint8AVX2<>(SB)
+DATA run<>+4760(SB)/8, $maxRowsUint8AVX512<>(SB)
+DATA run<>+4768(SB)/8, $maxColumnsUint8AVX2<>(SB)
+DATA run<>+4776(SB)/8, $maxColumnsUint8AVX512<>(SB)
+DATA run<>+4784(SB)/8, $minRowsUint8AVX2<>(SB)
+DATA run<>+4792(SB)/8, $minRowsUint8AVX512<>(SB)
+DATA run<>+4800(SB)/8, $minColumnsUint8AVX2<>(SB)
+DATA run<>+4808(SB)/8, $minColumnsUint8AVX512<>(SB)
+DATA run<>+4816(SB)/8, $copyRowsAVX2<>(SB)
+DATA run<>+4824(SB)/8, $copyRowsAVX512<>(SB)
+DATA run<>+4832(SB)/8, $transposeInt8AVX2<>(SB)
+DATA run<>+4840(SB)/8, $transposeInt8AVX512<>(SB)
+DATA run<>+4848(SB)/8, $transposeInt16AVX2<>(SB)
+DATA run<>+4856(SB)/8, $transposeInt16AVX512<>(SB)
+DATA run<>+4864(SB)/8, $transposeInt32AVX2<>(SB)
+DATA run<>+4872(SB)/8, $transposeInt32AVX512<>(SB)
+DATA run<>+4880(SB)/8, $transposeInt64AVX2<>(SB)
+DATA run<>+4888(SB)/8, $transposeInt64AVX512<>(SB)
+GLOBL run<>(SB), RODATA, $4896
 
 TEXT addFloat32AVX2<>(SB), NOSPLIT, $64
 	MOVQ DI, DI
@@ -17053,6 +17057,646 @@ L5:
 	ADDQ (Args_X+Operand_Row+0)(DI), AX
 	ADDQ (Args_Z+Operand_Row+0)(DI), SI
 	SUBQ $1, BX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT unsignedPowInt32AVX2<>(SB), NOSPLIT, $64
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTD (R9), Y0
+	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
+L3:
+	SHLQ $3, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTD (R11), Y0
+	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
+L4:
+	SHLQ $3, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $16, R12
+	JLT L5
+L6:
+	VMOVUPS (R9), Y5
+	ADDQ R8, R9
+	VMOVUPS (R9), Y6
+	ADDQ R8, R9
+	VMOVUPS (R11), Y7
+	ADDQ R10, R11
+	VMOVUPS (R11), Y8
+	ADDQ R10, R11
+	VMOVUPS constants<>+192(SB), Y3
+	VMOVUPS constants<>+192(SB), Y4
+	MOVQ $1, R13
+	CMPQ R13, $0
+	JEQ L7
+L8:
+	VANDPS constants<>+192(SB), Y7, Y0
+	VANDPS constants<>+192(SB), Y8, Y1
+	VPCMPEQD constants<>+416(SB), Y0, Y0
+	VPCMPEQD constants<>+416(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VMOVUPS constants<>+192(SB), Y2
+	VBLENDVPS Y0, Y5, Y2, Y0
+	VBLENDVPS Y1, Y6, Y2, Y1
+	VPMULLD Y0, Y3, Y3
+	VPMULLD Y1, Y4, Y4
+	VPMULLD Y5, Y5, Y5
+	VPMULLD Y6, Y6, Y6
+	VPSRLD $1, Y7, Y7
+	VPSRLD $1, Y8, Y8
+	VPCMPEQD constants<>+416(SB), Y7, Y0
+	VPCMPEQD constants<>+416(SB), Y8, Y1
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VORPS Y1, Y0, Y0
+	VMOVMSKPS Y0, R13
+	CMPQ R13, $0
+	JNE L8
+L7:
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	ADDQ $64, DX
+	SUBQ $16, R12
+	JGE L6
+L5:
+	ADDQ $16, R12
+	SUBQ $8, R12
+	JLT L9
+L10:
+	VMOVUPS (R9), Y3
+	ADDQ R8, R9
+	VMOVUPS (R11), Y4
+	ADDQ R10, R11
+	VMOVUPS constants<>+192(SB), Y2
+	MOVQ $1, R13
+	CMPQ R13, $0
+	JEQ L11
+L12:
+	VANDPS constants<>+192(SB), Y4, Y0
+	VPCMPEQD constants<>+416(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VMOVUPS constants<>+192(SB), Y1
+	VBLENDVPS Y0, Y3, Y1, Y0
+	VPMULLD Y0, Y2, Y2
+	VPMULLD Y3, Y3, Y3
+	VPSRLD $1, Y4, Y4
+	VPCMPEQD constants<>+416(SB), Y4, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VMOVMSKPS Y0, R13
+	CMPQ R13, $0
+	JNE L12
+L11:
+	VMOVUPS Y2, (DX)
+	ADDQ $32, DX
+	SUBQ $8, R12
+	JGE L10
+L9:
+	ADDQ $8, R12
+	CMPQ R12, $0
+	JLE L13
+	VMOVQ R12, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD constants<>+0(SB), Y0, Y0
+	VMASKMOVPS (R9), Y0, Y4
+	ADDQ R8, R9
+	VMASKMOVPS (R11), Y0, Y5
+	ADDQ R10, R11
+	VMOVUPS constants<>+192(SB), Y3
+	MOVQ $1, R8
+	CMPQ R8, $0
+	JEQ L14
+L15:
+	VANDPS constants<>+192(SB), Y5, Y1
+	VPCMPEQD constants<>+416(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y1, Y1
+	VMOVUPS constants<>+192(SB), Y2
+	VBLENDVPS Y1, Y4, Y2, Y1
+	VPMULLD Y1, Y3, Y3
+	VPMULLD Y4, Y4, Y4
+	VPSRLD $1, Y5, Y5
+	VPCMPEQD constants<>+416(SB), Y5, Y1
+	VXORPS constants<>+704(SB), Y1, Y1
+	VMOVMSKPS Y1, R8
+	CMPQ R8, $0
+	JNE L15
+L14:
+	VMASKMOVPS Y3, Y0, (DX)
+	ADDQ $32, DX
+L13:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT unsignedPowInt32AVX512<>(SB), NOSPLIT, $256
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTD (R9), Z0
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
+L3:
+	SHLQ $4, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTD (R11), Z0
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
+L4:
+	SHLQ $4, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $64, R12
+	JLT L5
+L6:
+	VMOVUPS (R9), Z8
+	ADDQ R8, R9
+	VMOVUPS (R9), Z9
+	ADDQ R8, R9
+	VMOVUPS (R9), Z10
+	ADDQ R8, R9
+	VMOVUPS (R9), Z11
+	ADDQ R8, R9
+	VMOVUPS (R11), Z12
+	ADDQ R10, R11
+	VMOVUPS (R11), Z13
+	ADDQ R10, R11
+	VMOVUPS (R11), Z14
+	ADDQ R10, R11
+	VMOVUPS (R11), Z15
+	ADDQ R10, R11
+	VPBROADCASTD constants<>+192(SB), Z4
+	VPBROADCASTD constants<>+192(SB), Z5
+	VPBROADCASTD constants<>+192(SB), Z6
+	VPBROADCASTD constants<>+192(SB), Z7
+	MOVQ $1, R13
+	CMPQ R13, $0
+	JEQ L7
+L8:
+	VANDPS.BCST constants<>+192(SB), Z12, Z0
+	VANDPS.BCST constants<>+192(SB), Z13, Z1
+	VANDPS.BCST constants<>+192(SB), Z14, Z2
+	VANDPS.BCST constants<>+192(SB), Z15, Z3
+	VPCMPD.BCST $4, constants<>+416(SB), Z0, K1
+	VPCMPD.BCST $4, constants<>+416(SB), Z1, K2
+	VPCMPD.BCST $4, constants<>+416(SB), Z2, K3
+	VPCMPD.BCST $4, constants<>+416(SB), Z3, K4
+	VPBROADCASTD constants<>+192(SB), Z0
+	VBLENDMPS Z8, Z0, K1, Z1
+	VBLENDMPS Z9, Z0, K2, Z2
+	VBLENDMPS Z10, Z0, K3, Z3
+	VBLENDMPS Z11, Z0, K4, Z0
+	VPMULLD Z1, Z4, Z4
+	VPMULLD Z2, Z5, Z5
+	VPMULLD Z3, Z6, Z6
+	VPMULLD Z0, Z7, Z7
+	VPMULLD Z8, Z8, Z8
+	VPMULLD Z9, Z9, Z9
+	VPMULLD Z10, Z10, Z10
+	VPMULLD Z11, Z11, Z11
+	VPSRLD $1, Z12, Z12
+	VPSRLD $1, Z13, Z13
+	VPSRLD $1, Z14, Z14
+	VPSRLD $1, Z15, Z15
+	VPCMPD.BCST $4, constants<>+416(SB), Z12, K1
+	VPCMPD.BCST $4, constants<>+416(SB), Z13, K2
+	VPCMPD.BCST $4, constants<>+416(SB), Z14, K3
+	VPCMPD.BCST $4, constants<>+416(SB), Z15, K4
+	KORW K1, K2, K1
+	KORW K1, K3, K1
+	KORW K1, K4, K1
+	KMOVW K1, R13
+	CMPQ R13, $0
+	JNE L8
+L7:
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ $256, DX
+	SUBQ $64, R12
+	JGE L6
+L5:
+	ADDQ $64, R12
+	CMPQ R12, $0
+	JLE L9
+L10:
+	VPBROADCASTD R12, Z0
+	VPCMPD $6, constants<>+32(SB), Z0, K1
+	VMOVDQU32.Z (R9), K1, Z2
+	ADDQ R8, R9
+	VMOVDQU32.Z (R11), K1, Z3
+	ADDQ R10, R11
+	VPBROADCASTD constants<>+192(SB), Z1
+	MOVQ $1, R13
+	CMPQ R13, $0
+	JEQ L11
+L12:
+	VANDPS.BCST constants<>+192(SB), Z3, Z0
+	VPCMPD.BCST $4, constants<>+416(SB), Z0, K2
+	VPBROADCASTD constants<>+192(SB), Z0
+	VBLENDMPS Z2, Z0, K2, Z0
+	VPMULLD Z0, Z1, Z1
+	VPMULLD Z2, Z2, Z2
+	VPSRLD $1, Z3, Z3
+	VPCMPD.BCST $4, constants<>+416(SB), Z3, K2
+	KMOVW K2, R13
+	CMPQ R13, $0
+	JNE L12
+L11:
+	VMOVDQU32 Z1, K1, (DX)
+	ADDQ $64, DX
+	SUBQ $16, R12
+	JGT L10
+L9:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT unsignedPowInt64AVX2<>(SB), NOSPLIT, $64
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTQ (R9), Y0
+	LEAQ (SP), R9
+	VMOVUPS Y0, (R9)
+L3:
+	SHLQ $2, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTQ (R11), Y0
+	LEAQ 32(SP), R11
+	VMOVUPS Y0, (R11)
+L4:
+	SHLQ $2, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $8, R12
+	JLT L5
+L6:
+	VMOVUPS (R9), Y5
+	ADDQ R8, R9
+	VMOVUPS (R9), Y6
+	ADDQ R8, R9
+	VMOVUPS (R11), Y7
+	ADDQ R10, R11
+	VMOVUPS (R11), Y8
+	ADDQ R10, R11
+	VMOVUPS constants<>+736(SB), Y3
+	VMOVUPS constants<>+736(SB), Y4
+	MOVQ $1, R13
+	CMPQ R13, $0
+	JEQ L7
+L8:
+	VANDPD constants<>+736(SB), Y7, Y0
+	VANDPD constants<>+736(SB), Y8, Y1
+	VPCMPEQQ constants<>+416(SB), Y0, Y0
+	VPCMPEQQ constants<>+416(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VMOVUPS constants<>+736(SB), Y2
+	VBLENDVPS Y0, Y5, Y2, Y0
+	VBLENDVPS Y1, Y6, Y2, Y1
+	VPSRLQ $32, Y3, Y2
+	VPSRLQ $32, Y4, Y9
+	VPMULUDQ Y0, Y2, Y2
+	VPMULUDQ Y1, Y9, Y9
+	VPSRLQ $32, Y0, Y10
+	VPSRLQ $32, Y1, Y11
+	VPMULUDQ Y3, Y10, Y10
+	VPMULUDQ Y4, Y11, Y11
+	VPADDQ Y10, Y2, Y2
+	VPADDQ Y11, Y9, Y9
+	VPSLLQ $32, Y2, Y2
+	VPSLLQ $32, Y9, Y9
+	VPMULUDQ Y0, Y3, Y0
+	VPMULUDQ Y1, Y4, Y1
+	VPADDQ Y0, Y2, Y3
+	VPADDQ Y1, Y9, Y4
+	VPSRLQ $32, Y5, Y0
+	VPSRLQ $32, Y6, Y1
+	VPMULUDQ Y5, Y0, Y0
+	VPMULUDQ Y6, Y1, Y1
+	VPSRLQ $32, Y5, Y2
+	VPSRLQ $32, Y6, Y9
+	VPMULUDQ Y5, Y2, Y2
+	VPMULUDQ Y6, Y9, Y9
+	VPADDQ Y2, Y0, Y0
+	VPADDQ Y9, Y1, Y1
+	VPSLLQ $32, Y0, Y0
+	VPSLLQ $32, Y1, Y1
+	VPMULUDQ Y5, Y5, Y2
+	VPMULUDQ Y6, Y6, Y6
+	VPADDQ Y2, Y0, Y5
+	VPADDQ Y6, Y1, Y6
+	VPSRLQ $1, Y7, Y7
+	VPSRLQ $1, Y8, Y8
+	VPCMPEQQ constants<>+416(SB), Y7, Y0
+	VPCMPEQQ constants<>+416(SB), Y8, Y1
+	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y1, Y1
+	VORPS Y1, Y0, Y0
+	VMOVMSKPS Y0, R13
+	CMPQ R13, $0
+	JNE L8
+L7:
+	VMOVUPS Y3, (DX)
+	VMOVUPS Y4, 32(DX)
+	ADDQ $64, DX
+	SUBQ $8, R12
+	JGE L6
+L5:
+	ADDQ $8, R12
+	SUBQ $4, R12
+	JLT L9
+L10:
+	VMOVUPS (R9), Y4
+	ADDQ R8, R9
+	VMOVUPS (R11), Y5
+	ADDQ R10, R11
+	VMOVUPS constants<>+736(SB), Y3
+	MOVQ $1, R13
+	CMPQ R13, $0
+	JEQ L11
+L12:
+	VANDPD constants<>+736(SB), Y5, Y0
+	VPCMPEQQ constants<>+416(SB), Y0, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VMOVUPS constants<>+736(SB), Y1
+	VBLENDVPS Y0, Y4, Y1, Y0
+	VPSRLQ $32, Y3, Y1
+	VPMULUDQ Y0, Y1, Y1
+	VPSRLQ $32, Y0, Y2
+	VPMULUDQ Y3, Y2, Y2
+	VPADDQ Y2, Y1, Y1
+	VPSLLQ $32, Y1, Y1
+	VPMULUDQ Y0, Y3, Y0
+	VPADDQ Y0, Y1, Y3
+	VPSRLQ $32, Y4, Y0
+	VPMULUDQ Y4, Y0, Y0
+	VPSRLQ $32, Y4, Y1
+	VPMULUDQ Y4, Y1, Y1
+	VPADDQ Y1, Y0, Y0
+	VPSLLQ $32, Y0, Y0
+	VPMULUDQ Y4, Y4, Y1
+	VPADDQ Y1, Y0, Y4
+	VPSRLQ $1, Y5, Y5
+	VPCMPEQQ constants<>+416(SB), Y5, Y0
+	VXORPS constants<>+704(SB), Y0, Y0
+	VMOVMSKPS Y0, R13
+	CMPQ R13, $0
+	JNE L12
+L11:
+	VMOVUPS Y3, (DX)
+	ADDQ $32, DX
+	SUBQ $4, R12
+	JGE L10
+L9:
+	ADDQ $4, R12
+	CMPQ R12, $0
+	JLE L13
+	VMOVQ R12, X0
+	VPBROADCASTQ X0, Y0
+	VPCMPGTQ constants<>+96(SB), Y0, Y0
+	VMASKMOVPS (R9), Y0, Y5
+	ADDQ R8, R9
+	VMASKMOVPS (R11), Y0, Y6
+	ADDQ R10, R11
+	VMOVUPS constants<>+736(SB), Y4
+	MOVQ $1, R8
+	CMPQ R8, $0
+	JEQ L14
+L15:
+	VANDPD constants<>+736(SB), Y6, Y1
+	VPCMPEQQ constants<>+416(SB), Y1, Y1
+	VXORPS constants<>+704(SB), Y1, Y1
+	VMOVUPS constants<>+736(SB), Y2
+	VBLENDVPS Y1, Y5, Y2, Y1
+	VPSRLQ $32, Y4, Y2
+	VPMULUDQ Y1, Y2, Y2
+	VPSRLQ $32, Y1, Y3
+	VPMULUDQ Y4, Y3, Y3
+	VPADDQ Y3, Y2, Y2
+	VPSLLQ $32, Y2, Y2
+	VPMULUDQ Y1, Y4, Y1
+	VPADDQ Y1, Y2, Y4
+	VPSRLQ $32, Y5, Y1
+	VPMULUDQ Y5, Y1, Y1
+	VPSRLQ $32, Y5, Y2
+	VPMULUDQ Y5, Y2, Y2
+	VPADDQ Y2, Y1, Y1
+	VPSLLQ $32, Y1, Y1
+	VPMULUDQ Y5, Y5, Y2
+	VPADDQ Y2, Y1, Y5
+	VPSRLQ $1, Y6, Y6
+	VPCMPEQQ constants<>+416(SB), Y6, Y1
+	VXORPS constants<>+704(SB), Y1, Y1
+	VMOVMSKPS Y1, R8
+	CMPQ R8, $0
+	JNE L15
+L14:
+	VMASKMOVPS Y4, Y0, (DX)
+	ADDQ $32, DX
+L13:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
+	JGT L2
+L1:
+	VZEROUPPER
+	RET
+
+TEXT unsignedPowInt64AVX512<>(SB), NOSPLIT, $256
+	MOVQ DI, DI
+	MOVQ (Args_Z+Operand_Data+0)(DI), SI
+	MOVQ (Args_X+Operand_Data+0)(DI), AX
+	MOVQ (Args_Y+Operand_Data+0)(DI), BX
+	MOVQ (Args_Rows+0)(DI), CX
+	CMPQ CX, $0
+	JLE L1
+L2:
+	MOVQ SI, DX
+	MOVQ AX, R9
+	MOVQ (Args_X+Operand_Step+0)(DI), R8
+	CMPQ R8, $0
+	JNE L3
+	VPBROADCASTQ (R9), Z0
+	LEAQ 64(SP), R9
+	ANDQ $-64, R9
+	VMOVUPS Z0, (R9)
+L3:
+	SHLQ $3, R8
+	MOVQ BX, R11
+	MOVQ (Args_Y+Operand_Step+0)(DI), R10
+	CMPQ R10, $0
+	JNE L4
+	VPBROADCASTQ (R11), Z0
+	LEAQ 192(SP), R11
+	ANDQ $-64, R11
+	VMOVUPS Z0, (R11)
+L4:
+	SHLQ $3, R10
+	MOVQ (Args_Cols+0)(DI), R12
+	SUBQ $32, R12
+	JLT L5
+L6:
+	VMOVUPS (R9), Z8
+	ADDQ R8, R9
+	VMOVUPS (R9), Z9
+	ADDQ R8, R9
+	VMOVUPS (R9), Z10
+	ADDQ R8, R9
+	VMOVUPS (R9), Z11
+	ADDQ R8, R9
+	VMOVUPS (R11), Z12
+	ADDQ R10, R11
+	VMOVUPS (R11), Z13
+	ADDQ R10, R11
+	VMOVUPS (R11), Z14
+	ADDQ R10, R11
+	VMOVUPS (R11), Z15
+	ADDQ R10, R11
+	VPBROADCASTQ constants<>+736(SB), Z4
+	VPBROADCASTQ constants<>+736(SB), Z5
+	VPBROADCASTQ constants<>+736(SB), Z6
+	VPBROADCASTQ constants<>+736(SB), Z7
+	MOVQ $1, R13
+	CMPQ R13, $0
+	JEQ L7
+L8:
+	VANDPD.BCST constants<>+736(SB), Z12, Z0
+	VANDPD.BCST constants<>+736(SB), Z13, Z1
+	VANDPD.BCST constants<>+736(SB), Z14, Z2
+	VANDPD.BCST constants<>+736(SB), Z15, Z3
+	VPCMPQ.BCST $4, constants<>+416(SB), Z0, K1
+	VPCMPQ.BCST $4, constants<>+416(SB), Z1, K2
+	VPCMPQ.BCST $4, constants<>+416(SB), Z2, K3
+	VPCMPQ.BCST $4, constants<>+416(SB), Z3, K4
+	VPBROADCASTQ constants<>+736(SB), Z0
+	VBLENDMPD Z8, Z0, K1, Z1
+	VBLENDMPD Z9, Z0, K2, Z2
+	VBLENDMPD Z10, Z0, K3, Z3
+	VBLENDMPD Z11, Z0, K4, Z0
+	VPMULLQ Z1, Z4, Z4
+	VPMULLQ Z2, Z5, Z5
+	VPMULLQ Z3, Z6, Z6
+	VPMULLQ Z0, Z7, Z7
+	VPMULLQ Z8, Z8, Z8
+	VPMULLQ Z9, Z9, Z9
+	VPMULLQ Z10, Z10, Z10
+	VPMULLQ Z11, Z11, Z11
+	VPSRLQ $1, Z12, Z12
+	VPSRLQ $1, Z13, Z13
+	VPSRLQ $1, Z14, Z14
+	VPSRLQ $1, Z15, Z15
+	VPCMPQ.BCST $4, constants<>+416(SB), Z12, K1
+	VPCMPQ.BCST $4, constants<>+416(SB), Z13, K2
+	VPCMPQ.BCST $4, constants<>+416(SB), Z14, K3
+	VPCMPQ.BCST $4, constants<>+416(SB), Z15, K4
+	KORW K1, K2, K1
+	KORW K1, K3, K1
+	KORW K1, K4, K1
+	KMOVW K1, R13
+	CMPQ R13, $0
+	JNE L8
+L7:
+	VMOVUPS Z4, (DX)
+	VMOVUPS Z5, 64(DX)
+	VMOVUPS Z6, 128(DX)
+	VMOVUPS Z7, 192(DX)
+	ADDQ $256, DX
+	SUBQ $32, R12
+	JGE L6
+L5:
+	ADDQ $32, R12
+	CMPQ R12, $0
+	JLE L9
+L10:
+	VPBROADCASTQ R12, Z0
+	VPCMPQ $6, constants<>+128(SB), Z0, K1
+	VMOVDQU64.Z (R9), K1, Z2
+	ADDQ R8, R9
+	VMOVDQU64.Z (R11), K1, Z3
+	ADDQ R10, R11
+	VPBROADCASTQ constants<>+736(SB), Z1
+	MOVQ $1, R13
+	CMPQ R13, $0
+	JEQ L11
+L12:
+	VANDPD.BCST constants<>+736(SB), Z3, Z0
+	VPCMPQ.BCST $4, constants<>+416(SB), Z0, K2
+	VPBROADCASTQ constants<>+736(SB), Z0
+	VBLENDMPD Z2, Z0, K2, Z0
+	VPMULLQ Z0, Z1, Z1
+	VPMULLQ Z2, Z2, Z2
+	VPSRLQ $1, Z3, Z3
+	VPCMPQ.BCST $4, constants<>+416(SB), Z3, K2
+	KMOVW K2, R13
+	CMPQ R13, $0
+	JNE L12
+L11:
+	VMOVDQU64 Z1, K1, (DX)
+	ADDQ $64, DX
+	SUBQ $8, R12
+	JGT L10
+L9:
+	ADDQ (Args_X+Operand_Row+0)(DI), AX
+	ADDQ (Args_Y+Operand_Row+0)(DI), BX
+	ADDQ (Args_Z+Operand_Row+0)(DI), SI
+	SUBQ $1, CX
 	JGT L2
 L1:
 	VZEROUPPER

@@ -102,221 +102,223 @@ DATA run<>+688(SB)/8, $signInt32NEON<>(SB)
 DATA run<>+696(SB)/8, $signInt64NEON<>(SB)
 DATA run<>+704(SB)/8, $invertInt32NEON<>(SB)
 DATA run<>+712(SB)/8, $invertInt64NEON<>(SB)
-DATA run<>+720(SB)/8, $bitwiseAndInt32NEON<>(SB)
-DATA run<>+728(SB)/8, $bitwiseAndInt64NEON<>(SB)
-DATA run<>+736(SB)/8, $bitwiseOrInt32NEON<>(SB)
-DATA run<>+744(SB)/8, $bitwiseOrInt64NEON<>(SB)
-DATA run<>+752(SB)/8, $bitwiseXorInt32NEON<>(SB)
-DATA run<>+760(SB)/8, $bitwiseXorInt64NEON<>(SB)
-DATA run<>+768(SB)/8, $leftShiftInt32NEON<>(SB)
-DATA run<>+776(SB)/8, $leftShiftInt64NEON<>(SB)
-DATA run<>+784(SB)/8, $rightShiftInt32NEON<>(SB)
-DATA run<>+792(SB)/8, $rightShiftInt64NEON<>(SB)
-DATA run<>+800(SB)/8, $divInt32NEON<>(SB)
-DATA run<>+808(SB)/8, $modInt32NEON<>(SB)
-DATA run<>+816(SB)/8, $floorDivInt32NEON<>(SB)
-DATA run<>+824(SB)/8, $floorModInt32NEON<>(SB)
-DATA run<>+832(SB)/8, $equalFloat32NEON<>(SB)
-DATA run<>+840(SB)/8, $equalFloat64NEON<>(SB)
-DATA run<>+848(SB)/8, $equalInt32NEON<>(SB)
-DATA run<>+856(SB)/8, $equalInt64NEON<>(SB)
-DATA run<>+864(SB)/8, $notEqualFloat32NEON<>(SB)
-DATA run<>+872(SB)/8, $notEqualFloat64NEON<>(SB)
-DATA run<>+880(SB)/8, $notEqualInt32NEON<>(SB)
-DATA run<>+888(SB)/8, $notEqualInt64NEON<>(SB)
-DATA run<>+896(SB)/8, $greaterFloat32NEON<>(SB)
-DATA run<>+904(SB)/8, $greaterFloat64NEON<>(SB)
-DATA run<>+912(SB)/8, $greaterInt32NEON<>(SB)
-DATA run<>+920(SB)/8, $greaterInt64NEON<>(SB)
-DATA run<>+928(SB)/8, $greaterEqualFloat32NEON<>(SB)
-DATA run<>+936(SB)/8, $greaterEqualFloat64NEON<>(SB)
-DATA run<>+944(SB)/8, $greaterEqualInt32NEON<>(SB)
-DATA run<>+952(SB)/8, $greaterEqualInt64NEON<>(SB)
-DATA run<>+960(SB)/8, $isNanFloat32NEON<>(SB)
-DATA run<>+968(SB)/8, $isNanFloat64NEON<>(SB)
-DATA run<>+976(SB)/8, $isInfFloat32NEON<>(SB)
-DATA run<>+984(SB)/8, $isInfFloat64NEON<>(SB)
-DATA run<>+992(SB)/8, $isFiniteFloat32NEON<>(SB)
-DATA run<>+1000(SB)/8, $isFiniteFloat64NEON<>(SB)
-DATA run<>+1008(SB)/8, $logicalAndBoolNEON<>(SB)
-DATA run<>+1016(SB)/8, $logicalOrBoolNEON<>(SB)
-DATA run<>+1024(SB)/8, $logicalNotBoolNEON<>(SB)
-DATA run<>+1032(SB)/8, $copyInt8NEON<>(SB)
-DATA run<>+1040(SB)/8, $copyInt16NEON<>(SB)
-DATA run<>+1048(SB)/8, $copyInt32NEON<>(SB)
-DATA run<>+1056(SB)/8, $copyInt64NEON<>(SB)
-DATA run<>+1064(SB)/8, $selectInt8NEON<>(SB)
-DATA run<>+1072(SB)/8, $selectInt16NEON<>(SB)
-DATA run<>+1080(SB)/8, $selectInt32NEON<>(SB)
-DATA run<>+1088(SB)/8, $selectInt64NEON<>(SB)
-DATA run<>+1096(SB)/8, $highHalfInt64NEON<>(SB)
-DATA run<>+1104(SB)/8, $joinHalvesUint32NEON<>(SB)
-DATA run<>+1112(SB)/8, $castInt8ToInt32NEON<>(SB)
-DATA run<>+1120(SB)/8, $castUint8ToInt32NEON<>(SB)
-DATA run<>+1128(SB)/8, $castInt16ToInt32NEON<>(SB)
-DATA run<>+1136(SB)/8, $castUint16ToInt32NEON<>(SB)
-DATA run<>+1144(SB)/8, $castInt64ToInt32NEON<>(SB)
-DATA run<>+1152(SB)/8, $castInt32ToInt64NEON<>(SB)
-DATA run<>+1160(SB)/8, $castUint32ToInt64NEON<>(SB)
-DATA run<>+1168(SB)/8, $castInt32ToInt8NEON<>(SB)
-DATA run<>+1176(SB)/8, $castInt32ToInt16NEON<>(SB)
-DATA run<>+1184(SB)/8, $castFloat16ToFloat32NEON<>(SB)
-DATA run<>+1192(SB)/8, $castBFloat16ToFloat32NEON<>(SB)
-DATA run<>+1200(SB)/8, $castFloat64ToFloat32NEON<>(SB)
-DATA run<>+1208(SB)/8, $castFloat32ToFloat16NEON<>(SB)
-DATA run<>+1216(SB)/8, $castFloat32ToBFloat16NEON<>(SB)
-DATA run<>+1224(SB)/8, $castFloat32ToFloat64NEON<>(SB)
-DATA run<>+1232(SB)/8, $castInt8ToFloat32NEON<>(SB)
-DATA run<>+1240(SB)/8, $castUint8ToFloat32NEON<>(SB)
-DATA run<>+1248(SB)/8, $castInt32ToFloat32NEON<>(SB)
-DATA run<>+1256(SB)/8, $castInt32ToFloat64NEON<>(SB)
-DATA run<>+1264(SB)/8, $castInt64ToFloat64NEON<>(SB)
-DATA run<>+1272(SB)/8, $castInt64ToFloat32NEON<>(SB)
-DATA run<>+1280(SB)/8, $castFloat32ToInt32NEON<>(SB)
-DATA run<>+1288(SB)/8, $castFloat64ToInt32NEON<>(SB)
-DATA run<>+1296(SB)/8, $castFloat32ToInt64NEON<>(SB)
-DATA run<>+1304(SB)/8, $castFloat64ToInt64NEON<>(SB)
-DATA run<>+1312(SB)/8, $castFloat32ToBoolNEON<>(SB)
-DATA run<>+1320(SB)/8, $castFloat64ToBoolNEON<>(SB)
-DATA run<>+1328(SB)/8, $castInt32ToBoolNEON<>(SB)
-DATA run<>+1336(SB)/8, $castInt64ToBoolNEON<>(SB)
-DATA run<>+1344(SB)/8, $reluFloat32NEON<>(SB)
-DATA run<>+1352(SB)/8, $reluFloat64NEON<>(SB)
-DATA run<>+1360(SB)/8, $reluInt32NEON<>(SB)
-DATA run<>+1368(SB)/8, $reluInt64NEON<>(SB)
-DATA run<>+1376(SB)/8, $relu6Float32NEON<>(SB)
-DATA run<>+1384(SB)/8, $relu6Float64NEON<>(SB)
-DATA run<>+1392(SB)/8, $relu6Int32NEON<>(SB)
-DATA run<>+1400(SB)/8, $relu6Int64NEON<>(SB)
-DATA run<>+1408(SB)/8, $sigmoidFloat32NEON<>(SB)
-DATA run<>+1416(SB)/8, $sigmoidFloat64NEON<>(SB)
-DATA run<>+1424(SB)/8, $eluFloat32NEON<>(SB)
-DATA run<>+1432(SB)/8, $eluFloat64NEON<>(SB)
-DATA run<>+1440(SB)/8, $seluFloat32NEON<>(SB)
-DATA run<>+1448(SB)/8, $seluFloat64NEON<>(SB)
-DATA run<>+1456(SB)/8, $softplusFloat32NEON<>(SB)
-DATA run<>+1464(SB)/8, $softplusFloat64NEON<>(SB)
-DATA run<>+1472(SB)/8, $softsignFloat32NEON<>(SB)
-DATA run<>+1480(SB)/8, $softsignFloat64NEON<>(SB)
-DATA run<>+1488(SB)/8, $leakFloat32NEON<>(SB)
-DATA run<>+1496(SB)/8, $leakFloat64NEON<>(SB)
-DATA run<>+1504(SB)/8, $reluGradFloat32NEON<>(SB)
-DATA run<>+1512(SB)/8, $reluGradFloat64NEON<>(SB)
-DATA run<>+1520(SB)/8, $reluGradInt32NEON<>(SB)
-DATA run<>+1528(SB)/8, $reluGradInt64NEON<>(SB)
-DATA run<>+1536(SB)/8, $relu6GradFloat32NEON<>(SB)
-DATA run<>+1544(SB)/8, $relu6GradFloat64NEON<>(SB)
-DATA run<>+1552(SB)/8, $relu6GradInt32NEON<>(SB)
-DATA run<>+1560(SB)/8, $relu6GradInt64NEON<>(SB)
-DATA run<>+1568(SB)/8, $eluGradFloat32NEON<>(SB)
-DATA run<>+1576(SB)/8, $eluGradFloat64NEON<>(SB)
-DATA run<>+1584(SB)/8, $seluGradFloat32NEON<>(SB)
-DATA run<>+1592(SB)/8, $seluGradFloat64NEON<>(SB)
-DATA run<>+1600(SB)/8, $softplusGradFloat32NEON<>(SB)
-DATA run<>+1608(SB)/8, $softplusGradFloat64NEON<>(SB)
-DATA run<>+1616(SB)/8, $softsignGradFloat32NEON<>(SB)
-DATA run<>+1624(SB)/8, $softsignGradFloat64NEON<>(SB)
-DATA run<>+1632(SB)/8, $tanhGradFloat32NEON<>(SB)
-DATA run<>+1640(SB)/8, $tanhGradFloat64NEON<>(SB)
-DATA run<>+1648(SB)/8, $sigmoidGradFloat32NEON<>(SB)
-DATA run<>+1656(SB)/8, $sigmoidGradFloat64NEON<>(SB)
-DATA run<>+1664(SB)/8, $sqrtGradFloat32NEON<>(SB)
-DATA run<>+1672(SB)/8, $sqrtGradFloat64NEON<>(SB)
-DATA run<>+1680(SB)/8, $rsqrtGradFloat32NEON<>(SB)
-DATA run<>+1688(SB)/8, $rsqrtGradFloat64NEON<>(SB)
-DATA run<>+1696(SB)/8, $reciprocalGradFloat32NEON<>(SB)
-DATA run<>+1704(SB)/8, $reciprocalGradFloat64NEON<>(SB)
-DATA run<>+1712(SB)/8, $expFloat32NEON<>(SB)
-DATA run<>+1720(SB)/8, $expFloat64NEON<>(SB)
-DATA run<>+1728(SB)/8, $expm1Float32NEON<>(SB)
-DATA run<>+1736(SB)/8, $expm1Float64NEON<>(SB)
-DATA run<>+1744(SB)/8, $tanhFloat32NEON<>(SB)
-DATA run<>+1752(SB)/8, $tanhFloat64NEON<>(SB)
-DATA run<>+1760(SB)/8, $coshFloat32NEON<>(SB)
-DATA run<>+1768(SB)/8, $coshFloat64NEON<>(SB)
-DATA run<>+1776(SB)/8, $sinhFloat32NEON<>(SB)
-DATA run<>+1784(SB)/8, $sinhFloat64NEON<>(SB)
-DATA run<>+1792(SB)/8, $powFloat32NEON<>(SB)
-DATA run<>+1800(SB)/8, $powFloat64NEON<>(SB)
-DATA run<>+1808(SB)/8, $logFloat32NEON<>(SB)
-DATA run<>+1816(SB)/8, $logFloat64NEON<>(SB)
-DATA run<>+1824(SB)/8, $log1pFloat32NEON<>(SB)
-DATA run<>+1832(SB)/8, $log1pFloat64NEON<>(SB)
-DATA run<>+1840(SB)/8, $asinhFloat32NEON<>(SB)
-DATA run<>+1848(SB)/8, $asinhFloat64NEON<>(SB)
-DATA run<>+1856(SB)/8, $acoshFloat32NEON<>(SB)
-DATA run<>+1864(SB)/8, $acoshFloat64NEON<>(SB)
-DATA run<>+1872(SB)/8, $atanhFloat32NEON<>(SB)
-DATA run<>+1880(SB)/8, $atanhFloat64NEON<>(SB)
-DATA run<>+1888(SB)/8, $sinFloat32NEON<>(SB)
-DATA run<>+1896(SB)/8, $sinFloat64NEON<>(SB)
-DATA run<>+1904(SB)/8, $cosFloat32NEON<>(SB)
-DATA run<>+1912(SB)/8, $cosFloat64NEON<>(SB)
-DATA run<>+1920(SB)/8, $tanFloat32NEON<>(SB)
-DATA run<>+1928(SB)/8, $tanFloat64NEON<>(SB)
-DATA run<>+1936(SB)/8, $atanFloat32NEON<>(SB)
-DATA run<>+1944(SB)/8, $atanFloat64NEON<>(SB)
-DATA run<>+1952(SB)/8, $asinFloat32NEON<>(SB)
-DATA run<>+1960(SB)/8, $asinFloat64NEON<>(SB)
-DATA run<>+1968(SB)/8, $acosFloat32NEON<>(SB)
-DATA run<>+1976(SB)/8, $acosFloat64NEON<>(SB)
-DATA run<>+1984(SB)/8, $atan2Float32NEON<>(SB)
-DATA run<>+1992(SB)/8, $atan2Float64NEON<>(SB)
-DATA run<>+2000(SB)/8, $erfFloat32NEON<>(SB)
-DATA run<>+2008(SB)/8, $erfcFloat32NEON<>(SB)
-DATA run<>+2016(SB)/8, $erfinvFloat32NEON<>(SB)
-DATA run<>+2024(SB)/8, $lgammaFloat32NEON<>(SB)
-DATA run<>+2032(SB)/8, $digammaFloat32NEON<>(SB)
-DATA run<>+2040(SB)/8, $sumRowsFloat32NEON<>(SB)
-DATA run<>+2048(SB)/8, $sumColumnsFloat32NEON<>(SB)
-DATA run<>+2056(SB)/8, $prodRowsFloat32NEON<>(SB)
-DATA run<>+2064(SB)/8, $prodColumnsFloat32NEON<>(SB)
-DATA run<>+2072(SB)/8, $maxRowsFloat32NEON<>(SB)
-DATA run<>+2080(SB)/8, $maxColumnsFloat32NEON<>(SB)
-DATA run<>+2088(SB)/8, $minRowsFloat32NEON<>(SB)
-DATA run<>+2096(SB)/8, $minColumnsFloat32NEON<>(SB)
-DATA run<>+2104(SB)/8, $sumRowsFloat64NEON<>(SB)
-DATA run<>+2112(SB)/8, $sumColumnsFloat64NEON<>(SB)
-DATA run<>+2120(SB)/8, $prodRowsFloat64NEON<>(SB)
-DATA run<>+2128(SB)/8, $prodColumnsFloat64NEON<>(SB)
-DATA run<>+2136(SB)/8, $maxRowsFloat64NEON<>(SB)
-DATA run<>+2144(SB)/8, $maxColumnsFloat64NEON<>(SB)
-DATA run<>+2152(SB)/8, $minRowsFloat64NEON<>(SB)
-DATA run<>+2160(SB)/8, $minColumnsFloat64NEON<>(SB)
-DATA run<>+2168(SB)/8, $sumRowsInt32NEON<>(SB)
-DATA run<>+2176(SB)/8, $sumColumnsInt32NEON<>(SB)
-DATA run<>+2184(SB)/8, $prodRowsInt32NEON<>(SB)
-DATA run<>+2192(SB)/8, $prodColumnsInt32NEON<>(SB)
-DATA run<>+2200(SB)/8, $maxRowsInt32NEON<>(SB)
-DATA run<>+2208(SB)/8, $maxColumnsInt32NEON<>(SB)
-DATA run<>+2216(SB)/8, $minRowsInt32NEON<>(SB)
-DATA run<>+2224(SB)/8, $minColumnsInt32NEON<>(SB)
-DATA run<>+2232(SB)/8, $sumRowsInt64NEON<>(SB)
-DATA run<>+2240(SB)/8, $sumColumnsInt64NEON<>(SB)
-DATA run<>+2248(SB)/8, $prodRowsInt64NEON<>(SB)
-DATA run<>+2256(SB)/8, $prodColumnsInt64NEON<>(SB)
-DATA run<>+2264(SB)/8, $maxRowsInt64NEON<>(SB)
-DATA run<>+2272(SB)/8, $maxColumnsInt64NEON<>(SB)
-DATA run<>+2280(SB)/8, $minRowsInt64NEON<>(SB)
-DATA run<>+2288(SB)/8, $minColumnsInt64NEON<>(SB)
-DATA run<>+2296(SB)/8, $sumOfSquaresRowsFloat32NEON<>(SB)
-DATA run<>+2304(SB)/8, $sumOfSquaresColumnsFloat32NEON<>(SB)
-DATA run<>+2312(SB)/8, $largestRowsFloat32NEON<>(SB)
-DATA run<>+2320(SB)/8, $largestColumnsFloat32NEON<>(SB)
-DATA run<>+2328(SB)/8, $sumOfSquaresRowsFloat64NEON<>(SB)
-DATA run<>+2336(SB)/8, $sumOfSquaresColumnsFloat64NEON<>(SB)
-DATA run<>+2344(SB)/8, $largestRowsFloat64NEON<>(SB)
-DATA run<>+2352(SB)/8, $largestColumnsFloat64NEON<>(SB)
-DATA run<>+2360(SB)/8, $maxRowsUint8NEON<>(SB)
-DATA run<>+2368(SB)/8, $maxColumnsUint8NEON<>(SB)
-DATA run<>+2376(SB)/8, $minRowsUint8NEON<>(SB)
-DATA run<>+2384(SB)/8, $minColumnsUint8NEON<>(SB)
-DATA run<>+2392(SB)/8, $copyRowsNEON<>(SB)
-DATA run<>+2400(SB)/8, $transposeInt8NEON<>(SB)
-DATA run<>+2408(SB)/8, $transposeInt16NEON<>(SB)
-DATA run<>+2416(SB)/8, $transposeInt32NEON<>(SB)
-DATA run<>+2424(SB)/8, $transposeInt64NEON<>(SB)
-GLOBL run<>(SB), RODATA, $2432
+DATA run<>+720(SB)/8, $unsignedPowInt32NEON<>(SB)
+DATA run<>+728(SB)/8, $unsignedPowInt64NEON<>(SB)
+DATA run<>+736(SB)/8, $bitwiseAndInt32NEON<>(SB)
+DATA run<>+744(SB)/8, $bitwiseAndInt64NEON<>(SB)
+DATA run<>+752(SB)/8, $bitwiseOrInt32NEON<>(SB)
+DATA run<>+760(SB)/8, $bitwiseOrInt64NEON<>(SB)
+DATA run<>+768(SB)/8, $bitwiseXorInt32NEON<>(SB)
+DATA run<>+776(SB)/8, $bitwiseXorInt64NEON<>(SB)
+DATA run<>+784(SB)/8, $leftShiftInt32NEON<>(SB)
+DATA run<>+792(SB)/8, $leftShiftInt64NEON<>(SB)
+DATA run<>+800(SB)/8, $rightShiftInt32NEON<>(SB)
+DATA run<>+808(SB)/8, $rightShiftInt64NEON<>(SB)
+DATA run<>+816(SB)/8, $divInt32NEON<>(SB)
+DATA run<>+824(SB)/8, $modInt32NEON<>(SB)
+DATA run<>+832(SB)/8, $floorDivInt32NEON<>(SB)
+DATA run<>+840(SB)/8, $floorModInt32NEON<>(SB)
+DATA run<>+848(SB)/8, $equalFloat32NEON<>(SB)
+DATA run<>+856(SB)/8, $equalFloat64NEON<>(SB)
+DATA run<>+864(SB)/8, $equalInt32NEON<>(SB)
+DATA run<>+872(SB)/8, $equalInt64NEON<>(SB)
+DATA run<>+880(SB)/8, $notEqualFloat32NEON<>(SB)
+DATA run<>+888(SB)/8, $notEqualFloat64NEON<>(SB)
+DATA run<>+896(SB)/8, $notEqualInt32NEON<>(SB)
+DATA run<>+904(SB)/8, $notEqualInt64NEON<>(SB)
+DATA run<>+912(SB)/8, $greaterFloat32NEON<>(SB)
+DATA run<>+920(SB)/8, $greaterFloat64NEON<>(SB)
+DATA run<>+928(SB)/8, $greaterInt32NEON<>(SB)
+DATA run<>+936(SB)/8, $greaterInt64NEON<>(SB)
+DATA run<>+944(SB)/8, $greaterEqualFloat32NEON<>(SB)
+DATA run<>+952(SB)/8, $greaterEqualFloat64NEON<>(SB)
+DATA run<>+960(SB)/8, $greaterEqualInt32NEON<>(SB)
+DATA run<>+968(SB)/8, $greaterEqualInt64NEON<>(SB)
+DATA run<>+976(SB)/8, $isNanFloat32NEON<>(SB)
+DATA run<>+984(SB)/8, $isNanFloat64NEON<>(SB)
+DATA run<>+992(SB)/8, $isInfFloat32NEON<>(SB)
+DATA run<>+1000(SB)/8, $isInfFloat64NEON<>(SB)
+DATA run<>+1008(SB)/8, $isFiniteFloat32NEON<>(SB)
+DATA run<>+1016(SB)/8, $isFiniteFloat64NEON<>(SB)
+DATA run<>+1024(SB)/8, $logicalAndBoolNEON<>(SB)
+DATA run<>+1032(SB)/8, $logicalOrBoolNEON<>(SB)
+DATA run<>+1040(SB)/8, $logicalNotBoolNEON<>(SB)
+DATA run<>+1048(SB)/8, $copyInt8NEON<>(SB)
+DATA run<>+1056(SB)/8, $copyInt16NEON<>(SB)
+DATA run<>+1064(SB)/8, $copyInt32NEON<>(SB)
+DATA run<>+1072(SB)/8, $copyInt64NEON<>(SB)
+DATA run<>+1080(SB)/8, $selectInt8NEON<>(SB)
+DATA run<>+1088(SB)/8, $selectInt16NEON<>(SB)
+DATA run<>+1096(SB)/8, $selectInt32NEON<>(SB)
+DATA run<>+1104(SB)/8, $selectInt64NEON<>(SB)
+DATA run<>+1112(SB)/8, $highHalfInt64NEON<>(SB)
+DATA run<>+1120(SB)/8, $joinHalvesUint32NEON<>(SB)
+DATA run<>+1128(SB)/8, $castInt8ToInt32NEON<>(SB)
+DATA run<>+1136(SB)/8, $castUint8ToInt32NEON<>(SB)
+DATA run<>+1144(SB)/8, $castInt16ToInt32NEON<>(SB)
+DATA run<>+1152(SB)/8, $castUint16ToInt32NEON<>(SB)
+DATA run<>+1160(SB)/8, $castInt64ToInt32NEON<>(SB)
+DATA run<>+1168(SB)/8, $castInt32ToInt64NEON<>(SB)
+DATA run<>+1176(SB)/8, $castUint32ToInt64NEON<>(SB)
+DATA run<>+1184(SB)/8, $castInt32ToInt8NEON<>(SB)
+DATA run<>+1192(SB)/8, $castInt32ToInt16NEON<>(SB)
+DATA run<>+1200(SB)/8, $castFloat16ToFloat32NEON<>(SB)
+DATA run<>+1208(SB)/8, $castBFloat16ToFloat32NEON<>(SB)
+DATA run<>+1216(SB)/8, $castFloat64ToFloat32NEON<>(SB)
+DATA run<>+1224(SB)/8, $castFloat32ToFloat16NEON<>(SB)
+DATA run<>+1232(SB)/8, $castFloat32ToBFloat16NEON<>(SB)
+DATA run<>+1240(SB)/8, $castFloat32ToFloat64NEON<>(SB)
+DATA run<>+1248(SB)/8, $castInt8ToFloat32NEON<>(SB)
+DATA run<>+1256(SB)/8, $castUint8ToFloat32NEON<>(SB)
+DATA run<>+1264(SB)/8, $castInt32ToFloat32NEON<>(SB)
+DATA run<>+1272(SB)/8, $castInt32ToFloat64NEON<>(SB)
+DATA run<>+1280(SB)/8, $castInt64ToFloat64NEON<>(SB)
+DATA run<>+1288(SB)/8, $castInt64ToFloat32NEON<>(SB)
+DATA run<>+1296(SB)/8, $castFloat32ToInt32NEON<>(SB)
+DATA run<>+1304(SB)/8, $castFloat64ToInt32NEON<>(SB)
+DATA run<>+1312(SB)/8, $castFloat32ToInt64NEON<>(SB)
+DATA run<>+1320(SB)/8, $castFloat64ToInt64NEON<>(SB)
+DATA run<>+1328(SB)/8, $castFloat32ToBoolNEON<>(SB)
+DATA run<>+1336(SB)/8, $castFloat64ToBoolNEON<>(SB)
+DATA run<>+1344(SB)/8, $castInt32ToBoolNEON<>(SB)
+DATA run<>+1352(SB)/8, $castInt64ToBoolNEON<>(SB)
+DATA run<>+1360(SB)/8, $reluFloat32NEON<>(SB)
+DATA run<>+1368(SB)/8, $reluFloat64NEON<>(SB)
+DATA run<>+1376(SB)/8, $reluInt32NEON<>(SB)
+DATA run<>+1384(SB)/8, $reluInt64NEON<>(SB)
+DATA run<>+1392(SB)/8, $relu6Float32NEON<>(SB)
+DATA run<>+1400(SB)/8, $relu6Float64NEON<>(SB)
+DATA run<>+1408(SB)/8, $relu6Int32NEON<>(SB)
+DATA run<>+1416(SB)/8, $relu6Int64NEON<>(SB)
+DATA run<>+1424(SB)/8, $sigmoidFloat32NEON<>(SB)
+DATA run<>+1432(SB)/8, $sigmoidFloat64NEON<>(SB)
+DATA run<>+1440(SB)/8, $eluFloat32NEON<>(SB)
+DATA run<>+1448(SB)/8, $eluFloat64NEON<>(SB)
+DATA run<>+1456(SB)/8, $seluFloat32NEON<>(SB)
+DATA run<>+1464(SB)/8, $seluFloat64NEON<>(SB)
+DATA run<>+1472(SB)/8, $softplusFloat32NEON<>(SB)
+DATA run<>+1480(SB)/8, $softplusFloat64NEON<>(SB)
+DATA run<>+1488(SB)/8, $softsignFloat32NEON<>(SB)
+DATA run<>+1496(SB)/8, $softsignFloat64NEON<>(SB)
+DATA run<>+1504(SB)/8, $leakFloat32NEON<>(SB)
+DATA run<>+1512(SB)/8, $leakFloat64NEON<>(SB)
+DATA run<>+1520(SB)/8, $reluGradFloat32NEON<>(SB)
+DATA run<>+1528(SB)/8, $reluGradFloat64NEON<>(SB)
+DATA run<>+1536(SB)/8, $reluGradInt32NEON<>(SB)
+DATA run<>+1544(SB)/8, $reluGradInt64NEON<>(SB)
+DATA run<>+1552(SB)/8, $relu6GradFloat32NEON<>(SB)
+DATA run<>+1560(SB)/8, $relu6GradFloat64NEON<>(SB)
+DATA run<>+1568(SB)/8, $relu6GradInt32NEON<>(SB)
+DATA run<>+1576(SB)/8, $relu6GradInt64NEON<>(SB)
+DATA run<>+1584(SB)/8, $eluGradFloat32NEON<>(SB)
+DATA run<>+1592(SB)/8, $eluGradFloat64NEON<>(SB)
+DATA run<>+1600(SB)/8, $seluGradFloat32NEON<>(SB)
+DATA run<>+1608(SB)/8, $seluGradFloat64NEON<>(SB)
+DATA run<>+1616(SB)/8, $softplusGradFloat32NEON<>(SB)
+DATA run<>+1624(SB)/8, $softplusGradFloat64NEON<>(SB)
+DATA run<>+1632(SB)/8, $softsignGradFloat32NEON<>(SB)
+DATA run<>+1640(SB)/8, $softsignGradFloat64NEON<>(SB)
+DATA run<>+1648(SB)/8, $tanhGradFloat32NEON<>(SB)
+DATA run<>+1656(SB)/8, $tanhGradFloat64NEON<>(SB)
+DATA run<>+1664(SB)/8, $sigmoidGradFloat32NEON<>(SB)
+DATA run<>+1672(SB)/8, $sigmoidGradFloat64NEON<>(SB)
+DATA run<>+1680(SB)/8, $sqrtGradFloat32NEON<>(SB)
+DATA run<>+1688(SB)/8, $sqrtGradFloat64NEON<>(SB)
+DATA run<>+1696(SB)/8, $rsqrtGradFloat32NEON<>(SB)
+DATA run<>+1704(SB)/8, $rsqrtGradFloat64NEON<>(SB)
+DATA run<>+1712(SB)/8, $reciprocalGradFloat32NEON<>(SB)
+DATA run<>+1720(SB)/8, $reciprocalGradFloat64NEON<>(SB)
+DATA run<>+1728(SB)/8, $expFloat32NEON<>(SB)
+DATA run<>+1736(SB)/8, $expFloat64NEON<>(SB)
+DATA run<>+1744(SB)/8, $expm1Float32NEON<>(SB)
+DATA run<>+1752(SB)/8, $expm1Float64NEON<>(SB)
+DATA run<>+1760(SB)/8, $tanhFloat32NEON<>(SB)
+DATA run<>+1768(SB)/8, $tanhFloat64NEON<>(SB)
+DATA run<>+1776(SB)/8, $coshFloat32NEON<>(SB)
+DATA run<>+1784(SB)/8, $coshFloat64NEON<>(SB)
+DATA run<>+1792(SB)/8, $sinhFloat32NEON<>(SB)
+DATA run<>+1800(SB)/8, $sinhFloat64NEON<>(SB)
+DATA run<>+1808(SB)/8, $powFloat32NEON<>(SB)
+DATA run<>+1816(SB)/8, $powFloat64NEON<>(SB)
+DATA run<>+1824(SB)/8, $logFloat32NEON<>(SB)
+DATA run<>+1832(SB)/8, $logFloat64NEON<>(SB)
+DATA run<>+1840(SB)/8, $log1pFloat32NEON<>(SB)
+DATA run<>+1848(SB)/8, $log1pFloat64NEON<>(SB)
+DATA run<>+1856(SB)/8, $asinhFloat32NEON<>(SB)
+DATA run<>+1864(SB)/8, $asinhFloat64NEON<>(SB)
+DATA run<>+1872(SB)/8, $acoshFloat32NEON<>(SB)
+DATA run<>+1880(SB)/8, $acoshFloat64NEON<>(SB)
+DATA run<>+1888(SB)/8, $atanhFloat32NEON<>(SB)
+DATA run<>+1896(SB)/8, $atanhFloat64NEON<>(SB)
+DATA run<>+1904(SB)/8, $sinFloat32NEON<>(SB)
+DATA run<>+1912(SB)/8, $sinFloat64NEON<>(SB)
+DATA run<>+1920(SB)/8, $cosFloat32NEON<>(SB)
+DATA run<>+1928(SB)/8, $cosFloat64NEON<>(SB)
+DATA run<>+1936(SB)/8, $tanFloat32NEON<>(SB)
+DATA run<>+1944(SB)/8, $tanFloat64NEON<>(SB)
+DATA run<>+1952(SB)/8, $atanFloat32NEON<>(SB)
+DATA run<>+1960(SB)/8, $atanFloat64NEON<>(SB)
+DATA run<>+1968(SB)/8, $asinFloat32NEON<>(SB)
+DATA run<>+1976(SB)/8, $asinFloat64NEON<>(SB)
+DATA run<>+1984(SB)/8, $acosFloat32NEON<>(SB)
+DATA run<>+1992(SB)/8, $acosFloat64NEON<>(SB)
+DATA run<>+2000(SB)/8, $atan2Float32NEON<>(SB)
+DATA run<>+2008(SB)/8, $atan2Float64NEON<>(SB)
+DATA run<>+2016(SB)/8, $erfFloat32NEON<>(SB)
+DATA run<>+2024(SB)/8, $erfcFloat32NEON<>(SB)
+DATA run<>+2032(SB)/8, $erfinvFloat32NEON<>(SB)
+DATA run<>+2040(SB)/8, $lgammaFloat32NEON<>(SB)
+DATA run<>+2048(SB)/8, $digammaFloat32NEON<>(SB)
+DATA run<>+2056(SB)/8, $sumRowsFloat32NEON<>(SB)
+DATA run<>+2064(SB)/8, $sumColumnsFloat32NEON<>(SB)
+DATA run<>+2072(SB)/8, $prodRowsFloat32NEON<>(SB)
+DATA run<>+2080(SB)/8, $prodColumnsFloat32NEON<>(SB)
+DATA run<>+2088(SB)/8, $maxRowsFloat32NEON<>(SB)
+DATA run<>+2096(SB)/8, $maxColumnsFloat32NEON<>(SB)
+DATA run<>+2104(SB)/8, $minRowsFloat32NEON<>(SB)
+DATA run<>+2112(SB)/8, $minColumnsFloat32NEON<>(SB)
+DATA run<>+2120(SB)/8, $sumRowsFloat64NEON<>(SB)
+DATA run<>+2128(SB)/8, $sumColumnsFloat64NEON<>(SB)
+DATA run<>+2136(SB)/8, $prodRowsFloat64NEON<>(SB)
+DATA run<>+2144(SB)/8, $prodColumnsFloat64NEON<>(SB)
+DATA run<>+2152(SB)/8, $maxRowsFloat64NEON<>(SB)
+DATA run<>+2160(SB)/8, $maxColumnsFloat64NEON<>(SB)
+DATA run<>+2168(SB)/8, $minRowsFloat64NEON<>(SB)
+DATA run<>+2176(SB)/8, $minColumnsFloat64NEON<>(SB)
+DATA run<>+2184(SB)/8, $sumRowsInt32NEON<>(SB)
+DATA run<>+2192(SB)/8, $sumColumnsInt32NEON<>(SB)
+DATA run<>+2200(SB)/8, $prodRowsInt32NEON<>(SB)
+DATA run<>+2208(SB)/8, $prodColumnsInt32NEON<>(SB)
+DATA run<>+2216(SB)/8, $maxRowsInt32NEON<>(SB)
+DATA run<>+2224(SB)/8, $maxColumnsInt32NEON<>(SB)
+DATA run<>+2232(SB)/8, $minRowsInt32NEON<>(SB)
+DATA run<>+2240(SB)/8, $minColumnsInt32NEON<>(SB)
+DATA run<>+2248(SB)/8, $sumRowsInt64NEON<>(SB)
+DATA run<>+2256(SB)/8, $sumColumnsInt64NEON<>(SB)
+DATA run<>+2264(SB)/8, $prodRowsInt64NEON<>(SB)
+DATA run<>+2272(SB)/8, $prodColumnsInt64NEON<>(SB)
+DATA run<>+2280(SB)/8, $maxRowsInt64NEON<>(SB)
+DATA run<>+2288(SB)/8, $maxColumnsInt64NEON<>(SB)
+DATA run<>+2296(SB)/8, $minRowsInt64NEON<>(SB)
+DATA run<>+2304(SB)/8, $minColumnsInt64NEON<>(SB)
+DATA run<>+2312(SB)/8, $sumOfSquaresRowsFloat32NEON<>(SB)
+DATA run<>+2320(SB)/8, $sumOfSquaresColumnsFloat32NEON<>(SB)
+DATA run<>+2328(SB)/8, $largestRowsFloat32NEON<>(SB)
+DATA run<>+2336(SB)/8, $largestColumnsFloat32NEON<>(SB)
+DATA run<>+2344(SB)/8, $sumOfSquaresRowsFloat64NEON<>(SB)
+DATA run<>+2352(SB)/8, $sumOfSquaresColumnsFloat64NEON<>(SB)
+DATA run<>+2360(SB)/8, $largestRowsFloat64NEON<>(SB)
+DATA run<>+2368(SB)/8, $largestColumnsFloat64NEON<>(SB)
+DATA run<>+2376(SB)/8, $maxRowsUint8NEON<>(SB)
+DATA run<>+2384(SB)/8, $maxColumnsUint8NEON<>(SB)
+DATA run<>+2392(SB)/8, $minRowsUint8NEON<>(SB)
+DATA run<>+2400(SB)/8, $minColumnsUint8NEON<>(SB)
+DATA run<>+2408(SB)/8, $copyRowsNEON<>(SB)
+DATA run<>+2416(SB)/8, $transposeInt8NEON<>(SB)
+DATA run<>+2424(SB)/8, $transposeInt16NEON<>(SB)
+DATA run<>+2432(SB)/8, $transposeInt32NEON<>(SB)
+DATA run<>+2440(SB)/8, $transposeInt64NEON<>(SB)
+GLOBL run<>(SB), RODATA, $2448
 
 TEXT addFloat32NEON<>(SB), NOSPLIT, $48
 	MOVD R0, R0
@@ -9922,6 +9924,370 @@ L7:
 	MOVD (Args_Z+Operand_Row+0)(R0), R4
 	ADD R4, R1
 	SUBS $1, R3
+	BGT L2
+L1:
+	RET
+
+TEXT unsignedPowInt32NEON<>(SB), NOSPLIT, $48
+	MOVD $constants<>(SB), R26
+	MOVD R0, R0
+	MOVD (Args_Z+Operand_Data+0)(R0), R1
+	MOVD (Args_X+Operand_Data+0)(R0), R2
+	MOVD (Args_Y+Operand_Data+0)(R0), R3
+	MOVD (Args_Rows+0)(R0), R4
+	CMP $0, R4
+	BLE L1
+L2:
+	MOVD R1, R5
+	MOVD R2, R7
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	CMP $0, R6
+	BNE L3
+	WORD $0x4d40c8e0 // ld1r {v0.4s}, [x7]
+	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
+L3:
+	LSL $2, R6
+	MOVD R3, R9
+	MOVD (Args_Y+Operand_Step+0)(R0), R8
+	CMP $0, R8
+	BNE L4
+	WORD $0x4d40c920 // ld1r {v0.4s}, [x9]
+	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
+L4:
+	LSL $2, R8
+	MOVD (Args_Cols+0)(R0), R10
+	SUBS $16, R10
+	BLT L5
+L6:
+	WORD $0x3dc000e9 // ldr q9, [x7]
+	ADD R6, R7
+	WORD $0x3dc000ea // ldr q10, [x7]
+	ADD R6, R7
+	WORD $0x3dc000eb // ldr q11, [x7]
+	ADD R6, R7
+	WORD $0x3dc000ec // ldr q12, [x7]
+	ADD R6, R7
+	WORD $0x3dc0012d // ldr q13, [x9]
+	ADD R8, R9
+	WORD $0x3dc0012e // ldr q14, [x9]
+	ADD R8, R9
+	WORD $0x3dc0012f // ldr q15, [x9]
+	ADD R8, R9
+	WORD $0x3dc00130 // ldr q16, [x9]
+	ADD R8, R9
+	WORD $0x3dc00345 // ldr q5, [x26]
+	WORD $0x3dc00346 // ldr q6, [x26]
+	WORD $0x3dc00347 // ldr q7, [x26]
+	WORD $0x3dc00348 // ldr q8, [x26]
+	MOVD $1, R11
+	CMP $0, R11
+	BEQ L7
+L8:
+	WORD $0x3dc00340 // ldr q0, [x26]
+	WORD $0x4e201da1 // and v1.16b, v13.16b, v0.16b
+	WORD $0x4e201dc2 // and v2.16b, v14.16b, v0.16b
+	WORD $0x4e201de3 // and v3.16b, v15.16b, v0.16b
+	WORD $0x4e201e00 // and v0.16b, v16.16b, v0.16b
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6ea48c21 // cmeq v1.4s, v1.4s, v4.4s
+	WORD $0x6ea48c42 // cmeq v2.4s, v2.4s, v4.4s
+	WORD $0x6ea48c63 // cmeq v3.4s, v3.4s, v4.4s
+	WORD $0x6ea48c00 // cmeq v0.4s, v0.4s, v4.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x3dc00344 // ldr q4, [x26]
+	WORD $0x6e641d21 // bsl v1.16b, v9.16b, v4.16b
+	WORD $0x6e641d42 // bsl v2.16b, v10.16b, v4.16b
+	WORD $0x6e641d63 // bsl v3.16b, v11.16b, v4.16b
+	WORD $0x6e641d80 // bsl v0.16b, v12.16b, v4.16b
+	WORD $0x4ea19ca5 // mul v5.4s, v5.4s, v1.4s
+	WORD $0x4ea29cc6 // mul v6.4s, v6.4s, v2.4s
+	WORD $0x4ea39ce7 // mul v7.4s, v7.4s, v3.4s
+	WORD $0x4ea09d08 // mul v8.4s, v8.4s, v0.4s
+	WORD $0x4ea99d29 // mul v9.4s, v9.4s, v9.4s
+	WORD $0x4eaa9d4a // mul v10.4s, v10.4s, v10.4s
+	WORD $0x4eab9d6b // mul v11.4s, v11.4s, v11.4s
+	WORD $0x4eac9d8c // mul v12.4s, v12.4s, v12.4s
+	WORD $0x6f3f05ad // ushr v13.4s, v13.4s, #1
+	WORD $0x6f3f05ce // ushr v14.4s, v14.4s, #1
+	WORD $0x6f3f05ef // ushr v15.4s, v15.4s, #1
+	WORD $0x6f3f0610 // ushr v16.4s, v16.4s, #1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ea08da1 // cmeq v1.4s, v13.4s, v0.4s
+	WORD $0x6ea08dc2 // cmeq v2.4s, v14.4s, v0.4s
+	WORD $0x6ea08de3 // cmeq v3.4s, v15.4s, v0.4s
+	WORD $0x6ea08e00 // cmeq v0.4s, v16.4s, v0.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4ea21c21 // orr v1.16b, v1.16b, v2.16b
+	WORD $0x4ea31c21 // orr v1.16b, v1.16b, v3.16b
+	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x1e26000b // fmov w11, s0
+	CMP $0, R11
+	BNE L8
+L7:
+	WORD $0x3d8000a5 // str q5, [x5]
+	WORD $0x3d8004a6 // str q6, [x5, #16]
+	WORD $0x3d8008a7 // str q7, [x5, #32]
+	WORD $0x3d800ca8 // str q8, [x5, #48]
+	ADD $64, R5
+	SUBS $16, R10
+	BGE L6
+L5:
+	ADD $16, R10
+	SUBS $4, R10
+	BLT L9
+L10:
+	WORD $0x3dc000e3 // ldr q3, [x7]
+	ADD R6, R7
+	WORD $0x3dc00124 // ldr q4, [x9]
+	ADD R8, R9
+	WORD $0x3dc00342 // ldr q2, [x26]
+	MOVD $1, R11
+	CMP $0, R11
+	BEQ L11
+L12:
+	WORD $0x3dc00340 // ldr q0, [x26]
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ea18c00 // cmeq v0.4s, v0.4s, v1.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x3dc00341 // ldr q1, [x26]
+	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
+	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
+	WORD $0x4ea39c63 // mul v3.4s, v3.4s, v3.4s
+	WORD $0x6f3f0484 // ushr v4.4s, v4.4s, #1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ea08c80 // cmeq v0.4s, v4.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x1e26000b // fmov w11, s0
+	CMP $0, R11
+	BNE L12
+L11:
+	WORD $0x3d8000a2 // str q2, [x5]
+	ADD $16, R5
+	SUBS $4, R10
+	BGE L10
+L9:
+	ADD $4, R10
+	CMP $0, R10
+	BLE L13
+L14:
+	WORD $0xbd4000e3 // ldr s3, [x7]
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	ADD R6, R7
+	WORD $0xbd400124 // ldr s4, [x9]
+	MOVD (Args_Y+Operand_Step+0)(R0), R6
+	ADD R6, R9
+	WORD $0x3dc00342 // ldr q2, [x26]
+	MOVD $1, R6
+	CMP $0, R6
+	BEQ L15
+L16:
+	WORD $0x3dc00340 // ldr q0, [x26]
+	WORD $0x4e201c80 // and v0.16b, v4.16b, v0.16b
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ea18c00 // cmeq v0.4s, v0.4s, v1.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x3dc00341 // ldr q1, [x26]
+	WORD $0x6e611c60 // bsl v0.16b, v3.16b, v1.16b
+	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
+	WORD $0x4ea39c63 // mul v3.4s, v3.4s, v3.4s
+	WORD $0x6f3f0484 // ushr v4.4s, v4.4s, #1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ea08c80 // cmeq v0.4s, v4.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x1e260006 // fmov w6, s0
+	CMP $0, R6
+	BNE L16
+L15:
+	WORD $0xbd0000a2 // str s2, [x5]
+	ADD $4, R5
+	SUBS $1, R10
+	BGT L14
+L13:
+	MOVD (Args_X+Operand_Row+0)(R0), R5
+	ADD R5, R2
+	MOVD (Args_Y+Operand_Row+0)(R0), R5
+	ADD R5, R3
+	MOVD (Args_Z+Operand_Row+0)(R0), R5
+	ADD R5, R1
+	SUBS $1, R4
+	BGT L2
+L1:
+	RET
+
+TEXT unsignedPowInt64NEON<>(SB), NOSPLIT, $48
+	MOVD $constants<>(SB), R26
+	MOVD R0, R0
+	MOVD (Args_Z+Operand_Data+0)(R0), R1
+	MOVD (Args_X+Operand_Data+0)(R0), R2
+	MOVD (Args_Y+Operand_Data+0)(R0), R3
+	MOVD (Args_Rows+0)(R0), R4
+	CMP $0, R4
+	BLE L1
+L2:
+	MOVD R1, R5
+	MOVD R2, R7
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	CMP $0, R6
+	BNE L3
+	WORD $0x4d40cce0 // ld1r {v0.2d}, [x7]
+	ADD $16, RSP, R7
+	WORD $0x3d8000e0 // str q0, [x7]
+L3:
+	LSL $1, R6
+	MOVD R3, R9
+	MOVD (Args_Y+Operand_Step+0)(R0), R8
+	CMP $0, R8
+	BNE L4
+	WORD $0x4d40cd20 // ld1r {v0.2d}, [x9]
+	ADD $32, RSP, R9
+	WORD $0x3d800120 // str q0, [x9]
+L4:
+	LSL $1, R8
+	MOVD (Args_Cols+0)(R0), R10
+	SUBS $2, R10
+	BLT L5
+L6:
+	WORD $0x3dc000e5 // ldr q5, [x7]
+	ADD R6, R7
+	WORD $0x3dc00126 // ldr q6, [x9]
+	ADD R8, R9
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	MOVD $1, R11
+	CMP $0, R11
+	BEQ L7
+L8:
+	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x4e201cc0 // and v0.16b, v6.16b, v0.16b
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x6e611ca0 // bsl v0.16b, v5.16b, v1.16b
+	WORD $0x6f600481 // ushr v1.2d, v4.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12802 // xtn v2.2s, v0.2d
+	WORD $0x2ea2c021 // umull v1.2d, v1.2s, v2.2s
+	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12883 // xtn v3.2s, v4.2d
+	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4f605421 // shl v1.2d, v1.2d, #32
+	WORD $0x0ea12882 // xtn v2.2s, v4.2d
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x2ea0c040 // umull v0.2d, v2.2s, v0.2s
+	WORD $0x4ee08424 // add v4.2d, v1.2d, v0.2d
+	WORD $0x6f6004a0 // ushr v0.2d, v5.2d, #32
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x0ea128a1 // xtn v1.2s, v5.2d
+	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
+	WORD $0x6f6004a1 // ushr v1.2d, v5.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea128a2 // xtn v2.2s, v5.2d
+	WORD $0x2ea2c021 // umull v1.2d, v1.2s, v2.2s
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x4f605400 // shl v0.2d, v0.2d, #32
+	WORD $0x0ea128a1 // xtn v1.2s, v5.2d
+	WORD $0x0ea128a2 // xtn v2.2s, v5.2d
+	WORD $0x2ea2c021 // umull v1.2d, v1.2s, v2.2s
+	WORD $0x4ee18405 // add v5.2d, v0.2d, v1.2d
+	WORD $0x6f7f04c6 // ushr v6.2d, v6.2d, #1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ee08cc0 // cmeq v0.2d, v6.2d, v0.2d
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x1e26000b // fmov w11, s0
+	CMP $0, R11
+	BNE L8
+L7:
+	WORD $0x3d8000a4 // str q4, [x5]
+	ADD $16, R5
+	SUBS $2, R10
+	BGE L6
+L5:
+	ADD $2, R10
+	CMP $0, R10
+	BLE L9
+L10:
+	WORD $0xfd4000e5 // ldr d5, [x7]
+	MOVD (Args_X+Operand_Step+0)(R0), R6
+	ADD R6, R7
+	WORD $0xfd400126 // ldr d6, [x9]
+	MOVD (Args_Y+Operand_Step+0)(R0), R6
+	ADD R6, R9
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	MOVD $1, R6
+	CMP $0, R6
+	BEQ L11
+L12:
+	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x4e201cc0 // and v0.16b, v6.16b, v0.16b
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x6e611ca0 // bsl v0.16b, v5.16b, v1.16b
+	WORD $0x6f600481 // ushr v1.2d, v4.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea12802 // xtn v2.2s, v0.2d
+	WORD $0x2ea2c021 // umull v1.2d, v1.2s, v2.2s
+	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
+	WORD $0x0ea12842 // xtn v2.2s, v2.2d
+	WORD $0x0ea12883 // xtn v3.2s, v4.2d
+	WORD $0x2ea3c042 // umull v2.2d, v2.2s, v3.2s
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4f605421 // shl v1.2d, v1.2d, #32
+	WORD $0x0ea12882 // xtn v2.2s, v4.2d
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x2ea0c040 // umull v0.2d, v2.2s, v0.2s
+	WORD $0x4ee08424 // add v4.2d, v1.2d, v0.2d
+	WORD $0x6f6004a0 // ushr v0.2d, v5.2d, #32
+	WORD $0x0ea12800 // xtn v0.2s, v0.2d
+	WORD $0x0ea128a1 // xtn v1.2s, v5.2d
+	WORD $0x2ea1c000 // umull v0.2d, v0.2s, v1.2s
+	WORD $0x6f6004a1 // ushr v1.2d, v5.2d, #32
+	WORD $0x0ea12821 // xtn v1.2s, v1.2d
+	WORD $0x0ea128a2 // xtn v2.2s, v5.2d
+	WORD $0x2ea2c021 // umull v1.2d, v1.2s, v2.2s
+	WORD $0x4ee18400 // add v0.2d, v0.2d, v1.2d
+	WORD $0x4f605400 // shl v0.2d, v0.2d, #32
+	WORD $0x0ea128a1 // xtn v1.2s, v5.2d
+	WORD $0x0ea128a2 // xtn v2.2s, v5.2d
+	WORD $0x2ea2c021 // umull v1.2d, v1.2s, v2.2s
+	WORD $0x4ee18405 // add v5.2d, v0.2d, v1.2d
+	WORD $0x6f7f04c6 // ushr v6.2d, v6.2d, #1
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6ee08cc0 // cmeq v0.2d, v6.2d, v0.2d
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6eb0a800 // umaxv s0, v0.4s
+	WORD $0x1e260006 // fmov w6, s0
+	CMP $0, R6
+	BNE L12
+L11:
+	WORD $0xfd0000a4 // str d4, [x5]
+	ADD $8, R5
+	SUBS $1, R10
+	BGT L10
+L9:
+	MOVD (Args_X+Operand_Row+0)(R0), R5
+	ADD R5, R2
+	MOVD (Args_Y+Operand_Row+0)(R0), R5
+	ADD R5, R3
+	MOVD (Args_Z+Operand_Row+0)(R0), R5
+	ADD R5, R1
+	SUBS $1, R4
 	BGT L2
 L1:
 	RET

@@ -56,6 +56,7 @@ func floored(rest, divisor vec) vec {
 func (g generator) integers() {
 	g.unary("Sign", integers, func(x vec) vec { return x.AtMost(1).AtLeast(-1) })
 	g.unary("Invert", integers, func(x vec) vec { return x.Xor(-1) })
+	g.binary("UnsignedPow", integers, unsignedPow)
 	g.method("BitwiseAnd", integers, vec.And)
 	g.method("BitwiseOr", integers, vec.Or)
 	g.method("BitwiseXor", integers, vec.Xor)
@@ -76,6 +77,19 @@ func (g generator) integers() {
 			return x.SubProduct(divide(x, y), y)
 		}, inDoubles, declining)
 	}
+}
+
+// unsignedPow squares and multiplies until no exponent has a bit left.
+func unsignedPow(x, y vec) vec {
+	f, vectors := x.Func(), max(x.Len(), y.Len())
+	result, base, exponent, more := x.Like(1).Variable(vectors), x.Variable(vectors), y.Variable(vectors), f.Int(1)
+	f.While(more.Equal(0).Not(), func() {
+		result.Set(result.Mul(exponent.And(1).NotEqual(0).Select(base, 1)))
+		base.Set(square(base))
+		exponent.Set(exponent.ShiftRight(1))
+		more.Set(exponent.NotEqual(0).Any())
+	})
+	return result
 }
 
 func (g generator) logic() {
