@@ -17,9 +17,9 @@ func maxPoolOps() []op.Op {
 	const anyFormat = "data_format: NHWC|NCHW|NCHW_VECT_C = NHWC"
 	forward := kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Float32: maxPoolFloats[float32](-math.MaxFloat32), tensor.Float64: maxPoolFloats(-math.MaxFloat64),
-		tensor.Int8: maxPool[int8](math.MinInt8), tensor.Int16: maxPool[int16](math.MinInt16),
-		tensor.Int32: maxPool[int32](math.MinInt32), tensor.Int64: maxPool[int64](math.MinInt64),
-		tensor.Uint8: maxPool[uint8](0), tensor.Uint16: maxPool[uint16](0),
+		tensor.Int8: maxPoolWidened[int8](math.MinInt8), tensor.Int16: maxPoolWidened[int16](math.MinInt16),
+		tensor.Int32: maxPoolWidened[int32](math.MinInt32), tensor.Int64: maxPool[int64](math.MinInt64),
+		tensor.Uint8: maxPoolWidened[uint8](0), tensor.Uint16: maxPoolWidened[uint16](0),
 	})
 	backward := kernelutil.ByType("T", kernelutil.Factories{
 		tensor.Float32: maxPoolGrad[float32], tensor.Float64: maxPoolGrad[float64],
@@ -132,26 +132,6 @@ func maxPoolGrad[T kernelutil.Real](n *op.Node) (op.Kernel, error) {
 			return routeFloats(c, path, g, sums, any(input).([]float32), any(gradient).([]float32))
 		}
 		return spread(c, g, output, gradient, func(_ int, gradient []T, taps []tap) { route(c, output, input, gradient, taps) })
-	})
-}
-
-// maxPool3DGrad, like TensorFlow's, gives a window's whole gradient to every element that is near its orig_output.
-func maxPool3DGrad[T kernelutil.Float](n *op.Node) (op.Kernel, error) {
-	const near = 1e-5
-	return maxPoolGradWith(n, func(c *op.Context, g *geometry, output, input, gradient []T) error {
-		pooled := tensor.MustData[T](c.Inputs[1])
-		return spread(c, g, output, gradient, func(pixel int, gradient []T, taps []tap) {
-			maxima := pooled[pixel*len(gradient):][:len(gradient)]
-			for _, t := range taps {
-				c.Poll()
-				in, out := input[t.pixel*len(gradient):][:len(gradient)], output[t.pixel*len(gradient):][:len(gradient)]
-				for i, value := range gradient {
-					if distance := in[i] - maxima[i]; -near < distance && distance < near {
-						out[i] += value
-					}
-				}
-			}
-		})
 	})
 }
 
