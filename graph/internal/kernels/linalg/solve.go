@@ -1,10 +1,13 @@
 package linalg
 
 import (
+	"cmp"
 	"math"
 	"math/cmplx"
 
+	"github.com/tensortroupe/troupe/graph/internal/gemm"
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/simd"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -48,89 +51,52 @@ func inferSolve(in *op.Inference) (err error) {
 type field[T kernelutil.Float | kernelutil.Complex] struct {
 	magnitude func(T) float64
 	conjugate func(T) T
+	// These are [gemm.Multiply] and [gemm.MultiplyAlone], if they serve the type.
+	multiply, multiplyAlone func(*op.Context, simd.Path, gemm.Product[T]) error
 }
 
 func realField[T kernelutil.Float]() field[T] {
-	return field[T]{func(x T) float64 { return math.Abs(float64(x)) }, func(x T) T { return x }}
+	return field[T]{func(x T) float64 { return math.Abs(float64(x)) }, func(x T) T { return x }, gemm.Multiply[T], gemm.MultiplyAlone[T]}
 }
 
 func complexField[T kernelutil.Complex]() field[T] {
-	return field[T]{func(z T) float64 { return cmplx.Abs(complex128(z)) }, func(z T) T { return T(cmplx.Conj(complex128(z))) }}
+	return field[T]{magnitude: func(z T) float64 { return cmplx.Abs(complex128(z)) }, conjugate: func(z T) T { return T(cmplx.Conj(complex128(z))) }}
 }
 
 func (f field[T]) solve(node *op.Node) (op.Kernel, error) {
 	adjoint := node.Bool("adjoint")
+	path, err := simd.Chosen()
 	return func(c *op.Context) error {
 		matrices, sides := c.Inputs[0], c.Inputs[1]
 		if _, err := solutionShape(tensor.Ranked(matrices.Shape()...), tensor.Ranked(sides.Shape()...)); err != nil {
 			return err
 		}
-		x := op.Output[T](c, 0, sides.Shape())
-		if copy(x, tensor.MustData[T](sides)) == 0 {
+		a, b, x := tensor.MustData[T](matrices), tensor.MustData[T](sides), op.Output[T](c, 0, sides.Shape())
+		if len(x) == 0 {
 			return nil
 		}
 		n, k := kernelutil.SizeFromEnd(sides.Shape(), 2), kernelutil.SizeFromEnd(sides.Shape(), 1)
-		a := kernelutil.TempSlice[T](c, n*n)
-		for given := tensor.MustData[T](matrices); len(x) > 0; given, x = given[n*n:], x[n*k:] {
-			if adjoint {
-				for i := range a {
-					a[i] = f.conjugate(given[i%n*n+i/n])
-				}
-			} else {
-				copy(a, given)
+		count, size := len(x)/(n*k), n*(n+k)
+		chunk := max(op.ChunkCost/(size*(n+8)), 1)
+		chunks := (count + chunk - 1) / chunk
+		const apart = 32 // Threads don't share lines of the cache.
+		room := kernelutil.TempSlice[T](c, min(c.Threads.Threads(), chunks)*(size+apart))
+		failures := op.Scratch[error](c, chunks)
+		solveChunk := func(worker, i int) {
+			s := system[T]{field: f, c: c, path: path, data: room[worker*(size+apart):][:size], n: n, width: n + k}
+			if chunks > 1 {
+				s.multiply = f.multiplyAlone
 			}
-			if err := f.eliminate(c, a, x, n, k); err != nil {
-				return err
-			}
-		}
-		return nil
-	}, nil
-}
-
-// eliminate is Gaussian elimination with partial pivoting. It overwrites a, which
-// is n by n, and replaces b, which is n by k, with the solution.
-func (f field[T]) eliminate(c *op.Context, a, b []T, n, k int) error {
-	for col := range n {
-		c.Poll()
-		pivot := col
-		for row := col + 1; row < n; row++ {
-			if f.magnitude(a[row*n+col]) > f.magnitude(a[pivot*n+col]) {
-				pivot = row
+			for j := i * chunk; j < min((i+1)*chunk, count) && failures[i] == nil; j++ {
+				s.load(a[j*n*n:], b[j*n*k:], adjoint)
+				failures[i] = s.solve(x[j*n*k:])
 			}
 		}
-		if a[pivot*n+col] == 0 {
-			return errs.Invalid("a matrix is singular, so its equations have no single solution")
+		if chunks == 1 { // Its products can then have the threads.
+			solveChunk(0, 0)
+		} else if err := c.Each(chunks, solveChunk); err != nil {
+			return err
 		}
-		swap(a[col*n:][:n], a[pivot*n:])
-		swap(b[col*k:][:k], b[pivot*k:])
-		for row := col + 1; row < n; row++ {
-			c.Poll()
-			factor := a[row*n+col] / a[col*n+col]
-			subtractScaled(a[row*n:][col:n], a[col*n+col:], factor)
-			subtractScaled(b[row*k:][:k], b[col*k:], factor)
-		}
-	}
-	for row := n - 1; row >= 0; row-- {
-		x := b[row*k:][:k]
-		for col := row + 1; col < n; col++ {
-			c.Poll()
-			subtractScaled(x, b[col*k:], a[row*n+col])
-		}
-		for i := range x {
-			x[i] /= a[row*n+row]
-		}
-	}
-	return nil
-}
-
-func swap[T any](x, y []T) {
-	for i := range x {
-		x[i], y[i] = y[i], x[i]
-	}
-}
-
-func subtractScaled[T kernelutil.Number](y, x []T, factor T) {
-	for i, term := range x[:len(y)] {
-		y[i] -= factor * term
-	}
+		return cmp.Or(failures...)
+	}, err
 }
