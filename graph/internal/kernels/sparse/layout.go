@@ -29,7 +29,7 @@ func layoutOps() []op.Op {
 	}, {
 		Signature: "SparseReorder(input_indices: int64, input_values: T, input_shape: int64) -> (output_indices: int64, output_values: T)",
 		Shape:     func(in *op.Inference) error { return kernelutil.SetShapes(in, in.Inputs[0].Shape, in.Inputs[1].Shape) },
-		Kernel:    kernelutil.Plain(reorder), Cost: kernelutil.PerElement(50),
+		Kernel:    kernelutil.Plain(reorder), Cost: kernelutil.PerElement(10),
 	}}
 }
 
@@ -47,16 +47,17 @@ func fillCost(sizes *tensor.Tensor) int {
 
 // offsetsOf returns where each of count rows of coordinates lies in a tensor of this shape.
 func offsetsOf(c *op.Context, coordinates []int64, count int, shape tensor.Shape) ([]int64, error) {
-	offsets := scratch(c, count)
+	offsets := kernelutil.TempSlice[int64](c, count)
 	for i := range offsets {
 		c.Poll()
-		at := coordinates[i*len(shape):][:len(shape)]
+		at, offset := coordinates[i*len(shape):][:len(shape)], int64(0)
 		for axis, size := range shape {
 			if uint64(at[axis]) >= uint64(size) {
 				return nil, errs.Invalid("index %d is %v, which is outside shape %v", i, at, shape)
 			}
-			offsets[i] = offsets[i]*int64(size) + at[axis]
+			offset = offset*int64(size) + at[axis]
 		}
+		offsets[i] = offset
 	}
 	return offsets, nil
 }
@@ -117,19 +118,22 @@ func reshape(c *op.Context) error {
 		return err
 	}
 	old, moved := tensor.MustData[int64](indices), op.Output[int64](c, 0, tensor.Shape{count, len(to)})
-	for i := 0; i < count && len(to) > 0; i++ {
-		c.Poll()
-		var offset int64
-		for axis, size := range from {
-			offset = offset*int64(size) + old[i*len(from)+axis]
-		}
-		at := moved[i*len(to):]
-		for axis := len(to) - 1; axis > 0; axis-- {
-			at[axis], offset = offset%int64(to[axis]), offset/int64(to[axis])
-		}
-		at[0] = offset
+	if len(to) == 0 {
+		return nil
 	}
-	return nil
+	return c.Parallel(count, len(from)+4*len(to), func(first, end int) {
+		for i := first; i < end; i++ {
+			var offset int64
+			for axis, size := range from {
+				offset = offset*int64(size) + old[i*len(from)+axis]
+			}
+			at := moved[i*len(to):]
+			for axis := len(to) - 1; axis > 0; axis-- {
+				at[axis], offset = offset%int64(to[axis]), offset/int64(to[axis])
+			}
+			at[0] = offset
+		}
+	})
 }
 
 // complete replaces a -1 in shape so that it has as many elements as from, and checks that it has.
@@ -147,31 +151,5 @@ func complete(shape, from tensor.Shape) error {
 	case open >= 0 || size != from.Size():
 		return errs.Invalid("a sparse tensor of shape %v can't take shape %v", from, shape)
 	}
-	return nil
-}
-
-func reorder(c *op.Context) error {
-	indices, values := c.Inputs[0], c.Inputs[1]
-	if err := checkSparse(indices, values, c.Inputs[2]); err != nil {
-		return err
-	}
-	coordinates, rank := tensor.MustData[int64](indices), c.Inputs[2].Size()
-	row := func(i int64) []int64 { return coordinates[int(i)*rank:][:rank] }
-	order := scratch(c, values.Size())
-	for i := range order {
-		c.Poll()
-		order[i] = int64(i)
-	}
-	slices.SortFunc(order, func(a, b int64) int {
-		c.Poll()
-		return cmp.Or(slices.Compare(row(a), row(b)), cmp.Compare(a, b))
-	})
-	sorted, offsets := op.Output[int64](c, 0, indices.Shape()), scratch(c, len(order))
-	for to, from := range order {
-		c.Poll()
-		copy(sorted[to*rank:], row(from))
-		offsets[from] = int64(to)
-	}
-	place(c, c.NewOutput(1, values.DType(), values.Shape()), values, offsets)
 	return nil
 }

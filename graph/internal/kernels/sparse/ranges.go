@@ -1,6 +1,7 @@
 package sparse
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -19,35 +20,66 @@ func ranges[T int32 | int64 | kernelutil.Float](steps func(start, limit, delta T
 			if err != nil {
 				return err
 			}
-			bound := func(input, row int) T { return tensor.MustData[T](c.Inputs[input])[row*c.Inputs[input].Rank()] }
-			s := splits(scratch(c, rows+1))
-			for row := range rows {
-				c.Poll()
-				start, limit, delta, length := bound(0, row), bound(1, row), bound(2, row), 0.0
-				if delta == 0 {
-					return errs.Invalid("the delta of range %d must not be 0", row)
-				}
-				if backwards := delta > 0 && limit < start || delta < 0 && limit > start; !backwards {
-					length = steps(start, limit, delta)
-				}
-				if math.IsNaN(length) || length+float64(s[row]) > tensor.MaxBytes {
-					return errs.Invalid("the range from %v to %v by %v has too many steps", start, limit, delta)
-				}
-				s[row+1] = s[row] + int64(length)
+			r := rangeList[T]{boundOf[T](c.Inputs[0]), boundOf[T](c.Inputs[1]), boundOf[T](c.Inputs[2]), scratch(c, rows+1)}
+			if err := r.measure(c, steps); err != nil {
+				return err
 			}
-			values := op.Output[T](c, 1, tensor.Shape{int(s[rows])})
-			for row := range rows {
-				value, delta := bound(0, row), bound(2, row)
-				for i := s[row]; i < s[row+1]; i++ {
-					c.Poll()
-					values[i] = value
-					value += delta
-				}
-			}
-			return outputSplits(c, 0, splitsType, s)
+			values := op.Output[T](c, 1, tensor.Shape{int(r.splits[rows])})
+			err = c.Parallel(rows, 16+len(values)/max(rows, 1), func(first, end int) { r.fill(c, values, first, end) })
+			return cmp.Or(err, outputSplits(c, 0, splitsType, r.splits))
 		}, nil
 	}
 }
+
+// rangeList is some ranges, and where each lies among the values of all.
+type rangeList[T kernelutil.Real] struct {
+	starts, limits, deltas bound[T]
+	splits                 splits
+}
+
+// measure sets the splits.
+func (r *rangeList[T]) measure(c *op.Context, steps func(start, limit, delta T) float64) error {
+	total := int64(0)
+	for row := range r.splits.rows() {
+		c.Poll()
+		start, limit, delta, length := r.starts.at(row), r.limits.at(row), r.deltas.at(row), 0.0
+		if delta == 0 {
+			return errs.Invalid("the delta of range %d must not be 0", row)
+		}
+		if backwards := delta > 0 && limit < start || delta < 0 && limit > start; !backwards {
+			length = steps(start, limit, delta)
+		}
+		if math.IsNaN(length) || length+float64(total) > tensor.MaxBytes {
+			return errs.Invalid("the range from %v to %v by %v has too many steps", start, limit, delta)
+		}
+		total += int64(length)
+		r.splits[row+1] = total
+	}
+	return nil
+}
+
+// fill writes some rows. It adds delta for each step, since TensorFlow rounds floats so.
+func (r *rangeList[T]) fill(c *op.Context, values []T, first, end int) {
+	for row := first; row < end; row++ {
+		value, delta := r.starts.at(row), r.deltas.at(row)
+		for rest := values[r.splits[row]:r.splits[row+1]]; len(rest) > 0; {
+			c.Poll()
+			piece := rest[:min(len(rest), op.ChunkCost)]
+			for i := range piece {
+				piece[i] = value
+				value += delta
+			}
+			rest = rest[len(piece):]
+		}
+	}
+}
+
+// bound is the starts, limits or deltas of some ranges. A single one serves all.
+type bound[T kernelutil.Real] []T
+
+func boundOf[T kernelutil.Real](t *tensor.Tensor) bound[T] { return tensor.MustData[T](t) }
+
+func (b bound[T]) at(row int) T { return b[min(row, len(b)-1)] }
 
 // countRanges returns the length of those bounds that are vectors, or 1 if all are scalars.
 func countRanges(bounds []*tensor.Tensor) (int, error) {
@@ -65,6 +97,9 @@ func integerSteps[T int32 | int64](start, limit, delta T) float64 {
 	distance, step := uint64(limit)-uint64(start), uint64(delta) // Unsigned, these can't overflow.
 	if delta < 0 {
 		distance, step = -distance, -step
+	}
+	if step == 1 {
+		return float64(distance)
 	}
 	return float64(distance/step + min(distance%step, 1))
 }

@@ -8,6 +8,7 @@ package sparse
 import (
 	"cmp"
 	"slices"
+	"unsafe"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
@@ -40,8 +41,20 @@ func checkSparse(indices, values, shape *tensor.Tensor) error {
 
 // repeatStart fills t with copies of its first so many elements.
 func repeatStart(c *op.Context, t *tensor.Tensor, done int) {
-	for ; done < t.Size(); done *= 2 {
+	const cached = 4096 // elements
+	for ; done < min(t.Size(), cached); done *= 2 {
 		kernelutil.CopyElements(c, t, done, t, 0, min(done, t.Size()-done))
+	}
+	if done >= t.Size() {
+		return
+	}
+	block := done
+	if c.Parallel((t.Size()-1)/block, block, func(first, end int) {
+		for at := (first + 1) * block; at <= end*block; at += block {
+			kernelutil.CopyElements(c, t, at, t, 0, min(block, t.Size()-at))
+		}
+	}) != nil {
+		c.Poll()
 	}
 }
 
@@ -53,12 +66,33 @@ func outputFilled(c *op.Context, i int, shape tensor.Shape, value *tensor.Tensor
 	return output
 }
 
-// place copies each element of values to its offset in target, a run of consecutive ones at a time.
+// place copies each element of values to its offset in target.
 func place(c *op.Context, target, values *tensor.Tensor, offsets []int64) {
-	for first, end := 0, 1; first < len(offsets); end++ {
-		if end == len(offsets) || offsets[end] != offsets[end-1]+1 {
-			kernelutil.CopyElements(c, target, int(offsets[first]), values, first, end-first)
-			first = end
+	switch dtype := values.DType(); {
+	case dtype == tensor.String:
+		scatter(c, tensor.MustData[string](target), tensor.MustData[string](values), offsets)
+	case dtype.IsPlain() && dtype.Size() == 4:
+		scatter(c, words[uint32](target), words[uint32](values), offsets)
+	case dtype.IsPlain() && dtype.Size() == 8:
+		scatter(c, words[uint64](target), words[uint64](values), offsets)
+	case dtype.IsPlain() && dtype.Size() == 1:
+		scatter(c, target.Bytes(), values.Bytes(), offsets)
+	default:
+		for i, offset := range offsets {
+			kernelutil.CopyElements(c, target, int(offset), values, i, 1)
 		}
 	}
+}
+
+func scatter[T any](c *op.Context, target, values []T, offsets []int64) {
+	for first, end := range c.Chunks(len(offsets), 2) {
+		for i, offset := range offsets[first:end] {
+			target[offset] = values[first+i]
+		}
+	}
+}
+
+// words returns the bits of a tensor's elements, which are of that size.
+func words[T uint32 | uint64](t *tensor.Tensor) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(t.Bytes()))), t.Size())
 }

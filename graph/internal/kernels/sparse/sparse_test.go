@@ -2,6 +2,8 @@ package sparse
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -135,5 +137,34 @@ func TestPadding(t *testing.T) {
 	facts, err := d.Infer(name, bySplits, tensors{num(0), num(0), num(0), num(0)}, known, op.Fact{Shape: tensor.Ranked(-1, 4)}, op.Fact{}, op.Fact{})
 	if got := facts[0].Shape.String(); err != nil || got != "[?,7,4]" {
 		t.Errorf("inferred shape %s (%v), want [?,7,4]", got, err)
+	}
+}
+
+func TestReorderIsAStableSort(t *testing.T) {
+	d, random := kerneltest.New(t, Ops()), rand.New(rand.NewPCG(1, 2))
+	for _, count := range []int{2, 9, 3000} {
+		for _, shift := range []int{0, 45, 62} {
+			indices, order := make([][]int64, count), make([]int64, count)
+			for i := range indices {
+				indices[i], order[i] = []int64{random.Int64N(3), int64(random.Uint64()) >> shift, 7}, int64(i)
+			}
+			got := d.Run("SparseReorder", nil, rows(3, slices.Concat(indices...)...), vec(slices.Clone(order)...), vec(9, 9, 9))
+			slices.SortStableFunc(order, func(a, b int64) int { return slices.Compare(indices[a], indices[b]) })
+			slices.SortFunc(indices, slices.Compare)
+			if !slices.Equal(tensor.MustData[int64](got[0]), slices.Concat(indices...)) || !slices.Equal(tensor.MustData[int64](got[1]), order) {
+				t.Errorf("%d indices of %d bits are out of order", count, 64-shift)
+			}
+		}
+	}
+}
+
+func TestALargeDenseTensorHasItsDefaultThroughout(t *testing.T) {
+	for _, size := range []int{4096, 4097, 8192, 300001} {
+		want := slices.Repeat([]int64{7}, size)
+		want[9] = 5
+		got := kerneltest.New(t, Ops()).Run("SparseToDense", nil, num(9), vec(int64(size)), num(5), num(7))[0]
+		if !slices.Equal(tensor.MustData[int64](got), want) {
+			t.Errorf("a vector of %d is %v", size, got)
+		}
 	}
 }
