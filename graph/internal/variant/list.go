@@ -82,6 +82,30 @@ func (l *List) With(i int, item *tensor.Tensor) *List {
 	return &changed
 }
 
+// WithAll is [List.With] for each index and its item in turn, which give a list of some length.
+func (l *List) WithAll(c *op.Context, indices []int32, items []*tensor.Tensor, length int) *List {
+	const worthRebuilding = 8 // Each With copies a path of the trie.
+	if len(items) < max(length/worthRebuilding, worthRebuilding) {
+		for i, index := range indices {
+			c.Poll()
+			l = l.With(int(index), items[i])
+		}
+		return l
+	}
+	all := op.Scratch[*tensor.Tensor](c, length)
+	for i := range l.length {
+		c.Poll()
+		all[i] = l.At(i)
+	}
+	for i, index := range indices {
+		c.Poll()
+		all[index] = items[i]
+	}
+	rebuilt := Collect(c, l.DType, l.Shape, all)
+	rebuilt.Limit = l.Limit
+	return rebuilt
+}
+
 // Resized returns the list cut short, which takes time for each item cut, or extended with unset items.
 func (l *List) Resized(length int) *List {
 	resized := *l

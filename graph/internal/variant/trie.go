@@ -20,7 +20,7 @@ func trieOf(items []*tensor.Tensor, first, stride int, poll func()) *trie {
 	}
 	poll()
 	node := trie{item: items[first]}
-	for i := range node.children {
+	for i := 0; i < fanout && first+(i+1)*stride < len(items); i++ {
 		node.children[i] = trieOf(items, first+(i+1)*stride, stride*fanout, poll)
 	}
 	if node == (trie{}) { // Unset items take no memory.

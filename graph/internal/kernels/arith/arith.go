@@ -33,7 +33,7 @@ func realRows[T kernelutil.Real]() []kernelutil.Row {
 
 func floatRows[T kernelutil.Float]() []kernelutil.Row {
 	return slices.Concat(realRows[T](), numericsChecks[T](),
-		[]kernelutil.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), running(logOfSum[T])), linSpaceOp[T]()})
+		[]kernelutil.Row{scanOp("CumulativeLogsumexp", 40, T(math.Inf(-1)), runningLogOfSum[T]), linSpaceOp[T]()})
 }
 
 var entries = sync.OnceValue(func() map[string]*entry {

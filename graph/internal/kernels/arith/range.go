@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
+	"github.com/tensortroupe/troupe/graph/internal/vector"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
 	"github.com/tensortroupe/troupe/messages/errs"
@@ -36,6 +37,9 @@ func fillSteps[T kernelutil.Real](c *op.Context, out []T, start, delta T) error 
 // countUp rounds each float once, as TensorFlow's fused multiply-add does.
 func countUp[T kernelutil.Real](out []T, first int, start, delta T) {
 	switch dtype := tensor.DTypeOf[T](); {
+	case len(out) > 2*firstSteps && dtype != tensor.Float32 && dtype != tensor.Float64:
+		countUp(out[:firstSteps], first, start, delta)
+		repeatSteps(out, delta)
 	case start == 0 || dtype != tensor.Float32 && dtype != tensor.Float64:
 		for i := range out {
 			out[i] = start + T(first+i)*delta
@@ -50,6 +54,21 @@ func countUp[T kernelutil.Real](out []T, first int, start, delta T) {
 		for i := range out {
 			out[i] = T(math.FMA(float64(T(first+i)), step, from))
 		}
+	}
+}
+
+// firstSteps is how many integers of a long range are computed singly.
+const firstSteps = 256
+
+// repeatSteps extends a range of integers from its first steps, by adding to copies of its start.
+func repeatSteps[T kernelutil.Real](out []T, delta T) {
+	const cached = 2048
+	add, offset := vector.Find("Add", tensor.DTypeOf[T]()), make([]T, 1)
+	for done := firstSteps; done < len(out); {
+		n := min(done, cached, len(out)-done)
+		offset[0] = T(done) * delta
+		vector.Binary(add, out[done:][:n], out[:n], offset)
+		done += n
 	}
 }
 

@@ -1,8 +1,6 @@
 package arith
 
 import (
-	"math"
-
 	"github.com/tensortroupe/troupe/graph/internal/kernelutil"
 	"github.com/tensortroupe/troupe/graph/op"
 	"github.com/tensortroupe/troupe/graph/tensor"
@@ -18,15 +16,6 @@ func runningSum[T kernelutil.Number](y []T, stride int, reverse bool) {
 
 func runningProduct[T kernelutil.Number](y []T, stride int, reverse bool) {
 	running(func(a, b T) T { return a * b })(y, stride, reverse)
-}
-
-// logOfSum returns log(e^a + e^b), with no exponential that could overflow.
-func logOfSum[T kernelutil.Float](a, b T) T {
-	low, high := float64(min(a, b)), float64(max(a, b))
-	if math.IsInf(low, -1) {
-		return T(high)
-	}
-	return T(high + math.Log1p(math.Exp(low-high)))
 }
 
 // scan is an op that gives the running totals along an axis.

@@ -111,20 +111,26 @@ func mirrorPadGrad(add update) kernelutil.Factory {
 // fold returns size indices of an axis of t, from index before, with the others added where they were mirrored from.
 func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, before, size int) *tensor.Tensor {
 	shape := append(newDims(), t.Shape()...)
-	length := shape[axis]
+	length := shape[axis] - size // of both margins
 	shape[axis] = size
 	folded := c.Temp(t.DType(), shape)
-	if zeroBytes(c, folded); folded.Size() == 0 {
+	if folded.Size() == 0 {
 		return folded
 	}
+	shape[axis] = length
+	margins := c.Temp(t.DType(), shape)
+	take := func(target *tensor.Tensor, to, from, count int) error {
+		m := between(newAxes(), t.Shape(), target.Shape())
+		m.carry(axis, cut{from, 1, count}, to)
+		return m.run(c, target, t)
+	}
+	err := cmp.Or(take(folded, 0, before, size), take(margins, 0, 0, before), take(margins, before, before+size, length-before))
 	rows := kernelutil.TempSlice[int64](c, shape[:axis].Size()*length)
 	for i := range length {
 		c.Poll()
-		origin := i - before
-		if origin < 0 {
-			origin = int(skip) - 1 - origin
-		} else if origin >= size {
-			origin = 2*size - 1 - int(skip) - origin
+		origin := before - 1 + int(skip) - i
+		if i >= before {
+			origin += size - 2*int(skip)
 		}
 		rows[i] = int64(origin)
 	}
@@ -132,7 +138,7 @@ func (skip mirror) fold(c *op.Context, add update, t *tensor.Tensor, axis, befor
 		c.Poll()
 		rows[i] = rows[i-length] + int64(size)
 	}
-	if add(c, folded, t, rows, shape[axis+1:].Size()) != nil {
+	if err != nil || add(c, folded, margins, rows, shape[axis+1:].Size()) != nil {
 		c.Poll()
 	}
 	return folded

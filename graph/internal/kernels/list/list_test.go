@@ -218,3 +218,19 @@ func TestAReceivedListIsDecodedOnce(t *testing.T) {
 		t.Errorf("got two lists, or %v", err)
 	}
 }
+
+func TestScatteringManyRowsKeepsTheOthers(t *testing.T) {
+	inBothForms(t, func(t *testing.T, d device) {
+		old, want := make([]float32, 30), make([]float32, 41)
+		for i := range old {
+			old[i], want[i] = float32(-i), float32(-i)
+		}
+		indices, rows := []int32{40, 3, 7, 3, 29, 30, 0, 11, 35, 12}, []float32{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}
+		for i, index := range indices {
+			want[index] = rows[i]
+		}
+		start := d.variant("TensorListFromTensor", nil, floats(old...), ints())
+		d.Gives(floats(want...), "TensorListStack", ofFloats, d.variant("TensorListScatterIntoExistingList", nil, start, floats(rows...), ints(indices...)), anyShape)
+		d.Gives(floats(old...), "TensorListStack", ofFloats, start, anyShape)
+	})
+}

@@ -60,18 +60,17 @@ func outputWithRows(c *op.Context, l *variant.List, whole, indices *tensor.Tenso
 	if err != nil {
 		return err
 	}
-	for i, place := range places {
-		index := int(place)
-		if index < 0 || index >= l.Len() && !grows {
-			return outOfRange(l, index)
+	length := l.Len()
+	for _, place := range places {
+		if c.Poll(); place < 0 || int(place) >= l.Len() && !grows {
+			return outOfRange(l, int(place))
 		}
-		if err := variant.CheckLength(index + 1); err != nil {
-			return err
-		}
-		c.Poll()
-		l = l.With(index, rows[i])
+		length = max(length, int(place)+1)
 	}
-	outputBox(c, l)
+	if err := variant.CheckLength(length); err != nil {
+		return err
+	}
+	outputBox(c, l.WithAll(c, places, rows, length))
 	return nil
 }
 

@@ -123,12 +123,14 @@ func multinomial[T kernelutil.Float](newSource func(*op.Node) source) kernelutil
 			}
 			chunk := max(op.ChunkCost/(classCost*classes+sampleCost*samples), 1)
 			chunks := (rows + chunk - 1) / chunk * min(samples, 1)
-			room, drawn := kernelutil.TempSlice[float64](c, min(c.Threads.Threads(), chunks)*classes), tensor.MustData[int64](out)
+			group := min(max(weightsAtOnce/classes, 1), rows) // Short rows share their calls of vector routines.
+			room, drawn := kernelutil.TempSlice[float64](c, min(c.Threads.Threads(), chunks)*group*classes), tensor.MustData[int64](out)
 			err = c.Each(chunks, func(worker, i int) {
-				for row := i * chunk; row < min((i+1)*chunk, rows); row++ {
-					totals := room[worker*classes:][:classes]
-					accumulate(c, totals, logits[row*classes:][:classes])
-					drawClasses(c, drawn[row*samples:][:samples], totals, p, row*samples)
+				for row, end := i*chunk, min((i+1)*chunk, rows); row < end; row += group {
+					count := min(group, end-row)
+					totals := room[worker*group*classes:][:count*classes]
+					accumulate(c, totals, logits[row*classes:][:count*classes], classes)
+					drawClasses(c, drawn[row*samples:][:count*samples], totals, classes, p, row*samples)
 				}
 			})
 			kernelutil.OutputIndices(c, 0, dtype, out.Shape(), drawn)
@@ -137,46 +139,68 @@ func multinomial[T kernelutil.Float](newSource func(*op.Node) source) kernelutil
 	}
 }
 
-// drawClasses draws some samples, which follow so many others in a generator's sequence. Each takes half a block.
-func drawClasses(c *op.Context, drawn []int64, totals []float64, p philox, earlier int) {
-	w := wordReader{philox: p.skipped(uint64(earlier / 2))}
-	for range earlier % 2 * 2 {
-		w.word()
-	}
-	for i := range drawn {
-		c.Poll()
-		point, class := unitDouble(w.word(), w.word())*totals[len(totals)-1], 0
-		for left := len(totals) + 1; left > 1; left -= left / 2 {
-			class += left / 2 & -oneIf(totals[class+left/2-1] <= point)
+// drawClasses draws as many samples for each row of totals. They follow so many others in a generator's sequence, and each takes half a block.
+func drawClasses(c *op.Context, drawn []int64, totals []float64, classes int, p philox, earlier int) {
+	b, _ := batches.Get().(*batch)
+	defer batches.Put(b)
+	var words []uint32
+	for i, samples := 0, len(drawn)/(len(totals)/classes); i < len(drawn); totals = totals[classes:] {
+		for end := i + samples; i < end; i, words = i+1, words[2:] {
+			if c.Poll(); len(words) == 0 {
+				used := (earlier + i) % 2 * 2
+				words = b.words[:min(len(b.words), used+2*(len(drawn)-i))]
+				p.skipped(uint64((earlier+i)/2)).fill(b, blocksFor(words), 1)
+				words = words[used:]
+			}
+			point, class := unitDouble(words[0], words[1])*totals[classes-1], 0
+			for left := classes + 1; left > 1; left -= left / 2 {
+				class += left / 2 & -oneIf(totals[class+left/2-1] <= point)
+			}
+			drawn[i] = int64(class)
 		}
-		drawn[i] = int64(class)
 	}
 }
 
 var exponential = vector.Find("Exp", tensor.Float64)
 
-// accumulate sets the running totals of the classes' weights. A logit that is not finite has none.
-func accumulate[T kernelutil.Float](c *op.Context, totals []float64, logits []T) {
-	const piece = 1024
-	largest, total := -math.MaxFloat64, 0.0
-	for first, end := range c.Chunks(len(logits), 1) {
-		for i := first; i < end; i++ {
-			if totals[i] = float64(logits[i]); logits[i]*0 != 0 {
-				totals[i] = math.Inf(-1)
-			} else if totals[i] > largest {
-				largest = totals[i]
-			}
-		}
+// weightsAtOnce is how many exponentials are taken in one call.
+const weightsAtOnce = 1024
+
+// accumulate sets the running totals of the classes' weights, in each row. A logit that is not finite has none.
+func accumulate[T kernelutil.Float](c *op.Context, totals []float64, logits []T, classes int) {
+	for start := 0; start < len(totals); start += classes {
+		subtractLargest(c, totals[start:][:classes], logits[start:][:classes])
 	}
-	for weights := range slices.Chunk(totals, piece) {
+	total, class := 0.0, 0
+	for weights := range slices.Chunk(totals, weightsAtOnce) {
 		c.Poll()
-		for i := range weights {
-			weights[i] -= largest
-		}
 		vector.Unary(exponential, weights, weights)
 		for i, weight := range weights {
 			total += weight
 			weights[i] = total
+			if class++; class == classes {
+				total, class = 0, 0
+			}
+		}
+	}
+}
+
+func subtractLargest[T kernelutil.Float](c *op.Context, to []float64, logits []T) {
+	largest := -math.MaxFloat64
+	for first := 0; first < len(to); first += weightsAtOnce {
+		c.Poll()
+		for i := first; i < min(first+weightsAtOnce, len(to)); i++ {
+			if to[i] = float64(logits[i]); logits[i]*0 != 0 {
+				to[i] = math.Inf(-1)
+			} else if to[i] > largest {
+				largest = to[i]
+			}
+		}
+	}
+	for piece := range slices.Chunk(to, weightsAtOnce) {
+		c.Poll()
+		for i := range piece {
+			piece[i] -= largest
 		}
 	}
 }

@@ -66,3 +66,19 @@ func checkDraws[T kernelutil.Float](t *testing.T, start philox, size int, tolera
 		kerneltest.Near(t, got, tensor.Of(want), 0)
 	}
 }
+
+// wordReader hands out a generator's blocks a word at a time.
+type wordReader struct {
+	philox
+	block block
+	used  uint
+}
+
+func (w *wordReader) word() uint32 {
+	i := w.used % 4
+	if i == 0 {
+		w.block = w.next()
+	}
+	w.used++
+	return w.block[i]
+}

@@ -64,20 +64,4 @@ func (p philox) fill(b *batch, blocks, step int) {
 // put sets a block of a batch to the next one.
 func (p philox) put(b *batch, i int) { *(*block)(b.words[4*i:]) = p.next() }
 
-// wordReader hands out a generator's blocks a word at a time.
-type wordReader struct {
-	philox
-	block block
-	used  uint
-}
-
-func (w *wordReader) word() uint32 {
-	i := w.used % 4
-	if i == 0 {
-		w.block = w.next()
-	}
-	w.used++
-	return w.block[i]
-}
-
 func join(low, high uint32) uint64 { return uint64(low) | uint64(high)<<32 }

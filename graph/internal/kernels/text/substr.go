@@ -41,9 +41,13 @@ func substrings(n *op.Node) (op.Kernel, error) {
 		}
 		texts, positions, lengths := tensor.MustData[string](c.Inputs[0]), kernelutil.WideIndices(c, c.Inputs[1]), kernelutil.WideIndices(c, c.Inputs[2])
 		parts := op.Output[string](c, 0, shape)
+		isFlat := (len(texts) == 1 || len(texts) == len(parts)) && (len(positions) == 1 || len(positions) == len(parts))
 		for i := range parts {
 			c.Poll()
-			text, j := texts[kernelutil.BroadcastSource(i, shape, input)], kernelutil.BroadcastSource(i, shape, bounds)
+			text, j := texts[min(i, len(texts)-1)], min(i, len(positions)-1)
+			if !isFlat {
+				text, j = texts[kernelutil.BroadcastSource(i, shape, input)], kernelutil.BroadcastSource(i, shape, bounds)
+			}
 			if parts[i], ok = cut(c, text, int(positions[j]), int(lengths[j])); !ok {
 				return errs.Invalid("pos %d is outside the string %.100q", positions[j], text)
 			}
