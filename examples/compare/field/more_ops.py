@@ -57,6 +57,19 @@ def numerals() -> np.ndarray:
     return np.array([f"{x:.4f}".encode() for x in normal(20000)], object)
 
 
+def words() -> np.ndarray:
+    return np.array([f"Word{k}".encode() for k in below(20000, 20011)], object)
+
+
+def definite() -> np.ndarray:
+    a = normal(253, 253)
+    return (a @ a.T / 253 + np.eye(253)).astype(np.float32)
+
+
+def coordinates() -> np.ndarray:
+    return np.stack(np.divmod(np.arange(50021) * 15, ODD[1]), 1)
+
+
 def sparse_examples() -> np.ndarray:
     def one() -> bytes:
         example = tf.train.Example()
@@ -113,6 +126,10 @@ add("cast-to-uint8", lambda x: tf.cast(x, tf.uint8), within(0, 255))
 add("cast-double", single, of(np.float64, *ODD))
 add("cast-int64", single, of(np.int64, *ODD))
 add("multiply-complex", lambda a, b: tf.math.imag(tf.complex(a, b) * tf.complex(b, a)), ODD, ODD)
+add("divide-complex", lambda a, b: tf.math.real(tf.complex(a, b) / (tf.complex(b, a) + 9)), ODD, ODD)
+add("exp-complex", lambda a, b: tf.math.real(tf.exp(tf.complex(a, b))), ODD, ODD)
+add("pow-int32", lambda x: x**3, ids(100, *ODD))
+add("range", lambda x: tf.range(x[0] + 700001), ids(9, 2))
 
 # Reductions and normalizations.
 add("sum-all", lambda x: tf.reduce_sum(x * x), ODD)
@@ -128,6 +145,7 @@ add("log-sum-exp", lambda x: tf.reduce_logsumexp(x, 1), ODD)
 add("arg-min-columns", lambda x: tf.argmin(x, 0), ODD)
 add("arg-max-channels", lambda x: tf.argmax(x, -1), (1, 257, 255, 11))
 add("cumsum-columns", lambda x: tf.cumsum(x, 0, reverse=True), ODD)
+add("cumulative-logsumexp", lambda x: tf.math.cumulative_logsumexp(x, 0), (301, 263))
 add("layer-norm", layer_norm, ODD, (767,))
 add("layer-norm-gradient", gradient(layer_norm), ODD, (767,))
 add("softmax-gradient", gradient(tf.nn.softmax), ODD)
@@ -160,6 +178,12 @@ add("arg-sort", tf.argsort, (100003,))
 add("top-5", lambda x: tf.math.top_k(x, 5)[1], ODD)
 add("search-sorted", lambda a, b: tf.searchsorted(tf.cumsum(tf.abs(a)), 1000 * b), (5003,), (100003,))
 add("patches", lambda x: tf.image.extract_patches(x, [1, 3, 3, 1], [1] * 4, [1] * 4, "SAME"), SMALL)
+add("mirror-pad-gradient", gradient(lambda x: tf.pad(x, [[0, 0], [3, 3], [3, 3], [0, 0]], "REFLECT")), (1, 301, 403, 3))
+add("list-stack", lambda x: tf.TensorArray(tf.float32, 5003).unstack(x).gather(tf.range(5003)[::-1]), (5003, 37))
+add("ragged-range", lambda n: tf.ragged.range(n).values, ids(40, 20011))
+add("sparse-to-dense", lambda i, x: tf.sparse.to_dense(tf.SparseTensor(i, x, ODD)), coordinates, (50021,))
+add("sparse-reorder", lambda i, x: tf.sparse.transpose(tf.SparseTensor(i, x, ODD)).values, coordinates, (50021,))
+add("sparse-reshape", lambda i, x: tf.sparse.reshape(tf.SparseTensor(i, x, ODD), [1021, 13, 59]).indices, coordinates, (50021,))
 
 # Products, convolutions and pools.
 add("matmul-odd", tf.matmul, (301, 517), (517, 263))
@@ -171,6 +195,7 @@ add("matmul-int32", tf.matmul, of(np.int32, 301, 257), of(np.int32, 257, 263))
 add("matmul-complex", lambda a, b: tf.math.real(tf.complex(a, b) @ tf.complex(b, a)), (211, 211), (211, 211))
 add("matmul-double-vector", tf.matmul, of(np.float64, 1021, 767), of(np.float64, 767, 1))
 add("matmul-tiny-batches", tf.matmul, (20011, 3, 3), (20011, 3, 3))
+add("solve", tf.linalg.solve, definite, (253, 67))
 add("attention", lambda q, k, v: tf.nn.softmax(tf.matmul(q, k, transpose_b=True) / 7) @ v, (6, 509, 48), (6, 509, 48), (6, 509, 48))
 add("conv-from-1", lambda x, w: tf.nn.conv2d(x, w, 1, "SAME"), (16, 61, 59, 1), (5, 5, 1, 6))
 add("conv-strided", lambda x, w: tf.nn.conv2d(x, w, 2, "VALID"), MAPS, (5, 5, 67, 45))
@@ -186,6 +211,9 @@ add("max-pool-few", lambda x: tf.nn.max_pool2d(x, 2, 2, "VALID"), (16, 121, 119,
 add("max-pool-gradient", gradient(lambda x: tf.nn.max_pool2d(x, 3, 2, "SAME")), MAPS)
 add("average-pool-gradient", gradient(lambda x: tf.nn.avg_pool2d(x, 2, 2, "SAME")), MAPS)
 add("average-pool-3d", lambda x: tf.nn.avg_pool3d(x, 2, 2, "VALID"), (1, 17, 33, 35, 19))
+add("max-pool-bytes", lambda x: tf.nn.max_pool2d(x, 3, 2, "SAME"), of(np.uint8, *MAPS))
+add("max-pool-int32", lambda x: tf.nn.max_pool2d(x, 3, 1, "SAME"), of(np.int32, *MAPS))
+add("max-pool-3d-gradient", gradient(lambda x: tf.nn.max_pool3d(x, 2, 2, "VALID")), (1, 17, 33, 35, 19))
 
 # Images, signals, random numbers and strings.
 add("resize-bytes", lambda x: tf.image.resize(x, [299, 299]), lambda: picture(487, 641))
@@ -201,7 +229,9 @@ add("fft-inverse", lambda a, b: tf.signal.irfft(tf.complex(a, b)), (301, 513), (
 add("random-uniform", lambda s: tf.random.stateless_uniform(ODD, s), ids(99, 2))
 add("random-truncated", lambda s: tf.random.stateless_truncated_normal(ODD, s), ids(99, 2))
 add("random-integers", lambda s: tf.random.stateless_uniform(ODD, s, 0, 1000, tf.int32), ids(99, 2))
+add("multinomial-many", lambda x, s: tf.random.stateless_categorical(x, 3, s), (20011, 9), ids(99, 2))
 add("string-to-number", tf.strings.to_number, numerals)
+add("substring", lambda a: tf.strings.length(tf.strings.substr(a, 2, 9)), words)
 add("bigrams", lambda x: tf.strings.length(tf.strings.ngrams(tf.strings.split(x), 2).values), text)
 add("unicode-decode", lambda x: tf.strings.unicode_decode(x, "UTF-8").values, text)
 add("unique-strings", lambda x: tf.unique(tf.strings.split(x).values)[1], text)
