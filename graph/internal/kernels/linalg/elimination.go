@@ -55,7 +55,8 @@ func (s *system[T]) load(a, b []T, adjoint bool) {
 
 // solve writes the solution to x.
 func (s *system[T]) solve(x []T) error {
-	all, sides, isRegular := interval{0, s.n}, interval{s.n, s.width}, false
+	all, sides := interval{0, s.n}, interval{s.n, s.width}
+	var isRegular bool
 	if s.n <= smallSystem {
 		isRegular = s.eliminate(all, s.width)
 	} else if isRegular = s.factor(all); isRegular {

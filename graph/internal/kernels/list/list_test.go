@@ -220,7 +220,7 @@ func TestAReceivedListIsDecodedOnce(t *testing.T) {
 }
 
 func TestScatteringManyRowsKeepsTheOthers(t *testing.T) {
-	inBothForms(t, func(t *testing.T, d device) {
+	inBothForms(t, func(_ *testing.T, d device) {
 		old, want := make([]float32, 30), make([]float32, 41)
 		for i := range old {
 			old[i], want[i] = float32(-i), float32(-i)
