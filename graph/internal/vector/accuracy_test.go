@@ -63,13 +63,14 @@ func halfExp(x float64, near0 func(float64) float64) float64 {
 
 func pow(x, y float64) float64 {
 	rough := math.Pow(x, y)
-	if x <= 0 || y == math.Trunc(y) || y*2 == math.Trunc(y*2) || !(rough > 1e-300 && rough < 1e300) || rough == 1 {
+	if size := math.Abs(rough); !(size > 0 && size <= math.MaxFloat64) || size == 1 {
 		return rough
 	}
+	x = math.Abs(x)
 	logarithm := big.NewFloat(math.Log(x)).SetPrec(160) // One step of Newton's method doubles its digits.
 	logarithm.Add(logarithm, new(big.Float).Quo(big.NewFloat(x), bigExp(logarithm))).Sub(logarithm, big.NewFloat(1))
 	power, _ := bigExp(logarithm.Mul(logarithm, big.NewFloat(y))).Float64()
-	return power
+	return math.Copysign(power, rough)
 }
 
 // circular reduces an angle itself, since package math loses digits near a multiple of π/2.

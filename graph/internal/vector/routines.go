@@ -64,10 +64,10 @@ var functions = [...]Function{
 	{Name: "Xdivy", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 16, routine: xdivyFloat64, declines: false},
 	{Name: "Xmuly", In: []tensor.DType{tensor.Float32, tensor.Float32}, Out: tensor.Float32, Operations: 3, routine: xmulyFloat32, declines: false},
 	{Name: "Xmuly", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 6, routine: xmulyFloat64, declines: false},
-	{Name: "Mod", In: []tensor.DType{tensor.Float32, tensor.Float32}, Out: tensor.Float32, Operations: 18, routine: modFloat32, declines: true},
-	{Name: "Mod", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 36, routine: modFloat64, declines: true},
-	{Name: "FloorMod", In: []tensor.DType{tensor.Float32, tensor.Float32}, Out: tensor.Float32, Operations: 23, routine: floorModFloat32, declines: true},
-	{Name: "FloorMod", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 46, routine: floorModFloat64, declines: true},
+	{Name: "Mod", In: []tensor.DType{tensor.Float32, tensor.Float32}, Out: tensor.Float32, Operations: 20, routine: modFloat32, declines: true},
+	{Name: "Mod", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 40, routine: modFloat64, declines: true},
+	{Name: "FloorMod", In: []tensor.DType{tensor.Float32, tensor.Float32}, Out: tensor.Float32, Operations: 25, routine: floorModFloat32, declines: true},
+	{Name: "FloorMod", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 50, routine: floorModFloat64, declines: true},
 	{Name: "Neg", In: []tensor.DType{tensor.Float32}, Out: tensor.Float32, Operations: 1, routine: negFloat32, declines: false},
 	{Name: "Neg", In: []tensor.DType{tensor.Float64}, Out: tensor.Float64, Operations: 2, routine: negFloat64, declines: false},
 	{Name: "Neg", In: []tensor.DType{tensor.Int32}, Out: tensor.Int32, Operations: 1, routine: negInt32, declines: false},
@@ -188,8 +188,8 @@ var functions = [...]Function{
 	{Name: "Relu6", In: []tensor.DType{tensor.Float64}, Out: tensor.Float64, Operations: 6, routine: relu6Float64, declines: false},
 	{Name: "Relu6", In: []tensor.DType{tensor.Int32}, Out: tensor.Int32, Operations: 3, routine: relu6Int32, declines: false},
 	{Name: "Relu6", In: []tensor.DType{tensor.Int64}, Out: tensor.Int64, Operations: 6, routine: relu6Int64, declines: false},
-	{Name: "Sigmoid", In: []tensor.DType{tensor.Float32}, Out: tensor.Float32, Operations: 30, routine: sigmoidFloat32, declines: false},
-	{Name: "Sigmoid", In: []tensor.DType{tensor.Float64}, Out: tensor.Float64, Operations: 70, routine: sigmoidFloat64, declines: false},
+	{Name: "Sigmoid", In: []tensor.DType{tensor.Float32}, Out: tensor.Float32, Operations: 25, routine: sigmoidFloat32, declines: false},
+	{Name: "Sigmoid", In: []tensor.DType{tensor.Float64}, Out: tensor.Float64, Operations: 60, routine: sigmoidFloat64, declines: false},
 	{Name: "Elu", In: []tensor.DType{tensor.Float32}, Out: tensor.Float32, Operations: 20, routine: eluFloat32, declines: false},
 	{Name: "Elu", In: []tensor.DType{tensor.Float64}, Out: tensor.Float64, Operations: 50, routine: eluFloat64, declines: false},
 	{Name: "Selu", In: []tensor.DType{tensor.Float32}, Out: tensor.Float32, Operations: 22, routine: seluFloat32, declines: false},
@@ -237,7 +237,7 @@ var functions = [...]Function{
 	{Name: "Sinh", In: []tensor.DType{tensor.Float32}, Out: tensor.Float32, Operations: 43, routine: sinhFloat32, declines: false},
 	{Name: "Sinh", In: []tensor.DType{tensor.Float64}, Out: tensor.Float64, Operations: 102, routine: sinhFloat64, declines: false},
 	{Name: "Pow", In: []tensor.DType{tensor.Float32, tensor.Float32}, Out: tensor.Float32, Operations: 164, routine: powFloat32, declines: true},
-	{Name: "Pow", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 224, routine: powFloat64, declines: true},
+	{Name: "Pow", In: []tensor.DType{tensor.Float64, tensor.Float64}, Out: tensor.Float64, Operations: 238, routine: powFloat64, declines: true},
 	{Name: "Log", In: []tensor.DType{tensor.Float32}, Out: tensor.Float32, Operations: 31, routine: logFloat32, declines: false},
 	{Name: "Log", In: []tensor.DType{tensor.Float64}, Out: tensor.Float64, Operations: 70, routine: logFloat64, declines: false},
 	{Name: "Log1p", In: []tensor.DType{tensor.Float32}, Out: tensor.Float32, Operations: 42, routine: log1pFloat32, declines: false},
@@ -4366,11 +4366,11 @@ L1:
 //go:norace
 func modFloat32Go(args *Args) {
 	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
-	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v36 int
-	var v23, v26, v35 bool
-	var v14, v15, v17, v18, v27, v28, v30, v31, v32 int32
-	var v12, v13, v16, v19, v20, v21, v22, v24, v25, v29, v33, v34 float32
-	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v38 int
+	var v23, v26, v27, v28, v37 bool
+	var v14, v15, v17, v18, v29, v30, v32, v33, v34 int32
+	var v12, v13, v16, v19, v20, v21, v22, v24, v25, v31, v35, v36 float32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38
 	p1 = unsafe.Pointer(args)
 	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
 	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
@@ -4415,28 +4415,30 @@ L4:
 	if v23 {
 		v25 = v24
 	}
-	v26 = v21 < float32(6.291456e+06)
-	v27 = int32(math.Float32bits(v12))
-	v28 = v27 & int32(-2147483648)
-	v29 = math.Float32frombits(uint32(v28))
-	v30 = int32(math.Float32bits(v25))
-	v31 = int32(math.Float32bits(v29))
-	v32 = v30 | v31
-	v33 = math.Float32frombits(uint32(v32))
-	v34 = math.Float32frombits(0x7fc00000)
-	if v26 {
-		v34 = v33
+	v26 = v19 > float32(2.9582283945787943e-31)
+	v27 = v21 < float32(6.291456e+06)
+	v28 = v27 && v26
+	v29 = int32(math.Float32bits(v12))
+	v30 = v29 & int32(-2147483648)
+	v31 = math.Float32frombits(uint32(v30))
+	v32 = int32(math.Float32bits(v25))
+	v33 = int32(math.Float32bits(v31))
+	v34 = v32 | v33
+	v35 = math.Float32frombits(uint32(v34))
+	v36 = math.Float32frombits(0x7fc00000)
+	if v28 {
+		v36 = v35
 	}
-	v35 = v34 != v34
-	if v36 = 0; v35 {
-		v36 = 1
+	v37 = v36 != v36
+	if v38 = 0; v37 {
+		v38 = 1
 	}
-	if v36 == 0 {
+	if v38 == 0 {
 		goto L5
 	}
-	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v36
+	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v38
 L5:
-	*(*float32)(unsafe.Add(p6, v6)) = float32(v34)
+	*(*float32)(unsafe.Add(p6, v6)) = float32(v36)
 	v6 += 4
 	v11 -= 1
 	if v11 >= 0 {
@@ -4458,11 +4460,11 @@ L1:
 //go:norace
 func modFloat64Go(args *Args) {
 	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
-	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v36 int
-	var v23, v26, v35 bool
-	var v14, v15, v17, v18, v27, v28, v30, v31, v32 int64
-	var v12, v13, v16, v19, v20, v21, v22, v24, v25, v29, v33, v34 float64
-	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v38 int
+	var v23, v26, v27, v28, v37 bool
+	var v14, v15, v17, v18, v29, v30, v32, v33, v34 int64
+	var v12, v13, v16, v19, v20, v21, v22, v24, v25, v31, v35, v36 float64
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38
 	p1 = unsafe.Pointer(args)
 	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
 	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
@@ -4507,28 +4509,30 @@ L4:
 	if v23 {
 		v25 = v24
 	}
-	v26 = v21 < float64(3.377699720527872e+15)
-	v27 = int64(math.Float64bits(v12))
-	v28 = v27 & int64(-9223372036854775808)
-	v29 = math.Float64frombits(uint64(v28))
-	v30 = int64(math.Float64bits(v25))
-	v31 = int64(math.Float64bits(v29))
-	v32 = v30 | v31
-	v33 = math.Float64frombits(uint64(v32))
-	v34 = math.Float64frombits(0x7ff8000000000001)
-	if v26 {
-		v34 = v33
+	v26 = v19 > math.Float64frombits(0x368000000000000)
+	v27 = v21 < float64(3.377699720527872e+15)
+	v28 = v27 && v26
+	v29 = int64(math.Float64bits(v12))
+	v30 = v29 & int64(-9223372036854775808)
+	v31 = math.Float64frombits(uint64(v30))
+	v32 = int64(math.Float64bits(v25))
+	v33 = int64(math.Float64bits(v31))
+	v34 = v32 | v33
+	v35 = math.Float64frombits(uint64(v34))
+	v36 = math.Float64frombits(0x7ff8000000000001)
+	if v28 {
+		v36 = v35
 	}
-	v35 = v34 != v34
-	if v36 = 0; v35 {
-		v36 = 1
+	v37 = v36 != v36
+	if v38 = 0; v37 {
+		v38 = 1
 	}
-	if v36 == 0 {
+	if v38 == 0 {
 		goto L5
 	}
-	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v36
+	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v38
 L5:
-	*(*float64)(unsafe.Add(p6, v6)) = float64(v34)
+	*(*float64)(unsafe.Add(p6, v6)) = float64(v36)
 	v6 += 8
 	v11 -= 1
 	if v11 >= 0 {
@@ -4550,11 +4554,11 @@ L1:
 //go:norace
 func floorModFloat32Go(args *Args) {
 	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
-	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v46 int
-	var v23, v26, v42, v45 bool
-	var v14, v15, v17, v18, v27, v28, v30, v31, v32, v35, v36, v38, v39, v40 int32
-	var v12, v13, v16, v19, v20, v21, v22, v24, v25, v29, v33, v34, v37, v41, v43, v44 float32
-	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v48 int
+	var v23, v26, v27, v28, v44, v47 bool
+	var v14, v15, v17, v18, v29, v30, v32, v33, v34, v37, v38, v40, v41, v42 int32
+	var v12, v13, v16, v19, v20, v21, v22, v24, v25, v31, v35, v36, v39, v43, v45, v46 float32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48
 	p1 = unsafe.Pointer(args)
 	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
 	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
@@ -4599,41 +4603,43 @@ L4:
 	if v23 {
 		v25 = v24
 	}
-	v26 = v21 < float32(6.291456e+06)
-	v27 = int32(math.Float32bits(v12))
-	v28 = v27 & int32(-2147483648)
-	v29 = math.Float32frombits(uint32(v28))
-	v30 = int32(math.Float32bits(v25))
-	v31 = int32(math.Float32bits(v29))
-	v32 = v30 | v31
-	v33 = math.Float32frombits(uint32(v32))
-	v34 = math.Float32frombits(0x7fc00000)
-	if v26 {
-		v34 = v33
+	v26 = v19 > float32(2.9582283945787943e-31)
+	v27 = v21 < float32(6.291456e+06)
+	v28 = v27 && v26
+	v29 = int32(math.Float32bits(v12))
+	v30 = v29 & int32(-2147483648)
+	v31 = math.Float32frombits(uint32(v30))
+	v32 = int32(math.Float32bits(v25))
+	v33 = int32(math.Float32bits(v31))
+	v34 = v32 | v33
+	v35 = math.Float32frombits(uint32(v34))
+	v36 = math.Float32frombits(0x7fc00000)
+	if v28 {
+		v36 = v35
 	}
-	v35 = int32(math.Float32bits(v13))
-	v36 = v35 & int32(-2147483648)
-	v37 = math.Float32frombits(uint32(v36))
-	v38 = int32(math.Float32bits(v34))
-	v39 = int32(math.Float32bits(v37))
-	v40 = v38 ^ v39
-	v41 = math.Float32frombits(uint32(v40))
-	v42 = v41 < float32(0)
-	v43 = v34 + v13
-	v44 = v34
-	if v42 {
-		v44 = v43
+	v37 = int32(math.Float32bits(v13))
+	v38 = v37 & int32(-2147483648)
+	v39 = math.Float32frombits(uint32(v38))
+	v40 = int32(math.Float32bits(v36))
+	v41 = int32(math.Float32bits(v39))
+	v42 = v40 ^ v41
+	v43 = math.Float32frombits(uint32(v42))
+	v44 = v43 < float32(0)
+	v45 = v36 + v13
+	v46 = v36
+	if v44 {
+		v46 = v45
 	}
-	v45 = v44 != v44
-	if v46 = 0; v45 {
-		v46 = 1
+	v47 = v46 != v46
+	if v48 = 0; v47 {
+		v48 = 1
 	}
-	if v46 == 0 {
+	if v48 == 0 {
 		goto L5
 	}
-	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v46
+	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v48
 L5:
-	*(*float32)(unsafe.Add(p6, v6)) = float32(v44)
+	*(*float32)(unsafe.Add(p6, v6)) = float32(v46)
 	v6 += 4
 	v11 -= 1
 	if v11 >= 0 {
@@ -4655,11 +4661,11 @@ L1:
 //go:norace
 func floorModFloat64Go(args *Args) {
 	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
-	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v46 int
-	var v23, v26, v42, v45 bool
-	var v14, v15, v17, v18, v27, v28, v30, v31, v32, v35, v36, v38, v39, v40 int64
-	var v12, v13, v16, v19, v20, v21, v22, v24, v25, v29, v33, v34, v37, v41, v43, v44 float64
-	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v48 int
+	var v23, v26, v27, v28, v44, v47 bool
+	var v14, v15, v17, v18, v29, v30, v32, v33, v34, v37, v38, v40, v41, v42 int64
+	var v12, v13, v16, v19, v20, v21, v22, v24, v25, v31, v35, v36, v39, v43, v45, v46 float64
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48
 	p1 = unsafe.Pointer(args)
 	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
 	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
@@ -4704,41 +4710,43 @@ L4:
 	if v23 {
 		v25 = v24
 	}
-	v26 = v21 < float64(3.377699720527872e+15)
-	v27 = int64(math.Float64bits(v12))
-	v28 = v27 & int64(-9223372036854775808)
-	v29 = math.Float64frombits(uint64(v28))
-	v30 = int64(math.Float64bits(v25))
-	v31 = int64(math.Float64bits(v29))
-	v32 = v30 | v31
-	v33 = math.Float64frombits(uint64(v32))
-	v34 = math.Float64frombits(0x7ff8000000000001)
-	if v26 {
-		v34 = v33
+	v26 = v19 > math.Float64frombits(0x368000000000000)
+	v27 = v21 < float64(3.377699720527872e+15)
+	v28 = v27 && v26
+	v29 = int64(math.Float64bits(v12))
+	v30 = v29 & int64(-9223372036854775808)
+	v31 = math.Float64frombits(uint64(v30))
+	v32 = int64(math.Float64bits(v25))
+	v33 = int64(math.Float64bits(v31))
+	v34 = v32 | v33
+	v35 = math.Float64frombits(uint64(v34))
+	v36 = math.Float64frombits(0x7ff8000000000001)
+	if v28 {
+		v36 = v35
 	}
-	v35 = int64(math.Float64bits(v13))
-	v36 = v35 & int64(-9223372036854775808)
-	v37 = math.Float64frombits(uint64(v36))
-	v38 = int64(math.Float64bits(v34))
-	v39 = int64(math.Float64bits(v37))
-	v40 = v38 ^ v39
-	v41 = math.Float64frombits(uint64(v40))
-	v42 = v41 < float64(0)
-	v43 = v34 + v13
-	v44 = v34
-	if v42 {
-		v44 = v43
+	v37 = int64(math.Float64bits(v13))
+	v38 = v37 & int64(-9223372036854775808)
+	v39 = math.Float64frombits(uint64(v38))
+	v40 = int64(math.Float64bits(v36))
+	v41 = int64(math.Float64bits(v39))
+	v42 = v40 ^ v41
+	v43 = math.Float64frombits(uint64(v42))
+	v44 = v43 < float64(0)
+	v45 = v36 + v13
+	v46 = v36
+	if v44 {
+		v46 = v45
 	}
-	v45 = v44 != v44
-	if v46 = 0; v45 {
-		v46 = 1
+	v47 = v46 != v46
+	if v48 = 0; v47 {
+		v48 = 1
 	}
-	if v46 == 0 {
+	if v48 == 0 {
 		goto L5
 	}
-	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v46
+	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v48
 L5:
-	*(*float64)(unsafe.Add(p6, v6)) = float64(v44)
+	*(*float64)(unsafe.Add(p6, v6)) = float64(v46)
 	v6 += 8
 	v11 -= 1
 	if v11 >= 0 {
@@ -11112,9 +11120,9 @@ func sigmoidFloat32Go(args *Args) {
 	var p1, p2, p3, p5, p6 unsafe.Pointer
 	var v1, v2, v3, v4, v5, v6, v7 int
 	var v12, v14 bool
-	var v9, v10, v31, v32, v35, v36 int32
-	var v8, v11, v13, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v33, v34, v37, v38, v39, v40, v41 float32
-	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, v5, p5, v6, p6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41
+	var v9, v10, v28, v29, v30 int32
+	var v8, v11, v13, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v31, v32, v33, v34 float32
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, v5, p5, v6, p6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34
 	p1 = unsafe.Pointer(args)
 	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
 	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
@@ -11138,15 +11146,15 @@ L4:
 	v9 = int32(math.Float32bits(v8))
 	v10 = v9 ^ int32(-2147483648)
 	v11 = math.Float32frombits(uint32(v10))
-	v12 = v11 > float32(107.94999694824219)
+	v12 = v11 > float32(88.72283935546875)
 	v13 = v11
 	if v12 {
-		v13 = float32(107.94999694824219)
+		v13 = float32(88.72283935546875)
 	}
-	v14 = v13 < float32(-107.94999694824219)
+	v14 = v13 < float32(-19.40812110900879)
 	v15 = v13
 	if v14 {
-		v15 = float32(-107.94999694824219)
+		v15 = float32(-19.40812110900879)
 	}
 	v16 = float32(float64(v15)*float64(float32(1.4426950216293335)) + float64(float32(1.2582912e+07)))
 	v17 = v16 - float32(1.2582912e+07)
@@ -11160,21 +11168,14 @@ L4:
 	v25 = float32(v19 * v19)
 	v26 = float32(float64(v24)*float64(v25) + float64(v19))
 	v27 = v26 + float32(1)
-	v28 = float32(float64(v17)*float64(float32(0.5)) + float64(float32(1.2583039e+07)))
-	v29 = v17 - v28
-	v30 = v29 + float32(2.5166078e+07)
-	v31 = int32(math.Float32bits(v28))
-	v32 = v31 << int32(23)
-	v33 = math.Float32frombits(uint32(v32))
-	v34 = float32(v27 * v33)
-	v35 = int32(math.Float32bits(v30))
-	v36 = v35 << int32(23)
-	v37 = math.Float32frombits(uint32(v36))
-	v38 = float32(v34 * v37)
-	v39 = v38 + float32(1)
-	v40 = float32(1)
-	v41 = v40 / v39
-	*(*float32)(unsafe.Add(p5, v5)) = float32(v41)
+	v28 = int32(math.Float32bits(v16))
+	v29 = v28 + int32(127)
+	v30 = v29 << int32(23)
+	v31 = math.Float32frombits(uint32(v30))
+	v32 = float32(float64(v27)*float64(v31) + float64(float32(1)))
+	v33 = float32(1)
+	v34 = v33 / v32
+	*(*float32)(unsafe.Add(p5, v5)) = float32(v34)
 	v5 += 4
 	v7 -= 1
 	if v7 >= 0 {
@@ -11197,9 +11198,9 @@ func sigmoidFloat64Go(args *Args) {
 	var p1, p2, p3, p5, p6 unsafe.Pointer
 	var v1, v2, v3, v4, v5, v6, v7 int
 	var v12, v14 bool
-	var v9, v10, v36, v37, v40, v41 int64
-	var v8, v11, v13, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v38, v39, v42, v43, v44, v45, v46 float64
-	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, v5, p5, v6, p6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46
+	var v9, v10, v33, v34, v35 int64
+	var v8, v11, v13, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v36, v37, v38, v39 float64
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, v5, p5, v6, p6, v7, v8, v9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39
 	p1 = unsafe.Pointer(args)
 	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
 	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
@@ -11223,15 +11224,15 @@ L4:
 	v9 = int64(math.Float64bits(v8))
 	v10 = v9 ^ int64(-9223372036854775808)
 	v11 = math.Float64frombits(uint64(v10))
-	v12 = v11 > float64(869.55)
+	v12 = v11 > float64(709.782712893384)
 	v13 = v11
 	if v12 {
-		v13 = float64(869.55)
+		v13 = float64(709.782712893384)
 	}
-	v14 = v13 < float64(-869.55)
+	v14 = v13 < float64(-39.50938929191688)
 	v15 = v13
 	if v14 {
-		v15 = float64(-869.55)
+		v15 = float64(-39.50938929191688)
 	}
 	v16 = math.FMA(v15, float64(1.4426950408889634), float64(6.755399441055744e+15))
 	v17 = v16 - float64(6.755399441055744e+15)
@@ -11250,21 +11251,14 @@ L4:
 	v30 = float64(v19 * v19)
 	v31 = math.FMA(v29, v30, v19)
 	v32 = v31 + float64(1)
-	v33 = math.FMA(v17, float64(0.5), float64(6.755399441056767e+15))
-	v34 = v17 - v33
-	v35 = v34 + float64(1.3510798882113534e+16)
-	v36 = int64(math.Float64bits(v33))
-	v37 = v36 << int64(52)
-	v38 = math.Float64frombits(uint64(v37))
-	v39 = float64(v32 * v38)
-	v40 = int64(math.Float64bits(v35))
-	v41 = v40 << int64(52)
-	v42 = math.Float64frombits(uint64(v41))
-	v43 = float64(v39 * v42)
-	v44 = v43 + float64(1)
-	v45 = float64(1)
-	v46 = v45 / v44
-	*(*float64)(unsafe.Add(p5, v5)) = float64(v46)
+	v33 = int64(math.Float64bits(v16))
+	v34 = v33 + int64(1023)
+	v35 = v34 << int64(52)
+	v36 = math.Float64frombits(uint64(v35))
+	v37 = math.FMA(v32, v36, float64(1))
+	v38 = float64(1)
+	v39 = v38 / v37
+	*(*float64)(unsafe.Add(p5, v5)) = float64(v39)
 	v5 += 8
 	v7 -= 1
 	if v7 >= 0 {
@@ -14911,11 +14905,11 @@ L1:
 //go:norace
 func powFloat64Go(args *Args) {
 	var p1, p2, p3, p4, p6, p7, p9 unsafe.Pointer
-	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v22, v142 int
-	var v14, v15, v16, v17, v24, v88, v89, v90, v94, v95, v97, v98, v127, v128, v137, v138, v141 bool
-	var v26, v27, v29, v30, v31, v32, v34, v35, v37, v38, v75, v76, v85, v86, v91, v92, v117, v118, v121, v122, v129, v130, v133, v134, v135 int64
-	var v12, v13, v18, v19, v20, v21, v23, v25, v28, v33, v36, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48, v49, v50, v51, v52, v53, v54, v55, v56, v57, v58, v59, v60, v61, v62, v63, v64, v65, v66, v67, v68, v69, v70, v71, v72, v73, v74, v77, v78, v79, v80, v81, v82, v83, v84, v87, v93, v96, v99, v100, v101, v102, v103, v104, v105, v106, v107, v108, v109, v110, v111, v112, v113, v114, v115, v116, v119, v120, v123, v124, v125, v126, v131, v132, v136, v139, v140 float64
-	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48, v49, v50, v51, v52, v53, v54, v55, v56, v57, v58, v59, v60, v61, v62, v63, v64, v65, v66, v67, v68, v69, v70, v71, v72, v73, v74, v75, v76, v77, v78, v79, v80, v81, v82, v83, v84, v85, v86, v87, v88, v89, v90, v91, v92, v93, v94, v95, v96, v97, v98, v99, v100, v101, v102, v103, v104, v105, v106, v107, v108, v109, v110, v111, v112, v113, v114, v115, v116, v117, v118, v119, v120, v121, v122, v123, v124, v125, v126, v127, v128, v129, v130, v131, v132, v133, v134, v135, v136, v137, v138, v139, v140, v141, v142
+	var v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v22, v153 int
+	var v14, v15, v16, v17, v24, v88, v90, v94, v95, v96, v100, v101, v102, v106, v107, v108, v109, v138, v139, v148, v149, v152 bool
+	var v26, v27, v29, v30, v31, v32, v34, v35, v37, v38, v75, v76, v85, v86, v91, v92, v97, v98, v103, v104, v128, v129, v132, v133, v140, v141, v144, v145, v146 int64
+	var v12, v13, v18, v19, v20, v21, v23, v25, v28, v33, v36, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48, v49, v50, v51, v52, v53, v54, v55, v56, v57, v58, v59, v60, v61, v62, v63, v64, v65, v66, v67, v68, v69, v70, v71, v72, v73, v74, v77, v78, v79, v80, v81, v82, v83, v84, v87, v89, v93, v99, v105, v110, v111, v112, v113, v114, v115, v116, v117, v118, v119, v120, v121, v122, v123, v124, v125, v126, v127, v130, v131, v134, v135, v136, v137, v142, v143, v147, v150, v151 float64
+	_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _ = v1, p1, v2, p2, v3, p3, v4, p4, v5, v6, p6, v7, p7, v8, v9, p9, v10, v11, v12, v13, v14, v15, v16, v17, v18, v19, v20, v21, v22, v23, v24, v25, v26, v27, v28, v29, v30, v31, v32, v33, v34, v35, v36, v37, v38, v39, v40, v41, v42, v43, v44, v45, v46, v47, v48, v49, v50, v51, v52, v53, v54, v55, v56, v57, v58, v59, v60, v61, v62, v63, v64, v65, v66, v67, v68, v69, v70, v71, v72, v73, v74, v75, v76, v77, v78, v79, v80, v81, v82, v83, v84, v85, v86, v87, v88, v89, v90, v91, v92, v93, v94, v95, v96, v97, v98, v99, v100, v101, v102, v103, v104, v105, v106, v107, v108, v109, v110, v111, v112, v113, v114, v115, v116, v117, v118, v119, v120, v121, v122, v123, v124, v125, v126, v127, v128, v129, v130, v131, v132, v133, v134, v135, v136, v137, v138, v139, v140, v141, v142, v143, v144, v145, v146, v147, v148, v149, v150, v151, v152, v153
 	p1 = unsafe.Pointer(args)
 	p2, v2 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.Z))+int(unsafe.Offsetof(Operand{}.Data)))), 0
 	p3, v3 = *(*unsafe.Pointer)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.X))+int(unsafe.Offsetof(Operand{}.Data)))), 0
@@ -15024,84 +15018,95 @@ L4:
 	v82 = math.FMA(v81, float64(-0.6931471805599453), v74)
 	v83 = math.FMA(v81, float64(-2.3190468138462996e-17), v82)
 	v84 = v13 + v13
-	v85 = int64(math.Float64bits(v74))
-	v86 = v85 & int64(9223372036854775807)
+	v85 = int64(math.Float64bits(v28))
+	v86 = v85 & int64(-4503599627370496)
 	v87 = math.Float64frombits(uint64(v86))
-	v88 = v87 < float64(700)
-	v89 = v28 >= math.Float64frombits(0x10000000000000)
-	v90 = v88 && v89
-	v91 = int64(math.Float64bits(v28))
+	v88 = v87 == v28
+	v89 = float64(math.RoundToEven(float64(v84)))
+	v90 = v84 == v89
+	v91 = int64(math.Float64bits(v84))
 	v92 = v91 & int64(9223372036854775807)
 	v93 = math.Float64frombits(uint64(v92))
-	v94 = v93 < math.Float64frombits(0x7ff0000000000000)
-	v95 = v90 && v94
-	v96 = float64(math.RoundToEven(float64(v84)))
-	v97 = v84 != v96
-	v98 = v95 && v97
-	v99 = v83 + v79
-	v100 = float64(2.0918952794979583e-09)
-	v101 = math.FMA(v100, v99, float64(2.5106263269311678e-08))
-	v102 = math.FMA(v101, v99, float64(2.755726105413311e-07))
-	v103 = math.FMA(v102, v99, float64(2.7557252861387166e-06))
-	v104 = math.FMA(v103, v99, float64(2.480158733854189e-05))
-	v105 = math.FMA(v104, v99, float64(0.00019841269876842176))
-	v106 = math.FMA(v105, v99, float64(0.0013888888888878277))
-	v107 = math.FMA(v106, v99, float64(0.008333333333325551))
-	v108 = math.FMA(v107, v99, float64(0.04166666666666668))
-	v109 = math.FMA(v108, v99, float64(0.1666666666666667))
-	v110 = math.FMA(v109, v99, float64(0.5))
-	v111 = float64(v99 * v99)
-	v112 = math.FMA(v110, v111, v99)
-	v113 = v112 + float64(1)
-	v114 = math.FMA(v81, float64(0.5), float64(6.755399441056767e+15))
-	v115 = v81 - v114
-	v116 = v115 + float64(1.3510798882113534e+16)
-	v117 = int64(math.Float64bits(v114))
-	v118 = v117 << int64(52)
-	v119 = math.Float64frombits(uint64(v118))
-	v120 = float64(v113 * v119)
-	v121 = int64(math.Float64bits(v116))
-	v122 = v121 << int64(52)
-	v123 = math.Float64frombits(uint64(v122))
-	v124 = float64(v120 * v123)
-	v125 = math.Float64frombits(0x7ff8000000000001)
-	if v98 {
-		v125 = v124
+	v94 = v93 < float64(72)
+	v95 = v94 || v88
+	v96 = v90 && v95
+	v97 = int64(math.Float64bits(v74))
+	v98 = v97 & int64(9223372036854775807)
+	v99 = math.Float64frombits(uint64(v98))
+	v100 = v99 < float64(720)
+	v101 = v28 >= math.Float64frombits(0x10000000000000)
+	v102 = v100 && v101
+	v103 = int64(math.Float64bits(v28))
+	v104 = v103 & int64(9223372036854775807)
+	v105 = math.Float64frombits(uint64(v104))
+	v106 = v105 < math.Float64frombits(0x7ff0000000000000)
+	v107 = v102 && v106
+	v108 = !v96
+	v109 = v107 && v108
+	v110 = v83 + v79
+	v111 = float64(2.0918952794979583e-09)
+	v112 = math.FMA(v111, v110, float64(2.5106263269311678e-08))
+	v113 = math.FMA(v112, v110, float64(2.755726105413311e-07))
+	v114 = math.FMA(v113, v110, float64(2.7557252861387166e-06))
+	v115 = math.FMA(v114, v110, float64(2.480158733854189e-05))
+	v116 = math.FMA(v115, v110, float64(0.00019841269876842176))
+	v117 = math.FMA(v116, v110, float64(0.0013888888888878277))
+	v118 = math.FMA(v117, v110, float64(0.008333333333325551))
+	v119 = math.FMA(v118, v110, float64(0.04166666666666668))
+	v120 = math.FMA(v119, v110, float64(0.1666666666666667))
+	v121 = math.FMA(v120, v110, float64(0.5))
+	v122 = float64(v110 * v110)
+	v123 = math.FMA(v121, v122, v110)
+	v124 = v123 + float64(1)
+	v125 = math.FMA(v81, float64(0.5), float64(6.755399441056767e+15))
+	v126 = v81 - v125
+	v127 = v126 + float64(1.3510798882113534e+16)
+	v128 = int64(math.Float64bits(v125))
+	v129 = v128 << int64(52)
+	v130 = math.Float64frombits(uint64(v129))
+	v131 = float64(v124 * v130)
+	v132 = int64(math.Float64bits(v127))
+	v133 = v132 << int64(52)
+	v134 = math.Float64frombits(uint64(v133))
+	v135 = float64(v131 * v134)
+	v136 = math.Float64frombits(0x7ff8000000000001)
+	if v109 {
+		v136 = v135
 	}
-	v126 = float64(math.RoundToEven(float64(v25)))
-	v127 = v25 != v126
-	v128 = v24 && v127
-	v129 = int64(math.Float64bits(v12))
-	v130 = v129 & int64(-9223372036854775808)
-	v131 = math.Float64frombits(uint64(v130))
-	v132 = float64(0)
-	if v128 {
-		v132 = v131
+	v137 = float64(math.RoundToEven(float64(v25)))
+	v138 = v25 != v137
+	v139 = v24 && v138
+	v140 = int64(math.Float64bits(v12))
+	v141 = v140 & int64(-9223372036854775808)
+	v142 = math.Float64frombits(uint64(v141))
+	v143 = float64(0)
+	if v139 {
+		v143 = v142
 	}
-	v133 = int64(math.Float64bits(v125))
-	v134 = int64(math.Float64bits(v132))
-	v135 = v133 | v134
-	v136 = math.Float64frombits(uint64(v135))
-	v137 = v12 >= float64(0)
-	v138 = v24 || v137
-	v139 = math.Float64frombits(0x7ff8000000000001)
-	if v138 {
-		v139 = v136
+	v144 = int64(math.Float64bits(v136))
+	v145 = int64(math.Float64bits(v143))
+	v146 = v144 | v145
+	v147 = math.Float64frombits(uint64(v146))
+	v148 = v12 >= float64(0)
+	v149 = v24 || v148
+	v150 = math.Float64frombits(0x7ff8000000000001)
+	if v149 {
+		v150 = v147
 	}
-	v140 = v21
+	v151 = v21
 	if v17 {
-		v140 = v139
+		v151 = v150
 	}
-	v21 = v140
+	v21 = v151
 L5:
-	v141 = v21 != v21
-	if v142 = 0; v141 {
-		v142 = 1
+	v152 = v21 != v21
+	if v153 = 0; v152 {
+		v153 = 1
 	}
-	if v142 == 0 {
+	if v153 == 0 {
 		goto L6
 	}
-	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v142
+	*(*int)(unsafe.Add(p1, v1+int(unsafe.Offsetof(Args{}.declined)))) = v153
 L6:
 	*(*float64)(unsafe.Add(p6, v6)) = float64(v21)
 	v6 += 8

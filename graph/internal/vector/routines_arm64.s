@@ -6790,20 +6790,29 @@ L6:
 	WORD $0x6eaae612 // fcmgt v18.4s, v16.4s, v10.4s
 	WORD $0x6eabe613 // fcmgt v19.4s, v16.4s, v11.4s
 	WORD $0x6ea8e610 // fcmgt v16.4s, v16.4s, v8.4s
-	WORD $0x4e24d524 // fadd v4.4s, v9.4s, v4.4s
-	WORD $0x4e25d545 // fadd v5.4s, v10.4s, v5.4s
-	WORD $0x4e26d566 // fadd v6.4s, v11.4s, v6.4s
-	WORD $0x4e27d507 // fadd v7.4s, v8.4s, v7.4s
-	WORD $0x6e691c91 // bsl v17.16b, v4.16b, v9.16b
-	WORD $0x6e6a1cb2 // bsl v18.16b, v5.16b, v10.16b
-	WORD $0x6e6b1cd3 // bsl v19.16b, v6.16b, v11.16b
-	WORD $0x6e681cf0 // bsl v16.16b, v7.16b, v8.16b
-	WORD $0x3dc01344 // ldr q4, [x26, #64]
-	WORD $0x6eace485 // fcmgt v5.4s, v4.4s, v12.4s
-	WORD $0x6eade486 // fcmgt v6.4s, v4.4s, v13.4s
-	WORD $0x6eaee487 // fcmgt v7.4s, v4.4s, v14.4s
-	WORD $0x6eafe484 // fcmgt v4.4s, v4.4s, v15.4s
+	WORD $0x4e24d534 // fadd v20.4s, v9.4s, v4.4s
+	WORD $0x4e25d555 // fadd v21.4s, v10.4s, v5.4s
+	WORD $0x4e26d576 // fadd v22.4s, v11.4s, v6.4s
+	WORD $0x4e27d517 // fadd v23.4s, v8.4s, v7.4s
+	WORD $0x6e691e91 // bsl v17.16b, v20.16b, v9.16b
+	WORD $0x6e6a1eb2 // bsl v18.16b, v21.16b, v10.16b
+	WORD $0x6e6b1ed3 // bsl v19.16b, v22.16b, v11.16b
+	WORD $0x6e681ef0 // bsl v16.16b, v23.16b, v8.16b
+	WORD $0x3dc01348 // ldr q8, [x26, #64]
+	WORD $0x6ea8e484 // fcmgt v4.4s, v4.4s, v8.4s
+	WORD $0x6ea8e4a5 // fcmgt v5.4s, v5.4s, v8.4s
+	WORD $0x6ea8e4c6 // fcmgt v6.4s, v6.4s, v8.4s
+	WORD $0x6ea8e4e7 // fcmgt v7.4s, v7.4s, v8.4s
 	WORD $0x3dc01748 // ldr q8, [x26, #80]
+	WORD $0x6eace509 // fcmgt v9.4s, v8.4s, v12.4s
+	WORD $0x6eade50a // fcmgt v10.4s, v8.4s, v13.4s
+	WORD $0x6eaee50b // fcmgt v11.4s, v8.4s, v14.4s
+	WORD $0x6eafe508 // fcmgt v8.4s, v8.4s, v15.4s
+	WORD $0x4e241d24 // and v4.16b, v9.16b, v4.16b
+	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
+	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
+	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
+	WORD $0x3dc01b48 // ldr q8, [x26, #96]
 	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
 	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
@@ -6812,15 +6821,15 @@ L6:
 	WORD $0x4ea11e41 // orr v1.16b, v18.16b, v1.16b
 	WORD $0x4ea21e62 // orr v2.16b, v19.16b, v2.16b
 	WORD $0x4ea31e03 // orr v3.16b, v16.16b, v3.16b
-	WORD $0x3dc01b48 // ldr q8, [x26, #96]
-	WORD $0x6e681c05 // bsl v5.16b, v0.16b, v8.16b
-	WORD $0x6e681c26 // bsl v6.16b, v1.16b, v8.16b
-	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
-	WORD $0x6e681c64 // bsl v4.16b, v3.16b, v8.16b
-	WORD $0x4e25e4a0 // fcmeq v0.4s, v5.4s, v5.4s
-	WORD $0x4e26e4c1 // fcmeq v1.4s, v6.4s, v6.4s
-	WORD $0x4e27e4e2 // fcmeq v2.4s, v7.4s, v7.4s
-	WORD $0x4e24e483 // fcmeq v3.4s, v4.4s, v4.4s
+	WORD $0x3dc01f48 // ldr q8, [x26, #112]
+	WORD $0x6e681c04 // bsl v4.16b, v0.16b, v8.16b
+	WORD $0x6e681c25 // bsl v5.16b, v1.16b, v8.16b
+	WORD $0x6e681c46 // bsl v6.16b, v2.16b, v8.16b
+	WORD $0x6e681c67 // bsl v7.16b, v3.16b, v8.16b
+	WORD $0x4e24e480 // fcmeq v0.4s, v4.4s, v4.4s
+	WORD $0x4e25e4a1 // fcmeq v1.4s, v5.4s, v5.4s
+	WORD $0x4e26e4c2 // fcmeq v2.4s, v6.4s, v6.4s
+	WORD $0x4e27e4e3 // fcmeq v3.4s, v7.4s, v7.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
@@ -6834,10 +6843,10 @@ L6:
 	BEQ L7
 	MOVD R11, (Args_declined+0)(R0)
 L7:
-	WORD $0x3d8000a5 // str q5, [x5]
-	WORD $0x3d8004a6 // str q6, [x5, #16]
-	WORD $0x3d8008a7 // str q7, [x5, #32]
-	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8000a4 // str q4, [x5]
+	WORD $0x3d8004a5 // str q5, [x5, #16]
+	WORD $0x3d8008a6 // str q6, [x5, #32]
+	WORD $0x3d800ca7 // str q7, [x5, #48]
 	ADD $64, R5
 	SUBS $16, R10
 	BGE L6
@@ -6859,14 +6868,17 @@ L9:
 	WORD $0x4ea1cc62 // fmls v2.4s, v3.4s, v1.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea2e484 // fcmgt v4.4s, v4.4s, v2.4s
-	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x3dc01341 // ldr q1, [x26, #64]
-	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d445 // fadd v5.4s, v2.4s, v1.4s
+	WORD $0x6e621ca4 // bsl v4.16b, v5.16b, v2.16b
+	WORD $0x3dc01342 // ldr q2, [x26, #64]
+	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
 	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x6ea3e442 // fcmgt v2.4s, v2.4s, v3.4s
+	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
-	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e21e420 // fcmeq v0.4s, v1.4s, v1.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -6900,18 +6912,21 @@ L12:
 	WORD $0x4ea1cc62 // fmls v2.4s, v3.4s, v1.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea2e484 // fcmgt v4.4s, v4.4s, v2.4s
-	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x3dc01341 // ldr q1, [x26, #64]
-	WORD $0x6ea3e421 // fcmgt v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d445 // fadd v5.4s, v2.4s, v1.4s
+	WORD $0x6e621ca4 // bsl v4.16b, v5.16b, v2.16b
+	WORD $0x3dc01342 // ldr q2, [x26, #64]
+	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
 	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x6ea3e442 // fcmgt v2.4s, v2.4s, v3.4s
+	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
-	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e21e420 // fcmeq v0.4s, v1.4s, v1.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c42 // cmeq v2.4s, v2.4s, v3.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -6986,12 +7001,12 @@ L6:
 	ADD R8, R9
 	WORD $0x3dc00127 // ldr q7, [x9]
 	ADD R8, R9
-	WORD $0x3dc02348 // ldr q8, [x26, #128]
+	WORD $0x3dc02748 // ldr q8, [x26, #144]
 	WORD $0x4e281c09 // and v9.16b, v0.16b, v8.16b
 	WORD $0x4e281c2a // and v10.16b, v1.16b, v8.16b
 	WORD $0x4e281c4b // and v11.16b, v2.16b, v8.16b
 	WORD $0x4e281c68 // and v8.16b, v3.16b, v8.16b
-	WORD $0x3dc0234c // ldr q12, [x26, #128]
+	WORD $0x3dc0274c // ldr q12, [x26, #144]
 	WORD $0x4e2c1c84 // and v4.16b, v4.16b, v12.16b
 	WORD $0x4e2c1ca5 // and v5.16b, v5.16b, v12.16b
 	WORD $0x4e2c1cc6 // and v6.16b, v6.16b, v12.16b
@@ -7013,20 +7028,29 @@ L6:
 	WORD $0x6eeae612 // fcmgt v18.2d, v16.2d, v10.2d
 	WORD $0x6eebe613 // fcmgt v19.2d, v16.2d, v11.2d
 	WORD $0x6ee8e610 // fcmgt v16.2d, v16.2d, v8.2d
-	WORD $0x4e64d524 // fadd v4.2d, v9.2d, v4.2d
-	WORD $0x4e65d545 // fadd v5.2d, v10.2d, v5.2d
-	WORD $0x4e66d566 // fadd v6.2d, v11.2d, v6.2d
-	WORD $0x4e67d507 // fadd v7.2d, v8.2d, v7.2d
-	WORD $0x6e691c91 // bsl v17.16b, v4.16b, v9.16b
-	WORD $0x6e6a1cb2 // bsl v18.16b, v5.16b, v10.16b
-	WORD $0x6e6b1cd3 // bsl v19.16b, v6.16b, v11.16b
-	WORD $0x6e681cf0 // bsl v16.16b, v7.16b, v8.16b
-	WORD $0x3dc02744 // ldr q4, [x26, #144]
-	WORD $0x6eece485 // fcmgt v5.2d, v4.2d, v12.2d
-	WORD $0x6eede486 // fcmgt v6.2d, v4.2d, v13.2d
-	WORD $0x6eeee487 // fcmgt v7.2d, v4.2d, v14.2d
-	WORD $0x6eefe484 // fcmgt v4.2d, v4.2d, v15.2d
+	WORD $0x4e64d534 // fadd v20.2d, v9.2d, v4.2d
+	WORD $0x4e65d555 // fadd v21.2d, v10.2d, v5.2d
+	WORD $0x4e66d576 // fadd v22.2d, v11.2d, v6.2d
+	WORD $0x4e67d517 // fadd v23.2d, v8.2d, v7.2d
+	WORD $0x6e691e91 // bsl v17.16b, v20.16b, v9.16b
+	WORD $0x6e6a1eb2 // bsl v18.16b, v21.16b, v10.16b
+	WORD $0x6e6b1ed3 // bsl v19.16b, v22.16b, v11.16b
+	WORD $0x6e681ef0 // bsl v16.16b, v23.16b, v8.16b
 	WORD $0x3dc02b48 // ldr q8, [x26, #160]
+	WORD $0x6ee8e484 // fcmgt v4.2d, v4.2d, v8.2d
+	WORD $0x6ee8e4a5 // fcmgt v5.2d, v5.2d, v8.2d
+	WORD $0x6ee8e4c6 // fcmgt v6.2d, v6.2d, v8.2d
+	WORD $0x6ee8e4e7 // fcmgt v7.2d, v7.2d, v8.2d
+	WORD $0x3dc02f48 // ldr q8, [x26, #176]
+	WORD $0x6eece509 // fcmgt v9.2d, v8.2d, v12.2d
+	WORD $0x6eede50a // fcmgt v10.2d, v8.2d, v13.2d
+	WORD $0x6eeee50b // fcmgt v11.2d, v8.2d, v14.2d
+	WORD $0x6eefe508 // fcmgt v8.2d, v8.2d, v15.2d
+	WORD $0x4e241d24 // and v4.16b, v9.16b, v4.16b
+	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
+	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
+	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
+	WORD $0x3dc03348 // ldr q8, [x26, #192]
 	WORD $0x4e281c00 // and v0.16b, v0.16b, v8.16b
 	WORD $0x4e281c21 // and v1.16b, v1.16b, v8.16b
 	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
@@ -7035,15 +7059,15 @@ L6:
 	WORD $0x4ea11e41 // orr v1.16b, v18.16b, v1.16b
 	WORD $0x4ea21e62 // orr v2.16b, v19.16b, v2.16b
 	WORD $0x4ea31e03 // orr v3.16b, v16.16b, v3.16b
-	WORD $0x3dc02f48 // ldr q8, [x26, #176]
-	WORD $0x6e681c05 // bsl v5.16b, v0.16b, v8.16b
-	WORD $0x6e681c26 // bsl v6.16b, v1.16b, v8.16b
-	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
-	WORD $0x6e681c64 // bsl v4.16b, v3.16b, v8.16b
-	WORD $0x4e65e4a0 // fcmeq v0.2d, v5.2d, v5.2d
-	WORD $0x4e66e4c1 // fcmeq v1.2d, v6.2d, v6.2d
-	WORD $0x4e67e4e2 // fcmeq v2.2d, v7.2d, v7.2d
-	WORD $0x4e64e483 // fcmeq v3.2d, v4.2d, v4.2d
+	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x6e681c04 // bsl v4.16b, v0.16b, v8.16b
+	WORD $0x6e681c25 // bsl v5.16b, v1.16b, v8.16b
+	WORD $0x6e681c46 // bsl v6.16b, v2.16b, v8.16b
+	WORD $0x6e681c67 // bsl v7.16b, v3.16b, v8.16b
+	WORD $0x4e64e480 // fcmeq v0.2d, v4.2d, v4.2d
+	WORD $0x4e65e4a1 // fcmeq v1.2d, v5.2d, v5.2d
+	WORD $0x4e66e4c2 // fcmeq v2.2d, v6.2d, v6.2d
+	WORD $0x4e67e4e3 // fcmeq v3.2d, v7.2d, v7.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
@@ -7057,10 +7081,10 @@ L6:
 	BEQ L7
 	MOVD R11, (Args_declined+0)(R0)
 L7:
-	WORD $0x3d8000a5 // str q5, [x5]
-	WORD $0x3d8004a6 // str q6, [x5, #16]
-	WORD $0x3d8008a7 // str q7, [x5, #32]
-	WORD $0x3d800ca4 // str q4, [x5, #48]
+	WORD $0x3d8000a4 // str q4, [x5]
+	WORD $0x3d8004a5 // str q5, [x5, #16]
+	WORD $0x3d8008a6 // str q6, [x5, #32]
+	WORD $0x3d800ca7 // str q7, [x5, #48]
 	ADD $64, R5
 	SUBS $8, R10
 	BGE L6
@@ -7073,23 +7097,26 @@ L9:
 	ADD R6, R7
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
 	WORD $0x6e61fc43 // fdiv v3.2d, v2.2d, v1.2d
 	WORD $0x4ee19863 // frintz v3.2d, v3.2d
 	WORD $0x4ee1cc62 // fmls v2.2d, v3.2d, v1.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e484 // fcmgt v4.2d, v4.2d, v2.2d
-	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x3dc02741 // ldr q1, [x26, #144]
-	WORD $0x6ee3e421 // fcmgt v1.2d, v1.2d, v3.2d
+	WORD $0x4e61d445 // fadd v5.2d, v2.2d, v1.2d
+	WORD $0x6e621ca4 // bsl v4.16b, v5.16b, v2.16b
 	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x6ee2e421 // fcmgt v1.2d, v1.2d, v2.2d
+	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x6ee3e442 // fcmgt v2.2d, v2.2d, v3.2d
+	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e61e420 // fcmeq v0.2d, v1.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -7114,27 +7141,30 @@ L12:
 	WORD $0xfd400121 // ldr d1, [x9]
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
 	WORD $0x6e61fc43 // fdiv v3.2d, v2.2d, v1.2d
 	WORD $0x4ee19863 // frintz v3.2d, v3.2d
 	WORD $0x4ee1cc62 // fmls v2.2d, v3.2d, v1.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e484 // fcmgt v4.2d, v4.2d, v2.2d
-	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
-	WORD $0x6e621c24 // bsl v4.16b, v1.16b, v2.16b
-	WORD $0x3dc02741 // ldr q1, [x26, #144]
-	WORD $0x6ee3e421 // fcmgt v1.2d, v1.2d, v3.2d
+	WORD $0x4e61d445 // fadd v5.2d, v2.2d, v1.2d
+	WORD $0x6e621ca4 // bsl v4.16b, v5.16b, v2.16b
 	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x6ee2e421 // fcmgt v1.2d, v1.2d, v2.2d
+	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x6ee3e442 // fcmgt v2.2d, v2.2d, v3.2d
+	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e61e420 // fcmeq v0.2d, v1.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -7216,22 +7246,27 @@ L6:
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6ea5e54b // fcmgt v11.4s, v10.4s, v5.4s
 	WORD $0x6ea4e54a // fcmgt v10.4s, v10.4s, v4.4s
-	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
-	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
-	WORD $0x6e651ceb // bsl v11.16b, v7.16b, v5.16b
-	WORD $0x6e641cca // bsl v10.16b, v6.16b, v4.16b
+	WORD $0x4e27d4ac // fadd v12.4s, v5.4s, v7.4s
+	WORD $0x4e26d48d // fadd v13.4s, v4.4s, v6.4s
+	WORD $0x6e651d8b // bsl v11.16b, v12.16b, v5.16b
+	WORD $0x6e641daa // bsl v10.16b, v13.16b, v4.16b
 	WORD $0x3dc01344 // ldr q4, [x26, #64]
-	WORD $0x6ea8e485 // fcmgt v5.4s, v4.4s, v8.4s
-	WORD $0x6ea9e484 // fcmgt v4.4s, v4.4s, v9.4s
+	WORD $0x6ea4e4e5 // fcmgt v5.4s, v7.4s, v4.4s
+	WORD $0x6ea4e4c4 // fcmgt v4.4s, v6.4s, v4.4s
 	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x6ea8e4c7 // fcmgt v7.4s, v6.4s, v8.4s
+	WORD $0x6ea9e4c6 // fcmgt v6.4s, v6.4s, v9.4s
+	WORD $0x4e251ce5 // and v5.16b, v7.16b, v5.16b
+	WORD $0x4e241cc4 // and v4.16b, v6.16b, v4.16b
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
 	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
 	WORD $0x4ea01d60 // orr v0.16b, v11.16b, v0.16b
 	WORD $0x4ea11d41 // orr v1.16b, v10.16b, v1.16b
-	WORD $0x3dc01b46 // ldr q6, [x26, #96]
+	WORD $0x3dc01f46 // ldr q6, [x26, #112]
 	WORD $0x6e661c05 // bsl v5.16b, v0.16b, v6.16b
 	WORD $0x6e661c24 // bsl v4.16b, v1.16b, v6.16b
-	WORD $0x3dc01740 // ldr q0, [x26, #80]
+	WORD $0x3dc01b40 // ldr q0, [x26, #96]
 	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
 	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
 	WORD $0x6e211ca1 // eor v1.16b, v5.16b, v1.16b
@@ -7277,16 +7312,19 @@ L9:
 	WORD $0x4ea3cc82 // fmls v2.4s, v4.4s, v3.4s
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6ea2e4a5 // fcmgt v5.4s, v5.4s, v2.4s
-	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
+	WORD $0x4e23d446 // fadd v6.4s, v2.4s, v3.4s
+	WORD $0x6e621cc5 // bsl v5.16b, v6.16b, v2.16b
 	WORD $0x3dc01342 // ldr q2, [x26, #64]
-	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
 	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
+	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
-	WORD $0x3dc01b43 // ldr q3, [x26, #96]
+	WORD $0x3dc01f43 // ldr q3, [x26, #112]
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
-	WORD $0x3dc01740 // ldr q0, [x26, #80]
+	WORD $0x3dc01b40 // ldr q0, [x26, #96]
 	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	WORD $0x6e201c40 // eor v0.16b, v2.16b, v0.16b
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -7325,16 +7363,19 @@ L12:
 	WORD $0x4ea3cc82 // fmls v2.4s, v4.4s, v3.4s
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6ea2e4a5 // fcmgt v5.4s, v5.4s, v2.4s
-	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
+	WORD $0x4e23d446 // fadd v6.4s, v2.4s, v3.4s
+	WORD $0x6e621cc5 // bsl v5.16b, v6.16b, v2.16b
 	WORD $0x3dc01342 // ldr q2, [x26, #64]
-	WORD $0x6ea4e442 // fcmgt v2.4s, v2.4s, v4.4s
+	WORD $0x6ea2e462 // fcmgt v2.4s, v3.4s, v2.4s
 	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
+	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
-	WORD $0x3dc01b43 // ldr q3, [x26, #96]
+	WORD $0x3dc01f43 // ldr q3, [x26, #112]
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
-	WORD $0x3dc01740 // ldr q0, [x26, #80]
+	WORD $0x3dc01b40 // ldr q0, [x26, #96]
 	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	WORD $0x6e201c40 // eor v0.16b, v2.16b, v0.16b
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -7343,7 +7384,7 @@ L12:
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c42 // cmeq v2.4s, v2.4s, v3.4s
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -7410,10 +7451,10 @@ L6:
 	ADD R8, R9
 	WORD $0x3dc00123 // ldr q3, [x9]
 	ADD R8, R9
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
-	WORD $0x3dc02346 // ldr q6, [x26, #128]
+	WORD $0x3dc02746 // ldr q6, [x26, #144]
 	WORD $0x4e261c47 // and v7.16b, v2.16b, v6.16b
 	WORD $0x4e261c66 // and v6.16b, v3.16b, v6.16b
 	WORD $0x6e67fca8 // fdiv v8.2d, v5.2d, v7.2d
@@ -7425,22 +7466,27 @@ L6:
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6ee5e54b // fcmgt v11.2d, v10.2d, v5.2d
 	WORD $0x6ee4e54a // fcmgt v10.2d, v10.2d, v4.2d
-	WORD $0x4e67d4a7 // fadd v7.2d, v5.2d, v7.2d
-	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
-	WORD $0x6e651ceb // bsl v11.16b, v7.16b, v5.16b
-	WORD $0x6e641cca // bsl v10.16b, v6.16b, v4.16b
-	WORD $0x3dc02744 // ldr q4, [x26, #144]
-	WORD $0x6ee8e485 // fcmgt v5.2d, v4.2d, v8.2d
-	WORD $0x6ee9e484 // fcmgt v4.2d, v4.2d, v9.2d
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x4e67d4ac // fadd v12.2d, v5.2d, v7.2d
+	WORD $0x4e66d48d // fadd v13.2d, v4.2d, v6.2d
+	WORD $0x6e651d8b // bsl v11.16b, v12.16b, v5.16b
+	WORD $0x6e641daa // bsl v10.16b, v13.16b, v4.16b
+	WORD $0x3dc02b44 // ldr q4, [x26, #160]
+	WORD $0x6ee4e4e5 // fcmgt v5.2d, v7.2d, v4.2d
+	WORD $0x6ee4e4c4 // fcmgt v4.2d, v6.2d, v4.2d
+	WORD $0x3dc02f46 // ldr q6, [x26, #176]
+	WORD $0x6ee8e4c7 // fcmgt v7.2d, v6.2d, v8.2d
+	WORD $0x6ee9e4c6 // fcmgt v6.2d, v6.2d, v9.2d
+	WORD $0x4e251ce5 // and v5.16b, v7.16b, v5.16b
+	WORD $0x4e241cc4 // and v4.16b, v6.16b, v4.16b
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x4e261c00 // and v0.16b, v0.16b, v6.16b
 	WORD $0x4e261c21 // and v1.16b, v1.16b, v6.16b
 	WORD $0x4ea01d60 // orr v0.16b, v11.16b, v0.16b
 	WORD $0x4ea11d41 // orr v1.16b, v10.16b, v1.16b
-	WORD $0x3dc02f46 // ldr q6, [x26, #176]
+	WORD $0x3dc03746 // ldr q6, [x26, #208]
 	WORD $0x6e661c05 // bsl v5.16b, v0.16b, v6.16b
 	WORD $0x6e661c24 // bsl v4.16b, v1.16b, v6.16b
-	WORD $0x3dc02b40 // ldr q0, [x26, #160]
+	WORD $0x3dc03340 // ldr q0, [x26, #192]
 	WORD $0x4e201c41 // and v1.16b, v2.16b, v0.16b
 	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
 	WORD $0x6e211ca1 // eor v1.16b, v5.16b, v1.16b
@@ -7477,25 +7523,28 @@ L9:
 	ADD R6, R7
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
 	WORD $0x6e63fc44 // fdiv v4.2d, v2.2d, v3.2d
 	WORD $0x4ee19884 // frintz v4.2d, v4.2d
 	WORD $0x4ee3cc82 // fmls v2.2d, v4.2d, v3.2d
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6ee2e4a5 // fcmgt v5.2d, v5.2d, v2.2d
-	WORD $0x4e63d443 // fadd v3.2d, v2.2d, v3.2d
-	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
-	WORD $0x3dc02742 // ldr q2, [x26, #144]
-	WORD $0x6ee4e442 // fcmgt v2.2d, v2.2d, v4.2d
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x4e63d446 // fadd v6.2d, v2.2d, v3.2d
+	WORD $0x6e621cc5 // bsl v5.16b, v6.16b, v2.16b
+	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x6ee2e462 // fcmgt v2.2d, v3.2d, v2.2d
+	WORD $0x3dc02f43 // ldr q3, [x26, #176]
+	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
+	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
-	WORD $0x3dc02f43 // ldr q3, [x26, #176]
+	WORD $0x3dc03743 // ldr q3, [x26, #208]
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
-	WORD $0x3dc02b40 // ldr q0, [x26, #160]
+	WORD $0x3dc03340 // ldr q0, [x26, #192]
 	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	WORD $0x6e201c40 // eor v0.16b, v2.16b, v0.16b
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -7525,25 +7574,28 @@ L12:
 	WORD $0xfd400121 // ldr d1, [x9]
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
 	WORD $0x6e63fc44 // fdiv v4.2d, v2.2d, v3.2d
 	WORD $0x4ee19884 // frintz v4.2d, v4.2d
 	WORD $0x4ee3cc82 // fmls v2.2d, v4.2d, v3.2d
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6ee2e4a5 // fcmgt v5.2d, v5.2d, v2.2d
-	WORD $0x4e63d443 // fadd v3.2d, v2.2d, v3.2d
-	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
-	WORD $0x3dc02742 // ldr q2, [x26, #144]
-	WORD $0x6ee4e442 // fcmgt v2.2d, v2.2d, v4.2d
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x4e63d446 // fadd v6.2d, v2.2d, v3.2d
+	WORD $0x6e621cc5 // bsl v5.16b, v6.16b, v2.16b
+	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x6ee2e462 // fcmgt v2.2d, v3.2d, v2.2d
+	WORD $0x3dc02f43 // ldr q3, [x26, #176]
+	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
+	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x4ea01ca0 // orr v0.16b, v5.16b, v0.16b
-	WORD $0x3dc02f43 // ldr q3, [x26, #176]
+	WORD $0x3dc03743 // ldr q3, [x26, #208]
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
-	WORD $0x3dc02b40 // ldr q0, [x26, #160]
+	WORD $0x3dc03340 // ldr q0, [x26, #192]
 	WORD $0x4e201c20 // and v0.16b, v1.16b, v0.16b
 	WORD $0x6e201c40 // eor v0.16b, v2.16b, v0.16b
 	WORD $0x6f00e403 // movi v3.2d, #0
@@ -7552,7 +7604,7 @@ L12:
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -7598,7 +7650,7 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
 	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
@@ -7617,7 +7669,7 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -7630,7 +7682,7 @@ L5:
 L8:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	WORD $0xbd000080 // str s0, [x4]
 	ADD $4, R4
@@ -7666,7 +7718,7 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc02b44 // ldr q4, [x26, #160]
+	WORD $0x3dc03344 // ldr q4, [x26, #192]
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
 	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
@@ -7685,7 +7737,7 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02b41 // ldr q1, [x26, #160]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -7698,7 +7750,7 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02b41 // ldr q1, [x26, #160]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
@@ -7936,7 +7988,7 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
@@ -7955,7 +8007,7 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -7968,7 +8020,7 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
@@ -8503,12 +8555,12 @@ L4:
 	WORD $0x6e205929 // mvn v9.16b, v9.16b
 	WORD $0x6e20594a // mvn v10.16b, v10.16b
 	WORD $0x6e20596b // mvn v11.16b, v11.16b
-	WORD $0x3dc0174c // ldr q12, [x26, #80]
+	WORD $0x3dc01b4c // ldr q12, [x26, #96]
 	WORD $0x4e2c1c0d // and v13.16b, v0.16b, v12.16b
 	WORD $0x4e2c1c2e // and v14.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c4f // and v15.16b, v2.16b, v12.16b
 	WORD $0x4e2c1c6c // and v12.16b, v3.16b, v12.16b
-	WORD $0x3dc03750 // ldr q16, [x26, #208]
+	WORD $0x3dc03f50 // ldr q16, [x26, #240]
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4eb01dce // orr v14.16b, v14.16b, v16.16b
 	WORD $0x4eb01def // orr v15.16b, v15.16b, v16.16b
@@ -8540,9 +8592,9 @@ L6:
 	WORD $0x4e21e401 // fcmeq v1.4s, v0.4s, v1.4s
 	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
 	WORD $0x6f00e400 // movi v0.2d, #0
@@ -8562,9 +8614,9 @@ L8:
 	WORD $0x4e21e401 // fcmeq v1.4s, v0.4s, v1.4s
 	WORD $0x4e20e402 // fcmeq v2.4s, v0.4s, v0.4s
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
 	WORD $0x6f00e400 // movi v0.2d, #0
@@ -8616,12 +8668,12 @@ L4:
 	WORD $0x6e205929 // mvn v9.16b, v9.16b
 	WORD $0x6e20594a // mvn v10.16b, v10.16b
 	WORD $0x6e20596b // mvn v11.16b, v11.16b
-	WORD $0x3dc02b4c // ldr q12, [x26, #160]
+	WORD $0x3dc0334c // ldr q12, [x26, #192]
 	WORD $0x4e2c1c0d // and v13.16b, v0.16b, v12.16b
 	WORD $0x4e2c1c2e // and v14.16b, v1.16b, v12.16b
 	WORD $0x4e2c1c4f // and v15.16b, v2.16b, v12.16b
 	WORD $0x4e2c1c6c // and v12.16b, v3.16b, v12.16b
-	WORD $0x3dc03b50 // ldr q16, [x26, #224]
+	WORD $0x3dc04350 // ldr q16, [x26, #256]
 	WORD $0x4eb01dad // orr v13.16b, v13.16b, v16.16b
 	WORD $0x4eb01dce // orr v14.16b, v14.16b, v16.16b
 	WORD $0x4eb01def // orr v15.16b, v15.16b, v16.16b
@@ -8653,9 +8705,9 @@ L6:
 	WORD $0x4e61e401 // fcmeq v1.2d, v0.2d, v1.2d
 	WORD $0x4e60e402 // fcmeq v2.2d, v0.2d, v0.2d
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
 	WORD $0x6f00e400 // movi v0.2d, #0
@@ -8675,9 +8727,9 @@ L8:
 	WORD $0x4e61e401 // fcmeq v1.2d, v0.2d, v1.2d
 	WORD $0x4e60e402 // fcmeq v2.2d, v0.2d, v0.2d
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ea41c63 // orr v3.16b, v3.16b, v4.16b
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
 	WORD $0x6f00e400 // movi v0.2d, #0
@@ -8848,7 +8900,7 @@ L4:
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
 	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
 	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
@@ -8868,7 +8920,7 @@ L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -8882,7 +8934,7 @@ L8:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 	WORD $0xbd000080 // str s0, [x4]
 	ADD $4, R4
@@ -8922,7 +8974,7 @@ L4:
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
 	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x6e60fc80 // fdiv v0.2d, v4.2d, v0.2d
 	WORD $0x6e61fc81 // fdiv v1.2d, v4.2d, v1.2d
 	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
@@ -8942,7 +8994,7 @@ L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -8956,7 +9008,7 @@ L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
@@ -8992,7 +9044,7 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x6e20fc80 // fdiv v0.4s, v4.4s, v0.4s
 	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
 	WORD $0x6e22fc82 // fdiv v2.4s, v4.4s, v2.4s
@@ -9011,7 +9063,7 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -9024,7 +9076,7 @@ L5:
 L8:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 	WORD $0xbd000080 // str s0, [x4]
 	ADD $4, R4
@@ -9060,7 +9112,7 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x6e60fc80 // fdiv v0.2d, v4.2d, v0.2d
 	WORD $0x6e61fc81 // fdiv v1.2d, v4.2d, v1.2d
 	WORD $0x6e62fc82 // fdiv v2.2d, v4.2d, v2.2d
@@ -9079,7 +9131,7 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -9092,7 +9144,7 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
@@ -9645,7 +9697,7 @@ L4:
 	WORD $0x4ea46c21 // smin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea46c42 // smin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea46c63 // smin v3.4s, v3.4s, v4.4s
-	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc04744 // ldr q4, [x26, #272]
 	WORD $0x4ea46400 // smax v0.4s, v0.4s, v4.4s
 	WORD $0x4ea46421 // smax v1.4s, v1.4s, v4.4s
 	WORD $0x4ea46442 // smax v2.4s, v2.4s, v4.4s
@@ -9666,7 +9718,7 @@ L6:
 	ADD $16, R5
 	WORD $0x3dc00341 // ldr q1, [x26]
 	WORD $0x4ea16c00 // smin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc03f41 // ldr q1, [x26, #240]
+	WORD $0x3dc04741 // ldr q1, [x26, #272]
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -9681,7 +9733,7 @@ L8:
 	ADD $4, R5
 	WORD $0x3dc00341 // ldr q1, [x26]
 	WORD $0x4ea16c00 // smin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc03f41 // ldr q1, [x26, #240]
+	WORD $0x3dc04741 // ldr q1, [x26, #272]
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
 	WORD $0xbd000080 // str s0, [x4]
 	ADD $4, R4
@@ -9717,22 +9769,22 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x4ee43405 // cmgt v5.2d, v0.2d, v4.2d
 	WORD $0x4ee43426 // cmgt v6.2d, v1.2d, v4.2d
 	WORD $0x4ee43447 // cmgt v7.2d, v2.2d, v4.2d
 	WORD $0x4ee43464 // cmgt v4.2d, v3.2d, v4.2d
-	WORD $0x3dc04348 // ldr q8, [x26, #256]
+	WORD $0x3dc04b48 // ldr q8, [x26, #288]
 	WORD $0x6e601d05 // bsl v5.16b, v8.16b, v0.16b
 	WORD $0x6e611d06 // bsl v6.16b, v8.16b, v1.16b
 	WORD $0x6e621d07 // bsl v7.16b, v8.16b, v2.16b
 	WORD $0x6e631d04 // bsl v4.16b, v8.16b, v3.16b
-	WORD $0x3dc03f40 // ldr q0, [x26, #240]
+	WORD $0x3dc04740 // ldr q0, [x26, #272]
 	WORD $0x4ee53401 // cmgt v1.2d, v0.2d, v5.2d
 	WORD $0x4ee63402 // cmgt v2.2d, v0.2d, v6.2d
 	WORD $0x4ee73403 // cmgt v3.2d, v0.2d, v7.2d
 	WORD $0x4ee43400 // cmgt v0.2d, v0.2d, v4.2d
-	WORD $0x3dc03f48 // ldr q8, [x26, #240]
+	WORD $0x3dc04748 // ldr q8, [x26, #272]
 	WORD $0x6e651d01 // bsl v1.16b, v8.16b, v5.16b
 	WORD $0x6e661d02 // bsl v2.16b, v8.16b, v6.16b
 	WORD $0x6e671d03 // bsl v3.16b, v8.16b, v7.16b
@@ -9751,13 +9803,13 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x4ee13401 // cmgt v1.2d, v0.2d, v1.2d
-	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc04b42 // ldr q2, [x26, #288]
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	WORD $0x3dc03f40 // ldr q0, [x26, #240]
+	WORD $0x3dc04740 // ldr q0, [x26, #272]
 	WORD $0x4ee13400 // cmgt v0.2d, v0.2d, v1.2d
-	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x3dc04742 // ldr q2, [x26, #272]
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -9770,13 +9822,13 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x4ee13401 // cmgt v1.2d, v0.2d, v1.2d
-	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc04b42 // ldr q2, [x26, #288]
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	WORD $0x3dc03f40 // ldr q0, [x26, #240]
+	WORD $0x3dc04740 // ldr q0, [x26, #272]
 	WORD $0x4ee13400 // cmgt v0.2d, v0.2d, v1.2d
-	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x3dc04742 // ldr q2, [x26, #272]
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
@@ -9812,7 +9864,7 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc04744 // ldr q4, [x26, #272]
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
 	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
@@ -9831,7 +9883,7 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03f41 // ldr q1, [x26, #240]
+	WORD $0x3dc04741 // ldr q1, [x26, #272]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -9844,7 +9896,7 @@ L5:
 L8:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc03f41 // ldr q1, [x26, #240]
+	WORD $0x3dc04741 // ldr q1, [x26, #272]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	WORD $0xbd000080 // str s0, [x4]
 	ADD $4, R4
@@ -9880,7 +9932,7 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc04744 // ldr q4, [x26, #272]
 	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
 	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
 	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
@@ -9899,7 +9951,7 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03f41 // ldr q1, [x26, #240]
+	WORD $0x3dc04741 // ldr q1, [x26, #272]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -9912,7 +9964,7 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc03f41 // ldr q1, [x26, #240]
+	WORD $0x3dc04741 // ldr q1, [x26, #272]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
@@ -10952,7 +11004,7 @@ L6:
 	WORD $0x4ea864a5 // smax v5.4s, v5.4s, v8.4s
 	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
 	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
-	WORD $0x3dc04748 // ldr q8, [x26, #272]
+	WORD $0x3dc04f48 // ldr q8, [x26, #304]
 	WORD $0x4ea86c84 // smin v4.4s, v4.4s, v8.4s
 	WORD $0x4ea86ca5 // smin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea86cc6 // smin v6.4s, v6.4s, v8.4s
@@ -10979,7 +11031,7 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc04742 // ldr q2, [x26, #272]
+	WORD $0x3dc04f42 // ldr q2, [x26, #304]
 	WORD $0x4ea26c21 // smin v1.4s, v1.4s, v2.4s
 	WORD $0x6ea14400 // ushl v0.4s, v0.4s, v1.4s
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -10999,7 +11051,7 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc04742 // ldr q2, [x26, #272]
+	WORD $0x3dc04f42 // ldr q2, [x26, #304]
 	WORD $0x4ea26c21 // smin v1.4s, v1.4s, v2.4s
 	WORD $0x6ea14400 // ushl v0.4s, v0.4s, v1.4s
 	WORD $0xbd0000a0 // str s0, [x5]
@@ -11077,12 +11129,12 @@ L6:
 	WORD $0x6e651d8a // bsl v10.16b, v12.16b, v5.16b
 	WORD $0x6e661d8b // bsl v11.16b, v12.16b, v6.16b
 	WORD $0x6e671d88 // bsl v8.16b, v12.16b, v7.16b
-	WORD $0x3dc04b44 // ldr q4, [x26, #288]
+	WORD $0x3dc05344 // ldr q4, [x26, #320]
 	WORD $0x4ee43525 // cmgt v5.2d, v9.2d, v4.2d
 	WORD $0x4ee43546 // cmgt v6.2d, v10.2d, v4.2d
 	WORD $0x4ee43567 // cmgt v7.2d, v11.2d, v4.2d
 	WORD $0x4ee43504 // cmgt v4.2d, v8.2d, v4.2d
-	WORD $0x3dc04b4c // ldr q12, [x26, #288]
+	WORD $0x3dc0534c // ldr q12, [x26, #320]
 	WORD $0x6e691d85 // bsl v5.16b, v12.16b, v9.16b
 	WORD $0x6e6a1d86 // bsl v6.16b, v12.16b, v10.16b
 	WORD $0x6e6b1d87 // bsl v7.16b, v12.16b, v11.16b
@@ -11111,9 +11163,9 @@ L8:
 	WORD $0x4ee13442 // cmgt v2.2d, v2.2d, v1.2d
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3dc04b41 // ldr q1, [x26, #288]
+	WORD $0x3dc05341 // ldr q1, [x26, #320]
 	WORD $0x4ee13441 // cmgt v1.2d, v2.2d, v1.2d
-	WORD $0x3dc04b43 // ldr q3, [x26, #288]
+	WORD $0x3dc05343 // ldr q3, [x26, #320]
 	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
 	WORD $0x6ee14400 // ushl v0.2d, v0.2d, v1.2d
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -11135,9 +11187,9 @@ L10:
 	WORD $0x4ee13442 // cmgt v2.2d, v2.2d, v1.2d
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3dc04b41 // ldr q1, [x26, #288]
+	WORD $0x3dc05341 // ldr q1, [x26, #320]
 	WORD $0x4ee13441 // cmgt v1.2d, v2.2d, v1.2d
-	WORD $0x3dc04b43 // ldr q3, [x26, #288]
+	WORD $0x3dc05343 // ldr q3, [x26, #320]
 	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
 	WORD $0x6ee14400 // ushl v0.2d, v0.2d, v1.2d
 	WORD $0xfd0000a0 // str d0, [x5]
@@ -11210,7 +11262,7 @@ L6:
 	WORD $0x4ea864a5 // smax v5.4s, v5.4s, v8.4s
 	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
 	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
-	WORD $0x3dc04748 // ldr q8, [x26, #272]
+	WORD $0x3dc04f48 // ldr q8, [x26, #304]
 	WORD $0x4ea86c84 // smin v4.4s, v4.4s, v8.4s
 	WORD $0x4ea86ca5 // smin v5.4s, v5.4s, v8.4s
 	WORD $0x4ea86cc6 // smin v6.4s, v6.4s, v8.4s
@@ -11242,7 +11294,7 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc04742 // ldr q2, [x26, #272]
+	WORD $0x3dc04f42 // ldr q2, [x26, #304]
 	WORD $0x4ea26c21 // smin v1.4s, v1.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea18441 // sub v1.4s, v2.4s, v1.4s
@@ -11264,7 +11316,7 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ea26421 // smax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc04742 // ldr q2, [x26, #272]
+	WORD $0x3dc04f42 // ldr q2, [x26, #304]
 	WORD $0x4ea26c21 // smin v1.4s, v1.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea18441 // sub v1.4s, v2.4s, v1.4s
@@ -11344,12 +11396,12 @@ L6:
 	WORD $0x6e651d8a // bsl v10.16b, v12.16b, v5.16b
 	WORD $0x6e661d8b // bsl v11.16b, v12.16b, v6.16b
 	WORD $0x6e671d88 // bsl v8.16b, v12.16b, v7.16b
-	WORD $0x3dc04b44 // ldr q4, [x26, #288]
+	WORD $0x3dc05344 // ldr q4, [x26, #320]
 	WORD $0x4ee43525 // cmgt v5.2d, v9.2d, v4.2d
 	WORD $0x4ee43546 // cmgt v6.2d, v10.2d, v4.2d
 	WORD $0x4ee43567 // cmgt v7.2d, v11.2d, v4.2d
 	WORD $0x4ee43504 // cmgt v4.2d, v8.2d, v4.2d
-	WORD $0x3dc04b4c // ldr q12, [x26, #288]
+	WORD $0x3dc0534c // ldr q12, [x26, #320]
 	WORD $0x6e691d85 // bsl v5.16b, v12.16b, v9.16b
 	WORD $0x6e6a1d86 // bsl v6.16b, v12.16b, v10.16b
 	WORD $0x6e6b1d87 // bsl v7.16b, v12.16b, v11.16b
@@ -11383,9 +11435,9 @@ L8:
 	WORD $0x4ee13442 // cmgt v2.2d, v2.2d, v1.2d
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3dc04b41 // ldr q1, [x26, #288]
+	WORD $0x3dc05341 // ldr q1, [x26, #320]
 	WORD $0x4ee13441 // cmgt v1.2d, v2.2d, v1.2d
-	WORD $0x3dc04b43 // ldr q3, [x26, #288]
+	WORD $0x3dc05343 // ldr q3, [x26, #320]
 	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee18441 // sub v1.2d, v2.2d, v1.2d
@@ -11409,9 +11461,9 @@ L10:
 	WORD $0x4ee13442 // cmgt v2.2d, v2.2d, v1.2d
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e611c62 // bsl v2.16b, v3.16b, v1.16b
-	WORD $0x3dc04b41 // ldr q1, [x26, #288]
+	WORD $0x3dc05341 // ldr q1, [x26, #320]
 	WORD $0x4ee13441 // cmgt v1.2d, v2.2d, v1.2d
-	WORD $0x3dc04b43 // ldr q3, [x26, #288]
+	WORD $0x3dc05343 // ldr q3, [x26, #320]
 	WORD $0x6e621c61 // bsl v1.16b, v3.16b, v2.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee18441 // sub v1.2d, v2.2d, v1.2d
@@ -11514,7 +11566,7 @@ L6:
 	WORD $0x4ee19821 // frintz v1.2d, v1.2d
 	WORD $0x4ee19842 // frintz v2.2d, v2.2d
 	WORD $0x4ee19863 // frintz v3.2d, v3.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c09 // bsl v9.16b, v0.16b, v4.16b
 	WORD $0x6e641c2a // bsl v10.16b, v1.16b, v4.16b
 	WORD $0x6e641c4b // bsl v11.16b, v2.16b, v4.16b
@@ -11569,7 +11621,7 @@ L9:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0x4ee19800 // frintz v0.2d, v0.2d
-	WORD $0x3dc02f41 // ldr q1, [x26, #176]
+	WORD $0x3dc03741 // ldr q1, [x26, #208]
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	WORD $0x4e62e440 // fcmeq v0.2d, v2.2d, v2.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -11605,11 +11657,11 @@ L12:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0x4ee19800 // frintz v0.2d, v0.2d
-	WORD $0x3dc02f41 // ldr q1, [x26, #176]
+	WORD $0x3dc03741 // ldr q1, [x26, #208]
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	WORD $0x4e62e440 // fcmeq v0.2d, v2.2d, v2.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -11719,7 +11771,7 @@ L6:
 	WORD $0x4ee199ad // frintz v13.2d, v13.2d
 	WORD $0x4ee199ce // frintz v14.2d, v14.2d
 	WORD $0x4ee199ef // frintz v15.2d, v15.2d
-	WORD $0x3dc02f50 // ldr q16, [x26, #176]
+	WORD $0x3dc03750 // ldr q16, [x26, #208]
 	WORD $0x6e701d89 // bsl v9.16b, v12.16b, v16.16b
 	WORD $0x6e701daa // bsl v10.16b, v13.16b, v16.16b
 	WORD $0x6e701dcb // bsl v11.16b, v14.16b, v16.16b
@@ -11778,7 +11830,7 @@ L9:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e61fc03 // fdiv v3.2d, v0.2d, v1.2d
 	WORD $0x4ee19863 // frintz v3.2d, v3.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
 	WORD $0x4ee1cc40 // fmls v0.2d, v2.2d, v1.2d
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
@@ -11815,12 +11867,12 @@ L12:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e61fc03 // fdiv v3.2d, v0.2d, v1.2d
 	WORD $0x4ee19863 // frintz v3.2d, v3.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
 	WORD $0x4ee1cc40 // fmls v0.2d, v2.2d, v1.2d
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -11930,7 +11982,7 @@ L6:
 	WORD $0x4e619821 // frintm v1.2d, v1.2d
 	WORD $0x4e619842 // frintm v2.2d, v2.2d
 	WORD $0x4e619863 // frintm v3.2d, v3.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c09 // bsl v9.16b, v0.16b, v4.16b
 	WORD $0x6e641c2a // bsl v10.16b, v1.16b, v4.16b
 	WORD $0x6e641c4b // bsl v11.16b, v2.16b, v4.16b
@@ -11985,7 +12037,7 @@ L9:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0x4e619800 // frintm v0.2d, v0.2d
-	WORD $0x3dc02f41 // ldr q1, [x26, #176]
+	WORD $0x3dc03741 // ldr q1, [x26, #208]
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	WORD $0x4e62e440 // fcmeq v0.2d, v2.2d, v2.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -12021,11 +12073,11 @@ L12:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0x4e619800 // frintm v0.2d, v0.2d
-	WORD $0x3dc02f41 // ldr q1, [x26, #176]
+	WORD $0x3dc03741 // ldr q1, [x26, #208]
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	WORD $0x4e62e440 // fcmeq v0.2d, v2.2d, v2.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -12135,7 +12187,7 @@ L6:
 	WORD $0x4e6199ad // frintm v13.2d, v13.2d
 	WORD $0x4e6199ce // frintm v14.2d, v14.2d
 	WORD $0x4e6199ef // frintm v15.2d, v15.2d
-	WORD $0x3dc02f50 // ldr q16, [x26, #176]
+	WORD $0x3dc03750 // ldr q16, [x26, #208]
 	WORD $0x6e701d89 // bsl v9.16b, v12.16b, v16.16b
 	WORD $0x6e701daa // bsl v10.16b, v13.16b, v16.16b
 	WORD $0x6e701dcb // bsl v11.16b, v14.16b, v16.16b
@@ -12194,7 +12246,7 @@ L9:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e61fc03 // fdiv v3.2d, v0.2d, v1.2d
 	WORD $0x4e619863 // frintm v3.2d, v3.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
 	WORD $0x4ee1cc40 // fmls v0.2d, v2.2d, v1.2d
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
@@ -12231,12 +12283,12 @@ L12:
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e61fc03 // fdiv v3.2d, v0.2d, v1.2d
 	WORD $0x4e619863 // frintm v3.2d, v3.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c62 // bsl v2.16b, v3.16b, v4.16b
 	WORD $0x4ee1cc40 // fmls v0.2d, v2.2d, v1.2d
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -12443,7 +12495,7 @@ L6:
 	WORD $0x4e65e421 // fcmeq v1.2d, v1.2d, v5.2d
 	WORD $0x4e66e442 // fcmeq v2.2d, v2.2d, v6.2d
 	WORD $0x4e67e463 // fcmeq v3.2d, v3.2d, v7.2d
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -12478,7 +12530,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -12500,7 +12552,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -12701,7 +12753,7 @@ L6:
 	WORD $0x6ee58c21 // cmeq v1.2d, v1.2d, v5.2d
 	WORD $0x6ee68c42 // cmeq v2.2d, v2.2d, v6.2d
 	WORD $0x6ee78c63 // cmeq v3.2d, v3.2d, v7.2d
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -12736,7 +12788,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -12758,7 +12810,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -12969,7 +13021,7 @@ L6:
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -13005,7 +13057,7 @@ L8:
 	ADD R8, R9
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -13028,7 +13080,7 @@ L10:
 	ADD R6, R9
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -13239,7 +13291,7 @@ L6:
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -13275,7 +13327,7 @@ L8:
 	ADD R8, R9
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -13298,7 +13350,7 @@ L10:
 	ADD R6, R9
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -13499,7 +13551,7 @@ L6:
 	WORD $0x6ee5e421 // fcmgt v1.2d, v1.2d, v5.2d
 	WORD $0x6ee6e442 // fcmgt v2.2d, v2.2d, v6.2d
 	WORD $0x6ee7e463 // fcmgt v3.2d, v3.2d, v7.2d
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -13534,7 +13586,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x6ee1e400 // fcmgt v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -13556,7 +13608,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x6ee1e400 // fcmgt v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -13757,7 +13809,7 @@ L6:
 	WORD $0x4ee53421 // cmgt v1.2d, v1.2d, v5.2d
 	WORD $0x4ee63442 // cmgt v2.2d, v2.2d, v6.2d
 	WORD $0x4ee73463 // cmgt v3.2d, v3.2d, v7.2d
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -13792,7 +13844,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x4ee13400 // cmgt v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -13814,7 +13866,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x4ee13400 // cmgt v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14015,7 +14067,7 @@ L6:
 	WORD $0x6e65e421 // fcmge v1.2d, v1.2d, v5.2d
 	WORD $0x6e66e442 // fcmge v2.2d, v2.2d, v6.2d
 	WORD $0x6e67e463 // fcmge v3.2d, v3.2d, v7.2d
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -14050,7 +14102,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x6e61e400 // fcmge v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14072,7 +14124,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x6e61e400 // fcmge v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14273,7 +14325,7 @@ L6:
 	WORD $0x4ee53c21 // cmge v1.2d, v1.2d, v5.2d
 	WORD $0x4ee63c42 // cmge v2.2d, v2.2d, v6.2d
 	WORD $0x4ee73c63 // cmge v3.2d, v3.2d, v7.2d
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -14308,7 +14360,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x4ee13c00 // cmge v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14330,7 +14382,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x4ee13c00 // cmge v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14475,7 +14527,7 @@ L4:
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -14509,7 +14561,7 @@ L6:
 	ADD $16, R5
 	WORD $0x4e60e400 // fcmeq v0.2d, v0.2d, v0.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14528,7 +14580,7 @@ L8:
 	ADD $8, R5
 	WORD $0x4e60e400 // fcmeq v0.2d, v0.2d, v0.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14573,7 +14625,7 @@ L4:
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x3dc04f44 // ldr q4, [x26, #304]
+	WORD $0x3dc05744 // ldr q4, [x26, #336]
 	WORD $0x4e24e400 // fcmeq v0.4s, v0.4s, v4.4s
 	WORD $0x4e24e421 // fcmeq v1.4s, v1.4s, v4.4s
 	WORD $0x4e24e442 // fcmeq v2.4s, v2.4s, v4.4s
@@ -14608,7 +14660,7 @@ L6:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc04f41 // ldr q1, [x26, #304]
+	WORD $0x3dc05741 // ldr q1, [x26, #336]
 	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
 	WORD $0x3dc00341 // ldr q1, [x26]
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -14628,7 +14680,7 @@ L8:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc04f41 // ldr q1, [x26, #304]
+	WORD $0x3dc05741 // ldr q1, [x26, #336]
 	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
 	WORD $0x3dc00341 // ldr q1, [x26]
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -14669,17 +14721,17 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x3dc05344 // ldr q4, [x26, #320]
+	WORD $0x3dc05b44 // ldr q4, [x26, #352]
 	WORD $0x4e64e400 // fcmeq v0.2d, v0.2d, v4.2d
 	WORD $0x4e64e421 // fcmeq v1.2d, v1.2d, v4.2d
 	WORD $0x4e64e442 // fcmeq v2.2d, v2.2d, v4.2d
 	WORD $0x4e64e463 // fcmeq v3.2d, v3.2d, v4.2d
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -14711,11 +14763,11 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc05341 // ldr q1, [x26, #320]
+	WORD $0x3dc05b41 // ldr q1, [x26, #352]
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14732,11 +14784,11 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc05341 // ldr q1, [x26, #320]
+	WORD $0x3dc05b41 // ldr q1, [x26, #352]
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14781,7 +14833,7 @@ L4:
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x3dc04f44 // ldr q4, [x26, #304]
+	WORD $0x3dc05744 // ldr q4, [x26, #336]
 	WORD $0x6ea0e480 // fcmgt v0.4s, v4.4s, v0.4s
 	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
@@ -14816,7 +14868,7 @@ L6:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc04f41 // ldr q1, [x26, #304]
+	WORD $0x3dc05741 // ldr q1, [x26, #336]
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
 	WORD $0x3dc00341 // ldr q1, [x26]
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -14836,7 +14888,7 @@ L8:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc04f41 // ldr q1, [x26, #304]
+	WORD $0x3dc05741 // ldr q1, [x26, #336]
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
 	WORD $0x3dc00341 // ldr q1, [x26]
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -14877,17 +14929,17 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x3dc05344 // ldr q4, [x26, #320]
+	WORD $0x3dc05b44 // ldr q4, [x26, #352]
 	WORD $0x6ee0e480 // fcmgt v0.2d, v4.2d, v0.2d
 	WORD $0x6ee1e481 // fcmgt v1.2d, v4.2d, v1.2d
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
 	WORD $0x6ee3e483 // fcmgt v3.2d, v4.2d, v3.2d
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -14919,11 +14971,11 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc05341 // ldr q1, [x26, #320]
+	WORD $0x3dc05b41 // ldr q1, [x26, #352]
 	WORD $0x6ee0e420 // fcmgt v0.2d, v1.2d, v0.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -14940,11 +14992,11 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc05341 // ldr q1, [x26, #320]
+	WORD $0x3dc05b41 // ldr q1, [x26, #352]
 	WORD $0x6ee0e420 // fcmgt v0.2d, v1.2d, v0.2d
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -18009,17 +18061,17 @@ L4:
 	WORD $0x4e61d821 // scvtf v1.2d, v1.2d
 	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
 	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
 	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
 	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
 	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	WORD $0x3dc05748 // ldr q8, [x26, #336]
+	WORD $0x3dc05f48 // ldr q8, [x26, #368]
 	WORD $0x6ee5e505 // fcmgt v5.2d, v8.2d, v5.2d
 	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
 	WORD $0x6ee7e507 // fcmgt v7.2d, v8.2d, v7.2d
 	WORD $0x6ee4e504 // fcmgt v4.2d, v8.2d, v4.2d
-	WORD $0x3dc02f48 // ldr q8, [x26, #176]
+	WORD $0x3dc03748 // ldr q8, [x26, #208]
 	WORD $0x6e681c05 // bsl v5.16b, v0.16b, v8.16b
 	WORD $0x6e681c26 // bsl v6.16b, v1.16b, v8.16b
 	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
@@ -18060,11 +18112,11 @@ L7:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc05742 // ldr q2, [x26, #336]
+	WORD $0x3dc05f42 // ldr q2, [x26, #368]
 	WORD $0x6ee1e441 // fcmgt v1.2d, v2.2d, v1.2d
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e61e420 // fcmeq v0.2d, v1.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -18087,15 +18139,15 @@ L10:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
 	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc05742 // ldr q2, [x26, #336]
+	WORD $0x3dc05f42 // ldr q2, [x26, #368]
 	WORD $0x6ee1e441 // fcmgt v1.2d, v2.2d, v1.2d
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e61e420 // fcmeq v0.2d, v1.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -18204,12 +18256,12 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
 	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
 	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
 	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	WORD $0x3dc05b48 // ldr q8, [x26, #352]
+	WORD $0x3dc06348 // ldr q8, [x26, #384]
 	WORD $0x6ee5e505 // fcmgt v5.2d, v8.2d, v5.2d
 	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
 	WORD $0x6ee7e507 // fcmgt v7.2d, v8.2d, v7.2d
@@ -18218,7 +18270,7 @@ L4:
 	WORD $0x4ee1b821 // fcvtzs v1.2d, v1.2d
 	WORD $0x4ee1b842 // fcvtzs v2.2d, v2.2d
 	WORD $0x4ee1b863 // fcvtzs v3.2d, v3.2d
-	WORD $0x3dc05f48 // ldr q8, [x26, #368]
+	WORD $0x3dc06748 // ldr q8, [x26, #400]
 	WORD $0x6e681c05 // bsl v5.16b, v0.16b, v8.16b
 	WORD $0x6e681c26 // bsl v6.16b, v1.16b, v8.16b
 	WORD $0x6e681c47 // bsl v7.16b, v2.16b, v8.16b
@@ -18241,12 +18293,12 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc05b42 // ldr q2, [x26, #352]
+	WORD $0x3dc06342 // ldr q2, [x26, #384]
 	WORD $0x6ee1e441 // fcmgt v1.2d, v2.2d, v1.2d
 	WORD $0x4ee1b800 // fcvtzs v0.2d, v0.2d
-	WORD $0x3dc05f42 // ldr q2, [x26, #368]
+	WORD $0x3dc06742 // ldr q2, [x26, #400]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x0ea12820 // xtn v0.2s, v1.2d
 	WORD $0xfd000080 // str d0, [x4]
@@ -18260,12 +18312,12 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc05b42 // ldr q2, [x26, #352]
+	WORD $0x3dc06342 // ldr q2, [x26, #384]
 	WORD $0x6ee1e441 // fcmgt v1.2d, v2.2d, v1.2d
 	WORD $0x4ee1b800 // fcvtzs v0.2d, v0.2d
-	WORD $0x3dc05f42 // ldr q2, [x26, #368]
+	WORD $0x3dc06742 // ldr q2, [x26, #400]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x0ea12820 // xtn v0.2s, v1.2d
 	WORD $0xbd000080 // str s0, [x4]
@@ -18543,7 +18595,7 @@ L4:
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -18578,7 +18630,7 @@ L6:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -18598,7 +18650,7 @@ L8:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -18745,7 +18797,7 @@ L4:
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e205863 // mvn v3.16b, v3.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
@@ -18780,7 +18832,7 @@ L6:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -18800,7 +18852,7 @@ L8:
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
@@ -19122,7 +19174,7 @@ L4:
 	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	WORD $0x3dc06344 // ldr q4, [x26, #384]
+	WORD $0x3dc06b44 // ldr q4, [x26, #416]
 	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
@@ -19143,7 +19195,7 @@ L6:
 	ADD $16, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc06341 // ldr q1, [x26, #384]
+	WORD $0x3dc06b41 // ldr q1, [x26, #416]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -19158,7 +19210,7 @@ L8:
 	ADD $4, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc06341 // ldr q1, [x26, #384]
+	WORD $0x3dc06b41 // ldr q1, [x26, #416]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0xbd000080 // str s0, [x4]
 	ADD $4, R4
@@ -19199,7 +19251,7 @@ L4:
 	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
 	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
-	WORD $0x3dc06744 // ldr q4, [x26, #400]
+	WORD $0x3dc06f44 // ldr q4, [x26, #432]
 	WORD $0x4ee4f400 // fmin v0.2d, v0.2d, v4.2d
 	WORD $0x4ee4f421 // fmin v1.2d, v1.2d, v4.2d
 	WORD $0x4ee4f442 // fmin v2.2d, v2.2d, v4.2d
@@ -19220,7 +19272,7 @@ L6:
 	ADD $16, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	WORD $0x3dc06741 // ldr q1, [x26, #400]
+	WORD $0x3dc06f41 // ldr q1, [x26, #432]
 	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -19235,7 +19287,7 @@ L8:
 	ADD $8, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	WORD $0x3dc06741 // ldr q1, [x26, #400]
+	WORD $0x3dc06f41 // ldr q1, [x26, #432]
 	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
@@ -19276,7 +19328,7 @@ L4:
 	WORD $0x4ea46421 // smax v1.4s, v1.4s, v4.4s
 	WORD $0x4ea46442 // smax v2.4s, v2.4s, v4.4s
 	WORD $0x4ea46463 // smax v3.4s, v3.4s, v4.4s
-	WORD $0x3dc06b44 // ldr q4, [x26, #416]
+	WORD $0x3dc07344 // ldr q4, [x26, #448]
 	WORD $0x4ea46c00 // smin v0.4s, v0.4s, v4.4s
 	WORD $0x4ea46c21 // smin v1.4s, v1.4s, v4.4s
 	WORD $0x4ea46c42 // smin v2.4s, v2.4s, v4.4s
@@ -19297,7 +19349,7 @@ L6:
 	ADD $16, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc06b41 // ldr q1, [x26, #416]
+	WORD $0x3dc07341 // ldr q1, [x26, #448]
 	WORD $0x4ea16c00 // smin v0.4s, v0.4s, v1.4s
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -19312,7 +19364,7 @@ L8:
 	ADD $4, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc06b41 // ldr q1, [x26, #416]
+	WORD $0x3dc07341 // ldr q1, [x26, #448]
 	WORD $0x4ea16c00 // smin v0.4s, v0.4s, v1.4s
 	WORD $0xbd000080 // str s0, [x4]
 	ADD $4, R4
@@ -19358,12 +19410,12 @@ L4:
 	WORD $0x6e611d06 // bsl v6.16b, v8.16b, v1.16b
 	WORD $0x6e621d07 // bsl v7.16b, v8.16b, v2.16b
 	WORD $0x6e631d04 // bsl v4.16b, v8.16b, v3.16b
-	WORD $0x3dc06f40 // ldr q0, [x26, #432]
+	WORD $0x3dc07740 // ldr q0, [x26, #464]
 	WORD $0x4ee034a1 // cmgt v1.2d, v5.2d, v0.2d
 	WORD $0x4ee034c2 // cmgt v2.2d, v6.2d, v0.2d
 	WORD $0x4ee034e3 // cmgt v3.2d, v7.2d, v0.2d
 	WORD $0x4ee03480 // cmgt v0.2d, v4.2d, v0.2d
-	WORD $0x3dc06f48 // ldr q8, [x26, #432]
+	WORD $0x3dc07748 // ldr q8, [x26, #464]
 	WORD $0x6e651d01 // bsl v1.16b, v8.16b, v5.16b
 	WORD $0x6e661d02 // bsl v2.16b, v8.16b, v6.16b
 	WORD $0x6e671d03 // bsl v3.16b, v8.16b, v7.16b
@@ -19386,9 +19438,9 @@ L6:
 	WORD $0x4ee03421 // cmgt v1.2d, v1.2d, v0.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	WORD $0x3dc06f40 // ldr q0, [x26, #432]
+	WORD $0x3dc07740 // ldr q0, [x26, #464]
 	WORD $0x4ee03420 // cmgt v0.2d, v1.2d, v0.2d
-	WORD $0x3dc06f42 // ldr q2, [x26, #432]
+	WORD $0x3dc07742 // ldr q2, [x26, #464]
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
@@ -19405,9 +19457,9 @@ L8:
 	WORD $0x4ee03421 // cmgt v1.2d, v1.2d, v0.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
-	WORD $0x3dc06f40 // ldr q0, [x26, #432]
+	WORD $0x3dc07740 // ldr q0, [x26, #464]
 	WORD $0x4ee03420 // cmgt v0.2d, v1.2d, v0.2d
-	WORD $0x3dc06f42 // ldr q2, [x26, #432]
+	WORD $0x3dc07742 // ldr q2, [x26, #464]
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
@@ -19435,137 +19487,170 @@ L2:
 	MOVD R1, R4
 	MOVD R2, R5
 	MOVD (Args_Cols+0)(R0), R6
-	SUBS $8, R6
+	SUBS $16, R6
 	BLT L3
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	WORD $0x3dc004a1 // ldr q1, [x5, #16]
-	ADD $32, R5
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
-	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
-	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
-	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
-	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07742 // ldr q2, [x26, #464]
-	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
+	WORD $0x3dc008a2 // ldr q2, [x5, #32]
+	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
+	ADD $64, R5
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
+	WORD $0x6e241c00 // eor v0.16b, v0.16b, v4.16b
+	WORD $0x6e241c21 // eor v1.16b, v1.16b, v4.16b
+	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
+	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
+	WORD $0x3dc07b44 // ldr q4, [x26, #480]
+	WORD $0x4ea4f400 // fmin v0.4s, v0.4s, v4.4s
+	WORD $0x4ea4f421 // fmin v1.4s, v1.4s, v4.4s
+	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
+	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
 	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
-	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
+	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
+	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
 	WORD $0x3dc08344 // ldr q4, [x26, #512]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
+	WORD $0x4e24cc05 // fmla v5.4s, v0.4s, v4.4s
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
+	WORD $0x4e24cc26 // fmla v6.4s, v1.4s, v4.4s
+	WORD $0x3dc08747 // ldr q7, [x26, #528]
+	WORD $0x4e24cc47 // fmla v7.4s, v2.4s, v4.4s
+	WORD $0x3dc08748 // ldr q8, [x26, #528]
+	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
 	WORD $0x3dc08744 // ldr q4, [x26, #528]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f45 // ldr q5, [x26, #560]
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	WORD $0x3dc08f46 // ldr q6, [x26, #560]
-	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
+	WORD $0x4ea4d4a9 // fsub v9.4s, v5.4s, v4.4s
+	WORD $0x4ea4d4ca // fsub v10.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4eb // fsub v11.4s, v7.4s, v4.4s
+	WORD $0x4ea4d504 // fsub v4.4s, v8.4s, v4.4s
+	WORD $0x3dc08b4c // ldr q12, [x26, #544]
+	WORD $0x4e2ccd20 // fmla v0.4s, v9.4s, v12.4s
+	WORD $0x4e2ccd41 // fmla v1.4s, v10.4s, v12.4s
+	WORD $0x4e2ccd62 // fmla v2.4s, v11.4s, v12.4s
+	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
+	WORD $0x3dc08f4c // ldr q12, [x26, #560]
+	WORD $0x4e2ccd20 // fmla v0.4s, v9.4s, v12.4s
+	WORD $0x4e2ccd41 // fmla v1.4s, v10.4s, v12.4s
+	WORD $0x4e2ccd62 // fmla v2.4s, v11.4s, v12.4s
+	WORD $0x4e2ccc83 // fmla v3.4s, v4.4s, v12.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	WORD $0x3dc09345 // ldr q5, [x26, #576]
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	WORD $0x3dc09746 // ldr q6, [x26, #592]
-	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
-	WORD $0x3dc09744 // ldr q4, [x26, #592]
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
-	WORD $0x4e20ccc5 // fmla v5.4s, v6.4s, v0.4s
-	WORD $0x3dc09b46 // ldr q6, [x26, #608]
-	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
-	WORD $0x6e20dc04 // fmul v4.4s, v0.4s, v0.4s
-	WORD $0x6e21dc27 // fmul v7.4s, v1.4s, v1.4s
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc09749 // ldr q9, [x26, #592]
+	WORD $0x4e20cc89 // fmla v9.4s, v4.4s, v0.4s
+	WORD $0x3dc0974a // ldr q10, [x26, #592]
+	WORD $0x4e21cc8a // fmla v10.4s, v4.4s, v1.4s
+	WORD $0x3dc0974b // ldr q11, [x26, #592]
+	WORD $0x4e22cc8b // fmla v11.4s, v4.4s, v2.4s
+	WORD $0x3dc0974c // ldr q12, [x26, #592]
+	WORD $0x4e23cc8c // fmla v12.4s, v4.4s, v3.4s
+	WORD $0x3dc09b44 // ldr q4, [x26, #608]
+	WORD $0x4e20cd24 // fmla v4.4s, v9.4s, v0.4s
+	WORD $0x3dc09b49 // ldr q9, [x26, #608]
+	WORD $0x4e21cd49 // fmla v9.4s, v10.4s, v1.4s
+	WORD $0x3dc09b4a // ldr q10, [x26, #608]
+	WORD $0x4e22cd6a // fmla v10.4s, v11.4s, v2.4s
+	WORD $0x3dc09b4b // ldr q11, [x26, #608]
+	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
+	WORD $0x3dc09f4c // ldr q12, [x26, #624]
+	WORD $0x4e20cc8c // fmla v12.4s, v4.4s, v0.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cd24 // fmla v4.4s, v9.4s, v1.4s
+	WORD $0x3dc09f49 // ldr q9, [x26, #624]
+	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	WORD $0x3dc09f4a // ldr q10, [x26, #624]
+	WORD $0x4e23cd6a // fmla v10.4s, v11.4s, v3.4s
+	WORD $0x3dc0a34b // ldr q11, [x26, #640]
+	WORD $0x4e20cd8b // fmla v11.4s, v12.4s, v0.4s
+	WORD $0x3dc0a34c // ldr q12, [x26, #640]
+	WORD $0x4e21cc8c // fmla v12.4s, v4.4s, v1.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e22cd24 // fmla v4.4s, v9.4s, v2.4s
+	WORD $0x3dc0a349 // ldr q9, [x26, #640]
+	WORD $0x4e23cd49 // fmla v9.4s, v10.4s, v3.4s
+	WORD $0x6e20dc0a // fmul v10.4s, v0.4s, v0.4s
+	WORD $0x6e21dc2d // fmul v13.4s, v1.4s, v1.4s
+	WORD $0x6e22dc4e // fmul v14.4s, v2.4s, v2.4s
+	WORD $0x6e23dc6f // fmul v15.4s, v3.4s, v3.4s
+	WORD $0x4e2acd60 // fmla v0.4s, v11.4s, v10.4s
+	WORD $0x4e2dcd81 // fmla v1.4s, v12.4s, v13.4s
+	WORD $0x4e2ecc82 // fmla v2.4s, v4.4s, v14.4s
+	WORD $0x4e2fcd23 // fmla v3.4s, v9.4s, v15.4s
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
-	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
-	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
-	WORD $0x3dc0a344 // ldr q4, [x26, #640]
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
-	WORD $0x4f3754c5 // shl v5.4s, v6.4s, #23
-	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
-	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x6e20fc40 // fdiv v0.4s, v2.4s, v0.4s
-	WORD $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
-	WORD $0x3d800080 // str q0, [x4]
-	WORD $0x3d800481 // str q1, [x4, #16]
-	ADD $32, R4
-	SUBS $8, R6
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x3dc0a744 // ldr q4, [x26, #656]
+	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
+	WORD $0x4ea484c6 // add v6.4s, v6.4s, v4.4s
+	WORD $0x4ea484e7 // add v7.4s, v7.4s, v4.4s
+	WORD $0x4ea48504 // add v4.4s, v8.4s, v4.4s
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
+	WORD $0x4e25cc08 // fmla v8.4s, v0.4s, v5.4s
+	WORD $0x3dc03f40 // ldr q0, [x26, #240]
+	WORD $0x4e26cc20 // fmla v0.4s, v1.4s, v6.4s
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
+	WORD $0x4e27cc41 // fmla v1.4s, v2.4s, v7.4s
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
+	WORD $0x6e28fc64 // fdiv v4.4s, v3.4s, v8.4s
+	WORD $0x6e20fc60 // fdiv v0.4s, v3.4s, v0.4s
+	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
+	WORD $0x6e22fc62 // fdiv v2.4s, v3.4s, v2.4s
+	WORD $0x3d800084 // str q4, [x4]
+	WORD $0x3d800480 // str q0, [x4, #16]
+	WORD $0x3d800881 // str q1, [x4, #32]
+	WORD $0x3d800c82 // str q2, [x4, #48]
+	ADD $64, R4
+	SUBS $16, R6
 	BGE L4
 L3:
-	ADD $8, R6
+	ADD $16, R6
 	SUBS $4, R6
 	BLT L5
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
-	WORD $0x3dc07341 // ldr q1, [x26, #448]
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07741 // ldr q1, [x26, #464]
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x3dc07b41 // ldr q1, [x26, #480]
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x3dc07f41 // ldr q1, [x26, #496]
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc08342 // ldr q2, [x26, #512]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3dc08341 // ldr q1, [x26, #512]
 	WORD $0x3dc08742 // ldr q2, [x26, #528]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc08b42 // ldr q2, [x26, #544]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x3dc08b43 // ldr q3, [x26, #544]
+	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
 	WORD $0x3dc08f43 // ldr q3, [x26, #560]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc09342 // ldr q2, [x26, #576]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
+	WORD $0x3dc09341 // ldr q1, [x26, #576]
 	WORD $0x3dc09743 // ldr q3, [x26, #592]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x3dc09b41 // ldr q1, [x26, #608]
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
 	WORD $0x3dc09f43 // ldr q3, [x26, #624]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3dc0a342 // ldr q2, [x26, #640]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x3dc0a341 // ldr q1, [x26, #640]
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
+	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	WORD $0x3dc0a741 // ldr q1, [x26, #656]
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc03f40 // ldr q0, [x26, #240]
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
 	SUBS $4, R6
@@ -19577,48 +19662,41 @@ L5:
 L8:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
-	WORD $0x3dc07341 // ldr q1, [x26, #448]
-	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07741 // ldr q1, [x26, #464]
-	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x3dc07b41 // ldr q1, [x26, #480]
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
 	WORD $0x3dc07f41 // ldr q1, [x26, #496]
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc08342 // ldr q2, [x26, #512]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	WORD $0x3dc08341 // ldr q1, [x26, #512]
 	WORD $0x3dc08742 // ldr q2, [x26, #528]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc08b42 // ldr q2, [x26, #544]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x3dc08b43 // ldr q3, [x26, #544]
+	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
 	WORD $0x3dc08f43 // ldr q3, [x26, #560]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc09342 // ldr q2, [x26, #576]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
+	WORD $0x3dc09341 // ldr q1, [x26, #576]
 	WORD $0x3dc09743 // ldr q3, [x26, #592]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
-	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x3dc09b41 // ldr q1, [x26, #608]
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
 	WORD $0x3dc09f43 // ldr q3, [x26, #624]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3dc0a342 // ldr q2, [x26, #640]
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
-	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
-	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x3dc0a341 // ldr q1, [x26, #640]
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
+	WORD $0x4e23cc20 // fmla v0.4s, v1.4s, v3.4s
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
-	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
+	WORD $0x3dc0a741 // ldr q1, [x26, #656]
+	WORD $0x4ea18441 // add v1.4s, v2.4s, v1.4s
+	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc03f40 // ldr q0, [x26, #240]
+	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
 	WORD $0xbd000080 // str s0, [x4]
 	ADD $4, R4
 	SUBS $1, R6
@@ -19651,99 +19729,87 @@ L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	WORD $0x3dc004a1 // ldr q1, [x5, #16]
 	ADD $32, R5
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0a742 // ldr q2, [x26, #656]
+	WORD $0x3dc0ab42 // ldr q2, [x26, #672]
 	WORD $0x4ee2f400 // fmin v0.2d, v0.2d, v2.2d
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0ab42 // ldr q2, [x26, #672]
+	WORD $0x3dc0af42 // ldr q2, [x26, #688]
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0af42 // ldr q2, [x26, #688]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4e62cc03 // fmla v3.2d, v0.2d, v2.2d
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e62cc24 // fmla v4.2d, v1.2d, v2.2d
 	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
-	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
+	WORD $0x4e62cc03 // fmla v3.2d, v0.2d, v2.2d
 	WORD $0x3dc0b744 // ldr q4, [x26, #720]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
-	WORD $0x3dc0bb44 // ldr q4, [x26, #736]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
-	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
-	WORD $0x3dc0c345 // ldr q5, [x26, #768]
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
-	WORD $0x3dc0c346 // ldr q6, [x26, #768]
-	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc0c744 // ldr q4, [x26, #784]
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e62cc24 // fmla v4.2d, v1.2d, v2.2d
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
+	WORD $0x4ee2d465 // fsub v5.2d, v3.2d, v2.2d
+	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
+	WORD $0x3dc0bb46 // ldr q6, [x26, #736]
+	WORD $0x4e66cca0 // fmla v0.2d, v5.2d, v6.2d
+	WORD $0x4e66cc41 // fmla v1.2d, v2.2d, v6.2d
+	WORD $0x3dc0bf46 // ldr q6, [x26, #752]
+	WORD $0x4e66cca0 // fmla v0.2d, v5.2d, v6.2d
+	WORD $0x4e66cc41 // fmla v1.2d, v2.2d, v6.2d
+	WORD $0x3dc0c342 // ldr q2, [x26, #768]
 	WORD $0x3dc0c745 // ldr q5, [x26, #784]
+	WORD $0x4e60cc45 // fmla v5.2d, v2.2d, v0.2d
+	WORD $0x3dc0c746 // ldr q6, [x26, #784]
+	WORD $0x4e61cc46 // fmla v6.2d, v2.2d, v1.2d
+	WORD $0x3dc0cb42 // ldr q2, [x26, #800]
+	WORD $0x4e60cca2 // fmla v2.2d, v5.2d, v0.2d
+	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
 	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	WORD $0x3dc0cb46 // ldr q6, [x26, #800]
-	WORD $0x4e60cc86 // fmla v6.2d, v4.2d, v0.2d
-	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
-	WORD $0x4e60ccc5 // fmla v5.2d, v6.2d, v0.2d
 	WORD $0x3dc0cf46 // ldr q6, [x26, #816]
-	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc0d344 // ldr q4, [x26, #832]
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	WORD $0x3dc0cf42 // ldr q2, [x26, #816]
+	WORD $0x4e61cca2 // fmla v2.2d, v5.2d, v1.2d
 	WORD $0x3dc0d345 // ldr q5, [x26, #832]
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	WORD $0x3dc0d746 // ldr q6, [x26, #848]
-	WORD $0x4e60cc86 // fmla v6.2d, v4.2d, v0.2d
-	WORD $0x3dc0d744 // ldr q4, [x26, #848]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc0db45 // ldr q5, [x26, #864]
 	WORD $0x4e60ccc5 // fmla v5.2d, v6.2d, v0.2d
-	WORD $0x3dc0db46 // ldr q6, [x26, #864]
-	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc0df44 // ldr q4, [x26, #880]
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
-	WORD $0x3dc0df45 // ldr q5, [x26, #880]
+	WORD $0x3dc0d346 // ldr q6, [x26, #832]
+	WORD $0x4e61cc46 // fmla v6.2d, v2.2d, v1.2d
+	WORD $0x3dc0d742 // ldr q2, [x26, #848]
+	WORD $0x4e60cca2 // fmla v2.2d, v5.2d, v0.2d
+	WORD $0x3dc0d745 // ldr q5, [x26, #848]
 	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	WORD $0x3dc0e346 // ldr q6, [x26, #896]
-	WORD $0x4e60cc86 // fmla v6.2d, v4.2d, v0.2d
-	WORD $0x3dc0e344 // ldr q4, [x26, #896]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc0db46 // ldr q6, [x26, #864]
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	WORD $0x3dc0db42 // ldr q2, [x26, #864]
+	WORD $0x4e61cca2 // fmla v2.2d, v5.2d, v1.2d
+	WORD $0x3dc0df45 // ldr q5, [x26, #880]
+	WORD $0x4e60ccc5 // fmla v5.2d, v6.2d, v0.2d
+	WORD $0x3dc0df46 // ldr q6, [x26, #880]
+	WORD $0x4e61cc46 // fmla v6.2d, v2.2d, v1.2d
+	WORD $0x3dc0e342 // ldr q2, [x26, #896]
+	WORD $0x4e60cca2 // fmla v2.2d, v5.2d, v0.2d
+	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x3dc0e746 // ldr q6, [x26, #912]
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	WORD $0x3dc0e742 // ldr q2, [x26, #912]
+	WORD $0x4e61cca2 // fmla v2.2d, v5.2d, v1.2d
 	WORD $0x6e60dc05 // fmul v5.2d, v0.2d, v0.2d
 	WORD $0x6e61dc27 // fmul v7.2d, v1.2d, v1.2d
 	WORD $0x4e65ccc0 // fmla v0.2d, v6.2d, v5.2d
-	WORD $0x4e67cc81 // fmla v1.2d, v4.2d, v7.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x3dc0e744 // ldr q4, [x26, #912]
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
-	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
-	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
-	WORD $0x4e64cc46 // fmla v6.2d, v2.2d, v4.2d
-	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
-	WORD $0x3dc0ef44 // ldr q4, [x26, #944]
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x4f7454a4 // shl v4.2d, v5.2d, #52
-	WORD $0x4f7454c5 // shl v5.2d, v6.2d, #52
-	WORD $0x6e64dc00 // fmul v0.2d, v0.2d, v4.2d
-	WORD $0x6e65dc21 // fmul v1.2d, v1.2d, v5.2d
-	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
-	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x4e67cc41 // fmla v1.2d, v2.2d, v7.2d
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x6e60fc40 // fdiv v0.2d, v2.2d, v0.2d
-	WORD $0x6e61fc41 // fdiv v1.2d, v2.2d, v1.2d
-	WORD $0x3d800080 // str q0, [x4]
-	WORD $0x3d800481 // str q1, [x4, #16]
+	WORD $0x3dc0eb42 // ldr q2, [x26, #928]
+	WORD $0x4ee28463 // add v3.2d, v3.2d, v2.2d
+	WORD $0x4ee28482 // add v2.2d, v4.2d, v2.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x4e63cc04 // fmla v4.2d, v0.2d, v3.2d
+	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x6e64fc22 // fdiv v2.2d, v1.2d, v4.2d
+	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
+	WORD $0x3d800082 // str q2, [x4]
+	WORD $0x3d800480 // str q0, [x4, #16]
 	ADD $32, R4
 	SUBS $4, R6
 	BGE L4
@@ -19754,58 +19820,51 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02b41 // ldr q1, [x26, #160]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
-	WORD $0x3dc0a741 // ldr q1, [x26, #656]
-	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
 	WORD $0x3dc0ab41 // ldr q1, [x26, #672]
-	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
 	WORD $0x3dc0af41 // ldr q1, [x26, #688]
-	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
 	WORD $0x3dc0b341 // ldr q1, [x26, #704]
-	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0b742 // ldr q2, [x26, #720]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc0bb42 // ldr q2, [x26, #736]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc0bf42 // ldr q2, [x26, #752]
-	WORD $0x3dc0c343 // ldr q3, [x26, #768]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0c742 // ldr q2, [x26, #784]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0cf42 // ldr q2, [x26, #816]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0d343 // ldr q3, [x26, #832]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0d742 // ldr q2, [x26, #848]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0db43 // ldr q3, [x26, #864]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0df42 // ldr q2, [x26, #880]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0e343 // ldr q3, [x26, #896]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
-	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
-	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
-	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4f745462 // shl v2.2d, v3.2d, #52
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
+	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
+	WORD $0x3dc0bb43 // ldr q3, [x26, #736]
+	WORD $0x4e63cc20 // fmla v0.2d, v1.2d, v3.2d
+	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
+	WORD $0x4e63cc20 // fmla v0.2d, v1.2d, v3.2d
+	WORD $0x3dc0c341 // ldr q1, [x26, #768]
+	WORD $0x3dc0c743 // ldr q3, [x26, #784]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x3dc0cb41 // ldr q1, [x26, #800]
+	WORD $0x4e60cc61 // fmla v1.2d, v3.2d, v0.2d
+	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x3dc0d341 // ldr q1, [x26, #832]
+	WORD $0x4e60cc61 // fmla v1.2d, v3.2d, v0.2d
+	WORD $0x3dc0d743 // ldr q3, [x26, #848]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x3dc0db41 // ldr q1, [x26, #864]
+	WORD $0x4e60cc61 // fmla v1.2d, v3.2d, v0.2d
+	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x3dc0e341 // ldr q1, [x26, #896]
+	WORD $0x4e60cc61 // fmla v1.2d, v3.2d, v0.2d
+	WORD $0x3dc0e743 // ldr q3, [x26, #912]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x6e60dc01 // fmul v1.2d, v0.2d, v0.2d
+	WORD $0x4e61cc60 // fmla v0.2d, v3.2d, v1.2d
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
-	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
+	WORD $0x3dc0eb41 // ldr q1, [x26, #928]
+	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
+	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x6e62fc00 // fdiv v0.2d, v0.2d, v2.2d
 	WORD $0x3d800080 // str q0, [x4]
 	ADD $16, R4
 	SUBS $2, R6
@@ -19817,58 +19876,51 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02b41 // ldr q1, [x26, #160]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
-	WORD $0x3dc0a741 // ldr q1, [x26, #656]
-	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
 	WORD $0x3dc0ab41 // ldr q1, [x26, #672]
-	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
+	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
 	WORD $0x3dc0af41 // ldr q1, [x26, #688]
-	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
 	WORD $0x3dc0b341 // ldr q1, [x26, #704]
-	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0b742 // ldr q2, [x26, #720]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc0bb42 // ldr q2, [x26, #736]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc0bf42 // ldr q2, [x26, #752]
-	WORD $0x3dc0c343 // ldr q3, [x26, #768]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0c742 // ldr q2, [x26, #784]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0cf42 // ldr q2, [x26, #816]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0d343 // ldr q3, [x26, #832]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0d742 // ldr q2, [x26, #848]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0db43 // ldr q3, [x26, #864]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0df42 // ldr q2, [x26, #880]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0e343 // ldr q3, [x26, #896]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
-	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
-	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
-	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
-	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-	WORD $0x4f745462 // shl v2.2d, v3.2d, #52
-	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
-	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
-	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
+	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
+	WORD $0x3dc0bb43 // ldr q3, [x26, #736]
+	WORD $0x4e63cc20 // fmla v0.2d, v1.2d, v3.2d
+	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
+	WORD $0x4e63cc20 // fmla v0.2d, v1.2d, v3.2d
+	WORD $0x3dc0c341 // ldr q1, [x26, #768]
+	WORD $0x3dc0c743 // ldr q3, [x26, #784]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x3dc0cb41 // ldr q1, [x26, #800]
+	WORD $0x4e60cc61 // fmla v1.2d, v3.2d, v0.2d
+	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x3dc0d341 // ldr q1, [x26, #832]
+	WORD $0x4e60cc61 // fmla v1.2d, v3.2d, v0.2d
+	WORD $0x3dc0d743 // ldr q3, [x26, #848]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x3dc0db41 // ldr q1, [x26, #864]
+	WORD $0x4e60cc61 // fmla v1.2d, v3.2d, v0.2d
+	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x3dc0e341 // ldr q1, [x26, #896]
+	WORD $0x4e60cc61 // fmla v1.2d, v3.2d, v0.2d
+	WORD $0x3dc0e743 // ldr q3, [x26, #912]
+	WORD $0x4e60cc23 // fmla v3.2d, v1.2d, v0.2d
+	WORD $0x6e60dc01 // fmul v1.2d, v0.2d, v0.2d
+	WORD $0x4e61cc60 // fmla v0.2d, v3.2d, v1.2d
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
-	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
+	WORD $0x3dc0eb41 // ldr q1, [x26, #928]
+	WORD $0x4ee18441 // add v1.2d, v2.2d, v1.2d
+	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x6e62fc00 // fdiv v0.2d, v0.2d, v2.2d
 	WORD $0xfd000080 // str d0, [x4]
 	ADD $8, R4
 	SUBS $1, R6
@@ -19908,41 +19960,41 @@ L4:
 	WORD $0x6ea1e486 // fcmgt v6.4s, v4.4s, v1.4s
 	WORD $0x6ea2e487 // fcmgt v7.4s, v4.4s, v2.4s
 	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
-	WORD $0x3dc0f348 // ldr q8, [x26, #960]
+	WORD $0x3dc0ef48 // ldr q8, [x26, #944]
 	WORD $0x4ea8f409 // fmin v9.4s, v0.4s, v8.4s
 	WORD $0x4ea8f42a // fmin v10.4s, v1.4s, v8.4s
 	WORD $0x4ea8f44b // fmin v11.4s, v2.4s, v8.4s
 	WORD $0x4ea8f468 // fmin v8.4s, v3.4s, v8.4s
-	WORD $0x3dc0f74c // ldr q12, [x26, #976]
+	WORD $0x3dc07f4c // ldr q12, [x26, #496]
 	WORD $0x4e2cf529 // fmax v9.4s, v9.4s, v12.4s
 	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
 	WORD $0x4e2cf56b // fmax v11.4s, v11.4s, v12.4s
 	WORD $0x4e2cf508 // fmax v8.4s, v8.4s, v12.4s
-	WORD $0x3dc07b4c // ldr q12, [x26, #480]
-	WORD $0x3dc07f4d // ldr q13, [x26, #496]
+	WORD $0x3dc0834c // ldr q12, [x26, #512]
+	WORD $0x3dc0874d // ldr q13, [x26, #528]
 	WORD $0x4e2ccd2d // fmla v13.4s, v9.4s, v12.4s
-	WORD $0x3dc07f4e // ldr q14, [x26, #496]
+	WORD $0x3dc0874e // ldr q14, [x26, #528]
 	WORD $0x4e2ccd4e // fmla v14.4s, v10.4s, v12.4s
-	WORD $0x3dc07f4f // ldr q15, [x26, #496]
+	WORD $0x3dc0874f // ldr q15, [x26, #528]
 	WORD $0x4e2ccd6f // fmla v15.4s, v11.4s, v12.4s
-	WORD $0x3dc07f50 // ldr q16, [x26, #496]
+	WORD $0x3dc08750 // ldr q16, [x26, #528]
 	WORD $0x4e2ccd10 // fmla v16.4s, v8.4s, v12.4s
-	WORD $0x3dc07f4c // ldr q12, [x26, #496]
+	WORD $0x3dc0874c // ldr q12, [x26, #528]
 	WORD $0x4eacd5b1 // fsub v17.4s, v13.4s, v12.4s
 	WORD $0x4eacd5d2 // fsub v18.4s, v14.4s, v12.4s
 	WORD $0x4eacd5f3 // fsub v19.4s, v15.4s, v12.4s
 	WORD $0x4eacd60c // fsub v12.4s, v16.4s, v12.4s
-	WORD $0x3dc08354 // ldr q20, [x26, #512]
+	WORD $0x3dc08b54 // ldr q20, [x26, #544]
 	WORD $0x4e34ce29 // fmla v9.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
 	WORD $0x4e34cd88 // fmla v8.4s, v12.4s, v20.4s
-	WORD $0x3dc08754 // ldr q20, [x26, #528]
+	WORD $0x3dc08f54 // ldr q20, [x26, #560]
 	WORD $0x4e34ce29 // fmla v9.4s, v17.4s, v20.4s
 	WORD $0x4e34ce4a // fmla v10.4s, v18.4s, v20.4s
 	WORD $0x4e34ce6b // fmla v11.4s, v19.4s, v20.4s
 	WORD $0x4e34cd88 // fmla v8.4s, v12.4s, v20.4s
-	WORD $0x3dc0fb4c // ldr q12, [x26, #992]
+	WORD $0x3dc0a74c // ldr q12, [x26, #656]
 	WORD $0x4eac85ad // add v13.4s, v13.4s, v12.4s
 	WORD $0x4eac85ce // add v14.4s, v14.4s, v12.4s
 	WORD $0x4eac85ef // add v15.4s, v15.4s, v12.4s
@@ -19951,38 +20003,38 @@ L4:
 	WORD $0x4f3755ce // shl v14.4s, v14.4s, #23
 	WORD $0x4f3755ef // shl v15.4s, v15.4s, #23
 	WORD $0x4f37558c // shl v12.4s, v12.4s, #23
-	WORD $0x3dc08b50 // ldr q16, [x26, #544]
-	WORD $0x3dc08f51 // ldr q17, [x26, #560]
-	WORD $0x4e29ce11 // fmla v17.4s, v16.4s, v9.4s
-	WORD $0x3dc08f52 // ldr q18, [x26, #560]
-	WORD $0x4e2ace12 // fmla v18.4s, v16.4s, v10.4s
-	WORD $0x3dc08f53 // ldr q19, [x26, #560]
-	WORD $0x4e2bce13 // fmla v19.4s, v16.4s, v11.4s
-	WORD $0x3dc08f54 // ldr q20, [x26, #560]
-	WORD $0x4e28ce14 // fmla v20.4s, v16.4s, v8.4s
 	WORD $0x3dc09350 // ldr q16, [x26, #576]
-	WORD $0x4e29ce30 // fmla v16.4s, v17.4s, v9.4s
-	WORD $0x3dc09351 // ldr q17, [x26, #576]
-	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
-	WORD $0x3dc09352 // ldr q18, [x26, #576]
-	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
-	WORD $0x3dc09353 // ldr q19, [x26, #576]
-	WORD $0x4e28ce93 // fmla v19.4s, v20.4s, v8.4s
-	WORD $0x3dc09754 // ldr q20, [x26, #592]
-	WORD $0x4e29ce14 // fmla v20.4s, v16.4s, v9.4s
-	WORD $0x3dc09750 // ldr q16, [x26, #592]
-	WORD $0x4e2ace30 // fmla v16.4s, v17.4s, v10.4s
 	WORD $0x3dc09751 // ldr q17, [x26, #592]
-	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	WORD $0x4e29ce11 // fmla v17.4s, v16.4s, v9.4s
 	WORD $0x3dc09752 // ldr q18, [x26, #592]
-	WORD $0x4e28ce72 // fmla v18.4s, v19.4s, v8.4s
-	WORD $0x3dc09b53 // ldr q19, [x26, #608]
-	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
-	WORD $0x3dc09b54 // ldr q20, [x26, #608]
-	WORD $0x4e2ace14 // fmla v20.4s, v16.4s, v10.4s
+	WORD $0x4e2ace12 // fmla v18.4s, v16.4s, v10.4s
+	WORD $0x3dc09753 // ldr q19, [x26, #592]
+	WORD $0x4e2bce13 // fmla v19.4s, v16.4s, v11.4s
+	WORD $0x3dc09754 // ldr q20, [x26, #592]
+	WORD $0x4e28ce14 // fmla v20.4s, v16.4s, v8.4s
 	WORD $0x3dc09b50 // ldr q16, [x26, #608]
-	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
+	WORD $0x4e29ce30 // fmla v16.4s, v17.4s, v9.4s
 	WORD $0x3dc09b51 // ldr q17, [x26, #608]
+	WORD $0x4e2ace51 // fmla v17.4s, v18.4s, v10.4s
+	WORD $0x3dc09b52 // ldr q18, [x26, #608]
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	WORD $0x3dc09b53 // ldr q19, [x26, #608]
+	WORD $0x4e28ce93 // fmla v19.4s, v20.4s, v8.4s
+	WORD $0x3dc09f54 // ldr q20, [x26, #624]
+	WORD $0x4e29ce14 // fmla v20.4s, v16.4s, v9.4s
+	WORD $0x3dc09f50 // ldr q16, [x26, #624]
+	WORD $0x4e2ace30 // fmla v16.4s, v17.4s, v10.4s
+	WORD $0x3dc09f51 // ldr q17, [x26, #624]
+	WORD $0x4e2bce51 // fmla v17.4s, v18.4s, v11.4s
+	WORD $0x3dc09f52 // ldr q18, [x26, #624]
+	WORD $0x4e28ce72 // fmla v18.4s, v19.4s, v8.4s
+	WORD $0x3dc0a353 // ldr q19, [x26, #640]
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	WORD $0x3dc0a354 // ldr q20, [x26, #640]
+	WORD $0x4e2ace14 // fmla v20.4s, v16.4s, v10.4s
+	WORD $0x3dc0a350 // ldr q16, [x26, #640]
+	WORD $0x4e2bce30 // fmla v16.4s, v17.4s, v11.4s
+	WORD $0x3dc0a351 // ldr q17, [x26, #640]
 	WORD $0x4e28ce51 // fmla v17.4s, v18.4s, v8.4s
 	WORD $0x6e29dd32 // fmul v18.4s, v9.4s, v9.4s
 	WORD $0x6e2add55 // fmul v21.4s, v10.4s, v10.4s
@@ -19992,7 +20044,7 @@ L4:
 	WORD $0x4e35ce8a // fmla v10.4s, v20.4s, v21.4s
 	WORD $0x4e36ce0b // fmla v11.4s, v16.4s, v22.4s
 	WORD $0x4e37ce28 // fmla v8.4s, v17.4s, v23.4s
-	WORD $0x3dc03750 // ldr q16, [x26, #208]
+	WORD $0x3dc03f50 // ldr q16, [x26, #240]
 	WORD $0x4eb0d5b1 // fsub v17.4s, v13.4s, v16.4s
 	WORD $0x4eb0d5d2 // fsub v18.4s, v14.4s, v16.4s
 	WORD $0x4eb0d5f3 // fsub v19.4s, v15.4s, v16.4s
@@ -20021,34 +20073,34 @@ L6:
 	ADD $16, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x3dc0f342 // ldr q2, [x26, #960]
+	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
 	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
-	WORD $0x3dc0f743 // ldr q3, [x26, #976]
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08345 // ldr q5, [x26, #512]
+	WORD $0x3dc08b45 // ldr q5, [x26, #544]
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3dc08745 // ldr q5, [x26, #528]
+	WORD $0x3dc08f45 // ldr q5, [x26, #560]
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3dc0fb43 // ldr q3, [x26, #992]
+	WORD $0x3dc0a743 // ldr q3, [x26, #656]
 	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f45 // ldr q5, [x26, #560]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x3dc09745 // ldr q5, [x26, #592]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x6e601c81 // bsl v1.16b, v4.16b, v0.16b
@@ -20065,34 +20117,34 @@ L8:
 	ADD $4, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x3dc0f342 // ldr q2, [x26, #960]
+	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
 	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
-	WORD $0x3dc0f743 // ldr q3, [x26, #976]
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08345 // ldr q5, [x26, #512]
+	WORD $0x3dc08b45 // ldr q5, [x26, #544]
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3dc08745 // ldr q5, [x26, #528]
+	WORD $0x3dc08f45 // ldr q5, [x26, #560]
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3dc0fb43 // ldr q3, [x26, #992]
+	WORD $0x3dc0a743 // ldr q3, [x26, #656]
 	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f45 // ldr q5, [x26, #560]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x3dc09745 // ldr q5, [x26, #592]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x6e601c81 // bsl v1.16b, v4.16b, v0.16b
@@ -20131,73 +20183,73 @@ L4:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee0e443 // fcmgt v3.2d, v2.2d, v0.2d
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc0ff44 // ldr q4, [x26, #1008]
+	WORD $0x3dc0f344 // ldr q4, [x26, #960]
 	WORD $0x4ee4f405 // fmin v5.2d, v0.2d, v4.2d
 	WORD $0x4ee4f424 // fmin v4.2d, v1.2d, v4.2d
-	WORD $0x3dc10346 // ldr q6, [x26, #1024]
+	WORD $0x3dc0af46 // ldr q6, [x26, #688]
 	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
 	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
-	WORD $0x3dc0af46 // ldr q6, [x26, #688]
-	WORD $0x3dc0b347 // ldr q7, [x26, #704]
-	WORD $0x4e66cca7 // fmla v7.2d, v5.2d, v6.2d
-	WORD $0x3dc0b348 // ldr q8, [x26, #704]
-	WORD $0x4e66cc88 // fmla v8.2d, v4.2d, v6.2d
 	WORD $0x3dc0b346 // ldr q6, [x26, #704]
+	WORD $0x3dc0b747 // ldr q7, [x26, #720]
+	WORD $0x4e66cca7 // fmla v7.2d, v5.2d, v6.2d
+	WORD $0x3dc0b748 // ldr q8, [x26, #720]
+	WORD $0x4e66cc88 // fmla v8.2d, v4.2d, v6.2d
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
 	WORD $0x4ee6d4e9 // fsub v9.2d, v7.2d, v6.2d
 	WORD $0x4ee6d506 // fsub v6.2d, v8.2d, v6.2d
-	WORD $0x3dc0b74a // ldr q10, [x26, #720]
-	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
-	WORD $0x4e6accc4 // fmla v4.2d, v6.2d, v10.2d
 	WORD $0x3dc0bb4a // ldr q10, [x26, #736]
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	WORD $0x4e6accc4 // fmla v4.2d, v6.2d, v10.2d
-	WORD $0x3dc10746 // ldr q6, [x26, #1040]
+	WORD $0x3dc0bf4a // ldr q10, [x26, #752]
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
+	WORD $0x4e6accc4 // fmla v4.2d, v6.2d, v10.2d
+	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
 	WORD $0x4ee684e7 // add v7.2d, v7.2d, v6.2d
 	WORD $0x4ee68506 // add v6.2d, v8.2d, v6.2d
 	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
 	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x3dc0bf48 // ldr q8, [x26, #752]
-	WORD $0x3dc0c349 // ldr q9, [x26, #768]
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x3dc0c34a // ldr q10, [x26, #768]
-	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
-	WORD $0x3dc0c748 // ldr q8, [x26, #784]
-	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	WORD $0x3dc0c348 // ldr q8, [x26, #768]
 	WORD $0x3dc0c749 // ldr q9, [x26, #784]
-	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
-	WORD $0x3dc0cb4a // ldr q10, [x26, #800]
-	WORD $0x4e65cd0a // fmla v10.2d, v8.2d, v5.2d
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x3dc0c74a // ldr q10, [x26, #784]
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
 	WORD $0x3dc0cb48 // ldr q8, [x26, #800]
-	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
-	WORD $0x3dc0cf49 // ldr q9, [x26, #816]
-	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	WORD $0x3dc0cb49 // ldr q9, [x26, #800]
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
 	WORD $0x3dc0cf4a // ldr q10, [x26, #816]
-	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
-	WORD $0x3dc0d348 // ldr q8, [x26, #832]
-	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
-	WORD $0x3dc0d349 // ldr q9, [x26, #832]
-	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
-	WORD $0x3dc0d74a // ldr q10, [x26, #848]
 	WORD $0x4e65cd0a // fmla v10.2d, v8.2d, v5.2d
-	WORD $0x3dc0d748 // ldr q8, [x26, #848]
+	WORD $0x3dc0cf48 // ldr q8, [x26, #816]
 	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
-	WORD $0x3dc0db49 // ldr q9, [x26, #864]
+	WORD $0x3dc0d349 // ldr q9, [x26, #832]
 	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
-	WORD $0x3dc0db4a // ldr q10, [x26, #864]
+	WORD $0x3dc0d34a // ldr q10, [x26, #832]
 	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
-	WORD $0x3dc0df48 // ldr q8, [x26, #880]
+	WORD $0x3dc0d748 // ldr q8, [x26, #848]
 	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
-	WORD $0x3dc0df49 // ldr q9, [x26, #880]
+	WORD $0x3dc0d749 // ldr q9, [x26, #848]
 	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
-	WORD $0x3dc0e34a // ldr q10, [x26, #896]
+	WORD $0x3dc0db4a // ldr q10, [x26, #864]
 	WORD $0x4e65cd0a // fmla v10.2d, v8.2d, v5.2d
+	WORD $0x3dc0db48 // ldr q8, [x26, #864]
+	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
+	WORD $0x3dc0df49 // ldr q9, [x26, #880]
+	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	WORD $0x3dc0df4a // ldr q10, [x26, #880]
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
 	WORD $0x3dc0e348 // ldr q8, [x26, #896]
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	WORD $0x3dc0e349 // ldr q9, [x26, #896]
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	WORD $0x3dc0e74a // ldr q10, [x26, #912]
+	WORD $0x4e65cd0a // fmla v10.2d, v8.2d, v5.2d
+	WORD $0x3dc0e748 // ldr q8, [x26, #912]
 	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
 	WORD $0x6e65dca9 // fmul v9.2d, v5.2d, v5.2d
 	WORD $0x6e64dc8b // fmul v11.2d, v4.2d, v4.2d
 	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
 	WORD $0x4e6bcd04 // fmla v4.2d, v8.2d, v11.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4ee8d4e9 // fsub v9.2d, v7.2d, v8.2d
 	WORD $0x4ee8d4c8 // fsub v8.2d, v6.2d, v8.2d
 	WORD $0x4e67cca9 // fmla v9.2d, v5.2d, v7.2d
@@ -20218,44 +20270,44 @@ L6:
 	ADD $16, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
-	WORD $0x3dc0ff42 // ldr q2, [x26, #1008]
+	WORD $0x3dc0f342 // ldr q2, [x26, #960]
 	WORD $0x4ee2f402 // fmin v2.2d, v0.2d, v2.2d
-	WORD $0x3dc10343 // ldr q3, [x26, #1024]
-	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x3dc0af43 // ldr q3, [x26, #688]
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc0b744 // ldr q4, [x26, #720]
+	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
-	WORD $0x3dc0b745 // ldr q5, [x26, #720]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	WORD $0x3dc0bb45 // ldr q5, [x26, #736]
 	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
-	WORD $0x3dc10743 // ldr q3, [x26, #1040]
+	WORD $0x3dc0bf45 // ldr q5, [x26, #752]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
+	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
 	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
-	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
-	WORD $0x3dc0c345 // ldr q5, [x26, #768]
+	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x3dc0c745 // ldr q5, [x26, #784]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0c744 // ldr q4, [x26, #784]
+	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
+	WORD $0x3dc0d344 // ldr q4, [x26, #832]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0d345 // ldr q5, [x26, #832]
+	WORD $0x3dc0d745 // ldr q5, [x26, #848]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0d744 // ldr q4, [x26, #848]
+	WORD $0x3dc0db44 // ldr q4, [x26, #864]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x3dc0df45 // ldr q5, [x26, #880]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0df44 // ldr q4, [x26, #880]
+	WORD $0x3dc0e344 // ldr q4, [x26, #896]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x3dc0e745 // ldr q5, [x26, #912]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
 	WORD $0x6e62dc44 // fmul v4.2d, v2.2d, v2.2d
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee4d464 // fsub v4.2d, v3.2d, v4.2d
 	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x6e601c81 // bsl v1.16b, v4.16b, v0.16b
@@ -20272,44 +20324,44 @@ L8:
 	ADD $8, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
-	WORD $0x3dc0ff42 // ldr q2, [x26, #1008]
+	WORD $0x3dc0f342 // ldr q2, [x26, #960]
 	WORD $0x4ee2f402 // fmin v2.2d, v0.2d, v2.2d
-	WORD $0x3dc10343 // ldr q3, [x26, #1024]
-	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x3dc0af43 // ldr q3, [x26, #688]
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc0b744 // ldr q4, [x26, #720]
+	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
-	WORD $0x3dc0b745 // ldr q5, [x26, #720]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	WORD $0x3dc0bb45 // ldr q5, [x26, #736]
 	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
-	WORD $0x3dc10743 // ldr q3, [x26, #1040]
+	WORD $0x3dc0bf45 // ldr q5, [x26, #752]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
+	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
 	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
-	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
-	WORD $0x3dc0c345 // ldr q5, [x26, #768]
+	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x3dc0c745 // ldr q5, [x26, #784]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0c744 // ldr q4, [x26, #784]
+	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
+	WORD $0x3dc0d344 // ldr q4, [x26, #832]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0d345 // ldr q5, [x26, #832]
+	WORD $0x3dc0d745 // ldr q5, [x26, #848]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0d744 // ldr q4, [x26, #848]
+	WORD $0x3dc0db44 // ldr q4, [x26, #864]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x3dc0df45 // ldr q5, [x26, #880]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0df44 // ldr q4, [x26, #880]
+	WORD $0x3dc0e344 // ldr q4, [x26, #896]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x3dc0e745 // ldr q5, [x26, #912]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
 	WORD $0x6e62dc44 // fmul v4.2d, v2.2d, v2.2d
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee4d464 // fsub v4.2d, v3.2d, v4.2d
 	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x6e601c81 // bsl v1.16b, v4.16b, v0.16b
@@ -20348,61 +20400,61 @@ L4:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc0f344 // ldr q4, [x26, #960]
+	WORD $0x3dc0ef44 // ldr q4, [x26, #944]
 	WORD $0x4ea4f405 // fmin v5.4s, v0.4s, v4.4s
 	WORD $0x4ea4f424 // fmin v4.4s, v1.4s, v4.4s
-	WORD $0x3dc0f746 // ldr q6, [x26, #976]
+	WORD $0x3dc07f46 // ldr q6, [x26, #496]
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 	WORD $0x4e26f484 // fmax v4.4s, v4.4s, v6.4s
-	WORD $0x3dc07b46 // ldr q6, [x26, #480]
-	WORD $0x3dc07f47 // ldr q7, [x26, #496]
+	WORD $0x3dc08346 // ldr q6, [x26, #512]
+	WORD $0x3dc08747 // ldr q7, [x26, #528]
 	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
-	WORD $0x3dc07f48 // ldr q8, [x26, #496]
+	WORD $0x3dc08748 // ldr q8, [x26, #528]
 	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4ea6d4e9 // fsub v9.4s, v7.4s, v6.4s
 	WORD $0x4ea6d506 // fsub v6.4s, v8.4s, v6.4s
-	WORD $0x3dc0834a // ldr q10, [x26, #512]
+	WORD $0x3dc08b4a // ldr q10, [x26, #544]
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
-	WORD $0x3dc0874a // ldr q10, [x26, #528]
+	WORD $0x3dc08f4a // ldr q10, [x26, #560]
 	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
 	WORD $0x4e2accc4 // fmla v4.4s, v6.4s, v10.4s
-	WORD $0x3dc0fb46 // ldr q6, [x26, #992]
+	WORD $0x3dc0a746 // ldr q6, [x26, #656]
 	WORD $0x4ea684e7 // add v7.4s, v7.4s, v6.4s
 	WORD $0x4ea68506 // add v6.4s, v8.4s, v6.4s
 	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
 	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
-	WORD $0x3dc08b48 // ldr q8, [x26, #544]
-	WORD $0x3dc08f49 // ldr q9, [x26, #560]
-	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
-	WORD $0x3dc08f4a // ldr q10, [x26, #560]
-	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
 	WORD $0x3dc09348 // ldr q8, [x26, #576]
-	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
-	WORD $0x3dc09349 // ldr q9, [x26, #576]
-	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x3dc09749 // ldr q9, [x26, #592]
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
 	WORD $0x3dc0974a // ldr q10, [x26, #592]
-	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
-	WORD $0x3dc09748 // ldr q8, [x26, #592]
-	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
+	WORD $0x3dc09b48 // ldr q8, [x26, #608]
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
 	WORD $0x3dc09b49 // ldr q9, [x26, #608]
+	WORD $0x4e24cd49 // fmla v9.4s, v10.4s, v4.4s
+	WORD $0x3dc09f4a // ldr q10, [x26, #624]
+	WORD $0x4e25cd0a // fmla v10.4s, v8.4s, v5.4s
+	WORD $0x3dc09f48 // ldr q8, [x26, #624]
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	WORD $0x3dc0a349 // ldr q9, [x26, #640]
 	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
-	WORD $0x3dc09b4a // ldr q10, [x26, #608]
+	WORD $0x3dc0a34a // ldr q10, [x26, #640]
 	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
 	WORD $0x6e25dca8 // fmul v8.4s, v5.4s, v5.4s
 	WORD $0x6e24dc8b // fmul v11.4s, v4.4s, v4.4s
 	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
 	WORD $0x4e2bcd44 // fmla v4.4s, v10.4s, v11.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x4ea8d4e9 // fsub v9.4s, v7.4s, v8.4s
 	WORD $0x4ea8d4c8 // fsub v8.4s, v6.4s, v8.4s
 	WORD $0x4e27cca9 // fmla v9.4s, v5.4s, v7.4s
 	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
-	WORD $0x3dc10b44 // ldr q4, [x26, #1056]
+	WORD $0x3dc0f744 // ldr q4, [x26, #976]
 	WORD $0x6e24dd25 // fmul v5.4s, v9.4s, v4.4s
 	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
-	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
+	WORD $0x3dc0fb46 // ldr q6, [x26, #992]
 	WORD $0x6e26dc00 // fmul v0.4s, v0.4s, v6.4s
 	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
 	WORD $0x6e601ca3 // bsl v3.16b, v5.16b, v0.16b
@@ -20421,39 +20473,39 @@ L6:
 	ADD $16, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x3dc0f342 // ldr q2, [x26, #960]
+	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
 	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
-	WORD $0x3dc0f743 // ldr q3, [x26, #976]
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08345 // ldr q5, [x26, #512]
+	WORD $0x3dc08b45 // ldr q5, [x26, #544]
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3dc08745 // ldr q5, [x26, #528]
+	WORD $0x3dc08f45 // ldr q5, [x26, #560]
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3dc0fb43 // ldr q3, [x26, #992]
+	WORD $0x3dc0a743 // ldr q3, [x26, #656]
 	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f45 // ldr q5, [x26, #560]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x3dc09745 // ldr q5, [x26, #592]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc10b42 // ldr q2, [x26, #1056]
+	WORD $0x3dc0f742 // ldr q2, [x26, #976]
 	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
-	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
+	WORD $0x3dc0fb43 // ldr q3, [x26, #992]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
 	WORD $0x3d800081 // str q1, [x4]
@@ -20469,39 +20521,39 @@ L8:
 	ADD $4, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x3dc0f342 // ldr q2, [x26, #960]
+	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
 	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
-	WORD $0x3dc0f743 // ldr q3, [x26, #976]
-	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08345 // ldr q5, [x26, #512]
+	WORD $0x3dc08b45 // ldr q5, [x26, #544]
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3dc08745 // ldr q5, [x26, #528]
+	WORD $0x3dc08f45 // ldr q5, [x26, #560]
 	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
-	WORD $0x3dc0fb43 // ldr q3, [x26, #992]
+	WORD $0x3dc0a743 // ldr q3, [x26, #656]
 	WORD $0x4ea38483 // add v3.4s, v4.4s, v3.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f45 // ldr q5, [x26, #560]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x3dc09745 // ldr q5, [x26, #592]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc10b42 // ldr q2, [x26, #1056]
+	WORD $0x3dc0f742 // ldr q2, [x26, #976]
 	WORD $0x6e22dc82 // fmul v2.4s, v4.4s, v2.4s
-	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
+	WORD $0x3dc0fb43 // ldr q3, [x26, #992]
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
 	WORD $0xbd000081 // str s1, [x4]
@@ -20539,81 +20591,81 @@ L4:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee0e443 // fcmgt v3.2d, v2.2d, v0.2d
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc0ff44 // ldr q4, [x26, #1008]
+	WORD $0x3dc0f344 // ldr q4, [x26, #960]
 	WORD $0x4ee4f405 // fmin v5.2d, v0.2d, v4.2d
 	WORD $0x4ee4f424 // fmin v4.2d, v1.2d, v4.2d
-	WORD $0x3dc10346 // ldr q6, [x26, #1024]
+	WORD $0x3dc0af46 // ldr q6, [x26, #688]
 	WORD $0x4e66f4a5 // fmax v5.2d, v5.2d, v6.2d
 	WORD $0x4e66f484 // fmax v4.2d, v4.2d, v6.2d
-	WORD $0x3dc0af46 // ldr q6, [x26, #688]
-	WORD $0x3dc0b347 // ldr q7, [x26, #704]
-	WORD $0x4e66cca7 // fmla v7.2d, v5.2d, v6.2d
-	WORD $0x3dc0b348 // ldr q8, [x26, #704]
-	WORD $0x4e66cc88 // fmla v8.2d, v4.2d, v6.2d
 	WORD $0x3dc0b346 // ldr q6, [x26, #704]
+	WORD $0x3dc0b747 // ldr q7, [x26, #720]
+	WORD $0x4e66cca7 // fmla v7.2d, v5.2d, v6.2d
+	WORD $0x3dc0b748 // ldr q8, [x26, #720]
+	WORD $0x4e66cc88 // fmla v8.2d, v4.2d, v6.2d
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
 	WORD $0x4ee6d4e9 // fsub v9.2d, v7.2d, v6.2d
 	WORD $0x4ee6d506 // fsub v6.2d, v8.2d, v6.2d
-	WORD $0x3dc0b74a // ldr q10, [x26, #720]
-	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
-	WORD $0x4e6accc4 // fmla v4.2d, v6.2d, v10.2d
 	WORD $0x3dc0bb4a // ldr q10, [x26, #736]
 	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
 	WORD $0x4e6accc4 // fmla v4.2d, v6.2d, v10.2d
-	WORD $0x3dc10746 // ldr q6, [x26, #1040]
+	WORD $0x3dc0bf4a // ldr q10, [x26, #752]
+	WORD $0x4e6acd25 // fmla v5.2d, v9.2d, v10.2d
+	WORD $0x4e6accc4 // fmla v4.2d, v6.2d, v10.2d
+	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
 	WORD $0x4ee684e7 // add v7.2d, v7.2d, v6.2d
 	WORD $0x4ee68506 // add v6.2d, v8.2d, v6.2d
 	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
 	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x3dc0bf48 // ldr q8, [x26, #752]
-	WORD $0x3dc0c349 // ldr q9, [x26, #768]
-	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
-	WORD $0x3dc0c34a // ldr q10, [x26, #768]
-	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
-	WORD $0x3dc0c748 // ldr q8, [x26, #784]
-	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	WORD $0x3dc0c348 // ldr q8, [x26, #768]
 	WORD $0x3dc0c749 // ldr q9, [x26, #784]
-	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
-	WORD $0x3dc0cb4a // ldr q10, [x26, #800]
-	WORD $0x4e65cd0a // fmla v10.2d, v8.2d, v5.2d
+	WORD $0x4e65cd09 // fmla v9.2d, v8.2d, v5.2d
+	WORD $0x3dc0c74a // ldr q10, [x26, #784]
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
 	WORD $0x3dc0cb48 // ldr q8, [x26, #800]
-	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
-	WORD $0x3dc0cf49 // ldr q9, [x26, #816]
-	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	WORD $0x3dc0cb49 // ldr q9, [x26, #800]
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
 	WORD $0x3dc0cf4a // ldr q10, [x26, #816]
-	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
-	WORD $0x3dc0d348 // ldr q8, [x26, #832]
-	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
-	WORD $0x3dc0d349 // ldr q9, [x26, #832]
-	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
-	WORD $0x3dc0d74a // ldr q10, [x26, #848]
 	WORD $0x4e65cd0a // fmla v10.2d, v8.2d, v5.2d
-	WORD $0x3dc0d748 // ldr q8, [x26, #848]
+	WORD $0x3dc0cf48 // ldr q8, [x26, #816]
 	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
-	WORD $0x3dc0db49 // ldr q9, [x26, #864]
+	WORD $0x3dc0d349 // ldr q9, [x26, #832]
 	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
-	WORD $0x3dc0db4a // ldr q10, [x26, #864]
+	WORD $0x3dc0d34a // ldr q10, [x26, #832]
 	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
-	WORD $0x3dc0df48 // ldr q8, [x26, #880]
+	WORD $0x3dc0d748 // ldr q8, [x26, #848]
 	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
-	WORD $0x3dc0df49 // ldr q9, [x26, #880]
+	WORD $0x3dc0d749 // ldr q9, [x26, #848]
 	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
-	WORD $0x3dc0e34a // ldr q10, [x26, #896]
+	WORD $0x3dc0db4a // ldr q10, [x26, #864]
 	WORD $0x4e65cd0a // fmla v10.2d, v8.2d, v5.2d
+	WORD $0x3dc0db48 // ldr q8, [x26, #864]
+	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
+	WORD $0x3dc0df49 // ldr q9, [x26, #880]
+	WORD $0x4e65cd49 // fmla v9.2d, v10.2d, v5.2d
+	WORD $0x3dc0df4a // ldr q10, [x26, #880]
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
 	WORD $0x3dc0e348 // ldr q8, [x26, #896]
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	WORD $0x3dc0e349 // ldr q9, [x26, #896]
+	WORD $0x4e64cd49 // fmla v9.2d, v10.2d, v4.2d
+	WORD $0x3dc0e74a // ldr q10, [x26, #912]
+	WORD $0x4e65cd0a // fmla v10.2d, v8.2d, v5.2d
+	WORD $0x3dc0e748 // ldr q8, [x26, #912]
 	WORD $0x4e64cd28 // fmla v8.2d, v9.2d, v4.2d
 	WORD $0x6e65dca9 // fmul v9.2d, v5.2d, v5.2d
 	WORD $0x6e64dc8b // fmul v11.2d, v4.2d, v4.2d
 	WORD $0x4e69cd45 // fmla v5.2d, v10.2d, v9.2d
 	WORD $0x4e6bcd04 // fmla v4.2d, v8.2d, v11.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4ee8d4e9 // fsub v9.2d, v7.2d, v8.2d
 	WORD $0x4ee8d4c8 // fsub v8.2d, v6.2d, v8.2d
 	WORD $0x4e67cca9 // fmla v9.2d, v5.2d, v7.2d
 	WORD $0x4e66cc88 // fmla v8.2d, v4.2d, v6.2d
-	WORD $0x3dc11344 // ldr q4, [x26, #1088]
+	WORD $0x3dc0ff44 // ldr q4, [x26, #1008]
 	WORD $0x6e64dd25 // fmul v5.2d, v9.2d, v4.2d
 	WORD $0x6e64dd04 // fmul v4.2d, v8.2d, v4.2d
-	WORD $0x3dc11746 // ldr q6, [x26, #1104]
+	WORD $0x3dc10346 // ldr q6, [x26, #1024]
 	WORD $0x6e66dc00 // fmul v0.2d, v0.2d, v6.2d
 	WORD $0x6e66dc21 // fmul v1.2d, v1.2d, v6.2d
 	WORD $0x6e601ca3 // bsl v3.16b, v5.16b, v0.16b
@@ -20632,49 +20684,49 @@ L6:
 	ADD $16, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
-	WORD $0x3dc0ff42 // ldr q2, [x26, #1008]
+	WORD $0x3dc0f342 // ldr q2, [x26, #960]
 	WORD $0x4ee2f402 // fmin v2.2d, v0.2d, v2.2d
-	WORD $0x3dc10343 // ldr q3, [x26, #1024]
-	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x3dc0af43 // ldr q3, [x26, #688]
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc0b744 // ldr q4, [x26, #720]
+	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
-	WORD $0x3dc0b745 // ldr q5, [x26, #720]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	WORD $0x3dc0bb45 // ldr q5, [x26, #736]
 	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
-	WORD $0x3dc10743 // ldr q3, [x26, #1040]
+	WORD $0x3dc0bf45 // ldr q5, [x26, #752]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
+	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
 	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
-	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
-	WORD $0x3dc0c345 // ldr q5, [x26, #768]
+	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x3dc0c745 // ldr q5, [x26, #784]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0c744 // ldr q4, [x26, #784]
+	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
+	WORD $0x3dc0d344 // ldr q4, [x26, #832]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0d345 // ldr q5, [x26, #832]
+	WORD $0x3dc0d745 // ldr q5, [x26, #848]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0d744 // ldr q4, [x26, #848]
+	WORD $0x3dc0db44 // ldr q4, [x26, #864]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x3dc0df45 // ldr q5, [x26, #880]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0df44 // ldr q4, [x26, #880]
+	WORD $0x3dc0e344 // ldr q4, [x26, #896]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x3dc0e745 // ldr q5, [x26, #912]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
 	WORD $0x6e62dc44 // fmul v4.2d, v2.2d, v2.2d
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee4d464 // fsub v4.2d, v3.2d, v4.2d
 	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
-	WORD $0x3dc11342 // ldr q2, [x26, #1088]
+	WORD $0x3dc0ff42 // ldr q2, [x26, #1008]
 	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
-	WORD $0x3dc11743 // ldr q3, [x26, #1104]
+	WORD $0x3dc10343 // ldr q3, [x26, #1024]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
 	WORD $0x3d800081 // str q1, [x4]
@@ -20690,49 +20742,49 @@ L8:
 	ADD $8, R5
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
-	WORD $0x3dc0ff42 // ldr q2, [x26, #1008]
+	WORD $0x3dc0f342 // ldr q2, [x26, #960]
 	WORD $0x4ee2f402 // fmin v2.2d, v0.2d, v2.2d
-	WORD $0x3dc10343 // ldr q3, [x26, #1024]
-	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x3dc0af43 // ldr q3, [x26, #688]
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
 	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc0b744 // ldr q4, [x26, #720]
+	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
-	WORD $0x3dc0b745 // ldr q5, [x26, #720]
-	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	WORD $0x3dc0bb45 // ldr q5, [x26, #736]
 	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
-	WORD $0x3dc10743 // ldr q3, [x26, #1040]
+	WORD $0x3dc0bf45 // ldr q5, [x26, #752]
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
+	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
 	WORD $0x4ee38483 // add v3.2d, v4.2d, v3.2d
 	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
-	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
-	WORD $0x3dc0c345 // ldr q5, [x26, #768]
+	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x3dc0c745 // ldr q5, [x26, #784]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0c744 // ldr q4, [x26, #784]
+	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
+	WORD $0x3dc0d344 // ldr q4, [x26, #832]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0d345 // ldr q5, [x26, #832]
+	WORD $0x3dc0d745 // ldr q5, [x26, #848]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0d744 // ldr q4, [x26, #848]
+	WORD $0x3dc0db44 // ldr q4, [x26, #864]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x3dc0df45 // ldr q5, [x26, #880]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0df44 // ldr q4, [x26, #880]
+	WORD $0x3dc0e344 // ldr q4, [x26, #896]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x3dc0e745 // ldr q5, [x26, #912]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
 	WORD $0x6e62dc44 // fmul v4.2d, v2.2d, v2.2d
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee4d464 // fsub v4.2d, v3.2d, v4.2d
 	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
-	WORD $0x3dc11342 // ldr q2, [x26, #1088]
+	WORD $0x3dc0ff42 // ldr q2, [x26, #1008]
 	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
-	WORD $0x3dc11743 // ldr q3, [x26, #1104]
+	WORD $0x3dc10343 // ldr q3, [x26, #1024]
 	WORD $0x6e63dc00 // fmul v0.2d, v0.2d, v3.2d
 	WORD $0x6e601c41 // bsl v1.16b, v2.16b, v0.16b
 	WORD $0xfd000081 // str d1, [x4]
@@ -20768,59 +20820,59 @@ L4:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
+	WORD $0x3dc10742 // ldr q2, [x26, #1040]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07742 // ldr q2, [x26, #464]
+	WORD $0x3dc10b42 // ldr q2, [x26, #1056]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc08343 // ldr q3, [x26, #512]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
 	WORD $0x3dc08743 // ldr q3, [x26, #528]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc08f43 // ldr q3, [x26, #560]
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc09b43 // ldr q3, [x26, #608]
-	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc10f44 // ldr q4, [x26, #1072]
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc11343 // ldr q3, [x26, #1088]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	WORD $0x3dc11b43 // ldr q3, [x26, #1120]
-	WORD $0x3dc11f44 // ldr q4, [x26, #1136]
+	WORD $0x3dc11743 // ldr q3, [x26, #1104]
+	WORD $0x3dc11b44 // ldr q4, [x26, #1120]
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	WORD $0x3dc12343 // ldr q3, [x26, #1152]
+	WORD $0x3dc11f43 // ldr q3, [x26, #1136]
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	WORD $0x3dc12744 // ldr q4, [x26, #1168]
+	WORD $0x3dc12344 // ldr q4, [x26, #1152]
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	WORD $0x3dc12b43 // ldr q3, [x26, #1184]
+	WORD $0x3dc12743 // ldr q3, [x26, #1168]
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
 	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
 	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
@@ -20838,59 +20890,59 @@ L6:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
+	WORD $0x3dc10742 // ldr q2, [x26, #1040]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07742 // ldr q2, [x26, #464]
+	WORD $0x3dc10b42 // ldr q2, [x26, #1056]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc08343 // ldr q3, [x26, #512]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
 	WORD $0x3dc08743 // ldr q3, [x26, #528]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc08f43 // ldr q3, [x26, #560]
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc09b43 // ldr q3, [x26, #608]
-	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc10f44 // ldr q4, [x26, #1072]
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc11343 // ldr q3, [x26, #1088]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	WORD $0x3dc11b43 // ldr q3, [x26, #1120]
-	WORD $0x3dc11f44 // ldr q4, [x26, #1136]
+	WORD $0x3dc11743 // ldr q3, [x26, #1104]
+	WORD $0x3dc11b44 // ldr q4, [x26, #1120]
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	WORD $0x3dc12343 // ldr q3, [x26, #1152]
+	WORD $0x3dc11f43 // ldr q3, [x26, #1136]
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
-	WORD $0x3dc12744 // ldr q4, [x26, #1168]
+	WORD $0x3dc12344 // ldr q4, [x26, #1152]
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
-	WORD $0x3dc12b43 // ldr q3, [x26, #1184]
+	WORD $0x3dc12743 // ldr q3, [x26, #1168]
 	WORD $0x4e22cc83 // fmla v3.4s, v4.4s, v2.4s
 	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
 	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
@@ -20926,72 +20978,64 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0a742 // ldr q2, [x26, #656]
+	WORD $0x3dc12b42 // ldr q2, [x26, #1184]
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0ab42 // ldr q2, [x26, #672]
+	WORD $0x3dc12f42 // ldr q2, [x26, #1200]
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0af42 // ldr q2, [x26, #688]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	WORD $0x3dc0b743 // ldr q3, [x26, #720]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	WORD $0x3dc0bb43 // ldr q3, [x26, #736]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
-	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc0c343 // ldr q3, [x26, #768]
+	WORD $0x3dc0c744 // ldr q4, [x26, #784]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0c743 // ldr q3, [x26, #784]
+	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
+	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
+	WORD $0x3dc0d343 // ldr q3, [x26, #832]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0d344 // ldr q4, [x26, #832]
+	WORD $0x3dc0d744 // ldr q4, [x26, #848]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0d743 // ldr q3, [x26, #848]
+	WORD $0x3dc0db43 // ldr q3, [x26, #864]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0db44 // ldr q4, [x26, #864]
+	WORD $0x3dc0df44 // ldr q4, [x26, #880]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x3dc0e343 // ldr q3, [x26, #896]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0e344 // ldr q4, [x26, #896]
+	WORD $0x3dc0e744 // ldr q4, [x26, #912]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0e743 // ldr q3, [x26, #912]
-	WORD $0x3dc0eb44 // ldr q4, [x26, #928]
+	WORD $0x3dc13343 // ldr q3, [x26, #1216]
+	WORD $0x3dc13744 // ldr q4, [x26, #1232]
 	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
-	WORD $0x3dc0ef43 // ldr q3, [x26, #944]
+	WORD $0x3dc13b43 // ldr q3, [x26, #1248]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	WORD $0x4f745483 // shl v3.2d, v4.2d, #52
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
 	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
-	WORD $0x3dc12f43 // ldr q3, [x26, #1200]
-	WORD $0x3dc13344 // ldr q4, [x26, #1216]
-	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
-	WORD $0x3dc13743 // ldr q3, [x26, #1232]
-	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
-	WORD $0x3dc13b44 // ldr q4, [x26, #1248]
-	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	WORD $0x3dc13f43 // ldr q3, [x26, #1264]
-	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
 	WORD $0x3dc14344 // ldr q4, [x26, #1280]
 	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	WORD $0x3dc14743 // ldr q3, [x26, #1296]
@@ -21001,6 +21045,14 @@ L4:
 	WORD $0x3dc14f43 // ldr q3, [x26, #1328]
 	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
 	WORD $0x3dc15344 // ldr q4, [x26, #1344]
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
+	WORD $0x3dc15743 // ldr q3, [x26, #1360]
+	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
+	WORD $0x3dc15b44 // ldr q4, [x26, #1376]
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
+	WORD $0x3dc15f43 // ldr q3, [x26, #1392]
+	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
+	WORD $0x3dc16344 // ldr q4, [x26, #1408]
 	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
 	WORD $0x4e61cc41 // fmla v1.2d, v2.2d, v1.2d
@@ -21016,72 +21068,64 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0a742 // ldr q2, [x26, #656]
+	WORD $0x3dc12b42 // ldr q2, [x26, #1184]
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0ab42 // ldr q2, [x26, #672]
+	WORD $0x3dc12f42 // ldr q2, [x26, #1200]
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0af42 // ldr q2, [x26, #688]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	WORD $0x3dc0b743 // ldr q3, [x26, #720]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	WORD $0x3dc0bb43 // ldr q3, [x26, #736]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
-	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc0c343 // ldr q3, [x26, #768]
+	WORD $0x3dc0c744 // ldr q4, [x26, #784]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0c743 // ldr q3, [x26, #784]
+	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
+	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
+	WORD $0x3dc0d343 // ldr q3, [x26, #832]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0d344 // ldr q4, [x26, #832]
+	WORD $0x3dc0d744 // ldr q4, [x26, #848]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0d743 // ldr q3, [x26, #848]
+	WORD $0x3dc0db43 // ldr q3, [x26, #864]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0db44 // ldr q4, [x26, #864]
+	WORD $0x3dc0df44 // ldr q4, [x26, #880]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x3dc0e343 // ldr q3, [x26, #896]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0e344 // ldr q4, [x26, #896]
+	WORD $0x3dc0e744 // ldr q4, [x26, #912]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0e743 // ldr q3, [x26, #912]
-	WORD $0x3dc0eb44 // ldr q4, [x26, #928]
+	WORD $0x3dc13343 // ldr q3, [x26, #1216]
+	WORD $0x3dc13744 // ldr q4, [x26, #1232]
 	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
-	WORD $0x3dc0ef43 // ldr q3, [x26, #944]
+	WORD $0x3dc13b43 // ldr q3, [x26, #1248]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	WORD $0x4f745483 // shl v3.2d, v4.2d, #52
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
 	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
-	WORD $0x3dc12f43 // ldr q3, [x26, #1200]
-	WORD $0x3dc13344 // ldr q4, [x26, #1216]
-	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
-	WORD $0x3dc13743 // ldr q3, [x26, #1232]
-	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
-	WORD $0x3dc13b44 // ldr q4, [x26, #1248]
-	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	WORD $0x3dc13f43 // ldr q3, [x26, #1264]
-	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
 	WORD $0x3dc14344 // ldr q4, [x26, #1280]
 	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	WORD $0x3dc14743 // ldr q3, [x26, #1296]
@@ -21091,6 +21135,14 @@ L6:
 	WORD $0x3dc14f43 // ldr q3, [x26, #1328]
 	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
 	WORD $0x3dc15344 // ldr q4, [x26, #1344]
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
+	WORD $0x3dc15743 // ldr q3, [x26, #1360]
+	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
+	WORD $0x3dc15b44 // ldr q4, [x26, #1376]
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
+	WORD $0x3dc15f43 // ldr q3, [x26, #1392]
+	WORD $0x4e62cc83 // fmla v3.2d, v4.2d, v2.2d
+	WORD $0x3dc16344 // ldr q4, [x26, #1408]
 	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	WORD $0x6e62dc82 // fmul v2.2d, v4.2d, v2.2d
 	WORD $0x4e61cc41 // fmla v1.2d, v2.2d, v1.2d
@@ -21134,7 +21186,7 @@ L4:
 	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
 	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
 	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
@@ -21159,7 +21211,7 @@ L6:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x3d800080 // str q0, [x4]
@@ -21175,7 +21227,7 @@ L8:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0xbd000080 // str s0, [x4]
@@ -21212,12 +21264,12 @@ L4:
 	WORD $0x3dc008a2 // ldr q2, [x5, #32]
 	WORD $0x3dc00ca3 // ldr q3, [x5, #48]
 	ADD $64, R5
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c05 // and v5.16b, v0.16b, v4.16b
 	WORD $0x4e241c26 // and v6.16b, v1.16b, v4.16b
 	WORD $0x4e241c47 // and v7.16b, v2.16b, v4.16b
 	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
@@ -21240,9 +21292,9 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0x3d800080 // str q0, [x4]
@@ -21256,9 +21308,9 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0xfd000080 // str d0, [x4]
@@ -21611,7 +21663,7 @@ L6:
 	WORD $0x6ea8e4a5 // fcmgt v5.4s, v5.4s, v8.4s
 	WORD $0x6ea8e4c6 // fcmgt v6.4s, v6.4s, v8.4s
 	WORD $0x6ea8e4e7 // fcmgt v7.4s, v7.4s, v8.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
 	WORD $0x6e691d05 // bsl v5.16b, v8.16b, v9.16b
@@ -21639,7 +21691,7 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -21660,7 +21712,7 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea2e421 // fcmgt v1.4s, v1.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -21734,7 +21786,7 @@ L6:
 	WORD $0x6ee8e4a5 // fcmgt v5.2d, v5.2d, v8.2d
 	WORD $0x6ee8e4c6 // fcmgt v6.2d, v6.2d, v8.2d
 	WORD $0x6ee8e4e7 // fcmgt v7.2d, v7.2d, v8.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
 	WORD $0x6e691d05 // bsl v5.16b, v8.16b, v9.16b
@@ -21762,7 +21814,7 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee2e421 // fcmgt v1.2d, v1.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
@@ -21783,7 +21835,7 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee2e421 // fcmgt v1.2d, v1.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
@@ -21980,7 +22032,7 @@ L6:
 	WORD $0x4ee834a5 // cmgt v5.2d, v5.2d, v8.2d
 	WORD $0x4ee834c6 // cmgt v6.2d, v6.2d, v8.2d
 	WORD $0x4ee834e7 // cmgt v7.2d, v7.2d, v8.2d
-	WORD $0x3dc04348 // ldr q8, [x26, #256]
+	WORD $0x3dc04b48 // ldr q8, [x26, #288]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
 	WORD $0x6e691d05 // bsl v5.16b, v8.16b, v9.16b
@@ -22060,7 +22112,7 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ee23421 // cmgt v1.2d, v1.2d, v2.2d
-	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc04b42 // ldr q2, [x26, #288]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
@@ -22094,7 +22146,7 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ee23421 // cmgt v1.2d, v1.2d, v2.2d
-	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc04b42 // ldr q2, [x26, #288]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
@@ -22181,7 +22233,7 @@ L6:
 	WORD $0x6ea8e4aa // fcmgt v10.4s, v5.4s, v8.4s
 	WORD $0x6ea8e4cb // fcmgt v11.4s, v6.4s, v8.4s
 	WORD $0x6ea8e4e8 // fcmgt v8.4s, v7.4s, v8.4s
-	WORD $0x3dc0634c // ldr q12, [x26, #384]
+	WORD $0x3dc06b4c // ldr q12, [x26, #416]
 	WORD $0x6ea4e584 // fcmgt v4.4s, v12.4s, v4.4s
 	WORD $0x6ea5e585 // fcmgt v5.4s, v12.4s, v5.4s
 	WORD $0x6ea6e586 // fcmgt v6.4s, v12.4s, v6.4s
@@ -22190,7 +22242,7 @@ L6:
 	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
 	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
 	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
 	WORD $0x6e691d05 // bsl v5.16b, v8.16b, v9.16b
@@ -22218,10 +22270,10 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea2e422 // fcmgt v2.4s, v1.4s, v2.4s
-	WORD $0x3dc06343 // ldr q3, [x26, #384]
+	WORD $0x3dc06b43 // ldr q3, [x26, #416]
 	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -22242,10 +22294,10 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea2e422 // fcmgt v2.4s, v1.4s, v2.4s
-	WORD $0x3dc06343 // ldr q3, [x26, #384]
+	WORD $0x3dc06b43 // ldr q3, [x26, #416]
 	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
@@ -22319,7 +22371,7 @@ L6:
 	WORD $0x6ee8e4aa // fcmgt v10.2d, v5.2d, v8.2d
 	WORD $0x6ee8e4cb // fcmgt v11.2d, v6.2d, v8.2d
 	WORD $0x6ee8e4e8 // fcmgt v8.2d, v7.2d, v8.2d
-	WORD $0x3dc0674c // ldr q12, [x26, #400]
+	WORD $0x3dc06f4c // ldr q12, [x26, #432]
 	WORD $0x6ee4e584 // fcmgt v4.2d, v12.2d, v4.2d
 	WORD $0x6ee5e585 // fcmgt v5.2d, v12.2d, v5.2d
 	WORD $0x6ee6e586 // fcmgt v6.2d, v12.2d, v6.2d
@@ -22328,7 +22380,7 @@ L6:
 	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
 	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
 	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
 	WORD $0x6e691d05 // bsl v5.16b, v8.16b, v9.16b
@@ -22356,10 +22408,10 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee2e422 // fcmgt v2.2d, v1.2d, v2.2d
-	WORD $0x3dc06743 // ldr q3, [x26, #400]
+	WORD $0x3dc06f43 // ldr q3, [x26, #432]
 	WORD $0x6ee1e461 // fcmgt v1.2d, v3.2d, v1.2d
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
@@ -22380,10 +22432,10 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee2e422 // fcmgt v2.2d, v1.2d, v2.2d
-	WORD $0x3dc06743 // ldr q3, [x26, #400]
+	WORD $0x3dc06f43 // ldr q3, [x26, #432]
 	WORD $0x6ee1e461 // fcmgt v1.2d, v3.2d, v1.2d
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
@@ -22457,7 +22509,7 @@ L6:
 	WORD $0x4ea834aa // cmgt v10.4s, v5.4s, v8.4s
 	WORD $0x4ea834cb // cmgt v11.4s, v6.4s, v8.4s
 	WORD $0x4ea834e8 // cmgt v8.4s, v7.4s, v8.4s
-	WORD $0x3dc06b4c // ldr q12, [x26, #416]
+	WORD $0x3dc0734c // ldr q12, [x26, #448]
 	WORD $0x4ea43584 // cmgt v4.4s, v12.4s, v4.4s
 	WORD $0x4ea53585 // cmgt v5.4s, v12.4s, v5.4s
 	WORD $0x4ea63586 // cmgt v6.4s, v12.4s, v6.4s
@@ -22494,7 +22546,7 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ea23422 // cmgt v2.4s, v1.4s, v2.4s
-	WORD $0x3dc06b43 // ldr q3, [x26, #416]
+	WORD $0x3dc07343 // ldr q3, [x26, #448]
 	WORD $0x4ea13461 // cmgt v1.4s, v3.4s, v1.4s
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
 	WORD $0x3dc00342 // ldr q2, [x26]
@@ -22518,7 +22570,7 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ea23422 // cmgt v2.4s, v1.4s, v2.4s
-	WORD $0x3dc06b43 // ldr q3, [x26, #416]
+	WORD $0x3dc07343 // ldr q3, [x26, #448]
 	WORD $0x4ea13461 // cmgt v1.4s, v3.4s, v1.4s
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
 	WORD $0x3dc00342 // ldr q2, [x26]
@@ -22595,7 +22647,7 @@ L6:
 	WORD $0x4ee834aa // cmgt v10.2d, v5.2d, v8.2d
 	WORD $0x4ee834cb // cmgt v11.2d, v6.2d, v8.2d
 	WORD $0x4ee834e8 // cmgt v8.2d, v7.2d, v8.2d
-	WORD $0x3dc06f4c // ldr q12, [x26, #432]
+	WORD $0x3dc0774c // ldr q12, [x26, #464]
 	WORD $0x4ee43584 // cmgt v4.2d, v12.2d, v4.2d
 	WORD $0x4ee53585 // cmgt v5.2d, v12.2d, v5.2d
 	WORD $0x4ee63586 // cmgt v6.2d, v12.2d, v6.2d
@@ -22604,7 +22656,7 @@ L6:
 	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
 	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
 	WORD $0x4e271d07 // and v7.16b, v8.16b, v7.16b
-	WORD $0x3dc04348 // ldr q8, [x26, #256]
+	WORD $0x3dc04b48 // ldr q8, [x26, #288]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6e691d04 // bsl v4.16b, v8.16b, v9.16b
 	WORD $0x6e691d05 // bsl v5.16b, v8.16b, v9.16b
@@ -22684,10 +22736,10 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ee23422 // cmgt v2.2d, v1.2d, v2.2d
-	WORD $0x3dc06f43 // ldr q3, [x26, #432]
+	WORD $0x3dc07743 // ldr q3, [x26, #464]
 	WORD $0x4ee13461 // cmgt v1.2d, v3.2d, v1.2d
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
-	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc04b42 // ldr q2, [x26, #288]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
@@ -22721,10 +22773,10 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4ee23422 // cmgt v2.2d, v1.2d, v2.2d
-	WORD $0x3dc06f43 // ldr q3, [x26, #432]
+	WORD $0x3dc07743 // ldr q3, [x26, #464]
 	WORD $0x4ee13461 // cmgt v1.2d, v3.2d, v1.2d
 	WORD $0x4e211c41 // and v1.16b, v2.16b, v1.16b
-	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc04b42 // ldr q2, [x26, #288]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6e631c41 // bsl v1.16b, v2.16b, v3.16b
 	WORD $0x6f600402 // ushr v2.2d, v0.2d, #32
@@ -22811,12 +22863,12 @@ L6:
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	WORD $0x6ea6e50b // fcmgt v11.4s, v8.4s, v6.4s
 	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
-	WORD $0x3dc0374c // ldr q12, [x26, #208]
+	WORD $0x3dc03f4c // ldr q12, [x26, #240]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	WORD $0x3dc0374c // ldr q12, [x26, #208]
+	WORD $0x3dc03f4c // ldr q12, [x26, #240]
 	WORD $0x6e6c1c89 // bsl v9.16b, v4.16b, v12.16b
 	WORD $0x6e6c1caa // bsl v10.16b, v5.16b, v12.16b
 	WORD $0x6e6c1ccb // bsl v11.16b, v6.16b, v12.16b
@@ -22843,9 +22895,9 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -22865,9 +22917,9 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0xbd0000a0 // str s0, [x5]
@@ -22940,12 +22992,12 @@ L6:
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	WORD $0x6ee6e50b // fcmgt v11.2d, v8.2d, v6.2d
 	WORD $0x6ee7e508 // fcmgt v8.2d, v8.2d, v7.2d
-	WORD $0x3dc03b4c // ldr q12, [x26, #224]
+	WORD $0x3dc0434c // ldr q12, [x26, #256]
 	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
 	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
 	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
 	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	WORD $0x3dc03b4c // ldr q12, [x26, #224]
+	WORD $0x3dc0434c // ldr q12, [x26, #256]
 	WORD $0x6e6c1c89 // bsl v9.16b, v4.16b, v12.16b
 	WORD $0x6e6c1caa // bsl v10.16b, v5.16b, v12.16b
 	WORD $0x6e6c1ccb // bsl v11.16b, v6.16b, v12.16b
@@ -22972,9 +23024,9 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -22994,9 +23046,9 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0xfd0000a0 // str d0, [x5]
@@ -23069,12 +23121,12 @@ L6:
 	WORD $0x6ea5e50a // fcmgt v10.4s, v8.4s, v5.4s
 	WORD $0x6ea6e50b // fcmgt v11.4s, v8.4s, v6.4s
 	WORD $0x6ea7e508 // fcmgt v8.4s, v8.4s, v7.4s
-	WORD $0x3dc10b4c // ldr q12, [x26, #1056]
+	WORD $0x3dc0f74c // ldr q12, [x26, #976]
 	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
 	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	WORD $0x3dc10f4c // ldr q12, [x26, #1072]
+	WORD $0x3dc0fb4c // ldr q12, [x26, #992]
 	WORD $0x6e6c1c89 // bsl v9.16b, v4.16b, v12.16b
 	WORD $0x6e6c1caa // bsl v10.16b, v5.16b, v12.16b
 	WORD $0x6e6c1ccb // bsl v11.16b, v6.16b, v12.16b
@@ -23101,9 +23153,9 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc10b43 // ldr q3, [x26, #1056]
+	WORD $0x3dc0f743 // ldr q3, [x26, #976]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
+	WORD $0x3dc0fb43 // ldr q3, [x26, #992]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -23123,9 +23175,9 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc10b43 // ldr q3, [x26, #1056]
+	WORD $0x3dc0f743 // ldr q3, [x26, #976]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
+	WORD $0x3dc0fb43 // ldr q3, [x26, #992]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0xbd0000a0 // str s0, [x5]
@@ -23198,12 +23250,12 @@ L6:
 	WORD $0x6ee5e50a // fcmgt v10.2d, v8.2d, v5.2d
 	WORD $0x6ee6e50b // fcmgt v11.2d, v8.2d, v6.2d
 	WORD $0x6ee7e508 // fcmgt v8.2d, v8.2d, v7.2d
-	WORD $0x3dc1134c // ldr q12, [x26, #1088]
+	WORD $0x3dc0ff4c // ldr q12, [x26, #1008]
 	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
 	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
 	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
 	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	WORD $0x3dc1174c // ldr q12, [x26, #1104]
+	WORD $0x3dc1034c // ldr q12, [x26, #1024]
 	WORD $0x6e6c1c89 // bsl v9.16b, v4.16b, v12.16b
 	WORD $0x6e6c1caa // bsl v10.16b, v5.16b, v12.16b
 	WORD $0x6e6c1ccb // bsl v11.16b, v6.16b, v12.16b
@@ -23230,9 +23282,9 @@ L8:
 	ADD R8, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc11343 // ldr q3, [x26, #1088]
+	WORD $0x3dc0ff43 // ldr q3, [x26, #1008]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc11743 // ldr q3, [x26, #1104]
+	WORD $0x3dc10343 // ldr q3, [x26, #1024]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -23252,9 +23304,9 @@ L10:
 	ADD R6, R9
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc11343 // ldr q3, [x26, #1088]
+	WORD $0x3dc0ff43 // ldr q3, [x26, #1008]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc11743 // ldr q3, [x26, #1104]
+	WORD $0x3dc10343 // ldr q3, [x26, #1024]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0xfd0000a0 // str d0, [x5]
@@ -23314,61 +23366,61 @@ L6:
 	ADD R8, R9
 	WORD $0x3dc00123 // ldr q3, [x9]
 	ADD R8, R9
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x6e241c42 // eor v2.16b, v2.16b, v4.16b
 	WORD $0x6e241c63 // eor v3.16b, v3.16b, v4.16b
-	WORD $0x3dc07344 // ldr q4, [x26, #448]
+	WORD $0x3dc10744 // ldr q4, [x26, #1040]
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	WORD $0x3dc07744 // ldr q4, [x26, #464]
+	WORD $0x3dc10b44 // ldr q4, [x26, #1056]
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	WORD $0x3dc07b44 // ldr q4, [x26, #480]
-	WORD $0x3dc07f45 // ldr q5, [x26, #496]
+	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
 	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
 	WORD $0x4ea4d4c4 // fsub v4.4s, v6.4s, v4.4s
-	WORD $0x3dc08346 // ldr q6, [x26, #512]
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc08746 // ldr q6, [x26, #528]
-	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
-	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
 	WORD $0x3dc08b46 // ldr q6, [x26, #544]
-	WORD $0x3dc08f47 // ldr q7, [x26, #560]
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x3dc08f48 // ldr q8, [x26, #560]
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
+	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
+	WORD $0x3dc08f46 // ldr q6, [x26, #560]
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
+	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
 	WORD $0x3dc09346 // ldr q6, [x26, #576]
-	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
-	WORD $0x3dc09347 // ldr q7, [x26, #576]
-	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	WORD $0x3dc09747 // ldr q7, [x26, #592]
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
 	WORD $0x3dc09748 // ldr q8, [x26, #592]
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	WORD $0x3dc09746 // ldr q6, [x26, #592]
-	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
+	WORD $0x3dc09b46 // ldr q6, [x26, #608]
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
 	WORD $0x3dc09b47 // ldr q7, [x26, #608]
+	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	WORD $0x3dc09f48 // ldr q8, [x26, #624]
+	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
+	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	WORD $0x3dc0a347 // ldr q7, [x26, #640]
 	WORD $0x4e22cd07 // fmla v7.4s, v8.4s, v2.4s
-	WORD $0x3dc09b48 // ldr q8, [x26, #608]
+	WORD $0x3dc0a348 // ldr q8, [x26, #640]
 	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc69 // fmul v9.4s, v3.4s, v3.4s
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x3dc09b46 // ldr q6, [x26, #608]
-	WORD $0x3dc09f47 // ldr q7, [x26, #624]
+	WORD $0x3dc0a346 // ldr q6, [x26, #640]
+	WORD $0x3dc10f47 // ldr q7, [x26, #1072]
 	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
-	WORD $0x3dc09f48 // ldr q8, [x26, #624]
+	WORD $0x3dc10f48 // ldr q8, [x26, #1072]
 	WORD $0x4e26cc88 // fmla v8.4s, v4.4s, v6.4s
 	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
 	WORD $0x4ea8d484 // fsub v4.4s, v4.4s, v8.4s
-	WORD $0x3dc0a346 // ldr q6, [x26, #640]
+	WORD $0x3dc11346 // ldr q6, [x26, #1088]
 	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
 	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
 	WORD $0x4f3754e6 // shl v6.4s, v7.4s, #23
@@ -23379,7 +23431,7 @@ L6:
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
@@ -23398,45 +23450,45 @@ L8:
 	ADD R6, R7
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
+	WORD $0x3dc10742 // ldr q2, [x26, #1040]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07742 // ldr q2, [x26, #464]
+	WORD $0x3dc10b42 // ldr q2, [x26, #1056]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc08343 // ldr q3, [x26, #512]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
 	WORD $0x3dc08743 // ldr q3, [x26, #528]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc08f43 // ldr q3, [x26, #560]
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc09b43 // ldr q3, [x26, #608]
-	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc10f44 // ldr q4, [x26, #1072]
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc11343 // ldr q3, [x26, #1088]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -23454,45 +23506,45 @@ L10:
 	WORD $0xbd400121 // ldr s1, [x9]
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
+	WORD $0x3dc10742 // ldr q2, [x26, #1040]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07742 // ldr q2, [x26, #464]
+	WORD $0x3dc10b42 // ldr q2, [x26, #1056]
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc08343 // ldr q3, [x26, #512]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
 	WORD $0x3dc08743 // ldr q3, [x26, #528]
-	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	WORD $0x3dc08f43 // ldr q3, [x26, #560]
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	WORD $0x3dc09b43 // ldr q3, [x26, #608]
-	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc10f44 // ldr q4, [x26, #1072]
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc11343 // ldr q3, [x26, #1088]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	WORD $0xbd0000a0 // str s0, [x5]
@@ -23548,55 +23600,55 @@ L6:
 	ADD R6, R7
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0a742 // ldr q2, [x26, #656]
+	WORD $0x3dc12b42 // ldr q2, [x26, #1184]
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0ab42 // ldr q2, [x26, #672]
+	WORD $0x3dc12f42 // ldr q2, [x26, #1200]
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0af42 // ldr q2, [x26, #688]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	WORD $0x3dc0b743 // ldr q3, [x26, #720]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	WORD $0x3dc0bb43 // ldr q3, [x26, #736]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
-	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc0c343 // ldr q3, [x26, #768]
+	WORD $0x3dc0c744 // ldr q4, [x26, #784]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0c743 // ldr q3, [x26, #784]
+	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
+	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
+	WORD $0x3dc0d343 // ldr q3, [x26, #832]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0d344 // ldr q4, [x26, #832]
+	WORD $0x3dc0d744 // ldr q4, [x26, #848]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0d743 // ldr q3, [x26, #848]
+	WORD $0x3dc0db43 // ldr q3, [x26, #864]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0db44 // ldr q4, [x26, #864]
+	WORD $0x3dc0df44 // ldr q4, [x26, #880]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x3dc0e343 // ldr q3, [x26, #896]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0e344 // ldr q4, [x26, #896]
+	WORD $0x3dc0e744 // ldr q4, [x26, #912]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0e743 // ldr q3, [x26, #912]
-	WORD $0x3dc0eb44 // ldr q4, [x26, #928]
+	WORD $0x3dc13343 // ldr q3, [x26, #1216]
+	WORD $0x3dc13744 // ldr q4, [x26, #1232]
 	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
-	WORD $0x3dc0ef43 // ldr q3, [x26, #944]
+	WORD $0x3dc13b43 // ldr q3, [x26, #1248]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	WORD $0x4f745483 // shl v3.2d, v4.2d, #52
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -23614,55 +23666,55 @@ L8:
 	WORD $0xfd400121 // ldr d1, [x9]
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x6e221c21 // eor v1.16b, v1.16b, v2.16b
-	WORD $0x3dc0a742 // ldr q2, [x26, #656]
+	WORD $0x3dc12b42 // ldr q2, [x26, #1184]
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0ab42 // ldr q2, [x26, #672]
+	WORD $0x3dc12f42 // ldr q2, [x26, #1200]
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0af42 // ldr q2, [x26, #688]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	WORD $0x3dc0b743 // ldr q3, [x26, #720]
-	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	WORD $0x3dc0bb43 // ldr q3, [x26, #736]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
-	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
+	WORD $0x3dc0c343 // ldr q3, [x26, #768]
+	WORD $0x3dc0c744 // ldr q4, [x26, #784]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0c743 // ldr q3, [x26, #784]
+	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
+	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
+	WORD $0x3dc0d343 // ldr q3, [x26, #832]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0d344 // ldr q4, [x26, #832]
+	WORD $0x3dc0d744 // ldr q4, [x26, #848]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0d743 // ldr q3, [x26, #848]
+	WORD $0x3dc0db43 // ldr q3, [x26, #864]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0db44 // ldr q4, [x26, #864]
+	WORD $0x3dc0df44 // ldr q4, [x26, #880]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x3dc0e343 // ldr q3, [x26, #896]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0e344 // ldr q4, [x26, #896]
+	WORD $0x3dc0e744 // ldr q4, [x26, #912]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0e743 // ldr q3, [x26, #912]
-	WORD $0x3dc0eb44 // ldr q4, [x26, #928]
+	WORD $0x3dc13343 // ldr q3, [x26, #1216]
+	WORD $0x3dc13744 // ldr q4, [x26, #1232]
 	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
-	WORD $0x3dc0ef43 // ldr q3, [x26, #944]
+	WORD $0x3dc13b43 // ldr q3, [x26, #1248]
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
 	WORD $0x4f745483 // shl v3.2d, v4.2d, #52
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	WORD $0xfd0000a0 // str d0, [x5]
@@ -23735,7 +23787,7 @@ L6:
 	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
@@ -23766,7 +23818,7 @@ L8:
 	ADD R8, R9
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
@@ -23787,7 +23839,7 @@ L10:
 	ADD R6, R9
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
@@ -23856,12 +23908,12 @@ L6:
 	ADD R8, R9
 	WORD $0x3dc00127 // ldr q7, [x9]
 	ADD R8, R9
-	WORD $0x3dc02348 // ldr q8, [x26, #128]
+	WORD $0x3dc02748 // ldr q8, [x26, #144]
 	WORD $0x4e281c84 // and v4.16b, v4.16b, v8.16b
 	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
@@ -23890,9 +23942,9 @@ L8:
 	ADD R6, R7
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
@@ -23911,9 +23963,9 @@ L10:
 	WORD $0xfd400121 // ldr d1, [x9]
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
@@ -23986,7 +24038,7 @@ L6:
 	WORD $0x6e21dc21 // fmul v1.4s, v1.4s, v1.4s
 	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
 	WORD $0x6e23dc63 // fmul v3.4s, v3.4s, v3.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x4ea0d500 // fsub v0.4s, v8.4s, v0.4s
 	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
 	WORD $0x4ea2d502 // fsub v2.4s, v8.4s, v2.4s
@@ -24012,7 +24064,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -24031,7 +24083,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	WORD $0xbd0000a0 // str s0, [x5]
@@ -24103,7 +24155,7 @@ L6:
 	WORD $0x6e61dc21 // fmul v1.2d, v1.2d, v1.2d
 	WORD $0x6e62dc42 // fmul v2.2d, v2.2d, v2.2d
 	WORD $0x6e63dc63 // fmul v3.2d, v3.2d, v3.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4ee0d500 // fsub v0.2d, v8.2d, v0.2d
 	WORD $0x4ee1d501 // fsub v1.2d, v8.2d, v1.2d
 	WORD $0x4ee2d502 // fsub v2.2d, v8.2d, v2.2d
@@ -24129,7 +24181,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -24148,7 +24200,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 	WORD $0xfd0000a0 // str d0, [x5]
@@ -24220,7 +24272,7 @@ L6:
 	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
 	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
 	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x4ea0d500 // fsub v0.4s, v8.4s, v0.4s
 	WORD $0x4ea1d501 // fsub v1.4s, v8.4s, v1.4s
 	WORD $0x4ea2d502 // fsub v2.4s, v8.4s, v2.4s
@@ -24246,7 +24298,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -24265,7 +24317,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	WORD $0xbd0000a0 // str s0, [x5]
@@ -24337,7 +24389,7 @@ L6:
 	WORD $0x6e61dca5 // fmul v5.2d, v5.2d, v1.2d
 	WORD $0x6e62dcc6 // fmul v6.2d, v6.2d, v2.2d
 	WORD $0x6e63dce7 // fmul v7.2d, v7.2d, v3.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4ee0d500 // fsub v0.2d, v8.2d, v0.2d
 	WORD $0x4ee1d501 // fsub v1.2d, v8.2d, v1.2d
 	WORD $0x4ee2d502 // fsub v2.2d, v8.2d, v2.2d
@@ -24363,7 +24415,7 @@ L8:
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 	WORD $0x3d8000a0 // str q0, [x5]
@@ -24382,7 +24434,7 @@ L10:
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 	WORD $0xfd0000a0 // str d0, [x5]
@@ -24459,7 +24511,7 @@ L6:
 	WORD $0x6e20594a // mvn v10.16b, v10.16b
 	WORD $0x6e20596b // mvn v11.16b, v11.16b
 	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	WORD $0x3dc09b4c // ldr q12, [x26, #608]
+	WORD $0x3dc0a34c // ldr q12, [x26, #640]
 	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
 	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
@@ -24492,7 +24544,7 @@ L8:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e22e422 // fcmeq v2.4s, v1.4s, v2.4s
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc09b43 // ldr q3, [x26, #608]
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -24515,7 +24567,7 @@ L10:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e22e422 // fcmeq v2.4s, v1.4s, v2.4s
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc09b43 // ldr q3, [x26, #608]
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -24594,7 +24646,7 @@ L6:
 	WORD $0x6e20594a // mvn v10.16b, v10.16b
 	WORD $0x6e20596b // mvn v11.16b, v11.16b
 	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	WORD $0x3dc0e74c // ldr q12, [x26, #912]
+	WORD $0x3dc1334c // ldr q12, [x26, #1216]
 	WORD $0x6e6cdc84 // fmul v4.2d, v4.2d, v12.2d
 	WORD $0x6e6cdca5 // fmul v5.2d, v5.2d, v12.2d
 	WORD $0x6e6cdcc6 // fmul v6.2d, v6.2d, v12.2d
@@ -24627,7 +24679,7 @@ L8:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc0e743 // ldr q3, [x26, #912]
+	WORD $0x3dc13343 // ldr q3, [x26, #1216]
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -24650,7 +24702,7 @@ L10:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc0e743 // ldr q3, [x26, #912]
+	WORD $0x3dc13343 // ldr q3, [x26, #1216]
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 	WORD $0x6f00e401 // movi v1.2d, #0
@@ -24733,7 +24785,7 @@ L6:
 	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
 	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
 	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
-	WORD $0x3dc1574c // ldr q12, [x26, #1360]
+	WORD $0x3dc1674c // ldr q12, [x26, #1424]
 	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
 	WORD $0x6e2cdca5 // fmul v5.4s, v5.4s, v12.4s
 	WORD $0x6e2cdcc6 // fmul v6.4s, v6.4s, v12.4s
@@ -24771,7 +24823,7 @@ L8:
 	WORD $0x4e22e422 // fcmeq v2.4s, v1.4s, v2.4s
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc15743 // ldr q3, [x26, #1360]
+	WORD $0x3dc16743 // ldr q3, [x26, #1424]
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
@@ -24796,7 +24848,7 @@ L10:
 	WORD $0x4e22e422 // fcmeq v2.4s, v1.4s, v2.4s
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
-	WORD $0x3dc15743 // ldr q3, [x26, #1360]
+	WORD $0x3dc16743 // ldr q3, [x26, #1424]
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
 	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
@@ -24880,7 +24932,7 @@ L6:
 	WORD $0x6e61dca5 // fmul v5.2d, v5.2d, v1.2d
 	WORD $0x6e62dcc6 // fmul v6.2d, v6.2d, v2.2d
 	WORD $0x6e63dce7 // fmul v7.2d, v7.2d, v3.2d
-	WORD $0x3dc15b4c // ldr q12, [x26, #1376]
+	WORD $0x3dc16b4c // ldr q12, [x26, #1440]
 	WORD $0x6e6cdc84 // fmul v4.2d, v4.2d, v12.2d
 	WORD $0x6e6cdca5 // fmul v5.2d, v5.2d, v12.2d
 	WORD $0x6e6cdcc6 // fmul v6.2d, v6.2d, v12.2d
@@ -24918,7 +24970,7 @@ L8:
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x3dc15b43 // ldr q3, [x26, #1376]
+	WORD $0x3dc16b43 // ldr q3, [x26, #1440]
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
@@ -24943,7 +24995,7 @@ L10:
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
-	WORD $0x3dc15b43 // ldr q3, [x26, #1376]
+	WORD $0x3dc16b43 // ldr q3, [x26, #1440]
 	WORD $0x6e63dc21 // fmul v1.2d, v1.2d, v3.2d
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
@@ -25023,7 +25075,7 @@ L6:
 	WORD $0x6e20594a // mvn v10.16b, v10.16b
 	WORD $0x6e20596b // mvn v11.16b, v11.16b
 	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	WORD $0x3dc0174c // ldr q12, [x26, #80]
+	WORD $0x3dc01b4c // ldr q12, [x26, #96]
 	WORD $0x6e2c1c84 // eor v4.16b, v4.16b, v12.16b
 	WORD $0x6e2c1ca5 // eor v5.16b, v5.16b, v12.16b
 	WORD $0x6e2c1cc6 // eor v6.16b, v6.16b, v12.16b
@@ -25060,7 +25112,7 @@ L8:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e22e422 // fcmeq v2.4s, v1.4s, v2.4s
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
@@ -25084,7 +25136,7 @@ L10:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e22e422 // fcmeq v2.4s, v1.4s, v2.4s
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
@@ -25164,7 +25216,7 @@ L6:
 	WORD $0x6e20594a // mvn v10.16b, v10.16b
 	WORD $0x6e20596b // mvn v11.16b, v11.16b
 	WORD $0x6e205908 // mvn v8.16b, v8.16b
-	WORD $0x3dc02b4c // ldr q12, [x26, #160]
+	WORD $0x3dc0334c // ldr q12, [x26, #192]
 	WORD $0x6e2c1c84 // eor v4.16b, v4.16b, v12.16b
 	WORD $0x6e2c1ca5 // eor v5.16b, v5.16b, v12.16b
 	WORD $0x6e2c1cc6 // eor v6.16b, v6.16b, v12.16b
@@ -25201,7 +25253,7 @@ L8:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
@@ -25225,7 +25277,7 @@ L10:
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x6e231c21 // eor v1.16b, v1.16b, v3.16b
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
@@ -25265,58 +25317,58 @@ L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	WORD $0x3dc004a1 // ldr q1, [x5, #16]
 	ADD $32, R5
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
+	WORD $0x3dc10742 // ldr q2, [x26, #1040]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07742 // ldr q2, [x26, #464]
+	WORD $0x3dc10b42 // ldr q2, [x26, #1056]
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
 	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
 	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc08744 // ldr q4, [x26, #528]
-	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
-	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f45 // ldr q5, [x26, #560]
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	WORD $0x3dc08f46 // ldr q6, [x26, #560]
-	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
+	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	WORD $0x3dc09345 // ldr q5, [x26, #576]
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x3dc09745 // ldr q5, [x26, #592]
+	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
 	WORD $0x3dc09746 // ldr q6, [x26, #592]
-	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
-	WORD $0x3dc09744 // ldr q4, [x26, #592]
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
+	WORD $0x3dc09b44 // ldr q4, [x26, #608]
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
 	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x4e20ccc5 // fmla v5.4s, v6.4s, v0.4s
-	WORD $0x3dc09b46 // ldr q6, [x26, #608]
+	WORD $0x3dc0a346 // ldr q6, [x26, #640]
 	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
 	WORD $0x6e20dc04 // fmul v4.4s, v0.4s, v0.4s
 	WORD $0x6e21dc27 // fmul v7.4s, v1.4s, v1.4s
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
 	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc10f45 // ldr q5, [x26, #1072]
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
 	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
-	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc11344 // ldr q4, [x26, #1088]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
@@ -25339,37 +25391,37 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc07341 // ldr q1, [x26, #448]
+	WORD $0x3dc10741 // ldr q1, [x26, #1040]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07741 // ldr q1, [x26, #464]
+	WORD $0x3dc10b41 // ldr q1, [x26, #1056]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07b41 // ldr q1, [x26, #480]
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc08342 // ldr q2, [x26, #512]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc08341 // ldr q1, [x26, #512]
 	WORD $0x3dc08742 // ldr q2, [x26, #528]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
 	WORD $0x3dc08b42 // ldr q2, [x26, #544]
-	WORD $0x3dc08f43 // ldr q3, [x26, #560]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc08f42 // ldr q2, [x26, #560]
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 	WORD $0x3dc09342 // ldr q2, [x26, #576]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x3dc09743 // ldr q3, [x26, #592]
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	WORD $0x3dc09b42 // ldr q2, [x26, #608]
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x3dc09f43 // ldr q3, [x26, #624]
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x3dc09f43 // ldr q3, [x26, #624]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc11342 // ldr q2, [x26, #1088]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -25386,37 +25438,37 @@ L5:
 L8:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc07341 // ldr q1, [x26, #448]
+	WORD $0x3dc10741 // ldr q1, [x26, #1040]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07741 // ldr q1, [x26, #464]
+	WORD $0x3dc10b41 // ldr q1, [x26, #1056]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07b41 // ldr q1, [x26, #480]
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc08342 // ldr q2, [x26, #512]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc08341 // ldr q1, [x26, #512]
 	WORD $0x3dc08742 // ldr q2, [x26, #528]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
 	WORD $0x3dc08b42 // ldr q2, [x26, #544]
-	WORD $0x3dc08f43 // ldr q3, [x26, #560]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc08f42 // ldr q2, [x26, #560]
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
 	WORD $0x3dc09342 // ldr q2, [x26, #576]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x3dc09743 // ldr q3, [x26, #592]
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	WORD $0x3dc09b42 // ldr q2, [x26, #608]
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x3dc09f43 // ldr q3, [x26, #624]
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
 	WORD $0x4e23cc40 // fmla v0.4s, v2.4s, v3.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x3dc09f43 // ldr q3, [x26, #624]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc11342 // ldr q2, [x26, #1088]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
@@ -25454,78 +25506,78 @@ L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	WORD $0x3dc004a1 // ldr q1, [x5, #16]
 	ADD $32, R5
-	WORD $0x3dc0a742 // ldr q2, [x26, #656]
+	WORD $0x3dc12b42 // ldr q2, [x26, #1184]
 	WORD $0x4ee2f400 // fmin v0.2d, v0.2d, v2.2d
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0ab42 // ldr q2, [x26, #672]
+	WORD $0x3dc12f42 // ldr q2, [x26, #1200]
 	WORD $0x4e62f400 // fmax v0.2d, v0.2d, v2.2d
 	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0af42 // ldr q2, [x26, #688]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4e62cc03 // fmla v3.2d, v0.2d, v2.2d
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e62cc24 // fmla v4.2d, v1.2d, v2.2d
 	WORD $0x3dc0b342 // ldr q2, [x26, #704]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
+	WORD $0x4e62cc03 // fmla v3.2d, v0.2d, v2.2d
+	WORD $0x3dc0b744 // ldr q4, [x26, #720]
+	WORD $0x4e62cc24 // fmla v4.2d, v1.2d, v2.2d
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
 	WORD $0x4ee2d463 // fsub v3.2d, v3.2d, v2.2d
 	WORD $0x4ee2d482 // fsub v2.2d, v4.2d, v2.2d
-	WORD $0x3dc0b744 // ldr q4, [x26, #720]
-	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	WORD $0x3dc0bb44 // ldr q4, [x26, #736]
 	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
 	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
-	WORD $0x3dc0c345 // ldr q5, [x26, #768]
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
-	WORD $0x3dc0c346 // ldr q6, [x26, #768]
-	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc0c744 // ldr q4, [x26, #784]
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e64cc60 // fmla v0.2d, v3.2d, v4.2d
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x3dc0c344 // ldr q4, [x26, #768]
 	WORD $0x3dc0c745 // ldr q5, [x26, #784]
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	WORD $0x3dc0cb46 // ldr q6, [x26, #800]
-	WORD $0x4e60cc86 // fmla v6.2d, v4.2d, v0.2d
+	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x3dc0c746 // ldr q6, [x26, #784]
+	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
 	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
-	WORD $0x4e60ccc5 // fmla v5.2d, v6.2d, v0.2d
+	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
 	WORD $0x3dc0cf46 // ldr q6, [x26, #816]
-	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc0d344 // ldr q4, [x26, #832]
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
-	WORD $0x3dc0d345 // ldr q5, [x26, #832]
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	WORD $0x3dc0d746 // ldr q6, [x26, #848]
 	WORD $0x4e60cc86 // fmla v6.2d, v4.2d, v0.2d
-	WORD $0x3dc0d744 // ldr q4, [x26, #848]
+	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
 	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x3dc0d345 // ldr q5, [x26, #832]
 	WORD $0x4e60ccc5 // fmla v5.2d, v6.2d, v0.2d
-	WORD $0x3dc0db46 // ldr q6, [x26, #864]
+	WORD $0x3dc0d346 // ldr q6, [x26, #832]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc0df44 // ldr q4, [x26, #880]
+	WORD $0x3dc0d744 // ldr q4, [x26, #848]
 	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
-	WORD $0x3dc0df45 // ldr q5, [x26, #880]
+	WORD $0x3dc0d745 // ldr q5, [x26, #848]
 	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	WORD $0x3dc0e346 // ldr q6, [x26, #896]
+	WORD $0x3dc0db46 // ldr q6, [x26, #864]
 	WORD $0x4e60cc86 // fmla v6.2d, v4.2d, v0.2d
+	WORD $0x3dc0db44 // ldr q4, [x26, #864]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc0df45 // ldr q5, [x26, #880]
+	WORD $0x4e60ccc5 // fmla v5.2d, v6.2d, v0.2d
+	WORD $0x3dc0df46 // ldr q6, [x26, #880]
+	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
 	WORD $0x3dc0e344 // ldr q4, [x26, #896]
+	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x3dc0e746 // ldr q6, [x26, #912]
+	WORD $0x4e60cc86 // fmla v6.2d, v4.2d, v0.2d
+	WORD $0x3dc0e744 // ldr q4, [x26, #912]
 	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	WORD $0x6e60dc05 // fmul v5.2d, v0.2d, v0.2d
 	WORD $0x6e61dc27 // fmul v7.2d, v1.2d, v1.2d
 	WORD $0x4e65ccc0 // fmla v0.2d, v6.2d, v5.2d
 	WORD $0x4e67cc81 // fmla v1.2d, v4.2d, v7.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	WORD $0x3dc0e744 // ldr q4, [x26, #912]
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13344 // ldr q4, [x26, #1216]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
-	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
+	WORD $0x3dc13746 // ldr q6, [x26, #1232]
 	WORD $0x4e64cc46 // fmla v6.2d, v2.2d, v4.2d
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
 	WORD $0x4ee6d442 // fsub v2.2d, v2.2d, v6.2d
-	WORD $0x3dc0ef44 // ldr q4, [x26, #944]
+	WORD $0x3dc13b44 // ldr q4, [x26, #1248]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4f7454a4 // shl v4.2d, v5.2d, #52
@@ -25548,47 +25600,47 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc0a741 // ldr q1, [x26, #656]
+	WORD $0x3dc12b41 // ldr q1, [x26, #1184]
 	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
-	WORD $0x3dc0ab41 // ldr q1, [x26, #672]
+	WORD $0x3dc12f41 // ldr q1, [x26, #1200]
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	WORD $0x3dc0af41 // ldr q1, [x26, #688]
-	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
 	WORD $0x3dc0b341 // ldr q1, [x26, #704]
-	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0b742 // ldr q2, [x26, #720]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
+	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0bb42 // ldr q2, [x26, #736]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 	WORD $0x3dc0bf42 // ldr q2, [x26, #752]
-	WORD $0x3dc0c343 // ldr q3, [x26, #768]
+	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc0c342 // ldr q2, [x26, #768]
+	WORD $0x3dc0c743 // ldr q3, [x26, #784]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0c742 // ldr q2, [x26, #784]
+	WORD $0x3dc0cb42 // ldr q2, [x26, #800]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
+	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0cf42 // ldr q2, [x26, #816]
+	WORD $0x3dc0d342 // ldr q2, [x26, #832]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0d343 // ldr q3, [x26, #832]
+	WORD $0x3dc0d743 // ldr q3, [x26, #848]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0d742 // ldr q2, [x26, #848]
+	WORD $0x3dc0db42 // ldr q2, [x26, #864]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0db43 // ldr q3, [x26, #864]
+	WORD $0x3dc0df43 // ldr q3, [x26, #880]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0df42 // ldr q2, [x26, #880]
+	WORD $0x3dc0e342 // ldr q2, [x26, #896]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0e343 // ldr q3, [x26, #896]
+	WORD $0x3dc0e743 // ldr q3, [x26, #912]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
 	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
 	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
-	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
+	WORD $0x3dc13743 // ldr q3, [x26, #1232]
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
+	WORD $0x3dc13b42 // ldr q2, [x26, #1248]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4f745462 // shl v2.2d, v3.2d, #52
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
@@ -25605,47 +25657,47 @@ L5:
 L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc0a741 // ldr q1, [x26, #656]
+	WORD $0x3dc12b41 // ldr q1, [x26, #1184]
 	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
-	WORD $0x3dc0ab41 // ldr q1, [x26, #672]
+	WORD $0x3dc12f41 // ldr q1, [x26, #1200]
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	WORD $0x3dc0af41 // ldr q1, [x26, #688]
-	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
 	WORD $0x3dc0b341 // ldr q1, [x26, #704]
-	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0b742 // ldr q2, [x26, #720]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
+	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0bb42 // ldr q2, [x26, #736]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 	WORD $0x3dc0bf42 // ldr q2, [x26, #752]
-	WORD $0x3dc0c343 // ldr q3, [x26, #768]
+	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x3dc0c342 // ldr q2, [x26, #768]
+	WORD $0x3dc0c743 // ldr q3, [x26, #784]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0c742 // ldr q2, [x26, #784]
+	WORD $0x3dc0cb42 // ldr q2, [x26, #800]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
+	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0cf42 // ldr q2, [x26, #816]
+	WORD $0x3dc0d342 // ldr q2, [x26, #832]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0d343 // ldr q3, [x26, #832]
+	WORD $0x3dc0d743 // ldr q3, [x26, #848]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0d742 // ldr q2, [x26, #848]
+	WORD $0x3dc0db42 // ldr q2, [x26, #864]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0db43 // ldr q3, [x26, #864]
+	WORD $0x3dc0df43 // ldr q3, [x26, #880]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0df42 // ldr q2, [x26, #880]
+	WORD $0x3dc0e342 // ldr q2, [x26, #896]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0e343 // ldr q3, [x26, #896]
+	WORD $0x3dc0e743 // ldr q3, [x26, #912]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
 	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
 	WORD $0x4e62cc60 // fmla v0.2d, v3.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
-	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
+	WORD $0x3dc13743 // ldr q3, [x26, #1232]
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
+	WORD $0x3dc13b42 // ldr q2, [x26, #1248]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4f745462 // shl v2.2d, v3.2d, #52
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
@@ -25682,76 +25734,76 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc0f341 // ldr q1, [x26, #960]
+	WORD $0x3dc0ef41 // ldr q1, [x26, #944]
 	WORD $0x6ea1e401 // fcmgt v1.4s, v0.4s, v1.4s
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
+	WORD $0x3dc10742 // ldr q2, [x26, #1040]
 	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
-	WORD $0x3dc07743 // ldr q3, [x26, #464]
+	WORD $0x3dc10b43 // ldr q3, [x26, #1056]
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
 	WORD $0x3dc08744 // ldr q4, [x26, #528]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f45 // ldr q5, [x26, #560]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x3dc09745 // ldr q5, [x26, #592]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc10f45 // ldr q5, [x26, #1072]
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc11344 // ldr q4, [x26, #1088]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x3dc0f343 // ldr q3, [x26, #960]
+	WORD $0x3dc0ef43 // ldr q3, [x26, #944]
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
-	WORD $0x3dc0f744 // ldr q4, [x26, #976]
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	WORD $0x3dc07b44 // ldr q4, [x26, #480]
-	WORD $0x3dc07f45 // ldr q5, [x26, #496]
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
 	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
-	WORD $0x3dc08346 // ldr q6, [x26, #512]
+	WORD $0x3dc08b46 // ldr q6, [x26, #544]
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc08746 // ldr q6, [x26, #528]
+	WORD $0x3dc08f46 // ldr q6, [x26, #560]
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc0fb44 // ldr q4, [x26, #992]
+	WORD $0x3dc0a744 // ldr q4, [x26, #656]
 	WORD $0x4ea484a4 // add v4.4s, v5.4s, v4.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x3dc08b45 // ldr q5, [x26, #544]
-	WORD $0x3dc08f46 // ldr q6, [x26, #560]
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
 	WORD $0x3dc09345 // ldr q5, [x26, #576]
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
 	WORD $0x3dc09746 // ldr q6, [x26, #592]
 	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
 	WORD $0x3dc09b45 // ldr q5, [x26, #608]
 	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
 	WORD $0x6e23dc66 // fmul v6.4s, v3.4s, v3.4s
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x6e651c41 // bsl v1.16b, v2.16b, v5.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -25765,76 +25817,76 @@ L3:
 L6:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc0f341 // ldr q1, [x26, #960]
+	WORD $0x3dc0ef41 // ldr q1, [x26, #944]
 	WORD $0x6ea1e401 // fcmgt v1.4s, v0.4s, v1.4s
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
+	WORD $0x3dc10742 // ldr q2, [x26, #1040]
 	WORD $0x4ea2f402 // fmin v2.4s, v0.4s, v2.4s
-	WORD $0x3dc07743 // ldr q3, [x26, #464]
+	WORD $0x3dc10b43 // ldr q3, [x26, #1056]
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
 	WORD $0x3dc08744 // ldr q4, [x26, #528]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f45 // ldr q5, [x26, #560]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x3dc09745 // ldr q5, [x26, #592]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
 	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc10f45 // ldr q5, [x26, #1072]
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc11344 // ldr q4, [x26, #1088]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x3dc0f343 // ldr q3, [x26, #960]
+	WORD $0x3dc0ef43 // ldr q3, [x26, #944]
 	WORD $0x4ea3f403 // fmin v3.4s, v0.4s, v3.4s
-	WORD $0x3dc0f744 // ldr q4, [x26, #976]
-	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	WORD $0x3dc07b44 // ldr q4, [x26, #480]
-	WORD $0x3dc07f45 // ldr q5, [x26, #496]
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
 	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
-	WORD $0x3dc08346 // ldr q6, [x26, #512]
+	WORD $0x3dc08b46 // ldr q6, [x26, #544]
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc08746 // ldr q6, [x26, #528]
+	WORD $0x3dc08f46 // ldr q6, [x26, #560]
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc0fb44 // ldr q4, [x26, #992]
+	WORD $0x3dc0a744 // ldr q4, [x26, #656]
 	WORD $0x4ea484a4 // add v4.4s, v5.4s, v4.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x3dc08b45 // ldr q5, [x26, #544]
-	WORD $0x3dc08f46 // ldr q6, [x26, #560]
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
 	WORD $0x3dc09345 // ldr q5, [x26, #576]
-	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
 	WORD $0x3dc09746 // ldr q6, [x26, #592]
 	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
 	WORD $0x3dc09b45 // ldr q5, [x26, #608]
 	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
+	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
+	WORD $0x4e23ccc5 // fmla v5.4s, v6.4s, v3.4s
 	WORD $0x6e23dc66 // fmul v6.4s, v3.4s, v3.4s
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x6e651c41 // bsl v1.16b, v2.16b, v5.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -25868,96 +25920,96 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc0ff41 // ldr q1, [x26, #1008]
+	WORD $0x3dc0f341 // ldr q1, [x26, #960]
 	WORD $0x6ee1e401 // fcmgt v1.2d, v0.2d, v1.2d
-	WORD $0x3dc0a742 // ldr q2, [x26, #656]
+	WORD $0x3dc12b42 // ldr q2, [x26, #1184]
 	WORD $0x4ee2f402 // fmin v2.2d, v0.2d, v2.2d
-	WORD $0x3dc0ab43 // ldr q3, [x26, #672]
+	WORD $0x3dc12f43 // ldr q3, [x26, #1200]
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
-	WORD $0x3dc0af43 // ldr q3, [x26, #688]
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	WORD $0x3dc0b744 // ldr q4, [x26, #720]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	WORD $0x3dc0bb44 // ldr q4, [x26, #736]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
-	WORD $0x3dc0c345 // ldr q5, [x26, #768]
+	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x3dc0c745 // ldr q5, [x26, #784]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0c744 // ldr q4, [x26, #784]
+	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
+	WORD $0x3dc0d344 // ldr q4, [x26, #832]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0d345 // ldr q5, [x26, #832]
+	WORD $0x3dc0d745 // ldr q5, [x26, #848]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0d744 // ldr q4, [x26, #848]
+	WORD $0x3dc0db44 // ldr q4, [x26, #864]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x3dc0df45 // ldr q5, [x26, #880]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0df44 // ldr q4, [x26, #880]
+	WORD $0x3dc0e344 // ldr q4, [x26, #896]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x3dc0e745 // ldr q5, [x26, #912]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
 	WORD $0x6e62dc44 // fmul v4.2d, v2.2d, v2.2d
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc0e744 // ldr q4, [x26, #912]
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13344 // ldr q4, [x26, #1216]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x3dc0ef44 // ldr q4, [x26, #944]
+	WORD $0x3dc13b44 // ldr q4, [x26, #1248]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	WORD $0x4f7454a4 // shl v4.2d, v5.2d, #52
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc0ff43 // ldr q3, [x26, #1008]
+	WORD $0x3dc0f343 // ldr q3, [x26, #960]
 	WORD $0x4ee3f403 // fmin v3.2d, v0.2d, v3.2d
-	WORD $0x3dc10344 // ldr q4, [x26, #1024]
-	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 	WORD $0x3dc0af44 // ldr q4, [x26, #688]
-	WORD $0x3dc0b345 // ldr q5, [x26, #704]
-	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 	WORD $0x3dc0b344 // ldr q4, [x26, #704]
+	WORD $0x3dc0b745 // ldr q5, [x26, #720]
+	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
+	WORD $0x3dc0b744 // ldr q4, [x26, #720]
 	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
-	WORD $0x3dc0b746 // ldr q6, [x26, #720]
-	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
 	WORD $0x3dc0bb46 // ldr q6, [x26, #736]
 	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
-	WORD $0x3dc10744 // ldr q4, [x26, #1040]
+	WORD $0x3dc0bf46 // ldr q6, [x26, #752]
+	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
+	WORD $0x3dc0eb44 // ldr q4, [x26, #928]
 	WORD $0x4ee484a4 // add v4.2d, v5.2d, v4.2d
 	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	WORD $0x3dc0bf45 // ldr q5, [x26, #752]
-	WORD $0x3dc0c346 // ldr q6, [x26, #768]
+	WORD $0x3dc0c345 // ldr q5, [x26, #768]
+	WORD $0x3dc0c746 // ldr q6, [x26, #784]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x3dc0c745 // ldr q5, [x26, #784]
+	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc0cb46 // ldr q6, [x26, #800]
+	WORD $0x3dc0cf46 // ldr q6, [x26, #816]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
+	WORD $0x3dc0d345 // ldr q5, [x26, #832]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc0d346 // ldr q6, [x26, #832]
+	WORD $0x3dc0d746 // ldr q6, [x26, #848]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x3dc0d745 // ldr q5, [x26, #848]
+	WORD $0x3dc0db45 // ldr q5, [x26, #864]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc0db46 // ldr q6, [x26, #864]
+	WORD $0x3dc0df46 // ldr q6, [x26, #880]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x3dc0df45 // ldr q5, [x26, #880]
+	WORD $0x3dc0e345 // ldr q5, [x26, #896]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc0e346 // ldr q6, [x26, #896]
+	WORD $0x3dc0e746 // ldr q6, [x26, #912]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
 	WORD $0x6e63dc65 // fmul v5.2d, v3.2d, v3.2d
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
 	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
 	WORD $0x6e651c41 // bsl v1.16b, v2.16b, v5.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -25971,96 +26023,96 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc0ff41 // ldr q1, [x26, #1008]
+	WORD $0x3dc0f341 // ldr q1, [x26, #960]
 	WORD $0x6ee1e401 // fcmgt v1.2d, v0.2d, v1.2d
-	WORD $0x3dc0a742 // ldr q2, [x26, #656]
+	WORD $0x3dc12b42 // ldr q2, [x26, #1184]
 	WORD $0x4ee2f402 // fmin v2.2d, v0.2d, v2.2d
-	WORD $0x3dc0ab43 // ldr q3, [x26, #672]
+	WORD $0x3dc12f43 // ldr q3, [x26, #1200]
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
-	WORD $0x3dc0af43 // ldr q3, [x26, #688]
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	WORD $0x3dc0b744 // ldr q4, [x26, #720]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	WORD $0x3dc0bb44 // ldr q4, [x26, #736]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
-	WORD $0x3dc0c345 // ldr q5, [x26, #768]
+	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x3dc0c745 // ldr q5, [x26, #784]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0c744 // ldr q4, [x26, #784]
+	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
+	WORD $0x3dc0d344 // ldr q4, [x26, #832]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0d345 // ldr q5, [x26, #832]
+	WORD $0x3dc0d745 // ldr q5, [x26, #848]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0d744 // ldr q4, [x26, #848]
+	WORD $0x3dc0db44 // ldr q4, [x26, #864]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x3dc0df45 // ldr q5, [x26, #880]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0df44 // ldr q4, [x26, #880]
+	WORD $0x3dc0e344 // ldr q4, [x26, #896]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x3dc0e745 // ldr q5, [x26, #912]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
 	WORD $0x6e62dc44 // fmul v4.2d, v2.2d, v2.2d
 	WORD $0x4e64cca2 // fmla v2.2d, v5.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc0e744 // ldr q4, [x26, #912]
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13344 // ldr q4, [x26, #1216]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x3dc0ef44 // ldr q4, [x26, #944]
+	WORD $0x3dc13b44 // ldr q4, [x26, #1248]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	WORD $0x4f7454a4 // shl v4.2d, v5.2d, #52
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc0ff43 // ldr q3, [x26, #1008]
+	WORD $0x3dc0f343 // ldr q3, [x26, #960]
 	WORD $0x4ee3f403 // fmin v3.2d, v0.2d, v3.2d
-	WORD $0x3dc10344 // ldr q4, [x26, #1024]
-	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 	WORD $0x3dc0af44 // ldr q4, [x26, #688]
-	WORD $0x3dc0b345 // ldr q5, [x26, #704]
-	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
+	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
 	WORD $0x3dc0b344 // ldr q4, [x26, #704]
+	WORD $0x3dc0b745 // ldr q5, [x26, #720]
+	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
+	WORD $0x3dc0b744 // ldr q4, [x26, #720]
 	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
-	WORD $0x3dc0b746 // ldr q6, [x26, #720]
-	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
 	WORD $0x3dc0bb46 // ldr q6, [x26, #736]
 	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
-	WORD $0x3dc10744 // ldr q4, [x26, #1040]
+	WORD $0x3dc0bf46 // ldr q6, [x26, #752]
+	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
+	WORD $0x3dc0eb44 // ldr q4, [x26, #928]
 	WORD $0x4ee484a4 // add v4.2d, v5.2d, v4.2d
 	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	WORD $0x3dc0bf45 // ldr q5, [x26, #752]
-	WORD $0x3dc0c346 // ldr q6, [x26, #768]
+	WORD $0x3dc0c345 // ldr q5, [x26, #768]
+	WORD $0x3dc0c746 // ldr q6, [x26, #784]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x3dc0c745 // ldr q5, [x26, #784]
+	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc0cb46 // ldr q6, [x26, #800]
+	WORD $0x3dc0cf46 // ldr q6, [x26, #816]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
+	WORD $0x3dc0d345 // ldr q5, [x26, #832]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc0d346 // ldr q6, [x26, #832]
+	WORD $0x3dc0d746 // ldr q6, [x26, #848]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x3dc0d745 // ldr q5, [x26, #848]
+	WORD $0x3dc0db45 // ldr q5, [x26, #864]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc0db46 // ldr q6, [x26, #864]
+	WORD $0x3dc0df46 // ldr q6, [x26, #880]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x3dc0df45 // ldr q5, [x26, #880]
+	WORD $0x3dc0e345 // ldr q5, [x26, #896]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc0e346 // ldr q6, [x26, #896]
+	WORD $0x3dc0e746 // ldr q6, [x26, #912]
 	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
 	WORD $0x6e63dc65 // fmul v5.2d, v3.2d, v3.2d
 	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4ee5d485 // fsub v5.2d, v4.2d, v5.2d
 	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
 	WORD $0x6e651c41 // bsl v1.16b, v2.16b, v5.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xfd000080 // str d0, [x4]
@@ -26097,63 +26149,63 @@ L4:
 	ADD $32, R5
 	WORD $0x4e20d402 // fadd v2.4s, v0.4s, v0.4s
 	WORD $0x4e21d423 // fadd v3.4s, v1.4s, v1.4s
-	WORD $0x3dc0f344 // ldr q4, [x26, #960]
+	WORD $0x3dc0ef44 // ldr q4, [x26, #944]
 	WORD $0x4ea4f442 // fmin v2.4s, v2.4s, v4.4s
 	WORD $0x4ea4f463 // fmin v3.4s, v3.4s, v4.4s
-	WORD $0x3dc0f744 // ldr q4, [x26, #976]
+	WORD $0x3dc07f44 // ldr q4, [x26, #496]
 	WORD $0x4e24f442 // fmax v2.4s, v2.4s, v4.4s
 	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
-	WORD $0x3dc07b44 // ldr q4, [x26, #480]
-	WORD $0x3dc07f45 // ldr q5, [x26, #496]
+	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
 	WORD $0x4ea4d4a7 // fsub v7.4s, v5.4s, v4.4s
 	WORD $0x4ea4d4c4 // fsub v4.4s, v6.4s, v4.4s
-	WORD $0x3dc08348 // ldr q8, [x26, #512]
+	WORD $0x3dc08b48 // ldr q8, [x26, #544]
 	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
-	WORD $0x3dc08748 // ldr q8, [x26, #528]
+	WORD $0x3dc08f48 // ldr q8, [x26, #560]
 	WORD $0x4e28cce2 // fmla v2.4s, v7.4s, v8.4s
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
-	WORD $0x3dc0fb44 // ldr q4, [x26, #992]
+	WORD $0x3dc0a744 // ldr q4, [x26, #656]
 	WORD $0x4ea484a5 // add v5.4s, v5.4s, v4.4s
 	WORD $0x4ea484c4 // add v4.4s, v6.4s, v4.4s
 	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x3dc08b46 // ldr q6, [x26, #544]
-	WORD $0x3dc08f47 // ldr q7, [x26, #560]
-	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
-	WORD $0x3dc08f48 // ldr q8, [x26, #560]
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
 	WORD $0x3dc09346 // ldr q6, [x26, #576]
-	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
-	WORD $0x3dc09347 // ldr q7, [x26, #576]
-	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	WORD $0x3dc09747 // ldr q7, [x26, #592]
+	WORD $0x4e22ccc7 // fmla v7.4s, v6.4s, v2.4s
 	WORD $0x3dc09748 // ldr q8, [x26, #592]
-	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
-	WORD $0x3dc09746 // ldr q6, [x26, #592]
-	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
+	WORD $0x3dc09b46 // ldr q6, [x26, #608]
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
 	WORD $0x3dc09b47 // ldr q7, [x26, #608]
+	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
+	WORD $0x3dc09f48 // ldr q8, [x26, #624]
+	WORD $0x4e22ccc8 // fmla v8.4s, v6.4s, v2.4s
+	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	WORD $0x3dc0a347 // ldr q7, [x26, #640]
 	WORD $0x4e22cd07 // fmla v7.4s, v8.4s, v2.4s
-	WORD $0x3dc09b48 // ldr q8, [x26, #608]
+	WORD $0x3dc0a348 // ldr q8, [x26, #640]
 	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
 	WORD $0x6e22dc46 // fmul v6.4s, v2.4s, v2.4s
 	WORD $0x6e23dc69 // fmul v9.4s, v3.4s, v3.4s
 	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
 	WORD $0x4e29cd03 // fmla v3.4s, v8.4s, v9.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea6d4a7 // fsub v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d486 // fsub v6.4s, v4.4s, v6.4s
 	WORD $0x4e25cc47 // fmla v7.4s, v2.4s, v5.4s
 	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
-	WORD $0x3dc15f42 // ldr q2, [x26, #1392]
+	WORD $0x3dc16f42 // ldr q2, [x26, #1456]
 	WORD $0x4e22d4e3 // fadd v3.4s, v7.4s, v2.4s
 	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
 	WORD $0x6e23fce3 // fdiv v3.4s, v7.4s, v3.4s
 	WORD $0x6e22fcc2 // fdiv v2.4s, v6.4s, v2.4s
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
@@ -26171,40 +26223,40 @@ L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
 	WORD $0x4e20d401 // fadd v1.4s, v0.4s, v0.4s
-	WORD $0x3dc0f342 // ldr q2, [x26, #960]
+	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc0f742 // ldr q2, [x26, #976]
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
 	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc0fb42 // ldr q2, [x26, #992]
+	WORD $0x3dc0a742 // ldr q2, [x26, #656]
 	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc15f41 // ldr q1, [x26, #1392]
+	WORD $0x3dc16f41 // ldr q1, [x26, #1456]
 	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
 	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -26219,40 +26271,40 @@ L8:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
 	WORD $0x4e20d401 // fadd v1.4s, v0.4s, v0.4s
-	WORD $0x3dc0f342 // ldr q2, [x26, #960]
+	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc0f742 // ldr q2, [x26, #976]
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
 	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc0fb42 // ldr q2, [x26, #992]
+	WORD $0x3dc0a742 // ldr q2, [x26, #656]
 	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc15f41 // ldr q1, [x26, #1392]
+	WORD $0x3dc16f41 // ldr q1, [x26, #1456]
 	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
 	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -26289,83 +26341,83 @@ L4:
 	ADD $32, R5
 	WORD $0x4e60d402 // fadd v2.2d, v0.2d, v0.2d
 	WORD $0x4e61d423 // fadd v3.2d, v1.2d, v1.2d
-	WORD $0x3dc0ff44 // ldr q4, [x26, #1008]
+	WORD $0x3dc0f344 // ldr q4, [x26, #960]
 	WORD $0x4ee4f442 // fmin v2.2d, v2.2d, v4.2d
 	WORD $0x4ee4f463 // fmin v3.2d, v3.2d, v4.2d
-	WORD $0x3dc10344 // ldr q4, [x26, #1024]
+	WORD $0x3dc0af44 // ldr q4, [x26, #688]
 	WORD $0x4e64f442 // fmax v2.2d, v2.2d, v4.2d
 	WORD $0x4e64f463 // fmax v3.2d, v3.2d, v4.2d
-	WORD $0x3dc0af44 // ldr q4, [x26, #688]
-	WORD $0x3dc0b345 // ldr q5, [x26, #704]
-	WORD $0x4e64cc45 // fmla v5.2d, v2.2d, v4.2d
-	WORD $0x3dc0b346 // ldr q6, [x26, #704]
-	WORD $0x4e64cc66 // fmla v6.2d, v3.2d, v4.2d
 	WORD $0x3dc0b344 // ldr q4, [x26, #704]
+	WORD $0x3dc0b745 // ldr q5, [x26, #720]
+	WORD $0x4e64cc45 // fmla v5.2d, v2.2d, v4.2d
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
+	WORD $0x4e64cc66 // fmla v6.2d, v3.2d, v4.2d
+	WORD $0x3dc0b744 // ldr q4, [x26, #720]
 	WORD $0x4ee4d4a7 // fsub v7.2d, v5.2d, v4.2d
 	WORD $0x4ee4d4c4 // fsub v4.2d, v6.2d, v4.2d
-	WORD $0x3dc0b748 // ldr q8, [x26, #720]
-	WORD $0x4e68cce2 // fmla v2.2d, v7.2d, v8.2d
-	WORD $0x4e68cc83 // fmla v3.2d, v4.2d, v8.2d
 	WORD $0x3dc0bb48 // ldr q8, [x26, #736]
 	WORD $0x4e68cce2 // fmla v2.2d, v7.2d, v8.2d
 	WORD $0x4e68cc83 // fmla v3.2d, v4.2d, v8.2d
-	WORD $0x3dc10744 // ldr q4, [x26, #1040]
+	WORD $0x3dc0bf48 // ldr q8, [x26, #752]
+	WORD $0x4e68cce2 // fmla v2.2d, v7.2d, v8.2d
+	WORD $0x4e68cc83 // fmla v3.2d, v4.2d, v8.2d
+	WORD $0x3dc0eb44 // ldr q4, [x26, #928]
 	WORD $0x4ee484a5 // add v5.2d, v5.2d, v4.2d
 	WORD $0x4ee484c4 // add v4.2d, v6.2d, v4.2d
 	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
 	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	WORD $0x3dc0bf46 // ldr q6, [x26, #752]
-	WORD $0x3dc0c347 // ldr q7, [x26, #768]
-	WORD $0x4e62ccc7 // fmla v7.2d, v6.2d, v2.2d
-	WORD $0x3dc0c348 // ldr q8, [x26, #768]
-	WORD $0x4e63ccc8 // fmla v8.2d, v6.2d, v3.2d
-	WORD $0x3dc0c746 // ldr q6, [x26, #784]
-	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	WORD $0x3dc0c346 // ldr q6, [x26, #768]
 	WORD $0x3dc0c747 // ldr q7, [x26, #784]
-	WORD $0x4e63cd07 // fmla v7.2d, v8.2d, v3.2d
-	WORD $0x3dc0cb48 // ldr q8, [x26, #800]
-	WORD $0x4e62ccc8 // fmla v8.2d, v6.2d, v2.2d
+	WORD $0x4e62ccc7 // fmla v7.2d, v6.2d, v2.2d
+	WORD $0x3dc0c748 // ldr q8, [x26, #784]
+	WORD $0x4e63ccc8 // fmla v8.2d, v6.2d, v3.2d
 	WORD $0x3dc0cb46 // ldr q6, [x26, #800]
-	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
-	WORD $0x3dc0cf47 // ldr q7, [x26, #816]
-	WORD $0x4e62cd07 // fmla v7.2d, v8.2d, v2.2d
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	WORD $0x3dc0cb47 // ldr q7, [x26, #800]
+	WORD $0x4e63cd07 // fmla v7.2d, v8.2d, v3.2d
 	WORD $0x3dc0cf48 // ldr q8, [x26, #816]
-	WORD $0x4e63ccc8 // fmla v8.2d, v6.2d, v3.2d
-	WORD $0x3dc0d346 // ldr q6, [x26, #832]
-	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
-	WORD $0x3dc0d347 // ldr q7, [x26, #832]
-	WORD $0x4e63cd07 // fmla v7.2d, v8.2d, v3.2d
-	WORD $0x3dc0d748 // ldr q8, [x26, #848]
 	WORD $0x4e62ccc8 // fmla v8.2d, v6.2d, v2.2d
-	WORD $0x3dc0d746 // ldr q6, [x26, #848]
+	WORD $0x3dc0cf46 // ldr q6, [x26, #816]
 	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
-	WORD $0x3dc0db47 // ldr q7, [x26, #864]
+	WORD $0x3dc0d347 // ldr q7, [x26, #832]
 	WORD $0x4e62cd07 // fmla v7.2d, v8.2d, v2.2d
-	WORD $0x3dc0db48 // ldr q8, [x26, #864]
+	WORD $0x3dc0d348 // ldr q8, [x26, #832]
 	WORD $0x4e63ccc8 // fmla v8.2d, v6.2d, v3.2d
-	WORD $0x3dc0df46 // ldr q6, [x26, #880]
+	WORD $0x3dc0d746 // ldr q6, [x26, #848]
 	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
-	WORD $0x3dc0df47 // ldr q7, [x26, #880]
+	WORD $0x3dc0d747 // ldr q7, [x26, #848]
 	WORD $0x4e63cd07 // fmla v7.2d, v8.2d, v3.2d
-	WORD $0x3dc0e348 // ldr q8, [x26, #896]
+	WORD $0x3dc0db48 // ldr q8, [x26, #864]
 	WORD $0x4e62ccc8 // fmla v8.2d, v6.2d, v2.2d
+	WORD $0x3dc0db46 // ldr q6, [x26, #864]
+	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
+	WORD $0x3dc0df47 // ldr q7, [x26, #880]
+	WORD $0x4e62cd07 // fmla v7.2d, v8.2d, v2.2d
+	WORD $0x3dc0df48 // ldr q8, [x26, #880]
+	WORD $0x4e63ccc8 // fmla v8.2d, v6.2d, v3.2d
 	WORD $0x3dc0e346 // ldr q6, [x26, #896]
+	WORD $0x4e62cce6 // fmla v6.2d, v7.2d, v2.2d
+	WORD $0x3dc0e347 // ldr q7, [x26, #896]
+	WORD $0x4e63cd07 // fmla v7.2d, v8.2d, v3.2d
+	WORD $0x3dc0e748 // ldr q8, [x26, #912]
+	WORD $0x4e62ccc8 // fmla v8.2d, v6.2d, v2.2d
+	WORD $0x3dc0e746 // ldr q6, [x26, #912]
 	WORD $0x4e63cce6 // fmla v6.2d, v7.2d, v3.2d
 	WORD $0x6e62dc47 // fmul v7.2d, v2.2d, v2.2d
 	WORD $0x6e63dc69 // fmul v9.2d, v3.2d, v3.2d
 	WORD $0x4e67cd02 // fmla v2.2d, v8.2d, v7.2d
 	WORD $0x4e69ccc3 // fmla v3.2d, v6.2d, v9.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee6d4a7 // fsub v7.2d, v5.2d, v6.2d
 	WORD $0x4ee6d486 // fsub v6.2d, v4.2d, v6.2d
 	WORD $0x4e65cc47 // fmla v7.2d, v2.2d, v5.2d
 	WORD $0x4e64cc66 // fmla v6.2d, v3.2d, v4.2d
-	WORD $0x3dc16342 // ldr q2, [x26, #1408]
+	WORD $0x3dc17342 // ldr q2, [x26, #1472]
 	WORD $0x4e62d4e3 // fadd v3.2d, v7.2d, v2.2d
 	WORD $0x4e62d4c2 // fadd v2.2d, v6.2d, v2.2d
 	WORD $0x6e63fce3 // fdiv v3.2d, v7.2d, v3.2d
 	WORD $0x6e62fcc2 // fdiv v2.2d, v6.2d, v2.2d
-	WORD $0x3dc02b44 // ldr q4, [x26, #160]
+	WORD $0x3dc03344 // ldr q4, [x26, #192]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
@@ -26383,50 +26435,50 @@ L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
 	WORD $0x4e60d401 // fadd v1.2d, v0.2d, v0.2d
-	WORD $0x3dc0ff42 // ldr q2, [x26, #1008]
+	WORD $0x3dc0f342 // ldr q2, [x26, #960]
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	WORD $0x3dc10342 // ldr q2, [x26, #1024]
-	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 	WORD $0x3dc0af42 // ldr q2, [x26, #688]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 	WORD $0x3dc0b342 // ldr q2, [x26, #704]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
+	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
 	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
-	WORD $0x3dc0b744 // ldr q4, [x26, #720]
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	WORD $0x3dc0bb44 // ldr q4, [x26, #736]
 	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
-	WORD $0x3dc10742 // ldr q2, [x26, #1040]
+	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x3dc0eb42 // ldr q2, [x26, #928]
 	WORD $0x4ee28462 // add v2.2d, v3.2d, v2.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
-	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x3dc0c343 // ldr q3, [x26, #768]
+	WORD $0x3dc0c744 // ldr q4, [x26, #784]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0c743 // ldr q3, [x26, #784]
+	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
+	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
+	WORD $0x3dc0d343 // ldr q3, [x26, #832]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0d344 // ldr q4, [x26, #832]
+	WORD $0x3dc0d744 // ldr q4, [x26, #848]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0d743 // ldr q3, [x26, #848]
+	WORD $0x3dc0db43 // ldr q3, [x26, #864]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0db44 // ldr q4, [x26, #864]
+	WORD $0x3dc0df44 // ldr q4, [x26, #880]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x3dc0e343 // ldr q3, [x26, #896]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0e344 // ldr q4, [x26, #896]
+	WORD $0x3dc0e744 // ldr q4, [x26, #912]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
-	WORD $0x3dc16341 // ldr q1, [x26, #1408]
+	WORD $0x3dc17341 // ldr q1, [x26, #1472]
 	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
 	WORD $0x6e61fc61 // fdiv v1.2d, v3.2d, v1.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -26441,50 +26493,50 @@ L8:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
 	WORD $0x4e60d401 // fadd v1.2d, v0.2d, v0.2d
-	WORD $0x3dc0ff42 // ldr q2, [x26, #1008]
+	WORD $0x3dc0f342 // ldr q2, [x26, #960]
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
-	WORD $0x3dc10342 // ldr q2, [x26, #1024]
-	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 	WORD $0x3dc0af42 // ldr q2, [x26, #688]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	WORD $0x4e62f421 // fmax v1.2d, v1.2d, v2.2d
 	WORD $0x3dc0b342 // ldr q2, [x26, #704]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
+	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
 	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
-	WORD $0x3dc0b744 // ldr q4, [x26, #720]
-	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	WORD $0x3dc0bb44 // ldr q4, [x26, #736]
 	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
-	WORD $0x3dc10742 // ldr q2, [x26, #1040]
+	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	WORD $0x3dc0eb42 // ldr q2, [x26, #928]
 	WORD $0x4ee28462 // add v2.2d, v3.2d, v2.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
-	WORD $0x3dc0c344 // ldr q4, [x26, #768]
+	WORD $0x3dc0c343 // ldr q3, [x26, #768]
+	WORD $0x3dc0c744 // ldr q4, [x26, #784]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0c743 // ldr q3, [x26, #784]
+	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0cb44 // ldr q4, [x26, #800]
+	WORD $0x3dc0cf44 // ldr q4, [x26, #816]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
+	WORD $0x3dc0d343 // ldr q3, [x26, #832]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0d344 // ldr q4, [x26, #832]
+	WORD $0x3dc0d744 // ldr q4, [x26, #848]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0d743 // ldr q3, [x26, #848]
+	WORD $0x3dc0db43 // ldr q3, [x26, #864]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0db44 // ldr q4, [x26, #864]
+	WORD $0x3dc0df44 // ldr q4, [x26, #880]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x3dc0e343 // ldr q3, [x26, #896]
 	WORD $0x4e61cc83 // fmla v3.2d, v4.2d, v1.2d
-	WORD $0x3dc0e344 // ldr q4, [x26, #896]
+	WORD $0x3dc0e744 // ldr q4, [x26, #912]
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
 	WORD $0x4e63cc81 // fmla v1.2d, v4.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
-	WORD $0x3dc16341 // ldr q1, [x26, #1408]
+	WORD $0x3dc17341 // ldr q1, [x26, #1472]
 	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
 	WORD $0x6e61fc61 // fdiv v1.2d, v3.2d, v1.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xfd000080 // str d0, [x4]
@@ -26522,65 +26574,65 @@ L4:
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
-	WORD $0x3dc07342 // ldr q2, [x26, #448]
+	WORD $0x3dc10742 // ldr q2, [x26, #1040]
 	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07742 // ldr q2, [x26, #464]
+	WORD $0x3dc10b42 // ldr q2, [x26, #1056]
 	WORD $0x4e22f400 // fmax v0.4s, v0.4s, v2.4s
 	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
 	WORD $0x4e22cc24 // fmla v4.4s, v1.4s, v2.4s
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
 	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
 	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
 	WORD $0x4e24cc60 // fmla v0.4s, v3.4s, v4.4s
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc16744 // ldr q4, [x26, #1424]
-	WORD $0x3dc08b45 // ldr q5, [x26, #544]
+	WORD $0x3dc17744 // ldr q4, [x26, #1488]
+	WORD $0x3dc09345 // ldr q5, [x26, #576]
 	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	WORD $0x3dc08b46 // ldr q6, [x26, #544]
-	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
-	WORD $0x3dc16b44 // ldr q4, [x26, #1440]
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	WORD $0x3dc16b45 // ldr q5, [x26, #1440]
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	WORD $0x3dc09346 // ldr q6, [x26, #576]
-	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
-	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	WORD $0x3dc16f45 // ldr q5, [x26, #1456]
-	WORD $0x4e20ccc5 // fmla v5.4s, v6.4s, v0.4s
-	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
+	WORD $0x3dc17b44 // ldr q4, [x26, #1504]
 	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x3dc17b45 // ldr q5, [x26, #1504]
+	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x3dc09b46 // ldr q6, [x26, #608]
+	WORD $0x4e20cc86 // fmla v6.4s, v4.4s, v0.4s
+	WORD $0x3dc09b44 // ldr q4, [x26, #608]
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	WORD $0x3dc17f45 // ldr q5, [x26, #1520]
+	WORD $0x4e20ccc5 // fmla v5.4s, v6.4s, v0.4s
+	WORD $0x3dc17f46 // ldr q6, [x26, #1520]
+	WORD $0x4e21cc86 // fmla v6.4s, v4.4s, v1.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	WORD $0x6e20dc06 // fmul v6.4s, v0.4s, v0.4s
 	WORD $0x6e21dc27 // fmul v7.4s, v1.4s, v1.4s
 	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
 	WORD $0x4e27cca1 // fmla v1.4s, v5.4s, v7.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
 	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc10f45 // ldr q5, [x26, #1072]
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
 	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
-	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc11344 // ldr q4, [x26, #1088]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
@@ -26591,7 +26643,7 @@ L4:
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	WORD $0x6e23dc00 // fmul v0.4s, v0.4s, v3.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc17342 // ldr q2, [x26, #1472]
+	WORD $0x3dc18342 // ldr q2, [x26, #1536]
 	WORD $0x6e20fc43 // fdiv v3.4s, v2.4s, v0.4s
 	WORD $0x6e21fc42 // fdiv v2.4s, v2.4s, v1.4s
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
@@ -26610,47 +26662,47 @@ L6:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc07341 // ldr q1, [x26, #448]
+	WORD $0x3dc10741 // ldr q1, [x26, #1040]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07741 // ldr q1, [x26, #464]
+	WORD $0x3dc10b41 // ldr q1, [x26, #1056]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07b41 // ldr q1, [x26, #480]
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc08342 // ldr q2, [x26, #512]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc08341 // ldr q1, [x26, #512]
 	WORD $0x3dc08742 // ldr q2, [x26, #528]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x3dc08b42 // ldr q2, [x26, #544]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc16742 // ldr q2, [x26, #1424]
-	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc16b42 // ldr q2, [x26, #1440]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x3dc08f42 // ldr q2, [x26, #560]
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc17742 // ldr q2, [x26, #1488]
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc16f42 // ldr q2, [x26, #1456]
+	WORD $0x3dc17b42 // ldr q2, [x26, #1504]
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x3dc17f42 // ldr q2, [x26, #1520]
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x3dc09f43 // ldr q3, [x26, #624]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc11342 // ldr q2, [x26, #1088]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	WORD $0x3dc17341 // ldr q1, [x26, #1472]
+	WORD $0x3dc18341 // ldr q1, [x26, #1536]
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x3d800080 // str q0, [x4]
@@ -26666,47 +26718,47 @@ L8:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc07341 // ldr q1, [x26, #448]
+	WORD $0x3dc10741 // ldr q1, [x26, #1040]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07741 // ldr q1, [x26, #464]
+	WORD $0x3dc10b41 // ldr q1, [x26, #1056]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
-	WORD $0x3dc07b41 // ldr q1, [x26, #480]
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
-	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
-	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc08342 // ldr q2, [x26, #512]
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc08341 // ldr q1, [x26, #512]
 	WORD $0x3dc08742 // ldr q2, [x26, #528]
+	WORD $0x4e21cc02 // fmla v2.4s, v0.4s, v1.4s
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
+	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
+	WORD $0x3dc08b42 // ldr q2, [x26, #544]
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	WORD $0x3dc16742 // ldr q2, [x26, #1424]
-	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc16b42 // ldr q2, [x26, #1440]
-	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x3dc08f42 // ldr q2, [x26, #560]
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	WORD $0x3dc17742 // ldr q2, [x26, #1488]
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x3dc16f42 // ldr q2, [x26, #1456]
+	WORD $0x3dc17b42 // ldr q2, [x26, #1504]
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x3dc17f42 // ldr q2, [x26, #1520]
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
 	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x3dc09f43 // ldr q3, [x26, #624]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc11342 // ldr q2, [x26, #1088]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	WORD $0x3dc17341 // ldr q1, [x26, #1472]
+	WORD $0x3dc18341 // ldr q1, [x26, #1536]
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0xbd000080 // str s0, [x4]
@@ -26740,59 +26792,59 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc0a741 // ldr q1, [x26, #656]
+	WORD $0x3dc12b41 // ldr q1, [x26, #1184]
 	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
-	WORD $0x3dc0ab41 // ldr q1, [x26, #672]
+	WORD $0x3dc12f41 // ldr q1, [x26, #1200]
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	WORD $0x3dc0af41 // ldr q1, [x26, #688]
-	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
 	WORD $0x3dc0b341 // ldr q1, [x26, #704]
-	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0b742 // ldr q2, [x26, #720]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
+	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0bb42 // ldr q2, [x26, #736]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc17742 // ldr q2, [x26, #1488]
-	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc17b42 // ldr q2, [x26, #1504]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0c743 // ldr q3, [x26, #784]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc17f42 // ldr q2, [x26, #1520]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc18342 // ldr q2, [x26, #1536]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0d743 // ldr q3, [x26, #848]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc0bf42 // ldr q2, [x26, #752]
+	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 	WORD $0x3dc18742 // ldr q2, [x26, #1552]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x3dc0c343 // ldr q3, [x26, #768]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
+	WORD $0x3dc18b42 // ldr q2, [x26, #1568]
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc18f42 // ldr q2, [x26, #1584]
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x3dc0d343 // ldr q3, [x26, #832]
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc19342 // ldr q2, [x26, #1600]
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x3dc0db43 // ldr q3, [x26, #864]
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc19742 // ldr q2, [x26, #1616]
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x3dc0e343 // ldr q3, [x26, #896]
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
 	WORD $0x6e60dc03 // fmul v3.2d, v0.2d, v0.2d
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee2d421 // fsub v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
-	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
+	WORD $0x3dc13743 // ldr q3, [x26, #1232]
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
+	WORD $0x3dc13b42 // ldr q2, [x26, #1248]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4f745462 // shl v2.2d, v3.2d, #52
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	WORD $0x3dc18b41 // ldr q1, [x26, #1568]
+	WORD $0x3dc19b41 // ldr q1, [x26, #1632]
 	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	WORD $0x3d800080 // str q0, [x4]
@@ -26806,59 +26858,59 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc0a741 // ldr q1, [x26, #656]
+	WORD $0x3dc12b41 // ldr q1, [x26, #1184]
 	WORD $0x4ee1f400 // fmin v0.2d, v0.2d, v1.2d
-	WORD $0x3dc0ab41 // ldr q1, [x26, #672]
+	WORD $0x3dc12f41 // ldr q1, [x26, #1200]
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
-	WORD $0x3dc0af41 // ldr q1, [x26, #688]
-	WORD $0x3dc0b342 // ldr q2, [x26, #704]
-	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
 	WORD $0x3dc0b341 // ldr q1, [x26, #704]
-	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0b742 // ldr q2, [x26, #720]
-	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
+	WORD $0x4e61cc02 // fmla v2.2d, v0.2d, v1.2d
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
+	WORD $0x4ee1d441 // fsub v1.2d, v2.2d, v1.2d
 	WORD $0x3dc0bb42 // ldr q2, [x26, #736]
 	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
-	WORD $0x3dc17742 // ldr q2, [x26, #1488]
-	WORD $0x3dc0bf43 // ldr q3, [x26, #752]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc17b42 // ldr q2, [x26, #1504]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0c743 // ldr q3, [x26, #784]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc17f42 // ldr q2, [x26, #1520]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0cf43 // ldr q3, [x26, #816]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc18342 // ldr q2, [x26, #1536]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0d743 // ldr q3, [x26, #848]
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc0bf42 // ldr q2, [x26, #752]
+	WORD $0x4e62cc20 // fmla v0.2d, v1.2d, v2.2d
 	WORD $0x3dc18742 // ldr q2, [x26, #1552]
-	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	WORD $0x3dc0df43 // ldr q3, [x26, #880]
+	WORD $0x3dc0c343 // ldr q3, [x26, #768]
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
+	WORD $0x3dc18b42 // ldr q2, [x26, #1568]
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x3dc0cb43 // ldr q3, [x26, #800]
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc18f42 // ldr q2, [x26, #1584]
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x3dc0d343 // ldr q3, [x26, #832]
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc19342 // ldr q2, [x26, #1600]
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x3dc0db43 // ldr q3, [x26, #864]
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc19742 // ldr q2, [x26, #1616]
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	WORD $0x3dc0e343 // ldr q3, [x26, #896]
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
 	WORD $0x6e60dc03 // fmul v3.2d, v0.2d, v0.2d
 	WORD $0x4e63cc40 // fmla v0.2d, v2.2d, v3.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee2d421 // fsub v1.2d, v1.2d, v2.2d
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
-	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
+	WORD $0x3dc13743 // ldr q3, [x26, #1232]
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
 	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
+	WORD $0x3dc13b42 // ldr q2, [x26, #1248]
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	WORD $0x4f745462 // shl v2.2d, v3.2d, #52
 	WORD $0x6e62dc00 // fmul v0.2d, v0.2d, v2.2d
 	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
-	WORD $0x3dc18b41 // ldr q1, [x26, #1568]
+	WORD $0x3dc19b41 // ldr q1, [x26, #1632]
 	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	WORD $0xfd000080 // str d0, [x4]
@@ -26896,64 +26948,64 @@ L4:
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc07343 // ldr q3, [x26, #448]
+	WORD $0x3dc10743 // ldr q3, [x26, #1040]
 	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07743 // ldr q3, [x26, #464]
+	WORD $0x3dc10b43 // ldr q3, [x26, #1056]
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
 	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	WORD $0x3dc16744 // ldr q4, [x26, #1424]
-	WORD $0x3dc08b45 // ldr q5, [x26, #544]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x3dc16b44 // ldr q4, [x26, #1440]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc17744 // ldr q4, [x26, #1488]
 	WORD $0x3dc09345 // ldr q5, [x26, #576]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x3dc16f44 // ldr q4, [x26, #1456]
+	WORD $0x3dc17b44 // ldr q4, [x26, #1504]
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x3dc09b45 // ldr q5, [x26, #608]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x3dc17f44 // ldr q4, [x26, #1520]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc10f45 // ldr q5, [x26, #1072]
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc11344 // ldr q4, [x26, #1088]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x3dc18f44 // ldr q4, [x26, #1584]
-	WORD $0x3dc19345 // ldr q5, [x26, #1600]
+	WORD $0x3dc19f44 // ldr q4, [x26, #1648]
+	WORD $0x3dc1a345 // ldr q5, [x26, #1664]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc19744 // ldr q4, [x26, #1616]
+	WORD $0x3dc1a744 // ldr q4, [x26, #1680]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x3dc16f45 // ldr q5, [x26, #1456]
+	WORD $0x3dc17f45 // ldr q5, [x26, #1520]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
 	VMOV V1.B16, V4.B16
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x3dc17343 // ldr q3, [x26, #1472]
+	WORD $0x3dc18343 // ldr q3, [x26, #1536]
 	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	WORD $0x6e621c81 // bsl v1.16b, v4.16b, v2.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -26971,64 +27023,64 @@ L6:
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc07343 // ldr q3, [x26, #448]
+	WORD $0x3dc10743 // ldr q3, [x26, #1040]
 	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07743 // ldr q3, [x26, #464]
+	WORD $0x3dc10b43 // ldr q3, [x26, #1056]
 	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
-	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
-	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
 	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
-	WORD $0x3dc16744 // ldr q4, [x26, #1424]
-	WORD $0x3dc08b45 // ldr q5, [x26, #544]
-	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x3dc16b44 // ldr q4, [x26, #1440]
-	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	WORD $0x3dc17744 // ldr q4, [x26, #1488]
 	WORD $0x3dc09345 // ldr q5, [x26, #576]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	WORD $0x3dc16f44 // ldr q4, [x26, #1456]
+	WORD $0x3dc17b44 // ldr q4, [x26, #1504]
 	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
 	WORD $0x3dc09b45 // ldr q5, [x26, #608]
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x3dc17f44 // ldr q4, [x26, #1520]
+	WORD $0x4e22cca4 // fmla v4.4s, v5.4s, v2.4s
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
 	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
 	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d463 // fsub v3.4s, v3.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc10f45 // ldr q5, [x26, #1072]
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc11344 // ldr q4, [x26, #1088]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x4f3754a4 // shl v4.4s, v5.4s, #23
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x3dc18f44 // ldr q4, [x26, #1584]
-	WORD $0x3dc19345 // ldr q5, [x26, #1600]
+	WORD $0x3dc19f44 // ldr q4, [x26, #1648]
+	WORD $0x3dc1a345 // ldr q5, [x26, #1664]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc19744 // ldr q4, [x26, #1616]
+	WORD $0x3dc1a744 // ldr q4, [x26, #1680]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x3dc16f45 // ldr q5, [x26, #1456]
+	WORD $0x3dc17f45 // ldr q5, [x26, #1520]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
 	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
 	VMOV V1.B16, V4.B16
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x3dc17343 // ldr q3, [x26, #1472]
+	WORD $0x3dc18343 // ldr q3, [x26, #1536]
 	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
 	WORD $0x6e621c81 // bsl v1.16b, v4.16b, v2.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -27062,84 +27114,84 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc0a743 // ldr q3, [x26, #656]
+	WORD $0x3dc12b43 // ldr q3, [x26, #1184]
 	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
-	WORD $0x3dc0ab43 // ldr q3, [x26, #672]
+	WORD $0x3dc12f43 // ldr q3, [x26, #1200]
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
-	WORD $0x3dc0af43 // ldr q3, [x26, #688]
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	WORD $0x3dc0b744 // ldr q4, [x26, #720]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	WORD $0x3dc0bb44 // ldr q4, [x26, #736]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
-	WORD $0x3dc17744 // ldr q4, [x26, #1488]
-	WORD $0x3dc0bf45 // ldr q5, [x26, #752]
-	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc17b44 // ldr q4, [x26, #1504]
-	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0c745 // ldr q5, [x26, #784]
-	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc17f44 // ldr q4, [x26, #1520]
-	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
-	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc18344 // ldr q4, [x26, #1536]
-	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0d745 // ldr q5, [x26, #848]
-	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
+	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 	WORD $0x3dc18744 // ldr q4, [x26, #1552]
-	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0df45 // ldr q5, [x26, #880]
+	WORD $0x3dc0c345 // ldr q5, [x26, #768]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0e744 // ldr q4, [x26, #912]
+	WORD $0x3dc18b44 // ldr q4, [x26, #1568]
+	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
+	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc18f44 // ldr q4, [x26, #1584]
+	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
+	WORD $0x3dc0d345 // ldr q5, [x26, #832]
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc19344 // ldr q4, [x26, #1600]
+	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
+	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc19744 // ldr q4, [x26, #1616]
+	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
+	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc13344 // ldr q4, [x26, #1216]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
 	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
-	WORD $0x3dc0e744 // ldr q4, [x26, #912]
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13344 // ldr q4, [x26, #1216]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x3dc0ef44 // ldr q4, [x26, #944]
+	WORD $0x3dc13b44 // ldr q4, [x26, #1248]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	WORD $0x4f7454a4 // shl v4.2d, v5.2d, #52
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x3dc19b44 // ldr q4, [x26, #1632]
-	WORD $0x3dc19f45 // ldr q5, [x26, #1648]
-	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
-	WORD $0x3dc1a344 // ldr q4, [x26, #1664]
-	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
-	WORD $0x3dc1a745 // ldr q5, [x26, #1680]
-	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
 	WORD $0x3dc1ab44 // ldr q4, [x26, #1696]
-	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
 	WORD $0x3dc1af45 // ldr q5, [x26, #1712]
 	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
 	WORD $0x3dc1b344 // ldr q4, [x26, #1728]
 	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
+	WORD $0x3dc1b745 // ldr q5, [x26, #1744]
+	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
+	WORD $0x3dc1bb44 // ldr q4, [x26, #1760]
+	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
+	WORD $0x3dc1bf45 // ldr q5, [x26, #1776]
+	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
+	WORD $0x3dc1c344 // ldr q4, [x26, #1792]
+	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 	VMOV V1.B16, V4.B16
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x6ee1e461 // fcmgt v1.2d, v3.2d, v1.2d
-	WORD $0x3dc18b43 // ldr q3, [x26, #1568]
+	WORD $0x3dc19b43 // ldr q3, [x26, #1632]
 	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
 	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
 	WORD $0x6e621c81 // bsl v1.16b, v4.16b, v2.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -27153,84 +27205,84 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc0a743 // ldr q3, [x26, #656]
+	WORD $0x3dc12b43 // ldr q3, [x26, #1184]
 	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
-	WORD $0x3dc0ab43 // ldr q3, [x26, #672]
+	WORD $0x3dc12f43 // ldr q3, [x26, #1200]
 	WORD $0x4e63f442 // fmax v2.2d, v2.2d, v3.2d
-	WORD $0x3dc0af43 // ldr q3, [x26, #688]
-	WORD $0x3dc0b344 // ldr q4, [x26, #704]
-	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
 	WORD $0x3dc0b343 // ldr q3, [x26, #704]
-	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	WORD $0x3dc0b744 // ldr q4, [x26, #720]
-	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
+	WORD $0x4e63cc44 // fmla v4.2d, v2.2d, v3.2d
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	WORD $0x3dc0bb44 // ldr q4, [x26, #736]
 	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
-	WORD $0x3dc17744 // ldr q4, [x26, #1488]
-	WORD $0x3dc0bf45 // ldr q5, [x26, #752]
-	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc17b44 // ldr q4, [x26, #1504]
-	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0c745 // ldr q5, [x26, #784]
-	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc17f44 // ldr q4, [x26, #1520]
-	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0cf45 // ldr q5, [x26, #816]
-	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc18344 // ldr q4, [x26, #1536]
-	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0d745 // ldr q5, [x26, #848]
-	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc0bf44 // ldr q4, [x26, #752]
+	WORD $0x4e64cc62 // fmla v2.2d, v3.2d, v4.2d
 	WORD $0x3dc18744 // ldr q4, [x26, #1552]
-	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
-	WORD $0x3dc0df45 // ldr q5, [x26, #880]
+	WORD $0x3dc0c345 // ldr q5, [x26, #768]
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	WORD $0x3dc0e744 // ldr q4, [x26, #912]
+	WORD $0x3dc18b44 // ldr q4, [x26, #1568]
+	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
+	WORD $0x3dc0cb45 // ldr q5, [x26, #800]
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc18f44 // ldr q4, [x26, #1584]
+	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
+	WORD $0x3dc0d345 // ldr q5, [x26, #832]
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc19344 // ldr q4, [x26, #1600]
+	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
+	WORD $0x3dc0db45 // ldr q5, [x26, #864]
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc19744 // ldr q4, [x26, #1616]
+	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
+	WORD $0x3dc0e345 // ldr q5, [x26, #896]
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x3dc13344 // ldr q4, [x26, #1216]
 	WORD $0x4e62cca4 // fmla v4.2d, v5.2d, v2.2d
 	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
 	WORD $0x4e65cc82 // fmla v2.2d, v4.2d, v5.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
-	WORD $0x3dc0e744 // ldr q4, [x26, #912]
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13344 // ldr q4, [x26, #1216]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4e64cc65 // fmla v5.2d, v3.2d, v4.2d
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x3dc0ef44 // ldr q4, [x26, #944]
+	WORD $0x3dc13b44 // ldr q4, [x26, #1248]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	WORD $0x4f7454a4 // shl v4.2d, v5.2d, #52
 	WORD $0x6e64dc42 // fmul v2.2d, v2.2d, v4.2d
 	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
 	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x3dc19b44 // ldr q4, [x26, #1632]
-	WORD $0x3dc19f45 // ldr q5, [x26, #1648]
-	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
-	WORD $0x3dc1a344 // ldr q4, [x26, #1664]
-	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
-	WORD $0x3dc1a745 // ldr q5, [x26, #1680]
-	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
 	WORD $0x3dc1ab44 // ldr q4, [x26, #1696]
-	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
 	WORD $0x3dc1af45 // ldr q5, [x26, #1712]
 	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
 	WORD $0x3dc1b344 // ldr q4, [x26, #1728]
 	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
+	WORD $0x3dc1b745 // ldr q5, [x26, #1744]
+	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
+	WORD $0x3dc1bb44 // ldr q4, [x26, #1760]
+	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
+	WORD $0x3dc1bf45 // ldr q5, [x26, #1776]
+	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
+	WORD $0x3dc1c344 // ldr q4, [x26, #1792]
+	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 	VMOV V1.B16, V4.B16
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x6ee1e461 // fcmgt v1.2d, v3.2d, v1.2d
-	WORD $0x3dc18b43 // ldr q3, [x26, #1568]
+	WORD $0x3dc19b43 // ldr q3, [x26, #1632]
 	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
 	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
 	WORD $0x6e621c81 // bsl v1.16b, v4.16b, v2.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xfd000080 // str d0, [x4]
@@ -27286,14 +27338,14 @@ L6:
 	WORD $0xfd400121 // ldr d1, [x9]
 	WORD $0x0e617821 // fcvtl v1.2d, v1.2s
 	ADD R8, R9
-	WORD $0x3dc16342 // ldr q2, [x26, #1408]
+	WORD $0x3dc17342 // ldr q2, [x26, #1472]
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
-	WORD $0x3dc1b743 // ldr q3, [x26, #1744]
+	WORD $0x3dc1c743 // ldr q3, [x26, #1808]
 	WORD $0x4e63e423 // fcmeq v3.2d, v1.2d, v3.2d
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e60dc04 // fmul v4.2d, v0.2d, v0.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x6e651c03 // bsl v3.16b, v0.16b, v5.16b
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 	WORD $0x6eb0a844 // umaxv s4, v2.4s
@@ -27302,109 +27354,109 @@ L6:
 	BEQ L7
 	WORD $0x4e618824 // frintn v4.2d, v1.2d
 	WORD $0x4e64e424 // fcmeq v4.2d, v1.2d, v4.2d
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
-	WORD $0x3dc02346 // ldr q6, [x26, #128]
+	WORD $0x3dc02746 // ldr q6, [x26, #144]
 	WORD $0x4e261c06 // and v6.16b, v0.16b, v6.16b
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	WORD $0x4ee784c7 // add v7.2d, v6.2d, v7.2d
-	WORD $0x3dc1bb48 // ldr q8, [x26, #1760]
+	WORD $0x3dc1cb48 // ldr q8, [x26, #1824]
 	WORD $0x6ee884e7 // sub v7.2d, v7.2d, v8.2d
 	WORD $0x6f4c04e8 // ushr v8.2d, v7.2d, #52
-	WORD $0x3dc0b349 // ldr q9, [x26, #704]
+	WORD $0x3dc0b749 // ldr q9, [x26, #720]
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	WORD $0x3dc1bf49 // ldr q9, [x26, #1776]
+	WORD $0x3dc1cf49 // ldr q9, [x26, #1840]
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x3dc1bb49 // ldr q9, [x26, #1760]
+	WORD $0x3dc1cb49 // ldr q9, [x26, #1824]
 	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
-	WORD $0x3dc0eb49 // ldr q9, [x26, #928]
+	WORD $0x3dc13749 // ldr q9, [x26, #1232]
 	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
-	WORD $0x3dc03b49 // ldr q9, [x26, #224]
+	WORD $0x3dc04349 // ldr q9, [x26, #256]
 	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
-	WORD $0x3dc16349 // ldr q9, [x26, #1408]
+	WORD $0x3dc17349 // ldr q9, [x26, #1472]
 	WORD $0x4e69d4e9 // fadd v9.2d, v7.2d, v9.2d
 	WORD $0x6e69fce9 // fdiv v9.2d, v7.2d, v9.2d
-	WORD $0x3dc1c34a // ldr q10, [x26, #1792]
+	WORD $0x3dc1d34a // ldr q10, [x26, #1856]
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e6acd0b // fmla v11.2d, v8.2d, v10.2d
 	WORD $0x6e69dd2a // fmul v10.2d, v9.2d, v9.2d
-	WORD $0x3dc1c74c // ldr q12, [x26, #1808]
-	WORD $0x3dc1cb4d // ldr q13, [x26, #1824]
-	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
-	WORD $0x3dc1cf4c // ldr q12, [x26, #1840]
-	WORD $0x4e6acdac // fmla v12.2d, v13.2d, v10.2d
-	WORD $0x3dc1d34d // ldr q13, [x26, #1856]
-	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
 	WORD $0x3dc1d74c // ldr q12, [x26, #1872]
+	WORD $0x3dc1db4d // ldr q13, [x26, #1888]
+	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
+	WORD $0x3dc1df4c // ldr q12, [x26, #1904]
+	WORD $0x4e6acdac // fmla v12.2d, v13.2d, v10.2d
+	WORD $0x3dc1e34d // ldr q13, [x26, #1920]
+	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
+	WORD $0x3dc1e74c // ldr q12, [x26, #1936]
 	WORD $0x4e6acdac // fmla v12.2d, v13.2d, v10.2d
 	WORD $0x6e69dd2a // fmul v10.2d, v9.2d, v9.2d
 	WORD $0x6e6add8a // fmul v10.2d, v12.2d, v10.2d
 	WORD $0x4eead4ea // fsub v10.2d, v7.2d, v10.2d
 	WORD $0x4eeacd2b // fmls v11.2d, v9.2d, v10.2d
-	WORD $0x3dc05349 // ldr q9, [x26, #320]
+	WORD $0x3dc05b49 // ldr q9, [x26, #352]
 	WORD $0x6ee6e529 // fcmgt v9.2d, v9.2d, v6.2d
 	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
-	WORD $0x3dc1db4a // ldr q10, [x26, #1888]
+	WORD $0x3dc1eb4a // ldr q10, [x26, #1952]
 	WORD $0x4e6acd07 // fmla v7.2d, v8.2d, v10.2d
 	WORD $0x6e661ce9 // bsl v9.16b, v7.16b, v6.16b
-	WORD $0x3dc1df47 // ldr q7, [x26, #1904]
+	WORD $0x3dc1ef47 // ldr q7, [x26, #1968]
 	WORD $0x6ee6e4e7 // fcmgt v7.2d, v7.2d, v6.2d
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
-	WORD $0x3dc02f48 // ldr q8, [x26, #176]
-	WORD $0x3dc1e34a // ldr q10, [x26, #1920]
+	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc1f34a // ldr q10, [x26, #1984]
 	WORD $0x6e6a1d06 // bsl v6.16b, v8.16b, v10.16b
 	WORD $0x6e691cc7 // bsl v7.16b, v6.16b, v9.16b
 	WORD $0x6e67dc26 // fmul v6.2d, v1.2d, v7.2d
-	WORD $0x3dc0a747 // ldr q7, [x26, #656]
+	WORD $0x3dc12b47 // ldr q7, [x26, #1184]
 	WORD $0x4ee7f4c6 // fmin v6.2d, v6.2d, v7.2d
-	WORD $0x3dc0ab47 // ldr q7, [x26, #672]
+	WORD $0x3dc12f47 // ldr q7, [x26, #1200]
 	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
-	WORD $0x3dc0af47 // ldr q7, [x26, #688]
-	WORD $0x3dc0b348 // ldr q8, [x26, #704]
-	WORD $0x4e67ccc8 // fmla v8.2d, v6.2d, v7.2d
 	WORD $0x3dc0b347 // ldr q7, [x26, #704]
-	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
 	WORD $0x3dc0b748 // ldr q8, [x26, #720]
-	WORD $0x4e68cce6 // fmla v6.2d, v7.2d, v8.2d
+	WORD $0x4e67ccc8 // fmla v8.2d, v6.2d, v7.2d
+	WORD $0x3dc0b747 // ldr q7, [x26, #720]
+	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
 	WORD $0x3dc0bb48 // ldr q8, [x26, #736]
 	WORD $0x4e68cce6 // fmla v6.2d, v7.2d, v8.2d
-	WORD $0x3dc1e748 // ldr q8, [x26, #1936]
-	WORD $0x3dc1eb49 // ldr q9, [x26, #1952]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc1ef48 // ldr q8, [x26, #1968]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc1f349 // ldr q9, [x26, #1984]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc0bf48 // ldr q8, [x26, #752]
+	WORD $0x4e68cce6 // fmla v6.2d, v7.2d, v8.2d
 	WORD $0x3dc1f748 // ldr q8, [x26, #2000]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
 	WORD $0x3dc1fb49 // ldr q9, [x26, #2016]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
 	WORD $0x3dc1ff48 // ldr q8, [x26, #2032]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc20349 // ldr q9, [x26, #2048]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc20748 // ldr q8, [x26, #2064]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc20b49 // ldr q9, [x26, #2080]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc20f48 // ldr q8, [x26, #2096]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
 	WORD $0x6e66dcc9 // fmul v9.2d, v6.2d, v6.2d
 	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4e68e421 // fcmeq v1.2d, v1.2d, v8.2d
-	WORD $0x3dc0e748 // ldr q8, [x26, #912]
-	WORD $0x3dc0eb49 // ldr q9, [x26, #928]
+	WORD $0x3dc13348 // ldr q8, [x26, #1216]
+	WORD $0x3dc13749 // ldr q9, [x26, #1232]
 	WORD $0x4e68cce9 // fmla v9.2d, v7.2d, v8.2d
 	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
-	WORD $0x3dc0ef48 // ldr q8, [x26, #944]
+	WORD $0x3dc13b48 // ldr q8, [x26, #1248]
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4f745528 // shl v8.2d, v9.2d, #52
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	WORD $0x6e661ce1 // bsl v1.16b, v7.16b, v6.16b
 	WORD $0x4e6188a6 // frintn v6.2d, v5.2d
 	WORD $0x4e66e4a5 // fcmeq v5.2d, v5.2d, v6.2d
 	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
 	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x4e261c06 // and v6.16b, v0.16b, v6.16b
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6e671cc5 // bsl v5.16b, v6.16b, v7.16b
@@ -27412,7 +27464,7 @@ L6:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e65e400 // fcmge v0.2d, v0.2d, v5.2d
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c20 // bsl v0.16b, v1.16b, v4.16b
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
 	VMOV V2.B16, V3.B16
@@ -27443,14 +27495,14 @@ L10:
 	WORD $0x0e617821 // fcvtl v1.2d, v1.2s
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc16342 // ldr q2, [x26, #1408]
+	WORD $0x3dc17342 // ldr q2, [x26, #1472]
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
-	WORD $0x3dc1b743 // ldr q3, [x26, #1744]
+	WORD $0x3dc1c743 // ldr q3, [x26, #1808]
 	WORD $0x4e63e423 // fcmeq v3.2d, v1.2d, v3.2d
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e60dc04 // fmul v4.2d, v0.2d, v0.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x6e651c03 // bsl v3.16b, v0.16b, v5.16b
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 	WORD $0x6eb0a844 // umaxv s4, v2.4s
@@ -27459,109 +27511,109 @@ L10:
 	BEQ L11
 	WORD $0x4e618824 // frintn v4.2d, v1.2d
 	WORD $0x4e64e424 // fcmeq v4.2d, v1.2d, v4.2d
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
-	WORD $0x3dc02346 // ldr q6, [x26, #128]
+	WORD $0x3dc02746 // ldr q6, [x26, #144]
 	WORD $0x4e261c06 // and v6.16b, v0.16b, v6.16b
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	WORD $0x4ee784c7 // add v7.2d, v6.2d, v7.2d
-	WORD $0x3dc1bb48 // ldr q8, [x26, #1760]
+	WORD $0x3dc1cb48 // ldr q8, [x26, #1824]
 	WORD $0x6ee884e7 // sub v7.2d, v7.2d, v8.2d
 	WORD $0x6f4c04e8 // ushr v8.2d, v7.2d, #52
-	WORD $0x3dc0b349 // ldr q9, [x26, #704]
+	WORD $0x3dc0b749 // ldr q9, [x26, #720]
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	WORD $0x3dc1bf49 // ldr q9, [x26, #1776]
+	WORD $0x3dc1cf49 // ldr q9, [x26, #1840]
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x3dc1bb49 // ldr q9, [x26, #1760]
+	WORD $0x3dc1cb49 // ldr q9, [x26, #1824]
 	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
-	WORD $0x3dc0eb49 // ldr q9, [x26, #928]
+	WORD $0x3dc13749 // ldr q9, [x26, #1232]
 	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
-	WORD $0x3dc03b49 // ldr q9, [x26, #224]
+	WORD $0x3dc04349 // ldr q9, [x26, #256]
 	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
-	WORD $0x3dc16349 // ldr q9, [x26, #1408]
+	WORD $0x3dc17349 // ldr q9, [x26, #1472]
 	WORD $0x4e69d4e9 // fadd v9.2d, v7.2d, v9.2d
 	WORD $0x6e69fce9 // fdiv v9.2d, v7.2d, v9.2d
-	WORD $0x3dc1c34a // ldr q10, [x26, #1792]
+	WORD $0x3dc1d34a // ldr q10, [x26, #1856]
 	WORD $0x6f00e40b // movi v11.2d, #0
 	WORD $0x4e6acd0b // fmla v11.2d, v8.2d, v10.2d
 	WORD $0x6e69dd2a // fmul v10.2d, v9.2d, v9.2d
-	WORD $0x3dc1c74c // ldr q12, [x26, #1808]
-	WORD $0x3dc1cb4d // ldr q13, [x26, #1824]
-	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
-	WORD $0x3dc1cf4c // ldr q12, [x26, #1840]
-	WORD $0x4e6acdac // fmla v12.2d, v13.2d, v10.2d
-	WORD $0x3dc1d34d // ldr q13, [x26, #1856]
-	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
 	WORD $0x3dc1d74c // ldr q12, [x26, #1872]
+	WORD $0x3dc1db4d // ldr q13, [x26, #1888]
+	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
+	WORD $0x3dc1df4c // ldr q12, [x26, #1904]
+	WORD $0x4e6acdac // fmla v12.2d, v13.2d, v10.2d
+	WORD $0x3dc1e34d // ldr q13, [x26, #1920]
+	WORD $0x4e6acd8d // fmla v13.2d, v12.2d, v10.2d
+	WORD $0x3dc1e74c // ldr q12, [x26, #1936]
 	WORD $0x4e6acdac // fmla v12.2d, v13.2d, v10.2d
 	WORD $0x6e69dd2a // fmul v10.2d, v9.2d, v9.2d
 	WORD $0x6e6add8a // fmul v10.2d, v12.2d, v10.2d
 	WORD $0x4eead4ea // fsub v10.2d, v7.2d, v10.2d
 	WORD $0x4eeacd2b // fmls v11.2d, v9.2d, v10.2d
-	WORD $0x3dc05349 // ldr q9, [x26, #320]
+	WORD $0x3dc05b49 // ldr q9, [x26, #352]
 	WORD $0x6ee6e529 // fcmgt v9.2d, v9.2d, v6.2d
 	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
-	WORD $0x3dc1db4a // ldr q10, [x26, #1888]
+	WORD $0x3dc1eb4a // ldr q10, [x26, #1952]
 	WORD $0x4e6acd07 // fmla v7.2d, v8.2d, v10.2d
 	WORD $0x6e661ce9 // bsl v9.16b, v7.16b, v6.16b
-	WORD $0x3dc1df47 // ldr q7, [x26, #1904]
+	WORD $0x3dc1ef47 // ldr q7, [x26, #1968]
 	WORD $0x6ee6e4e7 // fcmgt v7.2d, v7.2d, v6.2d
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6ee6e506 // fcmgt v6.2d, v8.2d, v6.2d
-	WORD $0x3dc02f48 // ldr q8, [x26, #176]
-	WORD $0x3dc1e34a // ldr q10, [x26, #1920]
+	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc1f34a // ldr q10, [x26, #1984]
 	WORD $0x6e6a1d06 // bsl v6.16b, v8.16b, v10.16b
 	WORD $0x6e691cc7 // bsl v7.16b, v6.16b, v9.16b
 	WORD $0x6e67dc26 // fmul v6.2d, v1.2d, v7.2d
-	WORD $0x3dc0a747 // ldr q7, [x26, #656]
+	WORD $0x3dc12b47 // ldr q7, [x26, #1184]
 	WORD $0x4ee7f4c6 // fmin v6.2d, v6.2d, v7.2d
-	WORD $0x3dc0ab47 // ldr q7, [x26, #672]
+	WORD $0x3dc12f47 // ldr q7, [x26, #1200]
 	WORD $0x4e67f4c6 // fmax v6.2d, v6.2d, v7.2d
-	WORD $0x3dc0af47 // ldr q7, [x26, #688]
-	WORD $0x3dc0b348 // ldr q8, [x26, #704]
-	WORD $0x4e67ccc8 // fmla v8.2d, v6.2d, v7.2d
 	WORD $0x3dc0b347 // ldr q7, [x26, #704]
-	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
 	WORD $0x3dc0b748 // ldr q8, [x26, #720]
-	WORD $0x4e68cce6 // fmla v6.2d, v7.2d, v8.2d
+	WORD $0x4e67ccc8 // fmla v8.2d, v6.2d, v7.2d
+	WORD $0x3dc0b747 // ldr q7, [x26, #720]
+	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
 	WORD $0x3dc0bb48 // ldr q8, [x26, #736]
 	WORD $0x4e68cce6 // fmla v6.2d, v7.2d, v8.2d
-	WORD $0x3dc1e748 // ldr q8, [x26, #1936]
-	WORD $0x3dc1eb49 // ldr q9, [x26, #1952]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc1ef48 // ldr q8, [x26, #1968]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc1f349 // ldr q9, [x26, #1984]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc0bf48 // ldr q8, [x26, #752]
+	WORD $0x4e68cce6 // fmla v6.2d, v7.2d, v8.2d
 	WORD $0x3dc1f748 // ldr q8, [x26, #2000]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
 	WORD $0x3dc1fb49 // ldr q9, [x26, #2016]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
 	WORD $0x3dc1ff48 // ldr q8, [x26, #2032]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc20349 // ldr q9, [x26, #2048]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc20748 // ldr q8, [x26, #2064]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc20b49 // ldr q9, [x26, #2080]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc20f48 // ldr q8, [x26, #2096]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
 	WORD $0x6e66dcc9 // fmul v9.2d, v6.2d, v6.2d
 	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x4e68e421 // fcmeq v1.2d, v1.2d, v8.2d
-	WORD $0x3dc0e748 // ldr q8, [x26, #912]
-	WORD $0x3dc0eb49 // ldr q9, [x26, #928]
+	WORD $0x3dc13348 // ldr q8, [x26, #1216]
+	WORD $0x3dc13749 // ldr q9, [x26, #1232]
 	WORD $0x4e68cce9 // fmla v9.2d, v7.2d, v8.2d
 	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
-	WORD $0x3dc0ef48 // ldr q8, [x26, #944]
+	WORD $0x3dc13b48 // ldr q8, [x26, #1248]
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4f745528 // shl v8.2d, v9.2d, #52
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	WORD $0x6e661ce1 // bsl v1.16b, v7.16b, v6.16b
 	WORD $0x4e6188a6 // frintn v6.2d, v5.2d
 	WORD $0x4e66e4a5 // fcmeq v5.2d, v5.2d, v6.2d
 	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
 	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x4e261c06 // and v6.16b, v0.16b, v6.16b
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6e671cc5 // bsl v5.16b, v6.16b, v7.16b
@@ -27569,14 +27621,14 @@ L10:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e65e400 // fcmge v0.2d, v0.2d, v5.2d
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c20 // bsl v0.16b, v1.16b, v4.16b
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
 	VMOV V2.B16, V3.B16
 L11:
 	WORD $0x4e63e460 // fcmeq v0.2d, v3.2d, v3.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -27640,14 +27692,14 @@ L6:
 	ADD R6, R7
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
-	WORD $0x3dc16342 // ldr q2, [x26, #1408]
+	WORD $0x3dc17342 // ldr q2, [x26, #1472]
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
-	WORD $0x3dc1b743 // ldr q3, [x26, #1744]
+	WORD $0x3dc1c743 // ldr q3, [x26, #1808]
 	WORD $0x4e63e423 // fcmeq v3.2d, v1.2d, v3.2d
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e60dc04 // fmul v4.2d, v0.2d, v0.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x6e651c03 // bsl v3.16b, v0.16b, v5.16b
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 	WORD $0x6eb0a844 // umaxv s4, v2.4s
@@ -27656,61 +27708,61 @@ L6:
 	BEQ L7
 	WORD $0x4e618824 // frintn v4.2d, v1.2d
 	WORD $0x4e64e424 // fcmeq v4.2d, v1.2d, v4.2d
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
-	WORD $0x3dc02346 // ldr q6, [x26, #128]
+	WORD $0x3dc02746 // ldr q6, [x26, #144]
 	WORD $0x4e261c06 // and v6.16b, v0.16b, v6.16b
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	WORD $0x4ee784c7 // add v7.2d, v6.2d, v7.2d
-	WORD $0x3dc1bb48 // ldr q8, [x26, #1760]
+	WORD $0x3dc1cb48 // ldr q8, [x26, #1824]
 	WORD $0x6ee884e7 // sub v7.2d, v7.2d, v8.2d
 	WORD $0x6f4c04e8 // ushr v8.2d, v7.2d, #52
-	WORD $0x3dc0b349 // ldr q9, [x26, #704]
+	WORD $0x3dc0b749 // ldr q9, [x26, #720]
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	WORD $0x3dc1bf49 // ldr q9, [x26, #1776]
+	WORD $0x3dc1cf49 // ldr q9, [x26, #1840]
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x3dc1bb49 // ldr q9, [x26, #1760]
+	WORD $0x3dc1cb49 // ldr q9, [x26, #1824]
 	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
-	WORD $0x3dc0eb49 // ldr q9, [x26, #928]
+	WORD $0x3dc13749 // ldr q9, [x26, #1232]
 	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
-	WORD $0x3dc03b49 // ldr q9, [x26, #224]
+	WORD $0x3dc04349 // ldr q9, [x26, #256]
 	WORD $0x4ee9d4e9 // fsub v9.2d, v7.2d, v9.2d
-	WORD $0x3dc03b4a // ldr q10, [x26, #224]
+	WORD $0x3dc0434a // ldr q10, [x26, #256]
 	WORD $0x4e6ad4ea // fadd v10.2d, v7.2d, v10.2d
 	WORD $0x6e6afd2b // fdiv v11.2d, v9.2d, v10.2d
 	WORD $0x4eeacd69 // fmls v9.2d, v11.2d, v10.2d
-	WORD $0x3dc03b4c // ldr q12, [x26, #224]
+	WORD $0x3dc0434c // ldr q12, [x26, #256]
 	WORD $0x4eecd54c // fsub v12.2d, v10.2d, v12.2d
 	WORD $0x4eecd4e7 // fsub v7.2d, v7.2d, v12.2d
 	WORD $0x4ee7cd69 // fmls v9.2d, v11.2d, v7.2d
 	WORD $0x6e6afd27 // fdiv v7.2d, v9.2d, v10.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
-	WORD $0x3dc2034a // ldr q10, [x26, #2048]
-	WORD $0x3dc2074c // ldr q12, [x26, #2064]
-	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
-	WORD $0x3dc20b4a // ldr q10, [x26, #2080]
-	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
-	WORD $0x3dc20f4c // ldr q12, [x26, #2096]
-	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
 	WORD $0x3dc2134a // ldr q10, [x26, #2112]
-	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
 	WORD $0x3dc2174c // ldr q12, [x26, #2128]
 	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
 	WORD $0x3dc21b4a // ldr q10, [x26, #2144]
 	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
 	WORD $0x3dc21f4c // ldr q12, [x26, #2160]
 	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
+	WORD $0x3dc2234a // ldr q10, [x26, #2176]
+	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
+	WORD $0x3dc2274c // ldr q12, [x26, #2192]
+	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
+	WORD $0x3dc22b4a // ldr q10, [x26, #2208]
+	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
+	WORD $0x3dc22f4c // ldr q12, [x26, #2224]
+	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
 	WORD $0x6e69dd89 // fmul v9.2d, v12.2d, v9.2d
 	WORD $0x6e6bdd6a // fmul v10.2d, v11.2d, v11.2d
-	WORD $0x3dc1634c // ldr q12, [x26, #1408]
-	WORD $0x3dc1634d // ldr q13, [x26, #1408]
+	WORD $0x3dc1734c // ldr q12, [x26, #1472]
+	WORD $0x3dc1734d // ldr q13, [x26, #1472]
 	WORD $0x4e6ccd4d // fmla v13.2d, v10.2d, v12.2d
 	WORD $0x6e6ddce7 // fmul v7.2d, v7.2d, v13.2d
-	WORD $0x3dc2234a // ldr q10, [x26, #2176]
+	WORD $0x3dc2334a // ldr q10, [x26, #2240]
 	WORD $0x4e6acd07 // fmla v7.2d, v8.2d, v10.2d
 	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
-	WORD $0x3dc22749 // ldr q9, [x26, #2192]
+	WORD $0x3dc23749 // ldr q9, [x26, #2256]
 	WORD $0x6e69dd08 // fmul v8.2d, v8.2d, v9.2d
 	WORD $0x4e6bd569 // fadd v9.2d, v11.2d, v11.2d
 	WORD $0x4e69d50a // fadd v10.2d, v8.2d, v9.2d
@@ -27721,80 +27773,89 @@ L6:
 	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
 	WORD $0x4e67d527 // fadd v7.2d, v9.2d, v7.2d
 	WORD $0x6e68dc29 // fmul v9.2d, v1.2d, v8.2d
-	WORD $0x3dc02b4a // ldr q10, [x26, #160]
+	WORD $0x3dc0334a // ldr q10, [x26, #192]
 	WORD $0x6e2a1d2a // eor v10.16b, v9.16b, v10.16b
 	WORD $0x4e68cc2a // fmla v10.2d, v1.2d, v8.2d
 	WORD $0x4e67cc2a // fmla v10.2d, v1.2d, v7.2d
-	WORD $0x3dc0af47 // ldr q7, [x26, #688]
-	WORD $0x3dc0b348 // ldr q8, [x26, #704]
-	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
 	WORD $0x3dc0b347 // ldr q7, [x26, #704]
-	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
 	WORD $0x3dc0b748 // ldr q8, [x26, #720]
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	WORD $0x3dc0b747 // ldr q7, [x26, #720]
+	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
+	WORD $0x3dc0bb48 // ldr q8, [x26, #736]
 	VMOV V9.B16, V11.B16
 	WORD $0x4e68cceb // fmla v11.2d, v7.2d, v8.2d
-	WORD $0x3dc0bb48 // ldr q8, [x26, #736]
+	WORD $0x3dc0bf48 // ldr q8, [x26, #752]
 	WORD $0x4e68cceb // fmla v11.2d, v7.2d, v8.2d
 	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	WORD $0x3dc02348 // ldr q8, [x26, #128]
+	WORD $0x3dc1f348 // ldr q8, [x26, #1984]
+	WORD $0x4e281cc8 // and v8.16b, v6.16b, v8.16b
+	WORD $0x4e66e508 // fcmeq v8.2d, v8.2d, v6.2d
+	WORD $0x4e61882c // frintn v12.2d, v1.2d
+	WORD $0x4e6ce42c // fcmeq v12.2d, v1.2d, v12.2d
+	WORD $0x3dc0274d // ldr q13, [x26, #144]
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x3dc23b4d // ldr q13, [x26, #2272]
+	WORD $0x6ee1e5a1 // fcmgt v1.2d, v13.2d, v1.2d
+	WORD $0x4ea81c21 // orr v1.16b, v1.16b, v8.16b
+	WORD $0x4e211d81 // and v1.16b, v12.16b, v1.16b
+	WORD $0x3dc02748 // ldr q8, [x26, #144]
 	WORD $0x4e281d28 // and v8.16b, v9.16b, v8.16b
-	WORD $0x3dc22b49 // ldr q9, [x26, #2208]
+	WORD $0x3dc23f49 // ldr q9, [x26, #2288]
 	WORD $0x6ee8e528 // fcmgt v8.2d, v9.2d, v8.2d
-	WORD $0x3dc1df49 // ldr q9, [x26, #1904]
+	WORD $0x3dc1ef49 // ldr q9, [x26, #1968]
 	WORD $0x6e69e4c9 // fcmge v9.2d, v6.2d, v9.2d
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x3dc02349 // ldr q9, [x26, #128]
+	WORD $0x3dc02749 // ldr q9, [x26, #144]
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
-	WORD $0x3dc05349 // ldr q9, [x26, #320]
+	WORD $0x3dc05b49 // ldr q9, [x26, #352]
 	WORD $0x6ee6e526 // fcmgt v6.2d, v9.2d, v6.2d
 	WORD $0x4e261d06 // and v6.16b, v8.16b, v6.16b
-	WORD $0x4e618828 // frintn v8.2d, v1.2d
-	WORD $0x4e68e421 // fcmeq v1.2d, v1.2d, v8.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x4e211cc1 // and v1.16b, v6.16b, v1.16b
 	WORD $0x4e6ad566 // fadd v6.2d, v11.2d, v10.2d
-	WORD $0x3dc17748 // ldr q8, [x26, #1488]
-	WORD $0x3dc0bf49 // ldr q9, [x26, #752]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc17b48 // ldr q8, [x26, #1504]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc0c749 // ldr q9, [x26, #784]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc17f48 // ldr q8, [x26, #1520]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc0cf49 // ldr q9, [x26, #816]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc18348 // ldr q8, [x26, #1536]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc0d749 // ldr q9, [x26, #848]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
 	WORD $0x3dc18748 // ldr q8, [x26, #1552]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc0df49 // ldr q9, [x26, #880]
+	WORD $0x3dc0c349 // ldr q9, [x26, #768]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc0e748 // ldr q8, [x26, #912]
+	WORD $0x3dc18b48 // ldr q8, [x26, #1568]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc0cb49 // ldr q9, [x26, #800]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc18f48 // ldr q8, [x26, #1584]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc0d349 // ldr q9, [x26, #832]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc19348 // ldr q8, [x26, #1600]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc0db49 // ldr q9, [x26, #864]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc19748 // ldr q8, [x26, #1616]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc0e349 // ldr q9, [x26, #896]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc13348 // ldr q8, [x26, #1216]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
 	WORD $0x6e66dcc9 // fmul v9.2d, v6.2d, v6.2d
 	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	WORD $0x3dc0e748 // ldr q8, [x26, #912]
-	WORD $0x3dc0eb49 // ldr q9, [x26, #928]
+	WORD $0x3dc13348 // ldr q8, [x26, #1216]
+	WORD $0x3dc13749 // ldr q9, [x26, #1232]
 	WORD $0x4e68cce9 // fmla v9.2d, v7.2d, v8.2d
 	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
-	WORD $0x3dc0ef48 // ldr q8, [x26, #944]
+	WORD $0x3dc13b48 // ldr q8, [x26, #1248]
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4f745528 // shl v8.2d, v9.2d, #52
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
-	WORD $0x3dc02f47 // ldr q7, [x26, #176]
+	WORD $0x3dc03747 // ldr q7, [x26, #208]
 	WORD $0x6e671cc1 // bsl v1.16b, v6.16b, v7.16b
 	WORD $0x4e6188a6 // frintn v6.2d, v5.2d
 	WORD $0x4e66e4a5 // fcmeq v5.2d, v5.2d, v6.2d
 	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
 	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x4e261c06 // and v6.16b, v0.16b, v6.16b
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6e671cc5 // bsl v5.16b, v6.16b, v7.16b
@@ -27802,7 +27863,7 @@ L6:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e65e400 // fcmge v0.2d, v0.2d, v5.2d
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c20 // bsl v0.16b, v1.16b, v4.16b
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
 	VMOV V2.B16, V3.B16
@@ -27830,14 +27891,14 @@ L10:
 	WORD $0xfd400121 // ldr d1, [x9]
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc16342 // ldr q2, [x26, #1408]
+	WORD $0x3dc17342 // ldr q2, [x26, #1472]
 	WORD $0x4e62e422 // fcmeq v2.2d, v1.2d, v2.2d
-	WORD $0x3dc1b743 // ldr q3, [x26, #1744]
+	WORD $0x3dc1c743 // ldr q3, [x26, #1808]
 	WORD $0x4e63e423 // fcmeq v3.2d, v1.2d, v3.2d
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
 	WORD $0x6e205842 // mvn v2.16b, v2.16b
 	WORD $0x6e60dc04 // fmul v4.2d, v0.2d, v0.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x6e651c03 // bsl v3.16b, v0.16b, v5.16b
 	WORD $0x6e63dc83 // fmul v3.2d, v4.2d, v3.2d
 	WORD $0x6eb0a844 // umaxv s4, v2.4s
@@ -27846,61 +27907,61 @@ L10:
 	BEQ L11
 	WORD $0x4e618824 // frintn v4.2d, v1.2d
 	WORD $0x4e64e424 // fcmeq v4.2d, v1.2d, v4.2d
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e65dc25 // fmul v5.2d, v1.2d, v5.2d
-	WORD $0x3dc02346 // ldr q6, [x26, #128]
+	WORD $0x3dc02746 // ldr q6, [x26, #144]
 	WORD $0x4e261c06 // and v6.16b, v0.16b, v6.16b
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	WORD $0x4ee784c7 // add v7.2d, v6.2d, v7.2d
-	WORD $0x3dc1bb48 // ldr q8, [x26, #1760]
+	WORD $0x3dc1cb48 // ldr q8, [x26, #1824]
 	WORD $0x6ee884e7 // sub v7.2d, v7.2d, v8.2d
 	WORD $0x6f4c04e8 // ushr v8.2d, v7.2d, #52
-	WORD $0x3dc0b349 // ldr q9, [x26, #704]
+	WORD $0x3dc0b749 // ldr q9, [x26, #720]
 	WORD $0x4ea91d08 // orr v8.16b, v8.16b, v9.16b
-	WORD $0x3dc1bf49 // ldr q9, [x26, #1776]
+	WORD $0x3dc1cf49 // ldr q9, [x26, #1840]
 	WORD $0x4e291ce7 // and v7.16b, v7.16b, v9.16b
-	WORD $0x3dc1bb49 // ldr q9, [x26, #1760]
+	WORD $0x3dc1cb49 // ldr q9, [x26, #1824]
 	WORD $0x4ee984e7 // add v7.2d, v7.2d, v9.2d
-	WORD $0x3dc0eb49 // ldr q9, [x26, #928]
+	WORD $0x3dc13749 // ldr q9, [x26, #1232]
 	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
-	WORD $0x3dc03b49 // ldr q9, [x26, #224]
+	WORD $0x3dc04349 // ldr q9, [x26, #256]
 	WORD $0x4ee9d4e9 // fsub v9.2d, v7.2d, v9.2d
-	WORD $0x3dc03b4a // ldr q10, [x26, #224]
+	WORD $0x3dc0434a // ldr q10, [x26, #256]
 	WORD $0x4e6ad4ea // fadd v10.2d, v7.2d, v10.2d
 	WORD $0x6e6afd2b // fdiv v11.2d, v9.2d, v10.2d
 	WORD $0x4eeacd69 // fmls v9.2d, v11.2d, v10.2d
-	WORD $0x3dc03b4c // ldr q12, [x26, #224]
+	WORD $0x3dc0434c // ldr q12, [x26, #256]
 	WORD $0x4eecd54c // fsub v12.2d, v10.2d, v12.2d
 	WORD $0x4eecd4e7 // fsub v7.2d, v7.2d, v12.2d
 	WORD $0x4ee7cd69 // fmls v9.2d, v11.2d, v7.2d
 	WORD $0x6e6afd27 // fdiv v7.2d, v9.2d, v10.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
-	WORD $0x3dc2034a // ldr q10, [x26, #2048]
-	WORD $0x3dc2074c // ldr q12, [x26, #2064]
-	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
-	WORD $0x3dc20b4a // ldr q10, [x26, #2080]
-	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
-	WORD $0x3dc20f4c // ldr q12, [x26, #2096]
-	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
 	WORD $0x3dc2134a // ldr q10, [x26, #2112]
-	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
 	WORD $0x3dc2174c // ldr q12, [x26, #2128]
 	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
 	WORD $0x3dc21b4a // ldr q10, [x26, #2144]
 	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
 	WORD $0x3dc21f4c // ldr q12, [x26, #2160]
 	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
+	WORD $0x3dc2234a // ldr q10, [x26, #2176]
+	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
+	WORD $0x3dc2274c // ldr q12, [x26, #2192]
+	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
+	WORD $0x3dc22b4a // ldr q10, [x26, #2208]
+	WORD $0x4e69cd8a // fmla v10.2d, v12.2d, v9.2d
+	WORD $0x3dc22f4c // ldr q12, [x26, #2224]
+	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
 	WORD $0x6e6bdd69 // fmul v9.2d, v11.2d, v11.2d
 	WORD $0x6e69dd89 // fmul v9.2d, v12.2d, v9.2d
 	WORD $0x6e6bdd6a // fmul v10.2d, v11.2d, v11.2d
-	WORD $0x3dc1634c // ldr q12, [x26, #1408]
-	WORD $0x3dc1634d // ldr q13, [x26, #1408]
+	WORD $0x3dc1734c // ldr q12, [x26, #1472]
+	WORD $0x3dc1734d // ldr q13, [x26, #1472]
 	WORD $0x4e6ccd4d // fmla v13.2d, v10.2d, v12.2d
 	WORD $0x6e6ddce7 // fmul v7.2d, v7.2d, v13.2d
-	WORD $0x3dc2234a // ldr q10, [x26, #2176]
+	WORD $0x3dc2334a // ldr q10, [x26, #2240]
 	WORD $0x4e6acd07 // fmla v7.2d, v8.2d, v10.2d
 	WORD $0x4e69cd67 // fmla v7.2d, v11.2d, v9.2d
-	WORD $0x3dc22749 // ldr q9, [x26, #2192]
+	WORD $0x3dc23749 // ldr q9, [x26, #2256]
 	WORD $0x6e69dd08 // fmul v8.2d, v8.2d, v9.2d
 	WORD $0x4e6bd569 // fadd v9.2d, v11.2d, v11.2d
 	WORD $0x4e69d50a // fadd v10.2d, v8.2d, v9.2d
@@ -27911,80 +27972,89 @@ L10:
 	WORD $0x4ee8d549 // fsub v9.2d, v10.2d, v8.2d
 	WORD $0x4e67d527 // fadd v7.2d, v9.2d, v7.2d
 	WORD $0x6e68dc29 // fmul v9.2d, v1.2d, v8.2d
-	WORD $0x3dc02b4a // ldr q10, [x26, #160]
+	WORD $0x3dc0334a // ldr q10, [x26, #192]
 	WORD $0x6e2a1d2a // eor v10.16b, v9.16b, v10.16b
 	WORD $0x4e68cc2a // fmla v10.2d, v1.2d, v8.2d
 	WORD $0x4e67cc2a // fmla v10.2d, v1.2d, v7.2d
-	WORD $0x3dc0af47 // ldr q7, [x26, #688]
-	WORD $0x3dc0b348 // ldr q8, [x26, #704]
-	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
 	WORD $0x3dc0b347 // ldr q7, [x26, #704]
-	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
 	WORD $0x3dc0b748 // ldr q8, [x26, #720]
+	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
+	WORD $0x3dc0b747 // ldr q7, [x26, #720]
+	WORD $0x4ee7d507 // fsub v7.2d, v8.2d, v7.2d
+	WORD $0x3dc0bb48 // ldr q8, [x26, #736]
 	VMOV V9.B16, V11.B16
 	WORD $0x4e68cceb // fmla v11.2d, v7.2d, v8.2d
-	WORD $0x3dc0bb48 // ldr q8, [x26, #736]
+	WORD $0x3dc0bf48 // ldr q8, [x26, #752]
 	WORD $0x4e68cceb // fmla v11.2d, v7.2d, v8.2d
 	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	WORD $0x3dc02348 // ldr q8, [x26, #128]
+	WORD $0x3dc1f348 // ldr q8, [x26, #1984]
+	WORD $0x4e281cc8 // and v8.16b, v6.16b, v8.16b
+	WORD $0x4e66e508 // fcmeq v8.2d, v8.2d, v6.2d
+	WORD $0x4e61882c // frintn v12.2d, v1.2d
+	WORD $0x4e6ce42c // fcmeq v12.2d, v1.2d, v12.2d
+	WORD $0x3dc0274d // ldr q13, [x26, #144]
+	WORD $0x4e2d1c21 // and v1.16b, v1.16b, v13.16b
+	WORD $0x3dc23b4d // ldr q13, [x26, #2272]
+	WORD $0x6ee1e5a1 // fcmgt v1.2d, v13.2d, v1.2d
+	WORD $0x4ea81c21 // orr v1.16b, v1.16b, v8.16b
+	WORD $0x4e211d81 // and v1.16b, v12.16b, v1.16b
+	WORD $0x3dc02748 // ldr q8, [x26, #144]
 	WORD $0x4e281d28 // and v8.16b, v9.16b, v8.16b
-	WORD $0x3dc22b49 // ldr q9, [x26, #2208]
+	WORD $0x3dc23f49 // ldr q9, [x26, #2288]
 	WORD $0x6ee8e528 // fcmgt v8.2d, v9.2d, v8.2d
-	WORD $0x3dc1df49 // ldr q9, [x26, #1904]
+	WORD $0x3dc1ef49 // ldr q9, [x26, #1968]
 	WORD $0x6e69e4c9 // fcmge v9.2d, v6.2d, v9.2d
 	WORD $0x4e291d08 // and v8.16b, v8.16b, v9.16b
-	WORD $0x3dc02349 // ldr q9, [x26, #128]
+	WORD $0x3dc02749 // ldr q9, [x26, #144]
 	WORD $0x4e291cc6 // and v6.16b, v6.16b, v9.16b
-	WORD $0x3dc05349 // ldr q9, [x26, #320]
+	WORD $0x3dc05b49 // ldr q9, [x26, #352]
 	WORD $0x6ee6e526 // fcmgt v6.2d, v9.2d, v6.2d
 	WORD $0x4e261d06 // and v6.16b, v8.16b, v6.16b
-	WORD $0x4e618828 // frintn v8.2d, v1.2d
-	WORD $0x4e68e421 // fcmeq v1.2d, v1.2d, v8.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	WORD $0x4e211cc1 // and v1.16b, v6.16b, v1.16b
 	WORD $0x4e6ad566 // fadd v6.2d, v11.2d, v10.2d
-	WORD $0x3dc17748 // ldr q8, [x26, #1488]
-	WORD $0x3dc0bf49 // ldr q9, [x26, #752]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc17b48 // ldr q8, [x26, #1504]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc0c749 // ldr q9, [x26, #784]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc17f48 // ldr q8, [x26, #1520]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc0cf49 // ldr q9, [x26, #816]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc18348 // ldr q8, [x26, #1536]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc0d749 // ldr q9, [x26, #848]
-	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
 	WORD $0x3dc18748 // ldr q8, [x26, #1552]
-	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc0df49 // ldr q9, [x26, #880]
+	WORD $0x3dc0c349 // ldr q9, [x26, #768]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc0e748 // ldr q8, [x26, #912]
+	WORD $0x3dc18b48 // ldr q8, [x26, #1568]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc0cb49 // ldr q9, [x26, #800]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc18f48 // ldr q8, [x26, #1584]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc0d349 // ldr q9, [x26, #832]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc19348 // ldr q8, [x26, #1600]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc0db49 // ldr q9, [x26, #864]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc19748 // ldr q8, [x26, #1616]
+	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
+	WORD $0x3dc0e349 // ldr q9, [x26, #896]
+	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
+	WORD $0x3dc13348 // ldr q8, [x26, #1216]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
 	WORD $0x6e66dcc9 // fmul v9.2d, v6.2d, v6.2d
 	WORD $0x4e69cd06 // fmla v6.2d, v8.2d, v9.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
-	WORD $0x3dc0e748 // ldr q8, [x26, #912]
-	WORD $0x3dc0eb49 // ldr q9, [x26, #928]
+	WORD $0x3dc13348 // ldr q8, [x26, #1216]
+	WORD $0x3dc13749 // ldr q9, [x26, #1232]
 	WORD $0x4e68cce9 // fmla v9.2d, v7.2d, v8.2d
 	WORD $0x4ee9d4e7 // fsub v7.2d, v7.2d, v9.2d
-	WORD $0x3dc0ef48 // ldr q8, [x26, #944]
+	WORD $0x3dc13b48 // ldr q8, [x26, #1248]
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	WORD $0x4f745528 // shl v8.2d, v9.2d, #52
 	WORD $0x6e68dcc6 // fmul v6.2d, v6.2d, v8.2d
 	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
 	WORD $0x6e67dcc6 // fmul v6.2d, v6.2d, v7.2d
-	WORD $0x3dc02f47 // ldr q7, [x26, #176]
+	WORD $0x3dc03747 // ldr q7, [x26, #208]
 	WORD $0x6e671cc1 // bsl v1.16b, v6.16b, v7.16b
 	WORD $0x4e6188a6 // frintn v6.2d, v5.2d
 	WORD $0x4e66e4a5 // fcmeq v5.2d, v5.2d, v6.2d
 	WORD $0x6e2058a5 // mvn v5.16b, v5.16b
 	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x4e261c06 // and v6.16b, v0.16b, v6.16b
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6e671cc5 // bsl v5.16b, v6.16b, v7.16b
@@ -27992,14 +28062,14 @@ L10:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6e65e400 // fcmge v0.2d, v0.2d, v5.2d
 	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
 	WORD $0x6e641c20 // bsl v0.16b, v1.16b, v4.16b
 	WORD $0x6e631c02 // bsl v2.16b, v0.16b, v3.16b
 	VMOV V2.B16, V3.B16
 L11:
 	WORD $0x4e63e460 // fcmeq v0.2d, v3.2d, v3.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -28043,49 +28113,49 @@ L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	WORD $0x3dc004a1 // ldr q1, [x5, #16]
 	ADD $32, R5
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea28403 // add v3.4s, v0.4s, v2.4s
 	WORD $0x4ea28422 // add v2.4s, v1.4s, v2.4s
-	WORD $0x3dc22f44 // ldr q4, [x26, #2224]
+	WORD $0x3dc24344 // ldr q4, [x26, #2304]
 	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
 	WORD $0x6ea48442 // sub v2.4s, v2.4s, v4.4s
 	WORD $0x6f290464 // ushr v4.4s, v3.4s, #23
 	WORD $0x6f290445 // ushr v5.4s, v2.4s, #23
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4ea61c84 // orr v4.16b, v4.16b, v6.16b
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc23346 // ldr q6, [x26, #2240]
+	WORD $0x3dc24746 // ldr q6, [x26, #2320]
 	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
 	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
 	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
 	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d467 // fadd v7.4s, v3.4s, v6.4s
 	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
 	WORD $0x6e27fc67 // fdiv v7.4s, v3.4s, v7.4s
 	WORD $0x6e26fc46 // fdiv v6.4s, v2.4s, v6.4s
-	WORD $0x3dc23748 // ldr q8, [x26, #2256]
+	WORD $0x3dc24b48 // ldr q8, [x26, #2336]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e28cc89 // fmla v9.4s, v4.4s, v8.4s
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e28ccaa // fmla v10.4s, v5.4s, v8.4s
 	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
 	WORD $0x6e26dccb // fmul v11.4s, v6.4s, v6.4s
-	WORD $0x3dc23b4c // ldr q12, [x26, #2272]
-	WORD $0x3dc23f4d // ldr q13, [x26, #2288]
+	WORD $0x3dc24f4c // ldr q12, [x26, #2352]
+	WORD $0x3dc2534d // ldr q13, [x26, #2368]
 	WORD $0x4e28cd8d // fmla v13.4s, v12.4s, v8.4s
-	WORD $0x3dc23f4e // ldr q14, [x26, #2288]
+	WORD $0x3dc2534e // ldr q14, [x26, #2368]
 	WORD $0x4e2bcd8e // fmla v14.4s, v12.4s, v11.4s
-	WORD $0x3dc2434c // ldr q12, [x26, #2304]
+	WORD $0x3dc2574c // ldr q12, [x26, #2384]
 	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
-	WORD $0x3dc24348 // ldr q8, [x26, #2304]
+	WORD $0x3dc25748 // ldr q8, [x26, #2384]
 	WORD $0x4e2bcdc8 // fmla v8.4s, v14.4s, v11.4s
 	WORD $0x6e27dceb // fmul v11.4s, v7.4s, v7.4s
 	WORD $0x6e26dccd // fmul v13.4s, v6.4s, v6.4s
@@ -28095,24 +28165,24 @@ L4:
 	WORD $0x4ea8d448 // fsub v8.4s, v2.4s, v8.4s
 	WORD $0x4eabcce9 // fmls v9.4s, v7.4s, v11.4s
 	WORD $0x4ea8ccca // fmls v10.4s, v6.4s, v8.4s
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
 	WORD $0x6ea0e4c7 // fcmgt v7.4s, v6.4s, v0.4s
 	WORD $0x6ea1e4c6 // fcmgt v6.4s, v6.4s, v1.4s
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	WORD $0x3dc24748 // ldr q8, [x26, #2320]
+	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
 	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
 	WORD $0x4e28cca2 // fmla v2.4s, v5.4s, v8.4s
 	WORD $0x6e601c67 // bsl v7.16b, v3.16b, v0.16b
 	WORD $0x6e611c46 // bsl v6.16b, v2.16b, v1.16b
-	WORD $0x3dc24b42 // ldr q2, [x26, #2336]
+	WORD $0x3dc25f42 // ldr q2, [x26, #2416]
 	WORD $0x6ea0e443 // fcmgt v3.4s, v2.4s, v0.4s
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea0e480 // fcmgt v0.4s, v4.4s, v0.4s
 	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x3dc01b44 // ldr q4, [x26, #96]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
+	WORD $0x3dc01f44 // ldr q4, [x26, #112]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
 	WORD $0x6e651c80 // bsl v0.16b, v4.16b, v5.16b
 	WORD $0x6e651c81 // bsl v1.16b, v4.16b, v5.16b
 	WORD $0x6e671c03 // bsl v3.16b, v0.16b, v7.16b
@@ -28129,49 +28199,49 @@ L3:
 L6:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x3dc22f42 // ldr q2, [x26, #2224]
+	WORD $0x3dc24342 // ldr q2, [x26, #2304]
 	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
 	WORD $0x6f290422 // ushr v2.4s, v1.4s, #23
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3dc23343 // ldr q3, [x26, #2240]
+	WORD $0x3dc24743 // ldr q3, [x26, #2320]
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x3dc22f43 // ldr q3, [x26, #2224]
+	WORD $0x3dc24343 // ldr q3, [x26, #2304]
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x3dc09f43 // ldr q3, [x26, #624]
+	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3dc15f43 // ldr q3, [x26, #1392]
+	WORD $0x3dc16f43 // ldr q3, [x26, #1456]
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e23fc23 // fdiv v3.4s, v1.4s, v3.4s
-	WORD $0x3dc23744 // ldr q4, [x26, #2256]
+	WORD $0x3dc24b44 // ldr q4, [x26, #2336]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
 	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
-	WORD $0x3dc23b46 // ldr q6, [x26, #2272]
-	WORD $0x3dc23f47 // ldr q7, [x26, #2288]
+	WORD $0x3dc24f46 // ldr q6, [x26, #2352]
+	WORD $0x3dc25347 // ldr q7, [x26, #2368]
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc24346 // ldr q6, [x26, #2304]
+	WORD $0x3dc25746 // ldr q6, [x26, #2384]
 	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
 	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
 	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
 	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
 	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
-	WORD $0x3dc04f43 // ldr q3, [x26, #304]
+	WORD $0x3dc05743 // ldr q3, [x26, #336]
 	WORD $0x6ea0e463 // fcmgt v3.4s, v3.4s, v0.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x3dc24744 // ldr q4, [x26, #2320]
+	WORD $0x3dc25b44 // ldr q4, [x26, #2400]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x6e601c23 // bsl v3.16b, v1.16b, v0.16b
-	WORD $0x3dc24b41 // ldr q1, [x26, #2336]
+	WORD $0x3dc25f41 // ldr q1, [x26, #2416]
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea0e440 // fcmgt v0.4s, v2.4s, v0.4s
-	WORD $0x3dc01b42 // ldr q2, [x26, #96]
-	WORD $0x3dc24f44 // ldr q4, [x26, #2352]
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc26344 // ldr q4, [x26, #2432]
 	WORD $0x6e641c40 // bsl v0.16b, v2.16b, v4.16b
 	WORD $0x6e631c01 // bsl v1.16b, v0.16b, v3.16b
 	WORD $0x3d800081 // str q1, [x4]
@@ -28185,49 +28255,49 @@ L5:
 L8:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4ea18401 // add v1.4s, v0.4s, v1.4s
-	WORD $0x3dc22f42 // ldr q2, [x26, #2224]
+	WORD $0x3dc24342 // ldr q2, [x26, #2304]
 	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
 	WORD $0x6f290422 // ushr v2.4s, v1.4s, #23
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3dc23343 // ldr q3, [x26, #2240]
+	WORD $0x3dc24743 // ldr q3, [x26, #2320]
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x3dc22f43 // ldr q3, [x26, #2224]
+	WORD $0x3dc24343 // ldr q3, [x26, #2304]
 	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x3dc09f43 // ldr q3, [x26, #624]
+	WORD $0x3dc10f43 // ldr q3, [x26, #1072]
 	WORD $0x4ea3d442 // fsub v2.4s, v2.4s, v3.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
-	WORD $0x3dc15f43 // ldr q3, [x26, #1392]
+	WORD $0x3dc16f43 // ldr q3, [x26, #1456]
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e23fc23 // fdiv v3.4s, v1.4s, v3.4s
-	WORD $0x3dc23744 // ldr q4, [x26, #2256]
+	WORD $0x3dc24b44 // ldr q4, [x26, #2336]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4e24cc45 // fmla v5.4s, v2.4s, v4.4s
 	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
-	WORD $0x3dc23b46 // ldr q6, [x26, #2272]
-	WORD $0x3dc23f47 // ldr q7, [x26, #2288]
+	WORD $0x3dc24f46 // ldr q6, [x26, #2352]
+	WORD $0x3dc25347 // ldr q7, [x26, #2368]
 	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	WORD $0x3dc24346 // ldr q6, [x26, #2304]
+	WORD $0x3dc25746 // ldr q6, [x26, #2384]
 	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
 	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
 	WORD $0x6e24dcc4 // fmul v4.4s, v6.4s, v4.4s
 	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
 	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
-	WORD $0x3dc04f43 // ldr q3, [x26, #304]
+	WORD $0x3dc05743 // ldr q3, [x26, #336]
 	WORD $0x6ea0e463 // fcmgt v3.4s, v3.4s, v0.4s
 	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
-	WORD $0x3dc24744 // ldr q4, [x26, #2320]
+	WORD $0x3dc25b44 // ldr q4, [x26, #2400]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	WORD $0x6e601c23 // bsl v3.16b, v1.16b, v0.16b
-	WORD $0x3dc24b41 // ldr q1, [x26, #2336]
+	WORD $0x3dc25f41 // ldr q1, [x26, #2416]
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea0e440 // fcmgt v0.4s, v2.4s, v0.4s
-	WORD $0x3dc01b42 // ldr q2, [x26, #96]
-	WORD $0x3dc24f44 // ldr q4, [x26, #2352]
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc26344 // ldr q4, [x26, #2432]
 	WORD $0x6e641c40 // bsl v0.16b, v2.16b, v4.16b
 	WORD $0x6e631c01 // bsl v1.16b, v0.16b, v3.16b
 	WORD $0xbd000081 // str s1, [x4]
@@ -28261,57 +28331,57 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x3dc1bb42 // ldr q2, [x26, #1760]
+	WORD $0x3dc1cb42 // ldr q2, [x26, #1824]
 	WORD $0x6ee28421 // sub v1.2d, v1.2d, v2.2d
 	WORD $0x6f4c0422 // ushr v2.2d, v1.2d, #52
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3dc1bf43 // ldr q3, [x26, #1776]
+	WORD $0x3dc1cf43 // ldr q3, [x26, #1840]
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x3dc1bb43 // ldr q3, [x26, #1760]
+	WORD $0x3dc1cb43 // ldr q3, [x26, #1824]
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
+	WORD $0x3dc13743 // ldr q3, [x26, #1232]
 	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0x3dc16343 // ldr q3, [x26, #1408]
+	WORD $0x3dc17343 // ldr q3, [x26, #1472]
 	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
 	WORD $0x6e63fc23 // fdiv v3.2d, v1.2d, v3.2d
-	WORD $0x3dc1c344 // ldr q4, [x26, #1792]
+	WORD $0x3dc1d344 // ldr q4, [x26, #1856]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4e64cc45 // fmla v5.2d, v2.2d, v4.2d
 	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
-	WORD $0x3dc25346 // ldr q6, [x26, #2368]
-	WORD $0x3dc25747 // ldr q7, [x26, #2384]
+	WORD $0x3dc26746 // ldr q6, [x26, #2448]
+	WORD $0x3dc26b47 // ldr q7, [x26, #2464]
 	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
-	WORD $0x3dc25b46 // ldr q6, [x26, #2400]
+	WORD $0x3dc26f46 // ldr q6, [x26, #2480]
 	WORD $0x4e64cce6 // fmla v6.2d, v7.2d, v4.2d
-	WORD $0x3dc25f47 // ldr q7, [x26, #2416]
+	WORD $0x3dc27347 // ldr q7, [x26, #2496]
 	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
-	WORD $0x3dc26346 // ldr q6, [x26, #2432]
+	WORD $0x3dc27746 // ldr q6, [x26, #2512]
 	WORD $0x4e64cce6 // fmla v6.2d, v7.2d, v4.2d
-	WORD $0x3dc26747 // ldr q7, [x26, #2448]
+	WORD $0x3dc27b47 // ldr q7, [x26, #2528]
 	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
-	WORD $0x3dc26b46 // ldr q6, [x26, #2464]
+	WORD $0x3dc27f46 // ldr q6, [x26, #2544]
 	WORD $0x4e64cce6 // fmla v6.2d, v7.2d, v4.2d
 	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
 	WORD $0x6e64dcc4 // fmul v4.2d, v6.2d, v4.2d
 	WORD $0x4ee4d424 // fsub v4.2d, v1.2d, v4.2d
 	WORD $0x4ee4cc65 // fmls v5.2d, v3.2d, v4.2d
-	WORD $0x3dc05343 // ldr q3, [x26, #320]
+	WORD $0x3dc05b43 // ldr q3, [x26, #352]
 	WORD $0x6ee0e463 // fcmgt v3.2d, v3.2d, v0.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x3dc1db44 // ldr q4, [x26, #1888]
+	WORD $0x3dc1eb44 // ldr q4, [x26, #1952]
 	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	WORD $0x6e601c23 // bsl v3.16b, v1.16b, v0.16b
-	WORD $0x3dc1df41 // ldr q1, [x26, #1904]
+	WORD $0x3dc1ef41 // ldr q1, [x26, #1968]
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee0e440 // fcmgt v0.2d, v2.2d, v0.2d
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
-	WORD $0x3dc1e344 // ldr q4, [x26, #1920]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc1f344 // ldr q4, [x26, #1984]
 	WORD $0x6e641c40 // bsl v0.16b, v2.16b, v4.16b
 	WORD $0x6e631c01 // bsl v1.16b, v0.16b, v3.16b
 	WORD $0x3d800081 // str q1, [x4]
@@ -28325,57 +28395,57 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4ee18401 // add v1.2d, v0.2d, v1.2d
-	WORD $0x3dc1bb42 // ldr q2, [x26, #1760]
+	WORD $0x3dc1cb42 // ldr q2, [x26, #1824]
 	WORD $0x6ee28421 // sub v1.2d, v1.2d, v2.2d
 	WORD $0x6f4c0422 // ushr v2.2d, v1.2d, #52
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4ea31c42 // orr v2.16b, v2.16b, v3.16b
-	WORD $0x3dc1bf43 // ldr q3, [x26, #1776]
+	WORD $0x3dc1cf43 // ldr q3, [x26, #1840]
 	WORD $0x4e231c21 // and v1.16b, v1.16b, v3.16b
-	WORD $0x3dc1bb43 // ldr q3, [x26, #1760]
+	WORD $0x3dc1cb43 // ldr q3, [x26, #1824]
 	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x3dc0eb43 // ldr q3, [x26, #928]
+	WORD $0x3dc13743 // ldr q3, [x26, #1232]
 	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
-	WORD $0x3dc16343 // ldr q3, [x26, #1408]
+	WORD $0x3dc17343 // ldr q3, [x26, #1472]
 	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
 	WORD $0x6e63fc23 // fdiv v3.2d, v1.2d, v3.2d
-	WORD $0x3dc1c344 // ldr q4, [x26, #1792]
+	WORD $0x3dc1d344 // ldr q4, [x26, #1856]
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4e64cc45 // fmla v5.2d, v2.2d, v4.2d
 	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
-	WORD $0x3dc25346 // ldr q6, [x26, #2368]
-	WORD $0x3dc25747 // ldr q7, [x26, #2384]
+	WORD $0x3dc26746 // ldr q6, [x26, #2448]
+	WORD $0x3dc26b47 // ldr q7, [x26, #2464]
 	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
-	WORD $0x3dc25b46 // ldr q6, [x26, #2400]
+	WORD $0x3dc26f46 // ldr q6, [x26, #2480]
 	WORD $0x4e64cce6 // fmla v6.2d, v7.2d, v4.2d
-	WORD $0x3dc25f47 // ldr q7, [x26, #2416]
+	WORD $0x3dc27347 // ldr q7, [x26, #2496]
 	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
-	WORD $0x3dc26346 // ldr q6, [x26, #2432]
+	WORD $0x3dc27746 // ldr q6, [x26, #2512]
 	WORD $0x4e64cce6 // fmla v6.2d, v7.2d, v4.2d
-	WORD $0x3dc26747 // ldr q7, [x26, #2448]
+	WORD $0x3dc27b47 // ldr q7, [x26, #2528]
 	WORD $0x4e64ccc7 // fmla v7.2d, v6.2d, v4.2d
-	WORD $0x3dc26b46 // ldr q6, [x26, #2464]
+	WORD $0x3dc27f46 // ldr q6, [x26, #2544]
 	WORD $0x4e64cce6 // fmla v6.2d, v7.2d, v4.2d
 	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
 	WORD $0x6e64dcc4 // fmul v4.2d, v6.2d, v4.2d
 	WORD $0x4ee4d424 // fsub v4.2d, v1.2d, v4.2d
 	WORD $0x4ee4cc65 // fmls v5.2d, v3.2d, v4.2d
-	WORD $0x3dc05343 // ldr q3, [x26, #320]
+	WORD $0x3dc05b43 // ldr q3, [x26, #352]
 	WORD $0x6ee0e463 // fcmgt v3.2d, v3.2d, v0.2d
 	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
-	WORD $0x3dc1db44 // ldr q4, [x26, #1888]
+	WORD $0x3dc1eb44 // ldr q4, [x26, #1952]
 	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	WORD $0x6e601c23 // bsl v3.16b, v1.16b, v0.16b
-	WORD $0x3dc1df41 // ldr q1, [x26, #1904]
+	WORD $0x3dc1ef41 // ldr q1, [x26, #1968]
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee0e440 // fcmgt v0.2d, v2.2d, v0.2d
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
-	WORD $0x3dc1e344 // ldr q4, [x26, #1920]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc1f344 // ldr q4, [x26, #1984]
 	WORD $0x6e641c40 // bsl v0.16b, v2.16b, v4.16b
 	WORD $0x6e631c01 // bsl v1.16b, v0.16b, v3.16b
 	WORD $0xfd000081 // str d1, [x4]
@@ -28409,57 +28479,57 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
 	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
 	WORD $0x6e21fc42 // fdiv v2.4s, v2.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea38423 // add v3.4s, v1.4s, v3.4s
-	WORD $0x3dc22f44 // ldr q4, [x26, #2224]
+	WORD $0x3dc24344 // ldr q4, [x26, #2304]
 	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
 	WORD $0x6f290464 // ushr v4.4s, v3.4s, #23
-	WORD $0x3dc07f45 // ldr q5, [x26, #496]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc23345 // ldr q5, [x26, #2240]
+	WORD $0x3dc24745 // ldr q5, [x26, #2320]
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x3dc22f45 // ldr q5, [x26, #2224]
+	WORD $0x3dc24345 // ldr q5, [x26, #2304]
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x3dc10f45 // ldr q5, [x26, #1072]
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x3dc15f45 // ldr q5, [x26, #1392]
+	WORD $0x3dc16f45 // ldr q5, [x26, #1456]
 	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
 	WORD $0x6e25fc65 // fdiv v5.4s, v3.4s, v5.4s
-	WORD $0x3dc23746 // ldr q6, [x26, #2256]
+	WORD $0x3dc24b46 // ldr q6, [x26, #2336]
 	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
 	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
-	WORD $0x3dc23b47 // ldr q7, [x26, #2272]
-	WORD $0x3dc23f48 // ldr q8, [x26, #2288]
+	WORD $0x3dc24f47 // ldr q7, [x26, #2352]
+	WORD $0x3dc25348 // ldr q8, [x26, #2368]
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	WORD $0x3dc24347 // ldr q7, [x26, #2304]
+	WORD $0x3dc25747 // ldr q7, [x26, #2384]
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
 	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
 	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
 	WORD $0x4ea6d466 // fsub v6.4s, v3.4s, v6.4s
 	WORD $0x4ea6cca2 // fmls v2.4s, v5.4s, v6.4s
-	WORD $0x3dc04f45 // ldr q5, [x26, #304]
+	WORD $0x3dc05745 // ldr q5, [x26, #336]
 	WORD $0x6ea1e4a5 // fcmgt v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
-	WORD $0x3dc24743 // ldr q3, [x26, #2320]
+	WORD $0x3dc25b43 // ldr q3, [x26, #2400]
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	WORD $0x6e611c45 // bsl v5.16b, v2.16b, v1.16b
-	WORD $0x3dc24b42 // ldr q2, [x26, #2336]
+	WORD $0x3dc25f42 // ldr q2, [x26, #2416]
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x3dc01b43 // ldr q3, [x26, #96]
-	WORD $0x3dc24f44 // ldr q4, [x26, #2352]
+	WORD $0x3dc01f43 // ldr q3, [x26, #112]
+	WORD $0x3dc26344 // ldr q4, [x26, #2432]
 	WORD $0x6e641c61 // bsl v1.16b, v3.16b, v4.16b
 	WORD $0x6e651c22 // bsl v2.16b, v1.16b, v5.16b
-	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -28473,57 +28543,57 @@ L3:
 L6:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea2d422 // fsub v2.4s, v1.4s, v2.4s
 	WORD $0x4ea2d402 // fsub v2.4s, v0.4s, v2.4s
 	WORD $0x6e21fc42 // fdiv v2.4s, v2.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea38423 // add v3.4s, v1.4s, v3.4s
-	WORD $0x3dc22f44 // ldr q4, [x26, #2224]
+	WORD $0x3dc24344 // ldr q4, [x26, #2304]
 	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
 	WORD $0x6f290464 // ushr v4.4s, v3.4s, #23
-	WORD $0x3dc07f45 // ldr q5, [x26, #496]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc23345 // ldr q5, [x26, #2240]
+	WORD $0x3dc24745 // ldr q5, [x26, #2320]
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x3dc22f45 // ldr q5, [x26, #2224]
+	WORD $0x3dc24345 // ldr q5, [x26, #2304]
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	WORD $0x3dc09f45 // ldr q5, [x26, #624]
+	WORD $0x3dc10f45 // ldr q5, [x26, #1072]
 	WORD $0x4ea5d484 // fsub v4.4s, v4.4s, v5.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4ea5d463 // fsub v3.4s, v3.4s, v5.4s
-	WORD $0x3dc15f45 // ldr q5, [x26, #1392]
+	WORD $0x3dc16f45 // ldr q5, [x26, #1456]
 	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
 	WORD $0x6e25fc65 // fdiv v5.4s, v3.4s, v5.4s
-	WORD $0x3dc23746 // ldr q6, [x26, #2256]
+	WORD $0x3dc24b46 // ldr q6, [x26, #2336]
 	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
 	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
-	WORD $0x3dc23b47 // ldr q7, [x26, #2272]
-	WORD $0x3dc23f48 // ldr q8, [x26, #2288]
+	WORD $0x3dc24f47 // ldr q7, [x26, #2352]
+	WORD $0x3dc25348 // ldr q8, [x26, #2368]
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	WORD $0x3dc24347 // ldr q7, [x26, #2304]
+	WORD $0x3dc25747 // ldr q7, [x26, #2384]
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
 	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
 	WORD $0x6e26dce6 // fmul v6.4s, v7.4s, v6.4s
 	WORD $0x4ea6d466 // fsub v6.4s, v3.4s, v6.4s
 	WORD $0x4ea6cca2 // fmls v2.4s, v5.4s, v6.4s
-	WORD $0x3dc04f45 // ldr q5, [x26, #304]
+	WORD $0x3dc05745 // ldr q5, [x26, #336]
 	WORD $0x6ea1e4a5 // fcmgt v5.4s, v5.4s, v1.4s
 	WORD $0x4e22d462 // fadd v2.4s, v3.4s, v2.4s
-	WORD $0x3dc24743 // ldr q3, [x26, #2320]
+	WORD $0x3dc25b43 // ldr q3, [x26, #2400]
 	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
 	WORD $0x6e611c45 // bsl v5.16b, v2.16b, v1.16b
-	WORD $0x3dc24b42 // ldr q2, [x26, #2336]
+	WORD $0x3dc25f42 // ldr q2, [x26, #2416]
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea1e461 // fcmgt v1.4s, v3.4s, v1.4s
-	WORD $0x3dc01b43 // ldr q3, [x26, #96]
-	WORD $0x3dc24f44 // ldr q4, [x26, #2352]
+	WORD $0x3dc01f43 // ldr q3, [x26, #112]
+	WORD $0x3dc26344 // ldr q4, [x26, #2432]
 	WORD $0x6e641c61 // bsl v1.16b, v3.16b, v4.16b
 	WORD $0x6e651c22 // bsl v2.16b, v1.16b, v5.16b
-	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -28557,65 +28627,65 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee2d422 // fsub v2.2d, v1.2d, v2.2d
 	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
 	WORD $0x6e61fc42 // fdiv v2.2d, v2.2d, v1.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x3dc1bb44 // ldr q4, [x26, #1760]
+	WORD $0x3dc1cb44 // ldr q4, [x26, #1824]
 	WORD $0x6ee48463 // sub v3.2d, v3.2d, v4.2d
 	WORD $0x6f4c0464 // ushr v4.2d, v3.2d, #52
-	WORD $0x3dc0b345 // ldr q5, [x26, #704]
+	WORD $0x3dc0b745 // ldr q5, [x26, #720]
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1bf45 // ldr q5, [x26, #1776]
+	WORD $0x3dc1cf45 // ldr q5, [x26, #1840]
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4ee5d484 // fsub v4.2d, v4.2d, v5.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x3dc16345 // ldr q5, [x26, #1408]
+	WORD $0x3dc17345 // ldr q5, [x26, #1472]
 	WORD $0x4e65d465 // fadd v5.2d, v3.2d, v5.2d
 	WORD $0x6e65fc65 // fdiv v5.2d, v3.2d, v5.2d
-	WORD $0x3dc1c346 // ldr q6, [x26, #1792]
+	WORD $0x3dc1d346 // ldr q6, [x26, #1856]
 	WORD $0x4e66cc82 // fmla v2.2d, v4.2d, v6.2d
 	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
-	WORD $0x3dc25347 // ldr q7, [x26, #2368]
-	WORD $0x3dc25748 // ldr q8, [x26, #2384]
+	WORD $0x3dc26747 // ldr q7, [x26, #2448]
+	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
 	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
-	WORD $0x3dc25b47 // ldr q7, [x26, #2400]
+	WORD $0x3dc26f47 // ldr q7, [x26, #2480]
 	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
-	WORD $0x3dc25f48 // ldr q8, [x26, #2416]
+	WORD $0x3dc27348 // ldr q8, [x26, #2496]
 	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
-	WORD $0x3dc26347 // ldr q7, [x26, #2432]
+	WORD $0x3dc27747 // ldr q7, [x26, #2512]
 	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
-	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc27b48 // ldr q8, [x26, #2528]
 	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
-	WORD $0x3dc26b47 // ldr q7, [x26, #2464]
+	WORD $0x3dc27f47 // ldr q7, [x26, #2544]
 	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
 	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
 	WORD $0x6e66dce6 // fmul v6.2d, v7.2d, v6.2d
 	WORD $0x4ee6d466 // fsub v6.2d, v3.2d, v6.2d
 	WORD $0x4ee6cca2 // fmls v2.2d, v5.2d, v6.2d
-	WORD $0x3dc05345 // ldr q5, [x26, #320]
+	WORD $0x3dc05b45 // ldr q5, [x26, #352]
 	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
 	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
-	WORD $0x3dc1db43 // ldr q3, [x26, #1888]
+	WORD $0x3dc1eb43 // ldr q3, [x26, #1952]
 	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	WORD $0x6e611c45 // bsl v5.16b, v2.16b, v1.16b
-	WORD $0x3dc1df42 // ldr q2, [x26, #1904]
+	WORD $0x3dc1ef42 // ldr q2, [x26, #1968]
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee1e461 // fcmgt v1.2d, v3.2d, v1.2d
-	WORD $0x3dc02f43 // ldr q3, [x26, #176]
-	WORD $0x3dc1e344 // ldr q4, [x26, #1920]
+	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc1f344 // ldr q4, [x26, #1984]
 	WORD $0x6e641c61 // bsl v1.16b, v3.16b, v4.16b
 	WORD $0x6e651c22 // bsl v2.16b, v1.16b, v5.16b
-	WORD $0x3dc02b41 // ldr q1, [x26, #160]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -28629,65 +28699,65 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee2d422 // fsub v2.2d, v1.2d, v2.2d
 	WORD $0x4ee2d402 // fsub v2.2d, v0.2d, v2.2d
 	WORD $0x6e61fc42 // fdiv v2.2d, v2.2d, v1.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee38423 // add v3.2d, v1.2d, v3.2d
-	WORD $0x3dc1bb44 // ldr q4, [x26, #1760]
+	WORD $0x3dc1cb44 // ldr q4, [x26, #1824]
 	WORD $0x6ee48463 // sub v3.2d, v3.2d, v4.2d
 	WORD $0x6f4c0464 // ushr v4.2d, v3.2d, #52
-	WORD $0x3dc0b345 // ldr q5, [x26, #704]
+	WORD $0x3dc0b745 // ldr q5, [x26, #720]
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1bf45 // ldr q5, [x26, #1776]
+	WORD $0x3dc1cf45 // ldr q5, [x26, #1840]
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4ee5d484 // fsub v4.2d, v4.2d, v5.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x3dc16345 // ldr q5, [x26, #1408]
+	WORD $0x3dc17345 // ldr q5, [x26, #1472]
 	WORD $0x4e65d465 // fadd v5.2d, v3.2d, v5.2d
 	WORD $0x6e65fc65 // fdiv v5.2d, v3.2d, v5.2d
-	WORD $0x3dc1c346 // ldr q6, [x26, #1792]
+	WORD $0x3dc1d346 // ldr q6, [x26, #1856]
 	WORD $0x4e66cc82 // fmla v2.2d, v4.2d, v6.2d
 	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
-	WORD $0x3dc25347 // ldr q7, [x26, #2368]
-	WORD $0x3dc25748 // ldr q8, [x26, #2384]
+	WORD $0x3dc26747 // ldr q7, [x26, #2448]
+	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
 	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
-	WORD $0x3dc25b47 // ldr q7, [x26, #2400]
+	WORD $0x3dc26f47 // ldr q7, [x26, #2480]
 	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
-	WORD $0x3dc25f48 // ldr q8, [x26, #2416]
+	WORD $0x3dc27348 // ldr q8, [x26, #2496]
 	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
-	WORD $0x3dc26347 // ldr q7, [x26, #2432]
+	WORD $0x3dc27747 // ldr q7, [x26, #2512]
 	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
-	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc27b48 // ldr q8, [x26, #2528]
 	WORD $0x4e66cce8 // fmla v8.2d, v7.2d, v6.2d
-	WORD $0x3dc26b47 // ldr q7, [x26, #2464]
+	WORD $0x3dc27f47 // ldr q7, [x26, #2544]
 	WORD $0x4e66cd07 // fmla v7.2d, v8.2d, v6.2d
 	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
 	WORD $0x6e66dce6 // fmul v6.2d, v7.2d, v6.2d
 	WORD $0x4ee6d466 // fsub v6.2d, v3.2d, v6.2d
 	WORD $0x4ee6cca2 // fmls v2.2d, v5.2d, v6.2d
-	WORD $0x3dc05345 // ldr q5, [x26, #320]
+	WORD $0x3dc05b45 // ldr q5, [x26, #352]
 	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
 	WORD $0x4e62d462 // fadd v2.2d, v3.2d, v2.2d
-	WORD $0x3dc1db43 // ldr q3, [x26, #1888]
+	WORD $0x3dc1eb43 // ldr q3, [x26, #1952]
 	WORD $0x4e63cc82 // fmla v2.2d, v4.2d, v3.2d
 	WORD $0x6e611c45 // bsl v5.16b, v2.16b, v1.16b
-	WORD $0x3dc1df42 // ldr q2, [x26, #1904]
+	WORD $0x3dc1ef42 // ldr q2, [x26, #1968]
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee1e461 // fcmgt v1.2d, v3.2d, v1.2d
-	WORD $0x3dc02f43 // ldr q3, [x26, #176]
-	WORD $0x3dc1e344 // ldr q4, [x26, #1920]
+	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc1f344 // ldr q4, [x26, #1984]
 	WORD $0x6e641c61 // bsl v1.16b, v3.16b, v4.16b
 	WORD $0x6e651c22 // bsl v2.16b, v1.16b, v5.16b
-	WORD $0x3dc02b41 // ldr q1, [x26, #160]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
 	WORD $0xfd000080 // str d0, [x4]
@@ -28724,67 +28794,67 @@ L4:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
 	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
-	WORD $0x3dc22f45 // ldr q5, [x26, #2224]
+	WORD $0x3dc24345 // ldr q5, [x26, #2304]
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	WORD $0x6f290485 // ushr v5.4s, v4.4s, #23
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc23346 // ldr q6, [x26, #2240]
+	WORD $0x3dc24746 // ldr q6, [x26, #2320]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
 	WORD $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
-	WORD $0x3dc23747 // ldr q7, [x26, #2256]
+	WORD $0x3dc24b47 // ldr q7, [x26, #2336]
 	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
-	WORD $0x3dc23b48 // ldr q8, [x26, #2272]
-	WORD $0x3dc23f49 // ldr q9, [x26, #2288]
+	WORD $0x3dc24f48 // ldr q8, [x26, #2352]
+	WORD $0x3dc25349 // ldr q9, [x26, #2368]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc24348 // ldr q8, [x26, #2304]
+	WORD $0x3dc25748 // ldr q8, [x26, #2384]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
 	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
 	WORD $0x4ea7d487 // fsub v7.4s, v4.4s, v7.4s
 	WORD $0x4ea7ccc3 // fmls v3.4s, v6.4s, v7.4s
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
 	WORD $0x6ea2e4c6 // fcmgt v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	WORD $0x3dc24744 // ldr q4, [x26, #2320]
+	WORD $0x3dc25b44 // ldr q4, [x26, #2400]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc24b43 // ldr q3, [x26, #2336]
+	WORD $0x3dc25f43 // ldr q3, [x26, #2416]
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
-	WORD $0x3dc01b44 // ldr q4, [x26, #96]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
+	WORD $0x3dc01f44 // ldr q4, [x26, #112]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
@@ -28809,72 +28879,72 @@ L7:
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
 	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
 	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
-	WORD $0x3dc22f45 // ldr q5, [x26, #2224]
+	WORD $0x3dc24345 // ldr q5, [x26, #2304]
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	WORD $0x6f290485 // ushr v5.4s, v4.4s, #23
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc23346 // ldr q6, [x26, #2240]
+	WORD $0x3dc24746 // ldr q6, [x26, #2320]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
 	WORD $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
-	WORD $0x3dc23747 // ldr q7, [x26, #2256]
+	WORD $0x3dc24b47 // ldr q7, [x26, #2336]
 	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
-	WORD $0x3dc23b48 // ldr q8, [x26, #2272]
-	WORD $0x3dc23f49 // ldr q9, [x26, #2288]
+	WORD $0x3dc24f48 // ldr q8, [x26, #2352]
+	WORD $0x3dc25349 // ldr q9, [x26, #2368]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc24348 // ldr q8, [x26, #2304]
+	WORD $0x3dc25748 // ldr q8, [x26, #2384]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
 	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
 	WORD $0x4ea7d487 // fsub v7.4s, v4.4s, v7.4s
 	WORD $0x4ea7ccc3 // fmls v3.4s, v6.4s, v7.4s
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
 	WORD $0x6ea2e4c6 // fcmgt v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	WORD $0x3dc24744 // ldr q4, [x26, #2320]
+	WORD $0x3dc25b44 // ldr q4, [x26, #2400]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc24b43 // ldr q3, [x26, #2336]
+	WORD $0x3dc25f43 // ldr q3, [x26, #2416]
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
-	WORD $0x3dc01b44 // ldr q4, [x26, #96]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
+	WORD $0x3dc01f44 // ldr q4, [x26, #112]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c42 // cmeq v2.4s, v2.4s, v3.4s
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -28916,77 +28986,77 @@ L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
 	WORD $0x6e60dc01 // fmul v1.2d, v0.2d, v0.2d
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
 	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3d423 // fsub v3.2d, v1.2d, v3.2d
 	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee48444 // add v4.2d, v2.2d, v4.2d
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
 	WORD $0x6f4c0485 // ushr v5.2d, v4.2d, #52
-	WORD $0x3dc0b346 // ldr q6, [x26, #704]
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1bf46 // ldr q6, [x26, #1776]
+	WORD $0x3dc1cf46 // ldr q6, [x26, #1840]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc1bb46 // ldr q6, [x26, #1760]
+	WORD $0x3dc1cb46 // ldr q6, [x26, #1824]
 	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
+	WORD $0x3dc13746 // ldr q6, [x26, #1232]
 	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
-	WORD $0x3dc16346 // ldr q6, [x26, #1408]
+	WORD $0x3dc17346 // ldr q6, [x26, #1472]
 	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
 	WORD $0x6e66fc86 // fdiv v6.2d, v4.2d, v6.2d
-	WORD $0x3dc1c347 // ldr q7, [x26, #1792]
+	WORD $0x3dc1d347 // ldr q7, [x26, #1856]
 	WORD $0x4e67cca3 // fmla v3.2d, v5.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
-	WORD $0x3dc25348 // ldr q8, [x26, #2368]
-	WORD $0x3dc25749 // ldr q9, [x26, #2384]
+	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc26b49 // ldr q9, [x26, #2464]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
+	WORD $0x3dc26f48 // ldr q8, [x26, #2480]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc25f49 // ldr q9, [x26, #2416]
+	WORD $0x3dc27349 // ldr q9, [x26, #2496]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26348 // ldr q8, [x26, #2432]
+	WORD $0x3dc27748 // ldr q8, [x26, #2512]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc26749 // ldr q9, [x26, #2448]
+	WORD $0x3dc27b49 // ldr q9, [x26, #2528]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
+	WORD $0x3dc27f48 // ldr q8, [x26, #2544]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
 	WORD $0x6e67dd07 // fmul v7.2d, v8.2d, v7.2d
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	WORD $0x4ee7ccc3 // fmls v3.2d, v6.2d, v7.2d
-	WORD $0x3dc05346 // ldr q6, [x26, #320]
+	WORD $0x3dc05b46 // ldr q6, [x26, #352]
 	WORD $0x6ee2e4c6 // fcmgt v6.2d, v6.2d, v2.2d
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
-	WORD $0x3dc1db44 // ldr q4, [x26, #1888]
+	WORD $0x3dc1eb44 // ldr q4, [x26, #1952]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc1df43 // ldr q3, [x26, #1904]
+	WORD $0x3dc1ef43 // ldr q3, [x26, #1968]
 	WORD $0x6ee2e463 // fcmgt v3.2d, v3.2d, v2.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
-	WORD $0x3dc1e345 // ldr q5, [x26, #1920]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc1f345 // ldr q5, [x26, #1984]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
@@ -29009,82 +29079,82 @@ L7:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
 	WORD $0x6e60dc01 // fmul v1.2d, v0.2d, v0.2d
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
 	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
 	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3d423 // fsub v3.2d, v1.2d, v3.2d
 	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee48444 // add v4.2d, v2.2d, v4.2d
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
 	WORD $0x6f4c0485 // ushr v5.2d, v4.2d, #52
-	WORD $0x3dc0b346 // ldr q6, [x26, #704]
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1bf46 // ldr q6, [x26, #1776]
+	WORD $0x3dc1cf46 // ldr q6, [x26, #1840]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc1bb46 // ldr q6, [x26, #1760]
+	WORD $0x3dc1cb46 // ldr q6, [x26, #1824]
 	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
+	WORD $0x3dc13746 // ldr q6, [x26, #1232]
 	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
-	WORD $0x3dc16346 // ldr q6, [x26, #1408]
+	WORD $0x3dc17346 // ldr q6, [x26, #1472]
 	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
 	WORD $0x6e66fc86 // fdiv v6.2d, v4.2d, v6.2d
-	WORD $0x3dc1c347 // ldr q7, [x26, #1792]
+	WORD $0x3dc1d347 // ldr q7, [x26, #1856]
 	WORD $0x4e67cca3 // fmla v3.2d, v5.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
-	WORD $0x3dc25348 // ldr q8, [x26, #2368]
-	WORD $0x3dc25749 // ldr q9, [x26, #2384]
+	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc26b49 // ldr q9, [x26, #2464]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
+	WORD $0x3dc26f48 // ldr q8, [x26, #2480]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc25f49 // ldr q9, [x26, #2416]
+	WORD $0x3dc27349 // ldr q9, [x26, #2496]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26348 // ldr q8, [x26, #2432]
+	WORD $0x3dc27748 // ldr q8, [x26, #2512]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc26749 // ldr q9, [x26, #2448]
+	WORD $0x3dc27b49 // ldr q9, [x26, #2528]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
+	WORD $0x3dc27f48 // ldr q8, [x26, #2544]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
 	WORD $0x6e67dd07 // fmul v7.2d, v8.2d, v7.2d
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	WORD $0x4ee7ccc3 // fmls v3.2d, v6.2d, v7.2d
-	WORD $0x3dc05346 // ldr q6, [x26, #320]
+	WORD $0x3dc05b46 // ldr q6, [x26, #352]
 	WORD $0x6ee2e4c6 // fcmgt v6.2d, v6.2d, v2.2d
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
-	WORD $0x3dc1db44 // ldr q4, [x26, #1888]
+	WORD $0x3dc1eb44 // ldr q4, [x26, #1952]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc1df43 // ldr q3, [x26, #1904]
+	WORD $0x3dc1ef43 // ldr q3, [x26, #1968]
 	WORD $0x6ee2e463 // fcmgt v3.2d, v3.2d, v2.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
-	WORD $0x3dc1e345 // ldr q5, [x26, #1920]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc1f345 // ldr q5, [x26, #1984]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -29125,71 +29195,71 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6e21e401 // fcmge v1.4s, v0.4s, v1.4s
-	WORD $0x3dc26f42 // ldr q2, [x26, #2480]
+	WORD $0x3dc28342 // ldr q2, [x26, #2560]
 	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4e20d402 // fadd v2.4s, v0.4s, v0.4s
 	WORD $0x4e20cc02 // fmla v2.4s, v0.4s, v0.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4ea3d403 // fsub v3.4s, v0.4s, v3.4s
 	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
-	WORD $0x3dc22f45 // ldr q5, [x26, #2224]
+	WORD $0x3dc24345 // ldr q5, [x26, #2304]
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	WORD $0x6f290485 // ushr v5.4s, v4.4s, #23
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc23346 // ldr q6, [x26, #2240]
+	WORD $0x3dc24746 // ldr q6, [x26, #2320]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
 	WORD $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
-	WORD $0x3dc23747 // ldr q7, [x26, #2256]
+	WORD $0x3dc24b47 // ldr q7, [x26, #2336]
 	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
-	WORD $0x3dc23b48 // ldr q8, [x26, #2272]
-	WORD $0x3dc23f49 // ldr q9, [x26, #2288]
+	WORD $0x3dc24f48 // ldr q8, [x26, #2352]
+	WORD $0x3dc25349 // ldr q9, [x26, #2368]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc24348 // ldr q8, [x26, #2304]
+	WORD $0x3dc25748 // ldr q8, [x26, #2384]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
 	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
 	WORD $0x4ea7d487 // fsub v7.4s, v4.4s, v7.4s
 	WORD $0x4ea7ccc3 // fmls v3.4s, v6.4s, v7.4s
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
 	WORD $0x6ea2e4c6 // fcmgt v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	WORD $0x3dc24744 // ldr q4, [x26, #2320]
+	WORD $0x3dc25b44 // ldr q4, [x26, #2400]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc24b43 // ldr q3, [x26, #2336]
+	WORD $0x3dc25f43 // ldr q3, [x26, #2416]
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
-	WORD $0x3dc01b44 // ldr q4, [x26, #96]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
+	WORD $0x3dc01f44 // ldr q4, [x26, #112]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
-	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e21e420 // fcmeq v0.4s, v1.4s, v1.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -29210,75 +29280,75 @@ L3:
 L7:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6e21e401 // fcmge v1.4s, v0.4s, v1.4s
-	WORD $0x3dc26f42 // ldr q2, [x26, #2480]
+	WORD $0x3dc28342 // ldr q2, [x26, #2560]
 	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4e20d402 // fadd v2.4s, v0.4s, v0.4s
 	WORD $0x4e20cc02 // fmla v2.4s, v0.4s, v0.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d402 // fadd v2.4s, v0.4s, v2.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4ea3d403 // fsub v3.4s, v0.4s, v3.4s
 	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
-	WORD $0x3dc22f45 // ldr q5, [x26, #2224]
+	WORD $0x3dc24345 // ldr q5, [x26, #2304]
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	WORD $0x6f290485 // ushr v5.4s, v4.4s, #23
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc23346 // ldr q6, [x26, #2240]
+	WORD $0x3dc24746 // ldr q6, [x26, #2320]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
 	WORD $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
-	WORD $0x3dc23747 // ldr q7, [x26, #2256]
+	WORD $0x3dc24b47 // ldr q7, [x26, #2336]
 	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
-	WORD $0x3dc23b48 // ldr q8, [x26, #2272]
-	WORD $0x3dc23f49 // ldr q9, [x26, #2288]
+	WORD $0x3dc24f48 // ldr q8, [x26, #2352]
+	WORD $0x3dc25349 // ldr q9, [x26, #2368]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc24348 // ldr q8, [x26, #2304]
+	WORD $0x3dc25748 // ldr q8, [x26, #2384]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
 	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
 	WORD $0x4ea7d487 // fsub v7.4s, v4.4s, v7.4s
 	WORD $0x4ea7ccc3 // fmls v3.4s, v6.4s, v7.4s
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
 	WORD $0x6ea2e4c6 // fcmgt v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	WORD $0x3dc24744 // ldr q4, [x26, #2320]
+	WORD $0x3dc25b44 // ldr q4, [x26, #2400]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc24b43 // ldr q3, [x26, #2336]
+	WORD $0x3dc25f43 // ldr q3, [x26, #2416]
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
-	WORD $0x3dc01b44 // ldr q4, [x26, #96]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
+	WORD $0x3dc01f44 // ldr q4, [x26, #112]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
-	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e21e420 // fcmeq v0.4s, v1.4s, v1.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c42 // cmeq v2.4s, v2.4s, v3.4s
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -29319,79 +29389,79 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6e61e401 // fcmge v1.2d, v0.2d, v1.2d
-	WORD $0x3dc27342 // ldr q2, [x26, #2496]
+	WORD $0x3dc28742 // ldr q2, [x26, #2576]
 	WORD $0x6ee0e442 // fcmgt v2.2d, v2.2d, v0.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4e60d402 // fadd v2.2d, v0.2d, v0.2d
 	WORD $0x4e60cc02 // fmla v2.2d, v0.2d, v0.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3d403 // fsub v3.2d, v0.2d, v3.2d
 	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee48444 // add v4.2d, v2.2d, v4.2d
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
 	WORD $0x6f4c0485 // ushr v5.2d, v4.2d, #52
-	WORD $0x3dc0b346 // ldr q6, [x26, #704]
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1bf46 // ldr q6, [x26, #1776]
+	WORD $0x3dc1cf46 // ldr q6, [x26, #1840]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc1bb46 // ldr q6, [x26, #1760]
+	WORD $0x3dc1cb46 // ldr q6, [x26, #1824]
 	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
+	WORD $0x3dc13746 // ldr q6, [x26, #1232]
 	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
-	WORD $0x3dc16346 // ldr q6, [x26, #1408]
+	WORD $0x3dc17346 // ldr q6, [x26, #1472]
 	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
 	WORD $0x6e66fc86 // fdiv v6.2d, v4.2d, v6.2d
-	WORD $0x3dc1c347 // ldr q7, [x26, #1792]
+	WORD $0x3dc1d347 // ldr q7, [x26, #1856]
 	WORD $0x4e67cca3 // fmla v3.2d, v5.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
-	WORD $0x3dc25348 // ldr q8, [x26, #2368]
-	WORD $0x3dc25749 // ldr q9, [x26, #2384]
+	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc26b49 // ldr q9, [x26, #2464]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
+	WORD $0x3dc26f48 // ldr q8, [x26, #2480]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc25f49 // ldr q9, [x26, #2416]
+	WORD $0x3dc27349 // ldr q9, [x26, #2496]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26348 // ldr q8, [x26, #2432]
+	WORD $0x3dc27748 // ldr q8, [x26, #2512]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc26749 // ldr q9, [x26, #2448]
+	WORD $0x3dc27b49 // ldr q9, [x26, #2528]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
+	WORD $0x3dc27f48 // ldr q8, [x26, #2544]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
 	WORD $0x6e67dd07 // fmul v7.2d, v8.2d, v7.2d
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	WORD $0x4ee7ccc3 // fmls v3.2d, v6.2d, v7.2d
-	WORD $0x3dc05346 // ldr q6, [x26, #320]
+	WORD $0x3dc05b46 // ldr q6, [x26, #352]
 	WORD $0x6ee2e4c6 // fcmgt v6.2d, v6.2d, v2.2d
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
-	WORD $0x3dc1db44 // ldr q4, [x26, #1888]
+	WORD $0x3dc1eb44 // ldr q4, [x26, #1952]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc1df43 // ldr q3, [x26, #1904]
+	WORD $0x3dc1ef43 // ldr q3, [x26, #1968]
 	WORD $0x6ee2e463 // fcmgt v3.2d, v3.2d, v2.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
-	WORD $0x3dc1e345 // ldr q5, [x26, #1920]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc1f345 // ldr q5, [x26, #1984]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e61e420 // fcmeq v0.2d, v1.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -29412,83 +29482,83 @@ L3:
 L7:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6e61e401 // fcmge v1.2d, v0.2d, v1.2d
-	WORD $0x3dc27342 // ldr q2, [x26, #2496]
+	WORD $0x3dc28742 // ldr q2, [x26, #2576]
 	WORD $0x6ee0e442 // fcmgt v2.2d, v2.2d, v0.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4e60d402 // fadd v2.2d, v0.2d, v0.2d
 	WORD $0x4e60cc02 // fmla v2.2d, v0.2d, v0.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3d403 // fsub v3.2d, v0.2d, v3.2d
 	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee48444 // add v4.2d, v2.2d, v4.2d
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
 	WORD $0x6f4c0485 // ushr v5.2d, v4.2d, #52
-	WORD $0x3dc0b346 // ldr q6, [x26, #704]
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1bf46 // ldr q6, [x26, #1776]
+	WORD $0x3dc1cf46 // ldr q6, [x26, #1840]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc1bb46 // ldr q6, [x26, #1760]
+	WORD $0x3dc1cb46 // ldr q6, [x26, #1824]
 	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
+	WORD $0x3dc13746 // ldr q6, [x26, #1232]
 	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
-	WORD $0x3dc16346 // ldr q6, [x26, #1408]
+	WORD $0x3dc17346 // ldr q6, [x26, #1472]
 	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
 	WORD $0x6e66fc86 // fdiv v6.2d, v4.2d, v6.2d
-	WORD $0x3dc1c347 // ldr q7, [x26, #1792]
+	WORD $0x3dc1d347 // ldr q7, [x26, #1856]
 	WORD $0x4e67cca3 // fmla v3.2d, v5.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
-	WORD $0x3dc25348 // ldr q8, [x26, #2368]
-	WORD $0x3dc25749 // ldr q9, [x26, #2384]
+	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc26b49 // ldr q9, [x26, #2464]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
+	WORD $0x3dc26f48 // ldr q8, [x26, #2480]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc25f49 // ldr q9, [x26, #2416]
+	WORD $0x3dc27349 // ldr q9, [x26, #2496]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26348 // ldr q8, [x26, #2432]
+	WORD $0x3dc27748 // ldr q8, [x26, #2512]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc26749 // ldr q9, [x26, #2448]
+	WORD $0x3dc27b49 // ldr q9, [x26, #2528]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
+	WORD $0x3dc27f48 // ldr q8, [x26, #2544]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
 	WORD $0x6e67dd07 // fmul v7.2d, v8.2d, v7.2d
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	WORD $0x4ee7ccc3 // fmls v3.2d, v6.2d, v7.2d
-	WORD $0x3dc05346 // ldr q6, [x26, #320]
+	WORD $0x3dc05b46 // ldr q6, [x26, #352]
 	WORD $0x6ee2e4c6 // fcmgt v6.2d, v6.2d, v2.2d
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
-	WORD $0x3dc1db44 // ldr q4, [x26, #1888]
+	WORD $0x3dc1eb44 // ldr q4, [x26, #1952]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc1df43 // ldr q3, [x26, #1904]
+	WORD $0x3dc1ef43 // ldr q3, [x26, #1968]
 	WORD $0x6ee2e463 // fcmgt v3.2d, v3.2d, v2.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
-	WORD $0x3dc1e345 // ldr q5, [x26, #1920]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc1f345 // ldr q5, [x26, #1984]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c60 // orr v0.16b, v3.16b, v0.16b
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
 	WORD $0x4e61e420 // fcmeq v0.2d, v1.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -29532,65 +29602,65 @@ L4:
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x4e21d422 // fadd v2.4s, v1.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
 	WORD $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
 	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
-	WORD $0x3dc22f45 // ldr q5, [x26, #2224]
+	WORD $0x3dc24345 // ldr q5, [x26, #2304]
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	WORD $0x6f290485 // ushr v5.4s, v4.4s, #23
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc23346 // ldr q6, [x26, #2240]
+	WORD $0x3dc24746 // ldr q6, [x26, #2320]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
 	WORD $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
-	WORD $0x3dc23747 // ldr q7, [x26, #2256]
+	WORD $0x3dc24b47 // ldr q7, [x26, #2336]
 	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
-	WORD $0x3dc23b48 // ldr q8, [x26, #2272]
-	WORD $0x3dc23f49 // ldr q9, [x26, #2288]
+	WORD $0x3dc24f48 // ldr q8, [x26, #2352]
+	WORD $0x3dc25349 // ldr q9, [x26, #2368]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc24348 // ldr q8, [x26, #2304]
+	WORD $0x3dc25748 // ldr q8, [x26, #2384]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
 	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
 	WORD $0x4ea7d487 // fsub v7.4s, v4.4s, v7.4s
 	WORD $0x4ea7ccc3 // fmls v3.4s, v6.4s, v7.4s
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
 	WORD $0x6ea2e4c6 // fcmgt v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	WORD $0x3dc24744 // ldr q4, [x26, #2320]
+	WORD $0x3dc25b44 // ldr q4, [x26, #2400]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc24b43 // ldr q3, [x26, #2336]
+	WORD $0x3dc25f43 // ldr q3, [x26, #2416]
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
-	WORD $0x3dc01b44 // ldr q4, [x26, #96]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
+	WORD $0x3dc01f44 // ldr q4, [x26, #112]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -29607,65 +29677,65 @@ L6:
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x4e21d422 // fadd v2.4s, v1.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
 	WORD $0x6e21fc41 // fdiv v1.4s, v2.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4ea3d423 // fsub v3.4s, v1.4s, v3.4s
 	WORD $0x6e22fc63 // fdiv v3.4s, v3.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea48444 // add v4.4s, v2.4s, v4.4s
-	WORD $0x3dc22f45 // ldr q5, [x26, #2224]
+	WORD $0x3dc24345 // ldr q5, [x26, #2304]
 	WORD $0x6ea58484 // sub v4.4s, v4.4s, v5.4s
 	WORD $0x6f290485 // ushr v5.4s, v4.4s, #23
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc23346 // ldr q6, [x26, #2240]
+	WORD $0x3dc24746 // ldr q6, [x26, #2320]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4ea6d4a5 // fsub v5.4s, v5.4s, v6.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea6d484 // fsub v4.4s, v4.4s, v6.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d486 // fadd v6.4s, v4.4s, v6.4s
 	WORD $0x6e26fc86 // fdiv v6.4s, v4.4s, v6.4s
-	WORD $0x3dc23747 // ldr q7, [x26, #2256]
+	WORD $0x3dc24b47 // ldr q7, [x26, #2336]
 	WORD $0x4e27cca3 // fmla v3.4s, v5.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
-	WORD $0x3dc23b48 // ldr q8, [x26, #2272]
-	WORD $0x3dc23f49 // ldr q9, [x26, #2288]
+	WORD $0x3dc24f48 // ldr q8, [x26, #2352]
+	WORD $0x3dc25349 // ldr q9, [x26, #2368]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc24348 // ldr q8, [x26, #2304]
+	WORD $0x3dc25748 // ldr q8, [x26, #2384]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
 	WORD $0x6e26dcc7 // fmul v7.4s, v6.4s, v6.4s
 	WORD $0x6e27dd07 // fmul v7.4s, v8.4s, v7.4s
 	WORD $0x4ea7d487 // fsub v7.4s, v4.4s, v7.4s
 	WORD $0x4ea7ccc3 // fmls v3.4s, v6.4s, v7.4s
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
 	WORD $0x6ea2e4c6 // fcmgt v6.4s, v6.4s, v2.4s
 	WORD $0x4e23d483 // fadd v3.4s, v4.4s, v3.4s
-	WORD $0x3dc24744 // ldr q4, [x26, #2320]
+	WORD $0x3dc25b44 // ldr q4, [x26, #2400]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc24b43 // ldr q3, [x26, #2336]
+	WORD $0x3dc25f43 // ldr q3, [x26, #2416]
 	WORD $0x6ea2e463 // fcmgt v3.4s, v3.4s, v2.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
-	WORD $0x3dc01b44 // ldr q4, [x26, #96]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
+	WORD $0x3dc01f44 // ldr q4, [x26, #112]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -29699,76 +29769,76 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x4e61d422 // fadd v2.2d, v1.2d, v1.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee1d461 // fsub v1.2d, v3.2d, v1.2d
 	WORD $0x6e61fc41 // fdiv v1.2d, v2.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3d423 // fsub v3.2d, v1.2d, v3.2d
 	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee48444 // add v4.2d, v2.2d, v4.2d
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
 	WORD $0x6f4c0485 // ushr v5.2d, v4.2d, #52
-	WORD $0x3dc0b346 // ldr q6, [x26, #704]
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1bf46 // ldr q6, [x26, #1776]
+	WORD $0x3dc1cf46 // ldr q6, [x26, #1840]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc1bb46 // ldr q6, [x26, #1760]
+	WORD $0x3dc1cb46 // ldr q6, [x26, #1824]
 	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
+	WORD $0x3dc13746 // ldr q6, [x26, #1232]
 	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
-	WORD $0x3dc16346 // ldr q6, [x26, #1408]
+	WORD $0x3dc17346 // ldr q6, [x26, #1472]
 	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
 	WORD $0x6e66fc86 // fdiv v6.2d, v4.2d, v6.2d
-	WORD $0x3dc1c347 // ldr q7, [x26, #1792]
+	WORD $0x3dc1d347 // ldr q7, [x26, #1856]
 	WORD $0x4e67cca3 // fmla v3.2d, v5.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
-	WORD $0x3dc25348 // ldr q8, [x26, #2368]
-	WORD $0x3dc25749 // ldr q9, [x26, #2384]
+	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc26b49 // ldr q9, [x26, #2464]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
+	WORD $0x3dc26f48 // ldr q8, [x26, #2480]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc25f49 // ldr q9, [x26, #2416]
+	WORD $0x3dc27349 // ldr q9, [x26, #2496]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26348 // ldr q8, [x26, #2432]
+	WORD $0x3dc27748 // ldr q8, [x26, #2512]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc26749 // ldr q9, [x26, #2448]
+	WORD $0x3dc27b49 // ldr q9, [x26, #2528]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
+	WORD $0x3dc27f48 // ldr q8, [x26, #2544]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
 	WORD $0x6e67dd07 // fmul v7.2d, v8.2d, v7.2d
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	WORD $0x4ee7ccc3 // fmls v3.2d, v6.2d, v7.2d
-	WORD $0x3dc05346 // ldr q6, [x26, #320]
+	WORD $0x3dc05b46 // ldr q6, [x26, #352]
 	WORD $0x6ee2e4c6 // fcmgt v6.2d, v6.2d, v2.2d
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
-	WORD $0x3dc1db44 // ldr q4, [x26, #1888]
+	WORD $0x3dc1eb44 // ldr q4, [x26, #1952]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc1df43 // ldr q3, [x26, #1904]
+	WORD $0x3dc1ef43 // ldr q3, [x26, #1968]
 	WORD $0x6ee2e463 // fcmgt v3.2d, v3.2d, v2.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
-	WORD $0x3dc1e345 // ldr q5, [x26, #1920]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc1f345 // ldr q5, [x26, #1984]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -29782,76 +29852,76 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x4e61d422 // fadd v2.2d, v1.2d, v1.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee1d461 // fsub v1.2d, v3.2d, v1.2d
 	WORD $0x6e61fc41 // fdiv v1.2d, v2.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3d423 // fsub v3.2d, v1.2d, v3.2d
 	WORD $0x6e62fc63 // fdiv v3.2d, v3.2d, v2.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee48444 // add v4.2d, v2.2d, v4.2d
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x6ee58484 // sub v4.2d, v4.2d, v5.2d
 	WORD $0x6f4c0485 // ushr v5.2d, v4.2d, #52
-	WORD $0x3dc0b346 // ldr q6, [x26, #704]
+	WORD $0x3dc0b746 // ldr q6, [x26, #720]
 	WORD $0x4ea61ca5 // orr v5.16b, v5.16b, v6.16b
-	WORD $0x3dc1bf46 // ldr q6, [x26, #1776]
+	WORD $0x3dc1cf46 // ldr q6, [x26, #1840]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc1bb46 // ldr q6, [x26, #1760]
+	WORD $0x3dc1cb46 // ldr q6, [x26, #1824]
 	WORD $0x4ee68484 // add v4.2d, v4.2d, v6.2d
-	WORD $0x3dc0eb46 // ldr q6, [x26, #928]
+	WORD $0x3dc13746 // ldr q6, [x26, #1232]
 	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee6d484 // fsub v4.2d, v4.2d, v6.2d
-	WORD $0x3dc16346 // ldr q6, [x26, #1408]
+	WORD $0x3dc17346 // ldr q6, [x26, #1472]
 	WORD $0x4e66d486 // fadd v6.2d, v4.2d, v6.2d
 	WORD $0x6e66fc86 // fdiv v6.2d, v4.2d, v6.2d
-	WORD $0x3dc1c347 // ldr q7, [x26, #1792]
+	WORD $0x3dc1d347 // ldr q7, [x26, #1856]
 	WORD $0x4e67cca3 // fmla v3.2d, v5.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
-	WORD $0x3dc25348 // ldr q8, [x26, #2368]
-	WORD $0x3dc25749 // ldr q9, [x26, #2384]
+	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc26b49 // ldr q9, [x26, #2464]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
+	WORD $0x3dc26f48 // ldr q8, [x26, #2480]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc25f49 // ldr q9, [x26, #2416]
+	WORD $0x3dc27349 // ldr q9, [x26, #2496]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26348 // ldr q8, [x26, #2432]
+	WORD $0x3dc27748 // ldr q8, [x26, #2512]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
-	WORD $0x3dc26749 // ldr q9, [x26, #2448]
+	WORD $0x3dc27b49 // ldr q9, [x26, #2528]
 	WORD $0x4e67cd09 // fmla v9.2d, v8.2d, v7.2d
-	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
+	WORD $0x3dc27f48 // ldr q8, [x26, #2544]
 	WORD $0x4e67cd28 // fmla v8.2d, v9.2d, v7.2d
 	WORD $0x6e66dcc7 // fmul v7.2d, v6.2d, v6.2d
 	WORD $0x6e67dd07 // fmul v7.2d, v8.2d, v7.2d
 	WORD $0x4ee7d487 // fsub v7.2d, v4.2d, v7.2d
 	WORD $0x4ee7ccc3 // fmls v3.2d, v6.2d, v7.2d
-	WORD $0x3dc05346 // ldr q6, [x26, #320]
+	WORD $0x3dc05b46 // ldr q6, [x26, #352]
 	WORD $0x6ee2e4c6 // fcmgt v6.2d, v6.2d, v2.2d
 	WORD $0x4e63d483 // fadd v3.2d, v4.2d, v3.2d
-	WORD $0x3dc1db44 // ldr q4, [x26, #1888]
+	WORD $0x3dc1eb44 // ldr q4, [x26, #1952]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	WORD $0x6e621c66 // bsl v6.16b, v3.16b, v2.16b
-	WORD $0x3dc1df43 // ldr q3, [x26, #1904]
+	WORD $0x3dc1ef43 // ldr q3, [x26, #1968]
 	WORD $0x6ee2e463 // fcmgt v3.2d, v3.2d, v2.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
-	WORD $0x3dc1e345 // ldr q5, [x26, #1920]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc1f345 // ldr q5, [x26, #1984]
 	WORD $0x6e651c82 // bsl v2.16b, v4.16b, v5.16b
 	WORD $0x6e661c43 // bsl v3.16b, v2.16b, v6.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea11c61 // orr v1.16b, v3.16b, v1.16b
-	WORD $0x3dc0e742 // ldr q2, [x26, #912]
+	WORD $0x3dc13342 // ldr q2, [x26, #1216]
 	WORD $0x6e62dc21 // fmul v1.2d, v1.2d, v2.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xfd000080 // str d0, [x4]
@@ -29887,42 +29957,42 @@ L4:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc27742 // ldr q2, [x26, #2512]
+	WORD $0x3dc28b42 // ldr q2, [x26, #2592]
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc01b43 // ldr q3, [x26, #96]
+	WORD $0x3dc01f43 // ldr q3, [x26, #112]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	WORD $0x3dc27b41 // ldr q1, [x26, #2528]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc28f41 // ldr q1, [x26, #2608]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x3dc27f44 // ldr q4, [x26, #2544]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x3dc28344 // ldr q4, [x26, #2560]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x3dc28744 // ldr q4, [x26, #2576]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc28b44 // ldr q4, [x26, #2592]
-	WORD $0x3dc28f45 // ldr q5, [x26, #2608]
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	WORD $0x3dc29344 // ldr q4, [x26, #2624]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x3dc29744 // ldr q4, [x26, #2640]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x3dc29b44 // ldr q4, [x26, #2656]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
+	WORD $0x3dc29f44 // ldr q4, [x26, #2672]
+	WORD $0x3dc2a345 // ldr q5, [x26, #2688]
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x3dc2a744 // ldr q4, [x26, #2704]
 	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	WORD $0x3dc15745 // ldr q5, [x26, #1360]
+	WORD $0x3dc16745 // ldr q5, [x26, #1424]
 	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc29745 // ldr q5, [x26, #2640]
-	WORD $0x3dc29b46 // ldr q6, [x26, #2656]
+	WORD $0x3dc2ab45 // ldr q5, [x26, #2720]
+	WORD $0x3dc2af46 // ldr q6, [x26, #2736]
 	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	WORD $0x3dc29f45 // ldr q5, [x26, #2672]
+	WORD $0x3dc2b345 // ldr q5, [x26, #2752]
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
 	WORD $0x4e22cc22 // fmla v2.4s, v1.4s, v2.4s
 	WORD $0x4f3e5461 // shl v1.4s, v3.4s, #30
-	WORD $0x3dc01745 // ldr q5, [x26, #80]
+	WORD $0x3dc01b45 // ldr q5, [x26, #96]
 	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
 	WORD $0x3dc00345 // ldr q5, [x26]
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
@@ -29930,7 +30000,7 @@ L4:
 	WORD $0x6ea58c63 // cmeq v3.4s, v3.4s, v5.4s
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
 	WORD $0x6e211c61 // eor v1.16b, v3.16b, v1.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
@@ -29954,42 +30024,42 @@ L7:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc27742 // ldr q2, [x26, #2512]
+	WORD $0x3dc28b42 // ldr q2, [x26, #2592]
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc01b43 // ldr q3, [x26, #96]
+	WORD $0x3dc01f43 // ldr q3, [x26, #112]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	WORD $0x3dc27b41 // ldr q1, [x26, #2528]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc28f41 // ldr q1, [x26, #2608]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x3dc27f44 // ldr q4, [x26, #2544]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x3dc28344 // ldr q4, [x26, #2560]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x3dc28744 // ldr q4, [x26, #2576]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc28b44 // ldr q4, [x26, #2592]
-	WORD $0x3dc28f45 // ldr q5, [x26, #2608]
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	WORD $0x3dc29344 // ldr q4, [x26, #2624]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x3dc29744 // ldr q4, [x26, #2640]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x3dc29b44 // ldr q4, [x26, #2656]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
+	WORD $0x3dc29f44 // ldr q4, [x26, #2672]
+	WORD $0x3dc2a345 // ldr q5, [x26, #2688]
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x3dc2a744 // ldr q4, [x26, #2704]
 	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	WORD $0x3dc15745 // ldr q5, [x26, #1360]
+	WORD $0x3dc16745 // ldr q5, [x26, #1424]
 	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc29745 // ldr q5, [x26, #2640]
-	WORD $0x3dc29b46 // ldr q6, [x26, #2656]
+	WORD $0x3dc2ab45 // ldr q5, [x26, #2720]
+	WORD $0x3dc2af46 // ldr q6, [x26, #2736]
 	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	WORD $0x3dc29f45 // ldr q5, [x26, #2672]
+	WORD $0x3dc2b345 // ldr q5, [x26, #2752]
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
 	WORD $0x4e22cc22 // fmla v2.4s, v1.4s, v2.4s
 	WORD $0x4f3e5461 // shl v1.4s, v3.4s, #30
-	WORD $0x3dc01745 // ldr q5, [x26, #80]
+	WORD $0x3dc01b45 // ldr q5, [x26, #96]
 	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
 	WORD $0x3dc00345 // ldr q5, [x26]
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
@@ -29997,12 +30067,12 @@ L7:
 	WORD $0x6ea58c63 // cmeq v3.4s, v3.4s, v5.4s
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
 	WORD $0x6e211c61 // eor v1.16b, v3.16b, v1.16b
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c42 // cmeq v2.4s, v2.4s, v3.4s
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -30043,64 +30113,64 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc2a342 // ldr q2, [x26, #2688]
+	WORD $0x3dc2b742 // ldr q2, [x26, #2768]
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc02f43 // ldr q3, [x26, #176]
+	WORD $0x3dc03743 // ldr q3, [x26, #208]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	WORD $0x3dc2a741 // ldr q1, [x26, #2704]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc2bb41 // ldr q1, [x26, #2784]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
-	WORD $0x3dc0b341 // ldr q1, [x26, #704]
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
 	WORD $0x4ee1d461 // fsub v1.2d, v3.2d, v1.2d
-	WORD $0x3dc2ab44 // ldr q4, [x26, #2720]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x3dc2af44 // ldr q4, [x26, #2736]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x3dc2b344 // ldr q4, [x26, #2752]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc2b744 // ldr q4, [x26, #2768]
-	WORD $0x3dc2bb45 // ldr q5, [x26, #2784]
-	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	WORD $0x3dc2bf44 // ldr q4, [x26, #2800]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc2c345 // ldr q5, [x26, #2816]
-	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x3dc2c344 // ldr q4, [x26, #2816]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
 	WORD $0x3dc2c744 // ldr q4, [x26, #2832]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc2cb45 // ldr q5, [x26, #2848]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
+	WORD $0x3dc2cb44 // ldr q4, [x26, #2848]
+	WORD $0x3dc2cf45 // ldr q5, [x26, #2864]
 	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
-	WORD $0x3dc15b44 // ldr q4, [x26, #1376]
+	WORD $0x3dc2d344 // ldr q4, [x26, #2880]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc2d745 // ldr q5, [x26, #2896]
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x3dc2db44 // ldr q4, [x26, #2912]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc2df45 // ldr q5, [x26, #2928]
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x3dc16b44 // ldr q4, [x26, #1440]
 	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc2cf44 // ldr q4, [x26, #2864]
-	WORD $0x3dc2d346 // ldr q6, [x26, #2880]
+	WORD $0x3dc2e344 // ldr q4, [x26, #2944]
+	WORD $0x3dc2e746 // ldr q6, [x26, #2960]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc2d744 // ldr q4, [x26, #2896]
+	WORD $0x3dc2eb44 // ldr q4, [x26, #2976]
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
-	WORD $0x3dc2db46 // ldr q6, [x26, #2912]
+	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc2df44 // ldr q4, [x26, #2928]
+	WORD $0x3dc2f344 // ldr q4, [x26, #3008]
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
-	WORD $0x3dc2e346 // ldr q6, [x26, #2944]
+	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
 	WORD $0x6e61dcc1 // fmul v1.2d, v6.2d, v1.2d
 	WORD $0x4e62cc22 // fmla v2.2d, v1.2d, v2.2d
 	WORD $0x4f7e5461 // shl v1.2d, v3.2d, #62
-	WORD $0x3dc02b44 // ldr q4, [x26, #160]
+	WORD $0x3dc03344 // ldr q4, [x26, #192]
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee48c63 // cmeq v3.2d, v3.2d, v4.2d
 	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
 	WORD $0x6e211c61 // eor v1.16b, v3.16b, v1.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
@@ -30122,69 +30192,69 @@ L3:
 L7:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc2a342 // ldr q2, [x26, #2688]
+	WORD $0x3dc2b742 // ldr q2, [x26, #2768]
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc02f43 // ldr q3, [x26, #176]
+	WORD $0x3dc03743 // ldr q3, [x26, #208]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	WORD $0x3dc2a741 // ldr q1, [x26, #2704]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc2bb41 // ldr q1, [x26, #2784]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
-	WORD $0x3dc0b341 // ldr q1, [x26, #704]
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
 	WORD $0x4ee1d461 // fsub v1.2d, v3.2d, v1.2d
-	WORD $0x3dc2ab44 // ldr q4, [x26, #2720]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x3dc2af44 // ldr q4, [x26, #2736]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x3dc2b344 // ldr q4, [x26, #2752]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc2b744 // ldr q4, [x26, #2768]
-	WORD $0x3dc2bb45 // ldr q5, [x26, #2784]
-	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	WORD $0x3dc2bf44 // ldr q4, [x26, #2800]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc2c345 // ldr q5, [x26, #2816]
-	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x3dc2c344 // ldr q4, [x26, #2816]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
 	WORD $0x3dc2c744 // ldr q4, [x26, #2832]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc2cb45 // ldr q5, [x26, #2848]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
+	WORD $0x3dc2cb44 // ldr q4, [x26, #2848]
+	WORD $0x3dc2cf45 // ldr q5, [x26, #2864]
 	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
-	WORD $0x3dc15b44 // ldr q4, [x26, #1376]
+	WORD $0x3dc2d344 // ldr q4, [x26, #2880]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc2d745 // ldr q5, [x26, #2896]
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x3dc2db44 // ldr q4, [x26, #2912]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc2df45 // ldr q5, [x26, #2928]
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x3dc16b44 // ldr q4, [x26, #1440]
 	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc2cf44 // ldr q4, [x26, #2864]
-	WORD $0x3dc2d346 // ldr q6, [x26, #2880]
+	WORD $0x3dc2e344 // ldr q4, [x26, #2944]
+	WORD $0x3dc2e746 // ldr q6, [x26, #2960]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc2d744 // ldr q4, [x26, #2896]
+	WORD $0x3dc2eb44 // ldr q4, [x26, #2976]
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
-	WORD $0x3dc2db46 // ldr q6, [x26, #2912]
+	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc2df44 // ldr q4, [x26, #2928]
+	WORD $0x3dc2f344 // ldr q4, [x26, #3008]
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
-	WORD $0x3dc2e346 // ldr q6, [x26, #2944]
+	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
 	WORD $0x6e61dcc1 // fmul v1.2d, v6.2d, v1.2d
 	WORD $0x4e62cc22 // fmla v2.2d, v1.2d, v2.2d
 	WORD $0x4f7e5461 // shl v1.2d, v3.2d, #62
-	WORD $0x3dc02b44 // ldr q4, [x26, #160]
+	WORD $0x3dc03344 // ldr q4, [x26, #192]
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee48c63 // cmeq v3.2d, v3.2d, v4.2d
 	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
 	WORD $0x6e211c61 // eor v1.16b, v3.16b, v1.16b
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -30227,44 +30297,44 @@ L4:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc27741 // ldr q1, [x26, #2512]
+	WORD $0x3dc28b41 // ldr q1, [x26, #2592]
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	WORD $0x3dc27b40 // ldr q0, [x26, #2528]
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x3dc28f40 // ldr q0, [x26, #2608]
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	WORD $0x3dc07f40 // ldr q0, [x26, #496]
+	WORD $0x3dc08740 // ldr q0, [x26, #528]
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x3dc27f43 // ldr q3, [x26, #2544]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x3dc28343 // ldr q3, [x26, #2560]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x3dc28743 // ldr q3, [x26, #2576]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x6e21dc20 // fmul v0.4s, v1.4s, v1.4s
-	WORD $0x3dc28b43 // ldr q3, [x26, #2592]
-	WORD $0x3dc28f44 // ldr q4, [x26, #2608]
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
 	WORD $0x3dc29343 // ldr q3, [x26, #2624]
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x3dc29743 // ldr q3, [x26, #2640]
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x3dc29b43 // ldr q3, [x26, #2656]
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x6e21dc20 // fmul v0.4s, v1.4s, v1.4s
+	WORD $0x3dc29f43 // ldr q3, [x26, #2672]
+	WORD $0x3dc2a344 // ldr q4, [x26, #2688]
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	WORD $0x3dc2a743 // ldr q3, [x26, #2704]
 	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	WORD $0x3dc15744 // ldr q4, [x26, #1360]
+	WORD $0x3dc16744 // ldr q4, [x26, #1424]
 	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
 	WORD $0x6e21dc20 // fmul v0.4s, v1.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
 	WORD $0x6e21dc20 // fmul v0.4s, v1.4s, v1.4s
-	WORD $0x3dc29744 // ldr q4, [x26, #2640]
-	WORD $0x3dc29b45 // ldr q5, [x26, #2656]
+	WORD $0x3dc2ab44 // ldr q4, [x26, #2720]
+	WORD $0x3dc2af45 // ldr q5, [x26, #2736]
 	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	WORD $0x3dc29f44 // ldr q4, [x26, #2672]
+	WORD $0x3dc2b344 // ldr q4, [x26, #2752]
 	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
 	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
 	WORD $0x4e21cc01 // fmla v1.4s, v0.4s, v1.4s
 	WORD $0x3dc00340 // ldr q0, [x26]
 	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
 	WORD $0x4f3e5402 // shl v2.4s, v0.4s, #30
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x3dc00344 // ldr q4, [x26]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
@@ -30293,44 +30363,44 @@ L7:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc27741 // ldr q1, [x26, #2512]
+	WORD $0x3dc28b41 // ldr q1, [x26, #2592]
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
-	WORD $0x3dc01b42 // ldr q2, [x26, #96]
+	WORD $0x3dc01f42 // ldr q2, [x26, #112]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	WORD $0x3dc27b40 // ldr q0, [x26, #2528]
-	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x3dc28f40 // ldr q0, [x26, #2608]
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
 	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
-	WORD $0x3dc07f40 // ldr q0, [x26, #496]
+	WORD $0x3dc08740 // ldr q0, [x26, #528]
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
-	WORD $0x3dc27f43 // ldr q3, [x26, #2544]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x3dc28343 // ldr q3, [x26, #2560]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x3dc28743 // ldr q3, [x26, #2576]
-	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
-	WORD $0x6e21dc20 // fmul v0.4s, v1.4s, v1.4s
-	WORD $0x3dc28b43 // ldr q3, [x26, #2592]
-	WORD $0x3dc28f44 // ldr q4, [x26, #2608]
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
 	WORD $0x3dc29343 // ldr q3, [x26, #2624]
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x3dc29743 // ldr q3, [x26, #2640]
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x3dc29b43 // ldr q3, [x26, #2656]
+	WORD $0x4e23cc01 // fmla v1.4s, v0.4s, v3.4s
+	WORD $0x6e21dc20 // fmul v0.4s, v1.4s, v1.4s
+	WORD $0x3dc29f43 // ldr q3, [x26, #2672]
+	WORD $0x3dc2a344 // ldr q4, [x26, #2688]
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	WORD $0x3dc2a743 // ldr q3, [x26, #2704]
 	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
-	WORD $0x3dc15744 // ldr q4, [x26, #1360]
+	WORD $0x3dc16744 // ldr q4, [x26, #1424]
 	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
 	WORD $0x6e21dc20 // fmul v0.4s, v1.4s, v1.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e20cc83 // fmla v3.4s, v4.4s, v0.4s
 	WORD $0x6e21dc20 // fmul v0.4s, v1.4s, v1.4s
-	WORD $0x3dc29744 // ldr q4, [x26, #2640]
-	WORD $0x3dc29b45 // ldr q5, [x26, #2656]
+	WORD $0x3dc2ab44 // ldr q4, [x26, #2720]
+	WORD $0x3dc2af45 // ldr q5, [x26, #2736]
 	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
-	WORD $0x3dc29f44 // ldr q4, [x26, #2672]
+	WORD $0x3dc2b344 // ldr q4, [x26, #2752]
 	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
 	WORD $0x6e20dc80 // fmul v0.4s, v4.4s, v0.4s
 	WORD $0x4e21cc01 // fmla v1.4s, v0.4s, v1.4s
 	WORD $0x3dc00340 // ldr q0, [x26]
 	WORD $0x4ea08440 // add v0.4s, v2.4s, v0.4s
 	WORD $0x4f3e5402 // shl v2.4s, v0.4s, #30
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x3dc00344 // ldr q4, [x26]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
@@ -30340,7 +30410,7 @@ L7:
 	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c42 // cmeq v2.4s, v2.4s, v3.4s
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -30381,60 +30451,60 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc2a341 // ldr q1, [x26, #2688]
+	WORD $0x3dc2b741 // ldr q1, [x26, #2768]
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	WORD $0x3dc2a740 // ldr q0, [x26, #2704]
-	WORD $0x3dc0b342 // ldr q2, [x26, #704]
+	WORD $0x3dc2bb40 // ldr q0, [x26, #2784]
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
 	WORD $0x4e60cc22 // fmla v2.2d, v1.2d, v0.2d
-	WORD $0x3dc0b340 // ldr q0, [x26, #704]
+	WORD $0x3dc0b740 // ldr q0, [x26, #720]
 	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
-	WORD $0x3dc2ab43 // ldr q3, [x26, #2720]
-	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
-	WORD $0x3dc2af43 // ldr q3, [x26, #2736]
-	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
-	WORD $0x3dc2b343 // ldr q3, [x26, #2752]
-	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
-	WORD $0x6e61dc20 // fmul v0.2d, v1.2d, v1.2d
-	WORD $0x3dc2b743 // ldr q3, [x26, #2768]
-	WORD $0x3dc2bb44 // ldr q4, [x26, #2784]
-	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
 	WORD $0x3dc2bf43 // ldr q3, [x26, #2800]
-	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
-	WORD $0x3dc2c344 // ldr q4, [x26, #2816]
-	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
+	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
+	WORD $0x3dc2c343 // ldr q3, [x26, #2816]
+	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
 	WORD $0x3dc2c743 // ldr q3, [x26, #2832]
-	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
-	WORD $0x3dc2cb44 // ldr q4, [x26, #2848]
+	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
+	WORD $0x6e61dc20 // fmul v0.2d, v1.2d, v1.2d
+	WORD $0x3dc2cb43 // ldr q3, [x26, #2848]
+	WORD $0x3dc2cf44 // ldr q4, [x26, #2864]
 	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
-	WORD $0x3dc15b43 // ldr q3, [x26, #1376]
+	WORD $0x3dc2d343 // ldr q3, [x26, #2880]
+	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
+	WORD $0x3dc2d744 // ldr q4, [x26, #2896]
+	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
+	WORD $0x3dc2db43 // ldr q3, [x26, #2912]
+	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
+	WORD $0x3dc2df44 // ldr q4, [x26, #2928]
+	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
+	WORD $0x3dc16b43 // ldr q3, [x26, #1440]
 	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
 	WORD $0x6e61dc20 // fmul v0.2d, v1.2d, v1.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
 	WORD $0x6e61dc20 // fmul v0.2d, v1.2d, v1.2d
-	WORD $0x3dc2cf43 // ldr q3, [x26, #2864]
-	WORD $0x3dc2d345 // ldr q5, [x26, #2880]
+	WORD $0x3dc2e343 // ldr q3, [x26, #2944]
+	WORD $0x3dc2e745 // ldr q5, [x26, #2960]
 	WORD $0x4e60cc65 // fmla v5.2d, v3.2d, v0.2d
-	WORD $0x3dc2d743 // ldr q3, [x26, #2896]
+	WORD $0x3dc2eb43 // ldr q3, [x26, #2976]
 	WORD $0x4e60cca3 // fmla v3.2d, v5.2d, v0.2d
-	WORD $0x3dc2db45 // ldr q5, [x26, #2912]
+	WORD $0x3dc2ef45 // ldr q5, [x26, #2992]
 	WORD $0x4e60cc65 // fmla v5.2d, v3.2d, v0.2d
-	WORD $0x3dc2df43 // ldr q3, [x26, #2928]
+	WORD $0x3dc2f343 // ldr q3, [x26, #3008]
 	WORD $0x4e60cca3 // fmla v3.2d, v5.2d, v0.2d
-	WORD $0x3dc2e345 // ldr q5, [x26, #2944]
+	WORD $0x3dc2f745 // ldr q5, [x26, #3024]
 	WORD $0x4e60cc65 // fmla v5.2d, v3.2d, v0.2d
 	WORD $0x6e60dca0 // fmul v0.2d, v5.2d, v0.2d
 	WORD $0x4e61cc01 // fmla v1.2d, v0.2d, v1.2d
-	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x3dc04b40 // ldr q0, [x26, #288]
 	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
 	WORD $0x4f7e5402 // shl v2.2d, v0.2d, #62
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	WORD $0x3dc04343 // ldr q3, [x26, #256]
+	WORD $0x3dc04b43 // ldr q3, [x26, #288]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c00 // cmeq v0.2d, v0.2d, v3.2d
@@ -30459,60 +30529,60 @@ L3:
 L7:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
-	WORD $0x3dc2a341 // ldr q1, [x26, #2688]
+	WORD $0x3dc2b741 // ldr q1, [x26, #2768]
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c01 // bsl v1.16b, v0.16b, v2.16b
-	WORD $0x3dc2a740 // ldr q0, [x26, #2704]
-	WORD $0x3dc0b342 // ldr q2, [x26, #704]
+	WORD $0x3dc2bb40 // ldr q0, [x26, #2784]
+	WORD $0x3dc0b742 // ldr q2, [x26, #720]
 	WORD $0x4e60cc22 // fmla v2.2d, v1.2d, v0.2d
-	WORD $0x3dc0b340 // ldr q0, [x26, #704]
+	WORD $0x3dc0b740 // ldr q0, [x26, #720]
 	WORD $0x4ee0d440 // fsub v0.2d, v2.2d, v0.2d
-	WORD $0x3dc2ab43 // ldr q3, [x26, #2720]
-	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
-	WORD $0x3dc2af43 // ldr q3, [x26, #2736]
-	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
-	WORD $0x3dc2b343 // ldr q3, [x26, #2752]
-	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
-	WORD $0x6e61dc20 // fmul v0.2d, v1.2d, v1.2d
-	WORD $0x3dc2b743 // ldr q3, [x26, #2768]
-	WORD $0x3dc2bb44 // ldr q4, [x26, #2784]
-	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
 	WORD $0x3dc2bf43 // ldr q3, [x26, #2800]
-	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
-	WORD $0x3dc2c344 // ldr q4, [x26, #2816]
-	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
+	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
+	WORD $0x3dc2c343 // ldr q3, [x26, #2816]
+	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
 	WORD $0x3dc2c743 // ldr q3, [x26, #2832]
-	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
-	WORD $0x3dc2cb44 // ldr q4, [x26, #2848]
+	WORD $0x4e63cc01 // fmla v1.2d, v0.2d, v3.2d
+	WORD $0x6e61dc20 // fmul v0.2d, v1.2d, v1.2d
+	WORD $0x3dc2cb43 // ldr q3, [x26, #2848]
+	WORD $0x3dc2cf44 // ldr q4, [x26, #2864]
 	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
-	WORD $0x3dc15b43 // ldr q3, [x26, #1376]
+	WORD $0x3dc2d343 // ldr q3, [x26, #2880]
+	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
+	WORD $0x3dc2d744 // ldr q4, [x26, #2896]
+	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
+	WORD $0x3dc2db43 // ldr q3, [x26, #2912]
+	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
+	WORD $0x3dc2df44 // ldr q4, [x26, #2928]
+	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
+	WORD $0x3dc16b43 // ldr q3, [x26, #1440]
 	WORD $0x4e60cc83 // fmla v3.2d, v4.2d, v0.2d
 	WORD $0x6e61dc20 // fmul v0.2d, v1.2d, v1.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
 	WORD $0x6e61dc20 // fmul v0.2d, v1.2d, v1.2d
-	WORD $0x3dc2cf43 // ldr q3, [x26, #2864]
-	WORD $0x3dc2d345 // ldr q5, [x26, #2880]
+	WORD $0x3dc2e343 // ldr q3, [x26, #2944]
+	WORD $0x3dc2e745 // ldr q5, [x26, #2960]
 	WORD $0x4e60cc65 // fmla v5.2d, v3.2d, v0.2d
-	WORD $0x3dc2d743 // ldr q3, [x26, #2896]
+	WORD $0x3dc2eb43 // ldr q3, [x26, #2976]
 	WORD $0x4e60cca3 // fmla v3.2d, v5.2d, v0.2d
-	WORD $0x3dc2db45 // ldr q5, [x26, #2912]
+	WORD $0x3dc2ef45 // ldr q5, [x26, #2992]
 	WORD $0x4e60cc65 // fmla v5.2d, v3.2d, v0.2d
-	WORD $0x3dc2df43 // ldr q3, [x26, #2928]
+	WORD $0x3dc2f343 // ldr q3, [x26, #3008]
 	WORD $0x4e60cca3 // fmla v3.2d, v5.2d, v0.2d
-	WORD $0x3dc2e345 // ldr q5, [x26, #2944]
+	WORD $0x3dc2f745 // ldr q5, [x26, #3024]
 	WORD $0x4e60cc65 // fmla v5.2d, v3.2d, v0.2d
 	WORD $0x6e60dca0 // fmul v0.2d, v5.2d, v0.2d
 	WORD $0x4e61cc01 // fmla v1.2d, v0.2d, v1.2d
-	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x3dc04b40 // ldr q0, [x26, #288]
 	WORD $0x4ee08440 // add v0.2d, v2.2d, v0.2d
 	WORD $0x4f7e5402 // shl v2.2d, v0.2d, #62
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
-	WORD $0x3dc04343 // ldr q3, [x26, #256]
+	WORD $0x3dc04b43 // ldr q3, [x26, #288]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c00 // cmeq v0.2d, v0.2d, v3.2d
@@ -30520,7 +30590,7 @@ L7:
 	WORD $0x6e221c00 // eor v0.16b, v0.16b, v2.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -30563,42 +30633,42 @@ L4:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc27742 // ldr q2, [x26, #2512]
+	WORD $0x3dc28b42 // ldr q2, [x26, #2592]
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc01b43 // ldr q3, [x26, #96]
+	WORD $0x3dc01f43 // ldr q3, [x26, #112]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	WORD $0x3dc27b41 // ldr q1, [x26, #2528]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc28f41 // ldr q1, [x26, #2608]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x3dc27f44 // ldr q4, [x26, #2544]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x3dc28344 // ldr q4, [x26, #2560]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x3dc28744 // ldr q4, [x26, #2576]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc28b44 // ldr q4, [x26, #2592]
-	WORD $0x3dc28f45 // ldr q5, [x26, #2608]
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	WORD $0x3dc29344 // ldr q4, [x26, #2624]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x3dc29744 // ldr q4, [x26, #2640]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x3dc29b44 // ldr q4, [x26, #2656]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
+	WORD $0x3dc29f44 // ldr q4, [x26, #2672]
+	WORD $0x3dc2a345 // ldr q5, [x26, #2688]
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x3dc2a744 // ldr q4, [x26, #2704]
 	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	WORD $0x3dc15745 // ldr q5, [x26, #1360]
+	WORD $0x3dc16745 // ldr q5, [x26, #1424]
 	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc29745 // ldr q5, [x26, #2640]
-	WORD $0x3dc29b46 // ldr q6, [x26, #2656]
+	WORD $0x3dc2ab45 // ldr q5, [x26, #2720]
+	WORD $0x3dc2af46 // ldr q6, [x26, #2736]
 	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	WORD $0x3dc29f45 // ldr q5, [x26, #2672]
+	WORD $0x3dc2b345 // ldr q5, [x26, #2752]
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
 	WORD $0x4e22cc22 // fmla v2.4s, v1.4s, v2.4s
 	WORD $0x4f3e5461 // shl v1.4s, v3.4s, #30
-	WORD $0x3dc01745 // ldr q5, [x26, #80]
+	WORD $0x3dc01b45 // ldr q5, [x26, #96]
 	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
 	WORD $0x3dc00345 // ldr q5, [x26]
 	WORD $0x4e251c65 // and v5.16b, v3.16b, v5.16b
@@ -30609,7 +30679,7 @@ L4:
 	WORD $0x3dc00345 // ldr q5, [x26]
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
 	WORD $0x4f3e5465 // shl v5.4s, v3.4s, #30
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
 	WORD $0x3dc00346 // ldr q6, [x26]
 	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
@@ -30618,7 +30688,7 @@ L4:
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
 	WORD $0x6e251c62 // eor v2.16b, v3.16b, v5.16b
 	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
@@ -30642,42 +30712,42 @@ L7:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc27742 // ldr q2, [x26, #2512]
+	WORD $0x3dc28b42 // ldr q2, [x26, #2592]
 	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
-	WORD $0x3dc01b43 // ldr q3, [x26, #96]
+	WORD $0x3dc01f43 // ldr q3, [x26, #112]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	WORD $0x3dc27b41 // ldr q1, [x26, #2528]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc28f41 // ldr q1, [x26, #2608]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc07f41 // ldr q1, [x26, #496]
+	WORD $0x3dc08741 // ldr q1, [x26, #528]
 	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
-	WORD $0x3dc27f44 // ldr q4, [x26, #2544]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x3dc28344 // ldr q4, [x26, #2560]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x3dc28744 // ldr q4, [x26, #2576]
-	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
-	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc28b44 // ldr q4, [x26, #2592]
-	WORD $0x3dc28f45 // ldr q5, [x26, #2608]
-	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	WORD $0x3dc29344 // ldr q4, [x26, #2624]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x3dc29744 // ldr q4, [x26, #2640]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x3dc29b44 // ldr q4, [x26, #2656]
+	WORD $0x4e24cc22 // fmla v2.4s, v1.4s, v4.4s
+	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
+	WORD $0x3dc29f44 // ldr q4, [x26, #2672]
+	WORD $0x3dc2a345 // ldr q5, [x26, #2688]
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x3dc2a744 // ldr q4, [x26, #2704]
 	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
-	WORD $0x3dc15745 // ldr q5, [x26, #1360]
+	WORD $0x3dc16745 // ldr q5, [x26, #1424]
 	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	WORD $0x6e22dc41 // fmul v1.4s, v2.4s, v2.4s
-	WORD $0x3dc29745 // ldr q5, [x26, #2640]
-	WORD $0x3dc29b46 // ldr q6, [x26, #2656]
+	WORD $0x3dc2ab45 // ldr q5, [x26, #2720]
+	WORD $0x3dc2af46 // ldr q6, [x26, #2736]
 	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	WORD $0x3dc29f45 // ldr q5, [x26, #2672]
+	WORD $0x3dc2b345 // ldr q5, [x26, #2752]
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
 	WORD $0x4e22cc22 // fmla v2.4s, v1.4s, v2.4s
 	WORD $0x4f3e5461 // shl v1.4s, v3.4s, #30
-	WORD $0x3dc01745 // ldr q5, [x26, #80]
+	WORD $0x3dc01b45 // ldr q5, [x26, #96]
 	WORD $0x4e251c21 // and v1.16b, v1.16b, v5.16b
 	WORD $0x3dc00345 // ldr q5, [x26]
 	WORD $0x4e251c65 // and v5.16b, v3.16b, v5.16b
@@ -30688,7 +30758,7 @@ L7:
 	WORD $0x3dc00345 // ldr q5, [x26]
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
 	WORD $0x4f3e5465 // shl v5.4s, v3.4s, #30
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x4e261ca5 // and v5.16b, v5.16b, v6.16b
 	WORD $0x3dc00346 // ldr q6, [x26]
 	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
@@ -30697,12 +30767,12 @@ L7:
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
 	WORD $0x6e251c62 // eor v2.16b, v3.16b, v5.16b
 	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c42 // cmeq v2.4s, v2.4s, v3.4s
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -30743,76 +30813,76 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc2a342 // ldr q2, [x26, #2688]
+	WORD $0x3dc2b742 // ldr q2, [x26, #2768]
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc02f43 // ldr q3, [x26, #176]
+	WORD $0x3dc03743 // ldr q3, [x26, #208]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	WORD $0x3dc2a741 // ldr q1, [x26, #2704]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc2bb41 // ldr q1, [x26, #2784]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
-	WORD $0x3dc0b341 // ldr q1, [x26, #704]
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
 	WORD $0x4ee1d461 // fsub v1.2d, v3.2d, v1.2d
-	WORD $0x3dc2ab44 // ldr q4, [x26, #2720]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x3dc2af44 // ldr q4, [x26, #2736]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x3dc2b344 // ldr q4, [x26, #2752]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc2b744 // ldr q4, [x26, #2768]
-	WORD $0x3dc2bb45 // ldr q5, [x26, #2784]
-	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	WORD $0x3dc2bf44 // ldr q4, [x26, #2800]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc2c345 // ldr q5, [x26, #2816]
-	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x3dc2c344 // ldr q4, [x26, #2816]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
 	WORD $0x3dc2c744 // ldr q4, [x26, #2832]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc2cb45 // ldr q5, [x26, #2848]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
+	WORD $0x3dc2cb44 // ldr q4, [x26, #2848]
+	WORD $0x3dc2cf45 // ldr q5, [x26, #2864]
 	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
-	WORD $0x3dc15b44 // ldr q4, [x26, #1376]
+	WORD $0x3dc2d344 // ldr q4, [x26, #2880]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc2d745 // ldr q5, [x26, #2896]
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x3dc2db44 // ldr q4, [x26, #2912]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc2df45 // ldr q5, [x26, #2928]
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x3dc16b44 // ldr q4, [x26, #1440]
 	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc2cf44 // ldr q4, [x26, #2864]
-	WORD $0x3dc2d346 // ldr q6, [x26, #2880]
+	WORD $0x3dc2e344 // ldr q4, [x26, #2944]
+	WORD $0x3dc2e746 // ldr q6, [x26, #2960]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc2d744 // ldr q4, [x26, #2896]
+	WORD $0x3dc2eb44 // ldr q4, [x26, #2976]
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
-	WORD $0x3dc2db46 // ldr q6, [x26, #2912]
+	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc2df44 // ldr q4, [x26, #2928]
+	WORD $0x3dc2f344 // ldr q4, [x26, #3008]
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
-	WORD $0x3dc2e346 // ldr q6, [x26, #2944]
+	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
 	WORD $0x6e61dcc1 // fmul v1.2d, v6.2d, v1.2d
 	WORD $0x4e62cc22 // fmla v2.2d, v1.2d, v2.2d
 	WORD $0x4f7e5461 // shl v1.2d, v3.2d, #62
-	WORD $0x3dc02b44 // ldr q4, [x26, #160]
+	WORD $0x3dc03344 // ldr q4, [x26, #192]
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee68c84 // cmeq v4.2d, v4.2d, v6.2d
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6e211c81 // eor v1.16b, v4.16b, v1.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
 	WORD $0x4f7e5464 // shl v4.2d, v3.2d, #62
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc04346 // ldr q6, [x26, #256]
+	WORD $0x3dc04b46 // ldr q6, [x26, #288]
 	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee68c63 // cmeq v3.2d, v3.2d, v6.2d
 	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
 	WORD $0x6e241c62 // eor v2.16b, v3.16b, v4.16b
 	WORD $0x6e62fc21 // fdiv v1.2d, v1.2d, v2.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
@@ -30834,81 +30904,81 @@ L3:
 L7:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc2a342 // ldr q2, [x26, #2688]
+	WORD $0x3dc2b742 // ldr q2, [x26, #2768]
 	WORD $0x6ee1e442 // fcmgt v2.2d, v2.2d, v1.2d
-	WORD $0x3dc02f43 // ldr q3, [x26, #176]
+	WORD $0x3dc03743 // ldr q3, [x26, #208]
 	WORD $0x6e631c22 // bsl v2.16b, v1.16b, v3.16b
-	WORD $0x3dc2a741 // ldr q1, [x26, #2704]
-	WORD $0x3dc0b343 // ldr q3, [x26, #704]
+	WORD $0x3dc2bb41 // ldr q1, [x26, #2784]
+	WORD $0x3dc0b743 // ldr q3, [x26, #720]
 	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
-	WORD $0x3dc0b341 // ldr q1, [x26, #704]
+	WORD $0x3dc0b741 // ldr q1, [x26, #720]
 	WORD $0x4ee1d461 // fsub v1.2d, v3.2d, v1.2d
-	WORD $0x3dc2ab44 // ldr q4, [x26, #2720]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x3dc2af44 // ldr q4, [x26, #2736]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x3dc2b344 // ldr q4, [x26, #2752]
-	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
-	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc2b744 // ldr q4, [x26, #2768]
-	WORD $0x3dc2bb45 // ldr q5, [x26, #2784]
-	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	WORD $0x3dc2bf44 // ldr q4, [x26, #2800]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc2c345 // ldr q5, [x26, #2816]
-	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x3dc2c344 // ldr q4, [x26, #2816]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
 	WORD $0x3dc2c744 // ldr q4, [x26, #2832]
-	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
-	WORD $0x3dc2cb45 // ldr q5, [x26, #2848]
+	WORD $0x4e64cc22 // fmla v2.2d, v1.2d, v4.2d
+	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
+	WORD $0x3dc2cb44 // ldr q4, [x26, #2848]
+	WORD $0x3dc2cf45 // ldr q5, [x26, #2864]
 	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
-	WORD $0x3dc15b44 // ldr q4, [x26, #1376]
+	WORD $0x3dc2d344 // ldr q4, [x26, #2880]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc2d745 // ldr q5, [x26, #2896]
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x3dc2db44 // ldr q4, [x26, #2912]
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	WORD $0x3dc2df45 // ldr q5, [x26, #2928]
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x3dc16b44 // ldr q4, [x26, #1440]
 	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	WORD $0x6e62dc41 // fmul v1.2d, v2.2d, v2.2d
-	WORD $0x3dc2cf44 // ldr q4, [x26, #2864]
-	WORD $0x3dc2d346 // ldr q6, [x26, #2880]
+	WORD $0x3dc2e344 // ldr q4, [x26, #2944]
+	WORD $0x3dc2e746 // ldr q6, [x26, #2960]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc2d744 // ldr q4, [x26, #2896]
+	WORD $0x3dc2eb44 // ldr q4, [x26, #2976]
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
-	WORD $0x3dc2db46 // ldr q6, [x26, #2912]
+	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
-	WORD $0x3dc2df44 // ldr q4, [x26, #2928]
+	WORD $0x3dc2f344 // ldr q4, [x26, #3008]
 	WORD $0x4e61ccc4 // fmla v4.2d, v6.2d, v1.2d
-	WORD $0x3dc2e346 // ldr q6, [x26, #2944]
+	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
 	WORD $0x4e61cc86 // fmla v6.2d, v4.2d, v1.2d
 	WORD $0x6e61dcc1 // fmul v1.2d, v6.2d, v1.2d
 	WORD $0x4e62cc22 // fmla v2.2d, v1.2d, v2.2d
 	WORD $0x4f7e5461 // shl v1.2d, v3.2d, #62
-	WORD $0x3dc02b44 // ldr q4, [x26, #160]
+	WORD $0x3dc03344 // ldr q4, [x26, #192]
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x4e241c64 // and v4.16b, v3.16b, v4.16b
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee68c84 // cmeq v4.2d, v4.2d, v6.2d
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6e211c81 // eor v1.16b, v4.16b, v1.16b
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
 	WORD $0x4f7e5464 // shl v4.2d, v3.2d, #62
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x4e261c84 // and v4.16b, v4.16b, v6.16b
-	WORD $0x3dc04346 // ldr q6, [x26, #256]
+	WORD $0x3dc04b46 // ldr q6, [x26, #288]
 	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee68c63 // cmeq v3.2d, v3.2d, v6.2d
 	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
 	WORD $0x6e241c62 // eor v2.16b, v3.16b, v4.16b
 	WORD $0x6e62fc21 // fdiv v1.2d, v1.2d, v2.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x6e201c20 // eor v0.16b, v1.16b, v0.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -30953,22 +31023,22 @@ L4:
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c03 // and v3.16b, v0.16b, v2.16b
 	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
-	WORD $0x3dc2e745 // ldr q5, [x26, #2960]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
 	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
 	WORD $0x6e23e485 // fcmge v5.4s, v4.4s, v3.4s
 	WORD $0x6e22e484 // fcmge v4.4s, v4.4s, v2.4s
-	WORD $0x3dc2e746 // ldr q6, [x26, #2960]
+	WORD $0x3dc2fb46 // ldr q6, [x26, #3040]
 	WORD $0x6e26dc67 // fmul v7.4s, v3.4s, v6.4s
 	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x6ea8e4e7 // fcmgt v7.4s, v7.4s, v8.4s
 	WORD $0x6ea8e4c6 // fcmgt v6.4s, v6.4s, v8.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x4ea8d469 // fsub v9.4s, v3.4s, v8.4s
 	WORD $0x4ea8d448 // fsub v8.4s, v2.4s, v8.4s
-	WORD $0x3dc0374a // ldr q10, [x26, #208]
-	WORD $0x3dc0174b // ldr q11, [x26, #80]
+	WORD $0x3dc03f4a // ldr q10, [x26, #240]
+	WORD $0x3dc01b4b // ldr q11, [x26, #96]
 	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
 	VMOV V7.B16, V11.B16
 	WORD $0x6e691d4b // bsl v11.16b, v10.16b, v9.16b
@@ -30978,7 +31048,7 @@ L4:
 	WORD $0x6e6b1c68 // bsl v8.16b, v3.16b, v11.16b
 	VMOV V4.B16, V10.B16
 	WORD $0x6e691c4a // bsl v10.16b, v2.16b, v9.16b
-	WORD $0x3dc03749 // ldr q9, [x26, #208]
+	WORD $0x3dc03f49 // ldr q9, [x26, #240]
 	WORD $0x4e29d46b // fadd v11.4s, v3.4s, v9.4s
 	WORD $0x4e29d449 // fadd v9.4s, v2.4s, v9.4s
 	VMOV V7.B16, V12.B16
@@ -30986,7 +31056,7 @@ L4:
 	VMOV V6.B16, V3.B16
 	WORD $0x6e691c43 // bsl v3.16b, v2.16b, v9.16b
 	VMOV V5.B16, V2.B16
-	WORD $0x3dc03749 // ldr q9, [x26, #208]
+	WORD $0x3dc03f49 // ldr q9, [x26, #240]
 	WORD $0x6e6c1d22 // bsl v2.16b, v9.16b, v12.16b
 	VMOV V4.B16, V11.B16
 	WORD $0x6e631d2b // bsl v11.16b, v9.16b, v3.16b
@@ -30994,41 +31064,41 @@ L4:
 	WORD $0x6e2bfd43 // fdiv v3.4s, v10.4s, v11.4s
 	WORD $0x6e22dc48 // fmul v8.4s, v2.4s, v2.4s
 	WORD $0x6e23dc69 // fmul v9.4s, v3.4s, v3.4s
-	WORD $0x3dc2eb4a // ldr q10, [x26, #2976]
-	WORD $0x3dc2ef4b // ldr q11, [x26, #2992]
+	WORD $0x3dc2ff4a // ldr q10, [x26, #3056]
+	WORD $0x3dc3034b // ldr q11, [x26, #3072]
 	WORD $0x4e28cd4b // fmla v11.4s, v10.4s, v8.4s
-	WORD $0x3dc2ef4c // ldr q12, [x26, #2992]
+	WORD $0x3dc3034c // ldr q12, [x26, #3072]
 	WORD $0x4e29cd4c // fmla v12.4s, v10.4s, v9.4s
-	WORD $0x3dc2f34a // ldr q10, [x26, #3008]
+	WORD $0x3dc3074a // ldr q10, [x26, #3088]
 	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
-	WORD $0x3dc2f34b // ldr q11, [x26, #3008]
+	WORD $0x3dc3074b // ldr q11, [x26, #3088]
 	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
-	WORD $0x3dc2f74c // ldr q12, [x26, #3024]
+	WORD $0x3dc30b4c // ldr q12, [x26, #3104]
 	WORD $0x4e28cd4c // fmla v12.4s, v10.4s, v8.4s
-	WORD $0x3dc2f74a // ldr q10, [x26, #3024]
+	WORD $0x3dc30b4a // ldr q10, [x26, #3104]
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	WORD $0x3dc2fb4b // ldr q11, [x26, #3040]
+	WORD $0x3dc30f4b // ldr q11, [x26, #3120]
 	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
-	WORD $0x3dc2fb4c // ldr q12, [x26, #3040]
+	WORD $0x3dc30f4c // ldr q12, [x26, #3120]
 	WORD $0x4e29cd4c // fmla v12.4s, v10.4s, v9.4s
 	WORD $0x6e28dd68 // fmul v8.4s, v11.4s, v8.4s
 	WORD $0x6e29dd89 // fmul v9.4s, v12.4s, v9.4s
 	WORD $0x4e22cd02 // fmla v2.4s, v8.4s, v2.4s
 	WORD $0x4e23cd23 // fmla v3.4s, v9.4s, v3.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
-	WORD $0x3dc09b49 // ldr q9, [x26, #608]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
+	WORD $0x3dc0a349 // ldr q9, [x26, #640]
 	WORD $0x6e691d07 // bsl v7.16b, v8.16b, v9.16b
 	WORD $0x6e691d06 // bsl v6.16b, v8.16b, v9.16b
 	WORD $0x6f00e408 // movi v8.2d, #0
 	WORD $0x6e671d05 // bsl v5.16b, v8.16b, v7.16b
 	WORD $0x6e661d04 // bsl v4.16b, v8.16b, v6.16b
-	WORD $0x3dc2ff46 // ldr q6, [x26, #3056]
+	WORD $0x3dc31346 // ldr q6, [x26, #3136]
 	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc30346 // ldr q6, [x26, #3072]
+	WORD $0x3dc31746 // ldr q6, [x26, #3152]
 	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
@@ -31047,53 +31117,53 @@ L6:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x3dc2e743 // ldr q3, [x26, #2960]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x3dc2fb43 // ldr q3, [x26, #3040]
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	WORD $0x6e21e442 // fcmge v2.4s, v2.4s, v1.4s
-	WORD $0x3dc2e743 // ldr q3, [x26, #2960]
+	WORD $0x3dc2fb43 // ldr q3, [x26, #3040]
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	VMOV V3.B16, V6.B16
 	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
 	VMOV V2.B16, V4.B16
 	WORD $0x6e661c24 // bsl v4.16b, v1.16b, v6.16b
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
 	VMOV V3.B16, V6.B16
 	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
 	VMOV V2.B16, V1.B16
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
 	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
-	WORD $0x3dc2eb45 // ldr q5, [x26, #2976]
-	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
+	WORD $0x3dc2ff45 // ldr q5, [x26, #3056]
+	WORD $0x3dc30346 // ldr q6, [x26, #3072]
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x3dc2f345 // ldr q5, [x26, #3008]
+	WORD $0x3dc30745 // ldr q5, [x26, #3088]
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
+	WORD $0x3dc30b46 // ldr q6, [x26, #3104]
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
+	WORD $0x3dc30f45 // ldr q5, [x26, #3120]
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
 	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
 	WORD $0x4e21cc81 // fmla v1.4s, v4.4s, v1.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
-	WORD $0x3dc2ff43 // ldr q3, [x26, #3056]
+	WORD $0x3dc31343 // ldr q3, [x26, #3136]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x3dc30343 // ldr q3, [x26, #3072]
+	WORD $0x3dc31743 // ldr q3, [x26, #3152]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -31109,53 +31179,53 @@ L8:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x3dc2e743 // ldr q3, [x26, #2960]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x3dc2fb43 // ldr q3, [x26, #3040]
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	WORD $0x6e21e442 // fcmge v2.4s, v2.4s, v1.4s
-	WORD $0x3dc2e743 // ldr q3, [x26, #2960]
+	WORD $0x3dc2fb43 // ldr q3, [x26, #3040]
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d424 // fsub v4.4s, v1.4s, v4.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	VMOV V3.B16, V6.B16
 	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
 	VMOV V2.B16, V4.B16
 	WORD $0x6e661c24 // bsl v4.16b, v1.16b, v6.16b
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4e25d425 // fadd v5.4s, v1.4s, v5.4s
 	VMOV V3.B16, V6.B16
 	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
 	VMOV V2.B16, V1.B16
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
 	WORD $0x6e21fc81 // fdiv v1.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
-	WORD $0x3dc2eb45 // ldr q5, [x26, #2976]
-	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
+	WORD $0x3dc2ff45 // ldr q5, [x26, #3056]
+	WORD $0x3dc30346 // ldr q6, [x26, #3072]
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x3dc2f345 // ldr q5, [x26, #3008]
+	WORD $0x3dc30745 // ldr q5, [x26, #3088]
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
-	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
+	WORD $0x3dc30b46 // ldr q6, [x26, #3104]
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
+	WORD $0x3dc30f45 // ldr q5, [x26, #3120]
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
 	WORD $0x6e24dca4 // fmul v4.4s, v5.4s, v4.4s
 	WORD $0x4e21cc81 // fmla v1.4s, v4.4s, v1.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
-	WORD $0x3dc2ff43 // ldr q3, [x26, #3056]
+	WORD $0x3dc31343 // ldr q3, [x26, #3136]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x3dc30343 // ldr q3, [x26, #3072]
+	WORD $0x3dc31743 // ldr q3, [x26, #3152]
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -31189,67 +31259,67 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x3dc30743 // ldr q3, [x26, #3088]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc31b43 // ldr q3, [x26, #3168]
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
 	WORD $0x6e61e442 // fcmge v2.2d, v2.2d, v1.2d
-	WORD $0x3dc30743 // ldr q3, [x26, #3088]
+	WORD $0x3dc31b43 // ldr q3, [x26, #3168]
 	WORD $0x6e63dc23 // fmul v3.2d, v1.2d, v3.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee4d424 // fsub v4.2d, v1.2d, v4.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	VMOV V3.B16, V6.B16
 	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
 	VMOV V2.B16, V4.B16
 	WORD $0x6e661c24 // bsl v4.16b, v1.16b, v6.16b
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4e65d425 // fadd v5.2d, v1.2d, v5.2d
 	VMOV V3.B16, V6.B16
 	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
 	VMOV V2.B16, V1.B16
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
 	WORD $0x6e61fc81 // fdiv v1.2d, v4.2d, v1.2d
 	WORD $0x6e61dc24 // fmul v4.2d, v1.2d, v1.2d
-	WORD $0x3dc30b45 // ldr q5, [x26, #3104]
-	WORD $0x3dc30f46 // ldr q6, [x26, #3120]
+	WORD $0x3dc31f45 // ldr q5, [x26, #3184]
+	WORD $0x3dc32346 // ldr q6, [x26, #3200]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc31345 // ldr q5, [x26, #3136]
+	WORD $0x3dc32745 // ldr q5, [x26, #3216]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc31746 // ldr q6, [x26, #3152]
+	WORD $0x3dc32b46 // ldr q6, [x26, #3232]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc31b45 // ldr q5, [x26, #3168]
+	WORD $0x3dc32f45 // ldr q5, [x26, #3248]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc31f46 // ldr q6, [x26, #3184]
+	WORD $0x3dc33346 // ldr q6, [x26, #3264]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc32345 // ldr q5, [x26, #3200]
+	WORD $0x3dc33745 // ldr q5, [x26, #3280]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc32746 // ldr q6, [x26, #3216]
+	WORD $0x3dc33b46 // ldr q6, [x26, #3296]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc32b45 // ldr q5, [x26, #3232]
+	WORD $0x3dc33f45 // ldr q5, [x26, #3312]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc32f46 // ldr q6, [x26, #3248]
+	WORD $0x3dc34346 // ldr q6, [x26, #3328]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc33345 // ldr q5, [x26, #3264]
+	WORD $0x3dc34745 // ldr q5, [x26, #3344]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
 	WORD $0x6e64dca4 // fmul v4.2d, v5.2d, v4.2d
 	WORD $0x4e61cc81 // fmla v1.2d, v4.2d, v1.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
-	WORD $0x3dc33743 // ldr q3, [x26, #3280]
+	WORD $0x3dc34b43 // ldr q3, [x26, #3360]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	WORD $0x3dc33b43 // ldr q3, [x26, #3296]
+	WORD $0x3dc34f43 // ldr q3, [x26, #3376]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -31263,67 +31333,67 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x3dc30743 // ldr q3, [x26, #3088]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc31b43 // ldr q3, [x26, #3168]
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
 	WORD $0x6e61e442 // fcmge v2.2d, v2.2d, v1.2d
-	WORD $0x3dc30743 // ldr q3, [x26, #3088]
+	WORD $0x3dc31b43 // ldr q3, [x26, #3168]
 	WORD $0x6e63dc23 // fmul v3.2d, v1.2d, v3.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
 	WORD $0x4ee4d424 // fsub v4.2d, v1.2d, v4.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x6e261ca5 // eor v5.16b, v5.16b, v6.16b
 	VMOV V3.B16, V6.B16
 	WORD $0x6e641ca6 // bsl v6.16b, v5.16b, v4.16b
 	VMOV V2.B16, V4.B16
 	WORD $0x6e661c24 // bsl v4.16b, v1.16b, v6.16b
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4e65d425 // fadd v5.2d, v1.2d, v5.2d
 	VMOV V3.B16, V6.B16
 	WORD $0x6e651c26 // bsl v6.16b, v1.16b, v5.16b
 	VMOV V2.B16, V1.B16
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x6e661ca1 // bsl v1.16b, v5.16b, v6.16b
 	WORD $0x6e61fc81 // fdiv v1.2d, v4.2d, v1.2d
 	WORD $0x6e61dc24 // fmul v4.2d, v1.2d, v1.2d
-	WORD $0x3dc30b45 // ldr q5, [x26, #3104]
-	WORD $0x3dc30f46 // ldr q6, [x26, #3120]
+	WORD $0x3dc31f45 // ldr q5, [x26, #3184]
+	WORD $0x3dc32346 // ldr q6, [x26, #3200]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc31345 // ldr q5, [x26, #3136]
+	WORD $0x3dc32745 // ldr q5, [x26, #3216]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc31746 // ldr q6, [x26, #3152]
+	WORD $0x3dc32b46 // ldr q6, [x26, #3232]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc31b45 // ldr q5, [x26, #3168]
+	WORD $0x3dc32f45 // ldr q5, [x26, #3248]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc31f46 // ldr q6, [x26, #3184]
+	WORD $0x3dc33346 // ldr q6, [x26, #3264]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc32345 // ldr q5, [x26, #3200]
+	WORD $0x3dc33745 // ldr q5, [x26, #3280]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc32746 // ldr q6, [x26, #3216]
+	WORD $0x3dc33b46 // ldr q6, [x26, #3296]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc32b45 // ldr q5, [x26, #3232]
+	WORD $0x3dc33f45 // ldr q5, [x26, #3312]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc32f46 // ldr q6, [x26, #3248]
+	WORD $0x3dc34346 // ldr q6, [x26, #3328]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc33345 // ldr q5, [x26, #3264]
+	WORD $0x3dc34745 // ldr q5, [x26, #3344]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
 	WORD $0x6e64dca4 // fmul v4.2d, v5.2d, v4.2d
 	WORD $0x4e61cc81 // fmla v1.2d, v4.2d, v1.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e651c83 // bsl v3.16b, v4.16b, v5.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e631c82 // bsl v2.16b, v4.16b, v3.16b
-	WORD $0x3dc33743 // ldr q3, [x26, #3280]
+	WORD $0x3dc34b43 // ldr q3, [x26, #3360]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	WORD $0x3dc33b43 // ldr q3, [x26, #3296]
+	WORD $0x3dc34f43 // ldr q3, [x26, #3376]
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xfd000080 // str d0, [x4]
@@ -31361,25 +31431,25 @@ L4:
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c03 // and v3.16b, v0.16b, v2.16b
 	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea0cc04 // fmls v4.4s, v0.4s, v0.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4ea1cc25 // fmls v5.4s, v1.4s, v1.4s
 	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
 	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
-	WORD $0x3dc2e746 // ldr q6, [x26, #2960]
+	WORD $0x3dc2fb46 // ldr q6, [x26, #3040]
 	WORD $0x6e26dc87 // fmul v7.4s, v4.4s, v6.4s
 	WORD $0x6e26dca6 // fmul v6.4s, v5.4s, v6.4s
 	WORD $0x6e23e4e7 // fcmge v7.4s, v7.4s, v3.4s
 	WORD $0x6e22e4c6 // fcmge v6.4s, v6.4s, v2.4s
-	WORD $0x3dc2e748 // ldr q8, [x26, #2960]
+	WORD $0x3dc2fb48 // ldr q8, [x26, #3040]
 	WORD $0x6e28dc69 // fmul v9.4s, v3.4s, v8.4s
 	WORD $0x6e28dc48 // fmul v8.4s, v2.4s, v8.4s
 	WORD $0x6ea4e529 // fcmgt v9.4s, v9.4s, v4.4s
 	WORD $0x6ea5e508 // fcmgt v8.4s, v8.4s, v5.4s
 	WORD $0x4ea4d46a // fsub v10.4s, v3.4s, v4.4s
 	WORD $0x4ea5d44b // fsub v11.4s, v2.4s, v5.4s
-	WORD $0x3dc0174c // ldr q12, [x26, #80]
+	WORD $0x3dc01b4c // ldr q12, [x26, #96]
 	WORD $0x6e2c1c8d // eor v13.16b, v4.16b, v12.16b
 	WORD $0x6e2c1cac // eor v12.16b, v5.16b, v12.16b
 	VMOV V9.B16, V14.B16
@@ -31404,41 +31474,41 @@ L4:
 	WORD $0x6e24fd83 // fdiv v3.4s, v12.4s, v4.4s
 	WORD $0x6e22dc44 // fmul v4.4s, v2.4s, v2.4s
 	WORD $0x6e23dc65 // fmul v5.4s, v3.4s, v3.4s
-	WORD $0x3dc2eb4a // ldr q10, [x26, #2976]
-	WORD $0x3dc2ef4b // ldr q11, [x26, #2992]
+	WORD $0x3dc2ff4a // ldr q10, [x26, #3056]
+	WORD $0x3dc3034b // ldr q11, [x26, #3072]
 	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
-	WORD $0x3dc2ef4c // ldr q12, [x26, #2992]
+	WORD $0x3dc3034c // ldr q12, [x26, #3072]
 	WORD $0x4e25cd4c // fmla v12.4s, v10.4s, v5.4s
-	WORD $0x3dc2f34a // ldr q10, [x26, #3008]
+	WORD $0x3dc3074a // ldr q10, [x26, #3088]
 	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
-	WORD $0x3dc2f34b // ldr q11, [x26, #3008]
+	WORD $0x3dc3074b // ldr q11, [x26, #3088]
 	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
-	WORD $0x3dc2f74c // ldr q12, [x26, #3024]
+	WORD $0x3dc30b4c // ldr q12, [x26, #3104]
 	WORD $0x4e24cd4c // fmla v12.4s, v10.4s, v4.4s
-	WORD $0x3dc2f74a // ldr q10, [x26, #3024]
+	WORD $0x3dc30b4a // ldr q10, [x26, #3104]
 	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
-	WORD $0x3dc2fb4b // ldr q11, [x26, #3040]
+	WORD $0x3dc30f4b // ldr q11, [x26, #3120]
 	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
-	WORD $0x3dc2fb4c // ldr q12, [x26, #3040]
+	WORD $0x3dc30f4c // ldr q12, [x26, #3120]
 	WORD $0x4e25cd4c // fmla v12.4s, v10.4s, v5.4s
 	WORD $0x6e24dd64 // fmul v4.4s, v11.4s, v4.4s
 	WORD $0x6e25dd85 // fmul v5.4s, v12.4s, v5.4s
 	WORD $0x4e22cc82 // fmla v2.4s, v4.4s, v2.4s
 	WORD $0x4e23cca3 // fmla v3.4s, v5.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x6e651c89 // bsl v9.16b, v4.16b, v5.16b
 	WORD $0x6e651c88 // bsl v8.16b, v4.16b, v5.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e691c87 // bsl v7.16b, v4.16b, v9.16b
 	WORD $0x6e681c86 // bsl v6.16b, v4.16b, v8.16b
-	WORD $0x3dc2ff44 // ldr q4, [x26, #3056]
+	WORD $0x3dc31344 // ldr q4, [x26, #3136]
 	WORD $0x4e24cce2 // fmla v2.4s, v7.4s, v4.4s
 	WORD $0x4e24ccc3 // fmla v3.4s, v6.4s, v4.4s
-	WORD $0x3dc30344 // ldr q4, [x26, #3072]
+	WORD $0x3dc31744 // ldr q4, [x26, #3152]
 	WORD $0x4e24cce2 // fmla v2.4s, v7.4s, v4.4s
 	WORD $0x4e24ccc3 // fmla v3.4s, v6.4s, v4.4s
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x4e241c00 // and v0.16b, v0.16b, v4.16b
 	WORD $0x4e241c21 // and v1.16b, v1.16b, v4.16b
 	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
@@ -31457,17 +31527,17 @@ L6:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea0cc02 // fmls v2.4s, v0.4s, v0.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
-	WORD $0x3dc2e743 // ldr q3, [x26, #2960]
+	WORD $0x3dc2fb43 // ldr q3, [x26, #3040]
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
 	WORD $0x6e21e463 // fcmge v3.4s, v3.4s, v1.4s
-	WORD $0x3dc2e744 // ldr q4, [x26, #2960]
+	WORD $0x3dc2fb44 // ldr q4, [x26, #3040]
 	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
 	WORD $0x6ea2e484 // fcmgt v4.4s, v4.4s, v2.4s
 	WORD $0x4ea2d425 // fsub v5.4s, v1.4s, v2.4s
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	VMOV V4.B16, V7.B16
 	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
@@ -31480,27 +31550,27 @@ L6:
 	WORD $0x6e671c41 // bsl v1.16b, v2.16b, v7.16b
 	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	WORD $0x3dc2eb45 // ldr q5, [x26, #2976]
-	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
+	WORD $0x3dc2ff45 // ldr q5, [x26, #3056]
+	WORD $0x3dc30346 // ldr q6, [x26, #3072]
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x3dc2f345 // ldr q5, [x26, #3008]
+	WORD $0x3dc30745 // ldr q5, [x26, #3088]
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
-	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
+	WORD $0x3dc30b46 // ldr q6, [x26, #3104]
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
+	WORD $0x3dc30f45 // ldr q5, [x26, #3120]
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
-	WORD $0x3dc2ff42 // ldr q2, [x26, #3056]
+	WORD $0x3dc31342 // ldr q2, [x26, #3136]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc30342 // ldr q2, [x26, #3072]
+	WORD $0x3dc31742 // ldr q2, [x26, #3152]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -31516,17 +31586,17 @@ L8:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4ea0cc02 // fmls v2.4s, v0.4s, v0.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
-	WORD $0x3dc2e743 // ldr q3, [x26, #2960]
+	WORD $0x3dc2fb43 // ldr q3, [x26, #3040]
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
 	WORD $0x6e21e463 // fcmge v3.4s, v3.4s, v1.4s
-	WORD $0x3dc2e744 // ldr q4, [x26, #2960]
+	WORD $0x3dc2fb44 // ldr q4, [x26, #3040]
 	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
 	WORD $0x6ea2e484 // fcmgt v4.4s, v4.4s, v2.4s
 	WORD $0x4ea2d425 // fsub v5.4s, v1.4s, v2.4s
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	VMOV V4.B16, V7.B16
 	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
@@ -31539,27 +31609,27 @@ L8:
 	WORD $0x6e671c41 // bsl v1.16b, v2.16b, v7.16b
 	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	WORD $0x3dc2eb45 // ldr q5, [x26, #2976]
-	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
+	WORD $0x3dc2ff45 // ldr q5, [x26, #3056]
+	WORD $0x3dc30346 // ldr q6, [x26, #3072]
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x3dc2f345 // ldr q5, [x26, #3008]
+	WORD $0x3dc30745 // ldr q5, [x26, #3088]
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
-	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
+	WORD $0x3dc30b46 // ldr q6, [x26, #3104]
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
+	WORD $0x3dc30f45 // ldr q5, [x26, #3120]
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
-	WORD $0x3dc2ff42 // ldr q2, [x26, #3056]
+	WORD $0x3dc31342 // ldr q2, [x26, #3136]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc30342 // ldr q2, [x26, #3072]
+	WORD $0x3dc31742 // ldr q2, [x26, #3152]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -31593,19 +31663,19 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee0cc02 // fmls v2.2d, v0.2d, v0.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
-	WORD $0x3dc30743 // ldr q3, [x26, #3088]
+	WORD $0x3dc31b43 // ldr q3, [x26, #3168]
 	WORD $0x6e63dc43 // fmul v3.2d, v2.2d, v3.2d
 	WORD $0x6e61e463 // fcmge v3.2d, v3.2d, v1.2d
-	WORD $0x3dc30744 // ldr q4, [x26, #3088]
+	WORD $0x3dc31b44 // ldr q4, [x26, #3168]
 	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
 	WORD $0x6ee2e484 // fcmgt v4.2d, v4.2d, v2.2d
 	WORD $0x4ee2d425 // fsub v5.2d, v1.2d, v2.2d
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	VMOV V4.B16, V7.B16
 	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
@@ -31618,39 +31688,39 @@ L4:
 	WORD $0x6e671c41 // bsl v1.16b, v2.16b, v7.16b
 	WORD $0x6e61fca1 // fdiv v1.2d, v5.2d, v1.2d
 	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
-	WORD $0x3dc30b45 // ldr q5, [x26, #3104]
-	WORD $0x3dc30f46 // ldr q6, [x26, #3120]
+	WORD $0x3dc31f45 // ldr q5, [x26, #3184]
+	WORD $0x3dc32346 // ldr q6, [x26, #3200]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc31345 // ldr q5, [x26, #3136]
+	WORD $0x3dc32745 // ldr q5, [x26, #3216]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc31746 // ldr q6, [x26, #3152]
+	WORD $0x3dc32b46 // ldr q6, [x26, #3232]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc31b45 // ldr q5, [x26, #3168]
+	WORD $0x3dc32f45 // ldr q5, [x26, #3248]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc31f46 // ldr q6, [x26, #3184]
+	WORD $0x3dc33346 // ldr q6, [x26, #3264]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc32345 // ldr q5, [x26, #3200]
+	WORD $0x3dc33745 // ldr q5, [x26, #3280]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc32746 // ldr q6, [x26, #3216]
+	WORD $0x3dc33b46 // ldr q6, [x26, #3296]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc32b45 // ldr q5, [x26, #3232]
+	WORD $0x3dc33f45 // ldr q5, [x26, #3312]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc32f46 // ldr q6, [x26, #3248]
+	WORD $0x3dc34346 // ldr q6, [x26, #3328]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc33345 // ldr q5, [x26, #3264]
+	WORD $0x3dc34745 // ldr q5, [x26, #3344]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	WORD $0x6e62dca2 // fmul v2.2d, v5.2d, v2.2d
 	WORD $0x4e61cc41 // fmla v1.2d, v2.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
-	WORD $0x3dc33742 // ldr q2, [x26, #3280]
+	WORD $0x3dc34b42 // ldr q2, [x26, #3360]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	WORD $0x3dc33b42 // ldr q2, [x26, #3296]
+	WORD $0x3dc34f42 // ldr q2, [x26, #3376]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -31664,19 +31734,19 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4ee0cc02 // fmls v2.2d, v0.2d, v0.2d
 	WORD $0x6ee1f842 // fsqrt v2.2d, v2.2d
-	WORD $0x3dc30743 // ldr q3, [x26, #3088]
+	WORD $0x3dc31b43 // ldr q3, [x26, #3168]
 	WORD $0x6e63dc43 // fmul v3.2d, v2.2d, v3.2d
 	WORD $0x6e61e463 // fcmge v3.2d, v3.2d, v1.2d
-	WORD $0x3dc30744 // ldr q4, [x26, #3088]
+	WORD $0x3dc31b44 // ldr q4, [x26, #3168]
 	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
 	WORD $0x6ee2e484 // fcmgt v4.2d, v4.2d, v2.2d
 	WORD $0x4ee2d425 // fsub v5.2d, v1.2d, v2.2d
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	VMOV V4.B16, V7.B16
 	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
@@ -31689,39 +31759,39 @@ L6:
 	WORD $0x6e671c41 // bsl v1.16b, v2.16b, v7.16b
 	WORD $0x6e61fca1 // fdiv v1.2d, v5.2d, v1.2d
 	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
-	WORD $0x3dc30b45 // ldr q5, [x26, #3104]
-	WORD $0x3dc30f46 // ldr q6, [x26, #3120]
+	WORD $0x3dc31f45 // ldr q5, [x26, #3184]
+	WORD $0x3dc32346 // ldr q6, [x26, #3200]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc31345 // ldr q5, [x26, #3136]
+	WORD $0x3dc32745 // ldr q5, [x26, #3216]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc31746 // ldr q6, [x26, #3152]
+	WORD $0x3dc32b46 // ldr q6, [x26, #3232]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc31b45 // ldr q5, [x26, #3168]
+	WORD $0x3dc32f45 // ldr q5, [x26, #3248]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc31f46 // ldr q6, [x26, #3184]
+	WORD $0x3dc33346 // ldr q6, [x26, #3264]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc32345 // ldr q5, [x26, #3200]
+	WORD $0x3dc33745 // ldr q5, [x26, #3280]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc32746 // ldr q6, [x26, #3216]
+	WORD $0x3dc33b46 // ldr q6, [x26, #3296]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc32b45 // ldr q5, [x26, #3232]
+	WORD $0x3dc33f45 // ldr q5, [x26, #3312]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc32f46 // ldr q6, [x26, #3248]
+	WORD $0x3dc34346 // ldr q6, [x26, #3328]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc33345 // ldr q5, [x26, #3264]
+	WORD $0x3dc34745 // ldr q5, [x26, #3344]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	WORD $0x6e62dca2 // fmul v2.2d, v5.2d, v2.2d
 	WORD $0x4e61cc41 // fmla v1.2d, v2.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
-	WORD $0x3dc33742 // ldr q2, [x26, #3280]
+	WORD $0x3dc34b42 // ldr q2, [x26, #3360]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	WORD $0x3dc33b42 // ldr q2, [x26, #3296]
+	WORD $0x3dc34f42 // ldr q2, [x26, #3376]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xfd000080 // str d0, [x4]
@@ -31755,19 +31825,19 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4ea0cc01 // fmls v1.4s, v0.4s, v0.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc2e743 // ldr q3, [x26, #2960]
+	WORD $0x3dc2fb43 // ldr q3, [x26, #3040]
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
 	WORD $0x6e21e463 // fcmge v3.4s, v3.4s, v1.4s
-	WORD $0x3dc2e744 // ldr q4, [x26, #2960]
+	WORD $0x3dc2fb44 // ldr q4, [x26, #3040]
 	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
 	WORD $0x6ea2e484 // fcmgt v4.4s, v4.4s, v2.4s
 	WORD $0x4ea2d425 // fsub v5.4s, v1.4s, v2.4s
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	VMOV V4.B16, V7.B16
 	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
@@ -31780,29 +31850,29 @@ L4:
 	WORD $0x6e671c41 // bsl v1.16b, v2.16b, v7.16b
 	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	WORD $0x3dc2eb45 // ldr q5, [x26, #2976]
-	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
+	WORD $0x3dc2ff45 // ldr q5, [x26, #3056]
+	WORD $0x3dc30346 // ldr q6, [x26, #3072]
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x3dc2f345 // ldr q5, [x26, #3008]
+	WORD $0x3dc30745 // ldr q5, [x26, #3088]
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
-	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
+	WORD $0x3dc30b46 // ldr q6, [x26, #3104]
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
+	WORD $0x3dc30f45 // ldr q5, [x26, #3120]
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
-	WORD $0x3dc2ff42 // ldr q2, [x26, #3056]
+	WORD $0x3dc31342 // ldr q2, [x26, #3136]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc30342 // ldr q2, [x26, #3072]
+	WORD $0x3dc31742 // ldr q2, [x26, #3152]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea0e440 // fcmgt v0.4s, v2.4s, v0.4s
-	WORD $0x3dc33f42 // ldr q2, [x26, #3312]
+	WORD $0x3dc35342 // ldr q2, [x26, #3392]
 	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -31816,19 +31886,19 @@ L3:
 L6:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	WORD $0x4ea0cc01 // fmls v1.4s, v0.4s, v0.4s
 	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc2e743 // ldr q3, [x26, #2960]
+	WORD $0x3dc2fb43 // ldr q3, [x26, #3040]
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
 	WORD $0x6e21e463 // fcmge v3.4s, v3.4s, v1.4s
-	WORD $0x3dc2e744 // ldr q4, [x26, #2960]
+	WORD $0x3dc2fb44 // ldr q4, [x26, #3040]
 	WORD $0x6e24dc24 // fmul v4.4s, v1.4s, v4.4s
 	WORD $0x6ea2e484 // fcmgt v4.4s, v4.4s, v2.4s
 	WORD $0x4ea2d425 // fsub v5.4s, v1.4s, v2.4s
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	VMOV V4.B16, V7.B16
 	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
@@ -31841,29 +31911,29 @@ L6:
 	WORD $0x6e671c41 // bsl v1.16b, v2.16b, v7.16b
 	WORD $0x6e21fca1 // fdiv v1.4s, v5.4s, v1.4s
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	WORD $0x3dc2eb45 // ldr q5, [x26, #2976]
-	WORD $0x3dc2ef46 // ldr q6, [x26, #2992]
+	WORD $0x3dc2ff45 // ldr q5, [x26, #3056]
+	WORD $0x3dc30346 // ldr q6, [x26, #3072]
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x3dc2f345 // ldr q5, [x26, #3008]
+	WORD $0x3dc30745 // ldr q5, [x26, #3088]
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
-	WORD $0x3dc2f746 // ldr q6, [x26, #3024]
+	WORD $0x3dc30b46 // ldr q6, [x26, #3104]
 	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
-	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
+	WORD $0x3dc30f45 // ldr q5, [x26, #3120]
 	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	WORD $0x6e22dca2 // fmul v2.4s, v5.4s, v2.4s
 	WORD $0x4e21cc41 // fmla v1.4s, v2.4s, v1.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
-	WORD $0x3dc09b45 // ldr q5, [x26, #608]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
+	WORD $0x3dc0a345 // ldr q5, [x26, #640]
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
-	WORD $0x3dc2ff42 // ldr q2, [x26, #3056]
+	WORD $0x3dc31342 // ldr q2, [x26, #3136]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
-	WORD $0x3dc30342 // ldr q2, [x26, #3072]
+	WORD $0x3dc31742 // ldr q2, [x26, #3152]
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea0e440 // fcmgt v0.4s, v2.4s, v0.4s
-	WORD $0x3dc33f42 // ldr q2, [x26, #3312]
+	WORD $0x3dc35342 // ldr q2, [x26, #3392]
 	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -31897,19 +31967,19 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4ee0cc01 // fmls v1.2d, v0.2d, v0.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc30743 // ldr q3, [x26, #3088]
+	WORD $0x3dc31b43 // ldr q3, [x26, #3168]
 	WORD $0x6e63dc43 // fmul v3.2d, v2.2d, v3.2d
 	WORD $0x6e61e463 // fcmge v3.2d, v3.2d, v1.2d
-	WORD $0x3dc30744 // ldr q4, [x26, #3088]
+	WORD $0x3dc31b44 // ldr q4, [x26, #3168]
 	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
 	WORD $0x6ee2e484 // fcmgt v4.2d, v4.2d, v2.2d
 	WORD $0x4ee2d425 // fsub v5.2d, v1.2d, v2.2d
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	VMOV V4.B16, V7.B16
 	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
@@ -31922,41 +31992,41 @@ L4:
 	WORD $0x6e671c41 // bsl v1.16b, v2.16b, v7.16b
 	WORD $0x6e61fca1 // fdiv v1.2d, v5.2d, v1.2d
 	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
-	WORD $0x3dc30b45 // ldr q5, [x26, #3104]
-	WORD $0x3dc30f46 // ldr q6, [x26, #3120]
+	WORD $0x3dc31f45 // ldr q5, [x26, #3184]
+	WORD $0x3dc32346 // ldr q6, [x26, #3200]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc31345 // ldr q5, [x26, #3136]
+	WORD $0x3dc32745 // ldr q5, [x26, #3216]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc31746 // ldr q6, [x26, #3152]
+	WORD $0x3dc32b46 // ldr q6, [x26, #3232]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc31b45 // ldr q5, [x26, #3168]
+	WORD $0x3dc32f45 // ldr q5, [x26, #3248]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc31f46 // ldr q6, [x26, #3184]
+	WORD $0x3dc33346 // ldr q6, [x26, #3264]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc32345 // ldr q5, [x26, #3200]
+	WORD $0x3dc33745 // ldr q5, [x26, #3280]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc32746 // ldr q6, [x26, #3216]
+	WORD $0x3dc33b46 // ldr q6, [x26, #3296]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc32b45 // ldr q5, [x26, #3232]
+	WORD $0x3dc33f45 // ldr q5, [x26, #3312]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc32f46 // ldr q6, [x26, #3248]
+	WORD $0x3dc34346 // ldr q6, [x26, #3328]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc33345 // ldr q5, [x26, #3264]
+	WORD $0x3dc34745 // ldr q5, [x26, #3344]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	WORD $0x6e62dca2 // fmul v2.2d, v5.2d, v2.2d
 	WORD $0x4e61cc41 // fmla v1.2d, v2.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
-	WORD $0x3dc33742 // ldr q2, [x26, #3280]
+	WORD $0x3dc34b42 // ldr q2, [x26, #3360]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	WORD $0x3dc33b42 // ldr q2, [x26, #3296]
+	WORD $0x3dc34f42 // ldr q2, [x26, #3376]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee0e440 // fcmgt v0.2d, v2.2d, v0.2d
-	WORD $0x3dc34342 // ldr q2, [x26, #3328]
+	WORD $0x3dc35742 // ldr q2, [x26, #3408]
 	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -31970,19 +32040,19 @@ L3:
 L6:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	ADD $8, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	WORD $0x4ee0cc01 // fmls v1.2d, v0.2d, v0.2d
 	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc30743 // ldr q3, [x26, #3088]
+	WORD $0x3dc31b43 // ldr q3, [x26, #3168]
 	WORD $0x6e63dc43 // fmul v3.2d, v2.2d, v3.2d
 	WORD $0x6e61e463 // fcmge v3.2d, v3.2d, v1.2d
-	WORD $0x3dc30744 // ldr q4, [x26, #3088]
+	WORD $0x3dc31b44 // ldr q4, [x26, #3168]
 	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
 	WORD $0x6ee2e484 // fcmgt v4.2d, v4.2d, v2.2d
 	WORD $0x4ee2d425 // fsub v5.2d, v1.2d, v2.2d
-	WORD $0x3dc02b46 // ldr q6, [x26, #160]
+	WORD $0x3dc03346 // ldr q6, [x26, #192]
 	WORD $0x6e261c46 // eor v6.16b, v2.16b, v6.16b
 	VMOV V4.B16, V7.B16
 	WORD $0x6e651cc7 // bsl v7.16b, v6.16b, v5.16b
@@ -31995,41 +32065,41 @@ L6:
 	WORD $0x6e671c41 // bsl v1.16b, v2.16b, v7.16b
 	WORD $0x6e61fca1 // fdiv v1.2d, v5.2d, v1.2d
 	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
-	WORD $0x3dc30b45 // ldr q5, [x26, #3104]
-	WORD $0x3dc30f46 // ldr q6, [x26, #3120]
+	WORD $0x3dc31f45 // ldr q5, [x26, #3184]
+	WORD $0x3dc32346 // ldr q6, [x26, #3200]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc31345 // ldr q5, [x26, #3136]
+	WORD $0x3dc32745 // ldr q5, [x26, #3216]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc31746 // ldr q6, [x26, #3152]
+	WORD $0x3dc32b46 // ldr q6, [x26, #3232]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc31b45 // ldr q5, [x26, #3168]
+	WORD $0x3dc32f45 // ldr q5, [x26, #3248]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc31f46 // ldr q6, [x26, #3184]
+	WORD $0x3dc33346 // ldr q6, [x26, #3264]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc32345 // ldr q5, [x26, #3200]
+	WORD $0x3dc33745 // ldr q5, [x26, #3280]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc32746 // ldr q6, [x26, #3216]
+	WORD $0x3dc33b46 // ldr q6, [x26, #3296]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc32b45 // ldr q5, [x26, #3232]
+	WORD $0x3dc33f45 // ldr q5, [x26, #3312]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
-	WORD $0x3dc32f46 // ldr q6, [x26, #3248]
+	WORD $0x3dc34346 // ldr q6, [x26, #3328]
 	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
-	WORD $0x3dc33345 // ldr q5, [x26, #3264]
+	WORD $0x3dc34745 // ldr q5, [x26, #3344]
 	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	WORD $0x6e62dca2 // fmul v2.2d, v5.2d, v2.2d
 	WORD $0x4e61cc41 // fmla v1.2d, v2.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x6e651c44 // bsl v4.16b, v2.16b, v5.16b
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e641c43 // bsl v3.16b, v2.16b, v4.16b
-	WORD $0x3dc33742 // ldr q2, [x26, #3280]
+	WORD $0x3dc34b42 // ldr q2, [x26, #3360]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
-	WORD $0x3dc33b42 // ldr q2, [x26, #3296]
+	WORD $0x3dc34f42 // ldr q2, [x26, #3376]
 	WORD $0x4e62cc61 // fmla v1.2d, v3.2d, v2.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee0e440 // fcmgt v0.2d, v2.2d, v0.2d
-	WORD $0x3dc34342 // ldr q2, [x26, #3328]
+	WORD $0x3dc35742 // ldr q2, [x26, #3408]
 	WORD $0x4ee1d442 // fsub v2.2d, v2.2d, v1.2d
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0xfd000080 // str d0, [x4]
@@ -32088,23 +32158,23 @@ L6:
 	WORD $0x3dc00f43 // ldr q3, [x26, #48]
 	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x3dc34743 // ldr q3, [x26, #3344]
+	WORD $0x3dc35b43 // ldr q3, [x26, #3424]
 	WORD $0x6ea3e443 // fcmgt v3.4s, v2.4s, v3.4s
-	WORD $0x3dc34b44 // ldr q4, [x26, #3360]
+	WORD $0x3dc35f44 // ldr q4, [x26, #3440]
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
 	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
 	WORD $0x3dc00f43 // ldr q3, [x26, #48]
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
 	WORD $0x3dc00f44 // ldr q4, [x26, #48]
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
-	WORD $0x3dc2e745 // ldr q5, [x26, #2960]
+	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
 	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
 	WORD $0x6e23e4a5 // fcmge v5.4s, v5.4s, v3.4s
-	WORD $0x3dc2e746 // ldr q6, [x26, #2960]
+	WORD $0x3dc2fb46 // ldr q6, [x26, #3040]
 	WORD $0x6e26dc66 // fmul v6.4s, v3.4s, v6.4s
 	WORD $0x6ea4e4c6 // fcmgt v6.4s, v6.4s, v4.4s
 	WORD $0x4ea4d467 // fsub v7.4s, v3.4s, v4.4s
-	WORD $0x3dc01748 // ldr q8, [x26, #80]
+	WORD $0x3dc01b48 // ldr q8, [x26, #96]
 	WORD $0x6e281c88 // eor v8.16b, v4.16b, v8.16b
 	VMOV V6.B16, V9.B16
 	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
@@ -32117,35 +32187,35 @@ L6:
 	WORD $0x6e691c83 // bsl v3.16b, v4.16b, v9.16b
 	WORD $0x6e23fce3 // fdiv v3.4s, v7.4s, v3.4s
 	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
-	WORD $0x3dc2eb47 // ldr q7, [x26, #2976]
-	WORD $0x3dc2ef48 // ldr q8, [x26, #2992]
+	WORD $0x3dc2ff47 // ldr q7, [x26, #3056]
+	WORD $0x3dc30348 // ldr q8, [x26, #3072]
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	WORD $0x3dc2f347 // ldr q7, [x26, #3008]
+	WORD $0x3dc30747 // ldr q7, [x26, #3088]
 	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
-	WORD $0x3dc2f748 // ldr q8, [x26, #3024]
+	WORD $0x3dc30b48 // ldr q8, [x26, #3104]
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	WORD $0x3dc2fb47 // ldr q7, [x26, #3040]
+	WORD $0x3dc30f47 // ldr q7, [x26, #3120]
 	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
 	WORD $0x6e24dce4 // fmul v4.4s, v7.4s, v4.4s
 	WORD $0x4e23cc83 // fmla v3.4s, v4.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
-	WORD $0x3dc09b47 // ldr q7, [x26, #608]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc0a347 // ldr q7, [x26, #640]
 	WORD $0x6e671c86 // bsl v6.16b, v4.16b, v7.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e661c85 // bsl v5.16b, v4.16b, v6.16b
-	WORD $0x3dc2ff44 // ldr q4, [x26, #3056]
+	WORD $0x3dc31344 // ldr q4, [x26, #3136]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	WORD $0x3dc30344 // ldr q4, [x26, #3072]
+	WORD $0x3dc31744 // ldr q4, [x26, #3152]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x3dc33f44 // ldr q4, [x26, #3312]
+	WORD $0x3dc35344 // ldr q4, [x26, #3392]
 	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
 	WORD $0x6e631c81 // bsl v1.16b, v4.16b, v3.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	WORD $0x3dc01b41 // ldr q1, [x26, #96]
+	WORD $0x3dc01f41 // ldr q1, [x26, #112]
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	WORD $0x4e22e440 // fcmeq v0.4s, v2.4s, v2.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -32175,23 +32245,23 @@ L9:
 	WORD $0x3dc00f43 // ldr q3, [x26, #48]
 	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x3dc34743 // ldr q3, [x26, #3344]
+	WORD $0x3dc35b43 // ldr q3, [x26, #3424]
 	WORD $0x6ea3e443 // fcmgt v3.4s, v2.4s, v3.4s
-	WORD $0x3dc34b44 // ldr q4, [x26, #3360]
+	WORD $0x3dc35f44 // ldr q4, [x26, #3440]
 	WORD $0x6ea2e482 // fcmgt v2.4s, v4.4s, v2.4s
 	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
 	WORD $0x3dc00f43 // ldr q3, [x26, #48]
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
 	WORD $0x3dc00f44 // ldr q4, [x26, #48]
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
-	WORD $0x3dc2e745 // ldr q5, [x26, #2960]
+	WORD $0x3dc2fb45 // ldr q5, [x26, #3040]
 	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
 	WORD $0x6e23e4a5 // fcmge v5.4s, v5.4s, v3.4s
-	WORD $0x3dc2e746 // ldr q6, [x26, #2960]
+	WORD $0x3dc2fb46 // ldr q6, [x26, #3040]
 	WORD $0x6e26dc66 // fmul v6.4s, v3.4s, v6.4s
 	WORD $0x6ea4e4c6 // fcmgt v6.4s, v6.4s, v4.4s
 	WORD $0x4ea4d467 // fsub v7.4s, v3.4s, v4.4s
-	WORD $0x3dc01748 // ldr q8, [x26, #80]
+	WORD $0x3dc01b48 // ldr q8, [x26, #96]
 	WORD $0x6e281c88 // eor v8.16b, v4.16b, v8.16b
 	VMOV V6.B16, V9.B16
 	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
@@ -32204,39 +32274,39 @@ L9:
 	WORD $0x6e691c83 // bsl v3.16b, v4.16b, v9.16b
 	WORD $0x6e23fce3 // fdiv v3.4s, v7.4s, v3.4s
 	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
-	WORD $0x3dc2eb47 // ldr q7, [x26, #2976]
-	WORD $0x3dc2ef48 // ldr q8, [x26, #2992]
+	WORD $0x3dc2ff47 // ldr q7, [x26, #3056]
+	WORD $0x3dc30348 // ldr q8, [x26, #3072]
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	WORD $0x3dc2f347 // ldr q7, [x26, #3008]
+	WORD $0x3dc30747 // ldr q7, [x26, #3088]
 	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
-	WORD $0x3dc2f748 // ldr q8, [x26, #3024]
+	WORD $0x3dc30b48 // ldr q8, [x26, #3104]
 	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
-	WORD $0x3dc2fb47 // ldr q7, [x26, #3040]
+	WORD $0x3dc30f47 // ldr q7, [x26, #3120]
 	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
 	WORD $0x6e24dce4 // fmul v4.4s, v7.4s, v4.4s
 	WORD $0x4e23cc83 // fmla v3.4s, v4.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
-	WORD $0x3dc09b47 // ldr q7, [x26, #608]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc0a347 // ldr q7, [x26, #640]
 	WORD $0x6e671c86 // bsl v6.16b, v4.16b, v7.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e661c85 // bsl v5.16b, v4.16b, v6.16b
-	WORD $0x3dc2ff44 // ldr q4, [x26, #3056]
+	WORD $0x3dc31344 // ldr q4, [x26, #3136]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
-	WORD $0x3dc30344 // ldr q4, [x26, #3072]
+	WORD $0x3dc31744 // ldr q4, [x26, #3152]
 	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ea1e481 // fcmgt v1.4s, v4.4s, v1.4s
-	WORD $0x3dc33f44 // ldr q4, [x26, #3312]
+	WORD $0x3dc35344 // ldr q4, [x26, #3392]
 	WORD $0x4ea3d484 // fsub v4.4s, v4.4s, v3.4s
 	WORD $0x6e631c81 // bsl v1.16b, v4.16b, v3.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	WORD $0x3dc01b41 // ldr q1, [x26, #96]
+	WORD $0x3dc01f41 // ldr q1, [x26, #112]
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	WORD $0x4e22e440 // fcmeq v0.4s, v2.4s, v2.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c21 // cmeq v1.4s, v1.4s, v3.4s
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -32299,28 +32369,28 @@ L6:
 	ADD R6, R7
 	WORD $0x3dc00121 // ldr q1, [x9]
 	ADD R8, R9
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	WORD $0x3dc34f43 // ldr q3, [x26, #3376]
+	WORD $0x3dc36343 // ldr q3, [x26, #3456]
 	WORD $0x6ee3e443 // fcmgt v3.2d, v2.2d, v3.2d
-	WORD $0x3dc35344 // ldr q4, [x26, #3392]
+	WORD $0x3dc36744 // ldr q4, [x26, #3472]
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
 	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
-	WORD $0x3dc30745 // ldr q5, [x26, #3088]
+	WORD $0x3dc31b45 // ldr q5, [x26, #3168]
 	WORD $0x6e65dc85 // fmul v5.2d, v4.2d, v5.2d
 	WORD $0x6e63e4a5 // fcmge v5.2d, v5.2d, v3.2d
-	WORD $0x3dc30746 // ldr q6, [x26, #3088]
+	WORD $0x3dc31b46 // ldr q6, [x26, #3168]
 	WORD $0x6e66dc66 // fmul v6.2d, v3.2d, v6.2d
 	WORD $0x6ee4e4c6 // fcmgt v6.2d, v6.2d, v4.2d
 	WORD $0x4ee4d467 // fsub v7.2d, v3.2d, v4.2d
-	WORD $0x3dc02b48 // ldr q8, [x26, #160]
+	WORD $0x3dc03348 // ldr q8, [x26, #192]
 	WORD $0x6e281c88 // eor v8.16b, v4.16b, v8.16b
 	VMOV V6.B16, V9.B16
 	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
@@ -32333,47 +32403,47 @@ L6:
 	WORD $0x6e691c83 // bsl v3.16b, v4.16b, v9.16b
 	WORD $0x6e63fce3 // fdiv v3.2d, v7.2d, v3.2d
 	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
-	WORD $0x3dc30b47 // ldr q7, [x26, #3104]
-	WORD $0x3dc30f48 // ldr q8, [x26, #3120]
+	WORD $0x3dc31f47 // ldr q7, [x26, #3184]
+	WORD $0x3dc32348 // ldr q8, [x26, #3200]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc31347 // ldr q7, [x26, #3136]
+	WORD $0x3dc32747 // ldr q7, [x26, #3216]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
-	WORD $0x3dc31748 // ldr q8, [x26, #3152]
+	WORD $0x3dc32b48 // ldr q8, [x26, #3232]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc31b47 // ldr q7, [x26, #3168]
+	WORD $0x3dc32f47 // ldr q7, [x26, #3248]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
-	WORD $0x3dc31f48 // ldr q8, [x26, #3184]
+	WORD $0x3dc33348 // ldr q8, [x26, #3264]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc32347 // ldr q7, [x26, #3200]
+	WORD $0x3dc33747 // ldr q7, [x26, #3280]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
-	WORD $0x3dc32748 // ldr q8, [x26, #3216]
+	WORD $0x3dc33b48 // ldr q8, [x26, #3296]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc32b47 // ldr q7, [x26, #3232]
+	WORD $0x3dc33f47 // ldr q7, [x26, #3312]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
-	WORD $0x3dc32f48 // ldr q8, [x26, #3248]
+	WORD $0x3dc34348 // ldr q8, [x26, #3328]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc33347 // ldr q7, [x26, #3264]
+	WORD $0x3dc34747 // ldr q7, [x26, #3344]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
 	WORD $0x6e64dce4 // fmul v4.2d, v7.2d, v4.2d
 	WORD $0x4e63cc83 // fmla v3.2d, v4.2d, v3.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
-	WORD $0x3dc0e747 // ldr q7, [x26, #912]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc13347 // ldr q7, [x26, #1216]
 	WORD $0x6e671c86 // bsl v6.16b, v4.16b, v7.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e661c85 // bsl v5.16b, v4.16b, v6.16b
-	WORD $0x3dc33744 // ldr q4, [x26, #3280]
+	WORD $0x3dc34b44 // ldr q4, [x26, #3360]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	WORD $0x3dc33b44 // ldr q4, [x26, #3296]
+	WORD $0x3dc34f44 // ldr q4, [x26, #3376]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee1e481 // fcmgt v1.2d, v4.2d, v1.2d
-	WORD $0x3dc34344 // ldr q4, [x26, #3328]
+	WORD $0x3dc35744 // ldr q4, [x26, #3408]
 	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
 	WORD $0x6e631c81 // bsl v1.16b, v4.16b, v3.16b
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	WORD $0x3dc02f41 // ldr q1, [x26, #176]
+	WORD $0x3dc03741 // ldr q1, [x26, #208]
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	WORD $0x4e62e440 // fcmeq v0.2d, v2.2d, v2.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
@@ -32398,28 +32468,28 @@ L9:
 	WORD $0xfd400121 // ldr d1, [x9]
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	WORD $0x4e231c23 // and v3.16b, v1.16b, v3.16b
 	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-	WORD $0x3dc34f43 // ldr q3, [x26, #3376]
+	WORD $0x3dc36343 // ldr q3, [x26, #3456]
 	WORD $0x6ee3e443 // fcmgt v3.2d, v2.2d, v3.2d
-	WORD $0x3dc35344 // ldr q4, [x26, #3392]
+	WORD $0x3dc36744 // ldr q4, [x26, #3472]
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
 	WORD $0x4e221c62 // and v2.16b, v3.16b, v2.16b
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	WORD $0x4e231c03 // and v3.16b, v0.16b, v3.16b
-	WORD $0x3dc02344 // ldr q4, [x26, #128]
+	WORD $0x3dc02744 // ldr q4, [x26, #144]
 	WORD $0x4e241c24 // and v4.16b, v1.16b, v4.16b
-	WORD $0x3dc30745 // ldr q5, [x26, #3088]
+	WORD $0x3dc31b45 // ldr q5, [x26, #3168]
 	WORD $0x6e65dc85 // fmul v5.2d, v4.2d, v5.2d
 	WORD $0x6e63e4a5 // fcmge v5.2d, v5.2d, v3.2d
-	WORD $0x3dc30746 // ldr q6, [x26, #3088]
+	WORD $0x3dc31b46 // ldr q6, [x26, #3168]
 	WORD $0x6e66dc66 // fmul v6.2d, v3.2d, v6.2d
 	WORD $0x6ee4e4c6 // fcmgt v6.2d, v6.2d, v4.2d
 	WORD $0x4ee4d467 // fsub v7.2d, v3.2d, v4.2d
-	WORD $0x3dc02b48 // ldr q8, [x26, #160]
+	WORD $0x3dc03348 // ldr q8, [x26, #192]
 	WORD $0x6e281c88 // eor v8.16b, v4.16b, v8.16b
 	VMOV V6.B16, V9.B16
 	WORD $0x6e671d09 // bsl v9.16b, v8.16b, v7.16b
@@ -32432,51 +32502,51 @@ L9:
 	WORD $0x6e691c83 // bsl v3.16b, v4.16b, v9.16b
 	WORD $0x6e63fce3 // fdiv v3.2d, v7.2d, v3.2d
 	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
-	WORD $0x3dc30b47 // ldr q7, [x26, #3104]
-	WORD $0x3dc30f48 // ldr q8, [x26, #3120]
+	WORD $0x3dc31f47 // ldr q7, [x26, #3184]
+	WORD $0x3dc32348 // ldr q8, [x26, #3200]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc31347 // ldr q7, [x26, #3136]
+	WORD $0x3dc32747 // ldr q7, [x26, #3216]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
-	WORD $0x3dc31748 // ldr q8, [x26, #3152]
+	WORD $0x3dc32b48 // ldr q8, [x26, #3232]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc31b47 // ldr q7, [x26, #3168]
+	WORD $0x3dc32f47 // ldr q7, [x26, #3248]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
-	WORD $0x3dc31f48 // ldr q8, [x26, #3184]
+	WORD $0x3dc33348 // ldr q8, [x26, #3264]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc32347 // ldr q7, [x26, #3200]
+	WORD $0x3dc33747 // ldr q7, [x26, #3280]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
-	WORD $0x3dc32748 // ldr q8, [x26, #3216]
+	WORD $0x3dc33b48 // ldr q8, [x26, #3296]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc32b47 // ldr q7, [x26, #3232]
+	WORD $0x3dc33f47 // ldr q7, [x26, #3312]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
-	WORD $0x3dc32f48 // ldr q8, [x26, #3248]
+	WORD $0x3dc34348 // ldr q8, [x26, #3328]
 	WORD $0x4e64cce8 // fmla v8.2d, v7.2d, v4.2d
-	WORD $0x3dc33347 // ldr q7, [x26, #3264]
+	WORD $0x3dc34747 // ldr q7, [x26, #3344]
 	WORD $0x4e64cd07 // fmla v7.2d, v8.2d, v4.2d
 	WORD $0x6e64dce4 // fmul v4.2d, v7.2d, v4.2d
 	WORD $0x4e63cc83 // fmla v3.2d, v4.2d, v3.2d
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
-	WORD $0x3dc0e747 // ldr q7, [x26, #912]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc13347 // ldr q7, [x26, #1216]
 	WORD $0x6e671c86 // bsl v6.16b, v4.16b, v7.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6e661c85 // bsl v5.16b, v4.16b, v6.16b
-	WORD $0x3dc33744 // ldr q4, [x26, #3280]
+	WORD $0x3dc34b44 // ldr q4, [x26, #3360]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
-	WORD $0x3dc33b44 // ldr q4, [x26, #3296]
+	WORD $0x3dc34f44 // ldr q4, [x26, #3376]
 	WORD $0x4e64cca3 // fmla v3.2d, v5.2d, v4.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee1e481 // fcmgt v1.2d, v4.2d, v1.2d
-	WORD $0x3dc34344 // ldr q4, [x26, #3328]
+	WORD $0x3dc35744 // ldr q4, [x26, #3408]
 	WORD $0x4ee3d484 // fsub v4.2d, v4.2d, v3.2d
 	WORD $0x6e631c81 // bsl v1.16b, v4.16b, v3.16b
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	WORD $0x4e231c00 // and v0.16b, v0.16b, v3.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
-	WORD $0x3dc02f41 // ldr q1, [x26, #176]
+	WORD $0x3dc03741 // ldr q1, [x26, #208]
 	WORD $0x6e611c02 // bsl v2.16b, v0.16b, v1.16b
 	WORD $0x4e62e440 // fcmeq v0.2d, v2.2d, v2.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c21 // cmeq v1.2d, v1.2d, v3.2d
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -32519,60 +32589,60 @@ L2:
 L4:
 	WORD $0x3dc000a0 // ldr q0, [x5]
 	ADD $16, R5
-	WORD $0x3dc35741 // ldr q1, [x26, #3408]
+	WORD $0x3dc36b41 // ldr q1, [x26, #3488]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc35b41 // ldr q1, [x26, #3424]
+	WORD $0x3dc36f41 // ldr q1, [x26, #3504]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc35f42 // ldr q2, [x26, #3440]
-	WORD $0x3dc36343 // ldr q3, [x26, #3456]
+	WORD $0x3dc37342 // ldr q2, [x26, #3520]
+	WORD $0x3dc37743 // ldr q3, [x26, #3536]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc36742 // ldr q2, [x26, #3472]
+	WORD $0x3dc37b42 // ldr q2, [x26, #3552]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	WORD $0x3dc36b43 // ldr q3, [x26, #3488]
+	WORD $0x3dc37f43 // ldr q3, [x26, #3568]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc36f42 // ldr q2, [x26, #3504]
+	WORD $0x3dc38342 // ldr q2, [x26, #3584]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	WORD $0x3dc37343 // ldr q3, [x26, #3520]
+	WORD $0x3dc38743 // ldr q3, [x26, #3600]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc37742 // ldr q2, [x26, #3536]
+	WORD $0x3dc38b42 // ldr q2, [x26, #3616]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d401 // fadd v1.4s, v0.4s, v0.4s
-	WORD $0x3dc0f342 // ldr q2, [x26, #960]
+	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc0f742 // ldr q2, [x26, #976]
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
 	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc0fb42 // ldr q2, [x26, #992]
+	WORD $0x3dc0a742 // ldr q2, [x26, #656]
 	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc15f41 // ldr q1, [x26, #1392]
+	WORD $0x3dc16f41 // ldr q1, [x26, #1456]
 	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
 	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -32586,60 +32656,60 @@ L3:
 L6:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	ADD $4, R5
-	WORD $0x3dc35741 // ldr q1, [x26, #3408]
+	WORD $0x3dc36b41 // ldr q1, [x26, #3488]
 	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
-	WORD $0x3dc35b41 // ldr q1, [x26, #3424]
+	WORD $0x3dc36f41 // ldr q1, [x26, #3504]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
-	WORD $0x3dc35f42 // ldr q2, [x26, #3440]
-	WORD $0x3dc36343 // ldr q3, [x26, #3456]
+	WORD $0x3dc37342 // ldr q2, [x26, #3520]
+	WORD $0x3dc37743 // ldr q3, [x26, #3536]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc36742 // ldr q2, [x26, #3472]
+	WORD $0x3dc37b42 // ldr q2, [x26, #3552]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	WORD $0x3dc36b43 // ldr q3, [x26, #3488]
+	WORD $0x3dc37f43 // ldr q3, [x26, #3568]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc36f42 // ldr q2, [x26, #3504]
+	WORD $0x3dc38342 // ldr q2, [x26, #3584]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
-	WORD $0x3dc37343 // ldr q3, [x26, #3520]
+	WORD $0x3dc38743 // ldr q3, [x26, #3600]
 	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
-	WORD $0x3dc37742 // ldr q2, [x26, #3536]
+	WORD $0x3dc38b42 // ldr q2, [x26, #3616]
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
 	WORD $0x4e20d401 // fadd v1.4s, v0.4s, v0.4s
-	WORD $0x3dc0f342 // ldr q2, [x26, #960]
+	WORD $0x3dc0ef42 // ldr q2, [x26, #944]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc0f742 // ldr q2, [x26, #976]
-	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
-	WORD $0x3dc07b42 // ldr q2, [x26, #480]
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
-	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x3dc07f42 // ldr q2, [x26, #496]
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	WORD $0x3dc08342 // ldr q2, [x26, #512]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	WORD $0x3dc08742 // ldr q2, [x26, #528]
 	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc0fb42 // ldr q2, [x26, #992]
+	WORD $0x3dc0a742 // ldr q2, [x26, #656]
 	WORD $0x4ea28462 // add v2.4s, v3.4s, v2.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	WORD $0x3dc08b43 // ldr q3, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09343 // ldr q3, [x26, #576]
-	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x3dc09b43 // ldr q3, [x26, #608]
 	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc61 // fmla v1.4s, v3.4s, v4.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
-	WORD $0x3dc15f41 // ldr q1, [x26, #1392]
+	WORD $0x3dc16f41 // ldr q1, [x26, #1456]
 	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
 	WORD $0x6e21fc61 // fdiv v1.4s, v3.4s, v1.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -32675,41 +32745,41 @@ L4:
 	ADD $16, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc37b42 // ldr q2, [x26, #3552]
+	WORD $0x3dc38f42 // ldr q2, [x26, #3632]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x6e221c22 // eor v2.16b, v1.16b, v2.16b
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	VMOV V2.B16, V5.B16
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x4e21cc22 // fmla v2.4s, v1.4s, v1.4s
 	WORD $0x4ea2d4a1 // fsub v1.4s, v5.4s, v2.4s
-	WORD $0x3dc08b42 // ldr q2, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
 	WORD $0x3dc09342 // ldr q2, [x26, #576]
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
 	WORD $0x3dc09b42 // ldr q2, [x26, #608]
 	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc10f44 // ldr q4, [x26, #1072]
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	WORD $0x4ea4d462 // fsub v2.4s, v3.4s, v4.4s
-	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc11343 // ldr q3, [x26, #1088]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
@@ -32717,34 +32787,34 @@ L4:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc15f43 // ldr q3, [x26, #1392]
+	WORD $0x3dc16f43 // ldr q3, [x26, #1456]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x3dc15f43 // ldr q3, [x26, #1392]
+	WORD $0x3dc16f43 // ldr q3, [x26, #1456]
 	WORD $0x6e22fc62 // fdiv v2.4s, v3.4s, v2.4s
-	WORD $0x3dc09b43 // ldr q3, [x26, #608]
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	WORD $0x3dc37f44 // ldr q4, [x26, #3568]
-	WORD $0x3dc38345 // ldr q5, [x26, #3584]
+	WORD $0x3dc39344 // ldr q4, [x26, #3648]
+	WORD $0x3dc39745 // ldr q5, [x26, #3664]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc38744 // ldr q4, [x26, #3600]
+	WORD $0x3dc39b44 // ldr q4, [x26, #3680]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x3dc38b45 // ldr q5, [x26, #3616]
+	WORD $0x3dc39f45 // ldr q5, [x26, #3696]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc38f44 // ldr q4, [x26, #3632]
+	WORD $0x3dc3a344 // ldr q4, [x26, #3712]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x3dc39345 // ldr q5, [x26, #3648]
+	WORD $0x3dc3a745 // ldr q5, [x26, #3728]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc39744 // ldr q4, [x26, #3664]
+	WORD $0x3dc3ab44 // ldr q4, [x26, #3744]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x3dc39b45 // ldr q5, [x26, #3680]
+	WORD $0x3dc3af45 // ldr q5, [x26, #3760]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc39f44 // ldr q4, [x26, #3696]
+	WORD $0x3dc3b344 // ldr q4, [x26, #3776]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea0e440 // fcmgt v0.4s, v2.4s, v0.4s
-	WORD $0x3dc15f42 // ldr q2, [x26, #1392]
+	WORD $0x3dc16f42 // ldr q2, [x26, #1456]
 	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0x3d800080 // str q0, [x4]
@@ -32760,41 +32830,41 @@ L6:
 	ADD $4, R5
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
-	WORD $0x3dc37b42 // ldr q2, [x26, #3552]
+	WORD $0x3dc38f42 // ldr q2, [x26, #3632]
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x6e221c22 // eor v2.16b, v1.16b, v2.16b
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
-	WORD $0x3dc07b43 // ldr q3, [x26, #480]
-	WORD $0x3dc07f44 // ldr q4, [x26, #496]
+	WORD $0x3dc08343 // ldr q3, [x26, #512]
+	WORD $0x3dc08744 // ldr q4, [x26, #528]
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc07f43 // ldr q3, [x26, #496]
+	WORD $0x3dc08743 // ldr q3, [x26, #528]
 	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
-	WORD $0x3dc08344 // ldr q4, [x26, #512]
+	WORD $0x3dc08b44 // ldr q4, [x26, #544]
 	VMOV V2.B16, V5.B16
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	WORD $0x3dc08744 // ldr q4, [x26, #528]
+	WORD $0x3dc08f44 // ldr q4, [x26, #560]
 	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
 	WORD $0x4e21cc22 // fmla v2.4s, v1.4s, v1.4s
 	WORD $0x4ea2d4a1 // fsub v1.4s, v5.4s, v2.4s
-	WORD $0x3dc08b42 // ldr q2, [x26, #544]
-	WORD $0x3dc08f44 // ldr q4, [x26, #560]
-	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
 	WORD $0x3dc09342 // ldr q2, [x26, #576]
-	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
 	WORD $0x3dc09744 // ldr q4, [x26, #592]
 	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
 	WORD $0x3dc09b42 // ldr q2, [x26, #608]
 	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
 	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
 	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
-	WORD $0x3dc03742 // ldr q2, [x26, #208]
+	WORD $0x3dc03f42 // ldr q2, [x26, #240]
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	WORD $0x3dc09b42 // ldr q2, [x26, #608]
-	WORD $0x3dc09f44 // ldr q4, [x26, #624]
+	WORD $0x3dc0a342 // ldr q2, [x26, #640]
+	WORD $0x3dc10f44 // ldr q4, [x26, #1072]
 	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	WORD $0x4ea4d462 // fsub v2.4s, v3.4s, v4.4s
-	WORD $0x3dc0a343 // ldr q3, [x26, #640]
+	WORD $0x3dc11343 // ldr q3, [x26, #1088]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
 	WORD $0x4f375483 // shl v3.4s, v4.4s, #23
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
@@ -32802,34 +32872,34 @@ L6:
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x3dc00f42 // ldr q2, [x26, #48]
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
-	WORD $0x3dc15f43 // ldr q3, [x26, #1392]
+	WORD $0x3dc16f43 // ldr q3, [x26, #1456]
 	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	WORD $0x3dc15f43 // ldr q3, [x26, #1392]
+	WORD $0x3dc16f43 // ldr q3, [x26, #1456]
 	WORD $0x6e22fc62 // fdiv v2.4s, v3.4s, v2.4s
-	WORD $0x3dc09b43 // ldr q3, [x26, #608]
+	WORD $0x3dc0a343 // ldr q3, [x26, #640]
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
-	WORD $0x3dc37f44 // ldr q4, [x26, #3568]
-	WORD $0x3dc38345 // ldr q5, [x26, #3584]
+	WORD $0x3dc39344 // ldr q4, [x26, #3648]
+	WORD $0x3dc39745 // ldr q5, [x26, #3664]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc38744 // ldr q4, [x26, #3600]
+	WORD $0x3dc39b44 // ldr q4, [x26, #3680]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x3dc38b45 // ldr q5, [x26, #3616]
+	WORD $0x3dc39f45 // ldr q5, [x26, #3696]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc38f44 // ldr q4, [x26, #3632]
+	WORD $0x3dc3a344 // ldr q4, [x26, #3712]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x3dc39345 // ldr q5, [x26, #3648]
+	WORD $0x3dc3a745 // ldr q5, [x26, #3728]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc39744 // ldr q4, [x26, #3664]
+	WORD $0x3dc3ab44 // ldr q4, [x26, #3744]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
-	WORD $0x3dc39b45 // ldr q5, [x26, #3680]
+	WORD $0x3dc3af45 // ldr q5, [x26, #3760]
 	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
-	WORD $0x3dc39f44 // ldr q4, [x26, #3696]
+	WORD $0x3dc3b344 // ldr q4, [x26, #3776]
 	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
 	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea0e440 // fcmgt v0.4s, v2.4s, v0.4s
-	WORD $0x3dc15f42 // ldr q2, [x26, #1392]
+	WORD $0x3dc16f42 // ldr q2, [x26, #1456]
 	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
 	WORD $0x6e611c40 // bsl v0.16b, v2.16b, v1.16b
 	WORD $0xbd000080 // str s0, [x4]
@@ -32866,67 +32936,67 @@ L4:
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
 	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
 	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4ea58465 // add v5.4s, v3.4s, v5.4s
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x6ea684a5 // sub v5.4s, v5.4s, v6.4s
 	WORD $0x6f2904a6 // ushr v6.4s, v5.4s, #23
-	WORD $0x3dc07f47 // ldr q7, [x26, #496]
+	WORD $0x3dc08747 // ldr q7, [x26, #528]
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc23347 // ldr q7, [x26, #2240]
+	WORD $0x3dc24747 // ldr q7, [x26, #2320]
 	WORD $0x4e271ca5 // and v5.16b, v5.16b, v7.16b
-	WORD $0x3dc22f47 // ldr q7, [x26, #2224]
+	WORD $0x3dc24347 // ldr q7, [x26, #2304]
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x3dc09f47 // ldr q7, [x26, #624]
+	WORD $0x3dc10f47 // ldr q7, [x26, #1072]
 	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	WORD $0x3dc03747 // ldr q7, [x26, #208]
+	WORD $0x3dc03f47 // ldr q7, [x26, #240]
 	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
-	WORD $0x3dc15f47 // ldr q7, [x26, #1392]
+	WORD $0x3dc16f47 // ldr q7, [x26, #1456]
 	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
 	WORD $0x6e27fca7 // fdiv v7.4s, v5.4s, v7.4s
-	WORD $0x3dc23748 // ldr q8, [x26, #2256]
+	WORD $0x3dc24b48 // ldr q8, [x26, #2336]
 	WORD $0x4e28ccc4 // fmla v4.4s, v6.4s, v8.4s
 	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
-	WORD $0x3dc23b49 // ldr q9, [x26, #2272]
-	WORD $0x3dc23f4a // ldr q10, [x26, #2288]
+	WORD $0x3dc24f49 // ldr q9, [x26, #2352]
+	WORD $0x3dc2534a // ldr q10, [x26, #2368]
 	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
-	WORD $0x3dc24349 // ldr q9, [x26, #2304]
+	WORD $0x3dc25749 // ldr q9, [x26, #2384]
 	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
 	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
 	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
 	WORD $0x4ea8d4a8 // fsub v8.4s, v5.4s, v8.4s
 	WORD $0x4ea8cce4 // fmls v4.4s, v7.4s, v8.4s
-	WORD $0x3dc04f47 // ldr q7, [x26, #304]
+	WORD $0x3dc05747 // ldr q7, [x26, #336]
 	WORD $0x6ea3e4e7 // fcmgt v7.4s, v7.4s, v3.4s
 	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
-	WORD $0x3dc24745 // ldr q5, [x26, #2320]
+	WORD $0x3dc25b45 // ldr q5, [x26, #2400]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
 	WORD $0x6e631c87 // bsl v7.16b, v4.16b, v3.16b
-	WORD $0x3dc24b44 // ldr q4, [x26, #2336]
+	WORD $0x3dc25f44 // ldr q4, [x26, #2416]
 	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
-	WORD $0x3dc01b45 // ldr q5, [x26, #96]
-	WORD $0x3dc24f46 // ldr q6, [x26, #2352]
+	WORD $0x3dc01f45 // ldr q5, [x26, #112]
+	WORD $0x3dc26346 // ldr q6, [x26, #2432]
 	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
 	WORD $0x6e671c64 // bsl v4.16b, v3.16b, v7.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	WORD $0x3dc15743 // ldr q3, [x26, #1360]
-	WORD $0x3dc3a344 // ldr q4, [x26, #3712]
+	WORD $0x3dc16743 // ldr q3, [x26, #1424]
+	WORD $0x3dc3b744 // ldr q4, [x26, #3792]
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc3a743 // ldr q3, [x26, #3728]
+	WORD $0x3dc3bb43 // ldr q3, [x26, #3808]
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	VMOV V2.B16, V3.B16
 	WORD $0x4e24cc83 // fmla v3.4s, v4.4s, v4.4s
@@ -32934,141 +33004,141 @@ L4:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
-	WORD $0x3dc37b43 // ldr q3, [x26, #3552]
+	WORD $0x3dc38f43 // ldr q3, [x26, #3632]
 	WORD $0x4ea3f443 // fmin v3.4s, v2.4s, v3.4s
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x6e241c64 // eor v4.16b, v3.16b, v4.16b
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	WORD $0x3dc07b45 // ldr q5, [x26, #480]
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08345 // ldr q5, [x26, #512]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
-	WORD $0x3dc07f45 // ldr q5, [x26, #496]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
-	WORD $0x3dc08346 // ldr q6, [x26, #512]
+	WORD $0x3dc08b46 // ldr q6, [x26, #544]
 	VMOV V4.B16, V7.B16
 	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
-	WORD $0x3dc08746 // ldr q6, [x26, #528]
+	WORD $0x3dc08f46 // ldr q6, [x26, #560]
 	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
 	WORD $0x4e23cc64 // fmla v4.4s, v3.4s, v3.4s
 	WORD $0x4ea4d4e3 // fsub v3.4s, v7.4s, v4.4s
-	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f46 // ldr q6, [x26, #560]
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e23ccc4 // fmla v4.4s, v6.4s, v3.4s
 	WORD $0x3dc09746 // ldr q6, [x26, #592]
 	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
 	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4e23ccc4 // fmla v4.4s, v6.4s, v3.4s
+	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e23ccc4 // fmla v4.4s, v6.4s, v3.4s
 	WORD $0x6e23dc66 // fmul v6.4s, v3.4s, v3.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
 	WORD $0x4ea6d4a4 // fsub v4.4s, v5.4s, v6.4s
-	WORD $0x3dc0a345 // ldr q5, [x26, #640]
+	WORD $0x3dc11345 // ldr q5, [x26, #1088]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4f3754c5 // shl v5.4s, v6.4s, #23
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
 	WORD $0x6ea1e484 // fcmgt v4.4s, v4.4s, v1.4s
-	WORD $0x3dc35745 // ldr q5, [x26, #3408]
+	WORD $0x3dc36b45 // ldr q5, [x26, #3488]
 	WORD $0x4ea5f445 // fmin v5.4s, v2.4s, v5.4s
-	WORD $0x3dc35b46 // ldr q6, [x26, #3424]
+	WORD $0x3dc36f46 // ldr q6, [x26, #3504]
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
-	WORD $0x3dc35f47 // ldr q7, [x26, #3440]
-	WORD $0x3dc36348 // ldr q8, [x26, #3456]
+	WORD $0x3dc37347 // ldr q7, [x26, #3520]
+	WORD $0x3dc37748 // ldr q8, [x26, #3536]
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	WORD $0x3dc36747 // ldr q7, [x26, #3472]
+	WORD $0x3dc37b47 // ldr q7, [x26, #3552]
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	WORD $0x3dc36b48 // ldr q8, [x26, #3488]
+	WORD $0x3dc37f48 // ldr q8, [x26, #3568]
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	WORD $0x3dc36f47 // ldr q7, [x26, #3504]
+	WORD $0x3dc38347 // ldr q7, [x26, #3584]
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	WORD $0x3dc37348 // ldr q8, [x26, #3520]
+	WORD $0x3dc38748 // ldr q8, [x26, #3600]
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	WORD $0x3dc37747 // ldr q7, [x26, #3536]
+	WORD $0x3dc38b47 // ldr q7, [x26, #3616]
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
 	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
 	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
-	WORD $0x3dc0f347 // ldr q7, [x26, #960]
+	WORD $0x3dc0ef47 // ldr q7, [x26, #944]
 	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
-	WORD $0x3dc0f747 // ldr q7, [x26, #976]
-	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
-	WORD $0x3dc07b47 // ldr q7, [x26, #480]
-	WORD $0x3dc07f48 // ldr q8, [x26, #496]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
 	WORD $0x3dc07f47 // ldr q7, [x26, #496]
+	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
+	WORD $0x3dc08347 // ldr q7, [x26, #512]
+	WORD $0x3dc08748 // ldr q8, [x26, #528]
+	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
+	WORD $0x3dc08747 // ldr q7, [x26, #528]
 	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
-	WORD $0x3dc08349 // ldr q9, [x26, #512]
+	WORD $0x3dc08b49 // ldr q9, [x26, #544]
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
-	WORD $0x3dc08749 // ldr q9, [x26, #528]
+	WORD $0x3dc08f49 // ldr q9, [x26, #560]
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
-	WORD $0x3dc0fb47 // ldr q7, [x26, #992]
+	WORD $0x3dc0a747 // ldr q7, [x26, #656]
 	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
 	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x3dc08b48 // ldr q8, [x26, #544]
-	WORD $0x3dc08f49 // ldr q9, [x26, #560]
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
 	WORD $0x3dc09348 // ldr q8, [x26, #576]
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
 	WORD $0x3dc09749 // ldr q9, [x26, #592]
 	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
 	WORD $0x3dc09b48 // ldr q8, [x26, #608]
 	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	WORD $0x3dc09f49 // ldr q9, [x26, #624]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc0a348 // ldr q8, [x26, #640]
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
 	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
 	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
 	WORD $0x6e26fd06 // fdiv v6.4s, v8.4s, v6.4s
-	WORD $0x3dc01747 // ldr q7, [x26, #80]
+	WORD $0x3dc01b47 // ldr q7, [x26, #96]
 	WORD $0x4e271ca5 // and v5.16b, v5.16b, v7.16b
 	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
 	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea1d4c1 // fsub v1.4s, v6.4s, v1.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
-	WORD $0x3dc15f47 // ldr q7, [x26, #1392]
+	WORD $0x3dc16f47 // ldr q7, [x26, #1456]
 	WORD $0x6e26fce6 // fdiv v6.4s, v7.4s, v6.4s
-	WORD $0x3dc09b47 // ldr q7, [x26, #608]
+	WORD $0x3dc0a347 // ldr q7, [x26, #640]
 	WORD $0x4ea7d4c7 // fsub v7.4s, v6.4s, v7.4s
-	WORD $0x3dc37f48 // ldr q8, [x26, #3568]
-	WORD $0x3dc38349 // ldr q9, [x26, #3584]
+	WORD $0x3dc39348 // ldr q8, [x26, #3648]
+	WORD $0x3dc39749 // ldr q9, [x26, #3664]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc38748 // ldr q8, [x26, #3600]
+	WORD $0x3dc39b48 // ldr q8, [x26, #3680]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	WORD $0x3dc38b49 // ldr q9, [x26, #3616]
+	WORD $0x3dc39f49 // ldr q9, [x26, #3696]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc38f48 // ldr q8, [x26, #3632]
+	WORD $0x3dc3a348 // ldr q8, [x26, #3712]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	WORD $0x3dc39349 // ldr q9, [x26, #3648]
+	WORD $0x3dc3a749 // ldr q9, [x26, #3728]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc39748 // ldr q8, [x26, #3664]
+	WORD $0x3dc3ab48 // ldr q8, [x26, #3744]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	WORD $0x3dc39b49 // ldr q9, [x26, #3680]
+	WORD $0x3dc3af49 // ldr q9, [x26, #3760]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc39f48 // ldr q8, [x26, #3696]
+	WORD $0x3dc3b348 // ldr q8, [x26, #3776]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x4ea6cc61 // fmls v1.4s, v3.4s, v6.4s
 	WORD $0x6e611ca4 // bsl v4.16b, v5.16b, v1.16b
 	WORD $0x6e23fc81 // fdiv v1.4s, v4.4s, v3.4s
-	WORD $0x3dc3ab43 // ldr q3, [x26, #3744]
+	WORD $0x3dc3bf43 // ldr q3, [x26, #3824]
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
 	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
@@ -33093,67 +33163,67 @@ L7:
 	WORD $0x3dc00f41 // ldr q1, [x26, #48]
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4ea4d464 // fsub v4.4s, v3.4s, v4.4s
 	WORD $0x4ea4d444 // fsub v4.4s, v2.4s, v4.4s
 	WORD $0x6e23fc84 // fdiv v4.4s, v4.4s, v3.4s
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
 	WORD $0x4ea58465 // add v5.4s, v3.4s, v5.4s
-	WORD $0x3dc22f46 // ldr q6, [x26, #2224]
+	WORD $0x3dc24346 // ldr q6, [x26, #2304]
 	WORD $0x6ea684a5 // sub v5.4s, v5.4s, v6.4s
 	WORD $0x6f2904a6 // ushr v6.4s, v5.4s, #23
-	WORD $0x3dc07f47 // ldr q7, [x26, #496]
+	WORD $0x3dc08747 // ldr q7, [x26, #528]
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc23347 // ldr q7, [x26, #2240]
+	WORD $0x3dc24747 // ldr q7, [x26, #2320]
 	WORD $0x4e271ca5 // and v5.16b, v5.16b, v7.16b
-	WORD $0x3dc22f47 // ldr q7, [x26, #2224]
+	WORD $0x3dc24347 // ldr q7, [x26, #2304]
 	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	WORD $0x3dc09f47 // ldr q7, [x26, #624]
+	WORD $0x3dc10f47 // ldr q7, [x26, #1072]
 	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
-	WORD $0x3dc03747 // ldr q7, [x26, #208]
+	WORD $0x3dc03f47 // ldr q7, [x26, #240]
 	WORD $0x4ea7d4a5 // fsub v5.4s, v5.4s, v7.4s
-	WORD $0x3dc15f47 // ldr q7, [x26, #1392]
+	WORD $0x3dc16f47 // ldr q7, [x26, #1456]
 	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
 	WORD $0x6e27fca7 // fdiv v7.4s, v5.4s, v7.4s
-	WORD $0x3dc23748 // ldr q8, [x26, #2256]
+	WORD $0x3dc24b48 // ldr q8, [x26, #2336]
 	WORD $0x4e28ccc4 // fmla v4.4s, v6.4s, v8.4s
 	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
-	WORD $0x3dc23b49 // ldr q9, [x26, #2272]
-	WORD $0x3dc23f4a // ldr q10, [x26, #2288]
+	WORD $0x3dc24f49 // ldr q9, [x26, #2352]
+	WORD $0x3dc2534a // ldr q10, [x26, #2368]
 	WORD $0x4e28cd2a // fmla v10.4s, v9.4s, v8.4s
-	WORD $0x3dc24349 // ldr q9, [x26, #2304]
+	WORD $0x3dc25749 // ldr q9, [x26, #2384]
 	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
 	WORD $0x6e27dce8 // fmul v8.4s, v7.4s, v7.4s
 	WORD $0x6e28dd28 // fmul v8.4s, v9.4s, v8.4s
 	WORD $0x4ea8d4a8 // fsub v8.4s, v5.4s, v8.4s
 	WORD $0x4ea8cce4 // fmls v4.4s, v7.4s, v8.4s
-	WORD $0x3dc04f47 // ldr q7, [x26, #304]
+	WORD $0x3dc05747 // ldr q7, [x26, #336]
 	WORD $0x6ea3e4e7 // fcmgt v7.4s, v7.4s, v3.4s
 	WORD $0x4e24d4a4 // fadd v4.4s, v5.4s, v4.4s
-	WORD $0x3dc24745 // ldr q5, [x26, #2320]
+	WORD $0x3dc25b45 // ldr q5, [x26, #2400]
 	WORD $0x4e25ccc4 // fmla v4.4s, v6.4s, v5.4s
 	WORD $0x6e631c87 // bsl v7.16b, v4.16b, v3.16b
-	WORD $0x3dc24b44 // ldr q4, [x26, #2336]
+	WORD $0x3dc25f44 // ldr q4, [x26, #2416]
 	WORD $0x6ea3e484 // fcmgt v4.4s, v4.4s, v3.4s
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6ea3e4a3 // fcmgt v3.4s, v5.4s, v3.4s
-	WORD $0x3dc01b45 // ldr q5, [x26, #96]
-	WORD $0x3dc24f46 // ldr q6, [x26, #2352]
+	WORD $0x3dc01f45 // ldr q5, [x26, #112]
+	WORD $0x3dc26346 // ldr q6, [x26, #2432]
 	WORD $0x6e661ca3 // bsl v3.16b, v5.16b, v6.16b
 	WORD $0x6e671c64 // bsl v4.16b, v3.16b, v7.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
-	WORD $0x3dc01743 // ldr q3, [x26, #80]
+	WORD $0x3dc01b43 // ldr q3, [x26, #96]
 	WORD $0x6e231c42 // eor v2.16b, v2.16b, v3.16b
-	WORD $0x3dc15743 // ldr q3, [x26, #1360]
-	WORD $0x3dc3a344 // ldr q4, [x26, #3712]
+	WORD $0x3dc16743 // ldr q3, [x26, #1424]
+	WORD $0x3dc3b744 // ldr q4, [x26, #3792]
 	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
-	WORD $0x3dc3a743 // ldr q3, [x26, #3728]
+	WORD $0x3dc3bb43 // ldr q3, [x26, #3808]
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	VMOV V2.B16, V3.B16
 	WORD $0x4e24cc83 // fmla v3.4s, v4.4s, v4.4s
@@ -33161,146 +33231,146 @@ L7:
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	WORD $0x6e23fc42 // fdiv v2.4s, v2.4s, v3.4s
 	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
-	WORD $0x3dc37b43 // ldr q3, [x26, #3552]
+	WORD $0x3dc38f43 // ldr q3, [x26, #3632]
 	WORD $0x4ea3f443 // fmin v3.4s, v2.4s, v3.4s
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
 	WORD $0x6e241c64 // eor v4.16b, v3.16b, v4.16b
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	WORD $0x3dc07b45 // ldr q5, [x26, #480]
-	WORD $0x3dc07f46 // ldr q6, [x26, #496]
+	WORD $0x3dc08345 // ldr q5, [x26, #512]
+	WORD $0x3dc08746 // ldr q6, [x26, #528]
 	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
-	WORD $0x3dc07f45 // ldr q5, [x26, #496]
+	WORD $0x3dc08745 // ldr q5, [x26, #528]
 	WORD $0x4ea5d4c5 // fsub v5.4s, v6.4s, v5.4s
-	WORD $0x3dc08346 // ldr q6, [x26, #512]
+	WORD $0x3dc08b46 // ldr q6, [x26, #544]
 	VMOV V4.B16, V7.B16
 	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
-	WORD $0x3dc08746 // ldr q6, [x26, #528]
+	WORD $0x3dc08f46 // ldr q6, [x26, #560]
 	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
 	WORD $0x4e23cc64 // fmla v4.4s, v3.4s, v3.4s
 	WORD $0x4ea4d4e3 // fsub v3.4s, v7.4s, v4.4s
-	WORD $0x3dc08b44 // ldr q4, [x26, #544]
-	WORD $0x3dc08f46 // ldr q6, [x26, #560]
-	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
 	WORD $0x3dc09344 // ldr q4, [x26, #576]
-	WORD $0x4e23ccc4 // fmla v4.4s, v6.4s, v3.4s
 	WORD $0x3dc09746 // ldr q6, [x26, #592]
 	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
 	WORD $0x3dc09b44 // ldr q4, [x26, #608]
 	WORD $0x4e23ccc4 // fmla v4.4s, v6.4s, v3.4s
+	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x4e23ccc4 // fmla v4.4s, v6.4s, v3.4s
 	WORD $0x6e23dc66 // fmul v6.4s, v3.4s, v3.4s
 	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
-	WORD $0x3dc09f46 // ldr q6, [x26, #624]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
+	WORD $0x3dc10f46 // ldr q6, [x26, #1072]
 	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
 	WORD $0x4ea6d4a4 // fsub v4.4s, v5.4s, v6.4s
-	WORD $0x3dc0a345 // ldr q5, [x26, #640]
+	WORD $0x3dc11345 // ldr q5, [x26, #1088]
 	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
 	WORD $0x4f3754c5 // shl v5.4s, v6.4s, #23
 	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
 	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
 	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
-	WORD $0x3dc09b44 // ldr q4, [x26, #608]
+	WORD $0x3dc0a344 // ldr q4, [x26, #640]
 	WORD $0x6ea1e484 // fcmgt v4.4s, v4.4s, v1.4s
-	WORD $0x3dc35745 // ldr q5, [x26, #3408]
+	WORD $0x3dc36b45 // ldr q5, [x26, #3488]
 	WORD $0x4ea5f445 // fmin v5.4s, v2.4s, v5.4s
-	WORD $0x3dc35b46 // ldr q6, [x26, #3424]
+	WORD $0x3dc36f46 // ldr q6, [x26, #3504]
 	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
 	WORD $0x6e25dca6 // fmul v6.4s, v5.4s, v5.4s
-	WORD $0x3dc35f47 // ldr q7, [x26, #3440]
-	WORD $0x3dc36348 // ldr q8, [x26, #3456]
+	WORD $0x3dc37347 // ldr q7, [x26, #3520]
+	WORD $0x3dc37748 // ldr q8, [x26, #3536]
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	WORD $0x3dc36747 // ldr q7, [x26, #3472]
+	WORD $0x3dc37b47 // ldr q7, [x26, #3552]
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	WORD $0x3dc36b48 // ldr q8, [x26, #3488]
+	WORD $0x3dc37f48 // ldr q8, [x26, #3568]
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	WORD $0x3dc36f47 // ldr q7, [x26, #3504]
+	WORD $0x3dc38347 // ldr q7, [x26, #3584]
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	WORD $0x3dc37348 // ldr q8, [x26, #3520]
+	WORD $0x3dc38748 // ldr q8, [x26, #3600]
 	WORD $0x4e26cce8 // fmla v8.4s, v7.4s, v6.4s
-	WORD $0x3dc37747 // ldr q7, [x26, #3536]
+	WORD $0x3dc38b47 // ldr q7, [x26, #3616]
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
 	WORD $0x6e27dca5 // fmul v5.4s, v5.4s, v7.4s
 	WORD $0x4e25d4a6 // fadd v6.4s, v5.4s, v5.4s
-	WORD $0x3dc0f347 // ldr q7, [x26, #960]
+	WORD $0x3dc0ef47 // ldr q7, [x26, #944]
 	WORD $0x4ea7f4c6 // fmin v6.4s, v6.4s, v7.4s
-	WORD $0x3dc0f747 // ldr q7, [x26, #976]
-	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
-	WORD $0x3dc07b47 // ldr q7, [x26, #480]
-	WORD $0x3dc07f48 // ldr q8, [x26, #496]
-	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
 	WORD $0x3dc07f47 // ldr q7, [x26, #496]
+	WORD $0x4e27f4c6 // fmax v6.4s, v6.4s, v7.4s
+	WORD $0x3dc08347 // ldr q7, [x26, #512]
+	WORD $0x3dc08748 // ldr q8, [x26, #528]
+	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
+	WORD $0x3dc08747 // ldr q7, [x26, #528]
 	WORD $0x4ea7d507 // fsub v7.4s, v8.4s, v7.4s
-	WORD $0x3dc08349 // ldr q9, [x26, #512]
+	WORD $0x3dc08b49 // ldr q9, [x26, #544]
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
-	WORD $0x3dc08749 // ldr q9, [x26, #528]
+	WORD $0x3dc08f49 // ldr q9, [x26, #560]
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
-	WORD $0x3dc0fb47 // ldr q7, [x26, #992]
+	WORD $0x3dc0a747 // ldr q7, [x26, #656]
 	WORD $0x4ea78507 // add v7.4s, v8.4s, v7.4s
 	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
-	WORD $0x3dc08b48 // ldr q8, [x26, #544]
-	WORD $0x3dc08f49 // ldr q9, [x26, #560]
-	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
 	WORD $0x3dc09348 // ldr q8, [x26, #576]
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
 	WORD $0x3dc09749 // ldr q9, [x26, #592]
 	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
 	WORD $0x3dc09b48 // ldr q8, [x26, #608]
 	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	WORD $0x3dc09f49 // ldr q9, [x26, #624]
+	WORD $0x4e26cd09 // fmla v9.4s, v8.4s, v6.4s
+	WORD $0x3dc0a348 // ldr q8, [x26, #640]
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
 	WORD $0x6e26dcc9 // fmul v9.4s, v6.4s, v6.4s
 	WORD $0x4e29cd06 // fmla v6.4s, v8.4s, v9.4s
-	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc03f48 // ldr q8, [x26, #240]
 	WORD $0x4ea8d4e8 // fsub v8.4s, v7.4s, v8.4s
 	WORD $0x4e27ccc8 // fmla v8.4s, v6.4s, v7.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d506 // fadd v6.4s, v8.4s, v6.4s
 	WORD $0x6e26fd06 // fdiv v6.4s, v8.4s, v6.4s
-	WORD $0x3dc01747 // ldr q7, [x26, #80]
+	WORD $0x3dc01b47 // ldr q7, [x26, #96]
 	WORD $0x4e271ca5 // and v5.16b, v5.16b, v7.16b
 	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
 	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	WORD $0x4ea1d4c1 // fsub v1.4s, v6.4s, v1.4s
-	WORD $0x3dc15f46 // ldr q6, [x26, #1392]
+	WORD $0x3dc16f46 // ldr q6, [x26, #1456]
 	WORD $0x4e26d446 // fadd v6.4s, v2.4s, v6.4s
-	WORD $0x3dc15f47 // ldr q7, [x26, #1392]
+	WORD $0x3dc16f47 // ldr q7, [x26, #1456]
 	WORD $0x6e26fce6 // fdiv v6.4s, v7.4s, v6.4s
-	WORD $0x3dc09b47 // ldr q7, [x26, #608]
+	WORD $0x3dc0a347 // ldr q7, [x26, #640]
 	WORD $0x4ea7d4c7 // fsub v7.4s, v6.4s, v7.4s
-	WORD $0x3dc37f48 // ldr q8, [x26, #3568]
-	WORD $0x3dc38349 // ldr q9, [x26, #3584]
+	WORD $0x3dc39348 // ldr q8, [x26, #3648]
+	WORD $0x3dc39749 // ldr q9, [x26, #3664]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc38748 // ldr q8, [x26, #3600]
+	WORD $0x3dc39b48 // ldr q8, [x26, #3680]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	WORD $0x3dc38b49 // ldr q9, [x26, #3616]
+	WORD $0x3dc39f49 // ldr q9, [x26, #3696]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc38f48 // ldr q8, [x26, #3632]
+	WORD $0x3dc3a348 // ldr q8, [x26, #3712]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	WORD $0x3dc39349 // ldr q9, [x26, #3648]
+	WORD $0x3dc3a749 // ldr q9, [x26, #3728]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc39748 // ldr q8, [x26, #3664]
+	WORD $0x3dc3ab48 // ldr q8, [x26, #3744]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	WORD $0x3dc39b49 // ldr q9, [x26, #3680]
+	WORD $0x3dc3af49 // ldr q9, [x26, #3760]
 	WORD $0x4e27cd09 // fmla v9.4s, v8.4s, v7.4s
-	WORD $0x3dc39f48 // ldr q8, [x26, #3696]
+	WORD $0x3dc3b348 // ldr q8, [x26, #3776]
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
 	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
 	WORD $0x4ea6cc61 // fmls v1.4s, v3.4s, v6.4s
 	WORD $0x6e611ca4 // bsl v4.16b, v5.16b, v1.16b
 	WORD $0x6e23fc81 // fdiv v1.4s, v4.4s, v3.4s
-	WORD $0x3dc3ab43 // ldr q3, [x26, #3744]
+	WORD $0x3dc3bf43 // ldr q3, [x26, #3824]
 	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
-	WORD $0x3dc03743 // ldr q3, [x26, #208]
+	WORD $0x3dc03f43 // ldr q3, [x26, #240]
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
 	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
 	WORD $0x4ea1d441 // fsub v1.4s, v2.4s, v1.4s
-	WORD $0x3dc01742 // ldr q2, [x26, #80]
+	WORD $0x3dc01b42 // ldr q2, [x26, #96]
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4ea01c20 // orr v0.16b, v1.16b, v0.16b
 	WORD $0x4e20e401 // fcmeq v1.4s, v0.4s, v0.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc01f42 // ldr q2, [x26, #112]
+	WORD $0x3dc02342 // ldr q2, [x26, #128]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ea38c42 // cmeq v2.4s, v2.4s, v3.4s
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -33342,156 +33412,156 @@ L4:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
 	ADD $8, R5
-	WORD $0x3dc06741 // ldr q1, [x26, #400]
+	WORD $0x3dc06f41 // ldr q1, [x26, #432]
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
 	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	WORD $0x3dc16343 // ldr q3, [x26, #1408]
+	WORD $0x3dc17343 // ldr q3, [x26, #1472]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc1b743 // ldr q3, [x26, #1744]
+	WORD $0x3dc1c743 // ldr q3, [x26, #1808]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc3af43 // ldr q3, [x26, #3760]
+	WORD $0x3dc3c343 // ldr q3, [x26, #3840]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc3b343 // ldr q3, [x26, #3776]
+	WORD $0x3dc3c743 // ldr q3, [x26, #3856]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x6e61fc63 // fdiv v3.2d, v3.2d, v1.2d
 	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
-	WORD $0x3dc3b745 // ldr q5, [x26, #3792]
-	WORD $0x3dc3bb46 // ldr q6, [x26, #3808]
+	WORD $0x3dc3cb45 // ldr q5, [x26, #3872]
+	WORD $0x3dc3cf46 // ldr q6, [x26, #3888]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc3bf45 // ldr q5, [x26, #3824]
+	WORD $0x3dc3d345 // ldr q5, [x26, #3904]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc3c346 // ldr q6, [x26, #3840]
+	WORD $0x3dc3d746 // ldr q6, [x26, #3920]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc3c745 // ldr q5, [x26, #3856]
+	WORD $0x3dc3db45 // ldr q5, [x26, #3936]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc3cb44 // ldr q4, [x26, #3872]
+	WORD $0x3dc3df44 // ldr q4, [x26, #3952]
 	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
-	WORD $0x3dc0e743 // ldr q3, [x26, #912]
+	WORD $0x3dc13343 // ldr q3, [x26, #1216]
 	WORD $0x4ee3d423 // fsub v3.2d, v1.2d, v3.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4ee58425 // add v5.2d, v1.2d, v5.2d
-	WORD $0x3dc1bb46 // ldr q6, [x26, #1760]
+	WORD $0x3dc1cb46 // ldr q6, [x26, #1824]
 	WORD $0x6ee684a5 // sub v5.2d, v5.2d, v6.2d
 	WORD $0x6f4c04a6 // ushr v6.2d, v5.2d, #52
-	WORD $0x3dc0b347 // ldr q7, [x26, #704]
+	WORD $0x3dc0b747 // ldr q7, [x26, #720]
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc1bf47 // ldr q7, [x26, #1776]
+	WORD $0x3dc1cf47 // ldr q7, [x26, #1840]
 	WORD $0x4e271ca5 // and v5.16b, v5.16b, v7.16b
-	WORD $0x3dc1bb47 // ldr q7, [x26, #1760]
+	WORD $0x3dc1cb47 // ldr q7, [x26, #1824]
 	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x3dc0eb47 // ldr q7, [x26, #928]
+	WORD $0x3dc13747 // ldr q7, [x26, #1232]
 	WORD $0x4ee7d4c6 // fsub v6.2d, v6.2d, v7.2d
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	WORD $0x4ee7d4a5 // fsub v5.2d, v5.2d, v7.2d
-	WORD $0x3dc16347 // ldr q7, [x26, #1408]
+	WORD $0x3dc17347 // ldr q7, [x26, #1472]
 	WORD $0x4e67d4a7 // fadd v7.2d, v5.2d, v7.2d
 	WORD $0x6e67fca7 // fdiv v7.2d, v5.2d, v7.2d
-	WORD $0x3dc1c348 // ldr q8, [x26, #1792]
+	WORD $0x3dc1d348 // ldr q8, [x26, #1856]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e68ccc9 // fmla v9.2d, v6.2d, v8.2d
 	WORD $0x6e67dce8 // fmul v8.2d, v7.2d, v7.2d
-	WORD $0x3dc2534a // ldr q10, [x26, #2368]
-	WORD $0x3dc2574b // ldr q11, [x26, #2384]
+	WORD $0x3dc2674a // ldr q10, [x26, #2448]
+	WORD $0x3dc26b4b // ldr q11, [x26, #2464]
 	WORD $0x4e68cd4b // fmla v11.2d, v10.2d, v8.2d
-	WORD $0x3dc25b4a // ldr q10, [x26, #2400]
+	WORD $0x3dc26f4a // ldr q10, [x26, #2480]
 	WORD $0x4e68cd6a // fmla v10.2d, v11.2d, v8.2d
-	WORD $0x3dc25f4b // ldr q11, [x26, #2416]
+	WORD $0x3dc2734b // ldr q11, [x26, #2496]
 	WORD $0x4e68cd4b // fmla v11.2d, v10.2d, v8.2d
-	WORD $0x3dc2634a // ldr q10, [x26, #2432]
+	WORD $0x3dc2774a // ldr q10, [x26, #2512]
 	WORD $0x4e68cd6a // fmla v10.2d, v11.2d, v8.2d
-	WORD $0x3dc2674b // ldr q11, [x26, #2448]
+	WORD $0x3dc27b4b // ldr q11, [x26, #2528]
 	WORD $0x4e68cd4b // fmla v11.2d, v10.2d, v8.2d
-	WORD $0x3dc26b4a // ldr q10, [x26, #2464]
+	WORD $0x3dc27f4a // ldr q10, [x26, #2544]
 	WORD $0x4e68cd6a // fmla v10.2d, v11.2d, v8.2d
 	WORD $0x6e67dce8 // fmul v8.2d, v7.2d, v7.2d
 	WORD $0x6e68dd48 // fmul v8.2d, v10.2d, v8.2d
 	WORD $0x4ee8d4a8 // fsub v8.2d, v5.2d, v8.2d
 	WORD $0x4ee8cce9 // fmls v9.2d, v7.2d, v8.2d
-	WORD $0x3dc05347 // ldr q7, [x26, #320]
+	WORD $0x3dc05b47 // ldr q7, [x26, #352]
 	WORD $0x6ee1e4e7 // fcmgt v7.2d, v7.2d, v1.2d
 	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
-	WORD $0x3dc1db48 // ldr q8, [x26, #1888]
+	WORD $0x3dc1eb48 // ldr q8, [x26, #1952]
 	WORD $0x4e68ccc5 // fmla v5.2d, v6.2d, v8.2d
 	WORD $0x6e611ca7 // bsl v7.16b, v5.16b, v1.16b
-	WORD $0x3dc1df45 // ldr q5, [x26, #1904]
+	WORD $0x3dc1ef45 // ldr q5, [x26, #1968]
 	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee1e4c6 // fcmgt v6.2d, v6.2d, v1.2d
-	WORD $0x3dc02f48 // ldr q8, [x26, #176]
-	WORD $0x3dc1e349 // ldr q9, [x26, #1920]
+	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc1f349 // ldr q9, [x26, #1984]
 	WORD $0x6e691d06 // bsl v6.16b, v8.16b, v9.16b
 	WORD $0x6e671cc5 // bsl v5.16b, v6.16b, v7.16b
 	WORD $0x4ee1d481 // fsub v1.2d, v4.2d, v1.2d
 	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee38443 // add v3.2d, v2.2d, v3.2d
-	WORD $0x3dc1bb44 // ldr q4, [x26, #1760]
+	WORD $0x3dc1cb44 // ldr q4, [x26, #1824]
 	WORD $0x6ee48463 // sub v3.2d, v3.2d, v4.2d
 	WORD $0x6f4c0464 // ushr v4.2d, v3.2d, #52
-	WORD $0x3dc0b345 // ldr q5, [x26, #704]
+	WORD $0x3dc0b745 // ldr q5, [x26, #720]
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1bf45 // ldr q5, [x26, #1776]
+	WORD $0x3dc1cf45 // ldr q5, [x26, #1840]
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4ee5d484 // fsub v4.2d, v4.2d, v5.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x3dc16345 // ldr q5, [x26, #1408]
+	WORD $0x3dc17345 // ldr q5, [x26, #1472]
 	WORD $0x4e65d465 // fadd v5.2d, v3.2d, v5.2d
 	WORD $0x6e65fc65 // fdiv v5.2d, v3.2d, v5.2d
-	WORD $0x3dc1c346 // ldr q6, [x26, #1792]
+	WORD $0x3dc1d346 // ldr q6, [x26, #1856]
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e66cc87 // fmla v7.2d, v4.2d, v6.2d
 	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
-	WORD $0x3dc25348 // ldr q8, [x26, #2368]
-	WORD $0x3dc25749 // ldr q9, [x26, #2384]
+	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc26b49 // ldr q9, [x26, #2464]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
+	WORD $0x3dc26f48 // ldr q8, [x26, #2480]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc25f49 // ldr q9, [x26, #2416]
+	WORD $0x3dc27349 // ldr q9, [x26, #2496]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc26348 // ldr q8, [x26, #2432]
+	WORD $0x3dc27748 // ldr q8, [x26, #2512]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc26749 // ldr q9, [x26, #2448]
+	WORD $0x3dc27b49 // ldr q9, [x26, #2528]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
+	WORD $0x3dc27f48 // ldr q8, [x26, #2544]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
 	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
 	WORD $0x6e66dd06 // fmul v6.2d, v8.2d, v6.2d
 	WORD $0x4ee6d466 // fsub v6.2d, v3.2d, v6.2d
 	WORD $0x4ee6cca7 // fmls v7.2d, v5.2d, v6.2d
-	WORD $0x3dc05345 // ldr q5, [x26, #320]
+	WORD $0x3dc05b45 // ldr q5, [x26, #352]
 	WORD $0x6ee2e4a5 // fcmgt v5.2d, v5.2d, v2.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	WORD $0x3dc1db46 // ldr q6, [x26, #1888]
+	WORD $0x3dc1eb46 // ldr q6, [x26, #1952]
 	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
 	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
-	WORD $0x3dc1df43 // ldr q3, [x26, #1904]
+	WORD $0x3dc1ef43 // ldr q3, [x26, #1968]
 	WORD $0x6ee2e463 // fcmgt v3.2d, v3.2d, v2.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
-	WORD $0x3dc1e346 // ldr q6, [x26, #1920]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc1f346 // ldr q6, [x26, #1984]
 	WORD $0x6e661c82 // bsl v2.16b, v4.16b, v6.16b
 	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
 	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee2e400 // fcmgt v0.2d, v0.2d, v2.2d
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
-	WORD $0x3dc3cf43 // ldr q3, [x26, #3888]
+	WORD $0x3dc3e343 // ldr q3, [x26, #3968]
 	WORD $0x6ee3e442 // fcmgt v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
@@ -33514,160 +33584,160 @@ L7:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
 	ADD $4, R5
-	WORD $0x3dc06741 // ldr q1, [x26, #400]
+	WORD $0x3dc06f41 // ldr q1, [x26, #432]
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
 	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	WORD $0x3dc16343 // ldr q3, [x26, #1408]
+	WORD $0x3dc17343 // ldr q3, [x26, #1472]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc1b743 // ldr q3, [x26, #1744]
+	WORD $0x3dc1c743 // ldr q3, [x26, #1808]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc3af43 // ldr q3, [x26, #3760]
+	WORD $0x3dc3c343 // ldr q3, [x26, #3840]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc3b343 // ldr q3, [x26, #3776]
+	WORD $0x3dc3c743 // ldr q3, [x26, #3856]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x6e61fc63 // fdiv v3.2d, v3.2d, v1.2d
 	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
-	WORD $0x3dc3b745 // ldr q5, [x26, #3792]
-	WORD $0x3dc3bb46 // ldr q6, [x26, #3808]
+	WORD $0x3dc3cb45 // ldr q5, [x26, #3872]
+	WORD $0x3dc3cf46 // ldr q6, [x26, #3888]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc3bf45 // ldr q5, [x26, #3824]
+	WORD $0x3dc3d345 // ldr q5, [x26, #3904]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc3c346 // ldr q6, [x26, #3840]
+	WORD $0x3dc3d746 // ldr q6, [x26, #3920]
 	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x3dc3c745 // ldr q5, [x26, #3856]
+	WORD $0x3dc3db45 // ldr q5, [x26, #3936]
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
-	WORD $0x3dc3cb44 // ldr q4, [x26, #3872]
+	WORD $0x3dc3df44 // ldr q4, [x26, #3952]
 	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
-	WORD $0x3dc0e743 // ldr q3, [x26, #912]
+	WORD $0x3dc13343 // ldr q3, [x26, #1216]
 	WORD $0x4ee3d423 // fsub v3.2d, v1.2d, v3.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4ee58425 // add v5.2d, v1.2d, v5.2d
-	WORD $0x3dc1bb46 // ldr q6, [x26, #1760]
+	WORD $0x3dc1cb46 // ldr q6, [x26, #1824]
 	WORD $0x6ee684a5 // sub v5.2d, v5.2d, v6.2d
 	WORD $0x6f4c04a6 // ushr v6.2d, v5.2d, #52
-	WORD $0x3dc0b347 // ldr q7, [x26, #704]
+	WORD $0x3dc0b747 // ldr q7, [x26, #720]
 	WORD $0x4ea71cc6 // orr v6.16b, v6.16b, v7.16b
-	WORD $0x3dc1bf47 // ldr q7, [x26, #1776]
+	WORD $0x3dc1cf47 // ldr q7, [x26, #1840]
 	WORD $0x4e271ca5 // and v5.16b, v5.16b, v7.16b
-	WORD $0x3dc1bb47 // ldr q7, [x26, #1760]
+	WORD $0x3dc1cb47 // ldr q7, [x26, #1824]
 	WORD $0x4ee784a5 // add v5.2d, v5.2d, v7.2d
-	WORD $0x3dc0eb47 // ldr q7, [x26, #928]
+	WORD $0x3dc13747 // ldr q7, [x26, #1232]
 	WORD $0x4ee7d4c6 // fsub v6.2d, v6.2d, v7.2d
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	WORD $0x4ee7d4a5 // fsub v5.2d, v5.2d, v7.2d
-	WORD $0x3dc16347 // ldr q7, [x26, #1408]
+	WORD $0x3dc17347 // ldr q7, [x26, #1472]
 	WORD $0x4e67d4a7 // fadd v7.2d, v5.2d, v7.2d
 	WORD $0x6e67fca7 // fdiv v7.2d, v5.2d, v7.2d
-	WORD $0x3dc1c348 // ldr q8, [x26, #1792]
+	WORD $0x3dc1d348 // ldr q8, [x26, #1856]
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x4e68ccc9 // fmla v9.2d, v6.2d, v8.2d
 	WORD $0x6e67dce8 // fmul v8.2d, v7.2d, v7.2d
-	WORD $0x3dc2534a // ldr q10, [x26, #2368]
-	WORD $0x3dc2574b // ldr q11, [x26, #2384]
+	WORD $0x3dc2674a // ldr q10, [x26, #2448]
+	WORD $0x3dc26b4b // ldr q11, [x26, #2464]
 	WORD $0x4e68cd4b // fmla v11.2d, v10.2d, v8.2d
-	WORD $0x3dc25b4a // ldr q10, [x26, #2400]
+	WORD $0x3dc26f4a // ldr q10, [x26, #2480]
 	WORD $0x4e68cd6a // fmla v10.2d, v11.2d, v8.2d
-	WORD $0x3dc25f4b // ldr q11, [x26, #2416]
+	WORD $0x3dc2734b // ldr q11, [x26, #2496]
 	WORD $0x4e68cd4b // fmla v11.2d, v10.2d, v8.2d
-	WORD $0x3dc2634a // ldr q10, [x26, #2432]
+	WORD $0x3dc2774a // ldr q10, [x26, #2512]
 	WORD $0x4e68cd6a // fmla v10.2d, v11.2d, v8.2d
-	WORD $0x3dc2674b // ldr q11, [x26, #2448]
+	WORD $0x3dc27b4b // ldr q11, [x26, #2528]
 	WORD $0x4e68cd4b // fmla v11.2d, v10.2d, v8.2d
-	WORD $0x3dc26b4a // ldr q10, [x26, #2464]
+	WORD $0x3dc27f4a // ldr q10, [x26, #2544]
 	WORD $0x4e68cd6a // fmla v10.2d, v11.2d, v8.2d
 	WORD $0x6e67dce8 // fmul v8.2d, v7.2d, v7.2d
 	WORD $0x6e68dd48 // fmul v8.2d, v10.2d, v8.2d
 	WORD $0x4ee8d4a8 // fsub v8.2d, v5.2d, v8.2d
 	WORD $0x4ee8cce9 // fmls v9.2d, v7.2d, v8.2d
-	WORD $0x3dc05347 // ldr q7, [x26, #320]
+	WORD $0x3dc05b47 // ldr q7, [x26, #352]
 	WORD $0x6ee1e4e7 // fcmgt v7.2d, v7.2d, v1.2d
 	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
-	WORD $0x3dc1db48 // ldr q8, [x26, #1888]
+	WORD $0x3dc1eb48 // ldr q8, [x26, #1952]
 	WORD $0x4e68ccc5 // fmla v5.2d, v6.2d, v8.2d
 	WORD $0x6e611ca7 // bsl v7.16b, v5.16b, v1.16b
-	WORD $0x3dc1df45 // ldr q5, [x26, #1904]
+	WORD $0x3dc1ef45 // ldr q5, [x26, #1968]
 	WORD $0x6ee1e4a5 // fcmgt v5.2d, v5.2d, v1.2d
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee1e4c6 // fcmgt v6.2d, v6.2d, v1.2d
-	WORD $0x3dc02f48 // ldr q8, [x26, #176]
-	WORD $0x3dc1e349 // ldr q9, [x26, #1920]
+	WORD $0x3dc03748 // ldr q8, [x26, #208]
+	WORD $0x3dc1f349 // ldr q9, [x26, #1984]
 	WORD $0x6e691d06 // bsl v6.16b, v8.16b, v9.16b
 	WORD $0x6e671cc5 // bsl v5.16b, v6.16b, v7.16b
 	WORD $0x4ee1d481 // fsub v1.2d, v4.2d, v1.2d
 	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x4ee38443 // add v3.2d, v2.2d, v3.2d
-	WORD $0x3dc1bb44 // ldr q4, [x26, #1760]
+	WORD $0x3dc1cb44 // ldr q4, [x26, #1824]
 	WORD $0x6ee48463 // sub v3.2d, v3.2d, v4.2d
 	WORD $0x6f4c0464 // ushr v4.2d, v3.2d, #52
-	WORD $0x3dc0b345 // ldr q5, [x26, #704]
+	WORD $0x3dc0b745 // ldr q5, [x26, #720]
 	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
-	WORD $0x3dc1bf45 // ldr q5, [x26, #1776]
+	WORD $0x3dc1cf45 // ldr q5, [x26, #1840]
 	WORD $0x4e251c63 // and v3.16b, v3.16b, v5.16b
-	WORD $0x3dc1bb45 // ldr q5, [x26, #1760]
+	WORD $0x3dc1cb45 // ldr q5, [x26, #1824]
 	WORD $0x4ee58463 // add v3.2d, v3.2d, v5.2d
-	WORD $0x3dc0eb45 // ldr q5, [x26, #928]
+	WORD $0x3dc13745 // ldr q5, [x26, #1232]
 	WORD $0x4ee5d484 // fsub v4.2d, v4.2d, v5.2d
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
 	WORD $0x4ee5d463 // fsub v3.2d, v3.2d, v5.2d
-	WORD $0x3dc16345 // ldr q5, [x26, #1408]
+	WORD $0x3dc17345 // ldr q5, [x26, #1472]
 	WORD $0x4e65d465 // fadd v5.2d, v3.2d, v5.2d
 	WORD $0x6e65fc65 // fdiv v5.2d, v3.2d, v5.2d
-	WORD $0x3dc1c346 // ldr q6, [x26, #1792]
+	WORD $0x3dc1d346 // ldr q6, [x26, #1856]
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x4e66cc87 // fmla v7.2d, v4.2d, v6.2d
 	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
-	WORD $0x3dc25348 // ldr q8, [x26, #2368]
-	WORD $0x3dc25749 // ldr q9, [x26, #2384]
+	WORD $0x3dc26748 // ldr q8, [x26, #2448]
+	WORD $0x3dc26b49 // ldr q9, [x26, #2464]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc25b48 // ldr q8, [x26, #2400]
+	WORD $0x3dc26f48 // ldr q8, [x26, #2480]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc25f49 // ldr q9, [x26, #2416]
+	WORD $0x3dc27349 // ldr q9, [x26, #2496]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc26348 // ldr q8, [x26, #2432]
+	WORD $0x3dc27748 // ldr q8, [x26, #2512]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
-	WORD $0x3dc26749 // ldr q9, [x26, #2448]
+	WORD $0x3dc27b49 // ldr q9, [x26, #2528]
 	WORD $0x4e66cd09 // fmla v9.2d, v8.2d, v6.2d
-	WORD $0x3dc26b48 // ldr q8, [x26, #2464]
+	WORD $0x3dc27f48 // ldr q8, [x26, #2544]
 	WORD $0x4e66cd28 // fmla v8.2d, v9.2d, v6.2d
 	WORD $0x6e65dca6 // fmul v6.2d, v5.2d, v5.2d
 	WORD $0x6e66dd06 // fmul v6.2d, v8.2d, v6.2d
 	WORD $0x4ee6d466 // fsub v6.2d, v3.2d, v6.2d
 	WORD $0x4ee6cca7 // fmls v7.2d, v5.2d, v6.2d
-	WORD $0x3dc05345 // ldr q5, [x26, #320]
+	WORD $0x3dc05b45 // ldr q5, [x26, #352]
 	WORD $0x6ee2e4a5 // fcmgt v5.2d, v5.2d, v2.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
-	WORD $0x3dc1db46 // ldr q6, [x26, #1888]
+	WORD $0x3dc1eb46 // ldr q6, [x26, #1952]
 	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
 	WORD $0x6e621c65 // bsl v5.16b, v3.16b, v2.16b
-	WORD $0x3dc1df43 // ldr q3, [x26, #1904]
+	WORD $0x3dc1ef43 // ldr q3, [x26, #1968]
 	WORD $0x6ee2e463 // fcmgt v3.2d, v3.2d, v2.2d
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6ee2e482 // fcmgt v2.2d, v4.2d, v2.2d
-	WORD $0x3dc02f44 // ldr q4, [x26, #176]
-	WORD $0x3dc1e346 // ldr q6, [x26, #1920]
+	WORD $0x3dc03744 // ldr q4, [x26, #208]
+	WORD $0x3dc1f346 // ldr q6, [x26, #1984]
 	WORD $0x6e661c82 // bsl v2.16b, v4.16b, v6.16b
 	WORD $0x6e651c43 // bsl v3.16b, v2.16b, v5.16b
 	WORD $0x4ee3d421 // fsub v1.2d, v1.2d, v3.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee2e400 // fcmgt v0.2d, v0.2d, v2.2d
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
-	WORD $0x3dc3cf43 // ldr q3, [x26, #3888]
+	WORD $0x3dc3e343 // ldr q3, [x26, #3968]
 	WORD $0x6ee3e442 // fcmgt v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -33710,99 +33780,99 @@ L4:
 	WORD $0xfd4000a0 // ldr d0, [x5]
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
 	ADD $8, R5
-	WORD $0x3dc06741 // ldr q1, [x26, #400]
+	WORD $0x3dc06f41 // ldr q1, [x26, #432]
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	VMOV V0.B16, V4.B16
 	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	WORD $0x3dc16343 // ldr q3, [x26, #1408]
+	WORD $0x3dc17343 // ldr q3, [x26, #1472]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	VMOV V2.B16, V5.B16
 	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc1b743 // ldr q3, [x26, #1744]
+	WORD $0x3dc1c743 // ldr q3, [x26, #1808]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	VMOV V2.B16, V4.B16
 	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc3af43 // ldr q3, [x26, #3760]
+	WORD $0x3dc3c343 // ldr q3, [x26, #3840]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	VMOV V2.B16, V5.B16
 	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc3b343 // ldr q3, [x26, #3776]
+	WORD $0x3dc3c743 // ldr q3, [x26, #3856]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	VMOV V2.B16, V4.B16
 	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x6e61fc63 // fdiv v3.2d, v3.2d, v1.2d
 	WORD $0x6e63dc65 // fmul v5.2d, v3.2d, v3.2d
-	WORD $0x3dc3d346 // ldr q6, [x26, #3904]
-	WORD $0x3dc3d747 // ldr q7, [x26, #3920]
+	WORD $0x3dc3e746 // ldr q6, [x26, #3984]
+	WORD $0x3dc3eb47 // ldr q7, [x26, #4000]
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	WORD $0x3dc3ef46 // ldr q6, [x26, #4016]
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	WORD $0x3dc3f347 // ldr q7, [x26, #4032]
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	WORD $0x3dc3db46 // ldr q6, [x26, #3936]
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
-	WORD $0x3dc3df47 // ldr q7, [x26, #3952]
-	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
-	WORD $0x3dc3c746 // ldr q6, [x26, #3856]
-	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee68426 // add v6.2d, v1.2d, v6.2d
-	WORD $0x3dc1bb47 // ldr q7, [x26, #1760]
+	WORD $0x3dc1cb47 // ldr q7, [x26, #1824]
 	WORD $0x6ee784c6 // sub v6.2d, v6.2d, v7.2d
 	WORD $0x6f4c04c7 // ushr v7.2d, v6.2d, #52
-	WORD $0x3dc0b348 // ldr q8, [x26, #704]
+	WORD $0x3dc0b748 // ldr q8, [x26, #720]
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x3dc1bf48 // ldr q8, [x26, #1776]
+	WORD $0x3dc1cf48 // ldr q8, [x26, #1840]
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x3dc1bb48 // ldr q8, [x26, #1760]
+	WORD $0x3dc1cb48 // ldr q8, [x26, #1824]
 	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x3dc0eb48 // ldr q8, [x26, #928]
+	WORD $0x3dc13748 // ldr q8, [x26, #1232]
 	WORD $0x4ee8d4e7 // fsub v7.2d, v7.2d, v8.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4ee8d4c6 // fsub v6.2d, v6.2d, v8.2d
-	WORD $0x3dc16348 // ldr q8, [x26, #1408]
+	WORD $0x3dc17348 // ldr q8, [x26, #1472]
 	WORD $0x4e68d4c8 // fadd v8.2d, v6.2d, v8.2d
 	WORD $0x6e68fcc8 // fdiv v8.2d, v6.2d, v8.2d
-	WORD $0x3dc1c349 // ldr q9, [x26, #1792]
+	WORD $0x3dc1d349 // ldr q9, [x26, #1856]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e69ccea // fmla v10.2d, v7.2d, v9.2d
 	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
-	WORD $0x3dc2534b // ldr q11, [x26, #2368]
-	WORD $0x3dc2574c // ldr q12, [x26, #2384]
+	WORD $0x3dc2674b // ldr q11, [x26, #2448]
+	WORD $0x3dc26b4c // ldr q12, [x26, #2464]
 	WORD $0x4e69cd6c // fmla v12.2d, v11.2d, v9.2d
-	WORD $0x3dc25b4b // ldr q11, [x26, #2400]
+	WORD $0x3dc26f4b // ldr q11, [x26, #2480]
 	WORD $0x4e69cd8b // fmla v11.2d, v12.2d, v9.2d
-	WORD $0x3dc25f4c // ldr q12, [x26, #2416]
+	WORD $0x3dc2734c // ldr q12, [x26, #2496]
 	WORD $0x4e69cd6c // fmla v12.2d, v11.2d, v9.2d
-	WORD $0x3dc2634b // ldr q11, [x26, #2432]
+	WORD $0x3dc2774b // ldr q11, [x26, #2512]
 	WORD $0x4e69cd8b // fmla v11.2d, v12.2d, v9.2d
-	WORD $0x3dc2674c // ldr q12, [x26, #2448]
+	WORD $0x3dc27b4c // ldr q12, [x26, #2528]
 	WORD $0x4e69cd6c // fmla v12.2d, v11.2d, v9.2d
-	WORD $0x3dc26b4b // ldr q11, [x26, #2464]
+	WORD $0x3dc27f4b // ldr q11, [x26, #2544]
 	WORD $0x4e69cd8b // fmla v11.2d, v12.2d, v9.2d
 	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
 	WORD $0x6e69dd69 // fmul v9.2d, v11.2d, v9.2d
 	WORD $0x4ee9d4c9 // fsub v9.2d, v6.2d, v9.2d
 	WORD $0x4ee9cd0a // fmls v10.2d, v8.2d, v9.2d
-	WORD $0x3dc05348 // ldr q8, [x26, #320]
+	WORD $0x3dc05b48 // ldr q8, [x26, #352]
 	WORD $0x6ee1e508 // fcmgt v8.2d, v8.2d, v1.2d
 	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
-	WORD $0x3dc1db49 // ldr q9, [x26, #1888]
+	WORD $0x3dc1eb49 // ldr q9, [x26, #1952]
 	WORD $0x4e69cce6 // fmla v6.2d, v7.2d, v9.2d
 	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
-	WORD $0x3dc1df46 // ldr q6, [x26, #1904]
+	WORD $0x3dc1ef46 // ldr q6, [x26, #1968]
 	WORD $0x6ee1e4c6 // fcmgt v6.2d, v6.2d, v1.2d
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6ee1e4e1 // fcmgt v1.2d, v7.2d, v1.2d
-	WORD $0x3dc02f47 // ldr q7, [x26, #176]
-	WORD $0x3dc1e349 // ldr q9, [x26, #1920]
+	WORD $0x3dc03747 // ldr q7, [x26, #208]
+	WORD $0x3dc1f349 // ldr q9, [x26, #1984]
 	WORD $0x6e691ce1 // bsl v1.16b, v7.16b, v9.16b
 	WORD $0x6e681c26 // bsl v6.16b, v1.16b, v8.16b
 	WORD $0x4ee3cca6 // fmls v6.2d, v5.2d, v3.2d
@@ -33810,12 +33880,12 @@ L4:
 	WORD $0x4ee1d4c1 // fsub v1.2d, v6.2d, v1.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee2e400 // fcmgt v0.2d, v0.2d, v2.2d
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
-	WORD $0x3dc3cf43 // ldr q3, [x26, #3888]
+	WORD $0x3dc3e343 // ldr q3, [x26, #3968]
 	WORD $0x6ee3e442 // fcmgt v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
@@ -33838,99 +33908,99 @@ L7:
 	WORD $0xbd4000a0 // ldr s0, [x5]
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
 	ADD $4, R5
-	WORD $0x3dc06741 // ldr q1, [x26, #400]
+	WORD $0x3dc06f41 // ldr q1, [x26, #432]
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
-	WORD $0x3dc03b42 // ldr q2, [x26, #224]
+	WORD $0x3dc04342 // ldr q2, [x26, #256]
 	WORD $0x4e62d402 // fadd v2.2d, v0.2d, v2.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	VMOV V0.B16, V4.B16
 	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	WORD $0x6e62dc02 // fmul v2.2d, v0.2d, v2.2d
-	WORD $0x3dc16343 // ldr q3, [x26, #1408]
+	WORD $0x3dc17343 // ldr q3, [x26, #1472]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	VMOV V2.B16, V5.B16
 	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc1b743 // ldr q3, [x26, #1744]
+	WORD $0x3dc1c743 // ldr q3, [x26, #1808]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	VMOV V2.B16, V4.B16
 	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc3af43 // ldr q3, [x26, #3760]
+	WORD $0x3dc3c343 // ldr q3, [x26, #3840]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	VMOV V2.B16, V5.B16
 	WORD $0x4e63cc85 // fmla v5.2d, v4.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc3b343 // ldr q3, [x26, #3776]
+	WORD $0x3dc3c743 // ldr q3, [x26, #3856]
 	WORD $0x4e63d403 // fadd v3.2d, v0.2d, v3.2d
 	VMOV V2.B16, V4.B16
 	WORD $0x4e63cca4 // fmla v4.2d, v5.2d, v3.2d
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x3dc03b43 // ldr q3, [x26, #224]
+	WORD $0x3dc04343 // ldr q3, [x26, #256]
 	WORD $0x6e61fc63 // fdiv v3.2d, v3.2d, v1.2d
 	WORD $0x6e63dc65 // fmul v5.2d, v3.2d, v3.2d
-	WORD $0x3dc3d346 // ldr q6, [x26, #3904]
-	WORD $0x3dc3d747 // ldr q7, [x26, #3920]
+	WORD $0x3dc3e746 // ldr q6, [x26, #3984]
+	WORD $0x3dc3eb47 // ldr q7, [x26, #4000]
+	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
+	WORD $0x3dc3ef46 // ldr q6, [x26, #4016]
+	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
+	WORD $0x3dc3f347 // ldr q7, [x26, #4032]
 	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
 	WORD $0x3dc3db46 // ldr q6, [x26, #3936]
 	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
-	WORD $0x3dc3df47 // ldr q7, [x26, #3952]
-	WORD $0x4e65ccc7 // fmla v7.2d, v6.2d, v5.2d
-	WORD $0x3dc3c746 // ldr q6, [x26, #3856]
-	WORD $0x4e65cce6 // fmla v6.2d, v7.2d, v5.2d
-	WORD $0x3dc0e745 // ldr q5, [x26, #912]
+	WORD $0x3dc13345 // ldr q5, [x26, #1216]
 	WORD $0x4e63ccc5 // fmla v5.2d, v6.2d, v3.2d
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	WORD $0x4ee68426 // add v6.2d, v1.2d, v6.2d
-	WORD $0x3dc1bb47 // ldr q7, [x26, #1760]
+	WORD $0x3dc1cb47 // ldr q7, [x26, #1824]
 	WORD $0x6ee784c6 // sub v6.2d, v6.2d, v7.2d
 	WORD $0x6f4c04c7 // ushr v7.2d, v6.2d, #52
-	WORD $0x3dc0b348 // ldr q8, [x26, #704]
+	WORD $0x3dc0b748 // ldr q8, [x26, #720]
 	WORD $0x4ea81ce7 // orr v7.16b, v7.16b, v8.16b
-	WORD $0x3dc1bf48 // ldr q8, [x26, #1776]
+	WORD $0x3dc1cf48 // ldr q8, [x26, #1840]
 	WORD $0x4e281cc6 // and v6.16b, v6.16b, v8.16b
-	WORD $0x3dc1bb48 // ldr q8, [x26, #1760]
+	WORD $0x3dc1cb48 // ldr q8, [x26, #1824]
 	WORD $0x4ee884c6 // add v6.2d, v6.2d, v8.2d
-	WORD $0x3dc0eb48 // ldr q8, [x26, #928]
+	WORD $0x3dc13748 // ldr q8, [x26, #1232]
 	WORD $0x4ee8d4e7 // fsub v7.2d, v7.2d, v8.2d
-	WORD $0x3dc03b48 // ldr q8, [x26, #224]
+	WORD $0x3dc04348 // ldr q8, [x26, #256]
 	WORD $0x4ee8d4c6 // fsub v6.2d, v6.2d, v8.2d
-	WORD $0x3dc16348 // ldr q8, [x26, #1408]
+	WORD $0x3dc17348 // ldr q8, [x26, #1472]
 	WORD $0x4e68d4c8 // fadd v8.2d, v6.2d, v8.2d
 	WORD $0x6e68fcc8 // fdiv v8.2d, v6.2d, v8.2d
-	WORD $0x3dc1c349 // ldr q9, [x26, #1792]
+	WORD $0x3dc1d349 // ldr q9, [x26, #1856]
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x4e69ccea // fmla v10.2d, v7.2d, v9.2d
 	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
-	WORD $0x3dc2534b // ldr q11, [x26, #2368]
-	WORD $0x3dc2574c // ldr q12, [x26, #2384]
+	WORD $0x3dc2674b // ldr q11, [x26, #2448]
+	WORD $0x3dc26b4c // ldr q12, [x26, #2464]
 	WORD $0x4e69cd6c // fmla v12.2d, v11.2d, v9.2d
-	WORD $0x3dc25b4b // ldr q11, [x26, #2400]
+	WORD $0x3dc26f4b // ldr q11, [x26, #2480]
 	WORD $0x4e69cd8b // fmla v11.2d, v12.2d, v9.2d
-	WORD $0x3dc25f4c // ldr q12, [x26, #2416]
+	WORD $0x3dc2734c // ldr q12, [x26, #2496]
 	WORD $0x4e69cd6c // fmla v12.2d, v11.2d, v9.2d
-	WORD $0x3dc2634b // ldr q11, [x26, #2432]
+	WORD $0x3dc2774b // ldr q11, [x26, #2512]
 	WORD $0x4e69cd8b // fmla v11.2d, v12.2d, v9.2d
-	WORD $0x3dc2674c // ldr q12, [x26, #2448]
+	WORD $0x3dc27b4c // ldr q12, [x26, #2528]
 	WORD $0x4e69cd6c // fmla v12.2d, v11.2d, v9.2d
-	WORD $0x3dc26b4b // ldr q11, [x26, #2464]
+	WORD $0x3dc27f4b // ldr q11, [x26, #2544]
 	WORD $0x4e69cd8b // fmla v11.2d, v12.2d, v9.2d
 	WORD $0x6e68dd09 // fmul v9.2d, v8.2d, v8.2d
 	WORD $0x6e69dd69 // fmul v9.2d, v11.2d, v9.2d
 	WORD $0x4ee9d4c9 // fsub v9.2d, v6.2d, v9.2d
 	WORD $0x4ee9cd0a // fmls v10.2d, v8.2d, v9.2d
-	WORD $0x3dc05348 // ldr q8, [x26, #320]
+	WORD $0x3dc05b48 // ldr q8, [x26, #352]
 	WORD $0x6ee1e508 // fcmgt v8.2d, v8.2d, v1.2d
 	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
-	WORD $0x3dc1db49 // ldr q9, [x26, #1888]
+	WORD $0x3dc1eb49 // ldr q9, [x26, #1952]
 	WORD $0x4e69cce6 // fmla v6.2d, v7.2d, v9.2d
 	WORD $0x6e611cc8 // bsl v8.16b, v6.16b, v1.16b
-	WORD $0x3dc1df46 // ldr q6, [x26, #1904]
+	WORD $0x3dc1ef46 // ldr q6, [x26, #1968]
 	WORD $0x6ee1e4c6 // fcmgt v6.2d, v6.2d, v1.2d
 	WORD $0x6f00e407 // movi v7.2d, #0
 	WORD $0x6ee1e4e1 // fcmgt v1.2d, v7.2d, v1.2d
-	WORD $0x3dc02f47 // ldr q7, [x26, #176]
-	WORD $0x3dc1e349 // ldr q9, [x26, #1920]
+	WORD $0x3dc03747 // ldr q7, [x26, #208]
+	WORD $0x3dc1f349 // ldr q9, [x26, #1984]
 	WORD $0x6e691ce1 // bsl v1.16b, v7.16b, v9.16b
 	WORD $0x6e681c26 // bsl v6.16b, v1.16b, v8.16b
 	WORD $0x4ee3cca6 // fmls v6.2d, v5.2d, v3.2d
@@ -33938,16 +34008,16 @@ L7:
 	WORD $0x4ee1d4c1 // fsub v1.2d, v6.2d, v1.2d
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee2e400 // fcmgt v0.2d, v0.2d, v2.2d
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
 	WORD $0x4e221c22 // and v2.16b, v1.16b, v2.16b
-	WORD $0x3dc3cf43 // ldr q3, [x26, #3888]
+	WORD $0x3dc3e343 // ldr q3, [x26, #3968]
 	WORD $0x6ee3e442 // fcmgt v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
-	WORD $0x3dc02f42 // ldr q2, [x26, #176]
+	WORD $0x3dc03742 // ldr q2, [x26, #208]
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
 	WORD $0x4e60e401 // fcmeq v1.2d, v0.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
-	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03b42 // ldr q2, [x26, #224]
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6ee38c42 // cmeq v2.2d, v2.2d, v3.2d
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -34024,7 +34094,7 @@ L8:
 	WORD $0xbd400080 // ldr s0, [x4]
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
 	WORD $0x4e60d4e0 // fadd v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -34167,10 +34237,10 @@ TEXT prodRowsFloat32NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc03747 // ldr q7, [x26, #208]
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
+	WORD $0x3dc03f47 // ldr q7, [x26, #240]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $16, R5
 	BLT L3
@@ -34203,7 +34273,7 @@ L5:
 L8:
 	WORD $0xbd400080 // ldr s0, [x4]
 	WORD $0x6e20dce0 // fmul v0.4s, v7.4s, v0.4s
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea28c21 // cmeq v1.4s, v1.4s, v2.4s
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -34240,10 +34310,10 @@ TEXT prodColumnsFloat32NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc03744 // ldr q4, [x26, #208]
-	WORD $0x3dc03745 // ldr q5, [x26, #208]
-	WORD $0x3dc03746 // ldr q6, [x26, #208]
-	WORD $0x3dc03747 // ldr q7, [x26, #208]
+	WORD $0x3dc03f44 // ldr q4, [x26, #240]
+	WORD $0x3dc03f45 // ldr q5, [x26, #240]
+	WORD $0x3dc03f46 // ldr q6, [x26, #240]
+	WORD $0x3dc03f47 // ldr q7, [x26, #240]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -34282,7 +34352,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -34309,7 +34379,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc03741 // ldr q1, [x26, #208]
+	WORD $0x3dc03f41 // ldr q1, [x26, #240]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -34343,10 +34413,10 @@ TEXT maxRowsFloat32NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc24f47 // ldr q7, [x26, #2352]
-	WORD $0x3dc24f44 // ldr q4, [x26, #2352]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
-	WORD $0x3dc24f46 // ldr q6, [x26, #2352]
+	WORD $0x3dc26347 // ldr q7, [x26, #2432]
+	WORD $0x3dc26344 // ldr q4, [x26, #2432]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
+	WORD $0x3dc26346 // ldr q6, [x26, #2432]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $16, R5
 	BLT L3
@@ -34379,7 +34449,7 @@ L5:
 L8:
 	WORD $0xbd400080 // ldr s0, [x4]
 	WORD $0x4e20f4e0 // fmax v0.4s, v7.4s, v0.4s
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea28c21 // cmeq v1.4s, v1.4s, v2.4s
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -34416,10 +34486,10 @@ TEXT maxColumnsFloat32NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc24f44 // ldr q4, [x26, #2352]
-	WORD $0x3dc24f45 // ldr q5, [x26, #2352]
-	WORD $0x3dc24f46 // ldr q6, [x26, #2352]
-	WORD $0x3dc24f47 // ldr q7, [x26, #2352]
+	WORD $0x3dc26344 // ldr q4, [x26, #2432]
+	WORD $0x3dc26345 // ldr q5, [x26, #2432]
+	WORD $0x3dc26346 // ldr q6, [x26, #2432]
+	WORD $0x3dc26347 // ldr q7, [x26, #2432]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -34458,7 +34528,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc24f41 // ldr q1, [x26, #2352]
+	WORD $0x3dc26341 // ldr q1, [x26, #2432]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -34485,7 +34555,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc24f41 // ldr q1, [x26, #2352]
+	WORD $0x3dc26341 // ldr q1, [x26, #2432]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -34519,10 +34589,10 @@ TEXT minRowsFloat32NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc04f47 // ldr q7, [x26, #304]
-	WORD $0x3dc04f44 // ldr q4, [x26, #304]
-	WORD $0x3dc04f45 // ldr q5, [x26, #304]
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
+	WORD $0x3dc05747 // ldr q7, [x26, #336]
+	WORD $0x3dc05744 // ldr q4, [x26, #336]
+	WORD $0x3dc05745 // ldr q5, [x26, #336]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $16, R5
 	BLT L3
@@ -34555,7 +34625,7 @@ L5:
 L8:
 	WORD $0xbd400080 // ldr s0, [x4]
 	WORD $0x4ea0f4e0 // fmin v0.4s, v7.4s, v0.4s
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea28c21 // cmeq v1.4s, v1.4s, v2.4s
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -34592,10 +34662,10 @@ TEXT minColumnsFloat32NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc04f44 // ldr q4, [x26, #304]
-	WORD $0x3dc04f45 // ldr q5, [x26, #304]
-	WORD $0x3dc04f46 // ldr q6, [x26, #304]
-	WORD $0x3dc04f47 // ldr q7, [x26, #304]
+	WORD $0x3dc05744 // ldr q4, [x26, #336]
+	WORD $0x3dc05745 // ldr q5, [x26, #336]
+	WORD $0x3dc05746 // ldr q6, [x26, #336]
+	WORD $0x3dc05747 // ldr q7, [x26, #336]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -34634,7 +34704,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc04f41 // ldr q1, [x26, #304]
+	WORD $0x3dc05741 // ldr q1, [x26, #336]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -34661,7 +34731,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc04f41 // ldr q1, [x26, #304]
+	WORD $0x3dc05741 // ldr q1, [x26, #336]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -34731,7 +34801,7 @@ L5:
 L8:
 	WORD $0xfd400080 // ldr d0, [x4]
 	WORD $0x4e60d4e0 // fadd v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -34868,10 +34938,10 @@ TEXT prodRowsFloat64NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $8, R5
 	BLT L3
@@ -34904,7 +34974,7 @@ L5:
 L8:
 	WORD $0xfd400080 // ldr d0, [x4]
 	WORD $0x6e60dce0 // fmul v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -34939,10 +35009,10 @@ TEXT prodColumnsFloat64NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc03b44 // ldr q4, [x26, #224]
-	WORD $0x3dc03b45 // ldr q5, [x26, #224]
-	WORD $0x3dc03b46 // ldr q6, [x26, #224]
-	WORD $0x3dc03b47 // ldr q7, [x26, #224]
+	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04345 // ldr q5, [x26, #256]
+	WORD $0x3dc04346 // ldr q6, [x26, #256]
+	WORD $0x3dc04347 // ldr q7, [x26, #256]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -34981,7 +35051,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -35008,7 +35078,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc03b41 // ldr q1, [x26, #224]
+	WORD $0x3dc04341 // ldr q1, [x26, #256]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -35042,10 +35112,10 @@ TEXT maxRowsFloat64NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc1e347 // ldr q7, [x26, #1920]
-	WORD $0x3dc1e344 // ldr q4, [x26, #1920]
-	WORD $0x3dc1e345 // ldr q5, [x26, #1920]
-	WORD $0x3dc1e346 // ldr q6, [x26, #1920]
+	WORD $0x3dc1f347 // ldr q7, [x26, #1984]
+	WORD $0x3dc1f344 // ldr q4, [x26, #1984]
+	WORD $0x3dc1f345 // ldr q5, [x26, #1984]
+	WORD $0x3dc1f346 // ldr q6, [x26, #1984]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $8, R5
 	BLT L3
@@ -35078,7 +35148,7 @@ L5:
 L8:
 	WORD $0xfd400080 // ldr d0, [x4]
 	WORD $0x4e60f4e0 // fmax v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -35113,10 +35183,10 @@ TEXT maxColumnsFloat64NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc1e344 // ldr q4, [x26, #1920]
-	WORD $0x3dc1e345 // ldr q5, [x26, #1920]
-	WORD $0x3dc1e346 // ldr q6, [x26, #1920]
-	WORD $0x3dc1e347 // ldr q7, [x26, #1920]
+	WORD $0x3dc1f344 // ldr q4, [x26, #1984]
+	WORD $0x3dc1f345 // ldr q5, [x26, #1984]
+	WORD $0x3dc1f346 // ldr q6, [x26, #1984]
+	WORD $0x3dc1f347 // ldr q7, [x26, #1984]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -35155,7 +35225,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc1e341 // ldr q1, [x26, #1920]
+	WORD $0x3dc1f341 // ldr q1, [x26, #1984]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -35182,7 +35252,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc1e341 // ldr q1, [x26, #1920]
+	WORD $0x3dc1f341 // ldr q1, [x26, #1984]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -35216,10 +35286,10 @@ TEXT minRowsFloat64NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc05347 // ldr q7, [x26, #320]
-	WORD $0x3dc05344 // ldr q4, [x26, #320]
-	WORD $0x3dc05345 // ldr q5, [x26, #320]
-	WORD $0x3dc05346 // ldr q6, [x26, #320]
+	WORD $0x3dc05b47 // ldr q7, [x26, #352]
+	WORD $0x3dc05b44 // ldr q4, [x26, #352]
+	WORD $0x3dc05b45 // ldr q5, [x26, #352]
+	WORD $0x3dc05b46 // ldr q6, [x26, #352]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $8, R5
 	BLT L3
@@ -35252,7 +35322,7 @@ L5:
 L8:
 	WORD $0xfd400080 // ldr d0, [x4]
 	WORD $0x4ee0f4e0 // fmin v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -35287,10 +35357,10 @@ TEXT minColumnsFloat64NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc05344 // ldr q4, [x26, #320]
-	WORD $0x3dc05345 // ldr q5, [x26, #320]
-	WORD $0x3dc05346 // ldr q6, [x26, #320]
-	WORD $0x3dc05347 // ldr q7, [x26, #320]
+	WORD $0x3dc05b44 // ldr q4, [x26, #352]
+	WORD $0x3dc05b45 // ldr q5, [x26, #352]
+	WORD $0x3dc05b46 // ldr q6, [x26, #352]
+	WORD $0x3dc05b47 // ldr q7, [x26, #352]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -35329,7 +35399,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc05341 // ldr q1, [x26, #320]
+	WORD $0x3dc05b41 // ldr q1, [x26, #352]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -35356,7 +35426,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc05341 // ldr q1, [x26, #320]
+	WORD $0x3dc05b41 // ldr q1, [x26, #352]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -35432,7 +35502,7 @@ L8:
 	WORD $0xbd400080 // ldr s0, [x4]
 	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
 	WORD $0x4ee084e0 // add v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -35611,7 +35681,7 @@ L5:
 L8:
 	WORD $0xbd400080 // ldr s0, [x4]
 	WORD $0x4ea09ce0 // mul v0.4s, v7.4s, v0.4s
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea28c21 // cmeq v1.4s, v1.4s, v2.4s
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -35751,10 +35821,10 @@ TEXT maxRowsInt32NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc01747 // ldr q7, [x26, #80]
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
-	WORD $0x3dc01745 // ldr q5, [x26, #80]
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
+	WORD $0x3dc01b47 // ldr q7, [x26, #96]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
+	WORD $0x3dc01b45 // ldr q5, [x26, #96]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $16, R5
 	BLT L3
@@ -35787,7 +35857,7 @@ L5:
 L8:
 	WORD $0xbd400080 // ldr s0, [x4]
 	WORD $0x4ea064e0 // smax v0.4s, v7.4s, v0.4s
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea28c21 // cmeq v1.4s, v1.4s, v2.4s
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -35824,10 +35894,10 @@ TEXT maxColumnsInt32NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc01744 // ldr q4, [x26, #80]
-	WORD $0x3dc01745 // ldr q5, [x26, #80]
-	WORD $0x3dc01746 // ldr q6, [x26, #80]
-	WORD $0x3dc01747 // ldr q7, [x26, #80]
+	WORD $0x3dc01b44 // ldr q4, [x26, #96]
+	WORD $0x3dc01b45 // ldr q5, [x26, #96]
+	WORD $0x3dc01b46 // ldr q6, [x26, #96]
+	WORD $0x3dc01b47 // ldr q7, [x26, #96]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -35866,7 +35936,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -35893,7 +35963,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc01741 // ldr q1, [x26, #80]
+	WORD $0x3dc01b41 // ldr q1, [x26, #96]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -35963,7 +36033,7 @@ L5:
 L8:
 	WORD $0xbd400080 // ldr s0, [x4]
 	WORD $0x4ea06ce0 // smin v0.4s, v7.4s, v0.4s
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea28c21 // cmeq v1.4s, v1.4s, v2.4s
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -36139,7 +36209,7 @@ L5:
 L8:
 	WORD $0xfd400080 // ldr d0, [x4]
 	WORD $0x4ee084e0 // add v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -36276,10 +36346,10 @@ TEXT prodRowsInt64NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc04350 // ldr q16, [x26, #256]
-	WORD $0x3dc0434d // ldr q13, [x26, #256]
-	WORD $0x3dc0434e // ldr q14, [x26, #256]
-	WORD $0x3dc0434f // ldr q15, [x26, #256]
+	WORD $0x3dc04b50 // ldr q16, [x26, #288]
+	WORD $0x3dc04b4d // ldr q13, [x26, #288]
+	WORD $0x3dc04b4e // ldr q14, [x26, #288]
+	WORD $0x3dc04b4f // ldr q15, [x26, #288]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $8, R5
 	BLT L3
@@ -36390,7 +36460,7 @@ L8:
 	WORD $0x0ea12800 // xtn v0.2s, v0.2d
 	WORD $0x2ea0c040 // umull v0.2d, v2.2s, v0.2s
 	WORD $0x4ee08420 // add v0.2d, v1.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e701c01 // bsl v1.16b, v0.16b, v16.16b
@@ -36477,10 +36547,10 @@ TEXT prodColumnsInt64NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc0434d // ldr q13, [x26, #256]
-	WORD $0x3dc0434e // ldr q14, [x26, #256]
-	WORD $0x3dc0434f // ldr q15, [x26, #256]
-	WORD $0x3dc04350 // ldr q16, [x26, #256]
+	WORD $0x3dc04b4d // ldr q13, [x26, #288]
+	WORD $0x3dc04b4e // ldr q14, [x26, #288]
+	WORD $0x3dc04b4f // ldr q15, [x26, #288]
+	WORD $0x3dc04b50 // ldr q16, [x26, #288]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -36571,7 +36641,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -36611,7 +36681,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -36658,10 +36728,10 @@ TEXT maxRowsInt64NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc02b40 // ldr q0, [x26, #160]
-	WORD $0x3dc02b41 // ldr q1, [x26, #160]
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03340 // ldr q0, [x26, #192]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $8, R5
 	BLT L3
@@ -36705,7 +36775,7 @@ L8:
 	WORD $0xfd400084 // ldr d4, [x4]
 	WORD $0x4ee03485 // cmgt v5.2d, v4.2d, v0.2d
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x3dc03344 // ldr q4, [x26, #192]
+	WORD $0x3dc03b44 // ldr q4, [x26, #224]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee68c84 // cmeq v4.2d, v4.2d, v6.2d
 	WORD $0x6e601ca4 // bsl v4.16b, v5.16b, v0.16b
@@ -36744,10 +36814,10 @@ TEXT maxColumnsInt64NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc02b40 // ldr q0, [x26, #160]
-	WORD $0x3dc02b41 // ldr q1, [x26, #160]
-	WORD $0x3dc02b42 // ldr q2, [x26, #160]
-	WORD $0x3dc02b43 // ldr q3, [x26, #160]
+	WORD $0x3dc03340 // ldr q0, [x26, #192]
+	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03342 // ldr q2, [x26, #192]
+	WORD $0x3dc03343 // ldr q3, [x26, #192]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -36794,7 +36864,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc02b40 // ldr q0, [x26, #160]
+	WORD $0x3dc03340 // ldr q0, [x26, #192]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -36823,7 +36893,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc02b40 // ldr q0, [x26, #160]
+	WORD $0x3dc03340 // ldr q0, [x26, #192]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -36859,10 +36929,10 @@ TEXT minRowsInt64NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc02340 // ldr q0, [x26, #128]
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02740 // ldr q0, [x26, #144]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $8, R5
 	BLT L3
@@ -36906,7 +36976,7 @@ L8:
 	WORD $0xfd400084 // ldr d4, [x4]
 	WORD $0x4ee43405 // cmgt v5.2d, v0.2d, v4.2d
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x3dc03344 // ldr q4, [x26, #192]
+	WORD $0x3dc03b44 // ldr q4, [x26, #224]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee68c84 // cmeq v4.2d, v4.2d, v6.2d
 	WORD $0x6e601ca4 // bsl v4.16b, v5.16b, v0.16b
@@ -36945,10 +37015,10 @@ TEXT minColumnsInt64NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc02340 // ldr q0, [x26, #128]
-	WORD $0x3dc02341 // ldr q1, [x26, #128]
-	WORD $0x3dc02342 // ldr q2, [x26, #128]
-	WORD $0x3dc02343 // ldr q3, [x26, #128]
+	WORD $0x3dc02740 // ldr q0, [x26, #144]
+	WORD $0x3dc02741 // ldr q1, [x26, #144]
+	WORD $0x3dc02742 // ldr q2, [x26, #144]
+	WORD $0x3dc02743 // ldr q3, [x26, #144]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -36995,7 +37065,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc02340 // ldr q0, [x26, #128]
+	WORD $0x3dc02740 // ldr q0, [x26, #144]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -37024,7 +37094,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc02340 // ldr q0, [x26, #128]
+	WORD $0x3dc02740 // ldr q0, [x26, #144]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -37108,7 +37178,7 @@ L8:
 	WORD $0x0e617800 // fcvtl v0.2d, v0.2s
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
 	WORD $0x4e60d4e0 // fadd v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -37257,10 +37327,10 @@ TEXT largestRowsFloat32NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc24f40 // ldr q0, [x26, #2352]
-	WORD $0x3dc24f41 // ldr q1, [x26, #2352]
-	WORD $0x3dc24f42 // ldr q2, [x26, #2352]
-	WORD $0x3dc24f43 // ldr q3, [x26, #2352]
+	WORD $0x3dc26340 // ldr q0, [x26, #2432]
+	WORD $0x3dc26341 // ldr q1, [x26, #2432]
+	WORD $0x3dc26342 // ldr q2, [x26, #2432]
+	WORD $0x3dc26343 // ldr q3, [x26, #2432]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $16, R5
 	BLT L3
@@ -37304,7 +37374,7 @@ L8:
 	WORD $0xbd400084 // ldr s4, [x4]
 	WORD $0x6ea0e485 // fcmgt v5.4s, v4.4s, v0.4s
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x3dc01f44 // ldr q4, [x26, #112]
+	WORD $0x3dc02344 // ldr q4, [x26, #128]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ea68c84 // cmeq v4.4s, v4.4s, v6.4s
 	WORD $0x6e601ca4 // bsl v4.16b, v5.16b, v0.16b
@@ -37346,10 +37416,10 @@ TEXT largestColumnsFloat32NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc24f40 // ldr q0, [x26, #2352]
-	WORD $0x3dc24f41 // ldr q1, [x26, #2352]
-	WORD $0x3dc24f42 // ldr q2, [x26, #2352]
-	WORD $0x3dc24f43 // ldr q3, [x26, #2352]
+	WORD $0x3dc26340 // ldr q0, [x26, #2432]
+	WORD $0x3dc26341 // ldr q1, [x26, #2432]
+	WORD $0x3dc26342 // ldr q2, [x26, #2432]
+	WORD $0x3dc26343 // ldr q3, [x26, #2432]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -37396,7 +37466,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc24f40 // ldr q0, [x26, #2352]
+	WORD $0x3dc26340 // ldr q0, [x26, #2432]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -37425,7 +37495,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc24f40 // ldr q0, [x26, #2352]
+	WORD $0x3dc26340 // ldr q0, [x26, #2432]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -37503,7 +37573,7 @@ L8:
 	WORD $0xfd400080 // ldr d0, [x4]
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
 	WORD $0x4e60d4e0 // fadd v0.2d, v7.2d, v0.2d
-	WORD $0x3dc03341 // ldr q1, [x26, #192]
+	WORD $0x3dc03b41 // ldr q1, [x26, #224]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ee28c21 // cmeq v1.2d, v1.2d, v2.2d
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -37646,10 +37716,10 @@ TEXT largestRowsFloat64NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc1e340 // ldr q0, [x26, #1920]
-	WORD $0x3dc1e341 // ldr q1, [x26, #1920]
-	WORD $0x3dc1e342 // ldr q2, [x26, #1920]
-	WORD $0x3dc1e343 // ldr q3, [x26, #1920]
+	WORD $0x3dc1f340 // ldr q0, [x26, #1984]
+	WORD $0x3dc1f341 // ldr q1, [x26, #1984]
+	WORD $0x3dc1f342 // ldr q2, [x26, #1984]
+	WORD $0x3dc1f343 // ldr q3, [x26, #1984]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $8, R5
 	BLT L3
@@ -37693,7 +37763,7 @@ L8:
 	WORD $0xfd400084 // ldr d4, [x4]
 	WORD $0x6ee0e485 // fcmgt v5.2d, v4.2d, v0.2d
 	WORD $0x6e601c85 // bsl v5.16b, v4.16b, v0.16b
-	WORD $0x3dc03344 // ldr q4, [x26, #192]
+	WORD $0x3dc03b44 // ldr q4, [x26, #224]
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6ee68c84 // cmeq v4.2d, v4.2d, v6.2d
 	WORD $0x6e601ca4 // bsl v4.16b, v5.16b, v0.16b
@@ -37732,10 +37802,10 @@ TEXT largestColumnsFloat64NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc1e340 // ldr q0, [x26, #1920]
-	WORD $0x3dc1e341 // ldr q1, [x26, #1920]
-	WORD $0x3dc1e342 // ldr q2, [x26, #1920]
-	WORD $0x3dc1e343 // ldr q3, [x26, #1920]
+	WORD $0x3dc1f340 // ldr q0, [x26, #1984]
+	WORD $0x3dc1f341 // ldr q1, [x26, #1984]
+	WORD $0x3dc1f342 // ldr q2, [x26, #1984]
+	WORD $0x3dc1f343 // ldr q3, [x26, #1984]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -37782,7 +37852,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc1e340 // ldr q0, [x26, #1920]
+	WORD $0x3dc1f340 // ldr q0, [x26, #1984]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -37811,7 +37881,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc1e340 // ldr q0, [x26, #1920]
+	WORD $0x3dc1f340 // ldr q0, [x26, #1984]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -37895,7 +37965,7 @@ L8:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4ea064e0 // smax v0.4s, v7.4s, v0.4s
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea28c21 // cmeq v1.4s, v1.4s, v2.4s
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -38072,10 +38142,10 @@ TEXT minRowsUint8NEON<>(SB), NOSPLIT, $0
 	BLE L1
 L2:
 	MOVD R2, R4
-	WORD $0x3dc3e347 // ldr q7, [x26, #3968]
-	WORD $0x3dc3e344 // ldr q4, [x26, #3968]
-	WORD $0x3dc3e345 // ldr q5, [x26, #3968]
-	WORD $0x3dc3e346 // ldr q6, [x26, #3968]
+	WORD $0x3dc3f747 // ldr q7, [x26, #4048]
+	WORD $0x3dc3f744 // ldr q4, [x26, #4048]
+	WORD $0x3dc3f745 // ldr q5, [x26, #4048]
+	WORD $0x3dc3f746 // ldr q6, [x26, #4048]
 	MOVD (Args_Cols+0)(R0), R5
 	SUBS $16, R5
 	BLT L3
@@ -38120,7 +38190,7 @@ L8:
 	WORD $0x2f08a400 // uxtl v0.8h, v0.8b
 	WORD $0x2f10a400 // uxtl v0.4s, v0.4h
 	WORD $0x4ea06ce0 // smin v0.4s, v7.4s, v0.4s
-	WORD $0x3dc01f41 // ldr q1, [x26, #112]
+	WORD $0x3dc02341 // ldr q1, [x26, #128]
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6ea28c21 // cmeq v1.4s, v1.4s, v2.4s
 	WORD $0x6e671c01 // bsl v1.16b, v0.16b, v7.16b
@@ -38159,10 +38229,10 @@ TEXT minColumnsUint8NEON<>(SB), NOSPLIT, $0
 	BLT L1
 L2:
 	MOVD R2, R5
-	WORD $0x3dc3e344 // ldr q4, [x26, #3968]
-	WORD $0x3dc3e345 // ldr q5, [x26, #3968]
-	WORD $0x3dc3e346 // ldr q6, [x26, #3968]
-	WORD $0x3dc3e347 // ldr q7, [x26, #3968]
+	WORD $0x3dc3f744 // ldr q4, [x26, #4048]
+	WORD $0x3dc3f745 // ldr q5, [x26, #4048]
+	WORD $0x3dc3f746 // ldr q6, [x26, #4048]
+	WORD $0x3dc3f747 // ldr q7, [x26, #4048]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L3
@@ -38225,7 +38295,7 @@ L1:
 	BLT L6
 L7:
 	MOVD R2, R5
-	WORD $0x3dc3e341 // ldr q1, [x26, #3968]
+	WORD $0x3dc3f741 // ldr q1, [x26, #4048]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L8
@@ -38258,7 +38328,7 @@ L6:
 	BLE L11
 L12:
 	MOVD R2, R5
-	WORD $0x3dc3e341 // ldr q1, [x26, #3968]
+	WORD $0x3dc3f741 // ldr q1, [x26, #4048]
 	MOVD (Args_continues+0)(R0), R6
 	CMP $0, R6
 	BLE L13
@@ -38653,251 +38723,256 @@ REPEAT(0, 0x0000000100000001)
 REPEAT(16, 0x00007fff00007fff)
 REPEAT(32, 0x0000004000000040)
 REPEAT(48, 0x7fffffff7fffffff)
-REPEAT(64, 0x4ac000004ac00000)
-REPEAT(80, 0x8000000080000000)
-REPEAT(96, 0x7fc000007fc00000)
-DATA constants<>+112(SB)/8, $0x0000000100000000
-DATA constants<>+120(SB)/8, $0x0000000300000002
-REPEAT(128, 0x7fffffffffffffff)
-REPEAT(144, 0x4328000000000000)
-REPEAT(160, 0x8000000000000000)
-REPEAT(176, 0x7ff8000000000001)
-DATA constants<>+192(SB)/8, $0x0000000000000000
-DATA constants<>+200(SB)/8, $0x0000000000000001
-REPEAT(208, 0x3f8000003f800000)
-REPEAT(224, 0x3ff0000000000000)
-REPEAT(240, 0xffffffffffffffff)
-REPEAT(256, 0x0000000000000001)
-REPEAT(272, 0x0000001f0000001f)
-REPEAT(288, 0x000000000000003f)
-REPEAT(304, 0x7f8000007f800000)
-REPEAT(320, 0x7ff0000000000000)
-REPEAT(336, 0x4340000000000000)
-REPEAT(352, 0x41e0000000000000)
-REPEAT(368, 0xffffffff80000000)
-REPEAT(384, 0x40c0000040c00000)
-REPEAT(400, 0x4018000000000000)
-REPEAT(416, 0x0000000600000006)
-REPEAT(432, 0x0000000000000006)
-REPEAT(448, 0x42d7e66642d7e666)
-REPEAT(464, 0xc2d7e666c2d7e666)
-REPEAT(480, 0x3fb8aa3b3fb8aa3b)
-REPEAT(496, 0x4b4000004b400000)
-REPEAT(512, 0xbf317218bf317218)
-REPEAT(528, 0x3102e3083102e308)
-REPEAT(544, 0x3ab6a48a3ab6a48a)
-REPEAT(560, 0x3c0908313c090831)
-REPEAT(576, 0x3d2aaa723d2aaa72)
-REPEAT(592, 0x3e2aaa6c3e2aaa6c)
-REPEAT(608, 0x3f0000003f000000)
-REPEAT(624, 0x4b40007f4b40007f)
-REPEAT(640, 0x4bc0007f4bc0007f)
-REPEAT(656, 0x408b2c6666666666)
-REPEAT(672, 0xc08b2c6666666666)
-REPEAT(688, 0x3ff71547652b82fe)
-REPEAT(704, 0x4338000000000000)
-REPEAT(720, 0xbfe62e42fefa39ef)
-REPEAT(736, 0xbc7abc9e3b39803f)
-REPEAT(752, 0x3e5af528379e0ab0)
-REPEAT(768, 0x3e92894ebc59f102)
-REPEAT(784, 0x3ec71ddfff5e5177)
-REPEAT(800, 0x3efa019b629ec234)
-REPEAT(816, 0x3f2a01a01ac9e13d)
-REPEAT(832, 0x3f56c16c1794c100)
-REPEAT(848, 0x3f8111111110ff8b)
-REPEAT(864, 0x3fa5555555553b71)
-REPEAT(880, 0x3fc5555555555557)
-REPEAT(896, 0x3fe0000000000001)
-REPEAT(912, 0x3fe0000000000000)
-REPEAT(928, 0x43380000000003ff)
-REPEAT(944, 0x43480000000003ff)
-REPEAT(960, 0x419b43d5419b43d5)
-REPEAT(976, 0xc19b43d5c19b43d5)
-REPEAT(992, 0x0000007f0000007f)
-REPEAT(1008, 0x4043c133ab16db99)
-REPEAT(1024, 0xc043c133ab16db99)
-REPEAT(1040, 0x00000000000003ff)
-REPEAT(1056, 0x3fe109663fe10966)
-REPEAT(1072, 0x3f867d5f3f867d5f)
-REPEAT(1088, 0x3ffc212cc640f031)
-REPEAT(1104, 0x3ff0cfabd6a91132)
-REPEAT(1120, 0x38edf7c738edf7c7)
-REPEAT(1136, 0x39de3df039de3df0)
-REPEAT(1152, 0x3b1264df3b1264df)
-REPEAT(1168, 0x3c4ccc693c4ccc69)
-REPEAT(1184, 0x3daaaaab3daaaaab)
-REPEAT(1200, 0x3e74b47d0848d30c)
-REPEAT(1216, 0x3e8683cdca2a27cf)
-REPEAT(1232, 0x3eaeb9d2c9df957d)
-REPEAT(1248, 0x3ed10abbe149f3a0)
-REPEAT(1264, 0x3ef3b18be9653a84)
-REPEAT(1280, 0x3f1745cf03af86e4)
-REPEAT(1296, 0x3f3c71c7273cd4db)
-REPEAT(1312, 0x3f624924923d0cb1)
-REPEAT(1328, 0x3f8999999999a419)
-REPEAT(1344, 0x3fb5555555555554)
-REPEAT(1360, 0xbf000000bf000000)
-REPEAT(1376, 0xbfe0000000000000)
-REPEAT(1392, 0x4000000040000000)
-REPEAT(1408, 0x4000000000000000)
-REPEAT(1424, 0x3950abd03950abd0)
-REPEAT(1440, 0x3c0888623c088862)
-REPEAT(1456, 0x3e2aaaab3e2aaaab)
-REPEAT(1472, 0x3e8000003e800000)
-REPEAT(1488, 0x3e21f82059a3ccc6)
-REPEAT(1504, 0x3e927e4d28896fe1)
-REPEAT(1520, 0x3efa01a01aa80dd7)
-REPEAT(1536, 0x3f56c16c16c158f9)
-REPEAT(1552, 0x3fa5555555555557)
-REPEAT(1568, 0x3fd0000000000000)
-REPEAT(1584, 0x363c53b4363c53b4)
-REPEAT(1600, 0x3950047f3950047f)
-REPEAT(1616, 0x3c08888f3c08888f)
-REPEAT(1632, 0x3d6b41245f8783f5)
-REPEAT(1648, 0x3de611cb2f7481c5)
-REPEAT(1664, 0x3e5ae6460fb64c2e)
-REPEAT(1680, 0x3ec71de3a4e146df)
-REPEAT(1696, 0x3f2a01a01a01ee78)
-REPEAT(1712, 0x3f811111111110fd)
-REPEAT(1728, 0x3fc5555555555555)
-REPEAT(1744, 0x4008000000000000)
-REPEAT(1760, 0x3fe6a09e667f3bcd)
-REPEAT(1776, 0x000fffffffffffff)
-REPEAT(1792, 0x3c7abc9e3b39803f)
-REPEAT(1808, 0x3fc8c9e000149afd)
-REPEAT(1824, 0x3fcc679e5956f3b4)
-REPEAT(1840, 0x3fd249325e779261)
-REPEAT(1856, 0x3fd999998c850890)
-REPEAT(1872, 0x3fe55555555652ef)
-REPEAT(1888, 0x3fe62e42fefa39ef)
-REPEAT(1904, 0x0010000000000000)
-REPEAT(1920, 0xfff0000000000000)
-REPEAT(1936, 0x3efa13c5c961953a)
-REPEAT(1952, 0x3f2a1579f6cb971b)
-REPEAT(1968, 0x3f56c16687654889)
-REPEAT(1984, 0x3f81110c336a8aec)
-REPEAT(2000, 0x3fa55555566c5f5f)
-REPEAT(2016, 0x3fc555555686972c)
-REPEAT(2032, 0x3fdfffffffffddd0)
-REPEAT(2048, 0x3fc0c16778d41545)
-REPEAT(2064, 0x3fc0fbcc1cd78ce9)
-REPEAT(2080, 0x3fc3b1c471bd1059)
-REPEAT(2096, 0x3fc745cf8af7424d)
-REPEAT(2112, 0x3fcc71c720229598)
-REPEAT(2128, 0x3fd2492492476542)
-REPEAT(2144, 0x3fd9999999999a3c)
-REPEAT(2160, 0x3fe5555555555555)
-REPEAT(2176, 0x3d2ef35793c76730)
-REPEAT(2192, 0x3fe62e42fefa3800)
-REPEAT(2208, 0x4085e00000000000)
-REPEAT(2224, 0x3f3504f33f3504f3)
-REPEAT(2240, 0x007fffff007fffff)
-REPEAT(2256, 0xb102e308b102e308)
-REPEAT(2272, 0x3e97774f3e97774f)
-REPEAT(2288, 0x3eccbdfd3eccbdfd)
-REPEAT(2304, 0x3f2aaaae3f2aaaae)
-REPEAT(2320, 0x3f3172183f317218)
-REPEAT(2336, 0x0080000000800000)
-REPEAT(2352, 0xff800000ff800000)
-REPEAT(2368, 0x3fc2b6ada4e6cac1)
-REPEAT(2384, 0x3fc39fcd91739d16)
-REPEAT(2400, 0x3fc7462c0aff40b1)
-REPEAT(2416, 0x3fcc71c62ba3869c)
-REPEAT(2432, 0x3fd2492492e143e6)
-REPEAT(2448, 0x3fd999999999519c)
-REPEAT(2464, 0x3fe5555555555558)
-REPEAT(2480, 0x58635fa958635fa9)
-REPEAT(2496, 0x430c6bf526340000)
-REPEAT(2512, 0x4800000048000000)
-REPEAT(2528, 0x3f22f9833f22f983)
-REPEAT(2544, 0xbfc90fdbbfc90fdb)
-REPEAT(2560, 0x333bbd2e333bbd2e)
-REPEAT(2576, 0x26f72ced26f72ced)
-REPEAT(2592, 0x37cd1ca837cd1ca8)
-REPEAT(2608, 0xbab606b0bab606b0)
-REPEAT(2624, 0x3d2aaaa63d2aaaa6)
-REPEAT(2640, 0xb94d4ba8b94d4ba8)
-REPEAT(2656, 0x3c0885e53c0885e5)
-REPEAT(2672, 0xbe2aaaa9be2aaaa9)
-REPEAT(2688, 0x4260000000000000)
-REPEAT(2704, 0x3fe45f306dc9c883)
-REPEAT(2720, 0xbff921fb54442d18)
-REPEAT(2736, 0xbc91a62633145c07)
-REPEAT(2752, 0x391f1976b7ed8fbc)
-REPEAT(2768, 0xbda8fd7498db6b9c)
-REPEAT(2784, 0x3e21eea437507d58)
-REPEAT(2800, 0xbe927e4f897e86e6)
-REPEAT(2816, 0x3efa01a019d872d3)
-REPEAT(2832, 0xbf56c16c16c15a87)
-REPEAT(2848, 0x3fa555555555554f)
-REPEAT(2864, 0x3de5ded8080459cc)
-REPEAT(2880, 0xbe5ae5fb750c226f)
-REPEAT(2896, 0x3ec71de3744b9c6c)
-REPEAT(2912, 0xbf2a01a019e4365d)
-REPEAT(2928, 0x3f81111111110a9e)
-REPEAT(2944, 0xbfc5555555555554)
-REPEAT(2960, 0x3ed413cd3ed413cd)
-REPEAT(2976, 0xbd8449bcbd8449bc)
-REPEAT(2992, 0x3ddc158e3ddc158e)
-REPEAT(3008, 0xbe1210d4be1210d4)
-REPEAT(3024, 0x3e4ccb9f3e4ccb9f)
-REPEAT(3040, 0xbeaaaaaabeaaaaaa)
-REPEAT(3056, 0xb33bbd2eb33bbd2e)
-REPEAT(3072, 0x3fc90fdb3fc90fdb)
-REPEAT(3088, 0x3fda827999fcef32)
-REPEAT(3104, 0xbf93a9d3ecd21676)
-REPEAT(3120, 0x3fa4190f7be22bf2)
-REPEAT(3136, 0xbfaa0aa7efdf7e16)
-REPEAT(3152, 0x3fadfe9b40b7987d)
-REPEAT(3168, 0xbfb10faad2c3c7fb)
-REPEAT(3184, 0x3fb3b126712f994a)
-REPEAT(3200, 0xbfb745d0b587715b)
-REPEAT(3216, 0x3fbc71c718681e47)
-REPEAT(3232, 0xbfc24924924384f6)
-REPEAT(3248, 0x3fc999999999937b)
-REPEAT(3264, 0xbfd5555555555554)
-REPEAT(3280, 0x3c91a62633145c07)
-REPEAT(3296, 0x3ff921fb54442d18)
-REPEAT(3312, 0x40490fdb40490fdb)
-REPEAT(3328, 0x400921fb54442d18)
-REPEAT(3344, 0x15f7968815f79688)
-REPEAT(3360, 0x6904595169045951)
-REPEAT(3376, 0x3abef2d0f5da7dd9)
-REPEAT(3392, 0x45208b2a2c280291)
-REPEAT(3408, 0x4086666640866666)
-REPEAT(3424, 0xc0866666c0866666)
-REPEAT(3440, 0x341850a5341850a5)
-REPEAT(3456, 0xb6be3418b6be3418)
-REPEAT(3472, 0x38b7ca0038b7ca00)
-REPEAT(3488, 0xba22790eba22790e)
-REPEAT(3504, 0xb9492634b9492634)
-REPEAT(3520, 0x3dd278953dd27895)
-REPEAT(3536, 0x3f906ebb3f906ebb)
-REPEAT(3552, 0x4130000041300000)
-REPEAT(3568, 0xbd720c53bd720c53)
-REPEAT(3584, 0x3d45ee023d45ee02)
-REPEAT(3600, 0x3dc33b633dc33b63)
-REPEAT(3616, 0xbdd2f1c9bdd2f1c9)
-REPEAT(3632, 0xbe2ffe2cbe2ffe2c)
-REPEAT(3648, 0x3e153d1a3e153d1a)
-REPEAT(3664, 0x3f0f16a43f0f16a4)
-REPEAT(3680, 0x3f2fe9c83f2fe9c8)
-REPEAT(3696, 0x3f02c3393f02c339)
-REPEAT(3712, 0x408a957a408a957a)
-REPEAT(3728, 0x40d9afe440d9afe4)
-REPEAT(3744, 0x3f62dfc53f62dfc5)
-REPEAT(3760, 0x4010000000000000)
-REPEAT(3776, 0x4014000000000000)
-REPEAT(3792, 0x3f4b951e2b18ff23)
-REPEAT(3808, 0xbf43813813813814)
-REPEAT(3824, 0x3f4a01a01a01a01a)
-REPEAT(3840, 0xbf66c16c16c16c17)
-REPEAT(3856, 0x3fb5555555555555)
-REPEAT(3872, 0x3fed67f1c864beb5)
-REPEAT(3888, 0x3f847ae147ae147b)
-REPEAT(3904, 0x3f7f07c1f07c1f08)
-REPEAT(3920, 0xbf71111111111111)
-REPEAT(3936, 0x3f70410410410410)
-REPEAT(3952, 0xbf81111111111111)
-REPEAT(3968, 0x000000ff000000ff)
-GLOBL constants<>(SB), RODATA|NOPTR, $3984
+REPEAT(64, 0x0cc000000cc00000)
+REPEAT(80, 0x4ac000004ac00000)
+REPEAT(96, 0x8000000080000000)
+REPEAT(112, 0x7fc000007fc00000)
+DATA constants<>+128(SB)/8, $0x0000000100000000
+DATA constants<>+136(SB)/8, $0x0000000300000002
+REPEAT(144, 0x7fffffffffffffff)
+REPEAT(160, 0x0368000000000000)
+REPEAT(176, 0x4328000000000000)
+REPEAT(192, 0x8000000000000000)
+REPEAT(208, 0x7ff8000000000001)
+DATA constants<>+224(SB)/8, $0x0000000000000000
+DATA constants<>+232(SB)/8, $0x0000000000000001
+REPEAT(240, 0x3f8000003f800000)
+REPEAT(256, 0x3ff0000000000000)
+REPEAT(272, 0xffffffffffffffff)
+REPEAT(288, 0x0000000000000001)
+REPEAT(304, 0x0000001f0000001f)
+REPEAT(320, 0x000000000000003f)
+REPEAT(336, 0x7f8000007f800000)
+REPEAT(352, 0x7ff0000000000000)
+REPEAT(368, 0x4340000000000000)
+REPEAT(384, 0x41e0000000000000)
+REPEAT(400, 0xffffffff80000000)
+REPEAT(416, 0x40c0000040c00000)
+REPEAT(432, 0x4018000000000000)
+REPEAT(448, 0x0000000600000006)
+REPEAT(464, 0x0000000000000006)
+REPEAT(480, 0x42b1721842b17218)
+REPEAT(496, 0xc19b43d5c19b43d5)
+REPEAT(512, 0x3fb8aa3b3fb8aa3b)
+REPEAT(528, 0x4b4000004b400000)
+REPEAT(544, 0xbf317218bf317218)
+REPEAT(560, 0x3102e3083102e308)
+REPEAT(576, 0x3ab6a48a3ab6a48a)
+REPEAT(592, 0x3c0908313c090831)
+REPEAT(608, 0x3d2aaa723d2aaa72)
+REPEAT(624, 0x3e2aaa6c3e2aaa6c)
+REPEAT(640, 0x3f0000003f000000)
+REPEAT(656, 0x0000007f0000007f)
+REPEAT(672, 0x40862e42fefa39ef)
+REPEAT(688, 0xc043c133ab16db99)
+REPEAT(704, 0x3ff71547652b82fe)
+REPEAT(720, 0x4338000000000000)
+REPEAT(736, 0xbfe62e42fefa39ef)
+REPEAT(752, 0xbc7abc9e3b39803f)
+REPEAT(768, 0x3e5af528379e0ab0)
+REPEAT(784, 0x3e92894ebc59f102)
+REPEAT(800, 0x3ec71ddfff5e5177)
+REPEAT(816, 0x3efa019b629ec234)
+REPEAT(832, 0x3f2a01a01ac9e13d)
+REPEAT(848, 0x3f56c16c1794c100)
+REPEAT(864, 0x3f8111111110ff8b)
+REPEAT(880, 0x3fa5555555553b71)
+REPEAT(896, 0x3fc5555555555557)
+REPEAT(912, 0x3fe0000000000001)
+REPEAT(928, 0x00000000000003ff)
+REPEAT(944, 0x419b43d5419b43d5)
+REPEAT(960, 0x4043c133ab16db99)
+REPEAT(976, 0x3fe109663fe10966)
+REPEAT(992, 0x3f867d5f3f867d5f)
+REPEAT(1008, 0x3ffc212cc640f031)
+REPEAT(1024, 0x3ff0cfabd6a91132)
+REPEAT(1040, 0x42d7e66642d7e666)
+REPEAT(1056, 0xc2d7e666c2d7e666)
+REPEAT(1072, 0x4b40007f4b40007f)
+REPEAT(1088, 0x4bc0007f4bc0007f)
+REPEAT(1104, 0x38edf7c738edf7c7)
+REPEAT(1120, 0x39de3df039de3df0)
+REPEAT(1136, 0x3b1264df3b1264df)
+REPEAT(1152, 0x3c4ccc693c4ccc69)
+REPEAT(1168, 0x3daaaaab3daaaaab)
+REPEAT(1184, 0x408b2c6666666666)
+REPEAT(1200, 0xc08b2c6666666666)
+REPEAT(1216, 0x3fe0000000000000)
+REPEAT(1232, 0x43380000000003ff)
+REPEAT(1248, 0x43480000000003ff)
+REPEAT(1264, 0x3e74b47d0848d30c)
+REPEAT(1280, 0x3e8683cdca2a27cf)
+REPEAT(1296, 0x3eaeb9d2c9df957d)
+REPEAT(1312, 0x3ed10abbe149f3a0)
+REPEAT(1328, 0x3ef3b18be9653a84)
+REPEAT(1344, 0x3f1745cf03af86e4)
+REPEAT(1360, 0x3f3c71c7273cd4db)
+REPEAT(1376, 0x3f624924923d0cb1)
+REPEAT(1392, 0x3f8999999999a419)
+REPEAT(1408, 0x3fb5555555555554)
+REPEAT(1424, 0xbf000000bf000000)
+REPEAT(1440, 0xbfe0000000000000)
+REPEAT(1456, 0x4000000040000000)
+REPEAT(1472, 0x4000000000000000)
+REPEAT(1488, 0x3950abd03950abd0)
+REPEAT(1504, 0x3c0888623c088862)
+REPEAT(1520, 0x3e2aaaab3e2aaaab)
+REPEAT(1536, 0x3e8000003e800000)
+REPEAT(1552, 0x3e21f82059a3ccc6)
+REPEAT(1568, 0x3e927e4d28896fe1)
+REPEAT(1584, 0x3efa01a01aa80dd7)
+REPEAT(1600, 0x3f56c16c16c158f9)
+REPEAT(1616, 0x3fa5555555555557)
+REPEAT(1632, 0x3fd0000000000000)
+REPEAT(1648, 0x363c53b4363c53b4)
+REPEAT(1664, 0x3950047f3950047f)
+REPEAT(1680, 0x3c08888f3c08888f)
+REPEAT(1696, 0x3d6b41245f8783f5)
+REPEAT(1712, 0x3de611cb2f7481c5)
+REPEAT(1728, 0x3e5ae6460fb64c2e)
+REPEAT(1744, 0x3ec71de3a4e146df)
+REPEAT(1760, 0x3f2a01a01a01ee78)
+REPEAT(1776, 0x3f811111111110fd)
+REPEAT(1792, 0x3fc5555555555555)
+REPEAT(1808, 0x4008000000000000)
+REPEAT(1824, 0x3fe6a09e667f3bcd)
+REPEAT(1840, 0x000fffffffffffff)
+REPEAT(1856, 0x3c7abc9e3b39803f)
+REPEAT(1872, 0x3fc8c9e000149afd)
+REPEAT(1888, 0x3fcc679e5956f3b4)
+REPEAT(1904, 0x3fd249325e779261)
+REPEAT(1920, 0x3fd999998c850890)
+REPEAT(1936, 0x3fe55555555652ef)
+REPEAT(1952, 0x3fe62e42fefa39ef)
+REPEAT(1968, 0x0010000000000000)
+REPEAT(1984, 0xfff0000000000000)
+REPEAT(2000, 0x3efa13c5c961953a)
+REPEAT(2016, 0x3f2a1579f6cb971b)
+REPEAT(2032, 0x3f56c16687654889)
+REPEAT(2048, 0x3f81110c336a8aec)
+REPEAT(2064, 0x3fa55555566c5f5f)
+REPEAT(2080, 0x3fc555555686972c)
+REPEAT(2096, 0x3fdfffffffffddd0)
+REPEAT(2112, 0x3fc0c16778d41545)
+REPEAT(2128, 0x3fc0fbcc1cd78ce9)
+REPEAT(2144, 0x3fc3b1c471bd1059)
+REPEAT(2160, 0x3fc745cf8af7424d)
+REPEAT(2176, 0x3fcc71c720229598)
+REPEAT(2192, 0x3fd2492492476542)
+REPEAT(2208, 0x3fd9999999999a3c)
+REPEAT(2224, 0x3fe5555555555555)
+REPEAT(2240, 0x3d2ef35793c76730)
+REPEAT(2256, 0x3fe62e42fefa3800)
+REPEAT(2272, 0x4052000000000000)
+REPEAT(2288, 0x4086800000000000)
+REPEAT(2304, 0x3f3504f33f3504f3)
+REPEAT(2320, 0x007fffff007fffff)
+REPEAT(2336, 0xb102e308b102e308)
+REPEAT(2352, 0x3e97774f3e97774f)
+REPEAT(2368, 0x3eccbdfd3eccbdfd)
+REPEAT(2384, 0x3f2aaaae3f2aaaae)
+REPEAT(2400, 0x3f3172183f317218)
+REPEAT(2416, 0x0080000000800000)
+REPEAT(2432, 0xff800000ff800000)
+REPEAT(2448, 0x3fc2b6ada4e6cac1)
+REPEAT(2464, 0x3fc39fcd91739d16)
+REPEAT(2480, 0x3fc7462c0aff40b1)
+REPEAT(2496, 0x3fcc71c62ba3869c)
+REPEAT(2512, 0x3fd2492492e143e6)
+REPEAT(2528, 0x3fd999999999519c)
+REPEAT(2544, 0x3fe5555555555558)
+REPEAT(2560, 0x58635fa958635fa9)
+REPEAT(2576, 0x430c6bf526340000)
+REPEAT(2592, 0x4800000048000000)
+REPEAT(2608, 0x3f22f9833f22f983)
+REPEAT(2624, 0xbfc90fdbbfc90fdb)
+REPEAT(2640, 0x333bbd2e333bbd2e)
+REPEAT(2656, 0x26f72ced26f72ced)
+REPEAT(2672, 0x37cd1ca837cd1ca8)
+REPEAT(2688, 0xbab606b0bab606b0)
+REPEAT(2704, 0x3d2aaaa63d2aaaa6)
+REPEAT(2720, 0xb94d4ba8b94d4ba8)
+REPEAT(2736, 0x3c0885e53c0885e5)
+REPEAT(2752, 0xbe2aaaa9be2aaaa9)
+REPEAT(2768, 0x4260000000000000)
+REPEAT(2784, 0x3fe45f306dc9c883)
+REPEAT(2800, 0xbff921fb54442d18)
+REPEAT(2816, 0xbc91a62633145c07)
+REPEAT(2832, 0x391f1976b7ed8fbc)
+REPEAT(2848, 0xbda8fd7498db6b9c)
+REPEAT(2864, 0x3e21eea437507d58)
+REPEAT(2880, 0xbe927e4f897e86e6)
+REPEAT(2896, 0x3efa01a019d872d3)
+REPEAT(2912, 0xbf56c16c16c15a87)
+REPEAT(2928, 0x3fa555555555554f)
+REPEAT(2944, 0x3de5ded8080459cc)
+REPEAT(2960, 0xbe5ae5fb750c226f)
+REPEAT(2976, 0x3ec71de3744b9c6c)
+REPEAT(2992, 0xbf2a01a019e4365d)
+REPEAT(3008, 0x3f81111111110a9e)
+REPEAT(3024, 0xbfc5555555555554)
+REPEAT(3040, 0x3ed413cd3ed413cd)
+REPEAT(3056, 0xbd8449bcbd8449bc)
+REPEAT(3072, 0x3ddc158e3ddc158e)
+REPEAT(3088, 0xbe1210d4be1210d4)
+REPEAT(3104, 0x3e4ccb9f3e4ccb9f)
+REPEAT(3120, 0xbeaaaaaabeaaaaaa)
+REPEAT(3136, 0xb33bbd2eb33bbd2e)
+REPEAT(3152, 0x3fc90fdb3fc90fdb)
+REPEAT(3168, 0x3fda827999fcef32)
+REPEAT(3184, 0xbf93a9d3ecd21676)
+REPEAT(3200, 0x3fa4190f7be22bf2)
+REPEAT(3216, 0xbfaa0aa7efdf7e16)
+REPEAT(3232, 0x3fadfe9b40b7987d)
+REPEAT(3248, 0xbfb10faad2c3c7fb)
+REPEAT(3264, 0x3fb3b126712f994a)
+REPEAT(3280, 0xbfb745d0b587715b)
+REPEAT(3296, 0x3fbc71c718681e47)
+REPEAT(3312, 0xbfc24924924384f6)
+REPEAT(3328, 0x3fc999999999937b)
+REPEAT(3344, 0xbfd5555555555554)
+REPEAT(3360, 0x3c91a62633145c07)
+REPEAT(3376, 0x3ff921fb54442d18)
+REPEAT(3392, 0x40490fdb40490fdb)
+REPEAT(3408, 0x400921fb54442d18)
+REPEAT(3424, 0x15f7968815f79688)
+REPEAT(3440, 0x6904595169045951)
+REPEAT(3456, 0x3abef2d0f5da7dd9)
+REPEAT(3472, 0x45208b2a2c280291)
+REPEAT(3488, 0x4086666640866666)
+REPEAT(3504, 0xc0866666c0866666)
+REPEAT(3520, 0x341850a5341850a5)
+REPEAT(3536, 0xb6be3418b6be3418)
+REPEAT(3552, 0x38b7ca0038b7ca00)
+REPEAT(3568, 0xba22790eba22790e)
+REPEAT(3584, 0xb9492634b9492634)
+REPEAT(3600, 0x3dd278953dd27895)
+REPEAT(3616, 0x3f906ebb3f906ebb)
+REPEAT(3632, 0x4130000041300000)
+REPEAT(3648, 0xbd720c53bd720c53)
+REPEAT(3664, 0x3d45ee023d45ee02)
+REPEAT(3680, 0x3dc33b633dc33b63)
+REPEAT(3696, 0xbdd2f1c9bdd2f1c9)
+REPEAT(3712, 0xbe2ffe2cbe2ffe2c)
+REPEAT(3728, 0x3e153d1a3e153d1a)
+REPEAT(3744, 0x3f0f16a43f0f16a4)
+REPEAT(3760, 0x3f2fe9c83f2fe9c8)
+REPEAT(3776, 0x3f02c3393f02c339)
+REPEAT(3792, 0x408a957a408a957a)
+REPEAT(3808, 0x40d9afe440d9afe4)
+REPEAT(3824, 0x3f62dfc53f62dfc5)
+REPEAT(3840, 0x4010000000000000)
+REPEAT(3856, 0x4014000000000000)
+REPEAT(3872, 0x3f4b951e2b18ff23)
+REPEAT(3888, 0xbf43813813813814)
+REPEAT(3904, 0x3f4a01a01a01a01a)
+REPEAT(3920, 0xbf66c16c16c16c17)
+REPEAT(3936, 0x3fb5555555555555)
+REPEAT(3952, 0x3fed67f1c864beb5)
+REPEAT(3968, 0x3f847ae147ae147b)
+REPEAT(3984, 0x3f7f07c1f07c1f08)
+REPEAT(4000, 0xbf71111111111111)
+REPEAT(4016, 0x3f70410410410410)
+REPEAT(4032, 0xbf81111111111111)
+REPEAT(4048, 0x000000ff000000ff)
+GLOBL constants<>(SB), RODATA|NOPTR, $4064

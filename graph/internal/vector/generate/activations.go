@@ -1,5 +1,7 @@
 package main
 
+import "math"
+
 // With these, Selu keeps a mean of 0 and a variance of 1.
 const (
 	seluSlope = 1.0507009873554805
@@ -9,7 +11,7 @@ const (
 func (g generator) activations() {
 	g.unary("Relu", numbers, func(x vec) vec { return x.Max(0) })
 	g.unary("Relu6", numbers, func(x vec) vec { return x.Max(0).AtMost(6) })
-	g.unary("Sigmoid", floats, func(x vec) vec { return reciprocal(exp(x.Neg()).Add(1)) })
+	g.unary("Sigmoid", floats, sigmoid)
 	g.unary("Elu", floats, func(x vec) vec { return x.Less(0).Select(smallExpm1(x), x) })
 	g.unary("Selu", floats, func(x vec) vec { return x.Less(0).Select(smallExpm1(x).Mul(seluDepth), x.Mul(seluSlope)) })
 	g.unary("Softplus", floats, softplus)
@@ -38,4 +40,10 @@ func softplus(x vec) vec {
 	e := exp(x.Abs().Neg())
 	t := e.Div(e.MulAdd(0.5, 1))
 	return x.Max(0).Add(odd(t, 2.0/3, epsilon(x), func(k int) float64 { return 1 / float64((2*k+1)<<(2*k)) }))
+}
+
+// sigmoid is 1 / (1 + e^-x). Its power of 2 takes one step, since it may be infinite once the result is subnormal, and need not be tiny.
+func sigmoid(x vec) vec {
+	shifted, _, r := reduce(x.Neg().AtMost(float64(x.MaxExponent()+1)*math.Ln2).AtLeast(-saturation(x)), ln2, 2)
+	return reciprocal(expm1Near0(r, 3*epsilon(x)).Add(1).MulAdd(powerOf2(shifted), 1))
 }

@@ -45,7 +45,8 @@ func mod(x, y vec) vec {
 	quotient := a.Div(b).Trunc()
 	rest := a.SubProduct(quotient, b)
 	rest = rest.Less(0).Select(rest.Add(b), rest)
-	return declineUnless(quotient.Less(x.Rounder()/2), rest.Or(x.SignBit()))
+	isNormal := b.Greater(2 * x.Rounder() * minNormal(x)) // A smaller divisor can leave a subnormal remainder.
+	return declineUnless(quotient.Less(x.Rounder()/2).And(isNormal), rest.Or(x.SignBit()))
 }
 
 // floored turns the remainder of a division that rounds toward zero into that of one that rounds down.

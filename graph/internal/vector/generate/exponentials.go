@@ -47,10 +47,15 @@ func halfExp(x vec) vec {
 // saturation is where e^x has left 1 beyond its last place.
 func saturation(x vec) float64 { return float64(x.FractionBits()+5) * math.Ln2 }
 
+// powerOf2 takes a whole exponent plus the Rounder.
+func powerOf2(shifted vec) vec {
+	return shifted.Bits().Add(shifted.MaxExponent()).ShiftLeft(shifted.FractionBits()).AsFloat()
+}
+
 // smallExpm1 is e^x - 1, with x held within its saturation.
 func smallExpm1(x vec) vec {
 	shifted, _, r := reduce(clamp(x, saturation(x)), ln2, 2)
-	scale := shifted.Bits().Add(x.MaxExponent()).ShiftLeft(x.FractionBits()).AsFloat()
+	scale := powerOf2(shifted)
 	return expm1Near0(r, 2*epsilon(x)).MulAdd(scale, scale.Sub(1))
 }
 
@@ -84,7 +89,8 @@ func doublePower(base, exponent vec) vec {
 	product := exponent.Mul(high)
 	correction := exponent.MulAdd(low, exponent.MulAdd(high, product.Neg()))
 	_, k, r := reduce(product, ln2, 2)
-	twice := exponent.Add(exponent)
-	isValid := product.Abs().Less(700).And(base.GreaterEqual(minNormal(base))).And(isFinite(base)).And(twice.NotEqual(twice.Round()))
+	twice, isPowerOf2 := exponent.Add(exponent), base.Bits().And(-1<<base.FractionBits()).AsFloat().Equal(base)
+	mayBeExact := twice.Equal(twice.Round()).And(twice.Abs().Less(72).Or(isPowerOf2)) // 3^34 has too many digits.
+	isValid := product.Abs().Less(720).And(base.GreaterEqual(minNormal(base))).And(isFinite(base)).And(mayBeExact.Not())
 	return declineUnless(isValid, expm1Near0(r.Add(correction), epsilon(base)).Add(1).Scale(k))
 }
