@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxFormulaSteps  = 64
+	maxFormulaSteps  = 256
 	maxFormulaInputs = 12 // They are all in memory at once. Constants don't count, since they always are.
 )
 
