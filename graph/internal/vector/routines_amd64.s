@@ -16996,8 +16996,8 @@ L8:
 	VANDPS constants<>+192(SB), Y8, Y1
 	VPCMPEQD constants<>+416(SB), Y0, Y0
 	VPCMPEQD constants<>+416(SB), Y1, Y1
-	VXORPS constants<>+704(SB), Y0, Y0
-	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+768(SB), Y0, Y0
+	VXORPS constants<>+768(SB), Y1, Y1
 	VMOVUPS constants<>+192(SB), Y2
 	VBLENDVPS Y0, Y5, Y2, Y0
 	VBLENDVPS Y1, Y6, Y2, Y1
@@ -17009,8 +17009,8 @@ L8:
 	VPSRLD $1, Y8, Y8
 	VPCMPEQD constants<>+416(SB), Y7, Y0
 	VPCMPEQD constants<>+416(SB), Y8, Y1
-	VXORPS constants<>+704(SB), Y0, Y0
-	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+768(SB), Y0, Y0
+	VXORPS constants<>+768(SB), Y1, Y1
 	VORPS Y1, Y0, Y0
 	VMOVMSKPS Y0, R13
 	CMPQ R13, $0
@@ -17037,14 +17037,14 @@ L10:
 L12:
 	VANDPS constants<>+192(SB), Y4, Y0
 	VPCMPEQD constants<>+416(SB), Y0, Y0
-	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+768(SB), Y0, Y0
 	VMOVUPS constants<>+192(SB), Y1
 	VBLENDVPS Y0, Y3, Y1, Y0
 	VPMULLD Y0, Y2, Y2
 	VPMULLD Y3, Y3, Y3
 	VPSRLD $1, Y4, Y4
 	VPCMPEQD constants<>+416(SB), Y4, Y0
-	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+768(SB), Y0, Y0
 	VMOVMSKPS Y0, R13
 	CMPQ R13, $0
 	JNE L12
@@ -17071,14 +17071,14 @@ L9:
 L15:
 	VANDPS constants<>+192(SB), Y5, Y1
 	VPCMPEQD constants<>+416(SB), Y1, Y1
-	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+768(SB), Y1, Y1
 	VMOVUPS constants<>+192(SB), Y2
 	VBLENDVPS Y1, Y4, Y2, Y1
 	VPMULLD Y1, Y3, Y3
 	VPMULLD Y4, Y4, Y4
 	VPSRLD $1, Y5, Y5
 	VPCMPEQD constants<>+416(SB), Y5, Y1
-	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+768(SB), Y1, Y1
 	VMOVMSKPS Y1, R8
 	CMPQ R8, $0
 	JNE L15
@@ -17278,19 +17278,19 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Y8
 	ADDQ R10, R11
-	VMOVUPS constants<>+736(SB), Y3
-	VMOVUPS constants<>+736(SB), Y4
+	VMOVUPS constants<>+800(SB), Y3
+	VMOVUPS constants<>+800(SB), Y4
 	MOVQ $1, R13
 	CMPQ R13, $0
 	JEQ L7
 L8:
-	VANDPD constants<>+736(SB), Y7, Y0
-	VANDPD constants<>+736(SB), Y8, Y1
+	VANDPD constants<>+800(SB), Y7, Y0
+	VANDPD constants<>+800(SB), Y8, Y1
 	VPCMPEQQ constants<>+416(SB), Y0, Y0
 	VPCMPEQQ constants<>+416(SB), Y1, Y1
-	VXORPS constants<>+704(SB), Y0, Y0
-	VXORPS constants<>+704(SB), Y1, Y1
-	VMOVUPS constants<>+736(SB), Y2
+	VXORPS constants<>+768(SB), Y0, Y0
+	VXORPS constants<>+768(SB), Y1, Y1
+	VMOVUPS constants<>+800(SB), Y2
 	VBLENDVPS Y0, Y5, Y2, Y0
 	VBLENDVPS Y1, Y6, Y2, Y1
 	VPSRLQ $32, Y3, Y2
@@ -17329,8 +17329,8 @@ L8:
 	VPSRLQ $1, Y8, Y8
 	VPCMPEQQ constants<>+416(SB), Y7, Y0
 	VPCMPEQQ constants<>+416(SB), Y8, Y1
-	VXORPS constants<>+704(SB), Y0, Y0
-	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+768(SB), Y0, Y0
+	VXORPS constants<>+768(SB), Y1, Y1
 	VORPS Y1, Y0, Y0
 	VMOVMSKPS Y0, R13
 	CMPQ R13, $0
@@ -17350,15 +17350,15 @@ L10:
 	ADDQ R8, R9
 	VMOVUPS (R11), Y5
 	ADDQ R10, R11
-	VMOVUPS constants<>+736(SB), Y3
+	VMOVUPS constants<>+800(SB), Y3
 	MOVQ $1, R13
 	CMPQ R13, $0
 	JEQ L11
 L12:
-	VANDPD constants<>+736(SB), Y5, Y0
+	VANDPD constants<>+800(SB), Y5, Y0
 	VPCMPEQQ constants<>+416(SB), Y0, Y0
-	VXORPS constants<>+704(SB), Y0, Y0
-	VMOVUPS constants<>+736(SB), Y1
+	VXORPS constants<>+768(SB), Y0, Y0
+	VMOVUPS constants<>+800(SB), Y1
 	VBLENDVPS Y0, Y4, Y1, Y0
 	VPSRLQ $32, Y3, Y1
 	VPMULUDQ Y0, Y1, Y1
@@ -17378,7 +17378,7 @@ L12:
 	VPADDQ Y1, Y0, Y4
 	VPSRLQ $1, Y5, Y5
 	VPCMPEQQ constants<>+416(SB), Y5, Y0
-	VXORPS constants<>+704(SB), Y0, Y0
+	VXORPS constants<>+768(SB), Y0, Y0
 	VMOVMSKPS Y0, R13
 	CMPQ R13, $0
 	JNE L12
@@ -17398,15 +17398,15 @@ L9:
 	ADDQ R8, R9
 	VMASKMOVPS (R11), Y0, Y6
 	ADDQ R10, R11
-	VMOVUPS constants<>+736(SB), Y4
+	VMOVUPS constants<>+800(SB), Y4
 	MOVQ $1, R8
 	CMPQ R8, $0
 	JEQ L14
 L15:
-	VANDPD constants<>+736(SB), Y6, Y1
+	VANDPD constants<>+800(SB), Y6, Y1
 	VPCMPEQQ constants<>+416(SB), Y1, Y1
-	VXORPS constants<>+704(SB), Y1, Y1
-	VMOVUPS constants<>+736(SB), Y2
+	VXORPS constants<>+768(SB), Y1, Y1
+	VMOVUPS constants<>+800(SB), Y2
 	VBLENDVPS Y1, Y5, Y2, Y1
 	VPSRLQ $32, Y4, Y2
 	VPMULUDQ Y1, Y2, Y2
@@ -17426,7 +17426,7 @@ L15:
 	VPADDQ Y2, Y1, Y5
 	VPSRLQ $1, Y6, Y6
 	VPCMPEQQ constants<>+416(SB), Y6, Y1
-	VXORPS constants<>+704(SB), Y1, Y1
+	VXORPS constants<>+768(SB), Y1, Y1
 	VMOVMSKPS Y1, R8
 	CMPQ R8, $0
 	JNE L15
@@ -17493,23 +17493,23 @@ L6:
 	ADDQ R10, R11
 	VMOVUPS (R11), Z15
 	ADDQ R10, R11
-	VPBROADCASTQ constants<>+736(SB), Z4
-	VPBROADCASTQ constants<>+736(SB), Z5
-	VPBROADCASTQ constants<>+736(SB), Z6
-	VPBROADCASTQ constants<>+736(SB), Z7
+	VPBROADCASTQ constants<>+800(SB), Z4
+	VPBROADCASTQ constants<>+800(SB), Z5
+	VPBROADCASTQ constants<>+800(SB), Z6
+	VPBROADCASTQ constants<>+800(SB), Z7
 	MOVQ $1, R13
 	CMPQ R13, $0
 	JEQ L7
 L8:
-	VANDPD.BCST constants<>+736(SB), Z12, Z0
-	VANDPD.BCST constants<>+736(SB), Z13, Z1
-	VANDPD.BCST constants<>+736(SB), Z14, Z2
-	VANDPD.BCST constants<>+736(SB), Z15, Z3
+	VANDPD.BCST constants<>+800(SB), Z12, Z0
+	VANDPD.BCST constants<>+800(SB), Z13, Z1
+	VANDPD.BCST constants<>+800(SB), Z14, Z2
+	VANDPD.BCST constants<>+800(SB), Z15, Z3
 	VPCMPQ.BCST $4, constants<>+416(SB), Z0, K1
 	VPCMPQ.BCST $4, constants<>+416(SB), Z1, K2
 	VPCMPQ.BCST $4, constants<>+416(SB), Z2, K3
 	VPCMPQ.BCST $4, constants<>+416(SB), Z3, K4
-	VPBROADCASTQ constants<>+736(SB), Z0
+	VPBROADCASTQ constants<>+800(SB), Z0
 	VBLENDMPD Z8, Z0, K1, Z1
 	VBLENDMPD Z9, Z0, K2, Z2
 	VBLENDMPD Z10, Z0, K3, Z3
@@ -17555,14 +17555,14 @@ L10:
 	ADDQ R8, R9
 	VMOVDQU64.Z (R11), K1, Z3
 	ADDQ R10, R11
-	VPBROADCASTQ constants<>+736(SB), Z1
+	VPBROADCASTQ constants<>+800(SB), Z1
 	MOVQ $1, R13
 	CMPQ R13, $0
 	JEQ L11
 L12:
-	VANDPD.BCST constants<>+736(SB), Z3, Z0
+	VANDPD.BCST constants<>+800(SB), Z3, Z0
 	VPCMPQ.BCST $4, constants<>+416(SB), Z0, K2
-	VPBROADCASTQ constants<>+736(SB), Z0
+	VPBROADCASTQ constants<>+800(SB), Z0
 	VBLENDMPD Z2, Z0, K2, Z0
 	VPMULLQ Z0, Z1, Z1
 	VPMULLQ Z2, Z2, Z2

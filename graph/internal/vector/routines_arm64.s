@@ -10215,17 +10215,17 @@ L6:
 	ADD R6, R7
 	WORD $0x3dc00126 // ldr q6, [x9]
 	ADD R8, R9
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	MOVD $1, R11
 	CMP $0, R11
 	BEQ L7
 L8:
-	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x3dc04b40 // ldr q0, [x26, #288]
 	WORD $0x4e201cc0 // and v0.16b, v6.16b, v0.16b
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6e611ca0 // bsl v0.16b, v5.16b, v1.16b
 	WORD $0x6f600481 // ushr v1.2d, v4.2d, #32
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
@@ -10279,17 +10279,17 @@ L10:
 	WORD $0xfd400126 // ldr d6, [x9]
 	MOVD (Args_Y+Operand_Step+0)(R0), R6
 	ADD R6, R9
-	WORD $0x3dc04344 // ldr q4, [x26, #256]
+	WORD $0x3dc04b44 // ldr q4, [x26, #288]
 	MOVD $1, R6
 	CMP $0, R6
 	BEQ L11
 L12:
-	WORD $0x3dc04340 // ldr q0, [x26, #256]
+	WORD $0x3dc04b40 // ldr q0, [x26, #288]
 	WORD $0x4e201cc0 // and v0.16b, v6.16b, v0.16b
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6ee18c00 // cmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
-	WORD $0x3dc04341 // ldr q1, [x26, #256]
+	WORD $0x3dc04b41 // ldr q1, [x26, #288]
 	WORD $0x6e611ca0 // bsl v0.16b, v5.16b, v1.16b
 	WORD $0x6f600481 // ushr v1.2d, v4.2d, #32
 	WORD $0x0ea12821 // xtn v1.2s, v1.2d
