@@ -3,6 +3,7 @@ package statements
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"net/http"
 	"os"
@@ -58,6 +59,6 @@ var (
 
 // Each import is used here or above, so that any set of snippets compiles.
 var _ = []any{
-	fmt.Sprint, time.Minute, disthash.New, etcd.Registry{}, hosted.Kind, watch.Handler,
+	binary.Write, fmt.Sprint, time.Minute, disthash.New, etcd.Registry{}, hosted.Kind, watch.Handler,
 	compile.Auto, infer.Graph, optimize.None, tensor.From,
 }
