@@ -253,13 +253,15 @@ func (r *Run) leave() {
 	last, quiet, succeeded := r.workers == 0, r.onQuiet, r.finished && !r.env.Aborted.Load()
 	if last {
 		r.onQuiet, r.finished = nil, false
+		if succeeded { // Once it is unlocked, an abort may drop them too.
+			r.args = nil
+		}
 	}
 	r.mu.Unlock()
 	switch {
 	case last && quiet != nil:
 		quiet()
 	case last && succeeded:
-		r.args = nil
 		r.env.StepResources.Clear()
 		r.host.Succeeded()
 	}

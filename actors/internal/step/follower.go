@@ -60,17 +60,17 @@ func (f *follower) localDone(results []*tensor.Tensor, ranFor time.Duration, sen
 }
 
 func (f *follower) drained(error) {
-	f.send(sendLast, leaderTask, &wire.Frame{Body: &wire.Frame_Draining{Draining: &wire.Draining{}}})
+	f.send(sendDirect, leaderTask, &wire.Frame{Body: &wire.Frame_Draining{Draining: &wire.Draining{}}})
 }
 
 func (f *follower) failed(cause *errs.Error) {
 	f.cause = cause
-	f.send(sendLast, leaderTask, link.Failed(cause))
+	f.send(sendDirect, leaderTask, link.Failed(cause))
 }
 
 func (f *follower) childrenGone() { f.do(action{kind: stop}) }
 
 func (f *follower) ended(awaited []string, ranFor time.Duration) {
 	f.feeds = nil
-	f.send(sendLast, leaderTask, &wire.Frame{Body: &wire.Frame_Stopped{Stopped: &wire.Stopped{Awaited: awaited, SinceStartNs: int64(ranFor)}}})
+	f.send(sendDirect, leaderTask, &wire.Frame{Body: &wire.Frame_Stopped{Stopped: &wire.Stopped{Awaited: awaited, SinceStartNs: int64(ranFor)}}})
 }

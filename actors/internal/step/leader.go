@@ -86,7 +86,8 @@ func (l *leader) linked(task int) {
 	if f.isOpen = true; l.losses != nil {
 		open.Origin = l.losses.Origin(f.task)
 	}
-	l.send(send, task, &wire.Frame{Body: &wire.Frame_Open{Open: open}})
+	// From now on the leader waits for this task to stop, so the frame must not be dropped, or be overtaken by an abort.
+	l.send(sendDirect, task, &wire.Frame{Body: &wire.Frame_Open{Open: open}})
 }
 
 func (l *leader) localReady(ready *wire.Ready) { l.countReady(l.layout.local.task, ready) }
@@ -218,7 +219,7 @@ func (l *leader) failed(cause *errs.Error) {
 	l.cause = cause
 	for task, f := range l.followers {
 		if f.isOpen {
-			l.send(sendLast, task, &wire.Frame{Body: &wire.Frame_Abort{Abort: &wire.Abort{}}})
+			l.send(sendDirect, task, &wire.Frame{Body: &wire.Frame_Abort{Abort: &wire.Abort{}}})
 		}
 	}
 }

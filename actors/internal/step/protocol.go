@@ -41,14 +41,14 @@ type action struct {
 type actionKind int
 
 const (
-	send      actionKind = iota // a frame, through the task's proxy
-	sendLast                    // a frame, straight to the link, since the proxy may have stopped
-	failProxy                   // the task's, with a cause
-	abort                       // the tree, with a cause
-	start                       // this task's partitions, on the newest step
-	answer                      // the caller, with success
-	stop                        // the supervisor
-	finish                      // the call, whose cause is set
+	send       actionKind = iota // a frame, through the task's proxy, which drops it if the tree fails first
+	sendDirect                   // a frame, straight to the link
+	failProxy                    // the task's, with a cause
+	abort                        // the tree, with a cause
+	start                        // this task's partitions, on the newest step
+	answer                       // the caller, with success
+	stop                         // the supervisor
+	finish                       // the call, whose cause is set
 )
 
 // progress is what a protocol shows to its tree.

@@ -105,7 +105,7 @@ func (s *supervisor) perform(ctx actor.Context) {
 			s.call.answered <- struct{}{}
 		case send:
 			s.send(ctx, *a)
-		case sendLast:
+		case sendDirect:
 			s.links[a.task].Send(a.frame)
 		case failProxy:
 			ctx.Send(s.proxies[a.task].pid, shell.Failure{Cause: a.cause})

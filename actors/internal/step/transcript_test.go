@@ -44,6 +44,7 @@ type endpoint struct {
 type flight struct {
 	from, to string
 	frame    network.Frame
+	byProxy  bool
 }
 
 var followerNames = []string{"A", "B"}
@@ -90,6 +91,8 @@ func (w *wires) do(t *testing.T, words []string) {
 		e.localDone(nil, duration(t, argument), 0)
 	case verb == "fails":
 		w.fail(words[0], errs.Invalid("%s", strings.Join(words[2:], " ")))
+	case verb == "drops": // what its proxies had not passed on when they were stopped
+		w.inFlight = slices.DeleteFunc(w.inFlight, func(f flight) bool { return f.from == words[0] && f.byProxy })
 	case verb == "deadline":
 		w.fail("L", context.DeadlineExceeded)
 	case verb == "gives-up":
@@ -135,8 +138,8 @@ func (w *wires) perform() {
 		e := w.trees[name]
 		for i := 0; i < len(e.actions); i++ { //nolint:intrange // The slice grows.
 			switch a := e.actions[i]; a.kind {
-			case send, sendLast:
-				f := flight{name, "L", a.frame}
+			case send, sendDirect:
+				f := flight{name, "L", a.frame, a.kind == send}
 				if name == "L" {
 					f.to = followerNames[a.task]
 				}
